@@ -1,0 +1,101 @@
+import { AnnalsError } from '../errors.js';
+import type { Sql } from './sql.js';
+
+/** A database value: what `value::text` gives in PostgreSQL, or null. Nothing passes through a number or a Date. */
+export type Cell = string | null;
+export type Row = readonly Cell[];
+
+export interface Column {
+  readonly name: string;
+  /** As `format_type` spells it, modifiers included. */
+  readonly type: string;
+}
+
+export interface Table {
+  readonly columns: readonly Column[];
+  readonly rows: readonly Row[];
+}
+
+/** Run-time parameters for one transaction, such as `{ TimeZone: 'UTC' }`. */
+export type Settings = Readonly<Record<string, string>>;
+
+export interface ReadOptions {
+  readonly settings: Settings;
+  /** Statements that run first in the same transaction, such as temporary views. It is read-only after them. */
+  readonly setup?: readonly string[];
+}
+
+export interface ExecuteOptions {
+  readonly settings: Settings;
+  /** Run in a read-only transaction, which is rolled back. */
+  readonly readOnly?: boolean;
+}
+
+/**
+ * The port to PostgreSQL. No state survives from one call to the next, and calls may overlap.
+ *
+ * `query` and `submit` take annals' own fixed SQL, with everything else as values, because the Data API parses
+ * their text. They select `text` columns only, at most 1 MiB in all and 64 KB a row. The other methods take any SQL.
+ */
+export interface Database {
+  readonly driver: 'pg' | 'pglite' | 'data-api';
+
+  /** One short statement that is safe to repeat: passing faults are retried. */
+  query(statement: Sql): Promise<Row[]>;
+
+  /**
+   * One statement that commits by itself and may run for long. It is not sent again once it may have started.
+   * @throws OutcomeUnknownError when the reply is lost or the call timed out while the statement goes on
+   */
+  submit(statement: Sql): Promise<Row[]>;
+
+  /**
+   * Scripts of one or more statements each, in one transaction. The result is that of the very last statement,
+   * with no columns if it returns no rows.
+   */
+  execute(scripts: readonly string[], options: ExecuteOptions): Promise<Table>;
+
+  /** One statement outside any transaction, for `vacuum` and the like. */
+  executeAlone(statement: string): Promise<void>;
+
+  /**
+   * The rows of a query of any size, a page at a time, from one snapshot, in a transaction that is rolled back.
+   * There is always a first page, which may be empty. Make no other call to the database between two pages:
+   * the embedded database has one connection.
+   */
+  read(query: string, options: ReadOptions): AsyncIterable<Table>;
+
+  close(): Promise<void>;
+}
+
+export interface SqlErrorFields {
+  readonly sqlState: string | undefined;
+  readonly detail?: string | undefined;
+  readonly hint?: string | undefined;
+  /** In characters from 1, within the caller's own SQL text. */
+  readonly position?: number | undefined;
+}
+
+/** PostgreSQL refused a statement, which therefore changed nothing. */
+export class SqlError extends AnnalsError {
+  readonly fields: SqlErrorFields;
+
+  constructor(message: string, fields: SqlErrorFields, cause?: unknown) {
+    super('sql_error', message, { cause });
+    this.fields = fields;
+  }
+}
+
+/** The database could not be reached, or refused the login. Nothing was run. */
+export class ConnectionError extends AnnalsError {
+  constructor(message: string, cause?: unknown) {
+    super('database_unreachable', message, { cause });
+  }
+}
+
+/** The statement may have committed, may still be running, or may never have started. */
+export class OutcomeUnknownError extends AnnalsError {
+  constructor(cause: unknown) {
+    super('outcome_unknown', 'The database did not say how a statement ended.', { cause });
+  }
+}

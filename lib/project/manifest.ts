@@ -1,0 +1,208 @@
+import type { Relation } from '../database/sql.js';
+
+/** A project after the parse. It is plain JSON, so that it can be made at synth and read in Lambda. */
+export interface Manifest {
+  readonly format: 1;
+  readonly project: string;
+  readonly target: Target;
+  readonly timezone: string;
+  /** By id. Disabled nodes are left out. */
+  readonly nodes: Readonly<Record<string, ProjectNode>>;
+  readonly jobs: Readonly<Record<string, Job>>;
+  readonly onRunStart: readonly Hook[];
+  readonly onRunEnd: readonly Hook[];
+  /** What was passed over, each said once. */
+  readonly notices: readonly string[];
+}
+
+/** A manifest and the folder that holds its data files. */
+export interface Project {
+  readonly root: string;
+  readonly manifest: Manifest;
+}
+
+export interface Target {
+  readonly name: string;
+  readonly schema: string;
+  readonly threads: number;
+}
+
+export interface Job {
+  readonly schedule?: string;
+  readonly command: 'build' | 'run' | 'snapshot' | 'seed' | 'test' | 'verify';
+  readonly select: readonly string[];
+  readonly exclude: readonly string[];
+  readonly timezone?: string;
+  readonly threads?: number;
+  readonly timeoutSeconds?: number;
+  readonly enabled: boolean;
+}
+
+export type ProjectNode = SourceNode | SeedNode | ModelNode | SnapshotNode | TestNode | ReportNode | ApprovalsNode;
+
+export interface Template {
+  readonly text: string;
+  readonly file: string;
+  /** The line of `file` on which `text` starts. */
+  readonly line: number;
+}
+
+export interface Hook {
+  readonly template: Template;
+  readonly transaction: boolean;
+}
+
+interface NodeBase {
+  /** As dbt's `unique_id`: `model.shop.orders`, `source.shop.app.orders`, `report.shop.income`. */
+  readonly id: string;
+  readonly name: string;
+  readonly package: string;
+  /** The defining file, relative to the project folder, with forward slashes. */
+  readonly path: string;
+  readonly fqn: readonly string[];
+  readonly tags: readonly string[];
+  /** Ids of the direct parents, sources and ephemeral models included. */
+  readonly dependsOn: readonly string[];
+  readonly relation: Relation;
+  /** The `database` or `target_database` asked for, if any. A run warns when it is not the connected one. */
+  readonly database?: string;
+}
+
+export interface ColumnProperties {
+  readonly name: string;
+  readonly quote: boolean;
+  readonly description?: string;
+  readonly dataType?: string;
+  readonly constraints: readonly Constraint[];
+}
+
+export interface Constraint {
+  readonly type: 'not_null' | 'unique' | 'primary_key' | 'foreign_key' | 'check' | 'custom';
+  readonly name?: string;
+  readonly expression?: string;
+  readonly columns: readonly string[];
+  readonly to?: Relation;
+  readonly toColumns: readonly string[];
+}
+
+export interface Index {
+  readonly columns: readonly string[];
+  readonly unique: boolean;
+  readonly type?: string;
+}
+
+/** What seeds, models and snapshots have in common. */
+export interface MaterializedNode extends NodeBase {
+  readonly preHooks: readonly Hook[];
+  readonly postHooks: readonly Hook[];
+  /** Privilege to roles. */
+  readonly grants: Readonly<Record<string, readonly string[]>>;
+  readonly indexes: readonly Index[];
+  readonly unlogged: boolean;
+  readonly persistDocs: { readonly relation: boolean; readonly columns: boolean };
+  readonly description?: string;
+  readonly columns: readonly ColumnProperties[];
+  /** Absent: follow `--full-refresh`. */
+  readonly fullRefresh?: boolean;
+}
+
+export interface SourceNode extends NodeBase {
+  readonly kind: 'source';
+  readonly sourceName: string;
+}
+
+export interface SeedNode extends MaterializedNode {
+  readonly kind: 'seed';
+  readonly columnTypes: Readonly<Record<string, string>>;
+  readonly delimiter?: string;
+  readonly quoteColumns?: boolean;
+}
+
+export interface ModelNode extends MaterializedNode {
+  readonly kind: 'model';
+  readonly template: Template;
+  readonly materialized: 'view' | 'table' | 'incremental' | 'ephemeral';
+  readonly incremental: IncrementalOptions;
+  readonly contractEnforced: boolean;
+  readonly constraints: readonly Constraint[];
+}
+
+export interface IncrementalOptions {
+  readonly strategy: 'append' | 'delete+insert' | 'merge';
+  /** SQL expressions, as written. */
+  readonly uniqueKey: readonly string[];
+  readonly onSchemaChange: 'ignore' | 'fail' | 'append_new_columns' | 'sync_all_columns';
+  readonly mergeUpdateColumns: readonly string[];
+  readonly mergeExcludeColumns: readonly string[];
+  readonly predicates: readonly string[];
+}
+
+export interface SnapshotNode extends MaterializedNode {
+  readonly kind: 'snapshot';
+  /** For a YAML snapshot, `select * from {{ relation }}`. */
+  readonly template: Template;
+  readonly snapshot: SnapshotOptions;
+}
+
+/** Keys, `updatedAt`, checked columns and the marker are SQL expressions, as written. */
+export interface SnapshotOptions {
+  readonly strategy: 'timestamp' | 'check';
+  readonly uniqueKey: readonly string[];
+  readonly updatedAt?: string;
+  /** `check_cols` under the check strategy, `also_check` under the timestamp strategy. */
+  readonly checked: 'all' | readonly string[];
+  readonly checkExcept: readonly string[];
+  readonly hardDeletes: 'ignore' | 'invalidate' | 'new_record';
+  readonly validToCurrent?: string;
+  readonly metaColumns: MetaColumns;
+  readonly onDuplicateKey: 'error' | 'skip' | 'latest' | 'history';
+  /** Absent: the default guard. */
+  readonly maxDeleted?: { readonly percent: number } | { readonly count: number };
+  /** Old column name to new. */
+  readonly renamed: Readonly<Record<string, string>>;
+}
+
+/** The names that dbt's columns have in the table: folded to lower case unless they were quoted. */
+export interface MetaColumns {
+  readonly scdId: string;
+  readonly updatedAt: string;
+  readonly validFrom: string;
+  readonly validTo: string;
+  readonly isDeleted: string;
+}
+
+/** Generic or singular. Its template renders to the query of failing rows; `relation` is where they are stored. */
+export interface TestNode extends NodeBase {
+  readonly kind: 'test';
+  readonly template: Template;
+  /** The node that a generic test is declared on. */
+  readonly attachedTo?: string;
+  /** The generic test's name, such as `not_null`. */
+  readonly generic?: string;
+  readonly severity: 'error' | 'warn';
+  readonly warnIf: string;
+  readonly errorIf: string;
+  readonly failCalc: string;
+  readonly limit?: number;
+  readonly storeFailures: false | 'table' | 'view';
+}
+
+/** `relation` is the report's main view. Its one parent is its model. */
+export interface ReportNode extends NodeBase {
+  readonly kind: 'report';
+  readonly model: string;
+  readonly period: readonly string[];
+  readonly key: readonly string[];
+  readonly ignore: readonly string[];
+  readonly keep: 'changes' | 'every_run' | 'day';
+  /** Refuse approvals whose author AWS did not vouch for. */
+  readonly verifiedApprovalsOnly: boolean;
+}
+
+/** A report's `approvals` name: a view that `ref` reaches, fed by an optional CSV. Its one parent is its report. */
+export interface ApprovalsNode extends NodeBase {
+  readonly kind: 'approvals';
+  readonly report: string;
+  /** Where the CSV is or would be, relative to the project folder. */
+  readonly file: string;
+}

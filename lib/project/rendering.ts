@@ -1,0 +1,54 @@
+import type { Column, Table } from '../database/database.js';
+import type { Relation } from '../database/sql.js';
+import type { Location } from '../errors.js';
+
+export type RelationKind = 'table' | 'view' | 'materialized_view';
+
+/** All that a template can learn of, or do to, the run and its database. */
+export interface RenderHost {
+  /** The connected database's name. */
+  readonly database: string;
+  readonly runId: string;
+  /** The run's clock in UTC, as `2026-01-01T00:00:00.000000Z`. */
+  readonly clock: string;
+  readonly command: string;
+  readonly fullRefresh: boolean;
+  /** Ids of the nodes that this run selected. */
+  readonly selected: readonly string[];
+  runQuery(sql: string): Promise<Table>;
+  /** Without annals' own columns; empty when the relation does not exist. */
+  columnsOf(relation: Relation): Promise<readonly Column[]>;
+  kindOf(relation: Relation): Promise<RelationKind | undefined>;
+  log(message: string, level: 'debug' | 'info' | 'warn'): void;
+}
+
+export interface RenderedSql {
+  readonly sql: string;
+  /** The place in the project that produced the character at `offset` (UTF-16 units from 0). */
+  locate(offset: number): Location;
+}
+
+export interface RenderedHook extends RenderedSql {
+  readonly transaction: boolean;
+}
+
+/** A seed's `sql` is empty. Hooks that render to nothing are left out. */
+export interface RenderedNode extends RenderedSql {
+  readonly preHooks: readonly RenderedHook[];
+  readonly postHooks: readonly RenderedHook[];
+  /** Ids of the nodes and sources that `sql` may read. An ephemeral model is inlined, and gives way to its own. */
+  readonly inputs: readonly string[];
+  /**
+   * SHA-256 in hex of what the author controls: the template, the inlined ephemeral ones, the macros called and the
+   * values of the vars read. The clock, the database and line endings play no part.
+   */
+  readonly templateHash: string;
+}
+
+/** How a node ended, for `results` in `on-run-end`. */
+export interface NodeOutcome {
+  readonly id: string;
+  readonly status: string;
+  readonly message: string | undefined;
+  readonly ms: number;
+}
