@@ -1,0 +1,29 @@
+import type { Option } from 'commander';
+import { z } from 'zod';
+import type { Invocation } from './invocation.js';
+
+/** What a command has to say: `json` under `--json`, and `text` otherwise. */
+export interface Output {
+  readonly json: unknown;
+  readonly text: string;
+  /** A node or a check failed: the exit status is 1. */
+  readonly failed?: boolean;
+}
+
+export interface CommandSpec<Options = unknown> {
+  /** The name and its arguments, as commander spells them: `approve <report> <period> [version]`. */
+  readonly usage: string;
+  readonly summary: string;
+  readonly example: string;
+  /** Besides those that every command takes. */
+  readonly flags?: readonly Option[];
+  readonly options: z.ZodType<Options>;
+  /** `args` are the command's arguments in order, variadic ones flattened. */
+  run(invocation: Invocation, args: readonly string[], options: Options): Promise<Output>;
+}
+
+export const noOptions = z.object({});
+
+export function command<Options>(spec: CommandSpec<Options>): CommandSpec<Options> {
+  return spec;
+}

@@ -1,0 +1,60 @@
+import { Option } from 'commander';
+import { z } from 'zod';
+import { UsageError } from '../errors.js';
+
+export const commonOptions = z.object({
+  project: z.string().optional(),
+  projectDir: z.string().optional(),
+  profilesDir: z.string().optional(),
+  profile: z.string().optional(),
+  target: z.string().optional(),
+  vars: z.string().optional(),
+  db: z.string().optional(),
+  archive: z.string().optional(),
+  at: z.string().optional(),
+  json: z.boolean().default(false),
+});
+
+export type CommonOptions = z.infer<typeof commonOptions>;
+
+export function commonFlags(): Option[] {
+  return [
+    new Option('--project <dir>', 'the project folder (default: the current one)'),
+    new Option('--project-dir <dir>').hideHelp(),
+    new Option('--db <url>', 'a PostgreSQL URL (default: ANNALS_DB, the profile, or an embedded database)'),
+    new Option('--archive <place>', 'a folder or s3://bucket/prefix (default: .annals/archive in the project)'),
+    new Option('--profiles-dir <dir>', 'where profiles.yml is'),
+    new Option('--profile <name>', "a profile other than the project's"),
+    new Option('-t, --target <name>', "a target other than the profile's default"),
+    new Option('--vars <yaml>', 'variables for the templates, such as "{region: eu}"'),
+    new Option('--at <time>', 'pin the clock, in ISO 8601'),
+    new Option('--json', 'print one JSON document, and all else on stderr'),
+  ];
+}
+
+export const selectionOptions = z.object({
+  select: z.array(z.string()).default([]),
+  exclude: z.array(z.string()).default([]),
+});
+
+export function selectionFlags(): Option[] {
+  return [
+    new Option('-s, --select <nodes...>', 'the nodes to include, as in dbt: orders+ tag:daily'),
+    new Option('--exclude <nodes...>', 'the nodes to leave out'),
+  ];
+}
+
+export const positiveInteger = z
+  .string()
+  .regex(/^[1-9]\d{0,8}$/, 'must be a whole number from 1')
+  .transform(Number);
+
+export function parseOptions<T>(schema: z.ZodType<T>, given: unknown): T {
+  const parsed = schema.safeParse(given);
+  if (parsed.success) return parsed.data;
+  const problems = parsed.error.issues.map(({ path, message }) => {
+    const flag = String(path[0]).replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+    return `--${flag}: ${message}`;
+  });
+  throw new UsageError('bad_usage', problems.join('\n'));
+}

@@ -1,0 +1,114 @@
+import { resolve } from 'node:path';
+import { z } from 'zod';
+import type { Database } from '../database/database.js';
+import { UsageError } from '../errors.js';
+import { parseMoment } from '../history/moment.js';
+import type { Session, Stores } from '../history/session.js';
+import { loadProject, readProjectFile } from '../project/load-project.js';
+import type { Project } from '../project/manifest.js';
+import { type Profile, readProfile } from '../project/profiles.js';
+import { openExistingSession, openSession } from '../run/open-session.js';
+import { parseYaml } from '../text/yaml.js';
+import { type CommonOptions, commonOptions, parseOptions } from './flags.js';
+import { openLocalDatabase, openLocalStores } from './local-stores.js';
+import { type Paint, painter, printable, type Terminal } from './terminal.js';
+
+/** One command line: its options, and the project and stores that they name, each opened when first needed. */
+export class Invocation {
+  readonly options: CommonOptions;
+  readonly terminal: Terminal;
+  readonly paint: Paint;
+  /** The project folder. */
+  readonly root: string;
+  #profile: Promise<Profile | undefined> | undefined;
+  #project: Promise<Project> | undefined;
+  #database: Promise<Database> | undefined;
+
+  constructor(given: unknown, terminal: Terminal) {
+    this.options = parseOptions(commonOptions, given);
+    this.terminal = terminal;
+    this.paint = painter(terminal.color && !this.options.json);
+    this.root = resolve(terminal.cwd, this.options.project ?? this.options.projectDir ?? '.');
+  }
+
+  /** A line of progress: on stdout, unless that is kept for JSON. */
+  say(line: string): void {
+    (this.options.json ? this.terminal.err : this.terminal.out)(`${line}\n`);
+  }
+
+  warn(message: string): void {
+    this.terminal.err(`${this.paint('yellow', 'warning:')} ${printable(message)}\n`);
+  }
+
+  project(): Promise<Project> {
+    this.#project ??= this.#loadProject();
+    return this.#project;
+  }
+
+  database(): Promise<Database> {
+    this.#database ??= openLocalDatabase(this, () => this.#readProfile());
+    return this.#database;
+  }
+
+  async stores(): Promise<Stores> {
+    return openLocalStores(this, await this.database());
+  }
+
+  /** For commands that write. */
+  async session(): Promise<Session> {
+    return openSession(await this.project(), await this.stores());
+  }
+
+  /** For commands that need runs to have happened. */
+  async existingSession(): Promise<Session> {
+    return openExistingSession(await this.project(), await this.stores());
+  }
+
+  /** A time that the user wrote, in the project's zone unless it names one. */
+  async moment(text: string, what: string): Promise<string> {
+    return parseMoment(text, (await this.project()).manifest.timezone, what);
+  }
+
+  /** The pinned clock, if there is one. */
+  async at(): Promise<string | undefined> {
+    return this.options.at === undefined ? undefined : this.moment(this.options.at, '--at');
+  }
+
+  async close(): Promise<void> {
+    const database = await this.#database?.catch(() => undefined);
+    await database?.close();
+  }
+
+  async #loadProject(): Promise<Project> {
+    const { vars, target } = this.options;
+    const profile = await this.#readProfile();
+    return loadProject(this.root, {
+      env: this.terminal.env,
+      vars: vars === undefined ? {} : parseMapping(vars, '--vars'),
+      ...(profile ? { target: profile } : target ? { target: { name: target } } : {}),
+    });
+  }
+
+  #readProfile(): Promise<Profile | undefined> {
+    const { profile, target, profilesDir } = this.options;
+    const { env, cwd } = this.terminal;
+    this.#profile ??= (async () =>
+      readProfile({
+        root: this.root,
+        profileName: profile ?? (await readProjectFile(this.root)).profile,
+        target,
+        profilesDir: profilesDir && resolve(cwd, profilesDir),
+        env,
+      }))();
+    return this.#profile;
+  }
+}
+
+export function parseMapping(text: string, flag: string): Record<string, unknown> {
+  const mapping = z.record(z.string(), z.unknown()).safeParse(parseYaml(text, flag).value ?? {});
+  if (mapping.success) return mapping.data;
+  throw new UsageError(
+    'bad_usage',
+    `${flag} must be a YAML mapping, such as "{region: eu}". Mind the space after the colon.`,
+  );
+}

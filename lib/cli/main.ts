@@ -1,0 +1,64 @@
+import { Command, CommanderError } from 'commander';
+import { AnnalsError, messageOf, UsageError } from '../errors.js';
+import { version } from '../version.js';
+import type { CommandSpec } from './command.js';
+import { COMMANDS } from './commands/index.js';
+import { commonFlags, parseOptions } from './flags.js';
+import { Invocation } from './invocation.js';
+import { painter, printable, type Terminal } from './terminal.js';
+
+/** Runs one command line and gives its exit status: 0 done, 1 a node or check failed, 2 bad usage or a bad project. */
+export async function main(argv: readonly string[], terminal: Terminal): Promise<number> {
+  let status = 0;
+  const program = new Command('annals')
+    .description("Keeps the history of your data: dbt snapshots, reports' versions, approvals and an archive.")
+    .version(version)
+    .showSuggestionAfterError()
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ writeOut: terminal.out, writeErr: terminal.err })
+    .exitOverride();
+  for (const flag of commonFlags()) program.addOption(flag);
+  for (const spec of COMMANDS) {
+    const subcommand = program.command(spec.usage).description(spec.summary);
+    subcommand.addHelpText('after', `\nExample:\n  ${spec.example}`);
+    for (const flag of spec.flags ?? []) subcommand.addOption(flag);
+    subcommand.action(async () => {
+      status = await perform(spec, subcommand, terminal);
+    });
+  }
+
+  try {
+    await program.parseAsync(argv, { from: 'user' });
+    return status;
+  } catch (error) {
+    if (error instanceof CommanderError && error.exitCode === 0) return 0;
+    return reportFailure(error, argv.includes('--json'), terminal);
+  }
+}
+
+async function perform(spec: CommandSpec, subcommand: Command, terminal: Terminal): Promise<number> {
+  const given = subcommand.optsWithGlobals();
+  const invocation = new Invocation(given, terminal);
+  try {
+    const output = await spec.run(invocation, subcommand.args, parseOptions(spec.options, given));
+    if (invocation.options.json) terminal.out(`${JSON.stringify(output.json, null, 2)}\n`);
+    else if (output.text) terminal.out(output.text.endsWith('\n') ? output.text : `${output.text}\n`);
+    return output.failed ? 1 : 0;
+  } finally {
+    await invocation.close();
+  }
+}
+
+function reportFailure(error: unknown, asJson: boolean, terminal: Terminal): number {
+  const isUsage = error instanceof UsageError || error instanceof CommanderError;
+  const code = error instanceof AnnalsError ? error.code : isUsage ? 'bad_usage' : 'internal_error';
+  if (asJson)
+    terminal.out(`${JSON.stringify({ status: 'error', error: { code, message: messageOf(error) } }, null, 2)}\n`);
+  // Commander has printed its own message. An error of the system, such as a full disk, needs no stack trace.
+  if (!(error instanceof CommanderError)) {
+    const isDefect = error instanceof Error && code === 'internal_error' && !('syscall' in error);
+    const text = isDefect ? (error.stack ?? error.message) : messageOf(error);
+    terminal.err(`${painter(terminal.color)('red', 'error:')} ${printable(text)}\n`);
+  }
+  return isUsage ? 2 : 1;
+}

@@ -1,0 +1,80 @@
+import { execFileSync } from 'node:child_process';
+import type { Plan } from '../ledger/apply.js';
+import type { RunControls } from '../run/request.js';
+import { type NodeResult, nodeResult, type RunResult } from '../run/result.js';
+import type { Output } from './command.js';
+import type { Invocation } from './invocation.js';
+import { type Paint, printable } from './terminal.js';
+
+const MARKS = {
+  success: ['green', 'ok'],
+  pass: ['green', 'pass'],
+  warn: ['yellow', 'warn'],
+  skipped: ['dim', 'skip'],
+  fail: ['red', 'FAIL'],
+  error: ['red', 'ERROR'],
+} as const;
+
+/** Prints each node as it ends, with its SQL in a dry run, and lets Ctrl-C cancel. */
+export function showProgress(invocation: Invocation, dryRun = false): RunControls {
+  const plans = new Map<string, Plan>();
+  return {
+    cancel: invocation.terminal.interrupted(),
+    log: (message) => invocation.say(printable(message)),
+    onPlan: dryRun ? (plan) => plans.set(plan.node, plan) : undefined,
+    onEntry: (entry) => {
+      const plan = plans.get(entry.node);
+      if (plan) invocation.say(invocation.paint('dim', printable(formatPlan(plan))));
+      invocation.say(formatNode(nodeResult(entry), invocation.paint));
+    },
+  };
+}
+
+export function formatNode(node: NodeResult, paint: Paint): string {
+  const [style, mark] = MARKS[node.status];
+  const counts = [
+    node.opened > 0 && `${node.opened} opened`,
+    node.closed > 0 && `${node.closed} closed`,
+    `${node.ms} ms`,
+  ];
+  const facts = node.status === 'skipped' ? '' : `  ${paint('dim', counts.filter(Boolean).join(', '))}`;
+  const indented = (text: string): string => printable(text).replace(/^/gm, ' '.repeat(7));
+  return [
+    `${paint(style, mark.padEnd(6))} ${node.kind.padEnd(9)} ${printable(node.name)}${facts}`,
+    ...node.warnings.map((warning) => paint('yellow', indented(`warning: ${warning}`))),
+    ...(node.error ? [indented(node.error.message)] : []),
+  ].join('\n');
+}
+
+/** The end of a run whose nodes have been shown. */
+export function runOutput(invocation: Invocation, result: RunResult, dryRun = false): Output {
+  for (const warning of result.warnings) invocation.warn(warning);
+  const tally = new Map<string, number>();
+  for (const { status } of result.nodes) tally.set(status, (tally.get(status) ?? 0) + 1);
+  const counts = [...tally].map(([status, count]) => `${count} ${status}`).join(', ') || 'nothing to do';
+  const title = dryRun ? 'Dry run, nothing written' : `Run ${result.run.slice(0, 8)}`;
+  const failed = result.status !== 'success';
+  return { json: result, text: `\n${invocation.paint(failed ? 'red' : 'bold', `${title}: ${counts}.`)}`, failed };
+}
+
+export function gitCommitOf(folder: string): string | undefined {
+  try {
+    return execFileSync('git', ['rev-parse', 'HEAD'], {
+      cwd: folder,
+      encoding: 'utf8',
+      stdio: ['ignore', 'pipe', 'ignore'],
+    }).trim();
+  } catch {
+    // No git, or no repository: the run simply has no commit.
+    return undefined;
+  }
+}
+
+function formatPlan({ kind, name, steps }: Plan): string {
+  const statements = steps.flatMap((step) => {
+    if (step.do === 'batch' || step.do === 'expect') return [];
+    const note = step.do === 'assert' || step.do === 'warn' ? `-- check: ${step.code}\n` : '';
+    return `${step.when ? `-- if ${step.when.trim().replace(/\s+/g, ' ')}\n` : ''}${note}${step.sql.trim()};`;
+  });
+  return [`-- ${kind} ${name}`, ...statements].join('\n');
+}

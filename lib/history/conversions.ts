@@ -1,0 +1,29 @@
+import { raw, type Sql, sql } from '../database/sql.js';
+import type { Operation } from '../ledger/batches.js';
+
+export type Retype = Pick<Extract<Operation, { op: 'retype' }>, 'from' | 'to' | 'timezone'>;
+
+export function hasZone(type: string): boolean {
+  return /^timestamp(\(\d\))? with time zone$/.test(type);
+}
+
+export function isMoment(type: string): boolean {
+  return type === 'date' || /^timestamp(\(\d\))? with(out)? time zone$/.test(type);
+}
+
+/** A value in a column's wider type. It goes through text, so that 0.1::real stays 0.1. */
+export function widened(value: Sql, { from, to, timezone }: Retype): Sql {
+  if (from === to) return value;
+  if (isMoment(from) && !hasZone(from) && hasZone(to)) {
+    return sql`(${value}::timestamp at time zone ${timezone})::${raw(to)}`;
+  }
+  // The text of a zoned time must not depend on the session that happens to write it.
+  if (hasZone(from) && !isMoment(to)) return sql`((${value} at time zone 'UTC')::text || '+00')::${raw(to)}`;
+  return sql`${value}::text::${raw(to)}`;
+}
+
+/** The inverse of {@link widened}, for a value that was there before the retype. */
+export function narrowed(value: Sql, { from, to, timezone }: Retype): Sql {
+  if (isMoment(from) && !hasZone(from) && hasZone(to)) return sql`(${value} at time zone ${timezone})::${raw(from)}`;
+  return sql`${value}::text::${raw(from)}`;
+}

@@ -1,0 +1,79 @@
+import { ident, join, qualified, raw, type Sql, sql } from '../database/sql.js';
+import { type Batch, CLOSED_BY, type History, type HistoryColumn, OPENED_BY } from '../ledger/batches.js';
+import { narrowed } from './conversions.js';
+
+export interface KnownAtOptions {
+  /**
+   * The batch whose column names and end marker the rows take; by default the one asked for. Types are those of
+   * the later of the two, which hold every value.
+   */
+  readonly shapeOf?: number;
+  /** Also select `annals_opened_by` and, for a snapshot, `annals_closed_by`. */
+  readonly ownColumns?: boolean;
+}
+
+const openedBy = ident(OPENED_BY);
+const closedBy = ident(CLOSED_BY);
+
+/** A query of a history table as it stood when `batch` had committed. Before batch 1 it has no rows. */
+export function knownAt(history: History, batch: number, options: KnownAtOptions = {}): Sql {
+  return select(history, batch, options, sql`${openedBy} <= ${batch}`, sql`batch > ${batch} and opened_by <= ${batch}`);
+}
+
+/** The rows of {@link knownAt} that `batch` wrote, with our own columns. They are found through indexes. */
+export function writtenBy(history: History, batch: number, change: 'opened' | 'closed'): Sql {
+  const matches = (opened: Sql, closed: Sql): Sql =>
+    change === 'opened' ? sql`${opened} = ${batch}` : sql`${closed} = ${batch} and ${opened} < ${batch}`;
+  const inSuperseded = sql`batch > ${batch} and ${matches(raw('opened_by'), raw('closed_by'))}`;
+  return select(history, batch, { ownColumns: true }, matches(openedBy, closedBy), inSuperseded);
+}
+
+/** The rows that `batch` replaced or removed, as they were, in its shape and with our own columns. */
+export function supersededBy(history: History, batch: number): Sql {
+  return select(history, batch, { ownColumns: true }, sql`false`, sql`batch = ${batch}`);
+}
+
+export function batchOf(history: History, number: number): Batch {
+  const batch = history.batches[number - 1];
+  if (batch?.number !== number) throw new RangeError(`${history.name} has no batch ${number}`);
+  return batch;
+}
+
+function select(history: History, batch: number, options: KnownAtOptions, inTable: Sql, inSuperseded: Sql): Sql {
+  const shape = batchOf(history, options.shapeOf ?? Math.max(batch, 1));
+  const typed = batchOf(history, Math.max(batch, shape.number));
+  const isSnapshot = history.kind === 'snapshot';
+
+  const valueAtTheTime = ({ id, role }: HistoryColumn): Sql => {
+    const value = history.batches
+      .slice(typed.number)
+      .flatMap(({ operations }) => operations)
+      .reduceRight(
+        (wide, operation) => (operation.op === 'retype' && operation.column === id ? narrowed(wide, operation) : wide),
+        ident(`column_${id}`),
+      );
+    if (role !== 'valid_to') return value;
+    const type = raw(typed.columns.find((column) => column.id === id)?.type ?? 'text');
+    return sql`case when closed_by <= ${batch} then ${value} else ${shape.marker}::${type} end`;
+  };
+
+  const selected = shape.columns.map((column) => sql`${valueAtTheTime(column)} as ${ident(column.name)}`);
+  if (options.ownColumns) {
+    selected.push(sql`opened_by as ${openedBy}`);
+    if (isSnapshot) selected.push(sql`case when closed_by <= ${batch} then closed_by end as ${closedBy}`);
+  }
+
+  const today = history.last.columns;
+  return sql`
+    select ${join(selected)}
+    from (
+      select ${join(today.map(({ id, name }) => sql`${ident(name)} as ${ident(`column_${id}`)}`))},
+        ${openedBy} as opened_by, ${isSnapshot ? closedBy : sql`null::integer`} as closed_by
+      from ${qualified(history.relation)}
+      where ${inTable}
+      union all
+      select ${join(today.map(({ id, type }) => sql`(cells->>${String(id)})::${raw(type)}`))}, opened_by, closed_by
+      from annals.superseded
+      where table_id = ${history.id}::uuid and ${inSuperseded}
+    ) as known`;
+}

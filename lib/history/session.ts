@@ -1,0 +1,18 @@
+import type { ApprovalStore } from '../approvals/approval-store.js';
+import type { Archive } from '../archive/archive.js';
+import type { Database } from '../database/database.js';
+import type { Scope } from '../ledger/scopes.js';
+import type { Project } from '../project/manifest.js';
+
+/** The three ports. Only these differ between the CLI and Lambda. */
+export interface Stores {
+  readonly database: Database;
+  readonly archive: Archive;
+  readonly approvals: ApprovalStore;
+}
+
+/** A project joined to its scope in an up-to-date ledger. */
+export interface Session extends Stores {
+  readonly project: Project;
+  readonly scope: Scope;
+}

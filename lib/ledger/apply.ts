@@ -1,0 +1,89 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { z } from 'zod';
+import { type Database, OutcomeUnknownError, type Settings, SqlError } from '../database/database.js';
+import { json, sql } from '../database/sql.js';
+import { failureSchema } from './describe.js';
+import { type Entry, entrySchema, type Input } from './entries.js';
+import { fromPieces, inPieces, queryJson } from './json-queries.js';
+import type { Step } from './steps.js';
+
+export interface Plan {
+  readonly run: string;
+  readonly node: string;
+  readonly name: string;
+  readonly kind: string;
+  readonly schema: string;
+  readonly table: string;
+  readonly settings: Settings;
+  readonly elapsedMs: number;
+  readonly inputs: readonly Input[];
+  readonly steps: readonly Step[];
+  readonly writesHistory?: boolean | undefined;
+  readonly materialized?: string | undefined;
+  /** With holes for its inputs. */
+  readonly sql?: string | undefined;
+  readonly templateHash?: string | undefined;
+  readonly upload?: string | undefined;
+  /** How the node ended without any work in the database. */
+  readonly outcome?: Pick<Entry, 'status'> & Partial<Pick<Entry, 'error' | 'warnings'>>;
+}
+
+export interface Patience {
+  /** Cancels the statement, which then ends as a failure. */
+  readonly cancel?: AbortSignal | undefined;
+  /** Stops the waiting and leaves the statement running. */
+  readonly handOver?: AbortSignal | undefined;
+}
+
+const answerSchema = z.union([
+  z.object({ entry: entrySchema, failure: failureSchema.nullish() }),
+  z.object({ again: z.string() }),
+]);
+const watchSchema = z.object({ busy: z.boolean(), entry: entrySchema.nullable() });
+
+/** `again`: nothing was written, so plan anew. `running`: it was handed over unfinished. */
+export type Applied = z.infer<typeof answerSchema> | { running: true };
+
+const DEADLOCK = '40P01';
+const FIRST_PAUSE_MS = 100;
+const LONGEST_PAUSE_MS = 5_000;
+
+/** Commits a plan's work with its entry, once, however often it is sent. */
+export async function applyPlan(database: Database, plan: Plan, patience: Patience = {}): Promise<Applied> {
+  // Should the cancellation itself fail, the statement simply runs to its end.
+  const cancel = (): void => void cancelWork(database, plan).catch(() => undefined);
+  patience.cancel?.addEventListener('abort', cancel);
+  try {
+    return fromPieces(await database.submit(inPieces(sql`annals.apply(${json(plan)})`)), answerSchema);
+  } catch (error) {
+    if (error instanceof SqlError && error.fields.sqlState === DEADLOCK) return { again: DEADLOCK };
+    if (!(error instanceof OutcomeUnknownError)) throw error;
+    return (await awaitWork(database, plan, patience)) ?? { again: error.code };
+  } finally {
+    patience.cancel?.removeEventListener('abort', cancel);
+  }
+}
+
+/** Waits for a statement whose reply will not come. Gives nothing when it neither runs nor left an entry. */
+export async function awaitWork(
+  database: Database,
+  work: Pick<Plan, 'run' | 'node'>,
+  { cancel, handOver }: Patience,
+): Promise<{ entry: Entry } | { running: true } | undefined> {
+  for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+    const { busy, entry } = await queryJson(database, sql`annals.watch(${work.run}::uuid, ${work.node})`, watchSchema);
+    if (entry) return { entry };
+    if (!busy) return undefined;
+    if (cancel?.aborted) await cancelWork(database, work);
+    else if (handOver?.aborted) return { running: true };
+    await sleep(pause);
+  }
+}
+
+async function cancelWork(database: Database, { run, node }: Pick<Plan, 'run' | 'node'>): Promise<void> {
+  await database.query(sql`select pg_cancel_backend(pid)::text from annals.workers(${run}::uuid, ${node}) as pid`);
+}
+
+export async function makeSchemas(database: Database, names: Iterable<string>): Promise<void> {
+  await database.query(sql`select annals.make_schemas(${json([...new Set(names)])})::text`);
+}

@@ -1,0 +1,70 @@
+import { z } from 'zod';
+import type { Database, Settings } from '../database/database.js';
+import { json, type Relation, type Sql, sql } from '../database/sql.js';
+import { historyTableSchema } from './batches.js';
+import { queryJson } from './json-queries.js';
+
+const columnsSchema = z.array(z.object({ name: z.string(), type: z.string(), comparable: z.boolean() }));
+
+const targetSchema = z.object({
+  kind: z.enum(['table', 'view', 'materialized_view', 'other']).nullable(),
+  columns: columnsSchema,
+  indexes: z.array(z.string()),
+  /** The history table that the ledger knows at this name, of any scope. */
+  history: historyTableSchema.nullable(),
+  /** The history table that the ledger knows for this node under another name. */
+  moved: historyTableSchema.extend({ exists: z.boolean() }).nullable(),
+});
+
+const descriptionSchema = z.object({
+  target: targetSchema,
+  fingerprint: z.string(),
+  query: columnsSchema,
+  probe: columnsSchema,
+  lookup: z.string().nullable(),
+});
+
+export const failureSchema = z.object({
+  /** The index of the statement or step that failed. */
+  statement: z.number(),
+  sqlState: z.string(),
+  message: z.string(),
+  detail: z.string().nullable(),
+  hint: z.string().nullable(),
+});
+
+export type Description = z.infer<typeof descriptionSchema>;
+export type Target = Description['target'];
+export type DescribedColumn = Description['query'][number];
+export type Failure = z.infer<typeof failureSchema>;
+
+export interface Subject {
+  readonly scope: string;
+  readonly node: string;
+  readonly relation: Relation;
+}
+
+export interface DescribeRequest extends Subject {
+  readonly settings: Settings;
+  /** Run and then taken back. They may make the temporary views `annals_query` and `annals_probe`. */
+  readonly statements: readonly string[];
+  /** A query of one value, run after them. */
+  readonly lookup?: string | undefined;
+}
+
+/** The columns of a node's query and the state of its table, in one call that writes nothing. */
+export function describe(database: Database, request: DescribeRequest): Promise<Description | { error: Failure }> {
+  const { relation, ...rest } = request;
+  const answerSchema = z.union([descriptionSchema, z.object({ error: failureSchema })]);
+  return queryJson(database, sql`annals.describe(${json({ ...rest, ...relation })})`, answerSchema);
+}
+
+/** Any relation's kind and columns. */
+export function describeRelationNow(database: Database, relation: Relation): Promise<Target> {
+  return queryJson(database, sql`annals.state_of(null, null, ${relation.schema}, ${relation.name})`, targetSchema);
+}
+
+/** The condition that the target is still as it was described. */
+export function isUnchanged({ scope, node, relation }: Subject, { fingerprint }: Description): Sql {
+  return sql`md5(annals.state_of(${scope}::uuid, ${node}, ${relation.schema}, ${relation.name})::text) = ${fingerprint}`;
+}

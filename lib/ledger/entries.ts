@@ -1,0 +1,48 @@
+import { z } from 'zod';
+import type { Database } from '../database/database.js';
+import { json, sql } from '../database/sql.js';
+import { readJson } from './json-queries.js';
+
+export const entrySchema = z.object({
+  node: z.string(),
+  name: z.string(),
+  kind: z.string(),
+  /** As in dbt: tests that ran end as `pass`, `warn` or `fail`. */
+  status: z.enum(['success', 'error', 'skipped', 'pass', 'warn', 'fail']),
+  opened: z.number(),
+  closed: z.number(),
+  ms: z.number(),
+  details: z.record(z.string(), z.unknown()),
+  warnings: z.array(z.object({ code: z.string(), message: z.string() })),
+  error: z.object({ code: z.string(), message: z.string(), sqlState: z.string().nullish() }).nullable(),
+});
+
+/** How one node ended in one run. Its messages and details may hold row values. */
+export type Entry = z.infer<typeof entrySchema>;
+export type Warning = Entry['warnings'][number];
+
+/** A relation that a node reads, as the ledger keeps it. */
+export interface Input {
+  readonly node: string;
+  readonly kind: string;
+  readonly schema: string;
+  readonly name: string;
+}
+
+export function entriesOf(database: Database, runId: string): Promise<Entry[]> {
+  const entries = sql`
+    select annals.entry_json(entry) from annals.entries as entry where run_id = ${runId}::uuid order by position`;
+  return readJson(database, entries, entrySchema);
+}
+
+export function hasFailed({ status }: Pick<Entry, 'status'>): boolean {
+  return status === 'error' || status === 'fail';
+}
+
+/** Stores the wording of an entry's error and warnings, for what is learnt only after its commit. */
+export async function amendEntry(database: Database, runId: string, entry: Entry): Promise<Entry> {
+  await database.query(sql`
+    update annals.entries set error_message = ${entry.error?.message ?? null}, warnings = ${json(entry.warnings)}
+    where run_id = ${runId}::uuid and node = ${entry.node}`);
+  return entry;
+}

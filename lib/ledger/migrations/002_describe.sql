@@ -1,0 +1,141 @@
+-- Unlike to_regclass, this needs no right on the schema.
+create function annals.relation_oid(schema_name text, table_name text) returns oid
+language sql stable
+return (
+  select class.oid
+  from pg_class as class
+  join pg_namespace as namespace on namespace.oid = class.relnamespace
+  where namespace.nspname = schema_name::name and class.relname = table_name::name
+);
+
+-- Whether a type has an order, and so a true equality: json has none, and box compares areas.
+create function annals.is_comparable(type_id oid) returns boolean
+language plpgsql as $$
+begin
+  if (select typcategory in ('B', 'D', 'E', 'I', 'N', 'S', 'T') from pg_type where oid = type_id) then
+    return true;
+  end if;
+  execute format('select value from (select null::%s as value limit 0) as probe order by value', type_id::regtype);
+  return true;
+exception when undefined_function then
+  return false;
+end
+$$;
+
+-- The search path is pinned so that a user's own types always carry their schema.
+create function annals.columns_of(relation oid) returns jsonb
+language sql set search_path = pg_catalog
+return (
+  select coalesce(jsonb_agg(jsonb_build_object(
+    'name', attname,
+    'type', format_type(atttypid, atttypmod),
+    'comparable', annals.is_comparable(atttypid)
+  ) order by attnum), '[]')
+  from pg_attribute
+  where attrelid = relation and attnum > 0 and not attisdropped
+);
+
+-- All that a plan may assume about its target. `history` is the history table at that name; `moved` is the one
+-- that the ledger knows for this node under another name.
+create function annals.state_of(scope uuid, node_id text, target_schema text, target_name text) returns jsonb
+language sql as $$
+  select jsonb_build_object(
+    'kind', (
+      select case relkind
+        when 'r' then 'table' when 'p' then 'table' when 'v' then 'view' when 'm' then 'materialized_view'
+        else 'other'
+      end
+      from pg_class where oid = target.oid
+    ),
+    'columns', annals.columns_of(target.oid),
+    'indexes', (
+      select coalesce(jsonb_agg(relname order by relname), '[]')
+      from pg_index join pg_class on pg_class.oid = indexrelid
+      where indrelid = target.oid
+    ),
+    'history', (
+      select annals.table_json(history) from annals.tables as history
+      where schema_name = target_schema and table_name = target_name
+    ),
+    'moved', (
+      select annals.table_json(history)
+        || jsonb_build_object('exists', annals.relation_oid(schema_name, table_name) is not null)
+      from annals.tables as history
+      where scope_id = scope and node = node_id and (schema_name, table_name) <> (target_schema, target_name)
+    )
+  )
+  from (select annals.relation_oid(target_schema, target_name) as oid) as target
+$$;
+
+create function annals.use_settings(settings jsonb) returns void
+language plpgsql as $$
+begin
+  perform set_config(key, value, true) from jsonb_each_text(settings);
+end
+$$;
+
+-- Runs the request's statements, looks at the temporary views they made and at the target, and takes it all back.
+create function annals.describe(request jsonb) returns jsonb
+language plpgsql as $$
+declare
+  statement text;
+  failed_at integer := 0;
+  answer jsonb;
+  state jsonb;
+  lookup text;
+  detail text;
+  hint text;
+begin
+  perform annals.use_settings(request->'settings');
+  begin
+    for statement in select jsonb_array_elements_text(request->'statements') loop
+      execute statement;
+      failed_at := failed_at + 1;
+    end loop;
+    if request->>'lookup' is not null then
+      execute request->>'lookup' into lookup;
+    end if;
+    state := annals.state_of((request->>'scope')::uuid, request->>'node', request->>'schema', request->>'name');
+    answer := jsonb_build_object(
+      'target', state,
+      'fingerprint', md5(state::text),
+      'query', annals.columns_of(to_regclass('pg_temp.annals_query')),
+      'probe', annals.columns_of(to_regclass('pg_temp.annals_probe')),
+      'lookup', lookup
+    );
+    raise sqlstate 'AN000';
+  exception
+    when sqlstate 'AN000' then
+      null;
+    when others then
+      get stacked diagnostics detail = pg_exception_detail, hint = pg_exception_hint;
+      answer := jsonb_build_object('error', jsonb_build_object(
+        'statement', failed_at, 'sqlState', sqlstate, 'message', sqlerrm,
+        'detail', nullif(detail, ''), 'hint', nullif(hint, '')
+      ));
+  end;
+  return answer;
+end
+$$;
+
+-- The state of each input, and through views of theirs: the run that last built it and, for history, its last batch.
+create function annals.reads_of(scope uuid, direct_inputs jsonb) returns jsonb
+language sql stable as $$
+  with recursive reached(input) as (
+    select jsonb_array_elements(direct_inputs)
+    union
+    select jsonb_array_elements(entry.inputs)
+    from reached, annals.last_entry(scope, input->>'node') as entry
+    where entry.materialized = 'view'
+  )
+  select coalesce(jsonb_object_agg(input->>'node', input || jsonb_build_object(
+    'run', entry.run_id,
+    'table', history.id,
+    'batch', case when history.id is not null then annals.next_batch(history.id) - 1 end
+  )), '{}')
+  from reached
+  left join annals.last_entry(scope, input->>'node') as entry
+    on (entry.schema_name, entry.table_name) = (input->>'schema', input->>'name')
+  left join annals.tables as history
+    on (history.schema_name, history.table_name) = (input->>'schema', input->>'name')
+$$;

@@ -1,0 +1,80 @@
+import { randomUUID } from 'node:crypto';
+import { z } from 'zod';
+import type { Database } from '../database/database.js';
+import { json, sql } from '../database/sql.js';
+import { UsageError } from '../errors.js';
+import { queryJson, readJson } from './json-queries.js';
+
+const runSchema = z.object({
+  id: z.string(),
+  scopeId: z.string(),
+  key: z.string(),
+  command: z.string(),
+  job: z.string().nullable(),
+  request: z.record(z.string(), z.unknown()),
+  /** Times are in UTC, as `2026-01-01T00:00:00.000000Z`. */
+  clock: z.string(),
+  pinned: z.boolean(),
+  caller: z.string(),
+  gitCommit: z.string().nullable(),
+  status: z.enum(['running', 'success', 'error']),
+  startedAt: z.string(),
+  finishedAt: z.string().nullable(),
+});
+
+export type Run = z.infer<typeof runSchema>;
+
+export interface NewRun {
+  readonly scopeId: string;
+  /** Absent: a run of its own. */
+  readonly key?: string | undefined;
+  readonly command: string;
+  readonly job?: string | undefined;
+  /** Names and flags, never values. */
+  readonly request: Readonly<Record<string, unknown>>;
+  /** A time that names its zone. Absent: the database's time. */
+  readonly at?: string | undefined;
+  readonly caller: string;
+  readonly gitCommit?: string | undefined;
+}
+
+/** Starts a run, or finds the one that has its key; `resumed` tells which. */
+export async function startRun(database: Database, request: NewRun): Promise<{ run: Run; resumed: boolean }> {
+  const id = randomUUID();
+  const key = request.key ?? id;
+  const clock = sql`coalesce(${request.at ?? null}::timestamptz, now())`;
+  await database.query(sql`
+    insert into annals.runs (id, scope_id, key, command, job, request, clock, pinned, caller, git_commit)
+    select ${id}::uuid, ${request.scopeId}::uuid, ${key}, ${request.command}, ${request.job ?? null},
+      ${json(request.request)}, ${clock}, ${request.at !== undefined}, ${request.caller}, ${request.gitCommit ?? null}
+    where ${clock} <= now() + interval '1 day'
+    on conflict do nothing`);
+  const run = await queryJson(
+    database,
+    sql`select annals.run_json(run) from annals.runs as run where scope_id = ${request.scopeId}::uuid and key = ${key}`,
+    runSchema.nullable(),
+  );
+  if (!run) {
+    throw new UsageError(
+      'clock_in_future',
+      `--at ${request.at} is more than a day ahead of the database's time, and would block every run until then.`,
+    );
+  }
+  return { run, resumed: run.id !== id };
+}
+
+export async function finishRun(database: Database, run: Run, status: 'success' | 'error'): Promise<void> {
+  await database.query(sql`
+    update annals.runs set status = ${status}, finished_at = clock_timestamp()
+    where id = ${run.id}::uuid and status = 'running'`);
+}
+
+/** The newest runs first. `match` is a run's key, or the start of its id. */
+export function listRuns(database: Database, scopeId: string, limit: number, match = ''): Promise<Run[]> {
+  const runs = sql`
+    select annals.run_json(run) from annals.runs as run
+    where scope_id = ${scopeId}::uuid and (starts_with(id::text, ${match}) or key = ${match})
+    order by started_at desc
+    limit ${limit}`;
+  return readJson(database, runs, runSchema);
+}

@@ -1,0 +1,35 @@
+import { z } from 'zod';
+import type { Database } from '../database/database.js';
+import { sql } from '../database/sql.js';
+import { queryJson } from './json-queries.js';
+
+const scopeSchema = z.object({
+  id: z.string(),
+  project: z.string(),
+  targetSchema: z.string(),
+  /** The locations of the only stores that may hold this scope's archive and approvals. */
+  archive: z.string(),
+  approvals: z.string(),
+});
+
+export type Scope = z.infer<typeof scopeSchema>;
+export type ScopeName = Pick<Scope, 'project' | 'targetSchema'>;
+
+export async function findScope(database: Database, { project, targetSchema }: ScopeName): Promise<Scope | undefined> {
+  const scope = sql`
+    select jsonb_build_object(
+      'id', id, 'project', project, 'targetSchema', target_schema, 'archive', archive, 'approvals', approvals
+    )
+    from annals.scopes
+    where project = ${project} and target_schema = ${targetSchema}`;
+  return (await queryJson(database, scope, scopeSchema.nullable())) ?? undefined;
+}
+
+/** Gives the scope that another process made first, if one did. */
+export async function createScope(database: Database, scope: Scope): Promise<Scope> {
+  await database.query(sql`
+    insert into annals.scopes (id, project, target_schema, archive, approvals)
+    values (${scope.id}::uuid, ${scope.project}, ${scope.targetSchema}, ${scope.archive}, ${scope.approvals})
+    on conflict do nothing`);
+  return scopeSchema.parse(await findScope(database, scope));
+}

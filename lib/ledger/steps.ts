@@ -1,0 +1,81 @@
+import { raw, type Sql, sql } from '../database/sql.js';
+import type { Operation, Shape, TableIdentity } from './batches.js';
+
+interface Counts {
+  /** The batch's counters that the statement's row count is added to. */
+  readonly batchCounts?: readonly ('opened' | 'closed' | 'superseded')[];
+  /** The same for the node's result, where an amended row is no new version. */
+  readonly entryCounts?: readonly ('opened' | 'closed')[];
+}
+
+interface BatchRecord {
+  readonly table: TableIdentity;
+  readonly kind: string;
+  readonly shape: Shape;
+  readonly operations: readonly Operation[];
+}
+
+/** What `annals.apply` executes, in order. A step with `when` is passed over unless that condition is true. */
+export type Step = { readonly when?: string } & (
+  | ({ readonly do: 'run'; readonly sql: string } & Counts)
+  | { readonly do: 'try'; readonly sql: string; readonly tolerate: readonly string[] }
+  | { readonly do: 'repeat' | 'expect'; readonly sql: string }
+  | { readonly do: 'assert' | 'warn' | 'verdict'; readonly code: string; readonly sql: string }
+  | { readonly do: 'note'; readonly key: string; readonly sql: string }
+  | ({ readonly do: 'batch' } & BatchRecord)
+);
+
+export function run(statement: Sql, counts: Counts = {}): Step {
+  return { do: 'run', sql: statement.text, ...counts };
+}
+
+/** Runs a statement, and goes on if it fails with one of these SQLSTATEs. */
+export function attempt(statement: Sql, tolerate: readonly string[]): Step {
+  return { do: 'try', sql: statement.text, tolerate };
+}
+
+/** Runs a statement until it changes no row. */
+export function repeat(statement: Sql): Step {
+  return { do: 'repeat', sql: statement.text };
+}
+
+/** Takes everything back and asks for a new plan unless the condition is true. */
+export function expect(condition: Sql): Step {
+  return { do: 'expect', sql: condition.text };
+}
+
+/** Fails the node if the query gives a message; no row, or NULL, is none. */
+export function refuseIf(code: string, messageQuery: Sql): Step {
+  return { do: 'assert', code, sql: messageQuery.text };
+}
+
+export function warnIf(code: string, messageQuery: Sql): Step {
+  return { do: 'warn', code, sql: messageQuery.text };
+}
+
+export function warn(code: string, message: string): Step {
+  return warnIf(code, sql`select ${message}`);
+}
+
+/** Keeps the query's jsonb value in the entry's details. */
+export function note(key: string, valueQuery: Sql): Step {
+  return { do: 'note', key, sql: valueQuery.text };
+}
+
+/** Sets the entry's status, and its error if there is a message, from a query of both. Nothing is taken back. */
+export function verdict(code: string, statusAndMessageQuery: Sql): Step {
+  return { do: 'verdict', code, sql: statusAndMessageQuery.text };
+}
+
+/** Records a batch of what was counted since the last one, unless that is nothing and there are no operations. */
+export function recordBatch({ table: { id, node, name, kind, relation }, ...batch }: BatchRecord): Step {
+  return { do: 'batch', table: { id, node, name, kind, relation }, ...batch };
+}
+
+/** The condition is evaluated anew before each of the steps. */
+export function when(condition: Sql, steps: readonly Step[]): Step[] {
+  return steps.map((step) => ({
+    ...step,
+    when: step.when === undefined ? condition.text : sql`(${condition}) and (${raw(step.when)})`.text,
+  }));
+}

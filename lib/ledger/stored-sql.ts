@@ -1,0 +1,30 @@
+import { z } from 'zod';
+import { quoteIdent } from '../database/sql.js';
+import type { Input } from './entries.js';
+
+const storedSqlSchema = z.object({
+  format: z.literal(1),
+  parts: z.array(z.union([z.string(), z.object({ input: z.string() })])),
+});
+
+/** Rendered SQL as the ledger keeps it: with a hole, named by node id, wherever it names one of its inputs. */
+export function withHoles(rendered: string, inputs: readonly Input[], databaseName: string): string {
+  const nodeBySpelling = new Map<string, string>();
+  for (const { node, schema, name } of inputs) {
+    const relation = `${quoteIdent(schema)}.${quoteIdent(name)}`;
+    nodeBySpelling.set(`${quoteIdent(databaseName)}.${relation}`, node).set(relation, node);
+  }
+  const spellings = [...nodeBySpelling.keys()].map((spelling) => spelling.replace(/[^\w"]/g, escapeCharacter));
+  const pieces = spellings.length > 0 ? rendered.split(new RegExp(`(${spellings.join('|')})(?!")`)) : [rendered];
+  const parts = pieces.map((piece, index) => (index % 2 === 1 ? { input: nodeBySpelling.get(piece) } : piece));
+  return JSON.stringify({ format: 1, parts });
+}
+
+export function fillHoles(stored: string, fill: (node: string) => string): string {
+  const { parts } = storedSqlSchema.parse(JSON.parse(stored));
+  return parts.map((part) => (typeof part === 'string' ? part : fill(part.input))).join('');
+}
+
+function escapeCharacter(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}

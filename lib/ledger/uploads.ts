@@ -1,0 +1,90 @@
+import { createHash } from 'node:crypto';
+import type { Database, Row } from '../database/database.js';
+import { type Sql, sql } from '../database/sql.js';
+import { AnnalsError } from '../errors.js';
+import { expect, run, type Step } from './steps.js';
+
+/** The request escapes a chunk's JSON once more, which can double it; the Data API takes 4 MiB. */
+const CHUNK_BYTES = 1024 * 1024;
+const LONGEST_ROW_BYTES = 1.5 * CHUNK_BYTES;
+
+/** Rows that wait in the ledger for a plan to read them, so that loading and its entry commit together. */
+export interface Upload {
+  readonly hash: string;
+  readonly chunks: number;
+}
+
+/** Sends the chunks that the database does not have yet. */
+export async function uploadRows(database: Database, rows: readonly Row[]): Promise<Upload> {
+  const chunks = [...chunksOf(rows, database.driver === 'data-api' ? LONGEST_ROW_BYTES : Number.POSITIVE_INFINITY)];
+  const hash = chunks.reduce((hasher, chunk) => hasher.update(chunk), createHash('sha256')).digest('hex');
+  const stored = await database.query(sql`select chunk::text from annals.uploads where hash = ${hash}`);
+  const present = new Set(stored.map(([chunk]) => Number(chunk)));
+  for (const [index, chunk] of chunks.entries()) {
+    if (present.has(index)) continue;
+    await database.query(sql`
+      insert into annals.uploads (hash, chunk, rows) values (${hash}, ${index}, ${chunk}::jsonb)
+      on conflict do nothing`);
+  }
+  return { hash, chunks: chunks.length };
+}
+
+/** A subquery with one column, `cells`: each row as a jsonb array of text, in the order sent. */
+export function uploadedRows(hash: string): Sql {
+  return sql`(
+    select jsonb_array_elements(rows) as cells
+    from (select rows from annals.uploads where hash = ${hash} order by chunk) as chunks
+  )`;
+}
+
+/** Holds the upload against pruning, and asks for a new plan if it was pruned already. */
+export function expectUpload({ hash, chunks }: Upload): Step {
+  return expect(
+    sql`(select count(*) from (select from annals.uploads where hash = ${hash} for share) as held) = ${chunks}`,
+  );
+}
+
+export function keepUpload(hash: string): Step {
+  return run(sql`insert into annals.kept_uploads (hash) values (${hash}) on conflict do nothing`);
+}
+
+/** Drops the upload that a node's new one replaces, and abandoned ones. A seed's latest stays, for a report to keep. */
+export function pruneUploads(scopeId: string, node: string, { hash }: Upload): Step {
+  return run(sql`
+    delete from annals.uploads
+    where hash <> ${hash}
+      and (
+        hash in (select upload from annals.last_entry(${scopeId}::uuid, ${node}))
+        or uploaded_at < clock_timestamp() - interval '1 day'
+      )
+      and hash not in (select hash from annals.kept_uploads)
+      and hash not in (
+        select distinct on (scope_id, node) upload
+        from annals.entries
+        where status = 'success' and upload is not null and (scope_id, node) <> (${scopeId}::uuid, ${node})
+        order by scope_id, node, position desc
+      )`);
+}
+
+function* chunksOf(rows: readonly Row[], longestRowBytes: number): Generator<string> {
+  let pending: string[] = [];
+  let bytes = 0;
+  for (const [index, row] of rows.entries()) {
+    const text = JSON.stringify(row);
+    const size = Buffer.byteLength(text) + 1;
+    if (size > longestRowBytes) {
+      throw new AnnalsError(
+        'row_too_large',
+        `Row ${index + 1} has ${size} bytes, and the Data API takes at most ${longestRowBytes}. Load it with --db.`,
+      );
+    }
+    if (bytes + size > CHUNK_BYTES && pending.length > 0) {
+      yield `[${pending.join(',')}]`;
+      pending = [];
+      bytes = 0;
+    }
+    pending.push(text);
+    bytes += size;
+  }
+  if (pending.length > 0) yield `[${pending.join(',')}]`;
+}

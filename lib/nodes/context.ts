@@ -1,0 +1,19 @@
+import type { Settings } from '../database/database.js';
+import type { Session } from '../history/session.js';
+import type { Patience, Plan } from '../ledger/apply.js';
+import type { Run } from '../ledger/runs.js';
+
+/** What a node may know of the run that it is part of. */
+export interface NodeContext extends Session, Patience {
+  readonly run: Run;
+  readonly databaseName: string;
+  readonly settings: Settings;
+  readonly selected: readonly string[];
+  readonly fullRefresh: boolean;
+  readonly allowMassDelete: boolean;
+  /** The database is one transaction that will be rolled back: write nowhere else. */
+  readonly dryRun: boolean;
+  /** What templates print. It may hold row values. */
+  readonly log: (message: string) => void;
+  readonly onPlan?: ((plan: Plan) => void) | undefined;
+}

@@ -1,0 +1,115 @@
+import { SqlError } from '../database/database.js';
+import type { Relation } from '../database/sql.js';
+import { AnnalsError } from '../errors.js';
+import { applyPlan, type Plan } from '../ledger/apply.js';
+import type { Failure } from '../ledger/describe.js';
+import { amendEntry, type Entry, type Input } from '../ledger/entries.js';
+import type { Step } from '../ledger/steps.js';
+import type { Manifest } from '../project/manifest.js';
+import type { NodeContext } from './context.js';
+
+/** Whatever gets a ledger entry: a node of the project, a run's hook, an undo. `relation` is what it locks. */
+export interface Task {
+  readonly id: string;
+  readonly name: string;
+  readonly kind: string;
+  readonly relation: Relation;
+}
+
+export interface Work extends Pick<Plan, 'writesHistory' | 'materialized' | 'sql' | 'templateHash' | 'upload'> {
+  readonly steps: readonly Step[];
+  readonly inputs?: readonly Input[];
+  /** A better message for a step that PostgreSQL refused. */
+  readonly explain?: (failure: Failure) => Promise<string>;
+}
+
+/** Nothing when the task was handed over while its statement still runs. */
+export type Ending = Entry | undefined;
+
+const MOST_ATTEMPTS = 8;
+
+/** Errors that say nothing about the node. They end the invocation, and a retry takes the run up again. */
+const PASSING_CODES = ['database_unreachable', 'outcome_unknown'];
+const PASSING_SQL_STATES = /^(08|53300|57P)/;
+
+/**
+ * Plans a task and commits it with its entry. `plan` is called again when the database changed in between, or the
+ * statement was lost. An AnnalsError from it becomes the task's failure.
+ */
+export async function execute(
+  task: Task,
+  context: NodeContext,
+  plan: (attempt: number) => Promise<Work>,
+): Promise<Ending> {
+  const startedAt = performance.now();
+  try {
+    for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
+      const { explain, ...work } = await plan(attempt);
+      if (context.cancel?.aborted) throw new AnnalsError('cancelled', 'The run was cancelled.');
+      const planned = { ...blankPlan(task, context, startedAt), ...work };
+      context.onPlan?.(planned);
+      const applied = await applyPlan(context.database, planned, context);
+      if ('running' in applied) return undefined;
+      if ('again' in applied) continue;
+      const { entry, failure } = applied;
+      if (!failure || !explain || entry.error?.code !== 'sql_error') return entry;
+      const error = { ...entry.error, message: await explain(failure) };
+      return await amendEntry(context.database, context.run.id, { ...entry, error });
+    }
+    throw new AnnalsError(
+      'unsettled',
+      `${task.name} or its query changed between planning and writing, ${MOST_ATTEMPTS} times in a row. ` +
+        'Stop whatever else alters it, then run again.',
+    );
+  } catch (error) {
+    if (!isOwnFailure(error)) throw error;
+    const sqlState = error instanceof SqlError ? error.fields.sqlState : undefined;
+    const outcome = { status: 'error', error: { code: error.code, message: error.message, sqlState } } as const;
+    return settle(task, context, outcome, startedAt);
+  }
+}
+
+/** Records how a task ended without doing it. If this run has an entry for it already, that one stands. */
+export async function settle(
+  task: Task,
+  context: NodeContext,
+  outcome: NonNullable<Plan['outcome']>,
+  startedAt = performance.now(),
+): Promise<Ending> {
+  const plan = { ...blankPlan(task, context, startedAt), outcome };
+  for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
+    const applied = await applyPlan(context.database, plan, { handOver: context.handOver });
+    if ('running' in applied) return undefined;
+    if ('entry' in applied) return applied.entry;
+  }
+  throw new AnnalsError('database_unreachable', `The ledger did not take the result of ${task.name}. Run again.`);
+}
+
+export function inputsOf(manifest: Manifest, ids: readonly string[]): Input[] {
+  return ids.flatMap((id) => {
+    const node = manifest.nodes[id];
+    return node ? [{ node: id, kind: node.kind, ...node.relation }] : [];
+  });
+}
+
+function isOwnFailure(error: unknown): error is AnnalsError {
+  if (!(error instanceof AnnalsError) || PASSING_CODES.includes(error.code)) return false;
+  if (error instanceof SqlError && PASSING_SQL_STATES.test(error.fields.sqlState ?? '')) return false;
+  // A template reports a failed `run_query` at its own line, with the cause attached.
+  return !(error.cause instanceof AnnalsError) || isOwnFailure(error.cause);
+}
+
+function blankPlan({ id, name, kind, relation }: Task, { run, settings }: NodeContext, startedAt: number): Plan {
+  return {
+    run: run.id,
+    node: id,
+    name,
+    kind,
+    schema: relation.schema,
+    table: relation.name,
+    settings,
+    elapsedMs: Math.round(performance.now() - startedAt),
+    inputs: [],
+    steps: [],
+  };
+}

@@ -1,0 +1,139 @@
+import { SqlError } from '../database/database.js';
+import { json, raw, type Sql, sql } from '../database/sql.js';
+import { AnnalsError } from '../errors.js';
+import { type Description, describe, type Failure, isUnchanged } from '../ledger/describe.js';
+import { amendEntry, type Entry } from '../ledger/entries.js';
+import { expect, run, type Step, warn } from '../ledger/steps.js';
+import { withHoles } from '../ledger/stored-sql.js';
+import type { ModelNode, SeedNode, SnapshotNode, TestNode } from '../project/manifest.js';
+import { renderNode } from '../project/render.js';
+import type { RenderedNode } from '../project/rendering.js';
+import type { NodeContext } from './context.js';
+import { type Ending, execute, inputsOf, type Work } from './execute.js';
+import { hooksInside, runHooksApart } from './hooks.js';
+import { renderHost } from './render-host.js';
+import { explainFailure } from './sql-failure.js';
+import { defineQuery, onlyQuery, QUERY, type UserStatement } from './user-sql.js';
+
+type RenderableNode = SeedNode | ModelNode | SnapshotNode | TestNode;
+type Planned = Pick<Work, 'steps' | 'writesHistory' | 'upload'>;
+
+/** What one kind of node adds to the common course: render, describe, plan, apply. */
+export interface Recipe {
+  readonly materialized: string;
+  /** Expressions over the query's columns, whose types the plan needs. They come back as `description.probe`. */
+  readonly probe?: readonly Sql[];
+  /** A query of one value that the plan needs. */
+  readonly lookup?: Sql | undefined;
+  /** The steps between the hooks. They read the node's query as `QUERY`. */
+  plan(description: Description, query: Sql): Planned | Promise<Planned>;
+}
+
+export async function materialize(node: RenderableNode, context: NodeContext, recipe: Recipe): Promise<Ending> {
+  const { manifest } = context.project;
+  let rendered: RenderedNode | undefined;
+
+  const entry = await execute(node, context, async (attempt) => {
+    const host = renderHost(context);
+    rendered = await renderNode(manifest, node, host);
+    if (attempt === 1) await runHooksApart(context, rendered.preHooks);
+    const before = hooksInside(rendered.preHooks);
+    const query = node.kind === 'seed' ? undefined : onlyQuery(rendered);
+    const description = await describeNode(node, context, recipe, { before, query, withHooks: attempt > 1 });
+    // `is_incremental()` was answered before another run created or dropped the table.
+    if (before.length === 0 && host.wasToldOtherwise(node.relation, description.target.kind)) {
+      return { steps: [expect(sql`false`)] };
+    }
+    const planned = await recipe.plan(description, raw(query?.sql ?? ''));
+
+    const origins = new Map<Step, UserStatement>();
+    const userStep = (statement: UserStatement, text = raw(statement.sql)): Step => {
+      const step = run(text);
+      origins.set(step, statement);
+      return step;
+    };
+    const steps = [
+      ...host.warnings.map((message) => warn('template_warning', message)),
+      ...before.map((statement) => userStep(statement)),
+      expect(isUnchanged({ scope: context.scope.id, node: node.id, relation: node.relation }, description)),
+      // The view also locks the sources, so that their columns stay as they were planned for.
+      ...(query ? [userStep(query, defineQuery(query)), expectColumns(description)] : []),
+      ...planned.steps,
+      ...hooksInside(rendered.postHooks).map((statement) => userStep(statement)),
+    ];
+    const inputs = inputsOf(manifest, rendered.inputs);
+    return {
+      ...planned,
+      steps,
+      inputs,
+      materialized: recipe.materialized,
+      templateHash: rendered.templateHash,
+      sql: query && node.kind !== 'test' ? withHoles(query.sql, inputs, context.databaseName) : undefined,
+      explain: (failure) => {
+        const step = steps[failure.statement];
+        const statement = step && origins.get(step);
+        return statement ? explainFailure(context, statement, failure) : Promise.resolve(inFile(node, failure));
+      },
+    };
+  });
+  return entry?.status === 'success' && rendered ? afterCommit(context, entry, rendered) : entry;
+}
+
+function expectColumns({ query }: Description): Step {
+  return expect(sql`annals.columns_of(${QUERY.text}::regclass) = ${json(query)}`);
+}
+
+interface Statements {
+  readonly before: readonly UserStatement[];
+  readonly query: UserStatement | undefined;
+  /** Hooks are run and taken back only when they turn out to matter, since sequences do not roll back. */
+  readonly withHooks: boolean;
+}
+
+async function describeNode(
+  node: RenderableNode,
+  context: NodeContext,
+  recipe: Recipe,
+  { before, query, withHooks }: Statements,
+): Promise<Description> {
+  const hooks = withHooks ? before : [];
+  const probes = (recipe.probe ?? []).map((expression, index) => `(${expression.text}\n) as probe_${index}`);
+  const answer = await describe(context.database, {
+    scope: context.scope.id,
+    node: node.id,
+    relation: node.relation,
+    settings: context.settings,
+    statements: [
+      ...hooks.map((hook) => hook.sql),
+      ...(query ? [defineQuery(query).text] : []),
+      ...(probes.length > 0 ? [`create temp view annals_probe as select ${probes.join(', ')} from ${QUERY.text}`] : []),
+    ],
+    lookup: recipe.lookup?.text,
+  });
+  if (!('error' in answer)) return answer;
+  if (!withHooks && before.length > 0) return describeNode(node, context, recipe, { before, query, withHooks: true });
+
+  const { error } = answer;
+  const culprit = [...hooks, query][error.statement];
+  if (culprit) throw new SqlError(await explainFailure(context, culprit, error), { sqlState: error.sqlState });
+  throw new AnnalsError(
+    'bad_config',
+    `${inFile(node, error)}\nThe configuration of ${node.name} has an expression that does not fit its query.`,
+  );
+}
+
+function inFile({ path }: RenderableNode, { message, detail, hint }: Failure): string {
+  return [`${path}: ${message}`, detail, hint].filter(Boolean).join('\n');
+}
+
+/** The node's work has committed, so a hook that fails now can only be a warning. */
+async function afterCommit(context: NodeContext, entry: Entry, { postHooks }: RenderedNode): Promise<Entry> {
+  try {
+    await runHooksApart(context, postHooks);
+    return entry;
+  } catch (error) {
+    if (!(error instanceof AnnalsError) || error.code !== 'hook_failed') throw error;
+    const warnings = [...entry.warnings, { code: error.code, message: error.message }];
+    return amendEntry(context.database, context.run.id, { ...entry, warnings });
+  }
+}

@@ -1,0 +1,55 @@
+import { qualified, type Relation } from '../database/sql.js';
+import { isOwnColumn } from '../ledger/batches.js';
+import { describeRelationNow, type Target } from '../ledger/describe.js';
+import type { RenderHost } from '../project/rendering.js';
+import type { NodeContext } from './context.js';
+
+export type HostContext = Pick<
+  NodeContext,
+  'database' | 'databaseName' | 'settings' | 'selected' | 'fullRefresh' | 'log'
+> & { readonly run: Pick<NodeContext['run'], 'id' | 'clock' | 'command'> };
+
+export interface NodeHost extends RenderHost {
+  /** What the templates warned of. */
+  readonly warnings: readonly string[];
+  /** Whether a template was told that the relation is of another kind than this. */
+  wasToldOtherwise(relation: Relation, kind: Target['kind']): boolean;
+}
+
+/** The database as one node's templates see it. */
+export function renderHost(context: HostContext): NodeHost {
+  const { database, run, settings } = context;
+  const seen = new Map<string, Target>();
+  const warnings: string[] = [];
+  const look = async (relation: Relation): Promise<Target> => {
+    const target = seen.get(qualified(relation).text) ?? (await describeRelationNow(database, relation));
+    seen.set(qualified(relation).text, target);
+    return target;
+  };
+  return {
+    database: context.databaseName,
+    runId: run.id,
+    clock: run.clock,
+    command: run.command,
+    fullRefresh: context.fullRefresh,
+    selected: context.selected,
+    warnings,
+    runQuery: (query) => {
+      seen.clear();
+      return database.execute([query], { settings });
+    },
+    columnsOf: async (relation) => (await look(relation)).columns.filter((column) => !isOwnColumn(column)),
+    kindOf: async (relation) => {
+      const { kind } = await look(relation);
+      return kind === 'other' ? 'table' : (kind ?? undefined);
+    },
+    log: (message, level) => {
+      if (level === 'warn') warnings.push(message);
+      else if (level === 'info') context.log(message);
+    },
+    wasToldOtherwise: (relation, kind) => {
+      const told = seen.get(qualified(relation).text);
+      return told !== undefined && told.kind !== kind;
+    },
+  };
+}

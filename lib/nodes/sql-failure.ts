@@ -1,0 +1,86 @@
+import { SqlError } from '../database/database.js';
+import { formatLocation } from '../errors.js';
+import type { Failure } from '../ledger/describe.js';
+import type { Manifest } from '../project/manifest.js';
+import type { NodeContext } from './context.js';
+import type { UserStatement } from './user-sql.js';
+
+type Refusal = Pick<Failure, 'sqlState' | 'message' | 'detail' | 'hint'>;
+
+const UNDEFINED_COLUMN = '42703';
+const UNDEFINED_TABLE = '42P01';
+const EXPLAIN = 'explain ';
+
+/** PostgreSQL's refusal of a user's statement, with its file and line and a hint for the usual slips. */
+export async function explainFailure(
+  context: NodeContext,
+  statement: UserStatement,
+  refusal: Refusal,
+): Promise<string> {
+  const offset = (await askPosition(context, statement, refusal)) ?? findSubject(statement.sql, refusal.message);
+  const { file, line } = statement.locate(offset ?? 0);
+  const place = formatLocation(offset === undefined || line === undefined ? { file } : { file, line });
+  const hint = slip(context.project.manifest, statement.sql.slice(offset ?? 0), refusal) ?? refusal.hint;
+  return [`${place}: ${refusal.message}`, refusal.detail, hint].filter(Boolean).join('\n');
+}
+
+export function refusalOf({ message, fields }: SqlError): Refusal {
+  return { message, sqlState: fields.sqlState ?? '', detail: fields.detail ?? null, hint: fields.hint ?? null };
+}
+
+/** A function cannot learn the position of an error that it caught, so the statement is parsed once more. */
+async function askPosition(
+  context: NodeContext,
+  { sql }: UserStatement,
+  refusal: Refusal,
+): Promise<number | undefined> {
+  if (context.dryRun) return undefined;
+  try {
+    await context.database.execute([EXPLAIN + sql], { settings: context.settings, readOnly: true });
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof SqlError)) throw error;
+    const { position, sqlState } = error.fields;
+    if (position === undefined || sqlState !== refusal.sqlState || error.message !== refusal.message) return undefined;
+    // PostgreSQL counts characters, and JavaScript UTF-16 units.
+    return [...sql].slice(0, Math.max(0, position - 1 - EXPLAIN.length)).join('').length;
+  }
+}
+
+/** Where the name that a message is about first stands. */
+function findSubject(sql: string, message: string): number | undefined {
+  const subject = /"([^"]+)"/.exec(message)?.[1] ?? /^(?:column|function) ([^\s(]+)/.exec(message)?.[1];
+  const name = subject?.split('.').at(-1)?.toLowerCase();
+  if (!name) return undefined;
+  const text = sql.toLowerCase();
+  for (let at = text.indexOf(name); at >= 0; at = text.indexOf(name, at + 1)) {
+    if (/\w/.test(text.charAt(at - 1)) || /\w/.test(text.charAt(at + name.length))) continue;
+    return text.charAt(at - 1) === '"' ? at - 1 : at;
+  }
+  return undefined;
+}
+
+function slip(manifest: Manifest, fromThere: string, { sqlState, message }: Refusal): string | undefined {
+  const subject = /"([^"]+)"/.exec(message)?.[1] ?? '';
+  if (/[‘’“”]/.test(message + fromThere.split('\n', 1)[0]) && sqlState.startsWith('42')) {
+    return 'This line has curly quotes, as word processors make them. SQL needs straight ones: \' for text, " for names.';
+  }
+  if (sqlState === UNDEFINED_COLUMN && fromThere.startsWith(`"${subject}"`)) {
+    return `Double quotes name a column, letter case included. For text, use single quotes: '${subject}'.`;
+  }
+  if (sqlState === UNDEFINED_TABLE) return missingTable(manifest, subject);
+  return undefined;
+}
+
+function missingTable(manifest: Manifest, written: string): string | undefined {
+  const nodes = Object.values(manifest.nodes).filter(({ kind }) => kind !== 'test');
+  const exact = nodes.find(({ relation }) => written.endsWith(`${relation.schema}.${relation.name}`));
+  if (exact?.kind === 'source') {
+    return `The source ${exact.sourceName}.${exact.name} is not in this database. Load it, or correct ${exact.path}.`;
+  }
+  if (exact) return `It has not been built yet. Reach it with {{ ref('${exact.name}') }}, and run: annals build`;
+  const named = nodes.find(({ name }) => name === written.split('.').at(-1));
+  if (!named) return undefined;
+  const call = named.kind === 'source' ? `source('${named.sourceName}', '${named.name}')` : `ref('${named.name}')`;
+  return `Did you mean {{ ${call} }}? It finds the table's schema and builds it first.`;
+}

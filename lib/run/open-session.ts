@@ -1,0 +1,38 @@
+import { randomUUID } from 'node:crypto';
+import { UsageError } from '../errors.js';
+import { refuseArchiveAhead } from '../history/archive/guard.js';
+import type { Session, Stores } from '../history/session.js';
+import { hasLedger, migrate } from '../ledger/migrate.js';
+import { createScope, findScope, type ScopeName } from '../ledger/scopes.js';
+import type { Project } from '../project/manifest.js';
+
+/** Makes the ledger and the project's scope if they are not there. */
+export async function openSession(project: Project, stores: Stores): Promise<Session> {
+  const { database, archive, approvals } = stores;
+  const name = scopeNameOf(project);
+  await migrate(database);
+  const known = await findScope(database, name);
+  await refuseArchiveAhead(stores, name, known);
+  const locations = { archive: archive.location, approvals: approvals.location };
+  const scope = known ?? (await createScope(database, { id: randomUUID(), ...name, ...locations }));
+  return { ...stores, project, scope };
+}
+
+/** For commands that look at what runs have left. */
+export async function openExistingSession(project: Project, stores: Stores): Promise<Session> {
+  const { database } = stores;
+  const name = scopeNameOf(project);
+  const scope = (await hasLedger(database)) ? await migrate(database).then(() => findScope(database, name)) : undefined;
+  if (!scope) {
+    throw new UsageError(
+      'nothing_recorded',
+      `This database has no runs of the project ${name.project} with the target schema ${name.targetSchema}. ` +
+        'Run annals build first, or annals restore if its history was lost.',
+    );
+  }
+  return { ...stores, project, scope };
+}
+
+export function scopeNameOf({ manifest }: Project): ScopeName {
+  return { project: manifest.project, targetSchema: manifest.target.schema };
+}

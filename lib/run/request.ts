@@ -1,0 +1,34 @@
+import type { Plan } from '../ledger/apply.js';
+import type { Entry } from '../ledger/entries.js';
+
+export const RUN_COMMANDS = ['build', 'run', 'snapshot', 'seed', 'test'] as const;
+
+export interface RunRequest {
+  readonly command: (typeof RUN_COMMANDS)[number];
+  readonly select?: readonly string[] | undefined;
+  readonly exclude?: readonly string[] | undefined;
+  /** A run with a key that was used before is finished if need be, and never done twice. */
+  readonly runKey?: string | undefined;
+  readonly job?: string | undefined;
+  /** Pins the clock, in ISO 8601 with a zone. */
+  readonly at?: string | undefined;
+  readonly fullRefresh?: boolean | undefined;
+  readonly allowMassDelete?: boolean | undefined;
+  readonly threads?: number | undefined;
+  /** Do everything in one transaction and roll it back. */
+  readonly dryRun?: boolean | undefined;
+  /** Who asked, for the ledger. */
+  readonly caller?: string | undefined;
+  readonly gitCommit?: string | undefined;
+}
+
+export interface RunControls {
+  /** Cancels the running statements and skips the rest. The run ends as an error. */
+  readonly cancel?: AbortSignal | undefined;
+  /** Starts nothing more and returns with the status `running`. Send the same `runKey` again to go on. */
+  readonly handOver?: AbortSignal | undefined;
+  /** What templates print, which may hold row values. */
+  readonly log?: ((message: string) => void) | undefined;
+  readonly onPlan?: ((plan: Plan) => void) | undefined;
+  readonly onEntry?: ((entry: Entry) => void) | undefined;
+}

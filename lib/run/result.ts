@@ -1,0 +1,37 @@
+import type { Entry } from '../ledger/entries.js';
+import type { Run } from '../ledger/runs.js';
+
+export interface NodeResult {
+  readonly name: string;
+  readonly kind: string;
+  readonly status: Entry['status'];
+  /** Rows written: a snapshot's new versions, a table's rows. */
+  readonly opened: number;
+  /** Versions ended, or rows replaced. */
+  readonly closed: number;
+  readonly ms: number;
+  readonly warnings: readonly string[];
+  readonly error: { readonly code: string; readonly message: string } | null;
+}
+
+/** What `--json` prints and the run function returns. Its messages may hold row values: never log them. */
+export interface RunResult {
+  readonly run: string;
+  readonly status: Run['status'];
+  readonly nodes: readonly NodeResult[];
+  /** About the run as a whole, such as batches that the archive is still owed. */
+  readonly warnings: readonly string[];
+}
+
+export function nodeResult({ name, kind, status, opened, closed, ms, warnings, error }: Entry): NodeResult {
+  return {
+    name,
+    kind,
+    status,
+    opened,
+    closed,
+    ms,
+    warnings: warnings.map(({ message }) => message),
+    error: error && { code: error.code, message: error.message },
+  };
+}

@@ -1,0 +1,44 @@
+import { raw } from '../database/sql.js';
+import type { Entry } from '../ledger/entries.js';
+import { run } from '../ledger/steps.js';
+import type { NodeContext } from '../nodes/context.js';
+import { type Ending, execute } from '../nodes/execute.js';
+import { hooksInside, runHooksApart } from '../nodes/hooks.js';
+import { renderHost } from '../nodes/render-host.js';
+import { explainFailure } from '../nodes/sql-failure.js';
+import type { Hook, Manifest } from '../project/manifest.js';
+import { renderRunHook } from '../project/render.js';
+
+export interface RunHook {
+  readonly id: string;
+  readonly name: string;
+  readonly hook: Hook;
+}
+
+export function runHooksOf(manifest: Manifest, moment: 'start' | 'end'): RunHook[] {
+  return (moment === 'start' ? manifest.onRunStart : manifest.onRunEnd).map((hook, index) => {
+    const name = `${manifest.project}-on-run-${moment}-${index}`;
+    return { id: `operation.${manifest.project}.${name}`, name, hook };
+  });
+}
+
+/** An `on-run-start` or `on-run-end` hook has an entry like a node, so a retry does not run it twice. */
+export function runRunHook(
+  { id, name, hook }: RunHook,
+  context: NodeContext,
+  ended: readonly Entry[],
+): Promise<Ending> {
+  const { manifest } = context.project;
+  const outcomes = ended.map(({ node, status, error, ms }) => ({ id: node, status, message: error?.message, ms }));
+  const task = { id, name, kind: 'operation', relation: { schema: manifest.target.schema, name } };
+  return execute(task, context, async (attempt) => {
+    const rendered = await renderRunHook(manifest, hook, renderHost(context), outcomes);
+    const hooks = [{ sql: rendered.sql, locate: (at: number) => rendered.locate(at), transaction: hook.transaction }];
+    if (attempt === 1) await runHooksApart(context, hooks);
+    const statements = hooksInside(hooks);
+    return {
+      steps: statements.map((statement) => run(raw(statement.sql))),
+      explain: (failure) => explainFailure(context, statements[failure.statement] ?? rendered, failure),
+    };
+  });
+}

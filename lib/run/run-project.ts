@@ -1,0 +1,148 @@
+import { UsageError } from '../errors.js';
+import { mirrorApprovals } from '../history/approvals/mirror.js';
+import { archiveOwed } from '../history/archive/write.js';
+import type { Session, Stores } from '../history/session.js';
+import { makeSchemas } from '../ledger/apply.js';
+import { type Entry, entriesOf, hasFailed } from '../ledger/entries.js';
+import { finishRun, type Run, startRun } from '../ledger/runs.js';
+import type { NodeContext } from '../nodes/context.js';
+import type { Manifest, Project } from '../project/manifest.js';
+import { selectNodes } from '../project/selection.js';
+import { openSession } from './open-session.js';
+import { type Scheduled, scheduleNodes } from './order.js';
+import type { RunControls, RunRequest } from './request.js';
+import { nodeResult, type RunResult } from './result.js';
+import { localUser, runContext } from './run-context.js';
+import { runHooksOf, runRunHook } from './run-hooks.js';
+import { type Progress, walk } from './walk.js';
+
+/**
+ * Runs the selected nodes of a project, then copies the new history to the archive. A node's failure is in the
+ * result; a throw means that the run is unfinished, and the same `runKey` takes it up again.
+ */
+export async function runProject(
+  project: Project,
+  stores: Stores,
+  request: RunRequest,
+  controls: RunControls = {},
+): Promise<RunResult> {
+  const selection = selectNodes(project.manifest, { select: request.select ?? [], exclude: request.exclude ?? [] });
+  const schedule = scheduleNodes(project.manifest, selection.ids, request.command);
+  const runOn = async (database: Stores['database']): Promise<RunResult> => {
+    const result = await runScheduled(await openSession(project, { ...stores, database }), schedule, request, controls);
+    return { ...result, warnings: [...selection.warnings, ...result.warnings] };
+  };
+  return request.dryRun ? stores.database.rehearse(runOn) : runOn(stores.database);
+}
+
+async function runScheduled(
+  session: Session,
+  schedule: readonly Scheduled[],
+  request: RunRequest,
+  controls: RunControls,
+): Promise<RunResult> {
+  const { database } = session;
+  const { run, resumed } = await begin(session, request);
+  const entries = new Map((resumed ? await entriesOf(database, run.id) : []).map((entry) => [entry.node, entry]));
+  const warnings: string[] = [];
+  let { status } = run;
+
+  if (status === 'running') {
+    const selected = schedule.map(({ node }) => node.id);
+    const context = await runContext(session, run, { ...request, selected }, controls);
+    warnings.push(
+      ...otherDatabases(session.project.manifest, context.databaseName),
+      ...(await mirrorApprovals(session)),
+    );
+    const record = (entry: Entry): void => {
+      entries.set(entry.node, entry);
+      controls.onEntry?.(entry);
+    };
+    const inParallel = database.driver !== 'pglite' && !request.dryRun;
+    const threads = inParallel ? (request.threads ?? session.project.manifest.target.threads) : 1;
+    if (await runAll(schedule, context, { entries, record }, threads)) {
+      status = [...entries.values()].some(({ error }) => error) ? 'error' : 'success';
+      await finishRun(database, run, status);
+    }
+  }
+
+  if (status !== 'running' && !request.dryRun) {
+    const archived = await archiveOwed(session, { stop: controls.handOver });
+    warnings.push(...archived.warnings);
+    if (archived.stopped) status = 'running';
+  }
+  return { run: run.id, status, nodes: [...entries.values()].map(nodeResult), warnings };
+}
+
+async function begin(session: Session, request: RunRequest): Promise<{ run: Run; resumed: boolean }> {
+  const { command, select = [], exclude = [], fullRefresh = false, allowMassDelete = false } = request;
+  const begun = await startRun(session.database, {
+    scopeId: session.scope.id,
+    key: request.runKey,
+    command,
+    job: request.job,
+    request: { select, exclude, fullRefresh, allowMassDelete },
+    at: request.at,
+    caller: request.caller ?? localUser(),
+    gitCommit: request.gitCommit,
+  });
+  const { run } = begun;
+  const asked = JSON.stringify([command, select, exclude]);
+  // A job may have been redefined between two deliveries of one event.
+  if (!request.job && asked !== JSON.stringify([run.command, run.request.select, run.request.exclude])) {
+    throw new UsageError(
+      'run_key_reused',
+      `The run key ${run.key} was already used for another command or selection. Choose a new one.`,
+    );
+  }
+  return begun;
+}
+
+/** False if the run was handed over before its end. */
+async function runAll(
+  schedule: readonly Scheduled[],
+  context: NodeContext,
+  progress: Progress,
+  threads: number,
+): Promise<boolean> {
+  if (schedule.length === 0) return true;
+  const writers = schedule.filter(({ node }) => node.kind !== 'test' || node.storeFailures);
+  await makeSchemas(
+    context.database,
+    writers.map(({ node }) => node.relation.schema),
+  );
+
+  if (!(await runHooks('start', context, progress))) return false;
+  const failedHook = [...progress.entries.values()].find(
+    (entry) => entry.node.includes('-on-run-start-') && hasFailed(entry),
+  );
+  const gated = failedHook
+    ? schedule.map(({ node, after }) => ({ node, after: [failedHook.node, ...after] }))
+    : schedule;
+  return (await walk(gated, context, progress, threads)) && runHooks('end', context, progress);
+}
+
+async function runHooks(
+  moment: 'start' | 'end',
+  context: NodeContext,
+  { entries, record }: Progress,
+): Promise<boolean> {
+  const ended = [...entries.values()].filter(({ kind }) => kind !== 'operation');
+  for (const hook of runHooksOf(context.project.manifest, moment)) {
+    const known = entries.get(hook.id);
+    const entry = known ?? (await runRunHook(hook, context, ended));
+    if (!entry) return false;
+    if (!known) record(entry);
+    if (hasFailed(entry)) break;
+  }
+  return true;
+}
+
+function otherDatabases({ nodes }: Manifest, connected: string): string[] {
+  const others = new Set(
+    Object.values(nodes).flatMap(({ database }) => (database && database !== connected ? database : [])),
+  );
+  return [...others].map(
+    (other) => `The project names the database ${other}, but one connection has one database: ${connected} is used.`,
+  );
+}

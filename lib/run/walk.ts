@@ -1,0 +1,55 @@
+import { type Entry, hasFailed } from '../ledger/entries.js';
+import type { NodeContext } from '../nodes/context.js';
+import { type Ending, settle } from '../nodes/execute.js';
+import { runNode } from '../nodes/run-node.js';
+import type { Scheduled } from './order.js';
+
+export interface Progress {
+  /** By node id. Those that are there at the start are not run again. */
+  readonly entries: Map<string, Entry>;
+  readonly record: (entry: Entry) => void;
+}
+
+const UPSTREAM_FAILED = 'upstream_failed';
+
+/** Runs each node once all that it waits for have ended, `threads` at a time. False if it was handed over. */
+export async function walk(
+  schedule: readonly Scheduled[],
+  context: NodeContext,
+  { entries, record }: Progress,
+  threads: number,
+): Promise<boolean> {
+  const waiting = new Set(schedule.filter(({ node }) => !entries.has(node.id)));
+  const running = new Set<Promise<void>>();
+  const faults: unknown[] = [];
+
+  const start = (next: Scheduled): void => {
+    waiting.delete(next);
+    const work = attend(next, context, entries)
+      .then((entry) => entry && record(entry))
+      .catch((fault) => void faults.push(fault))
+      .finally(() => running.delete(work));
+    running.add(work);
+  };
+
+  do {
+    for (const next of waiting) {
+      if (running.size >= threads || faults.length > 0 || context.handOver?.aborted) break;
+      if (next.after.every((id) => entries.has(id))) start(next);
+    }
+  } while (running.size > 0 && (await Promise.race(running).then(() => true)));
+
+  if (faults.length > 0) throw faults[0];
+  return schedule.every(({ node }) => entries.has(node.id));
+}
+
+function attend({ node, after }: Scheduled, context: NodeContext, entries: Progress['entries']): Promise<Ending> {
+  const skip = (code: string, message: string): Promise<Ending> =>
+    settle(node, context, { status: 'skipped', error: { code, message } });
+  if (context.cancel?.aborted) return skip('cancelled', 'Skipped, because the run was cancelled.');
+  const earlier = after.flatMap((id) => entries.get(id) ?? []);
+  const failed = earlier.find(hasFailed);
+  if (failed) return skip(UPSTREAM_FAILED, `Skipped, because the ${failed.kind} ${failed.name} failed.`);
+  const skipped = earlier.find(({ error }) => error?.code === UPSTREAM_FAILED)?.error;
+  return skipped ? skip(skipped.code, skipped.message) : runNode(node, context);
+}
