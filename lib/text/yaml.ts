@@ -1,6 +1,7 @@
 import { isAlias, isMap, isScalar, isSeq, LineCounter, type Node, parseDocument, type YAMLError } from 'yaml';
 import { UsageError } from '../errors.js';
 import { scalarTags } from './yaml-scalars.js';
+import { findExcessNesting, indentContinuations } from './yaml-source.js';
 
 export type YamlPath = readonly (string | number)[];
 
@@ -18,6 +19,7 @@ export interface YamlDocument {
 const MAX_CHARACTERS = 8 * 1024 * 1024;
 const MAX_DEPTH = 100;
 const MAX_VALUES = 1_000_000;
+const TOO_DEEP = `The YAML is nested over ${MAX_DEPTH} levels deep.`;
 
 /** A value and where its children are written. Aliases share one of these, so `size` can exceed the file's. */
 interface Parsed {
@@ -44,23 +46,14 @@ interface Reader {
 export function parseYaml(text: string, file: string): YamlDocument {
   if (text.length > MAX_CHARACTERS) throw invalid('The file is over the limit of 8 MiB for YAML. Split it.', file);
   const source = text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
-  const lines = new LineCounter();
-  const document = parseDocument(source, {
-    version: '1.1',
-    schema: 'failsafe',
-    customTags: scalarTags,
-    merge: false,
-    uniqueKeys: false,
-    prettyErrors: false,
-    lineCounter: lines,
-  });
-  const fault = [...document.errors, ...document.warnings].find(isFault);
+  const strict = compose(source, file);
+  const { contents, lines, fault } = strict.fault ? compose(indentContinuations(source), file) : strict;
   if (fault) {
-    const { line } = lines.linePos(fault.pos[0]);
-    throw invalid(explain(fault, source.split('\n', line)[line - 1] ?? ''), file, line);
+    // A quote that was never closed swallows what follows, and is best reported where it was first missed.
+    throw strict.fault?.message.includes('Missing closing') ? strict.fault : fault;
   }
   const reader: Reader = { file, lines, anchors: new Map(), warnings: [] };
-  const root = read(document.contents, reader, 0);
+  const root = read(contents, reader);
   return {
     value: root.value,
     exactValue: root.exactValue,
@@ -69,7 +62,26 @@ export function parseYaml(text: string, file: string): YamlDocument {
   };
 }
 
-/** PyYAML takes a comment that touches a quote, and a flow collection at any indentation. */
+function compose(source: string, file: string): { contents: unknown; lines: LineCounter; fault?: UsageError } {
+  const excess = findExcessNesting(source, 2 * MAX_DEPTH);
+  if (excess !== undefined) throw invalid(TOO_DEEP, file, source.slice(0, excess).split('\n').length);
+  const lines = new LineCounter();
+  const { contents, errors, warnings } = parseDocument(source, {
+    version: '1.1',
+    schema: 'failsafe',
+    customTags: scalarTags,
+    merge: false,
+    uniqueKeys: false,
+    prettyErrors: false,
+    lineCounter: lines,
+  });
+  const fault = [...errors, ...warnings].find(isFault);
+  if (!fault) return { contents, lines };
+  const { line } = lines.linePos(fault.pos[0]);
+  return { contents, lines, fault: invalid(explain(fault, source.split('\n', line)[line - 1] ?? ''), file, line) };
+}
+
+/** PyYAML takes a comment that touches a quote. */
 function isFault({ name, code, message }: YAMLError): boolean {
   if (name === 'YAMLWarning') return code === 'TAG_RESOLVE_FAILED' && !message.includes('tag:yaml.org');
   return !message.startsWith('Comments must be separated');
@@ -79,8 +91,7 @@ function explain(fault: YAMLError, line: string): string {
   if (fault.code === 'TAB_AS_INDENT' || /^ *\t/.test(line))
     return 'YAML is indented with spaces, not tabs. Replace the tab.';
   if (fault.code === 'MULTIPLE_DOCS') return 'The file holds a second YAML document. Remove this "---" line.';
-  if (fault.code === 'RESOURCE_EXHAUSTION') return `The YAML is nested over ${MAX_DEPTH} levels deep.`;
-  const problem = `This is not valid YAML: ${fault.message}.`;
+  const problem = `This is not valid YAML: ${fault.message.replace(/: \S.*/s, '')}.`;
   if (/[:-]\s+\{[{%]/.test(line)) return `${problem} Put a value that starts with Jinja in quotes.`;
   if (fault.code === 'BLOCK_AS_IMPLICIT_KEY') {
     return `${problem} Check the indentation here and on the next line, and quote a value that holds ": ".`;
@@ -88,7 +99,7 @@ function explain(fault: YAMLError, line: string): string {
   return problem;
 }
 
-function read(node: unknown, reader: Reader, level: number): Parsed {
+function read(node: unknown, reader: Reader): Parsed {
   if (isAlias(node)) {
     const target = reader.anchors.get(node.source);
     if (target) return target;
@@ -99,20 +110,17 @@ function read(node: unknown, reader: Reader, level: number): Parsed {
     );
   }
   if (!isScalar(node) && !isMap(node) && !isSeq(node)) return scalar(null);
-  const tooDeep = (): UsageError =>
-    invalid(`The YAML is nested over ${MAX_DEPTH} levels deep.`, reader.file, lineAt(node, reader));
-  if (level > MAX_DEPTH) throw tooDeep();
   let parsed: Parsed;
   if (isScalar(node)) parsed = scalar(node.value);
-  else if (isMap(node)) parsed = collection(readEntries(node.items, reader, level + 1), 'map');
+  else if (isMap(node)) parsed = collection(readEntries(node.items, reader), 'map');
   else {
     const items = node.items.map((item, index): [string, Child] => [
       String(index),
-      { line: lineAt(item, reader), parsed: read(item, reader, level + 1) },
+      { line: lineAt(item, reader), parsed: read(item, reader) },
     ]);
     parsed = collection(new Map(items), 'list');
   }
-  if (parsed.depth > MAX_DEPTH) throw tooDeep();
+  if (parsed.depth > MAX_DEPTH) throw invalid(TOO_DEEP, reader.file, lineAt(node, reader));
   if (parsed.size > MAX_VALUES) {
     throw invalid(
       'With its aliases written out, the YAML holds over a million values.',
@@ -125,16 +133,12 @@ function read(node: unknown, reader: Reader, level: number): Parsed {
 }
 
 /** A mapping's own keys beat merged ones, and an earlier merged mapping beats a later one. */
-function readEntries(
-  pairs: readonly { key: unknown; value: unknown }[],
-  reader: Reader,
-  level: number,
-): Map<string, Child> {
+function readEntries(pairs: readonly { key: unknown; value: unknown }[], reader: Reader): Map<string, Child> {
   const merged = new Map<string, Child>();
   const own = new Map<string, Child>();
   for (const pair of pairs) {
     const line = lineAt(pair.key, reader);
-    const key = read(pair.key, reader, level);
+    const key = read(pair.key, reader);
     if (key.children) {
       throw invalid(
         'A key cannot be a mapping or a list. Put a value that starts with "{{" in quotes.',
@@ -142,7 +146,7 @@ function readEntries(
         line,
       );
     }
-    const parsed = read(pair.value, reader, level);
+    const parsed = read(pair.value, reader);
     if (isScalar(pair.key) && pair.key.type === 'PLAIN' && key.value === '<<') {
       const items = [...(parsed.children?.values() ?? [])];
       for (const source of Array.isArray(parsed.value) ? items.map((item) => item.parsed).reverse() : [parsed]) {

@@ -1,0 +1,219 @@
+import { AnnalsError } from '../errors.js';
+import { countTitles, detectDelimiter } from './csv-layout.js';
+import { countOf, invalidCsv, isBlank, type Records, splitRecords } from './csv-records.js';
+import { decodeText, detectEncoding } from './decode.js';
+
+export interface CsvOptions {
+  readonly file: string;
+  /** Absent: a comma, semicolon, tab or pipe, whichever the file uses. */
+  readonly delimiter?: string;
+  /** For a row that is not as wide as the header. `pad` fills a short row and cuts a long one. Default: `error`. */
+  readonly ragged?: 'error' | 'pad' | 'skip';
+}
+
+export interface Csv {
+  readonly header: string[];
+  /** Each as wide as the header. */
+  readonly rows: string[][];
+  readonly delimiter: string;
+  /** Whether the delimiter came from the file and not from the options. */
+  readonly detected: boolean;
+  readonly warnings: string[];
+  /** The line on which `rows[rowIndex]` starts. */
+  lineOf(rowIndex: number): number;
+}
+
+const MAX_BYTES = 256 * 1024 * 1024;
+const MAX_LINES = 5_000_000;
+const MAX_CELLS = 20_000_000;
+const LINES_SHOWN = 5;
+
+/** Reads a CSV file as people and spreadsheets save it. What cannot be read with certainty is a located error. */
+export function readCsv(bytes: Uint8Array, options: CsvOptions): Csv {
+  const { file } = options;
+  const warnings: string[] = [];
+  let text = readText(bytes, file, warnings);
+  const declared = /^"?sep=([^\n"])"?[,;\t]*(?=\n|$)/i.exec(text);
+  if (declared) text = text.slice(declared[0].length);
+  const delimiter = options.delimiter ?? declared?.[1] ?? detectDelimiter(text, file);
+  if (!/^[^"\r\n]+$/.test(delimiter)) throw invalidCsv(`${JSON.stringify(delimiter)} cannot be a delimiter.`, file);
+  const lineCount = countOf(text, '\n');
+  if (lineCount > MAX_LINES || lineCount + countOf(text, delimiter) > MAX_CELLS) {
+    throw invalidCsv('The file is over the limit of 5 million lines or 20 million cells. Split it.', file);
+  }
+
+  const records = dropTitles(dropBlankRows(splitRecords(text, delimiter, file), file, warnings), file, warnings);
+  const names = records.cells.shift();
+  const headerLine = records.lines.shift();
+  if (!names) throw invalidCsv('The file is empty. Its first line must name the columns.', file);
+  const { cells, lines } = fitRows(records, names, options, warnings);
+  const named = namedColumns(names, { cells, lines }, file, headerLine);
+  const header = named.map((index) => names[index]?.trim() ?? '');
+  const seen = new Set<string>();
+  for (const name of header) {
+    if (seen.has(name)) throw invalidCsv(`Two columns are named "${name}". Rename one.`, file, headerLine);
+    seen.add(name);
+  }
+  if (named.some((index, position) => names[index] !== header[position])) {
+    warnings.push(`${file}:${headerLine}: Spaces around the column names were left out.`);
+  }
+  return {
+    header,
+    rows: cells.map((row) =>
+      row.length === named.length && names.length === named.length ? row : named.map((index) => row[index] ?? ''),
+    ),
+    delimiter,
+    detected: options.delimiter === undefined,
+    warnings,
+    lineOf: (rowIndex) => lines[rowIndex] ?? 1,
+  };
+}
+
+/** Line ends become LF inside cells too, as in dbt, so a value does not depend on the system that saved it. */
+function readText(bytes: Uint8Array, file: string, warnings: string[]): string {
+  if (bytes.length > MAX_BYTES) throw invalidCsv('The file is over the limit of 256 MiB. Split it.', file);
+  if (/^(504b0304|d0cf11e0|1f8b08)/.test(Buffer.from(bytes.subarray(0, 4)).toString('hex'))) {
+    throw invalidCsv('This is a workbook or a compressed file, not CSV. Save it as "CSV UTF-8".', file);
+  }
+  let text = decodeText(bytes).replace(/\r\r\n|\r\n?/g, '\n');
+  // Old Windows tools end a file with Ctrl-Z.
+  if (text.endsWith('\x1a')) text = text.slice(0, -1);
+  const lineAt = (offset: number): number => countOf(text.slice(0, offset), '\n') + 1;
+  const nul = text.indexOf('\0');
+  if (nul >= 0) {
+    throw invalidCsv(
+      'A NUL character cannot be stored. Remove it, or save the file as "CSV UTF-8".',
+      file,
+      lineAt(nul),
+    );
+  }
+  const encoding = detectEncoding(bytes);
+  if (encoding === 'windows-1252') {
+    // Read as Windows-1252, the commonest characters of UTF-8 come out as these pairs.
+    const mixed = text.search(/Ã[\u00a1-\u00bc]|â€/);
+    if (mixed >= 0) {
+      throw invalidCsv(
+        'This line is UTF-8 and another is not. Save the whole file as "CSV UTF-8".',
+        file,
+        lineAt(mixed),
+      );
+    }
+    warnings.push(`${file}: The file is not UTF-8 and was read as Windows-1252.`);
+  } else if (text.includes('\uFFFD') && isDamaged(bytes, encoding)) {
+    throw invalidCsv(
+      `This line is not valid ${encoding.toUpperCase()}. Save the file again as "CSV UTF-8".`,
+      file,
+      lineAt(text.indexOf('\uFFFD')),
+    );
+  }
+  return text;
+}
+
+function isDamaged(bytes: Uint8Array, encoding: string): boolean {
+  try {
+    new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    return false;
+  } catch {
+    return true;
+  }
+}
+
+function dropBlankRows(records: Records, file: string, warnings: string[]): Records {
+  const kept: Records = { cells: [], lines: [] };
+  const delimitersOnly: number[] = [];
+  records.cells.forEach((row, index) => {
+    const line = records.lines[index] ?? 0;
+    if (!row.every(isBlank)) {
+      kept.cells.push(row);
+      kept.lines.push(line);
+    } else if (row.length > 1) delimitersOnly.push(line);
+  });
+  if (delimitersOnly.length > 0)
+    warnings.push(`${file}: Rows without any value were left out (${listLines(delimitersOnly)}).`);
+  return kept;
+}
+
+/** A lone cell above the table may also be the name of a single column, unless it stands apart or is padded. */
+function dropTitles(records: Records, file: string, warnings: string[]): Records {
+  const { cells, lines } = records;
+  const count = countTitles(cells);
+  if (count === 0) return records;
+  const width = cells[count]?.length ?? 0;
+  const following = cells.slice(count, count + 20);
+  if (following.filter((row) => row.length === width).length <= following.length / 2) return records;
+  const headerLine = lines[count] ?? 0;
+  const padded = cells.slice(0, count).every((row) => row.length > 1);
+  const apart = headerLine > (lines[count - 1] ?? 0) + 1;
+  const holdsNumber = cells[count]?.some((cell) => /^[-+\d.,\s]*\d\s*$/.test(cell.slice(0, 50)));
+  if (padded && !apart && holdsNumber) return records;
+  if (!padded && !apart) {
+    throw invalidCsv(
+      `This line has one cell, but line ${headerLine} has ${width}. If it is a title, remove it: the first line must ` +
+        'name the columns. If the file has one column, quote the values that hold the delimiter.',
+      file,
+      lines[0],
+    );
+  }
+  warnings.push(`${file}: The columns are named on line ${headerLine}. The title above it was left out.`);
+  return { cells: cells.slice(count), lines: lines.slice(count) };
+}
+
+function fitRows(
+  records: Records,
+  names: readonly string[],
+  { file, ragged }: CsvOptions,
+  warnings: string[],
+): Records {
+  const width = names.findLastIndex((name) => !isBlank(name)) + 1;
+  // A delimiter that ends every row is a habit of the writer. On one row it may be a cell pushed along by a stray one.
+  const [first = []] = records.cells;
+  const surplus = records.cells.every((row) => row.length === first.length && row.slice(width).every(isBlank));
+  const widest = surplus ? Math.max(first.length, names.length) : names.length;
+  const kept: Records = { cells: [], lines: [] };
+  const misfits: number[] = [];
+  records.cells.forEach((row, index) => {
+    const line = records.lines[index] ?? 0;
+    if (row.length < width || row.length > widest) {
+      if (ragged !== 'pad' && ragged !== 'skip') {
+        const fix =
+          row.length > width
+            ? 'Quote a value that holds the delimiter, or remove the extra cells.'
+            : 'Add the missing cells, even if empty.';
+        const found = `${row.length} ${row.length === 1 ? 'cell' : 'cells'}`;
+        throw new AnnalsError(
+          'ragged_row',
+          `The row on line ${line} has ${found}, but the header has ${width}. ${fix}`,
+          { location: { file, line } },
+        );
+      }
+      misfits.push(line);
+      if (ragged === 'skip') return;
+    }
+    kept.cells.push(row);
+    kept.lines.push(line);
+  });
+  if (misfits.length > 0) {
+    const fate = ragged === 'skip' ? 'left out' : 'padded or cut to fit';
+    warnings.push(`${file}: Rows that do not have ${width} cells were ${fate} (${listLines(misfits)}).`);
+  }
+  return kept;
+}
+
+/** The positions of the columns to keep: one without a name must be empty. */
+function namedColumns(names: readonly string[], { cells, lines }: Records, file: string, line?: number): number[] {
+  return names.flatMap((name, index) => {
+    if (!isBlank(name)) return [index];
+    const used = cells.findIndex((row) => !isBlank(row[index]));
+    if (used < 0) return [];
+    throw invalidCsv(
+      `Column ${index + 1} has no name, but has a value on line ${lines[used]}. Name it or remove it.`,
+      file,
+      line,
+    );
+  });
+}
+
+function listLines(lines: readonly number[]): string {
+  const more = lines.length > LINES_SHOWN ? ` and ${lines.length - LINES_SHOWN} more` : '';
+  return `${lines.length === 1 ? 'line' : 'lines'} ${lines.slice(0, LINES_SHOWN).join(', ')}${more}`;
+}
