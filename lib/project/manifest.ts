@@ -1,4 +1,5 @@
 import type { Relation } from '../database/sql.js';
+import type { DataMap } from './data.js';
 
 /** A project after the parse. It is plain JSON, so that it can be made at synth and read in Lambda. */
 export interface Manifest {
@@ -13,6 +14,22 @@ export interface Manifest {
   readonly onRunEnd: readonly Hook[];
   /** What was passed over, each said once. */
   readonly notices: readonly string[];
+  /** Those of the project and of its packages. */
+  readonly macros: readonly Macro[];
+  /** For the project and for each package, the vars that its templates see. */
+  readonly vars: Readonly<Record<string, DataMap>>;
+  /** The environment variables that the parse read, for a run whose own environment lacks them. */
+  readonly env: Readonly<Record<string, string>>;
+  /** Macro namespace to the packages that `adapter.dispatch` searches. */
+  readonly dispatch: Readonly<Record<string, readonly string[]>>;
+}
+
+export interface Macro {
+  readonly package: string;
+  /** A generic test `x` is the macro `test_x`. */
+  readonly name: string;
+  /** The whole block, with its tags. */
+  readonly template: Template;
 }
 
 /** A manifest and the folder that holds its data files. */
@@ -25,6 +42,11 @@ export interface Target {
   readonly name: string;
   readonly schema: string;
   readonly threads: number;
+  /** These serve the `target` of templates, and nothing else. */
+  readonly profile?: string;
+  readonly user?: string;
+  readonly host?: string;
+  readonly port?: number;
 }
 
 export interface Job {
@@ -50,6 +72,8 @@ export interface Template {
 export interface Hook {
   readonly template: Template;
   readonly transaction: boolean;
+  /** The package that a run hook belongs to. Absent: the project. */
+  readonly package?: string;
 }
 
 interface NodeBase {
@@ -66,6 +90,12 @@ interface NodeBase {
   readonly relation: Relation;
   /** The `database` or `target_database` asked for, if any. A run warns when it is not the connected one. */
   readonly database?: string;
+  /** The merged config, as `config.get` gives it. */
+  readonly config?: DataMap;
+  /** What else `model` and `graph` show of the node, under dbt's names. */
+  readonly properties?: DataMap;
+  /** Of a versioned model, whose versions share a name. */
+  readonly version?: { readonly label: string; readonly latest: boolean };
 }
 
 export interface ColumnProperties {
@@ -179,6 +209,8 @@ export interface TestNode extends NodeBase {
   readonly attachedTo?: string;
   /** The generic test's name, such as `not_null`. */
   readonly generic?: string;
+  /** The generic test's arguments. Their strings are templates. */
+  readonly arguments?: DataMap;
   readonly severity: 'error' | 'warn';
   readonly warnIf: string;
   readonly errorIf: string;

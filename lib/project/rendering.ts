@@ -15,6 +15,8 @@ export interface RenderHost {
   readonly fullRefresh: boolean;
   /** Ids of the nodes that this run selected. */
   readonly selected: readonly string[];
+  /** What `env_var` reads before the manifest's fall-backs. Default: the process's environment. */
+  readonly env?: Readonly<Record<string, string | undefined>>;
   runQuery(sql: string): Promise<Table>;
   /** Without annals' own columns; empty when the relation does not exist. */
   columnsOf(relation: Relation): Promise<readonly Column[]>;

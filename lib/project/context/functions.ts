@@ -1,0 +1,116 @@
+import { createHash } from 'node:crypto';
+import {
+  type HostFunction,
+  iterate,
+  str,
+  TemplateFault,
+  Tuple,
+  toJson,
+  toPlain,
+  truthy,
+  type Value,
+  ValueSet,
+} from '../../jinja/index.js';
+import { toData, toValue } from '../data.js';
+import { type Argument, asText, define, type Members } from '../python/objects.js';
+
+export function md5(text: string): string {
+  return createHash('md5').update(text).digest('hex');
+}
+
+/** dbt's conversions give their default, or None, for what they cannot convert. */
+async function orDefault(fallback: Argument, convert: () => Value | Promise<Value>): Promise<Value> {
+  try {
+    return await convert();
+  } catch {
+    return fallback ?? null;
+  }
+}
+
+/** JSON.parse alone would round long integers and turn `1.0` into `1`. */
+function fromJson(text: string): Value {
+  JSON.parse(text);
+  const tagged = text.replace(/"(?:\\.|[^"\\])*"|-?\d[\d.eE+-]*/g, (token) =>
+    token.startsWith('"') ? token : `{"$number":"${token}"}`,
+  );
+  return toValue(JSON.parse(tagged));
+}
+
+function zip(lists: readonly Value[]): Value {
+  const columns = lists.map(iterate);
+  const length = lists.length === 0 ? 0 : Math.min(...columns.map((column) => column.length));
+  return Array.from({ length }, (_, index) => new Tuple(columns.map((column) => column[index] ?? null)));
+}
+
+/** The functions of dbt's context that depend on nothing but their arguments. */
+export const pureFunctions: Members = {
+  fromjson: define('fromjson', ['string', 'default?'], ([text, fallback]) =>
+    orDefault(fallback, () => fromJson(asText(text, 'the JSON'))),
+  ),
+  tojson: define('tojson', ['value', 'default?', 'sort_keys?'], ([value, fallback, sortKeys]) =>
+    orDefault(fallback, () => toJson(value ?? null, { sortKeys: truthy(sortKeys ?? false) })),
+  ),
+  fromyaml: define('fromyaml', ['value', 'default?'], async ([text, fallback]) => {
+    const { parseYaml } = await import('../../text/yaml.js');
+    return orDefault(fallback, () => toValue(toData(parseYaml(asText(text, 'the YAML'), 'fromyaml').exactValue)));
+  }),
+  toyaml: define('toyaml', ['value', 'default?', 'sort_keys?'], async ([value, fallback, sortKeys]) => {
+    const { stringify } = await import('yaml');
+    const options = { version: '1.1', indentSeq: false, singleQuote: true } as const;
+    return orDefault(fallback, () =>
+      stringify(toPlain(value ?? null), { ...options, sortMapEntries: truthy(sortKeys ?? false) }),
+    );
+  }),
+  set: define('set', ['value', 'default?'], ([value, fallback]) =>
+    orDefault(fallback, () => new ValueSet(iterate(value ?? null))),
+  ),
+  set_strict: ([value = null]) => new ValueSet(iterate(value)),
+  zip: (args, kwargs) => orDefault(kwargs.get('default'), () => zip(args)),
+  zip_strict: zip,
+  local_md5: define('local_md5', ['value'], ([text]) => md5(asText(text, 'the value'))),
+};
+
+const keep: HostFunction = ([value = null]) => value;
+const isList: HostFunction = ([value]) => Array.isArray(value);
+
+/** In SQL these filters change nothing, as in dbt. */
+export const sqlFilters: ReadonlyMap<string, HostFunction> = new Map([
+  ['as_bool', keep],
+  ['as_number', keep],
+  ['as_native', keep],
+  ['as_text', keep],
+  ['is_list', isList],
+]);
+
+function toNative(value: Value): Value {
+  if (typeof value !== 'string') return value;
+  const words: Record<string, string> = { True: 'true', False: 'false', None: 'null' };
+  const json = value.replace(/"(?:\\.|[^"\\])*"|'((?:\\.|[^'\\])*)'|True|False|None/g, (token, quoted?: string) =>
+    quoted === undefined ? (words[token] ?? token) : JSON.stringify(quoted.replace(/\\(['\\])/g, '$1')),
+  );
+  try {
+    return fromJson(json);
+  } catch {
+    return value;
+  }
+}
+
+function nativeFilter(name: string, types: readonly string[]): [string, HostFunction] {
+  return [
+    name,
+    ([value = null]) => {
+      const native = toNative(value);
+      if (types.includes(typeof native)) return native;
+      throw new TemplateFault(`${name} cannot convert '${str(value)}'.`);
+    },
+  ];
+}
+
+/** In YAML they give a value its type. */
+export const yamlFilters: ReadonlyMap<string, HostFunction> = new Map([
+  nativeFilter('as_bool', ['boolean']),
+  nativeFilter('as_number', ['bigint', 'number']),
+  ['as_native', ([value = null]) => toNative(value)],
+  ['as_text', ([value = null]) => str(value)],
+  ['is_list', isList],
+]);

@@ -1,0 +1,110 @@
+import { quoteIdent, quoteLiteral } from '../../database/sql.js';
+import { Dict, iterate, str, TemplateFault } from '../../jinja/index.js';
+import type { Manifest, SnapshotNode, SnapshotOptions } from '../manifest.js';
+import { Moment } from '../python/datetime.js';
+import { type Argument, define, expected, isNone, Module } from '../python/objects.js';
+import type { RenderHost } from '../rendering.js';
+import { asRelation, foldIdentifier } from './relation.js';
+
+/** One snapshot in a query. The fields after `columns` are SQL, and `to` is NULL for an open version. */
+interface Versions {
+  readonly name: string;
+  /** Its own, without dbt's. */
+  readonly columns: readonly string[];
+  readonly table: string;
+  readonly from: string;
+  readonly to: string;
+  readonly filters: readonly string[];
+}
+
+/** The `annals` namespace. At the parse there is no run, and the arguments have already named the dependencies. */
+export function historyMacros(run: { manifest: Manifest; host: RenderHost } | undefined): Module {
+  return new Module('annals', {
+    as_of: define('as_of', ['relation', 'time'], async ([relation, time]) =>
+      run ? asOf(await versionsOf(run.manifest, run.host, 'annals_version', relation), time) : '',
+    ),
+    timeline: define('timeline', ['snapshots', 'key', 'columns?'], async ([snapshots, key, columns]) => {
+      if (!(snapshots instanceof Dict) || snapshots.size < 2) {
+        throw new TemplateFault("timeline needs two or more snapshots by name: {'a': ref('a'), 'b': ref('b')}.");
+      }
+      if (!run) return '';
+      const inputs: Versions[] = [];
+      for (const [name, relation] of snapshots)
+        inputs.push(await versionsOf(run.manifest, run.host, str(name), relation));
+      return timeline(inputs, key, columns);
+    }),
+  });
+}
+
+async function versionsOf(manifest: Manifest, host: RenderHost, name: string, value: Argument): Promise<Versions> {
+  const table = asRelation(value);
+  const { relation } = table;
+  const node = Object.values(manifest.nodes).find(
+    (other): other is SnapshotNode =>
+      other.kind === 'snapshot' && other.relation.schema === relation.schema && other.relation.name === relation.name,
+  );
+  if (!node) throw new TemplateFault(`${str(table)} is not a snapshot of this project. Pass the ref() of one.`);
+  const { metaColumns, validToCurrent, hardDeletes }: SnapshotOptions = node.snapshot;
+  const stored = (await host.columnsOf(relation)).map((column) => column.name);
+  const column = (meta: string): string => `${name}.${quoteIdent(meta)}`;
+  // Deletion rows outlive the setting that made them.
+  const hasDeletions = hardDeletes === 'new_record' || stored.includes(metaColumns.isDeleted);
+  const to = column(metaColumns.validTo);
+  return {
+    name,
+    columns: stored.filter((found) => !Object.values(metaColumns).includes(found)),
+    table: `${str(table)} as ${name}`,
+    from: column(metaColumns.validFrom),
+    to: validToCurrent === undefined ? to : `nullif(${to}, ${validToCurrent})`,
+    filters: hasDeletions ? [`${column(metaColumns.isDeleted)} is distinct from 'True'`] : [],
+  };
+}
+
+function asOf({ table, from, to, filters }: Versions, time: Argument): string {
+  const moment = timeExpression(time);
+  const conditions = [`${from} <= ${moment}`, `coalesce(${to} > ${moment}, true)`, ...filters];
+  return `(
+  select * from ${table}
+  where ${conditions.join('\n    and ')}
+)`;
+}
+
+/** A bare literal would take the type of a date column, or lose its offset to a column without a zone. */
+function timeExpression(time: Argument): string {
+  if (time instanceof Moment || (typeof time === 'string' && /^\d{4}-\d\d-\d\d[\dTZ :.+-]*$/.test(time))) {
+    return `${quoteLiteral(str(time))}::timestamptz`;
+  }
+  if (typeof time !== 'string' || time.trim() === '') throw expected('a time, or SQL that gives one', time);
+  return `(${time})::timestamptz`;
+}
+
+function timeline(inputs: readonly Versions[], key: Argument, columns: Argument): string {
+  const keys = inputs.map(({ name }) => textsOf(key instanceof Dict ? key.get(name) : key));
+  const [leading = []] = keys;
+  if (keys.some((parts) => parts.length === 0 || parts.length !== leading.length)) {
+    throw new TemplateFault('The key of timeline must name the same number of columns for every snapshot.');
+  }
+  const keyOf = (index: number): string[] => (keys[index] ?? []).map((part) => `${inputs[index]?.name}.${part}`);
+  const everyColumn = inputs.flatMap(({ name, columns: names }, index) =>
+    names
+      .filter((column) => !keys[index]?.map(foldIdentifier).includes(column))
+      .map((column) => `${name}.${quoteIdent(column)} as ${quoteIdent(`${foldIdentifier(name)}_${column}`)}`),
+  );
+  const from = `greatest(${inputs.map((input) => input.from).join(', ')})`;
+  const to = `least(${inputs.map((input) => input.to).join(', ')})`;
+  const selected = [...keyOf(0), ...(isNone(columns) ? everyColumn : textsOf(columns))];
+  const tables = inputs.map(({ table }, index) =>
+    index === 0 ? table : `join ${table} on (${keyOf(index).join(', ')}) = (${keyOf(0).join(', ')})`,
+  );
+  return `(
+  select
+    ${[...selected, `${from} as valid_from`, `${to} as valid_to`].join(',\n    ')}
+  from ${tables.join('\n  ')}
+  where ${[`coalesce(${from} < ${to}, true)`, ...inputs.flatMap((input) => input.filters)].join('\n    and ')}
+)`;
+}
+
+function textsOf(value: Argument): string[] {
+  if (isNone(value)) return [];
+  return typeof value === 'string' ? [value] : iterate(value).map((item) => str(item));
+}

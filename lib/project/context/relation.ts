@@ -1,0 +1,165 @@
+import { quoteIdent, type Relation } from '../../database/sql.js';
+import { Dict, HostObject, type Kwargs, str, truthy, type Value } from '../../jinja/index.js';
+import { own } from '../data.js';
+import { type Argument, define, expected, isNone, type Members, Module } from '../python/objects.js';
+
+export const CTE_PREFIX = '__dbt__cte__';
+
+const PARTS = ['database', 'schema', 'identifier'] as const;
+type Part = (typeof PARTS)[number];
+type Policy = Readonly<Partial<Record<Part, boolean>>>;
+
+interface RelationFields extends Readonly<Record<Part, string | null>> {
+  readonly type: string | null;
+  /** A part is shown and quoted unless these say otherwise. */
+  readonly include?: Policy;
+  readonly quote?: Policy;
+}
+
+/** The name that PostgreSQL gives an identifier as written. */
+export function foldIdentifier(written: string): string {
+  if (/^".*"$/s.test(written)) return written.slice(1, -1).replaceAll('""', '"');
+  return written.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+}
+
+export class RelationValue extends HostObject {
+  readonly typeName = 'PostgresRelation';
+
+  constructor(readonly fields: RelationFields) {
+    super();
+  }
+
+  static of(database: string, { schema, name }: Relation, type: string | null = null): RelationValue {
+    return new RelationValue({ database, schema, identifier: name, type });
+  }
+
+  static cte(name: string): RelationValue {
+    const identifier = CTE_PREFIX + name;
+    const quote = { identifier: !/^\w+$/.test(name) };
+    return new RelationValue({ database: null, schema: null, identifier, type: 'cte', quote });
+  }
+
+  /** Where it is in the database. */
+  get relation(): Relation {
+    const stored = (part: Part): string => {
+      const name = this.fields[part] ?? '';
+      return this.fields.quote?.[part] === false ? foldIdentifier(name) : name;
+    };
+    return { schema: stored('schema'), name: stored('identifier') };
+  }
+
+  with(changes: Partial<RelationFields>): RelationValue {
+    return new RelationValue({ ...this.fields, ...changes });
+  }
+
+  override str(): string {
+    const { fields } = this;
+    return PARTS.flatMap((part) => {
+      const name = fields[part];
+      if (name === null || fields.include?.[part] === false) return [];
+      return fields.quote?.[part] === false ? name : quoteIdent(name);
+    }).join('.');
+  }
+
+  override repr(): string {
+    return `<${this.typeName} ${this.str()}>`;
+  }
+
+  override equals(other: Value): boolean {
+    return other instanceof RelationValue && other.str() === this.str();
+  }
+
+  override hashAs(): Value {
+    return this.repr();
+  }
+
+  override toDict(): Dict {
+    const path = new Dict(PARTS.map((part) => [part, this.fields[part]]));
+    return new Dict([
+      ['metadata', new Dict([['type', this.typeName]])],
+      ['path', path],
+      ['type', this.fields.type],
+    ]);
+  }
+
+  override attribute(name: string): Value | undefined {
+    const { fields } = this;
+    const members: Members = {
+      database: fields.database,
+      schema: fields.schema,
+      identifier: fields.identifier,
+      name: fields.identifier,
+      table: fields.identifier,
+      is_table: fields.type === 'table',
+      is_view: fields.type === 'view',
+      is_cte: fields.type === 'cte',
+      is_materialized_view: fields.type === 'materialized_view',
+      render: () => this.str(),
+      get: ([key = null, fallback = null]) => this.attribute(str(key)) ?? fallback,
+      include: this.policyMethod('include'),
+      quote: this.policyMethod('quote'),
+      incorporate: (_, kwargs) => this.with({ ...named(entriesOf(kwargs.get('path'))), ...named(kwargs) }),
+      replace_path: (_, kwargs) => this.with(named(kwargs)),
+      without_identifier: () => this.with({ identifier: null }),
+      information_schema: ([view]) => (isNone(view) ? 'information_schema' : `information_schema.${str(view)}`),
+      matches: define(
+        'matches',
+        PARTS.map((part) => `${part}?`),
+        (args) => PARTS.every((part, index) => isNone(args[index]) || args[index] === fields[part]),
+      ),
+    };
+    return Object.hasOwn(members, name) ? own(members, name) : this.toDict().get(name);
+  }
+
+  private policyMethod(policy: 'include' | 'quote'): Value {
+    return define(
+      policy,
+      PARTS.map((part) => `${part}?`),
+      (args) => this.with({ [policy]: { ...this.fields[policy], ...policyOf(args) } }),
+    );
+  }
+}
+
+function policyOf(args: readonly Argument[]): Policy {
+  return Object.fromEntries(
+    PARTS.flatMap((part, index) => (isNone(args[index]) ? [] : [[part, truthy(args[index] ?? null)]])),
+  );
+}
+
+function entriesOf(value: Argument): Kwargs {
+  return new Map(value instanceof Dict ? [...value].map(([key, item]) => [str(key), item]) : []);
+}
+
+function named(kwargs: Kwargs): Partial<RelationFields> {
+  return Object.fromEntries(
+    [...PARTS, 'type'].filter((key) => kwargs.has(key)).map((key) => [key, textOrNull(kwargs.get(key))]),
+  );
+}
+
+function textOrNull(value: Argument): string | null {
+  return isNone(value) ? null : str(value);
+}
+
+export function asRelation(value: Argument): RelationValue {
+  if (value instanceof RelationValue) return value;
+  throw expected('a relation, such as ref(), source() or this', value);
+}
+
+export const relationClass = new Module('Relation', {
+  create: define(
+    'create',
+    ['database?', 'schema?', 'identifier?', 'type?', 'quote_policy?'],
+    ([database, schema, identifier, type, quoting]) =>
+      new RelationValue({
+        database: textOrNull(database),
+        schema: textOrNull(schema),
+        identifier: textOrNull(identifier),
+        type: textOrNull(type),
+        quote: policyOf(PARTS.map((part) => entriesOf(quoting).get(part))),
+      }),
+  ),
+  add_ephemeral_prefix: ([name = '']) => CTE_PREFIX + str(name),
+  Table: 'table',
+  View: 'view',
+  CTE: 'cte',
+});

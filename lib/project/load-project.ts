@@ -1,0 +1,158 @@
+import { resolve } from 'node:path';
+import { z } from 'zod';
+import { parseTemplate } from './context/macro-library.js';
+import type { NodeFacts } from './context/node-members.js';
+import { mapOf, toData } from './data.js';
+import { type AnnalsFile, readAnnalsFile } from './load/annals-file.js';
+import { hooksOf } from './load/config.js';
+import { patchesOf, readDrafts } from './load/drafts.js';
+import { ProjectFiles } from './load/files.js';
+import { genericTestDrafts, testedBy } from './load/generic-tests.js';
+import { Graph, type Named } from './load/graph.js';
+import { checkJobs, jobsOf } from './load/jobs.js';
+import { linkNode } from './load/link-node.js';
+import { EnvRecorder, Loader, type LoadSettings, yamlMembers } from './load/loader.js';
+import { Namer } from './load/naming.js';
+import { factsOf, type ParsedNode, parseNode } from './load/parse-node.js';
+import { noteUnknownConfig, refuseOverrides } from './load/passed-over.js';
+import { installPath, packageName, parseProjectFile } from './load/project-file.js';
+import { readEntries } from './load/properties.js';
+import { addReports, approvalsSeeds, asApprovals, missingApprovals } from './load/reports.js';
+import { readSource } from './load/sources.js';
+import type { Hook, Manifest, Project } from './manifest.js';
+
+export interface LoadOptions {
+  /** As `--vars`. */
+  readonly vars?: Readonly<Record<string, unknown>>;
+  /** Default: the process's environment. */
+  readonly env?: Readonly<Record<string, string | undefined>>;
+  /** From the profile. */
+  readonly target?: {
+    readonly name: string;
+    readonly schema?: string;
+    readonly threads?: number;
+    readonly database?: string;
+    readonly user?: string;
+    readonly host?: string;
+    readonly port?: number;
+  };
+}
+
+export interface ProjectFile {
+  readonly name: string;
+  readonly profile: string | undefined;
+  /** Relative to the project folder. */
+  readonly packagesInstallPath: string;
+}
+
+const DEFAULT_NAME = 'analytics';
+
+/** Reads a dbt project and its `annals.yml`. It needs no database. */
+export async function loadProject(root: string, options: LoadOptions = {}): Promise<Project> {
+  const files = new ProjectFiles(resolve(root));
+  const annals = readAnnalsFile(files);
+  const loader = await Loader.open(files, settingsOf(options, annals.settings.schema));
+  const graph = await readGraph(loader, annals);
+  const nodes = graph.finish();
+  refuseOverrides(loader, Object.values(nodes));
+  const [onRunStart, onRunEnd] = [runHooks(loader, 'on-run-start'), runHooks(loader, 'on-run-end')];
+  const manifest: Manifest = {
+    format: 1,
+    ...loader.project,
+    timezone: annals.settings.timezone,
+    nodes,
+    jobs: jobsOf(annals),
+    onRunStart,
+    onRunEnd,
+    notices: [...annals.yaml.warnings, ...loader.notices, ...loader.unusedConfig()],
+    env: Object.fromEntries(loader.settings.env.values),
+  };
+  checkJobs(manifest, annals, graph.disabled);
+  // Through JSON, so that a local run has exactly the manifest that a deployed one would.
+  return { root: files.root, manifest: JSON.parse(JSON.stringify(manifest)) };
+}
+
+/** What must be known before a profile can be read or packages installed. */
+export async function readProjectFile(root: string, options: LoadOptions = {}): Promise<ProjectFile> {
+  const yaml = parseProjectFile(new ProjectFiles(resolve(root)), '.');
+  const members = yamlMembers(settingsOf(options, undefined));
+  return {
+    name: packageName(await yaml.get('name').rendered(members)),
+    profile: (await yaml.get('profile').rendered(members)).optional(z.string()),
+    packagesInstallPath: installPath(await yaml.get('packages-install-path').rendered(members)),
+  };
+}
+
+function settingsOf({ vars = {}, env = process.env, target }: LoadOptions, schema: string | undefined): LoadSettings {
+  return {
+    target: {
+      name: target?.name ?? 'default',
+      schema: schema ?? target?.schema ?? DEFAULT_NAME,
+      threads: target?.threads ?? 4,
+      user: target?.user,
+      host: target?.host,
+      port: target?.port,
+    },
+    database: target?.database ?? DEFAULT_NAME,
+    vars: mapOf(toData(vars, 'plain')),
+    env: new EnvRecorder(env),
+  };
+}
+
+async function readGraph(loader: Loader, annals: AnnalsFile): Promise<Graph> {
+  const entries = await readEntries(loader);
+  const sources = entries.filter(({ kind }) => kind === 'source').flatMap((entry) => readSource(loader, entry));
+  const patches = entries.filter(({ kind }) => kind !== 'source').flatMap(patchesOf);
+  const tested = [...sources.map((source) => source.tested), ...patches.map(testedBy)];
+  const drafts = [
+    ...readDrafts(loader, patches, missingApprovals(loader, annals)),
+    ...(await genericTestDrafts(loader, tested)),
+  ];
+
+  const namer = new Namer(loader);
+  const approvals = approvalsSeeds(loader.root.name, annals);
+  const named: Named[] = sources.map(({ node, enabled, location }) => ({ ...node, enabled, location }));
+  const finished = sources
+    .filter(({ enabled }) => enabled)
+    .map(({ node, location }): Parameters<Graph['add']> => [node, location]);
+  const unlinked: [ParsedNode, NodeFacts][] = [];
+  for (const draft of drafts) {
+    const parsed = await parseNode(loader, draft);
+    const report = approvals.get(draft.id);
+    const enabled = parsed.enabled || report !== undefined;
+    const unnamed = factsOf(loader, draft, parsed.config);
+    const facts = enabled
+      ? { ...unnamed, relation: await namer.relationOf(draft.package, unnamed, parsed.config) }
+      : unnamed;
+    const approvalsNode = report === undefined ? undefined : asApprovals(facts, report);
+    named.push({ ...(approvalsNode ?? facts), version: draft.version, enabled, location: draft.location });
+    if (approvalsNode) finished.push([approvalsNode, draft.location]);
+    else if (enabled) unlinked.push([parsed, facts]);
+  }
+
+  const graph = new Graph(named, loader.root.name);
+  for (const [node, location] of finished) graph.add(node, location);
+  for (const [parsed, facts] of unlinked) await linkNode(loader, graph, parsed, facts);
+  await addReports(loader, namer, graph, annals);
+  noteUnknownConfig(
+    loader,
+    unlinked.map(([{ config }]) => config),
+  );
+  return graph;
+}
+
+/** As in dbt, the packages' hooks run before the project's. */
+function runHooks(loader: Loader, key: string): Hook[] {
+  const hooks = [...loader.packages.slice(1), loader.root].flatMap((of) => {
+    const yaml = of.yaml.get(key);
+    const items = Array.isArray(yaml.data) ? yaml.items() : [yaml];
+    return items
+      .flatMap(({ data, location }) => hooksOf({ key, data, location }))
+      .map((hook) => ({ ...hook, package: of.name }));
+  });
+  for (const { template } of hooks) {
+    parseTemplate(template);
+    loader.settings.env.scan(template.text);
+  }
+  return hooks;
+}

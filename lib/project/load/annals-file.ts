@@ -1,0 +1,73 @@
+import { z } from 'zod';
+import { isTimeZone } from '../python/modules.js';
+import type { ProjectFiles } from './files.js';
+import { word, words } from './schemas.js';
+import { YamlValue } from './yaml-value.js';
+
+const FILE_NAMES = ['annals.yml', 'annals.yaml'];
+const SECONDS_IN = { s: 1, m: 60, h: 3600 };
+
+const timezone = z.string().refine(isTimeZone, 'must be an IANA time zone, such as UTC or Europe/Paris');
+
+const DURATION = 'must be a number of seconds, or a time such as 90s, 30m or 2h';
+const seconds = z.union([
+  z.int().positive(DURATION),
+  z
+    .string()
+    .regex(/^[1-9]\d{0,6} ?[smh]$/, DURATION)
+    .transform((text) => Number.parseInt(text, 10) * SECONDS_IN[text.at(-1) as keyof typeof SECONDS_IN]),
+]);
+
+const job = z.strictObject({
+  schedule: word.optional(),
+  command: z.enum(['build', 'run', 'snapshot', 'seed', 'test', 'verify']).default('build'),
+  select: words.default([]),
+  exclude: words.default([]),
+  timezone: timezone.optional(),
+  threads: z.int().positive('must be 1 or more').optional(),
+  timeout: seconds.optional(),
+  enabled: z.boolean().default(true),
+});
+
+const report = z.strictObject({
+  model: word,
+  period: words.default([]),
+  key: words.default([]),
+  ignore: words.default([]),
+  keep: z.enum(['changes', 'every_run', 'day']).default('changes'),
+  approvals: z
+    .string()
+    .regex(/^[^/\\.]+$/, "must be the CSV's name without its folder or .csv")
+    .optional(),
+  verified_approvals_only: z.boolean().default(false),
+});
+
+function named<Item extends z.ZodType>(item: Item): z.ZodType<Record<string, z.output<Item>>> {
+  const key = z.string().regex(/^[a-z0-9][\w-]{0,62}$/i, 'needs a name of up to 63 letters, digits, "_" and "-"');
+  return z.preprocess((given) => given ?? {}, z.record(key, item));
+}
+
+const annalsFile = z.strictObject({
+  schema: word.optional(),
+  timezone: timezone.default('UTC'),
+  jobs: named(job).default({}),
+  reports: named(report).default({}),
+});
+
+export type AnnalsSettings = z.output<typeof annalsFile>;
+
+export interface AnnalsFile {
+  readonly settings: AnnalsSettings;
+  /** For the lines of what is checked later. */
+  readonly yaml: YamlValue;
+}
+
+export function readAnnalsFile(files: ProjectFiles): AnnalsFile {
+  const file = FILE_NAMES.find((candidate) => files.isFile(candidate));
+  const yaml = YamlValue.parse(file ? files.text(file) : '', file ?? 'annals.yml');
+  // A zod record passes over this key without a word.
+  for (const section of ['jobs', 'reports']) {
+    yaml.get(section).get('__proto__').optional(z.never('cannot be a name'));
+  }
+  return { settings: yaml.optional(annalsFile) ?? annalsFile.parse({}), yaml };
+}

@@ -1,0 +1,105 @@
+import { z } from 'zod';
+import { type Location, UsageError } from '../../errors.js';
+import { validate } from '../../text/validate.js';
+import { type Data, type DataMap, isDataMap, listOf, mapOf, own } from '../data.js';
+import type { Hook } from '../manifest.js';
+import { flag } from './schemas.js';
+import type { YamlValue } from './yaml-value.js';
+
+/** One config key as someone wrote it. */
+export interface Setting {
+  readonly key: string;
+  readonly data: Data;
+  readonly location: Location;
+}
+
+/** Mappings that are merged key by key. Any other value is replaced whole. */
+const MERGED = ['meta', 'column_types', 'quoting', 'docs', 'contract', 'snapshot_meta_column_names'];
+
+export const MAPPING_KEYS = [...MERGED, 'grants', 'persist_docs', 'partition_by', 'labels', 'freshness'];
+
+export function isHookKey(key: string): boolean {
+  return /^\+? *(?:pre|post)[-_]hook$/.test(key);
+}
+
+export function setting(written: string, data: Data, location: Location): Setting {
+  const key = written.replace(/^\+ */, '');
+  return { key: isHookKey(key) ? key.replace('_', '-') : key, data, location };
+}
+
+export function settingsIn(yaml: YamlValue): Setting[] {
+  return yaml.entries().map(([key, value]) => setting(key, value.data, value.location));
+}
+
+const hook = z.union([z.string(), z.object({ sql: z.string(), transaction: flag.default(true) })]);
+
+/** A hook is SQL, a mapping, or that mapping as JSON, which is what `after_commit` and its kin give. */
+export function hooksOf({ key, data, location }: Setting): Hook[] {
+  return listOf(data).flatMap((item) => {
+    if (item === null) return [];
+    const given = validate(hook, typeof item === 'string' ? asJsonObject(item) : item, { ...location, path: [key] });
+    const { sql, transaction } = typeof given === 'string' ? { sql: given, transaction: true } : given;
+    return { template: { text: sql, file: location.file, line: location.line ?? 1 }, transaction };
+  });
+}
+
+function asJsonObject(text: string): unknown {
+  try {
+    return /^\s*\{\s*"/.test(text) ? JSON.parse(text) : text;
+  } catch {
+    return text;
+  }
+}
+
+/** A node's settings, merged as dbt merges them. */
+export class Config {
+  readonly values: DataMap;
+
+  constructor(
+    /** Weakest first. */
+    readonly settings: readonly Setting[],
+    /** Where the node is defined. */
+    readonly location: Location,
+  ) {
+    const values = new Map<string, Data>();
+    for (const next of settings) values.set(next.key, merge(values.get(next.key), next));
+    this.values = Object.fromEntries(values);
+  }
+
+  /** The checked value, or undefined when it is not set. */
+  read<Schema extends z.ZodType>(key: string, schema: Schema): z.output<Schema> | undefined {
+    const data = own(this.values, key) ?? null;
+    return data === null ? undefined : validate(schema, data, { ...this.locate(key), path: [key] });
+  }
+
+  hooks(key: 'pre-hook' | 'post-hook'): Hook[] {
+    return this.settings.filter((item) => item.key === key).flatMap(hooksOf);
+  }
+
+  locate(key: string): Location {
+    return this.settings.findLast((item) => item.key === key)?.location ?? this.location;
+  }
+
+  error(code: string, key: string, message: string): UsageError {
+    return new UsageError(code, message, { location: this.locate(key) });
+  }
+}
+
+function merge(earlier: Data | undefined, { key, data }: Setting): Data {
+  if (key === 'tags') return [...new Set([...listOf(earlier), ...listOf(data)])];
+  if (isHookKey(key)) return [...listOf(earlier), ...listOf(data)];
+  if (!isDataMap(data)) return data;
+  const before = mapOf(earlier);
+  if (key === 'grants') {
+    const grants = Object.entries(data).map(([written, roles]) => {
+      const privilege = written.replace(/^\+/, '');
+      return [privilege, [...(written === privilege ? [] : listOf(own(before, privilege))), ...listOf(roles)]];
+    });
+    return { ...before, ...Object.fromEntries(grants) };
+  }
+  // Deeper than dbt goes, so that one option on a snapshot does not switch off a guard set for the whole project.
+  if (key === 'meta' && isDataMap(data.annals)) {
+    return { ...before, ...data, annals: { ...mapOf(before.annals), ...data.annals } };
+  }
+  return MERGED.includes(key) ? { ...before, ...data } : data;
+}

@@ -1,0 +1,148 @@
+import { describeRelation, type Relation } from '../../database/sql.js';
+import { formatLocation, type Location, UsageError } from '../../errors.js';
+import { isEphemeral, type NodeFacts } from '../context/node-members.js';
+import type { ProjectNode } from '../manifest.js';
+import { describeReference, NodeIndex, type Referable, type Reference } from '../references.js';
+
+const MAX_NAME_BYTES = 63;
+const LEDGER_SCHEMA = 'annals';
+
+/** A node that has its name but not yet its parents. */
+export interface Named extends NodeFacts, Referable {
+  readonly enabled: boolean;
+  readonly location: Location;
+}
+
+/** Resolves references among the named nodes, and collects the finished ones. */
+export class Graph {
+  readonly disabled: readonly Named[];
+  readonly #enabledIndex: NodeIndex<Named>;
+  readonly #disabledIndex: NodeIndex<Named>;
+  readonly #nodes = new Map<string, { node: ProjectNode; location: Location }>();
+
+  constructor(named: readonly Named[], project: string) {
+    const enabled = named.filter((node) => node.enabled);
+    refuseDuplicates(enabled);
+    this.disabled = named.filter((node) => !node.enabled);
+    this.#enabledIndex = new NodeIndex(enabled, project);
+    this.#disabledIndex = new NodeIndex(this.disabled, project);
+  }
+
+  find(reference: Reference, from: string): Named | undefined {
+    return this.#enabledIndex.find(reference, from);
+  }
+
+  isDisabled(reference: Reference, from: string): boolean {
+    return this.#disabledIndex.find(reference, from) !== undefined;
+  }
+
+  resolve(reference: Reference, from: string): Named {
+    const found = this.find(reference, from);
+    if (found) return found;
+    throw this.missing(reference, from);
+  }
+
+  missing(reference: Reference, from: string): UsageError {
+    if (!this.isDisabled(reference, from)) return this.#enabledIndex.notFound(reference);
+    return new UsageError(
+      'disabled_ref',
+      `${describeReference(reference)} is disabled. Enable it, or disable what refers to it.`,
+      {
+        location: reference.location,
+      },
+    );
+  }
+
+  add(node: ProjectNode, location: Location): void {
+    this.#nodes.set(node.id, { node, location });
+  }
+
+  /** The nodes by id, once they are known to have no cycle and a relation each of their own. */
+  finish(): Record<string, ProjectNode> {
+    this.#refuseCycles();
+    const owners = new Map<string, string>();
+    for (const { node, location } of this.#nodes.values()) {
+      for (const relation of relationsOf(node)) {
+        checkRelation(node, relation, location);
+        const key = JSON.stringify([relation.schema, relation.name]);
+        const owner = owners.get(key);
+        if (owner) {
+          throw new UsageError(
+            'duplicate_relation',
+            `The ${node.kind} ${node.name} and ${owner} would both write ${describeRelation(relation)}. Give one another name, alias or schema.`,
+            { location },
+          );
+        }
+        owners.set(key, `the ${node.kind} ${node.name} (${formatLocation(location)})`);
+      }
+    }
+    return Object.fromEntries([...this.#nodes].map(([id, { node }]) => [id, node]));
+  }
+
+  /** Walks with a stack of its own, since a chain of models may be deeper than the call stack. */
+  #refuseCycles(): void {
+    const done = new Set<string>();
+    const parentsOf = (id: string): readonly string[] => this.#nodes.get(id)?.node.dependsOn ?? [];
+    for (const start of this.#nodes.keys()) {
+      const path = [start];
+      const onPath = new Set(path);
+      for (let id = path.at(-1); id !== undefined; id = path.at(-1)) {
+        const next = parentsOf(id).find((parent) => !done.has(parent));
+        if (next === undefined) {
+          done.add(id);
+          path.pop();
+        } else if (onPath.has(next)) {
+          const names = [...path.slice(path.indexOf(next)), next].map((step) => this.#nodes.get(step)?.node.name);
+          const fix = next === id ? "To read a node's own table, use {{ this }}." : 'Remove one of these refs.';
+          throw new UsageError('cycle', `These nodes depend on each other in a cycle: ${names.join(' → ')}. ${fix}`, {
+            location: this.#nodes.get(next)?.location,
+          });
+        } else {
+          path.push(next);
+          onPath.add(next);
+        }
+      }
+    }
+  }
+}
+
+function refuseDuplicates(nodes: readonly Named[]): void {
+  const seen = new Map<string, Named>();
+  for (const node of nodes) {
+    const key = node.kind === 'test' || node.kind === 'source' ? node.id : node.id.replace(/^\w+/, 'ref');
+    const earlier = seen.get(key);
+    if (earlier) {
+      throw new UsageError(
+        'duplicate_name',
+        `The name ${node.name} is also that of the ${earlier.kind} at ${formatLocation(earlier.location)}. Rename one.`,
+        { location: node.location },
+      );
+    }
+    seen.set(key, node);
+  }
+}
+
+function relationsOf(node: ProjectNode): Relation[] {
+  const { relation } = node;
+  if (node.kind === 'source' || isEphemeral(node) || (node.kind === 'test' && !node.storeFailures)) return [];
+  const suffixes = node.kind === 'report' ? ['', '_approved', '_rows'] : [''];
+  return suffixes.map((suffix) => ({ ...relation, name: relation.name + suffix }));
+}
+
+function checkRelation(node: ProjectNode, { schema, name }: Relation, location: Location): void {
+  if (schema === LEDGER_SCHEMA) {
+    throw new UsageError(
+      'reserved_schema',
+      `The ${node.kind} ${node.name} is in the schema ${LEDGER_SCHEMA}, which is reserved for the ledger. Choose another.`,
+      { location },
+    );
+  }
+  const long = [schema, name].find((part) => Buffer.byteLength(part) > MAX_NAME_BYTES);
+  if (long) {
+    throw new UsageError(
+      'name_too_long',
+      `${long} has ${Buffer.byteLength(long)} bytes, and PostgreSQL would cut it to ${MAX_NAME_BYTES}. Give the ${node.kind} a shorter ${long === name ? 'name or alias' : 'schema'}.`,
+      { location },
+    );
+  }
+}

@@ -1,0 +1,151 @@
+import { formatLocation, type Location } from '../../errors.js';
+import { definitionOf, type TemplateProject } from '../context/macro-library.js';
+import { envVarFunction, SECRET_PREFIX, targetValue, varFunction } from '../context/settings-members.js';
+import { DBT_VERSION, TemplateContext } from '../context/template-context.js';
+import { type DataMap, own } from '../data.js';
+import type { Target } from '../manifest.js';
+import { pythonModules } from '../python/modules.js';
+import type { Members } from '../python/objects.js';
+import type { Setting } from './config.js';
+import { ConfigTree } from './config-tree.js';
+import type { ProjectFiles, ProjectPath } from './files.js';
+import { type Materialization, readMacros } from './macros.js';
+import {
+  dispatchOrder,
+  type Package,
+  parseProjectFile,
+  type ResourceKind,
+  readInstalledPackages,
+  readPackage,
+  resourceFolders,
+  varsOf,
+} from './project-file.js';
+
+export type ConfiguredKind = 'model' | 'seed' | 'snapshot' | 'test' | 'source';
+
+/** The process's environment, and a record of what was read from it. */
+export class EnvRecorder {
+  readonly values = new Map<string, string>();
+
+  constructor(private readonly env: Readonly<Record<string, string | undefined>>) {}
+
+  readonly read = (name: string): string | undefined => {
+    const value = own(this.env, name);
+    if (value !== undefined) this.values.set(name, value);
+    return value;
+  };
+
+  /** Also keeps what a template reads only at run time, such as under `is_incremental()`. */
+  scan(text: string): void {
+    for (const [, name = ''] of text.matchAll(/\benv_var\(\s*['"](\w+)['"]/g)) {
+      if (!name.startsWith(SECRET_PREFIX)) this.read(name);
+    }
+  }
+}
+
+export interface LoadSettings {
+  readonly target: Target;
+  readonly database: string;
+  readonly vars: DataMap;
+  readonly env: EnvRecorder;
+}
+
+/** What Jinja in a YAML file can use. */
+export function yamlMembers({ target, database, env, vars }: LoadSettings): Members {
+  return {
+    env_var: envVarFunction(env.read),
+    var: varFunction(vars, { required: true }),
+    target: targetValue(target, database),
+    modules: pythonModules(BigInt(Date.now()) * 1000n),
+    dbt_version: DBT_VERSION,
+  };
+}
+
+/** What every step of a load shares: the files, the packages with their macros and config, and the notices. */
+export class Loader {
+  readonly notices = new Set<string>();
+  readonly project: TemplateProject;
+  readonly materializations: readonly Materialization[];
+  readonly #trees = new Map<string, ConfigTree>();
+
+  private constructor(
+    readonly files: ProjectFiles,
+    readonly settings: LoadSettings,
+    readonly root: Package,
+    /** The root is the first. */
+    readonly packages: readonly Package[],
+  ) {
+    const found = packages.map((of) => readMacros(files, of));
+    this.materializations = found[0]?.materializations ?? [];
+    // A package's macros are parsed only when called, as most serve other warehouses.
+    for (const macro of found[0]?.macros ?? []) definitionOf(macro);
+    this.project = {
+      project: root.name,
+      target: { ...settings.target, profile: root.yaml.get('profile').data?.toString() },
+      macros: found.flatMap(({ macros }) => macros),
+      vars: Object.fromEntries(packages.map((of) => [of.name, varsOf(of, root, settings.vars)])),
+      dispatch: dispatchOrder(root),
+    };
+    for (const warning of root.yaml.warnings) this.notices.add(warning);
+  }
+
+  static async open(files: ProjectFiles, settings: LoadSettings): Promise<Loader> {
+    const members = yamlMembers(settings);
+    const root = await readPackage(parseProjectFile(files, '.'), '.', members);
+    return new Loader(files, settings, root, [root, ...(await readInstalledPackages(files, root, members))]);
+  }
+
+  list(of: Package, kinds: readonly ResourceKind[], extensions: readonly string[]): ProjectPath[] {
+    return this.files.list(
+      of.folder,
+      kinds.flatMap((kind) => resourceFolders(of, kind)),
+      extensions,
+    );
+  }
+
+  notice(text: string, location?: Location): void {
+    this.notices.add(location ? `${formatLocation(location)}: ${text}` : text);
+  }
+
+  /** Puts a node's own settings between its package's and, stronger still, what the project says of the package. */
+  withProjectSettings(of: Package, kind: ConfiguredKind, fqn: readonly string[], own: readonly Setting[]): Setting[] {
+    const overrides = of === this.root ? [] : this.#tree(this.root, kind).settingsFor(fqn);
+    return [...this.#tree(of, kind).settingsFor(fqn), ...own, ...overrides];
+  }
+
+  unusedConfig(): string[] {
+    return (['model', 'seed', 'snapshot', 'test', 'source'] as const).flatMap((kind) =>
+      this.#tree(this.root, kind).unused(),
+    );
+  }
+
+  /** A context for the parse, in which `execute` is false. */
+  context(of: Package, members: Members, strict = false): TemplateContext {
+    const { database, env } = this.settings;
+    return new TemplateContext({
+      project: this.project,
+      package: of.name,
+      database,
+      readEnv: env.read,
+      members,
+      strict,
+    });
+  }
+
+  #tree(of: Package, kind: ConfiguredKind): ConfigTree {
+    const key = `${of.name}.${kind}`;
+    const known = this.#trees.get(key);
+    if (known) return known;
+    const section = kind === 'test' && of.yaml.get('data_tests').data !== null ? 'data_tests' : `${kind}s`;
+    const paths = this.packages.flatMap((any) =>
+      this.list(any, kind === 'test' || kind === 'source' ? ['model', 'test'] : [kind], ['sql', 'csv', 'yml', 'yaml']),
+    );
+    const steps = new Set([
+      ...this.packages.map(({ name }) => name),
+      ...paths.flatMap(({ folders, stem }) => [...folders, stem]),
+    ]);
+    const tree = new ConfigTree(of.yaml.get(section), (name) => steps.has(name));
+    this.#trees.set(key, tree);
+    return tree;
+  }
+}

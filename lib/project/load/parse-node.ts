@@ -1,0 +1,170 @@
+import { type Location, UsageError } from '../../errors.js';
+import { Dict, type HostFunction, str, TemplateFault, type Value } from '../../jinja/index.js';
+import { didYouMean } from '../../text/suggest.js';
+import { configValue, graphValue, type NodeFacts, nodeValue, referenceMembers } from '../context/node-members.js';
+import { RelationValue } from '../context/relation.js';
+import { hasJinja } from '../context/settings-members.js';
+import type { TemplateContext } from '../context/template-context.js';
+import { GENERIC_TEST, genericTestFunction } from '../context/test-arguments.js';
+import { type DataMap, listOf, textOf, toData } from '../data.js';
+import type { Template } from '../manifest.js';
+import type { Reference } from '../references.js';
+import { Config, type Setting, setting } from './config.js';
+import type { Draft } from './drafts.js';
+import type { Loader } from './loader.js';
+import { documentation } from './properties.js';
+import { flag } from './schemas.js';
+
+/** A draft after its first render, which shows its config and what it refers to. */
+export interface ParsedNode {
+  readonly draft: Draft;
+  readonly config: Config;
+  readonly enabled: boolean;
+  /** Those of its `config()` calls. */
+  readonly inline: readonly Setting[];
+  readonly references: readonly Reference[];
+  /** Of its hooks, which may name the node itself. */
+  readonly hookReferences: readonly Reference[];
+}
+
+/** For a second render, once every node has its name. */
+export interface KnownRelations {
+  readonly self: Value;
+  resolve(reference: Reference): Value;
+}
+
+const DEFAULTS: Readonly<Record<Draft['kind'], DataMap>> = {
+  model: { materialized: 'view' },
+  seed: { materialized: 'seed' },
+  snapshot: { materialized: 'snapshot' },
+  test: { materialized: 'test', schema: 'dbt_test__audit' },
+};
+
+/** Its relation is a stand-in until the node is named. */
+export function factsOf(loader: Loader, draft: Draft, config: Config): NodeFacts {
+  return {
+    kind: draft.kind,
+    id: draft.id,
+    name: draft.name,
+    package: draft.package.name,
+    path: draft.location.file,
+    fqn: draft.fqn,
+    tags: listOf(config.values.tags).map(textOf),
+    dependsOn: [],
+    relation: { schema: loader.project.target.schema, name: draft.name },
+    config: config.values,
+    properties: { ...documentation(draft.description, draft.columns), ...draft.properties },
+  };
+}
+
+export async function parseNode(loader: Loader, draft: Draft, known?: KnownRelations): Promise<ParsedNode> {
+  const pass = new Pass(loader, draft, known);
+  const { context } = pass;
+  if (draft.template) await context.render(draft.template);
+  const references = pass.references.splice(0);
+  const config = pass.config();
+  const enabled = config.read('enabled', flag) ?? true;
+  const hooks = [...config.hooks('pre-hook'), ...config.hooks('post-hook')].map((hook) => hook.template);
+  if (enabled) {
+    if (draft.template && draft.package === loader.root)
+      await refuseUnknownMacros(loader, draft, draft.template, context);
+    for (const hook of hooks) if (hasJinja(hook.text)) await context.render(hook);
+    const macros = [...context.macrosUsed].map((macro) => macro.template);
+    for (const template of [draft.template, ...hooks, ...macros]) loader.settings.env.scan(template?.text ?? '');
+  }
+  return { draft, config, enabled, inline: pass.inline, references, hookReferences: pass.references };
+}
+
+/** The `ref` or `source` that an expression in a property calls, if any. */
+export async function referenceIn(
+  loader: Loader,
+  draft: Draft,
+  call: string,
+  location: Location,
+): Promise<Reference | undefined> {
+  const pass = new Pass(loader, draft);
+  await pass.context.renderText(hasJinja(call) ? call : `{{ ${call} }}`, location);
+  return pass.references[0];
+}
+
+/** One render with `execute` false, and what it collects. */
+class Pass {
+  readonly inline: Setting[] = [];
+  readonly references: Reference[] = [];
+  readonly context: TemplateContext;
+
+  constructor(
+    private readonly loader: Loader,
+    private readonly draft: Draft,
+    known?: KnownRelations,
+    strict = false,
+  ) {
+    const { database, target } = loader.settings;
+    const standIn = (name: string): Value => RelationValue.of(database, { schema: target.schema, name });
+    const model = (): Value => nodeValue(factsOf(loader, draft, this.config()), database);
+    const members = {
+      ...referenceMembers((reference) => {
+        this.references.push(reference);
+        return known?.resolve(reference) ?? standIn(reference.name);
+      }),
+      this: known?.self ?? standIn(draft.name),
+      config: configValue(() => this.config().values, this.configure),
+      get model(): Value {
+        return model();
+      },
+      get graph(): Value {
+        return graphValue(undefined, database);
+      },
+      is_incremental: () => false,
+      should_full_refresh: () => false,
+      should_store_failures: () => false,
+      [GENERIC_TEST]: genericTestFunction(draft.generic?.arguments ?? {}, draft.package.name, () => this.context),
+    };
+    this.context = loader.context(draft.package, members, strict);
+  }
+
+  config(): Config {
+    const { kind, package: of, fqn, settings, location, generic } = this.draft;
+    const defaults = Object.entries(DEFAULTS[kind]).map(([key, data]) => setting(key, data, location));
+    // A generic test's own `config()` gives defaults, which each use may change.
+    const own = generic ? [...this.inline, ...settings] : [...settings, ...this.inline];
+    return new Config([...defaults, ...this.loader.withProjectSettings(of, kind, fqn, own)], location);
+  }
+
+  private readonly configure: HostFunction = ([mapping, ...extra], kwargs, { location }) => {
+    if (mapping !== undefined && (!(mapping instanceof Dict) || extra.length > 0 || kwargs.size > 0)) {
+      throw new TemplateFault("config takes named values, as in config(materialized='table'), or one dict.");
+    }
+    for (const [key, value] of mapping ?? kwargs) this.inline.push(setting(str(key), toData(value), location));
+    return '';
+  };
+}
+
+/** The parse lets undefined values pass, as dbt's does. A call of one would fail every run, so it is refused now. */
+async function refuseUnknownMacros(
+  loader: Loader,
+  draft: Draft,
+  { text }: Template,
+  context: TemplateContext,
+): Promise<void> {
+  const suspects = [...context.namesMissed].filter(
+    (name) =>
+      /^\w+$/.test(name) &&
+      new RegExp(`(?<![\\w.])${name}(?:\\.\\w+)?\\s*\\(`).test(text) &&
+      !new RegExp(`\\bset\\s[^=%]*\\b${name}\\b`).test(text),
+  );
+  if (suspects.length === 0 || !draft.template) return;
+  try {
+    await new Pass(loader, draft, undefined, true).context.render(draft.template);
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    const name = suspects.find((suspect) => error.message.includes(`'${suspect}' is undefined`));
+    if (name === undefined) return;
+    const hint =
+      didYouMean(name, ['ref', 'source', 'config', 'var', 'env_var', 'is_incremental', ...context.library.names()]) ||
+      ' Define it under macros/, or add its package to packages.yml and run annals deps.';
+    throw new UsageError('unknown_macro', `'${name}' is undefined: no macro or package has that name.${hint}`, {
+      location: error.location,
+    });
+  }
+}

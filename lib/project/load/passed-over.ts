@@ -1,0 +1,64 @@
+import { UsageError } from '../../errors.js';
+import { didYouMean } from '../../text/suggest.js';
+import { DBT, MacroLibrary } from '../context/macro-library.js';
+import type { ProjectNode } from '../manifest.js';
+import type { Config } from './config.js';
+import type { Loader } from './loader.js';
+
+const list = (text: string): string[] => text.trim().split(/\s+/);
+
+const HONOURED = list(`
+  enabled materialized alias schema database tags meta pre-hook post-hook sql_header grants indexes unlogged quoting
+  persist_docs full_refresh contract column_types delimiter quote_columns unique_key incremental_strategy predicates
+  incremental_predicates on_schema_change merge_update_columns merge_exclude_columns strategy updated_at check_cols
+  target_schema target_database hard_deletes invalidate_hard_deletes dbt_valid_to_current snapshot_meta_column_names
+  severity where limit warn_if error_if fail_calc store_failures store_failures_as`);
+
+/** The macros through which dbt writes each kind of table. annals writes its own SQL, so an override would do nothing. */
+const WRITING_MACROS: Readonly<Record<string, readonly string[]>> = {
+  snapshot: list(`
+    snapshot_merge_sql snapshot_staging_table build_snapshot_table build_snapshot_staging_table snapshot_hash_arguments
+    snapshot_get_time snapshot_timestamp_strategy snapshot_check_strategy snapshot_check_all_get_existing_columns
+    snapshot_string_as_time get_snapshot_table_column_names get_dbt_valid_to_current post_snapshot create_columns
+    create_table_as`),
+  incremental: list(`
+    get_incremental_default_sql get_incremental_append_sql get_incremental_delete_insert_sql get_incremental_merge_sql
+    get_merge_sql get_delete_insert_merge_sql get_insert_into_sql process_schema_changes sync_column_schemas
+    create_table_as get_create_table_as_sql`),
+  table: list('create_table_as get_create_table_as_sql'),
+  view: list('create_view_as get_create_view_as_sql'),
+  seed: list('create_csv_table reset_csv_table load_csv_rows'),
+  test: list('get_test_sql'),
+};
+
+/** Says once which config keys annals does not act on. Templates can still read them. */
+export function noteUnknownConfig(loader: Loader, configs: readonly Config[]): void {
+  const settings = configs.flatMap((config) => config.settings).filter(({ key }) => !HONOURED.includes(key));
+  const plain: string[] = [];
+  for (const [key, location] of new Map(settings.map((item) => [item.key, item.location]))) {
+    const hint = didYouMean(key, HONOURED);
+    if (hint) loader.notice(`The config ${key} is passed over.${hint}`, location);
+    else plain.push(key);
+  }
+  if (plain.length > 0)
+    loader.notice(`This config has no bearing on PostgreSQL tables and is passed over: ${plain.sort().join(', ')}.`);
+}
+
+export function refuseOverrides(loader: Loader, nodes: readonly ProjectNode[]): void {
+  const library = MacroLibrary.of(loader.project);
+  const kindOf = (node: ProjectNode): string => (node.kind === 'model' ? node.materialized : node.kind);
+  const samples = new Map(nodes.map((node) => [`${node.package} ${kindOf(node)}`, node]));
+  for (const node of samples.values()) {
+    const kind = kindOf(node);
+    const macro = (WRITING_MACROS[kind] ?? [])
+      .flatMap((name) => [library.visible(node.package, name), library.dispatch(node.package, name, DBT)])
+      .find((found) => found && found.package !== DBT);
+    const override = macro ?? loader.materializations.find(({ name }) => name === kind);
+    if (!override) continue;
+    throw new UsageError(
+      'unsupported',
+      `The ${macro ? 'macro' : 'materialization'} ${override.name} changes how dbt builds ${node.name}, and annals would not use it. Remove it, or limit it to another warehouse.`,
+      { location: override.template },
+    );
+  }
+}

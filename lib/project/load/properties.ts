@@ -1,0 +1,119 @@
+import { splitBlocks, str } from '../../jinja/index.js';
+import { didYouMean } from '../../text/suggest.js';
+import { BLOCK_TAGS } from '../context/macro-library.js';
+import { type DataMap, mapOf, own, textOf } from '../data.js';
+import type { Members } from '../python/objects.js';
+import { isHookKey, type Setting, setting, settingsIn } from './config.js';
+import type { ProjectPath } from './files.js';
+import { type Loader, yamlMembers } from './loader.js';
+import type { Package } from './project-file.js';
+import { name } from './schemas.js';
+import { YamlValue } from './yaml-value.js';
+
+const SECTIONS = {
+  models: 'model',
+  seeds: 'seed',
+  snapshots: 'snapshot',
+  sources: 'source',
+  data_tests: 'test',
+  tests: 'test',
+} as const;
+const PASSED_OVER = ['exposures', 'metrics', 'semantic_models', 'saved_queries', 'unit_tests', 'groups', 'analyses'];
+const FOLDERS = ['model', 'seed', 'snapshot', 'macro', 'analysis', 'test'] as const;
+
+/** One item of a properties file: a source, or what is said of a model, seed, snapshot or singular test. */
+export interface Entry {
+  readonly kind: (typeof SECTIONS)[keyof typeof SECTIONS];
+  readonly name: string;
+  readonly package: Package;
+  readonly file: ProjectPath;
+  readonly yaml: YamlValue;
+}
+
+export async function readEntries(loader: Loader): Promise<Entry[]> {
+  const entries: Entry[] = [];
+  const doc = docFunction(loader);
+  for (const of of loader.packages) {
+    const members = {
+      ...yamlMembers({ ...loader.settings, vars: own(loader.project.vars, of.name) ?? {} }),
+      ...doc,
+      project_name: loader.root.name,
+    };
+    for (const file of loader.list(of, FOLDERS, ['yml', 'yaml'])) {
+      const document = YamlValue.parse(loader.files.text(file.path), file.path);
+      for (const warning of document.warnings) loader.notice(warning);
+      for (const [section, items] of document.entries()) {
+        const kind = own(SECTIONS, section);
+        if (PASSED_OVER.includes(section)) loader.notice(`${section} have no bearing on tables and are passed over.`);
+        if (!kind) {
+          const hint = didYouMean(section, Object.keys(SECTIONS));
+          if (hint && !PASSED_OVER.includes(section))
+            loader.notice(`${section} is passed over.${hint}`, items.location);
+          continue;
+        }
+        for (const item of items.items()) {
+          const yaml = await item.rendered(members, isRenderedLater);
+          entries.push({ kind, name: yaml.get('name').as(name), package: of, file, yaml });
+        }
+      }
+    }
+  }
+  return entries;
+}
+
+function isRenderedLater(key: string, path: readonly (string | number)[]): boolean {
+  if (key === 'relation') return path.length === 2;
+  return (
+    isHookKey(key) ||
+    ['tests', 'data_tests', 'constraints', 'loaded_at_query', 'freshness', 'external', 'metrics'].includes(key)
+  );
+}
+
+function docFunction(loader: Loader): Members {
+  let blocks: { package: string; name: string; body: string }[] | undefined;
+  const read = (): NonNullable<typeof blocks> =>
+    loader.packages.flatMap((of) =>
+      loader.list(of, [...FOLDERS, 'docs'], ['md']).flatMap(({ path: file }) => {
+        const text = loader.files.text(file);
+        const found = /\{%-?\s*docs\s/.test(text) ? splitBlocks(text, { file, tags: BLOCK_TAGS }) : [];
+        return found.filter(({ tag }) => tag === 'docs').map((block) => ({ ...block, package: of.name }));
+      }),
+    );
+  return {
+    doc: (args, _, { location }) => {
+      const [wanted, packageName] = args.map((arg) => str(arg)).reverse();
+      blocks ??= read();
+      const block = blocks.find((any) => any.name === wanted && any.package === (packageName ?? any.package));
+      if (!block) loader.notice(`doc('${wanted}') names no docs block, and gives no text.`, location);
+      return block?.body.replace(/\{%-?\s*(?:end)?raw\s*-?%\}/g, '').trim() ?? '';
+    },
+  };
+}
+
+/** Its `config`, after the keys that dbt also takes beside it. */
+export function settingsOf(yaml: YamlValue): Setting[] {
+  const beside = ['meta', 'tags'].flatMap((key) => {
+    const { data } = yaml.get(key);
+    return data === null ? [] : setting(key, data, yaml.get(key).location);
+  });
+  return [...beside, ...settingsIn(yaml.get('config'))];
+}
+
+export function descriptionOf(yaml: YamlValue | undefined): string | undefined {
+  const data = yaml?.get('description').data ?? null;
+  return data === null ? undefined : textOf(data);
+}
+
+/** The description and columns, as `model` and `graph` show them. */
+export function documentation(description: string | undefined, columns: readonly YamlValue[]): DataMap {
+  const shown = columns.map((column): [string, DataMap] => {
+    const { tests: _, data_tests: __, ...given } = mapOf(column.data);
+    const columnName = column.get('name').as(name);
+    const meta = { ...mapOf(given.meta), ...mapOf(mapOf(given.config).meta) };
+    return [columnName, { description: '', data_type: null, tags: [], ...given, name: columnName, meta }];
+  });
+  return {
+    ...(description ? { description } : {}),
+    ...(shown.length > 0 ? { columns: Object.fromEntries(shown) } : {}),
+  };
+}

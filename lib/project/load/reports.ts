@@ -1,0 +1,93 @@
+import { posix } from 'node:path';
+import { type Location, UsageError } from '../../errors.js';
+import { isEphemeral } from '../context/node-members.js';
+import type { ApprovalsNode, ReportNode } from '../manifest.js';
+import type { AnnalsFile } from './annals-file.js';
+import { Config, setting } from './config.js';
+import { type Draft, draftOf } from './drafts.js';
+import type { Graph } from './graph.js';
+import type { Loader } from './loader.js';
+import type { Namer } from './naming.js';
+import { resourceFolders } from './project-file.js';
+
+/** A stand-in seed for each approvals CSV that does not exist yet, so that its name and config are a seed's. */
+export function missingApprovals(loader: Loader, { settings }: AnnalsFile): Draft[] {
+  const { root } = loader;
+  const present = loader.list(root, ['seed'], ['csv']).map(({ stem }) => stem);
+  const [folder = 'seeds'] = resourceFolders(root, 'seed');
+  return [...new Set(Object.values(settings.reports).flatMap(({ approvals }) => approvals ?? []))]
+    .filter((name) => !present.includes(name))
+    .map((name) => draftOf('seed', root, [name], { file: posix.join(folder, `${name}.csv`) }));
+}
+
+/** The id of the report whose approvals each seed holds, by the seed's id. */
+export function approvalsSeeds(project: string, { settings, yaml }: AnnalsFile): Map<string, string> {
+  const seeds = new Map<string, string>();
+  for (const [name, { approvals }] of Object.entries(settings.reports)) {
+    if (approvals === undefined) continue;
+    if (seeds.has(`seed.${project}.${approvals}`)) {
+      throw new UsageError(
+        'duplicate_name',
+        `${approvals} already holds the approvals of another report. Give each its own.`,
+        {
+          location: yaml.get('reports').get(name).get('approvals').location,
+        },
+      );
+    }
+    seeds.set(`seed.${project}.${approvals}`, `report.${project}.${name}`);
+  }
+  return seeds;
+}
+
+export function asApprovals(seed: Omit<ApprovalsNode, 'kind' | 'report' | 'file'>, report: string): ApprovalsNode {
+  const id = seed.id.replace(/^seed/, 'approvals');
+  return { ...seed, kind: 'approvals', id, dependsOn: [report], report, file: seed.path };
+}
+
+export async function addReports(
+  loader: Loader,
+  namer: Namer,
+  graph: Graph,
+  { settings, yaml }: AnnalsFile,
+): Promise<void> {
+  const { root } = loader;
+  for (const [name, report] of Object.entries(settings.reports)) {
+    const declared = yaml.get('reports').get(name);
+    const invalid = (key: string, problem: string): UsageError =>
+      new UsageError('invalid_report', `The report ${name} ${problem}`, { location: declared.get(key).location });
+    const model = graph.resolve({ name: report.model, location: declared.get('model').location }, root.name);
+    if (model.kind !== 'model' || isEphemeral(model)) {
+      const what = model.kind === 'model' ? 'an ephemeral model' : `not a model`;
+      throw invalid('model', `reads ${model.name}, which is ${what}. Name a view, a table or an incremental model.`);
+    }
+    const { period, key, ignore, keep } = report;
+    const both = ignore.find((column) => period.includes(column) || key.includes(column));
+    if (both) throw invalid('ignore', `cannot ignore ${both}, which is part of its period or key.`);
+
+    const location: Location = declared.location;
+    const config = new Config([setting('schema', 'history', location)], location);
+    const facts = {
+      kind: 'report',
+      id: `report.${root.name}.${name}`,
+      name,
+      package: root.name,
+      path: location.file,
+      fqn: [root.name, name],
+      tags: [],
+      dependsOn: [model.id],
+      relation: { schema: loader.project.target.schema, name },
+      config: config.values,
+    } as const;
+    const node: ReportNode = {
+      ...facts,
+      relation: await namer.relationOf(root, facts, config),
+      model: model.id,
+      period,
+      key,
+      ignore,
+      keep,
+      verifiedApprovalsOnly: report.verified_approvals_only,
+    };
+    graph.add(node, location);
+  }
+}

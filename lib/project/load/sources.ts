@@ -1,0 +1,79 @@
+import { z } from 'zod';
+import { type Location, UsageError } from '../../errors.js';
+import { repr } from '../../jinja/index.js';
+import { foldIdentifier } from '../context/relation.js';
+import { mapOf } from '../data.js';
+import type { SourceNode } from '../manifest.js';
+import { Config } from './config.js';
+import { type Tested, testsIn } from './generic-tests.js';
+import type { Loader } from './loader.js';
+import { descriptionOf, documentation, type Entry, settingsOf } from './properties.js';
+import { flag, name, words } from './schemas.js';
+
+export interface DeclaredSource {
+  readonly node: SourceNode;
+  readonly enabled: boolean;
+  readonly location: Location;
+  readonly tested: Tested;
+}
+
+export const quoting = z.object({ schema: flag.nullish(), identifier: flag.nullish(), column: flag.nullish() });
+
+export function storedName(written: string, quoted: boolean | null | undefined): string {
+  return quoted === false ? foldIdentifier(written) : written;
+}
+
+export function readSource(loader: Loader, entry: Entry): DeclaredSource[] {
+  const { yaml, package: of, name: sourceName } = entry;
+  if (yaml.get('overrides').data !== null) {
+    throw new UsageError(
+      'unsupported',
+      "annals does not support overrides of a package's source. Set the package's vars instead.",
+      {
+        location: yaml.get('overrides').location,
+      },
+    );
+  }
+  const schema = yaml.get('schema').optional(name) ?? sourceName;
+  return yaml
+    .get('tables')
+    .items()
+    .map((table) => {
+      const tableName = table.get('name').as(name);
+      const fqn = [of.name, ...entry.file.folders, sourceName, tableName];
+      const settings = loader.withProjectSettings(of, 'source', fqn, [yaml, table].flatMap(settingsOf));
+      const config = new Config(settings, table.location);
+      if ([yaml, table].some((part) => mapOf(part.data).freshness) || config.values.freshness) {
+        loader.notice('Source freshness is not checked.');
+      }
+      const quoted = { ...yaml.get('quoting').optional(quoting), ...table.get('quoting').optional(quoting) };
+      const columns = table.get('columns').items();
+      const node: SourceNode = {
+        kind: 'source',
+        id: `source.${of.name}.${sourceName}.${tableName}`,
+        name: tableName,
+        sourceName,
+        package: of.name,
+        path: entry.file.path,
+        fqn,
+        tags: config.read('tags', words) ?? [],
+        dependsOn: [],
+        relation: {
+          schema: storedName(schema, quoted.schema),
+          name: storedName(table.get('identifier').optional(name) ?? tableName, quoted.identifier),
+        },
+        database: yaml.get('database').optional(z.string()) || undefined,
+        config: config.values,
+        properties: { source_name: sourceName, ...documentation(descriptionOf(table), columns) },
+      };
+      const tested = {
+        entry,
+        call: `source(${repr(sourceName)}, ${repr(tableName)})`,
+        label: `${sourceName}_${tableName}`,
+        tableTests: testsIn(table),
+        columns,
+        quoteColumns: quoted.column ?? false,
+      };
+      return { node, enabled: config.read('enabled', flag) ?? true, location: table.location, tested };
+    });
+}

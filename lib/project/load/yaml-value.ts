@@ -1,0 +1,91 @@
+import type { z } from 'zod';
+import { type Location, UsageError } from '../../errors.js';
+import { type Environment, parse, render } from '../../jinja/index.js';
+import { validate } from '../../text/validate.js';
+import { parseYaml, type YamlDocument, type YamlPath } from '../../text/yaml.js';
+import { pureFunctions, yamlFilters } from '../context/functions.js';
+import { hasJinja } from '../context/settings-members.js';
+import { type Data, isDataMap, isList, own, toData } from '../data.js';
+import type { Members } from '../python/objects.js';
+
+/** A part of a YAML file that knows its line. */
+export class YamlValue {
+  private constructor(
+    /** Null where the file has nothing. */
+    readonly data: Data,
+    private readonly file: string,
+    private readonly path: YamlPath,
+    private readonly document: YamlDocument,
+  ) {}
+
+  static parse(text: string, file: string): YamlValue {
+    const document = parseYaml(text, file);
+    return new YamlValue(toData(document.exactValue), file, [], document);
+  }
+
+  get warnings(): readonly string[] {
+    return this.document.warnings;
+  }
+
+  get location(): Location {
+    return { file: this.file, line: this.document.lineOf(this.path) };
+  }
+
+  get(key: string): YamlValue {
+    if (this.data !== null && !isDataMap(this.data)) throw this.#wrongShape('a mapping of keys to values');
+    return this.#child(key, own(this.data ?? undefined, key) ?? null);
+  }
+
+  entries(): [string, YamlValue][] {
+    if (this.data !== null && !isDataMap(this.data)) throw this.#wrongShape('a mapping of keys to values');
+    return Object.entries(this.data ?? {}).map(([key, data]) => [key, this.#child(key, data)]);
+  }
+
+  items(): YamlValue[] {
+    if (this.data !== null && !isList(this.data)) throw this.#wrongShape('a list, with "- " before each item');
+    return (this.data ?? []).map((data, index) => this.#child(index, data));
+  }
+
+  as<Schema extends z.ZodType>(schema: Schema): z.output<Schema> {
+    return validate(schema, this.data ?? undefined, {
+      file: this.file,
+      path: this.path,
+      lineOf: this.document.lineOf,
+    });
+  }
+
+  optional<Schema extends z.ZodType>(schema: Schema): z.output<Schema> | undefined {
+    return this.data === null ? undefined : this.as(schema);
+  }
+
+  /** With its strings rendered as templates, except under the keys that `keep` names. */
+  async rendered(members: Members, keep: (key: string, path: YamlPath) => boolean = () => false): Promise<YamlValue> {
+    const environment: Environment = {
+      lookup: (name) => own(members, name) ?? own(pureFunctions, name),
+      filters: yamlFilters,
+    };
+    const visit = async (data: Data, path: YamlPath): Promise<Data> => {
+      if (!hasJinja(typeof data === 'string' ? data : JSON.stringify(data))) return data;
+      if (typeof data === 'string') {
+        const template = parse(data, { file: this.file, line: this.document.lineOf(path) });
+        return toData((await render(template, environment)).value);
+      }
+      const entries: [string, Data][] = [];
+      for (const [key, item] of Object.entries(data ?? {})) {
+        entries.push([key, keep(key, path) ? item : await visit(item, [...path, key])]);
+      }
+      return isList(data) ? entries.map(([, item]) => item) : Object.fromEntries(entries);
+    };
+    return new YamlValue(await visit(this.data, this.path), this.file, this.path, this.document);
+  }
+
+  #child(step: string | number, data: Data): YamlValue {
+    return new YamlValue(data, this.file, [...this.path, step], this.document);
+  }
+
+  #wrongShape(shape: string): UsageError {
+    const key = this.path.findLast((step) => typeof step === 'string');
+    const what = key === undefined ? 'The file' : typeof this.path.at(-1) === 'number' ? `Each item of ${key}` : key;
+    return new UsageError('invalid_config', `${what} must be ${shape}.`, { location: this.location });
+  }
+}

@@ -1,0 +1,73 @@
+import {
+  bindArguments,
+  type Call,
+  type HostFunction,
+  HostObject,
+  TemplateFault,
+  typeName,
+  Undefined,
+  type Value,
+} from '../../jinja/index.js';
+import { own } from '../data.js';
+
+export type Members = Readonly<Record<string, Value>>;
+export type Argument = Value | undefined;
+
+/** A function with Python's rules for arguments. An optional parameter ends in `?`. */
+export function define(
+  name: string,
+  parameters: readonly string[],
+  body: (args: readonly Argument[], call: Call) => Value | Promise<Value>,
+): HostFunction {
+  return (args, kwargs, call) => body(bindArguments(name, parameters, args, kwargs), call);
+}
+
+/** A module or class: fixed members, and callable if it has a constructor. */
+export class Module extends HostObject {
+  constructor(
+    readonly typeName: string,
+    private readonly members: Members,
+    construct?: HostFunction,
+  ) {
+    super();
+    if (construct) this.call = construct;
+  }
+
+  override attribute(name: string): Value | undefined {
+    return own(this.members, name);
+  }
+}
+
+export function isNone(value: Argument): value is undefined | null | Undefined {
+  return value === undefined || value === null || value instanceof Undefined;
+}
+
+export function expected(what: string, value: Argument): TemplateFault {
+  if (value instanceof Undefined) return new TemplateFault(value.hint, 'template_undefined');
+  return new TemplateFault(`Expected ${what}, not ${typeName(value ?? null)}.`);
+}
+
+export function asText(value: Argument, what: string): string {
+  if (typeof value === 'string') return value;
+  throw expected(`text for ${what}`, value);
+}
+
+export function asInteger(value: Argument, what: string, fallback?: number): number {
+  if (typeof value === 'bigint' || typeof value === 'boolean') return Number(value);
+  if (isNone(value) && fallback !== undefined) return fallback;
+  throw expected(`an integer for ${what}`, value);
+}
+
+export function floorDivide(dividend: bigint, divisor: bigint): bigint {
+  if (divisor === 0n) throw new TemplateFault('Division by zero.');
+  const quotient = dividend / divisor;
+  return dividend % divisor !== 0n && dividend < 0n !== divisor < 0n ? quotient - 1n : quotient;
+}
+
+/** To the nearest integer, and a half to the even one. */
+export function roundDivide(dividend: bigint, divisor: bigint): bigint {
+  if (divisor < 0n) return roundDivide(-dividend, -divisor);
+  const floor = floorDivide(dividend, divisor);
+  const twice = (dividend - floor * divisor) * 2n;
+  return twice > divisor || (twice === divisor && floor % 2n !== 0n) ? floor + 1n : floor;
+}

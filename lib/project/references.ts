@@ -1,0 +1,69 @@
+import { type Location, UsageError } from '../errors.js';
+import { didYouMean } from '../text/suggest.js';
+import type { ProjectNode } from './manifest.js';
+
+/** One call of `ref`, or with `source` set, of `source`. */
+export interface Reference {
+  readonly name: string;
+  readonly source?: string;
+  readonly package?: string;
+  readonly version?: string;
+  readonly location: Location;
+}
+
+export type Referable = Pick<ProjectNode, 'kind' | 'name' | 'package' | 'version'> & { readonly sourceName?: string };
+
+/** Finds what `ref` and `source` mean: in the project first, then in the caller's package, then in any. */
+export class NodeIndex<Node extends Referable> {
+  readonly #byName = new Map<string, Node[]>();
+  readonly #project: string;
+
+  constructor(nodes: Iterable<Node>, project: string) {
+    this.#project = project;
+    for (const node of nodes) {
+      if (node.kind === 'test' || node.kind === 'report') continue;
+      this.#byName.set(node.name, [...(this.#byName.get(node.name) ?? []), node]);
+    }
+  }
+
+  find(reference: Reference, from: string): Node | undefined {
+    const found = (this.#byName.get(reference.name) ?? []).filter(
+      ({ sourceName, package: packageName, version }) =>
+        sourceName === reference.source &&
+        (reference.package ?? packageName) === packageName &&
+        (reference.version === undefined ? (version?.latest ?? true) : version?.label === reference.version),
+    );
+    const nearest = found.find((node) => node.package === this.#project) ?? found.find((node) => node.package === from);
+    if (nearest || found.length < 2) return nearest ?? found[0];
+    throw new UsageError(
+      'ambiguous_ref',
+      `${describeReference(reference)} is in the packages ${found.map((node) => node.package).join(' and ')}. Name one, as in ref('${found[0]?.package}', '${reference.name}').`,
+      { location: reference.location },
+    );
+  }
+
+  notFound(reference: Reference): UsageError {
+    const { name, source, location } = reference;
+    const candidates = [...this.#byName.values()].flat().filter((node) => !node.sourceName === !source);
+    const label = (sourceName: string | undefined, table: string): string =>
+      sourceName === undefined ? table : `${sourceName}.${table}`;
+    const hint = didYouMean(
+      label(source, name),
+      candidates.map((node) => label(node.sourceName, node.name)),
+    );
+    const [code, problem, fix] =
+      source === undefined
+        ? [
+            'unknown_ref',
+            'no model, seed or snapshot',
+            ' Check the name; for a table that exists already, use source().',
+          ]
+        : ['unknown_source', 'no declared table', ' List it under sources in a .yml file among the models.'];
+    return new UsageError(code, `${describeReference(reference)} names ${problem}.${hint || fix}`, { location });
+  }
+}
+
+export function describeReference({ name, source, package: packageName, version }: Reference): string {
+  const names = [source ?? packageName, name].flatMap((part) => (part === undefined ? [] : `'${part}'`));
+  return `${source === undefined ? 'ref' : 'source'}(${names.join(', ')}${version ? `, v=${version}` : ''})`;
+}
