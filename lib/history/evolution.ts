@@ -60,7 +60,7 @@ export function configurationChanges(before: Shape, after: Shape): Operation[] {
   });
   const old = settingsOf(before);
   return Object.entries(settingsOf(after))
-    .filter(([setting, value]) => JSON.stringify(value) !== JSON.stringify(old[setting] ?? null))
+    .filter(([setting, value]) => Object.hasOwn(old, setting) && JSON.stringify(value) !== JSON.stringify(old[setting]))
     .map(([setting, to]) => ({ op: 'configure', setting, from: old[setting] ?? null, to }));
 }
 

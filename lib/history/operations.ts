@@ -1,10 +1,24 @@
 import { ident, join, qualified, raw, type Sql, sql } from '../database/sql.js';
-import { CLOSED_BY, type HistoryColumn, type Operation, type TableIdentity, thisBatch } from '../ledger/batches.js';
+import {
+  CLOSED_BY,
+  type HistoryColumn,
+  OPENED_BY,
+  type Operation,
+  type TableIdentity,
+  thisBatch,
+} from '../ledger/batches.js';
 import { withViewsAside } from '../ledger/dependent-views.js';
 import { run, type Step } from '../ledger/steps.js';
 import { widened } from './conversions.js';
 
 type Table = Pick<TableIdentity, 'id' | 'relation'>;
+
+/** An empty history table: these columns, then our own. */
+export function createHistoryTable({ relation, kind }: TableIdentity, columns: readonly HistoryColumn[]): Step {
+  const own = (kind === 'snapshot' ? [OPENED_BY, CLOSED_BY] : [OPENED_BY]).map((name) => ({ name, type: 'integer' }));
+  const definitions = [...columns, ...own].map(({ name, type }) => sql`${ident(name)} ${raw(type)}`);
+  return run(sql`create table ${qualified(relation)} (${join(definitions)})`);
+}
 
 /** The steps that do a batch's operations to the table and its superseded rows. `columns` are those after them all. */
 export function operationSteps(

@@ -48,7 +48,7 @@ language sql stable set search_path = pg_catalog as $$
   )
   select depth, id, id::regclass::text, kind, relowner,
     array[
-      format('create %s %s%s as %s%s', kind, id::regclass,
+      format('create %s%s %s%s as %s%s', case relpersistence when 't' then 'temp ' end, kind, id::regclass,
         ' with (' || array_to_string(reloptions, ', ') || ')',
         rtrim(pg_get_viewdef(id), ';'),
         case when not relispopulated then ' with no data' end),
@@ -61,7 +61,7 @@ language sql stable set search_path = pg_catalog as $$
   from (select id, max(depth) as depth from dependent where id <> relation group by id) as deepest
   join pg_class on pg_class.oid = id,
   lateral (select case relkind when 'm' then 'materialized view' else 'view' end as kind) as named
-  where relpersistence <> 't'
+  where not pg_is_other_temp_schema(relnamespace)
 $$;
 
 create function annals.set_views_aside(relation regclass) returns void
@@ -116,5 +116,90 @@ begin
   drop table pg_temp.annals_views_aside;
   return 'These views did not fit the new columns, and are gone until their models run: '
     || array_to_string(dropped, ', ');
+end
+$$;
+
+-- Foreign keys of our own models that point at a table would stop it being rebuilt. They return when those models run.
+create function annals.drop_foreign_keys_to(relation regclass) returns void
+language plpgsql as $$
+declare
+  statement text;
+begin
+  for statement in
+    select format('alter table %s drop constraint %I', conrelid::regclass, conname)
+    from pg_constraint
+    join pg_class on pg_class.oid = conrelid
+    join pg_namespace on pg_namespace.oid = relnamespace
+    where confrelid = relation and contype = 'f' and exists (
+      select from annals.entries where status = 'success' and (schema_name, table_name) = (nspname, relname)
+    )
+  loop
+    execute statement;
+  end loop;
+end
+$$;
+
+-- Leaves a table as bare as a new one, for hooks and configuration that expect to furnish it on every run.
+create function annals.strip_table(relation regclass) returns void
+language plpgsql as $$
+declare
+  statement text;
+begin
+  for statement in
+    select format('alter table %s drop constraint if exists %I', relation, conname)
+    from pg_constraint where conrelid = relation and contype in ('c', 'f', 'p', 'u', 'x')
+    union all
+    select format('drop index if exists %s', indexrelid::regclass) from pg_index where indrelid = relation
+    union all
+    select format('drop trigger %I on %s', tgname, relation) from pg_trigger where tgrelid = relation and not tgisinternal
+    union all
+    select format('drop policy %I on %s', polname, relation) from pg_policy where polrelid = relation
+    union all
+    select format('alter table %s alter %I drop not null', relation, attname)
+    from pg_attribute where attrelid = relation and attnum > 0 and attnotnull and attidentity = ''
+  loop
+    execute statement;
+  end loop;
+end
+$$;
+
+-- Makes a relation's grants exactly these: an object of privilege to roles.
+create function annals.set_grants(relation regclass, wanted jsonb) returns void
+language plpgsql as $$
+declare
+  statement text;
+begin
+  for statement in
+    with held as (
+      select lower(privilege_type) as privilege, case grantee when 0 then 'public' else grantee::regrole::text end as role
+      from pg_class, aclexplode(relacl)
+      where oid = relation and grantee <> relowner
+    ),
+    listed as (
+      select lower(key) as privilege,
+        -- A name is taken as written if there is such a role, and otherwise as SQL would read it.
+        case
+          when lower(name) = 'public' then 'public'
+          else coalesce(to_regrole(quote_ident(name))::text, name::regrole::text)
+        end as role
+      from jsonb_each(wanted), jsonb_array_elements_text(value) as name
+    )
+    select format('revoke %s on %s from %s', privilege, relation, role) from (table held except table listed) as stale
+    union all
+    select format('grant %s on %s to %s', privilege, relation, role) from (table listed except table held) as missing
+  loop
+    execute statement;
+  end loop;
+end
+$$;
+
+create function annals.execute_all(statements text[]) returns void
+language plpgsql as $$
+declare
+  statement text;
+begin
+  foreach statement in array statements loop
+    execute statement;
+  end loop;
 end
 $$;

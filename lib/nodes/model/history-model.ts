@@ -1,0 +1,93 @@
+import type { Column } from '../../database/database.js';
+import { ident, qualified, sql } from '../../database/sql.js';
+import { type Claim, claimTable } from '../../history/claim.js';
+import { widened } from '../../history/conversions.js';
+import { configurationChanges, evolve, firstColumns } from '../../history/evolution.js';
+import { createHistoryTable, operationSteps, supersede } from '../../history/operations.js';
+import { OPENED_BY, type Shape, thisBatch } from '../../ledger/batches.js';
+import type { Target } from '../../ledger/describe.js';
+import { recordBatch, run, type Step, warn } from '../../ledger/steps.js';
+import type { ModelNode } from '../../project/manifest.js';
+import type { NodeContext } from '../context.js';
+import { announceSchemaChange } from '../schema-change.js';
+import { configuredIndexes, trimmings } from '../trimmings.js';
+import { contractConstraints } from './contract.js';
+import { checkColumns } from './incremental.js';
+import { stageIncoming, writeIncoming } from './strategies.js';
+
+const openedBy = ident(OPENED_BY);
+
+/**
+ * An incremental model with `full_refresh: false`. It writes as in dbt, but no column is dropped or narrowed,
+ * and a row that is replaced is kept in `annals.superseded`.
+ */
+export function extendHistory(
+  node: ModelNode,
+  context: NodeContext,
+  target: Target,
+  incoming: readonly Column[],
+): Step[] {
+  const { timezone } = context.project.manifest;
+  const { strategy, uniqueKey, onSchemaChange } = node.incremental;
+  const wanted = { node: node.id, name: node.name, kind: 'incremental', relation: node.relation } as const;
+  const claim = claimTable(context.scope.id, wanted, target, { timezone });
+  const { table, last } = claim;
+
+  const isStored = ({ name }: Column): boolean => claim.columns.some((column) => column.name === name);
+  if (claim.exists) {
+    const stillFed = claim.columns.filter(({ fed, name }) => fed || incoming.some((column) => column.name === name));
+    checkColumns(node, stillFed, incoming, 'which keeps every column');
+  }
+  const leftOut = claim.exists && onSchemaChange === 'ignore' ? incoming.filter((column) => !isStored(column)) : [];
+  const taken = incoming.filter((column) => !leftOut.includes(column));
+  const evolution = claim.exists
+    ? evolve(claim.columns, taken, { timezone })
+    : { columns: firstColumns(taken), operations: [{ op: 'create' } as const] };
+
+  const shape: Shape = { columns: [...evolution.columns], key: [...uniqueKey], marker: null, config: { strategy } };
+  const found: Shape = { ...(last ?? shape), columns: [...claim.columns] };
+  const operations = [...evolution.operations, ...(claim.exists ? configurationChanges(found, shape) : [])];
+  const fed = shape.columns.filter((column) => column.fed);
+  const values = fed.map(({ name, type }) => {
+    const from = taken.find((column) => column.name === name)?.type ?? type;
+    return sql`${widened(ident(name), { from, to: type, timezone })} as ${ident(name)}`;
+  });
+  const name = qualified(node.relation);
+  const index = `annals_${table.id.replaceAll('-', '')}_opened`;
+
+  return [
+    ...stageIncoming(values),
+    ...(claim.exists
+      ? [...adopt(claim, found), ...operationSteps(table, shape.columns, operations)]
+      : [createHistoryTable(table, shape.columns)]),
+    // As in dbt, the first build takes the query's rows as they are.
+    ...writeIncoming(claim.exists ? node : { ...node, incremental: { ...node.incremental, strategy: 'append' } }, fed, {
+      batch: thisBatch(table),
+      supersede: (rows) => supersede(table, shape.columns, sql`(${rows}) as stored`),
+    }),
+    recordBatch({ table, kind: 'run', shape, operations }),
+    ...(target.indexes.includes(index) ? [] : [run(sql`create index ${ident(index)} on ${name} (${openedBy})`)]),
+    ...announceSchemaChange(node.name, shape.columns, operations),
+    ...leftOut.map((column) =>
+      warn(
+        'column_left_out',
+        `${column.name} is not kept in ${node.name}. To keep it, set on_schema_change to append_new_columns.`,
+      ),
+    ),
+    ...(claim.exists
+      ? []
+      : contractConstraints(node, fed).map((constraint) => run(sql`alter table ${name} ${constraint}`))),
+    ...(claim.exists ? [] : configuredIndexes(node)),
+    ...trimmings(node, 'table', shape.columns),
+  ];
+}
+
+function adopt({ table, steps, operations }: Claim, shape: Shape): Step[] {
+  return [
+    ...steps,
+    run(sql`update ${qualified(table.relation)} set ${openedBy} = ${thisBatch(table)} where ${openedBy} is null`, {
+      batchCounts: ['opened'],
+    }),
+    recordBatch({ table, kind: 'adopted', shape, operations }),
+  ];
+}

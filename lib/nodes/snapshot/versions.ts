@@ -1,0 +1,177 @@
+import { ident, join, nothing, raw, type Sql, sql } from '../../database/sql.js';
+import { isMoment } from '../../history/conversions.js';
+import { refuseIf, repeat, run, type Step, warnIf } from '../../ledger/steps.js';
+import { anyOf, CHANGES, type Pass } from './changes.js';
+import { clockAs, closedBy, openedBy, scdIdOf } from './table.js';
+import { keyColumns, keyText, listing, sameKey, selectKey } from './terms.js';
+
+const VERSIONS = raw('pg_temp.annals_versions');
+
+/** Gives each staged change its start and id, closes the rows that it replaces, and inserts the new ones. */
+export function writeVersions(pass: Pass, keyIsIndexed: boolean): Step[] {
+  const { table, fed, node } = pass;
+  const chains = node.snapshot.onDuplicateKey === 'history';
+  const names = fed.map(({ name }) => ident(name));
+  const meta: [Sql, Sql][] = [
+    [table.scdId, sql`annals_id`],
+    [table.updatedAt, sql`case annals_change when 'gone' then annals_from else annals_at end`],
+    [table.validFrom, sql`annals_from`],
+    [table.validTo, sql`coalesce(annals_to, ${table.open})`],
+    [openedBy, table.batch],
+    [closedBy, sql`case when annals_to is not null then ${table.batch} end`],
+  ];
+  if (table.isDeleted) meta.push([table.isDeleted, sql`case annals_change when 'gone' then 'True' else 'False' end`]);
+
+  return [
+    ...(chains && node.snapshot.strategy === 'check' ? [dropUnchangedLinks(pass)] : []),
+    run(sql`create temp table annals_versions as ${chains ? chained(pass, keyIsIndexed) : single(pass, keyIsIndexed)}`),
+    ...checkStarts(pass),
+    rehashTakenIds(pass),
+    run(
+      sql`
+        update ${table.name} as stored
+        set ${table.validTo} = version.annals_from, ${closedBy} = ${table.batch}
+        from ${VERSIONS} as version
+        where stored.ctid = version.annals_row and stored.tableoid = version.annals_table and version.annals_first`,
+      { batchCounts: ['closed'], entryCounts: ['closed'] },
+    ),
+    run(
+      sql`
+        insert into ${table.name} (${join([...names, ...meta.map(([column]) => column)])})
+        select ${join([...names, ...meta.map(([, value]) => value)])}
+        from ${VERSIONS}
+        where annals_id is not null`,
+      { batchCounts: ['opened'], entryCounts: ['opened'] },
+    ),
+  ];
+}
+
+function single(pass: Pass, keyIsIndexed: boolean): Sql {
+  return sql`
+    select *, ${startOf(pass)} as annals_from, null::${raw(pass.table.timeType)} as annals_to, true as annals_first,
+      ${idOf(pass)} as annals_id
+    from (${withBoundaries(pass, keyIsIndexed)}) as change`;
+}
+
+/** Several rows of one key become versions in the order of their times. */
+function chained(pass: Pass, keyIsIndexed: boolean): Sql {
+  const inOrder = sql`partition by ${join(keyColumns(pass.comparison.key))} order by annals_at nulls first`;
+  return sql`
+    select *, lead(annals_from) over (${inOrder}) as annals_to, row_number() over (${inOrder}) = 1 as annals_first,
+      ${idOf(pass)} as annals_id
+    from (
+      select *, max(${startOf(pass)}) over (${inOrder}) as annals_from
+      from (
+        select *, lead(true, 1, false) over (${inOrder}) as annals_followed
+        from (${withBoundaries(pass, keyIsIndexed)}) as change
+      ) as change
+      -- A key that returns brings rows along that were recorded before it left.
+      where not annals_followed or annals_change = 'changed' or annals_boundary is null or annals_at > annals_boundary
+    ) as change`;
+}
+
+/** A version starts at its own time, if that is after the key's last boundary; deletions have none. */
+function startOf({ table, clock }: Pass): Sql {
+  return sql`
+    case
+      when annals_at > annals_boundary or (annals_at is not null and annals_boundary is null) then annals_at
+      else greatest(${clockAs(table.timeType, clock)}, annals_boundary)
+    end`;
+}
+
+/** NULL for a deletion that leaves no row. */
+function idOf({ key, updatedAt, clock, node }: Pass): Sql {
+  const now = sql`${clock}::timestamptz::timestamp`;
+  const deletion = node.snapshot.hardDeletes === 'new_record' ? scdIdOf([sql`annals_replaced_id`, now]) : sql`null`;
+  const version = scdIdOf([...key.map(({ value }) => value), updatedAt?.value ?? now]);
+  return sql`case annals_change when 'gone' then ${deletion} else ${version} end`;
+}
+
+/** The changes that make or end a version, each with the current row that it replaces and its key's last boundary. */
+function withBoundaries({ table, fed, comparison: { key }, node }: Pass, keyIsIndexed: boolean): Sql {
+  const isSameKey = sameKey(
+    key.map(({ comparable }) => comparable),
+    keyColumns(key, 'change'),
+  );
+  const values = fed.map(({ name }) => {
+    const column = ident(name);
+    return node.snapshot.hardDeletes === 'new_record'
+      ? sql`case annals_change when 'gone' then stored.${column} else change.${column} end as ${column}`
+      : sql`change.${column}`;
+  });
+  // With an index, `offset 0` keeps the planner from reading all history for a join. Without one it must join.
+  const ended = keyIsIndexed
+    ? sql`lateral (
+        select max(${table.validTo}) as annals_end from ${table.name}
+        where change.annals_change = 'new' and ${table.isClosed} and ${isSameKey}
+      ) as ended on true`
+    : sql`(
+        select ${selectKey(key)}, max(${table.validTo}) as annals_end from ${table.name}
+        where ${table.isClosed}
+        group by ${join(key.map((_, index) => sql`${index + 1}`))}
+      ) as ended on ${sameKey(keyColumns(key, 'change'), keyColumns(key, 'ended'))}`;
+  return sql`
+    select ${join(values)}, ${join(keyColumns(key, 'change'))}, annals_at, annals_change,
+      stored.annals_row, stored.annals_table, stored.${table.scdId} as annals_replaced_id,
+      coalesce(stored.${table.validFrom}, ended.annals_end::${raw(table.timeType)}) as annals_boundary
+    from ${CHANGES} as change
+    left join lateral (
+      select *, ctid as annals_row, tableoid as annals_table from ${table.name}
+      where ${table.isCurrent} and ${isSameKey}
+      ${keyIsIndexed ? sql`offset 0` : nothing}
+    ) as stored on true
+    left join ${ended}
+    where annals_change in ('new', 'revived', 'changed', 'gone')`;
+}
+
+/** Under the check strategy, a row of a chain that equals the one before it is no version. */
+function dropUnchangedLinks({ comparison }: Pass): Step {
+  const differs = anyOf(
+    comparison.checked.map(({ comparable }) => sql`${comparable} is distinct from lag(${comparable}) over chain`),
+  );
+  return run(sql`
+    delete from ${CHANGES}
+    where ctid in (
+      select link from (
+        select ctid as link,
+          case when row_number() over chain = 1 then annals_differs or annals_change <> 'changed' else ${differs} end as counts
+        from ${CHANGES}
+        where annals_change in ('new', 'revived', 'changed')
+        window chain as (partition by ${join(keyColumns(comparison.key))} order by annals_at nulls first)
+      ) as links
+      where not counts
+    )`);
+}
+
+function checkStarts({ node, table, comparison }: Pass): Step[] {
+  const keysWhere = (condition: Sql): Sql =>
+    sql`select distinct ${keyText(keyColumns(comparison.key))} as item from ${VERSIONS} where ${condition}`;
+  const moved = listing(
+    `In ${node.name}, the time of these keys is null or not after their last version: `,
+    keysWhere(sql`annals_change <> 'gone' and annals_from is distinct from annals_at`),
+    ". They start at the run's clock, or at that version's boundary if it is later.",
+  );
+  const undated = listing(
+    `In ${node.name}, updated_at is a ${table.timeType} and no time, so nothing can date these keys: `,
+    keysWhere(
+      sql`annals_from is null or (annals_change = 'gone' and ${clockAs(table.timeType, '2000-01-01')} is null)`,
+    ),
+    '. Cast it to a timestamp in the query.',
+  );
+  return [...(isMoment(table.timeType) ? [] : [refuseIf('undated_version', undated)]), warnIf('start_moved', moved)];
+}
+
+function rehashTakenIds({ table, comparison }: Pass): Step {
+  return repeat(sql`
+    update ${VERSIONS}
+    set annals_id = md5(annals_id || '|')
+    where ctid = any(array(
+      select version from (
+        select ctid as version, annals_id,
+          row_number() over (partition by annals_id collate "C" order by ${join(keyColumns(comparison.key))}, annals_from) as claim
+        from ${VERSIONS}
+        where annals_id is not null
+      ) as claims
+      where claim > 1 or exists (select from ${table.name} where ${table.scdId} = claims.annals_id offset 0)
+    ))`);
+}

@@ -1,0 +1,44 @@
+import { ident, join, json, nothing, qualified, raw, sql } from '../database/sql.js';
+import { AnnalsError } from '../errors.js';
+import { run, type Step } from '../ledger/steps.js';
+import type { MaterializedNode } from '../project/manifest.js';
+import { findColumn, isColumnName } from './expressions.js';
+
+const PRIVILEGE = /^(select|insert|update|delete|truncate|references|trigger|maintain|all( privileges)?)$/i;
+
+/** The node's `indexes`. As in dbt, they are made along with the table. */
+export function configuredIndexes(node: MaterializedNode): Step[] {
+  return node.indexes.map(({ columns, unique, type }) => {
+    const method = type === undefined ? nothing : sql` using ${ident(type.toLowerCase())}`;
+    return run(
+      sql`create ${raw(unique ? 'unique index' : 'index')} on ${qualified(node.relation)}${method} (${join(columns.map(raw))})`,
+    );
+  });
+}
+
+/** The node's `grants` and `persist_docs`. */
+export function trimmings(
+  node: MaterializedNode,
+  kind: 'table' | 'view',
+  columns: readonly { name: string }[],
+): Step[] {
+  const relation = qualified(node.relation);
+  const steps: Step[] = [];
+  const privileges = Object.keys(node.grants);
+  const unknown = privileges.find((privilege) => !PRIVILEGE.test(privilege));
+  if (unknown !== undefined) {
+    throw new AnnalsError('bad_config', `grants has "${unknown}", which is no privilege on a table, such as select.`, {
+      location: { file: node.path },
+    });
+  }
+  if (privileges.length > 0) steps.push(run(sql`select annals.set_grants(${relation.text}, ${json(node.grants)})`));
+  if (node.persistDocs.relation && node.description) {
+    steps.push(run(sql`comment on ${raw(kind)} ${relation} is ${node.description}`));
+  }
+  for (const { name, description } of node.persistDocs.columns ? node.columns : []) {
+    const column = isColumnName(name) ? findColumn(name, columns) : columns.find((one) => one.name === name);
+    if (column && description)
+      steps.push(run(sql`comment on column ${relation}.${ident(column.name)} is ${description}`));
+  }
+  return steps;
+}
