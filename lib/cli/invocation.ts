@@ -4,7 +4,7 @@ import type { Database } from '../database/database.js';
 import { UsageError } from '../errors.js';
 import { parseMoment } from '../history/moment.js';
 import type { Session, Stores } from '../history/session.js';
-import { loadProject, readProjectFile } from '../project/load-project.js';
+import { loadProject, readProjectFile, readTimezone } from '../project/load-project.js';
 import type { Project } from '../project/manifest.js';
 import { type Profile, readProfile } from '../project/profiles.js';
 import { openExistingSession, openSession } from '../run/open-session.js';
@@ -20,12 +20,14 @@ export class Invocation {
   readonly paint: Paint;
   /** The project folder. */
   readonly root: string;
+  readonly #given: Partial<Stores>;
   #profile: Promise<Profile | undefined> | undefined;
   #project: Promise<Project> | undefined;
   #database: Promise<Database> | undefined;
 
-  constructor(given: unknown, terminal: Terminal) {
-    this.options = parseOptions(commonOptions, given);
+  constructor(options: unknown, terminal: Terminal, stores: Partial<Stores>) {
+    this.options = parseOptions(commonOptions, options);
+    this.#given = stores;
     this.terminal = terminal;
     this.paint = painter(terminal.color && !this.options.json);
     this.root = resolve(terminal.cwd, this.options.project ?? this.options.projectDir ?? '.');
@@ -46,12 +48,13 @@ export class Invocation {
   }
 
   database(): Promise<Database> {
+    if (this.#given.database) return Promise.resolve(this.#given.database);
     this.#database ??= openLocalDatabase(this, () => this.#readProfile());
     return this.#database;
   }
 
   async stores(): Promise<Stores> {
-    return openLocalStores(this, await this.database());
+    return { ...(await openLocalStores(this, await this.database())), ...this.#given };
   }
 
   /** For commands that write. */
@@ -64,9 +67,18 @@ export class Invocation {
     return openExistingSession(await this.project(), await this.stores());
   }
 
+  vars(): Record<string, unknown> {
+    return parseMapping(this.options.vars ?? '', '--vars');
+  }
+
+  /** Known without reading the whole project, so that a broken model does not stop a look at the database. */
+  async timezone(): Promise<string> {
+    return readTimezone(this.root);
+  }
+
   /** A time that the user wrote, in the project's zone unless it names one. */
   async moment(text: string, what: string): Promise<string> {
-    return parseMoment(text, (await this.project()).manifest.timezone, what);
+    return parseMoment(text, await this.timezone(), what);
   }
 
   /** The pinned clock, if there is one. */
@@ -80,11 +92,11 @@ export class Invocation {
   }
 
   async #loadProject(): Promise<Project> {
-    const { vars, target } = this.options;
+    const { target } = this.options;
     const profile = await this.#readProfile();
     return loadProject(this.root, {
       env: this.terminal.env,
-      vars: vars === undefined ? {} : parseMapping(vars, '--vars'),
+      vars: this.vars(),
       ...(profile ? { target: profile } : target ? { target: { name: target } } : {}),
     });
   }
@@ -95,8 +107,9 @@ export class Invocation {
     this.#profile ??= (async () =>
       readProfile({
         root: this.root,
-        profileName: profile ?? (await readProjectFile(this.root)).profile,
+        profileName: profile ?? (await readProjectFile(this.root, { env, vars: this.vars() })).profile,
         target,
+        vars: this.vars(),
         profilesDir: profilesDir && resolve(cwd, profilesDir),
         env,
       }))();

@@ -1,5 +1,6 @@
 import { Command, CommanderError } from 'commander';
 import { AnnalsError, messageOf, UsageError } from '../errors.js';
+import type { Stores } from '../history/session.js';
 import { version } from '../version.js';
 import type { CommandSpec } from './command.js';
 import { COMMANDS } from './commands/index.js';
@@ -7,8 +8,11 @@ import { commonFlags, parseOptions } from './flags.js';
 import { Invocation } from './invocation.js';
 import { painter, printable, type Terminal } from './terminal.js';
 
-/** Runs one command line and gives its exit status: 0 done, 1 a node or check failed, 2 bad usage or a bad project. */
-export async function main(argv: readonly string[], terminal: Terminal): Promise<number> {
+/**
+ * Runs one command line and gives its exit status: 0 done, 1 a node or check failed, 2 bad usage or a bad project.
+ * `stores` take the place of those that the options name, and are left open.
+ */
+export async function main(argv: readonly string[], terminal: Terminal, stores: Partial<Stores> = {}): Promise<number> {
   let status = 0;
   const program = new Command('annals')
     .description("Keeps the history of your data: dbt snapshots, reports' versions, approvals and an archive.")
@@ -23,7 +27,7 @@ export async function main(argv: readonly string[], terminal: Terminal): Promise
     subcommand.addHelpText('after', `\nExample:\n  ${spec.example}`);
     for (const flag of spec.flags ?? []) subcommand.addOption(flag);
     subcommand.action(async () => {
-      status = await perform(spec, subcommand, terminal);
+      status = await perform(spec, subcommand, new Invocation(subcommand.optsWithGlobals(), terminal, stores));
     });
   }
 
@@ -36,11 +40,14 @@ export async function main(argv: readonly string[], terminal: Terminal): Promise
   }
 }
 
-async function perform(spec: CommandSpec, subcommand: Command, terminal: Terminal): Promise<number> {
-  const given = subcommand.optsWithGlobals();
-  const invocation = new Invocation(given, terminal);
+async function perform(spec: CommandSpec, subcommand: Command, invocation: Invocation): Promise<number> {
+  const { terminal } = invocation;
   try {
-    const output = await spec.run(invocation, subcommand.args, parseOptions(spec.options, given));
+    const output = await spec.run(
+      invocation,
+      subcommand.args,
+      parseOptions(spec.options, subcommand.optsWithGlobals()),
+    );
     if (invocation.options.json) terminal.out(`${JSON.stringify(output.json, null, 2)}\n`);
     else if (output.text) terminal.out(output.text.endsWith('\n') ? output.text : `${output.text}\n`);
     return output.failed ? 1 : 0;

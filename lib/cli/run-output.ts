@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import type { Plan } from '../ledger/apply.js';
 import type { RunControls } from '../run/request.js';
 import { type NodeResult, nodeResult, type RunResult } from '../run/result.js';
@@ -55,19 +54,6 @@ export function runOutput(invocation: Invocation, result: RunResult, dryRun = fa
   const title = dryRun ? 'Dry run, nothing written' : `Run ${result.run.slice(0, 8)}`;
   const failed = result.status !== 'success';
   return { json: result, text: `\n${invocation.paint(failed ? 'red' : 'bold', `${title}: ${counts}.`)}`, failed };
-}
-
-export function gitCommitOf(folder: string): string | undefined {
-  try {
-    return execFileSync('git', ['rev-parse', 'HEAD'], {
-      cwd: folder,
-      encoding: 'utf8',
-      stdio: ['ignore', 'pipe', 'ignore'],
-    }).trim();
-  } catch {
-    // No git, or no repository: the run simply has no commit.
-    return undefined;
-  }
 }
 
 function formatPlan({ kind, name, steps }: Plan): string {

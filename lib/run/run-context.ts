@@ -1,10 +1,15 @@
+import { randomUUID } from 'node:crypto';
 import { userInfo } from 'node:os';
 import type { Database } from '../database/database.js';
 import { sessionSettings } from '../database/settings.js';
 import { sql } from '../database/sql.js';
 import type { Session } from '../history/session.js';
+import { migrate } from '../ledger/migrate.js';
 import type { Run } from '../ledger/runs.js';
 import type { NodeContext } from '../nodes/context.js';
+import { renderHost } from '../nodes/render-host.js';
+import type { Project } from '../project/manifest.js';
+import type { RenderHost } from '../project/rendering.js';
 import type { RunControls, RunRequest } from './request.js';
 
 export type RunFlags = Pick<RunRequest, 'fullRefresh' | 'allowMassDelete' | 'dryRun'>;
@@ -31,7 +36,26 @@ export async function runContext(
   };
 }
 
-export async function databaseName(database: Database): Promise<string> {
+/** The database for templates that no run records, as under `compile`. */
+export async function hostOutsideRun(
+  { manifest }: Project,
+  database: Database,
+  options: Pick<NodeContext, 'fullRefresh' | 'log'> & { readonly command: string; readonly at: string | undefined },
+): Promise<RenderHost> {
+  await migrate(database);
+  const [now] = await database.query(sql`select annals.iso(coalesce(${options.at ?? null}::timestamptz, now()))`);
+  const host = renderHost({
+    ...options,
+    database,
+    databaseName: await databaseName(database),
+    settings: sessionSettings(manifest.timezone),
+    selected: [],
+    run: { id: randomUUID(), clock: now?.[0] ?? '', command: options.command },
+  });
+  return { ...host, log: (message, level) => (level === 'debug' ? undefined : options.log(message)) };
+}
+
+async function databaseName(database: Database): Promise<string> {
   const rows = await database.query(sql`select current_database()::text`);
   return rows[0]?.[0] ?? '';
 }

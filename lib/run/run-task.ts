@@ -1,9 +1,11 @@
 import { archiveOwed } from '../history/archive/write.js';
-import type { Session } from '../history/session.js';
-import { type Entry, hasFailed } from '../ledger/entries.js';
+import type { Stores } from '../history/session.js';
+import { hasFailed } from '../ledger/entries.js';
 import { finishRun, startRun } from '../ledger/runs.js';
 import type { NodeContext } from '../nodes/context.js';
 import type { Ending } from '../nodes/execute.js';
+import type { Project } from '../project/manifest.js';
+import { openSession } from './open-session.js';
 import type { RunControls, RunRequest } from './request.js';
 import { nodeResult, type RunResult } from './result.js';
 import { localUser, runContext } from './run-context.js';
@@ -16,26 +18,26 @@ export interface TaskRequest extends Pick<RunRequest, 'at' | 'allowMassDelete' |
 
 /** A run of its own for one change outside the graph, such as an undo. It is recorded and archived like any run. */
 export function runTask(
-  session: Session,
+  project: Project,
+  stores: Stores,
   request: TaskRequest,
   controls: Omit<RunControls, 'handOver'>,
   task: (context: NodeContext) => Promise<Ending>,
 ): Promise<RunResult> {
-  const runOn = async (database: Session['database']): Promise<RunResult> => {
+  const runOn = async (database: Stores['database']): Promise<RunResult> => {
+    const session = await openSession(project, { ...stores, database });
     const { run } = await startRun(database, {
       ...request,
       scopeId: session.scope.id,
       request: request.request ?? {},
       caller: request.caller ?? localUser(),
     });
-    const entries: Entry[] = [];
-    const entry = await task(await runContext({ ...session, database }, run, request, controls));
-    if (entry) entries.push(entry);
+    const entry = await task(await runContext(session, run, request, controls));
     if (entry) controls.onEntry?.(entry);
-    const status = entries.some(hasFailed) ? 'error' : 'success';
+    const status = entry && !hasFailed(entry) ? 'success' : 'error';
     await finishRun(database, run, status);
     const warnings = request.dryRun ? [] : (await archiveOwed(session, {})).warnings;
-    return { run: run.id, status, nodes: entries.map(nodeResult), warnings };
+    return { run: run.id, status, nodes: entry ? [nodeResult(entry)] : [], warnings };
   };
-  return request.dryRun ? session.database.rehearse(runOn) : runOn(session.database);
+  return request.dryRun ? stores.database.rehearse(runOn) : runOn(stores.database);
 }

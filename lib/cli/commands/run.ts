@@ -1,10 +1,11 @@
 import { Option } from 'commander';
 import { z } from 'zod';
+import { gitCommitOf } from '../../project/git-commit.js';
 import type { RunRequest } from '../../run/request.js';
 import { runProject } from '../../run/run-project.js';
 import { type CommandSpec, command } from '../command.js';
 import { positiveInteger, selectionFlags, selectionOptions } from '../flags.js';
-import { gitCommitOf, runOutput, showProgress } from '../run-output.js';
+import { runOutput, showProgress } from '../run-output.js';
 
 const options = selectionOptions.extend({
   fullRefresh: z.boolean().default(false),

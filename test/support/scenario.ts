@@ -1,0 +1,77 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { expect } from 'vitest';
+import { sessionSettings } from '../../lib/database/settings.js';
+import { type ProjectOptions, type TestProject, testProject } from './project.js';
+
+export const SCENARIOS = fileURLToPath(new URL('../scenarios/', import.meta.url));
+
+interface Expected {
+  readonly columns?: string[][];
+  readonly rows: (string | null)[][];
+}
+
+/** The scenario files of a folder under test/scenarios. */
+export function scenariosIn(folder: string): string[] {
+  const files = readdirSync(join(SCENARIOS, folder)).filter((file) => file.endsWith('.json'));
+  return files.map((file) => `${folder}/${file}`);
+}
+
+/** Plays a scenario, as test/scenarios/README.md describes it, and gives the project as it ended. */
+export async function playScenario(file: string, options: ProjectOptions = {}): Promise<TestProject> {
+  const folder = dirname(join(SCENARIOS, file));
+  const scenario = JSON.parse(readFileSync(join(SCENARIOS, file), 'utf8'));
+  const from = scenario.project && join(folder, scenario.project);
+  const project = await testProject({ ...options, from, files: scenario.files });
+
+  for (const [index, step] of scenario.steps.entries()) {
+    if (step.copy) project.copy(join(folder, step.copy));
+    project.write(step.files ?? {});
+    // Only a superuser may set the role, and the edit needs it only on a table with triggers.
+    if (step.sql) await project.sql(step.sql.replace('set session_replication_role=replica;', ''));
+    const { status, stdout, output } = await project.cli(
+      ...(step.command ?? scenario.command).split(' '),
+      ...(step.args ?? []),
+      ...(step.at ? ['--at', step.at] : []),
+      ...(step.json ? ['--json'] : []),
+    );
+    const place = `step ${index + 1}:\n${output}`;
+    expect(status === 0, place).toBe(step.ok ?? true);
+    for (const words of step.says ?? []) expect(output.toLowerCase(), place).toContain(words.toLowerCase());
+    if (step.json) expect(contains(JSON.parse(stdout), step.json), place).toBe(true);
+    if (step.rows) {
+      const table = scenario.table.replace(/[^.]+/g, '"$&"');
+      await check(project, `select * from ${table}`, step, place, scenario.any_column_order);
+    }
+    for (const expected of step.checks ?? []) await check(project, expected.query, expected, place);
+  }
+  return project;
+}
+
+async function check(project: TestProject, query: string, expected: Expected, place: string, anyOrder = false) {
+  const table = await project.database.execute([query], { settings: sessionSettings('UTC') });
+  const shown = table.columns
+    .map((column, at) => ({ ...column, at }))
+    .filter(({ name }) => !name.startsWith('annals_'));
+  const positionOf = (name: string) => expected.columns?.findIndex((column) => column[0] === name) ?? 0;
+  if (anyOrder) shown.sort((left, right) => positionOf(left.name) - positionOf(right.name));
+  if (expected.columns)
+    expect(
+      shown.map(({ name, type }) => [name, type]),
+      place,
+    ).toEqual(expected.columns);
+  const sorted = (rows: unknown[]) => rows.map((row) => JSON.stringify(row)).sort();
+  expect(sorted(table.rows.map((row) => shown.map(({ at }) => row[at]))), `${query}\n${place}`).toEqual(
+    sorted(expected.rows),
+  );
+}
+
+/** Objects may hold more keys than expected, and lists match in any order. */
+function contains(actual, expected): boolean {
+  if (Array.isArray(expected)) {
+    return actual?.length === expected.length && expected.every((item) => actual.some((one) => contains(one, item)));
+  }
+  if (expected === null || typeof expected !== 'object') return actual === expected;
+  return Object.entries(expected).every(([key, value]) => actual && key in actual && contains(actual[key], value));
+}
