@@ -64,7 +64,13 @@ function pick(criterion: string, word: string, graph: Graph, warnings: Set<strin
   const method = methodNamed(methodName ?? defaultMethod(value), criterion);
   const matched = graph.nodes.filter((node) => method.matches(node, value, graph.manifest)).map(({ id }) => id);
   if (matched.length === 0) {
-    const hint = didYouMean(value, new Set(graph.nodes.flatMap((node) => method.values(node))));
+    // A pattern is matched against the whole dotted path, so `stg_*` misses what lies in a folder.
+    const inFolder =
+      !methodName &&
+      defaultMethod(value) === 'fqn' &&
+      graph.nodes.some((node) => method.matches(node, `*.${value}`, graph.manifest));
+    const known = new Set(graph.nodes.flatMap((node) => method.values(node)));
+    const hint = inFolder ? ` Did you mean *.${value}?` : didYouMean(value, known);
     warnings.add(`The selection criterion "${criterion}" does not match any enabled nodes.${hint}`);
   }
   const ids = new Set([

@@ -57,6 +57,9 @@ export function readCsv(bytes: Uint8Array, options: CsvOptions): Csv {
   if (named.some((index, position) => names[index] !== header[position])) {
     warnings.push(`${file}:${headerLine}: Spaces around the column names were left out.`);
   }
+  if (header.length === 1 && cells.length > 1 && cells.every(([cell]) => /[;\t]/.test(cell ?? ''))) {
+    warnings.push(`${file}:${headerLine}: This was read as the name of a single column. If it is a title, remove it.`);
+  }
   return {
     header,
     rows: cells.map((row) =>
@@ -140,7 +143,8 @@ function dropTitles(records: Records, file: string, warnings: string[]): Records
   if (count === 0) return records;
   const width = cells[count]?.length ?? 0;
   const following = cells.slice(count, count + 20);
-  if (following.filter((row) => row.length === width).length <= following.length / 2) return records;
+  const steady = following.filter((row) => row.length === width).length;
+  if (steady < 2 || steady <= following.length / 2) return records;
   const headerLine = lines[count] ?? 0;
   const padded = cells.slice(0, count).every((row) => row.length > 1);
   const apart = headerLine > (lines[count - 1] ?? 0) + 1;

@@ -17,7 +17,7 @@ const LONGEST_NUMBER = 1000;
 export function readNumber(cell: string, mark: DecimalMark): string | undefined {
   if (cell.length > LONGEST_NUMBER) return undefined;
   if (CANONICAL.test(cell) && (mark === '.' || !cell.includes('.'))) return cell;
-  const text = cell.trim();
+  const text = cell.trim().replace(/[０-９]/g, (digit) => digit.normalize('NFKC'));
   const special = NOT_FINITE.exec(text);
   if (special) return special[2] ? 'NaN' : `${special[1] === '-' ? '-' : ''}Infinity`;
   const [, outerSign, innerSign, body, exponent] = DECORATED.exec(text) ?? [];
@@ -68,5 +68,8 @@ function isWhole(number: string): boolean {
 }
 
 function fitsBits(number: string, bits: number): boolean {
-  return isWhole(number) && (number.length < bits * 0.3 || BigInt.asIntN(bits, BigInt(number)) === BigInt(number));
+  return (
+    isWhole(number) &&
+    (number.length < (bits - 1) * Math.log10(2) || BigInt.asIntN(bits, BigInt(number)) === BigInt(number))
+  );
 }

@@ -1,4 +1,4 @@
-import { AnnalsError } from '../errors.js';
+import { AnnalsError, formatLocation } from '../errors.js';
 import type { Csv } from './csv.js';
 import { type DecimalMark, holds, isFiniteNumber, numberType, readNumber } from './seed-numbers.js';
 import { readDate, readIsoTimestamp, readSpacedTimestamp } from './seed-times.js';
@@ -48,6 +48,7 @@ interface Seed {
 
 const NUMBER_TYPE =
   /^\s*(?:(?:small|big)?int(?:eger|[248])?|numeric|decimal|real|float[48]?|double precision)\s*(?:\(.*\))?\s*$/i;
+const NEAR_NUMBER = /^\s*(?:\([\d.,]+\)|[\d.,]+-|[−–][\d.,]+|#[A-Z/0]+[!?]?|n\/a|total)\s*$/i;
 const NULL_CELL = /^\s*(?:null\s*)?$/i;
 
 /** Gives each column the first of dbt's types that fits all its cells. */
@@ -95,7 +96,18 @@ function infer(column: Column, seed: Seed): Typed {
     const cells = readAll(column.cells, read);
     if (cells) return { type, cells };
   }
+  warnOfNearNumbers(column, seed);
   return { type: 'text', cells: column.cells };
+}
+
+/** One `(3.75)` or `#DIV/0!` makes a column text, as in dbt. Nothing is lost, but it is seldom meant. */
+function warnOfNearNumbers(column: Column, seed: Seed): void {
+  const read = (cell: string): string | undefined => readNumber(cell, '.') ?? readNumber(cell, ',');
+  if (!readAll(column.cells, (cell) => read(cell) ?? NEAR_NUMBER.exec(cell)?.[0])) return;
+  const row = column.cells.findIndex((cell) => cell !== null && read(cell) === undefined);
+  if (row < 0 || !column.cells.some((cell) => cell !== null && read(cell) !== undefined)) return;
+  const place = formatLocation(at(seed, row).location);
+  seed.warnings.push(`${place}: ${describe(column, row)} is not a plain number, so the column is text.`);
 }
 
 /** A value that the table's type would round, cut or guess at is refused. Other types get the cell's text. */

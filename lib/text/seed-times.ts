@@ -18,7 +18,9 @@ export function readDate(cell: string): string | undefined {
 /** `2026-01-31 10:00:00`, without a fraction or an offset. */
 export function readSpacedTimestamp(cell: string): string | undefined {
   const [, date = '', hour = '', minute = '', second = ''] = SPACED.exec(cell.trim()) ?? [];
-  return timestamp(date, hour, minute, second);
+  const value = timestamp(date, hour, minute, second);
+  // Giving back the cell itself spares a large file a second copy of every value.
+  return value === cell ? cell : value;
 }
 
 /** ISO 8601 with a `T`. A time with an offset becomes the wall-clock time of `timezone`. */

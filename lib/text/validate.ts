@@ -51,7 +51,7 @@ export function validate<Schema extends z.ZodType>(schema: Schema, value: unknow
   const lines = problems
     .slice(0, MAX_PROBLEMS)
     .map(({ path, text }, index) => (index === 0 ? text : `${formatLocation(locate(path))}: ${text}`));
-  if (problems.length > MAX_PROBLEMS) lines.push(`There are ${problems.length - MAX_PROBLEMS} more problems.`);
+  if (problems.length > MAX_PROBLEMS) lines.push(`Not shown: ${problems.length - MAX_PROBLEMS} more.`);
   throw new UsageError('invalid_config', lines.join('\n'), { location: locate(problems[0]?.path ?? []) });
 }
 

@@ -91,6 +91,7 @@ function explain(fault: YAMLError, line: string): string {
   if (fault.code === 'TAB_AS_INDENT' || /^ *\t/.test(line))
     return 'YAML is indented with spaces, not tabs. Replace the tab.';
   if (fault.code === 'MULTIPLE_DOCS') return 'The file holds a second YAML document. Remove this "---" line.';
+  if (fault.code === 'TAG_RESOLVE_FAILED') return 'YAML takes "!" for the start of a tag. Put the value in quotes.';
   const problem = `This is not valid YAML: ${fault.message.replace(/: \S.*/s, '')}.`;
   if (/[:-]\s+\{[{%]/.test(line)) return `${problem} Put a value that starts with Jinja in quotes.`;
   if (fault.code === 'BLOCK_AS_IMPLICIT_KEY') {

@@ -14,9 +14,9 @@ const lockSchema = z.object({ packages: z.unknown().optional(), sha1_hash: z.unk
 
 /** What dbt fills in for the keys that a declaration leaves out. They are part of its hash. */
 const DEFAULTS: Readonly<Record<Declaration['kind'], object>> = {
-  package: { name: null, install_prerelease: false },
-  git: { name: null, revision: null, subdirectory: null, 'warn-unpinned': null },
-  local: { name: null },
+  package: { install_prerelease: false },
+  git: { revision: null, subdirectory: null, 'warn-unpinned': null },
+  local: {},
   tarball: {},
 };
 
