@@ -57,7 +57,9 @@ export function readCsv(bytes: Uint8Array, options: CsvOptions): Csv {
   if (named.some((index, position) => names[index] !== header[position])) {
     warnings.push(`${file}:${headerLine}: Spaces around the column names were left out.`);
   }
-  if (header.length === 1 && cells.length > 1 && cells.every(([cell]) => /[;\t]/.test(cell ?? ''))) {
+  const standsApart = (lines[0] ?? 0) > (headerLine ?? 0) + 1;
+  const isNoName = standsApart || /^[#`]/.test(header[0] ?? '');
+  if (header.length === 1 && cells.length > 1 && (isNoName || cells.every(([cell]) => /[;\t]/.test(cell ?? '')))) {
     warnings.push(`${file}:${headerLine}: This was read as the name of a single column. If it is a title, remove it.`);
   }
   return {
@@ -136,7 +138,7 @@ function dropBlankRows(records: Records, file: string, warnings: string[]): Reco
   return kept;
 }
 
-/** A lone cell above the table may also be the name of a single column, unless it stands apart or is padded. */
+/** A lone cell above the table may also be the name of a single column, unless it stands apart, is padded or is a # comment. */
 function dropTitles(records: Records, file: string, warnings: string[]): Records {
   const { cells, lines } = records;
   const count = countTitles(cells);
@@ -146,7 +148,7 @@ function dropTitles(records: Records, file: string, warnings: string[]): Records
   const steady = following.filter((row) => row.length === width).length;
   if (steady < 2 || steady <= following.length / 2) return records;
   const headerLine = lines[count] ?? 0;
-  const padded = cells.slice(0, count).every((row) => row.length > 1);
+  const padded = cells.slice(0, count).every((row) => row.length > 1 || row[0]?.startsWith('# '));
   const apart = headerLine > (lines[count - 1] ?? 0) + 1;
   const holdsNumber = cells[count]?.some((cell) => /^[-+\d.,\s]*\d\s*$/.test(cell.slice(0, 50)));
   if (padded && !apart && holdsNumber) return records;

@@ -173,7 +173,11 @@ function chooseNumbers(column: Column, seed: Seed): readonly Cell[] | undefined 
   const hasComma = column.cells[row]?.includes(',');
   const [pointSeen, commaSeen] = [seed.marks.has('.'), seed.marks.has(',')];
   if (!commaSeen && (pointSeen || delimiter !== ';')) return point;
-  if (commaSeen && !pointSeen && delimiter !== ',') return comma;
+  if (commaSeen && !pointSeen && delimiter !== ',') {
+    const reading = `${describe(column, row)} was read as ${comma[row]}, since other columns have decimal commas.`;
+    seed.warnings.push(`${formatLocation(at(seed, row).location)}: ${reading}`);
+    return comma;
+  }
   if (!hasComma && (pointSeen || delimiter === ',')) return point;
   const doubt = `may be ${point[row]} or ${comma[row]}`;
   const fix = hasComma

@@ -29,6 +29,7 @@ describe('files as people save them', () => {
     ['a delimiter ending each row', 'id,name\n1,"Süd, €",\n2,b,'],
     ['an empty first column', ',id,name\n,1,"Süd, €"\n,2,b'],
     ['a title apart', 'Regions\n\nid;name\n1;Süd, €\n2;b'],
+    ['comments', `# Exported: 2026-01-01\n# Rows: 2\n${clean}`],
     ['a padded title', `Regions of 2026,\n${clean}`],
     ['spaces in the header', 'id , name\n1,"Süd, €"\n2,b'],
     ['Ctrl-Z', `${clean}\x1a`],
@@ -51,6 +52,7 @@ describe('files as people save them', () => {
   it('leaves other delimiters in a single column alone', () => {
     expect(read('tags\na|b\nc|d').rows).toEqual([['a|b'], ['c|d']]);
     expect(read('tags\na;b\nc;d').warnings).toEqual([expect.stringContaining('single column')]);
+    expect(read('Report\n\ntags\na').warnings).toEqual([expect.stringContaining('single column')]);
     expect(read('a;b\n1;2', { delimiter: ',' }).header).toEqual(['a;b']);
   });
 

@@ -97,6 +97,7 @@ describe('decimal commas', () => {
       '2000.1',
     ]);
     expect(seed('a;b;c\n1,5;1,234;1.234').rows).toEqual([['1.5', '1.234', '1234']]);
+    expect(seed('a;b\n1,5;1,200').warnings).toEqual([expect.stringContaining('was read as 1.2,')]);
     expect(seed('a;b\n1.5;1,234').rows).toEqual([['1.5', '1234']]);
   });
 
