@@ -1,6 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { AnnalsError, messageOf, UsageError } from '../errors.js';
 import type { Stores } from '../history/session.js';
+import { hideSecrets } from '../text/secrets.js';
 import { version } from '../version.js';
 import type { CommandSpec } from './command.js';
 import { COMMANDS } from './commands/index.js';
@@ -59,12 +60,13 @@ async function perform(spec: CommandSpec, subcommand: Command, invocation: Invoc
 function reportFailure(error: unknown, asJson: boolean, terminal: Terminal): number {
   const isUsage = error instanceof UsageError || error instanceof CommanderError;
   const code = error instanceof AnnalsError ? error.code : isUsage ? 'bad_usage' : 'internal_error';
-  if (asJson)
-    terminal.out(`${JSON.stringify({ status: 'error', error: { code, message: messageOf(error) } }, null, 2)}\n`);
+  // A connection error names the host and the user, which a profile may take from secrets.
+  const message = hideSecrets(messageOf(error), terminal.env);
+  if (asJson) terminal.out(`${JSON.stringify({ status: 'error', error: { code, message } }, null, 2)}\n`);
   // Commander has printed its own message. An error of the system, such as a full disk, needs no stack trace.
   if (!(error instanceof CommanderError)) {
     const isDefect = error instanceof Error && code === 'internal_error' && !('syscall' in error);
-    const text = isDefect ? (error.stack ?? error.message) : messageOf(error);
+    const text = isDefect ? hideSecrets(error.stack ?? message, terminal.env) : message;
     terminal.err(`${painter(terminal.color)('red', 'error:')} ${printable(text)}\n`);
   }
   return isUsage ? 2 : 1;
