@@ -1,4 +1,5 @@
 import { type Call, Dict, str, TemplateFault, type Value } from '../../jinja/index.js';
+import { SECRET_PREFIX } from '../../text/secrets.js';
 import { didYouMean } from '../../text/suggest.js';
 import type { DataMap } from '../data.js';
 import { own, toValue } from '../data.js';
@@ -6,8 +7,6 @@ import type { Target } from '../manifest.js';
 import { type Argument, define, Module } from '../python/objects.js';
 
 export type ReadEnv = (name: string) => string | undefined;
-
-export const SECRET_PREFIX = 'DBT_ENV_SECRET';
 
 export function envVarFunction(read: ReadEnv): Value {
   return define('env_var', ['var', 'default?'], ([given, fallback]) => {

@@ -1,6 +1,7 @@
 import { formatLocation, type Location } from '../../errors.js';
+import { SECRET_PREFIX } from '../../text/secrets.js';
 import { definitionOf, type TemplateProject } from '../context/macro-library.js';
-import { envVarFunction, SECRET_PREFIX, targetValue, varFunction } from '../context/settings-members.js';
+import { envVarFunction, targetValue, varFunction } from '../context/settings-members.js';
 import { DBT_VERSION, TemplateContext } from '../context/template-context.js';
 import { type DataMap, own } from '../data.js';
 import type { Target } from '../manifest.js';
