@@ -5,7 +5,7 @@ import { json, sql } from '../database/sql.js';
 import { UsageError } from '../errors.js';
 import { queryJson, readJson } from './json-queries.js';
 
-const runSchema = z.object({
+export const runSchema = z.object({
   id: z.string(),
   scopeId: z.string(),
   key: z.string(),

@@ -19,7 +19,10 @@ export async function openSession(project: Project, stores: Stores): Promise<Ses
 }
 
 /** For commands that look at what runs have left. */
-export async function openExistingSession(project: Project, stores: Stores): Promise<Session> {
+export async function openExistingSession<S extends Pick<Stores, 'database'>>(
+  project: Project,
+  stores: S,
+): Promise<S & Pick<Session, 'project' | 'scope'>> {
   const { database } = stores;
   const name = scopeNameOf(project);
   const scope = (await hasLedger(database)) ? await migrate(database).then(() => findScope(database, name)) : undefined;

@@ -1,5 +1,6 @@
 import type { Plan } from '../ledger/apply.js';
 import type { Entry } from '../ledger/entries.js';
+import type { Run } from '../ledger/runs.js';
 
 export const RUN_COMMANDS = ['build', 'run', 'snapshot', 'seed', 'test'] as const;
 
@@ -29,6 +30,8 @@ export interface RunControls {
   readonly handOver?: AbortSignal | undefined;
   /** What templates print, which may hold row values. */
   readonly log?: ((message: string) => void) | undefined;
+  /** Awaited once the ledger has the run, before any node, and again each time that its key comes back. */
+  readonly onStart?: ((run: Run) => Promise<void>) | undefined;
   readonly onPlan?: ((plan: Plan) => void) | undefined;
   readonly onEntry?: ((entry: Entry) => void) | undefined;
 }

@@ -1,20 +1,20 @@
-import { UsageError } from '../errors.js';
 import { mirrorApprovals } from '../history/approvals/mirror.js';
 import { archiveOwed } from '../history/archive/write.js';
 import type { Session, Stores } from '../history/session.js';
 import { makeSchemas } from '../ledger/apply.js';
 import { type Entry, entriesOf, hasFailed } from '../ledger/entries.js';
-import { finishRun, type Run, startRun } from '../ledger/runs.js';
+import { finishRun } from '../ledger/runs.js';
 import type { NodeContext } from '../nodes/context.js';
 import type { Manifest, Project } from '../project/manifest.js';
 import { selectNodes } from '../project/selection.js';
+import { beginRun } from './begin-run.js';
 import { openSession } from './open-session.js';
 import { type Scheduled, scheduleNodes } from './order.js';
 import type { RunControls, RunRequest } from './request.js';
 import { nodeResult, type RunResult } from './result.js';
-import { localUser, runContext } from './run-context.js';
+import { runContext } from './run-context.js';
 import { runHooksOf, runRunHook } from './run-hooks.js';
-import { type Progress, walk } from './walk.js';
+import { type Progress, unlessBegun, walk } from './walk.js';
 
 /**
  * Runs the selected nodes of a project, then copies the new history to the archive. A node's failure is in the
@@ -42,7 +42,7 @@ async function runScheduled(
   controls: RunControls,
 ): Promise<RunResult> {
   const { database } = session;
-  const { run, resumed } = await begin(session, request);
+  const { run, resumed } = await beginRun(session, request, controls);
   const entries = new Map((resumed ? await entriesOf(database, run.id) : []).map((entry) => [entry.node, entry]));
   const warnings: string[] = [];
   let { status } = run;
@@ -60,7 +60,7 @@ async function runScheduled(
     };
     const inParallel = database.driver !== 'pglite' && !request.dryRun;
     const threads = inParallel ? (request.threads ?? session.project.manifest.target.threads) : 1;
-    if (await runAll(schedule, context, { entries, record }, threads)) {
+    if (await runAll(schedule, context, { entries, record, resumed }, threads)) {
       status = [...entries.values()].some(({ error }) => error) ? 'error' : 'success';
       await finishRun(database, run, status);
     }
@@ -72,30 +72,6 @@ async function runScheduled(
     if (archived.stopped) status = 'running';
   }
   return { run: run.id, status, nodes: [...entries.values()].map(nodeResult), warnings };
-}
-
-async function begin(session: Session, request: RunRequest): Promise<{ run: Run; resumed: boolean }> {
-  const { command, select = [], exclude = [], fullRefresh = false, allowMassDelete = false } = request;
-  const begun = await startRun(session.database, {
-    scopeId: session.scope.id,
-    key: request.runKey,
-    command,
-    job: request.job,
-    request: { select, exclude, fullRefresh, allowMassDelete },
-    at: request.at,
-    caller: request.caller ?? localUser(),
-    gitCommit: request.gitCommit,
-  });
-  const { run } = begun;
-  const asked = JSON.stringify([command, select, exclude]);
-  // A job may have been redefined between two deliveries of one event.
-  if (!request.job && asked !== JSON.stringify([run.command, run.request.select, run.request.exclude])) {
-    throw new UsageError(
-      'run_key_reused',
-      `The run key ${run.key} was already used for another command or selection. Choose a new one.`,
-    );
-  }
-  return begun;
 }
 
 /** False if the run was handed over before its end. */
@@ -125,12 +101,12 @@ async function runAll(
 async function runHooks(
   moment: 'start' | 'end',
   context: NodeContext,
-  { entries, record }: Progress,
+  { entries, record, resumed }: Progress,
 ): Promise<boolean> {
   const ended = [...entries.values()].filter(({ kind }) => kind !== 'operation');
   for (const hook of runHooksOf(context.project.manifest, moment)) {
     const known = entries.get(hook.id);
-    const entry = known ?? (await runRunHook(hook, context, ended));
+    const entry = known ?? (await unlessBegun(hook.id, context, resumed, () => runRunHook(hook, context, ended)));
     if (!entry) return false;
     if (!known) record(entry);
     if (hasFailed(entry)) break;

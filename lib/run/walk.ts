@@ -1,3 +1,4 @@
+import { awaitWork } from '../ledger/apply.js';
 import { type Entry, hasFailed } from '../ledger/entries.js';
 import type { NodeContext } from '../nodes/context.js';
 import { type Ending, settle } from '../nodes/execute.js';
@@ -8,6 +9,8 @@ export interface Progress {
   /** By node id. Those that are there at the start are not run again. */
   readonly entries: Map<string, Entry>;
   readonly record: (entry: Entry) => void;
+  /** Another process has had this run, and may have left statements running. */
+  readonly resumed: boolean;
 }
 
 const UPSTREAM_FAILED = 'upstream_failed';
@@ -16,7 +19,7 @@ const UPSTREAM_FAILED = 'upstream_failed';
 export async function walk(
   schedule: readonly Scheduled[],
   context: NodeContext,
-  { entries, record }: Progress,
+  { entries, record, resumed }: Progress,
   threads: number,
 ): Promise<boolean> {
   const waiting = new Set(schedule.filter(({ node }) => !entries.has(node.id)));
@@ -25,7 +28,7 @@ export async function walk(
 
   const start = (next: Scheduled): void => {
     waiting.delete(next);
-    const work = attend(next, context, entries)
+    const work = unlessBegun(next.node.id, context, resumed, () => attend(next, context, entries))
       .then((entry) => entry && record(entry))
       .catch((fault) => void faults.push(fault))
       .finally(() => running.delete(work));
@@ -41,6 +44,18 @@ export async function walk(
 
   if (faults.length > 0) throw faults[0];
   return schedule.every(({ node }) => entries.has(node.id));
+}
+
+/** Waits for a statement that is still running. Planning it again would block on its locks, and repeat its hooks. */
+export async function unlessBegun(
+  node: string,
+  context: NodeContext,
+  resumed: boolean,
+  begin: () => Promise<Ending>,
+): Promise<Ending> {
+  const begun = resumed ? await awaitWork(context.database, { run: context.run.id, node }, context) : undefined;
+  if (!begun) return begin();
+  return 'entry' in begun ? begun.entry : undefined;
 }
 
 function attend({ node, after }: Scheduled, context: NodeContext, entries: Progress['entries']): Promise<Ending> {
