@@ -52,6 +52,7 @@ const annalsFile = z.strictObject({
   timezone: timezone.default('UTC'),
   jobs: named(job).default({}),
   reports: named(report).default({}),
+  notify: words.pipe(z.array(z.email('must be an email address'))).default([]),
 });
 
 export type AnnalsSettings = z.output<typeof annalsFile>;
