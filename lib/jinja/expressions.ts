@@ -1,0 +1,144 @@
+import { getAttribute, getItem, getSlice } from './access.js';
+import { arithmetic, negate } from './arithmetic.js';
+import { Dict } from './collections.js';
+import { COMPARISONS } from './comparison.js';
+import { applyFilter, applyTest } from './filters.js';
+import { CallSite, callValue, type Task } from './frames.js';
+import { charge, joinBounded } from './limits.js';
+import { Loop } from './loop.js';
+import { str } from './printing.js';
+import { asMapping, asNumber, asText, eachItem, truthy } from './protocols.js';
+import type { Scope } from './scope.js';
+import type { Arguments, Expression, FilterCall } from './syntax.js';
+import { HostObject, type Kwargs, NO_KWARGS, TemplateFault, Tuple, Undefined, type Value } from './values.js';
+
+export function* evaluateExpression(node: Expression, scope: Scope): Task<Value> {
+  const { frame } = scope;
+  frame.line = node.line;
+  charge(1);
+  switch (node.kind) {
+    case 'literal':
+      return node.value;
+    case 'name':
+      return scope.get(node.name);
+    case 'list':
+      return yield* evaluateAll(node.items, scope);
+    case 'tuple':
+      return new Tuple(yield* evaluateAll(node.items, scope));
+    case 'concat':
+      return joinBounded(yield* evaluateAll(node.items, scope), '', str);
+    case 'dict': {
+      const dict = new Dict();
+      for (const [key, value] of node.entries)
+        dict.set(yield* evaluateExpression(key, scope), yield* evaluateExpression(value, scope));
+      return dict;
+    }
+    case 'attribute':
+    case 'item': {
+      const target = yield* evaluateExpression(node.target, scope);
+      const key = node.kind === 'item' ? yield* evaluateExpression(node.key, scope) : node.name;
+      if (target instanceof Loop) yield* target.prepare(key);
+      frame.line = node.line;
+      if (absorbs(target, scope)) return target;
+      return node.kind === 'item' ? getItem(target, key) : getAttribute(target, node.name);
+    }
+    case 'slice': {
+      const target = yield* evaluateExpression(node.target, scope);
+      const bounds = yield* evaluateAll(node.bounds, scope);
+      return absorbs(target, scope) ? target : getSlice(target, bounds);
+    }
+    case 'call':
+      return yield* evaluateCall(node, scope);
+    case 'filter':
+      return yield* evaluateFilter(yield* evaluateExpression(node.target, scope), node, scope);
+    case 'test': {
+      const value = yield* evaluateExpression(node.target, scope);
+      const { args, kwargs } = yield* evaluateArguments(node.args, scope);
+      frame.line = node.line;
+      return applyTest(value, { name: node.name, args, kwargs }, scope.environment);
+    }
+    case 'not':
+      return !truthy(yield* evaluateExpression(node.target, scope));
+    case 'negative':
+      return negate(yield* evaluateExpression(node.target, scope));
+    case 'positive': {
+      const value = yield* evaluateExpression(node.target, scope);
+      return value instanceof HostObject && value.toNumber ? value : asNumber(value);
+    }
+    case 'and':
+    case 'or': {
+      const left = yield* evaluateExpression(node.left, scope);
+      return truthy(left) === (node.kind === 'or') ? left : yield* evaluateExpression(node.right, scope);
+    }
+    case 'arithmetic': {
+      const left = yield* evaluateExpression(node.left, scope);
+      const right = yield* evaluateExpression(node.right, scope);
+      frame.line = node.line;
+      return arithmetic(node.operator, left, right);
+    }
+    case 'comparison': {
+      let left = yield* evaluateExpression(node.first, scope);
+      for (const [operator, operand] of node.rest) {
+        const right = yield* evaluateExpression(operand, scope);
+        if (!COMPARISONS[operator](left, right)) return false;
+        left = right;
+      }
+      return true;
+    }
+    case 'conditional': {
+      const branch = truthy(yield* evaluateExpression(node.condition, scope)) ? node.whenTrue : node.whenFalse;
+      if (branch) return yield* evaluateExpression(branch, scope);
+      return new Undefined(`the inline 'if' on line ${node.line} was false and has no 'else'`);
+    }
+  }
+}
+
+/** Whether reaching into or calling this value just gives it back. */
+function absorbs(value: Value, scope: Scope): boolean {
+  return value instanceof Undefined && (value.chainable || scope.environment.chainable === true);
+}
+
+function* evaluateAll(nodes: readonly Expression[], scope: Scope): Task<Value[]> {
+  const values: Value[] = [];
+  for (const node of nodes) values.push(yield* evaluateExpression(node, scope));
+  return values;
+}
+
+function* evaluateArguments(node: Arguments, scope: Scope): Task<{ args: Value[]; kwargs: Kwargs }> {
+  let args = yield* evaluateAll(node.positional, scope);
+  if (node.spread) args = args.concat(eachItem(yield* evaluateExpression(node.spread, scope)));
+  if (node.named.length === 0 && !node.spreadNamed) return { args, kwargs: NO_KWARGS };
+  const kwargs = new Map<string, Value>();
+  for (const [name, value] of node.named) kwargs.set(name, yield* evaluateExpression(value, scope));
+  const spread = node.spreadNamed ? yield* evaluateExpression(node.spreadNamed, scope) : undefined;
+  if (spread === undefined || absorbs(spread, scope)) return { args, kwargs };
+  for (const [key, value] of asMapping(spread).entries()) {
+    const name = asText(key);
+    if (kwargs.has(name)) throw new TemplateFault(`the argument '${name}' is given twice`);
+    kwargs.set(name, value);
+  }
+  return { args, kwargs };
+}
+
+export function* evaluateCall(
+  node: { readonly target: Expression; readonly args: Arguments; readonly line: number },
+  scope: Scope,
+  caller?: Value,
+): Task<Value> {
+  const callee = yield* evaluateExpression(node.target, scope);
+  const { args, kwargs } = yield* evaluateArguments(node.args, scope);
+  scope.frame.line = node.line;
+  charge(2);
+  if (absorbs(callee, scope)) return callee;
+  const named = caller ? new Map(kwargs).set('caller', caller) : kwargs;
+  const result = callValue(callee, args, named, new CallSite(scope.frame));
+  return result instanceof Promise ? yield result : result;
+}
+
+export function* evaluateFilter(value: Value, node: FilterCall, scope: Scope): Task<Value> {
+  const { args, kwargs } = yield* evaluateArguments(node.args, scope);
+  scope.frame.line = node.line;
+  charge(2);
+  const result = applyFilter(value, { name: node.name, args, kwargs }, scope.environment, new CallSite(scope.frame));
+  return result instanceof Promise ? yield result : result;
+}
