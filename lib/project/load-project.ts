@@ -83,6 +83,10 @@ export async function readProjectFile(root: string, options: LoadOptions = {}): 
   };
 }
 
+export function readTimezone(root: string): string {
+  return readAnnalsFile(new ProjectFiles(resolve(root))).settings.timezone;
+}
+
 function settingsOf({ vars = {}, env = process.env, target }: LoadOptions, schema: string | undefined): LoadSettings {
   return {
     target: {

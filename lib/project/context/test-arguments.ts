@@ -1,11 +1,12 @@
 import { type Call, Dict, type HostFunction, TemplateFault, type Value } from '../../jinja/index.js';
 import { didYouMean } from '../../text/suggest.js';
-import { type Data, type DataMap, isDataMap, isList, toValue } from '../data.js';
+import { type Data, type DataMap, isDataMap, isList, own, toValue } from '../data.js';
+import { DBT, definitionOf } from './macro-library.js';
 import { hasJinja } from './settings-members.js';
 import type { TemplateContext } from './template-context.js';
 
-/** A generic test's template is `{{ generic_test('name') }}`. */
-export const GENERIC_TEST = 'generic_test';
+/** A generic test's template calls this with the test's name. */
+export const GENERIC_TEST = '_annals_generic_test';
 
 /** Calls a generic test's macro with its arguments rendered. */
 export function genericTestFunction(args: DataMap, from: string, context: () => TemplateContext): HostFunction {
@@ -21,6 +22,9 @@ export function genericTestFunction(args: DataMap, from: string, context: () => 
           : didYouMean(bare, tests) || ' Define it in a {% test %} block.';
       throw new TemplateFault(`There is no test named ${name}.${hint}`, 'unknown_test');
     }
+    const needed = macro.package === DBT ? definitionOf(macro).parameters : [];
+    const lacking = needed.find((parameter) => !parameter.fallback && (own(args, parameter.name) ?? null) === null);
+    if (lacking) throw new TemplateFault(`The test ${name} needs ${lacking.name}. Add it under arguments.`);
     const kwargs = new Map<string, Value>();
     for (const [key, data] of Object.entries(args)) {
       kwargs.set(key, key === 'column_name' ? toValue(data) : await renderArgument(data, context(), call));

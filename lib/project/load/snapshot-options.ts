@@ -120,7 +120,7 @@ function markerOf(config: Config): string | undefined {
       `dbt_valid_to_current is SQL, so a date needs quotes of its own: "'${marker}'".`,
     );
   }
-  return marker?.replace(/^(to_date\(\s*'\d{4}-\d\d-\d\d')\s*\)/i, "$1, 'YYYY-MM-DD')");
+  return marker?.replace(/\bto_date\s*\(\s*('[^']*')\s*\)/i, '$1::date');
 }
 
 function metaColumnsOf(config: Config): MetaColumns {

@@ -1,0 +1,77 @@
+import { execFileSync } from 'node:child_process';
+import { expect, test } from 'vitest';
+import { describeWithPython, PYTHON } from '../support/needs.js';
+import { rendered } from '../support/project-templates.js';
+
+const PRELUDE = '{% set d = modules.datetime %}{% set re = modules.re %}{% set it = modules.itertools %}';
+
+/** Each expression, and what Python prints for it. */
+const CASES = [
+  [
+    "run_started_at.strftime('%Y-%m-%d %H:%M:%S.%f %z %a %B %j %-d %y %I%p %U %W %G-%V %%')",
+    '2026-01-01 00:00:00.000000 +0000 Thu January 001 1 26 12AM 00 00 2026-01 %',
+  ],
+  ['run_started_at - d.timedelta(days=1, microseconds=1)', '2025-12-30 23:59:59.999999+00:00'],
+  ["run_started_at.replace(month=3, tzinfo=none).isoformat(timespec='milliseconds')", '2026-03-01T00:00:00.000'],
+  ['run_started_at.astimezone(d.timezone(d.timedelta(hours=-5.5)))', '2025-12-31 18:30:00-05:30'],
+  [
+    '[run_started_at.date(), run_started_at.weekday(), run_started_at.timestamp()]',
+    '[datetime.date(2026, 1, 1), 3, 1767225600.0]',
+  ],
+  ['d.date(2024, 3, 1) - d.date(2024, 2, 1)', '29 days, 0:00:00'],
+  ['d.date(1, 1, 1) + d.timedelta(weeks=1)', '0001-01-08'],
+  ['-d.timedelta(hours=1) * 3 / 2', '-1 day, 22:30:00'],
+  ["d.datetime.strptime('5 Feb 99 1:02PM', '%d %b %y %I:%M%p')", '1999-02-05 13:02:00'],
+  ["d.datetime.fromisoformat('2026-01-01T01:00+01:00') == run_started_at", 'True'],
+  ['d.datetime.combine(d.date(2026, 1, 2), d.time(3, 4))', '2026-01-02 03:04:00'],
+  ["'{:%Y%m}'.format(run_started_at)", '202601'],
+  [String.raw`re.sub('(?P<a>\\w+)-(\\d)', '\\2.\\g<a>', 'é-1 b-2', count=1)`, '1.é b-2'],
+  [String.raw`re.findall('(\\w)=(\\d)?', 'a=1 b=')`, "[('a', '1'), ('b', '')]"],
+  [String.raw`re.split('\\s*([,\\_])\\s*', 'a , b_c')`, "['a', ',', 'b', '_', 'c']"],
+  [
+    "[re.match('b', 'ab'), re.search('(?i)B$', 'ab').span(), re.fullmatch('a|ab', 'ab').group()]",
+    "[None, (1, 2), 'ab']",
+  ],
+  [String.raw`re.compile('\\b{x}  # y', re.X).sub('', 'a{x}') ~ re.escape('a.b-c')`, String.raw`aa\.b\-c`],
+  ["it.product([1, 2], 'a') | list", "[(1, 'a'), (2, 'a')]"],
+  ['it.combinations([1, 2, 3], 2) | list', '[(1, 2), (1, 3), (2, 3)]'],
+  ['it.chain([1], [[2]]) | list', '[1, [2]]'],
+];
+
+test.each(CASES)('%s', async (expression, expected) => {
+  expect(await rendered(`${PRELUDE}{{ ${expression} }}`)).toBe(expected);
+});
+
+test.each([
+  [
+    "run_started_at.astimezone(modules.pytz.timezone('America/New_York')).strftime('%F %T %Z')",
+    '2025-12-31 19:00:00 EST',
+  ],
+  ["modules.pytz.timezone('Europe/Paris').localize(d.datetime(2026, 7, 1))", '2026-07-01 00:00:00+02:00'],
+  ["modules.pytz.timezone('Europe/Paris').localize(d.datetime(2026, 10, 25, 2, 30))", '2026-10-25 02:30:00+01:00'],
+  ['d.datetime.now() ~ " " ~ d.date.today()', '2026-01-01 00:00:00 2026-01-01'],
+])('zones, and now as the clock of the run: %s', async (expression, expected) => {
+  expect(await rendered(`${PRELUDE}{{ ${expression} }}`)).toBe(expected);
+});
+
+test.each([
+  ['d.date(2026, 2, 30)', '30 is out of range for the day'],
+  ["d.datetime.strptime('x', '%Y')", 'does not match'],
+  ["re.match('(', '')", 'not a regular expression'],
+  ['it.product(range(2000), repeat=2)', 'over a million'],
+])('refuses %s', async (expression, message) => {
+  await expect(rendered(`${PRELUDE}{{ ${expression} }}`)).rejects.toThrow(message);
+});
+
+describeWithPython('Python itself', () => {
+  test('prints the same', () => {
+    const script = `
+import datetime, itertools, json, re, sys, jinja2
+names = dict(d=datetime, re=re, it=itertools, run_started_at=datetime.datetime(2026, 1, 1, tzinfo=datetime.timezone.utc))
+print(json.dumps([jinja2.Template('{{ %s }}' % text).render(names) for text in json.load(sys.stdin)]))`;
+    const input = JSON.stringify(CASES.map(([expression]) => expression));
+    expect(JSON.parse(execFileSync(PYTHON, ['-c', script], { input, encoding: 'utf8' }))).toEqual(
+      CASES.map(([, text]) => text),
+    );
+  });
+});
