@@ -1,7 +1,12 @@
 import { z } from 'zod';
-import { AnnalsError } from '../errors.js';
+import { AnnalsError, UsageError } from '../errors.js';
 import { sha256 } from '../text/hash.js';
 import type { ApprovalRecord } from './approval-store.js';
+
+/** The views read every body as jsonb, which has no room for NUL or half a surrogate pair. */
+const text = z.string().regex(/^[^\0\p{Cs}]*$/u, 'has a character that PostgreSQL cannot store');
+
+const LONGEST_BODY_BYTES = 20_000;
 
 const eventSchema = z.object({
   format: z.literal(1),
@@ -11,19 +16,19 @@ const eventSchema = z.object({
   /** The hash of the event before this one. */
   previous: z.string().nullable(),
   action: z.enum(['approve', 'revoke']),
-  period: z.array(z.string().nullable()),
+  period: z.array(text.nullable()),
   /** The version that is approved, or whose approval is taken back. */
   version: z.int().positive(),
   digest: z.string(),
-  by: z.string(),
+  by: text.min(1).max(2048),
   /** Whether AWS vouched for `by`. */
   verified: z.boolean(),
-  comment: z.string().nullable(),
+  comment: text.max(4000).nullable(),
   /** The clock, which `--at` can pin, and the real time. */
   at: z.iso.datetime(),
   recordedAt: z.iso.datetime(),
   /** Names the request, so that sending it again adds nothing. */
-  key: z.string(),
+  key: text.min(1).max(200),
 });
 
 export type ApprovalEvent = z.infer<typeof eventSchema>;
@@ -34,7 +39,15 @@ export interface Approval extends ApprovalEvent {
 }
 
 export function seal(event: ApprovalEvent): ApprovalRecord {
-  const body = JSON.stringify(eventSchema.parse(event));
+  const parsed = eventSchema.safeParse(event);
+  if (!parsed.success) {
+    const problems = parsed.error.issues.map(({ path, message }) => `${String(path[0])}: ${message}`);
+    throw new UsageError('bad_approval', `This cannot be recorded. ${problems.join('; ')}.`);
+  }
+  const body = JSON.stringify(parsed.data);
+  if (Buffer.byteLength(body) > LONGEST_BODY_BYTES) {
+    throw new UsageError('bad_approval', `An approval is at most ${LONGEST_BODY_BYTES} bytes. Shorten the comment.`);
+  }
   return { scope: event.scope, report: event.report, sequence: event.sequence, body, hash: sha256(body) };
 }
 

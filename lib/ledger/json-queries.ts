@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import type { Database, Row } from '../database/database.js';
+import type { Database, ReadOptions, Row } from '../database/database.js';
 import { CANONICAL_SETTINGS } from '../database/settings.js';
 import { type Sql, sql } from '../database/sql.js';
 
@@ -12,9 +12,14 @@ export async function queryJson<T>(database: Database, expression: Sql, schema: 
 }
 
 /** The rows of a query that selects one JSON column, however many and large they are. */
-export async function readJson<T>(database: Database, query: Sql, schema: z.ZodType<T>): Promise<T[]> {
+export async function readJson<T>(
+  database: Database,
+  query: Sql,
+  schema: z.ZodType<T>,
+  options: ReadOptions = { settings: CANONICAL_SETTINGS },
+): Promise<T[]> {
   const values: T[] = [];
-  for await (const page of database.read(query.text, { settings: CANONICAL_SETTINGS })) {
+  for await (const page of database.read(query.text, options)) {
     for (const [cell] of page.rows) values.push(schema.parse(JSON.parse(cell ?? 'null')));
   }
   return values;

@@ -2,8 +2,8 @@ import { raw, type Sql, sql } from '../database/sql.js';
 import type { Operation, Shape, TableIdentity } from './batches.js';
 
 interface Counts {
-  /** The batch's counters that the statement's row count is added to. */
-  readonly batchCounts?: readonly ('opened' | 'closed' | 'superseded')[];
+  /** The batch's counters that the statement's row count is added to. `versions` makes a batch of no rows. */
+  readonly batchCounts?: readonly ('opened' | 'closed' | 'superseded' | 'versions')[];
   /** The same for the node's result, where an amended row is no new version. */
   readonly entryCounts?: readonly ('opened' | 'closed')[];
 }

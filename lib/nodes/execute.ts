@@ -92,7 +92,7 @@ export function inputsOf(manifest: Manifest, ids: readonly string[]): Input[] {
   });
 }
 
-function isOwnFailure(error: unknown): error is AnnalsError {
+export function isOwnFailure(error: unknown): error is AnnalsError {
   if (!(error instanceof AnnalsError) || PASSING_CODES.includes(error.code)) return false;
   if (error instanceof SqlError && PASSING_SQL_STATES.test(error.fields.sqlState ?? '')) return false;
   // A template reports a failed `run_query` at its own line, with the cause attached.

@@ -1,9 +1,14 @@
 import type { CommandSpec } from '../command.js';
+import { approvalsCommand, approveCommand, revokeCommand } from './approvals.js';
+import { doctorCommand } from './doctor.js';
+import { explainCommand } from './explain.js';
 import { repairCommand, undoCommand } from './mend.js';
 import { compileCommand, depsCommand, lsCommand, operationCommand } from './project.js';
+import { replayCommand } from './replay.js';
 import { runCommands } from './run.js';
 import { runsCommand } from './runs.js';
 import { sqlCommand } from './sql.js';
+import { versionsCommand } from './versions.js';
 
 /** In the order of the help text. */
 export const COMMANDS: readonly CommandSpec[] = [
@@ -14,6 +19,13 @@ export const COMMANDS: readonly CommandSpec[] = [
   operationCommand,
   sqlCommand,
   runsCommand,
+  versionsCommand,
+  approveCommand,
+  revokeCommand,
+  approvalsCommand,
+  replayCommand,
+  explainCommand,
+  doctorCommand,
   undoCommand,
   repairCommand,
 ];

@@ -18,7 +18,7 @@ const headsSchema = z.array(
 type Head = z.infer<typeof headsSchema>[number];
 
 /** Copies new approvals from the record into the ledger, where the views read them. Gives warnings, and never fails. */
-export async function mirrorApprovals(session: ApprovalSession): Promise<string[]> {
+export async function mirrorApprovals(session: ApprovalSession, only?: string): Promise<string[]> {
   const warnings: string[] = [];
   const warn = (subject: string, error: unknown): void => {
     // Run warnings are logged, and only the code is sure to hold no values.
@@ -26,7 +26,8 @@ export async function mirrorApprovals(session: ApprovalSession): Promise<string[
     warnings.push(`The approvals of ${subject} could not be copied into the database (${code}), and may be stale.`);
   };
   try {
-    for (const head of await headsOf(session)) await catchUp(session, head).catch((error) => warn(head.report, error));
+    for (const head of await headsOf(session, only))
+      await catchUp(session, head).catch((error) => warn(head.report, error));
   } catch (error) {
     warn('the reports', error);
   }

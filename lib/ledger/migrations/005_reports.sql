@@ -132,7 +132,7 @@ language sql stable as $$
     from reached
     join annals.entries as entry on (entry.run_id, entry.node) = (reached.run, reached.node),
     jsonb_each(entry.reads)
-    where entry.kind = 'model' and entry.materialized = 'table'
+    where entry.kind = 'model'
   )
   select jsonb_build_object(
     'reads', reads,
@@ -142,7 +142,7 @@ language sql stable as $$
         'sql', sql_hash, 'template', template_hash, 'upload', upload,
         'columns', case when kind = 'seed' then details->'columns' end,
         'inputs', jsonb_path_query_array(inputs, '$[*].node'),
-        'reads', case when materialized = 'table' then entry.reads end
+        'reads', case when kind = 'model' then entry.reads end
       )), '[]')
       from annals.entries as entry
       where (run_id, node) in (select run, node from reached)
@@ -154,3 +154,8 @@ language sql stable as $$
     )
   )
 $$;
+
+-- The digest of a version, from the hashes of its rows in any order.
+create function annals.digest(row_hashes bytea[]) returns text
+language sql immutable parallel safe
+return (select encode(sha256(coalesce(string_agg(hash, '' order by hash), '')), 'hex') from unnest(row_hashes) as hash);

@@ -1,0 +1,111 @@
+import type { Manifest, ProjectNode, ReportNode } from '../../project/manifest.js';
+
+/** Why a report cannot be replayed exactly. */
+export interface Obstacle {
+  readonly code: 'live_input' | 'incremental_model' | 'unsteady_function' | 'missing_history' | 'not_reproduced';
+  /** The source, model, seed or snapshot. */
+  readonly input: string;
+  readonly message: string;
+  /** What makes later versions replayable, such as the YAML of a snapshot. */
+  readonly fix: string | null;
+}
+
+const COMMENTS_AND_STRINGS = /\{#[\s\S]*?#\}|--[^\n]*|\/\*[\s\S]*?\*\/|'(?:[^']|'')*'|"(?:[^"]|"")*"/g;
+const CLOCK_WORDS = 'current_date|current_time|current_timestamp|localtime|localtimestamp';
+const CLOCK_CALLS = 'now|clock_timestamp|statement_timestamp|transaction_timestamp|timeofday';
+const CHANCE_CALLS = 'random|random_normal|gen_random_uuid|uuid_generate_v[14]|uuidv[47]|nextval';
+const UNSTEADY = new RegExp(`\\b(?:${CLOCK_WORDS})\\b|\\b(?:${CLOCK_CALLS}|${CHANCE_CALLS})\\s*\\(`, 'i');
+const RELATIVE_TIME = /^'(?:now|today|yesterday|tomorrow)'$/i;
+
+/** The inputs of a report, as the project has it today, that keep its versions from being replayed exactly. */
+export function replayObstacles(manifest: Manifest, report: ReportNode): Obstacle[] {
+  const reached = new Set([report.model]);
+  const obstacles: Obstacle[] = [];
+  for (const id of reached) {
+    const node = manifest.nodes[id];
+    if (!node || node.kind === 'snapshot' || node.kind === 'seed') continue;
+    if (node.kind !== 'model') {
+      if (!isSnapshotTable(manifest, node)) obstacles.push(liveInput(id, node.kind, node.name));
+    } else if (node.materialized === 'incremental') obstacles.push(incrementalModel(node.name));
+    else {
+      obstacles.push(...unsteadyFunction(node.name, withMacros(manifest, node.template.text)));
+      for (const parent of node.dependsOn) reached.add(parent);
+    }
+  }
+  return obstacles;
+}
+
+export function liveInput(node: string, kind: string, name: string): Obstacle {
+  if (kind !== 'source') {
+    const message = `It reads the ${kind} ${name}, whose earlier contents annals does not know.`;
+    const fix = kind === 'approvals' ? null : `Build ${name} with annals before the report's model.`;
+    return { code: 'live_input', input: name, message, fix };
+  }
+  const [, , source = '', ...rest] = node.split('.');
+  const table = rest.join('.');
+  const input = `${source}.${table}`;
+  const message = `It reads the live source ${input}, which keeps no past.`;
+  return { code: 'live_input', input, message, fix: snapshotToAdd(table, `source('${source}', '${table}')`) };
+}
+
+export function incrementalModel(name: string): Obstacle {
+  const message = `It reads the incremental model ${name}, whose rows depend on when it was run.`;
+  return { code: 'incremental_model', input: name, message, fix: snapshotToAdd(name, `ref('${name}')`) };
+}
+
+/** `code` is SQL, or a template of it. */
+export function unsteadyFunction(model: string, code: string): Obstacle[] {
+  const bare = code.replace(COMMENTS_AND_STRINGS, (found: string, offset: number) => {
+    const isCast = /^\s*::\s*(date|time)/i.test(code.slice(offset + found.length, offset + found.length + 20));
+    return isCast && RELATIVE_TIME.test(found) ? 'now()' : ' ';
+  });
+  const call = UNSTEADY.exec(bare)?.[0]
+    .toLowerCase()
+    .replace(/\s*\($/, '()');
+  if (!call) return [];
+  const isChance = new RegExp(CHANCE_CALLS).test(call);
+  return [
+    {
+      code: 'unsteady_function',
+      input: model,
+      message: `The model ${model} calls ${call}, which gives another value each time.`,
+      fix: isChance
+        ? 'Derive the value from the row, such as with md5 of its key.'
+        : `Write '{{ run_started_at }}'::timestamptz in its place: that is kept with each version.`,
+    },
+  ];
+}
+
+export function describeObstacles(obstacles: readonly Obstacle[]): string {
+  return obstacles.map(({ message, fix }) => (fix ? `${message}\n${fix}` : message)).join('\n\n');
+}
+
+function snapshotToAdd(name: string, relation: string): string {
+  return [
+    `For later versions, add snapshots/${name}_snapshot.yml, with the column that names a row as its unique_key:`,
+    '',
+    '  snapshots:',
+    `    - name: ${name}_snapshot`,
+    `      relation: ${relation}`,
+    '      config: {unique_key: id, strategy: check, check_cols: all, hard_deletes: invalidate}',
+    '',
+    `Then read {{ ref('${name}_snapshot') }} where dbt_valid_to is null in its place.`,
+  ].join('\n');
+}
+
+function isSnapshotTable({ nodes }: Manifest, { relation }: ProjectNode): boolean {
+  return Object.values(nodes).some(
+    (node) =>
+      node.kind === 'snapshot' && node.relation.schema === relation.schema && node.relation.name === relation.name,
+  );
+}
+
+/** A template, and the macros that it names, and those that they name. */
+function withMacros({ macros }: Manifest, template: string): string {
+  const texts = new Set([template]);
+  for (const text of texts) {
+    const called = new Set(text.match(/\w+(?=\s*\()/g));
+    for (const macro of macros) if (called.has(macro.name)) texts.add(macro.template.text);
+  }
+  return [...texts].join('\n');
+}

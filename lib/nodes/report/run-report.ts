@@ -1,0 +1,51 @@
+import { json, raw, sql } from '../../database/sql.js';
+import { AnnalsError } from '../../errors.js';
+import { behindQuery, behindSchema, readsQuery, traceLineage } from '../../history/reports/lineage.js';
+import { rowsRelation } from '../../history/reports/report-table.js';
+import { expect, run } from '../../ledger/steps.js';
+import type { ReportNode } from '../../project/manifest.js';
+import type { NodeContext } from '../context.js';
+import { type Ending, execute, inputsOf } from '../execute.js';
+import { QUERY } from '../user-sql.js';
+import { describeSource } from './describe-source.js';
+import { findChangesSteps } from './find-changes.js';
+import { recordVersionsSteps } from './record-versions.js';
+import { incomingColumns, planRowsTable } from './rows-table.js';
+
+/** Appends a version of each period whose rows differ from its last one. Two calls: describe, and apply. */
+export function runReport(node: ReportNode, context: NodeContext): Promise<Ending> {
+  const { manifest } = context.project;
+  return execute({ ...node, relation: rowsRelation(node) }, context, async () => {
+    const [model] = inputsOf(manifest, [node.model]);
+    if (!model) throw new AnnalsError('unknown_model', `The model of the report ${node.name} is not in the project.`);
+    const scope = context.scope.id;
+    const { description, steps } = await describeSource(node, context, model, behindQuery(scope, model));
+    const behind = behindSchema.parse(JSON.parse(description.lookup ?? 'null'));
+    const rows = planRowsTable(node, context, description.target, incomingColumns(description.query), 'run');
+    const origin = {
+      run: context.run,
+      snapshots: behind.snapshots,
+      ...traceLineage(behind, model.node, manifest.timezone),
+    };
+
+    // A view is read once, in the project's time zone. A table is scanned where it is, by parallel workers.
+    const built = behind.entries.find(
+      (entry) => entry.node === model.node && entry.run === behind.reads[model.node]?.run,
+    );
+    const isStored = built !== undefined && built.materialized !== 'view';
+    return {
+      writesHistory: true,
+      materialized: 'report',
+      inputs: [model],
+      steps: [
+        expect(sql`${readsQuery(scope, model)} = ${json(behind.reads)}`),
+        ...steps,
+        ...(isStored ? [] : [run(sql`create temp table annals_source as select * from ${QUERY}`)]),
+        ...rows.prepare,
+        ...findChangesSteps(rows, isStored ? QUERY : raw('pg_temp.annals_source')),
+        ...recordVersionsSteps(rows, origin),
+        ...rows.finish,
+      ],
+    };
+  });
+}
