@@ -1,4 +1,5 @@
 import { type Location, UsageError } from '../errors.js';
+import { repr } from '../jinja/index.js';
 import { didYouMean } from '../text/suggest.js';
 import type { ProjectNode } from './manifest.js';
 
@@ -63,7 +64,13 @@ export class NodeIndex<Node extends Referable> {
   }
 }
 
-export function describeReference({ name, source, package: packageName, version }: Reference): string {
-  const names = [source ?? packageName, name].flatMap((part) => (part === undefined ? [] : `'${part}'`));
-  return `${source === undefined ? 'ref' : 'source'}(${names.join(', ')}${version ? `, v=${version}` : ''})`;
+/** The call as a template would write it. */
+export function describeReference({
+  name,
+  source,
+  package: packageName,
+  version,
+}: Omit<Reference, 'location'>): string {
+  const names = [source ?? packageName, name].flatMap((part) => (part === undefined ? [] : repr(part)));
+  return `${source === undefined ? 'ref' : 'source'}(${names.join(', ')}${version ? `, version=${repr(version)}` : ''})`;
 }

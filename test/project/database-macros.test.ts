@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { migrate } from '../../lib/ledger/migrate.js';
 import { renderHost } from '../../lib/nodes/render-host.js';
-import { openTestDatabase } from '../support/databases.js';
+import { openTestDatabase, type TestDatabase } from '../support/databases.js';
 import { manifestOf, rendered, renderNamed, rowsOf, SOURCES } from '../support/project-templates.js';
 
-let opened;
+let opened: TestDatabase;
 beforeAll(async () => {
   opened = await openTestDatabase('pglite');
   await migrate(opened.database);

@@ -48,6 +48,7 @@ const libraries = new WeakMap<TemplateProject, MacroLibrary>();
 export class MacroLibrary {
   readonly #project: TemplateProject;
   readonly #packages: Map<string, Map<string, Macro>>;
+  readonly #overrides = new Map<string, Macro | undefined>();
 
   private constructor(project: TemplateProject) {
     this.#project = project;
@@ -93,6 +94,19 @@ export class MacroLibrary {
       .flatMap((packageName) => DISPATCH_PREFIXES.map((prefix) => this.inPackage(packageName, prefix + name)))
       .find((macro) => macro !== undefined);
     return found ?? builtin;
+  }
+
+  /** The project's or a package's macro that takes the place of one of dbt's, if any. */
+  override(from: string, name: string): Macro | undefined {
+    const key = `${from} ${name}`;
+    if (!this.#overrides.has(key)) {
+      const found = [this.visible(from, name), this.dispatch(from, name, DBT)];
+      this.#overrides.set(
+        key,
+        found.find((macro) => macro && macro.package !== DBT),
+      );
+    }
+    return this.#overrides.get(key);
   }
 
   names(): string[] {

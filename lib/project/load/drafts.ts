@@ -5,6 +5,7 @@ import { didYouMean } from '../../text/suggest.js';
 import { BLOCK_TAGS } from '../context/macro-library.js';
 import { type DataMap, isDataMap, listOf, mapOf, textOf } from '../data.js';
 import type { ProjectNode, Template } from '../manifest.js';
+import type { Reference } from '../references.js';
 import type { Setting } from './config.js';
 import type { ProjectPath } from './files.js';
 import type { Loader } from './loader.js';
@@ -30,7 +31,7 @@ export interface Draft {
   readonly constraints: readonly YamlValue[];
   readonly version?: ProjectNode['version'];
   readonly properties?: DataMap;
-  readonly generic?: { readonly name: string; readonly arguments: DataMap };
+  readonly generic?: { readonly name: string; readonly arguments: DataMap; readonly tested: Reference };
 }
 
 /** An entry as it applies to one node: a versioned model has one for each version. */

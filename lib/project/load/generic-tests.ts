@@ -4,6 +4,7 @@ import { md5 } from '../context/functions.js';
 import { hasJinja } from '../context/settings-members.js';
 import { GENERIC_TEST } from '../context/test-arguments.js';
 import { type Data, type DataMap, isDataMap, isList, mapOf, own, textOf } from '../data.js';
+import { describeReference, type Reference } from '../references.js';
 import { type Setting, setting } from './config.js';
 import { type Draft, draftOf, type Patch } from './drafts.js';
 import { type Loader, yamlMembers } from './loader.js';
@@ -18,8 +19,7 @@ const FLAT_CONFIG = `severity tags enabled where limit warn_if error_if fail_cal
 /** A table that tests are declared on. */
 export interface Tested {
   readonly entry: Entry;
-  /** The `ref` or `source` that reaches it. */
-  readonly call: string;
+  readonly reference: Omit<Reference, 'location'>;
   /** Its part in the tests' names. */
   readonly label: string;
   readonly tableTests: readonly YamlValue[];
@@ -34,7 +34,7 @@ export function testsIn(yaml: YamlValue): YamlValue[] {
 export function testedBy({ entry, parts, columns, version }: Patch): Tested {
   return {
     entry,
-    call: `ref(${repr(entry.name)}${version ? `, version=${repr(version.label)}` : ''})`,
+    reference: { name: entry.name, version: version?.label },
     label: version ? `${entry.name}_v${version.label}` : entry.name,
     tableTests: parts.map(testsIn).findLast((tests) => tests.length > 0) ?? [],
     columns,
@@ -97,7 +97,7 @@ async function testDraft(
   if (Buffer.byteLength(testName) > 63) {
     settings.unshift(setting('alias', `${prefix.slice(0, 30)}_${md5(testName)}`, test.location));
   }
-  const kwargs = { model: `{{ get_where_subquery(${tested.call}) }}`, ...args };
+  const kwargs = { model: `{{ get_where_subquery(${describeReference(tested.reference)}) }}`, ...args };
   const metadata = { name: bare, namespace, kwargs };
   const steps = [...entry.file.folders, testName];
   const draft = draftOf('test', entry.package, steps, test.location, `{{ ${GENERIC_TEST}(${repr(generic)}) }}`);
@@ -106,7 +106,7 @@ async function testDraft(
     id: `${draft.id}.${md5(testName + hashable(metadata)).slice(-10)}`,
     settings,
     properties: { test_metadata: metadata, column_name: args.column_name ?? null },
-    generic: { name: generic, arguments: kwargs },
+    generic: { name: generic, arguments: kwargs, tested: { ...tested.reference, location: test.location } },
   };
 }
 

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { Relation } from '../../database/sql.js';
-import { type Location, UsageError } from '../../errors.js';
-import { callMacro, str, type Value } from '../../jinja/index.js';
-import { DBT } from '../context/macro-library.js';
+import { UsageError } from '../../errors.js';
+import { callMacro, str } from '../../jinja/index.js';
+import { MacroLibrary } from '../context/macro-library.js';
 import { configValue, type NodeFacts, nodeValue } from '../context/node-members.js';
 import type { TemplateContext } from '../context/template-context.js';
 import type { Config } from './config.js';
@@ -27,28 +27,33 @@ export class Namer {
   async relationOf(of: Package, node: NodeFacts, config: Config): Promise<Relation> {
     const { location } = config;
     const quoted = { ...this.#quoting, ...config.read('quoting', quoting) };
-    const value = nodeValue(node, this.#loader.settings.database);
-    const generate = (macro: string, key: string): Promise<string> =>
-      this.#generate(of, macro, [config.read(key, customName) ?? null, value], location);
-    const fixedSchema = node.kind === 'snapshot' ? config.read('target_schema', name) : undefined;
-    return {
-      schema: storedName(fixedSchema ?? (await generate('generate_schema_name', 'schema')), quoted.schema),
-      name: storedName(await generate('generate_alias_name', 'alias'), quoted.identifier),
+    const generate = async (macroName: string, key: string, unchanged: string | undefined): Promise<string> => {
+      const custom = config.read(key, customName) ?? null;
+      const override = MacroLibrary.of(this.#loader.project).override(of.name, macroName);
+      // Most nodes ask for nothing, and a large project loads much faster for not rendering that.
+      if (!override && custom === null && unchanged !== undefined) return unchanged;
+      const args = [custom, nodeValue(node, this.#loader.settings.database)];
+      const macro = this.#contextOf(of).lookup(macroName) ?? null;
+      const result = str(await callMacro(macro, args, new Map(), location)).trim();
+      if (result !== '') return result;
+      throw new UsageError(
+        'empty_name',
+        `${macroName} gives an empty name for ${node.name}. Make it give one in every case.`,
+        {
+          location: override?.template ?? location,
+        },
+      );
     };
+    const schema =
+      (node.kind === 'snapshot' ? config.read('target_schema', name) : undefined) ??
+      (await generate('generate_schema_name', 'schema', this.#loader.project.target.schema));
+    const alias = await generate('generate_alias_name', 'alias', node.properties?.version ? undefined : node.name);
+    return { schema: storedName(schema, quoted.schema), name: storedName(alias, quoted.identifier) };
   }
 
-  async #generate(of: Package, macroName: string, args: readonly Value[], location: Location): Promise<string> {
+  #contextOf(of: Package): TemplateContext {
     const context = this.#contexts.get(of) ?? this.#loader.context(of, { config: configValue(() => ({})) });
     this.#contexts.set(of, context);
-    const result = str(await callMacro(context.lookup(macroName) ?? null, args, new Map(), location)).trim();
-    if (result !== '') return result;
-    const macro = context.library.visible(of.name, macroName);
-    throw new UsageError(
-      'empty_name',
-      `${macroName} gives an empty name for ${location.file}. Make it give one in every case.`,
-      {
-        location: macro && macro.package !== DBT ? macro.template : location,
-      },
-    );
+    return context;
   }
 }

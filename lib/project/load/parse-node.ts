@@ -1,6 +1,7 @@
 import { type Location, UsageError } from '../../errors.js';
 import { Dict, type HostFunction, str, TemplateFault, type Value } from '../../jinja/index.js';
 import { didYouMean } from '../../text/suggest.js';
+import { MacroLibrary } from '../context/macro-library.js';
 import { configValue, graphValue, type NodeFacts, nodeValue, referenceMembers } from '../context/node-members.js';
 import { RelationValue } from '../context/relation.js';
 import { hasJinja } from '../context/settings-members.js';
@@ -58,6 +59,11 @@ export function factsOf(loader: Loader, draft: Draft, config: Config): NodeFacts
 }
 
 export async function parseNode(loader: Loader, draft: Draft, known?: KnownRelations): Promise<ParsedNode> {
+  if (draft.generic && isPlainTest(loader, draft)) {
+    const config = configOf(loader, draft, []);
+    const enabled = config.read('enabled', flag) ?? true;
+    return { draft, config, enabled, inline: [], references: [draft.generic.tested], hookReferences: [] };
+  }
   const pass = new Pass(loader, draft, known);
   const { context } = pass;
   if (draft.template) await context.render(draft.template);
@@ -73,6 +79,24 @@ export async function parseNode(loader: Loader, draft: Draft, known?: KnownRelat
     for (const template of [draft.template, ...hooks, ...macros]) loader.settings.env.scan(template?.text ?? '');
   }
   return { draft, config, enabled, inline: pass.inline, references, hookReferences: pass.references };
+}
+
+/** Most of a project's nodes are these, and rendering them would show nothing new. */
+function isPlainTest(loader: Loader, { generic, package: of }: Draft): boolean {
+  if (generic?.name !== 'not_null' && generic?.name !== 'unique') return false;
+  const library = MacroLibrary.of(loader.project);
+  return (
+    Object.keys(generic.arguments).join() === 'model,column_name' &&
+    ![`test_${generic.name}`, 'get_where_subquery', 'ref', 'source'].some((name) => library.override(of.name, name))
+  );
+}
+
+function configOf(loader: Loader, draft: Draft, inline: readonly Setting[]): Config {
+  const { kind, package: of, fqn, settings, location, generic } = draft;
+  const defaults = Object.entries(DEFAULTS[kind]).map(([key, data]) => setting(key, data, location));
+  // A generic test's own `config()` gives defaults, which each use may change.
+  const own = generic ? [...inline, ...settings] : [...settings, ...inline];
+  return new Config([...defaults, ...loader.withProjectSettings(of, kind, fqn, own)], location);
 }
 
 /** The `ref` or `source` that an expression in a property calls, if any. */
@@ -124,11 +148,7 @@ class Pass {
   }
 
   config(): Config {
-    const { kind, package: of, fqn, settings, location, generic } = this.draft;
-    const defaults = Object.entries(DEFAULTS[kind]).map(([key, data]) => setting(key, data, location));
-    // A generic test's own `config()` gives defaults, which each use may change.
-    const own = generic ? [...this.inline, ...settings] : [...settings, ...this.inline];
-    return new Config([...defaults, ...this.loader.withProjectSettings(of, kind, fqn, own)], location);
+    return configOf(this.loader, this.draft, this.inline);
   }
 
   private readonly configure: HostFunction = ([mapping, ...extra], kwargs, { location }) => {

@@ -1,6 +1,6 @@
 import { UsageError } from '../../errors.js';
 import { didYouMean } from '../../text/suggest.js';
-import { DBT, MacroLibrary } from '../context/macro-library.js';
+import { MacroLibrary } from '../context/macro-library.js';
 import type { ProjectNode } from '../manifest.js';
 import type { Config } from './config.js';
 import type { Loader } from './loader.js';
@@ -50,9 +50,7 @@ export function refuseOverrides(loader: Loader, nodes: readonly ProjectNode[]): 
   const samples = new Map(nodes.map((node) => [`${node.package} ${kindOf(node)}`, node]));
   for (const node of samples.values()) {
     const kind = kindOf(node);
-    const macro = (WRITING_MACROS[kind] ?? [])
-      .flatMap((name) => [library.visible(node.package, name), library.dispatch(node.package, name, DBT)])
-      .find((found) => found && found.package !== DBT);
+    const macro = WRITING_MACROS[kind]?.map((name) => library.override(node.package, name)).find(Boolean);
     const override = macro ?? loader.materializations.find(({ name }) => name === kind);
     if (!override) continue;
     throw new UsageError(

@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { type Location, UsageError } from '../../errors.js';
-import { repr } from '../../jinja/index.js';
 import { foldIdentifier } from '../context/relation.js';
 import { mapOf } from '../data.js';
 import type { SourceNode } from '../manifest.js';
@@ -68,7 +67,7 @@ export function readSource(loader: Loader, entry: Entry): DeclaredSource[] {
       };
       const tested = {
         entry,
-        call: `source(${repr(sourceName)}, ${repr(tableName)})`,
+        reference: { source: sourceName, name: tableName },
         label: `${sourceName}_${tableName}`,
         tableTests: testsIn(table),
         columns,
