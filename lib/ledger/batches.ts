@@ -37,12 +37,14 @@ const operationSchema = z.discriminatedUnion('op', [
   z.object({ op: z.literal('marker'), from: z.string().nullable(), to: z.string().nullable() }),
   z.object({ op: z.literal('configure'), setting: z.string(), from: z.json(), to: z.json() }),
   z.object({ op: z.literal('undo'), batch: z.number() }),
+  /** The rows are counted as superseded, though they are kept nowhere. `annals.erasures` has their hashes. */
+  z.object({ op: z.literal('erase'), keys: z.number(), by: z.string(), reason: z.string() }),
 ]);
 
 export const batchSchema = z.object({
   /** From 1, in commit order. */
   number: z.number(),
-  kind: z.enum(['run', 'adopted', 'repair', 'undo']),
+  kind: z.enum(['run', 'adopted', 'repair', 'undo', 'erase']),
   runId: z.string(),
   clock: z.string(),
   committedAt: z.string(),

@@ -1,0 +1,127 @@
+import { parquetMetadata, parquetRead } from 'hyparquet';
+import { ByteWriter, ParquetWriter, type SchemaElement } from 'hyparquet-writer';
+import { z } from 'zod';
+import type { Cell, Row } from '../database/database.js';
+
+export const fieldSchema = z.object({ name: z.string(), encoding: z.enum(['boolean', 'int32', 'int64', 'string']) });
+
+/** A column of a Parquet file. */
+export type Field = z.infer<typeof fieldSchema>;
+
+interface Codec {
+  readonly element: Omit<SchemaElement, 'name'>;
+  readonly parse: (text: string) => unknown;
+}
+
+const CODECS: Readonly<Record<Field['encoding'], Codec>> = {
+  boolean: { element: { type: 'BOOLEAN' }, parse: (text) => text === 'true' },
+  int32: { element: { type: 'INT32' }, parse: Number },
+  int64: { element: { type: 'INT64' }, parse: BigInt },
+  string: {
+    element: { type: 'BYTE_ARRAY', converted_type: 'UTF8', logical_type: { type: 'STRING' } },
+    parse: (text) => text,
+  },
+};
+
+/**
+ * Other types are kept as text, because Parquet or Athena cannot hold all of their values: a numeric may be NaN,
+ * a date infinite, and a timestamp has microseconds.
+ */
+const NATIVE_TYPES = new Map<string, Field['encoding']>([
+  ['boolean', 'boolean'],
+  ['smallint', 'int32'],
+  ['integer', 'int32'],
+  ['bigint', 'int64'],
+]);
+
+const GROUP_WEIGHT = 2_000_000;
+const GROUPS_PER_FILE = 12;
+const CELL_WEIGHT = 8;
+
+export function encodingOf(postgresType: string): Field['encoding'] {
+  return NATIVE_TYPES.get(postgresType) ?? 'string';
+}
+
+export interface ParquetFile {
+  readonly content: Uint8Array;
+  readonly rows: number;
+}
+
+/** Files of bounded size. The same rows in the same order give the same bytes, however they are paged. */
+export async function* writeParquet(
+  fields: readonly Field[],
+  pages: AsyncIterable<readonly Row[]>,
+): AsyncGenerator<ParquetFile> {
+  const schema: SchemaElement[] = [
+    { name: 'root', num_children: fields.length },
+    ...fields.map(({ name, encoding }) => ({
+      name,
+      repetition_type: 'OPTIONAL' as const,
+      ...CODECS[encoding].element,
+    })),
+  ];
+  let file: { bytes: ByteWriter; writer: ParquetWriter } | undefined;
+  const finish = async ({ bytes, writer }: NonNullable<typeof file>): Promise<ParquetFile> => {
+    await writer.finish();
+    return { content: bytes.getBytes(), rows: Number(writer.num_rows) };
+  };
+
+  for await (const rows of rowGroups(pages)) {
+    if (!file) {
+      const bytes = new ByteWriter();
+      file = { bytes, writer: new ParquetWriter({ writer: bytes, schema }) };
+    }
+    const columnData = fields.map(({ name, encoding }, index) => {
+      const { parse } = CODECS[encoding];
+      const data = rows.map((row) => {
+        const cell = row[index] ?? null;
+        return cell === null ? null : parse(cell);
+      });
+      return { name, data, statistics: encoding !== 'string' };
+    });
+    await file.writer.write({ columnData, rowGroupSize: rows.length });
+    if (file.writer.row_groups.length === GROUPS_PER_FILE) {
+      yield await finish(file);
+      file = undefined;
+    }
+  }
+  if (file) yield await finish(file);
+}
+
+/** These columns of a file, a row group at a time. */
+export async function* readParquet(content: Uint8Array, fields: readonly Field[]): AsyncGenerator<Row[]> {
+  const file = new Uint8Array(content).buffer;
+  const metadata = parquetMetadata(file);
+  const columns = fields.map(({ name }) => name);
+  let rowStart = 0;
+  for (const group of metadata.row_groups) {
+    const rowEnd = rowStart + Number(group.num_rows);
+    let rows: unknown[][] = [];
+    const onComplete = (read: unknown[][]): void => {
+      rows = read;
+    };
+    await parquetRead({ file, metadata, columns, rowStart, rowEnd, onComplete });
+    yield rows.map((row) => row.map(toCell));
+    rowStart = rowEnd;
+  }
+}
+
+async function* rowGroups(pages: AsyncIterable<readonly Row[]>): AsyncGenerator<Row[]> {
+  let group: Row[] = [];
+  let weight = 0;
+  for await (const page of pages) {
+    for (const row of page) {
+      group.push(row);
+      for (const cell of row) weight += CELL_WEIGHT + (cell?.length ?? 0);
+      if (weight < GROUP_WEIGHT) continue;
+      yield group;
+      group = [];
+      weight = 0;
+    }
+  }
+  if (group.length > 0) yield group;
+}
+
+function toCell(value: unknown): Cell {
+  return value === null || value === undefined ? null : String(value);
+}

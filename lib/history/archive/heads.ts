@@ -1,0 +1,31 @@
+import { z } from 'zod';
+import type { Sealed } from '../../archive/seal.js';
+import type { Database } from '../../database/database.js';
+import { json, type Sql, sql } from '../../database/sql.js';
+import { AnnalsError } from '../../errors.js';
+import { queryJson } from '../../ledger/json-queries.js';
+import { headOf, type JournalEntry, type Shelf, type TableEntry } from './entries.js';
+
+/** The statement by which the ledger learns that the archive has an entry. */
+export function noteArchived(scopeId: string, chain: string, sealed: Sealed<JournalEntry | TableEntry>): Sql {
+  return sql`select annals.note_archived(${scopeId}::uuid, ${chain}, ${summary(sealed)})::text`;
+}
+
+/** False for an entry of the journal that holds what the ledger lacks. */
+export function wroteEntry(database: Database, scopeId: string, sealed: Sealed<JournalEntry>): Promise<boolean> {
+  return queryJson(database, sql`annals.wrote_entry(${scopeId}::uuid, ${summary(sealed)})`, z.boolean());
+}
+
+export function archiveAhead({ archive, layout }: Shelf): AnnalsError {
+  return new AnnalsError(
+    'archive_ahead',
+    `The archive at ${archive.location} holds history of ${layout.root.slice(0, -1)} that this database lacks, and ` +
+      'writing now would split that history in two. If the database was lost or set back, run: annals restore. ' +
+      'If you only switched to another database, give it an archive of its own with --archive.',
+  );
+}
+
+function summary(sealed: Sealed<JournalEntry | TableEntry>): Sql {
+  const { records = [], pins = [] } = 'pins' in sealed.entry ? sealed.entry : {};
+  return sql`${json(headOf(sealed))}, ${json(records.map(({ id }) => id))}, ${json(pins)}`;
+}
