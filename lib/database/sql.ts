@@ -90,7 +90,7 @@ function toSql(value: Interpolation): Sql {
   return raw(value < 0 ? `(${value})` : String(value));
 }
 
-function refuseNul(text: string): string {
+export function refuseNul(text: string): string {
   if (text.includes('\0')) {
     throw new AnnalsError('nul_character', 'PostgreSQL cannot store the NUL character (U+0000). Remove it.');
   }

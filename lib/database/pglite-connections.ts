@@ -1,0 +1,124 @@
+import { existsSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { Duplex } from 'node:stream';
+import { PGlite } from '@electric-sql/pglite';
+import pg from 'pg';
+import { AnnalsError, messageOf } from '../errors.js';
+import { ConnectionError } from './database.js';
+import { lockDirectory } from './directory-lock.js';
+import { CLEAR_SESSION, type Connections } from './wire-database.js';
+
+const DATABASE = 'analytics';
+/** No superuser, like Aurora's master user: what works on a laptop then works when deployed. */
+const ROLE = 'annals';
+const POSTGRES_VERSION = '18';
+
+/** AuthenticationOk and ReadyForQuery. PGlite's one session is open already. */
+const WELCOME = Buffer.from('R\0\0\0\x08\0\0\0\0Z\0\0\0\x05I', 'latin1');
+const TERMINATE = 'X'.charCodeAt(0);
+
+/** The embedded database's one connection, lent to one call at a time. */
+export async function embeddedConnections(directory: string): Promise<Connections> {
+  let unlock = (): void => {};
+  try {
+    unlock = lockDirectory(resolve(directory));
+    return await connect(await start(resolve(directory, 'data')), unlock);
+  } catch (error) {
+    unlock();
+    if (error instanceof AnnalsError) throw error;
+    throw new ConnectionError(`Cannot open the embedded database in ${directory}: ${messageOf(error)}`, error);
+  }
+}
+
+async function start(data: string): Promise<PGlite> {
+  if (!existsSync(data)) await create(data);
+  // Read first, because PGlite would take a folder without this file for a new one.
+  const version = readFileSync(join(data, 'PG_VERSION'), 'utf8').trim();
+  if (version !== POSTGRES_VERSION) {
+    throw new ConnectionError(
+      `The embedded database in ${data} is PostgreSQL ${version}, and this release of annals has ` +
+        `${POSTGRES_VERSION}. Open it with the release that made it.`,
+    );
+  }
+  return PGlite.create(data, { database: DATABASE });
+}
+
+/** Builds it aside, so that `data` is whole or absent. */
+async function create(data: string): Promise<void> {
+  const draft = `${data}.new`;
+  rmSync(draft, { recursive: true, force: true });
+  const pglite = await PGlite.create(draft);
+  try {
+    await pglite.exec(`create role ${ROLE} createrole`);
+    await pglite.exec(`create database ${DATABASE} owner ${ROLE} strategy file_copy`);
+  } finally {
+    await pglite.close();
+  }
+  renameSync(draft, data);
+}
+
+async function connect(pglite: PGlite, unlock: () => void): Promise<Connections> {
+  const client = new pg.Client({ stream: () => socketTo(pglite), user: ROLE, ssl: false });
+  let failure: string | undefined;
+  const fail = (error: unknown): void => {
+    failure ??= `The embedded database stopped: ${messageOf(error)}. Run the command again.`;
+  };
+  const clearSession = (): Promise<unknown> => client.query(`${CLEAR_SESSION}; set session authorization ${ROLE}`);
+  await client.on('error', fail).connect();
+  await clearSession();
+
+  let queue = Promise.resolve();
+  const takeTurn = (): Promise<() => void> =>
+    new Promise((begin) => {
+      queue = queue.then(() => new Promise((finish) => begin(finish)));
+    });
+  let closing: Promise<void> | undefined;
+
+  return {
+    async lease() {
+      if (closing) throw new ConnectionError('The database is closed.');
+      const finish = await takeTurn();
+      if (failure === undefined)
+        return {
+          client,
+          release: () =>
+            clearSession()
+              .catch(fail)
+              .then(() => finish()),
+        };
+      finish();
+      throw new ConnectionError(failure);
+    },
+    close() {
+      closing ??= takeTurn()
+        .then(() => client.end())
+        .then(() => pglite.close())
+        .finally(unlock);
+      return closing;
+    },
+  };
+}
+
+/** Lets pg talk to PGlite, whose own client would drop a U+FEFF at the start of a value. */
+function socketTo(pglite: PGlite): Duplex {
+  let hasStarted = false;
+  async function exchange(request: Buffer): Promise<void> {
+    if (!hasStarted) {
+      hasStarted = true;
+      socket.push(WELCOME);
+    } else if (request[0] === TERMINATE) {
+      socket.destroy();
+    } else {
+      const replies: Buffer[] = [];
+      await pglite.execProtocolRawStream(request, { onRawData: (bytes) => replies.push(Buffer.from(bytes)) });
+      socket.push(Buffer.concat(replies));
+    }
+  }
+  const socket: Duplex = new Duplex({
+    read() {},
+    writev(writes, done) {
+      exchange(Buffer.concat(writes.map(({ chunk }) => chunk))).then(() => done(), done);
+    },
+  });
+  return Object.assign(socket, { setNoDelay() {}, connect: () => process.nextTick(() => socket.emit('connect')) });
+}

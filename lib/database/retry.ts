@@ -1,0 +1,22 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+const FIRST_PAUSE_MS = 50;
+const LONGEST_PAUSE_MS = 3000;
+
+/** Tries again, with growing pauses, for as many attempts in all as `attemptsFor` allows the latest error. */
+export async function retry<T>(attempt: () => Promise<T>, attemptsFor: (error: unknown) => number): Promise<T> {
+  for (let made = 1; ; made++) {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (made >= attemptsFor(error)) throw error;
+      const pause = Math.min(LONGEST_PAUSE_MS, FIRST_PAUSE_MS * 2 ** (made - 1));
+      await sleep(pause * (0.75 + Math.random() / 2));
+    }
+  }
+}
+
+/** A serialisation failure or a deadlock, which the next attempt will hardly meet. */
+export function isConflict(sqlState: string | undefined): boolean {
+  return sqlState === '40001' || sqlState === '40P01';
+}

@@ -1,0 +1,84 @@
+import { randomBytes } from 'node:crypto';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import pg from 'pg';
+import { onTestFinished } from 'vitest';
+import type { Database } from '../../lib/database/database.js';
+import { openPg } from '../../lib/database/pg-database.js';
+import { copyEmbeddedTemplate } from './embedded-template.js';
+import { suiteNeeding } from './needs.js';
+
+export type Driver = Database['driver'];
+
+/** A role that may create roles and databases, on a server that tests may fill. */
+export const SERVER_URL = process.env.ANNALS_TEST_PG || undefined;
+
+/** The drivers that can run on this machine. */
+export const DRIVERS: readonly Driver[] = SERVER_URL ? ['pg', 'pglite'] : ['pglite'];
+
+export const describeWithServer = suiteNeeding(SERVER_URL, 'a PostgreSQL server: install one or set ANNALS_TEST_PG');
+
+export interface TestDatabase {
+  readonly database: Database;
+  /** What `current_database()` gives. */
+  readonly name: string;
+  /** When it is on a server. */
+  readonly url?: string;
+  close(): Promise<void>;
+}
+
+/**
+ * A new, empty database whose owner is no superuser. Opened in a test or `beforeEach`, it is removed when the test
+ * ends. Opened in `beforeAll`, it is the suite's to close.
+ */
+export async function openTestDatabase(driver: Driver = SERVER_URL ? 'pg' : 'pglite'): Promise<TestDatabase> {
+  const place = driver === 'pglite' || !SERVER_URL ? createDirectory() : await createOnServer();
+  const database = place.url
+    ? openPg({ url: place.url })
+    : await (await import('../../lib/database/pglite-database.js')).openEmbedded(place.directory);
+  let closing: Promise<void> | undefined;
+  const close = () => {
+    closing ??= database.close().finally(place.remove);
+    return closing;
+  };
+  try {
+    onTestFinished(close);
+  } catch {
+    // No test is running.
+  }
+  return { database, name: place.name, url: place.url, close };
+}
+
+function createDirectory() {
+  const directory = mkdtempSync(join(tmpdir(), 'annals-embedded-'));
+  copyEmbeddedTemplate(directory);
+  return { name: 'analytics', directory, url: undefined, remove: () => rmSync(directory, { recursive: true }) };
+}
+
+async function createOnServer() {
+  const name = `annals_test_${randomBytes(6).toString('hex')}`;
+  const password = randomBytes(12).toString('hex');
+  await administer(
+    `create role ${name} login createrole password '${password}'`,
+    `grant ${name} to current_user`,
+    `create database ${name} owner ${name} template template0`,
+  );
+  const url = Object.assign(new URL(SERVER_URL ?? ''), { username: name, password, pathname: name }).href;
+  return {
+    name,
+    directory: '',
+    url,
+    remove: () => administer(`drop database ${name} with (force)`, `drop role ${name}`),
+  };
+}
+
+async function administer(...statements: string[]) {
+  const client = new pg.Client(SERVER_URL);
+  await client.connect();
+  try {
+    for (const statement of statements) await client.query(statement);
+  } finally {
+    await client.end();
+  }
+}

@@ -1,0 +1,31 @@
+import { prepareEmbeddedTemplate } from './embedded-template.js';
+import { findPostgres, findProgram, type Server, startMoto, startPostgres } from './servers.js';
+
+/** Starts the servers that are installed and not given, and passes their URLs to the tests in the environment. */
+export default async function setup() {
+  const servers: Server[] = [];
+  const stop = async () => {
+    await Promise.all(servers.map((server) => server.stop()));
+  };
+
+  async function provide(variable: string, name: string, program: string | undefined, start: typeof startMoto) {
+    if (process.env[variable]) return;
+    if (!program) {
+      console.warn(`Suites that need ${name} are skipped: it is not installed, and ${variable} gives no URL.`);
+      return;
+    }
+    const server = await start(program);
+    servers.push(server);
+    process.env[variable] = server.url;
+  }
+
+  const outcomes = await Promise.allSettled([
+    provide('ANNALS_TEST_PG', 'a PostgreSQL server', findPostgres(), startPostgres),
+    provide('ANNALS_TEST_MOTO', 'moto', process.env.ANNALS_TEST_MOTO_SERVER || findProgram('moto_server'), startMoto),
+    prepareEmbeddedTemplate(),
+  ]);
+  const failure = outcomes.find((outcome) => outcome.status === 'rejected');
+  if (!failure) return stop;
+  await stop();
+  throw failure.reason;
+}
