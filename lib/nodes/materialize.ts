@@ -2,7 +2,7 @@ import { SqlError } from '../database/database.js';
 import { json, raw, type Sql, sql } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
 import { type Description, describe, type Failure, isUnchanged } from '../ledger/describe.js';
-import { amendEntry, type Entry } from '../ledger/entries.js';
+import { amendEntry, type Entry, type Input } from '../ledger/entries.js';
 import { expect, run, type Step, warn } from '../ledger/steps.js';
 import { withHoles } from '../ledger/stored-sql.js';
 import type { ModelNode, SeedNode, SnapshotNode, TestNode } from '../project/manifest.js';
@@ -25,6 +25,8 @@ export interface Recipe {
   readonly probe?: readonly Sql[];
   /** A query of one value that the plan needs. */
   readonly lookup?: Sql | undefined;
+  /** Gives a query to take the place of the node's own, and which reads none of its inputs. */
+  readonly rewrite?: (query: string, inputs: readonly Input[]) => Promise<string>;
   /** The steps between the hooks. They read the node's query as `QUERY`. */
   plan(description: Description, query: Sql): Planned | Promise<Planned>;
 }
@@ -38,7 +40,10 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
     rendered = await renderNode(manifest, node, host);
     if (attempt === 1) await runHooksApart(context, rendered.preHooks);
     const before = hooksInside(rendered.preHooks);
-    const query = node.kind === 'seed' ? undefined : onlyQuery(rendered);
+    const own = node.kind === 'seed' ? undefined : onlyQuery(rendered);
+    const ownInputs = inputsOf(manifest, rendered.inputs);
+    const query = own && recipe.rewrite ? await rewritten(node, recipe.rewrite(own.sql, ownInputs)) : own;
+    const inputs = recipe.rewrite ? [] : ownInputs;
     const description = await describeNode(node, context, recipe, { before, query, withHooks: attempt > 1 });
     // `is_incremental()` was answered before another run created or dropped the table.
     if (before.length === 0 && host.wasToldOtherwise(node.relation, description.target.kind)) {
@@ -61,7 +66,6 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       ...planned.steps,
       ...hooksInside(rendered.postHooks).map((statement) => userStep(statement)),
     ];
-    const inputs = inputsOf(manifest, rendered.inputs);
     return {
       ...planned,
       steps,
@@ -77,6 +81,10 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
     };
   });
   return entry?.status === 'success' && rendered ? afterCommit(context, entry, rendered) : entry;
+}
+
+async function rewritten({ path }: RenderableNode, query: Promise<string>): Promise<UserStatement> {
+  return { sql: await query, locate: () => ({ file: path }) };
 }
 
 function expectColumns({ query }: Description): Step {

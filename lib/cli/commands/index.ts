@@ -1,9 +1,11 @@
 import type { CommandSpec } from '../command.js';
 import { approvalsCommand, approveCommand, revokeCommand } from './approvals.js';
+import { backfillCommand } from './backfill.js';
 import { doctorCommand } from './doctor.js';
 import { explainCommand } from './explain.js';
 import { repairCommand, undoCommand } from './mend.js';
 import { compileCommand, depsCommand, lsCommand, operationCommand } from './project.js';
+import { snapshotReadingCommands } from './read-snapshot.js';
 import { replayCommand } from './replay.js';
 import { runCommands } from './run.js';
 import { runsCommand } from './runs.js';
@@ -26,6 +28,8 @@ export const COMMANDS: readonly CommandSpec[] = [
   replayCommand,
   explainCommand,
   doctorCommand,
+  ...snapshotReadingCommands,
+  backfillCommand,
   undoCommand,
   repairCommand,
 ];

@@ -76,7 +76,7 @@ $$;
 
 -- Runs the request's statements, looks at the temporary views they made and at the target, and takes it all back.
 create function annals.describe(request jsonb) returns jsonb
-language plpgsql as $$
+language plpgsql set jit = off as $$
 declare
   statement text;
   failed_at integer := 0;
@@ -120,7 +120,7 @@ $$;
 
 -- The state of each input, and through views of theirs: the run that last built it and, for history, its last batch.
 create function annals.reads_of(scope uuid, direct_inputs jsonb) returns jsonb
-language sql stable as $$
+language sql stable set jit = off as $$
   with recursive reached(input) as (
     select jsonb_array_elements(direct_inputs)
     union

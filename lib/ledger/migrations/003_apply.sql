@@ -179,7 +179,7 @@ language sql stable as $$
     )))
     when (plan->>'writesHistory')::boolean then jsonb_build_object('status', 'error', 'error', jsonb_build_object(
       'code', 'clock_backwards',
-      'message', format('%s was last run at %s, after --at %s. History only moves forward: use a later time.',
+      'message', format('%s was last run at %s, after this run''s clock, %s. History only moves forward: use a later time.',
         name, annals.iso(clock), annals.iso(run.clock))
     ))
   end
@@ -189,8 +189,9 @@ $$;
 
 -- Does a node's work and writes its entry, in the caller's one transaction. Gives {entry}, with `failure` when a step
 -- raised an error, or {again} when nothing was written and the caller should plan anew.
+-- Compiling statements that run once costs more than it saves, often by a second.
 create function annals.apply(plan jsonb) returns jsonb
-language plpgsql as $$
+language plpgsql set jit = off as $$
 declare
   started timestamptz := clock_timestamp();
   blank constant jsonb := '{"status": "success", "entry": {}, "batch": {}, "details": {}, "warnings": []}';

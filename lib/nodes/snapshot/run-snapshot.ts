@@ -22,8 +22,8 @@ import { markerLookup } from './marker.js';
 import { rolesOf, snapshotTable } from './table.js';
 import { writeVersions } from './versions.js';
 
-/** Enough to sort and hash a million keys in memory; compiling these one-off statements costs more than it saves. */
-const TUNING = sql`select set_config('jit', 'off', true), set_config('work_mem', '128MB', true)`;
+/** Enough to sort and hash a million keys in memory. */
+const TUNING = sql`select set_config('work_mem', '128MB', true)`;
 
 const CONSEQUENCES = new Map([
   ['checked', 'A stored value that went stale while it was not checked makes a version now, dated at this run.'],
@@ -51,7 +51,7 @@ export function claimSnapshot(node: SnapshotNode, { scope, project }: NodeContex
   });
 }
 
-function planSnapshot(node: SnapshotNode, context: NodeContext, description: Description): Step[] {
+export function planSnapshot(node: SnapshotNode, context: NodeContext, description: Description): Step[] {
   const { onDuplicateKey, updatedAt, hardDeletes } = node.snapshot;
   if ((onDuplicateKey === 'latest' || onDuplicateKey === 'history') && updatedAt === undefined) {
     throw new AnnalsError(

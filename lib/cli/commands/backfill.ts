@@ -1,0 +1,89 @@
+import { Option } from 'commander';
+import { z } from 'zod';
+import { playExtract, playedExtracts } from '../../nodes/snapshot/backfill.js';
+import { listExtracts } from '../../nodes/snapshot/extracts.js';
+import { snapshotNamed } from '../../project/snapshot-named.js';
+import type { NodeResult } from '../../run/result.js';
+import { runTask } from '../../run/run-task.js';
+import { type CommandSpec, command } from '../command.js';
+import { formatNode } from '../run-output.js';
+import type { Terminal } from '../terminal.js';
+
+const BAR_WIDTH = 30;
+const CLEAR_LINE = '\r\u001b[2K';
+
+const rename = z
+  .string()
+  .regex(/^[^=]+=.+$/, 'must be OLD=NEW')
+  .transform((pair) => [pair.slice(0, pair.indexOf('=')), pair.slice(pair.indexOf('=') + 1)] as const);
+
+export const backfillCommand: CommandSpec = command({
+  usage: 'backfill <snapshot> <file...>',
+  summary: 'Play dated CSV extracts into a snapshot, oldest first',
+  example: 'annals backfill orders_snapshot extracts/*.csv --ragged pad',
+  flags: [
+    new Option('--ragged <what>', 'rows with too few or too many fields')
+      .choices(['error', 'pad', 'skip'])
+      .default('error'),
+    new Option('--rename <old=new>', 'a header and its name today; may be repeated').argParser(
+      (pair, earlier: string[] = []) => [...earlier, pair],
+    ),
+    new Option('--delimiter <character>', 'the separator, where it cannot be told'),
+    new Option('--as-result', "the files hold the query's result, not the relation that it reads"),
+    new Option('--allow-mass-delete', 'record deletions beyond max_deleted'),
+  ],
+  options: z.object({
+    ragged: z.enum(['error', 'pad', 'skip']),
+    rename: z.array(rename).default([]),
+    delimiter: z.string().length(1).optional(),
+    asResult: z.boolean().default(false),
+    allowMassDelete: z.boolean().default(false),
+  }),
+  async run(invocation, [name = '', ...files], { rename: pairs, asResult, allowMassDelete, ...reading }) {
+    const { terminal, paint } = invocation;
+    const project = await invocation.project();
+    const node = snapshotNamed(project.manifest, name);
+    const extracts = await listExtracts(files, { ...reading, cwd: terminal.cwd, timezone: project.manifest.timezone });
+    const session = await invocation.session();
+    const played = await playedExtracts(session, node);
+    const pending = extracts.filter(({ identity }) => !played.has(identity));
+    const skipped = extracts.length - pending.length;
+    const cancel = terminal.interrupted();
+    const results: (NodeResult & { file: string; run: string })[] = [];
+    const warnings = new Set<string>();
+
+    for (const extract of pending) {
+      const { file, at } = extract;
+      drawBar(terminal, skipped + results.length, extracts.length);
+      const request = { command: 'backfill', request: { snapshot: node.name }, at, allowMassDelete };
+      const result = await runTask(project, session, request, { cancel }, (context) =>
+        playExtract(node, context, extract, { renamed: Object.fromEntries(pairs), asResult }),
+      ).finally(() => terminal.interactive && terminal.err(CLEAR_LINE));
+      for (const warning of result.warnings) warnings.add(warning);
+      for (const ended of result.nodes) {
+        results.push({ ...ended, file, run: result.run });
+        invocation.say(
+          formatNode({ ...ended, kind: `${skipped + results.length}/${extracts.length}`, name: file }, paint),
+        );
+      }
+      if (result.status !== 'success') break;
+    }
+
+    for (const warning of warnings) invocation.warn(warning);
+    const done = results.filter(({ status }) => status === 'success').length;
+    const failed = done < pending.length;
+    const before = skipped > 0 ? `, after ${skipped} played before` : '';
+    const next = failed ? ' Run the same command again to go on from there.' : '';
+    return {
+      json: { status: failed ? 'error' : 'success', playedBefore: skipped, extracts: results, warnings: [...warnings] },
+      text: `\n${paint(failed ? 'red' : 'bold', `Played ${done} of ${pending.length} extracts${before}.`)}${next}`,
+      failed,
+    };
+  },
+});
+
+function drawBar(terminal: Terminal, done: number, total: number): void {
+  if (!terminal.interactive) return;
+  const filled = Math.round((BAR_WIDTH * done) / total);
+  terminal.err(`${CLEAR_LINE}${'█'.repeat(filled)}${'░'.repeat(BAR_WIDTH - filled)} ${done}/${total}`);
+}
