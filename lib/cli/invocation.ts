@@ -4,6 +4,7 @@ import type { Database } from '../database/database.js';
 import { UsageError } from '../errors.js';
 import { parseMoment } from '../history/moment.js';
 import type { Session, Stores } from '../history/session.js';
+import { toData } from '../project/data.js';
 import { loadProject, readProjectFile, readTimezone } from '../project/load-project.js';
 import type { Project } from '../project/manifest.js';
 import { type Profile, readProfile } from '../project/profiles.js';
@@ -118,7 +119,7 @@ export class Invocation {
 }
 
 export function parseMapping(text: string, flag: string): Record<string, unknown> {
-  const mapping = z.record(z.string(), z.unknown()).safeParse(parseYaml(text, flag).value ?? {});
+  const mapping = z.record(z.string(), z.unknown()).safeParse(toData(parseYaml(text, flag).exactValue) ?? {});
   if (mapping.success) return mapping.data;
   throw new UsageError(
     'bad_usage',
