@@ -9,12 +9,13 @@ import { listPeriods, periodName, pickPeriod } from '../../history/reports/perio
 import { declaredReports, findReport } from '../../history/reports/report-table.js';
 import { listVersions, type Version } from '../../history/reports/versions.js';
 import { importVersions } from '../../nodes/report/import-versions.js';
+import { gitCommitOf } from '../../project/git-commit.js';
 import type { Manifest } from '../../project/manifest.js';
 import { runTask } from '../../run/run-task.js';
 import { didYouMean } from '../../text/suggest.js';
 import { command, type Output } from '../command.js';
 import type { Invocation } from '../invocation.js';
-import { gitCommitOf, runOutput, showProgress } from '../run-output.js';
+import { runOutput, showProgress } from '../run-output.js';
 import { formatTable } from '../table.js';
 import { type Paint, printable } from '../terminal.js';
 
