@@ -5,7 +5,7 @@ import type { ComparisonOperator } from './syntax.js';
 import { HostObject, TemplateFault, Tuple, Undefined, undefinedFault, type Value } from './values.js';
 
 export function equals(a: Value, b: Value): boolean {
-  charge(0.25);
+  charge(1);
   if (typeof a === 'string' && typeof b === 'string') {
     if (a.length === b.length) chargeText(a.length);
     return a === b;
@@ -43,7 +43,7 @@ export function isSubset(a: ValueSet, b: ValueSet): boolean {
 
 /** Negative, zero or positive; NaN where neither comes first and they are not equal. */
 export function compare(a: Value, b: Value): number {
-  charge(0.25);
+  charge(1);
   if (typeof a === 'string' && typeof b === 'string') return compareText(a, b);
   const x = primitiveNumber(a);
   const y = primitiveNumber(b);
@@ -92,7 +92,7 @@ export const COMPARISONS: Readonly<Record<ComparisonOperator, (a: Value, b: Valu
 /** Stable in both directions, as Python's sort is. */
 export function sortedBy<T>(items: readonly T[], key: (item: T) => Value, reverse: boolean): T[] {
   const sign = reverse ? -1 : 1;
-  charge(items.length);
+  charge(items.length * 4);
   return items
     .map((item) => ({ item, key: key(item) }))
     .sort((a, b) => sign * compare(a.key, b.key))
