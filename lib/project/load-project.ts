@@ -38,7 +38,7 @@ export interface LoadOptions {
   };
 }
 
-export interface ProjectFile {
+interface ProjectFile {
   readonly name: string;
   readonly profile: string | undefined;
   /** Relative to the project folder. */

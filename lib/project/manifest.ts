@@ -222,6 +222,7 @@ export interface TestNode extends NodeBase {
 /** `relation` is the report's main view. Its one parent is its model. */
 export interface ReportNode extends NodeBase {
   readonly kind: 'report';
+  /** The model's id. */
   readonly model: string;
   readonly period: readonly string[];
   readonly key: readonly string[];
@@ -234,6 +235,7 @@ export interface ReportNode extends NodeBase {
 /** A report's `approvals` name: a view that `ref` reaches, fed by an optional CSV. Its one parent is its report. */
 export interface ApprovalsNode extends NodeBase {
   readonly kind: 'approvals';
+  /** The report's id. */
   readonly report: string;
   /** Where the CSV is or would be, relative to the project folder. */
   readonly file: string;

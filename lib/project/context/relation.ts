@@ -3,7 +3,7 @@ import { Dict, HostObject, type Kwargs, str, truthy, type Value } from '../../ji
 import { own } from '../data.js';
 import { type Argument, define, expected, isNone, type Members, Module } from '../python/objects.js';
 
-export const CTE_PREFIX = '__dbt__cte__';
+const CTE_PREFIX = '__dbt__cte__';
 
 const PARTS = ['database', 'schema', 'identifier'] as const;
 type Part = (typeof PARTS)[number];

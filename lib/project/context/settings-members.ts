@@ -26,7 +26,7 @@ export function envVarFunction(read: ReadEnv): Value {
   });
 }
 
-export interface VarOptions {
+interface VarOptions {
   /** Whether a var that has no value is an error. If not, it is None. */
   readonly required: boolean;
   /** A var's text is itself a template. */

@@ -31,7 +31,7 @@ import { envVarFunction, type ReadEnv, targetValue, varFunction } from './settin
 export const DBT_VERSION = '1.11.7';
 const MAX_VAR_DEPTH = 20;
 
-export interface ContextOptions {
+interface ContextOptions {
   readonly project: TemplateProject;
   /** The package whose macros and vars the templates see. */
   readonly package: string;

@@ -55,7 +55,7 @@ const annalsFile = z.strictObject({
   notify: words.pipe(z.array(z.email('must be an email address'))).default([]),
 });
 
-export type AnnalsSettings = z.output<typeof annalsFile>;
+type AnnalsSettings = z.output<typeof annalsFile>;
 
 export interface AnnalsFile {
   readonly settings: AnnalsSettings;

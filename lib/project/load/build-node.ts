@@ -20,7 +20,7 @@ import { snapshotOptions } from './snapshot-options.js';
 import type { YamlValue } from './yaml-value.js';
 
 /** What the graph adds to a draft. */
-export interface Linked {
+interface Linked {
   readonly facts: NodeFacts;
   readonly attachedTo: string | undefined;
   /** By the text of a foreign key's `to`. */

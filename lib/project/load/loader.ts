@@ -22,7 +22,7 @@ import {
   varsOf,
 } from './project-file.js';
 
-export type ConfiguredKind = 'model' | 'seed' | 'snapshot' | 'test' | 'source';
+type ConfiguredKind = 'model' | 'seed' | 'snapshot' | 'test' | 'source';
 
 /** The process's environment, and a record of what was read from it. */
 export class EnvRecorder {

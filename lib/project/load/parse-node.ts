@@ -29,7 +29,7 @@ export interface ParsedNode {
 }
 
 /** For a second render, once every node has its name. */
-export interface KnownRelations {
+interface KnownRelations {
   readonly self: Value;
   resolve(reference: Reference): Value;
 }

@@ -9,7 +9,7 @@ import type { Loader } from './loader.js';
 import { descriptionOf, documentation, type Entry, settingsOf } from './properties.js';
 import { flag, name, words } from './schemas.js';
 
-export interface DeclaredSource {
+interface DeclaredSource {
   readonly node: SourceNode;
   readonly enabled: boolean;
   readonly location: Location;
