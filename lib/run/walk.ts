@@ -63,7 +63,8 @@ function attend({ node, after }: Scheduled, context: NodeContext, entries: Progr
     settle(node, context, { status: 'skipped', error: { code, message } });
   if (context.cancel?.aborted) return skip('cancelled', 'Skipped, because the run was cancelled.');
   const earlier = after.flatMap((id) => entries.get(id) ?? []);
-  const failed = earlier.find(hasFailed);
+  // A bad row in an approvals file leaves the view as true as it was.
+  const failed = earlier.find((entry) => hasFailed(entry) && entry.kind !== 'approvals');
   if (failed) return skip(UPSTREAM_FAILED, `Skipped, because the ${failed.kind} ${failed.name} failed.`);
   const skipped = earlier.find(({ error }) => error?.code === UPSTREAM_FAILED)?.error;
   return skipped ? skip(skipped.code, skipped.message) : runNode(node, context);
