@@ -3,7 +3,7 @@ import { messageOf } from '../errors.js';
 import { ConnectionError, type Database } from './database.js';
 import { clientConfigs, type PgTarget } from './pg-target.js';
 import { retry } from './retry.js';
-import { CLEAR_SESSION, type Lease, wireDatabase } from './wire-database.js';
+import { CLEAR_SESSION, type Connections, type Lease, wireDatabase } from './wire-database.js';
 
 export interface PgOptions {
   /** The most connections open at once; further calls wait. Default 10. */
@@ -16,7 +16,11 @@ const BUSY_ATTEMPTS = 7;
 const NO_TLS = 'The server does not support SSL connections';
 
 /** A PostgreSQL server. It connects at the first call. */
-export function openPg(target: PgTarget, { connections = 10 }: PgOptions = {}): Database {
+export function openPg(target: PgTarget, options: PgOptions = {}): Database {
+  return wireDatabase('pg', pooledConnections(target, options));
+}
+
+export function pooledConnections(target: PgTarget, { connections = 10 }: PgOptions): Connections {
   const configs = clientConfigs(target);
   const pools = configs.map((config) => createPool(config, connections));
   let usable = pools;
@@ -46,7 +50,7 @@ export function openPg(target: PgTarget, { connections = 10 }: PgOptions = {}): 
     await closing;
   }
 
-  return wireDatabase('pg', { lease, close });
+  return { lease, close };
 }
 
 function createPool(config: pg.ClientConfig, max: number): pg.Pool {

@@ -130,13 +130,8 @@ async function describe(
 }
 
 function asText({ text }: CallerStatement, width: number): CallerStatement {
-  const names = placeholderNames(width);
+  const names = Array.from({ length: width }, (_, index) => `c${index}`);
   return { text: `select ${names.map((name) => `${name}::text`).join(', ')} from (${text}) as q (${names.join()})` };
-}
-
-/** Stand-ins for column names, which a result may repeat. */
-export function placeholderNames(width: number): string[] {
-  return Array.from({ length: width }, (_, index) => `c${index}`);
 }
 
 function withoutPadding(printed: string): string {

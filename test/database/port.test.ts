@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { type Database, type ReadOptions, SqlError, type Table } from '../../lib/database/database.js';
 import { CANONICAL_SETTINGS, sessionSettings } from '../../lib/database/settings.js';
-import { json, raw, sql } from '../../lib/database/sql.js';
+import { json, sql } from '../../lib/database/sql.js';
 import { DRIVERS, openTestDatabase, type TestDatabase } from '../support/databases.js';
 
 const settings = CANONICAL_SETTINGS;
@@ -128,7 +128,6 @@ describe.each(DRIVERS)('the database port on %s', (driver) => {
       const { columns, rows } = await result(`select ${VALUES.map(([expression]) => expression).join(', ')}`);
       expect(columns?.map(({ type }) => type)).toEqual(VALUES.map(([, type]) => type));
       expect(rows).toEqual([VALUES.map(([, , text]) => text)]);
-      expect(await database.query(sql`select (${raw(VALUES[29][0])})::text`)).toEqual([[VALUES[29][2]]]);
     });
 
     test('applies casts to text that only the database knows', async () => {

@@ -6,6 +6,7 @@ import pg from 'pg';
 import { onTestFinished } from 'vitest';
 import type { Database } from '../../lib/database/database.js';
 import { openPg } from '../../lib/database/pg-database.js';
+import type { DataApiStandIn } from './data-api-stand-in.js';
 import { copyEmbeddedTemplate } from './embedded-template.js';
 import { suiteNeeding } from './needs.js';
 
@@ -15,7 +16,7 @@ export type Driver = Database['driver'];
 export const SERVER_URL = process.env.ANNALS_TEST_PG || undefined;
 
 /** The drivers that can run on this machine. */
-export const DRIVERS: readonly Driver[] = SERVER_URL ? ['pg', 'pglite'] : ['pglite'];
+export const DRIVERS: readonly Driver[] = SERVER_URL ? ['pg', 'pglite', 'data-api'] : ['pglite', 'data-api'];
 
 export const describeWithServer = suiteNeeding(SERVER_URL, 'a PostgreSQL server: install one or set ANNALS_TEST_PG');
 
@@ -25,6 +26,8 @@ export interface TestDatabase {
   readonly name: string;
   /** When it is on a server. */
   readonly url?: string;
+  /** When the driver is the Data API. */
+  readonly standIn?: DataApiStandIn;
   close(): Promise<void>;
 }
 
@@ -34,12 +37,13 @@ export interface TestDatabase {
  */
 export async function openTestDatabase(driver: Driver = SERVER_URL ? 'pg' : 'pglite'): Promise<TestDatabase> {
   const place = driver === 'pglite' || !SERVER_URL ? createDirectory() : await createOnServer();
-  const database = place.url
-    ? openPg({ url: place.url })
-    : await (await import('../../lib/database/pglite-database.js')).openEmbedded(place.directory);
+  const { database, standIn } = await connect(driver, place);
   let closing: Promise<void> | undefined;
   const close = () => {
-    closing ??= database.close().finally(place.remove);
+    closing ??= database
+      .close()
+      .finally(() => standIn?.close())
+      .finally(place.remove);
     return closing;
   };
   try {
@@ -47,7 +51,21 @@ export async function openTestDatabase(driver: Driver = SERVER_URL ? 'pg' : 'pgl
   } catch {
     // No test is running.
   }
-  return { database, name: place.name, url: place.url, close };
+  return { database, name: place.name, url: place.url, standIn, close };
+}
+
+/** Each driver is imported only when it is used, since loading them all would slow every test file. */
+async function connect(driver: Driver, { url, directory }: { url?: string; directory: string }) {
+  if (driver === 'data-api') {
+    const { startDataApiStandIn } = await import('./data-api-stand-in.js');
+    const { openDataApi } = await import('../../lib/database/data-api-database.js');
+    const standIn = await startDataApiStandIn(url ? { url } : { directory });
+    return { standIn, database: openDataApi({ ...standIn.cluster, client: standIn.client }) };
+  }
+  if (url) return { database: openPg({ url }) };
+  if (driver === 'pg') throw new Error('There is no PostgreSQL server: put this test in describeWithServer.');
+  const { openEmbedded } = await import('../../lib/database/pglite-database.js');
+  return { database: await openEmbedded(directory) };
 }
 
 function createDirectory() {
