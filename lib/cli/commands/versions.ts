@@ -9,7 +9,6 @@ import { listPeriods, periodName, pickPeriod } from '../../history/reports/perio
 import { declaredReports, findReport } from '../../history/reports/report-table.js';
 import { listVersions, type Version } from '../../history/reports/versions.js';
 import { importVersions } from '../../nodes/report/import-versions.js';
-import { gitCommitOf } from '../../project/git-commit.js';
 import type { Manifest } from '../../project/manifest.js';
 import { runTask } from '../../run/run-task.js';
 import { didYouMean } from '../../text/suggest.js';
@@ -101,7 +100,8 @@ function formatTrail(trail: readonly Approval[], timeZone: string, paint: Paint)
 }
 
 async function takeOver(invocation: Invocation, name: string, table: string, time: string): Promise<Output> {
-  const { manifest, root } = await invocation.project();
+  const project = await invocation.project();
+  const { manifest } = project;
   const reports = declaredReports(manifest);
   const node = reports.find((report) => report.name === name);
   if (!node) {
@@ -112,14 +112,11 @@ async function takeOver(invocation: Invocation, name: string, table: string, tim
       ) || ' Declare it there first.';
     throw new UsageError('unknown_report', `annals.yml has no report ${name}.${hint}`);
   }
-  const session = await invocation.session();
-  const relation = await relationNamed(session.database, manifest, table);
+  const stores = await invocation.stores();
+  const relation = await relationNamed(stores.database, manifest, table);
   const request = { command: 'versions', request: { report: name, import: table, time }, at: await invocation.at() };
-  const result = await runTask(
-    session,
-    { ...request, gitCommit: gitCommitOf(root) },
-    showProgress(invocation),
-    (context) => importVersions(node, { relation, time }, context),
+  const result = await runTask(project, stores, request, showProgress(invocation), (context) =>
+    importVersions(node, { relation, time }, context),
   );
   return runOutput(invocation, result);
 }

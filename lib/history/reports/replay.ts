@@ -98,16 +98,22 @@ export function notReproduced(report: string, version: number): Obstacle {
 
 /** The rerun's rows of one period, as `columns`: those that it lacks are NULL. Their types must hold its values. */
 export function rerunRows({ report, period }: Subject, rerun: Rerun, columns: readonly Column[]): Sql {
-  const { timezone } = configOf(report.last);
+  const { timezone } = rerun;
   const converted = ({ name, type }: Column): Sql => {
     const from = rerun.columns.find((column) => column.name === name)?.type;
     return from === undefined ? sql`null::${raw(type)}` : widened(cell('rerun', name), { from, to: type, timezone });
   };
+  const stored = periodColumns(report.last);
+  const own = stored.map((column) => rerun.columns.find(({ name }) => name === column.name) ?? column);
+  // Old logic spells the period as it was first spelt, or else as its stored rows do once it has their types.
   const spellings = [period.values, period.spellings.map(([present]) => present ?? null)];
+  const matches = [own, holding(stored, rerun)].map(
+    (typed) => sql`(${spellPeriod(typed, converted)})::jsonb in (${join(spellings.map(json))})`,
+  );
   return sql`
     select ${join(columns.map((column) => sql`${converted(column)} as ${ident(column.name)}`))}
     from ${RERUN_ROWS} as rerun
-    where (${spellPeriod(holding(periodColumns(report.last), rerun), converted)})::jsonb in (${join(spellings.map(json))})`;
+    where ${join([...new Set(matches.map(({ text }) => text))].map(raw), ' or ')}`;
 }
 
 /** Stored columns, widened where later data makes the rerun's values outgrow them. */

@@ -18,6 +18,8 @@ export const RERUN_ROWS: Sql = raw('pg_temp.annals_rerun');
 
 /** One version's logic, set up over the data of another, in a transaction that is taken back. */
 export interface Rerun {
+  /** That of the logic's time. */
+  readonly timezone: string;
   readonly settings: Settings;
   /** It ends under CANONICAL_SETTINGS. */
   readonly setup: readonly string[];
@@ -73,7 +75,7 @@ export async function planRerun(
     sql`create temp table annals_rerun as ${result}`.text,
     sql`select annals.use_settings(${json(CANONICAL_SETTINGS)})`.text,
   ];
-  return { settings, setup, columns: description.query };
+  return { timezone: lineage.timezone, settings, setup, columns: description.query };
 }
 
 /** The batch of a snapshot that is the data of a version, for the step of some logic that reads it. */

@@ -47,7 +47,7 @@ export function findChangesSteps(rows: RowsTable, source: Sql): Step[] {
     ...latestSteps(rows),
     run(sql`
       create temp table annals_candidates as
-      select seen.*, period, latest.version, latest.highest, latest.batch, latest.row_count as rows_before
+      select *
       from (select * from pg_temp.annals_seen join pg_temp.annals_names using (spelling)) as seen
       full join pg_temp.annals_latest as latest using (period)
       where case
@@ -157,7 +157,7 @@ function checkedPeriods(rows: RowsTable): Sql {
       coalesce(fresh.digest, annals.digest(null)) as digest,
       coalesce(fresh.fingerprint, candidate.fingerprint) as fingerprint,
       case
-        when candidate.rows_before is distinct from coalesce(fresh.row_count, 0) then true
+        when candidate.row_count is distinct from coalesce(fresh.row_count, 0) then true
         else coalesce(fresh.values_digest, annals.digest(null)) <> (
           select ${valuesDigestOf('stored', compared)}
           from ${qualified(rows.table.relation)} as stored
