@@ -29,6 +29,9 @@ export type PgTarget = { readonly url: string } | PgFields;
 /** Long enough for a paused Aurora cluster to wake. */
 const CONNECT_TIMEOUT_SECONDS = 45;
 
+/** A bare `#`, `/` or `?` in a password, whose rest would be taken for a name and shown in messages. */
+const CUT_PASSWORD = /#|^\w+:\/\/[^/?]*(\/[^?]*|\?[^=]*)@/;
+
 const text = z
   .string()
   .nullish()
@@ -50,6 +53,9 @@ const urlSchema = z.object({
   sslcert: text,
   sslkey: text,
   ssl: z.unknown().optional(),
+  // Ignoring these could lead to another server.
+  hostaddr: z.never().optional(),
+  service: z.never().optional(),
 });
 
 /** The ways to connect, in the order to try them: `prefer` and `allow` have two. */
@@ -70,17 +76,18 @@ function fieldsOfUrl(url: string): PgFields {
   // The URL holds the password, so no message repeats it.
   const fix = 'Write it as postgres://user:password@host:5432/database, with special characters percent-encoded.';
   if (!/^postgres(ql)?:\/\//i.test(url)) throw badTarget(`The database URL is not one for PostgreSQL. ${fix}`);
-  // The parser would give these its own meaning, and read the files.
+  // The parser gets no options: it would give sslmode a meaning of its own.
   const [address = '', query = ''] = url.split(/\?(.*)/s);
+  const unreadable = badTarget(`The database URL cannot be read. ${fix}`);
+  if (CUT_PASSWORD.test(url)) throw unreadable;
   let parsed: unknown;
   try {
-    if (url.includes('#') || /^[^/]*\/\/[^/@]*(\/.*@|\?[^=]*@)/.test(url.split('=')[0] ?? '')) throw new RangeError();
     parsed = { ...parse(address), ...Object.fromEntries(new URLSearchParams(query.replaceAll('+', '%2B'))) };
   } catch {
-    throw badTarget(`The database URL cannot be read. ${fix}`);
+    throw unreadable;
   }
   const { data, error } = urlSchema.safeParse(parsed);
-  if (!data) throw badTarget(`The database URL has a bad ${error.issues[0]?.path.join()}. ${fix}`);
+  if (!data) throw badTarget(`The ${error.issues[0]?.path.join()} of the database URL is not supported. ${fix}`);
   const { ssl, dbname, ...fields } = data;
   const sslmode = fields.sslmode ?? (ssl === 'true' || ssl === '1' ? 'require' : undefined);
   return { ...fields, sslmode, database: dbname ?? fields.database };

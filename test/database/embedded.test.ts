@@ -1,0 +1,137 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { expect, onTestFinished, test } from 'vitest';
+import { lockDirectory } from '../../lib/database/directory-lock.js';
+import { openEmbedded } from '../../lib/database/pglite-database.js';
+import { sql } from '../../lib/database/sql.js';
+import { copyEmbeddedTemplate } from '../support/embedded-template.js';
+
+function newDirectory() {
+  const directory = mkdtempSync(join(tmpdir(), 'annals embedded é-'));
+  onTestFinished(() => rmSync(directory, { recursive: true }));
+  return directory;
+}
+
+/** A process that runs `body`, with `directory` at hand, and then stays until its input is closed. */
+function start(directory: string, body: string) {
+  const script = `const directory = process.argv[1]; process.stdin.resume(); ${body}`;
+  const child = spawn(process.execPath, ['--import', 'tsx', '--input-type=module', '-e', script, directory], {
+    stdio: ['pipe', 'pipe', 'inherit'],
+  });
+  const exited = once(child, 'exit');
+  const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
+  const kill = async () => {
+    child.kill('SIGKILL');
+    await exited;
+  };
+  onTestFinished(kill);
+  return { child, exited, kill, nextLine: async () => (await lines.next()).value };
+}
+
+const OPEN = `const database = await (await import('./lib/database/pglite-database.ts')).openEmbedded(directory);`;
+
+test('refuses a second process, naming the first, and after a kill has all that was committed', async () => {
+  const directory = newDirectory();
+  copyEmbeddedTemplate(directory);
+  const holder = start(
+    directory,
+    `${OPEN}
+     await database.execute(['create table t as select 1 as n'], { settings: {} });
+     for await (const _ of database.read('table t', { settings: {}, setup: ['insert into t values (2)'] })) {
+       console.log('ready');
+       await new Promise(() => {});
+     }`,
+  );
+  expect(await holder.nextLine()).toBe('ready');
+  await expect(openEmbedded(directory)).rejects.toMatchObject({
+    code: 'database_locked',
+    message: expect.stringContaining(`process ${holder.child.pid}`),
+  });
+
+  await holder.kill();
+  const database = await openEmbedded(directory);
+  expect(await database.query(sql`select n::text from t`)).toEqual([['1']]);
+  await database.close();
+  expect(readdirSync(directory)).toEqual(['data']);
+  await expect(database.query(sql`select`)).rejects.toThrow('closed');
+});
+
+test('starts afresh after a kill during its creation, and lets the process end with status 0', async () => {
+  const directory = newDirectory();
+  const first = start(directory, OPEN);
+  await expect.poll(() => existsSync(join(directory, 'data.new', 'PG_VERSION')), { timeout: 60_000 }).toBe(true);
+  await first.kill();
+  expect(existsSync(join(directory, 'data'))).toBe(false);
+
+  const second = start(
+    directory,
+    `${OPEN}
+     await database.execute(['select 1 / 0'], { settings: {} }).catch(() => {});
+     console.log((await database.execute(['select current_database()'], { settings: {} })).rows[0][0]);
+     await database.close();`,
+  );
+  expect(await second.nextLine()).toBe('analytics');
+  second.child.stdin.end();
+  expect(await second.exited).toEqual([0, null]);
+  expect(readdirSync(directory)).toEqual(['data']);
+});
+
+test('lets exactly one of several starters take a lock, whether it is free or stale', async () => {
+  const directory = newDirectory();
+  const starters = Array.from({ length: 5 }, () =>
+    start(
+      directory,
+      `const { lockDirectory } = await import('./lib/database/directory-lock.ts');
+       process.stdin.on('data', () => {
+         try { lockDirectory(directory); console.log('won'); } catch (error) { console.log(error.code); }
+       });
+       console.log('ready');`,
+    ),
+  );
+  await Promise.all(starters.map((starter) => starter.nextLine()));
+  while (starters.length > 1) {
+    for (const { child } of starters) child.stdin.write('go');
+    const answers = await Promise.all(starters.map((starter) => starter.nextLine()));
+    expect(answers.toSorted()).toEqual([...Array(starters.length - 1).fill('database_locked'), 'won']);
+    await starters.splice(answers.indexOf('won'), 1)[0]?.kill();
+  }
+});
+
+function leaveLock(directory: string, edit: (holder: object) => string) {
+  lockDirectory(directory);
+  const file = join(directory, 'lock', readdirSync(join(directory, 'lock')).join());
+  writeFileSync(file, edit(JSON.parse(readFileSync(file, 'utf8'))));
+}
+
+test('clears a lock that a power cut left empty', () => {
+  const directory = newDirectory();
+  leaveLock(directory, () => '');
+  lockDirectory(directory)();
+  expect(readdirSync(directory)).toEqual([]);
+});
+
+test('tells the holder from a later process with its id, where the system shows when each began', () => {
+  const directory = newDirectory();
+  leaveLock(directory, (holder) => JSON.stringify({ ...holder, birth: 'an earlier boot/1' }));
+  if (process.platform === 'linux') expect(() => lockDirectory(directory)).not.toThrow();
+  else expect(() => lockDirectory(directory)).toThrow('in use');
+});
+
+test('leaves the lock of another machine, and says how to clear it', () => {
+  const directory = newDirectory();
+  leaveLock(directory, (holder) => JSON.stringify({ ...holder, host: 'elsewhere', pid: 2 ** 30 }));
+  expect(() => lockDirectory(directory)).toThrow(/on elsewhere.*delete .*lock/);
+});
+
+test('leaves data that it cannot open untouched', async () => {
+  const directory = newDirectory();
+  mkdirSync(join(directory, 'data'));
+  await expect(openEmbedded(directory)).rejects.toThrow('Cannot open the embedded database');
+  writeFileSync(join(directory, 'data', 'PG_VERSION'), '19\n');
+  await expect(openEmbedded(directory)).rejects.toThrow('is PostgreSQL 19');
+  expect(readdirSync(directory, { recursive: true })).toEqual(['data', join('data', 'PG_VERSION')]);
+});
