@@ -58,7 +58,7 @@ export function runOutput(invocation: Invocation, result: RunResult, dryRun = fa
 
 function formatPlan({ kind, name, steps }: Plan): string {
   const statements = steps.flatMap((step) => {
-    if (step.do === 'batch' || step.do === 'expect') return [];
+    if (step.do === 'batch' || step.do === 'count' || step.do === 'expect') return [];
     const note = step.do === 'assert' || step.do === 'warn' ? `-- check: ${step.code}\n` : '';
     return `${step.when ? `-- if ${step.when.trim().replace(/\s+/g, ' ')}\n` : ''}${note}${step.sql.trim()};`;
   });

@@ -31,6 +31,12 @@ export interface ExecuteOptions {
   readonly readOnly?: boolean;
 }
 
+/** An open transaction. Its calls mean what those of the database do, and must not overlap. */
+export interface OpenTransaction {
+  query(statement: Sql): Promise<Row[]>;
+  execute(script: string): Promise<Table>;
+}
+
 /**
  * The port to PostgreSQL. No state survives from one call to the next, and calls may overlap.
  *
@@ -54,6 +60,9 @@ export interface Database {
    * with no columns if it returns no rows.
    */
   execute(scripts: readonly string[], options: ExecuteOptions): Promise<Table>;
+
+  /** Several calls in one transaction, which commits unless `work` throws. Make no other call meanwhile. */
+  transact<T>(work: (transaction: OpenTransaction) => Promise<T>, options: { readonly settings: Settings }): Promise<T>;
 
   /** One statement outside any transaction, for `vacuum` and the like. */
   executeAlone(statement: string): Promise<void>;

@@ -41,21 +41,35 @@ const RESPELLINGS = new Map<number, Respelling>([
 
 const typesSchema = z.array(z.tuple([z.string(), z.enum(['true', 'false'])]));
 
-export function transactionalMethods(begin: () => Promise<Transaction>): Pick<Database, 'execute' | 'read'> {
+export function transactionalMethods(
+  begin: () => Promise<Transaction>,
+): Pick<Database, 'execute' | 'transact' | 'read'> {
   return {
     async execute(scripts, { settings, readOnly }) {
       const statements = statementsOf(scripts);
-      const last = statements.pop();
-      if (!last) return { columns: [], rows: [] };
+      if (statements.length === 0) return { columns: [], rows: [] };
       const transaction = await begin();
       try {
         await applySettings(transaction, settings);
         if (readOnly) transaction.forbidWrites();
-        for (const statement of statements) await transaction.perform(statement);
-        const pages: Table[] = [];
-        for await (const page of resultOf(transaction, last, 'whole')) pages.push(page);
+        const result = await performAll(transaction, statements);
         if (!readOnly) await transaction.commit();
-        return { columns: pages[0]?.columns ?? [], rows: pages.flatMap((page) => page.rows) };
+        return result;
+      } finally {
+        await transaction.end();
+      }
+    },
+
+    async transact(work, { settings }) {
+      const transaction = await begin();
+      try {
+        await applySettings(transaction, settings);
+        const result = await work({
+          query: (statement) => transaction.run(statement),
+          execute: (script) => performAll(transaction, statementsOf([script])),
+        });
+        await transaction.commit();
+        return result;
       } finally {
         await transaction.end();
       }
@@ -78,6 +92,15 @@ export function transactionalMethods(begin: () => Promise<Transaction>): Pick<Da
       }
     },
   };
+}
+
+/** Gives the result of the last statement. */
+async function performAll(transaction: Transaction, statements: readonly CallerStatement[]): Promise<Table> {
+  for (const statement of statements.slice(0, -1)) await transaction.perform(statement);
+  const last = statements.at(-1);
+  const pages: Table[] = [];
+  if (last) for await (const page of resultOf(transaction, last, 'whole')) pages.push(page);
+  return { columns: pages[0]?.columns ?? [], rows: pages.flatMap((page) => page.rows) };
 }
 
 async function applySettings(transaction: Transaction, settings: Settings): Promise<void> {

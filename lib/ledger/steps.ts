@@ -22,11 +22,17 @@ export type Step = { readonly when?: string } & (
   | { readonly do: 'repeat' | 'expect'; readonly sql: string }
   | { readonly do: 'assert' | 'warn' | 'verdict'; readonly code: string; readonly sql: string }
   | { readonly do: 'note'; readonly key: string; readonly sql: string }
+  | { readonly do: 'count'; readonly counts: { readonly opened: number; readonly closed: number } }
   | ({ readonly do: 'batch' } & BatchRecord)
 );
 
 export function run(statement: Sql, counts: Counts = {}): Step {
   return { do: 'run', sql: statement.text, ...counts };
+}
+
+/** Sets the node's counts, for work that was done in another database. */
+export function counted(counts: { opened: number; closed: number }): Step {
+  return { do: 'count', counts };
 }
 
 /** Runs a statement, and goes on if it fails with one of these SQLSTATEs. */

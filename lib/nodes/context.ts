@@ -1,7 +1,12 @@
 import type { Settings } from '../database/database.js';
 import type { Session } from '../history/session.js';
 import type { Patience, Plan } from '../ledger/apply.js';
+import type { Entry } from '../ledger/entries.js';
 import type { Run } from '../ledger/runs.js';
+import type { TransferNode } from '../project/manifest.js';
+
+/** Does a transfer, in this process or another. Gives nothing when the run was handed over meanwhile. */
+export type TransferRunner = (node: TransferNode, context: NodeContext) => Promise<Entry | undefined>;
 
 /** What a node may know of the run that it is part of. */
 export interface NodeContext extends Session, Patience {
@@ -15,5 +20,6 @@ export interface NodeContext extends Session, Patience {
   readonly dryRun: boolean;
   /** What templates print. It may hold row values. */
   readonly log: (message: string) => void;
+  readonly transfer?: TransferRunner | undefined;
   readonly onPlan?: ((plan: Plan) => void) | undefined;
 }

@@ -7,6 +7,7 @@ import { runReport } from './report/run-report.js';
 import { runSeed } from './seed/run-seed.js';
 import { runSnapshot } from './snapshot/run-snapshot.js';
 import { runTest } from './test/run-test.js';
+import { startTransfer } from './transfer/start-transfer.js';
 
 export function runNode(node: Exclude<ProjectNode, { kind: 'source' }>, context: NodeContext): Promise<Ending> {
   switch (node.kind) {
@@ -20,6 +21,8 @@ export function runNode(node: Exclude<ProjectNode, { kind: 'source' }>, context:
       return runTest(node, context);
     case 'report':
       return runReport(node, context);
+    case 'transfer':
+      return startTransfer(node, context);
     case 'approvals':
       return runApprovals(node, context);
   }

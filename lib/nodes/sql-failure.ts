@@ -73,7 +73,7 @@ function slip(manifest: Manifest, fromThere: string, { sqlState, message }: Refu
 }
 
 function missingTable(manifest: Manifest, written: string): string | undefined {
-  const nodes = Object.values(manifest.nodes).filter(({ kind }) => kind !== 'test');
+  const nodes = Object.values(manifest.nodes).filter(({ kind }) => kind !== 'test' && kind !== 'transfer');
   const exact = nodes.find(({ relation }) => written.endsWith(`${relation.schema}.${relation.name}`));
   if (exact?.kind === 'source') {
     return `The source ${exact.sourceName}.${exact.name} is not in this database. Load it, or correct ${exact.path}.`;

@@ -19,6 +19,7 @@ import { installPath, packageName, parseProjectFile } from './load/project-file.
 import { readEntries } from './load/properties.js';
 import { addReports, approvalsSeeds, asApprovals, missingApprovals } from './load/reports.js';
 import { readSource } from './load/sources.js';
+import { addTransfers } from './load/transfers.js';
 import type { Hook, Manifest, Project } from './manifest.js';
 
 export interface LoadOptions {
@@ -138,6 +139,7 @@ async function readGraph(loader: Loader, annals: AnnalsFile): Promise<Graph> {
   for (const [node, location] of finished) graph.add(node, location);
   for (const [parsed, facts] of unlinked) await linkNode(loader, graph, parsed, facts);
   await addReports(loader, namer, graph, annals);
+  addTransfers(loader, graph, annals);
   noteUnknownConfig(
     loader,
     unlinked.map(([{ config }]) => config),

@@ -1,5 +1,6 @@
 import type { Relation } from '../database/sql.js';
 import type { DataMap } from './data.js';
+import type { Transfer, TransferOptions } from './transfer.js';
 
 /** A project after the parse. It is plain JSON, so that it can be made at synth and read in Lambda. */
 export interface Manifest {
@@ -51,7 +52,8 @@ export interface Target {
 
 export interface Job {
   readonly schedule?: string;
-  readonly command: 'build' | 'run' | 'snapshot' | 'seed' | 'test' | 'verify';
+  readonly command: 'build' | 'run' | 'snapshot' | 'seed' | 'test' | 'transfer' | 'verify';
+  readonly transfer?: TransferOptions;
   readonly select: readonly string[];
   readonly exclude: readonly string[];
   readonly timezone?: string;
@@ -60,7 +62,8 @@ export interface Job {
   readonly enabled: boolean;
 }
 
-export type ProjectNode = SourceNode | SeedNode | ModelNode | SnapshotNode | TestNode | ReportNode | ApprovalsNode;
+export type ProjectNode =
+  SourceNode | SeedNode | ModelNode | SnapshotNode | TestNode | ReportNode | ApprovalsNode | TransferNode;
 
 export interface Template {
   readonly text: string;
@@ -239,4 +242,9 @@ export interface ApprovalsNode extends NodeBase {
   readonly report: string;
   /** Where the CSV is or would be, relative to the project folder. */
   readonly file: string;
+}
+
+/** `relation` is the table that it lands in the project's database. For any other target it only names a lock. */
+export interface TransferNode extends NodeBase, Transfer {
+  readonly kind: 'transfer';
 }

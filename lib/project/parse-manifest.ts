@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { UsageError } from '../errors.js';
 import type { Manifest } from './manifest.js';
+import { placesOf, s3ObjectOf } from './transfer.js';
 
 const FORMAT = 1;
 
@@ -19,6 +20,8 @@ const base = z.object({
   relation: z.object({ schema: z.string(), name: z.string() }),
 });
 const materialized = base.extend({ preHooks: hooks, postHooks: hooks, grants: z.record(z.string(), texts) });
+
+const place = z.object({ kind: z.enum(['project', 'postgres', 'dynamodb', 'csv']), label: z.string() });
 
 const node = z.discriminatedUnion('kind', [
   base.extend({ kind: z.literal('source'), sourceName: z.string() }),
@@ -43,6 +46,7 @@ const node = z.discriminatedUnion('kind', [
   base.extend({ kind: z.literal('test'), template, severity: z.enum(['error', 'warn']) }),
   base.extend({ kind: z.literal('report'), model: z.string(), period: texts, key: texts, ignore: texts }),
   base.extend({ kind: z.literal('approvals'), report: z.string(), file: z.string() }),
+  base.extend({ kind: z.literal('transfer'), from: place, to: place, key: texts, deleteStale: z.boolean() }),
 ]);
 
 const shape = z.object({
@@ -80,6 +84,9 @@ export function parseManifest(json: unknown): Manifest {
 export function dataFiles(manifest: Manifest): string[] {
   return Object.values(manifest.nodes).flatMap((item) => {
     if (item.kind === 'seed') return item.path;
+    if (item.kind === 'transfer') {
+      return placesOf(item).flatMap((file) => (file.kind === 'csv' && !s3ObjectOf(file) ? file.label : []));
+    }
     return item.kind === 'approvals' ? item.file : [];
   });
 }

@@ -22,7 +22,7 @@ export class NodeIndex<Node extends Referable> {
   constructor(nodes: Iterable<Node>, project: string) {
     this.#project = project;
     for (const node of nodes) {
-      if (node.kind === 'test' || node.kind === 'report') continue;
+      if (node.kind === 'test' || node.kind === 'report' || node.kind === 'transfer') continue;
       this.#byName.set(node.name, [...(this.#byName.get(node.name) ?? []), node]);
     }
   }

@@ -9,7 +9,7 @@ export interface Method {
   values(node: ProjectNode): readonly string[];
 }
 
-const KINDS = ['source', 'seed', 'model', 'snapshot', 'test', 'report', 'approvals'];
+const KINDS = ['source', 'seed', 'model', 'snapshot', 'test', 'report', 'approvals', 'transfer'];
 /** dbt's resources that have no bearing on tables. They are not in the manifest, so they match nothing. */
 const PASSED_OVER = ['exposure', 'metric', 'semantic_model', 'saved_query', 'unit_test'];
 

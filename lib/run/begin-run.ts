@@ -1,6 +1,7 @@
 import { UsageError } from '../errors.js';
 import type { Session } from '../history/session.js';
 import { type Run, startRun } from '../ledger/runs.js';
+import { transferOptions } from '../project/transfer.js';
 import type { RunControls, RunRequest } from './request.js';
 import { localUser } from './run-context.js';
 
@@ -16,17 +17,18 @@ export async function beginRun(
     key: request.runKey,
     command,
     job: request.job,
-    request: { select, exclude, fullRefresh, allowMassDelete },
+    request: { select, exclude, fullRefresh, allowMassDelete, transfer: request.transfer },
     at: request.at,
     caller: request.caller ?? localUser(),
     gitCommit: request.gitCommit,
   });
   const { run } = begun;
-  const asked = JSON.stringify([command, select, exclude]);
+  const asked = JSON.stringify([command, select, exclude, transferOptions.parse(request.transfer ?? {})]);
+  const recorded = transferOptions.parse(run.request.transfer ?? {});
   // A job may have been redefined between two deliveries of one event.
   const isSame = job
     ? job === run.job
-    : asked === JSON.stringify([run.command, run.request.select, run.request.exclude]);
+    : asked === JSON.stringify([run.command, run.request.select, run.request.exclude, recorded]);
   if (!isSame) {
     throw new UsageError(
       'run_key_reused',

@@ -10,11 +10,12 @@ export interface Scheduled {
 }
 
 const KINDS: Record<RunRequest['command'], readonly ProjectNode['kind'][]> = {
-  build: ['seed', 'model', 'snapshot', 'test', 'report', 'approvals'],
+  build: ['seed', 'model', 'snapshot', 'test', 'report', 'approvals', 'transfer'],
   run: ['model', 'report', 'approvals'],
   snapshot: ['snapshot'],
   seed: ['seed'],
   test: ['test'],
+  transfer: ['transfer'],
 };
 
 /** The selected nodes that a command runs, each after all that it waits for. */

@@ -1,13 +1,17 @@
 import type { Plan } from '../ledger/apply.js';
 import type { Entry } from '../ledger/entries.js';
 import type { Run } from '../ledger/runs.js';
+import type { TransferRunner } from '../nodes/context.js';
+import type { TransferOptions } from '../project/transfer.js';
 
-export const RUN_COMMANDS = ['build', 'run', 'snapshot', 'seed', 'test'] as const;
+export const RUN_COMMANDS = ['build', 'run', 'snapshot', 'seed', 'test', 'transfer'] as const;
 
 export interface RunRequest {
   readonly command: (typeof RUN_COMMANDS)[number];
   readonly select?: readonly string[] | undefined;
   readonly exclude?: readonly string[] | undefined;
+  /** For the command `transfer`, in place of a selection. */
+  readonly transfer?: TransferOptions | undefined;
   /** A run with a key that was used before is finished if need be, and never done twice. */
   readonly runKey?: string | undefined;
   readonly job?: string | undefined;
@@ -32,6 +36,8 @@ export interface RunControls {
   readonly log?: ((message: string) => void) | undefined;
   /** Awaited once the ledger has the run, before any node, and again each time that its key comes back. */
   readonly onStart?: ((run: Run) => Promise<void>) | undefined;
+  /** Without it, a transfer fails. */
+  readonly transfer?: TransferRunner | undefined;
   readonly onPlan?: ((plan: Plan) => void) | undefined;
   readonly onEntry?: ((entry: Entry) => void) | undefined;
 }

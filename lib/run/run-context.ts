@@ -32,6 +32,7 @@ export async function runContext(
     cancel: controls.cancel,
     handOver: controls.handOver,
     log: controls.log ?? (() => undefined),
+    transfer: controls.transfer,
     onPlan: controls.onPlan,
   };
 }

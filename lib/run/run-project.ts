@@ -14,6 +14,7 @@ import type { RunControls, RunRequest } from './request.js';
 import { nodeResult, type RunResult } from './result.js';
 import { runContext } from './run-context.js';
 import { runHooksOf, runRunHook } from './run-hooks.js';
+import { scheduleTransfers } from './schedule-transfers.js';
 import { type Progress, unlessBegun, walk } from './walk.js';
 
 /**
@@ -27,7 +28,8 @@ export async function runProject(
   controls: RunControls = {},
 ): Promise<RunResult> {
   const selection = selectNodes(project.manifest, { select: request.select ?? [], exclude: request.exclude ?? [] });
-  const schedule = scheduleNodes(project.manifest, selection.ids, request.command);
+  const schedule =
+    scheduleTransfers(project.manifest, request) ?? scheduleNodes(project.manifest, selection.ids, request.command);
   const runOn = async (database: Stores['database']): Promise<RunResult> => {
     const result = await runScheduled(await openSession(project, { ...stores, database }), schedule, request, controls);
     return { ...result, warnings: [...selection.warnings, ...result.warnings] };

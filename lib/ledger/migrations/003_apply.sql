@@ -120,6 +120,8 @@ begin
     for counter in select jsonb_array_elements_text(step->'entryCounts') loop
       progress := jsonb_set(progress, '{entry}', annals.add_count(progress->'entry', counter, affected));
     end loop;
+  when 'count' then
+    progress := jsonb_set(progress, '{entry}', step->'counts');
   when 'try' then
     begin
       execute step->>'sql';

@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { isTimeZone } from '../python/modules.js';
+import { transferOptions } from '../transfer.js';
 import type { ProjectFiles } from './files.js';
 import { word, words } from './schemas.js';
+import { connection, transfer } from './transfer-settings.js';
 import { YamlValue } from './yaml-value.js';
 
 const FILE_NAMES = ['annals.yml', 'annals.yaml'];
@@ -20,7 +22,8 @@ const seconds = z.union([
 
 const job = z.strictObject({
   schedule: word.optional(),
-  command: z.enum(['build', 'run', 'snapshot', 'seed', 'test', 'verify']).default('build'),
+  command: z.enum(['build', 'run', 'snapshot', 'seed', 'test', 'transfer', 'verify']).default('build'),
+  ...transferOptions.shape,
   select: words.default([]),
   exclude: words.default([]),
   timezone: timezone.optional(),
@@ -52,6 +55,8 @@ const annalsFile = z.strictObject({
   timezone: timezone.default('UTC'),
   jobs: named(job).default({}),
   reports: named(report).default({}),
+  connections: named(connection).default({}),
+  transfers: named(transfer).default({}),
   notify: words.pipe(z.array(z.email('must be an email address'))).default([]),
 });
 
@@ -67,7 +72,7 @@ export function readAnnalsFile(files: ProjectFiles): AnnalsFile {
   const file = FILE_NAMES.find((candidate) => files.isFile(candidate));
   const yaml = YamlValue.parse(file ? files.text(file) : '', file ?? 'annals.yml');
   // A zod record passes over this key without a word.
-  for (const section of ['jobs', 'reports']) {
+  for (const section of ['jobs', 'reports', 'connections', 'transfers']) {
     yaml.get(section).get('__proto__').optional(z.never('cannot be a name'));
   }
   return { settings: yaml.optional(annalsFile) ?? annalsFile.parse({}), yaml };

@@ -57,6 +57,15 @@ export class Graph {
     this.#nodes.set(node.id, { node, location });
   }
 
+  added(): ProjectNode[] {
+    return [...this.#nodes.values()].map(({ node }) => node);
+  }
+
+  addParent(id: string, parent: string): void {
+    const child = this.#nodes.get(id);
+    if (child) child.node = { ...child.node, dependsOn: [...new Set([...child.node.dependsOn, parent])] };
+  }
+
   /** The nodes by id, once they are known to have no cycle and a relation each of their own. */
   finish(): Record<string, ProjectNode> {
     this.#refuseCycles();
@@ -125,6 +134,7 @@ function refuseDuplicates(nodes: readonly Named[]): void {
 function relationsOf(node: ProjectNode): Relation[] {
   const { relation } = node;
   if (node.kind === 'source' || isEphemeral(node) || (node.kind === 'test' && !node.storeFailures)) return [];
+  if (node.kind === 'transfer' && node.to.kind !== 'project') return [];
   const suffixes = node.kind === 'report' ? ['', '_approved', '_rows'] : [''];
   return suffixes.map((suffix) => ({ ...relation, name: relation.name + suffix }));
 }

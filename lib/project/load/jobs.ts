@@ -1,12 +1,17 @@
 import { UsageError } from '../../errors.js';
+import { didYouMean } from '../../text/suggest.js';
 import type { Job, Manifest } from '../manifest.js';
 import { type SelectionRequest, selectNodes } from '../selection.js';
+import { transfersCalled, transfersOf, withChosenTables } from '../transfer.js';
 import type { AnnalsFile } from './annals-file.js';
 import type { Named } from './graph.js';
 
 export function jobsOf({ settings }: AnnalsFile): Record<string, Job> {
   return Object.fromEntries(
-    Object.entries(settings.jobs).map(([name, { timeout, ...job }]) => [name, { ...job, timeoutSeconds: timeout }]),
+    Object.entries(settings.jobs).map(([name, { timeout, id, checks, soda, from, to, ...job }]) => {
+      const transfer = (id ?? checks ?? soda ?? from ?? to) ? { id, checks, soda, from, to } : undefined;
+      return [name, { ...job, transfer, timeoutSeconds: timeout }];
+    }),
   );
 }
 
@@ -14,6 +19,12 @@ export function jobsOf({ settings }: AnnalsFile): Record<string, Job> {
 export function checkJobs(manifest: Manifest, { yaml }: AnnalsFile, disabled: readonly Named[]): void {
   const dormant = new Set(disabled.flatMap(({ fqn, tags }) => [...fqn, ...tags.map((tag) => `tag:${tag}`)]));
   for (const [name, job] of Object.entries(manifest.jobs)) {
+    const fault = transferFault(manifest, job);
+    if (fault) {
+      throw new UsageError('invalid_job', `The job ${name}: ${fault}`, {
+        location: yaml.get('jobs').get(name).location,
+      });
+    }
     const criteria = job.select.flatMap((words) => words.split(/[\s,]+/));
     const select = criteria.filter(
       (criterion) => criterion && !dormant.has(criterion.replace(/^(?:@|\d*\+)|\+\d*$/g, '')),
@@ -30,6 +41,18 @@ export function checkJobs(manifest: Manifest, { yaml }: AnnalsFile, disabled: re
       }
     }
   }
+}
+
+function transferFault(manifest: Manifest, { command, transfer }: Job): string | undefined {
+  if (!transfer) return undefined;
+  if (command !== 'transfer') return 'id, checks, soda, from and to go with "command: transfer".';
+  const { id } = transfer;
+  if (id === undefined) return 'checks, soda, from and to need the id of a transfer.';
+  const called = transfersCalled(manifest, id);
+  const names = transfersOf(manifest).map(({ name }) => name);
+  if (called.length === 0) return `No transfer has the name or the contract ${id}.${didYouMean(id, names)}`;
+  for (const node of called) withChosenTables(node, transfer);
+  return undefined;
 }
 
 function problemWith(manifest: Manifest, request: SelectionRequest, mustMatch: boolean): string | undefined {
