@@ -3,8 +3,8 @@ import { singleStatementOf } from './caller-statements.js';
 import { type Cluster, dataApiCalls } from './data-api-calls.js';
 import { beginTransaction } from './data-api-transaction.js';
 import type { Database } from './database.js';
+import { methodsOver } from './rehearsal.js';
 import { raw } from './sql.js';
-import { transactionalMethods } from './transactions.js';
 
 export interface DataApiOptions extends Cluster {
   /** By default one made from the environment. A client that is given is not closed. */
@@ -27,7 +27,7 @@ export function openDataApi({ resourceArn, secretArn, database, client: given }:
       const statement = singleStatementOf(text);
       if (statement) await calls.run(raw(statement.text), 'commits');
     },
-    ...transactionalMethods(() => beginTransaction(calls)),
+    ...methodsOver('data-api', () => beginTransaction(calls)),
     async close() {
       if (!given) client.destroy();
     },

@@ -55,8 +55,8 @@ export async function beginTransaction(calls: DataApiCalls): Promise<Transaction
 
   return {
     run,
-    forbidWrites() {
-      isReadOnly = true;
+    forbidWrites(forbidden = true) {
+      isReadOnly = forbidden;
     },
     async perform(statement) {
       await upload(statement);

@@ -74,6 +74,9 @@ export interface Database {
    */
   read(query: string, options: ReadOptions): AsyncIterable<Table>;
 
+  /** Gives `work` a database whose calls, made one at a time, are all rolled back in the end. */
+  rehearse<T>(work: (database: Database) => Promise<T>): Promise<T>;
+
   close(): Promise<void>;
 }
 

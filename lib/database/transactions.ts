@@ -18,10 +18,12 @@ export interface OpenStatement {
 
 /** What a driver supplies so that `execute` and `read` mean the same on all of them. */
 export interface Transaction {
+  /** It is part of a longer one, whose isolation it cannot change. */
+  readonly isSavepoint?: boolean;
   /** annals' own SQL. */
   run(statement: Sql): Promise<Row[]>;
   /** From now on, each of the caller's statements is read-only, whatever an earlier one has set. */
-  forbidWrites(): void;
+  forbidWrites(forbidden?: boolean): void;
   perform(statement: CallerStatement): Promise<void>;
   /** A plain query does not run until its pages are read. */
   open(statement: CallerStatement, size: 'whole' | 'paged'): Promise<OpenStatement>;
@@ -81,7 +83,7 @@ export function transactionalMethods(
       if (!statement) throw new SqlError('The query is empty.', { sqlState: '42601' });
       const transaction = await begin();
       try {
-        await transaction.run(sql`set transaction isolation level repeatable read`);
+        if (!transaction.isSavepoint) await transaction.run(sql`set transaction isolation level repeatable read`);
         // Every row will be read, so the plan should not favour the first ones.
         await applySettings(transaction, { cursor_tuple_fraction: '1', ...settings });
         for (const preparation of preparations) await transaction.perform(preparation);

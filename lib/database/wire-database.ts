@@ -2,9 +2,10 @@ import pg from 'pg';
 import { messageOf } from '../errors.js';
 import { type CallerStatement, isPlainQuery, singleStatementOf } from './caller-statements.js';
 import { type Cell, ConnectionError, type Database, OutcomeUnknownError, type Row, SqlError } from './database.js';
+import { methodsOver } from './rehearsal.js';
 import { isConflict, retry } from './retry.js';
 import type { Sql } from './sql.js';
-import { type Field, type Transaction, transactionalMethods } from './transactions.js';
+import type { Field, Transaction } from './transactions.js';
 
 /** A connection that one call has to itself. */
 export interface Lease {
@@ -53,7 +54,7 @@ export function wireDatabase(driver: 'pg' | 'pglite', connections: Connections):
       const statement = singleStatementOf(text);
       if (statement) await alone((client) => send(client, statement)).catch(doubtOutcome);
     },
-    ...transactionalMethods(() => retry(async () => begin(await connections.lease()), attemptsFor)),
+    ...methodsOver(driver, () => retry(async () => begin(await connections.lease()), attemptsFor)),
     close: () => connections.close(),
   };
 }
@@ -66,8 +67,8 @@ async function begin({ client, release }: Lease): Promise<Transaction> {
   };
   const transaction: Transaction = {
     run: (statement) => run(client, statement),
-    forbidWrites() {
-      isReadOnly = true;
+    forbidWrites(forbidden = true) {
+      isReadOnly = forbidden;
     },
     async perform(statement) {
       await guard();
