@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { unsteadyFunction } from '../../lib/history/reports/obstacles.js';
 import { DRIVERS } from '../support/databases.js';
 import { CURRENT_SALES, incomeStory, JANUARY, salesProject, salesReport, totals } from '../support/reports.js';
 
@@ -172,6 +173,38 @@ describe('replay', () => {
       ],
     });
   });
+});
+
+test.each([
+  ['current_date - 1', 'current_date'],
+  ["date 'today'", 'now()'],
+  ["cast('now' as timestamp)", 'now()'],
+  ['age(born)', 'age()'],
+  ['{{ dbt.current_timestamp() }}', 'current_timestamp'],
+  ['gen_random_uuid()', 'gen_random_uuid()'],
+  ['age(died, born)', undefined],
+  ["status = 'today'", undefined],
+  ['snow(1), {{ modules.datetime.datetime.now() }}', undefined],
+])('%s is unsteady by %s', (code, call) => {
+  expect(unsteadyFunction('m', `select ${code}`)[0]?.message.match(/calls (\S+),/)?.[1]).toBe(call);
+});
+
+test('names that annals uses itself, and those that need quotes, are safe as columns', async () => {
+  const names = ['period', 'source', 'key', 'side', 'stored', 'cells', 'spelling', '__proto__', 'A "b" %s :c'];
+  const columns = names.map((name) => `amount as "${name.replaceAll('"', '""')}"`);
+  const { build, sql, annals } = await salesProject({
+    ...totals(`select month as comment, item as name, ${columns} from ${CURRENT_SALES}`),
+    ...salesReport({ period: 'comment', key: 'NAME', approvals: 'signed' }),
+  });
+  await build();
+  await sql('update app.sales set amount = 11 where id = 1');
+  await build();
+  await annals('approve', 'sales', 'jan', '1', '--comment', 'fine');
+  expect(await sql('select comment, approval_comment from analytics.signed')).toEqual([['jan', 'fine']]);
+  expect((await annals('explain', 'sales', 'jan')).changes).toMatchObject(
+    names.map((column) => ({ column, data: '1' })),
+  );
+  expect(Object.keys((await annals(...replay(2, 2))).rows[0])).toEqual(['comment', 'name', ...names]);
 });
 
 describe('explain', () => {

@@ -43,7 +43,7 @@ async function checkReplay(invocation: Invocation): Promise<Finding[]> {
     const obstacles = replayObstacles(manifest, report);
     if (obstacles.length === 0)
       return [
-        { status: 'ok', subject, message: 'It reads only snapshots and seeds, so it can be replayed.', fix: null },
+        { status: 'ok', subject, message: 'Its refs lead only to snapshots and seeds, as replay needs.', fix: null },
       ];
     return obstacles.map(({ message, fix }) => ({
       status: 'warn',

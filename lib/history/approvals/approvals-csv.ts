@@ -8,7 +8,7 @@ import { unguardCell, writeCsv } from '../../text/csv-export.js';
 import { sha256 } from '../../text/hash.js';
 import { listPeriods, periodName, pickPeriod } from '../reports/periods.js';
 import { configOf, type ReportSession } from '../reports/report-table.js';
-import { findVersion } from '../reports/versions.js';
+import { findVersion, listVersions } from '../reports/versions.js';
 import { fold } from '../reports/written-times.js';
 import { type ApprovalSession, mirrorReport } from './mirror.js';
 import {
@@ -128,7 +128,9 @@ async function decide(
   rows: readonly CsvRow[],
   trail: readonly Approval[],
 ): Promise<Decision[]> {
-  const periods = rows.length > 0 ? await listPeriods(session, report) : [];
+  if (rows.length === 0) return [];
+  const periods = await listPeriods(session, report);
+  const versions = await listVersions(session, report);
   const decisions: Decision[] = [];
   const problems: string[] = [];
   for (const { line, key, comment, ...written } of rows) {
@@ -137,7 +139,8 @@ async function decide(
         throw new UsageError('bad_approval', `The comment is over ${LONGEST_COMMENT} characters. Shorten it.`);
       }
       const period = pickPeriod(report, periods, written.period);
-      const { version, digest } = await findVersion(session, report, period, written.version);
+      const ofPeriod = versions.filter((one) => isOfPeriod(one, period.values));
+      const { version, digest } = await findVersion(session, report, period, written.version, ofPeriod);
       // A spreadsheet respells times, and an export writes numbers: it is the same row while it says the same.
       const saysTheSame = (event: Decision): boolean =>
         event.action === 'approve' &&

@@ -14,7 +14,11 @@ const COMMENTS_AND_STRINGS = /\{#[\s\S]*?#\}|--[^\n]*|\/\*[\s\S]*?\*\/|'(?:[^']|
 const CLOCK_WORDS = 'current_date|current_time|current_timestamp|localtime|localtimestamp';
 const CLOCK_CALLS = 'now|clock_timestamp|statement_timestamp|transaction_timestamp|timeofday';
 const CHANCE_CALLS = 'random|random_normal|gen_random_uuid|uuid_generate_v[14]|uuidv[47]|nextval';
-const UNSTEADY = new RegExp(`\\b(?:${CLOCK_WORDS})\\b|\\b(?:${CLOCK_CALLS}|${CHANCE_CALLS})\\s*\\(`, 'i');
+/** Python's `datetime.now()` is rendered into the SQL, which is kept. `age` of one time measures from today. */
+const UNSTEADY = new RegExp(
+  `\\b(?:${CLOCK_WORDS})\\b|(?<!datetime\\.)\\b(?:${CLOCK_CALLS}|${CHANCE_CALLS})\\s*\\(|\\bage\\s*\\((?=[^,()]*\\))`,
+  'i',
+);
 const RELATIVE_TIME = /^'(?:now|today|yesterday|tomorrow)'$/i;
 
 /** The inputs of a report, as the project has it today, that keep its versions from being replayed exactly. */
@@ -56,8 +60,9 @@ export function incrementalModel(name: string): Obstacle {
 /** `code` is SQL, or a template of it. */
 export function unsteadyFunction(model: string, code: string): Obstacle[] {
   const bare = code.replace(COMMENTS_AND_STRINGS, (found: string, offset: number) => {
-    const isCast = /^\s*::\s*(date|time)/i.test(code.slice(offset + found.length, offset + found.length + 20));
-    return isCast && RELATIVE_TIME.test(found) ? 'now()' : ' ';
+    if (!RELATIVE_TIME.test(found)) return ' ';
+    const around = code.slice(Math.max(0, offset - 20), offset + found.length + 20);
+    return /\b(date|timestamp|timestamptz)\s*'|'\s*(::|as\b)\s*(date|time)/i.test(around) ? 'now()' : ' ';
   });
   const call = UNSTEADY.exec(bare)?.[0]
     .toLowerCase()

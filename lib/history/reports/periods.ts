@@ -106,11 +106,12 @@ export function pickPeriod(report: HistoryTable, periods: readonly Period[], wan
   const names = periods.map(({ values }) => periodName(values));
   const more = names.length > PERIODS_SHOWN ? `, and ${names.length - PERIODS_SHOWN} more` : '';
   const shown = names.slice(-PERIODS_SHOWN).map((name) => `"${name}"`);
-  throw new UsageError(
-    'unknown_period',
-    `The report ${report.name} has no period "${written}".${didYouMean(written, names)} ` +
-      (names.length > 0 ? `It has ${shown.join(', ')}${more}.` : 'It has had no rows yet.'),
-  );
+  const problem =
+    wanted === ''
+      ? `An argument is missing: the report ${report.name} needs a period, before any version.`
+      : `The report ${report.name} has no period "${written}".${didYouMean(written, names)}`;
+  const known = names.length > 0 ? `It has ${shown.join(', ')}${more}.` : 'It has had no rows yet.';
+  throw new UsageError('unknown_period', `${problem} ${known}`);
 }
 
 function readingsOf(text: string, columnCount: number): (readonly Cell[])[] {

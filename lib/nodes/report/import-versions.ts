@@ -45,7 +45,8 @@ export async function importVersions(node: ReportNode, old: OldHistory, context:
     }
     const taken = names.filter((name) => VIEW_COLUMNS.includes(name) && name !== time.name);
     const isLeftOut = (name: string): boolean =>
-      VIEW_COLUMNS.includes(name) || (name === time.name && !node.ignore.includes(name));
+      VIEW_COLUMNS.includes(name) ||
+      (name === time.name && ![...node.ignore, ...node.period, ...node.key].includes(name));
     const incoming = incomingColumns(description.query).filter(({ name }) => !isLeftOut(name));
     const rows = planRowsTable(node, context, description.target, incoming, 'run');
     return {

@@ -26,6 +26,7 @@ export function recordVersionsSteps(rows: RowsTable, origin: Origin): Step[] {
   const id = sql`${table.id}::uuid`;
   const isNew = sql`(changed or ${config.keep === 'every_run'})`;
   const clock = sql`${origin.run.clock}::timestamptz`;
+  const labelTime = sql`coalesce(${newestChange(origin, config.timezone)}, ${clock} at time zone ${config.timezone})`;
   const uploads = origin.lineage.steps.flatMap((step) => (step.type === 'seed' ? step.upload : []));
 
   const recording = [
@@ -43,8 +44,7 @@ export function recordVersionsSteps(rows: RowsTable, origin: Origin): Step[] {
           table_id, batch, period, version, recorded_at, label, cause, digest, row_count, confirmed_at
         )
         select ${id}, this.batch, period, coalesce(highest, 0) + 1, ${clock},
-          this.logic_number || ' - '
-            || to_char(coalesce(${newestChange(origin, config.timezone)}, ${clock} at time zone ${config.timezone}), ${LABEL_TIME}),
+          this.logic_number || ' - ' || to_char(${labelTime}, ${LABEL_TIME}),
           case
             when version is null or not changed then null
             when before.logic_number = this.logic_number then 'data'
@@ -136,7 +136,8 @@ function newestChange({ lineage, snapshots }: Origin, timezone: string): Sql {
     const bounds = last.columns
       .filter(({ role, type }) => (role === 'valid_from' || role === 'valid_to') && isMoment(type))
       .map(({ name, type, role }) => {
-        const newest = sql`max(${ident(name)}) filter (where ${ident(role === 'valid_to' ? CLOSED_BY : OPENED_BY)} <= ${batch})`;
+        const knownBy = ident(role === 'valid_to' ? CLOSED_BY : OPENED_BY);
+        const newest = sql`max(${ident(name)}) filter (where ${knownBy} <= ${batch} and isfinite(${ident(name)}))`;
         return hasZone(type) ? sql`${newest} at time zone ${timezone}` : sql`(${newest})::timestamp`;
       });
     return bounds.length > 0 ? sql`(select greatest(${join(bounds)}) from ${qualified(relation)})` : [];
