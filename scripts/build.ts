@@ -1,22 +1,35 @@
+import { execFileSync } from 'node:child_process';
 import { cpSync, rmSync } from 'node:fs';
-import { build } from 'esbuild';
+import { join } from 'node:path';
+import { type BuildOptions, build } from 'esbuild';
+import { HANDLERS, REQUIRE_BANNER, writeBundle } from '../lib/cdk/bundles.js';
 
-/** Some dependencies are CommonJS, and call `require` for Node's own modules. */
-const REQUIRE = "const require=(await import('node:module')).createRequire(import.meta.url);";
-
-rmSync('dist', { recursive: true, force: true });
-
-// The CLI carries its dependencies, because one file starts much faster than hundreds.
-await build({
-  entryPoints: { annals: 'bin/annals.ts' },
-  outdir: 'dist',
+/** A test builds a package of its own by naming another folder for `dist` to go in. */
+const outdir = join(process.argv[2] ?? '.', 'dist');
+const common: BuildOptions = {
+  outdir,
   bundle: true,
-  splitting: true,
   format: 'esm',
   platform: 'node',
   target: 'node20',
-  external: ['@electric-sql/pglite', '@aws-sdk/*', 'pg-native'],
-  banner: { js: REQUIRE },
   logLevel: 'warning',
+};
+
+rmSync(outdir, { recursive: true, force: true });
+
+// The CLI and the parse at synth carry their dependencies, because one file starts much faster than hundreds.
+await build({
+  ...common,
+  entryPoints: { annals: 'bin/annals.ts', 'parse-project': 'lib/cdk/parse-project.ts' },
+  splitting: true,
+  external: ['@electric-sql/pglite', '@aws-sdk/*', 'pg-native'],
+  banner: { js: REQUIRE_BANNER },
 });
-cpSync('lib/ledger/migrations', 'dist/migrations', { recursive: true });
+cpSync('lib/ledger/migrations', join(outdir, 'migrations'), { recursive: true });
+
+// Without the banner's top-level await, so that a CommonJS app can require it.
+await build({ ...common, entryPoints: { cdk: 'lib/cdk/index.ts' }, packages: 'external' });
+for (const handler of HANDLERS) writeBundle(handler, join(outdir, 'lambdas', `${handler}.mjs`));
+
+const tsc = ['node_modules/typescript/bin/tsc', '--project', 'tsconfig.types.json', '--outDir', join(outdir, 'types')];
+execFileSync(process.execPath, tsc, { stdio: 'inherit' });

@@ -1,0 +1,21 @@
+import { dynamoApprovals } from '../lib/approvals/dynamo-approvals.js';
+import { serveInvoke, serveUrl } from '../lib/aws/approval-requests.js';
+import { deployedDatabase, deployedProject, lazily } from '../lib/aws/deployed.js';
+import { storesEnvironment } from '../lib/aws/environment.js';
+import { lambdaHandler } from '../lib/aws/handler.js';
+import type { ApprovalSession } from '../lib/history/approvals/mirror.js';
+import { openExistingSession } from '../lib/run/open-session.js';
+
+const project = lazily(deployedProject);
+const stores = lazily(() => {
+  const environment = storesEnvironment.parse(process.env);
+  return {
+    database: deployedDatabase(environment),
+    approvals: dynamoApprovals({ tableName: environment.ANNALS_APPROVALS_TABLE }),
+  };
+});
+const open = (): Promise<ApprovalSession> => openExistingSession(project(), stores());
+
+export const handler = lambdaHandler((event, { awsRequestId }) => serveInvoke(open, event, awsRequestId));
+
+export const urlHandler = lambdaHandler((event, { awsRequestId }) => serveUrl(open, event, awsRequestId));

@@ -1,0 +1,39 @@
+import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import { serveResource } from '../lib/aws/custom-resource.js';
+import { IMPATIENT, lambdaHandler } from '../lib/aws/handler.js';
+import { type Login, loginSchema, loginsRequest, provideLogins } from '../lib/aws/logins.js';
+import { openDataApi } from '../lib/database/data-api-database.js';
+import { retry } from '../lib/database/retry.js';
+
+const secrets = new SecretsManagerClient(IMPATIENT);
+
+/** A new role's permissions take a while to reach every service. */
+const ATTEMPTS = 12;
+
+async function loginIn(SecretId: string): Promise<Login> {
+  const { SecretString = '{}' } = await secrets.send(new GetSecretValueCommand({ SecretId }));
+  return loginSchema.parse(JSON.parse(SecretString));
+}
+
+async function provide(properties: unknown): Promise<void> {
+  const request = loginsRequest.parse(properties);
+  const master = openDataApi({
+    resourceArn: request.ClusterArn,
+    secretArn: request.MasterSecretArn,
+    database: request.Database,
+  });
+  await provideLogins(master, {
+    run: await loginIn(request.RunSecretArn),
+    loader: await loginIn(request.LoaderSecretArn),
+    reader: await loginIn(request.ReaderSecretArn),
+  });
+}
+
+export const handler = lambdaHandler((event) =>
+  serveResource(event, (properties) =>
+    retry(
+      () => provide(properties),
+      () => ATTEMPTS,
+    ),
+  ),
+);

@@ -1,0 +1,20 @@
+import { dynamoApprovals } from '../lib/approvals/dynamo-approvals.js';
+import { s3Archive } from '../lib/archive/s3-archive.js';
+import { deployedDatabase, deployedProject, lazily } from '../lib/aws/deployed.js';
+import { runEnvironment } from '../lib/aws/environment.js';
+import { lambdaHandler } from '../lib/aws/handler.js';
+import { relayedApprovals } from '../lib/aws/relayed-approvals.js';
+import { type Deployment, serveRun } from '../lib/aws/run-invocation.js';
+
+const deployment = lazily((): Deployment => {
+  const environment = runEnvironment.parse(process.env);
+  const record = dynamoApprovals({ tableName: environment.ANNALS_APPROVALS_TABLE });
+  const stores = {
+    database: deployedDatabase(environment),
+    archive: s3Archive({ bucket: environment.ANNALS_BUCKET, prefix: environment.ANNALS_ARCHIVE_PREFIX }),
+    approvals: relayedApprovals(record, environment.ANNALS_APPROVALS_FUNCTION),
+  };
+  return { environment, project: deployedProject(), stores };
+});
+
+export const handler = lambdaHandler((event, context) => serveRun(deployment(), event, context));

@@ -1,0 +1,106 @@
+import type { APIGatewayProxyStructuredResultV2 } from 'aws-lambda';
+import { z } from 'zod';
+import { AnnalsError, UsageError } from '../errors.js';
+import { type ApprovalResult, appendRelayed, approve, revoke } from '../history/approvals/approve.js';
+import type { ApprovalSession } from '../history/approvals/mirror.js';
+import { factsOf, logger } from './handler.js';
+import {
+  APPROVAL_USAGE,
+  directApprovalPayload,
+  PayloadError,
+  parsePayload,
+  signedApprovalPayload,
+} from './payloads.js';
+
+type OpenSession = () => Promise<ApprovalSession>;
+
+/** It is returned and not thrown, since its message is for the caller alone. */
+interface Refusal {
+  readonly error: { readonly code: string; readonly message: string };
+}
+
+const urlRequest = z.object({
+  requestContext: z.object({
+    http: z.object({ method: z.string() }),
+    authorizer: z.object({ iam: z.object({ userArn: z.string().startsWith('arn:') }) }),
+  }),
+  body: z.string().default(''),
+  isBase64Encoded: z.boolean().default(false),
+});
+
+/** A direct invoke says whatever its caller wrote, so what it records is unverified. */
+export async function serveInvoke(
+  open: OpenSession,
+  event: unknown,
+  requestId: string,
+): Promise<ApprovalResult | { appended: boolean } | Refusal> {
+  const payload = parsePayload(directApprovalPayload, event, APPROVAL_USAGE);
+  try {
+    const session = await open();
+    if (payload.action === 'append') return { appended: await appendRelayed(session, payload.record) };
+    return await decide(session, payload, { by: payload.by, verified: false }, requestId);
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    return refusalOf(error);
+  }
+}
+
+/** Lambda has checked the request's signature, and names who signed it. */
+export async function serveUrl(
+  open: OpenSession,
+  event: unknown,
+  requestId: string,
+): Promise<APIGatewayProxyStructuredResultV2> {
+  const request = urlRequest.safeParse(event).data;
+  if (!request) throw new PayloadError('This function serves only signed requests to its URL.');
+  const { http, authorizer } = request.requestContext;
+  if (http.method !== 'POST') return respond(405, refusalOf(new PayloadError(`Use POST. ${APPROVAL_USAGE}`)));
+  try {
+    const body = parseJson(Buffer.from(request.body, request.isBase64Encoded ? 'base64' : 'utf8'));
+    const payload = parsePayload(signedApprovalPayload, body, APPROVAL_USAGE);
+    return respond(200, await decide(await open(), payload, { by: authorizer.iam.userArn, verified: true }, requestId));
+  } catch (error) {
+    if (!(error instanceof AnnalsError)) throw error;
+    return respond(isRefusal(error) ? 400 : 503, refusalOf(error));
+  }
+}
+
+async function decide(
+  session: ApprovalSession,
+  payload: z.infer<typeof signedApprovalPayload>,
+  author: { readonly by: string; readonly verified: boolean },
+  requestId: string,
+): Promise<ApprovalResult> {
+  const { report, period, comment, requestKey = requestId } = payload;
+  // An unverified request must not be able to use up the key of a verified one.
+  const idempotencyKey = `${author.verified ? 'url' : 'invoke'}:${requestKey}`;
+  const request = { report, period, comment, ...author, idempotencyKey };
+  const result = await (payload.action === 'approve'
+    ? approve(session, { ...request, version: payload.version })
+    : revoke(session, request));
+  const { action, sequence, version, verified } = result.approval;
+  logger.info('approval recorded', { report, action, sequence, version, verified, repeated: result.repeated });
+  return result;
+}
+
+/** As against a fault, after which the same request may well succeed. */
+function isRefusal(error: unknown): error is AnnalsError {
+  return error instanceof UsageError || (error instanceof AnnalsError && error.code === 'approval_unverified');
+}
+
+function refusalOf(error: AnnalsError): Refusal {
+  logger.warn('approval not recorded', { ...factsOf(error) });
+  return { error: { code: error.code, message: error.message } };
+}
+
+function parseJson(body: Buffer): unknown {
+  try {
+    return JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(body));
+  } catch {
+    throw new PayloadError(`The body is not JSON in UTF-8. ${APPROVAL_USAGE}`);
+  }
+}
+
+function respond(statusCode: number, body: ApprovalResult | Refusal): APIGatewayProxyStructuredResultV2 {
+  return { statusCode, headers: { 'content-type': 'application/json' }, body: JSON.stringify(body) };
+}

@@ -1,0 +1,31 @@
+import { SFNClient, StartExecutionCommand } from '@aws-sdk/client-sfn';
+import { IMPATIENT } from './handler.js';
+import type { RunPayload } from './payloads.js';
+
+/** A call to the Data API can take 45 s to return, and events and the hand-over itself come after it. */
+const MARGIN_MS = 120_000;
+
+const client = new SFNClient(IMPATIENT);
+
+export function msUntilHandOver(remainingMs: number): number {
+  return Math.round(remainingMs - Math.min(MARGIN_MS, remainingMs / 2));
+}
+
+/** Named after the run, so that an event that is delivered twice starts one execution. */
+export async function handOver(
+  stateMachineArn: string,
+  run: string,
+  payload: RunPayload,
+  requestId: string,
+): Promise<void> {
+  const input = JSON.stringify({ continue: payload });
+  const start = (name: string): Promise<unknown> =>
+    client.send(new StartExecutionCommand({ stateMachineArn, name, input }));
+  try {
+    await start(run);
+  } catch (error) {
+    if (!(error instanceof Error) || error.name !== 'ExecutionAlreadyExists') throw error;
+    // That one has ended without finishing the run, and its name cannot be used again.
+    await start(`${run}-${requestId}`);
+  }
+}

@@ -1,0 +1,43 @@
+import { type CloudWatchClient, GetMetricStatisticsCommand } from '@aws-sdk/client-cloudwatch';
+import { type MetricName, NAMESPACE } from './metric-names.js';
+import { lastDue, overdueDimensions, type Timetable } from './schedule.js';
+
+const HOUR_MS = 3_600_000;
+/** For a late start and Lambda's retries. */
+const GRACE_MS = HOUR_MS / 2;
+/** How long a job without a `timeout` may take before it counts as late. */
+const USUAL_SECONDS = 2 * 3600;
+
+/**
+ * Whether a job has had its time since it was last due, and has not succeeded. It asks CloudWatch and not the ledger,
+ * so it lets the cluster sleep and works when the cluster does not.
+ */
+export async function isOverdue(
+  client: CloudWatchClient,
+  deployment: string,
+  job: Timetable,
+  now: Date,
+): Promise<boolean> {
+  const due = lastDue(job, new Date(now.getTime() - (job.timeoutSeconds ?? USUAL_SECONDS) * 1000 - GRACE_MS));
+  if (!due) return false;
+
+  async function hasData(name: MetricName, dimensions: Record<string, string>, from: Date, to: Date): Promise<boolean> {
+    const { Datapoints = [] } = await client.send(
+      new GetMetricStatisticsCommand({
+        Namespace: NAMESPACE,
+        MetricName: name,
+        Dimensions: Object.entries({ Deployment: deployment, ...dimensions }).map(([Name, Value]) => ({ Name, Value })),
+        StartTime: from,
+        EndTime: to,
+        // Old data is kept by the hour, and an answer has at most 1,440 points.
+        Period: Math.ceil((to.getTime() - from.getTime()) / HOUR_MS / 1000) * 3600,
+        Statistics: ['SampleCount'],
+      }),
+    );
+    return Datapoints.length > 0;
+  }
+
+  if (await hasData('JobSucceeded', { Job: job.name }, due, now)) return false;
+  // This check leaves a trail. Without one, the job was not deployed or not enabled at that time.
+  return hasData('JobOverdue', overdueDimensions(job), new Date(due.getTime() - HOUR_MS), due);
+}

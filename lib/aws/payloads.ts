@@ -1,0 +1,90 @@
+import { z } from 'zod';
+import { UsageError } from '../errors.js';
+import { RUN_COMMANDS } from '../run/request.js';
+
+/** A payload that was refused before anything ran. Its message is built from names alone, so it may be logged. */
+export class PayloadError extends UsageError {
+  constructor(message: string) {
+    super('bad_payload', message);
+  }
+}
+
+/** Well under the 256 KiB of a Step Functions state, which carries the payload of a long run. */
+const MOST_PAYLOAD_BYTES = 100_000;
+
+const jobName = z.string().regex(/^[\w.-]{1,64}$/, 'must be the name of a job');
+const runKey = z.string().regex(/^[\w.:@/+=-]{1,200}$/, 'must be at most 200 letters, digits and . : @ / + = - _');
+const selectors = z.array(z.string().regex(/^[\p{L}\p{N}_.:@/+*?,[\] -]{1,500}$/u, 'must be a node selector'));
+
+const jobPayload = z.strictObject({ job: jobName, runKey: runKey.optional() });
+const scheduledPayload = z.strictObject({ job: jobName, scheduledTime: z.iso.datetime('must be a time in UTC') });
+const commandPayload = z.strictObject({
+  command: z.enum([...RUN_COMMANDS, 'verify']).optional(),
+  select: selectors.optional(),
+  exclude: selectors.optional(),
+  threads: z.int().min(1).max(64).optional(),
+  allowMassDelete: z.boolean().optional(),
+  runKey: runKey.optional(),
+});
+
+/** What the run function takes: names and flags, and never SQL, vars or a clock. */
+export type RunPayload = z.infer<typeof jobPayload | typeof scheduledPayload | typeof commandPayload>;
+
+/** `continued`: it comes from the state machine, which wraps it as `{continue: payload}`. */
+export function parseRunPayload(event: unknown): { payload: RunPayload; continued: boolean } {
+  const wrapped = z.strictObject({ continue: z.looseObject({ runKey }) }).safeParse(event).data;
+  const given = wrapped?.continue ?? event;
+  const has = (key: string): boolean => typeof given === 'object' && given !== null && key in given;
+  const schema = has('scheduledTime') ? scheduledPayload : has('job') ? jobPayload : commandPayload;
+  const usage = 'Send {}, {job, runKey} or {command, select, exclude, threads, allowMassDelete, runKey}.';
+  return { payload: parsePayload<RunPayload>(schema, given, usage), continued: wrapped !== undefined };
+}
+
+const decision = {
+  report: z.string().min(1).max(200),
+  /** As on the command line, or a value for each column. Absent for a whole-table report. */
+  period: z.union([z.string(), z.array(z.string().nullable())]).optional(),
+  comment: z.string().max(4000).optional(),
+  /** A request with a key that was used before adds nothing. */
+  requestKey: runKey.optional(),
+};
+const version = z.union([z.string().min(1).max(200), z.int().positive()]);
+const approve = z.strictObject({ action: z.literal('approve'), ...decision, version });
+const revoke = z.strictObject({ action: z.literal('revoke'), ...decision });
+const by = z.string().min(1).max(2048);
+
+/** The body of a request to the URL. It has no `by`: AWS says who sent it. */
+export const signedApprovalPayload = z.discriminatedUnion('action', [approve, revoke]);
+
+const recordSchema = z.strictObject({
+  scope: z.uuid(),
+  report: decision.report,
+  sequence: z.int().positive(),
+  body: z.string(),
+  hash: z.string(),
+});
+
+/** A direct invoke. `append` is how runs pass on the rows of an approvals CSV. */
+export const directApprovalPayload = z.discriminatedUnion('action', [
+  approve.extend({ by }),
+  revoke.extend({ by }),
+  z.strictObject({ action: z.literal('append'), record: recordSchema }),
+]);
+
+export const APPROVAL_USAGE =
+  'Send {action: "approve", report, period, version, comment, requestKey} or {action: "revoke", report, period, ' +
+  'comment, requestKey}. A direct invoke also needs by, which a request to the URL must leave out.';
+
+export function parsePayload<T>(schema: z.ZodType<T>, given: unknown, usage: string): T {
+  if (Buffer.byteLength(JSON.stringify(given) ?? '') > MOST_PAYLOAD_BYTES) {
+    throw new PayloadError(`The payload is over ${MOST_PAYLOAD_BYTES} bytes. Select by tag or folder.`);
+  }
+  const parsed = schema.safeParse(given);
+  if (parsed.success) return parsed.data;
+  const faults = parsed.error.issues.slice(0, 5).map((issue) => {
+    if (issue.code !== 'unrecognized_keys') return `${issue.path.join('.') || 'the payload'}: ${issue.message}`;
+    const keys = issue.keys.slice(0, 5).map((key) => (/^\w{1,40}$/.test(key) ? key : 'a key'));
+    return `${keys.join(', ')}: not allowed here`;
+  });
+  throw new PayloadError(`${faults.join('; ')}. ${usage}`);
+}

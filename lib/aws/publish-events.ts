@@ -1,0 +1,102 @@
+import { EventBridgeClient, PutEventsCommand } from '@aws-sdk/client-eventbridge';
+import { PublishCommand, SNSClient } from '@aws-sdk/client-sns';
+import type { Database } from '../database/database.js';
+import { retry } from '../database/retry.js';
+import { AnnalsError } from '../errors.js';
+import { entriesOf } from '../ledger/entries.js';
+import type { Run } from '../ledger/runs.js';
+import type { RunEnvironment } from './environment.js';
+import { eventsOf, messageAbout, type RunEvent } from './events.js';
+import { factsOf, IMPATIENT, logger } from './handler.js';
+import { type Claim, claimEvents, markSent, releaseClaim } from './outbox.js';
+
+/** EventBridge takes no more in a call. */
+const BATCH = 10;
+
+const bus = new EventBridgeClient(IMPATIENT);
+const sns = new SNSClient(IMPATIENT);
+
+export interface Publisher {
+  readonly database: Database;
+  readonly environment: RunEnvironment;
+  readonly project: string;
+}
+
+/**
+ * Sends what `run` and earlier runs still owe. An event is marked after it has gone out, so a death in between sends
+ * it again, with the same id. False if some are still owed, which a later invocation will send.
+ */
+export async function publishEvents(publisher: Publisher, run: Run, holder: string): Promise<boolean> {
+  const { database } = publisher;
+  const known = new Map<string, RunEvent[]>();
+  let complete = true;
+  for (const claim of await claimEvents(database, run, holder)) {
+    const all = known.get(claim.run.id) ?? eventsOf(claim.run, await entriesOf(database, claim.run.id));
+    known.set(claim.run.id, all);
+    const sent = new Set(claim.sent);
+    const owed = all.filter(({ id }) => !sent.has(id));
+    const allSent = await (claim.channel === 'sns' ? tellPeople : tellPrograms)(publisher, claim, owed).then(
+      () => true,
+      (error) => {
+        logger.error('events not sent', { run: claim.run.id, channel: claim.channel, ...factsOf(error) });
+        return false;
+      },
+    );
+    await releaseClaim(database, claim, allSent);
+    complete &&= allSent;
+  }
+  return complete;
+}
+
+async function tellPeople(
+  { database, environment }: Publisher,
+  claim: Claim,
+  events: readonly RunEvent[],
+): Promise<void> {
+  if (events.length === 0) return;
+  const { subject, text } = messageAbout(environment.ANNALS_DEPLOYMENT, claim.run, events);
+  const types = JSON.stringify([...new Set(events.map(({ type }) => type))]);
+  await sns.send(
+    new PublishCommand({
+      TopicArn: environment.ANNALS_TOPIC_ARN,
+      Subject: subject,
+      Message: text,
+      MessageAttributes: { types: { DataType: 'String.Array', StringValue: types } },
+    }),
+  );
+  await markSent(
+    database,
+    claim,
+    events.map(({ id }) => id),
+  );
+}
+
+async function tellPrograms(
+  { database, environment, project }: Publisher,
+  claim: Claim,
+  events: readonly RunEvent[],
+): Promise<void> {
+  const { run } = claim;
+  const about = { deployment: environment.ANNALS_DEPLOYMENT, project, run: run.id, job: run.job };
+  for (let start = 0; start < events.length; start += BATCH) {
+    let left = events.slice(start, start + BATCH);
+    const put = async (): Promise<void> => {
+      const Entries = left.map(({ type, id, ...detail }) => ({
+        Source: 'annals',
+        DetailType: type,
+        Detail: JSON.stringify({ format: 1, id: `${run.id}/${id}`, ...about, ...detail }),
+      }));
+      const { Entries: answers = [] } = await bus.send(new PutEventsCommand({ Entries }));
+      // The call succeeds even when some of its entries do not.
+      const taken = left.filter((_, index) => answers[index]?.EventId);
+      left = left.filter((event) => !taken.includes(event));
+      await markSent(
+        database,
+        claim,
+        taken.map(({ id }) => id),
+      );
+      if (left.length > 0) throw new AnnalsError('events_refused', `EventBridge refused ${left.length} events.`);
+    };
+    await retry(put, (error) => (factsOf(error).code === 'events_refused' ? 3 : 1));
+  }
+}

@@ -1,0 +1,58 @@
+import { UsageError } from '../errors.js';
+import type { Job, Manifest } from '../project/manifest.js';
+import { selectNodes } from '../project/selection.js';
+import type { RunRequest } from '../run/request.js';
+import { PayloadError, type RunPayload } from './payloads.js';
+import { DEFAULT_TIMEOUT_SECONDS } from './schedule.js';
+
+/** What a payload asks for. */
+export interface RunOrder {
+  readonly request: Omit<RunRequest, 'command'> & { readonly command: Job['command']; readonly runKey: string };
+  readonly timeoutSeconds: number;
+  /** A payload that takes up the same run. */
+  readonly again: RunPayload;
+}
+
+/** Without a key of the caller's, the request's id serves: Lambda keeps it when it retries an event. */
+export function orderOf(manifest: Manifest, payload: RunPayload, requestId: string): RunOrder {
+  const scheduled = 'scheduledTime' in payload;
+  const runKey = scheduled ? `${payload.job}@${payload.scheduledTime}` : (payload.runKey ?? requestId);
+  const caller = scheduled ? 'schedule' : 'invoke';
+  if ('job' in payload) {
+    const {
+      command,
+      select,
+      exclude,
+      threads,
+      timeoutSeconds = DEFAULT_TIMEOUT_SECONDS,
+    } = jobNamed(manifest, payload.job);
+    const request = { command, select, exclude, threads, job: payload.job, runKey, caller };
+    return { request, timeoutSeconds, again: { job: payload.job, runKey } };
+  }
+  const { command = 'build', ...options } = payload;
+  checkSelection(manifest, { ...options, command });
+  const request = { ...options, command, runKey, caller };
+  return { request, timeoutSeconds: DEFAULT_TIMEOUT_SECONDS, again: { ...payload, runKey } };
+}
+
+function jobNamed({ jobs }: Manifest, name: string): Job {
+  const job = Object.hasOwn(jobs, name) ? jobs[name] : undefined;
+  if (job) return job;
+  throw new PayloadError(
+    `There is no job ${name}. The deployed annals.yml has: ${Object.keys(jobs).join(', ') || 'none'}.`,
+  );
+}
+
+function checkSelection(
+  manifest: Manifest,
+  { command, select = [], exclude = [] }: Omit<RunOrder['request'], 'runKey'>,
+): void {
+  if (command === 'verify' && select.length + exclude.length > 0) {
+    throw new PayloadError('verify checks all history, so it takes neither select nor exclude.');
+  }
+  try {
+    selectNodes(manifest, { select, exclude });
+  } catch (error) {
+    throw error instanceof UsageError ? new PayloadError(error.message) : error;
+  }
+}

@@ -1,0 +1,98 @@
+import type {
+  aws_cloudwatch as cloudwatch,
+  aws_dynamodb as dynamodb,
+  aws_ec2 as ec2,
+  aws_iam as iam,
+  aws_lambda as lambda,
+  aws_rds as rds,
+  aws_s3 as s3,
+  aws_secretsmanager as secretsmanager,
+  aws_sns as sns,
+} from 'aws-cdk-lib';
+import { Construct } from 'constructs';
+import { allow, allowArchive } from './grants.js';
+import type { AnnalsProps } from './props.js';
+import { readProject } from './read-project.js';
+import { Service } from './service.js';
+import { Storage } from './storage.js';
+
+/**
+ * Runs a dbt project on a schedule and keeps its history. What holds data is retained when the stack is destroyed.
+ * Its resources are named after its path: do not rename or move it once it is deployed.
+ *
+ * @example
+ * const history = new Annals(this, 'History', { project: 'analytics' });
+ * history.grantApprove(controllers);
+ */
+export class Annals extends Construct implements ec2.IConnectable {
+  readonly cluster: rds.IDatabaseCluster;
+  /** The cluster's. Admit loaders and BI tools with `connections.allowDefaultPortFrom(peer)`. */
+  readonly connections: ec2.Connections;
+  /** A login that creates and fills source tables. Only on a cluster that the construct made. */
+  readonly loaderSecret: secretsmanager.ISecret | undefined;
+  /** A login that reads all that runs build. Only on a cluster that the construct made. */
+  readonly readerSecret: secretsmanager.ISecret | undefined;
+  readonly bucket: s3.IBucket;
+  readonly approvalsTable: dynamodb.ITable;
+  readonly runFunction: lambda.IFunction;
+  readonly approvalsUrl: string;
+  readonly alarmTopic: sns.ITopic;
+  /** `deployment` in events, and the dimension `Deployment` of metrics. */
+  readonly deploymentName: string;
+  readonly #storage: Storage;
+  readonly #service: Service;
+
+  constructor(scope: Construct, id: string, props: AnnalsProps) {
+    super(scope, id);
+    const project = readProject(this, props);
+    this.#storage = new Storage(this, props);
+    this.#service = new Service(this, this.#storage, project, props.alarmTopic);
+
+    const { cluster, logins } = this.#storage.access;
+    this.cluster = cluster;
+    this.connections = cluster.connections;
+    this.loaderSecret = logins?.loader;
+    this.readerSecret = logins?.reader;
+    this.bucket = this.#storage.bucket;
+    this.approvalsTable = this.#storage.table;
+    this.runFunction = this.#service.run;
+    this.approvalsUrl = this.#service.approvalsUrl.url;
+    this.alarmTopic = this.#service.topic;
+    this.deploymentName = this.#service.deployment;
+  }
+
+  /** Lets the grantee start runs. A run's result can quote rows in its error messages. */
+  grantRun(grantee: iam.IGrantable): iam.Grant {
+    return allow(grantee, ['lambda:InvokeFunction'], this.runFunction.functionArn);
+  }
+
+  /** Lets the grantee approve and revoke through the URL, which records its ARN, and in no other way. */
+  grantApprove(grantee: iam.IGrantable): iam.Grant {
+    return this.#service.approvalsUrl.grantInvokeUrl(grantee);
+  }
+
+  grantReadArchive(grantee: iam.IGrantable): iam.Grant {
+    return allowArchive(grantee, this.#storage, 'read');
+  }
+
+  metricRunsSucceeded(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.#service.monitoring.metric('RunsSucceeded', options);
+  }
+
+  metricRunsFailed(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.#service.monitoring.metric('RunsFailed', options);
+  }
+
+  metricRunSeconds(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.#service.monitoring.metric('RunSeconds', options);
+  }
+
+  metricRowsWritten(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.#service.monitoring.metric('RowsWritten', options);
+  }
+
+  /** The age of the oldest history that a run failed to archive, or 0. */
+  metricArchiveLagSeconds(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.#service.monitoring.metric('ArchiveLagSeconds', options);
+  }
+}

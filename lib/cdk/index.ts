@@ -1,0 +1,2 @@
+export { Annals } from './annals.js';
+export type { AnnalsProps, Capacity } from './props.js';

@@ -1,0 +1,32 @@
+// A script. Constructs are synchronous and the parse is not, so synth runs it as a child process.
+import { existsSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { AnnalsError, UsageError } from '../errors.js';
+import { readAnnalsFile } from '../project/load/annals-file.js';
+import { ProjectFiles } from '../project/load/files.js';
+import { loadProject } from '../project/load-project.js';
+import { dataFiles } from '../project/parse-manifest.js';
+import { checkJobs } from './check-jobs.js';
+import type { ParseAnswer, ParseRequest } from './read-project.js';
+
+async function parse({ root, vars, target }: ParseRequest): Promise<ParseAnswer> {
+  try {
+    const { manifest } = await loadProject(root, { vars, target });
+    if (target.schema !== undefined && target.schema !== manifest.target.schema) {
+      throw new UsageError(
+        'bad_props',
+        `annals.yml sets the schema ${manifest.target.schema}, and targetSchema is ${target.schema}. Keep one of them.`,
+      );
+    }
+    checkJobs(manifest);
+    const files = dataFiles(manifest).filter((file) => existsSync(join(root, file)));
+    return { manifest, files, notify: readAnnalsFile(new ProjectFiles(root)).settings.notify };
+  } catch (error) {
+    if (!(error instanceof AnnalsError)) throw error;
+    return { error: { code: error.code, message: error.message } };
+  }
+}
+
+const request: ParseRequest = JSON.parse(await text(process.stdin));
+writeFileSync(request.answerFile, JSON.stringify(await parse(request)));

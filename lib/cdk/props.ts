@@ -1,0 +1,81 @@
+import type { Duration, aws_ec2 as ec2, aws_kms as kms, aws_rds as rds, aws_s3 as s3 } from 'aws-cdk-lib';
+import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
+
+export interface ProjectProps {
+  /** The dbt project's folder. It is parsed at synth. */
+  readonly project: string;
+  /**
+   * As `--vars`. They are deployed with the project, so keep secrets out of them.
+   * @default - those of dbt_project.yml
+   */
+  readonly vars?: Readonly<Record<string, unknown>>;
+  /**
+   * `target.name` in templates. profiles.yml is never read.
+   * @default default
+   */
+  readonly targetName?: string;
+  /**
+   * The schema that models are built in. With the project's name it identifies the history, so keep it.
+   * @default - `schema` of annals.yml, else analytics
+   */
+  readonly targetSchema?: string;
+}
+
+export interface Capacity {
+  /** @default 0, which lets the cluster pause */
+  readonly minAcu?: number;
+  /** @default 16 */
+  readonly maxAcu?: number;
+  /** @default - five minutes */
+  readonly pauseAfter?: Duration;
+}
+
+export interface StorageProps {
+  /**
+   * Aurora PostgreSQL 15 or later, with the Data API on, in this account and region. Needs `secret` and `database`.
+   * @default - a new Serverless v2 cluster
+   */
+  readonly cluster?: rds.IDatabaseCluster;
+  /** The login of a role for annals on `cluster`, never the master's. Import it by its complete ARN. */
+  readonly secret?: ISecret;
+  /** The database on `cluster`. */
+  readonly database?: string;
+  /**
+   * Where a new cluster goes. The functions stay outside any VPC.
+   * @default - a new VPC of two isolated subnets
+   */
+  readonly vpc?: ec2.IVpc;
+  /** @default - the private subnets of `vpc`, else its isolated ones */
+  readonly vpcSubnets?: ec2.SubnetSelection;
+  /** Of a new cluster. */
+  readonly capacity?: Capacity;
+  /**
+   * For the archive. It should be versioned.
+   * @default - a new bucket
+   */
+  readonly bucket?: s3.IBucket;
+  /**
+   * The archive's folder in the bucket. Keep it once there is history.
+   * @default annals
+   */
+  readonly archivePrefix?: string;
+  /**
+   * Object Lock on a new bucket. It can never be switched off, and in compliance mode it rules out `erase`.
+   * @default - none
+   */
+  readonly objectLockRetention?: s3.ObjectLockRetention;
+  /**
+   * Encrypts all that the construct creates to hold data. Keep it: a cluster cannot change its key.
+   * @default - a new key
+   */
+  readonly encryptionKey?: kms.IKey;
+}
+
+export interface AnnalsProps extends ProjectProps, StorageProps {
+  /**
+   * Gets the alarms, and the events as text.
+   * @default - a new topic
+   */
+  readonly alarmTopic?: ITopic;
+}

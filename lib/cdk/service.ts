@@ -1,0 +1,184 @@
+import {
+  CfnOutput,
+  Duration,
+  aws_lambda_destinations as destinations,
+  aws_iam as iam,
+  aws_lambda as lambda,
+  Stack,
+  aws_sns as sns,
+  aws_sqs as sqs,
+} from 'aws-cdk-lib';
+import { Construct } from 'constructs';
+import type { RunEnvironment, StoresEnvironment } from '../aws/environment.js';
+import type { Outputs } from '../aws/outputs.js';
+import { scheduledJobs } from '../aws/schedule.js';
+import { gitCommitOf } from '../project/git-commit.js';
+import { acknowledge } from './acknowledge.js';
+import { codeOf, createFunction } from './functions.js';
+import { allow, allowApprovals, allowArchive, allowDatabase } from './grants.js';
+import { Logins } from './logins.js';
+import { LongRuns, stateMachineArnOf } from './long-runs.js';
+import { Monitoring } from './monitoring.js';
+import { deploymentName, pathInStack } from './names.js';
+import type { ParsedProject } from './read-project.js';
+import { Schedules } from './schedules.js';
+import type { Storage } from './storage.js';
+
+/** All that holds no data: functions, schedules and alarms. It can be destroyed and deployed again at will. */
+export class Service extends Construct {
+  readonly deployment: string;
+  readonly topic: sns.ITopic;
+  readonly deadLetters: sqs.IQueue;
+  readonly run: lambda.Function;
+  readonly approvalsUrl: lambda.FunctionUrl;
+  readonly monitoring: Monitoring;
+  readonly #storage: Storage;
+  readonly #project: ParsedProject;
+
+  constructor(scope: Construct, storage: Storage, project: ParsedProject, alarmTopic?: sns.ITopic) {
+    super(scope, 'Service');
+    this.#storage = storage;
+    this.#project = project;
+    this.deployment = deploymentName(scope);
+    this.topic = alarmTopic ?? this.#createTopic();
+    for (const address of new Set(project.notify)) this.#subscribe(address);
+    this.deadLetters = new sqs.Queue(this, 'DeadLetters', { retentionPeriod: Duration.days(14), enforceSSL: true });
+    acknowledge(this.deadLetters, { SQS3: 'This is the dead-letter queue.' });
+
+    const { direct, url } = this.#createApprovals();
+    this.approvalsUrl = url;
+    this.run = this.#createRun(direct);
+    const { stateMachine } = new LongRuns(this, this.run, this.deadLetters);
+
+    const jobs = scheduledJobs(project.manifest);
+    const schedules = new Schedules(this, jobs, this.run, this.deadLetters);
+    const { cluster, database, secret, logins } = storage.access;
+    // A rate fires as soon as it is created.
+    schedules.node.addDependency(stateMachine, ...(logins ? [new Logins(this, storage, logins)] : []));
+    this.monitoring = new Monitoring(this, {
+      deployment: this.deployment,
+      jobs: jobs.filter(({ enabled }) => enabled),
+      topic: this.topic,
+      deadLetters: this.deadLetters,
+    });
+
+    this.#output(scope, {
+      Deployment: this.deployment,
+      Project: project.manifest.project,
+      TargetSchema: project.manifest.target.schema,
+      RunFunctionName: this.run.functionName,
+      ApprovalsFunctionName: direct.functionName,
+      ApprovalsUrl: url.url,
+      StateMachineArn: stateMachine.stateMachineArn,
+      ClusterArn: cluster.clusterArn,
+      SecretArn: secret.secretArn,
+      Database: database,
+      BucketName: storage.bucket.bucketName,
+      ArchivePrefix: storage.archivePrefix,
+      ApprovalsTableName: storage.table.tableName,
+      TopicArn: this.topic.topicArn,
+      DeadLetterQueueUrl: this.deadLetters.queueUrl,
+      LoaderSecretArn: logins?.loader.secretArn,
+      ReaderSecretArn: logins?.reader.secretArn,
+    });
+  }
+
+  #createTopic(): sns.ITopic {
+    const topic = new sns.Topic(this, 'Topic', { displayName: 'annals', enforceSSL: true });
+    // A topic's own policy replaces the default one, which is what lets alarms publish.
+    topic.addToResourcePolicy(
+      new iam.PolicyStatement({
+        sid: 'Alarms',
+        principals: [new iam.ServicePrincipal('cloudwatch.amazonaws.com')],
+        actions: ['sns:Publish'],
+        resources: [topic.topicArn],
+        conditions: { StringEquals: { 'aws:SourceAccount': Stack.of(this).account } },
+      }),
+    );
+    return topic;
+  }
+
+  #subscribe(endpoint: string): void {
+    new sns.Subscription(this, `Notify-${endpoint}`, {
+      topic: this.topic,
+      protocol: sns.SubscriptionProtocol.EMAIL,
+      endpoint,
+    });
+  }
+
+  /** Two functions, because a handler cannot tell a request through its URL from an invoke that imitates one. */
+  #createApprovals(): { direct: lambda.Function; url: lambda.FunctionUrl } {
+    const role = new iam.Role(this, 'ApprovalsRole', { assumedBy: new iam.ServicePrincipal('lambda.amazonaws.com') });
+    allowDatabase(role, this.#storage, this.#storage.access.secret);
+    allowApprovals(role, this.#storage, 'append');
+    const shared = {
+      code: codeOf(this, 'approvals', this.#project),
+      role,
+      memorySize: 512,
+      // Long enough to wake the cluster.
+      timeout: Duration.minutes(5),
+      environment: this.#storesEnvironment(),
+    };
+    const direct = createFunction(this, 'Approvals', {
+      ...shared,
+      description: 'annals: records unverified approvals',
+    });
+    const signed = createFunction(this, 'SignedApprovals', {
+      ...shared,
+      description: 'annals: records verified approvals; allow no invoke but through its URL',
+      handler: 'index.urlHandler',
+    });
+    return { direct, url: signed.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.AWS_IAM }) };
+  }
+
+  #createRun(approvals: lambda.IFunction): lambda.Function {
+    const gitCommit = gitCommitOf(this.#project.root);
+    const environment: RunEnvironment = {
+      ...this.#storesEnvironment(),
+      ANNALS_APPROVALS_FUNCTION: approvals.functionName,
+      ANNALS_STATE_MACHINE_ARN: stateMachineArnOf(this),
+      ANNALS_TOPIC_ARN: this.topic.topicArn,
+      ...(gitCommit && { ANNALS_GIT_COMMIT: gitCommit }),
+    };
+    const run = createFunction(this, 'Run', {
+      description: 'annals: runs the project',
+      code: codeOf(this, 'run', this.#project),
+      memorySize: 1024,
+      timeout: Duration.minutes(15),
+      environment,
+      onFailure: new destinations.SqsDestination(this.deadLetters),
+    });
+    allowDatabase(run, this.#storage, this.#storage.access.secret);
+    allowArchive(run, this.#storage, 'append');
+    allowApprovals(run, this.#storage, 'read');
+    allow(run, ['lambda:InvokeFunction'], approvals.functionArn);
+    allow(run, ['states:StartExecution'], environment.ANNALS_STATE_MACHINE_ARN);
+    allow(run, ['events:PutEvents'], Stack.of(this).formatArn({ service: 'events', resource: 'event-bus/default' }));
+    this.topic.grantPublish(run);
+    if (run.role) acknowledge(run.role, { IAM5: "The wildcard is the archive's own folder." });
+    return run;
+  }
+
+  #storesEnvironment(): StoresEnvironment {
+    const { access, bucket, archivePrefix, table } = this.#storage;
+    return {
+      ANNALS_DEPLOYMENT: this.deployment,
+      ANNALS_CLUSTER_ARN: access.cluster.clusterArn,
+      ANNALS_SECRET_ARN: access.secret.secretArn,
+      ANNALS_DATABASE: access.database,
+      ANNALS_BUCKET: bucket.bucketName,
+      ANNALS_ARCHIVE_PREFIX: archivePrefix,
+      ANNALS_APPROVALS_TABLE: table.tableName,
+    };
+  }
+
+  #output(scope: Construct, outputs: Outputs): void {
+    const prefix = pathInStack(scope)
+      .join('')
+      .replace(/[^A-Za-z0-9]/g, '');
+    const group = new Construct(this, 'Outputs');
+    for (const [name, value] of Object.entries(outputs)) {
+      if (value !== undefined) new CfnOutput(group, name, { key: prefix + name, value });
+    }
+  }
+}

@@ -1,0 +1,34 @@
+import { type App, Stack } from 'aws-cdk-lib';
+import { z } from 'zod';
+import { UsageError } from '../errors.js';
+import { readProject } from './read-project.js';
+import { Service } from './service.js';
+import { Storage } from './storage.js';
+
+const contextSchema = z.object({
+  project: z.string().min(1),
+  name: z
+    .string()
+    .regex(/^[A-Za-z][A-Za-z0-9-]{0,49}$/)
+    .default('Annals'),
+});
+
+/** The app of cdk.json: the parts of the construct, in a stack that holds the data and one that does not. */
+export function addStacks(app: App): { stateful: Stack; stateless: Stack } {
+  const context = contextSchema.safeParse(app.node.getAllContext()).data;
+  if (!context) {
+    throw new UsageError(
+      'bad_usage',
+      'The context needs project, a folder, and may have name, of up to 50 letters, digits and hyphens: ' +
+        '-c project=../analytics -c name=Annals',
+    );
+  }
+  const stateful = new Stack(app, `${context.name}Stateful`, {
+    description: 'annals: the database, the archive and the approvals',
+    terminationProtection: true,
+  });
+  const stateless = new Stack(app, context.name, { description: 'annals: functions, schedules and alarms' });
+  const project = readProject(stateless, context);
+  new Service(stateless, new Storage(stateful, {}), project);
+  return { stateful, stateless };
+}

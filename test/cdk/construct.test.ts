@@ -1,0 +1,264 @@
+import { readFileSync } from 'node:fs';
+import {
+  CfnParameter,
+  Duration,
+  aws_ec2 as ec2,
+  aws_iam as iam,
+  aws_kms as kms,
+  aws_rds as rds,
+  Stack,
+  aws_s3 as s3,
+  aws_secretsmanager as secrets,
+  aws_sns as sns,
+} from 'aws-cdk-lib';
+import { Template } from 'aws-cdk-lib/assertions';
+import { AwsSolutionsChecks } from 'cdk-nag';
+import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
+import { deploymentsIn } from '../../lib/aws/outputs.js';
+import { Annals } from '../../lib/cdk/index.js';
+import type { StorageProps } from '../../lib/cdk/props.js';
+import { Storage } from '../../lib/cdk/storage.js';
+import { ACCOUNT, type Json, resolveAssembly, testApp } from '../support/cloud-assembly.js';
+import { scratchFolder } from '../support/scratch-folder.js';
+
+const SHOP = 'examples/shop';
+const SECRET_ARN = `arn:aws:secretsmanager:us-east-1:${ACCOUNT}:secret:annals-AbCdEf`;
+
+/** As `cdk init` sets them, less the slow validator. */
+const RECOMMENDED_FLAGS = {
+  ...JSON.parse(readFileSync('node_modules/aws-cdk-lib/recommended-feature-flags.json', 'utf8')),
+  '@aws-cdk/core:validateAgainstDefaultRules': false,
+};
+
+function newStack() {
+  const { app, folder, remove } = testApp();
+  onTestFinished(remove);
+  return { app, folder, stack: new Stack(app, 'Data') };
+}
+
+const importedCluster = (stack: Stack) => ({
+  cluster: rds.DatabaseCluster.fromDatabaseClusterAttributes(stack, 'Theirs', { clusterIdentifier: 'theirs' }),
+  secret: secrets.Secret.fromSecretCompleteArn(stack, 'Login', SECRET_ARN),
+  database: 'warehouse',
+});
+
+describe('two deployments in one stack, one new and one on what the company has', () => {
+  const { app, folder, remove } = testApp(RECOMMENDED_FLAGS);
+  afterAll(remove);
+  const stack = new Stack(app, 'Data');
+  const history = new Annals(stack, 'History', {
+    project: SHOP,
+    capacity: { maxAcu: 4, pauseAfter: Duration.minutes(10) },
+    objectLockRetention: s3.ObjectLockRetention.governance(Duration.days(30)),
+  });
+  const staging = new Annals(stack, 'Staging', {
+    project: SHOP,
+    ...importedCluster(stack),
+    bucket: s3.Bucket.fromBucketName(stack, 'Lake', 'lake'),
+    archivePrefix: 'history/staging',
+    encryptionKey: kms.Key.fromKeyArn(stack, 'Key', `arn:aws:kms:us-east-1:${ACCOUNT}:key/theirs`),
+    alarmTopic: sns.Topic.fromTopicArn(stack, 'Pager', `arn:aws:sns:us-east-1:${ACCOUNT}:pager`),
+  });
+  const [approver, operator] = ['Approver', 'Operator'].map(
+    (id) => new iam.Role(stack, id, { assumedBy: new iam.AccountRootPrincipal() }),
+  ) as [iam.Role, iam.Role];
+  history.grantApprove(approver);
+  history.grantRun(operator);
+  history.connections.allowDefaultPortFrom(ec2.Peer.prefixList('pl-12345678'));
+  const auditor = new iam.Role(new Stack(app, 'Audit'), 'Auditor', { assumedBy: new iam.AccountRootPrincipal() });
+  staging.grantReadArchive(auditor);
+  app.synth();
+  const cloud = resolveAssembly({ folder }, 'test');
+  const declared: Record<string, Json> = Template.fromStack(stack).toJSON().Resources;
+  const deployments = deploymentsIn(cloud.outputs);
+  const rightsOf = (name: string) =>
+    cloud.statementsOf(cloud.ofType('IAM::Role').find(({ id }) => id.startsWith(name))?.arn ?? '');
+
+  it('keep the logical ids of what is retained, since a change would replace it', () => {
+    expect(
+      Object.keys(declared)
+        .filter((id) => declared[id].DeletionPolicy === 'Retain')
+        .sort(),
+    ).toMatchInlineSnapshot(`
+      [
+        "HistoryStorageApprovals9E705024",
+        "HistoryStorageArchive1F8A8BCF",
+        "HistoryStorageArchivePolicy343DFC3D",
+        "HistoryStorageCluster06588F7C",
+        "HistoryStorageClusterSecurityGroupC38EF53E",
+        "HistoryStorageClusterSubnetsB8267D32",
+        "HistoryStorageClusterWriter7B2DAF79",
+        "HistoryStorageKeyAC1F1DBE",
+        "HistoryStorageLoaderSecret41D229B5",
+        "HistoryStorageLoaderSecretAttachmentF3FE4ABC",
+        "HistoryStorageMasterSecret5A5D43B6",
+        "HistoryStorageMasterSecretAttachmentE8D57426",
+        "HistoryStorageReaderSecretA50A8387",
+        "HistoryStorageReaderSecretAttachment6806D32D",
+        "HistoryStorageRunSecretAttachment0AE7AC3A",
+        "HistoryStorageRunSecretB3360F0C",
+        "HistoryStorageVpc780E2C0C",
+        "HistoryStorageVpcDatabaseSubnet1RouteTableAssociation0A3A32BE",
+        "HistoryStorageVpcDatabaseSubnet1RouteTableF18BC110",
+        "HistoryStorageVpcDatabaseSubnet1Subnet5C4039DA",
+        "HistoryStorageVpcDatabaseSubnet2RouteTable77722CD4",
+        "HistoryStorageVpcDatabaseSubnet2RouteTableAssociation03DCAE9E",
+        "HistoryStorageVpcDatabaseSubnet2Subnet2F1B7CA5",
+        "StagingStorageApprovals024D286E",
+      ]
+    `);
+    expect(cloud.ofType('RDS::DBCluster').map(({ ref }) => ref)).toMatchInlineSnapshot(`
+      [
+        "annals-2d0f7e239f",
+      ]
+    `);
+  });
+
+  it('do not retain a rule that admits a peer', () => {
+    const rules = Object.values(declared).filter(({ Type }) => Type === 'AWS::EC2::SecurityGroupIngress');
+    expect(rules.map(({ Properties, DeletionPolicy }) => [Properties.SourcePrefixListId, DeletionPolicy])).toEqual([
+      ['pl-12345678', undefined],
+    ]);
+  });
+
+  it('share no name, and each has its outputs', () => {
+    expect([...deployments.keys()]).toEqual(['History', 'Staging']);
+    expect(deployments.get('Staging')).toMatchObject({
+      Deployment: 'Data-Staging',
+      ClusterArn: `arn:aws:rds:us-east-1:${ACCOUNT}:cluster:theirs`,
+      SecretArn: SECRET_ARN,
+      Database: 'warehouse',
+      BucketName: 'lake',
+      ArchivePrefix: 'history/staging',
+      TopicArn: `arn:aws:sns:us-east-1:${ACCOUNT}:pager`,
+      LoaderSecretArn: undefined,
+    });
+    expect(deployments.get('History')?.StateMachineArn).not.toBe(deployments.get('Staging')?.StateMachineArn);
+    expect(staging.metricRunsFailed().dimensions).toEqual({ Deployment: 'Data-Staging' });
+  });
+
+  it('create only what was not given', () => {
+    const made = ['RDS::DBCluster', 'S3::Bucket', 'KMS::Key', 'SNS::Topic', 'EC2::VPC'].map(
+      (type) => cloud.ofType(type).length,
+    );
+    expect(made).toEqual([1, 1, 1, 1, 1]);
+    expect(cloud.resources.filter(({ type }) => type.startsWith('Custom::')).map(({ type }) => type)).toEqual([
+      'Custom::AnnalsLogins',
+    ]);
+    expect(cloud.ofType('RDS::DBCluster')[0]?.properties.ServerlessV2ScalingConfiguration).toEqual({
+      MinCapacity: 0,
+      MaxCapacity: 4,
+      SecondsUntilAutoPause: 600,
+    });
+    expect(cloud.ofType('S3::Bucket')[0]?.properties).toMatchObject({
+      ObjectLockEnabled: true,
+      ObjectLockConfiguration: { Rule: { DefaultRetention: { Mode: 'GOVERNANCE', Days: 30 } } },
+    });
+  });
+
+  it('let an approver in through the URL alone', () => {
+    expect(rightsOf('Approver').map(({ Action, Condition }) => [Action, Condition])).toEqual([
+      ['lambda:InvokeFunctionUrl', { StringEquals: { 'lambda:FunctionUrlAuthType': 'AWS_IAM' } }],
+      ['lambda:InvokeFunction', { Bool: { 'lambda:InvokedViaFunctionUrl': true } }],
+    ]);
+  });
+
+  it('grant a run and a read of the archive, and no more', () => {
+    expect(rightsOf('Operator')).toMatchObject([
+      { Action: 'lambda:InvokeFunction', Resource: expect.stringContaining('HistoryServiceRun') },
+    ]);
+    expect(rightsOf('Auditor')).toMatchObject([
+      { Action: 's3:ListBucket', Resource: 'arn:aws:s3:::lake' },
+      { Action: ['s3:GetObject', 's3:GetObjectVersion'], Resource: 'arn:aws:s3:::lake/history/staging/*' },
+    ]);
+  });
+
+  it("are clean under cdk-nag's AwsSolutions pack", () => {
+    expect(new AwsSolutionsChecks(app).validateScope(stack).violations).toEqual([]);
+  });
+});
+
+it('takes the zones, switches and addresses of annals.yml, with vars', () => {
+  const project = scratchFolder({
+    'dbt_project.yml': 'name: shop',
+    'models/one.sql': "select 1 from {{ ref(var('parent')) }}",
+    'models/two.sql': 'select 2',
+    'annals.yml': `
+      timezone: Europe/Paris
+      notify: [data@example.com]
+      jobs:
+        nightly: {schedule: "cron(0 4 * * ? *)"}
+        later: {schedule: "rate(1 hour)", timezone: Asia/Tokyo, enabled: false}
+        by-hand: {select: one}`,
+  });
+  const { app, folder, stack } = newStack();
+  new Annals(stack, 'History', { project, vars: { parent: 'two' }, targetSchema: 'prod', ...importedCluster(stack) });
+  app.synth();
+  const cloud = resolveAssembly({ folder }, 'test');
+  const propertiesOf = (type: string) => cloud.ofType(type).map(({ properties }) => properties);
+
+  expect(cloud.outputs.HistoryTargetSchema).toBe('prod');
+  expect(propertiesOf('Scheduler::Schedule')).toMatchObject([
+    { ScheduleExpressionTimezone: 'Europe/Paris', State: 'ENABLED' },
+    { ScheduleExpressionTimezone: 'Asia/Tokyo', State: 'DISABLED' },
+  ]);
+  expect(propertiesOf('SNS::Subscription')).toMatchObject([{ Protocol: 'email', Endpoint: 'data@example.com' }]);
+  expect(propertiesOf('CloudWatch::Alarm').filter(({ MetricName }) => MetricName === 'JobOverdue')).toHaveLength(1);
+});
+
+describe('props that cannot work', () => {
+  const ownCluster = (stack: Stack, engine = rds.DatabaseClusterEngine.AURORA_POSTGRESQL) =>
+    new rds.DatabaseCluster(stack, 'Own', {
+      engine,
+      parameterGroup: rds.ParameterGroup.fromParameterGroupName(stack, 'Parameters', 'default'),
+      writer: rds.ClusterInstance.serverlessV2('Writer'),
+      vpc: new ec2.Vpc(stack, 'Vpc'),
+    });
+
+  it.each<[string, (stack: Stack) => StorageProps]>([
+    ['needs secret and database', (stack) => ({ cluster: importedCluster(stack).cluster })],
+    ['give cluster too', () => ({ database: 'warehouse' })],
+    ['capacity shapes a new cluster', (stack) => ({ ...importedCluster(stack), capacity: { maxAcu: 2 } })],
+    ['pauses only when', () => ({ capacity: { minAcu: 1, pauseAfter: Duration.hours(1) } })],
+    ['no slash at either end', () => ({ archivePrefix: 'history/' })],
+    [
+      'whole ARN',
+      (stack) => ({ ...importedCluster(stack), secret: secrets.Secret.fromSecretNameV2(stack, 'Named', 'annals') }),
+    ],
+    [
+      'needs Aurora PostgreSQL',
+      (stack) => ({ ...importedCluster(stack), cluster: ownCluster(stack, rds.DatabaseClusterEngine.AURORA_MYSQL) }),
+    ],
+    [
+      'master secret',
+      (stack) => {
+        const cluster = ownCluster(stack);
+        return { cluster, secret: cluster.secret, database: 'warehouse' };
+      },
+    ],
+    [
+      'retention on your own bucket',
+      (stack) => ({
+        bucket: s3.Bucket.fromBucketName(stack, 'Lake', 'lake'),
+        objectLockRetention: s3.ObjectLockRetention.governance(Duration.days(1)),
+      }),
+    ],
+  ])('are refused: %s', (words, propsIn) => {
+    const { stack } = newStack();
+    const props = propsIn(stack);
+    expect(() => new Storage(stack, props)).toThrow(words);
+  });
+
+  it('include a cluster without the Data API', () => {
+    const { app, stack } = newStack();
+    new Storage(stack, { ...importedCluster(stack), cluster: ownCluster(stack) });
+    expect(() => app.synth()).toThrow('enableDataApi: true');
+  });
+
+  it('include vars that are not known at synth, and a second target schema', () => {
+    const { stack } = newStack();
+    const vars = { region: new CfnParameter(stack, 'Region').valueAsString };
+    expect(() => new Annals(stack, 'One', { project: SHOP, vars })).toThrow('cannot hold tokens');
+    expect(() => new Annals(stack, 'Two', { project: SHOP, targetSchema: 'prod' })).toThrow('Keep one of them');
+  });
+});
