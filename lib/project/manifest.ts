@@ -1,4 +1,5 @@
 import type { Relation } from '../database/sql.js';
+import type { Contract, SodaFile } from './contract.js';
 import type { DataMap } from './data.js';
 import type { Transfer, TransferOptions } from './transfer.js';
 
@@ -23,6 +24,10 @@ export interface Manifest {
   readonly env: Readonly<Record<string, string>>;
   /** Macro namespace to the packages that `adapter.dispatch` searches. */
   readonly dispatch: Readonly<Record<string, readonly string[]>>;
+  /** By id. `readProject` adds them, and leaves them out when there is no `contracts/`. */
+  readonly contracts?: Readonly<Record<string, Contract>>;
+  /** By the file's name without its extension. */
+  readonly sodaFiles?: Readonly<Record<string, SodaFile>>;
 }
 
 export interface Macro {

@@ -1,0 +1,92 @@
+import type { Database, Settings } from '../database/database.js';
+import { type Sql, sql } from '../database/sql.js';
+import { UsageError } from '../errors.js';
+import { readJson } from '../ledger/json-queries.js';
+import type { Contract, ContractObject, Rule } from '../project/contract.js';
+import type { Manifest } from '../project/manifest.js';
+import { didYouMean } from '../text/suggest.js';
+import { planChecks } from './checks/plan.js';
+import { programOf, REPORT } from './checks/program.js';
+import type { CheckOptions, Subject } from './checks/subject.js';
+import { type ContractReport, contractReportSchema } from './report.js';
+
+const RULE_TIMEOUT_MS = 300_000;
+
+export interface CheckScript {
+  /** For `ReadOptions.setup`. They write nothing, need no ledger, and do not fail when a rule does. */
+  readonly setup: readonly string[];
+  /** A jsonb expression, in the same transaction, that `contractReportSchema` parses. Its `code` is null if all is well. */
+  readonly report: Sql;
+}
+
+/**
+ * Checks structure, then every rule, on one snapshot of any PostgreSQL. The column rules share one scan.
+ * With `groups: ['structure']` no row is read.
+ */
+export async function checkTable(
+  database: Database,
+  subject: Subject,
+  options: CheckOptions & { readonly settings: Settings; readonly timeoutMs?: number | undefined },
+): Promise<ContractReport> {
+  const { setup, report } = checkScript(subject, options);
+  const { settings } = options;
+  const [found] = await readJson(database, sql`select ${report}`, contractReportSchema, { settings, setup });
+  return contractReportSchema.parse(found);
+}
+
+/** `checkTable` as statements, for a caller that reads the rows in the same `Database.read`, and so the same snapshot. */
+export function checkScript(
+  subject: Subject,
+  options: CheckOptions & { readonly timeoutMs?: number | undefined },
+): CheckScript {
+  const blocks = programOf(planChecks(subject, options), 'statements');
+  return {
+    setup: [
+      sql`set local statement_timeout = ${options.timeoutMs ?? RULE_TIMEOUT_MS}`.text,
+      ...blocks.map((block) => sql`do ${block.text}`.text),
+      'set local statement_timeout to default',
+    ],
+    report: REPORT,
+  };
+}
+
+/** @throws UsageError `unknown_contract`, which lists the ids that there are */
+export function contractNamed({ contracts = {} }: Manifest, id: string): Contract {
+  const contract = Object.hasOwn(contracts, id) ? contracts[id] : undefined;
+  if (contract) return contract;
+  throw new UsageError('unknown_contract', `No contract has the id ${id}.${choices(id, Object.keys(contracts))}`);
+}
+
+/**
+ * The checks of a Soda file in `contracts/`, named without its extension, for one object. A file with a single
+ * `checks for` applies whatever table it names; otherwise the table must be the object's, or one of `otherNames`.
+ * @throws UsageError `unknown_soda_file`, also when the file has no checks for the object
+ */
+export function sodaRules(
+  { sodaFiles = {} }: Manifest,
+  name: string,
+  object: ContractObject,
+  otherNames: readonly string[] = [],
+): Rule[] {
+  const stem = name.replace(/\.ya?ml$/, '');
+  const soda = Object.hasOwn(sodaFiles, stem) ? sodaFiles[stem] : undefined;
+  if (!soda) {
+    throw new UsageError(
+      'unknown_soda_file',
+      `No Soda file is called ${name}.${choices(stem, Object.keys(sodaFiles))}`,
+    );
+  }
+  const names = [object.name, object.table, ...otherNames];
+  const isSingle = new Set(soda.tables.map(({ table }) => table)).size === 1;
+  const rules = soda.tables.flatMap(({ table, rules }) => (isSingle || names.includes(table) ? rules : []));
+  if (rules.length > 0) return rules;
+  throw new UsageError('unknown_soda_file', `It has no checks for this table. Add "checks for ${object.table}:".`, {
+    location: { file: soda.file },
+  });
+}
+
+function choices(given: string, known: readonly string[]): string {
+  return known.length > 0
+    ? `${didYouMean(given, known)} contracts/ has: ${known.join(', ')}.`
+    : ' contracts/ has none.';
+}

@@ -1,0 +1,189 @@
+import { ident, join, raw, type Sql, sql } from '../../database/sql.js';
+import type { ContractObject, LogicalType, Property } from '../../project/contract.js';
+import { plainName, TEXTS } from '../types.js';
+import type { TableColumn } from './columns.js';
+import { integerRange, STRING_FORMATS } from './formats.js';
+import { hasLogicalType } from './structure.js';
+import { anyOf, isBeyond, isNull, matches, numberOf, textOf, type Value } from './values.js';
+
+/** What one row can break by itself. Repeated keys and `unique` are left to the group `constraint` of `checkTable`. */
+export interface RowConstraint {
+  /** Such as `score.maximum`. */
+  readonly rule: string;
+  /** Such as `maximum`. */
+  readonly check: string;
+  readonly column: string;
+  /** Such as `at most 1`. */
+  readonly expected: string;
+  /** True for a row that breaks it; false or null otherwise. It names the column without a table. */
+  readonly offends: Sql;
+}
+
+/** A constraint before its column's type is known. Without `offends` there is nothing to check. */
+export interface Demand extends Omit<RowConstraint, 'column' | 'offends'> {
+  /** It holds for a column of any type. */
+  readonly anyType?: boolean;
+  readonly offends?: ((value: Value) => Sql) | undefined;
+}
+
+const JSON_FORMS: Readonly<Record<LogicalType, readonly [jsonType: string, sqlType: string]>> = {
+  string: ['string', 'text'],
+  integer: ['number', 'numeric'],
+  number: ['number', 'numeric'],
+  boolean: ['boolean', 'boolean'],
+  date: ['string', 'date'],
+  timestamp: ['string', 'timestamp with time zone'],
+  time: ['string', 'time without time zone'],
+  object: ['object', 'jsonb'],
+  array: ['array', 'jsonb'],
+};
+
+/** `required`, the key's nulls and `logicalTypeOptions`, for the columns that exist and have their logical type. */
+export function rowConstraints(object: ContractObject, columns: readonly TableColumn[]): RowConstraint[] {
+  return object.properties.flatMap((property) => {
+    const column = columns.find(({ name }) => name === property.column);
+    if (!column || !hasLogicalType(property, column)) return [];
+    const value = { sql: ident(column.name), type: column };
+    return demandsOf(object, property, column).flatMap(({ rule, check, expected, offends }) =>
+      offends ? { rule, check, column: column.name, expected, offends: offends(value) } : [],
+    );
+  });
+}
+
+export function demandsOf(object: ContractObject, property: Property, column: TableColumn | undefined): Demand[] {
+  const path = property.column;
+  const checks = [
+    ...(property.required ? ['required'] : []),
+    ...(object.primaryKey.includes(path) ? ['primaryKey'] : []),
+  ];
+  const isJsonArray = property.logicalType === 'array' && column?.kind === 'plain';
+  return [
+    ...checks.map((check) => ({ rule: `${path}.${check}`, check, expected: 'set', anyType: true, offends: isNull })),
+    ...(isJsonArray ? [jsonType(path, 'array', 'jsonType')] : []),
+    ...optionDemands(path, property),
+    ...partDemands(path, property, 1),
+  ];
+}
+
+function optionDemands(path: string, { options, logicalType }: Property): Demand[] {
+  const demands: Demand[] = [];
+  const add = (check: keyof typeof options, words: string, offends: (value: Value, given: string) => Sql): void => {
+    const given = options[check];
+    if (given === undefined || given === false) return;
+    const expected = words.replace('…', () => [given].flat().join(', '));
+    const rule = `${path}.${check === 'required' ? 'requiredKeys' : check}`;
+    demands.push({ rule, check, expected, offends: (value) => offends(value, String(given)) });
+  };
+  const zone = options.defaultTimezone;
+  add('minimum', 'at least …', (value, bound) => isBeyond(value, '<', bound, zone));
+  add('maximum', 'at most …', (value, bound) => isBeyond(value, '>', bound, zone));
+  add('exclusiveMinimum', 'above …', (value, bound) => isBeyond(value, '<=', bound, zone));
+  add('exclusiveMaximum', 'below …', (value, bound) => isBeyond(value, '>=', bound, zone));
+  add('multipleOf', 'a multiple of …', (value, step) => sql`${numberOf(value)} % ${step}::numeric <> 0`);
+  add('minLength', 'at least … long', (value, least) => sql`char_length(${textOf(value)}) < ${least}::numeric`);
+  add('maxLength', 'at most … long', (value, most) => sql`char_length(${textOf(value)}) > ${most}::numeric`);
+  add('pattern', 'like …', (value, pattern) => sql`not ${matches(value, pattern)}`);
+  add('minItems', 'at least … items long', (value, least) => sql`${itemCount(value)} < ${least}::numeric`);
+  add('maxItems', 'at most … items long', (value, most) => sql`${itemCount(value)} > ${most}::numeric`);
+  add('uniqueItems', 'free of repeated items', (value) => {
+    return sql`(select count(item) > count(distinct item) from (${itemsOf(value)}) as annals_items (item))`;
+  });
+  add('minProperties', 'an object of at least … keys', (value, least) => sql`${keyCount(value)} < ${least}::numeric`);
+  add('maxProperties', 'an object of at most … keys', (value, most) => sql`${keyCount(value)} > ${most}::numeric`);
+  add('required', 'an object with the keys …', (value) => {
+    const keys = join((options.required ?? []).map((key) => sql`${key}`));
+    return sql`(jsonb_typeof(${jsonOf(value)}) <> 'object' or not jsonb_exists_all(${jsonOf(value)}, array[${keys}]))`;
+  });
+  const { format } = options;
+  // The format of a date says how it is written, which a typed column has no part in.
+  if (format !== undefined && logicalType !== 'date' && !logicalType?.startsWith('time')) {
+    const offends = formatTest(format, logicalType);
+    demands.push({ rule: `${path}.format`, check: 'format', expected: `in the format ${format}`, offends });
+  }
+  return demands;
+}
+
+function formatTest(format: string, logicalType: LogicalType | undefined): Demand['offends'] {
+  const range = logicalType === 'integer' ? integerRange(format) : undefined;
+  if (range) return (value) => anyOf([isBeyond(value, '<', range[0]), isBeyond(value, '>', range[1])]);
+  const pattern = STRING_FORMATS.get(format);
+  if (pattern === undefined) return undefined;
+  return (value) => (TEXTS.includes(plainName(value.type)) ? sql`not ${matches(value, pattern, true)}` : sql`false`);
+}
+
+/** Items and fields are checked as JSON, whatever holds them. */
+function partDemands(path: string, { items, properties }: Property, depth: number): Demand[] {
+  const alias = ident(`annals_items_${depth}`);
+  const inItems = (offends: (value: Value) => Sql, value: Value): Sql =>
+    sql`exists (select from (${itemsOf(value)}) as ${alias} (item) where ${offends(jsonValue(sql`${alias}.item`))})`;
+  return [
+    ...(items ? jsonDemands(`${path}[]`, items, depth).map((demand) => within(demand, inItems)) : []),
+    ...properties.flatMap((field) =>
+      jsonDemands(`${path}.${field.column}`, field, depth).map((demand) =>
+        within(demand, (offends, value) => {
+          const member = jsonValue(sql`nullif(${jsonOf(value)} -> ${field.column}::text, 'null')`);
+          return sql`(${jsonOf(value)} is not null and ${offends(member)})`;
+        }),
+      ),
+    ),
+  ];
+}
+
+function jsonDemands(path: string, property: Property, depth: number): Demand[] {
+  const { logicalType, required } = property;
+  const [form, base] = JSON_FORMS[logicalType ?? 'object'];
+  const typed = ({ sql: json }: Value): Value => ({
+    sql: sql`(case when jsonb_typeof(${json}) = ${form} then ${json} #>> '{}' end)::${raw(base)}`,
+    type: { base, kind: 'plain' },
+  });
+  return [
+    ...(required ? [{ rule: `${path}.required`, check: 'required', expected: 'set', offends: isNull }] : []),
+    ...(logicalType ? [jsonType(path, logicalType, 'type')] : []),
+    ...optionDemands(path, property).map((demand) => within(demand, (offends, value) => offends(typed(value)))),
+    ...partDemands(path, property, depth + 1),
+  ];
+}
+
+function jsonType(path: string, logicalType: LogicalType, check: string): Demand {
+  const offends = (value: Value): Sql => sql`
+    case jsonb_typeof(${jsonOf(value)})
+      when ${JSON_FORMS[logicalType][0]} then ${logicalType === 'integer' ? sql`${jsonOf(value)}::numeric % 1 <> 0` : false}
+      else ${jsonOf(value)} is not null
+    end`;
+  return { rule: `${path}.${check}`, check, expected: `of the type ${logicalType}`, offends };
+}
+
+function within(demand: Demand, wrap: (offends: (value: Value) => Sql, value: Value) => Sql): Demand {
+  const { offends } = demand;
+  return { ...demand, offends: offends && ((value) => wrap(offends, value)) };
+}
+
+function jsonValue(json: Sql): Value {
+  return { sql: json, type: { base: 'jsonb', kind: 'plain' } };
+}
+
+/** JSON's null counts as no value. */
+function jsonOf(value: Value): Sql {
+  return sql`nullif(to_jsonb(${value.sql}), 'null')`;
+}
+
+function holding(value: Value, form: 'array' | 'object'): Sql {
+  return sql`case when jsonb_typeof(${jsonOf(value)}) = ${form} then ${jsonOf(value)} end`;
+}
+
+function itemsOf(value: Value): Sql {
+  return value.type.kind === 'array'
+    ? sql`select to_jsonb(unnest(${value.sql}))`
+    : sql`select nullif(jsonb_array_elements(${holding(value, 'array')}), 'null')`;
+}
+
+function itemCount(value: Value): Sql {
+  return value.type.kind === 'array'
+    ? sql`cardinality(${value.sql})`
+    : sql`jsonb_array_length(${holding(value, 'array')})`;
+}
+
+/** What is no object has no keys. */
+function keyCount(value: Value): Sql {
+  return sql`case when ${jsonOf(value)} is not null then (select count(*) from jsonb_object_keys(${holding(value, 'object')})) end`;
+}

@@ -1,0 +1,25 @@
+import { sql } from '../../database/sql.js';
+import { AnnalsError } from '../../errors.js';
+import { hasFailed } from '../../ledger/entries.js';
+import { note } from '../../ledger/steps.js';
+import type { Contract } from '../../project/contract.js';
+import type { NodeContext } from '../context.js';
+import { execute } from '../execute.js';
+
+/**
+ * Call before a contract's checks. If it differs from the last one that ran under its id, the ledger keeps it, with
+ * an entry of its own that carries the `contract_changed` event. Safe to repeat.
+ */
+export async function recordContract(context: NodeContext, contract: Contract): Promise<void> {
+  const { id, version, digest, file, text } = contract;
+  const [last] = await context.database.query(sql`
+    select digest from annals.contracts where scope_id = ${context.scope.id}::uuid and contract = ${id}
+    order by number desc limit 1`);
+  if (last?.[0] === digest) return;
+
+  const relation = { schema: 'annals', name: `contract ${id}` };
+  const task = { id: `contract_version.${id}`, name: id, kind: 'contract_version', relation };
+  const keep = sql`select annals.keep_contract(${context.run.id}::uuid, ${id}, ${version}, ${digest}, ${file}, ${text})`;
+  const entry = await execute(task, context, async () => ({ steps: [note('events', keep)] }));
+  if (entry?.error && hasFailed(entry)) throw new AnnalsError(entry.error.code, entry.error.message);
+}
