@@ -81,6 +81,11 @@ async function measure(database: Database, root: string): Promise<void> {
     results.push({ round: 'one period changed', ...result });
   }
   console.table(results);
+  const started = performance.now();
+  await execute('create table app.copy as select * from analytics.fct_income');
+  console.log(
+    `For scale, the cheapest model of these rows, a plain copy, takes ${Math.round(performance.now() - started)} ms.`,
+  );
   const ratios = results.slice(1).map(({ total, model }) => total / model);
   const median = ratios.sort((one, other) => one - other)[ROUNDS >> 1] ?? Number.NaN;
   console.log(

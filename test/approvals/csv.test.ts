@@ -16,6 +16,7 @@ describe('the approvals CSV', () => {
       '\ufeffMonth_Year;Correct Version;Comment\r\nJanuary 2022;10.02.2022 08:00;Café\r\n;;\r\n',
       Buffer.from('\ufeffmonth_year\tcorrect_version\tcomment\r\nJanuary 2022\t2/10/2022 8:00:00 AM\tCafé', 'utf16le'),
       Buffer.from('comment,month_year,correct_version\nCafé ,January\u00a02022,3\n,February 2022,', 'latin1'),
+      'month_year,correct_version,comment\r\nJan-22,2/10/22 8:00,Café\r\n',
       null,
     ];
     for (const content of resaved) {
@@ -108,6 +109,9 @@ test.each([
   ['2022-02-10', ['2022-02-10 00:00:00']],
   ['2022-02-30T08:00:00Z', []],
   ['2022-02-10 13:00 PM', []],
+  ['10-Feb-22 8:00', ['2022-02-10 08:00:00']],
+  ['February 3, 2022 4:00:00 PM', ['2022-02-03 16:00:00']],
+  ['3 Junk 2022', []],
   ['44602.33', []],
 ])('the time %s is read as %j', (text, times) => {
   expect(timesMeantBy(text)).toEqual(times);

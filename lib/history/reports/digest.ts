@@ -1,5 +1,5 @@
 import type { Column } from '../../database/database.js';
-import { ident, join, raw, type Sql, sql } from '../../database/sql.js';
+import { ident, join, nothing, raw, type Sql, sql } from '../../database/sql.js';
 import { family, isNumber } from '../column-types.js';
 
 // The SQL here must run under CANONICAL_SETTINGS. docs/reports.md specifies the digest for other readers.
@@ -12,8 +12,8 @@ export function digestOf(alias: string, columns: readonly Column[]): Sql {
 }
 
 /** An aggregate that is equal for rows of equal values, however their types spell them: 1.5 is 1.50. */
-export function valuesDigestOf(alias: string, columns: readonly Column[]): Sql {
-  return aggregate(alias, columns, valueText);
+export function valuesDigestOf(alias: string, columns: readonly Column[], only?: Sql): Sql {
+  return aggregate(alias, columns, valueText, only);
 }
 
 /** One text for all values of a type that are equal. */
@@ -27,7 +27,7 @@ export function cell(alias: string, name: string): Sql {
   return sql`${raw(alias)}.${ident(name)}`;
 }
 
-function aggregate(alias: string, columns: readonly Column[], spell: Spelling): Sql {
+function aggregate(alias: string, columns: readonly Column[], spell: Spelling, only?: Sql): Sql {
   const pairs = columns
     .map((column) => ({ ...column, label: Buffer.from(`${column.name}\0`) }))
     .sort((one, other) => Buffer.compare(one.label, other.label))
@@ -36,5 +36,5 @@ function aggregate(alias: string, columns: readonly Column[], spell: Spelling): 
       return sql`coalesce(${`\\x${label.toString('hex')}`}::bytea || ${text} || ${'\\x00'}::bytea, '')`;
     });
   const hashes = sql`array_agg(sha256(${join([sql`''::bytea`, ...pairs], ' || ')}))`;
-  return sql`annals.digest(${hashes})`;
+  return sql`annals.digest(${hashes}${only ? sql` filter (where ${only})` : nothing})`;
 }

@@ -9,7 +9,7 @@ import { isNumber } from '../column-types.js';
 import { hasZone, isMoment } from '../conversions.js';
 import { cell, valueText } from './digest.js';
 import { anyRowOf, periodColumns, type ReportSession } from './report-table.js';
-import { fold, secondsOf, timesMeantBy } from './written-times.js';
+import { fold, monthsMeantBy, secondsOf, timesMeantBy } from './written-times.js';
 
 const PERIODS_SHOWN = 12;
 
@@ -131,5 +131,5 @@ function meanings(text: string, type: string): string[] {
   const folded = fold(text);
   if (isMoment(type)) return [folded, ...timesMeantBy(folded)];
   if (isNumber(type)) return [folded.replace(/^\+?0*(?=\d)/, '').replace(/\.0*$|(?<=\.\d*[1-9])0+$/, '')];
-  return [folded];
+  return [folded, ...monthsMeantBy(folded)];
 }

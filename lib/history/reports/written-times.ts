@@ -7,6 +7,9 @@ const YEAR_FIRST = /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)(.*)$/;
 const YEAR_LAST = /^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(.*)$/;
 const TIME_OF_DAY = /^(?:(?:t|,? )(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d(?::?\d\d)?)?)?$/;
 
+const MONTHS = 'january february march april may june july august september october november december'.split(' ');
+const NAMED_MONTH = /^(?:(\d\d?)\.?[ -]([a-z]{3,9})\.?|([a-z]{3,9})\.? (\d\d?),?)[ -](\d{4}|\d\d)/;
+
 /** Text without the differences that editors and spreadsheets bring: letter case, kinds of space, Unicode forms. */
 export function fold(text: string): string {
   return text.normalize('NFC').replace(/\s+/g, ' ').trim().toLowerCase();
@@ -25,7 +28,7 @@ export function secondsOf(moment: Sql, timezone: string): Sql[] {
  * its zone comes back in UTC, ending in `+00`. Text that is no time gives none.
  */
 export function timesMeantBy(text: string): string[] {
-  const folded = fold(text);
+  const folded = withMonthNumber(fold(text));
   const iso = YEAR_FIRST.exec(folded);
   const [, first = '', second = '', third = '', rest = ''] = iso ?? YEAR_LAST.exec(folded) ?? [];
   const clock = TIME_OF_DAY.exec(rest);
@@ -34,9 +37,34 @@ export function timesMeantBy(text: string): string[] {
   if (half && Number(hour) > 12) return [];
   const hours = half ? (Number(hour) % 12) + (half === 'pm' ? 12 : 0) : Number(hour);
   const time = `${twoDigits(hours)}:${minute}:${seconds}`;
-  const year = third.length === 2 ? `${Number(third) < 70 ? 20 : 19}${third}` : third;
+  const year = fullYear(third);
   const days = iso ? [day(first, second, third)] : [day(year, first, second), day(year, second, first)];
   return [...new Set(days)].flatMap((date) => (zone ? inUtc(`${date}T${time}`, zone) : `${date} ${time}`));
+}
+
+/** The months that a spreadsheet saves as `Jan-22`, folded. */
+export function monthsMeantBy(text: string): string[] {
+  const [, name = '', digits = ''] = /^([a-z]{3})-(\d\d)$/.exec(fold(text)) ?? [];
+  const month = monthNumber(name);
+  const year = fullYear(digits);
+  return month === 0 ? [] : [`${MONTHS[month - 1]} ${year}`, `${name} ${year}`, `${year}-${twoDigits(month)}`];
+}
+
+/** `10 Feb 2022` and `February 10, 2022` become `2022-02-10`. */
+function withMonthNumber(folded: string): string {
+  const [date, dayFirst, nameSecond, nameFirst, daySecond, year = ''] = NAMED_MONTH.exec(folded) ?? [];
+  const month = monthNumber(nameSecond ?? nameFirst ?? '');
+  if (!date || month === 0) return folded;
+  return day(fullYear(year), String(month), dayFirst ?? daySecond ?? '') + folded.slice(date.length);
+}
+
+/** From 1, or 0 for no month. */
+function monthNumber(name: string): number {
+  return name === '' ? 0 : MONTHS.findIndex((month) => month.startsWith(name)) + 1;
+}
+
+function fullYear(digits: string): string {
+  return digits.length === 2 ? `${Number(digits) < 70 ? 20 : 19}${digits}` : digits;
 }
 
 function day(year: string, month: string, dayOfMonth: string): string {

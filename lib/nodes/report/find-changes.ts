@@ -61,7 +61,7 @@ export function findChangesSteps(rows: RowsTable, source: Sql): Step[] {
     run(sql`analyze pg_temp.annals_candidates`),
     run(sql`
       create temp table annals_staged as
-      select candidate.period as annals_period, source.*
+      select candidate.period as annals_period, candidate.version is not null as annals_has_version, source.*
       from (
         select ${join([
           sql`${spelling((index) => cell('source', groups[index]?.name ?? ''))} as annals_spelling`,
@@ -167,7 +167,7 @@ function checkedPeriods(rows: RowsTable): Sql {
     from pg_temp.annals_candidates as candidate
     left join (
       select annals_period, count(*) as row_count, ${digestOf('staged', compared)} as digest,
-        ${valuesDigestOf('staged', compared)} as values_digest,
+        ${valuesDigestOf('staged', compared, raw('annals_has_version'))} as values_digest,
         ${fingerprint(rows, raw('annals_checksum'))} as fingerprint
       from pg_temp.annals_staged as staged
       group by annals_period
