@@ -11,7 +11,7 @@ import { type Profile, readProfile } from '../project/profiles.js';
 import { openExistingSession, openSession } from '../run/open-session.js';
 import { parseYaml } from '../text/yaml.js';
 import { type CommonOptions, commonOptions, parseOptions } from './flags.js';
-import { openLocalDatabase, openLocalStores } from './local-stores.js';
+import { openLocalArchive, openLocalDatabase, openLocalStores } from './local-stores.js';
 import { type Paint, painter, printable, type Terminal } from './terminal.js';
 
 /** One command line: its options, and the project and stores that they name, each opened when first needed. */
@@ -52,6 +52,10 @@ export class Invocation {
     if (this.#given.database) return Promise.resolve(this.#given.database);
     this.#database ??= openLocalDatabase(this, () => this.#readProfile());
     return this.#database;
+  }
+
+  async archive(): Promise<Stores['archive']> {
+    return this.#given.archive ?? openLocalArchive(this);
   }
 
   async stores(): Promise<Stores> {

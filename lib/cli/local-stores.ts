@@ -26,7 +26,10 @@ export async function openLocalDatabase(
   return (await import('../database/pglite-database.js')).openEmbedded(join(root, OWN_FOLDER, 'database'));
 }
 
-export async function openLocalStores({ options, terminal, root }: Invocation, database: Database): Promise<Stores> {
-  const archive = await openArchive(options.archive ?? join(root, OWN_FOLDER, 'archive'), terminal.cwd);
-  return { database, archive, approvals: ledgerApprovals(database) };
+export function openLocalArchive({ options, terminal, root }: Invocation): Promise<Stores['archive']> {
+  return openArchive(options.archive ?? join(root, OWN_FOLDER, 'archive'), terminal.cwd);
+}
+
+export async function openLocalStores(invocation: Invocation, database: Database): Promise<Stores> {
+  return { database, archive: await invocation.archive(), approvals: ledgerApprovals(database) };
 }

@@ -1,3 +1,5 @@
+import { createInterface } from 'node:readline';
+
 /** The process, as far as the CLI knows it. */
 export interface Terminal {
   readonly cwd: string;
@@ -7,6 +9,8 @@ export interface Terminal {
   readonly color: boolean;
   /** Aborts at the first Ctrl-C. */
   readonly interrupted: () => AbortSignal;
+  /** Puts a question to the person, if there is one. */
+  readonly ask?: ((question: string) => Promise<string>) | undefined;
   out(text: string): void;
   err(text: string): void;
 }
@@ -24,6 +28,15 @@ export function printable(text: string): string {
   return text.replace(/[^\P{Cc}\n\t]/gu, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`);
 }
 
+/** Ctrl-C and Ctrl-D give the empty answer. */
+function ask(question: string): Promise<string> {
+  const lines = createInterface({ input: process.stdin, output: process.stderr });
+  return new Promise<string>((resolve) => {
+    lines.once('close', () => resolve(''));
+    lines.question(question, resolve);
+  }).finally(() => lines.close());
+}
+
 export function processTerminal(): Terminal {
   const { env, stdin, stdout, stderr } = process;
   let interruption: AbortController | undefined;
@@ -31,6 +44,7 @@ export function processTerminal(): Terminal {
     cwd: process.cwd(),
     env,
     interactive: Boolean(stdin.isTTY && stderr.isTTY),
+    ask: stdin.isTTY && stderr.isTTY ? ask : undefined,
     color: Boolean(stdout.isTTY) && !env.NO_COLOR && env.TERM !== 'dumb',
     interrupted: () => {
       if (!interruption) {

@@ -2,14 +2,17 @@ import type { CommandSpec } from '../command.js';
 import { approvalsCommand, approveCommand, revokeCommand } from './approvals.js';
 import { backfillCommand } from './backfill.js';
 import { doctorCommand } from './doctor.js';
+import { eraseCommand } from './erase.js';
 import { explainCommand } from './explain.js';
 import { repairCommand, undoCommand } from './mend.js';
 import { compileCommand, depsCommand, lsCommand, operationCommand } from './project.js';
 import { snapshotReadingCommands } from './read-snapshot.js';
 import { replayCommand } from './replay.js';
+import { restoreCommand } from './restore.js';
 import { runCommands } from './run.js';
 import { runsCommand } from './runs.js';
 import { sqlCommand } from './sql.js';
+import { verifyCommand } from './verify.js';
 import { versionsCommand } from './versions.js';
 
 /** In the order of the help text. */
@@ -32,4 +35,7 @@ export const COMMANDS: readonly CommandSpec[] = [
   backfillCommand,
   undoCommand,
   repairCommand,
+  verifyCommand,
+  restoreCommand,
+  eraseCommand,
 ];

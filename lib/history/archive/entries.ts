@@ -19,7 +19,7 @@ export const fileSchema = z.object({ change: z.enum(CHANGES), sha256: hashSchema
 const named = z.object({ schema: z.string(), name: z.string() });
 export const userTypeSchema = z.discriminatedUnion('kind', [
   named.extend({ kind: z.literal('enum'), labels: z.array(z.string()) }),
-  named.extend({ kind: z.literal('domain'), base: z.string(), checks: z.array(z.string()) }),
+  named.extend({ kind: z.literal('domain'), base: z.string() }),
   named.extend({ kind: z.literal('range'), base: z.string() }),
   named.extend({ kind: z.literal('composite'), attributes: z.array(z.object({ name: z.string(), type: z.string() })) }),
   named.extend({ kind: z.literal('extension'), extension: z.string() }),

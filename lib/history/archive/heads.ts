@@ -1,10 +1,30 @@
 import { z } from 'zod';
+import { JOURNAL } from '../../archive/layout.js';
 import type { Sealed } from '../../archive/seal.js';
 import type { Database } from '../../database/database.js';
 import { json, type Sql, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
-import { queryJson } from '../../ledger/json-queries.js';
-import { headOf, type JournalEntry, type Shelf, type TableEntry } from './entries.js';
+import { queryJson, readJson } from '../../ledger/json-queries.js';
+import { headOf, headSchema, type JournalEntry, type Pin, type Shelf, type TableEntry } from './entries.js';
+
+/** The head of each chain as the ledger knows it. */
+export function notedHeadsQuery(scopeId: string): Sql {
+  return sql`
+    select jsonb_build_object('table', chain, 'name', coalesce(name, chain), 'number', number, 'hash', hash)
+    from annals.archive_heads as head
+    left join annals.tables as history on history.id::text = chain
+    where head.scope_id = ${scopeId}::uuid`;
+}
+
+export const notedSchema = headSchema.extend({ table: z.string(), name: z.string() });
+
+export function notedHeads(database: Database, scopeId: string): Promise<Pin[]> {
+  return readJson(database, notedHeadsQuery(scopeId), notedSchema);
+}
+
+export function journalLength(noted: readonly Pin[]): number {
+  return noted.find(({ table }) => table === JOURNAL)?.number ?? 0;
+}
 
 /** The statement by which the ledger learns that the archive has an entry. */
 export function noteArchived(scopeId: string, chain: string, sealed: Sealed<JournalEntry | TableEntry>): Sql {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { readParquet } from '../../archive/parquet.js';
+import { type Field, readParquet } from '../../archive/parquet.js';
 import { ArchiveDamageError } from '../../archive/seal.js';
 import type { Row } from '../../database/database.js';
 import { sha256 } from '../../text/hash.js';
@@ -13,7 +13,7 @@ const erasureSchema = z.object({ salt: z.string(), id_hashes: z.array(z.string()
 /** The versions that an erasure removes, by the salted hashes of their ids. */
 export type Erasure = z.infer<typeof erasureSchema>;
 
-export interface FileOfEntry {
+interface FileOfEntry {
   readonly entry: TableEntry;
   readonly file: RowsFile;
   readonly key: string;
@@ -55,10 +55,9 @@ export async function filesToErase(
   const isErased = erasedBy(erasure);
   const found: FileOfEntry[] = [];
   for (const entry of withReplacements(entries)) {
-    const ids = entry.fields.filter((_, index) => index === idPosition(entry));
     for (const file of entry.files) {
       const key = shelf.layout.file(entry.table.id, entry.number, file);
-      for await (const rows of readParquet(await shelf.file(key, file.sha256), ids)) {
+      for await (const rows of readParquet(await shelf.file(key, file.sha256), idField(entry))) {
         if (!rows.some(([id]) => isErased(id))) continue;
         found.push({ entry, file, key });
         break;
@@ -94,9 +93,13 @@ export async function replaceErasedFiles(
   return replaces;
 }
 
-function erasedBy({ salt, id_hashes }: Erasure): (id: string | null | undefined) => boolean {
+export function erasedBy({ salt, id_hashes }: Erasure): (id: string | null | undefined) => boolean {
   const hashes = new Set(id_hashes);
   return (id) => typeof id === 'string' && hashes.has(sha256(salt + id));
+}
+
+export function idField(entry: TableEntry): Field[] {
+  return entry.fields.filter((_, index) => index === idPosition(entry));
 }
 
 function idPosition({ batch }: TableEntry): number {

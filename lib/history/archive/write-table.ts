@@ -67,7 +67,8 @@ async function entryFor(
   const files = await writeRows(copy, history, own.batch, fields);
 
   const short = CHANGES.find((change) => rowsIn(files, change) !== rowsExpected(own.batch, change));
-  if (short) {
+  const wasErased = history.batches.some(({ kind, number }) => kind === 'erase' && number > link.number);
+  if (short && !wasErased) {
     if (await wasOvertaken(copy, history)) throw new OvertakenError(history);
     const finding =
       `Batch ${link.number} of ${history.name} ${short} ${own.batch[short]} rows, but the database now has ` +

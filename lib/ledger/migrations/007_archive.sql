@@ -39,14 +39,14 @@ create table annals.erasures (
   primary key (table_id, batch)
 );
 
--- How many steps of a restore are done. `work` is 'journal', or a history table's id.
+-- An unfinished restore, and how many of its turns are done. `work` is 'journal', or a history table's id.
 create table annals.restores (
   scope_id uuid not null,
   work text not null,
   -- The table that is filled apart from the real one, or NULL when the real one catches up.
   stage uuid,
   first_batch integer not null default 1,
-  steps integer not null default 0,
+  turns integer not null default 0,
   primary key (scope_id, work)
 );
 
@@ -54,7 +54,8 @@ create function annals.salted(salt text, value text) returns text
 language sql stable parallel safe
 return encode(sha256(convert_to(salt || value, 'UTF8')), 'hex');
 
--- A row of the ledger as the archive keeps it: without the messages and details that may hold row values.
+-- A row of the ledger as the archive keeps it: without the messages and details that may hold row values. A column
+-- that a later migration adds must come out NULL, or not at all, for the rows from before it.
 create function annals.archived_form(source text, ledger_row anyelement) returns jsonb
 language plpgsql stable set timezone = 'UTC' as $$
 declare
@@ -148,7 +149,7 @@ create function annals.batch_records(history uuid, batch_number integer) returns
 language sql stable as $$
   select coalesce(jsonb_agg(jsonb_build_object('source', source, 'content', content) order by source, content::text collate "C"), '[]')
   from (
-    select 'report_lineages', annals.archived_form('report_lineages', lineage) from annals.report_lineages as lineage
+    select 'report_lineages', annals.archived_form('report_lineages', origin) from annals.report_lineages as origin
     where table_id = history and batch = batch_number
     union all
     select 'report_versions', annals.archived_form('report_versions', recorded) from annals.report_versions as recorded
@@ -199,8 +200,7 @@ language sql stable set search_path = pg_catalog as $$
       case typtype
         when 'e' then jsonb_build_object('kind', 'enum', 'labels',
           array(select enumlabel from pg_enum where enumtypid = id order by enumsortorder))
-        when 'd' then jsonb_build_object('kind', 'domain', 'base', format_type(typbasetype, typtypmod), 'checks',
-          array(select pg_get_constraintdef(oid) from pg_constraint where contypid = id and contype = 'c' order by conname))
+        when 'd' then jsonb_build_object('kind', 'domain', 'base', format_type(typbasetype, typtypmod))
         when 'r' then jsonb_build_object('kind', 'range', 'base',
           (select format_type(rngsubtype, null) from pg_range where rngtypid = id))
         when 'c' then jsonb_build_object('kind', 'composite', 'attributes', array(
@@ -280,3 +280,80 @@ return exists (
     select from jsonb_array_elements(pins) where annals.next_batch((value->>'table')::uuid) <= (value->>'number')::integer
   )
 );
+
+-- Puts archived rows back into the ledger's tables. Rows that are there stay, but a run may learn how it ended.
+create function annals.restore_records(records jsonb) returns void
+language plpgsql as $$
+declare
+  source text;
+  content jsonb;
+  not_archived constant text := 'The text of this message is not kept in the archive.';
+begin
+  for source, content in select value->>'source', value->'content' from jsonb_array_elements(records) loop
+    if source = 'entries' then
+      content := content || jsonb_build_object(
+        'error_message', case when content->>'error_code' is not null then not_archived end,
+        'warnings', array(
+          select jsonb_build_object('code', code, 'message', format('%s: %s', code, not_archived))
+          from jsonb_array_elements_text(content->'warnings') as code
+        )
+      );
+      -- A node's last entry is found by position, so new ones must come after this one.
+      perform setval(sequence, greatest((content->>'position')::bigint, pg_sequence_last_value(sequence::regclass)))
+      from pg_get_serial_sequence('annals.entries', 'position') as sequence;
+    end if;
+    execute format(
+      'insert into annals.%1$I as stored (%2$s) select %2$s from jsonb_populate_record(null::annals.%1$I, $1) on conflict %3$s',
+      source,
+      (select string_agg(quote_ident(key), ', ') from jsonb_object_keys(content) as key),
+      case source
+        when 'runs' then '(id) do update set status = excluded.status, finished_at = excluded.finished_at '
+          'where stored.finished_at is null'
+        when 'tables' then '(id) do update set node = excluded.node, name = excluded.name, '
+          'schema_name = excluded.schema_name, table_name = excluded.table_name'
+        else 'do nothing'
+      end
+    ) using content;
+  end loop;
+end
+$$;
+
+-- Does the steps of a restore, and gives their warnings. With a turn, it does them once however often they are sent.
+create function annals.restore_steps(scope uuid, work_name text, turn integer, steps jsonb, settings jsonb) returns jsonb
+language plpgsql set jit = off as $$
+declare
+  progress jsonb := '{"entry": {}, "batch": {}, "details": {}, "warnings": []}';
+  step jsonb;
+begin
+  if turn is not null then
+    update annals.restores set turns = turn where scope_id = scope and work = work_name and turns = turn - 1;
+    if not found then
+      return '[]';
+    end if;
+  end if;
+  perform annals.use_settings(settings || '{"annals.restoring": "on"}');
+  for step in select jsonb_array_elements(steps) loop
+    progress := annals.do_step(null, step, progress);
+  end loop;
+  return jsonb_path_query_array(progress, '$.warnings[*].message');
+end
+$$;
+
+-- A history table that was moved aside keeps the names of our indexes, which the restored one will need.
+create function annals.free_index_names(target_schema text) returns void
+language plpgsql as $$
+declare
+  taken oid;
+begin
+  for taken in
+    select indexrelid
+    from pg_index
+    join pg_class on pg_class.oid = indexrelid
+    join pg_namespace on pg_namespace.oid = relnamespace
+    where nspname = target_schema and relname ~ '^annals_([0-9a-f]{12}|[0-9a-f]{32})_' and pg_has_role(relowner, 'usage')
+      and not exists (select from annals.tables where annals.relation_oid(schema_name, table_name) = indrelid)
+  loop
+    execute format('alter index %s rename to %I', taken::regclass, 'annals_aside_' || taken);
+  end loop;
+end
+$$;

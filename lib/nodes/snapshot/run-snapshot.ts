@@ -16,6 +16,7 @@ import { amendRows } from './amendments.js';
 import { type Pass, stageChanges } from './changes.js';
 import { comparisonOf } from './comparison.js';
 import { define, probesOf } from './definition.js';
+import { dropErasedKeys } from './erased-keys.js';
 import { guardDeletions, guardKeys, guardNewKey, warnOfTimes } from './guards.js';
 import { planIndexes } from './indexes.js';
 import { markerLookup } from './marker.js';
@@ -84,6 +85,7 @@ export function planSnapshot(node: SnapshotNode, context: NodeContext, descripti
     ...(comparison.keyChanged && !isBridging ? [guardNewKey(pass)] : []),
     ...indexes.beforeWrites,
     ...stageChanges(pass),
+    ...(claim.last ? dropErasedKeys(pass) : []),
     ...guardKeys(pass),
     ...(hardDeletes === 'ignore' || context.allowMassDelete ? [] : [guardDeletions(pass)]),
     ...warnOfTimes(pass),

@@ -1,0 +1,67 @@
+import { Option } from 'commander';
+import { z } from 'zod';
+import { UsageError } from '../../errors.js';
+import { counted } from '../../history/archive/findings.js';
+import { startNewArchive } from '../../history/archive/new-archive.js';
+import { type RestoredTable, restoreHistory } from '../../history/archive/restore.js';
+import { scopeNameOf } from '../../run/open-session.js';
+import { type CommandSpec, command, type Output } from '../command.js';
+import type { Invocation } from '../invocation.js';
+import { printable } from '../terminal.js';
+
+export const restoreCommand: CommandSpec = command({
+  usage: 'restore',
+  summary: 'Bring back from the archive the history that the database lacks',
+  example: 'annals restore --archive s3://my-bucket/annals',
+  flags: [
+    new Option('-s, --select <tables...>', 'only these lost snapshots, reports or incremental models'),
+    new Option('--accept-loss', 'go on without rows that neither the archive nor the database still has'),
+    new Option('--new-archive', 'the other way round: write all history to an empty archive, and keep to that one'),
+  ],
+  options: z.object({
+    select: z.array(z.string()).default([]),
+    acceptLoss: z.boolean().default(false),
+    newArchive: z.boolean().default(false),
+  }),
+  async run(invocation, _args, { select, acceptLoss, newArchive }) {
+    if (newArchive && (select.length > 0 || acceptLoss)) {
+      throw new UsageError('bad_usage', '--new-archive takes neither --select nor --accept-loss.');
+    }
+    if (newArchive) return writeNewArchive(invocation);
+
+    const { paint } = invocation;
+    const onTable = ({ kind, name, relation, batches }: RestoredTable): void => {
+      const facts = paint('dim', printable(`${counted(batches, 'batch', 'batches')} into ${relation}`));
+      invocation.say(`${paint('green', 'ok'.padEnd(6))} ${kind.padEnd(9)} ${printable(name)}  ${facts}`);
+    };
+    const name = scopeNameOf(await invocation.project());
+    const restored = await restoreHistory(await invocation.stores(), name, { select, acceptLoss, onTable });
+    for (const warning of restored.warnings) invocation.warn(warning);
+    const parts = [
+      counted(restored.tables.length, 'table'),
+      restored.journalEntries > 0 && 'the ledger',
+      restored.approvals > 0 && counted(restored.approvals, 'approval event'),
+    ];
+    const summary = paint(
+      'bold',
+      `Restored ${new Intl.ListFormat('en').format(parts.filter((part) => part !== false))}.`,
+    );
+    return {
+      json: { status: 'success', ...restored },
+      text: `\n${summary} Next: annals verify, then annals build for models, indexes and grants.`,
+    };
+  },
+});
+
+async function writeNewArchive(invocation: Invocation): Promise<Output> {
+  const session = await invocation.existingSession();
+  const { warnings } = await startNewArchive(session);
+  for (const warning of warnings) invocation.warn(warning);
+  const { location } = session.archive;
+  const failed = warnings.length > 0;
+  return {
+    json: { status: failed ? 'error' : 'success', archive: location, warnings },
+    text: `The archive is now ${printable(location)}. Head hashes from the earlier one do not hold for it.`,
+    failed,
+  };
+}

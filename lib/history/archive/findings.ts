@@ -1,0 +1,48 @@
+import { ArchiveDamageError } from '../../archive/seal.js';
+
+/** Something that `verify` found. Its message holds names and counts, and never a row's values. */
+export interface Finding {
+  readonly code: string;
+  /** Null for what belongs to no history table. */
+  readonly table: string | null;
+  readonly batch: number | null;
+  readonly message: string;
+}
+
+export interface Place {
+  readonly table?: string | undefined;
+  readonly batch?: number | undefined;
+}
+
+export class Findings {
+  readonly problems: Finding[] = [];
+  readonly warnings: Finding[] = [];
+
+  problem(code: string, place: Place, text: string): void {
+    this.problems.push(finding(code, place, text));
+  }
+
+  warning(code: string, place: Place, text: string): void {
+    this.warnings.push(finding(code, place, text));
+  }
+
+  /** Gives nothing, and notes the problem, if what is read is damaged. */
+  async unlessDamaged<T>(place: Place, reading: Promise<T>): Promise<T | undefined> {
+    try {
+      return await reading;
+    } catch (error) {
+      if (!(error instanceof ArchiveDamageError)) throw error;
+      this.problem(error.code, place, error.message);
+      return undefined;
+    }
+  }
+}
+
+export function counted(count: number, one: string, many = `${one}s`): string {
+  return `${count} ${count === 1 ? one : many}`;
+}
+
+function finding(code: string, { table, batch }: Place, text: string): Finding {
+  const where = [table, batch === undefined ? undefined : `batch ${batch}`].filter(Boolean).join(', ');
+  return { code, table: table ?? null, batch: batch ?? null, message: where ? `${where}: ${text}` : text };
+}

@@ -1,0 +1,75 @@
+import type { ApprovalRecord, ApprovalStore } from '../../approvals/approval-store.js';
+import { LEDGER_LOCATION, ledgerApprovals } from '../../approvals/ledger-approvals.js';
+import { JOURNAL } from '../../archive/layout.js';
+import { ArchiveDamageError } from '../../archive/seal.js';
+import type { Database } from '../../database/database.js';
+import { sql } from '../../database/sql.js';
+import { AnnalsError } from '../../errors.js';
+import { run } from '../../ledger/steps.js';
+import type { JournalEntry } from './entries.js';
+import { noteArchived } from './heads.js';
+import { type Restoration, recordSteps, TurnBuilder, takeTurn } from './restore-steps.js';
+
+/** Puts the records of these entries of the journal back. The ledger's own note of its head is the progress. */
+export async function restoreJournal(restoration: Restoration, first: number, last: number): Promise<void> {
+  const { shelf, scopeId } = restoration;
+  const builder = new TurnBuilder();
+  for (let number = first; number <= last; number++) {
+    const sealed = await shelf.journalEntry(number);
+    if (!sealed) throw new ArchiveDamageError(`${shelf.layout.entry(JOURNAL, number)} is missing.`);
+    await restoreSeeds(restoration, sealed.entry);
+    const steps = [...recordSteps(sealed.entry.records), run(noteArchived(scopeId, JOURNAL, sealed))];
+    for (const full of builder.add(steps)) await takeTurn(restoration, full);
+  }
+  await takeTurn(restoration, builder.take());
+}
+
+async function restoreSeeds(
+  { database, shelf, acceptLoss, warn }: Restoration,
+  { seeds }: JournalEntry,
+): Promise<void> {
+  for (const { upload, chunks } of seeds) {
+    for (const [chunk, hash] of chunks.entries()) {
+      try {
+        const rows = Buffer.from(await shelf.file(shelf.layout.seedChunk(hash), hash)).toString();
+        await database.query(sql`
+          insert into annals.uploads (hash, chunk, rows) values (${upload}, ${chunk}, ${rows}::jsonb)
+          on conflict do nothing`);
+      } catch (error) {
+        if (!(error instanceof ArchiveDamageError)) throw error;
+        if (!acceptLoss)
+          throw new ArchiveDamageError(
+            `${error.message} Put it back, or go on without it: annals restore --accept-loss`,
+          );
+        warn(`${error.message} Versions that read this seed cannot be replayed.`);
+      }
+    }
+  }
+}
+
+/** The events of the ledger that a store of its own lacks, because it is new or was lost. */
+export async function approvalsLacking(
+  database: Database,
+  approvals: ApprovalStore,
+  scope: string,
+): Promise<ApprovalRecord[]> {
+  if (approvals.location === LEDGER_LOCATION) return [];
+  const reports = await database.query(
+    sql`select distinct report from annals.approvals where scope_id = ${scope}::uuid`,
+  );
+  const lacking: ApprovalRecord[] = [];
+  for (const report of reports.flatMap(([name]) => name ?? [])) {
+    const mirrored = await ledgerApprovals(database).list({ scope, report }, 1);
+    const recorded = await approvals.list({ scope, report }, 1);
+    const other = recorded.find(({ hash }, index) => index < mirrored.length && mirrored[index]?.hash !== hash);
+    if (other) {
+      throw new AnnalsError(
+        'approvals_diverged',
+        `Event ${other.sequence} in the approvals of ${report} is not the same in ${approvals.location} as in the ` +
+          'archive, and restore never overwrites. Restore with an empty table for the approvals.',
+      );
+    }
+    lacking.push(...mirrored.slice(recorded.length));
+  }
+  return lacking;
+}
