@@ -1,21 +1,17 @@
 import { existsSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { Duplex } from 'node:stream';
 import { PGlite } from '@electric-sql/pglite';
 import pg from 'pg';
 import { AnnalsError, messageOf } from '../errors.js';
 import { ConnectionError } from './database.js';
 import { lockDirectory } from './directory-lock.js';
+import { socketTo } from './pglite-socket.js';
 import { CLEAR_SESSION, type Connections } from './wire-database.js';
 
 const DATABASE = 'analytics';
 /** No superuser, like Aurora's master user: what works on a laptop then works when deployed. */
 const ROLE = 'annals';
 const POSTGRES_VERSION = '18';
-
-/** AuthenticationOk and ReadyForQuery. PGlite's one session is open already. */
-const WELCOME = Buffer.from('R\0\0\0\x08\0\0\0\0Z\0\0\0\x05I', 'latin1');
-const TERMINATE = 'X'.charCodeAt(0);
 
 /** The embedded database's one connection, lent to one call at a time. */
 export async function embeddedConnections(directory: string): Promise<Connections> {
@@ -40,7 +36,9 @@ async function start(data: string): Promise<PGlite> {
         `${POSTGRES_VERSION}. Open it with the release that made it.`,
     );
   }
-  return PGlite.create(data, { database: DATABASE });
+  // Low enough that a runaway function meets PostgreSQL's limit before it overflows JavaScript's stack.
+  const startParams = [...PGlite.defaultStartParams, '-c', 'max_stack_depth=400kB'];
+  return PGlite.create(data, { database: DATABASE, startParams });
 }
 
 /** Builds it aside, so that `data` is whole or absent. */
@@ -92,33 +90,10 @@ async function connect(pglite: PGlite, unlock: () => void): Promise<Connections>
     close() {
       closing ??= takeTurn()
         .then(() => client.end())
-        .then(() => pglite.close())
+        // A crashed one must write no more. The next start recovers from its log.
+        .then(() => (failure === undefined ? pglite.close() : undefined))
         .finally(unlock);
       return closing;
     },
   };
-}
-
-/** Lets pg talk to PGlite, whose own client would drop a U+FEFF at the start of a value. */
-function socketTo(pglite: PGlite): Duplex {
-  let hasStarted = false;
-  async function exchange(request: Buffer): Promise<void> {
-    if (!hasStarted) {
-      hasStarted = true;
-      socket.push(WELCOME);
-    } else if (request[0] === TERMINATE) {
-      socket.destroy();
-    } else {
-      const replies: Buffer[] = [];
-      await pglite.execProtocolRawStream(request, { onRawData: (bytes) => replies.push(Buffer.from(bytes)) });
-      socket.push(Buffer.concat(replies));
-    }
-  }
-  const socket: Duplex = new Duplex({
-    read() {},
-    writev(writes, done) {
-      exchange(Buffer.concat(writes.map(({ chunk }) => chunk))).then(() => done(), done);
-    },
-  });
-  return Object.assign(socket, { setNoDelay() {}, connect: () => process.nextTick(() => socket.emit('connect')) });
 }

@@ -7,7 +7,7 @@ import { createInterface } from 'node:readline';
 import { expect, onTestFinished, test } from 'vitest';
 import { lockDirectory } from '../../lib/database/directory-lock.js';
 import { openEmbedded } from '../../lib/database/pglite-database.js';
-import { sql } from '../../lib/database/sql.js';
+import { raw, sql } from '../../lib/database/sql.js';
 import { copyEmbeddedTemplate } from '../support/embedded-template.js';
 
 function newDirectory() {
@@ -99,6 +99,24 @@ test('lets exactly one of several starters take a lock, whether it is free or st
     expect(answers.toSorted()).toEqual([...Array(starters.length - 1).fill('database_locked'), 'won']);
     await starters.splice(answers.indexOf('won'), 1)[0]?.kill();
   }
+});
+
+test('reports SQL that overflows the stack, and loses nothing', async () => {
+  const directory = newDirectory();
+  copyEmbeddedTemplate(directory);
+  const database = await openEmbedded(directory);
+  const execute = (script: string) => database.execute([script], { settings: {} });
+  await execute(
+    `create table t as select 1 as n; create function f() returns int language plpgsql as 'begin return f(); end'`,
+  );
+  await expect(execute('select f()')).rejects.toThrow('stack depth limit');
+  const halfDone = `begin delete from t; execute 'select ${Array(50_000).fill(1).join('+')}'; end`;
+  await expect(database.submit(raw(`do $$ ${halfDone} $$`))).rejects.toThrow(/did not say|stack depth/);
+  await database.close();
+
+  const reopened = await openEmbedded(directory);
+  expect(await reopened.query(sql`select n::text from t`)).toEqual([['1']]);
+  await reopened.close();
 });
 
 function leaveLock(directory: string, edit: (holder: object) => string) {
