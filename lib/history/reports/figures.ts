@@ -112,8 +112,13 @@ export async function compareFigures(
   };
 }
 
-function isFigure(type: string): boolean {
+export function isFigure(type: string): boolean {
   return isNumber(type) || type === 'money';
+}
+
+/** A figure as an exact decimal. */
+export function decimalOf(value: Sql, type: string): Sql {
+  return type === 'money' ? sql`${value}::numeric` : sql`${value}::text::numeric`;
 }
 
 /** Rows of any columns as arrays: their text, their text to compare by, and their decimal value. */
@@ -121,7 +126,7 @@ function side(name: string, rows: Sql, columns: readonly Column[], isKey: (colum
   const each = (wanted: readonly Column[], spell: (value: Sql, type: string) => Sql): Sql =>
     sql`array[${join(wanted.map((column) => spell(cell('side', column.name), column.type)))}]`;
   const decimal = (value: Sql, type: string): Sql =>
-    isFigure(type) ? sql`coalesce(${value}${type === 'money' ? sql`` : sql`::text`}::numeric, 0)` : sql`null`;
+    isFigure(type) ? sql`coalesce(${decimalOf(value, type)}, 0)` : sql`null`;
   const keys = columns.filter(isKey);
   return sql`
     select ${name} as side,
