@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
-import { cpSync, rmSync } from 'node:fs';
+import { cpSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type BuildOptions, build } from 'esbuild';
-import { HANDLERS, REQUIRE_BANNER, writeBundle } from '../lib/cdk/bundles.js';
+import { bundleOf, HANDLERS, REQUIRE_BANNER } from '../lib/cdk/bundles.js';
 
 /** A test builds a package of its own by naming another folder for `dist` to go in. */
 const outdir = join(process.argv[2] ?? '.', 'dist');
@@ -20,7 +20,7 @@ rmSync(outdir, { recursive: true, force: true });
 // The CLI and the parse at synth carry their dependencies, because one file starts much faster than hundreds.
 await build({
   ...common,
-  entryPoints: { annals: 'bin/annals.ts', 'parse-project': 'lib/cdk/parse-project.ts' },
+  entryPoints: { annals: 'bin/annals.ts', index: 'lib/index.ts', 'parse-project': 'lib/cdk/parse-project.ts' },
   splitting: true,
   external: ['@electric-sql/pglite', '@aws-sdk/*', 'pg-native'],
   banner: { js: REQUIRE_BANNER },
@@ -29,7 +29,8 @@ cpSync('lib/ledger/migrations', join(outdir, 'migrations'), { recursive: true })
 
 // Without the banner's top-level await, so that a CommonJS app can require it.
 await build({ ...common, entryPoints: { cdk: 'lib/cdk/index.ts' }, packages: 'external' });
-for (const handler of HANDLERS) writeBundle(handler, join(outdir, 'lambdas', `${handler}.mjs`));
+mkdirSync(join(outdir, 'lambdas'));
+for (const handler of HANDLERS) writeFileSync(join(outdir, 'lambdas', `${handler}.mjs`), bundleOf(handler));
 
 const tsc = ['node_modules/typescript/bin/tsc', '--project', 'tsconfig.types.json', '--outDir', join(outdir, 'types')];
 execFileSync(process.execPath, tsc, { stdio: 'inherit' });

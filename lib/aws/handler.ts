@@ -19,7 +19,8 @@ export function lambdaHandler<T>(handle: Handler<T>): Handler<T> {
     .before(({ context }) => logger.addContext(context))
     .onError((request) => {
       const facts = factsOf(request.error);
-      logger.error('invocation failed', { ...facts });
+      const frames = request.error?.stack?.match(/index\.mjs:\d+:\d+/g);
+      logger.error('invocation failed', { ...facts, frames });
       const said = [facts.code, facts.sqlState && `SQLSTATE ${facts.sqlState}`, ...facts.causes].filter(Boolean);
       const message = request.error instanceof PayloadError ? request.error.message : said.join(', ');
       request.error = Object.assign(new Error(message), { name: facts.code, stack: `${facts.code}: ${message}` });

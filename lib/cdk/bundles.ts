@@ -1,4 +1,5 @@
-import { copyFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 
@@ -13,36 +14,25 @@ export const REQUIRE_BANNER = "const require=(await import('node:module')).creat
 const IS_PACKED = !import.meta.url.endsWith('.ts');
 
 const pathOf = (relative: string): string => fileURLToPath(new URL(relative, import.meta.url));
-const fromHere = createRequire(import.meta.url);
 
 export const MIGRATIONS = pathOf(IS_PACKED ? './migrations' : '../ledger/migrations');
 
 /** What `node` needs to run the parse. */
 export function parseScriptArguments(): string[] {
-  if (IS_PACKED) return [pathOf('./parse-project.js')];
-  return ['--import', pathToFileURL(fromHere.resolve('tsx')).href, pathOf('./parse-project.ts')];
+  return IS_PACKED ? [pathOf('./parse-project.js')] : fromSource('./parse-project.ts');
 }
 
-/** Writes a handler as one file, with the SDK in it: the runtime's own may be any version. */
-export function writeBundle(name: HandlerName, file: string): void {
-  if (IS_PACKED) {
-    copyFileSync(pathOf(`./lambdas/${name}.mjs`), file);
-    return;
-  }
-  const { buildSync }: typeof import('esbuild') = fromHere('esbuild');
-  buildSync({
-    entryPoints: [pathOf(`../../lambdas/${name}.ts`)],
-    outfile: file,
-    bundle: true,
-    minify: true,
-    // Errors are told apart by the names of their classes.
-    keepNames: true,
-    format: 'esm',
-    platform: 'node',
-    target: 'node20',
-    // The SDK's ES modules shake down to the commands in use.
-    mainFields: ['module', 'main'],
-    banner: { js: REQUIRE_BANNER },
-    logLevel: 'warning',
-  });
+const bundles = new Map<HandlerName, Buffer>();
+
+/** A handler as one file, the same for every project. */
+export function bundleOf(name: HandlerName): Buffer {
+  if (IS_PACKED) return readFileSync(pathOf(`./lambdas/${name}.mjs`));
+  const script = [...fromSource('../../scripts/bundle-handler.ts'), pathOf(`../../lambdas/${name}.ts`)];
+  const bundle = bundles.get(name) ?? execFileSync(process.execPath, script, { maxBuffer: Number.POSITIVE_INFINITY });
+  bundles.set(name, bundle);
+  return bundle;
+}
+
+function fromSource(script: string): string[] {
+  return ['--import', pathToFileURL(createRequire(import.meta.url).resolve('tsx')).href, pathOf(script)];
 }

@@ -11,7 +11,7 @@ import {
 import type { Construct } from 'constructs';
 import { MANIFEST_FILE, PROJECT_FOLDER } from '../aws/asset-layout.js';
 import { acknowledge } from './acknowledge.js';
-import { type HandlerName, MIGRATIONS, writeBundle } from './bundles.js';
+import { bundleOf, type HandlerName, MIGRATIONS } from './bundles.js';
 import type { ParsedProject } from './read-project.js';
 
 type FunctionProps = Omit<lambda.FunctionProps, 'runtime' | 'handler'> & { readonly handler?: string };
@@ -45,7 +45,7 @@ export function createLogGroup(scope: Construct, id: string): logs.LogGroup {
 /** A handler's bundle. With a project, also the ledger's migrations, the manifest and the data files. */
 export function codeOf(scope: Construct, handler: HandlerName, project?: ParsedProject): lambda.Code {
   const tryBundle = (folder: string): boolean => {
-    writeBundle(handler, join(folder, 'index.mjs'));
+    writeFileSync(join(folder, 'index.mjs'), bundleOf(handler));
     if (!project) return true;
     cpSync(MIGRATIONS, join(folder, 'migrations'), { recursive: true });
     writeFileSync(join(folder, MANIFEST_FILE), JSON.stringify(project.manifest));

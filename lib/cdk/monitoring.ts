@@ -17,7 +17,7 @@ import { allow } from './grants.js';
 
 export interface MonitoringProps {
   readonly deployment: string;
-  /** Those that are enabled. */
+  /** Those that are enabled and recur. */
   readonly jobs: readonly ScheduledJob[];
   readonly topic: sns.ITopic;
   readonly deadLetters: sqs.IQueue;

@@ -11,7 +11,7 @@ import {
 import { Construct } from 'constructs';
 import type { RunEnvironment, StoresEnvironment } from '../aws/environment.js';
 import type { Outputs } from '../aws/outputs.js';
-import { scheduledJobs } from '../aws/schedule.js';
+import { ONCE, scheduledJobs } from '../aws/schedule.js';
 import { gitCommitOf } from '../project/git-commit.js';
 import { acknowledge } from './acknowledge.js';
 import { codeOf, createFunction } from './functions.js';
@@ -57,7 +57,7 @@ export class Service extends Construct {
     schedules.node.addDependency(stateMachine, ...(logins ? [new Logins(this, storage, logins)] : []));
     this.monitoring = new Monitoring(this, {
       deployment: this.deployment,
-      jobs: jobs.filter(({ enabled }) => enabled),
+      jobs: jobs.filter(({ enabled, schedule }) => enabled && !ONCE.test(schedule)),
       topic: this.topic,
       deadLetters: this.deadLetters,
     });

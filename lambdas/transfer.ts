@@ -1,0 +1,20 @@
+import { dynamoApprovals } from '../lib/approvals/dynamo-approvals.js';
+import { s3Archive } from '../lib/archive/s3-archive.js';
+import { deployedDatabase, deployedProject, lazily } from '../lib/aws/deployed.js';
+import { transferEnvironment } from '../lib/aws/environment.js';
+import { lambdaHandler } from '../lib/aws/handler.js';
+import { deployedConnections } from '../lib/aws/transfer-connections.js';
+import { serveTransfer, type TransferDeployment } from '../lib/aws/transfer-invocation.js';
+
+const deployment = lazily((): TransferDeployment => {
+  const environment = transferEnvironment.parse(process.env);
+  // The role may reach neither the archive nor the approvals. A transfer only asks where they are.
+  const stores = {
+    database: deployedDatabase(environment),
+    archive: s3Archive({ bucket: environment.ANNALS_BUCKET, prefix: environment.ANNALS_ARCHIVE_PREFIX }),
+    approvals: dynamoApprovals({ tableName: environment.ANNALS_APPROVALS_TABLE }),
+  };
+  return { project: deployedProject(), stores, connections: deployedConnections(environment.ANNALS_CONNECTIONS) };
+});
+
+export const handler = lambdaHandler((event, context) => serveTransfer(deployment(), event, context));

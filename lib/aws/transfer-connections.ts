@@ -1,0 +1,59 @@
+import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import { z } from 'zod';
+import { openDataApi } from '../database/data-api-database.js';
+import { AnnalsError } from '../errors.js';
+import type { Connections } from '../nodes/transfer/connections.js';
+import { connectByUrl } from '../nodes/transfer/url-connection.js';
+import type { DeployedConnection } from './environment.js';
+import { IMPATIENT } from './handler.js';
+import { clusterNamespace } from './lineage.js';
+
+/** As RDS writes a login. */
+const loginSchema = z.object({
+  host: z.string(),
+  port: z.coerce.number().default(5432),
+  username: z.string(),
+  password: z.string(),
+  dbname: z.string().default('postgres'),
+});
+
+const secrets = new SecretsManagerClient(IMPATIENT);
+
+export function deployedConnections(deployed: Readonly<Record<string, DeployedConnection>>): Connections {
+  const named = new Map(Object.entries(deployed));
+  return {
+    async postgres({ connection }) {
+      const found = named.get(connection);
+      if (found?.type === 'url') return connectByUrl(connection, await readUrl(connection, found.secretArn));
+      if (found?.type === 'data-api') return { database: openDataApi(found), namespace: clusterNamespace(found.resourceArn, found.address) };
+      throw new AnnalsError('connection_failed', `The connection ${connection} is not deployed. Deploy the stack again.`);
+    },
+    dynamoTableName({ connection, label }) {
+      const found = named.get(connection);
+      return (found?.type === 'dynamodb' && found.tables.find(([written]) => written === label)?.[1]) || label;
+    },
+  };
+}
+
+/** Read for every transfer, so that a rotated password needs no deployment. */
+async function readUrl(connection: string, secretArn: string): Promise<string> {
+  const failure = (fault: string): AnnalsError =>
+    new AnnalsError('connection_failed', `The secret of the connection ${connection}, ${secretArn}, ${fault}`);
+  const { SecretString = '' } = await secrets.send(new GetSecretValueCommand({ SecretId: secretArn })).catch((error: unknown) => {
+    throw failure(`cannot be read (${error instanceof Error ? error.name : 'unknown'}).`);
+  });
+  if (/^\s*postgres(ql)?:\/\//i.test(SecretString)) return SecretString;
+  const login = loginSchema.safeParse(parseJson(SecretString)).data;
+  if (!login) throw failure('must hold a postgres:// URL, or JSON with host, port, username, password and dbname.');
+  const [user, password, database] = [login.username, login.password, login.dbname].map(encodeURIComponent);
+  return `postgres://${user}:${password}@${login.host}:${login.port}/${database}`;
+}
+
+/** The parser's own message would quote the secret. */
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

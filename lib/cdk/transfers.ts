@@ -1,0 +1,134 @@
+import {
+  CfnOutput,
+  Duration,
+  aws_iam as iam,
+  type aws_lambda as lambda,
+  Stack,
+  aws_secretsmanager as secretsmanager,
+} from 'aws-cdk-lib';
+import { Construct } from 'constructs';
+import type { DeployedConnection, StoresEnvironment } from '../aws/environment.js';
+import { UsageError } from '../errors.js';
+import { type DynamoTable, placesOf, s3ObjectOf, transfersOf } from '../project/transfer.js';
+import { didYouMean } from '../text/suggest.js';
+import { acknowledge } from './acknowledge.js';
+import { addressOf } from './cluster-address.js';
+import { codeOf, createFunction } from './functions.js';
+import { allow, allowDatabase, allowKey, allowSecret } from './grants.js';
+import type { TransferProps } from './props.js';
+import type { ParsedProject } from './read-project.js';
+import type { Storage } from './storage.js';
+import type { TransferConnection } from './transfer-connection.js';
+
+interface Setting {
+  readonly storage: Storage;
+  readonly project: ParsedProject;
+  readonly environment: StoresEnvironment;
+}
+
+type Way = TransferConnection['way'];
+
+const DYNAMO_CALLS = ['dynamodb:DescribeTable', 'dynamodb:BatchWriteItem', 'dynamodb:Scan'];
+
+/** The one function that holds a driver and the rights to other stores, and the only one that may sit in a VPC. */
+class Transfers extends Construct {
+  readonly function: lambda.Function;
+
+  constructor(scope: Construct, { storage, project, environment }: Setting, props: TransferProps) {
+    super(scope, 'Transfers');
+    const { transferVpc: vpc, transferVpcSubnets: vpcSubnets } = props;
+    this.function = createFunction(this, 'Transfer', {
+      description: 'annals: does the transfers of a run',
+      code: codeOf(this, 'transfer', project),
+      memorySize: 2048,
+      timeout: Duration.minutes(15),
+      environment,
+      ...(vpc && { vpc, vpcSubnets }),
+    });
+    allowDatabase(this.function, storage, storage.access.secret);
+    const { role } = this.function;
+    if (vpc && role) {
+      role.addManagedPolicy(iam.ManagedPolicy.fromAwsManagedPolicyName('service-role/AWSLambdaVPCAccessExecutionRole'));
+      acknowledge(role, { IAM4: 'Lambda needs this policy to make its network interfaces.' });
+    }
+
+    const given = new Map(Object.entries(props.transferConnections ?? {}));
+    const places = transfersOf(project.manifest).flatMap(placesOf);
+    const deployed = new Map<string, DeployedConnection>();
+    for (const place of places) {
+      const object = place.kind === 'csv' && s3ObjectOf(place);
+      if (object) this.#allowObject(object);
+      if (place.kind !== 'postgres' && place.kind !== 'dynamodb') continue;
+      const { connection } = place;
+      const way = given.get(connection)?.way;
+      if (way && (way.type === 'dynamodb') !== (place.kind === 'dynamodb')) {
+        throw this.#badProps(`${connection} has the type ${place.kind} in annals.yml, and ${way.type} here.`);
+      }
+      if (place.kind === 'dynamodb') {
+        const known = deployed.get(connection);
+        const tables = known?.type === 'dynamodb' ? known.tables : [];
+        deployed.set(connection, { type: 'dynamodb', tables: [...tables, [place.label, this.#allowTable(place, way)]] });
+      } else if (!deployed.has(connection)) deployed.set(connection, this.#allowPostgres(connection, way));
+    }
+    this.function.addEnvironment('ANNALS_CONNECTIONS', Stack.of(this).toJsonString(Object.fromEntries(deployed)));
+  }
+
+  #allowPostgres(connection: string, way: Way | undefined): DeployedConnection {
+    if (way?.type === 'data-api') {
+      const { cluster, secret, database } = way;
+      allowDatabase(this.function, { access: { cluster } }, secret);
+      return { type: 'data-api', resourceArn: cluster.clusterArn, secretArn: secret.secretArn, database, address: addressOf(cluster) };
+    }
+    const secret = way?.type === 'url' ? way.secret : this.#createSecret(connection);
+    allowSecret(this.function, secret);
+    return { type: 'url', secretArn: secret.secretArn };
+  }
+
+  /** So that a project deploys with no props at all. The transfer fails, naming the secret, until it holds the URL. */
+  #createSecret(connection: string): secretsmanager.ISecret {
+    const description = `annals: put the postgres:// URL of the connection ${connection} here`;
+    const secret = new secretsmanager.Secret(this, `Connection-${connection}`, { description });
+    acknowledge(secret, { SMG4: "It holds another database's login, which only that database's owner can rotate." });
+    new CfnOutput(this, `Secret-${connection}`, { description, value: secret.secretArn });
+    return secret;
+  }
+
+  /** Gives the table's real name. */
+  #allowTable({ connection, label, region }: DynamoTable, way: Way | undefined): string {
+    if (way?.type !== 'dynamodb') {
+      const arn = Stack.of(this).formatArn({ service: 'dynamodb', region, resource: 'table', resourceName: label });
+      allow(this.function, DYNAMO_CALLS, arn);
+      return label;
+    }
+    const table = Object.hasOwn(way.tables, label) ? way.tables[label] : undefined;
+    if (!table) throw this.#badProps(`${connection} lacks the table ${label}, which a transfer writes.`);
+    allow(this.function, DYNAMO_CALLS, table.tableArn);
+    allowKey(this.function, table.encryptionKey, 'dynamodb', ['kms:Decrypt']);
+    return table.tableName;
+  }
+
+  #allowObject({ bucket, key }: { bucket: string; key: string }): void {
+    const arn = `arn:${Stack.of(this).partition}:s3:::${bucket}`;
+    // In a policy these characters are wildcards or variables, unless they are written so.
+    allow(this.function, ['s3:GetObject'], `${arn}/${key.replace(/[*?$]/g, (character) => `\${${character}}`)}`);
+    // Without the right to list, S3 answers 403 for a missing key, and not 404.
+    allow(this.function, ['s3:ListBucket'], arn);
+  }
+
+  #badProps(fault: string): UsageError {
+    return new UsageError('bad_props', `${this.node.path}: transferConnections: ${fault}`);
+  }
+}
+
+/** Nothing for a project without transfers. A prop that would have no effect is an error. */
+export function createTransfers(scope: Construct, setting: Setting, props: TransferProps): lambda.Function | undefined {
+  const transfers = transfersOf(setting.project.manifest);
+  const used = transfers.flatMap(placesOf).flatMap((place) => ('connection' in place ? place.connection : []));
+  const unused = Object.keys(props.transferConnections ?? {}).find((name) => !used.includes(name));
+  const fault =
+    (unused !== undefined && `No transfer in annals.yml uses the connection ${unused}.${didYouMean(unused, used)}`) ||
+    (props.transferVpc && transfers.length === 0 && 'transferVpc is given, and annals.yml has no transfers.') ||
+    (props.transferVpcSubnets && !props.transferVpc && 'transferVpcSubnets needs transferVpc.');
+  if (fault) throw new UsageError('bad_props', `${scope.node.path}: ${fault}`);
+  return transfers.length === 0 ? undefined : new Transfers(scope, setting, props).function;
+}

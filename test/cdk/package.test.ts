@@ -1,0 +1,41 @@
+import { execFile } from 'node:child_process';
+import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { expect, it } from 'vitest';
+import { resolveAssembly } from '../support/cloud-assembly.js';
+import { scratchFolder } from '../support/scratch-folder.js';
+
+const node = (args: string[], options = {}) => promisify(execFile)(process.execPath, args, options);
+
+const APP = `
+  import { App, Stack } from 'aws-cdk-lib';
+  import { Annals } from 'annals/cdk';
+  const app = new App({ outdir: 'cdk.out' });
+  new Annals(new Stack(app, 'Data'), 'History', { project: 'shop' });
+  app.synth();`;
+
+it('annals/cdk synthesizes from the built package, with neither esbuild nor tsx', { timeout: 300_000 }, async () => {
+  const folder = scratchFolder({ 'app.mjs': APP });
+  const modules = join(folder, 'node_modules');
+  mkdirSync(modules);
+  await node(['--import', 'tsx', 'scripts/build.ts', join(modules, 'annals')]);
+  cpSync('package.json', join(modules, 'annals/package.json'));
+  for (const name of ['aws-cdk-lib', 'constructs', 'croner'])
+    symlinkSync(resolve('node_modules', name), join(modules, name), 'junction');
+  cpSync('examples/shop', join(folder, 'shop'), { recursive: true });
+
+  await node(['app.mjs'], { cwd: folder, env: { ...process.env, PATH: '', NODE_PATH: '' } });
+
+  const cloud = resolveAssembly({ folder: join(folder, 'cdk.out') }, 'test');
+  const run = cloud.ofType('Lambda::Function').find(({ ref }) => ref === cloud.outputs.HistoryRunFunctionName);
+  const asset = run ? cloud.assetOf(run) : '';
+  expect(readdirSync(asset).sort()).toEqual(['index.mjs', 'manifest.json', 'migrations', 'project']);
+  expect(readdirSync(join(asset, 'project/seeds')).sort()).toEqual(['orders.csv', 'products.csv']);
+  const loaded = await node(['-e', "import('./index.mjs').then(({ handler }) => console.log(typeof handler))"], {
+    cwd: asset,
+  });
+  expect(loaded.stdout).toBe('function\n');
+  const { types } = JSON.parse(readFileSync('package.json', 'utf8')).exports['./cdk'];
+  expect(readFileSync(join(modules, 'annals', types), 'utf8')).toContain('AnnalsProps');
+});
