@@ -123,7 +123,7 @@ export function s3Archive({ bucket: Bucket, prefix = '', client = defaultClient(
   });
 }
 
-function defaultClient(): S3Client {
+export function defaultClient(): S3Client {
   const endpoint = process.env.AWS_ENDPOINT_URL_S3 || process.env.AWS_ENDPOINT_URL || '';
   return new S3Client({
     // A bucket's name cannot be put in front of a loopback host.

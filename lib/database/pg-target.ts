@@ -72,6 +72,12 @@ export function clientConfigs(target: PgTarget): pg.ClientConfig[] {
   }));
 }
 
+/** The server as OpenLineage names it, without the login. */
+export function namespaceOf(target: PgTarget): string {
+  const { host = process.env.PGHOST, port = process.env.PGPORT } = 'url' in target ? fieldsOfUrl(target.url) : target;
+  return `postgres://${!host || host.startsWith('/') ? 'localhost' : host}:${port || 5432}`;
+}
+
 function fieldsOfUrl(url: string): PgFields {
   // The URL holds the password, so no message repeats it.
   const fix = 'Write it as postgres://user:password@host:5432/database, with special characters percent-encoded.';

@@ -25,7 +25,7 @@ export interface Plan {
   readonly templateHash?: string | undefined;
   readonly upload?: string | undefined;
   /** How the node ended without any work in the database. */
-  readonly outcome?: Pick<Entry, 'status'> & Partial<Pick<Entry, 'error' | 'warnings'>>;
+  readonly outcome?: Pick<Entry, 'status'> & Partial<Pick<Entry, 'error' | 'warnings' | 'details'>>;
 }
 
 export interface Patience {

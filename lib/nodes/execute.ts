@@ -16,7 +16,8 @@ export interface Task {
   readonly relation: Relation;
 }
 
-export interface Work extends Pick<Plan, 'writesHistory' | 'materialized' | 'sql' | 'templateHash' | 'upload'> {
+export interface Work
+  extends Pick<Plan, 'writesHistory' | 'materialized' | 'sql' | 'templateHash' | 'upload' | 'outcome'> {
   readonly steps: readonly Step[];
   readonly inputs?: readonly Input[];
   /** A better message for a step that PostgreSQL refused. */

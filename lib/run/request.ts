@@ -3,6 +3,7 @@ import type { Entry } from '../ledger/entries.js';
 import type { Run } from '../ledger/runs.js';
 import type { TransferRunner } from '../nodes/context.js';
 import type { TransferOptions } from '../project/transfer.js';
+import type { LineageSettings } from './lineage/settings.js';
 
 export const RUN_COMMANDS = ['build', 'run', 'snapshot', 'seed', 'test', 'transfer'] as const;
 
@@ -38,6 +39,8 @@ export interface RunControls {
   readonly onStart?: ((run: Run) => Promise<void>) | undefined;
   /** Without it, a transfer fails. */
   readonly transfer?: TransferRunner | undefined;
+  /** Where to send OpenLineage events. */
+  readonly lineage?: LineageSettings | undefined;
   readonly onPlan?: ((plan: Plan) => void) | undefined;
   readonly onEntry?: ((entry: Entry) => void) | undefined;
 }

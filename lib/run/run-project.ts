@@ -8,6 +8,7 @@ import type { NodeContext } from '../nodes/context.js';
 import type { Manifest, Project } from '../project/manifest.js';
 import { selectNodes } from '../project/selection.js';
 import { beginRun } from './begin-run.js';
+import { openLineage } from './lineage/lineage.js';
 import { openSession } from './open-session.js';
 import { type Scheduled, scheduleNodes } from './order.js';
 import type { RunControls, RunRequest } from './request.js';
@@ -56,13 +57,19 @@ async function runScheduled(
       ...otherDatabases(session.project.manifest, context.databaseName),
       ...(await mirrorApprovals(session)),
     );
+    const lineage = controls.lineage && !request.dryRun ? openLineage(context, controls.lineage) : undefined;
+    const begin: Progress['begin'] = (node) => lineage?.begun({ ...node, node: node.id });
     const record = (entry: Entry): void => {
+      lineage?.ended(entry);
       entries.set(entry.node, entry);
       controls.onEntry?.(entry);
     };
     const inParallel = database.driver !== 'pglite' && !request.dryRun;
     const threads = inParallel ? (request.threads ?? session.project.manifest.target.threads) : 1;
-    if (await runAll(schedule, context, { entries, record, resumed }, threads)) {
+    const hasEnded = await runAll(schedule, context, { entries, begin, record, resumed }, threads).finally(async () =>
+      warnings.push(...((await lineage?.close()) ?? [])),
+    );
+    if (hasEnded) {
       status = [...entries.values()].some(({ error }) => error) ? 'error' : 'success';
       await finishRun(database, run, status);
     }

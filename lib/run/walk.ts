@@ -8,6 +8,7 @@ import type { Scheduled } from './order.js';
 export interface Progress {
   /** By node id. Those that are there at the start are not run again. */
   readonly entries: Map<string, Entry>;
+  readonly begin: (node: Scheduled['node']) => void;
   readonly record: (entry: Entry) => void;
   /** Another process has had this run, and may have left statements running. */
   readonly resumed: boolean;
@@ -19,7 +20,7 @@ const UPSTREAM_FAILED = 'upstream_failed';
 export async function walk(
   schedule: readonly Scheduled[],
   context: NodeContext,
-  { entries, record, resumed }: Progress,
+  { entries, begin, record, resumed }: Progress,
   threads: number,
 ): Promise<boolean> {
   const waiting = new Set(schedule.filter(({ node }) => !entries.has(node.id)));
@@ -28,6 +29,7 @@ export async function walk(
 
   const start = (next: Scheduled): void => {
     waiting.delete(next);
+    begin(next.node);
     const work = unlessBegun(next.node.id, context, resumed, () => attend(next, context, entries))
       .then((entry) => entry && record(entry))
       .catch((fault) => void faults.push(fault))

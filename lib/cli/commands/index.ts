@@ -12,12 +12,14 @@ import { restoreCommand } from './restore.js';
 import { runCommands } from './run.js';
 import { runsCommand } from './runs.js';
 import { sqlCommand } from './sql.js';
+import { transferCommand } from './transfer.js';
 import { verifyCommand } from './verify.js';
 import { versionsCommand } from './versions.js';
 
 /** In the order of the help text. */
 export const COMMANDS: readonly CommandSpec[] = [
   ...runCommands,
+  transferCommand,
   compileCommand,
   lsCommand,
   depsCommand,

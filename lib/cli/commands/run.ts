@@ -1,18 +1,34 @@
 import { Option } from 'commander';
 import { z } from 'zod';
+import { localTransfers } from '../../nodes/transfer/local-transfers.js';
 import { gitCommitOf } from '../../project/git-commit.js';
-import type { RunRequest } from '../../run/request.js';
+import type { Project } from '../../project/manifest.js';
+import { lineageSettings } from '../../run/lineage/settings.js';
+import type { RunControls, RunRequest } from '../../run/request.js';
 import { runProject } from '../../run/run-project.js';
-import { type CommandSpec, command } from '../command.js';
+import { type CommandSpec, command, type Output } from '../command.js';
 import { positiveInteger, selectionFlags, selectionOptions } from '../flags.js';
+import type { Invocation } from '../invocation.js';
 import { runOutput, showProgress } from '../run-output.js';
 
-const options = selectionOptions.extend({
-  fullRefresh: z.boolean().default(false),
+export const writingOptions = z.object({
   allowMassDelete: z.boolean().default(false),
   dryRun: z.boolean().default(false),
-  threads: positiveInteger.optional(),
   runKey: z.string().min(1).max(200).optional(),
+});
+
+export function writingFlags(massDeleteHelp: string): Option[] {
+  return [
+    new Option('--allow-mass-delete', massDeleteHelp),
+    new Option('--dry-run', 'print the SQL and the counts, and write nothing'),
+    new Option('--run-key <key>', 'run once only, however often this key is given'),
+  ];
+}
+
+const options = selectionOptions.extend({
+  ...writingOptions.shape,
+  fullRefresh: z.boolean().default(false),
+  threads: positiveInteger.optional(),
 });
 
 function runCommand(name: RunRequest['command'], summary: string, example: string): CommandSpec {
@@ -23,29 +39,41 @@ function runCommand(name: RunRequest['command'], summary: string, example: strin
     flags: [
       ...selectionFlags(),
       new Option('-f, --full-refresh', 'rebuild seeds and incremental models; history is never rebuilt'),
-      new Option('--allow-mass-delete', 'record deletions beyond max_deleted'),
-      new Option('--dry-run', 'print the SQL and the counts, and write nothing'),
       new Option('--threads <n>', 'nodes to run side by side'),
-      new Option('--run-key <key>', 'run once only, however often this key is given'),
+      ...writingFlags('record deletions beyond max_deleted'),
     ],
     options,
-    async run(invocation, _args, given) {
-      const project = await invocation.project();
-      for (const notice of project.manifest.notices) invocation.say(invocation.paint('dim', `note: ${notice}`));
-      const request = { ...given, command: name, at: await invocation.at(), gitCommit: gitCommitOf(project.root) };
-      const result = await runProject(
-        project,
-        await invocation.stores(),
-        request,
-        showProgress(invocation, given.dryRun),
-      );
-      return runOutput(invocation, result, given.dryRun);
-    },
+    run: (invocation, _args, given) => performRun(invocation, { ...given, command: name }),
   });
 }
 
+export async function performRun(invocation: Invocation, given: RunRequest): Promise<Output> {
+  const project = await invocation.project();
+  for (const notice of project.manifest.notices) invocation.say(invocation.paint('dim', `note: ${notice}`));
+  const request = { ...given, at: await invocation.at(), gitCommit: gitCommitOf(project.root) };
+  const stores = await invocation.stores();
+  const controls = {
+    ...showProgress(invocation, given.dryRun),
+    transfer: localTransfers(invocation.terminal.env),
+    lineage: await lineageOf(invocation, project),
+  };
+  return runOutput(invocation, await runProject(project, stores, request, controls), given.dryRun);
+}
+
+async function lineageOf({ options, terminal }: Invocation, { manifest }: Project): Promise<RunControls['lineage']> {
+  if (!terminal.env.OPENLINEAGE_URL) return undefined;
+  const url = options.db ?? terminal.env.ANNALS_DB;
+  const { namespaceOf } = await import('../../database/pg-target.js');
+  const { host = 'embedded', port } = manifest.target;
+  return lineageSettings(terminal.env, namespaceOf(url ? { url } : { host, port }));
+}
+
 export const runCommands: readonly CommandSpec[] = [
-  runCommand('build', 'Run seeds, models, snapshots, tests and reports, in order', 'annals build --select tag:daily'),
+  runCommand(
+    'build',
+    'Run seeds, transfers, models, snapshots, tests and reports, in order',
+    'annals build --select tag:daily',
+  ),
   runCommand('run', 'Build models, and record their reports', 'annals run --select fct_income'),
   runCommand('snapshot', 'Record what changed in the sources', 'annals snapshot --dry-run'),
   runCommand('seed', 'Load CSV files', 'annals seed --full-refresh'),

@@ -1,0 +1,77 @@
+import type { Database } from '../../database/database.js';
+import { describeRelation, ident, join, raw, type Sql, sql } from '../../database/sql.js';
+import { AnnalsError } from '../../errors.js';
+import { counted } from '../../ledger/steps.js';
+import type { PostgresTable } from '../../project/transfer.js';
+import { checkTargetStructure, declaredColumns } from './checks.js';
+import type { Delivery, Job, Stage } from './job.js';
+import { mergeSteps } from './merge.js';
+import { performSteps } from './perform-steps.js';
+import { loadRecords, readRecords } from './records.js';
+import { stageLost } from './stage.js';
+import { inspectTarget, keyOf, routesOf } from './target-table.js';
+import { type Arrival, defineRows, typedRows } from './typed-rows.js';
+
+const SHAPE = raw('pg_temp.annals_record');
+const ARRIVED = raw('pg_temp.annals_arrived');
+
+/** Few enough for the 45 seconds that the Data API gives a statement. */
+const PART_ROWS = 50_000;
+
+const TUNING = { jit: 'off', work_mem: '64MB', lock_timeout: '60s' };
+
+/** Sends the rows to a temporary table and merges them, in one transaction. It needs no right to create tables. */
+export async function postgresTarget(job: Job, stage: Stage, to: PostgresTable, remote: Database): Promise<Delivery> {
+  const { relation } = to;
+  const table = await inspectTarget(job, remote, relation, stage);
+  if (!table) {
+    throw new AnnalsError(
+      'missing_target',
+      `The target ${describeRelation(relation)} does not exist on the connection ${to.connection}. Create it, or correct "to" in ${job.node.path}.`,
+    );
+  }
+  await checkTargetStructure(job, remote, relation, table.columns);
+  const routes = routesOf(job, declaredColumns(job, stage), table);
+  const key = keyOf(job, routes, table.primaryKey);
+  job.findings.transfer.outputColumns = table.columns.map(({ name, type }) => ({ name, type }));
+
+  const arrival: Arrival = { table: ARRIVED, routes, cell: (_, index) => raw(`c${index}`) };
+  const definitions = routes.map(({ target, isConverted }, index) =>
+    raw(`c${index} ${isConverted ? 'text' : target.type}`),
+  );
+  const cells = routes.map(({ name, isConverted }) => (isConverted ? sql`${ident(name)}::text` : ident(name)));
+  const parts = remote.driver === 'data-api' ? partsOf(arrival, stage) : undefined;
+  const steps = [
+    ...defineRows(job, arrival, key),
+    ...mergeSteps(job, stage, { relation, columns: routes.map(({ name }) => name), key, parts }),
+  ];
+
+  return async () => {
+    const counts = await remote.transact(
+      async (transaction) => {
+        await transaction.execute(
+          sql`
+            create temp table annals_record (${join(definitions)}) on commit drop;
+            create temp table annals_arrived (like ${SHAPE}, part integer) on commit drop`.text,
+        );
+        const records = readRecords(job.context.database, job, cells, stage.table);
+        const mark = (before: number): Sql => sql`${Math.floor(before / PART_ROWS)}`;
+        const load = { transaction, driver: remote.driver, table: ARRIVED, shape: SHAPE, mark };
+        if ((await loadRecords(job, records, load)) !== stage.rowCount) throw stageLost();
+        await transaction.execute(sql`analyze ${ARRIVED}`.text);
+        const done = await performSteps(transaction, steps);
+        await job.lease.confirm();
+        return done;
+      },
+      { settings: { ...job.settings, ...TUNING } },
+    );
+    return [counted(counts)];
+  };
+}
+
+function partsOf(arrival: Arrival, { rowCount }: Stage): Sql[] {
+  return Array.from(
+    { length: Math.ceil(rowCount / PART_ROWS) },
+    (_, part) => sql`(${typedRows(arrival)} where part = ${part})`,
+  );
+}

@@ -1,0 +1,94 @@
+import { type ContractReport, contractReportsOf } from '../../contracts/report.js';
+import { describeRelation, qualified, type Relation } from '../../database/sql.js';
+import { isOwnColumn } from '../../ledger/batches.js';
+import { describeRelationNow } from '../../ledger/describe.js';
+import type { Entry } from '../../ledger/entries.js';
+import type { NodeContext } from '../../nodes/context.js';
+import { transferDetailsOf } from '../../nodes/transfer/details.js';
+import type { Manifest, ProjectNode, TransferNode } from '../../project/manifest.js';
+import { transferOptions, withChosenTables } from '../../project/transfer.js';
+import { contractFacets, type Facets, outputFacets, schemaFacets, testFacets } from './facets.js';
+
+interface Dataset {
+  readonly namespace: string;
+  readonly name: string;
+  readonly facets: Facets;
+  readonly inputFacets?: Facets;
+  readonly outputFacets?: Facets;
+}
+
+export interface Datasets {
+  readonly inputs: readonly Dataset[];
+  readonly outputs: readonly Dataset[];
+}
+
+/** What a run knows of its tables. */
+export interface Scene {
+  readonly context: NodeContext;
+  readonly namespace: string;
+  /** Of all entries so far, so that a gate's findings show on the input of what it let through or held back. */
+  readonly reports: readonly ContractReport[];
+}
+
+const WRITERS = ['seed', 'model', 'snapshot', 'report', 'approvals'];
+
+/** A node that did not succeed has no outputs. */
+export async function datasetsOf(scene: Scene, node: ProjectNode, entry: Entry): Promise<Datasets> {
+  if (node.kind === 'transfer') return ofTransfer(scene, node, entry);
+  const checked = contractReportsOf(entry).map(({ relation }) => relation);
+  const read = [...relationsRead(scene.context.project.manifest, node), ...checked];
+  const inputs: Dataset[] = [];
+  for (const relation of new Map(read.map((one) => [qualified(one).text, one])).values()) {
+    const reports = scene.reports.filter((report) => isSame(report.relation, relation));
+    const hasVerdict = node.kind === 'test' && ['pass', 'warn', 'fail'].includes(entry.status);
+    const inputFacets = hasVerdict ? testFacets(node, entry) : contractFacets(reports);
+    inputs.push({ ...(await ownDataset(scene, relation)), inputFacets });
+  }
+  if (entry.status !== 'success' || !WRITERS.includes(node.kind)) return { inputs, outputs: [] };
+  const isView = node.kind === 'approvals' || (node.kind === 'model' && node.materialized === 'view');
+  const output = await ownDataset(scene, node.relation);
+  return { inputs, outputs: [isView ? output : { ...output, outputFacets: outputFacets(entry) }] };
+}
+
+async function ofTransfer(scene: Scene, declared: TransferNode, entry: Entry): Promise<Datasets> {
+  const { from, to } = withChosenTables(declared, transferOptions.parse(scene.context.run.request.transfer ?? {}));
+  const { input, output, inputColumns, outputColumns } = transferDetailsOf(entry) ?? {};
+  const source =
+    from.kind === 'project'
+      ? await ownDataset(scene, from.relation)
+      : input && { ...input, facets: schemaFacets(inputColumns) };
+  // A refused target's report says nothing of the source.
+  const reports = contractReportsOf(entry).filter(
+    ({ code, relation }) => code !== 'structure_mismatch' || to.kind !== 'postgres' || !isSame(relation, to.relation),
+  );
+  const inputs = source ? [{ ...source, inputFacets: contractFacets(reports) }] : [];
+  if (entry.status !== 'success') return { inputs, outputs: [] };
+  const target =
+    to.kind === 'project'
+      ? await ownDataset(scene, to.relation)
+      : output && { ...output, facets: schemaFacets(outputColumns) };
+  return { inputs, outputs: target ? [{ ...target, outputFacets: outputFacets(entry) }] : [] };
+}
+
+async function ownDataset({ context, namespace }: Scene, relation: Relation): Promise<Dataset> {
+  const { columns } = await describeRelationNow(context.database, relation);
+  const facets = schemaFacets(columns.filter((column) => !isOwnColumn(column)));
+  return { namespace, name: `${context.databaseName}.${describeRelation(relation)}`, facets };
+}
+
+/** An ephemeral model has no table, so its own inputs stand in for it. */
+function relationsRead(manifest: Manifest, { dependsOn }: ProjectNode): Relation[] {
+  const reached = new Set(dependsOn);
+  const relations: Relation[] = [];
+  for (const id of reached) {
+    const parent = manifest.nodes[id];
+    if (parent?.kind === 'model' && parent.materialized === 'ephemeral') {
+      for (const further of parent.dependsOn) reached.add(further);
+    } else if (parent) relations.push(parent.relation);
+  }
+  return relations;
+}
+
+function isSame(left: Relation, right: Relation): boolean {
+  return left.schema === right.schema && left.name === right.name;
+}

@@ -1,0 +1,78 @@
+import { type ContractReport, contractReportsOf } from '../../contracts/report.js';
+import type { Entry } from '../../ledger/entries.js';
+import type { NodeContext } from '../../nodes/context.js';
+import { sha256 } from '../../text/hash.js';
+import { openCatalogue } from './catalogue.js';
+import { type Datasets, datasetsOf } from './datasets.js';
+import { errorFacets, type Facets, PRODUCER } from './facets.js';
+import type { LineageSettings } from './settings.js';
+
+/** Tells a catalogue of each node of a run. No call throws or holds a node up. */
+export interface Lineage {
+  begun(node: Pick<Entry, 'node' | 'name' | 'kind'>): void;
+  ended(entry: Entry): void;
+  /** Gives the run's warnings. */
+  close(): Promise<string[]>;
+}
+
+type EventType = 'START' | 'COMPLETE' | 'FAIL' | 'ABORT';
+
+const SCHEMA_URL = 'https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/RunEvent';
+const NO_DATASETS: Datasets = { inputs: [], outputs: [] };
+
+export function openLineage(context: NodeContext, settings: LineageSettings): Lineage {
+  const { run, project } = context;
+  const catalogue = openCatalogue(settings);
+  const started = new Set<string>();
+  const reports: ContractReport[] = [];
+
+  const eventOf = (
+    eventType: EventType,
+    { node, kind, name }: Parameters<Lineage['begun']>[0],
+    facets: Facets,
+  ): object => ({
+    eventType,
+    eventTime: new Date().toISOString(),
+    producer: PRODUCER,
+    schemaURL: SCHEMA_URL,
+    run: { runId: runIdOf(run.id, node), facets },
+    // The id tells apart the nodes of two projects, of two packages, and the versions of a model.
+    job: {
+      namespace: settings.jobNamespace,
+      name: project.manifest.nodes[node] ? node : `${kind}.${project.manifest.project}.${name}`,
+    },
+  });
+
+  const begun: Lineage['begun'] = (task) => {
+    if (started.has(task.node)) return;
+    started.add(task.node);
+    const event = eventOf('START', task, {});
+    catalogue.send(() => event);
+  };
+
+  return {
+    begun,
+    ended(entry) {
+      if (entry.kind === 'operation') return;
+      begun(entry);
+      if (entry.kind !== 'transfer') reports.push(...contractReportsOf(entry));
+      const type = endingOf(entry);
+      const event = eventOf(type, entry, type === 'FAIL' ? errorFacets(entry, run.id) : {});
+      const node = project.manifest.nodes[entry.node];
+      const scene = { context, namespace: settings.datasetNamespace, reports: [...reports] };
+      catalogue.send(async () => ({ ...event, ...(node ? await datasetsOf(scene, node, entry) : NO_DATASETS) }));
+    },
+    close: catalogue.close,
+  };
+}
+
+/** A load that a failure upstream blocked has failed. One that was cancelled or overtaken was aborted. */
+function endingOf({ status, error }: Entry): EventType {
+  if (error?.code === 'cancelled' || (status === 'skipped' && !error)) return 'ABORT';
+  return error && status !== 'warn' ? 'FAIL' : 'COMPLETE';
+}
+
+/** A UUID (version 8) that is the same in every process that has a hand in the run. */
+function runIdOf(run: string, node: string): string {
+  return sha256(`${run} ${node}`).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, '$1-$2-8$3-8$4-$5');
+}
