@@ -11,6 +11,7 @@ import { replayCommand } from './replay.js';
 import { restoreCommand } from './restore.js';
 import { runCommands } from './run.js';
 import { runsCommand } from './runs.js';
+import { siteCommand } from './site.js';
 import { sqlCommand } from './sql.js';
 import { transferCommand } from './transfer.js';
 import { verifyCommand } from './verify.js';
@@ -32,6 +33,7 @@ export const COMMANDS: readonly CommandSpec[] = [
   approvalsCommand,
   replayCommand,
   explainCommand,
+  siteCommand,
   doctorCommand,
   ...snapshotReadingCommands,
   backfillCommand,

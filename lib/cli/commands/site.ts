@@ -1,0 +1,27 @@
+import { join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { Option } from 'commander';
+import { z } from 'zod';
+import { command } from '../command.js';
+
+export const siteCommand = command({
+  usage: 'site',
+  summary: 'Write the history as web pages that open from disk',
+  example: 'annals site --out ../january-close',
+  flags: [
+    new Option('--out <dir>', 'a new or empty folder, or an earlier site (default: .annals/site in the project)'),
+  ],
+  options: z.object({ out: z.string().min(1, 'must name a folder').optional() }),
+  async run(invocation, _args, { out }) {
+    const { writeSite } = await import('../../site/write-site.js');
+    const folder = out === undefined ? join(invocation.root, '.annals', 'site') : resolve(invocation.terminal.cwd, out);
+    const site = await writeSite(await invocation.existingSession(), folder);
+    for (const warning of site.warnings) invocation.warn(warning);
+    const pages = site.pages.length === 1 ? '1 page' : `${site.pages.length} pages`;
+    const lines = [
+      `Wrote ${pages} (${Math.ceil(site.bytes / 1000)} kB). The site holds row values: share it as you would the data.`,
+      `Open ${pathToFileURL(site.index).href}`,
+    ];
+    return { json: { folder, ...site }, text: lines.join('\n'), failed: site.warnings.length > 0 };
+  },
+});

@@ -1,0 +1,104 @@
+import { type Explanation, explain } from '../../history/reports/explain.js';
+import type { FigureChange, RowChange } from '../../history/reports/figures.js';
+import type { LogicChange, SourceChanges } from '../../history/reports/input-changes.js';
+import { loadProvenance } from '../../history/reports/provenance.js';
+import type { Version } from '../../history/reports/versions.js';
+import { MOST } from '../limits.js';
+import { firstOf, orProblem, type Some, type Unreadable } from './reading.js';
+import type { PeriodDetail } from './reports.js';
+import { type Waterfall, waterfallsOf } from './waterfall.js';
+
+export interface Differences extends Pick<Explanation, 'obstacles'> {
+  readonly waterfalls: readonly Waterfall[];
+  /** The largest first, if some are left out. */
+  readonly changes: Some<FigureChange>;
+  readonly added: Some<RowChange>;
+  readonly removed: Some<RowChange>;
+  readonly sources: Some<SourceChanges>;
+  readonly logic: Some<LogicChange>;
+}
+
+export interface Comparison {
+  readonly from: Version;
+  readonly to: Version;
+  readonly outcome: Differences | Unreadable | { readonly leftOut: 'size' | 'budget' };
+}
+
+/** For each period its main comparison, and then its last steps, newest first. */
+export type Comparisons = ReadonlyMap<PeriodDetail, readonly Comparison[]>;
+
+/**
+ * Replays are what takes time, so the site has one budget for them. Main comparisons go first, and among those the
+ * periods that were restated. Each report gets one whatever it costs.
+ */
+export async function readComparisons(periods: readonly PeriodDetail[]): Promise<Comparisons> {
+  const urgency = { restated: 0, awaiting: 1, approved: 2 };
+  const wanted = periods
+    .toSorted((one, other) => urgency[one.standing] - urgency[other.standing])
+    .flatMap((period) => pairsOf(period).map(([from, to], rank) => ({ period, from, to, rank })))
+    .sort((one, other) => one.rank - other.rank);
+
+  const comparisons = new Map(periods.map((period): [PeriodDetail, Comparison[]] => [period, []]));
+  const costs = new Map<string, number>();
+  const spent = { comparisons: 0, rows: 0 };
+  const attempt = async (period: PeriodDetail, from: Version, to: Version): Promise<Comparison['outcome']> => {
+    if (Math.max(from.rows, to.rows) > MOST.comparedRows) return { leftOut: 'size' };
+    const { id } = period.subject.report;
+    const isFirst = !costs.has(id);
+    const cost = costs.get(id) ?? (await snapshotRows(period, to));
+    costs.set(id, cost);
+    const rows = spent.rows + cost + from.rows + to.rows;
+    if (!isFirst && (spent.comparisons >= MOST.comparisons || rows > MOST.replayedRows)) return { leftOut: 'budget' };
+    Object.assign(spent, { comparisons: spent.comparisons + 1, rows });
+    return compare(period, from, to);
+  };
+  for (const { period, from, to } of wanted) {
+    comparisons.get(period)?.push({ from, to, outcome: await orProblem(attempt(period, from, to)) });
+  }
+  return comparisons;
+}
+
+function pairsOf({ charted, standing }: PeriodDetail): [Version, Version][] {
+  const start = standing === 'restated' ? charted.find(({ approved }) => approved) : charted[0];
+  const latest = charted.at(-1);
+  if (!start || !latest || start === latest) return [];
+  const steps = charted.flatMap((to, index): [Version, Version][] => {
+    const from = charted[index - 1];
+    const isMain = from?.digest === start.digest && to.digest === latest.digest;
+    return from && from.digest !== to.digest && !isMain ? [[from, to]] : [];
+  });
+  return [[start, latest], ...steps.reverse().slice(0, MOST.steps)];
+}
+
+async function snapshotRows({ subject }: PeriodDetail, version: Version): Promise<number> {
+  const { snapshots } = await loadProvenance(subject.session, subject.report, version);
+  return [...snapshots.values()].flatMap(({ batches }) => batches).reduce((sum, { opened }) => sum + opened, 0);
+}
+
+async function compare({ subject, series }: PeriodDetail, from: Version, to: Version): Promise<Differences> {
+  const explanation = await explain(subject.session, {
+    report: subject.report.name,
+    period: subject.period.values,
+    from: String(from.version),
+    to: String(to.version),
+  });
+  const { changes, added, removed, sources, logic, obstacles } = explanation;
+  const size = ({ change }: FigureChange): number => Math.abs(Number(change)) || 0;
+  const ranked =
+    changes.length > MOST.changedRows ? changes.toSorted((one, other) => size(other) - size(one)) : changes;
+  // SQL that only rendered otherwise, as with the time of the run, is noise unless it is all there is to blame.
+  const edits = logic.filter(({ change }) => change !== 'rendered');
+  const isBlamed = [...changes, ...added, ...removed].some(({ cause }) => cause === 'logic' || cause === 'both');
+  return {
+    obstacles,
+    waterfalls: waterfallsOf(explanation, series),
+    changes: firstOf(ranked, MOST.changedRows),
+    added: firstOf(added, MOST.changedRows),
+    removed: firstOf(removed, MOST.changedRows),
+    sources: firstOf(
+      sources.map((source) => ({ ...source, rows: source.rows.slice(0, MOST.changedRows) })),
+      MOST.changedInputs,
+    ),
+    logic: firstOf(edits.length === 0 && isBlamed ? logic : edits, MOST.changedInputs),
+  };
+}

@@ -1,0 +1,33 @@
+/** What keeps the pages small and quick on a long history. A page says so wherever one of these cuts something. */
+export const MOST = {
+  runs: 15,
+  problemsOfRun: 5,
+  graphNodes: 120,
+  listedNodes: 500,
+
+  listedPeriods: 400,
+  periodPages: 36,
+  listedVersions: 50,
+  approvalEvents: 50,
+  chartedVersions: 12,
+  chartedFigures: 8,
+  chartedRows: 11,
+  /** A larger version is only summed. */
+  comparedRows: 50_000,
+  steps: 3,
+  comparisons: 60,
+  /** Each comparison replays the report on its snapshots. This bounds their rows, over the whole site. */
+  replayedRows: 3_000_000,
+  changedRows: 50,
+  changedInputs: 10,
+  diffLines: 120,
+
+  batches: 60,
+  sampledChanges: 20_000,
+  rankedColumns: 15,
+  timelines: 40,
+  timelineVersions: 12,
+
+  columns: 12,
+  characters: 200,
+} as const;

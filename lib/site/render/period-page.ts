@@ -1,0 +1,162 @@
+import { LEDGER_LOCATION } from '../../approvals/ledger-approvals.js';
+import type { Cell } from '../../database/database.js';
+import type { Version } from '../../history/reports/versions.js';
+import type { Comparison } from '../gather/comparisons.js';
+import type { PeriodDetail } from '../gather/reports.js';
+import type { Readings } from '../gather/series.js';
+import type { SiteData } from '../gather/site-data.js';
+import { MOST } from '../limits.js';
+import { commandLine, periodWords } from './commands.js';
+import { comparisonOf } from './comparison.js';
+import { tableFile } from './file-names.js';
+import { counted, grouped, keyName, time } from './format.js';
+import { type Content, html } from './html.js';
+import type { Page, Section } from './layout.js';
+import { badge, callout, folded, leftOut, note, restOf, seeCommand, table } from './parts.js';
+import { periodTitle } from './report-page.js';
+import { reading, trendChart } from './trend-chart.js';
+
+/** One period of a report: its figures, why they moved, and who approved which version. */
+export function periodPage(site: SiteData, detail: PeriodDetail): Page {
+  const { report } = detail.subject;
+  const { timezone } = site.manifest;
+  const listing = seeCommand(commandLine('versions', report.name, ...periodWords(detail.period.values)));
+  return {
+    title: periodTitle(detail),
+    kicker: html`Report <b>${report.name}</b> · ${counted(detail.versionCount, 'version')}`,
+    parent: { name: report.name, file: tableFile(report) },
+    lead: standingOf(detail, timezone),
+    sections: [
+      { id: 'figures', title: 'Figures across versions', body: figuresOf(detail) },
+      ...comparisonSections(detail, site.comparisons.get(detail) ?? []),
+      {
+        id: 'versions',
+        title: 'Versions',
+        body: [versionsOf(detail, timezone), restOf(detail.versions, 'versions, the oldest', listing)],
+      },
+      {
+        id: 'approvals',
+        title: 'Approvals',
+        body: [
+          trailOf(detail, timezone),
+          restOf(detail.trail, 'events, the oldest', listing),
+          howToApprove(site, detail),
+        ],
+      },
+    ],
+  };
+}
+
+function standingOf({ approval, standing, latest, recordedAt }: PeriodDetail, timezone: string): Content {
+  const newest = html`Version ${latest} was recorded on ${time(recordedAt, timezone)}`;
+  if (!approval) return callout('plain', html`<b>Awaiting approval.</b> ${newest}.`);
+  const approved = html`<bdi>${approval.by}</bdi> approved version ${approval.version} on ${time(approval.at, timezone)}.`;
+  return standing === 'restated'
+    ? callout('warn', html`<b>Restated.</b> ${approved} The latest, version ${latest}, differs from it.`)
+    : callout(
+        'good',
+        html`<b>Approved.</b> ${approved} ${latest !== approval.version && `Version ${latest} holds the same rows.`}`,
+      );
+}
+
+function figuresOf({ series, charted, versionCount }: PeriodDetail): Content {
+  const { figures, sums, rows, keyNames } = series;
+  if (figures.total === 0) return note('This report has no numeric columns to chart.');
+  const largest = Math.max(...charted.map((version) => version.rows));
+  const headings = charted.map(({ version, approved }) => ({ figures: `v${version}${approved ? ' ✓ approved' : ''}` }));
+  const group = (heading: string, lines: readonly (readonly [name: string, Readings, at: number])[]): Content => {
+    const valueIn = (readings: Readings, { version }: Version, at: number): Cell | undefined =>
+      readings.get(version)?.[at];
+    const charts = lines.map(([name, readings, at]) =>
+      trendChart(
+        name,
+        charted.map((version) => ({ version, value: valueIn(readings, version, at) })),
+      ),
+    );
+    const body = lines.map(([name, readings, at]) => [
+      name,
+      ...charted.map((version) => reading(valueIn(readings, version, at))),
+    ]);
+    return [
+      html`<div class="cards">${charts}</div>`,
+      folded('These figures as a table', table('Figures by version', [heading, ...headings], body)),
+    ];
+  };
+  const byRow = (name: string, at: number): Content => {
+    const lines = (rows?.shown ?? []).map(({ key, readings }) => [keyName(key), readings, at] as const);
+    const charts = group(keyNames.join(' · '), [['Sum of all rows', sums, at], ...lines]);
+    return at < 2
+      ? [html`<h3>${name}</h3>`, charts]
+      : html`<div class="list">${folded(html`<b>${name}</b>`, charts)}</div>`;
+  };
+  const summed = figures.shown.map((name, at) => [largest > 1 ? `${name}, sum of all rows` : name, sums, at] as const);
+  return [
+    charted.length > 1 &&
+      note(
+        `Each chart has its own scale.${charted.some(({ approved }) => approved) ? ' ✓ marks the approved version.' : ''}`,
+      ),
+    rows ? figures.shown.map(byRow) : group('Figure', summed),
+    rows && restOf(rows, 'rows, which moved no more than these', 'The sums include them.'),
+    largest > MOST.comparedRows &&
+      leftOut(`charts of single rows, because a version has over ${grouped(MOST.comparedRows)}.`),
+    restOf(figures, 'numeric columns'),
+    restOf({ shown: charted, total: versionCount }, 'versions, which are older or changed nothing'),
+  ];
+}
+
+function comparisonSections(detail: PeriodDetail, [main, ...steps]: readonly Comparison[]): Section[] {
+  if (!main) return [];
+  const between = ({ from, to }: Comparison): string => `version ${from.version} to ${to.version}`;
+  const sections = [{ id: 'why', title: `What moved from ${between(main)}`, body: comparisonOf(detail, main) }];
+  if (steps.length === 0) return sections;
+  const each = steps.map((step) =>
+    folded(html`From ${between(step)} <small>${causeOf(step.to)}</small>`, comparisonOf(detail, step)),
+  );
+  const earlier =
+    detail.versionCount > MOST.steps + 2 && leftOut(`any steps before these. Use annals explain for them.`);
+  return [...sections, { id: 'steps', title: 'Step by step', body: [html`<div class="list">${each}</div>`, earlier] }];
+}
+
+function causeOf({ cause, logic, version }: Version): string {
+  if (logic === null) return 'imported';
+  return cause === 'both' ? 'data and logic' : (cause ?? (version === 1 ? 'first version' : 'no change'));
+}
+
+function versionsOf({ versions }: PeriodDetail, timezone: string): Content {
+  const rows = versions.shown.map((version) => [
+    html`${version.version} ${version.approved && badge('good', '✓ approved')}`,
+    time(version.recordedAt, timezone),
+    causeOf(version),
+    grouped(version.rows),
+    html`<code>${version.label}</code>`,
+    html`<code title="${version.digest}">${version.digest.slice(0, 12)}</code>`,
+  ]);
+  return table('Versions', ['Version', 'Recorded', 'Cause', { figures: 'Rows' }, 'Label', 'Digest'], rows);
+}
+
+function trailOf({ trail }: PeriodDetail, timezone: string): Content {
+  if (trail.total === 0) return note('Nobody has approved a version yet.');
+  const events = trail.shown.map(({ action, version, by, verified, at, recordedAt, comment }) => {
+    const what = action === 'approve' ? 'approved' : 'revoked the approval of';
+    const entered = at !== recordedAt && html` · entered on ${time(recordedAt, timezone)}`;
+    return html`
+      <li class="${action === 'approve' ? 'good' : 'bad'}">
+        <p><b><bdi>${by}</bdi></b> ${what} version ${version}</p>
+        <small>${time(at, timezone)}${entered} · ${verified ? 'name verified by AWS' : 'name not verified'}</small>
+        ${comment !== null && comment !== '' && html`<p><q><bdi>${comment}</bdi></q></p>`}
+      </li>`;
+  });
+  return html`<ol class="timeline" reversed>${events}</ol>`;
+}
+
+function howToApprove({ scope }: SiteData, { subject, standing, latest }: PeriodDetail): Content {
+  const line = commandLine('approve', subject.report.name, ...periodWords(subject.period.values), String(latest));
+  const where =
+    scope.approvals === LEDGER_LOCATION
+      ? 'with the options that chose this database'
+      : html`and add <code>--stack</code> with the name of the stack`;
+  return html`
+    <h3>To approve version ${latest}${standing === 'approved' && ' again'}</h3>
+    <pre id="approve" class="command">${line}</pre>
+    ${note(html`Run it in the project’s folder, ${where}. <code>--by</code> and <code>--comment</code> go into the trail.`)}`;
+}
