@@ -10,6 +10,8 @@ const targetSchema = z.object({
   kind: z.enum(['table', 'view', 'materialized_view', 'other']).nullable(),
   columns: columnsSchema,
   indexes: z.array(z.string()),
+  /** What the node's last run noted as `memo`. */
+  memo: z.unknown(),
   /** The history table that the ledger knows at this name, of any scope. */
   history: historyTableSchema.nullable(),
   /** The history table that the ledger knows for this node under another name. */
@@ -22,6 +24,8 @@ const descriptionSchema = z.object({
   query: columnsSchema,
   probe: columnsSchema,
   lookup: z.string().nullable(),
+  /** PostgreSQL can prove that the request's `key` does not repeat in the query. */
+  unique: z.boolean(),
 });
 
 export const failureSchema = z.object({
@@ -50,6 +54,8 @@ export interface DescribeRequest extends Subject {
   readonly statements: readonly string[];
   /** A query of one value, run after them. */
   readonly lookup?: string | undefined;
+  /** Names of the query's columns. */
+  readonly key?: readonly string[] | undefined;
 }
 
 /** The columns of a node's query and the state of its table, in one call that writes nothing. */

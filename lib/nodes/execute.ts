@@ -27,7 +27,7 @@ export interface Work
 /** Nothing when the task was handed over while its statement still runs. */
 export type Ending = Entry | undefined;
 
-const MOST_ATTEMPTS = 8;
+const MOST_ATTEMPTS = 20;
 
 /** Errors that say nothing about the node. They end the invocation, and a retry takes the run up again. */
 const PASSING_CODES = ['database_unreachable', 'outcome_unknown'];

@@ -50,7 +50,7 @@ export function columnsIn<C extends Named>(expression: string, columns: readonly
 }
 
 /** PostgreSQL folds only ASCII letters. */
-function nameOf(token: string): string {
+export function nameOf(token: string): string {
   if (token.startsWith('"')) return token.slice(1, -1).replaceAll('""', '"');
   return token.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 }

@@ -2,7 +2,7 @@ import { SqlError } from '../database/database.js';
 import { json, raw, type Sql, sql } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
 import { type Description, describe, type Failure, isUnchanged } from '../ledger/describe.js';
-import { amendEntry, type Entry, type Input } from '../ledger/entries.js';
+import type { Input } from '../ledger/entries.js';
 import { expect, run, type Step, warn } from '../ledger/steps.js';
 import { withHoles } from '../ledger/stored-sql.js';
 import type { ModelNode, SeedNode, SnapshotNode, TestNode } from '../project/manifest.js';
@@ -10,8 +10,8 @@ import { renderNode } from '../project/render.js';
 import type { RenderedNode } from '../project/rendering.js';
 import type { NodeContext } from './context.js';
 import { type Ending, execute, inputsOf, type Work } from './execute.js';
-import { hooksInside, runHooksApart } from './hooks.js';
-import { renderHost } from './render-host.js';
+import { hooksInside, runHooksAfterCommit, runHooksApart } from './hooks.js';
+import { type NodeHost, renderHost } from './render-host.js';
 import { explainFailure } from './sql-failure.js';
 import { defineQuery, onlyQuery, QUERY, type UserStatement } from './user-sql.js';
 
@@ -25,6 +25,8 @@ export interface Recipe {
   readonly probe?: readonly Sql[];
   /** A query of one value that the plan needs. */
   readonly lookup?: Sql | undefined;
+  /** Columns of which the plan wants to know whether they are unique. */
+  readonly key?: readonly string[] | undefined;
   /** Gives a query to take the place of the node's own, and which reads none of its inputs. */
   readonly rewrite?: (query: string, inputs: readonly Input[]) => Promise<string>;
   /** The steps between the hooks. They read the node's query as `QUERY`. */
@@ -33,11 +35,12 @@ export interface Recipe {
 
 export async function materialize(node: RenderableNode, context: NodeContext, recipe: Recipe): Promise<Ending> {
   const { manifest } = context.project;
-  let rendered: RenderedNode | undefined;
+  let last: { rendered: RenderedNode; host: NodeHost } | undefined;
 
   const entry = await execute(node, context, async (attempt) => {
     const host = renderHost(context);
-    rendered = await renderNode(manifest, node, host);
+    const rendered = await renderNode(manifest, node, host);
+    last = { rendered, host };
     if (attempt === 1) await runHooksApart(context, rendered.preHooks);
     const before = hooksInside(rendered.preHooks);
     const own = node.kind === 'seed' ? undefined : onlyQuery(rendered);
@@ -80,7 +83,7 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       },
     };
   });
-  return entry?.status === 'success' && rendered ? afterCommit(context, entry, rendered) : entry;
+  return entry?.status === 'success' && last ? runHooksAfterCommit(context, entry, last.rendered, last.host) : entry;
 }
 
 async function rewritten({ path }: RenderableNode, query: Promise<string>): Promise<UserStatement> {
@@ -117,6 +120,7 @@ async function describeNode(
       ...(probes.length > 0 ? [`create temp view annals_probe as select ${probes.join(', ')} from ${QUERY.text}`] : []),
     ],
     lookup: recipe.lookup?.text,
+    key: recipe.key,
   });
   if (!('error' in answer)) return answer;
   if (!withHooks && before.length > 0) return describeNode(node, context, recipe, { before, query, withHooks: true });
@@ -132,16 +136,4 @@ async function describeNode(
 
 function inFile({ path }: RenderableNode, { message, detail, hint }: Failure): string {
   return [`${path}: ${message}`, detail, hint].filter(Boolean).join('\n');
-}
-
-/** The node's work has committed, so a hook that fails now can only be a warning. */
-async function afterCommit(context: NodeContext, entry: Entry, { postHooks }: RenderedNode): Promise<Entry> {
-  try {
-    await runHooksApart(context, postHooks);
-    return entry;
-  } catch (error) {
-    if (!(error instanceof AnnalsError) || error.code !== 'hook_failed') throw error;
-    const warnings = [...entry.warnings, { code: error.code, message: error.message }];
-    return amendEntry(context.database, context.run.id, { ...entry, warnings });
-  }
 }

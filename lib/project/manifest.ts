@@ -1,6 +1,7 @@
 import type { Relation } from '../database/sql.js';
 import type { Contract, SodaFile } from './contract.js';
 import type { DataMap } from './data.js';
+import type { IndirectSelection, Selector } from './selector.js';
 import type { Transfer, TransferOptions } from './transfer.js';
 
 /** A project after the parse. It is plain JSON, so that it can be made at synth and read in Lambda. */
@@ -12,6 +13,12 @@ export interface Manifest {
   /** By id. Disabled nodes are left out. */
   readonly nodes: Readonly<Record<string, ProjectNode>>;
   readonly jobs: Readonly<Record<string, Job>>;
+  /** Those of `selectors.yml`, by name. */
+  readonly selectors?: Readonly<Record<string, Selector>>;
+  /** The one that applies when nothing is selected or excluded. */
+  readonly defaultSelector?: string;
+  /** Of the project's `flags`. */
+  readonly indirectSelection?: IndirectSelection;
   readonly onRunStart: readonly Hook[];
   readonly onRunEnd: readonly Hook[];
   /** What was passed over, each said once. */
@@ -196,6 +203,7 @@ export interface SnapshotOptions {
   readonly onDuplicateKey: 'error' | 'skip' | 'latest' | 'history';
   /** Absent: the default guard. */
   readonly maxDeleted?: { readonly percent: number } | { readonly count: number };
+  readonly watermark?: { readonly marginSeconds: number; readonly fullScanEverySeconds: number };
   /** Old column name to new. */
   readonly renamed: Readonly<Record<string, string>>;
 }

@@ -79,7 +79,11 @@ test.each([
   ['a misspelt delete mode', checking("hard_deletes='invalidat'"), /s.sql:2: .*Did you mean invalidate/],
   ['a marker that is not SQL', checking("dbt_valid_to_current='9999-12-31'"), /quotes of its own/],
   ['a misspelt extra', checking("meta={'annals': {'max_delete': 1}}"), /Did you mean max_deleted/],
-  ['a watermark', checking("meta={'annals': {'watermark': '1h'}}"), /does not support meta.annals.watermark/],
+  [
+    'a watermark without times',
+    checking("meta={'annals': {'watermark': '1h'}}"),
+    /watermark, which needs the timestamp strategy/,
+  ],
   ['check_except without all', checking("meta={'annals': {'check_except': ['a']}}"), /needs check_cols: all/],
   ['a Python model', { 'models/p.py': 'def model(dbt, session):\n  pass' }, /p.py: Python models/],
   ['a materialized view', model("{{ config(materialized='materialized_view') }}"), /does not support/],

@@ -36,7 +36,7 @@ return (
 );
 
 -- All that a plan may assume about its target. `history` is the history table at that name; `moved` is the one
--- that the ledger knows for this node under another name.
+-- that the ledger knows for this node under another name; `memo` is what the node's last run left for this one.
 create function annals.state_of(scope uuid, node_id text, target_schema text, target_name text) returns jsonb
 language sql as $$
   select jsonb_build_object(
@@ -53,6 +53,7 @@ language sql as $$
       from pg_index join pg_class on pg_class.oid = indexrelid
       where indrelid = target.oid
     ),
+    'memo', (select details->'memo' from annals.last_entry(scope, node_id)),
     'history', (
       select annals.table_json(history) from annals.tables as history
       where schema_name = target_schema and table_name = target_name
@@ -65,6 +66,31 @@ language sql as $$
     )
   )
   from (select annals.relation_oid(target_schema, target_name) as oid) as target
+$$;
+
+-- Whether these columns of the node's query can never repeat, NULLs aside. The planner drops a left join that
+-- selects nothing exactly when it can prove that, through views too.
+create function annals.proves_unique(names jsonb) returns boolean
+language plpgsql strict as $$
+declare
+  statement text;
+  plan text;
+begin
+  select format(
+    'explain (format json) select from (select %s offset 0) as one left join pg_temp.annals_query as other on %s',
+    string_agg(format('null::%s as %I', atttypid::regtype, attname), ', '),
+    string_agg(format('one.%1$I = other.%1$I', attname), ' and ')
+  )
+  into statement
+  from pg_attribute
+  where attrelid = 'pg_temp.annals_query'::regclass and names ? attname and annals.is_comparable(atttypid)
+  having count(*) = jsonb_array_length(names);
+  if statement is null then
+    return false;
+  end if;
+  execute statement into plan;
+  return strpos(plan, '"Join Type"') = 0;
+end
 $$;
 
 create function annals.use_settings(settings jsonb) returns void
@@ -101,7 +127,8 @@ begin
       'fingerprint', md5(state::text),
       'query', annals.columns_of(to_regclass('pg_temp.annals_query')),
       'probe', annals.columns_of(to_regclass('pg_temp.annals_probe')),
-      'lookup', lookup
+      'lookup', lookup,
+      'unique', coalesce(annals.proves_unique(request->'key'), false)
     );
     raise sqlstate 'AN000';
   exception

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { ident, json, qualified, raw, sql } from '../../database/sql.js';
 import type { Session } from '../../history/session.js';
+import { makeSchemas } from '../../ledger/apply.js';
 import { describeRelationNow } from '../../ledger/describe.js';
 import type { Input } from '../../ledger/entries.js';
 import { readJson } from '../../ledger/json-queries.js';
@@ -26,12 +27,13 @@ export interface BackfillOptions {
 }
 
 /** Runs a snapshot on an extract in place of its source. The run's clock is the extract's date. Hooks do not run. */
-export function playExtract(
+export async function playExtract(
   node: SnapshotNode,
   context: NodeContext,
   extract: Extract,
   options: BackfillOptions,
 ): Promise<Ending> {
+  await makeSchemas(context.database, [node.relation.schema]);
   let table: ExtractTable | undefined;
   return materialize({ ...node, preHooks: [], postHooks: [] }, context, {
     materialized: 'snapshot',
@@ -51,6 +53,7 @@ export function playExtract(
         !isColumnName(entry) || findColumn(entry, description.query) !== undefined;
       const snapshot = {
         ...node.snapshot,
+        watermark: undefined,
         checked: checked === 'all' ? checked : checked.filter(isThere),
         checkExcept: checkExcept.filter(isThere),
       };

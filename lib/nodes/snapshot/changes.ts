@@ -4,12 +4,14 @@ import { run, type Step } from '../../ledger/steps.js';
 import { QUERY } from '../user-sql.js';
 import { type Comparison, neverSaw } from './comparison.js';
 import type { Definition } from './definition.js';
+import type { IndexPlan } from './indexes.js';
+import type { SourcePass } from './source-pass.js';
 import { clockAs } from './table.js';
 import { keyColumns, sameKey, selectKey, type Term } from './terms.js';
 
 /**
  * The source's rows that need attention, and the keys that left it. `annals_change` is one of:
- * new, revived, changed, gone, amended, behind (its time went backwards), repeated (unchanged, but a duplicate).
+ * new, revived, changed, gone, amended, behind (its time went backwards), repeated (unchanged, but it may be a duplicate).
  */
 export const CHANGES: Sql = raw('pg_temp.annals_changes');
 
@@ -18,13 +20,13 @@ export interface Pass extends Definition {
   readonly comparison: Comparison;
   readonly clock: string;
   readonly timezone: string;
+  readonly source: SourcePass;
 }
 
 /** Reads the source, once, against the current rows. */
-export function stageChanges(pass: Pass): Step[] {
+export function stageChanges(pass: Pass, indexes: Pick<IndexPlan, 'keyIsIndexed' | 'isCovered'>): Step[] {
   const { table, comparison, fed, node } = pass;
   const { key, learnt } = comparison;
-  const tracksDeletes = node.snapshot.hardDeletes !== 'ignore';
   const chains = node.snapshot.onDuplicateKey === 'history';
 
   const stored = [
@@ -34,7 +36,7 @@ export function stageChanges(pass: Pass): Step[] {
       (column) => sql`${ident(column.name)} is null and ${neverSaw(pass, column)} as annals_unseen_${column.id}`,
     ),
     sql`${table.updatedAt} as annals_time`,
-    sql`${table.isDeleted ? sql`${table.isDeleted} is not distinct from 'True'` : false} as annals_deleted`,
+    sql`not ${table.isLive} as annals_deleted`,
   ];
   const differs = anyOf(comparison.checked.map((term, index) => differsIn(term, index, comparison)));
   const isLater = sql`(source.annals_time > stored.annals_time or (source.annals_time is not null and stored.annals_time is null))`;
@@ -53,6 +55,7 @@ export function stageChanges(pass: Pass): Step[] {
       when source.annals_copies > 1 then 'repeated'
       when ${isCompared} and ${learns} then 'amended'
       when ${isCompared} and ${comparison.time !== undefined} and source.annals_time < stored.annals_time then 'behind'
+      when ${mayRepeatUnseen(pass)} and num_nulls(${join(keyColumns(key, 'source'))}) > 0 then 'repeated'
     end`;
   const keys = keyColumns(key).map((column) => sql`coalesce(source.${column}, stored.${column}) as ${column}`);
   return [
@@ -63,13 +66,46 @@ export function stageChanges(pass: Pass): Step[] {
         select ${join(fed.map(({ name }) => sql`source.${ident(name)}`))}, ${join(keys)},
           source.annals_at, source.annals_copies, ${differs} as annals_differs, ${change} as annals_change
         from (${sourceRows(pass)}) as source
-        ${raw(tracksDeletes ? 'full' : 'left')} join (
-          select ${join(stored)} from ${table.name} where ${table.isCurrent}
-        ) as stored on ${sameKey(keyColumns(key, 'source'), keyColumns(key, 'stored'))}
+        ${joinCurrentRows(pass, indexes, join(stored))}
       ) as compared
       where annals_change is not null`),
-    run(sql`analyze ${CHANGES} (annals_change, ${join(keyColumns(key))})`),
+    ...(mayRepeatUnseen(pass) ? [countNullKeys(pass)] : []),
+    run(sql`analyze ${CHANGES} (annals_change)`),
   ];
+}
+
+function joinCurrentRows(
+  { table, comparison: { key }, node, source }: Pass,
+  { keyIsIndexed, isCovered }: Pick<IndexPlan, 'keyIsIndexed' | 'isCovered'>,
+  values: Sql,
+): Sql {
+  const rows = sql`select ${values} from ${table.name} where ${table.isCurrent}`;
+  if (source.since && keyIsIndexed) {
+    const isSameKey = sameKey(
+      key.map(({ comparable }) => comparable),
+      keyColumns(key, 'source'),
+    );
+    return sql`left join lateral (${rows} and ${isSameKey} offset 0) as stored on true`;
+  }
+  return sql`
+    ${raw(node.snapshot.hardDeletes === 'ignore' || source.since ? 'left' : 'full')} join (
+      ${isCovered ? sql`${rows} and ${isCovered} union all ${rows} and not ${isCovered}` : rows}
+    ) as stored on ${sameKey(keyColumns(key, 'source'), keyColumns(key, 'stored'))}`;
+}
+
+/** A unique index lets a key with a NULL part repeat, so such rows are all staged, and counted there. */
+function mayRepeatUnseen({ source, comparison }: Pass): boolean {
+  return source.isUnique && comparison.key.length > 1;
+}
+
+function countNullKeys({ comparison: { key } }: Pass): Step {
+  const parts = join(keyColumns(key));
+  return run(sql`
+    update ${CHANGES} as change set annals_copies = copies
+    from (
+      select ${parts}, count(*) as copies from ${CHANGES} where num_nulls(${parts}) > 0 group by ${parts} having count(*) > 1
+    ) as repeated
+    where ${sameKey(keyColumns(key, 'change'), keyColumns(key, 'repeated'))}`);
 }
 
 /** A time of the source's in the type of the table's. */
@@ -79,7 +115,7 @@ function inTableTime(term: Term, { table, timezone }: Pass): Sql {
 
 /** The query's rows in the table's types, with their key, their times and how often the key occurs. */
 function sourceRows(pass: Pass): Sql {
-  const { fed, comparison, updatedAt, table, timezone, node } = pass;
+  const { fed, comparison, updatedAt, table, timezone, node, source } = pass;
   const mode = node.snapshot.onDuplicateKey;
   const key = join(keyColumns(comparison.key));
   const typed = fed.map(
@@ -96,8 +132,10 @@ function sourceRows(pass: Pass): Sql {
   ];
   const isOrdered = mode === 'latest' || mode === 'history';
   const distinct = isOrdered ? sql`distinct on (annals_row::text)` : nothing;
-  const rows = sql`select ${distinct} *, ${join(derived)} from (select ${join(typed)} from ${QUERY}) as annals_row`;
-  if (!isOrdered) return sql`select *, count(*) over (partition by ${key}) as annals_copies from (${rows}) as keyed`;
+  const recent = source.since && updatedAt ? sql` where ${updatedAt.value} >= ${source.since}` : nothing;
+  const rows = sql`select ${distinct} *, ${join(derived)} from (select ${join(typed)} from ${QUERY}) as annals_row${recent}`;
+  const copies = source.isUnique ? sql`1::bigint` : sql`count(*) over (partition by ${key})`;
+  if (!isOrdered) return sql`select *, ${copies} as annals_copies from (${rows}) as keyed`;
 
   const ranked = sql`
     select *, count(*) over (partition by ${key}, annals_at) as annals_copies,

@@ -4,7 +4,7 @@ import type { Claim } from '../../history/claim.js';
 import type { HistoryColumn } from '../../ledger/batches.js';
 import { columnsIn } from '../expressions.js';
 import { comparisonSchema, type Definition } from './definition.js';
-import { openedBy } from './table.js';
+import { columnWithRole, openedBy } from './table.js';
 import { columnTerm, earlierTerm, keyName, type Term } from './terms.js';
 
 /**
@@ -70,11 +70,14 @@ export function comparisonOf(definition: Definition, claim: Claim): Comparison {
 
 /** True of a stored row whose NULL in this column means that the column was not looked at. */
 export function neverSaw({ table }: Definition, { id }: HistoryColumn): Sql {
-  // An amended or restored row carries the number of a batch that may not have written all of it.
-  return sql`${openedBy} not in (
-    select number from annals.batches
-    where table_id = ${table.identity.id}::uuid and superseded = 0 and columns @> ${json([{ id, fed: true }])}
-  )`;
+  const history = sql`table_id = ${table.identity.id}::uuid`;
+  const blind = sql`select number from annals.batches where ${history} and not columns @> ${json([{ id, fed: true }])}`;
+  const idCell = String(columnWithRole(table.identity, table.shape.columns, 'scd_id').id);
+  // An amended or restored row has a later number than the batch that first wrote it.
+  return sql`(
+    ${openedBy} in (${blind})
+    or ${table.scdId} in (select cells->>${idCell} from annals.superseded where ${history} and opened_by in (${blind}))
+  ) is true`;
 }
 
 /** The key has a column that the stored rows lack, so they are matched the old way once more and learn it. */

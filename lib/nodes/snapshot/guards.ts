@@ -7,15 +7,20 @@ import { isKeyless, keyColumns, keyName, keyText, listing, selectKey } from './t
 const DEFAULT_DELETED_PERCENT = 50;
 const DEFAULT_DELETED_FLOOR = 100;
 
-/** Refuses rows without a key, and deals with repeated keys as configured. */
-export function guardKeys({ node, comparison, fed, key: configuredKey }: Pass): Step[] {
-  const key = keyColumns(comparison.key);
-  const name = keyName(comparison.key);
-  const mode = node.snapshot.onDuplicateKey;
+export function guardKeyless({ node, comparison: { key }, fed }: Pass): Step {
   const keyless = sql`
     select left(row(${join(fed.map((column) => ident(column.name)))})::text, 120) as item
     from ${CHANGES}
-    where annals_change <> 'gone' and ${isKeyless(key)}`;
+    where annals_change <> 'gone' and ${isKeyless(keyColumns(key))}`;
+  const found = `The query of ${node.name} has rows whose key ${keyName(key)} is null: `;
+  return refuseIf('null_key', listing(found, keyless, '. Filter them out, or give them a key.'));
+}
+
+/** Deals with repeated keys as configured. */
+export function guardDuplicates({ node, comparison, key: configuredKey }: Pass): Step[] {
+  const key = keyColumns(comparison.key);
+  const name = keyName(comparison.key);
+  const mode = node.snapshot.onDuplicateKey;
   const repeated = sql`
     select format('%s (%s rows)', ${keyText(key)}, max(annals_copies)) as item
     from ${CHANGES}
@@ -30,21 +35,10 @@ export function guardKeys({ node, comparison, fed, key: configuredKey }: Pass): 
         ? 'Make unique_key unique, or set meta.annals.on_duplicate_key to skip, latest or history.'
         : 'They differ, yet have the same updated_at, so their order is unknown.';
 
+  if (mode !== 'skip') return [refuseIf('duplicate_key', listing(found, repeated, `. ${advice}`))];
   return [
-    refuseIf(
-      'null_key',
-      listing(
-        `The query of ${node.name} has rows whose key ${name} is null: `,
-        keyless,
-        '. Filter them out, or give them a key.',
-      ),
-    ),
-    ...(mode === 'skip'
-      ? [
-          warnIf('duplicate_key', listing(found, repeated, '. These keys were left as they were.')),
-          run(sql`delete from ${CHANGES} where annals_copies > 1`),
-        ]
-      : [refuseIf('duplicate_key', listing(found, repeated, `. ${advice}`))]),
+    warnIf('duplicate_key', listing(found, repeated, '. These keys were left as they were.')),
+    run(sql`delete from ${CHANGES} where annals_copies > 1`),
   ];
 }
 
@@ -73,12 +67,11 @@ export function guardDeletions({ node, table }: Pass): Step {
   const floor = maxDeleted === undefined ? DEFAULT_DELETED_FLOOR : 'count' in maxDeleted ? maxDeleted.count : 0;
   const tooMany =
     maxDeleted && 'count' in maxDeleted ? sql`true` : overShare(maxDeleted?.percent ?? DEFAULT_DELETED_PERCENT);
-  const isLive = table.isDeleted ? sql`${table.isDeleted} is distinct from 'True'` : sql`true`;
   return refuseIf(
     'mass_delete',
     sql`
       with counted as materialized (
-        select count(*) as gone, (select count(*) from ${table.name} where ${table.isCurrent} and ${isLive}) as live
+        select count(*) as gone, (select count(*) from ${table.name} where ${table.isCurrent} and ${table.isLive}) as live
         from ${CHANGES}
         where annals_change = 'gone'
         having count(*) > ${floor}

@@ -1,5 +1,7 @@
-import { ident, join, nothing, type Sql, sql } from '../../database/sql.js';
-import { attempt, run, type Step } from '../../ledger/steps.js';
+import { ident, join, nothing, qualified, type Sql, sql } from '../../database/sql.js';
+import { family, isNumber } from '../../history/column-types.js';
+import { isMoment } from '../../history/conversions.js';
+import { attempt, run, type Step, when } from '../../ledger/steps.js';
 import { sha256 } from '../../text/hash.js';
 import type { Definition } from './definition.js';
 import { closedBy, openedBy, type SnapshotTable } from './table.js';
@@ -7,15 +9,23 @@ import { joinable } from './terms.js';
 
 /** PostgreSQL cannot index an expression that is not immutable, such as `concat`. Such a key is joined instead. */
 const NOT_IMMUTABLE = '42P17';
+const NOT_UNIQUE = '23505';
 const OURS = /^annals_[0-9a-f]{12}_/;
+
+const INDEX_COLUMNS = 32;
+/** An index row holds 2,704 bytes; the rest is for the key's second copy and each value's header. */
+const COVERED_BYTES = 1000;
+const COVERED_FROM_ROWS = 100_000;
 
 export interface IndexPlan {
   readonly drop: readonly Step[];
-  /** What the writes need. */
-  readonly beforeWrites: readonly Step[];
-  /** What is built faster afterwards, or only holds then. */
-  readonly afterWrites: readonly Step[];
+  readonly create: readonly Step[];
+  /** Makes the index on ids, which few tables ever need. */
+  readonly indexIds: Step;
   readonly keyIsIndexed: boolean;
+  readonly provesKeyUnique: Sql;
+  /** True of the current rows that an index holds whole, so that they are compared without reading the table. */
+  readonly isCovered: Sql | undefined;
 }
 
 interface Index {
@@ -27,40 +37,60 @@ interface Index {
  * The indexes that keep a run's cost apart from the closed history. Only the one on current keys is unique, and it
  * rests on dbt's own column, so that dbt can go on writing the table. A name holds the hash of its definition.
  */
-export function planIndexes({ table, key, node }: Definition, present: readonly string[], isNew: boolean): IndexPlan {
-  const index = (purpose: string, definition: Sql, unique = nothing): Index => {
-    const name = `annals_${sha256(table.identity.id + definition.text).slice(0, 12)}_${purpose}`;
-    return { name, create: sql`create ${unique} index ${ident(name)} on ${table.name} ${definition}` };
+export function planIndexes(definition: Definition, present: readonly string[], isNew: boolean): IndexPlan {
+  const { table, key, node } = definition;
+  const index = (purpose: string, body: Sql, unique = nothing): Index => {
+    const name = `annals_${sha256(table.identity.id + body.text).slice(0, 12)}_${purpose}`;
+    return { name, create: sql`create ${unique} index if not exists ${ident(name)} on ${table.name} ${body}` };
   };
   const parts = join(joinable(key.map(({ comparable }) => comparable)).map((part) => sql`(${part})`));
   const compared = [table.updatedAt, ...(table.isDeleted ? [table.isDeleted] : [])];
-  const covering = node.snapshot.strategy === 'timestamp' ? sql`include (${join(compared)})` : nothing;
+  const keyColumns = key.length > 1 ? key.flatMap(({ columns }) => columns.map(({ name }) => ident(name))) : [];
+  const included =
+    node.snapshot.strategy === 'timestamp' ? sql`include (${join([...keyColumns, ...compared])})` : nothing;
 
   const ids = index('ids', sql`(${table.scdId} text_pattern_ops)`);
-  const byKey = [
-    index('current', sql`(${parts}) ${covering} where ${table.isCurrent}`, sql`unique`),
-    index('ended', sql`(${parts}, ${table.validTo}) where ${table.isClosed}`),
-  ];
+  const current = index('current', sql`(${parts}) ${included} where ${table.isCurrent}`, sql`unique`);
+  const byKey = [current, index('ended', sql`(${parts}, ${table.validTo}) where ${table.isClosed}`)];
   const byBatch = [
     index('opened', sql`(${openedBy})`),
     index('closed', sql`(${closedBy}) where ${closedBy} is not null`),
     index('unadopted', sql`(${openedBy}) where ${table.isUnadopted}`),
   ];
-  const wanted = [ids, ...byKey, ...byBatch].map(({ name }) => name);
+  const cover = coverOf(definition);
+  const covering = cover
+    ? [
+        index(
+          'values',
+          sql`(${parts}) include (${join([...cover.columns, ...compared])}) where ${table.isCurrent} and ${cover.fits}`,
+        ),
+        index('large', sql`(${parts}) where ${table.isCurrent} and not ${cover.fits}`),
+      ]
+    : [];
+
+  const wanted = [ids, ...byKey, ...byBatch, ...covering].map(({ name }) => name);
   const missing = (indexes: readonly Index[]): Index[] => indexes.filter(({ name }) => !present.includes(name));
-  const createIds = missing([ids]).map(({ create }) => run(create));
+  const oid = (name: string): Sql => sql`to_regclass(${qualified({ ...table.identity.relation, name }).text})`;
+  const rowsIn = (name: string): Sql => sql`(select reltuples from pg_class where oid = ${oid(name)})`;
+  // A second copy of the current rows pays only once they lie scattered among many closed ones.
+  const isMostlyClosed = sql`${rowsIn(table.identity.relation.name)} > greatest(2 * coalesce(${rowsIn(current.name)}, 'infinity'), ${COVERED_FROM_ROWS})`;
   return {
     drop: dropIndexes(
       table,
       present.filter((name) => !wanted.includes(name)),
     ),
-    beforeWrites: isNew ? [] : createIds,
-    afterWrites: [
-      ...(isNew ? createIds : []),
-      ...missing(byKey).map(({ create }) => attempt(create, [NOT_IMMUTABLE])),
+    create: [
+      ...missing(byKey).map(({ create }) => attempt(create, isNew ? [NOT_IMMUTABLE, NOT_UNIQUE] : [NOT_IMMUTABLE])),
       ...missing(byBatch).map(({ create }) => run(create)),
+      ...when(
+        isMostlyClosed,
+        missing(covering).map(({ create }) => run(create)),
+      ),
     ],
+    indexIds: run(ids.create),
     keyIsIndexed: missing(byKey).length === 0,
+    provesKeyUnique: sql`(${oid(current.name)} is not null)`,
+    isCovered: missing(covering).length === 0 ? cover?.fits : undefined,
   };
 }
 
@@ -69,4 +99,21 @@ export function dropIndexes({ identity }: SnapshotTable, names: readonly string[
   return names
     .filter((name) => OURS.test(name))
     .map((name) => run(sql`drop index ${ident(identity.relation.schema)}.${ident(name)}`));
+}
+
+/** The columns that a comparison reads, if an index can hold them, and the condition that a row's values fit one. */
+function coverOf({ key, checked }: Definition): { columns: Sql[]; fits: Sql } | undefined {
+  const columns = [...new Set([...key, ...checked].flatMap((term) => term.columns))];
+  const isSized = (type: string): boolean =>
+    ['text', 'character varying', 'character', 'numeric'].includes(family(type));
+  const isFixed = (type: string): boolean => isMoment(type) || isNumber(type) || type === 'boolean' || type === 'uuid';
+  if (checked.length === 0 || key.length + columns.length + 2 > INDEX_COLUMNS) return undefined;
+  if (!columns.every(({ type }) => isSized(type) || isFixed(type))) return undefined;
+  const sizes = columns
+    .filter(({ type }) => isSized(type))
+    .map(({ name, type }) => sql`coalesce(octet_length(${ident(name)}${isNumber(type) ? sql`::text` : nothing}), 0)`);
+  return {
+    columns: columns.map(({ name }) => ident(name)),
+    fits: sql`(${join([sql`0`, ...sizes], ' + ')} <= ${COVERED_BYTES})`,
+  };
 }

@@ -3,10 +3,8 @@ import { family, widerType } from '../../history/column-types.js';
 import { hasZone, isMoment } from '../../history/conversions.js';
 import type { SnapshotOptions } from '../../project/manifest.js';
 
-/** `dbt_valid_to_current`. Other warehouses have a `to_date` of one argument, and many projects spell it so. */
 export function markerExpression({ validToCurrent }: SnapshotOptions): Sql | undefined {
-  if (validToCurrent === undefined) return undefined;
-  return raw(validToCurrent.replace(/\bto_date\s*\(\s*('[^']*')\s*\)/i, '$1::date'));
+  return validToCurrent === undefined ? undefined : raw(validToCurrent);
 }
 
 export function markerLookup(options: SnapshotOptions): Sql | undefined {

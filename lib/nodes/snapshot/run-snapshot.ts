@@ -1,5 +1,4 @@
 import { sql } from '../../database/sql.js';
-import { AnnalsError } from '../../errors.js';
 import { type Claim, claimTable } from '../../history/claim.js';
 import { createHistoryTable, operationSteps } from '../../history/operations.js';
 import type { Operation } from '../../ledger/batches.js';
@@ -17,14 +16,19 @@ import { type Pass, stageChanges } from './changes.js';
 import { comparisonOf } from './comparison.js';
 import { define, probesOf } from './definition.js';
 import { dropErasedKeys } from './erased-keys.js';
-import { guardDeletions, guardKeys, guardNewKey, warnOfTimes } from './guards.js';
-import { planIndexes } from './indexes.js';
+import { firstLoad, loadsAtOnce } from './first-load.js';
+import { guardDeletions, guardDuplicates, guardKeyless, guardNewKey, warnOfTimes } from './guards.js';
+import { type IndexPlan, planIndexes } from './indexes.js';
 import { markerLookup } from './marker.js';
+import { plainKey, sourcePass } from './source-pass.js';
 import { rolesOf, snapshotTable } from './table.js';
 import { writeVersions } from './versions.js';
 
-/** Enough to sort and hash a million keys in memory. */
-const TUNING = sql`select set_config('work_mem', '128MB', true)`;
+/**
+ * Memory to sort and hash a million keys. The planner cannot know that few rows have changed, and would shun
+ * parallel workers for the cost of passing them all on.
+ */
+const TUNING = sql`select set_config('work_mem', '128MB', true), set_config('parallel_tuple_cost', '0.005', true)`;
 
 const CONSEQUENCES = new Map([
   ['checked', 'A stored value that went stale while it was not checked makes a version now, dated at this run.'],
@@ -38,6 +42,7 @@ export function runSnapshot(node: SnapshotNode, context: NodeContext): Promise<E
     materialized: 'snapshot',
     probe: probesOf(node.snapshot),
     lookup: markerLookup(node.snapshot),
+    key: plainKey(node.snapshot),
     plan: (description) => ({ writesHistory: true, steps: planSnapshot(node, context, description) }),
   });
 }
@@ -53,51 +58,59 @@ export function claimSnapshot(node: SnapshotNode, { scope, project }: NodeContex
 }
 
 export function planSnapshot(node: SnapshotNode, context: NodeContext, description: Description): Step[] {
-  const { onDuplicateKey, updatedAt, hardDeletes } = node.snapshot;
-  if ((onDuplicateKey === 'latest' || onDuplicateKey === 'history') && updatedAt === undefined) {
-    throw new AnnalsError(
-      'bad_config',
-      `on_duplicate_key: ${onDuplicateKey} needs updated_at, to order the rows of a key.`,
-      {
-        location: { file: node.path },
-      },
-    );
-  }
   const { timezone } = context.project.manifest;
+  const { clock } = context.run;
   const claim = claimSnapshot(node, context, description.target);
   const definition = define(node, description, claim, timezone);
-  const pass: Pass = { ...definition, comparison: comparisonOf(definition, claim), clock: context.run.clock, timezone };
-  const { table, operations, comparison } = pass;
+  const comparison = comparisonOf(definition, claim);
+  const source = sourcePass(definition, comparison, description, claim, clock);
+  const pass: Pass = { ...definition, comparison, source, clock, timezone };
+  const { table, operations } = pass;
   const indexes = planIndexes(definition, description.target.indexes, !claim.exists);
-  const isBridging = comparison.key !== definition.key;
 
   return [
     run(TUNING),
-    ...(claim.exists
-      ? [
-          ...claim.steps,
-          ...indexes.drop,
-          ...adopt(pass, claim),
-          ...operationSteps(table.identity, table.shape.columns, operations),
-          ...refuseDamage(table, comparison.key, context.run.id),
-        ]
-      : [createHistoryTable(table.identity, table.shape.columns)]),
-    ...(comparison.keyChanged && !isBridging ? [guardNewKey(pass)] : []),
-    ...indexes.beforeWrites,
-    ...stageChanges(pass),
-    ...(claim.last ? dropErasedKeys(pass) : []),
-    ...guardKeys(pass),
-    ...(hardDeletes === 'ignore' || context.allowMassDelete ? [] : [guardDeletions(pass)]),
-    ...warnOfTimes(pass),
-    ...amendRows(pass),
-    ...writeVersions(pass, indexes.keyIsIndexed && !isBridging),
-    ...(isBridging ? [guardNewKey(pass)] : []),
-    ...indexes.afterWrites,
+    ...source.before,
+    ...(!claim.exists && loadsAtOnce(pass)
+      ? firstLoad(pass, indexes)
+      : [...prepareTable(pass, context, claim, indexes), ...writeChanges(pass, context, claim, indexes)]),
     recordBatch({ table: table.identity, kind: 'run', shape: table.shape, operations }),
+    ...source.after,
     ...warnOfConfiguration(node, operations),
     ...announceSchemaChange(node.name, table.shape.columns, operations),
     ...(claim.exists ? [] : [...configuredIndexes(node), run(sql`analyze ${table.name}`)]),
     ...trimmings(node, 'table', table.shape.columns),
+  ];
+}
+
+function prepareTable(pass: Pass, context: NodeContext, claim: Claim, indexes: IndexPlan): Step[] {
+  const { table, operations, comparison } = pass;
+  if (!claim.exists) return [createHistoryTable(table.identity, table.shape.columns)];
+  return [
+    ...claim.steps,
+    ...indexes.drop,
+    ...adopt(pass, claim),
+    ...operationSteps(table.identity, table.shape.columns, operations),
+    ...refuseDamage(table, comparison.key, context.run.id),
+  ];
+}
+
+function writeChanges(pass: Pass, context: NodeContext, claim: Claim, planned: IndexPlan): Step[] {
+  const { node, comparison, key } = pass;
+  const isBridging = comparison.key !== key;
+  const indexes = isBridging ? { ...planned, keyIsIndexed: false, isCovered: undefined } : planned;
+  return [
+    ...(comparison.keyChanged && !isBridging ? [guardNewKey(pass)] : []),
+    ...stageChanges(pass, indexes),
+    ...(claim.last ? dropErasedKeys(pass) : []),
+    guardKeyless(pass),
+    ...guardDuplicates(pass),
+    ...(node.snapshot.hardDeletes === 'ignore' || context.allowMassDelete ? [] : [guardDeletions(pass)]),
+    ...warnOfTimes(pass),
+    ...amendRows(pass),
+    ...writeVersions(pass, indexes),
+    ...(isBridging ? [guardNewKey(pass)] : []),
+    ...indexes.create,
   ];
 }
 

@@ -30,6 +30,8 @@ export interface SnapshotTable {
   /** What `dbt_valid_to` holds in a current row. */
   readonly open: Sql;
   readonly isCurrent: Sql;
+  /** True unless the row stands for a deletion. */
+  readonly isLive: Sql;
   readonly isClosed: Sql;
   /** True of a row that someone else inserted or closed since our last batch. */
   readonly isUnadopted: Sql;
@@ -78,6 +80,7 @@ export function snapshotTable(identity: TableIdentity, shape: Shape): SnapshotTa
     timeType: meta('valid_from').type,
     open,
     isCurrent: shape.marker === null ? sql`${validTo} is null` : sql`${validTo} = ${open}`,
+    isLive: flag ? sql`${ident(flag.name)} is distinct from 'True'` : sql`true`,
     isClosed,
     isUnadopted: sql`(${openedBy} is null or (${closedBy} is null and ${isClosed}))`,
   };

@@ -1,14 +1,18 @@
 import { ident, join, nothing, raw, type Sql, sql } from '../../database/sql.js';
 import { isMoment } from '../../history/conversions.js';
-import { refuseIf, repeat, run, type Step, warnIf } from '../../ledger/steps.js';
+import { refuseIf, repeat, run, type Step, warnIf, when } from '../../ledger/steps.js';
 import { anyOf, CHANGES, type Pass } from './changes.js';
+import type { IndexPlan } from './indexes.js';
 import { clockAs, closedBy, openedBy, scdIdOf } from './table.js';
 import { keyColumns, keyText, listing, sameKey, selectKey } from './terms.js';
 
 const VERSIONS = raw('pg_temp.annals_versions');
 
 /** Gives each staged change its start and id, closes the rows that it replaces, and inserts the new ones. */
-export function writeVersions(pass: Pass, keyIsIndexed: boolean): Step[] {
+export function writeVersions(
+  pass: Pass,
+  { keyIsIndexed, indexIds }: Pick<IndexPlan, 'keyIsIndexed' | 'indexIds'>,
+): Step[] {
   const { table, fed, node } = pass;
   const chains = node.snapshot.onDuplicateKey === 'history';
   const names = fed.map(({ name }) => ident(name));
@@ -26,7 +30,7 @@ export function writeVersions(pass: Pass, keyIsIndexed: boolean): Step[] {
     ...(chains && node.snapshot.strategy === 'check' ? [dropUnchangedLinks(pass)] : []),
     run(sql`create temp table annals_versions as ${chains ? chained(pass, keyIsIndexed) : single(pass, keyIsIndexed)}`),
     ...checkStarts(pass),
-    rehashTakenIds(pass),
+    ...when(sql`exists (select from ${VERSIONS} where ${mayHaveTakenId(pass)})`, [indexIds, rehashTakenIds(pass)]),
     run(
       sql`
         update ${table.name} as stored
@@ -159,6 +163,25 @@ function checkStarts({ node, table, comparison }: Pass): Step[] {
     '. Cast it to a timestamp in the query.',
   );
   return [...(isMoment(table.timeType) ? [] : [refuseIf('undated_version', undated)]), warnIf('start_moved', moved)];
+}
+
+/**
+ * An id is the hash of a key and a time, so it is new unless the key has had that time before, another key is spelt
+ * the same once its parts are joined, or rows of that time were hashed under another unique_key.
+ */
+function mayHaveTakenId({ table, comparison: { key, keyChanged } }: Pass): Sql {
+  if (keyChanged || !isMoment(table.timeType)) return sql`true`;
+  const isAmbiguous = key.length > 1 ? keyColumns(key).map((part) => sql`coalesce(${part}::text, '') ~ '^$|[|]'`) : [];
+  const keyKnownSince = sql`(
+    select max(clock) from annals.batches
+    where table_id = ${table.identity.id}::uuid
+      and (kind in ('adopted', 'repair') or operations @> '[{"op": "configure", "setting": "key"}]')
+  )`;
+  return anyOf([
+    sql`(annals_change <> 'gone' and (annals_at is null or annals_at <= annals_boundary))`,
+    sql`annals_at <= ${keyKnownSince}`,
+    ...isAmbiguous,
+  ]);
 }
 
 function rehashTakenIds({ table, comparison }: Pass): Step {

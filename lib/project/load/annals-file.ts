@@ -2,23 +2,13 @@ import { z } from 'zod';
 import { isTimeZone } from '../python/modules.js';
 import { transferOptions } from '../transfer.js';
 import type { ProjectFiles } from './files.js';
-import { word, words } from './schemas.js';
+import { seconds, word, words } from './schemas.js';
 import { connection, transfer } from './transfer-settings.js';
 import { YamlValue } from './yaml-value.js';
 
 const FILE_NAMES = ['annals.yml', 'annals.yaml'];
-const SECONDS_IN = { s: 1, m: 60, h: 3600 };
 
 const timezone = z.string().refine(isTimeZone, 'must be an IANA time zone, such as UTC or Europe/Paris');
-
-const DURATION = 'must be a number of seconds, or a time such as 90s, 30m or 2h';
-const seconds = z.union([
-  z.int().positive(DURATION),
-  z
-    .string()
-    .regex(/^[1-9]\d{0,6} ?[smh]$/, DURATION)
-    .transform((text) => Number.parseInt(text, 10) * SECONDS_IN[text.at(-1) as keyof typeof SECONDS_IN]),
-]);
 
 const job = z.strictObject({
   schedule: word.optional(),

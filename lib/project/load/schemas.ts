@@ -19,3 +19,14 @@ export const count = z.preprocess(
   (given) => (typeof given === 'string' && /^\d+$/.test(given) ? Number(given) : given),
   z.int().min(0, 'must not be negative'),
 );
+
+const SECONDS_IN = { s: 1, m: 60, h: 3600, d: 86_400 };
+const DURATION = 'must be a number of seconds, or a time such as 90s, 30m or 2h';
+
+export const seconds = z.union([
+  z.int().positive(DURATION),
+  z
+    .string()
+    .regex(/^[1-9]\d{0,6} ?[smhd]$/, DURATION)
+    .transform((text) => Number.parseInt(text, 10) * SECONDS_IN[text.at(-1) as keyof typeof SECONDS_IN]),
+]);

@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { foldIdentifier } from '../context/relation.js';
-import { mapOf } from '../data.js';
 import type { MetaColumns, SnapshotOptions } from '../manifest.js';
 import type { Config } from './config.js';
-import { flag, word, words } from './schemas.js';
+import { flag, seconds, word, words } from './schemas.js';
 
 const columns = z.union([z.literal('all'), z.array(word).min(1, 'must name at least one column')]);
+const DAY_SECONDS = 86_400;
 const MAX_DELETED = 'must be a number of keys, or a share from 0% to 100%';
 
 const extras = z.strictObject({
@@ -25,6 +25,8 @@ const extras = z.strictObject({
     ])
     .optional(),
   renamed: z.record(word, word).default({}),
+  watermark: seconds.optional(),
+  full_scan_every: seconds.optional(),
 });
 
 const metaColumnNames = z.strictObject({
@@ -51,13 +53,6 @@ export function snapshotOptions(name: string, config: Config): SnapshotOptions {
     );
   }
 
-  if (mapOf(mapOf(config.values.meta).annals).watermark !== undefined) {
-    throw config.error(
-      'unsupported',
-      'meta',
-      'annals does not support meta.annals.watermark. Remove it: the whole source is then read.',
-    );
-  }
   const options = config.read('meta', z.object({ annals: extras.nullish() }))?.annals ?? extras.parse({});
   const checked = strategy === 'check' ? config.read('check_cols', columns) : (options.also_check ?? []);
   if (checked === undefined) {
@@ -65,6 +60,12 @@ export function snapshotOptions(name: string, config: Config): SnapshotOptions {
   }
   if (strategy === 'check' && options.also_check) {
     throw invalid('meta', 'has also_check, which is for the timestamp strategy. Put those columns in check_cols.');
+  }
+  if (options.watermark !== undefined && strategy !== 'timestamp') {
+    throw invalid('meta', 'has a watermark, which needs the timestamp strategy.');
+  }
+  if (options.full_scan_every !== undefined && options.watermark === undefined) {
+    throw invalid('meta', 'has full_scan_every and no watermark. Without one, every run reads the whole source.');
   }
   if (options.check_except.length > 0 && checked !== 'all') {
     throw invalid('meta', 'has check_except, which needs check_cols: all or also_check: all.');
@@ -97,6 +98,10 @@ export function snapshotOptions(name: string, config: Config): SnapshotOptions {
     onDuplicateKey: options.on_duplicate_key,
     maxDeleted: options.max_deleted,
     renamed: options.renamed,
+    watermark:
+      options.watermark === undefined
+        ? undefined
+        : { marginSeconds: options.watermark, fullScanEverySeconds: options.full_scan_every ?? DAY_SECONDS },
   };
 }
 
