@@ -39,7 +39,9 @@ const MEMBER = new RegExp(CHARACTER, 'gu');
 class Untranslatable extends Error {}
 
 /** An ECMA-262 pattern as the PostgreSQL one that finds the same texts, or why there is none. */
-export function translatePattern(pattern: string): { readonly regex: string } | { readonly problem: string } {
+export function translatePattern(
+  pattern: string,
+): { readonly regex: string } | { readonly problem: string; readonly isBroken?: true } {
   try {
     // Ranges between astral characters parse only in Unicode mode, and needless escapes only outside it.
     if (!parses(pattern, 'u')) new RegExp(pattern);
@@ -47,7 +49,7 @@ export function translatePattern(pattern: string): { readonly regex: string } | 
   } catch (error) {
     if (error instanceof Untranslatable) return { problem: `PostgreSQL cannot match ${error.message}.` };
     if (!(error instanceof SyntaxError)) throw error;
-    return { problem: `It is no ECMA-262 regular expression: ${error.message.replace(/^.*: /s, '')}.` };
+    return { problem: `It is no ECMA-262 regular expression: ${error.message.replace(/^.*: /s, '')}.`, isBroken: true };
   }
 }
 

@@ -17,7 +17,7 @@ export interface Origin {
 
 type Issue = z.core.$ZodIssue;
 
-interface Problem {
+export interface Problem {
   readonly path: YamlPath;
   readonly text: string;
 }
@@ -36,23 +36,33 @@ const KINDS: Readonly<Record<string, string>> = {
 
 /** The parsed value, or a UsageError that gives each problem with its line. */
 export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown, origin: Origin): z.output<Schema> {
-  const knownKeys = new Set<string>();
-  const result = schema.safeParse(value, {
-    reportInput: true,
-    // Only called for issues without a message of their own, so the schema's wording wins.
-    error: (issue) => complaint(issue, knownKeys, origin.secret ?? false),
-  });
-  if (result.success) return result.data;
-  // A misspelt key comes first: it is often why another one is missing.
-  const issues = result.error.issues.flatMap(closestBranch);
-  issues.sort((a, b) => Number(b.code === 'unrecognized_keys') - Number(a.code === 'unrecognized_keys'));
-  const problems = issues.flatMap((issue) => problemsOf(issue, origin.path ?? [], knownKeys));
+  const { data, problems } = examine(schema, value, origin);
+  if (problems.length === 0) return data as z.output<Schema>;
   const locate = (path: YamlPath): Location => ({ file: origin.file, line: origin.lineOf?.(path) ?? origin.line });
   const lines = problems
     .slice(0, MAX_PROBLEMS)
     .map(({ path, text }, index) => (index === 0 ? text : `${formatLocation(locate(path))}: ${text}`));
   if (problems.length > MAX_PROBLEMS) lines.push(`Not shown: ${problems.length - MAX_PROBLEMS} more.`);
   throw new UsageError('invalid_config', lines.join('\n'), { location: locate(problems[0]?.path ?? []) });
+}
+
+/** The same without the throw, for a caller that reports problems in its own way. */
+export function examine(
+  schema: z.ZodType,
+  value: unknown,
+  origin: Pick<Origin, 'path' | 'secret'>,
+): { readonly data?: unknown; readonly problems: readonly Problem[] } {
+  const knownKeys = new Set<string>();
+  const result = schema.safeParse(value, {
+    reportInput: true,
+    // Only called for issues without a message of their own, so the schema's wording wins.
+    error: (issue) => complaint(issue, knownKeys, origin.secret ?? false),
+  });
+  if (result.success) return { data: result.data, problems: [] };
+  // A misspelt key comes first: it is often why another one is missing.
+  const issues = result.error.issues.flatMap(closestBranch);
+  issues.sort((a, b) => Number(b.code === 'unrecognized_keys') - Number(a.code === 'unrecognized_keys'));
+  return { problems: issues.flatMap((issue) => problemsOf(issue, origin.path ?? [], knownKeys)) };
 }
 
 function complaint(issue: z.core.$ZodRawIssue, knownKeys: Set<string>, secret: boolean): string | undefined {

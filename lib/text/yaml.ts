@@ -1,4 +1,14 @@
-import { isAlias, isMap, isScalar, isSeq, LineCounter, type Node, parseDocument, type YAMLError } from 'yaml';
+import {
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  LineCounter,
+  type Node,
+  parseDocument,
+  type ScalarTag,
+  type YAMLError,
+} from 'yaml';
 import { UsageError } from '../errors.js';
 import { scalarTags } from './yaml-scalars.js';
 import { findExcessNesting, indentContinuations } from './yaml-source.js';
@@ -42,12 +52,12 @@ interface Reader {
   readonly warnings: string[];
 }
 
-/** Reads YAML as dbt does: version 1.1, with anchors and merge keys. Dates stay text. */
-export function parseYaml(text: string, file: string): YamlDocument {
+/** Reads YAML as dbt does: version 1.1, with anchors and merge keys. Dates stay text. `tags` type the plain scalars. */
+export function parseYaml(text: string, file: string, tags: ScalarTag[] = scalarTags): YamlDocument {
   if (text.length > MAX_CHARACTERS) throw invalid('The file is over the limit of 8 MiB for YAML. Split it.', file);
   const source = text.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
-  const strict = compose(source, file);
-  const { contents, lines, fault } = strict.fault ? compose(indentContinuations(source), file) : strict;
+  const strict = compose(source, file, tags);
+  const { contents, lines, fault } = strict.fault ? compose(indentContinuations(source), file, tags) : strict;
   if (fault) {
     // A quote that was never closed swallows what follows, and is best reported where it was first missed.
     throw strict.fault?.message.includes('Missing closing') ? strict.fault : fault;
@@ -62,14 +72,18 @@ export function parseYaml(text: string, file: string): YamlDocument {
   };
 }
 
-function compose(source: string, file: string): { contents: unknown; lines: LineCounter; fault?: UsageError } {
+function compose(
+  source: string,
+  file: string,
+  tags: ScalarTag[],
+): { contents: unknown; lines: LineCounter; fault?: UsageError } {
   const excess = findExcessNesting(source, 2 * MAX_DEPTH);
   if (excess !== undefined) throw invalid(TOO_DEEP, file, source.slice(0, excess).split('\n').length);
   const lines = new LineCounter();
   const { contents, errors, warnings } = parseDocument(source, {
     version: '1.1',
     schema: 'failsafe',
-    customTags: scalarTags,
+    customTags: tags,
     merge: false,
     uniqueKeys: false,
     prettyErrors: false,

@@ -1,0 +1,149 @@
+import { posix } from 'node:path';
+import { formatLocation, type Location, UsageError } from '../../errors.js';
+import type { Contract, SodaFile } from '../../project/contract.js';
+import { sha256 } from '../../text/hash.js';
+import type { YamlPath } from '../../text/yaml.js';
+import { canonical, isMapping, type Mapping, parseDocument, type Report } from './document.js';
+import { fromDcs } from './from-dcs.js';
+import { objectsOf, withDistinctNames } from './normalise.js';
+import type { Odcs } from './odcs.js';
+import { isSodaFile, sodaTables } from './soda.js';
+import { isOdcs30, upgrade } from './upgrade.js';
+import { validateOdcs } from './validate-odcs.js';
+
+export interface Finding extends Location {
+  readonly severity: Parameters<Report>[0];
+  /** A JSON pointer into the file. */
+  readonly path: string;
+  readonly message: string;
+}
+
+/** A file with an error gives only its findings. */
+export interface ContractFile {
+  readonly file: string;
+  readonly findings: readonly Finding[];
+  readonly contract?: Contract;
+  /** The contract in the keys of ODCS 3.1. */
+  readonly document?: Odcs;
+  readonly soda?: SodaFile;
+}
+
+/** The text of a file, by a path with forward slashes. Nothing when there is none. */
+export type TextSource = (file: string) => string | undefined;
+
+const MOST_SHOWN = 10;
+
+/** Upgrades, validates and lints a contract of any format, or a Soda file. */
+export function readContractFile(file: string, source: TextSource): ContractFile {
+  const { findings, text, document, soda, report } = readDocument(file, source);
+  const neighbour = (path: string): Odcs | undefined =>
+    readDocument(posix.join(posix.dirname(file), path), source).document;
+  const objects = document && objectsOf({ document, neighbour }, report);
+  findings.sort((a, b) => (a.line ?? 0) - (b.line ?? 0));
+  if (findings.some(({ severity }) => severity === 'error')) return { file, findings };
+  if (!document || !objects) return { file, findings, soda };
+  const { id, version, status, name } = document;
+  const contract = {
+    id,
+    version,
+    status,
+    name,
+    team: teamOf(document),
+    file,
+    text,
+    digest: sha256(canonical(document)),
+    objects,
+  };
+  return { file, findings, document, contract: JSON.parse(JSON.stringify(contract)) };
+}
+
+/** @throws UsageError `invalid_contract` if any is an error */
+export function refuseErrors(findings: readonly Finding[]): void {
+  const errors = findings.filter(({ severity }) => severity === 'error');
+  const [first, ...rest] = errors.slice(0, MOST_SHOWN);
+  if (!first) return;
+  const lines = [first.message, ...rest.map((error) => `${formatLocation(error)}: ${error.message}`)];
+  if (errors.length > MOST_SHOWN) lines.push(`For ${errors.length - MOST_SHOWN} more, run annals contract lint.`);
+  throw new UsageError('invalid_contract', lines.join('\n'), { location: { file: first.file, line: first.line } });
+}
+
+interface Read {
+  readonly findings: Finding[];
+  readonly text: string;
+  /** Takes paths in `document`. */
+  readonly report: Report;
+  readonly document?: Odcs | undefined;
+  readonly soda?: SodaFile;
+}
+
+function readDocument(file: string, source: TextSource): Read {
+  const findings: Finding[] = [];
+  let lineOf = (_path: YamlPath): number | undefined => undefined;
+  const report: Report = (severity, path, message) => {
+    findings.push({ severity, file, line: lineOf(path), path: `/${path.join('/')}`, message });
+  };
+  const text = source(file);
+  const read = { findings, text: text ?? '', report };
+  const refuse = (path: YamlPath, message: string): Read => {
+    report('error', path, message);
+    return read;
+  };
+  const refuseAt = (message: string): Read => {
+    const [, line, cause = message] = /^(?::(\d+))?: (.*)$/s.exec(message.slice(file.length)) ?? [];
+    findings.push({ severity: 'error', file, line: line ? Number(line) : undefined, path: '/', message: cause });
+    return read;
+  };
+  if (text === undefined) return refuse([], 'There is no such file.');
+  if (text.includes('\0')) return refuse([], 'The file holds a NUL character. Save it as plain text.');
+
+  let content: unknown;
+  try {
+    const yaml = parseDocument(text, file);
+    for (const repeatedKey of yaml.warnings) refuseAt(repeatedKey.replace('Only the last one counts', 'Remove one'));
+    content = yaml.value;
+    lineOf = (path) => yaml.lineOf(path) ?? 1;
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    return refuseAt(error.message);
+  }
+  if (!isMapping(content)) return refuse([], 'This is no contract. Draft one with annals contract generate TABLE.');
+  if (isSodaFile(content)) {
+    const tables = sodaTables(content, report).map(({ table, rules }) => ({ table, rules: withDistinctNames(rules) }));
+    return { ...read, soda: JSON.parse(JSON.stringify({ file, tables })) };
+  }
+  if (/^v?2\./.test(String(content.apiVersion))) {
+    return refuse(['apiVersion'], 'ODCS 2 has another layout, which annals does not read. Rewrite it for v3.1.0.');
+  }
+  return { ...read, ...asOdcs(content, report) };
+}
+
+function asOdcs(content: Mapping, reportInFile: Report): Pick<Read, 'document' | 'report'> {
+  let [document, report] = [content, reportInFile];
+  if ('dataContractSpecification' in content) {
+    const converted = fromDcs(content, reportInFile);
+    document = converted.document;
+    report = (severity, path, message) => reportInFile(severity, converted.origin(path), message);
+    report(
+      'notice',
+      [],
+      'The Data Contract Specification is deprecated. Convert the file with annals contract import.',
+    );
+  } else if (isOdcs30(content)) {
+    const changes = upgrade(content);
+    report(
+      'notice',
+      ['apiVersion'],
+      `ODCS 3.0 is read as 3.1${changes.length > 0 ? `, where ${changes.join(', ')}` : ''}.`,
+    );
+  }
+  const problems = validateOdcs(document);
+  for (const { path, text } of problems) report('error', path, text);
+  return { report, document: problems.length === 0 ? (document as Odcs) : undefined };
+}
+
+function teamOf({ team }: Odcs): string | undefined {
+  if (!team) return undefined;
+  const { name, members = [] } = 'length' in team ? { name: undefined, members: team } : team;
+  const present = members.filter(({ dateOut }) => dateOut === undefined).map(({ username }) => username);
+  return name ?? (present.join(', ') || undefined);
+}

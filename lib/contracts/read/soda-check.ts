@@ -1,0 +1,212 @@
+import type { Check, MetricCheck, Range, Thresholds, ValueTests } from '../../project/contract.js';
+import { didYouMean } from '../../text/suggest.js';
+import { compareValues, isDecimal, ZERO } from '../ranges.js';
+import { isMapping, type Mapping, mappingOf } from './document.js';
+import { secondsOf } from './durations.js';
+
+/** A check that annals does not run. The message says why. */
+export class Unsupported extends Error {}
+
+export interface SodaScope {
+  /** From a name in the check to its column. */
+  readonly columnOf: (name: string) => string;
+  /** The `where` of a table's filter. */
+  readonly where?: string | undefined;
+}
+
+const METRICS = new Map<string, MetricCheck['metric']>([
+  ['row_count', 'rowCount'],
+  ...['count', 'percent'].flatMap((unit): [string, MetricCheck['metric']][] => [
+    [`missing_${unit}`, 'missingValues'],
+    [`invalid_${unit}`, 'invalidValues'],
+    [`duplicate_${unit}`, 'duplicateValues'],
+  ]),
+  ...(['min', 'max', 'avg', 'sum', 'freshness'] as const).map((name): [string, typeof name] => [name, name]),
+]);
+
+const REMARKS = ['name', 'identity', 'attributes', 'samples limit', 'samples columns', 'collect failed rows'];
+const MISSING_KEYS = ['missing values', 'missing regex'];
+const VALIDITY_KEYS = [
+  ...['values', 'regex', 'min', 'max', 'length', 'min length', 'max length'].map((key) => `valid ${key}`),
+  'invalid values',
+  'invalid regex',
+];
+const SCHEMA_KEYS = [
+  'required column missing',
+  'forbidden column present',
+  'wrong column type',
+  'wrong column index',
+].map((key) => `when ${key}`);
+
+const METRIC = /^(\w+)\s*(?:\(([^)]*)\))?\s*(.*)$/s;
+const REFERENCE = /^values in\s*\(([^)]*)\)\s*must exist in\s+(.+?)\s*\(([^)]*)\)$/;
+const COMPARISON = /^(<=|>=|!=|<>|=|<|>)\s*(.+)$/;
+const BETWEEN = /^((?:not\s+)?between)\s+([([]?)\s*(.+?)\s+and\s+(.+?)\s*([)\]]?)$/;
+
+/** One line of SodaCL and the keys under it. A `schema` check gives one for `warn` and one for `fail`. */
+export function sodaChecks(line: string, config: Mapping, scope: SodaScope): { check: Check; blocking: boolean }[] {
+  if (line === 'schema') {
+    allowOnly(config, ['warn', 'fail']);
+    const levels = ['fail', 'warn'].filter((level) => level in config);
+    if (levels.length === 0) throw new Unsupported('It has neither warn nor fail');
+    return levels.map((level) => ({ check: schemaCheck(mappingOf(config[level]), scope), blocking: level === 'fail' }));
+  }
+  const conditions = [scope.where, textAt(config, 'filter')].filter((condition) => condition !== undefined);
+  const filter = conditions.length > 1 ? conditions.map((one) => `(${one}\n)`).join(' and ') : conditions[0];
+  const check = rowsCheck(line, config, scope, filter);
+  return [{ check, blocking: !('should' in check) || check.must !== undefined }];
+}
+
+function rowsCheck(line: string, config: Mapping, scope: SodaScope, filter: string | undefined): Check {
+  if (line === 'failed rows') {
+    const [condition, query] = [textAt(config, 'fail condition'), textAt(config, 'fail query')];
+    allowOnly(config, ['warn', 'fail', ...(query === undefined ? ['fail condition', 'filter'] : ['fail query'])]);
+    if ((condition ?? query) === undefined) throw new Unsupported('It has no fail condition and no fail query');
+    const limits = 'warn' in config || 'fail' in config ? thresholdsOf('', config, numberIn) : { must: ZERO };
+    return { kind: 'failedRows', condition, query, filter, ...limits };
+  }
+  const [, own, table, parents] = REFERENCE.exec(line) ?? [];
+  if (table !== undefined) {
+    allowOnly(config, ['filter']);
+    const [columns, parent] = [namesIn(own).map(scope.columnOf), { table: unquoted(table), columns: namesIn(parents) }];
+    if (columns.length !== parent.columns.length) throw new Unsupported('Its two lists of columns differ in length');
+    return { kind: 'reference', columns, parent, filter, partlyNullIsOrphan: true };
+  }
+
+  const [, name = line, names, threshold = ''] = METRIC.exec(line) ?? [];
+  const metric = METRICS.get(name);
+  if (!metric)
+    throw new Unsupported(`annals does not know ${name}.${didYouMean(name, METRICS.keys())}`.replace(/\.$/, ''));
+  const columns = namesIn(names).map(scope.columnOf);
+  const fits =
+    metric === 'rowCount'
+      ? columns.length === 0
+      : metric === 'duplicateValues'
+        ? columns.length > 0
+        : columns.length === 1;
+  if (!fits) throw new Unsupported(`${name} cannot take ${columns.length} columns`);
+  const takesValues = !['rowCount', 'duplicateValues', 'freshness'].includes(metric);
+  allowOnly(config, ['filter', 'warn', 'fail', ...(takesValues ? [...MISSING_KEYS, ...VALIDITY_KEYS] : [])]);
+  if (metric === 'invalidValues' && !VALIDITY_KEYS.some((key) => key in config)) {
+    throw new Unsupported('It does not say what is valid. Add valid values or valid regex');
+  }
+  const percent = name.endsWith('_percent');
+  const amount = (text: string): string =>
+    metric === 'freshness' ? durationIn(text) : numberIn(percent ? text.replace(/\s*%$/, '') : text);
+  return {
+    kind: 'metric',
+    metric,
+    columns,
+    percent,
+    filter,
+    values: testsOf(config),
+    ...thresholdsOf(threshold, config, amount),
+  };
+}
+
+/** A threshold in the line says what is good; `warn` and `fail` say what is bad. */
+function thresholdsOf(inline: string, config: Mapping, amount: (text: string) => string): Thresholds {
+  const [must, should] = ['fail', 'warn'].map((level) => {
+    const bad = textAt(config, level);
+    const range = bad === undefined ? undefined : parseRange(bad.trim().replace(/^when\s*/, ''), amount);
+    return range && { ...range, negated: !range.negated };
+  });
+  if (Boolean(inline) === Boolean(must ?? should)) throw new Unsupported('It needs a threshold, or else warn or fail');
+  return inline ? { must: parseRange(inline, amount) } : { must, should };
+}
+
+function parseRange(text: string, amount: (text: string) => string): Range {
+  const [, sign, value = ''] = COMPARISON.exec(text) ?? [];
+  if (sign) return rangeOf(sign, amount(value));
+  const [, words, opening, min = '', max = '', closing] = BETWEEN.exec(text) ?? [];
+  if (!words) throw new Unsupported(`"${text}" is no threshold`);
+  if (compareValues(amount(min), amount(max)) > 0) throw new Unsupported('Its range is reversed');
+  return { ...rangeOf(words, amount(min), amount(max)), minOpen: opening === '(', maxOpen: closing === ')' };
+}
+
+export function rangeOf(sign: string, first: string, second = first): Range {
+  if (sign === '>' || sign === '>=') return { min: first, minOpen: sign === '>' };
+  if (sign === '<' || sign === '<=') return { max: first, maxOpen: sign === '<' };
+  return { min: first, max: second, negated: sign !== '=' && sign !== 'between' };
+}
+
+function testsOf(config: Mapping): ValueTests {
+  const list = (key: string): string[] | undefined => {
+    const items = valueList(config[key]);
+    if (key in config && !items) throw new Unsupported(`${key} must be a list`);
+    return items;
+  };
+  const length = (key: string): string | undefined => {
+    const given = textAt(config, 'valid length') ?? textAt(config, key);
+    return given === undefined ? undefined : numberIn(given);
+  };
+  return {
+    missingValues: list('missing values'),
+    missingPattern: textAt(config, 'missing regex'),
+    validValues: list('valid values'),
+    validPattern: textAt(config, 'valid regex'),
+    invalidValues: list('invalid values'),
+    invalidPattern: textAt(config, 'invalid regex'),
+    validMin: textAt(config, 'valid min'),
+    validMax: textAt(config, 'valid max'),
+    validMinLength: length('valid min length'),
+    validMaxLength: length('valid max length'),
+    nativePatterns: true,
+  };
+}
+
+function schemaCheck(config: Mapping, { columnOf }: SodaScope): Check {
+  allowOnly(config, SCHEMA_KEYS);
+  const [required = [], forbidden = [], types = {}, positions = {}] = SCHEMA_KEYS.map((key) => config[key]);
+  const [wanted, unwanted] = [valueList(required), valueList(forbidden)];
+  if (!wanted || !unwanted || !isMapping(types) || !isMapping(positions) || Object.keys(config).length === 0) {
+    throw new Unsupported('It needs lists of columns, or mappings from columns to their types or indexes');
+  }
+  const pairs = (mapping: Mapping): [string, string][] =>
+    Object.entries(mapping).map(([name, value]) => [columnOf(name), String(value)]);
+  return {
+    kind: 'schema',
+    required: wanted.map(columnOf),
+    forbidden: unwanted,
+    types: pairs(types),
+    positions: pairs(positions),
+  };
+}
+
+/** As text, less nulls: one null in a list would make every comparison with it unknown. */
+export function valueList(list: unknown): string[] | undefined {
+  if (!Array.isArray(list) || list.some((item) => Array.isArray(item) || isMapping(item))) return undefined;
+  return list.filter((item) => item !== null).map(String);
+}
+
+function allowOnly(config: Mapping, keys: readonly string[]): void {
+  const unknown = Object.keys(config).find((key) => !keys.includes(key) && !REMARKS.includes(key));
+  if (unknown !== undefined)
+    throw new Unsupported(`It cannot take "${unknown}".${didYouMean(unknown, keys)}`.replace(/\.$/, ''));
+}
+
+function textAt(config: Mapping, key: string): string | undefined {
+  if (!(key in config)) return undefined;
+  const [text] = valueList([config[key]]) ?? [];
+  if (text === undefined) throw new Unsupported(`${key} must be text`);
+  return text;
+}
+
+function numberIn(text: string): string {
+  if (isDecimal(text)) return text;
+  throw new Unsupported(`"${text}" is no number`);
+}
+
+function durationIn(text: string): string {
+  const seconds = secondsOf(text);
+  if (seconds === undefined) throw new Unsupported(`"${text}" is no duration, such as 1d12h`);
+  return seconds;
+}
+
+function namesIn(list = ''): string[] {
+  return (list.match(/\s*"[^"]*"|[^,]+/g) ?? []).map(unquoted).filter(Boolean);
+}
+
+export function unquoted(name: string): string {
+  return name.trim().replace(/^"(.*)"$/, '$1');
+}

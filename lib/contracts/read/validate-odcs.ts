@@ -1,0 +1,254 @@
+import { z } from 'zod';
+import { examine, type Problem } from '../../text/validate.js';
+import type { YamlPath } from '../../text/yaml.js';
+import { isMapping, listOf, type Mapping, mapNumerals, mappingOf } from './document.js';
+import * as meta from './metadata-schemas.js';
+import { METRICS, OPERATORS } from './odcs.js';
+
+const { annotations, text, texts, wholeNumber } = meta;
+const flag = z.boolean().optional();
+const number = z.number().optional();
+const count = wholeNumber.min(0, 'cannot be negative').optional();
+/** Its items are examined one by one, each against the form that it claims. */
+const list = z.array(z.unknown()).optional();
+const mapping = z.record(z.string(), z.unknown());
+const isDistinct = (items: readonly unknown[]): boolean => new Set(items).size === items.length;
+
+const contractSchema = z.strictObject({
+  apiVersion: z.enum(['v3.1.0', 'v3.0.2', 'v3.0.1', 'v3.0.0', 'v2.2.2', 'v2.2.1', 'v2.2.0']),
+  kind: z.literal('DataContract'),
+  id: z.string(),
+  version: z.string(),
+  status: z.string(),
+  name: text,
+  tenant: text,
+  domain: text,
+  dataProduct: text,
+  tags: texts,
+  description: z
+    .looseObject({
+      usage: text,
+      purpose: text,
+      limitations: text,
+      authoritativeDefinitions: meta.authoritativeDefinitions,
+      customProperties: meta.customProperties,
+    })
+    .optional(),
+  servers: list,
+  schema: list,
+  support: meta.support.optional(),
+  price: meta.price.optional(),
+  team: meta.team.optional(),
+  roles: meta.roles,
+  slaDefaultElement: text,
+  slaProperties: z.array(meta.serviceLevel).optional(),
+  authoritativeDefinitions: meta.authoritativeDefinitions,
+  customProperties: meta.customProperties,
+  contractCreatedTs: meta.moment.optional(),
+});
+
+const reference = z
+  .string()
+  .regex(
+    /^([A-Za-z_]\w*\.[A-Za-z_]\w*|((https?:\/\/)?[\w./-]+\.yaml#)?\/?[A-Za-z_]\w*\/[\w-]+(\/[A-Za-z_]\w*\/[\w-]+)*)$/,
+    'must be object.property, or schema/ID/properties/ID',
+  );
+const end = z.union([reference, z.array(reference).min(1, 'cannot be empty')]);
+const link = z.strictObject({
+  type: z.literal('foreignKey').optional(),
+  to: end,
+  customProperties: meta.customProperties,
+});
+
+const element = {
+  ...annotations,
+  name: z.string(),
+  physicalName: text,
+  physicalType: text,
+  businessName: text,
+  quality: list,
+};
+
+const objectSchema = z.strictObject({
+  ...element,
+  logicalType: z.literal('object').optional(),
+  dataGranularityDescription: text,
+  properties: list,
+  relationships: z
+    .array(
+      link
+        .extend({ from: end })
+        .refine(
+          ({ from, to }) => Array.isArray(from) === Array.isArray(to),
+          'needs lists in both from and to, or in neither',
+        ),
+    )
+    .optional(),
+});
+
+const bounds = <T>(bound: T): Record<string, T> => ({
+  minimum: bound,
+  maximum: bound,
+  exclusiveMinimum: bound,
+  exclusiveMaximum: bound,
+});
+const numeric = { ...bounds(number), multipleOf: z.number().positive('must be above 0').optional() };
+const temporal = { ...bounds(text), format: text, timezone: flag, defaultTimezone: text };
+const integerFormats = ['8', '16', '32', '64', '128'].flatMap((bits) => [`i${bits}`, `u${bits}`]);
+
+const OPTIONS = new Map<unknown, z.ZodType>([
+  ['string', z.strictObject({ minLength: count, maxLength: count, pattern: text, format: text })],
+  ['date', z.strictObject({ ...bounds(text), format: text })],
+  ['timestamp', z.strictObject(temporal)],
+  ['time', z.strictObject(temporal)],
+  ['number', z.strictObject({ ...numeric, format: z.enum(['f32', 'f64']).optional() })],
+  ['integer', z.strictObject({ ...numeric, format: z.enum(integerFormats).optional() })],
+  [
+    'object',
+    z.strictObject({
+      minProperties: count,
+      maxProperties: count,
+      required: z.array(z.string()).min(1, 'cannot be empty').refine(isDistinct, 'repeats a name').optional(),
+    }),
+  ],
+  ['array', z.strictObject({ minItems: count, maxItems: count, uniqueItems: flag })],
+  ['boolean', mapping],
+]);
+const UNTYPED_OPTIONS = mapping.refine((options) => Object.keys(options).length === 0, 'needs a logicalType beside it');
+
+const propertyKeys = {
+  ...element,
+  logicalType: z.enum([...OPTIONS.keys()].map(String)).optional(),
+  primaryKey: flag,
+  primaryKeyPosition: wholeNumber.optional(),
+  required: flag,
+  unique: flag,
+  partitioned: flag,
+  partitionKeyPosition: wholeNumber.optional(),
+  classification: text,
+  encryptedName: text,
+  transformSourceObjects: texts,
+  transformLogic: text,
+  transformDescription: text,
+  examples: list,
+  criticalDataElement: flag,
+  relationships: z.array(link).optional(),
+};
+
+const propertySchemas = new Map(
+  [...OPTIONS, [undefined, UNTYPED_OPTIONS] as const, ['unknown', mapping] as const].map(([type, options]) => {
+    const isOpen = type === undefined || type === 'unknown';
+    const schema = z.strictObject({
+      ...propertyKeys,
+      logicalTypeOptions: options.optional(),
+      ...(isOpen || type === 'object' ? { properties: list } : {}),
+      ...(isOpen || type === 'array' ? { items: mapping.optional() } : {}),
+    });
+    return [type, { property: schema, items: schema.extend({ name: text }) }];
+  }),
+);
+
+const pair = z
+  .array(z.number())
+  .length(2, 'must hold two numbers, such as [1, 10]')
+  .refine(isDistinct, 'has equal ends. Use mustBe or mustNotBe')
+  .optional();
+
+const operators = {
+  mustBe: z.unknown().optional(),
+  mustNotBe: z.unknown().optional(),
+  mustBeGreaterThan: number,
+  mustBeGreaterOrEqualTo: number,
+  mustBeLessThan: number,
+  mustBeLessOrEqualTo: number,
+  mustBeBetween: pair,
+  mustNotBeBetween: pair,
+};
+
+const ruleKeys = {
+  ...annotations,
+  name: text,
+  type: z.enum(['text', 'library', 'sql', 'custom']).optional(),
+  dimension: z
+    .enum(['accuracy', 'completeness', 'conformity', 'consistency', 'coverage', 'timeliness', 'uniqueness'])
+    .optional(),
+  businessImpact: text,
+  method: text,
+  schedule: text,
+  scheduler: text,
+  severity: text,
+  unit: text,
+};
+
+/** What ODCS 3.1 refuses in a document, each mistake once and as precisely as it can be placed. */
+export function validateOdcs(document: unknown): Problem[] {
+  const plain = mapNumerals(document, (numeral) => Number(numeral.text));
+  const contract = mappingOf(plain);
+  return [
+    ...problemsOf(contractSchema, plain, []),
+    ...each(contract, 'servers', [], (server, path) =>
+      problemsOf(meta.serverSchema(mappingOf(server).type), server, path),
+    ),
+    ...each(contract, 'schema', [], (object, path) => [
+      ...problemsOf(objectSchema, object, path),
+      ...partsOf(object, path),
+    ]),
+  ];
+}
+
+function partsOf(owner: unknown, path: YamlPath): Problem[] {
+  const parts = mappingOf(owner);
+  return [
+    ...each(parts, 'properties', path, (property, at) => propertyProblems(property, at, 'property')),
+    ...(isMapping(parts.items) ? propertyProblems(parts.items, [...path, 'items'], 'items') : []),
+    ...each(parts, 'quality', path, ruleProblems),
+  ];
+}
+
+function propertyProblems(property: unknown, path: YamlPath, role: 'property' | 'items'): Problem[] {
+  const schemas = propertySchemas.get(mappingOf(property).logicalType) ?? propertySchemas.get('unknown');
+  return [...problemsOf(schemas?.[role] ?? mapping, property, path), ...partsOf(property, path)];
+}
+
+function ruleProblems(rule: unknown, path: YamlPath): Problem[] {
+  const given = mappingOf(rule);
+  const { type, metric } = given;
+  const isLibrary = type === 'library' || metric !== undefined;
+  const hasOperator = isLibrary || type === 'sql';
+  if (!ruleKeys.type.safeParse(type).success) return problemsOf(z.looseObject(ruleKeys), rule, path);
+  if (type === undefined && !isLibrary && ['query', 'engine', 'rule', ...OPERATORS].some((key) => key in given)) {
+    const fix = 'query' in given ? 'type: sql' : 'engine' in given ? 'type: custom' : 'a metric, such as nullValues';
+    return [{ path, text: `The rule does not say what it is. Add ${fix}.` }];
+  }
+  const schema = z.strictObject({
+    ...ruleKeys,
+    ...(hasOperator ? operators : {}),
+    ...(isLibrary ? { metric: z.enum(METRICS), rule: text, arguments: mapping.optional() } : {}),
+    ...(type === 'sql' ? { query: z.string() } : {}),
+    ...(type === 'custom' ? { engine: z.string(), implementation: z.union([z.string(), mapping]) } : {}),
+  });
+  const problems = problemsOf(schema, rule, path);
+  const used = OPERATORS.filter((operator) => operator in given);
+  if (hasOperator && used.length > 1) {
+    problems.push({
+      path,
+      text: `The rule has ${used.join(' and ')}. Keep one: use mustBeBetween, or write two rules.`,
+    });
+  } else if (hasOperator && used.length === 0 && problems.length === 0) {
+    problems.push({ path, text: 'The rule has no operator. Add one, such as mustBe: 0.' });
+  }
+  return problems;
+}
+
+function each(
+  owner: Mapping,
+  key: string,
+  path: YamlPath,
+  check: (item: unknown, path: YamlPath) => Problem[],
+): Problem[] {
+  return listOf(owner[key]).flatMap((item, index) => check(item, [...path, key, index]));
+}
+
+function problemsOf(schema: z.ZodType, value: unknown, path: YamlPath): Problem[] {
+  return [...examine(schema, value, { path }).problems];
+}
