@@ -180,6 +180,7 @@ describeDeployed('a deployment', () => {
       // On a busy machine the deadline can come before the statement has begun.
       do first = await aws.fire('slow', NIGHT, { timeoutMs: 2000 });
       while (!(await waiting()));
+      aws.dataApi.limits.timeoutMs = 45_000;
       expect(first).toMatchObject({ status: 'running', nodes: [] });
       return { aws, first, waiting, open: () => gate.query('select pg_advisory_unlock(7)') };
     }
