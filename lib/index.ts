@@ -12,6 +12,7 @@ export { approve, revoke } from './history/approvals/approve.js';
 export { explain } from './history/reports/explain.js';
 export { replay } from './history/reports/replay.js';
 export type { Session, Stores } from './history/session.js';
+export { localTransfers } from './nodes/transfer/local-transfers.js';
 export { type LoadOptions, loadProject } from './project/load-project.js';
 export type { Project } from './project/manifest.js';
 export { openSession } from './run/open-session.js';

@@ -19,7 +19,28 @@ export const runEnvironment = storesEnvironment.extend({
   ANNALS_STATE_MACHINE_ARN: name,
   ANNALS_TOPIC_ARN: name,
   ANNALS_GIT_COMMIT: name.optional(),
+  ANNALS_TRANSFER_FUNCTION: name.optional(),
+  ANNALS_CLUSTER_ADDRESS: name.optional(),
+  ANNALS_LINEAGE_KEY_ARN: name.optional(),
 });
 export type RunEnvironment = z.infer<typeof runEnvironment>;
+
+const deployedConnection = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('url'), secretArn: name }),
+  z.object({
+    type: z.literal('data-api'),
+    resourceArn: name,
+    secretArn: name,
+    database: name,
+    address: name.optional(),
+  }),
+  // Each table's name in annals.yml, and its real one.
+  z.object({ type: z.literal('dynamodb'), tables: z.array(z.tuple([name, name])) }),
+]);
+export type DeployedConnection = z.infer<typeof deployedConnection>;
+
+export const transferEnvironment = storesEnvironment.extend({
+  ANNALS_CONNECTIONS: z.preprocess((text) => JSON.parse(String(text)), z.record(name, deployedConnection)),
+});
 
 export const watchEnvironment = storesEnvironment.pick({ ANNALS_DEPLOYMENT: true });

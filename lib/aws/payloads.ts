@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { UsageError } from '../errors.js';
+import { transferOptions } from '../project/transfer.js';
 import { RUN_COMMANDS } from '../run/request.js';
 
 /** A payload that was refused before anything ran. Its message is built from names alone, so it may be logged. */
@@ -24,6 +25,7 @@ const commandPayload = z.strictObject({
   exclude: selectors.optional(),
   threads: z.int().min(1).max(64).optional(),
   allowMassDelete: z.boolean().optional(),
+  ...transferOptions.shape,
   runKey: runKey.optional(),
 });
 
@@ -36,9 +38,15 @@ export function parseRunPayload(event: unknown): { payload: RunPayload; continue
   const given = wrapped?.continue ?? event;
   const has = (key: string): boolean => typeof given === 'object' && given !== null && key in given;
   const schema = has('scheduledTime') ? scheduledPayload : has('job') ? jobPayload : commandPayload;
-  const usage = 'Send {}, {job, runKey} or {command, select, exclude, threads, allowMassDelete, runKey}.';
+  const usage =
+    'Send {}, {job, runKey} or {command, select, exclude, threads, allowMassDelete, runKey}. ' +
+    'The command transfer also takes id, checks, soda, from and to.';
   return { payload: parsePayload<RunPayload>(schema, given, usage), continued: wrapped !== undefined };
 }
+
+/** What the run function sends the transfer function. */
+export const transferPayload = z.strictObject({ run: z.uuid(), transfer: jobName });
+export type TransferPayload = z.infer<typeof transferPayload>;
 
 const decision = {
   report: z.string().min(1).max(200),

@@ -13,9 +13,11 @@ import type { RunEnvironment } from './environment.js';
 import { fitResult } from './fit-result.js';
 import { handOver, msUntilHandOver } from './hand-over.js';
 import { logger, putMetrics } from './handler.js';
+import { deployedLineage } from './lineage.js';
 import { oweEvents } from './outbox.js';
 import { parseRunPayload } from './payloads.js';
 import { publishEvents } from './publish-events.js';
+import { relayedTransfers } from './relayed-transfers.js';
 import { orderOf, type RunOrder } from './run-order.js';
 
 export interface Deployment {
@@ -67,6 +69,8 @@ async function advance(
   const controls: RunControls = {
     cancel: cancel.signal,
     handOver: AbortSignal.timeout(msUntilHandOver(context.getRemainingTimeInMillis())),
+    transfer: environment.ANNALS_TRANSFER_FUNCTION ? relayedTransfers(environment.ANNALS_TRANSFER_FUNCTION) : undefined,
+    lineage: await deployedLineage(environment),
     async onStart(started) {
       run = started;
       // From the run's start, which may have been many invocations ago.

@@ -2,6 +2,7 @@ import { UsageError } from '../errors.js';
 import type { Job, Manifest } from '../project/manifest.js';
 import { selectNodes } from '../project/selection.js';
 import type { RunRequest } from '../run/request.js';
+import { scheduleTransfers } from '../run/schedule-transfers.js';
 import { PayloadError, type RunPayload } from './payloads.js';
 import { DEFAULT_TIMEOUT_SECONDS } from './schedule.js';
 
@@ -24,12 +25,17 @@ export function orderOf(manifest: Manifest, payload: RunPayload, requestId: stri
       select,
       exclude,
       threads,
+      transfer,
       timeoutSeconds = DEFAULT_TIMEOUT_SECONDS,
     } = jobNamed(manifest, payload.job);
-    const request = { command, select, exclude, threads, job: payload.job, runKey, caller };
+    const request = { command, select, exclude, threads, transfer, job: payload.job, runKey, caller };
     return { request, timeoutSeconds, again: { job: payload.job, runKey } };
   }
-  const { command = 'build', ...options } = payload;
+  const { command = 'build', id, checks, soda, from, to, ...rest } = payload;
+  const options = {
+    ...rest,
+    transfer: (id ?? checks ?? soda ?? from ?? to) ? { id, checks, soda, from, to } : undefined,
+  };
   checkSelection(manifest, { ...options, command });
   const request = { ...options, command, runKey, caller };
   return { request, timeoutSeconds: DEFAULT_TIMEOUT_SECONDS, again: { ...payload, runKey } };
@@ -45,13 +51,14 @@ function jobNamed({ jobs }: Manifest, name: string): Job {
 
 function checkSelection(
   manifest: Manifest,
-  { command, select = [], exclude = [] }: Omit<RunOrder['request'], 'runKey'>,
+  { command, select = [], exclude = [], transfer }: Omit<RunOrder['request'], 'runKey'>,
 ): void {
   if (command === 'verify' && select.length + exclude.length > 0) {
     throw new PayloadError('verify checks all history, so it takes neither select nor exclude.');
   }
   try {
     selectNodes(manifest, { select, exclude });
+    scheduleTransfers(manifest, { command, select, exclude, transfer });
   } catch (error) {
     throw error instanceof UsageError ? new PayloadError(error.message) : error;
   }

@@ -25,8 +25,12 @@ export function deployedConnections(deployed: Readonly<Record<string, DeployedCo
     async postgres({ connection }) {
       const found = named.get(connection);
       if (found?.type === 'url') return connectByUrl(connection, await readUrl(connection, found.secretArn));
-      if (found?.type === 'data-api') return { database: openDataApi(found), namespace: clusterNamespace(found.resourceArn, found.address) };
-      throw new AnnalsError('connection_failed', `The connection ${connection} is not deployed. Deploy the stack again.`);
+      if (found?.type === 'data-api')
+        return { database: openDataApi(found), namespace: clusterNamespace(found.resourceArn, found.address) };
+      throw new AnnalsError(
+        'connection_failed',
+        `The connection ${connection} is not deployed. Deploy the stack again.`,
+      );
     },
     dynamoTableName({ connection, label }) {
       const found = named.get(connection);
@@ -39,9 +43,11 @@ export function deployedConnections(deployed: Readonly<Record<string, DeployedCo
 async function readUrl(connection: string, secretArn: string): Promise<string> {
   const failure = (fault: string): AnnalsError =>
     new AnnalsError('connection_failed', `The secret of the connection ${connection}, ${secretArn}, ${fault}`);
-  const { SecretString = '' } = await secrets.send(new GetSecretValueCommand({ SecretId: secretArn })).catch((error: unknown) => {
-    throw failure(`cannot be read (${error instanceof Error ? error.name : 'unknown'}).`);
-  });
+  const { SecretString = '' } = await secrets
+    .send(new GetSecretValueCommand({ SecretId: secretArn }))
+    .catch((error: unknown) => {
+      throw failure(`cannot be read (${error instanceof Error ? error.name : 'unknown'}).`);
+    });
   if (/^\s*postgres(ql)?:\/\//i.test(SecretString)) return SecretString;
   const login = loginSchema.safeParse(parseJson(SecretString)).data;
   if (!login) throw failure('must hold a postgres:// URL, or JSON with host, port, username, password and dbname.');

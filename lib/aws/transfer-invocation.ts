@@ -42,7 +42,11 @@ export async function serveTransfer(
   const timer = setTimeout(() => cancel.abort(tooLong), msUntilHandOver(invocation.getRemainingTimeInMillis()));
   try {
     const flags = { allowMassDelete: run.request.allowMassDelete === true };
-    const entry = await runTransfer(node, await runContext(session, run, flags, { cancel: cancel.signal }), connections);
+    const entry = await runTransfer(
+      node,
+      await runContext(session, run, flags, { cancel: cancel.signal }),
+      connections,
+    );
     logger.info('transfer ended', { run: run.id, name: node.name, status: entry?.status, code: entry?.error?.code });
     return { status: entry?.status };
   } finally {

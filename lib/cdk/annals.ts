@@ -35,6 +35,8 @@ export class Annals extends Construct implements ec2.IConnectable {
   readonly bucket: s3.IBucket;
   readonly approvalsTable: dynamodb.ITable;
   readonly runFunction: lambda.IFunction;
+  /** Only if the project has transfers. In `transferVpc`, admit it to a database through its `connections`. */
+  readonly transferFunction: lambda.IFunction | undefined;
   readonly approvalsUrl: string;
   readonly alarmTopic: sns.ITopic;
   /** `deployment` in events, and the dimension `Deployment` of metrics. */
@@ -46,7 +48,7 @@ export class Annals extends Construct implements ec2.IConnectable {
     super(scope, id);
     const project = readProject(this, props);
     this.#storage = new Storage(this, props);
-    this.#service = new Service(this, this.#storage, project, props.alarmTopic);
+    this.#service = new Service(this, this.#storage, project, props);
 
     const { cluster, logins } = this.#storage.access;
     this.cluster = cluster;
@@ -56,6 +58,7 @@ export class Annals extends Construct implements ec2.IConnectable {
     this.bucket = this.#storage.bucket;
     this.approvalsTable = this.#storage.table;
     this.runFunction = this.#service.run;
+    this.transferFunction = this.#service.transfer;
     this.approvalsUrl = this.#service.approvalsUrl.url;
     this.alarmTopic = this.#service.topic;
     this.deploymentName = this.#service.deployment;

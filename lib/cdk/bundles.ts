@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 
 /** The files of lambdas/. */
-export const HANDLERS = ['run', 'approvals', 'watch', 'logins'] as const;
+export const HANDLERS = ['run', 'transfer', 'approvals', 'watch', 'logins'] as const;
 export type HandlerName = (typeof HANDLERS)[number];
 
 /** Some dependencies are CommonJS, and call `require` for Node's own modules. */

@@ -8,7 +8,11 @@ export function allow(grantee: iam.IGrantable, actions: string[], ...resourceArn
   return iam.Grant.addToPrincipal({ grantee, actions, resourceArns });
 }
 
-export function allowDatabase(grantee: iam.IGrantable, { access }: Storage, secret: ISecret): void {
+export function allowDatabase(
+  grantee: iam.IGrantable,
+  { access }: { access: Pick<Storage['access'], 'cluster'> },
+  secret: ISecret,
+): void {
   const calls = ['ExecuteStatement', 'BeginTransaction', 'CommitTransaction', 'RollbackTransaction'];
   allow(
     grantee,
@@ -44,7 +48,7 @@ export function allowApprovals(grantee: iam.IGrantable, { table, key }: Storage,
 }
 
 /** The key serves only calls that the service makes for the grantee. */
-function allowKey(grantee: iam.IGrantable, key: kms.IKey | undefined, service: string, actions: string[]): void {
+export function allowKey(grantee: iam.IGrantable, key: kms.IKey | undefined, service: string, actions: string[]): void {
   if (!key) return;
   const region = Stack.of(key).region;
   iam.Grant.addToPrincipal({

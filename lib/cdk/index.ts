@@ -1,2 +1,3 @@
 export { Annals } from './annals.js';
-export type { AnnalsProps, Capacity } from './props.js';
+export type { AnnalsProps, Capacity, LineageProps } from './props.js';
+export { type DataApiConnectionProps, TransferConnection } from './transfer-connection.js';

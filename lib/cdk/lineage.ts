@@ -4,7 +4,11 @@ import { allowSecret } from './grants.js';
 import type { LineageProps } from './props.js';
 import type { Storage } from './storage.js';
 
-export function sendLineage(run: lambda.Function, { access }: Storage, { url, endpoint, namespace, apiKey }: LineageProps): void {
+export function sendLineage(
+  run: lambda.Function,
+  { access }: Storage,
+  { url, endpoint, namespace, apiKey }: LineageProps,
+): void {
   const environment = {
     OPENLINEAGE_URL: url,
     OPENLINEAGE_ENDPOINT: endpoint,

@@ -2,17 +2,19 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { readProject } from '../contracts/read-project.js';
 import { AnnalsError, UsageError } from '../errors.js';
+import { termsOf } from '../nodes/transfer/terms.js';
 import { readAnnalsFile } from '../project/load/annals-file.js';
 import { ProjectFiles } from '../project/load/files.js';
-import { loadProject } from '../project/load-project.js';
 import { dataFiles } from '../project/parse-manifest.js';
+import { transfersOf } from '../project/transfer.js';
 import { checkJobs } from './check-jobs.js';
 import type { ParseAnswer, ParseRequest } from './read-project.js';
 
 async function parse({ root, vars, target }: ParseRequest): Promise<ParseAnswer> {
   try {
-    const { manifest } = await loadProject(root, { vars, target });
+    const { manifest } = await readProject(root, { vars, target });
     if (target.schema !== undefined && target.schema !== manifest.target.schema) {
       throw new UsageError(
         'bad_props',
@@ -20,6 +22,7 @@ async function parse({ root, vars, target }: ParseRequest): Promise<ParseAnswer>
       );
     }
     checkJobs(manifest);
+    for (const transfer of transfersOf(manifest)) termsOf(manifest, transfer);
     const files = dataFiles(manifest).filter((file) => existsSync(join(root, file)));
     return { manifest, files, notify: readAnnalsFile(new ProjectFiles(root)).settings.notify };
   } catch (error) {

@@ -1,6 +1,7 @@
 import type { Duration, aws_ec2 as ec2, aws_kms as kms, aws_rds as rds, aws_s3 as s3 } from 'aws-cdk-lib';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
+import type { TransferConnection } from './transfer-connection.js';
 
 export interface ProjectProps {
   /** The dbt project's folder. It is parsed at synth. */
@@ -72,10 +73,47 @@ export interface StorageProps {
   readonly encryptionKey?: kms.IKey;
 }
 
-export interface AnnalsProps extends ProjectProps, StorageProps {
+export interface TransferProps {
+  /**
+   * Where the connections of annals.yml lead, by name.
+   * @default - for PostgreSQL a new secret to put the URL in, and for DynamoDB the tables of those names in this account
+   */
+  readonly transferConnections?: Readonly<Record<string, TransferConnection>>;
+  /**
+   * For a database that a URL reaches only from inside. The transfer function alone goes there, and needs a route to
+   * the Data API, Secrets Manager, and S3 and DynamoDB if it uses them.
+   * @default - none
+   */
+  readonly transferVpc?: ec2.IVpc;
+  /** @default - the private subnets of `transferVpc` */
+  readonly transferVpcSubnets?: ec2.SubnetSelection;
+}
+
+export interface LineageProps {
+  /** As `OPENLINEAGE_URL`. It is in the template, so keep tokens out of it. */
+  readonly url: string;
+  /** @default api/v1/lineage */
+  readonly endpoint?: string;
+  /**
+   * The namespace of the jobs.
+   * @default annals
+   */
+  readonly namespace?: string;
+  /** Holds the bearer token as plain text. */
+  readonly apiKey?: ISecret;
+}
+
+export interface ServiceProps extends TransferProps {
+  /**
+   * A catalogue that takes OpenLineage events.
+   * @default - none
+   */
+  readonly lineage?: LineageProps;
   /**
    * Gets the alarms, and the events as text.
    * @default - a new topic
    */
   readonly alarmTopic?: ITopic;
 }
+
+export interface AnnalsProps extends ProjectProps, StorageProps, ServiceProps {}

@@ -16,13 +16,16 @@ import { gitCommitOf } from '../project/git-commit.js';
 import { acknowledge } from './acknowledge.js';
 import { codeOf, createFunction } from './functions.js';
 import { allow, allowApprovals, allowArchive, allowDatabase } from './grants.js';
+import { sendLineage } from './lineage.js';
 import { Logins } from './logins.js';
 import { LongRuns, stateMachineArnOf } from './long-runs.js';
 import { Monitoring } from './monitoring.js';
 import { deploymentName, pathInStack } from './names.js';
+import type { ServiceProps } from './props.js';
 import type { ParsedProject } from './read-project.js';
 import { Schedules } from './schedules.js';
 import type { Storage } from './storage.js';
+import { createTransfers } from './transfers.js';
 
 /** All that holds no data: functions, schedules and alarms. It can be destroyed and deployed again at will. */
 export class Service extends Construct {
@@ -30,24 +33,27 @@ export class Service extends Construct {
   readonly topic: sns.ITopic;
   readonly deadLetters: sqs.IQueue;
   readonly run: lambda.Function;
+  readonly transfer: lambda.Function | undefined;
   readonly approvalsUrl: lambda.FunctionUrl;
   readonly monitoring: Monitoring;
   readonly #storage: Storage;
   readonly #project: ParsedProject;
 
-  constructor(scope: Construct, storage: Storage, project: ParsedProject, alarmTopic?: sns.ITopic) {
+  constructor(scope: Construct, storage: Storage, project: ParsedProject, props: ServiceProps = {}) {
     super(scope, 'Service');
     this.#storage = storage;
     this.#project = project;
     this.deployment = deploymentName(scope);
-    this.topic = alarmTopic ?? this.#createTopic();
+    this.topic = props.alarmTopic ?? this.#createTopic();
     for (const address of new Set(project.notify)) this.#subscribe(address);
     this.deadLetters = new sqs.Queue(this, 'DeadLetters', { retentionPeriod: Duration.days(14), enforceSSL: true });
     acknowledge(this.deadLetters, { SQS3: 'This is the dead-letter queue.' });
 
     const { direct, url } = this.#createApprovals();
     this.approvalsUrl = url;
+    this.transfer = createTransfers(this, { storage, project, environment: this.#storesEnvironment() }, props);
     this.run = this.#createRun(direct);
+    if (props.lineage) sendLineage(this.run, storage, props.lineage);
     const { stateMachine } = new LongRuns(this, this.run, this.deadLetters);
 
     const jobs = scheduledJobs(project.manifest);
@@ -138,6 +144,7 @@ export class Service extends Construct {
       ANNALS_APPROVALS_FUNCTION: approvals.functionName,
       ANNALS_STATE_MACHINE_ARN: stateMachineArnOf(this),
       ANNALS_TOPIC_ARN: this.topic.topicArn,
+      ...(this.transfer && { ANNALS_TRANSFER_FUNCTION: this.transfer.functionName }),
       ...(gitCommit && { ANNALS_GIT_COMMIT: gitCommit }),
     };
     const run = createFunction(this, 'Run', {
@@ -152,6 +159,7 @@ export class Service extends Construct {
     allowArchive(run, this.#storage, 'append');
     allowApprovals(run, this.#storage, 'read');
     allow(run, ['lambda:InvokeFunction'], approvals.functionArn);
+    if (this.transfer) allow(run, ['lambda:InvokeFunction'], this.transfer.functionArn);
     allow(run, ['states:StartExecution'], environment.ANNALS_STATE_MACHINE_ARN);
     allow(run, ['events:PutEvents'], Stack.of(this).formatArn({ service: 'events', resource: 'event-bus/default' }));
     this.topic.grantPublish(run);

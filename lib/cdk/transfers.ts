@@ -67,7 +67,10 @@ class Transfers extends Construct {
       if (place.kind === 'dynamodb') {
         const known = deployed.get(connection);
         const tables = known?.type === 'dynamodb' ? known.tables : [];
-        deployed.set(connection, { type: 'dynamodb', tables: [...tables, [place.label, this.#allowTable(place, way)]] });
+        deployed.set(connection, {
+          type: 'dynamodb',
+          tables: [...tables, [place.label, this.#allowTable(place, way)]],
+        });
       } else if (!deployed.has(connection)) deployed.set(connection, this.#allowPostgres(connection, way));
     }
     this.function.addEnvironment('ANNALS_CONNECTIONS', Stack.of(this).toJsonString(Object.fromEntries(deployed)));
@@ -77,7 +80,13 @@ class Transfers extends Construct {
     if (way?.type === 'data-api') {
       const { cluster, secret, database } = way;
       allowDatabase(this.function, { access: { cluster } }, secret);
-      return { type: 'data-api', resourceArn: cluster.clusterArn, secretArn: secret.secretArn, database, address: addressOf(cluster) };
+      return {
+        type: 'data-api',
+        resourceArn: cluster.clusterArn,
+        secretArn: secret.secretArn,
+        database,
+        address: addressOf(cluster),
+      };
     }
     const secret = way?.type === 'url' ? way.secret : this.#createSecret(connection);
     allowSecret(this.function, secret);

@@ -12,7 +12,7 @@ export function scheduleTransfers(
     transfer = {},
     select = [],
     exclude = [],
-  }: Pick<RunRequest, 'command' | 'transfer' | 'select' | 'exclude'>,
+  }: Pick<RunRequest, 'transfer' | 'select' | 'exclude'> & { readonly command: string },
 ): Scheduled[] | undefined {
   const { id } = transfer;
   if (Object.values(transfer).every((value) => value === undefined)) return undefined;

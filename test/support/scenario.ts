@@ -23,7 +23,10 @@ export async function playScenario(file: string, options: ProjectOptions = {}): 
   const folder = dirname(join(SCENARIOS, file));
   const scenario = JSON.parse(readFileSync(join(SCENARIOS, file), 'utf8'));
   const from = scenario.project && join(folder, scenario.project);
-  const project = await testProject({ ...options, from, files: scenario.files });
+  const env = { ...options.env };
+  const project = await testProject({ ...options, env, from, files: scenario.files });
+  for (const [name, value] of Object.entries<string>(scenario.env ?? {}))
+    env[name] = value.replace('$DB', project.url ?? '');
 
   for (const [index, step] of scenario.steps.entries()) {
     if (step.copy) project.copy(join(folder, step.copy));

@@ -43,11 +43,12 @@ export function checkJobs(manifest: Manifest, { yaml }: AnnalsFile, disabled: re
   }
 }
 
-function transferFault(manifest: Manifest, { command, transfer }: Job): string | undefined {
+function transferFault(manifest: Manifest, { command, transfer, select, exclude }: Job): string | undefined {
   if (!transfer) return undefined;
   if (command !== 'transfer') return 'id, checks, soda, from and to go with "command: transfer".';
   const { id } = transfer;
   if (id === undefined) return 'checks, soda, from and to need the id of a transfer.';
+  if (select.length + exclude.length > 0) return 'It takes an id, or select and exclude, not both.';
   const called = transfersCalled(manifest, id);
   const names = transfersOf(manifest).map(({ name }) => name);
   if (called.length === 0) return `No transfer has the name or the contract ${id}.${didYouMean(id, names)}`;

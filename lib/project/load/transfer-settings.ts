@@ -4,18 +4,21 @@ import { word, words } from './schemas.js';
 const VARIABLE = 'must be the name of an environment variable, which holds the URL';
 
 export const connection = z
-  .strictObject({
-    type: z.enum(['postgres', 'dynamodb']).default('postgres'),
-    url_env: z
-      .string(VARIABLE)
-      .regex(/^[A-Za-z_]\w*$/, VARIABLE)
-      .optional(),
-    url: z.never('would put a password into the project. Name an environment variable in url_env').optional(),
-    region: z
-      .string()
-      .regex(/^[a-z]{2,4}(-[a-z]+)+-\d$/, 'must be an AWS region, such as eu-west-1')
-      .optional(),
-  })
+  .strictObject(
+    {
+      type: z.enum(['postgres', 'dynamodb']).default('postgres'),
+      url_env: z
+        .string(VARIABLE)
+        .regex(/^[A-Za-z_]\w*$/, VARIABLE)
+        .optional(),
+      url: z.never('would put a password into the project. Name an environment variable in url_env').optional(),
+      region: z
+        .string()
+        .regex(/^[a-z]{2,4}(-[a-z]+)+-\d$/, 'must be an AWS region, such as eu-west-1')
+        .optional(),
+    },
+    { error: ({ code }) => (code === 'invalid_type' ? 'must be a mapping, such as {url_env: HOT_DB_URL}' : undefined) },
+  )
   .refine(
     ({ type, url_env, region }) => (type === 'postgres' ? url_env && !region : !url_env),
     'needs either url_env, or "type: dynamodb" with an optional region',
