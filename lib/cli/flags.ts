@@ -1,6 +1,8 @@
 import { Option } from 'commander';
 import { z } from 'zod';
 import { UsageError } from '../errors.js';
+import type { SelectionRequest } from '../project/selection.js';
+import { INDIRECT_SELECTIONS } from '../project/selector.js';
 
 export const commonOptions = z.object({
   project: z.string().optional(),
@@ -35,12 +37,27 @@ export function commonFlags(): Option[] {
 export const selectionOptions = z.object({
   select: z.array(z.string()).default([]),
   exclude: z.array(z.string()).default([]),
+  models: z.array(z.string()).default([]),
+  selector: z.string().optional(),
+  indirectSelection: z.enum(INDIRECT_SELECTIONS).optional(),
 });
+
+export function selectionOf(given: z.infer<typeof selectionOptions>): SelectionRequest {
+  const { select, models, selector, exclude, indirectSelection } = given;
+  return {
+    select: selector === undefined ? [...select, ...models] : [`selector:${selector}`],
+    exclude,
+    indirectSelection,
+  };
+}
 
 export function selectionFlags(): Option[] {
   return [
     new Option('-s, --select <nodes...>', 'the nodes to include, as in dbt: orders+ tag:daily'),
     new Option('--exclude <nodes...>', 'the nodes to leave out'),
+    new Option('-m, --models <nodes...>').hideHelp(),
+    new Option('--selector <name>', 'a selection of selectors.yml').conflicts(['select', 'models']),
+    new Option('--indirect-selection <mode>', `which tests follow their nodes: ${INDIRECT_SELECTIONS.join(', ')}`),
   ];
 }
 

@@ -5,6 +5,7 @@ import { hideSecrets } from '../text/secrets.js';
 import { version } from '../version.js';
 import type { CommandSpec } from './command.js';
 import { COMMANDS } from './commands/index.js';
+import { addDbtHabits } from './dbt-habits.js';
 import { commonFlags, parseOptions } from './flags.js';
 import { Invocation } from './invocation.js';
 import { painter, printable, type Terminal } from './terminal.js';
@@ -13,7 +14,8 @@ import { painter, printable, type Terminal } from './terminal.js';
  * Runs one command line and gives its exit status: 0 done, 1 a node or check failed, 2 bad usage or a bad project.
  * `stores` take the place of those that the options name, and are left open.
  */
-export async function main(argv: readonly string[], terminal: Terminal, stores: Partial<Stores> = {}): Promise<number> {
+export async function main(argv: readonly string[], given: Terminal, stores: Partial<Stores> = {}): Promise<number> {
+  const terminal = argv.includes('--no-use-colors') ? { ...given, color: false } : given;
   let status = 0;
   const program = new Command('annals')
     .description("Keeps the history of your data: dbt snapshots, reports' versions, approvals and an archive.")
@@ -31,6 +33,7 @@ export async function main(argv: readonly string[], terminal: Terminal, stores: 
       status = await perform(spec, subcommand, new Invocation(subcommand.optsWithGlobals(), terminal, stores));
     });
   }
+  addDbtHabits(program);
 
   try {
     await program.parseAsync(argv, { from: 'user' });

@@ -18,6 +18,7 @@ import { noteUnknownConfig, refuseOverrides } from './load/passed-over.js';
 import { installPath, packageName, parseProjectFile } from './load/project-file.js';
 import { readEntries } from './load/properties.js';
 import { addReports, approvalsSeeds, asApprovals, missingApprovals } from './load/reports.js';
+import { readSelectors } from './load/selectors.js';
 import { readSource } from './load/sources.js';
 import { addTransfers } from './load/transfers.js';
 import type { Hook, Manifest, Project } from './manifest.js';
@@ -63,6 +64,7 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
     timezone: annals.settings.timezone,
     nodes,
     jobs: jobsOf(annals),
+    ...(await readSelectors(loader)),
     onRunStart,
     onRunEnd,
     notices: [...annals.yaml.warnings, ...loader.notices, ...loader.unusedConfig()],

@@ -1,5 +1,6 @@
 import { UsageError } from '../errors.js';
 import { didYouMean } from '../text/suggest.js';
+import { type Data, listOf, mapOf, own, textOf } from './data.js';
 import type { Manifest, ProjectNode } from './manifest.js';
 
 /** One way to pick nodes, such as `tag:`. */
@@ -45,12 +46,14 @@ const METHODS = new Map<string, Method>([
     },
   ],
   ['config.strategy', byValue((node) => (node.kind === 'snapshot' ? [node.snapshot.strategy] : []))],
+  ['group', byPattern((node) => listOf(node.properties?.group ?? node.config?.group).map(textOf))],
   ...PASSED_OVER.map((name): [string, Method] => [name, byValue(() => [])]),
 ]);
 
 export function methodNamed(name: string, criterion: string): Method {
   const method = METHODS.get(name);
   if (method) return method;
+  if (name.startsWith('config.')) return byConfig(name.split('.').slice(1));
   const supported = [...METHODS.keys()].filter((known) => !PASSED_OVER.includes(known));
   const hint = didYouMean(name, supported) || ` Use a name, a path, or one of ${supported.join(', ')}.`;
   throw invalidSelection(`The method "${name}:" of "${criterion}" is not supported.${hint}`);
@@ -66,6 +69,18 @@ function byPattern(values: Method['values']): Method {
 
 function byValue(values: Method['values']): Method {
   return { matches: (node, value) => values(node).includes(value), values };
+}
+
+/** Any other key, such as `config.meta.owner`. A list matches by any of its items. */
+function byConfig(keys: readonly string[]): Method {
+  const values = ({ config }: ProjectNode): string[] =>
+    listOf(keys.reduce<Data | undefined>((data, key) => own(mapOf(data), key), config)).map((item) =>
+      typeof item === 'boolean' ? String(item) : textOf(item),
+    );
+  return {
+    matches: (node, value) => values(node).includes(/^(true|false)$/i.test(value) ? value.toLowerCase() : value),
+    values,
+  };
 }
 
 function byChoice(name: string, choices: readonly string[], values: Method['values']): Method {
@@ -100,7 +115,11 @@ function matchesPath(node: ProjectNode, value: string): boolean {
     if (step === '**') return parts.some((_, skipped) => startsWith(parts.slice(skipped), from + 1));
     return parts[0] !== undefined && wildcard(step).test(parts[0]) && startsWith(parts.slice(1), from + 1);
   };
-  return startsWith(node.path.split('/'), 0);
+  // A properties file stands for the nodes that it describes. Its folder does not.
+  const properties = String(node.properties?.patch_path ?? '').replace(/^.*?:\/\//, '');
+  return [node.path, ...(/\.ya?ml$/.test(value) && properties ? [properties] : [])].some((path) =>
+    startsWith(path.split('/'), 0),
+  );
 }
 
 function matchesSource(node: ProjectNode, value: string): boolean {

@@ -2,6 +2,7 @@ import type { Plan } from '../ledger/apply.js';
 import type { Entry } from '../ledger/entries.js';
 import type { Run } from '../ledger/runs.js';
 import type { TransferRunner } from '../nodes/context.js';
+import type { IndirectSelection } from '../project/selector.js';
 import type { TransferOptions } from '../project/transfer.js';
 import type { LineageSettings } from './lineage/settings.js';
 
@@ -11,6 +12,7 @@ export interface RunRequest {
   readonly command: (typeof RUN_COMMANDS)[number];
   readonly select?: readonly string[] | undefined;
   readonly exclude?: readonly string[] | undefined;
+  readonly indirectSelection?: IndirectSelection | undefined;
   /** For the command `transfer`, in place of a selection. */
   readonly transfer?: TransferOptions | undefined;
   /** A run with a key that was used before is finished if need be, and never done twice. */

@@ -28,7 +28,8 @@ export async function runProject(
   request: RunRequest,
   controls: RunControls = {},
 ): Promise<RunResult> {
-  const selection = selectNodes(project.manifest, { select: request.select ?? [], exclude: request.exclude ?? [] });
+  const { select = [], exclude = [], indirectSelection } = request;
+  const selection = selectNodes(project.manifest, { select, exclude, indirectSelection });
   const schedule =
     scheduleTransfers(project.manifest, request) ?? scheduleNodes(project.manifest, selection.ids, request.command);
   const runOn = async (database: Stores['database']): Promise<RunResult> => {

@@ -85,7 +85,7 @@ it.each([
   ['state:modified', '"state:"'],
   ['tags:daily', 'Did you mean tag?'],
   ['constructor:x', 'not supported'],
-  ['config.meta.owner:x', 'not supported'],
+  ['result:error', 'not supported'],
   ['resource_type:models', 'Did you mean model?'],
   ['@history+', 'Keep one'],
   ['history, rates', 'empty part'],

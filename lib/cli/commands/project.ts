@@ -10,7 +10,7 @@ import type { RenderHost } from '../../project/rendering.js';
 import { selectNodes } from '../../project/selection.js';
 import { hostOutsideRun } from '../../run/run-context.js';
 import { type CommandSpec, command } from '../command.js';
-import { selectionFlags, selectionOptions } from '../flags.js';
+import { selectionFlags, selectionOf, selectionOptions } from '../flags.js';
 import { type Invocation, parseMapping } from '../invocation.js';
 import { printable } from '../terminal.js';
 
@@ -65,7 +65,7 @@ export const compileCommand: CommandSpec = command({
     }
     // As in dbt, a node that was asked for by its name is also shown.
     const shown = nodes
-      .filter(({ name }) => selection.select.includes(name))
+      .filter(({ name }) => selectionOf(selection).select.includes(name))
       .map(({ name, sql }) => `-- ${name}\n${sql.trim()}\n`);
     return {
       json: { nodes },
@@ -122,7 +122,7 @@ function selectedNodes(
   manifest: Manifest,
   selection: z.infer<typeof selectionOptions>,
 ): ProjectNode[] {
-  const { ids, warnings } = selectNodes(manifest, selection);
+  const { ids, warnings } = selectNodes(manifest, selectionOf(selection));
   for (const warning of warnings) invocation.warn(warning);
   return Object.values(manifest.nodes).filter(({ id }) => ids.has(id));
 }

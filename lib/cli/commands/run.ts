@@ -3,11 +3,12 @@ import { z } from 'zod';
 import { localTransfers } from '../../nodes/transfer/local-transfers.js';
 import { gitCommitOf } from '../../project/git-commit.js';
 import type { Project } from '../../project/manifest.js';
+import { storingFailures } from '../../project/store-failures.js';
 import { lineageSettings } from '../../run/lineage/settings.js';
 import type { RunControls, RunRequest } from '../../run/request.js';
 import { runProject } from '../../run/run-project.js';
 import { type CommandSpec, command, type Output } from '../command.js';
-import { positiveInteger, selectionFlags, selectionOptions } from '../flags.js';
+import { positiveInteger, selectionFlags, selectionOf, selectionOptions } from '../flags.js';
 import type { Invocation } from '../invocation.js';
 import { runOutput, showProgress } from '../run-output.js';
 
@@ -29,6 +30,8 @@ const options = selectionOptions.extend({
   ...writingOptions.shape,
   fullRefresh: z.boolean().default(false),
   threads: positiveInteger.optional(),
+  failFast: z.boolean().default(false),
+  storeFailures: z.boolean().default(false),
 });
 
 function runCommand(name: RunRequest['command'], summary: string, example: string): CommandSpec {
@@ -40,24 +43,42 @@ function runCommand(name: RunRequest['command'], summary: string, example: strin
       ...selectionFlags(),
       new Option('-f, --full-refresh', 'rebuild seeds and incremental models; history is never rebuilt'),
       new Option('--threads <n>', 'nodes to run side by side'),
+      new Option('-x, --fail-fast', 'stop at the first failure'),
+      new Option('--store-failures', "keep the tests' failing rows in tables"),
       ...writingFlags('record deletions beyond max_deleted'),
     ],
     options,
-    run: (invocation, _args, given) => performRun(invocation, { ...given, command: name }),
+    run: (invocation, _args, given) => performRun(invocation, { ...given, ...selectionOf(given), command: name }),
   });
 }
 
-export async function performRun(invocation: Invocation, given: RunRequest): Promise<Output> {
-  const project = await invocation.project();
+type LocalOptions = Partial<Pick<z.infer<typeof options>, 'failFast' | 'storeFailures'>>;
+
+export async function performRun(invocation: Invocation, given: RunRequest & LocalOptions): Promise<Output> {
+  const loaded = await invocation.project();
+  const project = given.storeFailures ? storingFailures(loaded) : loaded;
   for (const notice of project.manifest.notices) invocation.say(invocation.paint('dim', `note: ${notice}`));
   const request = { ...given, at: await invocation.at(), gitCommit: gitCommitOf(project.root) };
   const stores = await invocation.stores();
+  const progress = showProgress(invocation, given.dryRun);
   const controls = {
-    ...showProgress(invocation, given.dryRun),
+    ...(given.failFast ? failingFast(progress) : progress),
     transfer: localTransfers(invocation.terminal.env),
     lineage: await lineageOf(invocation, project),
   };
   return runOutput(invocation, await runProject(project, stores, request, controls), given.dryRun);
+}
+
+function failingFast({ cancel, onEntry, ...others }: RunControls): RunControls {
+  const failure = new AbortController();
+  return {
+    ...others,
+    cancel: AbortSignal.any([failure.signal, ...(cancel ? [cancel] : [])]),
+    onEntry: (entry) => {
+      onEntry?.(entry);
+      if (entry.error) failure.abort();
+    },
+  };
 }
 
 async function lineageOf({ options, terminal }: Invocation, { manifest }: Project): Promise<RunControls['lineage']> {
