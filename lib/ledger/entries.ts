@@ -39,10 +39,11 @@ export function hasFailed({ status }: Pick<Entry, 'status'>): boolean {
   return status === 'error' || status === 'fail';
 }
 
-/** Stores the wording of an entry's error and warnings, for what is learnt only after its commit. */
+/** Stores an entry's error and warnings, for what is learnt only after its commit. */
 export async function amendEntry(database: Database, runId: string, entry: Entry): Promise<Entry> {
   await database.query(sql`
-    update annals.entries set error_message = ${entry.error?.message ?? null}, warnings = ${json(entry.warnings)}
+    update annals.entries
+    set error_code = ${entry.error?.code ?? null}, error_message = ${entry.error?.message ?? null}, warnings = ${json(entry.warnings)}
     where run_id = ${runId}::uuid and node = ${entry.node}`);
   return entry;
 }

@@ -1,7 +1,9 @@
 import { SqlError } from '../database/database.js';
 import { AnnalsError } from '../errors.js';
-import type { RenderedHook } from '../project/rendering.js';
+import { amendEntry, type Entry } from '../ledger/entries.js';
+import type { RenderedHook, RenderedNode } from '../project/rendering.js';
 import type { NodeContext } from './context.js';
+import type { NodeHost } from './render-host.js';
 import { explainFailure, refusalOf } from './sql-failure.js';
 import { isTransactionControl, needsNoTransaction, runsApart, statementsOf, type UserStatement } from './user-sql.js';
 
@@ -13,16 +15,64 @@ export function hooksInside(hooks: readonly RenderedHook[]): UserStatement[] {
 /** Runs the other hooks, each statement committing by itself. A dry run leaves them out. */
 export async function runHooksApart(context: NodeContext, hooks: readonly RenderedHook[]): Promise<void> {
   if (context.dryRun) return;
-  const statements = hooks.filter(runsApart).flatMap(statementsOf);
-  for (const statement of statements.filter(({ sql }) => !isTransactionControl(sql))) {
+  for (const hook of hooks.filter(runsApart)) await runByItself(context, hook);
+}
+
+/**
+ * The post-hooks that could not share the node's transaction. The node's work stands whatever they do: one that
+ * runs apart by its own choice can only warn, and one that had to wait for the table fails the run.
+ */
+export async function runHooksAfterCommit(
+  context: NodeContext,
+  entry: Entry,
+  { postHooks, laterHooks }: RenderedNode,
+  host: NodeHost,
+): Promise<Entry> {
+  if (context.dryRun) return entry;
+  const told = host.warnings.length;
+  const apart = await failureOf(() => runHooksApart(context, postHooks));
+  const later = await failureOf(async () => {
+    for (const render of laterHooks) {
+      host.forget();
+      await runByItself(context, await render());
+    }
+  });
+  const warnings = [
+    ...(apart === undefined ? [] : [{ code: 'hook_failed', message: apart }]),
+    ...host.warnings.slice(told).map((message) => ({ code: 'template_warning', message })),
+  ];
+  if (warnings.length === 0 && later === undefined) return entry;
+  const message = `${later}\nThis post-hook queries the database, so it ran after ${entry.name} had committed.`;
+  return amendEntry(context.database, context.run.id, {
+    ...entry,
+    warnings: [...entry.warnings, ...warnings],
+    error: later === undefined ? null : { code: 'hook_failed', message },
+  });
+}
+
+async function failureOf(work: () => Promise<void>): Promise<string | undefined> {
+  try {
+    await work();
+    return undefined;
+  } catch (error) {
+    if (error instanceof AnnalsError) return error.message;
+    throw error;
+  }
+}
+
+async function runByItself(context: NodeContext, hook: RenderedHook): Promise<void> {
+  const { database, settings } = context;
+  const statements = statementsOf(hook).filter(({ sql }) => !isTransactionControl(sql));
+  const transactions = runsApart(hook) ? statements.map((statement) => [statement]) : [statements];
+  for (const [first, ...others] of transactions) {
+    if (!first) continue;
     try {
-      if (needsNoTransaction(statement.sql)) await context.database.executeAlone(statement.sql);
-      else await context.database.execute([statement.sql], { settings: context.settings });
+      if (needsNoTransaction(first.sql)) await database.executeAlone(first.sql);
+      else await database.execute([first.sql, ...others.map(({ sql }) => sql)], { settings });
     } catch (error) {
       if (!(error instanceof SqlError)) throw error;
-      throw new AnnalsError('hook_failed', await explainFailure(context, statement, refusalOf(error)), {
-        cause: error,
-      });
+      const message = await explainFailure(context, others.length > 0 ? hook : first, refusalOf(error));
+      throw new AnnalsError('hook_failed', message, { cause: error });
     }
   }
 }

@@ -12,6 +12,8 @@ export type HostContext = Pick<
 export interface NodeHost extends RenderHost {
   /** What the templates warned of. */
   readonly warnings: readonly string[];
+  /** Forgets what it has seen of the database. */
+  forget(): void;
   /** Whether a template was told that the relation is of another kind than this. */
   wasToldOtherwise(relation: Relation, kind: Target['kind']): boolean;
 }
@@ -47,6 +49,7 @@ export function renderHost(context: HostContext): NodeHost {
       if (level === 'warn') warnings.push(message);
       else if (level === 'info') context.log(message);
     },
+    forget: () => seen.clear(),
     wasToldOtherwise: (relation, kind) => {
       const told = seen.get(qualified(relation).text);
       return told !== undefined && told.kind !== kind;

@@ -17,6 +17,7 @@ import { GENERIC_TEST, genericTestFunction } from './context/test-arguments.js';
 import { own, toData, toValue } from './data.js';
 import { type Cte, withCtes } from './inline-ephemeral.js';
 import type { Hook, Manifest, ModelNode, ProjectNode, SeedNode, SnapshotNode, Template, TestNode } from './manifest.js';
+import { PostHookGuard } from './post-hook-guard.js';
 import { type Members, Module } from './python/objects.js';
 import { describeReference, NodeIndex, type Reference } from './references.js';
 import type { NodeOutcome, RenderedHook, RenderedNode, RenderedSql, RenderHost } from './rendering.js';
@@ -27,10 +28,11 @@ type RenderableNode = SeedNode | ModelNode | SnapshotNode | TestNode;
 export async function renderNode(manifest: Manifest, node: RenderableNode, host: RenderHost): Promise<RenderedNode> {
   const ctes = new Map<string, Cte>();
   const authored: unknown[] = [];
+  const guard = new PostHookGuard(host, node.relation);
 
   async function renderQuery(current: RenderableNode): Promise<{ query: RenderedSql; context: TemplateContext }> {
     const ephemerals = new Set<ModelNode>();
-    const context = nodeContext(manifest, current, host, (parent) => {
+    const context = nodeContext(manifest, current, guard.host, (parent) => {
       if (parent.kind === 'model' && parent.id !== current.id && isEphemeral(parent)) ephemerals.add(parent);
     });
     if (current.kind === 'seed') return { query: { sql: '', locate: () => ({ file: current.path }) }, context };
@@ -49,8 +51,8 @@ export async function renderNode(manifest: Manifest, node: RenderableNode, host:
   const { query, context } = await renderQuery(node);
   return {
     ...withCtes(query, [...ctes.values()]),
-    preHooks: node.kind === 'test' ? [] : await renderHooks(node.preHooks, context),
-    postHooks: node.kind === 'test' ? [] : await renderHooks(node.postHooks, context),
+    preHooks: node.kind === 'test' ? [] : await renderPreHooks(node.preHooks, context),
+    ...(await renderPostHooks(node.kind === 'test' ? [] : node.postHooks, context, guard)),
     inputs: [...inputsOf(manifest, node, new Set())],
     templateHash: sha256(JSON.stringify(authored)),
   };
@@ -187,11 +189,31 @@ async function renderSql(template: Template, context: TemplateContext): Promise<
   return { sql: text, locate };
 }
 
-async function renderHooks(hooks: readonly Hook[], context: TemplateContext): Promise<RenderedHook[]> {
+async function renderHook({ template, transaction }: Hook, context: TemplateContext): Promise<RenderedHook> {
+  return { ...(await renderSql(template, context)), transaction };
+}
+
+async function renderPreHooks(hooks: readonly Hook[], context: TemplateContext): Promise<RenderedHook[]> {
   const rendered: RenderedHook[] = [];
-  for (const hook of hooks)
-    rendered.push({ ...(await renderSql(hook.template, context)), transaction: hook.transaction });
+  for (const hook of hooks) rendered.push(await renderHook(hook, context));
   return rendered.filter(({ sql }) => sql.trim() !== '');
+}
+
+async function renderPostHooks(
+  hooks: readonly Hook[],
+  context: TemplateContext,
+  guard: PostHookGuard,
+): Promise<Pick<RenderedNode, 'postHooks' | 'laterHooks'>> {
+  const rendered: RenderedHook[] = [];
+  for (const hook of hooks) {
+    const early = await guard.unlessTooEarly(() => renderHook(hook, context));
+    if (!early) break;
+    rendered.push(early);
+  }
+  return {
+    postHooks: rendered.filter(({ sql }) => sql.trim() !== ''),
+    laterHooks: hooks.slice(rendered.length).map((hook) => () => renderHook(hook, context)),
+  };
 }
 
 function inputsOf(manifest: Manifest, node: ProjectNode, inputs: Set<string>, seen = new Set<string>()): Set<string> {

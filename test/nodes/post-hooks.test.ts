@@ -1,0 +1,45 @@
+import { expect, it } from 'vitest';
+import { testProject } from '../support/project.js';
+
+const model = (...hooks: string[]) => `{{ config(materialized='table', post_hook=${JSON.stringify(hooks)}) }}
+  select generate_series(1, {{ var('rows', 2) }}) as id`;
+
+it('lets a post-hook query the table that was just written, after the hooks before it', async () => {
+  const { annals, cli, sql } = await testProject({
+    files: {
+      'models/orders.sql': model(
+        'insert into {{ this }} values (0)',
+        '{{ audit(this) }}',
+        "insert into app.audit values ('last')",
+      ),
+      'macros/audit.sql': `{% macro audit(table) %}{% if execute %}
+        {{ log('auditing', info=true) }}
+        {% set names = adapter.get_columns_in_relation(table) | map(attribute='name') | join %}
+        insert into app.audit values ('{{ names }} {{ run_query("select count(*) from " ~ table)[0][0] }}')
+      {% endif %}{% endmacro %}`,
+    },
+  });
+  await sql('create table app.audit (line text)');
+  expect((await cli('run')).output.match(/auditing/g)).toHaveLength(1);
+  await annals('run', '--vars', '{rows: 5}');
+  await annals('compile');
+  await annals('run', '--dry-run');
+  expect((await sql('table app.audit')).flat()).toEqual(['id 3', 'last', 'id 6', 'last']);
+});
+
+it('fails the run when such a hook fails, and says that the table stands', async () => {
+  const check =
+    "{{ exceptions.raise_compiler_error('Too few') if execute and run_query('table ' ~ this) | length < 3 }}";
+  const { annals, cli, sql } = await testProject({ files: { 'models/orders.sql': model(check) } });
+  const { status, output } = await cli('run');
+  expect([status, output]).toEqual([1, expect.stringMatching(/Too few[\s\S]*after orders had committed/)]);
+  expect(await sql('select error_code from annals.entries')).toEqual([['hook_failed']]);
+  await annals('run', '--vars', '{rows: 3}');
+});
+
+it('keeps a post-hook that only looks at other tables inside the transaction', async () => {
+  const hook = "select 1 / {{ adapter.get_columns_in_relation(api.Relation.create('', 'app', 'absent')) | length }}";
+  const { cli, sql } = await testProject({ files: { 'models/orders.sql': model(hook) } });
+  expect((await cli('run')).output).toContain('division by zero');
+  expect(await sql("select to_regclass('analytics.orders')::text")).toEqual([[null]]);
+});
