@@ -1,6 +1,6 @@
 import { Dict, type HostFunction, str, TemplateFault, type Value } from '../../jinja/index.js';
 import { type DataMap, mapOf, own, toValue } from '../data.js';
-import type { Manifest, ProjectNode } from '../manifest.js';
+import type { Manifest, ProjectNode, Template } from '../manifest.js';
 import { define, isNone, Module } from '../python/objects.js';
 import type { Reference } from '../references.js';
 import { RelationValue } from './relation.js';
@@ -9,7 +9,7 @@ import { RelationValue } from './relation.js';
 export type NodeFacts = Pick<
   ProjectNode,
   'kind' | 'id' | 'name' | 'package' | 'path' | 'fqn' | 'tags' | 'dependsOn' | 'relation' | 'config' | 'properties'
->;
+> & { readonly template?: Template | undefined };
 
 const CONFIG_DEFAULTS: DataMap = {
   enabled: true,
@@ -24,6 +24,11 @@ const CONFIG_DEFAULTS: DataMap = {
   contract: { enforced: false },
   unique_key: null,
   full_refresh: null,
+  on_schema_change: 'ignore',
+  incremental_strategy: null,
+  group: null,
+  quoting: {},
+  docs: { show: true, node_color: null },
   'pre-hook': [],
   'post-hook': [],
 };
@@ -45,8 +50,7 @@ export function nodeValue(node: NodeFacts, database: string): Value {
     name: node.name,
     resource_type: node.kind,
     package_name: node.package,
-    original_file_path: node.path,
-    path: node.path,
+    ...pathsOf(node),
     fqn: node.fqn,
     tags: node.tags,
     database,
@@ -60,8 +64,33 @@ export function nodeValue(node: NodeFacts, database: string): Value {
     description: '',
     columns: {},
     version: null,
+    latest_version: null,
+    deprecation_date: null,
+    patch_path: null,
+    language: 'sql',
+    raw_code: node.template?.text.trim() ?? '',
+    group: config.group ?? null,
+    ...(node.kind === 'model'
+      ? {
+          access: config.access ?? 'protected',
+          contract: { enforced: false, ...mapOf(config.contract) },
+          constraints: [],
+        }
+      : {}),
     ...node.properties,
   });
+}
+
+/** dbt gives a file's path from its package, and from its resource folder. */
+function pathsOf({ kind, path, package: packageName, fqn }: NodeFacts): DataMap {
+  const steps = path.split('/');
+  const inPackage = steps.slice(steps[0] === 'dbt_packages' && steps[1] === packageName ? 2 : 0);
+  const [, topFolder] = fqn;
+  const top = inPackage.indexOf(topFolder ?? '', 1);
+  return {
+    original_file_path: inPackage.join('/'),
+    path: inPackage.slice(kind === 'source' ? 0 : top).join('/'),
+  };
 }
 
 const graphs = new WeakMap<Manifest, Map<string, Value>>();

@@ -34,6 +34,9 @@ export interface Draft {
   readonly generic?: { readonly name: string; readonly arguments: DataMap; readonly tested: Reference };
 }
 
+/** Properties that only templates have a use for. */
+const SHOWN = ['access', 'group', 'latest_version', 'deprecation_date', 'constraints'];
+
 /** An entry as it applies to one node: a versioned model has one for each version. */
 export interface Patch {
   readonly entry: Entry;
@@ -133,8 +136,11 @@ function noteUnmatched(loader: Loader, { entry, stems }: Patch, drafts: readonly
 function withPatch(draft: Draft, patch: Patch | undefined): Draft {
   if (!patch) return draft;
   const { entry, parts, columns, version } = patch;
+  const shown = parts.flatMap((part) => Object.entries(mapOf(part.data))).filter(([key]) => SHOWN.includes(key));
+  const properties = { ...Object.fromEntries(shown), patch_path: `${entry.package.name}://${entry.file.path}` };
   const patched = {
     ...draft,
+    properties,
     settings: parts.flatMap(settingsOf),
     description: parts.map(descriptionOf).findLast((text) => text !== undefined),
     columns,
@@ -147,7 +153,7 @@ function withPatch(draft: Draft, patch: Patch | undefined): Draft {
     name: entry.name,
     fqn: [...draft.fqn.slice(0, -1), entry.name, `v${version.label}`],
     version,
-    properties: { version: /^\d{1,9}$/.test(version.label) ? Number(version.label) : version.label },
+    properties: { ...properties, version: /^\d{1,9}$/.test(version.label) ? Number(version.label) : version.label },
   };
 }
 

@@ -54,6 +54,7 @@ export function factsOf(loader: Loader, draft: Draft, config: Config): NodeFacts
     dependsOn: [],
     relation: { schema: loader.project.target.schema, name: draft.name },
     config: config.values,
+    template: draft.template,
     properties: { ...documentation(draft.description, draft.columns), ...draft.properties },
   };
 }

@@ -110,7 +110,10 @@ export function documentation(description: string | undefined, columns: readonly
     const { tests: _, data_tests: __, ...given } = mapOf(column.data);
     const columnName = column.get('name').as(name);
     const meta = { ...mapOf(given.meta), ...mapOf(mapOf(given.config).meta) };
-    return [columnName, { description: '', data_type: null, tags: [], ...given, name: columnName, meta }];
+    return [
+      columnName,
+      { description: '', data_type: null, quote: null, tags: [], constraints: [], ...given, name: columnName, meta },
+    ];
   });
   return {
     ...(description ? { description } : {}),

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type Location, UsageError } from '../../errors.js';
 import { foldIdentifier } from '../context/relation.js';
-import { mapOf } from '../data.js';
+import { type Data, mapOf } from '../data.js';
 import type { SourceNode } from '../manifest.js';
 import { Config } from './config.js';
 import { type Tested, testsIn } from './generic-tests.js';
@@ -15,6 +15,8 @@ interface DeclaredSource {
   readonly location: Location;
   readonly tested: Tested;
 }
+
+const NO_LIMIT = { count: null, period: null };
 
 export const quoting = z.object({ schema: flag.nullish(), identifier: flag.nullish(), column: flag.nullish() });
 
@@ -47,6 +49,7 @@ export function readSource(loader: Loader, entry: Entry): DeclaredSource[] {
       }
       const quoted = { ...yaml.get('quoting').optional(quoting), ...table.get('quoting').optional(quoting) };
       const columns = table.get('columns').items();
+      const inherited = (key: string): Data => table.get(key).data ?? config.values[key] ?? yaml.get(key).data;
       const node: SourceNode = {
         kind: 'source',
         id: `source.${of.name}.${sourceName}.${tableName}`,
@@ -63,7 +66,15 @@ export function readSource(loader: Loader, entry: Entry): DeclaredSource[] {
         },
         database: yaml.get('database').optional(z.string()) || undefined,
         config: config.values,
-        properties: { source_name: sourceName, ...documentation(descriptionOf(table), columns) },
+        properties: {
+          source_name: sourceName,
+          source_description: descriptionOf(yaml) ?? '',
+          source_meta: yaml.get('meta').data ?? {},
+          loader: yaml.get('loader').data ?? '',
+          loaded_at_field: inherited('loaded_at_field'),
+          freshness: { warn_after: NO_LIMIT, error_after: NO_LIMIT, ...mapOf(inherited('freshness')) },
+          ...documentation(descriptionOf(table), columns),
+        },
       };
       const tested = {
         entry,
