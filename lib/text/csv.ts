@@ -123,19 +123,35 @@ function isDamaged(bytes: Uint8Array, encoding: string): boolean {
   }
 }
 
+/** A row of only delimiters is a spreadsheet's blank row, unless it stands amid data in which any cell may be empty. */
 function dropBlankRows(records: Records, file: string, warnings: string[]): Records {
   const kept: Records = { cells: [], lines: [] };
-  const delimitersOnly: number[] = [];
+  const [leftOut, nulls]: [number[], number[]] = [[], []];
+  let isData: ((index: number) => boolean) | undefined;
   records.cells.forEach((row, index) => {
     const line = records.lines[index] ?? 0;
-    if (!row.every(isBlank)) {
-      kept.cells.push(row);
-      kept.lines.push(line);
-    } else if (row.length > 1) delimitersOnly.push(line);
+    if (row.every(isBlank)) {
+      if (row.length === 1) return;
+      isData ??= findRowsOfNulls(records.cells);
+      (isData(index) ? nulls : leftOut).push(line);
+      if (!isData(index)) return;
+    }
+    kept.cells.push(row);
+    kept.lines.push(line);
   });
-  if (delimitersOnly.length > 0)
-    warnings.push(`${file}: Rows without any value were left out (${listLines(delimitersOnly)}).`);
+  if (leftOut.length > 0) warnings.push(`${file}: Rows without any value were left out (${listLines(leftOut)}).`);
+  if (nulls.length > 0) {
+    warnings.push(`${file}: Rows without any value were kept, as every column has gaps (${listLines(nulls)}).`);
+  }
   return kept;
+}
+
+function findRowsOfNulls(cells: Records['cells']): (index: number) => boolean {
+  const filled = cells.filter((row) => !row.every(isBlank));
+  const [names = [], ...rows] = filled.slice(countTitles(filled));
+  const [header, last] = [cells.indexOf(names), cells.lastIndexOf(filled.at(-1) ?? [])];
+  const hasGaps = names.every((_, column) => rows.some((row) => isBlank(row[column])));
+  return (index) => hasGaps && header < index && index < last && cells[index]?.length === names.length;
 }
 
 /** A lone cell above the table may also be the name of a single column, unless it stands apart, is padded or is a # comment. */

@@ -56,6 +56,21 @@ describe('files as people save them', () => {
     expect(read('a;b\n1;2', { delimiter: ',' }).header).toEqual(['a;b']);
   });
 
+  it('keeps a row of only delimiters amid rows that have gaps in every column', () => {
+    const { rows, warnings } = read(',\na,b\n1,\n,\n\n,,\n,2\n,\n');
+    expect(rows).toEqual([
+      ['1', ''],
+      ['', ''],
+      ['', '2'],
+    ]);
+    expect(warnings).toEqual([
+      expect.stringContaining('left out (lines 1, 6, 8)'),
+      expect.stringMatching(/kept.*line 4/),
+    ]);
+    expect(read('a,b\n1,\n,\n2,2').rows).toHaveLength(2);
+    expect(read('Title,\n,\na,b\n1,\n,2').rows).toHaveLength(2);
+  });
+
   it('counts lines across blank rows and broken cells', () => {
     const { lineOf } = read('sep=,\r\na,b\r\n\r\n1,"x\r\ny"\r\n2,z');
     expect([lineOf(0), lineOf(1)]).toEqual([4, 6]);
