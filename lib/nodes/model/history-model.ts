@@ -6,7 +6,7 @@ import { configurationChanges, evolve, firstColumns } from '../../history/evolut
 import { createHistoryTable, operationSteps, supersede } from '../../history/operations.js';
 import { OPENED_BY, type Shape, thisBatch } from '../../ledger/batches.js';
 import type { Target } from '../../ledger/describe.js';
-import { recordBatch, run, type Step, warn } from '../../ledger/steps.js';
+import { recordBatch, run, type Step, warn, when } from '../../ledger/steps.js';
 import type { ModelNode } from '../../project/manifest.js';
 import type { NodeContext } from '../context.js';
 import { announceSchemaChange } from '../schema-change.js';
@@ -16,6 +16,7 @@ import { checkColumns } from './incremental.js';
 import { stageIncoming, writeIncoming } from './strategies.js';
 
 const openedBy = ident(OPENED_BY);
+const TRIGGER = 'annals_keep_replaced';
 
 /**
  * An incremental model with `full_refresh: false`. It writes as in dbt, but no column is dropped or narrowed,
@@ -82,10 +83,17 @@ export function extendHistory(
   ];
 }
 
+/** What dbt wrote becomes a batch, with the rows that `annals.keep_replaced_rows` kept for it. */
 function adopt({ table, steps, operations }: Claim, shape: Shape): Step[] {
+  const name = qualified(table.relation);
+  const isWatched = sql`exists (select from pg_trigger where (tgrelid, tgname) = (${name.text}::regclass, ${TRIGGER}))`;
   return [
+    ...when(isWatched, [run(sql`drop trigger ${ident(TRIGGER)} on ${name}`)]),
     ...steps,
-    run(sql`update ${qualified(table.relation)} set ${openedBy} = ${thisBatch(table)} where ${openedBy} is null`, {
+    run(sql`select from annals.superseded where table_id = ${table.id}::uuid and batch = ${thisBatch(table)}`, {
+      batchCounts: ['superseded'],
+    }),
+    run(sql`update ${name} set ${openedBy} = ${thisBatch(table)} where ${openedBy} is null`, {
       batchCounts: ['opened'],
     }),
     recordBatch({ table, kind: 'adopted', shape, operations }),

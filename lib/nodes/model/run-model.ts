@@ -30,8 +30,13 @@ export function runModel(node: ModelNode, context: NodeContext): Promise<Ending>
         return { writesHistory: true, steps: extendHistory(node, context, target, columns) };
       }
       refuseHistory(node.name, target);
-      if (isIncremental && target.kind === 'table' && !fullRefresh)
-        return { steps: extendTable(node, target, columns) };
+      if (isIncremental && target.kind === 'table' && !fullRefresh) {
+        // `select *` from a snapshot brings our columns. They are no change of schema, whether the table has them or not.
+        const carried = description.query.filter(
+          (column) => isOwnColumn(column) && target.columns.some(({ name }) => name === column.name),
+        );
+        return { steps: extendTable(node, target, [...columns, ...carried]) };
+      }
       if (node.materialized !== 'view') return { steps: buildTable(node, description, columns) };
       const view = replaceView(node.relation, target, description.query, query);
       return { steps: [...view, ...trimmings(node, 'view', description.query)] };

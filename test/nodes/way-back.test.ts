@@ -1,0 +1,62 @@
+import { readFileSync } from 'node:fs';
+import { expect, it } from 'vitest';
+import { snapshotOf, sources, testProject } from '../support/project.js';
+
+const guide = readFileSync(new URL('../../docs/moving-from-dbt.md', import.meta.url), 'utf8');
+const macro = /```jinja\n([^`]*)```/.exec(guide)?.[1] ?? '';
+
+it('keeps the rows that dbt replaces in a history model, and adopts its work', async () => {
+  const { annals, sql } = await testProject({
+    files: {
+      ...sources('totals'),
+      'macros/annals.sql': macro,
+      'models/totals.sql': `{{ config(materialized='incremental', full_refresh=false, unique_key='id') }}
+        select {{ get_columns_in_relation(source('app', 'totals')) | map(attribute='name') | join(', ') }}
+        from {{ source('app', 'totals') }} {{ 'where id > 3' if is_incremental() }}`,
+    },
+  });
+  await sql('create table app.totals as select id, id * 1.50 as amount from generate_series(1, 3) as id');
+  await annals('run');
+  await sql(`
+    select annals.keep_replaced_rows('app.totals'), annals.keep_replaced_rows('analytics.totals');
+    select annals.keep_replaced_rows('analytics.totals');
+    delete from analytics.totals where id = 1;
+    insert into analytics.totals (id, amount) values (1, 10);
+    update analytics.totals set amount = 19 where id = 2;
+    update analytics.totals set amount = 20 where id = 2;
+    insert into app.totals values (4, 6)`);
+  await annals('run');
+  await sql('update app.totals set amount = 7 where id = 4');
+  await annals('run');
+
+  expect(await sql('select kind, opened::text, superseded::text from annals.batches order by number')).toEqual([
+    ['run', '3', '0'],
+    ['adopted', '2', '2'],
+    ['run', '1', '0'],
+    ['run', '1', '1'],
+  ]);
+  expect(await sql("select batch::text, cells->>'2' from annals.superseded order by 1, 2")).toEqual([
+    ['2', '1.50'],
+    ['2', '3.00'],
+    ['4', '6'],
+  ]);
+  await annals('verify');
+});
+
+it.each([
+  ['annals', ''],
+  ['dbt', 'alter table analytics.copy drop annals_opened_by, drop annals_closed_by'],
+])('continues an incremental copy of a snapshot that %s began', async (_, asBegun) => {
+  const { annals, sql } = await testProject({
+    files: {
+      ...snapshotOf('items', { unique_key: 'id', strategy: 'check', check_cols: 'all' }),
+      'models/copy.sql': `{{ config(materialized='incremental', on_schema_change='fail', unique_key='dbt_scd_id') }}
+        select * from {{ ref('items_snapshot') }}`,
+    },
+  });
+  await sql('create table app.items as select 1 as id');
+  await annals('build');
+  await sql(`insert into app.items values (2); ${asBegun}`);
+  await annals('build');
+  expect(await sql('select id::text from analytics.copy order by id')).toEqual([['1'], ['2']]);
+});
