@@ -1,17 +1,19 @@
 import { resolve } from 'node:path';
 import { z } from 'zod';
+import { readProject } from '../contracts/read-project.js';
 import type { Database } from '../database/database.js';
 import { UsageError } from '../errors.js';
 import { parseMoment } from '../history/moment.js';
 import type { Session, Stores } from '../history/session.js';
 import { toData } from '../project/data.js';
-import { loadProject, readProjectFile, readTimezone } from '../project/load-project.js';
+import { readProjectFile, readTimezone } from '../project/load-project.js';
 import type { Project } from '../project/manifest.js';
 import { type Profile, readProfile } from '../project/profiles.js';
 import { openExistingSession, openSession } from '../run/open-session.js';
 import { parseYaml } from '../text/yaml.js';
 import { type CommonOptions, commonOptions, parseOptions } from './flags.js';
 import { openLocalArchive, openLocalDatabase, openLocalStores } from './local-stores.js';
+import { type StatusLine, statusLine } from './status-line.js';
 import { type Paint, painter, printable, type Terminal } from './terminal.js';
 
 /** One command line: its options, and the project and stores that they name, each opened when first needed. */
@@ -21,6 +23,7 @@ export class Invocation {
   readonly paint: Paint;
   /** The project folder. */
   readonly root: string;
+  readonly status: StatusLine;
   readonly #given: Partial<Stores>;
   #profile: Promise<Profile | undefined> | undefined;
   #project: Promise<Project> | undefined;
@@ -30,16 +33,24 @@ export class Invocation {
     this.options = parseOptions(commonOptions, options);
     this.#given = stores;
     this.terminal = terminal;
+    this.status = statusLine(terminal);
     this.paint = painter(terminal.color && !this.options.json);
     this.root = resolve(terminal.cwd, this.options.project ?? this.options.projectDir ?? '.');
   }
 
+  /** The same command line on another project folder. The caller closes it. */
+  in(folder: string): Invocation {
+    return new Invocation({ ...this.options, project: folder }, this.terminal, this.#given);
+  }
+
   /** A line of progress: on stdout, unless that is kept for JSON. */
   say(line: string): void {
+    this.status.clear();
     (this.options.json ? this.terminal.err : this.terminal.out)(`${line}\n`);
   }
 
   warn(message: string): void {
+    this.status.clear();
     this.terminal.err(`${this.paint('yellow', 'warning:')} ${printable(message)}\n`);
   }
 
@@ -92,6 +103,7 @@ export class Invocation {
   }
 
   async close(): Promise<void> {
+    this.status.clear();
     const database = await this.#database?.catch(() => undefined);
     await database?.close();
   }
@@ -99,7 +111,7 @@ export class Invocation {
   async #loadProject(): Promise<Project> {
     const { target } = this.options;
     const profile = await this.#readProfile();
-    return loadProject(this.root, {
+    return readProject(this.root, {
       env: this.terminal.env,
       vars: this.vars(),
       ...(profile ? { target: profile } : target ? { target: { name: target } } : {}),

@@ -14,17 +14,26 @@ const MARKS = {
   error: ['red', 'ERROR'],
 } as const;
 
-/** Prints each node as it ends, with its SQL in a dry run, and lets Ctrl-C cancel. */
+/** Shows the nodes that are running, prints each as it ends, with its SQL in a dry run, and lets Ctrl-C cancel. */
 export function showProgress(invocation: Invocation, dryRun = false): RunControls {
-  const plans = new Map<string, Plan>();
+  const running = new Map<string, { plan: Plan; since: number }>();
+  const describe = ({ plan, since }: { plan: Plan; since: number }): string =>
+    `${plan.name} ${Math.floor((performance.now() - since) / 1000)} s`;
+  const showRunning = (): void =>
+    invocation.status.show(() => `…      ${[...running.values()].map(describe).join(', ')}`);
   return {
     cancel: invocation.terminal.interrupted(),
     log: (message) => invocation.say(printable(message)),
-    onPlan: dryRun ? (plan) => plans.set(plan.node, plan) : undefined,
+    onPlan: (plan) => {
+      running.set(plan.node, { plan, since: performance.now() - plan.elapsedMs });
+      showRunning();
+    },
     onEntry: (entry) => {
-      const plan = plans.get(entry.node);
-      if (plan) invocation.say(invocation.paint('dim', printable(formatPlan(plan))));
+      const plan = running.get(entry.node)?.plan;
+      running.delete(entry.node);
+      if (plan && dryRun) invocation.say(invocation.paint('dim', printable(formatPlan(plan))));
       invocation.say(formatNode(nodeResult(entry), invocation.paint));
+      showRunning();
     },
   };
 }
@@ -47,6 +56,7 @@ export function formatNode(node: NodeResult, paint: Paint): string {
 
 /** The end of a run whose nodes have been shown. */
 export function runOutput(invocation: Invocation, result: RunResult, dryRun = false): Output {
+  invocation.status.clear();
   for (const warning of result.warnings) invocation.warn(warning);
   const tally = new Map<string, number>();
   for (const { status } of result.nodes) tally.set(status, (tally.get(status) ?? 0) + 1);

@@ -7,10 +7,8 @@ import type { NodeResult } from '../../run/result.js';
 import { runTask } from '../../run/run-task.js';
 import { type CommandSpec, command } from '../command.js';
 import { formatNode } from '../run-output.js';
-import type { Terminal } from '../terminal.js';
 
 const BAR_WIDTH = 30;
-const CLEAR_LINE = '\r\u001b[2K';
 
 const rename = z
   .string()
@@ -54,11 +52,11 @@ export const backfillCommand: CommandSpec = command({
 
     for (const extract of pending) {
       const { file, at } = extract;
-      drawBar(terminal, skipped + results.length, extracts.length);
+      invocation.status.show(() => bar(skipped + results.length, extracts.length));
       const request = { command: 'backfill', request: { snapshot: node.name }, at, allowMassDelete };
       const result = await runTask(project, session, request, { cancel }, (context) =>
         playExtract(node, context, extract, { renamed: Object.fromEntries(pairs), asResult }),
-      ).finally(() => terminal.interactive && terminal.err(CLEAR_LINE));
+      );
       for (const warning of result.warnings) warnings.add(warning);
       for (const ended of result.nodes) {
         results.push({ ...ended, file, run: result.run });
@@ -82,8 +80,7 @@ export const backfillCommand: CommandSpec = command({
   },
 });
 
-function drawBar(terminal: Terminal, done: number, total: number): void {
-  if (!terminal.interactive) return;
+function bar(done: number, total: number): string {
   const filled = Math.round((BAR_WIDTH * done) / total);
-  terminal.err(`${CLEAR_LINE}${'█'.repeat(filled)}${'░'.repeat(BAR_WIDTH - filled)} ${done}/${total}`);
+  return `${'█'.repeat(filled)}${'░'.repeat(BAR_WIDTH - filled)} ${done}/${total}`;
 }

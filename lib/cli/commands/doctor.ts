@@ -1,55 +1,58 @@
-import { replayObstacles } from '../../history/reports/obstacles.js';
-import { declaredReports } from '../../history/reports/report-table.js';
+import { ConnectionError } from '../../database/database.js';
 import { command, noOptions } from '../command.js';
+import { checkConnection, checkRights } from '../doctor/access.js';
+import type { Finding } from '../doctor/finding.js';
+import { checkAppendOnly, checkReplay } from '../doctor/models.js';
+import { checkSnapshots } from '../doctor/snapshots.js';
 import type { Invocation } from '../invocation.js';
 import { printable } from '../terminal.js';
 
-interface Finding {
-  /** Only `error` makes the command fail. */
-  readonly status: 'ok' | 'warn' | 'error';
-  readonly subject: string;
-  readonly message: string;
-  readonly fix: string | null;
-}
-
-/** By name, in the order in which they run. */
-const CHECKS: Readonly<Record<string, (invocation: Invocation) => Promise<Finding[]>>> = { replay: checkReplay };
+type Labelled = Finding & { readonly check: string };
 
 const COLORS = { ok: 'green', warn: 'yellow', error: 'red' } as const;
 
 export const doctorCommand = command({
   usage: 'doctor',
-  summary: 'Check the project, and say what to mend',
+  summary: 'Check the project and its database, and say what to mend',
   example: 'annals doctor',
   options: noOptions,
   async run(invocation) {
-    const findings: (Finding & { check: string })[] = [];
-    for (const [check, look] of Object.entries(CHECKS)) {
-      for (const finding of await look(invocation)) findings.push({ check, ...finding });
-    }
+    const { manifest } = await invocation.project();
+    const findings = [
+      ...(await checkDatabase(invocation)),
+      ...label('append_only', checkAppendOnly(manifest)),
+      ...label('replay', checkReplay(manifest)),
+    ];
     const lines = findings.map(({ status, subject, message, fix }) => {
       const advice = fix === null ? '' : `\n${fix.replace(/^(?=.)/gm, ' '.repeat(6))}\n`;
       return `${invocation.paint(COLORS[status], status.padEnd(5))} ${printable(`${subject}: ${message}${advice}`)}`;
     });
-    const failed = findings.some(({ status }) => status === 'error');
-    return { json: { findings }, text: lines.join('\n') || 'The project loads, and has no reports to check.', failed };
+    return { json: { findings }, text: lines.join('\n'), failed: findings.some(isError) };
   },
 });
 
-async function checkReplay(invocation: Invocation): Promise<Finding[]> {
-  const { manifest } = await invocation.project();
-  return declaredReports(manifest).flatMap((report): Finding[] => {
-    const subject = `report ${report.name}`;
-    const obstacles = replayObstacles(manifest, report);
-    if (obstacles.length === 0)
-      return [
-        { status: 'ok', subject, message: 'Its refs lead only to snapshots and seeds, as replay needs.', fix: null },
-      ];
-    return obstacles.map(({ message, fix }) => ({
-      status: 'warn',
-      subject,
-      message: `It cannot be replayed exactly. ${message}`,
-      fix,
-    }));
-  });
+async function checkDatabase(invocation: Invocation): Promise<Labelled[]> {
+  const project = await invocation.project();
+  try {
+    const patient = { project, database: await invocation.database() };
+    const findings = [
+      ...label('connection', await checkConnection(patient)),
+      ...label('rights', await checkRights(patient)),
+    ];
+    if (findings.some(isError)) return findings;
+    // Templates need the ledger's functions and may run statements, none of which must stay.
+    const snapshots = await patient.database.rehearse((database) => checkSnapshots({ project, database }));
+    return [...findings, ...label('snapshots', snapshots)];
+  } catch (error) {
+    if (!(error instanceof ConnectionError)) throw error;
+    return label('connection', [{ status: 'error', subject: 'connection', message: error.message, fix: null }]);
+  }
+}
+
+function label(check: string, findings: readonly Finding[]): Labelled[] {
+  return findings.map((finding) => ({ check, ...finding }));
+}
+
+function isError({ status }: Finding): boolean {
+  return status === 'error';
 }

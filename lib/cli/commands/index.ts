@@ -4,6 +4,7 @@ import { backfillCommand } from './backfill.js';
 import { doctorCommand } from './doctor.js';
 import { eraseCommand } from './erase.js';
 import { explainCommand } from './explain.js';
+import { initCommand } from './init.js';
 import { repairCommand, undoCommand } from './mend.js';
 import { compileCommand, depsCommand, lsCommand, operationCommand } from './project.js';
 import { snapshotReadingCommands } from './read-snapshot.js';
@@ -19,6 +20,7 @@ import { versionsCommand } from './versions.js';
 
 /** In the order of the help text. */
 export const COMMANDS: readonly CommandSpec[] = [
+  initCommand,
   ...runCommands,
   transferCommand,
   compileCommand,

@@ -58,6 +58,11 @@ export interface AnnalsFile {
   readonly yaml: YamlValue;
 }
 
+/** The JSON Schema of annals.yml, for editors. */
+export function annalsFileSchema(): unknown {
+  return z.toJSONSchema(annalsFile, { io: 'input', target: 'draft-7' });
+}
+
 export function readAnnalsFile(files: ProjectFiles): AnnalsFile {
   const file = FILE_NAMES.find((candidate) => files.isFile(candidate));
   const yaml = YamlValue.parse(file ? files.text(file) : '', file ?? 'annals.yml');

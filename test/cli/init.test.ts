@@ -1,0 +1,93 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Ajv } from 'ajv';
+import { expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { sources, testProject } from '../support/project.js';
+
+const TABLES = `
+  create table app.orders (id int primary key, updated_at timestamptz not null);
+  create table app."Order Lines" ("order" int not null, "No" int not null, modified timestamp, unique ("order", "No"));
+  create table app.tags (tag_id int, name text);
+  create table app.notes (id int);
+  insert into app.orders values (1, now()); insert into app."Order Lines" values (1, 1, null);
+  insert into app.tags values (1, 'new'); insert into app.notes values (1), (1)`;
+
+it('starts a project that builds, with its schemas named as written', async () => {
+  const project = await testProject();
+  await project.annals('init', 'My History');
+  await project.annals('build', '--project', 'My History');
+
+  expect(
+    await project.sql('select count(*), (select count(*) from history.revenue) from snapshots.orders_snapshot'),
+  ).toEqual([['3', '3']]);
+  expect((await project.annals('init', 'My History')).written).toEqual([]);
+});
+
+it('writes a JSON Schema that takes what annals.yml takes, and no misspelt key', async () => {
+  const project = await testProject();
+  await project.annals('init');
+  const isValid = new Ajv({ strict: false, logger: false }).compile(
+    JSON.parse(readFileSync(join(project.root, 'annals.schema.json'), 'utf8')),
+  );
+
+  for (const example of ['income', 'shop'])
+    expect(isValid(parse(readFileSync(`examples/${example}/annals.yml`, 'utf8')))).toBe(true);
+  expect(isValid({ reports: { income: { model: 'm', peroid: 'month' } } })).toBe(false);
+  expect(isValid({ jobs: { nightly: { command: 'destroy' } } })).toBe(false);
+});
+
+it('chooses the key and the strategy of each table that is named', async () => {
+  const project = await testProject();
+  await project.sql(TABLES);
+  await project.annals('init', 'new', '--tables', 'app.orders', 'Order Lines', 'tags');
+  const configOf = (name: string) =>
+    parse(readFileSync(join(project.root, `new/snapshots/${name}_snapshot.yml`), 'utf8')).snapshots[0].config;
+
+  expect(configOf('orders')).toMatchObject({ unique_key: 'id', strategy: 'timestamp', updated_at: 'updated_at' });
+  expect(configOf('order_lines')).toMatchObject({ unique_key: ['"order"', '"No"'], strategy: 'check' });
+  expect(configOf('tags')).toMatchObject({ unique_key: 'tag_id', strategy: 'check' });
+  expect((await project.annals('build', '--project', 'new')).nodes).toMatchObject([
+    { opened: 1 },
+    { opened: 1 },
+    { opened: 1 },
+  ]);
+});
+
+it.each([
+  ['app.notes', 'app.notes has no primary key'],
+  ['app.order', 'Did you mean app.orders'],
+])('writes nothing when %s cannot be snapshotted', async (table, message) => {
+  const project = await testProject();
+  await project.sql(TABLES);
+  expect(await project.cli('init', 'new', '--tables', 'tags', table)).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining(message),
+  });
+  expect(existsSync(join(project.root, 'new'))).toBe(false);
+});
+
+it('adds to a dbt project only what it lacks', async () => {
+  const files = {
+    ...sources('orders'),
+    'dbt_project.yml': 'name: shop\nsnapshot-paths: [scd]\n',
+    'cdk.json': 'mine',
+    '.gitignore': 'target/\ndbt_packages',
+  };
+  const project = await testProject({ files });
+  await project.sql(TABLES);
+
+  expect((await project.annals('init', '--tables', 'orders')).written).toEqual([
+    'annals.yml',
+    'annals.schema.json',
+    'cdk/app.mjs',
+    'scd/orders_snapshot.yml',
+    '.gitignore',
+  ]);
+  expect(readFileSync(join(project.root, '.gitignore'), 'utf8')).toBe(
+    'target/\ndbt_packages\n.annals/\ncdk.out/\nnode_modules/\n',
+  );
+  expect(readFileSync(join(project.root, 'cdk.json'), 'utf8')).toBe('mine');
+  expect((await project.annals('build')).nodes).toMatchObject([{ name: 'orders_snapshot', opened: 1 }]);
+  expect((await project.annals('init', '--tables', 'orders')).written).toEqual([]);
+});

@@ -1,0 +1,63 @@
+import { expect, it } from 'vitest';
+import { COMMANDS } from '../../lib/cli/commands/index.js';
+import { testProject } from '../support/project.js';
+
+it('has help with an example for each command', async () => {
+  const project = await testProject();
+  for (const { usage } of COMMANDS) {
+    const [name] = usage.split(' ');
+    expect(await project.cli(name, '--help')).toMatchObject({
+      status: 0,
+      stdout: expect.stringContaining(`Example:\n  annals ${name}`),
+    });
+  }
+});
+
+it.each([
+  [['biuld'], 'Did you mean build'],
+  [['build', '--selct', 'x'], 'Did you mean --select'],
+  [['build', '--threads', '0'], '--threads: must be a whole number from 1'],
+  [['build', '--vars', 'a:1'], 'Mind the space after the colon'],
+  [['build', '--project', 'nowhere'], 'dbt_project.yml'],
+  [['runs'], 'Run annals build first'],
+  [['undo', 'orders'], 'The project has no snapshot orders'],
+])('exits with 2 and no stack trace for %j', async (argv, advice) => {
+  const project = await testProject();
+  const { status, stdout, stderr } = await project.cli(...argv, '--json');
+
+  expect({ status, stderr }).toEqual({ status: 2, stderr: expect.stringContaining(advice) });
+  expect(stderr).not.toMatch(/^\s+at /m);
+  expect(JSON.parse(stdout)).toMatchObject({ status: 'error', error: { code: expect.any(String) } });
+});
+
+it('answers SQL with exact text, read-only unless asked, and shows control characters without obeying them', async () => {
+  const project = await testProject();
+  expect(await project.annals('sql', "select 9007199254740993 as n, null as n, '' as e, true as b")).toEqual({
+    columns: ['n', 'n', 'e', 'b'],
+    rows: [['9007199254740993', null, '', 'true']],
+  });
+  expect(await project.cli('sql', 'create table app.t ()')).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('--write'),
+  });
+  await project.annals('sql', '--write', 'create table app.t as select chr(27) as escape');
+  expect((await project.cli('sql', 'table app.t')).stdout).toContain('\\x1b');
+});
+
+it('lists, compiles and calls macros', async () => {
+  const project = await testProject({
+    files: {
+      'models/a.sql': "select {{ var('n') }} as n",
+      'models/b.sql': "select * from {{ ref('a') }}",
+      'macros/make.sql':
+        "{% macro make(name) %}{% do run_query('create table app.' ~ name ~ ' ()') %}made{% endmacro %}",
+    },
+  });
+  const vars = ['--vars', '{n: 1.0}'];
+  expect((await project.cli('ls', '-s', 'a+', ...vars)).stdout).toBe('model.shop.a\nmodel.shop.b\n');
+  expect((await project.annals('compile', '-s', 'a', ...vars)).nodes).toMatchObject([{ sql: 'select 1.0 as n' }]);
+  expect(await project.annals('run-operation', 'make', '--args', '{name: made}', ...vars)).toMatchObject({
+    output: 'made',
+  });
+  expect(await project.sql('table app.made')).toEqual([]);
+});
