@@ -59,7 +59,7 @@ async function runScheduled(
       ...(await mirrorApprovals(session)),
     );
     const lineage = controls.lineage && !request.dryRun ? openLineage(context, controls.lineage) : undefined;
-    const begin: Progress['begin'] = (node) => lineage?.begun({ ...node, node: node.id });
+    const begin: Progress['begin'] = (node) => lineage?.begun(node.id);
     const record = (entry: Entry): void => {
       lineage?.ended(entry);
       entries.set(entry.node, entry);

@@ -17,13 +17,13 @@ interface Dataset {
   readonly outputFacets?: Facets;
 }
 
-export interface Datasets {
+interface Datasets {
   readonly inputs: readonly Dataset[];
   readonly outputs: readonly Dataset[];
 }
 
 /** What a run knows of its tables. */
-export interface Scene {
+interface Scene {
   readonly context: NodeContext;
   readonly namespace: string;
   /** Of all entries so far, so that a gate's findings show on the input of what it let through or held back. */
@@ -32,19 +32,19 @@ export interface Scene {
 
 const WRITERS = ['seed', 'model', 'snapshot', 'report', 'approvals'];
 
-/** A node that did not succeed has no outputs. */
-export async function datasetsOf(scene: Scene, node: ProjectNode, entry: Entry): Promise<Datasets> {
-  if (node.kind === 'transfer') return ofTransfer(scene, node, entry);
+/** A node that did not succeed has no outputs. A contract's check of a source has an entry and no node. */
+export async function datasetsOf(scene: Scene, node: ProjectNode | undefined, entry: Entry): Promise<Datasets> {
+  if (node?.kind === 'transfer') return ofTransfer(scene, node, entry);
   const checked = contractReportsOf(entry).map(({ relation }) => relation);
-  const read = [...relationsRead(scene.context.project.manifest, node), ...checked];
+  const read = [...(node ? relationsRead(scene.context.project.manifest, node) : []), ...checked];
   const inputs: Dataset[] = [];
   for (const relation of new Map(read.map((one) => [qualified(one).text, one])).values()) {
     const reports = scene.reports.filter((report) => isSame(report.relation, relation));
-    const hasVerdict = node.kind === 'test' && ['pass', 'warn', 'fail'].includes(entry.status);
+    const hasVerdict = node?.kind === 'test' && ['pass', 'warn', 'fail'].includes(entry.status);
     const inputFacets = hasVerdict ? testFacets(node, entry) : contractFacets(reports);
     inputs.push({ ...(await ownDataset(scene, relation)), inputFacets });
   }
-  if (entry.status !== 'success' || !WRITERS.includes(node.kind)) return { inputs, outputs: [] };
+  if (entry.status !== 'success' || !node || !WRITERS.includes(node.kind)) return { inputs, outputs: [] };
   const isView = node.kind === 'approvals' || (node.kind === 'model' && node.materialized === 'view');
   const output = await ownDataset(scene, node.relation);
   return { inputs, outputs: [isView ? output : { ...output, outputFacets: outputFacets(entry) }] };

@@ -3,13 +3,14 @@ import type { Entry } from '../../ledger/entries.js';
 import type { NodeContext } from '../../nodes/context.js';
 import { sha256 } from '../../text/hash.js';
 import { openCatalogue } from './catalogue.js';
-import { type Datasets, datasetsOf } from './datasets.js';
+import { datasetsOf } from './datasets.js';
 import { errorFacets, type Facets, PRODUCER } from './facets.js';
 import type { LineageSettings } from './settings.js';
 
 /** Tells a catalogue of each node of a run. No call throws or holds a node up. */
 export interface Lineage {
-  begun(node: Pick<Entry, 'node' | 'name' | 'kind'>): void;
+  /** By the node's id, which is its job's name. */
+  begun(node: string): void;
   ended(entry: Entry): void;
   /** Gives the run's warnings. */
   close(): Promise<string[]>;
@@ -18,7 +19,6 @@ export interface Lineage {
 type EventType = 'START' | 'COMPLETE' | 'FAIL' | 'ABORT';
 
 const SCHEMA_URL = 'https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/RunEvent';
-const NO_DATASETS: Datasets = { inputs: [], outputs: [] };
 
 export function openLineage(context: NodeContext, settings: LineageSettings): Lineage {
   const { run, project } = context;
@@ -26,27 +26,19 @@ export function openLineage(context: NodeContext, settings: LineageSettings): Li
   const started = new Set<string>();
   const reports: ContractReport[] = [];
 
-  const eventOf = (
-    eventType: EventType,
-    { node, kind, name }: Parameters<Lineage['begun']>[0],
-    facets: Facets,
-  ): object => ({
+  const eventOf = (eventType: EventType, node: string, facets: Facets): object => ({
     eventType,
     eventTime: new Date().toISOString(),
     producer: PRODUCER,
     schemaURL: SCHEMA_URL,
     run: { runId: runIdOf(run.id, node), facets },
-    // The id tells apart the nodes of two projects, of two packages, and the versions of a model.
-    job: {
-      namespace: settings.jobNamespace,
-      name: project.manifest.nodes[node] ? node : `${kind}.${project.manifest.project}.${name}`,
-    },
+    job: { namespace: settings.jobNamespace, name: node },
   });
 
-  const begun: Lineage['begun'] = (task) => {
-    if (started.has(task.node)) return;
-    started.add(task.node);
-    const event = eventOf('START', task, {});
+  const begun = (node: string): void => {
+    if (started.has(node)) return;
+    started.add(node);
+    const event = eventOf('START', node, {});
     catalogue.send(() => event);
   };
 
@@ -54,13 +46,13 @@ export function openLineage(context: NodeContext, settings: LineageSettings): Li
     begun,
     ended(entry) {
       if (entry.kind === 'operation') return;
-      begun(entry);
+      begun(entry.node);
       if (entry.kind !== 'transfer') reports.push(...contractReportsOf(entry));
       const type = endingOf(entry);
-      const event = eventOf(type, entry, type === 'FAIL' ? errorFacets(entry, run.id) : {});
+      const event = eventOf(type, entry.node, type === 'FAIL' ? errorFacets(entry, run.id) : {});
       const node = project.manifest.nodes[entry.node];
       const scene = { context, namespace: settings.datasetNamespace, reports: [...reports] };
-      catalogue.send(async () => ({ ...event, ...(node ? await datasetsOf(scene, node, entry) : NO_DATASETS) }));
+      catalogue.send(async () => ({ ...event, ...(await datasetsOf(scene, node, entry)) }));
     },
     close: catalogue.close,
   };
