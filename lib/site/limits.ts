@@ -1,7 +1,9 @@
 /** What keeps the pages small and quick on a long history. A page says so wherever one of these cuts something. */
 export const MOST = {
   runs: 15,
-  problemsOfRun: 5,
+  /** Of one run, or of one table under contract. */
+  problems: 5,
+  searchedRuns: 1000,
   graphNodes: 120,
   listedNodes: 500,
 

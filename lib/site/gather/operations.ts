@@ -76,7 +76,7 @@ function summarize({ database }: ReportSession, ids: Sql): Promise<RunSummary[]>
         from annals.entries
         where run_id = run.id and status in ('error', 'fail')
         order by position
-        limit ${MOST.problemsOfRun}
+        limit ${MOST.problems}
       )
     )
     from annals.runs as run, lateral (

@@ -4,6 +4,7 @@ import { type HistoryTable, listHistoryTables } from '../../ledger/batches.js';
 import type { Scope } from '../../ledger/scopes.js';
 import type { Manifest } from '../../project/manifest.js';
 import { type Comparisons, readComparisons } from './comparisons.js';
+import { type ContractCheck, readContractChecks } from './contracts.js';
 import { type Operations, readOperations } from './operations.js';
 import { orProblem, type Unreadable } from './reading.js';
 import { hasDetail, type Report, readReport } from './reports.js';
@@ -20,6 +21,7 @@ export interface SiteData {
   readonly scope: Scope;
   readonly writtenAt: string;
   readonly operations: Operations;
+  readonly contractChecks: readonly ContractCheck[];
   readonly reports: readonly Kept<Report>[];
   readonly comparisons: Comparisons;
   readonly snapshots: readonly Kept<Snapshot>[];
@@ -41,6 +43,7 @@ export async function gatherSite(session: ReportSession): Promise<SiteData> {
     scope,
     writtenAt: writtenAt ?? '',
     operations: await readOperations(session),
+    contractChecks: await readContractChecks(session),
     reports,
     comparisons: await readComparisons(periods),
     snapshots,

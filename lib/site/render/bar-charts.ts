@@ -20,7 +20,7 @@ interface Bar {
   readonly to: number;
 }
 
-const ROW_HEIGHT = 42;
+const ROW_HEIGHT = 46;
 /** Moves below this share of the totals would be hairlines on an axis from zero. */
 const VISIBLE_SHARE = 0.05;
 
@@ -46,7 +46,7 @@ export function waterfallChart(name: string, { from, moves, to }: Waterfall, end
   return html`
     <figure>
       <figcaption>${name}${isCut && html`<small>The axis does not start at zero.</small>`}</figcaption>
-      ${barRows(name, bars, [])}
+      ${barRows(name, bars)}
     </figure>`;
 }
 
@@ -59,18 +59,21 @@ export function rankingChart(name: string, counts: readonly (readonly [string, n
     from: 0,
     to,
   }));
-  return html`<figure>${barRows(name, bars, [whole])}</figure>`;
+  return html`<figure class="ranking">${barRows(name, bars, whole)}</figure>`;
 }
 
-function barRows(name: string, bars: readonly Bar[], alsoInRange: readonly number[]): Html {
-  const x = scaleOver([...bars.flatMap(({ from, to }) => [from, to]), ...alsoInRange], 0, 99.6);
+/** Without a `whole` to measure against, the bars are a waterfall, and a line leads from each to the next. */
+function barRows(name: string, bars: readonly Bar[], whole?: number): Html {
+  const x = scaleOver([...bars.flatMap(({ from, to }) => [from, to]), whole ?? 0], 0, 99.6);
   const rows = bars.map(({ label, text, look, from, to }, index) => {
     const top = index * ROW_HEIGHT;
     const width = Math.max(Math.abs(x(to) - x(from)), 0.4);
+    const link = percent(x(to));
     return html`
+      ${whole === undefined && index < bars.length - 1 && html`<line class="link" x1="${link}" x2="${link}" y1="${top + 42}" y2="${top + 26 + ROW_HEIGHT}"/>`}
       <g${look === 'level' && html` class="strong"`}>
         <text y="${top + 20}">${label}</text><text x="100%" y="${top + 20}" text-anchor="end">${text}</text>
-        <rect class="${look}" x="${percent(Math.min(x(from), x(to)))}" y="${top + 26}" width="${percent(width)}" height="13" rx="2"/>
+        <rect class="${look}" x="${percent(Math.min(x(from), x(to)))}" y="${top + 26}" width="${percent(width)}" height="16" rx="2"/>
       </g>`;
   });
   const spoken = bars.map(({ label, text }) => `${label} ${text}`).join('; ');
@@ -82,26 +85,32 @@ function barRows(name: string, bars: readonly Bar[], alsoInRange: readonly numbe
 export function batchChart(batches: readonly Batch[], timezone: string): Html {
   const mostOpened = Math.max(...batches.map(({ opened }) => opened));
   const mostClosed = Math.max(...batches.map(({ closed }) => closed));
-  const y = scaleOver([mostOpened, -mostClosed], 164, 26);
-  const slot = 100 / Math.max(batches.length, 8);
+  const y = scaleOver([mostOpened, -mostClosed], 172, 40);
+  const slot = 100 / Math.max(batches.length, 6);
+  const fitsCounts = (grouped(Math.max(mostOpened, mostClosed)).length + 1) * batches.length <= 40;
   const columns = batches.map(({ clock, opened, closed }, index) => {
     const across = html`x="${percent((index + 0.15) * slot)}" width="${percent(slot * 0.7)}"`;
     const size = (count: number): number => (count === 0 ? 0 : Math.max(Math.round(y(0) - y(count)), 1));
+    const label = (count: number, top: number): Html | false =>
+      fitsCounts &&
+      count > 0 &&
+      html`<text x="${percent((index + 0.5) * slot)}" y="${top}" text-anchor="middle">${grouped(count)}</text>`;
     return html`
       <g><title>${timeText(clock, timezone)}: ${grouped(opened)} opened, ${grouped(closed)} closed</title>
         <rect class="data" ${across} y="${y(0) - size(opened) - 1}" height="${size(opened)}"/>
         <rect class="level" ${across} y="${y(0) + 1}" height="${size(closed)}"/>
+        ${label(opened, y(0) - size(opened) - 6)}${label(closed, y(0) + size(closed) + 15)}
       </g>`;
   });
   const span = new Set([batches[0], batches.at(-1)].flatMap((batch) => (batch ? timeText(batch.clock, timezone) : [])));
   return html`
     <figure>
       <figcaption>${[...span].join(' to ')}</figcaption>
-      <svg width="100%" height="190" role="img" aria-label="Versions opened and closed by each run. The table below has the counts.">
-        <text class="data" y="17">▲ Versions opened, at most ${grouped(mostOpened)}</text>
+      <svg width="100%" height="212" role="img" aria-label="Versions opened and closed by each run. The table below has the counts.">
+        <text class="data" y="12">▲ Versions opened, at most ${grouped(mostOpened)}</text>
         ${columns}
         <line class="guide" x1="0" x2="100%" y1="${y(0)}" y2="${y(0)}"/>
-        <text class="soft" y="184">▼ Versions closed, at most ${grouped(mostClosed)}</text>
+        <text class="soft" y="208">▼ Versions closed, at most ${grouped(mostClosed)}</text>
       </svg>
     </figure>`;
 }

@@ -1,6 +1,7 @@
 import { declaredReports } from '../../history/reports/report-table.js';
 import type { PeriodSummary } from '../gather/reports.js';
 import type { SiteData } from '../gather/site-data.js';
+import { contractsSection } from './contracts.js';
 import { tableFile } from './file-names.js';
 import { counted, grouped, time } from './format.js';
 import { graphSection } from './graph.js';
@@ -22,6 +23,7 @@ export function overviewPage(site: SiteData): Page {
       { id: 'snapshots', title: 'Snapshots', body: snapshotsSection(site) },
       { id: 'jobs', title: 'Jobs', body: jobsSection(site) },
       { id: 'runs', title: 'Last runs', body: runsSection(site) },
+      { id: 'contracts', title: 'Contracts', body: contractsSection(site) },
       { id: 'archive', title: 'Archive', body: archiveSection(site) },
       { id: 'graph', title: 'Graph', body: graphSection(site) },
     ],

@@ -9,7 +9,7 @@ import { MOST } from '../limits.js';
 import { commandLine, periodWords } from './commands.js';
 import { comparisonOf } from './comparison.js';
 import { tableFile } from './file-names.js';
-import { counted, grouped, keyName, time } from './format.js';
+import { clipped, counted, grouped, keyName, time } from './format.js';
 import { type Content, html } from './html.js';
 import type { Page, Section } from './layout.js';
 import { badge, callout, folded, leftOut, note, restOf, seeCommand, table } from './parts.js';
@@ -50,7 +50,7 @@ export function periodPage(site: SiteData, detail: PeriodDetail): Page {
 function standingOf({ approval, standing, latest, recordedAt }: PeriodDetail, timezone: string): Content {
   const newest = html`Version ${latest} was recorded on ${time(recordedAt, timezone)}`;
   if (!approval) return callout('plain', html`<b>Awaiting approval.</b> ${newest}.`);
-  const approved = html`<bdi>${approval.by}</bdi> approved version ${approval.version} on ${time(approval.at, timezone)}.`;
+  const approved = html`Version ${approval.version} was approved by <bdi>${clipped(approval.by)}</bdi> on ${time(approval.at, timezone)}.`;
   return standing === 'restated'
     ? callout('warn', html`<b>Restated.</b> ${approved} The latest, version ${latest}, differs from it.`)
     : callout(
@@ -112,8 +112,8 @@ function comparisonSections(detail: PeriodDetail, [main, ...steps]: readonly Com
   const each = steps.map((step) =>
     folded(html`From ${between(step)} <small>${causeOf(step.to)}</small>`, comparisonOf(detail, step)),
   );
-  const earlier =
-    detail.versionCount > MOST.steps + 2 && leftOut(`any steps before these. Use annals explain for them.`);
+  const isCut = steps.length === MOST.steps && steps.at(-1)?.from !== detail.charted[0];
+  const earlier = isCut && leftOut(html`the steps before these. ${seeCommand('annals explain --help')}`);
   return [...sections, { id: 'steps', title: 'Step by step', body: [html`<div class="list">${each}</div>`, earlier] }];
 }
 

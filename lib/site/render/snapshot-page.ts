@@ -94,7 +94,7 @@ function timelinesOf(name: string, snapshot: Snapshot): Content {
   const { timelines, keyNames, versionCount } = snapshot;
   if (timelines.length === 0) return note('It has had no rows yet.');
   const each = timelines.map((timeline, index) => {
-    const title = html`<b><bdi>${keyName(timeline.key)}</bdi></b> <small>${counted(timeline.versionCount, 'version')}</small>`;
+    const title = html`${keyNames.length === 1 && `${keyNames[0]} `}<b><bdi>${keyName(timeline.key)}</bdi></b> <small>${counted(timeline.versionCount, 'version')}</small>`;
     return folded(title, timelineOf(timeline, snapshot), index === 0);
   });
   const isWhole = timelines.reduce((sum, timeline) => sum + timeline.versionCount, 0) >= versionCount;

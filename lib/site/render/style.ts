@@ -4,7 +4,7 @@ export const STYLE = `
   --paper: #faf9f6; --card: #fff; --ink: #1f2529; --soft: #5a646b; --rule: #e2dfd7; --level: #8b959c;
   --data: #23659f; --logic: #a4560f; --good: #1c6e49; --warn: #855a00; --bad: #ad2f2f;
   --good-wash: #e6f3eb; --warn-wash: #fbf1d9; --bad-wash: #fbe9e7; --plain-wash: #efede7;
-  --serif: Charter, "Bitstream Charter", "Iowan Old Style", "Sitka Text", Cambria, Georgia, serif;
+  --serif: Charter, "Bitstream Charter", "Charis SIL", "Iowan Old Style", "Sitka Text", Cambria, Georgia, serif;
   --mono: ui-monospace, "SF Mono", Menlo, Consolas, "DejaVu Sans Mono", monospace }
 @media screen and (prefers-color-scheme: dark) { :root {
   --paper: #15181b; --card: #1d2125; --ink: #e7e5e0; --soft: #a3acb3; --rule: #32383e; --level: #76818a;
@@ -46,6 +46,7 @@ small { font-size: .8125rem; font-weight: 400 }
 .tiles { grid-template-columns: repeat(auto-fit, minmax(9.5rem, 1fr)) }
 .cards { grid-template-columns: repeat(auto-fill, minmax(min(14rem, 100%), 1fr)) }
 .cards.wide { grid-template-columns: repeat(auto-fit, minmax(min(24rem, 100%), 1fr)) }
+.cards.wide > :only-child, .ranking { max-width: 42rem }
 .tiles > div, figure, .scroll, pre { border: 1px solid var(--rule); border-radius: 8px; background: var(--card) }
 .tiles > div, figure { min-width: 0; margin: 0; padding: .8rem 1rem }
 dt, figcaption { font-size: .8125rem }
@@ -59,6 +60,7 @@ tbody tr { border-top: 1px solid var(--rule) }
 tbody th { font-weight: 500 }
 thead th { color: var(--soft); font-size: .78rem; font-weight: 600; white-space: nowrap }
 .figures { text-align: right }
+.figures + :not(.figures) { padding-left: 2rem }
 .figures, svg, time { font-variant-numeric: tabular-nums }
 td time, th time, td data, td code { white-space: nowrap }
 td .message { display: block; min-width: 14rem }
@@ -75,13 +77,16 @@ summary { padding: .3rem 0; color: var(--data); cursor: pointer }
 .list > details { margin: 0; border-bottom: 1px solid var(--rule) }
 .list > details > summary { padding: .6rem 0; color: var(--ink); font-size: .9375rem }
 .list > details[open] { padding-bottom: .8rem }
+summary small, .timeline b + small { margin-left: .5rem }
 .timeline { margin: .3rem 0 0 .3rem; padding: 0; list-style: none; font-size: .875rem }
 .timeline > li { position: relative; padding: 0 0 .9rem 1.3rem; border-left: 2px solid var(--rule) }
 .timeline > li:last-child { padding-bottom: 0; border-color: transparent }
 .timeline > li::before { content: ""; position: absolute; top: 0; left: -6px; width: 10px; height: 10px;
   border-radius: 50%; background: var(--tone, var(--data)) }
 .timeline > li > p:first-child { position: relative; top: -.36rem; margin: 0 0 -.2rem }
-.timeline dl { display: grid; grid-template-columns: fit-content(40%) 1fr; gap: 0 1rem; margin: 0; align-items: baseline }
+.timeline dl { display: grid; grid-template-columns: min(11rem, 38%) 1fr; gap: 0 1rem; margin: 0; align-items: baseline }
+h2 + .timeline { margin-top: 1.3rem }
+figcaption + svg { margin-top: .5rem }
 svg { display: block; overflow: visible }
 svg text { fill: var(--ink); font-size: 12px }
 svg .soft { fill: var(--soft) }
@@ -95,7 +100,8 @@ svg .guide { stroke: var(--level); stroke-width: 1 }
 svg .band { fill: var(--good-wash) }
 svg .approved { fill: var(--good); font-weight: 600 }
 svg .ring { fill: var(--card); stroke: var(--good); stroke-width: 2 }
-.bars text { font-size: 13px }
+svg .link { stroke: var(--level); stroke-dasharray: 2 3 }
+.bars text { paint-order: stroke; stroke: var(--card); stroke-width: 5px; font-size: 13px }
 .graph { margin: 1rem auto }
 .graph path { fill: none; stroke: var(--level) }
 .graph marker path { fill: var(--level) }
