@@ -15,6 +15,17 @@ const nodeEvent = z.union([
     cause: z.string().nullable(),
   }),
   z.object({ type: z.literal('schema_changed'), node: z.string(), changes: z.array(z.string()) }),
+  z.object({ type: z.literal('contract_changed'), contract: z.string(), version: z.string(), previous: z.string() }),
+  z.object({
+    type: z.literal('contract_broken'),
+    contract: z.string(),
+    version: z.string(),
+    node: z.string(),
+    code: z.string(),
+    failed: z.number(),
+    errors: z.number(),
+    rules: z.array(z.string()),
+  }),
 ]);
 
 interface FailedEvent {
@@ -68,6 +79,12 @@ export function messageAbout(
 
 function linesAbout(event: RunEvent): string[] {
   if (event.type === 'schema_changed') return [`The columns of ${event.node} changed: ${event.changes.join('; ')}.`];
+  if (event.type === 'contract_changed') {
+    return [`The contract ${event.contract} changed. Its version was ${event.previous} and is ${event.version}.`];
+  }
+  if (event.type === 'contract_broken') {
+    return [`${event.node} breaks the contract ${event.contract} ${event.version}: ${event.rules.join(', ')}.`];
+  }
   if (event.type === 'failed') {
     return [
       `The run failed. Nodes that failed: ${event.failed}. Skipped: ${event.skipped}.`,

@@ -37,7 +37,7 @@ export interface Patience {
 
 const answerSchema = z.union([
   z.object({ entry: entrySchema, failure: failureSchema.nullish() }),
-  z.object({ again: z.string() }),
+  z.object({ again: z.string(), reason: z.string().optional() }),
 ]);
 const watchSchema = z.object({ busy: z.boolean(), entry: entrySchema.nullable() });
 

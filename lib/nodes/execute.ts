@@ -22,6 +22,8 @@ export interface Work
   readonly inputs?: readonly Input[];
   /** A better message for a step that PostgreSQL refused. */
   readonly explain?: (failure: Failure) => Promise<string>;
+  /** Hears why the database asked for a new plan. */
+  readonly onAgain?: (reason: string) => void;
 }
 
 /** Nothing when the task was handed over while its statement still runs. */
@@ -45,13 +47,16 @@ export async function execute(
   const startedAt = performance.now();
   try {
     for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
-      const { explain, ...work } = await plan(attempt);
+      const { explain, onAgain, ...work } = await plan(attempt);
       if (context.cancel?.aborted) throw new AnnalsError('cancelled', 'The run was cancelled.');
       const planned = { ...blankPlan(task, context, startedAt), ...work };
       context.onPlan?.(planned);
       const applied = await applyPlan(context.database, planned, context);
       if ('running' in applied) return undefined;
-      if ('again' in applied) continue;
+      if ('again' in applied) {
+        onAgain?.(applied.reason ?? '');
+        continue;
+      }
       const { entry, failure } = applied;
       if (!failure || !explain || entry.error?.code !== 'sql_error') return entry;
       const error = { ...entry.error, message: await explain(failure) };

@@ -9,6 +9,7 @@ import type { ModelNode, SeedNode, SnapshotNode, TestNode } from '../project/man
 import { renderNode } from '../project/render.js';
 import type { RenderedNode } from '../project/rendering.js';
 import type { NodeContext } from './context.js';
+import { Gatekeeper, likelyColumns, type StandIn } from './contract/gatekeeper.js';
 import { type Ending, execute, inputsOf, type Work } from './execute.js';
 import { hooksInside, runHooksAfterCommit, runHooksApart } from './hooks.js';
 import { type NodeHost, renderHost } from './render-host.js';
@@ -29,6 +30,8 @@ export interface Recipe {
   readonly key?: readonly string[] | undefined;
   /** Gives a query to take the place of the node's own, and which reads none of its inputs. */
   readonly rewrite?: (query: string, inputs: readonly Input[]) => Promise<string>;
+  /** What the rewritten query reads in place of an input. It is held to that input's contracts. */
+  readonly standIn?: () => StandIn | undefined;
   /** The steps between the hooks. They read the node's query as `QUERY`. */
   plan(description: Description, query: Sql): Planned | Promise<Planned>;
 }
@@ -36,6 +39,7 @@ export interface Recipe {
 export async function materialize(node: RenderableNode, context: NodeContext, recipe: Recipe): Promise<Ending> {
   const { manifest } = context.project;
   let last: { rendered: RenderedNode; host: NodeHost } | undefined;
+  const keeper = new Gatekeeper(node, context);
 
   const entry = await execute(node, context, async (attempt) => {
     const host = renderHost(context);
@@ -53,6 +57,13 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       return { steps: [expect(sql`false`)] };
     }
     const planned = await recipe.plan(description, raw(query?.sql ?? ''));
+    const copiesRows = node.kind !== 'test' && recipe.materialized !== 'view';
+    const checkInputs = copiesRows ? await keeper.beforeReading(inputs, recipe.standIn?.()) : [];
+    const checkResult = await keeper.check(
+      node,
+      'error',
+      likelyColumns(recipe.materialized, description, planned.steps),
+    );
 
     const origins = new Map<Step, UserStatement>();
     const userStep = (statement: UserStatement, text = raw(statement.sql)): Step => {
@@ -66,8 +77,10 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       expect(isUnchanged({ scope: context.scope.id, node: node.id, relation: node.relation }, description)),
       // The view also locks the sources, so that their columns stay as they were planned for.
       ...(query ? [userStep(query, defineQuery(query)), expectColumns(description)] : []),
+      ...checkInputs,
       ...planned.steps,
       ...hooksInside(rendered.postHooks).map((statement) => userStep(statement)),
+      ...checkResult,
     ];
     return {
       ...planned,
@@ -76,6 +89,7 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       materialized: recipe.materialized,
       templateHash: rendered.templateHash,
       sql: query && node.kind !== 'test' ? withHoles(query.sql, inputs, context.databaseName) : undefined,
+      onAgain: keeper.learn,
       explain: (failure) => {
         const step = steps[failure.statement];
         const statement = step && origins.get(step);

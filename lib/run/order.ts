@@ -1,10 +1,12 @@
+import type { GateNode } from '../nodes/contract/gates.js';
 import type { Manifest, ProjectNode } from '../project/manifest.js';
 import type { RunRequest } from './request.js';
+import { withGates } from './schedule-gates.js';
 
 export type RunnableNode = Exclude<ProjectNode, { kind: 'source' }>;
 
 export interface Scheduled {
-  readonly node: RunnableNode;
+  readonly node: RunnableNode | GateNode;
   /** Nodes of this run that must end first. If one of them fails, this one is skipped. */
   readonly after: readonly string[];
 }
@@ -45,7 +47,7 @@ export function scheduleNodes(
     scheduled.set(node.id, { node, after: after.map(({ id }) => id) });
   };
   for (const node of nodes) visit(node);
-  return [...scheduled.values()];
+  return withGates(manifest, [...scheduled.values()], { command, selected }, ancestors);
 }
 
 function ancestorsIn({ nodes }: Manifest): (id: string) => ReadonlySet<string> {

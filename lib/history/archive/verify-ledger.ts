@@ -49,6 +49,7 @@ export function addRecord(hashes: RowHashes, { source, content }: LedgerRecord):
   const names: Record<string, string> = {
     runs: `The run ${content.id}`,
     entries: `The result of ${content.node} in run ${content.run_id}`,
+    contracts: `Text ${content.number} of the contract ${content.contract}`,
     approvals: `Event ${content.sequence} in the approvals of ${content.report}`,
   };
   // A warning can be added to an entry after its commit.

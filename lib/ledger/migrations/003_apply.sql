@@ -236,7 +236,7 @@ begin
       discard temp;
     exception
       when sqlstate 'AN002' or deadlock_detected or serialization_failure then
-        return jsonb_build_object('again', sqlstate);
+        return jsonb_build_object('again', sqlstate, 'reason', sqlerrm);
       when others or query_canceled or assert_failure then
         get stacked diagnostics detail = pg_exception_detail, hint = pg_exception_hint;
         if sqlstate = 'AN001' then
@@ -251,6 +251,10 @@ begin
           );
         end if;
         outcome := jsonb_build_object('status', 'error', 'error', outcome);
+        -- A refusal's hint may give the entry another status, and details.
+        if sqlstate = 'AN001' and hint <> '' then
+          outcome := outcome || hint::jsonb;
+        end if;
     end;
   end if;
 

@@ -5,6 +5,7 @@ import { rowsRelation } from '../../history/reports/report-table.js';
 import { expect, run } from '../../ledger/steps.js';
 import type { ReportNode } from '../../project/manifest.js';
 import type { NodeContext } from '../context.js';
+import { Gatekeeper } from '../contract/gatekeeper.js';
 import { type Ending, execute, inputsOf } from '../execute.js';
 import { QUERY } from '../user-sql.js';
 import { describeSource } from './describe-source.js';
@@ -15,6 +16,7 @@ import { incomingColumns, planRowsTable } from './rows-table.js';
 /** Appends a version of each period whose rows differ from its last one. Two calls: describe, and apply. */
 export function runReport(node: ReportNode, context: NodeContext): Promise<Ending> {
   const { manifest } = context.project;
+  const keeper = new Gatekeeper(node, context);
   return execute({ ...node, relation: rowsRelation(node) }, context, async () => {
     const [model] = inputsOf(manifest, [node.model]);
     if (!model) throw new AnnalsError('unknown_model', `The model of the report ${node.name} is not in the project.`);
@@ -37,9 +39,11 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
       writesHistory: true,
       materialized: 'report',
       inputs: [model],
+      onAgain: keeper.learn,
       steps: [
         expect(sql`${readsQuery(scope, model)} = ${json(behind.reads)}`),
         ...steps,
+        ...(await keeper.beforeReading([model])),
         ...(isStored ? [] : [run(sql`create temp table annals_source as select * from ${QUERY}`)]),
         ...rows.prepare,
         ...findChangesSteps(rows, isStored ? QUERY : raw('pg_temp.annals_source')),

@@ -10,6 +10,7 @@ import { fillHoles, withHoles } from '../../ledger/stored-sql.js';
 import { expectUpload } from '../../ledger/uploads.js';
 import type { SnapshotNode } from '../../project/manifest.js';
 import type { NodeContext } from '../context.js';
+import type { StandIn } from '../contract/gatekeeper.js';
 import type { Ending } from '../execute.js';
 import { findColumn, isColumnName } from '../expressions.js';
 import { materialize } from '../materialize.js';
@@ -35,6 +36,7 @@ export async function playExtract(
 ): Promise<Ending> {
   await makeSchemas(context.database, [node.relation.schema]);
   let table: ExtractTable | undefined;
+  let standIn: StandIn | undefined;
   return materialize({ ...node, preHooks: [], postHooks: [] }, context, {
     materialized: 'snapshot',
     probe: probesOf(node.snapshot),
@@ -43,9 +45,11 @@ export async function playExtract(
       const input = inputs.length === 1 && !options.asResult ? inputs[0] : undefined;
       table = await tableOf(node, context, extract, options, input);
       if (!input) return table.rows.text;
+      standIn = { node: input.node, rows: table.rows };
       const onExtract = fillHoles(withHoles(query, inputs, context.databaseName), () => ident(input.name).text);
       return sql`with ${ident(input.name)} as (${table.rows}) select * from (${raw(onExtract)}\n) as query`.text;
     },
+    standIn: () => standIn,
     plan: (description) => {
       const { checked, checkExcept } = node.snapshot;
       // An old extract may lack columns that came later.

@@ -1,0 +1,165 @@
+import { z } from 'zod';
+import { resolveColumns } from '../../contracts/checks/columns.js';
+import { planChecks } from '../../contracts/checks/plan.js';
+import { programOf, REPORT } from '../../contracts/checks/program.js';
+import type { Subject } from '../../contracts/checks/subject.js';
+import type { Column } from '../../database/database.js';
+import { join, json, qualified, type Relation, raw, type Sql, sql } from '../../database/sql.js';
+import { isOwnColumn } from '../../ledger/batches.js';
+import { type Description, describeRelationNow } from '../../ledger/describe.js';
+import type { Input } from '../../ledger/entries.js';
+import { note, run, type Step, warnIf, when } from '../../ledger/steps.js';
+import type { ProjectNode } from '../../project/manifest.js';
+import type { NodeContext } from '../context.js';
+import { QUERY } from '../user-sql.js';
+import { type Gate, gatesOf, isView, nodesRead } from './gates.js';
+import { recordContract } from './record-contract.js';
+import { subjectOf } from './subject.js';
+
+/** Rows that a query reads in place of a node's, such as an extract. */
+export interface StandIn {
+  readonly node: string;
+  readonly rows: Sql;
+}
+
+const foundSchema = z.object({
+  schema: z.string(),
+  name: z.string(),
+  columns: z.array(z.object({ name: z.string(), type: z.string() })).nullable(),
+});
+
+const KEPT = raw(`current_setting('annals.contract_reports')`);
+
+/** The reports of the checks that passed last in this transaction. */
+export const REPORTS: Sql = sql`${KEPT}::jsonb`;
+
+/** Plans the contract checks of one task, over all of its attempts. */
+export class Gatekeeper {
+  readonly #found = new Map<string, readonly Column[] | null>();
+
+  constructor(
+    private readonly task: { readonly name: string },
+    private readonly context: NodeContext,
+  ) {}
+
+  /** Checks are compiled for known columns. Where a table turns out to have others, the next plan is made for those. */
+  readonly learn = (reason: string): void => {
+    if (!reason.startsWith('{')) return;
+    const { columns, ...relation } = foundSchema.parse(JSON.parse(reason));
+    this.#found.set(qualified(relation).text, columns);
+  };
+
+  /**
+   * Follows the definition of `QUERY`, if that reads gated rows that others can change meanwhile. One statement
+   * checks them and copies the query's rows, which `QUERY` then reads: a stable function sees the snapshot of the
+   * statement that calls it, so no writer can come in between, and none is held up.
+   */
+  async beforeReading(inputs: readonly Input[], standIn?: StandIn): Promise<Step[]> {
+    const { manifest } = this.context.project;
+    const changeable = nodesRead(
+      manifest,
+      inputs.map(({ node }) => node),
+    ).filter((node) => node.kind === 'source' || isView(node));
+    const live = await this.#subjects(changeable.flatMap((node) => gatesOf(manifest, node)));
+    const subjects = [...live, ...(standIn ? await this.#standInSubjects(standIn) : [])];
+    if (subjects.length === 0) return [];
+    return [
+      ...live.map(expectColumns),
+      ...this.#define('annals_check_inputs', subjects, 'error'),
+      run(sql`create temp table annals_checked as select * from ${QUERY} where (select pg_temp.annals_check_inputs())`),
+      // PostgreSQL calls nothing for a query that it can tell has no rows.
+      ...when(sql`${KEPT} = ''`, [run(sql`select pg_temp.annals_check_inputs()`)]),
+      run(sql`create or replace temp view annals_query as select * from pg_temp.annals_checked`),
+      run(sql`analyze pg_temp.annals_checked`),
+    ];
+  }
+
+  /** Checks a node's table as it then is. A failure takes back all that the task has done. */
+  async check(node: ProjectNode, status: 'error' | 'fail', likely?: readonly Column[]): Promise<Step[]> {
+    const subjects = await this.#subjects(gatesOf(this.context.project.manifest, node), likely);
+    if (subjects.length === 0) return [];
+    return [
+      ...subjects.map(expectColumns),
+      ...this.#define('annals_check', subjects, status),
+      run(sql`select pg_temp.annals_check()`),
+      note('contracts', sql`select ${REPORTS}`),
+      warnIf(
+        'contract_warning',
+        sql`
+          select string_agg(format('Contract %s, %s: %s', report->>'contract', rule->>'rule', rule->>'message'), E'\\n')
+          from jsonb_array_elements(${REPORTS}) as report, jsonb_array_elements(report->'rules') as rule
+          where rule->>'outcome' = 'warn'`,
+      ),
+    ];
+  }
+
+  #define(name: string, subjects: readonly Subject[], status: string): Step[] {
+    const programs = subjects.flatMap((subject) => [
+      ...programOf(planChecks(subject, { clock: this.context.run.clock }), 'function'),
+      sql`reports := reports || ${REPORT};`,
+    ]);
+    const body = sql`
+      declare
+        reports jsonb := '[]';
+      begin
+        ${join(programs, '\n')}
+        perform annals.refuse_broken(${this.task.name}, reports, ${status});
+        perform set_config('annals.contract_reports', reports::text, true);
+        return true;
+      end`;
+    return [
+      run(sql`select set_config('annals.contract_reports', '', true)`),
+      run(sql`create function pg_temp.${raw(name)}() returns boolean language plpgsql stable as ${body.text}`),
+    ];
+  }
+
+  async #subjects(gates: readonly Gate[], likely?: readonly Column[]): Promise<Subject[]> {
+    const subjects: Subject[] = [];
+    for (const gate of new Map(gates.map((one) => [one.object, one])).values()) {
+      const columns = await this.#columnsOf(gate.node.relation, likely);
+      subjects.push(await this.#subject(gate, columns));
+    }
+    return subjects;
+  }
+
+  async #standInSubjects({ node, rows }: StandIn): Promise<Subject[]> {
+    const { database, settings, project } = this.context;
+    const replaced = project.manifest.nodes[node];
+    const subjects: Subject[] = [];
+    for (const gate of replaced ? gatesOf(project.manifest, replaced) : []) {
+      const { columns } = await database.execute([sql`select * from (${rows}) as stand_in limit 0`.text], { settings });
+      subjects.push({ ...(await this.#subject(gate, columns)), rows });
+    }
+    return subjects;
+  }
+
+  async #subject(gate: Gate, columns: readonly Column[] | null): Promise<Subject> {
+    const { database, project } = this.context;
+    await recordContract(this.context, gate.contract);
+    return subjectOf(project.manifest, gate, columns ? await resolveColumns(database, columns) : undefined);
+  }
+
+  async #columnsOf(relation: Relation, likely: readonly Column[] | undefined): Promise<readonly Column[] | null> {
+    const found = this.#found.get(qualified(relation).text);
+    if (found !== undefined) return found;
+    if (likely) return likely;
+    const { kind, columns } = await describeRelationNow(this.context.database, relation);
+    return kind === null ? null : columns.filter((column) => !isOwnColumn(column));
+  }
+}
+
+/** The columns that a node's table will have after its steps. A wrong guess costs a second attempt. */
+export function likelyColumns(
+  materialized: string,
+  { target, query }: Description,
+  steps: readonly Step[],
+): readonly Column[] {
+  const recorded = steps.findLast((step) => step.do === 'batch')?.shape.columns;
+  const isKept = target.kind !== null && (materialized === 'incremental' || materialized === 'seed');
+  return recorded ?? (isKept ? target.columns : query);
+}
+
+function expectColumns({ relation, columns }: Subject): Step {
+  const expected = columns?.map(({ name, type }) => ({ name, type })) ?? null;
+  return run(sql`select annals.expect_columns(${relation.schema}, ${relation.name}, ${json(expected)})`);
+}
