@@ -1,0 +1,36 @@
+// npm run bench [NAME…]: runs the benchmarks of this folder on a PostgreSQL server of their own.
+// ANNALS_BENCH_DB names another server, DBT an executable of dbt to compare with, and ANNALS_BENCH_KEYS another size.
+import { spawnSync } from 'node:child_process';
+import { cpus, totalmem } from 'node:os';
+import { fileURLToPath } from 'node:url';
+import { findPostgres, type Server, startPostgres } from '../test/support/servers.js';
+
+const NAMES = ['snapshots', 'growth', 'commands', 'report', 'archive', 'transfer'];
+
+const asked = process.argv.slice(2);
+const unknown = asked.find((name) => !NAMES.includes(name));
+if (unknown) throw new Error(`There is no benchmark ${unknown}. There are: ${NAMES.join(', ')}.`);
+
+async function server(): Promise<Server> {
+  const url = process.env.ANNALS_BENCH_DB;
+  if (url) return { url, stop: () => Promise.resolve() };
+  const programs = findPostgres();
+  if (!programs) throw new Error("Install PostgreSQL's server, or set ANNALS_BENCH_DB.");
+  return startPostgres(programs);
+}
+
+const { url, stop } = await server();
+try {
+  console.log(
+    `${cpus().length} × ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`,
+  );
+  for (const name of asked.length > 0 ? asked : NAMES) {
+    console.log(`\n== ${name}`);
+    const script = fileURLToPath(new URL(`./${name}.ts`, import.meta.url));
+    const env = { ...process.env, ANNALS_BENCH_DB: url };
+    if (spawnSync(process.execPath, ['--import', 'tsx', script], { env, stdio: 'inherit' }).status !== 0)
+      process.exitCode = 1;
+  }
+} finally {
+  await stop();
+}

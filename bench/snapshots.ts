@@ -1,0 +1,82 @@
+// The standard case, against dbt if DBT is set and else against a bare scan of the source.
+import assert from 'node:assert/strict';
+import { DBT, runDbt } from './dbt.js';
+import {
+  addHistory,
+  CASES,
+  COLUMNS,
+  changeSource,
+  configure,
+  createSource,
+  KEYS,
+  ROUNDS,
+  settle,
+  TABLE,
+} from './items.js';
+import { median, ratio, timed, type Workbench, withWorkbench } from './workbench.js';
+
+const PEERS = DBT ? ['dbt', 'tuned'] : [];
+
+async function race(
+  bench: Workbench,
+  peers: readonly string[],
+  beforeEach: (round: number) => Promise<void>,
+): Promise<Record<string, number>> {
+  const contenders = new Map<string, () => Promise<number>>([
+    ['annals', () => bench.timeNode({ command: 'snapshot' })],
+  ]);
+  for (const peer of peers) contenders.set(peer, async () => (await runDbt(bench, peer, 'snapshot')).node);
+  if (!DBT) contenders.set('scan', () => timed(() => bench.sql('select count(items) from app.items')));
+  const times = new Map([...contenders.keys()].map((name) => [name, [] as number[]]));
+  for (let round = 0; round < ROUNDS; round++) {
+    await beforeEach(round);
+    const order = round % 2 ? [...contenders].reverse() : [...contenders];
+    for (const [name, run] of order) times.get(name)?.push(await run());
+  }
+  const [annals = 0, ...others] = [...times.values()].map(median);
+  const compared = [...times.keys()].slice(1).flatMap((name, at) => [
+    [name, others[at]],
+    [`${name} / annals`, ratio(others[at] ?? 0, annals)],
+  ]);
+  return { annals, ...Object.fromEntries(compared) };
+}
+
+async function expectSameRows(bench: Workbench, peers: readonly string[], rows: number): Promise<void> {
+  const summary = (table: string) =>
+    bench.sql(`select count(*), sum(hashtextextended(row(${COLUMNS})::text, 0)) from ${table}`);
+  const ours = await summary(TABLE);
+  assert.equal(ours[0]?.[0], String(rows));
+  for (const peer of peers)
+    assert.deepEqual(await summary(`${peer}.items_snapshot`), ours, `${peer} ends with other rows`);
+}
+
+await withWorkbench(async (bench) => {
+  const results: Record<string, Record<string, number>> = {};
+  await createSource(bench, KEYS);
+  configure(bench, CASES.timestamp);
+  results['first load'] = await race(bench, PEERS.slice(0, 1), async () => {
+    await bench.sql('drop schema if exists annals, analytics, dbt cascade');
+  });
+  await expectSameRows(bench, PEERS.slice(0, 1), KEYS);
+
+  await addHistory(bench, 4);
+  for (const peer of PEERS) {
+    await bench.sql(
+      `drop schema if exists ${peer} cascade; create schema ${peer}; create table ${peer}.items_snapshot as select ${COLUMNS} from ${TABLE}`,
+    );
+  }
+  if (DBT)
+    await bench.sql(
+      'create index on tuned.items_snapshot (id) where dbt_valid_to is null; create index on tuned.items_snapshot (dbt_scd_id)',
+    );
+
+  let day = 0;
+  for (const [name, config] of Object.entries(CASES)) {
+    configure(bench, config);
+    await settle(bench);
+    results[name] = await race(bench, PEERS, () => changeSource(bench, KEYS, KEYS / 100, ++day));
+  }
+  await expectSameRows(bench, PEERS, 5 * KEYS + (day * KEYS) / 100);
+  console.log(`${KEYS} keys, 4 closed versions each, 1% changed. Node times in ms, medians of ${ROUNDS}.`);
+  console.table(results);
+});

@@ -1,0 +1,87 @@
+import assert from 'node:assert/strict';
+import { randomBytes } from 'node:crypto';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import type { Row } from '../lib/database/database.js';
+import { CANONICAL_SETTINGS } from '../lib/database/settings.js';
+import {
+  type Database,
+  ledgerApprovals,
+  loadProject,
+  openArchive,
+  openPg,
+  openSession,
+  type RunRequest,
+  runProject,
+} from '../lib/index.js';
+
+/** A database and a folder of a benchmark's own. */
+export interface Workbench {
+  readonly url: string;
+  readonly root: string;
+  readonly database: Database;
+  sql(script: string): Promise<readonly Row[]>;
+  write(files: Readonly<Record<string, string>>): void;
+  /** The time of the run's one node, in ms. The archive is left owed: it has a benchmark of its own. */
+  timeNode(request: RunRequest): Promise<number>;
+}
+
+export async function withWorkbench(work: (bench: Workbench) => Promise<void>): Promise<void> {
+  const serverUrl = process.env.ANNALS_BENCH_DB;
+  if (!serverUrl)
+    throw new Error('Run this with npm run bench, or set ANNALS_BENCH_DB to the URL of a PostgreSQL server.');
+  const name = `annals_bench_${randomBytes(4).toString('hex')}`;
+  const url = Object.assign(new URL(serverUrl), { pathname: name }).href;
+  const server = openPg({ url: serverUrl });
+  await server.executeAlone(`create database ${name}`);
+  const root = mkdtempSync(join(tmpdir(), 'annals-bench-'));
+  const database = openPg({ url });
+  try {
+    await work({
+      url,
+      root,
+      database,
+      sql: async (script) => (await database.execute([script], { settings: CANONICAL_SETTINGS })).rows,
+      write: (files) => {
+        for (const [file, content] of Object.entries(files)) {
+          mkdirSync(dirname(join(root, file)), { recursive: true });
+          writeFileSync(join(root, file), content);
+        }
+      },
+      timeNode: (request) => timeNode(root, database, request),
+    });
+  } finally {
+    await database.close();
+    await server.executeAlone(`drop database ${name} with (force)`);
+    await server.close();
+    rmSync(root, { recursive: true });
+  }
+}
+
+async function timeNode(root: string, database: Database, request: RunRequest): Promise<number> {
+  const project = await loadProject(root, { env: {} });
+  const storesWith = async (archive: string) => ({
+    database,
+    approvals: ledgerApprovals(database),
+    archive: await openArchive(archive, root),
+  });
+  await openSession(project, await storesWith('.annals/archive'));
+  const { status, nodes } = await runProject(project, await storesWith('.annals/another'), request);
+  assert.ok(status === 'success' && nodes.length === 1, JSON.stringify(nodes));
+  return nodes[0]?.ms ?? Number.NaN;
+}
+
+export async function timed(work: () => unknown): Promise<number> {
+  const started = performance.now();
+  await work();
+  return Math.round(performance.now() - started);
+}
+
+export function median(values: readonly number[]): number {
+  return [...values].sort((one, other) => one - other)[values.length >> 1] ?? Number.NaN;
+}
+
+export function ratio(numerator: number, denominator: number): number {
+  return Number((numerator / denominator).toFixed(2));
+}

@@ -1,0 +1,27 @@
+import { readFileSync } from 'node:fs';
+import { expect, it } from 'vitest';
+import * as library from '../lib/index.js';
+
+const RELEASED = [
+  'AnnalsError',
+  'UsageError',
+  'approve',
+  'dynamoApprovals',
+  'explain',
+  'ledgerApprovals',
+  'loadProject',
+  'openArchive',
+  'openDataApi',
+  'openEmbedded',
+  'openPg',
+  'openSession',
+  'replay',
+  'revoke',
+  'runProject',
+];
+
+it('exports these names, and documents each', () => {
+  expect(Object.keys(library).sort()).toEqual(RELEASED);
+  const manual = readFileSync('docs/cli.md', 'utf8');
+  expect(RELEASED.filter((name) => !new RegExp(`\`${name}[\`(]`).test(manual))).toEqual([]);
+});
