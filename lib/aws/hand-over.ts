@@ -8,7 +8,7 @@ const MARGIN_MS = 120_000;
 const client = new SFNClient(IMPATIENT);
 
 export function msUntilHandOver(remainingMs: number): number {
-  return Math.round(remainingMs - Math.min(MARGIN_MS, remainingMs / 2));
+  return Math.max(0, Math.round(remainingMs - Math.min(MARGIN_MS, remainingMs / 2)));
 }
 
 /** Named after the run, so that an event that is delivered twice starts one execution. */
