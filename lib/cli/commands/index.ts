@@ -1,6 +1,7 @@
 import type { CommandSpec } from '../command.js';
 import { approvalsCommand, approveCommand, revokeCommand } from './approvals.js';
 import { backfillCommand } from './backfill.js';
+import { contractCommand } from './contract.js';
 import { doctorCommand } from './doctor.js';
 import { eraseCommand } from './erase.js';
 import { explainCommand } from './explain.js';
@@ -22,6 +23,7 @@ import { versionsCommand } from './versions.js';
 export const COMMANDS: readonly CommandSpec[] = [
   initCommand,
   ...runCommands,
+  contractCommand,
   transferCommand,
   compileCommand,
   lsCommand,

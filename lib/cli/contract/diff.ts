@@ -1,0 +1,95 @@
+import { relative, resolve, sep } from 'node:path';
+import { CONTRACTS_FOLDER } from '../../contracts/contract-paths.js';
+import { match } from '../../contracts/diff/change.js';
+import { diffContracts, type Version } from '../../contracts/diff/diff-contracts.js';
+import { filesAt } from '../../contracts/diff/git-texts.js';
+import { readContractFile } from '../../contracts/read/read-file.js';
+import { bindContract, readContractFolder } from '../../contracts/read/read-folder.js';
+import { UsageError } from '../../errors.js';
+import type { Contract } from '../../project/contract.js';
+import { ProjectFiles } from '../../project/load/files.js';
+import type { Manifest } from '../../project/manifest.js';
+import { transfersOf } from '../../project/transfer.js';
+import type { ContractAction } from '../commands/contract.js';
+import type { Invocation } from '../invocation.js';
+import { formatDiffs, markdownOf } from './diff-output.js';
+import { contractFiles, manifestIfAny, versionOf } from './inputs.js';
+
+type Pair = readonly [before: Version | undefined, after: Version | undefined];
+
+export const diff: ContractAction = async (invocation, names, { against, markdown }) => {
+  if (against === undefined && names.length !== 2) {
+    throw new UsageError('bad_usage', 'Write: annals contract diff OLD NEW, or annals contract diff --against GIT-REF');
+  }
+  const [old, current] = against === undefined ? contractFiles(invocation, names).map(versionOf) : [];
+  const pairs: Pair[] = against === undefined ? [[old, current]] : pairsAgainst(invocation, against, names);
+  const changed = pairs
+    .map((pair) => ({ pair, found: diffContracts(...pair) }))
+    .filter(({ found }) => found.changes.length > 0);
+
+  const contracts = [];
+  for (const { pair, found } of changed) {
+    contracts.push({
+      ...found,
+      dependants: await dependantsIfKnown(
+        invocation,
+        pair.flatMap((side) => side?.contract ?? []),
+      ),
+    });
+  }
+  const failed = contracts.some(({ allowed }) => !allowed);
+  const comment = markdown ? markdownOf(contracts) : undefined;
+  return {
+    json: { status: failed ? 'fail' : 'pass', contracts, markdown: comment },
+    text: comment ?? formatDiffs(contracts, invocation.paint),
+    failed,
+  };
+};
+
+function pairsAgainst(invocation: Invocation, ref: string, names: readonly string[]): Pair[] {
+  const { root, terminal } = invocation;
+  const project = new ProjectFiles(root);
+  const files =
+    names.length > 0 ? contractFiles(invocation, names) : readContractFolder(project).filter(({ soda }) => !soda);
+  const current = files.map(versionOf);
+  const pathOf = ({ contract: { file } }: Version): string =>
+    project.isFile(file) && resolve(file) !== file
+      ? file
+      : relative(root, resolve(terminal.cwd, file)).replaceAll(sep, '/');
+
+  const then = filesAt(root, ref, [CONTRACTS_FOLDER, ...current.map(pathOf)]);
+  const old = then.files.flatMap((file) => {
+    const { contract, document, soda } = readContractFile(file, then.source);
+    if (!contract && !soda) invocation.warn(`${file} was no valid contract at ${ref}, so it is not compared.`);
+    return contract && document ? { contract, document } : [];
+  });
+  const { pairs, removed, added } = match(old, current, [({ contract }) => contract.id, pathOf]);
+  return [
+    ...pairs,
+    ...added.map((after): Pair => [undefined, after]),
+    ...(names.length > 0 ? [] : removed.map((before): Pair => [before, undefined])),
+  ];
+}
+
+/** The verdict needs no project, so one that cannot be read here, as in a CI without its variables, only warns. */
+async function dependantsIfKnown(invocation: Invocation, versions: readonly Contract[]): Promise<string[]> {
+  try {
+    const manifest = await manifestIfAny(invocation);
+    return manifest ? dependantsOf(manifest, versions) : [];
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    invocation.warn(`The dependent nodes are not listed. ${error.message}`);
+    return [];
+  }
+}
+
+function dependantsOf(manifest: Manifest, versions: readonly Contract[]): string[] {
+  const gated = versions.flatMap((version) =>
+    bindContract(version, manifest).objects.flatMap(({ node }) => node ?? []),
+  );
+  const transfers = transfersOf(manifest).filter(({ contract }) => versions.some(({ id }) => id === contract));
+  const nodes = Object.values(manifest.nodes).filter(({ kind }) => kind !== 'test');
+  const reached = new Set([...gated, ...transfers.map(({ id }) => id)]);
+  for (const id of reached) for (const node of nodes) if (node.dependsOn.includes(id)) reached.add(node.id);
+  return nodes.filter(({ id }) => reached.has(id) && !gated.includes(id)).map(({ kind, name }) => `${kind} ${name}`);
+}

@@ -1,0 +1,66 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, resolve, sep } from 'node:path';
+import type { Version } from '../../contracts/diff/diff-contracts.js';
+import { type ContractFile, readContractFile, refuseErrors } from '../../contracts/read/read-file.js';
+import { readContractFolder, textsOf } from '../../contracts/read/read-folder.js';
+import { messageOf, UsageError } from '../../errors.js';
+import { ProjectFiles } from '../../project/load/files.js';
+import type { Manifest } from '../../project/manifest.js';
+import { didYouMean } from '../../text/suggest.js';
+import type { Invocation } from '../invocation.js';
+
+/** The contracts that are named, each by its file or its id, or else all of the project's. */
+export function contractFiles({ root, terminal }: Invocation, names: readonly string[]): ContractFile[] {
+  const project = new ProjectFiles(root);
+  if (names.length === 0) {
+    const all = readContractFolder(project);
+    if (all.length > 0) return all;
+    throw new UsageError(
+      'no_contracts',
+      `${root} has no contracts/*.yaml. Draft one with annals contract generate TABLE.`,
+    );
+  }
+  return names.map((name) => {
+    const file = name.replaceAll(sep, '/');
+    const folder = [new ProjectFiles(terminal.cwd), project].find((files) => files.isFile(file));
+    if (folder) return readContractFile(file, textsOf(folder));
+    const all = readContractFolder(project);
+    const found = all.find(({ contract }) => contract?.id === name);
+    if (found) return found;
+    const known = all.flatMap(({ contract }) => (contract ? [contract.id, contract.file] : []));
+    throw new UsageError(
+      'unknown_contract',
+      `${name} is no file, and no valid contract's id.${didYouMean(name, known)}`,
+    );
+  });
+}
+
+/** @throws UsageError for a file with errors, and for one that holds no contract */
+export function versionOf({ file, findings, contract, document }: ContractFile): Version {
+  refuseErrors(findings);
+  if (contract && document) return { contract, document };
+  throw new UsageError('invalid_contract', 'This is a Soda file. Add it to a contract with --soda.', {
+    location: { file },
+  });
+}
+
+/** Contracts can be used without a project. */
+export async function manifestIfAny(invocation: Invocation): Promise<Manifest | undefined> {
+  return new ProjectFiles(invocation.root).isFile('dbt_project.yml')
+    ? (await invocation.project()).manifest
+    : undefined;
+}
+
+export function writeOutput({ terminal }: Invocation, file: string, text: string, flag: 'w' | 'wx'): void {
+  const path = resolve(terminal.cwd, file);
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, text, { flag });
+  } catch (cause) {
+    const exists = (cause as NodeJS.ErrnoException).code === 'EEXIST';
+    const message = exists
+      ? 'The file exists. Remove it, or name another.'
+      : `It cannot be written: ${messageOf(cause)}.`;
+    throw new UsageError('unwritable_file', message, { location: { file }, cause });
+  }
+}

@@ -1,0 +1,122 @@
+import { checkTable, sodaRules } from '../../contracts/check-table.js';
+import { columnsOfTable } from '../../contracts/checks/columns.js';
+import type { Subject } from '../../contracts/checks/subject.js';
+import { findTable } from '../../contracts/find-table.js';
+import { bindContract } from '../../contracts/read/read-folder.js';
+import { relationNamed } from '../../contracts/relations.js';
+import type { ContractReport } from '../../contracts/report.js';
+import type { Database } from '../../database/database.js';
+import { sessionSettings } from '../../database/settings.js';
+import { describeRelation, type Relation } from '../../database/sql.js';
+import { AnnalsError, UsageError } from '../../errors.js';
+import { subjectOf } from '../../nodes/contract/subject.js';
+import type { Contract, ContractObject } from '../../project/contract.js';
+import type { Manifest } from '../../project/manifest.js';
+import { transfersOf } from '../../project/transfer.js';
+import type { ContractAction } from '../commands/contract.js';
+import { type Paint, printable } from '../terminal.js';
+import { contractFiles, manifestIfAny, versionOf, writeOutput } from './inputs.js';
+import { junitOf } from './junit.js';
+import { describeResult } from './results.js';
+
+const MARKS = {
+  pass: ['green', 'pass'],
+  info: ['dim', 'info'],
+  warn: ['yellow', 'warn'],
+  fail: ['red', 'FAIL'],
+  error: ['red', 'ERROR'],
+} as const;
+
+export const test: ContractAction = async (invocation, names, { strict, schema, soda, timeout, junit }) => {
+  const files = contractFiles(invocation, names).filter((file) => names.length > 0 || !file.soda);
+  const contracts = files.map((file) => versionOf(file).contract);
+  const empty = contracts.find(({ objects }) => objects.length === 0);
+  if (empty || contracts.length === 0) {
+    const location = empty && { file: empty.file };
+    throw new AnnalsError('nothing_to_check', 'There is nothing to check. Give a contract an object under schema.', {
+      location,
+    });
+  }
+  const manifest = await manifestIfAny(invocation);
+  if (soda !== undefined && !manifest)
+    throw new UsageError('unknown_soda_file', '--soda needs a project with contracts/.');
+  const database = await invocation.database();
+  const options = {
+    settings: sessionSettings(manifest?.timezone ?? 'UTC'),
+    clock: await invocation.at(),
+    timeoutMs: timeout && timeout * 1000,
+  };
+
+  const reports: ContractReport[] = [];
+  for (const given of contracts) {
+    const contract = manifest && schema === undefined ? bindContract(given, manifest) : given;
+    for (const object of contract.objects) {
+      const subject = await locate(
+        database,
+        manifest,
+        contract,
+        { ...object, strict: strict ?? object.strict },
+        schema,
+      );
+      const extraRules =
+        manifest && soda !== undefined ? sodaRules(manifest, soda, object, [subject.relation.name]) : [];
+      reports.push(await checkTable(database, subject, { ...options, extraRules }));
+    }
+  }
+  if (junit !== undefined) writeOutput(invocation, junit, junitOf(reports), 'w');
+
+  const { paint } = invocation;
+  const outcomes = reports.flatMap(({ rules }) => rules.map(({ outcome }) => outcome));
+  const tally = Object.keys(MARKS).map(
+    (kind) => [outcomes.filter((outcome) => outcome === kind).length, kind] as const,
+  );
+  const failed = reports.some(({ code }) => code !== undefined);
+  const summary = `Rules: ${tally.flatMap(([count, kind]) => (count > 0 ? `${count} ${kind}` : [])).join(', ')}.`;
+  return {
+    json: { status: failed ? 'fail' : outcomes.includes('warn') ? 'warn' : 'pass', contracts: reports },
+    text: [...reports.map((report) => formatReport(report, paint)), paint(failed ? 'red' : 'bold', summary)].join(
+      '\n\n',
+    ),
+    failed,
+  };
+};
+
+async function locate(
+  database: Database,
+  manifest: Manifest | undefined,
+  contract: Contract,
+  object: ContractObject,
+  schema: string | undefined,
+): Promise<Subject> {
+  const node = object.node === undefined ? undefined : manifest?.nodes[object.node];
+  if (manifest && node)
+    return subjectOf(manifest, { contract, object, node }, await columnsOfTable(database, node.relation));
+  const relation =
+    schema === undefined
+      ? ((manifest && transferredTable(manifest, contract, object)) ?? (await findTable(database, object.table)))
+      : { ...relationNamed(object.table, schema), schema };
+  return { contract, object, relation, columns: await columnsOfTable(database, relation), nodes: manifest?.nodes };
+}
+
+/** The end of the contract's transfer that is in the project's database. */
+function transferredTable(
+  manifest: Manifest,
+  { id, objects }: Contract,
+  { name }: ContractObject,
+): Relation | undefined {
+  const transfers = transfersOf(manifest).filter(
+    ({ contract, object }) => contract === id && (objects.length === 1 || object === name),
+  );
+  return transfers.flatMap(({ from, to }) => [from, to]).find((end) => end.kind === 'project')?.relation;
+}
+
+function formatReport({ contract, version, relation, rowCount, rules }: ContractReport, paint: Paint): string {
+  const heading = `${contract} ${version}: ${describeRelation(relation)}${rowCount === undefined ? '' : `, rows: ${rowCount}`}`;
+  const width = Math.min(40, Math.max(...rules.map(({ rule }) => rule.length)));
+  const lines = rules.map((result) => {
+    const [style, mark] = MARKS[result.outcome];
+    const said = printable(describeResult(result)).replaceAll('\n', `\n${' '.repeat(9)}`);
+    return `${paint(style, mark.padEnd(6))} ${printable(result.rule).padEnd(width)}  ${said}`.trimEnd();
+  });
+  return [paint('bold', printable(heading)), ...lines].join('\n');
+}

@@ -1,0 +1,156 @@
+import type { Contract, ContractObject, Property } from '../../project/contract.js';
+import { canonical, type Mapping } from '../read/document.js';
+import type { Odcs, OdcsElement } from '../read/odcs.js';
+import { breaking, type Change, fromTo, harmless, match, type Note, tightened } from './change.js';
+import { noteFlag, noteProperty } from './property-changes.js';
+import { noteRules, noteServiceLevels } from './rule-changes.js';
+
+export interface Version {
+  readonly contract: Contract;
+  readonly document: Odcs;
+}
+
+export interface ContractDiff {
+  readonly contract: string;
+  readonly file: string;
+  readonly team: string | null;
+  /** The versions. Null where the contract is new, or gone. */
+  readonly from: string | null;
+  readonly to: string | null;
+  readonly breaking: boolean;
+  /** False for a breaking change without a new major version. */
+  readonly allowed: boolean;
+  readonly changes: readonly Change[];
+}
+
+/** An element of the model, beside the one of the document that it was made from. */
+type Sourced<T> = T & { readonly source: OdcsElement | undefined };
+type At = (where: string) => Note;
+
+const JUDGED_KEYS = ['id', 'version', 'status', 'apiVersion', 'schema', 'slaProperties', 'slaDefaultElement', 'price'];
+const DESCRIBING_KEYS = [
+  'description',
+  'businessName',
+  'tags',
+  'examples',
+  'authoritativeDefinitions',
+  'customProperties',
+];
+
+export function diffContracts(before: Version | undefined, after: Version | undefined): ContractDiff {
+  const changes: Change[] = [];
+  const at: At = (where) => (change) => changes.push({ where, ...change });
+  if (before && after) noteContract(at, before, after);
+  else if (after) at('contract')(harmless('it is new'));
+  else if (isRetired(before?.contract)) at('contract')(harmless('it was removed'));
+  else at('contract')(breaking('it was removed without being retired first'));
+
+  const [old, current] = [before?.contract, after?.contract];
+  const breaks = changes.some((change) => change.breaking);
+  return {
+    contract: (current ?? old)?.id ?? '',
+    file: (current ?? old)?.file ?? '',
+    team: current?.team ?? old?.team ?? null,
+    from: old?.version ?? null,
+    to: current?.version ?? null,
+    breaking: breaks,
+    allowed: !breaks || majorOf(current?.version) > majorOf(old?.version),
+    changes: changes.sort((a, b) => Number(b.breaking) - Number(a.breaking)),
+  };
+}
+
+/** NaN for a version that does not start with a number. */
+export function majorOf(version: string | null | undefined): number {
+  return Number.parseInt(version?.replace(/^v/i, '') ?? '', 10);
+}
+
+function isRetired(contract: Contract | undefined): boolean {
+  return contract?.status.toLowerCase() === 'retired';
+}
+
+function noteContract(at: At, before: Version, after: Version): void {
+  const [from, to, note] = [before.document, after.document, at('contract')];
+  if (from.id !== to.id) note(breaking(fromTo('id', from.id, to.id)));
+  if (from.status !== to.status)
+    note((isRetired(after.contract) ? breaking : harmless)(fromTo('status', from.status, to.status)));
+  if (canonical(from.price) !== canonical(to.price)) note(harmless('price changed', 'Tell those who pay it.'));
+  noteMetadata(
+    note,
+    from,
+    to,
+    Object.keys({ ...from, ...to }).filter((key) => !JUDGED_KEYS.includes(key)),
+  );
+  noteServiceLevels(at, from, to);
+
+  const [old, current] = [sourced(before.contract.objects, from.schema), sourced(after.contract.objects, to.schema)];
+  for (const [a, b] of pairElements(at, '', old, current, ({ table }) => table)) noteObject(at, a, b);
+}
+
+function noteObject(at: At, before: Sourced<ContractObject>, after: Sourced<ContractObject>): void {
+  const note = at(after.name);
+  const [key, newKey] = [before.primaryKey.join(', '), after.primaryKey.join(', ')];
+  if (key !== newKey)
+    note((key ? breaking : tightened)(fromTo('the primary key', key || undefined, newKey || undefined)));
+  noteFlag(note, 'strict', before.strict, after.strict);
+  noteProperties(at, after.name, before, after);
+  noteRules((rule) => at(`${after.name}: ${rule}`), before.rules, after.rules);
+}
+
+function noteProperties(
+  at: At,
+  path: string,
+  before: Sourced<Pick<Property, 'properties'>>,
+  after: typeof before,
+): void {
+  const [old = [], current = []] = [before, after].map(({ properties, source }) =>
+    sourced(properties, source?.properties),
+  );
+  for (const [from, to] of pairElements(at, `${path}.`, old, current, ({ column }) => column)) {
+    notePair(at, `${path}.${to.name}`, from, to);
+  }
+}
+
+function notePair(at: At, path: string, before: Sourced<Property>, after: Sourced<Property>): void {
+  noteProperty(at(path), before, after);
+  noteProperties(at, path, before, after);
+  if (!before.items || !after.items) noteFlag(at(path), 'items', Boolean(before.items), Boolean(after.items));
+  else
+    notePair(
+      at,
+      `${path}[]`,
+      { ...before.items, source: before.source?.items },
+      { ...after.items, source: after.source?.items },
+    );
+}
+
+/** Matches by id, then by name, then by physical name, and notes what became of the names. */
+function pairElements<T extends Sourced<Pick<Property, 'id' | 'name'>>>(
+  at: At,
+  prefix: string,
+  before: readonly T[],
+  after: readonly T[],
+  physical: (element: T) => string,
+): [T, T][] {
+  const { pairs, removed, added } = match(before, after, [({ id }) => id, ({ name }) => name, physical]);
+  for (const { name } of removed) at(prefix + name)(breaking('it was removed'));
+  for (const { name } of added) at(prefix + name)(harmless('it was added'));
+  for (const [from, to] of pairs) {
+    const note = at(prefix + to.name);
+    if (physical(from) !== physical(to)) note(breaking(fromTo('its physical name', physical(from), physical(to))));
+    else if (from.name !== to.name) note(harmless(`it was renamed from ${from.name}, with the same physical name`));
+    noteMetadata(note, from.source ?? {}, to.source ?? {}, DESCRIBING_KEYS);
+  }
+  const places = pairs.map(([, to]) => after.indexOf(to));
+  if (places.some((place, index) => place < (places[index - 1] ?? 0)))
+    at(prefix.slice(0, -1) || 'contract')(harmless('the order changed'));
+  return pairs;
+}
+
+function noteMetadata(note: Note, before: Mapping, after: Mapping, keys: readonly string[]): void {
+  const changed = keys.filter((key) => canonical(before[key]) !== canonical(after[key]));
+  if (changed.length > 0) note(harmless(`${changed.join(', ')} changed`));
+}
+
+function sourced<T>(elements: readonly T[], sources: readonly OdcsElement[] = []): Sourced<T>[] {
+  return elements.map((element, index) => ({ ...element, source: sources[index] }));
+}

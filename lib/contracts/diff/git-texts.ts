@@ -1,0 +1,30 @@
+import { execFileSync } from 'node:child_process';
+import { UsageError } from '../../errors.js';
+import { decodeText } from '../../text/decode.js';
+import type { TextSource } from '../read/read-file.js';
+
+const MOST_BYTES = 64 * 1024 * 1024;
+
+/** The YAML files under some paths of a folder, as a commit has them. Paths are relative to the folder. */
+export function filesAt(root: string, ref: string, paths: readonly string[]): { files: string[]; source: TextSource } {
+  const git = (...args: string[]): Buffer =>
+    execFileSync('git', args, { cwd: root, stdio: 'pipe', maxBuffer: MOST_BYTES });
+  let commit: string;
+  try {
+    commit = git('rev-parse', '--verify', '--end-of-options', `${ref}^{commit}`).toString().trim();
+  } catch (cause) {
+    const message = `git finds no commit "${ref}" in ${root}. In CI, fetch that branch first.`;
+    throw new UsageError('unknown_revision', message, { cause });
+  }
+  const listed = git('ls-tree', '-r', '-z', '--name-only', commit, '--', ...paths)
+    .toString()
+    .split('\0');
+  const source: TextSource = (file) => {
+    try {
+      return decodeText(git('cat-file', 'blob', `${commit}:./${file}`)).replace(/\r\n?/g, '\n');
+    } catch {
+      return undefined;
+    }
+  };
+  return { files: listed.filter((file) => /\.ya?ml$/i.test(file)), source };
+}

@@ -1,0 +1,19 @@
+import type { Database } from '../database/database.js';
+import { type Relation, sql } from '../database/sql.js';
+import { UsageError } from '../errors.js';
+import { relationNamed } from './relations.js';
+
+/** A table that is no node: in the search path, or else in the one schema that has it. */
+export async function findTable(database: Database, table: string): Promise<Relation> {
+  if (table.includes('.')) return relationNamed(table, 'public');
+  const found = await database.query(sql`
+    select nspname::text, (nspname = any(current_schemas(false)))::text
+    from pg_class join pg_namespace as namespace on namespace.oid = relnamespace
+    where relname = ${table}::name and relkind in ('r', 'p', 'v', 'm', 'f')
+      and nspname !~ '^pg_' and nspname not in ('annals', 'information_schema')
+    order by array_position(current_schemas(false), nspname), nspname`);
+  const [schema, isInPath] = found[0] ?? [];
+  if (found.length < 2 || isInPath === 'true') return { schema: schema ?? 'public', name: table };
+  const choices = found.map(([name]) => `${name}.${table}`).join(' or ');
+  throw new UsageError('ambiguous_table', `${table} may be ${choices}. Name one with --schema.`);
+}
