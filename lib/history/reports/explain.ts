@@ -18,6 +18,8 @@ export interface ExplainRequest {
   readonly from?: string | undefined;
   /** Default: the latest version. */
   readonly to?: string | undefined;
+  /** Leave `sources` empty. Finding them takes most of the time where snapshots are large. */
+  readonly skipSources?: boolean;
 }
 
 export interface Explanation extends Figures {
@@ -64,7 +66,7 @@ export async function explain(session: ReportSession, request: ExplainRequest): 
     to: last,
     ...(await compareFigures(subject, from, to, 'obstacles' in between ? undefined : between)),
     obstacles: 'obstacles' in between ? between.obstacles : [],
-    sources: await sourceChanges(subject, from, to),
+    sources: request.skipSources ? [] : await sourceChanges(subject, from, to),
     logic: await logicChanges(subject, from, to),
   };
 }
