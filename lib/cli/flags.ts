@@ -13,6 +13,7 @@ export const commonOptions = z.object({
   vars: z.string().optional(),
   db: z.string().optional(),
   archive: z.string().optional(),
+  stack: z.string().optional(),
   at: z.string().optional(),
   json: z.boolean().default(false),
 });
@@ -25,6 +26,14 @@ export function commonFlags(): Option[] {
     new Option('--project-dir <dir>').hideHelp(),
     new Option('--db <url>', 'a PostgreSQL URL (default: ANNALS_DB, the profile, or an embedded database)'),
     new Option('--archive <place>', 'a folder or s3://bucket/prefix (default: .annals/archive in the project)'),
+    new Option('--stack <name>', 'work on a deployed stack, with the project that it was deployed with').conflicts([
+      'db',
+      'archive',
+      'profilesDir',
+      'profile',
+      'target',
+      'vars',
+    ]),
     new Option('--profiles-dir <dir>', 'where profiles.yml is'),
     new Option('--profile <name>', "a profile other than the project's"),
     new Option('-t, --target <name>', "a target other than the profile's default"),

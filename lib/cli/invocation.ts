@@ -13,6 +13,7 @@ import { openExistingSession, openSession } from '../run/open-session.js';
 import { parseYaml } from '../text/yaml.js';
 import { type CommonOptions, commonOptions, parseOptions } from './flags.js';
 import { openLocalArchive, openLocalDatabase, openLocalStores } from './local-stores.js';
+import type { Stack } from './stack/stack.js';
 import { type StatusLine, statusLine } from './status-line.js';
 import { type Paint, painter, printable, type Terminal } from './terminal.js';
 
@@ -28,6 +29,7 @@ export class Invocation {
   #profile: Promise<Profile | undefined> | undefined;
   #project: Promise<Project> | undefined;
   #database: Promise<Database> | undefined;
+  #stack: Promise<Stack> | undefined;
 
   constructor(options: unknown, terminal: Terminal, stores: Partial<Stores>) {
     this.options = parseOptions(commonOptions, options);
@@ -54,23 +56,33 @@ export class Invocation {
     this.terminal.err(`${this.paint('yellow', 'warning:')} ${printable(message)}\n`);
   }
 
+  /** The deployment that `--stack` names, which then gives the project and the stores. */
+  stack(): Promise<Stack> | undefined {
+    const { stack: name } = this.options;
+    if (name !== undefined) this.#stack ??= import('./stack/stack.js').then(({ Stack }) => Stack.open(name));
+    return this.#stack;
+  }
+
   project(): Promise<Project> {
-    this.#project ??= this.#loadProject();
+    this.#project ??= this.stack()?.then((stack) => stack.project()) ?? this.#loadProject();
     return this.#project;
   }
 
   database(): Promise<Database> {
     if (this.#given.database) return Promise.resolve(this.#given.database);
-    this.#database ??= openLocalDatabase(this, () => this.#readProfile());
+    this.#database ??=
+      this.stack()?.then((stack) => stack.database()) ?? openLocalDatabase(this, () => this.#readProfile());
     return this.#database;
   }
 
   async archive(): Promise<Stores['archive']> {
-    return this.#given.archive ?? openLocalArchive(this);
+    return this.#given.archive ?? (await this.stack())?.archive() ?? openLocalArchive(this);
   }
 
   async stores(): Promise<Stores> {
-    return { ...(await openLocalStores(this, await this.database())), ...this.#given };
+    const stores = await openLocalStores(this, await this.database());
+    const approvals = await (await this.stack())?.approvals();
+    return { ...stores, ...(approvals && { approvals }), ...this.#given };
   }
 
   /** For commands that write. */
@@ -89,7 +101,7 @@ export class Invocation {
 
   /** Known without reading the whole project, so that a broken model does not stop a look at the database. */
   async timezone(): Promise<string> {
-    return readTimezone(this.root);
+    return this.stack() ? (await this.project()).manifest.timezone : readTimezone(this.root);
   }
 
   /** A time that the user wrote, in the project's zone unless it names one. */
@@ -106,6 +118,7 @@ export class Invocation {
     this.status.clear();
     const database = await this.#database?.catch(() => undefined);
     await database?.close();
+    (await this.#stack?.catch(() => undefined))?.close();
   }
 
   async #loadProject(): Promise<Project> {

@@ -26,6 +26,10 @@ const PREPARE = `
 
 const appliedSchema = z.array(z.object({ version: z.number(), breaking: z.boolean() }));
 
+export function migrationFiles(): string[] {
+  return readdirSync(FOLDER).sort();
+}
+
 export async function hasLedger(database: Database): Promise<boolean> {
   const rows = await database.query(sql`select (to_regclass('annals.migrations') is not null)::text`);
   return rows[0]?.[0] === 'true';
@@ -33,7 +37,7 @@ export async function hasLedger(database: Database): Promise<boolean> {
 
 /** Creates the ledger or brings it up to date, in one transaction. Safe to run twice, and at once. */
 export async function migrate(database: Database): Promise<void> {
-  const files = readdirSync(FOLDER).sort();
+  const files = migrationFiles();
   const applied = await appliedMigrations(database);
   const known = new Set(files.map(versionOf));
   const newer = applied.find(({ version, breaking }) => breaking && !known.has(version));

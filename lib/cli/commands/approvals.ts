@@ -12,6 +12,7 @@ import type { HistoryTable } from '../../ledger/batches.js';
 import { localUser } from '../../run/run-context.js';
 import { command, noOptions, type Output } from '../command.js';
 import type { Invocation } from '../invocation.js';
+import type { SignedDecision } from '../stack/signed-approvals.js';
 import { printable } from '../terminal.js';
 
 const authorOptions = z.object({
@@ -32,11 +33,21 @@ export const approveCommand = command({
   example: 'annals approve income "January 2022" 3 --by sales --comment "After the tax fix"',
   flags: authorFlags(),
   options: authorOptions,
-  async run(invocation, [report = '', ...rest], { by = localUser(), comment }) {
+  async run(invocation, [report = '', ...rest], { by, comment }) {
     // A whole-table report has no period to name.
     const [period, version = ''] = rest.length === 1 ? [undefined, ...rest] : rest;
+    const signed = await decideOnStack(invocation, by, { action: 'approve', report, period, version, comment });
+    if (signed) return signed;
     const session = await invocation.existingSession();
-    const request = { report, period, version, by, comment, verified: false, at: await invocation.at() };
+    const request = {
+      report,
+      period,
+      version,
+      by: by ?? localUser(),
+      comment,
+      verified: false,
+      at: await invocation.at(),
+    };
     return decided(invocation, session, await approve(session, request));
   },
 });
@@ -47,9 +58,11 @@ export const revokeCommand = command({
   example: 'annals revoke income "January 2022" --comment "Costs are under review"',
   flags: authorFlags(),
   options: authorOptions,
-  async run(invocation, [report = '', period], { by = localUser(), comment }) {
+  async run(invocation, [report = '', period], { by, comment }) {
+    const signed = await decideOnStack(invocation, by, { action: 'revoke', report, period, comment });
+    if (signed) return signed;
     const session = await invocation.existingSession();
-    const request = { report, period, by, comment, verified: false, at: await invocation.at() };
+    const request = { report, period, by: by ?? localUser(), comment, verified: false, at: await invocation.at() };
     return decided(invocation, session, await revoke(session, request));
   },
 });
@@ -66,7 +79,11 @@ export const approvalsCommand = command({
         'Write: annals approvals import [REPORT [FILE]], or annals approvals export [REPORT]',
       );
     }
-    const session = await invocation.existingSession();
+    const opened = await invocation.existingSession();
+    const session = {
+      ...opened,
+      approvals: (await (await invocation.stack())?.relayedApprovals()) ?? opened.approvals,
+    };
     const reports =
       name === undefined ? await listReports(session.database, session.scope.id) : [await findReport(session, name)];
     return action === 'import'
@@ -75,12 +92,37 @@ export const approvalsCommand = command({
   },
 });
 
+/** Gives nothing without `--stack`. */
+async function decideOnStack(
+  invocation: Invocation,
+  by: string | undefined,
+  decision: SignedDecision,
+): Promise<Output | undefined> {
+  const stack = await invocation.stack();
+  if (!stack) return undefined;
+  if ((by ?? invocation.options.at) !== undefined) {
+    throw new UsageError(
+      'bad_usage',
+      'With --stack, AWS says who decides and when. Leave out --by and --at, or use --comment.',
+    );
+  }
+  const { approval, warnings } = await (await import('../stack/signed-approvals.js')).sendDecision(stack, decision);
+  for (const warning of warnings) invocation.warn(warning);
+  return decisionOutput(approval);
+}
+
 async function decided(
   invocation: Invocation,
   session: Session,
   { approval, warnings }: ApprovalResult,
 ): Promise<Output> {
   await archive(invocation, session, warnings);
+  return decisionOutput(approval);
+}
+
+function decisionOutput(
+  approval: Pick<ApprovalResult['approval'], 'action' | 'version' | 'report' | 'period' | 'by'>,
+): Output {
   const { action, version, report, period, by } = approval;
   const subject = period.length > 0 ? `${report} for ${periodName(period)}` : report;
   const text =

@@ -1,9 +1,13 @@
+import { Option } from 'commander';
+import { z } from 'zod';
 import { ConnectionError } from '../../database/database.js';
-import { command, noOptions } from '../command.js';
+import { UsageError } from '../../errors.js';
+import { command } from '../command.js';
 import { checkConnection, checkRights } from '../doctor/access.js';
 import type { Finding } from '../doctor/finding.js';
 import { checkAppendOnly, checkReplay } from '../doctor/models.js';
 import { checkSnapshots } from '../doctor/snapshots.js';
+import { positiveInteger } from '../flags.js';
 import type { Invocation } from '../invocation.js';
 import { printable } from '../terminal.js';
 
@@ -15,14 +19,23 @@ export const doctorCommand = command({
   usage: 'doctor',
   summary: 'Check the project and its database, and say what to mend',
   example: 'annals doctor',
-  options: noOptions,
-  async run(invocation) {
+  flags: [new Option('--long-statement <seconds>', 'with --stack, also try a statement that takes so long')],
+  options: z.object({ longStatement: positiveInteger.optional() }),
+  async run(invocation, _args, { longStatement }) {
+    const stack = await invocation.stack();
+    if (longStatement && !stack)
+      throw new UsageError('bad_usage', '--long-statement tries the Data API, so it needs --stack.');
     const { manifest } = await invocation.project();
     const findings = [
       ...(await checkDatabase(invocation)),
       ...label('append_only', checkAppendOnly(manifest)),
       ...label('replay', checkReplay(manifest)),
     ];
+    if (stack && !findings.some((finding) => finding.check === 'connection' && isError(finding))) {
+      const { checkStack } = await import('../doctor/stack.js');
+      const patient = { project: await invocation.project(), database: await invocation.database() };
+      findings.push(...label('stack', await checkStack(stack, patient, longStatement)));
+    }
     const lines = findings.map(({ status, subject, message, fix }) => {
       const advice = fix === null ? '' : `\n${fix.replace(/^(?=.)/gm, ' '.repeat(6))}\n`;
       return `${invocation.paint(COLORS[status], status.padEnd(5))} ${printable(`${subject}: ${message}${advice}`)}`;

@@ -47,7 +47,8 @@ export const compileCommand: CommandSpec = command({
   flags: [...selectionFlags(), new Option('-f, --full-refresh', 'render incremental models as for their first run')],
   options: selectionOptions.extend({ fullRefresh: z.boolean().default(false) }),
   async run(invocation, _args, { fullRefresh, ...selection }) {
-    const { root, manifest } = await invocation.project();
+    const { root } = invocation;
+    const { manifest } = await invocation.project();
     const host = await hostOf(invocation, 'compile', fullRefresh);
     const nodes: { name: string; kind: string; file: string; sql: string }[] = [];
     for (const node of selectedNodes(invocation, manifest, selection)) {

@@ -55,6 +55,17 @@ function runCommand(name: RunRequest['command'], summary: string, example: strin
 type LocalOptions = Partial<Pick<z.infer<typeof options>, 'failFast' | 'storeFailures'>>;
 
 export async function performRun(invocation: Invocation, given: RunRequest & LocalOptions): Promise<Output> {
+  // A dry run commits nothing, so it is rehearsed from here.
+  const stack = given.dryRun ? undefined : await invocation.stack();
+  if (stack) {
+    return (await import('../stack/remote-run.js')).runOnStack(invocation, stack, given, {
+      '--at': invocation.options.at,
+      '--full-refresh': given.fullRefresh,
+      '--fail-fast': given.failFast,
+      '--store-failures': given.storeFailures,
+      '--indirect-selection': given.indirectSelection,
+    });
+  }
   const loaded = await invocation.project();
   const project = given.storeFailures ? storingFailures(loaded) : loaded;
   for (const notice of project.manifest.notices) invocation.say(invocation.paint('dim', `note: ${notice}`));

@@ -1,0 +1,124 @@
+import { randomUUID } from 'node:crypto';
+import { Layout } from '../../archive/layout.js';
+import type { Database } from '../../database/database.js';
+import { qualified, quoteIdent, sql } from '../../database/sql.js';
+import { AnnalsError } from '../../errors.js';
+import { hasLedger } from '../../ledger/migrate.js';
+import type { Project } from '../../project/manifest.js';
+import { scopeNameOf } from '../../run/open-session.js';
+import { runToEnd } from '../stack/remote-run.js';
+import { callApprovalsUrl } from '../stack/signed-approvals.js';
+import type { Stack } from '../stack/stack.js';
+import { demand, probeCancel, probeErrors, probeLongStatement, probeSizes, probeSqlText } from './data-api.js';
+import { type Finding, fine, type Patient } from './finding.js';
+
+/** What only a real account can show. `longSeconds` adds a statement that sleeps for so long. */
+export async function checkStack(
+  stack: Stack,
+  { project, database }: Patient,
+  longSeconds?: number,
+): Promise<Finding[]> {
+  const probes: [string, () => Promise<string | Finding>][] = [
+    ['Data API', () => probeSqlText(database)],
+    ['Data API', () => probeErrors(database)],
+    ['Data API', () => probeSizes(database)],
+    ['Data API', () => probeCancel(database)],
+    ['Data API', async () => (longSeconds ? probeLongStatement(database, longSeconds) : LONG_UNTRIED)],
+    ['run function', () => probeRun(stack)],
+    ['archive', () => probeArchive(stack, project)],
+    ['approvals URL', () => probeApprovalsUrl(stack)],
+    ['schedules', () => probeSchedules(project, database)],
+  ];
+  // A cluster that the deployment made has logins of its making too.
+  if (!stack.outputs.LoaderSecretArn) probes.unshift(['grants', () => grantsOf(project, database)]);
+  const findings: Finding[] = [];
+  for (const [subject, probe] of probes) {
+    const found = await probe().catch((error): Finding => {
+      if (!(error instanceof AnnalsError)) throw error;
+      // The caller's own rights say nothing about the deployment.
+      if (isDenial(error)) return { status: 'warn', subject, message: `Not tried. ${error.message}`, fix: null };
+      return { status: 'error', subject, message: error.message, fix: null };
+    });
+    findings.push(typeof found === 'string' ? fine(subject, found) : found);
+  }
+  return findings;
+}
+
+const LONG_UNTRIED: Finding = {
+  status: 'warn',
+  subject: 'Data API',
+  message: 'Not tried: whether a statement may go on long after its call of 45 seconds.',
+  fix: 'Once, add --long-statement 3600, or the seconds of your slowest node.',
+};
+
+function isDenial({ code, cause }: AnnalsError): boolean {
+  return (
+    code === 'access_denied' ||
+    (code === 'archive_unreachable' && cause instanceof Error && cause.name === 'AccessDenied')
+  );
+}
+
+/** A run of no nodes still makes the ledger and writes the archive, with the function's own role. */
+async function probeRun(stack: Stack): Promise<string> {
+  const { status, warnings } = await runToEnd(stack, {
+    command: 'test',
+    exclude: ['fqn:*'],
+    runKey: `doctor-${randomUUID()}`,
+  });
+  const owed = warnings.filter((warning) => /\b(archive|approvals)\b/i.test(warning));
+  demand(status === 'success' && owed.length === 0, `A run of no nodes ended as ${status}. ${owed.join(' ')}`);
+  return 'It starts, and a run of no nodes reaches the ledger and the archive.';
+}
+
+/** Writes an object's own bytes over it, so that nothing is lost even if S3 lets it. */
+async function probeArchive(stack: Stack, project: Project): Promise<string> {
+  const archive = await stack.archive();
+  const key = new Layout(scopeNameOf(project)).scope;
+  const content = await archive.get(key);
+  demand(content !== undefined, `No run has written ${archive.location}/${key}.`);
+  demand(!(await archive.putNew(key, content)), 'S3 let a conditional write replace an object.');
+  return 'It can be read, and refuses to write an object twice.';
+}
+
+/** The handler answers 405 only once it has found the signer's ARN in the request. */
+async function probeApprovalsUrl(stack: Stack): Promise<string> {
+  const { status } = await callApprovalsUrl(stack, 'GET');
+  demand(status === 405, `It answered a signed request with HTTP ${status}. Its function's log says more.`);
+  return 'It takes signed requests, and learns who signed them.';
+}
+
+async function probeSchedules(project: Project, database: Database): Promise<string | Finding> {
+  const jobs = Object.entries(project.manifest.jobs).flatMap(([name, job]) =>
+    job.enabled && job.schedule ? name : [],
+  );
+  if (jobs.length === 0) return 'No job is scheduled.';
+  const name = scopeNameOf(project);
+  const started = sql`
+    select distinct job from annals.runs join annals.scopes on scopes.id = scope_id
+    where project = ${name.project} and target_schema = ${name.targetSchema} and caller = 'schedule'`;
+  const fired = (await hasLedger(database)) ? (await database.query(started)).flat() : [];
+  const silent = jobs.filter((job) => !fired.includes(job));
+  if (silent.length === 0) return 'Each has started a run.';
+  return {
+    status: 'warn',
+    subject: 'schedules',
+    message: `No schedule has started ${silent.join(', ')} yet.`,
+    fix: 'Look again after their times. If they have passed, read the dead letters.',
+  };
+}
+
+async function grantsOf({ manifest }: Project, database: Database): Promise<Finding> {
+  const [[user, name] = []] = await database.query(sql`select current_user::text, current_database()::text`);
+  const sources = Object.values(manifest.nodes).flatMap(({ kind, relation }) => (kind === 'source' ? relation : []));
+  const grants = [
+    `grant connect, temporary, create on database ${quoteIdent(name ?? '')}`,
+    ...sources.map(({ schema }) => `grant usage on schema ${quoteIdent(schema)}`),
+    ...sources.map((relation) => `grant select on ${qualified(relation).text}`),
+  ];
+  return {
+    status: 'ok',
+    subject: 'grants',
+    message: `The cluster is your own, so its owner gives ${user} these:`,
+    fix: [...new Set(grants)].map((grant) => `${grant} to ${quoteIdent(user ?? '')};`).join('\n'),
+  };
+}

@@ -1,0 +1,122 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { InvokeCommand } from '@aws-sdk/client-lambda';
+import { z } from 'zod';
+import { parseRunPayload, type RunPayload } from '../../aws/payloads.js';
+import { AnnalsError, UsageError } from '../../errors.js';
+import { entrySchema } from '../../ledger/entries.js';
+import { runSchema } from '../../ledger/runs.js';
+import type { RunRequest } from '../../run/request.js';
+import type { RunResult } from '../../run/result.js';
+import type { Output } from '../command.js';
+import type { Invocation } from '../invocation.js';
+import { formatNode, runOutput } from '../run-output.js';
+import { explainAws, isNamed } from './aws-errors.js';
+import type { Stack } from './stack.js';
+
+const LONGEST_PAUSE_MS = 10_000;
+
+const resultSchema = z.object({
+  run: z.string(),
+  status: runSchema.shape.status,
+  nodes: z.array(
+    entrySchema.pick({ name: true, kind: true, status: true, opened: true, closed: true, ms: true }).extend({
+      warnings: z.array(z.string()),
+      error: z.object({ code: z.string(), message: z.string() }).nullable(),
+    }),
+  ),
+  warnings: z.array(z.string()),
+});
+const failureSchema = z.object({ errorType: z.string().default('unknown'), errorMessage: z.string().default('') });
+
+/** `flags` are the options that only a run in this process can follow, by their names. */
+export async function runOnStack(
+  invocation: Invocation,
+  stack: Stack,
+  { command, select, exclude, threads, allowMassDelete, transfer, runKey = randomUUID() }: RunRequest,
+  flags: Readonly<Record<string, unknown>>,
+): Promise<Output> {
+  const refused = Object.keys(flags).filter((flag) => flags[flag] !== undefined && flags[flag] !== false);
+  if (refused.length > 0) {
+    throw new UsageError(
+      'bad_usage',
+      `A run on a stack cannot take ${refused.join(' or ')}: its function accepts only a selection, --threads, ` +
+        '--allow-mass-delete and --run-key. Leave the rest out.',
+    );
+  }
+  const { payload } = parseRunPayload({ command, select, exclude, threads, allowMassDelete, ...transfer, runKey });
+  const note = (text: string): void => invocation.say(invocation.paint('dim', text));
+  note(`Running on ${stack.outputs.Deployment}. Ctrl-C does not stop it; add --run-key ${runKey} to join it again.`);
+  const result = await runToEnd(stack, payload, () => note('It goes on in Step Functions.'));
+  for (const node of result.nodes) invocation.say(formatNode(node, invocation.paint));
+  return runOutput(invocation, result);
+}
+
+/** `payload` must have a key: the SDK may send it again, and so does this, for the result of a run that was handed over. */
+export async function runToEnd(stack: Stack, payload: RunPayload, onHandOver?: () => void): Promise<RunResult> {
+  for (;;) {
+    const { result, requestId } = await invoke(stack, payload);
+    if (result.status !== 'running') return result;
+    onHandOver?.();
+    await awaitExecution(stack, result.run, requestId);
+  }
+}
+
+async function invoke(
+  { lambda, outputs }: Stack,
+  payload: RunPayload,
+): Promise<{ result: RunResult; requestId: string }> {
+  const FunctionName = outputs.RunFunctionName;
+  const reply = await lambda
+    .send(new InvokeCommand({ FunctionName, Payload: JSON.stringify(payload) }))
+    .catch(explainAws('lambda:InvokeFunction', `the function ${FunctionName}`));
+  const answer: unknown = JSON.parse(reply.Payload?.transformToString() ?? '{}');
+  if (!reply.FunctionError) return { result: resultSchema.parse(answer), requestId: reply.$metadata.requestId ?? '' };
+  const { errorType, errorMessage } = failureSchema.parse(answer);
+  if (errorType === 'bad_payload') throw new UsageError(errorType, errorMessage);
+  if (errorType === 'run_key_reused') {
+    throw new UsageError(
+      errorType,
+      'That run key was already used for another job, command or selection. Choose a new one.',
+    );
+  }
+  throw unfinished(`The function ${FunctionName} failed (${errorMessage || errorType}). Its log says more.`);
+}
+
+async function awaitExecution({ outputs }: Stack, run: string, requestId: string): Promise<void> {
+  const { DescribeExecutionCommand, SFNClient } = await import('@aws-sdk/client-sfn');
+  const client = new SFNClient({
+    maxAttempts: 10,
+    requestHandler: { connectionTimeout: 5_000, socketTimeout: 15_000 },
+  });
+  const executions = outputs.StateMachineArn.replace(':stateMachine:', ':execution:');
+  // The first name is that of a run which is taken up after an execution that left it unfinished.
+  let names = [`${run}-${requestId}`.slice(0, 80), run];
+  const look = async (): Promise<{ status?: string | undefined; error?: string | undefined }> => {
+    for (const name of names) {
+      const found = await client
+        .send(new DescribeExecutionCommand({ executionArn: `${executions}:${name}` }))
+        .catch((error) =>
+          isNamed(error, 'ExecutionDoesNotExist')
+            ? undefined
+            : explainAws('states:DescribeExecution', `${executions}:*, to follow the run ${run}, which goes on`)(error),
+        );
+      if (!found) continue;
+      names = [name];
+      return found;
+    }
+    return {};
+  };
+  for (let pause = 500; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
+    await sleep(pause);
+    const { status, error } = await look();
+    if (status === 'SUCCEEDED' || error === 'run_failed') return;
+    // A new execution takes a moment to show.
+    if (status === 'RUNNING' || (!status && pause < LONGEST_PAUSE_MS)) continue;
+    throw unfinished(`The execution of the run ${run} in Step Functions is ${status?.toLowerCase() ?? 'missing'}.`);
+  }
+}
+
+function unfinished(problem: string): AnnalsError {
+  return new AnnalsError('run_unfinished', `${problem} The same command with its --run-key takes the run up again.`);
+}

@@ -1,0 +1,75 @@
+import { randomUUID } from 'node:crypto';
+import { z } from 'zod';
+import type { signedApprovalPayload } from '../../aws/payloads.js';
+import { retry } from '../../database/retry.js';
+import { AnnalsError, UsageError } from '../../errors.js';
+import { explainAws, reasonOf } from './aws-errors.js';
+import type { Stack } from './stack.js';
+
+const ATTEMPTS = 3;
+/** A little over the function's own time-out. */
+const PATIENCE_MS = 320_000;
+
+const answerSchema = z.object({
+  approval: z.looseObject({
+    action: z.enum(['approve', 'revoke']),
+    report: z.string(),
+    period: z.array(z.string().nullable()),
+    version: z.number(),
+    by: z.string(),
+  }),
+  warnings: z.array(z.string()),
+});
+const refusalSchema = z.object({ error: z.object({ code: z.string(), message: z.string() }) });
+
+type SignedAnswer = z.infer<typeof answerSchema>;
+export type SignedDecision = z.infer<typeof signedApprovalPayload>;
+
+/** Records a decision under the ARN of the caller's credentials. Its key makes a second try harmless. */
+export async function sendDecision(stack: Stack, decision: SignedDecision): Promise<SignedAnswer> {
+  const payload = JSON.stringify({ ...decision, requestKey: randomUUID() });
+  const send = async (): Promise<SignedAnswer> => {
+    const { status, body } = await callApprovalsUrl(stack, 'POST', payload);
+    if (status === 200) return answerSchema.parse(body);
+    const { error } = refusalSchema.safeParse(body).data ?? {};
+    if (status === 400 && error) throw new UsageError(error.code, error.message);
+    throw unreachable(error?.message.replace(/\.$/, '') ?? `HTTP ${status}`);
+  };
+  return retry(send, (error) =>
+    error instanceof AnnalsError && error.code === 'approvals_unreachable' ? ATTEMPTS : 1,
+  );
+}
+
+export async function callApprovalsUrl(
+  { lambda, outputs }: Stack,
+  method: 'GET' | 'POST',
+  body?: string,
+): Promise<{ status: number; body: unknown }> {
+  const url = new URL(outputs.ApprovalsUrl);
+  const { protocol, hostname, host, pathname: path } = url;
+  const unsigned = { method, protocol, hostname, path, headers: { host, 'content-type': 'application/json' }, body };
+  // A function URL is signed for as Lambda itself is.
+  const { headers } = await (await lambda.config.signer()).sign(unsigned).catch(explainAws('Signing', url.href));
+  const response = await fetch(url, {
+    method,
+    headers,
+    body,
+    redirect: 'error',
+    signal: AbortSignal.timeout(PATIENCE_MS),
+  }).catch((cause) => {
+    throw unreachable(reasonOf(cause));
+  });
+  const answer: unknown = await response.json().catch(() => undefined);
+  if (response.status !== 403) return { status: response.status, body: answer };
+  throw new AnnalsError(
+    'access_denied',
+    `You may not call ${url.href}. It takes lambda:InvokeFunctionUrl and lambda:InvokeFunction, which grantApprove gives.`,
+  );
+}
+
+function unreachable(reason: string): AnnalsError {
+  return new AnnalsError(
+    'approvals_unreachable',
+    `The approvals URL failed: ${reason}. The decision may be on record all the same: see annals versions.`,
+  );
+}

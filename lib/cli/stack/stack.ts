@@ -1,0 +1,80 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { LambdaClient } from '@aws-sdk/client-lambda';
+import type { ApprovalStore } from '../../approvals/approval-store.js';
+import type { Archive } from '../../archive/archive.js';
+import type { Outputs } from '../../aws/outputs.js';
+import type { Database } from '../../database/database.js';
+import { UsageError } from '../../errors.js';
+import { migrationFiles } from '../../ledger/migrate.js';
+import type { Project } from '../../project/manifest.js';
+import { type DeployedCode, downloadCode } from './deployed-code.js';
+import { findOutputs } from './find-outputs.js';
+
+/** A deployment, reached with the caller's own credentials. Each SDK client is loaded when first needed. */
+export class Stack {
+  readonly outputs: Outputs;
+  /** It waits out a run function's 15 minutes. */
+  readonly lambda = new LambdaClient({
+    requestHandler: { connectionTimeout: 5_000, requestTimeout: 960_000, throwOnRequestTimeout: true },
+  });
+  #code: Promise<DeployedCode> | undefined;
+  #folder: string | undefined;
+
+  static async open(name: string): Promise<Stack> {
+    return new Stack(await findOutputs(name));
+  }
+
+  private constructor(outputs: Outputs) {
+    this.outputs = outputs;
+  }
+
+  async project(): Promise<Project> {
+    const code = await this.#deployedCode();
+    if (!this.#folder) {
+      this.#folder = mkdtempSync(join(tmpdir(), 'annals-stack-'));
+      code.writeDataFiles(this.#folder);
+    }
+    return { root: this.#folder, manifest: code.manifest };
+  }
+
+  /** As the run role. A newer release is refused: its first command would migrate the ledger under the functions. */
+  async database(): Promise<Database> {
+    const { migrations } = await this.#deployedCode();
+    if (migrationFiles().some((file) => !migrations.includes(file))) {
+      throw new UsageError(
+        'stack_too_old',
+        `${this.outputs.Deployment} runs an earlier release of annals, with an older ledger. Deploy it with this release, or use the CLI of that one.`,
+      );
+    }
+    const { ClusterArn: resourceArn, SecretArn: secretArn, Database: database } = this.outputs;
+    return (await import('../../database/data-api-database.js')).openDataApi({ resourceArn, secretArn, database });
+  }
+
+  async archive(): Promise<Archive> {
+    const { BucketName: bucket, ArchivePrefix: prefix } = this.outputs;
+    return (await import('../../archive/s3-archive.js')).s3Archive({ bucket, prefix });
+  }
+
+  async approvals(): Promise<ApprovalStore> {
+    const { dynamoApprovals } = await import('../../approvals/dynamo-approvals.js');
+    return dynamoApprovals({ tableName: this.outputs.ApprovalsTableName });
+  }
+
+  /** Appends through the approvals function, as runs do. */
+  async relayedApprovals(): Promise<ApprovalStore> {
+    const { relayedApprovals } = await import('../../aws/relayed-approvals.js');
+    return relayedApprovals(await this.approvals(), this.outputs.ApprovalsFunctionName);
+  }
+
+  close(): void {
+    this.lambda.destroy();
+    if (this.#folder) rmSync(this.#folder, { recursive: true, force: true });
+  }
+
+  #deployedCode(): Promise<DeployedCode> {
+    this.#code ??= downloadCode(this.lambda, this.outputs.RunFunctionName);
+    return this.#code;
+  }
+}
