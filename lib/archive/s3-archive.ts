@@ -6,6 +6,7 @@ import {
   GetObjectLegalHoldCommand,
   GetObjectLockConfigurationCommand,
   GetObjectRetentionCommand,
+  HeadObjectCommand,
   ListObjectVersionsCommand,
   PutObjectCommand,
   paginateListObjectsV2,
@@ -66,14 +67,15 @@ export function s3Archive({ bucket: Bucket, prefix = '', client = defaultClient(
   async function protectionOf({ key, id, isMarker }: Version): Promise<{ lock?: string; isGoverned?: boolean }> {
     if (isMarker) return {};
     const version = { Bucket, Key: root + key, VersionId: id };
-    const unset = ignore('NoSuchObjectLockConfiguration');
-    const hold = await client.send(new GetObjectLegalHoldCommand(version)).catch(unset);
-    if (hold?.LegalHold?.Status === 'ON') return { lock: 'a legal hold' };
-    const { Mode, RetainUntilDate } =
-      (await client.send(new GetObjectRetentionCommand(version)).catch(unset))?.Retention ?? {};
-    if (!RetainUntilDate || RetainUntilDate.getTime() <= Date.now()) return {};
-    if (Mode === 'GOVERNANCE') return { isGoverned: true };
-    return { lock: `Object Lock in compliance mode until ${RetainUntilDate.toISOString()}` };
+    const head = await client.send(new HeadObjectCommand(version));
+    const until = head.ObjectLockRetainUntilDate;
+    if (head.ObjectLockLegalHoldStatus === 'ON') return { lock: 'a legal hold' };
+    // The head is silent about a lock that we have no right to read, whereas these two say so.
+    if (!head.ObjectLockLegalHoldStatus) await client.send(new GetObjectLegalHoldCommand(version)).catch(ifDenied);
+    if (!until) await client.send(new GetObjectRetentionCommand(version)).catch(ifDenied);
+    if (!until || until.getTime() <= Date.now()) return {};
+    if (head.ObjectLockMode === 'GOVERNANCE') return { isGoverned: true };
+    return { lock: `Object Lock in compliance mode until ${until.toISOString()}` };
   }
 
   return withArchiveErrors({
@@ -84,7 +86,9 @@ export function s3Archive({ bucket: Bucket, prefix = '', client = defaultClient(
     },
     async putNew(key, content) {
       const ChecksumSHA256 = createHash('sha256').update(content).digest('base64');
-      const put = { Bucket, Key: root + key, Body: content, IfNoneMatch: '*', ChecksumSHA256 };
+      // Object Lock takes a checksum only together with the name of its algorithm.
+      const checksum = { ChecksumAlgorithm: 'SHA256', ChecksumSHA256 } as const;
+      const put = { Bucket, Key: root + key, Body: content, IfNoneMatch: '*', ...checksum };
       for (let attempt = 1; ; attempt++) {
         try {
           return (await client.send(new PutObjectCommand(put)).catch(ignore('PreconditionFailed'))) !== undefined;
@@ -139,6 +143,10 @@ function ignore(name: string): (error: unknown) => undefined {
     if (!isNamed(error, name)) throw error;
     return undefined;
   };
+}
+
+function ifDenied(error: unknown): void {
+  if (isNamed(error, 'AccessDenied')) throw error;
 }
 
 function isNamed(error: unknown, name: string): boolean {

@@ -30,7 +30,8 @@ export function writtenBy(history: History, batch: number, change: 'opened' | 'c
 
 /** The rows that `batch` replaced or removed, as they were, in its shape and with our own columns. */
 export function supersededBy(history: History, batch: number): Sql {
-  return select(history, batch, { ownColumns: true }, sql`false`, sql`batch = ${batch}`);
+  // A repair supersedes rows that dbt closed and no batch did, and their ends are what it keeps them for.
+  return select(history, batch, { ownColumns: true, storedEnds: true }, sql`false`, sql`batch = ${batch}`);
 }
 
 export function batchOf(history: History, number: number): Batch {
@@ -39,7 +40,13 @@ export function batchOf(history: History, number: number): Batch {
   return batch;
 }
 
-function select(history: History, batch: number, options: KnownAtOptions, inTable: Sql, inSuperseded: Sql): Sql {
+function select(
+  history: History,
+  batch: number,
+  options: KnownAtOptions & { readonly storedEnds?: boolean },
+  inTable: Sql,
+  inSuperseded: Sql,
+): Sql {
   const shape = batchOf(history, options.shapeOf ?? Math.max(batch, 1));
   const typed = batchOf(history, Math.max(batch, shape.number));
   const isSnapshot = history.kind === 'snapshot';
@@ -52,7 +59,7 @@ function select(history: History, batch: number, options: KnownAtOptions, inTabl
         (wide, operation) => (operation.op === 'retype' && operation.column === id ? narrowed(wide, operation) : wide),
         ident(`column_${id}`),
       );
-    if (role !== 'valid_to') return value;
+    if (role !== 'valid_to' || options.storedEnds) return value;
     const type = raw(typed.columns.find((column) => column.id === id)?.type ?? 'text');
     return sql`case when closed_by <= ${batch} then ${value} else ${shape.marker}::${type} end`;
   };

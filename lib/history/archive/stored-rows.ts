@@ -33,10 +33,11 @@ export function hashesOfEra(history: History, era: Era, salt: string, lostTypes:
   const narrow = (id: number): Sql => retypesOf(id).reduceRight(narrowed, today(id));
   const widen = (id: number, value: Sql): Sql => retypesOf(id).reduce(widened, value);
   const isClosed = sql`closed_by <= event.batch`;
+  const showsEnd = sql`${isClosed} or event.change = 'superseded'`;
 
   const cells = shape.columns.map(({ id, type, role }) =>
     role === 'valid_to'
-      ? sql`(case when ${isClosed} then ${narrow(id)} else ${shape.marker}::${raw(type)} end)::text`
+      ? sql`(case when ${showsEnd} then ${narrow(id)} else ${shape.marker}::${raw(type)} end)::text`
       : sql`${narrow(id)}::text`,
   );
   cells.push(sql`opened_by::text`);
@@ -49,7 +50,7 @@ export function hashesOfEra(history: History, era: Era, salt: string, lostTypes:
     if (wasThere && retypesOf(id).length === 0) return [];
     const expected = wasThere ? widen(id, narrow(id)) : fillOf(history, column, (value) => widen(id, value));
     const isEqual = sql`(${expected})::text collate "C" is not distinct from ${today(id)}::text collate "C"`;
-    return role === 'valid_to' ? sql`case when ${isClosed} then ${isEqual} else true end` : isEqual;
+    return role === 'valid_to' ? sql`case when ${showsEnd} then ${isEqual} else true end` : isEqual;
   });
   const inEra = (batch: string): Sql => sql`${raw(batch)} between ${era.first} and ${era.last}`;
   return sql`

@@ -66,7 +66,7 @@ async function claimShelf({ database, shelf, scope }: Copy, { head }: Debts): Pr
       throw new AnnalsError(
         'other_archive',
         `This history is archived at ${scope.archive}, and nothing is written to ${archive.location}. ` +
-          'The next run that is given its own archive catches up.',
+          'The next run that is given its own archive catches up. To change the archive, run: annals restore --new-archive',
       );
     }
     await database.query(sql`
