@@ -1,3 +1,5 @@
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { sessionSettings } from '../../lib/database/settings.js';
@@ -69,9 +71,37 @@ async function reading(project: TestProject, ...flags: string[]) {
   return tables.map(({ columns, rows }) => ({ columns, rows: sorted(rows) }));
 }
 
+/** Restores into an empty database, then damages one thing that `pick` chooses, which `verify` must name. */
+async function expectRestoredAndWatched(project: TestProject, pick: number) {
+  const archive = join(project.root, '.annals', 'archive');
+  const restored = await testProject();
+  await restored.annals('restore', '--archive', archive);
+  const rows = await storedRows(project);
+  const byName = (row) => Object.entries(row).sort();
+  expect(sorted((await storedRows(restored)).map(byName))).toEqual(sorted(rows.map(byName)));
+  await restored.annals('verify', '--archive', archive);
+
+  if (pick % 2) {
+    const { dbt_scd_id: id } = rows[pick % rows.length];
+    await restored.sql(`update analytics.items_snapshot set a = coalesce(a, 0) + 9 where dbt_scd_id = '${id}'`);
+  } else {
+    const files = readdirSync(archive, { recursive: true, encoding: 'utf8' })
+      .filter((file) => file.endsWith('.parquet'))
+      .sort();
+    const file = join(archive, files[pick % files.length]);
+    const bytes = readFileSync(file);
+    bytes[pick % bytes.length] ^= 1;
+    writeFileSync(file, bytes);
+  }
+  expect(await restored.cli('verify', '--archive', archive)).toMatchObject({
+    status: 1,
+    output: expect.stringMatching(/items_snapshot.*batch \d+/),
+  });
+}
+
 it.each(fc.sample(days, { seed: SEED, numRuns: STORIES }).map((story, number) => ({ story, number })))(
-  'random story $number gives the history of a plain model, and every earlier state back',
-  async ({ story }) => {
+  'random story $number gives the history of a plain model, every earlier state back, and the same again from its archive',
+  async ({ story, number }) => {
     const project = await testProject();
     const world = new World();
     let state: State = { versions: [], config: undefined };
@@ -108,5 +138,6 @@ it.each(fc.sample(days, { seed: SEED, numRuns: STORIES }).map((story, number) =>
 
     for (const [time, then] of earlier)
       expect(await reading(project, '--known-at', time), `known at ${time}`).toEqual(then);
+    await expectRestoredAndWatched(project, fc.sample(fc.nat(), { seed: SEED + number, numRuns: 1 })[0]);
   },
 );

@@ -1,13 +1,11 @@
 import { randomBytes } from 'node:crypto';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { rmSync } from 'node:fs';
 import pg from 'pg';
 import { onTestFinished } from 'vitest';
 import type { Database } from '../../lib/database/database.js';
 import { openPg } from '../../lib/database/pg-database.js';
 import type { DataApiStandIn } from './data-api-stand-in.js';
-import { copyEmbeddedTemplate } from './embedded-template.js';
+import { borrowEmbedded, embeddedDirectory } from './embedded-pool.js';
 import { suiteNeeding } from './needs.js';
 
 export type Driver = Database['driver'];
@@ -19,6 +17,8 @@ export const SERVER_URL = process.env.ANNALS_TEST_PG || undefined;
 export const DRIVERS: readonly Driver[] = SERVER_URL ? ['pg', 'pglite', 'data-api'] : ['pglite', 'data-api'];
 
 export const describeWithServer = suiteNeeding(SERVER_URL, 'a PostgreSQL server: install one or set ANNALS_TEST_PG');
+
+const BORROWED = { name: 'analytics', directory: '', url: undefined, remove: () => undefined };
 
 export interface TestDatabase {
   readonly database: Database;
@@ -36,7 +36,7 @@ export interface TestDatabase {
  * ends. Opened in `beforeAll`, it is the suite's to close.
  */
 export async function openTestDatabase(driver: Driver = SERVER_URL ? 'pg' : 'pglite'): Promise<TestDatabase> {
-  const place = driver === 'pglite' || !SERVER_URL ? createDirectory() : await createOnServer();
+  const place = driver === 'pglite' ? BORROWED : SERVER_URL ? await createOnServer() : createDirectory();
   const { database, standIn } = await connect(driver, place);
   let closing: Promise<void> | undefined;
   const close = () => {
@@ -64,13 +64,11 @@ async function connect(driver: Driver, { url, directory }: { url?: string; direc
   }
   if (url) return { database: openPg({ url }) };
   if (driver === 'pg') throw new Error('There is no PostgreSQL server: put this test in describeWithServer.');
-  const { openEmbedded } = await import('../../lib/database/pglite-database.js');
-  return { database: await openEmbedded(directory) };
+  return { database: await borrowEmbedded() };
 }
 
 function createDirectory() {
-  const directory = mkdtempSync(join(tmpdir(), 'annals-embedded-'));
-  copyEmbeddedTemplate(directory);
+  const directory = embeddedDirectory();
   return { name: 'analytics', directory, url: undefined, remove: () => rmSync(directory, { recursive: true }) };
 }
 

@@ -1,0 +1,4 @@
+import { afterAll } from 'vitest';
+import { stopIdleEmbedded } from './embedded-pool.js';
+
+afterAll(stopIdleEmbedded);
