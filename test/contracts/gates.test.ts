@@ -92,7 +92,7 @@ describe.each(DRIVERS)('a gated source on %s', (driver) => {
       ['1', '10'],
       ['2', '20'],
     ]);
-    expect((await attempt(project, 'snapshot', '--dry-run').catch(() => undefined))?.status).toBe(1);
+    expect((await attempt(project, 'snapshot', '--dry-run')).status).toBe(1);
   });
 });
 

@@ -1,3 +1,4 @@
+import { readContractFile } from '../../lib/contracts/read/read-file.js';
 import type { Files } from './project.js';
 
 type Fields = Record<string, unknown>;
@@ -10,4 +11,8 @@ export function contractText(schema: Fields | Fields[], top: Fields = {}) {
 
 export function contractOf(schema: Fields | Fields[], top: Fields = {}): Files {
   return { [`contracts/${top.id ?? 'deal'}.odcs.yaml`]: contractText(schema, top) };
+}
+
+export function readText(text: string, others: Record<string, string> = {}) {
+  return readContractFile('deal.yaml', (file) => (file === 'deal.yaml' ? text : others[file]));
 }
