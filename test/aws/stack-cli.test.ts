@@ -1,0 +1,183 @@
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, expect, it } from 'vitest';
+import { errorReply } from '../support/aws-gateway.js';
+import { type Assembly, type Json, synthesize } from '../support/cloud-assembly.js';
+import { APPROVER, deploy, describeDeployed } from '../support/deployment.js';
+import { scratchFolder } from '../support/scratch-folder.js';
+import { cliAgainst, serveStack } from '../support/stack-services.js';
+
+const PROJECT = {
+  'dbt_project.yml': 'name: shop',
+  'annals.yml': `
+    timezone: Europe/Paris
+    jobs: {nightly: {schedule: "cron(0 4 * * ? *)"}}
+    reports: {revenue: {model: monthly, period: month}}`,
+  'seeds/taxes.csv': 'factor\n2\n',
+  'models/sources.yml': 'sources: [{name: app, tables: [{name: orders}]}]',
+  'snapshots/orders.yml': `
+    snapshots:
+      - {name: orders_snapshot, relation: "source('app', 'orders')", config: {unique_key: id, strategy: check, check_cols: all}}`,
+  'models/monthly.sql': `select month, sum(amount * factor) as revenue
+    from {{ ref('orders_snapshot') }}, {{ ref('taxes') }} where dbt_valid_to is null group by month`,
+};
+const SOURCES = "create schema app; create table app.orders as select 1 as id, 'jan'::text as month, 5 as amount";
+
+describeDeployed('the CLI with --stack, from a folder without the project', () => {
+  let assembly: Assembly | undefined;
+  afterAll(() => assembly?.remove());
+
+  async function deployed() {
+    assembly ??= synthesize(scratchFolder(PROJECT));
+    const aws = await deploy(assembly);
+    const stack = serveStack(aws);
+    const { cli: local, cwd } = cliAgainst(aws.gateway.url);
+    const cli = (...argv: string[]) => local(...argv, '--stack', 'Annals');
+    const annals = async (...argv: string[]): Promise<Json> => {
+      const { status, stdout, output } = await cli(...argv, '--json');
+      expect(status, output).toBe(0);
+      return JSON.parse(stdout);
+    };
+    return { aws, stack, cli, annals, cwd };
+  }
+
+  it('runs, reads, approves and mends', { timeout: 600_000 }, async () => {
+    const { aws, stack, cli, annals, cwd } = await deployed();
+    await aws.sql(SOURCES);
+    writeFileSync(join(cwd, '2026-01-01.csv'), 'id,month,amount\n1,jan,4\n2,jan,1\n');
+    await annals('backfill', 'orders_snapshot', '2026-01-01.csv');
+    expect((await annals('seed', '--dry-run')).nodes).toMatchObject([{ name: 'taxes', opened: 1 }]);
+
+    const { run } = await annals('build', '--run-key', 'first');
+    expect(await annals('runs', 'first')).toMatchObject({ run, caller: 'invoke', status: 'success' });
+    expect(await cli('seed', '--run-key', 'first')).toMatchObject({
+      status: 2,
+      output: expect.stringContaining('already used'),
+    });
+    expect((await annals('sql', "select revenue, current_setting('TimeZone') from analytics.monthly")).rows).toEqual([
+      ['12', 'Europe/Paris'],
+    ]);
+    expect((await annals('history', 'orders_snapshot', '1')).rows).toHaveLength(2);
+    expect(await annals('replay', 'revenue', 'jan', '--logic-of', '1', '--data-of', '1')).toMatchObject({
+      reproduces: 1,
+    });
+    const [{ file }] = (await annals('compile', '--select', 'monthly')).nodes;
+    expect(existsSync(join(cwd, file))).toBe(true);
+
+    let losses = 1;
+    stack.disturb = async (call, pass) =>
+      call.path === '/approvals-url' && losses-- > 0 ? void (await pass()) : pass();
+    expect(await annals('approve', 'revenue', 'jan', '1', '--comment', 'Geprüft')).toMatchObject({
+      by: APPROVER,
+      sequence: 1,
+    });
+    expect(await cli('approve', 'revenue', 'jan', '9')).toMatchObject({ status: 2 });
+    expect((await cli('revoke', 'revenue', 'jan')).stdout).toContain(`is revoked by ${APPROVER}`);
+    writeFileSync(join(cwd, 'ok.csv'), 'month,correct_version\njan,1\n');
+    await annals('approvals', 'import', 'revenue', 'ok.csv');
+    expect(await aws.approvalItems()).toMatchObject([
+      { action: 'approve', verified: true, comment: 'Geprüft' },
+      { action: 'revoke', verified: true },
+      { action: 'approve', verified: false },
+    ]);
+    const writers = aws.gateway.calls.filter(({ headers }) => `${headers['x-amz-target']}`.endsWith('PutItem'));
+    expect(writers.map(({ caller }) => caller !== undefined)).toEqual([true, true, true]);
+
+    await aws.sql('update app.orders set amount = 6');
+    await annals('snapshot');
+    await annals('undo', 'orders_snapshot');
+    await annals('erase', 'orders_snapshot', '2', '--reason', 'asked', '--yes');
+    await aws.sql('drop table analytics.orders_snapshot cascade', 'run');
+    await annals('restore');
+    const amounts = await annals('sql', 'select amount from analytics.orders_snapshot order by dbt_valid_from');
+    expect(amounts.rows).toEqual([['4'], ['5']]);
+    expect(await annals('verify')).toMatchObject({ status: 'success' });
+    expect(readdirSync(join(cwd, '.annals'))).toEqual(['compiled']);
+
+    stack.hasFile = (path) => !path.includes('002_');
+    expect(await cli('runs')).toMatchObject({ status: 2, output: expect.stringContaining('an earlier release') });
+  });
+
+  it('follows a run through Step Functions, to a failure, a dead letter or a success', {
+    timeout: 600_000,
+  }, async () => {
+    const { aws, stack, cli } = await deployed();
+    const hurried = (...argv: string[]) => {
+      stack.nextTimeoutMs = 2;
+      return cli('snapshot', ...argv);
+    };
+    expect(await hurried()).toMatchObject({
+      status: 1,
+      output: expect.stringMatching(/Step Functions.*ERROR +snapshot/s),
+    });
+
+    await aws.sql(SOURCES);
+    stack.disturb = async (call, pass) =>
+      call.caller && aws.executions.length > 1 ? errorReply(403, 'AccessDeniedException') : pass();
+    expect(await hurried('--run-key', 'k')).toMatchObject({
+      status: 1,
+      output: expect.stringContaining('takes the run up'),
+    });
+    expect(await cli('snapshot')).toMatchObject({ status: 1, output: expect.stringContaining('database_unreachable') });
+
+    stack.disturb = (_call, pass) => pass();
+    expect(await hurried('--run-key', 'k')).toMatchObject({ status: 0, output: expect.stringContaining('1 opened') });
+    expect(aws.executions.map(({ closed }) => closed)).toEqual([true, true, true]);
+  });
+
+  it('has doctor try what only an account can show, and notice where it differs', { timeout: 600_000 }, async () => {
+    const { aws, stack, cli } = await deployed();
+    const doctor = async (...argv: string[]): Promise<string[]> => {
+      const { stdout, output } = await cli('doctor', '--json', ...argv);
+      const { findings } = JSON.parse(stdout);
+      expect(findings, output).toBeDefined();
+      return findings
+        .filter(({ check }: Json) => check === 'stack')
+        .map(({ status, subject, message, fix }: Json) => `${status} ${subject}: ${message} ${fix}`);
+    };
+    await aws.sql(SOURCES);
+    stack.disturb = async (call, pass) => {
+      if (!`${call.body}`.includes('pg_sleep') || `${call.body}`.includes('"30"')) return pass();
+      void pass();
+      await expect
+        .poll(() => aws.sql("select from pg_stat_activity where wait_event = 'PgSleep'", 'run'), { timeout: 60_000 })
+        .not.toEqual([]);
+      return errorReply(400, 'StatementTimeoutException');
+    };
+    const healthy = await doctor('--long-statement', '5');
+    expect(healthy.filter((line) => !line.startsWith('ok'))).toEqual([
+      expect.stringMatching(/^warn schedules.*nightly/),
+    ]);
+    expect(healthy).toContainEqual(expect.stringContaining('outlived its call, and committed'));
+    expect(await aws.sql('select count(*) from annals.entries', 'reader')).toEqual([['0']]);
+
+    await aws.fire('nightly', '2027-01-05T04:00:00Z');
+    stack.outputs.LoaderSecretArn = undefined;
+    stack.disturb = async (call, pass) => {
+      if (call.service === 's3' && call.method === 'PUT' && call.caller) return { status: 403 };
+      if (call.path === '/approvals-url') return { status: 403 };
+      if (`${call.body}`.includes('1 / 0')) return errorReply(400, 'BadRequestException');
+      if (`${call.body}`.includes('pg_xact_status')) {
+        await aws.sql(
+          "select pg_cancel_backend(pid) from pg_stat_activity where usename = user and wait_event = 'PgSleep'",
+          'run',
+        );
+      }
+      if (!call.caller) delete call.headers['if-none-match'];
+      return pass();
+    };
+    aws.dataApi.limits.continuedTimeoutMs = 10_000;
+    const ailing = (await doctor('--long-statement', '600')).join('\n');
+    for (const finding of [
+      /^ok grants:.*temporary, create on database.*\n.*usage on schema "?app.*\n.*select on "?app"?\."?orders/m,
+      /^error Data API: A division by zero/m,
+      /^error Data API: A statement of 600 seconds was ended/m,
+      /^error run function:.*archive/m,
+      /^error archive: S3 let a conditional write/m,
+      /^warn approvals URL: Not tried.*grantApprove/m,
+      /^ok schedules/m,
+    ]) {
+      expect(ailing).toMatch(finding);
+    }
+  });
+});
