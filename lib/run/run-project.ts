@@ -47,7 +47,9 @@ async function runScheduled(
 ): Promise<RunResult> {
   const { database } = session;
   const { run, resumed } = await beginRun(session, request, controls);
-  const entries = new Map((resumed ? await entriesOf(database, run.id) : []).map((entry) => [entry.node, entry]));
+  // A contract's new version has an entry and is no node: a result must not depend on whether the run was resumed.
+  const ended = (resumed ? await entriesOf(database, run.id) : []).filter(({ kind }) => kind !== 'contract_version');
+  const entries = new Map(ended.map((entry) => [entry.node, entry]));
   const warnings: string[] = [];
   let { status } = run;
 
