@@ -28,7 +28,7 @@ export const initCommand = command({
     try {
       const names = tables.flatMap((list) => list.split(',')).filter(Boolean);
       const isNew = !existsSync(join(invocation.root, PROJECT_FILE));
-      const isSample = isNew && names.length === 0 && invocation.options.db === undefined;
+      const isSample = isNew && names.length === 0 && !namesDatabase(invocation);
       const written = writeMissing(invocation.root, await filesFor(invocation, isNew, isSample, names));
       const lines =
         written.length === 0 ? ['The project lacks nothing.'] : written.map((file) => `wrote ${printable(file)}`);
@@ -42,18 +42,22 @@ export const initCommand = command({
   },
 });
 
+function namesDatabase({ options }: Invocation): boolean {
+  return (options.db ?? options.stack) !== undefined;
+}
+
 async function filesFor(
   invocation: Invocation,
   isNew: boolean,
   isSample: boolean,
   tables: readonly string[],
 ): Promise<Files> {
-  const { root, options } = invocation;
+  const { root } = invocation;
   const name = plainName(basename(root));
   const files = { ...(isNew ? dbtFiles(RESERVED_NAMES.includes(name) ? `my_${name}` : name) : {}), ...annalsFiles() };
   if (existsSync(join(root, 'annals.yaml'))) delete files['annals.yml'];
   if (isSample) return { ...files, ...sampleFiles() };
-  if (tables.length === 0 && (!isNew || options.db === undefined)) return files;
+  if (tables.length === 0 && (!isNew || !namesDatabase(invocation))) return files;
 
   const choices = await surveyTables(await invocation.database(), tables);
   if (isNew) return { ...files, ...snapshotFiles(choices, [], 'snapshots') };

@@ -46,7 +46,7 @@ export function versionOf({ file, findings, contract, document }: ContractFile):
 
 /** Contracts can be used without a project. */
 export async function manifestIfAny(invocation: Invocation): Promise<Manifest | undefined> {
-  return new ProjectFiles(invocation.root).isFile('dbt_project.yml')
+  return invocation.options.stack !== undefined || new ProjectFiles(invocation.root).isFile('dbt_project.yml')
     ? (await invocation.project()).manifest
     : undefined;
 }
