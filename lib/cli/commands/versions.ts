@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { Option } from 'commander';
 import { z } from 'zod';
 import type { Approval } from '../../approvals/approval-event.js';
@@ -5,6 +6,7 @@ import { type Database, SqlError } from '../../database/database.js';
 import { type Relation, sql } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
 import { isOfPeriod, readTrail, standingApprovals } from '../../history/approvals/trail.js';
+import { writeEvidence } from '../../history/reports/evidence.js';
 import { listPeriods, periodName, pickPeriod } from '../../history/reports/periods.js';
 import { declaredReports, findReport } from '../../history/reports/report-table.js';
 import { listVersions, type Version } from '../../history/reports/versions.js';
@@ -18,20 +20,28 @@ import { runOutput, showProgress } from '../run-output.js';
 import { formatTable } from '../table.js';
 import { type Paint, printable } from '../terminal.js';
 
-const options = z.object({ import: z.string().optional(), time: z.string().optional() });
+const options = z.object({
+  import: z.string().optional(),
+  time: z.string().optional(),
+  evidence: z.string().min(1).optional(),
+});
 
 export const versionsCommand = command({
   usage: 'versions <report> [period]',
   summary: "List a report's versions and approvals",
   example: 'annals versions income "January 2022"',
   flags: [
+    new Option('--evidence <dir>', "write a period's versions, SQL and approvals to a new folder, for an auditor"),
     new Option('--import <table>', 'take over the history in an append-only model, or in schema.table'),
     new Option('--time <column>', 'with --import: the column that tells its runs apart'),
   ],
   options,
   run(invocation, [report = '', period], given) {
-    if (given.import === undefined && given.time === undefined) return list(invocation, report, period);
-    if (given.import === undefined || given.time === undefined || period !== undefined) {
+    if (given.import === undefined && given.time === undefined) {
+      if (given.evidence === undefined) return list(invocation, report, period);
+      return giveEvidence(invocation, report, period ?? '', given.evidence);
+    }
+    if (given.import === undefined || given.time === undefined || (period ?? given.evidence) !== undefined) {
       throw new UsageError('bad_usage', 'To import, write: annals versions REPORT --import TABLE --time COLUMN');
     }
     return takeOver(invocation, report, given.import, given.time);
@@ -55,6 +65,19 @@ async function list(invocation: Invocation, name: string, written: string | unde
     ...(period && trail.length > 0 ? [`${paint('bold', 'Approvals')}\n${formatTrail(trail, timezone, paint)}`] : []),
   ];
   return { json: { report: name, versions, approvals: trail }, text: text.join('\n\n') };
+}
+
+async function giveEvidence(invocation: Invocation, report: string, period: string, written: string): Promise<Output> {
+  const { terminal } = invocation;
+  const folder = resolve(terminal.cwd, written);
+  const session = await invocation.existingSession();
+  const evidence = await writeEvidence(session, { report, period, folder, signal: terminal.interrupted() });
+  const { length } = evidence.versions;
+  const subject = `${length} version${length === 1 ? '' : 's'} of ${report} for ${periodName(evidence.period)}`;
+  return {
+    json: { folder, ...evidence },
+    text: printable(`Wrote ${subject} to ${folder}. Its README.md says how to check them.`),
+  };
 }
 
 function formatVersions(

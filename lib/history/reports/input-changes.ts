@@ -1,6 +1,6 @@
 import { structuredPatch } from 'diff';
 import { z } from 'zod';
-import type { Cell } from '../../database/database.js';
+import type { Cell, Database } from '../../database/database.js';
 import { sessionSettings } from '../../database/settings.js';
 import { ident, join, json, raw, type Sql, sql } from '../../database/sql.js';
 import { CLOSED_BY, type History } from '../../ledger/batches.js';
@@ -113,32 +113,38 @@ async function compareBatches(
 /** The models and seeds that differ between two versions, those upstream first. */
 export async function logicChanges({ session }: Subject, from: Provenance, to: Provenance): Promise<LogicChange[]> {
   if (!from.lineage || !to.lineage) return [];
+  const { database } = session;
   const byNode = (steps: readonly LineageStep[]): Map<string, LineageStep> =>
     new Map(steps.filter(({ type }) => type === 'model' || type === 'seed').map((step) => [step.node, step]));
   const before = byNode(from.lineage.steps);
   const after = byNode(to.lineage.steps);
 
-  const textOf = async (step: LineageStep | undefined, { lineage, texts }: Provenance): Promise<string> => {
-    if (step?.type === 'seed') {
-      const rows = await readJson(session.database, sql`select cells from ${uploadedRows(step.upload)} as seed`, cells);
-      return [step.columns.map(({ name }) => name), ...rows].map(csvLine).join('');
-    }
-    const stored = step?.type === 'model' ? texts.get(step.sql) : undefined;
-    if (stored === undefined) return '';
-    return `${fillHoles(stored, (node) => lineage?.steps.find((input) => input.node === node)?.name ?? node).trim()}\n`;
-  };
-
   const changes: LogicChange[] = [];
   for (const [node, step] of new Map([...before, ...after])) {
     const [old, now] = [before.get(node), after.get(node)];
     if (old?.type === 'seed' && now?.type === 'seed' && JSON.stringify(old) === JSON.stringify(now)) continue;
-    const diff = unifiedDiff(await textOf(old, from), await textOf(now, to));
+    const diff = unifiedDiff(await textOfStep(database, old, from), await textOfStep(database, now, to));
     if (diff === '') continue;
     const isUnedited = old?.type === 'model' && now?.type === 'model' && old.template === now.template;
     const change = !old ? 'added' : !now ? 'removed' : isUnedited ? 'rendered' : 'edited';
     changes.push({ name: step.name, kind: step.type === 'seed' ? 'seed' : 'model', change, diff });
   }
   return changes;
+}
+
+/** A model's SQL with its inputs by name, or a seed as CSV. Other steps have no text. */
+export async function textOfStep(
+  database: Database,
+  step: LineageStep | undefined,
+  { lineage, texts }: Provenance,
+): Promise<string> {
+  if (step?.type === 'seed') {
+    const rows = await readJson(database, sql`select cells from ${uploadedRows(step.upload)} as seed`, cells);
+    return [step.columns.map(({ name }) => name), ...rows].map(csvLine).join('');
+  }
+  const stored = step?.type === 'model' ? texts.get(step.sql) : undefined;
+  if (stored === undefined) return '';
+  return `${fillHoles(stored, (node) => lineage?.steps.find((input) => input.node === node)?.name ?? node).trim()}\n`;
 }
 
 function unifiedDiff(before: string, after: string): string {

@@ -1,0 +1,119 @@
+// The two files that are the same in every folder of evidence.
+
+export const README = `# Evidence for one period of a report
+
+This folder holds every recorded version of one period of a report, the logic that made each, and who approved which.
+\`evidence.json\` names the report and the period. To check the folder, with Python 3 and nothing else:
+
+    python3 check.py
+
+It ends with status 0 if everything agrees, and otherwise names each fault and ends with status 1.
+
+| File | Holds |
+|---|---|
+| \`evidence.json\` | each version's time (UTC), label, cause, digest, columns and inputs |
+| \`version-N/rows.jsonl\` | the exact rows, one a line. Values are text as PostgreSQL spells it; \`null\` is no value, and differs from \`""\` |
+| \`version-N/rows.csv\` | the same for a spreadsheet. A cell that would run as a formula has an apostrophe before it |
+| \`version-N/logic/\` | the SQL and the seed data that made the rows, upstream first. A version imported from another table has none |
+| \`approvals.csv\` | this period's approvals and revocations. The last one holds |
+| \`approvals.jsonl\` | the events of all the report's periods, one a line, since one chain links them |
+
+In an event, \`verified\` says whether AWS vouched for the author. \`at\` is the time that was stated, and \`recordedAt\` the
+database's own.
+
+## A version's digest
+
+1. In each row, leave out the nulls and the columns in the version's \`ignore\`.
+2. Sort the other columns by the UTF-8 bytes of their names. Join name, a zero byte, value and a zero byte for each,
+   in UTF-8, and take the SHA-256.
+3. Sort the rows' 32-byte hashes, duplicates included, join them, and take the SHA-256 in hex.
+
+## The chain of approvals
+
+An event's hash is the SHA-256 of its line, without the line end. Each event names the hash of the one before it in
+\`previous\`, and the digest of the version that it is about. \`approvalsHead\` in \`evidence.json\` is the last one's hash.
+
+## What the check shows
+
+It shows that the rows are the ones that were approved, and that no event was changed, moved or left out. Someone who
+rewrote the whole folder could make it agree with itself, so compare the last hash that the script prints with one that
+you got elsewhere, such as from the system's approvals table or archive. No digest covers the files in \`logic/\`, the
+versions' times and labels, or the ignored columns.
+`;
+
+export const CHECK_SCRIPT = String.raw`"""Checks the digests and the approvals in this folder. README.md describes the method."""
+import csv
+import json
+import sys
+from hashlib import sha256
+from itertools import zip_longest
+from pathlib import Path
+
+folder = Path(__file__).parent
+evidence = json.loads((folder / "evidence.json").read_bytes())
+faults = []
+csv.field_size_limit(2**31 - 1)
+
+
+def lines(name):
+    with open(folder / name, "rb") as file:
+        for line in file:
+            yield line.rstrip(b"\r\n")
+
+
+def row_hash(row, ignore):
+    pairs = sorted((name.encode(), text.encode()) for name, text in row.items() if text is not None and name not in ignore)
+    return sha256(b"".join(name + b"\0" + text + b"\0" for name, text in pairs)).digest()
+
+
+def check_csv(name, records):
+    def spelt(value):
+        return value if isinstance(value, str) else "" if value is None else json.dumps(value)
+
+    with open(folder / name, encoding="utf-8-sig", newline="") as file:
+        rows = csv.reader(file)
+        header = next(rows)
+        for number, (cells, record) in enumerate(zip_longest(rows, records), 1):
+            if cells is None or record is None:
+                return faults.append(f"{name} has rows added or missing")
+            for column, cell in zip_longest(header, cells, fillvalue=""):
+                value = spelt(record.get(column, record.get(column[1:])))
+                if cell not in (value, "'" + value):
+                    return faults.append(f"{name} differs from the exact record in row {number}")
+
+
+digests = {}
+for version in evidence["versions"]:
+    number = version["version"]
+    name = f"version-{number}/rows.jsonl"
+    hashes = sorted(row_hash(json.loads(line), version["ignore"]) for line in lines(name))
+    digests[number] = sha256(b"".join(hashes)).hexdigest()
+    print(f"version {number}: {len(hashes)} rows, digest {digests[number]}")
+    if (digests[number], len(hashes)) != (version["digest"], version["rows"]):
+        faults.append(f"{name} does not have the recorded digest")
+    check_csv(f"version-{number}/rows.csv", map(json.loads, lines(name)))
+
+head = None
+trail = []
+for sequence, line in enumerate(lines("approvals.jsonl"), 1):
+    event = json.loads(line)
+    if (event["report"], event["sequence"], event["previous"]) != (evidence["report"], sequence, head):
+        faults.append(f"event {sequence} does not follow the one before it")
+    head = sha256(line).hexdigest()
+    if event["period"] == evidence["period"]:
+        trail.append(event)
+        if event["digest"] != digests.get(event["version"]):
+            faults.append(f"event {sequence} is about other rows than those of version {event['version']}")
+if head != evidence["approvalsHead"]:
+    faults.append("approvals.jsonl does not end with the recorded event")
+check_csv("approvals.csv", trail)
+
+approved = [event["version"] for event in trail[-1:] if event["action"] == "approve"]
+if approved != [version["version"] for version in evidence["versions"] if version["approved"]]:
+    faults.append("evidence.json marks another version as approved than the events do")
+
+print(f"approved version: {approved[0] if approved else 'none'}")
+print(f"hash of the last event: {head or 'none'}")
+print("\n".join(f"FAULT: {fault}" for fault in faults) or "OK")
+sys.exit(1 if faults else 0)
+`;
