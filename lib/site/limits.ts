@@ -17,9 +17,13 @@ export const MOST = {
   /** A larger version is only summed. */
   comparedRows: 50_000,
   steps: 3,
-  comparisons: 60,
-  /** Each comparison replays the report on its snapshots. This bounds their rows, over the whole site. */
-  replayedRows: 3_000_000,
+  replays: 60,
+  /** A replay reads the report's snapshots. This bounds their rows, over the whole site. */
+  replayedRows: 5_000_000,
+  /** Likewise for the versions that are compared without one. */
+  plainlyComparedRows: 500_000,
+  /** A comparison lists the rows that changed in snapshots only if these have no more rows than this. */
+  searchedSourceRows: 100_000,
   changedRows: 50,
   changedInputs: 10,
   diffLines: 120,

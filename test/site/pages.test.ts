@@ -57,6 +57,21 @@ test('NULL, NaN, floats and money are shown as they are, in a report with no per
   expect(text).not.toMatch(/undefined|Version 1 1 From/);
 });
 
+test("a period of two columns is named as JSON, and times are in the project's zone", async () => {
+  const project = await salesProject({
+    ...salesReport({ period: ['year', 'month'], key: 'item', keep: 'every_run' }, { timezone: 'Asia/Tokyo' }),
+    ...totals(`select 2024 as year, month, item, amount from ${CURRENT_SALES}`),
+  });
+  await project.build();
+  await project.annals('approve', 'sales', '["2024","jan"]', '1');
+  await project.build();
+
+  const text = textOf((await project.annals('site')).folder, 'report-sales--2024-jan');
+  expect(text).toMatch(/Approved\. Version 1 .* Version 2 holds the same rows/);
+  expect(text).toContain('2 2 Mar 2024, 09:00 no change');
+  expect(text).toContain('annals approve sales &#39;[&quot;2024&quot;,&quot;jan&quot;]&#39; 2');
+});
+
 test('a report that reads a live table says why its changes are not split', async () => {
   const project = await salesProject(totals("select month, item, amount from {{ source('app', 'sales') }}"));
   await project.build();
@@ -126,7 +141,7 @@ test('a long history gives bounded pages that say what they leave out', async ()
   expect(textOf(folder, 'report-sales.html')).toContain('Left out: the pages of 5 periods');
   const period = textOf(folder, 'report-sales--big');
   expect(period).toContain('item v1 v2 ✓ approved v7 v8');
-  expect(period).toContain('Sum of all rows 45,150 90,300 316,050');
+  expect(period).toContain('amount, sum of all rows 45,150 90,300 316,050');
   expect(period).toContain('Left out: 289 of 300 rows');
   expect(period).toContain('Left out: 4 of 16 versions');
   expect(period).toContain('From logic item 300 amount 600 4,800 +4,200');
@@ -136,6 +151,29 @@ test('a long history gives bounded pages that say what they leave out', async ()
   const snapshot = textOf(folder, 'snapshot-sales');
   expect(snapshot).toContain('Left out: 4 of 16 versions');
   expect(snapshot).toContain('Left out: all keys but these 40');
+});
+
+test('past the budget for replays, restated periods go first and the others are compared without one', async () => {
+  const project = await salesProject();
+  await project.sql(
+    "truncate app.sales; insert into app.sales select id, 'm' || id, 'tea', id from generate_series(1, 3) as id",
+  );
+  await project.build();
+  await project.sql('update app.sales set amount = amount + 5');
+  await project.build();
+  await project.annals('approve', 'sales', 'm2', '1');
+  // The budget goes by the ledger's count of a snapshot's rows, which saves writing so many.
+  await project.sql(`
+    update annals.batches set opened = 3000000
+    where number = 1 and table_id in (select id from annals.tables where kind = 'snapshot')`);
+
+  const { folder } = await project.annals('site');
+  expect(textOf(folder, 'report-sales--m2')).toContain(
+    'From data From logic tea amount 2 7 +5 +5 0 Left out: the rows that changed in snapshots',
+  );
+  const plain = textOf(folder, 'report-sales--m1');
+  expect(plain).toContain('Left out: the split into data and logic');
+  expect(plain).toContain('Version 2 Change tea amount 1 6 +5 Versions');
 });
 
 test('a version too large to compare is still summed', async () => {

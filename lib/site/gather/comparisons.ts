@@ -1,6 +1,6 @@
 import { type Explanation, explain } from '../../history/reports/explain.js';
-import type { FigureChange, RowChange } from '../../history/reports/figures.js';
-import type { LogicChange, SourceChanges } from '../../history/reports/input-changes.js';
+import { compareFigures, type FigureChange, type RowChange } from '../../history/reports/figures.js';
+import { type LogicChange, logicChanges, type SourceChanges } from '../../history/reports/input-changes.js';
 import { loadProvenance } from '../../history/reports/provenance.js';
 import type { Version } from '../../history/reports/versions.js';
 import { MOST } from '../limits.js';
@@ -8,7 +8,11 @@ import { firstOf, orProblem, type Some, type Unreadable } from './reading.js';
 import type { PeriodDetail } from './reports.js';
 import { type Waterfall, waterfallsOf } from './waterfall.js';
 
+/** How far a comparison went: the two stored versions, a replay that splits data from logic, or the snapshots' rows too. */
+type Depth = 'versions' | 'replay' | 'sources';
+
 export interface Differences extends Pick<Explanation, 'obstacles'> {
+  readonly depth: Depth;
   readonly waterfalls: readonly Waterfall[];
   /** The largest first, if some are left out. */
   readonly changes: Some<FigureChange>;
@@ -29,7 +33,7 @@ export type Comparisons = ReadonlyMap<PeriodDetail, readonly Comparison[]>;
 
 /**
  * Replays are what takes time, so the site has one budget for them. Main comparisons go first, and among those the
- * periods that were restated. Each report gets one whatever it costs.
+ * periods that were restated. Each report gets one whatever it costs. Past it, a main comparison is made without replay.
  */
 export async function readComparisons(periods: readonly PeriodDetail[]): Promise<Comparisons> {
   const urgency = { restated: 0, awaiting: 1, approved: 2 };
@@ -40,20 +44,26 @@ export async function readComparisons(periods: readonly PeriodDetail[]): Promise
 
   const comparisons = new Map(periods.map((period): [PeriodDetail, Comparison[]] => [period, []]));
   const costs = new Map<string, number>();
-  const spent = { comparisons: 0, rows: 0 };
-  const attempt = async (period: PeriodDetail, from: Version, to: Version): Promise<Comparison['outcome']> => {
+  const spent = { replays: 0, replayedRows: 0, plainRows: 0 };
+  const attempt = async ({ period, from, to, rank }: (typeof wanted)[number]): Promise<Comparison['outcome']> => {
     if (Math.max(from.rows, to.rows) > MOST.comparedRows) return { leftOut: 'size' };
     const { id } = period.subject.report;
     const isFirst = !costs.has(id);
     const cost = costs.get(id) ?? (await snapshotRows(period, to));
     costs.set(id, cost);
-    const rows = spent.rows + cost + from.rows + to.rows;
-    if (!isFirst && (spent.comparisons >= MOST.comparisons || rows > MOST.replayedRows)) return { leftOut: 'budget' };
-    Object.assign(spent, { comparisons: spent.comparisons + 1, rows });
-    return compare(period, from, to);
+    const rows = from.rows + to.rows;
+    if (isFirst || (spent.replays < MOST.replays && spent.replayedRows + cost + rows <= MOST.replayedRows)) {
+      spent.replays += 1;
+      spent.replayedRows += cost + rows;
+      const depth = cost > MOST.searchedSourceRows ? 'replay' : 'sources';
+      return differencesOf(await replayed(period, from, to, depth), period, depth);
+    }
+    if (rank > 0 || spent.plainRows + rows > MOST.plainlyComparedRows) return { leftOut: 'budget' };
+    spent.plainRows += rows;
+    return differencesOf(await plainlyCompared(period, from, to), period, 'versions');
   };
-  for (const { period, from, to } of wanted) {
-    comparisons.get(period)?.push({ from, to, outcome: await orProblem(attempt(period, from, to)) });
+  for (const one of wanted) {
+    comparisons.get(one.period)?.push({ from: one.from, to: one.to, outcome: await orProblem(attempt(one)) });
   }
   return comparisons;
 }
@@ -75,13 +85,27 @@ async function snapshotRows({ subject }: PeriodDetail, version: Version): Promis
   return [...snapshots.values()].flatMap(({ batches }) => batches).reduce((sum, { opened }) => sum + opened, 0);
 }
 
-async function compare({ subject, series }: PeriodDetail, from: Version, to: Version): Promise<Differences> {
-  const explanation = await explain(subject.session, {
+function replayed({ subject }: PeriodDetail, from: Version, to: Version, depth: Depth): Promise<Explanation> {
+  return explain(subject.session, {
     report: subject.report.name,
     period: subject.period.values,
     from: String(from.version),
     to: String(to.version),
+    skipSources: depth !== 'sources',
   });
+}
+
+/** From the two stored versions alone, so that no snapshot is read. */
+async function plainlyCompared({ subject }: PeriodDetail, from: Version, to: Version): Promise<Explanation> {
+  const { session, report, period } = subject;
+  const before = await loadProvenance(session, report, from);
+  const after = await loadProvenance(session, report, to);
+  const figures = await compareFigures(subject, before, after, undefined);
+  const logic = await logicChanges(subject, before, after);
+  return { report: report.name, period: period.values, from, to, ...figures, obstacles: [], sources: [], logic };
+}
+
+function differencesOf(explanation: Explanation, { series }: PeriodDetail, depth: Depth): Differences {
   const { changes, added, removed, sources, logic, obstacles } = explanation;
   const size = ({ change }: FigureChange): number => Math.abs(Number(change)) || 0;
   const ranked =
@@ -90,6 +114,7 @@ async function compare({ subject, series }: PeriodDetail, from: Version, to: Ver
   const edits = logic.filter(({ change }) => change !== 'rendered');
   const isBlamed = [...changes, ...added, ...removed].some(({ cause }) => cause === 'logic' || cause === 'both');
   return {
+    depth,
     obstacles,
     waterfalls: waterfallsOf(explanation, series),
     changes: firstOf(ranked, MOST.changedRows),

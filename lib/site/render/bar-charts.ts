@@ -67,10 +67,10 @@ function barRows(name: string, bars: readonly Bar[], whole?: number): Html {
   const x = scaleOver([...bars.flatMap(({ from, to }) => [from, to]), whole ?? 0], 0, 99.6);
   const rows = bars.map(({ label, text, look, from, to }, index) => {
     const top = index * ROW_HEIGHT;
-    const width = Math.max(Math.abs(x(to) - x(from)), 0.4);
+    const width = from === to ? 0 : Math.max(Math.abs(x(to) - x(from)), 0.4);
     const link = percent(x(to));
     return html`
-      ${whole === undefined && index < bars.length - 1 && html`<line class="link" x1="${link}" x2="${link}" y1="${top + 42}" y2="${top + 26 + ROW_HEIGHT}"/>`}
+      ${whole === undefined && index < bars.length - 1 && x(to) < 95 && html`<line class="link" x1="${link}" x2="${link}" y1="${top + 42}" y2="${top + 26 + ROW_HEIGHT}"/>`}
       <g${look === 'level' && html` class="strong"`}>
         <text y="${top + 20}">${label}</text><text x="100%" y="${top + 20}" text-anchor="end">${text}</text>
         <rect class="${look}" x="${percent(Math.min(x(from), x(to)))}" y="${top + 26}" width="${percent(width)}" height="16" rx="2"/>

@@ -31,6 +31,10 @@ export function comparisonOf({ subject }: PeriodDetail, { from, to, outcome }: C
   return [
     changes.total + added.total + removed.total === 0 && html`<p>The two versions hold the same figures.</p>`,
     obstacles.length > 0 && callout('warn', html`<b>The changes cannot be split into data and logic.</b>${reasons}`),
+    outcome.depth === 'versions' &&
+      leftOut(
+        html`the split into data and logic, and the rows that changed in snapshots, to keep the site quick to write. ${advice}`,
+      ),
     waterfalls(outcome, ends, Math.max(from.rows, to.rows) > 1),
     changes.total > 0 && [
       html`<h3>Changed rows</h3>`,
@@ -39,6 +43,10 @@ export function comparisonOf({ subject }: PeriodDetail, { from, to, outcome }: C
     ],
     wholeRows('Rows added', added, advice),
     wholeRows('Rows removed', removed, advice),
+    outcome.depth === 'replay' &&
+      leftOut(
+        html`the rows that changed in snapshots, because these have over ${grouped(MOST.searchedSourceRows)} rows. ${advice}`,
+      ),
     sources.shown.map((source) => sourceRows(source, advice)),
     restOf(sources, 'snapshots that changed', advice),
     logic.shown.map((change) => diffOf(change, advice)),
@@ -68,9 +76,9 @@ function waterfalls(differences: Differences, ends: readonly [string, string], i
   ];
 }
 
-function changesTable({ changes, obstacles }: Differences, ends: readonly [string, string]): Content {
+function changesTable({ changes, obstacles, depth }: Differences, ends: readonly [string, string]): Content {
   const keyNames = Object.keys(changes.shown[0]?.key ?? {});
-  const isSplit = obstacles.length === 0;
+  const isSplit = depth !== 'versions' && obstacles.length === 0;
   const rows = changes.shown.map(({ key, column, from, to, change, data, logic, cause }) => {
     const part = (amount: Cell, name: string): Content =>
       amount === null ? (cause === name || cause === 'both') && 'yes' : figure(amount, signed);

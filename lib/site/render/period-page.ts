@@ -1,20 +1,19 @@
 import { LEDGER_LOCATION } from '../../approvals/ledger-approvals.js';
-import type { Cell } from '../../database/database.js';
+import { declaredReports } from '../../history/reports/report-table.js';
 import type { Version } from '../../history/reports/versions.js';
 import type { Comparison } from '../gather/comparisons.js';
 import type { PeriodDetail } from '../gather/reports.js';
-import type { Readings } from '../gather/series.js';
 import type { SiteData } from '../gather/site-data.js';
 import { MOST } from '../limits.js';
 import { commandLine, periodWords } from './commands.js';
 import { comparisonOf } from './comparison.js';
+import { figuresOf } from './figures.js';
 import { tableFile } from './file-names.js';
-import { clipped, counted, grouped, keyName, time } from './format.js';
+import { clipped, counted, grouped, time } from './format.js';
 import { type Content, html } from './html.js';
 import type { Page, Section } from './layout.js';
 import { badge, callout, folded, leftOut, note, restOf, seeCommand, table } from './parts.js';
 import { periodTitle } from './report-page.js';
-import { reading, trendChart } from './trend-chart.js';
 
 /** One period of a report: its figures, why they moved, and who approved which version. */
 export function periodPage(site: SiteData, detail: PeriodDetail): Page {
@@ -57,51 +56,6 @@ function standingOf({ approval, standing, latest, recordedAt }: PeriodDetail, ti
         'good',
         html`<b>Approved.</b> ${approved} ${latest !== approval.version && `Version ${latest} holds the same rows.`}`,
       );
-}
-
-function figuresOf({ series, charted, versionCount }: PeriodDetail): Content {
-  const { figures, sums, rows, keyNames } = series;
-  if (figures.total === 0) return note('This report has no numeric columns to chart.');
-  const largest = Math.max(...charted.map((version) => version.rows));
-  const headings = charted.map(({ version, approved }) => ({ figures: `v${version}${approved ? ' ✓ approved' : ''}` }));
-  const group = (heading: string, lines: readonly (readonly [name: string, Readings, at: number])[]): Content => {
-    const valueIn = (readings: Readings, { version }: Version, at: number): Cell | undefined =>
-      readings.get(version)?.[at];
-    const charts = lines.map(([name, readings, at]) =>
-      trendChart(
-        name,
-        charted.map((version) => ({ version, value: valueIn(readings, version, at) })),
-      ),
-    );
-    const body = lines.map(([name, readings, at]) => [
-      name,
-      ...charted.map((version) => reading(valueIn(readings, version, at))),
-    ]);
-    return [
-      html`<div class="cards">${charts}</div>`,
-      folded('These figures as a table', table('Figures by version', [heading, ...headings], body)),
-    ];
-  };
-  const byRow = (name: string, at: number): Content => {
-    const lines = (rows?.shown ?? []).map(({ key, readings }) => [keyName(key), readings, at] as const);
-    const charts = group(keyNames.join(' · '), [['Sum of all rows', sums, at], ...lines]);
-    return at < 2
-      ? [html`<h3>${name}</h3>`, charts]
-      : html`<div class="list">${folded(html`<b>${name}</b>`, charts)}</div>`;
-  };
-  const summed = figures.shown.map((name, at) => [largest > 1 ? `${name}, sum of all rows` : name, sums, at] as const);
-  return [
-    charted.length > 1 &&
-      note(
-        `Each chart has its own scale.${charted.some(({ approved }) => approved) ? ' ✓ marks the approved version.' : ''}`,
-      ),
-    rows ? figures.shown.map(byRow) : group('Figure', summed),
-    rows && restOf(rows, 'rows, which moved no more than these', 'The sums include them.'),
-    largest > MOST.comparedRows &&
-      leftOut(`charts of single rows, because a version has over ${grouped(MOST.comparedRows)}.`),
-    restOf(figures, 'numeric columns'),
-    restOf({ shown: charted, total: versionCount }, 'versions, which are older or changed nothing'),
-  ];
 }
 
 function comparisonSections(detail: PeriodDetail, [main, ...steps]: readonly Comparison[]): Section[] {
@@ -149,10 +103,11 @@ function trailOf({ trail }: PeriodDetail, timezone: string): Content {
   return html`<ol class="timeline" reversed>${events}</ol>`;
 }
 
-function howToApprove({ scope }: SiteData, { subject, standing, latest }: PeriodDetail): Content {
+function howToApprove({ scope, manifest }: SiteData, { subject, standing, latest }: PeriodDetail): Content {
   const line = commandLine('approve', subject.report.name, ...periodWords(subject.period.values), String(latest));
+  const declared = declaredReports(manifest).find(({ id }) => id === subject.report.node);
   const where =
-    scope.approvals === LEDGER_LOCATION
+    scope.approvals === LEDGER_LOCATION && !declared?.verifiedApprovalsOnly
       ? 'with the options that chose this database'
       : html`and add <code>--stack</code> with the name of the stack`;
   return html`

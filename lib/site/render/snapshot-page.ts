@@ -58,9 +58,7 @@ function batchesOf({ batches }: Snapshot, timezone: string): Content {
   ]);
   const counts = ['Opened', 'Closed', 'Replaced or removed'].map((figures) => ({ figures }));
   return [
-    note(
-      'A new key opens a version, a deletion closes one, and an update does both. Runs that changed nothing are not shown.',
-    ),
+    note('The runs that changed something. A new key opens a version, a deletion closes one, an update does both.'),
     charted.length > 0 && batchChart(charted.toReversed(), timezone),
     dwarfs && leftOut(`from the chart, the first load of ${counted(load.opened, 'row')}, which would dwarf the rest.`),
     folded(

@@ -46,14 +46,16 @@ small { font-size: .8125rem; font-weight: 400 }
 .tiles { grid-template-columns: repeat(auto-fit, minmax(9.5rem, 1fr)) }
 .cards { grid-template-columns: repeat(auto-fill, minmax(min(14rem, 100%), 1fr)) }
 .cards.wide { grid-template-columns: repeat(auto-fit, minmax(min(24rem, 100%), 1fr)) }
-.cards.wide > :only-child, .ranking { max-width: 42rem }
+.ranking { max-width: 42rem }
 .tiles > div, figure, .scroll, pre { border: 1px solid var(--rule); border-radius: 8px; background: var(--card) }
 .tiles > div, figure { min-width: 0; margin: 0; padding: .8rem 1rem }
 dt, figcaption { font-size: .8125rem }
 dd { margin: 0 }
 .tiles dd, figcaption strong { display: block; font-size: 1.4rem; font-weight: 600; line-height: 1.3 }
 .tiles small, td small, th small, figcaption small { display: block }
-.scroll { margin: .8rem 0; overflow-x: auto }
+.scroll { margin: .8rem 0; overflow-x: auto; background:
+  linear-gradient(to left, var(--card) 50%, transparent) right / 3rem 100% no-repeat local,
+  linear-gradient(to left, var(--rule), transparent) right / 1rem 100% no-repeat, var(--card) }
 table { width: 100%; border-collapse: collapse; font-size: .875rem; overflow-wrap: break-word }
 th, td { max-width: 26rem; padding: .5rem .9rem; text-align: left; vertical-align: baseline }
 tbody tr { border-top: 1px solid var(--rule) }
@@ -110,5 +112,9 @@ svg .link { stroke: var(--level); stroke-dasharray: 2 3 }
 .graph .report rect { fill: var(--good-wash); stroke: var(--good) }
 .graph .name { font-family: var(--mono) }
 .graph a .name { text-decoration: underline }
+@media screen and (max-width: 48rem) {
+  table { width: max-content; min-width: 100% }
+  th, td { max-width: 15rem; padding: .5rem .7rem }
+  thead th { max-width: 9rem; white-space: normal; vertical-align: bottom } }
 @media print { .skip, .contents { display: none } figure, tr { break-inside: avoid } .scroll { overflow: visible } }
 `;
