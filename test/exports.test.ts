@@ -10,6 +10,7 @@ const RELEASED = [
   'explain',
   'ledgerApprovals',
   'loadProject',
+  'localTransfers',
   'openArchive',
   'openDataApi',
   'openEmbedded',

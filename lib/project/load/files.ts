@@ -14,6 +14,8 @@ export interface ProjectPath {
   readonly extension: string;
 }
 
+const MAX_BYTES = 16 * 1024 * 1024;
+
 /** Reads a project's files by their relative paths. It is synchronous because that is faster for small files. */
 export class ProjectFiles {
   readonly #listings = new Map<string, ProjectPath[]>();
@@ -26,6 +28,11 @@ export class ProjectFiles {
 
   /** With line endings made alike, so that no result depends on them. */
   text(path: string): string {
+    if ((this.#stat(path)?.size ?? 0) > MAX_BYTES) {
+      throw new UsageError('file_too_large', 'The file has over 16 MiB. Split it, or move its data into a seed.', {
+        location: { file: path },
+      });
+    }
     try {
       return decodeText(readFileSync(resolve(this.root, path))).replace(/\r\n?/g, '\n');
     } catch (error) {
