@@ -5,7 +5,7 @@ import { OVERVIEW_FILE } from './render/file-names.js';
 import { renderSite } from './render/render-site.js';
 import { inspectFolder, publish } from './site-folder.js';
 
-export interface WrittenSite {
+interface WrittenSite {
   /** The path of the page to open first. */
   readonly index: string;
   readonly pages: readonly string[];

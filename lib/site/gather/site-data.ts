@@ -10,7 +10,7 @@ import { orProblem, type Unreadable } from './reading.js';
 import { hasDetail, type Report, readReport } from './reports.js';
 import { readSnapshot, type Snapshot } from './snapshots.js';
 
-export interface Kept<T> {
+interface Kept<T> {
   readonly table: HistoryTable;
   readonly content: T | Unreadable;
 }

@@ -2,10 +2,10 @@ import type { Some } from '../gather/reading.js';
 import { grouped } from './format.js';
 import { type Content, type Html, html } from './html.js';
 
-export type Tone = 'good' | 'warn' | 'bad' | 'plain';
+type Tone = 'good' | 'warn' | 'bad' | 'plain';
 
 /** A heading alone, or one over figures, which align to the right. */
-export type Heading = string | { readonly figures: Content };
+type Heading = string | { readonly figures: Content };
 
 /** It scrolls sideways where it must, by keyboard too. The first cell of a row names the row. */
 export function table(name: string, headings: readonly Heading[], rows: readonly (readonly Content[])[]): Html {

@@ -5,7 +5,7 @@ import { figure, grouped, signed } from './format.js';
 import { type Content, type Html, html } from './html.js';
 import { percent, scaleOver } from './scale.js';
 
-export interface Point {
+interface Point {
   readonly version: Version;
   /** Undefined where the version lacks the row. */
   readonly value: Cell | undefined;
