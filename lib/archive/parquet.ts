@@ -1,5 +1,5 @@
 import { parquetMetadata, parquetRead } from 'hyparquet';
-import { ByteWriter, ParquetWriter, type SchemaElement } from 'hyparquet-writer';
+import { ByteWriter, type ColumnSource, ParquetWriter, type SchemaElement } from 'hyparquet-writer';
 import { z } from 'zod';
 import type { Cell, Row } from '../database/database.js';
 
@@ -10,7 +10,8 @@ export type Field = z.infer<typeof fieldSchema>;
 
 interface Codec {
   readonly element: Omit<SchemaElement, 'name'>;
-  readonly parse: (text: string) => unknown;
+  /** Absent for text. */
+  readonly parse?: (text: string) => unknown;
 }
 
 const CODECS: Readonly<Record<Field['encoding'], Codec>> = {
@@ -19,7 +20,6 @@ const CODECS: Readonly<Record<Field['encoding'], Codec>> = {
   int64: { element: { type: 'INT64' }, parse: BigInt },
   string: {
     element: { type: 'BYTE_ARRAY', converted_type: 'UTF8', logical_type: { type: 'STRING' } },
-    parse: (text) => text,
   },
 };
 
@@ -34,8 +34,10 @@ const NATIVE_TYPES = new Map<string, Field['encoding']>([
   ['bigint', 'int64'],
 ]);
 
-const GROUP_WEIGHT = 2_000_000;
-const GROUPS_PER_FILE = 12;
+/** A row group's size, in characters and a little for each cell. Its rows are all that is held in memory. */
+const GROUP_WEIGHT = 1_000_000;
+const GROUPS_PER_FILE = 20;
+const SAMPLE_ROWS = 500;
 const CELL_WEIGHT = 8;
 
 export function encodingOf(postgresType: string): Field['encoding'] {
@@ -71,14 +73,12 @@ export async function* writeParquet(
       const bytes = new ByteWriter();
       file = { bytes, writer: new ParquetWriter({ writer: bytes, schema }) };
     }
-    const columnData = fields.map(({ name, encoding }, index) => {
-      const { parse } = CODECS[encoding];
-      const data = rows.map((row) => {
-        const cell = row[index] ?? null;
-        return cell === null ? null : parse(cell);
-      });
-      return { name, data, statistics: encoding !== 'string' };
-    });
+    const columnData = fields.map((field, index) =>
+      columnOf(
+        field,
+        rows.map((row) => row[index] ?? null),
+      ),
+    );
     await file.writer.write({ columnData, rowGroupSize: rows.length });
     if (file.writer.row_groups.length === GROUPS_PER_FILE) {
       yield await finish(file);
@@ -104,6 +104,28 @@ export async function* readParquet(content: Uint8Array, fields: readonly Field[]
     yield rows.map((row) => row.map(toCell));
     rowStart = rowEnd;
   }
+}
+
+function columnOf({ name, encoding }: Field, cells: Cell[]): ColumnSource {
+  const { parse } = CODECS[encoding];
+  const sample = cells.slice(0, SAMPLE_ROWS).filter((cell) => cell !== null);
+  // The writer would build a dictionary of every column, only to find that most are of no use.
+  const isVaried = new Set(sample).size > SAMPLE_ROWS / 2;
+  const data = parse ? cells.map((cell) => (cell === null ? null : parse(cell))) : isVaried ? toBytes(cells) : cells;
+  return { name, data, statistics: parse !== undefined, ...(isVaried ? { encoding: 'PLAIN' } : {}) };
+}
+
+/** Views of one buffer, which is several times faster than encoding each text by itself. */
+function toBytes(cells: readonly Cell[]): (Uint8Array | null)[] {
+  const text = cells.join('');
+  const { buffer, byteOffset, length } = Buffer.from(text);
+  let end = byteOffset;
+  return cells.map((cell) => {
+    if (cell === null) return null;
+    const bytes = new Uint8Array(buffer, end, length === text.length ? cell.length : Buffer.byteLength(cell));
+    end += bytes.length;
+    return bytes;
+  });
 }
 
 async function* rowGroups(pages: AsyncIterable<readonly Row[]>): AsyncGenerator<Row[]> {

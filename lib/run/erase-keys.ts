@@ -1,3 +1,4 @@
+import { OutcomeUnknownError } from '../database/database.js';
 import { qualified } from '../database/sql.js';
 import { AnnalsError, UsageError } from '../errors.js';
 import { Shelf, type TableEntry } from '../history/archive/entries.js';
@@ -97,7 +98,10 @@ export async function eraseKeys(project: Project, stores: Stores, request: Erase
       : error;
   });
   // Deleted rows stay in the pages until a vacuum, and their values in the planner's statistics until an analyze.
-  await database.executeAlone(`vacuum (analyze) ${qualified(table.relation).text}, annals.superseded, annals.entries`);
+  const vacuum = `vacuum (analyze) ${qualified(table.relation).text}, annals.superseded, annals.entries`;
+  await database.executeAlone(vacuum).catch((error: unknown) => {
+    if (!(error instanceof OutcomeUnknownError)) throw error;
+  });
   return { ...plan, run, filesRemoved };
 }
 

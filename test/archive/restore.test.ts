@@ -83,6 +83,7 @@ describe('restore into an empty database', () => {
     const copy = await testProject({ stores: { archive: { ...folder, get } } });
     while ((await copy.cli('restore')).status !== 0 && seen.size < 6) {
       expect((await copy.cli('build')).output).toContain('restore of this history is unfinished');
+      if (seen.size === 3) await copy.sql('drop schema analytics cascade');
     }
     isFlaky = false;
     expect(seen.size).toBe(5);

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { describe, expect, it } from 'vitest';
 import { archiveFolder, expectRestorable, expectSound, PEOPLE, peopleProject } from '../support/archives.js';
@@ -86,7 +87,7 @@ describe.each(DRIVERS)('values through the archive on %s', (driver) => {
     await project.build(`
       insert into app.people
       select n, (select string_agg(md5(n || '.' || part) || 'é"', '') from generate_series(1, 3000) as part), n
-      from generate_series(1, 24) as n`);
+      from generate_series(1, 12) as n`);
     await expectRestorable(project, { driver });
   });
 });
@@ -113,6 +114,16 @@ describe('another reader', () => {
       ['a😀', '9007199254740993', 'BIGINT', true, 1, null, 'mine', 1],
       ['a😀', '9007199254740993', 'BIGINT', null, null, '1.50', 'mine', 2],
     ]);
+  });
+
+  it('rebuilds a snapshot with the query in the docs', async () => {
+    const project = await peopleProject();
+    const docs = readFileSync(new URL('../../docs/archive-format.md', import.meta.url), 'utf8');
+    const query = /```sql\n(.*?)```/s
+      .exec(docs)[1]
+      .replace(/'(?=opened|closed)/g, `'${archiveFolder(project)}/*/*/tables/*/`);
+    const history = (from: string) => `select email, city, dbt_valid_from, dbt_valid_to from ${from} order by 1, 3`;
+    expect(await duck(history(`(${query})`))).toEqual(await project.sql(history('analytics.people_snapshot')));
   });
 
   it('reads files of several row groups', async () => {

@@ -52,6 +52,8 @@ describe('verify, of the database', () => {
       "update annals.batches set clock = clock - interval '1 day' where number = 1": [
         'ledger_changed people_snapshot 1',
       ],
+      "update annals.runs set status = 'error' where clock < '2024-03-02'": ['ledger_changed'],
+      "update annals.runs set status = status, caller = 'x' where clock < '2024-03-02'": ['ledger_changed'],
       'delete from annals.batches where number = 1': ['ledger_changed people_snapshot 1'],
       "update annals.runs set caller = 'someone else' where clock < '2024-03-02'": ['ledger_changed'],
     });
@@ -101,6 +103,14 @@ describe('verify, of the database', () => {
     await expectSound(project, '--archive-only');
     rmSync(archiveFiles(project, /closed/)[0]);
     expect((await findings(project)).problems).toEqual(['archive_damaged people_snapshot 2', 'ledger_lost']);
+  });
+
+  it('takes an error whose code was amended after its commit', async () => {
+    const project = await peopleProject();
+    await project.sql('insert into app.people table app.people');
+    await project.cli('build');
+    await project.sql(`update annals.entries set error_code = 'invalid_row' where status = 'error'`);
+    await expectSound(project);
   });
 
   it('does not pass where there is nothing', async () => {

@@ -1,6 +1,7 @@
 import { sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import { Shelf } from './entries.js';
+import { refuseArchiveAhead } from './guard.js';
 import { type Archived, type ArchiveSession, archiveOwed } from './write.js';
 
 /** Writes the database's whole history to an archive that has none of it, and keeps to that one. */
@@ -12,6 +13,7 @@ export async function startNewArchive({ database, archive, scope }: ArchiveSessi
       `${archive.location} already has ${layout.root}, and restore never overwrites. Name an empty place with --archive.`,
     );
   }
+  await refuseArchiveAhead({ database, archive }, scope, scope);
   const id = sql`${scope.id}::uuid`;
   const restart = sql`
     lock annals.archive_queue in exclusive mode;

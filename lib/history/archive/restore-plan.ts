@@ -41,7 +41,7 @@ export async function planTable(
   const entries = chain ? standingEntries(chain) : [];
   const inLedger = known?.last.number ?? 0;
   const isBehind = inLedger < (chain?.length ?? 0);
-  const newest = isBehind ? entries.at(-1)?.table : known;
+  const newest = inLedger <= entries.length || isBehind ? entries.at(-1)?.table : known;
   if (!newest) return undefined;
   const table = identitySchema.parse(newest);
   const split = entries.find(

@@ -20,6 +20,8 @@ import { changeSteps } from './restore-rows.js';
 import { type Restoration, recordSteps, TurnBuilder, takeTurn } from './restore-steps.js';
 import { typeSteps } from './restore-types.js';
 
+const STAGE = 'annals_restoring_';
+
 /** A turn's steps. They are made only if it is not done yet, because that uploads its rows. */
 type Turn = () => Promise<Step[]> | Step[];
 
@@ -31,12 +33,13 @@ export async function restoreTable(restoration: Restoration, plan: TablePlan, pi
   const { database, scopeId } = restoration;
   const { table, behind } = plan;
   const stage = behind ? null : randomUUID();
-  // A table that vanished while it caught up starts again.
+  // If the table that an earlier attempt was filling has vanished, it starts again.
   await database.query(sql`
     insert into annals.restores as progress (scope_id, work, stage, first_batch)
     values (${scopeId}::uuid, ${table.id}, ${stage}::uuid, ${behind?.firstBatch ?? 1})
-    on conflict (scope_id, work) do update set stage = excluded.stage, first_batch = 1, turns = 0
-    where progress.stage is null and excluded.stage is not null`);
+    on conflict (scope_id, work) do update set stage = coalesce(progress.stage, excluded.stage), first_batch = 1, turns = 0
+    where excluded.stage is not null
+      and annals.relation_oid(${table.relation.schema}, ${STAGE} || left(progress.stage::text, 8)) is null`);
   const progress = await progressOf(database, scopeId, table.id);
   if (!progress) return;
 
@@ -44,7 +47,7 @@ export async function restoreTable(restoration: Restoration, plan: TablePlan, pi
     ? {
         ...table,
         id: progress.stage,
-        relation: { ...table.relation, name: `annals_restoring_${progress.stage.slice(0, 8)}` },
+        relation: { ...table.relation, name: STAGE + progress.stage.slice(0, 8) },
       }
     : { ...table, relation: behind?.relation ?? table.relation };
   let number = 0;
@@ -71,7 +74,8 @@ async function* turnsOf(
     run(sql`select annals.make_schemas(${json([table.relation.schema])})`),
     ...typeSteps(batches.flatMap(({ types }) => types)),
   ]);
-  if (behind) yield* add(catchUpSteps(working, behind.firstBatch));
+  const clear = run(sql`delete from annals.superseded where table_id = ${working.id}::uuid`);
+  yield* add(behind ? catchUpSteps(working, behind.firstBatch) : [clear]);
   for (const playable of batches) {
     const { batch } = playable;
     yield* add(

@@ -82,6 +82,7 @@ export function strayRows(history: History): Sql {
       select opened_by,
         case
           when opened_by is null then 'added'
+          when superseded_by = ${number + 1} then 'closed'
           when ${isUnknown('opened_by')} or ${isUnknown('closed_by')} or ${isUnknown('superseded_by')} then 'misnumbered'
           when superseded_by is null and closed_by is null and ${isEnded} then 'closed'
         end as fault

@@ -44,7 +44,7 @@ export async function readLedgerState(database: Database, scope: Scope): Promise
   return state;
 }
 
-/** A later record of the same row, such as a run that has ended, takes the earlier one's place. */
+/** The first record of a row counts, so that an edit cannot pass by being archived too. */
 export function addRecord(hashes: RowHashes, { source, content }: LedgerRecord): void {
   const names: Record<string, string> = {
     runs: `The run ${content.id}`,
@@ -52,16 +52,25 @@ export function addRecord(hashes: RowHashes, { source, content }: LedgerRecord):
     contracts: `Text ${content.number} of the contract ${content.contract}`,
     approvals: `Event ${content.sequence} in the approvals of ${content.report}`,
   };
-  // A warning can be added to an entry after its commit.
-  const lasting = source === 'entries' ? { ...content, warnings: null } : content;
-  hashes.set(`${names[source] ?? `The row ${content.hash}`} (annals.${source})`, sha256(spell(lasting)));
+  const name = `${names[source] ?? `The row ${content.hash}`} (annals.${source})`;
+  const keep = (key: string, columns: LedgerRecord['content']): void => {
+    if (!hashes.has(key)) hashes.set(key, sha256(spell(columns)));
+  };
+  if (source === 'runs') {
+    const { status, finished_at, ...start } = content;
+    keep(name, start);
+    if (status !== 'running') keep(`The end of run ${content.id} (annals.runs)`, { status, finished_at });
+  } else {
+    // An entry may learn its warnings, and a better code for its error, after its commit.
+    keep(name, source === 'entries' ? { ...content, warnings: null, error_code: null } : content);
+  }
 }
 
 /** `archived` holds the records of the journal as far as the ledger had noted it. */
 export function verifyLedgerRows(findings: Findings, { stored, queued }: LedgerState, archived: RowHashes): void {
   const differences: string[] = [];
   for (const name of new Set([...archived.keys(), ...stored.keys()])) {
-    const expected = queued.get(name) ?? archived.get(name);
+    const expected = archived.get(name) ?? queued.get(name);
     const found = stored.get(name);
     if (found === expected) continue;
     const verdict = !found

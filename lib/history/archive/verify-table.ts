@@ -192,7 +192,7 @@ async function verifyNoStrays({ database, findings }: Comparison, history: Histo
     if (fault === 'added')
       findings.problem('rows_added', place, `${some} added after it, outside annals. ${ADOPTED_LATER}`);
     else if (fault === 'closed')
-      findings.problem('rows_closed', place, `${some} closed outside annals. ${ADOPTED_LATER}`);
+      findings.problem('rows_closed', place, `${some} closed or replaced outside annals. ${ADOPTED_LATER}`);
     else findings.problem('rows_changed', place, `${some} given the number of a batch that the ledger does not have.`);
   }
 }
