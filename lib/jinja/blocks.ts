@@ -2,7 +2,7 @@ import { countNewlines, Lexer, normalizeNewlines, type SourceOptions, type Tag, 
 import { syntaxError } from './syntax.js';
 
 /** A top-level named block. Its texts are as written, but for line ends, which are all `\n`. */
-export interface Block {
+interface Block {
   readonly tag: string;
   readonly name: string;
   readonly line: number;

@@ -4,27 +4,26 @@
 export { bindArguments } from './arguments.js';
 // splitBlocks(text, { file, line?, tags }): Block[], the top-level macros and declared blocks, without parsing them.
 // Block is { tag, name, line, source (both tags included), body, bodyLine }.
-export { type Block, splitBlocks } from './blocks.js';
+export { splitBlocks } from './blocks.js';
 // new Dict(entries?) and new ValueSet(members?) work like Map and Set, with Python's equality of keys.
 export { Dict, ValueSet } from './collections.js';
 // equals(a, b): boolean; compare(a, b): number.
 export { compare, equals } from './comparison.js';
 // parse(text, { file, line?, tags? }): Template, whose `macros` maps each top-level name to a MacroDefinition.
 // tags: { snapshot: 'body', docs: 'raw', materialization: 'raw', test: 'macro', data_test: 'macro' }
-export { type ParseOptions, parse } from './parser.js';
+export { parse } from './parser.js';
 // fromPlain(data: unknown): Value; toPlain(value): Plain; toJson(value, { sortKeys?, indent? }): as json.dumps.
-export { fromPlain, type Plain, toJson, toPlain } from './plain.js';
+export { fromPlain, toJson, toPlain } from './plain.js';
 // str(value), repr(value): string.
 export { repr, str } from './printing.js';
 // truthy(value): boolean; iterate(value): readonly Value[]; typeName(value): string.
 export { iterate, truthy, typeName } from './protocols.js';
 // Environment is { lookup(name): Value | undefined; filters?: ReadonlyMap<string, HostFunction>; chainable?: boolean }.
 // render(template, environment, call?): Promise<Rendered>, which is { text, locate(offset): Location, value }.
-// evaluate(expression: string, { file, line? }, environment, call?): Promise<Value>.
 // bindMacro(definition, environment): Value, a callable whose free names come from that environment.
 // callMacro(callee: Value, args, kwargs, location): Promise<Value>; inside a host function use call.invoke.
 // returnFromMacro is the HostFunction to offer as `return`.
-export { bindMacro, callMacro, evaluate, type Rendered, render, returnFromMacro } from './render.js';
+export { bindMacro, callMacro, type Rendered, render, returnFromMacro } from './render.js';
 export type { Environment } from './scope.js';
 export type { BlockTags, MacroDefinition, Template } from './syntax.js';
 export {

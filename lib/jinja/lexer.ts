@@ -97,11 +97,6 @@ export class Lexer {
     return this.#pieces;
   }
 
-  /** The whole text as the inside of one tag. */
-  expression(): Token[] {
-    return this.#tokens(undefined);
-  }
-
   #find(pattern: RegExp, from = this.#at): RegExpExecArray | null {
     pattern.lastIndex = from;
     return pattern.exec(this.#text);
@@ -174,31 +169,27 @@ export class Lexer {
     throw this.#error(`this '${tag}' block is never closed: expected {% end${tag} %}`, line);
   }
 
-  #tokens(kind: Tag['kind'] | undefined): Token[] {
+  #tokens(kind: Tag['kind']): Token[] {
     const line = this.#line;
     const closer = kind === 'block' ? '%}' : '}}';
     const tokens: Token[] = [];
     const brackets: Token[] = [];
     for (;;) {
       this.#skipSpace();
-      if (this.#at >= this.#text.length) {
-        if (kind) throw this.#error(`this tag is never closed: expected '${closer}'`, line);
-        return [...tokens, { kind: 'end', text: '', line: this.#line }];
-      }
-      const end = kind && brackets.length === 0 && this.#find(kind === 'block' ? BLOCK_END : PRINT_END);
+      if (this.#at >= this.#text.length) throw this.#error(`this tag is never closed: expected '${closer}'`, line);
+      const end = brackets.length === 0 && this.#find(kind === 'block' ? BLOCK_END : PRINT_END);
       if (end) {
         this.#at += end[0].length;
         tokens.push({ kind: 'end', text: closer, line: this.#line });
         return tokens;
       }
       const token = this.#token(line);
-      if (token.kind === 'symbol')
-        this.#balance(token, brackets, kind && `'${closer}' to close the tag on line ${line}`);
+      if (token.kind === 'symbol') this.#balance(token, brackets, `'${closer}' to close the tag on line ${line}`);
       tokens.push(token);
     }
   }
 
-  #balance(token: Token, brackets: Token[], tagEnd = 'the end of the expression'): void {
+  #balance(token: Token, brackets: Token[], tagEnd: string): void {
     if (CLOSERS.has(token.text)) brackets.push(token);
     if (!')]}'.includes(token.text)) return;
     const open = brackets.pop();

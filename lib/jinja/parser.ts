@@ -3,7 +3,7 @@ import { isConstant, readExpression, readFilter, readOr, readTuple } from './exp
 import { Lexer, normalizeNewlines, type Piece, type SourceOptions, tagRole } from './lexer.js';
 import type { Expression, FilterCall, MacroDefinition, Statement, Target, Template } from './syntax.js';
 
-export type ParseOptions = SourceOptions;
+type ParseOptions = SourceOptions;
 
 interface Opener {
   readonly tag: string;
@@ -21,14 +21,6 @@ export function parse(source: string, options: ParseOptions): Template {
   for (const statement of body)
     if (statement.kind === 'macro') macros.set(statement.definition.name, statement.definition);
   return { file: options.file, line: options.line ?? 1, body, macros };
-}
-
-export function parseExpression(source: string, options: ParseOptions): Expression {
-  const cursor = new Cursor(options.file);
-  cursor.enter(new Lexer(normalizeNewlines(source), options).expression());
-  const expression = readTuple(cursor);
-  cursor.expectEnd();
-  return expression;
 }
 
 class Parser {

@@ -16,7 +16,7 @@ import { iterate, mappingOf, wrongType } from './protocols.js';
 import { HostObject, Tuple, Undefined, type Value } from './values.js';
 
 /** JSON-like data. Only an integer that a number cannot hold is a bigint. */
-export type Plain = null | boolean | number | bigint | string | Plain[] | { [key: string]: Plain };
+type Plain = null | boolean | number | bigint | string | Plain[] | { [key: string]: Plain };
 
 interface JsonOptions {
   readonly sortKeys?: boolean;

@@ -1,9 +1,7 @@
 import type { Location } from '../errors.js';
 import { bindArguments } from './arguments.js';
-import { evaluateExpression } from './expressions.js';
 import { CallSite, Frame, type Task } from './frames.js';
 import { MappedOutput } from './output.js';
-import { parseExpression } from './parser.js';
 import { type Environment, Scope } from './scope.js';
 import { execute, Macro, MacroReturn } from './statements.js';
 import type { MacroDefinition, Template } from './syntax.js';
@@ -27,19 +25,6 @@ export async function render(template: Template, environment: Environment, call?
     value: output.value,
     locate: (offset) => ({ file: template.file, line: output.lineAt(offset) ?? template.line }),
   };
-}
-
-/** The value of an expression written without `{{ }}`. */
-export async function evaluate(
-  expression: string,
-  location: Location,
-  environment: Environment,
-  call?: Call,
-): Promise<Value> {
-  const frame = new Frame(location, call);
-  return frame.run(
-    outsideMacros(evaluateExpression(parseExpression(expression, location), new Scope(environment, frame))),
-  );
 }
 
 /** A callable whose free names, those of other macros included, come from `environment`. Cheap to make. */

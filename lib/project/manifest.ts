@@ -130,7 +130,7 @@ export interface Constraint {
   readonly toColumns: readonly string[];
 }
 
-export interface Index {
+interface Index {
   readonly columns: readonly string[];
   readonly unique: boolean;
   readonly type?: string;

@@ -73,21 +73,24 @@ export async function renderRunHook(
     ({ node, status }) => node.kind !== 'test' && !isEphemeral(node) && !/^(?:skip|error|fail)/.test(status),
   );
   const schemas = [...new Set(built.map(({ node }) => node.relation.schema))];
-  const results = ended.map(
-    ({ node, status, message, ms }) =>
-      new Module('RunResult', {
-        get node(): Value {
-          return nodeValue(node, host.database);
-        },
-        status,
-        message: message ?? null,
-        execution_time: ms / 1000,
-        adapter_response: new Dict(),
-        failures: null,
-        timing: [],
-        thread_id: 'MainThread',
-      }),
-  );
+  const results = ended.map(({ node, status, message, ms }) => {
+    const fields = {
+      status,
+      message: message ?? null,
+      execution_time: ms / 1000,
+      adapter_response: new Dict(),
+      failures: null,
+      timing: [],
+      thread_id: 'MainThread',
+    };
+    return new Module('RunResult', {
+      ...fields,
+      get node(): Value {
+        return nodeValue(node, host.database);
+      },
+      to_dict: () => new Dict(Object.entries({ ...fields, node: nodeValue(node, host.database) })),
+    });
+  });
   const context = freeContext(manifest, hook.package ?? manifest.project, host, {
     results,
     schemas,

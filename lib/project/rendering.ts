@@ -2,7 +2,7 @@ import type { Column, Table } from '../database/database.js';
 import type { Relation } from '../database/sql.js';
 import type { Location } from '../errors.js';
 
-export type RelationKind = 'table' | 'view' | 'materialized_view';
+type RelationKind = 'table' | 'view' | 'materialized_view';
 
 /** All that a template can learn of, or do to, the run and its database. */
 export interface RenderHost {

@@ -12,7 +12,7 @@ export interface SelectionRequest {
   readonly indirectSelection?: IndirectSelection | undefined;
 }
 
-export interface Selection {
+interface Selection {
   /** Of every kind, sources and ephemeral models included. A command keeps the kinds that it runs. */
   readonly ids: Set<string>;
   readonly warnings: string[];

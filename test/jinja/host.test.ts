@@ -2,7 +2,6 @@ import { describe, expect, it } from 'vitest';
 import {
   bindMacro,
   callMacro,
-  evaluate,
   fromPlain,
   type HostFunction,
   HostObject,
@@ -78,9 +77,7 @@ describe('the host', () => {
     expect(await textOf("[{{ a.b['c'](1).d[1:] }}{{ none.x.y() }}]", {}, { chainable: true })).toBe('[]');
   });
 
-  it('evaluates an expression, and keeps the value of a lone {{ }}', async () => {
-    expect(await evaluate('[a + 1]', place, environmentOf({ a: 1n }))).toEqual([2n]);
-    await expect(evaluate('a b', place, environmentOf())).rejects.toMatchObject({ location: place });
+  it('keeps the value of a lone {{ }}', async () => {
     expect((await rendered('{{ [1] }}')).value).toEqual([1n]);
     expect((await rendered('{{ 1 }}{{ 2 }}')).value).toBe('12');
   });

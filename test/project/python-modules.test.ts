@@ -26,6 +26,8 @@ const CASES = [
   ['d.datetime.combine(d.date(2026, 1, 2), d.time(3, 4))', '2026-01-02 03:04:00'],
   ["'{:%Y%m}'.format(run_started_at)", '202601'],
   [String.raw`re.sub('(?P<a>\\w+)-(\\d)', '\\2.\\g<a>', 'é-1 b-2', count=1)`, '1.é b-2'],
+  [String.raw`re.findall('(?i)(?s)(?#note)A.', 'a\n')`, String.raw`['a\n']`],
+  [String.raw`re.findall('(?x) # a [ \n b # and a ] \n [#c]', 'b#bc')`, "['b#', 'bc']"],
   [String.raw`re.findall('(\\w)=(\\d)?', 'a=1 b=')`, "[('a', '1'), ('b', '')]"],
   [String.raw`re.split('\\s*([,\\_])\\s*', 'a , b_c')`, "['a', ',', 'b', '_', 'c']"],
   [

@@ -9,7 +9,7 @@ import type { ModelNode } from '../../project/manifest.js';
 import { trimmings } from '../trimmings.js';
 import { stageIncoming, writeIncoming } from './strategies.js';
 
-export interface ColumnChanges {
+interface ColumnChanges {
   readonly added: readonly Column[];
   readonly removed: readonly Column[];
   /** Strings are left out: they widen under every mode. */

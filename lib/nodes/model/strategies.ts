@@ -9,14 +9,14 @@ import { selectColumns } from '../replace.js';
 import { QUERY } from '../user-sql.js';
 
 /** The query's rows, read once before the table is touched: the query may read the table. */
-export const INCOMING: Sql = raw('pg_temp.annals_incoming');
+const INCOMING: Sql = raw('pg_temp.annals_incoming');
 
 /** dbt's aliases, which `incremental_predicates` use. */
 const STORED = raw('dbt_internal_dest');
 const SOURCE = raw('dbt_internal_source');
 
 /** What a history model adds to a write. */
-export interface Keeping {
+interface Keeping {
   readonly batch: Sql;
   /** Keeps the rows of a query of the table aside. */
   readonly supersede: (rows: Sql) => Step;

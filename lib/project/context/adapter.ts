@@ -112,24 +112,28 @@ function catalogMembers(host: RenderHost | undefined): Members {
     ((await host?.runQuery(statement))?.rows ?? []).map((row) => row.map((cell) => cell ?? ''));
   const schemas = async (): Promise<string[]> =>
     (await rowsOf('select nspname::text from pg_namespace order by 1')).flat();
+  const relationsIn = async (schema: string): Promise<Value> => {
+    const rows = await rowsOf(
+      sql`
+        select relname::text, case relkind when 'v' then 'view' when 'm' then 'materialized_view' else 'table' end
+        from pg_class
+        join pg_namespace on pg_namespace.oid = relnamespace
+        where nspname = ${schema} and relkind in ('r', 'p', 'v', 'm')
+        order by 1`.text,
+    );
+    return rows.map(([name = '', kind]) => RelationValue.of(host?.database ?? '', { schema, name }, kind));
+  };
   return {
     list_schemas: schemas,
+    list_relations_without_caching: define('list_relations_without_caching', ['schema_relation'], ([given]) =>
+      relationsIn(asRelation(given).relation.schema),
+    ),
     check_schema_exists: define('check_schema_exists', ['database', 'schema'], async ([, schema]) =>
       (await schemas()).includes(asText(schema, 'the schema')),
     ),
-    list_relations: define('list_relations', ['database', 'schema'], async ([, schema]) => {
-      const rows = await rowsOf(
-        sql`
-          select relname::text, case relkind when 'v' then 'view' when 'm' then 'materialized_view' else 'table' end
-          from pg_class
-          join pg_namespace on pg_namespace.oid = relnamespace
-          where nspname = ${asText(schema, 'the schema')} and relkind in ('r', 'p', 'v', 'm')
-          order by 1`.text,
-      );
-      return rows.map(([name = '', kind]) =>
-        RelationValue.of(host?.database ?? '', { schema: str(schema ?? ''), name }, kind),
-      );
-    }),
+    list_relations: define('list_relations', ['database', 'schema'], ([, schema]) =>
+      relationsIn(asText(schema, 'the schema')),
+    ),
   };
 }
 

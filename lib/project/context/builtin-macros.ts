@@ -108,6 +108,11 @@ export const DBT_MACROS: Readonly<Record<string, string>> = {
     create view {{ relation }} as (
       {{ sql }}
     );`,
+  'get_or_create_relation(database, schema, identifier, type)': `
+    {%- set found = adapter.get_relation(database, schema, identifier) -%}
+    {{ return((found is not none, found or api.Relation.create(database, schema, identifier, type))) }}`,
+  'rename_relation(from_relation, to_relation)': '{% do adapter.rename_relation(from_relation, to_relation) %}',
+  'drop_schema(relation)': '{% do adapter.drop_schema(relation) %}',
   'create_schema(relation)': '{% do adapter.create_schema(relation) %}',
   'drop_relation(relation)': '{% do adapter.drop_relation(relation) %}',
   'drop_relation_if_exists(relation)': '{% if relation %}{% do adapter.drop_relation(relation) %}{% endif %}',

@@ -58,8 +58,8 @@ export function nodeValue(node: NodeFacts, database: string): Value {
     alias: relation.name,
     identifier: relation.name,
     relation_name: isEphemeral(node) ? null : str(RelationValue.of(database, relation)),
-    depends_on: { nodes: node.dependsOn, macros: [] },
-    config: { ...CONFIG_DEFAULTS, ...config },
+    depends_on: { nodes: node.dependsOn, macros: testMacros(node) },
+    config: { ...CONFIG_DEFAULTS, ...config, freshness: node.properties?.freshness ?? config.freshness ?? null },
     meta: config.meta ?? {},
     description: '',
     columns: {},
@@ -79,6 +79,14 @@ export function nodeValue(node: NodeFacts, database: string): Value {
       : {}),
     ...node.properties,
   });
+}
+
+/** Of the macros that a node calls, only a generic test's own is known. */
+function testMacros({ properties, package: packageName }: NodeFacts): string[] {
+  const { name, namespace } = mapOf(properties?.test_metadata);
+  if (typeof name !== 'string') return [];
+  const isBuiltIn = ['unique', 'not_null', 'accepted_values', 'relationships'].includes(name);
+  return [`macro.${namespace ?? (isBuiltIn ? 'dbt' : packageName)}.test_${name}`];
 }
 
 /** dbt gives a file's path from its package, and from its resource folder. */

@@ -6,12 +6,12 @@ import { BLOCK_TAGS } from '../context/macro-library.js';
 import { type DataMap, isDataMap, listOf, mapOf, textOf } from '../data.js';
 import type { ProjectNode, Template } from '../manifest.js';
 import type { Reference } from '../references.js';
-import type { Setting } from './config.js';
+import { Config, type Setting } from './config.js';
 import type { ProjectPath } from './files.js';
 import type { Loader } from './loader.js';
 import type { Package } from './project-file.js';
 import { descriptionOf, type Entry, settingsOf } from './properties.js';
-import { name, word } from './schemas.js';
+import { flag, name, word } from './schemas.js';
 import type { YamlValue } from './yaml-value.js';
 
 /** A node as its files give it, before any template is rendered. */
@@ -97,7 +97,10 @@ export function readDrafts(loader: Loader, patches: readonly Patch[], extra: rea
     const named = patch.stems.map((stem) => byName.get(`${entry.kind}.${stem}`)).find(Boolean) ?? [];
     const inPackage = named.filter((draft) => draft.package === entry.package);
     if (named.length === 0) noteUnmatched(loader, patch, drafts);
-    for (const draft of inPackage.length > 0 ? inPackage : named) {
+    // A project may disable a package's node and put its own in that place, which inherits the description.
+    const isReplaced = entry.package !== loader.root && inPackage.some((draft) => isSwitchedOff(loader, draft));
+    const heirs = isReplaced ? named.filter((draft) => draft.package === loader.root && !applied.has(draft)) : [];
+    for (const draft of inPackage.length > 0 ? [...inPackage, ...heirs] : named) {
       const earlier = applied.get(draft)?.entry.yaml.location;
       if (earlier) {
         throw new UsageError(
@@ -112,6 +115,10 @@ export function readDrafts(loader: Loader, patches: readonly Patch[], extra: rea
     }
   }
   return drafts.map((draft) => withPatch(draft, applied.get(draft)));
+}
+
+function isSwitchedOff(loader: Loader, { package: of, kind, fqn, location }: Draft): boolean {
+  return new Config(loader.withProjectSettings(of, kind, fqn, []), location).read('enabled', flag) === false;
 }
 
 function noteUnmatched(loader: Loader, { entry, stems }: Patch, drafts: readonly Draft[]): void {

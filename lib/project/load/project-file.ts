@@ -8,7 +8,7 @@ import type { ProjectFiles } from './files.js';
 import { name, word } from './schemas.js';
 import { YamlValue } from './yaml-value.js';
 
-export const PROJECT_FILE = 'dbt_project.yml';
+const PROJECT_FILE = 'dbt_project.yml';
 
 /** Each kind's keys, the current one first, and its default folder. */
 const RESOURCE_FOLDERS = {

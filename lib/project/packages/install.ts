@@ -18,7 +18,7 @@ export interface InstallRequest extends SettingContext {
   log(line: string): void;
 }
 
-export interface InstalledPackage {
+interface InstalledPackage {
   readonly name: string;
   readonly source: string;
   /** A hub version, or a commit. */

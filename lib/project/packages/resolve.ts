@@ -17,7 +17,7 @@ import { downloadArchive } from './download.js';
 import { checkOut } from './git.js';
 import { chooseVersion, type Listing, readListing } from './hub.js';
 
-export interface Workspace extends SettingContext {
+interface Workspace extends SettingContext {
   readonly root: string;
   /** An empty folder for downloads. */
   readonly scratch: string;

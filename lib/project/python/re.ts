@@ -45,8 +45,8 @@ class Match extends HostObject {
 
 /** Python's syntax in JavaScript's, where `\w` and `\b` would otherwise know only ASCII. */
 function translate(pattern: string, givenFlags: number): RegExp {
-  const [inline = '', letters = ''] = /^\(\?([aimsux]+)\)/.exec(pattern) ?? [];
-  const has = (flag: keyof typeof FLAGS): boolean => letters.includes(flag) || (givenFlags & FLAGS[flag]) !== 0;
+  const [inline = ''] = /^(?:\(\?[aimsux]+\))+/.exec(pattern) ?? [];
+  const has = (flag: keyof typeof FLAGS): boolean => inline.includes(flag) || (givenFlags & FLAGS[flag]) !== 0;
   const word = has('a') ? '\\w' : WORD;
   const literal = (token: string): string =>
     /^\\[^a-z0-9]$/iu.test(token) ? `\\u{${token.codePointAt(1)?.toString(16)}}` : token;
@@ -64,10 +64,10 @@ function translate(pattern: string, givenFlags: number): RegExp {
   };
   const tokens = /\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?P<|\(\?P=\w+\)|\{\d*,\d*\}|\{\d+\}|./gsu;
   let source = '';
-  let inComment = false;
-  for (const [token] of pattern.slice(inline.length).matchAll(tokens)) {
-    inComment = has('x') && (inComment ? token !== '\n' : token === '#');
-    if (inComment || (has('x') && /^\s$/.test(token))) continue;
+  const ignored = has('x') ? /\(\?#[^)]*\)|#[^\n]*|\s/ : /\(\?#[^)]*\)/;
+  const scanner = new RegExp(`(${ignored.source})|${tokens.source}`, tokens.flags);
+  for (const [token, comment] of pattern.slice(inline.length).matchAll(scanner)) {
+    if (comment !== undefined) continue;
     if (token.startsWith('[') && token.length > 1) {
       source += token
         .replace(/\\./gsu, (part) => (part === '\\w' ? word : literal(part)))
