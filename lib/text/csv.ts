@@ -9,6 +9,8 @@ export interface CsvOptions {
   readonly delimiter?: string;
   /** For a row that is not as wide as the header. `pad` fills a short row and cuts a long one. Default: `error`. */
   readonly ragged?: 'error' | 'pad' | 'skip';
+  /** Whether a row without any value can be data, as in a seed. */
+  readonly nullRows?: boolean;
 }
 
 export interface Csv {
@@ -42,7 +44,7 @@ export function readCsv(bytes: Uint8Array, options: CsvOptions): Csv {
     throw invalidCsv('The file is over the limit of 5 million lines or 20 million cells. Split it.', file);
   }
 
-  const records = dropTitles(dropBlankRows(splitRecords(text, delimiter, file), file, warnings), file, warnings);
+  const records = dropTitles(dropBlankRows(splitRecords(text, delimiter, file), options, warnings), file, warnings);
   const names = records.cells.shift();
   const headerLine = records.lines.shift();
   if (!names) throw invalidCsv('The file is empty. Its first line must name the columns.', file);
@@ -123,8 +125,8 @@ function isDamaged(bytes: Uint8Array, encoding: string): boolean {
   }
 }
 
-/** A row of only delimiters is a spreadsheet's blank row, unless it stands amid data in which any cell may be empty. */
-function dropBlankRows(records: Records, file: string, warnings: string[]): Records {
+/** A row of only delimiters is a spreadsheet's blank row, unless it stands amid data that is full of gaps. */
+function dropBlankRows(records: Records, { file, nullRows }: CsvOptions, warnings: string[]): Records {
   const kept: Records = { cells: [], lines: [] };
   const [leftOut, nulls]: [number[], number[]] = [[], []];
   let isData: ((index: number) => boolean) | undefined;
@@ -132,7 +134,7 @@ function dropBlankRows(records: Records, file: string, warnings: string[]): Reco
     const line = records.lines[index] ?? 0;
     if (row.every(isBlank)) {
       if (row.length === 1) return;
-      isData ??= findRowsOfNulls(records.cells);
+      isData ??= nullRows ? findRowsOfNulls(records.cells) : () => false;
       (isData(index) ? nulls : leftOut).push(line);
       if (!isData(index)) return;
     }
@@ -141,7 +143,7 @@ function dropBlankRows(records: Records, file: string, warnings: string[]): Reco
   });
   if (leftOut.length > 0) warnings.push(`${file}: Rows without any value were left out (${listLines(leftOut)}).`);
   if (nulls.length > 0) {
-    warnings.push(`${file}: Rows without any value were kept, as every column has gaps (${listLines(nulls)}).`);
+    warnings.push(`${file}: Rows without any value were kept, as other rows have gaps too (${listLines(nulls)}).`);
   }
   return kept;
 }
@@ -150,7 +152,9 @@ function findRowsOfNulls(cells: Records['cells']): (index: number) => boolean {
   const filled = cells.filter((row) => !row.every(isBlank));
   const [names = [], ...rows] = filled.slice(countTitles(filled));
   const [header, last] = [cells.indexOf(names), cells.lastIndexOf(filled.at(-1) ?? [])];
-  const hasGaps = names.every((_, column) => rows.some((row) => isBlank(row[column])));
+  const hasGaps =
+    names.filter((name, column) => !isBlank(name) && rows.some((row) => isBlank(row[column]))).length * 2 >=
+    names.length;
   return (index) => hasGaps && header < index && index < last && cells[index]?.length === names.length;
 }
 

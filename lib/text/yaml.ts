@@ -104,6 +104,9 @@ function isFault({ name, code, message }: YAMLError): boolean {
 function explain(fault: YAMLError, line: string): string {
   if (fault.code === 'TAB_AS_INDENT' || /^ *\t/.test(line))
     return 'YAML is indented with spaces, not tabs. Replace the tab.';
+  if (line.startsWith('```')) return 'This line is a Markdown fence. Remove it, and the one that closes it.';
+  if (/^\s*\u00a0|[:-]\u00a0/.test(line))
+    return 'This line has a no-break space where YAML needs a plain one. Retype it.';
   if (fault.code === 'MULTIPLE_DOCS') return 'The file holds a second YAML document. Remove this "---" line.';
   if (fault.code === 'TAG_RESOLVE_FAILED') return 'YAML takes "!" for the start of a tag. Put the value in quotes.';
   const problem = `This is not valid YAML: ${fault.message.replace(/: \S.*/s, '')}.`;

@@ -56,19 +56,15 @@ describe('files as people save them', () => {
     expect(read('a;b\n1;2', { delimiter: ',' }).header).toEqual(['a;b']);
   });
 
-  it('keeps a row of only delimiters amid rows that have gaps in every column', () => {
-    const { rows, warnings } = read(',\na,b\n1,\n,\n\n,,\n,2\n,\n');
-    expect(rows).toEqual([
-      ['1', ''],
-      ['', ''],
-      ['', '2'],
-    ]);
-    expect(warnings).toEqual([
-      expect.stringContaining('left out (lines 1, 6, 8)'),
-      expect.stringMatching(/kept.*line 4/),
-    ]);
-    expect(read('a,b\n1,\n,\n2,2').rows).toHaveLength(2);
-    expect(read('Title,\n,\na,b\n1,\n,2').rows).toHaveLength(2);
+  it('keeps a row of only delimiters in a seed, amid rows that have gaps in half the columns', () => {
+    const seed = (text: string) => read(text, { nullRows: true });
+    const { rows, warnings } = seed(',\na,b\n1,\n,\n\n,,\n2,2\n,\n');
+    expect(rows.map(String)).toEqual(['1,', ',', '2,2']);
+    expect(warnings).toEqual([expect.stringContaining('out (lines 1, 6, 8)'), expect.stringMatching(/kept.*line 4/)]);
+    expect(seed('a,b,c\n1,,1\n,,\n2,2,2').rows).toHaveLength(2);
+    expect(seed('a,b,,\n1,1,,\n,,,\n2,2,,').rows).toHaveLength(2);
+    expect(seed('Title,\n,\na,b\n1,\n,2').rows).toHaveLength(2);
+    expect(read('a,b\n1,\n,\n,2').rows).toHaveLength(2);
   });
 
   it('counts lines across blank rows and broken cells', () => {

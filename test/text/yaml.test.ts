@@ -41,6 +41,8 @@ describe('YAML as dbt reads it', () => {
   const levels = Array.from({ length: 30 }, (_, n) => `l${n + 1}: &l${n + 1} [*l${n}, *l${n}]`);
   it.each([
     ['a tab', 'a:\n\tb: 1', /f.yml:2: .*tabs/],
+    ['a Markdown fence', '```yaml\na: 1\n```', /f.yml:1: .*fence/],
+    ['a no-break space', 'a:\u00a01\nb: 2', /f.yml:1: .*no-break/],
     ['bare Jinja', 'x: 1\na: {{ var("x") }}', /f.yml:2: .*quotes/],
     ['an open quote', 'a: "x\nb: 1\nc: "y"', /f.yml:1: .*closing/],
     ['an open list', 'a: [1,\nb: 2', /f.yml:2: /],

@@ -63,7 +63,7 @@ async function readSeed(root: string, { path, delimiter }: SeedNode): Promise<Cs
       location: { file: path },
     });
   });
-  return readCsv(bytes, { file: path, ...(delimiter === undefined ? {} : { delimiter }) });
+  return readCsv(bytes, { file: path, nullRows: true, ...(delimiter === undefined ? {} : { delimiter }) });
 }
 
 function columnName({ quoteColumns, path }: SeedNode, header: string): string {
