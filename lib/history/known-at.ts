@@ -20,6 +20,18 @@ export function knownAt(history: History, batch: number, options: KnownAtOptions
   return select(history, batch, options, sql`${openedBy} <= ${batch}`, sql`batch > ${batch} and opened_by <= ${batch}`);
 }
 
+/** The rows of {@link knownAt} that a batch between `batch` and `other` opened, closed or replaced. No others differ. */
+export function touchedBetween(history: History, batch: number, other: number, options: KnownAtOptions): Sql {
+  const isTouched = (...numbers: Sql[]): Sql =>
+    join(
+      numbers.map((number) => sql`${number} between ${Math.min(batch, other) + 1} and ${Math.max(batch, other)}`),
+      ' or ',
+    );
+  const inTable = sql`${openedBy} <= ${batch} and (${isTouched(openedBy, closedBy)})`;
+  const inSuperseded = sql`batch > ${batch} and opened_by <= ${batch} and (${isTouched(sql`opened_by`, sql`closed_by`, sql`batch`)})`;
+  return select(history, batch, options, inTable, inSuperseded);
+}
+
 /** The rows of {@link knownAt} that `batch` wrote, with our own columns. They are found through indexes. */
 export function writtenBy(history: History, batch: number, change: 'opened' | 'closed'): Sql {
   const matches = (opened: Sql, closed: Sql): Sql =>

@@ -8,7 +8,7 @@ import { readJson } from '../../ledger/json-queries.js';
 import { fillHoles } from '../../ledger/stored-sql.js';
 import { uploadedRows } from '../../ledger/uploads.js';
 import { csvLine } from '../../text/csv-export.js';
-import { batchOf, knownAt } from '../known-at.js';
+import { batchOf, touchedBetween } from '../known-at.js';
 import { cell, valueText } from './digest.js';
 import { dataOf, type LineageStep } from './lineage.js';
 import type { Provenance } from './provenance.js';
@@ -73,11 +73,11 @@ async function compareBatches(
   const undeleted = shape.columns
     .filter(({ role }) => role === 'is_deleted')
     .map(({ name }) => sql`lower(${ident(name)}::text) is distinct from 'true'`);
-  const current = (batch: number): Sql => sql`(
+  const current = (batch: number, other: number): Sql => sql`(
     select array[${join(shape.key.map((part) => sql`(${raw(part)}\n)::text`))}] as key,
       array[${join(columns.map(({ name }) => sql`${cell('known', name)}::text`))}] as cells,
       array[${join(columns.map(({ name, type }) => valueText(cell('known', name), type)))}] as compared
-    from (${knownAt(history, batch, { shapeOf: shape.number, ownColumns: true })}) as known
+    from (${touchedBetween(history, batch, other, { shapeOf: shape.number, ownColumns: true })}) as known
     where ${join([sql`${ident(CLOSED_BY)} is null`, ...undeleted], ' and ')}
   )`;
   const query = sql`
@@ -89,8 +89,8 @@ async function compareBatches(
         order by at
       )
     )
-    from ${current(from)} as before
-    full join ${current(to)} as after using (key)
+    from ${current(from, to)} as before
+    full join ${current(to, from)} as after using (key)
     where before.compared is distinct from after.compared
     order by to_jsonb(before.compared || after.compared) @> ${json(period.values)} desc, length(key::text), key
     limit ${MOST_SOURCE_ROWS}`;
