@@ -18,6 +18,7 @@ export const runEnvironment = storesEnvironment.extend({
   ANNALS_APPROVALS_FUNCTION: name,
   ANNALS_STATE_MACHINE_ARN: name,
   ANNALS_TOPIC_ARN: name,
+  ANNALS_GLUE_DATABASE: name,
   ANNALS_GIT_COMMIT: name.optional(),
   ANNALS_TRANSFER_FUNCTION: name.optional(),
   ANNALS_CLUSTER_ADDRESS: name.optional(),

@@ -16,6 +16,7 @@ const outputsSchema = z.object({
   ApprovalsTableName: z.string(),
   TopicArn: z.string(),
   DeadLetterQueueUrl: z.string(),
+  GlueDatabaseName: z.string().optional(),
   // Only on a cluster that the deployment made.
   LoaderSecretArn: z.string().optional(),
   ReaderSecretArn: z.string().optional(),

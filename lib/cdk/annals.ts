@@ -10,7 +10,7 @@ import type {
   aws_sns as sns,
 } from 'aws-cdk-lib';
 import { Construct } from 'constructs';
-import { allow, allowArchive } from './grants.js';
+import { allow, allowArchive, allowCatalogue } from './grants.js';
 import type { AnnalsProps } from './props.js';
 import { readProject } from './read-project.js';
 import { Service } from './service.js';
@@ -33,6 +33,8 @@ export class Annals extends Construct implements ec2.IConnectable {
   /** A login that reads all that runs build. Only on a cluster that the construct made. */
   readonly readerSecret: secretsmanager.ISecret | undefined;
   readonly bucket: s3.IBucket;
+  /** Where Athena finds the archive's tables and views. */
+  readonly glueDatabaseName: string;
   readonly approvalsTable: dynamodb.ITable;
   readonly runFunction: lambda.IFunction;
   /** Only if the project has transfers. In `transferVpc`, admit it to a database through its `connections`. */
@@ -56,6 +58,7 @@ export class Annals extends Construct implements ec2.IConnectable {
     this.loaderSecret = logins?.loader;
     this.readerSecret = logins?.reader;
     this.bucket = this.#storage.bucket;
+    this.glueDatabaseName = this.#storage.glueDatabaseName;
     this.approvalsTable = this.#storage.table;
     this.runFunction = this.#service.run;
     this.transferFunction = this.#service.transfer;
@@ -74,8 +77,9 @@ export class Annals extends Construct implements ec2.IConnectable {
     return this.#service.approvalsUrl.grantInvokeUrl(grantee);
   }
 
+  /** Its objects, and its tables in Glue. To query them, the grantee also needs an Athena workgroup. */
   grantReadArchive(grantee: iam.IGrantable): iam.Grant {
-    return allowArchive(grantee, this.#storage, 'read');
+    return allowArchive(grantee, this.#storage, 'read').combine(allowCatalogue(grantee, this.#storage, 'read'));
   }
 
   metricRunsSucceeded(options?: cloudwatch.MetricOptions): cloudwatch.Metric {

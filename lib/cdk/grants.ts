@@ -42,6 +42,21 @@ export function allowArchive(grantee: iam.IGrantable, storage: Storage, access: 
   );
 }
 
+export function allowCatalogue(grantee: iam.IGrantable, storage: Storage, access: 'read' | 'write'): iam.Grant {
+  const name = storage.glueDatabaseName;
+  const calls =
+    access === 'write'
+      ? ['GetTables', 'CreateTable', 'UpdateTable', 'DeleteTable']
+      : ['GetDatabase', 'GetDatabases', 'GetTable', 'GetTables'];
+  return allow(
+    grantee,
+    calls.map((call) => `glue:${call}`),
+    ...['catalog', `database/${name}`, `table/${name}/*`].map((resource) =>
+      Stack.of(storage).formatArn({ service: 'glue', resource }),
+    ),
+  );
+}
+
 export function allowApprovals(grantee: iam.IGrantable, { table, key }: Storage, access: 'read' | 'append'): void {
   allow(grantee, ['dynamodb:Query', ...(access === 'append' ? ['dynamodb:PutItem'] : [])], table.tableArn);
   allowKey(grantee, key, 'dynamodb', ['kms:Decrypt']);

@@ -15,7 +15,7 @@ import { ONCE, scheduledJobs } from '../aws/schedule.js';
 import { gitCommitOf } from '../project/git-commit.js';
 import { acknowledge } from './acknowledge.js';
 import { codeOf, createFunction } from './functions.js';
-import { allow, allowApprovals, allowArchive, allowDatabase } from './grants.js';
+import { allow, allowApprovals, allowArchive, allowCatalogue, allowDatabase } from './grants.js';
 import { sendLineage } from './lineage.js';
 import { Logins } from './logins.js';
 import { LongRuns, stateMachineArnOf } from './long-runs.js';
@@ -81,6 +81,7 @@ export class Service extends Construct {
       Database: database,
       BucketName: storage.bucket.bucketName,
       ArchivePrefix: storage.archivePrefix,
+      GlueDatabaseName: storage.glueDatabaseName,
       ApprovalsTableName: storage.table.tableName,
       TopicArn: this.topic.topicArn,
       DeadLetterQueueUrl: this.deadLetters.queueUrl,
@@ -144,6 +145,7 @@ export class Service extends Construct {
       ANNALS_APPROVALS_FUNCTION: approvals.functionName,
       ANNALS_STATE_MACHINE_ARN: stateMachineArnOf(this),
       ANNALS_TOPIC_ARN: this.topic.topicArn,
+      ANNALS_GLUE_DATABASE: this.#storage.glueDatabaseName,
       ...(this.transfer && { ANNALS_TRANSFER_FUNCTION: this.transfer.functionName }),
       ...(gitCommit && { ANNALS_GIT_COMMIT: gitCommit }),
     };
@@ -157,13 +159,14 @@ export class Service extends Construct {
     });
     allowDatabase(run, this.#storage, this.#storage.access.secret);
     allowArchive(run, this.#storage, 'append');
+    allowCatalogue(run, this.#storage, 'write');
     allowApprovals(run, this.#storage, 'read');
     allow(run, ['lambda:InvokeFunction'], approvals.functionArn);
     if (this.transfer) allow(run, ['lambda:InvokeFunction'], this.transfer.functionArn);
     allow(run, ['states:StartExecution'], environment.ANNALS_STATE_MACHINE_ARN);
     allow(run, ['events:PutEvents'], Stack.of(this).formatArn({ service: 'events', resource: 'event-bus/default' }));
     this.topic.grantPublish(run);
-    if (run.role) acknowledge(run.role, { IAM5: "The wildcard is the archive's own folder." });
+    if (run.role) acknowledge(run.role, { IAM5: "The wildcards are the archive's own folder and Glue database." });
     return run;
   }
 

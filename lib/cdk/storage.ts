@@ -2,14 +2,17 @@ import {
   CfnResource,
   Duration,
   aws_dynamodb as dynamodb,
+  aws_glue as glue,
   aws_kms as kms,
   RemovalPolicy,
+  Stack,
   aws_s3 as s3,
 } from 'aws-cdk-lib';
 import { Construct } from 'constructs';
 import { UsageError } from '../errors.js';
 import { acknowledge } from './acknowledge.js';
 import { createCluster, type DatabaseAccess, useCluster } from './cluster.js';
+import { shortId } from './names.js';
 import type { StorageProps } from './props.js';
 
 /** All that holds history. A changed id here would replace a resource and orphan its data: a test pins them. */
@@ -19,6 +22,8 @@ export class Storage extends Construct {
   readonly bucket: s3.IBucket;
   readonly archivePrefix: string;
   readonly table: dynamodb.ITable;
+  /** Runs fill it. It is retained for the views that people add. */
+  readonly glueDatabaseName: string;
 
   constructor(scope: Construct, props: StorageProps) {
     super(scope, 'Storage');
@@ -37,6 +42,11 @@ export class Storage extends Construct {
       encryptionKey: this.key,
       pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
       deletionProtection: true,
+    });
+    this.glueDatabaseName = `annals_${shortId(this)}`;
+    new glue.CfnDatabase(this, 'Catalogue', {
+      catalogId: Stack.of(this).account,
+      databaseInput: { name: this.glueDatabaseName, description: 'annals: the history in the archive, for Athena' },
     });
 
     // The network too, which the cluster cannot do without. Rules that `connections` adds later come and go as usual.

@@ -34,6 +34,7 @@ describe('the stateful stack', () => {
         "StorageApprovals7D40D63F",
         "StorageArchiveEF4C9845",
         "StorageArchivePolicy5804B475",
+        "StorageCatalogueD1817B60",
         "StorageClusterB0B064DB",
         "StorageClusterSecurityGroupAFA8D4B9",
         "StorageClusterSubnets8B43321A",
@@ -58,10 +59,12 @@ describe('the stateful stack', () => {
     `);
     expect([
       only('RDS::DBCluster').DBClusterIdentifier,
+      only('Glue::Database').DatabaseInput.Name,
       ...cloud.ofType('SecretsManager::Secret').map(({ properties }) => properties.Name),
     ]).toMatchInlineSnapshot(`
       [
         "annals-a5bc81ab1d",
+        "annals_a5bc81ab1d",
         "annals/a5bc81ab1d/master",
         "annals/a5bc81ab1d/run",
         "annals/a5bc81ab1d/loader",

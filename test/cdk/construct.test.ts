@@ -84,6 +84,7 @@ describe('two deployments in one stack, one new and one on what the company has'
         "HistoryStorageApprovals9E705024",
         "HistoryStorageArchive1F8A8BCF",
         "HistoryStorageArchivePolicy343DFC3D",
+        "HistoryStorageCatalogue79C210BC",
         "HistoryStorageCluster06588F7C",
         "HistoryStorageClusterSecurityGroupC38EF53E",
         "HistoryStorageClusterSubnetsB8267D32",
@@ -105,6 +106,7 @@ describe('two deployments in one stack, one new and one on what the company has'
         "HistoryStorageVpcDatabaseSubnet2RouteTableAssociation03DCAE9E",
         "HistoryStorageVpcDatabaseSubnet2Subnet2F1B7CA5",
         "StagingStorageApprovals024D286E",
+        "StagingStorageCatalogue86DA5B03",
       ]
     `);
     expect(cloud.ofType('RDS::DBCluster').map(({ ref }) => ref)).toMatchInlineSnapshot(`
@@ -170,6 +172,12 @@ describe('two deployments in one stack, one new and one on what the company has'
     expect(rightsOf('Auditor')).toMatchObject([
       { Action: 's3:ListBucket', Resource: 'arn:aws:s3:::lake' },
       { Action: ['s3:GetObject', 's3:GetObjectVersion'], Resource: 'arn:aws:s3:::lake/history/staging/*' },
+      {
+        Action: ['glue:GetDatabase', 'glue:GetDatabases', 'glue:GetTable', 'glue:GetTables'],
+        Resource: ['catalog', `database/${staging.glueDatabaseName}`, `table/${staging.glueDatabaseName}/*`].map(
+          (resource) => `arn:aws:glue:us-east-1:${ACCOUNT}:${resource}`,
+        ),
+      },
     ]);
   });
 
