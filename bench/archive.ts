@@ -1,17 +1,14 @@
 // A snapshot's first load: how fast the archive copies, verifies and restores it, and in how much memory.
-//   ANNALS_BENCH_DB=postgres://user@localhost/postgres npx tsx bench/archive.ts [ROWS [--copy-only]]
-// The role must be able to create a database. The script makes one, and drops it at the end.
+//   ANNALS_BENCH_DB=postgres://user@localhost/postgres npx tsx bench/archive.ts [ROWS]
 import assert from 'node:assert/strict';
-import { statSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { cpSync } from 'node:fs';
 import { join } from 'node:path';
-import { restoreHistory } from '../lib/history/archive/restore.js';
-import { verifyHistory } from '../lib/history/archive/verify.js';
-import { archiveOwed } from '../lib/history/archive/write.js';
-import { ledgerApprovals, loadProject, openArchive, openSession } from '../lib/index.js';
-import { type Workbench, withWorkbench } from './workbench.js';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+import { withWorkbench } from './workbench.js';
 
 const ROWS = Number(process.argv[2] ?? 5_000_000);
-const COPY_ONLY = process.argv[3] === '--copy-only';
 
 const SNAPSHOT = `
   {% snapshot orders %}
@@ -22,36 +19,32 @@ const SNAPSHOT = `
   from generate_series(1, ${ROWS}) as n
   {% endsnapshot %}`;
 
-async function measure<T>(name: string, work: () => Promise<T>): Promise<T> {
-  const [started, cpuBefore] = [performance.now(), process.cpuUsage()];
-  const result = await work();
-  const seconds = (performance.now() - started) / 1000;
-  const { user, system } = process.cpuUsage(cpuBefore);
-  console.log(
-    `${name}: ${seconds.toFixed(1)} s, ${Math.round(ROWS / seconds)} rows/s, ${((user + system) / 1e6).toFixed(1)} s of ` +
-      `CPU in this process, peak resident memory so far ${Math.round(process.resourceUsage().maxRSS / 1024)} MB`,
-  );
-  return result;
-}
-
-async function bench({ database, root, sql, write, timeNode }: Workbench): Promise<void> {
+await withWorkbench(async ({ url, root, sql, write, timeNode }) => {
   write({ 'dbt_project.yml': 'name: bench', 'snapshots/orders.sql': SNAPSHOT });
-  await measure('snapshot', () => timeNode({ command: 'snapshot' }));
-  const archive = await openArchive('.annals/archive', root);
-  const stores = { database, archive, approvals: ledgerApprovals(database) };
-  const session = await openSession(await loadProject(root, { env: {} }), stores);
+  console.log(`snapshot of ${ROWS} rows: ${await timeNode({ command: 'snapshot' })} ms`);
 
-  assert.deepEqual(await measure('copy', () => archiveOwed(session)), { warnings: [], stopped: false, owed: 0 });
-  const bytes = (await archive.list('')).reduce((sum, key) => sum + statSync(join(archive.location, key)).size, 0);
-  console.log(`archive: ${Math.round(bytes / 1e6)} MB`);
-  if (COPY_ONLY) return;
+  // Bundled as it ships, because tsx alone takes over 100 MB.
+  const outfile = join(root, 'phase.mjs');
+  await build({
+    entryPoints: [fileURLToPath(new URL('./archive-phase.ts', import.meta.url))],
+    outfile,
+    bundle: true,
+    platform: 'node',
+    format: 'esm',
+    banner: { js: "const require = (await import('node:module')).createRequire(import.meta.url);" },
+  });
+  cpSync(fileURLToPath(new URL('../lib/ledger/migrations', import.meta.url)), join(root, 'migrations'), {
+    recursive: true,
+  });
+  const measure = (phase: string): void => {
+    execFileSync(process.execPath, [outfile, phase, url, join(root, '.annals', 'archive'), String(ROWS)], {
+      stdio: 'inherit',
+    });
+  };
 
-  const { problems, archived } = await measure('verify', () => verifyHistory(session, session.scope));
-  assert.deepEqual([problems, archived.rows], [[], ROWS]);
-
+  measure('copy');
+  measure('verify');
   await sql('drop schema annals, analytics cascade');
-  await measure('restore', () => restoreHistory(session, session.scope));
+  measure('restore');
   assert.deepEqual(await sql('select count(*) from analytics.orders'), [[String(ROWS)]]);
-}
-
-await withWorkbench(bench);
+});

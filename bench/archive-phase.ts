@@ -1,0 +1,35 @@
+// One phase of bench/archive.ts, in a process of its own: PHASE DATABASE_URL ARCHIVE ROWS
+import assert from 'node:assert/strict';
+import { ledgerApprovals } from '../lib/approvals/ledger-approvals.js';
+import { folderArchive } from '../lib/archive/folder-archive.js';
+import { openPg } from '../lib/database/pg-database.js';
+import { restoreHistory } from '../lib/history/archive/restore.js';
+import { verifyHistory } from '../lib/history/archive/verify.js';
+import { archiveOwed } from '../lib/history/archive/write.js';
+import { findScope } from '../lib/ledger/scopes.js';
+
+const [phase, url = '', folder = '', rows] = process.argv.slice(2);
+const name = { project: 'bench', targetSchema: 'analytics' };
+const database = openPg({ url });
+const stores = { database, archive: folderArchive(folder), approvals: ledgerApprovals(database) };
+const started = performance.now();
+try {
+  if (phase === 'copy') {
+    const scope = await findScope(database, name);
+    assert(scope);
+    assert.deepEqual(await archiveOwed({ ...stores, scope }), { warnings: [], stopped: false, owed: 0 });
+  } else if (phase === 'verify') {
+    const { problems, archived } = await verifyHistory(stores, name);
+    assert.deepEqual([problems, archived.rows], [[], Number(rows)]);
+  } else {
+    await restoreHistory(stores, name);
+  }
+} finally {
+  await database.close();
+}
+const seconds = (performance.now() - started) / 1000;
+const { userCPUTime, systemCPUTime, maxRSS } = process.resourceUsage();
+console.log(
+  `${phase}: ${seconds.toFixed(1)} s, ${Math.round(Number(rows) / seconds)} rows/s, ` +
+    `${((userCPUTime + systemCPUTime) / 1e6).toFixed(1)} s of its own CPU, ${Math.round(maxRSS / 1024)} MB resident at most`,
+);
