@@ -1,5 +1,5 @@
 import type { Database, Settings } from '../database/database.js';
-import { type Sql, sql } from '../database/sql.js';
+import { sql } from '../database/sql.js';
 import { UsageError } from '../errors.js';
 import { readJson } from '../ledger/json-queries.js';
 import type { Contract, ContractObject, Rule } from '../project/contract.js';
@@ -12,13 +12,6 @@ import { type ContractReport, contractReportSchema } from './report.js';
 
 const RULE_TIMEOUT_MS = 300_000;
 
-export interface CheckScript {
-  /** For `ReadOptions.setup`. They write nothing, need no ledger, and do not fail when a rule does. */
-  readonly setup: readonly string[];
-  /** A jsonb expression, in the same transaction, that `contractReportSchema` parses. Its `code` is null if all is well. */
-  readonly report: Sql;
-}
-
 /**
  * Checks structure, then every rule, on one snapshot of any PostgreSQL. The column rules share one scan.
  * With `groups: ['structure']` no row is read.
@@ -28,26 +21,11 @@ export async function checkTable(
   subject: Subject,
   options: CheckOptions & { readonly settings: Settings; readonly timeoutMs?: number | undefined },
 ): Promise<ContractReport> {
-  const { setup, report } = checkScript(subject, options);
-  const { settings } = options;
-  const [found] = await readJson(database, sql`select ${report}`, contractReportSchema, { settings, setup });
-  return contractReportSchema.parse(found);
-}
-
-/** `checkTable` as statements, for a caller that reads the rows in the same `Database.read`, and so the same snapshot. */
-export function checkScript(
-  subject: Subject,
-  options: CheckOptions & { readonly timeoutMs?: number | undefined },
-): CheckScript {
-  const blocks = programOf(planChecks(subject, options), 'statements');
-  return {
-    setup: [
-      sql`set local statement_timeout = ${options.timeoutMs ?? RULE_TIMEOUT_MS}`.text,
-      ...blocks.map((block) => sql`do ${block.text}`.text),
-      'set local statement_timeout to default',
-    ],
-    report: REPORT,
-  };
+  const { settings, timeoutMs = RULE_TIMEOUT_MS } = options;
+  const blocks = programOf(planChecks(subject, options), 'statements').map((block) => sql`do ${block.text}`.text);
+  const setup = [sql`set local statement_timeout = ${timeoutMs}`.text, ...blocks];
+  const [report] = await readJson(database, sql`select ${REPORT}`, contractReportSchema, { settings, setup });
+  return contractReportSchema.parse(report);
 }
 
 /** @throws UsageError `unknown_contract`, which lists the ids that there are */

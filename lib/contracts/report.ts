@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Entry } from '../ledger/entries.js';
 
-export const ruleResultSchema = z.object({
+const ruleResultSchema = z.object({
   /** The rule's name, such as `known_segment` or `score.maximum`. */
   rule: z.string(),
   /** `structure` needs no rows. `constraint` is what a property says of itself: required, unique, key, options. */
@@ -45,16 +45,4 @@ export type ContractReport = z.infer<typeof contractReportSchema>;
 
 export function contractReportsOf({ details }: Pick<Entry, 'details'>): ContractReport[] {
   return z.array(contractReportSchema).safeParse(details.contracts).data ?? [];
-}
-
-/** For `details.events`: names and counts only. `failed` and `errors` count rules, and `rules` names the first 20. */
-export interface ContractBroken {
-  readonly type: 'contract_broken';
-  readonly contract: string;
-  readonly version: string;
-  readonly node: string;
-  readonly code: string;
-  readonly failed: number;
-  readonly errors: number;
-  readonly rules: readonly string[];
 }

@@ -49,6 +49,13 @@ const node = z.discriminatedUnion('kind', [
   base.extend({ kind: z.literal('transfer'), from: place, to: place, key: texts, deleteStale: z.boolean() }),
 ]);
 
+const contract = z.object({
+  id: z.string(),
+  version: z.string(),
+  digest: z.string(),
+  objects: z.array(z.object({ name: z.string(), table: z.string(), node: z.string().optional(), primaryKey: texts })),
+});
+
 const shape = z.object({
   project: z.string(),
   target: z.object({ name: z.string(), schema: z.string(), threads: z.int() }),
@@ -62,6 +69,7 @@ const shape = z.object({
   vars: z.record(z.string(), z.record(z.string(), z.unknown())),
   env: z.record(z.string(), z.string()),
   dispatch: z.record(z.string(), texts),
+  contracts: z.record(z.string(), contract).optional(),
 });
 
 /** Checks a manifest that was stored as JSON. It takes the parsed value or the text. */

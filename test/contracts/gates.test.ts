@@ -213,6 +213,30 @@ describe('gates', () => {
     },
   );
 
+  it('guards a history model, whose columns may change, and the report of a view', async () => {
+    const config = "materialized='incremental', full_refresh=false, on_schema_change='append_new_columns'";
+    const project = await shop({
+      ...sources('orders'),
+      'models/log.sql': `{{ config(${config}) }} select * from {{ source('app', 'orders') }}`,
+      'models/sales.sql': "select id, total from {{ source('app', 'orders') }}",
+      'annals.yml': 'reports:\n  takings: {model: sales, period: [id]}\n',
+      ...contractOf([
+        { name: 'orders', properties },
+        { name: 'log', quality: [{ metric: 'rowCount', mustBeLessThan: 5 }] },
+      ]),
+    });
+    await project.annals('run');
+    await project.sql('alter table app.orders add note text');
+    await project.annals('run');
+    expect((await attempt(project, 'run')).ends).toMatchObject({ log: 'error', takings: 'success' });
+    expect(await project.sql('select count(*) from analytics.log')).toEqual([['4']]);
+
+    const spoil = "{{ config(post_hook='update app.orders set total = -1') }}";
+    project.write({ 'models/sales.sql': `${spoil} select id, total from {{ source('app', 'orders') }}` });
+    const { ends, codes } = await attempt(project, 'run', '--exclude', 'log');
+    expect([ends, codes]).toEqual([{ 'app.orders': 'warn', sales: 'success', takings: 'error' }, ['rule_failed']]);
+  });
+
   it('builds the parent of a relationship before it checks the child', async () => {
     const table = (query: string) => `{{ config(materialized='table') }} ${query}`;
     const project = await shop({

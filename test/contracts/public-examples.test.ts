@@ -4,7 +4,6 @@ import addFormats from 'ajv-formats';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { parseDocument } from '../../lib/contracts/read/document.js';
 import { validateOdcs } from '../../lib/contracts/read/validate-odcs.js';
 import { readText } from '../support/contracts.js';
 import { describeWithShared, SHARED } from '../support/needs.js';
@@ -36,7 +35,7 @@ function containers(value) {
   return typeof value === 'object' && value !== null ? [value, ...Object.values(value).flatMap(containers)] : [];
 }
 
-const oursAccepts = (document) => validateOdcs(parseDocument(JSON.stringify(document), 'c.yaml').value).length === 0;
+const oursAccepts = (document) => validateOdcs(document).length === 0;
 
 describeWithShared("the standards' examples", () => {
   it('gives each ODCS file its verdict, with an error at its place and line', () => {
@@ -102,7 +101,7 @@ describeWithShared("the standards' examples", () => {
           isValid(document),
         );
       }),
-      { seed: 8, numRuns: Number(process.env.ANNALS_TEST_RUNS ?? 600), endOnFailure: true },
+      { seed: 8, numRuns: 800, endOnFailure: true },
     );
     expect(Math.min(verdicts.true, verdicts.false)).toBeGreaterThan(100);
   });
@@ -139,7 +138,7 @@ describeWithShared("the standards' examples", () => {
         ].map((rest) => ({ schema: [{ name: 't', properties: [{ name: 'c', logicalType, ...rest }] }] })),
     );
     const documents = [...servers, ...properties].map((part) => ({ ...head, ...part }));
-    expect(documents.filter((document) => (validateOdcs(document).length === 0) !== isValid(document))).toEqual([]);
+    expect(documents.filter((document) => oursAccepts(document) !== isValid(document))).toEqual([]);
   });
 
   it('gives each PostgreSQL fixture its verdict, before and after an import', async () => {

@@ -3,26 +3,19 @@ import type { ContractObject, LogicalType, Property } from '../../project/contra
 import { plainName, TEXTS } from '../types.js';
 import type { TableColumn } from './columns.js';
 import { integerRange, STRING_FORMATS } from './formats.js';
-import { hasLogicalType } from './structure.js';
 import { anyOf, isBeyond, isNull, matches, numberOf, textOf, type Value } from './values.js';
 
-/** What one row can break by itself. Repeated keys and `unique` are left to the group `constraint` of `checkTable`. */
-export interface RowConstraint {
+/** What one row can break by itself: `required`, a null in the key, an option. */
+interface Demand {
   /** Such as `score.maximum`. */
   readonly rule: string;
   /** Such as `maximum`. */
   readonly check: string;
-  readonly column: string;
   /** Such as `at most 1`. */
   readonly expected: string;
-  /** True for a row that breaks it; false or null otherwise. It names the column without a table. */
-  readonly offends: Sql;
-}
-
-/** A constraint before its column's type is known. Without `offends` there is nothing to check. */
-export interface Demand extends Omit<RowConstraint, 'column' | 'offends'> {
   /** It holds for a column of any type. */
   readonly anyType?: boolean;
+  /** True for a value that breaks it. Absent when it is not checked. */
   readonly offends?: ((value: Value) => Sql) | undefined;
 }
 
@@ -37,18 +30,6 @@ const JSON_FORMS: Readonly<Record<LogicalType, readonly [jsonType: string, sqlTy
   object: ['object', 'jsonb'],
   array: ['array', 'jsonb'],
 };
-
-/** `required`, the key's nulls and `logicalTypeOptions`, for the columns that exist and have their logical type. */
-export function rowConstraints(object: ContractObject, columns: readonly TableColumn[]): RowConstraint[] {
-  return object.properties.flatMap((property) => {
-    const column = columns.find(({ name }) => name === property.column);
-    if (!column || !hasLogicalType(property, column)) return [];
-    const value = { sql: ident(column.name), type: column };
-    return demandsOf(object, property, column).flatMap(({ rule, check, expected, offends }) =>
-      offends ? { rule, check, column: column.name, expected, offends: offends(value) } : [],
-    );
-  });
-}
 
 export function demandsOf(object: ContractObject, property: Property, column: TableColumn | undefined): Demand[] {
   const path = property.column;

@@ -10,7 +10,7 @@ import { validateOdcs } from './validate-odcs.js';
 const PRICE = /^(\d+(?:\.\d+)?) ([A-Z]{3}) per (\w+)$/;
 const HEAD = { apiVersion: 'v3.1.0', kind: 'DataContract' };
 
-export interface Converted {
+interface Converted {
   readonly document: Mapping;
   /** Where in the original the part at a path came from. */
   readonly origin: (path: YamlPath) => YamlPath;

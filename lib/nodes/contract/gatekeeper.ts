@@ -66,11 +66,11 @@ export class Gatekeeper {
     return [
       ...live.map(expectColumns),
       ...this.#define('annals_check_inputs', subjects, 'error'),
-      run(sql`create temp table annals_checked as select * from ${QUERY} where (select pg_temp.annals_check_inputs())`),
+      run(sql`create temp table annals_gated as select * from ${QUERY} where (select pg_temp.annals_check_inputs())`),
       // PostgreSQL calls nothing for a query that it can tell has no rows.
       ...when(sql`${KEPT} = ''`, [run(sql`select pg_temp.annals_check_inputs()`)]),
-      run(sql`create or replace temp view annals_query as select * from pg_temp.annals_checked`),
-      run(sql`analyze pg_temp.annals_checked`),
+      run(sql`create or replace temp view annals_query as select * from pg_temp.annals_gated`),
+      run(sql`analyze pg_temp.annals_gated`),
     ];
   }
 
