@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { CreateTableCommand, DeleteTableCommand, DynamoDBClient, paginateScan } from '@aws-sdk/client-dynamodb';
 import { CreateBucketCommand, PutBucketVersioningCommand, paginateListObjectsV2, S3Client } from '@aws-sdk/client-s3';
-import { onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { deploymentsIn, type Outputs } from '../../lib/aws/outputs.js';
 import { openPg } from '../../lib/database/pg-database.js';
 import { sessionSettings } from '../../lib/database/settings.js';
@@ -10,6 +10,7 @@ import { type AwsCall, type AwsReply, errorReply, forward, jsonReply, startGatew
 import { ACCOUNT, type Assembly, type Cloud, type Json, resolveAssembly } from './cloud-assembly.js';
 import { type DataApiStandIn, startDataApiStandIn } from './data-api-stand-in.js';
 import { openTestDatabase, SERVER_URL } from './databases.js';
+import { missingPermissions } from './iam-check.js';
 import { FunctionError, type InvokeOptions, lambdaFunctions } from './lambda-functions.js';
 import { suiteNeeding } from './needs.js';
 import { smallServices } from './small-services.js';
@@ -27,6 +28,7 @@ export type Deployment = Awaited<ReturnType<typeof deploy>>;
 /**
  * Does for one test what CloudFormation would: a database, a bucket and a table, the custom resource that makes the
  * logins, and the bundled functions. Every call of theirs passes `gateway`, which records it and can disturb it.
+ * The test fails if the template's policies would have refused one.
  */
 export async function deploy(assembly: Assembly) {
   const suffix = randomUUID().slice(0, 8);
@@ -75,6 +77,7 @@ export async function deploy(assembly: Assembly) {
     await functions.stop();
     await Promise.all([gateway.stop(), ...[...standIns.values()].map((standIn) => standIn.close())]);
     await database.close();
+    expect(missingPermissions(cloud, gateway.calls)).toEqual([]);
   });
 
   for (const { arn: secretArn } of cloud.ofType('SecretsManager::Secret')) {
