@@ -65,7 +65,7 @@ describeWithServer('a transfer to another PostgreSQL', () => {
     await project.sql(String.raw`
       create table app.people (${columns});
       insert into app.people values
-        (9223372036854775807, 123456789012345678901234567890.1234567890123456789000, 0.1, 1e-30, E'a "b", \\ (c)\n\t😀', 'x', '\x00ff', true,
+        (9223372036854775807, 123456789012345678901234567890.1234567890123456789000, 0.1, 1e-30, E'a "b", \\ (c)\n\t\x1e😀', 'x', '\x00ff', true,
          '2026-03-29 01:30:00.000001+05:45', '0044-03-15 BC', '-1 mon 2 days 00:00:00.000003', '{"a": 1,  "a": 2}', '{"n": 1e-40}',
          array['', null, 'NULL', 'a,b'], gen_random_uuid(), '10.0.0.1', ':x', '$1'),
         (-1, 'NaN', '-0', 'Infinity', '', '', '', false, 'infinity', null, null, 'null', 'null', '{}', null, null, ' ', null)`);

@@ -14,6 +14,9 @@ export interface Merge {
   readonly parts?: readonly Sql[];
 }
 
+/** An empty target is simply filled. A join that was planned for it would scan each row that it had just inserted. */
+const WAS_EMPTY = sql`current_setting('annals.was_empty')::boolean`;
+
 const WRITTEN = { entryCounts: ['opened'] } as const;
 const DELETED = { entryCounts: ['closed'] } as const;
 
@@ -30,8 +33,7 @@ export function mergeSteps(job: Job, stage: Stage, merge: Merge): Step[] {
   return [
     run(sql`lock table ${to} in share row exclusive mode`),
     ...guardEmptying(job, stage, to),
-    // Planned for an empty table, a loop would scan each row that the same statement has inserted.
-    run(sql`select set_config('enable_nestloop', 'off', true) where not exists (select from ${to})`),
+    run(sql`select set_config('annals.was_empty', (not exists (select from ${to}))::text, true)`),
     // A stale row may hold a unique value that another row is about to take.
     ...(own.upsert || own.delete ? [...upserts, ...deletions] : [...deletions, ...upserts]),
   ];
@@ -84,9 +86,13 @@ function upsert(to: Sql, { columns, key, parts = [ROWS] }: Merge): Sql[] {
           sql`
             update ${to} as target set ${join(assignments)}
             from ${part} as source
-            where ${sameKey(key)} and record_image_ne(row(${cells('target', values)}), row(${cells('source', values)}))`,
+            where not ${WAS_EMPTY} and ${sameKey(key)}
+              and record_image_ne(row(${cells('target', values)}), row(${cells('source', values)}))`,
         ]),
-    sql`${insert} from ${part} as source where not exists (select from ${to} as target where ${sameKey(key)})`,
+    sql`${insert} from ${part} as source where ${WAS_EMPTY}`,
+    sql`
+      ${insert} from ${part} as source
+      where not ${WAS_EMPTY} and not exists (select from ${to} as target where ${sameKey(key)})`,
   ]);
 }
 

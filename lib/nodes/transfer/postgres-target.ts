@@ -18,8 +18,6 @@ const ARRIVED = raw('pg_temp.annals_arrived');
 /** Few enough for the 45 seconds that the Data API gives a statement. */
 const PART_ROWS = 50_000;
 
-const TUNING = { jit: 'off', work_mem: '64MB', lock_timeout: '60s' };
-
 /** Sends the rows to a temporary table and merges them, in one transaction. It needs no right to create tables. */
 export async function postgresTarget(job: Job, stage: Stage, to: PostgresTable, remote: Database): Promise<Delivery> {
   const { relation } = to;
@@ -63,7 +61,7 @@ export async function postgresTarget(job: Job, stage: Stage, to: PostgresTable, 
         await job.lease.confirm();
         return done;
       },
-      { settings: { ...job.settings, ...TUNING } },
+      { settings: { ...job.settings, lock_timeout: '60s' } },
     );
     return [counted(counts)];
   };

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import type { Database, OpenTransaction } from '../../database/database.js';
 import { join, type Sql, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
@@ -6,7 +7,7 @@ import type { Job } from './job.js';
 // A row travels as the text of a record, such as `(1,,"a b")`. PostgreSQL writes it and reads it, and nothing between
 // them looks inside.
 
-/** Escaped twice, a character takes up to seven bytes, and the Data API takes 4 MiB. */
+/** In a request a character takes up to six bytes, and the Data API takes 4 MiB. */
 const DATA_API_CHARACTERS = 500_000;
 const BATCH_CHARACTERS = 2_000_000;
 
@@ -53,7 +54,7 @@ export async function loadRecords(
         writing = transaction.query(sql`
           insert into ${table}
           select ${join([sql`(record).*`, ...(mark ? [mark(count)] : [])])}
-          from (select value::${shape} as record from json_array_elements_text(${JSON.stringify(batch)}::json) offset 0) as batch`);
+          from (select value::${shape} as record from (${split(batch)}) as records (value) offset 0) as batch`);
         writing.catch(() => undefined);
         count += batch.length;
       }
@@ -62,6 +63,14 @@ export async function loadRecords(
     await writing;
   }
   return count;
+}
+
+/** Splitting at a character that no record holds costs PostgreSQL far less than parsing JSON. */
+function split(records: readonly string[]): Sql {
+  const isFree = (separator: string): boolean => !records.some((record) => record.includes(separator));
+  let separator = '\x1e';
+  while (!isFree(separator)) separator = `\x1e${randomBytes(4).toString('hex')}`;
+  return sql`select string_to_table(${records.join(separator)} collate "C", ${separator})`;
 }
 
 function* batchesOf(records: readonly string[], driver: Database['driver']): Generator<string[]> {
@@ -79,7 +88,7 @@ function* batchesOf(records: readonly string[], driver: Database['driver']): Gen
       yield records.slice(start, index);
       [start, characters] = [index, 0];
     }
-    characters += length + 3;
+    characters += length + 9;
   }
   if (start < records.length) yield records.slice(start);
 }

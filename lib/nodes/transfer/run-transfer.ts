@@ -24,6 +24,9 @@ type CleanUp = (end: () => Promise<void> | void) => void;
 
 const MOST_EVENT_RULES = 20;
 
+/** Each statement runs once, over all the rows, and its plan needs little more than their number. */
+const TUNING = { jit: 'off', work_mem: '64MB', default_statistics_target: '10' };
+
 /** Copies the source, checks the copy and the target against the contract, and delivers the copy. */
 export async function runTransfer(
   declared: TransferNode,
@@ -45,7 +48,7 @@ export async function runTransfer(
     try {
       lease ??= await takeLease(node.id, context);
       if (lease.isNeedless) return { steps: [] };
-      const settings = { ...context.settings, lc_monetary: 'C' };
+      const settings = { ...context.settings, lc_monetary: 'C', ...TUNING };
       const job = {
         node,
         context,
