@@ -11,6 +11,7 @@ import { runVerification } from '../run/run-verification.js';
 import { archiveLagSeconds } from './archive-lag.js';
 import type { RunEnvironment } from './environment.js';
 import { fitResult } from './fit-result.js';
+import { updateCatalogue } from './glue-catalogue.js';
 import { handOver, msUntilHandOver } from './hand-over.js';
 import { logger, putMetrics } from './handler.js';
 import { deployedLineage } from './lineage.js';
@@ -50,6 +51,8 @@ export async function serveRun(
     const publisher = { database: stores.database, environment, project: project.manifest.project };
     const published = await publishEvents(publisher, run, continued ? `continue:${run.id}` : context.awsRequestId);
     await measure(deployment, run, result);
+    const scope = { project: project.manifest.project, targetSchema: project.manifest.target.schema };
+    await updateCatalogue(stores.database, scope, environment.ANNALS_GLUE_DATABASE);
     // A throw gets it retried, and in the end raises an alarm. A caller who may be waiting gets the result instead.
     if (!published && (continued || 'scheduledTime' in payload)) {
       throw new AnnalsError('events_not_sent', 'The run has ended, and some of its events are still owed.');

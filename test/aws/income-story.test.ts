@@ -3,10 +3,13 @@ import { join, relative } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { synthesize } from '../support/cloud-assembly.js';
 import { APPROVER, deploy, describeDeployed } from '../support/deployment.js';
+import { contains } from '../support/scenario.js';
 import { scratchFolder } from '../support/scratch-folder.js';
+import { cliAgainst, serveStack } from '../support/stack-services.js';
 
 const STORY = 'test/scenarios/stories/income';
 const [createSources, , correctSources] = JSON.parse(readFileSync(join(STORY, 'story.json'), 'utf8')).steps;
+const replaySteps = JSON.parse(readFileSync(join(STORY, 'replay.json'), 'utf8')).steps.filter(({ json }) => json);
 const CSV = 'seeds/income_report_versions.csv';
 
 function assemblyOf(project: string) {
@@ -129,6 +132,12 @@ describeDeployed('the income story, through what cdk deploy ships', () => {
       expect(keys).toContainEqual(expect.stringMatching(`^${table}/opened/${batch}-[0-9a-f]{64}\\.parquet$`));
     }
 
+    const glueTables = await aws.glueTables();
+    expect(glueTables.flatMap(({ Name, TableType }) => (TableType === 'VIRTUAL_VIEW' ? Name : [])).sort()).toEqual(
+      ['costs_snapshot', 'income', 'revenues_snapshot'].flatMap((name) => [name, `${name}_exact`]),
+    );
+    expect(aws.gateway.calls.filter(({ body }) => body.includes('TableInput'))).toHaveLength(glueTables.length);
+
     expect(aws.events.map(({ type, detail }) => [type, detail.period, detail.version])).toEqual(
       [1, 2, 3].map((version) => ['awaiting_approval', 'January 2022', version]),
     );
@@ -137,6 +146,18 @@ describeDeployed('the income story, through what cdk deploy ships', () => {
       subject: 'Annals: awaiting approval',
       text: expect.stringContaining('Version 1 of income for January 2022 awaits approval.'),
     });
+
+    // The end of replay.json, which begins as this story does.
+    serveStack(aws);
+    const { cli } = cliAgainst(aws.gateway.url);
+    expect(replaySteps.map(({ command }) => command)).toEqual(['replay', 'replay', 'explain']);
+    for (const step of replaySteps) {
+      if (step.sql) await aws.sql(step.sql);
+      const { status, stdout, output } = await cli(step.command, ...step.args, '--json', '--stack', 'Annals');
+      expect(status, output).toBe(0);
+      expect(contains(JSON.parse(stdout), step.json), output).toBe(true);
+      for (const words of step.says ?? []) expect(output).toContain(words);
+    }
 
     const migrations = filesIn('lib/ledger/migrations').map((file) => `migrations/${file}`);
     for (const resource of aws.cloud().ofType('Lambda::Function')) {

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { CreateTableCommand, DeleteTableCommand, DynamoDBClient, paginateScan } from '@aws-sdk/client-dynamodb';
+import { CreateDatabaseCommand, GetTablesCommand, GlueClient } from '@aws-sdk/client-glue';
 import { CreateBucketCommand, PutBucketVersioningCommand, paginateListObjectsV2, S3Client } from '@aws-sdk/client-s3';
 import { expect, onTestFinished } from 'vitest';
 import { deploymentsIn, type Outputs } from '../../lib/aws/outputs.js';
@@ -46,6 +47,9 @@ export async function deploy(assembly: Assembly) {
       case 's3':
       case 'dynamodb':
         return forward(call, MOTO_URL ?? '');
+      case 'glue':
+        // Its database has one name in every deployment of an assembly, and they share moto.
+        return forward(renamed(call, outputs.GlueDatabaseName ?? '', stores.glueDatabase), MOTO_URL ?? '');
       case 'rds-data': {
         const standIn = standIns.get(json().secretArn);
         return standIn ? forward(call, standIn.url) : errorReply(400, 'SecretsErrorException');
@@ -190,6 +194,11 @@ async function openDatabase() {
   };
 }
 
+function renamed(call: AwsCall, from: string, to: string): AwsCall {
+  const body = Buffer.from(call.body.toString().replaceAll(from, to));
+  return { ...call, body, headers: { ...call.headers, 'content-length': `${body.length}` } };
+}
+
 async function createStores(cloud: Cloud, { BucketName: Bucket, ApprovalsTableName: TableName }: Outputs) {
   const s3 = new S3Client({ ...clientConfig(), forcePathStyle: true });
   const dynamo = new DynamoDBClient(clientConfig());
@@ -199,8 +208,13 @@ async function createStores(cloud: Cloud, { BucketName: Bucket, ApprovalsTableNa
   await s3.send(new PutBucketVersioningCommand({ Bucket, VersioningConfiguration }));
   await dynamo.send(new CreateTableCommand({ TableName, KeySchema, AttributeDefinitions, BillingMode }));
   onTestFinished(async () => void (await dynamo.send(new DeleteTableCommand({ TableName }))));
+  const glue = new GlueClient(clientConfig());
+  const glueDatabase = `annals_${randomUUID().replaceAll('-', '').slice(0, 10)}`;
+  await glue.send(new CreateDatabaseCommand({ DatabaseInput: { Name: glueDatabase } }));
   return {
     s3,
+    glueDatabase,
+    glueTables: async () => (await glue.send(new GetTablesCommand({ DatabaseName: glueDatabase }))).TableList ?? [],
     async archiveKeys() {
       const keys: string[] = [];
       for await (const page of paginateListObjectsV2({ client: s3 }, { Bucket }))

@@ -70,6 +70,13 @@ export function needsOf(cloud: Policies, call: AwsCall): Need[] {
       const form = new URLSearchParams(body.toString());
       return [{ action: `sns:${form.get('Action')}`, resource: `${form.get('TopicArn')}` }];
     }
+    case 'glue': {
+      const { DatabaseName, TableInput, Name = TableInput?.Name ?? '*' } = json();
+      return ['catalog', `database/${DatabaseName}`, `table/${DatabaseName}/${Name}`].map((resource) => ({
+        action: `glue:${operation}`,
+        resource: arn('glue', resource),
+      }));
+    }
     case 'states':
       return [{ action: `states:${operation}`, resource: json().stateMachineArn }];
     case 'monitoring':

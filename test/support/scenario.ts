@@ -71,7 +71,7 @@ async function check(project: TestProject, query: string, expected: Expected, pl
 }
 
 /** Objects may hold more keys than expected, and lists match in any order. */
-function contains(actual, expected): boolean {
+export function contains(actual, expected): boolean {
   if (Array.isArray(expected)) {
     return actual?.length === expected.length && expected.every((item) => actual.some((one) => contains(one, item)));
   }
