@@ -65,6 +65,9 @@ function slip(manifest: Manifest, fromThere: string, { sqlState, message }: Refu
   if (/[‘’“”]/.test(message + fromThere.split('\n', 1)[0]) && sqlState.startsWith('42')) {
     return 'This line has curly quotes, as word processors make them. SQL needs straight ones: \' for text, " for names.';
   }
+  if (message.includes('\u00a0') && sqlState.startsWith('42')) {
+    return 'This line has a no-break space, as text that was copied from a web page does. Retype its spaces.';
+  }
   if (sqlState === UNDEFINED_COLUMN && fromThere.startsWith(`"${subject}"`)) {
     return `Double quotes name a column, letter case included. For text, use single quotes: '${subject}'.`;
   }
