@@ -58,9 +58,9 @@ models: [{name: orders, access: public, columns: [{name: id}]}]
 sources: [{name: app, loader: kafka, freshness: {warn_after: {count: 2, period: day}}, tables: [{name: t}]}]`,
   };
   const text = `{% if execute %}{% set o = graph.nodes['model.shop.orders'] %}{% set s = graph.sources['source.shop.app.t'] %}
-    {{ [o.raw_code, o.path, o.patch_path, o.access, o.contract.enforced, o.columns.id.constraints, model.path] }}
+    {{ [o.raw_code, o.path, o.patch_path, o.access, o.contract.enforced, o.time_spine, o.columns.id.constraints, model.path] }}
     {{ [s.loader, s.freshness.warn_after.count, s.freshness.error_after.count] }}{% endif %}`;
   expect(await rendered(text, files)).toBe(
-    "['select 1', 'marts/orders.sql', 'shop://models/p.yml', 'public', False, [], 'm.sql'] ['kafka', 2, None]",
+    "['select 1', 'marts/orders.sql', 'shop://models/p.yml', 'public', False, None, [], 'm.sql'] ['kafka', 2, None]",
   );
 });

@@ -75,6 +75,7 @@ export function nodeValue(node: NodeFacts, database: string): Value {
           access: config.access ?? 'protected',
           contract: { enforced: false, ...mapOf(config.contract) },
           constraints: [],
+          time_spine: null,
         }
       : {}),
     ...node.properties,

@@ -35,7 +35,7 @@ export interface Draft {
 }
 
 /** Properties that only templates have a use for. */
-const SHOWN = ['access', 'group', 'latest_version', 'deprecation_date', 'constraints'];
+const SHOWN = ['access', 'group', 'latest_version', 'deprecation_date', 'constraints', 'time_spine'];
 
 /** An entry as it applies to one node: a versioned model has one for each version. */
 export interface Patch {
