@@ -11,19 +11,32 @@ export function isMoment(type: string): boolean {
   return type === 'date' || /^timestamp(\(\d\))? with(out)? time zone$/.test(type);
 }
 
+export function gainsZone({ from, to }: Pick<Retype, 'from' | 'to'>): boolean {
+  return isMoment(from) && !hasZone(from) && hasZone(to);
+}
+
+/** Such a type, which carries its schema, may be altered or dropped once no column has it. The past must not need it. */
+export function isUsersType(type: string): boolean {
+  return type.includes('.');
+}
+
 /** A value in a column's wider type. It goes through text, so that 0.1::real stays 0.1. */
 export function widened(value: Sql, { from, to, timezone }: Retype): Sql {
   if (from === to) return value;
-  if (isMoment(from) && !hasZone(from) && hasZone(to)) {
+  if (gainsZone({ from, to })) {
     return sql`(${value}::timestamp at time zone ${timezone})::${raw(to)}`;
   }
   // The text of a zoned time must not depend on the session that happens to write it.
-  if (hasZone(from) && !isMoment(to)) return sql`((${value} at time zone 'UTC')::text || '+00')::${raw(to)}`;
+  if (hasZone(from) && !isMoment(to)) {
+    const zone = sql`case when isfinite(${value}) then '+00' else '' end`;
+    return sql`((${value} at time zone 'UTC')::text || ${zone})::${raw(to)}`;
+  }
   return sql`${value}::text::${raw(to)}`;
 }
 
 /** The inverse of {@link widened}, for a value that was there before the retype. */
 export function narrowed(value: Sql, { from, to, timezone }: Retype): Sql {
-  if (isMoment(from) && !hasZone(from) && hasZone(to)) return sql`(${value} at time zone ${timezone})::${raw(from)}`;
+  if (isUsersType(from)) return value;
+  if (gainsZone({ from, to })) return sql`(${value} at time zone ${timezone})::${raw(from)}`;
   return sql`${value}::text::${raw(from)}`;
 }

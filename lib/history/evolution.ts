@@ -18,6 +18,8 @@ export interface EvolutionOptions {
   readonly timezone: string;
   /** Old name to new. */
   readonly renamed?: Readonly<Record<string, string>>;
+  /** The type that a domain rests on. A column keeps its domain only while the query has it too: it may refuse NULL. */
+  readonly baseOf?: (type: string) => string;
 }
 
 /** The columns of a table that is about to be created. */
@@ -29,22 +31,25 @@ export function firstColumns(wanted: readonly WantedColumn[]): HistoryColumn[] {
 export function evolve(
   stored: readonly HistoryColumn[],
   wanted: readonly WantedColumn[],
-  { timezone, renamed = {} }: EvolutionOptions,
+  { timezone, renamed = {}, baseOf = (type) => type }: EvolutionOptions,
 ): Evolution {
   const operations: Operation[] = [];
   const columns = stored.map((column): HistoryColumn => {
     const successor = successorOf(column, stored, wanted, renamed);
-    if (!successor) return { ...column, fed: false };
-    const { id, name, type } = column;
-    if (successor.name !== name) operations.push({ op: 'rename', column: id, from: name, to: successor.name });
-    const wider = widerType(type, successor.type);
-    if (wider !== type) operations.push({ op: 'retype', column: id, from: type, to: wider, timezone });
-    return { ...column, name: successor.name, type: wider, fed: column.role === undefined };
+    const { id, name, type, role } = column;
+    const newName = successor?.name ?? name;
+    if (newName !== name) operations.push({ op: 'rename', column: id, from: name, to: newName });
+    const base = baseOf(type);
+    const wider = successor?.type === type ? type : widerType(base, baseOf(successor?.type ?? type));
+    if (wider !== type) {
+      operations.push({ op: 'retype', column: id, from: wider === base ? type : base, to: wider, timezone });
+    }
+    return { ...column, name: newName, type: wider, fed: successor !== undefined && role === undefined };
   });
 
   for (const column of wanted) {
     if (columns.some(({ name, role }) => name === column.name && role === column.role)) continue;
-    const added = newColumn(column, nextColumnId(columns));
+    const added = newColumn({ ...column, type: baseOf(column.type) }, nextColumnId(columns));
     columns.push(added);
     operations.push({ op: 'add', column: added.id, name: added.name, ...(column.fill ? { fill: column.fill } : {}) });
   }
@@ -80,7 +85,16 @@ function successorOf(
 ): WantedColumn | undefined {
   if (column.role) return wanted.find(({ role }) => role === column.role);
   const named = (name: string): WantedColumn | undefined => wanted.find((one) => one.name === name && !one.role);
-  const successor = renameChain(column.name, renamed).map(named).find(Boolean);
+  const chain = renameChain(column.name, renamed);
+  const partner = stored.find(({ name }) => chain.includes(name) && name !== column.name && named(name));
+  if (partner && named(column.name) && renameChain(partner.name, renamed).includes(column.name)) {
+    throw new AnnalsError(
+      'rename_conflict',
+      `meta.annals.renamed swaps ${column.name} and ${partner.name}, and would do so again in every run. ` +
+        'Swap them back in the query, or rename them in two runs by way of a third name.',
+    );
+  }
+  const successor = chain.map(named).find(Boolean);
   if (!successor || successor.name === column.name) return successor;
   if (stored.some(({ name }) => name === successor.name)) {
     throw new AnnalsError(

@@ -8,16 +8,26 @@ import {
   thisBatch,
 } from '../ledger/batches.js';
 import { withViewsAside } from '../ledger/dependent-views.js';
-import { run, type Step } from '../ledger/steps.js';
-import { widened } from './conversions.js';
+import { refuseIf, run, type Step } from '../ledger/steps.js';
+import { gainsZone, isUsersType, narrowed, type Retype, widened } from './conversions.js';
 
 type Table = Pick<TableIdentity, 'id' | 'relation'>;
 
 /** An empty history table: these columns, then our own. */
-export function createHistoryTable({ relation, kind }: TableIdentity, columns: readonly HistoryColumn[]): Step {
+export function createHistoryTable(
+  { relation, kind }: TableIdentity,
+  columns: readonly HistoryColumn[],
+  collations: ReadonlyMap<string, string | undefined> = new Map(),
+): Step {
   const own = (kind === 'snapshot' ? [OPENED_BY, CLOSED_BY] : [OPENED_BY]).map((name) => ({ name, type: 'integer' }));
-  const definitions = [...columns, ...own].map(({ name, type }) => sql`${ident(name)} ${raw(type)}`);
+  const definitions = [...columns, ...own].map(
+    ({ name, type }) => sql`${ident(name)} ${raw(type)}${collate(collations.get(name))}`,
+  );
   return run(sql`create table ${qualified(relation)} (${join(definitions)})`);
+}
+
+export function collate(collation: string | undefined): Sql {
+  return raw(collation === undefined ? '' : ` collate ${collation}`);
 }
 
 /** The steps that do a batch's operations to the table and its superseded rows. `columns` are those after them all. */
@@ -34,6 +44,7 @@ export function operationSteps(
   };
   const renames: Step[] = [];
   const additions: Step[] = [];
+  const checks: Step[] = [];
   const retypes: Sql[] = [];
   const markers: Step[] = [];
 
@@ -44,6 +55,7 @@ export function operationSteps(
       additions.push(...addColumn(target, columnOf(operation.column), operation.fill));
     } else if (operation.op === 'retype') {
       const name = ident(columnOf(operation.column).name);
+      if (gainsZone(operation)) checks.push(refuseSkippedTimes(table, columnOf(operation.column), operation));
       retypes.push(sql`alter ${name} type ${raw(operation.to)} using ${widened(name, operation)}`);
     } else if (operation.op === 'marker') {
       const validTo = columns.filter(({ role }) => role === 'valid_to');
@@ -54,6 +66,7 @@ export function operationSteps(
   return [
     ...renames,
     ...additions,
+    ...checks,
     // One statement, so that the table is rewritten once.
     ...(retypes.length > 0 ? withViewsAside(table.relation, [run(sql`alter table ${target} ${join(retypes)}`)]) : []),
     ...markers,
@@ -68,7 +81,7 @@ export function supersededSteps(table: Table, operations: readonly Operation[]):
     const id = String(operation.column);
     const value =
       operation.op === 'retype'
-        ? widened(sql`(cells->>${id})::${raw(operation.from)}`, operation)
+        ? widened(sql`(cells->>${id})::${raw(isUsersType(operation.from) ? 'text' : operation.from)}`, operation)
         : sql`${operation.fill ?? null}`;
     return run(sql`
       update annals.superseded
@@ -94,6 +107,25 @@ export function supersede(table: Table, columns: readonly HistoryColumn[], rows:
         )
       from ${rows}`,
     { batchCounts: ['superseded'] },
+  );
+}
+
+/** A time in the hour that clocks skip in spring would become another, and could not be had back. */
+function refuseSkippedTimes(table: Table, { id, name }: HistoryColumn, retype: Retype): Step {
+  const message = sql`
+    ${`${name} must become a ${retype.to}, but the history of ${table.relation.name} holds `} || stored ||
+    ${`, a time that ${retype.timezone} never had. Cast the column to ${retype.from} in the query.`}`;
+  return refuseIf(
+    'time_skipped',
+    sql`
+      select ${message}
+      from (
+        select ${ident(name)} as stored from ${qualified(table.relation)}
+        union all
+        select (cells->>${String(id)})::${raw(retype.from)} from annals.superseded where table_id = ${table.id}::uuid
+      ) as times
+      where ${narrowed(widened(raw('stored'), retype), retype)} <> stored
+      limit 1`,
   );
 }
 

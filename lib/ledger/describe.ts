@@ -4,7 +4,17 @@ import { json, type Relation, type Sql, sql } from '../database/sql.js';
 import { historyTableSchema } from './batches.js';
 import { queryJson } from './json-queries.js';
 
-const columnsSchema = z.array(z.object({ name: z.string(), type: z.string(), comparable: z.boolean() }));
+const columnsSchema = z.array(
+  z.object({
+    name: z.string(),
+    type: z.string(),
+    comparable: z.boolean(),
+    /** Of a domain, the type that it rests on. */
+    base: z.string().optional(),
+    /** As SQL, unless it is the default. */
+    collation: z.string().optional(),
+  }),
+);
 
 const targetSchema = z.object({
   kind: z.enum(['table', 'view', 'materialized_view', 'other']).nullable(),

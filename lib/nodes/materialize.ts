@@ -32,6 +32,8 @@ export interface Recipe {
   readonly rewrite?: (query: string, inputs: readonly Input[]) => Promise<string>;
   /** What the rewritten query reads in place of an input. It is held to that input's contracts. */
   readonly standIn?: () => StandIn | undefined;
+  /** Puts checks around hooks that run while the node's table is history. */
+  readonly guardHooks?: (hooks: readonly Step[]) => Step[];
   /** The steps between the hooks. They read the node's query as `QUERY`. */
   plan(description: Description, query: Sql): Planned | Promise<Planned>;
 }
@@ -71,15 +73,19 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       origins.set(step, statement);
       return step;
     };
+    const hookSteps = (hooks: readonly UserStatement[], isHistory: boolean): Step[] => {
+      const steps = hooks.map((statement) => userStep(statement));
+      return isHistory && steps.length > 0 && recipe.guardHooks ? recipe.guardHooks(steps) : steps;
+    };
     const steps = [
       ...host.warnings.map((message) => warn('template_warning', message)),
-      ...before.map((statement) => userStep(statement)),
+      ...hookSteps(before, description.target.history !== null),
       expect(isUnchanged({ scope: context.scope.id, node: node.id, relation: node.relation }, description)),
       // The view also locks the sources, so that their columns stay as they were planned for.
       ...(query ? [userStep(query, defineQuery(query)), expectColumns(description)] : []),
       ...checkInputs,
       ...planned.steps,
-      ...hooksInside(rendered.postHooks).map((statement) => userStep(statement)),
+      ...hookSteps(hooksInside(rendered.postHooks), true),
       ...checkResult,
     ];
     return {

@@ -87,8 +87,9 @@ export function differences(session: Session, state: SnapshotState, from: string
   const parts = key.map((_, index) => raw(`annals_key_${index + 1}`));
   const values = state.shape.columns.filter(({ role, name }) => !role && !state.shape.key.includes(ident(name).text));
   const side = (time: string): Sql => sql`
-    select ${join(key.map((part, index) => sql`array[${part}] as annals_key_${index + 1}`))}, ${meta(state, 'scd_id')} as id,
-      array[${join(values.map(({ name }) => sql`${ident(name)}::text`))}]::text[] as cells
+    select ${join(key.map((part, index) => sql`array[${part}] as annals_key_${index + 1}, ${part} as part_${index}`))},
+      ${meta(state, 'scd_id')} as id,
+      array[${join(values.map(({ name }) => sql`${ident(name)}::text collate "default"`))}]::text[] as cells
     from (${validAt(state, time)}) as valid`;
   const keyNames = state.shape.key.map(
     (text) => state.shape.columns.find(({ name }) => ident(name).text === text)?.name ?? text,
@@ -96,7 +97,7 @@ export function differences(session: Session, state: SnapshotState, from: string
   return readRows(
     session,
     sql`
-      select ${join(parts.map((part, index) => sql`${part}[1] as ${ident(keyNames[index] ?? 'key')}`))},
+      select ${join(keyNames.map((name, index) => sql`coalesce(later.part_${index}, earlier.part_${index}) as ${ident(name)}`))},
         case when earlier.id is null then 'added' when later.id is null then 'removed' else 'changed' end as change,
         cell.name as "column", cell.was as "from", cell.became as "to"
       from (${side(from)}) as earlier
@@ -121,7 +122,9 @@ function validAt(state: SnapshotState, time: string): Sql {
 }
 
 function keyOf({ shape }: SnapshotState): Sql[] {
-  return shape.key.map((text) => raw(`(${text}\n)`));
+  const isJson = (text: string): boolean =>
+    shape.columns.some(({ name, type }) => type === 'json' && ident(name).text === text);
+  return shape.key.map((text) => raw(isJson(text) ? `(${text}::jsonb)` : `(${text}\n)`));
 }
 
 function meta({ shape }: SnapshotState, wanted: string): Sql {

@@ -22,15 +22,41 @@ exception when undefined_function then
 end
 $$;
 
+-- The type that a domain rests on, through other domains too; null for any other type.
+create function annals.base_type(type_id oid) returns text
+language plpgsql stable as $$
+begin
+  return (
+    select coalesce(annals.base_type(typbasetype), format_type(typbasetype, typtypmod))
+    from pg_type
+    where oid = type_id and typtype = 'd'
+  );
+end
+$$;
+
+-- A text as a value of the sample's type, or null if it is none.
+create function annals.read_as(value text, sample anyelement) returns anyelement
+language plpgsql stable as $$
+begin
+  -- The cast of a `return` would happen outside this block's handler.
+  sample := value;
+  return sample;
+exception when data_exception then
+  return null;
+end
+$$;
+
 -- The search path is pinned so that a user's own types always carry their schema.
 create function annals.columns_of(relation oid) returns jsonb
 language sql set search_path = pg_catalog
 return (
-  select coalesce(jsonb_agg(jsonb_build_object(
+  select coalesce(jsonb_agg(jsonb_strip_nulls(jsonb_build_object(
     'name', attname,
     'type', format_type(atttypid, atttypmod),
-    'comparable', annals.is_comparable(atttypid)
-  ) order by attnum), '[]')
+    'comparable', annals.is_comparable(atttypid),
+    'base', annals.base_type(atttypid),
+    'collation', nullif(nullif(attcollation, 0)::regcollation::text, '"default"')
+  )) order by attnum), '[]')
   from pg_attribute
   where attrelid = relation and attnum > 0 and not attisdropped
 );

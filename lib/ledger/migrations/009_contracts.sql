@@ -49,7 +49,7 @@ language plpgsql as $$
 declare
   relation constant oid := annals.relation_oid(schema_name, table_name);
   actual constant jsonb := case when relation is null then 'null' else (
-    select coalesce(jsonb_agg(value - 'comparable' order by place), '[]')
+    select coalesce(jsonb_agg(jsonb_build_object('name', value->'name', 'type', value->'type') order by place), '[]')
     from jsonb_array_elements(annals.columns_of(relation)) with ordinality as listed (value, place)
     where value->>'name' not in ('annals_opened_by', 'annals_closed_by')
   ) end;

@@ -1,15 +1,25 @@
 import { ident, join, type Sql, sql } from '../../database/sql.js';
 import { supersede } from '../../history/operations.js';
 import { run, type Step } from '../../ledger/steps.js';
-import { CHANGES, type Pass } from './changes.js';
+import { CHANGES, type Pass, respeltValues } from './changes.js';
 import { openedBy } from './table.js';
 import { keyColumns, sameKey, selectKey } from './terms.js';
 
 /** Current rows learn what the new configuration looks at. They keep their version, and the old row is kept aside. */
-export function amendRows({ table, comparison }: Pass): Step[] {
-  const { key, learnt, learnsTime } = comparison;
+export function amendRows(pass: Pass): Step[] {
+  const { table, fed } = pass;
+  const { key, learnt, learnsTime } = pass.comparison;
+  const respelt = respeltValues(pass);
   const assignments: Sql[] = [
-    ...learnt.map(({ name }) => sql`${ident(name)} = coalesce(stored.${ident(name)}, amendment.${ident(name)})`),
+    ...fed.flatMap(({ id, name }) => {
+      const column = ident(name);
+      const reasons = [
+        ...(learnt.some((one) => one.id === id) ? [sql`stored.${column} is not distinct from null`] : []),
+        ...(respelt.some((one) => one.column.id === id) ? [sql`amendment.annals_respelt_${id}`] : []),
+      ];
+      if (reasons.length === 0) return [];
+      return sql`${column} = case when ${join(reasons, ' or ')} then amendment.${column} else stored.${column} end`;
+    }),
     ...(learnsTime ? [sql`${table.updatedAt} = amendment.annals_at`] : []),
   ];
   if (assignments.length === 0) return [];

@@ -1,10 +1,12 @@
 import { ident, join, nothing, raw, type Sql, sql } from '../../database/sql.js';
 import { widened } from '../../history/conversions.js';
+import { collate } from '../../history/operations.js';
 import { run, type Step } from '../../ledger/steps.js';
 import { QUERY } from '../user-sql.js';
-import { type Comparison, neverSaw } from './comparison.js';
+import { type Comparison, neverSaw, respellingsIn } from './comparison.js';
 import type { Definition } from './definition.js';
 import type { IndexPlan } from './indexes.js';
+import { isRespelt, type Respelling } from './respelling.js';
 import type { SourcePass } from './source-pass.js';
 import { clockAs } from './table.js';
 import { keyColumns, sameKey, selectKey, type Term } from './terms.js';
@@ -28,6 +30,7 @@ export function stageChanges(pass: Pass, indexes: Pick<IndexPlan, 'keyIsIndexed'
   const { table, comparison, fed, node } = pass;
   const { key, learnt } = comparison;
   const chains = node.snapshot.onDuplicateKey === 'history';
+  const respelt = respeltValues(pass);
 
   const stored = [
     selectKey(key),
@@ -35,6 +38,7 @@ export function stageChanges(pass: Pass, indexes: Pick<IndexPlan, 'keyIsIndexed'
     ...learnt.map(
       (column) => sql`${ident(column.name)} is null and ${neverSaw(pass, column)} as annals_unseen_${column.id}`,
     ),
+    ...respelt.map(({ column }) => sql`${ident(column.name)} as annals_was_${column.id}`),
     sql`${table.updatedAt} as annals_time`,
     sql`not ${table.isLive} as annals_deleted`,
   ];
@@ -43,6 +47,7 @@ export function stageChanges(pass: Pass, indexes: Pick<IndexPlan, 'keyIsIndexed'
   const isCompared = chains ? sql`source.annals_newest` : sql`true`;
   const learns = anyOf([
     ...learnt.map(({ id, name }) => sql`(stored.annals_unseen_${id} and source.${ident(name)} is not null)`),
+    ...respelt.map(isRespeltHere),
     ...(comparison.learnsTime ? [sql`source.annals_at is distinct from stored.annals_time`] : []),
   ]);
 
@@ -58,13 +63,18 @@ export function stageChanges(pass: Pass, indexes: Pick<IndexPlan, 'keyIsIndexed'
       when ${mayRepeatUnseen(pass)} and num_nulls(${join(keyColumns(key, 'source'))}) > 0 then 'repeated'
     end`;
   const keys = keyColumns(key).map((column) => sql`coalesce(source.${column}, stored.${column}) as ${column}`);
+  const flags = [
+    sql`${differs} as annals_differs`,
+    sql`${isCompared} and ${learns} as annals_learns`,
+    ...respelt.map((one) => sql`${isRespeltHere(one)} as annals_respelt_${one.column.id}`),
+  ];
   return [
     run(sql`
       create temp table annals_changes as
       select *
       from (
         select ${join(fed.map(({ name }) => sql`source.${ident(name)}`))}, ${join(keys)},
-          source.annals_at, source.annals_copies, ${differs} as annals_differs, ${change} as annals_change
+          source.annals_at, source.annals_copies, ${join(flags)}, ${change} as annals_change
         from (${sourceRows(pass)}) as source
         ${joinCurrentRows(pass, indexes, join(stored))}
       ) as compared
@@ -74,12 +84,22 @@ export function stageChanges(pass: Pass, indexes: Pick<IndexPlan, 'keyIsIndexed'
   ];
 }
 
+/** The respellings of the values that this run or the next compares. */
+export function respeltValues({ checked, comparison }: Pass): Respelling[] {
+  return respellingsIn([...checked, ...comparison.checked], comparison);
+}
+
+function isRespeltHere(respelling: Respelling): Sql {
+  const { id, name } = respelling.column;
+  return sql`(${isRespelt(respelling, sql`stored.annals_was_${id}`, sql`source.${ident(name)}`)} is true)`;
+}
+
 function joinCurrentRows(
   { table, comparison: { key }, node, source }: Pass,
   { keyIsIndexed, isCovered }: Pick<IndexPlan, 'keyIsIndexed' | 'isCovered'>,
   values: Sql,
 ): Sql {
-  const rows = sql`select ${values} from ${table.name} where ${table.isCurrent}`;
+  const rows = sql`select ${values} from ${table.name} as stored where ${table.isCurrent}`;
   if (source.since && keyIsIndexed) {
     const isSameKey = sameKey(
       key.map(({ comparable }) => comparable),
@@ -101,7 +121,7 @@ function mayRepeatUnseen({ source, comparison }: Pass): boolean {
 function countNullKeys({ comparison: { key } }: Pass): Step {
   const parts = join(keyColumns(key));
   return run(sql`
-    update ${CHANGES} as change set annals_copies = copies
+    update ${CHANGES} as change set annals_copies = repeated.copies
     from (
       select ${parts}, count(*) as copies from ${CHANGES} where num_nulls(${parts}) > 0 group by ${parts} having count(*) > 1
     ) as repeated
@@ -119,8 +139,8 @@ function sourceRows(pass: Pass): Sql {
   const mode = node.snapshot.onDuplicateKey;
   const key = join(keyColumns(comparison.key));
   const typed = fed.map(
-    ({ name, type, queryType }) =>
-      sql`${widened(ident(name), { from: queryType, to: type, timezone })} as ${ident(name)}`,
+    ({ name, type, queryType, collation }) =>
+      sql`${widened(ident(name), { from: queryType, to: type, timezone })}${collate(collation)} as ${ident(name)}`,
   );
   // A chain is told from what is already recorded by its time, whatever the strategy.
   const time = comparison.time ?? (mode === 'history' && !comparison.learnsTime ? updatedAt : undefined);
@@ -148,11 +168,12 @@ function checkedValues(checked: readonly Term[]): Sql[] {
   return checked.map(({ comparable }, index) => sql`${comparable} as annals_check_${index + 1}`);
 }
 
-function differsIn(term: Term, index: number, { learnt }: Comparison): Sql {
-  const unseen = learnt.filter(({ id }) => term.columns.some((column) => column.id === id));
+function differsIn(term: Term, index: number, comparison: Comparison): Sql {
+  const unseen = comparison.learnt.filter(({ id }) => term.columns.some((column) => column.id === id));
   const conditions = [
     sql`source.annals_check_${index + 1} is distinct from stored.annals_check_${index + 1}`,
     ...unseen.map(({ id }) => sql`not stored.annals_unseen_${id}`),
+    ...respellingsIn([term], comparison).map((one) => sql`not ${isRespeltHere(one)}`),
   ];
   return sql`(${join(conditions, ' and ')})`;
 }

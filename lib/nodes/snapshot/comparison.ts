@@ -4,6 +4,7 @@ import type { Claim } from '../../history/claim.js';
 import type { HistoryColumn } from '../../ledger/batches.js';
 import { columnsIn } from '../expressions.js';
 import { comparisonSchema, type Definition } from './definition.js';
+import { type Respelling, respellingOf } from './respelling.js';
 import { columnWithRole, openedBy } from './table.js';
 import { columnTerm, earlierTerm, keyName, type Term } from './terms.js';
 
@@ -22,6 +23,8 @@ export interface Comparison {
   readonly learnt: readonly HistoryColumn[];
   /** Current rows take the source's time as `dbt_updated_at`, which the timestamp strategy compares from now on. */
   readonly learnsTime: boolean;
+  /** Where a checked value is only spelt anew, the current row takes that spelling in place. */
+  readonly respellings: readonly Respelling[];
 }
 
 export function comparisonOf(definition: Definition, claim: Claim): Comparison {
@@ -53,6 +56,10 @@ export function comparisonOf(definition: Definition, claim: Claim): Comparison {
     checked,
     learnt,
     learnsTime: false,
+    respellings: fed.flatMap((column) => {
+      const earlierType = before?.queryTypes[column.id] ?? then.find(({ id }) => id === column.id)?.type;
+      return respellingOf(column, earlierType ?? column.queryType, column.queryType) ?? [];
+    }),
   };
   if (!before) return configured;
 
@@ -66,6 +73,11 @@ export function comparisonOf(definition: Definition, claim: Claim): Comparison {
   if (!byTime) return configured;
   const everything = fed.map((column) => columnTerm(column, described));
   return { ...configured, time: undefined, checked: everything, learnt: fed.filter(isNew), learnsTime: true };
+}
+
+/** The respellings of the columns that these terms read. */
+export function respellingsIn(terms: readonly Term[], { respellings }: Comparison): Respelling[] {
+  return respellings.filter(({ column }) => terms.some(({ columns }) => columns.some(({ id }) => id === column.id)));
 }
 
 /** True of a stored row whose NULL in this column means that the column was not looked at. */

@@ -21,7 +21,7 @@ export function firstLoad(pass: Pass, indexes: IndexPlan): Step[] {
   const values = [
     ...fed.map(({ name }) => ident(name)),
     sql`${scdIdOf([...key.map(({ value }) => value), time])} as ${table.scdId}`,
-    sql`${time} as ${table.updatedAt}`,
+    sql`${time}::${raw(table.timeType)} as ${table.updatedAt}`,
     sql`coalesce(${time}, ${now})::${raw(table.timeType)} as ${table.validFrom}`,
     sql`${table.open} as ${table.validTo}`,
     ...(table.isDeleted ? [sql`'False'::text as ${table.isDeleted}`] : []),

@@ -2,6 +2,8 @@ import { ident, join, type Sql, sql } from '../../database/sql.js';
 import { isMoment } from '../../history/conversions.js';
 import { refuseIf, run, type Step, warnIf } from '../../ledger/steps.js';
 import { CHANGES, type Pass } from './changes.js';
+import { respellingsIn } from './comparison.js';
+import { respeltKeys } from './respelling.js';
 import { isKeyless, keyColumns, keyName, keyText, listing, selectKey } from './terms.js';
 
 const DEFAULT_DELETED_PERCENT = 50;
@@ -58,6 +60,21 @@ export function guardNewKey({ node, table, key }: Pass): Step {
       '. Put the old key back, or choose one that tells them apart.',
     ),
   );
+}
+
+/** A key that is only spelt anew would end its history and begin another. */
+export function guardRespeltKeys({ node, table, comparison }: Pass): Step[] {
+  const respellings = respellingsIn(comparison.key, comparison);
+  if (respellings.length === 0) return [];
+  const respelt = respeltKeys(
+    comparison.key.flatMap(({ columns }) => columns),
+    respellings,
+    sql`${CHANGES} where annals_change = 'new'`,
+    sql`${table.name} where ${table.isCurrent}`,
+  );
+  const found = `The key ${keyName(comparison.key)} of ${node.name} has a new type, which spells these keys anew: `;
+  const advice = '. They would count as other keys. Give them their old spelling in the query.';
+  return [refuseIf('key_respelt', listing(found, respelt, advice))];
 }
 
 /** A failed load looks just like a deletion of everything. */

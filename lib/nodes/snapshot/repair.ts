@@ -9,6 +9,7 @@ import type { NodeContext } from '../context.js';
 import type { Ending } from '../execute.js';
 import { findColumn, isColumnName, withoutAlias } from '../expressions.js';
 import { adoptRows, dataColumns, endsInStrayMarker, isOpenEnded } from './adoption.js';
+import { shapeOn } from './definition.js';
 import { dropIndexes } from './indexes.js';
 import { maintain } from './maintenance.js';
 import { markerText } from './marker.js';
@@ -29,14 +30,12 @@ export function repairSnapshot(node: SnapshotNode, context: NodeContext): Promis
       columnWithRole(claim.table, claim.columns, 'valid_to').type,
       timezone,
     );
-    const key = keyOf(node, claim, description);
-    const shape = claim.last ?? { key: key.map(({ text }) => text), marker, config: {} };
-    const table = snapshotTable(claim.table, {
-      key: shape.key,
-      marker: shape.marker,
-      config: shape.config,
-      columns: [...claim.columns],
-    });
+    const known = claim.last && shapeOn(claim.columns, claim.last);
+    const key = keyOf(node, known?.key ?? node.snapshot.uniqueKey.map(withoutAlias), claim, description);
+    const table = snapshotTable(
+      claim.table,
+      known ?? { columns: [...claim.columns], key: key.map(({ text }) => text), marker, config: {} },
+    );
     const isOpen = sql`(${isOpenEnded(table, marker)} or ${endsInStrayMarker(table)})`;
     return [
       ...claim.steps,
@@ -48,8 +47,8 @@ export function repairSnapshot(node: SnapshotNode, context: NodeContext): Promis
   });
 }
 
-function keyOf(node: SnapshotNode, { columns, last }: Claim, { target }: Description): Term[] {
-  return (last?.key ?? node.snapshot.uniqueKey.map(withoutAlias)).map((written) => {
+function keyOf(node: SnapshotNode, parts: readonly string[], { columns }: Claim, { target }: Description): Term[] {
+  return parts.map((written) => {
     if (!isColumnName(written)) return expressionTerm(written, { type: 'text', comparable: true }, columns);
     const column = findColumn(written, columns);
     if (column) return columnTerm(column, target.columns);

@@ -14,15 +14,16 @@ import { adoptRows, isOpenEnded, refuseDamage } from './adoption.js';
 import { amendRows } from './amendments.js';
 import { type Pass, stageChanges } from './changes.js';
 import { comparisonOf } from './comparison.js';
-import { define, probesOf } from './definition.js';
+import { define, probesOf, shapeOn } from './definition.js';
 import { dropErasedKeys } from './erased-keys.js';
 import { firstLoad, loadsAtOnce } from './first-load.js';
-import { guardDeletions, guardDuplicates, guardKeyless, guardNewKey, warnOfTimes } from './guards.js';
+import { guardDeletions, guardDuplicates, guardKeyless, guardNewKey, guardRespeltKeys, warnOfTimes } from './guards.js';
+import { guardHooks } from './hook-guard.js';
 import { type IndexPlan, planIndexes } from './indexes.js';
 import { markerLookup } from './marker.js';
 import { plainKey, sourcePass } from './source-pass.js';
 import { rolesOf, snapshotTable } from './table.js';
-import { writeVersions } from './versions.js';
+import { passOverUnchangedLinks, writeVersions } from './versions.js';
 
 /**
  * Memory to sort and hash a million keys. The planner cannot know that few rows have changed, and would shun
@@ -43,6 +44,7 @@ export function runSnapshot(node: SnapshotNode, context: NodeContext): Promise<E
     probe: probesOf(node.snapshot),
     lookup: markerLookup(node.snapshot),
     key: plainKey(node.snapshot),
+    guardHooks: (hooks) => guardHooks(node, hooks),
     plan: (description) => ({ writesHistory: true, steps: planSnapshot(node, context, description) }),
   });
 }
@@ -84,8 +86,11 @@ export function planSnapshot(node: SnapshotNode, context: NodeContext, descripti
 }
 
 function prepareTable(pass: Pass, context: NodeContext, claim: Claim, indexes: IndexPlan): Step[] {
-  const { table, operations, comparison } = pass;
-  if (!claim.exists) return [createHistoryTable(table.identity, table.shape.columns)];
+  const { table, operations, comparison, described } = pass;
+  if (!claim.exists) {
+    const collations = new Map(described.map(({ name, collation }) => [name, collation]));
+    return [createHistoryTable(table.identity, table.shape.columns, collations)];
+  }
   return [
     ...claim.steps,
     ...indexes.drop,
@@ -104,9 +109,11 @@ function writeChanges(pass: Pass, context: NodeContext, claim: Claim, planned: I
     ...stageChanges(pass, indexes),
     ...(claim.last ? dropErasedKeys(pass) : []),
     guardKeyless(pass),
+    ...guardRespeltKeys(pass),
     ...guardDuplicates(pass),
     ...(node.snapshot.hardDeletes === 'ignore' || context.allowMassDelete ? [] : [guardDeletions(pass)]),
     ...warnOfTimes(pass),
+    ...passOverUnchangedLinks(pass),
     ...amendRows(pass),
     ...writeVersions(pass, indexes),
     ...(isBridging ? [guardNewKey(pass)] : []),
@@ -116,8 +123,7 @@ function writeChanges(pass: Pass, context: NodeContext, claim: Claim, planned: I
 
 /** What dbt wrote, before or between our runs, becomes a batch of its own, in the shape that it was found in. */
 function adopt({ table }: Pass, claim: Claim): Step[] {
-  const { key, marker, config } = claim.last ?? table.shape;
-  const found = snapshotTable(claim.table, { columns: [...claim.columns], key, marker, config });
+  const found = snapshotTable(claim.table, shapeOn(claim.columns, claim.last ?? table.shape));
   return [
     ...adoptRows(found, isOpenEnded(found, table.shape.marker)),
     recordBatch({ table: claim.table, kind: 'adopted', shape: found.shape, operations: claim.operations }),

@@ -96,7 +96,7 @@ export function clockAs(type: string, clock: string): Sql {
 /** dbt's id: the md5 of the parts' texts joined by `|`, NULL counting as empty. */
 export function scdIdOf(parts: readonly Sql[]): Sql {
   return sql`md5(${join(
-    parts.map((part) => sql`coalesce(${part}::varchar, '')`),
+    parts.map((part) => sql`coalesce(${part}::varchar, '') collate "default"`),
     " || '|' || ",
   )})`;
 }

@@ -17,7 +17,8 @@ export interface Term {
 export type TermType = Pick<DescribedColumn, 'type' | 'comparable'>;
 
 export function columnTerm(column: HistoryColumn, described: readonly DescribedColumn[]): Term {
-  const comparable = described.find(({ type }) => type === column.type)?.comparable ?? true;
+  const comparable =
+    described.find(({ type, base }) => type === column.type || base === column.type)?.comparable ?? true;
   return term(quoteIdent(column.name), ident(column.name), { type: column.type, comparable }, [column]);
 }
 
@@ -77,7 +78,7 @@ export function keyName(key: readonly Term[]): string {
 
 /** A key's value, for a message. */
 export function keyText(parts: readonly Sql[]): Sql {
-  const text = sql`concat_ws(', ', ${join(parts.map((part) => sql`coalesce(left(${part}::text, 80), 'null')`))})`;
+  const text = sql`concat_ws(', ', ${join(parts.map((part) => sql`coalesce(left(${part}::text, 80), 'null')`))}) collate "default"`;
   return parts.length === 1 ? text : sql`'(' || ${text} || ')'`;
 }
 

@@ -8,11 +8,11 @@ import type { SnapshotNode } from '../../project/manifest.js';
 import type { NodeContext } from '../context.js';
 import type { Ending } from '../execute.js';
 import { selectColumns } from '../replace.js';
-import { comparisonSchema } from './definition.js';
+import { shapeOn } from './definition.js';
 import { dropIndexes } from './indexes.js';
 import { maintain } from './maintenance.js';
 import { closedBy, openedBy, snapshotTable } from './table.js';
-import { earlierTerm, listing } from './terms.js';
+import { listing } from './terms.js';
 
 /** Takes back the last batch that still stands, as a new batch. The rows that go are kept in `annals.superseded`. */
 export function undoSnapshot(node: SnapshotNode, context: NodeContext): Promise<Ending> {
@@ -91,20 +91,8 @@ function shapeAfterUndo(history: History, before: number): Shape {
   if (before === 0) return { columns, key, marker, config };
   const then = batchOf(history, before);
   const wasFed = (id: number): boolean => then.columns.some((column) => column.id === id && column.fed);
-  const respell = (text: string): string => earlierTerm(text, then.columns, columns, [])?.text ?? text;
-  const compared = comparisonSchema.safeParse(then.config).data;
-  return {
-    columns: columns.map((column) => ({ ...column, fed: wasFed(column.id) })),
-    key: then.key.map(respell),
-    marker,
-    config: compared
-      ? {
-          ...compared,
-          updatedAt: compared.updatedAt && respell(compared.updatedAt),
-          checked: compared.checked.map(respell),
-        }
-      : then.config,
-  };
+  const asFedThen = columns.map((column) => ({ ...column, fed: wasFed(column.id) }));
+  return { ...shapeOn(asFedThen, then), marker };
 }
 
 function readers(history: History, { number }: Batch): Sql {

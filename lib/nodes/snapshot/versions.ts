@@ -27,7 +27,6 @@ export function writeVersions(
   if (table.isDeleted) meta.push([table.isDeleted, sql`case annals_change when 'gone' then 'True' else 'False' end`]);
 
   return [
-    ...(chains && node.snapshot.strategy === 'check' ? [dropUnchangedLinks(pass)] : []),
     run(sql`create temp table annals_versions as ${chains ? chained(pass, keyIsIndexed) : single(pass, keyIsIndexed)}`),
     ...checkStarts(pass),
     ...when(sql`exists (select from ${VERSIONS} where ${mayHaveTakenId(pass)})`, [indexIds, rehashTakenIds(pass)]),
@@ -106,7 +105,7 @@ function withBoundaries({ table, fed, comparison: { key }, node }: Pass, keyIsIn
   // With an index, `offset 0` keeps the planner from reading all history for a join. Without one it must join.
   const ended = keyIsIndexed
     ? sql`lateral (
-        select max(${table.validTo}) as annals_end from ${table.name}
+        select max(${table.validTo}) as annals_end from ${table.name} as stored
         where change.annals_change = 'new' and ${table.isClosed} and ${isSameKey}
       ) as ended on true`
     : sql`(
@@ -120,7 +119,7 @@ function withBoundaries({ table, fed, comparison: { key }, node }: Pass, keyIsIn
       coalesce(stored.${table.validFrom}, ended.annals_end::${raw(table.timeType)}) as annals_boundary
     from ${CHANGES} as change
     left join lateral (
-      select *, ctid as annals_row, tableoid as annals_table from ${table.name}
+      select *, ctid as annals_row, tableoid as annals_table from ${table.name} as stored
       where ${table.isCurrent} and ${isSameKey}
       ${keyIsIndexed ? sql`offset 0` : nothing}
     ) as stored on true
@@ -128,23 +127,29 @@ function withBoundaries({ table, fed, comparison: { key }, node }: Pass, keyIsIn
     where annals_change in ('new', 'revived', 'changed', 'gone')`;
 }
 
-/** Under the check strategy, a row of a chain that equals the one before it is no version. */
-function dropUnchangedLinks({ comparison }: Pass): Step {
+/** Under the check strategy, a row of a chain that equals the one before it is no version, though it may amend. */
+export function passOverUnchangedLinks({ node, comparison }: Pass): Step[] {
+  if (node.snapshot.onDuplicateKey !== 'history' || node.snapshot.strategy !== 'check') return [];
+  const key = join(keyColumns(comparison.key));
   const differs = anyOf(
     comparison.checked.map(({ comparable }) => sql`${comparable} is distinct from lag(${comparable}) over chain`),
   );
-  return run(sql`
-    delete from ${CHANGES}
-    where ctid in (
-      select link from (
-        select ctid as link,
-          case when row_number() over chain = 1 then annals_differs or annals_change <> 'changed' else ${differs} end as counts
-        from ${CHANGES}
-        where annals_change in ('new', 'revived', 'changed')
-        window chain as (partition by ${join(keyColumns(comparison.key))} order by annals_at nulls first)
-      ) as links
-      where not counts
-    )`);
+  return [
+    run(sql`
+      update ${CHANGES} as change
+      set annals_change = case when change.annals_learns and not judged.key_counts then 'amended' else 'repeated' end
+      from (
+        select link, counts, bool_or(counts) over (partition by ${key}) as key_counts
+        from (
+          select ctid as link, ${key},
+            case when row_number() over chain = 1 then annals_differs or annals_change <> 'changed' else ${differs} end as counts
+          from ${CHANGES}
+          where annals_change in ('new', 'revived', 'changed')
+          window chain as (partition by ${key} order by annals_at nulls first)
+        ) as links
+      ) as judged
+      where change.ctid = judged.link and not judged.counts`),
+  ];
 }
 
 function checkStarts({ node, table, comparison }: Pass): Step[] {
@@ -171,7 +176,8 @@ function checkStarts({ node, table, comparison }: Pass): Step[] {
  */
 function mayHaveTakenId({ table, comparison: { key, keyChanged } }: Pass): Sql {
   if (keyChanged || !isMoment(table.timeType)) return sql`true`;
-  const isAmbiguous = key.length > 1 ? keyColumns(key).map((part) => sql`coalesce(${part}::text, '') ~ '^$|[|]'`) : [];
+  const isAmbiguous =
+    key.length > 1 ? keyColumns(key).map((part) => sql`coalesce(${part}::text, '') collate "C" ~ '^$|[|]'`) : [];
   const keyKnownSince = sql`(
     select max(clock) from annals.batches
     where table_id = ${table.identity.id}::uuid
@@ -195,6 +201,6 @@ function rehashTakenIds({ table, comparison }: Pass): Step {
         from ${VERSIONS}
         where annals_id is not null
       ) as claims
-      where claim > 1 or exists (select from ${table.name} where ${table.scdId} = claims.annals_id offset 0)
+      where claim > 1 or exists (select from ${table.name} as stored where ${table.scdId} = claims.annals_id offset 0)
     ))`);
 }

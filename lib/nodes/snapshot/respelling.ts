@@ -1,0 +1,65 @@
+import { ident, join, raw, type Sql, sql } from '../../database/sql.js';
+import { family, isNumber, isText } from '../../history/column-types.js';
+import { isMoment } from '../../history/conversions.js';
+import type { HistoryColumn } from '../../ledger/batches.js';
+
+/**
+ * A column whose type in the query has changed, so that a value may be spelt anew though it means the same:
+ * `007` as `7`, or a real with the digits that it gains as a double.
+ */
+export interface Respelling {
+  readonly column: HistoryColumn;
+  /** The types in which a stored value and the source's are equal when they mean the same. */
+  readonly storedAs: string;
+  readonly sourceAs: string;
+}
+
+const OTHER_TYPES = ['uuid', 'interval', 'inet', 'time without time zone'];
+
+/** Nothing where the column's own type already takes such values for equal. */
+export function respellingOf(column: HistoryColumn, earlier: string, later: string): Respelling | undefined {
+  if (earlier === later) return undefined;
+  if (earlier === 'real' && later === 'double precision') return { column, storedAs: earlier, sourceAs: later };
+  const meaning = earlier === 'boolean' ? earlier : (meaningOf(later) ?? meaningOf(earlier));
+  return meaning && isText(column.type) ? { column, storedAs: meaning, sourceAs: meaning } : undefined;
+}
+
+export function isRespelt({ storedAs, sourceAs }: Respelling, stored: Sql, source: Sql): Sql {
+  return sql`(${stored} <> ${source} and ${readAs(stored, storedAs)} = ${readAs(source, sourceAs)})`;
+}
+
+/** A query of the rows of `added` whose key is that of a row of `current` but for its spelling, as `item`. */
+export function respeltKeys(
+  columns: readonly HistoryColumn[],
+  respellings: readonly Respelling[],
+  added: Sql,
+  current: Sql,
+): Sql {
+  const side = (rows: Sql, type: 'storedAs' | 'sourceAs'): Sql => {
+    const meanings = columns.map(({ id, name }) => {
+      const respelling = respellings.find(({ column }) => column.id === id);
+      const text = sql`${ident(name)}::text collate "default"`;
+      return respelling ? sql`${readAs(text, respelling[type])}::${raw(respelling.sourceAs)}` : text;
+    });
+    return sql`
+      select ${join(meanings.map((meaning, index) => sql`array[${meaning}] as meaning_${index}`))},
+        concat_ws(', ', ${join(columns.map(({ name }) => ident(name)))}) collate "default" as spelling
+      from ${rows}`;
+  };
+  return sql`
+    select format('%s (was %s)', added.spelling, stored.spelling) as item
+    from (${side(added, 'sourceAs')}) as added
+    join (${side(current, 'storedAs')}) as stored using (${join(columns.map((_, index) => sql`meaning_${index}`))})`;
+}
+
+/** A type that reads every spelling of this one's values, and rounds none. */
+function meaningOf(type: string): string | undefined {
+  if (isNumber(type)) return 'numeric';
+  if (isMoment(type)) return 'timestamptz';
+  if (type === 'json' || type === 'jsonb') return 'jsonb';
+  return type === 'boolean' || OTHER_TYPES.includes(family(type)) ? family(type) : undefined;
+}
+
+function readAs(value: Sql, type: string): Sql {
+  return sql`annals.read_as((${value})::text, null::${raw(type)})`;
+}
