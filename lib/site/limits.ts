@@ -22,8 +22,6 @@ export const MOST = {
   replayedRows: 5_000_000,
   /** Likewise for the versions that are compared without one. */
   plainlyComparedRows: 500_000,
-  /** A comparison lists the rows that changed in snapshots only if these have no more rows than this. */
-  searchedSourceRows: 100_000,
   changedRows: 50,
   changedInputs: 10,
   diffLines: 120,

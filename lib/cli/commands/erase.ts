@@ -48,7 +48,7 @@ export const eraseCommand: CommandSpec = command({
         erased.run ? `Erased ${printable(extent(erased))}, and ${files}.` : `That was erased before; ${files} now.`,
       ),
       ...consequences(erased).map(printable),
-      'annals cannot reach the source, other snapshots of it, backups and logs of the database, or copies of the archive.',
+      'annals cannot reach the source, other snapshots of it, backups and logs of the database, copies of the archive, or pages and evidence that it wrote earlier.',
     ];
     return { json: { status: 'success', ...erased }, text: lines.join('\n') };
   },

@@ -1,7 +1,7 @@
 import { Option } from 'commander';
 import { z } from 'zod';
 import type { Cell, Row } from '../../database/database.js';
-import type { Explanation } from '../../history/reports/explain.js';
+import { type Explanation, explain, tellingLogic } from '../../history/reports/explain.js';
 import type { RowChange } from '../../history/reports/figures.js';
 import type { LogicChange, SourceChanges } from '../../history/reports/input-changes.js';
 import { describeObstacles } from '../../history/reports/obstacles.js';
@@ -23,21 +23,17 @@ export const explainCommand = command({
   ],
   options: z.object({ from: z.string().optional(), to: z.string().optional() }),
   async run(invocation, [report = '', period], versions) {
-    const { explain } = await import('../../history/reports/explain.js');
     const explanation = await explain(await invocation.existingSession(), { report, period, ...versions });
     return { json: explanation, text: formatExplanation(explanation, invocation.paint) };
   },
 });
 
 function formatExplanation(explanation: Explanation, paint: Paint): string {
-  const { report, period, from, to, changes, added, removed, obstacles, sources, logic } = explanation;
+  const { report, period, from, to, changes, added, removed, obstacles, sources } = explanation;
   const section = (title: string, body: string): string => `${paint('bold', printable(title))}\n${body}`;
   const describe = ({ version, localTime, approved }: Version): string =>
     `version ${version} (${localTime}${approved ? ', approved' : ''})`;
   const subject = period.length > 0 ? `${report}, ${periodName(period)}` : report;
-  // SQL that only rendered otherwise, as with the time of the run, is noise unless it is all there is to blame.
-  const edits = logic.filter(({ change }) => change !== 'rendered');
-  const isBlamed = [...changes, ...added, ...removed].some(({ cause }) => cause === 'logic' || cause === 'both');
 
   return [
     section(subject, `From ${describe(from)} to ${describe(to)}`),
@@ -53,7 +49,7 @@ function formatExplanation(explanation: Explanation, paint: Paint): string {
         formatSource(source, paint),
       ),
     ),
-    ...(edits.length === 0 && isBlamed ? logic : edits).map((change) =>
+    ...tellingLogic(explanation).map((change) =>
       section(
         `Logic: the ${change.kind} ${change.name} ${change.change === 'rendered' ? 'rendered to other SQL' : `was ${change.change}`}`,
         formatDiff(change, paint),

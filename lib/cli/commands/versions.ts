@@ -9,7 +9,7 @@ import { isOfPeriod, readTrail, standingApprovals } from '../../history/approval
 import { writeEvidence } from '../../history/reports/evidence.js';
 import { listPeriods, periodName, pickPeriod } from '../../history/reports/periods.js';
 import { declaredReports, findReport } from '../../history/reports/report-table.js';
-import { listVersions, type Version } from '../../history/reports/versions.js';
+import { causeOf, listVersions, type Version } from '../../history/reports/versions.js';
 import { importVersions } from '../../nodes/report/import-versions.js';
 import type { Manifest } from '../../project/manifest.js';
 import { runTask } from '../../run/run-task.js';
@@ -98,18 +98,13 @@ function formatVersions(
       isFirst ? periodName(version.period) : '',
       String(version.version),
       version.localTime,
-      causeOf(version, isFirst),
+      causeOf(version),
       String(version.rows),
       version.label,
       version.approved ? `approved by ${approval?.by}` : isLatest && approval?.digest !== version.digest ? open : '',
     ];
   });
   return formatTable(['period', 'version', `recorded (${timezone})`, 'cause', 'rows', 'label', 'status'], rows, paint);
-}
-
-function causeOf({ cause, logic }: Version, isFirst: boolean): string {
-  if (logic === null) return 'imported';
-  return cause === 'both' ? 'data and logic' : (cause ?? (isFirst ? 'first' : 'unchanged'));
 }
 
 function formatTrail(trail: readonly Approval[], timeZone: string, paint: Paint): string {

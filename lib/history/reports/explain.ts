@@ -18,8 +18,6 @@ export interface ExplainRequest {
   readonly from?: string | undefined;
   /** Default: the latest version. */
   readonly to?: string | undefined;
-  /** Leave `sources` empty. Finding them takes most of the time where snapshots are large. */
-  readonly skipSources?: boolean;
 }
 
 export interface Explanation extends Figures {
@@ -66,7 +64,14 @@ export async function explain(session: ReportSession, request: ExplainRequest): 
     to: last,
     ...(await compareFigures(subject, from, to, 'obstacles' in between ? undefined : between)),
     obstacles: 'obstacles' in between ? between.obstacles : [],
-    sources: request.skipSources ? [] : await sourceChanges(subject, from, to),
+    sources: await sourceChanges(subject, from, to),
     logic: await logicChanges(subject, from, to),
   };
+}
+
+/** SQL that only rendered otherwise, as with the time of the run, is noise unless it is all there is to blame. */
+export function tellingLogic({ changes, added, removed, logic }: Explanation): readonly LogicChange[] {
+  const edits = logic.filter(({ change }) => change !== 'rendered');
+  const isBlamed = [...changes, ...added, ...removed].some(({ cause }) => cause === 'logic' || cause === 'both');
+  return edits.length === 0 && isBlamed ? logic : edits;
 }

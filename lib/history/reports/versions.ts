@@ -111,3 +111,9 @@ function listed(versions: readonly Version[]): string {
   const earlier = versions.length - lines.length;
   return [...(earlier > 0 ? [`  ${earlier} earlier ones, and`] : []), ...lines].join('\n');
 }
+
+/** Why a version was recorded, in words. */
+export function causeOf({ cause, logic, version }: Version): string {
+  if (logic === null) return 'imported';
+  return cause === 'both' ? 'data and logic' : (cause ?? (version === 1 ? 'first' : 'unchanged'));
+}

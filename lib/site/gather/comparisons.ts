@@ -1,4 +1,4 @@
-import { type Explanation, explain } from '../../history/reports/explain.js';
+import { type Explanation, explain, tellingLogic } from '../../history/reports/explain.js';
 import { compareFigures, type FigureChange, type RowChange } from '../../history/reports/figures.js';
 import { type LogicChange, logicChanges, type SourceChanges } from '../../history/reports/input-changes.js';
 import { loadProvenance } from '../../history/reports/provenance.js';
@@ -8,8 +8,8 @@ import { firstOf, orProblem, type Some, type Unreadable } from './reading.js';
 import type { PeriodDetail } from './reports.js';
 import { type Waterfall, waterfallsOf } from './waterfall.js';
 
-/** How far a comparison went: the two stored versions, a replay that splits data from logic, or the snapshots' rows too. */
-type Depth = 'versions' | 'replay' | 'sources';
+/** How far a comparison went: the two stored versions, or a replay that splits data from logic. */
+type Depth = 'versions' | 'replay';
 
 export interface Differences extends Pick<Explanation, 'obstacles'> {
   readonly depth: Depth;
@@ -55,8 +55,7 @@ export async function readComparisons(periods: readonly PeriodDetail[]): Promise
     if (isFirst || (spent.replays < MOST.replays && spent.replayedRows + cost + rows <= MOST.replayedRows)) {
       spent.replays += 1;
       spent.replayedRows += cost + rows;
-      const depth = cost > MOST.searchedSourceRows ? 'replay' : 'sources';
-      return differencesOf(await replayed(period, from, to, depth), period, depth);
+      return differencesOf(await replayed(period, from, to), period, 'replay');
     }
     if (rank > 0 || spent.plainRows + rows > MOST.plainlyComparedRows) return { leftOut: 'budget' };
     spent.plainRows += rows;
@@ -85,13 +84,12 @@ async function snapshotRows({ subject }: PeriodDetail, version: Version): Promis
   return [...snapshots.values()].flatMap(({ batches }) => batches).reduce((sum, { opened }) => sum + opened, 0);
 }
 
-function replayed({ subject }: PeriodDetail, from: Version, to: Version, depth: Depth): Promise<Explanation> {
+function replayed({ subject }: PeriodDetail, from: Version, to: Version): Promise<Explanation> {
   return explain(subject.session, {
     report: subject.report.name,
     period: subject.period.values,
     from: String(from.version),
     to: String(to.version),
-    skipSources: depth !== 'sources',
   });
 }
 
@@ -106,13 +104,10 @@ async function plainlyCompared({ subject }: PeriodDetail, from: Version, to: Ver
 }
 
 function differencesOf(explanation: Explanation, { series }: PeriodDetail, depth: Depth): Differences {
-  const { changes, added, removed, sources, logic, obstacles } = explanation;
+  const { changes, added, removed, sources, obstacles } = explanation;
   const size = ({ change }: FigureChange): number => Math.abs(Number(change)) || 0;
   const ranked =
     changes.length > MOST.changedRows ? changes.toSorted((one, other) => size(other) - size(one)) : changes;
-  // SQL that only rendered otherwise, as with the time of the run, is noise unless it is all there is to blame.
-  const edits = logic.filter(({ change }) => change !== 'rendered');
-  const isBlamed = [...changes, ...added, ...removed].some(({ cause }) => cause === 'logic' || cause === 'both');
   return {
     depth,
     obstacles,
@@ -124,6 +119,6 @@ function differencesOf(explanation: Explanation, { series }: PeriodDetail, depth
       sources.map((source) => ({ ...source, rows: source.rows.slice(0, MOST.changedRows) })),
       MOST.changedInputs,
     ),
-    logic: firstOf(edits.length === 0 && isBlamed ? logic : edits, MOST.changedInputs),
+    logic: firstOf(tellingLogic(explanation), MOST.changedInputs),
   };
 }

@@ -43,10 +43,6 @@ export function comparisonOf({ subject }: PeriodDetail, { from, to, outcome }: C
     ],
     wholeRows('Rows added', added, advice),
     wholeRows('Rows removed', removed, advice),
-    outcome.depth === 'replay' &&
-      leftOut(
-        html`the rows that changed in snapshots, because these have over ${grouped(MOST.searchedSourceRows)} rows. ${advice}`,
-      ),
     sources.shown.map((source) => sourceRows(source, advice)),
     restOf(sources, 'snapshots that changed', advice),
     logic.shown.map((change) => diffOf(change, advice)),

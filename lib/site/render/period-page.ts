@@ -1,6 +1,6 @@
 import { LEDGER_LOCATION } from '../../approvals/ledger-approvals.js';
 import { declaredReports } from '../../history/reports/report-table.js';
-import type { Version } from '../../history/reports/versions.js';
+import { causeOf } from '../../history/reports/versions.js';
 import type { Comparison } from '../gather/comparisons.js';
 import type { PeriodDetail } from '../gather/reports.js';
 import type { SiteData } from '../gather/site-data.js';
@@ -69,11 +69,6 @@ function comparisonSections(detail: PeriodDetail, [main, ...steps]: readonly Com
   const isCut = steps.length === MOST.steps && steps.at(-1)?.from !== detail.charted[0];
   const earlier = isCut && leftOut(html`the steps before these. ${seeCommand('annals explain --help')}`);
   return [...sections, { id: 'steps', title: 'Step by step', body: [html`<div class="list">${each}</div>`, earlier] }];
-}
-
-function causeOf({ cause, logic, version }: Version): string {
-  if (logic === null) return 'imported';
-  return cause === 'both' ? 'data and logic' : (cause ?? (version === 1 ? 'first version' : 'no change'));
 }
 
 function versionsOf({ versions }: PeriodDetail, timezone: string): Content {
