@@ -68,7 +68,7 @@ test("a period of two columns is named as JSON, and times are in the project's z
 
   const text = textOf((await project.annals('site')).folder, 'report-sales--2024-jan');
   expect(text).toMatch(/Approved\. Version 1 .* Version 2 holds the same rows/);
-  expect(text).toContain('2 2 Mar 2024, 09:00 no change');
+  expect(text).toContain('2 2 Mar 2024, 09:00 unchanged');
   expect(text).toContain('annals approve sales &#39;[&quot;2024&quot;,&quot;jan&quot;]&#39; 2');
 });
 
