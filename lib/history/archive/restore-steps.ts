@@ -8,7 +8,7 @@ import { run, type Step } from '../../ledger/steps.js';
 import type { LedgerRecord, Shelf } from './entries.js';
 
 /** A request escapes its steps several times over, and the Data API takes 4 MiB. */
-export const TURN_CHARACTERS = 300_000;
+const TURN_CHARACTERS = 300_000;
 
 /** Each attempt waits for the one before, for as long as the Data API lets it. */
 const MOST_ATTEMPTS = 60;

@@ -31,7 +31,7 @@ const debtsSchema = z.object({
 export type Debts = z.infer<typeof debtsSchema>;
 export type OwedTable = Debts['tables'][number];
 
-export const chunkSchema = z.array(z.array(z.string().nullable()));
+const chunkSchema = z.array(z.array(z.string().nullable()));
 
 export async function readDebts(database: Database, scopeId: string): Promise<Debts> {
   const debts = sql`annals.archive_debts(${scopeId}::uuid, ${MOST_RECORDS})`;
