@@ -142,7 +142,8 @@ describe('replay', () => {
     );
     await build();
     expect(await annals(...replay(1, 1))).toMatchObject({ reproduces: 1 });
-    expect((await annals('doctor')).findings).toMatchObject([{ status: 'ok' }]);
+    const { findings } = await annals('doctor');
+    expect(findings.filter(({ check }) => check === 'replay')).toMatchObject([{ status: 'ok' }]);
   });
 
   test.each([

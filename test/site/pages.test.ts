@@ -168,8 +168,8 @@ test('past the budget for replays, restated periods go first and the others are 
     where number = 1 and table_id in (select id from annals.tables where kind = 'snapshot')`);
 
   const { folder } = await project.annals('site');
-  expect(textOf(folder, 'report-sales--m2')).toContain(
-    'From data From logic tea amount 2 7 +5 +5 0 Left out: the rows that changed in snapshots',
+  expect(textOf(folder, 'report-sales--m2')).toMatch(
+    /From data From logic tea amount 2 7 \+5 \+5 0 .*3 rows changed in/,
   );
   const plain = textOf(folder, 'report-sales--m1');
   expect(plain).toContain('Left out: the split into data and logic');

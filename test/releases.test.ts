@@ -1,0 +1,48 @@
+import { createHash } from 'node:crypto';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { type TestProject, testProject } from './support/project.js';
+
+const RELEASES = 'test/fixtures/releases';
+
+describe.each(readdirSync(RELEASES).filter((name) => /^\d/.test(name)))('what release %s stored', (release) => {
+  const read = (file: string) => readFileSync(join(RELEASES, release, file), 'utf8');
+  const expected = JSON.parse(read('expected.json'));
+  const opened = () => testProject({ from: join(RELEASES, release, 'project') });
+
+  async function expectWhole(project: TestProject) {
+    for (const { query, rows } of expected.checks) expect(await project.sql(query), query).toEqual(rows);
+    await project.annals('verify', '--expect-head', expected.head);
+    expect(await project.annals('replay', 'revenue', '2026-01', '--logic-of', '1', '--data-of', '1')).toMatchObject({
+      reproduces: 1,
+    });
+  }
+
+  it('opens whole, and runs go on', async () => {
+    const project = await opened();
+    await project.sql(`drop schema app; ${read('database.sql')}`);
+    await expectWhole(project);
+
+    await project.sql('update app.orders set amount = amount + 1 where id = 1');
+    expect(await project.annals('build')).toMatchObject({ status: 'success', warnings: [] });
+    expect((await project.annals('verify')).warnings).toEqual([]);
+  });
+
+  it('is restored from its archive alone', async () => {
+    const project = await opened();
+    await project.annals('restore');
+    await expectWhole(project);
+  });
+
+  it('was made by migrations that have not been edited since', () => {
+    for (const [file, hash] of Object.entries(expected.migrations)) {
+      expect(
+        createHash('sha256')
+          .update(readFileSync(join('lib/ledger/migrations', file)))
+          .digest('hex'),
+        file,
+      ).toBe(hash);
+    }
+  });
+});
