@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { describeRelation, ident, qualified, sql } from '../database/sql.js';
+import { describeRelation, ident, qualified, type Sql, sql } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
 import {
   type Batch,
@@ -146,14 +146,16 @@ function ownColumnSteps({ relation }: TableIdentity, own: readonly string[], mis
   });
 }
 
-function refuseEmptied(known: HistoryTable, { id, relation }: TableIdentity): Step {
-  return refuseIf(
-    'history_lost',
-    sql`
-      select ${lost(known, `${describeRelation(relation)} was emptied`).message}
-      where not exists (select from ${qualified(relation)})
-        and (select sum(opened - superseded) from annals.batches where table_id = ${id}::uuid) > 0`,
-  );
+/** True of a table that has no rows, though its batches left some. */
+export function isEmptied({ id, relation }: TableIdentity): Sql {
+  return sql`
+    not exists (select from ${qualified(relation)})
+    and (select sum(opened - superseded) from annals.batches where table_id = ${id}::uuid) > 0`;
+}
+
+function refuseEmptied(known: HistoryTable, table: TableIdentity): Step {
+  const { message } = lost(known, `${describeRelation(table.relation)} was emptied`);
+  return refuseIf('history_lost', sql`select ${message} where ${isEmptied(table)}`);
 }
 
 function lost({ name, last }: HistoryTable, what: string): AnnalsError {

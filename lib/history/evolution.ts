@@ -115,3 +115,10 @@ export function renameChain(name: string, renamed: Readonly<Record<string, strin
   }
   return [...chain];
 }
+
+/** `baseOf` for the types of these described columns. */
+export function baseAmong(
+  columns: readonly (Column & { readonly base?: string | null | undefined })[],
+): (type: string) => string {
+  return (type) => columns.find((column) => column.type === type)?.base ?? type;
+}

@@ -17,7 +17,11 @@ import { explainFailure } from './sql-failure.js';
 import { defineQuery, onlyQuery, QUERY, type UserStatement } from './user-sql.js';
 
 type RenderableNode = SeedNode | ModelNode | SnapshotNode | TestNode;
-type Planned = Pick<Work, 'steps' | 'writesHistory' | 'upload'>;
+
+export interface Planned extends Pick<Work, 'steps' | 'writesHistory' | 'upload'> {
+  /** Keeps hooks from losing rows of the node's table. It is called for those that run while that is history. */
+  readonly guardHooks?: (hooks: readonly Step[], moment: 'before' | 'after') => Step[];
+}
 
 /** What one kind of node adds to the common course: render, describe, plan, apply. */
 export interface Recipe {
@@ -32,8 +36,6 @@ export interface Recipe {
   readonly rewrite?: (query: string, inputs: readonly Input[]) => Promise<string>;
   /** What the rewritten query reads in place of an input. It is held to that input's contracts. */
   readonly standIn?: () => StandIn | undefined;
-  /** Puts checks around hooks that run while the node's table is history. */
-  readonly guardHooks?: (hooks: readonly Step[]) => Step[];
   /** The steps between the hooks. They read the node's query as `QUERY`. */
   plan(description: Description, query: Sql): Planned | Promise<Planned>;
 }
@@ -58,7 +60,7 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
     if (before.length === 0 && host.wasToldOtherwise(node.relation, description.target.kind)) {
       return { steps: [expect(sql`false`)] };
     }
-    const planned = await recipe.plan(description, raw(query?.sql ?? ''));
+    const { guardHooks, ...planned } = await recipe.plan(description, raw(query?.sql ?? ''));
     const copiesRows = node.kind !== 'test' && recipe.materialized !== 'view';
     const checkInputs = copiesRows ? await keeper.beforeReading(inputs, recipe.standIn?.()) : [];
     const checkResult = await keeper.check(
@@ -73,19 +75,20 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       origins.set(step, statement);
       return step;
     };
-    const hookSteps = (hooks: readonly UserStatement[], isHistory: boolean): Step[] => {
+    const hookSteps = (hooks: readonly UserStatement[], moment: 'before' | 'after'): Step[] => {
       const steps = hooks.map((statement) => userStep(statement));
-      return isHistory && steps.length > 0 && recipe.guardHooks ? recipe.guardHooks(steps) : steps;
+      const isHistory = moment === 'after' || description.target.history !== null;
+      return isHistory && steps.length > 0 && guardHooks ? guardHooks(steps, moment) : steps;
     };
     const steps = [
       ...host.warnings.map((message) => warn('template_warning', message)),
-      ...hookSteps(before, description.target.history !== null),
+      ...hookSteps(before, 'before'),
       expect(isUnchanged({ scope: context.scope.id, node: node.id, relation: node.relation }, description)),
       // The view also locks the sources, so that their columns stay as they were planned for.
       ...(query ? [userStep(query, defineQuery(query)), expectColumns(description)] : []),
       ...checkInputs,
       ...planned.steps,
-      ...hookSteps(hooksInside(rendered.postHooks), true),
+      ...hookSteps(hooksInside(rendered.postHooks), 'after'),
       ...checkResult,
     ];
     return {

@@ -177,6 +177,24 @@ describe('a history model', () => {
     },
   );
 
+  it.each(['pre_hook', 'post_hook'])('keeps the rows that a %s deletes or updates', async (moment) => {
+    const project = await testProject({ files: { ...sources('stock'), 'models/m.sql': model('') } });
+    await project.sql('create table app.stock as select generate_series(1, 2) as qty');
+    await project.annals('run');
+    await project.sql('truncate app.stock; insert into app.stock values (3)');
+    const hooks = "['delete from {{ this }} where qty = 1', 'update {{ this }} set qty = 20 where qty = 2']";
+    project.write({ 'models/m.sql': model(`${moment}=${hooks}`) });
+    await project.annals('run');
+
+    expect(await project.sql('select qty from analytics.m order by qty')).toEqual([['3'], ['20']]);
+    expect(await project.sql("select cells->>'1' from annals.superseded order by 1")).toEqual([['1'], ['2']]);
+    await project.annals('verify');
+
+    project.write({ 'models/m.sql': model(`${moment}='truncate {{ this }}'`) });
+    expect((await project.cli('run')).status).toBe(1);
+    expect(await project.sql('select count(*) from analytics.m')).toEqual([['2']]);
+  });
+
   it('adopts the table that dbt wrote, and outlasts a full refresh after its config is loosened', async () => {
     const project = await testProject({ files: { ...sources('stock'), 'models/m.sql': model('') } });
     await project.sql(

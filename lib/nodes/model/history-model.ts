@@ -1,14 +1,15 @@
 import type { Column } from '../../database/database.js';
 import { ident, qualified, sql } from '../../database/sql.js';
-import { type Claim, claimTable } from '../../history/claim.js';
+import { type Claim, claimTable, isEmptied } from '../../history/claim.js';
 import { widened } from '../../history/conversions.js';
-import { configurationChanges, evolve, firstColumns } from '../../history/evolution.js';
+import { baseAmong, configurationChanges, evolve, firstColumns } from '../../history/evolution.js';
 import { createHistoryTable, operationSteps, supersede } from '../../history/operations.js';
-import { OPENED_BY, type Shape, thisBatch } from '../../ledger/batches.js';
+import { OPENED_BY, type Shape, type TableIdentity, thisBatch } from '../../ledger/batches.js';
 import type { Target } from '../../ledger/describe.js';
-import { recordBatch, run, type Step, warn, when } from '../../ledger/steps.js';
+import { recordBatch, refuseIf, run, type Step, warn, when } from '../../ledger/steps.js';
 import type { ModelNode } from '../../project/manifest.js';
 import type { NodeContext } from '../context.js';
+import type { Planned } from '../materialize.js';
 import { announceSchemaChange } from '../schema-change.js';
 import { configuredIndexes, trimmings } from '../trimmings.js';
 import { contractConstraints } from './contract.js';
@@ -27,7 +28,7 @@ export function extendHistory(
   context: NodeContext,
   target: Target,
   incoming: readonly Column[],
-): Step[] {
+): Planned {
   const { timezone } = context.project.manifest;
   const { strategy, uniqueKey, onSchemaChange } = node.incremental;
   const wanted = { node: node.id, name: node.name, kind: 'incremental', relation: node.relation } as const;
@@ -42,7 +43,7 @@ export function extendHistory(
   const leftOut = claim.exists && onSchemaChange === 'ignore' ? incoming.filter((column) => !isStored(column)) : [];
   const taken = incoming.filter((column) => !leftOut.includes(column));
   const evolution = claim.exists
-    ? evolve(claim.columns, taken, { timezone })
+    ? evolve(claim.columns, taken, { timezone, baseOf: baseAmong([...target.columns, ...incoming]) })
     : { columns: firstColumns(taken), operations: [{ op: 'create' } as const] };
 
   const shape: Shape = { columns: [...evolution.columns], key: [...uniqueKey], marker: null, config: { strategy } };
@@ -56,7 +57,7 @@ export function extendHistory(
   const name = qualified(node.relation);
   const index = `annals_${table.id.replaceAll('-', '')}_opened`;
 
-  return [
+  const steps = [
     ...stageIncoming(values),
     ...(claim.exists
       ? [...adopt(claim, found), ...operationSteps(table, shape.columns, operations)]
@@ -81,10 +82,23 @@ export function extendHistory(
     ...(claim.exists ? [] : configuredIndexes(node)),
     ...trimmings(node, 'table', shape.columns),
   ];
+  // Rows that a hook replaces are kept as dbt's would be, and adopted: after a pre-hook by the steps above.
+  const guardHooks: Planned['guardHooks'] = (hooks, moment) => [
+    run(sql`select annals.keep_replaced_rows(${name.text})`),
+    ...hooks,
+    ...(moment === 'after' ? [...adopt({ table, steps: [], operations: [] }, shape), refuseTruncated(table)] : []),
+  ];
+  return { writesHistory: true, steps, guardHooks };
+}
+
+/** No trigger sees a `truncate`. */
+function refuseTruncated(table: TableIdentity): Step {
+  const message = `A hook of ${table.name} truncates its history, so nothing was changed. Remove the hook.`;
+  return refuseIf('history_protected', sql`select ${message} where ${isEmptied(table)}`);
 }
 
 /** What dbt wrote becomes a batch, with the rows that `annals.keep_replaced_rows` kept for it. */
-function adopt({ table, steps, operations }: Claim, shape: Shape): Step[] {
+function adopt({ table, steps, operations }: Pick<Claim, 'table' | 'steps' | 'operations'>, shape: Shape): Step[] {
   const name = qualified(table.relation);
   const isWatched = sql`exists (select from pg_trigger where (tgrelid, tgname) = (${name.text}::regclass, ${TRIGGER}))`;
   return [

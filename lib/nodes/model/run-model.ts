@@ -27,7 +27,7 @@ export function runModel(node: ModelNode, context: NodeContext): Promise<Ending>
       const isIncremental = node.materialized === 'incremental';
 
       if (isIncremental && (node.fullRefresh === false || (target.history !== null && !fullRefresh))) {
-        return { writesHistory: true, steps: extendHistory(node, context, target, columns) };
+        return extendHistory(node, context, target, columns);
       }
       refuseHistory(node.name, target);
       if (isIncremental && target.kind === 'table' && !fullRefresh) {

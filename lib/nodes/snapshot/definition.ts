@@ -3,7 +3,7 @@ import { raw, type Sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import type { Claim } from '../../history/claim.js';
 import { isText } from '../../history/column-types.js';
-import { configurationChanges, evolve, firstColumns, type WantedColumn } from '../../history/evolution.js';
+import { baseAmong, configurationChanges, evolve, firstColumns, type WantedColumn } from '../../history/evolution.js';
 import { type HistoryColumn, isOwnColumn, type Operation, type Shape } from '../../ledger/batches.js';
 import type { DescribedColumn, Description } from '../../ledger/describe.js';
 import type { SnapshotNode, SnapshotOptions } from '../../project/manifest.js';
@@ -56,8 +56,7 @@ export function define(node: SnapshotNode, description: Description, claim: Clai
   const probed = (expression: string): TermType =>
     description.probe[expressionsOf(options).indexOf(expression)] ?? { type: 'text', comparable: true };
   const described = [...description.target.columns, ...query];
-  const baseOf = (type: string): string =>
-    [...described, ...description.probe].find((column) => column.type === type)?.base ?? type;
+  const baseOf = baseAmong([...described, ...description.probe]);
   const typeOf = (written: string): string =>
     baseOf((isColumnName(written) ? requireColumn(written, query, 'updated_at', node.path) : probed(written)).type);
 

@@ -44,8 +44,11 @@ export function runSnapshot(node: SnapshotNode, context: NodeContext): Promise<E
     probe: probesOf(node.snapshot),
     lookup: markerLookup(node.snapshot),
     key: plainKey(node.snapshot),
-    guardHooks: (hooks) => guardHooks(node, hooks),
-    plan: (description) => ({ writesHistory: true, steps: planSnapshot(node, context, description) }),
+    plan: (description) => ({
+      writesHistory: true,
+      steps: planSnapshot(node, context, description),
+      guardHooks: (hooks) => guardHooks(node, hooks),
+    }),
   });
 }
 
