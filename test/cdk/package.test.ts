@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, it } from 'vitest';
 import { resolveAssembly } from '../support/cloud-assembly.js';
@@ -21,8 +21,11 @@ it('annals/cdk synthesizes from the built package, with neither esbuild nor tsx'
   mkdirSync(modules);
   await node(['--import', 'tsx', 'scripts/build.ts', join(modules, 'annals')]);
   cpSync('package.json', join(modules, 'annals/package.json'));
-  for (const name of ['aws-cdk-lib', 'constructs', 'croner'])
+  const { dependencies, peerDependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+  for (const name of Object.keys({ ...dependencies, ...peerDependencies })) {
+    mkdirSync(dirname(join(modules, name)), { recursive: true });
     symlinkSync(resolve('node_modules', name), join(modules, name), 'junction');
+  }
   cpSync('examples/shop', join(folder, 'shop'), { recursive: true });
 
   await node(['app.mjs'], { cwd: folder, env: { ...process.env, PATH: '', NODE_PATH: '' } });
