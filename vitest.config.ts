@@ -1,19 +1,28 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
 
+const shared = {
+  setupFiles: ['test/support/pin-environment.ts', 'test/support/after-each-file.ts'],
+  unstubEnvs: true,
+  // Tests wait for servers much of the time, so every core gets a worker.
+  maxWorkers: Math.min(availableParallelism(), 6),
+  // These only catch a hang: a busy machine with two cores needs most of a minute for a synth.
+  testTimeout: 120_000,
+  hookTimeout: 120_000,
+  teardownTimeout: 30_000,
+};
+
+/** These take PGlite to the end of its stack, so they get a process that no other test has used. */
+const FRESH = ['test/database/embedded.test.ts'];
+
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts'],
+    ...shared,
     globalSetup: 'test/support/global-setup.ts',
-    setupFiles: ['test/support/pin-environment.ts', 'test/support/after-each-file.ts'],
-    // Loading the engine anew for each file would take as long as most files' tests.
-    isolate: false,
-    unstubEnvs: true,
-    // Tests wait for servers much of the time, so every core gets a worker.
-    maxWorkers: Math.min(availableParallelism(), 6),
-    // These only catch a hang: a busy machine with two cores needs most of a minute for a synth.
-    testTimeout: 120_000,
-    hookTimeout: 120_000,
-    teardownTimeout: 30_000,
+    projects: [
+      // Loading the engine anew for each file would take as long as most files' tests.
+      { test: { ...shared, name: 'all', include: ['test/**/*.test.ts'], exclude: FRESH, isolate: false } },
+      { test: { ...shared, name: 'fresh', include: FRESH } },
+    ],
   },
 });
