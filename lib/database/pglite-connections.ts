@@ -36,8 +36,8 @@ async function start(data: string): Promise<PGlite> {
         `${POSTGRES_VERSION}. Open it with the release that made it.`,
     );
   }
-  // Low enough that a runaway function meets PostgreSQL's limit before it overflows JavaScript's stack.
-  const startParams = [...PGlite.defaultStartParams, '-c', 'max_stack_depth=400kB'];
+  // A runaway function must meet this limit before it overflows JavaScript's stack, whose use varies from run to run.
+  const startParams = [...PGlite.defaultStartParams, '-c', 'max_stack_depth=250kB'];
   return PGlite.create(data, { database: DATABASE, startParams });
 }
 
