@@ -64,6 +64,12 @@ export function join(pieces: readonly Sql[], separator = ', '): Sql {
   return Sql.concat(pieces.flatMap((piece, index) => (index === 0 ? [piece] : [raw(separator), piece])));
 }
 
+/** True when one of the conditions is. Those that are not given are left out. */
+export function anyOf(conditions: readonly (Sql | false | undefined)[]): Sql {
+  const given = conditions.filter((condition) => condition !== false && condition !== undefined);
+  return given.length > 0 ? sql`(${join(given, ' or ')})` : sql`false`;
+}
+
 export const nothing: Sql = raw('');
 
 export function quoteIdent(name: string): string {

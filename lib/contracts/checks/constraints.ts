@@ -1,9 +1,9 @@
-import { ident, join, raw, type Sql, sql } from '../../database/sql.js';
+import { anyOf, ident, join, raw, type Sql, sql } from '../../database/sql.js';
 import type { ContractObject, LogicalType, Property } from '../../project/contract.js';
 import { plainName, TEXTS } from '../types.js';
 import type { TableColumn } from './columns.js';
 import { integerRange, STRING_FORMATS } from './formats.js';
-import { anyOf, isBeyond, isNull, matches, numberOf, textOf, type Value } from './values.js';
+import { isBeyond, isNull, matches, numberOf, textOf, type Value } from './values.js';
 
 /** What one row can break by itself: `required`, a null in the key, an option. */
 interface Demand {

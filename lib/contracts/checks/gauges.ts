@@ -1,5 +1,5 @@
 import { splitStatements } from '../../database/split-statements.js';
-import { ident, join, qualified, quoteIdent, raw, type Sql, sql } from '../../database/sql.js';
+import { anyOf, ident, join, qualified, quoteIdent, raw, type Sql, sql } from '../../database/sql.js';
 import type { Check, MetricCheck, ReferenceCheck } from '../../project/contract.js';
 import { didYouMean } from '../../text/suggest.js';
 import { ZERO } from '../ranges.js';
@@ -9,17 +9,7 @@ import type { Gauge } from './judge.js';
 import { fillPlaceholders } from './placeholders.js';
 import type { Measures } from './scans.js';
 import type { Subject } from './subject.js';
-import {
-  anyOf,
-  CannotRun,
-  comparable,
-  instantOf,
-  isInvalid,
-  isMissing,
-  isNull,
-  numberOf,
-  type Value,
-} from './values.js';
+import { CannotRun, comparable, instantOf, isInvalid, isMissing, isNull, numberOf, type Value } from './values.js';
 
 /** What a rule is compiled against. */
 export interface Bench {

@@ -1,4 +1,4 @@
-import { join, raw, type Sql, sql } from '../../database/sql.js';
+import { anyOf, join, raw, type Sql, sql } from '../../database/sql.js';
 import type { ValueTests } from '../../project/contract.js';
 import { translatePattern } from '../pattern.js';
 import { isDecimal } from '../ranges.js';
@@ -15,11 +15,6 @@ export interface Value {
 export class CannotRun extends Error {}
 
 const ENDS_IN_ZONE = /\d:\d\d(:[\d.]+)?\s*(z|utc|[-+]\d\d?(:?\d\d)?)$/i;
-
-export function anyOf(conditions: readonly (Sql | false | undefined)[]): Sql {
-  const given = conditions.filter((condition) => condition !== false && condition !== undefined);
-  return given.length > 0 ? sql`(${join(given, ' or ')})` : sql`false`;
-}
 
 export function textOf({ sql: value, type }: Value): Sql {
   // The cast would add a mask to a host's address.
