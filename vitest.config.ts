@@ -1,5 +1,6 @@
 import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 const shared = {
   setupFiles: ['test/support/pin-environment.ts', 'test/support/after-each-file.ts'],
@@ -15,9 +16,20 @@ const shared = {
 /** These take PGlite to the end of its stack, so they get a process that no other test has used. */
 const FRESH = ['test/database/embedded.test.ts'];
 
+/** Vitest guesses a file's time from its size. One of these, started last, would keep the other cores waiting. */
+const SLOW = /test\/(database\/embedded|conformance\/|aws\/|transfer\/deployed|cdk\/package|datasets\/|manual)/;
+
+class SlowFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const isSlow = ({ moduleId }: TestSpecification): number => Number(SLOW.test(moduleId));
+    return (await super.sort(files)).sort((left, right) => isSlow(right) - isSlow(left));
+  }
+}
+
 export default defineConfig({
   test: {
     ...shared,
+    sequence: { sequencer: SlowFirst },
     globalSetup: 'test/support/global-setup.ts',
     projects: [
       // Loading the engine anew for each file would take as long as most files' tests.

@@ -2,7 +2,10 @@ import { execFileSync } from 'node:child_process';
 import { cpSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type BuildOptions, build } from 'esbuild';
+import { create } from 'tar';
 import { bundleOf, HANDLERS, REQUIRE_BANNER } from '../lib/cdk/bundles.js';
+import { PACKED_NAME } from '../lib/database/pglite-engine.js';
+import { EMPTY_DATABASE, prepareEmptyDatabase } from './empty-database.js';
 
 /** A test builds a package of its own by naming another folder for `dist` to go in. */
 const outdir = join(process.argv[2] ?? '.', 'dist');
@@ -16,6 +19,7 @@ const common: BuildOptions = {
 };
 
 rmSync(outdir, { recursive: true, force: true });
+const preparing = prepareEmptyDatabase();
 
 // The CLI and the parse at synth carry their dependencies, because one file starts much faster than hundreds.
 await build({
@@ -34,3 +38,6 @@ for (const handler of HANDLERS) writeFileSync(join(outdir, 'lambdas', `${handler
 
 const tsc = ['node_modules/typescript/bin/tsc', '--project', 'tsconfig.types.json', '--outDir', join(outdir, 'types')];
 execFileSync(process.execPath, tsc, { stdio: 'inherit' });
+
+await preparing;
+await create({ file: join(outdir, PACKED_NAME), cwd: join(EMPTY_DATABASE, 'data'), gzip: true, portable: true }, ['.']);

@@ -1,58 +1,31 @@
-import { existsSync, readFileSync, renameSync, rmSync } from 'node:fs';
-import { join, resolve } from 'node:path';
-import { PGlite } from '@electric-sql/pglite';
+import { resolve } from 'node:path';
+import type { PGlite } from '@electric-sql/pglite';
 import pg from 'pg';
 import { AnnalsError, messageOf } from '../errors.js';
 import { ConnectionError } from './database.js';
 import { lockDirectory } from './directory-lock.js';
+import { ROLE, startEngine } from './pglite-engine.js';
 import { socketTo } from './pglite-socket.js';
 import { CLEAR_SESSION, type Connections } from './wire-database.js';
 
-const DATABASE = 'analytics';
-/** No superuser, like Aurora's master user: what works on a laptop then works when deployed. */
-const ROLE = 'annals';
-const POSTGRES_VERSION = '18';
+/**
+ * PGlite has no autovacuum and forgets its counts of dead rows when it stops, while every run leaves some in the
+ * catalogue. So a vacuum is due by the age of one table, which is counted in transactions.
+ */
+const VACUUM_IS_DUE = `select from pg_class where oid = 'pg_class'::regclass and age(relfrozenxid) > 1000`;
+const CALLS_BETWEEN_CHECKS = 100;
 
 /** The embedded database's one connection, lent to one call at a time. */
 export async function embeddedConnections(directory: string): Promise<Connections> {
   let unlock = (): void => {};
   try {
     unlock = lockDirectory(resolve(directory));
-    return await connect(await start(resolve(directory, 'data')), unlock);
+    return await connect(await startEngine(resolve(directory, 'data')), unlock);
   } catch (error) {
     unlock();
     if (error instanceof AnnalsError) throw error;
     throw new ConnectionError(`Cannot open the embedded database in ${directory}: ${messageOf(error)}`, error);
   }
-}
-
-async function start(data: string): Promise<PGlite> {
-  if (!existsSync(data)) await create(data);
-  // Read first, because PGlite would take a folder without this file for a new one.
-  const version = readFileSync(join(data, 'PG_VERSION'), 'utf8').trim();
-  if (version !== POSTGRES_VERSION) {
-    throw new ConnectionError(
-      `The embedded database in ${data} is PostgreSQL ${version}, and this release of annals has ` +
-        `${POSTGRES_VERSION}. Open it with the release that made it.`,
-    );
-  }
-  // A runaway function must meet this limit before it overflows JavaScript's stack, whose use varies from run to run.
-  const startParams = [...PGlite.defaultStartParams, '-c', 'max_stack_depth=250kB'];
-  return PGlite.create(data, { database: DATABASE, startParams });
-}
-
-/** Builds it aside, so that `data` is whole or absent. */
-async function create(data: string): Promise<void> {
-  const draft = `${data}.new`;
-  rmSync(draft, { recursive: true, force: true });
-  const pglite = await PGlite.create(draft);
-  try {
-    await pglite.exec(`create role ${ROLE} createrole`);
-    await pglite.exec(`create database ${DATABASE} owner ${ROLE} strategy file_copy`);
-  } finally {
-    await pglite.close();
-  }
-  renameSync(draft, data);
 }
 
 async function connect(pglite: PGlite, unlock: () => void): Promise<Connections> {
@@ -61,7 +34,11 @@ async function connect(pglite: PGlite, unlock: () => void): Promise<Connections>
   const fail = (error: unknown): void => {
     failure ??= `The embedded database stopped: ${messageOf(error)}. Run the command again.`;
   };
-  const clearSession = (): Promise<unknown> => client.query(`${CLEAR_SESSION}; set session authorization ${ROLE}`);
+  let calls = 0;
+  const clearSession = async (): Promise<void> => {
+    if (calls++ % CALLS_BETWEEN_CHECKS === 0) await vacuumIfDue(client);
+    await client.query(`${CLEAR_SESSION}; set session authorization ${ROLE}`);
+  };
   await client.on('error', fail).connect();
   await clearSession();
 
@@ -96,4 +73,15 @@ async function connect(pglite: PGlite, unlock: () => void): Promise<Connections>
       return closing;
     },
   };
+}
+
+/** As the superuser, for the shared catalogue's sake. */
+async function vacuumIfDue(client: pg.Client): Promise<void> {
+  await client.query(`${CLEAR_SESSION}; set session authorization postgres`);
+  if (!(await client.query(VACUUM_IS_DUE)).rowCount) return;
+  await client.query('vacuum (freeze) pg_class');
+  // Upkeep must never keep a user from the data: analyzing evaluates their indexes' expressions, which may fail.
+  await client.query('vacuum (analyze)').catch((error: unknown) => {
+    if (!(error instanceof pg.DatabaseError)) throw error;
+  });
 }

@@ -1,5 +1,5 @@
 import { archiveOwed } from '../history/archive/write.js';
-import type { Stores } from '../history/session.js';
+import type { Session, Stores } from '../history/session.js';
 import { hasFailed } from '../ledger/entries.js';
 import { finishRun, startRun } from '../ledger/runs.js';
 import type { NodeContext } from '../nodes/context.js';
@@ -16,16 +16,19 @@ export interface TaskRequest extends Pick<RunRequest, 'at' | 'allowMassDelete' |
   readonly request?: Readonly<Record<string, unknown>>;
 }
 
-/** A run of its own for one change outside the graph, such as an undo. It is recorded and archived like any run. */
+/**
+ * A run of its own for one change outside the graph, such as an undo. It is recorded and archived like any run.
+ * A caller with many tasks passes its open session for the stores.
+ */
 export function runTask(
   project: Project,
-  stores: Stores,
+  stores: Stores | Session,
   request: TaskRequest,
   controls: Omit<RunControls, 'handOver'>,
   task: (context: NodeContext) => Promise<Ending>,
 ): Promise<RunResult> {
   const runOn = async (database: Stores['database']): Promise<RunResult> => {
-    const session = await openSession(project, { ...stores, database });
+    const session = 'scope' in stores ? { ...stores, database } : await openSession(project, { ...stores, database });
     const { run } = await startRun(database, {
       ...request,
       scopeId: session.scope.id,

@@ -41,4 +41,8 @@ it('annals/cdk synthesizes from the built package, with neither esbuild nor tsx'
   expect(loaded.stdout).toBe('function\n');
   const { types } = JSON.parse(readFileSync('package.json', 'utf8')).exports['./cdk'];
   expect(readFileSync(join(modules, 'annals', types), 'utf8')).toContain('AnnalsProps');
+
+  // The embedded database starts from the empty one that the build packed.
+  const { stdout } = await node([join(modules, 'annals/dist/annals.js'), 'seed', '--project', join(folder, 'shop')]);
+  expect(stdout).toContain('2 success');
 });

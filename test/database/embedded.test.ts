@@ -1,6 +1,16 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import fs, {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -8,7 +18,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { lockDirectory } from '../../lib/database/directory-lock.js';
 import { openEmbedded } from '../../lib/database/pglite-database.js';
 import { raw, sql } from '../../lib/database/sql.js';
-import { copyEmbeddedTemplate } from '../support/embedded-template.js';
+import { EMPTY_DATABASE } from '../../scripts/empty-database.js';
 
 function newDirectory() {
   const directory = mkdtempSync(join(tmpdir(), 'annals embedded é-'));
@@ -36,7 +46,7 @@ const OPEN = `const database = await (await import('./lib/database/pglite-databa
 
 test('refuses a second process, naming the first, and after a kill has all that was committed', async () => {
   const directory = newDirectory();
-  copyEmbeddedTemplate(directory);
+  cpSync(EMPTY_DATABASE, directory, { recursive: true });
   const holder = start(
     directory,
     `${OPEN}
@@ -103,7 +113,7 @@ test('lets exactly one of several starters take a lock, whether it is free or st
 
 test('reports SQL that overflows the stack, and loses nothing', async () => {
   const directory = newDirectory();
-  copyEmbeddedTemplate(directory);
+  cpSync(EMPTY_DATABASE, directory, { recursive: true });
   const database = await openEmbedded(directory);
   const execute = (script: string) => database.execute([script], { settings: {} });
   await execute(
@@ -116,6 +126,40 @@ test('reports SQL that overflows the stack, and loses nothing', async () => {
 
   const reopened = await openEmbedded(directory);
   expect(await reopened.query(sql`select n::text from t`)).toEqual([['1']]);
+  await reopened.close();
+});
+
+test('flushes its log at a commit, and clears dead rows away after many transactions', async () => {
+  const directory = newDirectory();
+  cpSync(EMPTY_DATABASE, directory, { recursive: true });
+  const flushed: number[] = [];
+  const { fsyncSync } = fs;
+  fs.fsyncSync = (descriptor) => {
+    flushed.push(fs.fstatSync(descriptor).ino);
+    fsyncSync(descriptor);
+  };
+  syncBuiltinESMExports();
+  onTestFinished(() => {
+    fs.fsyncSync = fsyncSync;
+    syncBuiltinESMExports();
+  });
+  const database = await openEmbedded(directory);
+  flushed.length = 0;
+  await database.submit(sql`create table t as select 0 as n`);
+  const logs = join(directory, 'data', 'pg_wal');
+  expect(readdirSync(logs).map((name) => fs.statSync(join(logs, name)).ino)).toContain(flushed[0]);
+
+  await database.submit(sql`
+    do $$ begin
+      for i in 1..1001 loop
+        begin insert into t values (i); raise 'taken back'; exception when others then null; end;
+      end loop;
+    end $$`);
+  const pages = sql`select (pg_relation_size('t') / 8192)::text`;
+  expect(await database.query(pages)).toEqual([['5']]);
+  await database.close();
+  const reopened = await openEmbedded(directory);
+  expect(await reopened.query(pages)).toEqual([['1']]);
   await reopened.close();
 });
 

@@ -1,8 +1,8 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Database } from '../../lib/database/database.js';
-import { copyEmbeddedTemplate } from './embedded-template.js';
+import { EMPTY_DATABASE } from '../../scripts/empty-database.js';
 
 const EMPTY = `
   do $$ declare name text; begin
@@ -18,7 +18,8 @@ const idle: { database: Database; directory: string }[] = [];
 
 export function embeddedDirectory(): string {
   const directory = mkdtempSync(join(tmpdir(), 'annals-embedded-'));
-  copyEmbeddedTemplate(directory);
+  cpSync(EMPTY_DATABASE, directory, { recursive: true });
+  writeFileSync(join(directory, 'data', 'postgresql.auto.conf'), 'fsync=off\nfull_page_writes=off\n');
   return directory;
 }
 

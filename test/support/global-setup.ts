@@ -1,4 +1,4 @@
-import { prepareEmbeddedTemplate } from './embedded-template.js';
+import { prepareEmptyDatabase } from '../../scripts/empty-database.js';
 import { findPostgres, findProgram, type Server, startMoto, startPostgres } from './servers.js';
 
 /** Starts the servers that are installed and not given, and passes their URLs to the tests in the environment. */
@@ -22,7 +22,7 @@ export default async function setup() {
   const outcomes = await Promise.allSettled([
     provide('ANNALS_TEST_PG', 'a PostgreSQL server', findPostgres(), startPostgres),
     provide('ANNALS_TEST_MOTO', 'moto', process.env.ANNALS_TEST_MOTO_SERVER || findProgram('moto_server'), startMoto),
-    prepareEmbeddedTemplate(),
+    prepareEmptyDatabase(),
   ]);
   const failure = outcomes.find((outcome) => outcome.status === 'rejected');
   if (!failure) return stop;

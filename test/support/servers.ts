@@ -1,6 +1,6 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs';
+import { chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync, statfsSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
@@ -38,9 +38,15 @@ export function findPostgres() {
   return program && dirname(realpathSync(program));
 }
 
+/** In memory where there is room, since each test's database is hundreds of files. */
+function quickFolder() {
+  const memory = existsSync('/dev/shm') ? statfsSync('/dev/shm') : undefined;
+  return memory && memory.bavail * memory.bsize > 8 * 2 ** 30 ? '/dev/shm' : tmpdir();
+}
+
 /** A throw-away server. `prepare` may change its data directory before it starts. */
 export async function startPostgres(programs: string, prepare?: (data: string) => Promise<void>): Promise<Server> {
-  const folder = mkdtempSync(join(tmpdir(), 'annals-postgres-'));
+  const folder = mkdtempSync(join(quickFolder(), 'annals-postgres-'));
   const data = join(folder, 'data');
   const owner = await serverOwner();
   if (owner) chownSync(folder, owner.uid, owner.gid);
