@@ -1,6 +1,7 @@
 import { Option } from 'commander';
 import { z } from 'zod';
 import type { Row } from '../database/database.js';
+import { counted } from '../text/counted.js';
 import { writeCsv } from '../text/csv-export.js';
 import type { Output } from './command.js';
 import type { Invocation } from './invocation.js';
@@ -23,7 +24,7 @@ export function rowsOutput(
     json: { columns, rows },
     get text() {
       if (csv) return writeCsv(columns, rows);
-      return `${formatTable(columns, rows, paint)}\n${paint('dim', `${rows.length} ${rows.length === 1 ? 'row' : 'rows'}`)}`;
+      return `${formatTable(columns, rows, paint)}\n${paint('dim', counted(rows.length, 'row'))}`;
     },
   };
 }

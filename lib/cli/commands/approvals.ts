@@ -10,6 +10,7 @@ import { findReport, listReports } from '../../history/reports/report-table.js';
 import type { Session } from '../../history/session.js';
 import type { HistoryTable } from '../../ledger/batches.js';
 import { localUser } from '../../run/run-context.js';
+import { counted } from '../../text/counted.js';
 import { command, noOptions, type Output } from '../command.js';
 import type { Invocation } from '../invocation.js';
 import type { SignedDecision } from '../stack/signed-approvals.js';
@@ -157,9 +158,7 @@ async function importFiles(
     throw new UsageError('no_approvals_file', problem);
   }
   await archive(invocation, session, warnings);
-  const lines = files.map(
-    ({ file, imported }) => `${file}: ${imported} new ${imported === 1 ? 'approval' : 'approvals'}.`,
-  );
+  const lines = files.map(({ file, imported }) => `${file}: ${counted(imported, 'new approval')}.`);
   return { json: { files }, text: printable(lines.join('\n')) };
 }
 

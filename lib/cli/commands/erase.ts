@@ -1,8 +1,8 @@
 import { Option } from 'commander';
 import { z } from 'zod';
 import { UsageError } from '../../errors.js';
-import { counted } from '../../history/archive/findings.js';
 import { type ErasePlan, eraseKeys } from '../../run/erase-keys.js';
+import { counted } from '../../text/counted.js';
 import { type CommandSpec, command } from '../command.js';
 import { printable } from '../terminal.js';
 

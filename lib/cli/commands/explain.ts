@@ -7,6 +7,7 @@ import type { LogicChange, SourceChanges } from '../../history/reports/input-cha
 import { describeObstacles } from '../../history/reports/obstacles.js';
 import { periodName } from '../../history/reports/periods.js';
 import type { Version } from '../../history/reports/versions.js';
+import { counted } from '../../text/counted.js';
 import { command } from '../command.js';
 import { formatTable } from '../table.js';
 import { type Paint, printable } from '../terminal.js';
@@ -44,10 +45,7 @@ function formatExplanation(explanation: Explanation, paint: Paint): string {
     obstacles.length > 0 &&
       section('The changes cannot be split into data and logic', printable(describeObstacles(obstacles))),
     ...sources.map((source) =>
-      section(
-        `Data: ${source.count} ${source.count === 1 ? 'row' : 'rows'} changed in ${source.snapshot}`,
-        formatSource(source, paint),
-      ),
+      section(`Data: ${counted(source.count, 'row')} changed in ${source.snapshot}`, formatSource(source, paint)),
     ),
     ...tellingLogic(explanation).map((change) =>
       section(

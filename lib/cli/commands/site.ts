@@ -2,6 +2,7 @@ import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Option } from 'commander';
 import { z } from 'zod';
+import { counted } from '../../text/counted.js';
 import { command } from '../command.js';
 
 export const siteCommand = command({
@@ -17,7 +18,7 @@ export const siteCommand = command({
     const folder = out === undefined ? join(invocation.root, '.annals', 'site') : resolve(invocation.terminal.cwd, out);
     const site = await writeSite(await invocation.existingSession(), folder);
     for (const warning of site.warnings) invocation.warn(warning);
-    const pages = site.pages.length === 1 ? '1 page' : `${site.pages.length} pages`;
+    const pages = counted(site.pages.length, 'page');
     const lines = [
       `Wrote ${pages} (${Math.ceil(site.bytes / 1000)} kB). The site holds row values: share it as you would the data.`,
       `Open ${pathToFileURL(site.index).href}`,

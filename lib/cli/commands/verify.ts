@@ -1,8 +1,8 @@
 import { Option } from 'commander';
 import { z } from 'zod';
-import { counted } from '../../history/archive/findings.js';
 import { type Verification, verifyHistory } from '../../history/archive/verify.js';
 import { scopeNameOf } from '../../run/open-session.js';
+import { counted } from '../../text/counted.js';
 import { type CommandSpec, command } from '../command.js';
 import { type Paint, printable } from '../terminal.js';
 

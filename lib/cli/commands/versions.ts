@@ -13,6 +13,7 @@ import { causeOf, listVersions, type Version } from '../../history/reports/versi
 import { importVersions } from '../../nodes/report/import-versions.js';
 import type { Manifest } from '../../project/manifest.js';
 import { runTask } from '../../run/run-task.js';
+import { counted } from '../../text/counted.js';
 import { didYouMean } from '../../text/suggest.js';
 import { command, type Output } from '../command.js';
 import type { Invocation } from '../invocation.js';
@@ -72,8 +73,7 @@ async function giveEvidence(invocation: Invocation, report: string, period: stri
   const folder = resolve(terminal.cwd, written);
   const session = await invocation.existingSession();
   const evidence = await writeEvidence(session, { report, period, folder, signal: terminal.interrupted() });
-  const { length } = evidence.versions;
-  const subject = `${length} version${length === 1 ? '' : 's'} of ${report} for ${periodName(evidence.period)}`;
+  const subject = `${counted(evidence.versions.length, 'version')} of ${report} for ${periodName(evidence.period)}`;
   return {
     json: { folder, ...evidence },
     text: printable(`Wrote ${subject} to ${folder}. Its README.md says how to check them.`),

@@ -38,10 +38,6 @@ export class Findings {
   }
 }
 
-export function counted(count: number, one: string, many = `${one}s`): string {
-  return `${count} ${count === 1 ? one : many}`;
-}
-
 function finding(code: string, { table, batch }: Place, text: string): Finding {
   const where = [table, batch === undefined ? undefined : `batch ${batch}`].filter(Boolean).join(', ');
   return { code, table: table ?? null, batch: batch ?? null, message: where ? `${where}: ${text}` : text };

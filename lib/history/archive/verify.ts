@@ -9,8 +9,9 @@ import { type HistoryTable, historyTableSchema, loadHistory } from '../../ledger
 import { queryJson } from '../../ledger/json-queries.js';
 import { hasLedger, migrate } from '../../ledger/migrate.js';
 import { findScope, type Scope, type ScopeName } from '../../ledger/scopes.js';
+import { counted } from '../../text/counted.js';
 import { type Head, type JournalEntry, Shelf } from './entries.js';
-import { counted, type Finding, Findings } from './findings.js';
+import { type Finding, Findings } from './findings.js';
 import { journalLength, wroteEntry } from './heads.js';
 import { type Survey, surveyArchive, type TableChain } from './survey.js';
 import { newSalt } from './tally.js';

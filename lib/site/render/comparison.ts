@@ -1,13 +1,14 @@
 import type { Cell } from '../../database/database.js';
 import type { RowChange } from '../../history/reports/figures.js';
 import type { LogicChange, SourceChanges } from '../../history/reports/input-changes.js';
+import { counted } from '../../text/counted.js';
 import type { Comparison, Differences } from '../gather/comparisons.js';
 import { firstOf, type Some } from '../gather/reading.js';
 import type { PeriodDetail } from '../gather/reports.js';
 import { MOST } from '../limits.js';
 import { MOVE_NAMES, waterfallChart } from './bar-charts.js';
 import { commandLine, periodWords } from './commands.js';
-import { clipped, counted, figure, grouped, keyName, signed, value } from './format.js';
+import { clipped, figure, grouped, keyName, signed, value } from './format.js';
 import { type Content, html } from './html.js';
 import { callout, folded, leftOut, note, restOf, seeCommand, table } from './parts.js';
 

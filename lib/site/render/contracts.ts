@@ -1,9 +1,10 @@
 import type { Contract, ContractObject } from '../../project/contract.js';
+import { counted } from '../../text/counted.js';
 import type { ContractCheck } from '../gather/contracts.js';
 import { firstOf } from '../gather/reading.js';
 import type { SiteData } from '../gather/site-data.js';
 import { MOST } from '../limits.js';
-import { clipped, counted, grouped, time } from './format.js';
+import { clipped, grouped, time } from './format.js';
 import { type Content, html } from './html.js';
 import { badge, leftOut, note, restOf, seeCommand, table } from './parts.js';
 

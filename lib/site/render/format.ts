@@ -13,10 +13,6 @@ export function signed(figure: string): string {
   return isDecimal(figure) && !figure.startsWith('-') && !isZero(figure) ? `+${grouped(figure)}` : grouped(figure);
 }
 
-export function counted(count: number, one: string, many = `${one}s`): string {
-  return `${grouped(count)} ${count === 1 ? one : many}`;
-}
-
 export function clipped(text: string, most: number = MOST.characters): string {
   const characters = [...text.slice(0, 2 * most + 2)];
   return characters.length > most ? `${characters.slice(0, most).join('')}…` : text;

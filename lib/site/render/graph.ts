@@ -1,9 +1,10 @@
 import type { Manifest, ProjectNode } from '../../project/manifest.js';
+import { counted } from '../../text/counted.js';
 import { firstOf } from '../gather/reading.js';
 import type { SiteData } from '../gather/site-data.js';
 import { MOST } from '../limits.js';
 import { tableFile } from './file-names.js';
-import { clipped, counted } from './format.js';
+import { clipped } from './format.js';
 import { arrange, type Place } from './graph-layout.js';
 import { type Content, type Html, html } from './html.js';
 import { folded, leftOut, note, restOf, scrolling, seeCommand, table } from './parts.js';

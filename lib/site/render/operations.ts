@@ -1,6 +1,7 @@
+import { counted } from '../../text/counted.js';
 import type { RunSummary } from '../gather/operations.js';
 import type { SiteData } from '../gather/site-data.js';
-import { clipped, counted, grouped, time } from './format.js';
+import { clipped, grouped, time } from './format.js';
 import { type Content, html } from './html.js';
 import { badge, callout, folded, note, restOf, seeCommand, table } from './parts.js';
 

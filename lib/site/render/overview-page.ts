@@ -1,9 +1,10 @@
 import { declaredReports } from '../../history/reports/report-table.js';
+import { counted } from '../../text/counted.js';
 import type { PeriodSummary } from '../gather/reports.js';
 import type { SiteData } from '../gather/site-data.js';
 import { contractsSection } from './contracts.js';
 import { tableFile } from './file-names.js';
-import { counted, grouped, time } from './format.js';
+import { grouped, time } from './format.js';
 import { graphSection } from './graph.js';
 import { type Content, html } from './html.js';
 import type { Page } from './layout.js';

@@ -1,6 +1,7 @@
 import { LEDGER_LOCATION } from '../../approvals/ledger-approvals.js';
 import { declaredReports } from '../../history/reports/report-table.js';
 import { causeOf } from '../../history/reports/versions.js';
+import { counted } from '../../text/counted.js';
 import type { Comparison } from '../gather/comparisons.js';
 import type { PeriodDetail } from '../gather/reports.js';
 import type { SiteData } from '../gather/site-data.js';
@@ -9,7 +10,7 @@ import { commandLine, periodWords } from './commands.js';
 import { comparisonOf } from './comparison.js';
 import { figuresOf } from './figures.js';
 import { tableFile } from './file-names.js';
-import { clipped, counted, grouped, time } from './format.js';
+import { clipped, grouped, time } from './format.js';
 import { type Content, html } from './html.js';
 import type { Page, Section } from './layout.js';
 import { badge, callout, folded, leftOut, note, restOf, seeCommand, table } from './parts.js';

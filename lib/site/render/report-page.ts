@@ -1,11 +1,12 @@
 import type { HistoryTable } from '../../ledger/batches.js';
+import { counted } from '../../text/counted.js';
 import type { Unreadable } from '../gather/reading.js';
 import { hasDetail, type PeriodSummary, type Report } from '../gather/reports.js';
 import type { SiteData } from '../gather/site-data.js';
 import { MOST } from '../limits.js';
 import { commandLine } from './commands.js';
 import { periodFile } from './file-names.js';
-import { clipped, counted, grouped, keyName, time } from './format.js';
+import { clipped, grouped, keyName, time } from './format.js';
 import { type Content, html } from './html.js';
 import type { Page } from './layout.js';
 import { badge, callout, leftOut, note, restOf, seeCommand, table, tiles } from './parts.js';

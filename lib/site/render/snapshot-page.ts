@@ -1,5 +1,6 @@
 import { describeRelation } from '../../database/sql.js';
 import type { Batch, HistoryTable } from '../../ledger/batches.js';
+import { counted } from '../../text/counted.js';
 import { firstOf } from '../gather/reading.js';
 import type { SiteData } from '../gather/site-data.js';
 import type { Snapshot } from '../gather/snapshots.js';
@@ -7,7 +8,7 @@ import type { KeyEvent, Timeline } from '../gather/timelines.js';
 import { MOST } from '../limits.js';
 import { batchChart, rankingChart } from './bar-charts.js';
 import { commandLine } from './commands.js';
-import { counted, grouped, keyName, time, value } from './format.js';
+import { grouped, keyName, time, value } from './format.js';
 import { type Content, html } from './html.js';
 import type { Page } from './layout.js';
 import { folded, leftOut, note, restOf, seeCommand, table, tiles } from './parts.js';
