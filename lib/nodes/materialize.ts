@@ -60,9 +60,12 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
     if (before.length === 0 && host.wasToldOtherwise(node.relation, description.target.kind)) {
       return { steps: [expect(sql`false`)] };
     }
-    const { guardHooks, ...planned } = await recipe.plan(description, raw(query?.sql ?? ''));
+    const text = raw(query?.sql ?? '');
+    const { guardHooks, ...planned } = await recipe.plan(description, text);
     const copiesRows = node.kind !== 'test' && recipe.materialized !== 'view';
-    const checkInputs = copiesRows ? await keeper.beforeReading(inputs, recipe.standIn?.()) : [];
+    const load = copiesRows
+      ? await keeper.whileReading(text, inputs, planned.steps, recipe.standIn?.())
+      : planned.steps;
     const checkResult = await keeper.check(
       node,
       'error',
@@ -86,8 +89,7 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       expect(isUnchanged({ scope: context.scope.id, node: node.id, relation: node.relation }, description)),
       // The view also locks the sources, so that their columns stay as they were planned for.
       ...(query ? [userStep(query, defineQuery(query)), expectColumns(description)] : []),
-      ...checkInputs,
-      ...planned.steps,
+      ...load,
       ...hookSteps(hooksInside(rendered.postHooks), 'after'),
       ...checkResult,
     ];

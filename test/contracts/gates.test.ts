@@ -94,6 +94,34 @@ describe.each(DRIVERS)('a gated source on %s', (driver) => {
     ]);
     expect((await attempt(project, 'snapshot', '--dry-run')).status).toBe(1);
   });
+
+  it.each(['select * from', 'select distinct on (id) * from'])(
+    'goes on with a snapshot whose key cannot repeat, under a watermark: %s',
+    async (select) => {
+      const config = {
+        unique_key: 'id',
+        strategy: 'timestamp',
+        updated_at: 'at',
+        meta: { annals: { watermark: '1h' } },
+      };
+      const project = await shop(
+        {
+          ...sources('orders'),
+          ...contractOf({ name: 'orders', properties }),
+          'snapshots/s.sql': `{% snapshot orders_snapshot %}{{ config(${JSON.stringify(config)}) }}
+            ${select} {{ source('app', 'orders') }} -- all of it
+            {% endsnapshot %}`,
+        },
+        driver,
+      );
+      await project.sql("alter table app.orders add primary key (id), add at timestamp default '2026-01-01'");
+      for (const day of ['02', '03', '04']) {
+        await project.sql(`update app.orders set total = ${day}, at = '2026-01-${day}' where id = 1`);
+        expect((await attempt(project, 'snapshot', '--at', `2026-01-${day}`)).codes).toEqual([]);
+      }
+      expect(await project.sql(HISTORY)).toHaveLength(4);
+    },
+  );
 });
 
 describe('gates', () => {

@@ -11,7 +11,6 @@ import type { Input } from '../../ledger/entries.js';
 import { note, run, type Step, warnIf, when } from '../../ledger/steps.js';
 import type { ProjectNode } from '../../project/manifest.js';
 import type { NodeContext } from '../context.js';
-import { QUERY } from '../user-sql.js';
 import { type Gate, gatesOf, isView, nodesRead } from './gates.js';
 import { recordContract } from './record-contract.js';
 import { subjectOf } from './subject.js';
@@ -50,11 +49,16 @@ export class Gatekeeper {
   };
 
   /**
-   * Follows the definition of `QUERY`, if that reads gated rows that others can change meanwhile. One statement
-   * checks them and copies the query's rows, which `QUERY` then reads: a stable function sees the snapshot of the
-   * statement that calls it, so no writer can come in between, and none is held up.
+   * Wraps the steps that read `QUERY`, whose text is `query`, if that reads gated rows that others can change meanwhile.
+   * The checks become a condition of the view. A stable function sees the snapshot of the statement that calls it, so
+   * no writer can come in between, none is held up, and nothing is copied.
    */
-  async beforeReading(inputs: readonly Input[], standIn?: StandIn): Promise<Step[]> {
+  async whileReading(
+    query: Sql,
+    inputs: readonly Input[],
+    steps: readonly Step[],
+    standIn?: StandIn,
+  ): Promise<readonly Step[]> {
     const { manifest } = this.context.project;
     const changeable = nodesRead(
       manifest,
@@ -62,15 +66,17 @@ export class Gatekeeper {
     ).filter((node) => node.kind === 'source' || isView(node));
     const live = await this.#subjects(changeable.flatMap((node) => gatesOf(manifest, node)));
     const subjects = [...live, ...(standIn ? await this.#standInSubjects(standIn) : [])];
-    if (subjects.length === 0) return [];
+    if (subjects.length === 0) return steps;
+    const check = sql`select pg_temp.annals_check_inputs()`;
     return [
       ...live.map(expectColumns),
       ...this.#define('annals_check_inputs', subjects, 'error'),
-      run(sql`create temp table annals_gated as select * from ${QUERY} where (select pg_temp.annals_check_inputs())`),
+      run(
+        sql`create or replace temp view annals_query as select * from (\n${query}\n) as annals_gated where (${check})`,
+      ),
+      ...steps,
       // PostgreSQL calls nothing for a query that it can tell has no rows.
-      ...when(sql`${KEPT} = ''`, [run(sql`select pg_temp.annals_check_inputs()`)]),
-      run(sql`create or replace temp view annals_query as select * from pg_temp.annals_gated`),
-      run(sql`analyze pg_temp.annals_gated`),
+      ...when(sql`${KEPT} = ''`, [run(check)]),
     ];
   }
 

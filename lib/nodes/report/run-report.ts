@@ -1,4 +1,4 @@
-import { json, raw, sql } from '../../database/sql.js';
+import { json, qualified, raw, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import { behindQuery, behindSchema, readsQuery, traceLineage } from '../../history/reports/lineage.js';
 import { rowsRelation } from '../../history/reports/report-table.js';
@@ -35,6 +35,7 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
       (entry) => entry.node === model.node && entry.run === behind.reads[model.node]?.run,
     );
     const isStored = built !== undefined && built.materialized !== 'view';
+    const copy = isStored ? [] : [run(sql`create temp table annals_source as select * from ${QUERY}`)];
     return {
       writesHistory: true,
       materialized: 'report',
@@ -43,8 +44,7 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
       steps: [
         expect(sql`${readsQuery(scope, model)} = ${json(behind.reads)}`),
         ...steps,
-        ...(await keeper.beforeReading([model])),
-        ...(isStored ? [] : [run(sql`create temp table annals_source as select * from ${QUERY}`)]),
+        ...(await keeper.whileReading(sql`select * from ${qualified(model)}`, [model], copy)),
         ...rows.prepare,
         ...findChangesSteps(rows, isStored ? QUERY : raw('pg_temp.annals_source')),
         ...recordVersionsSteps(rows, origin),
