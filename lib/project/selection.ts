@@ -1,5 +1,6 @@
 import { didYouMean } from '../text/suggest.js';
 import { own } from './data.js';
+import { type Edges, edgesOf, reach } from './edges.js';
 import type { Manifest, ProjectNode } from './manifest.js';
 import { invalidSelection, methodNamed } from './selection-methods.js';
 import { type IndirectSelection, parseSelector, type Selector } from './selector.js';
@@ -39,13 +40,11 @@ interface Found {
   readonly candidates: Set<string>;
 }
 
-type Edges = ReadonlyMap<string, readonly string[]>;
-
 const CRITERION = /^(?<at>@)?(?:(?<up>\d*)\+)?(?:(?<method>[\w.]+):)?(?<value>.*?)(?:\+(?<down>\d*))?$/;
 
 /** dbt's `--select` and `--exclude`: spaces unite, commas intersect, and tests follow their parents. */
 export function selectNodes(manifest: Manifest, request: SelectionRequest): Selection {
-  const graph = graphOf(manifest);
+  const graph: Graph = { manifest, nodes: Object.values(manifest.nodes), ...edgesOf(manifest) };
   const warnings = new Set<string>();
   const indirect = request.indirectSelection ?? manifest.indirectSelection ?? 'eager';
   const search: Search = { graph, warnings, indirect, within: [] };
@@ -80,7 +79,7 @@ function evaluate(selector: Selector, search: Search): Found {
 /** Adds the candidates whose parents are there: selected, or under `buildable` also upstream of what is. */
 function withTests(ids: Set<string>, candidates: Set<string>, { graph, indirect }: Search): Found {
   if (indirect === 'empty') return { ids, candidates: new Set() };
-  const present = indirect === 'buildable' ? new Set(reach([...ids], graph.parents, '')) : ids;
+  const present = indirect === 'buildable' ? reach(ids, graph.parents) : ids;
   for (const id of candidates) {
     const parents = graph.parents.get(id) ?? [];
     const isTest = graph.manifest.nodes[id]?.kind === 'test' && parents.length > 0;
@@ -118,9 +117,9 @@ function pick(criterion: string, search: Search): Found {
   const matched = method === 'selector' ? [...named(value, search).ids] : match(criterion, method, value, search);
   const ids = new Set([
     ...matched,
-    ...(at ? reach(reach(matched, graph.children, ''), graph.parents, '') : []),
-    ...(up === undefined ? [] : reach(matched, graph.parents, up)),
-    ...(down === undefined ? [] : reach(matched, graph.children, down)),
+    ...(at ? reach(reach(matched, graph.children), graph.parents) : []),
+    ...(up === undefined ? [] : reach(matched, graph.parents, depthOf(up))),
+    ...(down === undefined ? [] : reach(matched, graph.children, depthOf(down))),
   ]);
   // A selector has chosen its own tests.
   if (method === 'selector' && ids.size === matched.length) return { ids, candidates: new Set() };
@@ -155,21 +154,7 @@ function defaultMethod(value: string): string {
   return /\.(?:sql|py|csv)$/i.test(value) ? 'file' : 'fqn';
 }
 
-/** `start` and what lies within `depth` edges of it; any number of edges when `depth` is ''. */
-function reach(start: readonly string[], edges: Edges, depth: string): string[] {
-  const reached = new Set(start);
-  let frontier = start;
-  for (let level = 0; frontier.length > 0 && (depth === '' || level < Number(depth)); level++) {
-    frontier = [...new Set(frontier.flatMap((id) => edges.get(id) ?? []))].filter((id) => !reached.has(id));
-    for (const id of frontier) reached.add(id);
-  }
-  return [...reached];
-}
-
-function graphOf(manifest: Manifest): Graph {
-  const nodes = Object.values(manifest.nodes);
-  const children = new Map(nodes.map(({ id }): [string, string[]] => [id, []]));
-  for (const { id, dependsOn } of nodes) for (const parent of dependsOn) children.get(parent)?.push(id);
-  const parents = new Map(nodes.map(({ id, dependsOn }) => [id, dependsOn.filter((parent) => children.has(parent))]));
-  return { manifest, nodes, parents, children };
+/** The number beside a `+`. Without one, there is no limit. */
+function depthOf(digits: string): number | undefined {
+  return digits === '' ? undefined : Number(digits);
 }

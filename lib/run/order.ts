@@ -1,13 +1,14 @@
 import type { GateNode } from '../nodes/contract/gates.js';
+import { type Edges, edgesOf, parentsFirst, reach } from '../project/edges.js';
 import type { Manifest, ProjectNode } from '../project/manifest.js';
 import type { RunRequest } from './request.js';
-import { withGates } from './schedule-gates.js';
+import { checksFor, withRelationships } from './schedule-gates.js';
 
 export type RunnableNode = Exclude<ProjectNode, { kind: 'source' }>;
 
 export interface Scheduled {
   readonly node: RunnableNode | GateNode;
-  /** Nodes of this run that must end first. If one of them fails, this one is skipped. */
+  /** The nearest nodes of this run that must end first. If one fails, or is skipped for a failure, this one is skipped. */
   readonly after: readonly string[];
 }
 
@@ -26,36 +27,61 @@ export function scheduleNodes(
   selected: ReadonlySet<string>,
   command: RunRequest['command'],
 ): Scheduled[] {
-  const ancestors = ancestorsIn(manifest);
   const nodes = Object.values(manifest.nodes).filter(
     (node): node is RunnableNode =>
       selected.has(node.id) &&
       KINDS[command].includes(node.kind) &&
       !(node.kind === 'model' && node.materialized === 'ephemeral'),
   );
+  const checks = checksFor(manifest, nodes, { command, selected });
+  const edges = edgesOf(manifest);
   const byId = new Map(nodes.map((node) => [node.id, node]));
-  const tests = nodes.filter((node) => node.kind === 'test' && node.dependsOn.length > 0);
 
-  const scheduled = new Map<string, Scheduled>();
-  const visit = (node: RunnableNode): void => {
-    if (scheduled.has(node.id)) return;
-    const above = ancestors(node.id);
-    // As in dbt, a test stands before everything that is downstream of all it reads.
-    const gates = node.kind === 'test' ? [] : tests.filter((test) => test.dependsOn.every((id) => above.has(id)));
-    const after = [...[...above].flatMap((id) => byId.get(id) ?? []), ...gates];
-    for (const earlier of after) visit(earlier);
-    scheduled.set(node.id, { node, after: after.map(({ id }) => id) });
-  };
-  for (const node of nodes) visit(node);
-  return withGates(manifest, [...scheduled.values()], { command, selected }, ancestors);
+  // As in dbt, a test stands before everything but tests that is downstream of all it reads.
+  const checkGuards = checks.map(({ id, gated }) => ({ id, reads: [gated.id] }));
+  const testGuards = nodes.flatMap(({ id, kind, dependsOn }) => (kind === 'test' ? { id, reads: dependsOn } : []));
+  const untested = nearestWaits(edges, byId, checkGuards);
+  const tested = command === 'build' ? nearestWaits(edges, byId, [...checkGuards, ...testGuards]) : untested;
+  const afterOf = (id: string): string[] => (byId.get(id)?.kind === 'test' ? untested : tested).get(id) ?? [];
+
+  const ordered = parentsFirst(byId.keys(), afterOf).flatMap((id) => byId.get(id) ?? []);
+  return withRelationships(manifest, command, [
+    ...checks.map((node) => ({ node, after: untested.get(node.gated.id) ?? [] })),
+    ...ordered.map((node) => ({ node, after: afterOf(node.id) })),
+  ]);
 }
 
-function ancestorsIn({ nodes }: Manifest): (id: string) => ReadonlySet<string> {
-  const known = new Map<string, ReadonlySet<string>>();
-  const ancestors = (id: string): ReadonlySet<string> => {
-    const found = known.get(id) ?? new Set(nodes[id]?.dependsOn.flatMap((parent) => [parent, ...ancestors(parent)]));
-    known.set(id, found);
-    return found;
-  };
-  return ancestors;
+/** A test or a contract's check, which holds back what lies below all the nodes that it reads. */
+interface Guard {
+  readonly id: string;
+  readonly reads: readonly string[];
+}
+
+/** For each node of the project, the nearest nodes above it that run, and the guards in between. */
+function nearestWaits(
+  { parents, children }: ReturnType<typeof edgesOf>,
+  running: ReadonlyMap<string, unknown>,
+  guards: readonly Guard[],
+): Map<string, string[]> {
+  const guarded = new Map(Array.from(parents.keys(), (id): [string, string[]] => [id, []]));
+  for (const { id, reads } of guards) for (const held of firstBelowAll(reads, children)) guarded.get(held)?.push(id);
+
+  const waits = new Map<string, string[]>();
+  const parentsOf = (id: string): readonly string[] => parents.get(id) ?? [];
+  for (const id of parentsFirst(parents.keys(), parentsOf)) {
+    const above = parentsOf(id).flatMap((parent) => (running.has(parent) ? parent : (waits.get(parent) ?? [])));
+    waits.set(id, [...new Set([...above, ...(guarded.get(id) ?? [])])]);
+  }
+  return waits;
+}
+
+/** The topmost nodes that lie below every one of `ids`. What lies below those waits for them. */
+function firstBelowAll(ids: readonly string[], children: Edges): Iterable<string> {
+  const childrenOf = (id: string): readonly string[] => children.get(id) ?? [];
+  if (ids.length < 2) return ids.flatMap(childrenOf);
+  const [first = [], ...others] = ids.map((id) => reach(childrenOf(id), children));
+  const common = [...first].filter((id) => others.every((below) => below.has(id)));
+  const topmost = new Set(common);
+  for (const id of common) for (const child of childrenOf(id)) topmost.delete(child);
+  return topmost;
 }

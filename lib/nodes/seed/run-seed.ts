@@ -7,6 +7,7 @@ import { refuseHistory } from '../../history/claim.js';
 import type { Target } from '../../ledger/describe.js';
 import { note, run, type Step, warn } from '../../ledger/steps.js';
 import { expectUpload, keepUpload, pruneUploads, uploadedRows, uploadRows } from '../../ledger/uploads.js';
+import { edgesOf, reach } from '../../project/edges.js';
 import type { Manifest, SeedNode } from '../../project/manifest.js';
 import { type Csv, readCsv } from '../../text/csv.js';
 import { typeSeed } from '../../text/seed-table.js';
@@ -99,13 +100,8 @@ function cellAs({ type }: Column, index: number): Sql {
 }
 
 /** Whether a report's logic may come to need this seed. Behind a snapshot it is data, which the snapshot keeps. */
-function feedsReport({ nodes }: Manifest, seed: string): boolean {
-  const reached = new Set([seed]);
-  for (const id of reached) {
-    for (const node of Object.values(nodes).filter(({ dependsOn }) => dependsOn.includes(id))) {
-      if (node.kind === 'report') return true;
-      if (node.kind === 'model') reached.add(node.id);
-    }
-  }
-  return false;
+function feedsReport(manifest: Manifest, seed: string): boolean {
+  const kindOf = (id: string): string | undefined => manifest.nodes[id]?.kind;
+  const onward = new Map([...edgesOf(manifest).children].filter(([id]) => id === seed || kindOf(id) === 'model'));
+  return [...reach([seed], onward)].some((id) => kindOf(id) === 'report');
 }

@@ -1,6 +1,7 @@
 import { describeRelation, type Relation } from '../../database/sql.js';
 import { formatLocation, type Location, UsageError } from '../../errors.js';
 import { isEphemeral, type NodeFacts } from '../context/node-members.js';
+import { parentsFirst } from '../edges.js';
 import type { ProjectNode } from '../manifest.js';
 import { describeReference, NodeIndex, type Referable, type Reference } from '../references.js';
 
@@ -88,30 +89,16 @@ export class Graph {
     return Object.fromEntries([...this.#nodes].map(([id, { node }]) => [id, node]));
   }
 
-  /** Walks with a stack of its own, since a chain of models may be deeper than the call stack. */
   #refuseCycles(): void {
-    const done = new Set<string>();
     const parentsOf = (id: string): readonly string[] => this.#nodes.get(id)?.node.dependsOn ?? [];
-    for (const start of this.#nodes.keys()) {
-      const path = [start];
-      const onPath = new Set(path);
-      for (let id = path.at(-1); id !== undefined; id = path.at(-1)) {
-        const next = parentsOf(id).find((parent) => !done.has(parent));
-        if (next === undefined) {
-          done.add(id);
-          path.pop();
-        } else if (onPath.has(next)) {
-          const names = [...path.slice(path.indexOf(next)), next].map((step) => this.#nodes.get(step)?.node.name);
-          const fix = next === id ? "To read a node's own table, use {{ this }}." : 'Remove one of these refs.';
-          throw new UsageError('cycle', `These nodes depend on each other in a cycle: ${names.join(' → ')}. ${fix}`, {
-            location: this.#nodes.get(next)?.location,
-          });
-        } else {
-          path.push(next);
-          onPath.add(next);
-        }
-      }
-    }
+    parentsFirst(this.#nodes.keys(), parentsOf, (cycle) => {
+      const steps = cycle.map((id) => this.#nodes.get(id));
+      const names = steps.map((step) => step?.node.name).join(' → ');
+      const fix = cycle.length === 2 ? "To read a node's own table, use {{ this }}." : 'Remove one of these refs.';
+      throw new UsageError('cycle', `These nodes depend on each other in a cycle: ${names}. ${fix}`, {
+        location: steps[0]?.location,
+      });
+    });
   }
 }
 
