@@ -68,18 +68,13 @@ export async function* writeParquet(
     return { content: bytes.getBytes(), rows: Number(writer.num_rows) };
   };
 
-  for await (const rows of rowGroups(pages)) {
+  for await (const columns of rowGroups(pages, fields.length)) {
     if (!file) {
       const bytes = new ByteWriter();
       file = { bytes, writer: new ParquetWriter({ writer: bytes, schema }) };
     }
-    const columnData = fields.map((field, index) =>
-      columnOf(
-        field,
-        rows.map((row) => row[index] ?? null),
-      ),
-    );
-    await file.writer.write({ columnData, rowGroupSize: rows.length });
+    const columnData = fields.map((field, index) => columnOf(field, columns[index] ?? []));
+    await file.writer.write({ columnData, rowGroupSize: columns[0]?.length });
     if (file.writer.row_groups.length === GROUPS_PER_FILE) {
       yield await finish(file);
       file = undefined;
@@ -128,20 +123,32 @@ function toBytes(cells: readonly Cell[]): (Uint8Array | null)[] {
   });
 }
 
-async function* rowGroups(pages: AsyncIterable<readonly Row[]>): AsyncGenerator<Row[]> {
-  let group: Row[] = [];
+/** Each group as the cells of its columns. */
+async function* rowGroups(pages: AsyncIterable<readonly Row[]>, width: number): AsyncGenerator<Cell[][]> {
+  const emptyGroup = (): Cell[][] => Array.from({ length: width }, () => []);
+  let columns = emptyGroup();
   let weight = 0;
   for await (const page of pages) {
     for (const row of page) {
-      group.push(row);
-      for (const cell of row) weight += CELL_WEIGHT + (cell?.length ?? 0);
+      weight += addRow(columns, row);
       if (weight < GROUP_WEIGHT) continue;
-      yield group;
-      group = [];
+      yield columns;
+      columns = emptyGroup();
       weight = 0;
     }
   }
-  if (group.length > 0) yield group;
+  if (weight > 0) yield columns;
+}
+
+/** Gives the row's weight. */
+function addRow(columns: readonly Cell[][], row: Row): number {
+  let weight = 0;
+  for (let index = 0; index < columns.length; index++) {
+    const cell = row[index] ?? null;
+    columns[index]?.push(cell);
+    weight += CELL_WEIGHT + (cell?.length ?? 0);
+  }
+  return weight;
 }
 
 function toCell(value: unknown): Cell {

@@ -27,7 +27,7 @@ export const CLEAR_SESSION = `
 export const UNPARSED: pg.CustomTypesConfig = { getTypeParser: () => (printed: string) => printed };
 
 const ATTEMPTS = 4;
-const PAGE = { firstRows: 64, mostRows: 20_000, characters: 4_000_000 };
+const PAGE = { firstRows: 64, mostRows: 20_000, characters: 1_000_000 };
 
 class ConnectionLostError extends ConnectionError {
   constructor(cause: unknown) {

@@ -37,8 +37,19 @@ export async function hasLedger(database: Database): Promise<boolean> {
 
 /** Creates the ledger or brings it up to date, in one transaction. Safe to run twice, and at once. */
 export async function migrate(database: Database): Promise<void> {
+  if (!(await migrateIfThere(database))) await applyPending(database, []);
+}
+
+/** Brings a ledger up to date. Where there is none, it makes none and gives false. */
+export async function migrateIfThere(database: Database): Promise<boolean> {
+  if (!(await hasLedger(database))) return false;
+  const applied = sql`(select coalesce(jsonb_agg(migration), '[]') from annals.migrations as migration)`;
+  await applyPending(database, await queryJson(database, applied, appliedSchema));
+  return true;
+}
+
+async function applyPending(database: Database, applied: z.infer<typeof appliedSchema>): Promise<void> {
   const files = migrationFiles();
-  const applied = await appliedMigrations(database);
   const known = new Set(files.map(versionOf));
   const newer = applied.find(({ version, breaking }) => breaking && !known.has(version));
   if (newer) {
@@ -49,12 +60,6 @@ export async function migrate(database: Database): Promise<void> {
   }
   const pending = files.filter((file) => !applied.some(({ version }) => version === versionOf(file)));
   if (pending.length > 0) await database.execute([PREPARE, ...pending.map(guarded)], { settings: CANONICAL_SETTINGS });
-}
-
-async function appliedMigrations(database: Database): Promise<z.infer<typeof appliedSchema>> {
-  if (!(await hasLedger(database))) return [];
-  const applied = sql`(select coalesce(jsonb_agg(migration), '[]') from annals.migrations as migration)`;
-  return queryJson(database, applied, appliedSchema);
 }
 
 /** The migration, skipped if another process applied it while this one waited for the lock. */

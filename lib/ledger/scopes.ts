@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { sql } from '../database/sql.js';
 import { queryJson } from './json-queries.js';
+import { migrateIfThere } from './migrate.js';
 
 const scopeSchema = z.object({
   id: z.string(),
@@ -23,6 +24,11 @@ export async function findScope(database: Database, { project, targetSchema }: S
     from annals.scopes
     where project = ${project} and target_schema = ${targetSchema}`;
   return (await queryJson(database, scope, scopeSchema.nullable())) ?? undefined;
+}
+
+/** The same in a database that may have no ledger, or one of an earlier release. */
+export async function findScopeIfLedger(database: Database, name: ScopeName): Promise<Scope | undefined> {
+  return (await migrateIfThere(database)) ? findScope(database, name) : undefined;
 }
 
 /** Gives the scope that another process made first, if one did. */

@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { UsageError } from '../errors.js';
 import { refuseArchiveAhead } from '../history/archive/guard.js';
 import type { Session, Stores } from '../history/session.js';
-import { hasLedger, migrate } from '../ledger/migrate.js';
-import { createScope, findScope, type ScopeName } from '../ledger/scopes.js';
+import { migrate } from '../ledger/migrate.js';
+import { createScope, findScope, findScopeIfLedger, type ScopeName } from '../ledger/scopes.js';
 import type { Project } from '../project/manifest.js';
 
 /** Makes the ledger and the project's scope if they are not there. */
@@ -25,7 +25,7 @@ export async function openExistingSession<S extends Pick<Stores, 'database'>>(
 ): Promise<S & Pick<Session, 'project' | 'scope'>> {
   const { database } = stores;
   const name = scopeNameOf(project);
-  const scope = (await hasLedger(database)) ? await migrate(database).then(() => findScope(database, name)) : undefined;
+  const scope = await findScopeIfLedger(database, name);
   if (!scope) {
     throw new UsageError(
       'nothing_recorded',

@@ -1,14 +1,17 @@
 import { cpSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { describe, expect, it } from 'vitest';
 import { ArchiveUnreachableError } from '../../lib/archive/archive.js';
 import { folderArchive } from '../../lib/archive/folder-archive.js';
+import { writeParquet } from '../../lib/archive/parquet.js';
 import { Shelf } from '../../lib/history/archive/entries.js';
 import { fieldsOf } from '../../lib/history/archive/fields.js';
 import { archiveOwed } from '../../lib/history/archive/write.js';
 import { rowsIn, writeRows } from '../../lib/history/archive/write-rows.js';
 import { listHistoryTables, loadHistory } from '../../lib/ledger/batches.js';
 import { findScope } from '../../lib/ledger/scopes.js';
+import { sha256 } from '../../lib/text/hash.js';
 import {
   archiveFiles,
   archiveFolder,
@@ -96,9 +99,9 @@ describe('the copy to the archive', () => {
     expect(project.standIn.calls.length - before).toBe(2);
   });
 
-  it('keeps the slices of a large batch that it has finished', async () => {
+  it.each([undefined, 'data-api'] as const)('keeps the finished slices of a large batch (%s)', async (driver) => {
     const { archive, faults } = faultyArchive();
-    const project = await peopleProject({ stores: { archive } });
+    const project = await peopleProject({ stores: { archive }, driver });
     faults.isDown = true;
     await project.build(`insert into app.people select n, 'Bern', n from generate_series(1, 1000) as n`);
     const { database, scope } = await sessionOf(project, archive);
@@ -110,6 +113,24 @@ describe('the copy to the archive', () => {
     Object.assign(faults, { putsLeft: Number.POSITIVE_INFINITY, puts: 0 });
     const files = await write();
     expect([files.length, faults.puts, rowsIn(files, 'opened')]).toEqual([5, 2, 1000]);
+  });
+
+  it('makes the bytes that earlier releases made, so that it can finish their copy and leave no stray file', async () => {
+    const encodings = ['int64', 'string', 'string', 'boolean', 'int32'] as const;
+    const fields = encodings.map((encoding, index) => ({ name: `c${index}`, encoding }));
+    const rows = Array.from({ length: 8000 }, (_, n) => [
+      `${n}`,
+      `é ${n} `.repeat(12),
+      n % 7 ? `kind ${n % 3}` : null,
+      `${n % 2 === 0}`,
+      '1',
+    ]);
+    const files = await Readable.from(
+      writeParquet(fields, Readable.from([rows.slice(0, 100), rows.slice(100)])),
+    ).toArray();
+    expect(files.map(({ content }) => sha256(content))).toEqual([
+      '0e7338bb167c5738b3fdc51af337afb62ca58578f479777f8110abd8ce6873df',
+    ]);
   });
 
   it('holds no message that could show a value', async () => {

@@ -7,12 +7,12 @@ import { sql } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
 import { type HistoryTable, historyTableSchema, loadHistory } from '../../ledger/batches.js';
 import { queryJson } from '../../ledger/json-queries.js';
-import { hasLedger, migrate } from '../../ledger/migrate.js';
-import { findScope, type Scope, type ScopeName } from '../../ledger/scopes.js';
+import { findScopeIfLedger, type Scope, type ScopeName } from '../../ledger/scopes.js';
 import { counted } from '../../text/counted.js';
 import { type Head, type JournalEntry, Shelf } from './entries.js';
 import { type Finding, Findings } from './findings.js';
 import { journalLength, wroteEntry } from './heads.js';
+import { wasOvertaken } from './slice-rows.js';
 import { type Survey, surveyArchive, type TableChain } from './survey.js';
 import { newSalt } from './tally.js';
 import { type ArchivedRows, type Inspection, standingEntries, verifyFiles, verifyNothingElse } from './verify-files.js';
@@ -26,7 +26,6 @@ import {
   verifySeeds,
 } from './verify-ledger.js';
 import { type Comparison, verifyTable } from './verify-table.js';
-import { wasOvertaken } from './write-rows.js';
 
 const MOST_ATTEMPTS = 3;
 
@@ -145,9 +144,7 @@ async function openLedger(sources: Sources, name: ScopeName, findings: Findings)
   if (!('database' in sources)) return undefined;
   const { database, approvals } = sources;
   try {
-    const scope = (await hasLedger(database))
-      ? await migrate(database).then(() => findScope(database, name))
-      : undefined;
+    const scope = await findScopeIfLedger(database, name);
     return scope && { database, approvals, scope, ...(await readLedgerState(database, scope)) };
   } catch (error) {
     if (!(error instanceof ConnectionError)) throw error;
@@ -204,7 +201,8 @@ async function verifySettled(
     const history = await loadHistory(comparison.database, await load());
     const findings = new Findings();
     await verifyTable({ ...comparison, findings }, history, chain, rows);
-    if (findings.problems.length > 0 && attempt < MOST_ATTEMPTS && (await wasOvertaken(comparison, history))) continue;
+    if (findings.problems.length > 0 && attempt < MOST_ATTEMPTS && (await wasOvertaken(comparison.database, history)))
+      continue;
     const archived = chain?.length ?? 0;
     if (history.last.number > archived) {
       const text = `the archive is still owed ${counted(history.last.number - archived, 'batch', 'batches')} from here on.`;

@@ -2,21 +2,22 @@ import { z } from 'zod';
 import { CHANGES, type Change } from '../../archive/layout.js';
 import { type Field, writeParquet } from '../../archive/parquet.js';
 import type { Row } from '../../database/database.js';
-import { CANONICAL_SETTINGS } from '../../database/settings.js';
-import { join, json, raw, type Sql, sql } from '../../database/sql.js';
+import { json, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import type { Batch, History } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { sha256 } from '../../text/hash.js';
-import { supersededBy, writtenBy } from '../known-at.js';
 import { fileSchema, type RowsFile, type Shelf } from './entries.js';
 import { fileFields } from './fields.js';
+import { mapInLanes, staggering } from './lanes.js';
+import { readSlice, type Slice, wasOvertaken } from './slice-rows.js';
 import type { Copy } from './write-journal.js';
 
-/** A slice is sorted within the Data API's time for one call, and is all that an interruption can cost. */
+/** A slice is sorted within the Data API's time for one call, and is kept once it is stored. */
 const SLICE_ROWS = 500_000;
 
-const SETTINGS = { ...CANONICAL_SETTINGS, work_mem: '128MB', jit: 'off' };
+/** One slice is encoded while the other waits for the database or the archive. */
+const SLICES_AT_ONCE = 2;
 
 const sliceSchema = z.object({ change: z.enum(CHANGES), slice: z.number(), files: z.array(fileSchema) });
 
@@ -37,8 +38,8 @@ export function rowsIn(files: readonly RowsFile[], change: Change): number {
 }
 
 /**
- * Stores the files of one batch. Rows are cut and sorted by their values alone, so that a second process, or a second
- * attempt, makes the very same files and leaves no others behind.
+ * Stores the files of one batch. A second process or a second attempt, of this release or another, must make the very
+ * same files: others would be left behind, and `verify` would take them for damage.
  */
 export async function writeRows(
   copy: Copy,
@@ -56,23 +57,33 @@ export async function writeRows(
   const isLarge = CHANGES.some((change) => batch[change] > sliceRows);
   const done = isLarge ? await readJson(database, progress, sliceSchema) : [];
 
-  const files: RowsFile[] = [];
-  for (const change of CHANGES) {
-    const slices = Math.ceil(rowsExpected(batch, change) / sliceRows);
-    for (let slice = 0; slice < slices; slice++) {
-      const earlier = done.find((one) => one.change === change && one.slice === slice)?.files;
-      const query = sliceQuery(history, batch, change, stored.length, { slice, slices });
-      const written = earlier ?? (await storeFiles(shelf, { ...place, change }, stored, pagesOf(copy, query)));
-      files.push(...written);
-      if (written.length === 0 && (await wasOvertaken(copy, history))) throw new OvertakenError(history);
-      if (earlier || !isLarge || written.length === 0) continue;
+  const startInTurn = staggering();
+
+  async function writeSlice(part: Slice): Promise<RowsFile[]> {
+    const { change, slice } = part;
+    const earlier = done.find((one) => one.change === change && one.slice === slice);
+    if (earlier) return earlier.files;
+    const files = await storeFiles(
+      shelf,
+      { ...place, change },
+      stored,
+      startInTurn(readSlice(copy, history, batch, part)),
+    );
+    if (files.length === 0 && (await wasOvertaken(database, history))) throw new OvertakenError(history);
+    if (isLarge && files.length > 0) {
       await database.query(sql`
         insert into annals.archive_slices (table_id, batch, change, slice, files)
-        values (${history.id}::uuid, ${batch.number}, ${change}, ${slice}, ${json(written)})
+        values (${history.id}::uuid, ${batch.number}, ${change}, ${slice}, ${json(files)})
         on conflict do nothing`);
     }
+    return files;
   }
-  return files;
+
+  const parts = CHANGES.flatMap((change) => {
+    const slices = Math.ceil(rowsExpected(batch, change) / sliceRows);
+    return Array.from({ length: slices }, (_, slice) => ({ change, slice, slices }));
+  });
+  return (await mapInLanes(parts, isLarge ? SLICES_AT_ONCE : 1, writeSlice)).flat();
 }
 
 export async function storeFiles(
@@ -88,37 +99,4 @@ export async function storeFiles(
     files.push(file);
   }
   return files;
-}
-
-export async function wasOvertaken({ database }: Pick<Copy, 'database'>, history: History): Promise<boolean> {
-  return (await database.query(sql`select 'yes' where not ${isLatest(history)}`)).length > 0;
-}
-
-function isLatest({ id, last }: History): Sql {
-  return sql`(select annals.next_batch(${id}::uuid)) = ${last.number + 1}`;
-}
-
-async function* pagesOf({ database, stop }: Copy, query: Sql): AsyncGenerator<readonly Row[]> {
-  for await (const { rows } of database.read(query.text, { settings: SETTINGS })) {
-    stop?.throwIfAborted();
-    yield rows;
-  }
-}
-
-function sliceQuery(
-  history: History,
-  { number, columns }: Batch,
-  change: Change,
-  width: number,
-  { slice, slices }: { slice: number; slices: number },
-): Sql {
-  const rows = change === 'superseded' ? supersededBy(history, number) : writtenBy(history, number, change);
-  const names = Array.from({ length: width - 1 }, (_, index) => raw(`cell_${index}`));
-  const identity = names[columns.findIndex(({ role }) => role === 'scd_id')] ?? sql`row(${join(names)})`;
-  const hash = sql`hashtext(coalesce(${identity}::text, '') collate "C") & 2147483647`;
-  return sql`
-    select ${join(names.map((name) => sql`${name}::text collate "C"`))}, ${String(number)}::text
-    from (${rows}) as changed (${join(names)})
-    where ${isLatest(history)} and ${slices === 1 ? true : sql`(${hash}) % ${slices} = ${slice}`}
-    order by ${join(names.map((_, index) => sql`${index + 1}`))}`;
 }

@@ -11,8 +11,9 @@ import { headOf, identitySchema, originOf, recordSchema, type TableEntry, userTy
 import { fieldsOf } from './fields.js';
 import { archiveAhead, noteArchived } from './heads.js';
 import { replaceErasedFiles } from './replace-files.js';
+import { wasOvertaken } from './slice-rows.js';
 import type { Copy, OwedTable } from './write-journal.js';
-import { OvertakenError, rowsExpected, rowsIn, wasOvertaken, writeRows } from './write-rows.js';
+import { OvertakenError, rowsExpected, rowsIn, writeRows } from './write-rows.js';
 
 const MOST_ATTEMPTS = 4;
 
@@ -43,7 +44,7 @@ export async function writeTable(copy: Copy, owed: OwedTable, warn: (message: st
       } catch (error) {
         // Another process may have copied the batch, or changed the columns under the query.
         const mayPass = error instanceof AnnalsError && attempt < MOST_ATTEMPTS;
-        if (!mayPass || !(await wasOvertaken(copy, historyOf(copy, loaded)))) throw error;
+        if (!mayPass || !(await wasOvertaken(copy.database, historyOf(copy, loaded)))) throw error;
         loaded = await loadOwed(database, owed);
         stored = await shelf.tableEntry(owed.id, number);
       }
@@ -69,7 +70,7 @@ async function entryFor(
   const short = CHANGES.find((change) => rowsIn(files, change) !== rowsExpected(own.batch, change));
   const wasErased = history.batches.some(({ kind, number }) => kind === 'erase' && number > link.number);
   if (short && !wasErased) {
-    if (await wasOvertaken(copy, history)) throw new OvertakenError(history);
+    if (await wasOvertaken(copy.database, history)) throw new OvertakenError(history);
     const finding =
       `Batch ${link.number} of ${history.name} ${short} ${own.batch[short]} rows, but the database now has ` +
       `${rowsIn(files, short)} of them`;
