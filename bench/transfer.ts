@@ -1,16 +1,13 @@
-// 1M rows to another PostgreSQL under a contract: the CLI's time and memory, against a COPY pipe of two psql.
-//   npm run build && ANNALS_BENCH_DB=postgres://user@localhost/postgres npx tsx bench/transfer.ts [ROWS]
-// ANNALS_BENCH_TARGET_DB names a second server. Each role must be able to create a database, which is dropped at the end.
+// 1M rows between two PostgreSQL servers under a contract: the CLI's time and memory, against a COPY pipe of two psql.
+// It starts the servers that ANNALS_BENCH_DB and ANNALS_BENCH_TARGET_DB do not name.
 import assert from 'node:assert/strict';
 import { execFileSync, spawnSync } from 'node:child_process';
-import { randomBytes } from 'node:crypto';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { findPostgres, startPostgres } from '../test/support/servers.js';
+import { KEYS, ROUNDS } from './items.js';
+import { median, ratio, timed, type Workbench, withWorkbench } from './workbench.js';
 
-const ROWS = Number(process.argv[2] ?? 1_000_000);
-const ROUNDS = 3;
 const COLUMNS = 'customer_id bigint, score numeric(3, 2), segment text, email text, updated_at timestamptz';
+const DIGEST = 'select count(*), sum(hashtextextended(features::text, 0)) from features';
 
 const CONTRACT = {
   ...{ apiVersion: 'v3.1.0', kind: 'DataContract', id: 'hot', version: '1.0.0', status: 'active' },
@@ -44,72 +41,74 @@ const FILES = {
 const REPORT_MEMORY =
   "data:text/javascript,process.on('exit', () => console.error('maxRSS', process.resourceUsage().maxRSS))";
 
-const server = process.env.ANNALS_BENCH_DB;
-assert(server, 'Set ANNALS_BENCH_DB to the URL of a PostgreSQL server.');
-const name = `annals_bench_${randomBytes(4).toString('hex')}`;
-const sides = [server, process.env.ANNALS_BENCH_TARGET_DB ?? server].map((admin, index) => {
-  const database = `${name}_${index}`;
-  return { admin, database, url: Object.assign(new URL(admin), { pathname: database }).href };
-});
-const [source = '', target = ''] = sides.map(({ url }) => url);
-const root = mkdtempSync(join(tmpdir(), 'annals-bench-'));
-
-function psql(url: string, script: string): string {
-  return execFileSync('psql', ['-XqAt', '-v', 'ON_ERROR_STOP=1', url], { input: script, encoding: 'utf8' }).trim();
+interface Measured {
+  readonly ms: number;
+  readonly megabytes: number;
 }
 
-function copyPipe(): number {
-  const start = performance.now();
+async function withServer(url: string | undefined, work: (bench: Workbench) => Promise<void>): Promise<void> {
+  const programs = findPostgres();
+  const own = url === undefined && programs ? await startPostgres(programs) : undefined;
+  assert(url ?? own, "Install PostgreSQL's server, or set ANNALS_BENCH_DB and ANNALS_BENCH_TARGET_DB.");
+  process.env.ANNALS_BENCH_DB = url ?? own?.url;
+  await withWorkbench(work).finally(own?.stop);
+}
+
+function copyPipe(source: Workbench, target: Workbench): void {
   const pipe = 'psql -Xq "$1" -c "copy features to stdout" | psql -Xq "$2" -c "copy features from stdin"';
-  execFileSync('sh', ['-c', pipe, 'sh', source, target]);
-  return (performance.now() - start) / 1000;
+  execFileSync('sh', ['-c', pipe, 'sh', source.url, target.url]);
 }
 
-function transfer(): { seconds: number; megabytes: number; written: number } {
-  const start = performance.now();
-  const command = ['--import', REPORT_MEMORY, 'dist/annals.js', 'transfer', 'hot', '--project', root, '--json'];
-  const env = { ...process.env, ANNALS_DB: source, HOT_DB_URL: target };
-  const { status, stdout, stderr } = spawnSync(process.execPath, command, { env, encoding: 'utf8' });
-  const seconds = (performance.now() - start) / 1000;
+/** The whole command, from the start of Node. It must write just `written` rows, and leave the tables equal. */
+async function transfer(source: Workbench, target: Workbench, written: number): Promise<Measured> {
+  const argv = ['--import', REPORT_MEMORY, 'dist/annals.js', 'transfer', 'hot', '--project', source.root, '--json'];
+  const env = { ...process.env, ANNALS_DB: source.url, HOT_DB_URL: target.url };
+  const started = performance.now();
+  const { status, stdout, stderr } = spawnSync(process.execPath, argv, { env, encoding: 'utf8' });
+  const ms = Math.round(performance.now() - started);
   assert.equal(status, 0, stdout + stderr);
-  const digest = 'select count(*), sum(hashtextextended(features::text, 0)) from features';
-  assert.equal(psql(target, `set timezone = 'UTC'; ${digest}`), psql(source, `set timezone = 'UTC'; ${digest}`));
-  const megabytes = Math.round(Number(/maxRSS (\d+)/.exec(stderr)?.[1]) / 1024);
-  return { seconds, megabytes, written: JSON.parse(stdout).nodes[0].opened };
+  assert.equal(JSON.parse(stdout).nodes[0].opened, written);
+  const [sent, arrived] = await Promise.all([source.sql(DIGEST), target.sql(DIGEST)]);
+  assert.deepEqual(arrived, sent);
+  return { ms, megabytes: Math.round(Number(/maxRSS (\d+)/.exec(stderr)?.[1]) / 1024) };
 }
 
-function show(what: string, { seconds, megabytes, written }: ReturnType<typeof transfer>, copy: number): void {
-  console.log(
-    `${what}: ${seconds.toFixed(1)} s, ${(seconds / copy).toFixed(1)}× the pipe, ${megabytes} MB, ${written} rows written`,
-  );
-}
+async function measure(source: Workbench, target: Workbench): Promise<void> {
+  source.write(FILES);
+  await target.sql(`create table features (${COLUMNS}, primary key (customer_id))`);
+  await source.sql(`
+    create table features (${COLUMNS});
+    insert into features
+    select id, id % 100 / 100.0, case id % 2 when 0 then 'retail' else 'trade' end, md5(id::text) || '@example.com',
+      timestamptz '2026-01-01Z' + id * interval '1.000001 s'
+    from generate_series(1, ${KEYS}) as id`);
+  await source.database.executeAlone('vacuum analyze features');
 
-try {
-  mkdirSync(join(root, 'contracts'));
-  for (const [file, text] of Object.entries(FILES)) writeFileSync(join(root, file), text);
-  for (const { admin, database } of sides) psql(admin, `create database ${database}`);
-  psql(target, `create table features (${COLUMNS}, primary key (customer_id))`);
-  psql(
-    source,
-    `create table features (${COLUMNS});
-     insert into features
-     select id, id % 100 / 100.0, case id % 2 when 0 then 'retail' else 'trade' end, md5(id::text) || '@example.com',
-       timestamptz '2026-01-01Z' + id * interval '1.000001 s'
-     from generate_series(1, ${ROWS}) as id;
-     vacuum analyze features`,
-  );
-
-  let copy = 0;
-  for (let round = 1; round <= ROUNDS; round++) {
-    psql(target, 'truncate features');
-    copy = copyPipe();
-    console.log(`COPY pipe: ${copy.toFixed(1)} s`);
-    psql(target, 'truncate features');
-    show('into an empty table', transfer(), copy);
+  const pipes: number[] = [];
+  const cases = { 'empty target': [] as Measured[], '1% changed': [] as Measured[] };
+  for (let round = 0; round < ROUNDS; round++) {
+    await target.sql('truncate features');
+    pipes.push(await timed(() => copyPipe(source, target)));
+    await target.sql('truncate features');
+    cases['empty target'].push(await transfer(source, target, KEYS));
+    await source.sql(`update features set score = 1 where customer_id % 100 = ${round}`);
+    await Promise.all([source, target].map(({ database }) => database.executeAlone('vacuum analyze features')));
+    cases['1% changed'].push(await transfer(source, target, KEYS / 100));
   }
-  psql(source, 'update features set score = 1 where customer_id % 100 = 0');
-  show('1% changed', transfer(), copy);
-} finally {
-  rmSync(root, { recursive: true, force: true });
-  for (const { admin, database } of sides) psql(admin, `drop database if exists ${database} with (force)`);
+
+  const pipe = median(pipes);
+  console.log(
+    `${KEYS} rows. Medians of ${ROUNDS}, and the most memory. The pipe took ${pipe} ms (${pipes.join(', ')}).`,
+  );
+  console.table(
+    Object.entries(cases).map(([name, runs]) => {
+      const times = runs.map(({ ms }) => ms);
+      const MB = Math.max(...runs.map(({ megabytes }) => megabytes));
+      return { name, ms: median(times), '× the pipe': ratio(median(times), pipe), MB, runs: times.join(', ') };
+    }),
+  );
 }
+
+await withServer(process.env.ANNALS_BENCH_DB, (source) =>
+  withServer(process.env.ANNALS_BENCH_TARGET_DB, (target) => measure(source, target)),
+);

@@ -31,10 +31,24 @@ export interface ExecuteOptions {
   readonly readOnly?: boolean;
 }
 
+export interface CopyOptions {
+  readonly settings: Settings;
+  /** Of the query's columns. The table that takes the rows must have the same, or `text` for one that is not built in. */
+  readonly types: readonly string[];
+}
+
+/** Whole rows, as COPY writes and reads them. */
+export interface CopyBatch {
+  readonly format: 'text' | 'binary';
+  readonly bytes: Uint8Array;
+}
+
 /** An open transaction. Its calls mean what those of the database do, and must not overlap. */
 export interface OpenTransaction {
   query(statement: Sql): Promise<Row[]>;
   execute(script: string): Promise<Table>;
+  /** Adds a batch of `copyOut` to a table, and gives the number of its rows. Only a server's wire has it. */
+  readonly copyIn?: ((table: Sql, batch: CopyBatch) => Promise<number>) | undefined;
 }
 
 /**
@@ -73,6 +87,9 @@ export interface Database {
    * the embedded database has one connection.
    */
   read(query: string, options: ReadOptions): AsyncIterable<Table>;
+
+  /** As `read`, but in batches for `copyIn`, which is much faster. Only a server's wire has it. */
+  readonly copyOut?: ((query: Sql, options: CopyOptions) => AsyncIterable<CopyBatch>) | undefined;
 
   /** Gives `work` a database whose calls, made one at a time, are all rolled back in the end. */
   rehearse<T>(work: (database: Database) => Promise<T>): Promise<T>;

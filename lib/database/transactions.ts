@@ -1,6 +1,14 @@
 import { z } from 'zod';
 import { type CallerStatement, isPlainQuery, singleStatementOf, statementsOf } from './caller-statements.js';
-import { type Column, type Database, type Row, type Settings, SqlError, type Table } from './database.js';
+import {
+  type Column,
+  type Database,
+  type OpenTransaction,
+  type Row,
+  type Settings,
+  SqlError,
+  type Table,
+} from './database.js';
 import { join, json, type Sql, sql } from './sql.js';
 
 /** A result's column as the wire protocol has it, where a domain shows as its base type. */
@@ -17,7 +25,7 @@ export interface OpenStatement {
 }
 
 /** What a driver supplies so that `execute` and `read` mean the same on all of them. */
-export interface Transaction {
+export interface Transaction extends Pick<OpenTransaction, 'copyIn'> {
   /** It is part of a longer one, whose isolation it cannot change. */
   readonly isSavepoint?: boolean;
   /** annals' own SQL. */
@@ -69,6 +77,7 @@ export function transactionalMethods(
         const result = await work({
           query: (statement) => transaction.run(statement),
           execute: (script) => performAll(transaction, statementsOf([script])),
+          copyIn: transaction.copyIn,
         });
         await transaction.commit();
         return result;
@@ -105,7 +114,7 @@ async function performAll(transaction: Transaction, statements: readonly CallerS
   return { columns: pages[0]?.columns ?? [], rows: pages.flatMap((page) => page.rows) };
 }
 
-async function applySettings(transaction: Transaction, settings: Settings): Promise<void> {
+export async function applySettings(transaction: Transaction, settings: Settings): Promise<void> {
   const calls = Object.entries(settings).map(([name, value]) => sql`set_config(${name}, ${value}, true)`);
   if (calls.length > 0) await transaction.run(sql`select ${join(calls)}`);
 }

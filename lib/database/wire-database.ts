@@ -1,11 +1,21 @@
 import pg from 'pg';
 import { messageOf } from '../errors.js';
 import { type CallerStatement, isPlainQuery, singleStatementOf } from './caller-statements.js';
-import { type Cell, ConnectionError, type Database, OutcomeUnknownError, type Row, SqlError } from './database.js';
+import { copyIn, copyOut } from './copy.js';
+import {
+  type Cell,
+  ConnectionError,
+  type CopyBatch,
+  type CopyOptions,
+  type Database,
+  OutcomeUnknownError,
+  type Row,
+  SqlError,
+} from './database.js';
 import { methodsOver } from './rehearsal.js';
 import { isConflict, retry } from './retry.js';
 import type { Sql } from './sql.js';
-import type { Field, Transaction } from './transactions.js';
+import { applySettings, type Field, type Transaction } from './transactions.js';
 
 /** A connection that one call has to itself. */
 export interface Lease {
@@ -46,26 +56,53 @@ export function wireDatabase(driver: 'pg' | 'pglite', connections: Connections):
     }
   }
 
+  const open = (): Promise<WireTransaction> => retry(async () => begin(await connections.lease(), driver), attemptsFor);
+
+  async function* copyQuery(query: Sql, { settings, types }: CopyOptions): AsyncGenerator<CopyBatch> {
+    const transaction = await open();
+    try {
+      await applySettings(transaction, { ...settings, transaction_read_only: 'on' });
+      yield* transaction.copyOut(query, types);
+    } finally {
+      await transaction.end();
+    }
+  }
+
   return {
     driver,
+    copyOut: driver === 'pg' ? copyQuery : undefined,
     query: (statement) => retry(() => alone((client) => run(client, statement)), attemptsFor),
     submit: (statement) => alone((client) => run(client, statement)).catch(doubtOutcome),
     async executeAlone(text) {
       const statement = singleStatementOf(text);
       if (statement) await alone((client) => send(client, statement)).catch(doubtOutcome);
     },
-    ...methodsOver(driver, () => retry(async () => begin(await connections.lease()), attemptsFor)),
+    ...methodsOver(driver, open),
     close: () => connections.close(),
   };
 }
 
-async function begin({ client, release }: Lease): Promise<Transaction> {
+interface WireTransaction extends Transaction {
+  copyOut(query: Sql, types: readonly string[]): AsyncIterable<CopyBatch>;
+}
+
+async function begin({ client, release }: Lease, driver: 'pg' | 'pglite'): Promise<WireTransaction> {
   let isOpen = true;
   let isReadOnly = false;
   const guard = async (): Promise<void> => {
     if (isReadOnly) await send(client, { text: 'set transaction read only' });
   };
-  const transaction: Transaction = {
+  const copyBatch = ({ text }: Sql, batch: CopyBatch): Promise<number> =>
+    copyIn(client, text, batch).catch((error: unknown) => Promise.reject(translate(error, { text })));
+  const transaction: WireTransaction = {
+    copyIn: driver === 'pg' ? copyBatch : undefined,
+    async *copyOut({ text }, types) {
+      try {
+        yield* copyOut(client, text, types);
+      } catch (error) {
+        throw translate(error, { text });
+      }
+    },
     run: (statement) => run(client, statement),
     forbidWrites(forbidden = true) {
       isReadOnly = forbidden;

@@ -287,6 +287,12 @@ describe('quality rules', () => {
     expect(cases.map(([query], at) => [query, found[at]])).toEqual(cases);
   });
 
+  it('counts repeats exactly where hashes are alike, or the type has none', async () => {
+    expect(await outcomes(column('numeric', ['1', '-1', null, null]), on({ unique: true }))).toEqual(['pass 0']);
+    expect(await outcomes(column('numeric', ['1.0', '1.00', '2']), on({ unique: true }))).toEqual(['fail 1']);
+    expect(await outcomes(column('bit(1)[]', ['{1}', '{0}', '{0}']), on({ unique: true }))).toEqual(['fail 1']);
+  });
+
   it('lets one broken rule of the shared scan end alone', async () => {
     const object = on({ logicalType: 'date', required: true, logicalTypeOptions: { minimum: 'soon' } });
     expect(await outcomes(column('date', ['2026-01-01', null]), object)).toEqual(['fail 1', 'error']);

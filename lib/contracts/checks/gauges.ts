@@ -87,7 +87,13 @@ export function metricGauge(bench: Bench, check: MetricCheck): Gauge {
   const query = sql`
     select ${sample(parts)} from ${measures.table} where ${scope} and ${isWhole}
     group by ${join(parts)} having count(*) > 1`;
-  return { ...counted, measure: measures.aggregate('repeats', key, authored), samples: { columns, query, authored } };
+  const allowsNone = (must ?? should)?.max === '0' && !(must ?? should)?.negated;
+  const hash = allowsNone ? inScope(sql`hash_record_extended(row(${join(parts)}), 0)`, isWhole) : undefined;
+  return {
+    ...counted,
+    measure: measures.aggregate('repeats', key, authored, hash),
+    samples: { columns, query, authored },
+  };
 }
 
 /** A join of its own: inside the shared scan, each row would search the parent. */

@@ -17,10 +17,12 @@ interface Aggregate {
   readonly of: 'count' | 'repeats' | 'min' | 'max' | 'avg' | 'sum';
   readonly value: Sql;
   readonly authored: boolean;
+  /** Of `repeats` that a passing table has none of: a hash that is equal for equal values, and null for null. */
+  readonly hash?: Sql | undefined;
 }
 
-/** PostgreSQL allows 1664 columns in a query. */
-const MOST_IN_SCAN = 1000;
+/** PostgreSQL allows 1664 columns in a query, and a measure may take two. */
+const MOST_IN_SCAN = 800;
 
 /** Gathers what the rules of one table measure, so that they share scans. Each method gives a measure's id. */
 export class Measures {
@@ -33,9 +35,9 @@ export class Measures {
     this.table = sql`${rows ? sql`(${rows})` : qualified(relation)} as ${ident(relation.name)}`;
   }
 
-  aggregate(of: Aggregate['of'], value: Sql, authored = false): string {
-    const key = `${of} ${value.text}`;
-    const aggregate = this.#aggregates.get(key) ?? { id: this.#nextId(), of, value, authored };
+  aggregate(of: Aggregate['of'], value: Sql, authored = false, hash?: Sql): string {
+    const key = `${of} ${value.text} ${hash?.text}`;
+    const aggregate = this.#aggregates.get(key) ?? { id: this.#nextId(), of, value, authored, hash };
     this.#aggregates.set(key, aggregate);
     return aggregate.id;
   }
@@ -61,7 +63,10 @@ export class Measures {
       const alike = [...this.#aggregates.values()].filter((aggregate) => aggregate.authored === authored);
       for (let start = 0; start < alike.length; start += MOST_IN_SCAN) {
         const some = alike.slice(start, start + MOST_IN_SCAN);
-        shared.push({ ...this.#scanOf(some), parts: some.map((aggregate) => this.#scanOf([aggregate])) });
+        shared.push({
+          ...this.#scanOf(some),
+          parts: some.map((aggregate) => this.#scanOf([{ ...aggregate, hash: undefined }])),
+        });
       }
     }
     return [...shared, ...this.#queries];
@@ -71,20 +76,31 @@ export class Measures {
     return `m${this.#aggregates.size + this.#queries.length}`;
   }
 
-  /** With `repeats` among them the rows are named twice, so PostgreSQL keeps them instead of scanning again. */
+  /**
+   * Counting `repeats` names the rows twice, so PostgreSQL keeps them instead of scanning again. Distinct hashes show
+   * in passing that there are none, and only a table that is about to fail is read again.
+   */
   #scanOf(aggregates: readonly Aggregate[]): Scan {
-    const results = aggregates.map(({ id, of }) => {
+    const isKept = aggregates.some(({ of, hash }) => of === 'repeats' && !hash);
+    const cells = aggregates.flatMap(({ id, value, hash }) => [
+      sql`${value} as ${raw(id)}`,
+      ...(hash ? [sql`${hash} as ${raw(id)}_hash`] : []),
+    ]);
+    const results = aggregates.map(({ id, of, hash }) => {
       const value = raw(id);
       if (of !== 'repeats') return sql`${raw(of)}(${value})::text`;
-      return sql`(
+      const repeats = sql`(
         select count(*) from (
           select from annals_rows where num_nulls(${value}) = 0 group by ${value} having count(*) > 1
         ) as repeated
       )::text`;
+      return hash
+        ? sql`case when count(${value}) = count(distinct ${value}_hash) then '0' else ${repeats} end`
+        : repeats;
     });
     const ids = aggregates.map(({ id }) => id);
     const query = sql`
-      with annals_rows as (select ${join(aggregates.map(({ id, value }) => sql`${value} as ${raw(id)}`))} from ${this.table})
+      with annals_rows as ${raw(isKept ? '' : 'not materialized')} (select ${join(cells)} from ${this.table})
       select jsonb_object(${`{${ids.join()}}`}::text[], array[${join(results)}]) from annals_rows group by ()`;
     return { ids, authored: aggregates.some(({ authored }) => authored), sql: query.text };
   }

@@ -40,24 +40,28 @@ export async function openRemote(
   const own = (error: unknown): never => {
     throw asOwnFailure(error, table.connection);
   };
+  async function* owned<Page>(pages: AsyncIterable<Page>): AsyncGenerator<Page> {
+    try {
+      yield* pages;
+    } catch (error) {
+      own(error);
+    }
+  }
+  const { copyOut } = plain;
   const database: Database = {
     ...plain,
     query: (statement) => plain.query(statement).catch(own),
     execute: (scripts, options) => plain.execute(scripts, options).catch(own),
-    async *read(query, options) {
-      try {
-        yield* plain.read(query, options);
-      } catch (error) {
-        own(error);
-      }
-    },
+    read: (query, options) => owned(plain.read(query, options)),
+    copyOut: copyOut && ((query, options) => owned(copyOut(query, options))),
     async transact(work, options) {
       // The work also reads the project's database, whose faults stay what they are.
       let thrown: unknown;
-      const guarded: typeof work = ({ query, execute }) =>
+      const guarded: typeof work = ({ query, execute, copyIn }) =>
         work({
           query: (statement) => query(statement).catch(own),
           execute: (script) => execute(script).catch(own),
+          copyIn: copyIn && ((table, batch) => copyIn(table, batch).catch(own)),
         }).catch((error: unknown) => {
           thrown = error;
           throw error;

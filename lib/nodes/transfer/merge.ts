@@ -6,7 +6,9 @@ import { ownStatements } from './own-sql.js';
 /** The source's rows with the target's names and types. */
 export const ROWS: Sql = raw('pg_temp.annals_rows');
 
-export interface Merge {
+const CHANGES = raw('pg_temp.annals_changes');
+
+interface Merge {
   readonly relation: Relation;
   readonly columns: readonly string[];
   readonly key: readonly string[];
@@ -27,7 +29,7 @@ export function mergeSteps(job: Job, stage: Stage, merge: Merge): Step[] {
   const tables = { to, rows: ROWS };
   const upserts = own.upsert
     ? ownStatements(own.upsert, tables).map((statement) => run(statement, WRITTEN))
-    : upsert(to, merge).map((statement) => run(statement, WRITTEN));
+    : upsert(to, merge);
   const deletes = own.delete ? ownStatements(own.delete, tables) : deleteStale ? [deleteStaleRows(to, merge)] : [];
   const deletions = deletes.map((statement) => run(statement, DELETED));
   return [
@@ -67,32 +69,29 @@ export function refuseBadKeys(rows: Sql, key: readonly string[]): Step[] {
   return [refuseIf('invalid_row', message)];
 }
 
-function upsert(to: Sql, { columns, key, parts = [ROWS] }: Merge): Sql[] {
+function upsert(to: Sql, { columns, key, parts = [ROWS] }: Merge): Step[] {
   const insert = sql`insert into ${to} (${join(columns.map(ident))}) overriding system value select ${cells('source', columns)}`;
   if (key.length === 0) {
-    return [
-      sql`
-        ${insert} from ${ROWS} as source
-        where (source.tableoid, source.ctid) in (${surplus(ROWS, to, columns)})`,
-    ];
+    const added = sql`${insert} from ${ROWS} as source where (source.tableoid, source.ctid) in (${surplus(ROWS, to, columns)})`;
+    return [run(added, WRITTEN)];
   }
   const values = columns.filter((name) => !key.includes(name));
   const assignments = values.map((name) => sql`${ident(name)} = source.${ident(name)}`);
+  // Stored bytes are compared: that works for every type, and tells 1.0 from 1.00.
+  const differs = sql`record_image_ne(row(${cells('target', values)}), row(${cells('source', values)}))`;
+  const update = sql`update ${to} as target set ${join(assignments)} from ${CHANGES} as source where ${sameKey(key)} and ${differs}`;
+  const addNew = sql`${insert} from ${CHANGES} as source where not exists (select from ${to} as target where ${sameKey(key)})`;
   return parts.flatMap((part) => [
-    // Stored bytes are compared: that works for every type, and tells 1.0 from 1.00.
-    ...(values.length === 0
-      ? []
-      : [
-          sql`
-            update ${to} as target set ${join(assignments)}
-            from ${part} as source
-            where not ${WAS_EMPTY} and ${sameKey(key)}
-              and record_image_ne(row(${cells('target', values)}), row(${cells('source', values)}))`,
-        ]),
-    sql`${insert} from ${part} as source where ${WAS_EMPTY}`,
-    sql`
-      ${insert} from ${part} as source
-      where not ${WAS_EMPTY} and not exists (select from ${to} as target where ${sameKey(key)})`,
+    run(sql`${insert} from ${part} as source where ${WAS_EMPTY}`, WRITTEN),
+    // All rows are compared once, and the writes read only the few that differ.
+    run(sql`
+      create temp table annals_changes as
+      select source.* from ${part} as source left join ${to} as target on ${sameKey(key)}
+      where not ${WAS_EMPTY} and (target.ctid is null or ${differs})`),
+    run(sql`analyze ${CHANGES}`),
+    ...(values.length === 0 ? [] : [run(update, WRITTEN)]),
+    run(addNew, WRITTEN),
+    run(sql`drop table ${CHANGES}`),
   ]);
 }
 

@@ -4,23 +4,12 @@ import { join, type Sql, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import type { Job } from './job.js';
 
-// A row travels as the text of a record, such as `(1,,"a b")`. PostgreSQL writes it and reads it, and nothing between
-// them looks inside.
+// Where there is no COPY, a row travels as the text of a record, such as `(1,,"a b")`. Either way PostgreSQL writes it
+// and reads it, and nothing between them looks inside.
 
 /** In a request a character takes up to six bytes, and the Data API takes 4 MiB. */
 const DATA_API_CHARACTERS = 500_000;
 const BATCH_CHARACTERS = 2_000_000;
-
-export async function* readRecords(
-  database: Database,
-  { settings }: Job,
-  cells: readonly Sql[],
-  rows: Sql,
-): AsyncGenerator<string[]> {
-  for await (const page of database.read(sql`select row(${join(cells)})::text from ${rows}`.text, { settings })) {
-    yield page.rows.map(([record]) => record ?? '');
-  }
-}
 
 /** An empty cell is null. */
 export function recordOf(cells: readonly string[]): string {
@@ -33,36 +22,68 @@ export interface Load {
   readonly table: Sql;
   /** A table with the columns of the records. Default: `table`. */
   readonly shape?: Sql;
-  /** The value of one more column, given how many rows went before the batch. */
+  /** The value of one more column, given how many rows went before the batch. Only for the Data API. */
   readonly mark?: (before: number) => Sql;
 }
 
-/** Inserts each batch while the next is read, and gives the number of rows. */
-export async function loadRecords(
-  { lease }: Job,
+export interface Selection {
+  readonly database: Database;
+  readonly rows: Sql;
+  readonly cells: readonly Sql[];
+  readonly types: readonly string[];
+}
+
+/** Loads the rows, from one snapshot. Two servers use COPY. Gives the number of rows. */
+export function moveRows(job: Job, { database: source, rows, cells, types }: Selection, load: Load): Promise<number> {
+  const { copyIn } = load.transaction;
+  if (source.copyOut && copyIn) {
+    const batches = source.copyOut(sql`select ${join(cells)} from ${rows}`, { settings: job.settings, types });
+    return writeEach(job, batches, (batch) => copyIn(load.table, batch));
+  }
+  async function* records(): AsyncGenerator<string[]> {
+    for await (const page of source.read(sql`select row(${join(cells)})::text from ${rows}`.text, job)) {
+      yield page.rows.map(([record]) => record ?? '');
+    }
+  }
+  return loadRecords(job, records(), load);
+}
+
+export function loadRecords(
+  job: Job,
   pages: AsyncIterable<readonly string[]> | Iterable<readonly string[]>,
   { transaction, driver, table, shape = table, mark }: Load,
 ): Promise<number> {
-  let count = 0;
-  let writing: Promise<unknown> = Promise.resolve();
+  async function* batches(): AsyncGenerator<string[]> {
+    for await (const page of pages) yield* batchesOf(page, driver);
+  }
+  return writeEach(job, batches(), async (batch, before) => {
+    // Without `offset 0`, each record would be parsed once for every column.
+    await transaction.query(sql`
+      insert into ${table}
+      select ${join([sql`(record).*`, ...(mark ? [mark(before)] : [])])}
+      from (select value::${shape} as record from (${split(batch)}) as records (value) offset 0) as batch`);
+    return batch.length;
+  });
+}
+
+/** Writes each batch while the next is read. `write` is told how many rows went before, and says how many it added. */
+async function writeEach<Batch>(
+  { lease }: Job,
+  batches: AsyncIterable<Batch>,
+  write: (batch: Batch, before: number) => Promise<number>,
+): Promise<number> {
+  let written = Promise.resolve(0);
   try {
-    for await (const page of pages) {
-      for (const batch of batchesOf(page, driver)) {
-        await writing;
-        lease.check();
-        // Without `offset 0`, each record would be parsed once for every column.
-        writing = transaction.query(sql`
-          insert into ${table}
-          select ${join([sql`(record).*`, ...(mark ? [mark(count)] : [])])}
-          from (select value::${shape} as record from (${split(batch)}) as records (value) offset 0) as batch`);
-        writing.catch(() => undefined);
-        count += batch.length;
-      }
+    for await (const batch of batches) {
+      const before = await written;
+      lease.check();
+      written = write(batch, before).then((count) => before + count);
+      written.catch(() => undefined);
     }
   } finally {
-    await writing;
+    await written;
   }
-  return count;
+  return written;
 }
 
 /** Splitting at a character that no record holds costs PostgreSQL far less than parsing JSON. */

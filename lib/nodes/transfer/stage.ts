@@ -9,7 +9,7 @@ import { openRemote } from './connections.js';
 import { stageCsv } from './csv-source.js';
 import type { Job, Stage } from './job.js';
 import { ownStatements } from './own-sql.js';
-import { loadRecords, readRecords } from './records.js';
+import { moveRows } from './records.js';
 
 /** Copies the source, as it is at one moment, into the project's database. */
 export async function stageSource(job: Job): Promise<Stage> {
@@ -57,10 +57,10 @@ async function stageRemote(job: Job, from: PostgresTable, stage: Sql): Promise<n
     const { rows, columns } = await describeSource(job, remote, from);
     const definitions = await definitionsOf(database, columns);
     const cells = columns.map(({ name }) => ident(name));
+    const selection = { database: remote, rows, cells, types: columns.map(({ type }) => type) };
     return await database.transact(async (transaction) => {
       await transaction.execute(sql`create unlogged table ${stage} (${join(definitions)})`.text);
-      const records = readRecords(remote, job, cells, rows);
-      const count = await loadRecords(job, records, { transaction, driver: database.driver, table: stage });
+      const count = await moveRows(job, selection, { transaction, driver: database.driver, table: stage });
       await transaction.execute(sql`analyze ${stage}`.text);
       return count;
     }, job);
