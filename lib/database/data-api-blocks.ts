@@ -18,6 +18,10 @@ export const SELECT_PAGE = sql`
 /** EXECUTE refuses `select … into` as its last statement, so another follows. */
 const EXECUTE = `execute current_setting('annals.statement') || '; do ''begin end'''`;
 
+/** The cursor of an earlier result would keep its tables from being altered or dropped. */
+const CLOSE_CURSOR =
+  "if exists (select from pg_cursors where name = 'annals_rows') then execute 'close annals_rows'; end if;";
+
 /** Finds the type and modifier of each of `names`. Only a table shows modifiers, so it makes one without rows. */
 const FIND_TYPES = `
   aliases := (select string_agg('c' || n, ',') from generate_series(1, cardinality(names)) as n);
@@ -62,7 +66,7 @@ const FIND_TYPES = `
   end loop;`;
 
 export function performBlock(isReadOnly: boolean): Sql {
-  return block(`begin ${guarded(`${EXECUTE};`, isReadOnly)} end`);
+  return block(`begin ${CLOSE_CURSOR} ${guarded(`${EXECUTE};`, isReadOnly)} end`);
 }
 
 /** Opens the cursor, and leaves a page with its fields as JSON. A statement without a result is run, and gives null. */
@@ -84,7 +88,7 @@ export function openBlock(isReadOnly: boolean): Sql {
       names text[]; types oid[]; modifiers integer[];
       aliases text; shape text; type_id oid; modifier integer; fields text;
     begin
-      if exists (select from pg_cursors where name = 'annals_rows') then close result; end if;
+      ${CLOSE_CURSOR}
       ${guarded(open, isReadOnly)}
       names := array(select json_object_keys(row_to_json(blank)));
       ${FIND_TYPES}

@@ -339,6 +339,17 @@ describe.each(DRIVERS)('the database port on %s', (driver) => {
     });
   });
 
+  test('can alter a table that the same transaction has read', async () => {
+    const altered = await database.transact(
+      async (transaction) => {
+        await transaction.execute('create temp table seen as select 1 as id; table seen');
+        return transaction.execute('alter table seen add note text; table seen');
+      },
+      { settings },
+    );
+    expect(altered.rows).toEqual([['1', null]]);
+  });
+
   test('runs a statement outside any transaction', async () => {
     expect(await failureOf(execute('vacuum items'))).toMatchObject({ sqlState: '25001' });
     await database.executeAlone('vacuum analyze items; -- tidy');
