@@ -10,6 +10,7 @@ import type {
   aws_sns as sns,
 } from 'aws-cdk-lib';
 import { Construct } from 'constructs';
+import { checkPropNames } from './check-props.js';
 import { allow, allowArchive, allowCatalogue } from './grants.js';
 import type { AnnalsProps } from './props.js';
 import { readProject } from './read-project.js';
@@ -48,6 +49,7 @@ export class Annals extends Construct implements ec2.IConnectable {
 
   constructor(scope: Construct, id: string, props: AnnalsProps) {
     super(scope, id);
+    checkPropNames(this, props);
     const project = readProject(this, props);
     this.#storage = new Storage(this, props);
     this.#service = new Service(this, this.#storage, project, props);

@@ -270,3 +270,12 @@ describe('props that cannot work', () => {
     expect(() => new Annals(stack, 'Two', { project: SHOP, targetSchema: 'prod' })).toThrow('Keep one of them');
   });
 });
+
+it.each([
+  [undefined, "It needs the dbt project's folder"],
+  [{ project: SHOP, targetschema: 'prod' }, 'There is no prop targetschema. Did you mean targetSchema?'],
+  [{ project: SHOP, capacity: { maxACU: 4 } }, 'Did you mean maxAcu?'],
+  [{ project: 'nowhere', env: {}, tags: {}, description: 'of the stack' }, 'cannot be deployed'],
+])('tells an app in JavaScript what is wrong with the props %j', (props: Json, words) => {
+  expect(() => new Annals(newStack().stack, 'History', props)).toThrow(words);
+});
