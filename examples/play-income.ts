@@ -1,7 +1,8 @@
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { main } from '../lib/cli/main.js';
-import { painter, processTerminal } from '../lib/cli/terminal.js';
+import { processTerminal } from '../lib/cli/process-terminal.js';
+import { painter } from '../lib/cli/terminal.js';
 import { openEmbedded } from '../lib/database/pglite-database.js';
 
 /** The story edits its project, so it plays on a copy, which each start replaces. */

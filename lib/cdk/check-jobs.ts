@@ -1,5 +1,4 @@
 import { scheduledJobs } from '../aws/schedule.js';
-import { UsageError } from '../errors.js';
 import type { Job, Manifest } from '../project/manifest.js';
 import { selectNodes } from '../project/selection.js';
 import { scheduleNodes } from '../run/order.js';
@@ -7,16 +6,15 @@ import { scheduleFault } from './check-schedule.js';
 
 const LONGEST_TIMEOUT_DAYS = 7;
 
-/** Finds at synth what would otherwise fail the deployment, or do nothing night after night. */
-export function checkJobs(manifest: Manifest): void {
-  const faults = [
+/** What would fail a deployment, or do nothing night after night. */
+export function jobFaults(manifest: Manifest): { name: string; fault: string }[] {
+  return [
     ...Object.entries(manifest.jobs).map(([name, job]) => ({ name, fault: jobFault(job, manifest) })),
     ...scheduledJobs(manifest).map(({ name, schedule, timezone }) => {
       const fault = scheduleFault(schedule, timezone);
       return { name, fault: fault && `The schedule "${schedule}" ${fault}` };
     }),
-  ].flatMap(({ name, fault }) => (fault ? `annals.yml: job ${name}: ${fault}` : []));
-  if (faults.length > 0) throw new UsageError('bad_job', faults.join('\n'));
+  ].flatMap(({ name, fault }) => (fault ? { name, fault } : []));
 }
 
 function jobFault(job: Job, manifest: Manifest): string | undefined {

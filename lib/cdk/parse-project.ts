@@ -9,7 +9,7 @@ import { readAnnalsFile } from '../project/load/annals-file.js';
 import { ProjectFiles } from '../project/load/files.js';
 import { dataFiles } from '../project/parse-manifest.js';
 import { transfersOf } from '../project/transfer.js';
-import { checkJobs } from './check-jobs.js';
+import { jobFaults } from './check-jobs.js';
 import type { ParseAnswer, ParseRequest } from './read-project.js';
 
 async function parse({ root, vars, target }: ParseRequest): Promise<ParseAnswer> {
@@ -21,7 +21,8 @@ async function parse({ root, vars, target }: ParseRequest): Promise<ParseAnswer>
         `annals.yml sets the schema ${manifest.target.schema}, and targetSchema is ${target.schema}. Keep one of them.`,
       );
     }
-    checkJobs(manifest);
+    const faults = jobFaults(manifest).map(({ name, fault }) => `annals.yml: job ${name}: ${fault}`);
+    if (faults.length > 0) throw new UsageError('bad_job', faults.join('\n'));
     for (const transfer of transfersOf(manifest)) termsOf(manifest, transfer);
     const files = dataFiles(manifest).filter((file) => existsSync(join(root, file)));
     return { manifest, files, notify: readAnnalsFile(new ProjectFiles(root)).settings.notify };

@@ -1,8 +1,10 @@
 import { Option } from 'commander';
 import { z } from 'zod';
 import { UsageError } from '../errors.js';
+import { toData } from '../project/data.js';
 import type { SelectionRequest } from '../project/selection.js';
 import { INDIRECT_SELECTIONS } from '../project/selector.js';
+import { parseYaml } from '../text/yaml.js';
 
 export const commonOptions = z.object({
   project: z.string().optional(),
@@ -22,7 +24,7 @@ export type CommonOptions = z.infer<typeof commonOptions>;
 
 export function commonFlags(): Option[] {
   return [
-    new Option('--project <dir>', 'the project folder (default: the current one)'),
+    new Option('--project <dir>', 'the project folder (default: the one you are in)'),
     new Option('--project-dir <dir>').hideHelp(),
     new Option('--db <url>', 'a PostgreSQL URL (default: ANNALS_DB, the profile, or an embedded database)'),
     new Option('--archive <place>', 'a folder or s3://bucket/prefix (default: .annals/archive in the project)'),
@@ -83,4 +85,13 @@ export function parseOptions<T>(schema: z.ZodType<T>, given: unknown): T {
     return `--${flag}: ${message}`;
   });
   throw new UsageError('bad_usage', problems.join('\n'));
+}
+
+export function parseMapping(text: string, flag: string): Record<string, unknown> {
+  const mapping = z.record(z.string(), z.unknown()).safeParse(toData(parseYaml(text, flag).exactValue) ?? {});
+  if (mapping.success) return mapping.data;
+  throw new UsageError(
+    'bad_usage',
+    `${flag} must be a YAML mapping, such as "{region: eu}". Mind the space after the colon.`,
+  );
 }

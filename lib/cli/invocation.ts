@@ -1,18 +1,16 @@
-import { resolve } from 'node:path';
-import { z } from 'zod';
+import { existsSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { ledgerApprovals } from '../approvals/ledger-approvals.js';
 import { readProject } from '../contracts/read-project.js';
 import type { Database } from '../database/database.js';
-import { UsageError } from '../errors.js';
 import { parseMoment } from '../history/moment.js';
 import type { Session, Stores } from '../history/session.js';
-import { toData } from '../project/data.js';
 import { readProjectFile, readTimezone } from '../project/load-project.js';
 import type { Project } from '../project/manifest.js';
 import { type Profile, readProfile } from '../project/profiles.js';
 import { openExistingSession, openSession } from '../run/open-session.js';
-import { parseYaml } from '../text/yaml.js';
-import { type CommonOptions, commonOptions, parseOptions } from './flags.js';
-import { openLocalArchive, openLocalDatabase, openLocalStores } from './local-stores.js';
+import { type CommonOptions, commonOptions, parseMapping, parseOptions } from './flags.js';
+import { openLocalArchive, openLocalDatabase } from './local-stores.js';
 import type { Stack } from './stack/stack.js';
 import { type StatusLine, statusLine } from './status-line.js';
 import { type Paint, painter, printable, type Terminal } from './terminal.js';
@@ -37,7 +35,8 @@ export class Invocation {
     this.terminal = terminal;
     this.status = statusLine(terminal);
     this.paint = painter(terminal.color && !this.options.json);
-    this.root = resolve(terminal.cwd, this.options.project ?? this.options.projectDir ?? '.');
+    const named = this.options.project ?? this.options.projectDir ?? (terminal.env.DBT_PROJECT_DIR || undefined);
+    this.root = named === undefined ? (projectAround(terminal.cwd) ?? terminal.cwd) : resolve(terminal.cwd, named);
   }
 
   /** The same command line on another project folder. The caller closes it. */
@@ -75,14 +74,29 @@ export class Invocation {
     return this.#database;
   }
 
+  /** Whether the command has fallen back on the embedded database. */
+  async usedEmbedded(): Promise<boolean> {
+    return (await this.#database?.catch(() => undefined))?.driver === 'pglite';
+  }
+
+  /** Whether the command line or its environment names a database, whatever the project says. */
+  namesDatabase(): boolean {
+    return Boolean(this.#given.database ?? this.options.db ?? this.options.stack ?? this.terminal.env.ANNALS_DB);
+  }
+
+  /** What Ctrl-C aborts in a run. Nothing can cancel a statement of the embedded database, so there it ends the process. */
+  async cancellation(): Promise<AbortSignal | undefined> {
+    return (await this.database()).driver === 'pglite' ? undefined : this.terminal.interrupted();
+  }
+
   async archive(): Promise<Stores['archive']> {
     return this.#given.archive ?? (await this.stack())?.archive() ?? openLocalArchive(this);
   }
 
   async stores(): Promise<Stores> {
-    const stores = await openLocalStores(this, await this.database());
-    const approvals = await (await this.stack())?.approvals();
-    return { ...stores, ...(approvals && { approvals }), ...this.#given };
+    const database = await this.database();
+    const approvals = (await (await this.stack())?.approvals()) ?? ledgerApprovals(database);
+    return { database, archive: await this.archive(), approvals, ...this.#given };
   }
 
   /** For commands that write. */
@@ -147,11 +161,8 @@ export class Invocation {
   }
 }
 
-export function parseMapping(text: string, flag: string): Record<string, unknown> {
-  const mapping = z.record(z.string(), z.unknown()).safeParse(toData(parseYaml(text, flag).exactValue) ?? {});
-  if (mapping.success) return mapping.data;
-  throw new UsageError(
-    'bad_usage',
-    `${flag} must be a YAML mapping, such as "{region: eu}". Mind the space after the colon.`,
-  );
+/** As in dbt, a command works from any folder of a project. */
+function projectAround(folder: string): string | undefined {
+  if (existsSync(join(folder, 'dbt_project.yml'))) return folder;
+  return dirname(folder) === folder ? undefined : projectAround(dirname(folder));
 }

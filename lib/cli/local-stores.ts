@@ -1,5 +1,4 @@
 import { join } from 'node:path';
-import { ledgerApprovals } from '../approvals/ledger-approvals.js';
 import { openArchive } from '../archive/open-archive.js';
 import type { Database } from '../database/database.js';
 import { UsageError } from '../errors.js';
@@ -7,11 +6,13 @@ import type { Stores } from '../history/session.js';
 import type { Profile } from '../project/profiles.js';
 import type { Invocation } from './invocation.js';
 
-const OWN_FOLDER = '.annals';
+/** In the project's folder. */
+export const OWN_FOLDER = '.annals';
+export const EMBEDDED_FOLDER = join(OWN_FOLDER, 'database');
 
 /** `--db`, else `ANNALS_DB`, else the project's profile, else the embedded database. */
 export async function openLocalDatabase(
-  { options, terminal, root }: Invocation,
+  { options, terminal, root, status }: Invocation,
   readProfile: () => Promise<Profile | undefined>,
 ): Promise<Database> {
   const url = options.db ?? (terminal.env.ANNALS_DB || undefined);
@@ -21,15 +22,17 @@ export async function openLocalDatabase(
       '--db and ANNALS_DB take a URL, such as postgres://user@localhost:5432/analytics.',
     );
   }
-  const connection = url === undefined ? (await readProfile())?.connection() : { url };
-  if (connection) return (await import('../database/pg-database.js')).openPg(await connection);
-  return (await import('../database/pglite-database.js')).openEmbedded(join(root, OWN_FOLDER, 'database'));
+  const connection = url === undefined ? await (await readProfile())?.connection() : { url };
+  if (connection) {
+    const { database, abandon } = (await import('../database/pg-abandon.js')).openAbandonablePg(connection);
+    terminal.beforeLeaving?.(abandon);
+    return database;
+  }
+  const { openEmbedded } = await import('../database/pglite-database.js');
+  status.show(() => 'Starting the embedded database…');
+  return openEmbedded(join(root, EMBEDDED_FOLDER)).finally(status.clear);
 }
 
 export function openLocalArchive({ options, terminal, root }: Invocation): Promise<Stores['archive']> {
   return openArchive(options.archive ?? join(root, OWN_FOLDER, 'archive'), terminal.cwd);
-}
-
-export async function openLocalStores(invocation: Invocation, database: Database): Promise<Stores> {
-  return { database, archive: await invocation.archive(), approvals: ledgerApprovals(database) };
 }

@@ -1,13 +1,12 @@
-import { Command, CommanderError } from 'commander';
+import { type Command, CommanderError } from 'commander';
 import { AnnalsError, messageOf, UsageError } from '../errors.js';
 import type { Stores } from '../history/session.js';
 import { hideSecrets } from '../text/secrets.js';
-import { version } from '../version.js';
 import type { CommandSpec } from './command.js';
-import { COMMANDS } from './commands/index.js';
-import { addDbtHabits } from './dbt-habits.js';
-import { commonFlags, parseOptions } from './flags.js';
+import { adviseOnFailure, withDatabaseAdvice } from './database-advice.js';
+import { parseOptions } from './flags.js';
 import { Invocation } from './invocation.js';
+import { programOf } from './program.js';
 import { painter, printable, type Terminal } from './terminal.js';
 
 /**
@@ -17,23 +16,9 @@ import { painter, printable, type Terminal } from './terminal.js';
 export async function main(argv: readonly string[], given: Terminal, stores: Partial<Stores> = {}): Promise<number> {
   const terminal = argv.includes('--no-use-colors') ? { ...given, color: false } : given;
   let status = 0;
-  const program = new Command('annals')
-    .description("Keeps the history of your data: dbt snapshots, reports' versions, approvals and an archive.")
-    .version(version)
-    .showSuggestionAfterError()
-    .configureHelp({ showGlobalOptions: true })
-    .configureOutput({ writeOut: terminal.out, writeErr: terminal.err })
-    .exitOverride();
-  for (const flag of commonFlags()) program.addOption(flag);
-  for (const spec of COMMANDS) {
-    const subcommand = program.command(spec.usage).description(spec.summary);
-    subcommand.addHelpText('after', `\nExample:\n  ${spec.example}`);
-    for (const flag of spec.flags ?? []) subcommand.addOption(flag);
-    subcommand.action(async () => {
-      status = await perform(spec, subcommand, new Invocation(subcommand.optsWithGlobals(), terminal, stores));
-    });
-  }
-  addDbtHabits(program);
+  const program = programOf(terminal, async (spec, subcommand) => {
+    status = await perform(spec, subcommand, new Invocation(subcommand.optsWithGlobals(), terminal, stores));
+  });
 
   try {
     await program.parseAsync(argv, { from: 'user' });
@@ -52,9 +37,13 @@ async function perform(spec: CommandSpec, subcommand: Command, invocation: Invoc
       subcommand.args,
       parseOptions(spec.options, subcommand.optsWithGlobals()),
     );
+    invocation.status.clear();
     if (invocation.options.json) terminal.out(`${JSON.stringify(output.json, null, 2)}\n`);
     else if (output.text) terminal.out(output.text.endsWith('\n') ? output.text : `${output.text}\n`);
+    if (output.failed) await adviseOnFailure(invocation);
     return output.failed ? 1 : 0;
+  } catch (error) {
+    throw await withDatabaseAdvice(error, invocation);
   } finally {
     await invocation.close();
   }

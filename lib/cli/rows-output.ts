@@ -7,10 +7,21 @@ import type { Output } from './command.js';
 import type { Invocation } from './invocation.js';
 import { formatTable } from './table.js';
 
-export const csvOption = z.object({ csv: z.boolean().default(false) });
+export const csvOptions = z
+  .object({ csv: z.boolean().default(false), bom: z.boolean().default(false) })
+  .refine(({ csv, bom }) => csv || !bom, { path: ['bom'], error: 'goes with --csv' });
 
-export function csvFlag(): Option {
-  return new Option('--csv', 'print CSV, safe to open in a spreadsheet').conflicts('json');
+export type CsvOptions = z.infer<typeof csvOptions>;
+
+export function csvFlags(): Option[] {
+  return [
+    new Option('--csv', 'print CSV, safe to open in a spreadsheet').conflicts('json'),
+    new Option('--bom', 'with --csv: start with the mark by which Excel knows UTF-8'),
+  ];
+}
+
+export function csvText(columns: readonly string[], rows: readonly Row[], { bom }: CsvOptions): string {
+  return (bom ? '\ufeff' : '') + writeCsv(columns, rows);
 }
 
 /** Rows as a table, as CSV, or as `{columns, rows}` in JSON. */
@@ -18,12 +29,12 @@ export function rowsOutput(
   { paint }: Invocation,
   columns: readonly string[],
   rows: readonly Row[],
-  csv: boolean,
+  options: CsvOptions,
 ): Output {
   return {
     json: { columns, rows },
     get text() {
-      if (csv) return writeCsv(columns, rows);
+      if (options.csv) return csvText(columns, rows, options);
       return `${formatTable(columns, rows, paint)}\n${paint('dim', counted(rows.length, 'row'))}`;
     },
   };

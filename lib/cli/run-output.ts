@@ -15,14 +15,14 @@ const MARKS = {
 } as const;
 
 /** Shows the nodes that are running, prints each as it ends, with its SQL in a dry run, and lets Ctrl-C cancel. */
-export function showProgress(invocation: Invocation, dryRun = false): RunControls {
+export async function showProgress(invocation: Invocation, dryRun = false): Promise<RunControls> {
   const running = new Map<string, { plan: Plan; since: number }>();
   const describe = ({ plan, since }: { plan: Plan; since: number }): string =>
     `${plan.name} ${Math.floor((performance.now() - since) / 1000)} s`;
   const showRunning = (): void =>
     invocation.status.show(() => `…      ${[...running.values()].map(describe).join(', ')}`);
   return {
-    cancel: invocation.terminal.interrupted(),
+    cancel: await invocation.cancellation(),
     log: (message) => invocation.say(printable(message)),
     onPlan: (plan) => {
       running.set(plan.node, { plan, since: performance.now() - plan.elapsedMs });

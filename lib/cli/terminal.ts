@@ -1,5 +1,3 @@
-import { createInterface } from 'node:readline';
-
 /** The process, as far as the CLI knows it. */
 export interface Terminal {
   readonly cwd: string;
@@ -7,8 +5,10 @@ export interface Terminal {
   /** Whether a person reads stderr, and can answer a question. */
   readonly interactive: boolean;
   readonly color: boolean;
-  /** Aborts at the first Ctrl-C. */
+  /** Aborts at the first Ctrl-C, which then no longer ends the process. */
   readonly interrupted: () => AbortSignal;
+  /** Takes what to do before a signal ends the process. */
+  readonly beforeLeaving?: ((farewell: () => Promise<void>) => void) | undefined;
   /** Puts a question to the person, if there is one. */
   readonly ask?: ((question: string) => Promise<string>) | undefined;
   out(text: string): void;
@@ -26,37 +26,4 @@ export function painter(color: boolean): Paint {
 /** Users' text may hold control characters, which a terminal would obey. Line breaks and tabs stay. */
 export function printable(text: string): string {
   return text.replace(/[^\P{Cc}\n\t]/gu, (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`);
-}
-
-/** Ctrl-C and Ctrl-D give the empty answer. */
-function ask(question: string): Promise<string> {
-  const lines = createInterface({ input: process.stdin, output: process.stderr });
-  return new Promise<string>((resolve) => {
-    lines.once('close', () => resolve(''));
-    lines.question(question, resolve);
-  }).finally(() => lines.close());
-}
-
-export function processTerminal(): Terminal {
-  const { env, stdin, stdout, stderr } = process;
-  let interruption: AbortController | undefined;
-  return {
-    cwd: process.cwd(),
-    env,
-    interactive: Boolean(stdin.isTTY && stderr.isTTY),
-    ask: stdin.isTTY && stderr.isTTY ? ask : undefined,
-    color: Boolean(stdout.isTTY) && !env.NO_COLOR && env.TERM !== 'dumb',
-    interrupted: () => {
-      if (!interruption) {
-        interruption = new AbortController();
-        process.once('SIGINT', () => {
-          stderr.write('Cancelling. Press Ctrl-C again to leave at once.\n');
-          interruption?.abort();
-        });
-      }
-      return interruption.signal;
-    },
-    out: (text) => void stdout.write(text),
-    err: (text) => void stderr.write(text),
-  };
 }

@@ -6,13 +6,17 @@ import { type Assembly, type Json, synthesize } from '../support/cloud-assembly.
 import { APPROVER, deploy, describeDeployed } from '../support/deployment.js';
 import { scratchFolder } from '../support/scratch-folder.js';
 import { cliAgainst, serveStack } from '../support/stack-services.js';
+import { contractFile, ID, NAME } from '../support/transfers.js';
 
 const PROJECT = {
   'dbt_project.yml': 'name: shop',
   'annals.yml': `
     timezone: Europe/Paris
     jobs: {nightly: {schedule: "cron(0 4 * * ? *)"}}
-    reports: {revenue: {model: monthly, period: month}}`,
+    reports: {revenue: {model: monthly, period: month}}
+    transfers: {rates: {from: rates.csv, to: landing.rates, key: id, contract: rates}}`,
+  'rates.csv': 'id,name\n1,low\n',
+  ...contractFile('rates', [ID, NAME]),
   'seeds/taxes.csv': 'factor\n2\n',
   'models/sources.yml': 'sources: [{name: app, tables: [{name: orders}]}]',
   'snapshots/orders.yml': `
@@ -84,7 +88,19 @@ describeDeployed('the CLI with --stack, from a folder without the project', () =
     expect(writers.map(({ caller }) => caller !== undefined)).toEqual([true, true, true]);
 
     await aws.sql('update app.orders set amount = 6');
-    await annals('snapshot');
+    await annals('build');
+    expect((await annals('explain', 'revenue', 'jan')).changes).toMatchObject([{ from: '12', to: '14', data: '2' }]);
+    expect((await annals('versions')).reports[0].versions).toHaveLength(2);
+    expect((await annals('as-of', 'orders_snapshot', 'now')).rows).toHaveLength(2);
+    expect((await annals('diff', 'orders_snapshot', '2026-01-02', 'now')).rows).toEqual([
+      ['1', 'changed', 'amount', '4', '6'],
+    ]);
+    expect((await cli('approvals', 'export')).stdout).toContain('jan,1');
+    expect((await annals('site', '--out', 'pages')).pages).toHaveLength(4);
+    expect((await annals('transfer', 'rates')).nodes).toMatchObject([{ kind: 'transfer', status: 'success' }]);
+    await annals('contract', 'generate', 'landing.rates', '--out', 'rates.yaml');
+    await annals('contract', 'test', 'rates.yaml', '--schema', 'landing');
+    expect((await annals('repair', 'orders_snapshot')).nodes).toMatchObject([{ status: 'success', closed: 0 }]);
     await annals('undo', 'orders_snapshot');
     await annals('erase', 'orders_snapshot', '2', '--reason', 'asked', '--yes');
     await aws.sql('drop table analytics.orders_snapshot cascade', 'run');

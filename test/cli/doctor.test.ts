@@ -73,3 +73,18 @@ it('finds an append-only model that a full refresh would empty', async () => {
   });
   expect(await complaints(project)).toEqual([expect.stringContaining('set full_refresh: false in models/log.sql')]);
 });
+
+it('finds a schedule that synth would refuse, and sends a report to the snapshot that exists', async () => {
+  const project = await testProject({
+    files: {
+      ...snapshotOf('orders', { unique_key: 'id', strategy: 'check', check_cols: 'all' }),
+      'models/total.sql': "select count(*) from {{ source('app', 'orders') }}",
+      'annals.yml': "{jobs: {nightly: {schedule: '0 4 * * *'}}, reports: {totals: {model: total}}}",
+    },
+  });
+  await project.sql('create table app.orders (id int)');
+  expect(await complaints(project)).toEqual([
+    expect.stringContaining("read the current rows of {{ ref('orders_snapshot') }}"),
+    expect.stringContaining('Write cron(0 4 * * ? *)'),
+  ]);
+});

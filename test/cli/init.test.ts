@@ -33,6 +33,7 @@ it('writes a JSON Schema that takes what annals.yml takes, and no misspelt key',
 
   for (const example of ['income', 'shop'])
     expect(isValid(parse(readFileSync(`examples/${example}/annals.yml`, 'utf8')))).toBe(true);
+  expect(isValid({ jobs: { Nightly: { select: 'tag:daily', timeout: '2h' } } })).toBe(true);
   expect(isValid({ reports: { income: { model: 'm', peroid: 'month' } } })).toBe(false);
   expect(isValid({ jobs: { nightly: { command: 'destroy' } } })).toBe(false);
 });
@@ -56,6 +57,8 @@ it('chooses the key and the strategy of each table that is named', async () => {
 
 it.each([
   ['app.notes', 'app.notes has no primary key'],
+  ['app', "write 'app.*'"],
+  ['apps.*', 'Did you mean app?'],
   ['app.order', 'Did you mean app.orders'],
 ])('writes nothing when %s cannot be snapshotted', async (table, message) => {
   const project = await testProject();
@@ -90,4 +93,34 @@ it('adds to a dbt project only what it lacks', async () => {
   expect(readFileSync(join(project.root, 'cdk.json'), 'utf8')).toBe('mine');
   expect((await project.annals('build')).nodes).toMatchObject([{ name: 'orders_snapshot', opened: 1 }]);
   expect((await project.annals('init', '--tables', 'orders')).written).toEqual([]);
+});
+
+it('takes all the tables of a schema that have a key, and says what it chose', async () => {
+  const project = await testProject();
+  await project.sql(`${TABLES};
+    create table app.people (email text unique); insert into app.people values ('a');
+    create table app.leads (email text unique); insert into app.leads values (null)`);
+  const { stdout, stderr } = await project.cli('init', 'new', '--tables', 'app.*');
+
+  expect(stdout.match(/(?<=snapshots\/).*/g)).toEqual([
+    'order_lines_snapshot.yml: key order, No, checking all columns',
+    'orders_snapshot.yml: key id, going by updated_at',
+    'people_snapshot.yml: key email, checking all columns',
+    'tags_snapshot.yml: key tag_id, checking all columns',
+  ]);
+  expect(stderr.match(/app\.\w+(?= has no primary key)/g)).toEqual(['app.leads', 'app.notes']);
+});
+
+it('prints the grants for a table that it may not read', async () => {
+  const project = await testProject();
+  await project.sql(`${TABLES}; revoke all on app.orders from current_user`);
+  expect(await project.cli('init', 'new', '--tables', 'orders')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('grant select on "app"."orders" to'),
+  });
+});
+
+it('gives next steps that work through npx, and that keep the sample out of a real database', async () => {
+  const project = await testProject({ env: { npm_command: 'exec', ANNALS_DB: 'postgres://me@localhost/shop' } });
+  expect((await project.cli('init', 'new')).stdout).toMatch(/cd new\n +unset ANNALS_DB.*\n +npx annals build\n/);
 });

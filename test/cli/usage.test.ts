@@ -1,6 +1,10 @@
+import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { COMMANDS } from '../../lib/cli/commands/index.js';
+import { bareCli } from '../support/bare-cli.js';
 import { testProject } from '../support/project.js';
+import { salesProject } from '../support/reports.js';
+import { scratchFolder } from '../support/scratch-folder.js';
 
 it('has help with an example for each command', async () => {
   const project = await testProject();
@@ -19,10 +23,15 @@ it.each([
   [['build', '--threads', '0'], '--threads: must be a whole number from 1'],
   [['build', '--vars', 'a:1'], 'Mind the space after the colon'],
   [['build', '--project', 'nowhere'], 'dbt_project.yml'],
+  [['approve'], 'Usage:   annals approve <report> <period> [version]\nExample: annals approve income'],
+  [['versions', 'income', 'January', '2022'], 'Put quotes around an argument that has spaces'],
+  [['sql', 'select 1', '--bom'], '--bom: goes with --csv'],
+  [['ls', '--resource-type', 'snapshots'], 'Did you mean snapshot?'],
+  [['init', 'dbt_project.yml'], 'is a file. Name a folder'],
   [['runs'], 'Run annals build first'],
   [['undo', 'orders'], 'The project has no snapshot orders'],
 ])('exits with 2 and no stack trace for %j', async (argv, advice) => {
-  const project = await testProject();
+  const project = await testProject({ files: { 'models/a.sql': 'select 1' } });
   const { status, stdout, stderr } = await project.cli(...argv, '--json');
 
   expect({ status, stderr }).toEqual({ status: 2, stderr: expect.stringContaining(advice) });
@@ -60,4 +69,30 @@ it('lists, compiles and calls macros', async () => {
     output: 'made',
   });
   expect(await project.sql('table app.made')).toEqual([]);
+});
+
+it('has help that fits a terminal', async () => {
+  const { stdout } = await bareCli({ cwd: scratchFolder() })('--help');
+  expect(stdout).toMatch(/Reports:\n +versions /);
+  expect(stdout.split('\n').filter((line) => line.length > 80)).toEqual([]);
+});
+
+it('finds the project from a folder inside it, but starts a new one where it is told to', async () => {
+  const root = scratchFolder({ 'dbt_project.yml': 'name: shop', 'models/marts/a.sql': 'select 1' });
+  const inside = bareCli({ cwd: join(root, 'models', 'marts') });
+  expect((await inside('ls', '--resource-type', 'all')).stdout).toBe('model.shop.a\n');
+  expect((await bareCli({ cwd: scratchFolder(), env: { DBT_PROJECT_DIR: root } })('ls')).stdout).toBe('model.shop.a\n');
+  expect(JSON.parse((await inside('init', '--json')).stdout).project).toBe(join(root, 'models', 'marts'));
+});
+
+it("reads a snapshot as of now, and says what is wrong with a key or a snapshot's name", async () => {
+  const project = await salesProject();
+  await project.build();
+  expect((await project.annals('as-of', 'sales_snapshot', 'now')).rows).toHaveLength(3);
+  expect((await project.annals('as-of', 'sales_snapshot', 'now', '--at', '2020-01-01')).rows).toEqual([]);
+  expect((await project.cli('history', 'sales', '1')).stderr).toContain('Did you mean sales_snapshot?');
+  expect(await project.cli('history', 'sales_snapshot', 'tea')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('That is no key of sales_snapshot'),
+  });
 });

@@ -97,6 +97,9 @@ describeWithChromium('the site in a browser', () => {
     expect([light, await paper()]).toEqual(['rgb(250, 249, 246)', 'rgb(21, 24, 27)']);
 
     await page.setViewportSize(PHONE.viewport);
+    const changed = why.getByLabel('Changed rows');
+    await changed.evaluate((box) => box.scrollTo(box.scrollWidth, 0));
+    expect((await changed.locator('tbody th').first().boundingBox()).x).toBeGreaterThan(0);
     for (const name of pages) {
       await page.goto(pathToFileURL(join(folder, name)).href);
       expect(await overflowOf(page), name).toEqual({ page: 0, labels: [] });

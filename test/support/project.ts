@@ -2,9 +2,9 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSyn
 import { tmpdir } from 'node:os';
 import { dirname, join, relative } from 'node:path';
 import { onTestFinished } from 'vitest';
-import { main } from '../../lib/cli/main.js';
 import { sessionSettings } from '../../lib/database/settings.js';
 import type { Stores } from '../../lib/history/session.js';
+import { bareCli } from './bare-cli.js';
 import { type Driver, openTestDatabase } from './databases.js';
 
 export type Files = Record<string, string | Uint8Array | null>;
@@ -45,25 +45,8 @@ export async function testProject({ files = {}, from, driver, stores, env }: Pro
   /** Runs SQL, and gives the last statement's rows as text. */
   const sql = async (script: string) => (await database.execute([script], { settings })).rows;
 
-  const cli = async (...argv: string[]) => {
-    let stdout = '';
-    let stderr = '';
-    const terminal = {
-      cwd: root,
-      env: { HOME: root, ...env },
-      interactive: false,
-      color: false,
-      interrupted: () => new AbortController().signal,
-      out: (text: string) => {
-        stdout += text;
-      },
-      err: (text: string) => {
-        stderr += text;
-      },
-    };
-    const status = await main(argv, terminal, { database, ...stores });
-    return { status, stdout, stderr, output: stdout + stderr };
-  };
+  const cli = (...argv: string[]) =>
+    bareCli({ cwd: root, env: { HOME: root, ...env }, stores: { database, ...stores } })(...argv);
   /** Runs a command that must succeed, and gives its `--json` document. */
   const annals = async (...argv: string[]) => {
     const { status, stdout, output } = await cli(...argv, '--json');

@@ -3,9 +3,9 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { zipSync } from 'fflate';
 import { onTestFinished, vi } from 'vitest';
-import { main } from '../../lib/cli/main.js';
 import { CREDENTIALS, REGION } from './aws.js';
 import { type AwsCall, type AwsReply, errorReply, type Interceptor, jsonReply } from './aws-gateway.js';
+import { bareCli } from './bare-cli.js';
 import type { Json } from './cloud-assembly.js';
 import type { Deployment } from './deployment.js';
 import { scratchFolder } from './scratch-folder.js';
@@ -15,20 +15,7 @@ export function cliAgainst(endpoint: string) {
   vi.stubEnv('AWS_ENDPOINT_URL', endpoint);
   onTestFinished(() => void vi.unstubAllEnvs());
   const cwd = scratchFolder();
-  const cli = async (...argv: string[]) => {
-    const said = { stdout: '', output: '' };
-    const err = (text: string) => {
-      said.output += text;
-    };
-    const out = (text: string) => {
-      said.stdout += text;
-      err(text);
-    };
-    const interrupted = () => new AbortController().signal;
-    const status = await main(argv, { cwd, env: {}, interactive: false, color: false, interrupted, out, err });
-    return { status, ...said };
-  };
-  return { cwd, cli };
+  return { cwd, cli: bareCli({ cwd }) };
 }
 
 /** CloudFormation's DescribeStacks, over the outputs of each stack. */

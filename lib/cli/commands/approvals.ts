@@ -1,72 +1,14 @@
-import { Option } from 'commander';
-import { z } from 'zod';
 import { UsageError } from '../../errors.js';
 import { exportApprovals, importApprovals, readApprovalsFile } from '../../history/approvals/approvals-csv.js';
-import { type ApprovalResult, approve, revoke } from '../../history/approvals/approve.js';
 import { mirrorApprovals } from '../../history/approvals/mirror.js';
 import { archiveOwed } from '../../history/archive/write.js';
-import { periodName } from '../../history/reports/periods.js';
 import { findReport, listReports } from '../../history/reports/report-table.js';
 import type { Session } from '../../history/session.js';
 import type { HistoryTable } from '../../ledger/batches.js';
-import { localUser } from '../../run/run-context.js';
 import { counted } from '../../text/counted.js';
 import { command, noOptions, type Output } from '../command.js';
 import type { Invocation } from '../invocation.js';
-import type { SignedDecision } from '../stack/signed-approvals.js';
 import { printable } from '../terminal.js';
-
-const authorOptions = z.object({
-  by: z.string().trim().min(1, 'must name someone').optional(),
-  comment: z.string().optional(),
-});
-
-function authorFlags(): Option[] {
-  return [
-    new Option('--by <name>', 'who decided (default: your user name)'),
-    new Option('--comment <text>', 'why, for the trail'),
-  ];
-}
-
-export const approveCommand = command({
-  usage: 'approve <report> <period> [version]',
-  summary: 'Mark a version, by its number, time or label, as the correct one',
-  example: 'annals approve income "January 2022" 3 --by sales --comment "After the tax fix"',
-  flags: authorFlags(),
-  options: authorOptions,
-  async run(invocation, [report = '', ...rest], { by, comment }) {
-    // A whole-table report has no period to name.
-    const [period, version = ''] = rest.length === 1 ? [undefined, ...rest] : rest;
-    const signed = await decideOnStack(invocation, by, { action: 'approve', report, period, version, comment });
-    if (signed) return signed;
-    const session = await invocation.existingSession();
-    const request = {
-      report,
-      period,
-      version,
-      by: by ?? localUser(),
-      comment,
-      verified: false,
-      at: await invocation.at(),
-    };
-    return decided(invocation, session, await approve(session, request));
-  },
-});
-
-export const revokeCommand = command({
-  usage: 'revoke <report> [period]',
-  summary: "Take a period's approval back",
-  example: 'annals revoke income "January 2022" --comment "Costs are under review"',
-  flags: authorFlags(),
-  options: authorOptions,
-  async run(invocation, [report = '', period], { by, comment }) {
-    const signed = await decideOnStack(invocation, by, { action: 'revoke', report, period, comment });
-    if (signed) return signed;
-    const session = await invocation.existingSession();
-    const request = { report, period, by: by ?? localUser(), comment, verified: false, at: await invocation.at() };
-    return decided(invocation, session, await revoke(session, request));
-  },
-});
 
 export const approvalsCommand = command({
   usage: 'approvals <import|export> [report] [file]',
@@ -93,46 +35,6 @@ export const approvalsCommand = command({
   },
 });
 
-/** Gives nothing without `--stack`. */
-async function decideOnStack(
-  invocation: Invocation,
-  by: string | undefined,
-  decision: SignedDecision,
-): Promise<Output | undefined> {
-  const stack = await invocation.stack();
-  if (!stack) return undefined;
-  if ((by ?? invocation.options.at) !== undefined) {
-    throw new UsageError(
-      'bad_usage',
-      'With --stack, AWS says who decides and when. Leave out --by and --at, or use --comment.',
-    );
-  }
-  const { approval, warnings } = await (await import('../stack/signed-approvals.js')).sendDecision(stack, decision);
-  for (const warning of warnings) invocation.warn(warning);
-  return decisionOutput(approval);
-}
-
-async function decided(
-  invocation: Invocation,
-  session: Session,
-  { approval, warnings }: ApprovalResult,
-): Promise<Output> {
-  await archive(invocation, session, warnings);
-  return decisionOutput(approval);
-}
-
-function decisionOutput(
-  approval: Pick<ApprovalResult['approval'], 'action' | 'version' | 'report' | 'period' | 'by'>,
-): Output {
-  const { action, version, report, period, by } = approval;
-  const subject = period.length > 0 ? `${report} for ${periodName(period)}` : report;
-  const text =
-    action === 'approve'
-      ? `Version ${version} of ${subject} is now the correct one, approved by ${by}.`
-      : `The approval of version ${version} of ${subject} is revoked by ${by}.`;
-  return { json: approval, text: printable(text) };
-}
-
 async function importFiles(
   invocation: Invocation,
   session: Session,
@@ -157,7 +59,7 @@ async function importFiles(
       : 'No report has an approvals CSV. Name one: annals approvals import REPORT FILE';
     throw new UsageError('no_approvals_file', problem);
   }
-  await archive(invocation, session, warnings);
+  await archiveDecisions(invocation, session, warnings);
   const lines = files.map(({ file, imported }) => `${file}: ${counted(imported, 'new approval')}.`);
   return { json: { files }, text: printable(lines.join('\n')) };
 }
@@ -173,6 +75,10 @@ async function exportFile(invocation: Invocation, session: Session, reports: rea
   return { json: { report: report.name, approvals }, text: csv };
 }
 
-async function archive(invocation: Invocation, session: Session, warnings: readonly string[]): Promise<void> {
+export async function archiveDecisions(
+  invocation: Invocation,
+  session: Session,
+  warnings: readonly string[],
+): Promise<void> {
   for (const warning of [...warnings, ...(await archiveOwed(session, {})).warnings]) invocation.warn(warning);
 }

@@ -46,7 +46,7 @@ export const backfillCommand: CommandSpec = command({
     const played = await playedExtracts(session, node);
     const pending = extracts.filter(({ identity }) => !played.has(identity));
     const skipped = extracts.length - pending.length;
-    const cancel = terminal.interrupted();
+    const cancel = await invocation.cancellation();
     const results: (NodeResult & { file: string; run: string })[] = [];
     const warnings = new Set<string>();
 

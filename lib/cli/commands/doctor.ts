@@ -26,10 +26,12 @@ export const doctorCommand = command({
     if (longStatement && !stack)
       throw new UsageError('bad_usage', '--long-statement tries the Data API, so it needs --stack.');
     const { manifest } = await invocation.project();
+    const { checkJobs } = await import('../doctor/jobs.js');
     const findings = [
       ...(await checkDatabase(invocation)),
       ...label('append_only', checkAppendOnly(manifest)),
       ...label('replay', checkReplay(manifest)),
+      ...label('jobs', checkJobs(manifest)),
     ];
     if (stack && !findings.some((finding) => finding.check === 'connection' && isError(finding))) {
       const { checkStack } = await import('../doctor/stack.js');

@@ -1,14 +1,17 @@
 import type { CommandSpec } from '../command.js';
-import { approvalsCommand, approveCommand, revokeCommand } from './approvals.js';
+import { approvalsCommand } from './approvals.js';
+import { approveCommand, revokeCommand } from './approve.js';
 import { backfillCommand } from './backfill.js';
 import { contractCommand } from './contract.js';
+import { depsCommand } from './deps.js';
 import { doctorCommand } from './doctor.js';
 import { eraseCommand } from './erase.js';
 import { explainCommand } from './explain.js';
 import { initCommand } from './init.js';
+import { lsCommand } from './ls.js';
 import { repairCommand, undoCommand } from './mend.js';
-import { compileCommand, depsCommand, lsCommand, operationCommand } from './project.js';
 import { snapshotReadingCommands } from './read-snapshot.js';
+import { compileCommand, operationCommand } from './render.js';
 import { replayCommand } from './replay.js';
 import { restoreCommand } from './restore.js';
 import { runCommands } from './run.js';
@@ -19,31 +22,17 @@ import { transferCommand } from './transfer.js';
 import { verifyCommand } from './verify.js';
 import { versionsCommand } from './versions.js';
 
-/** In the order of the help text. */
-export const COMMANDS: readonly CommandSpec[] = [
-  initCommand,
-  ...runCommands,
-  contractCommand,
-  transferCommand,
-  compileCommand,
-  lsCommand,
-  depsCommand,
-  operationCommand,
-  sqlCommand,
-  runsCommand,
-  versionsCommand,
-  approveCommand,
-  revokeCommand,
-  approvalsCommand,
-  replayCommand,
-  explainCommand,
-  siteCommand,
-  doctorCommand,
-  ...snapshotReadingCommands,
-  backfillCommand,
-  undoCommand,
-  repairCommand,
-  verifyCommand,
-  restoreCommand,
-  eraseCommand,
-];
+const GROUPS: Record<string, readonly CommandSpec[]> = {
+  'Start:': [initCommand, doctorCommand],
+  'Run, as in dbt:': [...runCommands, compileCommand, lsCommand, depsCommand, operationCommand],
+  'Look:': [siteCommand, sqlCommand, runsCommand],
+  'Snapshots:': [...snapshotReadingCommands, backfillCommand, undoCommand, repairCommand],
+  'Reports:': [versionsCommand, explainCommand, replayCommand, approveCommand, revokeCommand, approvalsCommand],
+  'Contracts:': [contractCommand, transferCommand],
+  'Archive:': [verifyCommand, restoreCommand, eraseCommand],
+};
+
+/** In the order of the help text, each with its heading there. */
+export const COMMANDS: readonly (CommandSpec & { readonly group: string })[] = Object.entries(GROUPS).flatMap(
+  ([group, specs]) => specs.map((spec) => ({ ...spec, group })),
+);

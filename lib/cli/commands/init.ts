@@ -1,11 +1,13 @@
-import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative } from 'node:path';
 import { Option } from 'commander';
 import { z } from 'zod';
+import { UsageError } from '../../errors.js';
 import { decodeText } from '../../text/decode.js';
 import { parseYaml } from '../../text/yaml.js';
 import { command } from '../command.js';
-import { plainName, snapshotFiles } from '../init/snapshot-files.js';
+import { withDatabaseAdvice } from '../database-advice.js';
+import { plainName, type SnapshotFile, snapshotFiles } from '../init/snapshot-files.js';
 import { annalsFiles, dbtFiles, type Files, IGNORED, sampleFiles } from '../init/starter.js';
 import { surveyTables } from '../init/survey.js';
 import type { Invocation } from '../invocation.js';
@@ -21,49 +23,57 @@ export const initCommand = command({
   usage: 'init [dir]',
   summary: 'Start a project, or add to a dbt project what it lacks',
   example: 'annals init history --db postgres://me@localhost/shop --tables app.orders app.customers',
-  flags: [new Option('--tables <names...>', 'write a snapshot for each of these tables of the database')],
+  flags: [new Option('--tables <names...>', "write a snapshot for each of these tables; 'app.*' is all of a schema's")],
   options: z.object({ tables: z.array(z.string()).default([]) }),
   async run(given, [folder], { tables }) {
-    const invocation = folder === undefined ? given : given.in(folder);
+    const { project, projectDir } = given.options;
+    const invocation = given.in(folder ?? project ?? projectDir ?? '.');
     try {
+      const { root } = invocation;
+      if (existsSync(root) && !statSync(root).isDirectory()) {
+        throw new UsageError('bad_usage', `${root} is a file. Name a folder for the project.`);
+      }
       const names = tables.flatMap((list) => list.split(',')).filter(Boolean);
-      const isNew = !existsSync(join(invocation.root, PROJECT_FILE));
-      const isSample = isNew && names.length === 0 && !namesDatabase(invocation);
-      const written = writeMissing(invocation.root, await filesFor(invocation, isNew, isSample, names));
-      const lines =
-        written.length === 0 ? ['The project lacks nothing.'] : written.map((file) => `wrote ${printable(file)}`);
+      const isNew = !existsSync(join(root, PROJECT_FILE));
+      const asksForTables = names.length > 0 || (isNew && (given.options.db ?? given.options.stack) !== undefined);
+      const isSample = isNew && !asksForTables;
+      const snapshots = asksForTables ? await snapshotsOf(invocation, names, isNew) : [];
+      const written = writeMissing(root, {
+        ...basicFiles(root, isNew),
+        ...(isSample ? sampleFiles() : Object.fromEntries(snapshots.map(({ file, content }) => [file, content]))),
+      });
+      const lines = written.map((file) => {
+        const choice = snapshots.find((snapshot) => snapshot.file === file)?.summary;
+        return printable(`wrote ${file}${choice ? `: ${choice}` : ''}`);
+      });
       return {
-        json: { project: invocation.root, written },
-        text: [...lines, '', ...nextSteps(invocation, isSample)].join('\n'),
+        json: { project: root, written },
+        text: [lines.join('\n') || 'The project lacks nothing.', '', ...nextSteps(invocation, isSample)].join('\n'),
       };
     } finally {
-      if (invocation !== given) await invocation.close();
+      await invocation.close();
     }
   },
 });
 
-function namesDatabase({ options }: Invocation): boolean {
-  return (options.db ?? options.stack) !== undefined;
-}
-
-async function filesFor(
-  invocation: Invocation,
-  isNew: boolean,
-  isSample: boolean,
-  tables: readonly string[],
-): Promise<Files> {
-  const { root } = invocation;
+function basicFiles(root: string, isNew: boolean): Files {
   const name = plainName(basename(root));
   const files = { ...(isNew ? dbtFiles(RESERVED_NAMES.includes(name) ? `my_${name}` : name) : {}), ...annalsFiles() };
   if (existsSync(join(root, 'annals.yaml'))) delete files['annals.yml'];
-  if (isSample) return { ...files, ...sampleFiles() };
-  if (tables.length === 0 && (!isNew || !namesDatabase(invocation))) return files;
+  return files;
+}
 
-  const choices = await surveyTables(await invocation.database(), tables);
-  if (isNew) return { ...files, ...snapshotFiles(choices, [], 'snapshots') };
-  const settings = parseYaml(decodeText(readFileSync(join(root, PROJECT_FILE))), PROJECT_FILE).value;
+async function snapshotsOf(invocation: Invocation, tables: readonly string[], isNew: boolean): Promise<SnapshotFile[]> {
+  if (isNew && !invocation.namesDatabase()) {
+    throw new UsageError('bad_usage', '--tables needs a database. Add --db postgres://…, or set ANNALS_DB.');
+  }
+  const choices = await surveyTables(await invocation.database(), tables, (problem) => invocation.warn(problem)).catch(
+    async (error: unknown) => Promise.reject(await withDatabaseAdvice(error, invocation)),
+  );
+  if (isNew) return snapshotFiles(choices, [], 'snapshots');
+  const settings = parseYaml(decodeText(readFileSync(join(invocation.root, PROJECT_FILE))), PROJECT_FILE).value;
   const folder = pathsSchema.safeParse(settings).data?.['snapshot-paths']?.[0] ?? 'snapshots';
-  return { ...files, ...snapshotFiles(choices, Object.values((await invocation.project()).manifest.nodes), folder) };
+  return snapshotFiles(choices, Object.values((await invocation.project()).manifest.nodes), folder);
 }
 
 /** Never overwrites. Gives the files that it wrote or added to. */
@@ -83,16 +93,21 @@ function writeMissing(root: string, files: Files): string[] {
 
 function nextSteps({ root, terminal, options }: Invocation, isSample: boolean): string[] {
   const folder = relative(terminal.cwd, root);
+  // Whoever came through npx has no annals on the PATH.
+  const annals = terminal.env.npm_command === 'exec' ? 'npx annals' : 'annals';
   const steps = [
     folder && `cd ${/^[\w./-]+$/.test(folder) ? folder : JSON.stringify(folder)}`,
     options.db !== undefined && 'export ANNALS_DB=…   # the URL that you gave; it is not written into the project',
-    isSample ? 'annals build' : 'annals doctor && annals build',
-    isSample && 'annals build         # again, after you change an amount in seeds/orders.csv',
-    isSample && 'annals versions revenue',
+    isSample && terminal.env.ANNALS_DB && 'unset ANNALS_DB   # unless you want the sample in that database',
+    isSample ? `${annals} build` : `${annals} doctor && ${annals} build`,
+    isSample && `${annals} build   # again, after you change an amount in seeds/orders.csv`,
+    isSample && `${annals} versions revenue`,
   ];
   return [
     'Next:',
     ...steps.flatMap((step) => (step ? `  ${printable(step)}` : [])),
-    'To run it on AWS: npm install aws-cdk-lib constructs aws-cdk && npx cdk deploy',
+    'To run it on AWS:',
+    '  npm install aws-cdk-lib constructs aws-cdk',
+    '  npx cdk bootstrap && npx cdk deploy',
   ];
 }

@@ -18,7 +18,7 @@ function mendCommand(name: string, summary: string, mend: typeof undoSnapshot): 
       const project = await invocation.project();
       const node = snapshotNamed(project.manifest, snapshot);
       const request = { command: name, request: { snapshot: node.name }, at: await invocation.at(), dryRun };
-      const controls = showProgress(invocation, dryRun);
+      const controls = await showProgress(invocation, dryRun);
       const result = await runTask(project, await invocation.stores(), request, controls, (context) =>
         mend(node, context),
       );

@@ -1,5 +1,7 @@
 import { Option } from 'commander';
 import { z } from 'zod';
+import { SqlError } from '../../database/database.js';
+import { UsageError } from '../../errors.js';
 import type { Session } from '../../history/session.js';
 import {
   differences,
@@ -11,7 +13,9 @@ import {
 } from '../../history/snapshots/reading.js';
 import { type CommandSpec, command } from '../command.js';
 import type { Invocation } from '../invocation.js';
-import { csvFlag, csvOption, rowsOutput } from '../rows-output.js';
+import { csvFlags, csvOptions, rowsOutput } from '../rows-output.js';
+
+const DATA_EXCEPTION = '22';
 
 type Reader = (
   session: Session,
@@ -25,9 +29,9 @@ function readingCommand(usage: string, summary: string, example: string, read: R
     usage,
     summary,
     example,
-    flags: [new Option('--known-at <time>', 'as annals knew it then, before later corrections'), csvFlag()],
-    options: csvOption.extend({ knownAt: z.string().optional() }),
-    async run(invocation, [name = '', ...args], { csv, knownAt }) {
+    flags: [new Option('--known-at <time>', 'as annals knew it then, before later corrections'), ...csvFlags()],
+    options: csvOptions.safeExtend({ knownAt: z.string().optional() }),
+    async run(invocation, [name = '', ...args], { knownAt, ...csv }) {
       const knownAtTime = knownAt === undefined ? undefined : await invocation.moment(knownAt, '--known-at');
       const session = await invocation.existingSession();
       const state = await snapshotState(session, name, knownAtTime);
@@ -39,24 +43,38 @@ function readingCommand(usage: string, summary: string, example: string, read: R
   });
 }
 
+/** PostgreSQL reads `now` by its own clock, which is the one that dates versions. */
+async function momentOf(invocation: Invocation, text: string, what: string): Promise<string> {
+  return text === 'now' ? ((await invocation.at()) ?? text) : invocation.moment(text, what);
+}
+
+function versionsOf(session: Session, state: SnapshotState, values: readonly string[]): Promise<Rows> {
+  return versionsOfKeys(session, state, values).catch((error: unknown) => {
+    if (!(error instanceof SqlError && error.fields.sqlState?.startsWith(DATA_EXCEPTION))) throw error;
+    const key = state.shape.key.join(', ');
+    throw new UsageError('bad_key', `That is no key of ${state.name}: ${error.message}. Give a value of ${key}.`);
+  });
+}
+
 export const snapshotReadingCommands: readonly CommandSpec[] = [
   readingCommand(
     'history <snapshot> <key...>',
     'Show every version of a key',
     'annals history orders_snapshot 7',
-    versionsOfKeys,
+    versionsOf,
   ),
   readingCommand(
     'as-of <snapshot> <time>',
     'Show the rows that were valid at a time',
     'annals as-of orders_snapshot 2026-01-31 --known-at 2026-02-03',
-    async (session, state, [time = ''], invocation) => rowsAsOf(session, state, await invocation.moment(time, 'TIME')),
+    async (session, state, [time = ''], invocation) =>
+      rowsAsOf(session, state, await momentOf(invocation, time, 'TIME')),
   ),
   readingCommand(
     'diff <snapshot> <from> <to>',
     'Show what changed between two times, by key and column',
-    'annals diff orders_snapshot 2026-01-01 2026-02-01 --csv',
+    'annals diff orders_snapshot 2026-01-01 now --csv',
     async (session, state, [from = '', to = ''], invocation) =>
-      differences(session, state, await invocation.moment(from, 'FROM'), await invocation.moment(to, 'TO')),
+      differences(session, state, await momentOf(invocation, from, 'FROM'), await momentOf(invocation, to, 'TO')),
   ),
 ];

@@ -71,7 +71,7 @@ export async function performRun(invocation: Invocation, given: RunRequest & Loc
   for (const notice of project.manifest.notices) invocation.say(invocation.paint('dim', `note: ${notice}`));
   const request = { ...given, at: await invocation.at(), gitCommit: gitCommitOf(project.root) };
   const stores = await invocation.stores();
-  const progress = showProgress(invocation, given.dryRun);
+  const progress = await showProgress(invocation, given.dryRun);
   const controls = {
     ...(given.failFast ? failingFast(progress) : progress),
     transfer: localTransfers(invocation.terminal.env),

@@ -4,6 +4,7 @@ import { Option } from 'commander';
 import { z } from 'zod';
 import { counted } from '../../text/counted.js';
 import { command } from '../command.js';
+import { OWN_FOLDER } from '../local-stores.js';
 
 export const siteCommand = command({
   usage: 'site',
@@ -15,8 +16,11 @@ export const siteCommand = command({
   options: z.object({ out: z.string().min(1, 'must name a folder').optional() }),
   async run(invocation, _args, { out }) {
     const { writeSite } = await import('../../site/write-site.js');
-    const folder = out === undefined ? join(invocation.root, '.annals', 'site') : resolve(invocation.terminal.cwd, out);
-    const site = await writeSite(await invocation.existingSession(), folder);
+    const folder =
+      out === undefined ? join(invocation.root, OWN_FOLDER, 'site') : resolve(invocation.terminal.cwd, out);
+    const session = await invocation.existingSession();
+    invocation.status.show(() => 'Reading the history…');
+    const site = await writeSite(session, folder);
     for (const warning of site.warnings) invocation.warn(warning);
     const pages = counted(site.pages.length, 'page');
     const lines = [

@@ -4,7 +4,7 @@ import { SqlError } from '../../database/database.js';
 import { sessionSettings } from '../../database/settings.js';
 import { AnnalsError } from '../../errors.js';
 import { type CommandSpec, command } from '../command.js';
-import { csvFlag, csvOption, rowsOutput } from '../rows-output.js';
+import { csvFlags, csvOptions, rowsOutput } from '../rows-output.js';
 
 const READ_ONLY_TRANSACTION = '25006';
 
@@ -12,9 +12,9 @@ export const sqlCommand: CommandSpec = command({
   usage: 'sql <query>',
   summary: 'Query the database, read-only unless --write is given',
   example: 'annals sql "select * from snapshots.orders_snapshot where id = 7"',
-  flags: [new Option('--write', 'allow changes, in one transaction'), csvFlag()],
-  options: csvOption.extend({ write: z.boolean().default(false) }),
-  async run(invocation, [query = ''], { write, csv }) {
+  flags: [new Option('--write', 'allow changes, in one transaction'), ...csvFlags()],
+  options: csvOptions.safeExtend({ write: z.boolean().default(false) }),
+  async run(invocation, [query = ''], { write, ...csv }) {
     const settings = sessionSettings(await invocation.timezone());
     const database = await invocation.database();
     try {

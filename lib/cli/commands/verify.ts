@@ -28,6 +28,7 @@ export const verifyCommand: CommandSpec = command({
   async run(invocation, _args, { expectHead, archiveOnly }) {
     const name = scopeNameOf(await invocation.project());
     const sources = archiveOnly ? { archive: await invocation.archive() } : await invocation.stores();
+    invocation.status.show(() => 'Reading the archive…');
     const result = await verifyHistory(sources, name, { expectHead });
     for (const { message } of result.warnings.slice(0, MOST_SHOWN)) invocation.warn(message);
     return { json: result, text: format(result, archiveOnly, invocation.paint), failed: result.status !== 'success' };

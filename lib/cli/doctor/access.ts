@@ -58,7 +58,8 @@ export async function checkConnection(patient: Patient): Promise<Finding[]> {
       },
     ];
   }
-  return [fine(subject, `PostgreSQL ${version}, database ${name}, as ${role}.`)];
+  const server = patient.database.driver === 'pglite' ? 'The embedded PostgreSQL' : 'PostgreSQL';
+  return [fine(subject, `${server} ${version}, database ${name}, as ${role}.`)];
 }
 
 export async function checkRights(patient: Patient): Promise<Finding[]> {

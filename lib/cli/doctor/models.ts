@@ -28,11 +28,21 @@ export function checkReplay(manifest: Manifest): Finding[] {
     const subject = `report ${report.name}`;
     const obstacles = replayObstacles(manifest, report);
     if (obstacles.length === 0) return [fine(subject, 'Its refs lead only to snapshots and seeds, as replay needs.')];
-    return obstacles.map(({ message, fix }) => ({
+    return obstacles.map(({ input, message, fix }) => ({
       status: 'warn',
       subject,
       message: `It cannot be replayed exactly. ${message}`,
-      fix,
+      fix: readSnapshotOf(manifest, input) ?? fix,
     }));
   });
+}
+
+/** The advice for a source that the project snapshots already. `input` is `source.table`. */
+function readSnapshotOf({ nodes }: Manifest, input: string): string | undefined {
+  const isInput = (id: string): boolean => {
+    const node = nodes[id];
+    return node?.kind === 'source' && `${node.sourceName}.${node.name}` === input;
+  };
+  const snapshot = Object.values(nodes).find(({ kind, dependsOn }) => kind === 'snapshot' && dependsOn.some(isInput));
+  return snapshot && `For later versions, read the current rows of {{ ref('${snapshot.name}') }} in its place.`;
 }

@@ -2,17 +2,27 @@ import { stringify } from 'yaml';
 import { describeRelation, quoteIdent, type Relation } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
 import type { ProjectNode } from '../../project/manifest.js';
-import type { Files } from './starter.js';
 import type { Choice } from './survey.js';
 
 /** Words that often name a column, and that SQL takes as one only in quotes. */
 const RESERVED =
   /^(all|check|column|default|desc|end|from|group|limit|offset|order|primary|references|select|table|to|user|when|where)$/;
 
+export interface SnapshotFile {
+  readonly file: string;
+  readonly content: string;
+  /** What was chosen, in words. */
+  readonly summary: string;
+}
+
 /** A file for each table that no snapshot reads yet, with its source unless the project has that. */
-export function snapshotFiles(choices: readonly Choice[], existing: readonly ProjectNode[], folder: string): Files {
+export function snapshotFiles(
+  choices: readonly Choice[],
+  existing: readonly ProjectNode[],
+  folder: string,
+): SnapshotFile[] {
   const taken = new Set(existing.map(({ name }) => name));
-  const files: Files = {};
+  const files: SnapshotFile[] = [];
   for (const choice of choices) {
     const { relation } = choice;
     if (/\{[{%#]/.test(JSON.stringify([relation.schema, relation.name, choice.key, choice.updatedAt]))) {
@@ -33,13 +43,15 @@ export function snapshotFiles(choices: readonly Choice[], existing: readonly Pro
     const name = taken.has(plain) ? `${sourceName}_${plain}`.slice(-63) : plain;
     taken.add(name);
     const table = { name: tableName, identifier: tableName === relation.name ? undefined : relation.name };
-    files[`${folder}/${name}.yml`] = stringify(
+    const content = stringify(
       {
         sources: source ? undefined : [{ name: sourceName, schema: relation.schema, tables: [table] }],
         snapshots: [{ name, relation: `source('${sourceName}', '${tableName}')`, config: configOf(choice) }],
       },
       { version: '1.1' },
     );
+    const strategy = choice.updatedAt === undefined ? 'checking all columns' : `going by ${choice.updatedAt}`;
+    files.push({ file: `${folder}/${name}.yml`, content, summary: `key ${choice.key.join(', ')}, ${strategy}` });
   }
   return files;
 }

@@ -11,7 +11,14 @@ const CDK_APP = `import { Annals } from 'annals/cdk';
 import { App, Stack } from 'aws-cdk-lib';
 
 const stack = new Stack(new App(), 'Annals', { terminationProtection: true });
-new Annals(stack, 'History', { project: '.' });
+try {
+  new Annals(stack, 'History', { project: '.' });
+} catch (error) {
+  // A fault in the project or the props needs no stack trace.
+  if (error.name !== 'UsageError') throw error;
+  console.error(error.message);
+  process.exit(2);
+}
 `;
 
 const SCHEMA_NAMES = `{# Schemas are named as written, such as snapshots and history, without the target's schema in front. #}

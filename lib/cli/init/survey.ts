@@ -1,7 +1,16 @@
 import { z } from 'zod';
-import type { Database } from '../../database/database.js';
+import { type Database, SqlError } from '../../database/database.js';
 import { CANONICAL_SETTINGS } from '../../database/settings.js';
-import { describeRelation, ident, qualified, type Relation, type Sql, sql } from '../../database/sql.js';
+import {
+  describeRelation,
+  ident,
+  join,
+  qualified,
+  quoteIdent,
+  type Relation,
+  type Sql,
+  sql,
+} from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { didYouMean } from '../../text/suggest.js';
@@ -16,36 +25,38 @@ export interface Choice {
 
 const CHANGE_TIME = /^(last_?)?(updated?|modified|changed)(_?(at|on|time|timestamp|ts|date))?$/i;
 const LISTED = 30;
+const NO_PRIVILEGE = '42501';
 
 const tableSchema = z.object({
   schema: z.string(),
   name: z.string(),
   columns: z.array(z.string()),
   times: z.array(z.string()),
-  key: z.array(z.string()).nullable(),
+  isView: z.boolean(),
+  unique: z.object({ names: z.array(z.string()), isRequired: z.boolean() }).nullable(),
 });
 
 type Table = z.infer<typeof tableSchema>;
 
-/** The key is the primary key, else the narrowest unique index. */
+/** `unique` is the primary key, else the narrowest unique index, by preference one whose columns are not null. */
 const TABLES = sql`
   select jsonb_build_object(
-    'schema', nspname, 'name', relname,
+    'schema', nspname, 'name', relname, 'isView', relkind = 'v',
     'columns', array(select attname from pg_attribute where attrelid = class.oid and attnum > 0 and not attisdropped),
     'times', array(
       select attname from pg_attribute
       where attrelid = class.oid and attnum > 0 and atttypid in ('timestamp'::regtype, 'timestamptz'::regtype)
       order by attnum
     ),
-    'key', (
-      select names from pg_index, lateral (
+    'unique', (
+      select jsonb_build_object('names', names, 'isRequired', is_required) from pg_index, lateral (
         select array_agg(attname order by place) as names, bool_and(attnotnull) as is_required
         from unnest(indkey) with ordinality as part (number, place)
         join pg_attribute on (attrelid, attnum) = (indrelid, number)
         where place <= indnkeyatts
       ) as parts
-      where indrelid = class.oid and indisunique and indisvalid and indpred is null and indexprs is null and is_required
-      order by indisprimary desc, indnkeyatts, indexrelid
+      where indrelid = class.oid and indisunique and indisvalid and indpred is null and indexprs is null
+      order by indisprimary desc, is_required desc, indnkeyatts, indexrelid
       limit 1
     )
   )
@@ -54,7 +65,12 @@ const TABLES = sql`
   where relkind in ('r', 'p', 'v', 'm', 'f') and not relispartition and nspname !~ '^(pg_|information_schema$|annals$)'
   order by nspname, relname`;
 
-export async function surveyTables(database: Database, names: readonly string[]): Promise<Choice[]> {
+/** A table without a key is refused if it was named, and left out with a warning if it came by `schema.*`. */
+export async function surveyTables(
+  database: Database,
+  names: readonly string[],
+  warn: (problem: string) => void,
+): Promise<Choice[]> {
   const tables = await readJson(database, TABLES, tableSchema);
   if (names.length === 0) {
     const listed = tables.slice(0, LISTED).map(describeRelation).join(' ');
@@ -64,16 +80,25 @@ export async function surveyTables(database: Database, names: readonly string[])
         : `The database has: ${listed}${tables.length > LISTED ? ' …' : ''}`;
     throw new UsageError('bad_usage', `Name the tables to snapshot, with --tables. ${there}`);
   }
+  const named = names.filter((name) => !name.endsWith('.*')).map((name) => findTable(tables, name));
+  const swept = names.filter((name) => name.endsWith('.*')).flatMap((name) => tablesIn(tables, name.slice(0, -2)));
   const choices: Choice[] = [];
-  for (const table of new Set(names.map((name) => findTable(tables, name)))) {
+  for (const table of new Set([...named, ...swept])) {
     const relation = { schema: table.schema, name: table.name };
-    choices.push({
-      relation,
-      key: table.key ?? (await guessKey(database, table)),
-      updatedAt: await changeTime(database, table),
-    });
+    const key = await keyOf(database, table);
+    const keyless = `${describeRelation(table)} has no primary key, no unique index without NULLs and no id column whose values are unique.`;
+    if (key) choices.push({ relation, key, updatedAt: await changeTime(database, table) });
+    else if (!named.includes(table)) warn(`${keyless} It is left out.`);
+    else throw new UsageError('no_key', `${keyless} Give it one, or leave it out here and write its snapshot by hand.`);
   }
   return choices;
+}
+
+function tablesIn(tables: readonly Table[], schema: string): Table[] {
+  const found = tables.filter((table) => table.schema === schema && !table.isView);
+  if (found.length > 0) return found;
+  const schemas = tables.map((table) => table.schema);
+  throw new UsageError('unknown_table', `The database has no tables in ${schema}.${didYouMean(schema, schemas)}`);
 }
 
 function findTable(tables: readonly Table[], written: string): Table {
@@ -86,19 +111,22 @@ function findTable(tables: readonly Table[], written: string): Table {
     );
   }
   const names = tables.map((one) => (written.includes('.') ? describeRelation(one) : one.name));
-  throw new UsageError('unknown_table', `The database has no table ${written}.${didYouMean(written, names)}`);
+  const hint = tables.some(({ schema }) => schema === written)
+    ? ` For all the tables of that schema, write '${written}.*'.`
+    : didYouMean(written, names);
+  throw new UsageError('unknown_table', `The database has no table ${written}.${hint}`);
 }
 
-async function guessKey(database: Database, table: Table): Promise<string[]> {
+async function keyOf(database: Database, table: Table): Promise<string[] | undefined> {
+  const { unique } = table;
+  if (unique?.isRequired) return unique.names;
   const usual = ['id', `${table.name}_id`, `${table.name.replace(/s$/i, '')}_id`].map((name) => name.toLowerCase());
   for (const name of table.columns.filter((column) => usual.includes(column.toLowerCase()))) {
     if (await holds(database, table, sql`count(distinct ${ident(name)}) = count(*)`)) return [name];
   }
-  throw new UsageError(
-    'no_key',
-    `${describeRelation(table)} has no primary key, no unique index and no id column whose values are unique. ` +
-      'Give it one, or leave it out here and write its snapshot by hand.',
-  );
+  if (!unique) return undefined;
+  const filled = unique.names.map((name) => sql`count(${ident(name)}) = count(*)`);
+  return (await holds(database, table, join(filled, ' and '))) ? unique.names : undefined;
 }
 
 async function changeTime(database: Database, table: Table): Promise<string | undefined> {
@@ -110,7 +138,14 @@ async function changeTime(database: Database, table: Table): Promise<string | un
 
 async function holds(database: Database, table: Relation, condition: Sql): Promise<boolean> {
   const query = sql`select ${condition} from ${qualified(table)}`;
-  return (
-    (await database.execute([query.text], { settings: CANONICAL_SETTINGS, readOnly: true })).rows[0]?.[0] === 'true'
-  );
+  try {
+    const { rows } = await database.execute([query.text], { settings: CANONICAL_SETTINGS, readOnly: true });
+    return rows[0]?.[0] === 'true';
+  } catch (error) {
+    if (!(error instanceof SqlError) || error.fields.sqlState !== NO_PRIVILEGE) throw error;
+    const [[role] = []] = await database.query(sql`select current_user::text`);
+    const grants = [`usage on schema ${quoteIdent(table.schema)}`, `select on ${qualified(table).text}`];
+    const lines = grants.map((grant) => `\n  grant ${grant} to ${quoteIdent(role ?? '')};`).join('');
+    throw new UsageError('no_rights', `${role} may not read ${describeRelation(table)}. Its owner can run:${lines}`);
+  }
 }

@@ -29,10 +29,9 @@ export async function snapshotState(
   const snapshots = (await listHistoryTables(database, scope.id)).filter(({ kind }) => kind === 'snapshot');
   const table = snapshots.find((snapshot) => snapshot.name === name);
   if (!table) {
-    const hint = didYouMean(
-      name,
-      snapshots.map((snapshot) => snapshot.name),
-    );
+    const names = snapshots.map((snapshot) => snapshot.name);
+    const longer = names.find((known) => known.includes(name));
+    const hint = didYouMean(name, names) || (longer && ` Did you mean ${longer}?`);
     throw new UsageError(
       'unknown_snapshot',
       `No snapshot ${name} has been recorded.${hint || ' Run annals snapshot first.'}`,

@@ -36,7 +36,7 @@ const report = z.strictObject({
 });
 
 function named<Item extends z.ZodType>(item: Item): z.ZodType<Record<string, z.output<Item>>> {
-  const key = z.string().regex(/^[a-z0-9][\w-]{0,62}$/i, 'needs a name of up to 63 letters, digits, "_" and "-"');
+  const key = z.string().regex(/^[A-Za-z0-9][\w-]{0,62}$/, 'needs a name of up to 63 letters, digits, "_" and "-"');
   return z.preprocess((given) => given ?? {}, z.record(key, item));
 }
 

@@ -4,6 +4,7 @@ import { sql } from '../../database/sql.js';
 import { isOfPeriod, readTrail, standingApprovals } from '../../history/approvals/trail.js';
 import { isNumber } from '../../history/column-types.js';
 import { isMoment } from '../../history/conversions.js';
+import { inCalendarOrder } from '../../history/reports/calendar-order.js';
 import { listPeriods, type Period } from '../../history/reports/periods.js';
 import type { Subject } from '../../history/reports/replay.js';
 import { periodColumns, type ReportSession } from '../../history/reports/report-table.js';
@@ -87,7 +88,9 @@ async function summarize(
   const tallies = new Map((await readJson(session.database, query, tallySchema)).map((tally) => [tally.id, tally]));
   const approvals = new Map(standingApprovals(trail).map((event) => [JSON.stringify(event.period), event]));
 
-  const summaries = (await listPeriods(session, report)).reverse().flatMap((period) => {
+  const periods = await listPeriods(session, report);
+  const months = inCalendarOrder(periods);
+  const summaries = (months ?? periods).toReversed().flatMap((period) => {
     const tally = tallies.get(period.id);
     if (!tally) return [];
     const approval = tally.approved ? approvals.get(JSON.stringify(period.values)) : undefined;
@@ -95,8 +98,8 @@ async function summarize(
       approval === undefined ? 'awaiting' : approval.digest === tally.digest ? 'approved' : 'restated';
     return { ...tally, period, approval, standing };
   });
-  // Names such as "January 2022" have no order of their own, so they take that in which they appeared.
-  const isOrdered = periodColumns(report.last).some(({ type }) => isNumber(type) || isMoment(type));
+  // Other names have no order of their own, so they take that in which they appeared.
+  const isOrdered = months || periodColumns(report.last).some(({ type }) => isNumber(type) || isMoment(type));
   return isOrdered ? summaries : summaries.sort((one, other) => other.firstAt.localeCompare(one.firstAt));
 }
 

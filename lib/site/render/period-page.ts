@@ -104,10 +104,10 @@ function howToApprove({ scope, manifest }: SiteData, { subject, standing, latest
   const declared = declaredReports(manifest).find(({ id }) => id === subject.report.node);
   const where =
     scope.approvals === LEDGER_LOCATION && !declared?.verifiedApprovalsOnly
-      ? 'with the options that chose this database'
-      : html`and add <code>--stack</code> with the name of the stack`;
+      ? html`with the options that chose this database. <code>--by</code> and <code>--comment</code> go`
+      : html`and add <code>--stack</code> with the name of the stack. Your AWS identity and <code>--comment</code> go`;
   return html`
     <h3>To approve version ${latest}${standing === 'approved' && ' again'}</h3>
     <pre id="approve" class="command">${line}</pre>
-    ${note(html`Run it in the project’s folder, ${where}. <code>--by</code> and <code>--comment</code> go into the trail.`)}`;
+    ${note(html`Run it in the project’s folder, ${where} into the trail.`)}`;
 }

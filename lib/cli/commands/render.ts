@@ -2,43 +2,18 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Option } from 'commander';
 import { z } from 'zod';
-import { describeRelation } from '../../database/sql.js';
-import { readProjectFile } from '../../project/load-project.js';
-import type { Manifest, ProjectNode } from '../../project/manifest.js';
 import { renderNode, runOperation } from '../../project/render.js';
 import type { RenderHost } from '../../project/rendering.js';
-import { selectNodes } from '../../project/selection.js';
 import { hostOutsideRun } from '../../run/run-context.js';
 import { type CommandSpec, command } from '../command.js';
-import { selectionFlags, selectionOf, selectionOptions } from '../flags.js';
-import { type Invocation, parseMapping } from '../invocation.js';
+import { parseMapping, selectionFlags, selectionOf, selectionOptions } from '../flags.js';
+import type { Invocation } from '../invocation.js';
+import { OWN_FOLDER } from '../local-stores.js';
 import { printable } from '../terminal.js';
 
-const COMPILED = join('.annals', 'compiled');
+import { selectedNodes } from './ls.js';
 
-export const lsCommand: CommandSpec = command({
-  usage: 'ls',
-  summary: "List the project's nodes",
-  example: 'annals ls --select +fct_income',
-  flags: [...selectionFlags(), new Option('--resource-type <kinds...>', 'only these kinds, such as snapshot')],
-  options: selectionOptions.extend({ resourceType: z.array(z.string()).optional() }),
-  async run(invocation, _args, { resourceType, ...selection }) {
-    const selected = selectedNodes(invocation, (await invocation.project()).manifest, selection);
-    const nodes = selected
-      .filter(({ kind }) => resourceType?.includes(kind) ?? true)
-      .sort((left, right) => (left.id < right.id ? -1 : 1))
-      .map(({ id, name, kind, path, tags, dependsOn, relation }) => ({
-        id,
-        name,
-        kind,
-        path,
-        tags,
-        dependsOn,
-        relation: describeRelation(relation),
-      }));
-    return { json: { nodes }, text: printable(nodes.map(({ id }) => id).join('\n')) };
-  },
-});
+const COMPILED = join(OWN_FOLDER, 'compiled');
 
 export const compileCommand: CommandSpec = command({
   usage: 'compile',
@@ -92,41 +67,6 @@ export const operationCommand: CommandSpec = command({
     return { json: { status: 'success', output }, text: printable(output.trim()) };
   },
 });
-
-export const depsCommand: CommandSpec = command({
-  usage: 'deps',
-  summary: 'Install the packages of packages.yml',
-  example: 'annals deps',
-  flags: [new Option('--upgrade', 'choose the versions again, whatever package-lock.yml says')],
-  options: z.object({ upgrade: z.boolean().default(false) }),
-  async run(invocation, _args, { upgrade }) {
-    const { root, terminal } = invocation;
-    const { installPackages } = await import('../../project/packages/install.js');
-    const { packagesInstallPath: installPath } = await readProjectFile(root, {
-      env: terminal.env,
-      vars: invocation.vars(),
-    });
-    const packages = await installPackages({
-      root,
-      installPath,
-      upgrade,
-      vars: invocation.vars(),
-      env: terminal.env,
-      log: (line) => invocation.say(printable(line)),
-    });
-    return { json: { status: 'success', packages }, text: '' };
-  },
-});
-
-function selectedNodes(
-  invocation: Invocation,
-  manifest: Manifest,
-  selection: z.infer<typeof selectionOptions>,
-): ProjectNode[] {
-  const { ids, warnings } = selectNodes(manifest, selectionOf(selection));
-  for (const warning of warnings) invocation.warn(warning);
-  return Object.values(manifest.nodes).filter(({ id }) => ids.has(id));
-}
 
 async function hostOf(invocation: Invocation, name: string, fullRefresh = false): Promise<RenderHost> {
   return hostOutsideRun(await invocation.project(), await invocation.database(), {

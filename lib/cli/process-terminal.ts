@@ -1,0 +1,66 @@
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { stripVTControlCharacters } from 'node:util';
+import type { Terminal } from './terminal.js';
+
+/** npx passes on a Ctrl-C that the terminal has sent to this process too. */
+const ECHO_MS = 200;
+const FAREWELL_MS = 2000;
+
+export function processTerminal(): Terminal {
+  const { env, stdin, stdout, stderr } = process;
+  const hasPerson = Boolean(stdin.isTTY && stderr.isTTY);
+  return {
+    cwd: process.cwd(),
+    env,
+    interactive: hasPerson && env.TERM !== 'dumb',
+    ask: hasPerson ? ask : undefined,
+    color: Boolean(stdout.isTTY) && !env.NO_COLOR && env.TERM !== 'dumb',
+    ...signals(),
+    out: (text) => void stdout.write(text),
+    err: (text) => void stderr.write(stderr.isTTY ? text : stripVTControlCharacters(text)),
+  };
+}
+
+/** Ctrl-C and Ctrl-D give the empty answer. */
+function ask(question: string): Promise<string> {
+  const lines = createInterface({ input: process.stdin, output: process.stderr });
+  return new Promise<string>((resolve) => {
+    lines.once('close', () => resolve(''));
+    lines.question(question, resolve);
+  }).finally(() => lines.close());
+}
+
+/** Listens only once there is a reason to: a listener cannot run while the embedded database works. */
+function signals(): Pick<Terminal, 'interrupted' | 'beforeLeaving'> {
+  const farewells: (() => Promise<void>)[] = [];
+  let interruption: AbortController | undefined;
+  let interruptedAt = Number.NEGATIVE_INFINITY;
+
+  async function onSignal(signal: NodeJS.Signals): Promise<void> {
+    if (signal === 'SIGINT') {
+      if (performance.now() - interruptedAt < ECHO_MS) return;
+      interruptedAt = performance.now();
+      if (interruption && !interruption.signal.aborted) {
+        process.stderr.write('\nCancelling. Press Ctrl-C again to leave at once.\n');
+        return interruption.abort();
+      }
+    }
+    await Promise.race([Promise.allSettled(farewells.map((farewell) => farewell())), sleep(FAREWELL_MS)]);
+    process.off(signal, onSignal).kill(process.pid, signal);
+  }
+
+  const listen = (signal: NodeJS.Signals): void => void process.off(signal, onSignal).on(signal, onSignal);
+  return {
+    interrupted() {
+      listen('SIGINT');
+      interruption ??= new AbortController();
+      return interruption.signal;
+    },
+    beforeLeaving(farewell) {
+      listen('SIGINT');
+      listen('SIGTERM');
+      farewells.push(farewell);
+    },
+  };
+}

@@ -1,0 +1,36 @@
+import { Command } from 'commander';
+import { version } from '../version.js';
+import type { CommandSpec } from './command.js';
+import { COMMANDS } from './commands/index.js';
+import { addDbtHabits } from './dbt-habits.js';
+import { commonFlags } from './flags.js';
+import type { Terminal } from './terminal.js';
+
+const QUOTES = 'Put quotes around an argument that has spaces.\n';
+
+/** The grammar of the command line, and its help. */
+export function programOf(terminal: Terminal, perform: (spec: CommandSpec, parsed: Command) => Promise<void>): Command {
+  const program = new Command('annals')
+    .description("Keeps the history of your data: dbt snapshots, reports' versions, approvals and an archive.")
+    .version(version)
+    .helpCommand('help [command]', "Show a command's arguments and options, with an example")
+    .showSuggestionAfterError()
+    // With their arguments, the names would leave the summaries no room on a terminal.
+    .configureHelp({ showGlobalOptions: true, subcommandTerm: (command) => command.name() })
+    .configureOutput({
+      writeOut: terminal.out,
+      writeErr: terminal.err,
+      outputError: (text, write) => write(text.includes('too many arguments') ? text + QUOTES : text),
+    })
+    .exitOverride();
+  for (const flag of commonFlags()) program.addOption(flag);
+  for (const { group, ...spec } of COMMANDS) {
+    const subcommand = program.command(spec.usage).description(spec.summary).helpGroup(group);
+    subcommand.addHelpText('after', `\nExample:\n  ${spec.example}`);
+    subcommand.showHelpAfterError(`Usage:   annals ${spec.usage}\nExample: ${spec.example}`);
+    for (const flag of spec.flags ?? []) subcommand.addOption(flag);
+    subcommand.action(() => perform(spec, subcommand));
+  }
+  addDbtHabits(program);
+  return program;
+}

@@ -1,0 +1,101 @@
+import type { Approval } from '../../approvals/approval-event.js';
+import type { Row } from '../../database/database.js';
+import { isOfPeriod, readTrail, standingApprovals } from '../../history/approvals/trail.js';
+import { inCalendarOrder } from '../../history/reports/calendar-order.js';
+import type { Period } from '../../history/reports/periods.js';
+import { listPeriods, periodName, pickPeriod } from '../../history/reports/periods.js';
+import { findReport, listReports } from '../../history/reports/report-table.js';
+import { causeOf, listVersions, type Version } from '../../history/reports/versions.js';
+import type { Session } from '../../history/session.js';
+import type { HistoryTable } from '../../ledger/batches.js';
+import type { Output } from '../command.js';
+import type { Invocation } from '../invocation.js';
+import { type CsvOptions, csvText } from '../rows-output.js';
+import { formatTable } from '../table.js';
+import { type Paint, printable } from '../terminal.js';
+
+interface Listing {
+  readonly json: { report: string; versions: readonly Version[]; approvals: readonly Approval[] };
+  /** A row for each version, under {@link headerOf}. */
+  readonly rows: readonly Row[];
+}
+
+/** Of one period, of one report, or with no name of every report. */
+export async function showVersions(
+  invocation: Invocation,
+  [name, period]: readonly string[],
+  csv: CsvOptions,
+): Promise<Output> {
+  const session = await invocation.existingSession();
+  const reports =
+    name === undefined ? await listReports(session.database, session.scope.id) : [await findReport(session, name)];
+  const listings: Listing[] = [];
+  for (const report of reports) listings.push(await listingOf(session, report, period));
+
+  const { paint } = invocation;
+  const { timezone } = session.project.manifest;
+  const json = name === undefined ? { reports: listings.map((listing) => listing.json) } : listings[0]?.json;
+  if (csv.csv) {
+    const rows = listings.flatMap((listing) => listing.rows.map((row) => [listing.json.report, ...row]));
+    return { json, text: csvText(['report', ...headerOf(timezone)], rows, csv) };
+  }
+  const parts = listings.flatMap(({ json: { report, approvals }, rows }) => {
+    if (rows.length === 0) return `${printable(report)} has had no rows yet.`;
+    const title = name === undefined ? `${paint('bold', printable(report))}\n` : '';
+    const sparse = rows.map((row, index) => (row[0] === rows[index - 1]?.[0] ? row.with(0, '') : row));
+    const table = title + formatTable(headerOf(timezone), sparse, paint);
+    if (period === undefined || approvals.length === 0) return table;
+    return [table, `${paint('bold', 'Approvals')}\n${formatTrail(approvals, timezone, paint)}`];
+  });
+  return { json, text: parts.join('\n\n') || 'No report has versions yet. Declare one in annals.yml, and build.' };
+}
+
+async function listingOf(session: Session, report: HistoryTable, written: string | undefined): Promise<Listing> {
+  const periods = await listPeriods(session, report);
+  const period = written === undefined ? undefined : pickPeriod(report, periods, written);
+  const versions = await listVersions(session, report, period);
+  const trail = (await readTrail(session, report.name)).filter((event) => !period || isOfPeriod(event, period.values));
+  return {
+    json: { report: report.name, versions: byPeriod(versions, periods), approvals: trail },
+    rows: rowsOf(byPeriod(versions, inCalendarOrder(periods) ?? periods), trail),
+  };
+}
+
+function byPeriod(versions: readonly Version[], periods: readonly Period[]): Version[] {
+  const places = new Map(periods.map(({ values }, index) => [JSON.stringify(values), index]));
+  const placeOf = (version: Version): number => places.get(JSON.stringify(version.period)) ?? 0;
+  return versions.toSorted((one, other) => placeOf(one) - placeOf(other));
+}
+
+function headerOf(timezone: string): string[] {
+  return ['period', 'version', `recorded (${timezone})`, 'cause', 'rows', 'label', 'status'];
+}
+
+function rowsOf(versions: readonly Version[], trail: readonly Approval[]): Row[] {
+  const standing = standingApprovals(trail);
+  return versions.map((version, index) => {
+    const after = versions[index + 1];
+    const isLatest = !after || !isOfPeriod(after, version.period);
+    const approval = standing.find((event) => isOfPeriod(event, version.period));
+    const open = approval ? 'restated, not approved' : 'awaiting approval';
+    return [
+      periodName(version.period),
+      String(version.version),
+      version.localTime,
+      causeOf(version),
+      String(version.rows),
+      version.label,
+      version.approved ? `approved by ${approval?.by}` : isLatest && approval?.digest !== version.digest ? open : '',
+    ];
+  });
+}
+
+function formatTrail(trail: readonly Approval[], timeZone: string, paint: Paint): string {
+  const rows = trail.map(({ at, action, version, by, verified, comment }) => [
+    new Date(at).toLocaleString('sv', { timeZone }),
+    `${action === 'approve' ? 'approved' : 'revoked'} version ${version}`,
+    verified ? by : `${by} (unverified)`,
+    comment ?? '',
+  ]);
+  return formatTable(['when', 'what', 'by', 'comment'], rows, paint);
+}

@@ -1,0 +1,49 @@
+import { renameSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it, vi } from 'vitest';
+import { bareCli } from '../support/bare-cli.js';
+import { describeWithServer } from '../support/databases.js';
+import { snapshotOf, testProject } from '../support/project.js';
+import { scratchFolder } from '../support/scratch-folder.js';
+
+it('names the variable that a profile lacks', async () => {
+  const cwd = scratchFolder({
+    'dbt_project.yml': 'name: shop\nprofile: shop',
+    'profiles.yml': `
+      shop:
+        target: dev
+        outputs:
+          dev: {type: postgres, host: 127.0.0.1, user: me, dbname: shop, schema: dev, password: "{{ env_var('PW') }}"}`,
+  });
+  expect(await bareCli({ cwd })('build')).toMatchObject({
+    status: 2,
+    stderr: expect.stringMatching(/^error: .*profiles.yml:5: PW is not set.*\n$/),
+  });
+});
+
+it('asks for a database when init is given tables and none', async () => {
+  expect(await bareCli({ cwd: scratchFolder() })('init', '--tables', 'app.orders')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('--tables needs a database'),
+  });
+});
+
+describeWithServer('forgetting ANNALS_DB', () => {
+  it('is told so, and how to get back to the server', async () => {
+    const files = snapshotOf('orders', { unique_key: 'id', strategy: 'check', check_cols: 'all' });
+    const { root, url, sql } = await testProject({ files });
+    await sql('create table app.orders as select 1 as id');
+    const interrupted = vi.fn(() => new AbortController().signal);
+
+    const forgetful = await bareCli({ cwd: root, interrupted })('build');
+    expect(forgetful).toMatchObject({ status: 1, stderr: expect.stringContaining('This used the embedded database') });
+    // A listener would swallow Ctrl-C until the embedded database's statement had ended.
+    expect(interrupted).not.toHaveBeenCalled();
+
+    const mindful = bareCli({ cwd: root, env: { ANNALS_DB: url }, interrupted });
+    expect((await mindful('build')).stderr).toContain('do not restore it: move .annals aside');
+    renameSync(join(root, '.annals'), join(root, 'trial'));
+    expect(await mindful('build')).toMatchObject({ status: 0, stderr: '' });
+    expect(interrupted).toHaveBeenCalled();
+  });
+});
