@@ -69,7 +69,7 @@ export async function execute(
     );
   } catch (error) {
     if (!isOwnFailure(error)) throw error;
-    const sqlState = error instanceof SqlError ? error.fields.sqlState : undefined;
+    const sqlState = sqlStateOf(error);
     const outcome = { status: 'error', error: { code: error.code, message: error.message, sqlState } } as const;
     return settle(task, context, outcome, startedAt);
   }
@@ -103,6 +103,11 @@ export function isOwnFailure(error: unknown): error is AnnalsError {
   if (error instanceof SqlError && PASSING_SQL_STATES.test(error.fields.sqlState ?? '')) return false;
   // A template reports a failed `run_query` at its own line, with the cause attached.
   return !(error.cause instanceof AnnalsError) || isOwnFailure(error.cause);
+}
+
+function sqlStateOf(error: unknown): string | undefined {
+  if (error instanceof SqlError) return error.fields.sqlState;
+  return error instanceof AnnalsError ? sqlStateOf(error.cause) : undefined;
 }
 
 function blankPlan({ id, name, kind, relation }: Task, { run, settings }: NodeContext, startedAt: number): Plan {

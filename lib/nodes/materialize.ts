@@ -5,7 +5,7 @@ import { type Description, describe, type Failure, isUnchanged } from '../ledger
 import type { Input } from '../ledger/entries.js';
 import { expect, run, type Step, warn } from '../ledger/steps.js';
 import { withHoles } from '../ledger/stored-sql.js';
-import type { ModelNode, SeedNode, SnapshotNode, TestNode } from '../project/manifest.js';
+import type { RenderableNode } from '../project/context/run-contexts.js';
 import { renderNode } from '../project/render.js';
 import type { RenderedNode } from '../project/rendering.js';
 import type { NodeContext } from './context.js';
@@ -15,8 +15,6 @@ import { hooksInside, runHooksAfterCommit, runHooksApart } from './hooks.js';
 import { type NodeHost, renderHost } from './render-host.js';
 import { explainFailure } from './sql-failure.js';
 import { defineQuery, onlyQuery, QUERY, type UserStatement } from './user-sql.js';
-
-type RenderableNode = SeedNode | ModelNode | SnapshotNode | TestNode;
 
 export interface Planned extends Pick<Work, 'steps' | 'writesHistory' | 'upload'> {
   /** Keeps hooks from losing rows of the node's table. It is called for those that run while that is history. */
@@ -51,6 +49,7 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
     last = { rendered, host };
     if (attempt === 1) await runHooksApart(context, rendered.preHooks);
     const before = hooksInside(rendered.preHooks);
+    const after = hooksInside(rendered.postHooks);
     const own = node.kind === 'seed' ? undefined : onlyQuery(rendered);
     const ownInputs = inputsOf(manifest, rendered.inputs);
     const query = own && recipe.rewrite ? await rewritten(node, recipe.rewrite(own.sql, ownInputs)) : own;
@@ -90,7 +89,9 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       // The view also locks the sources, so that their columns stay as they were planned for.
       ...(query ? [userStep(query, defineQuery(query)), expectColumns(description)] : []),
       ...load,
-      ...hookSteps(hooksInside(rendered.postHooks), 'after'),
+      // A post-hook may drop or alter what the query read.
+      ...(query && after.length > 0 ? [run(sql`drop view if exists ${QUERY} cascade`)] : []),
+      ...hookSteps(after, 'after'),
       ...checkResult,
     ];
     return {

@@ -3,6 +3,7 @@ import { isOwnColumn } from '../ledger/batches.js';
 import { describeRelationNow, type Target } from '../ledger/describe.js';
 import type { RenderHost } from '../project/rendering.js';
 import type { NodeContext } from './context.js';
+import { runTemplateQuery } from './template-query.js';
 
 export type HostContext = Pick<
   NodeContext,
@@ -20,7 +21,7 @@ export interface NodeHost extends RenderHost {
 
 /** The database as one node's templates see it. */
 export function renderHost(context: HostContext): NodeHost {
-  const { database, run, settings } = context;
+  const { database, run } = context;
   const seen = new Map<string, Target>();
   const warnings: string[] = [];
   const look = async (relation: Relation): Promise<Target> => {
@@ -38,7 +39,7 @@ export function renderHost(context: HostContext): NodeHost {
     warnings,
     runQuery: (query) => {
       seen.clear();
-      return database.execute([query], { settings });
+      return runTemplateQuery(context, query);
     },
     columnsOf: async (relation) => (await look(relation)).columns.filter((column) => !isOwnColumn(column)),
     kindOf: async (relation) => {

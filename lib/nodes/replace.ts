@@ -14,6 +14,8 @@ export interface TableContent {
   readonly rows: Sql;
   /** What follows `alter table`, such as `add primary key (id)`. */
   readonly constraints?: readonly Sql[];
+  /** For `create table`, one for each column, where some say more than a type, such as a default or a collation. */
+  readonly definitions?: readonly Sql[] | undefined;
 }
 
 type TableNode = Pick<MaterializedNode, 'relation'> &
@@ -28,27 +30,33 @@ const STAGED = raw('pg_temp.annals_staged');
 export function replaceTable(
   node: TableNode,
   target: Target,
-  { columns, rows, constraints = [] }: TableContent,
+  { columns, rows, constraints = [], definitions }: TableContent,
 ): Step[] {
   const table = qualified(node.relation);
   const create = raw(node.unlogged ? 'create unlogged table' : 'create table');
   const counted = { entryCounts: ['opened'] } as const;
   const constrain = constraints.map((constraint) => run(sql`alter table ${table} ${constraint}`));
-  if (target.kind === null) return [run(sql`${create} ${table} as ${rows}`, counted), ...constrain];
-
   const releases = [
     run(sql`drop view if exists ${QUERY}`),
     run(sql`select annals.drop_foreign_keys_to(${table.text})`),
   ];
+  const stage = run(sql`create temp table annals_staged as ${rows}`);
+  const fill = run(sql`insert into ${table} overriding system value select * from ${STAGED}`, counted);
+  if (definitions) {
+    const define = run(sql`${create} ${table} (${join(definitions)})`);
+    const make = target.kind === null ? [define] : [...releases, ...replaceRelation(node.relation, target, define)];
+    return [stage, ...make, fill, ...constrain];
+  }
+  if (target.kind === null) return [run(sql`${create} ${table} as ${rows}`, counted), ...constrain];
   if (target.kind === 'table' && isSameShape(target.columns, columns)) {
     const isFurnished = constraints.length + (node.postHooks?.length ?? 0) + (node.indexes?.length ?? 0) > 0;
     return [
-      run(sql`create temp table annals_staged as ${rows}`),
+      stage,
       ...releases,
       run(sql`truncate ${table}`),
       ...(isFurnished ? [run(sql`select annals.strip_table(${table.text})`)] : []),
       run(sql`alter table ${table} set ${raw(node.unlogged ? 'unlogged' : 'logged')}`),
-      run(sql`insert into ${table} overriding system value select * from ${STAGED}`, counted),
+      fill,
       ...constrain,
     ];
   }

@@ -1,3 +1,4 @@
+import { tokensOf } from '../database/split-statements.js';
 import type { RenderedSql } from './rendering.js';
 
 export interface Cte {
@@ -8,8 +9,7 @@ export interface Cte {
 /** Puts the CTEs first in the query's own WITH, or in a new one. */
 export function withCtes(query: RenderedSql, ctes: readonly Cte[]): RenderedSql {
   if (ctes.length === 0) return query;
-  const keyword = afterWord(query.sql, 0, 'with');
-  const cut = keyword === undefined ? 0 : (afterWord(query.sql, keyword, 'recursive') ?? keyword);
+  const cut = endOfWith(query.sql);
   const glue = (sql: string, near: RenderedSql): RenderedSql => ({ sql, locate: () => near.locate(0) });
   return concatenate([
     { sql: query.sql.slice(0, cut), locate: query.locate },
@@ -37,17 +37,10 @@ function concatenate(pieces: readonly RenderedSql[]): RenderedSql {
   };
 }
 
-/** Where `word` ends, if it is the next one after blanks and comments. PostgreSQL's block comments nest. */
-function afterWord(sql: string, start: number, word: string): number | undefined {
-  let at = start;
-  for (let depth = 0; at < sql.length; ) {
-    const pair = sql.slice(at, at + 2);
-    if (pair === '/*' || (pair === '*/' && depth > 0)) {
-      depth += pair === '/*' ? 1 : -1;
-      at += 2;
-    } else if (depth > 0 || /^\s/.test(pair)) at++;
-    else if (pair === '--') at = sql.indexOf('\n', at) + 1 || sql.length;
-    else break;
-  }
-  return new RegExp(`^${word}(?![\\w$])`, 'i').test(sql.slice(at, at + word.length + 1)) ? at + word.length : undefined;
+/** Where a query's opening `with` or `with recursive` ends, or 0 if it has none. */
+function endOfWith(sql: string): number {
+  const [first, second] = tokensOf(sql);
+  if (first?.text.toLowerCase() !== 'with') return 0;
+  const last = second?.text.toLowerCase() === 'recursive' ? second : first;
+  return last.offset + last.text.length;
 }

@@ -5,7 +5,7 @@ import type { NodeFacts } from './context/node-members.js';
 import { mapOf, toData } from './data.js';
 import { type AnnalsFile, readAnnalsFile } from './load/annals-file.js';
 import { hooksOf } from './load/config.js';
-import { patchesOf, readDrafts } from './load/drafts.js';
+import { readDrafts } from './load/drafts.js';
 import { ProjectFiles } from './load/files.js';
 import { genericTestDrafts, testedBy } from './load/generic-tests.js';
 import { Graph, type Named } from './load/graph.js';
@@ -15,6 +15,7 @@ import { EnvRecorder, Loader, type LoadSettings, yamlMembers } from './load/load
 import { Namer } from './load/naming.js';
 import { factsOf, type ParsedNode, parseNode } from './load/parse-node.js';
 import { noteUnknownConfig, refuseOverrides } from './load/passed-over.js';
+import { patchesOf } from './load/patches.js';
 import { installPath, packageName, parseProjectFile } from './load/project-file.js';
 import { readEntries } from './load/properties.js';
 import { addReports, approvalsSeeds, asApprovals, missingApprovals } from './load/reports.js';

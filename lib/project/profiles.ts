@@ -5,7 +5,7 @@ import { z } from 'zod';
 import type { PgFields } from '../database/pg-target.js';
 import { type Location, messageOf, UsageError } from '../errors.js';
 import { decodeText } from '../text/decode.js';
-import { type Env, hideSecrets } from '../text/secrets.js';
+import { type Env, hideSecrets, SECRET_PREFIX } from '../text/secrets.js';
 import { didYouMean } from '../text/suggest.js';
 import { validate } from '../text/validate.js';
 import { parseYaml, type YamlDocument, type YamlPath } from '../text/yaml.js';
@@ -21,8 +21,11 @@ export interface ProfileRequest extends SettingContext {
   readonly profilesDir?: string | undefined;
 }
 
+/** What templates see under `target`, as far as the profile tells it without a secret. */
+type Address = Partial<z.output<typeof addressSchema>>;
+
 /** The chosen target of a profile. */
-export interface Profile {
+export interface Profile extends Address {
   readonly name: string;
   readonly type: string;
   readonly schema?: string;
@@ -79,6 +82,8 @@ const connectionSchema = z.object({
   sslkey: optionalText,
 });
 
+const addressSchema = connectionSchema.pick({ host: true, port: true, user: true, database: true });
+
 /** Undefined when the project has no profile on this machine. Only the chosen target is rendered. */
 export async function readProfile(request: ProfileRequest): Promise<Profile | undefined> {
   const { profileName, env } = request;
@@ -123,7 +128,26 @@ export async function readProfile(request: ProfileRequest): Promise<Profile | un
       location,
     );
   };
-  return { name, type, ...(schema && { schema }), ...(threads && { threads }), connection };
+  const address = type === 'postgres' ? await readAddress(validate(mapping, output, origin), location, request) : {};
+  return { name, type, ...(schema && { schema }), ...(threads && { threads }), ...address, connection };
+}
+
+/** A setting that is faulty or unset is left out here, and reported when the connection is needed. */
+async function readAddress(
+  output: Record<string, unknown>,
+  location: Location,
+  request: ProfileRequest,
+): Promise<Address> {
+  const env = Object.fromEntries(Object.entries(request.env).filter(([name]) => !name.startsWith(SECRET_PREFIX)));
+  const written: Record<string, unknown> = { database: output.dbname, ...output };
+  const address: Record<string, unknown> = {};
+  for (const [key, schema] of Object.entries(addressSchema.shape)) {
+    const rendered = await renderSetting(written[key], location, { ...request, env }).catch((error: unknown) => {
+      if (!(error instanceof UsageError)) throw error;
+    });
+    address[key] = schema.safeParse(rendered).data;
+  }
+  return address;
 }
 
 /** As in dbt, a folder that was named is the only one looked in. */

@@ -11,6 +11,7 @@ import {
 } from '../jinja/index.js';
 import { type Env, SECRET_PREFIX } from '../text/secrets.js';
 import { pureFunctions, sqlFilters } from './context/functions.js';
+import { hasJinja } from './context/settings-members.js';
 import { own } from './data.js';
 
 export interface SettingContext {
@@ -25,7 +26,7 @@ export interface SettingContext {
  */
 export async function renderSetting(value: unknown, location: Location, context: SettingContext): Promise<unknown> {
   if (Array.isArray(value)) return Promise.all(value.map((item) => renderSetting(item, location, context)));
-  if (typeof value !== 'string' || !/\{[{%#]/.test(value)) return value;
+  if (typeof value !== 'string' || !hasJinja(value)) return value;
   let secret: string | undefined;
   const functions: Record<string, HostFunction> = {
     env_var: lookUp('env_var', 'Set it in the environment', (name) => {

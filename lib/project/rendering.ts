@@ -56,4 +56,8 @@ export interface NodeOutcome {
   readonly status: string;
   readonly message: string | undefined;
   readonly ms: number;
+  /** How many it wrote. */
+  readonly rows?: number;
+  /** What a test counted, as the database prints it. */
+  readonly failures?: string | undefined;
 }

@@ -7,7 +7,7 @@ import { hooksInside, runHooksApart } from '../nodes/hooks.js';
 import { renderHost } from '../nodes/render-host.js';
 import { explainFailure } from '../nodes/sql-failure.js';
 import type { Hook, Manifest } from '../project/manifest.js';
-import { renderRunHook } from '../project/render.js';
+import { renderRunHook } from '../project/operations.js';
 
 export interface RunHook {
   readonly id: string;
@@ -29,7 +29,10 @@ export function runRunHook(
   ended: readonly Entry[],
 ): Promise<Ending> {
   const { manifest } = context.project;
-  const outcomes = ended.map(({ node, status, error, ms }) => ({ id: node, status, message: error?.message, ms }));
+  const outcomes = ended.map(({ node: id, status, error, ms, opened, details }) => {
+    const failures = typeof details.failures === 'string' ? details.failures : undefined;
+    return { id, status, message: error?.message, ms, rows: opened, failures };
+  });
   const task = { id, name, kind: 'operation', relation: { schema: manifest.target.schema, name } };
   return execute(task, context, async (attempt) => {
     const rendered = await renderRunHook(manifest, hook, renderHost(context), outcomes);

@@ -1,4 +1,4 @@
-import { invalidCsv, isBlank, parseLeniently } from './csv-records.js';
+import { invalidCsv, isBlank, parseLeniently, type Records } from './csv-records.js';
 
 const DELIMITERS = [',', ';', '\t', '|'];
 const SAMPLE_CHARACTERS = 64 * 1024;
@@ -44,6 +44,32 @@ export function countTitles(rows: readonly (readonly string[])[]): number {
   const names = rows[index]?.filter((cell) => !isBlank(cell)) ?? [];
   const isHeader = names.some((name) => /\p{L}/u.test(name)) && new Set(names).size === names.length;
   return isHeader ? index : 0;
+}
+
+/** A lone cell above the table may also be the name of a single column, unless it stands apart, is padded or is a # comment. */
+export function dropTitles(records: Records, file: string, warnings: string[]): Records {
+  const { cells, lines } = records;
+  const count = countTitles(cells);
+  if (count === 0) return records;
+  const width = cells[count]?.length ?? 0;
+  const following = cells.slice(count, count + 20);
+  const steady = following.filter((row) => row.length === width).length;
+  if (steady < 2 || steady <= following.length / 2) return records;
+  const headerLine = lines[count] ?? 0;
+  const padded = cells.slice(0, count).every((row) => row.length > 1 || row[0]?.startsWith('# '));
+  const apart = headerLine > (lines[count - 1] ?? 0) + 1;
+  const holdsNumber = cells[count]?.some((cell) => /^[-+\d.,\s]*\d\s*$/.test(cell.slice(0, 50)));
+  if (padded && !apart && holdsNumber) return records;
+  if (!padded && !apart) {
+    throw invalidCsv(
+      `This line has one cell, but line ${headerLine} has ${width}. If it is a title, remove it: the first line must ` +
+        'name the columns. If the file has one column, quote the values that hold the delimiter.',
+      file,
+      lines[0],
+    );
+  }
+  warnings.push(`${file}: The columns are named on line ${headerLine}. The title above it was left out.`);
+  return { cells: cells.slice(count), lines: lines.slice(count) };
 }
 
 function startsApart(text: string): boolean {

@@ -1,7 +1,7 @@
 import { AnnalsError } from '../errors.js';
-import { countTitles, detectDelimiter } from './csv-layout.js';
+import { countTitles, detectDelimiter, dropTitles } from './csv-layout.js';
 import { countOf, invalidCsv, isBlank, type Records, splitRecords } from './csv-records.js';
-import { decodeText, detectEncoding } from './decode.js';
+import { readText } from './csv-text.js';
 
 export interface CsvOptions {
   readonly file: string;
@@ -25,7 +25,6 @@ export interface Csv {
   lineOf(rowIndex: number): number;
 }
 
-const MAX_BYTES = 256 * 1024 * 1024;
 const MAX_LINES = 5_000_000;
 const MAX_CELLS = 20_000_000;
 const LINES_SHOWN = 5;
@@ -76,55 +75,6 @@ export function readCsv(bytes: Uint8Array, options: CsvOptions): Csv {
   };
 }
 
-/** Line ends become LF inside cells too, as in dbt, so a value does not depend on the system that saved it. */
-function readText(bytes: Uint8Array, file: string, warnings: string[]): string {
-  if (bytes.length > MAX_BYTES) throw invalidCsv('The file is over the limit of 256 MiB. Split it.', file);
-  if (/^(504b0304|d0cf11e0|1f8b08)/.test(Buffer.from(bytes.subarray(0, 4)).toString('hex'))) {
-    throw invalidCsv('This is a workbook or a compressed file, not CSV. Save it as "CSV UTF-8".', file);
-  }
-  let text = decodeText(bytes).replace(/\r\r\n|\r\n?/g, '\n');
-  // Old Windows tools end a file with Ctrl-Z.
-  if (text.endsWith('\x1a')) text = text.slice(0, -1);
-  const lineAt = (offset: number): number => countOf(text.slice(0, offset), '\n') + 1;
-  const nul = text.indexOf('\0');
-  if (nul >= 0) {
-    throw invalidCsv(
-      'A NUL character cannot be stored. Remove it, or save the file as "CSV UTF-8".',
-      file,
-      lineAt(nul),
-    );
-  }
-  const encoding = detectEncoding(bytes);
-  if (encoding === 'windows-1252') {
-    // Read as Windows-1252, the commonest characters of UTF-8 come out as these pairs.
-    const mixed = text.search(/Ã[\u00a1-\u00bc]|â€/);
-    if (mixed >= 0) {
-      throw invalidCsv(
-        'This line is UTF-8 and another is not. Save the whole file as "CSV UTF-8".',
-        file,
-        lineAt(mixed),
-      );
-    }
-    warnings.push(`${file}: The file is not UTF-8 and was read as Windows-1252.`);
-  } else if (text.includes('\uFFFD') && isDamaged(bytes, encoding)) {
-    throw invalidCsv(
-      `This line is not valid ${encoding.toUpperCase()}. Save the file again as "CSV UTF-8".`,
-      file,
-      lineAt(text.indexOf('\uFFFD')),
-    );
-  }
-  return text;
-}
-
-function isDamaged(bytes: Uint8Array, encoding: string): boolean {
-  try {
-    new TextDecoder(encoding, { fatal: true }).decode(bytes);
-    return false;
-  } catch {
-    return true;
-  }
-}
-
 /** A row of only delimiters is a spreadsheet's blank row, unless it stands amid data that is full of gaps. */
 function dropBlankRows(records: Records, { file, nullRows }: CsvOptions, warnings: string[]): Records {
   const kept: Records = { cells: [], lines: [] };
@@ -156,32 +106,6 @@ function findRowsOfNulls(cells: Records['cells']): (index: number) => boolean {
     names.filter((name, column) => !isBlank(name) && rows.some((row) => isBlank(row[column]))).length * 2 >=
     names.length;
   return (index) => hasGaps && header < index && index < last && cells[index]?.length === names.length;
-}
-
-/** A lone cell above the table may also be the name of a single column, unless it stands apart, is padded or is a # comment. */
-function dropTitles(records: Records, file: string, warnings: string[]): Records {
-  const { cells, lines } = records;
-  const count = countTitles(cells);
-  if (count === 0) return records;
-  const width = cells[count]?.length ?? 0;
-  const following = cells.slice(count, count + 20);
-  const steady = following.filter((row) => row.length === width).length;
-  if (steady < 2 || steady <= following.length / 2) return records;
-  const headerLine = lines[count] ?? 0;
-  const padded = cells.slice(0, count).every((row) => row.length > 1 || row[0]?.startsWith('# '));
-  const apart = headerLine > (lines[count - 1] ?? 0) + 1;
-  const holdsNumber = cells[count]?.some((cell) => /^[-+\d.,\s]*\d\s*$/.test(cell.slice(0, 50)));
-  if (padded && !apart && holdsNumber) return records;
-  if (!padded && !apart) {
-    throw invalidCsv(
-      `This line has one cell, but line ${headerLine} has ${width}. If it is a title, remove it: the first line must ` +
-        'name the columns. If the file has one column, quote the values that hold the delimiter.',
-      file,
-      lines[0],
-    );
-  }
-  warnings.push(`${file}: The columns are named on line ${headerLine}. The title above it was left out.`);
-  return { cells: cells.slice(count), lines: lines.slice(count) };
 }
 
 function fitRows(

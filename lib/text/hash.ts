@@ -4,3 +4,7 @@ import { createHash } from 'node:crypto';
 export function sha256(data: string | Uint8Array): string {
   return createHash('sha256').update(data).digest('hex');
 }
+
+export function md5(text: string): string {
+  return createHash('md5').update(text).digest('hex');
+}

@@ -43,3 +43,11 @@ it('keeps a post-hook that only looks at other tables inside the transaction', a
   expect((await cli('run')).output).toContain('division by zero');
   expect(await sql("select to_regclass('analytics.orders')::text")).toEqual([[null]]);
 });
+
+it('lets a post-hook drop what the query read', async () => {
+  const config =
+    "materialized='table', pre_hook='create temp table scratch as select 3 as n', post_hook='drop table scratch'";
+  const { annals, sql } = await testProject({ files: { 'models/m.sql': `{{ config(${config}) }} table scratch` } });
+  await annals('run');
+  expect(await sql('table analytics.m')).toEqual([['3']]);
+});

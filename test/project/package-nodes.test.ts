@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { renderRunHook } from '../../lib/project/render.js';
+import { renderRunHook } from '../../lib/project/operations.js';
 import { emptyHost, manifestOf, oneLine, rendered } from '../support/project-templates.js';
 
 const describing = (type: string) => `seeds: [{name: rates, config: {column_types: {code: ${type}}}}]`;

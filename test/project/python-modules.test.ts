@@ -1,5 +1,9 @@
 import { execFileSync } from 'node:child_process';
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { UTC } from '../../lib/project/python/datetime.js';
+import { pythonModules } from '../../lib/project/python/modules.js';
+import { outcomeOf } from '../jinja/helpers.js';
 import { describeWithPython, PYTHON } from '../support/needs.js';
 import { rendered } from '../support/project-templates.js';
 
@@ -38,6 +42,13 @@ const CASES = [
   ["it.product([1, 2], 'a') | list", "[(1, 'a'), (2, 'a')]"],
   ['it.combinations([1, 2, 3], 2) | list', '[(1, 2), (1, 3), (2, 3)]'],
   ['it.chain([1], [[2]]) | list', '[1, [2]]'],
+  ["it.compress('abc', [1, 0, 1]) | list", "['a', 'c']"],
+  ['[d.date(2024, 2, 1).timetuple().tm_yday, d.date.max.year]', '[32, 9999]'],
+];
+
+const ZONED = [
+  "d.datetime.fromtimestamp(1, modules.pytz.timezone('Asia/Tokyo')).strftime('%c %Z')",
+  "modules.pytz.timezone('Asia/Tokyo').localize(d.datetime(1, 1, 1, 1, 1, 1, 1)) + d.timedelta(1) / 2",
 ];
 
 test.each(CASES)('%s', async (expression, expected) => {
@@ -60,9 +71,27 @@ test.each([
   ['d.date(2026, 2, 30)', '30 is out of range for the day'],
   ["d.datetime.strptime('x', '%Y')", 'does not match'],
   ["re.match('(', '')", 'not a regular expression'],
+  ["d.datetime.strptime('1 2', '%d %d')", 'has %d twice'],
+  ["re.match('(a+)+$', 'a' * 50 ~ 'b')", 'took over 2 seconds'],
   ['it.product(range(2000), repeat=2)', 'over a million'],
 ])('refuses %s', async (expression, message) => {
   await expect(rendered(`${PRELUDE}{{ ${expression} }}`)).rejects.toThrow(message);
+});
+
+test('gives a result or a located error for any damaged call', async () => {
+  const names = { run_started_at: UTC.at(0n), modules: pythonModules(0n) };
+  const swaps = String.raw`( ) [ ] { } ^ $ * + ? | \\ % %d - , 0 -1 0.5 1e308 (10**400) none '' [] d.date.max`.split(
+    ' ',
+  );
+  const edits = fc.array(fc.tuple(fc.nat(), fc.constantFrom('', ...swaps)), { minLength: 1, maxLength: 2 });
+  const cases = fc.constantFrom(...CASES.map(([expression]) => expression), ...ZONED);
+  let results = 0;
+  for (const [source, changes] of fc.sample(fc.tuple(cases, edits), { seed: 3, numRuns: 8000 })) {
+    const words = source.match(/\w+|./gs) ?? [];
+    for (const [at, word] of changes) words[at % words.length] = word;
+    if (typeof (await outcomeOf(`${PRELUDE}{{ ${words.join('')} }}`, names)) === 'string') results++;
+  }
+  expect(results).toBeGreaterThan(500);
 });
 
 describeWithPython('Python itself', () => {

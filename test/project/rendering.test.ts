@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { renderRunHook, runOperation } from '../../lib/project/render.js';
+import { renderRunHook, runOperation } from '../../lib/project/operations.js';
 import { emptyHost, manifestOf, oneLine, rendered, renderNamed, SOURCES } from '../support/project-templates.js';
 
 const EPHEMERAL = "{{ config(materialized='ephemeral') }}";

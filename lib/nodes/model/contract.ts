@@ -33,14 +33,40 @@ export function contractColumns(node: ModelNode, query: readonly Column[], { pro
   );
 }
 
-/** What follows `alter table` for each constraint of an enforced contract. */
+/** What follows `alter table` for each constraint of an enforced contract, but for the custom ones of columns. */
 export function contractConstraints(node: ModelNode, columns: readonly Column[]): Sql[] {
   if (!node.contractEnforced) return [];
   const ofColumns = node.columns.flatMap((declared) => {
     const name = quoteIdent(findColumn(spelling(declared), columns)?.name ?? declared.name);
-    return declared.constraints.map((constraint) => ({ ...constraint, columns: [name] }));
+    const plain = declared.constraints.filter(({ type }) => type !== 'custom');
+    return plain.map((constraint) => ({ ...constraint, columns: [name] }));
   });
   return [...ofColumns, ...node.constraints].flatMap(clausesOf);
+}
+
+/** The columns as `create table` takes them, if one has a custom constraint, which can be written nowhere else. */
+export function contractDefinitions(node: ModelNode, columns: readonly Column[]): Sql[] | undefined {
+  const customs = columns.map((column) => customOf(node, column, columns).join(' '));
+  if (!customs.some(Boolean)) return undefined;
+  return columns.map(({ name, type }, index) => sql`${ident(name)} ${raw(type)} ${raw(customs[index] ?? '')}\n`);
+}
+
+/** For a history table, which annals defines itself. There a custom constraint can be a default or a check. */
+export function customAlterations(node: ModelNode, columns: readonly Column[]): Sql[] {
+  return columns.flatMap((column) =>
+    customOf(node, column, columns).map((expression) =>
+      /^\s*default\b/i.test(expression)
+        ? sql`alter ${ident(column.name)} set ${raw(expression)}`
+        : sql`add ${raw(expression)}`,
+    ),
+  );
+}
+
+function customOf(node: ModelNode, column: Column, columns: readonly Column[]): string[] {
+  const declared = node.contractEnforced && node.columns.find((any) => findColumn(spelling(any), columns) === column);
+  return declared
+    ? declared.constraints.flatMap(({ type, expression }) => (type === 'custom' && expression) || [])
+    : [];
 }
 
 function clausesOf({ type, name, expression, columns, to, toColumns }: Constraint): Sql[] {

@@ -12,7 +12,7 @@ import type { NodeContext } from '../context.js';
 import type { Planned } from '../materialize.js';
 import { announceSchemaChange } from '../schema-change.js';
 import { configuredIndexes, trimmings } from '../trimmings.js';
-import { contractConstraints } from './contract.js';
+import { contractConstraints, customAlterations } from './contract.js';
 import { checkColumns } from './incremental.js';
 import { stageIncoming, writeIncoming } from './strategies.js';
 
@@ -56,6 +56,7 @@ export function extendHistory(
   });
   const name = qualified(node.relation);
   const index = `annals_${table.id.replaceAll('-', '')}_opened`;
+  const constraints = claim.exists ? [] : [...contractConstraints(node, fed), ...customAlterations(node, fed)];
 
   const steps = [
     ...stageIncoming(values),
@@ -76,9 +77,7 @@ export function extendHistory(
         `${column.name} is not kept in ${node.name}. To keep it, set on_schema_change to append_new_columns.`,
       ),
     ),
-    ...(claim.exists
-      ? []
-      : contractConstraints(node, fed).map((constraint) => run(sql`alter table ${name} ${constraint}`))),
+    ...constraints.map((constraint) => run(sql`alter table ${name} ${constraint}`)),
     ...(claim.exists ? [] : configuredIndexes(node)),
     ...trimmings(node, 'table', shape.columns),
   ];

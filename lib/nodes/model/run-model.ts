@@ -11,7 +11,7 @@ import { materialize } from '../materialize.js';
 import { replaceTable, replaceView, selectColumns } from '../replace.js';
 import { configuredIndexes, trimmings } from '../trimmings.js';
 import { QUERY } from '../user-sql.js';
-import { contractColumns, contractConstraints, contractProbes } from './contract.js';
+import { contractColumns, contractConstraints, contractDefinitions, contractProbes } from './contract.js';
 import { extendHistory } from './history-model.js';
 import { extendTable } from './incremental.js';
 
@@ -53,6 +53,7 @@ function buildTable(node: ModelNode, { target, query }: Description, declared: r
       columns,
       rows: sql`select ${values} from ${QUERY}`,
       constraints: contractConstraints(node, columns),
+      definitions: contractDefinitions(node, columns),
     }),
     ...configuredIndexes(node),
     ...trimmings(node, 'table', columns),

@@ -16,6 +16,7 @@ import type { Ending } from '../execute.js';
 import { materialize } from '../materialize.js';
 import { replaceTable, selectColumns } from '../replace.js';
 import { configuredIndexes, trimmings } from '../trimmings.js';
+import { typeIn } from './column-types.js';
 
 export function runSeed(node: SeedNode, context: NodeContext): Promise<Ending> {
   const { root, manifest } = context.project;
@@ -27,20 +28,24 @@ export function runSeed(node: SeedNode, context: NodeContext): Promise<Ending> {
       const reloads = target.kind === 'table' && !(node.fullRefresh ?? context.fullRefresh);
       const names = csv.header.map((name) => columnName(node, name));
       const tableTypes = reloads ? typesInTable(node, csv.header, target) : [];
+      const declared = new Map(Object.entries(node.columnTypes));
       const typed = typeSeed(csv, {
         file: node.path,
-        columnTypes: node.columnTypes,
+        columnTypes: Object.fromEntries([...declared].map(([name, declaration]) => [name, typeIn(declaration)])),
         tableTypes: Object.fromEntries(tableTypes),
         timezone: manifest.timezone,
       });
       const columns = typed.columns.map(({ type }, index) => ({ name: names[index] ?? '', type }));
+      const declarations = typed.columns.map(({ name, type }) => declared.get(name) ?? type);
       const upload = await uploadRows(context.database, typed.rows);
       return {
         upload: upload.hash,
         steps: [
           expectUpload(upload),
           ...typed.warnings.map((message) => warn('seed_file', message)),
-          ...(reloads ? [run(sql`truncate ${qualified(node.relation)}`)] : createTable(node, target, columns)),
+          ...(reloads
+            ? [run(sql`truncate ${qualified(node.relation)}`)]
+            : createTable(node, target, columns, declarations)),
           run(
             sql`
               insert into ${qualified(node.relation)} (${selectColumns(columns)})
@@ -89,9 +94,20 @@ function typesInTable(node: SeedNode, header: readonly string[], target: Target)
   });
 }
 
-function createTable(node: SeedNode, target: Target, columns: readonly Column[]): Step[] {
+function createTable(
+  node: SeedNode,
+  target: Target,
+  columns: readonly Column[],
+  declarations: readonly string[],
+): Step[] {
   const nulls = columns.map(({ name, type }) => sql`null::${raw(type)} as ${ident(name)}`);
-  return replaceTable(node, target, { columns, rows: sql`select ${join(nulls)} where false` });
+  const definitions = columns.map(({ name, type }, index) => sql`${ident(name)} ${raw(declarations[index] ?? type)}`);
+  const saysMore = columns.some(({ type }, index) => type !== declarations[index]);
+  return replaceTable(node, target, {
+    columns,
+    rows: sql`select ${join(nulls)} where false`,
+    definitions: saysMore ? definitions : undefined,
+  });
 }
 
 /** A cast would cut a string short, where the insert refuses it. */

@@ -1,6 +1,6 @@
 import { qualified, raw, type Sql, sql } from '../../database/sql.js';
 import { refuseHistory } from '../../history/claim.js';
-import { run, type Step, verdict, warnIf } from '../../ledger/steps.js';
+import { note, run, type Step, verdict, warnIf } from '../../ledger/steps.js';
 import type { TestNode } from '../../project/manifest.js';
 import { renderNode } from '../../project/render.js';
 import type { NodeContext } from '../context.js';
@@ -59,6 +59,7 @@ function judge({ failCalc, warnIf: warnCondition, errorIf, severity, path }: Tes
         ${severity === 'error'} and (${failures} ${raw(errorIf)}) as fails,
         ${failures} ${raw(warnCondition)} as warns
       from ${failing} as dbt_internal_test`),
+    note('failures', sql`select to_jsonb(failures::text) from pg_temp.annals_verdict`),
     warnIf(
       'test_warned',
       sql`select ${message(`it warns if ${warnCondition}`)} from pg_temp.annals_verdict where warns and fails is not true`,

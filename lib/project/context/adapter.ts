@@ -6,7 +6,7 @@ import { columnClass, columnValue } from './column.js';
 import { asRelation, RelationValue, relationClass } from './relation.js';
 import { queryResult } from './result-table.js';
 
-const UNSUPPORTED = ['expand_target_column_types', 'get_column_schema_from_query', 'add_query'];
+const UNSUPPORTED = ['expand_target_column_types', 'add_query'];
 
 /** `adapter` and the functions that query. At the parse there is no host, and they find nothing. */
 export function databaseMembers(host: RenderHost | undefined, dispatch: HostFunction): Members {
@@ -67,6 +67,9 @@ export function databaseMembers(host: RenderHost | undefined, dispatch: HostFunc
       const present = new Set((await columnsOf(to)).map((column) => column.name));
       return (await columnsOf(from)).filter((column) => !present.has(column.name)).map(columnValue);
     }),
+    get_column_schema_from_query: define('get_column_schema_from_query', ['sql'], async ([statement]) =>
+      ((await host?.runQuery(str(statement ?? '')))?.columns ?? []).map(columnValue),
+    ),
     ...catalogMembers(host),
     execute: define('execute', ['sql', 'auto_begin?', 'fetch?', 'limit?'], async ([statement]) => {
       const result = await query(statement);

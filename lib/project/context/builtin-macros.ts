@@ -47,6 +47,9 @@ export const DBT_MACROS: Readonly<Record<string, string>> = {
     ){{ '::double precision' if part in seconds }}`,
   'generate_series(upper_bound)': `
     select generated_number from generate_series(1, {{ upper_bound }}) as generated_number order by 1`,
+  'get_intervals_between(start_date, end_date, datepart)': `
+    {{ return(run_query('select ' ~ dbt.datediff(start_date, end_date, datepart))[0][0] if execute else 1) }}`,
+  'get_powers_of_two(upper_bound)': '{{ return([1, (upper_bound | int - 1).bit_length()] | max) }}',
   'date_spine(datepart, start_date, end_date)': `
     select {{ dbt.dateadd(datepart, 'step', start_date) }} as date_{{ datepart }}
     from generate_series(0, {{ dbt.datediff(start_date, end_date, datepart) }}::integer - 1) as step`,
@@ -97,6 +100,15 @@ export const DBT_MACROS: Readonly<Record<string, string>> = {
   'get_columns_in_query(select_sql)': `
     {%- set found = run_query('select * from (' ~ select_sql ~ '\\n) as described limit 0') -%}
     {{ return(found.column_names | list if execute else []) }}`,
+  'get_empty_subquery_sql(select_sql, select_sql_header=none)': `
+    {{ select_sql_header or '' }} select * from ({{ select_sql }}
+    ) as described limit 0`,
+  'get_quoted_csv(column_names)': `
+    {%- for name in column_names %}{{ adapter.quote(name) }}{{ ', ' if not loop.last }}{% endfor -%}`,
+  'list_schemas(database)': "{{ return(run_query('select nspname from pg_namespace')) }}",
+  'check_schema_exists(information_schema, schema)': `
+    {%- set name = dbt.string_literal(dbt.escape_single_quotes(schema)) -%}
+    {{ return(run_query('select count(*) from pg_namespace where nspname = ' ~ name)) }}`,
   "make_temp_relation(base_relation, suffix='__dbt_tmp')": `
     {%- set name = base_relation.identifier[:63 - suffix | length] ~ suffix -%}
     {{ return(api.Relation.create(identifier=name)) }}`,

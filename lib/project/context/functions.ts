@@ -1,5 +1,6 @@
-import { createHash } from 'node:crypto';
+import { UsageError } from '../../errors.js';
 import {
+  Dict,
   type HostFunction,
   iterate,
   str,
@@ -11,12 +12,9 @@ import {
   type Value,
   ValueSet,
 } from '../../jinja/index.js';
+import { md5 } from '../../text/hash.js';
 import { toData, toValue } from '../data.js';
 import { type Argument, asText, define, type Members } from '../python/objects.js';
-
-export function md5(text: string): string {
-  return createHash('md5').update(text).digest('hex');
-}
 
 /** dbt's conversions give their default, or None, for what they cannot convert. */
 async function orDefault(fallback: Argument, convert: () => Value | Promise<Value>): Promise<Value> {
@@ -28,7 +26,7 @@ async function orDefault(fallback: Argument, convert: () => Value | Promise<Valu
 }
 
 /** JSON.parse alone would round long integers and turn `1.0` into `1`. */
-function fromJson(text: string): Value {
+export function fromJson(text: string): Value {
   JSON.parse(text);
   const tagged = text.replace(/"(?:\\.|[^"\\])*"|-?\d[\d.eE+-]*/g, (token) =>
     token.startsWith('"') ? token : `{"$number":"${token}"}`,
@@ -40,6 +38,18 @@ function zip(lists: readonly Value[]): Value {
   const columns = lists.map(iterate);
   const length = lists.length === 0 ? 0 : Math.min(...columns.map((column) => column.length));
   return Array.from({ length }, (_, index) => new Tuple(columns.map((column) => column[index] ?? null)));
+}
+
+/** Of a dict of lists, the items that another lacks under the same key. Letter case plays no part. */
+function missingFrom(left: Argument, right: Argument): Value {
+  if (!(left instanceof Dict && right instanceof Dict)) throw new TemplateFault('diff_of_two_dicts takes two dicts.');
+  const folded = (value: Value): string => str(value).toLowerCase();
+  const others = new Map([...right].map(([key, items]) => [folded(key), iterate(items).map(folded)]));
+  const missing = [...left].map(([key, items]): [Value, Value[]] => [
+    key,
+    iterate(items).filter((item) => !others.get(folded(key))?.includes(folded(item))),
+  ]);
+  return new Dict(missing.filter(([key, items]) => items.length > 0 || !others.has(folded(key))));
 }
 
 /** The functions of dbt's context that depend on nothing but their arguments. */
@@ -67,6 +77,15 @@ export const pureFunctions: Members = {
   set_strict: ([value = null]) => new ValueSet(iterate(value)),
   zip: (args, kwargs) => orDefault(kwargs.get('default'), () => zip(args)),
   zip_strict: zip,
+  diff_of_two_dicts: define('diff_of_two_dicts', ['dict_a', 'dict_b'], ([left, right]) => missingFrom(left, right)),
+  try_or_compiler_error: async ([message = '', callee = null, ...args], kwargs, call) => {
+    try {
+      return await call.invoke(callee, args, kwargs);
+    } catch (error) {
+      if (!(error instanceof TemplateFault || error instanceof UsageError)) throw error;
+      throw new TemplateFault(str(message), 'compiler_error');
+    }
+  },
   local_md5: define('local_md5', ['value'], ([text]) => md5(asText(text, 'the value'))),
 };
 

@@ -1,4 +1,5 @@
 import { Dict, type HostFunction, str, TemplateFault, type Value } from '../../jinja/index.js';
+import { sha256 } from '../../text/hash.js';
 import { type DataMap, mapOf, own, toValue } from '../data.js';
 import type { Manifest, ProjectNode, Template } from '../manifest.js';
 import { define, isNone, Module } from '../python/objects.js';
@@ -68,6 +69,7 @@ export function nodeValue(node: NodeFacts, database: string): Value {
     deprecation_date: null,
     patch_path: null,
     language: 'sql',
+    checksum: { name: 'sha256', checksum: sha256(node.template?.text.trim() ?? '') },
     raw_code: node.template?.text.trim() ?? '',
     group: config.group ?? null,
     ...(node.kind === 'model'
@@ -120,15 +122,23 @@ export function graphValue(manifest: Manifest | undefined, database: string): Va
   return graph;
 }
 
-/** `config`. Only the parse passes `configure`: at run time a call changes nothing, and `require` is strict. */
-export function configValue(current: () => DataMap, configure?: HostFunction): Value {
+interface ConfigOptions {
+  /** Only the parse has it: at run time a call changes nothing, and `require` is strict. */
+  readonly configure?: HostFunction;
+  readonly model?: () => Value;
+}
+
+/** `config`. As in dbt, a key that every node has gives its own default, and not the caller's. */
+export function configValue(current: () => DataMap, { configure, model }: ConfigOptions = {}): Value {
   const getter = (name: string, values: () => DataMap, required: boolean): Value =>
-    define(name, ['name', 'default?', 'validator?'], ([key = '', fallback]) => {
-      const data = own(values(), str(key)) ?? null;
-      if (data !== null) return toValue(data);
-      if (required && !configure) throw new TemplateFault(`The config ${str(key)} is required. Set it.`);
-      return fallback === undefined ? toValue(own(CONFIG_DEFAULTS, str(key)) ?? null) : fallback;
+    define(name, ['name', 'default?', 'validator?'], ([key = '', fallback = null]) => {
+      const data = own(values(), str(key));
+      if ((data ?? null) === null && required && !configure) {
+        throw new TemplateFault(`The config ${str(key)} is required. Set it.`);
+      }
+      return data === undefined ? fallback : toValue(data);
     });
+  const all = (): DataMap => (model ? { ...CONFIG_DEFAULTS, ...current() } : current());
   const meta = (): DataMap => mapOf(current().meta);
   const persists =
     (what: string): Value =>
@@ -137,11 +147,14 @@ export function configValue(current: () => DataMap, configure?: HostFunction): V
   return new Module(
     'config',
     {
-      get: getter('get', current, false),
+      get: getter('get', all, false),
       require: getter('require', current, true),
       meta_get: getter('meta_get', meta, false),
       meta_require: getter('meta_require', meta, true),
       set: ([name = '', value = null], _, call) => configure?.([], new Map([[str(name), value]]), call) ?? '',
+      get model(): Value {
+        return model?.() ?? null;
+      },
       persist_relation_docs: persists('relation'),
       persist_column_docs: persists('columns'),
     },

@@ -96,6 +96,10 @@ export class RelationValue extends HostObject {
       is_materialized_view: fields.type === 'materialized_view',
       render: () => this.str(),
       get: ([key = null, fallback = null]) => this.attribute(str(key)) ?? fallback,
+      quoted: ([identifier = '']) => quoteIdent(str(identifier)),
+      create: relationClass.attribute('create') ?? null,
+      include_policy: policyValue(fields.include),
+      quote_policy: policyValue(fields.quote),
       include: this.policyMethod('include'),
       quote: this.policyMethod('quote'),
       incorporate: (_, kwargs) => this.with({ ...named(entriesOf(kwargs.get('path'))), ...named(kwargs) }),
@@ -118,6 +122,10 @@ export class RelationValue extends HostObject {
       (args) => this.with({ [policy]: { ...this.fields[policy], ...policyOf(args) } }),
     );
   }
+}
+
+function policyValue(policy: Policy | undefined): Value {
+  return new Dict(PARTS.map((part) => [part, policy?.[part] ?? true]));
 }
 
 function policyOf(args: readonly Argument[]): Policy {
@@ -145,7 +153,7 @@ export function asRelation(value: Argument): RelationValue {
   throw expected('a relation, such as ref(), source() or this', value);
 }
 
-export const relationClass = new Module('Relation', {
+export const relationClass: Module = new Module('Relation', {
   create: define(
     'create',
     ['database?', 'schema?', 'identifier?', 'type?', 'quote_policy?'],

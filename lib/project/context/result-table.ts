@@ -1,8 +1,11 @@
 import type { Cell, Table } from '../../database/database.js';
-import { Dict, Tuple, type Value } from '../../jinja/index.js';
+import { Dict, Tuple, toJson, type Value } from '../../jinja/index.js';
 import { agateTable } from '../python/agate.js';
 import { Moment } from '../python/datetime.js';
 import { Decimal } from '../python/decimal.js';
+import { fromJson } from './functions.js';
+
+const JSON_SPELLINGS = new Map(Object.entries({ '{': '[', '}': ']', ',': ', ', NULL: 'null' }));
 
 function kindOf(type: string): 'Integer' | 'Number' | 'Boolean' | 'Date' | 'DateTime' | 'Text' {
   if (/^(?:smallint|integer|bigint)$/.test(type)) return 'Integer';
@@ -22,11 +25,44 @@ const READERS: Readonly<Record<ReturnType<typeof kindOf>, (cell: string) => Valu
   Text: (cell) => cell,
 };
 
+/** As in dbt, JSON and arrays come as JSON text, and a float keeps its point. */
+function readCell(cell: string, type: string): Value {
+  if (type === 'json' || type === 'jsonb') return readJson(cell);
+  if (type.endsWith('[]')) return arrayAsJson(cell, kindOf(type.slice(0, -2)));
+  const isWholeFloat = /^(?:real|double precision)$/.test(type) && /^-?\d+$/.test(cell);
+  return READERS[kindOf(type)](isWholeFloat ? `${cell}.0` : cell) ?? cell;
+}
+
+function readJson(cell: string): Value {
+  const value = fromJson(cell);
+  return Array.isArray(value) || value instanceof Dict ? toJson(value) : value;
+}
+
+/** From PostgreSQL's `{1,"a b",NULL}`, which may start with its bounds. */
+function arrayAsJson(cell: string, kind: ReturnType<typeof kindOf>): string {
+  return cell.slice(cell.indexOf('{')).replace(/"((?:\\.|[^"\\])*)"|[{},]|[^{},]+/gs, (token, quoted?: string) => {
+    if (quoted !== undefined) return toJson(quoted.replace(/\\(.)/gs, '$1'));
+    const isNumber = (kind === 'Integer' || kind === 'Number') && /\d/.test(token);
+    if (kind === 'Boolean' && /^[tf]$/.test(token)) return String(token === 't');
+    return JSON_SPELLINGS.get(token) ?? (isNumber ? token : toJson(token));
+  });
+}
+
+/** A name that is taken gets a number, as `id_2`. */
+function distinctNames(columns: Table['columns']): string[] {
+  const counts = new Map<string, number>();
+  return columns.map(({ name }) => {
+    const count = (counts.get(name) ?? 0) + 1;
+    counts.set(name, count);
+    return count > 1 ? `${name}_${count}` : name;
+  });
+}
+
 /** What `load_result` gives: the table in agate's shape, its rows as tuples, and the response. */
 export function queryResult({ columns, rows }: Table, print: (line: string) => void): Dict {
-  const fields = columns.map(({ name, type }) => ({ name, kind: kindOf(type) }));
+  const fields = distinctNames(columns).map((name, index) => ({ name, kind: kindOf(columns[index]?.type ?? '') }));
   const read = (cell: Cell, index: number): Value =>
-    cell === null ? null : (READERS[fields[index]?.kind ?? 'Text'](cell) ?? cell);
+    cell === null ? null : readCell(cell, columns[index]?.type ?? '');
   const data = rows.map((row) => row.map(read));
   const response = columns.length > 0 ? { code: 'SELECT', rows_affected: BigInt(rows.length) } : {};
   return new Dict([

@@ -1,13 +1,14 @@
 import { UsageError } from '../../errors.js';
 import { repr } from '../../jinja/index.js';
-import { md5 } from '../context/functions.js';
+import { md5 } from '../../text/hash.js';
 import { hasJinja } from '../context/settings-members.js';
 import { GENERIC_TEST } from '../context/test-arguments.js';
 import { type Data, type DataMap, isDataMap, isList, mapOf, own, textOf } from '../data.js';
 import { describeReference, type Reference } from '../references.js';
 import { type Setting, setting } from './config.js';
-import { type Draft, draftOf, type Patch } from './drafts.js';
+import { type Draft, draftOf } from './drafts.js';
 import { type Loader, yamlMembers } from './loader.js';
+import type { Patch } from './patches.js';
 import { type Entry, settingsOf } from './properties.js';
 import { flag, name, word } from './schemas.js';
 import type { YamlValue } from './yaml-value.js';

@@ -133,7 +133,7 @@ class Pass {
         return known?.resolve(reference) ?? standIn(reference.name);
       }),
       this: known?.self ?? standIn(draft.name),
-      config: configValue(() => this.config().values, this.configure),
+      config: configValue(() => this.config().values, { configure: this.configure, model }),
       get model(): Value {
         return model();
       },

@@ -39,11 +39,19 @@ export function fromFields(given: Partial<Fields>): bigint {
   const date = new Date(0);
   date.setUTCFullYear(fields.year, fields.month - 1, fields.day);
   date.setUTCHours(fields.hour, fields.minute, fields.second);
-  const wall = BigInt(date.getTime() || 0) * 1000n + BigInt(fields.microsecond);
+  const wall =
+    BigInt(date.getTime() || 0) * 1000n + BigInt(Number.isFinite(fields.microsecond) ? fields.microsecond : 0);
   const found = toFields(wall);
   const wrong = FIELD_NAMES.findLast((name) => found[name] !== fields[name]);
   if (wrong) throw new TemplateFault(`${fields[wrong]} is out of range for the ${wrong}.`);
   return wall;
+}
+
+/** Python has the years 1 to 9999. */
+export function inRange(wall: bigint): bigint {
+  const { year } = toFields(wall);
+  if (year >= 1 && year <= 9999) return wall;
+  throw new TemplateFault('The date is out of range.');
 }
 
 /** Monday is 0. */
@@ -56,7 +64,7 @@ export function isoWeek(wall: bigint): { year: number; week: number } {
   return { year: toFields(thursday).year, week: Math.ceil(dayOfYear(thursday) / 7) };
 }
 
-function dayOfYear(wall: bigint): number {
+export function dayOfYear(wall: bigint): number {
   return Number((wall - fromFields({ year: toFields(wall).year })) / DAY) + 1;
 }
 
@@ -139,9 +147,12 @@ const PATTERNS: Readonly<Record<string, string>> = {
 };
 
 export function strptime(text: string, format: string): { wall: bigint; offset: bigint | undefined } {
+  const seen = new Set<string>();
   const pattern = expand(format).replace(/%(.)|\s+|[^\w\s]/g, (whole, code: string | undefined) => {
     if (code === undefined || code === '%') return whole.trim() ? `\\${whole[0]}` : '\\s+';
     if (!PATTERNS[code]) throw new TemplateFault(`strptime does not support %${code}.`);
+    if (seen.has(code)) throw new TemplateFault(`The format '${format}' has %${code} twice.`);
+    seen.add(code);
     return `(?<${code}>${PATTERNS[code]})`;
   });
   const match = new RegExp(`^${pattern}$`, 'i').exec(text);

@@ -1,11 +1,13 @@
-import { type ArithmeticOperator, HostObject, TemplateFault, Tuple, type Value } from '../../jinja/index.js';
+import { type ArithmeticOperator, HostObject, Tuple, type Value } from '../../jinja/index.js';
 import { own } from '../data.js';
 import {
   DAY,
+  dayOfYear,
   FIELD_NAMES,
   type Fields,
   formatOffset,
   fromFields,
+  inRange,
   isoWeek,
   pad,
   parseOffset,
@@ -14,7 +16,17 @@ import {
   toFields,
   weekday,
 } from './calendar.js';
-import { type Argument, asInteger, asText, define, expected, floorDivide, isNone, type Members } from './objects.js';
+import {
+  type Argument,
+  asInteger,
+  asText,
+  define,
+  expected,
+  floorDivide,
+  isNone,
+  type Members,
+  Module,
+} from './objects.js';
 import { Timedelta } from './timedelta.js';
 
 /** A fixed offset, or an IANA zone as pytz has it. */
@@ -142,9 +154,7 @@ export class Moment extends HostObject {
     if (!(other instanceof Timedelta)) return undefined;
     const step = this.typeName === 'date' ? floorDivide(other.micros, DAY) * DAY : other.micros;
     const wall = operator === '+' ? this.wall + step : this.wall - step;
-    const { year } = toFields(wall);
-    if (!(year >= 1 && year <= 9999)) throw new TemplateFault('The date is out of range.');
-    return new Moment(this.typeName, wall, this.local);
+    return new Moment(this.typeName, inRange(wall), this.local);
   }
 
   private isLike(other: Value): other is Moment {
@@ -173,6 +183,7 @@ export class Moment extends HostObject {
       weekday: () => BigInt(weekday(wall)),
       isoweekday: () => BigInt(weekday(wall) + 1),
       isocalendar: () => new Tuple([isoWeek(wall).year, isoWeek(wall).week, weekday(wall) + 1].map(BigInt)),
+      timetuple: () => timeTuple(wall),
       strftime: define('strftime', ['format'], ([format]) => this.format(asText(format, 'the format'))),
       isoformat: define('isoformat', ['sep?', 'timespec?'], ([separator, timespec]) =>
         this.isoformat(asText(separator ?? 'T', 'sep'), asText(timespec ?? 'auto', 'timespec')),
@@ -184,6 +195,22 @@ export class Moment extends HostObject {
       }),
     };
   }
+}
+
+function timeTuple(wall: bigint): Value {
+  const { year, month, day, hour, minute, second } = toFields(wall);
+  const fields = {
+    year,
+    mon: month,
+    mday: day,
+    hour,
+    min: minute,
+    sec: second,
+    wday: weekday(wall),
+    yday: dayOfYear(wall),
+  };
+  const members = Object.entries(fields).map(([name, number]) => [`tm_${name}`, BigInt(number)]);
+  return new Module('struct_time', Object.fromEntries(members));
 }
 
 export function fieldsOf(names: readonly string[], args: readonly Argument[]): Partial<Fields> {

@@ -1,11 +1,10 @@
-import { type HostFunction, iterate, TemplateFault, Tuple, type Value } from '../../jinja/index.js';
-import { FIELD_NAMES, fromFields, SECOND, strptime } from './calendar.js';
+import { TemplateFault } from '../../jinja/index.js';
+import { DAY, FIELD_NAMES, fromFields, inRange, SECOND, strptime } from './calendar.js';
 import { asMoment, asZone, fieldsOf, inZone, Moment, UTC, Zone } from './datetime.js';
-import { type Argument, asInteger, asText, define, expected, isNone, Module } from './objects.js';
+import { itertools } from './itertools.js';
+import { type Argument, asText, define, expected, isNone, Module } from './objects.js';
 import { re } from './re.js';
 import { Timedelta, timedelta, times } from './timedelta.js';
-
-const MAX_TUPLES = 1_000_000;
 
 /** dbt's `modules`. `now` is the run's clock, so that `--at` moves it too. */
 export function pythonModules(now: bigint): Module {
@@ -14,18 +13,20 @@ export function pythonModules(now: bigint): Module {
 
 function datetimeModule(now: bigint): Module {
   const at = (instant: bigint, zone?: Argument): Moment =>
-    isNone(zone) ? new Moment('datetime', instant) : asZone(zone).at(instant);
+    isNone(zone) ? new Moment('datetime', inRange(instant)) : asZone(zone).at(inRange(instant));
   const dateFields = FIELD_NAMES.slice(0, 3);
   const timeFields = FIELD_NAMES.slice(3);
   const optionalTime = timeFields.map((name) => `${name}?`);
   const midnight = new Moment('time', fromFields({}));
+  const earliest = new Moment('datetime', fromFields({ year: 1 }));
+  const latest = new Moment('datetime', fromFields({ year: 10_000 }) - 1n);
   return new Module('datetime', {
     timedelta,
     datetime: new Module(
       'datetime',
       {
-        min: new Moment('datetime', fromFields({ year: 1 })),
-        max: new Moment('datetime', fromFields({ year: 10_000 }) - 1n),
+        min: earliest,
+        max: latest,
         now: define('now', ['tz?'], ([zone]) => at(now, zone)),
         utcnow: () => at(now),
         today: () => at(now),
@@ -47,7 +48,12 @@ function datetimeModule(now: bigint): Module {
     ),
     date: new Module(
       'date',
-      { today: () => at(now).date, fromisoformat: ([text]) => fromIso(text).date },
+      {
+        min: earliest.date,
+        max: latest.date,
+        today: () => at(now).date,
+        fromisoformat: ([text]) => fromIso(text).date,
+      },
       define('date', dateFields, (args) => new Moment('date', fromFields(fieldsOf(dateFields, args)))),
     ),
     time: new Module(
@@ -56,8 +62,9 @@ function datetimeModule(now: bigint): Module {
       define('time', optionalTime, (args) => new Moment('time', fromFields(fieldsOf(timeFields, args)))),
     ),
     timezone: new Module('timezone', { utc: UTC }, ([offset]) => {
-      if (offset instanceof Timedelta) return Zone.ofOffset(offset.micros);
-      throw expected('a timedelta', offset);
+      if (offset instanceof Timedelta && -DAY < offset.micros && offset.micros < DAY)
+        return Zone.ofOffset(offset.micros);
+      throw expected('a timedelta of less than a day', offset);
     }),
   });
 }
@@ -84,55 +91,4 @@ const pytz = new Module('pytz', {
     if (!isTimeZone(name)) throw new TemplateFault(`'${name}' is not a time zone. Use a name such as Europe/Paris.`);
     return name.toUpperCase() === 'UTC' ? UTC : new Zone(name);
   }),
-});
-
-/** Every tuple with one member from each pool whose positions `allows` accepts. */
-function tuples(
-  pools: readonly (readonly Value[])[],
-  allows: (taken: readonly number[], next: number) => boolean,
-): Value {
-  let rows: number[][] = [[]];
-  for (const pool of pools) {
-    if (rows.length * pool.length > MAX_TUPLES) throw new TemplateFault('itertools would make over a million items.');
-    rows = rows.flatMap((taken) => [...pool.keys()].filter((next) => allows(taken, next)).map((i) => [...taken, i]));
-  }
-  return rows.map((row) => new Tuple(row.map((position, pool) => pools[pool]?.[position] ?? null)));
-}
-
-function copies<T>(item: T, count: number): T[] {
-  if (count > MAX_TUPLES) throw new TemplateFault('itertools would make over a million items.');
-  return Array.from({ length: count }, () => item);
-}
-
-function selections(name: string, allows: (taken: readonly number[], next: number) => boolean): HostFunction {
-  return define(name, ['iterable', 'r?'], ([iterable, size]) => {
-    const pool = iterate(iterable ?? null);
-    return tuples(copies(pool, asInteger(size, 'r', pool.length)), allows);
-  });
-}
-
-const itertools = new Module('itertools', {
-  product: (args, kwargs) =>
-    tuples(copies(args.map(iterate), asInteger(kwargs.get('repeat'), 'repeat', 1)).flat(), () => true),
-  permutations: selections('permutations', (taken, next) => !taken.includes(next)),
-  combinations: selections('combinations', (taken, next) => next > (taken.at(-1) ?? -1)),
-  combinations_with_replacement: selections('combinations', (taken, next) => next >= (taken.at(-1) ?? 0)),
-  chain: new Module('chain', { from_iterable: ([lists]) => iterate(lists ?? null).flatMap(iterate) }, (lists) =>
-    lists.flatMap(iterate),
-  ),
-  repeat: define('repeat', ['object', 'times'], ([item, count]) => copies(item ?? null, asInteger(count, 'times'))),
-  islice: ([iterable, ...bounds]) => {
-    const [start, stop, step] = bounds.length === 1 ? [null, ...bounds] : bounds;
-    return iterate(iterable ?? null)
-      .slice(asInteger(start, 'start', 0), asInteger(stop, 'stop', Number.POSITIVE_INFINITY))
-      .filter((_, index) => index % asInteger(step, 'step', 1) === 0);
-  },
-  zip_longest: (args, kwargs) => {
-    const lists = args.map(iterate);
-    const fill = kwargs.get('fillvalue') ?? null;
-    return Array.from(
-      { length: Math.max(0, ...lists.map((list) => list.length)) },
-      (_, index) => new Tuple(lists.map((list) => (index < list.length ? (list[index] ?? null) : fill))),
-    );
-  },
 });

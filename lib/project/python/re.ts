@@ -1,3 +1,4 @@
+import { type Context, createContext, runInContext } from 'node:vm';
 import { messageOf } from '../../errors.js';
 import { type Call, Dict, HostObject, str, TemplateFault, Tuple, type Value } from '../../jinja/index.js';
 import { own } from '../data.js';
@@ -6,6 +7,9 @@ import { type Argument, asInteger, asText, define, type Members, Module } from '
 const FLAGS = { i: 2, m: 8, s: 16, u: 32, x: 64, a: 256 };
 const CONTROLS: Readonly<Record<string, string>> = { n: '\n', t: '\t', r: '\r', '\\': '\\' };
 const WORD = '\\p{L}\\p{N}_';
+const MAX_SEARCH_SECONDS = 2;
+
+let timed: Context | undefined;
 
 class Match extends HostObject {
   readonly typeName = 'Match';
@@ -82,16 +86,31 @@ function translate(pattern: string, givenFlags: number): RegExp {
   }
 }
 
+/** A pattern such as `(a+)+` can take for ever, and only a script with a time-out can be stopped. */
+function inTime<Result>({ source }: RegExp, search: () => Result): Result {
+  const repetitions = source.match(/[*+]|,\d*\}/g) ?? [];
+  if (repetitions.length < 3 && !/\)[*+{]/.test(source)) return search();
+  timed ??= createContext();
+  try {
+    return runInContext('search()', Object.assign(timed, { search }), { timeout: MAX_SEARCH_SECONDS * 1000 });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
+    throw new TemplateFault(
+      `The regular expression took over ${MAX_SEARCH_SECONDS} seconds. Take out a repetition within a repetition.`,
+      'template_limit',
+    );
+  }
+}
+
 function matches(regex: RegExp, text: Argument, limit?: Argument): RegExpExecArray[] {
-  const all = [...asText(text, 'the string').matchAll(regex)];
+  const all = inTime(regex, () => [...asText(text, 'the string').matchAll(regex)]);
   return all.slice(0, asInteger(limit, 'the count', 0) || all.length);
 }
 
 function first(regex: RegExp, text: Argument, anchor: 'none' | 'start' | 'both'): Value {
   const source = anchor === 'both' ? `(?:${regex.source})(?![^])` : regex.source;
-  const match = new RegExp(source, anchor === 'none' ? regex.flags : `${regex.flags}y`).exec(
-    asText(text, 'the string'),
-  );
+  const anchored = new RegExp(source, anchor === 'none' ? regex.flags : `${regex.flags}y`);
+  const match = inTime(regex, () => anchored.exec(asText(text, 'the string')));
   return match && new Match(match);
 }
 

@@ -1,4 +1,4 @@
-import { type ArithmeticOperator, HostObject, type Value } from '../../jinja/index.js';
+import { type ArithmeticOperator, HostObject, TemplateFault, type Value } from '../../jinja/index.js';
 import { DAY, pad, SECOND, toFields } from './calendar.js';
 import { define, expected, floorDivide, roundDivide } from './objects.js';
 
@@ -53,8 +53,10 @@ export class Timedelta extends HostObject {
 export function times(micros: bigint, factor: Value | undefined): bigint {
   const number = factor instanceof HostObject ? factor.toNumber?.() : factor;
   if (typeof number === 'bigint') return micros * number;
-  if (typeof number === 'number' && Number.isFinite(number)) return BigInt(Math.round(Number(micros) * number));
-  throw expected('a number', factor);
+  if (typeof number !== 'number') throw expected('a number', factor);
+  const product = Math.round(Number(micros) * number);
+  if (Number.isFinite(product)) return BigInt(product);
+  throw new TemplateFault('The time is out of range.');
 }
 
 const UNITS = {

@@ -1,0 +1,88 @@
+import { UsageError } from '../../errors.js';
+import type { Value } from '../../jinja/index.js';
+import { own, toValue } from '../data.js';
+import type { Manifest, ModelNode, ProjectNode, SeedNode, SnapshotNode, TestNode } from '../manifest.js';
+import type { Members } from '../python/objects.js';
+import { describeReference, NodeIndex, type Reference } from '../references.js';
+import type { RenderHost } from '../rendering.js';
+import { configValue, graphValue, nodeValue, referenceMembers, relationValueOf } from './node-members.js';
+import { RelationValue } from './relation.js';
+import { TemplateContext } from './template-context.js';
+import { GENERIC_TEST, genericTestFunction } from './test-arguments.js';
+
+export type RenderableNode = SeedNode | ModelNode | SnapshotNode | TestNode;
+
+const indexes = new WeakMap<Manifest, NodeIndex<ProjectNode>>();
+
+function resolve(manifest: Manifest, reference: Reference, from: string): ProjectNode {
+  const index = indexes.get(manifest) ?? new NodeIndex(Object.values(manifest.nodes), manifest.project);
+  indexes.set(manifest, index);
+  const node = index.find(reference, from);
+  if (!node) throw index.notFound(reference);
+  return node;
+}
+
+function runContext(manifest: Manifest, packageName: string, host: RenderHost, members: Members): TemplateContext {
+  Object.defineProperty(members, 'graph', { get: () => graphValue(manifest, host.database) });
+  return new TemplateContext({
+    project: manifest,
+    package: packageName,
+    database: host.database,
+    readEnv: (name) => own(host.env ?? process.env, name) ?? own(manifest.env, name),
+    run: { manifest, host },
+    members,
+  });
+}
+
+/** For run hooks and operations, which belong to no node and may refer to any. */
+export function freeContext(
+  manifest: Manifest,
+  packageName: string,
+  host: RenderHost,
+  members: Members,
+): TemplateContext {
+  return runContext(manifest, packageName, host, {
+    ...referenceMembers((reference) => relationValueOf(resolve(manifest, reference, packageName), host.database)),
+    config: configValue(() => ({})),
+    model: toValue({ name: 'operation', package_name: packageName, resource_type: 'operation', config: {} }),
+    is_incremental: () => false,
+    should_full_refresh: () => host.fullRefresh,
+    ...members,
+  });
+}
+
+export function nodeContext(
+  manifest: Manifest,
+  node: RenderableNode,
+  host: RenderHost,
+  onReference: (parent: ProjectNode) => void,
+): TemplateContext {
+  const fullRefresh = (node.kind === 'test' ? undefined : node.fullRefresh) ?? host.fullRefresh;
+  const incremental = node.kind === 'model' && node.materialized === 'incremental' && !fullRefresh;
+  const context: TemplateContext = runContext(manifest, node.package, host, {
+    ...referenceMembers((reference) => {
+      const parent = resolve(manifest, reference, node.package);
+      if (parent.kind !== 'source' && parent.id !== node.id && !node.dependsOn.includes(parent.id)) {
+        const call = describeReference(reference);
+        throw new UsageError(
+          'hidden_ref',
+          `${call} was not reached when the project was parsed, so ${node.name} may run too early. Add this line to it: -- depends_on: {{ ${call} }}`,
+          { location: reference.location },
+        );
+      }
+      onReference(parent);
+      return relationValueOf(parent, host.database);
+    }),
+    this: RelationValue.of(host.database, node.relation),
+    schema: node.relation.schema,
+    config: configValue(() => node.config ?? {}, { model: () => nodeValue(node, host.database) }),
+    get model(): Value {
+      return nodeValue(node, host.database);
+    },
+    is_incremental: async () => incremental && (await host.kindOf(node.relation)) === 'table',
+    should_full_refresh: () => fullRefresh,
+    should_store_failures: () => node.kind === 'test' && node.storeFailures !== false,
+    [GENERIC_TEST]: genericTestFunction((node.kind === 'test' && node.arguments) || {}, node.package, () => context),
+  });
+  return context;
+}
