@@ -74,6 +74,35 @@ describe('a source with a unique index', () => {
   });
 });
 
+describe('a large source that lies in the order of its key', () => {
+  it.each([
+    { type: 'int', key: 'n', hard_deletes: 'invalidate', closed: 60_000 },
+    { type: 'text', key: "'it''s ' || lpad(n::text, 6, '0')", hard_deletes: 'ignore', closed: 30_000 },
+  ])('is merged in halves that miss no $type key and take none twice', async ({ type, key, hard_deletes, closed }) => {
+    const config = { unique_key: 'id', strategy: 'timestamp', updated_at: 'at', hard_deletes };
+    const project = await testProject({ files: snapshotOf('orders', config) });
+    const fill = (from: number, to: number, at: string, step = 1) => `
+      truncate app.orders;
+      insert into app.orders select ${key}, '${at}' from generate_series(${from}, ${to}, ${step}) as n;
+      analyze app.orders`;
+    await project.sql(`create table app.orders (id ${type} unique, at timestamp); ${fill(1, 60_000, '2025-01-01')}`);
+    await project.annals('snapshot');
+    expect((await project.cli('snapshot', '--dry-run')).stdout).toContain('where annals_key_1 >= ');
+    expect((await project.annals('snapshot')).nodes).toMatchObject([{ opened: 0, closed: 0 }]);
+
+    await project.sql("insert into app.orders values (null, '2025-01-01')");
+    expect((await project.cli('snapshot')).output).toContain('rows whose key id is null');
+
+    await project.sql(fill(0, 60_002, '2025-01-02', 2));
+    const { nodes } = await project.annals('snapshot', '--allow-mass-delete');
+    expect(nodes).toMatchObject([{ opened: 30_002, closed }]);
+    const differing = `
+      select count(*) from app.orders left join (select * from ${TABLE} where dbt_valid_to is null) as stored using (id)
+      where orders.at is distinct from stored.at`;
+    expect(await project.sql(differing)).toEqual([['0']]);
+  });
+});
+
 it('compares rows of any size once a long history has its current values indexed', async () => {
   const config = { unique_key: 'id', strategy: 'check', check_cols: ['note'], hard_deletes: 'invalidate' };
   const project = await testProject({ files: snapshotOf('orders', config) });

@@ -1,19 +1,18 @@
-import { ident, join, nothing, raw, type Sql, sql } from '../../database/sql.js';
-import { widened } from '../../history/conversions.js';
-import { collate } from '../../history/operations.js';
+import { anyOf, ident, join, raw, type Sql, sql } from '../../database/sql.js';
 import { run, type Step } from '../../ledger/steps.js';
-import { QUERY } from '../user-sql.js';
 import { type Comparison, neverSaw, respellingsIn } from './comparison.js';
 import type { Definition } from './definition.js';
 import type { IndexPlan } from './indexes.js';
+import { pairings } from './pairing.js';
 import { isRespelt, type Respelling } from './respelling.js';
 import type { SourcePass } from './source-pass.js';
-import { clockAs } from './table.js';
+import { checkedValues } from './source-rows.js';
 import { keyColumns, sameKey, selectKey, type Term } from './terms.js';
 
 /**
  * The source's rows that need attention, and the keys that left it. `annals_change` is one of:
- * new, revived, changed, gone, amended, behind (its time went backwards), repeated (unchanged, but it may be a duplicate).
+ * new, revived, changed, gone, amended, behind (its time went backwards), repeated (unchanged, but it may be a
+ * duplicate), or written (changed, and in the table by now).
  */
 export const CHANGES: Sql = raw('pg_temp.annals_changes');
 
@@ -68,17 +67,21 @@ export function stageChanges(pass: Pass, indexes: Pick<IndexPlan, 'keyIsIndexed'
     sql`${isCompared} and ${learns} as annals_learns`,
     ...respelt.map((one) => sql`${isRespeltHere(one)} as annals_respelt_${one.column.id}`),
   ];
-  return [
-    run(sql`
-      create temp table annals_changes as
+  const { pairs, before, after } = pairings(pass, indexes, join(stored));
+  const staged = pairs.map(
+    (pair) => sql`
       select *
       from (
         select ${join(fed.map(({ name }) => sql`source.${ident(name)}`))}, ${join(keys)},
           source.annals_at, source.annals_copies, ${join(flags)}, ${change} as annals_change
-        from (${sourceRows(pass)}) as source
-        ${joinCurrentRows(pass, indexes, join(stored))}
+        from ${pair}
       ) as compared
-      where annals_change is not null`),
+      where annals_change is not null`,
+  );
+  return [
+    ...before,
+    run(sql`create temp table annals_changes as ${join(staged, '\n      union all')}`),
+    ...after,
     ...(mayRepeatUnseen(pass) ? [countNullKeys(pass)] : []),
     run(sql`analyze ${CHANGES} (annals_change)`),
   ];
@@ -92,25 +95,6 @@ export function respeltValues({ checked, comparison }: Pass): Respelling[] {
 function isRespeltHere(respelling: Respelling): Sql {
   const { id, name } = respelling.column;
   return sql`(${isRespelt(respelling, sql`stored.annals_was_${id}`, sql`source.${ident(name)}`)} is true)`;
-}
-
-function joinCurrentRows(
-  { table, comparison: { key }, node, source }: Pass,
-  { keyIsIndexed, isCovered }: Pick<IndexPlan, 'keyIsIndexed' | 'isCovered'>,
-  values: Sql,
-): Sql {
-  const rows = sql`select ${values} from ${table.name} as stored where ${table.isCurrent}`;
-  if (source.since && keyIsIndexed) {
-    const isSameKey = sameKey(
-      key.map(({ comparable }) => comparable),
-      keyColumns(key, 'source'),
-    );
-    return sql`left join lateral (${rows} and ${isSameKey} offset 0) as stored on true`;
-  }
-  return sql`
-    ${raw(node.snapshot.hardDeletes === 'ignore' || source.since ? 'left' : 'full')} join (
-      ${isCovered ? sql`${rows} and ${isCovered} union all ${rows} and not ${isCovered}` : rows}
-    ) as stored on ${sameKey(keyColumns(key, 'source'), keyColumns(key, 'stored'))}`;
 }
 
 /** A unique index lets a key with a NULL part repeat, so such rows are all staged, and counted there. */
@@ -128,46 +112,6 @@ function countNullKeys({ comparison: { key } }: Pass): Step {
     where ${sameKey(keyColumns(key, 'change'), keyColumns(key, 'repeated'))}`);
 }
 
-/** A time of the source's in the type of the table's. */
-function inTableTime(term: Term, { table, timezone }: Pass): Sql {
-  return widened(term.value, { from: term.type, to: table.timeType, timezone });
-}
-
-/** The query's rows in the table's types, with their key, their times and how often the key occurs. */
-function sourceRows(pass: Pass): Sql {
-  const { fed, comparison, updatedAt, table, timezone, node, source } = pass;
-  const mode = node.snapshot.onDuplicateKey;
-  const key = join(keyColumns(comparison.key));
-  const typed = fed.map(
-    ({ name, type, queryType, collation }) =>
-      sql`${widened(ident(name), { from: queryType, to: type, timezone })}${collate(collation)} as ${ident(name)}`,
-  );
-  // A chain is told from what is already recorded by its time, whatever the strategy.
-  const time = comparison.time ?? (mode === 'history' && !comparison.learnsTime ? updatedAt : undefined);
-  const derived = [
-    selectKey(comparison.key),
-    ...checkedValues(comparison.checked),
-    sql`${updatedAt ? inTableTime(updatedAt, pass) : clockAs(table.timeType, pass.clock)} as annals_at`,
-    sql`${time ? inTableTime(time, pass) : sql`null::${raw(table.timeType)}`} as annals_time`,
-  ];
-  const isOrdered = mode === 'latest' || mode === 'history';
-  const distinct = isOrdered ? sql`distinct on (annals_row::text)` : nothing;
-  const recent = source.since && updatedAt ? sql` where ${updatedAt.value} >= ${source.since}` : nothing;
-  const rows = sql`select ${distinct} *, ${join(derived)} from (select ${join(typed)} from ${QUERY}) as annals_row${recent}`;
-  const copies = source.isUnique ? sql`1::bigint` : sql`count(*) over (partition by ${key})`;
-  if (!isOrdered) return sql`select *, ${copies} as annals_copies from (${rows}) as keyed`;
-
-  const ranked = sql`
-    select *, count(*) over (partition by ${key}, annals_at) as annals_copies,
-      rank() over (partition by ${key} order by annals_at desc nulls last) = 1 as annals_newest
-    from (${rows}) as keyed`;
-  return mode === 'latest' ? sql`select * from (${ranked}) as ranked where annals_newest` : ranked;
-}
-
-function checkedValues(checked: readonly Term[]): Sql[] {
-  return checked.map(({ comparable }, index) => sql`${comparable} as annals_check_${index + 1}`);
-}
-
 function differsIn(term: Term, index: number, comparison: Comparison): Sql {
   const unseen = comparison.learnt.filter(({ id }) => term.columns.some((column) => column.id === id));
   const conditions = [
@@ -176,8 +120,4 @@ function differsIn(term: Term, index: number, comparison: Comparison): Sql {
     ...respellingsIn([term], comparison).map((one) => sql`not ${isRespeltHere(one)}`),
   ];
   return sql`(${join(conditions, ' and ')})`;
-}
-
-export function anyOf(conditions: readonly Sql[]): Sql {
-  return conditions.length === 0 ? sql`false` : sql`(${join(conditions, ' or ')})`;
 }

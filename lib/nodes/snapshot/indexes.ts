@@ -51,7 +51,8 @@ export function planIndexes(definition: Definition, present: readonly string[], 
 
   const ids = index('ids', sql`(${table.scdId} text_pattern_ops)`);
   const current = index('current', sql`(${parts}) ${included} where ${table.isCurrent}`, sql`unique`);
-  const byKey = [current, index('ended', sql`(${parts}, ${table.validTo}) where ${table.isClosed}`)];
+  // The key alone, since PostgreSQL stores a repeated value once: a run then writes to fewer pages.
+  const byKey = [current, index('ended', sql`(${parts}) where ${table.isClosed}`)];
   const byBatch = [
     index('opened', sql`(${openedBy})`),
     index('closed', sql`(${closedBy}) where ${closedBy} is not null`),

@@ -21,9 +21,11 @@ import { guardDeletions, guardDuplicates, guardKeyless, guardNewKey, guardRespel
 import { guardHooks } from './hook-guard.js';
 import { type IndexPlan, planIndexes } from './indexes.js';
 import { markerLookup } from './marker.js';
+import { writePlainChanges } from './plain-changes.js';
 import { plainKey, sourcePass } from './source-pass.js';
 import { rolesOf, snapshotTable } from './table.js';
-import { passOverUnchangedLinks, writeVersions } from './versions.js';
+import { passOverUnchangedLinks } from './unchanged-links.js';
+import { writeVersions } from './versions.js';
 
 /**
  * Memory to sort and hash a million keys. The planner cannot know that few rows have changed, and would shun
@@ -118,6 +120,7 @@ function writeChanges(pass: Pass, context: NodeContext, claim: Claim, planned: I
     ...warnOfTimes(pass),
     ...passOverUnchangedLinks(pass),
     ...amendRows(pass),
+    ...(indexes.keyIsIndexed ? writePlainChanges(pass) : []),
     ...writeVersions(pass, indexes),
     ...(isBridging ? [guardNewKey(pass)] : []),
     ...indexes.create,

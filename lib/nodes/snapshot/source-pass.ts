@@ -14,6 +14,8 @@ import type { Definition } from './definition.js';
 export interface SourcePass {
   /** PostgreSQL knows that the key is unique, from an index or a `group by`, so the rows need no sorting. */
   readonly isUnique: boolean;
+  /** A key near the middle of a large source that can be read in the order of its keys. */
+  readonly middleKey: string | undefined;
   /** Only rows whose `updated_at` is past this are read, and no deletion is seen. */
   readonly since: Sql | undefined;
   readonly before: readonly Step[];
@@ -44,8 +46,10 @@ export function sourcePass(
   });
   const isUnique = description.unique && isAsProven && comparison.key === key;
   const before = isUnique ? [expect(sql`annals.proves_unique(${json(names)})`)] : [];
+  const keepsShape = operations.length + claim.operations.length === 0;
+  const middleKey = isUnique && keepsShape ? (description.middleKey ?? undefined) : undefined;
   const { watermark } = node.snapshot;
-  if (!watermark) return { isUnique, since: undefined, before, after: [] };
+  if (!watermark) return { isUnique, middleKey, since: undefined, before, after: [] };
   if (!isMoment(table.timeType)) {
     throw new AnnalsError(
       'bad_config',
@@ -58,7 +62,7 @@ export function sourcePass(
 
   // After an undo, a repair or a change of shape, what the last run saw no longer counts.
   const memo = memoSchema.safeParse(description.target.memo).data;
-  const isSettled = memo?.batch === claim.last?.number && operations.length + claim.operations.length === 0;
+  const isSettled = memo?.batch === claim.last?.number && keepsShape;
   const isDue = Date.parse(clock) - Date.parse(memo?.fullPassAt ?? '') >= watermark.fullScanEverySeconds * 1000;
   const partial = isSettled && !isDue ? memo : undefined;
   const type = raw(table.timeType);
@@ -74,6 +78,7 @@ export function sourcePass(
     )`;
   return {
     isUnique,
+    middleKey: partial ? undefined : middleKey,
     since: partial && sql`${partial.highest}::${type} - ${`${watermark.marginSeconds} seconds`}::interval`,
     before,
     after: [note('memo', remember)],

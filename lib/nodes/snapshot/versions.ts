@@ -1,10 +1,11 @@
 import { ident, join, nothing, raw, type Sql, sql } from '../../database/sql.js';
 import { isMoment } from '../../history/conversions.js';
-import { refuseIf, repeat, run, type Step, warnIf, when } from '../../ledger/steps.js';
-import { anyOf, CHANGES, type Pass } from './changes.js';
+import { refuseIf, run, type Step, warnIf, when } from '../../ledger/steps.js';
+import { CHANGES, type Pass } from './changes.js';
 import type { IndexPlan } from './indexes.js';
-import { clockAs, closedBy, openedBy, scdIdOf } from './table.js';
+import { clockAs, closedBy, openedBy } from './table.js';
 import { keyColumns, keyText, listing, sameKey, selectKey } from './terms.js';
+import { idOf, mayHaveTakenId, rehashTakenIds } from './version-ids.js';
 
 const VERSIONS = raw('pg_temp.annals_versions');
 
@@ -29,7 +30,10 @@ export function writeVersions(
   return [
     run(sql`create temp table annals_versions as ${chains ? chained(pass, keyIsIndexed) : single(pass, keyIsIndexed)}`),
     ...checkStarts(pass),
-    ...when(sql`exists (select from ${VERSIONS} where ${mayHaveTakenId(pass)})`, [indexIds, rehashTakenIds(pass)]),
+    ...when(sql`exists (select from ${VERSIONS} where ${mayHaveTakenId(pass)})`, [
+      indexIds,
+      rehashTakenIds(pass, VERSIONS),
+    ]),
     run(
       sql`
         update ${table.name} as stored
@@ -82,14 +86,6 @@ function startOf({ table, clock }: Pass): Sql {
     end`;
 }
 
-/** NULL for a deletion that leaves no row. */
-function idOf({ key, updatedAt, clock, node }: Pass): Sql {
-  const now = sql`${clock}::timestamptz::timestamp`;
-  const deletion = node.snapshot.hardDeletes === 'new_record' ? scdIdOf([sql`annals_replaced_id`, now]) : sql`null`;
-  const version = scdIdOf([...key.map(({ value }) => value), updatedAt?.value ?? now]);
-  return sql`case annals_change when 'gone' then ${deletion} else ${version} end`;
-}
-
 /** The changes that make or end a version, each with the current row that it replaces and its key's last boundary. */
 function withBoundaries({ table, fed, comparison: { key }, node }: Pass, keyIsIndexed: boolean): Sql {
   const isSameKey = sameKey(
@@ -127,31 +123,6 @@ function withBoundaries({ table, fed, comparison: { key }, node }: Pass, keyIsIn
     where annals_change in ('new', 'revived', 'changed', 'gone')`;
 }
 
-/** Under the check strategy, a row of a chain that equals the one before it is no version, though it may amend. */
-export function passOverUnchangedLinks({ node, comparison }: Pass): Step[] {
-  if (node.snapshot.onDuplicateKey !== 'history' || node.snapshot.strategy !== 'check') return [];
-  const key = join(keyColumns(comparison.key));
-  const differs = anyOf(
-    comparison.checked.map(({ comparable }) => sql`${comparable} is distinct from lag(${comparable}) over chain`),
-  );
-  return [
-    run(sql`
-      update ${CHANGES} as change
-      set annals_change = case when change.annals_learns and not judged.key_counts then 'amended' else 'repeated' end
-      from (
-        select link, counts, bool_or(counts) over (partition by ${key}) as key_counts
-        from (
-          select ctid as link, ${key},
-            case when row_number() over chain = 1 then annals_differs or annals_change <> 'changed' else ${differs} end as counts
-          from ${CHANGES}
-          where annals_change in ('new', 'revived', 'changed')
-          window chain as (partition by ${key} order by annals_at nulls first)
-        ) as links
-      ) as judged
-      where change.ctid = judged.link and not judged.counts`),
-  ];
-}
-
 function checkStarts({ node, table, comparison }: Pass): Step[] {
   const keysWhere = (condition: Sql): Sql =>
     sql`select distinct ${keyText(keyColumns(comparison.key))} as item from ${VERSIONS} where ${condition}`;
@@ -168,39 +139,4 @@ function checkStarts({ node, table, comparison }: Pass): Step[] {
     '. Cast it to a timestamp in the query.',
   );
   return [...(isMoment(table.timeType) ? [] : [refuseIf('undated_version', undated)]), warnIf('start_moved', moved)];
-}
-
-/**
- * An id is the hash of a key and a time, so it is new unless the key has had that time before, another key is spelt
- * the same once its parts are joined, or rows of that time were hashed under another unique_key.
- */
-function mayHaveTakenId({ table, comparison: { key, keyChanged } }: Pass): Sql {
-  if (keyChanged || !isMoment(table.timeType)) return sql`true`;
-  const isAmbiguous =
-    key.length > 1 ? keyColumns(key).map((part) => sql`coalesce(${part}::text, '') collate "C" ~ '^$|[|]'`) : [];
-  const keyKnownSince = sql`(
-    select max(clock) from annals.batches
-    where table_id = ${table.identity.id}::uuid
-      and (kind in ('adopted', 'repair') or operations @> '[{"op": "configure", "setting": "key"}]')
-  )`;
-  return anyOf([
-    sql`(annals_change <> 'gone' and (annals_at is null or annals_at <= annals_boundary))`,
-    sql`annals_at <= ${keyKnownSince}`,
-    ...isAmbiguous,
-  ]);
-}
-
-function rehashTakenIds({ table, comparison }: Pass): Step {
-  return repeat(sql`
-    update ${VERSIONS}
-    set annals_id = md5(annals_id || '|')
-    where ctid = any(array(
-      select version from (
-        select ctid as version, annals_id,
-          row_number() over (partition by annals_id collate "C" order by ${join(keyColumns(comparison.key))}, annals_from) as claim
-        from ${VERSIONS}
-        where annals_id is not null
-      ) as claims
-      where claim > 1 or exists (select from ${table.name} as stored where ${table.scdId} = claims.annals_id offset 0)
-    ))`);
 }
