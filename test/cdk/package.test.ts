@@ -1,7 +1,9 @@
 import { execFile } from 'node:child_process';
 import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { isBuiltin } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
+import { build } from 'esbuild';
 import { expect, it } from 'vitest';
 import { resolveAssembly } from '../support/cloud-assembly.js';
 import { scratchFolder } from '../support/scratch-folder.js';
@@ -15,6 +17,25 @@ const APP = `
   new Annals(new Stack(app, 'Data'), 'History', { project: 'shop' });
   app.synth();`;
 
+/** All else is bundled, so a user need not install it. pg looks for `pg-native` only when asked to. */
+async function packagesImportedIn(dist: string) {
+  const { metafile } = await build({
+    entryPoints: [join(dist, '*.js')],
+    outdir: dist,
+    write: false,
+    metafile: true,
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    platform: 'node',
+    packages: 'external',
+    logLevel: 'error',
+  });
+  const paths = Object.values(metafile.inputs).flatMap(({ imports }) => imports.filter(({ external }) => external));
+  const names = paths.flatMap(({ path }) => (isBuiltin(path) ? [] : (/^(@[^/]+\/)?[\w-]+/.exec(path)?.[0] ?? [])));
+  return [...new Set(names)].filter((name) => name !== 'pg-native').sort();
+}
+
 it('annals/cdk synthesizes from the built package, with neither esbuild nor tsx', { timeout: 300_000 }, async () => {
   const folder = scratchFolder({ 'app.mjs': APP });
   const modules = join(folder, 'node_modules');
@@ -26,6 +47,9 @@ it('annals/cdk synthesizes from the built package, with neither esbuild nor tsx'
     mkdirSync(dirname(join(modules, name)), { recursive: true });
     symlinkSync(resolve('node_modules', name), join(modules, name), 'junction');
   }
+  expect(await packagesImportedIn(join(modules, 'annals/dist'))).toEqual(
+    Object.keys({ ...dependencies, ...peerDependencies }).sort(),
+  );
   cpSync('examples/shop', join(folder, 'shop'), { recursive: true });
 
   await node(['app.mjs'], { cwd: folder, env: { ...process.env, PATH: '', NODE_PATH: '' } });

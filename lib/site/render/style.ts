@@ -115,7 +115,8 @@ svg .link { stroke: var(--level); stroke-dasharray: 2 3 }
 @media screen and (max-width: 48rem) {
   table { width: max-content; min-width: 100% }
   th, td { max-width: 15rem; padding: .5rem .7rem }
-  tr > :first-child { position: sticky; left: 0; max-width: 9rem; background: var(--card) }
+  tr > :first-child { position: sticky; left: 0; max-width: 11rem;
+    background: linear-gradient(to left, var(--rule) 1px, var(--card) 1px) }
   thead th { max-width: 9rem; white-space: normal; vertical-align: bottom } }
 @media print { .skip, .contents { display: none } figure, tr { break-inside: avoid } .scroll { overflow: visible } }
 `;
