@@ -7,6 +7,7 @@ import { respelt } from '../../lib/history/athena/values.js';
 import { widened } from '../../lib/history/conversions.js';
 import { findScope, type Scope } from '../../lib/ledger/scopes.js';
 import { archiveFiles, PEOPLE, peopleProject } from '../support/archives.js';
+import { salesProject, salesReport } from '../support/reports.js';
 import { snapshotOf, type TestProject, testProject } from '../support/project.js';
 
 async function openDuck() {
@@ -52,7 +53,7 @@ async function expectSameHistory(project: TestProject, relations: Record<string,
     const names = (
       await project.sql(`
         select attname from pg_attribute
-        where attrelid = '${relation}'::regclass and attnum > 0 and not attisdropped and attname <> 'correct_version'
+        where attrelid = '${relation}'::regclass and attnum > 0 and not attisdropped
         order by attname like 'annals%', attnum`)
     ).map(([name]) => name ?? '');
     const declared = engine.items.find(({ name }) => name === view)?.columns.map(({ name }) => name) ?? [];
@@ -132,6 +133,35 @@ it('gives the history that the database has, through every kind of change', { ti
   ).toEqual([['Oslo', '1990-01-02 03:04:05.678', '1.50', '9999-12-31 00:00:00']]);
   expect(await duck(`select min(recorded_at)::text, min(version) from visits_${reportId}`)).toEqual([
     ['2024-03-01 00:00:00', 1],
+  ]);
+});
+
+it("shows a report's approvals, and with keep: day its last version of each local day", async () => {
+  const project = await salesProject(
+    salesReport({ period: ['month', 'item'], keep: 'day' }, { timezone: 'Asia/Tokyo' }),
+  );
+  const odd = 'f,"version":1,\\';
+  await project.sql(`update app.sales set month = '${odd}' where month = 'feb'`);
+  const build = async (at: string, change: string) => {
+    await project.sql(change);
+    await project.annals('build', '--at', `2024-03-01T${at}Z`);
+  };
+  // Tokyo's day ends at 15:00.
+  for (const at of ['13:00:00', '14:00:00', '14:00:00.5', '16:00:00'])
+    await build(at, 'update app.sales set amount = amount + 1');
+  await project.annals('approve', 'sales', 'jan, tea', '2');
+  await project.annals('approve', 'sales', 'jan, tea', '1', '--comment', '","action":"revoke"');
+  await project.annals('approve', 'sales', JSON.stringify([odd, 'tea']), '2');
+  await project.annals('approve', 'sales', 'jan, jam', '1');
+  await project.annals('revoke', 'sales', 'jan, jam');
+  await build('17:00:00', `delete from app.sales where item = 'jam'`);
+
+  const { duck } = await expectSameHistory(project, { sales: 'analytics_history.sales' });
+  expect(await duck(`select item, version, correct_version from sales where month = 'jan' order by 1, 2`)).toEqual([
+    ['jam', 3, false],
+    ['tea', 1, true],
+    ['tea', 3, false],
+    ['tea', 4, false],
   ]);
 });
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { CHANGES, Layout } from '../../archive/layout.js';
+import { CHANGES, JOURNAL, Layout } from '../../archive/layout.js';
 import type { Column } from '../../database/database.js';
 import { quoteIdent, sql } from '../../database/sql.js';
 import { batchSchema, isOwnColumn } from '../../ledger/batches.js';
@@ -9,6 +9,7 @@ import { fieldsOf, fileFields } from '../archive/fields.js';
 import type { ArchiveSession } from '../archive/write.js';
 import { type ArchivedTable, historyQuery, type Selected } from './history-query.js';
 import { STORED_TYPES, storedType, typed } from './values.js';
+import { JOURNAL_TABLE } from './version-steps.js';
 
 /** A table over a folder of the archive, or a view. Types are spelt as in Trino. */
 export type CatalogueItem = { readonly name: string; readonly columns: readonly Column[] } & (
@@ -55,16 +56,26 @@ export async function catalogueOf({
     where history.scope_id = ${scope.id}::uuid
     order by first.committed_at, history.id`;
 
+  const tables = await readJson(database, archived, archivedSchema);
+  const [root, layout] = [`${scope.archive}/`, new Layout(scope)];
+  const hasReport = tables.some(({ table }) => table.kind === 'report');
+  const shared = hasReport ? [linesTable(JOURNAL_TABLE, root + layout.entries(JOURNAL))] : [];
+
   // The oldest table keeps a name that two would share.
-  const taken = new Set<string>();
-  return (await readJson(database, archived, archivedSchema)).flatMap(({ table, batches, last }) => {
+  const taken = new Set(shared.map(({ name }) => name));
+  const items = tables.flatMap(({ table, batches, last }) => {
     const plain = table.name.toLowerCase().replace(/\W/g, '_').slice(0, LONGEST_NAME);
     const namesFrom = (name: string): string[] => [name, ...SUFFIXES.map((suffix) => `${name}_${suffix}`)];
     const name = namesFrom(plain).some((one) => taken.has(one)) ? `${plain}_${table.id.slice(0, 8)}` : plain;
     for (const one of namesFrom(name)) taken.add(one);
     const withFields = batches.map((batch, index) => ({ ...batch, fields: fieldsOf(batches.slice(0, index + 1)) }));
-    return itemsOf(name, { table, last, batches: withFields }, `${scope.archive}/`, new Layout(scope));
+    return itemsOf(name, { table, last, batches: withFields }, root, layout);
   });
+  return [...shared, ...items];
+}
+
+function linesTable(name: string, location: string): CatalogueItem {
+  return { kind: 'lines', name, columns: [{ name: 'line', type: 'varchar' }], location };
 }
 
 function itemsOf(name: string, archived: ArchivedTable, root: string, layout: Layout): CatalogueItem[] {
@@ -81,12 +92,7 @@ function itemsOf(name: string, archived: ArchivedTable, root: string, layout: La
   });
 
   return [
-    {
-      kind: 'lines',
-      name: `${name}_entries`,
-      columns: [{ name: 'line', type: 'varchar' }],
-      location: root + layout.entries(table.id),
-    },
+    linesTable(`${name}_entries`, root + layout.entries(table.id)),
     ...query.changes.map(
       (change): CatalogueItem => ({
         kind: 'parquet',

@@ -2,7 +2,9 @@ import type { Change } from '../../archive/layout.js';
 import type { Field } from '../../archive/parquet.js';
 import { type Batch, CLOSED_BY, type HistoryColumn, OPENED_BY, type TableIdentity } from '../../ledger/batches.js';
 import { BATCH_FIELD } from '../archive/fields.js';
-import { literal, respelt, storedType } from './values.js';
+import { configOf, modelColumns } from '../reports/report-table.js';
+import { literal, matchesIn, respelt, storedType } from './values.js';
+import { versionSteps } from './version-steps.js';
 
 /** A history table as far as the archive has it. */
 export interface ArchivedTable {
@@ -45,11 +47,11 @@ export function historyQuery(archived: ArchivedTable, folders: Folders): History
 )`;
   // A killed writer leaves files that no entry names, and an erasure withdraws files before it deletes them.
   const standing = `standing (sha256) as (
-  ${matchesIn(folders, `"change":"[a-z]+","sha256":"${HASH}"`)}
+  ${matchesIn(folders('entries'), `"change":"[a-z]+","sha256":"${HASH}"`)}
   except
-  ${matchesIn(folders, `"sha256":"${HASH}","by":`)}
+  ${matchesIn(folders('entries'), `"sha256":"${HASH}","by":`)}
 )`;
-  const { steps, ...query } = PLAYBACKS[table.kind](last, folders);
+  const { steps, ...query } = PLAYBACKS[table.kind](archived, folders);
   return { ...query, withClause: `with ${[standing, ...query.changes.map(rowsOf), ...steps].join(',\n')}` };
 }
 
@@ -57,8 +59,8 @@ interface Playback extends Omit<HistoryQuery, 'withClause'> {
   readonly steps: readonly string[];
 }
 
-const PLAYBACKS: Readonly<Record<TableIdentity['kind'], (last: Batch, folders: Folders) => Playback>> = {
-  snapshot({ columns, marker }) {
+const PLAYBACKS: Readonly<Record<TableIdentity['kind'], (archived: ArchivedTable, folders: Folders) => Playback>> = {
+  snapshot({ last: { columns, marker } }) {
     const id = withRole(columns, 'scd_id');
     const validTo = withRole(columns, 'valid_to');
     const version = `coalesce(cast(${id} as varchar), '')`;
@@ -89,7 +91,7 @@ where gone.batch is null`,
   },
 
   /** Its rows have no identity, so as many equal ones go as were superseded. */
-  incremental({ columns }) {
+  incremental({ last: { columns } }) {
     const row = [...columns.map(nameOf), OPENED_BY].join(', ');
     return {
       changes: ['opened', 'superseded'],
@@ -105,37 +107,24 @@ where gone.batch is null`,
     };
   },
 
-  report({ columns }, folders) {
-    const member = (name: string): string => String.raw`regexp_extract(found, '"${name}":"((?:[^"\\]|\\.)*)"', 1)`;
-    const version = withRole(columns, 'version');
-    const periodInJson = String.raw`replace(replace(${withRole(columns, 'period')}, '\', '\\'), '"', '\"')`;
+  report({ table, last }, folders) {
+    const version = withRole(last.columns, 'version');
+    const periodInJson = String.raw`replace(replace(${withRole(last.columns, 'period')}, '\', '\\'), '"', '\"')`;
     return {
       changes: ['opened'],
-      steps: [
-        `versions as (
-  select ${member('period')} as period_json,
-    cast(regexp_extract(found, '"version":([0-9]+)', 1) as integer) as number,
-    replace(replace(${member('recorded_at')}, 'T', ' '), '+00:00', '+00') as moment,
-    ${member('label')} as caption
-  from (${matchesIn(folders, '(?s)"source":"report_versions",(.*?)"confirmed_at":')}) as records
-)`,
-      ],
+      steps: versionSteps(table.name, configOf(last), folders('entries')),
       columns: [
-        ...columns.filter(({ role }) => role === undefined).map(selected),
+        ...modelColumns(last).map(selected),
         { name: 'version', type: 'integer', sql: version },
         { name: 'recorded_at', type: 'timestamp with time zone', sql: 'versions.moment' },
         { name: 'label', type: 'text', sql: 'versions.caption' },
+        { name: 'correct_version', type: 'boolean', sql: 'versions.is_approved' },
       ],
       fromClause: `from opened
-left join versions on versions.period_json = ${periodInJson} and versions.number = ${version}`,
+join versions on versions.period_json = ${periodInJson} and versions.number = ${version}`,
     };
   },
 };
-
-/** The engines share no JSON functions. A pattern with a key in it is safe: within a string, quotes are escaped. */
-function matchesIn(folders: Folders, pattern: string): string {
-  return `select found from ${folders('entries')} cross join unnest(regexp_extract_all(line, '${pattern}', 1)) as hits (found)`;
-}
 
 /** A column's value in a file of any batch, as it is after all that happened to the column since. */
 function valueToday({ batches }: ArchivedTable, { id, type }: HistoryColumn): string {

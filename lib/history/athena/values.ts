@@ -24,6 +24,14 @@ export function literal(text: string | null | undefined): string {
   return `cast(${typeof text === 'string' ? `'${text.replaceAll("'", "''")}'` : 'null'} as varchar)`;
 }
 
+/**
+ * A query of `found`: the pattern's group, wherever it matches in a table of JSON lines. The engines share no JSON
+ * functions. A pattern with a key in it is safe: within a string, quotes are escaped.
+ */
+export function matchesIn(lines: string, pattern: string): string {
+  return `select found from ${lines} cross join unnest(regexp_extract_all(line, '${pattern}', 1)) as hits (found)`;
+}
+
 /** A stored value in Athena's nearest type: times to the millisecond, and NULL for what that type lacks, such as NaN. */
 export function typed(stored: string, postgresType: string): Value {
   const as = (type: string, text = stored): Value => ({ sql: `try_cast(${text} as ${type})`, type });
