@@ -209,6 +209,20 @@ test('names that annals uses itself, and those that need quotes, are safe as col
 });
 
 describe('explain', () => {
+  test('does not blame the logic for what an erasure took from the newer data', async () => {
+    const project = await salesProject();
+    await project.build();
+    await project.sql(`insert into app.sales values (4, 'jan', 'pie', 5)`);
+    await project.build();
+    await project.annals('erase', 'sales_snapshot', '4', '--reason', 'asked', '--yes');
+    expect(await project.annals('explain', 'sales', 'jan')).toMatchObject({
+      added: [{ cause: null }],
+      obstacles: [{ code: 'not_reproduced' }],
+    });
+    const { status, output } = await project.cli('replay', 'sales', 'jan', '--logic-of', '1', '--data-of', '2');
+    expect([status, output]).toEqual([1, expect.stringContaining('cannot be replayed exactly')]);
+  });
+
   test('splits in decimal arithmetic, and says why rows and words changed', async () => {
     const model = (factor: string, word: string, filter = '') =>
       totals(

@@ -233,6 +233,35 @@ describe('versions', () => {
   });
 });
 
+describe('a column of a domain', () => {
+  const DOMAINS = 'create domain app.sum as integer not null; create domain app.word as text not null';
+
+  test('comes and goes, and is a figure', async () => {
+    const project = await salesProject(totals(`select month, item, amount::app.sum from ${CURRENT_SALES}`));
+    await project.sql(DOMAINS);
+    await project.build();
+    await project.sql('update app.sales set amount = 15 where id = 1');
+    await project.build();
+    expect((await project.annals('explain', 'sales', 'jan')).changes).toMatchObject([{ data: '5', logic: '0' }]);
+    project.write(totals(`select month, item, 'x'::app.word as note from ${CURRENT_SALES}`));
+    await project.build();
+    expect(await project.sql(`select version, amount, note from ${SALES} where month = 'feb' order by 1`)).toEqual([
+      ['1', '30', null],
+      ['2', null, 'x'],
+    ]);
+  });
+
+  test('that a table has stored gives way to its base type, and makes no version', async () => {
+    const project = await salesProject(totals(`select month, item, amount::app.sum from ${CURRENT_SALES}`));
+    await project.sql(DOMAINS);
+    await project.build();
+    await project.sql(`drop view ${SALES}, ${SALES}_approved; alter table ${SALES}_rows alter amount type app.sum`);
+    await project.build();
+    expect(await project.versions()).toEqual(['feb 1', 'jan 1']);
+    expect(await project.sql(`select distinct pg_typeof(amount) from ${SALES}`)).toEqual([['integer']]);
+  });
+});
+
 describe('versions --import', () => {
   const OLD = `
     create table app.old as select * from (values

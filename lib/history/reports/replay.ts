@@ -70,19 +70,25 @@ export async function replay(session: ReportSession, request: ReplayRequest): Pr
   };
 }
 
-/** Logic is trusted on other data only once it has given its own version again. */
+/**
+ * Logic is trusted on other data only once it has given its own version again. So is the data, where its own logic
+ * can be run: after an erasure it is no longer what that version read.
+ */
 export async function provenRerun(
   subject: Subject,
   logic: Provenance,
   data: Provenance,
 ): Promise<Rerun | { obstacles: Obstacle[] }> {
   const { session, report } = subject;
-  const own = await planRerun(session, report, logic, logic);
-  if ('obstacles' in own) return own;
-  if ((await evaluate(subject, logic, own, false)).digest === logic.version.digest) {
-    return planRerun(session, report, logic, data);
+  for (const source of [logic, data]) {
+    const own = await planRerun(session, report, source, source);
+    if ('obstacles' in own) {
+      if (source === logic) return own;
+    } else if ((await evaluate(subject, source, own, false)).digest !== source.version.digest) {
+      return { obstacles: [notReproduced(report.name, source.version.version)] };
+    }
   }
-  return { obstacles: [notReproduced(report.name, logic.version.version)] };
+  return planRerun(session, report, logic, data);
 }
 
 export function notReproduced(report: string, version: number): Obstacle {

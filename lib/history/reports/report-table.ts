@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Database } from '../../database/database.js';
+import type { Column, Database } from '../../database/database.js';
 import { ident, qualified, type Relation, type Sql, sql } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
 import {
@@ -9,6 +9,7 @@ import {
   OPENED_BY,
   type Shape,
 } from '../../ledger/batches.js';
+import type { DescribedColumn } from '../../ledger/describe.js';
 import { queryJson } from '../../ledger/json-queries.js';
 import { run, type Step } from '../../ledger/steps.js';
 import type { Manifest, ReportNode } from '../../project/manifest.js';
@@ -41,6 +42,11 @@ export type ReportConfig = z.infer<typeof configSchema>;
 
 export function configOf({ config }: Pick<Shape, 'config'>): ReportConfig {
   return configSchema.parse(config);
+}
+
+/** A report stores no domain: one may refuse the NULL of a column that comes or goes, and would hide a figure. */
+export function withBaseTypes(columns: readonly DescribedColumn[]): Column[] {
+  return columns.map(({ name, type, base }) => ({ name, type: base ?? type }));
 }
 
 /** The columns that came from the model, now or earlier. */

@@ -11,7 +11,7 @@ import { batchOf, knownAt } from '../known-at.js';
 import { dataOf, type Lineage, type LineageStep, type SnapshotStep } from './lineage.js';
 import { incrementalModel, liveInput, type Obstacle, unsteadyFunction } from './obstacles.js';
 import type { Provenance } from './provenance.js';
-import type { ReportSession } from './report-table.js';
+import { type ReportSession, withBaseTypes } from './report-table.js';
 
 /** The rows of all periods, once the setup of a {@link Rerun} has run. */
 export const RERUN_ROWS: Sql = raw('pg_temp.annals_rerun');
@@ -75,7 +75,7 @@ export async function planRerun(
     sql`create temp table annals_rerun as ${result}`.text,
     sql`select annals.use_settings(${json(CANONICAL_SETTINGS)})`.text,
   ];
-  return { timezone: lineage.timezone, settings, setup, columns: description.query };
+  return { timezone: lineage.timezone, settings, setup, columns: withBaseTypes(description.query) };
 }
 
 /** The batch of a snapshot that is the data of a version, for the step of some logic that reads it. */
@@ -121,6 +121,9 @@ function obstaclesOf(step: LineageStep, logic: Provenance, data: Provenance): Ob
   const batch = history ? dataBatch(step, history, logic, data) : 0;
   const then = `when version ${data.version.version} was recorded`;
   if (!history || batch === 0) return [missing(name, `The snapshot ${name} had no history ${then}.`)];
+  if (Math.max(batch, step.batch) > history.last.number) {
+    return [missing(name, `The snapshot ${name} has lost its batches after ${history.last.number}.`)];
+  }
   // A column that was not being captured reads as NULL, which is no fact about the source.
   const captured = batchOf(history, batch).columns.filter(({ fed }) => fed);
   const code = [...logic.texts.values()].map((text) => fillHoles(text, () => 'input').toLowerCase()).join('\n');

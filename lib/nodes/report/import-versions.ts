@@ -3,7 +3,13 @@ import { AnnalsError } from '../../errors.js';
 import { isMoment } from '../../history/conversions.js';
 import { cell, digestOf, valuesDigestOf } from '../../history/reports/digest.js';
 import { spellPeriod } from '../../history/reports/periods.js';
-import { comparedColumns, modelColumns, periodColumns, rowsRelation } from '../../history/reports/report-table.js';
+import {
+  comparedColumns,
+  modelColumns,
+  periodColumns,
+  rowsRelation,
+  withBaseTypes,
+} from '../../history/reports/report-table.js';
 import { VIEW_COLUMNS } from '../../history/reports/report-views.js';
 import { LABEL_TIME } from '../../history/reports/written-times.js';
 import { makeSchemas } from '../../ledger/apply.js';
@@ -35,7 +41,7 @@ export async function importVersions(node: ReportNode, old: OldHistory, context:
   return execute(task, context, async () => {
     const { description, steps } = await describeSource(node, context, old.relation);
     const names = description.query.map(({ name }) => name);
-    const time = description.query.find(({ name }) => name === old.time);
+    const time = withBaseTypes(description.query).find(({ name }) => name === old.time);
     if (!time || !isMoment(time.type)) {
       const problem = time ? `is ${time.type}` : 'is not there';
       throw new AnnalsError(

@@ -1,10 +1,10 @@
 import type { Column } from '../../database/database.js';
-import { describeRelation, ident, join, qualified, raw, type Sql, sql } from '../../database/sql.js';
+import { describeRelation, ident, raw, type Sql, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import { claimTable } from '../../history/claim.js';
 import { widened } from '../../history/conversions.js';
-import { configurationChanges, evolve, firstColumns } from '../../history/evolution.js';
-import { operationSteps } from '../../history/operations.js';
+import { baseAmong, configurationChanges, evolve, firstColumns } from '../../history/evolution.js';
+import { createHistoryTable, operationSteps } from '../../history/operations.js';
 import { cell } from '../../history/reports/digest.js';
 import {
   configOf,
@@ -12,11 +12,12 @@ import {
   type ReportConfig,
   ROLE_COLUMNS,
   rowsRelation,
+  withBaseTypes,
 } from '../../history/reports/report-table.js';
 import { APPROVED_SUFFIX, reportViewSteps, VIEW_COLUMNS } from '../../history/reports/report-views.js';
-import { type Batch, OPENED_BY, type Shape, type TableIdentity } from '../../ledger/batches.js';
-import type { Target } from '../../ledger/describe.js';
-import { recordBatch, run, type Step, warn } from '../../ledger/steps.js';
+import { type Batch, type Shape, type TableIdentity } from '../../ledger/batches.js';
+import type { DescribedColumn, Target } from '../../ledger/describe.js';
+import { recordBatch, type Step, warn } from '../../ledger/steps.js';
 import type { ReportNode } from '../../project/manifest.js';
 import { didYouMean } from '../../text/suggest.js';
 import type { NodeContext } from '../context.js';
@@ -37,8 +38,8 @@ export interface RowsTable {
 }
 
 /** The columns that a report takes from a relation. Those of annals, which `select *` passes through, stay behind. */
-export function incomingColumns(columns: readonly Column[]): Column[] {
-  return columns.filter(({ name }) => !name.startsWith('annals_')).map(({ name, type }) => ({ name, type }));
+export function incomingColumns(columns: readonly DescribedColumn[]): Column[] {
+  return withBaseTypes(columns).filter(({ name }) => !name.startsWith('annals_'));
 }
 
 /** An incoming column of the rows called `alias`, in the type that stores it. NULL for one that no longer comes. */
@@ -77,13 +78,12 @@ export function planRowsTable(
   const config = resolveConfig(node, incoming, last, timezone);
   const wanted = [...ROLE_COLUMNS, ...incoming];
   const evolution = last
-    ? evolve(claim.columns, wanted, { timezone })
+    ? evolve(claim.columns, wanted, { timezone, baseOf: baseAmong(target.columns) })
     : { columns: firstColumns(wanted), operations: [{ op: 'create' } as const] };
   const shape = { columns: [...evolution.columns], key: [], marker: null, config };
   const operations = [...evolution.operations, ...(last ? configurationChanges(last, shape) : [])];
 
-  const definitions = shape.columns.map(({ name, type }) => sql`${ident(name)} ${raw(type)}`);
-  const create = run(sql`create table ${qualified(relation)} (${join(definitions)}, ${ident(OPENED_BY)} integer)`);
+  const creation = [createHistoryTable(table, shape.columns), ...protectRowsSteps(relation)];
   const found = last && { ...last, columns: [...claim.columns] };
   const unknown = config.ignore.filter((name) => !shape.columns.some((column) => column.name === name));
   const names = incoming.map(({ name }) => name);
@@ -98,7 +98,7 @@ export function planRowsTable(
       ),
       ...claim.steps,
       ...(found ? [recordBatch({ table, kind: 'adopted', shape: found, operations: claim.operations })] : []),
-      ...(last ? operationSteps(table, shape.columns, evolution.operations) : [create, ...protectRowsSteps(relation)]),
+      ...(last ? operationSteps(table, shape.columns, evolution.operations) : creation),
     ],
     finish: [
       recordBatch({ table, kind, shape, operations }),
