@@ -16,6 +16,12 @@ export class ArchiveDamageError extends AnnalsError {
   }
 }
 
+/** For a `catch` that takes damage as a value, and nothing else. */
+export function asDamage(error: unknown): ArchiveDamageError {
+  if (error instanceof ArchiveDamageError) return error;
+  throw error;
+}
+
 export interface Sealed<Entry> {
   readonly hash: string;
   readonly entry: Entry;

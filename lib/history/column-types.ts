@@ -5,7 +5,7 @@ const INTEGER_DIGITS = new Map([
   ['integer', 10],
   ['bigint', 19],
 ]);
-const FLOATS = ['real', 'double precision'];
+export const FLOATS = ['real', 'double precision'];
 
 /**
  * The type that a history column needs in order to hold both its stored values and incoming ones exactly.

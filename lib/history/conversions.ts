@@ -3,6 +3,9 @@ import type { Operation } from '../ledger/batches.js';
 
 export type Retype = Pick<Extract<Operation, { op: 'retype' }>, 'from' | 'to' | 'timezone'>;
 
+const WHOLE = /^(smallint|integer|bigint)(\[\])?$/;
+const FRACTIONAL = /^(numeric|real|double precision)\b/;
+
 export function hasZone(type: string): boolean {
   return /^timestamp(\(\d\))? with time zone$/.test(type);
 }
@@ -31,12 +34,21 @@ export function widened(value: Sql, { from, to, timezone }: Retype): Sql {
     const zone = sql`case when isfinite(${value}) then '+00' else '' end`;
     return sql`((${value} at time zone 'UTC')::text || ${zone})::${raw(to)}`;
   }
-  return sql`${value}::text::${raw(to)}`;
+  return converted(value, from, to);
 }
 
 /** The inverse of {@link widened}, for a value that was there before the retype. */
 export function narrowed(value: Sql, { from, to, timezone }: Retype): Sql {
   if (isUsersType(from)) return value;
   if (gainsZone({ from, to })) return sql`(${value} at time zone ${timezone})::${raw(from)}`;
-  return sql`${value}::text::${raw(from)}`;
+  return converted(value, to, from);
+}
+
+/** Through text, unless a number type cannot read that: `1.00`, `true` and `$1.00` are no integers. */
+function converted(value: Sql, from: string, to: string): Sql {
+  const isToNumber = WHOLE.test(to) || FRACTIONAL.test(to);
+  if (from === 'boolean' && isToNumber) return sql`${value}::integer::${raw(to)}`;
+  if (from === 'money' && isToNumber) return sql`${value}::numeric::${raw(to)}`;
+  if (FRACTIONAL.test(from) && WHOLE.test(to)) return sql`${value}::${raw(to)}`;
+  return sql`${value}::text::${raw(to)}`;
 }

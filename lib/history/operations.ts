@@ -1,3 +1,4 @@
+import type { Column } from '../database/database.js';
 import { ident, join, qualified, raw, type Sql, sql } from '../database/sql.js';
 import {
   CLOSED_BY,
@@ -13,14 +14,18 @@ import { gainsZone, isUsersType, narrowed, type Retype, widened } from './conver
 
 type Table = Pick<TableIdentity, 'id' | 'relation'>;
 
+/** The columns of our own that a history table has after the user's. */
+export function ownColumnsOf({ kind }: Pick<TableIdentity, 'kind'>): Column[] {
+  return (kind === 'snapshot' ? [OPENED_BY, CLOSED_BY] : [OPENED_BY]).map((name) => ({ name, type: 'integer' }));
+}
+
 /** An empty history table: these columns, then our own. */
 export function createHistoryTable(
   { relation, kind }: TableIdentity,
   columns: readonly HistoryColumn[],
   collations: ReadonlyMap<string, string | undefined> = new Map(),
 ): Step {
-  const own = (kind === 'snapshot' ? [OPENED_BY, CLOSED_BY] : [OPENED_BY]).map((name) => ({ name, type: 'integer' }));
-  const definitions = [...columns, ...own].map(
+  const definitions = [...columns, ...ownColumnsOf({ kind })].map(
     ({ name, type }) => sql`${ident(name)} ${raw(type)}${collate(collations.get(name))}`,
   );
   return run(sql`create table ${qualified(relation)} (${join(definitions)})`);

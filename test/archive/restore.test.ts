@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { ArchiveUnreachableError } from '../../lib/archive/archive.js';
@@ -109,11 +109,6 @@ describe('restore into an empty database', () => {
   it('stops at a damaged file, and leaves it out only when told to', async () => {
     const project = await peopleProject();
     await project.sql('drop schema annals, analytics cascade');
-    const [entry] = archiveFiles(project, /entries/);
-    const original = readFileSync(entry);
-    writeFileSync(entry, '{}');
-    expect((await project.cli('restore')).output).toContain('nothing was restored');
-    writeFileSync(entry, original);
     rmSync(archiveFiles(project, /opened/)[1]);
     expect((await project.cli('restore')).output).toMatch(/people_snapshot, batch 2: .* is missing/);
     expect((await project.annals('restore', '--accept-loss')).warnings).toEqual([expect.stringContaining('left out')]);

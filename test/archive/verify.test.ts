@@ -78,6 +78,41 @@ describe('verify, of the database', () => {
     });
   });
 
+  it('tells a change of type that respells values from one that changes them', async () => {
+    const project = await peopleProject();
+    await project.build(`
+      alter table app.people add paid numeric default 1.5, add note text default '{"a":1}', add score real default 0.1,
+        add is_new boolean default true, add units numeric(6, 2) default 2;
+      alter table app.people alter note drop default, alter is_new drop default;
+      update app.people set visits = 7, paid = 1.25 where city = 'Oslo'`);
+    const alter = async (changes: string) => {
+      await project.sql(`alter table ${TABLE} ${changes}`);
+      await project.build(`alter table app.people ${changes}`);
+    };
+    await alter(`alter visits type numeric(9, 2), alter paid type numeric(9, 3), alter note type jsonb using note::jsonb,
+      alter score type double precision, alter is_new type integer using is_new::integer, alter units type integer`);
+    expect(await findings(project)).toMatchObject({ problems: [], warnings: ['values_respelt people_snapshot'] });
+    await problemsAfter(project, {
+      [`update ${TABLE} set visits = 1.2 where city = 'Lovelock'`]: [
+        'rows_changed people_snapshot 1',
+        'rows_changed people_snapshot 2',
+      ],
+      [`update ${TABLE} set paid = 1.251 where paid = 1.25`]: ['rows_changed people_snapshot 3'],
+    });
+
+    await project.sql(`alter table ${TABLE} rename to aside`);
+    await project.annals('restore');
+    const kept = 'email, visits, paid, note, score::real, is_new, units';
+    expect(await project.sql(`select ${kept} from analytics.aside except all select ${kept} from ${TABLE}`)).toEqual(
+      [],
+    );
+    await alter('alter paid type numeric(9, 1)');
+    expect(await findings(project)).toMatchObject({
+      problems: ['rows_changed people_snapshot 3'],
+      text: expect.stringContaining('a change of type outside annals changed a value'),
+    });
+  });
+
   it('compares versions, logic and approvals', async () => {
     const project = await incomeStory();
     await project.annals('approve', 'income', JANUARY, '3', '--by', 'sales');

@@ -7,8 +7,8 @@ import { respelt } from '../../lib/history/athena/values.js';
 import { widened } from '../../lib/history/conversions.js';
 import { findScope, type Scope } from '../../lib/ledger/scopes.js';
 import { archiveFiles, PEOPLE, peopleProject } from '../support/archives.js';
-import { salesProject, salesReport } from '../support/reports.js';
 import { snapshotOf, type TestProject, testProject } from '../support/project.js';
+import { salesProject, salesReport } from '../support/reports.js';
 
 async function openDuck() {
   const instance = await DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false', threads: '1' });
@@ -187,6 +187,7 @@ it('spells a retyped value as PostgreSQL does', async () => {
     ['real', 'numeric', floats],
     ['double precision', 'numeric', [...floats, '1.2345678901234567e15', '1e300']],
     ['integer', 'numeric(12,2)', ['-1', '0']],
+    ['numeric(12,2)', 'bigint', ['-1', '20']],
     ['numeric(6,1)', 'numeric(12,3)', ['1.5', 'NaN']],
     ['date', 'timestamp without time zone', times],
     ['date', 'timestamp with time zone', times],

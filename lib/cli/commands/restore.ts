@@ -15,7 +15,7 @@ export const restoreCommand: CommandSpec = command({
   example: 'annals restore --archive s3://my-bucket/annals',
   flags: [
     new Option('-s, --select <tables...>', 'only these lost snapshots, reports or incremental models'),
-    new Option('--accept-loss', 'go on without rows that neither the archive nor the database still has'),
+    new Option('--accept-loss', 'go on without what is damaged or missing in the archive, and lost in the database'),
     new Option('--new-archive', 'the other way round: write all history to an empty archive, and keep to that one'),
   ],
   options: z.object({

@@ -134,6 +134,6 @@ export function headOf({ hash, entry }: Sealed<{ readonly number: number }>): He
   return { number: entry.number, hash };
 }
 
-function scopeBytes({ id, project, targetSchema }: ScopeFile): Uint8Array {
+export function scopeBytes({ id, project, targetSchema }: ScopeFile): Uint8Array {
   return Buffer.from(`${JSON.stringify({ format: FORMAT, id, project, targetSchema })}\n`);
 }

@@ -1,5 +1,6 @@
 import { encodingOf, type Field } from '../../archive/parquet.js';
 import { type Batch, CLOSED_BY, OPENED_BY, type TableIdentity } from '../../ledger/batches.js';
+import { ownColumnsOf } from '../operations.js';
 
 /** In every file: the batch whose entry it belongs to. */
 export const BATCH_FIELD = 'annals_batch';
@@ -25,9 +26,8 @@ export function fieldsOf(batches: readonly Pick<Batch, 'columns'>[]): Field[] {
 }
 
 /** The columns of a row: the table's, then our own. */
-export function rowFields({ kind }: Pick<TableIdentity, 'kind'>, fields: readonly Field[]): Field[] {
-  const own = kind === 'snapshot' ? [OPENED_BY, CLOSED_BY] : [OPENED_BY];
-  return [...fields, ...own.map((name) => ({ name, encoding: 'int32' as const }))];
+export function rowFields(table: Pick<TableIdentity, 'kind'>, fields: readonly Field[]): Field[] {
+  return [...fields, ...ownColumnsOf(table).map(({ name, type }) => ({ name, encoding: encodingOf(type) }))];
 }
 
 export function fileFields(table: Pick<TableIdentity, 'kind'>, fields: readonly Field[]): Field[] {

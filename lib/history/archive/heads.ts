@@ -7,6 +7,9 @@ import { AnnalsError } from '../../errors.js';
 import { queryJson, readJson } from '../../ledger/json-queries.js';
 import { headOf, headSchema, type JournalEntry, type Pin, type Shelf, type TableEntry } from './entries.js';
 
+/** In place of a scope's archive, once a restore has gone on without entries of it. No archive has this location. */
+export const NO_ARCHIVE = 'none';
+
 /** The head of each chain as the ledger knows it. */
 export function notedHeadsQuery(scopeId: string): Sql {
   return sql`

@@ -6,9 +6,9 @@ import { AnnalsError } from '../../errors.js';
 import { type History, type HistoryColumn, isOwnColumn, OPENED_BY, type TableIdentity } from '../../ledger/batches.js';
 import { describeRelationNow } from '../../ledger/describe.js';
 import { queryJson, readJson } from '../../ledger/json-queries.js';
-import { identitySchema, recordSchema, type TableEntry } from './entries.js';
+import { type Head, headOf, identitySchema, recordSchema, type TableEntry } from './entries.js';
 import { strayRows } from './stored-rows.js';
-import type { TableChain } from './survey.js';
+import { soundUpTo, type TableChain } from './survey.js';
 import { standingEntries } from './verify-files.js';
 import { rowsExpected } from './write-rows.js';
 
@@ -23,7 +23,8 @@ type Progress = z.infer<typeof progressSchema>;
 export interface TablePlan {
   /** As it will be. */
   readonly table: TableIdentity;
-  readonly chain: TableChain | undefined;
+  /** The last entry that is played back. */
+  readonly head: Head | undefined;
   readonly batches: readonly Playable[];
   /** Where the table is that only lacks the last batches. Absent: it is built anew. */
   readonly behind?: { readonly relation: Relation; readonly firstBatch: number } | undefined;
@@ -31,16 +32,21 @@ export interface TablePlan {
   readonly lost: readonly number[];
 }
 
-/** What it takes to make one table whole, or nothing if it is. It writes nothing, and refuses what would overwrite. */
+/**
+ * What it takes to make one table whole, as far as its chain is sound, or nothing if it is. It writes nothing, and
+ * refuses what would overwrite.
+ */
 export async function planTable(
   database: Database,
   scopeId: string,
   chain: TableChain | undefined,
   known: History | undefined,
 ): Promise<TablePlan | undefined> {
-  const entries = chain ? standingEntries(chain) : [];
+  const archived = chain ? soundUpTo(chain) : 0;
+  // An erasure counts even if it follows the damage, so that the person does not come back.
+  const entries = (chain ? standingEntries(chain) : []).slice(0, archived);
   const inLedger = known?.last.number ?? 0;
-  const isBehind = inLedger < (chain?.length ?? 0);
+  const isBehind = inLedger < archived;
   const newest = inLedger <= entries.length || isBehind ? entries.at(-1)?.table : known;
   if (!newest) return undefined;
   const table = identitySchema.parse(newest);
@@ -57,12 +63,13 @@ export async function planTable(
   }
 
   const progress = await progressOf(database, scopeId, table.id);
-  const owed = known ? await owedBatches(database, known, chain?.length ?? 0) : [];
+  const owed = known ? await owedBatches(database, known, archived) : [];
   const batches = [...entries, ...owed];
   const lost = owed.filter(
     ({ batch }) => rowsExpected(batch, 'opened') + batch.closed + rowsExpected(batch, 'superseded') > 0,
   );
-  const anew: TablePlan = { table, chain, batches, lost: lost.map(({ batch }) => batch.number) };
+  const last = chain?.entries[archived - 1];
+  const anew: TablePlan = { table, head: last && headOf(last), batches, lost: lost.map(({ batch }) => batch.number) };
   if (progress?.stage) return anew;
 
   const relation = known?.relation ?? table.relation;

@@ -3,6 +3,7 @@ import { ident, join, qualified, raw, type Sql, sql } from '../../database/sql.j
 import { type Batch, CLOSED_BY, OPENED_BY, type TableIdentity } from '../../ledger/batches.js';
 import { run, type Step } from '../../ledger/steps.js';
 import { uploadedRows } from '../../ledger/uploads.js';
+import { ownColumnsOf } from '../operations.js';
 
 const openedBy = ident(OPENED_BY);
 const closedBy = ident(CLOSED_BY);
@@ -11,12 +12,7 @@ const closedBy = ident(CLOSED_BY);
 export function changeSteps(table: TableIdentity, batch: Batch, change: Change, upload: string): Step[] {
   const target = qualified(table.relation);
   const isSnapshot = table.kind === 'snapshot';
-  const own = (isSnapshot ? [OPENED_BY, CLOSED_BY] : [OPENED_BY]).map((name) => ({
-    name,
-    type: 'integer',
-    role: name,
-  }));
-  const columns = [...batch.columns, ...own];
+  const columns = [...batch.columns, ...ownColumnsOf(table).map((column) => ({ ...column, role: column.name }))];
   const rows = sql`${uploadedRows(upload)} as archived`;
   const textAt = (index: number): Sql => sql`(archived.cells->>${index})`;
   const withRole = (role: string): { name: Sql; value: Sql } => {

@@ -4,14 +4,13 @@ import { readParquet } from '../../archive/parquet.js';
 import { ArchiveDamageError } from '../../archive/seal.js';
 import type { Row } from '../../database/database.js';
 import { ident, join, json, qualified, type Relation, type Sql, sql } from '../../database/sql.js';
-import { AnnalsError } from '../../errors.js';
-import { type Batch, CLOSED_BY, OPENED_BY, type TableIdentity } from '../../ledger/batches.js';
+import type { Batch, TableIdentity } from '../../ledger/batches.js';
 import { refuseIf, run, type Step, when } from '../../ledger/steps.js';
 import { uploadRows } from '../../ledger/uploads.js';
-import { createHistoryTable, operationSteps } from '../operations.js';
+import { createHistoryTable, operationSteps, ownColumnsOf } from '../operations.js';
 import { protectRowsSteps } from '../reports/report-table.js';
 import { reportViewSteps } from '../reports/report-views.js';
-import { headOf, type LedgerRecord, type RowsFile } from './entries.js';
+import type { LedgerRecord, RowsFile } from './entries.js';
 import { erasureSteps } from './erasure-steps.js';
 import { rowFields } from './fields.js';
 import { erasureIn } from './replace-files.js';
@@ -120,8 +119,7 @@ async function* rowsOf(
     if (!(error instanceof ArchiveDamageError)) throw error;
     const damage = `${table.name}, batch ${batch.number}: ${error.message}`;
     if (acceptLoss) return warn(`${damage} Its ${file.rows} rows were left out.`);
-    throw new AnnalsError(
-      error.code,
+    throw new ArchiveDamageError(
       `${damage} Put the file back from a copy or an older version and run annals restore again, or go on without ` +
         `its ${file.rows} rows: annals restore --accept-loss`,
     );
@@ -160,24 +158,19 @@ function lookupIndex({ schema, name }: Relation): Relation {
 
 function finishingSteps(
   scopeId: string,
-  { table, chain }: TablePlan,
+  { table, head }: TablePlan,
   working: TableIdentity,
   last: Batch,
   pinned: number,
 ): Step[] {
-  const head = chain?.entries.at(-1);
-  const pins = [{ table: table.id, number: pinned }];
+  const pins = [{ table: table.id, number: Math.min(pinned, head?.number ?? 0) }];
   return [
     ...(working.id === table.id ? moveSteps(working.relation, table.relation) : takePlaceSteps(table, working, last)),
     ...recordSteps([tableRecord(scopeId, table)]),
     ...(table.kind === 'report' ? reportViewSteps(table, last) : []),
     run(sql`analyze ${qualified(table.relation)}`),
     ...(head
-      ? [
-          run(
-            sql`select annals.note_archived(${scopeId}::uuid, ${table.id}, ${json(headOf(head))}, '[]', ${json(pins)})`,
-          ),
-        ]
+      ? [run(sql`select annals.note_archived(${scopeId}::uuid, ${table.id}, ${json(head)}, '[]', ${json(pins)})`)]
       : []),
     run(sql`delete from annals.restores where scope_id = ${scopeId}::uuid and work = ${table.id}`),
   ];
@@ -186,9 +179,7 @@ function finishingSteps(
 function takePlaceSteps(table: TableIdentity, working: TableIdentity, { columns }: Batch): Step[] {
   const [target, stage] = [qualified(table.relation), qualified(working.relation)];
   const exists = ({ schema, name }: Relation): Sql => sql`annals.relation_oid(${schema}, ${name}) is not null`;
-  const names = [...columns.map(({ name }) => name), OPENED_BY, ...(table.kind === 'snapshot' ? [CLOSED_BY] : [])].map(
-    ident,
-  );
+  const names = [...columns, ...ownColumnsOf(table)].map(({ name }) => ident(name));
   const row = sql`row(${join(names)})::text collate "C"`;
   const differs = sql`
     select ${inTheWay(table, table.relation, 'has other rows than the archive').message}

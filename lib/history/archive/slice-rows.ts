@@ -4,7 +4,7 @@ import { CANONICAL_SETTINGS } from '../../database/settings.js';
 import { join, raw, type Sql, sql } from '../../database/sql.js';
 import type { Batch, History } from '../../ledger/batches.js';
 import { supersededBy, writtenBy } from '../known-at.js';
-import { rowFields } from './fields.js';
+import { ownColumnsOf } from '../operations.js';
 
 const SETTINGS = { ...CANONICAL_SETTINGS, work_mem: '128MB', jit: 'off' };
 
@@ -41,7 +41,7 @@ function isLatest({ id, last }: History): Sql {
 
 function sliceQuery(history: History, { number, columns }: Batch, { change, slice, slices }: Slice): Sql {
   const rows = change === 'superseded' ? supersededBy(history, number) : writtenBy(history, number, change);
-  const width = columns.length + rowFields(history, []).length;
+  const width = columns.length + ownColumnsOf(history).length;
   const names = Array.from({ length: width }, (_, index) => raw(`cell_${index}`));
   const identity = names[columns.findIndex(({ role }) => role === 'scd_id')] ?? sql`row(${join(names)})`;
   const hash = sql`hashtext(coalesce(${identity}::text, '') collate "C") & 2147483647`;

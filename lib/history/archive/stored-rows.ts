@@ -1,7 +1,8 @@
-import { ident, join, qualified, raw, type Sql, sql } from '../../database/sql.js';
+import { anyOf, ident, join, qualified, raw, type Sql, sql } from '../../database/sql.js';
 import { type Batch, CLOSED_BY, type History, type HistoryColumn, OPENED_BY } from '../../ledger/batches.js';
-import { narrowed, type Retype, widened } from '../conversions.js';
+import { narrowed, widened } from '../conversions.js';
 import { batchOf } from '../known-at.js';
+import { type RecordedRetype, retypesAfter } from './retyped-rows.js';
 import { hashOfCells } from './tally.js';
 
 /** Batches in a row that have the same columns and end marker, so that one pass over the table serves them all. */
@@ -25,11 +26,7 @@ export function erasOf({ batches }: History): Era[] {
  */
 export function hashesOfEra(history: History, era: Era, salt: string, lostTypes: readonly string[]): Sql {
   const shape = batchOf(history, era.last);
-  const retypesOf = (id: number): Retype[] =>
-    history.batches
-      .slice(era.last)
-      .flatMap(({ operations }) => operations)
-      .flatMap((one) => (one.op === 'retype' && one.column === id && !lostTypes.includes(one.from) ? [one] : []));
+  const retypesOf = (id: number): RecordedRetype[] => retypesAfter(history, era.last, id, lostTypes);
   const narrow = (id: number): Sql => retypesOf(id).reduceRight(narrowed, today(id));
   const widen = (id: number, value: Sql): Sql => retypesOf(id).reduce(widened, value);
   const isClosed = sql`closed_by <= event.batch`;
@@ -49,7 +46,13 @@ export function hashesOfEra(history: History, era: Era, salt: string, lostTypes:
     const wasThere = shape.columns.some((old) => old.id === id);
     if (wasThere && retypesOf(id).length === 0) return [];
     const expected = wasThere ? widen(id, narrow(id)) : fillOf(history, column, (value) => widen(id, value));
-    const isEqual = sql`(${expected})::text collate "C" is not distinct from ${today(id)}::text collate "C"`;
+    const candidates = [
+      expected,
+      ...(wasThere && retypesOf(id).some(addsNoise) ? [retypesOf(id).reduce(castPlainly, narrow(id))] : []),
+    ];
+    const isEqual = anyOf(
+      candidates.map((value) => sql`(${value})::text collate "C" is not distinct from ${today(id)}::text collate "C"`),
+    );
     return role === 'valid_to' ? sql`case when ${showsEnd} then ${isEqual} else true end` : isEqual;
   });
   const inEra = (batch: string): Sql => sql`${raw(batch)} between ${era.first} and ${era.last}`;
@@ -105,6 +108,15 @@ function everyRow({ id, kind, relation, last: { columns } }: History): Sql {
       opened_by, closed_by, batch
     from annals.superseded
     where table_id = ${id}::uuid`;
+}
+
+/** A plain `alter … type` makes 0.1::real into 0.10000000149011612, which is the same number. */
+function addsNoise({ from, to, isAdopted }: RecordedRetype): boolean {
+  return isAdopted && from === 'real' && to === 'double precision';
+}
+
+function castPlainly(value: Sql, retype: RecordedRetype): Sql {
+  return addsNoise(retype) ? sql`${value}::${raw(retype.to)}` : widened(value, retype);
 }
 
 /** What a column holds in the rows that were there before it. */

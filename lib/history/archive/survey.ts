@@ -1,5 +1,5 @@
 import { JOURNAL } from '../../archive/layout.js';
-import { ArchiveDamageError, type Sealed } from '../../archive/seal.js';
+import { ArchiveDamageError, asDamage, type Sealed } from '../../archive/seal.js';
 import {
   type Head,
   headOf,
@@ -21,6 +21,8 @@ export interface TableChain {
   readonly entries: readonly Sealed<TableEntry>[];
   /** The highest number that the chain has, or ought to have. */
   readonly length: number;
+  /** The numbers of the entries that nothing speaks against. */
+  readonly sound: ReadonlySet<number>;
 }
 
 export interface Survey {
@@ -28,6 +30,7 @@ export interface Survey {
   readonly scope: ScopeFile | undefined;
   readonly keys: readonly string[];
   readonly head: Head | undefined;
+  readonly journal: Pick<TableChain, 'length' | 'sound'>;
   readonly tables: readonly TableChain[];
   /** The last entry of each table's chain that the journal names. */
   readonly pinned: ReadonlyMap<string, number>;
@@ -47,6 +50,8 @@ interface Chain<Entry> {
   readonly placeOf: (number: number) => Place;
   /** What others say of its entries. */
   readonly witnesses: readonly Head[];
+  /** The walk fills this in. */
+  readonly sound: Set<number>;
 }
 
 /** Reads every entry, and checks that the chains are whole, linked, and as the journal and the ledger know them. */
@@ -91,12 +96,20 @@ export async function surveyArchive(shelf: Shelf, findings: Findings, options: S
         } else if (previous !== undefined && stored.entry.previous !== previous) {
           const earlier = number === 1 ? layout.scope : `entry ${number - 1}`;
           damage(number, `does not follow ${earlier}: one of the two was replaced.`);
+          if (!witnessed.has(number - 1)) chain.sound.delete(number - 1);
+        } else {
+          chain.sound.add(number);
         }
         before = { number, hash: stored.hash };
         yield stored;
       }
     }
   }
+
+  const extentOf = ({ name, witnesses, sound }: Chain<unknown>): Survey['journal'] => ({
+    length: witnesses.reduce((most, { number }) => Math.max(most, number), listed.get(name)?.at(-1) ?? 0),
+    sound,
+  });
 
   const pins: Pin[] = [];
   let head: Head | undefined;
@@ -105,6 +118,7 @@ export async function surveyArchive(shelf: Shelf, findings: Findings, options: S
     read: (number: number) => shelf.journalEntry(number),
     placeOf: () => ({}),
     witnesses: noted.filter(({ table }) => table === JOURNAL),
+    sound: new Set<number>(),
   };
   for await (const stored of walk(journal)) {
     head = headOf(stored);
@@ -120,13 +134,25 @@ export async function surveyArchive(shelf: Shelf, findings: Findings, options: S
     const name = witnesses.at(-1)?.name ?? (await firstName(shelf, id));
     const placeOf = (batch: number): Place => ({ table: name, batch });
     const entries: Sealed<TableEntry>[] = [];
-    for await (const stored of walk({ name: id, read: (number) => shelf.tableEntry(id, number), placeOf, witnesses })) {
-      entries.push(stored);
-    }
-    const length = witnesses.reduce((most, { number }) => Math.max(most, number), listed.get(id)?.at(-1) ?? 0);
-    tables.push({ id, name, entries, length });
+    const chain = {
+      name: id,
+      read: (number: number) => shelf.tableEntry(id, number),
+      placeOf,
+      witnesses,
+      sound: new Set<number>(),
+    };
+    for await (const stored of walk(chain)) entries.push(stored);
+    tables.push({ id, name, entries, ...extentOf(chain) });
   }
-  return { scope, keys, head, tables, pinned: new Map(pins.map(({ table, number }) => [table, number])) };
+  const pinned = new Map(pins.map(({ table, number }) => [table, number]));
+  return { scope, keys, head, journal: extentOf(journal), tables, pinned };
+}
+
+/** The last entry of the unbroken row of sound ones that follows entry `after`. */
+export function soundUpTo({ sound }: Pick<TableChain, 'sound'>, after = 0): number {
+  let last = after;
+  while (sound.has(last + 1)) last++;
+  return last;
 }
 
 async function* readAhead<T>(
@@ -146,11 +172,6 @@ async function* readAhead<T>(
 async function firstName(shelf: Shelf, id: string): Promise<string> {
   const first = await shelf.tableEntry(id, 1).catch(asDamage);
   return first && 'entry' in first ? first.entry.table.name : id;
-}
-
-function asDamage(error: unknown): ArchiveDamageError {
-  if (error instanceof ArchiveDamageError) return error;
-  throw error;
 }
 
 function chainOf(entry: JournalEntry | TableEntry): string {

@@ -1,27 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { CHANGES } from '../../archive/layout.js';
-import { type Database, SqlError } from '../../database/database.js';
-import { CANONICAL_SETTINGS } from '../../database/settings.js';
-import { describeRelation, json, sql } from '../../database/sql.js';
-import { CLOSED_BY, type History, isOwnColumn, OPENED_BY } from '../../ledger/batches.js';
+import { describeRelation, sql } from '../../database/sql.js';
+import { type History, isOwnColumn } from '../../ledger/batches.js';
 import { describeRelationNow } from '../../ledger/describe.js';
 import { readJson } from '../../ledger/json-queries.js';
-import { counted } from '../../text/counted.js';
+import { ownColumnsOf } from '../operations.js';
 import { identitySchema, type LedgerRecord, recordSchema } from './entries.js';
-import { type Era, erasOf, hashesOfEra, strayRows } from './stored-rows.js';
 import type { TableChain } from './survey.js';
-import { addHash, Tally } from './tally.js';
-import type { ArchivedRows, Inspection } from './verify-files.js';
-import { rowsExpected } from './write-rows.js';
-
-const settings = { ...CANONICAL_SETTINGS, jit: 'off' };
-const DATA_ERROR = /^2[23]/;
-const ADOPTED_LATER = 'If dbt did that, the next run records it.';
-
-export interface Comparison extends Inspection {
-  readonly database: Database;
-}
+import type { ArchivedRows } from './verify-files.js';
+import { ADOPTED_LATER, type Comparison, verifyRows } from './verify-rows.js';
 
 /** Compares a table, its superseded rows and its batches in the ledger with its chain. */
 export async function verifyTable(
@@ -31,41 +18,7 @@ export async function verifyTable(
   archived: ArchivedRows | undefined,
 ): Promise<void> {
   if (!(await verifyBatches(comparison, history, chain)) || !(await verifyColumns(comparison, history))) return;
-  const { findings } = comparison;
-  const stored = new Tally();
-  const unreadable = new Set<number>();
-  const lostTypes = await lostTypesOf(comparison.database, history);
-  for (const era of erasOf(history)) await addEra(comparison, history, era, { stored, unreadable, lostTypes });
-
-  for (const batch of history.batches) {
-    const place = { table: history.name, batch: batch.number };
-    const isOwed = batch.number > (chain?.length ?? 0);
-    if (unreadable.has(batch.number)) {
-      findings.problem(
-        'rows_changed',
-        place,
-        'a row was edited: a value does not fit the type that its column had then.',
-      );
-      continue;
-    }
-    if (!isOwed && !archived?.readable.has(batch.number)) continue;
-    for (const change of CHANGES) {
-      const found = stored.of(batch.number, change);
-      const expected = isOwed ? undefined : archived?.tally.of(batch.number, change);
-      const rows = expected?.rows ?? rowsExpected(batch, change);
-      if (found.rows !== rows) {
-        const verdict = `${counted(Math.abs(found.rows - rows), 'row was', 'rows were')} ${found.rows < rows ? 'removed' : 'added'}`;
-        findings.problem(
-          'rows_changed',
-          place,
-          `${verdict}: it ${change} ${rows}, and the database has ${found.rows}.`,
-        );
-      } else if (expected && expected.sum !== found.sum) {
-        findings.problem('rows_changed', place, `a row that it ${change} was edited, and differs from the archive.`);
-      }
-    }
-  }
-  await verifyNoStrays(comparison, history);
+  await verifyRows(comparison, history, chain, archived);
 }
 
 /** False if the ledger's own list of batches is too broken to find rows by. */
@@ -135,68 +88,19 @@ async function verifyColumns(
     );
     return false;
   }
-  const own = (kind === 'snapshot' ? [OPENED_BY, CLOSED_BY] : [OPENED_BY]).map((one) => ({
-    name: one,
-    type: 'integer',
-  }));
-  const changed = [...last.columns, ...own].filter(
+  const changed = [...last.columns, ...ownColumnsOf({ kind })].filter(
     (column) => !target.columns.some((found) => found.name === column.name && found.type === column.type),
   );
   for (const column of changed) {
-    findings.problem('columns_changed', place, `the table no longer has the column ${column.name} (${column.type}).`);
+    const found = target.columns.find((one) => one.name === column.name);
+    const text = found
+      ? `the column ${column.name} was changed from ${column.type} to ${found.type} outside annals. Its rows can be compared once the next run has recorded that.`
+      : `the table no longer has the column ${column.name} (${column.type}).`;
+    findings.problem('columns_changed', place, text);
   }
   for (const column of target.columns) {
     if (isOwnColumn(column) || last.columns.some((known) => known.name === column.name)) continue;
     findings.warning('columns_changed', place, `the column ${column.name} was added outside annals. ${ADOPTED_LATER}`);
   }
   return changed.length === 0;
-}
-
-async function lostTypesOf(database: Database, { batches }: History): Promise<string[]> {
-  const types = batches.flatMap(({ operations }) => operations.flatMap((one) => (one.op === 'retype' ? one.from : [])));
-  if (types.length === 0) return [];
-  const lost = sql`select value from jsonb_array_elements_text(${json(types)}) where annals.type_oid(value) is null`;
-  return (await database.query(lost)).flatMap(([type]) => type ?? []);
-}
-
-/** A value that cannot be narrowed fails the whole query, so the era is halved until its batch is found. */
-async function addEra(
-  comparison: Comparison,
-  history: History,
-  { first, last }: Era,
-  into: { stored: Tally; unreadable: Set<number>; lostTypes: readonly string[] },
-): Promise<void> {
-  const { database, salt, signal } = comparison;
-  try {
-    const query = hashesOfEra(history, { first, last }, salt, into.lostTypes);
-    for await (const { rows } of database.read(query.text, { settings })) {
-      signal?.throwIfAborted();
-      for (const [batch, change, hash] of rows) addHash(into.stored.of(batch ?? '', change ?? ''), hash ?? '0');
-    }
-  } catch (error) {
-    if (!isDataError(error)) throw error;
-    into.stored.forget(first, last);
-    if (first === last) return void into.unreadable.add(first);
-    const middle = Math.floor((first + last) / 2);
-    await addEra(comparison, history, { first, last: middle }, into);
-    await addEra(comparison, history, { first: middle + 1, last }, into);
-  }
-}
-
-async function verifyNoStrays({ database, findings }: Comparison, history: History): Promise<void> {
-  const table = history.name;
-  const { rows } = await database.execute([strayRows(history).text], { settings, readOnly: true });
-  for (const [fault, openedBy, count] of rows) {
-    const some = counted(Number(count), 'row was', 'rows were');
-    const place = { table, batch: openedBy === null ? history.last.number : Number(openedBy) };
-    if (fault === 'added')
-      findings.problem('rows_added', place, `${some} added after it, outside annals. ${ADOPTED_LATER}`);
-    else if (fault === 'closed')
-      findings.problem('rows_closed', place, `${some} closed or replaced outside annals. ${ADOPTED_LATER}`);
-    else findings.problem('rows_changed', place, `${some} given the number of a batch that the ledger does not have.`);
-  }
-}
-
-function isDataError(error: unknown): boolean {
-  return error instanceof SqlError && DATA_ERROR.test(error.fields.sqlState ?? '');
 }

@@ -25,7 +25,8 @@ import {
   verifyLedgerRows,
   verifySeeds,
 } from './verify-ledger.js';
-import { type Comparison, verifyTable } from './verify-table.js';
+import type { Comparison } from './verify-rows.js';
+import { verifyTable } from './verify-table.js';
 
 const MOST_ATTEMPTS = 3;
 

@@ -4,7 +4,7 @@ import { sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import type { Session } from '../session.js';
 import { Shelf } from './entries.js';
-import { archiveAhead } from './heads.js';
+import { archiveAhead, NO_ARCHIVE } from './heads.js';
 import { type Copy, type Debts, readDebts, writeJournal } from './write-journal.js';
 import { writeTable } from './write-table.js';
 
@@ -57,6 +57,12 @@ export async function archiveOwed(
 /** Refuses any archive but the scope's own, starts a new one, and follows a folder that was moved. */
 async function claimShelf({ database, shelf, scope }: Copy, { head }: Debts): Promise<void> {
   const { archive } = shelf;
+  if (scope.archive === NO_ARCHIVE) {
+    throw new AnnalsError(
+      'archive_lost',
+      'This history was restored from a damaged archive, and needs a new one: annals restore --new-archive --archive PLACE',
+    );
+  }
   const isRecorded = archive.location === scope.archive;
   const mayBeOwn = isRecorded || (await archive.succeeds(scope.archive));
   let stored = mayBeOwn ? await shelf.scopeFile() : undefined;

@@ -1,7 +1,7 @@
 import type { Change } from '../../archive/layout.js';
 import type { Field } from '../../archive/parquet.js';
 import { type Batch, CLOSED_BY, type HistoryColumn, OPENED_BY, type TableIdentity } from '../../ledger/batches.js';
-import { BATCH_FIELD } from '../archive/fields.js';
+import { BATCH_FIELD, fileFields } from '../archive/fields.js';
 import { configOf, modelColumns } from '../reports/report-table.js';
 import { literal, matchesIn, respelt, storedType } from './values.js';
 import { versionSteps } from './version-steps.js';
@@ -38,7 +38,7 @@ const HASH = '([0-9a-f]{64})';
 /** Plays a table's files back as `restore` does, in one query. */
 export function historyQuery(archived: ArchivedTable, folders: Folders): HistoryQuery {
   const { table, last } = archived;
-  const own = [OPENED_BY, ...(table.kind === 'snapshot' ? [CLOSED_BY] : []), BATCH_FIELD];
+  const own = fileFields(table, []).map(({ name }) => name);
   const values = last.columns.map((column) => `${valueToday(archived, column)} as ${nameOf(column)}`);
   const rowsOf = (change: Change): string => `${change} as (
   select ${[...values, ...own].join(',\n    ')}

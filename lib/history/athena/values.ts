@@ -1,5 +1,5 @@
 import { encodingOf } from '../../archive/parquet.js';
-import { family, isNumber } from '../column-types.js';
+import { FLOATS, family, isNumber } from '../column-types.js';
 import { hasZone, isMoment, type Retype } from '../conversions.js';
 
 // The SQL in this folder keeps to what Athena (Trino) and DuckDB both take, and mean alike.
@@ -12,7 +12,6 @@ interface Value {
 
 export const STORED_TYPES = { boolean: 'boolean', int32: 'integer', int64: 'bigint', string: 'varchar' } as const;
 const MOST_DECIMAL_DIGITS = 38;
-const FLOATS = ['real', 'double precision'];
 
 /** The type that holds every value of a PostgreSQL type. */
 export function storedType(postgresType: string): string {
@@ -54,6 +53,7 @@ export function respelt(text: string, retype: Retype): string {
   if (from === 'real' && to === 'double precision') {
     return `case when regexp_extract(${text}, 'e[+](0[6-9]|1[0-4])$') <> '' then ${withoutExponent(text)} else ${text} end`;
   }
+  if (family(from) === 'numeric' && encodingOf(to).startsWith('int')) return `split_part(${text}, '.', 1)`;
   if (!isNumber(from) || family(to) !== 'numeric') return text;
   const plain = FLOATS.includes(from)
     ? `case when strpos(${text}, 'e') > 0 then ${withoutExponent(text)} else ${text} end`

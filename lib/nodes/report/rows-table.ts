@@ -15,7 +15,7 @@ import {
   withBaseTypes,
 } from '../../history/reports/report-table.js';
 import { APPROVED_SUFFIX, reportViewSteps, VIEW_COLUMNS } from '../../history/reports/report-views.js';
-import { type Batch, type Shape, type TableIdentity } from '../../ledger/batches.js';
+import type { Batch, Shape, TableIdentity } from '../../ledger/batches.js';
 import type { DescribedColumn, Target } from '../../ledger/describe.js';
 import { recordBatch, type Step, warn } from '../../ledger/steps.js';
 import type { ReportNode } from '../../project/manifest.js';
