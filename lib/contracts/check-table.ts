@@ -1,4 +1,4 @@
-import type { Database, Settings } from '../database/database.js';
+import type { Database, ReadOptions } from '../database/database.js';
 import { sql } from '../database/sql.js';
 import { UsageError } from '../errors.js';
 import { readJson } from '../ledger/json-queries.js';
@@ -19,11 +19,11 @@ const RULE_TIMEOUT_MS = 300_000;
 export async function checkTable(
   database: Database,
   subject: Subject,
-  options: CheckOptions & { readonly settings: Settings; readonly timeoutMs?: number | undefined },
+  options: CheckOptions & ReadOptions & { readonly timeoutMs?: number | undefined },
 ): Promise<ContractReport> {
   const { settings, timeoutMs = RULE_TIMEOUT_MS } = options;
   const blocks = programOf(planChecks(subject, options), 'statements').map((block) => sql`do ${block.text}`.text);
-  const setup = [sql`set local statement_timeout = ${timeoutMs}`.text, ...blocks];
+  const setup = [...(options.setup ?? []), sql`set local statement_timeout = ${timeoutMs}`.text, ...blocks];
   const [report] = await readJson(database, sql`select ${REPORT}`, contractReportSchema, { settings, setup });
   return contractReportSchema.parse(report);
 }

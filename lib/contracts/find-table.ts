@@ -1,7 +1,12 @@
 import type { Database } from '../database/database.js';
 import { type Relation, sql } from '../database/sql.js';
 import { UsageError } from '../errors.js';
-import { relationNamed } from './relations.js';
+
+/** A contract's `schema.table`, or its `table` in the given schema. */
+export function relationNamed(table: string, schema: string): Relation {
+  const parts = table.split('.');
+  return { schema: parts.at(-2) ?? schema, name: parts.at(-1) ?? table };
+}
 
 /** A table that is no node: in the search path, or else in the one schema that has it. */
 export async function findTable(database: Database, table: string): Promise<Relation> {

@@ -41,6 +41,23 @@ describe('annals contract', () => {
     }
   });
 
+  it('takes a folder, and the id of a contract that has errors', async () => {
+    const { cli, root } = await testProject({
+      files: { ...contractOf(orders({ requird: true })), 'drafts/a.yml': contractText(orders(), { id: 'a' }) },
+    });
+    expect((await cli('contract', 'test', 'deal')).stderr).toContain('Did you mean required');
+    expect((await cli('contract', 'lint', 'contracts/', join(root, 'drafts'))).stdout).toContain('Files: 2. Errors: 1');
+  });
+
+  it('drafts a valid contract from tables named as in SQL, twice, or alike', async () => {
+    const { annals, sql } = await testProject({ files: {} });
+    await sql('create table app."Order Lines" (n int); create table app.t (n int); create table public.t (n int)');
+    const tables = ['app."Order Lines"', 'APP.T', 'app.t', 'public.t'];
+    await annals('contract', 'generate', ...tables, '--out', 'contracts/all.yaml');
+    const { contracts } = await annals('contract', 'test');
+    expect(contracts.map(({ object }) => object)).toEqual(['Order Lines', 't', 'public_t']);
+  });
+
   it.each(DRIVERS)('tests a table on %s, as text, JSON and JUnit, and writes nothing there', async (driver) => {
     const quality = [{ name: 'a <small> & "odd" name', metric: 'nullValues', mustBe: 0 }];
     const project = await testProject({
@@ -72,15 +89,25 @@ describe('annals contract', () => {
   });
 
   // A role belongs to a whole server, so this one is made in the embedded database.
-  it('runs SQL rules as the role annals_checks, where there is one', async () => {
+  it('runs SQL rules as the role annals_checks, where there is one, and lends it staged rows', async () => {
     const queries = ['select count(*) from orders', 'select count(*) from salaries'];
     const quality = queries.map((query) => ({ type: 'sql', query, mustBe: 0 }));
     const project = await testProject({ driver: 'pglite', files: contractOf({ name: 'orders', quality }) });
     await project.sql(`
-      create table app.orders (); create table app.salaries ();
+      create table app.orders (id int); create table app.salaries ();
       create role annals_checks; grant annals_checks to current_user;
       grant usage on schema app to annals_checks; grant select on app.orders to annals_checks`);
     expect((await project.cli('contract', 'test')).stdout).toMatch(/pass +sql .*\nERROR +sql #2 .*permission denied/);
+
+    const counted = { type: 'sql', query: 'select count(*) from {object}', mustBe: 1 };
+    project.write({
+      ...snapshotOf('orders', byId),
+      ...contractOf({ name: 'orders', quality: [counted] }),
+      'annals.yml': 'transfers: {land: {from: 2026-01-01.csv, to: app.landed, contract: deal}}',
+      '2026-01-01.csv': 'id\n1\n',
+    });
+    await project.annals('backfill', 'orders_snapshot', join(project.root, '2026-01-01.csv'));
+    await project.annals('transfer', 'land');
   });
 
   it('drafts a contract that its table keeps, and overwrites no file', async () => {

@@ -54,6 +54,7 @@ describeWithMoto('a transfer to DynamoDB', () => {
       j: { S: '{"n": 9007199254740993}' },
       a: { S: '["a",null]' },
     });
+    expect(await attempt('out')).toMatchObject({ status: 'success', opened: 0, closed: 0 });
   });
 
   it('validates every row before the first write', async () => {
@@ -103,12 +104,40 @@ describeWithMoto('a transfer to DynamoDB', () => {
       new PutItemCommand({ TableName: table.name, Item: { name: { S: 'a\0b' }, id: { N: '1E+3' } } }),
     );
     await sql('delete from app.people where id > 42');
-    expect(await attempt('out')).toMatchObject({ opened: 420, closed: 31 });
+    expect(await attempt('out')).toMatchObject({ opened: 0, closed: 31 });
     expect(await table.items()).toHaveLength(420);
 
     await sql('delete from app.people');
     expect((await attempt('out')).error.code).toBe('mass_delete');
     expect(await attempt('out', '--allow-mass-delete')).toMatchObject({ closed: 420 });
+  });
+
+  it('puts only the items that differ from their rows, whoever changed them', async () => {
+    const { sql, table, attempt, gateway } = await toDynamo();
+    await table.create({ id: 'N' });
+    await sql("create table app.people as select n as id, '' as name from generate_series(1, 8) n");
+    await attempt('out');
+    await sql("update app.people set name = case id when 1 then '-' when 2 then null else name end");
+    const tampered = [
+      { name: { S: 'x' } },
+      { name: { B: new Uint8Array() } },
+      { name: { S: '' }, more: { S: '' } },
+      {},
+    ];
+    for (const [index, rest] of tampered.entries()) {
+      await table.client.send(
+        new PutItemCommand({ TableName: table.name, Item: { id: { N: `${index + 3}` }, ...rest } }),
+      );
+    }
+    const before = gateway.calls.length;
+    expect(await attempt('out')).toMatchObject({ opened: 6, closed: 0 });
+    expect(gateway.calls.slice(before).flatMap((call) => writesIn(call) ?? [])).toHaveLength(6);
+    const items = (await table.items()).sort((a, b) => Number(a.id?.N) - Number(b.id?.N));
+    expect(items.map(({ id: _, ...rest }) => rest)).toEqual([
+      { name: { S: '-' } },
+      {},
+      ...Array(6).fill({ name: { S: '' } }),
+    ]);
   });
 
   it('sends unprocessed items again', async () => {

@@ -68,6 +68,13 @@ describeWithServer('a transfer from another PostgreSQL', () => {
     expect(JSON.parse((await cli('runs', '--contract', 'crm', '--json')).stdout).incidents).toHaveLength(4);
   });
 
+  it("lands a name in the other database's catalog as text", async () => {
+    const { other, sql, annals } = await twoDatabases(transfersFile({ land: REMOTE }));
+    await other("create table theirs (); create table people as select 1 as id, 'theirs'::regclass as kept");
+    await annals('transfer', 'land');
+    expect(await sql(PEOPLE)).toEqual([['1', 'theirs']]);
+  });
+
   it('cannot write to its source through collect', async () => {
     const { other, attempt } = await twoDatabases(
       transfersFile({ land: { ...REMOTE, collect: "select nextval('ids') as id from {from}" } }),
@@ -129,6 +136,23 @@ describe('a transfer from a CSV file', () => {
     expect((await land('1;', 'id;paid')).error.code).toBe('structure_mismatch');
     expect((await land('1;2001-03-02;1.5')).error).toBeNull();
     expect(await sql('select *, pg_typeof(id) from app.people')).toEqual([['1', '2001-03-02', '1.50', 'bigint']]);
+  });
+
+  it('reads typed cells as spreadsheets save them, and names the line of one that is wrong or in doubt', async () => {
+    const from = { file: FILE.from, column_types: { paid: 'numeric', born: 'date' } };
+    const { write, sql, attempt } = await transferProject(transfersFile({ land: { ...FILE, from } }));
+    const land = (...rows: string[]) => {
+      write({ 'in/people.csv': ['id;paid;born', ...rows].join('\r\n') });
+      return attempt('land');
+    };
+    expect((await land('1,5;1.234,56; ', 'NULL;-0,5;NULL')).error).toBeNull();
+    expect(await sql(PEOPLE)).toEqual([
+      ['1,5', '1234.56', null],
+      ['NULL', '-0.5', null],
+    ]);
+    for (const row of ['b;1,234;', 'b;much;', 'b;1;03/02/2001', 'b;1;2001-02-30']) {
+      expect((await land('a;1;', row)).error?.message, row).toContain('in/people.csv:3');
+    }
   });
 
   it('fills a table that it did not make, and never rebuilds it', async () => {

@@ -18,10 +18,14 @@ import { contractFiles, manifestIfAny, versionOf } from './inputs.js';
 type Pair = readonly [before: Version | undefined, after: Version | undefined];
 
 export const diff: ContractAction = async (invocation, names, { against, markdown }) => {
-  if (against === undefined && names.length !== 2) {
-    throw new UsageError('bad_usage', 'Write: annals contract diff OLD NEW, or annals contract diff --against GIT-REF');
+  const named = against === undefined && names.length === 2 ? contractFiles(invocation, names) : [];
+  if (against === undefined && named.length !== 2) {
+    throw new UsageError(
+      'bad_usage',
+      'Write: annals contract diff OLD-FILE NEW-FILE, or annals contract diff --against GIT-REF',
+    );
   }
-  const [old, current] = against === undefined ? contractFiles(invocation, names).map(versionOf) : [];
+  const [old, current] = named.map(versionOf);
   const pairs: Pair[] = against === undefined ? [[old, current]] : pairsAgainst(invocation, against, names);
   const changed = pairs
     .map((pair) => ({ pair, found: diffContracts(...pair) }))
@@ -64,10 +68,13 @@ function pairsAgainst(invocation: Invocation, ref: string, names: readonly strin
     return contract && document ? { contract, document } : [];
   });
   const { pairs, removed, added } = match(old, current, [({ contract }) => contract.id, pathOf]);
+  const folders = names.map((name) => `${relative(root, resolve(terminal.cwd, name)).replaceAll(sep, '/')}/`);
+  const isAsked = ({ contract: { file } }: Version): boolean =>
+    names.length === 0 || folders.some((folder) => folder === '/' || file.startsWith(folder));
   return [
     ...pairs,
     ...added.map((after): Pair => [undefined, after]),
-    ...(names.length > 0 ? [] : removed.map((before): Pair => [before, undefined])),
+    ...removed.filter(isAsked).map((before): Pair => [before, undefined]),
   ];
 }
 

@@ -1,5 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { dirname, resolve, sep } from 'node:path';
+import { dirname, isAbsolute, relative, resolve, sep } from 'node:path';
+import { contractPaths } from '../../contracts/contract-paths.js';
 import type { Version } from '../../contracts/diff/diff-contracts.js';
 import { type ContractFile, readContractFile, refuseErrors } from '../../contracts/read/read-file.js';
 import { readContractFolder, textsOf } from '../../contracts/read/read-folder.js';
@@ -9,7 +10,7 @@ import type { Manifest } from '../../project/manifest.js';
 import { didYouMean } from '../../text/suggest.js';
 import type { Invocation } from '../invocation.js';
 
-/** The contracts that are named, each by its file or its id, or else all of the project's. */
+/** The contracts that are named, each by its file, its folder or its id, or else all of the project's. */
 export function contractFiles({ root, terminal }: Invocation, names: readonly string[]): ContractFile[] {
   const project = new ProjectFiles(root);
   if (names.length === 0) {
@@ -20,17 +21,25 @@ export function contractFiles({ root, terminal }: Invocation, names: readonly st
       `${root} has no contracts/*.yaml. Draft one with annals contract generate TABLE.`,
     );
   }
-  return names.map((name) => {
+  return names.flatMap((name) => {
     const file = name.replaceAll(sep, '/');
-    const folder = [new ProjectFiles(terminal.cwd), project].find((files) => files.isFile(file));
-    if (folder) return readContractFile(file, textsOf(folder));
+    const places = [new ProjectFiles(terminal.cwd), project];
+    const holder = places.find((files) => files.isFile(file));
+    if (holder) return readContractFile(file, textsOf(holder));
     const all = readContractFolder(project);
-    const found = all.find(({ contract }) => contract?.id === name);
+    const found = all.find(({ contract, claimedId }) => (contract?.id ?? claimedId) === name);
     if (found) return found;
+    for (const files of places) {
+      const within = contractPaths(
+        files,
+        isAbsolute(name) ? relative(files.root, name).replaceAll(sep, '/') : file,
+      ).map((path) => readContractFile(path, textsOf(files)));
+      if (within.length > 0) return within.filter(({ soda }) => !soda);
+    }
     const known = all.flatMap(({ contract }) => (contract ? [contract.id, contract.file] : []));
     throw new UsageError(
       'unknown_contract',
-      `${name} is no file, and no valid contract's id.${didYouMean(name, known)}`,
+      `${name} is no file, no folder of contracts and no contract's id.${didYouMean(name, known)}`,
     );
   });
 }

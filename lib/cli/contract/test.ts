@@ -1,9 +1,8 @@
 import { checkTable, sodaRules } from '../../contracts/check-table.js';
 import { columnsOfTable } from '../../contracts/checks/columns.js';
 import type { Subject } from '../../contracts/checks/subject.js';
-import { findTable } from '../../contracts/find-table.js';
+import { findTable, relationNamed } from '../../contracts/find-table.js';
 import { bindContract } from '../../contracts/read/read-folder.js';
-import { relationNamed } from '../../contracts/relations.js';
 import type { ContractReport } from '../../contracts/report.js';
 import type { Database } from '../../database/database.js';
 import { sessionSettings } from '../../database/settings.js';

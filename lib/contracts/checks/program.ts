@@ -26,6 +26,14 @@ export function programOf(plan: CheckPlan, form: Form): Sql[] {
   ];
 }
 
+/** A view of the rows that `lendRows` was given. */
+export const LENT_ROWS: Sql = raw('select * from pg_temp.annals_lent');
+
+/** Lets the role of authored SQL read rows that annals has staged, on which nobody could have granted it anything. */
+export function lendRows(rows: Sql): Sql {
+  return sql`create temp view annals_lent as ${rows}; grant select on pg_temp.annals_lent to public`;
+}
+
 /** Runs `task->>'sql'` into `answer`, or its error into `problem`. The rollback also lifts the limits again. */
 function isolated({ head }: CheckPlan, form: Form): Sql {
   return sql`

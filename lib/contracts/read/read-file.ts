@@ -18,10 +18,11 @@ export interface Finding extends Location {
   readonly message: string;
 }
 
-/** A file with an error gives only its findings. */
+/** A file with an error gives only its findings, and the id that it claims. */
 export interface ContractFile {
   readonly file: string;
   readonly findings: readonly Finding[];
+  readonly claimedId?: unknown;
   readonly contract?: Contract;
   /** The contract in the keys of ODCS 3.1. */
   readonly document?: Odcs;
@@ -35,12 +36,12 @@ const MOST_SHOWN = 10;
 
 /** Upgrades, validates and lints a contract of any format, or a Soda file. */
 export function readContractFile(file: string, source: TextSource): ContractFile {
-  const { findings, text, document, soda, report } = readDocument(file, source);
+  const { findings, text, document, soda, report, claimedId } = readDocument(file, source);
   const neighbour = (path: string): Odcs | undefined =>
     readDocument(posix.join(posix.dirname(file), path), source).document;
   const objects = document && objectsOf({ document, neighbour }, report);
   findings.sort((a, b) => (a.line ?? 0) - (b.line ?? 0));
-  if (findings.some(({ severity }) => severity === 'error')) return { file, findings };
+  if (findings.some(({ severity }) => severity === 'error')) return { file, findings, claimedId };
   if (!document || !objects) return { file, findings, soda };
   const { id, version, status, name } = document;
   const contract = {
@@ -74,6 +75,7 @@ interface Read {
   readonly report: Report;
   readonly document?: Odcs | undefined;
   readonly soda?: SodaFile;
+  readonly claimedId?: unknown;
 }
 
 function readDocument(file: string, source: TextSource): Read {
@@ -114,7 +116,7 @@ function readDocument(file: string, source: TextSource): Read {
   if (/^v?2\./.test(String(content.apiVersion))) {
     return refuse(['apiVersion'], 'ODCS 2 has another layout, which annals does not read. Rewrite it for v3.1.0.');
   }
-  return { ...read, ...asOdcs(content, report) };
+  return { ...read, claimedId: content.id, ...asOdcs(content, report) };
 }
 
 function asOdcs(content: Mapping, reportInFile: Report): Pick<Read, 'document' | 'report'> {

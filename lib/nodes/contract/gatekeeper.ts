@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { resolveColumns } from '../../contracts/checks/columns.js';
 import { planChecks } from '../../contracts/checks/plan.js';
-import { programOf, REPORT } from '../../contracts/checks/program.js';
+import { LENT_ROWS, lendRows, programOf, REPORT } from '../../contracts/checks/program.js';
 import type { Subject } from '../../contracts/checks/subject.js';
 import type { Column } from '../../database/database.js';
 import { join, json, qualified, type Relation, raw, type Sql, sql } from '../../database/sql.js';
@@ -70,6 +70,7 @@ export class Gatekeeper {
     const check = sql`select pg_temp.annals_check_inputs()`;
     return [
       ...live.map(expectColumns),
+      ...(standIn ? [run(lendRows(standIn.rows))] : []),
       ...this.#define('annals_check_inputs', subjects, 'error'),
       run(
         sql`create or replace temp view annals_query as select * from (\n${query}\n) as annals_gated where (${check})`,
@@ -134,7 +135,7 @@ export class Gatekeeper {
     const subjects: Subject[] = [];
     for (const gate of replaced ? gatesOf(project.manifest, replaced) : []) {
       const { columns } = await database.execute([sql`select * from (${rows}) as stand_in limit 0`.text], { settings });
-      subjects.push({ ...(await this.#subject(gate, columns)), rows });
+      subjects.push({ ...(await this.#subject(gate, columns)), rows: LENT_ROWS });
     }
     return subjects;
   }

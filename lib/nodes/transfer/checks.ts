@@ -1,5 +1,6 @@
 import { checkTable } from '../../contracts/check-table.js';
 import type { TableColumn } from '../../contracts/checks/columns.js';
+import { LENT_ROWS, lendRows } from '../../contracts/checks/program.js';
 import type { CheckOptions } from '../../contracts/checks/subject.js';
 import type { ContractReport, RuleResult } from '../../contracts/report.js';
 import type { Database } from '../../database/database.js';
@@ -59,10 +60,11 @@ async function checkStage(job: Job, stage: Stage, options: CheckOptions): Promis
     ...job.terms,
     relation: named.relation,
     columns: stage.columns,
-    rows: sql`select * from ${stage.table}`,
+    rows: LENT_ROWS,
     nodes: context.project.manifest.nodes,
   };
-  const report = await checkTable(context.database, subject, { ...options, clock: context.run.clock, settings });
+  const setup = [lendRows(sql`select * from ${stage.table}`).text];
+  const report = await checkTable(context.database, subject, { ...options, clock: context.run.clock, settings, setup });
   job.findings.contracts = [report];
   return report;
 }

@@ -1,21 +1,20 @@
-import { readFile, stat } from 'node:fs/promises';
-import { join as joinPath } from 'node:path';
-import { resolveColumns } from '../../contracts/checks/columns.js';
+import { resolveColumns, type TableColumn } from '../../contracts/checks/columns.js';
+import { accepts } from '../../contracts/types.js';
 import { type Column, SqlError } from '../../database/database.js';
 import { ident, join, raw, type Sql, sql } from '../../database/sql.js';
-import { AnnalsError, messageOf } from '../../errors.js';
+import { AnnalsError } from '../../errors.js';
 import { isOwnColumn } from '../../ledger/batches.js';
 import type { LogicalType, Property } from '../../project/contract.js';
-import { type CsvFile, s3ObjectOf } from '../../project/transfer.js';
-import { readCsv } from '../../text/csv.js';
+import type { CsvFile } from '../../project/transfer.js';
+import { type Csv, readCsv } from '../../text/csv.js';
+import { typeSeed } from '../../text/seed-table.js';
 import { didYouMean } from '../../text/suggest.js';
 import { converted, refuseInexact } from './conversions.js';
+import { readBytes } from './file-bytes.js';
 import type { Job } from './job.js';
 import { isAboutValues, performSteps } from './perform-steps.js';
 import { loadRecords, recordOf } from './records.js';
 
-/** A file is read whole, since its encoding and layout are judged on all of it. */
-const MOST_BYTES = 64 * 1024 * 1024;
 const PAGE_ROWS = 10_000;
 const CELLS = raw('pg_temp.annals_cells');
 
@@ -34,25 +33,33 @@ const LOGICAL_TYPES: Readonly<Record<LogicalType, string>> = {
 export async function stageCsv(job: Job, file: CsvFile, stage: Sql): Promise<number> {
   const { database } = job.context;
   const csv = readCsv(await readBytes(job, file), { file: file.label, delimiter: file.delimiter });
-  job.findings.warnings.push(...csv.warnings.map((message) => ({ code: 'csv_file', message })));
   const columns = await resolveColumns(database, await typedColumns(job, file, csv.header));
+  const { rows, warnings } = readTypedCells(csv, columns, file);
+  job.findings.warnings.push(...warnings.map((message) => ({ code: 'csv_file', message })));
   function* pages(): Generator<string[]> {
-    for (let start = 0; start < csv.rows.length; start += PAGE_ROWS) {
-      yield csv.rows.slice(start, start + PAGE_ROWS).map(recordOf);
-    }
+    for (let start = 0; start < rows.length; start += PAGE_ROWS)
+      yield rows.slice(start, start + PAGE_ROWS).map(recordOf);
   }
 
   return database.transact(async (transaction) => {
     const texts = columns.map(({ name }) => sql`${ident(name)} text`);
     await transaction.execute(sql`create temp table annals_cells (${join(texts)})`.text);
     const count = await loadRecords(job, pages(), { transaction, driver: database.driver, table: CELLS });
-    for (const column of columns.filter(({ type }) => type !== 'text')) {
+    for (const [index, column] of columns.entries()) {
+      if (column.type === 'text') continue;
       await performSteps(transaction, [refuseInexact(CELLS, ident(column.name), column)]).catch((error: unknown) => {
-        const location = { file: file.label };
-        if (error instanceof SqlError && isAboutValues(error.fields.sqlState)) {
-          throw new AnnalsError('invalid_row', `In the column ${column.name}: ${error.message}.`, { location });
-        }
-        throw error;
+        const isCast = error instanceof SqlError && isAboutValues(error.fields.sqlState);
+        if (!isCast && !(error instanceof AnnalsError && error.code === 'invalid_row')) throw error;
+        // The database quotes the value, and does not know its line.
+        const row = rows.findIndex(({ [index]: cell }) =>
+          [`"${cell}"`, `'${cell}'`].some((quoted) => error.message.includes(quoted)),
+        );
+        const message = isCast
+          ? `In the column ${column.name}: ${error.message}. Correct the value, or name another type in column_types.`
+          : error.message;
+        throw new AnnalsError('invalid_row', message, {
+          location: { file: file.label, line: row < 0 ? undefined : csv.lineOf(row) },
+        });
       });
     }
     const cells = columns.map((column) => sql`${converted(ident(column.name), column)} as ${ident(column.name)}`);
@@ -62,6 +69,24 @@ export async function stageCsv(job: Job, file: CsvFile, stage: Sql): Promise<num
     );
     return count;
   }, job);
+}
+
+/** A column that is no text is read as a seed's with that type: with decimal commas, and blank or `null` as null. */
+function readTypedCells(
+  csv: Csv,
+  columns: readonly TableColumn[],
+  { label: file }: CsvFile,
+): { rows: string[][]; warnings: string[] } {
+  const places = columns.flatMap((column, index) =>
+    accepts('string', column) || accepts('object', column) ? [] : index,
+  );
+  const pick = <Cell>(row: readonly Cell[]): Cell[] => places.flatMap((place) => row[place] ?? []);
+  const columnTypes = Object.fromEntries(pick(columns).map(({ name, base }) => [name, base]));
+  const typed = typeSeed({ ...csv, header: pick(csv.header), rows: csv.rows.map(pick) }, { file, columnTypes });
+  for (const [row, cells] of csv.rows.entries()) {
+    for (const [index, place] of places.entries()) cells[place] = typed.rows[row]?.[index] ?? '';
+  }
+  return { rows: csv.rows, warnings: typed.warnings };
 }
 
 /** Nothing is guessed from the values: 007 would become 7 in one file, and stay 007 in the next. */
@@ -109,46 +134,5 @@ async function spelt({ context, settings }: Job, type: string | undefined): Prom
   } catch (error) {
     if (error instanceof SqlError && /^(42|22|3F)/.test(error.fields.sqlState ?? '')) return undefined;
     throw error;
-  }
-}
-
-async function readBytes({ context, findings }: Job, file: CsvFile): Promise<Uint8Array> {
-  const object = s3ObjectOf(file);
-  const location = { file: file.label };
-  findings.transfer.input = object
-    ? { namespace: `s3://${object.bucket}`, name: object.key }
-    : { namespace: 'file', name: file.label };
-  try {
-    const bytes = await (object ? readObject(object) : readLocal(joinPath(context.project.root, file.label)));
-    if (bytes) return bytes;
-  } catch (error) {
-    const code = error instanceof Error && ('code' in error ? error.code : error.name);
-    if (code === 'ENOENT' || code === 'NoSuchKey' || code === 'NoSuchBucket') {
-      throw new AnnalsError('missing_source', 'The file does not exist. Put it there, or correct "from".', {
-        location,
-      });
-    }
-    throw new AnnalsError('unreadable_file', `The file cannot be read: ${messageOf(error)}`, { location });
-  }
-  throw new AnnalsError('file_too_large', 'The file is over the limit of 64 MiB. Load it with COPY instead.', {
-    location,
-  });
-}
-
-async function readLocal(path: string): Promise<Uint8Array | undefined> {
-  return (await stat(path)).size > MOST_BYTES ? undefined : readFile(path);
-}
-
-async function readObject({ bucket, key }: { bucket: string; key: string }): Promise<Uint8Array | undefined> {
-  const [{ GetObjectCommand }, { defaultClient }] = await Promise.all([
-    import('@aws-sdk/client-s3'),
-    import('../../archive/s3-archive.js'),
-  ]);
-  const client = defaultClient();
-  try {
-    const { Body, ContentLength = 0 } = await client.send(new GetObjectCommand({ Bucket: bucket, Key: key }));
-    return ContentLength > MOST_BYTES ? undefined : await Body?.transformToByteArray();
-  } finally {
-    client.destroy();
   }
 }

@@ -43,7 +43,7 @@ export function itemOf(attributes: readonly Attribute[], row: Row): Item {
   );
 }
 
-function attributeValue(type: Attribute['type'], text: string): AttributeValue {
+export function attributeValue(type: Attribute['type'], text: string): AttributeValue {
   if (type === 'BOOL') return { BOOL: text === 'true' };
   if (type === 'B') return { B: Buffer.from(text, 'hex') };
   return type === 'N' ? { N: text } : { S: text };

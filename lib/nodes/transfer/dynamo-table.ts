@@ -15,14 +15,14 @@ export interface DynamoTableCalls {
   describe(): Promise<TableDescription | undefined>;
   /** Returns once DynamoDB has taken every request. */
   write(requests: readonly WriteRequest[]): Promise<void>;
-  /** The keys of all items, a page at a time. A page may be empty. */
-  keys(names: readonly string[]): AsyncGenerator<Item[]>;
+  /** All items, a page at a time. A page may be empty. */
+  scan(): AsyncGenerator<Item[]>;
 }
 
 const BATCH_ITEMS = 25;
 const PARALLEL_BATCHES = 8;
 /** Of the longest keys, this many still fit one call to the Data API. */
-const PAGE_KEYS = 400;
+const PAGE_ITEMS = 400;
 /** Counted since the last call that got an item through. Together they wait about a minute. */
 const MOST_STALLS = 14;
 const THROTTLED = /^(ProvisionedThroughputExceededException|ThrottlingException|RequestLimitExceeded)$/;
@@ -79,14 +79,8 @@ export function dynamoTableCalls(client: DynamoDBClient, TableName: string, chec
       if (faults.length > 0) throw faults[0];
     },
 
-    async *keys(names) {
-      const scan = {
-        TableName,
-        ConsistentRead: true,
-        Limit: PAGE_KEYS,
-        ProjectionExpression: names.map((_, index) => `#k${index}`).join(', '),
-        ExpressionAttributeNames: Object.fromEntries(names.map((name, index) => [`#k${index}`, name])),
-      };
+    async *scan() {
+      const scan = { TableName, ConsistentRead: true, Limit: PAGE_ITEMS };
       let ExclusiveStartKey: Item | undefined;
       for (let stalls = 0; ; ) {
         const command = new ScanCommand({ ...scan, ExclusiveStartKey });

@@ -1,16 +1,17 @@
 import { DynamoDBClient, type TableDescription } from '@aws-sdk/client-dynamodb';
 import type { Row } from '../../database/database.js';
-import { join, json, qualified, type Sql, sql } from '../../database/sql.js';
+import { join, type Sql, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
-import { counted } from '../../ledger/steps.js';
+import { counted, type Step } from '../../ledger/steps.js';
 import type { DynamoTable } from '../../project/transfer.js';
 import { declaredColumns } from './checks.js';
-import { type Attribute, attributeOf, type Item, itemOf, validateRow } from './dynamo-items.js';
-import { type DynamoTableCalls, dynamoTableCalls } from './dynamo-table.js';
+import { takeInventory } from './dynamo-inventory.js';
+import { type Attribute, attributeOf, itemOf, validateRow } from './dynamo-items.js';
+import { dynamoTableCalls } from './dynamo-table.js';
 import type { Delivery, Job, Stage } from './job.js';
 import { emptyingMessage, refuseBadKeys } from './merge.js';
 import { performSteps } from './perform-steps.js';
-import { stageLost } from './stage.js';
+import { refuseLostStage } from './stage.js';
 import { isCheckedKey, keyOf } from './target-table.js';
 
 const TIMEOUTS = { connectionTimeout: 5_000, requestTimeout: 30_000, throwOnRequestTimeout: true };
@@ -52,32 +53,42 @@ export async function dynamoTarget(
   };
   job.findings.transfer.outputColumns = attributes.map(({ name, type }) => ({ name, type }));
 
-  async function eachPage(visit: (rows: readonly Row[]) => Promise<void> | void): Promise<void> {
+  /** Gives the number of rows. */
+  async function eachPage(condition: Sql, visit: (rows: readonly Row[]) => Promise<void> | void): Promise<number> {
     let count = 0;
-    const query = sql`select ${join(attributes.map(({ cell }) => cell))} from ${stage.table}`;
+    const query = sql`select ${join(attributes.map(({ cell }) => cell))} from ${stage.table} where ${condition}`;
     for await (const { rows } of context.database.read(query.text, job)) {
       lease.check();
       await visit(rows);
       count += rows.length;
     }
-    if (count !== stage.rowCount) throw stageLost();
+    return count;
   }
 
   return async () => {
-    const execute = (script: string) => context.database.execute([script], job);
-    if (!isCheckedKey(job, key)) await performSteps({ execute }, refuseBadKeys(stage.table, key));
-    await eachPage((rows) => {
+    const perform = (steps: readonly Step[]): Promise<unknown> =>
+      performSteps({ execute: (script) => context.database.execute([script], job) }, steps);
+    if (!isCheckedKey(job, key)) await perform(refuseBadKeys(stage.table, key));
+    await eachPage(sql`true`, (rows) => {
       for (const row of rows) validateRow(attributes, row, key);
     });
-    if (stage.rowCount === 0 && node.deleteStale && !context.allowMassDelete) {
-      for await (const page of table.keys(key))
-        if (page.length > 0) throw new AnnalsError('mass_delete', emptyingMessage(job));
+    // Finding stale items takes a scan anyway. Without that, the table may be far larger than the source.
+    const keyAttributes = key.flatMap((part) => attributes.filter((attribute) => attribute.name === part));
+    const inventory = node.deleteStale ? await takeInventory(job, stage, table, attributes, keyAttributes) : undefined;
+    if (stage.rowCount === 0 && inventory?.count && !context.allowMassDelete) {
+      throw new AnnalsError('mass_delete', emptyingMessage(job));
     }
     await lease.confirm();
-    await eachPage((rows) => table.write(rows.map((row) => ({ PutRequest: { Item: itemOf(attributes, row) } }))));
-    const keyAttributes = key.flatMap((part) => attributes.filter((attribute) => attribute.name === part));
-    const closed = node.deleteStale ? await deleteStaleItems(job, stage, table, keyAttributes) : 0;
-    return [counted({ opened: stage.rowCount, closed })];
+    const opened = await eachPage(inventory?.isChanged ?? sql`true`, (rows) =>
+      table.write(rows.map((row) => ({ PutRequest: { Item: itemOf(attributes, row) } }))),
+    );
+    await perform([refuseLostStage(stage)]);
+    let closed = 0;
+    for await (const keys of inventory?.staleKeys() ?? []) {
+      await table.write(keys.map((Key) => ({ DeleteRequest: { Key } })));
+      closed += keys.length;
+    }
+    return [counted({ opened, closed })];
   };
 }
 
@@ -114,51 +125,4 @@ function matchTable(job: Job, stage: Stage, table: TableDescription): { attribut
     throw mismatch(`its key is (${key.join(', ')}), and that of the rows is (${promised.join(', ')}).`);
   }
   return { attributes, key };
-}
-
-/** Asks the database which keys of each page the source lacks, so that no list of keys grows in memory. */
-async function deleteStaleItems(
-  job: Job,
-  stage: Stage,
-  table: DynamoTableCalls,
-  key: readonly Attribute[],
-): Promise<number> {
-  const { database } = job.context;
-  const kept = qualified(job.lease.table('keys'));
-  const ofRow = key.map(({ type, cell }) => (type === 'S' ? sql`encode(convert_to(${cell}, 'UTF8'), 'hex')` : cell));
-  const ofItem = key.map(({ type }, index) =>
-    type === 'N' ? sql`trim_scale((value->>${index})::numeric)::text` : sql`value->>${index}`,
-  );
-  // Logged, unlike the rows: were a crash to empty it, every item would look stale.
-  const { rows } = await database.execute(
-    [
-      sql`create table ${kept} as select ${digest(ofRow)} as digest from ${stage.table}; create index on ${kept} (digest); analyze ${kept}; select count(*) from ${kept}`
-        .text,
-    ],
-    job,
-  );
-  if (Number(rows[0]?.[0]) !== stage.rowCount) throw stageLost();
-
-  let deleted = 0;
-  for await (const items of table.keys(key.map(({ name }) => name))) {
-    const absent = await database.query(sql`
-      select (place - 1)::text
-      from jsonb_array_elements(${json(items.map((item) => keyTexts(item, key)))}) with ordinality as scanned (value, place)
-      where not exists (select from ${kept} where digest = ${digest(ofItem)})`);
-    await table.write(absent.map(([place]) => ({ DeleteRequest: { Key: items[Number(place)] } })));
-    deleted += absent.length;
-  }
-  return deleted;
-}
-
-function digest(parts: readonly Sql[]): Sql {
-  return sql`sha256(convert_to(concat_ws(' ', ${join(parts)}), 'UTF8'))`;
-}
-
-/** Text goes as hex, since an item may hold a NUL that PostgreSQL cannot. */
-function keyTexts(item: Item, key: readonly Attribute[]): string[] {
-  return key.map(({ name }) => {
-    const { N, S = '', B } = item[name] ?? {};
-    return N ?? (B ? Buffer.from(B) : Buffer.from(S)).toString('hex');
-  });
 }

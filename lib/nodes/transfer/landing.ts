@@ -3,12 +3,12 @@ import { AnnalsError } from '../../errors.js';
 import { refuseHistory } from '../../history/claim.js';
 import { makeSchemas } from '../../ledger/apply.js';
 import { describeRelationNow, type Target } from '../../ledger/describe.js';
-import { expect, refuseIf, run, type Step } from '../../ledger/steps.js';
+import { expect, run, type Step } from '../../ledger/steps.js';
 import { replaceTable } from '../replace.js';
 import { checkTargetStructure, declaredColumns } from './checks.js';
 import type { Delivery, Job, Stage } from './job.js';
 import { guardEmptying, mergeSteps, refuseBadKeys } from './merge.js';
-import { stageLost } from './stage.js';
+import { refuseLostStage } from './stage.js';
 import { inspectTarget, isCheckedKey, keyOf, routesOf, type TargetTable } from './target-table.js';
 import { type Arrival, defineRows } from './typed-rows.js';
 
@@ -40,10 +40,9 @@ async function planLanding(job: Job, stage: Stage, relation: Relation): Promise<
     );
   }
   const state = sql`annals.state_of(null, null, ${relation.schema}, ${relation.name})`;
-  const { code, message } = stageLost();
   return [
     expect(sql`${state}->'history' = 'null' and ${state}->>'kind' is not distinct from ${target.kind}`),
-    refuseIf(code, sql`select ${message} from ${stage.table} having count(*) <> ${stage.rowCount}`),
+    refuseLostStage(stage),
     ...(table && !isOutgrown(job, stage, table)
       ? await refill(job, stage, relation, table)
       : rebuild(job, stage, relation, target)),

@@ -1,9 +1,5 @@
 import { sodaRules } from '../../contracts/check-table.js';
-import { SqlError } from '../../database/database.js';
-import { json, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
-import type { Entry } from '../../ledger/entries.js';
-import { note, type Step, warn } from '../../ledger/steps.js';
 import type { TransferNode } from '../../project/manifest.js';
 import { type TransferOptions, transferOptions, withChosenTables } from '../../project/transfer.js';
 import type { NodeContext } from '../context.js';
@@ -15,14 +11,12 @@ import { CHECKS_SKIPPED } from './details.js';
 import type { Delivery, Findings, Job, Stage } from './job.js';
 import { landing } from './landing.js';
 import { type Lease, takeLease } from './lease.js';
-import { isAboutValues } from './perform-steps.js';
+import { completeFailure, recordFailure, recordFindings } from './outcome.js';
 import { postgresTarget } from './postgres-target.js';
 import { stageSource } from './stage.js';
 import { termsOf } from './terms.js';
 
 type CleanUp = (end: () => Promise<void> | void) => void;
-
-const MOST_EVENT_RULES = 20;
 
 /** Each statement runs once, over all the rows, and its plan needs little more than their number. */
 const TUNING = { jit: 'off', work_mem: '64MB', default_statistics_target: '10' };
@@ -62,12 +56,7 @@ export async function runTransfer(
       return { steps: [...(await deliver()), ...recordFindings(findings)] };
     } catch (error) {
       if (!isOwnFailure(error)) throw error;
-      const failure = failureOf(node, error);
-      const { warnings } = findings;
-      return {
-        steps: [],
-        outcome: { status: 'error', error: failure, warnings, details: detailsOf(node, findings, failure.code) },
-      };
+      return recordFailure(context, node, error, findings);
     }
   };
 
@@ -127,58 +116,4 @@ async function openTarget(job: Job, stage: Stage, cleanUp: CleanUp): Promise<Del
   cleanUp(() => database.close());
   job.findings.transfer.output = dataset;
   return postgresTarget(job, stage, to, database);
-}
-
-function recordFindings({ transfer, contracts, warnings }: Findings): Step[] {
-  return [
-    ...warnings.map(({ code, message }) => warn(code, message)),
-    note('transfer', sql`select ${json(transfer)}`),
-    note('contracts', sql`select ${json(contracts)}`),
-  ];
-}
-
-function failureOf({ name }: TransferNode, error: AnnalsError): NonNullable<Entry['error']> {
-  if (!(error instanceof SqlError)) return { code: error.code, message: error.message };
-  const { sqlState, detail, hint } = error.fields;
-  const message = [`The transfer ${name} failed: ${error.message}`, detail, hint].filter(Boolean).join('\n');
-  return { code: isAboutValues(sqlState) ? 'invalid_row' : error.code, message, sqlState };
-}
-
-function detailsOf({ name }: TransferNode, { transfer, contracts }: Findings, code: string): Entry['details'] {
-  const events = contracts.flatMap((report) => {
-    if (!report.code) return [];
-    const [failed = [], errors = []] = ['fail', 'error'].map((wanted) =>
-      report.rules.filter(({ outcome }) => outcome === wanted),
-    );
-    const rules = [...failed, ...errors].slice(0, MOST_EVENT_RULES).map(({ rule }) => rule);
-    const { contract, version } = report;
-    return {
-      type: 'contract_broken',
-      contract,
-      version,
-      node: name,
-      code,
-      failed: failed.length,
-      errors: errors.length,
-      rules,
-    };
-  });
-  return { transfer, contracts, events };
-}
-
-/** A landing that fails inside the ledger's statement takes its notes back with its rows. */
-async function completeFailure(
-  { database, run }: NodeContext,
-  node: TransferNode,
-  entry: Entry,
-  findings: Findings,
-): Promise<Entry> {
-  const error =
-    entry.error && isAboutValues(entry.error.sqlState) ? { ...entry.error, code: 'invalid_row' } : entry.error;
-  const details = detailsOf(node, findings, error?.code ?? '');
-  await database.query(sql`
-    update annals.entries
-    set error_code = ${error?.code ?? null}, details = ${json(details)}, warnings = ${json(findings.warnings)}
-    where run_id = ${run.id}::uuid and node = ${node.id}`);
-  return { ...entry, error, details, warnings: findings.warnings };
 }

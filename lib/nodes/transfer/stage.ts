@@ -3,6 +3,7 @@ import type { Column, Database } from '../../database/database.js';
 import { describeRelation, ident, join, json, qualified, raw, type Sql, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import { isOwnColumn } from '../../ledger/batches.js';
+import { refuseIf, type Step } from '../../ledger/steps.js';
 import type { PostgresTable, ProjectTable } from '../../project/transfer.js';
 import { selectColumns } from '../replace.js';
 import { openRemote } from './connections.js';
@@ -33,6 +34,11 @@ export function stageLost(): AnnalsError {
     'stage_lost',
     'The database restarted and lost the copy of the source. Run the transfer again.',
   );
+}
+
+export function refuseLostStage({ table, rowCount }: Stage): Step {
+  const { code, message } = stageLost();
+  return refuseIf(code, sql`select ${message} from ${table} having count(*) <> ${rowCount}`);
 }
 
 async function stageOwn(job: Job, from: ProjectTable, stage: Sql): Promise<number> {
@@ -91,11 +97,11 @@ async function describeSource(
   return { rows, columns: columns.filter((column) => !isOwnColumn(column)) };
 }
 
-/** A type that only the other database has, such as an enum, arrives as text. */
+/** A type that only the other database has, such as an enum, arrives as text. So does a name in its catalog. */
 async function definitionsOf(database: Database, columns: readonly Column[]): Promise<Sql[]> {
   const known = await database.query(sql`
     select value from jsonb_array_elements_text(${json(columns.map(({ type }) => type))})
-    where exists (select from pg_type where oid = to_regtype(value) and typtype in ('b', 'r', 'm'))`);
+    where exists (select from pg_type where oid = to_regtype(value) and typtype in ('b', 'r', 'm') and typname !~ '^_?reg')`);
   const types = new Set(known.map(([type]) => type));
   return columns.map(
     ({ name, type }) => sql`${ident(name)} ${raw(types.has(type) ? type : type.endsWith('[]') ? 'text[]' : 'text')}`,

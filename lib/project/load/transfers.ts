@@ -158,10 +158,8 @@ function projectRelation(declaration: Declaration, side: 'from' | 'to', label: s
 
 function partsOf(declaration: Declaration, side: 'from' | 'to', label: string): [string | undefined, string] {
   const [, schema, name] = TABLE.exec(label) ?? [];
-  const stored = (part: string): string =>
-    part.startsWith('"') ? part.slice(1, -1).replaceAll('""', '"') : foldIdentifier(part);
-  const isTooLong = [schema ?? '', name ?? ''].some((part) => Buffer.byteLength(stored(part)) > 63);
-  if (name !== undefined && !isTooLong) return [schema && stored(schema), stored(name)];
+  const isTooLong = [schema ?? '', name ?? ''].some((part) => Buffer.byteLength(foldIdentifier(part)) > 63);
+  if (name !== undefined && !isTooLong) return [schema && foldIdentifier(schema), foldIdentifier(name)];
   throw invalid(declaration, side, 'needs a table as schema.table, each name of up to 63 bytes and quoted as in SQL.');
 }
 
