@@ -5,13 +5,16 @@ import fc from 'fast-check';
 import { expect, it, onTestFinished } from 'vitest';
 import { scheduleFault } from '../lib/cdk/check-schedule.js';
 import { translatePattern } from '../lib/contracts/pattern.js';
+import { clientConfigs } from '../lib/database/pg-target.js';
 import { splitStatements } from '../lib/database/split-statements.js';
 import { parseMoment } from '../lib/history/moment.js';
 import { monthsMeantBy, timesMeantBy } from '../lib/history/reports/written-times.js';
 import { AnnalsError, loadProject } from '../lib/index.js';
+import { typeIn } from '../lib/nodes/seed/column-types.js';
 import { selectNodes } from '../lib/project/selection.js';
 import { readCsv } from '../lib/text/csv.js';
 import { typeSeed } from '../lib/text/seed-table.js';
+import { parseYaml } from '../lib/text/yaml.js';
 
 const SEED = Number(process.env.ANNALS_TEST_SEED ?? 9);
 const PIECES = [
@@ -87,6 +90,9 @@ it('gives a result or a refusal for damaged input to the small parsers', async (
       (text) => selectNodes(manifest, { select: [text], exclude: [] }),
     ],
     ['cron(0/15 2-4 ? JAN,MAR 6#3 2030)', (text) => scheduleFault(text, 'UTC')],
+    ['varchar(5) collate "C" not null default \'x\'', typeIn],
+    ['a: &x [1, 0x1F, 1:30, "b\n c"]\nb: {<<: {k: *x}, t: !!str 1}', (text) => parseYaml(text, 'f')],
+    ['postgres://u:p%40@h:5/d?sslmode=require&options=-c%20a', (url) => clientConfigs({ url })],
     ['^(?<a>[\\w\\-.]{1,3})\\b(?!x)\\u{1F600}$', translatePattern],
     ['2026-01-31T18:00:00.5+05:30', (text) => parseMoment(text, 'UTC', '--at')],
     ['02/10/22 08:00:00 PM', (text) => [timesMeantBy(text), monthsMeantBy(text)]],

@@ -6,7 +6,7 @@ import type { Database } from './database.js';
 import { methodsOver } from './rehearsal.js';
 import { raw } from './sql.js';
 
-export interface DataApiOptions extends Cluster {
+interface DataApiOptions extends Cluster {
   /** By default one made from the environment. A client that is given is not closed. */
   readonly client?: RDSDataClient | undefined;
 }

@@ -25,7 +25,7 @@ export interface ReadOptions {
   readonly setup?: readonly string[];
 }
 
-export interface ExecuteOptions {
+interface ExecuteOptions {
   readonly settings: Settings;
   /** Run in a read-only transaction, which is rolled back. */
   readonly readOnly?: boolean;
@@ -97,7 +97,7 @@ export interface Database {
   close(): Promise<void>;
 }
 
-export interface SqlErrorFields {
+interface SqlErrorFields {
   readonly sqlState: string | undefined;
   readonly detail?: string | undefined;
   readonly hint?: string | undefined;

@@ -5,7 +5,7 @@ import { clientConfigs, type PgTarget } from './pg-target.js';
 import { retry } from './retry.js';
 import { CLEAR_SESSION, type Connections, type Lease, wireDatabase } from './wire-database.js';
 
-export interface PgOptions {
+interface PgOptions {
   /** The most connections open at once; further calls wait. Default 10. */
   readonly connections?: number | undefined;
 }

@@ -18,7 +18,7 @@ export interface Field {
   readonly modifier: number;
 }
 
-export interface OpenStatement {
+interface OpenStatement {
   readonly fields: readonly Field[];
   /** Runs the statement to its end. Cells are as their types print them. */
   pages(): AsyncIterable<Row[]>;

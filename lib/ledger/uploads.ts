@@ -8,6 +8,12 @@ import { expect, run, type Step } from './steps.js';
 const CHUNK_BYTES = 1024 * 1024;
 const LONGEST_ROW_BYTES = 1.5 * CHUNK_BYTES;
 
+/** One row. PostgreSQL's default compression would take most of an upload's time, and not every build has lz4. */
+const QUICK_COMPRESSION = sql`(
+  select count(set_config(name, 'lz4', true))
+  from pg_settings where name = 'default_toast_compression' and 'lz4' = any(enumvals)
+) as compression`;
+
 /** Rows that wait in the ledger for a plan to read them, so that loading and its entry commit together. */
 export interface Upload {
   readonly hash: string;
@@ -23,7 +29,8 @@ export async function uploadRows(database: Database, rows: readonly Row[]): Prom
   for (const [index, chunk] of chunks.entries()) {
     if (present.has(index)) continue;
     await database.query(sql`
-      insert into annals.uploads (hash, chunk, rows) values (${hash}, ${index}, ${chunk}::jsonb)
+      insert into annals.uploads (hash, chunk, rows)
+      select ${hash}, ${index}, ${chunk}::jsonb from ${QUICK_COMPRESSION}
       on conflict do nothing`);
   }
   return { hash, chunks: chunks.length };

@@ -16,7 +16,7 @@ import { openExistingSession, openSession } from './open-session.js';
 import { localUser } from './run-context.js';
 import { runTask } from './run-task.js';
 
-export interface EraseRequest {
+interface EraseRequest {
   readonly snapshot: string;
   /** One or more keys, each as its parts in order. */
   readonly values: readonly string[];

@@ -9,7 +9,7 @@ import { transfersCalled } from '../project/transfer.js';
 const foundSchema = z.object({ run: z.string(), time: z.string(), caller: z.string(), entry: entrySchema });
 
 /** A refusal under a contract, or a skip of its quality rules. Its message may hold row values. */
-export interface Incident {
+interface Incident {
   readonly run: string;
   readonly time: string;
   readonly caller: string;

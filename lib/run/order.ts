@@ -4,7 +4,7 @@ import type { Manifest, ProjectNode } from '../project/manifest.js';
 import type { RunRequest } from './request.js';
 import { checksFor, withRelationships } from './schedule-gates.js';
 
-export type RunnableNode = Exclude<ProjectNode, { kind: 'source' }>;
+type RunnableNode = Exclude<ProjectNode, { kind: 'source' }>;
 
 export interface Scheduled {
   readonly node: RunnableNode | GateNode;

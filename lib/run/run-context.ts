@@ -12,7 +12,7 @@ import type { Project } from '../project/manifest.js';
 import type { RenderHost } from '../project/rendering.js';
 import type { RunControls, RunRequest } from './request.js';
 
-export type RunFlags = Pick<RunRequest, 'fullRefresh' | 'allowMassDelete' | 'dryRun'>;
+type RunFlags = Pick<RunRequest, 'fullRefresh' | 'allowMassDelete' | 'dryRun'>;
 
 export async function runContext(
   session: Session,

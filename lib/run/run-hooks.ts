@@ -9,7 +9,7 @@ import { explainFailure } from '../nodes/sql-failure.js';
 import type { Hook, Manifest } from '../project/manifest.js';
 import { renderRunHook } from '../project/operations.js';
 
-export interface RunHook {
+interface RunHook {
   readonly id: string;
   readonly name: string;
   readonly hook: Hook;

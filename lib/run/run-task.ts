@@ -10,7 +10,7 @@ import type { RunControls, RunRequest } from './request.js';
 import { nodeResult, type RunResult } from './result.js';
 import { localUser, runContext } from './run-context.js';
 
-export interface TaskRequest extends Pick<RunRequest, 'at' | 'allowMassDelete' | 'dryRun' | 'caller' | 'gitCommit'> {
+interface TaskRequest extends Pick<RunRequest, 'at' | 'allowMassDelete' | 'dryRun' | 'caller' | 'gitCommit'> {
   readonly command: string;
   /** Names and flags for the ledger, never values. */
   readonly request?: Readonly<Record<string, unknown>>;

@@ -16,6 +16,7 @@ export function invalidCsv(message: string, file: string, line?: number): Annals
 /** `text` has LF line ends. As in dbt, a quote inside an unquoted cell (5" disk) is part of the value. */
 export function splitRecords(text: string, delimiter: string, file: string): Records {
   const { cells, complete } = parseLeniently(text, delimiter);
+  if (!text.includes('"')) return { cells, lines: cells.map((_, index) => index + 1) };
   const lines: number[] = [];
   let line = 1;
   let offset = 0;

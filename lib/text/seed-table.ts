@@ -49,13 +49,14 @@ interface Seed {
 const NUMBER_TYPE =
   /^\s*(?:(?:small|big)?int(?:eger|[248])?|numeric|decimal|real|float[48]?|double precision)\s*(?:\(.*\))?\s*$/i;
 const NEAR_NUMBER = /^\s*(?:\([\d.,]+\)|[\d.,]+-|[−–][\d.,]+|#[A-Z/0]+[!?]?|n\/a|total)\s*$/i;
+const BOOLEANS = new Map(['true', 'false'].map((word) => [word, word]));
 const NULL_CELL = /^\s*(?:null\s*)?$/i;
 
 /** Gives each column the first of dbt's types that fits all its cells. */
 export function typeSeed(csv: Csv, options: SeedOptions): SeedTable {
   const { file, columnTypes, tableTypes = {}, timezone = 'UTC' } = options;
   const columns = csv.header.map((name, index): Column => {
-    const cells = csv.rows.map((row) => (NULL_CELL.test(row[index] ?? '') ? null : (row[index] ?? null)));
+    const cells = csv.rows.map((row) => orNull(row[index] ?? ''));
     const declared = Object.hasOwn(columnTypes, name) ? columnTypes[name] : undefined;
     const existing = Object.hasOwn(tableTypes, name) ? tableTypes[name] : undefined;
     const numbers = NUMBER_TYPE.test(declared ?? existing ?? 'numeric') ? readNumbers(cells) : {};
@@ -69,6 +70,13 @@ export function typeSeed(csv: Csv, options: SeedOptions): SeedTable {
     rows: csv.rows.map((_, row) => typed.map(({ cells }) => cells[row] ?? null)),
     warnings: seed.warnings,
   };
+}
+
+function orNull(cell: string): Cell {
+  // Most cells are ruled out by their first character, which is much quicker than the pattern.
+  const first = cell.charAt(0);
+  const mayBeNull = first <= ' ' || first > '~' || first === 'n' || first === 'N';
+  return mayBeNull && NULL_CELL.test(cell) ? null : cell;
 }
 
 function typeColumn(column: Column, seed: Seed): Typed {
@@ -90,7 +98,7 @@ function infer(column: Column, seed: Seed): Typed {
     ['date', readDate],
     ['timestamp without time zone', readSpacedTimestamp],
     ['timestamp without time zone', (cell) => readIsoTimestamp(cell, seed.timezone)],
-    ['boolean', (cell) => /^(?:true|false)$/.exec(cell.trim().toLowerCase())?.[0]],
+    ['boolean', readBoolean],
   ];
   for (const [type, read] of readers) {
     const cells = readAll(column.cells, read);
@@ -98,6 +106,10 @@ function infer(column: Column, seed: Seed): Typed {
   }
   warnOfNearNumbers(column, seed);
   return { type: 'text', cells: column.cells };
+}
+
+function readBoolean(cell: string): string | undefined {
+  return BOOLEANS.get(cell) ?? BOOLEANS.get(cell.trim().toLowerCase());
 }
 
 /** One `(3.75)` or `#DIV/0!` makes a column text, as in dbt. Nothing is lost, but it is seldom meant. */

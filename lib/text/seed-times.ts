@@ -3,24 +3,28 @@ const SPACED = /^(\S+)\s+(\d\d?):(\d\d?):(\d\d?)$/;
 const ISO = /^(\d{4})-?(\d\d)-?(\d\d)T(\d\d)(?::?(\d\d)(?::?(\d\d)(?:[.,](\d+))?)?)?(Z|[-+]\d\d(?::?\d\d)?)?$/;
 const DAYS = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
 
+/** What needs neither rewriting nor a calendar, as most cells do not: every month has 28 days. */
+const PLAIN_DATE = /^[1-9]\d{3}-(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])$/;
+const PLAIN_TIMESTAMP = new RegExp(`${PLAIN_DATE.source.slice(0, -1)} (?:[01]\\d|2[0-3]):[0-5]\\d:[0-5]\\d$`);
+
 const zoneFormats = new Map<string, Intl.DateTimeFormat>();
 
 /** `2026-01-31`, if it is a day of the calendar. */
 export function readDate(cell: string): string | undefined {
+  if (PLAIN_DATE.test(cell)) return cell;
   const [, year, month = '', day = ''] = DATE.exec(cell.trim()) ?? [];
   const y = Number(year);
   const leap = Number(month) === 2 && y % 4 === 0 && (y % 100 !== 0 || y % 400 === 0);
   const days = (DAYS[Number(month) - 1] ?? 0) + Number(leap);
   if (!(y > 0 && Number(day) > 0 && Number(day) <= days)) return undefined;
-  return cell.length === 10 && month.length + day.length === 4 ? cell : `${year}-${two(month)}-${two(day)}`;
+  return `${year}-${two(month)}-${two(day)}`;
 }
 
 /** `2026-01-31 10:00:00`, without a fraction or an offset. */
 export function readSpacedTimestamp(cell: string): string | undefined {
+  if (PLAIN_TIMESTAMP.test(cell)) return cell;
   const [, date = '', hour = '', minute = '', second = ''] = SPACED.exec(cell.trim()) ?? [];
-  const value = timestamp(date, hour, minute, second);
-  // Giving back the cell itself spares a large file a second copy of every value.
-  return value === cell ? cell : value;
+  return timestamp(date, hour, minute, second);
 }
 
 /** ISO 8601 with a `T`. A time with an offset becomes the wall-clock time of `timezone`. */

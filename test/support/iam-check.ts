@@ -3,7 +3,7 @@ import type { AwsCall } from './aws-gateway.js';
 import { ACCOUNT, type Cloud, type Json } from './cloud-assembly.js';
 
 /** A permission that a call needs. `via` is the service that uses a key for the caller. */
-export interface Need {
+interface Need {
   readonly action: string;
   readonly resource: string;
   readonly via?: string;

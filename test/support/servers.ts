@@ -15,7 +15,7 @@ export interface Server {
   stop(): Promise<void>;
 }
 
-export async function freePort() {
+async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address() as AddressInfo;

@@ -2,14 +2,14 @@ import { randomUUID } from 'node:crypto';
 import { type AwsCall, type AwsReply, errorReply, jsonReply } from './aws-gateway.js';
 import type { Json } from './cloud-assembly.js';
 
-export interface Execution {
+interface Execution {
   readonly stateMachineArn: string;
   readonly name: string;
   readonly input: string;
   closed: boolean;
 }
 
-export interface Datapoint {
+interface Datapoint {
   readonly name: string;
   readonly dimensions: Record<string, string>;
   readonly value: number;

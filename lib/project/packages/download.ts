@@ -1,4 +1,5 @@
 import { mkdir, writeFile } from 'node:fs/promises';
+import { unescape as percentDecoded } from 'node:querystring';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
@@ -21,7 +22,7 @@ export async function download(address: string, declaration: Declaration): Promi
   const url = URL.canParse(address) ? new URL(address) : undefined;
   if (!url || !/^https?:$/.test(url.protocol))
     throw fetchFailure(declaration, 'its address is not an http or https URL');
-  const login = Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString('base64');
+  const login = Buffer.from(percentDecoded(`${url.username}:${url.password}`)).toString('base64');
   const headers: Record<string, string> = url.username ? { authorization: `Basic ${login}` } : {};
   Object.assign(url, { username: '', password: '' });
   let reason = '';

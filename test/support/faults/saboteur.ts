@@ -26,7 +26,7 @@ export type Fault = (typeof FAULTS)[number];
 /** Decides what a call meets, of the faults that could happen to it. `draw` is in [0, 1), fixed by seed and call. */
 export type Plan = (possible: readonly Fault[], draw: number) => Fault | undefined;
 
-export interface Strike {
+interface Strike {
   readonly fault: Fault;
   readonly service: string;
   /** The step of the story, the table last named, the call before, and the call. */
