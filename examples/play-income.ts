@@ -4,6 +4,7 @@ import { main } from '../lib/cli/main.js';
 import { processTerminal } from '../lib/cli/process-terminal.js';
 import { painter } from '../lib/cli/terminal.js';
 import { openEmbedded } from '../lib/database/pglite-database.js';
+import { EMPTY_DATABASE, prepareEmptyDatabase } from '../scripts/empty-database.js';
 
 /** The story edits its project, so it plays on a copy, which each start replaces. */
 const PROJECT = process.argv[2] ?? join('.annals', 'income');
@@ -39,6 +40,8 @@ function spell(argv: readonly string[]): string {
 tell("What was January's income? Starting an embedded PostgreSQL to find out.");
 rmSync(join(PROJECT, '.annals'), { recursive: true, force: true });
 cpSync(new URL('./income', import.meta.url), PROJECT, { recursive: true });
+await prepareEmptyDatabase();
+cpSync(EMPTY_DATABASE, join(PROJECT, '.annals', 'database'), { recursive: true });
 const database = await openEmbedded(join(PROJECT, '.annals', 'database'));
 
 async function annals(...argv: string[]): Promise<void> {

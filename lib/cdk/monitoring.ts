@@ -15,7 +15,7 @@ import { acknowledge } from './acknowledge.js';
 import { codeOf, createFunction } from './functions.js';
 import { allow } from './grants.js';
 
-export interface MonitoringProps {
+interface MonitoringProps {
   readonly deployment: string;
   /** Those that are enabled and recur. */
   readonly jobs: readonly ScheduledJob[];

@@ -16,7 +16,7 @@ const contractOptions = z.object({
   out: z.string().optional(),
 });
 
-export type ContractOptions = z.infer<typeof contractOptions>;
+type ContractOptions = z.infer<typeof contractOptions>;
 export type ContractAction = CommandSpec<ContractOptions>['run'];
 
 /** Each is loaded when it is used, so that other commands start without the schemas of contracts. */
