@@ -74,6 +74,8 @@ export async function changeSource(bench: Workbench, keys: number, count: number
   await bench.sql(`
     update app.items set quantity = quantity + 1, updated_at = timestamp '2025-01-01' + interval '${day} days' + id * interval '1 day' / ${keys}
     where id % ${step} = ${day % step}`);
+  // The first reader would otherwise pay for tidying the changed pages.
+  await bench.database.executeAlone('vacuum app.items');
 }
 
 /** Two runs that are not timed: they make the indexes, and take a change of configuration in. */

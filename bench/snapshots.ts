@@ -31,7 +31,11 @@ async function race(
   for (let round = 0; round < ROUNDS; round++) {
     await beforeEach(round);
     const order = round % 2 ? [...contenders].reverse() : [...contenders];
-    for (const [name, run] of order) times.get(name)?.push(await run());
+    for (const [name, run] of order) {
+      // None is to write out the pages that another left dirty.
+      await bench.sql('checkpoint');
+      times.get(name)?.push(await run());
+    }
   }
   const [annals = 0, ...others] = [...times.values()].map(median);
   const compared = [...times.keys()].slice(1).flatMap((name, at) => [

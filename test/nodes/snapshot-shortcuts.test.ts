@@ -119,11 +119,15 @@ it('compares rows of any size once a long history has its current values indexed
   expect(await project.sql("select count(*) from pg_indexes where indexname ~ '^annals_.*_(values|large)$'")).toEqual([
     ['2'],
   ]);
+  const options = `select reloptions from pg_class where oid = '${TABLE}'::regclass`;
+  expect(await project.sql(options)).toEqual([['{autovacuum_vacuum_scale_factor=0.005}']]);
+  await project.sql(`alter table ${TABLE} set (autovacuum_vacuum_scale_factor = 0.1)`);
 
   expect((await project.annals('snapshot')).nodes).toMatchObject([{ opened: 0, closed: 0 }]);
   await project.sql(`update app.orders set note = case id when 1 then ${large(1)} when 2 then 'small' end`);
   expect((await project.annals('snapshot')).nodes).toMatchObject([{ opened: 2, closed: 2 }]);
   expect((await project.annals('snapshot')).nodes).toMatchObject([{ opened: 0, closed: 0 }]);
+  expect(await project.sql(options)).toEqual([['{autovacuum_vacuum_scale_factor=0.1}']]);
 });
 
 it('keeps ids apart when a new key spells one as the old key did', async () => {

@@ -1,5 +1,5 @@
--- Whether an index gives the node's query in the order of this column, at little more than the cost of a plain scan.
--- That is so when the table's rows lie roughly in that order. The costs are pinned, so that every server judges alike.
+-- Whether the node's query is a plain scan that an index gives in the order of this column at little more cost, as it
+-- does when the rows lie roughly in that order. The costs are pinned, so that every server judges alike.
 create function annals.reads_in_order(column_name text) returns boolean
 language plpgsql
 set max_parallel_workers_per_gather = 0 set seq_page_cost = 1 set random_page_cost = 4 as $$
@@ -8,9 +8,11 @@ declare
   ordered jsonb;
 begin
   execute 'explain (format json) select * from pg_temp.annals_query' into plain;
+  if plain @? '$.**."Node Type" ? (!(@ like_regex "^((Seq|Index|Index Only|Bitmap \\w+) Scan|Append)$"))' then
+    return false;
+  end if;
   execute format('explain (format json) select * from pg_temp.annals_query order by %I', column_name) into ordered;
-  return not ordered @? '$.** ? (exists(@."Sort Key") || exists(@."Join Type"))'
-    and (ordered#>'{0,Plan,Total Cost}')::numeric <= 2.5 * (plain#>'{0,Plan,Total Cost}')::numeric;
+  return (ordered#>'{0,Plan,Total Cost}')::numeric <= 2.5 * (plain#>'{0,Plan,Total Cost}')::numeric;
 exception when undefined_column or undefined_function then
   return false;
 end

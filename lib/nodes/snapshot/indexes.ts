@@ -83,16 +83,26 @@ export function planIndexes(definition: Definition, present: readonly string[], 
     create: [
       ...missing(byKey).map(({ create }) => attempt(create, isNew ? [NOT_IMMUTABLE, NOT_UNIQUE] : [NOT_IMMUTABLE])),
       ...missing(byBatch).map(({ create }) => run(create)),
-      ...when(
-        isMostlyClosed,
-        missing(covering).map(({ create }) => run(create)),
-      ),
+      ...when(isMostlyClosed, [...missing(covering).map(({ create }) => run(create)), ...vacuumSooner(table)]),
     ],
     indexIds: run(ids.create),
     keyIsIndexed: missing(byKey).length === 0,
     provesKeyUnique: sql`(${oid(current.name)} is not null)`,
     isCovered: missing(covering).length === 0 ? cover?.fits : undefined,
   };
+}
+
+/**
+ * An index answers alone only for pages that were vacuumed since their last change, and PostgreSQL's default waits until
+ * a fifth of the history is dead. A setting of the user's own stays.
+ */
+function vacuumSooner({ name }: SnapshotTable): Step[] {
+  const hasDefault = sql`exists (
+    select from pg_class
+    where oid = ${name.text}::regclass and relkind = 'r'
+      and coalesce(reloptions::text, '') not like '%autovacuum_vacuum_scale_factor%'
+  )`;
+  return when(hasDefault, [run(sql`alter table ${name} set (autovacuum_vacuum_scale_factor = 0.005)`)]);
 }
 
 /** Drops those of the named indexes that are ours. The next run makes the ones it needs. */

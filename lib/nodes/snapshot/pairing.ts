@@ -1,4 +1,4 @@
-import { join, nothing, raw, type Sql, sql } from '../../database/sql.js';
+import { join, raw, type Sql, sql } from '../../database/sql.js';
 import { run, type Step } from '../../ledger/steps.js';
 import type { Pass } from './changes.js';
 import type { IndexPlan } from './indexes.js';
@@ -28,13 +28,17 @@ export function pairings(pass: Pass, indexes: Indexes, values: Sql): Pairings {
   const isReadFromIndex = indexes.keyIsIndexed && (comparison.checked.length === 0 || isCovered !== undefined);
   const [key] = comparison.key;
   if (!key || source.middleKey === undefined || !isReadFromIndex) {
-    return { pairs: [joinAll(pass, parts, nothing)], before: [], after: [] };
+    return { pairs: [joinAll(pass, sourceRows(pass), parts)], before: [], after: [] };
   }
   // Two sides in one order are merged, which is half the work of hashing one. The halves run side by side.
   const middle = sql`${source.middleKey}::${raw(key.type)}`;
   const ranges = [sql`< ${middle}`, sql`>= ${middle}`, sql`is not distinct from null`];
   return {
-    pairs: ranges.map((range) => joinAll(pass, parts, sql` where annals_key_1 ${range} order by annals_key_1`)),
+    pairs: ranges.map((range) => {
+      const inRange = (rows: Sql): Sql =>
+        sql`(select * from (${rows}) as side where annals_key_1 ${range} order by annals_key_1)`;
+      return joinAll(pass, inRange(sourceRows(pass)), parts.map(inRange));
+    }),
     before: SCAN_SIZES.map((setting) => run(sql`set local ${setting} = '1TB'`)),
     after: SCAN_SIZES.map((setting) => run(sql`set local ${setting} to default`)),
   };
@@ -51,12 +55,9 @@ function lookUpEach(pass: Pass, current: Sql): Sql {
         left join lateral (${current} and ${isSameKey} offset 0) as stored on true`;
 }
 
-function joinAll(pass: Pass, current: readonly Sql[], narrowing: Sql): Sql {
-  const { key } = pass.comparison;
-  const seesDeletions = pass.node.snapshot.hardDeletes !== 'ignore' && !pass.source.since;
-  const narrowed = (rows: Sql): Sql =>
-    narrowing === nothing ? sql`(${rows})` : sql`(select * from (${rows}) as side${narrowing})`;
-  return sql`${narrowed(sourceRows(pass))} as source
-        ${raw(seesDeletions ? 'full' : 'left')} join (${join(current.map(narrowed), ' union all ')}) as stored
+function joinAll({ comparison: { key }, node, source }: Pass, rows: Sql, current: readonly Sql[]): Sql {
+  const seesDeletions = node.snapshot.hardDeletes !== 'ignore' && !source.since;
+  return sql`(${rows}) as source
+        ${raw(seesDeletions ? 'full' : 'left')} join (${join(current, ' union all ')}) as stored
           on ${sameKey(keyColumns(key, 'source'), keyColumns(key, 'stored'))}`;
 }

@@ -11,35 +11,39 @@ function inTableTime(term: Term, { table, timezone }: Pass): Sql {
   return widened(term.value, { from: term.type, to: table.timeType, timezone });
 }
 
-/** The query's rows in the table's types, with their key, their times and how often the key occurs. */
+/** The query's rows, each with how often its key occurs. */
 export function sourceRows(pass: Pass): Sql {
+  const mode = pass.node.snapshot.onDuplicateKey;
+  const key = join(keyColumns(pass.comparison.key));
+  if (mode === 'error' || mode === 'skip') {
+    const copies = pass.source.isUnique ? sql`1::bigint` : sql`count(*) over (partition by ${key})`;
+    return sql`select *, ${copies} as annals_copies from (${keyedRows(pass)}) as keyed`;
+  }
+  const ranked = sql`
+    select *, count(*) over (partition by ${key}, annals_at) as annals_copies,
+      rank() over (partition by ${key} order by annals_at desc nulls last) = 1 as annals_newest
+    from (${keyedRows(pass, sql`distinct on (annals_row::text)`)}) as keyed`;
+  return mode === 'latest' ? sql`select * from (${ranked}) as ranked where annals_newest` : ranked;
+}
+
+/** The query's rows in the table's types, with their key, their checked values and their times. */
+function keyedRows(pass: Pass, distinct: Sql = nothing): Sql {
   const { fed, comparison, updatedAt, table, timezone, node, source } = pass;
-  const mode = node.snapshot.onDuplicateKey;
-  const key = join(keyColumns(comparison.key));
   const typed = fed.map(
     ({ name, type, queryType, collation }) =>
       sql`${widened(ident(name), { from: queryType, to: type, timezone })}${collate(collation)} as ${ident(name)}`,
   );
   // A chain is told from what is already recorded by its time, whatever the strategy.
-  const time = comparison.time ?? (mode === 'history' && !comparison.learnsTime ? updatedAt : undefined);
+  const chains = node.snapshot.onDuplicateKey === 'history';
+  const time = comparison.time ?? (chains && !comparison.learnsTime ? updatedAt : undefined);
   const derived = [
     selectKey(comparison.key),
     ...checkedValues(comparison.checked),
     sql`${updatedAt ? inTableTime(updatedAt, pass) : clockAs(table.timeType, pass.clock)} as annals_at`,
     sql`${time ? inTableTime(time, pass) : sql`null::${raw(table.timeType)}`} as annals_time`,
   ];
-  const isOrdered = mode === 'latest' || mode === 'history';
-  const distinct = isOrdered ? sql`distinct on (annals_row::text)` : nothing;
   const recent = source.since && updatedAt ? sql` where ${updatedAt.value} >= ${source.since}` : nothing;
-  const rows = sql`select ${distinct} *, ${join(derived)} from (select ${join(typed)} from ${QUERY}) as annals_row${recent}`;
-  const copies = source.isUnique ? sql`1::bigint` : sql`count(*) over (partition by ${key})`;
-  if (!isOrdered) return sql`select *, ${copies} as annals_copies from (${rows}) as keyed`;
-
-  const ranked = sql`
-    select *, count(*) over (partition by ${key}, annals_at) as annals_copies,
-      rank() over (partition by ${key} order by annals_at desc nulls last) = 1 as annals_newest
-    from (${rows}) as keyed`;
-  return mode === 'latest' ? sql`select * from (${ranked}) as ranked where annals_newest` : ranked;
+  return sql`select ${distinct} *, ${join(derived)} from (select ${join(typed)} from ${QUERY}) as annals_row${recent}`;
 }
 
 export function checkedValues(checked: readonly Term[]): Sql[] {
