@@ -78,6 +78,9 @@ describeWithMoto('a transfer to DynamoDB', () => {
       });
       await sql("delete from app.people where name is distinct from ''");
     }
+    expect((await attempt('out', '--dry-run')).error).toBeNull();
+    await sql("insert into app.people values ('', null, 1)");
+    expect((await attempt('out', '--dry-run')).error.code).toBe('invalid_row');
     expect(gateway.calls.filter(writesIn)).toEqual([]);
   });
 

@@ -1,4 +1,35 @@
-import type { RuleResult } from '../../contracts/report.js';
+import type { ContractReport, RuleResult } from '../../contracts/report.js';
+import { describeRelation } from '../../database/sql.js';
+import { type Paint, printable } from '../terminal.js';
+
+const MARKS = {
+  pass: ['green', 'pass'],
+  info: ['dim', 'info'],
+  warn: ['yellow', 'warn'],
+  fail: ['red', 'FAIL'],
+  error: ['red', 'ERROR'],
+} as const;
+
+export function formatReports(reports: readonly ContractReport[], paint: Paint): string {
+  const results = reports.flatMap(({ rules }) => rules);
+  const tally = Object.keys(MARKS).flatMap((kind) => {
+    const { length } = results.filter(({ outcome }) => outcome === kind);
+    return length > 0 ? `${length} ${kind}` : [];
+  });
+  const summary = paint(reports.some(({ code }) => code) ? 'red' : 'bold', `Rules: ${tally.join(', ')}.`);
+  return [...reports.map((report) => formatReport(report, paint)), summary].join('\n\n');
+}
+
+function formatReport({ contract, version, relation, rowCount, rules }: ContractReport, paint: Paint): string {
+  const heading = `${contract} ${version}: ${describeRelation(relation)}${rowCount === undefined ? '' : `, rows: ${rowCount}`}`;
+  const width = Math.min(40, Math.max(...rules.map(({ rule }) => rule.length)));
+  const lines = rules.map((result) => {
+    const [style, mark] = MARKS[result.outcome];
+    const said = printable(describeResult(result)).replaceAll('\n', `\n${' '.repeat(9)}`);
+    return `${paint(style, mark.padEnd(6))} ${printable(result.rule).padEnd(width)}  ${said}`.trimEnd();
+  });
+  return [paint('bold', printable(heading)), ...lines].join('\n');
+}
 
 /** The measured value, or the sentence that holds it, and then a line for each sample. */
 export function describeResult({ message, value, expected, samples, group }: RuleResult): string {

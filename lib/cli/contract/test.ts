@@ -6,25 +6,16 @@ import { bindContract } from '../../contracts/read/read-folder.js';
 import type { ContractReport } from '../../contracts/report.js';
 import type { Database } from '../../database/database.js';
 import { sessionSettings } from '../../database/settings.js';
-import { describeRelation, type Relation } from '../../database/sql.js';
+import type { Relation } from '../../database/sql.js';
 import { AnnalsError, UsageError } from '../../errors.js';
 import { subjectOf } from '../../nodes/contract/subject.js';
 import type { Contract, ContractObject } from '../../project/contract.js';
 import type { Manifest } from '../../project/manifest.js';
 import { transfersOf } from '../../project/transfer.js';
 import type { ContractAction } from '../commands/contract.js';
-import { type Paint, printable } from '../terminal.js';
 import { contractFiles, manifestIfAny, versionOf, writeOutput } from './inputs.js';
 import { junitOf } from './junit.js';
-import { describeResult } from './results.js';
-
-const MARKS = {
-  pass: ['green', 'pass'],
-  info: ['dim', 'info'],
-  warn: ['yellow', 'warn'],
-  fail: ['red', 'FAIL'],
-  error: ['red', 'ERROR'],
-} as const;
+import { formatReports } from './results.js';
 
 export const test: ContractAction = async (invocation, names, { strict, schema, soda, timeout, junit }) => {
   const files = contractFiles(invocation, names).filter((file) => names.length > 0 || !file.soda);
@@ -64,18 +55,11 @@ export const test: ContractAction = async (invocation, names, { strict, schema, 
   }
   if (junit !== undefined) writeOutput(invocation, junit, junitOf(reports), 'w');
 
-  const { paint } = invocation;
-  const outcomes = reports.flatMap(({ rules }) => rules.map(({ outcome }) => outcome));
-  const tally = Object.keys(MARKS).map(
-    (kind) => [outcomes.filter((outcome) => outcome === kind).length, kind] as const,
-  );
   const failed = reports.some(({ code }) => code !== undefined);
-  const summary = `Rules: ${tally.flatMap(([count, kind]) => (count > 0 ? `${count} ${kind}` : [])).join(', ')}.`;
+  const hasWarning = reports.some(({ rules }) => rules.some(({ outcome }) => outcome === 'warn'));
   return {
-    json: { status: failed ? 'fail' : outcomes.includes('warn') ? 'warn' : 'pass', contracts: reports },
-    text: [...reports.map((report) => formatReport(report, paint)), paint(failed ? 'red' : 'bold', summary)].join(
-      '\n\n',
-    ),
+    json: { status: failed ? 'fail' : hasWarning ? 'warn' : 'pass', contracts: reports },
+    text: formatReports(reports, invocation.paint),
     failed,
   };
 };
@@ -107,15 +91,4 @@ function transferredTable(
     ({ contract, object }) => contract === id && (objects.length === 1 || object === name),
   );
   return transfers.flatMap(({ from, to }) => [from, to]).find((end) => end.kind === 'project')?.relation;
-}
-
-function formatReport({ contract, version, relation, rowCount, rules }: ContractReport, paint: Paint): string {
-  const heading = `${contract} ${version}: ${describeRelation(relation)}${rowCount === undefined ? '' : `, rows: ${rowCount}`}`;
-  const width = Math.min(40, Math.max(...rules.map(({ rule }) => rule.length)));
-  const lines = rules.map((result) => {
-    const [style, mark] = MARKS[result.outcome];
-    const said = printable(describeResult(result)).replaceAll('\n', `\n${' '.repeat(9)}`);
-    return `${paint(style, mark.padEnd(6))} ${printable(result.rule).padEnd(width)}  ${said}`.trimEnd();
-  });
-  return [paint('bold', printable(heading)), ...lines].join('\n');
 }

@@ -1,12 +1,10 @@
 import { z } from 'zod';
+import { text, texts, wholeNumber } from './schema-parts.js';
 
 /** The parts of ODCS 3.1 that describe, and that annals only keeps. */
 
-export const text = z.string().optional();
-export const texts = z.array(z.string()).optional();
-export const wholeNumber = z.number().refine(Number.isInteger, 'must be a whole number');
-export const present = z.unknown().refine((value) => value !== undefined, 'is missing');
-export const id = z
+const present = z.unknown().refine((value) => value !== undefined, 'is missing');
+const id = z
   .string()
   .regex(/^[\w-]+$/, 'may hold only letters, digits, "_" and "-"')
   .optional();

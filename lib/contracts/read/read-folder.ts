@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { describeRelation } from '../../database/sql.js';
 import { formatLocation, UsageError } from '../../errors.js';
+import { isEphemeral } from '../../project/context/node-members.js';
 import type { Contract, Rule } from '../../project/contract.js';
 import type { ProjectFiles } from '../../project/load/files.js';
 import type { Manifest, ProjectNode } from '../../project/manifest.js';
@@ -74,7 +75,7 @@ export function bindContract(contract: Contract, manifest: Pick<Manifest, 'nodes
 /** By its name or its table's, either of which may follow its schema. */
 export function nodeNamed(table: string, { nodes }: Pick<Manifest, 'nodes'>, file?: string): ProjectNode | undefined {
   const named = Object.values(nodes).filter((node) => GATED_KINDS.includes(node.kind) && namesOf(node).includes(table));
-  const stored = named.filter((node) => node.kind !== 'model' || node.materialized !== 'ephemeral');
+  const stored = named.filter((node) => !isEphemeral(node));
   const relations = [...new Set(stored.map(({ relation }) => describeRelation(relation)))];
   const location = file === undefined ? undefined : { file };
   if (relations.length > 1) {

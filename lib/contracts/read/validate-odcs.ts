@@ -1,18 +1,15 @@
 import { z } from 'zod';
-import { examine, type Problem } from '../../text/validate.js';
+import type { Problem } from '../../text/validate.js';
 import type { YamlPath } from '../../text/yaml.js';
 import { isMapping, listOf, type Mapping, mapNumerals, mappingOf } from './document.js';
 import * as meta from './metadata-schemas.js';
-import { METRICS, OPERATORS } from './odcs.js';
+import { isDistinct, mapping, number, problemsOf, text, texts, wholeNumber } from './schema-parts.js';
+import { ruleProblems } from './validate-rule.js';
 
-const { annotations, text, texts, wholeNumber } = meta;
 const flag = z.boolean().optional();
-const number = z.number().optional();
 const count = wholeNumber.min(0, 'cannot be negative').optional();
 /** Its items are examined one by one, each against the form that it claims. */
 const list = z.array(z.unknown()).optional();
-const mapping = z.record(z.string(), z.unknown());
-const isDistinct = (items: readonly unknown[]): boolean => new Set(items).size === items.length;
 
 const contractSchema = z.strictObject({
   apiVersion: z.enum(['v3.1.0', 'v3.0.2', 'v3.0.1', 'v3.0.0', 'v2.2.2', 'v2.2.1', 'v2.2.0']),
@@ -61,7 +58,7 @@ const link = z.strictObject({
 });
 
 const element = {
-  ...annotations,
+  ...meta.annotations,
   name: z.string(),
   physicalName: text,
   physicalType: text,
@@ -148,38 +145,6 @@ const propertySchemas = new Map(
   }),
 );
 
-const pair = z
-  .array(z.number())
-  .length(2, 'must hold two numbers, such as [1, 10]')
-  .refine(isDistinct, 'has equal ends. Use mustBe or mustNotBe')
-  .optional();
-
-const operators = {
-  mustBe: z.unknown().optional(),
-  mustNotBe: z.unknown().optional(),
-  mustBeGreaterThan: number,
-  mustBeGreaterOrEqualTo: number,
-  mustBeLessThan: number,
-  mustBeLessOrEqualTo: number,
-  mustBeBetween: pair,
-  mustNotBeBetween: pair,
-};
-
-const ruleKeys = {
-  ...annotations,
-  name: text,
-  type: z.enum(['text', 'library', 'sql', 'custom']).optional(),
-  dimension: z
-    .enum(['accuracy', 'completeness', 'conformity', 'consistency', 'coverage', 'timeliness', 'uniqueness'])
-    .optional(),
-  businessImpact: text,
-  method: text,
-  schedule: text,
-  scheduler: text,
-  severity: text,
-  unit: text,
-};
-
 /** What ODCS 3.1 refuses in a document, each mistake once and as precisely as it can be placed. */
 export function validateOdcs(document: unknown): Problem[] {
   const plain = mapNumerals(document, (numeral) => Number(numeral.text));
@@ -210,36 +175,6 @@ function propertyProblems(property: unknown, path: YamlPath, role: 'property' | 
   return [...problemsOf(schemas?.[role] ?? mapping, property, path), ...partsOf(property, path)];
 }
 
-function ruleProblems(rule: unknown, path: YamlPath): Problem[] {
-  const given = mappingOf(rule);
-  const { type, metric } = given;
-  const isLibrary = type === 'library' || metric !== undefined;
-  const hasOperator = isLibrary || type === 'sql';
-  if (!ruleKeys.type.safeParse(type).success) return problemsOf(z.looseObject(ruleKeys), rule, path);
-  if (type === undefined && !isLibrary && ['query', 'engine', 'rule', ...OPERATORS].some((key) => key in given)) {
-    const fix = 'query' in given ? 'type: sql' : 'engine' in given ? 'type: custom' : 'a metric, such as nullValues';
-    return [{ path, text: `The rule does not say what it is. Add ${fix}.` }];
-  }
-  const schema = z.strictObject({
-    ...ruleKeys,
-    ...(hasOperator ? operators : {}),
-    ...(isLibrary ? { metric: z.enum(METRICS), rule: text, arguments: mapping.optional() } : {}),
-    ...(type === 'sql' ? { query: z.string() } : {}),
-    ...(type === 'custom' ? { engine: z.string(), implementation: z.union([z.string(), mapping]) } : {}),
-  });
-  const problems = problemsOf(schema, rule, path);
-  const used = OPERATORS.filter((operator) => operator in given);
-  if (hasOperator && used.length > 1) {
-    problems.push({
-      path,
-      text: `The rule has ${used.join(' and ')}. Keep one: use mustBeBetween, or write two rules.`,
-    });
-  } else if (hasOperator && used.length === 0 && problems.length === 0) {
-    problems.push({ path, text: 'The rule has no operator. Add one, such as mustBe: 0.' });
-  }
-  return problems;
-}
-
 function each(
   owner: Mapping,
   key: string,
@@ -247,8 +182,4 @@ function each(
   check: (item: unknown, path: YamlPath) => Problem[],
 ): Problem[] {
   return listOf(owner[key]).flatMap((item, index) => check(item, [...path, key, index]));
-}
-
-function problemsOf(schema: z.ZodType, value: unknown, path: YamlPath): Problem[] {
-  return [...examine(schema, value, { path }).problems];
 }

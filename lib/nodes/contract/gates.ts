@@ -1,4 +1,5 @@
 import type { Relation } from '../../database/sql.js';
+import { isEphemeral } from '../../project/context/node-members.js';
 import type { Contract, ContractObject } from '../../project/contract.js';
 import type { Manifest, ProjectNode } from '../../project/manifest.js';
 
@@ -49,8 +50,4 @@ export function nodesRead({ nodes }: Manifest, ids: readonly string[]): ProjectN
 
 export function isView(node: ProjectNode): boolean {
   return node.kind === 'model' && node.materialized === 'view';
-}
-
-function isEphemeral(node: ProjectNode): boolean {
-  return node.kind === 'model' && node.materialized === 'ephemeral';
 }

@@ -24,12 +24,13 @@ export function converted(text: Sql, { type, base }: TableColumn): Sql {
 
 /** Fails on the first row whose text the column cannot hold exactly. */
 export function refuseInexact(rows: Sql, text: Sql, column: TableColumn): Step {
+  const fix = /^(date|timestamp)\b/.test(column.base) ? 'Write it in ISO 8601 (2026-01-31)' : 'Correct the value';
   return refuseIf(
     'invalid_row',
     sql`
       select format(
-        'The value %L of %s does not fit the type %s exactly. Correct the value, or choose a type that holds it.',
-        left(${text}, 200), ${column.name}::text, ${column.type}::text
+        'The value %L of %s does not fit the type %s exactly. %s, or choose a type that holds it.',
+        left(${text}, 200), ${column.name}::text, ${column.type}::text, ${fix}::text
       )
       from ${rows}
       where ${text} is not null and (${wouldChange(text, column)})

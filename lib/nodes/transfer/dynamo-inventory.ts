@@ -6,7 +6,7 @@ import type { Job, Stage } from './job.js';
 import { stageLost } from './stage.js';
 
 /** What a DynamoDB table held before the first write. It is kept in the database, so that nothing grows in memory. */
-export interface Inventory {
+interface Inventory {
   readonly count: number;
   /** True for a staged row that the table lacks, or holds otherwise. */
   readonly isChanged: Sql;

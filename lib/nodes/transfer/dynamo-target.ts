@@ -72,6 +72,7 @@ export async function dynamoTarget(
     await eachPage(sql`true`, (rows) => {
       for (const row of rows) validateRow(attributes, row, key);
     });
+    if (context.dryRun) return [];
     // Finding stale items takes a scan anyway. Without that, the table may be far larger than the source.
     const keyAttributes = key.flatMap((part) => attributes.filter((attribute) => attribute.name === part));
     const inventory = node.deleteStale ? await takeInventory(job, stage, table, attributes, keyAttributes) : undefined;

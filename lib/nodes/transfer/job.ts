@@ -37,5 +37,8 @@ export interface Stage {
   readonly rowCount: number;
 }
 
-/** Writes a target whose structure was found right, or gives the steps that do so with the ledger's entry. */
+/**
+ * Writes a target whose structure was found right, or gives the steps that do so with the ledger's entry.
+ * In a dry run it sends nothing to another store.
+ */
 export type Delivery = () => Promise<readonly Step[]>;

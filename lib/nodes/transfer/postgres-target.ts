@@ -51,6 +51,7 @@ export async function postgresTarget(job: Job, stage: Stage, to: PostgresTable, 
   ];
 
   return async () => {
+    if (job.context.dryRun) return [];
     const counts = await remote.transact(
       async (transaction) => {
         await transaction.execute(sql`create temp table annals_arrived (${join(definitions)}) on commit drop`.text);

@@ -96,15 +96,14 @@ async function prepare(job: Job, { checks, soda }: TransferOptions, cleanUp: Cle
   const deliver = await openTarget(job, stage, cleanUp);
   await checkRows(job, stage, skip, extraRules);
   if (node.to.kind === 'project') return deliver;
+  // The ledger may ask for the plan again, but the target is written once.
+  const steps = await deliver();
   if (context.dryRun) {
     findings.warnings.push({
       code: 'dry_run',
       message: `${stage.rowCount} rows passed the contract, and none was sent.`,
     });
-    return async () => [];
   }
-  // The ledger may ask for the plan again, but the target is written once.
-  const steps = await deliver();
   return async () => steps;
 }
 

@@ -5,6 +5,7 @@ import { describeRelationNow } from '../../ledger/describe.js';
 import type { Entry } from '../../ledger/entries.js';
 import type { NodeContext } from '../../nodes/context.js';
 import { transferDetailsOf } from '../../nodes/transfer/details.js';
+import { isEphemeral } from '../../project/context/node-members.js';
 import type { Manifest, ProjectNode, TransferNode } from '../../project/manifest.js';
 import { transferOptions, withChosenTables } from '../../project/transfer.js';
 import { contractFacets, type Facets, outputFacets, schemaFacets, testFacets } from './facets.js';
@@ -82,7 +83,7 @@ function relationsRead(manifest: Manifest, { dependsOn }: ProjectNode): Relation
   const relations: Relation[] = [];
   for (const id of reached) {
     const parent = manifest.nodes[id];
-    if (parent?.kind === 'model' && parent.materialized === 'ephemeral') {
+    if (parent && isEphemeral(parent)) {
       for (const further of parent.dependsOn) reached.add(further);
     } else if (parent) relations.push(parent.relation);
   }
