@@ -75,11 +75,15 @@ await withWorkbench(async (bench) => {
     );
 
   let day = 0;
-  for (const [name, config] of Object.entries(CASES)) {
+  const measure = async (name: string, config: object): Promise<void> => {
     configure(bench, config);
     await settle(bench);
     results[name] = await race(bench, PEERS, () => changeSource(bench, KEYS, KEYS / 100, ++day));
-  }
+  };
+  for (const [name, config] of Object.entries(CASES)) await measure(name, config);
+  await measure('timestamp, deletes tracked', { ...CASES.timestamp, hard_deletes: 'invalidate' });
+  await bench.sql('alter table app.items drop constraint items_pkey');
+  await measure('timestamp, no key on the source', CASES.timestamp);
   await expectSameRows(bench, PEERS, 5 * KEYS + (day * KEYS) / 100);
   console.log(`${KEYS} keys, 4 closed versions each, 1% changed. Node times in ms, medians of ${ROUNDS}.`);
   console.table(results);

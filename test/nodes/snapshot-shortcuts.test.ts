@@ -100,6 +100,11 @@ describe('a large source that lies in the order of its key', () => {
       select count(*) from app.orders left join (select * from ${TABLE} where dbt_valid_to is null) as stored using (id)
       where orders.at is distinct from stored.at`;
     expect(await project.sql(differing)).toEqual([['0']]);
+
+    await project.sql(
+      'alter table app.orders rename to raw; create view app.orders as select raw.* from app.raw join app.raw as twin using (id)',
+    );
+    expect((await project.cli('snapshot', '--dry-run')).stdout).not.toContain('where annals_key_1 >= ');
   });
 });
 

@@ -8,12 +8,11 @@ declare
   ordered jsonb;
 begin
   execute 'explain (format json) select * from pg_temp.annals_query' into plain;
-  if plain @? '$.**."Node Type" ? (!(@ like_regex "^((Seq|Index|Index Only|Bitmap \\w+) Scan|Append)$"))' then
-    return false;
-  end if;
   execute format('explain (format json) select * from pg_temp.annals_query order by %I', column_name) into ordered;
-  return (ordered#>'{0,Plan,Total Cost}')::numeric <= 2.5 * (plain#>'{0,Plan,Total Cost}')::numeric;
-exception when undefined_column or undefined_function then
+  return not ordered @? '$.**."Node Type" ? (!(@ like_regex "^(Index (Only )?Scan|(Merge )?Append)$"))'
+    and (ordered#>'{0,Plan,Total Cost}')::numeric <= 2.5 * (plain#>'{0,Plan,Total Cost}')::numeric;
+exception when others then
+  -- The run meets the same fault, and reports it at its place in the user's file.
   return false;
 end
 $$;
@@ -25,7 +24,7 @@ declare
   bounds text[];
 begin
   if jsonb_array_length(key) = 1
-    and (select reltuples from pg_class where oid = to_regclass(format('%I.%I', schema_name, table_name))) >= 50000
+    and (select reltuples from pg_class where oid = annals.relation_oid(schema_name, table_name)) >= 50000
     and annals.reads_in_order(key->>0)
   then
     select histogram_bounds::text::text[] into bounds
