@@ -1,7 +1,7 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { archiveFiles, expectSound, historyOf, peopleProject } from '../support/archives.js';
-import type { TestProject } from '../support/project.js';
+import { snapshotOf, type TestProject, testProject } from '../support/project.js';
 import { salesProject } from '../support/reports.js';
 
 const LOSE_DATABASE = 'drop schema if exists annals, analytics, analytics_history cascade';
@@ -108,6 +108,28 @@ describe('restore from a damaged archive', () => {
     await project.annals('restore', '--new-archive', '--archive', 'second');
     expect(await project.build('--archive', 'second')).toMatchObject({ status: 'success', opened: 0 });
     await expectSound(project, '--archive', 'second');
+  });
+
+  it("records a report's period again when the rows of its last version are lost", async () => {
+    const project = await salesProject();
+    await project.build();
+    await project.sql('update app.sales set amount = 11 where id = 1');
+    await project.build('--archive', 'elsewhere');
+    await project.sql('drop table analytics_history.sales_rows cascade');
+    await project.annals('restore', '--accept-loss');
+    expect(await project.build()).toMatchObject({ opened: 2 });
+  });
+
+  it("reads past a snapshot's watermark again when its last batch is lost", async () => {
+    const config = { unique_key: 'id', strategy: 'timestamp', updated_at: 'at', meta: { annals: { watermark: '1h' } } };
+    const { sql, annals } = await testProject({ files: snapshotOf('items', config) });
+    await sql(`create table app.items as select 1 as id, timestamp '2024-01-01' as at`);
+    await annals('snapshot');
+    await sql(`insert into app.items values (2, '2024-01-02'), (3, '2024-01-03')`);
+    await annals('snapshot', '--archive', 'elsewhere');
+    await sql('drop table analytics.items_snapshot');
+    await annals('restore', '--accept-loss');
+    expect((await annals('snapshot')).nodes).toMatchObject([{ opened: 2 }]);
   });
 
   it('gives the line that scope.json held', async () => {

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import type { Archive } from '../../archive/archive.js';
-import { CHANGES, JOURNAL, Layout } from '../../archive/layout.js';
+import { CHANGES, type Change, JOURNAL, Layout } from '../../archive/layout.js';
 import { fieldSchema } from '../../archive/parquet.js';
 import { ArchiveDamageError, FORMAT, hashSchema, parseStored, type Sealed, seal, unseal } from '../../archive/seal.js';
-import { batchSchema, historyTableSchema } from '../../ledger/batches.js';
+import { type Batch, batchSchema, historyTableSchema } from '../../ledger/batches.js';
 import type { ScopeName } from '../../ledger/scopes.js';
 import { sha256 } from '../../text/hash.js';
 
@@ -136,4 +136,18 @@ export function headOf({ hash, entry }: Sealed<{ readonly number: number }>): He
 
 export function scopeBytes({ id, project, targetSchema }: ScopeFile): Uint8Array {
   return Buffer.from(`${JSON.stringify({ format: FORMAT, id, project, targetSchema })}\n`);
+}
+
+/** How many rows a batch's files hold. What an erasure removes is counted as superseded, but is kept nowhere. */
+export function rowsExpected(batch: Batch, change: Change): number {
+  return batch.kind === 'erase' ? 0 : batch[change];
+}
+
+export function rowsIn(files: readonly RowsFile[], change: Change): number {
+  return files.reduce((sum, file) => sum + (file.change === change ? file.rows : 0), 0);
+}
+
+/** A row of the ledger as text to compare. A column that a later release added is NULL in older rows. */
+export function spellRecord(content: LedgerRecord['content']): string {
+  return JSON.stringify(Object.entries(content).filter(([, value]) => value !== null));
 }

@@ -1,5 +1,7 @@
 import { ArchiveDamageError } from '../../archive/seal.js';
 
+const PROBLEMS_SHOWN = 10;
+
 /** Something that `verify` found. Its message holds names and counts, and never a row's values. */
 export interface Finding {
   readonly code: string;
@@ -41,4 +43,13 @@ export class Findings {
 function finding(code: string, { table, batch }: Place, text: string): Finding {
   const where = [table, batch === undefined ? undefined : `batch ${batch}`].filter(Boolean).join(', ');
   return { code, table: table ?? null, batch: batch ?? null, message: where ? `${where}: ${text}` : text };
+}
+
+/** What `restore` says of damage that is in its way. */
+export function listDamage(problems: readonly Finding[]): string {
+  const lines = problems.slice(0, PROBLEMS_SHOWN).map(({ message }) => `  ${message}`);
+  const more = problems.length > PROBLEMS_SHOWN ? ['  annals verify lists the others.'] : [];
+  return ['Put these back from a copy or an older version, and run annals restore again:', ...lines, ...more].join(
+    '\n',
+  );
 }

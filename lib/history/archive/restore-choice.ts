@@ -3,11 +3,9 @@ import type { Database } from '../../database/database.js';
 import { AnnalsError, UsageError } from '../../errors.js';
 import { listHistoryTables, loadHistory } from '../../ledger/batches.js';
 import { didYouMean } from '../../text/suggest.js';
-import type { Finding } from './findings.js';
+import { listDamage } from './findings.js';
 import { inTheWay, planTable, type TablePlan } from './restore-plan.js';
 import { type Survey, soundUpTo, type TableChain } from './survey.js';
-
-const PROBLEMS_SHOWN = 10;
 
 export interface Wish {
   readonly select: readonly string[];
@@ -22,13 +20,13 @@ export interface Choice {
   /** With `acceptLoss`: what the tables will be without. */
   readonly losses: string[];
   /** A table ends before a damaged entry, so its chain cannot be continued. */
-  readonly cutsChain: boolean;
+  cutsChain: boolean;
 }
 
 export async function chooseTables(
   database: Database,
   scopeId: string,
-  { tables, problems }: Pick<Survey, 'tables'> & { readonly problems: readonly Finding[] },
+  { tables, problems }: Survey,
   { select, acceptLoss }: Wish,
 ): Promise<Choice> {
   const known = await listHistoryTables(database, scopeId);
@@ -41,7 +39,7 @@ export async function chooseTables(
     );
   }
 
-  const choice = { plans: [] as TablePlan[], left: [] as AnnalsError[], losses: [] as string[], cutsChain: false };
+  const choice: Choice = { plans: [], left: [], losses: [], cutsChain: false };
   for (const [id, name] of names) {
     if (select.length > 0 && !select.includes(name)) continue;
     const chain = tables.find((one) => one.id === id);
@@ -82,14 +80,6 @@ export async function chooseTables(
     if (plan) choice.plans.push(plan);
   }
   return choice;
-}
-
-export function listDamage(problems: readonly Finding[]): string {
-  const lines = problems.slice(0, PROBLEMS_SHOWN).map(({ message }) => `  ${message}`);
-  const more = problems.length > PROBLEMS_SHOWN ? ['  annals verify lists the others.'] : [];
-  return ['Put these back from a copy or an older version, and run annals restore again:', ...lines, ...more].join(
-    '\n',
-  );
 }
 
 interface Batches {

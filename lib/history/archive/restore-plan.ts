@@ -6,11 +6,9 @@ import { AnnalsError } from '../../errors.js';
 import { type History, type HistoryColumn, isOwnColumn, OPENED_BY, type TableIdentity } from '../../ledger/batches.js';
 import { describeRelationNow } from '../../ledger/describe.js';
 import { queryJson, readJson } from '../../ledger/json-queries.js';
-import { type Head, headOf, identitySchema, recordSchema, type TableEntry } from './entries.js';
+import { type Head, headOf, identitySchema, recordSchema, rowsExpected, type TableEntry } from './entries.js';
 import { strayRows } from './stored-rows.js';
-import { soundUpTo, type TableChain } from './survey.js';
-import { standingEntries } from './verify-files.js';
-import { rowsExpected } from './write-rows.js';
+import { soundUpTo, standingEntries, type TableChain } from './survey.js';
 
 const READ_ONLY = { settings: CANONICAL_SETTINGS, readOnly: true };
 

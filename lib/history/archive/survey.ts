@@ -10,7 +10,8 @@ import {
   type Shelf,
   type TableEntry,
 } from './entries.js';
-import type { Findings, Place } from './findings.js';
+import type { Finding, Findings, Place } from './findings.js';
+import { withReplacements } from './replace-files.js';
 
 const READ_AT_ONCE = 16;
 
@@ -29,6 +30,8 @@ export interface Survey {
   /** Absent when scope.json is missing or damaged. */
   readonly scope: ScopeFile | undefined;
   readonly keys: readonly string[];
+  /** What is wrong with scope.json and the entries. */
+  readonly problems: readonly Finding[];
   readonly head: Head | undefined;
   readonly journal: Pick<TableChain, 'length' | 'sound'>;
   readonly tables: readonly TableChain[];
@@ -145,7 +148,7 @@ export async function surveyArchive(shelf: Shelf, findings: Findings, options: S
     tables.push({ id, name, entries, ...extentOf(chain) });
   }
   const pinned = new Map(pins.map(({ table, number }) => [table, number]));
-  return { scope, keys, head, journal: extentOf(journal), tables, pinned };
+  return { scope, keys, problems: [...findings.problems], head, journal: extentOf(journal), tables, pinned };
 }
 
 /** The last entry of the unbroken row of sound ones that follows entry `after`. */
@@ -176,4 +179,9 @@ async function firstName(shelf: Shelf, id: string): Promise<string> {
 
 function chainOf(entry: JournalEntry | TableEntry): string {
   return 'table' in entry ? entry.table.id : JOURNAL;
+}
+
+/** A chain's readable entries, with the files that stand after every erasure. */
+export function standingEntries({ entries }: TableChain): TableEntry[] {
+  return withReplacements(entries.map(({ entry }) => entry));
 }

@@ -2,13 +2,11 @@ import { CHANGES, JOURNAL } from '../../archive/layout.js';
 import { readParquet } from '../../archive/parquet.js';
 import { ArchiveDamageError } from '../../archive/seal.js';
 import { messageOf } from '../../errors.js';
-import type { RowsFile, Shelf, TableEntry } from './entries.js';
+import { type RowsFile, rowsExpected, rowsIn, type Shelf, type TableEntry } from './entries.js';
 import { rowFields } from './fields.js';
 import type { Findings } from './findings.js';
-import { withReplacements } from './replace-files.js';
-import type { Survey, TableChain } from './survey.js';
+import { type Survey, standingEntries, type TableChain } from './survey.js';
 import { addHash, hashOfRow, Tally, type Total } from './tally.js';
-import { rowsExpected, rowsIn } from './write-rows.js';
 
 export interface Inspection {
   readonly shelf: Shelf;
@@ -21,10 +19,6 @@ export interface ArchivedRows {
   readonly tally: Tally;
   /** The batches whose files could all be read. */
   readonly readable: ReadonlySet<number>;
-}
-
-export function standingEntries({ entries }: TableChain): TableEntry[] {
-  return withReplacements(entries.map(({ entry }) => entry));
 }
 
 /** Reads every row of a table's files. */

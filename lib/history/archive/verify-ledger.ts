@@ -8,10 +8,9 @@ import { AnnalsError } from '../../errors.js';
 import type { Scope } from '../../ledger/scopes.js';
 import { counted } from '../../text/counted.js';
 import { sha256 } from '../../text/hash.js';
-import { type LedgerRecord, type Pin, recordSchema } from './entries.js';
+import { type LedgerRecord, type Pin, recordSchema, spellRecord } from './entries.js';
 import type { Findings } from './findings.js';
 import { notedHeadsQuery, notedSchema } from './heads.js';
-import { spell } from './verify-table.js';
 import { uploadChunks } from './write-journal.js';
 
 const MOST_NAMED = 20;
@@ -55,7 +54,7 @@ export function addRecord(hashes: RowHashes, { source, content }: LedgerRecord):
   };
   const name = `${names[source] ?? `The row ${content.hash}`} (annals.${source})`;
   const keep = (key: string, columns: LedgerRecord['content']): void => {
-    if (!hashes.has(key)) hashes.set(key, sha256(spell(columns)));
+    if (!hashes.has(key)) hashes.set(key, sha256(spellRecord(columns)));
   };
   if (source === 'runs') {
     const { status, finished_at, ...start } = content;

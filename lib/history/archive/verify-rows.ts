@@ -4,12 +4,12 @@ import { CANONICAL_SETTINGS } from '../../database/settings.js';
 import { json, sql } from '../../database/sql.js';
 import type { History } from '../../ledger/batches.js';
 import { counted } from '../../text/counted.js';
+import { rowsExpected } from './entries.js';
 import { totalAsRetyped } from './retyped-rows.js';
 import { type Era, erasOf, hashesOfEra, strayRows } from './stored-rows.js';
-import type { TableChain } from './survey.js';
+import { standingEntries, type TableChain } from './survey.js';
 import { addHash, Tally } from './tally.js';
-import { type ArchivedRows, type Inspection, standingEntries } from './verify-files.js';
-import { rowsExpected } from './write-rows.js';
+import type { ArchivedRows, Inspection } from './verify-files.js';
 
 const settings = { ...CANONICAL_SETTINGS, jit: 'off' };
 const DATA_ERROR = /^2[23]/;

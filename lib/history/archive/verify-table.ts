@@ -1,17 +1,81 @@
 import { isDeepStrictEqual } from 'node:util';
-import { z } from 'zod';
+import { ZodError, z } from 'zod';
+import { SqlError } from '../../database/database.js';
 import { describeRelation, sql } from '../../database/sql.js';
-import { type History, isOwnColumn } from '../../ledger/batches.js';
+import { type History, type HistoryTable, historyTableSchema, isOwnColumn, loadHistory } from '../../ledger/batches.js';
 import { describeRelationNow } from '../../ledger/describe.js';
-import { readJson } from '../../ledger/json-queries.js';
+import { queryJson, readJson } from '../../ledger/json-queries.js';
+import type { Scope } from '../../ledger/scopes.js';
+import { counted } from '../../text/counted.js';
 import { ownColumnsOf } from '../operations.js';
-import { identitySchema, type LedgerRecord, recordSchema } from './entries.js';
+import { identitySchema, type LedgerRecord, recordSchema, spellRecord } from './entries.js';
+import { Findings } from './findings.js';
+import { wasOvertaken } from './slice-rows.js';
 import type { TableChain } from './survey.js';
 import type { ArchivedRows } from './verify-files.js';
 import { ADOPTED_LATER, type Comparison, verifyRows } from './verify-rows.js';
 
+const MOST_ATTEMPTS = 3;
+
+/** Compares each of the ledger's tables with its chain. */
+export async function verifyTables(
+  comparison: Comparison,
+  scope: Scope,
+  chains: readonly TableChain[],
+  rows: ReadonlyMap<string, ArchivedRows>,
+): Promise<void> {
+  const { database, findings } = comparison;
+  const known = await database.query(
+    sql`select id::text, name from annals.tables where scope_id = ${scope.id}::uuid order by name`,
+  );
+  for (const { name } of chains.filter(({ id, length }) => length > 0 && !known.some(([one]) => one === id))) {
+    findings.problem(
+      'ledger_behind',
+      { table: name, batch: 1 },
+      'the ledger does not know this table. Run: annals restore',
+    );
+  }
+  for (const [id = null, name] of known) {
+    const chain = chains.find((one) => one.id === id);
+    const table = sql`select annals.table_json(history) from annals.tables as history where id = ${id}::uuid`;
+    const load = (): Promise<HistoryTable> => queryJson(database, table, historyTableSchema);
+    try {
+      await verifySettled(comparison, load, chain, rows.get(id ?? ''));
+    } catch (error) {
+      if (!(error instanceof SqlError || error instanceof ZodError)) throw error;
+      // PostgreSQL's own words may hold a row's values.
+      const reason = error instanceof SqlError ? `SQLSTATE ${error.fields.sqlState}` : 'its batches are malformed';
+      findings.problem('table_unreadable', { table: name ?? undefined }, `its history cannot be read (${reason}).`);
+    }
+  }
+}
+
+/** A run that commits during the comparison looks like damage, so then it is made again. */
+async function verifySettled(
+  comparison: Comparison,
+  load: () => Promise<HistoryTable>,
+  chain: TableChain | undefined,
+  rows: ArchivedRows | undefined,
+): Promise<void> {
+  for (let attempt = 1; ; attempt++) {
+    const history = await loadHistory(comparison.database, await load());
+    const findings = new Findings();
+    await verifyTable({ ...comparison, findings }, history, chain, rows);
+    if (findings.problems.length > 0 && attempt < MOST_ATTEMPTS && (await wasOvertaken(comparison.database, history)))
+      continue;
+    const archived = chain?.length ?? 0;
+    if (history.last.number > archived) {
+      const text = `the archive is still owed ${counted(history.last.number - archived, 'batch', 'batches')} from here on.`;
+      findings.warning('batches_owed', { table: history.name, batch: archived + 1 }, text);
+    }
+    comparison.findings.problems.push(...findings.problems);
+    comparison.findings.warnings.push(...findings.warnings);
+    return;
+  }
+}
+
 /** Compares a table, its superseded rows and its batches in the ledger with its chain. */
-export async function verifyTable(
+async function verifyTable(
   comparison: Comparison,
   history: History,
   chain: TableChain | undefined,
@@ -62,16 +126,11 @@ async function verifyBatches(
 function differingSources(stored: readonly LedgerRecord[], archived: readonly LedgerRecord[]): string[] {
   const rowsOf = (records: readonly LedgerRecord[], source: string): string =>
     records
-      .flatMap((record) => (record.source === source ? spell(record.content) : []))
+      .flatMap((record) => (record.source === source ? spellRecord(record.content) : []))
       .sort()
       .join();
   const sources = new Set([...stored, ...archived].map(({ source }) => source));
   return [...sources].filter((source) => rowsOf(stored, source) !== rowsOf(archived, source));
-}
-
-/** A row of the ledger as text to compare. A column that a later release added is NULL in older rows. */
-export function spell(content: LedgerRecord['content']): string {
-  return JSON.stringify(Object.entries(content).filter(([, value]) => value !== null));
 }
 
 async function verifyColumns(

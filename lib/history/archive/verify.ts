@@ -1,21 +1,16 @@
-import { ZodError } from 'zod';
 import type { ApprovalStore } from '../../approvals/approval-store.js';
 import type { Archive } from '../../archive/archive.js';
 import type { Sealed } from '../../archive/seal.js';
-import { ConnectionError, type Database, SqlError } from '../../database/database.js';
-import { sql } from '../../database/sql.js';
+import { ConnectionError, type Database } from '../../database/database.js';
 import { UsageError } from '../../errors.js';
-import { type HistoryTable, historyTableSchema, loadHistory } from '../../ledger/batches.js';
-import { queryJson } from '../../ledger/json-queries.js';
 import { findScopeIfLedger, type Scope, type ScopeName } from '../../ledger/scopes.js';
 import { counted } from '../../text/counted.js';
 import { type Head, type JournalEntry, Shelf } from './entries.js';
 import { type Finding, Findings } from './findings.js';
 import { journalLength, wroteEntry } from './heads.js';
-import { wasOvertaken } from './slice-rows.js';
-import { type Survey, surveyArchive, type TableChain } from './survey.js';
+import { type Survey, standingEntries, surveyArchive } from './survey.js';
 import { newSalt } from './tally.js';
-import { type ArchivedRows, type Inspection, standingEntries, verifyFiles, verifyNothingElse } from './verify-files.js';
+import { type ArchivedRows, type Inspection, verifyFiles, verifyNothingElse } from './verify-files.js';
 import {
   addRecord,
   type LedgerState,
@@ -25,10 +20,7 @@ import {
   verifyLedgerRows,
   verifySeeds,
 } from './verify-ledger.js';
-import type { Comparison } from './verify-rows.js';
-import { verifyTable } from './verify-table.js';
-
-const MOST_ATTEMPTS = 3;
+import { verifyTables } from './verify-table.js';
 
 export interface VerifyOptions {
   /** A head hash from earlier, which the journal must have among its entries. */
@@ -157,62 +149,6 @@ async function openLedger(sources: Sources, name: ScopeName, findings: Findings)
 function isArchiveOf({ scope, noted }: Ledger, survey: Survey): boolean {
   if (survey.keys.length === 0) return noted.length === 0;
   return survey.scope === undefined || survey.scope.id === scope.id;
-}
-
-async function verifyTables(
-  comparison: Comparison,
-  scope: Scope,
-  chains: readonly TableChain[],
-  rows: ReadonlyMap<string, ArchivedRows>,
-): Promise<void> {
-  const { database, findings } = comparison;
-  const known = await database.query(
-    sql`select id::text, name from annals.tables where scope_id = ${scope.id}::uuid order by name`,
-  );
-  for (const { name } of chains.filter(({ id, length }) => length > 0 && !known.some(([one]) => one === id))) {
-    findings.problem(
-      'ledger_behind',
-      { table: name, batch: 1 },
-      'the ledger does not know this table. Run: annals restore',
-    );
-  }
-  for (const [id = null, name] of known) {
-    const chain = chains.find((one) => one.id === id);
-    const table = sql`select annals.table_json(history) from annals.tables as history where id = ${id}::uuid`;
-    const load = (): Promise<HistoryTable> => queryJson(database, table, historyTableSchema);
-    try {
-      await verifySettled(comparison, load, chain, rows.get(id ?? ''));
-    } catch (error) {
-      if (!(error instanceof SqlError || error instanceof ZodError)) throw error;
-      // PostgreSQL's own words may hold a row's values.
-      const reason = error instanceof SqlError ? `SQLSTATE ${error.fields.sqlState}` : 'its batches are malformed';
-      findings.problem('table_unreadable', { table: name ?? undefined }, `its history cannot be read (${reason}).`);
-    }
-  }
-}
-
-/** A run that commits during the comparison looks like damage, so then it is made again. */
-async function verifySettled(
-  comparison: Comparison,
-  load: () => Promise<HistoryTable>,
-  chain: TableChain | undefined,
-  rows: ArchivedRows | undefined,
-): Promise<void> {
-  for (let attempt = 1; ; attempt++) {
-    const history = await loadHistory(comparison.database, await load());
-    const findings = new Findings();
-    await verifyTable({ ...comparison, findings }, history, chain, rows);
-    if (findings.problems.length > 0 && attempt < MOST_ATTEMPTS && (await wasOvertaken(comparison.database, history)))
-      continue;
-    const archived = chain?.length ?? 0;
-    if (history.last.number > archived) {
-      const text = `the archive is still owed ${counted(history.last.number - archived, 'batch', 'batches')} from here on.`;
-      findings.warning('batches_owed', { table: history.name, batch: archived + 1 }, text);
-    }
-    comparison.findings.problems.push(...findings.problems);
-    comparison.findings.warnings.push(...findings.warnings);
-    return;
-  }
 }
 
 function verification({ head, tables }: Survey, { problems, warnings }: Findings): Verification {

@@ -7,7 +7,7 @@ import { AnnalsError } from '../../errors.js';
 import type { Batch, History } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { sha256 } from '../../text/hash.js';
-import { fileSchema, type RowsFile, type Shelf } from './entries.js';
+import { fileSchema, type RowsFile, rowsExpected, type Shelf } from './entries.js';
 import { fileFields } from './fields.js';
 import { mapInLanes, staggering } from './lanes.js';
 import { readSlice, type Slice, wasOvertaken } from './slice-rows.js';
@@ -26,15 +26,6 @@ export class OvertakenError extends AnnalsError {
   constructor({ name }: History) {
     super('overtaken', `${name} was written again while it was being copied.`);
   }
-}
-
-/** How many rows a batch's files hold. What an erasure removes is counted as superseded, but is kept nowhere. */
-export function rowsExpected(batch: Batch, change: Change): number {
-  return batch.kind === 'erase' ? 0 : batch[change];
-}
-
-export function rowsIn(files: readonly RowsFile[], change: Change): number {
-  return files.reduce((sum, file) => sum + (file.change === change ? file.rows : 0), 0);
 }
 
 /**

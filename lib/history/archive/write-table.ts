@@ -7,13 +7,22 @@ import { AnnalsError } from '../../errors.js';
 import { type Batch, batchSchema, type History } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { batchOf } from '../known-at.js';
-import { headOf, identitySchema, originOf, recordSchema, type TableEntry, userTypeSchema } from './entries.js';
+import {
+  headOf,
+  identitySchema,
+  originOf,
+  recordSchema,
+  rowsExpected,
+  rowsIn,
+  type TableEntry,
+  userTypeSchema,
+} from './entries.js';
 import { fieldsOf } from './fields.js';
 import { archiveAhead, noteArchived } from './heads.js';
 import { replaceErasedFiles } from './replace-files.js';
 import { wasOvertaken } from './slice-rows.js';
 import type { Copy, OwedTable } from './write-journal.js';
-import { OvertakenError, rowsExpected, rowsIn, writeRows } from './write-rows.js';
+import { OvertakenError, writeRows } from './write-rows.js';
 
 const MOST_ATTEMPTS = 4;
 
