@@ -14,7 +14,10 @@ const EMPTY = `
   alter database analytics reset all`;
 
 /** Starting PGlite takes seconds and emptying it milliseconds, so the tests of one file share instances. */
-const idle: { database: Database; directory: string }[] = [];
+const idle: { database: Database; directory: string; uses: number }[] = [];
+
+/** A session keeps the plans of dropped functions and looks at each on every change, so every ledger slows it. */
+const MOST_USES = 12;
 
 export function embeddedDirectory(): string {
   const directory = mkdtempSync(join(tmpdir(), 'annals-embedded-'));
@@ -28,6 +31,7 @@ export async function borrowEmbedded(): Promise<Database> {
   const instance = idle.pop() ?? (await start());
   let closing: Promise<void> | undefined;
   const giveBack = async () => {
+    if (++instance.uses === MOST_USES) return stop(instance);
     try {
       await instance.database.execute([EMPTY], { settings: {} });
       idle.push(instance);
@@ -46,7 +50,7 @@ export async function stopIdleEmbedded(): Promise<void> {
 async function start() {
   const { openEmbedded } = await import('../../lib/database/pglite-database.js');
   const directory = embeddedDirectory();
-  return { directory, database: await openEmbedded(directory) };
+  return { directory, uses: 0, database: await openEmbedded(directory) };
 }
 
 async function stop({ database, directory }: (typeof idle)[number]) {
