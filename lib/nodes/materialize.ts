@@ -60,7 +60,12 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       return { steps: [expect(sql`false`)] };
     }
     const text = raw(query?.sql ?? '');
-    const { guardHooks, ...planned } = await recipe.plan(description, text);
+    // Each half of a gated query would run the checks, and neither could have a worker.
+    const isGated = keeper.gatesRead(inputs).length > 0;
+    const { guardHooks, ...planned } = await recipe.plan(
+      isGated ? { ...description, middleKey: null } : description,
+      text,
+    );
     const copiesRows = node.kind !== 'test' && recipe.materialized !== 'view';
     const load = copiesRows
       ? await keeper.whileReading(text, inputs, planned.steps, recipe.standIn?.())

@@ -48,6 +48,14 @@ export class Gatekeeper {
     this.#found.set(qualified(relation).text, columns);
   };
 
+  /** The gates of the rows that a query of these inputs reads, and that others can change meanwhile. */
+  gatesRead(inputs: readonly Input[]): Gate[] {
+    const { manifest } = this.context.project;
+    const ids = inputs.map(({ node }) => node);
+    const changeable = nodesRead(manifest, ids).filter((node) => node.kind === 'source' || isView(node));
+    return changeable.flatMap((node) => gatesOf(manifest, node));
+  }
+
   /**
    * Wraps the steps that read `QUERY`, whose text is `query`, if that reads gated rows that others can change meanwhile.
    * The checks become a condition of the view. A stable function sees the snapshot of the statement that calls it, so
@@ -59,12 +67,7 @@ export class Gatekeeper {
     steps: readonly Step[],
     standIn?: StandIn,
   ): Promise<readonly Step[]> {
-    const { manifest } = this.context.project;
-    const changeable = nodesRead(
-      manifest,
-      inputs.map(({ node }) => node),
-    ).filter((node) => node.kind === 'source' || isView(node));
-    const live = await this.#subjects(changeable.flatMap((node) => gatesOf(manifest, node)));
+    const live = await this.#subjects(this.gatesRead(inputs));
     const subjects = [...live, ...(standIn ? await this.#standInSubjects(standIn) : [])];
     if (subjects.length === 0) return steps;
     const check = sql`select pg_temp.annals_check_inputs()`;
