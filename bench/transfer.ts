@@ -1,7 +1,9 @@
 // 1M rows between two PostgreSQL servers under a contract: the CLI's time and memory, against a COPY pipe of two psql.
 // It starts the servers that ANNALS_BENCH_DB and ANNALS_BENCH_TARGET_DB do not name.
+
 import assert from 'node:assert/strict';
 import { execFileSync, spawnSync } from 'node:child_process';
+import { tmpdir } from 'node:os';
 import { findPostgres, startPostgres } from '../test/support/servers.js';
 import { KEYS, ROUNDS } from './items.js';
 import { median, ratio, timed, type Workbench, withWorkbench } from './workbench.js';
@@ -48,7 +50,7 @@ interface Measured {
 
 async function withServer(url: string | undefined, work: (bench: Workbench) => Promise<void>): Promise<void> {
   const programs = findPostgres();
-  const own = url === undefined && programs ? await startPostgres(programs) : undefined;
+  const own = url === undefined && programs ? await startPostgres(programs, undefined, tmpdir()) : undefined;
   assert(url ?? own, "Install PostgreSQL's server, or set ANNALS_BENCH_DB and ANNALS_BENCH_TARGET_DB.");
   process.env.ANNALS_BENCH_DB = url ?? own?.url;
   await withWorkbench(work).finally(own?.stop);

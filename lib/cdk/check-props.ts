@@ -1,3 +1,4 @@
+import { Annotations } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { UsageError } from '../errors.js';
 import { didYouMean } from '../text/suggest.js';
@@ -31,17 +32,25 @@ const LINEAGE: Names<LineageProps> = { url: true, endpoint: true, namespace: tru
 
 /** For apps in JavaScript, such as the one that `init` writes, where no compiler sees a missing or misspelt prop. */
 export function checkPropNames(scope: Construct, props: AnnalsProps | undefined): void {
-  const fault =
-    misspelt(props, PROPS) ??
-    misspelt(props?.capacity, CAPACITY) ??
-    misspelt(props?.lineage, LINEAGE) ??
-    (typeof props?.project === 'string' ? undefined : "It needs the dbt project's folder, as in { project: '.' }.");
-  if (fault) throw new UsageError('bad_props', `${scope.node.path}: ${fault}`);
+  const typos = [
+    ...misspelt(props, PROPS),
+    ...misspelt(props?.capacity, CAPACITY),
+    ...misspelt(props?.lineage, LINEAGE),
+  ];
+  if (typeof props?.project !== 'string') {
+    const fault = ["It needs the dbt project's folder, as in { project: '.' }.", ...typos].join(' ');
+    throw new UsageError('bad_props', `${scope.node.path}: ${fault}`);
+  }
+  // No error, since apps often hand on their stack's props whole.
+  for (const typo of typos) Annotations.of(scope).addWarningV2('annals:unknownProp', typo);
 }
 
-/** A name that resembles none is let through, since apps often hand on their stack's props whole. */
-function misspelt(given: object | undefined, known: object): string | undefined {
-  const names = Object.keys(known);
-  const typo = Object.keys(given ?? {}).find((name) => !names.includes(name) && didYouMean(name, names));
-  return typo && `There is no prop ${typo}.${didYouMean(typo, names)}`;
+/** Tells of the names that resemble a prop that was not given. */
+function misspelt(given: object | undefined, known: object): string[] {
+  const names = Object.keys(given ?? {});
+  const missing = Object.keys(known).filter((name) => !names.includes(name));
+  return names.flatMap((name) => {
+    const suggestion = Object.hasOwn(known, name) ? '' : didYouMean(name, missing);
+    return suggestion ? `There is no prop ${name}.${suggestion}` : [];
+  });
 }

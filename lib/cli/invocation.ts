@@ -35,8 +35,8 @@ export class Invocation {
     this.terminal = terminal;
     this.status = statusLine(terminal);
     this.paint = painter(terminal.color && !this.options.json);
-    const named = this.options.project ?? this.options.projectDir ?? (terminal.env.DBT_PROJECT_DIR || undefined);
-    this.root = named === undefined ? (projectAround(terminal.cwd) ?? terminal.cwd) : resolve(terminal.cwd, named);
+    const named = this.options.project ?? this.options.projectDir ?? projectAround(terminal.cwd);
+    this.root = resolve(terminal.cwd, named ?? terminal.env.DBT_PROJECT_DIR ?? '.');
   }
 
   /** The same command line on another project folder. The caller closes it. */

@@ -9,9 +9,12 @@ const BATCH_BYTES = 1 << 20;
 /** What a binary COPY starts with. Each batch is a COPY of its own, which needs no trailer. */
 const BINARY_HEADER = Buffer.from('PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0', 'latin1');
 
-/** Built-in types whose binary form is the same on every server. That of others may hold OIDs, or not exist. */
+/**
+ * Built-in types whose binary form means the same on every server. That of others may hold OIDs, or not exist; and
+ * PostgreSQL before 17 would read an infinite interval as a very long one.
+ */
 const PORTABLE =
-  /^(smallint|integer|bigint|real|double precision|numeric|boolean|text|character( varying)?|bytea|uuid|jsonb?|date|interval|time|timestamp)(\([-\d,]+\))?( with(out)? time zone)?(\[\])?$/;
+  /^(smallint|integer|bigint|real|double precision|numeric|boolean|text|character( varying)?|bytea|uuid|jsonb?|date|time|timestamp)(\([-\d,]+\))?( with(out)? time zone)?(\[\])?$/;
 
 /** What pg's connection can do, and its types leave out. */
 interface CopyingConnection {

@@ -20,6 +20,7 @@ export function openPg(target: PgTarget, options: PgOptions = {}): Database {
   return wireDatabase('pg', pooledConnections(target, options));
 }
 
+/** @internal Users do not have pg's types. */
 export function pooledConnections(target: PgTarget, { connections = 10 }: PgOptions): Connections {
   const configs = clientConfigs(target);
   const pools = configs.map((config) => createPool(config, connections));

@@ -58,7 +58,10 @@ const urlSchema = z.object({
   service: z.never().optional(),
 });
 
-/** The ways to connect, in the order to try them: `prefer` and `allow` have two. */
+/**
+ * The ways to connect, in the order to try them: `prefer` and `allow` have two.
+ * @internal Users do not have pg's types.
+ */
 export function clientConfigs(target: PgTarget): pg.ClientConfig[] {
   const fields = 'url' in target ? fieldsOfUrl(target.url) : target;
   const { host, port, user, password, database, options } = fields;

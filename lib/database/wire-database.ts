@@ -61,7 +61,8 @@ export function wireDatabase(driver: 'pg' | 'pglite', connections: Connections):
   async function* copyQuery(query: Sql, { settings, types }: CopyOptions): AsyncGenerator<CopyBatch> {
     const transaction = await open();
     try {
-      await applySettings(transaction, { ...settings, transaction_read_only: 'on' });
+      // One statement lasts as long as its reader takes over the whole table.
+      await applySettings(transaction, { ...settings, transaction_read_only: 'on', statement_timeout: '0' });
       yield* transaction.copyOut(query, types);
     } finally {
       await transaction.end();

@@ -273,9 +273,19 @@ describe('props that cannot work', () => {
 
 it.each([
   [undefined, "It needs the dbt project's folder"],
-  [{ project: SHOP, targetschema: 'prod' }, 'There is no prop targetschema. Did you mean targetSchema?'],
-  [{ project: SHOP, capacity: { maxACU: 4 } }, 'Did you mean maxAcu?'],
+  [{ Project: SHOP }, 'There is no prop Project. Did you mean project?'],
   [{ project: 'nowhere', env: {}, tags: {}, description: 'of the stack' }, 'cannot be deployed'],
 ])('tells an app in JavaScript what is wrong with the props %j', (props: Json, words) => {
   expect(() => new Annals(newStack().stack, 'History', props)).toThrow(words);
+});
+
+it("warns of a misspelt prop, and lets an app's own through", () => {
+  const props: Json = { project: SHOP, projectId: 7, targetschema: 'prod', capacity: { maxACU: 4 } };
+  const warnings = new Annals(newStack().stack, 'History', props).node.metadata
+    .map(({ data }) => String(data))
+    .filter((message) => message.includes('annals:unknownProp'));
+  expect(warnings).toEqual([
+    expect.stringContaining('There is no prop targetschema. Did you mean targetSchema?'),
+    expect.stringContaining('There is no prop maxACU. Did you mean maxAcu?'),
+  ]);
 });

@@ -82,6 +82,7 @@ it('finds the project from a folder inside it, but starts a new one where it is 
   const inside = bareCli({ cwd: join(root, 'models', 'marts') });
   expect((await inside('ls', '--resource-type', 'all')).stdout).toBe('model.shop.a\n');
   expect((await bareCli({ cwd: scratchFolder(), env: { DBT_PROJECT_DIR: root } })('ls')).stdout).toBe('model.shop.a\n');
+  expect((await bareCli({ cwd: root, env: { DBT_PROJECT_DIR: 'another' } })('ls')).stdout).toBe('model.shop.a\n');
   expect(JSON.parse((await inside('init', '--json')).stdout).project).toBe(join(root, 'models', 'marts'));
 });
 

@@ -15,16 +15,17 @@ describeWithServer('COPY between two connections', () => {
   it.each([
     ['binary', 'uuid', 'gen_random_uuid()'],
     ['text', 'inet', "'10.0.0.1'"],
+    ['text', 'interval', "'-1 mon 2 days 00:00:00.000003'"],
   ])('keeps values exact as %s, over several batches and a row larger than one', async (format, type, value) => {
     const { database } = await openTestDatabase('pg');
     const run = (script: string) => database.execute([script], { settings });
     const { columns } = await run(String.raw`
       create table sent (
-        n numeric, f double precision, t text, c character(4), b bytea, at timestamp(3) with time zone, i interval, j json,
+        n numeric, f double precision, t text, c character(4), b bytea, at timestamp(3) with time zone, i time, j json,
         a character varying(5)[], other ${type}
       );
       insert into sent values
-        (1.2300, '-0', E'\\.\n\\N\t\r😀', 'x', '\x00ff', '0044-03-15 01:02:03.004Z BC', '-1 mon 2 days 00:00:00.000003',
+        (1.2300, '-0', E'\\.\n\\N\t\r😀', 'x', '\x00ff', '0044-03-15 01:02:03.004Z BC', '00:00:00.000003',
          '{"a": 1,  "a": 2}', array['', null, 'NULL'], ${value}),
         ('NaN', 5e-324, repeat('é', 1200000), '', '', 'infinity', null, 'null', '{}', null);
       insert into sent (n, t) select n, repeat(md5(n::text), 30) from generate_series(1, 2500) as n;
@@ -44,6 +45,16 @@ describeWithServer('COPY between two connections', () => {
     );
     expect([count, formats]).toEqual([2502, Array(4).fill(format)]);
     expect((await run('select sent::text from sent except select arrived::text from arrived')).rows).toEqual([]);
+  });
+
+  it('is not cut short by a limit on statements', async () => {
+    const { database } = await openTestDatabase('pg');
+    const options = { settings: { ...settings, statement_timeout: '1h' }, types: ['inet'] };
+    const sent: string[] = [];
+    for await (const { bytes } of database.copyOut?.(sql`select current_setting('statement_timeout')`, options) ?? []) {
+      sent.push(Buffer.from(bytes).toString());
+    }
+    expect(sent).toEqual(['0\n']);
   });
 
   it('reports a query that fails half way or writes, and a batch that the table refuses', async () => {

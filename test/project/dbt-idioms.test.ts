@@ -74,10 +74,12 @@ it("takes whole column definitions as a seed's types and as a contract's custom 
       'seeds/codes.csv': 'id,code\n7,01\n',
       'models/built.sql': "select code from {{ ref('codes') }}",
       'models/kept.sql': "select code from {{ ref('codes') }}",
+      'models/checked.sql': "select code from {{ ref('codes') }}",
       'models/p.yml': JSON.stringify({
         seeds: [{ name: 'codes', config: { column_types: { id: 'serial primary key', code: 'varchar(5) not null' } } }],
         models: [
           contracted('built', `collate "C" not null default 'x'`, { materialized: 'table' }),
+          contracted('checked', "check (code <> '')", { materialized: 'table' }),
           contracted('kept', "default 'y'", { materialized: 'incremental', full_refresh: false }),
         ],
       }),
@@ -85,7 +87,11 @@ it("takes whole column definitions as a seed's types and as a contract's custom 
   });
   await annals('build');
   await sql('create view app.mine as select * from analytics.built join analytics.codes using (code)');
+  await sql('alter table analytics.checked enable row level security');
   await annals('build');
+  expect(await sql("select relrowsecurity, relchecks from pg_class where relname = 'checked'")).toEqual([
+    ['true', '1'],
+  ]);
   await annals('build', '--full-refresh');
   expect(await sql('table app.mine')).toEqual([['01', '7']]);
   expect(
@@ -94,6 +100,7 @@ it("takes whole column definitions as a seed's types and as a contract's custom 
       from information_schema.columns where table_schema = 'analytics' and column_name !~ '^annals' order by 1`),
   ).toEqual([
     ["built code text NO C 'x'"],
+    ['checked code text YES'],
     ['codes code character varying NO'],
     ['codes id integer NO nex'],
     ["kept code text YES 'y'"],

@@ -45,8 +45,12 @@ function quickFolder() {
 }
 
 /** A throw-away server. `prepare` may change its data directory before it starts. */
-export async function startPostgres(programs: string, prepare?: (data: string) => Promise<void>): Promise<Server> {
-  const folder = mkdtempSync(join(quickFolder(), 'annals-postgres-'));
+export async function startPostgres(
+  programs: string,
+  prepare?: (data: string) => Promise<void>,
+  parent = quickFolder(),
+): Promise<Server> {
+  const folder = mkdtempSync(join(parent, 'annals-postgres-'));
   const data = join(folder, 'data');
   const owner = await serverOwner();
   if (owner) chownSync(folder, owner.uid, owner.gid);

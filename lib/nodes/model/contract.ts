@@ -6,6 +6,9 @@ import type { Description } from '../../ledger/describe.js';
 import type { ColumnProperties, Constraint, ModelNode } from '../../project/manifest.js';
 import { findColumn } from '../expressions.js';
 
+/** A column's custom constraint that `alter table … add` takes too, so that the table can be refilled in place. */
+const OF_TABLE = /^\s*(constraint\s+\S+\s+)?(check\s*\(.*\)\s*$|(unique|primary\s+key|foreign\s+key)\s*\(|exclude\b)/is;
+
 /** The declared types, for PostgreSQL to spell as it spells the query's. */
 export function contractProbes(node: ModelNode): Sql[] {
   if (!node.contractEnforced) return [];
@@ -33,18 +36,18 @@ export function contractColumns(node: ModelNode, query: readonly Column[], { pro
   );
 }
 
-/** What follows `alter table` for each constraint of an enforced contract, but for the custom ones of columns. */
+/** What follows `alter table` for each constraint of an enforced contract, but for those that only a column takes. */
 export function contractConstraints(node: ModelNode, columns: readonly Column[]): Sql[] {
   if (!node.contractEnforced) return [];
   const ofColumns = node.columns.flatMap((declared) => {
     const name = quoteIdent(findColumn(spelling(declared), columns)?.name ?? declared.name);
-    const plain = declared.constraints.filter(({ type }) => type !== 'custom');
+    const plain = declared.constraints.filter((constraint) => !isPartOfColumn(constraint));
     return plain.map((constraint) => ({ ...constraint, columns: [name] }));
   });
   return [...ofColumns, ...node.constraints].flatMap(clausesOf);
 }
 
-/** The columns as `create table` takes them, if one has a custom constraint, which can be written nowhere else. */
+/** The columns as `create table` takes them, if one has a custom constraint that can be written nowhere else. */
 export function contractDefinitions(node: ModelNode, columns: readonly Column[]): Sql[] | undefined {
   const customs = columns.map((column) => customOf(node, column, columns).join(' '));
   if (!customs.some(Boolean)) return undefined;
@@ -64,9 +67,11 @@ export function customAlterations(node: ModelNode, columns: readonly Column[]): 
 
 function customOf(node: ModelNode, column: Column, columns: readonly Column[]): string[] {
   const declared = node.contractEnforced && node.columns.find((any) => findColumn(spelling(any), columns) === column);
-  return declared
-    ? declared.constraints.flatMap(({ type, expression }) => (type === 'custom' && expression) || [])
-    : [];
+  return declared ? declared.constraints.filter(isPartOfColumn).flatMap(({ expression }) => expression || []) : [];
+}
+
+function isPartOfColumn({ type, expression = '' }: Constraint): boolean {
+  return type === 'custom' && !OF_TABLE.test(expression);
 }
 
 function clausesOf({ type, name, expression, columns, to, toColumns }: Constraint): Sql[] {

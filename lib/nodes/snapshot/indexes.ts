@@ -51,8 +51,11 @@ export function planIndexes(definition: Definition, present: readonly string[], 
 
   const ids = index('ids', sql`(${table.scdId} text_pattern_ops)`);
   const current = index('current', sql`(${parts}) ${included} where ${table.isCurrent}`, sql`unique`);
-  // The key alone, since PostgreSQL stores a repeated value once: a run then writes to fewer pages.
-  const byKey = [current, index('ended', sql`(${parts}) where ${table.isClosed}`)];
+  // PostgreSQL stores a repeated key once, so without the end a run writes to fewer pages. A table that has the index
+  // with the end keeps it: that serves as well, and dropping it would lock readers out.
+  const ended = index('ended', sql`(${parts}) where ${table.isClosed}`);
+  const withEnd = index('ended', sql`(${parts}, ${table.validTo}) where ${table.isClosed}`);
+  const byKey = [current, present.includes(withEnd.name) ? withEnd : ended];
   const byBatch = [
     index('opened', sql`(${openedBy})`),
     index('closed', sql`(${closedBy}) where ${closedBy} is not null`),

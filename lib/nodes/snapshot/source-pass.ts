@@ -47,7 +47,9 @@ export function sourcePass(
   const isUnique = description.unique && isAsProven && comparison.key === key;
   const before = isUnique ? [expect(sql`annals.proves_unique(${json(names)})`)] : [];
   const keepsShape = operations.length + claim.operations.length === 0;
-  const middleKey = isUnique && keepsShape ? (description.middleKey ?? undefined) : undefined;
+  // The modes that choose among a key's rows would go through the whole source for each half.
+  const canHalve = isUnique && keepsShape && ['error', 'skip'].includes(node.snapshot.onDuplicateKey);
+  const middleKey = canHalve ? (description.middleKey ?? undefined) : undefined;
   const { watermark } = node.snapshot;
   if (!watermark) return { isUnique, middleKey, since: undefined, before, after: [] };
   if (!isMoment(table.timeType)) {
