@@ -135,6 +135,44 @@ it('compares rows of any size once a long history has its current values indexed
   expect(await project.sql(options)).toEqual([['{autovacuum_vacuum_scale_factor=0.1}']]);
 });
 
+it('merges by the index of current values only while that has every row', async () => {
+  const config = { unique_key: 'id', strategy: 'check', check_cols: ['note'], hard_deletes: 'invalidate' };
+  const project = await testProject({ files: snapshotOf('orders', config) });
+  const changeNotes = async (note: string) => {
+    await project.sql(`update app.orders set note = ${note} where id in (1, 20000)`);
+    const [{ opened, closed }] = (await project.annals('snapshot')).nodes;
+    return [opened, closed];
+  };
+  await project.sql(`
+    create table app.orders (id int primary key, note text);
+    insert into app.orders select generate_series(1, 20000), 'small';
+    analyze app.orders`);
+  await project.annals('snapshot');
+  await project.sql(`
+    insert into ${TABLE}
+    select n % 20000, null, md5(n::text), '2020-01-01', '2020-01-01', '2020-01-01', 1, 1 from generate_series(1, 90000) as n;
+    analyze ${TABLE}`);
+  await project.annals('snapshot');
+  expect((await project.cli('snapshot', '--dry-run')).stdout).toContain('where annals_key_1 >= ');
+
+  expect(await changeNotes("'other'")).toEqual([2, 2]);
+  expect(await changeNotes("repeat('large', 300)")).toEqual([2, 2]);
+  expect(await changeNotes("repeat('large', 300)")).toEqual([0, 0]);
+  expect(await changeNotes("'small'")).toEqual([2, 2]);
+});
+
+it('warns at the first load of the times that are null or far ahead, and of no others', async () => {
+  const config = { unique_key: 'id', strategy: 'timestamp', updated_at: 'at' };
+  const project = await testProject({ files: snapshotOf('orders', config) });
+  await project.sql(`
+    create table app.orders (id int, at date);
+    insert into app.orders values (1, '2025-01-01'), (2, '2025-01-02'), (3, '2025-01-03'), (4, null)`);
+  expect((await project.annals('snapshot', '--at', '2025-01-01T12:00')).nodes[0].warnings).toEqual([
+    expect.stringContaining('ahead of the clock for these keys: 3.'),
+    expect.stringContaining('null for these keys: 4.'),
+  ]);
+});
+
 it('keeps ids apart when a new key spells one as the old key did', async () => {
   const config = { strategy: 'timestamp', updated_at: 'at' };
   const project = await testProject({ files: snapshotOf('orders', { ...config, unique_key: 'id' }) });

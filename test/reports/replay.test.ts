@@ -111,6 +111,7 @@ describe('replay', () => {
       'a live source',
       totals("select month, item, amount from {{ source('app', 'sales') }}"),
       "relation: source('app', 'sales')",
+      "read the current rows of {{ ref('sales_snapshot') }}",
     ],
     [
       'an incremental model',
@@ -128,13 +129,20 @@ describe('replay', () => {
       },
       'totals calls now()',
     ],
-  ])('a report on %s gets versions, but replay and doctor say what is in the way', async (_name, files, said) => {
-    const { build, cli, versions } = await salesProject(files);
-    await build();
-    expect(await versions()).toEqual(['feb 1', 'jan 1']);
-    expect(await cli(...replay(1, 1))).toMatchObject({ status: 1, stdout: '', stderr: expect.stringContaining(said) });
-    expect(await cli('doctor')).toMatchObject({ status: 0, stdout: expect.stringContaining(said) });
-  });
+  ])(
+    'a report on %s gets versions, but replay and doctor say what is in the way',
+    async (_name, files, said, advised = said) => {
+      const { build, cli, versions } = await salesProject(files);
+      await build();
+      expect(await versions()).toEqual(['feb 1', 'jan 1']);
+      expect(await cli(...replay(1, 1))).toMatchObject({
+        status: 1,
+        stdout: '',
+        stderr: expect.stringContaining(said),
+      });
+      expect(await cli('doctor')).toMatchObject({ status: 0, stdout: expect.stringContaining(advised) });
+    },
+  );
 
   test('the clock in a comment or a string is no obstacle', async () => {
     const { build, annals } = await salesProject(

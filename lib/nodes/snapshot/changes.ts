@@ -3,7 +3,7 @@ import { run, type Step } from '../../ledger/steps.js';
 import { type Comparison, neverSaw, respellingsIn } from './comparison.js';
 import type { Definition } from './definition.js';
 import type { IndexPlan } from './indexes.js';
-import { pairings } from './pairing.js';
+import { pairRows } from './pairing.js';
 import { isRespelt, type Respelling } from './respelling.js';
 import type { SourcePass } from './source-pass.js';
 import { checkedValues } from './source-rows.js';
@@ -25,7 +25,7 @@ export interface Pass extends Definition {
 }
 
 /** Reads the source, once, against the current rows. */
-export function stageChanges(pass: Pass, indexes: Pick<IndexPlan, 'keyIsIndexed' | 'isCovered'>): Step[] {
+export function stageChanges(pass: Pass, indexes: Pick<IndexPlan, 'keyIsIndexed' | 'cover'>): Step[] {
   const { table, comparison, fed, node } = pass;
   const { key, learnt } = comparison;
   const chains = node.snapshot.onDuplicateKey === 'history';
@@ -67,21 +67,18 @@ export function stageChanges(pass: Pass, indexes: Pick<IndexPlan, 'keyIsIndexed'
     sql`${isCompared} and ${learns} as annals_learns`,
     ...respelt.map((one) => sql`${isRespeltHere(one)} as annals_respelt_${one.column.id}`),
   ];
-  const { pairs, before, after } = pairings(pass, indexes, join(stored));
-  const staged = pairs.map(
-    (pair) => sql`
+  const changesOf = (joined: Sql): Sql => sql`
       select *
       from (
         select ${join(fed.map(({ name }) => sql`source.${ident(name)}`))}, ${join(keys)},
           source.annals_at, source.annals_copies, ${join(flags)}, ${change} as annals_change
-        from ${pair}
+        from ${joined}
       ) as compared
-      where annals_change is not null`,
-  );
+      where annals_change is not null`;
   return [
-    ...before,
-    run(sql`create temp table annals_changes as ${join(staged, '\n      union all')}`),
-    ...after,
+    ...pairRows(pass, indexes, join(stored), (joins) =>
+      run(sql`create temp table annals_changes as ${join(joins.map(changesOf), '\n      union all')}`),
+    ),
     ...(mayRepeatUnseen(pass) ? [countNullKeys(pass)] : []),
     run(sql`analyze ${CHANGES} (annals_change)`),
   ];

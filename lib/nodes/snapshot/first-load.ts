@@ -6,7 +6,7 @@ import { CHANGES, type Pass } from './changes.js';
 import { guardDuplicates, guardKeyless, warnOfTimes } from './guards.js';
 import type { IndexPlan } from './indexes.js';
 import { clockAs, closedBy, openedBy, scdIdOf } from './table.js';
-import { keyColumns, keyText, listing, selectKey } from './terms.js';
+import { isKeyless, keyColumns, keyText, listing, selectKey } from './terms.js';
 
 /** With a key of one part and a real time, two rows cannot have one id unless they have one key. */
 export function loadsAtOnce({ node, key, table }: Pass): boolean {
@@ -28,9 +28,13 @@ export function firstLoad(pass: Pass, indexes: IndexPlan): Step[] {
     sql`1 as ${openedBy}`,
     sql`null::integer as ${closedBy}`,
   ];
+  const parts = keyColumns(key);
+  const loaded = sql`(
+    select *, ${selectKey(key)}, ${table.updatedAt} as annals_at, 'new' as annals_change from ${table.name}
+  ) as loaded`;
   const undated = listing(
     `In ${node.name}, updated_at is null for these keys: `,
-    sql`select ${keyText(keyColumns(key))} as item from ${CHANGES} where annals_at is null`,
+    sql`select ${keyText(parts)} as item from ${CHANGES} where annals_at is null`,
     ". They start at the run's clock.",
   );
   return [
@@ -39,14 +43,20 @@ export function firstLoad(pass: Pass, indexes: IndexPlan): Step[] {
       entryCounts: ['opened'],
     }),
     ...indexes.create,
+    // One scan finds the few rows that a guard may object to.
     run(sql`
-      create temp view annals_changes as
-      select *, count(*) over (partition by ${join(keyColumns(key))}) as annals_copies
-      from (select *, ${selectKey(key)}, ${table.updatedAt} as annals_at, 'new' as annals_change from ${table.name}) as loaded`),
+      create temp table annals_changes as
+      select *, 1::bigint as annals_copies from ${loaded}
+      where ${isKeyless(parts)} or annals_at is null or annals_at > (select ${now})`),
     guardKeyless(pass),
-    ...when(sql`not ${indexes.provesKeyUnique}`, guardDuplicates(pass)),
+    ...when(sql`not ${indexes.provesKeyUnique}`, [
+      run(sql`
+        insert into ${CHANGES}
+        select * from (select *, count(*) over (partition by ${join(parts)}) as annals_copies from ${loaded}) as counted
+        where annals_copies > 1`),
+      ...guardDuplicates(pass),
+    ]),
     ...warnOfTimes(pass),
     ...(updatedAt ? [warnIf('start_moved', undated)] : []),
-    run(sql`drop view ${CHANGES}`),
   ];
 }

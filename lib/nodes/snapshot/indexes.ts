@@ -24,8 +24,15 @@ export interface IndexPlan {
   readonly indexIds: Step;
   readonly keyIsIndexed: boolean;
   readonly provesKeyUnique: Sql;
-  /** True of the current rows that an index holds whole, so that they are compared without reading the table. */
-  readonly isCovered: Sql | undefined;
+  readonly cover: Cover | undefined;
+}
+
+/** An index that holds the checked values of current rows, so that they are compared without reading the table. */
+interface Cover {
+  /** True of the rows that are small enough for it. */
+  readonly fits: Sql;
+  /** True while no row has been too large. */
+  readonly holdsAll: Sql;
 }
 
 interface Index {
@@ -71,6 +78,7 @@ export function planIndexes(definition: Definition, present: readonly string[], 
         index('large', sql`(${parts}) where ${table.isCurrent} and not ${cover.fits}`),
       ]
     : [];
+  const [, large] = covering;
 
   const wanted = [ids, ...byKey, ...byBatch, ...covering].map(({ name }) => name);
   const missing = (indexes: readonly Index[]): Index[] => indexes.filter(({ name }) => !present.includes(name));
@@ -91,8 +99,16 @@ export function planIndexes(definition: Definition, present: readonly string[], 
     indexIds: run(ids.create),
     keyIsIndexed: missing(byKey).length === 0,
     provesKeyUnique: sql`(${oid(current.name)} is not null)`,
-    isCovered: missing(covering).length === 0 ? cover?.fits : undefined,
+    cover:
+      cover && large && missing(covering).length === 0
+        ? { fits: cover.fits, holdsAll: hasOnePage(oid(large.name)) }
+        : undefined,
   };
+}
+
+/** An index has nothing but its header until its first entry. One that is partitioned has no page at all. */
+function hasOnePage(index: Sql): Sql {
+  return sql`pg_relation_size(${index}) = current_setting('block_size')::bigint`;
 }
 
 /**

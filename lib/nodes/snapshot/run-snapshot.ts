@@ -108,7 +108,7 @@ function prepareTable(pass: Pass, context: NodeContext, claim: Claim, indexes: I
 function writeChanges(pass: Pass, context: NodeContext, claim: Claim, planned: IndexPlan): Step[] {
   const { node, comparison, key } = pass;
   const isBridging = comparison.key !== key;
-  const indexes = isBridging ? { ...planned, keyIsIndexed: false, isCovered: undefined } : planned;
+  const indexes = isBridging ? { ...planned, keyIsIndexed: false, cover: undefined } : planned;
   return [
     ...(comparison.keyChanged && !isBridging ? [guardNewKey(pass)] : []),
     ...stageChanges(pass, indexes),
