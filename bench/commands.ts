@@ -86,7 +86,7 @@ console.table(results);
 const bundles = readdirSync('dist/lambdas').map((file) => {
   const path = resolve('dist/lambdas', file);
   const script = `const start = performance.now(); await import(${JSON.stringify(path)}); console.log(Math.round(performance.now() - start))`;
-  const importMs = numbered(ROUNDS).map(() =>
+  const importMs = numbered(7).map(() =>
     Number(execFileSync(process.execPath, ['--no-warnings', '--input-type=module', '--eval', script])),
   );
   return { file, KB: Math.round(statSync(path).size / 1024), 'import ms': median(importMs) };

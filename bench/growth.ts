@@ -1,6 +1,9 @@
 // How a run's time follows the number of keys, and the closed history.
-import { addHistory, CASES, changeSource, configure, createSource, KEYS, ROUNDS, settle } from './items.js';
+import { addHistory, CASES, changeSource, configure, createSource, KEYS, settle } from './items.js';
 import { median, ratio, withWorkbench } from './workbench.js';
+
+/** The runs are short, so it takes more of them to see through the noise. */
+const ROUNDS = 7;
 
 type Times = Record<string, number>;
 

@@ -3,8 +3,6 @@ import { isConstant, readExpression, readFilter, readOr, readTuple } from './exp
 import { Lexer, normalizeNewlines, type Piece, type SourceOptions, tagRole } from './lexer.js';
 import type { Expression, FilterCall, MacroDefinition, Statement, Target, Template } from './syntax.js';
 
-type ParseOptions = SourceOptions;
-
 interface Opener {
   readonly tag: string;
   readonly line: number;
@@ -13,7 +11,7 @@ interface Opener {
 const LOADS_TEMPLATES = new Set(['include', 'import', 'from', 'extends', 'block']);
 
 /** As in Jinja, every line end becomes `\n`, and one at the very end is dropped. */
-export function parse(source: string, options: ParseOptions): Template {
+export function parse(source: string, options: SourceOptions): Template {
   const text = normalizeNewlines(source);
   const pieces = new Lexer(text.endsWith('\n') ? text.slice(0, -1) : text, options).pieces();
   const body = new Parser(pieces, options).statements(undefined, []);
@@ -25,12 +23,12 @@ export function parse(source: string, options: ParseOptions): Template {
 
 class Parser {
   readonly #pieces: readonly Piece[];
-  readonly #options: ParseOptions;
+  readonly #options: SourceOptions;
   readonly #cursor: Cursor;
   #at = 0;
   #inLoop = false;
 
-  constructor(pieces: readonly Piece[], options: ParseOptions) {
+  constructor(pieces: readonly Piece[], options: SourceOptions) {
     this.#pieces = pieces;
     this.#options = options;
     this.#cursor = new Cursor(options.file);

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { quoteIdent } from '../database/sql.js';
+import { unicodeEscape } from '../text/unicode-escape.js';
 import type { Input } from './entries.js';
 
 const storedSqlSchema = z.object({
@@ -14,7 +15,7 @@ export function withHoles(rendered: string, inputs: readonly Input[], databaseNa
     const relation = `${quoteIdent(schema)}.${quoteIdent(name)}`;
     nodeBySpelling.set(`${quoteIdent(databaseName)}.${relation}`, node).set(relation, node);
   }
-  const spellings = [...nodeBySpelling.keys()].map((spelling) => spelling.replace(/[^\w"]/g, escapeCharacter));
+  const spellings = [...nodeBySpelling.keys()].map((spelling) => spelling.replace(/[^\w"]/g, unicodeEscape));
   const pieces = spellings.length > 0 ? rendered.split(new RegExp(`(${spellings.join('|')})(?!")`)) : [rendered];
   const parts = pieces.map((piece, index) => (index % 2 === 1 ? { input: nodeBySpelling.get(piece) } : piece));
   return JSON.stringify({ format: 1, parts });
@@ -23,8 +24,4 @@ export function withHoles(rendered: string, inputs: readonly Input[], databaseNa
 export function fillHoles(stored: string, fill: (node: string) => string): string {
   const { parts } = storedSqlSchema.parse(JSON.parse(stored));
   return parts.map((part) => (typeof part === 'string' ? part : fill(part.input))).join('');
-}
-
-function escapeCharacter(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }

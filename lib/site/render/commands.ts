@@ -1,5 +1,5 @@
 import type { Cell } from '../../database/database.js';
-import { unicodeEscape } from './html.js';
+import { unicodeEscape } from '../../text/unicode-escape.js';
 
 const UNSEEN = /[\p{C}\p{Zl}\p{Zp}]|[^\S ]/gu;
 

@@ -1,3 +1,5 @@
+import { unicodeEscape } from '../../text/unicode-escape.js';
+
 /** Markup that is safe to write as it is. Build it with {@link html}. */
 export class Html {
   readonly text: string;
@@ -23,11 +25,6 @@ const UNSEEN = /[^\P{Cc}\n\r\t]|[\u202a-\u202e\u2066-\u2069]/gu;
 /** Strings are escaped for text and for quoted attributes, in HTML and SVG alike. `false` and `undefined` are nothing. */
 export function html(strings: TemplateStringsArray, ...values: Content[]): Html {
   return new Html(strings.map((text, index) => text.replace(/\n\s*/g, '\n') + toMarkup(values[index])).join(''));
-}
-
-/** A character as JSON would escape it. */
-export function unicodeEscape(character: string): string {
-  return character.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
 }
 
 function toMarkup(content: Content): string {
