@@ -52,8 +52,7 @@ async function withServer(url: string | undefined, work: (bench: Workbench) => P
   const programs = findPostgres();
   const own = url === undefined && programs ? await startPostgres(programs, undefined, tmpdir()) : undefined;
   assert(url ?? own, "Install PostgreSQL's server, or set ANNALS_BENCH_DB and ANNALS_BENCH_TARGET_DB.");
-  process.env.ANNALS_BENCH_DB = url ?? own?.url;
-  await withWorkbench(work).finally(own?.stop);
+  await withWorkbench(work, url ?? own?.url).finally(own?.stop);
 }
 
 function copyPipe(source: Workbench, target: Workbench): void {

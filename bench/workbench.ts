@@ -27,8 +27,10 @@ export interface Workbench {
   timeNode(request: RunRequest): Promise<number>;
 }
 
-export async function withWorkbench(work: (bench: Workbench) => Promise<void>): Promise<void> {
-  const serverUrl = process.env.ANNALS_BENCH_DB;
+export async function withWorkbench(
+  work: (bench: Workbench) => Promise<void>,
+  serverUrl: string | undefined = process.env.ANNALS_BENCH_DB,
+): Promise<void> {
   if (!serverUrl)
     throw new Error('Run this with npm run bench, or set ANNALS_BENCH_DB to the URL of a PostgreSQL server.');
   const name = `annals_bench_${randomBytes(4).toString('hex')}`;

@@ -1,5 +1,4 @@
-import { existsSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { ledgerApprovals } from '../approvals/ledger-approvals.js';
 import { readProject } from '../contracts/read-project.js';
 import type { Database } from '../database/database.js';
@@ -7,6 +6,7 @@ import { parseMoment } from '../history/moment.js';
 import type { Session, Stores } from '../history/session.js';
 import { readProjectFile, readTimezone } from '../project/load-project.js';
 import type { Project } from '../project/manifest.js';
+import { nearestFolderWith } from '../project/nearest-folder.js';
 import { type Profile, readProfile } from '../project/profiles.js';
 import { openExistingSession, openSession } from '../run/open-session.js';
 import { type CommonOptions, commonOptions, parseMapping, parseOptions } from './flags.js';
@@ -35,7 +35,8 @@ export class Invocation {
     this.terminal = terminal;
     this.status = statusLine(terminal);
     this.paint = painter(terminal.color && !this.options.json);
-    const named = this.options.project ?? this.options.projectDir ?? projectAround(terminal.cwd);
+    // As in dbt, a command works from any folder of a project.
+    const named = this.options.project ?? this.options.projectDir ?? nearestFolderWith('dbt_project.yml', terminal.cwd);
     this.root = resolve(terminal.cwd, named ?? terminal.env.DBT_PROJECT_DIR ?? '.');
   }
 
@@ -159,10 +160,4 @@ export class Invocation {
       }))();
     return this.#profile;
   }
-}
-
-/** As in dbt, a command works from any folder of a project. */
-function projectAround(folder: string): string | undefined {
-  if (existsSync(join(folder, 'dbt_project.yml'))) return folder;
-  return dirname(folder) === folder ? undefined : projectAround(dirname(folder));
 }

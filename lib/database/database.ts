@@ -115,6 +115,11 @@ export class SqlError extends AnnalsError {
   }
 }
 
+/** A value did not fit its type or an operation, as when a cast fails. */
+export function isDataException(error: unknown): error is SqlError {
+  return error instanceof SqlError && error.fields.sqlState?.startsWith('22') === true;
+}
+
 /** The database could not be reached, or refused the login. Nothing was run. */
 export class ConnectionError extends AnnalsError {
   constructor(message: string, cause?: unknown) {

@@ -3,18 +3,16 @@ import { describeRelation, ident, qualified, type Sql, sql } from '../database/s
 import { AnnalsError } from '../errors.js';
 import {
   type Batch,
-  CLOSED_BY,
   type HistoryColumn,
   type HistoryTable,
   isOwnColumn,
-  OPENED_BY,
   type Operation,
   type TableIdentity,
 } from '../ledger/batches.js';
 import type { Target } from '../ledger/describe.js';
 import { refuseIf, run, type Step, warn } from '../ledger/steps.js';
 import { type EvolutionOptions, nextColumnId, renameChain } from './evolution.js';
-import { supersededSteps } from './operations.js';
+import { ownColumnsOf, supersededSteps } from './operations.js';
 
 /** A history table as a node finds it, before the node writes. */
 export interface Claim {
@@ -61,7 +59,7 @@ export function claimTable(
     throw new AnnalsError('not_a_table', `${place} exists and is no table. Drop it, or give ${wanted.name} an alias.`);
   }
 
-  const own = wanted.kind === 'snapshot' ? [OPENED_BY, CLOSED_BY] : [OPENED_BY];
+  const own = ownColumnsOf(wanted).map(({ name }) => name);
   const missing = own.filter((name) => !target.columns.some((column) => column.name === name));
   if (known && missing.length > 0) throw lost(known, `${place} has lost ${missing.join(' and ')}, so it was rebuilt`);
 

@@ -1,6 +1,6 @@
 import { Option } from 'commander';
 import { z } from 'zod';
-import { SqlError } from '../../database/database.js';
+import { isDataException } from '../../database/database.js';
 import { UsageError } from '../../errors.js';
 import type { Session } from '../../history/session.js';
 import {
@@ -14,8 +14,6 @@ import {
 import { type CommandSpec, command } from '../command.js';
 import type { Invocation } from '../invocation.js';
 import { csvFlags, csvOptions, rowsOutput } from '../rows-output.js';
-
-const DATA_EXCEPTION = '22';
 
 type Reader = (
   session: Session,
@@ -50,7 +48,7 @@ async function momentOf(invocation: Invocation, text: string, what: string): Pro
 
 function versionsOf(session: Session, state: SnapshotState, values: readonly string[]): Promise<Rows> {
   return versionsOfKeys(session, state, values).catch((error: unknown) => {
-    if (!(error instanceof SqlError && error.fields.sqlState?.startsWith(DATA_EXCEPTION))) throw error;
+    if (!isDataException(error)) throw error;
     const key = state.shape.key.join(', ');
     throw new UsageError('bad_key', `That is no key of ${state.name}: ${error.message}. Give a value of ${key}.`);
   });

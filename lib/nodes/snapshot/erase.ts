@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
-import { SqlError } from '../../database/database.js';
+import { isDataException } from '../../database/database.js';
 import { sessionSettings } from '../../database/settings.js';
 import { ident, join, json, qualified, raw, type Sql, sql } from '../../database/sql.js';
 import { AnnalsError, UsageError } from '../../errors.js';
@@ -51,7 +51,7 @@ export async function findSubjects(
     try {
       return [...(await database.execute([query.text], options)).rows];
     } catch (error) {
-      if (!(error instanceof SqlError && error.fields.sqlState?.startsWith('22'))) throw error;
+      if (!isDataException(error)) throw error;
       throw new UsageError('bad_key', `That is no value of the key ${keyName(key)}: ${error.message}`);
     }
   };

@@ -1,4 +1,4 @@
-import { type Column, SqlError } from '../../database/database.js';
+import { type Column, isDataException } from '../../database/database.js';
 import { ident, join, raw, type Sql, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import { family } from '../../history/column-types.js';
@@ -90,7 +90,7 @@ async function fittingType(context: NodeContext, upload: Upload, index: number, 
     const { rows } = await context.database.execute([cut.text], { settings: context.settings, readOnly: true });
     return rows[0]?.[0] === '0' ? type : loose;
   } catch (error) {
-    if (!(error instanceof SqlError && error.fields.sqlState?.startsWith('22'))) throw error;
+    if (!isDataException(error)) throw error;
     return loose === type ? 'text' : fittingType(context, upload, index, loose);
   }
 }

@@ -3,7 +3,7 @@ import { run, type Step, when } from '../../ledger/steps.js';
 import type { Pass } from './changes.js';
 import type { IndexPlan } from './indexes.js';
 import { sourceRows } from './source-rows.js';
-import { keyColumns, sameKey } from './terms.js';
+import { hasKeyOf, keyColumns, sameKey } from './terms.js';
 
 /** The step that stages the changes from joins of `source` with `stored`, which together have each key once. */
 type Stage = (joins: readonly Sql[]) => Step;
@@ -52,11 +52,7 @@ function halves(pass: Pass, current: Sql, middleKey: string): Sql[] {
 
 /** `offset 0` keeps the planner from reading all current rows for the few of the source. */
 function lookUpEach(pass: Pass, current: Sql): Sql {
-  const { key } = pass.comparison;
-  const isSameKey = sameKey(
-    key.map(({ comparable }) => comparable),
-    keyColumns(key, 'source'),
-  );
+  const isSameKey = hasKeyOf(pass.comparison.key, 'source');
   return sql`(${sourceRows(pass)}) as source
         left join lateral (${current} and ${isSameKey} offset 0) as stored on true`;
 }

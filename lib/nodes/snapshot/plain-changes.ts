@@ -3,7 +3,7 @@ import { isMoment } from '../../history/conversions.js';
 import { run, type Step } from '../../ledger/steps.js';
 import { CHANGES, type Pass } from './changes.js';
 import { closedBy, openedBy } from './table.js';
-import { keyColumns, sameKey } from './terms.js';
+import { hasKeyOf, keyColumns } from './terms.js';
 import { mayHaveTakenId, versionId } from './version-ids.js';
 
 /**
@@ -13,10 +13,7 @@ import { mayHaveTakenId, versionId } from './version-ids.js';
 export function writePlainChanges(pass: Pass): Step[] {
   const { table, fed, comparison, node } = pass;
   if (node.snapshot.onDuplicateKey === 'history' || comparison.keyChanged || !isMoment(table.timeType)) return [];
-  const isSameKey = sameKey(
-    comparison.key.map(({ comparable }) => comparable),
-    keyColumns(comparison.key, 'change'),
-  );
+  const isSameKey = hasKeyOf(comparison.key, 'change');
   const cells: [column: Sql, value: Sql][] = [
     ...fed.map(({ name }): [Sql, Sql] => [ident(name), ident(name)]),
     [table.scdId, versionId(pass)],

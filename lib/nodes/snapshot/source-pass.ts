@@ -80,7 +80,7 @@ export function sourcePass(
     )`;
   return {
     isUnique,
-    middleKey: partial ? undefined : middleKey,
+    middleKey,
     since: partial && sql`${partial.highest}::${type} - ${`${watermark.marginSeconds} seconds`}::interval`,
     before,
     after: [note('memo', remember)],

@@ -68,6 +68,14 @@ export function sameKey(left: readonly Sql[], right: readonly Sql[]): Sql {
   return sql`(${join(joinable(left))}) = (${join(joinable(right))})`;
 }
 
+/** True of a stored row that has the key of the staged row `alias`. The key's indexes serve it. */
+export function hasKeyOf(key: readonly Term[], alias: string): Sql {
+  return sameKey(
+    key.map(({ comparable }) => comparable),
+    keyColumns(key, alias),
+  );
+}
+
 export function isKeyless(parts: readonly Sql[]): Sql {
   return sql`num_nonnulls(${join(parts)}) = 0`;
 }

@@ -4,7 +4,7 @@ import { refuseIf, run, type Step, warnIf, when } from '../../ledger/steps.js';
 import { CHANGES, type Pass } from './changes.js';
 import type { IndexPlan } from './indexes.js';
 import { clockAs, closedBy, openedBy } from './table.js';
-import { keyColumns, keyText, listing, sameKey, selectKey } from './terms.js';
+import { hasKeyOf, keyColumns, keyText, listing, sameKey, selectKey } from './terms.js';
 import { idOf, mayHaveTakenId, rehashTakenIds } from './version-ids.js';
 
 const VERSIONS = raw('pg_temp.annals_versions');
@@ -88,10 +88,7 @@ function startOf({ table, clock }: Pass): Sql {
 
 /** The changes that make or end a version, each with the current row that it replaces and its key's last boundary. */
 function withBoundaries({ table, fed, comparison: { key }, node }: Pass, keyIsIndexed: boolean): Sql {
-  const isSameKey = sameKey(
-    key.map(({ comparable }) => comparable),
-    keyColumns(key, 'change'),
-  );
+  const isSameKey = hasKeyOf(key, 'change');
   const values = fed.map(({ name }) => {
     const column = ident(name);
     return node.snapshot.hardDeletes === 'new_record'
