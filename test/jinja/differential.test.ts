@@ -4,10 +4,11 @@ import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { fromPlain, type HostFunction, iterate, ValueSet } from '../../lib/jinja/index.js';
 import { suiteNeeding } from '../support/needs.js';
+import { findProgram } from '../support/servers.js';
 import { outcomeOf } from './helpers.js';
 
-const PYTHON = process.env.ANNALS_TEST_PYTHON || 'python3';
-const hasJinja = spawnSync(PYTHON, ['-c', 'import jinja2']).status === 0;
+const PYTHON = process.env.ANNALS_TEST_PYTHON || findProgram('python3') || '';
+const hasJinja = PYTHON && spawnSync(PYTHON, ['-c', 'import jinja2']).status === 0;
 const describeWithJinja = suiteNeeding(hasJinja, 'a Python with Jinja2: set ANNALS_TEST_PYTHON');
 
 const ORACLE = `

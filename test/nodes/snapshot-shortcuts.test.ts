@@ -101,9 +101,12 @@ describe('a large source that lies in the order of its key', () => {
       where orders.at is distinct from stored.at`;
     expect(await project.sql(differing)).toEqual([['0']]);
 
-    await project.sql(
-      'alter table app.orders rename to raw; create view app.orders as select raw.* from app.raw join app.raw as twin using (id)',
-    );
+    // Another table, because PostgreSQL 18 plans a table's join with itself as a plain scan.
+    await project.sql(`
+      alter table app.orders rename to raw;
+      create table app.listed as select id from app.raw;
+      alter table app.listed add unique (id);
+      create view app.orders as select raw.* from app.raw join app.listed using (id)`);
     expect((await project.cli('snapshot', '--dry-run')).stdout).not.toContain('where annals_key_1 >= ');
   });
 });

@@ -1,9 +1,10 @@
-import { accessSync, constants, readdirSync, readFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type Browser, type BrowserContextOptions, chromium, type Locator } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
 import { suiteNeeding } from '../support/needs.js';
+import { findProgram } from '../support/servers.js';
 
 const FLAGS = [
   '--disable-gpu',
@@ -14,17 +15,7 @@ const FLAGS = [
   '--disable-sync',
 ];
 
-const CHROMIUM = (process.env.PATH ?? '')
-  .split(delimiter)
-  .map((folder) => join(folder, 'chromium'))
-  .find((path) => {
-    try {
-      accessSync(path, constants.X_OK);
-      return true;
-    } catch {
-      return false;
-    }
-  });
+const CHROMIUM = findProgram('chromium');
 
 export const describeWithChromium = suiteNeeding(CHROMIUM, 'chromium on the PATH');
 

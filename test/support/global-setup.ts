@@ -3,6 +3,9 @@ import { findPostgres, findProgram, type Server, startMoto, startPostgres } from
 
 /** Starts the servers that are installed and not given, and passes their URLs to the tests in the environment. */
 export default async function setup() {
+  if (process.env.ANNALS_TEST_ONLY_NODE) {
+    for (const name of ['PG', 'MOTO', 'MOTO_SERVER', 'PYTHON']) delete process.env[`ANNALS_TEST_${name}`];
+  }
   const servers: Server[] = [];
   const stop = async () => {
     await Promise.all(servers.map((server) => server.stop()));

@@ -24,6 +24,7 @@ async function freePort() {
 }
 
 export function findProgram(name: string, alsoIn: string[] = []) {
+  if (process.env.ANNALS_TEST_ONLY_NODE) return undefined;
   const folders = [...(process.env.PATH ?? '').split(delimiter), ...alsoIn];
   return folders.map((folder) => join(folder, name)).find((path) => existsSync(path));
 }
