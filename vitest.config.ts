@@ -14,10 +14,10 @@ const shared = {
 };
 
 /** These take PGlite to the end of its stack, so they get a process that no other test has used. */
-const FRESH = ['test/database/embedded.test.ts'];
+const FRESH = ['test/database/pglite/embedded.test.ts'];
 
 /** Vitest guesses a file's time from its size. One of these, started last, would keep the other cores waiting. */
-const SLOW = /test\/(database\/embedded|conformance\/|aws\/|transfer\/deployed|cdk\/package|datasets\/|manual)/;
+const SLOW = /test\/(database\/pglite|conformance\/|aws\/|transfers\/deployed|cdk\/package|datasets\/|manual)/;
 
 class SlowFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {

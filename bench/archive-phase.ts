@@ -1,12 +1,12 @@
 // One phase of bench/archive.ts, in a process of its own: PHASE DATABASE_URL ARCHIVE ROWS
 import assert from 'node:assert/strict';
-import { ledgerApprovals } from '../lib/approvals/ledger-approvals.js';
-import { folderArchive } from '../lib/archive/folder-archive.js';
-import { openPg } from '../lib/database/pg-database.js';
-import { restoreHistory } from '../lib/history/archive/restore.js';
-import { verifyHistory } from '../lib/history/archive/verify.js';
-import { archiveOwed } from '../lib/history/archive/write.js';
+import { restoreHistory } from '../lib/archive/restore/restore.js';
+import { verifyHistory } from '../lib/archive/verify/verify.js';
+import { archiveOwed } from '../lib/archive/write/write.js';
+import { openPg } from '../lib/database/pg/database.js';
 import { findScope } from '../lib/ledger/scopes.js';
+import { ledgerApprovals } from '../lib/stores/approvals/ledger-approvals.js';
+import { folderArchive } from '../lib/stores/objects/folder-archive.js';
 
 const [phase, url = '', folder = '', rows] = process.argv.slice(2);
 const name = { project: 'bench', targetSchema: 'analytics' };

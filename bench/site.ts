@@ -4,12 +4,12 @@
 import assert from 'node:assert/strict';
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
-import { ledgerApprovals } from '../lib/approvals/ledger-approvals.js';
-import { openArchive } from '../lib/archive/open-archive.js';
+import { writeSite } from '../lib/console/write-site.js';
 import { loadProject } from '../lib/project/load-project.js';
 import { openExistingSession } from '../lib/run/open-session.js';
 import { runProject } from '../lib/run/run-project.js';
-import { writeSite } from '../lib/site/write-site.js';
+import { ledgerApprovals } from '../lib/stores/approvals/ledger-approvals.js';
+import { openArchive } from '../lib/stores/objects/open-archive.js';
 import { withWorkbench } from './workbench.js';
 
 const ROWS = Number(process.argv[2] ?? 1_000_000);

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { main } from '../lib/cli/main.js';
 import { processTerminal } from '../lib/cli/process-terminal.js';
 import { painter } from '../lib/cli/terminal.js';
-import { openEmbedded } from '../lib/database/pglite-database.js';
+import { openEmbedded } from '../lib/database/pglite/database.js';
 import { EMPTY_DATABASE, prepareEmptyDatabase } from '../scripts/empty-database.js';
 
 /** The story edits its project, so it plays on a copy, which each start replaces. */

@@ -1,10 +1,10 @@
-import { dynamoApprovals } from '../lib/approvals/dynamo-approvals.js';
 import { serveInvoke, serveUrl } from '../lib/aws/approval-requests.js';
 import { deployedDatabase, deployedProject, lazily } from '../lib/aws/deployed.js';
 import { storesEnvironment } from '../lib/aws/environment.js';
 import { lambdaHandler } from '../lib/aws/handler.js';
-import type { ApprovalSession } from '../lib/history/approvals/mirror.js';
+import type { ApprovalSession } from '../lib/reports/approvals/mirror.js';
 import { openExistingSession } from '../lib/run/open-session.js';
+import { dynamoApprovals } from '../lib/stores/approvals/dynamo-approvals.js';
 
 const project = lazily(deployedProject);
 const stores = lazily(() => {

@@ -2,7 +2,7 @@ import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-sec
 import { serveResource } from '../lib/aws/custom-resource.js';
 import { IMPATIENT, lambdaHandler } from '../lib/aws/handler.js';
 import { type Login, loginSchema, loginsRequest, provideLogins } from '../lib/aws/logins.js';
-import { openDataApi } from '../lib/database/data-api-database.js';
+import { openDataApi } from '../lib/database/data-api/database.js';
 import { retry } from '../lib/database/retry.js';
 
 const secrets = new SecretsManagerClient(IMPATIENT);

@@ -1,10 +1,10 @@
-import { dynamoApprovals } from '../lib/approvals/dynamo-approvals.js';
-import { s3Archive } from '../lib/archive/s3-archive.js';
 import { deployedDatabase, deployedProject, lazily } from '../lib/aws/deployed.js';
 import { runEnvironment } from '../lib/aws/environment.js';
 import { lambdaHandler } from '../lib/aws/handler.js';
 import { relayedApprovals } from '../lib/aws/relayed-approvals.js';
 import { type Deployment, serveRun } from '../lib/aws/run-invocation.js';
+import { dynamoApprovals } from '../lib/stores/approvals/dynamo-approvals.js';
+import { s3Archive } from '../lib/stores/objects/s3-archive.js';
 
 const deployment = lazily((): Deployment => {
   const environment = runEnvironment.parse(process.env);

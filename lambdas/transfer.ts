@@ -1,10 +1,10 @@
-import { dynamoApprovals } from '../lib/approvals/dynamo-approvals.js';
-import { s3Archive } from '../lib/archive/s3-archive.js';
 import { deployedDatabase, deployedProject, lazily } from '../lib/aws/deployed.js';
 import { transferEnvironment } from '../lib/aws/environment.js';
 import { lambdaHandler } from '../lib/aws/handler.js';
 import { deployedConnections } from '../lib/aws/transfer-connections.js';
 import { serveTransfer, type TransferDeployment } from '../lib/aws/transfer-invocation.js';
+import { dynamoApprovals } from '../lib/stores/approvals/dynamo-approvals.js';
+import { s3Archive } from '../lib/stores/objects/s3-archive.js';
 
 const deployment = lazily((): TransferDeployment => {
   const environment = transferEnvironment.parse(process.env);

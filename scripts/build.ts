@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { type BuildOptions, build } from 'esbuild';
 import { create } from 'tar';
 import { bundleOf, HANDLERS, REQUIRE_BANNER } from '../lib/cdk/bundles.js';
-import { PACKED_NAME } from '../lib/database/pglite-engine.js';
+import { PACKED_NAME } from '../lib/database/pglite/engine.js';
 import { EMPTY_DATABASE, prepareEmptyDatabase } from './empty-database.js';
 
 /** A test builds a package of its own by naming another folder for `dist` to go in. */

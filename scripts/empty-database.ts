@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 
 const ROOT = fileURLToPath(new URL('..', import.meta.url));
-const MADE_BY = ['node_modules/@electric-sql/pglite/package.json', 'lib/database/pglite-engine.ts'];
+const MADE_BY = ['node_modules/@electric-sql/pglite/package.json', 'lib/database/pglite/engine.ts'];
 const fingerprint = createHash('sha256')
   .update(MADE_BY.map((file) => readFileSync(join(ROOT, file), 'utf8')).join())
   .digest('hex');
@@ -18,7 +18,7 @@ export const EMPTY_DATABASE = join(ROOT, 'node_modules/.cache/annals', `embedded
 export async function prepareEmptyDatabase(): Promise<void> {
   if (existsSync(EMPTY_DATABASE)) return;
   const draft = `${EMPTY_DATABASE}.${process.pid}`;
-  const script = `import('./lib/database/pglite-database.ts')
+  const script = `import('./lib/database/pglite/database.ts')
     .then(({ openEmbedded }) => openEmbedded(process.argv[1])).then((database) => database.close())`;
   try {
     await promisify(execFile)(process.execPath, ['--import', 'tsx', '-e', script, draft], { cwd: ROOT });

@@ -3,18 +3,18 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, it, onTestFinished } from 'vitest';
-import { scheduleFault } from '../lib/cdk/check-schedule.js';
+import { scheduleFault } from '../lib/cdk/checks/schedule.js';
 import { translatePattern } from '../lib/contracts/pattern.js';
-import { clientConfigs } from '../lib/database/pg-target.js';
+import { clientConfigs } from '../lib/database/pg/target.js';
 import { splitStatements } from '../lib/database/split-statements.js';
+import { readCsv } from '../lib/files/csv/csv.js';
+import { typeSeed } from '../lib/files/seeds/table.js';
+import { parseYaml } from '../lib/files/yaml/yaml.js';
 import { parseMoment } from '../lib/history/moment.js';
-import { monthsMeantBy, timesMeantBy } from '../lib/history/reports/written-times.js';
 import { AnnalsError, loadProject } from '../lib/index.js';
-import { typeIn } from '../lib/nodes/seed/column-types.js';
-import { selectNodes } from '../lib/project/selection.js';
-import { readCsv } from '../lib/text/csv.js';
-import { typeSeed } from '../lib/text/seed-table.js';
-import { parseYaml } from '../lib/text/yaml.js';
+import { typeIn } from '../lib/models/seeds/column-types.js';
+import { selectNodes } from '../lib/project/selection/selection.js';
+import { monthsMeantBy, timesMeantBy } from '../lib/reports/read/written-times.js';
 
 const SEED = Number(process.env.ANNALS_TEST_SEED ?? 9);
 const PIECES = [

@@ -1,8 +1,8 @@
 import type { APIGatewayProxyStructuredResultV2 } from 'aws-lambda';
 import { z } from 'zod';
 import { AnnalsError, UsageError } from '../errors.js';
-import { type ApprovalResult, appendRelayed, approve, revoke } from '../history/approvals/approve.js';
-import type { ApprovalSession } from '../history/approvals/mirror.js';
+import { type ApprovalResult, appendRelayed, approve, revoke } from '../reports/approvals/approve.js';
+import type { ApprovalSession } from '../reports/approvals/mirror.js';
 import { factsOf, logger } from './handler.js';
 import {
   APPROVAL_USAGE,

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { openDataApi } from '../database/data-api-database.js';
+import { openDataApi } from '../database/data-api/database.js';
 import type { Database } from '../database/database.js';
 import type { Project } from '../project/manifest.js';
 import { parseManifest } from '../project/parse-manifest.js';

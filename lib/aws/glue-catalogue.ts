@@ -6,10 +6,10 @@ import {
   type TableInput,
   UpdateTableCommand,
 } from '@aws-sdk/client-glue';
+import { type CatalogueItem, catalogueOf } from '../archive/athena/catalogue.js';
 import type { Database } from '../database/database.js';
-import { type CatalogueItem, catalogueOf } from '../history/athena/catalogue.js';
+import { sha256 } from '../files/text/hash.js';
 import { findScope, type ScopeName } from '../ledger/scopes.js';
-import { sha256 } from '../text/hash.js';
 import { factsOf, IMPATIENT, logger } from './handler.js';
 
 /** Marks a table as ours, and holds the hash of its definition. */

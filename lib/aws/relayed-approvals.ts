@@ -1,8 +1,8 @@
 import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
 import { z } from 'zod';
-import type { ApprovalRecord, ApprovalStore } from '../approvals/approval-store.js';
 import { retry } from '../database/retry.js';
 import { AnnalsError } from '../errors.js';
+import type { ApprovalRecord, ApprovalStore } from '../stores/approvals/approval-store.js';
 
 const answerSchema = z.union([
   z.object({ appended: z.boolean() }),

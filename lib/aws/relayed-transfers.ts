@@ -1,9 +1,9 @@
 import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
 import { z } from 'zod';
+import type { TransferRunner } from '../engine/context.js';
+import { settle } from '../engine/execute.js';
 import { AnnalsError } from '../errors.js';
 import { awaitWork } from '../ledger/apply.js';
-import type { TransferRunner } from '../nodes/context.js';
-import { settle } from '../nodes/execute.js';
 import type { TransferPayload } from './payloads.js';
 
 /** The reply comes when the transfer has ended, up to 15 minutes later. */

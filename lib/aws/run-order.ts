@@ -1,6 +1,6 @@
 import { UsageError } from '../errors.js';
 import type { Job, Manifest } from '../project/manifest.js';
-import { selectNodes } from '../project/selection.js';
+import { selectNodes } from '../project/selection/selection.js';
 import type { RunRequest } from '../run/request.js';
 import { scheduleTransfers } from '../run/schedule-transfers.js';
 import { PayloadError, type RunPayload } from './payloads.js';

@@ -1,9 +1,9 @@
 import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { z } from 'zod';
-import { openDataApi } from '../database/data-api-database.js';
+import { openDataApi } from '../database/data-api/database.js';
 import { AnnalsError } from '../errors.js';
-import type { Connections } from '../nodes/transfer/connections.js';
-import { connectByUrl } from '../nodes/transfer/url-connection.js';
+import type { Connections } from '../transfers/connections.js';
+import { connectByUrl } from '../transfers/url-connection.js';
 import type { DeployedConnection } from './environment.js';
 import { IMPATIENT } from './handler.js';
 import { clusterNamespace } from './lineage.js';

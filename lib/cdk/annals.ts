@@ -10,7 +10,7 @@ import type {
   aws_sns as sns,
 } from 'aws-cdk-lib';
 import { Construct } from 'constructs';
-import { checkPropNames } from './check-props.js';
+import { checkPropNames } from './checks/props.js';
 import { allow, allowArchive, allowCatalogue } from './grants.js';
 import type { AnnalsProps } from './props.js';
 import { readProject } from './read-project.js';

@@ -1,6 +1,6 @@
 import { Stack, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import { sha256 } from '../text/hash.js';
+import { sha256 } from '../files/text/hash.js';
 
 /** Tells a construct from every other in the account and region. Stateful resources are named by it: never change it. */
 export function shortId(scope: Construct): string {

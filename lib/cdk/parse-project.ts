@@ -4,12 +4,12 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { readProject } from '../contracts/read-project.js';
 import { AnnalsError, UsageError } from '../errors.js';
-import { termsOf } from '../nodes/transfer/terms.js';
 import { readAnnalsFile } from '../project/load/annals-file.js';
 import { ProjectFiles } from '../project/load/files.js';
 import { dataFiles } from '../project/parse-manifest.js';
 import { transfersOf } from '../project/transfer.js';
-import { jobFaults } from './check-jobs.js';
+import { termsOf } from '../transfers/terms.js';
+import { jobFaults } from './checks/jobs.js';
 import type { ParseAnswer, ParseRequest } from './read-project.js';
 
 async function parse({ root, vars, target }: ParseRequest): Promise<ParseAnswer> {

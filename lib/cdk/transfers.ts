@@ -9,8 +9,8 @@ import {
 import { Construct } from 'constructs';
 import type { DeployedConnection, StoresEnvironment } from '../aws/environment.js';
 import { UsageError } from '../errors.js';
+import { didYouMean } from '../files/text/suggest.js';
 import { type DynamoTable, placesOf, s3ObjectOf, transfersOf } from '../project/transfer.js';
-import { didYouMean } from '../text/suggest.js';
 import { acknowledge } from './acknowledge.js';
 import { addressOf } from './cluster-address.js';
 import { codeOf, createFunction } from './functions.js';

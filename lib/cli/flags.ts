@@ -1,10 +1,10 @@
 import { Option } from 'commander';
 import { z } from 'zod';
 import { UsageError } from '../errors.js';
+import { parseYaml } from '../files/yaml/yaml.js';
 import { toData } from '../project/data.js';
-import type { SelectionRequest } from '../project/selection.js';
-import { INDIRECT_SELECTIONS } from '../project/selector.js';
-import { parseYaml } from '../text/yaml.js';
+import type { SelectionRequest } from '../project/selection/selection.js';
+import { INDIRECT_SELECTIONS } from '../project/selection/selector.js';
 
 export const commonOptions = z.object({
   project: z.string().optional(),

@@ -1,5 +1,4 @@
 import { resolve } from 'node:path';
-import { ledgerApprovals } from '../approvals/ledger-approvals.js';
 import { readProject } from '../contracts/read-project.js';
 import type { Database } from '../database/database.js';
 import { parseMoment } from '../history/moment.js';
@@ -9,6 +8,7 @@ import type { Project } from '../project/manifest.js';
 import { nearestFolderWith } from '../project/nearest-folder.js';
 import { type Profile, readProfile } from '../project/profiles.js';
 import { openExistingSession, openSession } from '../run/open-session.js';
+import { ledgerApprovals } from '../stores/approvals/ledger-approvals.js';
 import { type CommonOptions, commonOptions, parseMapping, parseOptions } from './flags.js';
 import { openLocalArchive, openLocalDatabase } from './local-stores.js';
 import type { Stack } from './stack/stack.js';

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import { openArchive } from '../archive/open-archive.js';
 import type { Database } from '../database/database.js';
 import { UsageError } from '../errors.js';
 import type { Stores } from '../history/session.js';
 import type { Profile } from '../project/profiles.js';
+import { openArchive } from '../stores/objects/open-archive.js';
 import type { Invocation } from './invocation.js';
 
 /** In the project's folder. */
@@ -24,11 +24,11 @@ export async function openLocalDatabase(
   }
   const connection = url === undefined ? await (await readProfile())?.connection() : { url };
   if (connection) {
-    const { database, abandon } = (await import('../database/pg-abandon.js')).openAbandonablePg(connection);
+    const { database, abandon } = (await import('../database/pg/abandon.js')).openAbandonablePg(connection);
     terminal.beforeLeaving?.(abandon);
     return database;
   }
-  const { openEmbedded } = await import('../database/pglite-database.js');
+  const { openEmbedded } = await import('../database/pglite/database.js');
   status.show(() => 'Starting the embedded database…');
   return openEmbedded(join(root, EMBEDDED_FOLDER)).finally(status.clear);
 }

@@ -1,7 +1,7 @@
 import { type Command, CommanderError } from 'commander';
 import { AnnalsError, messageOf, UsageError } from '../errors.js';
+import { hideSecrets } from '../files/text/secrets.js';
 import type { Stores } from '../history/session.js';
-import { hideSecrets } from '../text/secrets.js';
 import type { CommandSpec } from './command.js';
 import { adviseOnFailure, withDatabaseAdvice } from './database-advice.js';
 import { parseOptions } from './flags.js';

@@ -1,8 +1,8 @@
 import { Option } from 'commander';
 import { z } from 'zod';
 import type { Row } from '../database/database.js';
-import { counted } from '../text/counted.js';
-import { writeCsv } from '../text/csv-export.js';
+import { writeCsv } from '../files/csv/export.js';
+import { counted } from '../files/text/counted.js';
 import type { Output } from './command.js';
 import type { Invocation } from './invocation.js';
 import { formatTable } from './table.js';

@@ -1,10 +1,10 @@
 import type { Database, ReadOptions } from '../database/database.js';
 import { sql } from '../database/sql.js';
 import { UsageError } from '../errors.js';
+import { didYouMean } from '../files/text/suggest.js';
 import { readJson } from '../ledger/json-queries.js';
 import type { Contract, ContractObject, Rule } from '../project/contract.js';
 import type { Manifest } from '../project/manifest.js';
-import { didYouMean } from '../text/suggest.js';
 import { planChecks } from './checks/plan.js';
 import { programOf, REPORT } from './checks/program.js';
 import type { CheckOptions, Subject } from './checks/subject.js';

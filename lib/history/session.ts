@@ -1,8 +1,8 @@
-import type { ApprovalStore } from '../approvals/approval-store.js';
-import type { Archive } from '../archive/archive.js';
 import type { Database } from '../database/database.js';
 import type { Scope } from '../ledger/scopes.js';
 import type { Project } from '../project/manifest.js';
+import type { ApprovalStore } from '../stores/approvals/approval-store.js';
+import type { Archive } from '../stores/objects/archive.js';
 
 /** The three ports. Only these differ between the CLI and Lambda. */
 export interface Stores {

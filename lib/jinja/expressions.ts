@@ -2,7 +2,7 @@ import { getAttribute, getItem, getSlice } from './access.js';
 import { arithmetic, negate } from './arithmetic.js';
 import { Dict } from './collections.js';
 import { COMPARISONS } from './comparison.js';
-import { applyFilter, applyTest } from './filters.js';
+import { applyFilter, applyTest } from './filters/filters.js';
 import { CallSite, callValue, type Task } from './frames.js';
 import { charge, joinBounded } from './limits.js';
 import { Loop } from './loop.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { quoteIdent } from '../database/sql.js';
-import { unicodeEscape } from '../text/unicode-escape.js';
+import { unicodeEscape } from '../files/text/unicode-escape.js';
 import type { Input } from './entries.js';
 
 const storedSqlSchema = z.object({

@@ -1,7 +1,7 @@
 import type { Relation } from '../database/sql.js';
 import type { Contract, SodaFile } from './contract.js';
 import type { DataMap } from './data.js';
-import type { IndirectSelection, Selector } from './selector.js';
+import type { IndirectSelection, Selector } from './selection/selector.js';
 import type { Transfer, TransferOptions } from './transfer.js';
 
 /** A project after the parse. It is plain JSON, so that it can be made at synth and read in Lambda. */

@@ -1,6 +1,6 @@
 import { UsageError } from '../errors.js';
+import { didYouMean } from '../files/text/suggest.js';
 import { callMacro, Dict, str, type Value } from '../jinja/index.js';
-import { didYouMean } from '../text/suggest.js';
 import { DBT, MacroLibrary } from './context/macro-library.js';
 import { isEphemeral, nodeValue } from './context/node-members.js';
 import { freeContext } from './context/run-contexts.js';

@@ -1,6 +1,6 @@
 import { type Location, UsageError } from '../errors.js';
+import { didYouMean } from '../files/text/suggest.js';
 import { repr } from '../jinja/index.js';
-import { didYouMean } from '../text/suggest.js';
 import type { ProjectNode } from './manifest.js';
 
 /** One call of `ref`, or with `source` set, of `source`. */

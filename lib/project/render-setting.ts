@@ -1,4 +1,5 @@
 import { AnnalsError, type Location, UsageError } from '../errors.js';
+import { type Env, SECRET_PREFIX } from '../files/text/secrets.js';
 import {
   bindArguments,
   fromPlain,
@@ -9,7 +10,6 @@ import {
   TemplateFault,
   type Value,
 } from '../jinja/index.js';
-import { type Env, SECRET_PREFIX } from '../text/secrets.js';
 import { pureFunctions, sqlFilters } from './context/functions.js';
 import { hasJinja } from './context/settings-members.js';
 import { own } from './data.js';

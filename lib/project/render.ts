@@ -1,5 +1,5 @@
+import { sha256 } from '../files/text/hash.js';
 import { str } from '../jinja/index.js';
-import { sha256 } from '../text/hash.js';
 import { DBT } from './context/macro-library.js';
 import { isEphemeral, relationValueOf } from './context/node-members.js';
 import { nodeContext, type RenderableNode } from './context/run-contexts.js';

@@ -1,5 +1,5 @@
 import { UsageError } from '../errors.js';
-import { didYouMean } from '../text/suggest.js';
+import { didYouMean } from '../files/text/suggest.js';
 import type { Manifest, SnapshotNode } from './manifest.js';
 
 export function snapshotNamed({ nodes }: Manifest, name: string): SnapshotNode {

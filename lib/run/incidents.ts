@@ -3,8 +3,8 @@ import { json, sql } from '../database/sql.js';
 import type { Session } from '../history/session.js';
 import { entrySchema } from '../ledger/entries.js';
 import { readJson } from '../ledger/json-queries.js';
-import { CHECKS_SKIPPED } from '../nodes/transfer/details.js';
 import { transfersCalled } from '../project/transfer.js';
+import { CHECKS_SKIPPED } from '../transfers/details.js';
 
 const foundSchema = z.object({ run: z.string(), time: z.string(), caller: z.string(), entry: entrySchema });
 

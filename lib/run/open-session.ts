@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import { refuseArchiveAhead } from '../archive/guard.js';
 import { UsageError } from '../errors.js';
-import { refuseArchiveAhead } from '../history/archive/guard.js';
 import type { Session, Stores } from '../history/session.js';
 import { migrate } from '../ledger/migrate.js';
 import { createScope, findScope, findScopeIfLedger, type ScopeName } from '../ledger/scopes.js';

@@ -1,4 +1,4 @@
-import type { GateNode } from '../nodes/contract/gates.js';
+import type { GateNode } from '../engine/gates/gates.js';
 import { type Edges, edgesOf, parentsFirst, reach } from '../project/edges.js';
 import type { Manifest, ProjectNode } from '../project/manifest.js';
 import type { RunRequest } from './request.js';

@@ -1,8 +1,8 @@
+import type { TransferRunner } from '../engine/context.js';
 import type { Plan } from '../ledger/apply.js';
 import type { Entry } from '../ledger/entries.js';
 import type { Run } from '../ledger/runs.js';
-import type { TransferRunner } from '../nodes/context.js';
-import type { IndirectSelection } from '../project/selector.js';
+import type { IndirectSelection } from '../project/selection/selector.js';
 import type { TransferOptions } from '../project/transfer.js';
 import type { LineageSettings } from './lineage/settings.js';
 

@@ -1,11 +1,11 @@
 import { raw } from '../database/sql.js';
+import type { NodeContext } from '../engine/context.js';
+import { type Ending, execute } from '../engine/execute.js';
+import { hooksInside, runHooksApart } from '../engine/hooks.js';
+import { renderHost } from '../engine/render-host.js';
+import { explainFailure } from '../engine/sql-failure.js';
 import type { Entry } from '../ledger/entries.js';
 import { run } from '../ledger/steps.js';
-import type { NodeContext } from '../nodes/context.js';
-import { type Ending, execute } from '../nodes/execute.js';
-import { hooksInside, runHooksApart } from '../nodes/hooks.js';
-import { renderHost } from '../nodes/render-host.js';
-import { explainFailure } from '../nodes/sql-failure.js';
 import type { Hook, Manifest } from '../project/manifest.js';
 import { renderRunHook } from '../project/operations.js';
 

@@ -1,12 +1,12 @@
-import { mirrorApprovals } from '../history/approvals/mirror.js';
-import { archiveOwed } from '../history/archive/write.js';
+import { archiveOwed } from '../archive/write/write.js';
+import type { NodeContext } from '../engine/context.js';
 import type { Session, Stores } from '../history/session.js';
 import { makeSchemas } from '../ledger/apply.js';
 import { type Entry, entriesOf, hasFailed } from '../ledger/entries.js';
 import { finishRun } from '../ledger/runs.js';
-import type { NodeContext } from '../nodes/context.js';
 import type { Manifest, Project } from '../project/manifest.js';
-import { selectNodes } from '../project/selection.js';
+import { selectNodes } from '../project/selection/selection.js';
+import { mirrorApprovals } from '../reports/approvals/mirror.js';
 import { beginRun } from './begin-run.js';
 import { openLineage } from './lineage/lineage.js';
 import { openSession } from './open-session.js';

@@ -1,9 +1,9 @@
-import { archiveOwed } from '../history/archive/write.js';
+import { archiveOwed } from '../archive/write/write.js';
+import type { NodeContext } from '../engine/context.js';
+import type { Ending } from '../engine/execute.js';
 import type { Session, Stores } from '../history/session.js';
 import { hasFailed } from '../ledger/entries.js';
 import { finishRun, startRun } from '../ledger/runs.js';
-import type { NodeContext } from '../nodes/context.js';
-import type { Ending } from '../nodes/execute.js';
 import type { Project } from '../project/manifest.js';
 import { openSession } from './open-session.js';
 import type { RunControls, RunRequest } from './request.js';

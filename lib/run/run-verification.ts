@@ -1,11 +1,11 @@
-import type { Finding } from '../history/archive/findings.js';
-import { verifyHistory } from '../history/archive/verify.js';
-import { archiveOwed } from '../history/archive/write.js';
+import type { Finding } from '../archive/verify/findings.js';
+import { verifyHistory } from '../archive/verify/verify.js';
+import { archiveOwed } from '../archive/write/write.js';
+import { settle } from '../engine/execute.js';
 import type { Session, Stores } from '../history/session.js';
 import type { Plan } from '../ledger/apply.js';
 import { entriesOf, hasFailed } from '../ledger/entries.js';
 import { finishRun } from '../ledger/runs.js';
-import { settle } from '../nodes/execute.js';
 import type { Project } from '../project/manifest.js';
 import { beginRun } from './begin-run.js';
 import { openSession, scopeNameOf } from './open-session.js';

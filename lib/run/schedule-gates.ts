@@ -1,4 +1,4 @@
-import { type GateNode, gateNodeOf, gatesOf, nodesRead } from '../nodes/contract/gates.js';
+import { type GateNode, gateNodeOf, gatesOf, nodesRead } from '../engine/gates/gates.js';
 import { reach } from '../project/edges.js';
 import type { Manifest, ProjectNode } from '../project/manifest.js';
 import type { Scheduled } from './order.js';

@@ -1,9 +1,9 @@
+import type { NodeContext } from '../engine/context.js';
+import { type Ending, settle } from '../engine/execute.js';
 import { awaitWork } from '../ledger/apply.js';
 import { type Entry, hasFailed } from '../ledger/entries.js';
-import type { NodeContext } from '../nodes/context.js';
-import { type Ending, settle } from '../nodes/execute.js';
-import { runNode } from '../nodes/run-node.js';
 import type { Scheduled } from './order.js';
+import { runNode } from './run-node.js';
 
 export interface Progress {
   /** By node id. Those that are there at the start are not run again. */

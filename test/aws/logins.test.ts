@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { provideLogins } from '../../lib/aws/logins.js';
-import { openPg } from '../../lib/database/pg-database.js';
+import { openPg } from '../../lib/database/pg/database.js';
 import { sessionSettings } from '../../lib/database/settings.js';
 import { openTestDatabase } from '../support/databases.js';
 import { suiteNeeding } from '../support/needs.js';

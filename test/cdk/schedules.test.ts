@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { lastDue } from '../../lib/aws/schedule.js';
-import { scheduleFault } from '../../lib/cdk/check-schedule.js';
+import { scheduleFault } from '../../lib/cdk/checks/schedule.js';
 
 const faultOf = (schedule: string) => scheduleFault(schedule, 'UTC');
 

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
-import { inCalendarOrder } from '../../lib/history/reports/calendar-order.js';
-import { textOf } from '../site/reader.js';
+import { inCalendarOrder } from '../../lib/reports/read/calendar-order.js';
+import { textOf } from '../console/reader.js';
 import { salesProject } from '../support/reports.js';
 
 it('lists every report with its months in order, for a terminal, a spreadsheet and the site', async () => {

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { renderHost } from '../../lib/engine/render-host.js';
 import { migrate } from '../../lib/ledger/migrate.js';
-import { renderHost } from '../../lib/nodes/render-host.js';
 import { openTestDatabase, type TestDatabase } from '../support/databases.js';
 import { manifestOf, rendered, renderNamed, rowsOf, SOURCES } from '../support/project-templates.js';
 

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { appendFileSync, chmodSync, chownSync, copyFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { openPg } from '../../lib/database/pg-database.js';
+import { openPg } from '../../lib/database/pg/database.js';
 import { type ProfileRequest, readProfile } from '../../lib/project/profiles.js';
 import { suiteNeeding } from '../support/needs.js';
 import { scratchFolder } from '../support/scratch-folder.js';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { CreateTableCommand, DeleteTableCommand, DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { onTestFinished } from 'vitest';
-import { dynamoApprovals } from '../../lib/approvals/dynamo-approvals.js';
+import { dynamoApprovals } from '../../lib/stores/approvals/dynamo-approvals.js';
 import { clientConfig } from './aws.js';
 
 /** Approvals in a new table of moto's, which is removed when the test ends. */

@@ -3,7 +3,7 @@ import { readdirSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { CreateBucketCommand, PutBucketVersioningCommand, S3Client } from '@aws-sdk/client-s3';
 import { expect } from 'vitest';
-import { s3Archive } from '../../lib/archive/s3-archive.js';
+import { s3Archive } from '../../lib/stores/objects/s3-archive.js';
 import { clientConfig } from './aws.js';
 import { type ProjectOptions, snapshotOf, type TestProject, testProject } from './project.js';
 

@@ -5,7 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import { RDSDataClient } from '@aws-sdk/client-rds-data';
 import pg from 'pg';
 import { z } from 'zod';
-import { pooledConnections } from '../../lib/database/pg-database.js';
+import { pooledConnections } from '../../lib/database/pg/database.js';
 import { messageOf } from '../../lib/errors.js';
 import { clientConfig, REGION } from './aws.js';
 import { databaseError, type ErrorName, invalid, ServiceError } from './data-api/errors.js';
@@ -46,7 +46,7 @@ export async function startDataApiStandIn(backend: { url: string } | { directory
   const connections =
     'url' in backend
       ? pooledConnections(backend, { connections: 30 })
-      : await (await import('../../lib/database/pglite-connections.js')).embeddedConnections(backend.directory);
+      : await (await import('../../lib/database/pglite/connections.js')).embeddedConnections(backend.directory);
   const runner = statementRunner(connections, limits);
   const calls: Call[] = [];
   const faults: (Fault & { left: number })[] = [];

@@ -3,7 +3,7 @@ import { rmSync } from 'node:fs';
 import pg from 'pg';
 import { onTestFinished } from 'vitest';
 import type { Database } from '../../lib/database/database.js';
-import { openPg } from '../../lib/database/pg-database.js';
+import { openPg } from '../../lib/database/pg/database.js';
 import type { DataApiStandIn } from './data-api-stand-in.js';
 import { borrowEmbedded, embeddedDirectory } from './embedded-pool.js';
 import { suiteNeeding } from './needs.js';
@@ -58,7 +58,7 @@ export async function openTestDatabase(driver: Driver = SERVER_URL ? 'pg' : 'pgl
 async function connect(driver: Driver, { url, directory }: { url?: string; directory: string }) {
   if (driver === 'data-api') {
     const { startDataApiStandIn } = await import('./data-api-stand-in.js');
-    const { openDataApi } = await import('../../lib/database/data-api-database.js');
+    const { openDataApi } = await import('../../lib/database/data-api/database.js');
     const standIn = await startDataApiStandIn(url ? { url } : { directory });
     return { standIn, database: openDataApi({ ...standIn.cluster, client: standIn.client }) };
   }

@@ -4,7 +4,7 @@ import { CreateDatabaseCommand, GetTablesCommand, GlueClient } from '@aws-sdk/cl
 import { CreateBucketCommand, PutBucketVersioningCommand, paginateListObjectsV2, S3Client } from '@aws-sdk/client-s3';
 import { expect, onTestFinished } from 'vitest';
 import { deploymentsIn, type Outputs } from '../../lib/aws/outputs.js';
-import { openPg } from '../../lib/database/pg-database.js';
+import { openPg } from '../../lib/database/pg/database.js';
 import { sessionSettings } from '../../lib/database/settings.js';
 import { clientConfig, MOTO_URL } from './aws.js';
 import { type AwsCall, type AwsReply, errorReply, forward, jsonReply, startGateway } from './aws-gateway.js';

@@ -48,7 +48,7 @@ export async function stopIdleEmbedded(): Promise<void> {
 }
 
 async function start() {
-  const { openEmbedded } = await import('../../lib/database/pglite-database.js');
+  const { openEmbedded } = await import('../../lib/database/pglite/database.js');
   const directory = embeddedDirectory();
   return { directory, uses: 0, database: await openEmbedded(directory) };
 }

@@ -1,11 +1,11 @@
+import { archiveOwed } from '../../archive/write/write.js';
 import { UsageError } from '../../errors.js';
-import { exportApprovals, importApprovals, readApprovalsFile } from '../../history/approvals/approvals-csv.js';
-import { mirrorApprovals } from '../../history/approvals/mirror.js';
-import { archiveOwed } from '../../history/archive/write.js';
-import { findReport, listReports } from '../../history/reports/report-table.js';
+import { counted } from '../../files/text/counted.js';
 import type { Session } from '../../history/session.js';
 import type { HistoryTable } from '../../ledger/batches.js';
-import { counted } from '../../text/counted.js';
+import { exportApprovals, importApprovals, readApprovalsFile } from '../../reports/approvals/approvals-csv.js';
+import { mirrorApprovals } from '../../reports/approvals/mirror.js';
+import { findReport, listReports } from '../../reports/report-table.js';
 import { command, noOptions, type Output } from '../command.js';
 import type { Invocation } from '../invocation.js';
 import { printable } from '../terminal.js';

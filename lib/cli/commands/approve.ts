@@ -1,9 +1,9 @@
 import { Option } from 'commander';
 import { z } from 'zod';
 import { UsageError } from '../../errors.js';
-import { type ApprovalResult, approve, revoke } from '../../history/approvals/approve.js';
-import { periodName } from '../../history/reports/periods.js';
 import type { Session } from '../../history/session.js';
+import { type ApprovalResult, approve, revoke } from '../../reports/approvals/approve.js';
+import { periodName } from '../../reports/read/periods.js';
 import { localUser } from '../../run/run-context.js';
 import { command, type Output } from '../command.js';
 import type { Invocation } from '../invocation.js';

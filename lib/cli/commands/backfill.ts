@@ -1,10 +1,10 @@
 import { Option } from 'commander';
 import { z } from 'zod';
-import { playExtract, playedExtracts } from '../../nodes/snapshot/backfill.js';
-import { listExtracts } from '../../nodes/snapshot/extracts.js';
 import { snapshotNamed } from '../../project/snapshot-named.js';
 import type { NodeResult } from '../../run/result.js';
 import { runTask } from '../../run/run-task.js';
+import { playExtract, playedExtracts } from '../../snapshots/past/backfill.js';
+import { listExtracts } from '../../snapshots/past/extracts.js';
 import { type CommandSpec, command } from '../command.js';
 import { formatNode } from '../run-output.js';
 

@@ -1,7 +1,7 @@
 import { Option } from 'commander';
 import { z } from 'zod';
 import { UsageError } from '../../errors.js';
-import { didYouMean } from '../../text/suggest.js';
+import { didYouMean } from '../../files/text/suggest.js';
 import { type CommandSpec, command } from '../command.js';
 import { positiveInteger } from '../flags.js';
 

@@ -1,8 +1,8 @@
 import { Option } from 'commander';
 import { z } from 'zod';
+import { type ErasePlan, eraseKeys } from '../../erasure/erase-keys.js';
 import { UsageError } from '../../errors.js';
-import { type ErasePlan, eraseKeys } from '../../run/erase-keys.js';
-import { counted } from '../../text/counted.js';
+import { counted } from '../../files/text/counted.js';
 import { type CommandSpec, command } from '../command.js';
 import { printable } from '../terminal.js';
 

@@ -2,7 +2,7 @@ import { Option } from 'commander';
 import { z } from 'zod';
 import { describeRelation } from '../../database/sql.js';
 import type { Manifest, ProjectNode } from '../../project/manifest.js';
-import { selectNodes } from '../../project/selection.js';
+import { selectNodes } from '../../project/selection/selection.js';
 import { type CommandSpec, command } from '../command.js';
 import { selectionFlags, selectionOf, selectionOptions } from '../flags.js';
 import type { Invocation } from '../invocation.js';

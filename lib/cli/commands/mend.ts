@@ -1,9 +1,9 @@
 import { Option } from 'commander';
 import { z } from 'zod';
-import { repairSnapshot } from '../../nodes/snapshot/repair.js';
-import { undoSnapshot } from '../../nodes/snapshot/undo.js';
 import { snapshotNamed } from '../../project/snapshot-named.js';
 import { runTask } from '../../run/run-task.js';
+import { repairSnapshot } from '../../snapshots/past/repair.js';
+import { undoSnapshot } from '../../snapshots/past/undo.js';
 import { type CommandSpec, command } from '../command.js';
 import { runOutput, showProgress } from '../run-output.js';
 

@@ -10,7 +10,7 @@ import {
   type SnapshotState,
   snapshotState,
   versionsOfKeys,
-} from '../../history/snapshots/reading.js';
+} from '../../snapshots/past/read.js';
 import { type CommandSpec, command } from '../command.js';
 import type { Invocation } from '../invocation.js';
 import { csvFlags, csvOptions, rowsOutput } from '../rows-output.js';

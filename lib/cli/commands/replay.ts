@@ -1,7 +1,7 @@
 import { Option } from 'commander';
 import { z } from 'zod';
-import { periodName } from '../../history/reports/periods.js';
-import { notReproduced, replay } from '../../history/reports/replay.js';
+import { periodName } from '../../reports/read/periods.js';
+import { notReproduced, replay } from '../../reports/replay/replay.js';
 import { command } from '../command.js';
 import { formatTable } from '../table.js';
 import { printable } from '../terminal.js';

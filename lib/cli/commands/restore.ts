@@ -1,10 +1,10 @@
 import { Option } from 'commander';
 import { z } from 'zod';
+import { type RestoredTable, restoreHistory } from '../../archive/restore/restore.js';
+import { startNewArchive } from '../../archive/write/new-archive.js';
 import { UsageError } from '../../errors.js';
-import { startNewArchive } from '../../history/archive/new-archive.js';
-import { type RestoredTable, restoreHistory } from '../../history/archive/restore.js';
+import { counted } from '../../files/text/counted.js';
 import { scopeNameOf } from '../../run/open-session.js';
-import { counted } from '../../text/counted.js';
 import { type CommandSpec, command, type Output } from '../command.js';
 import type { Invocation } from '../invocation.js';
 import { printable } from '../terminal.js';

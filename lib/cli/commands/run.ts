@@ -1,12 +1,12 @@
 import { Option } from 'commander';
 import { z } from 'zod';
-import { localTransfers } from '../../nodes/transfer/local-transfers.js';
 import { gitCommitOf } from '../../project/git-commit.js';
 import type { Project } from '../../project/manifest.js';
 import { storingFailures } from '../../project/store-failures.js';
 import { lineageSettings } from '../../run/lineage/settings.js';
 import type { RunControls, RunRequest } from '../../run/request.js';
 import { runProject } from '../../run/run-project.js';
+import { localTransfers } from '../../transfers/local-transfers.js';
 import { type CommandSpec, command, type Output } from '../command.js';
 import { positiveInteger, selectionFlags, selectionOf, selectionOptions } from '../flags.js';
 import type { Invocation } from '../invocation.js';
@@ -95,7 +95,7 @@ function failingFast({ cancel, onEntry, ...others }: RunControls): RunControls {
 async function lineageOf({ options, terminal }: Invocation, { manifest }: Project): Promise<RunControls['lineage']> {
   if (!terminal.env.OPENLINEAGE_URL) return undefined;
   const url = options.db ?? terminal.env.ANNALS_DB;
-  const { namespaceOf } = await import('../../database/pg-target.js');
+  const { namespaceOf } = await import('../../database/pg/target.js');
   const { host = 'embedded', port } = manifest.target;
   return lineageSettings(terminal.env, namespaceOf(url ? { url } : { host, port }));
 }

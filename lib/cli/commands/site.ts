@@ -2,7 +2,7 @@ import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { Option } from 'commander';
 import { z } from 'zod';
-import { counted } from '../../text/counted.js';
+import { counted } from '../../files/text/counted.js';
 import { command } from '../command.js';
 import { OWN_FOLDER } from '../local-stores.js';
 
@@ -15,7 +15,7 @@ export const siteCommand = command({
   ],
   options: z.object({ out: z.string().min(1, 'must name a folder').optional() }),
   async run(invocation, _args, { out }) {
-    const { writeSite } = await import('../../site/write-site.js');
+    const { writeSite } = await import('../../console/write-site.js');
     const folder =
       out === undefined ? join(invocation.root, OWN_FOLDER, 'site') : resolve(invocation.terminal.cwd, out);
     const session = await invocation.existingSession();

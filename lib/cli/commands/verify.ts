@@ -1,8 +1,8 @@
 import { Option } from 'commander';
 import { z } from 'zod';
-import { type Verification, verifyHistory } from '../../history/archive/verify.js';
+import { type Verification, verifyHistory } from '../../archive/verify/verify.js';
+import { counted } from '../../files/text/counted.js';
 import { scopeNameOf } from '../../run/open-session.js';
-import { counted } from '../../text/counted.js';
 import { type CommandSpec, command } from '../command.js';
 import { type Paint, printable } from '../terminal.js';
 

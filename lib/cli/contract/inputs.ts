@@ -5,9 +5,9 @@ import type { Version } from '../../contracts/diff/diff-contracts.js';
 import { type ContractFile, readContractFile, refuseErrors } from '../../contracts/read/read-file.js';
 import { readContractFolder, textsOf } from '../../contracts/read/read-folder.js';
 import { messageOf, UsageError } from '../../errors.js';
+import { didYouMean } from '../../files/text/suggest.js';
 import { ProjectFiles } from '../../project/load/files.js';
 import type { Manifest } from '../../project/manifest.js';
-import { didYouMean } from '../../text/suggest.js';
 import type { Invocation } from '../invocation.js';
 
 /** The contracts that are named, each by its file, its folder or its id, or else all of the project's. */

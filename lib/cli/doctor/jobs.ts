@@ -1,4 +1,4 @@
-import { jobFaults } from '../../cdk/check-jobs.js';
+import { jobFaults } from '../../cdk/checks/jobs.js';
 import type { Manifest } from '../../project/manifest.js';
 import type { Finding } from './finding.js';
 

@@ -1,6 +1,6 @@
-import { replayObstacles } from '../../history/reports/obstacles.js';
-import { declaredReports } from '../../history/reports/report-table.js';
 import type { Manifest } from '../../project/manifest.js';
+import { replayObstacles } from '../../reports/replay/obstacles.js';
+import { declaredReports } from '../../reports/report-table.js';
 import { type Finding, fine } from './finding.js';
 
 const READS_THE_CLOCK = /run_started_at|current_(date|timestamp)|\bnow\s*\(/i;

@@ -1,16 +1,16 @@
 import { z } from 'zod';
 import { ident, join, qualified, raw, type Sql, sql } from '../../database/sql.js';
+import { columnsIn, findColumn } from '../../engine/expressions.js';
+import { onlyQuery } from '../../engine/user-sql.js';
 import { AnnalsError } from '../../errors.js';
 import type { HistoryTable } from '../../ledger/batches.js';
 import { describeRelationNow } from '../../ledger/describe.js';
-import { columnsIn, findColumn } from '../../nodes/expressions.js';
-import { comparisonSchema } from '../../nodes/snapshot/definition.js';
-import { closedBy, openedBy, snapshotTable } from '../../nodes/snapshot/table.js';
-import { sameKey } from '../../nodes/snapshot/terms.js';
-import { onlyQuery } from '../../nodes/user-sql.js';
 import type { SnapshotNode } from '../../project/manifest.js';
 import { renderNode } from '../../project/render.js';
 import { hostOutsideRun } from '../../run/run-context.js';
+import { comparisonSchema } from '../../snapshots/definition.js';
+import { closedBy, openedBy, snapshotTable } from '../../snapshots/table.js';
+import { sameKey } from '../../snapshots/terms.js';
 import { ask, type Finding, orFine, type Patient } from './finding.js';
 
 const RECENT_BATCHES = 5;

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { Layout } from '../../archive/layout.js';
+import { Layout } from '../../archive/format/layout.js';
 import type { Database } from '../../database/database.js';
 import { qualified, quoteIdent, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';

@@ -12,8 +12,8 @@ import {
   sql,
 } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
+import { didYouMean } from '../../files/text/suggest.js';
 import { readJson } from '../../ledger/json-queries.js';
-import { didYouMean } from '../../text/suggest.js';
 
 /** How a table is best snapshotted. */
 export interface Choice {

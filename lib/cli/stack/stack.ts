@@ -2,13 +2,13 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { LambdaClient } from '@aws-sdk/client-lambda';
-import type { ApprovalStore } from '../../approvals/approval-store.js';
-import type { Archive } from '../../archive/archive.js';
 import type { Outputs } from '../../aws/outputs.js';
 import type { Database } from '../../database/database.js';
 import { UsageError } from '../../errors.js';
 import { migrationFiles } from '../../ledger/migrate.js';
 import type { Project } from '../../project/manifest.js';
+import type { ApprovalStore } from '../../stores/approvals/approval-store.js';
+import type { Archive } from '../../stores/objects/archive.js';
 import { type DeployedCode, downloadCode } from './deployed-code.js';
 import { findOutputs } from './find-outputs.js';
 
@@ -49,16 +49,16 @@ export class Stack {
       );
     }
     const { ClusterArn: resourceArn, SecretArn: secretArn, Database: database } = this.outputs;
-    return (await import('../../database/data-api-database.js')).openDataApi({ resourceArn, secretArn, database });
+    return (await import('../../database/data-api/database.js')).openDataApi({ resourceArn, secretArn, database });
   }
 
   async archive(): Promise<Archive> {
     const { BucketName: bucket, ArchivePrefix: prefix } = this.outputs;
-    return (await import('../../archive/s3-archive.js')).s3Archive({ bucket, prefix });
+    return (await import('../../stores/objects/s3-archive.js')).s3Archive({ bucket, prefix });
   }
 
   async approvals(): Promise<ApprovalStore> {
-    const { dynamoApprovals } = await import('../../approvals/dynamo-approvals.js');
+    const { dynamoApprovals } = await import('../../stores/approvals/dynamo-approvals.js');
     return dynamoApprovals({ tableName: this.outputs.ApprovalsTableName });
   }
 

@@ -1,11 +1,11 @@
 import { type Database, SqlError } from '../../database/database.js';
 import { type Relation, sql } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
-import { declaredReports } from '../../history/reports/report-table.js';
-import { importVersions } from '../../nodes/report/import-versions.js';
+import { didYouMean } from '../../files/text/suggest.js';
 import type { Manifest } from '../../project/manifest.js';
+import { importVersions } from '../../reports/record/import-versions.js';
+import { declaredReports } from '../../reports/report-table.js';
 import { runTask } from '../../run/run-task.js';
-import { didYouMean } from '../../text/suggest.js';
 import type { Output } from '../command.js';
 import type { Invocation } from '../invocation.js';
 import { runOutput, showProgress } from '../run-output.js';

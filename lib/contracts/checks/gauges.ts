@@ -1,7 +1,7 @@
 import { splitStatements } from '../../database/split-statements.js';
 import { anyOf, ident, join, qualified, quoteIdent, raw, type Sql, sql } from '../../database/sql.js';
+import { didYouMean } from '../../files/text/suggest.js';
 import type { Check, MetricCheck, ReferenceCheck } from '../../project/contract.js';
-import { didYouMean } from '../../text/suggest.js';
 import { relationNamed } from '../find-table.js';
 import { ZERO } from '../ranges.js';
 import type { TableColumn } from './columns.js';

@@ -1,5 +1,5 @@
+import { didYouMean } from '../../files/text/suggest.js';
 import type { Property, SchemaCheck } from '../../project/contract.js';
-import { didYouMean } from '../../text/suggest.js';
 import type { RuleResult } from '../report.js';
 import { accepts, compareTypes, hasZone, isPostgresType, logicalTypeOf, parseType, plainName } from '../types.js';
 import type { ResolvedType, TableColumn } from './columns.js';

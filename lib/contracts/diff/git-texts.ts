@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { UsageError } from '../../errors.js';
-import { decodeText } from '../../text/decode.js';
+import { decodeText } from '../../files/text/decode.js';
 import type { TextSource } from '../read/read-file.js';
 
 const MOST_BYTES = 64 * 1024 * 1024;

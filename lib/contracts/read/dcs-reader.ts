@@ -1,4 +1,4 @@
-import type { YamlPath } from '../../text/yaml.js';
+import type { YamlPath } from '../../files/yaml/yaml.js';
 import { isMapping, type Mapping, mappingOf, type Report } from './document.js';
 
 /** A mapping of the original, which remembers the keys that were used. */

@@ -1,5 +1,5 @@
 import { type ScalarTag, stringify } from 'yaml';
-import { parseYaml, type YamlDocument, type YamlPath } from '../../text/yaml.js';
+import { parseYaml, type YamlDocument, type YamlPath } from '../../files/yaml/yaml.js';
 
 /** A number as it was written. */
 export class Numeral {

@@ -1,5 +1,5 @@
 import { quoteIdent } from '../../database/sql.js';
-import type { YamlPath } from '../../text/yaml.js';
+import type { YamlPath } from '../../files/yaml/yaml.js';
 import { modelOf } from './dcs-models.js';
 import { DcsReader, type Part } from './dcs-reader.js';
 import { listOf, type Mapping, mappingOf, Numeral, type Report } from './document.js';

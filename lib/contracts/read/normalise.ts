@@ -1,5 +1,5 @@
+import type { YamlPath } from '../../files/yaml/yaml.js';
 import type { ContractObject, Property, Rule, TypeOptions } from '../../project/contract.js';
-import type { YamlPath } from '../../text/yaml.js';
 import { compareValues } from '../ranges.js';
 import { mapNumerals, type Report } from './document.js';
 import { type Odcs, type OdcsElement, physicalNameOf } from './odcs.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { didYouMean } from '../../files/text/suggest.js';
+import type { YamlPath } from '../../files/yaml/yaml.js';
 import type { Check, MetricCheck, Range, Rule } from '../../project/contract.js';
-import { didYouMean } from '../../text/suggest.js';
-import type { YamlPath } from '../../text/yaml.js';
 import { namesColumn } from '../checks/placeholders.js';
 import { translatePattern } from '../pattern.js';
 import { compareValues } from '../ranges.js';

@@ -1,8 +1,8 @@
 import { posix } from 'node:path';
 import { formatLocation, type Location, UsageError } from '../../errors.js';
+import { sha256 } from '../../files/text/hash.js';
+import type { YamlPath } from '../../files/yaml/yaml.js';
 import type { Contract, SodaFile } from '../../project/contract.js';
-import { sha256 } from '../../text/hash.js';
-import type { YamlPath } from '../../text/yaml.js';
 import { canonical, isMapping, type Mapping, parseDocument, type Report } from './document.js';
 import { fromDcs } from './from-dcs.js';
 import { objectsOf, withDistinctNames } from './normalise.js';

@@ -1,12 +1,12 @@
 import { posix } from 'node:path';
 import { describeRelation } from '../../database/sql.js';
 import { formatLocation, UsageError } from '../../errors.js';
+import { didYouMean } from '../../files/text/suggest.js';
 import { isEphemeral } from '../../project/context/node-members.js';
 import type { Contract, Rule } from '../../project/contract.js';
 import type { ProjectFiles } from '../../project/load/files.js';
 import type { Manifest, ProjectNode } from '../../project/manifest.js';
 import { transfersOf } from '../../project/transfer.js';
-import { didYouMean } from '../../text/suggest.js';
 import { contractPaths } from '../contract-paths.js';
 import { type ContractFile, type Finding, readContractFile, refuseErrors, type TextSource } from './read-file.js';
 

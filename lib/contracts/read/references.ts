@@ -1,5 +1,5 @@
+import { didYouMean } from '../../files/text/suggest.js';
 import type { Rule } from '../../project/contract.js';
-import { didYouMean } from '../../text/suggest.js';
 import type { Report } from './document.js';
 import { secondsOf } from './durations.js';
 import { columnOf, elementNamed, type Odcs, type OdcsElement, physicalNameOf } from './odcs.js';

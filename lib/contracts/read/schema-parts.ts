@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { examine, type Problem } from '../../text/validate.js';
-import type { YamlPath } from '../../text/yaml.js';
+import { examine, type Problem } from '../../files/validate.js';
+import type { YamlPath } from '../../files/yaml/yaml.js';
 
 // What the schemas of a contract, its rules and its metadata are made of.
 

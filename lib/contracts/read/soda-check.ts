@@ -1,5 +1,5 @@
+import { didYouMean } from '../../files/text/suggest.js';
 import type { Check, MetricCheck, Range, Thresholds, ValueTests } from '../../project/contract.js';
-import { didYouMean } from '../../text/suggest.js';
 import { compareValues, isDecimal, ZERO } from '../ranges.js';
 import { isMapping, type Mapping, mappingOf } from './document.js';
 import { secondsOf } from './durations.js';

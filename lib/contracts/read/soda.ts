@@ -1,6 +1,6 @@
 import { UsageError } from '../../errors.js';
+import type { YamlPath } from '../../files/yaml/yaml.js';
 import type { Rule, SodaFile } from '../../project/contract.js';
-import type { YamlPath } from '../../text/yaml.js';
 import { isMapping, listOf, type Mapping, mappingOf, parseDocument, type Report } from './document.js';
 import { columnOf } from './odcs.js';
 import type { Place } from './quality.js';

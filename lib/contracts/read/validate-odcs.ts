@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { Problem } from '../../text/validate.js';
-import type { YamlPath } from '../../text/yaml.js';
+import type { Problem } from '../../files/validate.js';
+import type { YamlPath } from '../../files/yaml/yaml.js';
 import { isMapping, listOf, type Mapping, mapNumerals, mappingOf } from './document.js';
 import * as meta from './metadata-schemas.js';
 import { isDistinct, mapping, number, problemsOf, text, texts, wholeNumber } from './schema-parts.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { Problem } from '../../text/validate.js';
-import type { YamlPath } from '../../text/yaml.js';
+import type { Problem } from '../../files/validate.js';
+import type { YamlPath } from '../../files/yaml/yaml.js';
 import { mappingOf } from './document.js';
 import { annotations } from './metadata-schemas.js';
 import { METRICS, OPERATORS } from './odcs.js';

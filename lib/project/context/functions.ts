@@ -1,4 +1,5 @@
 import { UsageError } from '../../errors.js';
+import { md5 } from '../../files/text/hash.js';
 import {
   Dict,
   type HostFunction,
@@ -12,7 +13,6 @@ import {
   type Value,
   ValueSet,
 } from '../../jinja/index.js';
-import { md5 } from '../../text/hash.js';
 import { toData, toValue } from '../data.js';
 import { type Argument, asText, define, type Members } from '../python/objects.js';
 
@@ -61,7 +61,7 @@ export const pureFunctions: Members = {
     orDefault(fallback, () => toJson(value ?? null, { sortKeys: truthy(sortKeys ?? false) })),
   ),
   fromyaml: define('fromyaml', ['value', 'default?'], async ([text, fallback]) => {
-    const { parseYaml } = await import('../../text/yaml.js');
+    const { parseYaml } = await import('../../files/yaml/yaml.js');
     return orDefault(fallback, () => toValue(toData(parseYaml(asText(text, 'the YAML'), 'fromyaml').exactValue)));
   }),
   toyaml: define('toyaml', ['value', 'default?', 'sort_keys?'], async ([value, fallback, sortKeys]) => {

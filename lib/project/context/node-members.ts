@@ -1,5 +1,5 @@
+import { sha256 } from '../../files/text/hash.js';
 import { Dict, type HostFunction, str, TemplateFault, type Value } from '../../jinja/index.js';
-import { sha256 } from '../../text/hash.js';
 import { type DataMap, mapOf, own, toValue } from '../data.js';
 import type { Manifest, ProjectNode, Template } from '../manifest.js';
 import { define, isNone, Module } from '../python/objects.js';

@@ -1,6 +1,6 @@
+import { SECRET_PREFIX } from '../../files/text/secrets.js';
+import { didYouMean } from '../../files/text/suggest.js';
 import { type Call, Dict, str, TemplateFault, type Value } from '../../jinja/index.js';
-import { SECRET_PREFIX } from '../../text/secrets.js';
-import { didYouMean } from '../../text/suggest.js';
 import type { DataMap } from '../data.js';
 import { own, toValue } from '../data.js';
 import type { Target } from '../manifest.js';

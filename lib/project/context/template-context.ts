@@ -1,4 +1,5 @@
 import type { Location } from '../../errors.js';
+import { didYouMean } from '../../files/text/suggest.js';
 import {
   bindMacro,
   type Call,
@@ -14,7 +15,6 @@ import {
   truthy,
   type Value,
 } from '../../jinja/index.js';
-import { didYouMean } from '../../text/suggest.js';
 import { own } from '../data.js';
 import type { Macro, Manifest, Template } from '../manifest.js';
 import { Moment, UTC } from '../python/datetime.js';

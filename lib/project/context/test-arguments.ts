@@ -1,5 +1,5 @@
+import { didYouMean } from '../../files/text/suggest.js';
 import { type Call, Dict, type HostFunction, TemplateFault, type Value } from '../../jinja/index.js';
-import { didYouMean } from '../../text/suggest.js';
 import { type Data, type DataMap, isDataMap, isList, own, toValue } from '../data.js';
 import { DBT, definitionOf } from './macro-library.js';
 import { hasJinja } from './settings-members.js';

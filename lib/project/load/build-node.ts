@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { didYouMean } from '../../text/suggest.js';
+import { didYouMean } from '../../files/text/suggest.js';
 import type { NodeFacts } from '../context/node-members.js';
 import { mapOf } from '../data.js';
 import type {

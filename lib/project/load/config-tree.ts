@@ -1,5 +1,5 @@
 import { formatLocation } from '../../errors.js';
-import { didYouMean } from '../../text/suggest.js';
+import { didYouMean } from '../../files/text/suggest.js';
 import { isDataMap } from '../data.js';
 import { isHookKey, MAPPING_KEYS, type Setting, setting } from './config.js';
 import type { YamlValue } from './yaml-value.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { type Location, UsageError } from '../../errors.js';
-import { validate } from '../../text/validate.js';
+import { validate } from '../../files/validate.js';
 import { type Data, type DataMap, isDataMap, listOf, mapOf, own } from '../data.js';
 import type { Hook } from '../manifest.js';
 import { flag } from './schemas.js';

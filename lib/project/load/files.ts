@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, realpathSync, type Stats, statSync } from 'n
 import { posix, resolve } from 'node:path';
 import ignore from 'ignore';
 import { AnnalsError, messageOf, UsageError } from '../../errors.js';
-import { decodeText } from '../../text/decode.js';
+import { decodeText } from '../../files/text/decode.js';
 
 export interface ProjectPath {
   /** From the project folder. */

@@ -1,6 +1,6 @@
 import { UsageError } from '../../errors.js';
+import { md5 } from '../../files/text/hash.js';
 import { repr } from '../../jinja/index.js';
-import { md5 } from '../../text/hash.js';
 import { hasJinja } from '../context/settings-members.js';
 import { GENERIC_TEST } from '../context/test-arguments.js';
 import { type Data, type DataMap, isDataMap, isList, mapOf, own, textOf } from '../data.js';

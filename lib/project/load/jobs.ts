@@ -1,7 +1,7 @@
 import { UsageError } from '../../errors.js';
-import { didYouMean } from '../../text/suggest.js';
+import { didYouMean } from '../../files/text/suggest.js';
 import type { Job, Manifest } from '../manifest.js';
-import { type SelectionRequest, selectNodes } from '../selection.js';
+import { type SelectionRequest, selectNodes } from '../selection/selection.js';
 import { transfersCalled, transfersOf, withChosenTables } from '../transfer.js';
 import type { AnnalsFile } from './annals-file.js';
 import type { Named } from './graph.js';

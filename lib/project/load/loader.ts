@@ -1,5 +1,5 @@
 import { formatLocation, type Location } from '../../errors.js';
-import { SECRET_PREFIX } from '../../text/secrets.js';
+import { SECRET_PREFIX } from '../../files/text/secrets.js';
 import { definitionOf, type TemplateProject } from '../context/macro-library.js';
 import { envVarFunction, targetValue, varFunction } from '../context/settings-members.js';
 import { DBT_VERSION, TemplateContext } from '../context/template-context.js';

@@ -1,6 +1,6 @@
 import { type Location, UsageError } from '../../errors.js';
+import { didYouMean } from '../../files/text/suggest.js';
 import { Dict, type HostFunction, str, TemplateFault, type Value } from '../../jinja/index.js';
-import { didYouMean } from '../../text/suggest.js';
 import { MacroLibrary } from '../context/macro-library.js';
 import { configValue, graphValue, type NodeFacts, nodeValue, referenceMembers } from '../context/node-members.js';
 import { RelationValue } from '../context/relation.js';

@@ -1,5 +1,5 @@
 import { UsageError } from '../../errors.js';
-import { didYouMean } from '../../text/suggest.js';
+import { didYouMean } from '../../files/text/suggest.js';
 import { MacroLibrary } from '../context/macro-library.js';
 import type { ProjectNode } from '../manifest.js';
 import type { Config } from './config.js';

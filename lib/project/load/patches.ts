@@ -1,5 +1,5 @@
 import { formatLocation, UsageError } from '../../errors.js';
-import { didYouMean } from '../../text/suggest.js';
+import { didYouMean } from '../../files/text/suggest.js';
 import { isDataMap, listOf, mapOf, textOf } from '../data.js';
 import type { ProjectNode } from '../manifest.js';
 import { Config } from './config.js';

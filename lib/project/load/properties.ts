@@ -1,5 +1,5 @@
+import { didYouMean } from '../../files/text/suggest.js';
 import { splitBlocks, str } from '../../jinja/index.js';
-import { didYouMean } from '../../text/suggest.js';
 import { BLOCK_TAGS } from '../context/macro-library.js';
 import { type DataMap, mapOf, own, textOf } from '../data.js';
 import type { Members } from '../python/objects.js';

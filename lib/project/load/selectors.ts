@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { UsageError } from '../../errors.js';
 import { isDataMap, own, textOf } from '../data.js';
 import type { Manifest } from '../manifest.js';
-import { INDIRECT_SELECTIONS, parseSelector, type Selector } from '../selector.js';
+import { INDIRECT_SELECTIONS, parseSelector, type Selector } from '../selection/selector.js';
 import { type Loader, yamlMembers } from './loader.js';
 import { count, flag, name, word } from './schemas.js';
 import { YamlValue } from './yaml-value.js';

@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 import { splitStatements } from '../../database/split-statements.js';
 import type { Relation } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
-import { didYouMean } from '../../text/suggest.js';
+import { didYouMean } from '../../files/text/suggest.js';
 import { isEphemeral } from '../context/node-members.js';
 import { foldIdentifier } from '../context/relation.js';
 import type { ProjectNode, Template, TransferNode } from '../manifest.js';

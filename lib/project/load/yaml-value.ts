@@ -1,8 +1,8 @@
 import type { z } from 'zod';
 import { type Location, UsageError } from '../../errors.js';
+import { validate } from '../../files/validate.js';
+import { parseYaml, type YamlDocument, type YamlPath } from '../../files/yaml/yaml.js';
 import { type Environment, parse, render } from '../../jinja/index.js';
-import { validate } from '../../text/validate.js';
-import { parseYaml, type YamlDocument, type YamlPath } from '../../text/yaml.js';
 import { pureFunctions, yamlFilters } from '../context/functions.js';
 import { hasJinja } from '../context/settings-members.js';
 import { type Data, isDataMap, isList, own, toData } from '../data.js';

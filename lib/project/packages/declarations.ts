@@ -3,9 +3,9 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { type Location, UsageError } from '../../errors.js';
-import { decodeText } from '../../text/decode.js';
-import { type Origin, validate } from '../../text/validate.js';
-import { parseYaml, type YamlDocument } from '../../text/yaml.js';
+import { decodeText } from '../../files/text/decode.js';
+import { type Origin, validate } from '../../files/validate.js';
+import { parseYaml, type YamlDocument } from '../../files/yaml/yaml.js';
 import { renderSetting, type SettingContext } from '../render-setting.js';
 
 const KINDS = ['package', 'git', 'local', 'tarball'] as const;

@@ -3,7 +3,7 @@ import { cp, lstat, mkdir } from 'node:fs/promises';
 import { basename, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf } from '../../errors.js';
-import type { Env } from '../../text/secrets.js';
+import type { Env } from '../../files/text/secrets.js';
 import { type Declaration, invalidPackages } from './declarations.js';
 import { fetchFailure } from './download.js';
 

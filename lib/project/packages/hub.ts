@@ -1,7 +1,7 @@
 import semver from 'semver';
 import { z } from 'zod';
 import { formatLocation } from '../../errors.js';
-import type { Env } from '../../text/secrets.js';
+import type { Env } from '../../files/text/secrets.js';
 import { type Declaration, invalidPackages } from './declarations.js';
 import { download, fetchFailure } from './download.js';
 

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, realpath, rename, rm, symlink, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { AnnalsError, UsageError } from '../../errors.js';
-import { hideSecrets } from '../../text/secrets.js';
+import { hideSecrets } from '../../files/text/secrets.js';
 import type { SettingContext } from '../render-setting.js';
 import { invalidPackages, labelOf, readDeclarations } from './declarations.js';
 import { LOCK_FILE, lockText, readLock } from './lock.js';

@@ -3,7 +3,7 @@ import { readdir } from 'node:fs/promises';
 import { isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { z } from 'zod';
 import { formatLocation } from '../../errors.js';
-import { validate } from '../../text/validate.js';
+import { validate } from '../../files/validate.js';
 import type { SettingContext } from '../render-setting.js';
 import {
   type Declaration,

@@ -1,3 +1,4 @@
+import { didYouMean } from '../../files/text/suggest.js';
 import {
   type Call,
   compare,
@@ -14,7 +15,6 @@ import {
   type Value,
   ValueSet,
 } from '../../jinja/index.js';
-import { didYouMean } from '../../text/suggest.js';
 import { own } from '../data.js';
 import { type Argument, asInteger, define, isNone, type Members, Module } from './objects.js';
 

@@ -1,13 +1,13 @@
 import { type ContractReport, contractReportsOf } from '../../contracts/report.js';
 import { describeRelation, qualified, type Relation } from '../../database/sql.js';
+import type { NodeContext } from '../../engine/context.js';
 import { isOwnColumn } from '../../ledger/batches.js';
 import { describeRelationNow } from '../../ledger/describe.js';
 import type { Entry } from '../../ledger/entries.js';
-import type { NodeContext } from '../../nodes/context.js';
-import { transferDetailsOf } from '../../nodes/transfer/details.js';
 import { isEphemeral } from '../../project/context/node-members.js';
 import type { Manifest, ProjectNode, TransferNode } from '../../project/manifest.js';
 import { transferOptions, withChosenTables } from '../../project/transfer.js';
+import { transferDetailsOf } from '../../transfers/details.js';
 import { contractFacets, type Facets, outputFacets, schemaFacets, testFacets } from './facets.js';
 
 interface Dataset {

@@ -1,7 +1,7 @@
 import { type ContractReport, contractReportsOf } from '../../contracts/report.js';
+import type { NodeContext } from '../../engine/context.js';
+import { sha256 } from '../../files/text/hash.js';
 import type { Entry } from '../../ledger/entries.js';
-import type { NodeContext } from '../../nodes/context.js';
-import { sha256 } from '../../text/hash.js';
 import { openCatalogue } from './catalogue.js';
 import { datasetsOf } from './datasets.js';
 import { errorFacets, type Facets, PRODUCER } from './facets.js';

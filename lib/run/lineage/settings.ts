@@ -1,4 +1,4 @@
-import type { Env } from '../../text/secrets.js';
+import type { Env } from '../../files/text/secrets.js';
 
 export interface LineageSettings {
   /** Where events are posted, path included. */

@@ -1,0 +1,167 @@
+import { type Batch, CLOSED_BY, type HistoryColumn, OPENED_BY, type TableIdentity } from '../../ledger/batches.js';
+import { configOf, modelColumns } from '../../reports/report-table.js';
+import { BATCH_FIELD, fileFields } from '../format/fields.js';
+import type { Change } from '../format/layout.js';
+import type { Field } from '../format/parquet.js';
+import { literal, matchesIn, respelt, storedType } from './values.js';
+import { versionSteps } from './version-steps.js';
+
+/** A history table as far as the archive has it. */
+export interface ArchivedTable {
+  readonly table: TableIdentity;
+  /** Its first batch, those that added or retyped a column, and its last. */
+  readonly batches: readonly (Batch & { readonly fields: readonly Field[] })[];
+  readonly last: Batch;
+}
+
+/** A column of the history, with the type that it has in the database. */
+export interface Selected {
+  readonly name: string;
+  readonly type: string;
+  readonly sql: string;
+}
+
+/** The quoted name of the table over each folder of a chain. `entries` has one column, `line`. */
+type Folders = (folder: Change | 'entries') => string;
+
+/** A query in two parts: its columns, and what stands before and after them. */
+interface HistoryQuery {
+  /** The files that it reads. */
+  readonly changes: readonly Change[];
+  readonly columns: readonly Selected[];
+  readonly withClause: string;
+  readonly fromClause: string;
+}
+
+const HASH = '([0-9a-f]{64})';
+
+/** Plays a table's files back as `restore` does, in one query. */
+export function historyQuery(archived: ArchivedTable, folders: Folders): HistoryQuery {
+  const { table, last } = archived;
+  const own = fileFields(table, []).map(({ name }) => name);
+  const values = last.columns.map((column) => `${valueToday(archived, column)} as ${nameOf(column)}`);
+  const rowsOf = (change: Change): string => `${change} as (
+  select ${[...values, ...own].join(',\n    ')}
+  from ${folders(change)}
+  where regexp_extract("$path", '${HASH}[.]parquet$', 1) in (select sha256 from standing)
+)`;
+  // A killed writer leaves files that no entry names, and an erasure withdraws files before it deletes them.
+  const standing = `standing (sha256) as (
+  ${matchesIn(folders('entries'), `"change":"[a-z]+","sha256":"${HASH}"`)}
+  except
+  ${matchesIn(folders('entries'), `"sha256":"${HASH}","by":`)}
+)`;
+  const { steps, ...query } = PLAYBACKS[table.kind](archived, folders);
+  return { ...query, withClause: `with ${[standing, ...query.changes.map(rowsOf), ...steps].join(',\n')}` };
+}
+
+interface Playback extends Omit<HistoryQuery, 'withClause'> {
+  readonly steps: readonly string[];
+}
+
+const PLAYBACKS: Readonly<Record<TableIdentity['kind'], (archived: ArchivedTable, folders: Folders) => Playback>> = {
+  snapshot({ last: { columns, marker } }) {
+    const id = withRole(columns, 'scd_id');
+    const validTo = withRole(columns, 'valid_to');
+    const version = `coalesce(cast(${id} as varchar), '')`;
+    const byVersion = (change: Change, more = ''): string =>
+      `select ${version} as id, ${OPENED_BY} as opener, max(${BATCH_FIELD}) as batch${more} from ${change} group by 1, 2`;
+    const end = (type: string): string => `case
+    when ${CLOSED_BY} is not null then ${validTo}
+    when ends.batch is not null then ends.valid_to
+    else cast(${literal(marker)} as ${storedType(type)})
+  end`;
+    return {
+      changes: ['opened', 'closed', 'superseded'],
+      steps: [
+        `ends as (${byVersion('closed', `, max(${validTo}) as valid_to`)})`,
+        `gone as (${byVersion('superseded')})`,
+      ],
+      columns: [
+        ...columns.map((one) => (one.role === 'valid_to' ? { ...one, sql: end(one.type) } : selected(one))),
+        ownColumn(OPENED_BY),
+        { ...ownColumn(CLOSED_BY), sql: `coalesce(${CLOSED_BY}, ends.batch)` },
+      ],
+      // A batch supersedes before it opens.
+      fromClause: `from opened
+left join ends on ends.id = ${version} and ends.opener = ${OPENED_BY}
+left join gone on gone.id = ${version} and gone.opener = ${OPENED_BY} and gone.batch > ${OPENED_BY}
+where gone.batch is null`,
+    };
+  },
+
+  /** Its rows have no identity, so as many equal ones go as were superseded. */
+  incremental({ last: { columns } }) {
+    const row = [...columns.map(nameOf), OPENED_BY].join(', ');
+    return {
+      changes: ['opened', 'superseded'],
+      steps: [
+        `kept as (
+  select ${row} from opened
+  except all
+  select ${row} from superseded where ${BATCH_FIELD} > ${OPENED_BY}
+)`,
+      ],
+      columns: [...columns.map(selected), ownColumn(OPENED_BY)],
+      fromClause: 'from kept',
+    };
+  },
+
+  report({ table, last }, folders) {
+    const version = withRole(last.columns, 'version');
+    const periodInJson = String.raw`replace(replace(${withRole(last.columns, 'period')}, '\', '\\'), '"', '\"')`;
+    return {
+      changes: ['opened'],
+      steps: versionSteps(table.name, configOf(last), folders('entries')),
+      columns: [
+        ...modelColumns(last).map(selected),
+        { name: 'version', type: 'integer', sql: version },
+        { name: 'recorded_at', type: 'timestamp with time zone', sql: 'versions.moment' },
+        { name: 'label', type: 'text', sql: 'versions.caption' },
+        { name: 'correct_version', type: 'boolean', sql: 'versions.is_approved' },
+      ],
+      fromClause: `from opened
+join versions on versions.period_json = ${periodInJson} and versions.number = ${version}`,
+    };
+  },
+};
+
+/** A column's value in a file of any batch, as it is after all that happened to the column since. */
+function valueToday({ batches }: ArchivedTable, { id, type }: HistoryColumn): string {
+  let field: string | undefined;
+  let text = literal(null);
+  for (const { number, columns, operations, fields } of batches) {
+    const name = fields[columns.findIndex((column) => column.id === id)]?.name;
+    if (name === undefined) continue;
+    const stored = `cast("${name}" as varchar)`;
+    let earlier = field === undefined ? stored : text;
+    for (const operation of operations) {
+      if (operation.op === 'retype' && operation.column === id) earlier = respelt(earlier, operation);
+      if (operation.op === 'add' && operation.column === id && operation.fill) earlier = literal(operation.fill);
+    }
+    const isAsBefore = field === name && earlier === text;
+    if (!isAsBefore) {
+      text = earlier === stored ? stored : `(case when ${BATCH_FIELD} < ${number} then ${earlier} else ${stored} end)`;
+    }
+    field = name;
+  }
+  return text === `cast("${field}" as varchar)` ? `"${field}"` : `cast(${text} as ${storedType(type)})`;
+}
+
+function nameOf({ id }: HistoryColumn): string {
+  return `column_${id}`;
+}
+
+function selected(column: HistoryColumn): Selected {
+  return { ...column, sql: nameOf(column) };
+}
+
+function ownColumn(name: string): Selected {
+  return { name, type: 'integer', sql: name };
+}
+
+function withRole(columns: readonly HistoryColumn[], role: string): string {
+  const column = columns.find((candidate) => candidate.role === role);
+  if (!column) throw new RangeError(`No column has the role ${role}`);
+  return nameOf(column);
+}

@@ -1,0 +1,107 @@
+import { z } from 'zod';
+import type { Row } from '../../database/database.js';
+import { sha256 } from '../../files/text/hash.js';
+import type { LedgerRecord, RowsFile, Shelf, TableEntry } from '../format/entries.js';
+import { fileFields } from '../format/fields.js';
+import { type Field, readParquet } from '../format/parquet.js';
+import { ArchiveDamageError } from '../format/seal.js';
+import type { Copy } from '../write/journal.js';
+import { storeFiles } from '../write/rows.js';
+
+const erasureSchema = z.object({ salt: z.string(), id_hashes: z.array(z.string()) });
+
+/** The versions that an erasure removes, by the salted hashes of their ids. */
+export type Erasure = z.infer<typeof erasureSchema>;
+
+interface FileOfEntry {
+  readonly entry: TableEntry;
+  readonly file: RowsFile;
+  readonly key: string;
+}
+
+export function erasureIn(records: readonly LedgerRecord[]): Erasure | undefined {
+  const record = records.find(({ source }) => source === 'erasures');
+  return record && erasureSchema.parse(record.content);
+}
+
+/** A chain's entries with the files that stand today, after every erasure. */
+export function withReplacements(entries: readonly TableEntry[]): TableEntry[] {
+  const replacements = entries.flatMap(({ replaces }) => replaces);
+  return entries.map((entry) => ({
+    ...entry,
+    files: replacements
+      .filter(({ batch }) => batch === entry.number)
+      .reduce((files, { sha256: old, by }) => files.flatMap((file) => (file.sha256 === old ? by : file)), entry.files),
+  }));
+}
+
+/** The first `length` entries of a table's chain. */
+export async function readTableEntries(shelf: Shelf, table: string, length: number): Promise<TableEntry[]> {
+  const entries: TableEntry[] = [];
+  for (let number = 1; number <= length; number++) {
+    const stored = await shelf.tableEntry(table, number);
+    if (!stored) throw new ArchiveDamageError(`${shelf.layout.entry(table, number)} is missing.`);
+    entries.push(stored.entry);
+  }
+  return entries;
+}
+
+/** The files that hold a version of the erasure's. */
+export async function filesToErase(
+  shelf: Shelf,
+  entries: readonly TableEntry[],
+  erasure: Erasure,
+): Promise<FileOfEntry[]> {
+  const isErased = erasedBy(erasure);
+  const found: FileOfEntry[] = [];
+  for (const entry of withReplacements(entries)) {
+    for (const file of entry.files) {
+      const key = shelf.layout.file(entry.table.id, entry.number, file);
+      for await (const rows of readParquet(await shelf.file(key, file.sha256), idField(entry))) {
+        if (!rows.some(([id]) => isErased(id))) continue;
+        found.push({ entry, file, key });
+        break;
+      }
+    }
+  }
+  return found;
+}
+
+/** For a batch that erases: stores each file that holds the person again, without them. */
+export async function replaceErasedFiles(
+  { shelf, stop }: Copy,
+  table: string,
+  { batch, records }: Pick<TableEntry, 'batch' | 'records'>,
+): Promise<TableEntry['replaces']> {
+  const erasure = erasureIn(records);
+  if (!erasure) return [];
+  const isErased = erasedBy(erasure);
+  const entries = await readTableEntries(shelf, table, batch.number - 1);
+  const replaces: TableEntry['replaces'] = [];
+  for (const { entry, file, key } of await filesToErase(shelf, entries, erasure)) {
+    stop?.throwIfAborted();
+    const fields = fileFields(entry.table, entry.fields);
+    const position = idPosition(entry);
+    async function* others(): AsyncGenerator<Row[]> {
+      for await (const rows of readParquet(await shelf.file(key, file.sha256), fields)) {
+        yield rows.filter((row) => !isErased(row[position]));
+      }
+    }
+    const by = await storeFiles(shelf, { table, batch: entry.number, change: file.change }, fields, others());
+    replaces.push({ batch: entry.number, sha256: file.sha256, by });
+  }
+  return replaces;
+}
+
+export function erasedBy({ salt, id_hashes }: Erasure): (id: string | null | undefined) => boolean {
+  const hashes = new Set(id_hashes);
+  return (id) => typeof id === 'string' && hashes.has(sha256(salt + id));
+}
+
+export function idField(entry: TableEntry): Field[] {
+  return entry.fields.filter((_, index) => index === idPosition(entry));
+}
+
+function idPosition({ batch }: TableEntry): number {
+  return batch.columns.findIndex(({ role }) => role === 'scd_id');
+}

@@ -1,0 +1,107 @@
+import { ident, join, json, qualified, type Relation, type Sql, sql } from '../../database/sql.js';
+import { ownColumnsOf } from '../../history/operations.js';
+import type { Batch, TableIdentity } from '../../ledger/batches.js';
+import { refuseIf, run, type Step, when } from '../../ledger/steps.js';
+import { protectRowsSteps } from '../../reports/report-table.js';
+import { reportViewSteps } from '../../reports/report-views.js';
+import type { LedgerRecord } from '../format/entries.js';
+import { inTheWay, type TablePlan } from './plan.js';
+import { recordSteps } from './steps.js';
+
+/** The last turn of a table's restore: it takes its place, and the ledger learns that it is whole. */
+export function finishingSteps(
+  scopeId: string,
+  { table, head }: TablePlan,
+  working: TableIdentity,
+  last: Batch,
+  pinned: number,
+): Step[] {
+  const pins = [{ table: table.id, number: Math.min(pinned, head?.number ?? 0) }];
+  return [
+    ...(working.id === table.id ? moveSteps(working.relation, table.relation) : takePlaceSteps(table, working, last)),
+    ...recordSteps([tableRecord(scopeId, table)]),
+    ...(table.kind === 'report' ? reportViewSteps(table, last) : []),
+    ...forgetShortcutSteps(scopeId, table),
+    run(sql`analyze ${qualified(table.relation)}`),
+    ...(head
+      ? [run(sql`select annals.note_archived(${scopeId}::uuid, ${table.id}, ${json(head)}, '[]', ${json(pins)})`)]
+      : []),
+    run(sql`delete from annals.restores where scope_id = ${scopeId}::uuid and work = ${table.id}`),
+  ];
+}
+
+/** A report's checksums and a snapshot's watermark would let the next run pass over rows that did not come back. */
+function forgetShortcutSteps(scopeId: string, { id, node }: TableIdentity): Step[] {
+  return [
+    run(sql`delete from annals.report_fingerprints where table_id = ${id}::uuid`),
+    run(sql`
+      update annals.entries set details = details - 'memo'
+      where scope_id = ${scopeId}::uuid and node = ${node} and details->'memo' is not null`),
+  ];
+}
+
+function takePlaceSteps(table: TableIdentity, working: TableIdentity, { columns }: Batch): Step[] {
+  const [target, stage] = [qualified(table.relation), qualified(working.relation)];
+  const exists = ({ schema, name }: Relation): Sql => sql`annals.relation_oid(${schema}, ${name}) is not null`;
+  const names = [...columns, ...ownColumnsOf(table)].map(({ name }) => ident(name));
+  const row = sql`row(${join(names)})::text collate "C"`;
+  const differs = sql`
+    select ${inTheWay(table, table.relation, 'has other rows than the archive').message}
+    from (select ${row} as cells, 1 as side from ${target} union all select ${row}, -1 from ${stage}) as sides
+    group by cells
+    having sum(side) <> 0
+    limit 1`;
+  return [
+    run(sql`drop index if exists ${qualified(lookupIndex(working.relation))}`),
+    ...when(exists(table.relation), [
+      run(sql`lock ${target} in exclusive mode`),
+      run(
+        sql`insert into ${target} (${join(names)}) select ${join(names)} from ${stage} where not exists (select from ${target})`,
+      ),
+      refuseIf('restore_would_overwrite', differs),
+      run(sql`drop table ${stage}`),
+    ]),
+    ...when(exists(working.relation), moveSteps(working.relation, table.relation)),
+    // The trigger goes with the ledger's schema, even where the table stays.
+    ...(table.kind === 'report' ? when(lacksProtection(table.relation), protectRowsSteps(table.relation)) : []),
+    run(sql`delete from annals.superseded where table_id = ${table.id}::uuid`),
+    run(sql`update annals.superseded set table_id = ${table.id}::uuid where table_id = ${working.id}::uuid`),
+    run(sql`select annals.free_index_names(${table.relation.schema})`),
+  ];
+}
+
+function lacksProtection(relation: Relation): Sql {
+  return sql`not exists (
+    select from pg_trigger where tgrelid = ${qualified(relation).text}::regclass and tgname = 'annals_append_only'
+  )`;
+}
+
+function moveSteps(from: Relation, to: Relation): Step[] {
+  return [
+    ...(from.schema === to.schema ? [] : [run(sql`alter table ${qualified(from)} set schema ${ident(to.schema)}`)]),
+    ...(from.name === to.name
+      ? []
+      : [run(sql`alter table ${qualified({ ...from, schema: to.schema })} rename to ${ident(to.name)}`)]),
+  ];
+}
+
+export function tableRecord(scopeId: string, { relation, ...identity }: TableIdentity): LedgerRecord {
+  return {
+    source: 'tables',
+    content: { ...identity, scope_id: scopeId, schema_name: relation.schema, table_name: relation.name },
+  };
+}
+
+/** Later batches find the versions that they close by id. */
+export function lookupIndexSteps({ relation }: TableIdentity, { columns }: Batch): Step[] {
+  return columns
+    .filter(({ role }) => role === 'scd_id')
+    .flatMap(({ name }) => [
+      run(sql`create index ${ident(lookupIndex(relation).name)} on ${qualified(relation)} (${ident(name)})`),
+      run(sql`analyze ${qualified(relation)} (${ident(name)})`),
+    ]);
+}
+
+function lookupIndex({ schema, name }: Relation): Relation {
+  return { schema, name: `${name}_ids` };
+}

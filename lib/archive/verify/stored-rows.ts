@@ -1,0 +1,134 @@
+import { anyOf, ident, join, qualified, raw, type Sql, sql } from '../../database/sql.js';
+import { narrowed, widened } from '../../history/conversions.js';
+import { batchOf } from '../../history/known-at.js';
+import { type Batch, CLOSED_BY, type History, type HistoryColumn, OPENED_BY } from '../../ledger/batches.js';
+import { type RecordedRetype, retypesAfter } from './retyped-rows.js';
+import { hashOfCells } from './tally.js';
+
+/** Batches in a row that have the same columns and end marker, so that one pass over the table serves them all. */
+export interface Era {
+  readonly first: number;
+  readonly last: number;
+}
+
+export function erasOf({ batches }: History): Era[] {
+  const shapeOf = (batch: Batch | undefined): string =>
+    JSON.stringify([batch?.marker, batch?.columns.map(({ id, type }) => [id, type])]);
+  const firsts = batches
+    .filter((batch, index) => shapeOf(batch) !== shapeOf(batches[index - 1]))
+    .map(({ number }) => number);
+  return firsts.map((first, index) => ({ first, last: (firsts[index + 1] ?? batches.length + 1) - 1 }));
+}
+
+/**
+ * A query of the batch, the change and the hash of every row that the era's files should hold.
+ * `lostTypes` no longer exist, and values that had them stay text.
+ */
+export function hashesOfEra(history: History, era: Era, salt: string, lostTypes: readonly string[]): Sql {
+  const shape = batchOf(history, era.last);
+  const retypesOf = (id: number): RecordedRetype[] => retypesAfter(history, era.last, id, lostTypes);
+  const narrow = (id: number): Sql => retypesOf(id).reduceRight(narrowed, today(id));
+  const widen = (id: number, value: Sql): Sql => retypesOf(id).reduce(widened, value);
+  const isClosed = sql`closed_by <= event.batch`;
+  const showsEnd = sql`${isClosed} or event.change = 'superseded'`;
+
+  const cells = shape.columns.map(({ id, type, role }) =>
+    role === 'valid_to'
+      ? sql`(case when ${showsEnd} then ${narrow(id)} else ${shape.marker}::${raw(type)} end)::text`
+      : sql`${narrow(id)}::text`,
+  );
+  cells.push(sql`opened_by::text`);
+  if (history.kind === 'snapshot') cells.push(sql`case when ${isClosed} then closed_by::text end`);
+
+  // The era's shape shows neither what narrowing cuts off nor the columns added since, so those are checked apart.
+  const unseen = history.last.columns.flatMap((column) => {
+    const { id, role } = column;
+    const wasThere = shape.columns.some((old) => old.id === id);
+    if (wasThere && retypesOf(id).length === 0) return [];
+    const expected = wasThere ? widen(id, narrow(id)) : fillOf(history, column, (value) => widen(id, value));
+    const candidates = [
+      expected,
+      ...(wasThere && retypesOf(id).some(addsNoise) ? [retypesOf(id).reduce(castPlainly, narrow(id))] : []),
+    ];
+    const isEqual = anyOf(
+      candidates.map((value) => sql`(${value})::text collate "C" is not distinct from ${today(id)}::text collate "C"`),
+    );
+    return role === 'valid_to' ? sql`case when ${showsEnd} then ${isEqual} else true end` : isEqual;
+  });
+  const inEra = (batch: string): Sql => sql`${raw(batch)} between ${era.first} and ${era.last}`;
+  return sql`
+    select event.batch::text, event.change,
+      case when ${join([sql`true`, ...unseen], ' and ')}
+        then ${hashOfCells(salt, sql`array[${join(cells.map((cell) => sql`${cell} collate "C"`))}]`)}
+        else '0'
+      end
+    from (${everyRow(history)}) as stored,
+    lateral (
+      values
+        ('opened', opened_by, superseded_by is null or superseded_by > opened_by),
+        ('closed', closed_by, opened_by < closed_by and (superseded_by is null or superseded_by > closed_by)),
+        ('superseded', superseded_by, true)
+    ) as event (change, batch, happened)
+    where (${inEra('opened_by')} or ${inEra('closed_by')} or ${inEra('superseded_by')})
+      and happened and ${inEra('event.batch')}`;
+}
+
+/** A query of the rows that no batch accounts for: what is wrong with them, their batch if any, and their count. */
+export function strayRows(history: History): Sql {
+  const { columns, marker, number } = history.last;
+  const validTo = columns.find(({ role }) => role === 'valid_to');
+  const isEnded = validTo ? sql`${today(validTo.id)} is distinct from ${marker}::${raw(validTo.type)}` : sql`false`;
+  const isUnknown = (batch: string): Sql => sql`${raw(batch)} not between 1 and ${number}`;
+  return sql`
+    select fault, opened_by::text, count(*)::text
+    from (
+      select opened_by,
+        case
+          when opened_by is null then 'added'
+          when superseded_by = ${number + 1} then 'closed'
+          when ${isUnknown('opened_by')} or ${isUnknown('closed_by')} or ${isUnknown('superseded_by')} then 'misnumbered'
+          when superseded_by is null and closed_by is null and ${isEnded} then 'closed'
+        end as fault
+      from (${everyRow(history)}) as stored
+    ) as judged
+    where fault is not null
+    group by fault, opened_by
+    order by judged.opened_by
+    limit 100`;
+}
+
+function everyRow({ id, kind, relation, last: { columns } }: History): Sql {
+  return sql`
+    select ${join(columns.map((column) => sql`${ident(column.name)} as ${today(column.id)}`))},
+      ${ident(OPENED_BY)} as opened_by, ${kind === 'snapshot' ? ident(CLOSED_BY) : sql`null::integer`} as closed_by,
+      null::integer as superseded_by
+    from ${qualified(relation)}
+    union all
+    select ${join(columns.map((column) => sql`(cells->>${String(column.id)})::${raw(column.type)}`))},
+      opened_by, closed_by, batch
+    from annals.superseded
+    where table_id = ${id}::uuid`;
+}
+
+/** A plain `alter … type` makes 0.1::real into 0.10000000149011612, which is the same number. */
+function addsNoise({ from, to, isAdopted }: RecordedRetype): boolean {
+  return isAdopted && from === 'real' && to === 'double precision';
+}
+
+function castPlainly(value: Sql, retype: RecordedRetype): Sql {
+  return addsNoise(retype) ? sql`${value}::${raw(retype.to)}` : widened(value, retype);
+}
+
+/** What a column holds in the rows that were there before it. */
+function fillOf({ batches }: History, { id }: HistoryColumn, widen: (value: Sql) => Sql): Sql {
+  for (const { operations, columns } of batches) {
+    const added = operations.find((operation) => operation.op === 'add' && operation.column === id);
+    const type = columns.find((column) => column.id === id)?.type;
+    if (added?.op === 'add' && added.fill !== undefined && type) return widen(sql`${added.fill}::${raw(type)}`);
+  }
+  return sql`null`;
+}
+
+function today(id: number): Sql {
+  return raw(`column_${id}`);
+}

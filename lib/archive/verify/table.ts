@@ -1,0 +1,165 @@
+import { isDeepStrictEqual } from 'node:util';
+import { ZodError, z } from 'zod';
+import { SqlError } from '../../database/database.js';
+import { describeRelation, sql } from '../../database/sql.js';
+import { counted } from '../../files/text/counted.js';
+import { ownColumnsOf } from '../../history/operations.js';
+import { type History, type HistoryTable, historyTableSchema, isOwnColumn, loadHistory } from '../../ledger/batches.js';
+import { describeRelationNow } from '../../ledger/describe.js';
+import { queryJson, readJson } from '../../ledger/json-queries.js';
+import type { Scope } from '../../ledger/scopes.js';
+import { identitySchema, type LedgerRecord, recordSchema, spellRecord } from '../format/entries.js';
+import { wasOvertaken } from '../slice-rows.js';
+import type { ArchivedRows } from './files.js';
+import { Findings } from './findings.js';
+import { ADOPTED_LATER, type Comparison, verifyRows } from './rows.js';
+import type { TableChain } from './survey.js';
+
+const MOST_ATTEMPTS = 3;
+
+/** Compares each of the ledger's tables with its chain. */
+export async function verifyTables(
+  comparison: Comparison,
+  scope: Scope,
+  chains: readonly TableChain[],
+  rows: ReadonlyMap<string, ArchivedRows>,
+): Promise<void> {
+  const { database, findings } = comparison;
+  const known = await database.query(
+    sql`select id::text, name from annals.tables where scope_id = ${scope.id}::uuid order by name`,
+  );
+  for (const { name } of chains.filter(({ id, length }) => length > 0 && !known.some(([one]) => one === id))) {
+    findings.problem(
+      'ledger_behind',
+      { table: name, batch: 1 },
+      'the ledger does not know this table. Run: annals restore',
+    );
+  }
+  for (const [id = null, name] of known) {
+    const chain = chains.find((one) => one.id === id);
+    const table = sql`select annals.table_json(history) from annals.tables as history where id = ${id}::uuid`;
+    const load = (): Promise<HistoryTable> => queryJson(database, table, historyTableSchema);
+    try {
+      await verifySettled(comparison, load, chain, rows.get(id ?? ''));
+    } catch (error) {
+      if (!(error instanceof SqlError || error instanceof ZodError)) throw error;
+      // PostgreSQL's own words may hold a row's values.
+      const reason = error instanceof SqlError ? `SQLSTATE ${error.fields.sqlState}` : 'its batches are malformed';
+      findings.problem('table_unreadable', { table: name ?? undefined }, `its history cannot be read (${reason}).`);
+    }
+  }
+}
+
+/** A run that commits during the comparison looks like damage, so then it is made again. */
+async function verifySettled(
+  comparison: Comparison,
+  load: () => Promise<HistoryTable>,
+  chain: TableChain | undefined,
+  rows: ArchivedRows | undefined,
+): Promise<void> {
+  for (let attempt = 1; ; attempt++) {
+    const history = await loadHistory(comparison.database, await load());
+    const findings = new Findings();
+    await verifyTable({ ...comparison, findings }, history, chain, rows);
+    if (findings.problems.length > 0 && attempt < MOST_ATTEMPTS && (await wasOvertaken(comparison.database, history)))
+      continue;
+    const archived = chain?.length ?? 0;
+    if (history.last.number > archived) {
+      const text = `the archive is still owed ${counted(history.last.number - archived, 'batch', 'batches')} from here on.`;
+      findings.warning('batches_owed', { table: history.name, batch: archived + 1 }, text);
+    }
+    comparison.findings.problems.push(...findings.problems);
+    comparison.findings.warnings.push(...findings.warnings);
+    return;
+  }
+}
+
+/** Compares a table, its superseded rows and its batches in the ledger with its chain. */
+async function verifyTable(
+  comparison: Comparison,
+  history: History,
+  chain: TableChain | undefined,
+  archived: ArchivedRows | undefined,
+): Promise<void> {
+  if (!(await verifyBatches(comparison, history, chain)) || !(await verifyColumns(comparison, history))) return;
+  await verifyRows(comparison, history, chain, archived);
+}
+
+/** False if the ledger's own list of batches is too broken to find rows by. */
+async function verifyBatches(
+  { database, findings }: Comparison,
+  history: History,
+  chain: TableChain | undefined,
+): Promise<boolean> {
+  const table = history.name;
+  const gap = history.batches.findIndex(({ number }, index) => number !== index + 1);
+  if (gap >= 0) {
+    findings.problem('ledger_changed', { table, batch: gap + 1 }, 'it was removed from annals.batches.');
+    return false;
+  }
+  const query = sql`
+    select annals.batch_records(table_id, number) from annals.batches where table_id = ${history.id}::uuid order by number`;
+  const records = await readJson(database, query, z.array(recordSchema));
+  let isSound = true;
+
+  for (const { entry } of chain?.entries ?? []) {
+    const place = { table, batch: entry.number };
+    const batch = history.batches[entry.number - 1];
+    if (!batch) {
+      findings.problem('ledger_behind', place, 'the archive has it, and the database does not. Run: annals restore');
+      break;
+    }
+    if (!isDeepStrictEqual(batch, entry.batch)) {
+      findings.problem('ledger_changed', place, 'its row in annals.batches differs from the archive.');
+      isSound = false;
+    }
+    for (const source of differingSources(records[entry.number - 1] ?? [], entry.records)) {
+      findings.problem('ledger_changed', place, `its rows in annals.${source} differ from the archive.`);
+    }
+    if (batch.number === history.last.number && !isDeepStrictEqual(identitySchema.parse(history), entry.table)) {
+      findings.problem('ledger_changed', place, 'its row in annals.tables differs from the archive.');
+    }
+  }
+  return isSound;
+}
+
+function differingSources(stored: readonly LedgerRecord[], archived: readonly LedgerRecord[]): string[] {
+  const rowsOf = (records: readonly LedgerRecord[], source: string): string =>
+    records
+      .flatMap((record) => (record.source === source ? spellRecord(record.content) : []))
+      .sort()
+      .join();
+  const sources = new Set([...stored, ...archived].map(({ source }) => source));
+  return [...sources].filter((source) => rowsOf(stored, source) !== rowsOf(archived, source));
+}
+
+async function verifyColumns(
+  { database, findings }: Comparison,
+  { name, kind, relation, last }: History,
+): Promise<boolean> {
+  const place = { table: name, batch: last.number };
+  const target = await describeRelationNow(database, relation);
+  if (target.kind !== 'table') {
+    findings.problem(
+      'table_lost',
+      place,
+      `${describeRelation(relation)} is gone. Run: annals restore --select ${name}`,
+    );
+    return false;
+  }
+  const changed = [...last.columns, ...ownColumnsOf({ kind })].filter(
+    (column) => !target.columns.some((found) => found.name === column.name && found.type === column.type),
+  );
+  for (const column of changed) {
+    const found = target.columns.find((one) => one.name === column.name);
+    const text = found
+      ? `the column ${column.name} was changed from ${column.type} to ${found.type} outside annals. Its rows can be compared once the next run has recorded that.`
+      : `the table no longer has the column ${column.name} (${column.type}).`;
+    findings.problem('columns_changed', place, text);
+  }
+  for (const column of target.columns) {
+    if (isOwnColumn(column) || last.columns.some((known) => known.name === column.name)) continue;
+    findings.warning('columns_changed', place, `the column ${column.name} was added outside annals. ${ADOPTED_LATER}`);
+  }
+  return changed.length === 0;
+}

@@ -1,0 +1,120 @@
+import { z } from 'zod';
+import { sql } from '../../database/sql.js';
+import { isNumber } from '../../history/column-types.js';
+import { isMoment } from '../../history/conversions.js';
+import type { HistoryTable } from '../../ledger/batches.js';
+import { readJson } from '../../ledger/json-queries.js';
+import { isOfPeriod, readTrail, standingApprovals } from '../../reports/approvals/trail.js';
+import { inCalendarOrder } from '../../reports/read/calendar-order.js';
+import { listPeriods, type Period } from '../../reports/read/periods.js';
+import { listVersions, type Version } from '../../reports/read/versions.js';
+import type { Subject } from '../../reports/replay/replay.js';
+import { periodColumns, type ReportSession } from '../../reports/report-table.js';
+import type { Approval } from '../../stores/approvals/approval-event.js';
+import { MOST } from '../limits.js';
+import { firstOf, type Some } from './reading.js';
+import { readSeries, type Series } from './series.js';
+
+export interface PeriodSummary {
+  readonly period: Period;
+  readonly versionCount: number;
+  readonly latest: number;
+  readonly recordedAt: string;
+  readonly approval: Approval | undefined;
+  /** `restated`: the latest version holds other rows than the approved one. */
+  readonly standing: 'approved' | 'restated' | 'awaiting';
+}
+
+export interface PeriodDetail extends PeriodSummary {
+  readonly subject: Subject;
+  /** Newest first, as is the trail. */
+  readonly versions: Some<Version>;
+  readonly trail: Some<Approval>;
+  /** Oldest first: the first, the approved and the latest version, and the newest that changed something. */
+  readonly charted: readonly Version[];
+  readonly series: Series;
+}
+
+export interface Report {
+  /** Newest first. Those with recent versions or approvals have their detail. */
+  readonly periods: readonly (PeriodSummary | PeriodDetail)[];
+}
+
+const tallySchema = z.object({
+  id: z.string(),
+  versionCount: z.number(),
+  firstAt: z.string(),
+  latest: z.number(),
+  recordedAt: z.string(),
+  digest: z.string(),
+  approved: z.boolean(),
+});
+
+export function hasDetail(period: PeriodSummary): period is PeriodDetail {
+  return 'series' in period;
+}
+
+export async function readReport(session: ReportSession, report: HistoryTable): Promise<Report> {
+  const trail = await readTrail(session, report.name);
+  const summaries = await summarize(session, report, trail);
+  const activity = ({ recordedAt, approval }: PeriodSummary): string =>
+    approval && approval.at > recordedAt ? approval.at : recordedAt;
+  const active = summaries.toSorted((one, other) => activity(other).localeCompare(activity(one)));
+  const detailed = new Set(active.slice(0, MOST.periodPages));
+
+  const periods: (PeriodSummary | PeriodDetail)[] = [];
+  for (const summary of summaries) {
+    const subject = { session, report, period: summary.period };
+    periods.push(detailed.has(summary) ? await readDetail(subject, summary, trail) : summary);
+  }
+  return { periods };
+}
+
+async function summarize(
+  session: ReportSession,
+  report: HistoryTable,
+  trail: readonly Approval[],
+): Promise<PeriodSummary[]> {
+  const query = sql`
+    select distinct on (period) jsonb_build_object(
+      'id', period, 'versionCount', count(*) over same, 'firstAt', annals.iso(min(recorded_at) over same),
+      'latest', version, 'recordedAt', annals.iso(recorded_at), 'digest', digest,
+      'approved', period in (select period from annals.approved_versions where table_id = ${report.id}::uuid)
+    )
+    from annals.report_versions
+    where table_id = ${report.id}::uuid
+    window same as (partition by period)
+    order by period, recorded_at desc, version desc`;
+  const tallies = new Map((await readJson(session.database, query, tallySchema)).map((tally) => [tally.id, tally]));
+  const approvals = new Map(standingApprovals(trail).map((event) => [JSON.stringify(event.period), event]));
+
+  const periods = await listPeriods(session, report);
+  const months = inCalendarOrder(periods);
+  const summaries = (months ?? periods).toReversed().flatMap((period) => {
+    const tally = tallies.get(period.id);
+    if (!tally) return [];
+    const approval = tally.approved ? approvals.get(JSON.stringify(period.values)) : undefined;
+    const standing: PeriodSummary['standing'] =
+      approval === undefined ? 'awaiting' : approval.digest === tally.digest ? 'approved' : 'restated';
+    return { ...tally, period, approval, standing };
+  });
+  // Other names have no order of their own, so they take that in which they appeared.
+  const isOrdered = months || periodColumns(report.last).some(({ type }) => isNumber(type) || isMoment(type));
+  return isOrdered ? summaries : summaries.sort((one, other) => other.firstAt.localeCompare(one.firstAt));
+}
+
+async function readDetail(subject: Subject, summary: PeriodSummary, trail: readonly Approval[]): Promise<PeriodDetail> {
+  const versions = await listVersions(subject.session, subject.report, subject.period);
+  const landmarks = versions.filter(({ approved }, index) => approved || index === 0 || index === versions.length - 1);
+  const changes = versions.filter(({ digest }, index) => digest !== versions[index - 1]?.digest);
+  const chosen = new Set([...new Set([...landmarks, ...changes.reverse()])].slice(0, MOST.chartedVersions));
+  const charted = versions.filter((version) => chosen.has(version));
+  return {
+    ...summary,
+    subject,
+    versions: firstOf(versions.toReversed(), MOST.listedVersions),
+    trail: firstOf(trail.filter((event) => isOfPeriod(event, summary.period.values)).reverse(), MOST.approvalEvents),
+    charted,
+    series: await readSeries(subject, charted),
+  };
+}

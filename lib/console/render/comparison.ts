@@ -1,0 +1,142 @@
+import type { Cell } from '../../database/database.js';
+import { counted } from '../../files/text/counted.js';
+import type { RowChange } from '../../reports/replay/figures.js';
+import type { LogicChange, SourceChanges } from '../../reports/replay/input-changes.js';
+import type { Comparison, Differences } from '../gather/comparisons.js';
+import { firstOf, type Some } from '../gather/reading.js';
+import type { PeriodDetail } from '../gather/reports.js';
+import { MOST } from '../limits.js';
+import { MOVE_NAMES, waterfallChart } from './bar-charts.js';
+import { commandLine, periodWords } from './commands.js';
+import { clipped, figure, grouped, keyName, signed, value } from './format.js';
+import { type Content, html } from './html.js';
+import { callout, folded, leftOut, note, restOf, seeCommand, table } from './parts.js';
+
+const REASONS = {
+  size: `this comparison, because a version has over ${grouped(MOST.comparedRows)} rows.`,
+  budget: 'this comparison, to keep the site quick to write.',
+};
+
+/** Why the figures moved between two versions: the sums, the rows, and what changed in the data and the SQL. */
+export function comparisonOf({ subject }: PeriodDetail, { from, to, outcome }: Comparison): Content {
+  const words = [subject.report.name, ...periodWords(subject.period.values)];
+  const line = commandLine('explain', ...words, '--from', String(from.version), '--to', String(to.version), '--json');
+  const advice = seeCommand(line);
+  if ('leftOut' in outcome) return leftOut(html`${REASONS[outcome.leftOut]} ${advice}`);
+  if ('problem' in outcome)
+    return callout('bad', html`<b>They could not be compared.</b> ${clipped(outcome.problem, 1000)}`);
+
+  const { changes, added, removed, obstacles, sources, logic } = outcome;
+  const ends = [`Version ${from.version}`, `Version ${to.version}`] as const;
+  const reasons = obstacles.map(({ message }) => html` ${message}`);
+  return [
+    changes.total + added.total + removed.total === 0 && html`<p>The two versions hold the same figures.</p>`,
+    obstacles.length > 0 && callout('warn', html`<b>The changes cannot be split into data and logic.</b>${reasons}`),
+    outcome.depth === 'versions' &&
+      leftOut(
+        html`the split into data and logic, and the rows that changed in snapshots, to keep the site quick to write. ${advice}`,
+      ),
+    waterfalls(outcome, ends, Math.max(from.rows, to.rows) > 1),
+    changes.total > 0 && [
+      html`<h3>Changed rows</h3>`,
+      changesTable(outcome, ends),
+      restOf(changes, 'changes, none larger than these', advice),
+    ],
+    wholeRows('Rows added', added, advice),
+    wholeRows('Rows removed', removed, advice),
+    sources.shown.map((source) => sourceRows(source, advice)),
+    restOf(sources, 'snapshots that changed', advice),
+    logic.shown.map((change) => diffOf(change, advice)),
+    restOf(logic, 'models and seeds that changed', advice),
+  ];
+}
+
+function waterfalls(differences: Differences, ends: readonly [string, string], isSum: boolean): Content {
+  const all = differences.waterfalls;
+  if (all.length === 0) return false;
+  const charts = all.map((one) => waterfallChart(isSum ? `${one.figure}, sum of all rows` : one.figure, one, ends));
+  const causes = [...new Set(all.flatMap(({ moves }) => moves.map(({ cause }) => cause)))];
+  const headings = [ends[0], ...causes.map((cause) => MOVE_NAMES[cause]), ends[1]].map((figures) => ({ figures }));
+  const rows = all.map(({ figure: name, from, moves, to }) => [
+    name,
+    figure(from),
+    ...causes.map((wanted) => figure(moves.find(({ cause }) => cause === wanted)?.amount ?? '0', signed)),
+    figure(to),
+  ]);
+  return [
+    causes.includes('data') &&
+      note(
+        html`<b>Data</b> is what the earlier formulas make of the later data. <b>Logic</b> is the rest: the formulas changed.`,
+      ),
+    html`<div class="cards wide">${charts}</div>`,
+    folded('The waterfall as a table', table('Waterfall', ['Figure', ...headings], rows)),
+  ];
+}
+
+function changesTable({ changes, obstacles, depth }: Differences, ends: readonly [string, string]): Content {
+  const keyNames = Object.keys(changes.shown[0]?.key ?? {});
+  const isSplit = depth !== 'versions' && obstacles.length === 0;
+  const rows = changes.shown.map(({ key, column, from, to, change, data, logic, cause }) => {
+    const part = (amount: Cell, name: string): Content =>
+      amount === null ? (cause === name || cause === 'both') && 'yes' : figure(amount, signed);
+    return [
+      ...Object.values(key).map(value),
+      column,
+      ...(change === null ? [value(from), value(to), ''] : [figure(from), figure(to), figure(change, signed)]),
+      ...(isSplit ? [part(data, 'data'), part(logic, 'logic')] : []),
+    ];
+  });
+  const numbers = [...ends, 'Change', ...(isSplit ? [MOVE_NAMES.data, MOVE_NAMES.logic] : [])];
+  return table('Changed rows', [...keyNames, 'Figure', ...numbers.map((figures) => ({ figures }))], rows);
+}
+
+function wholeRows(title: string, rows: Some<RowChange>, advice: Content): Content {
+  if (rows.total === 0) return false;
+  const columns = firstOf(Object.keys(rows.shown[0]?.row ?? {}), MOST.columns);
+  const body = rows.shown.map(({ row, cause }) => [
+    ...Object.values(row).slice(0, MOST.columns).map(value),
+    cause ?? 'not known',
+  ]);
+  return [
+    html`<h3>${title}</h3>`,
+    table(title, [...columns.shown, 'Because of'], body),
+    restOf(rows, 'rows', advice),
+    restOf(columns, 'columns', advice),
+  ];
+}
+
+function sourceRows({ snapshot, count, rows }: SourceChanges, advice: Content): Content {
+  const lines = rows.map(({ key, change, columns }) => {
+    const cells = columns.slice(0, MOST.columns).map(({ column, from, to }) => {
+      const shown = change === 'changed' ? html`${value(from)} → ${value(to)}` : value(change === 'added' ? to : from);
+      return html`<div><span class="absent">${column}</span> ${shown}</div>`;
+    });
+    const more = columns.length - cells.length;
+    return [
+      keyName(Object.values(key)),
+      change,
+      [cells, more > 0 && html`<small>and ${counted(more, 'more column')}</small>`],
+    ];
+  });
+  const body = table(`Changes in ${snapshot}`, [Object.keys(rows[0]?.key ?? {}).join(' · '), 'Row', 'Values'], lines);
+  return [
+    html`<h3>Data: ${counted(count, 'row')} changed in ${snapshot}</h3>`,
+    rows.length > 10 ? folded(`Show ${counted(rows.length, 'row')}`, body) : body,
+    restOf({ shown: rows, total: count }, 'rows', advice),
+  ];
+}
+
+function diffOf({ name, kind, change, diff }: LogicChange, advice: Content): Content {
+  const lines = firstOf(diff.replace(/^@@ -.*\n/, '').split('\n'), MOST.diffLines);
+  const marked = lines.shown.map((line) => {
+    const text = `${line.charAt(0)} ${clipped(line.slice(1), 1000)}`;
+    if (line.startsWith('+')) return html`<ins>${text}</ins>`;
+    if (line.startsWith('-')) return html`<del>${text}</del>`;
+    return html`<span class="absent">${line.startsWith('@@') ? line.replace(/^@@ -.*/, '  …') : text}</span>`;
+  });
+  return [
+    html`<h3>Logic: the ${kind} ${name} ${change === 'rendered' ? 'rendered to other SQL' : `was ${change}`}</h3>`,
+    html`<pre class="diff">${marked}</pre>`,
+    restOf(lines, 'lines', advice),
+  ];
+}

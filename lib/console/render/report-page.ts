@@ -1,0 +1,93 @@
+import { counted } from '../../files/text/counted.js';
+import type { HistoryTable } from '../../ledger/batches.js';
+import type { Unreadable } from '../gather/reading.js';
+import { hasDetail, type PeriodSummary, type Report } from '../gather/reports.js';
+import type { SiteData } from '../gather/site-data.js';
+import { MOST } from '../limits.js';
+import { commandLine } from './commands.js';
+import { periodFile } from './file-names.js';
+import { clipped, grouped, keyName, time } from './format.js';
+import { type Content, html } from './html.js';
+import type { Page } from './layout.js';
+import { badge, callout, leftOut, note, restOf, seeCommand, table, tiles } from './parts.js';
+import { reading } from './trend-chart.js';
+
+const STANDINGS = {
+  approved: badge('good', '✓ approved'),
+  restated: badge('warn', 'restated'),
+  awaiting: badge('plain', 'awaiting approval'),
+};
+
+export function reportPage({ manifest }: SiteData, report: HistoryTable, { periods }: Report): Page {
+  const count = (wanted: PeriodSummary['standing']): string =>
+    grouped(periods.filter(({ standing }) => standing === wanted).length);
+  const shown = periods.filter((period, index) => index < MOST.listedPeriods || hasDetail(period));
+  const unpaged = shown.filter((period) => !hasDetail(period)).length;
+  const listing = seeCommand(commandLine('versions', report.name));
+  const body = [
+    periodsTable(report, shown, manifest.timezone),
+    unpaged > 0 &&
+      leftOut(
+        html`the pages of ${counted(unpaged, 'period')} with no newer version or approval than the others. ${listing}`,
+      ),
+    restOf({ shown, total: periods.length }, 'periods, the oldest', listing),
+  ];
+  return {
+    title: report.name,
+    kicker: `Report · ${counted(periods.length, 'period')}`,
+    lead: tiles([
+      ['Restated', count('restated'), 'changed since their approval'],
+      ['Awaiting approval', count('awaiting'), 'have no approved version'],
+      ['Approved', count('approved'), 'and unchanged since'],
+    ]),
+    sections: [{ id: 'periods', title: 'Periods', body }],
+  };
+}
+
+export function unreadablePage({ name, kind }: HistoryTable, { problem }: Unreadable): Page {
+  return {
+    title: name,
+    kicker: kind === 'report' ? 'Report' : 'Snapshot',
+    lead: unreadable({ problem }),
+    sections: [],
+  };
+}
+
+export function unreadable({ problem }: Unreadable): Content {
+  return callout('bad', html`<b>It could not be read.</b> ${clipped(problem, 1000)}. ${seeCommand('annals doctor')}`);
+}
+
+export function periodTitle({ period }: PeriodSummary): string {
+  return period.values.length === 0 ? 'The whole report' : keyName(period.values);
+}
+
+/** Where each period stands, with the report's first figure as it was approved and as it is. */
+export function periodsTable(report: HistoryTable, periods: readonly PeriodSummary[], timezone: string): Content {
+  if (periods.length === 0) return note('It has had no rows yet.');
+  const details = periods.filter(hasDetail);
+  const first = details[0]?.series.figures.shown[0];
+  const isSum = details.some(({ charted }) => charted.some(({ rows }) => rows > 1));
+  const rows = periods.map((summary) => {
+    const { period, standing, versionCount, recordedAt, approval, latest } = summary;
+    const sumIn = (version: number | undefined): Content =>
+      hasDetail(summary) && version !== undefined && reading(summary.series.sums.get(version)?.[0]);
+    return [
+      hasDetail(summary)
+        ? html`<a href="${periodFile(report, period)}">${periodTitle(summary)}</a>`
+        : periodTitle(summary),
+      STANDINGS[standing],
+      ...(first === undefined ? [] : [sumIn(approval?.version), sumIn(latest)]),
+      grouped(versionCount),
+      time(recordedAt, timezone),
+    ];
+  });
+  const sums =
+    first === undefined
+      ? []
+      : ['Approved', 'Latest'].map((which) => ({ figures: `${which} ${isSum ? 'sum of ' : ''}${first}` }));
+  return table(
+    `Periods of ${report.name}`,
+    ['Period', 'Status', ...sums, { figures: 'Versions' }, 'Last recorded'],
+    rows,
+  );
+}

@@ -1,0 +1,35 @@
+import { RDSDataClient } from '@aws-sdk/client-rds-data';
+import { singleStatementOf } from '../caller-statements.js';
+import type { Database } from '../database.js';
+import { methodsOver } from '../rehearsal.js';
+import { raw } from '../sql.js';
+import { type Cluster, dataApiCalls } from './calls.js';
+import { beginTransaction } from './transaction.js';
+
+interface DataApiOptions extends Cluster {
+  /** By default one made from the environment. A client that is given is not closed. */
+  readonly client?: RDSDataClient | undefined;
+}
+
+/** The service answers within 45 seconds, so a longer silence is a dead connection. */
+const TIMEOUTS = { connectionTimeout: 10_000, requestTimeout: 65_000, throwOnRequestTimeout: true };
+
+/** An Aurora cluster, through the RDS Data API. */
+export function openDataApi({ resourceArn, secretArn, database, client: given }: DataApiOptions): Database {
+  const client = given ?? new RDSDataClient({ maxAttempts: 1, requestHandler: TIMEOUTS });
+  const calls = dataApiCalls(client, { resourceArn, secretArn, database });
+  return {
+    driver: 'data-api',
+    query: (statement) => calls.run(statement, 'repeatable'),
+    submit: (statement) => calls.run(statement, 'commits'),
+    async executeAlone(text) {
+      // A block is a transaction, so this is the one place where the service sees the caller's text.
+      const statement = singleStatementOf(text);
+      if (statement) await calls.run(raw(statement.text), 'commits');
+    },
+    ...methodsOver('data-api', () => beginTransaction(calls)),
+    async close() {
+      if (!given) client.destroy();
+    },
+  };
+}

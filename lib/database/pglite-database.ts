@@ -1,8 +1,0 @@
-import type { Database } from './database.js';
-import { embeddedConnections } from './pglite-connections.js';
-import { wireDatabase } from './wire-database.js';
-
-/** The embedded database in `directory`, which is made if need be. One process has it at a time, until `close`. */
-export async function openEmbedded(directory: string): Promise<Database> {
-  return wireDatabase('pglite', await embeddedConnections(directory));
-}

@@ -1,0 +1,170 @@
+import { SqlError } from '../database/database.js';
+import { json, raw, type Sql, sql } from '../database/sql.js';
+import { AnnalsError } from '../errors.js';
+import { type Description, describe, type Failure, isUnchanged } from '../ledger/describe.js';
+import type { Input } from '../ledger/entries.js';
+import { expect, run, type Step, warn } from '../ledger/steps.js';
+import { withHoles } from '../ledger/stored-sql.js';
+import type { RenderableNode } from '../project/context/run-contexts.js';
+import { renderNode } from '../project/render.js';
+import type { RenderedNode } from '../project/rendering.js';
+import type { NodeContext } from './context.js';
+import { type Ending, execute, inputsOf, type Work } from './execute.js';
+import { Gatekeeper, likelyColumns, type StandIn } from './gates/gatekeeper.js';
+import { hooksInside, runHooksAfterCommit, runHooksApart } from './hooks.js';
+import { type NodeHost, renderHost } from './render-host.js';
+import { explainFailure } from './sql-failure.js';
+import { defineQuery, onlyQuery, QUERY, type UserStatement } from './user-sql.js';
+
+export interface Planned extends Pick<Work, 'steps' | 'writesHistory' | 'upload'> {
+  /** Keeps hooks from losing rows of the node's table. It is called for those that run while that is history. */
+  readonly guardHooks?: (hooks: readonly Step[], moment: 'before' | 'after') => Step[];
+}
+
+/** What one kind of node adds to the common course: render, describe, plan, apply. */
+export interface Recipe {
+  readonly materialized: string;
+  /** Expressions over the query's columns, whose types the plan needs. They come back as `description.probe`. */
+  readonly probe?: readonly Sql[];
+  /** A query of one value that the plan needs. */
+  readonly lookup?: Sql | undefined;
+  /** Columns of which the plan wants to know whether they are unique. */
+  readonly key?: readonly string[] | undefined;
+  /** Gives a query to take the place of the node's own, and which reads none of its inputs. */
+  readonly rewrite?: (query: string, inputs: readonly Input[]) => Promise<string>;
+  /** What the rewritten query reads in place of an input. It is held to that input's contracts. */
+  readonly standIn?: () => StandIn | undefined;
+  /** The steps between the hooks. They read the node's query as `QUERY`. */
+  plan(description: Description, query: Sql): Planned | Promise<Planned>;
+}
+
+export async function materialize(node: RenderableNode, context: NodeContext, recipe: Recipe): Promise<Ending> {
+  const { manifest } = context.project;
+  let last: { rendered: RenderedNode; host: NodeHost } | undefined;
+  const keeper = new Gatekeeper(node, context);
+
+  const entry = await execute(node, context, async (attempt) => {
+    const host = renderHost(context);
+    const rendered = await renderNode(manifest, node, host);
+    last = { rendered, host };
+    if (attempt === 1) await runHooksApart(context, rendered.preHooks);
+    const before = hooksInside(rendered.preHooks);
+    const after = hooksInside(rendered.postHooks);
+    const own = node.kind === 'seed' ? undefined : onlyQuery(rendered);
+    const ownInputs = inputsOf(manifest, rendered.inputs);
+    const query = own && recipe.rewrite ? await rewritten(node, recipe.rewrite(own.sql, ownInputs)) : own;
+    const inputs = recipe.rewrite ? [] : ownInputs;
+    const description = await describeNode(node, context, recipe, { before, query, withHooks: attempt > 1 });
+    // `is_incremental()` was answered before another run created or dropped the table.
+    if (before.length === 0 && host.wasToldOtherwise(node.relation, description.target.kind)) {
+      return { steps: [expect(sql`false`)] };
+    }
+    const text = raw(query?.sql ?? '');
+    // Each half of a gated query would run the checks, and neither could have a worker.
+    const isGated = keeper.gatesRead(inputs).length > 0;
+    const { guardHooks, ...planned } = await recipe.plan(
+      isGated ? { ...description, middleKey: null } : description,
+      text,
+    );
+    const copiesRows = node.kind !== 'test' && recipe.materialized !== 'view';
+    const load = copiesRows
+      ? await keeper.whileReading(text, inputs, planned.steps, recipe.standIn?.())
+      : planned.steps;
+    const checkResult = await keeper.check(
+      node,
+      'error',
+      likelyColumns(recipe.materialized, description, planned.steps),
+    );
+
+    const origins = new Map<Step, UserStatement>();
+    const userStep = (statement: UserStatement, text = raw(statement.sql)): Step => {
+      const step = run(text);
+      origins.set(step, statement);
+      return step;
+    };
+    const hookSteps = (hooks: readonly UserStatement[], moment: 'before' | 'after'): Step[] => {
+      const steps = hooks.map((statement) => userStep(statement));
+      const isHistory = moment === 'after' || description.target.history !== null;
+      return isHistory && steps.length > 0 && guardHooks ? guardHooks(steps, moment) : steps;
+    };
+    const steps = [
+      ...host.warnings.map((message) => warn('template_warning', message)),
+      ...hookSteps(before, 'before'),
+      expect(isUnchanged({ scope: context.scope.id, node: node.id, relation: node.relation }, description)),
+      // The view also locks the sources, so that their columns stay as they were planned for.
+      ...(query ? [userStep(query, defineQuery(query)), expectColumns(description)] : []),
+      ...load,
+      // A post-hook may drop or alter what the query read.
+      ...(query && after.length > 0 ? [run(sql`drop view if exists ${QUERY} cascade`)] : []),
+      ...hookSteps(after, 'after'),
+      ...checkResult,
+    ];
+    return {
+      ...planned,
+      steps,
+      inputs,
+      materialized: recipe.materialized,
+      templateHash: rendered.templateHash,
+      sql: query && node.kind !== 'test' ? withHoles(query.sql, inputs, context.databaseName) : undefined,
+      onAgain: keeper.learn,
+      explain: (failure) => {
+        const step = steps[failure.statement];
+        const statement = step && origins.get(step);
+        return statement ? explainFailure(context, statement, failure) : Promise.resolve(inFile(node, failure));
+      },
+    };
+  });
+  return entry?.status === 'success' && last ? runHooksAfterCommit(context, entry, last.rendered, last.host) : entry;
+}
+
+async function rewritten({ path }: RenderableNode, query: Promise<string>): Promise<UserStatement> {
+  return { sql: await query, locate: () => ({ file: path }) };
+}
+
+function expectColumns({ query }: Description): Step {
+  return expect(sql`annals.columns_of(${QUERY.text}::regclass) = ${json(query)}`);
+}
+
+interface Statements {
+  readonly before: readonly UserStatement[];
+  readonly query: UserStatement | undefined;
+  /** Hooks are run and taken back only when they turn out to matter, since sequences do not roll back. */
+  readonly withHooks: boolean;
+}
+
+async function describeNode(
+  node: RenderableNode,
+  context: NodeContext,
+  recipe: Recipe,
+  { before, query, withHooks }: Statements,
+): Promise<Description> {
+  const hooks = withHooks ? before : [];
+  const probes = (recipe.probe ?? []).map((expression, index) => `(${expression.text}\n) as probe_${index}`);
+  const answer = await describe(context.database, {
+    scope: context.scope.id,
+    node: node.id,
+    relation: node.relation,
+    settings: context.settings,
+    statements: [
+      ...hooks.map((hook) => hook.sql),
+      ...(query ? [defineQuery(query).text] : []),
+      ...(probes.length > 0 ? [`create temp view annals_probe as select ${probes.join(', ')} from ${QUERY.text}`] : []),
+    ],
+    lookup: recipe.lookup?.text,
+    key: recipe.key,
+  });
+  if (!('error' in answer)) return answer;
+  if (!withHooks && before.length > 0) return describeNode(node, context, recipe, { before, query, withHooks: true });
+
+  const { error } = answer;
+  const culprit = [...hooks, query][error.statement];
+  if (culprit) throw new SqlError(await explainFailure(context, culprit, error), { sqlState: error.sqlState });
+  throw new AnnalsError(
+    'bad_config',
+    `${inFile(node, error)}\nThe configuration of ${node.name} has an expression that does not fit its query.`,
+  );
+}
+
+function inFile({ path }: RenderableNode, { message, detail, hint }: Failure): string {
+  return [`${path}: ${message}`, detail, hint].filter(Boolean).join('\n');
+}

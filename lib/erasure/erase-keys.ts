@@ -1,0 +1,154 @@
+import { Shelf, type TableEntry } from '../archive/format/entries.js';
+import { notedHeads } from '../archive/heads.js';
+import { readTableEntries } from '../archive/replace/replace-files.js';
+import { archiveOwed } from '../archive/write/write.js';
+import { OutcomeUnknownError } from '../database/database.js';
+import { qualified } from '../database/sql.js';
+import { AnnalsError, UsageError } from '../errors.js';
+import { didYouMean } from '../files/text/suggest.js';
+import type { Session, Stores } from '../history/session.js';
+import { type HistoryTable, listHistoryTables } from '../ledger/batches.js';
+import type { Project } from '../project/manifest.js';
+import { openExistingSession, openSession } from '../run/open-session.js';
+import { localUser } from '../run/run-context.js';
+import { runTask } from '../run/run-task.js';
+import { eraseSubjects, findSubjects } from './erase.js';
+import { purgeErased, refuseLocked } from './purge.js';
+import { type Remain, type ReportVersion, remainsOf, versionsThatRead } from './remains.js';
+
+interface EraseRequest {
+  readonly snapshot: string;
+  /** One or more keys, each as its parts in order. */
+  readonly values: readonly string[];
+  /** Kept for ever, so it must not name the person. */
+  readonly reason: string;
+  readonly by?: string | undefined;
+  readonly at?: string | undefined;
+  /** Asked once everything is checked, and before anything is changed. */
+  readonly confirm: (plan: ErasePlan) => Promise<boolean>;
+}
+
+export interface ErasePlan {
+  readonly snapshot: string;
+  readonly keys: number;
+  readonly versions: number;
+  readonly unreplayable: readonly ReportVersion[];
+  readonly remains: readonly Remain[];
+}
+
+export interface Erased extends ErasePlan {
+  /** Null when the keys were erased before, and only the archive had to be finished. */
+  readonly run: string | null;
+  readonly filesRemoved: number;
+}
+
+const UNFINISHED = 'Run the same command again to finish.';
+
+/** Forgets keys of a snapshot, in the database and in the archive. If it is stopped, the same request finishes it. */
+export async function eraseKeys(project: Project, stores: Stores, request: EraseRequest): Promise<Erased> {
+  const { values, reason, by = localUser(), at } = request;
+  refuseTellingReason(request);
+  await openExistingSession(project, stores);
+  const session = await openSession(project, stores);
+  const { database } = session;
+  const shelf = new Shelf(session.archive, session.scope);
+  const table = await findSnapshot(session, request.snapshot);
+  const parts = table.last.key.length;
+  const keys = Array.from({ length: Math.ceil(values.length / parts) }, (_, index) =>
+    values.slice(index * parts, (index + 1) * parts),
+  );
+  const subjects = await findSubjects(session, table, keys);
+
+  let entries = await archivedEntries(session, shelf, table.id, table.last.number, 'Nothing was changed.');
+  await refuseLocked(shelf, entries, subjects);
+  const plan: ErasePlan = {
+    snapshot: table.name,
+    keys: subjects.keys,
+    versions: subjects.id_hashes.length,
+    unreplayable: await versionsThatRead(database, table, subjects.since),
+    remains: await remainsOf(database, table, keys),
+  };
+
+  let run: string | null = null;
+  if (plan.keys > 0) {
+    if (!(await request.confirm(plan))) throw new AnnalsError('cancelled', 'Nothing was erased.');
+    const task = { command: 'erase', request: { snapshot: table.name }, at, caller: by };
+    const result = await runTask(project, stores, task, {}, (context) =>
+      eraseSubjects(table, subjects, { by, reason }, context),
+    );
+    const [{ error = null, warnings = [] } = {}] = result.nodes;
+    if (result.status !== 'success' || warnings.length > 0) {
+      throw new AnnalsError(
+        error?.code ?? 'erase_failed',
+        error?.message ?? `Nothing was erased. ${warnings.join(' ')}`,
+      );
+    }
+    run = result.run;
+    entries = await archivedEntries(
+      session,
+      shelf,
+      table.id,
+      table.last.number + 1,
+      `Only the database is erased. ${UNFINISHED}`,
+    );
+  }
+  const filesRemoved = await purgeErased(shelf, entries).catch((error: unknown) => {
+    throw error instanceof AnnalsError
+      ? new AnnalsError('erasure_unfinished', `${error.message} ${UNFINISHED}`)
+      : error;
+  });
+  // Deleted rows stay in the pages until a vacuum, and their values in the planner's statistics until an analyze.
+  const vacuum = `vacuum (analyze) ${qualified(table.relation).text}, annals.superseded, annals.entries`;
+  await database.executeAlone(vacuum).catch((error: unknown) => {
+    if (!(error instanceof OutcomeUnknownError)) throw error;
+  });
+  return { ...plan, run, filesRemoved };
+}
+
+/** A plain number may well be a ticket's too. */
+function refuseTellingReason({ values, reason }: EraseRequest): void {
+  const told = values.find(
+    (value) => value.length > 3 && /\D/.test(value) && reason.toLowerCase().includes(value.toLowerCase()),
+  );
+  if (told === undefined) return;
+  throw new UsageError(
+    'bad_usage',
+    `The reason is kept for ever, and it contains ${told}. Name the request instead of the person.`,
+  );
+}
+
+async function findSnapshot({ database, scope }: Session, name: string): Promise<HistoryTable> {
+  const tables = await listHistoryTables(database, scope.id);
+  const snapshots = tables.filter(({ kind }) => kind === 'snapshot');
+  const snapshot = snapshots.find((table) => table.name === name || table.node === name);
+  if (snapshot) return snapshot;
+  const hint = tables.some((table) => table.name === name)
+    ? ' Only snapshots have keys that can be erased.'
+    : didYouMean(
+        name,
+        snapshots.map((table) => table.name),
+      );
+  throw new UsageError('unknown_snapshot', `No snapshot ${name} has been recorded.${hint}`);
+}
+
+/** The table's chain, once the archive has caught up to `batch`. */
+async function archivedEntries(
+  session: Session,
+  shelf: Shelf,
+  table: string,
+  batch: number,
+  otherwise: string,
+): Promise<TableEntry[]> {
+  const { archive, database, scope } = session;
+  // Erasing from a copy would leave the person in the real one.
+  if (archive.location !== scope.archive && !(await archive.succeeds(scope.archive))) {
+    throw new AnnalsError(
+      'other_archive',
+      `This history is archived at ${scope.archive}, not at ${archive.location}. ${otherwise}`,
+    );
+  }
+  const { warnings } = await archiveOwed(session);
+  const length = (await notedHeads(database, scope.id)).find((head) => head.table === table)?.number ?? 0;
+  if (length < batch) throw new AnnalsError('archive_behind', [...warnings, otherwise].join(' '));
+  return readTableEntries(shelf, table, length);
+}

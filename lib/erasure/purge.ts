@@ -1,0 +1,71 @@
+import type { Shelf, TableEntry } from '../archive/format/entries.js';
+import { readParquet } from '../archive/format/parquet.js';
+import {
+  type Erasure,
+  erasedBy,
+  erasureIn,
+  filesToErase,
+  idField,
+  withReplacements,
+} from '../archive/replace/replace-files.js';
+import { AnnalsError } from '../errors.js';
+
+/** Refuses an erasure that the archive would not let us finish. */
+export async function refuseLocked(shelf: Shelf, entries: readonly TableEntry[], erasure: Erasure): Promise<void> {
+  const standing = (await filesToErase(shelf, entries, erasure)).map(({ key }) => key);
+  for (const key of [...standing, ...(await leftovers(shelf, entries, [erasure]))]) {
+    const lock = await shelf.archive.lockOn(key);
+    if (!lock) continue;
+    throw new AnnalsError(
+      'archive_locked',
+      `${key} holds this key's versions, and is under ${lock}. Nothing was changed: erase again once it is free.`,
+    );
+  }
+}
+
+/** Removes, with all their old versions, the files that the chain's erasures have withdrawn. Gives their number. */
+export async function purgeErased(shelf: Shelf, entries: readonly TableEntry[]): Promise<number> {
+  const keys = await leftovers(
+    shelf,
+    entries,
+    entries.flatMap(({ records }) => erasureIn(records) ?? []),
+  );
+  for (const key of keys) await shelf.archive.purge(key);
+  return keys.length;
+}
+
+/** A file that no entry names may belong to a copy that is under way, so it goes only if it may hold the person. */
+async function leftovers(
+  shelf: Shelf,
+  entries: readonly TableEntry[],
+  erasures: readonly Erasure[],
+): Promise<string[]> {
+  const { archive, layout } = shelf;
+  const table = entries[0]?.table.id;
+  if (table === undefined) return [];
+  const standing = new Set(
+    withReplacements(entries).flatMap(({ number, files }) => files.map((file) => layout.file(table, number, file))),
+  );
+  const tests = erasures.map(erasedBy);
+  const mayHoldPerson = async (key: string): Promise<boolean> => {
+    const { number } = layout.placeOf(key);
+    if (number !== undefined && number > entries.length) return false;
+    const entry = entries[(number ?? 0) - 1];
+    const content = entry && (await archive.get(key));
+    if (!entry || !content) return true;
+    try {
+      for await (const rows of readParquet(content, idField(entry))) {
+        if (rows.some(([id]) => tests.some((isErased) => isErased(id)))) return true;
+      }
+      return false;
+    } catch {
+      return true;
+    }
+  };
+
+  const keys: string[] = [];
+  for (const key of await archive.listTraces(layout.table(table))) {
+    if (!key.startsWith(layout.entries(table)) && !standing.has(key) && (await mayHoldPerson(key))) keys.push(key);
+  }
+  return keys;
+}

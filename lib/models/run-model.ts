@@ -1,0 +1,78 @@
+import type { Column } from '../database/database.js';
+import { ident, join, raw, type Sql, sql } from '../database/sql.js';
+import type { NodeContext } from '../engine/context.js';
+import type { Ending } from '../engine/execute.js';
+import { materialize } from '../engine/materialize.js';
+import { replaceTable, replaceView, selectColumns } from '../engine/replace.js';
+import { configuredIndexes, trimmings } from '../engine/trimmings.js';
+import { QUERY } from '../engine/user-sql.js';
+import { refuseHistory } from '../history/claim.js';
+import { isOwnColumn } from '../ledger/batches.js';
+import type { Description } from '../ledger/describe.js';
+import { refuseIf, type Step } from '../ledger/steps.js';
+import type { ModelNode } from '../project/manifest.js';
+import { contractColumns, contractConstraints, contractDefinitions, contractProbes } from './contract.js';
+import { extendHistory } from './history-model.js';
+import { extendTable } from './incremental.js';
+
+export function runModel(node: ModelNode, context: NodeContext): Promise<Ending> {
+  return materialize(node, context, {
+    materialized: node.materialized,
+    probe: contractProbes(node),
+    plan: (description, query) => {
+      const { target } = description;
+      const returned = description.query.filter((column) => !isOwnColumn(column));
+      const columns = node.contractEnforced ? contractColumns(node, returned, description) : returned;
+      const fullRefresh = node.fullRefresh ?? context.fullRefresh;
+      const isIncremental = node.materialized === 'incremental';
+
+      if (isIncremental && (node.fullRefresh === false || (target.history !== null && !fullRefresh))) {
+        return extendHistory(node, context, target, columns);
+      }
+      refuseHistory(node.name, target);
+      if (isIncremental && target.kind === 'table' && !fullRefresh) {
+        // `select *` from a snapshot brings our columns. They are no change of schema, whether the table has them or not.
+        const carried = description.query.filter(
+          (column) => isOwnColumn(column) && target.columns.some(({ name }) => name === column.name),
+        );
+        return { steps: extendTable(node, target, [...columns, ...carried]) };
+      }
+      if (node.materialized !== 'view') return { steps: buildTable(node, description, columns) };
+      const view = replaceView(node.relation, target, description.query, query);
+      return { steps: [...view, ...trimmings(node, 'view', description.query)] };
+    },
+  });
+}
+
+function buildTable(node: ModelNode, { target, query }: Description, declared: readonly Column[]): Step[] {
+  const columns = node.contractEnforced ? declared : query;
+  const values = node.contractEnforced ? join(columns.map(inDeclaredType)) : selectColumns(columns);
+  return [
+    ...(node.contractEnforced ? columns.flatMap((column) => refuseTooLong(node, column)) : []),
+    ...replaceTable(node, target, {
+      columns,
+      rows: sql`select ${values} from ${QUERY}`,
+      constraints: contractConstraints(node, columns),
+      definitions: contractDefinitions(node, columns),
+    }),
+    ...configuredIndexes(node),
+    ...trimmings(node, 'table', columns),
+  ];
+}
+
+function inDeclaredType({ name, type }: Column): Sql {
+  return sql`${ident(name)}::${raw(type)} as ${ident(name)}`;
+}
+
+/** A cast would cut a string short where an insert refuses it. */
+function refuseTooLong({ name: model }: ModelNode, { name, type }: Column): Step[] {
+  const length = /^character(?: varying)?\((\d+)\)$/.exec(type)?.[1];
+  if (length === undefined) return [];
+  const message = `${model} has a value of ${name} that is too long for its contract's ${type}. Shorten it, or widen the type.`;
+  return [
+    refuseIf(
+      'contract_mismatch',
+      sql`select ${message} from ${QUERY} where length(rtrim(${ident(name)})) > ${Number(length)} limit 1`,
+    ),
+  ];
+}

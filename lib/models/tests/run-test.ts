@@ -1,0 +1,75 @@
+import { qualified, raw, type Sql, sql } from '../../database/sql.js';
+import type { NodeContext } from '../../engine/context.js';
+import { type Ending, execute, inputsOf } from '../../engine/execute.js';
+import { materialize } from '../../engine/materialize.js';
+import { renderHost } from '../../engine/render-host.js';
+import { replaceTable, replaceView } from '../../engine/replace.js';
+import { explainFailure } from '../../engine/sql-failure.js';
+import { onlyQuery, QUERY } from '../../engine/user-sql.js';
+import { refuseHistory } from '../../history/claim.js';
+import { note, run, type Step, verdict, warnIf } from '../../ledger/steps.js';
+import type { TestNode } from '../../project/manifest.js';
+import { renderNode } from '../../project/render.js';
+
+export function runTest(node: TestNode, context: NodeContext): Promise<Ending> {
+  return node.storeFailures ? runStoring(node, context) : runPlain(node, context);
+}
+
+/** It needs no description of the query, whose columns may be named twice or not at all. */
+function runPlain(node: TestNode, context: NodeContext): Promise<Ending> {
+  const { manifest } = context.project;
+  return execute(node, context, async () => {
+    const rendered = await renderNode(manifest, node, renderHost(context));
+    const query = onlyQuery(rendered);
+    return {
+      steps: judge(node, sql`(${limited(node, raw(query.sql))})`),
+      inputs: inputsOf(manifest, rendered.inputs),
+      explain: (failure) => explainFailure(context, query, failure),
+    };
+  });
+}
+
+function runStoring(node: TestNode, context: NodeContext): Promise<Ending> {
+  const { relation } = node;
+  return materialize(node, context, {
+    materialized: 'test',
+    plan: ({ target, query: columns }, query) => {
+      refuseHistory(node.name, target);
+      const store =
+        node.storeFailures === 'view'
+          ? replaceView(relation, target, columns, limited(node, query))
+          : replaceTable({ relation }, target, { columns, rows: limited(node, sql`table ${QUERY}`) });
+      return { steps: [...store, ...judge(node, qualified(relation))] };
+    },
+  });
+}
+
+function limited({ limit }: TestNode, query: Sql): Sql {
+  return limit === undefined ? sql`${query}\n` : sql`select * from (${query}\n) as failing limit ${limit}`;
+}
+
+function judge({ failCalc, warnIf: warnCondition, errorIf, severity, path }: TestNode, failing: Sql): Step[] {
+  const failures = raw(failCalc);
+  const message = (condition: string): Sql =>
+    sql`format('%s: got %s failing %s, and %s.', ${path}, failures, case when failures::text = '1' then 'row' else 'rows' end, ${condition})`;
+  return [
+    run(sql`
+      create temp table annals_verdict as
+      select ${failures} as failures,
+        ${severity === 'error'} and (${failures} ${raw(errorIf)}) as fails,
+        ${failures} ${raw(warnCondition)} as warns
+      from ${failing} as dbt_internal_test`),
+    note('failures', sql`select to_jsonb(failures::text) from pg_temp.annals_verdict`),
+    warnIf(
+      'test_warned',
+      sql`select ${message(`it warns if ${warnCondition}`)} from pg_temp.annals_verdict where warns and fails is not true`,
+    ),
+    verdict(
+      'test_failed',
+      sql`
+        select case when fails then 'fail' when warns then 'warn' else 'pass' end,
+          case when fails then ${message(`it fails if ${errorIf}`)} end
+        from pg_temp.annals_verdict`,
+    ),
+  ];
+}

@@ -1,0 +1,113 @@
+import { randomUUID } from 'node:crypto';
+import { type AnnalsError, UsageError } from '../../errors.js';
+import { type Approval, openChain, seal } from '../../stores/approvals/approval-event.js';
+import type { ApprovalRecord } from '../../stores/approvals/approval-store.js';
+import { findPeriod, type PeriodName, periodName } from '../read/periods.js';
+import { findVersion } from '../read/versions.js';
+import { findReport } from '../report-table.js';
+import { type ApprovalSession, mirrorApprovals, mirrorReport } from './mirror.js';
+import {
+  appendDecision,
+  type Decision,
+  isOfPeriod,
+  readTrail,
+  refuseUnlessAllowed,
+  standingApprovals,
+} from './trail.js';
+
+export interface RevokeRequest {
+  readonly report: string;
+  /** Absent for a whole-table report. */
+  readonly period?: PeriodName | undefined;
+  readonly by: string;
+  /** Whether AWS vouched for `by`. */
+  readonly verified: boolean;
+  readonly comment?: string | undefined;
+  /** A pinned clock, as a time that names its zone. */
+  readonly at?: string | undefined;
+  /** A request that is sent again with the same key adds nothing, and gets the first answer. */
+  readonly idempotencyKey?: string | undefined;
+}
+
+export interface ApproveRequest extends RevokeRequest {
+  /** Its number, its time or its label. */
+  readonly version: string | number;
+}
+
+export interface ApprovalResult {
+  readonly approval: Approval;
+  /** The idempotency key had been seen before. */
+  readonly repeated: boolean;
+  readonly warnings: readonly string[];
+}
+
+/** Makes a version the correct one of its period. */
+export async function approve(session: ApprovalSession, request: ApproveRequest): Promise<ApprovalResult> {
+  refuseUnlessAllowed(session, request.report, request.verified);
+  const report = await findReport(session, request.report);
+  const period = await findPeriod(session, report, request.period ?? '');
+  const { version, digest } = await findVersion(session, report, period, String(request.version));
+  return record(session, request, { action: 'approve', period: period.values, version }, () => ({ version, digest }));
+}
+
+/** Leaves a period with no correct version. The approval stays in the trail. */
+export async function revoke(session: ApprovalSession, request: RevokeRequest): Promise<ApprovalResult> {
+  refuseUnlessAllowed(session, request.report, request.verified);
+  const report = await findReport(session, request.report);
+  const { values } = await findPeriod(session, report, request.period ?? '');
+  return record(session, request, { action: 'revoke', period: values }, (trail) => {
+    const standing = standingApprovals(trail).find((event) => isOfPeriod(event, values));
+    if (standing) return { version: standing.version, digest: standing.digest };
+    throw new UsageError('not_approved', `No version of ${report.name} for ${periodName(values)} is approved.`);
+  });
+}
+
+/**
+ * The `append` of the one process that may write the record, for another that sealed an event itself. It takes only
+ * what that process could have asked for with {@link approve}, unverified.
+ */
+export async function appendRelayed(session: ApprovalSession, relayed: ApprovalRecord): Promise<boolean> {
+  const refusal = (why: string): AnnalsError => new UsageError('bad_approval', `This event cannot be relayed: ${why}.`);
+  refuseUnlessAllowed(session, relayed.report, false);
+  if (relayed.scope !== session.scope.id) throw refusal('it is of another scope');
+  const report = await findReport(session, relayed.report);
+  await mirrorReport(session, report.name);
+  const trail = await readTrail(session, report.name);
+  const taken = trail[relayed.sequence - 1];
+  if (taken) return taken.hash === relayed.hash;
+
+  const [event] = openChain([relayed], trail.at(-1));
+  if (event?.action !== 'approve' || event.verified) throw refusal('it is not an unverified approval');
+  if (seal(event).body !== relayed.body) throw refusal('it is not spelt as annals spells events');
+  const period = await findPeriod(session, report, event.period);
+  const { digest } = await findVersion(session, report, period, String(event.version));
+  if (!isOfPeriod(event, period.values) || digest !== event.digest) throw refusal('it pins no version of the report');
+  const appended = await session.approvals.append(relayed);
+  await mirrorApprovals(session, report.name);
+  return appended;
+}
+
+async function record(
+  session: ApprovalSession,
+  { report, by, verified, comment, at, idempotencyKey }: RevokeRequest,
+  asked: Pick<Decision, 'action' | 'period'> & { readonly version?: number },
+  pin: (trail: readonly Approval[]) => Pick<Decision, 'version' | 'digest'>,
+): Promise<ApprovalResult> {
+  const { approval, repeated } = await appendDecision(session, report, idempotencyKey ?? randomUUID(), (trail) => ({
+    ...asked,
+    ...pin(trail),
+    by,
+    verified,
+    comment: comment || null,
+    at,
+  }));
+  const isSame = approval.action === asked.action && approval.by === by && isOfPeriod(approval, asked.period);
+  if (!isSame || approval.version !== (asked.version ?? approval.version)) {
+    throw new UsageError(
+      'key_reused',
+      `The key ${idempotencyKey} was already used for another request. Choose a new one.`,
+    );
+  }
+  // The event is on record now, so a mirror that fails is only late.
+  return { approval, repeated, warnings: await mirrorApprovals(session, report) };
+}

@@ -1,0 +1,70 @@
+import { z } from 'zod';
+import { sql } from '../../database/sql.js';
+import { AnnalsError } from '../../errors.js';
+import type { Session } from '../../history/session.js';
+import { queryJson } from '../../ledger/json-queries.js';
+import { openChain } from '../../stores/approvals/approval-event.js';
+import { LEDGER_LOCATION, ledgerApprovals } from '../../stores/approvals/ledger-approvals.js';
+
+/** All that approvals need: no archive, and of the project only its manifest. */
+export type ApprovalSession = Pick<Session, 'database' | 'approvals' | 'scope'> & {
+  readonly project: Pick<Session['project'], 'manifest'>;
+};
+
+const headsSchema = z.array(
+  z.object({ report: z.string(), head: z.object({ sequence: z.number(), hash: z.string() }).nullable() }),
+);
+
+type Head = z.infer<typeof headsSchema>[number];
+
+/** Copies new approvals from the record into the ledger, where the views read them. Gives warnings, and never fails. */
+export async function mirrorApprovals(session: ApprovalSession, only?: string): Promise<string[]> {
+  const warnings: string[] = [];
+  const warn = (subject: string, error: unknown): void => {
+    // Run warnings are logged, and only the code is sure to hold no values.
+    const code = error instanceof AnnalsError ? error.code : 'unexpected';
+    warnings.push(`The approvals of ${subject} could not be copied into the database (${code}), and may be stale.`);
+  };
+  try {
+    for (const head of await headsOf(session, only))
+      await catchUp(session, head).catch((error) => warn(head.report, error));
+  } catch (error) {
+    warn('the reports', error);
+  }
+  return warnings;
+}
+
+/** The same for one report, failing if it cannot. */
+export async function mirrorReport(session: ApprovalSession, report: string): Promise<void> {
+  for (const head of await headsOf(session, report)) await catchUp(session, head);
+}
+
+async function headsOf({ database, approvals, scope }: ApprovalSession, only?: string): Promise<Head[]> {
+  if (approvals.location === LEDGER_LOCATION || approvals.location !== scope.approvals) return [];
+  const heads = sql`
+    select coalesce(jsonb_agg(jsonb_build_object('report', name, 'head', (
+      select jsonb_build_object('sequence', sequence, 'hash', hash) from annals.approvals
+      where scope_id = history.scope_id and report = history.name
+      order by sequence desc
+      limit 1
+    ))), '[]')
+    from annals.tables as history
+    where scope_id = ${scope.id}::uuid and kind = 'report' and name = coalesce(${only ?? null}, name)`;
+  return queryJson(database, heads, headsSchema);
+}
+
+async function catchUp({ database, approvals, scope }: ApprovalSession, { report, head }: Head): Promise<void> {
+  const diverged = (sequence: number): AnnalsError =>
+    new AnnalsError(
+      'approvals_diverged',
+      `The database has an event ${sequence} in the approvals of ${report} that ${approvals.location} does not have. ` +
+        'One of them was altered or set back. Run annals verify.',
+    );
+  const records = await approvals.list({ scope: scope.id, report }, head?.sequence ?? 1);
+  if (head && records.shift()?.hash !== head.hash) throw diverged(head.sequence);
+  openChain(records, head ?? undefined);
+  const mirror = ledgerApprovals(database);
+  for (const record of records) {
+    if (!(await mirror.append(record))) throw diverged(record.sequence);
+  }
+}

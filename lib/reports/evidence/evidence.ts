@@ -1,0 +1,195 @@
+import { randomUUID } from 'node:crypto';
+import { appendFile, mkdir, readdir, rename, rm, rmdir, writeFile } from 'node:fs/promises';
+import { basename, dirname, join as joinPath } from 'node:path';
+import { z } from 'zod';
+import type { Cell, Column, Database } from '../../database/database.js';
+import { CANONICAL_SETTINGS } from '../../database/settings.js';
+import { join, sql } from '../../database/sql.js';
+import { AnnalsError, messageOf, UsageError } from '../../errors.js';
+import { csvLine, writeCsv } from '../../files/csv/export.js';
+import { batchOf, knownAt } from '../../history/known-at.js';
+import { type History, loadHistory } from '../../ledger/batches.js';
+import { readJson } from '../../ledger/json-queries.js';
+import { type Approval, openChain } from '../../stores/approvals/approval-event.js';
+import { ledgerApprovals } from '../../stores/approvals/ledger-approvals.js';
+import { isOfPeriod } from '../approvals/trail.js';
+import { cell, digestOf } from '../digest.js';
+import { findPeriod, type Period, periodName } from '../read/periods.js';
+import { loadProvenance, type Provenance } from '../read/provenance.js';
+import { listVersions, type Version } from '../read/versions.js';
+import { textOfStep } from '../replay/input-changes.js';
+import { comparedColumns, configOf, findReport, modelColumns, type ReportSession } from '../report-table.js';
+import { CHECK_SCRIPT, README } from './texts.js';
+
+/** Without it, Excel reads a CSV file in the machine's legacy encoding. */
+const BOM = '\uFEFF';
+
+interface EvidenceRequest {
+  readonly report: string;
+  readonly period: string;
+  /** An absolute path. */
+  readonly folder: string;
+  readonly signal: AbortSignal;
+}
+
+/** A step in the making of a version: a model or seed with its file, a snapshot with its batch, or a live relation. */
+interface EvidenceInput {
+  readonly kind: string;
+  readonly name: string;
+  readonly file?: string;
+  readonly batch?: number;
+}
+
+interface EvidenceVersion extends Omit<Version, 'period' | 'localTime'> {
+  readonly columns: readonly Column[];
+  readonly ignore: readonly string[];
+  readonly inputs: readonly EvidenceInput[];
+}
+
+/** What evidence.json holds. */
+interface Evidence {
+  readonly format: 1;
+  readonly project: string;
+  readonly report: string;
+  readonly period: readonly Cell[];
+  readonly versions: readonly EvidenceVersion[];
+  /** The hash of the last event in the report's log. */
+  readonly approvalsHead: string | null;
+}
+
+/** Writes a folder from which an auditor can check a period's versions and approvals without annals. */
+export async function writeEvidence(session: ReportSession, request: EvidenceRequest): Promise<Evidence> {
+  const { database, scope } = session;
+  const report = await findReport(session, request.report);
+  const period = await findPeriod(session, report, request.period);
+  // Read in this order, so that whatever lands meanwhile, each event finds its version and each version its batch.
+  const log = await ledgerApprovals(database).list({ scope: scope.id, report: report.name }, 1);
+  const trail = openChain(log).filter((event) => isOfPeriod(event, period.values));
+  const recorded = await listVersions(session, report, period);
+  const history = await loadHistory(database, await findReport(session, report.name));
+  const last = trail.at(-1);
+
+  return inNewFolder(request, async (folder) => {
+    const versions: EvidenceVersion[] = [];
+    for (const version of recorded) {
+      const { period: _period, localTime: _localTime, ...facts } = version;
+      const provenance = await loadProvenance(session, history, version);
+      const place = joinPath(folder, `version-${version.version}`);
+      await mkdir(place);
+      await writeRows(database, { history, period, version }, place, request.signal);
+      versions.push({
+        ...facts,
+        approved: last?.action === 'approve' && last.version === version.version,
+        columns: modelColumns(provenance.batch).map(({ name, type }) => ({ name, type })),
+        ignore: configOf(provenance.batch).ignore,
+        inputs: await writeLogic(database, provenance, place),
+      });
+    }
+    const evidence: Evidence = {
+      format: 1,
+      project: scope.project,
+      report: report.name,
+      period: period.values,
+      versions,
+      approvalsHead: log.at(-1)?.hash ?? null,
+    };
+    const files = {
+      'evidence.json': `${JSON.stringify(evidence, null, 2)}\n`,
+      'approvals.jsonl': log.map(({ body }) => `${body}\n`).join(''),
+      'approvals.csv': BOM + trailCsv(trail),
+      'README.md': README,
+      'check.py': CHECK_SCRIPT,
+    };
+    for (const [name, content] of Object.entries(files)) await writeFile(joinPath(folder, name), content);
+    return evidence;
+  });
+}
+
+async function writeRows(
+  database: Database,
+  { history, period, version }: { history: History; period: Period; version: Version },
+  folder: string,
+  signal: AbortSignal,
+): Promise<void> {
+  const shape = batchOf(history, version.batch);
+  const rows = sql`
+    from (${knownAt(history, version.batch)}) as stored
+    where annals_period = ${period.id} and annals_version = ${version.version}`;
+  const digestQuery = sql`select to_jsonb(${digestOf('stored', comparedColumns(shape))}) ${rows}`;
+  const [digest] = await readJson(database, digestQuery, z.string());
+  if (digest !== version.digest) {
+    throw new AnnalsError(
+      'history_changed',
+      `The stored rows of version ${version.version} of ${history.name} for ${periodName(period.values)} no longer ` +
+        'have its digest, so no evidence was written. Run annals verify.',
+    );
+  }
+
+  const names = modelColumns(shape).map(({ name }) => name);
+  const query = sql`
+    select ${join(names.map((name) => sql`${cell('stored', name)}::text collate "C"`))} ${rows}
+    order by ${join(names.map((_, index) => sql`${index + 1}`))}`;
+  const jsonLine = (row: readonly Cell[]): string =>
+    `${JSON.stringify(Object.fromEntries(names.map((name, index) => [name, row[index]])))}\n`;
+  await writeFile(joinPath(folder, 'rows.csv'), BOM + csvLine(names));
+  for await (const page of database.read(query.text, { settings: CANONICAL_SETTINGS })) {
+    refuseIfInterrupted(signal);
+    await appendFile(joinPath(folder, 'rows.jsonl'), page.rows.map(jsonLine).join(''));
+    await appendFile(joinPath(folder, 'rows.csv'), page.rows.map(csvLine).join(''));
+  }
+}
+
+async function writeLogic(database: Database, provenance: Provenance, folder: string): Promise<EvidenceInput[]> {
+  const inputs: EvidenceInput[] = [];
+  for (const [index, step] of (provenance.lineage?.steps ?? []).entries()) {
+    const input = { kind: step.type, name: step.name };
+    if (step.type === 'snapshot' || step.type === 'live') {
+      inputs.push(step.type === 'snapshot' ? { ...input, batch: step.batch } : input);
+      continue;
+    }
+    const stem = `${String(index + 1).padStart(3, '0')}-${step.name.replace(/[^\p{L}\p{N}]/gu, '_').slice(0, 60)}`;
+    const file = `logic/${stem}.${step.type === 'seed' ? 'csv' : 'sql'}`;
+    await mkdir(joinPath(folder, 'logic'), { recursive: true });
+    await writeFile(joinPath(folder, file), await textOfStep(database, step, provenance));
+    inputs.push({ ...input, file });
+  }
+  return inputs;
+}
+
+function trailCsv(trail: readonly Approval[]): string {
+  const names = ['sequence', 'at', 'recordedAt', 'action', 'version', 'digest', 'by', 'verified', 'comment'] as const;
+  return writeCsv(
+    names,
+    trail.map((event) => names.map((name) => event[name]?.toString() ?? null)),
+  );
+}
+
+/** Fills a folder beside the one asked for, and then gives it that name. */
+async function inNewFolder<T>({ folder, signal }: EvidenceRequest, fill: (folder: string) => Promise<T>): Promise<T> {
+  const unfinished = joinPath(dirname(folder), `.${basename(folder)}-${randomUUID().slice(0, 8)}.unfinished`);
+  try {
+    const present = await readdir(folder).catch((error: NodeJS.ErrnoException) => {
+      if (error.code !== 'ENOENT') throw error;
+    });
+    if (present?.length) {
+      throw new UsageError('folder_taken', `${folder} is not empty, and evidence never overwrites. Name a new folder.`);
+    }
+    await mkdir(unfinished, { recursive: true });
+    try {
+      const result = await fill(unfinished);
+      refuseIfInterrupted(signal);
+      if (present) await rmdir(folder);
+      await rename(unfinished, folder);
+      return result;
+    } finally {
+      await rm(unfinished, { recursive: true, force: true });
+    }
+  } catch (error) {
+    if (!(error instanceof Error && 'syscall' in error)) throw error;
+    throw new UsageError('folder_unusable', `${folder} cannot be written (${messageOf(error)}). Name another folder.`);
+  }
+}
+
+function refuseIfInterrupted(signal: AbortSignal): void {
+  if (signal.aborted) throw new AnnalsError('interrupted', 'Interrupted. No evidence was written.');
+}

@@ -1,0 +1,135 @@
+import { z } from 'zod';
+import type { Cell, Column } from '../../database/database.js';
+import { join, raw, type Sql, sql } from '../../database/sql.js';
+import { UsageError } from '../../errors.js';
+import { didYouMean } from '../../files/text/suggest.js';
+import { isNumber } from '../../history/column-types.js';
+import { hasZone, isMoment } from '../../history/conversions.js';
+import type { HistoryTable } from '../../ledger/batches.js';
+import { readJson } from '../../ledger/json-queries.js';
+import { cell, valueText } from '../digest.js';
+import { anyRowOf, periodColumns, type ReportSession } from '../report-table.js';
+import { fold, monthsMeantBy, secondsOf, timesMeantBy } from './written-times.js';
+
+const PERIODS_SHOWN = 12;
+
+const valuesSchema = z.array(z.string().nullable());
+
+const periodSchema = z.object({
+  /** As `annals.report_versions` has it. */
+  id: z.string(),
+  values: valuesSchema,
+  /** For each column, the other ways to write its value. */
+  spellings: z.array(valuesSchema),
+});
+
+export type Period = z.infer<typeof periodSchema>;
+
+/** A value for each period column, or all in one text: apart by commas or slashes, or as a JSON array. */
+export type PeriodName = string | readonly Cell[];
+
+export function periodName(values: readonly Cell[]): string {
+  return values.length === 0 ? 'all' : values.map((value) => value ?? 'null').join(', ');
+}
+
+/** The JSON array of text that names the period of these values. It must run under CANONICAL_SETTINGS. */
+export function spellPeriod(columns: readonly Column[], valueIn: (column: Column, index: number) => Sql): Sql {
+  const parts = columns.map((column, index) => spellPart(valueIn(column, index), column.type));
+  return sql`to_jsonb(array[${join(parts)}]::text[])::text`;
+}
+
+/** Most widenings leave it as it is: 2022 is 2022.0, and a date is its midnight. */
+function spellPart(value: Sql, type: string): Sql {
+  if (isNumber(type)) return sql`trim_scale(${value}::text::numeric)::text`;
+  if (isMoment(type) && !hasZone(type)) return sql`regexp_replace(${value}::text, ' 00:00:00$', '')`;
+  return valueText(value, type);
+}
+
+/** In the order of their values. */
+export function listPeriods({ database, project }: ReportSession, report: HistoryTable): Promise<Period[]> {
+  const columns = periodColumns(report.last);
+  const spellings = columns.map(({ name, type }) => {
+    const value = cell('stored', name);
+    const times = hasZone(type)
+      ? secondsOf(value, project.manifest.timezone)
+      : isMoment(type)
+        ? [sql`to_char(${value}::timestamp, 'YYYY-MM-DD HH24:MI:SS')`]
+        : [];
+    return sql`jsonb_build_array(${join([spellPart(value, type), ...times])})`;
+  });
+  const order = columns.map(({ name, type }) =>
+    isNumber(type) || isMoment(type) ? cell('stored', name) : sql`${cell('stored', name)}::text`,
+  );
+  const periods = sql`
+    select jsonb_build_object(
+      'id', periods.period, 'values', periods.period::jsonb, 'spellings', jsonb_build_array(${join(spellings)})
+    )
+    from (select distinct period from annals.report_versions where table_id = ${report.id}::uuid) as periods
+    left join lateral ${anyRowOf(report.relation, raw('periods.period'))} as stored on true
+    order by ${join([...order, raw('periods.period')])}`;
+  return readJson(database, periods, periodSchema);
+}
+
+export async function findPeriod(session: ReportSession, report: HistoryTable, wanted: PeriodName): Promise<Period> {
+  return pickPeriod(report, await listPeriods(session, report), wanted);
+}
+
+/** The one period that a person means. An exact spelling goes before one that differs in case, spaces or format. */
+export function pickPeriod(report: HistoryTable, periods: readonly Period[], wanted: PeriodName): Period {
+  const columns = periodColumns(report.last);
+  const readings = typeof wanted === 'string' ? readingsOf(wanted, columns.length) : [wanted];
+  const written = typeof wanted === 'string' ? wanted : periodName(wanted);
+  const fitting = (fits: (period: Period, reading: readonly Cell[]) => boolean): Period[] =>
+    periods.filter((period) => readings.some((reading) => reading.length === columns.length && fits(period, reading)));
+
+  const matches = [
+    () => fitting(({ values }, reading) => values.every((value, index) => value === reading[index])),
+    () => periods.filter(({ values }) => periodName(values) === written),
+    () =>
+      fitting(({ values, spellings }, reading) =>
+        columns.every(({ type }, index) => {
+          const meant = meanings(reading[index] ?? 'null', type);
+          const known = values[index] === null ? ['null', ''] : [values[index], ...(spellings[index] ?? [])];
+          return known.some((spelling) => typeof spelling === 'string' && meant.includes(fold(spelling)));
+        }),
+      ),
+  ].reduce<Period[]>((found, search) => (found.length > 0 ? found : search()), []);
+
+  const [match, another] = matches;
+  if (match && !another) return match;
+  if (match) {
+    throw new UsageError(
+      'ambiguous_period',
+      `"${written}" fits several periods of ${report.name}. Write one exactly: ${matches.map(({ id }) => id).join(' or ')}`,
+    );
+  }
+  const names = periods.map(({ values }) => periodName(values));
+  const more = names.length > PERIODS_SHOWN ? `, and ${names.length - PERIODS_SHOWN} more` : '';
+  const shown = names.slice(-PERIODS_SHOWN).map((name) => `"${name}"`);
+  const problem =
+    wanted === ''
+      ? `An argument is missing: the report ${report.name} needs a period, before any version.`
+      : `The report ${report.name} has no period "${written}".${didYouMean(written, names)}`;
+  const known = names.length > 0 ? `It has ${shown.join(', ')}${more}.` : 'It has had no rows yet.';
+  throw new UsageError('unknown_period', `${problem} ${known}`);
+}
+
+function readingsOf(text: string, columnCount: number): (readonly Cell[])[] {
+  if (columnCount === 0) return ['', 'all', '[]'].includes(fold(text)) ? [[]] : [];
+  return [[text], text.split(','), text.split('/'), ...asJson(text)];
+}
+
+function asJson(text: string): Cell[][] {
+  try {
+    return [valuesSchema.parse(JSON.parse(text))];
+  } catch {
+    return [];
+  }
+}
+
+function meanings(text: string, type: string): string[] {
+  const folded = fold(text);
+  if (isMoment(type)) return [folded, ...timesMeantBy(folded)];
+  if (isNumber(type)) return [folded.replace(/^\+?0*(?=\d)/, '').replace(/\.0*$|(?<=\.\d*[1-9])0+$/, '')];
+  return [folded, ...monthsMeantBy(folded)];
+}

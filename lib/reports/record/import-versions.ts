@@ -1,0 +1,159 @@
+import { describeRelation, ident, join, type Relation, raw, type Sql, sql } from '../../database/sql.js';
+import type { NodeContext } from '../../engine/context.js';
+import { type Ending, execute } from '../../engine/execute.js';
+import { QUERY } from '../../engine/user-sql.js';
+import { AnnalsError } from '../../errors.js';
+import { didYouMean } from '../../files/text/suggest.js';
+import { isMoment } from '../../history/conversions.js';
+import { makeSchemas } from '../../ledger/apply.js';
+import { thisBatch } from '../../ledger/batches.js';
+import { note, refuseIf, run, type Step, warn, warnIf } from '../../ledger/steps.js';
+import type { ReportNode } from '../../project/manifest.js';
+import { cell, digestOf, valuesDigestOf } from '../digest.js';
+import { spellPeriod } from '../read/periods.js';
+import { LABEL_TIME } from '../read/written-times.js';
+import { comparedColumns, modelColumns, periodColumns, rowsRelation, withBaseTypes } from '../report-table.js';
+import { VIEW_COLUMNS } from '../report-views.js';
+import { describeSource } from './describe-source.js';
+import { keySteps, latestSteps, pinSpelling } from './find-changes.js';
+import { storeRows } from './record-versions.js';
+import { asStored, incomingColumns, planRowsTable, type RowsTable, selectAsStored } from './rows-table.js';
+
+export interface OldHistory {
+  /** A table to which each run appended its rows. */
+  readonly relation: Relation;
+  /** The column that tells the runs apart. */
+  readonly time: string;
+}
+
+/** Turns the copies in an append-only table into versions. Doing it again adds only the times that are new. */
+export async function importVersions(node: ReportNode, old: OldHistory, context: NodeContext): Promise<Ending> {
+  await makeSchemas(context.database, [node.relation.schema]);
+  const place = describeRelation(old.relation);
+  // An id of its own, since the entries of the report's node count as runs that confirmed its versions.
+  const task = { id: `import.${node.id}`, name: node.name, kind: 'import', relation: rowsRelation(node) };
+  return execute(task, context, async () => {
+    const { description, steps } = await describeSource(node, context, old.relation);
+    const names = description.query.map(({ name }) => name);
+    const time = withBaseTypes(description.query).find(({ name }) => name === old.time);
+    if (!time || !isMoment(time.type)) {
+      const problem = time ? `is ${time.type}` : 'is not there';
+      throw new AnnalsError(
+        'bad_time_column',
+        `--time must name a date or timestamp column of ${place}, and ${old.time} ${problem}.${didYouMean(old.time, names)}`,
+      );
+    }
+    const taken = names.filter((name) => VIEW_COLUMNS.includes(name) && name !== time.name);
+    const isLeftOut = (name: string): boolean =>
+      VIEW_COLUMNS.includes(name) ||
+      (name === time.name && ![...node.ignore, ...node.period, ...node.key].includes(name));
+    const incoming = incomingColumns(description.query).filter(({ name }) => !isLeftOut(name));
+    const rows = planRowsTable(node, context, description.target, incoming, 'run');
+    return {
+      steps: [
+        ...steps,
+        ...taken.map((name) => warn('column_left_out', `${name} was not imported: the report's views have their own.`)),
+        run(sql`
+          create temp table annals_source as
+          select ${join([...incoming.map(({ name }) => ident(name)), sql`${ident(time.name)}::timestamptz as annals_time`])}
+          from ${QUERY}`),
+        refuseIf(
+          'bad_time_column',
+          sql`
+            select count(*) || ${` rows of ${place} have no ${time.name}, or one in the future. Correct them, or import a view without them.`}
+            from pg_temp.annals_source
+            where (isfinite(annals_time) and annals_time <= ${context.run.clock}::timestamptz) is not true
+            having count(*) > 0`,
+        ),
+        ...rows.prepare,
+        ...stageSteps(rows),
+        ...versionSteps(rows),
+        ...rows.finish,
+      ],
+    };
+  });
+}
+
+/** Leaves `annals_staged`: the old rows from before the report's own first version of their period. */
+function stageSteps(rows: RowsTable): Step[] {
+  const spelling = spellPeriod(periodColumns(rows.shape), (column) =>
+    asStored(rows, column, cell('source', column.name)),
+  );
+  return [
+    pinSpelling,
+    run(
+      sql`create temp table annals_seen as select distinct ${spelling} as spelling from pg_temp.annals_source as source`,
+    ),
+    ...latestSteps(rows),
+    run(sql`
+      create temp table annals_staged as
+      select names.period as annals_period, source.annals_time,
+        ${join(selectAsStored(rows, modelColumns(rows.shape), 'source'))}
+      from pg_temp.annals_source as source
+      join pg_temp.annals_names as names on names.spelling = ${spelling}
+      left join (
+        select period, min(recorded_at) as recorded_at
+        from annals.report_versions join annals.report_lineages using (table_id, batch)
+        where table_id = ${rows.table.id}::uuid
+        group by period
+      ) as own on own.period = names.period
+      where source.annals_time < coalesce(own.recorded_at, 'infinity')`),
+    warnIf(
+      'rows_left_out',
+      sql`
+        select late || ${` rows were left out: ${rows.table.name} was already recording their periods at their time.`}
+        from (select (select count(*) from pg_temp.annals_source) - (select count(*) from pg_temp.annals_staged) as late) as counted
+        where late > 0`,
+    ),
+    ...keySteps(rows, raw('pg_temp.annals_staged'), sql`, staged.annals_time`),
+  ];
+}
+
+function versionSteps(rows: RowsTable): Step[] {
+  const { table, shape, config } = rows;
+  const compared = comparedColumns(shape);
+  const label = (time: Sql): Sql => sql`'0 - ' || to_char(${time} at time zone ${config.timezone}, ${LABEL_TIME})`;
+  return [
+    run(sql`
+      create temp table annals_imported as
+      with copies as (
+        select annals_period as period, annals_time as moment, count(*) as row_count,
+          ${digestOf('staged', compared)} as digest, ${valuesDigestOf('staged', compared)} as values_digest
+        from pg_temp.annals_staged as staged
+        group by annals_period, annals_time
+      ),
+      marked as (
+        select *, ${config.keep === 'every_run'}
+          or values_digest is distinct from lag(values_digest) over (partition by period order by moment) as is_new
+        from copies
+      ),
+      spans as (
+        select *, max(moment) filter (where is_new) over (partition by period order by moment) as recorded_at from marked
+      )
+      select period, recorded_at,
+        coalesce(min(latest.highest), 0) + row_number() over (partition by period order by recorded_at) as version,
+        min(digest) filter (where is_new) as digest, min(spans.row_count) as row_count,
+        coalesce(jsonb_agg(annals.iso(moment) order by moment) filter (where not is_new), '[]') as confirmed_at
+      from spans
+      left join pg_temp.annals_latest as latest using (period)
+      where (period, recorded_at) not in (
+        select period, recorded_at from annals.report_versions where table_id = ${table.id}::uuid
+      )
+      group by period, recorded_at`),
+    run(sql`
+      insert into annals.report_versions (
+        table_id, batch, period, version, recorded_at, label, digest, row_count, confirmed_at
+      )
+      select ${table.id}::uuid, ${thisBatch(table)}, period, version, recorded_at, ${label(raw('recorded_at'))},
+        digest, row_count, confirmed_at
+      from pg_temp.annals_imported`),
+    storeRows(
+      rows,
+      sql`
+        pg_temp.annals_staged as staged
+        join pg_temp.annals_imported as versions
+          on (versions.period, versions.recorded_at) = (staged.annals_period, staged.annals_time)`,
+    ),
+    note('versions', sql`select to_jsonb(count(*)) from pg_temp.annals_imported`),
+  ];
+}

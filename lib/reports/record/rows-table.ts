@@ -1,0 +1,170 @@
+import type { Column } from '../../database/database.js';
+import { describeRelation, ident, raw, type Sql, sql } from '../../database/sql.js';
+import type { NodeContext } from '../../engine/context.js';
+import { AnnalsError } from '../../errors.js';
+import { didYouMean } from '../../files/text/suggest.js';
+import { claimTable } from '../../history/claim.js';
+import { widened } from '../../history/conversions.js';
+import { baseAmong, configurationChanges, evolve, firstColumns } from '../../history/evolution.js';
+import { createHistoryTable, operationSteps } from '../../history/operations.js';
+import type { Batch, Shape, TableIdentity } from '../../ledger/batches.js';
+import type { DescribedColumn, Target } from '../../ledger/describe.js';
+import { recordBatch, type Step, warn } from '../../ledger/steps.js';
+import type { ReportNode } from '../../project/manifest.js';
+import { cell } from '../digest.js';
+import {
+  configOf,
+  protectRowsSteps,
+  type ReportConfig,
+  ROLE_COLUMNS,
+  rowsRelation,
+  withBaseTypes,
+} from '../report-table.js';
+import { APPROVED_SUFFIX, reportViewSteps, VIEW_COLUMNS } from '../report-views.js';
+
+const LONGEST_NAME_BYTES = 63;
+
+/** A report's table, made ready for rows of the given columns. */
+export interface RowsTable {
+  readonly table: TableIdentity;
+  readonly shape: Shape;
+  readonly config: ReportConfig;
+  /** The incoming columns, in the types that they come in. */
+  readonly incoming: readonly Column[];
+  /** Before any row is written. */
+  readonly prepare: readonly Step[];
+  /** After the last: the batch and the views. */
+  readonly finish: readonly Step[];
+}
+
+/** The columns that a report takes from a relation. Those of annals, which `select *` passes through, stay behind. */
+export function incomingColumns(columns: readonly DescribedColumn[]): Column[] {
+  return withBaseTypes(columns).filter(({ name }) => !name.startsWith('annals_'));
+}
+
+/** An incoming column of the rows called `alias`, in the type that stores it. NULL for one that no longer comes. */
+export function asStored({ incoming, config }: RowsTable, { name, type }: Column, value: Sql): Sql {
+  const from = incoming.find((column) => column.name === name)?.type;
+  if (from === undefined) return sql`null::${raw(type)}`;
+  return widened(value, { from, to: type, timezone: config.timezone });
+}
+
+export function selectAsStored(rows: RowsTable, columns: readonly Column[], alias: string): Sql[] {
+  return columns.map((column) => sql`${asStored(rows, column, cell(alias, column.name))} as ${ident(column.name)}`);
+}
+
+export function planRowsTable(
+  node: ReportNode,
+  { scope, project }: NodeContext,
+  target: Target,
+  incoming: readonly Column[],
+  kind: Batch['kind'],
+): RowsTable {
+  const { timezone } = project.manifest;
+  const relation = rowsRelation(node);
+  refuseNames(node, incoming);
+  const claim = claimTable(scope.id, { node: node.id, name: node.name, kind: 'report', relation }, target, {
+    timezone,
+  });
+  const { table, last } = claim;
+  if (claim.exists && !last) {
+    throw refusal(
+      'not_our_table',
+      `${describeRelation(relation)} exists, but the ledger does not know it as the rows of ${node.name}. Move it ` +
+        'aside, or if the ledger was lost, run: annals restore',
+    );
+  }
+
+  const config = resolveConfig(node, incoming, last, timezone);
+  const wanted = [...ROLE_COLUMNS, ...incoming];
+  const evolution = last
+    ? evolve(claim.columns, wanted, { timezone, baseOf: baseAmong(target.columns) })
+    : { columns: firstColumns(wanted), operations: [{ op: 'create' } as const] };
+  const shape = { columns: [...evolution.columns], key: [], marker: null, config };
+  const operations = [...evolution.operations, ...(last ? configurationChanges(last, shape) : [])];
+
+  const creation = [createHistoryTable(table, shape.columns), ...protectRowsSteps(relation)];
+  const found = last && { ...last, columns: [...claim.columns] };
+  const unknown = config.ignore.filter((name) => !shape.columns.some((column) => column.name === name));
+  const names = incoming.map(({ name }) => name);
+  return {
+    table,
+    shape,
+    config,
+    incoming,
+    prepare: [
+      ...unknown.map((name) =>
+        warn('unknown_column', `${node.name} ignores ${name}, a column it never had.${didYouMean(name, names)}`),
+      ),
+      ...claim.steps,
+      ...(found ? [recordBatch({ table, kind: 'adopted', shape: found, operations: claim.operations })] : []),
+      ...(last ? operationSteps(table, shape.columns, evolution.operations) : creation),
+    ],
+    finish: [
+      recordBatch({ table, kind, shape, operations }),
+      ...reportViewSteps(table, shape, { missingOnly: operations.length + claim.operations.length === 0 }),
+    ],
+  };
+}
+
+function resolveConfig(
+  node: ReportNode,
+  incoming: readonly Column[],
+  last: Batch | undefined,
+  timezone: string,
+): ReportConfig {
+  const names = incoming.map(({ name }) => name);
+  // As in SQL, a name that was not quoted in the model may be written in any letter case.
+  const find = (name: string): string | undefined => [name, name.toLowerCase()].find((one) => names.includes(one));
+  const required = (setting: 'period' | 'key'): string[] =>
+    node[setting].map((name) => {
+      const found = find(name);
+      if (found !== undefined) return found;
+      throw refusal(
+        'unknown_column',
+        `The ${setting} of the report ${node.name} is ${name}, but its rows have no such column.` +
+          (didYouMean(name, names) || ` They have: ${names.join(', ')}.`),
+      );
+    });
+
+  const before = last && configOf(last);
+  const period = required('period');
+  const rowKey = required('key');
+  // An ignored column that leaves the model stays ignored, or its going would make a version.
+  const gone = before?.ignore.filter((name) => !names.includes(name) && last?.columns.some((old) => old.name === name));
+  const ignore = [...new Set([...node.ignore.map((name) => find(name) ?? name), ...(gone ?? [])])].sort();
+
+  const both = [...period, ...rowKey].find((name) => ignore.includes(name));
+  if (both !== undefined) {
+    throw refusal('bad_config', `The report ${node.name} cannot ignore ${both}, which is part of its period or key.`);
+  }
+  if (before && [...before.period].sort().join('\0') !== [...period].sort().join('\0')) {
+    const spelt = (columns: string[]): string =>
+      columns.length > 0 ? `by ${columns.join(', ')}` : 'of the whole table';
+    throw refusal(
+      'period_changed',
+      `The report ${node.name} has versions ${spelt(before.period)}, and now asks for versions ${spelt(period)}. ` +
+        'Versions and approvals belong to their periods: put the period back, or give the report a new name.',
+    );
+  }
+  return { period: before?.period ?? period, rowKey, ignore, keep: node.keep, timezone };
+}
+
+function refuseNames({ name, relation }: ReportNode, incoming: readonly Column[]): void {
+  const taken = incoming.find((column) => VIEW_COLUMNS.includes(column.name));
+  if (taken) {
+    throw refusal(
+      'reserved_column',
+      `The model of the report ${name} has a column ${taken.name}, and the report's views add their own ` +
+        `(${VIEW_COLUMNS.join(', ')}). Rename it in the model.`,
+    );
+  }
+  if (Buffer.byteLength(relation.name + APPROVED_SUFFIX) > LONGEST_NAME_BYTES) {
+    const most = LONGEST_NAME_BYTES - APPROVED_SUFFIX.length;
+    throw refusal('name_too_long', `The name of the report ${name} is over ${most} bytes. Shorten it.`);
+  }
+}
+
+function refusal(code: string, message: string): AnnalsError {
+  return new AnnalsError(code, message, { location: { file: 'annals.yml' } });
+}

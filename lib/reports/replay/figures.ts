@@ -1,0 +1,193 @@
+import { z } from 'zod';
+import type { Cell, Column } from '../../database/database.js';
+import { CANONICAL_SETTINGS } from '../../database/settings.js';
+import { ident, join, type Sql, sql } from '../../database/sql.js';
+import { isNumber } from '../../history/column-types.js';
+import { widened } from '../../history/conversions.js';
+import { readJson } from '../../ledger/json-queries.js';
+import { cell, valueText } from '../digest.js';
+import type { Provenance } from '../read/provenance.js';
+import { rowsOf } from '../read/versions.js';
+import { configOf, modelColumns } from '../report-table.js';
+import { holding, rerunRows, type Subject } from './replay.js';
+import type { Rerun } from './rerun.js';
+
+type Cells = Readonly<Record<string, Cell>>;
+
+/** Null where the old logic could not be replayed. */
+type Cause = 'data' | 'logic' | 'both' | null;
+
+export interface FigureChange {
+  readonly key: Cells;
+  readonly column: string;
+  readonly from: Cell;
+  readonly to: Cell;
+  /** Of a number: `to` less `from`, and its two parts. A NULL or an absent row counts as 0. */
+  readonly change: Cell;
+  readonly data: Cell;
+  readonly logic: Cell;
+  readonly cause: Cause;
+}
+
+export interface RowChange {
+  readonly key: Cells;
+  readonly row: Cells;
+  readonly cause: Cause;
+}
+
+export interface Figures {
+  readonly changes: readonly FigureChange[];
+  readonly added: readonly RowChange[];
+  readonly removed: readonly RowChange[];
+}
+
+const text = z.string().nullable();
+const causeSchema = z.enum(['data', 'logic', 'both']).nullable();
+
+const differenceSchema = z.object({
+  before: z.array(text).nullable(),
+  after: z.array(text).nullable(),
+  cause: causeSchema,
+  changes: z.array(z.object({ at: z.number(), change: text, data: text, logic: text, cause: causeSchema })),
+});
+
+/** How two versions differ. `between` is the old logic on the new data: the data part leads to it, the logic part on. */
+export async function compareFigures(
+  subject: Subject,
+  from: Provenance,
+  to: Provenance,
+  between: Rerun | undefined,
+): Promise<Figures> {
+  const { session, report, period } = subject;
+  const { rowKey, period: periodNames, timezone } = configOf(to.batch);
+  const left = [...periodNames, ...configOf(to.batch).ignore];
+  const stored = modelColumns(report.last).filter(({ name }) => !left.includes(name) || rowKey.includes(name));
+  const columns = holding(stored, between ?? { columns: [] });
+  const counted = Math.max(from.version.rows, to.version.rows);
+  // Without a declared key, a row is known by all that is not a figure; a period's only row needs no name.
+  const isKey = ({ name, type }: Column): boolean =>
+    rowKey.length > 0 ? rowKey.includes(name) : counted > 1 && !isFigure(type);
+
+  const versionRows = ({ version }: Provenance): Sql => {
+    const converted = stored.map(({ name, type }, index) => {
+      const value = widened(cell('stored', name), { from: type, to: columns[index]?.type ?? type, timezone });
+      return sql`${value} as ${ident(name)}`;
+    });
+    return sql`select ${join(converted)} from (${rowsOf(report, period, version)}) as stored`;
+  };
+  const sides = [
+    side('before', versionRows(from), columns, isKey),
+    side('after', versionRows(to), columns, isKey),
+    ...(between ? [side('between', rerunRows(subject, between, columns), columns, isKey)] : []),
+  ];
+  const options = between ?? { settings: CANONICAL_SETTINGS };
+  const differences = await readJson(
+    session.database,
+    differencesQuery(sides, Boolean(between)),
+    differenceSchema,
+    options,
+  );
+
+  const cellsOf = (values: readonly Cell[], wanted: (column: Column) => boolean): Cells =>
+    Object.fromEntries(
+      columns.flatMap((column, index) => (wanted(column) ? [[column.name, values[index] ?? null]] : [])),
+    );
+  const whole = (values: readonly Cell[], cause: Cause): RowChange => ({
+    key: cellsOf(values, isKey),
+    row: cellsOf(values, () => true),
+    cause,
+  });
+  return {
+    changes: differences.flatMap(({ before, after, changes }) =>
+      changes.map(({ at, ...parts }) => ({
+        key: cellsOf(after ?? [], isKey),
+        column: columns[at]?.name ?? '',
+        from: before?.[at] ?? null,
+        to: after?.[at] ?? null,
+        ...parts,
+      })),
+    ),
+    added: differences.flatMap(({ before, after, cause }) => (after && !before ? whole(after, cause) : [])),
+    removed: differences.flatMap(({ before, after, cause }) => (before && !after ? whole(before, cause) : [])),
+  };
+}
+
+export function isFigure(type: string): boolean {
+  return isNumber(type) || type === 'money';
+}
+
+/** A figure as an exact decimal. */
+export function decimalOf(value: Sql, type: string): Sql {
+  return type === 'money' ? sql`${value}::numeric` : sql`${value}::text::numeric`;
+}
+
+/** Rows of any columns as arrays: their text, their text to compare by, and their decimal value. */
+function side(name: string, rows: Sql, columns: readonly Column[], isKey: (column: Column) => boolean): Sql {
+  const each = (wanted: readonly Column[], spell: (value: Sql, type: string) => Sql): Sql =>
+    sql`array[${join(wanted.map((column) => spell(cell('side', column.name), column.type)))}]`;
+  const decimal = (value: Sql, type: string): Sql =>
+    isFigure(type) ? sql`coalesce(${decimalOf(value, type)}, 0)` : sql`null`;
+  const keys = columns.filter(isKey);
+  return sql`
+    select ${name} as side,
+      ${each(keys, valueText)}::text[] as key,
+      ${each(keys, decimal)}::numeric[] as key_figures,
+      ${each(columns, (value) => sql`${value}::text`)}::text[] as cells,
+      ${each(columns, valueText)}::text[] as compared,
+      ${each(columns, decimal)}::numeric[] as figures
+    from (${rows}) as side`;
+}
+
+function differencesQuery(sides: readonly Sql[], isSplit: boolean): Sql {
+  return sql`
+    with sides as (${join(sides, ' union all ')}),
+    -- Rows that share a key cannot be paired, so each is known by all its values.
+    crowded as (select distinct key from sides where side <> 'between' group by side, key having count(*) > 1),
+    named as (
+      select sides.*, case
+        when crowded.key is null then key::text
+        else compared::text || row_number() over (partition by side, compared)
+      end as name
+      from sides left join crowded using (key)
+    ),
+    between_rows as (
+      select name, count(*) as copies, min(compared) as compared, min(figures) as figures
+      from named where side = 'between' group by name
+    ),
+    paired as (
+      select coalesce(after.key, before.key) as key, coalesce(after.key_figures, before.key_figures) as key_figures, name,
+        before.cells as before, after.cells as after,
+        case
+          when not ${isSplit} then null
+          when (middle.name is null) = (after.name is null) then 'data'
+          else 'logic'
+        end as cause,
+        array(
+          select jsonb_build_object(
+            'at', at - 1,
+            'change', (after.figures[at] - before.figures[at])::text,
+            'data', (figure - before.figures[at])::text,
+            'logic', (after.figures[at] - figure)::text,
+            'cause', case
+              when not is_known then null
+              when middle.name is null then 'both'
+              when middle.compared[at] is not distinct from after.compared[at] then 'data'
+              when middle.compared[at] is not distinct from before.compared[at] then 'logic'
+              else 'both'
+            end
+          )
+          from generate_subscripts(after.compared, 1) as at,
+            lateral (select ${isSplit} and coalesce(middle.copies, 1) = 1 as is_known) as knowledge,
+            lateral (select case when is_known then coalesce(middle.figures[at], 0) end as figure) as midway
+          where before.name is not null and after.compared[at] is distinct from before.compared[at]
+          order by at
+        ) as changes
+      from (select * from named where side = 'before') as before
+      full join (select * from named where side = 'after') as after using (name)
+      left join between_rows as middle using (name)
+      where before.compared is distinct from after.compared
+    )
+    select jsonb_build_object('before', before, 'after', after, 'cause', cause, 'changes', changes)
+    from paired
+    order by key_figures, key, name`;
+}

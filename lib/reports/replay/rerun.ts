@@ -1,0 +1,223 @@
+import { z } from 'zod';
+import type { Column, Settings } from '../../database/database.js';
+import { CANONICAL_SETTINGS, sessionSettings } from '../../database/settings.js';
+import { ident, join, json, quoteIdent, raw, type Sql, sql } from '../../database/sql.js';
+import { sha256 } from '../../files/text/hash.js';
+import { batchOf, knownAt } from '../../history/known-at.js';
+import type { History, HistoryTable } from '../../ledger/batches.js';
+import { describe } from '../../ledger/describe.js';
+import { fillHoles } from '../../ledger/stored-sql.js';
+import { uploadedRows } from '../../ledger/uploads.js';
+import { dataOf, type Lineage, type LineageStep, type SnapshotStep } from '../lineage.js';
+import type { Provenance } from '../read/provenance.js';
+import { type ReportSession, withBaseTypes } from '../report-table.js';
+import { incrementalModel, liveInput, type Obstacle, unsteadyFunction } from './obstacles.js';
+
+/** The rows of all periods, once the setup of a {@link Rerun} has run. */
+export const RERUN_ROWS: Sql = raw('pg_temp.annals_rerun');
+
+/** One version's logic, set up over the data of another, in a transaction that is taken back. */
+export interface Rerun {
+  /** That of the logic's time. */
+  readonly timezone: string;
+  readonly settings: Settings;
+  /** It ends under CANONICAL_SETTINGS. */
+  readonly setup: readonly string[];
+  readonly columns: readonly Column[];
+}
+
+const EMPTY_UPLOAD = sha256('');
+
+const strayReadsSchema = z.array(
+  z.object({ step: z.number(), kind: z.enum(['relation', 'function']), name: z.string() }),
+);
+
+export async function planRerun(
+  { database, scope }: ReportSession,
+  report: HistoryTable,
+  logic: Provenance,
+  data: Provenance,
+): Promise<Rerun | { obstacles: Obstacle[] }> {
+  const { lineage } = logic;
+  if (!lineage || !data.lineage) {
+    const { version } = (lineage ? data : logic).version;
+    return { obstacles: [missing(report.name, `Version ${version} was imported, so what made it is not known.`)] };
+  }
+  const steps = neededSteps(lineage);
+  const obstacles = steps.flatMap(([, step]) => obstaclesOf(step, logic, data));
+  if (obstacles.length > 0) return { obstacles: [...new Map(obstacles.map((one) => [one.message, one])).values()] };
+
+  const definitions = steps.flatMap(([index, step]) => defineStep(index, step, lineage, logic, data));
+  const settings = sessionSettings(lineage.timezone);
+  const result = sql`select * from ${stepView(lineage.steps.length - 1)}`;
+  const description = await describe(database, {
+    scope: scope.id,
+    node: report.node,
+    relation: report.relation,
+    settings,
+    statements: [...definitions.map(({ text }) => text), sql`create temp view annals_query as ${result}`.text],
+    lookup: strayReads(steps.filter(([, { type }]) => type === 'model').map(([index]) => index)).text,
+  });
+  if ('error' in description) {
+    const name = definitions[description.error.statement]?.name ?? report.name;
+    return {
+      obstacles: [
+        missing(name, `The stored logic of ${name} does not run on that data: ${description.error.message}.`),
+      ],
+    };
+  }
+  const strays = strayReadsSchema.parse(JSON.parse(description.lookup ?? '[]'));
+  if (strays.length > 0)
+    return { obstacles: strays.map((stray) => strayRead(lineage.steps[stray.step]?.name ?? '', stray)) };
+
+  const setup = [
+    ...definitions.map(({ text }) => text),
+    sql`create temp table annals_rerun as ${result}`.text,
+    sql`select annals.use_settings(${json(CANONICAL_SETTINGS)})`.text,
+  ];
+  return { timezone: lineage.timezone, settings, setup, columns: withBaseTypes(description.query) };
+}
+
+/** The batch of a snapshot that is the data of a version, for the step of some logic that reads it. */
+function dataBatch(step: SnapshotStep, history: History, logic: Provenance, data: Provenance): number {
+  if (logic.batch.number === data.batch.number) return step.batch;
+  const read = data.lineage && dataOf(data.lineage).get(step.table);
+  // That version's own logic did not read this snapshot: take what was known when it was recorded.
+  return (
+    read?.batch ?? history.batches.findLast(({ committedAt }) => committedAt <= data.batch.committedAt)?.number ?? 0
+  );
+}
+
+/** What lies behind an incremental model cannot help, so only the model itself is named. */
+function neededSteps({ steps }: Lineage): [number, LineageStep][] {
+  const needed = new Set([steps.length - 1]);
+  for (const index of needed) {
+    const step = steps[index];
+    if (step?.type === 'model' && !step.incremental) for (const input of Object.values(step.inputs)) needed.add(input);
+  }
+  return [...steps.entries()].filter(([index]) => needed.has(index));
+}
+
+function obstaclesOf(step: LineageStep, logic: Provenance, data: Provenance): Obstacle[] {
+  const { name } = step;
+  if (step.type === 'live') return [liveInput(step.node, step.kind, name)];
+  if (step.type === 'seed') {
+    const isKept = step.upload === EMPTY_UPLOAD || logic.uploads.includes(step.upload);
+    return isKept
+      ? []
+      : [missing(name, `The rows of the seed ${name} were replaced before a report came to read them.`)];
+  }
+  if (step.type === 'model') {
+    if (step.incremental) return [incrementalModel(name)];
+    const text = logic.texts.get(step.sql);
+    if (text === undefined) return [missing(name, `The ledger has lost the SQL of ${name}.`)];
+    return unsteadyFunction(
+      name,
+      fillHoles(text, () => 'input'),
+    );
+  }
+
+  const history = logic.snapshots.get(step.table);
+  const batch = history ? dataBatch(step, history, logic, data) : 0;
+  const then = `when version ${data.version.version} was recorded`;
+  if (!history || batch === 0) return [missing(name, `The snapshot ${name} had no history ${then}.`)];
+  if (Math.max(batch, step.batch) > history.last.number) {
+    return [missing(name, `The snapshot ${name} has lost its batches after ${history.last.number}.`)];
+  }
+  // A column that was not being captured reads as NULL, which is no fact about the source.
+  const captured = batchOf(history, batch).columns.filter(({ fed }) => fed);
+  const code = [...logic.texts.values()].map((text) => fillHoles(text, () => 'input').toLowerCase()).join('\n');
+  const isNamed = (column: string): boolean =>
+    code
+      .split(column.toLowerCase())
+      .some((after, index, all) => index > 0 && !/^\w/.test(after) && !/\w$/.test(all[index - 1] ?? ''));
+  return batchOf(history, step.batch)
+    .columns.filter((column) => column.fed && !captured.some(({ id }) => id === column.id) && isNamed(column.name))
+    .map((column) => missing(name, `The logic reads ${name}.${column.name}, which was not being captured ${then}.`));
+}
+
+function defineStep(
+  index: number,
+  step: LineageStep,
+  { steps }: Lineage,
+  logic: Provenance,
+  data: Provenance,
+): { name: string; text: string }[] {
+  const define = (query: Sql): Sql => sql`create temp view ${stepView(index)} as\n${query}`;
+  const named = (statements: readonly Sql[]): { name: string; text: string }[] =>
+    statements.map(({ text }) => ({ name: step.name, text }));
+
+  if (step.type === 'seed') {
+    const cells = step.columns.map(({ name, type }, at) => sql`(cells->>${at})::${raw(type)} as ${ident(name)}`);
+    return named([
+      sql`create temp table ${stepView(index)} as select ${join(cells)} from ${uploadedRows(step.upload)} as uploaded`,
+    ]);
+  }
+  if (step.type === 'snapshot') {
+    const history = logic.snapshots.get(step.table);
+    if (!history) return [];
+    const batch = dataBatch(step, history, logic, data);
+    return named([define(knownAt(history, batch, { shapeOf: step.batch, ownColumns: true }))]);
+  }
+  if (step.type === 'live') return [];
+
+  // SQL may name a column by its table, so each input bears its own name while the view that reads it is defined.
+  const inputByName = new Map(Object.values(step.inputs).map((input) => [steps[input]?.relation ?? '', input]));
+  const nameByInput = new Map([...inputByName].map(([name, input]) => [input, name]));
+  const query = fillHoles(logic.texts.get(step.sql) ?? '', (node) => {
+    const input = step.inputs[node] ?? -1;
+    return `pg_temp.${quoteIdent(nameByInput.get(input) ?? stepName(input))}`;
+  });
+  return named([
+    ...[...inputByName].map(([name, input]) => sql`alter table ${stepView(input)} rename to ${ident(name)}`),
+    define(raw(query)),
+    ...[...inputByName].map(
+      ([name, input]) => sql`alter table pg_temp.${ident(name)} rename to ${ident(stepName(input))}`,
+    ),
+  ]);
+}
+
+/** What the models reach around `ref` and `source`: tables by name, and functions that may read them. */
+function strayReads(models: readonly number[]): Sql {
+  return sql`
+    select coalesce(jsonb_agg(distinct jsonb_build_object(
+      'step', step::integer,
+      'kind', case when class.oid is null then 'function' else 'relation' end,
+      'name', coalesce(class.oid::regclass::text, routine.oid::regproc::text)
+    )), '[]')
+    from jsonb_array_elements_text(${json(models)}) as step
+    join pg_rewrite as rule on rule.ev_class = to_regclass(${`pg_temp.${stepName('')}`} || step)
+    join pg_depend on (classid, objid) = ('pg_rewrite'::regclass, rule.oid)
+    left join pg_class as class on (refclassid, refobjid) = ('pg_class'::regclass, class.oid)
+    left join pg_proc as routine on (refclassid, refobjid) = ('pg_proc'::regclass, routine.oid)
+    where (class.relpersistence <> 't' and class.relkind <> 'c')
+      or (routine.provolatile <> 'i' and routine.prolang not in (select oid from pg_language where lanname in ('c', 'internal')))`;
+}
+
+function strayRead(model: string, { kind, name }: { kind: string; name: string }): Obstacle {
+  return kind === 'relation'
+    ? {
+        code: 'live_input',
+        input: name,
+        message: `The model ${model} reads ${name} by name, as it is today.`,
+        fix: `For later versions, read a snapshot of it through {{ ref() }}.`,
+      }
+    : {
+        code: 'unsteady_function',
+        input: model,
+        message: `The model ${model} calls ${name}(), which may read tables as they are today.`,
+        fix: 'If it only computes, declare it immutable. Otherwise move its query into a model.',
+      };
+}
+
+function missing(input: string, message: string): Obstacle {
+  return { code: 'missing_history', input, message, fix: null };
+}
+
+function stepName(index: number | ''): string {
+  return `annals_step_${index}`;
+}
+
+function stepView(index: number): Sql {
+  return sql`pg_temp.${ident(stepName(index))}`;
+}

@@ -1,0 +1,114 @@
+import { z } from 'zod';
+import type { Column, Database } from '../database/database.js';
+import { ident, qualified, type Relation, type Sql, sql } from '../database/sql.js';
+import { UsageError } from '../errors.js';
+import { didYouMean } from '../files/text/suggest.js';
+import type { Session } from '../history/session.js';
+import { type HistoryColumn, type HistoryTable, historyTableSchema, OPENED_BY, type Shape } from '../ledger/batches.js';
+import type { DescribedColumn } from '../ledger/describe.js';
+import { queryJson } from '../ledger/json-queries.js';
+import { run, type Step } from '../ledger/steps.js';
+import type { Manifest, ReportNode } from '../project/manifest.js';
+
+/** All that reading a report needs. */
+export type ReportSession = Pick<Session, 'database' | 'scope'> & {
+  readonly project: Pick<Session['project'], 'manifest'>;
+};
+
+const ROWS_SUFFIX = '_rows';
+
+/** The columns that tie a stored row to its version. */
+export const ROLE_COLUMNS = [
+  { name: 'annals_period', type: 'text', role: 'period' },
+  { name: 'annals_version', type: 'integer', role: 'version' },
+] as const;
+
+const configSchema = z.object({
+  period: z.array(z.string()),
+  rowKey: z.array(z.string()),
+  ignore: z.array(z.string()),
+  keep: z.enum(['changes', 'every_run', 'day']),
+  timezone: z.string(),
+});
+
+/** A report's declaration as each of its batches records it. */
+export type ReportConfig = z.infer<typeof configSchema>;
+
+export function configOf({ config }: Pick<Shape, 'config'>): ReportConfig {
+  return configSchema.parse(config);
+}
+
+/** A report stores no domain: one may refuse the NULL of a column that comes or goes, and would hide a figure. */
+export function withBaseTypes(columns: readonly DescribedColumn[]): Column[] {
+  return columns.map(({ name, type, base }) => ({ name, type: base ?? type }));
+}
+
+/** The columns that came from the model, now or earlier. */
+export function modelColumns({ columns }: Pick<Shape, 'columns'>): HistoryColumn[] {
+  return columns.filter(({ role }) => role === undefined);
+}
+
+/** The columns that make a version. */
+export function comparedColumns(shape: Shape): HistoryColumn[] {
+  const { ignore } = configOf(shape);
+  return modelColumns(shape).filter(({ name }) => !ignore.includes(name));
+}
+
+export function columnsNamed(shape: Shape, names: readonly string[]): HistoryColumn[] {
+  return names.flatMap((name) => shape.columns.filter((column) => column.name === name));
+}
+
+export function periodColumns(shape: Shape): HistoryColumn[] {
+  return columnsNamed(shape, configOf(shape).period);
+}
+
+export function rowsRelation({ relation }: ReportNode): Relation {
+  return { schema: relation.schema, name: relation.name + ROWS_SUFFIX };
+}
+
+export function mainView(rows: Relation): Relation {
+  return { schema: rows.schema, name: rows.name.slice(0, -ROWS_SUFFIX.length) };
+}
+
+/** What a new table of a report's rows needs: its indexes, and the refusal of all but inserts. */
+export function protectRowsSteps(rows: Relation): Step[] {
+  const table = qualified(rows);
+  return [
+    run(sql`create index on ${table} (annals_period, annals_version)`),
+    run(sql`create index on ${table} (${ident(OPENED_BY)})`),
+    run(sql`
+      create trigger annals_append_only before update or delete or truncate on ${table}
+      for each statement execute function annals.refuse_change()`),
+  ];
+}
+
+/** A subquery of one stored row of a period, which has the period's values in the types of today. */
+export function anyRowOf(rows: Relation, period: Sql): Sql {
+  return sql`(select * from ${qualified(rows)} where annals_period = ${period} limit 1)`;
+}
+
+export function declaredReports({ nodes }: Manifest): ReportNode[] {
+  return Object.values(nodes).filter((node) => node.kind === 'report');
+}
+
+/** A report's table, whether or not the project still declares the report. */
+export async function findReport({ database, scope, project }: ReportSession, name: string): Promise<HistoryTable> {
+  const tables = await listReports(database, scope.id);
+  const table = tables.find((candidate) => candidate.name === name);
+  if (table) return table;
+  const declared = declaredReports(project.manifest).map((report) => report.name);
+  if (declared.includes(name)) {
+    throw new UsageError('no_versions', `The report ${name} has no versions yet. Run: annals build`);
+  }
+  const names = [...new Set([...declared, ...tables.map((known) => known.name)])];
+  const hint = names.length > 0 ? ` The reports are: ${names.join(', ')}.` : ' Declare one in annals.yml.';
+  throw new UsageError('unknown_report', `There is no report ${name}.${didYouMean(name, names) || hint}`);
+}
+
+export function listReports(database: Database, scopeId: string): Promise<HistoryTable[]> {
+  const tables = sql`
+    select coalesce(jsonb_agg(annals.table_json(history) order by name), '[]')
+    from annals.tables as history
+    where scope_id = ${scopeId}::uuid and kind = 'report'`;
+  return queryJson(database, tables, z.array(historyTableSchema));
+}

@@ -1,0 +1,69 @@
+import { ident, join, qualified, type Relation, raw, type Sql, sql } from '../database/sql.js';
+import type { Shape, TableIdentity } from '../ledger/batches.js';
+import { type Step, warnIf, when } from '../ledger/steps.js';
+import { cell } from './digest.js';
+import { LABEL_TIME } from './read/written-times.js';
+import { anyRowOf, configOf, mainView, modelColumns } from './report-table.js';
+
+type Table = Pick<TableIdentity, 'id' | 'relation'>;
+
+/** What the views add after the model's columns. */
+export const VIEW_COLUMNS = ['version', 'recorded_at', 'label', 'correct_version'];
+
+export const APPROVED_SUFFIX = '_approved';
+
+/** Makes a report's two views, or with `missingOnly` those that are not there. They show approvals as they land. */
+export function reportViewSteps(table: Table, shape: Shape, { missingOnly = false } = {}): Step[] {
+  const { keep, timezone } = configOf(shape);
+  const main = mainView(table.relation);
+  const select = (versions: Sql): Sql => sql`
+    select ${join([
+      ...modelColumns(shape).map(({ name }) => cell('stored', name)),
+      ...VIEW_COLUMNS.map((name) => cell('versions', name)),
+    ])}
+    from ${qualified(table.relation)} as stored
+    join (${versions}) as versions on (versions.period, versions.version) = (stored.annals_period, stored.annals_version)`;
+
+  const approved = sql`select *, true as correct_version from annals.approved_versions where table_id = ${table.id}::uuid`;
+  const all = sql`
+    select period, version, recorded_at, label, (period, version) in (select period, version from (${approved}) as approved)
+      as correct_version
+    from annals.report_versions
+    where table_id = ${table.id}::uuid`;
+  const lastOfEachDay = sql`
+    select * from (
+      select *, row_number() over (
+        partition by period, (recorded_at at time zone ${timezone})::date order by recorded_at desc, version desc
+      ) as place
+      from (${all}) as every_version
+    ) as ranked
+    where place = 1 or correct_version`;
+
+  return [
+    ...putView(main, select(keep === 'day' ? lastOfEachDay : all), missingOnly),
+    ...putView({ ...main, name: main.name + APPROVED_SUFFIX }, select(approved), missingOnly),
+  ];
+}
+
+/** The view behind a report's `approvals` name: the columns of the CSV, then what else is known of each approval. */
+export function approvalsViewSteps(view: Relation, table: Table, shape: Shape, { missingOnly = false } = {}): Step[] {
+  const { period, timezone } = configOf(shape);
+  const own = ['comment', 'version', 'label', 'digest', 'approved_by', 'approved_at', 'verified'];
+  const selected = [
+    ...period.map((name) => cell('stored', name)),
+    sql`to_char(approved.recorded_at at time zone ${timezone}, ${LABEL_TIME}) as correct_version`,
+    ...own.map((name) => sql`${cell('approved', name)} as ${ident(period.includes(name) ? `approval_${name}` : name)}`),
+  ];
+  const query = sql`
+    select ${join(selected)}
+    from annals.approved_versions as approved
+    left join lateral ${anyRowOf(table.relation, raw('approved.period'))} as stored on true
+    where approved.table_id = ${table.id}::uuid`;
+  return putView(view, query, missingOnly);
+}
+
+/** Replacing a view waits for everyone who reads it, so a run that changes nothing leaves it alone. */
+function putView({ schema, name }: Relation, query: Sql, missingOnly: boolean): Step[] {
+  const steps = [warnIf('views_dropped', sql`select annals.put_view(${schema}, ${name}, ${query.text})`)];
+  return missingOnly ? when(sql`annals.relation_oid(${schema}, ${name}) is null`, steps) : steps;
+}

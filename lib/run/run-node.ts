@@ -1,0 +1,36 @@
+import type { NodeContext } from '../engine/context.js';
+import type { Ending } from '../engine/execute.js';
+import type { GateNode } from '../engine/gates/gates.js';
+import { runGate } from '../engine/gates/run-gate.js';
+import { runModel } from '../models/run-model.js';
+import { runSeed } from '../models/seeds/run-seed.js';
+import { runTest } from '../models/tests/run-test.js';
+import type { ProjectNode } from '../project/manifest.js';
+import { runApprovals } from '../reports/approvals/run-approvals.js';
+import { runReport } from '../reports/record/run-report.js';
+import { runSnapshot } from '../snapshots/run-snapshot.js';
+import { startTransfer } from '../transfers/start-transfer.js';
+
+export function runNode(
+  node: Exclude<ProjectNode, { kind: 'source' }> | GateNode,
+  context: NodeContext,
+): Promise<Ending> {
+  switch (node.kind) {
+    case 'seed':
+      return runSeed(node, context);
+    case 'model':
+      return runModel(node, context);
+    case 'snapshot':
+      return runSnapshot(node, context);
+    case 'test':
+      return runTest(node, context);
+    case 'report':
+      return runReport(node, context);
+    case 'transfer':
+      return startTransfer(node, context);
+    case 'contract':
+      return runGate(node, context);
+    case 'approvals':
+      return runApprovals(node, context);
+  }
+}

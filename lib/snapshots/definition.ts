@@ -1,0 +1,195 @@
+import { z } from 'zod';
+import { raw, type Sql } from '../database/sql.js';
+import { findColumn, isColumnName, requireColumn, withoutAlias } from '../engine/expressions.js';
+import { AnnalsError } from '../errors.js';
+import type { Claim } from '../history/claim.js';
+import { isText } from '../history/column-types.js';
+import { baseAmong, configurationChanges, evolve, firstColumns, type WantedColumn } from '../history/evolution.js';
+import { type HistoryColumn, isOwnColumn, type Operation, type Shape } from '../ledger/batches.js';
+import type { DescribedColumn, Description } from '../ledger/describe.js';
+import type { SnapshotNode, SnapshotOptions } from '../project/manifest.js';
+import { markerExpression, markerText, validToType } from './marker.js';
+import { columnWithRole, rolesOf, type SnapshotTable, snapshotTable } from './table.js';
+import { columnTerm, earlierTerm, expressionTerm, type Term, type TermType } from './terms.js';
+
+/** What a batch records of how it compared rows. */
+export const comparisonSchema = z.object({
+  strategy: z.enum(['timestamp', 'check']),
+  updatedAt: z.string().nullable(),
+  checked: z.array(z.string()),
+  hardDeletes: z.string(),
+  /** By column id, the query's type where it is not the table's. */
+  queryTypes: z.record(z.string(), z.string()),
+});
+
+/** A column of the table that the query returns. */
+export interface FedColumn extends HistoryColumn {
+  readonly queryType: string;
+  /** The table's collation, where the query has another. Compared in any other, a key would miss its index. */
+  readonly collation: string | undefined;
+}
+
+/** A snapshot's configuration, resolved against the columns of its query and its table. */
+export interface Definition {
+  readonly node: SnapshotNode;
+  readonly table: SnapshotTable;
+  /** What turns the table as it was found into `table`. */
+  readonly operations: readonly Operation[];
+  readonly fed: readonly FedColumn[];
+  readonly described: readonly DescribedColumn[];
+  readonly key: readonly Term[];
+  readonly updatedAt: Term | undefined;
+  readonly checked: readonly Term[];
+}
+
+const CLOCK_TYPE = 'timestamp without time zone';
+
+/** The expressions whose types {@link define} needs, the end marker last. */
+export function probesOf(options: SnapshotOptions): Sql[] {
+  const marker = markerExpression(options);
+  return [...expressionsOf(options).map(raw), ...(marker ? [marker] : [])];
+}
+
+export function define(node: SnapshotNode, description: Description, claim: Claim, timezone: string): Definition {
+  const options = node.snapshot;
+  const query = description.query.filter((column) => !isOwnColumn(column));
+  const probed = (expression: string): TermType =>
+    description.probe[expressionsOf(options).indexOf(expression)] ?? { type: 'text', comparable: true };
+  const described = [...description.target.columns, ...query];
+  const baseOf = baseAmong([...described, ...description.probe]);
+  const typeOf = (written: string): string =>
+    baseOf((isColumnName(written) ? requireColumn(written, query, 'updated_at', node.path) : probed(written)).type);
+
+  const timeType = options.updatedAt === undefined ? CLOCK_TYPE : typeOf(withoutAlias(options.updatedAt));
+  const markerType = options.validToCurrent === undefined ? undefined : description.probe.at(-1)?.type;
+  const wanted = [...query, ...metaColumns(node, claim, query, timeType, validToType(timeType, markerType))];
+  const evolution = claim.exists
+    ? evolve(claim.columns, wanted, { timezone, renamed: options.renamed, baseOf })
+    : { columns: firstColumns(wanted), operations: [{ op: 'create' } as const] };
+  const { columns } = evolution;
+  refuseTimesAsText(node, columnWithRole(claim.table, columns, 'valid_from'), evolution.operations, timeType);
+
+  const storedCollation = ({ id, type }: HistoryColumn): string | undefined => {
+    const found = claim.columns.find((column) => column.id === id && column.type === type);
+    return description.target.columns.find(({ name }) => name === found?.name)?.collation;
+  };
+  const fed = query.flatMap(({ name, type, collation }) =>
+    columns
+      .filter((column) => column.name === name)
+      .map((column): FedColumn => {
+        const stored = claim.exists ? storedCollation(column) : collation;
+        const queryType = type === column.type ? type : baseOf(type);
+        return { ...column, queryType, collation: stored === collation ? undefined : (stored ?? '"default"') };
+      }),
+  );
+  const termOf = (setting: string, entry: string): Term => {
+    const written = withoutAlias(entry);
+    if (!isColumnName(written)) return expressionTerm(written, probed(written), fed);
+    return columnTerm(requireColumn(written, fed, setting, node.path), described);
+  };
+  const key = options.uniqueKey.map((entry) => termOf('unique_key', entry));
+  const updatedAt = options.updatedAt === undefined ? undefined : termOf('updated_at', options.updatedAt);
+  const excepted = options.checkExcept.map(
+    (name) => findColumn(name, fed) ?? requireColumn(name, columns, 'check_except', node.path),
+  );
+  const checked =
+    options.checked === 'all'
+      ? fed
+          .filter(({ id }) => !excepted.some((column) => column.id === id))
+          .map((column) => columnTerm(column, described))
+      : options.checked.map((entry) => termOf(options.strategy === 'check' ? 'check_cols' : 'also_check', entry));
+
+  const config: z.infer<typeof comparisonSchema> = {
+    strategy: options.strategy,
+    updatedAt: updatedAt?.text ?? null,
+    checked: checked.map(({ text }) => text),
+    hardDeletes: options.hardDeletes,
+    queryTypes: Object.fromEntries(
+      fed.flatMap(({ id, type, queryType }) => (type === queryType ? [] : [[id, queryType]])),
+    ),
+  };
+  const marker = markerText(description.lookup, columnWithRole(claim.table, columns, 'valid_to').type, timezone);
+  const shape = { columns: [...columns], key: key.map(({ text }) => text), marker, config };
+  const { last } = claim;
+  const operations: Operation[] = [
+    ...evolution.operations,
+    ...(last && last.marker !== marker ? [{ op: 'marker', from: last.marker, to: marker } as const] : []),
+    ...(last ? configurationChanges(last, shape) : []),
+  ];
+  // A table that was repaired before its first run has no comparison on record, and the next change of it needs one.
+  if (last && !comparisonSchema.safeParse(last.config).success) {
+    operations.push({ op: 'configure', setting: 'comparison', from: null, to: config });
+  }
+  return { node, table: snapshotTable(claim.table, shape), operations, fed, described, key, updatedAt, checked };
+}
+
+/** The same key, marker and comparison, on columns that were since renamed or retyped. */
+export function shapeOn(columns: readonly HistoryColumn[], shape: Shape): Shape {
+  const respell = (text: string): string => earlierTerm(text, shape.columns, columns, [])?.text ?? text;
+  const compared = comparisonSchema.safeParse(shape.config).data;
+  const queryTypes = shape.columns.flatMap(({ id, type, fed }) => {
+    const queryType = compared?.queryTypes[id] ?? type;
+    return fed && columns.some((column) => column.id === id && column.type !== queryType) ? [[id, queryType]] : [];
+  });
+  const config = compared && {
+    ...compared,
+    updatedAt: compared.updatedAt && respell(compared.updatedAt),
+    checked: compared.checked.map(respell),
+    queryTypes: Object.fromEntries(queryTypes),
+  };
+  return { columns: [...columns], key: shape.key.map(respell), marker: shape.marker, config: config ?? shape.config };
+}
+
+/** Times of two kinds, compared as text, would make versions that never were. */
+function refuseTimesAsText(
+  { name, path }: SnapshotNode,
+  { id }: HistoryColumn,
+  operations: readonly Operation[],
+  timeType: string,
+): void {
+  for (const operation of operations) {
+    if (operation.op !== 'retype' || operation.column !== id || !isText(operation.to) || isText(operation.from))
+      continue;
+    throw new AnnalsError(
+      'time_retyped',
+      `The versions of ${name} are dated by a ${operation.from}, and this run would date them by a ${timeType}. ` +
+        `The two have no common order. Set updated_at to an expression that gives a ${operation.from}.`,
+      { location: { file: path } },
+    );
+  }
+}
+
+function expressionsOf({ uniqueKey, updatedAt, checked }: SnapshotOptions): string[] {
+  return [...uniqueKey, ...(updatedAt === undefined ? [] : [updatedAt]), ...(checked === 'all' ? [] : checked)]
+    .map(withoutAlias)
+    .filter((written) => !isColumnName(written));
+}
+
+function metaColumns(
+  { name, path, snapshot }: SnapshotNode,
+  claim: Claim,
+  query: readonly DescribedColumn[],
+  timeType: string,
+  endType: string,
+): WantedColumn[] {
+  const hasFlag = snapshot.hardDeletes === 'new_record' || claim.columns.some(({ role }) => role === 'is_deleted');
+  const types = new Map([
+    ['updated_at', timeType],
+    ['valid_from', timeType],
+    ['valid_to', endType],
+  ]);
+  const columns = [...rolesOf(snapshot.metaColumns)]
+    .filter(([, role]) => role !== 'is_deleted' || hasFlag)
+    .map(([column, role]) => ({ name: column, role, type: types.get(role) ?? 'text' }));
+
+  const clash = columns.find((column) => query.some((returned) => returned.name === column.name));
+  if (clash) {
+    throw new AnnalsError(
+      'reserved_column',
+      `The query of ${name} returns ${clash.name}, which the snapshot needs for itself. ` +
+        'Rename it in the query, or set snapshot_meta_column_names.',
+      { location: { file: path } },
+    );
+  }
+  return columns.map((column) => (column.role === 'is_deleted' ? { ...column, fill: 'False' } : column));
+}

@@ -1,0 +1,105 @@
+import { json, type Sql, sql } from '../../database/sql.js';
+import type { NodeContext } from '../../engine/context.js';
+import type { Ending } from '../../engine/execute.js';
+import { selectColumns } from '../../engine/replace.js';
+import { AnnalsError } from '../../errors.js';
+import { batchOf, knownAt } from '../../history/known-at.js';
+import { supersede } from '../../history/operations.js';
+import { type Batch, type History, loadHistory, type Shape } from '../../ledger/batches.js';
+import { note, recordBatch, refuseIf, run, warn, warnIf } from '../../ledger/steps.js';
+import type { SnapshotNode } from '../../project/manifest.js';
+import { shapeOn } from '../definition.js';
+import { closedBy, openedBy, snapshotTable } from '../table.js';
+import { listing } from '../terms.js';
+import { dropIndexes } from '../write/indexes.js';
+import { maintain } from './maintenance.js';
+
+/** Takes back the last batch that still stands, as a new batch. The rows that go are kept in `annals.superseded`. */
+export function undoSnapshot(node: SnapshotNode, context: NodeContext): Promise<Ending> {
+  return maintain('undo', node, context, async (claim, { target }) => {
+    const outside = `${node.name} was changed outside annals since its last run. Run annals snapshot first, to record that.`;
+    if (!target.history || claim.operations.length > 0) throw new AnnalsError('not_adopted', outside);
+    const history = await loadHistory(context.database, target.history);
+    const undone = lastStanding(history);
+    const before = undone.number - 1;
+    const table = snapshotTable(claim.table, shapeAfterUndo(history, before));
+    const { columns } = table.shape;
+    const isTouched = sql`(${openedBy} > ${before} or ${closedBy} > ${before})`;
+
+    return [
+      refuseIf('not_adopted', sql`select ${outside} from ${table.name} where ${table.isUnadopted} limit 1`),
+      run(sql`
+        create temp table annals_restored as
+        select * from (${knownAt(history, before, { shapeOf: history.last.number, ownColumns: true })}) as known
+        where not exists (
+          select from ${table.name} as stored
+          where (stored.${table.scdId}, stored.${openedBy}) = (known.${table.scdId}, known.${openedBy})
+            and (stored.${closedBy} is null or stored.${closedBy} <= ${before})
+        )`),
+      ...(table.shape.key.join() === history.last.key.join() ? [] : dropIndexes(table, target.indexes)),
+      supersede(claim.table, columns, sql`${table.name} as stored where ${isTouched}`),
+      run(sql`delete from ${table.name} where ${isTouched}`, { entryCounts: ['closed'] }),
+      run(
+        sql`
+          insert into ${table.name} (${selectColumns(columns)}, ${openedBy}, ${closedBy})
+          select ${selectColumns(columns)}, ${table.batch}, case when ${closedBy} is not null then ${table.batch} end
+          from pg_temp.annals_restored`,
+        { batchCounts: ['opened'], entryCounts: ['opened'] },
+      ),
+      recordBatch({
+        table: claim.table,
+        kind: 'undo',
+        shape: table.shape,
+        operations: [{ op: 'undo', batch: undone.number }],
+      }),
+      note('undone', sql`select ${json(undone.number)}`),
+      warn(
+        'undone',
+        `Batch ${undone.number} of ${node.name}, from ${undone.clock}, was taken back. The next run compares the source anew.`,
+      ),
+      warnIf(
+        'versions_read_batch',
+        listing(
+          'These report versions read the batch, and stay as they were recorded: ',
+          readers(history, undone),
+          '.',
+        ),
+      ),
+    ];
+  });
+}
+
+/** Undoing again goes further back. A batch that only changed the configuration has nothing to take back. */
+function lastStanding({ name, batches }: History): Batch {
+  const undone = batches.flatMap(({ operations }) => operations.flatMap((one) => (one.op === 'undo' ? one.batch : [])));
+  const last = batches.findLast(
+    ({ number, kind, opened, closed, superseded }) =>
+      kind !== 'undo' && !undone.includes(number) && opened + closed + superseded > 0,
+  );
+  if (!last) throw new AnnalsError('nothing_to_undo', `Every batch of ${name} has been taken back already.`);
+  // What dbt wrote before us is many runs in one batch, and taking back a repair would bring the damage back.
+  if (last.kind === 'run' || (last.kind === 'adopted' && last.number > 1)) return last;
+  throw new AnnalsError(
+    'nothing_to_undo',
+    `The last batch of ${name} is number ${last.number} (${last.kind}), which cannot be taken back.`,
+  );
+}
+
+/** The columns stay. The configuration goes back, so that the next run learns again what the undone one learnt. */
+function shapeAfterUndo(history: History, before: number): Shape {
+  const { columns, key, marker, config } = history.last;
+  if (before === 0) return { columns, key, marker, config };
+  const then = batchOf(history, before);
+  const wasFed = (id: number): boolean => then.columns.some((column) => column.id === id && column.fed);
+  const asFedThen = columns.map((column) => ({ ...column, fed: wasFed(column.id) }));
+  return { ...shapeOn(asFedThen, then), marker };
+}
+
+function readers(history: History, { number }: Batch): Sql {
+  return sql`
+    select format('%s %s version %s', report.name, annals.period_name(period), version) as item
+    from annals.report_lineages as lineage
+    join annals.report_versions using (table_id, batch)
+    join annals.tables as report on report.id = table_id
+    where jsonb_path_exists(lineage, '$.** ? (@.table == $table && @.batch >= $batch)', ${json({ table: history.id, batch: number })})`;
+}

@@ -1,0 +1,52 @@
+import { AnnalsError, messageOf } from '../../errors.js';
+
+/** The port to a store of objects that are written once. Keys are paths with `/`, and a prefix ends in one. */
+export interface Archive {
+  /** An absolute folder, or `s3://bucket/prefix`. */
+  readonly location: string;
+
+  get(key: string): Promise<Uint8Array | undefined>;
+
+  /** Stores the object whole or not at all. False if the key is taken, which may be this very call's doing. */
+  putNew(key: string, content: Uint8Array): Promise<boolean>;
+
+  /** In ascending order. */
+  list(prefix: string): Promise<string[]>;
+
+  /** Whether the archive that was at `location` can be this one, because it was moved here. */
+  succeeds(location: string): Promise<boolean>;
+
+  /** Like `list`, with the keys of which only old versions or unfinished writes are left. */
+  listTraces(prefix: string): Promise<string[]>;
+
+  /** What would stop `purge`, in words. */
+  lockOn(key: string): Promise<string | undefined>;
+
+  /** Removes every version of an object for good. */
+  purge(key: string): Promise<void>;
+}
+
+/** The store did not answer, or refused. */
+export class ArchiveUnreachableError extends AnnalsError {
+  constructor(location: string, cause: unknown) {
+    const reason = messageOf(cause) || (cause instanceof Error ? cause.name : '');
+    super('archive_unreachable', `The archive at ${location} cannot be used: ${reason.replace(/\.$/, '')}.`, { cause });
+  }
+}
+
+/** The same archive, with whatever its store throws as an {@link ArchiveUnreachableError}. */
+export function withArchiveErrors(archive: Archive): Archive {
+  const fail = (error: unknown): never => {
+    throw new ArchiveUnreachableError(archive.location, error);
+  };
+  return {
+    location: archive.location,
+    get: (key) => archive.get(key).catch(fail),
+    putNew: (key, content) => archive.putNew(key, content).catch(fail),
+    list: (prefix) => archive.list(prefix).catch(fail),
+    succeeds: (location) => archive.succeeds(location).catch(fail),
+    listTraces: (prefix) => archive.listTraces(prefix).catch(fail),
+    lockOn: (key) => archive.lockOn(key).catch(fail),
+    purge: (key) => archive.purge(key).catch(fail),
+  };
+}

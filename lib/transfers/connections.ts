@@ -1,0 +1,106 @@
+import { ConnectionError, type Database, OutcomeUnknownError, SqlError } from '../database/database.js';
+import { describeRelation, sql } from '../database/sql.js';
+import { AnnalsError } from '../errors.js';
+import type { DynamoTable, PostgresTable } from '../project/transfer.js';
+
+export interface Remote {
+  readonly database: Database;
+  /** OpenLineage's, which holds no login. */
+  readonly namespace: string;
+}
+
+/** Where the connections of annals.yml lead. Only this differs between the CLI and Lambda. */
+export interface Connections {
+  /** The caller closes it. */
+  postgres(table: PostgresTable): Promise<Remote>;
+  dynamoTableName(table: DynamoTable): string;
+}
+
+const LOST_STATES = /^(08|53300|57P)/;
+
+const REASONS: Readonly<Record<string, string>> = {
+  ECONNREFUSED: 'nothing listens at its address',
+  ENOTFOUND: 'its host is unknown',
+  EAI_AGAIN: 'its host is unknown',
+  '28P01': 'the password was refused',
+  '28000': 'the login was refused',
+  '3D000': 'its database does not exist',
+  '53300': 'the server has too many connections',
+};
+
+/**
+ * Opens a connection whose faults are the transfer's own: they must not pass for an outage of the project's database,
+ * which ends the whole run, and they must not name an address or a login.
+ */
+export async function openRemote(
+  connections: Connections,
+  table: PostgresTable,
+): Promise<{ database: Database; dataset: { namespace: string; name: string } }> {
+  const { database: plain, namespace } = await connections.postgres(table);
+  const own = (error: unknown): never => {
+    throw asOwnFailure(error, table.connection);
+  };
+  async function* owned<Page>(pages: AsyncIterable<Page>): AsyncGenerator<Page> {
+    try {
+      yield* pages;
+    } catch (error) {
+      own(error);
+    }
+  }
+  const { copyOut } = plain;
+  const database: Database = {
+    ...plain,
+    query: (statement) => plain.query(statement).catch(own),
+    execute: (scripts, options) => plain.execute(scripts, options).catch(own),
+    read: (query, options) => owned(plain.read(query, options)),
+    copyOut: copyOut && ((query, options) => owned(copyOut(query, options))),
+    async transact(work, options) {
+      // The work also reads the project's database, whose faults stay what they are.
+      let thrown: unknown;
+      const guarded: typeof work = ({ query, execute, copyIn }) =>
+        work({
+          query: (statement) => query(statement).catch(own),
+          execute: (script) => execute(script).catch(own),
+          copyIn: copyIn && ((table, batch) => copyIn(table, batch).catch(own)),
+        }).catch((error: unknown) => {
+          thrown = error;
+          throw error;
+        });
+      return plain
+        .transact(guarded, options)
+        .catch((error: unknown) => (error === thrown ? Promise.reject(error) : own(error)));
+    },
+  };
+  try {
+    const [row] = await database.query(sql`select current_database()::text`);
+    return { database, dataset: { namespace, name: `${row?.[0]}.${describeRelation(table.relation)}` } };
+  } catch (error) {
+    await plain.close();
+    throw error;
+  }
+}
+
+function asOwnFailure(error: unknown, connection: string): unknown {
+  if (error instanceof OutcomeUnknownError) {
+    return new AnnalsError(
+      'connection_failed',
+      `The connection ${connection} did not say whether its transaction committed. The target is either as it was or complete. Run the transfer again.`,
+    );
+  }
+  const isLost = error instanceof SqlError && LOST_STATES.test(error.fields.sqlState ?? '');
+  if (!isLost && !(error instanceof ConnectionError)) return error;
+  const code = codeOf(error);
+  const reason = Object.hasOwn(REASONS, code) ? REASONS[code] : `it was lost, timed out or refused (${code})`;
+  return new AnnalsError(
+    'connection_failed',
+    `The connection ${connection} failed: ${reason}. Check its address, login and sslmode, and that the network lets annals reach it.`,
+  );
+}
+
+/** The code or the name of the innermost error. Its message may hold the address. */
+function codeOf(error: unknown): string {
+  const inner = error instanceof AggregateError ? error.errors[0] : error instanceof Error ? error.cause : undefined;
+  if (inner instanceof Error) return codeOf(inner);
+  if (error instanceof SqlError) return error.fields.sqlState ?? error.code;
+  return error instanceof Error ? String('code' in error ? error.code : error.name) : 'unknown';
+}

@@ -1,0 +1,21 @@
+import type { NodeContext } from '../engine/context.js';
+import { type Ending, settle } from '../engine/execute.js';
+import { didYouMean } from '../files/text/suggest.js';
+import type { TransferNode } from '../project/manifest.js';
+import { transfersOf } from '../project/transfer.js';
+
+/** Hands a transfer to whatever runs them here. This file imports no driver, so that a run's bundle carries none. */
+export function startTransfer(node: TransferNode, context: NodeContext): Promise<Ending> {
+  const fail = (code: string, message: string): Promise<Ending> =>
+    settle(node, context, { status: 'error', error: { code, message } });
+  const known = transfersOf(context.project.manifest);
+  if (!known.some(({ id }) => id === node.id)) {
+    const ids = [...new Set(known.flatMap(({ name, contract }) => [name, contract ?? name]))];
+    const choice = ids.length > 0 ? `Known ids: ${ids.join(', ')}.` : 'Declare one under transfers in annals.yml.';
+    const hint = didYouMean(node.name, ids);
+    return fail('unknown_contract', `No transfer has the name or the contract ${node.name}.${hint} ${choice}`);
+  }
+  return context.transfer
+    ? context.transfer(node, context)
+    : fail('transfers_unavailable', 'This run was given no way to run transfers. Pass the control "transfer".');
+}

@@ -1,0 +1,47 @@
+import { randomUUID } from 'node:crypto';
+import { describe, expect, test } from 'vitest';
+import { sha256 } from '../../lib/files/text/hash.js';
+import { migrate } from '../../lib/ledger/migrate.js';
+import type { ApprovalStore } from '../../lib/stores/approvals/approval-store.js';
+import { ledgerApprovals } from '../../lib/stores/approvals/ledger-approvals.js';
+import { testDynamoApprovals } from '../support/approval-stores.js';
+import { describeWithMoto } from '../support/aws.js';
+import { DRIVERS, openTestDatabase } from '../support/databases.js';
+
+const log = { scope: randomUUID(), report: 'income' };
+
+function record(sequence: number, comment = '', other = {}) {
+  const body = JSON.stringify({ sequence, comment });
+  return { ...log, sequence, body, hash: sha256(body), ...other };
+}
+
+function behavesAsAStore(open: () => Promise<ApprovalStore>) {
+  test('gives back exactly what was appended, in order, from any point, a log at a time', async () => {
+    const store = await open();
+    expect(await store.list(log, 1)).toEqual([]);
+    const records = Array.from({ length: 45 }, (_, index) => record(index + 1, `“é” 🧾 \\ ' :pk $1 ${index}`));
+    for (const one of [...records, record(1, '', { report: 'income#2' }), record(1, '', { scope: randomUUID() })]) {
+      expect(await store.append(one)).toBe(true);
+    }
+    expect(await store.list(log, 1)).toEqual(records);
+    expect(await store.list(log, 9)).toEqual(records.slice(8));
+  });
+
+  test('gives a sequence number to one record only, and takes that one again', async () => {
+    const store = await open();
+    expect(await store.append(record(1, 'first'))).toBe(true);
+    expect(await store.append(record(1, 'second'))).toBe(false);
+    expect(await store.append(record(1, 'first'))).toBe(true);
+    expect(await store.list(log, 1)).toEqual([record(1, 'first')]);
+  });
+}
+
+describe.each(DRIVERS)('approvals in the ledger (%s)', (driver) =>
+  behavesAsAStore(async () => {
+    const { database } = await openTestDatabase(driver);
+    await migrate(database);
+    return ledgerApprovals(database);
+  }),
+);
+
+describeWithMoto('approvals in DynamoDB', () => behavesAsAStore(testDynamoApprovals));
