@@ -1,3 +1,5 @@
+import type { ErrorCode } from './error-codes.js';
+
 /** A place in the user's project. `file` is relative to the project folder. */
 export interface Location {
   readonly file: string;
@@ -15,10 +17,10 @@ export interface AnnalsErrorOptions {
  */
 export class AnnalsError extends Error {
   /** Stable and snake_case, for programs to branch on. */
-  readonly code: string;
+  readonly code: ErrorCode;
   readonly location: Location | undefined;
 
-  constructor(code: string, message: string, options: AnnalsErrorOptions = {}) {
+  constructor(code: ErrorCode, message: string, options: AnnalsErrorOptions = {}) {
     super(options.location ? `${formatLocation(options.location)}: ${message}` : message, { cause: options.cause });
     this.name = new.target.name;
     this.code = code;

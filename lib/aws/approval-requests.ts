@@ -1,5 +1,6 @@
 import type { APIGatewayProxyStructuredResultV2 } from 'aws-lambda';
 import { z } from 'zod';
+import type { ErrorCode } from '../error-codes.js';
 import { AnnalsError, UsageError } from '../errors.js';
 import { type ApprovalResult, appendRelayed, approve, revoke } from '../reports/approvals/approve.js';
 import type { ApprovalSession } from '../reports/approvals/mirror.js';
@@ -16,7 +17,7 @@ type OpenSession = () => Promise<ApprovalSession>;
 
 /** It is returned and not thrown, since its message is for the caller alone. */
 interface Refusal {
-  readonly error: { readonly code: string; readonly message: string };
+  readonly error: { readonly code: ErrorCode; readonly message: string };
 }
 
 const urlRequest = z.object({

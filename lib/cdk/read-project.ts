@@ -4,6 +4,7 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Annotations, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
+import type { ErrorCode } from '../error-codes.js';
 import { UsageError } from '../errors.js';
 import type { Project } from '../project/manifest.js';
 import { parseScriptArguments } from './bundles.js';
@@ -17,7 +18,7 @@ export interface ParseRequest {
 }
 
 export type ParseAnswer =
-  Omit<ParsedProject, 'root'> | { readonly error: { readonly code: string; readonly message: string } };
+  Omit<ParsedProject, 'root'> | { readonly error: { readonly code: ErrorCode; readonly message: string } };
 
 export interface ParsedProject extends Project {
   /** The files that a run reads, relative to `root`. Nothing else of the folder is deployed. */

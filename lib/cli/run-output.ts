@@ -67,10 +67,11 @@ export function runOutput(invocation: Invocation, result: RunResult, dryRun = fa
 }
 
 function formatPlan({ kind, name, steps }: Plan): string {
-  const statements = steps.flatMap((step) => {
-    if (step.do === 'batch' || step.do === 'count' || step.do === 'expect') return [];
+  const shown = steps.filter((step) => 'sql' in step).filter((step) => step.do !== 'expect');
+  const statements = shown.map((step, index) => {
+    const heading = step.name && step.name !== shown[index - 1]?.name ? `\n-- ${step.name}\n` : '';
     const note = step.do === 'assert' || step.do === 'warn' ? `-- check: ${step.code}\n` : '';
-    return `${step.when ? `-- if ${step.when.trim().replace(/\s+/g, ' ')}\n` : ''}${note}${step.sql.trim()};`;
+    return `${heading}${step.when ? `-- if ${step.when.trim().replace(/\s+/g, ' ')}\n` : ''}${note}${step.sql.trim()};`;
   });
   return [`-- ${kind} ${name}`, ...statements].join('\n');
 }

@@ -5,9 +5,9 @@ import { didYouMean } from '../files/text/suggest.js';
 import { readJson } from '../ledger/json-queries.js';
 import type { Contract, ContractObject, Rule } from '../project/contract.js';
 import type { Manifest } from '../project/manifest.js';
+import type { CheckedTable, CheckOptions } from './checks/checked-table.js';
 import { planChecks } from './checks/plan.js';
 import { programOf, REPORT } from './checks/program.js';
-import type { CheckOptions, Subject } from './checks/subject.js';
 import { type ContractReport, contractReportSchema } from './report.js';
 
 const RULE_TIMEOUT_MS = 300_000;
@@ -18,7 +18,7 @@ const RULE_TIMEOUT_MS = 300_000;
  */
 export async function checkTable(
   database: Database,
-  subject: Subject,
+  subject: CheckedTable,
   options: CheckOptions & ReadOptions & { readonly timeoutMs?: number | undefined },
 ): Promise<ContractReport> {
   const { settings, timeoutMs = RULE_TIMEOUT_MS } = options;

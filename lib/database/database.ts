@@ -92,7 +92,7 @@ export interface Database {
   readonly copyOut?: ((query: Sql, options: CopyOptions) => AsyncIterable<CopyBatch>) | undefined;
 
   /** Gives `work` a database whose calls, made one at a time, are all rolled back in the end. */
-  rehearse<T>(work: (database: Database) => Promise<T>): Promise<T>;
+  dryRun<T>(work: (database: Database) => Promise<T>): Promise<T>;
 
   close(): Promise<void>;
 }

@@ -12,7 +12,7 @@ import {
   type Row,
   SqlError,
 } from './database.js';
-import { methodsOver } from './rehearsal.js';
+import { methodsOver } from './dry-run.js';
 import { isConflict, retry } from './retry.js';
 import type { Sql } from './sql.js';
 import { applySettings, type Field, type Transaction } from './transactions.js';

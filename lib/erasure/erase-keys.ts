@@ -7,7 +7,7 @@ import { qualified } from '../database/sql.js';
 import { AnnalsError, UsageError } from '../errors.js';
 import { didYouMean } from '../files/text/suggest.js';
 import type { Session, Stores } from '../history/session.js';
-import { type HistoryTable, listHistoryTables } from '../ledger/batches.js';
+import { listHistoryTables, type TableRecord } from '../ledger/batches.js';
 import type { Project } from '../project/manifest.js';
 import { openExistingSession, openSession } from '../run/open-session.js';
 import { localUser } from '../run/run-context.js';
@@ -117,7 +117,7 @@ function refuseTellingReason({ values, reason }: EraseRequest): void {
   );
 }
 
-async function findSnapshot({ database, scope }: Session, name: string): Promise<HistoryTable> {
+async function findSnapshot({ database, scope }: Session, name: string): Promise<TableRecord> {
   const tables = await listHistoryTables(database, scope.id);
   const snapshots = tables.filter(({ kind }) => kind === 'snapshot');
   const snapshot = snapshots.find((table) => table.name === name || table.node === name);

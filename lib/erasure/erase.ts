@@ -7,12 +7,12 @@ import { ident, join, json, qualified, raw, type Sql, sql } from '../database/sq
 import type { NodeContext } from '../engine/context.js';
 import { type Ending, execute } from '../engine/execute.js';
 import { AnnalsError, UsageError } from '../errors.js';
+import { columnWithRole } from '../history/history-table.js';
 import type { Session } from '../history/session.js';
-import { type HistoryTable, OPENED_BY, thisBatch } from '../ledger/batches.js';
+import { OPENED_BY, type TableRecord, thisBatch } from '../ledger/batches.js';
 import { describeRelationNow } from '../ledger/describe.js';
 import { recordBatch, refuseIf, run } from '../ledger/steps.js';
 import { keyHash } from '../snapshots/source/erased-keys.js';
-import { columnWithRole } from '../snapshots/table.js';
 import { earlierTerm, keyName, type Term } from '../snapshots/terms.js';
 
 /** Whom to erase, in hashes alone. */
@@ -31,7 +31,7 @@ const versionsSchema = z.array(z.tuple([z.string(), z.string(), z.string().nulla
 /** `wanted` are keys, each as its parts in order. */
 export async function findSubjects(
   { database, project }: Session,
-  table: HistoryTable,
+  table: TableRecord,
   wanted: readonly (readonly string[])[],
 ): Promise<Subjects> {
   const { columns } = table.last;
@@ -84,7 +84,7 @@ export async function findSubjects(
 
 /** Removes the versions from the database, as a batch that says who did it and why. */
 export function eraseSubjects(
-  table: HistoryTable,
+  table: TableRecord,
   subjects: Subjects,
   { by, reason }: { readonly by: string; readonly reason: string },
   context: NodeContext,
@@ -113,7 +113,7 @@ export function eraseSubjects(
 }
 
 /** The hash of the key, the hash of the id and the first batch of each version, superseded ones too. */
-function versionsOf(table: HistoryTable, key: readonly Term[], given: readonly string[], salt: string): Sql {
+function versionsOf(table: TableRecord, key: readonly Term[], given: readonly string[], salt: string): Sql {
   const { columns } = table.last;
   const id = ident(columnWithRole(table, columns, 'scd_id').name);
   const matches = key.map(({ comparable }, index) =>

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { join, json, sql } from '../database/sql.js';
-import type { HistoryTable } from '../ledger/batches.js';
+import type { TableRecord } from '../ledger/batches.js';
 import { readJson } from '../ledger/json-queries.js';
 
 /** A shorter key would be found in any SQL. */
@@ -17,7 +17,7 @@ const versionSchema = z.object({ report: z.string(), period: z.string(), version
 export type ReportVersion = z.infer<typeof versionSchema>;
 
 /** The versions of reports that read the snapshot while it knew the person. */
-export function versionsThatRead(database: Database, table: HistoryTable, since: number): Promise<ReportVersion[]> {
+export function versionsThatRead(database: Database, table: TableRecord, since: number): Promise<ReportVersion[]> {
   const batches = { table: table.id, first: since, last: table.last.number };
   const versions = sql`
     select jsonb_build_object('report', report.name, 'period', annals.period_name(period), 'version', version)
@@ -32,7 +32,7 @@ export function versionsThatRead(database: Database, table: HistoryTable, since:
 /** Stored tables downstream of the snapshot, seeds that have the key, and models whose rendered SQL has it. */
 export function remainsOf(
   database: Database,
-  table: HistoryTable,
+  table: TableRecord,
   keys: readonly (readonly string[])[],
 ): Promise<Remain[]> {
   const scope = sql`${table.scopeId}::uuid`;

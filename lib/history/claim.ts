@@ -4,13 +4,15 @@ import { AnnalsError } from '../errors.js';
 import {
   type Batch,
   type HistoryColumn,
-  type HistoryTable,
   isOwnColumn,
   type Operation,
+  rowsLeftByBatches,
   type TableIdentity,
+  type TableRecord,
 } from '../ledger/batches.js';
 import type { Target } from '../ledger/describe.js';
 import { refuseIf, run, type Step, warn } from '../ledger/steps.js';
+import { withInQuery } from './columns.js';
 import { type EvolutionOptions, nextColumnId, renameChain } from './evolution.js';
 import { ownColumnsOf, supersededSteps } from './operations.js';
 
@@ -73,7 +75,7 @@ export function claimTable(
   return { table, exists: true, last: known.last, columns, operations, steps };
 }
 
-function knownTable(scopeId: string, wanted: Omit<TableIdentity, 'id'>, target: Target): HistoryTable | undefined {
+function knownTable(scopeId: string, wanted: Omit<TableIdentity, 'id'>, target: Target): TableRecord | undefined {
   const { history, moved } = target;
   const place = describeRelation(wanted.relation);
   if (history && history.scopeId !== scopeId) {
@@ -98,7 +100,7 @@ function knownTable(scopeId: string, wanted: Omit<TableIdentity, 'id'>, target: 
 }
 
 function reconcile(
-  known: HistoryTable | undefined,
+  known: TableRecord | undefined,
   target: Target,
   { timezone, renamed = {}, roles }: ClaimOptions,
 ): { columns: HistoryColumn[]; operations: Operation[] } {
@@ -125,7 +127,7 @@ function reconcile(
   for (const { name, type } of actual.filter((column) => !byName.has(column.name))) {
     const role = roles?.get(name);
     const id = nextColumnId([...byName.values()]);
-    byName.set(name, { id, name, type, fed: !role, ...(role ? { role } : {}) });
+    byName.set(name, withInQuery({ id, name, type, role }, !role));
     operations.push({ op: 'add', column: id, name });
   }
   return { columns: [...byName.values()], operations };
@@ -148,15 +150,15 @@ function ownColumnSteps({ relation }: TableIdentity, own: readonly string[], mis
 export function isEmptied({ id, relation }: TableIdentity): Sql {
   return sql`
     not exists (select from ${qualified(relation)})
-    and (select sum(opened - superseded) from annals.batches where table_id = ${id}::uuid) > 0`;
+    and ${rowsLeftByBatches({ id })} > 0`;
 }
 
-function refuseEmptied(known: HistoryTable, table: TableIdentity): Step {
+function refuseEmptied(known: TableRecord, table: TableIdentity): Step {
   const { message } = lost(known, `${describeRelation(table.relation)} was emptied`);
   return refuseIf('history_lost', sql`select ${message} where ${isEmptied(table)}`);
 }
 
-function lost({ name, last }: HistoryTable, what: string): AnnalsError {
+function lost({ name, last }: TableRecord, what: string): AnnalsError {
   return new AnnalsError(
     'history_lost',
     `${what}, and the ledger has ${last.number} ${last.number === 1 ? 'batch' : 'batches'} of its history. ` +

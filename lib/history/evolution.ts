@@ -2,6 +2,7 @@ import type { Column } from '../database/database.js';
 import { AnnalsError } from '../errors.js';
 import type { HistoryColumn, Operation, Shape } from '../ledger/batches.js';
 import { widerType } from './column-types.js';
+import { isDataColumn, isInQuery, withInQuery } from './columns.js';
 
 export interface WantedColumn extends Column {
   readonly role?: string;
@@ -44,7 +45,7 @@ export function evolve(
     if (wider !== type) {
       operations.push({ op: 'retype', column: id, from: wider === base ? type : base, to: wider, timezone });
     }
-    return { ...column, name: newName, type: wider, fed: successor !== undefined && role === undefined };
+    return withInQuery({ ...column, name: newName, type: wider }, successor !== undefined && role === undefined);
   });
 
   for (const column of wanted) {
@@ -61,7 +62,7 @@ export function configurationChanges(before: Shape, after: Shape): Operation[] {
   const settingsOf = ({ columns, key, config }: Shape): Shape['config'] => ({
     ...config,
     key,
-    columnsNotInQuery: columns.filter(({ fed, role }) => !fed && !role).map(({ name }) => name),
+    columnsNotInQuery: columns.filter((column) => isDataColumn(column) && !isInQuery(column)).map(({ name }) => name),
   });
   const old = settingsOf(before);
   return Object.entries(settingsOf(after))
@@ -74,7 +75,7 @@ export function nextColumnId(columns: readonly HistoryColumn[]): number {
 }
 
 function newColumn({ name, type, role }: WantedColumn, id: number): HistoryColumn {
-  return { id, name, type, fed: role === undefined, ...(role ? { role } : {}) };
+  return withInQuery({ id, name, type, role }, role === undefined);
 }
 
 function successorOf(

@@ -1,6 +1,8 @@
-import { ident, join, qualified, raw, type Sql, sql } from '../database/sql.js';
-import { type Batch, CLOSED_BY, type History, type HistoryColumn, OPENED_BY } from '../ledger/batches.js';
+import { ident, join, raw, type Sql, sql } from '../database/sql.js';
+import type { Batch, History, HistoryColumn } from '../ledger/batches.js';
+import { hasRole } from './columns.js';
 import { narrowed } from './conversions.js';
+import { closedBy, HistoryTable, openedBy } from './history-table.js';
 
 export interface KnownAtOptions {
   /**
@@ -11,9 +13,6 @@ export interface KnownAtOptions {
   /** Also select `annals_opened_by` and, for a snapshot, `annals_closed_by`. */
   readonly ownColumns?: boolean;
 }
-
-const openedBy = ident(OPENED_BY);
-const closedBy = ident(CLOSED_BY);
 
 /** A query of a history table as it stood when `batch` had committed. Before batch 1 it has no rows. */
 export function knownAt(history: History, batch: number, options: KnownAtOptions = {}): Sql {
@@ -63,16 +62,17 @@ function select(
   const typed = batchOf(history, Math.max(batch, shape.number));
   const isSnapshot = history.kind === 'snapshot';
 
-  const valueAtTheTime = ({ id, role }: HistoryColumn): Sql => {
+  const valueAtTheTime = (column: HistoryColumn): Sql => {
+    const { id } = column;
     const value = history.batches
       .slice(typed.number)
       .flatMap(({ operations }) => operations)
       .reduceRight(
         (wide, operation) => (operation.op === 'retype' && operation.column === id ? narrowed(wide, operation) : wide),
-        ident(`column_${id}`),
+        byId(column),
       );
-    if (role !== 'valid_to' || options.storedEnds) return value;
-    const type = raw(typed.columns.find((column) => column.id === id)?.type ?? 'text');
+    if (!hasRole(column, 'valid_to') || options.storedEnds) return value;
+    const type = raw(typed.columns.find((one) => one.id === id)?.type ?? 'text');
     return sql`case when closed_by <= ${batch} then ${value} else ${shape.marker}::${type} end`;
   };
 
@@ -82,17 +82,13 @@ function select(
     if (isSnapshot) selected.push(sql`case when closed_by <= ${batch} then closed_by end as ${closedBy}`);
   }
 
-  const today = history.last.columns;
+  const rows = HistoryTable.of(history).withSupersededRows({ nameOf: byId, inTable, inSuperseded });
   return sql`
     select ${join(selected)}
-    from (
-      select ${join(today.map(({ id, name }) => sql`${ident(name)} as ${ident(`column_${id}`)}`))},
-        ${openedBy} as opened_by, ${isSnapshot ? closedBy : sql`null::integer`} as closed_by
-      from ${qualified(history.relation)}
-      where ${inTable}
-      union all
-      select ${join(today.map(({ id, type }) => sql`(cells->>${String(id)})::${raw(type)}`))}, opened_by, closed_by
-      from annals.superseded
-      where table_id = ${history.id}::uuid and ${inSuperseded}
-    ) as known`;
+    from (${rows}) as known`;
+}
+
+/** Names change from batch to batch, and ids do not. */
+function byId({ id }: HistoryColumn): Sql {
+  return ident(`column_${id}`);
 }

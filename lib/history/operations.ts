@@ -1,18 +1,12 @@
 import type { Column } from '../database/database.js';
 import { ident, join, qualified, raw, type Sql, sql } from '../database/sql.js';
-import {
-  CLOSED_BY,
-  type HistoryColumn,
-  OPENED_BY,
-  type Operation,
-  type TableIdentity,
-  thisBatch,
-} from '../ledger/batches.js';
+import { CLOSED_BY, type HistoryColumn, OPENED_BY, type Operation, type TableIdentity } from '../ledger/batches.js';
 import { withViewsAside } from '../ledger/dependent-views.js';
 import { refuseIf, run, type Step } from '../ledger/steps.js';
+import { supersededCell, updateSupersededCell } from '../ledger/superseded.js';
+import { hasRole } from './columns.js';
 import { gainsZone, isUsersType, narrowed, type Retype, widened } from './conversions.js';
-
-type Table = Pick<TableIdentity, 'id' | 'relation'>;
+import type { HistoryTable } from './history-table.js';
 
 /** The columns of our own that a history table has after the user's. */
 export function ownColumnsOf({ kind }: Pick<TableIdentity, 'kind'>): Column[] {
@@ -35,16 +29,13 @@ export function collate(collation: string | undefined): Sql {
   return raw(collation === undefined ? '' : ` collate ${collation}`);
 }
 
-/** The steps that do a batch's operations to the table and its superseded rows. `columns` are those after them all. */
-export function operationSteps(
-  table: Table,
-  columns: readonly HistoryColumn[],
-  operations: readonly Operation[],
-): Step[] {
-  const target = qualified(table.relation);
+/** The steps that bring the table and its superseded rows to its shape, by a batch's operations. */
+export function operationSteps(table: HistoryTable, operations: readonly Operation[]): Step[] {
+  const { identity, name: target } = table;
+  const { columns } = table.shape;
   const columnOf = (id: number): HistoryColumn => {
     const column = columns.find((candidate) => candidate.id === id);
-    if (!column) throw new RangeError(`${table.relation.name} has no column ${id}`);
+    if (!column) throw new RangeError(`${identity.relation.name} has no column ${id}`);
     return column;
   };
   const renames: Step[] = [];
@@ -63,7 +54,7 @@ export function operationSteps(
       if (gainsZone(operation)) checks.push(refuseSkippedTimes(table, columnOf(operation.column), operation));
       retypes.push(sql`alter ${name} type ${raw(operation.to)} using ${widened(name, operation)}`);
     } else if (operation.op === 'marker') {
-      const validTo = columns.filter(({ role }) => role === 'valid_to');
+      const validTo = columns.filter((column) => hasRole(column, 'valid_to'));
       const assignments = validTo.map(({ name, type }) => sql`${ident(name)} = ${operation.to}::${raw(type)}`);
       markers.push(run(sql`update ${target} set ${join(assignments)} where ${ident(CLOSED_BY)} is null`));
     }
@@ -73,62 +64,39 @@ export function operationSteps(
     ...additions,
     ...checks,
     // One statement, so that the table is rewritten once.
-    ...(retypes.length > 0 ? withViewsAside(table.relation, [run(sql`alter table ${target} ${join(retypes)}`)]) : []),
+    ...(retypes.length > 0
+      ? withViewsAside(identity.relation, [run(sql`alter table ${target} ${join(retypes)}`)])
+      : []),
     ...markers,
-    ...supersededSteps(table, operations),
+    ...supersededSteps(identity, operations),
   ];
 }
 
 /** Keeps superseded rows in the shape that the table has now. */
-export function supersededSteps(table: Table, operations: readonly Operation[]): Step[] {
+export function supersededSteps(table: TableIdentity, operations: readonly Operation[]): Step[] {
   return operations.flatMap((operation) => {
     if (operation.op !== 'retype' && (operation.op !== 'add' || operation.fill === undefined)) return [];
-    const id = String(operation.column);
+    const id = operation.column;
     const value =
       operation.op === 'retype'
-        ? widened(sql`(cells->>${id})::${raw(isUsersType(operation.from) ? 'text' : operation.from)}`, operation)
+        ? widened(supersededCell({ id, type: isUsersType(operation.from) ? 'text' : operation.from }), operation)
         : sql`${operation.fill ?? null}`;
-    return run(sql`
-      update annals.superseded
-      set cells = cells || jsonb_build_object(${id}, (${value})::text)
-      where table_id = ${table.id}::uuid`);
+    return run(updateSupersededCell(table.id, id, value));
   });
 }
 
-/**
- * Copies rows to `annals.superseded`, before this batch replaces or removes them.
- * `rows` is a from clause in which they are called `stored`.
- */
-export function supersede(table: Table, columns: readonly HistoryColumn[], rows: Sql): Step {
-  const closedBy = columns.some(({ role }) => role === 'valid_to') ? sql`stored.${ident(CLOSED_BY)}` : sql`null`;
-  // A row that no batch has seen is opened and superseded at once, so it is kept but was never known.
-  return run(
-    sql`
-      insert into annals.superseded (table_id, batch, opened_by, closed_by, cells)
-      select ${table.id}::uuid, ${thisBatch(table)}, coalesce(stored.annals_opened_by, ${thisBatch(table)}), ${closedBy},
-        jsonb_object(
-          array[${join(columns.map(({ id }) => sql`${String(id)}`))}],
-          array[${join(columns.map(({ name }) => sql`stored.${ident(name)}::text`))}]
-        )
-      from ${rows}`,
-    { batchCounts: ['superseded'] },
-  );
-}
-
 /** A time in the hour that clocks skip in spring would become another, and could not be had back. */
-function refuseSkippedTimes(table: Table, { id, name }: HistoryColumn, retype: Retype): Step {
+function refuseSkippedTimes(table: HistoryTable, column: HistoryColumn, retype: Retype): Step {
+  const { name } = column;
+  const times = table.withSupersededRows({ columns: [{ ...column, type: retype.from }], nameOf: () => raw('stored') });
   const message = sql`
-    ${`${name} must become a ${retype.to}, but the history of ${table.relation.name} holds `} || stored ||
+    ${`${name} must become a ${retype.to}, but the history of ${table.identity.relation.name} holds `} || stored ||
     ${`, a time that ${retype.timezone} never had. Cast the column to ${retype.from} in the query.`}`;
   return refuseIf(
     'time_skipped',
     sql`
       select ${message}
-      from (
-        select ${ident(name)} as stored from ${qualified(table.relation)}
-        union all
-        select (cells->>${String(id)})::${raw(retype.from)} from annals.superseded where table_id = ${table.id}::uuid
-      ) as times
+      from (${times}) as times
       where ${narrowed(widened(raw('stored'), retype), retype)} <> stored
       limit 1`,
   );

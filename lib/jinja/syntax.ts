@@ -1,3 +1,4 @@
+import type { ErrorCode } from '../error-codes.js';
 import { type Location, UsageError } from '../errors.js';
 import type { ArithmeticOperator } from './values.js';
 
@@ -84,6 +85,6 @@ export type Statement = { readonly line: number } & (
   | { kind: 'call'; target: Expression; args: Arguments; caller: MacroDefinition }
 );
 
-export function syntaxError(message: string, location: Location, code = 'template_syntax'): UsageError {
+export function syntaxError(message: string, location: Location, code: ErrorCode = 'template_syntax'): UsageError {
   return new UsageError(code, message, { location });
 }

@@ -1,3 +1,4 @@
+import type { ErrorCode } from '../error-codes.js';
 import type { Location } from '../errors.js';
 import type { Dict, ValueSet } from './collections.js';
 
@@ -79,7 +80,7 @@ export class Undefined {
 export class TemplateFault extends Error {
   constructor(
     message: string,
-    readonly code = 'template_error',
+    readonly code: ErrorCode = 'template_error',
   ) {
     super(message);
   }

@@ -18,7 +18,10 @@ const columnSchema = z.object({
   id: z.number(),
   name: z.string(),
   type: z.string(),
-  /** Whether the node's query returned the column. Where it did not, the batch's rows hold NULL for "not seen". */
+  /**
+   * Whether the node's query returned the column. Where it did not, the batch's rows hold NULL for "not seen".
+   * The ledger and the archive store it under this key; code reads it with `isInQuery`.
+   */
   fed: z.boolean(),
   /** What a column that is not the query's is for: one of dbt's five, or a report's own. */
   role: z.string().optional(),
@@ -65,7 +68,8 @@ export const batchSchema = z.object({
   operations: z.array(operationSchema),
 });
 
-export const historyTableSchema = z.object({
+/** What the ledger knows of a history table. */
+export const tableRecordSchema = z.object({
   id: z.string(),
   scopeId: z.string(),
   node: z.string(),
@@ -79,21 +83,21 @@ export type HistoryColumn = z.infer<typeof columnSchema>;
 export type Operation = z.infer<typeof operationSchema>;
 export type Batch = z.infer<typeof batchSchema>;
 export type Shape = Pick<Batch, 'columns' | 'key' | 'marker' | 'config'>;
-export type HistoryTable = z.infer<typeof historyTableSchema>;
-export type TableIdentity = Pick<HistoryTable, 'id' | 'node' | 'name' | 'kind' | 'relation'>;
+export type TableRecord = z.infer<typeof tableRecordSchema>;
+export type TableIdentity = Pick<TableRecord, 'id' | 'node' | 'name' | 'kind' | 'relation'>;
 
 /** A history table with all its batches, oldest first. */
-export interface History extends HistoryTable {
+export interface History extends TableRecord {
   readonly batches: readonly Batch[];
 }
 
-export function listHistoryTables(database: Database, scopeId: string): Promise<HistoryTable[]> {
+export function listHistoryTables(database: Database, scopeId: string): Promise<TableRecord[]> {
   const tables = sql`
     select annals.table_json(history) from annals.tables as history where scope_id = ${scopeId}::uuid order by name`;
-  return readJson(database, tables, historyTableSchema);
+  return readJson(database, tables, tableRecordSchema);
 }
 
-export async function loadHistory(database: Database, table: HistoryTable): Promise<History> {
+export async function loadHistory(database: Database, table: TableRecord): Promise<History> {
   const batches = sql`
     select annals.batch_json(batch) from annals.batches as batch
     where table_id = ${table.id}::uuid and number <= ${table.last.number}
@@ -102,6 +106,11 @@ export async function loadHistory(database: Database, table: HistoryTable): Prom
 }
 
 /** The number of the batch that a plan's steps are writing. A subquery, so that it is evaluated once. */
-export function thisBatch(table: Pick<HistoryTable, 'id'>): Sql {
+export function thisBatch(table: Pick<TableRecord, 'id'>): Sql {
   return sql`(select annals.next_batch(${table.id}::uuid))`;
+}
+
+/** How many rows the table should have, by the counts of its batches. */
+export function rowsLeftByBatches(table: Pick<TableRecord, 'id'>): Sql {
+  return sql`(select sum(opened - superseded) from annals.batches where table_id = ${table.id}::uuid)`;
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Database, Settings } from '../database/database.js';
 import { json, type Relation, type Sql, sql } from '../database/sql.js';
-import { historyTableSchema } from './batches.js';
+import { tableRecordSchema } from './batches.js';
 import { queryJson } from './json-queries.js';
 
 const columnsSchema = z.array(
@@ -23,9 +23,9 @@ const targetSchema = z.object({
   /** What the node's last run noted as `memo`. */
   memo: z.unknown(),
   /** The history table that the ledger knows at this name, of any scope. */
-  history: historyTableSchema.nullable(),
+  history: tableRecordSchema.nullable(),
   /** The history table that the ledger knows for this node under another name. */
-  moved: historyTableSchema.extend({ exists: z.boolean() }).nullable(),
+  moved: tableRecordSchema.extend({ exists: z.boolean() }).nullable(),
 });
 
 const descriptionSchema = z.object({

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { json, sql } from '../database/sql.js';
+import { errorCodeSchema } from '../error-codes.js';
 import { readJson } from './json-queries.js';
 
 export const entrySchema = z.object({
@@ -14,7 +15,7 @@ export const entrySchema = z.object({
   ms: z.number(),
   details: z.record(z.string(), z.unknown()),
   warnings: z.array(z.object({ code: z.string(), message: z.string() })),
-  error: z.object({ code: z.string(), message: z.string(), sqlState: z.string().nullish() }).nullable(),
+  error: z.object({ code: errorCodeSchema, message: z.string(), sqlState: z.string().nullish() }).nullable(),
 });
 
 /** How one node ended in one run. Its messages and details may hold row values. */

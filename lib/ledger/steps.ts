@@ -1,4 +1,5 @@
 import { raw, type Sql, sql } from '../database/sql.js';
+import type { ErrorCode } from '../error-codes.js';
 import type { Operation, Shape, TableIdentity } from './batches.js';
 
 interface Counts {
@@ -15,12 +16,16 @@ interface BatchRecord {
   readonly operations: readonly Operation[];
 }
 
-/** What `annals.apply` executes, in order. A step with `when` is passed over unless that condition is true. */
-export type Step = { readonly when?: string } & (
+/**
+ * What `annals.apply` executes, in order. A step with `when` is passed over unless that condition is true.
+ * `name` says what the step is for, and `--dry-run` prints it.
+ */
+export type Step = { readonly name?: string; readonly when?: string } & (
   | ({ readonly do: 'run'; readonly sql: string } & Counts)
   | { readonly do: 'try'; readonly sql: string; readonly tolerate: readonly string[] }
   | { readonly do: 'repeat' | 'expect'; readonly sql: string }
-  | { readonly do: 'assert' | 'warn' | 'verdict'; readonly code: string; readonly sql: string }
+  | { readonly do: 'assert' | 'verdict'; readonly code: ErrorCode; readonly sql: string }
+  | { readonly do: 'warn'; readonly code: string; readonly sql: string }
   | { readonly do: 'note'; readonly key: string; readonly sql: string }
   | { readonly do: 'count'; readonly counts: { readonly opened: number; readonly closed: number } }
   | ({ readonly do: 'batch' } & BatchRecord)
@@ -51,7 +56,7 @@ export function expect(condition: Sql): Step {
 }
 
 /** Fails the node if the query gives a message; no row, or NULL, is none. */
-export function refuseIf(code: string, messageQuery: Sql): Step {
+export function refuseIf(code: ErrorCode, messageQuery: Sql): Step {
   return { do: 'assert', code, sql: messageQuery.text };
 }
 
@@ -69,7 +74,7 @@ export function note(key: string, valueQuery: Sql): Step {
 }
 
 /** Sets the entry's status, and its error if there is a message, from a query of both. Nothing is taken back. */
-export function verdict(code: string, statusAndMessageQuery: Sql): Step {
+export function verdict(code: ErrorCode, statusAndMessageQuery: Sql): Step {
   return { do: 'verdict', code, sql: statusAndMessageQuery.text };
 }
 
@@ -84,4 +89,9 @@ export function when(condition: Sql, steps: readonly Step[]): Step[] {
     ...step,
     when: step.when === undefined ? condition.text : sql`(${condition}) and (${raw(step.when)})`.text,
   }));
+}
+
+/** Gives a name, such as "close the changed versions", to those of the steps that have none. */
+export function named(name: string, ...steps: readonly (Step | readonly Step[])[]): Step[] {
+  return steps.flat().map((step) => (step.name === undefined ? { ...step, name } : step));
 }

@@ -3,11 +3,12 @@ import { ident, qualified, sql } from '../database/sql.js';
 import type { NodeContext } from '../engine/context.js';
 import type { Planned } from '../engine/materialize.js';
 import { announceSchemaChange } from '../engine/schema-change.js';
-import { configuredIndexes, trimmings } from '../engine/trimmings.js';
+import { configuredIndexes, grantsAndComments } from '../engine/table-options.js';
 import { type Claim, claimTable, isEmptied } from '../history/claim.js';
 import { widened } from '../history/conversions.js';
 import { baseAmong, configurationChanges, evolve, firstColumns } from '../history/evolution.js';
-import { createHistoryTable, operationSteps, supersede } from '../history/operations.js';
+import { HistoryTable } from '../history/history-table.js';
+import { createHistoryTable, operationSteps } from '../history/operations.js';
 import { OPENED_BY, type Shape, type TableIdentity, thisBatch } from '../ledger/batches.js';
 import type { Target } from '../ledger/describe.js';
 import { recordBatch, refuseIf, run, type Step, warn, when } from '../ledger/steps.js';
@@ -61,12 +62,12 @@ export function extendHistory(
   const steps = [
     ...stageIncoming(values),
     ...(claim.exists
-      ? [...adopt(claim, found), ...operationSteps(table, shape.columns, operations)]
+      ? [...adopt(claim, found), ...operationSteps(new HistoryTable(table, shape), operations)]
       : [createHistoryTable(table, shape.columns)]),
     // As in dbt, the first build takes the query's rows as they are.
     ...writeIncoming(claim.exists ? node : { ...node, incremental: { ...node.incremental, strategy: 'append' } }, fed, {
       batch: thisBatch(table),
-      supersede: (rows) => supersede(table, shape.columns, sql`(${rows}) as stored`),
+      supersede: (rows) => new HistoryTable(table, shape).supersede(sql`(${rows}) as stored`),
     }),
     recordBatch({ table, kind: 'run', shape, operations }),
     ...(target.indexes.includes(index) ? [] : [run(sql`create index ${ident(index)} on ${name} (${openedBy})`)]),
@@ -79,7 +80,7 @@ export function extendHistory(
     ),
     ...constraints.map((constraint) => run(sql`alter table ${name} ${constraint}`)),
     ...(claim.exists ? [] : configuredIndexes(node)),
-    ...trimmings(node, 'table', shape.columns),
+    ...grantsAndComments(node, 'table', shape.columns),
   ];
   // Rows that a hook replaces are kept as dbt's would be, and adopted: after a pre-hook by the steps above.
   const guardHooks: Planned['guardHooks'] = (hooks, moment) => [

@@ -1,6 +1,6 @@
 import type { Column } from '../database/database.js';
 import { ident, join, qualified, raw, sql } from '../database/sql.js';
-import { trimmings } from '../engine/trimmings.js';
+import { grantsAndComments } from '../engine/table-options.js';
 import { AnnalsError } from '../errors.js';
 import { widerType } from '../history/column-types.js';
 import { withViewsAside } from '../ledger/dependent-views.js';
@@ -44,7 +44,7 @@ export function extendTable(node: ModelNode, target: Target, incoming: readonly 
       ? withViewsAside(node.relation, [run(sql`alter table ${table} ${join(alterations)}`)])
       : []),
     ...writeIncoming(node, columns),
-    ...trimmings(node, 'table', columns),
+    ...grantsAndComments(node, 'table', columns),
   ];
 }
 

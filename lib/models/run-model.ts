@@ -4,7 +4,7 @@ import type { NodeContext } from '../engine/context.js';
 import type { Ending } from '../engine/execute.js';
 import { materialize } from '../engine/materialize.js';
 import { replaceTable, replaceView, selectColumns } from '../engine/replace.js';
-import { configuredIndexes, trimmings } from '../engine/trimmings.js';
+import { configuredIndexes, grantsAndComments } from '../engine/table-options.js';
 import { QUERY } from '../engine/user-sql.js';
 import { refuseHistory } from '../history/claim.js';
 import { isOwnColumn } from '../ledger/batches.js';
@@ -39,7 +39,7 @@ export function runModel(node: ModelNode, context: NodeContext): Promise<Ending>
       }
       if (node.materialized !== 'view') return { steps: buildTable(node, description, columns) };
       const view = replaceView(node.relation, target, description.query, query);
-      return { steps: [...view, ...trimmings(node, 'view', description.query)] };
+      return { steps: [...view, ...grantsAndComments(node, 'view', description.query)] };
     },
   });
 }
@@ -56,7 +56,7 @@ function buildTable(node: ModelNode, { target, query }: Description, declared: r
       definitions: contractDefinitions(node, columns),
     }),
     ...configuredIndexes(node),
-    ...trimmings(node, 'table', columns),
+    ...grantsAndComments(node, 'table', columns),
   ];
 }
 

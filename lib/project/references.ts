@@ -1,3 +1,4 @@
+import type { ErrorCode } from '../error-codes.js';
 import { type Location, UsageError } from '../errors.js';
 import { didYouMean } from '../files/text/suggest.js';
 import { repr } from '../jinja/index.js';
@@ -52,7 +53,7 @@ export class NodeIndex<Node extends Referable> {
       label(source, name),
       candidates.map((node) => label(node.sourceName, node.name)),
     );
-    const [code, problem, fix] =
+    const [code, problem, fix]: [ErrorCode, string, string] =
       source === undefined
         ? [
             'unknown_ref',

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { json, type Sql, sql } from '../database/sql.js';
 import { sha256 } from '../files/text/hash.js';
-import { historyTableSchema } from '../ledger/batches.js';
+import { tableRecordSchema } from '../ledger/batches.js';
 import type { Input } from '../ledger/entries.js';
 
 const columnsSchema = z.array(z.object({ name: z.string(), type: z.string() }));
@@ -65,7 +65,7 @@ export const behindSchema = z.object({
       reads: readsSchema.nullable(),
     }),
   ),
-  snapshots: z.array(historyTableSchema),
+  snapshots: z.array(tableRecordSchema),
 });
 
 export type Behind = z.infer<typeof behindSchema>;

@@ -4,7 +4,7 @@ import { ident, qualified, type Relation, type Sql, sql } from '../database/sql.
 import { UsageError } from '../errors.js';
 import { didYouMean } from '../files/text/suggest.js';
 import type { Session } from '../history/session.js';
-import { type HistoryColumn, type HistoryTable, historyTableSchema, OPENED_BY, type Shape } from '../ledger/batches.js';
+import { type HistoryColumn, OPENED_BY, type Shape, type TableRecord, tableRecordSchema } from '../ledger/batches.js';
 import type { DescribedColumn } from '../ledger/describe.js';
 import { queryJson } from '../ledger/json-queries.js';
 import { run, type Step } from '../ledger/steps.js';
@@ -92,7 +92,7 @@ export function declaredReports({ nodes }: Manifest): ReportNode[] {
 }
 
 /** A report's table, whether or not the project still declares the report. */
-export async function findReport({ database, scope, project }: ReportSession, name: string): Promise<HistoryTable> {
+export async function findReport({ database, scope, project }: ReportSession, name: string): Promise<TableRecord> {
   const tables = await listReports(database, scope.id);
   const table = tables.find((candidate) => candidate.name === name);
   if (table) return table;
@@ -105,10 +105,10 @@ export async function findReport({ database, scope, project }: ReportSession, na
   throw new UsageError('unknown_report', `There is no report ${name}.${didYouMean(name, names) || hint}`);
 }
 
-export function listReports(database: Database, scopeId: string): Promise<HistoryTable[]> {
+export function listReports(database: Database, scopeId: string): Promise<TableRecord[]> {
   const tables = sql`
     select coalesce(jsonb_agg(annals.table_json(history) order by name), '[]')
     from annals.tables as history
     where scope_id = ${scopeId}::uuid and kind = 'report'`;
-  return queryJson(database, tables, z.array(historyTableSchema));
+  return queryJson(database, tables, z.array(tableRecordSchema));
 }

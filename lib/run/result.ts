@@ -1,3 +1,4 @@
+import type { ErrorCode } from '../error-codes.js';
 import type { Entry } from '../ledger/entries.js';
 import type { Run } from '../ledger/runs.js';
 
@@ -11,7 +12,7 @@ export interface NodeResult {
   readonly closed: number;
   readonly ms: number;
   readonly warnings: readonly string[];
-  readonly error: { readonly code: string; readonly message: string } | null;
+  readonly error: { readonly code: ErrorCode; readonly message: string } | null;
 }
 
 /** What `--json` prints and the run function returns. Its messages may hold row values: never log them. */

@@ -36,7 +36,7 @@ export async function runProject(
     const result = await runScheduled(await openSession(project, { ...stores, database }), schedule, request, controls);
     return { ...result, warnings: [...selection.warnings, ...result.warnings] };
   };
-  return request.dryRun ? stores.database.rehearse(runOn) : runOn(stores.database);
+  return request.dryRun ? stores.database.dryRun(runOn) : runOn(stores.database);
 }
 
 async function runScheduled(

@@ -42,5 +42,5 @@ export function runTask(
     const warnings = request.dryRun ? [] : (await archiveOwed(session, {})).warnings;
     return { run: run.id, status, nodes: entry ? [nodeResult(entry)] : [], warnings };
   };
-  return request.dryRun ? stores.database.rehearse(runOn) : runOn(stores.database);
+  return request.dryRun ? stores.database.dryRun(runOn) : runOn(stores.database);
 }

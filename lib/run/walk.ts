@@ -1,5 +1,6 @@
 import type { NodeContext } from '../engine/context.js';
 import { type Ending, settle } from '../engine/execute.js';
+import type { ErrorCode } from '../error-codes.js';
 import { awaitWork } from '../ledger/apply.js';
 import { type Entry, hasFailed } from '../ledger/entries.js';
 import type { Scheduled } from './order.js';
@@ -61,7 +62,7 @@ export async function unlessBegun(
 }
 
 function attend({ node, after }: Scheduled, context: NodeContext, entries: Progress['entries']): Promise<Ending> {
-  const skip = (code: string, message: string): Promise<Ending> =>
+  const skip = (code: ErrorCode, message: string): Promise<Ending> =>
     settle(node, context, { status: 'skipped', error: { code, message } });
   if (context.cancel?.aborted) return skip('cancelled', 'Skipped, because the run was cancelled.');
   const earlier = after.flatMap((id) => entries.get(id) ?? []);

@@ -5,11 +5,12 @@ import { AnnalsError } from '../errors.js';
 import type { Claim } from '../history/claim.js';
 import { isText } from '../history/column-types.js';
 import { baseAmong, configurationChanges, evolve, firstColumns, type WantedColumn } from '../history/evolution.js';
+import { columnWithRole, HistoryTable } from '../history/history-table.js';
 import { type HistoryColumn, isOwnColumn, type Operation, type Shape } from '../ledger/batches.js';
 import type { DescribedColumn, Description } from '../ledger/describe.js';
 import type { SnapshotNode, SnapshotOptions } from '../project/manifest.js';
 import { markerExpression, markerText, validToType } from './marker.js';
-import { columnWithRole, rolesOf, type SnapshotTable, snapshotTable } from './table.js';
+import { rolesOf } from './table.js';
 import { columnTerm, earlierTerm, expressionTerm, type Term, type TermType } from './terms.js';
 
 /** What a batch records of how it compared rows. */
@@ -32,7 +33,7 @@ export interface FedColumn extends HistoryColumn {
 /** A snapshot's configuration, resolved against the columns of its query and its table. */
 export interface Definition {
   readonly node: SnapshotNode;
-  readonly table: SnapshotTable;
+  readonly table: HistoryTable;
   /** What turns the table as it was found into `table`. */
   readonly operations: readonly Operation[];
   readonly fed: readonly FedColumn[];
@@ -120,7 +121,7 @@ export function define(node: SnapshotNode, description: Description, claim: Clai
   if (last && !comparisonSchema.safeParse(last.config).success) {
     operations.push({ op: 'configure', setting: 'comparison', from: null, to: config });
   }
-  return { node, table: snapshotTable(claim.table, shape), operations, fed, described, key, updatedAt, checked };
+  return { node, table: new HistoryTable(claim.table, shape), operations, fed, described, key, updatedAt, checked };
 }
 
 /** The same key, marker and comparison, on columns that were since renamed or retyped. */

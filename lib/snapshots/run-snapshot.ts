@@ -3,8 +3,9 @@ import type { NodeContext } from '../engine/context.js';
 import type { Ending } from '../engine/execute.js';
 import { materialize } from '../engine/materialize.js';
 import { announceSchemaChange } from '../engine/schema-change.js';
-import { configuredIndexes, trimmings } from '../engine/trimmings.js';
+import { configuredIndexes, grantsAndComments } from '../engine/table-options.js';
 import { type Claim, claimTable } from '../history/claim.js';
+import { HistoryTable } from '../history/history-table.js';
 import { createHistoryTable, operationSteps } from '../history/operations.js';
 import type { Operation } from '../ledger/batches.js';
 import type { Description, Target } from '../ledger/describe.js';
@@ -26,7 +27,7 @@ import { guardHooks } from './guards/hook-guard.js';
 import { markerLookup } from './marker.js';
 import { dropErasedKeys } from './source/erased-keys.js';
 import { plainKey, sourcePass } from './source/source-pass.js';
-import { rolesOf, snapshotTable } from './table.js';
+import { rolesOf } from './table.js';
 import { adoptRows, isOpenEnded, refuseDamage } from './write/adoption.js';
 import { amendRows } from './write/amendments.js';
 import { firstLoad, loadsAtOnce } from './write/first-load.js';
@@ -93,7 +94,7 @@ export function planSnapshot(node: SnapshotNode, context: NodeContext, descripti
     ...warnOfConfiguration(node, operations),
     ...announceSchemaChange(node.name, table.shape.columns, operations),
     ...(claim.exists ? [] : [...configuredIndexes(node), run(sql`analyze ${table.name}`)]),
-    ...trimmings(node, 'table', table.shape.columns),
+    ...grantsAndComments(node, 'table', table.shape.columns),
   ];
 }
 
@@ -107,7 +108,7 @@ function prepareTable(pass: Pass, context: NodeContext, claim: Claim, indexes: I
     ...claim.steps,
     ...indexes.drop,
     ...adopt(pass, claim),
-    ...operationSteps(table.identity, table.shape.columns, operations),
+    ...operationSteps(table, operations),
     ...refuseDamage(table, comparison.key, context.run.id),
   ];
 }
@@ -136,7 +137,7 @@ function writeChanges(pass: Pass, context: NodeContext, claim: Claim, planned: I
 
 /** What dbt wrote, before or between our runs, becomes a batch of its own, in the shape that it was found in. */
 function adopt({ table }: Pass, claim: Claim): Step[] {
-  const found = snapshotTable(claim.table, shapeOn(claim.columns, claim.last ?? table.shape));
+  const found = new HistoryTable(claim.table, shapeOn(claim.columns, claim.last ?? table.shape));
   return [
     ...adoptRows(found, isOpenEnded(found, table.shape.marker)),
     recordBatch({ table: claim.table, kind: 'adopted', shape: found.shape, operations: claim.operations }),

@@ -1,10 +1,11 @@
 import { checkTable } from '../contracts/check-table.js';
+import type { CheckOptions } from '../contracts/checks/checked-table.js';
 import type { TableColumn } from '../contracts/checks/columns.js';
 import { LENT_ROWS, lendRows } from '../contracts/checks/program.js';
-import type { CheckOptions } from '../contracts/checks/subject.js';
 import type { ContractReport, RuleResult } from '../contracts/report.js';
 import type { Database } from '../database/database.js';
 import { type Relation, sql } from '../database/sql.js';
+import type { ErrorCode } from '../error-codes.js';
 import { AnnalsError } from '../errors.js';
 import type { Rule } from '../project/contract.js';
 import type { Job, Stage } from './job.js';
@@ -69,6 +70,6 @@ async function checkStage(job: Job, stage: Stage, options: CheckOptions): Promis
   return report;
 }
 
-function refusal({ node }: Job, code: string, { message }: ContractReport, side: string): AnnalsError {
+function refusal({ node }: Job, code: ErrorCode, { message }: ContractReport, side: string): AnnalsError {
   return new AnnalsError(code, `The transfer ${node.name} refused ${side}, and wrote nothing.\n${message}`);
 }

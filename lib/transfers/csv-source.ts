@@ -2,6 +2,7 @@ import { resolveColumns, type TableColumn } from '../contracts/checks/columns.js
 import { accepts } from '../contracts/types.js';
 import { type Column, SqlError } from '../database/database.js';
 import { ident, join, raw, type Sql, sql } from '../database/sql.js';
+import type { ErrorCode } from '../error-codes.js';
 import { AnnalsError } from '../errors.js';
 import { type Csv, readCsv } from '../files/csv/csv.js';
 import { typeSeed } from '../files/seeds/table.js';
@@ -91,7 +92,7 @@ function readTypedCells(
 
 /** Nothing is guessed from the values: 007 would become 7 in one file, and stay 007 in the next. */
 async function typedColumns(job: Job, { label, columnTypes }: CsvFile, header: readonly string[]): Promise<Column[]> {
-  const refusal = (code: string, message: string): AnnalsError =>
+  const refusal = (code: ErrorCode, message: string): AnnalsError =>
     new AnnalsError(code, message, { location: { file: label } });
   const absent = Object.keys(columnTypes).find((name) => !header.includes(name));
   if (absent !== undefined) {

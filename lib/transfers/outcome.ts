@@ -3,6 +3,7 @@ import { SqlError } from '../database/database.js';
 import { json, sql } from '../database/sql.js';
 import type { NodeContext } from '../engine/context.js';
 import type { Work } from '../engine/execute.js';
+import type { ErrorCode } from '../error-codes.js';
 import type { AnnalsError } from '../errors.js';
 import type { Entry } from '../ledger/entries.js';
 import { queryJson } from '../ledger/json-queries.js';
@@ -39,9 +40,9 @@ export async function completeFailure(
   entry: Entry,
   findings: Findings,
 ): Promise<Entry> {
-  const error =
+  const error: Entry['error'] =
     entry.error && isAboutValues(entry.error.sqlState) ? { ...entry.error, code: 'invalid_row' } : entry.error;
-  const details = await detailsOf(context, node, findings, error?.code ?? '');
+  const details = await detailsOf(context, node, findings, error?.code);
   await context.database.query(sql`
     update annals.entries
     set error_code = ${error?.code ?? null}, details = ${json(details)}, warnings = ${json(findings.warnings)}
@@ -61,7 +62,7 @@ async function detailsOf(
   { database }: NodeContext,
   { name }: TransferNode,
   { transfer, contracts }: Findings,
-  code: string,
+  code: ErrorCode | undefined,
 ): Promise<Entry['details']> {
   const broken = contracts.flatMap((report) => (report.code ? { ...report, code } : []));
   const events = await queryJson(database, sql`annals.broken_events(${name}, ${json(broken)})`, z.array(z.json()));

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { sha256 } from '../../files/text/hash.js';
-import { type Batch, batchSchema, historyTableSchema } from '../../ledger/batches.js';
+import { type Batch, batchSchema, tableRecordSchema } from '../../ledger/batches.js';
 import type { ScopeName } from '../../ledger/scopes.js';
 import type { Archive } from '../../stores/objects/archive.js';
 import { CHANGES, type Change, JOURNAL, Layout } from './layout.js';
@@ -39,7 +39,7 @@ const journalEntrySchema = link.extend({
   pins: z.array(pinSchema),
 });
 
-export const identitySchema = historyTableSchema.pick({ id: true, node: true, name: true, kind: true, relation: true });
+export const identitySchema = tableRecordSchema.pick({ id: true, node: true, name: true, kind: true, relation: true });
 
 const tableEntrySchema = link.extend({
   table: identitySchema,

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { type Database, OutcomeUnknownError, SqlError } from '../../database/database.js';
 import { CANONICAL_SETTINGS } from '../../database/settings.js';
 import { json, sql } from '../../database/sql.js';
+import { errorCodeSchema } from '../../error-codes.js';
 import { AnnalsError } from '../../errors.js';
 import { fromPieces, inPieces } from '../../ledger/json-queries.js';
 import { run, type Step } from '../../ledger/steps.js';
@@ -39,7 +40,7 @@ export async function takeTurn(
       return;
     } catch (error) {
       if (error instanceof SqlError && error.fields.sqlState === REFUSAL) {
-        throw new AnnalsError(error.fields.detail ?? 'restore_refused', error.message);
+        throw new AnnalsError(errorCodeSchema.parse(error.fields.detail ?? 'restore_refused'), error.message);
       }
       if (!(error instanceof OutcomeUnknownError) || attempt === MOST_ATTEMPTS) throw error;
     }

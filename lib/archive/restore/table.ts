@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Row } from '../../database/database.js';
 import { json, qualified, sql } from '../../database/sql.js';
+import { HistoryTable } from '../../history/history-table.js';
 import { createHistoryTable, operationSteps } from '../../history/operations.js';
 import type { Batch, TableIdentity } from '../../ledger/batches.js';
 import { refuseIf, run, type Step } from '../../ledger/steps.js';
@@ -79,7 +80,7 @@ async function* turnsOf(
     yield* add(
       batch.number === 1
         ? [createHistoryTable(working, batch.columns)]
-        : operationSteps(working, batch.columns, batch.operations),
+        : operationSteps(new HistoryTable(working, batch), batch.operations),
     );
     if (batch.number === 2 && !behind) yield* add(lookupIndexSteps(working, batch));
     const erasure = erasureIn(playable.records);

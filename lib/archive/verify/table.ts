@@ -4,7 +4,7 @@ import { SqlError } from '../../database/database.js';
 import { describeRelation, sql } from '../../database/sql.js';
 import { counted } from '../../files/text/counted.js';
 import { ownColumnsOf } from '../../history/operations.js';
-import { type History, type HistoryTable, historyTableSchema, isOwnColumn, loadHistory } from '../../ledger/batches.js';
+import { type History, isOwnColumn, loadHistory, type TableRecord, tableRecordSchema } from '../../ledger/batches.js';
 import { describeRelationNow } from '../../ledger/describe.js';
 import { queryJson, readJson } from '../../ledger/json-queries.js';
 import type { Scope } from '../../ledger/scopes.js';
@@ -38,7 +38,7 @@ export async function verifyTables(
   for (const [id = null, name] of known) {
     const chain = chains.find((one) => one.id === id);
     const table = sql`select annals.table_json(history) from annals.tables as history where id = ${id}::uuid`;
-    const load = (): Promise<HistoryTable> => queryJson(database, table, historyTableSchema);
+    const load = (): Promise<TableRecord> => queryJson(database, table, tableRecordSchema);
     try {
       await verifySettled(comparison, load, chain, rows.get(id ?? ''));
     } catch (error) {
@@ -53,7 +53,7 @@ export async function verifyTables(
 /** A run that commits during the comparison looks like damage, so then it is made again. */
 async function verifySettled(
   comparison: Comparison,
-  load: () => Promise<HistoryTable>,
+  load: () => Promise<TableRecord>,
   chain: TableChain | undefined,
   rows: ArchivedRows | undefined,
 ): Promise<void> {

@@ -2,7 +2,7 @@ import { archiveOwed } from '../../archive/write/write.js';
 import { UsageError } from '../../errors.js';
 import { counted } from '../../files/text/counted.js';
 import type { Session } from '../../history/session.js';
-import type { HistoryTable } from '../../ledger/batches.js';
+import type { TableRecord } from '../../ledger/batches.js';
 import { exportApprovals, importApprovals, readApprovalsFile } from '../../reports/approvals/approvals-csv.js';
 import { mirrorApprovals } from '../../reports/approvals/mirror.js';
 import { findReport, listReports } from '../../reports/report-table.js';
@@ -38,7 +38,7 @@ export const approvalsCommand = command({
 async function importFiles(
   invocation: Invocation,
   session: Session,
-  reports: readonly HistoryTable[],
+  reports: readonly TableRecord[],
   given: string | undefined,
 ): Promise<Output> {
   const { root, manifest } = session.project;
@@ -64,7 +64,7 @@ async function importFiles(
   return { json: { files }, text: printable(lines.join('\n')) };
 }
 
-async function exportFile(invocation: Invocation, session: Session, reports: readonly HistoryTable[]): Promise<Output> {
+async function exportFile(invocation: Invocation, session: Session, reports: readonly TableRecord[]): Promise<Output> {
   const [report, another] = reports;
   if (!report || another) {
     const names = reports.map(({ name }) => name).join(', ') || 'none has versions yet';

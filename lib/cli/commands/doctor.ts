@@ -56,7 +56,7 @@ async function checkDatabase(invocation: Invocation): Promise<Labelled[]> {
     ];
     if (findings.some(isError)) return findings;
     // Templates need the ledger's functions and may run statements, none of which must stay.
-    const snapshots = await patient.database.rehearse((database) => checkSnapshots({ project, database }));
+    const snapshots = await patient.database.dryRun((database) => checkSnapshots({ project, database }));
     return [...findings, ...label('snapshots', snapshots)];
   } catch (error) {
     if (!(error instanceof ConnectionError)) throw error;

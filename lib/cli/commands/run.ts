@@ -55,7 +55,7 @@ function runCommand(name: RunRequest['command'], summary: string, example: strin
 type LocalOptions = Partial<Pick<z.infer<typeof options>, 'failFast' | 'storeFailures'>>;
 
 export async function performRun(invocation: Invocation, given: RunRequest & LocalOptions): Promise<Output> {
-  // A dry run commits nothing, so it is rehearsed from here.
+  // A dry run commits nothing, so it runs from here.
   const stack = given.dryRun ? undefined : await invocation.stack();
   if (stack) {
     return (await import('../stack/remote-run.js')).runOnStack(invocation, stack, given, {

@@ -1,13 +1,13 @@
 import { checkTable, sodaRules } from '../../contracts/check-table.js';
+import type { CheckedTable } from '../../contracts/checks/checked-table.js';
 import { columnsOfTable } from '../../contracts/checks/columns.js';
-import type { Subject } from '../../contracts/checks/subject.js';
 import { findTable, relationNamed } from '../../contracts/find-table.js';
 import { bindContract } from '../../contracts/read/read-folder.js';
 import type { ContractReport } from '../../contracts/report.js';
 import type { Database } from '../../database/database.js';
 import { sessionSettings } from '../../database/settings.js';
 import type { Relation } from '../../database/sql.js';
-import { subjectOf } from '../../engine/gates/subject.js';
+import { checkedTableOf } from '../../engine/gates/checked-table.js';
 import { AnnalsError, UsageError } from '../../errors.js';
 import type { Contract, ContractObject } from '../../project/contract.js';
 import type { Manifest } from '../../project/manifest.js';
@@ -70,10 +70,10 @@ async function locate(
   contract: Contract,
   object: ContractObject,
   schema: string | undefined,
-): Promise<Subject> {
+): Promise<CheckedTable> {
   const node = object.node === undefined ? undefined : manifest?.nodes[object.node];
   if (manifest && node)
-    return subjectOf(manifest, { contract, object, node }, await columnsOfTable(database, node.relation));
+    return checkedTableOf(manifest, { contract, object, node }, await columnsOfTable(database, node.relation));
   const relation =
     schema === undefined
       ? ((manifest && transferredTable(manifest, contract, object)) ?? (await findTable(database, object.table)))

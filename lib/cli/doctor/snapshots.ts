@@ -3,13 +3,13 @@ import { ident, join, qualified, raw, type Sql, sql } from '../../database/sql.j
 import { columnsIn, findColumn } from '../../engine/expressions.js';
 import { onlyQuery } from '../../engine/user-sql.js';
 import { AnnalsError } from '../../errors.js';
-import type { HistoryTable } from '../../ledger/batches.js';
+import { closedBy, HistoryTable, openedBy } from '../../history/history-table.js';
+import type { TableRecord } from '../../ledger/batches.js';
 import { describeRelationNow } from '../../ledger/describe.js';
 import type { SnapshotNode } from '../../project/manifest.js';
 import { renderNode } from '../../project/render.js';
 import { hostOutsideRun } from '../../run/run-context.js';
 import { comparisonSchema } from '../../snapshots/definition.js';
-import { closedBy, openedBy, snapshotTable } from '../../snapshots/table.js';
 import { sameKey } from '../../snapshots/terms.js';
 import { ask, type Finding, orFine, type Patient } from './finding.js';
 
@@ -97,16 +97,16 @@ async function unindexedWatermark(patient: Patient, { snapshot, dependsOn }: Sna
 }
 
 /** A column that alone makes most versions, of most keys, run after run, is a counter or a load time. */
-async function noisyColumns(patient: Patient, history: HistoryTable): Promise<Warning[]> {
+async function noisyColumns(patient: Patient, history: TableRecord): Promise<Warning[]> {
   const { last } = history;
-  const table = snapshotTable(history, last);
+  const table = new HistoryTable(history, last);
   const checked = last.columns.filter((column) =>
     comparisonSchema.safeParse(last.config).data?.checked.some((text) => columnsIn(text, [column]).length > 0),
   );
   if (checked.length === 0) return [];
   const side = (batch: Sql): Sql => sql`
     select ${keyOf(history)}, ${batch} as batch, array[${join(checked.map(({ name }) => sql`${ident(name)}::text`))}] as cells
-    from ${table.name} where ${batch} > ${Math.max(1, last.number - RECENT_BATCHES)} and ${table.isLive}`;
+    from ${table.name} where ${batch} > ${Math.max(1, last.number - RECENT_BATCHES)} and ${table.isNotDeleted}`;
   const sole = await ask(
     patient,
     sql`
@@ -135,11 +135,11 @@ async function noisyColumns(patient: Patient, history: HistoryTable): Promise<Wa
   });
 }
 
-async function unreliableTime(patient: Patient, history: HistoryTable, query: Sql): Promise<Warning[]> {
+async function unreliableTime(patient: Patient, history: TableRecord, query: Sql): Promise<Warning[]> {
   const { last } = history;
   const compared = comparisonSchema.safeParse(last.config).data;
   if (compared?.strategy !== 'timestamp' || compared.updatedAt === null) return [];
-  const table = snapshotTable(history, last);
+  const table = new HistoryTable(history, last);
   const time = raw(compared.updatedAt);
   const watched = [compared.updatedAt, ...compared.checked];
   const values = last.columns.filter(
@@ -156,7 +156,7 @@ async function unreliableTime(patient: Patient, history: HistoryTable, query: Sq
         )) as missed
       from (select ${keyOf(history)}, (${time})::${raw(table.timeType)} as at, ${cells} from (${query}) as query) as source
       left join (
-        select ${keyOf(history)}, ${table.updatedAt} as at, ${cells} from ${table.name} where ${table.isCurrent} and ${table.isLive}
+        select ${keyOf(history)}, ${table.updatedAt} as at, ${cells} from ${table.name} where ${table.isCurrent} and ${table.isNotDeleted}
       ) as stored on ${isSameKey(history, 'source', 'stored')}`,
     z.object({ undated: z.number(), missed: z.number() }),
   );
@@ -176,11 +176,11 @@ async function unreliableTime(patient: Patient, history: HistoryTable, query: Sq
   ];
 }
 
-function keyOf({ last }: HistoryTable): Sql {
+function keyOf({ last }: TableRecord): Sql {
   return join(last.key.map((text, index) => sql`(${raw(text)}\n)::text as key_${index}`));
 }
 
-function isSameKey({ last }: HistoryTable, left: string, right: string): Sql {
+function isSameKey({ last }: TableRecord, left: string, right: string): Sql {
   const parts = (alias: string): Sql[] => last.key.map((_, index) => sql`${raw(alias)}.key_${index}`);
   return sameKey(parts(left), parts(right));
 }

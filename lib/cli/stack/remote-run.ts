@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { InvokeCommand } from '@aws-sdk/client-lambda';
 import { z } from 'zod';
 import { parseRunPayload, type RunPayload } from '../../aws/payloads.js';
+import { errorCodeSchema } from '../../error-codes.js';
 import { AnnalsError, UsageError } from '../../errors.js';
 import { entrySchema } from '../../ledger/entries.js';
 import { runSchema } from '../../ledger/runs.js';
@@ -22,7 +23,7 @@ const resultSchema = z.object({
   nodes: z.array(
     entrySchema.pick({ name: true, kind: true, status: true, opened: true, closed: true, ms: true }).extend({
       warnings: z.array(z.string()),
-      error: z.object({ code: z.string(), message: z.string() }).nullable(),
+      error: z.object({ code: errorCodeSchema, message: z.string() }).nullable(),
     }),
   ),
   warnings: z.array(z.string()),

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import type { signedApprovalPayload } from '../../aws/payloads.js';
 import { retry } from '../../database/retry.js';
+import { errorCodeSchema } from '../../error-codes.js';
 import { AnnalsError, UsageError } from '../../errors.js';
 import { explainAws, reasonOf } from './aws-errors.js';
 import type { Stack } from './stack.js';
@@ -20,7 +21,7 @@ const answerSchema = z.object({
   }),
   warnings: z.array(z.string()),
 });
-const refusalSchema = z.object({ error: z.object({ code: z.string(), message: z.string() }) });
+const refusalSchema = z.object({ error: z.object({ code: errorCodeSchema, message: z.string() }) });
 
 type SignedAnswer = z.infer<typeof answerSchema>;
 export type SignedDecision = z.infer<typeof signedApprovalPayload>;

@@ -1,6 +1,6 @@
 import type { Row } from '../../database/database.js';
 import type { Session } from '../../history/session.js';
-import type { HistoryTable } from '../../ledger/batches.js';
+import type { TableRecord } from '../../ledger/batches.js';
 import { isOfPeriod, readTrail, standingApprovals } from '../../reports/approvals/trail.js';
 import { inCalendarOrder } from '../../reports/read/calendar-order.js';
 import type { Period } from '../../reports/read/periods.js';
@@ -50,7 +50,7 @@ export async function showVersions(
   return { json, text: parts.join('\n\n') || 'No report has versions yet. Declare one in annals.yml, and build.' };
 }
 
-async function listingOf(session: Session, report: HistoryTable, written: string | undefined): Promise<Listing> {
+async function listingOf(session: Session, report: TableRecord, written: string | undefined): Promise<Listing> {
   const periods = await listPeriods(session, report);
   const period = written === undefined ? undefined : pickPeriod(report, periods, written);
   const versions = await listVersions(session, report, period);

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { sql } from '../../database/sql.js';
 import { isNumber } from '../../history/column-types.js';
 import { isMoment } from '../../history/conversions.js';
-import type { HistoryTable } from '../../ledger/batches.js';
+import type { TableRecord } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { isOfPeriod, readTrail, standingApprovals } from '../../reports/approvals/trail.js';
 import { inCalendarOrder } from '../../reports/read/calendar-order.js';
@@ -54,7 +54,7 @@ export function hasDetail(period: PeriodSummary): period is PeriodDetail {
   return 'series' in period;
 }
 
-export async function readReport(session: ReportSession, report: HistoryTable): Promise<Report> {
+export async function readReport(session: ReportSession, report: TableRecord): Promise<Report> {
   const trail = await readTrail(session, report.name);
   const summaries = await summarize(session, report, trail);
   const activity = ({ recordedAt, approval }: PeriodSummary): string =>
@@ -72,7 +72,7 @@ export async function readReport(session: ReportSession, report: HistoryTable): 
 
 async function summarize(
   session: ReportSession,
-  report: HistoryTable,
+  report: TableRecord,
   trail: readonly Approval[],
 ): Promise<PeriodSummary[]> {
   const query = sql`

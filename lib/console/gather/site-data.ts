@@ -1,5 +1,5 @@
 import { sql } from '../../database/sql.js';
-import { type HistoryTable, listHistoryTables } from '../../ledger/batches.js';
+import { listHistoryTables, type TableRecord } from '../../ledger/batches.js';
 import type { Scope } from '../../ledger/scopes.js';
 import type { Manifest } from '../../project/manifest.js';
 import type { ReportSession } from '../../reports/report-table.js';
@@ -11,7 +11,7 @@ import { hasDetail, type Report, readReport } from './reports.js';
 import { readSnapshot, type Snapshot } from './snapshots.js';
 
 interface Kept<T> {
-  readonly table: HistoryTable;
+  readonly table: TableRecord;
   readonly content: T | Unreadable;
 }
 

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Database, ReadOptions } from '../../database/database.js';
 import { sessionSettings } from '../../database/settings.js';
 import { ident, join, qualified, raw, type Sql, sql } from '../../database/sql.js';
-import { CLOSED_BY, type HistoryTable, OPENED_BY } from '../../ledger/batches.js';
+import { CLOSED_BY, OPENED_BY, type TableRecord } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { valueText } from '../../reports/digest.js';
 
@@ -21,7 +21,7 @@ export interface SnapshotTerms {
 
 const spanSchema = z.tuple([z.number(), z.tuple([z.number(), z.number()])]);
 
-export async function snapshotTerms(database: Database, table: HistoryTable, timezone: string): Promise<SnapshotTerms> {
+export async function snapshotTerms(database: Database, table: TableRecord, timezone: string): Promise<SnapshotTerms> {
   const { columns, key, marker } = table.last;
   const roleIn = (wanted: string): Sql[] =>
     columns.filter(({ role }) => role === wanted).map(({ name }) => ident(name));

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Database } from '../../database/database.js';
 import { sql } from '../../database/sql.js';
-import { type Batch, batchSchema, type HistoryTable } from '../../ledger/batches.js';
+import { type Batch, batchSchema, type TableRecord } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import type { ReportSession } from '../../reports/report-table.js';
 import { MOST } from '../limits.js';
@@ -28,7 +28,7 @@ const churnSchema = z.object({
 
 type Churn = z.infer<typeof churnSchema>;
 
-export async function readSnapshot({ database, project }: ReportSession, table: HistoryTable): Promise<Snapshot> {
+export async function readSnapshot({ database, project }: ReportSession, table: TableRecord): Promise<Snapshot> {
   const terms = await snapshotTerms(database, table, project.manifest.timezone);
   const counts = sql`
     select jsonb_build_array(count(*), count(*) filter (where ends is null and not deleted)) from ${terms.versions} as versions`;

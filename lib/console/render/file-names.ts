@@ -1,10 +1,10 @@
 import { sha256 } from '../../files/text/hash.js';
-import type { HistoryTable } from '../../ledger/batches.js';
+import type { TableRecord } from '../../ledger/batches.js';
 import { type Period, periodName } from '../../reports/read/periods.js';
 
 export const OVERVIEW_FILE = 'index.html';
 
-type Named = Pick<HistoryTable, 'kind' | 'name'>;
+type Named = Pick<TableRecord, 'kind' | 'name'>;
 
 /** Names are lower-case ASCII, so that they differ on every file system and need no escaping in a link. */
 export function tableFile(table: Named): string {

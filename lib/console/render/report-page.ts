@@ -1,5 +1,5 @@
 import { counted } from '../../files/text/counted.js';
-import type { HistoryTable } from '../../ledger/batches.js';
+import type { TableRecord } from '../../ledger/batches.js';
 import type { Unreadable } from '../gather/reading.js';
 import { hasDetail, type PeriodSummary, type Report } from '../gather/reports.js';
 import type { SiteData } from '../gather/site-data.js';
@@ -18,7 +18,7 @@ const STANDINGS = {
   awaiting: badge('plain', 'awaiting approval'),
 };
 
-export function reportPage({ manifest }: SiteData, report: HistoryTable, { periods }: Report): Page {
+export function reportPage({ manifest }: SiteData, report: TableRecord, { periods }: Report): Page {
   const count = (wanted: PeriodSummary['standing']): string =>
     grouped(periods.filter(({ standing }) => standing === wanted).length);
   const shown = periods.filter((period, index) => index < MOST.listedPeriods || hasDetail(period));
@@ -44,7 +44,7 @@ export function reportPage({ manifest }: SiteData, report: HistoryTable, { perio
   };
 }
 
-export function unreadablePage({ name, kind }: HistoryTable, { problem }: Unreadable): Page {
+export function unreadablePage({ name, kind }: TableRecord, { problem }: Unreadable): Page {
   return {
     title: name,
     kicker: kind === 'report' ? 'Report' : 'Snapshot',
@@ -62,7 +62,7 @@ export function periodTitle({ period }: PeriodSummary): string {
 }
 
 /** Where each period stands, with the report's first figure as it was approved and as it is. */
-export function periodsTable(report: HistoryTable, periods: readonly PeriodSummary[], timezone: string): Content {
+export function periodsTable(report: TableRecord, periods: readonly PeriodSummary[], timezone: string): Content {
   if (periods.length === 0) return note('It has had no rows yet.');
   const details = periods.filter(hasDetail);
   const first = details[0]?.series.figures.shown[0];

@@ -1,6 +1,6 @@
 import { describeRelation } from '../../database/sql.js';
 import { counted } from '../../files/text/counted.js';
-import type { Batch, HistoryTable } from '../../ledger/batches.js';
+import type { Batch, TableRecord } from '../../ledger/batches.js';
 import { firstOf } from '../gather/reading.js';
 import type { SiteData } from '../gather/site-data.js';
 import type { Snapshot } from '../gather/snapshots.js';
@@ -28,7 +28,7 @@ const EVENTS: Readonly<Record<KeyEvent['kind'], string>> = {
   deleted: 'Deleted',
 };
 
-export function snapshotPage({ manifest: { timezone } }: SiteData, kept: HistoryTable, snapshot: Snapshot): Page {
+export function snapshotPage({ manifest: { timezone } }: SiteData, kept: TableRecord, snapshot: Snapshot): Page {
   return {
     title: kept.name,
     kicker: html`Snapshot · <code>${describeRelation(kept.relation)}</code>`,

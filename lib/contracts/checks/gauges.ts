@@ -4,16 +4,16 @@ import { didYouMean } from '../../files/text/suggest.js';
 import type { Check, MetricCheck, ReferenceCheck } from '../../project/contract.js';
 import { relationNamed } from '../find-table.js';
 import { ZERO } from '../ranges.js';
+import type { CheckedTable } from './checked-table.js';
 import type { TableColumn } from './columns.js';
 import type { Gauge } from './judge.js';
 import { fillPlaceholders } from './placeholders.js';
 import type { Measures } from './scans.js';
-import type { Subject } from './subject.js';
 import { CannotRun, comparable, instantOf, isInvalid, isMissing, isNull, numberOf, type Value } from './values.js';
 
 /** What a rule is compiled against. */
 export interface Bench {
-  readonly subject: Subject;
+  readonly subject: CheckedTable;
   readonly measures: Measures;
   readonly clock: Sql;
   /** Of the property that the rule is declared on. */

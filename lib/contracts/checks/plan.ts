@@ -2,6 +2,7 @@ import { describeRelation, sql } from '../../database/sql.js';
 import type { Property, Rule } from '../../project/contract.js';
 import { ZERO } from '../ranges.js';
 import type { ContractReport, RuleResult } from '../report.js';
+import type { CheckedTable, CheckOptions } from './checked-table.js';
 import { demandsOf } from './constraints.js';
 import {
   type Bench,
@@ -15,7 +16,6 @@ import {
 import { judged, type PlannedRule } from './judge.js';
 import { Measures, type Scan } from './scans.js';
 import { checkStructure, hasLogicalType, schemaOffences } from './structure.js';
-import type { CheckOptions, Subject } from './subject.js';
 import { CannotRun } from './values.js';
 
 export interface CheckPlan {
@@ -28,7 +28,7 @@ export interface CheckPlan {
 
 type Named = PlannedRule['result'];
 
-export function planChecks(subject: Subject, { clock, groups, extraRules = [] }: CheckOptions): CheckPlan {
+export function planChecks(subject: CheckedTable, { clock, groups, extraRules = [] }: CheckOptions): CheckPlan {
   const { contract, object, relation, columns } = subject;
   const measures = new Measures(subject);
   const bench: Bench = { subject, measures, clock: clock === undefined ? sql`now()` : sql`${clock}::timestamptz` };

@@ -1,5 +1,5 @@
 import { ident, join, qualified, raw, type Sql, sql } from '../../database/sql.js';
-import type { Subject } from './subject.js';
+import type { CheckedTable } from './checked-table.js';
 
 /** A query of one jsonb object, from the id of each of its measures to its value as text. */
 export interface Scan {
@@ -31,7 +31,7 @@ export class Measures {
   readonly #aggregates = new Map<string, Aggregate>();
   readonly #queries: Scan[] = [];
 
-  constructor({ relation, rows }: Subject) {
+  constructor({ relation, rows }: CheckedTable) {
     this.table = sql`${rows ? sql`(${rows})` : qualified(relation)} as ${ident(relation.name)}`;
   }
 

@@ -2,15 +2,18 @@ import { didYouMean } from '../../files/text/suggest.js';
 import type { Property, SchemaCheck } from '../../project/contract.js';
 import type { RuleResult } from '../report.js';
 import { accepts, compareTypes, hasZone, isPostgresType, logicalTypeOf, parseType, plainName } from '../types.js';
+import type { CheckedTable } from './checked-table.js';
 import type { ResolvedType, TableColumn } from './columns.js';
-import type { Subject } from './subject.js';
 
 type Verdict = Pick<RuleResult, 'outcome' | 'message'>;
 
 const PASS: Verdict = { outcome: 'pass' };
 
 /** One result for each declared column, and one for each that is not declared. */
-export function checkStructure({ object, tolerated = [] }: Subject, columns: readonly TableColumn[]): RuleResult[] {
+export function checkStructure(
+  { object, tolerated = [] }: CheckedTable,
+  columns: readonly TableColumn[],
+): RuleResult[] {
   const declared = new Set([...object.properties.map(({ column }) => column), ...tolerated]);
   const undeclared = columns.filter(({ name }) => !declared.has(name));
   const result = (column: string, check: string, rest: Verdict & Partial<RuleResult>): RuleResult => ({

@@ -1,7 +1,7 @@
 import { RDSDataClient } from '@aws-sdk/client-rds-data';
 import { singleStatementOf } from '../caller-statements.js';
 import type { Database } from '../database.js';
-import { methodsOver } from '../rehearsal.js';
+import { methodsOver } from '../dry-run.js';
 import { raw } from '../sql.js';
 import { type Cluster, dataApiCalls } from './calls.js';
 import { beginTransaction } from './transaction.js';

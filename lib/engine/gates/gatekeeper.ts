@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import type { CheckedTable } from '../../contracts/checks/checked-table.js';
 import { resolveColumns } from '../../contracts/checks/columns.js';
 import { planChecks } from '../../contracts/checks/plan.js';
 import { LENT_ROWS, lendRows, programOf, REPORT } from '../../contracts/checks/program.js';
-import type { Subject } from '../../contracts/checks/subject.js';
 import type { Column } from '../../database/database.js';
 import { join, json, qualified, type Relation, raw, type Sql, sql } from '../../database/sql.js';
 import { isOwnColumn } from '../../ledger/batches.js';
@@ -11,9 +11,9 @@ import type { Input } from '../../ledger/entries.js';
 import { note, run, type Step, warnIf, when } from '../../ledger/steps.js';
 import type { ProjectNode } from '../../project/manifest.js';
 import type { NodeContext } from '../context.js';
+import { checkedTableOf } from './checked-table.js';
 import { type Gate, gatesOf, isView, nodesRead } from './gates.js';
 import { recordContract } from './record-contract.js';
-import { subjectOf } from './subject.js';
 
 /** Rows that a query reads in place of a node's, such as an extract. */
 export interface StandIn {
@@ -103,7 +103,7 @@ export class Gatekeeper {
     ];
   }
 
-  #define(name: string, subjects: readonly Subject[], status: string): Step[] {
+  #define(name: string, subjects: readonly CheckedTable[], status: string): Step[] {
     const programs = subjects.flatMap((subject) => [
       ...programOf(planChecks(subject, { clock: this.context.run.clock }), 'function'),
       sql`reports := reports || ${REPORT};`,
@@ -123,8 +123,8 @@ export class Gatekeeper {
     ];
   }
 
-  async #subjects(gates: readonly Gate[], likely?: readonly Column[]): Promise<Subject[]> {
-    const subjects: Subject[] = [];
+  async #subjects(gates: readonly Gate[], likely?: readonly Column[]): Promise<CheckedTable[]> {
+    const subjects: CheckedTable[] = [];
     for (const gate of new Map(gates.map((one) => [one.object, one])).values()) {
       const columns = await this.#columnsOf(gate.node.relation, likely);
       subjects.push(await this.#subject(gate, columns));
@@ -132,10 +132,10 @@ export class Gatekeeper {
     return subjects;
   }
 
-  async #standInSubjects({ node, rows }: StandIn): Promise<Subject[]> {
+  async #standInSubjects({ node, rows }: StandIn): Promise<CheckedTable[]> {
     const { database, settings, project } = this.context;
     const replaced = project.manifest.nodes[node];
-    const subjects: Subject[] = [];
+    const subjects: CheckedTable[] = [];
     for (const gate of replaced ? gatesOf(project.manifest, replaced) : []) {
       const { columns } = await database.execute([sql`select * from (${rows}) as stand_in limit 0`.text], { settings });
       subjects.push({ ...(await this.#subject(gate, columns)), rows: LENT_ROWS });
@@ -143,10 +143,10 @@ export class Gatekeeper {
     return subjects;
   }
 
-  async #subject(gate: Gate, columns: readonly Column[] | null): Promise<Subject> {
+  async #subject(gate: Gate, columns: readonly Column[] | null): Promise<CheckedTable> {
     const { database, project } = this.context;
     await recordContract(this.context, gate.contract);
-    return subjectOf(project.manifest, gate, columns ? await resolveColumns(database, columns) : undefined);
+    return checkedTableOf(project.manifest, gate, columns ? await resolveColumns(database, columns) : undefined);
   }
 
   async #columnsOf(relation: Relation, likely: readonly Column[] | undefined): Promise<readonly Column[] | null> {
@@ -169,7 +169,7 @@ export function likelyColumns(
   return recorded ?? (isKept ? target.columns : query);
 }
 
-function expectColumns({ relation, columns }: Subject): Step {
+function expectColumns({ relation, columns }: CheckedTable): Step {
   const expected = columns?.map(({ name, type }) => ({ name, type })) ?? null;
   return run(sql`select annals.expect_columns(${relation.schema}, ${relation.name}, ${json(expected)})`);
 }

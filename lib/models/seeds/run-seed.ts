@@ -6,7 +6,7 @@ import type { NodeContext } from '../../engine/context.js';
 import type { Ending } from '../../engine/execute.js';
 import { materialize } from '../../engine/materialize.js';
 import { replaceTable, selectColumns } from '../../engine/replace.js';
-import { configuredIndexes, trimmings } from '../../engine/trimmings.js';
+import { configuredIndexes, grantsAndComments } from '../../engine/table-options.js';
 import { AnnalsError, messageOf } from '../../errors.js';
 import { type Csv, readCsv } from '../../files/csv/csv.js';
 import { typeSeed } from '../../files/seeds/table.js';
@@ -53,7 +53,7 @@ export function runSeed(node: SeedNode, context: NodeContext): Promise<Ending> {
             { entryCounts: ['opened'] },
           ),
           ...(reloads ? [] : configuredIndexes(node)),
-          ...trimmings(node, 'table', columns),
+          ...grantsAndComments(node, 'table', columns),
           note('columns', sql`select ${json(columns)}`),
           ...(feedsReport(manifest, node.id) ? [keepUpload(upload.hash)] : []),
           pruneUploads(context.scope.id, node.id, upload),

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { ErrorCode } from '../../error-codes.js';
 import { type Location, UsageError } from '../../errors.js';
 import { validate } from '../../files/validate.js';
 import { type Data, type DataMap, isDataMap, listOf, mapOf, own } from '../data.js';
@@ -80,7 +81,7 @@ export class Config {
     return this.settings.findLast((item) => item.key === key)?.location ?? this.location;
   }
 
-  error(code: string, key: string, message: string): UsageError {
+  error(code: ErrorCode, key: string, message: string): UsageError {
     return new UsageError(code, message, { location: this.locate(key) });
   }
 }

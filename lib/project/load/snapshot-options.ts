@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { ErrorCode } from '../../error-codes.js';
 import { foldIdentifier } from '../context/relation.js';
 import type { MetaColumns, SnapshotOptions } from '../manifest.js';
 import type { Config } from './config.js';
@@ -108,7 +109,7 @@ export function snapshotOptions(name: string, config: Config): SnapshotOptions {
 function strategyOf(name: string, config: Config): SnapshotOptions['strategy'] {
   const given = config.read('strategy', z.string());
   if (given === 'timestamp' || given === 'check') return given;
-  const [code, problem] =
+  const [code, problem]: [ErrorCode, string] =
     given === undefined
       ? ['invalid_snapshot', 'has no strategy']
       : ['unsupported', `has the strategy ${given}, and annals does not support custom strategies`];

@@ -4,7 +4,7 @@ import { AnnalsError, formatLocation, messageOf, UsageError } from '../../errors
 import { readCsv } from '../../files/csv/csv.js';
 import { unguardCell, writeCsv } from '../../files/csv/export.js';
 import { sha256 } from '../../files/text/hash.js';
-import type { HistoryTable } from '../../ledger/batches.js';
+import type { TableRecord } from '../../ledger/batches.js';
 import type { Approval } from '../../stores/approvals/approval-event.js';
 import { listPeriods, periodName, pickPeriod } from '../read/periods.js';
 import { findVersion, listVersions } from '../read/versions.js';
@@ -59,7 +59,7 @@ export async function readApprovalsFile(folder: string, file: string): Promise<A
 /** Approves what the file's new rows say, in their order. If any row is bad, none is imported. */
 export async function importApprovals(
   session: ApprovalSession,
-  report: HistoryTable,
+  report: TableRecord,
   source: ApprovalsFile,
   { at, dryRun = false }: { readonly at?: string | undefined; readonly dryRun?: boolean },
 ): Promise<CsvImport> {
@@ -84,7 +84,7 @@ export async function importApprovals(
 /** The approvals that hold, as a file that imports again without adding anything. */
 export async function exportApprovals(
   session: ReportSession,
-  report: HistoryTable,
+  report: TableRecord,
 ): Promise<{ csv: string; approvals: Approval[] }> {
   const approvals = standingApprovals(await readTrail(session, report.name));
   const rows = approvals.map(({ period, version, comment }) => [...period, String(version), comment]);
@@ -123,7 +123,7 @@ function readRows({ file, bytes }: ApprovalsFile, period: readonly string[]): { 
 
 async function decide(
   session: ReportSession,
-  report: HistoryTable,
+  report: TableRecord,
   file: string,
   rows: readonly CsvRow[],
   trail: readonly Approval[],

@@ -2,7 +2,7 @@ import { json, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { type Ending, execute, isOwnFailure } from '../../engine/execute.js';
 import { sha256 } from '../../files/text/hash.js';
-import type { HistoryTable } from '../../ledger/batches.js';
+import type { TableRecord } from '../../ledger/batches.js';
 import { note, type Step, verdict, warn, when } from '../../ledger/steps.js';
 import type { ApprovalsNode } from '../../project/manifest.js';
 import { findReport } from '../report-table.js';
@@ -27,7 +27,7 @@ export function runApprovals(node: ApprovalsNode, context: NodeContext): Promise
   });
 }
 
-async function importSteps({ file }: ApprovalsNode, report: HistoryTable, context: NodeContext): Promise<Step[]> {
+async function importSteps({ file }: ApprovalsNode, report: TableRecord, context: NodeContext): Promise<Step[]> {
   const { project, run, dryRun } = context;
   try {
     const source = await readApprovalsFile(project.root, file);

@@ -5,7 +5,7 @@ import { UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { isNumber } from '../../history/column-types.js';
 import { hasZone, isMoment } from '../../history/conversions.js';
-import type { HistoryTable } from '../../ledger/batches.js';
+import type { TableRecord } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { cell, valueText } from '../digest.js';
 import { anyRowOf, periodColumns, type ReportSession } from '../report-table.js';
@@ -46,7 +46,7 @@ function spellPart(value: Sql, type: string): Sql {
 }
 
 /** In the order of their values. */
-export function listPeriods({ database, project }: ReportSession, report: HistoryTable): Promise<Period[]> {
+export function listPeriods({ database, project }: ReportSession, report: TableRecord): Promise<Period[]> {
   const columns = periodColumns(report.last);
   const spellings = columns.map(({ name, type }) => {
     const value = cell('stored', name);
@@ -70,12 +70,12 @@ export function listPeriods({ database, project }: ReportSession, report: Histor
   return readJson(database, periods, periodSchema);
 }
 
-export async function findPeriod(session: ReportSession, report: HistoryTable, wanted: PeriodName): Promise<Period> {
+export async function findPeriod(session: ReportSession, report: TableRecord, wanted: PeriodName): Promise<Period> {
   return pickPeriod(report, await listPeriods(session, report), wanted);
 }
 
 /** The one period that a person means. An exact spelling goes before one that differs in case, spaces or format. */
-export function pickPeriod(report: HistoryTable, periods: readonly Period[], wanted: PeriodName): Period {
+export function pickPeriod(report: TableRecord, periods: readonly Period[], wanted: PeriodName): Period {
   const columns = periodColumns(report.last);
   const readings = typeof wanted === 'string' ? readingsOf(wanted, columns.length) : [wanted];
   const written = typeof wanted === 'string' ? wanted : periodName(wanted);

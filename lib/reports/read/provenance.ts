@@ -4,9 +4,9 @@ import {
   type Batch,
   batchSchema,
   type History,
-  type HistoryTable,
-  historyTableSchema,
   loadHistory,
+  type TableRecord,
+  tableRecordSchema,
 } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { type Lineage, lineageSchema } from '../lineage.js';
@@ -33,12 +33,12 @@ const recordSchema = z.object({
   lineage: lineageSchema.nullable(),
   texts: z.array(z.tuple([z.string(), z.string()])),
   uploads: z.array(z.string()),
-  snapshots: z.array(historyTableSchema),
+  snapshots: z.array(tableRecordSchema),
 });
 
 export async function loadProvenance(
   { database }: ReportSession,
-  report: HistoryTable,
+  report: TableRecord,
   version: Version,
 ): Promise<Provenance> {
   const query = sql`

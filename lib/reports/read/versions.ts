@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { join, json, qualified, raw, type Sql, sql } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
-import type { HistoryTable } from '../../ledger/batches.js';
+import type { TableRecord } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import type { ReportSession } from '../report-table.js';
 import { type Period, periodName } from './periods.js';
@@ -29,7 +29,7 @@ const versionSchema = z.object({
 export type Version = z.infer<typeof versionSchema>;
 
 /** Oldest first within a period. */
-export function listVersions(session: ReportSession, report: HistoryTable, period?: Period): Promise<Version[]> {
+export function listVersions(session: ReportSession, report: TableRecord, period?: Period): Promise<Version[]> {
   const versions = sql`
     select jsonb_build_object(
       'period', period::jsonb, 'version', version, 'recordedAt', annals.iso(recorded_at),
@@ -49,7 +49,7 @@ export function listVersions(session: ReportSession, report: HistoryTable, perio
 /** The version that a number, a label or a time names. One that fits two versions is an error. */
 export async function findVersion(
   session: ReportSession,
-  report: HistoryTable,
+  report: TableRecord,
   period: Period,
   written: string,
   known?: readonly Version[],
@@ -72,14 +72,14 @@ export async function findVersion(
 }
 
 /** A query of one version's stored rows, in the columns of today. */
-export function rowsOf(report: HistoryTable, period: Period, { version }: Version): Sql {
+export function rowsOf(report: TableRecord, period: Period, { version }: Version): Sql {
   return sql`select * from ${qualified(report.relation)} where annals_period = ${period.id} and annals_version = ${version}`;
 }
 
 /** The versions that a run recorded at one of these times, or found still true. */
 async function versionsAt(
   { database, project }: ReportSession,
-  report: HistoryTable,
+  report: TableRecord,
   period: Period,
   times: readonly string[],
 ): Promise<number[]> {

@@ -1,6 +1,7 @@
 import type { Column } from '../../database/database.js';
 import { CANONICAL_SETTINGS } from '../../database/settings.js';
 import { ident, join, json, nothing, qualified, raw, type Sql, sql } from '../../database/sql.js';
+import type { ErrorCode } from '../../error-codes.js';
 import { sha256 } from '../../files/text/hash.js';
 import { isNumber } from '../../history/column-types.js';
 import { isMoment } from '../../history/conversions.js';
@@ -108,7 +109,7 @@ export function latestSteps({ table, shape }: RowsTable): Step[] {
 export function keySteps({ table, shape, config }: RowsTable, staged: Sql, apart: Sql): Step[] {
   if (config.rowKey.length === 0) return [];
   const parts = columnsNamed(shape, config.rowKey).map(({ name, type }) => valueText(cell('staged', name), type));
-  const faults = (code: string, problem: string, having: Sql, fix: string): Step =>
+  const faults = (code: ErrorCode, problem: string, having: Sql, fix: string): Step =>
     refuseIf(
       code,
       sql`

@@ -1,6 +1,6 @@
 import { ident, join, json, qualified, raw, type Sql, sql } from '../../database/sql.js';
 import { hasZone, isMoment } from '../../history/conversions.js';
-import { CLOSED_BY, type HistoryTable, OPENED_BY, thisBatch } from '../../ledger/batches.js';
+import { CLOSED_BY, OPENED_BY, type TableRecord, thisBatch } from '../../ledger/batches.js';
 import type { Run } from '../../ledger/runs.js';
 import { note, run, type Step, warnIf, when } from '../../ledger/steps.js';
 import { keepUpload } from '../../ledger/uploads.js';
@@ -17,7 +17,7 @@ export interface Origin {
   readonly run: Run;
   readonly lineage: Lineage;
   readonly logicHash: string;
-  readonly snapshots: readonly HistoryTable[];
+  readonly snapshots: readonly TableRecord[];
 }
 
 /** Appends a version of each period that `annals_checked` calls changed, with what made it. */

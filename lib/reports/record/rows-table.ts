@@ -1,11 +1,13 @@
 import type { Column } from '../../database/database.js';
 import { describeRelation, ident, raw, type Sql, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
+import type { ErrorCode } from '../../error-codes.js';
 import { AnnalsError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { claimTable } from '../../history/claim.js';
 import { widened } from '../../history/conversions.js';
 import { baseAmong, configurationChanges, evolve, firstColumns } from '../../history/evolution.js';
+import { HistoryTable } from '../../history/history-table.js';
 import { createHistoryTable, operationSteps } from '../../history/operations.js';
 import type { Batch, Shape, TableIdentity } from '../../ledger/batches.js';
 import type { DescribedColumn, Target } from '../../ledger/describe.js';
@@ -98,7 +100,7 @@ export function planRowsTable(
       ),
       ...claim.steps,
       ...(found ? [recordBatch({ table, kind: 'adopted', shape: found, operations: claim.operations })] : []),
-      ...(last ? operationSteps(table, shape.columns, evolution.operations) : creation),
+      ...(last ? operationSteps(new HistoryTable(table, shape), evolution.operations) : creation),
     ],
     finish: [
       recordBatch({ table, kind, shape, operations }),
@@ -165,6 +167,6 @@ function refuseNames({ name, relation }: ReportNode, incoming: readonly Column[]
   }
 }
 
-function refusal(code: string, message: string): AnnalsError {
+function refusal(code: ErrorCode, message: string): AnnalsError {
   return new AnnalsError(code, message, { location: { file: 'annals.yml' } });
 }

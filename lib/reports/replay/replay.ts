@@ -4,7 +4,7 @@ import { ident, join, json, raw, type Sql, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import { isNumber, widerType } from '../../history/column-types.js';
 import { isMoment, widened } from '../../history/conversions.js';
-import type { HistoryTable } from '../../ledger/batches.js';
+import type { TableRecord } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { cell, digestOf } from '../digest.js';
 import { findPeriod, type Period, type PeriodName, periodName, spellPeriod } from '../read/periods.js';
@@ -38,7 +38,7 @@ export interface Replay {
 /** One period of a report, with the session that reads it. */
 export interface Subject {
   readonly session: ReportSession;
-  readonly report: HistoryTable;
+  readonly report: TableRecord;
   readonly period: Period;
 }
 

@@ -4,7 +4,7 @@ import { CANONICAL_SETTINGS, sessionSettings } from '../../database/settings.js'
 import { ident, join, json, quoteIdent, raw, type Sql, sql } from '../../database/sql.js';
 import { sha256 } from '../../files/text/hash.js';
 import { batchOf, knownAt } from '../../history/known-at.js';
-import type { History, HistoryTable } from '../../ledger/batches.js';
+import type { History, TableRecord } from '../../ledger/batches.js';
 import { describe } from '../../ledger/describe.js';
 import { fillHoles } from '../../ledger/stored-sql.js';
 import { uploadedRows } from '../../ledger/uploads.js';
@@ -34,7 +34,7 @@ const strayReadsSchema = z.array(
 
 export async function planRerun(
   { database, scope }: ReportSession,
-  report: HistoryTable,
+  report: TableRecord,
   logic: Provenance,
   data: Provenance,
 ): Promise<Rerun | { obstacles: Obstacle[] }> {

@@ -39,7 +39,7 @@ export function stageChanges(pass: Pass, indexes: Pick<IndexPlan, 'keyIsIndexed'
     ),
     ...respelt.map(({ column }) => sql`${ident(column.name)} as annals_was_${column.id}`),
     sql`${table.updatedAt} as annals_time`,
-    sql`not ${table.isLive} as annals_deleted`,
+    sql`not ${table.isNotDeleted} as annals_deleted`,
   ];
   const differs = anyOf(comparison.checked.map((term, index) => differsIn(term, index, comparison)));
   const isLater = sql`(source.annals_time > stored.annals_time or (source.annals_time is not null and stored.annals_time is null))`;

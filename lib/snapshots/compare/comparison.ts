@@ -2,9 +2,9 @@ import { json, type Sql, sql } from '../../database/sql.js';
 import { columnsIn } from '../../engine/expressions.js';
 import { AnnalsError } from '../../errors.js';
 import type { Claim } from '../../history/claim.js';
+import { columnWithRole, openedBy } from '../../history/history-table.js';
 import type { HistoryColumn } from '../../ledger/batches.js';
 import { comparisonSchema, type Definition } from '../definition.js';
-import { columnWithRole, openedBy } from '../table.js';
 import { columnTerm, earlierTerm, keyName, type Term } from '../terms.js';
 import { type Respelling, respellingOf } from './respelling.js';
 

@@ -88,7 +88,7 @@ export function guardDeletions({ node, table }: Pass): Step {
     'mass_delete',
     sql`
       with counted as materialized (
-        select count(*) as gone, (select count(*) from ${table.name} where ${table.isCurrent} and ${table.isLive}) as live
+        select count(*) as gone, (select count(*) from ${table.name} where ${table.isCurrent} and ${table.isNotDeleted}) as live
         from ${CHANGES}
         where annals_change = 'gone'
         having count(*) > ${floor}

@@ -4,13 +4,13 @@ import type { Ending } from '../../engine/execute.js';
 import { findColumn, isColumnName, withoutAlias } from '../../engine/expressions.js';
 import { AnnalsError } from '../../errors.js';
 import type { Claim } from '../../history/claim.js';
-import { supersede } from '../../history/operations.js';
+import { closedBy, columnWithRole, HistoryTable, openedBy } from '../../history/history-table.js';
 import type { Description } from '../../ledger/describe.js';
 import { recordBatch, repeat, run, type Step, warnIf } from '../../ledger/steps.js';
 import type { SnapshotNode } from '../../project/manifest.js';
 import { shapeOn } from '../definition.js';
 import { markerText } from '../marker.js';
-import { clockAs, closedBy, columnWithRole, openedBy, type SnapshotTable, scdIdOf, snapshotTable } from '../table.js';
+import { clockAs, scdIdOf } from '../table.js';
 import { columnTerm, expressionTerm, isKeyless, keyColumns, selectKey, type Term } from '../terms.js';
 import { adoptRows, dataColumns, endsInStrayMarker, isOpenEnded } from '../write/adoption.js';
 import { dropIndexes } from '../write/indexes.js';
@@ -32,7 +32,7 @@ export function repairSnapshot(node: SnapshotNode, context: NodeContext): Promis
     );
     const known = claim.last && shapeOn(claim.columns, claim.last);
     const key = keyOf(node, known?.key ?? node.snapshot.uniqueKey.map(withoutAlias), claim, description);
-    const table = snapshotTable(
+    const table = new HistoryTable(
       claim.table,
       known ?? { columns: [...claim.columns], key: key.map(({ text }) => text), marker, config: {} },
     );
@@ -56,7 +56,7 @@ function keyOf(node: SnapshotNode, parts: readonly string[], { columns }: Claim,
   });
 }
 
-function mendRows(table: SnapshotTable, key: readonly Term[], isOpen: Sql, clock: string): Step[] {
+function mendRows(table: HistoryTable, key: readonly Term[], isOpen: Sql, clock: string): Step[] {
   const parts = join(keyColumns(key));
   const isMended = sql`stored.ctid = mended.place and stored.tableoid = mended.part`;
   const isChanged = sql`(starts, ends, id) is distinct from (old_start, old_end, old_id)`;
@@ -116,11 +116,7 @@ function mendRows(table: SnapshotTable, key: readonly Term[], isOpen: Sql, clock
         from ${MENDED}
         having count(*) > 0`,
     ),
-    supersede(
-      table.identity,
-      table.shape.columns,
-      sql`${table.name} as stored join ${MENDED} as mended on ${isMended}`,
-    ),
+    table.supersede(sql`${table.name} as stored join ${MENDED} as mended on ${isMended}`),
     run(sql`delete from ${table.name} as stored using ${MENDED} as mended where ${isMended} and mended.dropped`, {
       entryCounts: ['closed'],
     }),

@@ -3,13 +3,12 @@ import type { NodeContext } from '../../engine/context.js';
 import type { Ending } from '../../engine/execute.js';
 import { selectColumns } from '../../engine/replace.js';
 import { AnnalsError } from '../../errors.js';
+import { closedBy, HistoryTable, openedBy } from '../../history/history-table.js';
 import { batchOf, knownAt } from '../../history/known-at.js';
-import { supersede } from '../../history/operations.js';
 import { type Batch, type History, loadHistory, type Shape } from '../../ledger/batches.js';
 import { note, recordBatch, refuseIf, run, warn, warnIf } from '../../ledger/steps.js';
 import type { SnapshotNode } from '../../project/manifest.js';
 import { shapeOn } from '../definition.js';
-import { closedBy, openedBy, snapshotTable } from '../table.js';
 import { listing } from '../terms.js';
 import { dropIndexes } from '../write/indexes.js';
 import { maintain } from './maintenance.js';
@@ -22,7 +21,7 @@ export function undoSnapshot(node: SnapshotNode, context: NodeContext): Promise<
     const history = await loadHistory(context.database, target.history);
     const undone = lastStanding(history);
     const before = undone.number - 1;
-    const table = snapshotTable(claim.table, shapeAfterUndo(history, before));
+    const table = new HistoryTable(claim.table, shapeAfterUndo(history, before));
     const { columns } = table.shape;
     const isTouched = sql`(${openedBy} > ${before} or ${closedBy} > ${before})`;
 
@@ -37,7 +36,7 @@ export function undoSnapshot(node: SnapshotNode, context: NodeContext): Promise<
             and (stored.${closedBy} is null or stored.${closedBy} <= ${before})
         )`),
       ...(table.shape.key.join() === history.last.key.join() ? [] : dropIndexes(table, target.indexes)),
-      supersede(claim.table, columns, sql`${table.name} as stored where ${isTouched}`),
+      table.supersede(sql`${table.name} as stored where ${isTouched}`),
       run(sql`delete from ${table.name} where ${isTouched}`, { entryCounts: ['closed'] }),
       run(
         sql`

@@ -70,7 +70,7 @@ export function sourcePass(
   const type = raw(table.timeType);
   const highest = partial
     ? sql`greatest(${partial.highest}::${type}, (select max(annals_at) from pg_temp.annals_changes))`
-    : sql`(select max(${table.updatedAt}) from ${table.name} where ${table.isCurrent} and ${table.isLive})`;
+    : sql`(select max(${table.updatedAt}) from ${table.name} where ${table.isCurrent} and ${table.isNotDeleted})`;
   // A time in the future must not hide the rows before it.
   const remember = sql`
     select jsonb_build_object(

@@ -1,22 +1,22 @@
 import { ident, join, raw, type Sql, sql } from '../../database/sql.js';
 import { isMoment } from '../../history/conversions.js';
+import { closedBy, columnWithRole, type HistoryTable, openedBy } from '../../history/history-table.js';
 import { refuseIf, run, type Step, when } from '../../ledger/steps.js';
-import { closedBy, columnWithRole, openedBy, type SnapshotTable } from '../table.js';
 import { isKeyless, keyColumns, keyText, listing, selectKey, type Term } from '../terms.js';
 
 /** True of a row that dbt takes for current: its end is NULL, the recorded marker or the configured one. */
-export function isOpenEnded(table: SnapshotTable, configuredMarker: string | null): Sql {
+export function isOpenEnded(table: HistoryTable, configuredMarker: string | null): Sql {
   const { type } = columnWithRole(table.identity, table.shape.columns, 'valid_to');
-  return sql`(${table.validTo} is null or ${table.validTo} in (${table.open}, ${configuredMarker}::${raw(type)})) is true`;
+  return sql`(${table.validTo} is null or ${table.validTo} in (${table.endOfCurrent}, ${configuredMarker}::${raw(type)})) is true`;
 }
 
 /** True of an end so far off that it can only be a marker that the configuration no longer has. */
-export function endsInStrayMarker(table: SnapshotTable): Sql {
+export function endsInStrayMarker(table: HistoryTable): Sql {
   return isMoment(table.timeType) ? sql`(${table.validTo} > now() + interval '50 years') is true` : sql`false`;
 }
 
 /** Numbers the rows that dbt inserted or closed with this batch. */
-export function adoptRows(table: SnapshotTable, isOpen: Sql): Step[] {
+export function adoptRows(table: HistoryTable, isOpen: Sql): Step[] {
   const { name, batch, validTo, isUnadopted } = table;
   return when(sql`exists (select from ${name} where ${isUnadopted})`, [
     run(
@@ -25,13 +25,13 @@ export function adoptRows(table: SnapshotTable, isOpen: Sql): Step[] {
         batchCounts: ['closed'],
       },
     ),
-    run(sql`update ${name} set ${validTo} = ${table.open} where ${isUnadopted} and ${openedBy} is not null`),
+    run(sql`update ${name} set ${validTo} = ${table.endOfCurrent} where ${isUnadopted} and ${openedBy} is not null`),
     run(
       sql`
         update ${name}
         set ${openedBy} = ${batch},
           ${closedBy} = case when not ${isOpen} then ${batch} end,
-          ${validTo} = case when ${isOpen} then ${table.open} else ${validTo} end
+          ${validTo} = case when ${isOpen} then ${table.endOfCurrent} else ${validTo} end
         where ${openedBy} is null`,
       { batchCounts: ['opened'] },
     ),
@@ -39,7 +39,7 @@ export function adoptRows(table: SnapshotTable, isOpen: Sql): Step[] {
 }
 
 /** Refuses a table whose rows adopted in this run break the promise that snapshots are sound. */
-export function refuseDamage(table: SnapshotTable, key: readonly Term[], runId: string): Step[] {
+export function refuseDamage(table: HistoryTable, key: readonly Term[], runId: string): Step[] {
   const adopted = sql`
     select number from annals.batches
     where table_id = ${table.identity.id}::uuid and run_id = ${runId}::uuid and kind = 'adopted' and opened + closed > 0`;
@@ -77,6 +77,6 @@ export function refuseDamage(table: SnapshotTable, key: readonly Term[], runId: 
   return when(sql`exists (${adopted})`, [refuseIf('damaged_history', message)]);
 }
 
-export function dataColumns({ shape }: SnapshotTable): Sql[] {
+export function dataColumns({ shape }: HistoryTable): Sql[] {
   return shape.columns.filter(({ role }) => role === undefined || role === 'is_deleted').map(({ name }) => ident(name));
 }

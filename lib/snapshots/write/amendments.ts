@@ -1,8 +1,7 @@
 import { ident, join, type Sql, sql } from '../../database/sql.js';
-import { supersede } from '../../history/operations.js';
+import { openedBy } from '../../history/history-table.js';
 import { run, type Step } from '../../ledger/steps.js';
 import { CHANGES, type Pass, respeltValues } from '../compare/changes.js';
-import { openedBy } from '../table.js';
 import { keyColumns, sameKey, selectKey } from '../terms.js';
 
 /** Current rows learn what the new configuration looks at. They keep their version, and the old row is kept aside. */
@@ -34,11 +33,7 @@ export function amendRows(pass: Pass): Step[] {
         select ${selectKey(key)}, ctid as annals_row, tableoid as annals_table from ${table.name} where ${table.isCurrent}
       ) as stored on ${sameKey(keyColumns(key, 'change'), keyColumns(key, 'stored'))}
       where annals_change = 'amended'`),
-    supersede(
-      table.identity,
-      table.shape.columns,
-      sql`${table.name} as stored join pg_temp.annals_amendments as amendment on ${isAmended}`,
-    ),
+    table.supersede(sql`${table.name} as stored join pg_temp.annals_amendments as amendment on ${isAmended}`),
     run(
       sql`
         update ${table.name} as stored

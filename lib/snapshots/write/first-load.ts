@@ -1,10 +1,11 @@
 import { ident, join, raw, sql } from '../../database/sql.js';
 import { QUERY } from '../../engine/user-sql.js';
 import { isMoment } from '../../history/conversions.js';
+import { closedBy, openedBy } from '../../history/history-table.js';
 import { run, type Step, warnIf, when } from '../../ledger/steps.js';
 import { CHANGES, type Pass } from '../compare/changes.js';
 import { guardDuplicates, guardKeyless, warnOfTimes } from '../guards/guards.js';
-import { clockAs, closedBy, openedBy, scdIdOf } from '../table.js';
+import { clockAs, scdIdOf } from '../table.js';
 import { isKeyless, keyColumns, keyText, listing, selectKey } from '../terms.js';
 import type { IndexPlan } from './indexes.js';
 
@@ -23,8 +24,8 @@ export function firstLoad(pass: Pass, indexes: IndexPlan): Step[] {
     sql`${scdIdOf([...key.map(({ value }) => value), time])} as ${table.scdId}`,
     sql`${time}::${raw(table.timeType)} as ${table.updatedAt}`,
     sql`coalesce(${time}, ${now})::${raw(table.timeType)} as ${table.validFrom}`,
-    sql`${table.open} as ${table.validTo}`,
-    ...(table.isDeleted ? [sql`'False'::text as ${table.isDeleted}`] : []),
+    sql`${table.endOfCurrent} as ${table.validTo}`,
+    ...(table.deletedFlag ? [sql`'False'::text as ${table.deletedFlag}`] : []),
     sql`1 as ${openedBy}`,
     sql`null::integer as ${closedBy}`,
   ];

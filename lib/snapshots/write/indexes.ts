@@ -2,9 +2,9 @@ import { ident, join, nothing, qualified, type Sql, sql } from '../../database/s
 import { sha256 } from '../../files/text/hash.js';
 import { family, isNumber } from '../../history/column-types.js';
 import { isMoment } from '../../history/conversions.js';
+import { closedBy, type HistoryTable, openedBy } from '../../history/history-table.js';
 import { attempt, run, type Step, when } from '../../ledger/steps.js';
 import type { Definition } from '../definition.js';
-import { closedBy, openedBy, type SnapshotTable } from '../table.js';
 import { joinable } from '../terms.js';
 
 /** PostgreSQL cannot index an expression that is not immutable, such as `concat`. Such a key is joined instead. */
@@ -51,7 +51,7 @@ export function planIndexes(definition: Definition, present: readonly string[], 
     return { name, create: sql`create ${unique} index if not exists ${ident(name)} on ${table.name} ${body}` };
   };
   const parts = join(joinable(key.map(({ comparable }) => comparable)).map((part) => sql`(${part})`));
-  const compared = [table.updatedAt, ...(table.isDeleted ? [table.isDeleted] : [])];
+  const compared = [table.updatedAt, ...(table.deletedFlag ? [table.deletedFlag] : [])];
   const keyColumns = key.length > 1 ? key.flatMap(({ columns }) => columns.map(({ name }) => ident(name))) : [];
   const included =
     node.snapshot.strategy === 'timestamp' ? sql`include (${join([...keyColumns, ...compared])})` : nothing;
@@ -115,7 +115,7 @@ function hasOnePage(index: Sql): Sql {
  * An index answers alone only for pages that were vacuumed since their last change, and PostgreSQL's default waits until
  * a fifth of the history is dead. A setting of the user's own stays.
  */
-function vacuumSooner({ name }: SnapshotTable): Step[] {
+function vacuumSooner({ name }: HistoryTable): Step[] {
   const hasDefault = sql`exists (
     select from pg_class
     where oid = ${name.text}::regclass and relkind = 'r'
@@ -125,7 +125,7 @@ function vacuumSooner({ name }: SnapshotTable): Step[] {
 }
 
 /** Drops those of the named indexes that are ours. The next run makes the ones it needs. */
-export function dropIndexes({ identity }: SnapshotTable, names: readonly string[]): Step[] {
+export function dropIndexes({ identity }: HistoryTable, names: readonly string[]): Step[] {
   return names
     .filter((name) => OURS.test(name))
     .map((name) => run(sql`drop index ${ident(identity.relation.schema)}.${ident(name)}`));

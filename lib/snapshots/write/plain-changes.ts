@@ -1,8 +1,8 @@
 import { ident, join, type Sql, sql } from '../../database/sql.js';
 import { isMoment } from '../../history/conversions.js';
+import { closedBy, openedBy } from '../../history/history-table.js';
 import { run, type Step } from '../../ledger/steps.js';
 import { CHANGES, type Pass } from '../compare/changes.js';
-import { closedBy, openedBy } from '../table.js';
 import { hasKeyOf, keyColumns } from '../terms.js';
 import { mayHaveTakenId, versionId } from './version-ids.js';
 
@@ -19,10 +19,10 @@ export function writePlainChanges(pass: Pass): Step[] {
     [table.scdId, versionId(pass)],
     [table.updatedAt, sql`annals_at`],
     [table.validFrom, sql`annals_at`],
-    [table.validTo, table.open],
+    [table.validTo, table.endOfCurrent],
     [openedBy, table.batch],
   ];
-  if (table.isDeleted) cells.push([table.isDeleted, sql`'False'`]);
+  if (table.deletedFlag) cells.push([table.deletedFlag, sql`'False'`]);
 
   return [
     run(

@@ -1,8 +1,9 @@
 import { ident, join, nothing, raw, type Sql, sql } from '../../database/sql.js';
 import { isMoment } from '../../history/conversions.js';
+import { closedBy, openedBy } from '../../history/history-table.js';
 import { refuseIf, run, type Step, warnIf, when } from '../../ledger/steps.js';
 import { CHANGES, type Pass } from '../compare/changes.js';
-import { clockAs, closedBy, openedBy } from '../table.js';
+import { clockAs } from '../table.js';
 import { hasKeyOf, keyColumns, keyText, listing, sameKey, selectKey } from '../terms.js';
 import type { IndexPlan } from './indexes.js';
 import { idOf, mayHaveTakenId, rehashTakenIds } from './version-ids.js';
@@ -21,11 +22,12 @@ export function writeVersions(
     [table.scdId, sql`annals_id`],
     [table.updatedAt, sql`case annals_change when 'gone' then annals_from else annals_at end`],
     [table.validFrom, sql`annals_from`],
-    [table.validTo, sql`coalesce(annals_to, ${table.open})`],
+    [table.validTo, sql`coalesce(annals_to, ${table.endOfCurrent})`],
     [openedBy, table.batch],
     [closedBy, sql`case when annals_to is not null then ${table.batch} end`],
   ];
-  if (table.isDeleted) meta.push([table.isDeleted, sql`case annals_change when 'gone' then 'True' else 'False' end`]);
+  if (table.deletedFlag)
+    meta.push([table.deletedFlag, sql`case annals_change when 'gone' then 'True' else 'False' end`]);
 
   return [
     run(sql`create temp table annals_versions as ${chains ? chained(pass, keyIsIndexed) : single(pass, keyIsIndexed)}`),

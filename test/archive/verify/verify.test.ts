@@ -15,7 +15,7 @@ const TABLE = 'analytics.people_snapshot';
 async function problemsAfter(project, changes: Record<string, string[]>) {
   const found: Record<string, string[]> = {};
   for (const change of Object.keys(changes)) {
-    await project.database.rehearse(async (database) => {
+    await project.database.dryRun(async (database) => {
       await database.execute([change], { settings: {} });
       let stdout = '';
       const terminal = {

@@ -6,10 +6,10 @@ import { type Transaction, transactionalMethods } from './transactions.js';
 export function methodsOver(
   driver: Database['driver'],
   begin: () => Promise<Transaction>,
-): Pick<Database, 'execute' | 'transact' | 'read' | 'rehearse'> {
+): Pick<Database, 'execute' | 'transact' | 'read' | 'dryRun'> {
   return {
     ...transactionalMethods(begin),
-    async rehearse(work) {
+    async dryRun(work) {
       const transaction = await begin();
       try {
         return await work(within(driver, transaction));
@@ -36,7 +36,7 @@ function within(driver: Database['driver'], outer: Transaction): Database {
     driver,
     query: run,
     submit: run,
-    executeAlone: () => Promise.reject(new RangeError('A rehearsal runs nothing outside its transaction.')),
+    executeAlone: () => Promise.reject(new RangeError('A dry run runs nothing outside its transaction.')),
     ...methodsOver(driver, () => savepoint(outer)),
     close: () => Promise.resolve(),
   };

@@ -17,7 +17,7 @@ export function configuredIndexes(node: MaterializedNode): Step[] {
 }
 
 /** The node's `grants` and `persist_docs`. */
-export function trimmings(
+export function grantsAndComments(
   node: MaterializedNode,
   kind: 'table' | 'view',
   columns: readonly { name: string }[],

@@ -5,7 +5,7 @@ import type { RuleResult } from '../report.js';
 import type { TableColumn } from './columns.js';
 
 /** A table, and the object of a contract that it is held to. */
-export interface Subject {
+export interface CheckedTable {
   readonly contract: Pick<Contract, 'id' | 'version'>;
   readonly object: ContractObject;
   /** Its schema is the `search_path` of SQL rules, and where a relationship's parent is looked for. */

@@ -1,16 +1,16 @@
+import type { CheckedTable } from '../../contracts/checks/checked-table.js';
 import type { TableColumn } from '../../contracts/checks/columns.js';
-import type { Subject } from '../../contracts/checks/subject.js';
 import { ident, join, qualified, type Sql, sql } from '../../database/sql.js';
 import type { Manifest, SnapshotNode } from '../../project/manifest.js';
 import { markerExpression } from '../../snapshots/marker.js';
 import type { Gate } from './gates.js';
 
 /** Of a snapshot only the current versions are checked: closed ones repeat keys, and nobody can mend them. */
-export function subjectOf(
+export function checkedTableOf(
   { nodes }: Manifest,
   { contract, object, node }: Gate,
   columns: readonly TableColumn[] | undefined,
-): Subject {
+): CheckedTable {
   const subject = { contract, object, relation: node.relation, columns, nodes };
   if (node.kind !== 'snapshot') return subject;
   return { ...subject, rows: currentRows(node, columns ?? []), tolerated: Object.values(node.snapshot.metaColumns) };

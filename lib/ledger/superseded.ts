@@ -1,0 +1,41 @@
+import { ident, join, nothing, raw, type Sql, sql } from '../database/sql.js';
+import { type HistoryColumn, type TableIdentity, thisBatch } from './batches.js';
+
+/** A superseded row's value of a column. Its cells are texts, by the column's id. */
+export function supersededCell({ id, type }: Pick<HistoryColumn, 'id' | 'type'>): Sql {
+  return sql`(cells->>${String(id)})::${raw(type)}`;
+}
+
+/** A query of a table's superseded rows: these columns, then `opened_by` and `closed_by`. */
+export function supersededRows(tableId: string, columns: readonly HistoryColumn[], condition?: Sql): Sql {
+  return sql`
+    select ${join(columns.map(supersededCell))}, opened_by, closed_by
+    from annals.superseded
+    where table_id = ${tableId}::uuid${condition ? sql` and ${condition}` : nothing}`;
+}
+
+/** Copies `rows`, a from clause that calls them `stored`, as superseded by the batch that is being written. */
+export function insertSuperseded(
+  table: Pick<TableIdentity, 'id'>,
+  columns: readonly HistoryColumn[],
+  closedBy: Sql,
+  rows: Sql,
+): Sql {
+  // A row that no batch has seen is opened and superseded at once, so it is kept but was never known.
+  return sql`
+    insert into annals.superseded (table_id, batch, opened_by, closed_by, cells)
+    select ${table.id}::uuid, ${thisBatch(table)}, coalesce(stored.annals_opened_by, ${thisBatch(table)}), ${closedBy},
+      jsonb_object(
+        array[${join(columns.map(({ id }) => sql`${String(id)}`))}],
+        array[${join(columns.map(({ name }) => sql`stored.${ident(name)}::text`))}]
+      )
+    from ${rows}`;
+}
+
+/** Sets one cell in all of a table's superseded rows. `value` may read the row's `cells`. */
+export function updateSupersededCell(tableId: string, columnId: number, value: Sql): Sql {
+  return sql`
+    update annals.superseded
+    set cells = cells || jsonb_build_object(${String(columnId)}, (${value})::text)
+    where table_id = ${tableId}::uuid`;
+}
