@@ -4,8 +4,8 @@ import { restoreHistory } from '../lib/archive/restore/restore.js';
 import { verifyHistory } from '../lib/archive/verify/verify.js';
 import { archiveOwed } from '../lib/archive/write/write.js';
 import { openPg } from '../lib/database/pg/database.js';
+import { ledgerApprovals } from '../lib/ledger/approvals.js';
 import { findScope } from '../lib/ledger/scopes.js';
-import { ledgerApprovals } from '../lib/stores/approvals/ledger-approvals.js';
 import { folderArchive } from '../lib/stores/objects/folder-archive.js';
 
 const [phase, url = '', folder = '', rows] = process.argv.slice(2);

@@ -5,10 +5,10 @@ import assert from 'node:assert/strict';
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
 import { writeSite } from '../lib/console/write-site.js';
+import { ledgerApprovals } from '../lib/ledger/approvals.js';
 import { loadProject } from '../lib/project/load-project.js';
 import { openExistingSession } from '../lib/run/open-session.js';
 import { runProject } from '../lib/run/run-project.js';
-import { ledgerApprovals } from '../lib/stores/approvals/ledger-approvals.js';
 import { openArchive } from '../lib/stores/objects/open-archive.js';
 import { withWorkbench } from './workbench.js';
 

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { sha256 } from '../../lib/files/text/hash.js';
+import { ledgerApprovals } from '../../lib/ledger/approvals.js';
 import { migrate } from '../../lib/ledger/migrate.js';
 import type { ApprovalStore } from '../../lib/stores/approvals/approval-store.js';
-import { ledgerApprovals } from '../../lib/stores/approvals/ledger-approvals.js';
 import { testDynamoApprovals } from '../support/approval-stores.js';
 import { describeWithMoto } from '../support/aws.js';
 import { DRIVERS, openTestDatabase } from '../support/databases.js';

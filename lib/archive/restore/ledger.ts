@@ -1,10 +1,10 @@
 import type { Database } from '../../database/database.js';
 import { sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
+import { LEDGER_LOCATION, ledgerApprovals } from '../../ledger/approvals.js';
 import { createScope, type Scope } from '../../ledger/scopes.js';
 import { run } from '../../ledger/steps.js';
 import type { ApprovalRecord, ApprovalStore } from '../../stores/approvals/approval-store.js';
-import { LEDGER_LOCATION, ledgerApprovals } from '../../stores/approvals/ledger-approvals.js';
 import type { JournalEntry } from '../format/entries.js';
 import { JOURNAL } from '../format/layout.js';
 import { ArchiveDamageError, type Sealed } from '../format/seal.js';

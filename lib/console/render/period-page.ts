@@ -1,7 +1,7 @@
 import { counted } from '../../files/text/counted.js';
+import { LEDGER_LOCATION } from '../../ledger/approvals.js';
 import { causeOf } from '../../reports/read/versions.js';
 import { declaredReports } from '../../reports/report-table.js';
-import { LEDGER_LOCATION } from '../../stores/approvals/ledger-approvals.js';
 import type { Comparison } from '../gather/comparisons.js';
 import type { PeriodDetail } from '../gather/reports.js';
 import type { SiteData } from '../gather/site-data.js';

@@ -2,9 +2,9 @@ import { z } from 'zod';
 import { sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import type { Session } from '../../history/session.js';
+import { LEDGER_LOCATION, ledgerApprovals } from '../../ledger/approvals.js';
 import { queryJson } from '../../ledger/json-queries.js';
 import { openChain } from '../../stores/approvals/approval-event.js';
-import { LEDGER_LOCATION, ledgerApprovals } from '../../stores/approvals/ledger-approvals.js';
 
 /** All that approvals need: no archive, and of the project only its manifest. */
 export type ApprovalSession = Pick<Session, 'database' | 'approvals' | 'scope'> & {

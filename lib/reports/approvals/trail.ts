@@ -2,8 +2,8 @@ import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
+import { ledgerApprovals } from '../../ledger/approvals.js';
 import { type Approval, type ApprovalEvent, openChain, seal } from '../../stores/approvals/approval-event.js';
-import { ledgerApprovals } from '../../stores/approvals/ledger-approvals.js';
 import { declaredReports, type ReportSession } from '../report-table.js';
 import { type ApprovalSession, mirrorReport } from './mirror.js';
 

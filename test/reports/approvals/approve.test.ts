@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
+import { ledgerApprovals } from '../../../lib/ledger/approvals.js';
 import { findScope } from '../../../lib/ledger/scopes.js';
 import { loadProject } from '../../../lib/project/load-project.js';
 import { appendRelayed, approve, revoke } from '../../../lib/reports/approvals/approve.js';
 import { mirrorApprovals } from '../../../lib/reports/approvals/mirror.js';
 import { type ApprovalEvent, seal } from '../../../lib/stores/approvals/approval-event.js';
 import type { ApprovalStore } from '../../../lib/stores/approvals/approval-store.js';
-import { ledgerApprovals } from '../../../lib/stores/approvals/ledger-approvals.js';
 import { testDynamoApprovals } from '../../support/approval-stores.js';
 import { describeWithMoto } from '../../support/aws.js';
 import type { TestProject } from '../../support/project.js';

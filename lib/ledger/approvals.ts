@@ -1,6 +1,6 @@
-import type { Database } from '../../database/database.js';
-import { sql } from '../../database/sql.js';
-import type { ApprovalRecord, ApprovalStore } from './approval-store.js';
+import type { Database } from '../database/database.js';
+import { sql } from '../database/sql.js';
+import type { ApprovalRecord, ApprovalStore } from '../stores/approvals/approval-store.js';
 
 export const LEDGER_LOCATION = 'ledger';
 
