@@ -1,24 +1,29 @@
-/** The Jinja template language, as Python's Jinja2 3.1 has it with the `do` and `loopcontrols` extensions. */
+/**
+ * The Jinja template language, as Python's Jinja2 3.1 has it with the `do` and `loopcontrols` extensions. It knows
+ * nothing of dbt. `syntax/` parses a template and `render/` runs it, with `operations/` and `filters/` working on
+ * `values/`. Other folders import only this file.
+ */
 
-export { bindArguments } from './arguments.js';
-export { splitBlocks } from './blocks.js';
-export { Dict, ValueSet } from './collections.js';
-export { compare, equals } from './comparison.js';
-export { parse } from './parser.js';
-export { fromPlain, toJson, toPlain } from './plain.js';
-export { repr, str } from './printing.js';
-export { iterate, truthy, typeName } from './protocols.js';
-export { bindMacro, callMacro, type Rendered, render, returnFromMacro } from './render.js';
-export type { Environment } from './scope.js';
-export type { BlockTags, MacroDefinition, Template } from './syntax.js';
+export { TemplateFault } from './fault.js';
+export { bindMacro, callMacro, type Rendered, render, returnFromMacro } from './render/render.js';
+export type { Environment } from './render/scope.js';
+export { splitBlocks } from './syntax/blocks.js';
+export { parse } from './syntax/parser.js';
+export type { BlockTags, MacroDefinition, Template } from './syntax/syntax.js';
+export { bindArguments } from './values/arguments.js';
+export { compare, equals } from './values/comparison.js';
+export { fromPlain, toJson, toPlain } from './values/plain.js';
+export { repr, str } from './values/printing.js';
+export { iterate, truthy, typeName } from './values/protocols.js';
 export {
   type ArithmeticOperator,
   type Call,
+  Dict,
   type HostFunction,
   HostObject,
   type Kwargs,
-  TemplateFault,
   Tuple,
   Undefined,
   type Value,
-} from './values.js';
+  ValueSet,
+} from './values/values.js';

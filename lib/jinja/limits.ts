@@ -1,4 +1,4 @@
-import { TemplateFault } from './values.js';
+import { TemplateFault } from './fault.js';
 
 export const MAX_TEXT = 16_000_000;
 export const MAX_NESTING = 100;

@@ -1,15 +1,25 @@
-import { missing, ownAttribute, pathGetter } from '../access.js';
-import { defineMethods } from '../arguments.js';
-import { arithmetic } from '../arithmetic.js';
-import { pairsOf } from '../collection-methods.js';
-import { ValueSet } from '../collections.js';
-import { compare, equals, sortedBy } from '../comparison.js';
+import { TemplateFault } from '../fault.js';
 import { charge, checkItemCount, joinBounded } from '../limits.js';
-import { str } from '../printing.js';
-import { asIndex, asMapping, asText, eachItem, iterate, sizeOf, toList, truthy, wrongType } from '../protocols.js';
-import { Group, OneShot } from '../sequences.js';
-import { reverseText } from '../text.js';
-import { TemplateFault, Undefined, type Value } from '../values.js';
+import { missing, ownAttribute, pathGetter } from '../operations/access.js';
+import { arithmetic } from '../operations/arithmetic.js';
+import { pairsOf } from '../operations/collection-methods.js';
+import { defineMethods } from '../values/arguments.js';
+import { compare, equals, sortedBy } from '../values/comparison.js';
+import { str } from '../values/printing.js';
+import {
+  asIndex,
+  asMapping,
+  asText,
+  eachItem,
+  iterate,
+  sizeOf,
+  toList,
+  truthy,
+  wrongType,
+} from '../values/protocols.js';
+import { Group, OneShot } from '../values/sequences.js';
+import { reverseText } from '../values/text.js';
+import { Undefined, type Value, ValueSet } from '../values/values.js';
 
 function keyGetter(attribute: Value, caseSensitive: Value, fallback: Value = null): (item: Value) => Value {
   const get = pathGetter(attribute, fallback);

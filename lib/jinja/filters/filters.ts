@@ -1,15 +1,17 @@
-import { pathGetter } from '../access.js';
-import { bindArguments, defineMethods } from '../arguments.js';
-import { arithmetic } from '../arithmetic.js';
-import { ValueSet } from '../collections.js';
-import { COMPARISONS, equals } from '../comparison.js';
+/** Jinja's built-in filters (`x | upper`) and tests (`x is defined`), looked up by name. */
+
+import { TemplateFault } from '../fault.js';
 import { checkTextSize } from '../limits.js';
-import { str, textOf } from '../printing.js';
-import { asText, eachItem, isIterable, mappingOf, numberOf, sizeOf, truthy } from '../protocols.js';
-import type { Environment } from '../scope.js';
-import { DictView, OneShot } from '../sequences.js';
-import { isLower, isUpper } from '../string-methods.js';
-import { type Call, HostObject, type Kwargs, TemplateFault, Undefined, type Value } from '../values.js';
+import { pathGetter } from '../operations/access.js';
+import { arithmetic } from '../operations/arithmetic.js';
+import { isLower, isUpper } from '../operations/string-methods.js';
+import type { Environment } from '../render/scope.js';
+import { bindArguments, defineMethods } from '../values/arguments.js';
+import { COMPARISONS, equals } from '../values/comparison.js';
+import { str, textOf } from '../values/printing.js';
+import { asText, eachItem, isIterable, mappingOf, numberOf, sizeOf, truthy } from '../values/protocols.js';
+import { DictView, OneShot } from '../values/sequences.js';
+import { type Call, HostObject, type Kwargs, Undefined, type Value, ValueSet } from '../values/values.js';
 import { COLLECTION_FILTERS } from './collections.js';
 import { NUMBER_FILTERS } from './numbers.js';
 import { TEXT_FILTERS } from './text.js';

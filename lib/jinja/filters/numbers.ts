@@ -1,10 +1,11 @@
-import { defineMethods } from '../arguments.js';
-import { arithmetic, negate } from '../arithmetic.js';
-import { fixedDigits, parseFloatText, roundTo, toFloat, truncate } from '../floats.js';
+import { TemplateFault } from '../fault.js';
 import { boundedInt, charge, intTooLarge, MAX_DIGITS } from '../limits.js';
-import { str } from '../printing.js';
-import { asIndex, asNumber, asText, numberOf, truthy, wrongType } from '../protocols.js';
-import { HostObject, TemplateFault, Undefined, undefinedFault, type Value } from '../values.js';
+import { arithmetic, negate } from '../operations/arithmetic.js';
+import { defineMethods } from '../values/arguments.js';
+import { fixedDigits, parseFloatText, roundTo, toFloat, truncate } from '../values/floats.js';
+import { str } from '../values/printing.js';
+import { asIndex, asNumber, asText, numberOf, truthy, wrongType } from '../values/protocols.js';
+import { HostObject, Undefined, undefinedFault, type Value } from '../values/values.js';
 
 const PREFIXES = new Map(Object.entries({ '0b': 2, '0o': 8, '0x': 16 }));
 

@@ -1,12 +1,22 @@
-import { defineMethods } from '../arguments.js';
-import { Dict } from '../collections.js';
-import { formatPercent } from '../formatting.js';
+import { TemplateFault } from '../fault.js';
 import { charge, joinBounded, repeatBounded } from '../limits.js';
-import { toJson, unicodeEscape } from '../plain.js';
-import { repr, str, textOf } from '../printing.js';
-import { asIndex, asText, codePoints, eachItem, isIterable, mappingOf, truthy, unpack } from '../protocols.js';
-import { capitalize, justify, matches, replace, replaceEach, SPACE, sliceText, splitLines, strip } from '../text.js';
-import { TemplateFault, Tuple, type Value } from '../values.js';
+import { formatPercent } from '../operations/formatting.js';
+import { defineMethods } from '../values/arguments.js';
+import { toJson, unicodeEscape } from '../values/plain.js';
+import { repr, str, textOf } from '../values/printing.js';
+import { asIndex, asText, codePoints, eachItem, isIterable, mappingOf, truthy, unpack } from '../values/protocols.js';
+import {
+  capitalize,
+  justify,
+  matches,
+  replace,
+  replaceEach,
+  SPACE,
+  sliceText,
+  splitLines,
+  strip,
+} from '../values/text.js';
+import { Dict, Tuple, type Value } from '../values/values.js';
 
 const ENTITIES = new Map(Object.entries({ '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&#34;', "'": '&#39;' }));
 const TITLE_WORD = new RegExp(`[^-${SPACE}({[<]+`, 'g');

@@ -1,6 +1,7 @@
-import { defineMethods } from './arguments.js';
-import { joinBounded, repeatBounded } from './limits.js';
-import { asIndex, asText, codePoints, iterate, truthy } from './protocols.js';
+import { TemplateFault } from '../fault.js';
+import { joinBounded, repeatBounded } from '../limits.js';
+import { defineMethods } from '../values/arguments.js';
+import { asIndex, asText, codePoints, iterate, truthy } from '../values/protocols.js';
 import {
   capitalize,
   justify,
@@ -12,8 +13,8 @@ import {
   split,
   splitLines,
   strip,
-} from './text.js';
-import { TemplateFault, Tuple, type Value } from './values.js';
+} from '../values/text.js';
+import { Tuple, type Value } from '../values/values.js';
 
 const NOT_SPACE = new RegExp(`[^${SPACE}]`);
 

@@ -1,6 +1,6 @@
-import type { ErrorCode } from '../error-codes.js';
-import { type Location, UsageError } from '../errors.js';
-import type { ArithmeticOperator } from './values.js';
+import type { ErrorCode } from '../../error-codes.js';
+import { type Location, UsageError } from '../../errors.js';
+import type { ArithmeticOperator } from '../values/values.js';
 
 /**
  * Extra block tags, each closed by `end<tag>`. `body`: `{% tag name %}` renders its body in place. `raw`: the body is

@@ -1,5 +1,5 @@
-import { charge, intTooLarge, MAX_DIGITS } from './limits.js';
-import { TemplateFault } from './values.js';
+import { TemplateFault } from '../fault.js';
+import { charge, intTooLarge, MAX_DIGITS } from '../limits.js';
 
 export function floatRepr(value: number): string {
   if (Number.isNaN(value)) return 'nan';

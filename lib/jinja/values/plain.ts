@@ -1,6 +1,3 @@
-import { Dict, ValueSet } from './collections.js';
-import { sortedBy } from './comparison.js';
-import { floatRepr } from './floats.js';
 import {
   charge,
   chargeText,
@@ -10,10 +7,12 @@ import {
   MAX_NESTING,
   repeatBounded,
   withBudget,
-} from './limits.js';
+} from '../limits.js';
+import { sortedBy } from './comparison.js';
+import { floatRepr } from './floats.js';
 import { repr, str } from './printing.js';
 import { iterate, mappingOf, wrongType } from './protocols.js';
-import { HostObject, Tuple, Undefined, type Value } from './values.js';
+import { Dict, HostObject, Tuple, Undefined, type Value, ValueSet } from './values.js';
 
 /** JSON-like data. Only an integer that a number cannot hold is a bigint. */
 type Plain = null | boolean | number | bigint | string | Plain[] | { [key: string]: Plain };

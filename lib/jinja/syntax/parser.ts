@@ -1,3 +1,8 @@
+/**
+ * Turns a template's text into the tree of `syntax.ts`. The lexer splits it into text and tags, this file parses
+ * statements, and `expression-parser.ts` parses expressions.
+ */
+
 import { Cursor } from './cursor.js';
 import { isConstant, readExpression, readFilter, readOr, readTuple } from './expression-parser.js';
 import { Lexer, normalizeNewlines, type Piece, type SourceOptions, tagRole } from './lexer.js';

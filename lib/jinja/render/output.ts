@@ -1,7 +1,7 @@
-import { countNewlines } from './lexer.js';
-import { checkTextSize } from './limits.js';
-import { str } from './printing.js';
-import type { Value } from './values.js';
+import { checkTextSize } from '../limits.js';
+import { countNewlines } from '../syntax/lexer.js';
+import { str } from '../values/printing.js';
+import type { Value } from '../values/values.js';
 
 interface Span {
   readonly start: number;

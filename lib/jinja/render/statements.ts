@@ -1,23 +1,23 @@
-import { bindArguments } from './arguments.js';
-import { Dict } from './collections.js';
-import { evaluateCall, evaluateExpression, evaluateFilter } from './expressions.js';
-import { Frame, type Task } from './frames.js';
-import { charge } from './limits.js';
-import { Loop } from './loop.js';
-import { Output } from './output.js';
-import { iterate, truthy } from './protocols.js';
-import { type Environment, Scope } from './scope.js';
-import type { MacroDefinition, Statement } from './syntax.js';
+import { TemplateFault } from '../fault.js';
+import { charge } from '../limits.js';
+import type { MacroDefinition, Statement } from '../syntax/syntax.js';
+import { bindArguments } from '../values/arguments.js';
+import { iterate, truthy } from '../values/protocols.js';
 import {
   type Call,
+  Dict,
   type HostFunction,
   HostObject,
   type Kwargs,
-  TemplateFault,
   Tuple,
   Undefined,
   type Value,
-} from './values.js';
+} from '../values/values.js';
+import { evaluateCall, evaluateExpression, evaluateFilter } from './expressions.js';
+import { Frame, type Task } from './frames.js';
+import { Loop } from './loop.js';
+import { Output } from './output.js';
+import { type Environment, Scope } from './scope.js';
 
 type Jump = 'break' | 'continue' | undefined;
 type Node<Kind> = Extract<Statement, { kind: Kind }>;

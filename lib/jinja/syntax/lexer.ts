@@ -1,5 +1,5 @@
-import type { UsageError } from '../errors.js';
-import { MAX_DIGITS, MAX_TEXT } from './limits.js';
+import type { UsageError } from '../../errors.js';
+import { MAX_DIGITS, MAX_TEXT } from '../limits.js';
 import { type BlockTags, syntaxError } from './syntax.js';
 
 export interface Token {

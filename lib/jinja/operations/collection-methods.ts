@@ -1,11 +1,11 @@
-import { defineMethods, type Method } from './arguments.js';
-import { Dict, ValueSet } from './collections.js';
-import { equals, isSubset, sortedBy } from './comparison.js';
-import { charge, chargeItems, checkItemCount } from './limits.js';
-import { repr } from './printing.js';
-import { asIndex, eachItem, mappingOf, toList, truthy, unpack } from './protocols.js';
-import { DictView } from './sequences.js';
-import { type Kwargs, TemplateFault, Tuple, type Value } from './values.js';
+import { TemplateFault } from '../fault.js';
+import { charge, chargeItems, checkItemCount } from '../limits.js';
+import { defineMethods, type Method } from '../values/arguments.js';
+import { equals, isSubset, sortedBy } from '../values/comparison.js';
+import { repr } from '../values/printing.js';
+import { asIndex, eachItem, mappingOf, toList, truthy, unpack } from '../values/protocols.js';
+import { DictView } from '../values/sequences.js';
+import { Dict, type Kwargs, Tuple, type Value, ValueSet } from '../values/values.js';
 
 /** A method that changes its object and gives None. */
 function change<Self>(run: (self: Self, ...args: Value[]) => void): (self: Self, ...args: Value[]) => null {

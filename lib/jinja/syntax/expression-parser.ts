@@ -1,6 +1,6 @@
+import type { ArithmeticOperator } from '../values/values.js';
 import type { Cursor } from './cursor.js';
 import type { Arguments, ComparisonOperator, Expression, FilterCall } from './syntax.js';
-import type { ArithmeticOperator } from './values.js';
 
 type Reader = (cursor: Cursor) => Expression;
 

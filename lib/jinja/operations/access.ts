@@ -1,23 +1,29 @@
-import { defineMethods, type Method } from './arguments.js';
-import { bitLength } from './arithmetic.js';
-import { DICT_METHODS, LIST_METHODS, SET_METHODS, TUPLE_METHODS } from './collection-methods.js';
-import { Dict, ValueSet } from './collections.js';
-import { formatBraces } from './formatting.js';
-import { charge, chargeItems } from './limits.js';
-import { repr } from './printing.js';
-import { asIndex, asMapping, asText, codePoints, iterate, typeName, wrongType } from './protocols.js';
-import { Group } from './sequences.js';
-import { STRING_METHODS } from './string-methods.js';
-import { sliceText } from './text.js';
+/**
+ * What a template can do with a value. This file looks up attributes, items and slices; the others hold the
+ * operators, the methods of Python's types, string formatting and the global functions.
+ */
+
+import { TemplateFault } from '../fault.js';
+import { charge, chargeItems } from '../limits.js';
+import { defineMethods, type Method } from '../values/arguments.js';
+import { repr } from '../values/printing.js';
+import { asIndex, asMapping, asText, codePoints, iterate, typeName, wrongType } from '../values/protocols.js';
+import { Group } from '../values/sequences.js';
+import { sliceText } from '../values/text.js';
 import {
+  Dict,
   type HostFunction,
   HostObject,
-  TemplateFault,
   Tuple,
   Undefined,
   undefinedFault,
   type Value,
-} from './values.js';
+  ValueSet,
+} from '../values/values.js';
+import { bitLength } from './arithmetic.js';
+import { DICT_METHODS, LIST_METHODS, SET_METHODS, TUPLE_METHODS } from './collection-methods.js';
+import { formatBraces } from './formatting.js';
+import { STRING_METHODS } from './string-methods.js';
 
 // Every name that a template can reach is a key of a Map, so no JavaScript property is ever in reach.
 const TEXT_METHODS = defineMethods<string>(

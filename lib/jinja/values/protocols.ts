@@ -1,6 +1,6 @@
-import { Dict, ValueSet } from './collections.js';
-import { charge, chargeItems, chargeText, checkItemCount } from './limits.js';
-import { HostObject, TemplateFault, Tuple, Undefined, undefinedFault, type Value } from './values.js';
+import { TemplateFault } from '../fault.js';
+import { charge, chargeItems, chargeText, checkItemCount } from '../limits.js';
+import { Dict, HostObject, Tuple, Undefined, undefinedFault, type Value, ValueSet } from './values.js';
 
 const SURROGATE = /[\ud800-\udfff]/;
 

@@ -1,15 +1,15 @@
-import { equals } from './comparison.js';
-import type { Task } from './frames.js';
+import { TemplateFault } from '../fault.js';
+import { equals } from '../values/comparison.js';
 import {
   type Call,
   type HostFunction,
   HostObject,
   type Kwargs,
-  TemplateFault,
   Tuple,
   Undefined,
   type Value,
-} from './values.js';
+} from '../values/values.js';
+import type { Task } from './frames.js';
 
 /** The `loop` variable. A loop's `if` sees what earlier turns did, so items are tested only when they are needed. */
 export class Loop extends HostObject {

@@ -1,8 +1,8 @@
+import { GLOBALS, Namespace } from '../operations/globals.js';
+import type { Target } from '../syntax/syntax.js';
+import { unpack, wrongType } from '../values/protocols.js';
+import { type HostFunction, Undefined, type Value } from '../values/values.js';
 import type { Frame } from './frames.js';
-import { GLOBALS, Namespace } from './globals.js';
-import { unpack, wrongType } from './protocols.js';
-import type { Target } from './syntax.js';
-import { type HostFunction, Undefined, type Value } from './values.js';
 
 /** What the host gives a template or macro to run under. */
 export interface Environment {

@@ -1,9 +1,8 @@
-import { ValueSet } from './collections.js';
+import { chargeItems } from '../limits.js';
 import { equals } from './comparison.js';
-import { chargeItems } from './limits.js';
 import { repr } from './printing.js';
 import { eachItem, isIterable } from './protocols.js';
-import { type ArithmeticOperator, HostObject, Tuple, type Value } from './values.js';
+import { type ArithmeticOperator, HostObject, Tuple, type Value, ValueSet } from './values.js';
 
 /** Python's read-only collections. */
 abstract class View extends HostObject {

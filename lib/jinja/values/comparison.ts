@@ -1,8 +1,8 @@
-import { Dict, ValueSet } from './collections.js';
-import { charge, chargeText } from './limits.js';
+import { TemplateFault } from '../fault.js';
+import { charge, chargeText } from '../limits.js';
+import type { ComparisonOperator } from '../syntax/syntax.js';
 import { asText, iterate, primitiveNumber, typeName } from './protocols.js';
-import type { ComparisonOperator } from './syntax.js';
-import { HostObject, TemplateFault, Tuple, Undefined, undefinedFault, type Value } from './values.js';
+import { Dict, HostObject, Tuple, Undefined, undefinedFault, type Value, ValueSet } from './values.js';
 
 export function equals(a: Value, b: Value): boolean {
   charge(1);

@@ -1,4 +1,5 @@
-import { type Kwargs, TemplateFault, type Value } from './values.js';
+import { TemplateFault } from '../fault.js';
+import type { Kwargs, Value } from './values.js';
 
 /** Matches a call to `parameters` by Python's rules. A name that ends in `?` is optional, and `undefined` when left out. */
 export function bindArguments(

@@ -1,6 +1,6 @@
-import type { UsageError } from '../errors.js';
+import type { UsageError } from '../../errors.js';
+import { MAX_NESTING } from '../limits.js';
 import type { Token } from './lexer.js';
-import { MAX_NESTING } from './limits.js';
 import { syntaxError } from './syntax.js';
 
 /** The parser's place in the tokens of the tag that it is reading. */

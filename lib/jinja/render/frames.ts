@@ -1,7 +1,8 @@
-import { AnnalsError, formatLocation, type Location, UsageError } from '../errors.js';
-import { type Budget, limitFault, MAX_CALL_DEPTH, withBudget } from './limits.js';
-import { wrongType } from './protocols.js';
-import { type Call, HostObject, type Kwargs, NO_KWARGS, TemplateFault, type Value } from './values.js';
+import { AnnalsError, formatLocation, type Location, UsageError } from '../../errors.js';
+import { TemplateFault } from '../fault.js';
+import { type Budget, limitFault, MAX_CALL_DEPTH, withBudget } from '../limits.js';
+import { wrongType } from '../values/protocols.js';
+import { type Call, HostObject, type Kwargs, NO_KWARGS, type Value } from '../values/values.js';
 
 /** Work that runs synchronously, and yields only when a host function really gives a promise. */
 export type Task<T> = Generator<Promise<Value>, T, Value>;

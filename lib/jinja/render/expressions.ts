@@ -1,16 +1,16 @@
-import { getAttribute, getItem, getSlice } from './access.js';
-import { arithmetic, negate } from './arithmetic.js';
-import { Dict } from './collections.js';
-import { COMPARISONS } from './comparison.js';
-import { applyFilter, applyTest } from './filters/filters.js';
+import { TemplateFault } from '../fault.js';
+import { applyFilter, applyTest } from '../filters/filters.js';
+import { charge, joinBounded } from '../limits.js';
+import { getAttribute, getItem, getSlice } from '../operations/access.js';
+import { arithmetic, negate } from '../operations/arithmetic.js';
+import type { Arguments, Expression, FilterCall } from '../syntax/syntax.js';
+import { COMPARISONS } from '../values/comparison.js';
+import { str } from '../values/printing.js';
+import { asMapping, asNumber, asText, eachItem, truthy } from '../values/protocols.js';
+import { Dict, HostObject, type Kwargs, NO_KWARGS, Tuple, Undefined, type Value } from '../values/values.js';
 import { CallSite, callValue, type Task } from './frames.js';
-import { charge, joinBounded } from './limits.js';
 import { Loop } from './loop.js';
-import { str } from './printing.js';
-import { asMapping, asNumber, asText, eachItem, truthy } from './protocols.js';
 import type { Scope } from './scope.js';
-import type { Arguments, Expression, FilterCall } from './syntax.js';
-import { HostObject, type Kwargs, NO_KWARGS, TemplateFault, Tuple, Undefined, type Value } from './values.js';
 
 export function* evaluateExpression(node: Expression, scope: Scope): Task<Value> {
   const { frame } = scope;

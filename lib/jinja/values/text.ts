@@ -1,6 +1,7 @@
-import { charge, checkItemCount, checkTextSize, repeatBounded } from './limits.js';
+import { TemplateFault } from '../fault.js';
+import { charge, checkItemCount, checkTextSize, repeatBounded } from '../limits.js';
 import { asText, codePoints } from './protocols.js';
-import { TemplateFault, type Value } from './values.js';
+import type { Value } from './values.js';
 
 /** Python's whitespace, which differs from JavaScript's at the edges. */
 export const SPACE = '\\t-\\r\\x1c-\\x20\\x85\\xa0\\u1680\\u2000-\\u200a\\u2028\\u2029\\u202f\\u205f\\u3000';

@@ -1,9 +1,10 @@
-import { toFloat, truncate } from './floats.js';
+import { TemplateFault } from '../fault.js';
+import { charge, chargeText, checkTextSize } from '../limits.js';
+import { toFloat, truncate } from '../values/floats.js';
+import { escapeCodePoint, repr, str } from '../values/printing.js';
+import { asIndex, asInt, asMapping, asNumber, codePoints, mappingOf } from '../values/protocols.js';
+import { Tuple, Undefined, type Value } from '../values/values.js';
 import { character, type FormatSpec, formatFloat, formatInt, formatText, formatValue } from './format-spec.js';
-import { charge, chargeText, checkTextSize } from './limits.js';
-import { escapeCodePoint, repr, str } from './printing.js';
-import { asIndex, asInt, asMapping, asNumber, codePoints, mappingOf } from './protocols.js';
-import { TemplateFault, Tuple, Undefined, type Value } from './values.js';
 
 const PERCENT_FIELD = /%(?:\(([^()]*)\))?([-+ #0]*)(\*|\d*)(?:\.(\*|\d*))?[hlL]?(.?)/gs;
 const BRACE_FIELD = /\{\{|\}\}|\{([^{}!:]*)(?:!([^{}:]))?(?::((?:[^{}]|\{[^{}]*\})*))?\}|[{}]/g;

@@ -1,7 +1,6 @@
-import { Dict, ValueSet } from './collections.js';
+import { charge, chargeText, joinBounded } from '../limits.js';
 import { floatRepr } from './floats.js';
-import { charge, chargeText, joinBounded } from './limits.js';
-import { HostObject, Tuple, Undefined, type Value } from './values.js';
+import { Dict, HostObject, Tuple, Undefined, type Value, ValueSet } from './values.js';
 
 const NEEDS_ESCAPE = /['\\]|(?! )[\p{C}\p{Z}]/gu;
 const SHORT_ESCAPES = new Map(Object.entries({ '\\': '\\\\', '\n': '\\n', '\r': '\\r', '\t': '\\t' }));

@@ -1,11 +1,17 @@
-import type { Location } from '../errors.js';
-import { bindArguments } from './arguments.js';
+/**
+ * Runs a parsed template or one of its macros. Statements and expressions are generators, which `frames.ts` drives,
+ * so that a render waits only when a host function does.
+ */
+
+import type { Location } from '../../errors.js';
+import { TemplateFault } from '../fault.js';
+import type { MacroDefinition, Template } from '../syntax/syntax.js';
+import { bindArguments } from '../values/arguments.js';
+import type { Call, HostFunction, Kwargs, Value } from '../values/values.js';
 import { CallSite, Frame, type Task } from './frames.js';
 import { MappedOutput } from './output.js';
 import { type Environment, Scope } from './scope.js';
 import { execute, Macro, MacroReturn } from './statements.js';
-import type { MacroDefinition, Template } from './syntax.js';
-import { type Call, type HostFunction, type Kwargs, TemplateFault, type Value } from './values.js';
 
 export interface Rendered {
   readonly text: string;

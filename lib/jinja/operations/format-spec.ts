@@ -1,8 +1,9 @@
-import { fixedDigits, floatRepr, isNegative, significantDigits, toFloat } from './floats.js';
-import { chargeText, repeatBounded } from './limits.js';
-import { repr, str } from './printing.js';
-import { codePoints, numberOf, typeName } from './protocols.js';
-import { HostObject, TemplateFault, type Value } from './values.js';
+import { TemplateFault } from '../fault.js';
+import { chargeText, repeatBounded } from '../limits.js';
+import { fixedDigits, floatRepr, isNegative, significantDigits, toFloat } from '../values/floats.js';
+import { repr, str } from '../values/printing.js';
+import { codePoints, numberOf, typeName } from '../values/protocols.js';
+import { HostObject, type Value } from '../values/values.js';
 
 /** Python's format specification, which `%` formatting is translated to as well. */
 export interface FormatSpec {

@@ -1,11 +1,11 @@
-import { bindArguments } from './arguments.js';
+import { TemplateFault } from '../fault.js';
+import { boundedInt, charge, checkItemCount } from '../limits.js';
+import { bindArguments } from '../values/arguments.js';
+import { repr } from '../values/printing.js';
+import { asInt } from '../values/protocols.js';
+import { Range } from '../values/sequences.js';
+import { Dict, type HostFunction, HostObject, type Kwargs, type Value } from '../values/values.js';
 import { updateDict } from './collection-methods.js';
-import { Dict } from './collections.js';
-import { boundedInt, charge, checkItemCount } from './limits.js';
-import { repr } from './printing.js';
-import { asInt } from './protocols.js';
-import { Range } from './sequences.js';
-import { type HostFunction, HostObject, type Kwargs, TemplateFault, type Value } from './values.js';
 
 export class Namespace extends HostObject {
   readonly typeName = 'Namespace';

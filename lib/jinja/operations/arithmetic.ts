@@ -1,17 +1,17 @@
-import { ValueSet } from './collections.js';
-import { toFloat } from './floats.js';
-import { formatPercent } from './formatting.js';
-import { boundedInt, chargeItems, checkTextSize, intTooLarge, MAX_DIGITS, repeatBounded } from './limits.js';
-import { asNumber, primitiveNumber, typeName } from './protocols.js';
+import { TemplateFault } from '../fault.js';
+import { boundedInt, chargeItems, checkTextSize, intTooLarge, MAX_DIGITS, repeatBounded } from '../limits.js';
+import { toFloat } from '../values/floats.js';
+import { asNumber, primitiveNumber, typeName } from '../values/protocols.js';
 import {
   type ArithmeticOperator,
   HostObject,
-  TemplateFault,
   Tuple,
   Undefined,
   undefinedFault,
   type Value,
-} from './values.js';
+  ValueSet,
+} from '../values/values.js';
+import { formatPercent } from './formatting.js';
 
 export function arithmetic(operator: ArithmeticOperator, a: Value, b: Value): Value {
   const x = primitiveNumber(a);

@@ -1,0 +1,11 @@
+import type { ErrorCode } from '../error-codes.js';
+
+/** A failure that does not yet know its place. The interpreter turns it into a located UsageError. */
+export class TemplateFault extends Error {
+  constructor(
+    message: string,
+    readonly code: ErrorCode = 'template_error',
+  ) {
+    super(message);
+  }
+}
