@@ -15,7 +15,7 @@ import { EnvRecorder, Loader, type LoadSettings, yamlMembers } from './load/load
 import { Namer } from './load/naming.js';
 import { factsOf, type ParsedNode, parseNode } from './load/parse-node.js';
 import { noteUnknownConfig, refuseOverrides } from './load/passed-over.js';
-import { patchesOf } from './load/patches.js';
+import { patchesOf, withPatches } from './load/patches.js';
 import { installPath, packageName, parseProjectFile } from './load/project-file.js';
 import { readEntries } from './load/properties.js';
 import { addReports, approvalsSeeds, asApprovals, missingApprovals } from './load/reports.js';
@@ -113,7 +113,7 @@ async function readGraph(loader: Loader, annals: AnnalsFile): Promise<Graph> {
   const patches = entries.filter(({ kind }) => kind !== 'source').flatMap(patchesOf);
   const tested = [...sources.map((source) => source.tested), ...patches.map(testedBy)];
   const drafts = [
-    ...readDrafts(loader, patches, missingApprovals(loader, annals)),
+    ...withPatches(loader, [...missingApprovals(loader, annals), ...readDrafts(loader, entries)], patches),
     ...(await genericTestDrafts(loader, tested)),
   ];
 

@@ -2,7 +2,6 @@ import type { Relation } from '../database/sql.js';
 import type { Contract, SodaFile } from './contract.js';
 import type { DataMap } from './data.js';
 import type { IndirectSelection, Selector } from './selection/selector.js';
-import type { Transfer, TransferOptions } from './transfer.js';
 
 /** A project after the parse. It is plain JSON, so that it can be made at synth and read in Lambda. */
 export interface Manifest {
@@ -261,3 +260,63 @@ export interface ApprovalsNode extends NodeBase {
 export interface TransferNode extends NodeBase, Transfer {
   readonly kind: 'transfer';
 }
+
+interface Labelled {
+  /** As written in annals.yml, which is how a caller names it. */
+  readonly label: string;
+}
+
+export interface ProjectTable extends Labelled {
+  readonly kind: 'project';
+  readonly relation: Relation;
+}
+
+export interface PostgresTable extends Labelled {
+  readonly kind: 'postgres';
+  readonly connection: string;
+  /** The name of the environment variable that holds the URL. */
+  readonly urlEnv: string;
+  readonly relation: Relation;
+}
+
+/** Its label is the table's name. */
+export interface DynamoTable extends Labelled {
+  readonly kind: 'dynamodb';
+  readonly connection: string;
+  readonly region?: string;
+}
+
+/** Its label is a path from the project folder, or `s3://bucket/key`. */
+export interface CsvFile extends Labelled {
+  readonly kind: 'csv';
+  readonly delimiter?: string;
+  readonly columnTypes: Readonly<Record<string, string>>;
+}
+
+export type TransferSource = ProjectTable | PostgresTable | CsvFile;
+export type TransferTarget = ProjectTable | PostgresTable | DynamoTable;
+
+export interface Transfer {
+  readonly from: TransferSource;
+  readonly to: TransferTarget;
+  /** What a caller may name in their place. */
+  readonly otherFrom: readonly TransferSource[];
+  readonly otherTo: readonly TransferTarget[];
+  /** A contract's id. Only a transfer into the project's database may have none. */
+  readonly contract?: string;
+  /** Which of the contract's objects, if it has several. */
+  readonly object?: string;
+  /** Empty: the contract's primary key, else the target's. */
+  readonly key: readonly string[];
+  readonly deleteStale: boolean;
+  readonly sql: Readonly<Partial<Record<'collect' | 'upsert' | 'delete', Template>>>;
+}
+
+/** All that a caller may say about a transfer: names from the project, and whether to skip the quality rules. */
+export type TransferOptions = {
+  id?: string;
+  checks?: 'run' | 'skip';
+  soda?: string;
+  from?: string;
+  to?: string;
+};

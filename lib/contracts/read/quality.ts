@@ -6,17 +6,10 @@ import { namesColumn } from '../checks/placeholders.js';
 import { translatePattern } from '../pattern.js';
 import { compareValues } from '../ranges.js';
 import { isMapping, Numeral, type Report } from './document.js';
-import { columnOf, type OdcsElement, type OdcsRule, OPERATORS, type Operator } from './odcs.js';
+import { columnOf, type OdcsRule, OPERATORS, type Operator } from './odcs.js';
+import type { Place } from './place.js';
 import { sodaImplementation } from './soda.js';
 import { rangeOf, valueList } from './soda-check.js';
-
-/** Where a rule is declared. */
-export interface Place {
-  readonly object: OdcsElement;
-  readonly column?: string | undefined;
-  readonly path: YamlPath;
-  readonly report: Report;
-}
 
 const WARNING_SEVERITIES = ['info', 'warning', 'warn', 'low', 'minor', 'trivial'];
 const BLOCKING_SEVERITIES = ['error', 'fail', 'fatal', 'critical', 'blocker', 'high', 'major', 'medium'];

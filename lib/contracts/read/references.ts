@@ -3,7 +3,7 @@ import type { Rule } from '../../project/contract.js';
 import type { Report } from './document.js';
 import { secondsOf } from './durations.js';
 import { columnOf, elementNamed, type Odcs, type OdcsElement, physicalNameOf } from './odcs.js';
-import type { Place } from './quality.js';
+import type { Place } from './place.js';
 
 /** The contract being read, and its neighbours by their paths from it. */
 export interface Surroundings {

@@ -3,7 +3,7 @@ import type { YamlPath } from '../../files/yaml/yaml.js';
 import type { Rule, SodaFile } from '../../project/contract.js';
 import { isMapping, listOf, type Mapping, mappingOf, parseDocument, type Report } from './document.js';
 import { columnOf } from './odcs.js';
-import type { Place } from './quality.js';
+import type { Place } from './place.js';
 import { type SodaScope, sodaChecks, Unsupported, unquoted } from './soda-check.js';
 
 const CHECKS_FOR = /^checks(?: for\s+(.+?)(?:\s*\[(.+)\])?)?$/;

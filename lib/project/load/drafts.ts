@@ -8,7 +8,6 @@ import type { Reference } from '../references.js';
 import type { Setting } from './config.js';
 import type { ProjectPath } from './files.js';
 import type { Loader } from './loader.js';
-import { type Patch, withPatches } from './patches.js';
 import type { Package } from './project-file.js';
 import type { Entry } from './properties.js';
 import type { YamlValue } from './yaml-value.js';
@@ -33,14 +32,12 @@ export interface Draft {
   readonly generic?: { readonly name: string; readonly arguments: DataMap; readonly tested: Reference };
 }
 
-/** The models, seeds, snapshots and singular tests of every package, each with what its properties say. */
-export function readDrafts(loader: Loader, patches: readonly Patch[], extra: readonly Draft[]): Draft[] {
-  const drafts = [
-    ...extra,
+/** The models, seeds, snapshots and singular tests of every package, before their properties are applied. */
+export function readDrafts(loader: Loader, entries: readonly Entry[]): Draft[] {
+  return [
     ...loader.packages.flatMap((of) => fileDrafts(loader, of)),
-    ...patches.flatMap(({ entry }) => (entry.kind === 'snapshot' ? yamlSnapshot(entry) : [])),
+    ...entries.flatMap((entry) => (entry.kind === 'snapshot' ? yamlSnapshot(entry) : [])),
   ];
-  return withPatches(loader, drafts, patches);
 }
 
 export function draftOf(

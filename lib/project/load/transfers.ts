@@ -5,16 +5,18 @@ import { UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { isEphemeral } from '../context/node-members.js';
 import { foldIdentifier } from '../context/relation.js';
-import type { ProjectNode, Template, TransferNode } from '../manifest.js';
-import {
-  type CsvFile,
-  type DynamoTable,
-  type PostgresTable,
-  type ProjectTable,
-  s3ObjectOf,
-  type TransferSource,
-  type TransferTarget,
-} from '../transfer.js';
+import type {
+  CsvFile,
+  DynamoTable,
+  PostgresTable,
+  ProjectNode,
+  ProjectTable,
+  Template,
+  TransferNode,
+  TransferSource,
+  TransferTarget,
+} from '../manifest.js';
+import { s3ObjectOf } from '../transfer.js';
 import type { AnnalsFile } from './annals-file.js';
 import type { Graph } from './graph.js';
 import type { Loader } from './loader.js';
