@@ -1,11 +1,11 @@
 import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { serveResource } from '../lib/aws/custom-resource.js';
-import { IMPATIENT, lambdaHandler } from '../lib/aws/handler.js';
+import { lambdaHandler, SDK_TIMEOUTS } from '../lib/aws/handler.js';
 import { type Login, loginSchema, loginsRequest, provideLogins } from '../lib/aws/logins.js';
 import { openDataApi } from '../lib/database/data-api/database.js';
 import { retry } from '../lib/database/retry.js';
 
-const secrets = new SecretsManagerClient(IMPATIENT);
+const secrets = new SecretsManagerClient(SDK_TIMEOUTS);
 
 /** A new role's permissions take a while to reach every service. */
 const ATTEMPTS = 12;

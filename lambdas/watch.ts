@@ -1,7 +1,7 @@
 import { CloudWatchClient } from '@aws-sdk/client-cloudwatch';
 import { z } from 'zod';
 import { watchEnvironment } from '../lib/aws/environment.js';
-import { IMPATIENT, lambdaHandler, putMetrics } from '../lib/aws/handler.js';
+import { lambdaHandler, putMetrics, SDK_TIMEOUTS } from '../lib/aws/handler.js';
 import { isOverdue } from '../lib/aws/overdue.js';
 import { parsePayload } from '../lib/aws/payloads.js';
 import { overdueDimensions } from '../lib/aws/schedule.js';
@@ -13,7 +13,7 @@ const timetable = z.strictObject({
   timeoutSeconds: z.number().optional(),
 });
 
-const client = new CloudWatchClient(IMPATIENT);
+const client = new CloudWatchClient(SDK_TIMEOUTS);
 
 export const handler = lambdaHandler(async (event) => {
   const job = parsePayload(timetable, event, 'Only its own rules should invoke this function.');

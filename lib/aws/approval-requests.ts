@@ -84,7 +84,7 @@ async function decide(
   return result;
 }
 
-/** As against a fault, after which the same request may well succeed. */
+/** A refusal is final. After any other error the same request may succeed. */
 function isRefusal(error: unknown): error is AnnalsError {
   return error instanceof UsageError || (error instanceof AnnalsError && error.code === 'approval_unverified');
 }

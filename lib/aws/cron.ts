@@ -43,6 +43,6 @@ function unwrapped(text: string, { least, most, words = [] }: Field): string {
     const [first, last, size] = [numberOf(from), numberOf(to), most - least + 1];
     if (first <= last) return range;
     const length = Math.floor((last + size - first) / Number(step)) + 1;
-    return Array.from({ length }, (_, turn) => least + ((first - least + turn * Number(step)) % size)).join(',');
+    return Array.from({ length }, (_, index) => least + ((first - least + index * Number(step)) % size)).join(',');
   });
 }

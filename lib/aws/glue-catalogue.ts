@@ -10,13 +10,13 @@ import { type CatalogueItem, catalogueOf } from '../archive/athena/catalogue.js'
 import type { Database } from '../database/database.js';
 import { sha256 } from '../files/text/hash.js';
 import { findScope, type ScopeName } from '../ledger/scopes.js';
-import { factsOf, IMPATIENT, logger } from './handler.js';
+import { factsOf, logger, SDK_TIMEOUTS } from './handler.js';
 
 /** Marks a table as ours, and holds the hash of its definition. */
 const DEFINITION = 'annals_definition';
 
-/** What is left then is for the next run. */
-const PATIENCE_MS = 45_000;
+/** What is not done by then is left to the next run. */
+const TIME_LIMIT_MS = 45_000;
 
 const HIVE = 'org.apache.hadoop.hive';
 const FORMATS = {
@@ -38,8 +38,8 @@ const FORMATS = {
  * It never throws: the catalogue can be made again, so every run simply tries.
  */
 export async function updateCatalogue(database: Database, scopeName: ScopeName, DatabaseName: string): Promise<void> {
-  const client = new GlueClient(IMPATIENT);
-  const options = { abortSignal: AbortSignal.timeout(PATIENCE_MS) };
+  const client = new GlueClient(SDK_TIMEOUTS);
+  const options = { abortSignal: AbortSignal.timeout(TIME_LIMIT_MS) };
   try {
     const scope = await findScope(database, scopeName);
     if (!scope) return;

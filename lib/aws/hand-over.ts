@@ -1,11 +1,11 @@
 import { SFNClient, StartExecutionCommand } from '@aws-sdk/client-sfn';
-import { IMPATIENT } from './handler.js';
+import { SDK_TIMEOUTS } from './handler.js';
 import type { RunPayload } from './payloads.js';
 
 /** A call to the Data API can take 45 s to return, and events and the hand-over itself come after it. */
 const MARGIN_MS = 120_000;
 
-const client = new SFNClient(IMPATIENT);
+const client = new SFNClient(SDK_TIMEOUTS);
 
 export function msUntilHandOver(remainingMs: number): number {
   return Math.max(0, Math.round(remainingMs - Math.min(MARGIN_MS, remainingMs / 2)));

@@ -12,9 +12,9 @@ export const logger = new Logger({ serviceName: 'annals' });
 
 type Handler<T> = (event: unknown, context: Context) => Promise<T>;
 
-/** Lambda logs what a handler throws and passes it on to queues and state machines, so only the facts get out. */
+/** Lambda logs what a handler throws and passes it on to queues and state machines, so only codes get out, never messages. */
 export function lambdaHandler<T>(handle: Handler<T>): Handler<T> {
-  // An early time-out would freeze the work in mid-flight, to be thawed in the next invocation.
+  // An early time-out would leave the work suspended, and the next invocation would resume it.
   return middy<unknown, T>({ timeoutEarlyInMillis: 0 })
     .before(({ context }) => logger.addContext(context))
     .onError((request) => {
@@ -55,4 +55,4 @@ export function putMetrics(dimensions: Record<string, string>, values: Partial<R
 }
 
 /** For SDK clients, which otherwise wait for ever. */
-export const IMPATIENT = { requestHandler: { connectionTimeout: 3_000, socketTimeout: 10_000 } };
+export const SDK_TIMEOUTS = { requestHandler: { connectionTimeout: 3_000, socketTimeout: 10_000 } };

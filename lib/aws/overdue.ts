@@ -9,7 +9,7 @@ const GRACE_MS = HOUR_MS / 2;
 const USUAL_SECONDS = 2 * 3600;
 
 /**
- * Whether a job has had its time since it was last due, and has not succeeded. It asks CloudWatch and not the ledger,
+ * Whether a job has not succeeded, though it was due long enough ago to have ended. It asks CloudWatch and not the ledger,
  * so it lets the cluster sleep and works when the cluster does not.
  */
 export async function isOverdue(
@@ -38,6 +38,6 @@ export async function isOverdue(
   }
 
   if (await hasData('JobSucceeded', { Job: job.name }, due, now)) return false;
-  // This check leaves a trail. Without one, the job was not deployed or not enabled at that time.
+  // Each check writes this metric. If it has no data, the job was not deployed or not enabled at that time.
   return hasData('JobOverdue', overdueDimensions(job), new Date(due.getTime() - HOUR_MS), due);
 }

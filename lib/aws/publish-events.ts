@@ -4,17 +4,17 @@ import type { Database } from '../database/database.js';
 import { retry } from '../database/retry.js';
 import { AnnalsError } from '../errors.js';
 import { entriesOf } from '../ledger/entries.js';
+import { claimEvents, markSent, type OutboxClaim, releaseClaim } from '../ledger/outbox.js';
 import type { Run } from '../ledger/runs.js';
 import type { RunEnvironment } from './environment.js';
 import { eventsOf, messageAbout, type RunEvent } from './events.js';
-import { factsOf, IMPATIENT, logger } from './handler.js';
-import { type Claim, claimEvents, markSent, releaseClaim } from './outbox.js';
+import { factsOf, logger, SDK_TIMEOUTS } from './handler.js';
 
 /** EventBridge takes no more in a call. */
 const BATCH = 10;
 
-const bus = new EventBridgeClient(IMPATIENT);
-const sns = new SNSClient(IMPATIENT);
+const bus = new EventBridgeClient(SDK_TIMEOUTS);
+const sns = new SNSClient(SDK_TIMEOUTS);
 
 export interface Publisher {
   readonly database: Database;
@@ -23,8 +23,8 @@ export interface Publisher {
 }
 
 /**
- * Sends what `run` and earlier runs still owe. An event is marked after it has gone out, so a death in between sends
- * it again, with the same id. False if some are still owed, which a later invocation will send.
+ * Sends the unsent events of `run` and of earlier runs. An event is marked after it has gone out, so a crash in between
+ * sends it again, with the same id. False if some are still unsent, which a later invocation will send.
  */
 export async function publishEvents(publisher: Publisher, run: Run, holder: string): Promise<boolean> {
   const { database } = publisher;
@@ -34,8 +34,8 @@ export async function publishEvents(publisher: Publisher, run: Run, holder: stri
     const all = known.get(claim.run.id) ?? eventsOf(claim.run, await entriesOf(database, claim.run.id));
     known.set(claim.run.id, all);
     const sent = new Set(claim.sent);
-    const owed = all.filter(({ id }) => !sent.has(id));
-    const allSent = await (claim.channel === 'sns' ? tellPeople : tellPrograms)(publisher, claim, owed).then(
+    const unsent = all.filter(({ id }) => !sent.has(id));
+    const allSent = await (claim.channel === 'sns' ? sendToSns : sendToEventBridge)(publisher, claim, unsent).then(
       () => true,
       (error) => {
         logger.error('events not sent', { run: claim.run.id, channel: claim.channel, ...factsOf(error) });
@@ -48,9 +48,9 @@ export async function publishEvents(publisher: Publisher, run: Run, holder: stri
   return complete;
 }
 
-async function tellPeople(
+async function sendToSns(
   { database, environment }: Publisher,
-  claim: Claim,
+  claim: OutboxClaim,
   events: readonly RunEvent[],
 ): Promise<void> {
   if (events.length === 0) return;
@@ -71,9 +71,9 @@ async function tellPeople(
   );
 }
 
-async function tellPrograms(
+async function sendToEventBridge(
   { database, environment, project }: Publisher,
-  claim: Claim,
+  claim: OutboxClaim,
   events: readonly RunEvent[],
 ): Promise<void> {
   const { run } = claim;

@@ -1,25 +1,30 @@
+/**
+ * What the Lambda handlers do. `run-invocation`, `transfer-invocation` and `approval-requests` each serve a function.
+ * The other files check payloads, hand a long run over to Step Functions, and publish events, metrics and Glue tables.
+ */
 import type { Context } from 'aws-lambda';
 import { AnnalsError } from '../errors.js';
 import type { Stores } from '../history/session.js';
 import type { Entry } from '../ledger/entries.js';
+import { queueEvents } from '../ledger/outbox.js';
 import type { Run } from '../ledger/runs.js';
 import type { Project } from '../project/manifest.js';
-import type { RunControls } from '../run/request.js';
+import { type LifecycleControls, type RunOutcome, runLifecycle } from '../run/lifecycle.js';
+import { scopeNameOf } from '../run/open-session.js';
 import type { RunResult } from '../run/result.js';
-import { runProject } from '../run/run-project.js';
-import { runVerification } from '../run/run-verification.js';
+import { projectRun } from '../run/run-project.js';
+import { verificationRun } from '../run/run-verification.js';
 import { archiveLagSeconds } from './archive-lag.js';
 import type { RunEnvironment } from './environment.js';
 import { fitResult } from './fit-result.js';
 import { updateCatalogue } from './glue-catalogue.js';
 import { handOver, msUntilHandOver } from './hand-over.js';
 import { logger, putMetrics } from './handler.js';
+import { type InvocationRequest, requestOf } from './invocation-request.js';
 import { deployedLineage } from './lineage.js';
-import { oweEvents } from './outbox.js';
 import { parseRunPayload } from './payloads.js';
 import { publishEvents } from './publish-events.js';
 import { relayedTransfers } from './relayed-transfers.js';
-import { orderOf, type RunOrder } from './run-order.js';
 
 export interface Deployment {
   readonly environment: RunEnvironment;
@@ -34,9 +39,10 @@ export async function serveRun(
   context: Context,
 ): Promise<RunResult | Pick<RunResult, 'run' | 'status'>> {
   const { environment, project, stores } = deployment;
+  const { awsRequestId } = context;
   const { payload, continued } = parseRunPayload(event);
-  const order = orderOf(project.manifest, payload, context.awsRequestId);
-  const { run, result } = await advance(deployment, order, context);
+  const asked = requestOf(project.manifest, payload, awsRequestId);
+  const { run, result, hasUnsentEvents } = await runUntilHandOver(deployment, asked, context, continued);
   const { status } = result;
   logger.info(status === 'running' ? 'run handed over' : 'run ended', {
     run: run.id,
@@ -46,51 +52,53 @@ export async function serveRun(
   });
 
   if (status === 'running') {
-    if (!continued) await handOver(environment.ANNALS_STATE_MACHINE_ARN, run.id, order.again, context.awsRequestId);
+    if (!continued) await handOver(environment.ANNALS_STATE_MACHINE_ARN, run.id, asked.resumeWith, awsRequestId);
   } else {
-    const publisher = { database: stores.database, environment, project: project.manifest.project };
-    const published = await publishEvents(publisher, run, continued ? `continue:${run.id}` : context.awsRequestId);
-    await measure(deployment, run, result);
-    const scope = { project: project.manifest.project, targetSchema: project.manifest.target.schema };
-    await updateCatalogue(stores.database, scope, environment.ANNALS_GLUE_DATABASE);
+    await putRunMetrics(deployment, run, result);
+    await updateCatalogue(stores.database, scopeNameOf(project), environment.ANNALS_GLUE_DATABASE);
     // A throw gets it retried, and in the end raises an alarm. A caller who may be waiting gets the result instead.
-    if (!published && (continued || 'scheduledTime' in payload)) {
+    if (hasUnsentEvents && (continued || 'scheduledTime' in payload)) {
       throw new AnnalsError('events_not_sent', 'The run has ended, and some of its events are still owed.');
     }
   }
   return continued ? { run: run.id, status } : fitResult(result);
 }
 
-async function advance(
+async function runUntilHandOver(
   { environment, project, stores }: Deployment,
-  order: RunOrder,
+  asked: InvocationRequest,
   context: Context,
-): Promise<{ run: Run; result: RunResult }> {
+  continued: boolean,
+): Promise<RunOutcome> {
+  const { database } = stores;
+  const publisher = { database, environment, project: project.manifest.project };
   const cancel = new AbortController();
   let timer: NodeJS.Timeout | undefined;
-  let run: Run | undefined;
-  const controls: RunControls = {
+  let started: Run | undefined;
+  const controls: LifecycleControls = {
     cancel: cancel.signal,
     handOver: AbortSignal.timeout(msUntilHandOver(context.getRemainingTimeInMillis())),
     transfer: environment.ANNALS_TRANSFER_FUNCTION ? relayedTransfers(environment.ANNALS_TRANSFER_FUNCTION) : undefined,
-    lineage: await deployedLineage(environment),
-    async onStart(started) {
-      run = started;
+    async onStart(run) {
+      started = run;
       // From the run's start, which may have been many invocations ago.
-      const left = Date.parse(started.startedAt) + order.timeoutSeconds * 1000 - Date.now();
+      const left = Date.parse(run.startedAt) + asked.timeoutSeconds * 1000 - Date.now();
       if (left > 0) timer = setTimeout(() => cancel.abort(), left);
       else cancel.abort();
-      await oweEvents(stores.database, started);
     },
-    onEntry: (entry) => logEntry(run, entry),
+    onEntry: (entry) => logEntry(started, entry),
+    events: {
+      queue: (run) => queueEvents(database, run),
+      send: (run) => publishEvents(publisher, run, continued ? `continue:${run.id}` : context.awsRequestId),
+    },
   };
-  const { command, ...request } = { ...order.request, gitCommit: environment.ANNALS_GIT_COMMIT };
+  const { command, ...request } = { ...asked.request, gitCommit: environment.ANNALS_GIT_COMMIT };
+  const kind =
+    command === 'verify'
+      ? verificationRun(request)
+      : projectRun(project, { ...request, command }, await deployedLineage(environment));
   try {
-    const result = await (command === 'verify'
-      ? runVerification(project, stores, request, controls)
-      : runProject(project, stores, { ...request, command }, controls));
-    if (!run) throw new Error('The run never started.');
-    return { run, result };
+    return await runLifecycle(project, stores, kind, controls);
   } finally {
     clearTimeout(timer);
   }
@@ -101,7 +109,7 @@ function logEntry(run: Run | undefined, { name, kind, status, opened, closed, ms
   logger[error ? 'warn' : 'info']('node ended', { run: run?.id, name, kind, status, opened, closed, ms, ...facts });
 }
 
-async function measure({ environment, stores }: Deployment, run: Run, result: RunResult): Promise<void> {
+async function putRunMetrics({ environment, stores }: Deployment, run: Run, result: RunResult): Promise<void> {
   const Deployment = environment.ANNALS_DEPLOYMENT;
   const succeeded = result.status === 'success';
   putMetrics(

@@ -5,7 +5,7 @@ import { AnnalsError } from '../errors.js';
 import type { Connections } from '../transfers/connections.js';
 import { connectByUrl } from '../transfers/url-connection.js';
 import type { DeployedConnection } from './environment.js';
-import { IMPATIENT } from './handler.js';
+import { SDK_TIMEOUTS } from './handler.js';
 import { clusterNamespace } from './lineage.js';
 
 /** As RDS writes a login. */
@@ -17,7 +17,7 @@ const loginSchema = z.object({
   dbname: z.string().default('postgres'),
 });
 
-const secrets = new SecretsManagerClient(IMPATIENT);
+const secrets = new SecretsManagerClient(SDK_TIMEOUTS);
 
 export function deployedConnections(deployed: Readonly<Record<string, DeployedConnection>>): Connections {
   const named = new Map(Object.entries(deployed));

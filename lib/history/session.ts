@@ -4,7 +4,7 @@ import type { Project } from '../project/manifest.js';
 import type { ApprovalStore } from '../stores/approvals/approval-store.js';
 import type { Archive } from '../stores/objects/archive.js';
 
-/** The three ports. Only these differ between the CLI and Lambda. */
+/** Where history is kept. Only these differ between the CLI and Lambda. */
 export interface Stores {
   readonly database: Database;
   readonly archive: Archive;

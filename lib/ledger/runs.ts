@@ -4,6 +4,7 @@ import type { Database } from '../database/database.js';
 import { json, sql } from '../database/sql.js';
 import { UsageError } from '../errors.js';
 import { queryJson, readJson } from './json-queries.js';
+import type { ScopeName } from './scopes.js';
 
 export const runSchema = z.object({
   id: z.string(),
@@ -77,4 +78,11 @@ export function listRuns(database: Database, scopeId: string, limit: number, mat
     order by started_at desc
     limit ${limit}`;
   return readJson(database, runs, runSchema);
+}
+
+export async function jobsStartedBySchedule(database: Database, name: ScopeName): Promise<string[]> {
+  const jobs = await database.query(sql`
+    select distinct job from annals.runs join annals.scopes on scopes.id = scope_id
+    where project = ${name.project} and target_schema = ${name.targetSchema} and caller = 'schedule'`);
+  return jobs.flatMap(([job]) => job ?? []);
 }

@@ -6,7 +6,7 @@ import { migrate } from '../ledger/migrate.js';
 import { createScope, findScope, findScopeIfLedger, type ScopeName } from '../ledger/scopes.js';
 import type { Project } from '../project/manifest.js';
 
-/** Makes the ledger and the project's scope if they are not there. */
+/** For commands that write. Makes the ledger and the project's scope if they are not there, and checks the stores. */
 export async function openSession(project: Project, stores: Stores): Promise<Session> {
   const { database, archive, approvals } = stores;
   const name = scopeNameOf(project);

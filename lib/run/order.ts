@@ -2,7 +2,7 @@ import type { GateNode } from '../engine/gates/gates.js';
 import { type Edges, edgesOf, parentsFirst, reach } from '../project/edges.js';
 import type { Manifest, ProjectNode } from '../project/manifest.js';
 import type { RunRequest } from './request.js';
-import { checksFor, withRelationships } from './schedule-gates.js';
+import { checksFor, relationshipParents } from './schedule-gates.js';
 
 type RunnableNode = Exclude<ProjectNode, { kind: 'source' }>;
 
@@ -49,6 +49,22 @@ export function scheduleNodes(
     ...checks.map((node) => ({ node, after: untested.get(node.gated.id) ?? [] })),
     ...ordered.map((node) => ({ node, after: afterOf(node.id) })),
   ]);
+}
+
+/** A relationship's parent is built before its child is checked, unless the parent itself waits for the child. */
+function withRelationships(
+  manifest: Manifest,
+  command: RunRequest['command'],
+  schedule: readonly Scheduled[],
+): Scheduled[] {
+  const waits = new Map(schedule.map(({ node, after }) => [node.id, after]));
+  for (const { node } of schedule) {
+    for (const parent of relationshipParents(manifest, command, node)) {
+      if (!waits.has(parent) || reach([parent], waits).has(node.id)) continue;
+      waits.set(node.id, [...(waits.get(node.id) ?? []), parent]);
+    }
+  }
+  return schedule.map(({ node }) => ({ node, after: waits.get(node.id) ?? [] }));
 }
 
 /** A test or a contract's check, which holds back what lies below all the nodes that it reads. */

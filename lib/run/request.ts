@@ -1,7 +1,7 @@
 import type { TransferRunner } from '../engine/context.js';
 import type { Plan } from '../ledger/apply.js';
 import type { Entry } from '../ledger/entries.js';
-import type { Run } from '../ledger/runs.js';
+import type { NewRun, Run } from '../ledger/runs.js';
 import type { IndirectSelection } from '../project/selection/selector.js';
 import type { TransferOptions } from '../project/transfer.js';
 import type { LineageSettings } from './lineage/settings.js';
@@ -45,4 +45,14 @@ export interface RunControls {
   readonly lineage?: LineageSettings | undefined;
   readonly onPlan?: ((plan: Plan) => void) | undefined;
   readonly onEntry?: ((entry: Entry) => void) | undefined;
+}
+
+/** A request as the ledger records it. The caller is by default the local user. */
+export type RunRecord = Omit<NewRun, 'scopeId' | 'caller'> & Pick<RunRequest, 'caller'>;
+
+export function recordOf(request: Omit<RunRequest, 'command'> & { readonly command: string }): RunRecord {
+  const { command, job, at, caller, gitCommit } = request;
+  const { select = [], exclude = [], fullRefresh = false, allowMassDelete = false, transfer } = request;
+  const recorded = { select, exclude, fullRefresh, allowMassDelete, transfer };
+  return { key: request.runKey, command, job, at, caller, gitCommit, request: recorded };
 }

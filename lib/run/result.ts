@@ -20,7 +20,7 @@ export interface RunResult {
   readonly run: string;
   readonly status: Run['status'];
   readonly nodes: readonly NodeResult[];
-  /** About the run as a whole, such as batches that the archive is still owed. */
+  /** About the run as a whole, such as batches that are not archived yet. */
   readonly warnings: readonly string[];
 }
 

@@ -12,12 +12,15 @@ import type { Project } from '../project/manifest.js';
 import type { RenderHost } from '../project/rendering.js';
 import type { RunControls, RunRequest } from './request.js';
 
-type RunFlags = Pick<RunRequest, 'fullRefresh' | 'allowMassDelete' | 'dryRun'>;
+export interface RunFlags extends Pick<RunRequest, 'fullRefresh' | 'allowMassDelete' | 'dryRun'> {
+  /** The ids of the nodes that are scheduled. */
+  readonly selected?: readonly string[];
+}
 
 export async function runContext(
   session: Session,
   run: Run,
-  flags: RunFlags & { readonly selected?: readonly string[] },
+  flags: RunFlags,
   controls: RunControls,
 ): Promise<NodeContext> {
   return {

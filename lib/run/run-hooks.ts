@@ -5,7 +5,7 @@ import { hooksInside, runHooksApart } from '../engine/hooks.js';
 import { renderHost } from '../engine/render-host.js';
 import { explainFailure } from '../engine/sql-failure.js';
 import type { Entry } from '../ledger/entries.js';
-import { run } from '../ledger/steps.js';
+import { named, run } from '../ledger/steps.js';
 import type { Hook, Manifest } from '../project/manifest.js';
 import { renderRunHook } from '../project/operations.js';
 
@@ -40,7 +40,7 @@ export function runRunHook(
     if (attempt === 1) await runHooksApart(context, hooks);
     const statements = hooksInside(hooks);
     return {
-      steps: statements.map((statement) => run(raw(statement.sql))),
+      steps: named('run the hook', ...statements.map((statement) => run(raw(statement.sql)))),
       explain: (failure) => explainFailure(context, statements[failure.statement] ?? rendered, failure),
     };
   });

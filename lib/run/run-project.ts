@@ -1,22 +1,18 @@
-import { archiveOwed } from '../archive/write/write.js';
 import type { NodeContext } from '../engine/context.js';
-import type { Session, Stores } from '../history/session.js';
+import type { Stores } from '../history/session.js';
 import { makeSchemas } from '../ledger/apply.js';
-import { type Entry, entriesOf, hasFailed } from '../ledger/entries.js';
-import { finishRun } from '../ledger/runs.js';
+import { type Entry, hasFailed } from '../ledger/entries.js';
 import type { Manifest, Project } from '../project/manifest.js';
 import { selectNodes } from '../project/selection/selection.js';
 import { mirrorApprovals } from '../reports/approvals/mirror.js';
-import { beginRun } from './begin-run.js';
+import { type Progress, type RunKind, runLifecycle } from './lifecycle.js';
 import { openLineage } from './lineage/lineage.js';
-import { openSession } from './open-session.js';
 import { type Scheduled, scheduleNodes } from './order.js';
-import type { RunControls, RunRequest } from './request.js';
-import { nodeResult, type RunResult } from './result.js';
-import { runContext } from './run-context.js';
+import { type RunControls, type RunRequest, recordOf } from './request.js';
+import type { RunResult } from './result.js';
 import { runHooksOf, runRunHook } from './run-hooks.js';
 import { scheduleTransfers } from './schedule-transfers.js';
-import { type Progress, unlessBegun, walk } from './walk.js';
+import { startOrAwait, type WalkProgress, walk } from './walk.js';
 
 /**
  * Runs the selected nodes of a project, then copies the new history to the archive. A node's failure is in the
@@ -28,69 +24,42 @@ export async function runProject(
   request: RunRequest,
   controls: RunControls = {},
 ): Promise<RunResult> {
-  const { select = [], exclude = [], indirectSelection } = request;
-  const selection = selectNodes(project.manifest, { select, exclude, indirectSelection });
-  const schedule =
-    scheduleTransfers(project.manifest, request) ?? scheduleNodes(project.manifest, selection.ids, request.command);
-  const runOn = async (database: Stores['database']): Promise<RunResult> => {
-    const result = await runScheduled(await openSession(project, { ...stores, database }), schedule, request, controls);
-    return { ...result, warnings: [...selection.warnings, ...result.warnings] };
-  };
-  return request.dryRun ? stores.database.dryRun(runOn) : runOn(stores.database);
+  return (await runLifecycle(project, stores, projectRun(project, request, controls.lineage), controls)).result;
 }
 
-async function runScheduled(
-  session: Session,
-  schedule: readonly Scheduled[],
-  request: RunRequest,
-  controls: RunControls,
-): Promise<RunResult> {
-  const { database } = session;
-  const { run, resumed } = await beginRun(session, request, controls);
-  // A contract's new version has an entry and is no node: a result must not depend on whether the run was resumed.
-  const ended = (resumed ? await entriesOf(database, run.id) : []).filter(({ kind }) => kind !== 'contract_version');
-  const entries = new Map(ended.map((entry) => [entry.node, entry]));
-  const warnings: string[] = [];
-  let { status } = run;
-
-  if (status === 'running') {
-    const selected = schedule.map(({ node }) => node.id);
-    const context = await runContext(session, run, { ...request, selected }, controls);
-    warnings.push(
-      ...otherDatabases(session.project.manifest, context.databaseName),
-      ...(await mirrorApprovals(session)),
-    );
-    const lineage = controls.lineage && !request.dryRun ? openLineage(context, controls.lineage) : undefined;
-    const begin: Progress['begin'] = (node) => lineage?.begun(node.id);
-    const record = (entry: Entry): void => {
-      lineage?.ended(entry);
-      entries.set(entry.node, entry);
-      controls.onEntry?.(entry);
-    };
-    const inParallel = database.driver !== 'pglite' && !request.dryRun;
-    const threads = inParallel ? (request.threads ?? session.project.manifest.target.threads) : 1;
-    const hasEnded = await runAll(schedule, context, { entries, begin, record, resumed }, threads).finally(async () =>
-      warnings.push(...((await lineage?.close()) ?? [])),
-    );
-    if (hasEnded) {
-      status = [...entries.values()].some(({ error }) => error) ? 'error' : 'success';
-      await finishRun(database, run, status);
-    }
-  }
-
-  if (status !== 'running' && !request.dryRun) {
-    const archived = await archiveOwed(session, { stop: controls.handOver });
-    warnings.push(...archived.warnings);
-    if (archived.stopped) status = 'running';
-  }
-  return { run: run.id, status, nodes: [...entries.values()].map(nodeResult), warnings };
+/** The kind of run that builds nodes. Only it mirrors approvals, which its views read, and sends lineage. */
+export function projectRun({ manifest }: Project, request: RunRequest, settings: RunControls['lineage']): RunKind {
+  const { select = [], exclude = [], indirectSelection, fullRefresh, allowMassDelete, dryRun } = request;
+  const selection = selectNodes(manifest, { select, exclude, indirectSelection });
+  const schedule = scheduleTransfers(manifest, request) ?? scheduleNodes(manifest, selection.ids, request.command);
+  return {
+    asked: recordOf(request),
+    flags: { fullRefresh, allowMassDelete, dryRun, selected: schedule.map(({ node }) => node.id) },
+    warnings: selection.warnings,
+    async work(context, progress) {
+      progress.warn([...otherDatabases(manifest, context.databaseName), ...(await mirrorApprovals(context))]);
+      const inParallel = context.database.driver !== 'pglite' && !dryRun;
+      const threads = inParallel ? (request.threads ?? manifest.target.threads) : 1;
+      const lineage = settings && !dryRun ? openLineage(context, settings) : undefined;
+      const begin: WalkProgress['begin'] = (node) => lineage?.begun(node.id);
+      const record = (entry: Entry): void => {
+        lineage?.ended(entry);
+        progress.record(entry);
+      };
+      try {
+        return await runAll(schedule, context, { ...progress, begin, record }, threads);
+      } finally {
+        progress.warn((await lineage?.close()) ?? []);
+      }
+    },
+  };
 }
 
 /** False if the run was handed over before its end. */
 async function runAll(
   schedule: readonly Scheduled[],
   context: NodeContext,
-  progress: Progress,
+  progress: WalkProgress,
   threads: number,
 ): Promise<boolean> {
   if (schedule.length === 0) return true;
@@ -118,7 +87,7 @@ async function runHooks(
   const ended = [...entries.values()].filter(({ kind }) => kind !== 'operation');
   for (const hook of runHooksOf(context.project.manifest, moment)) {
     const known = entries.get(hook.id);
-    const entry = known ?? (await unlessBegun(hook.id, context, resumed, () => runRunHook(hook, context, ended)));
+    const entry = known ?? (await startOrAwait(hook.id, context, resumed, () => runRunHook(hook, context, ended)));
     if (!entry) return false;
     if (!known) record(entry);
     if (hasFailed(entry)) break;

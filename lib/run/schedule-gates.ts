@@ -1,7 +1,5 @@
 import { type GateNode, gateNodeOf, gatesOf, nodesRead } from '../engine/gates/gates.js';
-import { reach } from '../project/edges.js';
 import type { Manifest, ProjectNode } from '../project/manifest.js';
-import type { Scheduled } from './order.js';
 import type { RunRequest } from './request.js';
 
 const GATED_COMMANDS = ['build', 'run', 'snapshot'];
@@ -25,27 +23,17 @@ export function checksFor(
     .map(gateNodeOf);
 }
 
-/** A relationship's parent is built before its child is checked, unless the parent itself waits for the child. */
-export function withRelationships(
+/** The nodes that the relationships in a node's contracts refer to. */
+export function relationshipParents(
   manifest: Manifest,
   command: RunRequest['command'],
-  schedule: readonly Scheduled[],
-): Scheduled[] {
-  const waits = new Map(schedule.map(({ node, after }) => [node.id, after]));
-  for (const { node } of isGated(manifest, command) ? schedule : []) {
-    for (const parent of parentsOf(manifest, node.kind === 'contract' ? node.gated : node)) {
-      if (!waits.has(parent) || reach([parent], waits).has(node.id)) continue;
-      waits.set(node.id, [...(waits.get(node.id) ?? []), parent]);
-    }
-  }
-  return schedule.map(({ node }) => ({ node, after: waits.get(node.id) ?? [] }));
+  node: ProjectNode | GateNode,
+): string[] {
+  if (!isGated(manifest, command)) return [];
+  const rules = gatesOf(manifest, node.kind === 'contract' ? node.gated : node).flatMap(({ object }) => object.rules);
+  return rules.flatMap(({ check }) => (check.kind === 'reference' ? (check.parent.node ?? []) : []));
 }
 
 function isGated({ contracts }: Manifest, command: RunRequest['command']): boolean {
   return contracts !== undefined && GATED_COMMANDS.includes(command);
-}
-
-function parentsOf(manifest: Manifest, node: ProjectNode): string[] {
-  const rules = gatesOf(manifest, node).flatMap(({ object }) => object.rules);
-  return rules.flatMap(({ check }) => (check.kind === 'reference' ? (check.parent.node ?? []) : []));
 }

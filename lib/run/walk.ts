@@ -2,17 +2,13 @@ import type { NodeContext } from '../engine/context.js';
 import { type Ending, settle } from '../engine/execute.js';
 import type { ErrorCode } from '../error-codes.js';
 import { awaitWork } from '../ledger/apply.js';
-import { type Entry, hasFailed } from '../ledger/entries.js';
+import { hasFailed } from '../ledger/entries.js';
+import type { Progress } from './lifecycle.js';
 import type { Scheduled } from './order.js';
 import { runNode } from './run-node.js';
 
-export interface Progress {
-  /** By node id. Those that are there at the start are not run again. */
-  readonly entries: Map<string, Entry>;
+export interface WalkProgress extends Progress {
   readonly begin: (node: Scheduled['node']) => void;
-  readonly record: (entry: Entry) => void;
-  /** Another process has had this run, and may have left statements running. */
-  readonly resumed: boolean;
 }
 
 const UPSTREAM_FAILED = 'upstream_failed';
@@ -21,7 +17,7 @@ const UPSTREAM_FAILED = 'upstream_failed';
 export async function walk(
   schedule: readonly Scheduled[],
   context: NodeContext,
-  { entries, begin, record, resumed }: Progress,
+  { entries, begin, record, resumed }: WalkProgress,
   threads: number,
 ): Promise<boolean> {
   const waiting = new Set(schedule.filter(({ node }) => !entries.has(node.id)));
@@ -31,7 +27,7 @@ export async function walk(
   const start = (next: Scheduled): void => {
     waiting.delete(next);
     begin(next.node);
-    const work = unlessBegun(next.node.id, context, resumed, () => attend(next, context, entries))
+    const work = startOrAwait(next.node.id, context, resumed, () => runOrSkip(next, context, entries))
       .then((entry) => entry && record(entry))
       .catch((fault) => void faults.push(fault))
       .finally(() => running.delete(work));
@@ -49,19 +45,22 @@ export async function walk(
   return schedule.every(({ node }) => entries.has(node.id));
 }
 
-/** Waits for a statement that is still running. Planning it again would block on its locks, and repeat its hooks. */
-export async function unlessBegun(
+/**
+ * Starts a node, unless an earlier process left its statement running: then it waits for that. Planning it again would
+ * block on its locks, and repeat its hooks.
+ */
+export async function startOrAwait(
   node: string,
   context: NodeContext,
   resumed: boolean,
-  begin: () => Promise<Ending>,
+  start: () => Promise<Ending>,
 ): Promise<Ending> {
   const begun = resumed ? await awaitWork(context.database, { run: context.run.id, node }, context) : undefined;
-  if (!begun) return begin();
+  if (!begun) return start();
   return 'entry' in begun ? begun.entry : undefined;
 }
 
-function attend({ node, after }: Scheduled, context: NodeContext, entries: Progress['entries']): Promise<Ending> {
+function runOrSkip({ node, after }: Scheduled, context: NodeContext, entries: Progress['entries']): Promise<Ending> {
   const skip = (code: ErrorCode, message: string): Promise<Ending> =>
     settle(node, context, { status: 'skipped', error: { code, message } });
   if (context.cancel?.aborted) return skip('cancelled', 'Skipped, because the run was cancelled.');

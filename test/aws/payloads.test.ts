@@ -1,14 +1,14 @@
 import { describe, expect, it } from 'vitest';
 import { messageAbout } from '../../lib/aws/events.js';
 import { fitResult } from '../../lib/aws/fit-result.js';
+import { requestOf } from '../../lib/aws/invocation-request.js';
 import { parseRunPayload } from '../../lib/aws/payloads.js';
-import { orderOf } from '../../lib/aws/run-order.js';
 import type { Run } from '../../lib/ledger/runs.js';
 import { loadProject } from '../../lib/project/load-project.js';
 import type { NodeResult } from '../../lib/run/result.js';
 
 const { manifest } = await loadProject('examples/shop');
-const order = (event: unknown) => orderOf(manifest, parseRunPayload(event).payload, 'request-1');
+const order = (event: unknown) => requestOf(manifest, parseRunPayload(event).payload, 'request-1');
 
 describe('a run payload', () => {
   it("builds everything when it is empty, under Lambda's request id", () => {
@@ -21,7 +21,7 @@ describe('a run payload', () => {
       request: { job: 'nightly', runKey: 'nightly@2027-01-05T04:00:00Z' },
       timeoutSeconds: 3600,
     });
-    expect(order({ continue: scheduled.again }).request.runKey).toBe(scheduled.request.runKey);
+    expect(order({ continue: scheduled.resumeWith }).request.runKey).toBe(scheduled.request.runKey);
   });
 
   it.each<[unknown, string]>([

@@ -4,6 +4,7 @@ import type { Database } from '../../database/database.js';
 import { qualified, quoteIdent, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import { hasLedger } from '../../ledger/migrate.js';
+import { jobsStartedBySchedule } from '../../ledger/runs.js';
 import type { Project } from '../../project/manifest.js';
 import { scopeNameOf } from '../../run/open-session.js';
 import { runToEnd } from '../stack/remote-run.js';
@@ -65,8 +66,8 @@ async function probeRun(stack: Stack): Promise<string> {
     exclude: ['fqn:*'],
     runKey: `doctor-${randomUUID()}`,
   });
-  const owed = warnings.filter((warning) => /\b(archive|approvals)\b/i.test(warning));
-  demand(status === 'success' && owed.length === 0, `A run of no nodes ended as ${status}. ${owed.join(' ')}`);
+  const failures = warnings.filter((warning) => /\b(archive|approvals)\b/i.test(warning));
+  demand(status === 'success' && failures.length === 0, `A run of no nodes ended as ${status}. ${failures.join(' ')}`);
   return 'It starts, and a run of no nodes reaches the ledger and the archive.';
 }
 
@@ -92,11 +93,7 @@ async function probeSchedules(project: Project, database: Database): Promise<str
     job.enabled && job.schedule ? name : [],
   );
   if (jobs.length === 0) return 'No job is scheduled.';
-  const name = scopeNameOf(project);
-  const started = sql`
-    select distinct job from annals.runs join annals.scopes on scopes.id = scope_id
-    where project = ${name.project} and target_schema = ${name.targetSchema} and caller = 'schedule'`;
-  const fired = (await hasLedger(database)) ? (await database.query(started)).flat() : [];
+  const fired = (await hasLedger(database)) ? await jobsStartedBySchedule(database, scopeNameOf(project)) : [];
   const silent = jobs.filter((job) => !fired.includes(job));
   if (silent.length === 0) return 'Each has started a run.';
   return {

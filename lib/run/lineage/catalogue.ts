@@ -1,7 +1,7 @@
 import type { LineageSettings } from './settings.js';
 
 export interface Catalogue {
-  /** Queues an event, which is made when its turn comes. */
+  /** Queues an event. `make` is called just before it is posted. */
   send(make: () => Promise<unknown> | unknown): void;
   /** Waits a short while for the queue. Gives a warning if any event was lost. */
   close(): Promise<string[]>;

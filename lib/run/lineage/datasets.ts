@@ -24,7 +24,7 @@ interface Datasets {
 }
 
 /** What a run knows of its tables. */
-interface Scene {
+interface DatasetContext {
   readonly context: NodeContext;
   readonly namespace: string;
   /** Of all entries so far, so that a gate's findings show on the input of what it let through or held back. */
@@ -34,29 +34,33 @@ interface Scene {
 const WRITERS = ['seed', 'model', 'snapshot', 'report', 'approvals'];
 
 /** A node that did not succeed has no outputs. A contract's check of a source has an entry and no node. */
-export async function datasetsOf(scene: Scene, node: ProjectNode | undefined, entry: Entry): Promise<Datasets> {
-  if (node?.kind === 'transfer') return ofTransfer(scene, node, entry);
+export async function datasetsOf(
+  known: DatasetContext,
+  node: ProjectNode | undefined,
+  entry: Entry,
+): Promise<Datasets> {
+  if (node?.kind === 'transfer') return ofTransfer(known, node, entry);
   const checked = contractReportsOf(entry).map(({ relation }) => relation);
-  const read = [...(node ? relationsRead(scene.context.project.manifest, node) : []), ...checked];
+  const read = [...(node ? relationsRead(known.context.project.manifest, node) : []), ...checked];
   const inputs: Dataset[] = [];
   for (const relation of new Map(read.map((one) => [qualified(one).text, one])).values()) {
-    const reports = scene.reports.filter((report) => isSame(report.relation, relation));
+    const reports = known.reports.filter((report) => isSame(report.relation, relation));
     const hasVerdict = node?.kind === 'test' && ['pass', 'warn', 'fail'].includes(entry.status);
     const inputFacets = hasVerdict ? testFacets(node, entry) : contractFacets(reports);
-    inputs.push({ ...(await ownDataset(scene, relation)), inputFacets });
+    inputs.push({ ...(await ownDataset(known, relation)), inputFacets });
   }
   if (entry.status !== 'success' || !node || !WRITERS.includes(node.kind)) return { inputs, outputs: [] };
   const isView = node.kind === 'approvals' || (node.kind === 'model' && node.materialized === 'view');
-  const output = await ownDataset(scene, node.relation);
+  const output = await ownDataset(known, node.relation);
   return { inputs, outputs: [isView ? output : { ...output, outputFacets: outputFacets(entry) }] };
 }
 
-async function ofTransfer(scene: Scene, declared: TransferNode, entry: Entry): Promise<Datasets> {
-  const { from, to } = withChosenTables(declared, transferOptions.parse(scene.context.run.request.transfer ?? {}));
+async function ofTransfer(known: DatasetContext, declared: TransferNode, entry: Entry): Promise<Datasets> {
+  const { from, to } = withChosenTables(declared, transferOptions.parse(known.context.run.request.transfer ?? {}));
   const { input, output, inputColumns, outputColumns } = transferDetailsOf(entry) ?? {};
   const source =
     from.kind === 'project'
-      ? await ownDataset(scene, from.relation)
+      ? await ownDataset(known, from.relation)
       : input && { ...input, facets: schemaFacets(inputColumns) };
   // A refused target's report says nothing of the source.
   const reports = contractReportsOf(entry).filter(
@@ -66,12 +70,12 @@ async function ofTransfer(scene: Scene, declared: TransferNode, entry: Entry): P
   if (entry.status !== 'success') return { inputs, outputs: [] };
   const target =
     to.kind === 'project'
-      ? await ownDataset(scene, to.relation)
+      ? await ownDataset(known, to.relation)
       : output && { ...output, facets: schemaFacets(outputColumns) };
   return { inputs, outputs: target ? [{ ...target, outputFacets: outputFacets(entry) }] : [] };
 }
 
-async function ownDataset({ context, namespace }: Scene, relation: Relation): Promise<Dataset> {
+async function ownDataset({ context, namespace }: DatasetContext, relation: Relation): Promise<Dataset> {
   const { columns } = await describeRelationNow(context.database, relation);
   const facets = schemaFacets(columns.filter((column) => !isOwnColumn(column)));
   return { namespace, name: `${context.databaseName}.${describeRelation(relation)}`, facets };

@@ -1,3 +1,7 @@
+/**
+ * OpenLineage events for the nodes of a run. `datasets` and `facets` describe what a node read and wrote, `catalogue`
+ * posts the events, and `settings` reads where to.
+ */
 import { type ContractReport, contractReportsOf } from '../../contracts/report.js';
 import type { NodeContext } from '../../engine/context.js';
 import { sha256 } from '../../files/text/hash.js';
@@ -7,7 +11,7 @@ import { datasetsOf } from './datasets.js';
 import { errorFacets, type Facets, PRODUCER } from './facets.js';
 import type { LineageSettings } from './settings.js';
 
-/** Tells a catalogue of each node of a run. No call throws or holds a node up. */
+/** Reports each node of a run to a catalogue. No call throws or delays a node. */
 export interface Lineage {
   /** By the node's id, which is its job's name. */
   begun(node: string): void;
@@ -51,8 +55,8 @@ export function openLineage(context: NodeContext, settings: LineageSettings): Li
       const type = endingOf(entry);
       const event = eventOf(type, entry.node, type === 'FAIL' ? errorFacets(entry, run.id) : {});
       const node = project.manifest.nodes[entry.node];
-      const scene = { context, namespace: settings.datasetNamespace, reports: [...reports] };
-      catalogue.send(async () => ({ ...event, ...(await datasetsOf(scene, node, entry)) }));
+      const known = { context, namespace: settings.datasetNamespace, reports: [...reports] };
+      catalogue.send(async () => ({ ...event, ...(await datasetsOf(known, node, entry)) }));
     },
     close: catalogue.close,
   };
@@ -64,7 +68,7 @@ function endingOf({ status, error }: Entry): EventType {
   return error && status !== 'warn' ? 'FAIL' : 'COMPLETE';
 }
 
-/** A UUID (version 8) that is the same in every process that has a hand in the run. */
+/** A UUID (version 8) that is the same in every process that works on the run. */
 function runIdOf(run: string, node: string): string {
   return sha256(`${run} ${node}`).replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, '$1-$2-8$3-8$4-$5');
 }

@@ -1,21 +1,21 @@
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { json, sql } from '../database/sql.js';
-import { queryJson } from '../ledger/json-queries.js';
-import { type Run, runSchema } from '../ledger/runs.js';
+import { queryJson } from './json-queries.js';
+import { type Run, runSchema } from './runs.js';
 
 const CHANNELS = ['eventbridge', 'sns'] as const;
 
 const claimSchema = z.object({ run: runSchema, channel: z.enum(CHANNELS), sent: z.array(z.string()) });
 
 /** The right to send one run's events on one channel. */
-export type Claim = z.infer<typeof claimSchema>;
+export type OutboxClaim = z.infer<typeof claimSchema>;
 
 /** Enough to catch up after an outage, and few enough to end before Lambda's deadline. */
 const MOST_CLAIMS = 20;
 
-/** Does nothing for a run that has ended meanwhile, whose row is there already or was rightly deleted. */
-export async function oweEvents(database: Database, run: Run): Promise<void> {
+/** Notes that a run's events are to be sent. A run that has ended has its row already, or its events were sent. */
+export async function queueEvents(database: Database, run: Run): Promise<void> {
   await database.query(sql`
     insert into annals.outbox (run_id, channel)
     select id, channel from annals.runs, jsonb_array_elements_text(${json(CHANNELS)}) as channel
@@ -25,20 +25,20 @@ export async function oweEvents(database: Database, run: Run): Promise<void> {
 }
 
 /**
- * Claims what is owed for `own`, and for other runs that ended or seem abandoned. A holder takes its own claim again
+ * Claims the unsent events of `own`, and of other runs that ended or seem abandoned. A holder takes its own claim again
  * at once, as when Lambda retries an invocation that died. Anyone else waits until the claim is stale.
  */
-export async function claimEvents(database: Database, own: Run, holder: string): Promise<Claim[]> {
+export async function claimEvents(database: Database, own: Run, holder: string): Promise<OutboxClaim[]> {
   await database.query(sql`
     update annals.outbox set holder = ${holder}, held_at = clock_timestamp()
     where (run_id, channel) in (
-      select run_id, channel from annals.outbox as owed join annals.runs on runs.id = run_id
+      select run_id, channel from annals.outbox as unsent join annals.runs on runs.id = run_id
       where scope_id = ${own.scopeId}::uuid
         and (runs.id = ${own.id}::uuid or status <> 'running' or started_at < now() - interval '12 hours')
         and (holder is null or holder = ${holder} or held_at < now() - interval '5 minutes')
       order by runs.id = ${own.id}::uuid desc, held_at nulls first
       limit ${MOST_CLAIMS}
-      for update of owed skip locked
+      for update of unsent skip locked
     )`);
   const claims = sql`
     select coalesce(jsonb_agg(
@@ -50,14 +50,18 @@ export async function claimEvents(database: Database, own: Run, holder: string):
   return queryJson(database, claims, z.array(claimSchema));
 }
 
-export async function markSent(database: Database, { run, channel }: Claim, ids: readonly string[]): Promise<void> {
+export async function markSent(
+  database: Database,
+  { run, channel }: OutboxClaim,
+  ids: readonly string[],
+): Promise<void> {
   await database.query(sql`
     update annals.outbox set sent = sent || ${json(ids)}, held_at = clock_timestamp()
     where run_id = ${run.id}::uuid and channel = ${channel}`);
 }
 
-/** `allSent` ends the debt of a run that can have no more events. No run goes on for over two weeks. */
-export async function releaseClaim(database: Database, { run, channel }: Claim, allSent: boolean): Promise<void> {
+/** With `allSent`, the row goes if its run can have no more events. No run goes on for over two weeks. */
+export async function releaseClaim(database: Database, { run, channel }: OutboxClaim, allSent: boolean): Promise<void> {
   const row = sql`run_id = ${run.id}::uuid and channel = ${channel}`;
   const isOver = run.status !== 'running' || Date.now() - Date.parse(run.startedAt) > 15 * 86_400_000;
   await database.query(

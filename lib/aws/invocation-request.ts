@@ -7,15 +7,15 @@ import { PayloadError, type RunPayload } from './payloads.js';
 import { DEFAULT_TIMEOUT_SECONDS } from './schedule.js';
 
 /** What a payload asks for. */
-export interface RunOrder {
+export interface InvocationRequest {
   readonly request: Omit<RunRequest, 'command'> & { readonly command: Job['command']; readonly runKey: string };
   readonly timeoutSeconds: number;
   /** A payload that takes up the same run. */
-  readonly again: RunPayload;
+  readonly resumeWith: RunPayload;
 }
 
 /** Without a key of the caller's, the request's id serves: Lambda keeps it when it retries an event. */
-export function orderOf(manifest: Manifest, payload: RunPayload, requestId: string): RunOrder {
+export function requestOf(manifest: Manifest, payload: RunPayload, requestId: string): InvocationRequest {
   const scheduled = 'scheduledTime' in payload;
   const runKey = scheduled ? `${payload.job}@${payload.scheduledTime}` : (payload.runKey ?? requestId);
   const caller = scheduled ? 'schedule' : 'invoke';
@@ -29,7 +29,7 @@ export function orderOf(manifest: Manifest, payload: RunPayload, requestId: stri
       timeoutSeconds = DEFAULT_TIMEOUT_SECONDS,
     } = jobNamed(manifest, payload.job);
     const request = { command, select, exclude, threads, transfer, job: payload.job, runKey, caller };
-    return { request, timeoutSeconds, again: { job: payload.job, runKey } };
+    return { request, timeoutSeconds, resumeWith: { job: payload.job, runKey } };
   }
   const { command = 'build', id, checks, soda, from, to, ...rest } = payload;
   const options = {
@@ -38,7 +38,7 @@ export function orderOf(manifest: Manifest, payload: RunPayload, requestId: stri
   };
   checkSelection(manifest, { ...options, command });
   const request = { ...options, command, runKey, caller };
-  return { request, timeoutSeconds: DEFAULT_TIMEOUT_SECONDS, again: { ...payload, runKey } };
+  return { request, timeoutSeconds: DEFAULT_TIMEOUT_SECONDS, resumeWith: { ...payload, runKey } };
 }
 
 function jobNamed({ jobs }: Manifest, name: string): Job {
@@ -51,7 +51,7 @@ function jobNamed({ jobs }: Manifest, name: string): Job {
 
 function checkSelection(
   manifest: Manifest,
-  { command, select = [], exclude = [], transfer }: Omit<RunOrder['request'], 'runKey'>,
+  { command, select = [], exclude = [], transfer }: Omit<InvocationRequest['request'], 'runKey'>,
 ): void {
   if (command === 'verify' && select.length + exclude.length > 0) {
     throw new PayloadError('verify checks all history, so it takes neither select nor exclude.');
