@@ -4,15 +4,25 @@ import { UsageError } from '../errors.js';
 import type { Stores } from '../history/session.js';
 import type { Profile } from '../project/profiles.js';
 import { openArchive } from '../stores/objects/open-archive.js';
-import type { Invocation } from './invocation.js';
+import type { CommonOptions } from './flags.js';
+import type { StatusLine } from './status-line.js';
+import type { Terminal } from './terminal.js';
 
 /** In the project's folder. */
 export const OWN_FOLDER = '.annals';
 export const EMBEDDED_FOLDER = join(OWN_FOLDER, 'database');
 
+interface CommandLine {
+  readonly options: CommonOptions;
+  readonly terminal: Terminal;
+  /** The project folder. */
+  readonly root: string;
+  readonly status: StatusLine;
+}
+
 /** `--db`, else `ANNALS_DB`, else the project's profile, else the embedded database. */
 export async function openLocalDatabase(
-  { options, terminal, root, status }: Invocation,
+  { options, terminal, root, status }: CommandLine,
   readProfile: () => Promise<Profile | undefined>,
 ): Promise<Database> {
   const url = options.db ?? (terminal.env.ANNALS_DB || undefined);
@@ -33,6 +43,6 @@ export async function openLocalDatabase(
   return openEmbedded(join(root, EMBEDDED_FOLDER)).finally(status.clear);
 }
 
-export function openLocalArchive({ options, terminal, root }: Invocation): Promise<Stores['archive']> {
+export function openLocalArchive({ options, terminal, root }: CommandLine): Promise<Stores['archive']> {
   return openArchive(options.archive ?? join(root, OWN_FOLDER, 'archive'), terminal.cwd);
 }

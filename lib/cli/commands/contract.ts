@@ -1,23 +1,8 @@
 import { Option } from 'commander';
-import { z } from 'zod';
 import { UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { type CommandSpec, command } from '../command.js';
-import { positiveInteger } from '../flags.js';
-
-const contractOptions = z.object({
-  strict: z.boolean().optional(),
-  schema: z.string().optional(),
-  soda: z.string().optional(),
-  timeout: positiveInteger.pipe(z.number().max(86_400, 'may be at most 86400')).optional(),
-  junit: z.string().optional(),
-  against: z.string().optional(),
-  markdown: z.boolean().optional(),
-  out: z.string().optional(),
-});
-
-type ContractOptions = z.infer<typeof contractOptions>;
-export type ContractAction = CommandSpec<ContractOptions>['run'];
+import { type ContractAction, contractOptions } from '../contract/action.js';
 
 /** Each is loaded when it is used, so that other commands start without the schemas of contracts. */
 const ACTIONS = new Map<string, { takes: readonly string[]; load: () => Promise<ContractAction> }>([

@@ -10,8 +10,8 @@ import type { Contract } from '../../project/contract.js';
 import { ProjectFiles } from '../../project/load/files.js';
 import type { Manifest } from '../../project/manifest.js';
 import { transfersOf } from '../../project/transfer.js';
-import type { ContractAction } from '../commands/contract.js';
 import type { Invocation } from '../invocation.js';
+import type { ContractAction } from './action.js';
 import { formatDiffs, markdownOf } from './diff-output.js';
 import { contractFiles, manifestIfAny, versionOf } from './inputs.js';
 

@@ -10,9 +10,9 @@ import { formatLocation, UsageError } from '../../errors.js';
 import { foldIdentifier } from '../../project/context/relation.js';
 import type { Manifest } from '../../project/manifest.js';
 import type { Output } from '../command.js';
-import type { ContractAction } from '../commands/contract.js';
 import type { Invocation } from '../invocation.js';
 import { printable } from '../terminal.js';
+import type { ContractAction } from './action.js';
 import { contractFiles, manifestIfAny, versionOf, writeOutput } from './inputs.js';
 
 export const importContract: ContractAction = async (invocation, names, { out }) => {

@@ -1,6 +1,6 @@
 import { formatLocation } from '../../errors.js';
-import type { ContractAction } from '../commands/contract.js';
 import { printable } from '../terminal.js';
+import type { ContractAction } from './action.js';
 import { contractFiles } from './inputs.js';
 
 const STYLES = { error: 'red', warning: 'yellow', notice: 'dim' } as const;

@@ -12,7 +12,7 @@ import { AnnalsError, UsageError } from '../../errors.js';
 import type { Contract, ContractObject } from '../../project/contract.js';
 import type { Manifest } from '../../project/manifest.js';
 import { transfersOf } from '../../project/transfer.js';
-import type { ContractAction } from '../commands/contract.js';
+import type { ContractAction } from './action.js';
 import { contractFiles, manifestIfAny, versionOf, writeOutput } from './inputs.js';
 import { junitOf } from './junit.js';
 import { formatReports } from './results.js';
