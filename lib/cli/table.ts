@@ -1,3 +1,4 @@
+import stringWidth from 'string-width';
 import type { Row } from '../database/database.js';
 import { type Paint, printable } from './terminal.js';
 
@@ -9,14 +10,14 @@ export function formatTable(header: readonly string[], rows: readonly Row[], pai
   const oneLine = (text: string): string => printable(text).replaceAll('\n', '\\n').replaceAll('\t', '\\t');
   const cells = rows.map((row) => row.map((cell) => (cell === null ? null : oneLine(cell))));
   const columns = header.map((name, index) => ({
-    width: cells.reduce((widest, row) => Math.max(widest, widthOf(row[index] ?? NULL)), widthOf(oneLine(name))),
+    width: cells.reduce((widest, row) => Math.max(widest, stringWidth(row[index] ?? NULL)), stringWidth(oneLine(name))),
     numeric: cells.length > 0 && cells.every((row) => NUMBER.test(row[index] ?? '0')),
   }));
   const line = (row: Row, style?: 'bold'): string =>
     columns
       .map(({ width, numeric }, index) => {
         const cell = row[index] ?? null;
-        const padding = ' '.repeat(width - widthOf(cell ?? NULL));
+        const padding = ' '.repeat(width - stringWidth(cell ?? NULL));
         const text = cell === null ? paint('dim', NULL) : style ? paint(style, cell) : cell;
         return numeric ? padding + text : text + padding;
       })
@@ -24,12 +25,4 @@ export function formatTable(header: readonly string[], rows: readonly Row[], pai
       .trimEnd();
   const rule = paint('dim', columns.map(({ width }) => '─'.repeat(width)).join('  '));
   return [line(header.map(oneLine), 'bold'), rule, ...cells.map((row) => line(row))].join('\n');
-}
-
-/** Terminal cells: East Asian letters and emoji take two, combining marks none. */
-function widthOf(text: string): number {
-  const wide = text.match(
-    /[\p{Script=Han}\p{Script=Hiragana}\p{Script=Katakana}\p{Script=Hangul}\p{Emoji_Presentation}]/gu,
-  );
-  return [...text.replace(/\p{Mn}/gu, '')].length + (wide?.length ?? 0);
 }

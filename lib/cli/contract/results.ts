@@ -1,3 +1,4 @@
+import stringWidth from 'string-width';
 import type { ContractReport, RuleResult } from '../../contracts/report.js';
 import { describeRelation } from '../../database/sql.js';
 import { type Paint, printable } from '../terminal.js';
@@ -22,11 +23,13 @@ export function formatReports(reports: readonly ContractReport[], paint: Paint):
 
 function formatReport({ contract, version, relation, rowCount, rules }: ContractReport, paint: Paint): string {
   const heading = `${contract} ${version}: ${describeRelation(relation)}${rowCount === undefined ? '' : `, rows: ${rowCount}`}`;
-  const width = Math.min(40, Math.max(...rules.map(({ rule }) => rule.length)));
+  const width = Math.min(40, Math.max(...rules.map(({ rule }) => stringWidth(printable(rule)))));
   const lines = rules.map((result) => {
     const [style, mark] = MARKS[result.outcome];
-    const said = printable(describeResult(result)).replaceAll('\n', `\n${' '.repeat(9)}`);
-    return `${paint(style, mark.padEnd(6))} ${printable(result.rule).padEnd(width)}  ${said}`.trimEnd();
+    const description = printable(describeResult(result)).replaceAll('\n', `\n${' '.repeat(9)}`);
+    const rule = printable(result.rule);
+    const padding = ' '.repeat(Math.max(0, width - stringWidth(rule)));
+    return `${paint(style, mark.padEnd(6))} ${rule}${padding}  ${description}`.trimEnd();
   });
   return [paint('bold', printable(heading)), ...lines].join('\n');
 }
