@@ -1,3 +1,5 @@
+import Big from 'big.js';
+
 const DECIMAL = /^(-?\d+)(?:\.(\d+))?$/;
 
 /** False for NULL, NaN and the infinities. */
@@ -10,14 +12,8 @@ export function isZero(text: string): boolean {
 }
 
 /** The exact sum of `added` less that of `taken`, with the largest scale among them, as PostgreSQL gives it. */
-export function balance(added: readonly string[], taken: readonly string[] = []): string {
+export function exactSum(added: readonly string[], taken: readonly string[] = []): string {
   const scale = [...added, ...taken].reduce((most, text) => Math.max(most, text.split('.')[1]?.length ?? 0), 0);
-  const sum = (terms: readonly string[]): bigint =>
-    terms.reduce((total, text) => {
-      const [whole = '', fraction = ''] = text.split('.');
-      return total + BigInt(whole + fraction.padEnd(scale, '0'));
-    }, 0n);
-  const units = sum(added) - sum(taken);
-  const digits = String(units < 0n ? -units : units).padStart(scale + 1, '0');
-  return (units < 0n ? '-' : '') + (scale === 0 ? digits : `${digits.slice(0, -scale)}.${digits.slice(-scale)}`);
+  const sum = (terms: readonly string[]): Big => terms.reduce((total, text) => total.plus(text), new Big(0));
+  return sum(added).minus(sum(taken)).toFixed(scale);
 }

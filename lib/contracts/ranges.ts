@@ -1,29 +1,22 @@
+import Big from 'big.js';
 import type { Range } from '../project/contract.js';
 
 export const ZERO: Range = { min: '0', max: '0' };
 
-const DECIMAL = /^([-+]?)(?=\.?\d)(\d*)\.?(\d*)(?:[eE]([-+]?\d{1,3}))?$/;
+const DECIMAL = /^[-+]?(?=\.?\d)\d*\.?\d*(?:[eE][-+]?\d{1,3})?$/;
 
 export function isDecimal(text: string): boolean {
   return DECIMAL.test(text);
 }
 
-/** Exactly, as integers at one scale. */
-export function scaled(...decimals: string[]): { readonly integers: bigint[]; readonly scale: number } {
-  const parts = decimals.map((text) => {
-    const [, sign = '', whole = '', fraction = '', exponent = '0'] = DECIMAL.exec(text) ?? [];
-    return { digits: BigInt(`${sign}0${whole}${fraction}`), scale: fraction.length - Number(exponent) };
-  });
-  const scale = Math.max(0, ...parts.map((part) => part.scale));
-  return { integers: parts.map((part) => part.digits * 10n ** BigInt(scale - part.scale)), scale };
+/** The exact value. A text that is no decimal counts as 0. */
+export function parseDecimal(text: string): Big {
+  return new Big(isDecimal(text) ? text.replace(/^\+/, '') : 0);
 }
 
 /** Numbers by value, and times in order. */
 export function compareValues(left: string, right: string): number {
-  if (isDecimal(left) && isDecimal(right)) {
-    const [a = 0n, b = 0n] = scaled(left, right).integers;
-    return Number(a > b) - Number(a < b);
-  }
+  if (isDecimal(left) && isDecimal(right)) return parseDecimal(left).cmp(parseDecimal(right));
   const [a, b] = [left, right].map((text) => Date.parse(text.replace(/^(.{10})[ T]([\d:.]+)$/, '$1T$2Z')));
   return Math.sign((a ?? 0) - (b ?? 0)) || (a === b ? 0 : Number(left > right) - Number(left < right));
 }

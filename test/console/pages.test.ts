@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { balance } from '../../lib/console/decimal.js';
+import { exactSum } from '../../lib/console/decimal.js';
 import { DRIVERS } from '../support/databases.js';
 import { snapshotOf, sources, testProject } from '../support/project.js';
 import { CURRENT_SALES, salesProject, salesReport, totals } from '../support/reports.js';
@@ -34,7 +34,9 @@ test('sums of decimals equal those of PostgreSQL', async () => {
   const expressions = cases.map(([added, taken]) =>
     ['0', ...added.map((term) => `+ numeric '${term}'`), ...taken.map((term) => `- numeric '${term}'`)].join(' '),
   );
-  expect([cases.map(([added, taken]) => balance(added, taken))]).toEqual(await sql(`select ${expressions.join(', ')}`));
+  expect([cases.map(([added, taken]) => exactSum(added, taken))]).toEqual(
+    await sql(`select ${expressions.join(', ')}`),
+  );
 });
 
 test('NULL, NaN, floats and money are shown as they are, in a report with no period and no key', async () => {

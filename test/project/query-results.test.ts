@@ -39,6 +39,27 @@ it.each([
   expect(await show(expression)).toBe(expected);
 });
 
+it.each([
+  ['d + 1', '11.50'],
+  ['d - d', '0.00'],
+  ['d * d', '110.2500'],
+  ['d * -0', '0.00'],
+  ['d / 4', '2.625'],
+  ['d / 2', '5.25'],
+  ['d / 11', '0.9545454545454545454545454545'],
+  ['(0 - d) // 4', '-2'],
+  ['(0 - d) % 4', '-2.50'],
+  ['d ** 3', '1157.625000'],
+  ['d + 10 ** 30', '1000000000000000000000000000010.50'],
+  ['d == 10.5', 'True'],
+])('computes %s exactly, where d is 10.50', async (expression, expected) => {
+  expect(await show(expression.replaceAll('d', 't.rows[0].total'))).toBe(expected);
+});
+
+it('stops a decimal that grows without end', async () => {
+  await expect(show('(t.rows[0].total ** 1000) ** 1000')).rejects.toThrow('the limit of 50,000 digits');
+});
+
 it('prints a result as CSV and as JSON', async () => {
   const lines: string[] = [];
   await show('[t.limit(1, 3).print_csv(), t.limit(1).print_json()]', (line) => lines.push(line));

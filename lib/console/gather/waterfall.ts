@@ -1,5 +1,5 @@
 import type { Explanation } from '../../reports/replay/explain.js';
-import { balance, isDecimal, isZero } from '../decimal.js';
+import { exactSum, isDecimal, isZero } from '../decimal.js';
 import type { Series } from './series.js';
 
 export interface Move {
@@ -31,9 +31,9 @@ export function waterfallsOf(explanation: Explanation, { figures, sums }: Series
     if (![from, to, ...amounts].every(isDecimal)) return [];
 
     const moves: Move[] = parts.flatMap(([cause, terms]) =>
-      terms.length > 0 ? { cause, amount: balance(terms) } : [],
+      terms.length > 0 ? { cause, amount: exactSum(terms) } : [],
     );
-    const rest = balance([to], [from, ...amounts]);
+    const rest = exactSum([to], [from, ...amounts]);
     if (!isZero(rest)) moves.push({ cause: 'rows', amount: rest });
     return moves.length > 0 ? { figure, from, moves, to } : [];
   });

@@ -1,5 +1,5 @@
 import type { Batch } from '../../ledger/batches.js';
-import { balance } from '../decimal.js';
+import { exactSum } from '../decimal.js';
 import type { Move, Waterfall } from '../gather/waterfall.js';
 import { clipped, grouped, signed, timeText } from './format.js';
 import { type Html, html } from './html.js';
@@ -26,7 +26,7 @@ const VISIBLE_SHARE = 0.05;
 
 export function waterfallChart(name: string, { from, moves, to }: Waterfall, ends: readonly [string, string]): Html {
   const amounts = moves.map(({ amount }) => amount);
-  const levels = [0, ...amounts.map((_, index) => Number(balance(amounts.slice(0, index + 1))))];
+  const levels = [0, ...amounts.map((_, index) => Number(exactSum(amounts.slice(0, index + 1))))];
   const span = Math.max(...levels) - Math.min(...levels);
   const start = Number(from);
   const isCut = span > 0 && span < Math.abs(start) * VISIBLE_SHARE;

@@ -1,6 +1,6 @@
 import type { Cell } from '../../database/database.js';
 import type { Version } from '../../reports/read/versions.js';
-import { balance, isDecimal, isZero } from '../decimal.js';
+import { exactSum, isDecimal, isZero } from '../decimal.js';
 import { figure, grouped, signed } from './format.js';
 import { type Content, type Html, html } from './html.js';
 import { percent, scaleOver } from './scale.js';
@@ -34,14 +34,14 @@ function movement(points: readonly Point[]): Content {
   if (!start || !latest || start === latest) return 'The only version';
   const since = start.version.approved ? 'the approved version' : `version ${start.version.version}`;
   if (!isDecimal(start.value) || !isDecimal(latest.value)) return html`${reading(start.value)} in ${since}`;
-  const change = balance([latest.value], [start.value]);
+  const change = exactSum([latest.value], [start.value]);
   return isZero(change) ? `As in ${since}` : html`${figure(change, signed)} since ${since}`;
 }
 
 function plot(name: string, points: readonly Point[]): Html {
   const drawn = points.flatMap(({ version, value }, index) => (isDecimal(value) ? { version, value, index } : []));
   // Distances from the first value are taken exactly, so that a cent shows on a figure of twenty digits.
-  const heightOf = (value: string): number => Number(balance([value], [drawn[0]?.value ?? '0']));
+  const heightOf = (value: string): number => Number(exactSum([value], [drawn[0]?.value ?? '0']));
   const heights = drawn.map(({ value }) => heightOf(value));
   const y = scaleOver(heights, 68, 26);
   const slot = 100 / points.length;

@@ -1,6 +1,6 @@
 import type { Property, Range, TypeOptions } from '../../project/contract.js';
 import { integerRange } from '../checks/formats.js';
-import { scaled } from '../ranges.js';
+import { parseDecimal } from '../ranges.js';
 import { compareTypes, logicalTypeOf, parseType, type TypeName } from '../types.js';
 import { breaking, fromTo, harmless, type Note, tightened } from './change.js';
 import { noteRanges } from './range-changes.js';
@@ -112,9 +112,10 @@ function noteOptions(note: Note, before: TypeOptions, after: TypeOptions): void 
     });
   } else notePromise(note, 'format', before.format, after.format);
 
-  const [step = 0n, newStep = 0n] = scaled(before.multipleOf ?? '0', after.multipleOf ?? '0').integers;
-  if (step !== newStep) {
-    const isTighter = step === 0n || (newStep > 0n && newStep % step === 0n);
+  const step = parseDecimal(before.multipleOf ?? '0');
+  const newStep = parseDecimal(after.multipleOf ?? '0');
+  if (!step.eq(newStep)) {
+    const isTighter = step.eq(0) || (newStep.gt(0) && newStep.mod(step).eq(0));
     note((isTighter ? tightened : breaking)(fromTo('multipleOf', before.multipleOf, after.multipleOf)));
   }
   for (const name of ['pattern', 'timezone'] as const) notePromise(note, name, before[name], after[name]);

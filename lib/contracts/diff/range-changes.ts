@@ -1,5 +1,6 @@
+import Big from 'big.js';
 import type { Range } from '../../project/contract.js';
-import { compareValues, scaled } from '../ranges.js';
+import { compareValues, parseDecimal } from '../ranges.js';
 import { breaking, type Note, tightened } from './change.js';
 
 /** `counts` are whole and never negative, so that `< 1` is the same as `= 0`. */
@@ -27,8 +28,8 @@ function pointsOf(ranges: readonly Range[], domain: Domain): Point[] {
   const ends = ranges.flatMap(({ min, max }) => [min, max]).filter((end) => end !== undefined);
   const all = ends.flatMap((end): Point[] => {
     if (domain !== 'counts') return ([-1, 0, 1] as const).map((side) => [end, side]);
-    const { integers, scale } = scaled(end);
-    return [-1n, 0n, 1n].map((step) => [String((integers[0] ?? 0n) / 10n ** BigInt(scale) + step), 0]);
+    const whole = parseDecimal(end).round(0, Big.roundDown);
+    return [-1, 0, 1].map((step) => [whole.plus(step).toFixed(), 0]);
   });
   return domain === 'any' ? all : [...all, ['0', 0] as const].filter((point) => holds({ min: '0' }, point));
 }

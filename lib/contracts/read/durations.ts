@@ -1,4 +1,5 @@
-import { isDecimal, scaled } from '../ranges.js';
+import Big from 'big.js';
+import { isDecimal } from '../ranges.js';
 
 const UNITS: readonly (readonly [RegExp, number])[] = [
   [/^(s|secs?|seconds?)$/, 1],
@@ -23,8 +24,7 @@ export function secondsOf(value: string, unit?: string): string | undefined {
   const parts = [...written.matchAll(/([\d.]+)\s*([a-z]+)/g)];
   const sizes = parts.map(([, , name = '']) => UNITS.find(([names]) => names.test(name))?.[1]);
   if (sizes.includes(undefined)) return undefined;
-  const { integers, scale } = scaled(...parts.map(([, amount = '']) => amount));
-  const total = integers.reduce((sum, amount, at) => sum + amount * BigInt(sizes[at] ?? 0), 0n);
-  const digits = String(total).padStart(scale + 1, '0');
-  return `${digits.slice(0, digits.length - scale)}.${digits.slice(digits.length - scale)}`.replace(/\.?0*$/, '');
+  return parts
+    .reduce((sum, [, amount = ''], at) => sum.plus(new Big(amount).times(sizes[at] ?? 0)), new Big(0))
+    .toFixed();
 }

@@ -1,3 +1,5 @@
+import Big from 'big.js';
+
 /** The character before a number's fraction. The other of the two groups its thousands. */
 export type DecimalMark = '.' | ',';
 
@@ -23,16 +25,8 @@ export function readNumber(cell: string, mark: DecimalMark): string | undefined 
   const [, outerSign, innerSign, body, exponent] = DECORATED.exec(text) ?? [];
   const [, grouped, fraction = ''] = BODY[mark].exec(body ?? 'none') ?? [];
   if (grouped === undefined || (outerSign && innerSign) || grouped + fraction === '') return undefined;
-  const whole = grouped.replace(/\D/g, '');
-  const digits = shiftPoint(whole + fraction, whole.length + Number(exponent ?? 0));
-  return (outerSign === '-' || innerSign === '-') && digits !== '0' ? `-${digits}` : digits;
-}
-
-function shiftPoint(digits: string, point: number): string {
-  const padded = point < 0 ? '0'.repeat(-point) + digits : digits.padEnd(point, '0');
-  const whole = padded.slice(0, Math.max(point, 0)).replace(/^0+/, '') || '0';
-  const fraction = padded.slice(Math.max(point, 0)).replace(/0+$/, '');
-  return fraction ? `${whole}.${fraction}` : whole;
+  const sign = outerSign === '-' || innerSign === '-' ? '-' : '';
+  return new Big(`${sign}0${grouped.replace(/\D/g, '')}.${fraction}e${exponent ?? 0}`).toFixed();
 }
 
 export function isFiniteNumber(number: string): boolean {
