@@ -2,10 +2,10 @@
 //   ANNALS_BENCH_DB=postgres://user@localhost/postgres npx tsx bench/archive.ts [ROWS]
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { cpSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
+import { copyLedgerSql } from '../lib/cdk/bundles.js';
 import { CASES, configure, createSource, TABLE } from './items.js';
 import { withWorkbench } from './workbench.js';
 
@@ -27,9 +27,7 @@ await withWorkbench(async (bench) => {
     format: 'esm',
     banner: { js: "const require = (await import('node:module')).createRequire(import.meta.url);" },
   });
-  cpSync(fileURLToPath(new URL('../lib/ledger/migrations', import.meta.url)), join(root, 'migrations'), {
-    recursive: true,
-  });
+  copyLedgerSql(root);
   const measure = (phase: string): void => {
     execFileSync(process.execPath, [outfile, phase, url, join(root, '.annals', 'archive'), String(ROWS)], {
       stdio: 'inherit',

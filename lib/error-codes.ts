@@ -140,7 +140,6 @@ export type ErrorCode =
   | 'reserved_column'
   | 'reserved_schema'
   | 'restore_overtaken'
-  | 'restore_refused'
   | 'restore_unfinished'
   | 'restore_would_overwrite'
   | 'row_too_large'

@@ -1,9 +1,9 @@
 import { execFileSync } from 'node:child_process';
-import { cpSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type BuildOptions, build } from 'esbuild';
 import { create } from 'tar';
-import { bundleOf, HANDLERS, REQUIRE_BANNER } from '../lib/cdk/bundles.js';
+import { bundleOf, copyLedgerSql, HANDLERS, REQUIRE_BANNER } from '../lib/cdk/bundles.js';
 import { PACKED_NAME } from '../lib/database/pglite/engine.js';
 import { EMPTY_DATABASE, prepareEmptyDatabase } from './empty-database.js';
 
@@ -29,7 +29,7 @@ await build({
   external: ['@electric-sql/pglite', '@aws-sdk/*', 'pg-native'],
   banner: { js: REQUIRE_BANNER },
 });
-cpSync('lib/ledger/migrations', join(outdir, 'migrations'), { recursive: true });
+copyLedgerSql(outdir);
 
 // Without the banner's top-level await, so that a CommonJS app can require it.
 await build({ ...common, entryPoints: { cdk: 'lib/cdk/index.ts' }, packages: 'external' });

@@ -1,7 +1,9 @@
-import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
+import { migrate } from '../lib/ledger/migrate.js';
+import { openTestDatabase } from './support/databases.js';
+import { ledgerSchema } from './support/ledger-schema.js';
 import { type TestProject, testProject } from './support/project.js';
 
 const RELEASES = 'test/fixtures/releases';
@@ -38,14 +40,15 @@ describe.each(readdirSync(RELEASES).filter((name) => /^\d/.test(name)))('what re
     await expectWhole(project);
   });
 
-  it('was made by migrations that have not been edited since', () => {
-    for (const [file, hash] of Object.entries(expected.migrations)) {
-      expect(
-        createHash('sha256')
-          .update(readFileSync(join('lib/ledger/migrations', file)))
-          .digest('hex'),
-        file,
-      ).toBe(hash);
-    }
+  it('is migrated, by several processes at once, to exactly the schema of a new ledger', async () => {
+    const fresh = await openTestDatabase();
+    await migrate(fresh.database);
+    const expectedSchema = await ledgerSchema(fresh.database, { bodies: true });
+    await fresh.close();
+
+    const { database } = await openTestDatabase();
+    await database.execute([read('database.sql')], { settings: {} });
+    await Promise.all([migrate(database), migrate(database), migrate(database)]);
+    expect(await ledgerSchema(database, { bodies: true })).toBe(expectedSchema);
   });
 });

@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { cpSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 
 /** The files of lambdas/. */
@@ -15,7 +16,14 @@ const IS_PACKED = !import.meta.url.endsWith('.ts');
 
 const pathOf = (relative: string): string => fileURLToPath(new URL(relative, import.meta.url));
 
-export const MIGRATIONS = pathOf(IS_PACKED ? './migrations' : '../ledger/migrations');
+const LEDGER_SQL = pathOf(IS_PACKED ? '.' : '../ledger');
+export const MIGRATIONS = join(LEDGER_SQL, 'migrations');
+
+/** Puts the ledger's SQL files beside a bundle that migrates. */
+export function copyLedgerSql(folder: string): void {
+  for (const name of ['migrations', 'functions'])
+    cpSync(join(LEDGER_SQL, name), join(folder, name), { recursive: true });
+}
 
 /** What `node` needs to run the parse. */
 export function parseScriptArguments(): string[] {

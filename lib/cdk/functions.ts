@@ -11,7 +11,7 @@ import {
 import type { Construct } from 'constructs';
 import { MANIFEST_FILE, PROJECT_FOLDER } from '../aws/asset-layout.js';
 import { acknowledge } from './acknowledge.js';
-import { bundleOf, type HandlerName, MIGRATIONS } from './bundles.js';
+import { bundleOf, copyLedgerSql, type HandlerName, MIGRATIONS } from './bundles.js';
 import type { ParsedProject } from './read-project.js';
 
 type FunctionProps = Omit<lambda.FunctionProps, 'runtime' | 'handler'> & { readonly handler?: string };
@@ -42,12 +42,12 @@ export function createLogGroup(scope: Construct, id: string): logs.LogGroup {
   });
 }
 
-/** A handler's bundle. With a project, also the ledger's migrations, the manifest and the data files. */
+/** A handler's bundle. With a project, also the ledger's SQL, the manifest and the data files. */
 export function codeOf(scope: Construct, handler: HandlerName, project?: ParsedProject): lambda.Code {
   const tryBundle = (folder: string): boolean => {
     writeFileSync(join(folder, 'index.mjs'), bundleOf(handler));
     if (!project) return true;
-    cpSync(MIGRATIONS, join(folder, 'migrations'), { recursive: true });
+    copyLedgerSql(folder);
     writeFileSync(join(folder, MANIFEST_FILE), JSON.stringify(project.manifest));
     for (const file of project.files) {
       cpSync(join(project.root, file), join(folder, PROJECT_FOLDER, file), { dereference: true });

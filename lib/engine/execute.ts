@@ -22,8 +22,8 @@ export interface Work
   readonly inputs?: readonly Input[];
   /** A better message for a step that PostgreSQL refused. */
   readonly explain?: (failure: Failure) => Promise<string>;
-  /** Hears why the database asked for a new plan. */
-  readonly onAgain?: (reason: string) => void;
+  /** Is given what a failed `expect` step found, before the next plan is made. */
+  readonly onAgain?: (found: unknown) => void;
 }
 
 /** Nothing when the task was handed over while its statement still runs. */
@@ -54,7 +54,7 @@ export async function execute(
       const applied = await applyPlan(context.database, planned, context);
       if ('running' in applied) return undefined;
       if ('again' in applied) {
-        onAgain?.(applied.reason ?? '');
+        if (applied.found) onAgain?.(applied.found);
         continue;
       }
       const { entry, failure } = applied;

@@ -98,7 +98,7 @@ function replaceRelation(relation: Relation, { kind }: Target, create: Step): St
     // Grants on the whole relation only: its columns may be others now.
     run(sql`
       create temp table annals_grants as
-      select statement from unnest(annals.trimmings_of(${name.text}::regclass)) as statement
+      select statement from unnest(annals.grants_and_comments_of(${name.text}::regclass)) as statement
       where statement ~ '^grant [A-Z]+ on '`),
     run(sql`drop ${raw(kind === 'materialized_view' ? 'materialized view' : (kind ?? 'table'))} ${name}`),
     create,

@@ -37,11 +37,14 @@ export interface Patience {
 
 const answerSchema = z.union([
   z.object({ entry: entrySchema, failure: failureSchema.nullish() }),
-  z.object({ again: z.string(), reason: z.string().optional() }),
+  z.object({ again: z.literal(true), found: z.unknown().optional() }),
 ]);
 const watchSchema = z.object({ busy: z.boolean(), entry: entrySchema.nullable() });
 
-/** `again`: nothing was written, so plan anew. `running`: it was handed over unfinished. */
+/**
+ * `again`: nothing was written, so plan anew; `found` is what a failed `expect` step found.
+ * `running`: it was handed over unfinished.
+ */
 export type Applied = z.infer<typeof answerSchema> | { running: true };
 
 const DEADLOCK = '40P01';
@@ -56,9 +59,9 @@ export async function applyPlan(database: Database, plan: Plan, patience: Patien
   try {
     return fromPieces(await database.submit(inPieces(sql`annals.apply(${json(plan)})`)), answerSchema);
   } catch (error) {
-    if (error instanceof SqlError && error.fields.sqlState === DEADLOCK) return { again: DEADLOCK };
+    if (error instanceof SqlError && error.fields.sqlState === DEADLOCK) return { again: true };
     if (!(error instanceof OutcomeUnknownError)) throw error;
-    return (await awaitWork(database, plan, patience)) ?? { again: error.code };
+    return (await awaitWork(database, plan, patience)) ?? { again: true };
   } finally {
     patience.cancel?.removeEventListener('abort', cancel);
   }

@@ -1,13 +1,17 @@
+// The ledger is the schema `annals`: the record of runs, of history tables and of their batches. `migrations/` changes
+// its tables, `functions/` holds the one definition of each function, and the other files here are its queries.
+// This file creates it and brings it up to date.
 import { readdirSync, readFileSync } from 'node:fs';
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { CANONICAL_SETTINGS } from '../database/settings.js';
-import { sql } from '../database/sql.js';
+import { join, type Sql, sql } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
 import { queryJson } from './json-queries.js';
 
-/** The build copies this folder beside each bundle. */
-const FOLDER = new URL('./migrations/', import.meta.url);
+/** The build copies these folders beside each bundle. */
+const MIGRATIONS = new URL('./migrations/', import.meta.url);
+const FUNCTIONS = new URL('./functions/', import.meta.url);
 
 /** A migration with this line stops earlier releases from using the ledger. */
 const BREAKING = /^-- breaking$/m;
@@ -24,10 +28,23 @@ const PREPARE = `
     applied_at timestamptz not null default clock_timestamp()
   )`;
 
+/** What a member of the owner's role creates must belong to the owner, who could otherwise not replace it later. */
+const BECOME_OWNER = sql`
+  perform set_config('role', pg_get_userbyid(relowner), true)
+  from pg_class
+  where oid = 'annals.migrations'::regclass and pg_get_userbyid(relowner) <> current_user and pg_has_role(relowner, 'usage')
+    and not exists (select from pg_proc where pronamespace = relnamespace and proowner <> relowner);`;
+
 const appliedSchema = z.array(z.object({ version: z.number(), breaking: z.boolean() }));
 
 export function migrationFiles(): string[] {
-  return readdirSync(FOLDER).sort();
+  return readdirSync(MIGRATIONS).sort();
+}
+
+/** The current definition of every function. It is run after the last migration, whenever that one is applied. */
+export function functionsScript(): string {
+  const files = readdirSync(FUNCTIONS).sort();
+  return files.map((file) => readFileSync(new URL(file, FUNCTIONS), 'utf8')).join('\n');
 }
 
 export async function hasLedger(database: Database): Promise<boolean> {
@@ -59,21 +76,45 @@ async function applyPending(database: Database, applied: z.infer<typeof appliedS
     );
   }
   const pending = files.filter((file) => !applied.some(({ version }) => version === versionOf(file)));
-  if (pending.length > 0) await database.execute([PREPARE, ...pending.map(guarded)], { settings: CANONICAL_SETTINGS });
+  if (pending.length > 0) await database.execute([PREPARE, upgrade(pending)], { settings: CANONICAL_SETTINGS });
 }
 
-/** The migration, skipped if another process applied it while this one waited for the lock. */
-function guarded(file: string): string {
-  const script = readFileSync(new URL(file, FOLDER), 'utf8');
-  const version = versionOf(file);
+/**
+ * Applies the migrations, then the functions. While this process waited for the lock another may have applied some, or
+ * all and more: then the functions are left alone, since they may be those of a later release.
+ */
+function upgrade(pending: readonly string[]): string {
   const body = sql`
+    declare
+      caller_role constant text := current_setting('role');
+      checks_bodies constant text := current_setting('check_function_bodies');
     begin
-      if not exists (select from annals.migrations where version = ${version}) then
-        execute ${script};
-        insert into annals.migrations (version, name, breaking) values (${version}, ${file}, ${BREAKING.test(script)});
+      if ${isApplied(pending.at(-1) ?? '')} then
+        return;
       end if;
+      ${BECOME_OWNER}
+      ${join(pending.map(applyOnce), '\n')}
+      -- A function may call one that is defined after it.
+      set local check_function_bodies = off;
+      execute ${functionsScript()};
+      perform annals.make_triggers();
+      -- A dry run goes on in this transaction.
+      perform set_config('check_function_bodies', checks_bodies, true), set_config('role', caller_role, true);
     end`;
   return sql`do ${body.text}`.text;
+}
+
+function applyOnce(file: string): Sql {
+  const script = readFileSync(new URL(file, MIGRATIONS), 'utf8');
+  return sql`
+    if not ${isApplied(file)} then
+      execute ${script};
+      insert into annals.migrations (version, name, breaking) values (${versionOf(file)}, ${file}, ${BREAKING.test(script)});
+    end if;`;
+}
+
+function isApplied(file: string): Sql {
+  return sql`exists (select from annals.migrations where version = ${versionOf(file)})`;
 }
 
 function versionOf(file: string): number {

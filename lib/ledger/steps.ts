@@ -23,7 +23,8 @@ interface BatchRecord {
 export type Step = { readonly name?: string; readonly when?: string } & (
   | ({ readonly do: 'run'; readonly sql: string } & Counts)
   | { readonly do: 'try'; readonly sql: string; readonly tolerate: readonly string[] }
-  | { readonly do: 'repeat' | 'expect'; readonly sql: string }
+  | { readonly do: 'repeat'; readonly sql: string }
+  | { readonly do: 'expect'; readonly sql: string; readonly found?: string }
   | { readonly do: 'assert' | 'verdict'; readonly code: ErrorCode; readonly sql: string }
   | { readonly do: 'warn'; readonly code: string; readonly sql: string }
   | { readonly do: 'note'; readonly key: string; readonly sql: string }
@@ -50,9 +51,9 @@ export function repeat(statement: Sql): Step {
   return { do: 'repeat', sql: statement.text };
 }
 
-/** Takes everything back and asks for a new plan unless the condition is true. */
-export function expect(condition: Sql): Step {
-  return { do: 'expect', sql: condition.text };
+/** Takes everything back and asks for a new plan unless the condition is true. The planner is given `found`, a jsonb. */
+export function expect(condition: Sql, found?: Sql): Step {
+  return { do: 'expect', sql: condition.text, ...(found && { found: found.text }) };
 }
 
 /** Fails the node if the query gives a message; no row, or NULL, is none. */

@@ -159,11 +159,11 @@ describeDeployed('the income story, through what cdk deploy ships', () => {
       for (const words of step.says ?? []) expect(output).toContain(words);
     }
 
-    const migrations = filesIn('lib/ledger/migrations').map((file) => `migrations/${file}`);
+    const ledgerSql = filesIn('lib/ledger').filter((file) => file.endsWith('.sql'));
     for (const resource of aws.cloud().ofType('Lambda::Function')) {
       const asset = aws.cloud().assetOf(resource);
-      const data = /Run|Approvals/.test(resource.id) ? ['manifest.json', ...migrations, `project/${CSV}`] : [];
-      expect(filesIn(asset).sort()).toEqual(['index.mjs', ...data]);
+      const data = /Run|Approvals/.test(resource.id) ? ['manifest.json', ...ledgerSql, `project/${CSV}`] : [];
+      expect(filesIn(asset).sort()).toEqual(['index.mjs', ...data].sort());
       expect(filesIn(asset).filter((file) => readFileSync(join(asset, file), 'utf8').includes('hunter2'))).toEqual([]);
       expect(statSync(join(asset, 'index.mjs')).size).toBeLessThan(2_000_000);
     }

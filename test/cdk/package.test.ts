@@ -57,7 +57,7 @@ it('annals/cdk synthesizes from the built package, with neither esbuild nor tsx'
   const cloud = resolveAssembly({ folder: join(folder, 'cdk.out') }, 'test');
   const run = cloud.ofType('Lambda::Function').find(({ ref }) => ref === cloud.outputs.HistoryRunFunctionName);
   const asset = run ? cloud.assetOf(run) : '';
-  expect(readdirSync(asset).sort()).toEqual(['index.mjs', 'manifest.json', 'migrations', 'project']);
+  expect(readdirSync(asset).sort()).toEqual(['functions', 'index.mjs', 'manifest.json', 'migrations', 'project']);
   expect(readdirSync(join(asset, 'project/seeds')).sort()).toEqual(['orders.csv', 'products.csv']);
   const loaded = await node(['-e', "import('./index.mjs').then(({ handler }) => console.log(typeof handler))"], {
     cwd: asset,

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Database, OutcomeUnknownError, SqlError } from '../../database/database.js';
+import { type Database, OutcomeUnknownError } from '../../database/database.js';
 import { CANONICAL_SETTINGS } from '../../database/settings.js';
 import { json, sql } from '../../database/sql.js';
 import { errorCodeSchema } from '../../error-codes.js';
@@ -13,7 +13,11 @@ const TURN_CHARACTERS = 300_000;
 
 /** Each attempt waits for the one before, for as long as the Data API lets it. */
 const MOST_ATTEMPTS = 60;
-const REFUSAL = 'AN001';
+
+const answerSchema = z.union([
+  z.object({ warnings: z.array(z.string()) }),
+  z.object({ refusal: z.object({ code: errorCodeSchema, message: z.string() }) }),
+]);
 
 /** What every part of a restore works with. */
 export interface Restoration {
@@ -36,12 +40,11 @@ export async function takeTurn(
     )`;
   for (let attempt = 1; ; attempt++) {
     try {
-      for (const message of fromPieces(await database.submit(inPieces(call)), z.array(z.string()))) warn(message);
+      const answer = fromPieces(await database.submit(inPieces(call)), answerSchema);
+      if ('refusal' in answer) throw new AnnalsError(answer.refusal.code, answer.refusal.message);
+      for (const message of answer.warnings) warn(message);
       return;
     } catch (error) {
-      if (error instanceof SqlError && error.fields.sqlState === REFUSAL) {
-        throw new AnnalsError(errorCodeSchema.parse(error.fields.detail ?? 'restore_refused'), error.message);
-      }
       if (!(error instanceof OutcomeUnknownError) || attempt === MOST_ATTEMPTS) throw error;
     }
   }

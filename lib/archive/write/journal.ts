@@ -41,7 +41,7 @@ export type OwedTable = Debts['tables'][number];
 const chunkSchema = z.array(z.array(z.string().nullable()));
 
 export async function readDebts(database: Database, scopeId: string): Promise<Debts> {
-  const debts = sql`annals.archive_debts(${scopeId}::uuid, ${MOST_RECORDS})`;
+  const debts = sql`annals.archive_backlog(${scopeId}::uuid, ${MOST_RECORDS})`;
   const ifSmall = sql`select debts from ${debts} as debts where octet_length(debts::text) < ${ONE_CALL_BYTES}`;
   return (
     (await queryJson(database, ifSmall, debtsSchema.nullable())) ??

@@ -8,7 +8,7 @@ import { join, json, qualified, type Relation, raw, type Sql, sql } from '../../
 import { isOwnColumn } from '../../ledger/batches.js';
 import { type Description, describeRelationNow } from '../../ledger/describe.js';
 import type { Input } from '../../ledger/entries.js';
-import { note, run, type Step, warnIf, when } from '../../ledger/steps.js';
+import { expect, note, run, type Step, warnIf, when } from '../../ledger/steps.js';
 import type { ProjectNode } from '../../project/manifest.js';
 import type { NodeContext } from '../context.js';
 import { checkedTableOf } from './checked-table.js';
@@ -29,7 +29,7 @@ const foundSchema = z.object({
 
 const KEPT = raw(`current_setting('annals.contract_reports')`);
 
-/** The reports of the checks that passed last in this transaction. */
+/** The reports of the checks that ran last in this transaction. */
 export const REPORTS: Sql = sql`${KEPT}::jsonb`;
 
 /** Plans the contract checks of one task, over all of its attempts. */
@@ -42,9 +42,8 @@ export class Gatekeeper {
   ) {}
 
   /** Checks are compiled for known columns. Where a table turns out to have others, the next plan is made for those. */
-  readonly learn = (reason: string): void => {
-    if (!reason.startsWith('{')) return;
-    const { columns, ...relation } = foundSchema.parse(JSON.parse(reason));
+  readonly learn = (found: unknown): void => {
+    const { columns, ...relation } = foundSchema.parse(found);
     this.#found.set(qualified(relation).text, columns);
   };
 
@@ -59,7 +58,8 @@ export class Gatekeeper {
   /**
    * Wraps the steps that read `QUERY`, whose text is `query`, if that reads gated rows that others can change meanwhile.
    * The checks become a condition of the view. A stable function sees the snapshot of the statement that calls it, so
-   * no writer can come in between, none is held up, and nothing is copied.
+   * no writer can come in between, none is held up, and nothing is copied. Rows that break a contract are not read at
+   * all, and `annals.apply` rolls the node back when that step ends.
    */
   async whileReading(
     query: Sql,
@@ -113,9 +113,8 @@ export class Gatekeeper {
         reports jsonb := '[]';
       begin
         ${join(programs, '\n')}
-        perform annals.refuse_broken(${this.task.name}, reports, ${status});
         perform set_config('annals.contract_reports', reports::text, true);
-        return true;
+        return annals.contracts_hold(${this.task.name}, reports, ${status});
       end`;
     return [
       run(sql`select set_config('annals.contract_reports', '', true)`),
@@ -171,5 +170,6 @@ export function likelyColumns(
 
 function expectColumns({ relation, columns }: CheckedTable): Step {
   const expected = columns?.map(({ name, type }) => ({ name, type })) ?? null;
-  return run(sql`select annals.expect_columns(${relation.schema}, ${relation.name}, ${json(expected)})`);
+  const actual = sql`annals.contract_columns(${relation.schema}, ${relation.name})`;
+  return expect(sql`${actual} = ${json(expected)}`, sql`${json(relation)} || jsonb_build_object('columns', ${actual})`);
 }

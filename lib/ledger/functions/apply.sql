@@ -1,0 +1,116 @@
+-- Commits a node's plan together with its entry.
+
+-- Why this run may not write the node, or null. History must never be written with a clock that runs backwards.
+create or replace function annals.clock_objection(run annals.runs, plan jsonb) returns jsonb
+language sql stable as $$
+  select case
+    when not run.pinned then jsonb_build_object('status', 'skipped', 'warnings', jsonb_build_array(jsonb_build_object(
+      'code', 'overtaken',
+      'message', format('A run with a later clock (%s) has already built %s.', annals.iso(clock), name)
+    )))
+    when (plan->>'writesHistory')::boolean then jsonb_build_object('status', 'error', 'error', jsonb_build_object(
+      'code', 'clock_backwards',
+      'message', format('%s was last run at %s, after this run''s clock, %s. History only moves forward: use a later time.',
+        name, annals.iso(clock), annals.iso(run.clock))
+    ))
+  end
+  from annals.last_entry(run.scope_id, plan->>'node')
+  where clock > run.clock
+$$;
+
+-- Does a node's work and writes its entry, in the caller's one transaction. Gives {entry}, with `failure` when a step
+-- raised an error, or {again, found} when nothing was written and the caller should plan anew.
+-- Compiling statements that run once costs more than it saves, often by a second.
+create or replace function annals.apply(plan jsonb) returns jsonb
+language plpgsql set jit = off as $$
+declare
+  started timestamptz := clock_timestamp();
+  blank constant jsonb := '{"status": "success", "entry": {}, "batch": {}, "details": {}, "warnings": []}';
+  run annals.runs;
+  entry annals.entries;
+  outcome jsonb := plan->'outcome';
+  progress jsonb := blank;
+  reads jsonb;
+  step jsonb;
+  step_index integer := 0;
+  refusal jsonb;
+  failure jsonb;
+  detail text;
+  hint text;
+begin
+  select * into strict run from annals.runs where id = (plan->>'run')::uuid;
+  -- Locks are taken outside the exception block, which would release them on a failure.
+  perform pg_advisory_xact_lock(1634626102, annals.work_lock(run.id, plan->>'node'));
+  select * into entry from annals.entries where run_id = run.id and node = plan->>'node';
+  if found then
+    return jsonb_build_object('entry', annals.entry_json(entry));
+  end if;
+
+  if outcome is null then
+    perform pg_advisory_xact_lock(1634626101, annals.relation_lock(plan->>'schema', plan->>'table'));
+    -- Inputs are locked, so that `reads` is what the steps see.
+    perform pg_advisory_xact_lock_shared(1634626101, annals.relation_lock(value->>'schema', value->>'name'))
+    from jsonb_each(annals.reads_of(run.scope_id, plan->'inputs'));
+    reads := annals.reads_of(run.scope_id, plan->'inputs');
+    outcome := annals.clock_objection(run, plan);
+  end if;
+
+  if outcome is null then
+    begin
+      perform annals.use_settings(plan->'settings');
+      for step in select jsonb_array_elements(plan->'steps') loop
+        progress := annals.do_step(step, progress, run);
+        outcome := annals.broken_contracts_outcome();
+        if outcome is not null or progress ?| array['refusal', 'replan'] then
+          -- This only rolls the steps back. The variables keep the reason.
+          raise sqlstate 'AN000';
+        end if;
+        step_index := step_index + 1;
+      end loop;
+      set constraints all immediate;
+      discard temp;
+    exception
+      when deadlock_detected or serialization_failure then
+        return jsonb_build_object('again', true);
+      when others or query_canceled or assert_failure then
+        get stacked diagnostics detail = pg_exception_detail, hint = pg_exception_hint;
+        refusal := coalesce(progress->'refusal', annals.refusal_of(sqlstate, sqlerrm));
+        if outcome is not null then
+          null; -- A broken contract comes first: the step read no rows, so whatever else it found is void.
+        elsif progress ? 'replan' then
+          return jsonb_build_object('again', true, 'found', progress->'replan');
+        elsif refusal is not null then
+          outcome := jsonb_build_object('status', 'error', 'error', refusal);
+        else
+          failure := jsonb_build_object('statement', step_index, 'sqlState', sqlstate, 'message', left(sqlerrm, 2000),
+            'detail', nullif(left(detail, 2000), ''), 'hint', nullif(hint, ''));
+          outcome := jsonb_build_object('status', 'error', 'error', jsonb_build_object(
+            'code', case sqlstate when '57014' then 'cancelled' else 'sql_error' end,
+            'message', concat_ws(E'\n', sqlerrm, failure->>'detail', failure->>'hint'),
+            'sqlState', sqlstate
+          ));
+        end if;
+    end;
+  end if;
+
+  if outcome is not null then
+    progress := blank || outcome;
+  end if;
+  insert into annals.entries (
+    run_id, node, scope_id, name, kind, status, clock, ms, opened, closed, schema_name, table_name, materialized,
+    sql_hash, template_hash, upload, inputs, reads, details, warnings, error_code, error_message, sql_state
+  )
+  values (
+    run.id, plan->>'node', run.scope_id, plan->>'name', plan->>'kind', progress->>'status', run.clock,
+    (plan->>'elapsedMs')::bigint + extract(epoch from clock_timestamp() - started) * 1000,
+    coalesce((progress#>>'{entry,opened}')::bigint, 0), coalesce((progress#>>'{entry,closed}')::bigint, 0),
+    plan->>'schema', plan->>'table', plan->>'materialized',
+    annals.keep_text(plan->>'sql'), plan->>'templateHash', plan->>'upload', plan->'inputs',
+    case when outcome is null and plan->>'materialized' <> 'view' then reads end,
+    progress->'details', progress->'warnings',
+    progress#>>'{error,code}', left(progress#>>'{error,message}', 4000), progress#>>'{error,sqlState}'
+  )
+  returning * into entry;
+  return jsonb_build_object('entry', annals.entry_json(entry), 'failure', failure);
+end
+$$;

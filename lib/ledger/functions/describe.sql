@@ -1,0 +1,165 @@
+-- What a plan needs to know of its query and its target.
+
+-- Unlike to_regclass, this needs no right on the schema.
+create or replace function annals.relation_oid(schema_name text, table_name text) returns oid
+language sql stable as $$
+  select class.oid
+  from pg_class as class
+  join pg_namespace as namespace on namespace.oid = class.relnamespace
+  where namespace.nspname = schema_name::name and class.relname = table_name::name
+$$;
+
+-- The search path is pinned so that a user's own types always carry their schema.
+create or replace function annals.columns_of(relation oid) returns jsonb
+language sql set search_path = pg_catalog as $$
+  select coalesce(jsonb_agg(jsonb_strip_nulls(jsonb_build_object(
+    'name', attname,
+    'type', format_type(atttypid, atttypmod),
+    'comparable', annals.is_comparable(atttypid),
+    'base', annals.base_type(atttypid),
+    'collation', nullif(nullif(attcollation, 0)::regcollation::text, '"default"')
+  )) order by attnum), '[]')
+  from pg_attribute
+  where attrelid = relation and attnum > 0 and not attisdropped
+$$;
+
+-- All that a plan may assume about its target. `history` is the history table at that name; `moved` is the one
+-- that the ledger knows for this node under another name; `memo` is what the node's last run left for this one.
+create or replace function annals.state_of(scope uuid, node_id text, target_schema text, target_name text) returns jsonb
+language sql as $$
+  select jsonb_build_object(
+    'kind', (
+      select case relkind
+        when 'r' then 'table' when 'p' then 'table' when 'v' then 'view' when 'm' then 'materialized_view'
+        else 'other'
+      end
+      from pg_class where oid = target.oid
+    ),
+    'columns', annals.columns_of(target.oid),
+    'indexes', (
+      select coalesce(jsonb_agg(relname order by relname), '[]')
+      from pg_index join pg_class on pg_class.oid = indexrelid
+      where indrelid = target.oid
+    ),
+    'memo', (select details->'memo' from annals.last_entry(scope, node_id)),
+    'history', (
+      select annals.table_json(history) from annals.tables as history
+      where schema_name = target_schema and table_name = target_name
+    ),
+    'moved', (
+      select annals.table_json(history)
+        || jsonb_build_object('exists', annals.relation_oid(schema_name, table_name) is not null)
+      from annals.tables as history
+      where scope_id = scope and node = node_id and (schema_name, table_name) <> (target_schema, target_name)
+    )
+  )
+  from (select annals.relation_oid(target_schema, target_name) as oid) as target
+$$;
+
+-- Whether these columns of the node's query can never repeat, NULLs aside. The planner drops a left join that
+-- selects nothing exactly when it can prove that, through views too.
+create or replace function annals.proves_unique(names jsonb) returns boolean
+language plpgsql strict as $$
+declare
+  statement text;
+  plan text;
+begin
+  select format(
+    'explain (format json) select from (select %s offset 0) as one left join pg_temp.annals_query as other on %s',
+    string_agg(format('null::%s as %I', atttypid::regtype, attname), ', '),
+    string_agg(format('one.%1$I = other.%1$I', attname), ' and ')
+  )
+  into statement
+  from pg_attribute
+  where attrelid = 'pg_temp.annals_query'::regclass and names ? attname and annals.is_comparable(atttypid)
+  having count(*) = jsonb_array_length(names);
+  if statement is null then
+    return false;
+  end if;
+  execute statement into plan;
+  return strpos(plan, '"Join Type"') = 0;
+end
+$$;
+
+-- Whether the node's query is a plain scan that an index gives in the order of this column at little more cost, as it
+-- does when the rows lie roughly in that order. The costs are pinned, so that every server judges alike.
+create or replace function annals.reads_in_order(column_name text) returns boolean
+language plpgsql
+set max_parallel_workers_per_gather = 0 set seq_page_cost = 1 set random_page_cost = 4 as $$
+declare
+  plain jsonb;
+  ordered jsonb;
+begin
+  execute 'explain (format json) select * from pg_temp.annals_query' into plain;
+  execute format('explain (format json) select * from pg_temp.annals_query order by %I', column_name) into ordered;
+  return not ordered @? '$.**."Node Type" ? (!(@ like_regex "^(Index (Only )?Scan|(Merge )?Append)$"))'
+    and (ordered#>'{0,Plan,Total Cost}')::numeric <= 2.5 * (plain#>'{0,Plan,Total Cost}')::numeric;
+exception when others then
+  -- The run meets the same fault, and reports it at its place in the user's file.
+  return false;
+end
+$$;
+
+-- A value that halves a large table, if its key is one column and the node's query can be read in that order.
+create or replace function annals.middle_key(schema_name text, table_name text, key jsonb) returns text
+language plpgsql strict as $$
+declare
+  bounds text[];
+begin
+  if jsonb_array_length(key) = 1
+    and (select reltuples from pg_class where oid = annals.relation_oid(schema_name, table_name)) >= 50000
+    and annals.reads_in_order(key->>0)
+  then
+    select histogram_bounds::text::text[] into bounds
+    from pg_stats
+    where (schemaname, tablename, attname) = (schema_name::name, table_name::name, (key->>0)::name);
+  end if;
+  return bounds[cardinality(bounds) / 2 + 1];
+end
+$$;
+
+-- Runs the request's statements, looks at the temporary views they made and at the target, and takes it all back.
+create or replace function annals.describe(request jsonb) returns jsonb
+language plpgsql set jit = off as $$
+declare
+  statement text;
+  failed_at integer := 0;
+  answer jsonb;
+  state jsonb;
+  lookup text;
+  detail text;
+  hint text;
+begin
+  perform annals.use_settings(request->'settings');
+  begin
+    for statement in select jsonb_array_elements_text(request->'statements') loop
+      execute statement;
+      failed_at := failed_at + 1;
+    end loop;
+    if request->>'lookup' is not null then
+      execute request->>'lookup' into lookup;
+    end if;
+    state := annals.state_of((request->>'scope')::uuid, request->>'node', request->>'schema', request->>'name');
+    answer := jsonb_build_object(
+      'target', state,
+      'fingerprint', md5(state::text),
+      'query', annals.columns_of(to_regclass('pg_temp.annals_query')),
+      'probe', annals.columns_of(to_regclass('pg_temp.annals_probe')),
+      'lookup', lookup,
+      'unique', coalesce(annals.proves_unique(request->'key'), false),
+      'middleKey', annals.middle_key(request->>'schema', request->>'name', request->'key')
+    );
+    raise sqlstate 'AN000';
+  exception
+    when sqlstate 'AN000' then
+      null;
+    when others then
+      get stacked diagnostics detail = pg_exception_detail, hint = pg_exception_hint;
+      answer := jsonb_build_object('error', jsonb_build_object(
+        'statement', failed_at, 'sqlState', sqlstate, 'message', sqlerrm,
+        'detail', nullif(detail, ''), 'hint', nullif(hint, '')
+      ));
+  end;
+  return answer;
+end
+$$;

@@ -1,0 +1,113 @@
+-- Executes the steps that lib/ledger/steps.ts describes.
+
+create or replace function annals.use_settings(settings jsonb) returns void
+language plpgsql as $$
+begin
+  perform set_config(key, value, true) from jsonb_each_text(settings);
+end
+$$;
+
+-- The error of a node that one of the ledger's functions stopped. Null for any other SQLSTATE.
+create or replace function annals.refusal_of(sql_state text, message text) returns jsonb
+language sql stable as $$
+  select jsonb_build_object('code', code, 'message', message)
+  from (values ('AN003', 'dependent_view'), ('AN004', 'not_a_view')) as refusals (state, code)
+  where state = sql_state
+$$;
+
+create or replace function annals.execute_all(statements text[]) returns void
+language plpgsql as $$
+declare
+  statement text;
+begin
+  foreach statement in array statements loop
+    execute statement;
+  end loop;
+end
+$$;
+
+create or replace function annals.add_count(counts jsonb, counter text, amount bigint) returns jsonb
+language sql immutable as $$
+  select counts || jsonb_build_object(counter, coalesce((counts->>counter)::bigint, 0) + amount)
+$$;
+
+-- Does one step. `progress` holds what the steps so far have counted, noted and warned of. If it comes back with
+-- `refusal` (an error) or `replan` (what a failed expectation found), the caller must roll all the steps back.
+create or replace function annals.do_step(step jsonb, progress jsonb, run annals.runs) returns jsonb
+language plpgsql as $$
+declare
+  holds boolean;
+  affected bigint;
+  message text;
+  verdict text;
+  note jsonb;
+  counter text;
+begin
+  if step ? 'when' then
+    execute 'select ' || (step->>'when') into holds;
+    if holds is not true then
+      return progress;
+    end if;
+  end if;
+
+  case step->>'do'
+  when 'run' then
+    execute step->>'sql';
+    get diagnostics affected = row_count;
+    for counter in select jsonb_array_elements_text(step->'batchCounts') loop
+      progress := jsonb_set(progress, '{batch}', annals.add_count(progress->'batch', counter, affected));
+    end loop;
+    for counter in select jsonb_array_elements_text(step->'entryCounts') loop
+      progress := jsonb_set(progress, '{entry}', annals.add_count(progress->'entry', counter, affected));
+    end loop;
+  when 'count' then
+    progress := jsonb_set(progress, '{entry}', step->'counts');
+  when 'try' then
+    begin
+      execute step->>'sql';
+    exception when others then
+      if not (step->'tolerate') ? sqlstate then
+        raise;
+      end if;
+    end;
+  when 'repeat' then
+    loop
+      execute step->>'sql';
+      get diagnostics affected = row_count;
+      exit when affected = 0;
+    end loop;
+  when 'expect' then
+    execute 'select ' || (step->>'sql') into holds;
+    if holds is not true then
+      execute 'select ' || coalesce(step->>'found', 'null::jsonb') into note;
+      progress := progress || jsonb_build_object('replan', note);
+    end if;
+  when 'assert' then
+    execute step->>'sql' into message;
+    if message is not null then
+      progress := progress || jsonb_build_object('refusal', jsonb_build_object('code', step->>'code', 'message', message));
+    end if;
+  when 'warn' then
+    execute step->>'sql' into message;
+    if message is not null then
+      progress := jsonb_insert(progress, '{warnings,-1}',
+        jsonb_build_object('code', step->>'code', 'message', left(message, 2000)), true);
+    end if;
+  when 'note' then
+    execute step->>'sql' into note;
+    progress := jsonb_set(progress, array['details', step->>'key'], coalesce(note, 'null'));
+  when 'verdict' then
+    execute step->>'sql' into verdict, message;
+    progress := progress || jsonb_build_object('status', verdict);
+    if message is not null then
+      progress := progress || jsonb_build_object('error', jsonb_build_object('code', step->>'code', 'message', message));
+    end if;
+  when 'batch' then
+    if step->'operations' <> '[]' or exists (select from jsonb_each(progress->'batch') where value <> '0') then
+      perform annals.record_batch(run, step, progress->'batch');
+    end if;
+    progress := jsonb_set(progress, '{batch}', '{}');
+  end case;
+  return progress;
+end
+$$;

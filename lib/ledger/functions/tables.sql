@@ -1,0 +1,88 @@
+-- Prepares the schemas and tables that nodes write.
+
+create or replace function annals.make_schemas(names jsonb) returns void
+language plpgsql as $$
+declare
+  wanted text;
+begin
+  -- Two concurrent `create schema if not exists` can fail, and it needs a right that an existing schema does not.
+  perform pg_advisory_xact_lock(1634626100, 1);
+  for wanted in select jsonb_array_elements_text(names) except select nspname from pg_namespace loop
+    execute format('create schema if not exists %I', wanted);
+  end loop;
+end
+$$;
+
+-- Foreign keys of our own models that point at a table would stop it being rebuilt. They return when those models run.
+create or replace function annals.drop_foreign_keys_to(relation regclass) returns void
+language plpgsql as $$
+declare
+  statement text;
+begin
+  for statement in
+    select format('alter table %s drop constraint %I', conrelid::regclass, conname)
+    from pg_constraint
+    join pg_class on pg_class.oid = conrelid
+    join pg_namespace on pg_namespace.oid = relnamespace
+    where confrelid = relation and contype = 'f' and exists (
+      select from annals.entries where status = 'success' and (schema_name, table_name) = (nspname, relname)
+    )
+  loop
+    execute statement;
+  end loop;
+end
+$$;
+
+-- Drops a table's constraints, indexes, triggers and policies, for hooks and configuration that add them on every run.
+create or replace function annals.strip_table(relation regclass) returns void
+language plpgsql as $$
+declare
+  statement text;
+begin
+  for statement in
+    select format('alter table %s drop constraint if exists %I', relation, conname)
+    from pg_constraint where conrelid = relation and contype in ('c', 'f', 'p', 'u', 'x')
+    union all
+    select format('drop index if exists %s', indexrelid::regclass) from pg_index where indrelid = relation
+    union all
+    select format('drop trigger %I on %s', tgname, relation) from pg_trigger where tgrelid = relation and not tgisinternal
+    union all
+    select format('drop policy %I on %s', polname, relation) from pg_policy where polrelid = relation
+    union all
+    select format('alter table %s alter %I drop not null', relation, attname)
+    from pg_attribute where attrelid = relation and attnum > 0 and attnotnull and attidentity = ''
+  loop
+    execute statement;
+  end loop;
+end
+$$;
+
+-- Makes a relation's grants exactly these: an object of privilege to roles.
+create or replace function annals.set_grants(relation regclass, wanted jsonb) returns void
+language plpgsql as $$
+declare
+  statement text;
+begin
+  for statement in
+    with held as (
+      select lower(privilege_type) as privilege, case grantee when 0 then 'public' else grantee::regrole::text end as role
+      from pg_class, aclexplode(relacl)
+      where oid = relation and grantee <> relowner
+    ),
+    listed as (
+      select lower(key) as privilege,
+        -- A name is taken as written if there is such a role, and otherwise as SQL would read it.
+        case
+          when lower(name) = 'public' then 'public'
+          else coalesce(to_regrole(quote_ident(name))::text, name::regrole::text)
+        end as role
+      from jsonb_each(wanted), jsonb_array_elements_text(value) as name
+    )
+    select format('revoke %s on %s from %s', privilege, relation, role) from (table held except table listed) as stale
+    union all
+    select format('grant %s on %s to %s', privilege, relation, role) from (table listed except table held) as missing
+  loop
+    execute statement;
+  end loop;
+end
+$$;
