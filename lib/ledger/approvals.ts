@@ -1,6 +1,8 @@
+import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { sql } from '../database/sql.js';
 import type { ApprovalRecord, ApprovalStore } from '../stores/approvals/approval-store.js';
+import { queryJson } from './json-queries.js';
 
 export const LEDGER_LOCATION = 'ledger';
 
@@ -41,4 +43,24 @@ export function ledgerApprovals(database: Database): ApprovalStore {
       return stored[0]?.[0] === hash;
     },
   };
+}
+
+const headsSchema = z.array(
+  z.object({ report: z.string(), head: z.object({ sequence: z.number(), hash: z.string() }).nullable() }),
+);
+
+export type ApprovalHead = z.infer<typeof headsSchema>[number];
+
+/** The last event that the ledger has of each report, or of `only` that one. */
+export function readApprovalHeads(database: Database, scopeId: string, only?: string): Promise<ApprovalHead[]> {
+  const heads = sql`
+    select coalesce(jsonb_agg(jsonb_build_object('report', name, 'head', (
+      select jsonb_build_object('sequence', sequence, 'hash', hash) from annals.approvals
+      where scope_id = history.scope_id and report = history.name
+      order by sequence desc
+      limit 1
+    ))), '[]')
+    from annals.tables as history
+    where scope_id = ${scopeId}::uuid and kind = 'report' and name = coalesce(${only ?? null}, name)`;
+  return queryJson(database, heads, headsSchema);
 }

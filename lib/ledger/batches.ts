@@ -105,6 +105,26 @@ export async function loadHistory(database: Database, table: TableRecord): Promi
   return { ...table, batches: await readJson(database, batches, batchSchema) };
 }
 
+/** Newest first. */
+export function readLastBatches(database: Database, table: TableRecord, limit: number): Promise<Batch[]> {
+  const batches = sql`
+    select annals.batch_json(batch) from annals.batches as batch
+    where table_id = ${table.id}::uuid and number <= ${table.last.number}
+    order by number desc
+    limit ${limit}`;
+  return readJson(database, batches, batchSchema);
+}
+
+/** By a column's id, the first and the last batch in which the node's query returned it. */
+export async function readColumnSpans(database: Database, tableId: string): Promise<Map<number, [number, number]>> {
+  const spans = sql`
+    select jsonb_build_array(shape.id, jsonb_build_array(min(number), max(number)))
+    from annals.batches, jsonb_to_recordset(columns) as shape(id integer, fed boolean)
+    where table_id = ${tableId}::uuid and shape.fed
+    group by shape.id`;
+  return new Map(await readJson(database, spans, z.tuple([z.number(), z.tuple([z.number(), z.number()])])));
+}
+
 /** The number of the batch that a plan's steps are writing. A subquery, so that it is evaluated once. */
 export function thisBatch(table: Pick<TableRecord, 'id'>): Sql {
   return sql`(select annals.next_batch(${table.id}::uuid))`;

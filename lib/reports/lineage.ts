@@ -1,87 +1,15 @@
-import { z } from 'zod';
-import { json, type Sql, sql } from '../database/sql.js';
 import { sha256 } from '../files/text/hash.js';
-import { tableRecordSchema } from '../ledger/batches.js';
-import type { Input } from '../ledger/entries.js';
+import type { Lineage, LineageStep, SnapshotStep, UpstreamEntries } from '../ledger/report-lineages.js';
 
-const columnsSchema = z.array(z.object({ name: z.string(), type: z.string() }));
-
-/** `relation` is the name by which SQL that reads the step may refer to it. */
-const named = { node: z.string(), name: z.string(), relation: z.string() };
-
-const stepSchema = z.discriminatedUnion('type', [
-  z.object({
-    type: z.literal('model'),
-    ...named,
-    /** The hash of its SQL with holes, in `annals.texts`. */
-    sql: z.string(),
-    /** The hash of what its author wrote: template, macros and vars. */
-    template: z.string().nullable(),
-    /** For each hole's node, the index of the step that fills it. */
-    inputs: z.record(z.string(), z.number()),
-    incremental: z.boolean(),
-  }),
-  z.object({ type: z.literal('seed'), ...named, upload: z.string(), columns: columnsSchema }),
-  z.object({ type: z.literal('snapshot'), ...named, table: z.string(), batch: z.number() }),
-  /** A relation whose past nobody kept. */
-  z.object({ type: z.literal('live'), ...named, kind: z.string() }),
-]);
-
-/**
- * The logic and data of a version. Each step follows those it reads, and the last is the report's model. A node is
- * there twice when a stale table had read it in another state.
- */
-export const lineageSchema = z.object({ format: z.literal(1), timezone: z.string(), steps: z.array(stepSchema) });
-
-export type Lineage = z.infer<typeof lineageSchema>;
-export type LineageStep = Lineage['steps'][number];
-export type SnapshotStep = Extract<LineageStep, { type: 'snapshot' }>;
-
-const readsSchema = z.record(
-  z.string(),
-  z.looseObject({
-    kind: z.string(),
-    name: z.string(),
-    run: z.string().nullable(),
-    table: z.string().nullable(),
-    batch: z.number().nullable(),
-  }),
-);
-
-/** The answer of {@link behindQuery}. */
-export const behindSchema = z.object({
-  reads: readsSchema,
-  entries: z.array(
-    z.object({
-      run: z.string(),
-      node: z.string(),
-      name: z.string(),
-      materialized: z.string().nullable(),
-      sql: z.string().nullable(),
-      template: z.string().nullable(),
-      upload: z.string().nullable(),
-      columns: columnsSchema.nullable(),
-      inputs: z.array(z.string()),
-      reads: readsSchema.nullable(),
-    }),
-  ),
-  snapshots: z.array(tableRecordSchema),
-});
-
-export type Behind = z.infer<typeof behindSchema>;
-type Reads = Behind['reads'];
-
-export function readsQuery(scopeId: string, model: Input): Sql {
-  return sql`annals.reads_of(${scopeId}::uuid, ${json([model])})`;
-}
-
-export function behindQuery(scopeId: string, model: Input): Sql {
-  return sql`select annals.entries_behind(${readsQuery(scopeId, model)})`;
-}
+type Reads = UpstreamEntries['reads'];
 
 /** What made a model's rows as they are now, by the ledger's entries, and the hash that decides its logic number. */
-export function traceLineage(behind: Behind, model: string, timezone: string): { lineage: Lineage; logicHash: string } {
-  const entries = new Map(behind.entries.map((entry) => [`${entry.run} ${entry.node}`, entry]));
+export function traceLineage(
+  upstream: UpstreamEntries,
+  model: string,
+  timezone: string,
+): { lineage: Lineage; logicHash: string } {
+  const entries = new Map(upstream.entries.map((entry) => [`${entry.run} ${entry.node}`, entry]));
   const indexByStep = new Map<string, number>();
   const visited = new Map<Reads, Map<string, number>>();
   const steps: LineageStep[] = [];
@@ -89,7 +17,7 @@ export function traceLineage(behind: Behind, model: string, timezone: string): {
 
   const stepOf = (node: string, reads: Reads): LineageStep => {
     const { kind = 'model', name: relation = node, run, table, batch } = reads[node] ?? {};
-    const snapshot = behind.snapshots.find(({ id }) => id === table);
+    const snapshot = upstream.snapshots.find(({ id }) => id === table);
     if (snapshot && batch) return { type: 'snapshot', node, name: snapshot.name, relation, table: snapshot.id, batch };
     const entry = entries.get(`${run} ${node}`);
     const identity = { node, name: entry?.name ?? relation, relation };
@@ -117,7 +45,7 @@ export function traceLineage(behind: Behind, model: string, timezone: string): {
     return index;
   };
 
-  visit(model, behind.reads);
+  visit(model, upstream.reads);
   return { lineage: { format: 1, timezone, steps }, logicHash: sha256([...authored].sort().join('\n')) };
 }
 

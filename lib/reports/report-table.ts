@@ -1,13 +1,15 @@
 import { z } from 'zod';
-import type { Column, Database } from '../database/database.js';
-import { ident, qualified, type Relation, type Sql, sql } from '../database/sql.js';
+import type { Column } from '../database/database.js';
+import { qualified, type Relation, type Sql, sql } from '../database/sql.js';
 import { UsageError } from '../errors.js';
 import { didYouMean } from '../files/text/suggest.js';
+import { isDataColumn } from '../history/columns.js';
+import { openedBy } from '../history/history-table.js';
 import type { Session } from '../history/session.js';
-import { type HistoryColumn, OPENED_BY, type Shape, type TableRecord, tableRecordSchema } from '../ledger/batches.js';
+import type { HistoryColumn, Shape, TableRecord } from '../ledger/batches.js';
 import type { DescribedColumn } from '../ledger/describe.js';
-import { queryJson } from '../ledger/json-queries.js';
-import { run, type Step } from '../ledger/steps.js';
+import { listReports } from '../ledger/report-versions.js';
+import { named, run, type Step } from '../ledger/steps.js';
 import type { Manifest, ReportNode } from '../project/manifest.js';
 
 /** All that reading a report needs. */
@@ -43,15 +45,10 @@ export function withBaseTypes(columns: readonly DescribedColumn[]): Column[] {
   return columns.map(({ name, type, base }) => ({ name, type: base ?? type }));
 }
 
-/** The columns that came from the model, now or earlier. */
-export function modelColumns({ columns }: Pick<Shape, 'columns'>): HistoryColumn[] {
-  return columns.filter(({ role }) => role === undefined);
-}
-
 /** The columns that make a version. */
 export function comparedColumns(shape: Shape): HistoryColumn[] {
   const { ignore } = configOf(shape);
-  return modelColumns(shape).filter(({ name }) => !ignore.includes(name));
+  return shape.columns.filter((column) => isDataColumn(column) && !ignore.includes(column.name));
 }
 
 export function columnsNamed(shape: Shape, names: readonly string[]): HistoryColumn[] {
@@ -73,13 +70,14 @@ export function mainView(rows: Relation): Relation {
 /** What a new table of a report's rows needs: its indexes, and the refusal of all but inserts. */
 export function protectRowsSteps(rows: Relation): Step[] {
   const table = qualified(rows);
-  return [
+  return named(
+    'index the rows, and allow only inserts',
     run(sql`create index on ${table} (annals_period, annals_version)`),
-    run(sql`create index on ${table} (${ident(OPENED_BY)})`),
+    run(sql`create index on ${table} (${openedBy})`),
     run(sql`
       create trigger annals_append_only before update or delete or truncate on ${table}
       for each statement execute function annals.refuse_change()`),
-  ];
+  );
 }
 
 /** A subquery of one stored row of a period, which has the period's values in the types of today. */
@@ -103,12 +101,4 @@ export async function findReport({ database, scope, project }: ReportSession, na
   const names = [...new Set([...declared, ...tables.map((known) => known.name)])];
   const hint = names.length > 0 ? ` The reports are: ${names.join(', ')}.` : ' Declare one in annals.yml.';
   throw new UsageError('unknown_report', `There is no report ${name}.${didYouMean(name, names) || hint}`);
-}
-
-export function listReports(database: Database, scopeId: string): Promise<TableRecord[]> {
-  const tables = sql`
-    select coalesce(jsonb_agg(annals.table_json(history) order by name), '[]')
-    from annals.tables as history
-    where scope_id = ${scopeId}::uuid and kind = 'report'`;
-  return queryJson(database, tables, z.array(tableRecordSchema));
 }

@@ -1,9 +1,11 @@
 import { ident, join, qualified, type Relation, raw, type Sql, sql } from '../database/sql.js';
+import { isDataColumn } from '../history/columns.js';
 import type { Shape, TableIdentity } from '../ledger/batches.js';
-import { type Step, warnIf, when } from '../ledger/steps.js';
+import { approvedVersionsQuery, isApproved, versionsQuery } from '../ledger/report-versions.js';
+import { named, type Step, warnIf, when } from '../ledger/steps.js';
 import { cell } from './digest.js';
 import { LABEL_TIME } from './read/written-times.js';
-import { anyRowOf, configOf, mainView, modelColumns } from './report-table.js';
+import { anyRowOf, configOf, mainView } from './report-table.js';
 
 type Table = Pick<TableIdentity, 'id' | 'relation'>;
 
@@ -18,18 +20,14 @@ export function reportViewSteps(table: Table, shape: Shape, { missingOnly = fals
   const main = mainView(table.relation);
   const select = (versions: Sql): Sql => sql`
     select ${join([
-      ...modelColumns(shape).map(({ name }) => cell('stored', name)),
+      ...shape.columns.filter(isDataColumn).map(({ name }) => cell('stored', name)),
       ...VIEW_COLUMNS.map((name) => cell('versions', name)),
     ])}
     from ${qualified(table.relation)} as stored
     join (${versions}) as versions on (versions.period, versions.version) = (stored.annals_period, stored.annals_version)`;
 
-  const approved = sql`select *, true as correct_version from annals.approved_versions where table_id = ${table.id}::uuid`;
-  const all = sql`
-    select period, version, recorded_at, label, (period, version) in (select period, version from (${approved}) as approved)
-      as correct_version
-    from annals.report_versions
-    where table_id = ${table.id}::uuid`;
+  const approved = sql`select *, true as correct_version from (${approvedVersionsQuery(table.id)}) as approved`;
+  const all = sql`select *, ${isApproved(table.id)} as correct_version from (${versionsQuery(table.id)}) as recorded`;
   const lastOfEachDay = sql`
     select * from (
       select *, row_number() over (
@@ -56,14 +54,16 @@ export function approvalsViewSteps(view: Relation, table: Table, shape: Shape, {
   ];
   const query = sql`
     select ${join(selected)}
-    from annals.approved_versions as approved
-    left join lateral ${anyRowOf(table.relation, raw('approved.period'))} as stored on true
-    where approved.table_id = ${table.id}::uuid`;
+    from (${approvedVersionsQuery(table.id)}) as approved
+    left join lateral ${anyRowOf(table.relation, raw('approved.period'))} as stored on true`;
   return putView(view, query, missingOnly);
 }
 
 /** Replacing a view waits for everyone who reads it, so a run that changes nothing leaves it alone. */
 function putView({ schema, name }: Relation, query: Sql, missingOnly: boolean): Step[] {
-  const steps = [warnIf('views_dropped', sql`select annals.put_view(${schema}, ${name}, ${query.text})`)];
+  const steps = named(
+    `define the view ${name}`,
+    warnIf('views_dropped', sql`select annals.put_view(${schema}, ${name}, ${query.text})`),
+  );
   return missingOnly ? when(sql`annals.relation_oid(${schema}, ${name}) is null`, steps) : steps;
 }

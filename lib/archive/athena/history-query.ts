@@ -1,5 +1,6 @@
+import { isDataColumn } from '../../history/columns.js';
 import { type Batch, CLOSED_BY, type HistoryColumn, OPENED_BY, type TableIdentity } from '../../ledger/batches.js';
-import { configOf, modelColumns } from '../../reports/report-table.js';
+import { configOf } from '../../reports/report-table.js';
 import { BATCH_FIELD, fileFields } from '../format/fields.js';
 import type { Change } from '../format/layout.js';
 import type { Field } from '../format/parquet.js';
@@ -114,7 +115,7 @@ where gone.batch is null`,
       changes: ['opened'],
       steps: versionSteps(table.name, configOf(last), folders('entries')),
       columns: [
-        ...modelColumns(last).map(selected),
+        ...last.columns.filter(isDataColumn).map(selected),
         { name: 'version', type: 'integer', sql: version },
         { name: 'recorded_at', type: 'timestamp with time zone', sql: 'versions.moment' },
         { name: 'label', type: 'text', sql: 'versions.caption' },

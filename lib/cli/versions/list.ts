@@ -1,12 +1,13 @@
 import type { Row } from '../../database/database.js';
 import type { Session } from '../../history/session.js';
 import type { TableRecord } from '../../ledger/batches.js';
+import { listReports, type Version } from '../../ledger/report-versions.js';
 import { isOfPeriod, readTrail, standingApprovals } from '../../reports/approvals/trail.js';
 import { inCalendarOrder } from '../../reports/read/calendar-order.js';
 import type { Period } from '../../reports/read/periods.js';
 import { listPeriods, periodName, pickPeriod } from '../../reports/read/periods.js';
-import { causeOf, listVersions, type Version } from '../../reports/read/versions.js';
-import { findReport, listReports } from '../../reports/report-table.js';
+import { causeOf, listVersions } from '../../reports/read/versions.js';
+import { findReport } from '../../reports/report-table.js';
 import type { Approval } from '../../stores/approvals/approval-event.js';
 import type { Output } from '../command.js';
 import type { Invocation } from '../invocation.js';

@@ -1,5 +1,5 @@
+import type { Version } from '../../ledger/report-versions.js';
 import { loadProvenance } from '../../reports/read/provenance.js';
-import type { Version } from '../../reports/read/versions.js';
 import { type Explanation, explain, tellingLogic } from '../../reports/replay/explain.js';
 import { compareFigures, type FigureChange, type RowChange } from '../../reports/replay/figures.js';
 import { type LogicChange, logicChanges, type SourceChanges } from '../../reports/replay/input-changes.js';

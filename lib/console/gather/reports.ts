@@ -1,13 +1,11 @@
-import { z } from 'zod';
-import { sql } from '../../database/sql.js';
 import { isNumber } from '../../history/column-types.js';
 import { isMoment } from '../../history/conversions.js';
 import type { TableRecord } from '../../ledger/batches.js';
-import { readJson } from '../../ledger/json-queries.js';
+import { readPeriodTotals, type Version } from '../../ledger/report-versions.js';
 import { isOfPeriod, readTrail, standingApprovals } from '../../reports/approvals/trail.js';
 import { inCalendarOrder } from '../../reports/read/calendar-order.js';
 import { listPeriods, type Period } from '../../reports/read/periods.js';
-import { listVersions, type Version } from '../../reports/read/versions.js';
+import { listVersions } from '../../reports/read/versions.js';
 import type { Subject } from '../../reports/replay/replay.js';
 import { periodColumns, type ReportSession } from '../../reports/report-table.js';
 import type { Approval } from '../../stores/approvals/approval-event.js';
@@ -40,16 +38,6 @@ export interface Report {
   readonly periods: readonly (PeriodSummary | PeriodDetail)[];
 }
 
-const tallySchema = z.object({
-  id: z.string(),
-  versionCount: z.number(),
-  firstAt: z.string(),
-  latest: z.number(),
-  recordedAt: z.string(),
-  digest: z.string(),
-  approved: z.boolean(),
-});
-
 export function hasDetail(period: PeriodSummary): period is PeriodDetail {
   return 'series' in period;
 }
@@ -75,28 +63,20 @@ async function summarize(
   report: TableRecord,
   trail: readonly Approval[],
 ): Promise<PeriodSummary[]> {
-  const query = sql`
-    select distinct on (period) jsonb_build_object(
-      'id', period, 'versionCount', count(*) over same, 'firstAt', annals.iso(min(recorded_at) over same),
-      'latest', version, 'recordedAt', annals.iso(recorded_at), 'digest', digest,
-      'approved', period in (select period from annals.approved_versions where table_id = ${report.id}::uuid)
-    )
-    from annals.report_versions
-    where table_id = ${report.id}::uuid
-    window same as (partition by period)
-    order by period, recorded_at desc, version desc`;
-  const tallies = new Map((await readJson(session.database, query, tallySchema)).map((tally) => [tally.id, tally]));
+  const totalsById = new Map(
+    (await readPeriodTotals(session.database, report.id)).map((totals) => [totals.id, totals]),
+  );
   const approvals = new Map(standingApprovals(trail).map((event) => [JSON.stringify(event.period), event]));
 
   const periods = await listPeriods(session, report);
   const months = inCalendarOrder(periods);
   const summaries = (months ?? periods).toReversed().flatMap((period) => {
-    const tally = tallies.get(period.id);
-    if (!tally) return [];
-    const approval = tally.approved ? approvals.get(JSON.stringify(period.values)) : undefined;
+    const totals = totalsById.get(period.id);
+    if (!totals) return [];
+    const approval = totals.approved ? approvals.get(JSON.stringify(period.values)) : undefined;
     const standing: PeriodSummary['standing'] =
-      approval === undefined ? 'awaiting' : approval.digest === tally.digest ? 'approved' : 'restated';
-    return { ...tally, period, approval, standing };
+      approval === undefined ? 'awaiting' : approval.digest === totals.digest ? 'approved' : 'restated';
+    return { ...totals, period, approval, standing };
   });
   // Other names have no order of their own, so they take that in which they appeared.
   const isOrdered = months || periodColumns(report.last).some(({ type }) => isNumber(type) || isMoment(type));

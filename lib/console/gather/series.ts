@@ -1,12 +1,13 @@
 import { z } from 'zod';
 import type { Cell, Column } from '../../database/database.js';
-import { join, qualified, raw, type Sql, sql } from '../../database/sql.js';
+import { join, raw, type Sql, sql } from '../../database/sql.js';
+import { HistoryTable } from '../../history/history-table.js';
 import { readJson } from '../../ledger/json-queries.js';
+import type { Version } from '../../ledger/report-versions.js';
 import { cell, valueText } from '../../reports/digest.js';
-import type { Version } from '../../reports/read/versions.js';
 import { decimalOf, isFigure } from '../../reports/replay/figures.js';
 import type { Subject } from '../../reports/replay/replay.js';
-import { configOf, modelColumns } from '../../reports/report-table.js';
+import { configOf } from '../../reports/report-table.js';
 import { MOST } from '../limits.js';
 import { firstOf, type Some } from './reading.js';
 
@@ -29,7 +30,8 @@ const rowSchema = z.object({ key: cells, readings: z.array(readingSchema), total
 /** The figures of some versions of a period. Sums are taken in the database, as exact decimals. */
 export async function readSeries(subject: Subject, versions: readonly Version[]): Promise<Series> {
   const { period, rowKey, ignore } = configOf(subject.report.last);
-  const columns = modelColumns(subject.report.last);
+  const table = HistoryTable.of(subject.report);
+  const columns = table.dataColumns;
   const values = columns.filter(({ name }) => ![...period, ...rowKey, ...ignore].includes(name));
   const keys =
     rowKey.length > 0
@@ -43,7 +45,7 @@ export async function readSeries(subject: Subject, versions: readonly Version[])
   const hasRows = figures.total > 0 && keys.length > 0 && largest > 1 && largest <= MOST.comparedRows;
 
   const stored = sql`
-    ${qualified(subject.report.relation)} as stored
+    ${table.name} as stored
     where annals_period = ${subject.period.id} and annals_version in (${join(versions.map(({ version }) => sql`${version}`))})`;
   const sums = figures.shown.map(({ name, type }) => sql`sum(${decimalOf(cell('stored', name), type)})`);
   const summed = sql`

@@ -1,9 +1,8 @@
-import { z } from 'zod';
 import type { Database, ReadOptions } from '../../database/database.js';
 import { sessionSettings } from '../../database/settings.js';
-import { ident, join, qualified, raw, type Sql, sql } from '../../database/sql.js';
-import { CLOSED_BY, OPENED_BY, type TableRecord } from '../../ledger/batches.js';
-import { readJson } from '../../ledger/json-queries.js';
+import { ident, join, raw, type Sql, sql } from '../../database/sql.js';
+import { closedBy, HistoryTable, openedBy } from '../../history/history-table.js';
+import { readColumnSpans, type TableRecord } from '../../ledger/batches.js';
 import { valueText } from '../../reports/digest.js';
 
 /** The parts that queries of one snapshot share. */
@@ -19,25 +18,15 @@ export interface SnapshotTerms {
   readonly options: ReadOptions;
 }
 
-const spanSchema = z.tuple([z.number(), z.tuple([z.number(), z.number()])]);
-
-export async function snapshotTerms(database: Database, table: TableRecord, timezone: string): Promise<SnapshotTerms> {
-  const { columns, key, marker } = table.last;
-  const roleIn = (wanted: string): Sql[] =>
-    columns.filter(({ role }) => role === wanted).map(({ name }) => ident(name));
-  const [id, starts, ends, deleted] = ['scd_id', 'valid_from', 'valid_to', 'is_deleted'].map((role) => roleIn(role)[0]);
-  const values = columns.filter(({ role, name }) => !role && !key.includes(ident(name).text));
-
-  const spansQuery = sql`
-    select jsonb_build_array(shape.id, jsonb_build_array(min(number), max(number)))
-    from annals.batches, jsonb_to_recordset(columns) as shape(id integer, fed boolean)
-    where table_id = ${table.id}::uuid and shape.fed
-    group by shape.id`;
-  const spans = new Map(await readJson(database, spansQuery, spanSchema));
+export async function snapshotTerms(database: Database, record: TableRecord, timezone: string): Promise<SnapshotTerms> {
+  const table = HistoryTable.of(record);
+  const { columns, key, marker } = table.shape;
+  const values = table.dataColumns.filter(({ name }) => !key.includes(ident(name).text));
+  const spans = await readColumnSpans(database, record.id);
   const compared = values.map((column) => {
-    const [first, last] = spans.get(column.id) ?? [1, table.last.number];
+    const [first, last] = spans.get(column.id) ?? [1, record.last.number];
     return sql`
-      case when coalesce(${ident(OPENED_BY)}, ${last}) between ${first} and ${last}
+      case when coalesce(${openedBy}, ${last}) between ${first} and ${last}
         then quote_nullable(${valueText(ident(column.name), column.type)}) end`;
   });
 
@@ -45,13 +34,13 @@ export async function snapshotTerms(database: Database, table: TableRecord, time
     keyNames: key.map((part) => columns.find(({ name }) => ident(name).text === part)?.name ?? part),
     columnNames: values.map(({ name }) => name),
     versions: sql`(
-      select array[${join(key.map((part) => sql`(${raw(part)}\n)::text`))}] collate "C" as key, ${id ?? null} as id,
-        ${starts ?? null} as starts, nullif(${ends ?? null}, ${marker}) as ends,
-        coalesce(lower(${deleted ?? null}::text) = 'true', false) as deleted,
-        ${ident(OPENED_BY)} as opened_by, ${ident(CLOSED_BY)} as closed_by,
+      select array[${join(key.map((part) => sql`(${raw(part)}\n)::text`))}] collate "C" as key, ${table.scdId} as id,
+        ${table.validFrom} as starts, nullif(${table.validTo}, ${marker}) as ends,
+        ${table.isDeleted} as deleted,
+        ${openedBy} as opened_by, ${closedBy} as closed_by,
         array[${join(values.map(({ name }) => sql`${ident(name)}::text`))}]::text[] as cells,
         array[${join(compared)}]::text[] as compared
-      from ${qualified(table.relation)}
+      from ${table.name}
     )`,
     // The planner has no statistics for these keys, and a nested loop over them would be quadratic.
     options: {

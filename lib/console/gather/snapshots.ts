@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Database } from '../../database/database.js';
 import { sql } from '../../database/sql.js';
-import { type Batch, batchSchema, type TableRecord } from '../../ledger/batches.js';
+import { type Batch, readLastBatches, type TableRecord } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import type { ReportSession } from '../../reports/report-table.js';
 import { MOST } from '../limits.js';
@@ -38,17 +38,12 @@ export async function readSnapshot({ database, project }: ReportSession, table: 
     z.array(z.number()),
     terms.options,
   );
-  const batches = sql`
-    select annals.batch_json(batch) from annals.batches as batch
-    where table_id = ${table.id}::uuid and number <= ${table.last.number}
-    order by number desc
-    limit ${MOST.batches}`;
   return {
     keyNames: terms.keyNames,
     columnNames: terms.columnNames,
     versionCount,
     currentKeys,
-    batches: { shown: await readJson(database, batches, batchSchema), total: table.last.number },
+    batches: { shown: await readLastBatches(database, table, MOST.batches), total: table.last.number },
     churn: await readChurn(database, terms),
     timelines: await readTimelines(database, terms),
   };

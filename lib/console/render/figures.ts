@@ -1,4 +1,4 @@
-import type { Version } from '../../reports/read/versions.js';
+import type { Version } from '../../ledger/report-versions.js';
 import type { PeriodDetail } from '../gather/reports.js';
 import type { Readings } from '../gather/series.js';
 import { MOST } from '../limits.js';

@@ -1,5 +1,5 @@
 import { counted } from '../../files/text/counted.js';
-import type { RunSummary } from '../gather/operations.js';
+import type { RunSummary } from '../../ledger/run-summaries.js';
 import type { SiteData } from '../gather/site-data.js';
 import { clipped, grouped, time } from './format.js';
 import { type Content, html } from './html.js';

@@ -1,5 +1,5 @@
 import type { Cell } from '../../database/database.js';
-import type { Version } from '../../reports/read/versions.js';
+import type { Version } from '../../ledger/report-versions.js';
 import { exactSum, isDecimal, isZero } from '../decimal.js';
 import { figure, grouped, signed } from './format.js';
 import { type Content, type Html, html } from './html.js';

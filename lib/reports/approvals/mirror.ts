@@ -1,21 +1,12 @@
-import { z } from 'zod';
-import { sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import type { Session } from '../../history/session.js';
-import { LEDGER_LOCATION, ledgerApprovals } from '../../ledger/approvals.js';
-import { queryJson } from '../../ledger/json-queries.js';
+import { type ApprovalHead, LEDGER_LOCATION, ledgerApprovals, readApprovalHeads } from '../../ledger/approvals.js';
 import { openChain } from '../../stores/approvals/approval-event.js';
 
 /** All that approvals need: no archive, and of the project only its manifest. */
 export type ApprovalSession = Pick<Session, 'database' | 'approvals' | 'scope'> & {
   readonly project: Pick<Session['project'], 'manifest'>;
 };
-
-const headsSchema = z.array(
-  z.object({ report: z.string(), head: z.object({ sequence: z.number(), hash: z.string() }).nullable() }),
-);
-
-type Head = z.infer<typeof headsSchema>[number];
 
 /** Copies new approvals from the record into the ledger, where the views read them. Gives warnings, and never fails. */
 export async function mirrorApprovals(session: ApprovalSession, only?: string): Promise<string[]> {
@@ -39,21 +30,12 @@ export async function mirrorReport(session: ApprovalSession, report: string): Pr
   for (const head of await headsOf(session, report)) await catchUp(session, head);
 }
 
-async function headsOf({ database, approvals, scope }: ApprovalSession, only?: string): Promise<Head[]> {
+async function headsOf({ database, approvals, scope }: ApprovalSession, only?: string): Promise<ApprovalHead[]> {
   if (approvals.location === LEDGER_LOCATION || approvals.location !== scope.approvals) return [];
-  const heads = sql`
-    select coalesce(jsonb_agg(jsonb_build_object('report', name, 'head', (
-      select jsonb_build_object('sequence', sequence, 'hash', hash) from annals.approvals
-      where scope_id = history.scope_id and report = history.name
-      order by sequence desc
-      limit 1
-    ))), '[]')
-    from annals.tables as history
-    where scope_id = ${scope.id}::uuid and kind = 'report' and name = coalesce(${only ?? null}, name)`;
-  return queryJson(database, heads, headsSchema);
+  return readApprovalHeads(database, scope.id, only);
 }
 
-async function catchUp({ database, approvals, scope }: ApprovalSession, { report, head }: Head): Promise<void> {
+async function catchUp({ database, approvals, scope }: ApprovalSession, { report, head }: ApprovalHead): Promise<void> {
   const diverged = (sequence: number): AnnalsError =>
     new AnnalsError(
       'approvals_diverged',

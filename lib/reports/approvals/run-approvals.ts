@@ -3,7 +3,7 @@ import type { NodeContext } from '../../engine/context.js';
 import { type Ending, execute, isOwnFailure } from '../../engine/execute.js';
 import { sha256 } from '../../files/text/hash.js';
 import type { TableRecord } from '../../ledger/batches.js';
-import { note, type Step, verdict, warn, when } from '../../ledger/steps.js';
+import { named, note, type Step, verdict, warn, when } from '../../ledger/steps.js';
 import type { ApprovalsNode } from '../../project/manifest.js';
 import { findReport } from '../report-table.js';
 import { approvalsViewSteps } from '../report-views.js';
@@ -22,7 +22,10 @@ export function runApprovals(node: ApprovalsNode, context: NodeContext): Promise
     return {
       materialized: 'approvals',
       templateHash,
-      steps: [...when(isStale, view), ...(await importSteps(node, report, context))],
+      steps: [
+        ...when(isStale, view),
+        ...named('record the import of the approvals file', await importSteps(node, report, context)),
+      ],
     };
   });
 }

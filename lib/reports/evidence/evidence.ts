@@ -7,18 +7,20 @@ import { CANONICAL_SETTINGS } from '../../database/settings.js';
 import { join, sql } from '../../database/sql.js';
 import { AnnalsError, messageOf, UsageError } from '../../errors.js';
 import { csvLine, writeCsv } from '../../files/csv/export.js';
+import { HistoryTable } from '../../history/history-table.js';
 import { batchOf, knownAt } from '../../history/known-at.js';
 import { ledgerApprovals } from '../../ledger/approvals.js';
 import { type History, loadHistory } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
+import type { Version } from '../../ledger/report-versions.js';
 import { type Approval, openChain } from '../../stores/approvals/approval-event.js';
 import { isOfPeriod } from '../approvals/trail.js';
 import { cell, digestOf } from '../digest.js';
 import { findPeriod, type Period, periodName } from '../read/periods.js';
 import { loadProvenance, type Provenance } from '../read/provenance.js';
-import { listVersions, type Version } from '../read/versions.js';
+import { listVersions } from '../read/versions.js';
 import { textOfStep } from '../replay/input-changes.js';
-import { comparedColumns, configOf, findReport, modelColumns, type ReportSession } from '../report-table.js';
+import { comparedColumns, configOf, findReport, type ReportSession } from '../report-table.js';
 import { CHECK_SCRIPT, README } from './texts.js';
 
 /** Without it, Excel reads a CSV file in the machine's legacy encoding. */
@@ -80,7 +82,7 @@ export async function writeEvidence(session: ReportSession, request: EvidenceReq
       versions.push({
         ...facts,
         approved: last?.action === 'approve' && last.version === version.version,
-        columns: modelColumns(provenance.batch).map(({ name, type }) => ({ name, type })),
+        columns: new HistoryTable(history, provenance.batch).dataColumns.map(({ name, type }) => ({ name, type })),
         ignore: configOf(provenance.batch).ignore,
         inputs: await writeLogic(database, provenance, place),
       });
@@ -125,7 +127,7 @@ async function writeRows(
     );
   }
 
-  const names = modelColumns(shape).map(({ name }) => name);
+  const names = new HistoryTable(history, shape).dataColumns.map(({ name }) => name);
   const query = sql`
     select ${join(names.map((name) => sql`${cell('stored', name)}::text collate "C"`))} ${rows}
     order by ${join(names.map((_, index) => sql`${index + 1}`))}`;

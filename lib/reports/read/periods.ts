@@ -7,6 +7,7 @@ import { isNumber } from '../../history/column-types.js';
 import { hasZone, isMoment } from '../../history/conversions.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
+import { versionsQuery } from '../../ledger/report-versions.js';
 import { cell, valueText } from '../digest.js';
 import { anyRowOf, periodColumns, type ReportSession } from '../report-table.js';
 import { fold, monthsMeantBy, secondsOf, timesMeantBy } from './written-times.js';
@@ -64,7 +65,7 @@ export function listPeriods({ database, project }: ReportSession, report: TableR
     select jsonb_build_object(
       'id', periods.period, 'values', periods.period::jsonb, 'spellings', jsonb_build_array(${join(spellings)})
     )
-    from (select distinct period from annals.report_versions where table_id = ${report.id}::uuid) as periods
+    from (select distinct period from (${versionsQuery(report.id)}) as versions) as periods
     left join lateral ${anyRowOf(report.relation, raw('periods.period'))} as stored on true
     order by ${join([...order, raw('periods.period')])}`;
   return readJson(database, periods, periodSchema);

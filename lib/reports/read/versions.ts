@@ -1,49 +1,16 @@
-import { z } from 'zod';
-import { join, json, qualified, raw, type Sql, sql } from '../../database/sql.js';
+import { qualified, type Sql, sql } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
 import type { TableRecord } from '../../ledger/batches.js';
-import { readJson } from '../../ledger/json-queries.js';
+import { readVersionNumbersAt, readVersions, type Version } from '../../ledger/report-versions.js';
 import type { ReportSession } from '../report-table.js';
 import { type Period, periodName } from './periods.js';
 import { fold, secondsOf, timesMeantBy } from './written-times.js';
 
 const VERSIONS_SHOWN = 20;
 
-const versionSchema = z.object({
-  period: z.array(z.string().nullable()),
-  version: z.number(),
-  recordedAt: z.string(),
-  /** The same on the clocks of the project's time zone, to the second. */
-  localTime: z.string(),
-  label: z.string(),
-  cause: z.enum(['data', 'logic', 'both']).nullable(),
-  /** The logic number. Null for an imported version. */
-  logic: z.number().nullable(),
-  rows: z.number(),
-  digest: z.string(),
-  /** The batch of the report's table that wrote it. */
-  batch: z.number(),
-  approved: z.boolean(),
-});
-
-export type Version = z.infer<typeof versionSchema>;
-
 /** Oldest first within a period. */
 export function listVersions(session: ReportSession, report: TableRecord, period?: Period): Promise<Version[]> {
-  const versions = sql`
-    select jsonb_build_object(
-      'period', period::jsonb, 'version', version, 'recordedAt', annals.iso(recorded_at),
-      'localTime', to_char(recorded_at at time zone ${session.project.manifest.timezone}, 'YYYY-MM-DD HH24:MI:SS'),
-      'label', label, 'cause', cause, 'logic', logic_number, 'rows', row_count, 'digest', digest, 'batch', batch,
-      'approved', (period, version) in (
-        select period, version from annals.approved_versions where table_id = ${report.id}::uuid
-      )
-    )
-    from annals.report_versions
-    left join annals.report_lineages using (table_id, batch)
-    where table_id = ${report.id}::uuid and ${period ? sql`period = ${period.id}` : sql`true`}
-    order by period, recorded_at, version`;
-  return readJson(session.database, versions, versionSchema);
+  return readVersions(session.database, report.id, session.project.manifest.timezone, period?.id);
 }
 
 /** The version that a number, a label or a time names. One that fits two versions is an error. */
@@ -84,24 +51,7 @@ async function versionsAt(
   times: readonly string[],
 ): Promise<number[]> {
   if (times.length === 0) return [];
-  const rows = await database.query(sql`
-    with versions as (
-      select * from annals.report_versions where table_id = ${report.id}::uuid and period = ${period.id}
-    ),
-    sightings(moment, version) as (
-      select recorded_at, version from versions
-      union all
-      select jsonb_array_elements_text(confirmed_at)::timestamptz, version from versions
-      union all
-      select clock, null from annals.entries
-      where scope_id = ${report.scopeId}::uuid and node = ${report.node} and status = 'success'
-    )
-    select distinct coalesce(version, (
-      select version from versions where recorded_at <= moment order by recorded_at desc, version desc limit 1
-    ), 0)::text
-    from sightings, unnest(array[${join(secondsOf(raw('moment'), project.manifest.timezone))}]) as spelt
-    where spelt in (select jsonb_array_elements_text(${json(times)}))`);
-  return rows.map(([version]) => Number(version));
+  return readVersionNumbersAt(database, report, period.id, times, (time) => secondsOf(time, project.manifest.timezone));
 }
 
 function listed(versions: readonly Version[]): string {

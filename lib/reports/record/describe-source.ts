@@ -3,21 +3,21 @@ import { describeRelation, json, qualified, type Relation, type Sql, sql } from 
 import type { NodeContext } from '../../engine/context.js';
 import { QUERY } from '../../engine/user-sql.js';
 import { type Description, describe, isUnchanged } from '../../ledger/describe.js';
-import { expect, run, type Step } from '../../ledger/steps.js';
+import { expect, named, run, type Step } from '../../ledger/steps.js';
 import type { ReportNode } from '../../project/manifest.js';
 import { rowsRelation } from '../report-table.js';
 
-/** Describes a report's table and the relation that feeds it. The steps hold both to that, and define `QUERY`. */
+/** Describes a report's table and the relation that it reads. The steps check that neither has changed, and define `QUERY`. */
 export async function describeSource(
   node: ReportNode,
   { database, scope, settings }: NodeContext,
   source: Relation,
   lookup?: Sql,
 ): Promise<{ description: Description; steps: Step[] }> {
-  const subject = { scope: scope.id, node: node.id, relation: rowsRelation(node) };
+  const target = { scope: scope.id, node: node.id, relation: rowsRelation(node) };
   const define = sql`create temp view annals_query as select * from ${qualified(source)}`;
   const description = await describe(database, {
-    ...subject,
+    ...target,
     settings,
     statements: [define.text],
     lookup: lookup?.text,
@@ -26,10 +26,11 @@ export async function describeSource(
     const { message, sqlState } = description.error;
     throw new SqlError(`The report ${node.name} cannot read ${describeRelation(source)}: ${message}`, { sqlState });
   }
-  const steps = [
-    expect(isUnchanged(subject, description)),
+  const steps = named(
+    'check that the table and its source are as planned',
+    expect(isUnchanged(target, description)),
     run(define),
     expect(sql`annals.columns_of(${QUERY.text}::regclass) = ${json(description.query)}`),
-  ];
+  );
   return { description, steps };
 }

@@ -1,4 +1,4 @@
-import { describeRelation, ident, join, type Relation, raw, type Sql, sql } from '../../database/sql.js';
+import { describeRelation, ident, join, type Relation, type Sql, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { type Ending, execute } from '../../engine/execute.js';
 import { QUERY } from '../../engine/user-sql.js';
@@ -6,18 +6,17 @@ import { AnnalsError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { isMoment } from '../../history/conversions.js';
 import { makeSchemas } from '../../ledger/apply.js';
-import { thisBatch } from '../../ledger/batches.js';
-import { note, refuseIf, run, type Step, warn, warnIf } from '../../ledger/steps.js';
+import { firstRecordedQuery, versionsQuery } from '../../ledger/report-versions.js';
+import { insertVersions } from '../../ledger/report-writes.js';
+import { named, note, refuseIf, run, type Step, warn, warnIf } from '../../ledger/steps.js';
 import type { ReportNode } from '../../project/manifest.js';
 import { cell, digestOf, valuesDigestOf } from '../digest.js';
-import { spellPeriod } from '../read/periods.js';
 import { LABEL_TIME } from '../read/written-times.js';
-import { comparedColumns, modelColumns, periodColumns, rowsRelation, withBaseTypes } from '../report-table.js';
+import { comparedColumns, rowsRelation, withBaseTypes } from '../report-table.js';
 import { VIEW_COLUMNS } from '../report-views.js';
 import { describeSource } from './describe-source.js';
-import { keySteps, latestSteps, pinSpelling } from './find-changes.js';
-import { storeRows } from './record-versions.js';
-import { asStored, incomingColumns, planRowsTable, type RowsTable, selectAsStored } from './rows-table.js';
+import { incomingColumns, planRowsTable, type RowsTable, selectAsStored, spellIncomingPeriod } from './rows-table.js';
+import { keyCheckSteps, latestVersionSteps, storeRows, useCanonicalSettings } from './staging.js';
 
 export interface OldHistory {
   /** A table to which each run appended its rows. */
@@ -48,27 +47,26 @@ export async function importVersions(node: ReportNode, old: OldHistory, context:
       VIEW_COLUMNS.includes(name) ||
       (name === time.name && ![...node.ignore, ...node.period, ...node.key].includes(name));
     const incoming = incomingColumns(description.query).filter(({ name }) => !isLeftOut(name));
-    const rows = planRowsTable(node, context, description.target, incoming, 'run');
+    const rows = planRowsTable(node, context, description.target, incoming);
+    const copy = sql`
+      create temp table annals_source as
+      select ${join([...incoming.map(({ name }) => ident(name)), sql`${ident(time.name)}::timestamptz as annals_time`])}
+      from ${QUERY}`;
+    const badTimes = sql`
+      select count(*) || ${` rows of ${place} have no ${time.name}, or one in the future. Correct them, or import a view without them.`}
+      from pg_temp.annals_source
+      where (isfinite(annals_time) and annals_time <= ${context.run.clock}::timestamptz) is not true
+      having count(*) > 0`;
+    const warnings = taken.map((name) =>
+      warn('column_left_out', `${name} was not imported: the report's views have their own.`),
+    );
     return {
       steps: [
         ...steps,
-        ...taken.map((name) => warn('column_left_out', `${name} was not imported: the report's views have their own.`)),
-        run(sql`
-          create temp table annals_source as
-          select ${join([...incoming.map(({ name }) => ident(name)), sql`${ident(time.name)}::timestamptz as annals_time`])}
-          from ${QUERY}`),
-        refuseIf(
-          'bad_time_column',
-          sql`
-            select count(*) || ${` rows of ${place} have no ${time.name}, or one in the future. Correct them, or import a view without them.`}
-            from pg_temp.annals_source
-            where (isfinite(annals_time) and annals_time <= ${context.run.clock}::timestamptz) is not true
-            having count(*) > 0`,
-        ),
-        ...rows.prepare,
-        ...stageSteps(rows),
-        ...versionSteps(rows),
-        ...rows.finish,
+        ...named('warn of columns that are left out', warnings),
+        ...named('read the old table', run(copy)),
+        ...named('check its times', refuseIf('bad_time_column', badTimes)),
+        ...rows.write([...stageSteps(rows), ...versionSteps(rows)]),
       ],
     };
   });
@@ -76,84 +74,72 @@ export async function importVersions(node: ReportNode, old: OldHistory, context:
 
 /** Leaves `annals_staged`: the old rows from before the report's own first version of their period. */
 function stageSteps(rows: RowsTable): Step[] {
-  const spelling = spellPeriod(periodColumns(rows.shape), (column) =>
-    asStored(rows, column, cell('source', column.name)),
-  );
+  const { id, name } = rows.table.identity;
+  const spelling = spellIncomingPeriod(rows, (column) => cell('source', column.name));
+  const seen = sql`create temp table annals_seen as select distinct ${spelling} as spelling from pg_temp.annals_source as source`;
+  const staged = sql`
+    create temp table annals_staged as
+    select names.period as annals_period, source.annals_time, ${join(selectAsStored(rows, 'source'))}
+    from pg_temp.annals_source as source
+    join pg_temp.annals_names as names on names.spelling = ${spelling}
+    left join (${firstRecordedQuery(id)}) as own on own.period = names.period
+    where source.annals_time < coalesce(own.recorded_at, 'infinity')`;
+  const lateRows = sql`
+    select late || ${` rows were left out: ${name} was already recording their periods at their time.`}
+    from (select (select count(*) from pg_temp.annals_source) - (select count(*) from pg_temp.annals_staged) as late) as counted
+    where late > 0`;
   return [
-    pinSpelling,
-    run(
-      sql`create temp table annals_seen as select distinct ${spelling} as spelling from pg_temp.annals_source as source`,
-    ),
-    ...latestSteps(rows),
-    run(sql`
-      create temp table annals_staged as
-      select names.period as annals_period, source.annals_time,
-        ${join(selectAsStored(rows, modelColumns(rows.shape), 'source'))}
-      from pg_temp.annals_source as source
-      join pg_temp.annals_names as names on names.spelling = ${spelling}
-      left join (
-        select period, min(recorded_at) as recorded_at
-        from annals.report_versions join annals.report_lineages using (table_id, batch)
-        where table_id = ${rows.table.id}::uuid
-        group by period
-      ) as own on own.period = names.period
-      where source.annals_time < coalesce(own.recorded_at, 'infinity')`),
-    warnIf(
-      'rows_left_out',
-      sql`
-        select late || ${` rows were left out: ${rows.table.name} was already recording their periods at their time.`}
-        from (select (select count(*) from pg_temp.annals_source) - (select count(*) from pg_temp.annals_staged) as late) as counted
-        where late > 0`,
-    ),
-    ...keySteps(rows, raw('pg_temp.annals_staged'), sql`, staged.annals_time`),
+    ...useCanonicalSettings,
+    ...named('list the periods', run(seen)),
+    ...latestVersionSteps(rows),
+    ...named("stage the rows from before the report's own versions", run(staged), warnIf('rows_left_out', lateRows)),
+    ...keyCheckSteps(rows, sql`, staged.annals_time`),
   ];
 }
 
 function versionSteps(rows: RowsTable): Step[] {
-  const { table, shape, config } = rows;
-  const compared = comparedColumns(shape);
-  const label = (time: Sql): Sql => sql`'0 - ' || to_char(${time} at time zone ${config.timezone}, ${LABEL_TIME})`;
+  const versions = sql`
+    select period, version, recorded_at,
+      '0 - ' || to_char(recorded_at at time zone ${rows.config.timezone}, ${LABEL_TIME}) as label,
+      null::text as cause, digest, row_count, confirmed_at
+    from pg_temp.annals_imported`;
+  const versionRows = sql`
+    pg_temp.annals_staged as staged
+    join pg_temp.annals_imported as versions
+      on (versions.period, versions.recorded_at) = (staged.annals_period, staged.annals_time)`;
   return [
-    run(sql`
-      create temp table annals_imported as
-      with copies as (
-        select annals_period as period, annals_time as moment, count(*) as row_count,
-          ${digestOf('staged', compared)} as digest, ${valuesDigestOf('staged', compared)} as values_digest
-        from pg_temp.annals_staged as staged
-        group by annals_period, annals_time
-      ),
-      marked as (
-        select *, ${config.keep === 'every_run'}
-          or values_digest is distinct from lag(values_digest) over (partition by period order by moment) as is_new
-        from copies
-      ),
-      spans as (
-        select *, max(moment) filter (where is_new) over (partition by period order by moment) as recorded_at from marked
-      )
-      select period, recorded_at,
-        coalesce(min(latest.highest), 0) + row_number() over (partition by period order by recorded_at) as version,
-        min(digest) filter (where is_new) as digest, min(spans.row_count) as row_count,
-        coalesce(jsonb_agg(annals.iso(moment) order by moment) filter (where not is_new), '[]') as confirmed_at
-      from spans
-      left join pg_temp.annals_latest as latest using (period)
-      where (period, recorded_at) not in (
-        select period, recorded_at from annals.report_versions where table_id = ${table.id}::uuid
-      )
-      group by period, recorded_at`),
-    run(sql`
-      insert into annals.report_versions (
-        table_id, batch, period, version, recorded_at, label, digest, row_count, confirmed_at
-      )
-      select ${table.id}::uuid, ${thisBatch(table)}, period, version, recorded_at, ${label(raw('recorded_at'))},
-        digest, row_count, confirmed_at
-      from pg_temp.annals_imported`),
-    storeRows(
-      rows,
-      sql`
-        pg_temp.annals_staged as staged
-        join pg_temp.annals_imported as versions
-          on (versions.period, versions.recorded_at) = (staged.annals_period, staged.annals_time)`,
-    ),
-    note('versions', sql`select to_jsonb(count(*)) from pg_temp.annals_imported`),
+    ...named('group the copies into versions', run(groupIntoVersions(rows))),
+    ...named('record the versions', run(insertVersions(rows.table.identity.id, versions))),
+    ...named('store their rows', storeRows(rows, versionRows)),
+    ...named('count the versions', note('versions', sql`select to_jsonb(count(*)) from pg_temp.annals_imported`)),
   ];
+}
+
+/** Leaves `annals_imported`. A copy with the same rows as the one before it only confirms that version. */
+function groupIntoVersions({ table, config }: RowsTable): Sql {
+  const compared = comparedColumns(table.shape);
+  return sql`
+    create temp table annals_imported as
+    with copies as (
+      select annals_period as period, annals_time as moment, count(*) as row_count,
+        ${digestOf('staged', compared)} as digest, ${valuesDigestOf('staged', compared)} as values_digest
+      from pg_temp.annals_staged as staged
+      group by annals_period, annals_time
+    ),
+    marked as (
+      select *, ${config.keep === 'every_run'}
+        or values_digest is distinct from lag(values_digest) over (partition by period order by moment) as is_new
+      from copies
+    ),
+    spans as (
+      select *, max(moment) filter (where is_new) over (partition by period order by moment) as recorded_at from marked
+    )
+    select period, recorded_at,
+      coalesce(min(latest.highest), 0) + row_number() over (partition by period order by recorded_at) as version,
+      min(digest) filter (where is_new) as digest, min(spans.row_count) as row_count,
+      coalesce(jsonb_agg(annals.iso(moment) order by moment) filter (where not is_new), '[]') as confirmed_at
+    from spans
+    left join pg_temp.annals_latest as latest using (period)
+    where (period, recorded_at) not in (select period, recorded_at from (${versionsQuery(table.identity.id)}) as recorded)
+    group by period, recorded_at`;
 }

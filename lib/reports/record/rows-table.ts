@@ -8,14 +8,17 @@ import { claimTable } from '../../history/claim.js';
 import { widened } from '../../history/conversions.js';
 import { baseAmong, configurationChanges, evolve, firstColumns } from '../../history/evolution.js';
 import { HistoryTable } from '../../history/history-table.js';
-import { createHistoryTable, operationSteps } from '../../history/operations.js';
-import type { Batch, Shape, TableIdentity } from '../../ledger/batches.js';
+import { createHistoryTable } from '../../history/operations.js';
+import { writeBatch } from '../../history/write-batch.js';
+import type { Batch } from '../../ledger/batches.js';
 import type { DescribedColumn, Target } from '../../ledger/describe.js';
-import { recordBatch, type Step, warn } from '../../ledger/steps.js';
+import { named, type Step, warn } from '../../ledger/steps.js';
 import type { ReportNode } from '../../project/manifest.js';
 import { cell } from '../digest.js';
+import { spellPeriod } from '../read/periods.js';
 import {
   configOf,
+  periodColumns,
   protectRowsSteps,
   type ReportConfig,
   ROLE_COLUMNS,
@@ -28,31 +31,38 @@ const LONGEST_NAME_BYTES = 63;
 
 /** A report's table, made ready for rows of the given columns. */
 export interface RowsTable {
-  readonly table: TableIdentity;
-  readonly shape: Shape;
+  readonly table: HistoryTable;
   readonly config: ReportConfig;
   /** The incoming columns, in the types that they come in. */
   readonly incoming: readonly Column[];
-  /** Before any row is written. */
-  readonly prepare: readonly Step[];
-  /** After the last: the batch and the views. */
-  readonly finish: readonly Step[];
+  /** All steps of one batch: those that prepare the table, `rowSteps`, the batch's record, and the views. */
+  write(rowSteps: readonly Step[]): Step[];
 }
 
-/** The columns that a report takes from a relation. Those of annals, which `select *` passes through, stay behind. */
+/** The columns that a report takes from a relation. Those of annals, which `select *` passes through, are left out. */
 export function incomingColumns(columns: readonly DescribedColumn[]): Column[] {
   return withBaseTypes(columns).filter(({ name }) => !name.startsWith('annals_'));
 }
 
-/** An incoming column of the rows called `alias`, in the type that stores it. NULL for one that no longer comes. */
-export function asStored({ incoming, config }: RowsTable, { name, type }: Column, value: Sql): Sql {
+/** An incoming value in the type of the column that stores it. NULL if the source no longer has the column. */
+function asStored({ incoming, config }: RowsTable, { name, type }: Column, value: Sql): Sql {
   const from = incoming.find((column) => column.name === name)?.type;
   if (from === undefined) return sql`null::${raw(type)}`;
   return widened(value, { from, to: type, timezone: config.timezone });
 }
 
-export function selectAsStored(rows: RowsTable, columns: readonly Column[], alias: string): Sql[] {
-  return columns.map((column) => sql`${asStored(rows, column, cell(alias, column.name))} as ${ident(column.name)}`);
+/** The table's data columns, from the incoming rows called `alias`. */
+export function selectAsStored(rows: RowsTable, alias: string): Sql[] {
+  return rows.table.dataColumns.map(
+    (column) => sql`${asStored(rows, column, cell(alias, column.name))} as ${ident(column.name)}`,
+  );
+}
+
+/** The period id that an incoming row will have once it is stored. */
+export function spellIncomingPeriod(rows: RowsTable, valueIn: (column: Column, index: number) => Sql): Sql {
+  return spellPeriod(periodColumns(rows.table.shape), (column, index) =>
+    asStored(rows, column, valueIn(column, index)),
+  );
 }
 
 export function planRowsTable(
@@ -60,7 +70,6 @@ export function planRowsTable(
   { scope, project }: NodeContext,
   target: Target,
   incoming: readonly Column[],
-  kind: Batch['kind'],
 ): RowsTable {
   const { timezone } = project.manifest;
   const relation = rowsRelation(node);
@@ -68,7 +77,7 @@ export function planRowsTable(
   const claim = claimTable(scope.id, { node: node.id, name: node.name, kind: 'report', relation }, target, {
     timezone,
   });
-  const { table, last } = claim;
+  const { table: identity, last } = claim;
   if (claim.exists && !last) {
     throw refusal(
       'not_our_table',
@@ -85,26 +94,30 @@ export function planRowsTable(
   const shape = { columns: [...evolution.columns], key: [], marker: null, config };
   const operations = [...evolution.operations, ...(last ? configurationChanges(last, shape) : [])];
 
-  const creation = [createHistoryTable(table, shape.columns), ...protectRowsSteps(relation)];
-  const found = last && { ...last, columns: [...claim.columns] };
-  const unknown = config.ignore.filter((name) => !shape.columns.some((column) => column.name === name));
+  const table = new HistoryTable(identity, shape);
   const names = incoming.map(({ name }) => name);
+  const warnings = config.ignore
+    .filter((name) => !shape.columns.some((column) => column.name === name))
+    .map((name) =>
+      warn('unknown_column', `${node.name} ignores ${name}, a column it never had.${didYouMean(name, names)}`),
+    );
+  const createOrAdopt = last
+    ? writeBatch(new HistoryTable(identity, { ...last, columns: [...claim.columns] }), {
+        kind: 'adopted',
+        found: claim.operations,
+        rows: [],
+      })
+    : named('create the table', createHistoryTable(identity, shape.columns), protectRowsSteps(relation));
   return {
     table,
-    shape,
     config,
     incoming,
-    prepare: [
-      ...unknown.map((name) =>
-        warn('unknown_column', `${node.name} ignores ${name}, a column it never had.${didYouMean(name, names)}`),
-      ),
-      ...claim.steps,
-      ...(found ? [recordBatch({ table, kind: 'adopted', shape: found, operations: claim.operations })] : []),
-      ...(last ? operationSteps(new HistoryTable(table, shape), evolution.operations) : creation),
-    ],
-    finish: [
-      recordBatch({ table, kind, shape, operations }),
-      ...reportViewSteps(table, shape, { missingOnly: operations.length + claim.operations.length === 0 }),
+    write: (rowSteps) => [
+      ...named('warn of unknown ignored columns', warnings),
+      ...named('check the table against the ledger', claim.steps),
+      ...createOrAdopt,
+      ...writeBatch(table, { kind: 'run', operations, rows: rowSteps }),
+      ...reportViewSteps(identity, shape, { missingOnly: operations.length + claim.operations.length === 0 }),
     ],
   };
 }

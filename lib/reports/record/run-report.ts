@@ -4,9 +4,10 @@ import { type Ending, execute, inputsOf } from '../../engine/execute.js';
 import { Gatekeeper } from '../../engine/gates/gatekeeper.js';
 import { QUERY } from '../../engine/user-sql.js';
 import { AnnalsError } from '../../errors.js';
-import { expect, run } from '../../ledger/steps.js';
+import { readsQuery, upstreamEntriesQuery, upstreamEntriesSchema } from '../../ledger/report-lineages.js';
+import { expect, named, run } from '../../ledger/steps.js';
 import type { ReportNode } from '../../project/manifest.js';
-import { behindQuery, behindSchema, readsQuery, traceLineage } from '../lineage.js';
+import { traceLineage } from '../lineage.js';
 import { rowsRelation } from '../report-table.js';
 import { describeSource } from './describe-source.js';
 import { findChangesSteps } from './find-changes.js';
@@ -21,34 +22,42 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
     const [model] = inputsOf(manifest, [node.model]);
     if (!model) throw new AnnalsError('unknown_model', `The model of the report ${node.name} is not in the project.`);
     const scope = context.scope.id;
-    const { description, steps } = await describeSource(node, context, model, behindQuery(scope, model));
-    const behind = behindSchema.parse(JSON.parse(description.lookup ?? 'null'));
-    const rows = planRowsTable(node, context, description.target, incomingColumns(description.query), 'run');
+    const { description, steps } = await describeSource(node, context, model, upstreamEntriesQuery(scope, model));
+    const upstream = upstreamEntriesSchema.parse(JSON.parse(description.lookup ?? 'null'));
+    const rows = planRowsTable(node, context, description.target, incomingColumns(description.query));
     const origin = {
       run: context.run,
-      snapshots: behind.snapshots,
-      ...traceLineage(behind, model.node, manifest.timezone),
+      snapshots: upstream.snapshots,
+      ...traceLineage(upstream, model.node, manifest.timezone),
     };
 
     // A view is read once, in the project's time zone. A table is scanned where it is, by parallel workers.
-    const built = behind.entries.find(
-      (entry) => entry.node === model.node && entry.run === behind.reads[model.node]?.run,
+    const built = upstream.entries.find(
+      (entry) => entry.node === model.node && entry.run === upstream.reads[model.node]?.run,
     );
     const isStored = built !== undefined && built.materialized !== 'view';
-    const copy = isStored ? [] : [run(sql`create temp table annals_source as select * from ${QUERY}`)];
+    const copy = isStored
+      ? []
+      : named('read the model', run(sql`create temp table annals_source as select * from ${QUERY}`));
     return {
       writesHistory: true,
       materialized: 'report',
       inputs: [model],
       onAgain: keeper.learn,
       steps: [
-        expect(sql`${readsQuery(scope, model)} = ${json(behind.reads)}`),
+        ...named(
+          'check that the inputs are as planned',
+          expect(sql`${readsQuery(scope, model)} = ${json(upstream.reads)}`),
+        ),
         ...steps,
-        ...(await keeper.whileReading(sql`select * from ${qualified(model)}`, [model], copy)),
-        ...rows.prepare,
-        ...findChangesSteps(rows, isStored ? QUERY : raw('pg_temp.annals_source')),
-        ...recordVersionsSteps(rows, origin),
-        ...rows.finish,
+        ...named(
+          'check the contracts',
+          await keeper.whileReading(sql`select * from ${qualified(model)}`, [model], copy),
+        ),
+        ...rows.write([
+          ...findChangesSteps(rows, isStored ? QUERY : raw('pg_temp.annals_source')),
+          ...recordVersionsSteps(rows, origin),
+        ]),
       ],
     };
   });

@@ -1,8 +1,9 @@
 import type { Cell } from '../../database/database.js';
 import { UsageError } from '../../errors.js';
+import type { Version } from '../../ledger/report-versions.js';
 import { findPeriod, type PeriodName, periodName } from '../read/periods.js';
 import { loadProvenance } from '../read/provenance.js';
-import { findVersion, listVersions, type Version } from '../read/versions.js';
+import { findVersion, listVersions } from '../read/versions.js';
 import { findReport, type ReportSession } from '../report-table.js';
 import { compareFigures, type Figures } from './figures.js';
 import { type LogicChange, logicChanges, type SourceChanges, sourceChanges } from './input-changes.js';

@@ -4,11 +4,12 @@ import { CANONICAL_SETTINGS } from '../../database/settings.js';
 import { ident, join, type Sql, sql } from '../../database/sql.js';
 import { isNumber } from '../../history/column-types.js';
 import { widened } from '../../history/conversions.js';
+import { HistoryTable } from '../../history/history-table.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { cell, valueText } from '../digest.js';
 import type { Provenance } from '../read/provenance.js';
 import { rowsOf } from '../read/versions.js';
-import { configOf, modelColumns } from '../report-table.js';
+import { configOf } from '../report-table.js';
 import { holding, rerunRows, type Subject } from './replay.js';
 import type { Rerun } from './rerun.js';
 
@@ -61,7 +62,9 @@ export async function compareFigures(
   const { session, report, period } = subject;
   const { rowKey, period: periodNames, timezone } = configOf(to.batch);
   const left = [...periodNames, ...configOf(to.batch).ignore];
-  const stored = modelColumns(report.last).filter(({ name }) => !left.includes(name) || rowKey.includes(name));
+  const stored = HistoryTable.of(report).dataColumns.filter(
+    ({ name }) => !left.includes(name) || rowKey.includes(name),
+  );
   const columns = holding(stored, between ?? { columns: [] });
   const counted = Math.max(from.version.rows, to.version.rows);
   // Without a declared key, a row is known by all that is not a figure; a period's only row needs no name.

@@ -2,15 +2,17 @@ import { structuredPatch } from 'diff';
 import { z } from 'zod';
 import type { Cell, Database } from '../../database/database.js';
 import { sessionSettings } from '../../database/settings.js';
-import { ident, join, json, raw, type Sql, sql } from '../../database/sql.js';
+import { join, json, raw, type Sql, sql } from '../../database/sql.js';
 import { csvLine } from '../../files/csv/export.js';
+import { closedBy, HistoryTable } from '../../history/history-table.js';
 import { batchOf, touchedBetween } from '../../history/known-at.js';
-import { CLOSED_BY, type History } from '../../ledger/batches.js';
+import type { History } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
+import type { LineageStep } from '../../ledger/report-lineages.js';
 import { fillHoles } from '../../ledger/stored-sql.js';
 import { uploadedRows } from '../../ledger/uploads.js';
 import { cell, valueText } from '../digest.js';
-import { dataOf, type LineageStep } from '../lineage.js';
+import { dataOf } from '../lineage.js';
 import type { Provenance } from '../read/provenance.js';
 import { configOf } from '../report-table.js';
 import type { Subject } from './replay.js';
@@ -69,16 +71,14 @@ async function compareBatches(
   to: number,
 ): Promise<SourceChanges> {
   const shape = batchOf(history, Math.max(from, to));
-  const columns = shape.columns.filter(({ role }) => role === undefined);
-  const undeleted = shape.columns
-    .filter(({ role }) => role === 'is_deleted')
-    .map(({ name }) => sql`lower(${ident(name)}::text) is distinct from 'true'`);
+  const table = new HistoryTable(history, shape);
+  const columns = table.dataColumns;
   const current = (batch: number, other: number): Sql => sql`(
     select array[${join(shape.key.map((part) => sql`(${raw(part)}\n)::text`))}] as key,
       array[${join(columns.map(({ name }) => sql`${cell('known', name)}::text`))}] as cells,
       array[${join(columns.map(({ name, type }) => valueText(cell('known', name), type)))}] as compared
     from (${touchedBetween(history, batch, other, { shapeOf: shape.number, ownColumns: true })}) as known
-    where ${join([sql`${ident(CLOSED_BY)} is null`, ...undeleted], ' and ')}
+    where ${closedBy} is null and ${table.isNotDeleted}
   )`;
   const query = sql`
     select jsonb_build_object(

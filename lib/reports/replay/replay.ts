@@ -4,13 +4,14 @@ import { ident, join, json, raw, type Sql, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import { isNumber, widerType } from '../../history/column-types.js';
 import { isMoment, widened } from '../../history/conversions.js';
+import { HistoryTable } from '../../history/history-table.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { cell, digestOf } from '../digest.js';
 import { findPeriod, type Period, type PeriodName, periodName, spellPeriod } from '../read/periods.js';
 import { loadProvenance, type Provenance } from '../read/provenance.js';
 import { findVersion, listVersions } from '../read/versions.js';
-import { configOf, findReport, modelColumns, periodColumns, type ReportSession } from '../report-table.js';
+import { configOf, findReport, periodColumns, type ReportSession } from '../report-table.js';
 import { describeObstacles, type Obstacle } from './obstacles.js';
 import { planRerun, RERUN_ROWS, type Rerun } from './rerun.js';
 
@@ -137,10 +138,7 @@ async function evaluate(
   withRows: boolean,
 ): Promise<{ digest: string; columns: string[]; rows: Row[] }> {
   const { rowKey, ignore } = configOf(batch);
-  const columns = holding(
-    modelColumns(batch).filter(({ fed }) => fed),
-    rerun,
-  );
+  const columns = holding(new HistoryTable(subject.report, batch).queryColumns, rerun);
   const compared = columns.filter(({ name }) => !ignore.includes(name));
   const order = [...columns.filter(({ name }) => rowKey.includes(name)), ...columns].map(({ name, type }) =>
     isNumber(type) || isMoment(type) ? cell('replayed', name) : sql`${cell('replayed', name)}::text`,

@@ -3,12 +3,14 @@ import type { Column, Settings } from '../../database/database.js';
 import { CANONICAL_SETTINGS, sessionSettings } from '../../database/settings.js';
 import { ident, join, json, quoteIdent, raw, type Sql, sql } from '../../database/sql.js';
 import { sha256 } from '../../files/text/hash.js';
+import { isInQuery } from '../../history/columns.js';
 import { batchOf, knownAt } from '../../history/known-at.js';
 import type { History, TableRecord } from '../../ledger/batches.js';
 import { describe } from '../../ledger/describe.js';
+import type { Lineage, LineageStep, SnapshotStep } from '../../ledger/report-lineages.js';
 import { fillHoles } from '../../ledger/stored-sql.js';
 import { uploadedRows } from '../../ledger/uploads.js';
-import { dataOf, type Lineage, type LineageStep, type SnapshotStep } from '../lineage.js';
+import { dataOf } from '../lineage.js';
 import type { Provenance } from '../read/provenance.js';
 import { type ReportSession, withBaseTypes } from '../report-table.js';
 import { incrementalModel, liveInput, type Obstacle, unsteadyFunction } from './obstacles.js';
@@ -125,14 +127,16 @@ function obstaclesOf(step: LineageStep, logic: Provenance, data: Provenance): Ob
     return [missing(name, `The snapshot ${name} has lost its batches after ${history.last.number}.`)];
   }
   // A column that was not being captured reads as NULL, which is no fact about the source.
-  const captured = batchOf(history, batch).columns.filter(({ fed }) => fed);
+  const captured = batchOf(history, batch).columns.filter(isInQuery);
   const code = [...logic.texts.values()].map((text) => fillHoles(text, () => 'input').toLowerCase()).join('\n');
   const isNamed = (column: string): boolean =>
     code
       .split(column.toLowerCase())
       .some((after, index, all) => index > 0 && !/^\w/.test(after) && !/\w$/.test(all[index - 1] ?? ''));
   return batchOf(history, step.batch)
-    .columns.filter((column) => column.fed && !captured.some(({ id }) => id === column.id) && isNamed(column.name))
+    .columns.filter(
+      (column) => isInQuery(column) && !captured.some(({ id }) => id === column.id) && isNamed(column.name),
+    )
     .map((column) => missing(name, `The logic reads ${name}.${column.name}, which was not being captured ${then}.`));
 }
 
