@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { ErrorCode } from '../error-codes.js';
 import type { Entry } from '../ledger/entries.js';
 
 const ruleResultSchema = z.object({
@@ -32,7 +33,7 @@ export const contractReportSchema = z.object({
   /** Absent when no rule read the rows. */
   rowCount: z.string().optional(),
   /** Absent when nothing blocks. Otherwise the first of these that applies. */
-  code: z.enum(['missing_table', 'structure_mismatch', 'rule_failed', 'rule_error']).optional(),
+  code: z.enum(['missing_table', 'structure_mismatch', 'rule_failed', 'rule_error'] satisfies ErrorCode[]).optional(),
   /** Given with `code`: names the contract, the table and the rules that block. It may hold row values. */
   message: z.string().optional(),
   rules: z.array(ruleResultSchema),

@@ -120,6 +120,16 @@ export function isDataException(error: unknown): error is SqlError {
   return error instanceof SqlError && error.fields.sqlState?.startsWith('22') === true;
 }
 
+/** The SQLSTATE of a value that its type cannot read, or of a row that a constraint refuses. */
+export function isBadValueState(sqlState: string | null | undefined): boolean {
+  return /^2[23]/.test(sqlState ?? '');
+}
+
+/** The SQLSTATE of a connection that was lost or turned away, whatever its statement was. */
+export function isLostConnectionState(sqlState: string | undefined): boolean {
+  return /^(08|53300|57P)/.test(sqlState ?? '');
+}
+
 /** The database could not be reached, or refused the login. Nothing was run. */
 export class ConnectionError extends AnnalsError {
   constructor(message: string, cause?: unknown) {

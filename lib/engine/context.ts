@@ -1,6 +1,6 @@
 import type { Settings } from '../database/database.js';
 import type { Session } from '../history/session.js';
-import type { Patience, Plan } from '../ledger/apply.js';
+import type { Plan, StopSignals } from '../ledger/apply.js';
 import type { Entry } from '../ledger/entries.js';
 import type { Run } from '../ledger/runs.js';
 import type { TransferNode } from '../project/manifest.js';
@@ -9,7 +9,7 @@ import type { TransferNode } from '../project/manifest.js';
 export type TransferRunner = (node: TransferNode, context: NodeContext) => Promise<Entry | undefined>;
 
 /** What a node may know of the run that it is part of. */
-export interface NodeContext extends Session, Patience {
+export interface NodeContext extends Session, StopSignals {
   readonly run: Run;
   readonly databaseName: string;
   readonly settings: Settings;

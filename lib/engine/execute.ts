@@ -1,5 +1,6 @@
-import { SqlError } from '../database/database.js';
+import { isLostConnectionState, SqlError } from '../database/database.js';
 import type { Relation } from '../database/sql.js';
+import type { ErrorCode } from '../error-codes.js';
 import { AnnalsError } from '../errors.js';
 import { applyPlan, type Plan } from '../ledger/apply.js';
 import type { Failure } from '../ledger/describe.js';
@@ -32,8 +33,7 @@ export type Ending = Entry | undefined;
 const MOST_ATTEMPTS = 20;
 
 /** Errors that say nothing about the node. They end the invocation, and a retry takes the run up again. */
-const PASSING_CODES = ['database_unreachable', 'outcome_unknown'];
-const PASSING_SQL_STATES = /^(08|53300|57P)/;
+const OUTAGE_CODES: readonly ErrorCode[] = ['database_unreachable', 'outcome_unknown'];
 
 /**
  * Plans a task and commits it with its entry. `plan` is called again when the database changed in between, or the
@@ -99,8 +99,8 @@ export function inputsOf(manifest: Manifest, ids: readonly string[]): Input[] {
 }
 
 export function isOwnFailure(error: unknown): error is AnnalsError {
-  if (!(error instanceof AnnalsError) || PASSING_CODES.includes(error.code)) return false;
-  if (error instanceof SqlError && PASSING_SQL_STATES.test(error.fields.sqlState ?? '')) return false;
+  if (!(error instanceof AnnalsError) || OUTAGE_CODES.includes(error.code)) return false;
+  if (error instanceof SqlError && isLostConnectionState(error.fields.sqlState)) return false;
   // A template reports a failed `run_query` at its own line, with the cause attached.
   return !(error.cause instanceof AnnalsError) || isOwnFailure(error.cause);
 }

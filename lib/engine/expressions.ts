@@ -1,3 +1,4 @@
+import { foldIdentifier } from '../database/fold-identifier.js';
 import { quoteIdent } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
 import { didYouMean } from '../files/text/suggest.js';
@@ -24,7 +25,7 @@ export function isColumnName(written: string): boolean {
 /** The column that a name in SQL means. `Symbol` also finds "Symbol" when there is no `symbol`. */
 export function findColumn<C extends Named>(written: string, columns: readonly C[]): C | undefined {
   const exactly = (name: string): C | undefined => columns.find((column) => column.name === name);
-  return exactly(nameOf(written)) ?? exactly(written);
+  return exactly(foldIdentifier(written)) ?? exactly(written);
 }
 
 export function requireColumn<C extends Named>(
@@ -45,12 +46,6 @@ export function requireColumn<C extends Named>(
 
 /** The columns whose names stand in an expression. */
 export function columnsIn<C extends Named>(expression: string, columns: readonly C[]): C[] {
-  const names = new Set(expression.match(TOKEN)?.map(nameOf));
+  const names = new Set(expression.match(TOKEN)?.map(foldIdentifier));
   return columns.filter(({ name }) => names.has(name));
-}
-
-/** PostgreSQL folds only ASCII letters. */
-export function nameOf(token: string): string {
-  if (token.startsWith('"')) return token.slice(1, -1).replaceAll('""', '"');
-  return token.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 }

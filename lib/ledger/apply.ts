@@ -28,7 +28,7 @@ export interface Plan {
   readonly outcome?: Pick<Entry, 'status'> & Partial<Pick<Entry, 'error' | 'warnings' | 'details'>>;
 }
 
-export interface Patience {
+export interface StopSignals {
   /** Cancels the statement, which then ends as a failure. */
   readonly cancel?: AbortSignal | undefined;
   /** Stops the waiting and leaves the statement running. */
@@ -52,18 +52,18 @@ const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 5_000;
 
 /** Commits a plan's work with its entry, once, however often it is sent. */
-export async function applyPlan(database: Database, plan: Plan, patience: Patience = {}): Promise<Applied> {
+export async function applyPlan(database: Database, plan: Plan, signals: StopSignals = {}): Promise<Applied> {
   // Should the cancellation itself fail, the statement simply runs to its end.
   const cancel = (): void => void cancelWork(database, plan).catch(() => undefined);
-  patience.cancel?.addEventListener('abort', cancel);
+  signals.cancel?.addEventListener('abort', cancel);
   try {
     return fromPieces(await database.submit(inPieces(sql`annals.apply(${json(plan)})`)), answerSchema);
   } catch (error) {
     if (error instanceof SqlError && error.fields.sqlState === DEADLOCK) return { again: true };
     if (!(error instanceof OutcomeUnknownError)) throw error;
-    return (await awaitWork(database, plan, patience)) ?? { again: true };
+    return (await awaitWork(database, plan, signals)) ?? { again: true };
   } finally {
-    patience.cancel?.removeEventListener('abort', cancel);
+    signals.cancel?.removeEventListener('abort', cancel);
   }
 }
 
@@ -71,7 +71,7 @@ export async function applyPlan(database: Database, plan: Plan, patience: Patien
 export async function awaitWork(
   database: Database,
   work: Pick<Plan, 'run' | 'node'>,
-  { cancel, handOver }: Patience,
+  { cancel, handOver }: StopSignals,
 ): Promise<{ entry: Entry } | { running: true } | undefined> {
   for (let pause = FIRST_PAUSE_MS; ; pause = Math.min(pause * 2, LONGEST_PAUSE_MS)) {
     const { busy, entry } = await queryJson(database, sql`annals.watch(${work.run}::uuid, ${work.node})`, watchSchema);

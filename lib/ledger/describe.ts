@@ -54,13 +54,14 @@ export type Target = Description['target'];
 export type DescribedColumn = Description['query'][number];
 export type Failure = z.infer<typeof failureSchema>;
 
-export interface Subject {
+/** A node of a scope, and the relation that it writes. */
+export interface NodeRelation {
   readonly scope: string;
   readonly node: string;
   readonly relation: Relation;
 }
 
-export interface DescribeRequest extends Subject {
+export interface DescribeRequest extends NodeRelation {
   readonly settings: Settings;
   /** Run and then taken back. They may make the temporary views `annals_query` and `annals_probe`. */
   readonly statements: readonly string[];
@@ -83,6 +84,6 @@ export function describeRelationNow(database: Database, relation: Relation): Pro
 }
 
 /** The condition that the target is still as it was described. */
-export function isUnchanged({ scope, node, relation }: Subject, { fingerprint }: Description): Sql {
+export function isUnchanged({ scope, node, relation }: NodeRelation, { fingerprint }: Description): Sql {
   return sql`md5(annals.state_of(${scope}::uuid, ${node}, ${relation.schema}, ${relation.name})::text) = ${fingerprint}`;
 }

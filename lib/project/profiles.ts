@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
+import { foldIdentifier } from '../database/fold-identifier.js';
 import type { PgFields } from '../database/pg/target.js';
 import { type Location, messageOf, UsageError } from '../errors.js';
 import { decodeText } from '../files/text/decode.js';
@@ -195,8 +196,7 @@ function toFields(settings: z.output<typeof connectionSchema>, env: Env, locatio
     );
   }
   // dbt writes the role into SQL as it is, where it is folded to lower case unless quoted.
-  const roleName =
-    role?.match(/^"(.*)"$/)?.[1]?.replaceAll('""', '"') ?? role?.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+  const roleName = role && foldIdentifier(role);
   const options = Object.entries({ role: roleName, search_path })
     .flatMap(([name, value]) => (value === undefined ? [] : [`-c ${name}=${value.replace(/[\s\\]/g, '\\$&')}`]))
     .join(' ');

@@ -1,4 +1,10 @@
-import { ConnectionError, type Database, OutcomeUnknownError, SqlError } from '../database/database.js';
+import {
+  ConnectionError,
+  type Database,
+  isLostConnectionState,
+  OutcomeUnknownError,
+  SqlError,
+} from '../database/database.js';
 import { describeRelation, sql } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
 import type { DynamoTable, PostgresTable } from '../project/transfer.js';
@@ -15,8 +21,6 @@ export interface Connections {
   postgres(table: PostgresTable): Promise<Remote>;
   dynamoTableName(table: DynamoTable): string;
 }
-
-const LOST_STATES = /^(08|53300|57P)/;
 
 const REASONS: Readonly<Record<string, string>> = {
   ECONNREFUSED: 'nothing listens at its address',
@@ -87,7 +91,7 @@ function asOwnFailure(error: unknown, connection: string): unknown {
       `The connection ${connection} did not say whether its transaction committed. The target is either as it was or complete. Run the transfer again.`,
     );
   }
-  const isLost = error instanceof SqlError && LOST_STATES.test(error.fields.sqlState ?? '');
+  const isLost = error instanceof SqlError && isLostConnectionState(error.fields.sqlState);
   if (!isLost && !(error instanceof ConnectionError)) return error;
   const code = codeOf(error);
   const reason = Object.hasOwn(REASONS, code) ? REASONS[code] : `it was lost, timed out or refused (${code})`;

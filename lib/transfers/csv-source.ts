@@ -1,6 +1,6 @@
 import { resolveColumns, type TableColumn } from '../contracts/checks/columns.js';
 import { accepts } from '../contracts/types.js';
-import { type Column, SqlError } from '../database/database.js';
+import { type Column, isBadValueState, SqlError } from '../database/database.js';
 import { ident, join, raw, type Sql, sql } from '../database/sql.js';
 import type { ErrorCode } from '../error-codes.js';
 import { AnnalsError } from '../errors.js';
@@ -13,7 +13,7 @@ import type { CsvFile } from '../project/transfer.js';
 import { converted, refuseInexact } from './conversions.js';
 import { readBytes } from './file-bytes.js';
 import type { Job } from './job.js';
-import { isAboutValues, performSteps } from './perform-steps.js';
+import { performSteps } from './perform-steps.js';
 import { loadRecords, recordOf } from './records.js';
 
 const PAGE_ROWS = 10_000;
@@ -49,7 +49,7 @@ export async function stageCsv(job: Job, file: CsvFile, stage: Sql): Promise<num
     for (const [index, column] of columns.entries()) {
       if (column.type === 'text') continue;
       await performSteps(transaction, [refuseInexact(CELLS, ident(column.name), column)]).catch((error: unknown) => {
-        const isCast = error instanceof SqlError && isAboutValues(error.fields.sqlState);
+        const isCast = error instanceof SqlError && isBadValueState(error.fields.sqlState);
         if (!isCast && !(error instanceof AnnalsError && error.code === 'invalid_row')) throw error;
         // The database quotes the value, and does not know its line.
         const row = rows.findIndex(({ [index]: cell }) =>

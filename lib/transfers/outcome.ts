@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { SqlError } from '../database/database.js';
+import { isBadValueState, SqlError } from '../database/database.js';
 import { json, sql } from '../database/sql.js';
 import type { NodeContext } from '../engine/context.js';
 import type { Work } from '../engine/execute.js';
@@ -10,7 +10,6 @@ import { queryJson } from '../ledger/json-queries.js';
 import { note, type Step, warn } from '../ledger/steps.js';
 import type { TransferNode } from '../project/manifest.js';
 import type { Findings } from './job.js';
-import { isAboutValues } from './perform-steps.js';
 
 // How a transfer's findings reach its entry, however it ends.
 
@@ -41,7 +40,7 @@ export async function completeFailure(
   findings: Findings,
 ): Promise<Entry> {
   const error: Entry['error'] =
-    entry.error && isAboutValues(entry.error.sqlState) ? { ...entry.error, code: 'invalid_row' } : entry.error;
+    entry.error && isBadValueState(entry.error.sqlState) ? { ...entry.error, code: 'invalid_row' } : entry.error;
   const details = await detailsOf(context, node, findings, error?.code);
   await context.database.query(sql`
     update annals.entries
@@ -54,7 +53,7 @@ function failureOf({ name }: TransferNode, error: AnnalsError): NonNullable<Entr
   if (!(error instanceof SqlError)) return { code: error.code, message: error.message };
   const { sqlState, detail, hint } = error.fields;
   const message = [`The transfer ${name} failed: ${error.message}`, detail, hint].filter(Boolean).join('\n');
-  return { code: isAboutValues(sqlState) ? 'invalid_row' : error.code, message, sqlState };
+  return { code: isBadValueState(sqlState) ? 'invalid_row' : error.code, message, sqlState };
 }
 
 /** An event has the transfer's code, which tells an invalid row from a failed rule. */

@@ -27,8 +27,3 @@ export async function performSteps(
   }
   return counts;
 }
-
-/** A value that its type cannot read, or a row that a constraint refuses. */
-export function isAboutValues(sqlState: string | null | undefined): boolean {
-  return /^2[23]/.test(sqlState ?? '');
-}

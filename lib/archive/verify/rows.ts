@@ -1,4 +1,4 @@
-import { type Database, SqlError } from '../../database/database.js';
+import { type Database, isBadValueState, SqlError } from '../../database/database.js';
 import { CANONICAL_SETTINGS } from '../../database/settings.js';
 import { json, sql } from '../../database/sql.js';
 import { counted } from '../../files/text/counted.js';
@@ -12,7 +12,6 @@ import { standingEntries, type TableChain } from './survey.js';
 import { addHash, Tally } from './tally.js';
 
 const settings = { ...CANONICAL_SETTINGS, jit: 'off' };
-const DATA_ERROR = /^2[23]/;
 export const ADOPTED_LATER = 'If dbt did that, the next run records it.';
 
 export interface Comparison extends Inspection {
@@ -127,5 +126,5 @@ async function verifyNoStrays({ database, findings }: Comparison, history: Histo
 }
 
 function isDataError(error: unknown): boolean {
-  return error instanceof SqlError && DATA_ERROR.test(error.fields.sqlState ?? '');
+  return error instanceof SqlError && isBadValueState(error.fields.sqlState);
 }

@@ -1,10 +1,11 @@
+import { foldIdentifier } from '../../database/fold-identifier.js';
 import { quoteIdent, quoteLiteral } from '../../database/sql.js';
 import { Dict, iterate, str, TemplateFault } from '../../jinja/index.js';
 import type { Manifest, SnapshotNode, SnapshotOptions } from '../manifest.js';
 import { Moment } from '../python/datetime.js';
 import { type Argument, define, expected, isNone, Module } from '../python/objects.js';
 import type { RenderHost } from '../rendering.js';
-import { asRelation, foldIdentifier } from './relation.js';
+import { asRelation } from './relation.js';
 
 /** One snapshot in a query. The fields after `columns` are SQL, and `to` is NULL for an open version. */
 interface Versions {

@@ -1,3 +1,4 @@
+import { foldIdentifier } from '../../database/fold-identifier.js';
 import { quoteIdent, type Relation } from '../../database/sql.js';
 import { Dict, HostObject, type Kwargs, str, truthy, type Value } from '../../jinja/index.js';
 import { own } from '../data.js';
@@ -14,12 +15,6 @@ interface RelationFields extends Readonly<Record<Part, string | null>> {
   /** A part is shown and quoted unless these say otherwise. */
   readonly include?: Policy;
   readonly quote?: Policy;
-}
-
-/** The name that PostgreSQL gives an identifier as written. */
-export function foldIdentifier(written: string): string {
-  if (/^".*"$/s.test(written)) return written.slice(1, -1).replaceAll('""', '"');
-  return written.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 }
 
 export class RelationValue extends HostObject {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { foldIdentifier } from '../../database/fold-identifier.js';
 import type { ErrorCode } from '../../error-codes.js';
-import { foldIdentifier } from '../context/relation.js';
 import type { MetaColumns, SnapshotOptions } from '../manifest.js';
 import type { Config } from './config.js';
 import { flag, seconds, word, words } from './schemas.js';

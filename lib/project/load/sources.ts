@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { foldIdentifier } from '../../database/fold-identifier.js';
 import { type Location, UsageError } from '../../errors.js';
-import { foldIdentifier } from '../context/relation.js';
 import { type Data, mapOf } from '../data.js';
 import type { SourceNode } from '../manifest.js';
 import { Config } from './config.js';

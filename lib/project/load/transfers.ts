@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
+import { foldIdentifier } from '../../database/fold-identifier.js';
 import { splitStatements } from '../../database/split-statements.js';
 import type { Relation } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { isEphemeral } from '../context/node-members.js';
-import { foldIdentifier } from '../context/relation.js';
 import type {
   CsvFile,
   DynamoTable,

@@ -1,6 +1,7 @@
 import { z } from 'zod';
+import { foldIdentifier } from '../../database/fold-identifier.js';
 import { json, raw, type Sql, sql } from '../../database/sql.js';
-import { isColumnName, nameOf, withoutAlias } from '../../engine/expressions.js';
+import { isColumnName, withoutAlias } from '../../engine/expressions.js';
 import { AnnalsError } from '../../errors.js';
 import type { Claim } from '../../history/claim.js';
 import { isMoment } from '../../history/conversions.js';
@@ -28,7 +29,7 @@ const memoSchema = z.object({ highest: z.string(), fullPassAt: z.string(), batch
 /** The key's columns, if it is nothing but columns. */
 export function plainKey({ uniqueKey }: SnapshotOptions): string[] | undefined {
   const parts = uniqueKey.map(withoutAlias);
-  return parts.every(isColumnName) ? parts.map(nameOf) : undefined;
+  return parts.every(isColumnName) ? parts.map(foldIdentifier) : undefined;
 }
 
 export function sourcePass(
