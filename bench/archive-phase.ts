@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { restoreHistory } from '../lib/archive/restore/restore.js';
 import { verifyHistory } from '../lib/archive/verify/verify.js';
-import { archiveOwed } from '../lib/archive/write/write.js';
+import { updateArchive } from '../lib/archive/write/write.js';
 import { openPg } from '../lib/database/pg/database.js';
 import { ledgerApprovals } from '../lib/ledger/approvals.js';
 import { findScope } from '../lib/ledger/scopes.js';
@@ -17,7 +17,7 @@ try {
   if (phase === 'copy') {
     const scope = await findScope(database, name);
     assert(scope);
-    assert.deepEqual(await archiveOwed({ ...stores, scope }), { warnings: [], stopped: false, owed: 0 });
+    assert.deepEqual(await updateArchive({ ...stores, scope }), { warnings: [], stopped: false, owed: 0 });
   } else if (phase === 'verify') {
     const { problems, archived } = await verifyHistory(stores, name);
     assert.deepEqual([problems, archived.rows], [[], Number(rows)]);

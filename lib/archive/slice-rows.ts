@@ -1,9 +1,10 @@
 import type { Database, Row } from '../database/database.js';
 import { CANONICAL_SETTINGS } from '../database/settings.js';
 import { join, raw, type Sql, sql } from '../database/sql.js';
+import { indexOfRole } from '../history/columns.js';
 import { supersededBy, writtenBy } from '../history/known-at.js';
 import { ownColumnsOf } from '../history/operations.js';
-import type { Batch, History } from '../ledger/batches.js';
+import { type Batch, type History, thisBatch } from '../ledger/batches.js';
 import type { Change } from './format/layout.js';
 
 const SETTINGS = { ...CANONICAL_SETTINGS, work_mem: '128MB', jit: 'off' };
@@ -31,19 +32,19 @@ export async function* readSlice(
   }
 }
 
-export async function wasOvertaken(database: Database, history: History): Promise<boolean> {
+export async function hasNewerBatch(database: Database, history: History): Promise<boolean> {
   return (await database.query(sql`select 'yes' where not ${isLatest(history)}`)).length > 0;
 }
 
 function isLatest({ id, last }: History): Sql {
-  return sql`(select annals.next_batch(${id}::uuid)) = ${last.number + 1}`;
+  return sql`${thisBatch({ id })} = ${last.number + 1}`;
 }
 
 function sliceQuery(history: History, { number, columns }: Batch, { change, slice, slices }: Slice): Sql {
   const rows = change === 'superseded' ? supersededBy(history, number) : writtenBy(history, number, change);
   const width = columns.length + ownColumnsOf(history).length;
   const names = Array.from({ length: width }, (_, index) => raw(`cell_${index}`));
-  const identity = names[columns.findIndex(({ role }) => role === 'scd_id')] ?? sql`row(${join(names)})`;
+  const identity = names[indexOfRole(columns, 'scd_id')] ?? sql`row(${join(names)})`;
   const hash = sql`hashtext(coalesce(${identity}::text, '') collate "C") & 2147483647`;
   return sql`
     select ${join(names.map((name) => sql`${name}::text collate "C"`))}, ${String(number)}::text

@@ -2,9 +2,11 @@
  * What the Lambda handlers do. `run-invocation`, `transfer-invocation` and `approval-requests` each serve a function.
  * The other files check payloads, hand a long run over to Step Functions, and publish events, metrics and Glue tables.
  */
+
 import type { Context } from 'aws-lambda';
 import { AnnalsError } from '../errors.js';
 import type { Stores } from '../history/session.js';
+import { archiveLagSeconds } from '../ledger/archive-state.js';
 import type { Entry } from '../ledger/entries.js';
 import { queueEvents } from '../ledger/outbox.js';
 import type { Run } from '../ledger/runs.js';
@@ -14,7 +16,6 @@ import { scopeNameOf } from '../run/open-session.js';
 import type { RunResult } from '../run/result.js';
 import { projectRun } from '../run/run-project.js';
 import { verificationRun } from '../run/run-verification.js';
-import { archiveLagSeconds } from './archive-lag.js';
 import type { RunEnvironment } from './environment.js';
 import { fitResult } from './fit-result.js';
 import { updateCatalogue } from './glue-catalogue.js';

@@ -1,20 +1,31 @@
-import { Shelf, type TableEntry } from '../archive/format/entries.js';
-import { notedHeads } from '../archive/heads.js';
+/**
+ * Forgetting a person. `eraseKeys` finds the keys' versions (`find-versions`), deletes them from the database in a batch
+ * (`delete-versions`), has the archive store its files again without them, and deletes the old ones (`delete-files`).
+ */
+
+import type { TableEntry } from '../archive/format/entries.js';
 import { readTableEntries } from '../archive/replace/replace-files.js';
-import { archiveOwed } from '../archive/write/write.js';
-import { OutcomeUnknownError } from '../database/database.js';
-import { qualified } from '../database/sql.js';
+import { ScopeArchive } from '../archive/scope-archive.js';
+import { updateArchive } from '../archive/write/write.js';
 import { AnnalsError, UsageError } from '../errors.js';
 import { didYouMean } from '../files/text/suggest.js';
 import type { Session, Stores } from '../history/session.js';
+import { archiveHeads } from '../ledger/archive-state.js';
 import { listHistoryTables, type TableRecord } from '../ledger/batches.js';
+import {
+  type PossibleCopy,
+  possibleCopies,
+  type ReportVersion,
+  vacuumAfterErasure,
+  versionsThatRead,
+} from '../ledger/erasures.js';
 import type { Project } from '../project/manifest.js';
 import { openExistingSession, openSession } from '../run/open-session.js';
 import { localUser } from '../run/run-context.js';
 import { runTask } from '../run/run-task.js';
-import { eraseSubjects, findSubjects } from './erase.js';
-import { purgeErased, refuseLocked } from './purge.js';
-import { type Remain, type ReportVersion, remainsOf, versionsThatRead } from './remains.js';
+import { deleteErasedFiles, refuseLocked } from './delete-files.js';
+import { deleteVersions } from './delete-versions.js';
+import { findVersions } from './find-versions.js';
 
 interface EraseRequest {
   readonly snapshot: string;
@@ -33,7 +44,7 @@ export interface ErasePlan {
   readonly keys: number;
   readonly versions: number;
   readonly unreplayable: readonly ReportVersion[];
-  readonly remains: readonly Remain[];
+  readonly remains: readonly PossibleCopy[];
 }
 
 export interface Erased extends ErasePlan {
@@ -47,26 +58,26 @@ const UNFINISHED = 'Run the same command again to finish.';
 /** Forgets keys of a snapshot, in the database and in the archive. If it is stopped, the same request finishes it. */
 export async function eraseKeys(project: Project, stores: Stores, request: EraseRequest): Promise<Erased> {
   const { values, reason, by = localUser(), at } = request;
-  refuseTellingReason(request);
+  refuseKeyInReason(request);
   await openExistingSession(project, stores);
   const session = await openSession(project, stores);
   const { database } = session;
-  const shelf = new Shelf(session.archive, session.scope);
+  const scopeArchive = new ScopeArchive(session.archive, session.scope);
   const table = await findSnapshot(session, request.snapshot);
   const parts = table.last.key.length;
   const keys = Array.from({ length: Math.ceil(values.length / parts) }, (_, index) =>
     values.slice(index * parts, (index + 1) * parts),
   );
-  const subjects = await findSubjects(session, table, keys);
+  const versions = await findVersions(session, table, keys);
 
-  let entries = await archivedEntries(session, shelf, table.id, table.last.number, 'Nothing was changed.');
-  await refuseLocked(shelf, entries, subjects);
+  let entries = await archivedEntries(session, scopeArchive, table.id, table.last.number, 'Nothing was changed.');
+  await refuseLocked(scopeArchive, entries, versions);
   const plan: ErasePlan = {
     snapshot: table.name,
-    keys: subjects.keys,
-    versions: subjects.id_hashes.length,
-    unreplayable: await versionsThatRead(database, table, subjects.since),
-    remains: await remainsOf(database, table, keys),
+    keys: versions.keys,
+    versions: versions.id_hashes.length,
+    unreplayable: await versionsThatRead(database, table, versions.since),
+    remains: await possibleCopies(database, table, keys),
   };
 
   let run: string | null = null;
@@ -74,7 +85,7 @@ export async function eraseKeys(project: Project, stores: Stores, request: Erase
     if (!(await request.confirm(plan))) throw new AnnalsError('cancelled', 'Nothing was erased.');
     const task = { command: 'erase', request: { snapshot: table.name }, at, caller: by };
     const result = await runTask(project, stores, task, {}, (context) =>
-      eraseSubjects(table, subjects, { by, reason }, context),
+      deleteVersions(table, versions, { by, reason }, context),
     );
     const [{ error = null, warnings = [] } = {}] = result.nodes;
     if (result.status !== 'success' || warnings.length > 0) {
@@ -86,34 +97,30 @@ export async function eraseKeys(project: Project, stores: Stores, request: Erase
     run = result.run;
     entries = await archivedEntries(
       session,
-      shelf,
+      scopeArchive,
       table.id,
       table.last.number + 1,
       `Only the database is erased. ${UNFINISHED}`,
     );
   }
-  const filesRemoved = await purgeErased(shelf, entries).catch((error: unknown) => {
+  const filesRemoved = await deleteErasedFiles(scopeArchive, entries).catch((error: unknown) => {
     throw error instanceof AnnalsError
       ? new AnnalsError('erasure_unfinished', `${error.message} ${UNFINISHED}`)
       : error;
   });
-  // Deleted rows stay in the pages until a vacuum, and their values in the planner's statistics until an analyze.
-  const vacuum = `vacuum (analyze) ${qualified(table.relation).text}, annals.superseded, annals.entries`;
-  await database.executeAlone(vacuum).catch((error: unknown) => {
-    if (!(error instanceof OutcomeUnknownError)) throw error;
-  });
+  await vacuumAfterErasure(database, table);
   return { ...plan, run, filesRemoved };
 }
 
-/** A plain number may well be a ticket's too. */
-function refuseTellingReason({ values, reason }: EraseRequest): void {
-  const told = values.find(
+/** A key that is a plain number is allowed, because a ticket may have the same one. */
+function refuseKeyInReason({ values, reason }: EraseRequest): void {
+  const quoted = values.find(
     (value) => value.length > 3 && /\D/.test(value) && reason.toLowerCase().includes(value.toLowerCase()),
   );
-  if (told === undefined) return;
+  if (quoted === undefined) return;
   throw new UsageError(
     'bad_usage',
-    `The reason is kept for ever, and it contains ${told}. Name the request instead of the person.`,
+    `The reason is kept for ever, and it contains ${quoted}. Name the request instead of the person.`,
   );
 }
 
@@ -134,21 +141,21 @@ async function findSnapshot({ database, scope }: Session, name: string): Promise
 /** The table's chain, once the archive has caught up to `batch`. */
 async function archivedEntries(
   session: Session,
-  shelf: Shelf,
+  scopeArchive: ScopeArchive,
   table: string,
   batch: number,
-  otherwise: string,
+  consequence: string,
 ): Promise<TableEntry[]> {
   const { archive, database, scope } = session;
   // Erasing from a copy would leave the person in the real one.
   if (archive.location !== scope.archive && !(await archive.succeeds(scope.archive))) {
     throw new AnnalsError(
       'other_archive',
-      `This history is archived at ${scope.archive}, not at ${archive.location}. ${otherwise}`,
+      `This history is archived at ${scope.archive}, not at ${archive.location}. ${consequence}`,
     );
   }
-  const { warnings } = await archiveOwed(session);
-  const length = (await notedHeads(database, scope.id)).find((head) => head.table === table)?.number ?? 0;
-  if (length < batch) throw new AnnalsError('archive_behind', [...warnings, otherwise].join(' '));
-  return readTableEntries(shelf, table, length);
+  const { warnings } = await updateArchive(session);
+  const length = (await archiveHeads(database, scope.id)).find((head) => head.table === table)?.number ?? 0;
+  if (length < batch) throw new AnnalsError('archive_behind', [...warnings, consequence].join(' '));
+  return readTableEntries(scopeArchive, table, length);
 }

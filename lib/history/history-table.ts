@@ -30,6 +30,8 @@ interface RowsWanted {
   readonly inTable?: Sql;
   /** A condition on `batch`, `opened_by` and `closed_by` of the superseded rows. */
   readonly inSuperseded?: Sql;
+  /** Also select `superseded_by`: the batch that replaced or removed the row, or NULL. */
+  readonly supersededBy?: boolean;
 }
 
 export class HistoryTable {
@@ -71,17 +73,17 @@ export class HistoryTable {
 
   /** The table's rows together with those that batches replaced or removed, with `opened_by` and `closed_by`. */
   withSupersededRows(wanted: RowsWanted = {}): Sql {
-    const { columns = this.shape.columns, nameOf, inTable = raw('true'), inSuperseded } = wanted;
+    const { columns = this.shape.columns, nameOf, inTable = raw('true'), inSuperseded, supersededBy = false } = wanted;
     const selected = columns.map((column) =>
       nameOf ? sql`${ident(column.name)} as ${nameOf(column)}` : ident(column.name),
     );
     return sql`
       select ${join(selected)},
-        ${openedBy} as opened_by, ${this.#isSnapshot ? closedBy : sql`null::integer`} as closed_by
+        ${openedBy} as opened_by, ${this.#isSnapshot ? closedBy : sql`null::integer`} as closed_by${raw(supersededBy ? ', null::integer as superseded_by' : '')}
       from ${this.name}
       where ${inTable}
       union all
-      ${supersededRows(this.identity.id, columns, inSuperseded)}`;
+      ${supersededRows(this.identity.id, columns, inSuperseded, supersededBy)}`;
   }
 
   /** Keeps rows before this batch replaces or removes them. `rows` is a from clause that calls them `stored`. */

@@ -1,8 +1,11 @@
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
-import { sql } from '../database/sql.js';
+import { type Sql, sql } from '../database/sql.js';
 import { queryJson } from './json-queries.js';
 import { migrateIfThere } from './migrate.js';
+
+/** In place of a scope's archive, once a restore has gone on without entries of it. No archive has this location. */
+export const NO_ARCHIVE = 'none';
 
 const scopeSchema = z.object({
   id: z.string(),
@@ -38,4 +41,12 @@ export async function createScope(database: Database, scope: Scope): Promise<Sco
     values (${scope.id}::uuid, ${scope.project}, ${scope.targetSchema}, ${scope.archive}, ${scope.approvals})
     on conflict do nothing`);
   return scopeSchema.parse(await findScope(database, scope));
+}
+
+export async function setStoreLocations(database: Database, scope: Scope): Promise<void> {
+  await database.query(updateStoreLocations(scope));
+}
+
+export function updateStoreLocations({ id, archive, approvals }: Scope): Sql {
+  return sql`update annals.scopes set archive = ${archive}, approvals = ${approvals} where id = ${id}::uuid`;
 }

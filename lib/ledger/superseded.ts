@@ -6,10 +6,15 @@ export function supersededCell({ id, type }: Pick<HistoryColumn, 'id' | 'type'>)
   return sql`(cells->>${String(id)})::${raw(type)}`;
 }
 
-/** A query of a table's superseded rows: these columns, then `opened_by` and `closed_by`. */
-export function supersededRows(tableId: string, columns: readonly HistoryColumn[], condition?: Sql): Sql {
+/** A query of a table's superseded rows: these columns, `opened_by`, `closed_by`, and `batch` if asked for. */
+export function supersededRows(
+  tableId: string,
+  columns: readonly HistoryColumn[],
+  condition?: Sql,
+  withBatch = false,
+): Sql {
   return sql`
-    select ${join(columns.map(supersededCell))}, opened_by, closed_by
+    select ${join(columns.map(supersededCell))}, opened_by, closed_by${withBatch ? sql`, batch` : nothing}
     from annals.superseded
     where table_id = ${tableId}::uuid${condition ? sql` and ${condition}` : nothing}`;
 }

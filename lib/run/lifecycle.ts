@@ -3,7 +3,7 @@
  * `run-project` the nodes of the graph, `run-task` one change such as an undo, and `run-verification` a check of the
  * archive. `order` schedules the nodes, `walk` runs them, and `lineage/` reports them to a catalogue.
  */
-import { archiveOwed } from '../archive/write/write.js';
+import { updateArchive } from '../archive/write/write.js';
 import type { Database } from '../database/database.js';
 import type { NodeContext } from '../engine/context.js';
 import { UsageError } from '../errors.js';
@@ -88,7 +88,7 @@ export function runLifecycle(
 
     // Archive. This follows the close, so that the archive gets the run's end too.
     if (status !== 'running' && !flags.dryRun) {
-      const archived = await archiveOwed(session, { stop: controls.handOver });
+      const archived = await updateArchive(session, { stop: controls.handOver });
       warnings.push(...archived.warnings);
       if (archived.stopped) status = 'running';
     }

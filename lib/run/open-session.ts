@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { refuseArchiveAhead } from '../archive/guard.js';
+import { refuseArchiveAhead } from '../archive/refuse-ahead.js';
 import { UsageError } from '../errors.js';
 import type { Session, Stores } from '../history/session.js';
 import { migrate } from '../ledger/migrate.js';

@@ -1,6 +1,6 @@
 import type { Finding } from '../archive/verify/findings.js';
 import { verifyHistory } from '../archive/verify/verify.js';
-import { archiveOwed } from '../archive/write/write.js';
+import { updateArchive } from '../archive/write/write.js';
 import type { NodeContext } from '../engine/context.js';
 import { settle } from '../engine/execute.js';
 import type { Plan } from '../ledger/apply.js';
@@ -20,7 +20,7 @@ export function verificationRun(request: Pick<RunRequest, 'runKey' | 'job' | 'ca
     async work(context, { entries, record }) {
       if (entries.size > 0) return true;
       // What is not archived cannot be compared.
-      if ((await archiveOwed(context, { stop: context.handOver })).stopped) return false;
+      if ((await updateArchive(context, { stop: context.handOver })).stopped) return false;
       const startedAt = performance.now();
       const { project, target } = context.project.manifest;
       const relation = { schema: target.schema, name: 'verify' };

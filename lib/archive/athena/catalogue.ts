@@ -1,11 +1,10 @@
-import { z } from 'zod';
 import type { Column } from '../../database/database.js';
-import { quoteIdent, sql } from '../../database/sql.js';
-import { batchSchema, isOwnColumn } from '../../ledger/batches.js';
-import { readJson } from '../../ledger/json-queries.js';
-import { identitySchema } from '../format/entries.js';
+import { quoteIdent } from '../../database/sql.js';
+import { archivedShapes } from '../../ledger/archive-records.js';
+import { JOURNAL } from '../../ledger/archive-state.js';
+import { isOwnColumn } from '../../ledger/batches.js';
 import { fieldsOf, fileFields } from '../format/fields.js';
-import { CHANGES, JOURNAL, Layout } from '../format/layout.js';
+import { CHANGES, Layout } from '../format/layout.js';
 import type { ArchiveSession } from '../write/write.js';
 import { type ArchivedTable, historyQuery, type Selected } from './history-query.js';
 import { STORED_TYPES, storedType, typed } from './values.js';
@@ -21,42 +20,12 @@ const EXACT = 'exact';
 const SUFFIXES = [...CHANGES, 'entries', EXACT];
 const LONGEST_NAME = 200;
 
-const archivedSchema = z.object({ table: identitySchema, batches: z.array(batchSchema), last: batchSchema });
-
 /** What a query engine needs to read a scope's archive, each item after those it reads. Only shapes change it. */
 export async function catalogueOf({
   database,
   scope,
 }: Pick<ArchiveSession, 'database' | 'scope'>): Promise<CatalogueItem[]> {
-  // The end marker is recorded as it was written, and wanted as the table spells it.
-  const archived = sql`
-    select jsonb_build_object(
-      'table', annals.table_json(history) - 'last',
-      'last', annals.batch_json(last) || jsonb_build_object('marker', (
-        select case
-          when type like 'timestamp% with time zone' then last.marker::timestamptz::text
-          when type like 'timestamp%' then last.marker::timestamp::text
-          when type = 'date' then last.marker::date::text
-          else last.marker
-        end
-        from jsonb_to_recordset(last.columns) as columns (role text, type text)
-        where role = 'valid_to'
-      )),
-      'batches', array(
-        select annals.batch_json(batch) from annals.batches as batch
-        where table_id = history.id and number <= last.number
-          and (number in (1, last.number) or operations @> '[{"op": "add"}]' or operations @> '[{"op": "retype"}]')
-        order by number
-      )
-    )
-    from annals.tables as history
-    join annals.archive_heads as head on (head.scope_id, head.chain) = (history.scope_id, history.id::text)
-    join annals.batches as last on (last.table_id, last.number) = (history.id, head.number)
-    join annals.batches as first on (first.table_id, first.number) = (history.id, 1)
-    where history.scope_id = ${scope.id}::uuid
-    order by first.committed_at, history.id`;
-
-  const tables = await readJson(database, archived, archivedSchema);
+  const tables = await archivedShapes(database, scope.id);
   const [root, layout] = [`${scope.archive}/`, new Layout(scope)];
   const hasReport = tables.some(({ table }) => table.kind === 'report');
   const shared = hasReport ? [linesTable(JOURNAL_TABLE, root + layout.entries(JOURNAL))] : [];
@@ -115,10 +84,10 @@ function itemsOf(name: string, archived: ArchivedTable, root: string, layout: La
   ];
 }
 
-/** By the rule of the files' columns. Names that are plain already come first, so that they are never the ones to yield. */
+/** By the rule of the files' columns. Names that are plain already come first, so that they never get a suffix. */
 function withPlainNames(columns: readonly Selected[]): Selected[] {
   const isPlain = ({ name }: Selected): boolean => /^[a-z][a-z\d_]*$/.test(name);
-  const inTurn = columns.filter((one) => !isOwnColumn(one)).sort((a, b) => Number(isPlain(b)) - Number(isPlain(a)));
-  const fields = fieldsOf([{ columns: inTurn.map((column, id) => ({ ...column, id, fed: true })) }]);
-  return columns.map((column) => ({ ...column, name: fields[inTurn.indexOf(column)]?.name ?? column.name }));
+  const ordered = columns.filter((one) => !isOwnColumn(one)).sort((a, b) => Number(isPlain(b)) - Number(isPlain(a)));
+  const fields = fieldsOf([{ columns: ordered.map((column, id) => ({ ...column, id })) }]);
+  return columns.map((column) => ({ ...column, name: fields[ordered.indexOf(column)]?.name ?? column.name }));
 }

@@ -1,4 +1,4 @@
-import { isDataColumn } from '../../history/columns.js';
+import { findRole, hasRole, isDataColumn, type Role } from '../../history/columns.js';
 import { type Batch, CLOSED_BY, type HistoryColumn, OPENED_BY, type TableIdentity } from '../../ledger/batches.js';
 import { configOf } from '../../reports/report-table.js';
 import { BATCH_FIELD, fileFields } from '../format/fields.js';
@@ -40,7 +40,7 @@ const HASH = '([0-9a-f]{64})';
 export function historyQuery(archived: ArchivedTable, folders: Folders): HistoryQuery {
   const { table, last } = archived;
   const own = fileFields(table, []).map(({ name }) => name);
-  const values = last.columns.map((column) => `${valueToday(archived, column)} as ${nameOf(column)}`);
+  const values = last.columns.map((column) => `${currentValue(archived, column)} as ${nameOf(column)}`);
   const rowsOf = (change: Change): string => `${change} as (
   select ${[...values, ...own].join(',\n    ')}
   from ${folders(change)}
@@ -79,7 +79,7 @@ const PLAYBACKS: Readonly<Record<TableIdentity['kind'], (archived: ArchivedTable
         `gone as (${byVersion('superseded')})`,
       ],
       columns: [
-        ...columns.map((one) => (one.role === 'valid_to' ? { ...one, sql: end(one.type) } : selected(one))),
+        ...columns.map((one) => (hasRole(one, 'valid_to') ? { ...one, sql: end(one.type) } : selected(one))),
         ownColumn(OPENED_BY),
         { ...ownColumn(CLOSED_BY), sql: `coalesce(${CLOSED_BY}, ends.batch)` },
       ],
@@ -128,7 +128,7 @@ join versions on versions.period_json = ${periodInJson} and versions.number = ${
 };
 
 /** A column's value in a file of any batch, as it is after all that happened to the column since. */
-function valueToday({ batches }: ArchivedTable, { id, type }: HistoryColumn): string {
+function currentValue({ batches }: ArchivedTable, { id, type }: HistoryColumn): string {
   let field: string | undefined;
   let text = literal(null);
   for (const { number, columns, operations, fields } of batches) {
@@ -161,8 +161,8 @@ function ownColumn(name: string): Selected {
   return { name, type: 'integer', sql: name };
 }
 
-function withRole(columns: readonly HistoryColumn[], role: string): string {
-  const column = columns.find((candidate) => candidate.role === role);
+function withRole(columns: readonly HistoryColumn[], role: Role): string {
+  const column = findRole(columns, role);
   if (!column) throw new RangeError(`No column has the role ${role}`);
   return nameOf(column);
 }

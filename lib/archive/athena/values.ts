@@ -75,7 +75,7 @@ function respeltMoment(text: string, { from, to, timezone }: Retype): string {
   const gainsZone = !hasZone(from) && hasZone(to);
   if (!gainsTime && !gainsZone) return text;
   const local = gainsTime ? `(${text} || ' 00:00:00')` : text;
-  // The fraction goes round the engine, which would round it.
+  // The fraction is kept as text, because the engine would round it.
   const zoned = `cast(substr(${local}, 1, 19) || ${literal(` ${timezone}`)} as timestamp with time zone)`;
   const utc = `substr(cast(cast(${zoned} at time zone 'UTC' as timestamp) as varchar), 1, 19) || substr(${local}, 20)`;
   const moment = gainsZone ? `${timezone === 'UTC' ? local : utc} || '+00'` : local;

@@ -1,29 +1,19 @@
 import { z } from 'zod';
 import { sha256 } from '../../files/text/hash.js';
-import { type Batch, batchSchema, tableRecordSchema } from '../../ledger/batches.js';
-import type { ScopeName } from '../../ledger/scopes.js';
-import type { Archive } from '../../stores/objects/archive.js';
-import { CHANGES, type Change, JOURNAL, Layout } from './layout.js';
+import {
+  identitySchema,
+  type LedgerRecord,
+  queuedRecordSchema,
+  recordSchema,
+  userTypeSchema,
+} from '../../ledger/archive-records.js';
+import { type EntrySummary, type Head, hashSchema, pinSchema } from '../../ledger/archive-state.js';
+import { type Batch, batchSchema } from '../../ledger/batches.js';
+import { FORMAT, type Hashed } from './encoding.js';
+import { CHANGES, type Change } from './layout.js';
 import { fieldSchema } from './parquet.js';
-import { ArchiveDamageError, FORMAT, hashSchema, parseStored, type Sealed, seal, unseal } from './seal.js';
-
-export const headSchema = z.object({ number: z.int(), hash: hashSchema });
-export const pinSchema = headSchema.extend({ table: z.guid(), name: z.string() });
-
-/** A row of the ledger: `source` is its table in the schema annals, and `content` its columns. */
-export const recordSchema = z.object({ source: z.string(), content: z.record(z.string(), z.unknown()) });
-export const queuedRecordSchema = recordSchema.extend({ id: z.guid() });
 
 export const fileSchema = z.object({ change: z.enum(CHANGES), sha256: hashSchema, rows: z.int(), bytes: z.int() });
-
-const named = z.object({ schema: z.string(), name: z.string() });
-export const userTypeSchema = z.discriminatedUnion('kind', [
-  named.extend({ kind: z.literal('enum'), labels: z.array(z.string()) }),
-  named.extend({ kind: z.literal('domain'), base: z.string() }),
-  named.extend({ kind: z.literal('range'), base: z.string() }),
-  named.extend({ kind: z.literal('composite'), attributes: z.array(z.object({ name: z.string(), type: z.string() })) }),
-  named.extend({ kind: z.literal('extension'), extension: z.string() }),
-]);
 
 const link = z.object({
   number: z.int(),
@@ -31,7 +21,7 @@ const link = z.object({
   previous: hashSchema,
 });
 
-const journalEntrySchema = link.extend({
+export const journalEntrySchema = link.extend({
   records: z.array(queuedRecordSchema),
   /** The files of each kept upload among the records, in order. */
   seeds: z.array(z.object({ upload: z.string(), chunks: z.array(hashSchema) })),
@@ -39,9 +29,7 @@ const journalEntrySchema = link.extend({
   pins: z.array(pinSchema),
 });
 
-export const identitySchema = tableRecordSchema.pick({ id: true, node: true, name: true, kind: true, relation: true });
-
-const tableEntrySchema = link.extend({
+export const tableEntrySchema = link.extend({
   table: identitySchema,
   batch: batchSchema,
   /** The Parquet column of each of the batch's columns, in order. */
@@ -53,85 +41,25 @@ const tableEntrySchema = link.extend({
   replaces: z.array(z.object({ batch: z.int(), sha256: hashSchema, by: z.array(fileSchema) })),
 });
 
-const scopeFileSchema = z.object({ id: z.guid(), project: z.string(), targetSchema: z.string() });
+export const scopeFileSchema = z.object({ id: z.guid(), project: z.string(), targetSchema: z.string() });
 
-export type Head = z.infer<typeof headSchema>;
-export type Pin = z.infer<typeof pinSchema>;
-export type LedgerRecord = z.infer<typeof recordSchema>;
 export type RowsFile = z.infer<typeof fileSchema>;
-export type UserType = z.infer<typeof userTypeSchema>;
 export type JournalEntry = z.infer<typeof journalEntrySchema>;
 export type TableEntry = z.infer<typeof tableEntrySchema>;
 export type ScopeFile = z.infer<typeof scopeFileSchema>;
-
-/** One scope's part of an archive. */
-export class Shelf {
-  readonly archive: Archive;
-  readonly layout: Layout;
-
-  constructor(archive: Archive, name: ScopeName) {
-    this.archive = archive;
-    this.layout = new Layout(name);
-  }
-
-  async scopeFile(): Promise<ScopeFile | undefined> {
-    const key = this.layout.scope;
-    const content = await this.archive.get(key);
-    if (!content) return undefined;
-    const scope = parseStored(key, content, scopeFileSchema);
-    if (sha256(content) !== originOf(scope) || new Layout(scope).scope !== key) {
-      throw new ArchiveDamageError(`${key} was changed: it is not as annals writes it for this project.`);
-    }
-    return scope;
-  }
-
-  async putScopeFile(scope: ScopeFile): Promise<void> {
-    await this.archive.putNew(this.layout.scope, scopeBytes(scope));
-  }
-
-  journalEntry(number: number): Promise<Sealed<JournalEntry> | undefined> {
-    return this.#entry(JOURNAL, number, journalEntrySchema);
-  }
-
-  tableEntry(table: string, number: number): Promise<Sealed<TableEntry> | undefined> {
-    return this.#entry(table, number, tableEntrySchema);
-  }
-
-  /** Gives nothing if the entry's place is taken. */
-  async append<Entry extends JournalEntry | TableEntry>(
-    chain: string,
-    entry: Entry,
-  ): Promise<Sealed<Entry> | undefined> {
-    const { hash, content } = seal(entry);
-    return (await this.archive.putNew(this.layout.entry(chain, entry.number), content)) ? { hash, entry } : undefined;
-  }
-
-  /** Stores an object whose key holds the hash of its content. */
-  async putFile(key: string, content: Uint8Array): Promise<void> {
-    if (!(await this.archive.putNew(key, content))) await this.file(key, sha256(content));
-  }
-
-  async file(key: string, hash: string): Promise<Uint8Array> {
-    const content = await this.archive.get(key);
-    if (!content) throw new ArchiveDamageError(`${key} is missing.`);
-    if (sha256(content) !== hash) throw new ArchiveDamageError(`${key} was changed: it does not match its hash.`);
-    return content;
-  }
-
-  async #entry<Entry>(chain: string, number: number, schema: z.ZodType<Entry>): Promise<Sealed<Entry> | undefined> {
-    const key = this.layout.entry(chain, number);
-    const content = await this.archive.get(key);
-    return content && unseal(key, content, schema);
-  }
-}
 
 /** What the first entry of every chain names as the one before it. */
 export function originOf(scope: ScopeFile): string {
   return sha256(scopeBytes(scope));
 }
 
-export function headOf({ hash, entry }: Sealed<{ readonly number: number }>): Head {
+export function headOf({ hash, entry }: Hashed<{ readonly number: number }>): Head {
   return { number: entry.number, hash };
+}
+
+export function summaryOf(hashed: Hashed<JournalEntry | TableEntry>): EntrySummary {
+  const { records = [], pins = [] } = 'pins' in hashed.entry ? hashed.entry : {};
+  return { head: headOf(hashed), recordIds: records.map(({ id }) => id), pins };
 }
 
 export function scopeBytes({ id, project, targetSchema }: ScopeFile): Uint8Array {
@@ -148,6 +76,6 @@ export function rowsIn(files: readonly RowsFile[], change: Change): number {
 }
 
 /** A row of the ledger as text to compare. A column that a later release added is NULL in older rows. */
-export function spellRecord(content: LedgerRecord['content']): string {
+export function recordText(content: LedgerRecord['content']): string {
   return JSON.stringify(Object.entries(content).filter(([, value]) => value !== null));
 }

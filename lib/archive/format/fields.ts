@@ -1,5 +1,5 @@
 import { ownColumnsOf } from '../../history/operations.js';
-import { type Batch, CLOSED_BY, OPENED_BY, type TableIdentity } from '../../ledger/batches.js';
+import { CLOSED_BY, type HistoryColumn, OPENED_BY, type TableIdentity } from '../../ledger/batches.js';
 import { encodingOf, type Field } from './parquet.js';
 
 /** In every file: the batch whose entry it belongs to. */
@@ -9,7 +9,9 @@ export const BATCH_FIELD = 'annals_batch';
  * The Parquet columns of the last of these batches, oldest first. Readers match columns by name across files, so a
  * column keeps its first name through renames, and takes a new one when its encoding changes.
  */
-export function fieldsOf(batches: readonly Pick<Batch, 'columns'>[]): Field[] {
+export function fieldsOf(
+  batches: readonly { readonly columns: readonly Pick<HistoryColumn, 'id' | 'name' | 'type'>[] }[],
+): Field[] {
   const taken = new Set([OPENED_BY, CLOSED_BY, BATCH_FIELD]);
   const known = new Map<string, Field>();
   let fields: Field[] = [];

@@ -1,9 +1,7 @@
+import { JOURNAL } from '../../ledger/archive-state.js';
 /** What a batch did to rows, in the order in which it is played back. */
 export const CHANGES = ['superseded', 'closed', 'opened'] as const;
 export type Change = (typeof CHANGES)[number];
-
-/** The chain of runs, logic, seeds and approvals. Every other chain is named by its table's id. */
-export const JOURNAL = 'journal';
 
 /** The keys of one scope's objects. */
 export class Layout {

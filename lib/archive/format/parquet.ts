@@ -35,10 +35,10 @@ const NATIVE_TYPES = new Map<string, Field['encoding']>([
 ]);
 
 /** A row group's size, in characters and a little for each cell. Its rows are all that is held in memory. */
-const GROUP_WEIGHT = 1_000_000;
+const GROUP_SIZE = 1_000_000;
 const GROUPS_PER_FILE = 20;
 const SAMPLE_ROWS = 500;
-const CELL_WEIGHT = 8;
+const CELL_OVERHEAD = 8;
 
 export function encodingOf(postgresType: string): Field['encoding'] {
   return NATIVE_TYPES.get(postgresType) ?? 'string';
@@ -127,28 +127,28 @@ function toBytes(cells: readonly Cell[]): (Uint8Array | null)[] {
 async function* rowGroups(pages: AsyncIterable<readonly Row[]>, width: number): AsyncGenerator<Cell[][]> {
   const emptyGroup = (): Cell[][] => Array.from({ length: width }, () => []);
   let columns = emptyGroup();
-  let weight = 0;
+  let size = 0;
   for await (const page of pages) {
     for (const row of page) {
-      weight += addRow(columns, row);
-      if (weight < GROUP_WEIGHT) continue;
+      size += addRow(columns, row);
+      if (size < GROUP_SIZE) continue;
       yield columns;
       columns = emptyGroup();
-      weight = 0;
+      size = 0;
     }
   }
-  if (weight > 0) yield columns;
+  if (size > 0) yield columns;
 }
 
-/** Gives the row's weight. */
+/** Gives the row's size. */
 function addRow(columns: readonly Cell[][], row: Row): number {
-  let weight = 0;
+  let size = 0;
   for (let index = 0; index < columns.length; index++) {
     const cell = row[index] ?? null;
     columns[index]?.push(cell);
-    weight += CELL_WEIGHT + (cell?.length ?? 0);
+    size += CELL_OVERHEAD + (cell?.length ?? 0);
   }
-  return weight;
+  return size;
 }
 
 function toCell(value: unknown): Cell {

@@ -1,11 +1,14 @@
 import { z } from 'zod';
 import type { Row } from '../../database/database.js';
 import { sha256 } from '../../files/text/hash.js';
-import type { LedgerRecord, RowsFile, Shelf, TableEntry } from '../format/entries.js';
+import { indexOfRole } from '../../history/columns.js';
+import type { LedgerRecord } from '../../ledger/archive-records.js';
+import { ArchiveDamageError } from '../errors.js';
+import type { RowsFile, TableEntry } from '../format/entries.js';
 import { fileFields } from '../format/fields.js';
 import { type Field, readParquet } from '../format/parquet.js';
-import { ArchiveDamageError } from '../format/seal.js';
-import type { Copy } from '../write/journal.js';
+import type { ScopeArchive } from '../scope-archive.js';
+import type { WriteContext } from '../write/context.js';
 import { storeFiles } from '../write/rows.js';
 
 const erasureSchema = z.object({ salt: z.string(), id_hashes: z.array(z.string()) });
@@ -24,7 +27,7 @@ export function erasureIn(records: readonly LedgerRecord[]): Erasure | undefined
   return record && erasureSchema.parse(record.content);
 }
 
-/** A chain's entries with the files that stand today, after every erasure. */
+/** A chain's entries with the files that they have after every erasure. */
 export function withReplacements(entries: readonly TableEntry[]): TableEntry[] {
   const replacements = entries.flatMap(({ replaces }) => replaces);
   return entries.map((entry) => ({
@@ -36,19 +39,23 @@ export function withReplacements(entries: readonly TableEntry[]): TableEntry[] {
 }
 
 /** The first `length` entries of a table's chain. */
-export async function readTableEntries(shelf: Shelf, table: string, length: number): Promise<TableEntry[]> {
+export async function readTableEntries(
+  scopeArchive: ScopeArchive,
+  table: string,
+  length: number,
+): Promise<TableEntry[]> {
   const entries: TableEntry[] = [];
   for (let number = 1; number <= length; number++) {
-    const stored = await shelf.tableEntry(table, number);
-    if (!stored) throw new ArchiveDamageError(`${shelf.layout.entry(table, number)} is missing.`);
+    const stored = await scopeArchive.tableEntry(table, number);
+    if (!stored) throw new ArchiveDamageError(`${scopeArchive.layout.entry(table, number)} is missing.`);
     entries.push(stored.entry);
   }
   return entries;
 }
 
-/** The files that hold a version of the erasure's. */
+/** The files that hold a version which the erasure removes. */
 export async function filesToErase(
-  shelf: Shelf,
+  scopeArchive: ScopeArchive,
   entries: readonly TableEntry[],
   erasure: Erasure,
 ): Promise<FileOfEntry[]> {
@@ -56,8 +63,8 @@ export async function filesToErase(
   const found: FileOfEntry[] = [];
   for (const entry of withReplacements(entries)) {
     for (const file of entry.files) {
-      const key = shelf.layout.file(entry.table.id, entry.number, file);
-      for await (const rows of readParquet(await shelf.file(key, file.sha256), idField(entry))) {
+      const key = scopeArchive.layout.file(entry.table.id, entry.number, file);
+      for await (const rows of readParquet(await scopeArchive.file(key, file.sha256), idField(entry))) {
         if (!rows.some(([id]) => isErased(id))) continue;
         found.push({ entry, file, key });
         break;
@@ -69,25 +76,25 @@ export async function filesToErase(
 
 /** For a batch that erases: stores each file that holds the person again, without them. */
 export async function replaceErasedFiles(
-  { shelf, stop }: Copy,
+  { scopeArchive, stop }: WriteContext,
   table: string,
   { batch, records }: Pick<TableEntry, 'batch' | 'records'>,
 ): Promise<TableEntry['replaces']> {
   const erasure = erasureIn(records);
   if (!erasure) return [];
   const isErased = erasedBy(erasure);
-  const entries = await readTableEntries(shelf, table, batch.number - 1);
+  const entries = await readTableEntries(scopeArchive, table, batch.number - 1);
   const replaces: TableEntry['replaces'] = [];
-  for (const { entry, file, key } of await filesToErase(shelf, entries, erasure)) {
+  for (const { entry, file, key } of await filesToErase(scopeArchive, entries, erasure)) {
     stop?.throwIfAborted();
     const fields = fileFields(entry.table, entry.fields);
     const position = idPosition(entry);
     async function* others(): AsyncGenerator<Row[]> {
-      for await (const rows of readParquet(await shelf.file(key, file.sha256), fields)) {
+      for await (const rows of readParquet(await scopeArchive.file(key, file.sha256), fields)) {
         yield rows.filter((row) => !isErased(row[position]));
       }
     }
-    const by = await storeFiles(shelf, { table, batch: entry.number, change: file.change }, fields, others());
+    const by = await storeFiles(scopeArchive, { table, batch: entry.number, change: file.change }, fields, others());
     replaces.push({ batch: entry.number, sha256: file.sha256, by });
   }
   return replaces;
@@ -103,5 +110,5 @@ export function idField(entry: TableEntry): Field[] {
 }
 
 function idPosition({ batch }: TableEntry): number {
-  return batch.columns.findIndex(({ role }) => role === 'scd_id');
+  return indexOfRole(batch.columns, 'scd_id');
 }

@@ -1,14 +1,17 @@
-import { ident, join, json, qualified, type Relation, type Sql, sql } from '../../database/sql.js';
+import { ident, join, qualified, type Relation, type Sql, sql } from '../../database/sql.js';
+import { findRole } from '../../history/columns.js';
 import { ownColumnsOf } from '../../history/operations.js';
+import type { LedgerRecord } from '../../ledger/archive-records.js';
+import { recordArchived } from '../../ledger/archive-state.js';
 import type { Batch, TableIdentity } from '../../ledger/batches.js';
+import { clearCacheSteps, clearSuperseded, endTableRestore, moveSuperseded } from '../../ledger/restores.js';
 import { refuseIf, run, type Step, when } from '../../ledger/steps.js';
 import { protectRowsSteps } from '../../reports/report-table.js';
 import { reportViewSteps } from '../../reports/report-views.js';
-import type { LedgerRecord } from '../format/entries.js';
-import { inTheWay, type TablePlan } from './plan.js';
-import { recordSteps } from './steps.js';
+import { type TablePlan, wouldOverwrite } from './plan-table.js';
+import { recordSteps } from './transactions.js';
 
-/** The last turn of a table's restore: it takes its place, and the ledger learns that it is whole. */
+/** The end of a table's restore: it gets its name, and the ledger records that it is whole. */
 export function finishingSteps(
   scopeId: string,
   { table, head }: TablePlan,
@@ -18,35 +21,25 @@ export function finishingSteps(
 ): Step[] {
   const pins = [{ table: table.id, number: Math.min(pinned, head?.number ?? 0) }];
   return [
-    ...(working.id === table.id ? moveSteps(working.relation, table.relation) : takePlaceSteps(table, working, last)),
+    ...(working.id === table.id
+      ? moveSteps(working.relation, table.relation)
+      : replaceTargetSteps(table, working, last)),
     ...recordSteps([tableRecord(scopeId, table)]),
     ...(table.kind === 'report' ? reportViewSteps(table, last) : []),
-    ...forgetShortcutSteps(scopeId, table),
+    ...clearCacheSteps(scopeId, table),
     run(sql`analyze ${qualified(table.relation)}`),
-    ...(head
-      ? [run(sql`select annals.note_archived(${scopeId}::uuid, ${table.id}, ${json(head)}, '[]', ${json(pins)})`)]
-      : []),
-    run(sql`delete from annals.restores where scope_id = ${scopeId}::uuid and work = ${table.id}`),
+    ...(head ? [run(recordArchived(scopeId, table.id, { head, recordIds: [], pins }))] : []),
+    endTableRestore(scopeId, table.id),
   ];
 }
 
-/** A report's checksums and a snapshot's watermark would let the next run pass over rows that did not come back. */
-function forgetShortcutSteps(scopeId: string, { id, node }: TableIdentity): Step[] {
-  return [
-    run(sql`delete from annals.report_fingerprints where table_id = ${id}::uuid`),
-    run(sql`
-      update annals.entries set details = details - 'memo'
-      where scope_id = ${scopeId}::uuid and node = ${node} and details->'memo' is not null`),
-  ];
-}
-
-function takePlaceSteps(table: TableIdentity, working: TableIdentity, { columns }: Batch): Step[] {
+function replaceTargetSteps(table: TableIdentity, working: TableIdentity, { columns }: Batch): Step[] {
   const [target, stage] = [qualified(table.relation), qualified(working.relation)];
   const exists = ({ schema, name }: Relation): Sql => sql`annals.relation_oid(${schema}, ${name}) is not null`;
   const names = [...columns, ...ownColumnsOf(table)].map(({ name }) => ident(name));
   const row = sql`row(${join(names)})::text collate "C"`;
   const differs = sql`
-    select ${inTheWay(table, table.relation, 'has other rows than the archive').message}
+    select ${wouldOverwrite(table, table.relation, 'has other rows than the archive').message}
     from (select ${row} as cells, 1 as side from ${target} union all select ${row}, -1 from ${stage}) as sides
     group by cells
     having sum(side) <> 0
@@ -62,10 +55,10 @@ function takePlaceSteps(table: TableIdentity, working: TableIdentity, { columns 
       run(sql`drop table ${stage}`),
     ]),
     ...when(exists(working.relation), moveSteps(working.relation, table.relation)),
-    // The trigger goes with the ledger's schema, even where the table stays.
+    // Dropping the ledger's schema drops the trigger, even where the table stays.
     ...(table.kind === 'report' ? when(lacksProtection(table.relation), protectRowsSteps(table.relation)) : []),
-    run(sql`delete from annals.superseded where table_id = ${table.id}::uuid`),
-    run(sql`update annals.superseded set table_id = ${table.id}::uuid where table_id = ${working.id}::uuid`),
+    clearSuperseded(table.id),
+    moveSuperseded(working.id, table.id),
     run(sql`select annals.free_index_names(${table.relation.schema})`),
   ];
 }
@@ -94,12 +87,12 @@ export function tableRecord(scopeId: string, { relation, ...identity }: TableIde
 
 /** Later batches find the versions that they close by id. */
 export function lookupIndexSteps({ relation }: TableIdentity, { columns }: Batch): Step[] {
-  return columns
-    .filter(({ role }) => role === 'scd_id')
-    .flatMap(({ name }) => [
-      run(sql`create index ${ident(lookupIndex(relation).name)} on ${qualified(relation)} (${ident(name)})`),
-      run(sql`analyze ${qualified(relation)} (${ident(name)})`),
-    ]);
+  const id = findRole(columns, 'scd_id');
+  if (!id) return [];
+  return [
+    run(sql`create index ${ident(lookupIndex(relation).name)} on ${qualified(relation)} (${ident(id.name)})`),
+    run(sql`analyze ${qualified(relation)} (${ident(id.name)})`),
+  ];
 }
 
 function lookupIndex({ schema, name }: Relation): Relation {

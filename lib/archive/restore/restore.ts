@@ -1,18 +1,18 @@
 import { SqlError } from '../../database/database.js';
-import { describeRelation, sql } from '../../database/sql.js';
+import { describeRelation } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import type { Stores } from '../../history/session.js';
-import type { ScopeName } from '../../ledger/scopes.js';
+import { endJournalRestore } from '../../ledger/restores.js';
+import { NO_ARCHIVE, type ScopeName, setStoreLocations } from '../../ledger/scopes.js';
 import type { ApprovalRecord } from '../../stores/approvals/approval-store.js';
-import { Shelf } from '../format/entries.js';
-import { JOURNAL } from '../format/layout.js';
-import { asDamage } from '../format/seal.js';
-import { NO_ARCHIVE } from '../heads.js';
-import { examine, type Intent } from './intent.js';
-import { approvalsLacking, restoreLedger } from './ledger.js';
-import type { TablePlan } from './plan.js';
-import { provideRuns } from './salvage.js';
-import type { Restoration } from './steps.js';
+import { asDamage } from '../errors.js';
+import { ScopeArchive } from '../scope-archive.js';
+import { missingApprovals } from './approvals.js';
+import type { RestoreContext } from './context.js';
+import { restoreLedger } from './ledger.js';
+import { planRestore, type RestorePlan } from './plan-restore.js';
+import type { TablePlan } from './plan-table.js';
+import { restoreLostRuns } from './salvage.js';
 import { restoreTable } from './table.js';
 
 export interface RestoreOptions {
@@ -46,12 +46,17 @@ export interface Restored {
 export async function restoreHistory(stores: Stores, name: ScopeName, options: RestoreOptions = {}): Promise<Restored> {
   const { database, archive, approvals } = stores;
   const { select = [], acceptLoss = false } = options;
-  const shelf = new Shelf(archive, name);
-  const intent = await examine(stores, shelf, name, { select, acceptLoss });
-  const { survey, choice, scope, inLedger, isLedgerWhole, isRebound } = intent;
-  const lacking = async (): Promise<ApprovalRecord[]> =>
-    select.length > 0 ? [] : approvalsLacking(database, approvals, scope.id);
-  if (isLedgerWhole && !isRebound && choice.plans.length + choice.left.length === 0 && (await lacking()).length === 0) {
+  const scopeArchive = new ScopeArchive(archive, name);
+  const restorePlan = await planRestore(stores, scopeArchive, name, { select, acceptLoss });
+  const { chains, chosen, scope, inLedger, isLedgerWhole, changesStores } = restorePlan;
+  const eventsToAppend = async (): Promise<ApprovalRecord[]> =>
+    select.length > 0 ? [] : missingApprovals(database, approvals, scope.id);
+  if (
+    isLedgerWhole &&
+    !changesStores &&
+    chosen.plans.length + chosen.skipped.length === 0 &&
+    (await eventsToAppend()).length === 0
+  ) {
     throw new AnnalsError(
       'nothing_to_restore',
       'The database lacks nothing that the archive has, and restore never overwrites. To replace a table that annals ' +
@@ -59,70 +64,67 @@ export async function restoreHistory(stores: Stores, name: ScopeName, options: R
     );
   }
 
-  const warnings = [...choice.losses];
-  const restoration: Restoration = {
+  const warnings = [...chosen.losses];
+  const context: RestoreContext = {
     database,
-    shelf,
+    scopeArchive,
     scopeId: scope.id,
     acceptLoss,
     warn: (message) => warnings.push(message),
   };
-  const rebind = sql`update annals.scopes set archive = ${scope.archive}, approvals = ${scope.approvals} where id = ${scope.id}::uuid`;
   // First, so that no run writes to the damaged archive even if this restore is stopped.
-  if (scope.archive === NO_ARCHIVE) await database.query(rebind);
-  const { tables, left } = await playBack(restoration, intent, options.onTable);
-  if (left[0]) {
-    const lines = [incomplete(tables, isLedgerWhole), ...warnings, ...left.map(({ message }) => message)];
-    throw new AnnalsError(left[0].code, lines.join('\n\n'));
+  if (scope.archive === NO_ARCHIVE) await setStoreLocations(database, scope);
+  const { tables, skipped } = await restoreLedgerAndTables(context, restorePlan, options.onTable);
+  if (skipped[0]) {
+    const lines = [incompleteMessage(tables, isLedgerWhole), ...warnings, ...skipped.map(({ message }) => message)];
+    throw new AnnalsError(skipped[0].code, lines.join('\n\n'));
   }
 
-  const events = await lacking();
+  const events = await eventsToAppend();
   for (const event of events) await approvals.append(event);
-  await database.query(sql`
-    with rebound as (${rebind})
-    delete from annals.restores where scope_id = ${scope.id}::uuid and work = ${JOURNAL}`);
+  await endJournalRestore(database, scope);
   if (scope.archive === NO_ARCHIVE) {
     warnings.push(
       'The damaged archive cannot be continued, and nothing is archived until you run: ' +
         'annals restore --new-archive --archive PLACE',
     );
-  } else if (isRebound) {
+  } else if (changesStores) {
     warnings.push(`From now on the archive is ${scope.archive}, and the record of approvals is ${scope.approvals}.`);
   }
-  const journalEntries = [...survey.journal.sound].filter((number) => number > inLedger).length;
+  const journalEntries = [...chains.journal.intact].filter((number) => number > inLedger).length;
   return { tables, journalEntries, approvals: events.length, warnings };
 }
 
-/** The ledger, then each table. One that fails does not keep the others back. */
-async function playBack(
-  restoration: Restoration,
-  { survey, choice, scope, inLedger, isLedgerWhole, isJournalCut }: Intent,
+/** The ledger, then each table. One that fails does not stop the others. */
+async function restoreLedgerAndTables(
+  context: RestoreContext,
+  { chains, chosen, scope, inLedger, isLedgerWhole, isJournalDamaged }: RestorePlan,
   onTable: RestoreOptions['onTable'],
-): Promise<{ tables: RestoredTable[]; left: AnnalsError[] }> {
-  const damage = isLedgerWhole ? undefined : await restoreLedger(restoration, scope, survey, inLedger).catch(asDamage);
-  const left = [...(damage ? [damage] : []), ...choice.left];
+): Promise<{ tables: RestoredTable[]; skipped: AnnalsError[] }> {
+  const damage = isLedgerWhole ? undefined : await restoreLedger(context, scope, chains, inLedger).catch(asDamage);
+  const skipped = [...(damage ? [damage] : []), ...chosen.skipped];
   const tables: RestoredTable[] = [];
-  for (const plan of choice.plans) {
+  for (const plan of chosen.plans) {
     try {
-      if (damage || isJournalCut) await provideRuns(restoration, plan);
-      await restoreTable(restoration, plan, survey.pinned.get(plan.table.id) ?? 0);
+      if (damage || isJournalDamaged) await restoreLostRuns(context, plan);
+      await restoreTable(context, plan, chains.pinned.get(plan.table.id) ?? 0);
       const restored = summaryOf(plan);
       tables.push(restored);
       onTable?.(restored);
     } catch (error) {
       if (error instanceof SqlError)
-        left.push(new AnnalsError(error.code, `${plan.table.name} was left: ${error.message}`));
-      else left.push(asDamage(error));
+        skipped.push(new AnnalsError(error.code, `${plan.table.name} was left: ${error.message}`));
+      else skipped.push(asDamage(error));
     }
   }
-  return { tables, left };
+  return { tables, skipped };
 }
 
 function summaryOf({ table: { name, kind, relation }, batches, behind }: TablePlan): RestoredTable {
   return { name, kind, relation: describeRelation(relation), batches: batches.length - (behind?.firstBatch ?? 1) + 1 };
 }
 
-function incomplete(tables: readonly RestoredTable[], isLedgerWhole: boolean): string {
+function incompleteMessage(tables: readonly RestoredTable[], isLedgerWhole: boolean): string {
   const back =
     tables.length > 0 ? `Back in full: ${tables.map(({ name }) => name).join(', ')}.` : 'No table was restored.';
   return `The restore is incomplete${isLedgerWhole ? '' : ', and runs are refused until it has ended'}. ${back}`;

@@ -1,28 +1,23 @@
-import { z } from 'zod';
-import { json, sql } from '../../database/sql.js';
+import type { LedgerRecord } from '../../ledger/archive-records.js';
 import type { Batch } from '../../ledger/batches.js';
-import { readJson } from '../../ledger/json-queries.js';
-import type { JournalEntry, LedgerRecord } from '../format/entries.js';
-import { ArchiveDamageError, type Sealed } from '../format/seal.js';
-import type { TablePlan } from './plan.js';
-import { type Restoration, recordSteps, TurnBuilder, takeTurn } from './steps.js';
+import { missingRuns, referableRows } from '../../ledger/restores.js';
+import { ArchiveDamageError } from '../errors.js';
+import type { Hashed } from '../format/encoding.js';
+import type { JournalEntry } from '../format/entries.js';
+import type { RestoreContext } from './context.js';
+import type { TablePlan } from './plan-table.js';
+import { commitSteps, recordSteps, TransactionBuilder } from './transactions.js';
 
 /**
- * Puts back what these entries, which follow a damaged one, hold and can stand without it. The ledger's head stays
+ * Puts back those records of the entries after a damaged one that do not depend on it. The ledger's head stays
  * before the damage, so that it never claims to have what it lacks.
  */
 export async function salvageJournal(
-  restoration: Restoration,
-  entries: AsyncIterable<Sealed<JournalEntry>>,
+  context: RestoreContext,
+  entries: AsyncIterable<Hashed<JournalEntry>>,
 ): Promise<void> {
-  const { database, scopeId, warn } = restoration;
-  const present = sql`
-    select to_jsonb('runs ' || id) from annals.runs where scope_id = ${scopeId}::uuid
-    union all
-    select to_jsonb('texts ' || hash) from annals.texts
-    union all
-    select to_jsonb(concat_ws(' ', 'approvals', report, sequence)) from annals.approvals where scope_id = ${scopeId}::uuid`;
-  const known = new Set(await readJson(database, present, z.string()));
+  const { database, scopeId, warn } = context;
+  const known = await referableRows(database, scopeId);
   const brokenLogs = new Set<unknown>();
 
   function salvage({ source, content }: LedgerRecord): LedgerRecord[] {
@@ -41,20 +36,20 @@ export async function salvageJournal(
     return [{ source, content: lacksText ? { ...content, sql_hash: null } : content }];
   }
 
-  const builder = new TurnBuilder();
+  const builder = new TransactionBuilder();
   for await (const { entry } of entries) {
-    for (const full of builder.add(recordSteps(entry.records.flatMap(salvage)))) await takeTurn(restoration, full);
+    for (const full of builder.add(recordSteps(entry.records.flatMap(salvage)))) await commitSteps(context, full);
   }
-  await takeTurn(restoration, builder.take());
+  await commitSteps(context, builder.take());
   for (const report of brokenLogs) warn(`An approval of ${report} is lost, so all its later ones were left out too.`);
 }
 
-/** Rows for the runs of these batches that the ledger lacks. They say that they are lost, and claim nothing else. */
-async function lostRuns({ database, scopeId }: Restoration, batches: readonly Batch[]): Promise<LedgerRecord[]> {
-  const lacking = sql`
-    select to_jsonb(value) from jsonb_array_elements_text(${json(batches.map(({ runId }) => runId))})
-    where not exists (select from annals.runs where id = value::uuid)`;
-  const ids = new Set(await readJson(database, lacking, z.string()));
+/** Rows for the runs of these batches that the ledger lacks. They say only that the run is lost. */
+async function lostRuns({ database, scopeId }: RestoreContext, batches: readonly Batch[]): Promise<LedgerRecord[]> {
+  const ids = await missingRuns(
+    database,
+    batches.map(({ runId }) => runId),
+  );
   return batches
     .filter(({ runId }) => ids.has(runId))
     .map(({ runId, clock, committedAt }) => {
@@ -72,13 +67,13 @@ async function lostRuns({ database, scopeId }: Restoration, batches: readonly Ba
 }
 
 /** Where the journal is damaged, a table needs the runs that wrote it, and a report all its approvals. */
-export async function provideRuns(restoration: Restoration, { table, batches }: TablePlan): Promise<void> {
+export async function restoreLostRuns(context: RestoreContext, { table, batches }: TablePlan): Promise<void> {
   const runs = await lostRuns(
-    restoration,
+    context,
     batches.map(({ batch }) => batch),
   );
-  if (restoration.acceptLoss) {
-    for (const step of recordSteps(runs)) await takeTurn(restoration, [step]);
+  if (context.acceptLoss) {
+    for (const step of recordSteps(runs)) await commitSteps(context, [step]);
   } else if (runs.length > 0 || table.kind === 'report') {
     throw new ArchiveDamageError(
       `${table.name} was left. Its own entries are sound, but it needs that part of the journal.`,

@@ -3,69 +3,64 @@ import type { Row } from '../../database/database.js';
 import { json, qualified, sql } from '../../database/sql.js';
 import { HistoryTable } from '../../history/history-table.js';
 import { createHistoryTable, operationSteps } from '../../history/operations.js';
+import type { LedgerRecord } from '../../ledger/archive-records.js';
 import type { Batch, TableIdentity } from '../../ledger/batches.js';
+import { beginTableRestore, clearSuperseded, deleteUpload, restoreProgress, stageName } from '../../ledger/restores.js';
 import { refuseIf, run, type Step } from '../../ledger/steps.js';
 import { uploadRows } from '../../ledger/uploads.js';
-import type { LedgerRecord, RowsFile } from '../format/entries.js';
+import { ArchiveDamageError } from '../errors.js';
+import type { RowsFile } from '../format/entries.js';
 import { rowFields } from '../format/fields.js';
 import { CHANGES } from '../format/layout.js';
 import { readParquet } from '../format/parquet.js';
-import { ArchiveDamageError } from '../format/seal.js';
 import { erasureSteps } from '../replace/erasure-steps.js';
 import { erasureIn } from '../replace/replace-files.js';
+import type { RestoreContext } from './context.js';
 import { finishingSteps, lookupIndexSteps, tableRecord } from './finish.js';
-import { type Playable, progressOf, type TablePlan } from './plan.js';
+import type { BatchToRestore, TablePlan } from './plan-table.js';
 import { changeSteps } from './rows.js';
-import { type Restoration, recordSteps, TurnBuilder, takeTurn } from './steps.js';
+import { commitSteps, recordSteps, TransactionBuilder } from './transactions.js';
 import { typeSteps } from './types.js';
 
-const STAGE = 'annals_restoring_';
-
-/** A turn's steps. They are made only if it is not done yet, because that uploads its rows. */
-type Turn = () => Promise<Step[]> | Step[];
+/** A transaction's steps. They are made only if it is not done yet, because that uploads its rows. */
+type Transaction = () => Promise<Step[]> | Step[];
 
 /**
- * Plays a table's batches back, a bounded turn at a time. A table that is built anew grows under another name, and
- * takes its own in the last turn.
+ * Plays a table's batches back, in transactions of a bounded size. A table that is built anew is filled under another
+ * name, and gets its own in the last one.
  */
-export async function restoreTable(restoration: Restoration, plan: TablePlan, pinned: number): Promise<void> {
-  const { database, scopeId } = restoration;
+export async function restoreTable(context: RestoreContext, plan: TablePlan, pinned: number): Promise<void> {
+  const { database, scopeId } = context;
   const { table, behind } = plan;
   const stage = behind ? null : randomUUID();
-  // If the table that an earlier attempt was filling has vanished, it starts again.
-  await database.query(sql`
-    insert into annals.restores as progress (scope_id, work, stage, first_batch)
-    values (${scopeId}::uuid, ${table.id}, ${stage}::uuid, ${behind?.firstBatch ?? 1})
-    on conflict (scope_id, work) do update set stage = coalesce(progress.stage, excluded.stage), first_batch = 1, turns = 0
-    where excluded.stage is not null
-      and annals.relation_oid(${table.relation.schema}, ${STAGE} || left(progress.stage::text, 8)) is null`);
-  const progress = await progressOf(database, scopeId, table.id);
+  await beginTableRestore(database, scopeId, table, { stage, firstBatch: behind?.firstBatch ?? 1 });
+  const progress = await restoreProgress(database, scopeId, table.id);
   if (!progress) return;
 
   const working: TableIdentity = progress.stage
     ? {
         ...table,
         id: progress.stage,
-        relation: { ...table.relation, name: STAGE + progress.stage.slice(0, 8) },
+        relation: { ...table.relation, name: stageName(progress.stage) },
       }
     : { ...table, relation: behind?.relation ?? table.relation };
   let number = 0;
-  for await (const turn of turnsOf(restoration, plan, working, pinned)) {
-    if (++number > progress.turns) await takeTurn(restoration, await turn(), { work: table.id, number });
+  for await (const transaction of transactionsOf(context, plan, working, pinned)) {
+    if (++number > progress.committed) await commitSteps(context, await transaction(), { tableId: table.id, number });
   }
 }
 
-async function* turnsOf(
-  restoration: Restoration,
+async function* transactionsOf(
+  context: RestoreContext,
   plan: TablePlan,
   working: TableIdentity,
   pinned: number,
-): AsyncGenerator<Turn> {
-  const { database, scopeId } = restoration;
+): AsyncGenerator<Transaction> {
+  const { database, scopeId } = context;
   const { table, behind } = plan;
   const batches = plan.batches.slice((behind?.firstBatch ?? 1) - 1);
-  const builder = new TurnBuilder();
-  function* add(steps: readonly Step[]): Generator<Turn> {
+  const builder = new TransactionBuilder();
+  function* add(steps: readonly Step[]): Generator<Transaction> {
     for (const full of builder.add(steps)) yield () => full;
   }
 
@@ -73,33 +68,32 @@ async function* turnsOf(
     run(sql`select annals.make_schemas(${json([table.relation.schema])})`),
     ...typeSteps(batches.flatMap(({ types }) => types)),
   ]);
-  const clear = run(sql`delete from annals.superseded where table_id = ${working.id}::uuid`);
+  const clear = clearSuperseded(working.id);
   yield* add(behind ? catchUpSteps(working, behind.firstBatch) : [clear]);
-  for (const playable of batches) {
-    const { batch } = playable;
+  for (const archived of batches) {
+    const { batch } = archived;
     yield* add(
       batch.number === 1
         ? [createHistoryTable(working, batch.columns)]
         : operationSteps(new HistoryTable(working, batch), batch.operations),
     );
     if (batch.number === 2 && !behind) yield* add(lookupIndexSteps(working, batch));
-    const erasure = erasureIn(playable.records);
-    if (erasure) yield* add(erasureSteps(scopeId, working, batch.columns, erasure));
+    const erasure = erasureIn(archived.records);
+    if (erasure) yield* add(erasureSteps(scopeId, new HistoryTable(working, batch), erasure));
 
-    for (const file of CHANGES.flatMap((change) => playable.files.filter((one) => one.change === change))) {
-      for await (const rows of rowsOf(restoration, table, playable, file)) {
+    for (const file of CHANGES.flatMap((change) => archived.files.filter((one) => one.change === change))) {
+      for await (const rows of rowsOf(context, table, archived, file)) {
         const earlier = builder.take();
         yield async () => {
           // The extra cell keeps this upload apart from a seed's that has the same rows.
           const { hash } = await uploadRows(database, rows.with(0, [...(rows[0] ?? []), working.id]));
-          const forget = run(sql`delete from annals.uploads where hash = ${hash}`);
-          return [...earlier, ...changeSteps(working, batch, file.change, hash), forget];
+          return [...earlier, ...changeSteps(working, batch, file.change, hash), deleteUpload(hash)];
         };
       }
     }
-    // Until the last turn, the ledger names a table that catches up by where it is.
+    // Until the last transaction, the ledger names a table that catches up by where it is.
     const identity = tableRecord(scopeId, behind ? working : table);
-    yield* add(recordSteps([identity, batchRecord(table, batch), ...playable.records]));
+    yield* add(recordSteps([identity, batchRecord(table, batch), ...archived.records]));
   }
   const last = batches.at(-1)?.batch;
   const steps = [...builder.take(), ...(last ? finishingSteps(scopeId, plan, working, last, pinned) : [])];
@@ -107,14 +101,14 @@ async function* turnsOf(
 }
 
 async function* rowsOf(
-  { shelf, acceptLoss, warn }: Restoration,
+  { scopeArchive, acceptLoss, warn }: RestoreContext,
   table: TableIdentity,
-  { batch, fields }: Playable,
+  { batch, fields }: BatchToRestore,
   file: RowsFile,
 ): AsyncGenerator<Row[]> {
   let content: Uint8Array;
   try {
-    content = await shelf.file(shelf.layout.file(table.id, batch.number, file), file.sha256);
+    content = await scopeArchive.file(scopeArchive.layout.file(table.id, batch.number, file), file.sha256);
   } catch (error) {
     if (!(error instanceof ArchiveDamageError)) throw error;
     const damage = `${table.name}, batch ${batch.number}: ${error.message}`;

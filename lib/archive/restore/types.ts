@@ -1,6 +1,6 @@
 import { describeRelation, ident, join, json, qualified, raw, type Sql, sql } from '../../database/sql.js';
+import type { UserType } from '../../ledger/archive-records.js';
 import { run, type Step, warn, when } from '../../ledger/steps.js';
-import type { UserType } from '../format/entries.js';
 
 /** Makes the types that the database lacks. `types` are those of all of a table's entries, oldest first. */
 export function typeSteps(types: readonly UserType[]): Step[] {

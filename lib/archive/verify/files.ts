@@ -1,36 +1,30 @@
 import { messageOf } from '../../errors.js';
-import { type RowsFile, rowsExpected, rowsIn, type Shelf, type TableEntry } from '../format/entries.js';
+import { JOURNAL } from '../../ledger/archive-state.js';
+import { ArchiveDamageError } from '../errors.js';
+import { type RowsFile, rowsExpected, rowsIn, type TableEntry } from '../format/entries.js';
 import { rowFields } from '../format/fields.js';
-import { CHANGES, JOURNAL } from '../format/layout.js';
+import { CHANGES } from '../format/layout.js';
 import { readParquet } from '../format/parquet.js';
-import { ArchiveDamageError } from '../format/seal.js';
-import type { Findings } from './findings.js';
-import { type Survey, standingEntries, type TableChain } from './survey.js';
-import { addHash, hashOfRow, Tally, type Total } from './tally.js';
-
-export interface Inspection {
-  readonly shelf: Shelf;
-  readonly findings: Findings;
-  readonly salt: string;
-  readonly signal: AbortSignal | undefined;
-}
+import { type Chains, currentEntries, type TableChain } from './chains.js';
+import { addHash, type Checksum, Checksums, hashOfRow } from './checksums.js';
+import type { VerifyContext } from './context.js';
 
 export interface ArchivedRows {
-  readonly tally: Tally;
+  readonly checksums: Checksums;
   /** The batches whose files could all be read. */
   readonly readable: ReadonlySet<number>;
 }
 
 /** Reads every row of a table's files. */
-export async function verifyFiles(inspection: Inspection, chain: TableChain): Promise<ArchivedRows> {
-  const { findings } = inspection;
-  const tally = new Tally();
+export async function verifyFiles(context: VerifyContext, chain: TableChain): Promise<ArchivedRows> {
+  const { findings } = context;
+  const checksums = new Checksums();
   const readable = new Set<number>();
-  for (const entry of standingEntries(chain)) {
+  for (const entry of currentEntries(chain)) {
     const place = { table: chain.name, batch: entry.number };
     const problems = findings.problems.length;
     for (const file of entry.files) {
-      await findings.unlessDamaged(place, addFile(inspection, entry, file, tally.of(entry.number, file.change)));
+      await findings.unlessDamaged(place, addFile(context, entry, file, checksums.of(entry.number, file.change)));
     }
     if (findings.problems.length === problems) readable.add(entry.number);
   }
@@ -46,30 +40,30 @@ export async function verifyFiles(inspection: Inspection, chain: TableChain): Pr
       );
     }
   }
-  return { tally, readable };
+  return { checksums, readable };
 }
 
 /** Names the objects that no entry accounts for. `seeds` are the hashes of the chunks that the journal names. */
 export function verifyNothingElse(
-  { shelf: { layout }, findings }: Inspection,
-  survey: Survey,
+  { scopeArchive: { layout }, findings }: VerifyContext,
+  chains: Chains,
   seeds: ReadonlySet<string>,
 ): void {
   const keysOf = (entries: readonly TableEntry[]): string[] =>
     entries.flatMap(({ table, number, files }) => files.map((file) => layout.file(table.id, number, file)));
-  const standing = new Set([
+  const expected = new Set([
     layout.scope,
     ...[...seeds].map((hash) => layout.seedChunk(hash)),
-    ...survey.tables.flatMap((chain) => keysOf(standingEntries(chain))),
+    ...chains.tables.flatMap((chain) => keysOf(currentEntries(chain))),
   ]);
   const withdrawn = new Set(
-    survey.tables.flatMap(({ entries }) => entries.flatMap(({ entry }) => entry.replaces.map(({ sha256 }) => sha256))),
+    chains.tables.flatMap(({ entries }) => entries.flatMap(({ entry }) => entry.replaces.map(({ sha256 }) => sha256))),
   );
 
-  for (const key of survey.keys.filter((one) => !standing.has(one))) {
+  for (const key of chains.keys.filter((one) => !expected.has(one))) {
     const { chain: id, number } = layout.placeOf(key);
     if (number && key === layout.entry(id, number)) continue;
-    const chain = survey.tables.find((table) => table.id === id);
+    const chain = chains.tables.find((table) => table.id === id);
     const place = { table: chain?.name, batch: chain && number };
     const hash = /([\da-f]{64})\.(parquet|json)$/.exec(key)?.[1];
     const isUnfinished =
@@ -85,23 +79,23 @@ export function verifyNothingElse(
 }
 
 async function addFile(
-  { shelf, salt, signal }: Inspection,
+  { scopeArchive, salt, signal }: VerifyContext,
   entry: TableEntry,
   file: RowsFile,
-  total: Total,
+  checksum: Checksum,
 ): Promise<void> {
   signal?.throwIfAborted();
-  const key = shelf.layout.file(entry.table.id, entry.number, file);
-  const content = await shelf.file(key, file.sha256);
-  const before = total.rows;
+  const key = scopeArchive.layout.file(entry.table.id, entry.number, file);
+  const content = await scopeArchive.file(key, file.sha256);
+  const before = checksum.rows;
   try {
     for await (const rows of readParquet(content, rowFields(entry.table, entry.fields))) {
-      for (const row of rows) addHash(total, hashOfRow(salt, row));
+      for (const row of rows) addHash(checksum, hashOfRow(salt, row));
     }
   } catch (error) {
     throw new ArchiveDamageError(`${key} cannot be read: ${messageOf(error)}`);
   }
-  if (total.rows - before !== file.rows) {
-    throw new ArchiveDamageError(`${key} has ${total.rows - before} rows, and its entry says ${file.rows}.`);
+  if (checksum.rows - before !== file.rows) {
+    throw new ArchiveDamageError(`${key} has ${checksum.rows - before} rows, and its entry says ${file.rows}.`);
   }
 }

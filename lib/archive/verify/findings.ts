@@ -1,4 +1,4 @@
-import { ArchiveDamageError } from '../format/seal.js';
+import { ArchiveDamageError } from '../errors.js';
 
 const PROBLEMS_SHOWN = 10;
 

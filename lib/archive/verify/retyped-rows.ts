@@ -6,11 +6,12 @@ import { narrowed, type Retype, widened } from '../../history/conversions.js';
 import type { History } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { valueText } from '../../reports/digest.js';
-import type { Shelf, TableEntry } from '../format/entries.js';
+import type { TableEntry } from '../format/entries.js';
 import { rowFields } from '../format/fields.js';
 import type { Change } from '../format/layout.js';
 import { readParquet } from '../format/parquet.js';
-import { addHash, hashOfRow, type Total } from './tally.js';
+import type { ScopeArchive } from '../scope-archive.js';
+import { addHash, type Checksum, hashOfRow } from './checksums.js';
 
 export interface RecordedRetype extends Retype {
   /** Someone else did it. Unlike our own, it may respell values or change them. */
@@ -40,13 +41,17 @@ export function retypesAfter(
  * 1.5 into 1.50. A value that was changed, as by rounding, stays as it is, and so still differs.
  * Nothing if nobody else has retyped one of its columns.
  */
-export async function totalAsRetyped(
-  { database, shelf, salt }: { readonly database: Database; readonly shelf: Shelf; readonly salt: string },
+export async function checksumAsRetyped(
+  {
+    database,
+    scopeArchive,
+    salt,
+  }: { readonly database: Database; readonly scopeArchive: ScopeArchive; readonly salt: string },
   history: History,
   entry: TableEntry,
   change: Change,
   lostTypes: readonly string[],
-): Promise<Total | undefined> {
+): Promise<Checksum | undefined> {
   const retyped = entry.batch.columns.flatMap(({ id, type }, index) => {
     const retypes = retypesAfter(history, entry.number, id, lostTypes);
     return retypes.some(({ isAdopted }) => isAdopted) && !lostTypes.includes(type)
@@ -55,9 +60,9 @@ export async function totalAsRetyped(
   });
   if (retyped.length === 0) return undefined;
 
-  const total = { rows: 0, sum: 0 };
+  const checksum = { rows: 0, sum: 0 };
   for (const file of entry.files.filter((one) => one.change === change)) {
-    const content = await shelf.file(shelf.layout.file(history.id, entry.number, file), file.sha256);
+    const content = await scopeArchive.file(scopeArchive.layout.file(history.id, entry.number, file), file.sha256);
     for await (const archived of readParquet(content, rowFields(history, entry.fields))) {
       let rows = archived;
       for (const { index, text } of retyped) {
@@ -68,10 +73,10 @@ export async function totalAsRetyped(
         );
         rows = rows.map((row, position) => row.with(index, cells[position] ?? null));
       }
-      for (const row of rows) addHash(total, hashOfRow(salt, row));
+      for (const row of rows) addHash(checksum, hashOfRow(salt, row));
     }
   }
-  return total;
+  return checksum;
 }
 
 function respell(database: Database, text: Sql, cells: readonly Cell[]): Promise<Cell[]> {

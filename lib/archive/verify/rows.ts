@@ -5,39 +5,37 @@ import { counted } from '../../files/text/counted.js';
 import type { History } from '../../ledger/batches.js';
 import { rowsExpected } from '../format/entries.js';
 import { CHANGES, type Change } from '../format/layout.js';
-import type { ArchivedRows, Inspection } from './files.js';
-import { totalAsRetyped } from './retyped-rows.js';
-import { type Era, erasOf, hashesOfEra, strayRows } from './stored-rows.js';
-import { standingEntries, type TableChain } from './survey.js';
-import { addHash, Tally } from './tally.js';
+import { currentEntries, type TableChain } from './chains.js';
+import { addHash, Checksums } from './checksums.js';
+import type { DatabaseVerifyContext } from './context.js';
+import type { ArchivedRows } from './files.js';
+import { checksumAsRetyped } from './retyped-rows.js';
+import { type BatchRange, hashesOfRange, sameShapeRanges, unaccountedRows } from './stored-rows.js';
 
 const settings = { ...CANONICAL_SETTINGS, jit: 'off' };
 export const ADOPTED_LATER = 'If dbt did that, the next run records it.';
 
-export interface Comparison extends Inspection {
-  readonly database: Database;
-}
-
 /** Compares what each batch did, by the table and its superseded rows, with the batch's files. */
 export async function verifyRows(
-  comparison: Comparison,
+  context: DatabaseVerifyContext,
   history: History,
   chain: TableChain | undefined,
   archived: ArchivedRows | undefined,
 ): Promise<void> {
-  const { findings } = comparison;
-  const stored = new Tally();
+  const { findings } = context;
+  const stored = new Checksums();
   const unreadable = new Set<number>();
-  const lostTypes = await lostTypesOf(comparison.database, history);
-  for (const era of erasOf(history)) await addEra(comparison, history, era, { stored, unreadable, lostTypes });
-  const entries = new Map((chain ? standingEntries(chain) : []).map((entry) => [entry.number, entry]));
+  const lostTypes = await lostTypesOf(context.database, history);
+  for (const range of sameShapeRanges(history))
+    await addRange(context, history, range, { stored, unreadable, lostTypes });
+  const entries = new Map((chain ? currentEntries(chain) : []).map((entry) => [entry.number, entry]));
   const respelt = new Set<number>();
 
   /** Why as many rows as the files hold have another sum. Nothing if they were only respelt. */
   async function explainDifference(batch: number, change: Change): Promise<string | undefined> {
     const entry = entries.get(batch);
     try {
-      const asRetyped = entry && (await totalAsRetyped(comparison, history, entry, change, lostTypes));
+      const asRetyped = entry && (await checksumAsRetyped(context, history, entry, change, lostTypes));
       if (!asRetyped) return `a row that it ${change} was edited, and differs from the archive.`;
       if (asRetyped.sum === stored.of(batch, change).sum) return undefined;
     } catch (error) {
@@ -49,15 +47,15 @@ export async function verifyRows(
   for (const batch of history.batches) {
     const changed = (text: string): void =>
       findings.problem('rows_changed', { table: history.name, batch: batch.number }, text);
-    const isOwed = batch.number > (chain?.length ?? 0);
+    const isUnarchived = batch.number > (chain?.length ?? 0);
     if (unreadable.has(batch.number)) {
       changed('a row was edited: a value does not fit the type that its column had then.');
       continue;
     }
-    if (!isOwed && !archived?.readable.has(batch.number)) continue;
+    if (!isUnarchived && !archived?.readable.has(batch.number)) continue;
     for (const change of CHANGES) {
       const found = stored.of(batch.number, change);
-      const expected = isOwed ? undefined : archived?.tally.of(batch.number, change);
+      const expected = isUnarchived ? undefined : archived?.checksums.of(batch.number, change);
       const rows = expected?.rows ?? rowsExpected(batch, change);
       if (found.rows !== rows) {
         const some = counted(Math.abs(found.rows - rows), 'row was', 'rows were');
@@ -77,7 +75,7 @@ export async function verifyRows(
       "They equal the archive's, which keeps their earlier spelling.";
     findings.warning('values_respelt', { table: history.name }, text);
   }
-  await verifyNoStrays(comparison, history);
+  await verifyNoUnaccountedRows(context, history);
 }
 
 async function lostTypesOf(database: Database, { batches }: History): Promise<string[]> {
@@ -87,16 +85,16 @@ async function lostTypesOf(database: Database, { batches }: History): Promise<st
   return (await database.query(lost)).flatMap(([type]) => type ?? []);
 }
 
-/** A value that cannot be narrowed fails the whole query, so the era is halved until its batch is found. */
-async function addEra(
-  comparison: Comparison,
+/** A value that cannot be narrowed fails the whole query, so the range is halved until its batch is found. */
+async function addRange(
+  context: DatabaseVerifyContext,
   history: History,
-  { first, last }: Era,
-  into: { stored: Tally; unreadable: Set<number>; lostTypes: readonly string[] },
+  { first, last }: BatchRange,
+  into: { stored: Checksums; unreadable: Set<number>; lostTypes: readonly string[] },
 ): Promise<void> {
-  const { database, salt, signal } = comparison;
+  const { database, salt, signal } = context;
   try {
-    const query = hashesOfEra(history, { first, last }, salt, into.lostTypes);
+    const query = hashesOfRange(history, { first, last }, salt, into.lostTypes);
     for await (const { rows } of database.read(query.text, { settings })) {
       signal?.throwIfAborted();
       for (const [batch, change, hash] of rows) addHash(into.stored.of(batch ?? '', change ?? ''), hash ?? '0');
@@ -106,14 +104,14 @@ async function addEra(
     into.stored.forget(first, last);
     if (first === last) return void into.unreadable.add(first);
     const middle = Math.floor((first + last) / 2);
-    await addEra(comparison, history, { first, last: middle }, into);
-    await addEra(comparison, history, { first: middle + 1, last }, into);
+    await addRange(context, history, { first, last: middle }, into);
+    await addRange(context, history, { first: middle + 1, last }, into);
   }
 }
 
-async function verifyNoStrays({ database, findings }: Comparison, history: History): Promise<void> {
+async function verifyNoUnaccountedRows({ database, findings }: DatabaseVerifyContext, history: History): Promise<void> {
   const table = history.name;
-  const { rows } = await database.execute([strayRows(history).text], { settings, readOnly: true });
+  const { rows } = await database.execute([unaccountedRows(history).text], { settings, readOnly: true });
   for (const [fault, openedBy, count] of rows) {
     const some = counted(Number(count), 'row was', 'rows were');
     const place = { table, batch: openedBy === null ? history.last.number : Number(openedBy) };

@@ -1,17 +1,19 @@
-import { anyOf, ident, join, qualified, raw, type Sql, sql } from '../../database/sql.js';
+import { anyOf, join, raw, type Sql, sql } from '../../database/sql.js';
+import { findRole, hasRole } from '../../history/columns.js';
 import { narrowed, widened } from '../../history/conversions.js';
+import { HistoryTable } from '../../history/history-table.js';
 import { batchOf } from '../../history/known-at.js';
-import { type Batch, CLOSED_BY, type History, type HistoryColumn, OPENED_BY } from '../../ledger/batches.js';
+import type { Batch, History, HistoryColumn } from '../../ledger/batches.js';
+import { hashOfCells } from './checksums.js';
 import { type RecordedRetype, retypesAfter } from './retyped-rows.js';
-import { hashOfCells } from './tally.js';
 
-/** Batches in a row that have the same columns and end marker, so that one pass over the table serves them all. */
-export interface Era {
+/** Consecutive batches that have the same columns and end marker, so that one pass over the table serves them all. */
+export interface BatchRange {
   readonly first: number;
   readonly last: number;
 }
 
-export function erasOf({ batches }: History): Era[] {
+export function sameShapeRanges({ batches }: History): BatchRange[] {
   const shapeOf = (batch: Batch | undefined): string =>
     JSON.stringify([batch?.marker, batch?.columns.map(({ id, type }) => [id, type])]);
   const firsts = batches
@@ -21,41 +23,43 @@ export function erasOf({ batches }: History): Era[] {
 }
 
 /**
- * A query of the batch, the change and the hash of every row that the era's files should hold.
+ * A query of the batch, the change and the hash of every row that the range's files should hold.
  * `lostTypes` no longer exist, and values that had them stay text.
  */
-export function hashesOfEra(history: History, era: Era, salt: string, lostTypes: readonly string[]): Sql {
-  const shape = batchOf(history, era.last);
-  const retypesOf = (id: number): RecordedRetype[] => retypesAfter(history, era.last, id, lostTypes);
-  const narrow = (id: number): Sql => retypesOf(id).reduceRight(narrowed, today(id));
+export function hashesOfRange(history: History, range: BatchRange, salt: string, lostTypes: readonly string[]): Sql {
+  const shape = batchOf(history, range.last);
+  const retypesOf = (id: number): RecordedRetype[] => retypesAfter(history, range.last, id, lostTypes);
+  const narrow = (id: number): Sql => retypesOf(id).reduceRight(narrowed, storedValue(id));
   const widen = (id: number, value: Sql): Sql => retypesOf(id).reduce(widened, value);
   const isClosed = sql`closed_by <= event.batch`;
   const showsEnd = sql`${isClosed} or event.change = 'superseded'`;
 
-  const cells = shape.columns.map(({ id, type, role }) =>
-    role === 'valid_to'
-      ? sql`(case when ${showsEnd} then ${narrow(id)} else ${shape.marker}::${raw(type)} end)::text`
-      : sql`${narrow(id)}::text`,
+  const cells = shape.columns.map((column) =>
+    hasRole(column, 'valid_to')
+      ? sql`(case when ${showsEnd} then ${narrow(column.id)} else ${shape.marker}::${raw(column.type)} end)::text`
+      : sql`${narrow(column.id)}::text`,
   );
   cells.push(sql`opened_by::text`);
   if (history.kind === 'snapshot') cells.push(sql`case when ${isClosed} then closed_by::text end`);
 
-  // The era's shape shows neither what narrowing cuts off nor the columns added since, so those are checked apart.
+  // The range's shape shows neither what narrowing cuts off nor the columns added since, so those are checked separately.
   const unseen = history.last.columns.flatMap((column) => {
-    const { id, role } = column;
+    const { id } = column;
     const wasThere = shape.columns.some((old) => old.id === id);
     if (wasThere && retypesOf(id).length === 0) return [];
     const expected = wasThere ? widen(id, narrow(id)) : fillOf(history, column, (value) => widen(id, value));
     const candidates = [
       expected,
-      ...(wasThere && retypesOf(id).some(addsNoise) ? [retypesOf(id).reduce(castPlainly, narrow(id))] : []),
+      ...(wasThere && retypesOf(id).some(gainsDigits) ? [retypesOf(id).reduce(castPlainly, narrow(id))] : []),
     ];
     const isEqual = anyOf(
-      candidates.map((value) => sql`(${value})::text collate "C" is not distinct from ${today(id)}::text collate "C"`),
+      candidates.map(
+        (value) => sql`(${value})::text collate "C" is not distinct from ${storedValue(id)}::text collate "C"`,
+      ),
     );
-    return role === 'valid_to' ? sql`case when ${showsEnd} then ${isEqual} else true end` : isEqual;
+    return hasRole(column, 'valid_to') ? sql`case when ${showsEnd} then ${isEqual} else true end` : isEqual;
   });
-  const inEra = (batch: string): Sql => sql`${raw(batch)} between ${era.first} and ${era.last}`;
+  const inRange = (batch: string): Sql => sql`${raw(batch)} between ${range.first} and ${range.last}`;
   return sql`
     select event.batch::text, event.change,
       case when ${join([sql`true`, ...unseen], ' and ')}
@@ -69,15 +73,17 @@ export function hashesOfEra(history: History, era: Era, salt: string, lostTypes:
         ('closed', closed_by, opened_by < closed_by and (superseded_by is null or superseded_by > closed_by)),
         ('superseded', superseded_by, true)
     ) as event (change, batch, happened)
-    where (${inEra('opened_by')} or ${inEra('closed_by')} or ${inEra('superseded_by')})
-      and happened and ${inEra('event.batch')}`;
+    where (${inRange('opened_by')} or ${inRange('closed_by')} or ${inRange('superseded_by')})
+      and happened and ${inRange('event.batch')}`;
 }
 
 /** A query of the rows that no batch accounts for: what is wrong with them, their batch if any, and their count. */
-export function strayRows(history: History): Sql {
+export function unaccountedRows(history: History): Sql {
   const { columns, marker, number } = history.last;
-  const validTo = columns.find(({ role }) => role === 'valid_to');
-  const isEnded = validTo ? sql`${today(validTo.id)} is distinct from ${marker}::${raw(validTo.type)}` : sql`false`;
+  const validTo = findRole(columns, 'valid_to');
+  const isEnded = validTo
+    ? sql`${storedValue(validTo.id)} is distinct from ${marker}::${raw(validTo.type)}`
+    : sql`false`;
   const isUnknown = (batch: string): Sql => sql`${raw(batch)} not between 1 and ${number}`;
   return sql`
     select fault, opened_by::text, count(*)::text
@@ -97,26 +103,17 @@ export function strayRows(history: History): Sql {
     limit 100`;
 }
 
-function everyRow({ id, kind, relation, last: { columns } }: History): Sql {
-  return sql`
-    select ${join(columns.map((column) => sql`${ident(column.name)} as ${today(column.id)}`))},
-      ${ident(OPENED_BY)} as opened_by, ${kind === 'snapshot' ? ident(CLOSED_BY) : sql`null::integer`} as closed_by,
-      null::integer as superseded_by
-    from ${qualified(relation)}
-    union all
-    select ${join(columns.map((column) => sql`(cells->>${String(column.id)})::${raw(column.type)}`))},
-      opened_by, closed_by, batch
-    from annals.superseded
-    where table_id = ${id}::uuid`;
+function everyRow(history: History): Sql {
+  return HistoryTable.of(history).withSupersededRows({ nameOf: ({ id }) => storedValue(id), supersededBy: true });
 }
 
 /** A plain `alter … type` makes 0.1::real into 0.10000000149011612, which is the same number. */
-function addsNoise({ from, to, isAdopted }: RecordedRetype): boolean {
+function gainsDigits({ from, to, isAdopted }: RecordedRetype): boolean {
   return isAdopted && from === 'real' && to === 'double precision';
 }
 
 function castPlainly(value: Sql, retype: RecordedRetype): Sql {
-  return addsNoise(retype) ? sql`${value}::${raw(retype.to)}` : widened(value, retype);
+  return gainsDigits(retype) ? sql`${value}::${raw(retype.to)}` : widened(value, retype);
 }
 
 /** What a column holds in the rows that were there before it. */
@@ -129,6 +126,6 @@ function fillOf({ batches }: History, { id }: HistoryColumn, widen: (value: Sql)
   return sql`null`;
 }
 
-function today(id: number): Sql {
+function storedValue(id: number): Sql {
   return raw(`column_${id}`);
 }

@@ -1,93 +1,96 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ZodError, z } from 'zod';
+import { ZodError } from 'zod';
 import { SqlError } from '../../database/database.js';
-import { describeRelation, sql } from '../../database/sql.js';
+import { describeRelation } from '../../database/sql.js';
 import { counted } from '../../files/text/counted.js';
 import { ownColumnsOf } from '../../history/operations.js';
-import { type History, isOwnColumn, loadHistory, type TableRecord, tableRecordSchema } from '../../ledger/batches.js';
+import {
+  batchRecords,
+  identitySchema,
+  type LedgerRecord,
+  tableNames,
+  tableWithId,
+} from '../../ledger/archive-records.js';
+import { type History, isOwnColumn, loadHistory } from '../../ledger/batches.js';
 import { describeRelationNow } from '../../ledger/describe.js';
-import { queryJson, readJson } from '../../ledger/json-queries.js';
 import type { Scope } from '../../ledger/scopes.js';
-import { identitySchema, type LedgerRecord, recordSchema, spellRecord } from '../format/entries.js';
-import { wasOvertaken } from '../slice-rows.js';
+import { recordText } from '../format/entries.js';
+import { hasNewerBatch } from '../slice-rows.js';
+import type { TableChain } from './chains.js';
+import type { DatabaseVerifyContext } from './context.js';
 import type { ArchivedRows } from './files.js';
 import { Findings } from './findings.js';
-import { ADOPTED_LATER, type Comparison, verifyRows } from './rows.js';
-import type { TableChain } from './survey.js';
+import { ADOPTED_LATER, verifyRows } from './rows.js';
 
 const MOST_ATTEMPTS = 3;
 
 /** Compares each of the ledger's tables with its chain. */
 export async function verifyTables(
-  comparison: Comparison,
+  context: DatabaseVerifyContext,
   scope: Scope,
   chains: readonly TableChain[],
   rows: ReadonlyMap<string, ArchivedRows>,
 ): Promise<void> {
-  const { database, findings } = comparison;
-  const known = await database.query(
-    sql`select id::text, name from annals.tables where scope_id = ${scope.id}::uuid order by name`,
-  );
-  for (const { name } of chains.filter(({ id, length }) => length > 0 && !known.some(([one]) => one === id))) {
+  const { database, findings } = context;
+  const known = await tableNames(database, scope.id);
+  for (const { name } of chains.filter(({ id, length }) => length > 0 && !known.some((one) => one.id === id))) {
     findings.problem(
       'ledger_behind',
       { table: name, batch: 1 },
       'the ledger does not know this table. Run: annals restore',
     );
   }
-  for (const [id = null, name] of known) {
+  for (const { id, name } of known) {
     const chain = chains.find((one) => one.id === id);
-    const table = sql`select annals.table_json(history) from annals.tables as history where id = ${id}::uuid`;
-    const load = (): Promise<TableRecord> => queryJson(database, table, tableRecordSchema);
     try {
-      await verifySettled(comparison, load, chain, rows.get(id ?? ''));
+      await verifyWithRetries(context, id, chain, rows.get(id));
     } catch (error) {
       if (!(error instanceof SqlError || error instanceof ZodError)) throw error;
-      // PostgreSQL's own words may hold a row's values.
+      // PostgreSQL's message may hold a row's values.
       const reason = error instanceof SqlError ? `SQLSTATE ${error.fields.sqlState}` : 'its batches are malformed';
-      findings.problem('table_unreadable', { table: name ?? undefined }, `its history cannot be read (${reason}).`);
+      findings.problem('table_unreadable', { table: name }, `its history cannot be read (${reason}).`);
     }
   }
 }
 
 /** A run that commits during the comparison looks like damage, so then it is made again. */
-async function verifySettled(
-  comparison: Comparison,
-  load: () => Promise<TableRecord>,
+async function verifyWithRetries(
+  context: DatabaseVerifyContext,
+  tableId: string,
   chain: TableChain | undefined,
   rows: ArchivedRows | undefined,
 ): Promise<void> {
   for (let attempt = 1; ; attempt++) {
-    const history = await loadHistory(comparison.database, await load());
+    const history = await loadHistory(context.database, await tableWithId(context.database, tableId));
     const findings = new Findings();
-    await verifyTable({ ...comparison, findings }, history, chain, rows);
-    if (findings.problems.length > 0 && attempt < MOST_ATTEMPTS && (await wasOvertaken(comparison.database, history)))
+    await verifyTable({ ...context, findings }, history, chain, rows);
+    if (findings.problems.length > 0 && attempt < MOST_ATTEMPTS && (await hasNewerBatch(context.database, history)))
       continue;
     const archived = chain?.length ?? 0;
     if (history.last.number > archived) {
       const text = `the archive is still owed ${counted(history.last.number - archived, 'batch', 'batches')} from here on.`;
       findings.warning('batches_owed', { table: history.name, batch: archived + 1 }, text);
     }
-    comparison.findings.problems.push(...findings.problems);
-    comparison.findings.warnings.push(...findings.warnings);
+    context.findings.problems.push(...findings.problems);
+    context.findings.warnings.push(...findings.warnings);
     return;
   }
 }
 
 /** Compares a table, its superseded rows and its batches in the ledger with its chain. */
 async function verifyTable(
-  comparison: Comparison,
+  context: DatabaseVerifyContext,
   history: History,
   chain: TableChain | undefined,
   archived: ArchivedRows | undefined,
 ): Promise<void> {
-  if (!(await verifyBatches(comparison, history, chain)) || !(await verifyColumns(comparison, history))) return;
-  await verifyRows(comparison, history, chain, archived);
+  if (!(await verifyBatches(context, history, chain)) || !(await verifyColumns(context, history))) return;
+  await verifyRows(context, history, chain, archived);
 }
 
 /** False if the ledger's own list of batches is too broken to find rows by. */
 async function verifyBatches(
-  { database, findings }: Comparison,
+  { database, findings }: DatabaseVerifyContext,
   history: History,
   chain: TableChain | undefined,
 ): Promise<boolean> {
@@ -97,10 +100,8 @@ async function verifyBatches(
     findings.problem('ledger_changed', { table, batch: gap + 1 }, 'it was removed from annals.batches.');
     return false;
   }
-  const query = sql`
-    select annals.batch_records(table_id, number) from annals.batches where table_id = ${history.id}::uuid order by number`;
-  const records = await readJson(database, query, z.array(recordSchema));
-  let isSound = true;
+  const records = await batchRecords(database, history.id);
+  let isIntact = true;
 
   for (const { entry } of chain?.entries ?? []) {
     const place = { table, batch: entry.number };
@@ -111,7 +112,7 @@ async function verifyBatches(
     }
     if (!isDeepStrictEqual(batch, entry.batch)) {
       findings.problem('ledger_changed', place, 'its row in annals.batches differs from the archive.');
-      isSound = false;
+      isIntact = false;
     }
     for (const source of differingSources(records[entry.number - 1] ?? [], entry.records)) {
       findings.problem('ledger_changed', place, `its rows in annals.${source} differ from the archive.`);
@@ -120,13 +121,13 @@ async function verifyBatches(
       findings.problem('ledger_changed', place, 'its row in annals.tables differs from the archive.');
     }
   }
-  return isSound;
+  return isIntact;
 }
 
 function differingSources(stored: readonly LedgerRecord[], archived: readonly LedgerRecord[]): string[] {
   const rowsOf = (records: readonly LedgerRecord[], source: string): string =>
     records
-      .flatMap((record) => (record.source === source ? spellRecord(record.content) : []))
+      .flatMap((record) => (record.source === source ? recordText(record.content) : []))
       .sort()
       .join();
   const sources = new Set([...stored, ...archived].map(({ source }) => source));
@@ -134,7 +135,7 @@ function differingSources(stored: readonly LedgerRecord[], archived: readonly Le
 }
 
 async function verifyColumns(
-  { database, findings }: Comparison,
+  { database, findings }: DatabaseVerifyContext,
   { name, kind, relation, last }: History,
 ): Promise<boolean> {
   const place = { table: name, batch: last.number };

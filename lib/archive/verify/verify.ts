@@ -1,26 +1,28 @@
 import { ConnectionError, type Database } from '../../database/database.js';
 import { UsageError } from '../../errors.js';
 import { counted } from '../../files/text/counted.js';
+import { type Head, journalLength, wroteEntry } from '../../ledger/archive-state.js';
 import { findScopeIfLedger, type Scope, type ScopeName } from '../../ledger/scopes.js';
 import type { ApprovalStore } from '../../stores/approvals/approval-store.js';
 import type { Archive } from '../../stores/objects/archive.js';
-import { type Head, type JournalEntry, Shelf } from '../format/entries.js';
-import type { Sealed } from '../format/seal.js';
-import { journalLength, wroteEntry } from '../heads.js';
-import { type ArchivedRows, type Inspection, verifyFiles, verifyNothingElse } from './files.js';
+import type { Hashed } from '../format/encoding.js';
+import { type JournalEntry, summaryOf } from '../format/entries.js';
+import { ScopeArchive } from '../scope-archive.js';
+import { verifyApprovals } from './approvals.js';
+import { type Chains, currentEntries, readChains } from './chains.js';
+import { newSalt } from './checksums.js';
+import type { VerifyContext } from './context.js';
+import { type ArchivedRows, verifyFiles, verifyNothingElse } from './files.js';
 import { type Finding, Findings } from './findings.js';
 import {
   addRecord,
   type LedgerState,
   type RowHashes,
   readLedgerState,
-  verifyApprovals,
   verifyLedgerRows,
   verifySeeds,
 } from './ledger.js';
-import { type Survey, standingEntries, surveyArchive } from './survey.js';
 import { verifyTables } from './table.js';
-import { newSalt } from './tally.js';
 
 export interface VerifyOptions {
   /** A head hash from earlier, which the journal must have among its entries. */
@@ -59,44 +61,49 @@ export async function verifyHistory(
   options: VerifyOptions = {},
 ): Promise<Verification> {
   const { expectHead, signal } = options;
-  const shelf = new Shelf(sources.archive, name);
+  const scopeArchive = new ScopeArchive(sources.archive, name);
   const findings = new Findings();
-  const inspection: Inspection = { shelf, findings, salt: newSalt(), signal };
-  // The ledger is read first, so whatever a run adds meanwhile is only ever a surplus of the archive's.
+  const context: VerifyContext = { scopeArchive, findings, salt: newSalt(), signal };
+  // The ledger is read first, so a run in the meantime can only make the archive look ahead, never behind.
   const ledger = await openLedger(sources, name, findings);
 
   const records: RowHashes = new Map();
   const seeds = new Map<string, readonly string[]>();
   let isExpected = expectHead === undefined;
   let isAhead = false;
-  const onJournalEntry = async (sealed: Sealed<JournalEntry>): Promise<void> => {
-    isExpected ||= sealed.hash === expectHead;
-    for (const { upload, chunks } of sealed.entry.seeds) seeds.set(upload, chunks);
+  const onJournalEntry = async (hashed: Hashed<JournalEntry>): Promise<void> => {
+    isExpected ||= hashed.hash === expectHead;
+    for (const { upload, chunks } of hashed.entry.seeds) seeds.set(upload, chunks);
     if (!ledger) return;
-    if (sealed.entry.number > journalLength(ledger.noted))
-      isAhead ||= !(await wroteEntry(ledger.database, ledger.scope.id, sealed));
-    else for (const record of sealed.entry.records) addRecord(records, record);
+    if (hashed.entry.number > journalLength(ledger.ledgerHeads))
+      isAhead ||= !(await wroteEntry(ledger.database, ledger.scope.id, summaryOf(hashed)));
+    else for (const record of hashed.entry.records) addRecord(records, record);
   };
-  const survey = await surveyArchive(shelf, findings, { noted: ledger?.noted ?? [], onJournalEntry, signal });
-  const place = `${sources.archive.location}/${shelf.layout.root}`;
-  if (survey.keys.length === 0 && !ledger) {
+  const chains = await readChains(scopeArchive, findings, {
+    ledgerHeads: ledger?.ledgerHeads ?? [],
+    onJournalEntry,
+    signal,
+  });
+  const place = `${sources.archive.location}/${scopeArchive.layout.root}`;
+  if (chains.keys.length === 0 && !ledger) {
     throw new UsageError(
       'nothing_recorded',
       `There is nothing to verify at ${place}. Run annals build, or check --archive.`,
     );
   }
-  if (ledger && !isArchiveOf(ledger, survey)) {
+  if (ledger && !isArchiveOf(ledger, chains)) {
     const text = `${place} is not the archive of this database's history, which was written to ${ledger.scope.archive}.`;
     findings.problems.length = 0;
     findings.problem('other_archive', {}, text);
-    return verification(survey, findings);
+    return verification(chains, findings);
   }
 
   const rows = new Map<string, ArchivedRows>();
-  for (const chain of survey.tables) rows.set(chain.id, await verifyFiles(inspection, chain));
+  for (const chain of chains.tables) rows.set(chain.id, await verifyFiles(context, chain));
   const chunks = new Set([...seeds.values()].flat());
-  for (const hash of chunks) await findings.unlessDamaged({}, shelf.file(shelf.layout.seedChunk(hash), hash));
-  verifyNothingElse(inspection, survey, chunks);
+  for (const hash of chunks)
+    await findings.unlessDamaged({}, scopeArchive.file(scopeArchive.layout.seedChunk(hash), hash));
+  verifyNothingElse(context, chains, chunks);
   if (!isExpected) {
     findings.problem(
       'head_not_found',
@@ -104,18 +111,17 @@ export async function verifyHistory(
       `No entry of the journal has the hash ${expectHead}: it was cut off or rewritten.`,
     );
   }
-  for (const { id, name: table, length } of survey.tables.filter(
-    (chain) => chain.length > (survey.pinned.get(chain.id) ?? 0),
+  for (const { id, name: table, length } of chains.tables.filter(
+    (chain) => chain.length > (chains.pinned.get(chain.id) ?? 0),
   )) {
-    const batch = Math.min(length, (survey.pinned.get(id) ?? 0) + 1);
+    const batch = Math.min(length, (chains.pinned.get(id) ?? 0) + 1);
     findings.warning('not_pinned', { table, batch }, 'the head hash does not cover it yet. The next run sees to that.');
   }
 
   if (ledger) {
     if (isAhead)
       findings.problem('ledger_behind', {}, 'The archive has runs that the database lacks. Run: annals restore');
-    const comparison = { ...inspection, database: ledger.database };
-    await verifyTables(comparison, ledger.scope, survey.tables, rows);
+    await verifyTables({ ...context, database: ledger.database }, ledger.scope, chains.tables, rows);
     verifyLedgerRows(findings, ledger, records);
     await verifySeeds(ledger.database, findings, seeds);
     await verifyApprovals(ledger, findings);
@@ -130,7 +136,7 @@ export async function verifyHistory(
       `The archive ${verdict}, but this database has none of its history. Run: annals restore`,
     );
   }
-  return verification(survey, findings);
+  return verification(chains, findings);
 }
 
 async function openLedger(sources: Sources, name: ScopeName, findings: Findings): Promise<Ledger | undefined> {
@@ -146,13 +152,13 @@ async function openLedger(sources: Sources, name: ScopeName, findings: Findings)
   }
 }
 
-function isArchiveOf({ scope, noted }: Ledger, survey: Survey): boolean {
-  if (survey.keys.length === 0) return noted.length === 0;
-  return survey.scope === undefined || survey.scope.id === scope.id;
+function isArchiveOf({ scope, ledgerHeads }: Ledger, chains: Chains): boolean {
+  if (chains.keys.length === 0) return ledgerHeads.length === 0;
+  return chains.scope === undefined || chains.scope.id === scope.id;
 }
 
-function verification({ head, tables }: Survey, { problems, warnings }: Findings): Verification {
-  const entries = tables.flatMap(standingEntries);
+function verification({ head, tables }: Chains, { problems, warnings }: Findings): Verification {
+  const entries = tables.flatMap(currentEntries);
   const files = entries.flatMap((entry) => entry.files);
   return {
     status: problems.length === 0 ? 'success' : 'error',

@@ -1,17 +1,18 @@
+import pMap from 'p-map';
 import { z } from 'zod';
 import type { Row } from '../../database/database.js';
-import { json, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import { sha256 } from '../../files/text/hash.js';
+import { recordSlice, storedSlices } from '../../ledger/archive-state.js';
 import type { Batch, History } from '../../ledger/batches.js';
-import { readJson } from '../../ledger/json-queries.js';
-import { fileSchema, type RowsFile, rowsExpected, type Shelf } from '../format/entries.js';
+import { fileSchema, type RowsFile, rowsExpected } from '../format/entries.js';
 import { fileFields } from '../format/fields.js';
 import { CHANGES, type Change } from '../format/layout.js';
 import { type Field, writeParquet } from '../format/parquet.js';
-import { readSlice, type Slice, wasOvertaken } from '../slice-rows.js';
-import type { Copy } from './journal.js';
-import { mapInLanes, staggering } from './lanes.js';
+import type { ScopeArchive } from '../scope-archive.js';
+import { hasNewerBatch, readSlice, type Slice } from '../slice-rows.js';
+import type { WriteContext } from './context.js';
+import { staggerStarts } from './stagger.js';
 
 /** A slice is sorted within the Data API's time for one call, and is kept once it is stored. */
 const SLICE_ROWS = 500_000;
@@ -33,40 +34,32 @@ export class OvertakenError extends AnnalsError {
  * same files: others would be left behind, and `verify` would take them for damage.
  */
 export async function writeRows(
-  copy: Copy,
+  context: WriteContext,
   history: History,
   batch: Batch,
   fields: readonly Field[],
   sliceRows = SLICE_ROWS,
 ): Promise<RowsFile[]> {
-  const { database, shelf } = copy;
+  const { database, scopeArchive } = context;
   const stored = fileFields(history, fields);
   const place = { table: history.id, batch: batch.number };
-  const progress = sql`
-    select to_jsonb(done) from annals.archive_slices as done
-    where table_id = ${history.id}::uuid and batch = ${batch.number}`;
   const isLarge = CHANGES.some((change) => batch[change] > sliceRows);
-  const done = isLarge ? await readJson(database, progress, sliceSchema) : [];
+  const done = isLarge ? await storedSlices(database, place, sliceSchema) : [];
 
-  const startInTurn = staggering();
+  const staggered = staggerStarts();
 
   async function writeSlice(part: Slice): Promise<RowsFile[]> {
     const { change, slice } = part;
     const earlier = done.find((one) => one.change === change && one.slice === slice);
     if (earlier) return earlier.files;
     const files = await storeFiles(
-      shelf,
+      scopeArchive,
       { ...place, change },
       stored,
-      startInTurn(readSlice(copy, history, batch, part)),
+      staggered(readSlice(context, history, batch, part)),
     );
-    if (files.length === 0 && (await wasOvertaken(database, history))) throw new OvertakenError(history);
-    if (isLarge && files.length > 0) {
-      await database.query(sql`
-        insert into annals.archive_slices (table_id, batch, change, slice, files)
-        values (${history.id}::uuid, ${batch.number}, ${change}, ${slice}, ${json(files)})
-        on conflict do nothing`);
-    }
+    if (files.length === 0 && (await hasNewerBatch(database, history))) throw new OvertakenError(history);
+    if (isLarge && files.length > 0) await recordSlice(database, place, { change, slice, files });
     return files;
   }
 
@@ -74,11 +67,23 @@ export async function writeRows(
     const slices = Math.ceil(rowsExpected(batch, change) / sliceRows);
     return Array.from({ length: slices }, (_, slice) => ({ change, slice, slices }));
   });
-  return (await mapInLanes(parts, isLarge ? SLICES_AT_ONCE : 1, writeSlice)).flat();
+  // pMap would reject at the first failure, while another slice still holds its connection.
+  const failures: unknown[] = [];
+  const writeUnlessFailed = async (part: Slice): Promise<RowsFile[]> => {
+    try {
+      return failures.length === 0 ? await writeSlice(part) : [];
+    } catch (error) {
+      failures.push(error);
+      return [];
+    }
+  };
+  const written = await pMap(parts, writeUnlessFailed, { concurrency: isLarge ? SLICES_AT_ONCE : 1 });
+  if (failures.length > 0) throw failures[0];
+  return written.flat();
 }
 
 export async function storeFiles(
-  shelf: Shelf,
+  scopeArchive: ScopeArchive,
   { table, batch, change }: { readonly table: string; readonly batch: number; readonly change: Change },
   fields: readonly Field[],
   pages: AsyncIterable<readonly Row[]>,
@@ -86,7 +91,7 @@ export async function storeFiles(
   const files: RowsFile[] = [];
   for await (const { content, rows } of writeParquet(fields, pages)) {
     const file = { change, sha256: sha256(content), rows, bytes: content.length };
-    await shelf.putFile(shelf.layout.file(table, batch, file), content);
+    await scopeArchive.putFile(scopeArchive.layout.file(table, batch, file), content);
     files.push(file);
   }
   return files;

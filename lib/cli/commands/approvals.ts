@@ -1,4 +1,4 @@
-import { archiveOwed } from '../../archive/write/write.js';
+import { updateArchive } from '../../archive/write/write.js';
 import { UsageError } from '../../errors.js';
 import { counted } from '../../files/text/counted.js';
 import type { Session } from '../../history/session.js';
@@ -81,5 +81,5 @@ export async function archiveDecisions(
   session: Session,
   warnings: readonly string[],
 ): Promise<void> {
-  for (const warning of [...warnings, ...(await archiveOwed(session, {})).warnings]) invocation.warn(warning);
+  for (const warning of [...warnings, ...(await updateArchive(session, {})).warnings]) invocation.warn(warning);
 }

@@ -1,7 +1,7 @@
 import { copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { seal } from '../../../lib/archive/format/seal.js';
+import { encodeEntry } from '../../../lib/archive/format/encoding.js';
 import { main } from '../../../lib/cli/main.js';
 import { testDynamoApprovals } from '../../support/approval-stores.js';
 import { archiveFiles, expectSound, findings, peopleProject } from '../../support/archives.js';
@@ -196,7 +196,10 @@ describe('verify, of the archive', () => {
       rmSync(to);
     }
     const { entry } = JSON.parse(readFileSync(first, 'utf8'));
-    writeFileSync(first, seal({ ...entry, batch: { ...entry.batch, clock: '2020-01-01T00:00:00.000000Z' } }).content);
+    writeFileSync(
+      first,
+      encodeEntry({ ...entry, batch: { ...entry.batch, clock: '2020-01-01T00:00:00.000000Z' } }).content,
+    );
     expect((await findings(project, '--archive-only')).problems[0]).toBe('archive_damaged people_snapshot 1');
   });
 

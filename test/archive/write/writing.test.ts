@@ -2,11 +2,12 @@ import { cpSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { describe, expect, it } from 'vitest';
-import { rowsIn, Shelf } from '../../../lib/archive/format/entries.js';
+import { rowsIn } from '../../../lib/archive/format/entries.js';
 import { fieldsOf } from '../../../lib/archive/format/fields.js';
 import { writeParquet } from '../../../lib/archive/format/parquet.js';
+import { ScopeArchive } from '../../../lib/archive/scope-archive.js';
 import { writeRows } from '../../../lib/archive/write/rows.js';
-import { archiveOwed } from '../../../lib/archive/write/write.js';
+import { updateArchive } from '../../../lib/archive/write/write.js';
 import { sha256 } from '../../../lib/files/text/hash.js';
 import { listHistoryTables, loadHistory } from '../../../lib/ledger/batches.js';
 import { findScope } from '../../../lib/ledger/scopes.js';
@@ -91,11 +92,15 @@ describe('the copy to the archive', () => {
       faults.isDown = false;
     };
     await owe(VISIT);
-    expect(await archiveOwed(session, { stop: AbortSignal.abort() })).toEqual({ warnings: [], stopped: true, owed: 1 });
-    expect(await archiveOwed(session, {})).toEqual({ warnings: [], stopped: false, owed: 0 });
+    expect(await updateArchive(session, { stop: AbortSignal.abort() })).toEqual({
+      warnings: [],
+      stopped: true,
+      owed: 1,
+    });
+    expect(await updateArchive(session, {})).toEqual({ warnings: [], stopped: false, owed: 0 });
     await owe();
     const before = project.standIn.calls.length;
-    await archiveOwed(session, {});
+    await updateArchive(session, {});
     expect(project.standIn.calls.length - before).toBe(2);
   });
 
@@ -106,8 +111,8 @@ describe('the copy to the archive', () => {
     await project.build(`insert into app.people select n, 'Bern', n from generate_series(1, 1000) as n`);
     const { database, scope } = await sessionOf(project, archive);
     const history = await loadHistory(database, (await listHistoryTables(database, scope.id))[0]);
-    const copy = { database, scope, shelf: new Shelf(archive, scope), stop: undefined };
-    const write = () => writeRows(copy, history, history.last, fieldsOf(history.batches), 200);
+    const context = { database, scope, scopeArchive: new ScopeArchive(archive, scope), stop: undefined };
+    const write = () => writeRows(context, history, history.last, fieldsOf(history.batches), 200);
     Object.assign(faults, { isDown: false, putsLeft: 3 });
     await expect(write()).rejects.toThrow('it is down');
     Object.assign(faults, { putsLeft: Number.POSITIVE_INFINITY, puts: 0 });
@@ -169,7 +174,7 @@ describeWithServer('several processes', () => {
     for (let run = 0; run < 3; run++) await project.build(VISIT);
     faults.isDown = false;
     const session = await sessionOf(project, archive);
-    const results = await Promise.all([1, 2, 3, 4].map(() => archiveOwed(session, {})));
+    const results = await Promise.all([1, 2, 3, 4].map(() => updateArchive(session, {})));
     expect(results).toEqual(Array(4).fill({ warnings: [], stopped: false, owed: 0 }));
     await expectSound(project);
   });

@@ -1,25 +1,18 @@
 import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
-import { erasureSteps } from '../archive/replace/erasure-steps.js';
 import { isDataException } from '../database/database.js';
 import { sessionSettings } from '../database/settings.js';
-import { ident, join, json, qualified, raw, type Sql, sql } from '../database/sql.js';
-import type { NodeContext } from '../engine/context.js';
-import { type Ending, execute } from '../engine/execute.js';
+import { ident, join, raw, type Sql, sql } from '../database/sql.js';
 import { AnnalsError, UsageError } from '../errors.js';
-import { columnWithRole } from '../history/history-table.js';
+import { closedBy, HistoryTable, openedBy } from '../history/history-table.js';
 import type { Session } from '../history/session.js';
-import { OPENED_BY, type TableRecord, thisBatch } from '../ledger/batches.js';
+import type { TableRecord } from '../ledger/batches.js';
 import { describeRelationNow } from '../ledger/describe.js';
-import { recordBatch, refuseIf, run } from '../ledger/steps.js';
+import { batchesThatErased, type ErasureRecord, erasureSalt } from '../ledger/erasures.js';
 import { keyHash } from '../snapshots/source/erased-keys.js';
 import { earlierTerm, keyName, type Term } from '../snapshots/terms.js';
 
-/** Whom to erase, in hashes alone. */
-export interface Subjects {
-  readonly salt: string;
-  readonly key_hashes: string[];
-  readonly id_hashes: string[];
+export interface VersionsToErase extends ErasureRecord {
   /** How many of the given keys have versions. The others were erased before. */
   readonly keys: number;
   /** The first batch that knew of any of them. */
@@ -29,11 +22,11 @@ export interface Subjects {
 const versionsSchema = z.array(z.tuple([z.string(), z.string(), z.string().nullable()]));
 
 /** `wanted` are keys, each as its parts in order. */
-export async function findSubjects(
+export async function findVersions(
   { database, project }: Session,
   table: TableRecord,
   wanted: readonly (readonly string[])[],
-): Promise<Subjects> {
+): Promise<VersionsToErase> {
   const { columns } = table.last;
   const described = (await describeRelationNow(database, table.relation)).columns;
   const key = table.last.key.flatMap((text) => earlierTerm(text, columns, columns, described) ?? []);
@@ -43,9 +36,7 @@ export async function findSubjects(
       `The key of ${table.name} has ${key.length} parts (${keyName(key)}). Give all of them, in that order.`,
     );
   }
-  const erasures = sql`annals.erasures where table_id = ${table.id}::uuid`;
-  const salt =
-    (await database.query(sql`select salt from ${erasures} limit 1`))[0]?.[0] ?? randomBytes(16).toString('hex');
+  const salt = (await erasureSalt(database, table.id)) ?? randomBytes(16).toString('hex');
   const options = { settings: sessionSettings(project.manifest.timezone), readOnly: true };
   const rowsOf = async (query: Sql): Promise<unknown[]> => {
     try {
@@ -65,7 +56,7 @@ export async function findSubjects(
     const typed = key.map(({ type }, index) =>
       isNull(key, given[index]) ? sql`null` : sql`${given[index] ?? ''}::${raw(type)}`,
     );
-    const wasErased = sql`select batch from ${erasures} and ${keyHash(sql`${salt}`, typed)} = any(key_hashes)`;
+    const wasErased = batchesThatErased(table.id, keyHash(sql`${salt}`, typed));
     if (versions.length === 0 && (await rowsOf(wasErased)).length === 0) {
       throw new AnnalsError(
         'unknown_key',
@@ -82,53 +73,19 @@ export async function findSubjects(
   };
 }
 
-/** Removes the versions from the database, as a batch that says who did it and why. */
-export function eraseSubjects(
-  table: TableRecord,
-  subjects: Subjects,
-  { by, reason }: { readonly by: string; readonly reason: string },
-  context: NodeContext,
-): Promise<Ending> {
-  const { salt, key_hashes, id_hashes, keys } = subjects;
-  const { columns, key, marker, config, number } = table.last;
-  const task = { id: `erase.${table.node}`, name: table.name, kind: 'erase', relation: table.relation };
-  const asArray = (hashes: string[]): Sql => sql`array(select jsonb_array_elements_text(${json(hashes)}))`;
-  const overtaken = `${table.name} was written meanwhile, and nothing was erased. Run the same command again.`;
-  return execute(task, context, async () => ({
-    writesHistory: true,
-    steps: [
-      refuseIf('overtaken', sql`select ${overtaken} where ${thisBatch(table)} <> ${number + 1}`),
-      ...erasureSteps(context.scope.id, table, columns, subjects),
-      run(sql`
-        insert into annals.erasures (table_id, batch, salt, key_hashes, id_hashes)
-        values (${table.id}::uuid, ${thisBatch(table)}, ${salt}, ${asArray(key_hashes)}, ${asArray(id_hashes)})`),
-      recordBatch({
-        table,
-        kind: 'erase',
-        shape: { columns, key, marker, config },
-        operations: [{ op: 'erase', keys, by, reason }],
-      }),
-    ],
-  }));
-}
-
 /** The hash of the key, the hash of the id and the first batch of each version, superseded ones too. */
 function versionsOf(table: TableRecord, key: readonly Term[], given: readonly string[], salt: string): Sql {
-  const { columns } = table.last;
-  const id = ident(columnWithRole(table, columns, 'scd_id').name);
+  const history = HistoryTable.of(table);
+  const id = history.scdId;
+  // Our own two names, because the snapshot may have a column called opened_by.
+  const names = [...table.last.columns.map(({ name }) => ident(name)), openedBy, closedBy];
   const matches = key.map(({ comparable }, index) =>
     isNull(key, given[index]) ? sql`${comparable} is null` : sql`${comparable} = ${given[index] ?? ''}`,
   );
   const parts = key.map(({ comparable }) => comparable);
   return sql`
-    select ${keyHash(sql`${salt}`, parts)}, annals.salted(${salt}, ${id}::text), min(${ident(OPENED_BY)})
-    from (
-      select ${join(columns.map(({ name }) => ident(name)))}, ${ident(OPENED_BY)} from ${qualified(table.relation)}
-      union all
-      select ${join(columns.map((column) => sql`(cells->>${String(column.id)})::${raw(column.type)}`))}, opened_by
-      from annals.superseded
-      where table_id = ${table.id}::uuid
-    ) as known
+    select ${keyHash(sql`${salt}`, parts)}, annals.salted(${salt}, ${id}::text), min(${openedBy})
+    from (${history.withSupersededRows()}) as known (${join(names)})
     where ${join(matches, ' and ')} and ${id} is not null
     group by 1, 2`;
 }

@@ -1,47 +1,33 @@
 import { z } from 'zod';
 import { AnnalsError } from '../../errors.js';
 import { sha256 } from '../../files/text/hash.js';
+import { ArchiveDamageError } from '../errors.js';
 
 export const FORMAT = 1;
 
 const OPENING_BYTES = '{"sha256":"'.length + 64 + '","entry":'.length;
 const CLOSING = '}\n';
 
-export const hashSchema = z.string().regex(/^[\da-f]{64}$/);
-
-/** An object of the archive is missing, or is not what was written. */
-export class ArchiveDamageError extends AnnalsError {
-  constructor(message: string) {
-    super('archive_damaged', message);
-  }
-}
-
-/** For a `catch` that takes damage as a value, and nothing else. */
-export function asDamage(error: unknown): ArchiveDamageError {
-  if (error instanceof ArchiveDamageError) return error;
-  throw error;
-}
-
-export interface Sealed<Entry> {
+export interface Hashed<Entry> {
   readonly hash: string;
   readonly entry: Entry;
 }
 
 /** An entry as stored: one line of JSON that carries its own hash, so that damage shows in the entry that has it. */
-export function seal(entry: object): { hash: string; content: Uint8Array } {
-  return wrap(Buffer.from(JSON.stringify({ format: FORMAT, ...entry })));
+export function encodeEntry(entry: object): { hash: string; content: Uint8Array } {
+  return withHash(Buffer.from(JSON.stringify({ format: FORMAT, ...entry })));
 }
 
-export function unseal<Entry>(key: string, content: Uint8Array, schema: z.ZodType<Entry>): Sealed<Entry> {
+export function decodeEntry<Entry>(key: string, content: Uint8Array, schema: z.ZodType<Entry>): Hashed<Entry> {
   const body = Buffer.from(content.subarray(OPENING_BYTES, -CLOSING.length));
-  const expected = wrap(body);
+  const expected = withHash(body);
   if (Buffer.compare(expected.content, content) !== 0) {
     throw new ArchiveDamageError(`${key} was changed: it does not match its own hash.`);
   }
   return { hash: expected.hash, entry: parseStored(key, body, schema) };
 }
 
-/** A JSON object that has a `format`. */
+/** Parses a JSON object that has a `format`. */
 export function parseStored<Value>(key: string, content: Uint8Array, schema: z.ZodType<Value>): Value {
   let value: unknown;
   try {
@@ -63,7 +49,7 @@ export function parseStored<Value>(key: string, content: Uint8Array, schema: z.Z
   return parsed.data;
 }
 
-function wrap(body: Uint8Array): { hash: string; content: Uint8Array } {
+function withHash(body: Uint8Array): { hash: string; content: Uint8Array } {
   const hash = sha256(body);
   return { hash, content: Buffer.concat([Buffer.from(`{"sha256":"${hash}","entry":`), body, Buffer.from(CLOSING)]) };
 }

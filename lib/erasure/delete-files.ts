@@ -1,4 +1,4 @@
-import type { Shelf, TableEntry } from '../archive/format/entries.js';
+import type { TableEntry } from '../archive/format/entries.js';
 import { readParquet } from '../archive/format/parquet.js';
 import {
   type Erasure,
@@ -8,13 +8,18 @@ import {
   idField,
   withReplacements,
 } from '../archive/replace/replace-files.js';
+import type { ScopeArchive } from '../archive/scope-archive.js';
 import { AnnalsError } from '../errors.js';
 
 /** Refuses an erasure that the archive would not let us finish. */
-export async function refuseLocked(shelf: Shelf, entries: readonly TableEntry[], erasure: Erasure): Promise<void> {
-  const standing = (await filesToErase(shelf, entries, erasure)).map(({ key }) => key);
-  for (const key of [...standing, ...(await leftovers(shelf, entries, [erasure]))]) {
-    const lock = await shelf.archive.lockOn(key);
+export async function refuseLocked(
+  scopeArchive: ScopeArchive,
+  entries: readonly TableEntry[],
+  erasure: Erasure,
+): Promise<void> {
+  const current = (await filesToErase(scopeArchive, entries, erasure)).map(({ key }) => key);
+  for (const key of [...current, ...(await unreferencedFiles(scopeArchive, entries, [erasure]))]) {
+    const lock = await scopeArchive.store.lockOn(key);
     if (!lock) continue;
     throw new AnnalsError(
       'archive_locked',
@@ -24,26 +29,26 @@ export async function refuseLocked(shelf: Shelf, entries: readonly TableEntry[],
 }
 
 /** Removes, with all their old versions, the files that the chain's erasures have withdrawn. Gives their number. */
-export async function purgeErased(shelf: Shelf, entries: readonly TableEntry[]): Promise<number> {
-  const keys = await leftovers(
-    shelf,
+export async function deleteErasedFiles(scopeArchive: ScopeArchive, entries: readonly TableEntry[]): Promise<number> {
+  const keys = await unreferencedFiles(
+    scopeArchive,
     entries,
     entries.flatMap(({ records }) => erasureIn(records) ?? []),
   );
-  for (const key of keys) await shelf.archive.purge(key);
+  for (const key of keys) await scopeArchive.store.purge(key);
   return keys.length;
 }
 
-/** A file that no entry names may belong to a copy that is under way, so it goes only if it may hold the person. */
-async function leftovers(
-  shelf: Shelf,
+/** A file that no entry names may belong to a write that is under way, so it is deleted only if it may hold the person. */
+async function unreferencedFiles(
+  scopeArchive: ScopeArchive,
   entries: readonly TableEntry[],
   erasures: readonly Erasure[],
 ): Promise<string[]> {
-  const { archive, layout } = shelf;
+  const { store, layout } = scopeArchive;
   const table = entries[0]?.table.id;
   if (table === undefined) return [];
-  const standing = new Set(
+  const current = new Set(
     withReplacements(entries).flatMap(({ number, files }) => files.map((file) => layout.file(table, number, file))),
   );
   const tests = erasures.map(erasedBy);
@@ -51,7 +56,7 @@ async function leftovers(
     const { number } = layout.placeOf(key);
     if (number !== undefined && number > entries.length) return false;
     const entry = entries[(number ?? 0) - 1];
-    const content = entry && (await archive.get(key));
+    const content = entry && (await store.get(key));
     if (!entry || !content) return true;
     try {
       for await (const rows of readParquet(content, idField(entry))) {
@@ -64,8 +69,8 @@ async function leftovers(
   };
 
   const keys: string[] = [];
-  for (const key of await archive.listTraces(layout.table(table))) {
-    if (!key.startsWith(layout.entries(table)) && !standing.has(key) && (await mayHoldPerson(key))) keys.push(key);
+  for (const key of await store.listTraces(layout.table(table))) {
+    if (!key.startsWith(layout.entries(table)) && !current.has(key) && (await mayHoldPerson(key))) keys.push(key);
   }
   return keys;
 }

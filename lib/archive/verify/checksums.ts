@@ -6,7 +6,7 @@ import { CHANGES } from '../format/layout.js';
 const HEX_DIGITS = 12;
 const MODULUS = 16 ** HEX_DIGITS;
 
-export interface Total {
+export interface Checksum {
   rows: number;
   sum: number;
 }
@@ -29,23 +29,23 @@ export function hashOfCells(salt: string, cells: Sql): Sql {
 }
 
 /** What a table's batches did, as a count and a sum of the rows' hashes, which is the same in any order. */
-export class Tally {
-  readonly #totals = new Map<string, Total>();
+export class Checksums {
+  readonly #byBatch = new Map<string, Checksum>();
 
-  of(batch: number | string, change: string): Total {
+  of(batch: number | string, change: string): Checksum {
     const key = `${change} ${batch}`;
-    const total = this.#totals.get(key) ?? { rows: 0, sum: 0 };
-    this.#totals.set(key, total);
-    return total;
+    const checksum = this.#byBatch.get(key) ?? { rows: 0, sum: 0 };
+    this.#byBatch.set(key, checksum);
+    return checksum;
   }
 
   forget(first: number, last: number): void {
     for (let batch = first; batch <= last; batch++)
-      for (const change of CHANGES) this.#totals.delete(`${change} ${batch}`);
+      for (const change of CHANGES) this.#byBatch.delete(`${change} ${batch}`);
   }
 }
 
-export function addHash(total: Total, hash: string): void {
-  total.rows++;
-  total.sum = (total.sum + Number.parseInt(hash, 16)) % MODULUS;
+export function addHash(checksum: Checksum, hash: string): void {
+  checksum.rows++;
+  checksum.sum = (checksum.sum + Number.parseInt(hash, 16)) % MODULUS;
 }

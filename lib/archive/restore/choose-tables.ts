@@ -2,33 +2,33 @@ import type { Database } from '../../database/database.js';
 import { AnnalsError, UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { listHistoryTables, loadHistory } from '../../ledger/batches.js';
-import { ArchiveDamageError } from '../format/seal.js';
+import { ArchiveDamageError } from '../errors.js';
+import { type Chains, intactUpTo, type TableChain } from '../verify/chains.js';
 import { listDamage } from '../verify/findings.js';
-import { type Survey, soundUpTo, type TableChain } from '../verify/survey.js';
-import { inTheWay, planTable, type TablePlan } from './plan.js';
+import { planTable, type TablePlan, wouldOverwrite } from './plan-table.js';
 
-export interface Wish {
+export interface RestoreRequest {
   readonly select: readonly string[];
   readonly acceptLoss: boolean;
 }
 
 /** What a restore does with each table that the database lacks, in whole or in part. */
-export interface Choice {
+export interface ChosenTables {
   readonly plans: TablePlan[];
-  /** Why each table that cannot come back whole is left alone. */
-  readonly left: AnnalsError[];
+  /** Why each table that cannot come back whole is skipped. */
+  readonly skipped: AnnalsError[];
   /** With `acceptLoss`: what the tables will be without. */
   readonly losses: string[];
   /** A table ends before a damaged entry, so its chain cannot be continued. */
-  cutsChain: boolean;
+  endsBeforeDamage: boolean;
 }
 
 export async function chooseTables(
   database: Database,
   scopeId: string,
-  { tables, problems }: Survey,
-  { select, acceptLoss }: Wish,
-): Promise<Choice> {
+  { tables, problems }: Chains,
+  { select, acceptLoss }: RestoreRequest,
+): Promise<ChosenTables> {
   const known = await listHistoryTables(database, scopeId);
   const names = new Map([...tables, ...known].map(({ id, name }) => [id, name]));
   const unknown = select.find((name) => ![...names.values()].includes(name));
@@ -39,55 +39,55 @@ export async function chooseTables(
     );
   }
 
-  const choice: Choice = { plans: [], left: [], losses: [], cutsChain: false };
+  const chosen: ChosenTables = { plans: [], skipped: [], losses: [], endsBeforeDamage: false };
   for (const [id, name] of names) {
     if (select.length > 0 && !select.includes(name)) continue;
     const chain = tables.find((one) => one.id === id);
     const table = known.find((one) => one.id === id);
-    const isDamaged = chain !== undefined && soundUpTo(chain) < chain.length;
+    const isDamaged = chain !== undefined && intactUpTo(chain) < chain.length;
     const inLedger = table?.last.number ?? 0;
-    const isCertainlyLeft = isDamaged && !acceptLoss && inLedger < chain.length;
-    const plan = isCertainlyLeft
+    const isCertainlySkipped = isDamaged && !acceptLoss && inLedger < chain.length;
+    const plan = isCertainlySkipped
       ? undefined
       : await planTable(database, scopeId, chain, table && (await loadHistory(database, table)));
 
     if (isDamaged && (plan || inLedger < chain.length)) {
       const lost = {
-        first: Math.max(soundUpTo(chain), plan ? 0 : inLedger) + 1,
+        first: Math.max(intactUpTo(chain), plan ? 0 : inLedger) + 1,
         last: Math.max(chain.length, inLedger),
       };
       if (!acceptLoss) {
         const damage = listDamage(problems.filter((problem) => problem.table === chain.name));
-        choice.left.push(
+        chosen.skipped.push(
           new ArchiveDamageError(
             `${name} was left. ${damage}\nOr go on without its ${batchRange(lost)}: annals restore --accept-loss`,
           ),
         );
         continue;
       }
-      choice.cutsChain = true;
-      choice.losses.push(lossOf(name, lost), ...forgottenErasures(chain, Math.max(lost.first, inLedger + 1)));
+      chosen.endsBeforeDamage = true;
+      chosen.losses.push(lossOf(name, lost), ...lostErasures(chain, Math.max(lost.first, inLedger + 1)));
     } else if (!plan && table && select.length > 0) {
-      throw inTheWay(table, table.relation, 'has rows');
+      throw wouldOverwrite(table, table.relation, 'has rows');
     } else if (plan?.lost[0] !== undefined) {
       const lost = { first: plan.lost[0], last: Math.max(...plan.lost) };
       if (!acceptLoss) {
-        choice.left.push(neverArchived(name, lost));
+        chosen.skipped.push(neverArchived(name, lost));
         continue;
       }
-      choice.losses.push(lossOf(name, lost));
+      chosen.losses.push(lossOf(name, lost));
     }
-    if (plan) choice.plans.push(plan);
+    if (plan) chosen.plans.push(plan);
   }
-  return choice;
+  return chosen;
 }
 
-interface Batches {
+interface LostBatches {
   readonly first: number;
   readonly last: number;
 }
 
-function neverArchived(name: string, lost: Batches): AnnalsError {
+function neverArchived(name: string, lost: LostBatches): AnnalsError {
   return new AnnalsError(
     'batches_lost',
     `The table of ${name} is gone, and ${batchRange(lost)} never reached the archive. If a backup has the ` +
@@ -95,11 +95,11 @@ function neverArchived(name: string, lost: Batches): AnnalsError {
   );
 }
 
-function lossOf(name: string, lost: Batches): string {
+function lossOf(name: string, lost: LostBatches): string {
   return `${name} is without the rows of ${batchRange(lost)}. The next run compares the source anew.`;
 }
 
-function forgottenErasures({ name, entries }: TableChain, first: number): string[] {
+function lostErasures({ name, entries }: TableChain, first: number): string[] {
   return entries
     .filter(({ entry }) => entry.number >= first && entry.batch.kind === 'erase')
     .map(
@@ -108,6 +108,6 @@ function forgottenErasures({ name, entries }: TableChain, first: number): string
     );
 }
 
-function batchRange({ first, last }: Batches): string {
+function batchRange({ first, last }: LostBatches): string {
   return first === last ? `batch ${first}` : `batches ${first} to ${last}`;
 }

@@ -1,0 +1,50 @@
+import type { Database } from '../../database/database.js';
+import { AnnalsError } from '../../errors.js';
+import { counted } from '../../files/text/counted.js';
+import { LEDGER_LOCATION, ledgerApprovals } from '../../ledger/approvals.js';
+import { reportNames } from '../../ledger/archive-records.js';
+import type { Scope } from '../../ledger/scopes.js';
+import { openChain } from '../../stores/approvals/approval-event.js';
+import type { ApprovalRecord, ApprovalStore } from '../../stores/approvals/approval-store.js';
+import type { Findings } from './findings.js';
+
+/** Checks each log's own chain, and the ledger's copy against the store that is the record. */
+export async function verifyApprovals(
+  { database, approvals, scope }: { database: Database; approvals: ApprovalStore; scope: Scope },
+  findings: Findings,
+): Promise<void> {
+  const isOutsideLedger = scope.approvals !== LEDGER_LOCATION;
+  const hasRecord = isOutsideLedger && approvals.location === scope.approvals;
+  if (isOutsideLedger && !hasRecord) {
+    findings.warning(
+      'approvals_unchecked',
+      {},
+      `The record of approvals, ${scope.approvals}, was not checked from here.`,
+    );
+  }
+  for (const report of await reportNames(database, scope.id)) {
+    const log = { scope: scope.id, report };
+    const mirrored = await ledgerApprovals(database).list(log, 1);
+    verifyChain(findings, report, mirrored, 'the database');
+    if (!hasRecord) continue;
+    const recorded = await approvals.list(log, 1);
+    verifyChain(findings, report, recorded, approvals.location);
+    const lacking = mirrored.find(({ hash }, index) => recorded[index]?.hash !== hash);
+    if (lacking) {
+      const text = `event ${lacking.sequence} of its approvals is missing from ${approvals.location}, or differs there.`;
+      findings.problem('approvals_changed', { table: report }, text);
+    } else if (recorded.length > mirrored.length) {
+      const text = `the database still lacks ${counted(recorded.length - mirrored.length, 'approval event')}.`;
+      findings.warning('approvals_owed', { table: report }, text);
+    }
+  }
+}
+
+function verifyChain(findings: Findings, report: string, records: readonly ApprovalRecord[], where: string): void {
+  try {
+    openChain(records);
+  } catch (error) {
+    if (!(error instanceof AnnalsError)) throw error;
+    findings.problem('approvals_changed', { table: report }, `the chain of its approvals in ${where} is broken.`);
+  }
+}

@@ -1,0 +1,10 @@
+import type { Database } from '../../database/database.js';
+import type { Scope } from '../../ledger/scopes.js';
+import type { ScopeArchive } from '../scope-archive.js';
+
+export interface WriteContext {
+  readonly database: Database;
+  readonly scopeArchive: ScopeArchive;
+  readonly scope: Scope;
+  readonly stop: AbortSignal | undefined;
+}

@@ -1,0 +1,38 @@
+import { erasureSteps } from '../archive/replace/erasure-steps.js';
+import { sql } from '../database/sql.js';
+import type { NodeContext } from '../engine/context.js';
+import { type Ending, execute } from '../engine/execute.js';
+import { HistoryTable } from '../history/history-table.js';
+import { writeBatch } from '../history/write-batch.js';
+import type { TableRecord } from '../ledger/batches.js';
+import { insertErasure } from '../ledger/erasures.js';
+import { named, refuseIf, run } from '../ledger/steps.js';
+import type { VersionsToErase } from './find-versions.js';
+
+/** Removes the versions from the database, as a batch that says who did it and why. */
+export function deleteVersions(
+  record: TableRecord,
+  versions: VersionsToErase,
+  { by, reason }: { readonly by: string; readonly reason: string },
+  context: NodeContext,
+): Promise<Ending> {
+  const { columns, key, marker, config, number } = record.last;
+  const table = new HistoryTable(record, { columns, key, marker, config });
+  const task = { id: `erase.${record.node}`, name: record.name, kind: 'erase', relation: record.relation };
+  const overtaken = `${record.name} was written meanwhile, and nothing was erased. Run the same command again.`;
+  const steps = [
+    ...named(
+      'check that no batch was written meanwhile',
+      refuseIf('overtaken', sql`select ${overtaken} where ${table.batch} <> ${number + 1}`),
+    ),
+    ...writeBatch(table, {
+      kind: 'erase',
+      operations: [{ op: 'erase', keys: versions.keys, by, reason }],
+      rows: [
+        ...erasureSteps(context.scope.id, table, versions),
+        ...named('record the hashes of the keys', run(insertErasure(record, versions))),
+      ],
+    }),
+  ];
+  return execute(task, context, async () => ({ writesHistory: true, steps }));
+}

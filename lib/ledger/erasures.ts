@@ -1,0 +1,155 @@
+/** The record of erasures, what an erasure removes from the ledger, and where the erased values may still be. */
+import { z } from 'zod';
+import { type Database, OutcomeUnknownError } from '../database/database.js';
+import { join, json, qualified, type Sql, sql } from '../database/sql.js';
+import { type HistoryColumn, type TableIdentity, type TableRecord, thisBatch } from './batches.js';
+import { readJson } from './json-queries.js';
+
+/** A shorter key would be found in any SQL. */
+const SHORTEST_SEARCHED = 4;
+
+/** A shorter value would match messages by chance. */
+const SHORTEST_VALUE = 4;
+
+const ERASED_MESSAGE = 'The text of this message was erased.';
+
+/** Whom a batch erased, as salted hashes: of keys, and of the ids of their versions. */
+export interface ErasureRecord {
+  readonly salt: string;
+  readonly key_hashes: string[];
+  readonly id_hashes: string[];
+}
+
+/** All erasures of a table have one salt. Nothing before the first. */
+export async function erasureSalt(database: Database, tableId: string): Promise<string | undefined> {
+  const [row] = await database.query(sql`select salt from annals.erasures where table_id = ${tableId}::uuid limit 1`);
+  return row?.[0] ?? undefined;
+}
+
+/** A query of the batches that erased a key. */
+export function batchesThatErased(tableId: string, keyHash: Sql): Sql {
+  return sql`select batch from annals.erasures where table_id = ${tableId}::uuid and ${keyHash} = any(key_hashes)`;
+}
+
+/** For the batch that is being written. */
+export function insertErasure(table: TableIdentity, { salt, key_hashes, id_hashes }: ErasureRecord): Sql {
+  const asArray = (hashes: string[]): Sql => sql`array(select jsonb_array_elements_text(${json(hashes)}))`;
+  return sql`
+    insert into annals.erasures (table_id, batch, salt, key_hashes, id_hashes)
+    values (${table.id}::uuid, ${thisBatch(table)}, ${salt}, ${asArray(key_hashes)}, ${asArray(id_hashes)})`;
+}
+
+/**
+ * A query of the id and an array of these cells, of each superseded row whose id passes the test. The cells stay text,
+ * so that a value which its type no longer takes cannot stop an erasure.
+ */
+export function supersededVersionTexts(
+  tableId: string,
+  idColumn: HistoryColumn,
+  columns: readonly HistoryColumn[],
+  test: (id: Sql) => Sql,
+): Sql {
+  return sql`
+    select ${cellText(idColumn)}, array[${join(columns.map(cellText))}]
+    from annals.superseded
+    where table_id = ${tableId}::uuid and ${test(cellText(idColumn))}`;
+}
+
+/** `ids` is a query. */
+export function deleteSupersededVersions(tableId: string, idColumn: HistoryColumn, ids: Sql): Sql {
+  return sql`delete from annals.superseded where table_id = ${tableId}::uuid and ${cellText(idColumn)} in (${ids})`;
+}
+
+function cellText({ id }: HistoryColumn): Sql {
+  return sql`cells->>${String(id)}`;
+}
+
+/** Erases the messages and details of a snapshot's own entries, and of those that quote a text of the query `values`. */
+export function eraseMessages(scopeId: string, node: string, values: Sql): Sql {
+  return sql`
+    update annals.entries as entry
+    set error_message = case when error_message is not null then ${ERASED_MESSAGE} end,
+      warnings = to_jsonb(array(
+        select warning || jsonb_build_object('message', ${ERASED_MESSAGE}::text) from jsonb_array_elements(warnings) as warning
+      )),
+      details = annals.archived_form('entries', entry)->'details'
+    where scope_id = ${scopeId}::uuid
+      and (error_message is not null or warnings <> '[]' or details <> '{}')
+      and (
+        node in (${node}, ${`repair.${node}`}, ${`undo.${node}`})
+        or exists (
+          select from (${values}) as erased (cell)
+          where length(cell) >= ${SHORTEST_VALUE}
+            and strpos(concat(error_message, jsonb_path_query_array(warnings, '$[*].message'), details), left(cell, 60)) > 0
+        )
+      )`;
+}
+
+/** Deleted rows stay in the pages until a vacuum, and their values in the planner's statistics until an analyze. */
+export async function vacuumAfterErasure(database: Database, { relation }: TableIdentity): Promise<void> {
+  const vacuum = sql`vacuum (analyze) ${qualified(relation)}, annals.superseded, annals.entries`;
+  await database.executeAlone(vacuum.text).catch((error: unknown) => {
+    if (!(error instanceof OutcomeUnknownError)) throw error;
+  });
+}
+
+const copySchema = z.object({ name: z.string(), kind: z.string() });
+
+/** Something that may still hold an erased person's values, and that an erasure can only name. */
+export type PossibleCopy = z.infer<typeof copySchema>;
+
+const versionSchema = z.object({ report: z.string(), period: z.string(), version: z.number() });
+
+export type ReportVersion = z.infer<typeof versionSchema>;
+
+/** The versions of reports that read the snapshot while it knew the person. */
+export function versionsThatRead(database: Database, table: TableRecord, since: number): Promise<ReportVersion[]> {
+  const batches = { table: table.id, first: since, last: table.last.number };
+  const versions = sql`
+    select jsonb_build_object('report', report.name, 'period', annals.period_name(period), 'version', version)
+    from annals.report_lineages
+    join annals.report_versions using (table_id, batch)
+    join annals.tables as report on report.id = table_id
+    where jsonb_path_exists(lineage, '$.steps[*] ? (@.table == $table && @.batch >= $first && @.batch <= $last)', ${json(batches)})
+    order by report.name, period, version`;
+  return readJson(database, versions, versionSchema);
+}
+
+/** Stored tables downstream of the snapshot, seeds that have the key, and models whose rendered SQL has it. */
+export function possibleCopies(
+  database: Database,
+  table: TableRecord,
+  keys: readonly (readonly string[])[],
+): Promise<PossibleCopy[]> {
+  const scope = sql`${table.scopeId}::uuid`;
+  const searched = keys.flat().filter((value) => value.length >= SHORTEST_SEARCHED);
+  const remains = sql`
+    with recursive latest as materialized (
+      select distinct on (node) node, name, kind, materialized, inputs from annals.entries
+      where scope_id = ${scope} and status = 'success'
+      order by node, position desc
+    ),
+    downstream(node) as (
+      select ${table.node}::text
+      union
+      select latest.node from downstream join latest on inputs @> jsonb_build_array(jsonb_build_object('node', downstream.node))
+    )
+    select jsonb_build_object('name', name, 'kind', kind)
+    from (
+      select latest.name, coalesce(history.kind, 'table') as kind
+      from downstream
+      join latest using (node)
+      left join annals.tables as history on (history.scope_id, history.node) = (${scope}, latest.node)
+      where latest.node <> ${table.node} and (history.id is not null or materialized in ('table', 'incremental', 'materialized_view'))
+      union
+      select name, 'seed' from annals.entries
+      where scope_id = ${scope} and upload in (select hash from annals.uploads where rows @> any(array[${join(keys.map((key) => json([key])))}]))
+      union
+      select name, 'sql' from annals.entries
+      where scope_id = ${scope} and sql_hash in (
+        select hash from annals.texts, jsonb_array_elements_text(${json(searched)}) where strpos(body, value) > 0
+      )
+    ) as remains
+    order by kind, name`;
+  return readJson(database, remains, copySchema);
+}
