@@ -9,8 +9,8 @@ import type { StatusLine } from './status-line.js';
 import type { Terminal } from './terminal.js';
 
 /** In the project's folder. */
-export const OWN_FOLDER = '.annals';
-export const EMBEDDED_FOLDER = join(OWN_FOLDER, 'database');
+export const ANNALS_FOLDER = '.annals';
+export const EMBEDDED_FOLDER = join(ANNALS_FOLDER, 'database');
 
 interface CommandLine {
   readonly options: CommonOptions;
@@ -35,7 +35,7 @@ export async function openLocalDatabase(
   const connection = url === undefined ? await (await readProfile())?.connection() : { url };
   if (connection) {
     const { database, abandon } = (await import('../database/pg/abandon.js')).openAbandonablePg(connection);
-    terminal.beforeLeaving?.(abandon);
+    terminal.beforeExit?.(abandon);
     return database;
   }
   const { openEmbedded } = await import('../database/pglite/database.js');
@@ -44,5 +44,5 @@ export async function openLocalDatabase(
 }
 
 export function openLocalArchive({ options, terminal, root }: CommandLine): Promise<Stores['archive']> {
-  return openArchive(options.archive ?? join(root, OWN_FOLDER, 'archive'), terminal.cwd);
+  return openArchive(options.archive ?? join(root, ANNALS_FOLDER, 'archive'), terminal.cwd);
 }

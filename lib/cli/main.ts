@@ -1,3 +1,7 @@
+/**
+ * The command line. `program` parses it, `Invocation` opens the project and the stores that it names, and a command of
+ * `commands/` does the work and returns its output as text and as JSON. Larger commands have a folder of their own.
+ */
 import { type Command, CommanderError } from 'commander';
 import { AnnalsError, messageOf, UsageError } from '../errors.js';
 import { hideSecrets } from '../files/text/secrets.js';

@@ -4,8 +4,8 @@ import { stripVTControlCharacters } from 'node:util';
 import type { Terminal } from './terminal.js';
 
 /** npx passes on a Ctrl-C that the terminal has sent to this process too. */
-const ECHO_MS = 200;
-const FAREWELL_MS = 2000;
+const REPEATED_SIGINT_MS = 200;
+const CLEAN_UP_MS = 2000;
 
 export function processTerminal(): Terminal {
   const { env, stdin, stdout, stderr } = process;
@@ -31,22 +31,22 @@ function ask(question: string): Promise<string> {
   }).finally(() => lines.close());
 }
 
-/** Listens only once there is a reason to: a listener cannot run while the embedded database works. */
-function signals(): Pick<Terminal, 'interrupted' | 'beforeLeaving'> {
-  const farewells: (() => Promise<void>)[] = [];
+/** Listens only on request: a listener cannot run while the embedded database works. */
+function signals(): Pick<Terminal, 'interrupted' | 'beforeExit'> {
+  const cleanUps: (() => Promise<void>)[] = [];
   let interruption: AbortController | undefined;
   let interruptedAt = Number.NEGATIVE_INFINITY;
 
   async function onSignal(signal: NodeJS.Signals): Promise<void> {
     if (signal === 'SIGINT') {
-      if (performance.now() - interruptedAt < ECHO_MS) return;
+      if (performance.now() - interruptedAt < REPEATED_SIGINT_MS) return;
       interruptedAt = performance.now();
       if (interruption && !interruption.signal.aborted) {
         process.stderr.write('\nCancelling. Press Ctrl-C again to leave at once.\n');
         return interruption.abort();
       }
     }
-    await Promise.race([Promise.allSettled(farewells.map((farewell) => farewell())), sleep(FAREWELL_MS)]);
+    await Promise.race([Promise.allSettled(cleanUps.map((cleanUp) => cleanUp())), sleep(CLEAN_UP_MS)]);
     process.off(signal, onSignal).kill(process.pid, signal);
   }
 
@@ -57,10 +57,10 @@ function signals(): Pick<Terminal, 'interrupted' | 'beforeLeaving'> {
       interruption ??= new AbortController();
       return interruption.signal;
     },
-    beforeLeaving(farewell) {
+    beforeExit(cleanUp) {
       listen('SIGINT');
       listen('SIGTERM');
-      farewells.push(farewell);
+      cleanUps.push(cleanUp);
     },
   };
 }

@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import { version } from '../version.js';
 import type { CommandSpec } from './command.js';
 import { COMMANDS } from './commands/index.js';
-import { addDbtHabits } from './dbt-habits.js';
+import { addDbtCompatibility } from './dbt-compatibility.js';
 import { commonFlags } from './flags.js';
 import type { Terminal } from './terminal.js';
 
@@ -31,6 +31,6 @@ export function programOf(terminal: Terminal, perform: (spec: CommandSpec, parse
     for (const flag of spec.flags ?? []) subcommand.addOption(flag);
     subcommand.action(() => perform(spec, subcommand));
   }
-  addDbtHabits(program);
+  addDbtCompatibility(program);
   return program;
 }

@@ -7,8 +7,8 @@ export interface Terminal {
   readonly color: boolean;
   /** Aborts at the first Ctrl-C, which then no longer ends the process. */
   readonly interrupted: () => AbortSignal;
-  /** Takes what to do before a signal ends the process. */
-  readonly beforeLeaving?: ((farewell: () => Promise<void>) => void) | undefined;
+  /** Registers what to do before a signal ends the process. */
+  readonly beforeExit?: ((cleanUp: () => Promise<void>) => void) | undefined;
   /** Puts a question to the person, if there is one. */
   readonly ask?: ((question: string) => Promise<string>) | undefined;
   out(text: string): void;

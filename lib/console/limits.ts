@@ -1,5 +1,5 @@
 /** What keeps the pages small and quick on a long history. A page says so wherever one of these cuts something. */
-export const MOST = {
+export const LIMITS = {
   runs: 15,
   /** Of one run, or of one table under contract. */
   problems: 5,
@@ -20,8 +20,8 @@ export const MOST = {
   replays: 60,
   /** A replay reads the report's snapshots. This bounds their rows, over the whole site. */
   replayedRows: 5_000_000,
-  /** Likewise for the versions that are compared without one. */
-  plainlyComparedRows: 500_000,
+  /** The same for the versions that are compared without a replay. */
+  rowsComparedWithoutReplay: 500_000,
   changedRows: 50,
   changedInputs: 10,
   diffLines: 120,

@@ -1,3 +1,7 @@
+/**
+ * Shows the history as static web pages. `gather/` reads what the pages show, within `limits`; `render/` turns that
+ * into HTML without any query; and `site-folder` puts the files in place.
+ */
 import { join } from 'node:path';
 import type { ReportSession } from '../reports/report-table.js';
 import { gatherSite } from './gather/site-data.js';

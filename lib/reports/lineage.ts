@@ -50,7 +50,7 @@ export function traceLineage(
 }
 
 /** The newest batch that a lineage read of each snapshot, by the table's id. */
-export function dataOf({ steps }: Lineage): Map<string, SnapshotStep> {
+export function snapshotsReadBy({ steps }: Lineage): Map<string, SnapshotStep> {
   const snapshots = steps.filter((step) => step.type === 'snapshot').sort((one, other) => one.batch - other.batch);
   return new Map(snapshots.map((step) => [step.table, step]));
 }

@@ -4,7 +4,7 @@ import { counted } from '../../files/text/counted.js';
 import { LEDGER_LOCATION, ledgerApprovals } from '../../ledger/approvals.js';
 import { reportNames } from '../../ledger/archive-records.js';
 import type { Scope } from '../../ledger/scopes.js';
-import { openChain } from '../../stores/approvals/approval-event.js';
+import { parseApprovalChain } from '../../stores/approvals/approval-event.js';
 import type { ApprovalRecord, ApprovalStore } from '../../stores/approvals/approval-store.js';
 import type { Findings } from './findings.js';
 
@@ -42,7 +42,7 @@ export async function verifyApprovals(
 
 function verifyChain(findings: Findings, report: string, records: readonly ApprovalRecord[], where: string): void {
   try {
-    openChain(records);
+    parseApprovalChain(records);
   } catch (error) {
     if (!(error instanceof AnnalsError)) throw error;
     findings.problem('approvals_changed', { table: report }, `the chain of its approvals in ${where} is broken.`);

@@ -54,7 +54,7 @@ export const revokeCommand = command({
     if (signed) return signed;
     const session = await invocation.existingSession();
     const request = { report, period, by: by ?? localUser(), comment, verified: false, at: await invocation.at() };
-    return decided(invocation, session, await revoke(session, request));
+    return archiveAndOutput(invocation, session, await revoke(session, request));
   },
 });
 
@@ -67,7 +67,7 @@ async function approveVersion(
   if (signed) return signed;
   const session = await invocation.existingSession();
   const request = { ...subject, by: by ?? localUser(), comment, verified: false, at: await invocation.at() };
-  return decided(invocation, session, await approve(session, request));
+  return archiveAndOutput(invocation, session, await approve(session, request));
 }
 
 /** Gives nothing without `--stack`. */
@@ -89,7 +89,7 @@ async function decideOnStack(
   return decisionOutput(approval);
 }
 
-async function decided(
+async function archiveAndOutput(
   invocation: Invocation,
   session: Session,
   { approval, warnings }: ApprovalResult,

@@ -40,8 +40,8 @@ export const contractCommand: CommandSpec = command({
       const actions = [...ACTIONS.keys()];
       throw new UsageError('bad_usage', `annals contract can ${actions.join(', ')}.${didYouMean(name, actions)}`);
     }
-    const stray = Object.keys(options).find((option) => !action.takes.includes(option));
-    if (stray) throw new UsageError('bad_usage', `contract ${name} takes no --${stray}. Remove it.`);
+    const unknown = Object.keys(options).find((option) => !action.takes.includes(option));
+    if (unknown) throw new UsageError('bad_usage', `contract ${name} takes no --${unknown}. Remove it.`);
     return (await action.load())(invocation, args, options);
   },
 });

@@ -35,8 +35,8 @@ export const doctorCommand = command({
     ];
     if (stack && !findings.some((finding) => finding.check === 'connection' && isError(finding))) {
       const { checkStack } = await import('../doctor/stack.js');
-      const patient = { project: await invocation.project(), database: await invocation.database() };
-      findings.push(...label('stack', await checkStack(stack, patient, longStatement)));
+      const target = { project: await invocation.project(), database: await invocation.database() };
+      findings.push(...label('stack', await checkStack(stack, target, longStatement)));
     }
     const lines = findings.map(({ status, subject, message, fix }) => {
       const advice = fix === null ? '' : `\n${fix.replace(/^(?=.)/gm, ' '.repeat(6))}\n`;
@@ -49,14 +49,14 @@ export const doctorCommand = command({
 async function checkDatabase(invocation: Invocation): Promise<Labelled[]> {
   const project = await invocation.project();
   try {
-    const patient = { project, database: await invocation.database() };
+    const target = { project, database: await invocation.database() };
     const findings = [
-      ...label('connection', await checkConnection(patient)),
-      ...label('rights', await checkRights(patient)),
+      ...label('connection', await checkConnection(target)),
+      ...label('rights', await checkRights(target)),
     ];
     if (findings.some(isError)) return findings;
     // Templates need the ledger's functions and may run statements, none of which must stay.
-    const snapshots = await patient.database.dryRun((database) => checkSnapshots({ project, database }));
+    const snapshots = await target.database.dryRun((database) => checkSnapshots({ project, database }));
     return [...findings, ...label('snapshots', snapshots)];
   } catch (error) {
     if (!(error instanceof ConnectionError)) throw error;

@@ -4,7 +4,7 @@ import type { Cell, Row } from '../../database/database.js';
 import { counted } from '../../files/text/counted.js';
 import type { Version } from '../../ledger/report-versions.js';
 import { periodName } from '../../reports/read/periods.js';
-import { type Explanation, explain, tellingLogic } from '../../reports/replay/explain.js';
+import { type Explanation, explain, relevantLogicChanges } from '../../reports/replay/explain.js';
 import type { RowChange } from '../../reports/replay/figures.js';
 import type { LogicChange, SourceChanges } from '../../reports/replay/input-changes.js';
 import { describeObstacles } from '../../reports/replay/obstacles.js';
@@ -47,7 +47,7 @@ function formatExplanation(explanation: Explanation, paint: Paint): string {
     ...sources.map((source) =>
       section(`Data: ${counted(source.count, 'row')} changed in ${source.snapshot}`, formatSource(source, paint)),
     ),
-    ...tellingLogic(explanation).map((change) =>
+    ...relevantLogicChanges(explanation).map((change) =>
       section(
         `Logic: the ${change.kind} ${change.name} ${change.change === 'rendered' ? 'rendered to other SQL' : `was ${change.change}`}`,
         formatDiff(change, paint),

@@ -7,9 +7,9 @@ import { decodeText } from '../../files/text/decode.js';
 import { parseYaml } from '../../files/yaml/yaml.js';
 import { command } from '../command.js';
 import { withDatabaseAdvice } from '../database-advice.js';
+import { chooseSnapshotSettings } from '../init/choose-settings.js';
 import { plainName, type SnapshotFile, snapshotFiles } from '../init/snapshot-files.js';
 import { annalsFiles, dbtFiles, type Files, IGNORED, sampleFiles } from '../init/starter.js';
-import { surveyTables } from '../init/survey.js';
 import type { Invocation } from '../invocation.js';
 import { printable } from '../terminal.js';
 
@@ -67,9 +67,9 @@ async function snapshotsOf(invocation: Invocation, tables: readonly string[], is
   if (isNew && !invocation.namesDatabase()) {
     throw new UsageError('bad_usage', '--tables needs a database. Add --db postgres://…, or set ANNALS_DB.');
   }
-  const choices = await surveyTables(await invocation.database(), tables, (problem) => invocation.warn(problem)).catch(
-    async (error: unknown) => Promise.reject(await withDatabaseAdvice(error, invocation)),
-  );
+  const choices = await chooseSnapshotSettings(await invocation.database(), tables, (problem) =>
+    invocation.warn(problem),
+  ).catch(async (error: unknown) => Promise.reject(await withDatabaseAdvice(error, invocation)));
   if (isNew) return snapshotFiles(choices, [], 'snapshots');
   const settings = parseYaml(decodeText(readFileSync(join(invocation.root, PROJECT_FILE))), PROJECT_FILE).value;
   const folder = pathsSchema.safeParse(settings).data?.['snapshot-paths']?.[0] ?? 'snapshots';

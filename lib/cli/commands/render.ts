@@ -9,12 +9,12 @@ import { hostOutsideRun } from '../../run/run-context.js';
 import { type CommandSpec, command } from '../command.js';
 import { parseMapping, selectionFlags, selectionOf, selectionOptions } from '../flags.js';
 import type { Invocation } from '../invocation.js';
-import { OWN_FOLDER } from '../local-stores.js';
+import { ANNALS_FOLDER } from '../local-stores.js';
 import { printable } from '../terminal.js';
 
 import { selectedNodes } from './ls.js';
 
-const COMPILED = join(OWN_FOLDER, 'compiled');
+const COMPILED = join(ANNALS_FOLDER, 'compiled');
 
 export const compileCommand: CommandSpec = command({
   usage: 'compile',

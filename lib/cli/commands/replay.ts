@@ -1,7 +1,8 @@
 import { Option } from 'commander';
 import { z } from 'zod';
 import { periodName } from '../../reports/read/periods.js';
-import { notReproduced, replay } from '../../reports/replay/replay.js';
+import { notReproduced } from '../../reports/replay/obstacles.js';
+import { replay } from '../../reports/replay/replay.js';
 import { command } from '../command.js';
 import { formatTable } from '../table.js';
 import { printable } from '../terminal.js';

@@ -4,7 +4,7 @@ import { Option } from 'commander';
 import { z } from 'zod';
 import { counted } from '../../files/text/counted.js';
 import { command } from '../command.js';
-import { OWN_FOLDER } from '../local-stores.js';
+import { ANNALS_FOLDER } from '../local-stores.js';
 
 export const siteCommand = command({
   usage: 'site',
@@ -17,7 +17,7 @@ export const siteCommand = command({
   async run(invocation, _args, { out }) {
     const { writeSite } = await import('../../console/write-site.js');
     const folder =
-      out === undefined ? join(invocation.root, OWN_FOLDER, 'site') : resolve(invocation.terminal.cwd, out);
+      out === undefined ? join(invocation.root, ANNALS_FOLDER, 'site') : resolve(invocation.terminal.cwd, out);
     const session = await invocation.existingSession();
     invocation.status.show(() => 'Reading the history…');
     const site = await writeSite(session, folder);

@@ -9,8 +9,8 @@ import { command, type Output } from '../command.js';
 import type { Invocation } from '../invocation.js';
 import { csvFlags, csvOptions } from '../rows-output.js';
 import { printable } from '../terminal.js';
+import { importOldVersions } from '../versions/import.js';
 import { showVersions } from '../versions/list.js';
-import { takeOver } from '../versions/take-over.js';
 
 const options = csvOptions.safeExtend({
   import: z.string().optional(),
@@ -36,16 +36,21 @@ export const versionsCommand = command({
       throw new UsageError('bad_usage', '--evidence and --import need the name of a report, and take no --csv.');
     }
     if (given.evidence !== undefined && (given.import ?? given.time) === undefined) {
-      return giveEvidence(invocation, report, period ?? '', given.evidence);
+      return writeEvidenceFolder(invocation, report, period ?? '', given.evidence);
     }
     if (given.import === undefined || given.time === undefined || (period ?? given.evidence) !== undefined) {
       throw new UsageError('bad_usage', 'To import, write: annals versions REPORT --import TABLE --time COLUMN');
     }
-    return takeOver(invocation, report, given.import, given.time);
+    return importOldVersions(invocation, report, given.import, given.time);
   },
 });
 
-async function giveEvidence(invocation: Invocation, report: string, period: string, written: string): Promise<Output> {
+async function writeEvidenceFolder(
+  invocation: Invocation,
+  report: string,
+  period: string,
+  written: string,
+): Promise<Output> {
   const { terminal } = invocation;
   const folder = resolve(terminal.cwd, written);
   const session = await invocation.existingSession();

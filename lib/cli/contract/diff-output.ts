@@ -1,11 +1,11 @@
 import { type ContractDiff, majorOf } from '../../contracts/diff/diff-contracts.js';
 import { type Paint, printable } from '../terminal.js';
 
-type Shown = ContractDiff & { readonly dependants: readonly string[] };
+type DiffWithDependants = ContractDiff & { readonly dependants: readonly string[] };
 
 const NO_CHANGES = 'No contract changed.';
 
-export function formatDiffs(diffs: readonly Shown[], paint: Paint): string {
+export function formatDiffs(diffs: readonly DiffWithDependants[], paint: Paint): string {
   const sections = diffs.map((diff) => [
     paint('bold', printable(headingOf(diff))),
     ...diff.changes.map(({ breaking, where, what, notice }) => {
@@ -18,35 +18,35 @@ export function formatDiffs(diffs: readonly Shown[], paint: Paint): string {
   return sections.map((lines) => lines.join('\n')).join('\n\n') || NO_CHANGES;
 }
 
-export function markdownOf(diffs: readonly Shown[]): string {
+export function markdownOf(diffs: readonly DiffWithDependants[]): string {
   const sections = diffs.map((diff) => [
-    `### Contract ${plain(headingOf(diff))}`,
-    `**${plain(verdictOf(diff))}**`,
+    `### Contract ${escapeMarkdown(headingOf(diff))}`,
+    `**${escapeMarkdown(verdictOf(diff))}**`,
     [
       '| Change | Where | What |',
       '| --- | --- | --- |',
       ...diff.changes.map(({ breaking, where, what, notice = '' }) => {
-        return `| ${breaking ? '**breaking**' : 'compatible'} | ${code(where)} | ${plain(`${what}. ${notice}`.trim())} |`;
+        return `| ${breaking ? '**breaking**' : 'compatible'} | ${codeSpan(where)} | ${escapeMarkdown(`${what}. ${notice}`.trim())} |`;
       }),
     ].join('\n'),
-    ...(diff.team ? [`Team: ${plain(diff.team)}`] : []),
-    ...(diff.dependants.length > 0 ? [`Dependent nodes: ${diff.dependants.map(code).join(', ')}`] : []),
+    ...(diff.team ? [`Team: ${escapeMarkdown(diff.team)}`] : []),
+    ...(diff.dependants.length > 0 ? [`Dependent nodes: ${diff.dependants.map(codeSpan).join(', ')}`] : []),
   ]);
   return sections.flat().join('\n\n') || NO_CHANGES;
 }
 
-function headingOf({ contract, from, to }: Shown): string {
+function headingOf({ contract, from, to }: DiffWithDependants): string {
   return `${contract} ${[...new Set([from ?? to, to ?? from])].join(' → ')}`;
 }
 
-function factsOf({ team, dependants }: Shown): string[][] {
+function factsOf({ team, dependants }: DiffWithDependants): string[][] {
   return [
     ['Team', team ?? ''],
     ['Dependent nodes', dependants.join(', ')],
   ].filter(([, text]) => text);
 }
 
-function verdictOf({ breaking, allowed, from, to }: Shown): string {
+function verdictOf({ breaking, allowed, from, to }: DiffWithDependants): string {
   if (!breaking) return 'Nothing breaks.';
   if (allowed) return 'This breaks consumers, as the new major version says.';
   if (to === null) return 'This breaks consumers. Set status: retired in a new major version before you remove it.';
@@ -55,12 +55,12 @@ function verdictOf({ breaking, allowed, from, to }: Shown): string {
 }
 
 /** An underscore within a word is no markup. */
-function plain(text: string): string {
+function escapeMarkdown(text: string): string {
   return oneLine(text).replace(/[\\`*[\]<>|&~#]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])/gu, '\\$&');
 }
 
-function code(text: string): string {
-  return text.includes('`') ? plain(text) : `\`${oneLine(text).replaceAll('|', '\\|')}\``;
+function codeSpan(text: string): string {
+  return text.includes('`') ? escapeMarkdown(text) : `\`${oneLine(text).replaceAll('|', '\\|')}\``;
 }
 
 function oneLine(text: string): string {

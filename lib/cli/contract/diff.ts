@@ -61,9 +61,9 @@ function pairsAgainst(invocation: Invocation, ref: string, names: readonly strin
       ? file
       : relative(root, resolve(terminal.cwd, file)).replaceAll(sep, '/');
 
-  const then = filesAt(root, ref, [CONTRACTS_FOLDER, ...current.map(pathOf)]);
-  const old = then.files.flatMap((file) => {
-    const { contract, document, soda } = readContractFile(file, then.source);
+  const atRef = filesAt(root, ref, [CONTRACTS_FOLDER, ...current.map(pathOf)]);
+  const old = atRef.files.flatMap((file) => {
+    const { contract, document, soda } = readContractFile(file, atRef.source);
     if (!contract && !soda) invocation.warn(`${file} was no valid contract at ${ref}, so it is not compared.`);
     return contract && document ? { contract, document } : [];
   });

@@ -41,16 +41,9 @@ export const test: ContractAction = async (invocation, names, { strict, schema, 
   for (const given of contracts) {
     const contract = manifest && schema === undefined ? bindContract(given, manifest) : given;
     for (const object of contract.objects) {
-      const subject = await locate(
-        database,
-        manifest,
-        contract,
-        { ...object, strict: strict ?? object.strict },
-        schema,
-      );
-      const extraRules =
-        manifest && soda !== undefined ? sodaRules(manifest, soda, object, [subject.relation.name]) : [];
-      reports.push(await checkTable(database, subject, { ...options, extraRules }));
+      const table = await locate(database, manifest, contract, { ...object, strict: strict ?? object.strict }, schema);
+      const extraRules = manifest && soda !== undefined ? sodaRules(manifest, soda, object, [table.relation.name]) : [];
+      reports.push(await checkTable(database, table, { ...options, extraRules }));
     }
   }
   if (junit !== undefined) writeOutput(invocation, junit, junitOf(reports), 'w');

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { describeRelation, json, qualified, quoteIdent, sql } from '../../database/sql.js';
 import type { ProjectNode } from '../../project/manifest.js';
-import { ask, type Finding, fine, orFine, type Patient } from './finding.js';
+import { type DoctorTarget, type Finding, okFinding, problemsOrOk, queryRows } from './finding.js';
 
 const OLDEST_VERSION = 15;
 
@@ -26,17 +26,17 @@ const accessSchema = z.object({
 type Server = z.infer<typeof serverSchema>;
 type Access = z.infer<typeof accessSchema>;
 
-async function serverOf(patient: Patient): Promise<Server> {
+async function serverOf(target: DoctorTarget): Promise<Server> {
   const facts = sql`
     select current_setting('server_version_num')::integer / 10000 as version, current_setting('server_encoding') as encoding,
       current_user as role, current_database() as name,
       has_database_privilege(current_database(), 'create') as may_create,
       has_database_privilege(current_database(), 'temp') as may_temp`;
-  return serverSchema.parse((await ask(patient, facts, serverSchema))[0]);
+  return serverSchema.parse((await queryRows(target, facts, serverSchema))[0]);
 }
 
-export async function checkConnection(patient: Patient): Promise<Finding[]> {
-  const { version, encoding, role, name } = await serverOf(patient);
+export async function checkConnection(target: DoctorTarget): Promise<Finding[]> {
+  const { version, encoding, role, name } = await serverOf(target);
   const subject = 'connection';
   if (version < OLDEST_VERSION) {
     return [
@@ -58,65 +58,65 @@ export async function checkConnection(patient: Patient): Promise<Finding[]> {
       },
     ];
   }
-  const server = patient.database.driver === 'pglite' ? 'The embedded PostgreSQL' : 'PostgreSQL';
-  return [fine(subject, `${server} ${version}, database ${name}, as ${role}.`)];
+  const server = target.database.driver === 'pglite' ? 'The embedded PostgreSQL' : 'PostgreSQL';
+  return [okFinding(subject, `${server} ${version}, database ${name}, as ${role}.`)];
 }
 
-export async function checkRights(patient: Patient): Promise<Finding[]> {
-  const server = await serverOf(patient);
-  const nodes = Object.values(patient.project.manifest.nodes).filter(hasRelation);
+export async function checkRights(target: DoctorTarget): Promise<Finding[]> {
+  const server = await serverOf(target);
+  const nodes = Object.values(target.project.manifest.nodes).filter(hasRelation);
   const ledger = { id: 'ledger', kind: 'ledger', relation: { schema: 'annals', name: 'migrations' } } as const;
-  const subjects = [ledger, ...nodes];
-  const access = await ask(
-    patient,
+  const relations = [ledger, ...nodes];
+  const access = await queryRows(
+    target,
     sql`
       select wanted.id, namespace.oid is not null as has_schema,
         has_schema_privilege(namespace.oid, 'usage') as may_use, has_schema_privilege(namespace.oid, 'create') as may_create,
         has_any_column_privilege(class.oid, 'select') as may_read,
         pg_get_userbyid(class.relowner) as owner, pg_has_role(class.relowner, 'usage') as is_owned
-      from jsonb_to_recordset(${json(subjects.map(({ id, relation }) => ({ id, ...relation })))}) as wanted (id text, schema text, name text)
+      from jsonb_to_recordset(${json(relations.map(({ id, relation }) => ({ id, ...relation })))}) as wanted (id text, schema text, name text)
       left join pg_namespace as namespace on nspname = wanted.schema
       left join pg_class as class on (relnamespace, relname) = (namespace.oid, wanted.name)`,
     accessSchema,
   );
-  const isLanded = ({ relation }: Subject): boolean =>
+  const mayBeCreated = ({ relation }: CheckedRelation): boolean =>
     nodes.some(
       (node) =>
         node.kind === 'transfer' ||
         (node.kind !== 'source' && qualified(node.relation).text === qualified(relation).text),
     );
-  const problems = subjects.flatMap((subject) => {
-    const found = access.find(({ id }) => id === subject.id);
+  const problems = relations.flatMap((checked) => {
+    const found = access.find(({ id }) => id === checked.id);
     if (!found) return [];
-    return subject.kind === 'source'
-      ? cannotRead(subject, found, server, isLanded(subject))
-      : cannotWrite(subject, found, server);
+    return checked.kind === 'source'
+      ? cannotRead(checked, found, server, mayBeCreated(checked))
+      : cannotWrite(checked, found, server);
   });
   if (!server.may_temp) {
     problems.push(
-      lacks(server, 'may not make temporary tables', `grant temporary on database ${quoteIdent(server.name)}`),
+      missingGrant(server, 'may not make temporary tables', `grant temporary on database ${quoteIdent(server.name)}`),
     );
   }
   const distinct = [...new Map(problems.map((problem) => [problem.fix, problem])).values()];
-  return orFine(
+  return problemsOrOk(
     distinct,
     'rights',
     `${server.role} can read every source, and owns or may create all that the project writes.`,
   );
 }
 
-type Subject = Pick<ProjectNode, 'relation'> & { readonly kind: string };
+type CheckedRelation = Pick<ProjectNode, 'relation'> & { readonly kind: string };
 
 function hasRelation(node: ProjectNode): boolean {
   if (node.kind === 'test') return node.storeFailures !== false;
   return node.kind !== 'model' || node.materialized !== 'ephemeral';
 }
 
-function cannotRead({ relation }: Subject, access: Access, server: Server, mayBeLanded: boolean): Finding[] {
+function cannotRead({ relation }: CheckedRelation, access: Access, server: Server, mayBeCreated: boolean): Finding[] {
   const name = describeRelation(relation);
   if (access.owner === null) {
     const fix = `Load ${name}, or correct the source's schema and identifier.`;
-    return mayBeLanded
+    return mayBeCreated
       ? []
       : [{ status: 'error', subject: 'rights', message: `The source ${name} does not exist.`, fix }];
   }
@@ -124,26 +124,28 @@ function cannotRead({ relation }: Subject, access: Access, server: Server, mayBe
     ...(access.may_use
       ? []
       : [
-          lacks(
+          missingGrant(
             server,
             `may not use the schema ${relation.schema}`,
             `grant usage on schema ${quoteIdent(relation.schema)}`,
           ),
         ]),
-    ...(access.may_read ? [] : [lacks(server, `may not read ${name}`, `grant select on ${qualified(relation).text}`)]),
+    ...(access.may_read
+      ? []
+      : [missingGrant(server, `may not read ${name}`, `grant select on ${qualified(relation).text}`)]),
   ];
 }
 
-function cannotWrite({ relation, kind }: Subject, access: Access, server: Server): Finding[] {
+function cannotWrite({ relation, kind }: CheckedRelation, access: Access, server: Server): Finding[] {
   if (kind === 'transfer') return [];
   if (!access.has_schema) {
     return server.may_create
       ? []
-      : [lacks(server, 'may not create schemas', `grant create on database ${quoteIdent(server.name)}`)];
+      : [missingGrant(server, 'may not create schemas', `grant create on database ${quoteIdent(server.name)}`)];
   }
   if (!access.may_use || !access.may_create) {
     return [
-      lacks(
+      missingGrant(
         server,
         `may not create in the schema ${relation.schema}`,
         `grant usage, create on schema ${quoteIdent(relation.schema)}`,
@@ -161,6 +163,6 @@ function cannotWrite({ relation, kind }: Subject, access: Access, server: Server
   ];
 }
 
-function lacks({ role }: Server, what: string, grant: string): Finding {
+function missingGrant({ role }: Server, what: string, grant: string): Finding {
   return { status: 'error', subject: 'rights', message: `${role} ${what}.`, fix: `${grant} to ${quoteIdent(role)};` };
 }

@@ -11,7 +11,7 @@ const POLL_MS = 500;
 const LONGEST_POLL_MS = 15_000;
 const CANCELLED = '57014';
 
-export function demand(holds: boolean, problem: string): asserts holds {
+export function failUnless(holds: boolean, problem: string): asserts holds {
   if (!holds) throw new AnnalsError('check_failed', problem);
 }
 
@@ -20,13 +20,13 @@ export async function probeSqlText(database: Database): Promise<string> {
     9007199254740993 as d, 'NaN'::float8 as e, interval '1 day' as f, 'é😀' as g, '' as h, null as i from (select 2 as n) as t`;
   const expected = JSON.stringify([[':a; $1', '{2}', 'true', '9007199254740993', 'NaN', '1 day', 'é😀', '', null]]);
   const found = JSON.stringify((await database.execute([query], { settings, readOnly: true })).rows);
-  demand(found === expected, `It gave ${found} for ${expected}.`);
+  failUnless(found === expected, `It gave ${found} for ${expected}.`);
   return 'Dollar quotes, colons, ? and exact values pass through it.';
 }
 
 export async function probeErrors(database: Database): Promise<string> {
   const outcome = await database.query(sql`select (1 / 0)::text`).catch((error: unknown) => error);
-  demand(outcome instanceof SqlError && outcome.fields.sqlState === '22012', `A division by zero gave: ${outcome}`);
+  failUnless(outcome instanceof SqlError && outcome.fields.sqlState === '22012', `A division by zero gave: ${outcome}`);
   return 'Its errors carry their SQLSTATE.';
 }
 
@@ -34,16 +34,19 @@ export async function probeSizes(database: Database): Promise<string> {
   const [[sent] = []] = await database.query(sql`select length(${'x'.repeat(1_000_000)})::text`);
   const query = "select repeat('x', 100000) from generate_series(1, 12)";
   const { rows } = await database.execute([query], { settings, readOnly: true });
-  demand(sent === '1000000' && rows.flat().join('').length === 1_200_000, 'A large request or result was cut short.');
+  failUnless(
+    sent === '1000000' && rows.flat().join('').length === 1_200_000,
+    'A large request or result was cut short.',
+  );
   return 'A request of 1 MB goes in, and a result over its limits comes out in pieces.';
 }
 
 export async function probeCancel(database: Database): Promise<string> {
-  const sleeper = startSleeper(database, 30);
-  const { pid } = await sleeper.started();
+  const statement = startSleep(database, 30);
+  const { pid } = await statement.started();
   await database.query(sql`select pg_cancel_backend(${pid}::integer)::text`);
-  const error = await sleeper.ended;
-  demand(
+  const error = await statement.ended;
+  failUnless(
     error instanceof SqlError && error.fields.sqlState === CANCELLED,
     'A statement went on after it was cancelled.',
   );
@@ -53,15 +56,15 @@ export async function probeCancel(database: Database): Promise<string> {
 /** Its transaction's id shows whether it committed, without a table to write to. */
 export async function probeLongStatement(database: Database, seconds: number): Promise<string> {
   const start = performance.now();
-  const sleeper = startSleeper(database, seconds);
-  const { transaction } = await sleeper.started();
-  const error = await sleeper.ended;
+  const statement = startSleep(database, seconds);
+  const { transaction } = await statement.started();
+  const error = await statement.ended;
   if (error && !(error instanceof OutcomeUnknownError)) throw error;
   for (let pause = POLL_MS; ; pause = Math.min(pause * 2, LONGEST_POLL_MS)) {
     const [[status] = []] = await database.query(sql`select pg_xact_status(${transaction}::xid8)`);
     if (status === 'committed') break;
     const elapsed = Math.round((performance.now() - start) / 1000);
-    demand(
+    failUnless(
       status === 'in progress',
       `A statement of ${seconds} seconds was ended after about ${elapsed}. No node may take longer.`,
     );
@@ -70,13 +73,13 @@ export async function probeLongStatement(database: Database, seconds: number): P
   return `A statement of ${seconds} seconds ${error ? 'outlived its call, and committed' : 'committed within its call'}.`;
 }
 
-interface Sleeper {
+interface SleepingStatement {
   /** With its error, if it had one. */
   readonly ended: Promise<unknown>;
   started(): Promise<{ pid: string; transaction: string }>;
 }
 
-function startSleeper(database: Database, seconds: number): Sleeper {
+function startSleep(database: Database, seconds: number): SleepingStatement {
   const name = `annals-doctor-${randomUUID().slice(0, 8)}`;
   let hasEnded = false;
   const ended = database
@@ -90,14 +93,14 @@ function startSleeper(database: Database, seconds: number): Sleeper {
     .finally(() => {
       hasEnded = true;
     });
-  const started: Sleeper['started'] = async () => {
+  const started: SleepingStatement['started'] = async () => {
     for (;;) {
-      const isLastLook = hasEnded;
+      const isLastPoll = hasEnded;
       const [[pid, transaction] = []] = await database.query(sql`
         select pid::text, split_part(application_name, ' ', 2) from pg_stat_activity
         where starts_with(application_name, ${name})`);
       if (pid && transaction) return { pid, transaction };
-      if (isLastLook) throw (await ended) ?? new AnnalsError('check_failed', 'No other call saw the statement run.');
+      if (isLastPoll) throw (await ended) ?? new AnnalsError('check_failed', 'No other call saw the statement run.');
       await sleep(POLL_MS);
     }
   };

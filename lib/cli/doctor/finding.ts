@@ -13,22 +13,26 @@ export interface Finding {
 }
 
 /** What a check of the database looks at. Whatever it does there is rolled back. */
-export interface Patient {
+export interface DoctorTarget {
   readonly project: Project;
   readonly database: Database;
 }
 
-export function fine(subject: string, message: string): Finding {
+export function okFinding(subject: string, message: string): Finding {
   return { status: 'ok', subject, message, fix: null };
 }
 
 /** The problems, or else the finding that says there are none. */
-export function orFine(problems: readonly Finding[], subject: string, message: string): Finding[] {
-  return problems.length > 0 ? [...problems] : [fine(subject, message)];
+export function problemsOrOk(problems: readonly Finding[], subject: string, message: string): Finding[] {
+  return problems.length > 0 ? [...problems] : [okFinding(subject, message)];
 }
 
 /** The rows of a query, which may hold the user's own SQL, as objects. */
-export async function ask<T>({ database, project }: Patient, query: Sql, schema: z.ZodType<T>): Promise<T[]> {
+export async function queryRows<T>(
+  { database, project }: DoctorTarget,
+  query: Sql,
+  schema: z.ZodType<T>,
+): Promise<T[]> {
   const settings = sessionSettings(project.manifest.timezone);
   const { rows } = await database.execute([`select to_jsonb(answer) from (${query.text}) as answer`], {
     settings,

@@ -1,7 +1,7 @@
 import type { Manifest } from '../../project/manifest.js';
 import { replayObstacles } from '../../reports/replay/obstacles.js';
 import { declaredReports } from '../../reports/report-table.js';
-import { type Finding, fine } from './finding.js';
+import { type Finding, okFinding } from './finding.js';
 
 const READS_THE_CLOCK = /run_started_at|current_(date|timestamp)|\bnow\s*\(/i;
 
@@ -27,22 +27,13 @@ export function checkReplay(manifest: Manifest): Finding[] {
   return declaredReports(manifest).flatMap((report): Finding[] => {
     const subject = `report ${report.name}`;
     const obstacles = replayObstacles(manifest, report);
-    if (obstacles.length === 0) return [fine(subject, 'Its refs lead only to snapshots and seeds, as replay needs.')];
-    return obstacles.map(({ input, message, fix }) => ({
+    if (obstacles.length === 0)
+      return [okFinding(subject, 'Its refs lead only to snapshots and seeds, as replay needs.')];
+    return obstacles.map(({ message, fix }) => ({
       status: 'warn',
       subject,
       message: `It cannot be replayed exactly. ${message}`,
-      fix: readSnapshotOf(manifest, input) ?? fix,
+      fix,
     }));
   });
-}
-
-/** The advice for a source that the project snapshots already. `input` is `source.table`. */
-function readSnapshotOf({ nodes }: Manifest, input: string): string | undefined {
-  const isInput = (id: string): boolean => {
-    const node = nodes[id];
-    return node?.kind === 'source' && `${node.sourceName}.${node.name}` === input;
-  };
-  const snapshot = Object.values(nodes).find(({ kind, dependsOn }) => kind === 'snapshot' && dependsOn.some(isInput));
-  return snapshot && `For later versions, read the current rows of {{ ref('${snapshot.name}') }} in its place.`;
 }

@@ -11,7 +11,7 @@ import { renderNode } from '../../project/render.js';
 import { hostOutsideRun } from '../../run/run-context.js';
 import { comparisonSchema } from '../../snapshots/definition.js';
 import { sameKey } from '../../snapshots/terms.js';
-import { ask, type Finding, orFine, type Patient } from './finding.js';
+import { type DoctorTarget, type Finding, problemsOrOk, queryRows } from './finding.js';
 
 const RECENT_BATCHES = 5;
 const SAMPLED_VERSIONS = 10_000;
@@ -20,8 +20,8 @@ const FEWEST_VERSIONS = 20;
 
 type Warning = Pick<Finding, 'message' | 'fix'>;
 
-export async function checkSnapshots(patient: Patient): Promise<Finding[]> {
-  const { project, database } = patient;
+export async function checkSnapshots(target: DoctorTarget): Promise<Finding[]> {
+  const { project, database } = target;
   const findings: Finding[] = [];
   const snapshots = Object.values(project.manifest.nodes).filter((node) => node.kind === 'snapshot');
   if (snapshots.length === 0) return [];
@@ -40,13 +40,13 @@ export async function checkSnapshots(patient: Patient): Promise<Finding[]> {
       const query = raw(`${onlyQuery(await renderNode(project.manifest, node, host)).sql}\n`);
       const warnings = [
         ...(recorded && !indexes.some((name) => name.endsWith('_current')) ? [unindexedKey(node)] : []),
-        ...(await unindexedWatermark(patient, node)),
-        ...(recorded ? await noisyColumns(patient, recorded) : []),
-        ...(recorded ? await unreliableTime(patient, recorded, query) : []),
+        ...(await unindexedWatermark(target, node)),
+        ...(recorded ? await noisyColumns(target, recorded) : []),
+        ...(recorded ? await unreliableTime(target, recorded, query) : []),
       ];
       const fineMessage = recorded ? 'Its indexes, checked columns and times look sound.' : 'It has not run yet.';
       findings.push(
-        ...orFine(
+        ...problemsOrOk(
           warnings.map((warning) => ({ status: 'warn', subject, ...warning })),
           subject,
           fineMessage,
@@ -72,22 +72,22 @@ function unindexedKey({ snapshot }: SnapshotNode): Warning {
   };
 }
 
-async function unindexedWatermark(patient: Patient, { snapshot, dependsOn }: SnapshotNode): Promise<Warning[]> {
-  const { nodes } = patient.project.manifest;
+async function unindexedWatermark(target: DoctorTarget, { snapshot, dependsOn }: SnapshotNode): Promise<Warning[]> {
+  const { nodes } = target.project.manifest;
   if (!snapshot.watermark || snapshot.updatedAt === undefined) return [];
   const reached = new Set(dependsOn);
   const warnings: Warning[] = [];
   for (const id of reached) {
     const node = nodes[id];
     if (!node) continue;
-    const { kind, columns } = await describeRelationNow(patient.database, node.relation);
+    const { kind, columns } = await describeRelationNow(target.database, node.relation);
     if (kind !== 'table') for (const parent of node.dependsOn) reached.add(parent);
     const column = kind === 'table' && findColumn(snapshot.updatedAt, columns);
     if (!column) continue;
     const indexed = sql`
       select true as indexed from pg_index join pg_attribute on (attrelid, attnum) = (indrelid, indkey[0])
       where indrelid = ${qualified(node.relation).text}::regclass and attname = ${column.name} and indpred is null`;
-    if ((await ask(patient, indexed, z.unknown())).length > 0) continue;
+    if ((await queryRows(target, indexed, z.unknown())).length > 0) continue;
     warnings.push({
       message: `It has a watermark, but ${node.relation.name}.${column.name} has no index, so each run still reads the whole source.`,
       fix: `${sql`create index concurrently on ${qualified(node.relation)} (${ident(column.name)})`.text};`,
@@ -97,7 +97,7 @@ async function unindexedWatermark(patient: Patient, { snapshot, dependsOn }: Sna
 }
 
 /** A column that alone makes most versions, of most keys, run after run, is a counter or a load time. */
-async function noisyColumns(patient: Patient, history: TableRecord): Promise<Warning[]> {
+async function noisyColumns(target: DoctorTarget, history: TableRecord): Promise<Warning[]> {
   const { last } = history;
   const table = new HistoryTable(history, last);
   const checked = last.columns.filter((column) =>
@@ -107,8 +107,8 @@ async function noisyColumns(patient: Patient, history: TableRecord): Promise<War
   const side = (batch: Sql): Sql => sql`
     select ${keyOf(history)}, ${batch} as batch, array[${join(checked.map(({ name }) => sql`${ident(name)}::text`))}] as cells
     from ${table.name} where ${batch} > ${Math.max(1, last.number - RECENT_BATCHES)} and ${table.isNotDeleted}`;
-  const sole = await ask(
-    patient,
+  const sole = await queryRows(
+    target,
     sql`
       with pairs as (
         select earlier.batch, array(
@@ -135,7 +135,7 @@ async function noisyColumns(patient: Patient, history: TableRecord): Promise<War
   });
 }
 
-async function unreliableTime(patient: Patient, history: TableRecord, query: Sql): Promise<Warning[]> {
+async function unreliableTime(target: DoctorTarget, history: TableRecord, query: Sql): Promise<Warning[]> {
   const { last } = history;
   const compared = comparisonSchema.safeParse(last.config).data;
   if (compared?.strategy !== 'timestamp' || compared.updatedAt === null) return [];
@@ -147,8 +147,8 @@ async function unreliableTime(patient: Patient, history: TableRecord, query: Sql
   );
   const cells = sql`array[${join(values.map(({ name, type }) => sql`${ident(name)}::${raw(type)}::text`))}]::text[] as cells`;
   // A stored NULL is passed over: the column may have come after the row.
-  const [counts] = await ask(
-    patient,
+  const [counts] = await queryRows(
+    target,
     sql`
       select count(*) filter (where source.at is null) as undated,
         count(*) filter (where source.at <= stored.at and exists (

@@ -10,13 +10,13 @@ import { scopeNameOf } from '../../run/open-session.js';
 import { runToEnd } from '../stack/remote-run.js';
 import { callApprovalsUrl } from '../stack/signed-approvals.js';
 import type { Stack } from '../stack/stack.js';
-import { demand, probeCancel, probeErrors, probeLongStatement, probeSizes, probeSqlText } from './data-api.js';
-import { type Finding, fine, type Patient } from './finding.js';
+import { failUnless, probeCancel, probeErrors, probeLongStatement, probeSizes, probeSqlText } from './data-api.js';
+import { type DoctorTarget, type Finding, okFinding } from './finding.js';
 
 /** What only a real account can show. `longSeconds` adds a statement that sleeps for so long. */
 export async function checkStack(
   stack: Stack,
-  { project, database }: Patient,
+  { project, database }: DoctorTarget,
   longSeconds?: number,
 ): Promise<Finding[]> {
   const probes: [string, () => Promise<string | Finding>][] = [
@@ -24,7 +24,7 @@ export async function checkStack(
     ['Data API', () => probeErrors(database)],
     ['Data API', () => probeSizes(database)],
     ['Data API', () => probeCancel(database)],
-    ['Data API', async () => (longSeconds ? probeLongStatement(database, longSeconds) : LONG_UNTRIED)],
+    ['Data API', async () => (longSeconds ? probeLongStatement(database, longSeconds) : LONG_STATEMENT_NOT_TRIED)],
     ['run function', () => probeRun(stack)],
     ['archive', () => probeArchive(stack, project)],
     ['approvals URL', () => probeApprovalsUrl(stack)],
@@ -40,12 +40,12 @@ export async function checkStack(
       if (isDenial(error)) return { status: 'warn', subject, message: `Not tried. ${error.message}`, fix: null };
       return { status: 'error', subject, message: error.message, fix: null };
     });
-    findings.push(typeof found === 'string' ? fine(subject, found) : found);
+    findings.push(typeof found === 'string' ? okFinding(subject, found) : found);
   }
   return findings;
 }
 
-const LONG_UNTRIED: Finding = {
+const LONG_STATEMENT_NOT_TRIED: Finding = {
   status: 'warn',
   subject: 'Data API',
   message: 'Not tried: whether a statement may go on long after its call of 45 seconds.',
@@ -67,7 +67,10 @@ async function probeRun(stack: Stack): Promise<string> {
     runKey: `doctor-${randomUUID()}`,
   });
   const failures = warnings.filter((warning) => /\b(archive|approvals)\b/i.test(warning));
-  demand(status === 'success' && failures.length === 0, `A run of no nodes ended as ${status}. ${failures.join(' ')}`);
+  failUnless(
+    status === 'success' && failures.length === 0,
+    `A run of no nodes ended as ${status}. ${failures.join(' ')}`,
+  );
   return 'It starts, and a run of no nodes reaches the ledger and the archive.';
 }
 
@@ -76,15 +79,15 @@ async function probeArchive(stack: Stack, project: Project): Promise<string> {
   const archive = await stack.archive();
   const key = new Layout(scopeNameOf(project)).scope;
   const content = await archive.get(key);
-  demand(content !== undefined, `No run has written ${archive.location}/${key}.`);
-  demand(!(await archive.putNew(key, content)), 'S3 let a conditional write replace an object.');
+  failUnless(content !== undefined, `No run has written ${archive.location}/${key}.`);
+  failUnless(!(await archive.putNew(key, content)), 'S3 let a conditional write replace an object.');
   return 'It can be read, and refuses to write an object twice.';
 }
 
 /** The handler answers 405 only once it has found the signer's ARN in the request. */
 async function probeApprovalsUrl(stack: Stack): Promise<string> {
   const { status } = await callApprovalsUrl(stack, 'GET');
-  demand(status === 405, `It answered a signed request with HTTP ${status}. Its function's log says more.`);
+  failUnless(status === 405, `It answered a signed request with HTTP ${status}. Its function's log says more.`);
   return 'It takes signed requests, and learns who signed them.';
 }
 
@@ -93,13 +96,13 @@ async function probeSchedules(project: Project, database: Database): Promise<str
     job.enabled && job.schedule ? name : [],
   );
   if (jobs.length === 0) return 'No job is scheduled.';
-  const fired = (await hasLedger(database)) ? await jobsStartedBySchedule(database, scopeNameOf(project)) : [];
-  const silent = jobs.filter((job) => !fired.includes(job));
-  if (silent.length === 0) return 'Each has started a run.';
+  const started = (await hasLedger(database)) ? await jobsStartedBySchedule(database, scopeNameOf(project)) : [];
+  const neverStarted = jobs.filter((job) => !started.includes(job));
+  if (neverStarted.length === 0) return 'Each has started a run.';
   return {
     status: 'warn',
     subject: 'schedules',
-    message: `No schedule has started ${silent.join(', ')} yet.`,
+    message: `No schedule has started ${neverStarted.join(', ')} yet.`,
     fix: 'Look again after their times. If they have passed, read the dead letters.',
   };
 }

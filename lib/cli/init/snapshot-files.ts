@@ -2,7 +2,7 @@ import { stringify } from 'yaml';
 import { describeRelation, quoteIdent, type Relation } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
 import type { ProjectNode } from '../../project/manifest.js';
-import type { Choice } from './survey.js';
+import type { SnapshotSettings } from './choose-settings.js';
 
 /** Words that often name a column, and that SQL takes as one only in quotes. */
 const RESERVED =
@@ -17,7 +17,7 @@ export interface SnapshotFile {
 
 /** A file for each table that no snapshot reads yet, with its source unless the project has that. */
 export function snapshotFiles(
-  choices: readonly Choice[],
+  choices: readonly SnapshotSettings[],
   existing: readonly ProjectNode[],
   folder: string,
 ): SnapshotFile[] {
@@ -63,7 +63,7 @@ export function plainName(name: string): string {
     .replace(/^(?=\d|$)/, '_');
 }
 
-function configOf({ key, updatedAt }: Choice): Record<string, unknown> {
+function configOf({ key, updatedAt }: SnapshotSettings): Record<string, unknown> {
   return {
     unique_key: key.length === 1 ? inSql(key[0] ?? '') : key.map(inSql),
     ...(updatedAt === undefined

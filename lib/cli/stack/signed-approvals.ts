@@ -9,7 +9,7 @@ import type { Stack } from './stack.js';
 
 const ATTEMPTS = 3;
 /** A little over the function's own time-out. */
-const PATIENCE_MS = 320_000;
+const TIMEOUT_MS = 320_000;
 
 const answerSchema = z.object({
   approval: z.looseObject({
@@ -56,7 +56,7 @@ export async function callApprovalsUrl(
     headers,
     body,
     redirect: 'error',
-    signal: AbortSignal.timeout(PATIENCE_MS),
+    signal: AbortSignal.timeout(TIMEOUT_MS),
   }).catch((cause) => {
     throw unreachable(reasonOf(cause));
   });

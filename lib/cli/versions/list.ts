@@ -2,7 +2,7 @@ import type { Row } from '../../database/database.js';
 import type { Session } from '../../history/session.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import { listReports, type Version } from '../../ledger/report-versions.js';
-import { isOfPeriod, readTrail, standingApprovals } from '../../reports/approvals/trail.js';
+import { currentApprovals, isOfPeriod, readTrail } from '../../reports/approvals/trail.js';
 import { inCalendarOrder } from '../../reports/read/calendar-order.js';
 import type { Period } from '../../reports/read/periods.js';
 import { listPeriods, periodName, pickPeriod } from '../../reports/read/periods.js';
@@ -43,8 +43,8 @@ export async function showVersions(
   const parts = listings.flatMap(({ json: { report, approvals }, rows }) => {
     if (rows.length === 0) return `${printable(report)} has had no rows yet.`;
     const title = name === undefined ? `${paint('bold', printable(report))}\n` : '';
-    const sparse = rows.map((row, index) => (row[0] === rows[index - 1]?.[0] ? row.with(0, '') : row));
-    const table = title + formatTable(headerOf(timezone), sparse, paint);
+    const periodShownOnce = rows.map((row, index) => (row[0] === rows[index - 1]?.[0] ? row.with(0, '') : row));
+    const table = title + formatTable(headerOf(timezone), periodShownOnce, paint);
     if (period === undefined || approvals.length === 0) return table;
     return [table, `${paint('bold', 'Approvals')}\n${formatTrail(approvals, timezone, paint)}`];
   });
@@ -73,12 +73,12 @@ function headerOf(timezone: string): string[] {
 }
 
 function rowsOf(versions: readonly Version[], trail: readonly Approval[]): Row[] {
-  const standing = standingApprovals(trail);
+  const current = currentApprovals(trail);
   return versions.map((version, index) => {
     const after = versions[index + 1];
     const isLatest = !after || !isOfPeriod(after, version.period);
-    const approval = standing.find((event) => isOfPeriod(event, version.period));
-    const open = approval ? 'restated, not approved' : 'awaiting approval';
+    const approval = current.find((event) => isOfPeriod(event, version.period));
+    const pendingStatus = approval ? 'restated, not approved' : 'awaiting approval';
     return [
       periodName(version.period),
       String(version.version),
@@ -86,7 +86,11 @@ function rowsOf(versions: readonly Version[], trail: readonly Approval[]): Row[]
       causeOf(version),
       String(version.rows),
       version.label,
-      version.approved ? `approved by ${approval?.by}` : isLatest && approval?.digest !== version.digest ? open : '',
+      version.approved
+        ? `approved by ${approval?.by}`
+        : isLatest && approval?.digest !== version.digest
+          ? pendingStatus
+          : '',
     ];
   });
 }

@@ -2,15 +2,15 @@ import { isNumber } from '../../history/column-types.js';
 import { isMoment } from '../../history/conversions.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import { readPeriodTotals, type Version } from '../../ledger/report-versions.js';
-import { isOfPeriod, readTrail, standingApprovals } from '../../reports/approvals/trail.js';
+import { currentApprovals, isOfPeriod, readTrail } from '../../reports/approvals/trail.js';
 import { inCalendarOrder } from '../../reports/read/calendar-order.js';
+import type { ReportPeriod } from '../../reports/read/periods.js';
 import { listPeriods, type Period } from '../../reports/read/periods.js';
 import { listVersions } from '../../reports/read/versions.js';
-import type { Subject } from '../../reports/replay/replay.js';
 import { periodColumns, type ReportSession } from '../../reports/report-table.js';
 import type { Approval } from '../../stores/approvals/approval-event.js';
-import { MOST } from '../limits.js';
-import { firstOf, type Some } from './reading.js';
+import { type Excerpt, excerpt } from '../excerpt.js';
+import { LIMITS } from '../limits.js';
 import { readSeries, type Series } from './series.js';
 
 export interface PeriodSummary {
@@ -20,14 +20,13 @@ export interface PeriodSummary {
   readonly recordedAt: string;
   readonly approval: Approval | undefined;
   /** `restated`: the latest version holds other rows than the approved one. */
-  readonly standing: 'approved' | 'restated' | 'awaiting';
+  readonly status: 'approved' | 'restated' | 'awaiting';
 }
 
-export interface PeriodDetail extends PeriodSummary {
-  readonly subject: Subject;
+export interface PeriodDetail extends PeriodSummary, ReportPeriod {
   /** Newest first, as is the trail. */
-  readonly versions: Some<Version>;
-  readonly trail: Some<Approval>;
+  readonly versions: Excerpt<Version>;
+  readonly trail: Excerpt<Approval>;
   /** Oldest first: the first, the approved and the latest version, and the newest that changed something. */
   readonly charted: readonly Version[];
   readonly series: Series;
@@ -48,12 +47,12 @@ export async function readReport(session: ReportSession, report: TableRecord): P
   const activity = ({ recordedAt, approval }: PeriodSummary): string =>
     approval && approval.at > recordedAt ? approval.at : recordedAt;
   const active = summaries.toSorted((one, other) => activity(other).localeCompare(activity(one)));
-  const detailed = new Set(active.slice(0, MOST.periodPages));
+  const detailed = new Set(active.slice(0, LIMITS.periodPages));
 
   const periods: (PeriodSummary | PeriodDetail)[] = [];
   for (const summary of summaries) {
-    const subject = { session, report, period: summary.period };
-    periods.push(detailed.has(summary) ? await readDetail(subject, summary, trail) : summary);
+    const reportPeriod = { session, report, period: summary.period };
+    periods.push(detailed.has(summary) ? await readDetail(reportPeriod, summary, trail) : summary);
   }
   return { periods };
 }
@@ -66,7 +65,7 @@ async function summarize(
   const totalsById = new Map(
     (await readPeriodTotals(session.database, report.id)).map((totals) => [totals.id, totals]),
   );
-  const approvals = new Map(standingApprovals(trail).map((event) => [JSON.stringify(event.period), event]));
+  const approvals = new Map(currentApprovals(trail).map((event) => [JSON.stringify(event.period), event]));
 
   const periods = await listPeriods(session, report);
   const months = inCalendarOrder(periods);
@@ -74,27 +73,33 @@ async function summarize(
     const totals = totalsById.get(period.id);
     if (!totals) return [];
     const approval = totals.approved ? approvals.get(JSON.stringify(period.values)) : undefined;
-    const standing: PeriodSummary['standing'] =
+    const status: PeriodSummary['status'] =
       approval === undefined ? 'awaiting' : approval.digest === totals.digest ? 'approved' : 'restated';
-    return { ...totals, period, approval, standing };
+    return { ...totals, period, approval, status };
   });
-  // Other names have no order of their own, so they take that in which they appeared.
+  // Periods named by other text are ordered by their first version.
   const isOrdered = months || periodColumns(report.last).some(({ type }) => isNumber(type) || isMoment(type));
   return isOrdered ? summaries : summaries.sort((one, other) => other.firstAt.localeCompare(one.firstAt));
 }
 
-async function readDetail(subject: Subject, summary: PeriodSummary, trail: readonly Approval[]): Promise<PeriodDetail> {
-  const versions = await listVersions(subject.session, subject.report, subject.period);
-  const landmarks = versions.filter(({ approved }, index) => approved || index === 0 || index === versions.length - 1);
+async function readDetail(
+  reportPeriod: ReportPeriod,
+  summary: PeriodSummary,
+  trail: readonly Approval[],
+): Promise<PeriodDetail> {
+  const versions = await listVersions(reportPeriod.session, reportPeriod.report, reportPeriod.period);
+  const alwaysCharted = versions.filter(
+    ({ approved }, index) => approved || index === 0 || index === versions.length - 1,
+  );
   const changes = versions.filter(({ digest }, index) => digest !== versions[index - 1]?.digest);
-  const chosen = new Set([...new Set([...landmarks, ...changes.reverse()])].slice(0, MOST.chartedVersions));
+  const chosen = new Set([...new Set([...alwaysCharted, ...changes.reverse()])].slice(0, LIMITS.chartedVersions));
   const charted = versions.filter((version) => chosen.has(version));
   return {
     ...summary,
-    subject,
-    versions: firstOf(versions.toReversed(), MOST.listedVersions),
-    trail: firstOf(trail.filter((event) => isOfPeriod(event, summary.period.values)).reverse(), MOST.approvalEvents),
+    ...reportPeriod,
+    versions: excerpt(versions.toReversed(), LIMITS.listedVersions),
+    trail: excerpt(trail.filter((event) => isOfPeriod(event, summary.period.values)).reverse(), LIMITS.approvalEvents),
     charted,
-    series: await readSeries(subject, charted),
+    series: await readSeries(reportPeriod, charted),
   };
 }

@@ -5,61 +5,61 @@ import { HistoryTable } from '../../history/history-table.js';
 import { readJson } from '../../ledger/json-queries.js';
 import type { Version } from '../../ledger/report-versions.js';
 import { cell, valueText } from '../../reports/digest.js';
+import type { ReportPeriod } from '../../reports/read/periods.js';
 import { decimalOf, isFigure } from '../../reports/replay/figures.js';
-import type { Subject } from '../../reports/replay/replay.js';
 import { configOf } from '../../reports/report-table.js';
-import { MOST } from '../limits.js';
-import { firstOf, type Some } from './reading.js';
+import { type Excerpt, excerpt } from '../excerpt.js';
+import { LIMITS } from '../limits.js';
 
 /** By version number, a value for each figure. A version that lacks the row is absent. */
-export type Readings = ReadonlyMap<number, readonly Cell[]>;
+export type FiguresByVersion = ReadonlyMap<number, readonly Cell[]>;
 
 export interface Series {
   /** The names of the numeric columns. */
-  readonly figures: Some<string>;
+  readonly figures: Excerpt<string>;
   readonly keyNames: readonly string[];
-  readonly sums: Readings;
+  readonly sums: FiguresByVersion;
   /** Those that moved most. Absent where there is only one row, or there are too many to rank. */
-  readonly rows?: Some<{ readonly key: readonly Cell[]; readonly readings: Readings }>;
+  readonly rows?: Excerpt<{ readonly key: readonly Cell[]; readonly byVersion: FiguresByVersion }>;
 }
 
 const cells = z.array(z.string().nullable());
-const readingSchema = z.tuple([z.number(), cells]);
-const rowSchema = z.object({ key: cells, readings: z.array(readingSchema), total: z.number() });
+const versionFiguresSchema = z.tuple([z.number(), cells]);
+const rowSchema = z.object({ key: cells, byVersion: z.array(versionFiguresSchema), total: z.number() });
 
 /** The figures of some versions of a period. Sums are taken in the database, as exact decimals. */
-export async function readSeries(subject: Subject, versions: readonly Version[]): Promise<Series> {
-  const { period, rowKey, ignore } = configOf(subject.report.last);
-  const table = HistoryTable.of(subject.report);
+export async function readSeries(reportPeriod: ReportPeriod, versions: readonly Version[]): Promise<Series> {
+  const { period, rowKey, ignore } = configOf(reportPeriod.report.last);
+  const table = HistoryTable.of(reportPeriod.report);
   const columns = table.dataColumns;
   const values = columns.filter(({ name }) => ![...period, ...rowKey, ...ignore].includes(name));
   const keys =
     rowKey.length > 0
       ? columns.filter(({ name }) => rowKey.includes(name))
       : values.filter(({ type }) => !isFigure(type));
-  const figures = firstOf(
+  const figures = excerpt(
     values.filter(({ type }) => isFigure(type)),
-    MOST.chartedFigures,
+    LIMITS.chartedFigures,
   );
   const largest = Math.max(...versions.map(({ rows }) => rows));
-  const hasRows = figures.total > 0 && keys.length > 0 && largest > 1 && largest <= MOST.comparedRows;
+  const hasRows = figures.total > 0 && keys.length > 0 && largest > 1 && largest <= LIMITS.comparedRows;
 
   const stored = sql`
     ${table.name} as stored
-    where annals_period = ${subject.period.id} and annals_version in (${join(versions.map(({ version }) => sql`${version}`))})`;
+    where annals_period = ${reportPeriod.period.id} and annals_version in (${join(versions.map(({ version }) => sql`${version}`))})`;
   const sums = figures.shown.map(({ name, type }) => sql`sum(${decimalOf(cell('stored', name), type)})`);
   const summed = sql`
     select jsonb_build_array(annals_version, array[${join(sums)}]::text[]) from ${stored} group by annals_version`;
   return {
     figures: { ...figures, shown: figures.shown.map(({ name }) => name) },
     keyNames: keys.map(({ name }) => name),
-    sums: new Map(await readJson(subject.session.database, summed, readingSchema)),
-    ...(hasRows ? { rows: await readRows(subject, stored, keys, sums, versions.length) } : {}),
+    sums: new Map(await readJson(reportPeriod.session.database, summed, versionFiguresSchema)),
+    ...(hasRows ? { rows: await readRows(reportPeriod, stored, keys, sums, versions.length) } : {}),
   };
 }
 
 async function readRows(
-  { session }: Subject,
+  { session }: ReportPeriod,
   stored: Sql,
   keys: readonly Column[],
   sums: readonly Sql[],
@@ -72,21 +72,21 @@ async function readRows(
       case when count(*) < ${versionCount} then max(abs(${figure})) else max(${figure}) - min(${figure}) end desc`;
   });
   const query = sql`
-    with readings as materialized (
+    with sums as materialized (
       select array[${key}] collate "C" as key, annals_version as version, array[${join(sums)}] as figures
       from ${stored}
       group by 1, 2
     ),
-    moved as (select key, count(*) over () as total from readings group by key order by ${join(spans)}, key limit ${MOST.chartedRows})
-    select jsonb_build_object('key', key, 'total', total, 'readings', jsonb_agg(jsonb_build_array(version, figures::text[])))
+    moved as (select key, count(*) over () as total from sums group by key order by ${join(spans)}, key limit ${LIMITS.chartedRows})
+    select jsonb_build_object('key', key, 'total', total, 'byVersion', jsonb_agg(jsonb_build_array(version, figures::text[])))
     from moved
-    join readings using (key)
+    join sums using (key)
     group by key, total`;
   const rows = await readJson(session.database, query, rowSchema);
   const inReadingOrder = new Intl.Collator('en', { numeric: true });
   return {
     shown: rows
-      .map((row) => ({ key: row.key, readings: new Map(row.readings) }))
+      .map((row) => ({ key: row.key, byVersion: new Map(row.byVersion) }))
       .sort((one, other) => inReadingOrder.compare(one.key.join(), other.key.join())),
     total: rows[0]?.total ?? 0,
   };

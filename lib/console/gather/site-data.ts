@@ -3,14 +3,14 @@ import { listHistoryTables, type TableRecord } from '../../ledger/batches.js';
 import type { Scope } from '../../ledger/scopes.js';
 import type { Manifest } from '../../project/manifest.js';
 import type { ReportSession } from '../../reports/report-table.js';
-import { type Comparisons, readComparisons } from './comparisons.js';
+import { type ComparisonsByPeriod, readComparisons } from './comparisons.js';
 import { type ContractCheck, readContractChecks } from './contracts.js';
 import { type Operations, readOperations } from './operations.js';
-import { orProblem, type Unreadable } from './reading.js';
 import { hasDetail, type Report, readReport } from './reports.js';
 import { readSnapshot, type Snapshot } from './snapshots.js';
+import { orUnreadable, type Unreadable } from './unreadable.js';
 
-interface Kept<T> {
+interface TableContent<T> {
   readonly table: TableRecord;
   readonly content: T | Unreadable;
 }
@@ -22,20 +22,20 @@ export interface SiteData {
   readonly writtenAt: string;
   readonly operations: Operations;
   readonly contractChecks: readonly ContractCheck[];
-  readonly reports: readonly Kept<Report>[];
-  readonly comparisons: Comparisons;
-  readonly snapshots: readonly Kept<Snapshot>[];
+  readonly reports: readonly TableContent<Report>[];
+  readonly comparisons: ComparisonsByPeriod;
+  readonly snapshots: readonly TableContent<Snapshot>[];
 }
 
 /** Only reads. History that the project no longer declares is included. */
 export async function gatherSite(session: ReportSession): Promise<SiteData> {
   const { database, scope, project } = session;
   const [[writtenAt] = []] = await database.query(sql`select annals.iso(now())`);
-  const reports: Kept<Report>[] = [];
-  const snapshots: Kept<Snapshot>[] = [];
+  const reports: TableContent<Report>[] = [];
+  const snapshots: TableContent<Snapshot>[] = [];
   for (const table of await listHistoryTables(database, scope.id)) {
-    if (table.kind === 'report') reports.push({ table, content: await orProblem(readReport(session, table)) });
-    if (table.kind === 'snapshot') snapshots.push({ table, content: await orProblem(readSnapshot(session, table)) });
+    if (table.kind === 'report') reports.push({ table, content: await orUnreadable(readReport(session, table)) });
+    if (table.kind === 'snapshot') snapshots.push({ table, content: await orUnreadable(readSnapshot(session, table)) });
   }
   const periods = reports.flatMap(({ content }) => ('periods' in content ? content.periods.filter(hasDetail) : []));
   return {

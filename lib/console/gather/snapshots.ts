@@ -4,21 +4,21 @@ import { sql } from '../../database/sql.js';
 import { type Batch, readLastBatches, type TableRecord } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import type { ReportSession } from '../../reports/report-table.js';
-import { MOST } from '../limits.js';
-import type { Some } from './reading.js';
-import { type SnapshotTerms, snapshotTerms } from './snapshot-terms.js';
+import type { Excerpt } from '../excerpt.js';
+import { LIMITS } from '../limits.js';
+import { type SnapshotQueryParts, snapshotQueryParts } from './snapshot-query-parts.js';
 import { readTimelines, type Timeline } from './timelines.js';
 
-export interface Snapshot extends Pick<SnapshotTerms, 'keyNames' | 'columnNames'> {
+export interface Snapshot extends Pick<SnapshotQueryParts, 'keyNames' | 'columnNames'> {
   readonly versionCount: number;
   readonly currentKeys: number;
   /** Newest first. */
-  readonly batches: Some<Batch>;
-  readonly churn: Churn;
+  readonly batches: Excerpt<Batch>;
+  readonly columnChanges: ColumnChanges;
   readonly timelines: readonly Timeline[];
 }
 
-const churnSchema = z.object({
+const columnChangesSchema = z.object({
   /** How many of the newest closed versions were looked at, and how many of those another one followed. */
   sampled: z.number(),
   updates: z.number(),
@@ -26,36 +26,39 @@ const churnSchema = z.object({
   columns: z.array(z.object({ at: z.number(), changes: z.number() })),
 });
 
-type Churn = z.infer<typeof churnSchema>;
+type ColumnChanges = z.infer<typeof columnChangesSchema>;
 
 export async function readSnapshot({ database, project }: ReportSession, table: TableRecord): Promise<Snapshot> {
-  const terms = await snapshotTerms(database, table, project.manifest.timezone);
+  const parts = await snapshotQueryParts(database, table, project.manifest.timezone);
   const counts = sql`
-    select jsonb_build_array(count(*), count(*) filter (where ends is null and not deleted)) from ${terms.versions} as versions`;
+    select jsonb_build_array(count(*), count(*) filter (where ends is null and not deleted)) from ${parts.versions} as versions`;
   const [[versionCount = 0, currentKeys = 0] = []] = await readJson(
     database,
     counts,
     z.array(z.number()),
-    terms.options,
+    parts.options,
   );
   return {
-    keyNames: terms.keyNames,
-    columnNames: terms.columnNames,
+    keyNames: parts.keyNames,
+    columnNames: parts.columnNames,
     versionCount,
     currentKeys,
-    batches: { shown: await readLastBatches(database, table, MOST.batches), total: table.last.number },
-    churn: await readChurn(database, terms),
-    timelines: await readTimelines(database, terms),
+    batches: { shown: await readLastBatches(database, table, LIMITS.batches), total: table.last.number },
+    columnChanges: await readColumnChanges(database, parts),
+    timelines: await readTimelines(database, parts),
   };
 }
 
-async function readChurn(database: Database, { versions, options }: SnapshotTerms): Promise<Churn> {
+async function readColumnChanges(
+  database: Database,
+  { versions, options }: SnapshotQueryParts,
+): Promise<ColumnChanges> {
   const query = sql`
     with closed as materialized (
       select key, id, ends, closed_by, compared from ${versions} as versions
       where closed_by is not null and not deleted
       order by closed_by desc
-      limit ${MOST.sampledChanges}
+      limit ${LIMITS.sampledChanges}
     ),
     updates as materialized (
       select distinct on (closed.id) closed.compared as before, next.compared as after
@@ -75,5 +78,5 @@ async function readChurn(database: Database, { versions, options }: SnapshotTerm
         order by count(*) desc, at
       )
     )`;
-  return churnSchema.parse((await readJson(database, query, z.unknown(), options))[0]);
+  return columnChangesSchema.parse((await readJson(database, query, z.unknown(), options))[0]);
 }

@@ -2,8 +2,8 @@ import { z } from 'zod';
 import type { Database } from '../../database/database.js';
 import { sql } from '../../database/sql.js';
 import { readJson } from '../../ledger/json-queries.js';
-import { MOST } from '../limits.js';
-import type { SnapshotTerms } from './snapshot-terms.js';
+import { LIMITS } from '../limits.js';
+import type { SnapshotQueryParts } from './snapshot-query-parts.js';
 
 const cell = z.string().nullable();
 
@@ -27,26 +27,26 @@ export type KeyEvent = z.infer<typeof eventSchema>;
 export type Timeline = z.infer<typeof timelineSchema>;
 
 /** Of the keys that changed most often of late, and then of the newest ones. It takes one pass over the table. */
-export function readTimelines(database: Database, { versions, options }: SnapshotTerms): Promise<Timeline[]> {
+export function readTimelines(database: Database, { versions, options }: SnapshotQueryParts): Promise<Timeline[]> {
   // One character more than is shown, so that the page can tell that it cuts the value.
-  const length = MOST.characters + 1;
+  const length = LIMITS.characters + 1;
   const query = sql`
     with recent as (
-      (select key, 1 as weight from ${versions} as versions where closed_by is not null order by closed_by desc limit ${MOST.sampledChanges})
+      (select key, 1 as weight from ${versions} as versions where closed_by is not null order by closed_by desc limit ${LIMITS.sampledChanges})
       union all
-      (select key, 0 from ${versions} as versions where opened_by is not null order by opened_by desc limit ${MOST.timelines})
+      (select key, 0 from ${versions} as versions where opened_by is not null order by opened_by desc limit ${LIMITS.timelines})
     ),
     chosen as materialized (
-      select key from recent group by key order by sum(weight) desc, length(key::text), key limit ${MOST.timelines}
+      select key from recent group by key order by sum(weight) desc, length(key::text), key limit ${LIMITS.timelines}
     ),
     linked as (
-      select *, count(*) over (partition by key) as version_count, row_number() over life as place,
-        lag(cells) over life as old_cells, lag(compared) over life as old_compared,
-        lag(deleted) over life or lag(ends) over life < starts as was_gone,
-        ends is not null and not deleted and lead(starts) over life is distinct from ends as vanished
+      select *, count(*) over (partition by key) as version_count, row_number() over by_key as place,
+        lag(cells) over by_key as old_cells, lag(compared) over by_key as old_compared,
+        lag(deleted) over by_key or lag(ends) over by_key < starts as was_gone,
+        ends is not null and not deleted and lead(starts) over by_key is distinct from ends as vanished
       from ${versions} as versions
       where key in (select key from chosen)
-      window life as (partition by key order by starts, ends, opened_by)
+      window by_key as (partition by key order by starts, ends, opened_by)
     ),
     events as (
       select *, array(
@@ -55,14 +55,14 @@ export function readTimelines(database: Database, { versions, options }: Snapsho
         order by at
       ) as changed
       from linked
-      where place > version_count - ${MOST.timelineVersions}
+      where place > version_count - ${LIMITS.timelineVersions}
     )
     select jsonb_build_object('key', key, 'versionCount', version_count, 'events', jsonb_agg(jsonb_build_object(
       'starts', starts::text, 'ends', ends::text, 'vanished', vanished, 'changeCount', cardinality(changed),
       'kind', case when deleted then 'deleted' when place = 1 then 'first' when was_gone then 'returned' else 'changed' end,
       'changes', array(
         select jsonb_build_object('at', at - 1, 'from', left(old_cells[at], ${length}), 'to', left(cells[at], ${length}))
-        from unnest(changed[:${MOST.columns}]) as at
+        from unnest(changed[:${LIMITS.columns}]) as at
       )
     ) order by place))
     from events

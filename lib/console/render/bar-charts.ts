@@ -15,7 +15,7 @@ export const MOVE_NAMES: Readonly<Record<Move['cause'], string>> = {
 interface Bar {
   readonly label: string;
   readonly text: string;
-  readonly look: string;
+  readonly className: string;
   readonly from: number;
   readonly to: number;
 }
@@ -33,15 +33,15 @@ export function waterfallChart(name: string, { from, moves, to }: Waterfall, end
   // Positions count from the first total, which keeps small moves apart on a large one.
   const base = !isCut ? -start : start > 0 ? Math.min(...levels) - span : Math.max(...levels) + span;
   const bars = [
-    { label: ends[0], text: grouped(from), look: 'level', from: base, to: 0 },
+    { label: ends[0], text: grouped(from), className: 'level', from: base, to: 0 },
     ...moves.map(({ cause, amount }, index) => ({
       label: MOVE_NAMES[cause],
       text: signed(amount),
-      look: cause === 'data' || cause === 'logic' ? cause : 'other',
+      className: cause === 'data' || cause === 'logic' ? cause : 'other',
       from: levels[index] ?? 0,
       to: levels[index + 1] ?? 0,
     })),
-    { label: ends[1], text: grouped(to), look: 'level', from: base, to: levels.at(-1) ?? 0 },
+    { label: ends[1], text: grouped(to), className: 'level', from: base, to: levels.at(-1) ?? 0 },
   ];
   return html`
     <figure>
@@ -55,7 +55,7 @@ export function rankingChart(name: string, counts: readonly (readonly [string, n
   const bars = counts.map(([label, to]) => ({
     label: clipped(label, 30),
     text: grouped(to),
-    look: 'data',
+    className: 'data',
     from: 0,
     to,
   }));
@@ -65,20 +65,20 @@ export function rankingChart(name: string, counts: readonly (readonly [string, n
 /** Without a `whole` to measure against, the bars are a waterfall, and a line leads from each to the next. */
 function barRows(name: string, bars: readonly Bar[], whole?: number): Html {
   const x = scaleOver([...bars.flatMap(({ from, to }) => [from, to]), whole ?? 0], 0, 99.6);
-  const rows = bars.map(({ label, text, look, from, to }, index) => {
+  const rows = bars.map(({ label, text, className, from, to }, index) => {
     const top = index * ROW_HEIGHT;
     const width = from === to ? 0 : Math.max(Math.abs(x(to) - x(from)), 0.4);
     const link = percent(x(to));
     return html`
       ${whole === undefined && index < bars.length - 1 && x(to) < 95 && html`<line class="link" x1="${link}" x2="${link}" y1="${top + 42}" y2="${top + 26 + ROW_HEIGHT}"/>`}
-      <g${look === 'level' && html` class="strong"`}>
+      <g${className === 'level' && html` class="strong"`}>
         <text y="${top + 20}">${label}</text><text x="100%" y="${top + 20}" text-anchor="end">${text}</text>
-        <rect class="${look}" x="${percent(Math.min(x(from), x(to)))}" y="${top + 26}" width="${percent(width)}" height="16" rx="2"/>
+        <rect class="${className}" x="${percent(Math.min(x(from), x(to)))}" y="${top + 26}" width="${percent(width)}" height="16" rx="2"/>
       </g>`;
   });
-  const spoken = bars.map(({ label, text }) => `${label} ${text}`).join('; ');
+  const ariaLabel = bars.map(({ label, text }) => `${label} ${text}`).join('; ');
   return html`
-    <svg class="bars" width="100%" height="${bars.length * ROW_HEIGHT + 4}" role="img" aria-label="${name}: ${spoken}">${rows}</svg>`;
+    <svg class="bars" width="100%" height="${bars.length * ROW_HEIGHT + 4}" role="img" aria-label="${name}: ${ariaLabel}">${rows}</svg>`;
 }
 
 /** Versions opened above the line, and those closed below it. `batches` are oldest first. */

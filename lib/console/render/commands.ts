@@ -1,7 +1,7 @@
 import type { Cell } from '../../database/database.js';
 import { unicodeEscape } from '../../files/text/unicode-escape.js';
 
-const UNSEEN = /[\p{C}\p{Zl}\p{Zp}]|[^\S ]/gu;
+const INVISIBLE = /[\p{C}\p{Zl}\p{Zp}]|[^\S ]/gu;
 
 /** A command line for a POSIX shell, in which each word stays one word and nothing expands. */
 export function commandLine(...words: readonly string[]): string {
@@ -13,6 +13,6 @@ export function commandLine(...words: readonly string[]): string {
 export function periodWords(values: readonly Cell[]): string[] {
   const [only] = values;
   if (only === undefined) return [];
-  if (values.length === 1 && only !== null && /^[^-[]/.test(only) && only.search(UNSEEN) < 0) return [only];
-  return [JSON.stringify(values).replace(UNSEEN, unicodeEscape)];
+  if (values.length === 1 && only !== null && /^[^-[]/.test(only) && only.search(INVISIBLE) < 0) return [only];
+  return [JSON.stringify(values).replace(INVISIBLE, unicodeEscape)];
 }

@@ -2,24 +2,24 @@ import type { Cell } from '../../database/database.js';
 import { counted } from '../../files/text/counted.js';
 import type { RowChange } from '../../reports/replay/figures.js';
 import type { LogicChange, SourceChanges } from '../../reports/replay/input-changes.js';
-import type { Comparison, Differences } from '../gather/comparisons.js';
-import { firstOf, type Some } from '../gather/reading.js';
+import { type Excerpt, excerpt } from '../excerpt.js';
+import type { Differences, VersionComparison } from '../gather/comparisons.js';
 import type { PeriodDetail } from '../gather/reports.js';
-import { MOST } from '../limits.js';
+import { LIMITS } from '../limits.js';
 import { MOVE_NAMES, waterfallChart } from './bar-charts.js';
 import { commandLine, periodWords } from './commands.js';
 import { clipped, figure, grouped, keyName, signed, value } from './format.js';
 import { type Content, html } from './html.js';
-import { callout, folded, leftOut, note, restOf, seeCommand, table } from './parts.js';
+import { callout, collapsible, leftOut, note, omittedNote, seeCommand, table } from './parts.js';
 
 const REASONS = {
-  size: `this comparison, because a version has over ${grouped(MOST.comparedRows)} rows.`,
+  size: `this comparison, because a version has over ${grouped(LIMITS.comparedRows)} rows.`,
   budget: 'this comparison, to keep the site quick to write.',
 };
 
 /** Why the figures moved between two versions: the sums, the rows, and what changed in the data and the SQL. */
-export function comparisonOf({ subject }: PeriodDetail, { from, to, outcome }: Comparison): Content {
-  const words = [subject.report.name, ...periodWords(subject.period.values)];
+export function renderComparison({ report, period }: PeriodDetail, { from, to, outcome }: VersionComparison): Content {
+  const words = [report.name, ...periodWords(period.values)];
   const line = commandLine('explain', ...words, '--from', String(from.version), '--to', String(to.version), '--json');
   const advice = seeCommand(line);
   if ('leftOut' in outcome) return leftOut(html`${REASONS[outcome.leftOut]} ${advice}`);
@@ -40,14 +40,14 @@ export function comparisonOf({ subject }: PeriodDetail, { from, to, outcome }: C
     changes.total > 0 && [
       html`<h3>Changed rows</h3>`,
       changesTable(outcome, ends),
-      restOf(changes, 'changes, none larger than these', advice),
+      omittedNote(changes, 'changes, none larger than these', advice),
     ],
     wholeRows('Rows added', added, advice),
     wholeRows('Rows removed', removed, advice),
     sources.shown.map((source) => sourceRows(source, advice)),
-    restOf(sources, 'snapshots that changed', advice),
+    omittedNote(sources, 'snapshots that changed', advice),
     logic.shown.map((change) => diffOf(change, advice)),
-    restOf(logic, 'models and seeds that changed', advice),
+    omittedNote(logic, 'models and seeds that changed', advice),
   ];
 }
 
@@ -69,7 +69,7 @@ function waterfalls(differences: Differences, ends: readonly [string, string], i
         html`<b>Data</b> is what the earlier formulas make of the later data. <b>Logic</b> is the rest: the formulas changed.`,
       ),
     html`<div class="cards wide">${charts}</div>`,
-    folded('The waterfall as a table', table('Waterfall', ['Figure', ...headings], rows)),
+    collapsible('The waterfall as a table', table('Waterfall', ['Figure', ...headings], rows)),
   ];
 }
 
@@ -90,24 +90,24 @@ function changesTable({ changes, obstacles, depth }: Differences, ends: readonly
   return table('Changed rows', [...keyNames, 'Figure', ...numbers.map((figures) => ({ figures }))], rows);
 }
 
-function wholeRows(title: string, rows: Some<RowChange>, advice: Content): Content {
+function wholeRows(title: string, rows: Excerpt<RowChange>, advice: Content): Content {
   if (rows.total === 0) return false;
-  const columns = firstOf(Object.keys(rows.shown[0]?.row ?? {}), MOST.columns);
+  const columns = excerpt(Object.keys(rows.shown[0]?.row ?? {}), LIMITS.columns);
   const body = rows.shown.map(({ row, cause }) => [
-    ...Object.values(row).slice(0, MOST.columns).map(value),
+    ...Object.values(row).slice(0, LIMITS.columns).map(value),
     cause ?? 'not known',
   ]);
   return [
     html`<h3>${title}</h3>`,
     table(title, [...columns.shown, 'Because of'], body),
-    restOf(rows, 'rows', advice),
-    restOf(columns, 'columns', advice),
+    omittedNote(rows, 'rows', advice),
+    omittedNote(columns, 'columns', advice),
   ];
 }
 
 function sourceRows({ snapshot, count, rows }: SourceChanges, advice: Content): Content {
   const lines = rows.map(({ key, change, columns }) => {
-    const cells = columns.slice(0, MOST.columns).map(({ column, from, to }) => {
+    const cells = columns.slice(0, LIMITS.columns).map(({ column, from, to }) => {
       const shown = change === 'changed' ? html`${value(from)} → ${value(to)}` : value(change === 'added' ? to : from);
       return html`<div><span class="absent">${column}</span> ${shown}</div>`;
     });
@@ -121,13 +121,13 @@ function sourceRows({ snapshot, count, rows }: SourceChanges, advice: Content): 
   const body = table(`Changes in ${snapshot}`, [Object.keys(rows[0]?.key ?? {}).join(' · '), 'Row', 'Values'], lines);
   return [
     html`<h3>Data: ${counted(count, 'row')} changed in ${snapshot}</h3>`,
-    rows.length > 10 ? folded(`Show ${counted(rows.length, 'row')}`, body) : body,
-    restOf({ shown: rows, total: count }, 'rows', advice),
+    rows.length > 10 ? collapsible(`Show ${counted(rows.length, 'row')}`, body) : body,
+    omittedNote({ shown: rows, total: count }, 'rows', advice),
   ];
 }
 
 function diffOf({ name, kind, change, diff }: LogicChange, advice: Content): Content {
-  const lines = firstOf(diff.replace(/^@@ -.*\n/, '').split('\n'), MOST.diffLines);
+  const lines = excerpt(diff.replace(/^@@ -.*\n/, '').split('\n'), LIMITS.diffLines);
   const marked = lines.shown.map((line) => {
     const text = `${line.charAt(0)} ${clipped(line.slice(1), 1000)}`;
     if (line.startsWith('+')) return html`<ins>${text}</ins>`;
@@ -137,6 +137,6 @@ function diffOf({ name, kind, change, diff }: LogicChange, advice: Content): Con
   return [
     html`<h3>Logic: the ${kind} ${name} ${change === 'rendered' ? 'rendered to other SQL' : `was ${change}`}</h3>`,
     html`<pre class="diff">${marked}</pre>`,
-    restOf(lines, 'lines', advice),
+    omittedNote(lines, 'lines', advice),
   ];
 }

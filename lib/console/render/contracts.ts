@@ -1,12 +1,12 @@
 import { counted } from '../../files/text/counted.js';
 import type { Contract, ContractObject } from '../../project/contract.js';
+import { excerpt } from '../excerpt.js';
 import type { ContractCheck } from '../gather/contracts.js';
-import { firstOf } from '../gather/reading.js';
 import type { SiteData } from '../gather/site-data.js';
-import { MOST } from '../limits.js';
+import { LIMITS } from '../limits.js';
 import { clipped, grouped, time } from './format.js';
 import { type Content, html } from './html.js';
-import { badge, leftOut, note, restOf, seeCommand, table } from './parts.js';
+import { badge, leftOut, note, omittedNote, seeCommand, table } from './parts.js';
 
 export function contractsSection({ manifest, contractChecks, operations }: SiteData): Content {
   const objects = Object.values(manifest.contracts ?? {}).flatMap((contract) =>
@@ -16,7 +16,7 @@ export function contractsSection({ manifest, contractChecks, operations }: SiteD
   const checkOf = ({ id }: Contract, { name }: ContractObject): ContractCheck | undefined =>
     contractChecks.find(({ report }) => report.contract === id && report.object === name);
 
-  const listed = firstOf(objects, MOST.listedNodes);
+  const listed = excerpt(objects, LIMITS.listedNodes);
   const rows = listed.shown.map(({ contract, object }) => {
     const check = checkOf(contract, object);
     const checked = check?.report.version ?? contract.version;
@@ -31,11 +31,11 @@ export function contractsSection({ manifest, contractChecks, operations }: SiteD
     ];
   });
   const mayBeOlder =
-    operations.runCount > MOST.searchedRuns && objects.some(({ contract, object }) => !checkOf(contract, object));
+    operations.runCount > LIMITS.searchedRuns && objects.some(({ contract, object }) => !checkOf(contract, object));
   return [
     table('Contracts', ['Contract', 'Table', 'Outcome', 'Last checked'], rows),
-    restOf(listed, 'tables under contract', seeCommand('annals contract test')),
-    mayBeOlder && leftOut(`checks before the last ${grouped(MOST.searchedRuns)} runs.`),
+    omittedNote(listed, 'tables under contract', seeCommand('annals contract test')),
+    mayBeOlder && leftOut(`checks before the last ${grouped(LIMITS.searchedRuns)} runs.`),
   ];
 }
 
@@ -49,7 +49,7 @@ function outcomeOf({ report: { code, message, rules }, warnings }: ContractCheck
     ...faults.map(({ rule, outcome, message: what }) => `${rule}: ${what ?? outcome}`),
     ...(faults.length === 0 && message ? [message] : []),
   ];
-  const shown = lines.slice(0, MOST.problems);
+  const shown = lines.slice(0, LIMITS.problems);
   return [
     code ? badge('bad', 'broken') : lines.length > 0 ? badge('warn', 'met, with warnings') : badge('good', 'met'),
     html`<small>${grouped(ran.length - faults.length)} of ${counted(ran.length, 'rule')} passed</small>`,

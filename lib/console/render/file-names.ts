@@ -12,14 +12,14 @@ export function tableFile(table: Named): string {
 }
 
 export function periodFile(report: Named, { id, values }: Period): string {
-  return `${stemOf(report)}--${tagged(periodName(values), id)}.html`;
+  return `${stemOf(report)}--${slugWithHash(periodName(values), id)}.html`;
 }
 
 function stemOf({ kind, name }: Named): string {
-  return `${kind}-${/^[a-z0-9_]{1,63}$/.test(name) ? name : tagged(name, name)}`;
+  return `${kind}-${/^[a-z0-9_]{1,63}$/.test(name) ? name : slugWithHash(name, name)}`;
 }
 
-function tagged(text: string, identity: string): string {
+function slugWithHash(text: string, identity: string): string {
   const words = text.toLowerCase().match(/[a-z0-9_]+/g) ?? [];
   return [...(words.length > 0 ? [words.join('-').slice(0, 40)] : []), sha256(identity).slice(0, 10)].join('-');
 }

@@ -1,6 +1,6 @@
 import type { Cell } from '../../database/database.js';
 import { isDecimal, isZero } from '../decimal.js';
-import { MOST } from '../limits.js';
+import { LIMITS } from '../limits.js';
 import { type Html, html } from './html.js';
 
 /** Every digit stays. */
@@ -13,7 +13,7 @@ export function signed(figure: string): string {
   return isDecimal(figure) && !figure.startsWith('-') && !isZero(figure) ? `+${grouped(figure)}` : grouped(figure);
 }
 
-export function clipped(text: string, most: number = MOST.characters): string {
+export function clipped(text: string, most: number = LIMITS.characters): string {
   const characters = [...text.slice(0, 2 * most + 2)];
   return characters.length > most ? `${characters.slice(0, most).join('')}…` : text;
 }
@@ -33,14 +33,15 @@ export function figure(cell: Cell, spell: (figure: string) => string = grouped):
   return isDecimal(cell) ? html`<data value="${cell}">${spell(cell)}</data>` : value(cell);
 }
 
-const clocks = new Map<string, Intl.DateTimeFormat>();
+const timeFormats = new Map<string, Intl.DateTimeFormat>();
 
 /** One of the ledger's own times, to the minute. */
 export function timeText(iso: string, timeZone: string): string {
-  const clock =
-    clocks.get(timeZone) ?? new Intl.DateTimeFormat('en-GB', { dateStyle: 'medium', timeStyle: 'short', timeZone });
-  clocks.set(timeZone, clock);
-  return clock.format(new Date(iso));
+  const format =
+    timeFormats.get(timeZone) ??
+    new Intl.DateTimeFormat('en-GB', { dateStyle: 'medium', timeStyle: 'short', timeZone });
+  timeFormats.set(timeZone, format);
+  return format.format(new Date(iso));
 }
 
 export function time(iso: string, timeZone: string): Html {

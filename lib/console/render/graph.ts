@@ -1,29 +1,29 @@
 import { counted } from '../../files/text/counted.js';
 import type { Manifest, ProjectNode } from '../../project/manifest.js';
-import { firstOf } from '../gather/reading.js';
+import { excerpt } from '../excerpt.js';
 import type { SiteData } from '../gather/site-data.js';
-import { MOST } from '../limits.js';
+import { LIMITS } from '../limits.js';
 import { tableFile } from './file-names.js';
 import { clipped } from './format.js';
 import { arrange, type Place } from './graph-layout.js';
 import { type Content, type Html, html } from './html.js';
-import { folded, leftOut, note, restOf, scrolling, seeCommand, table } from './parts.js';
+import { collapsible, leftOut, note, omittedNote, scrolling, seeCommand, table } from './parts.js';
 
 const NODE_HEIGHT = 44;
 const CHARACTER_WIDTH = 7.3;
 /** Layout takes far more than linear time in the edges. */
-const MOST_EDGES = 2 * MOST.graphNodes;
+const MOST_EDGES = 2 * LIMITS.graphNodes;
 
 /** What reads what. Of a large project it draws only the nodes that lead to history. */
 export function graphSection({ manifest, reports, snapshots }: SiteData): Content {
-  const files = new Map([...reports, ...snapshots].map((kept) => [kept.table.node, tableFile(kept.table)]));
+  const files = new Map([...reports, ...snapshots].map((stored) => [stored.table.node, tableFile(stored.table)]));
   const nodes = Object.values(manifest.nodes).filter(({ kind }) => kind !== 'test');
   if (nodes.length === 0) return note('The project has no nodes.');
   const fits = (some: readonly ProjectNode[]): boolean =>
-    some.length <= MOST.graphNodes && some.flatMap(({ dependsOn }) => dependsOn).length <= MOST_EDGES;
+    some.length <= LIMITS.graphNodes && some.flatMap(({ dependsOn }) => dependsOn).length <= MOST_EDGES;
   const drawn = [nodes, leadingToHistory(manifest)].find(fits) ?? [];
 
-  const listed = firstOf(nodes, MOST.listedNodes);
+  const listed = excerpt(nodes, LIMITS.listedNodes);
   const rows = listed.shown.map((node) => {
     const parents = node.dependsOn.flatMap((id) => manifest.nodes[id] ?? []).map(nameOf);
     return [nameOf(node), kindOf(node), clipped(parents.join(', '))];
@@ -34,9 +34,9 @@ export function graphSection({ manifest, reports, snapshots }: SiteData): Conten
     drawn.length > 0 && scrolling('The graph of the project', draw(drawn, files)),
     drawn.length < nodes.length &&
       leftOut(`from the drawing, ${counted(nodes.length - drawn.length, 'node')} ${undrawn}.`),
-    folded('The graph as a table', [
+    collapsible('The graph as a table', [
       table('Nodes', ['Node', 'Kind', 'Reads'], rows),
-      restOf(listed, 'nodes', seeCommand('annals ls')),
+      omittedNote(listed, 'nodes', seeCommand('annals ls')),
     ]),
   ];
 }

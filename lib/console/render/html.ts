@@ -20,7 +20,7 @@ const ENTITIES: Readonly<Record<string, string>> = {
 };
 
 /** Control characters, and those that turn the direction of the text around them. Line breaks and tabs stay. */
-const UNSEEN = /[^\P{Cc}\n\r\t]|[\u202a-\u202e\u2066-\u2069]/gu;
+const INVISIBLE = /[^\P{Cc}\n\r\t]|[\u202a-\u202e\u2066-\u2069]/gu;
 
 /** Strings are escaped for text and for quoted attributes, in HTML and SVG alike. `false` and `undefined` are nothing. */
 export function html(strings: TemplateStringsArray, ...values: Content[]): Html {
@@ -32,6 +32,6 @@ function toMarkup(content: Content): string {
   if (content instanceof Html) return content.text;
   if (typeof content === 'object') return content.map(toMarkup).join('');
   return String(content)
-    .replace(UNSEEN, unicodeEscape)
+    .replace(INVISIBLE, unicodeEscape)
     .replace(/[&<>"']/g, (character) => ENTITIES[character] ?? '');
 }

@@ -14,10 +14,10 @@ export interface Section {
 export interface Page {
   readonly title: string;
   /** Above the title: what kind of thing this is. */
-  readonly kicker: Content;
+  readonly category: Content;
   /** The page between the overview and this one. */
   readonly parent?: { readonly name: string; readonly file: string };
-  readonly lead: Content;
+  readonly summary: Content;
   readonly sections: readonly Section[];
 }
 
@@ -30,7 +30,10 @@ const POLICY = [
 ].join('; ');
 
 /** A whole document. It carries its style, so that one page can be sent on alone. */
-export function layOut({ manifest, writtenAt }: SiteData, { title, kicker, parent, lead, sections }: Page): string {
+export function layOut(
+  { manifest, writtenAt }: SiteData,
+  { title, category, parent, summary, sections }: Page,
+): string {
   const { project, timezone, target } = manifest;
   const titles = new Set([title, ...(parent ? [parent.name] : []), project]);
   return html`<!doctype html>
@@ -54,9 +57,9 @@ export function layOut({ manifest, writtenAt }: SiteData, { title, kicker, paren
         <span>As of ${time(writtenAt, timezone)}</span>
       </header>
       <main id="content" tabindex="-1">
-        <p class="kicker">${kicker}</p>
+        <p class="kicker">${category}</p>
         <h1>${title}</h1>
-        ${lead}
+        ${summary}
         ${sections.length > 1 && contents(sections)}
         ${sections.map(({ id, title: heading, body }) => html`<section id="${id}"><h2>${heading}</h2>${body}</section>`)}
       </main>

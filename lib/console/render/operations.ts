@@ -3,7 +3,7 @@ import type { RunSummary } from '../../ledger/run-summaries.js';
 import type { SiteData } from '../gather/site-data.js';
 import { clipped, grouped, time } from './format.js';
 import { type Content, html } from './html.js';
-import { badge, callout, folded, note, restOf, seeCommand, table } from './parts.js';
+import { badge, callout, collapsible, note, omittedNote, seeCommand, table } from './parts.js';
 
 export const RUN_STATUS: Readonly<Record<RunSummary['status'], readonly ['good' | 'bad' | 'warn', string]>> = {
   success: ['good', 'succeeded'],
@@ -45,12 +45,12 @@ export function runsSection({ manifest: { timezone }, operations: { runs, runCou
   return [
     table('Last runs', ['When', 'What', 'Outcome', ...counts, 'Run'], rows),
     note('Opened and closed count the versions in snapshots.'),
-    restOf({ shown: runs, total: runCount }, 'runs, the oldest', seeCommand(`annals runs --limit ${runCount}`)),
+    omittedNote({ shown: runs, total: runCount }, 'runs, the oldest', seeCommand(`annals runs --limit ${runCount}`)),
   ];
 }
 
 /** What the archive lacks, in words. Undefined when it has everything. */
-export function archiveDebt({ operations: { archive } }: SiteData): string | undefined {
+export function archiveBacklog({ operations: { archive } }: SiteData): string | undefined {
   const batches = archive.tables.reduce((sum, { batches: written, archived }) => sum + written - archived, 0);
   if (batches > 0) return counted(batches, 'write');
   return archive.recordsOwed > 0 ? counted(archive.recordsOwed, 'record') : undefined;
@@ -58,7 +58,7 @@ export function archiveDebt({ operations: { archive } }: SiteData): string | und
 
 export function archiveSection(site: SiteData): Content {
   const { tables, verified } = site.operations.archive;
-  const debt = archiveDebt(site);
+  const backlog = archiveBacklog(site);
   const rows = tables.map(({ name, batches, archived }) => [
     name,
     ...[batches, archived, batches - archived].map(grouped),
@@ -66,8 +66,8 @@ export function archiveSection(site: SiteData): Content {
   const counts = ['Writes', 'Archived', 'Owed'].map((figures) => ({ figures }));
   const outcome = verified?.status === 'success' ? 'passed' : 'failed';
   return [
-    debt
-      ? callout('warn', html`<b>The archive is owed ${debt}.</b> The next run that reaches it catches up.`)
+    backlog
+      ? callout('warn', html`<b>The archive is owed ${backlog}.</b> The next run that reaches it catches up.`)
       : callout('good', html`<b>Up to date.</b> Every write has been copied.`),
     verified?.status === 'error' &&
       callout('bad', html`<b>The last verify job failed.</b> ${seeCommand('annals verify')}`),
@@ -75,6 +75,6 @@ export function archiveSection(site: SiteData): Content {
       It is kept at <code>${site.scope.archive}</code>. This is the ledger’s word: <code>annals verify</code> checks the files.
       ${verified !== null && html`As a job it last ${outcome} on ${time(verified.at, site.manifest.timezone)}.`}`),
     rows.length > 0 &&
-      folded('By table', table('The archive by table', ['Table', ...counts], rows), debt !== undefined),
+      collapsible('By table', table('The archive by table', ['Table', ...counts], rows), backlog !== undefined),
   ];
 }

@@ -8,7 +8,7 @@ import { grouped, time } from './format.js';
 import { graphSection } from './graph.js';
 import { type Content, html } from './html.js';
 import type { Page } from './layout.js';
-import { archiveDebt, archiveSection, jobsSection, RUN_STATUS, runsSection } from './operations.js';
+import { archiveBacklog, archiveSection, jobsSection, RUN_STATUS, runsSection } from './operations.js';
 import { badge, note, table, tiles } from './parts.js';
 import { periodsTable, unreadable } from './report-page.js';
 
@@ -17,8 +17,8 @@ const PERIODS_SHOWN = 6;
 export function overviewPage(site: SiteData): Page {
   return {
     title: site.manifest.project,
-    kicker: 'Overview',
-    lead: headlines(site),
+    category: 'Overview',
+    summary: summaryTiles(site),
     sections: [
       { id: 'reports', title: 'Reports', body: reportsSection(site) },
       { id: 'snapshots', title: 'Snapshots', body: snapshotsSection(site) },
@@ -31,28 +31,28 @@ export function overviewPage(site: SiteData): Page {
   };
 }
 
-function headlines(site: SiteData): Content {
+function summaryTiles(site: SiteData): Content {
   const periods = site.reports.flatMap(({ content }) => ('periods' in content ? content.periods : []));
-  const count = (wanted: PeriodSummary['standing']): string =>
-    counted(periods.filter(({ standing }) => standing === wanted).length, 'period');
+  const count = (wanted: PeriodSummary['status']): string =>
+    counted(periods.filter(({ status }) => status === wanted).length, 'period');
   const [last] = site.operations.runs;
-  const debt = archiveDebt(site);
+  const backlog = archiveBacklog(site);
   return tiles([
     ['Restated', count('restated'), 'changed since approval'],
     ['Awaiting approval', count('awaiting'), `of ${grouped(periods.length)} in all`],
     ['Last run', last ? RUN_STATUS[last.status][1] : 'none', last && time(last.clock, site.manifest.timezone)],
-    ['Archive', debt ? 'behind' : 'up to date', debt ? `owed ${debt}` : 'nothing is owed'],
+    ['Archive', backlog ? 'behind' : 'up to date', backlog ? `owed ${backlog}` : 'nothing is owed'],
   ]);
 }
 
 function reportsSection({ reports, manifest }: SiteData): Content {
-  const unbuilt = declaredReports(manifest).filter(({ id }) => !reports.some((kept) => kept.table.node === id));
+  const unbuilt = declaredReports(manifest).filter(({ id }) => !reports.some((stored) => stored.table.node === id));
   if (reports.length + unbuilt.length === 0) return note('annals.yml declares no reports.');
   const built = reports.map(({ table: report, content }) => {
     const heading = html`<h3><a href="${tableFile(report)}">${report.name}</a></h3>`;
     if ('problem' in content) return [heading, unreadable(content)];
     const { periods } = content;
-    const first = new Set([...periods.filter(({ standing }) => standing === 'restated'), ...periods]);
+    const first = new Set([...periods.filter(({ status }) => status === 'restated'), ...periods]);
     const shown = new Set([...first].slice(0, PERIODS_SHOWN));
     return [
       heading,

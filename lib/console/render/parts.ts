@@ -1,4 +1,4 @@
-import type { Some } from '../gather/reading.js';
+import type { Excerpt } from '../excerpt.js';
 import { grouped } from './format.js';
 import { type Content, type Html, html } from './html.js';
 
@@ -25,7 +25,7 @@ export function scrolling(name: string, content: Content): Html {
   return html`<div class="scroll" tabindex="0" role="group" aria-label="${name}">${content}</div>`;
 }
 
-export function folded(summary: Content, content: Content, isOpen = false): Html {
+export function collapsible(summary: Content, content: Content, isOpen = false): Html {
   return html`<details${isOpen && html` open`}><summary>${summary}</summary>${content}</details>`;
 }
 
@@ -47,7 +47,7 @@ export function leftOut(text: Content): Html {
 }
 
 /** Nothing if the list is whole. */
-export function restOf({ shown, total }: Some<unknown>, what: string, advice?: Content): Content {
+export function omittedNote({ shown, total }: Excerpt<unknown>, what: string, advice?: Content): Content {
   return (
     total > shown.length && leftOut(html`${grouped(total - shown.length)} of ${grouped(total)} ${what}. ${advice}`)
   );

@@ -1,41 +1,41 @@
 import { counted } from '../../files/text/counted.js';
 import type { TableRecord } from '../../ledger/batches.js';
-import type { Unreadable } from '../gather/reading.js';
 import { hasDetail, type PeriodSummary, type Report } from '../gather/reports.js';
 import type { SiteData } from '../gather/site-data.js';
-import { MOST } from '../limits.js';
+import type { Unreadable } from '../gather/unreadable.js';
+import { LIMITS } from '../limits.js';
 import { commandLine } from './commands.js';
 import { periodFile } from './file-names.js';
 import { clipped, grouped, keyName, time } from './format.js';
 import { type Content, html } from './html.js';
 import type { Page } from './layout.js';
-import { badge, callout, leftOut, note, restOf, seeCommand, table, tiles } from './parts.js';
-import { reading } from './trend-chart.js';
+import { badge, callout, leftOut, note, omittedNote, seeCommand, table, tiles } from './parts.js';
+import { figureOrNoRow } from './trend-chart.js';
 
-const STANDINGS = {
+const STATUS_BADGES = {
   approved: badge('good', '✓ approved'),
   restated: badge('warn', 'restated'),
   awaiting: badge('plain', 'awaiting approval'),
 };
 
 export function reportPage({ manifest }: SiteData, report: TableRecord, { periods }: Report): Page {
-  const count = (wanted: PeriodSummary['standing']): string =>
-    grouped(periods.filter(({ standing }) => standing === wanted).length);
-  const shown = periods.filter((period, index) => index < MOST.listedPeriods || hasDetail(period));
-  const unpaged = shown.filter((period) => !hasDetail(period)).length;
+  const count = (wanted: PeriodSummary['status']): string =>
+    grouped(periods.filter(({ status }) => status === wanted).length);
+  const shown = periods.filter((period, index) => index < LIMITS.listedPeriods || hasDetail(period));
+  const withoutPage = shown.filter((period) => !hasDetail(period)).length;
   const listing = seeCommand(commandLine('versions', report.name));
   const body = [
     periodsTable(report, shown, manifest.timezone),
-    unpaged > 0 &&
+    withoutPage > 0 &&
       leftOut(
-        html`the pages of ${counted(unpaged, 'period')} with no newer version or approval than the others. ${listing}`,
+        html`the pages of ${counted(withoutPage, 'period')} with no newer version or approval than the others. ${listing}`,
       ),
-    restOf({ shown, total: periods.length }, 'periods, the oldest', listing),
+    omittedNote({ shown, total: periods.length }, 'periods, the oldest', listing),
   ];
   return {
     title: report.name,
-    kicker: `Report · ${counted(periods.length, 'period')}`,
-    lead: tiles([
+    category: `Report · ${counted(periods.length, 'period')}`,
+    summary: tiles([
       ['Restated', count('restated'), 'changed since their approval'],
       ['Awaiting approval', count('awaiting'), 'have no approved version'],
       ['Approved', count('approved'), 'and unchanged since'],
@@ -47,8 +47,8 @@ export function reportPage({ manifest }: SiteData, report: TableRecord, { period
 export function unreadablePage({ name, kind }: TableRecord, { problem }: Unreadable): Page {
   return {
     title: name,
-    kicker: kind === 'report' ? 'Report' : 'Snapshot',
-    lead: unreadable({ problem }),
+    category: kind === 'report' ? 'Report' : 'Snapshot',
+    summary: unreadable({ problem }),
     sections: [],
   };
 }
@@ -68,14 +68,14 @@ export function periodsTable(report: TableRecord, periods: readonly PeriodSummar
   const first = details[0]?.series.figures.shown[0];
   const isSum = details.some(({ charted }) => charted.some(({ rows }) => rows > 1));
   const rows = periods.map((summary) => {
-    const { period, standing, versionCount, recordedAt, approval, latest } = summary;
+    const { period, status, versionCount, recordedAt, approval, latest } = summary;
     const sumIn = (version: number | undefined): Content =>
-      hasDetail(summary) && version !== undefined && reading(summary.series.sums.get(version)?.[0]);
+      hasDetail(summary) && version !== undefined && figureOrNoRow(summary.series.sums.get(version)?.[0]);
     return [
       hasDetail(summary)
         ? html`<a href="${periodFile(report, period)}">${periodTitle(summary)}</a>`
         : periodTitle(summary),
-      STANDINGS[standing],
+      STATUS_BADGES[status],
       ...(first === undefined ? [] : [sumIn(approval?.version), sumIn(latest)]),
       grouped(versionCount),
       time(recordedAt, timezone),

@@ -1,17 +1,17 @@
 import { describeRelation } from '../../database/sql.js';
 import { counted } from '../../files/text/counted.js';
 import type { Batch, TableRecord } from '../../ledger/batches.js';
-import { firstOf } from '../gather/reading.js';
+import { excerpt } from '../excerpt.js';
 import type { SiteData } from '../gather/site-data.js';
 import type { Snapshot } from '../gather/snapshots.js';
 import type { KeyEvent, Timeline } from '../gather/timelines.js';
-import { MOST } from '../limits.js';
+import { LIMITS } from '../limits.js';
 import { batchChart, rankingChart } from './bar-charts.js';
 import { commandLine } from './commands.js';
 import { grouped, keyName, time, value } from './format.js';
 import { type Content, html } from './html.js';
 import type { Page } from './layout.js';
-import { folded, leftOut, note, restOf, seeCommand, table, tiles } from './parts.js';
+import { collapsible, leftOut, note, omittedNote, seeCommand, table, tiles } from './parts.js';
 
 const BATCH_KINDS: Readonly<Record<Batch['kind'], string>> = {
   run: 'run',
@@ -28,19 +28,19 @@ const EVENTS: Readonly<Record<KeyEvent['kind'], string>> = {
   deleted: 'Deleted',
 };
 
-export function snapshotPage({ manifest: { timezone } }: SiteData, kept: TableRecord, snapshot: Snapshot): Page {
+export function snapshotPage({ manifest: { timezone } }: SiteData, stored: TableRecord, snapshot: Snapshot): Page {
   return {
-    title: kept.name,
-    kicker: html`Snapshot · <code>${describeRelation(kept.relation)}</code>`,
-    lead: tiles([
+    title: stored.name,
+    category: html`Snapshot · <code>${describeRelation(stored.relation)}</code>`,
+    summary: tiles([
       ['Current keys', grouped(snapshot.currentKeys), `by ${snapshot.keyNames.join(', ')}`],
       ['Versions', grouped(snapshot.versionCount), 'current and past'],
-      ['Writes', grouped(snapshot.batches.total), html`the last on ${time(kept.last.clock, timezone)}`],
+      ['Writes', grouped(snapshot.batches.total), html`the last on ${time(stored.last.clock, timezone)}`],
     ]),
     sections: [
       { id: 'runs', title: 'Changes per run', body: batchesOf(snapshot, timezone) },
-      { id: 'columns', title: 'Columns that change most', body: churnOf(snapshot) },
-      { id: 'keys', title: 'Timelines of keys', body: timelinesOf(kept.name, snapshot) },
+      { id: 'columns', title: 'Columns that change most', body: renderColumnChanges(snapshot) },
+      { id: 'keys', title: 'Timelines of keys', body: timelinesOf(stored.name, snapshot) },
     ],
   };
 }
@@ -49,8 +49,8 @@ function batchesOf({ batches }: Snapshot, timezone: string): Content {
   const moves = batches.shown.filter(({ opened, closed }) => opened + closed > 0);
   const load = moves.find(({ number }) => number === 1);
   const later = moves.filter((batch) => batch !== load);
-  const dwarfs = load && later.length > 0 && later.every(({ opened }) => opened * 4 < load.opened);
-  const charted = dwarfs ? later : moves;
+  const hidesFirstLoad = load && later.length > 0 && later.every(({ opened }) => opened * 4 < load.opened);
+  const charted = hidesFirstLoad ? later : moves;
   const rows = batches.shown.map(({ clock, kind, runId, opened, closed, superseded }) => [
     time(clock, timezone),
     BATCH_KINDS[kind],
@@ -61,30 +61,31 @@ function batchesOf({ batches }: Snapshot, timezone: string): Content {
   return [
     note('The runs that changed something. A new key opens a version, a deletion closes one, an update does both.'),
     charted.length > 0 && batchChart(charted.toReversed(), timezone),
-    dwarfs && leftOut(`from the chart, the first load of ${counted(load.opened, 'row')}, which would dwarf the rest.`),
-    folded(
+    hidesFirstLoad &&
+      leftOut(`from the chart, the first load of ${counted(load.opened, 'row')}, which would dwarf the rest.`),
+    collapsible(
       'The runs as a table',
       table('Changes per run', ['When', 'Kind', ...counts, 'Run'], rows),
       charted.length === 0,
     ),
-    restOf(batches, 'writes, the oldest'),
+    omittedNote(batches, 'writes, the oldest'),
   ];
 }
 
-function churnOf({ churn: { columns, updates, sampled }, columnNames }: Snapshot): Content {
-  const isSample = sampled === MOST.sampledChanges;
+function renderColumnChanges({ columnChanges: { columns, updates, sampled }, columnNames }: Snapshot): Content {
+  const isSample = sampled === LIMITS.sampledChanges;
   const older = isSample && leftOut(`all but the ${grouped(sampled)} versions that were closed last.`);
   if (columns.length === 0) return [note('No update has changed a column.'), older];
-  const ranked = firstOf(
+  const ranked = excerpt(
     columns.map(({ at, changes }) => [columnNames[at] ?? '', changes] as const),
-    MOST.rankedColumns,
+    LIMITS.rankedColumns,
   );
   const rows = ranked.shown.map(([name, changes]) => [name, grouped(changes)]);
   return [
     note(`How often each column changed, in ${counted(updates, 'update')}.`),
     rankingChart('Updates that changed each column', ranked.shown, updates),
-    folded('The columns as a table', table('Changes by column', ['Column', { figures: 'Updates' }], rows)),
-    restOf(ranked, 'columns that changed'),
+    collapsible('The columns as a table', table('Changes by column', ['Column', { figures: 'Updates' }], rows)),
+    omittedNote(ranked, 'columns that changed'),
     older,
   ];
 }
@@ -94,7 +95,7 @@ function timelinesOf(name: string, snapshot: Snapshot): Content {
   if (timelines.length === 0) return note('It has had no rows yet.');
   const each = timelines.map((timeline, index) => {
     const title = html`${keyNames.length === 1 && `${keyNames[0]} `}<b><bdi>${keyName(timeline.key)}</bdi></b> <small>${counted(timeline.versionCount, 'version')}</small>`;
-    return folded(title, timelineOf(timeline, snapshot), index === 0);
+    return collapsible(title, timelineOf(timeline, snapshot), index === 0);
   });
   const isWhole = timelines.reduce((sum, timeline) => sum + timeline.versionCount, 0) >= versionCount;
   const anyKey = seeCommand(commandLine('history', name, ...keyNames.map(() => 'KEY')));
@@ -116,11 +117,11 @@ function timelineOf({ events, versionCount }: Timeline, { columnNames }: Snapsho
     );
     return html`
       <li${kind === 'deleted' && html` class="bad"`}>${heading(EVENTS[kind], starts)}${cells.length > 0 && html`<dl>${cells}</dl>`}
-        ${restOf({ shown: changes, total: changeCount }, 'columns')}</li>
+        ${omittedNote({ shown: changes, total: changeCount }, 'columns')}</li>
       ${vanished && html`<li class="bad">${heading(EVENTS.deleted, ends)}</li>`}`;
   });
   return [
-    restOf({ shown: events, total: versionCount }, 'versions, the oldest'),
+    omittedNote({ shown: events, total: versionCount }, 'versions, the oldest'),
     html`<ol class="timeline">${items}</ol>`,
   ];
 }

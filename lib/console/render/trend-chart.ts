@@ -19,21 +19,21 @@ export function trendChart(name: string, points: readonly Point[]): Html {
   const latest = points.at(-1)?.value;
   return html`
     <figure>
-      <figcaption>${name}<strong>${reading(latest)}</strong><small>${movement(points)}</small></figcaption>
+      <figcaption>${name}<strong>${figureOrNoRow(latest)}</strong><small>${describeChange(points)}</small></figcaption>
       ${points.length > 1 && plot(name, points)}
     </figure>`;
 }
 
-export function reading(value: Cell | undefined): Html {
+export function figureOrNoRow(value: Cell | undefined): Html {
   return value === undefined ? html`<i class="absent">no row</i>` : figure(value);
 }
 
-function movement(points: readonly Point[]): Content {
+function describeChange(points: readonly Point[]): Content {
   const latest = points.at(-1);
   const start = points.slice(0, -1).find(({ version }) => version.approved) ?? points[0];
   if (!start || !latest || start === latest) return 'The only version';
   const since = start.version.approved ? 'the approved version' : `version ${start.version.version}`;
-  if (!isDecimal(start.value) || !isDecimal(latest.value)) return html`${reading(start.value)} in ${since}`;
+  if (!isDecimal(start.value) || !isDecimal(latest.value)) return html`${figureOrNoRow(start.value)} in ${since}`;
   const change = exactSum([latest.value], [start.value]);
   return isZero(change) ? `As in ${since}` : html`${figure(change, signed)} since ${since}`;
 }
@@ -77,14 +77,14 @@ function plot(name: string, points: readonly Point[]): Html {
     );
   });
   const dots = marks.map(({ version, value, index, y: top }) => {
-    const look = version.approved ? html`class="ring" r="5"` : html`class="data" r="3.5"`;
-    return html`<circle ${look} cx="${x(index)}" cy="${top}"><title>Version ${version.version}: ${grouped(value)}</title></circle>`;
+    const className = version.approved ? html`class="ring" r="5"` : html`class="data" r="3.5"`;
+    return html`<circle ${className} cx="${x(index)}" cy="${top}"><title>Version ${version.version}: ${grouped(value)}</title></circle>`;
   });
-  const spoken = drawn.map(
+  const ariaLabel = drawn.map(
     ({ version, value }) => `${value} in version ${version.version}${version.approved ? ', approved' : ''}`,
   );
   return html`
-    <svg width="100%" height="114" text-anchor="middle" role="img" aria-label="${name}: ${spoken.join('; ')}">
+    <svg width="100%" height="114" text-anchor="middle" role="img" aria-label="${name}: ${ariaLabel.join('; ')}">
       ${approved >= 0 && html`<rect class="band" x="${percent(approved * slot)}" y="2" width="${percent(slot)}" height="112" rx="5"/>`}
       ${lines}${dots}${labels}${axis}
     </svg>`;

@@ -37,11 +37,11 @@ export function isFiniteNumber(number: string): boolean {
 export function numberType(numbers: readonly string[]): string {
   const types = ['integer', 'bigint', 'numeric'];
   if (numbers.some((number) => !isWhole(number))) types.splice(0, 2, 'double precision');
-  return types.find((type) => numbers.every((number) => holds(type, number))) ?? 'numeric';
+  return types.find((type) => numbers.every((number) => fitsType(type, number))) ?? 'numeric';
 }
 
 /** Whether a column of `type`, as `format_type` names it, gives `number` back unchanged. */
-export function holds(type: string, number: string): boolean {
+export function fitsType(type: string, number: string): boolean {
   switch (type) {
     case 'smallint':
       return fitsBits(number, 16);

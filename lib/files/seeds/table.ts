@@ -1,6 +1,9 @@
+/**
+ * Turns a CSV file into a seed's typed columns. It infers dbt's types, and refuses a value that they would change.
+ */
 import { AnnalsError, formatLocation } from '../../errors.js';
 import type { Csv } from '../csv/csv.js';
-import { type DecimalMark, holds, isFiniteNumber, numberType, readNumber } from './numbers.js';
+import { type DecimalMark, fitsType, isFiniteNumber, numberType, readNumber } from './numbers.js';
 import { readDate, readIsoTimestamp, readSpacedTimestamp } from './times.js';
 
 export interface SeedOptions {
@@ -118,7 +121,7 @@ function warnOfNearNumbers(column: Column, seed: Seed): void {
   if (!readAll(column.cells, (cell) => read(cell) ?? NEAR_NUMBER.exec(cell)?.[0])) return;
   const row = column.cells.findIndex((cell) => cell !== null && read(cell) === undefined);
   if (row < 0 || !column.cells.some((cell) => cell !== null && read(cell) !== undefined)) return;
-  const place = formatLocation(at(seed, row).location);
+  const place = formatLocation(locationOfRow(seed, row).location);
   seed.warnings.push(`${place}: ${describe(column, row)} is not a plain number, so the column is text.`);
 }
 
@@ -129,13 +132,13 @@ function fitTo(type: string, column: Column, seed: Seed): readonly Cell[] {
       const value = cell === null ? null : read(cell, row);
       if (value !== undefined) return value;
       const fix = `does not fit the table's type, ${type}. Correct it, or run with --full-refresh to choose the types again.`;
-      throw new AnnalsError('seed_type_mismatch', `${describe(column, row)} ${fix}`, at(seed, row));
+      throw new AnnalsError('seed_type_mismatch', `${describe(column, row)} ${fix}`, locationOfRow(seed, row));
     });
   if (NUMBER_TYPE.test(type)) {
     const numbers = chooseNumbers(column, seed);
     return each((cell, row) => {
       const number = numbers?.[row] ?? readNumber(cell, '.');
-      return number !== undefined && holds(type, number) ? number : undefined;
+      return number !== undefined && fitsType(type, number) ? number : undefined;
     });
   }
   if (type === 'date') return each((cell) => readDate(cell.replace(/[ T]00:00(?::00)?$/, '')));
@@ -187,15 +190,15 @@ function chooseNumbers(column: Column, seed: Seed): readonly Cell[] | undefined 
   if (!commaSeen && (pointSeen || delimiter !== ';')) return point;
   if (commaSeen && !pointSeen && delimiter !== ',') {
     const reading = `${describe(column, row)} was read as ${comma[row]}, since other columns have decimal commas.`;
-    seed.warnings.push(`${formatLocation(at(seed, row).location)}: ${reading}`);
+    seed.warnings.push(`${formatLocation(locationOfRow(seed, row).location)}: ${reading}`);
     return comma;
   }
   if (!hasComma && (pointSeen || delimiter === ',')) return point;
-  const doubt = `may be ${point[row]} or ${comma[row]}`;
+  const ambiguity = `may be ${point[row]} or ${comma[row]}`;
   const fix = hasComma
     ? 'Write it as one of those.'
     : `Write ${comma[row]}, or set its column_types to numeric for ${point[row]}.`;
-  const error = ambiguous(column, row, seed, doubt, fix);
+  const error = ambiguous(column, row, seed, ambiguity, fix);
   // With the delimiter in its config, this is a file that dbt reads too.
   if (hasComma || detected) throw error;
   seed.warnings.push(`${error.message} It was read as ${point[row]}.`);
@@ -235,14 +238,14 @@ function miscasedTypes({ header }: Csv, { file, columnTypes }: SeedOptions): str
   });
 }
 
-function ambiguous(column: Column, row: number, seed: Seed, doubt: string, fix: string): AnnalsError {
-  return new AnnalsError('ambiguous_number', `${describe(column, row)} ${doubt}. ${fix}`, at(seed, row));
+function ambiguous(column: Column, row: number, seed: Seed, ambiguity: string, fix: string): AnnalsError {
+  return new AnnalsError('ambiguous_number', `${describe(column, row)} ${ambiguity}. ${fix}`, locationOfRow(seed, row));
 }
 
 function describe({ name, cells }: Column, row: number): string {
   return `${JSON.stringify(cells[row]?.slice(0, 80))} in column "${name}"`;
 }
 
-function at({ csv, file }: Seed, row: number): { location: { file: string; line: number } } {
+function locationOfRow({ csv, file }: Seed, row: number): { location: { file: string; line: number } } {
   return { location: { file, line: csv.lineOf(row) } };
 }

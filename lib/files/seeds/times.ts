@@ -17,7 +17,7 @@ export function readDate(cell: string): string | undefined {
   const leap = Number(month) === 2 && y % 4 === 0 && (y % 100 !== 0 || y % 400 === 0);
   const days = (DAYS[Number(month) - 1] ?? 0) + Number(leap);
   if (!(y > 0 && Number(day) > 0 && Number(day) <= days)) return undefined;
-  return `${year}-${two(month)}-${two(day)}`;
+  return `${year}-${twoDigits(month)}-${twoDigits(day)}`;
 }
 
 /** `2026-01-31 10:00:00`, without a fraction or an offset. */
@@ -40,7 +40,7 @@ export function readIsoTimestamp(cell: string, timezone: string): string | undef
 function timestamp(date: string, hour: string, minute: string, second: string): string | undefined {
   const day = readDate(date);
   if (!day || Number(hour) > 23 || Number(minute) > 59 || Number(second) > 59) return undefined;
-  return `${day} ${two(hour)}:${two(minute)}:${two(second)}`;
+  return `${day} ${twoDigits(hour)}:${twoDigits(minute)}:${twoDigits(second)}`;
 }
 
 /** Only whole seconds go through the calendar, where they are exact; the fraction stays text. */
@@ -63,6 +63,6 @@ function offsetSeconds(offset: string): number {
   return (hours * 3600 + minutes * 60 + seconds) * (/^[-−]/.test(offset) ? -1 : 1);
 }
 
-function two(digits: string): string {
+function twoDigits(digits: string): string {
   return digits.padStart(2, '0');
 }

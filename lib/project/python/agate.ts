@@ -26,7 +26,7 @@ interface Field {
 
 type Row = readonly Value[];
 
-const IN_SQL = ['aggregate', 'compute', 'join', 'pivot', 'normalize', 'denormalize', 'homogenize', 'bins'];
+const UNSUPPORTED_METHODS = ['aggregate', 'compute', 'join', 'pivot', 'normalize', 'denormalize', 'homogenize', 'bins'];
 
 /** A row, a column or a list of either: read by position or by name. */
 class Sequence extends HostObject {
@@ -171,7 +171,7 @@ export function agateTable(fields: readonly Field[], data: readonly Row[], print
       );
     }),
     ...printers(names, data, print),
-    ...Object.fromEntries(IN_SQL.map((name) => [name, unsupported(name)])),
+    ...Object.fromEntries(UNSUPPORTED_METHODS.map((name) => [name, unsupported(name)])),
   });
 }
 

@@ -1,10 +1,14 @@
+/**
+ * The Python objects that dbt gives to templates: `modules` (datetime, pytz, re and itertools), and the agate tables
+ * and decimals of a query's result.
+ */
 import { TemplateFault } from '../../jinja/index.js';
 import { DAY, FIELD_NAMES, fromFields, inRange, SECOND, strptime } from './calendar.js';
 import { asMoment, asZone, fieldsOf, inZone, Moment, UTC, Zone } from './datetime.js';
 import { itertools } from './itertools.js';
 import { type Argument, asText, define, expected, isNone, Module } from './objects.js';
 import { re } from './re.js';
-import { Timedelta, timedelta, times } from './timedelta.js';
+import { multiplyMicros, Timedelta, timedelta } from './timedelta.js';
 
 /** dbt's `modules`. `now` is the run's clock, so that `--at` moves it too. */
 export function pythonModules(now: bigint): Module {
@@ -30,8 +34,10 @@ function datetimeModule(now: bigint): Module {
         now: define('now', ['tz?'], ([zone]) => at(now, zone)),
         utcnow: () => at(now),
         today: () => at(now),
-        fromtimestamp: define('fromtimestamp', ['t', 'tz?'], ([seconds, zone]) => at(times(SECOND, seconds), zone)),
-        utcfromtimestamp: ([seconds]) => at(times(SECOND, seconds)),
+        fromtimestamp: define('fromtimestamp', ['t', 'tz?'], ([seconds, zone]) =>
+          at(multiplyMicros(SECOND, seconds), zone),
+        ),
+        utcfromtimestamp: ([seconds]) => at(multiplyMicros(SECOND, seconds)),
         fromisoformat: ([text]) => fromIso(text),
         strftime: ([moment, format]) => asMoment(moment).format(asText(format, 'the format')),
         strptime: ([text, format]) => {

@@ -9,7 +9,7 @@ const CONTROLS: Readonly<Record<string, string>> = { n: '\n', t: '\t', r: '\r', 
 const WORD = '\\p{L}\\p{N}_';
 const MAX_SEARCH_SECONDS = 2;
 
-let timed: Context | undefined;
+let timeLimitContext: Context | undefined;
 
 class Match extends HostObject {
   readonly typeName = 'Match';
@@ -87,12 +87,14 @@ function translate(pattern: string, givenFlags: number): RegExp {
 }
 
 /** A pattern such as `(a+)+` can take for ever, and only a script with a time-out can be stopped. */
-function inTime<Result>({ source }: RegExp, search: () => Result): Result {
+function withTimeLimit<Result>({ source }: RegExp, search: () => Result): Result {
   const repetitions = source.match(/[*+]|,\d*\}/g) ?? [];
   if (repetitions.length < 3 && !/\)[*+{]/.test(source)) return search();
-  timed ??= createContext();
+  timeLimitContext ??= createContext();
   try {
-    return runInContext('search()', Object.assign(timed, { search }), { timeout: MAX_SEARCH_SECONDS * 1000 });
+    return runInContext('search()', Object.assign(timeLimitContext, { search }), {
+      timeout: MAX_SEARCH_SECONDS * 1000,
+    });
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
     throw new TemplateFault(
@@ -103,14 +105,14 @@ function inTime<Result>({ source }: RegExp, search: () => Result): Result {
 }
 
 function matches(regex: RegExp, text: Argument, limit?: Argument): RegExpExecArray[] {
-  const all = inTime(regex, () => [...asText(text, 'the string').matchAll(regex)]);
+  const all = withTimeLimit(regex, () => [...asText(text, 'the string').matchAll(regex)]);
   return all.slice(0, asInteger(limit, 'the count', 0) || all.length);
 }
 
-function first(regex: RegExp, text: Argument, anchor: 'none' | 'start' | 'both'): Value {
+function firstMatch(regex: RegExp, text: Argument, anchor: 'none' | 'start' | 'both'): Value {
   const source = anchor === 'both' ? `(?:${regex.source})(?![^])` : regex.source;
   const anchored = new RegExp(source, anchor === 'none' ? regex.flags : `${regex.flags}y`);
-  const match = inTime(regex, () => anchored.exec(asText(text, 'the string')));
+  const match = withTimeLimit(regex, () => anchored.exec(asText(text, 'the string')));
   return match && new Match(match);
 }
 
@@ -153,9 +155,9 @@ function split(regex: RegExp, [text, limit]: readonly Argument[]): Value {
 type Operation = (regex: RegExp, args: readonly Argument[], call: Call) => Value | Promise<Value>;
 
 const OPERATIONS: readonly (readonly [string, string[], Operation])[] = [
-  ['search', ['string'], (regex, [text]) => first(regex, text, 'none')],
-  ['match', ['string'], (regex, [text]) => first(regex, text, 'start')],
-  ['fullmatch', ['string'], (regex, [text]) => first(regex, text, 'both')],
+  ['search', ['string'], (regex, [text]) => firstMatch(regex, text, 'none')],
+  ['match', ['string'], (regex, [text]) => firstMatch(regex, text, 'start')],
+  ['fullmatch', ['string'], (regex, [text]) => firstMatch(regex, text, 'both')],
   ['finditer', ['string'], (regex, [text]) => matches(regex, text).map((match) => new Match(match))],
   [
     'findall',

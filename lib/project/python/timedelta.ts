@@ -43,14 +43,14 @@ export class Timedelta extends HostObject {
       return operator === '/' ? Number(left) / Number(right) : undefined;
     }
     if (typeof other !== 'bigint' && typeof other !== 'number') return undefined;
-    if (operator === '*') return new Timedelta(times(this.micros, other));
+    if (operator === '*') return new Timedelta(multiplyMicros(this.micros, other));
     if (reflected) return operator === '-' && other === 0n ? new Timedelta(-this.micros) : undefined;
-    if (operator === '/') return new Timedelta(roundDivide(this.micros * SECOND, times(SECOND, other)));
+    if (operator === '/') return new Timedelta(roundDivide(this.micros * SECOND, multiplyMicros(SECOND, other)));
     return operator === '//' && typeof other === 'bigint' ? new Timedelta(floorDivide(this.micros, other)) : undefined;
   }
 }
 
-export function times(micros: bigint, factor: Value | undefined): bigint {
+export function multiplyMicros(micros: bigint, factor: Value | undefined): bigint {
   const number = factor instanceof HostObject ? factor.toNumber?.() : factor;
   if (typeof number === 'bigint') return micros * number;
   if (typeof number !== 'number') throw expected('a number', factor);
@@ -72,5 +72,6 @@ const UNITS = {
 export const timedelta = define(
   'timedelta',
   Object.keys(UNITS).map((unit) => `${unit}?`),
-  (args) => new Timedelta(Object.values(UNITS).reduce((sum, unit, index) => sum + times(unit, args[index] ?? 0n), 0n)),
+  (args) =>
+    new Timedelta(Object.values(UNITS).reduce((sum, unit, index) => sum + multiplyMicros(unit, args[index] ?? 0n), 0n)),
 );

@@ -8,16 +8,16 @@ import type { TableRecord } from '../../ledger/batches.js';
 import type { Approval } from '../../stores/approvals/approval-event.js';
 import { listPeriods, periodName, pickPeriod } from '../read/periods.js';
 import { findVersion, listVersions } from '../read/versions.js';
-import { fold } from '../read/written-times.js';
+import { normalizeText } from '../read/written-times.js';
 import { configOf, type ReportSession } from '../report-table.js';
 import { type ApprovalSession, mirrorReport } from './mirror.js';
 import {
   appendDecision,
+  currentApprovals,
   type Decision,
   isOfPeriod,
   readTrail,
   refuseUnlessAllowed,
-  standingApprovals,
 } from './trail.js';
 
 const VERSION = 'correct_version';
@@ -66,7 +66,7 @@ export async function importApprovals(
   const { rows, warnings } = readRows(source, configOf(report.last).period);
   if (rows.length === 0) return { imported: 0, warnings };
   let trail = await readTrail(session, report.name);
-  warnings.push(...overtakenRows(source.file, rows, trail));
+  warnings.push(...replacedRowWarnings(source.file, rows, trail));
   const unseen = rows.filter(({ key }) => !trail.some((event) => event.key === key));
   const decisions = await decide(session, report, source.file, unseen, trail);
   if (decisions.length === 0) return { imported: 0, warnings };
@@ -86,7 +86,7 @@ export async function exportApprovals(
   session: ReportSession,
   report: TableRecord,
 ): Promise<{ csv: string; approvals: Approval[] }> {
-  const approvals = standingApprovals(await readTrail(session, report.name));
+  const approvals = currentApprovals(await readTrail(session, report.name));
   const rows = approvals.map(({ period, version, comment }) => [...period, String(version), comment]);
   return { csv: writeCsv([...configOf(report.last).period, VERSION, COMMENT], rows), approvals };
 }
@@ -94,8 +94,9 @@ export async function exportApprovals(
 function readRows({ file, bytes }: ApprovalsFile, period: readonly string[]): { rows: CsvRow[]; warnings: string[] } {
   if (bytes.length === 0) return { rows: [], warnings: [] };
   const csv = readCsv(bytes, { file });
-  const plain = (name: string): string => fold(name).replace(/[ -]/g, '_');
-  const position = (name: string): number => csv.header.findIndex((found) => plain(unguardCell(found)) === plain(name));
+  const headerKey = (name: string): string => normalizeText(name).replace(/[ -]/g, '_');
+  const position = (name: string): number =>
+    csv.header.findIndex((found) => headerKey(unguardCell(found)) === headerKey(name));
   const missing = [...period, VERSION].filter((name) => position(name) < 0);
   if (missing.length > 0) {
     throw new UsageError(
@@ -108,7 +109,7 @@ function readRows({ file, bytes }: ApprovalsFile, period: readonly string[]): { 
   const rows = csv.rows.map((cells, index) => {
     const cell = (name: string): string => unguardCell(cells[position(name)] ?? '');
     const row = { period: period.map(cell), version: cell(VERSION).trim(), comment: cell(COMMENT).trim() };
-    const key = CSV_KEY + sha256(JSON.stringify([row.period, fold(row.version), fold(row.comment)]));
+    const key = CSV_KEY + sha256(JSON.stringify([row.period, normalizeText(row.version), normalizeText(row.comment)]));
     return { ...row, key, line: csv.lineOf(index) };
   });
   return {
@@ -142,12 +143,12 @@ async function decide(
       const ofPeriod = versions.filter((one) => isOfPeriod(one, period.values));
       const { version, digest } = await findVersion(session, report, period, written.version, ofPeriod);
       // A spreadsheet respells times, and an export writes numbers: it is the same row while it says the same.
-      const saysTheSame = (event: Decision): boolean =>
+      const isSameApproval = (event: Decision): boolean =>
         event.action === 'approve' &&
         event.version === version &&
         isOfPeriod(event, period.values) &&
-        fold(event.comment ?? '') === fold(comment);
-      if (trail.some(saysTheSame) || decisions.some(saysTheSame)) continue;
+        normalizeText(event.comment ?? '') === normalizeText(comment);
+      if (trail.some(isSameApproval) || decisions.some(isSameApproval)) continue;
       const author = { by: file, verified: false, comment: comment || null };
       decisions.push({ action: 'approve', period: period.values, version, digest, ...author, key });
     } catch (error) {
@@ -160,12 +161,12 @@ async function decide(
 }
 
 /** A row that was put back after another had replaced it does nothing, which its author would not expect. */
-function overtakenRows(file: string, rows: readonly CsvRow[], trail: readonly Approval[]): string[] {
-  const standing = standingApprovals(trail);
+function replacedRowWarnings(file: string, rows: readonly CsvRow[], trail: readonly Approval[]): string[] {
+  const current = currentApprovals(trail);
   const lastOfEachPeriod = new Map(rows.map((row) => [JSON.stringify(row.period), row]));
   return [...lastOfEachPeriod.values()].flatMap(({ key, line }) => {
     const own = trail.find((event) => event.key === key);
-    const later = own && standing.find((event) => isOfPeriod(event, own.period) && event.version !== own.version);
+    const later = own && current.find((event) => isOfPeriod(event, own.period) && event.version !== own.version);
     if (!later?.key.startsWith(CSV_KEY)) return [];
     return (
       `${formatLocation({ file, line })}: This row was imported before, and a later row approved version ` +

@@ -1,18 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { type AnnalsError, UsageError } from '../../errors.js';
-import { type Approval, openChain, seal } from '../../stores/approvals/approval-event.js';
+import { type Approval, parseApprovalChain, toApprovalRecord } from '../../stores/approvals/approval-event.js';
 import type { ApprovalRecord } from '../../stores/approvals/approval-store.js';
-import { findPeriod, type PeriodName, periodName } from '../read/periods.js';
+import { findReportPeriod, listPeriods, type PeriodName, periodName, pickPeriod } from '../read/periods.js';
 import { findVersion } from '../read/versions.js';
 import { findReport } from '../report-table.js';
 import { type ApprovalSession, mirrorApprovals, mirrorReport } from './mirror.js';
 import {
   appendDecision,
+  currentApprovals,
   type Decision,
   isOfPeriod,
   readTrail,
   refuseUnlessAllowed,
-  standingApprovals,
 } from './trail.js';
 
 export interface RevokeRequest {
@@ -44,8 +44,7 @@ export interface ApprovalResult {
 /** Makes a version the correct one of its period. */
 export async function approve(session: ApprovalSession, request: ApproveRequest): Promise<ApprovalResult> {
   refuseUnlessAllowed(session, request.report, request.verified);
-  const report = await findReport(session, request.report);
-  const period = await findPeriod(session, report, request.period ?? '');
+  const { report, period } = await findReportPeriod(session, request.report, request.period);
   const { version, digest } = await findVersion(session, report, period, String(request.version));
   return record(session, request, { action: 'approve', period: period.values, version }, () => ({ version, digest }));
 }
@@ -53,18 +52,18 @@ export async function approve(session: ApprovalSession, request: ApproveRequest)
 /** Leaves a period with no correct version. The approval stays in the trail. */
 export async function revoke(session: ApprovalSession, request: RevokeRequest): Promise<ApprovalResult> {
   refuseUnlessAllowed(session, request.report, request.verified);
-  const report = await findReport(session, request.report);
-  const { values } = await findPeriod(session, report, request.period ?? '');
+  const { report, period } = await findReportPeriod(session, request.report, request.period);
+  const { values } = period;
   return record(session, request, { action: 'revoke', period: values }, (trail) => {
-    const standing = standingApprovals(trail).find((event) => isOfPeriod(event, values));
-    if (standing) return { version: standing.version, digest: standing.digest };
+    const current = currentApprovals(trail).find((event) => isOfPeriod(event, values));
+    if (current) return { version: current.version, digest: current.digest };
     throw new UsageError('not_approved', `No version of ${report.name} for ${periodName(values)} is approved.`);
   });
 }
 
 /**
- * The `append` of the one process that may write the record, for another that sealed an event itself. It takes only
- * what that process could have asked for with {@link approve}, unverified.
+ * Appends an event that another process prepared, which may not write the store itself. It takes only what that
+ * process could have asked for with {@link approve}, unverified.
  */
 export async function appendRelayed(session: ApprovalSession, relayed: ApprovalRecord): Promise<boolean> {
   const refusal = (why: string): AnnalsError => new UsageError('bad_approval', `This event cannot be relayed: ${why}.`);
@@ -76,10 +75,10 @@ export async function appendRelayed(session: ApprovalSession, relayed: ApprovalR
   const taken = trail[relayed.sequence - 1];
   if (taken) return taken.hash === relayed.hash;
 
-  const [event] = openChain([relayed], trail.at(-1));
+  const [event] = parseApprovalChain([relayed], trail.at(-1));
   if (event?.action !== 'approve' || event.verified) throw refusal('it is not an unverified approval');
-  if (seal(event).body !== relayed.body) throw refusal('it is not spelt as annals spells events');
-  const period = await findPeriod(session, report, event.period);
+  if (toApprovalRecord(event).body !== relayed.body) throw refusal('it is not spelt as annals spells events');
+  const period = pickPeriod(report, await listPeriods(session, report), event.period);
   const { digest } = await findVersion(session, report, period, String(event.version));
   if (!isOfPeriod(event, period.values) || digest !== event.digest) throw refusal('it pins no version of the report');
   const appended = await session.approvals.append(relayed);
@@ -91,11 +90,11 @@ async function record(
   session: ApprovalSession,
   { report, by, verified, comment, at, idempotencyKey }: RevokeRequest,
   asked: Pick<Decision, 'action' | 'period'> & { readonly version?: number },
-  pin: (trail: readonly Approval[]) => Pick<Decision, 'version' | 'digest'>,
+  chooseVersion: (trail: readonly Approval[]) => Pick<Decision, 'version' | 'digest'>,
 ): Promise<ApprovalResult> {
   const { approval, repeated } = await appendDecision(session, report, idempotencyKey ?? randomUUID(), (trail) => ({
     ...asked,
-    ...pin(trail),
+    ...chooseVersion(trail),
     by,
     verified,
     comment: comment || null,
@@ -108,6 +107,6 @@ async function record(
       `The key ${idempotencyKey} was already used for another request. Choose a new one.`,
     );
   }
-  // The event is on record now, so a mirror that fails is only late.
+  // The event is on record now, so a failure to mirror it is only a warning.
   return { approval, repeated, warnings: await mirrorApprovals(session, report) };
 }

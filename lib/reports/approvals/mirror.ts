@@ -1,7 +1,7 @@
 import { AnnalsError } from '../../errors.js';
 import type { Session } from '../../history/session.js';
 import { type ApprovalHead, LEDGER_LOCATION, ledgerApprovals, readApprovalHeads } from '../../ledger/approvals.js';
-import { openChain } from '../../stores/approvals/approval-event.js';
+import { parseApprovalChain } from '../../stores/approvals/approval-event.js';
 
 /** All that approvals need: no archive, and of the project only its manifest. */
 export type ApprovalSession = Pick<Session, 'database' | 'approvals' | 'scope'> & {
@@ -18,7 +18,7 @@ export async function mirrorApprovals(session: ApprovalSession, only?: string): 
   };
   try {
     for (const head of await headsOf(session, only))
-      await catchUp(session, head).catch((error) => warn(head.report, error));
+      await copyNewEvents(session, head).catch((error) => warn(head.report, error));
   } catch (error) {
     warn('the reports', error);
   }
@@ -27,7 +27,7 @@ export async function mirrorApprovals(session: ApprovalSession, only?: string): 
 
 /** The same for one report, failing if it cannot. */
 export async function mirrorReport(session: ApprovalSession, report: string): Promise<void> {
-  for (const head of await headsOf(session, report)) await catchUp(session, head);
+  for (const head of await headsOf(session, report)) await copyNewEvents(session, head);
 }
 
 async function headsOf({ database, approvals, scope }: ApprovalSession, only?: string): Promise<ApprovalHead[]> {
@@ -35,7 +35,10 @@ async function headsOf({ database, approvals, scope }: ApprovalSession, only?: s
   return readApprovalHeads(database, scope.id, only);
 }
 
-async function catchUp({ database, approvals, scope }: ApprovalSession, { report, head }: ApprovalHead): Promise<void> {
+async function copyNewEvents(
+  { database, approvals, scope }: ApprovalSession,
+  { report, head }: ApprovalHead,
+): Promise<void> {
   const diverged = (sequence: number): AnnalsError =>
     new AnnalsError(
       'approvals_diverged',
@@ -44,7 +47,7 @@ async function catchUp({ database, approvals, scope }: ApprovalSession, { report
     );
   const records = await approvals.list({ scope: scope.id, report }, head?.sequence ?? 1);
   if (head && records.shift()?.hash !== head.hash) throw diverged(head.sequence);
-  openChain(records, head ?? undefined);
+  parseApprovalChain(records, head ?? undefined);
   const mirror = ledgerApprovals(database);
   for (const record of records) {
     if (!(await mirror.append(record))) throw diverged(record.sequence);

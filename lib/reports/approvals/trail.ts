@@ -3,16 +3,21 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import { ledgerApprovals } from '../../ledger/approvals.js';
-import { type Approval, type ApprovalEvent, openChain, seal } from '../../stores/approvals/approval-event.js';
+import {
+  type Approval,
+  type ApprovalEvent,
+  parseApprovalChain,
+  toApprovalRecord,
+} from '../../stores/approvals/approval-event.js';
 import { declaredReports, type ReportSession } from '../report-table.js';
 import { type ApprovalSession, mirrorReport } from './mirror.js';
 
 const MOST_ATTEMPTS = 30;
 
-type Placing = 'format' | 'scope' | 'report' | 'sequence' | 'previous' | 'at' | 'recordedAt';
+type AssignedOnAppend = 'format' | 'scope' | 'report' | 'sequence' | 'previous' | 'at' | 'recordedAt';
 
 /** What someone decided. `at` is a pinned clock, as a time that names its zone. */
-export type Decision = Omit<ApprovalEvent, Placing> & { readonly at?: string | undefined };
+export type Decision = Omit<ApprovalEvent, AssignedOnAppend> & { readonly at?: string | undefined };
 
 /** Every event of a report, oldest first, as the ledger has them. `known` are those that were read before. */
 export async function readTrail(
@@ -21,7 +26,7 @@ export async function readTrail(
   known: readonly Approval[] = [],
 ): Promise<Approval[]> {
   const records = await ledgerApprovals(database).list({ scope: scope.id, report }, known.length + 1);
-  return [...known, ...openChain(records, known.at(-1))];
+  return [...known, ...parseApprovalChain(records, known.at(-1))];
 }
 
 export function isOfPeriod({ period }: Pick<Approval, 'period'>, values: Approval['period']): boolean {
@@ -29,7 +34,7 @@ export function isOfPeriod({ period }: Pick<Approval, 'period'>, values: Approva
 }
 
 /** The approval that holds for each period: its last event, unless that took one back. */
-export function standingApprovals(trail: readonly Approval[]): Approval[] {
+export function currentApprovals(trail: readonly Approval[]): Approval[] {
   const lastEvents = new Map(trail.map((event) => [JSON.stringify(event.period), event]));
   return [...lastEvents.values()].filter(({ action }) => action === 'approve');
 }
@@ -87,7 +92,7 @@ export async function appendDecision(
       recordedAt: recordedAt ?? '',
       key,
     };
-    const record = seal(event);
+    const record = toApprovalRecord(event);
     if (await session.approvals.append(record))
       return { approval: { ...event, hash: record.hash }, repeated: false, trail };
     await sleep(randomInt(10 * attempt));

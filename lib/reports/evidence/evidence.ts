@@ -13,15 +13,15 @@ import { ledgerApprovals } from '../../ledger/approvals.js';
 import { type History, loadHistory } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import type { Version } from '../../ledger/report-versions.js';
-import { type Approval, openChain } from '../../stores/approvals/approval-event.js';
+import { type Approval, parseApprovalChain } from '../../stores/approvals/approval-event.js';
 import { isOfPeriod } from '../approvals/trail.js';
 import { cell, digestOf } from '../digest.js';
-import { findPeriod, type Period, periodName } from '../read/periods.js';
+import { findReportPeriod, type Period, periodName } from '../read/periods.js';
 import { loadProvenance, type Provenance } from '../read/provenance.js';
 import { listVersions } from '../read/versions.js';
 import { textOfStep } from '../replay/input-changes.js';
 import { comparedColumns, configOf, findReport, type ReportSession } from '../report-table.js';
-import { CHECK_SCRIPT, README } from './texts.js';
+import { CHECK_SCRIPT, README } from './fixed-files.js';
 
 /** Without it, Excel reads a CSV file in the machine's legacy encoding. */
 const BOM = '\uFEFF';
@@ -62,11 +62,10 @@ interface Evidence {
 /** Writes a folder from which an auditor can check a period's versions and approvals without annals. */
 export async function writeEvidence(session: ReportSession, request: EvidenceRequest): Promise<Evidence> {
   const { database, scope } = session;
-  const report = await findReport(session, request.report);
-  const period = await findPeriod(session, report, request.period);
-  // Read in this order, so that whatever lands meanwhile, each event finds its version and each version its batch.
+  const { report, period } = await findReportPeriod(session, request.report, request.period);
+  // Read in this order, so that whatever is written meanwhile, each event finds its version and each version its batch.
   const log = await ledgerApprovals(database).list({ scope: scope.id, report: report.name }, 1);
-  const trail = openChain(log).filter((event) => isOfPeriod(event, period.values));
+  const trail = parseApprovalChain(log).filter((event) => isOfPeriod(event, period.values));
   const recorded = await listVersions(session, report, period);
   const history = await loadHistory(database, await findReport(session, report.name));
   const last = trail.at(-1);

@@ -9,8 +9,8 @@ import type { TableRecord } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { versionsQuery } from '../../ledger/report-versions.js';
 import { cell, valueText } from '../digest.js';
-import { anyRowOf, periodColumns, type ReportSession } from '../report-table.js';
-import { fold, monthsMeantBy, secondsOf, timesMeantBy } from './written-times.js';
+import { anyRowOf, findReport, periodColumns, type ReportSession } from '../report-table.js';
+import { monthsMeantBy, normalizeText, timesMeantBy, timeTexts } from './written-times.js';
 
 const PERIODS_SHOWN = 12;
 
@@ -26,7 +26,14 @@ const periodSchema = z.object({
 
 export type Period = z.infer<typeof periodSchema>;
 
-/** A value for each period column, or all in one text: apart by commas or slashes, or as a JSON array. */
+/** One period of a report, with the session that reads it. */
+export interface ReportPeriod {
+  readonly session: ReportSession;
+  readonly report: TableRecord;
+  readonly period: Period;
+}
+
+/** A value for each period column, or all in one text: separated by commas or slashes, or as a JSON array. */
 export type PeriodName = string | readonly Cell[];
 
 export function periodName(values: readonly Cell[]): string {
@@ -39,7 +46,7 @@ export function spellPeriod(columns: readonly Column[], valueIn: (column: Column
   return sql`to_jsonb(array[${join(parts)}]::text[])::text`;
 }
 
-/** Most widenings leave it as it is: 2022 is 2022.0, and a date is its midnight. */
+/** The text stays the same through most widenings of the type: 2022.0 gives 2022, and a midnight gives its date. */
 function spellPart(value: Sql, type: string): Sql {
   if (isNumber(type)) return sql`trim_scale(${value}::text::numeric)::text`;
   if (isMoment(type) && !hasZone(type)) return sql`regexp_replace(${value}::text, ' 00:00:00$', '')`;
@@ -52,7 +59,7 @@ export function listPeriods({ database, project }: ReportSession, report: TableR
   const spellings = columns.map(({ name, type }) => {
     const value = cell('stored', name);
     const times = hasZone(type)
-      ? secondsOf(value, project.manifest.timezone)
+      ? timeTexts(value, project.manifest.timezone)
       : isMoment(type)
         ? [sql`to_char(${value}::timestamp, 'YYYY-MM-DD HH24:MI:SS')`]
         : [];
@@ -71,27 +78,35 @@ export function listPeriods({ database, project }: ReportSession, report: TableR
   return readJson(database, periods, periodSchema);
 }
 
-export async function findPeriod(session: ReportSession, report: TableRecord, wanted: PeriodName): Promise<Period> {
-  return pickPeriod(report, await listPeriods(session, report), wanted);
+/** A whole-table report needs no `wanted`. */
+export async function findReportPeriod(
+  session: ReportSession,
+  reportName: string,
+  wanted: PeriodName = '',
+): Promise<ReportPeriod> {
+  const report = await findReport(session, reportName);
+  return { session, report, period: pickPeriod(report, await listPeriods(session, report), wanted) };
 }
 
 /** The one period that a person means. An exact spelling goes before one that differs in case, spaces or format. */
 export function pickPeriod(report: TableRecord, periods: readonly Period[], wanted: PeriodName): Period {
   const columns = periodColumns(report.last);
-  const readings = typeof wanted === 'string' ? readingsOf(wanted, columns.length) : [wanted];
+  const candidates = typeof wanted === 'string' ? possibleValues(wanted, columns.length) : [wanted];
   const written = typeof wanted === 'string' ? wanted : periodName(wanted);
-  const fitting = (fits: (period: Period, reading: readonly Cell[]) => boolean): Period[] =>
-    periods.filter((period) => readings.some((reading) => reading.length === columns.length && fits(period, reading)));
+  const fitting = (fits: (period: Period, candidate: readonly Cell[]) => boolean): Period[] =>
+    periods.filter((period) =>
+      candidates.some((candidate) => candidate.length === columns.length && fits(period, candidate)),
+    );
 
   const matches = [
-    () => fitting(({ values }, reading) => values.every((value, index) => value === reading[index])),
+    () => fitting(({ values }, candidate) => values.every((value, index) => value === candidate[index])),
     () => periods.filter(({ values }) => periodName(values) === written),
     () =>
-      fitting(({ values, spellings }, reading) =>
+      fitting(({ values, spellings }, candidate) =>
         columns.every(({ type }, index) => {
-          const meant = meanings(reading[index] ?? 'null', type);
+          const meant = possibleTexts(candidate[index] ?? 'null', type);
           const known = values[index] === null ? ['null', ''] : [values[index], ...(spellings[index] ?? [])];
-          return known.some((spelling) => typeof spelling === 'string' && meant.includes(fold(spelling)));
+          return known.some((spelling) => typeof spelling === 'string' && meant.includes(normalizeText(spelling)));
         }),
       ),
   ].reduce<Period[]>((found, search) => (found.length > 0 ? found : search()), []);
@@ -115,8 +130,8 @@ export function pickPeriod(report: TableRecord, periods: readonly Period[], want
   throw new UsageError('unknown_period', `${problem} ${known}`);
 }
 
-function readingsOf(text: string, columnCount: number): (readonly Cell[])[] {
-  if (columnCount === 0) return ['', 'all', '[]'].includes(fold(text)) ? [[]] : [];
+function possibleValues(text: string, columnCount: number): (readonly Cell[])[] {
+  if (columnCount === 0) return ['', 'all', '[]'].includes(normalizeText(text)) ? [[]] : [];
   return [[text], text.split(','), text.split('/'), ...asJson(text)];
 }
 
@@ -128,9 +143,9 @@ function asJson(text: string): Cell[][] {
   }
 }
 
-function meanings(text: string, type: string): string[] {
-  const folded = fold(text);
-  if (isMoment(type)) return [folded, ...timesMeantBy(folded)];
-  if (isNumber(type)) return [folded.replace(/^\+?0*(?=\d)/, '').replace(/\.0*$|(?<=\.\d*[1-9])0+$/, '')];
-  return [folded, ...monthsMeantBy(folded)];
+function possibleTexts(text: string, type: string): string[] {
+  const normalized = normalizeText(text);
+  if (isMoment(type)) return [normalized, ...timesMeantBy(normalized)];
+  if (isNumber(type)) return [normalized.replace(/^\+?0*(?=\d)/, '').replace(/\.0*$|(?<=\.\d*[1-9])0+$/, '')];
+  return [normalized, ...monthsMeantBy(normalized)];
 }

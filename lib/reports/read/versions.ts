@@ -4,7 +4,7 @@ import type { TableRecord } from '../../ledger/batches.js';
 import { readVersionNumbersAt, readVersions, type Version } from '../../ledger/report-versions.js';
 import type { ReportSession } from '../report-table.js';
 import { type Period, periodName } from './periods.js';
-import { fold, secondsOf, timesMeantBy } from './written-times.js';
+import { normalizeText, timesMeantBy, timeTexts } from './written-times.js';
 
 const VERSIONS_SHOWN = 20;
 
@@ -22,20 +22,22 @@ export async function findVersion(
   known?: readonly Version[],
 ): Promise<Version> {
   const versions = known ?? (await listVersions(session, report, period));
-  const folded = fold(written).replace(/[–—]/, '-');
-  const number = /^v?(\d{1,9})(?:[.,]0+)?$/.exec(folded)?.[1];
-  const numbers = number ? [Number(number)] : await versionsAt(session, report, period, timesMeantBy(folded));
-  const matches = versions.filter(({ version, label }) => numbers.includes(version) || fold(label) === folded);
+  const normalized = normalizeText(written).replace(/[–—]/, '-');
+  const number = /^v?(\d{1,9})(?:[.,]0+)?$/.exec(normalized)?.[1];
+  const numbers = number ? [Number(number)] : await versionsAt(session, report, period, timesMeantBy(normalized));
+  const matches = versions.filter(
+    ({ version, label }) => numbers.includes(version) || normalizeText(label) === normalized,
+  );
 
   const [match, another] = matches;
   if (match && !another) return match;
   const subject = `${report.name} for ${periodName(period.values)}`;
   if (match) {
     const problem = `"${written}" fits ${matches.length} versions of ${subject}. Name one by its number:`;
-    throw new UsageError('ambiguous_version', `${problem}\n${listed(matches)}`);
+    throw new UsageError('ambiguous_version', `${problem}\n${describeVersions(matches)}`);
   }
   const problem = `"${written}" is not the number, time or label of a version of ${subject}. It has:`;
-  throw new UsageError('unknown_version', `${problem}\n${listed(versions)}`);
+  throw new UsageError('unknown_version', `${problem}\n${describeVersions(versions)}`);
 }
 
 /** A query of one version's stored rows, in the columns of today. */
@@ -51,10 +53,10 @@ async function versionsAt(
   times: readonly string[],
 ): Promise<number[]> {
   if (times.length === 0) return [];
-  return readVersionNumbersAt(database, report, period.id, times, (time) => secondsOf(time, project.manifest.timezone));
+  return readVersionNumbersAt(database, report, period.id, times, (time) => timeTexts(time, project.manifest.timezone));
 }
 
-function listed(versions: readonly Version[]): string {
+function describeVersions(versions: readonly Version[]): string {
   const lines = versions
     .slice(-VERSIONS_SHOWN)
     .map(({ version, localTime, label }) => `  version ${version}, recorded ${localTime}, label "${label}"`);

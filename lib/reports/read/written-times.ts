@@ -11,12 +11,12 @@ const MONTHS = 'january february march april may june july august september octo
 const NAMED_MONTH = /^(?:(\d\d?)\.?[ -]([a-z]{3,9})\.?|([a-z]{3,9})\.? (\d\d?),?)[ -](\d{4}|\d\d)/;
 
 /** Text without the differences that editors and spreadsheets bring: letter case, kinds of space, Unicode forms. */
-export function fold(text: string): string {
+export function normalizeText(text: string): string {
   return text.normalize('NFC').replace(/\s+/g, ' ').trim().toLowerCase();
 }
 
 /** A moment to the second, in the two spellings of {@link timesMeantBy}: on the clocks of `timezone`, and in UTC. */
-export function secondsOf(moment: Sql, timezone: string): Sql[] {
+export function timeTexts(moment: Sql, timezone: string): Sql[] {
   return [
     sql`to_char(${moment} at time zone ${timezone}, 'YYYY-MM-DD HH24:MI:SS')`,
     sql`to_char(${moment} at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS"+00"')`,
@@ -28,9 +28,9 @@ export function secondsOf(moment: Sql, timezone: string): Sql[] {
  * its zone comes back in UTC, ending in `+00`. Text that is no time gives none.
  */
 export function timesMeantBy(text: string): string[] {
-  const folded = withMonthNumber(fold(text));
-  const iso = YEAR_FIRST.exec(folded);
-  const [, first = '', second = '', third = '', rest = ''] = iso ?? YEAR_LAST.exec(folded) ?? [];
+  const normalized = withMonthNumber(normalizeText(text));
+  const iso = YEAR_FIRST.exec(normalized);
+  const [, first = '', second = '', third = '', rest = ''] = iso ?? YEAR_LAST.exec(normalized) ?? [];
   const clock = TIME_OF_DAY.exec(rest);
   if (!first || !clock) return [];
   const [, hour = '0', minute = '00', seconds = '00', half, zone] = clock;
@@ -42,20 +42,20 @@ export function timesMeantBy(text: string): string[] {
   return [...new Set(days)].flatMap((date) => (zone ? inUtc(`${date}T${time}`, zone) : `${date} ${time}`));
 }
 
-/** The months that a spreadsheet saves as `Jan-22`, folded. */
+/** The months that a spreadsheet saves as `Jan-22`, in lower case. */
 export function monthsMeantBy(text: string): string[] {
-  const [, name = '', digits = ''] = /^([a-z]{3})-(\d\d)$/.exec(fold(text)) ?? [];
+  const [, name = '', digits = ''] = /^([a-z]{3})-(\d\d)$/.exec(normalizeText(text)) ?? [];
   const month = monthNumber(name);
   const year = fullYear(digits);
   return month === 0 ? [] : [`${MONTHS[month - 1]} ${year}`, `${name} ${year}`, `${year}-${twoDigits(month)}`];
 }
 
 /** `10 Feb 2022` and `February 10, 2022` become `2022-02-10`. */
-function withMonthNumber(folded: string): string {
-  const [date, dayFirst, nameSecond, nameFirst, daySecond, year = ''] = NAMED_MONTH.exec(folded) ?? [];
+function withMonthNumber(normalized: string): string {
+  const [date, dayFirst, nameSecond, nameFirst, daySecond, year = ''] = NAMED_MONTH.exec(normalized) ?? [];
   const month = monthNumber(nameSecond ?? nameFirst ?? '');
-  if (!date || month === 0) return folded;
-  return day(fullYear(year), String(month), dayFirst ?? daySecond ?? '') + folded.slice(date.length);
+  if (!date || month === 0) return normalized;
+  return day(fullYear(year), String(month), dayFirst ?? daySecond ?? '') + normalized.slice(date.length);
 }
 
 /** From 1, or 0 for no month. */

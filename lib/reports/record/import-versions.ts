@@ -18,7 +18,7 @@ import { describeSource } from './describe-source.js';
 import { incomingColumns, planRowsTable, type RowsTable, selectAsStored, spellIncomingPeriod } from './rows-table.js';
 import { keyCheckSteps, latestVersionSteps, storeRows, useCanonicalSettings } from './staging.js';
 
-export interface OldHistory {
+export interface AppendOnlyTable {
   /** A table to which each run appended its rows. */
   readonly relation: Relation;
   /** The column that tells the runs apart. */
@@ -26,7 +26,7 @@ export interface OldHistory {
 }
 
 /** Turns the copies in an append-only table into versions. Doing it again adds only the times that are new. */
-export async function importVersions(node: ReportNode, old: OldHistory, context: NodeContext): Promise<Ending> {
+export async function importVersions(node: ReportNode, old: AppendOnlyTable, context: NodeContext): Promise<Ending> {
   await makeSchemas(context.database, [node.relation.schema]);
   const place = describeRelation(old.relation);
   // An id of its own, since the entries of the report's node count as runs that confirmed its versions.
@@ -42,7 +42,7 @@ export async function importVersions(node: ReportNode, old: OldHistory, context:
         `--time must name a date or timestamp column of ${place}, and ${old.time} ${problem}.${didYouMean(old.time, names)}`,
       );
     }
-    const taken = names.filter((name) => VIEW_COLUMNS.includes(name) && name !== time.name);
+    const reserved = names.filter((name) => VIEW_COLUMNS.includes(name) && name !== time.name);
     const isLeftOut = (name: string): boolean =>
       VIEW_COLUMNS.includes(name) ||
       (name === time.name && ![...node.ignore, ...node.period, ...node.key].includes(name));
@@ -57,7 +57,7 @@ export async function importVersions(node: ReportNode, old: OldHistory, context:
       from pg_temp.annals_source
       where (isfinite(annals_time) and annals_time <= ${context.run.clock}::timestamptz) is not true
       having count(*) > 0`;
-    const warnings = taken.map((name) =>
+    const warnings = reserved.map((name) =>
       warn('column_left_out', `${name} was not imported: the report's views have their own.`),
     );
     return {

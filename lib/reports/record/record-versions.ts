@@ -8,7 +8,7 @@ import { insertFingerprints, insertVersions } from '../../ledger/report-writes.j
 import type { Run } from '../../ledger/runs.js';
 import { named, note, run, type Step, warnIf, when } from '../../ledger/steps.js';
 import { keepUpload } from '../../ledger/uploads.js';
-import { dataOf } from '../lineage.js';
+import { snapshotsReadBy } from '../lineage.js';
 import { LABEL_TIME } from '../read/written-times.js';
 import type { RowsTable } from './rows-table.js';
 import { storeRows } from './staging.js';
@@ -111,7 +111,7 @@ function eventSteps({ identity: { id, name }, batch }: HistoryTable): Step[] {
 
 /** The local time of the newest change in the snapshots as they were read, or NULL. */
 function newestChange({ lineage, snapshots }: VersionOrigin, timezone: string): Sql {
-  const read = dataOf(lineage);
+  const read = snapshotsReadBy(lineage);
   const times = snapshots.flatMap((snapshot) => {
     const batch = read.get(snapshot.id)?.batch;
     if (batch === undefined) return [];
@@ -134,6 +134,6 @@ function newestChange({ lineage, snapshots }: VersionOrigin, timezone: string): 
 function dataMayDiffer(lineage: Lineage, earlier: Sql): Sql {
   if (lineage.steps.some((step) => step.type === 'live' || (step.type === 'model' && step.incremental)))
     return sql`true`;
-  const batches = Object.fromEntries([...dataOf(lineage)].map(([table, { batch }]) => [table, batch]));
+  const batches = Object.fromEntries([...snapshotsReadBy(lineage)].map(([table, { batch }]) => [table, batch]));
   return hasWritesSince(earlier, batches);
 }

@@ -146,19 +146,21 @@ function resolveConfig(
   const period = required('period');
   const rowKey = required('key');
   // An ignored column that leaves the model stays ignored, or its going would make a version.
-  const gone = before?.ignore.filter((name) => !names.includes(name) && last?.columns.some((old) => old.name === name));
-  const ignore = [...new Set([...node.ignore.map((name) => find(name) ?? name), ...(gone ?? [])])].sort();
+  const removed = before?.ignore.filter(
+    (name) => !names.includes(name) && last?.columns.some((old) => old.name === name),
+  );
+  const ignore = [...new Set([...node.ignore.map((name) => find(name) ?? name), ...(removed ?? [])])].sort();
 
   const both = [...period, ...rowKey].find((name) => ignore.includes(name));
   if (both !== undefined) {
     throw refusal('bad_config', `The report ${node.name} cannot ignore ${both}, which is part of its period or key.`);
   }
   if (before && [...before.period].sort().join('\0') !== [...period].sort().join('\0')) {
-    const spelt = (columns: string[]): string =>
+    const describePeriod = (columns: string[]): string =>
       columns.length > 0 ? `by ${columns.join(', ')}` : 'of the whole table';
     throw refusal(
       'period_changed',
-      `The report ${node.name} has versions ${spelt(before.period)}, and now asks for versions ${spelt(period)}. ` +
+      `The report ${node.name} has versions ${describePeriod(before.period)}, and now asks for versions ${describePeriod(period)}. ` +
         'Versions and approvals belong to their periods: put the period back, or give the report a new name.',
     );
   }

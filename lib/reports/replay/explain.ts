@@ -1,14 +1,14 @@
 import type { Cell } from '../../database/database.js';
 import { UsageError } from '../../errors.js';
 import type { Version } from '../../ledger/report-versions.js';
-import { findPeriod, type PeriodName, periodName } from '../read/periods.js';
+import { findReportPeriod, type PeriodName, periodName } from '../read/periods.js';
 import { loadProvenance } from '../read/provenance.js';
 import { findVersion, listVersions } from '../read/versions.js';
-import { findReport, type ReportSession } from '../report-table.js';
+import type { ReportSession } from '../report-table.js';
 import { compareFigures, type Figures } from './figures.js';
 import { type LogicChange, logicChanges, type SourceChanges, sourceChanges } from './input-changes.js';
 import type { Obstacle } from './obstacles.js';
-import { provenRerun } from './replay.js';
+import { planVerifiedRerun } from './replay.js';
 import { planRerun } from './rerun.js';
 
 export interface ExplainRequest {
@@ -34,18 +34,17 @@ export interface Explanation extends Figures {
 
 /** Why a period's figures moved between two versions. The data part is what the old logic makes of the new data. */
 export async function explain(session: ReportSession, request: ExplainRequest): Promise<Explanation> {
-  const report = await findReport(session, request.report);
-  const period = await findPeriod(session, report, request.period ?? '');
-  const subject = { session, report, period };
+  const reportPeriod = await findReportPeriod(session, request.report, request.period);
+  const { report, period } = reportPeriod;
   const versions = await listVersions(session, report, period);
-  const named = (written: string): Promise<Version> => findVersion(session, report, period, written, versions);
+  const versionNamed = (written: string): Promise<Version> => findVersion(session, report, period, written, versions);
 
-  const last = request.to === undefined ? versions.at(-1) : await named(request.to);
+  const last = request.to === undefined ? versions.at(-1) : await versionNamed(request.to);
   const earlier = versions.slice(0, last && versions.indexOf(last));
   const first =
     request.from === undefined
       ? (earlier.find(({ approved }) => approved) ?? earlier.at(-1))
-      : await named(request.from);
+      : await versionNamed(request.from);
   if (!first || !last) {
     throw new UsageError(
       'nothing_to_explain',
@@ -57,22 +56,23 @@ export async function explain(session: ReportSession, request: ExplainRequest): 
   const to = await loadProvenance(session, report, last);
   // New logic that reads something live would have that input's changes counted as its own.
   const ofNewLogic = await planRerun(session, report, to, to);
-  const between = 'obstacles' in ofNewLogic ? ofNewLogic : await provenRerun(subject, from, to);
+  const oldLogicOnNewData =
+    'obstacles' in ofNewLogic ? ofNewLogic : await planVerifiedRerun(reportPeriod, from, to, ofNewLogic);
   return {
     report: report.name,
     period: period.values,
     from: first,
     to: last,
-    ...(await compareFigures(subject, from, to, 'obstacles' in between ? undefined : between)),
-    obstacles: 'obstacles' in between ? between.obstacles : [],
-    sources: await sourceChanges(subject, from, to),
-    logic: await logicChanges(subject, from, to),
+    ...(await compareFigures(reportPeriod, from, to, 'obstacles' in oldLogicOnNewData ? undefined : oldLogicOnNewData)),
+    obstacles: 'obstacles' in oldLogicOnNewData ? oldLogicOnNewData.obstacles : [],
+    sources: await sourceChanges(reportPeriod, from, to),
+    logic: await logicChanges(reportPeriod, from, to),
   };
 }
 
-/** SQL that only rendered otherwise, as with the time of the run, is noise unless it is all there is to blame. */
-export function tellingLogic({ changes, added, removed, logic }: Explanation): readonly LogicChange[] {
+/** Leaves out SQL that only rendered differently, as with the run's time, unless no edit explains a change of logic. */
+export function relevantLogicChanges({ changes, added, removed, logic }: Explanation): readonly LogicChange[] {
   const edits = logic.filter(({ change }) => change !== 'rendered');
-  const isBlamed = [...changes, ...added, ...removed].some(({ cause }) => cause === 'logic' || cause === 'both');
-  return edits.length === 0 && isBlamed ? logic : edits;
+  const hasLogicCause = [...changes, ...added, ...removed].some(({ cause }) => cause === 'logic' || cause === 'both');
+  return edits.length === 0 && hasLogicCause ? logic : edits;
 }

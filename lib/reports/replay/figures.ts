@@ -7,10 +7,11 @@ import { widened } from '../../history/conversions.js';
 import { HistoryTable } from '../../history/history-table.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { cell, valueText } from '../digest.js';
+import type { ReportPeriod } from '../read/periods.js';
 import type { Provenance } from '../read/provenance.js';
 import { rowsOf } from '../read/versions.js';
 import { configOf } from '../report-table.js';
-import { holding, rerunRows, type Subject } from './replay.js';
+import { rerunRows, widenedForRerun } from './replay.js';
 import type { Rerun } from './rerun.js';
 
 type Cells = Readonly<Record<string, Cell>>;
@@ -52,24 +53,24 @@ const differenceSchema = z.object({
   changes: z.array(z.object({ at: z.number(), change: text, data: text, logic: text, cause: causeSchema })),
 });
 
-/** How two versions differ. `between` is the old logic on the new data: the data part leads to it, the logic part on. */
+/** How two versions differ. A change up to `oldLogicOnNewData` is due to data, and the rest to logic. */
 export async function compareFigures(
-  subject: Subject,
+  reportPeriod: ReportPeriod,
   from: Provenance,
   to: Provenance,
-  between: Rerun | undefined,
+  oldLogicOnNewData: Rerun | undefined,
 ): Promise<Figures> {
-  const { session, report, period } = subject;
+  const { session, report, period } = reportPeriod;
   const { rowKey, period: periodNames, timezone } = configOf(to.batch);
-  const left = [...periodNames, ...configOf(to.batch).ignore];
+  const notCompared = [...periodNames, ...configOf(to.batch).ignore];
   const stored = HistoryTable.of(report).dataColumns.filter(
-    ({ name }) => !left.includes(name) || rowKey.includes(name),
+    ({ name }) => !notCompared.includes(name) || rowKey.includes(name),
   );
-  const columns = holding(stored, between ?? { columns: [] });
-  const counted = Math.max(from.version.rows, to.version.rows);
+  const columns = widenedForRerun(stored, oldLogicOnNewData ?? { columns: [] });
+  const rowCount = Math.max(from.version.rows, to.version.rows);
   // Without a declared key, a row is known by all that is not a figure; a period's only row needs no name.
   const isKey = ({ name, type }: Column): boolean =>
-    rowKey.length > 0 ? rowKey.includes(name) : counted > 1 && !isFigure(type);
+    rowKey.length > 0 ? rowKey.includes(name) : rowCount > 1 && !isFigure(type);
 
   const versionRows = ({ version }: Provenance): Sql => {
     const converted = stored.map(({ name, type }, index) => {
@@ -79,14 +80,16 @@ export async function compareFigures(
     return sql`select ${join(converted)} from (${rowsOf(report, period, version)}) as stored`;
   };
   const sides = [
-    side('before', versionRows(from), columns, isKey),
-    side('after', versionRows(to), columns, isKey),
-    ...(between ? [side('between', rerunRows(subject, between, columns), columns, isKey)] : []),
+    comparableRows('before', versionRows(from), columns, isKey),
+    comparableRows('after', versionRows(to), columns, isKey),
+    ...(oldLogicOnNewData
+      ? [comparableRows('between', rerunRows(reportPeriod, oldLogicOnNewData, columns), columns, isKey)]
+      : []),
   ];
-  const options = between ?? { settings: CANONICAL_SETTINGS };
+  const options = oldLogicOnNewData ?? { settings: CANONICAL_SETTINGS };
   const differences = await readJson(
     session.database,
-    differencesQuery(sides, Boolean(between)),
+    differencesQuery(sides, Boolean(oldLogicOnNewData)),
     differenceSchema,
     options,
   );
@@ -95,7 +98,7 @@ export async function compareFigures(
     Object.fromEntries(
       columns.flatMap((column, index) => (wanted(column) ? [[column.name, values[index] ?? null]] : [])),
     );
-  const whole = (values: readonly Cell[], cause: Cause): RowChange => ({
+  const rowChange = (values: readonly Cell[], cause: Cause): RowChange => ({
     key: cellsOf(values, isKey),
     row: cellsOf(values, () => true),
     cause,
@@ -110,8 +113,8 @@ export async function compareFigures(
         ...parts,
       })),
     ),
-    added: differences.flatMap(({ before, after, cause }) => (after && !before ? whole(after, cause) : [])),
-    removed: differences.flatMap(({ before, after, cause }) => (before && !after ? whole(before, cause) : [])),
+    added: differences.flatMap(({ before, after, cause }) => (after && !before ? rowChange(after, cause) : [])),
+    removed: differences.flatMap(({ before, after, cause }) => (before && !after ? rowChange(before, cause) : [])),
   };
 }
 
@@ -125,7 +128,7 @@ export function decimalOf(value: Sql, type: string): Sql {
 }
 
 /** Rows of any columns as arrays: their text, their text to compare by, and their decimal value. */
-function side(name: string, rows: Sql, columns: readonly Column[], isKey: (column: Column) => boolean): Sql {
+function comparableRows(name: string, rows: Sql, columns: readonly Column[], isKey: (column: Column) => boolean): Sql {
   const each = (wanted: readonly Column[], spell: (value: Sql, type: string) => Sql): Sql =>
     sql`array[${join(wanted.map((column) => spell(cell('side', column.name), column.type)))}]`;
   const decimal = (value: Sql, type: string): Sql =>
@@ -145,13 +148,13 @@ function differencesQuery(sides: readonly Sql[], isSplit: boolean): Sql {
   return sql`
     with sides as (${join(sides, ' union all ')}),
     -- Rows that share a key cannot be paired, so each is known by all its values.
-    crowded as (select distinct key from sides where side <> 'between' group by side, key having count(*) > 1),
+    repeated_keys as (select distinct key from sides where side <> 'between' group by side, key having count(*) > 1),
     named as (
       select sides.*, case
-        when crowded.key is null then key::text
+        when repeated_keys.key is null then key::text
         else compared::text || row_number() over (partition by side, compared)
       end as name
-      from sides left join crowded using (key)
+      from sides left join repeated_keys using (key)
     ),
     between_rows as (
       select name, count(*) as copies, min(compared) as compared, min(figures) as figures
@@ -180,8 +183,8 @@ function differencesQuery(sides: readonly Sql[], isSplit: boolean): Sql {
             end
           )
           from generate_subscripts(after.compared, 1) as at,
-            lateral (select ${isSplit} and coalesce(middle.copies, 1) = 1 as is_known) as knowledge,
-            lateral (select case when is_known then coalesce(middle.figures[at], 0) end as figure) as midway
+            lateral (select ${isSplit} and coalesce(middle.copies, 1) = 1 as is_known) as known,
+            lateral (select case when is_known then coalesce(middle.figures[at], 0) end as figure) as middle_figure
           where before.name is not null and after.compared[at] is distinct from before.compared[at]
           order by at
         ) as changes

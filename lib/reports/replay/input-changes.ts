@@ -12,10 +12,10 @@ import type { LineageStep } from '../../ledger/report-lineages.js';
 import { fillHoles } from '../../ledger/stored-sql.js';
 import { uploadedRows } from '../../ledger/uploads.js';
 import { cell, valueText } from '../digest.js';
-import { dataOf } from '../lineage.js';
+import { snapshotsReadBy } from '../lineage.js';
+import type { ReportPeriod } from '../read/periods.js';
 import type { Provenance } from '../read/provenance.js';
 import { configOf } from '../report-table.js';
-import type { Subject } from './replay.js';
 
 const MOST_SOURCE_ROWS = 1000;
 const MOST_DIFF_EDITS = 2000;
@@ -52,20 +52,24 @@ const changedRowSchema = z.object({
 });
 
 /** The current rows that differ in each snapshot that both versions read. */
-export async function sourceChanges(subject: Subject, from: Provenance, to: Provenance): Promise<SourceChanges[]> {
+export async function sourceChanges(
+  reportPeriod: ReportPeriod,
+  from: Provenance,
+  to: Provenance,
+): Promise<SourceChanges[]> {
   if (!from.lineage || !to.lineage) return [];
-  const later = dataOf(to.lineage);
+  const later = snapshotsReadBy(to.lineage);
   const found: SourceChanges[] = [];
-  for (const [table, { batch }] of dataOf(from.lineage)) {
+  for (const [table, { batch }] of snapshotsReadBy(from.lineage)) {
     const history = to.snapshots.get(table);
     const other = later.get(table)?.batch ?? batch;
-    if (history && other !== batch) found.push(await compareBatches(subject, history, batch, other));
+    if (history && other !== batch) found.push(await compareBatches(reportPeriod, history, batch, other));
   }
   return found.filter(({ count }) => count > 0);
 }
 
 async function compareBatches(
-  { session, report, period }: Subject,
+  { session, report, period }: ReportPeriod,
   history: History,
   from: number,
   to: number,
@@ -111,7 +115,11 @@ async function compareBatches(
 }
 
 /** The models and seeds that differ between two versions, those upstream first. */
-export async function logicChanges({ session }: Subject, from: Provenance, to: Provenance): Promise<LogicChange[]> {
+export async function logicChanges(
+  { session }: ReportPeriod,
+  from: Provenance,
+  to: Provenance,
+): Promise<LogicChange[]> {
   if (!from.lineage || !to.lineage) return [];
   const { database } = session;
   const byNode = (steps: readonly LineageStep[]): Map<string, LineageStep> =>

@@ -1,3 +1,4 @@
+/** Every reason why a report cannot be replayed exactly, with its advice. */
 import type { Manifest, ProjectNode, ReportNode } from '../../project/manifest.js';
 
 /** Why a report cannot be replayed exactly. */
@@ -13,10 +14,10 @@ export interface Obstacle {
 const COMMENTS_AND_STRINGS = /\{#[\s\S]*?#\}|--[^\n]*|\/\*[\s\S]*?\*\/|'(?:[^']|'')*'|"(?:[^"]|"")*"/g;
 const CLOCK_WORDS = 'current_date|current_time|current_timestamp|localtime|localtimestamp';
 const CLOCK_CALLS = 'now|clock_timestamp|statement_timestamp|transaction_timestamp|timeofday';
-const CHANCE_CALLS = 'random|random_normal|gen_random_uuid|uuid_generate_v[14]|uuidv[47]|nextval';
+const RANDOM_CALLS = 'random|random_normal|gen_random_uuid|uuid_generate_v[14]|uuidv[47]|nextval';
 /** Python's `datetime.now()` is rendered into the SQL, which is kept. `age` of one time measures from today. */
-const UNSTEADY = new RegExp(
-  `\\b(?:${CLOCK_WORDS})\\b|(?<!datetime\\.)\\b(?:${CLOCK_CALLS}|${CHANCE_CALLS})\\s*\\(|\\bage\\s*\\((?=[^,()]*\\))`,
+const VOLATILE_CALL = new RegExp(
+  `\\b(?:${CLOCK_WORDS})\\b|(?<!datetime\\.)\\b(?:${CLOCK_CALLS}|${RANDOM_CALLS})\\s*\\(|\\bage\\s*\\((?=[^,()]*\\))`,
   'i',
 );
 const RELATIVE_TIME = /^'(?:now|today|yesterday|tomorrow)'$/i;
@@ -29,10 +30,13 @@ export function replayObstacles(manifest: Manifest, report: ReportNode): Obstacl
     const node = manifest.nodes[id];
     if (!node || node.kind === 'snapshot' || node.kind === 'seed') continue;
     if (node.kind !== 'model') {
-      if (!isSnapshotTable(manifest, node)) obstacles.push(liveInput(id, node.kind, node.name));
+      if (!isSnapshotTable(manifest, node)) {
+        const obstacle = liveInput(id, node.kind, node.name);
+        obstacles.push({ ...obstacle, fix: existingSnapshotAdvice(manifest, node) ?? obstacle.fix });
+      }
     } else if (node.materialized === 'incremental') obstacles.push(incrementalModel(node.name));
     else {
-      obstacles.push(...unsteadyFunction(node.name, withMacros(manifest, node.template.text)));
+      obstacles.push(...volatileFunction(node.name, withMacros(manifest, node.template.text)));
       for (const parent of node.dependsOn) reached.add(parent);
     }
   }
@@ -49,43 +53,75 @@ export function liveInput(node: string, kind: string, name: string): Obstacle {
   const table = rest.join('.');
   const input = `${source}.${table}`;
   const message = `It reads the live source ${input}, which keeps no past.`;
-  return { code: 'live_input', input, message, fix: snapshotToAdd(table, `source('${source}', '${table}')`) };
+  return { code: 'live_input', input, message, fix: newSnapshotAdvice(table, `source('${source}', '${table}')`) };
 }
 
 export function incrementalModel(name: string): Obstacle {
   const message = `It reads the incremental model ${name}, whose rows depend on when it was run.`;
-  return { code: 'incremental_model', input: name, message, fix: snapshotToAdd(name, `ref('${name}')`) };
+  return { code: 'incremental_model', input: name, message, fix: newSnapshotAdvice(name, `ref('${name}')`) };
 }
 
 /** `code` is SQL, or a template of it. */
-export function unsteadyFunction(model: string, code: string): Obstacle[] {
-  const bare = code.replace(COMMENTS_AND_STRINGS, (found: string, offset: number) => {
+export function volatileFunction(model: string, code: string): Obstacle[] {
+  const codeOnly = code.replace(COMMENTS_AND_STRINGS, (found: string, offset: number) => {
     if (!RELATIVE_TIME.test(found)) return ' ';
     const around = code.slice(Math.max(0, offset - 20), offset + found.length + 20);
     return /\b(date|timestamp|timestamptz)\s*'|'\s*(::|as\b)\s*(date|time)/i.test(around) ? 'now()' : ' ';
   });
-  const call = UNSTEADY.exec(bare)?.[0]
+  const call = VOLATILE_CALL.exec(codeOnly)?.[0]
     .toLowerCase()
     .replace(/\s*\($/, '()');
   if (!call) return [];
-  const isChance = new RegExp(CHANCE_CALLS).test(call);
+  const isRandom = new RegExp(RANDOM_CALLS).test(call);
   return [
     {
       code: 'unsteady_function',
       input: model,
       message: `The model ${model} calls ${call}, which gives another value each time.`,
-      fix: isChance
+      fix: isRandom
         ? 'Derive the value from the row, such as with md5 of its key.'
         : `Write '{{ run_started_at }}'::timestamptz in its place: that is kept with each version.`,
     },
   ];
 }
 
+/** A table that a model reads without `ref` or `source`, or a function that may. */
+export function undeclaredRead(model: string, { kind, name }: { kind: string; name: string }): Obstacle {
+  return kind === 'relation'
+    ? {
+        code: 'live_input',
+        input: name,
+        message: `The model ${model} reads ${name} by name, as it is today.`,
+        fix: `For later versions, read a snapshot of it through {{ ref() }}.`,
+      }
+    : {
+        code: 'unsteady_function',
+        input: model,
+        message: `The model ${model} calls ${name}(), which may read tables as they are today.`,
+        fix: 'If it only computes, declare it immutable. Otherwise move its query into a model.',
+      };
+}
+
+export function missingHistory(input: string, message: string): Obstacle {
+  return { code: 'missing_history', input, message, fix: null };
+}
+
+export function notReproduced(report: string, version: number): Obstacle {
+  return {
+    code: 'not_reproduced',
+    input: report,
+    message:
+      `The logic of version ${version} does not give its own digest on its own data. A hook or a person may have ` +
+      'changed a table on the way, the SQL may depend on row order, or history was undone or erased.',
+    fix: null,
+  };
+}
+
 export function describeObstacles(obstacles: readonly Obstacle[]): string {
   return obstacles.map(({ message, fix }) => (fix ? `${message}\n${fix}` : message)).join('\n\n');
 }
 
-function snapshotToAdd(name: string, relation: string): string {
+function newSnapshotAdvice(name: string, relation: string): string {
   return [
     `For later versions, add snapshots/${name}_snapshot.yml, with the column that names a row as its unique_key:`,
     '',
@@ -96,6 +132,15 @@ function snapshotToAdd(name: string, relation: string): string {
     '',
     `Then read {{ ref('${name}_snapshot') }} where dbt_valid_to is null in its place.`,
   ].join('\n');
+}
+
+/** For a source that the project snapshots already. */
+function existingSnapshotAdvice({ nodes }: Manifest, input: ProjectNode): string | undefined {
+  if (input.kind !== 'source') return undefined;
+  const snapshot = Object.values(nodes).find(
+    ({ kind, dependsOn }) => kind === 'snapshot' && dependsOn.includes(input.id),
+  );
+  return snapshot && `For later versions, read the current rows of {{ ref('${snapshot.name}') }} in its place.`;
 }
 
 function isSnapshotTable({ nodes }: Manifest, { relation }: ProjectNode): boolean {

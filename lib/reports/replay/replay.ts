@@ -5,15 +5,14 @@ import { AnnalsError } from '../../errors.js';
 import { isNumber, widerType } from '../../history/column-types.js';
 import { isMoment, widened } from '../../history/conversions.js';
 import { HistoryTable } from '../../history/history-table.js';
-import type { TableRecord } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { cell, digestOf } from '../digest.js';
-import { findPeriod, type Period, type PeriodName, periodName, spellPeriod } from '../read/periods.js';
+import { findReportPeriod, type PeriodName, periodName, type ReportPeriod, spellPeriod } from '../read/periods.js';
 import { loadProvenance, type Provenance } from '../read/provenance.js';
 import { findVersion, listVersions } from '../read/versions.js';
-import { configOf, findReport, periodColumns, type ReportSession } from '../report-table.js';
-import { describeObstacles, type Obstacle } from './obstacles.js';
-import { planRerun, RERUN_ROWS, type Rerun } from './rerun.js';
+import { configOf, periodColumns, type ReportSession } from '../report-table.js';
+import { describeObstacles, notReproduced } from './obstacles.js';
+import { planRerun, RERUN_ROWS, type Rerun, type RerunPlan } from './rerun.js';
 
 export interface ReplayRequest {
   readonly report: string;
@@ -36,28 +35,21 @@ export interface Replay {
   readonly rows: readonly Readonly<Record<string, Cell>>[];
 }
 
-/** One period of a report, with the session that reads it. */
-export interface Subject {
-  readonly session: ReportSession;
-  readonly report: TableRecord;
-  readonly period: Period;
-}
-
-/** Runs the logic of one version on the data of another, from history alone. What would be a guess is refused. */
+/** Runs the logic of one version on the data of another, from history alone. It refuses where the result might not be exact. */
 export async function replay(session: ReportSession, request: ReplayRequest): Promise<Replay> {
-  const report = await findReport(session, request.report);
-  const period = await findPeriod(session, report, request.period ?? '');
-  const subject = { session, report, period };
+  const reportPeriod = await findReportPeriod(session, request.report, request.period);
+  const { report, period } = reportPeriod;
   const logic = await loadProvenance(session, report, await findVersion(session, report, period, request.logicOf));
   const data = await loadProvenance(session, report, await findVersion(session, report, period, request.dataOf));
   const isOwn = logic.version.version === data.version.version;
 
-  const rerun = isOwn ? await planRerun(session, report, logic, data) : await provenRerun(subject, logic, data);
+  const ofData = await planRerun(session, report, data, data);
+  const rerun = isOwn ? ofData : await planVerifiedRerun(reportPeriod, logic, data, ofData);
   if ('obstacles' in rerun) {
     const what = `${report.name} for ${periodName(period.values)} cannot be replayed exactly.`;
     throw new AnnalsError('not_replayable', `${what}\n\n${describeObstacles(rerun.obstacles)}`);
   }
-  const { digest, columns, rows } = await evaluate(subject, logic, rerun, true);
+  const { digest, columns, rows } = await evaluate(reportPeriod, logic, rerun, true);
   const versions = [data.version, logic.version, ...(isOwn ? [] : await listVersions(session, report, period))];
   return {
     report: report.name,
@@ -72,39 +64,32 @@ export async function replay(session: ReportSession, request: ReplayRequest): Pr
 }
 
 /**
- * Logic is trusted on other data only once it has given its own version again. So is the data, where its own logic
- * can be run: after an erasure it is no longer what that version read.
+ * Plans one version's logic on another's data, once each of the two has reproduced its own digest. That check also
+ * finds data that an erasure has changed. `ofData` is the plan of `data` on its own logic: if that has obstacles,
+ * the data is used unchecked.
  */
-export async function provenRerun(
-  subject: Subject,
+export async function planVerifiedRerun(
+  reportPeriod: ReportPeriod,
   logic: Provenance,
   data: Provenance,
-): Promise<Rerun | { obstacles: Obstacle[] }> {
-  const { session, report } = subject;
-  for (const source of [logic, data]) {
-    const own = await planRerun(session, report, source, source);
-    if ('obstacles' in own) {
-      if (source === logic) return own;
-    } else if ((await evaluate(subject, source, own, false)).digest !== source.version.digest) {
-      return { obstacles: [notReproduced(report.name, source.version.version)] };
-    }
+  ofData: RerunPlan,
+): Promise<RerunPlan> {
+  const { session, report } = reportPeriod;
+  const ofLogic = await planRerun(session, report, logic, logic);
+  if ('obstacles' in ofLogic) return ofLogic;
+  for (const [source, plan] of [
+    [logic, ofLogic],
+    [data, ofData],
+  ] as const) {
+    if ('obstacles' in plan) continue;
+    const { digest } = await evaluate(reportPeriod, source, plan, false);
+    if (digest !== source.version.digest) return { obstacles: [notReproduced(report.name, source.version.version)] };
   }
   return planRerun(session, report, logic, data);
 }
 
-export function notReproduced(report: string, version: number): Obstacle {
-  return {
-    code: 'not_reproduced',
-    input: report,
-    message:
-      `The logic of version ${version} does not give its own digest on its own data. A hook or a person may have ` +
-      'changed a table on the way, the SQL may depend on row order, or history was undone or erased.',
-    fix: null,
-  };
-}
-
 /** The rerun's rows of one period, as `columns`: those that it lacks are NULL. Their types must hold its values. */
-export function rerunRows({ report, period }: Subject, rerun: Rerun, columns: readonly Column[]): Sql {
+export function rerunRows({ report, period }: ReportPeriod, rerun: Rerun, columns: readonly Column[]): Sql {
   const { timezone } = rerun;
   const converted = ({ name, type }: Column): Sql => {
     const from = rerun.columns.find((column) => column.name === name)?.type;
@@ -112,9 +97,9 @@ export function rerunRows({ report, period }: Subject, rerun: Rerun, columns: re
   };
   const stored = periodColumns(report.last);
   const own = stored.map((column) => rerun.columns.find(({ name }) => name === column.name) ?? column);
-  // Old logic spells the period as it was first spelt, or else as its stored rows do once it has their types.
+  // Old logic gives the period's text as it was first recorded, or else, in today's types, as the stored rows have it.
   const spellings = [period.values, period.spellings.map(([present]) => present ?? null)];
-  const matches = [own, holding(stored, rerun)].map(
+  const matches = [own, widenedForRerun(stored, rerun)].map(
     (typed) => sql`(${spellPeriod(typed, converted)})::jsonb in (${join(spellings.map(json))})`,
   );
   return sql`
@@ -123,8 +108,8 @@ export function rerunRows({ report, period }: Subject, rerun: Rerun, columns: re
     where ${join([...new Set(matches.map(({ text }) => text))].map(raw), ' or ')}`;
 }
 
-/** Stored columns, widened where later data makes the rerun's values outgrow them. */
-export function holding(columns: readonly Column[], rerun: Pick<Rerun, 'columns'>): Column[] {
+/** Stored columns, each in a type that also holds the rerun's values. */
+export function widenedForRerun(columns: readonly Column[], rerun: Pick<Rerun, 'columns'>): Column[] {
   return columns.map(({ name, type }) => ({
     name,
     type: widerType(type, rerun.columns.find((column) => column.name === name)?.type ?? type),
@@ -132,20 +117,20 @@ export function holding(columns: readonly Column[], rerun: Pick<Rerun, 'columns'
 }
 
 async function evaluate(
-  subject: Subject,
+  reportPeriod: ReportPeriod,
   { batch }: Provenance,
   rerun: Rerun,
   withRows: boolean,
 ): Promise<{ digest: string; columns: string[]; rows: Row[] }> {
   const { rowKey, ignore } = configOf(batch);
-  const columns = holding(new HistoryTable(subject.report, batch).queryColumns, rerun);
+  const columns = widenedForRerun(new HistoryTable(reportPeriod.report, batch).queryColumns, rerun);
   const compared = columns.filter(({ name }) => !ignore.includes(name));
   const order = [...columns.filter(({ name }) => rowKey.includes(name)), ...columns].map(({ name, type }) =>
     isNumber(type) || isMoment(type) ? cell('replayed', name) : sql`${cell('replayed', name)}::text`,
   );
   // The digest is the first row, so that the logic runs once.
   const query = sql`
-    with replayed as (${rerunRows(subject, rerun, columns)})
+    with replayed as (${rerunRows(reportPeriod, rerun, columns)})
     select cells from (
       select 0 as place, jsonb_build_array(${digestOf('replayed', compared)}) as cells from replayed
       union all
@@ -156,7 +141,7 @@ async function evaluate(
     ) as answer
     order by place`;
   const [[digest] = [], ...rows] = await readJson(
-    subject.session.database,
+    reportPeriod.session.database,
     query,
     z.array(z.string().nullable()),
     rerun,

@@ -10,10 +10,17 @@ import { describe } from '../../ledger/describe.js';
 import type { Lineage, LineageStep, SnapshotStep } from '../../ledger/report-lineages.js';
 import { fillHoles } from '../../ledger/stored-sql.js';
 import { uploadedRows } from '../../ledger/uploads.js';
-import { dataOf } from '../lineage.js';
+import { snapshotsReadBy } from '../lineage.js';
 import type { Provenance } from '../read/provenance.js';
 import { type ReportSession, withBaseTypes } from '../report-table.js';
-import { incrementalModel, liveInput, type Obstacle, unsteadyFunction } from './obstacles.js';
+import {
+  incrementalModel,
+  liveInput,
+  missingHistory,
+  type Obstacle,
+  undeclaredRead,
+  volatileFunction,
+} from './obstacles.js';
 
 /** The rows of all periods, once the setup of a {@link Rerun} has run. */
 export const RERUN_ROWS: Sql = raw('pg_temp.annals_rerun');
@@ -28,9 +35,11 @@ export interface Rerun {
   readonly columns: readonly Column[];
 }
 
+export type RerunPlan = Rerun | { readonly obstacles: readonly Obstacle[] };
+
 const EMPTY_UPLOAD = sha256('');
 
-const strayReadsSchema = z.array(
+const undeclaredReadsSchema = z.array(
   z.object({ step: z.number(), kind: z.enum(['relation', 'function']), name: z.string() }),
 );
 
@@ -39,11 +48,13 @@ export async function planRerun(
   report: TableRecord,
   logic: Provenance,
   data: Provenance,
-): Promise<Rerun | { obstacles: Obstacle[] }> {
+): Promise<RerunPlan> {
   const { lineage } = logic;
   if (!lineage || !data.lineage) {
     const { version } = (lineage ? data : logic).version;
-    return { obstacles: [missing(report.name, `Version ${version} was imported, so what made it is not known.`)] };
+    return {
+      obstacles: [missingHistory(report.name, `Version ${version} was imported, so what made it is not known.`)],
+    };
   }
   const steps = neededSteps(lineage);
   const obstacles = steps.flatMap(([, step]) => obstaclesOf(step, logic, data));
@@ -58,19 +69,19 @@ export async function planRerun(
     relation: report.relation,
     settings,
     statements: [...definitions.map(({ text }) => text), sql`create temp view annals_query as ${result}`.text],
-    lookup: strayReads(steps.filter(([, { type }]) => type === 'model').map(([index]) => index)).text,
+    lookup: undeclaredReadsQuery(steps.filter(([, { type }]) => type === 'model').map(([index]) => index)).text,
   });
   if ('error' in description) {
     const name = definitions[description.error.statement]?.name ?? report.name;
     return {
       obstacles: [
-        missing(name, `The stored logic of ${name} does not run on that data: ${description.error.message}.`),
+        missingHistory(name, `The stored logic of ${name} does not run on that data: ${description.error.message}.`),
       ],
     };
   }
-  const strays = strayReadsSchema.parse(JSON.parse(description.lookup ?? '[]'));
-  if (strays.length > 0)
-    return { obstacles: strays.map((stray) => strayRead(lineage.steps[stray.step]?.name ?? '', stray)) };
+  const undeclared = undeclaredReadsSchema.parse(JSON.parse(description.lookup ?? '[]'));
+  if (undeclared.length > 0)
+    return { obstacles: undeclared.map((read) => undeclaredRead(lineage.steps[read.step]?.name ?? '', read)) };
 
   const setup = [
     ...definitions.map(({ text }) => text),
@@ -83,14 +94,14 @@ export async function planRerun(
 /** The batch of a snapshot that is the data of a version, for the step of some logic that reads it. */
 function dataBatch(step: SnapshotStep, history: History, logic: Provenance, data: Provenance): number {
   if (logic.batch.number === data.batch.number) return step.batch;
-  const read = data.lineage && dataOf(data.lineage).get(step.table);
+  const read = data.lineage && snapshotsReadBy(data.lineage).get(step.table);
   // That version's own logic did not read this snapshot: take what was known when it was recorded.
   return (
     read?.batch ?? history.batches.findLast(({ committedAt }) => committedAt <= data.batch.committedAt)?.number ?? 0
   );
 }
 
-/** What lies behind an incremental model cannot help, so only the model itself is named. */
+/** The inputs of an incremental model are left out: the model is an obstacle whatever they are. */
 function neededSteps({ steps }: Lineage): [number, LineageStep][] {
   const needed = new Set([steps.length - 1]);
   for (const index of needed) {
@@ -107,13 +118,13 @@ function obstaclesOf(step: LineageStep, logic: Provenance, data: Provenance): Ob
     const isKept = step.upload === EMPTY_UPLOAD || logic.uploads.includes(step.upload);
     return isKept
       ? []
-      : [missing(name, `The rows of the seed ${name} were replaced before a report came to read them.`)];
+      : [missingHistory(name, `The rows of the seed ${name} were replaced before a report came to read them.`)];
   }
   if (step.type === 'model') {
     if (step.incremental) return [incrementalModel(name)];
     const text = logic.texts.get(step.sql);
-    if (text === undefined) return [missing(name, `The ledger has lost the SQL of ${name}.`)];
-    return unsteadyFunction(
+    if (text === undefined) return [missingHistory(name, `The ledger has lost the SQL of ${name}.`)];
+    return volatileFunction(
       name,
       fillHoles(text, () => 'input'),
     );
@@ -121,12 +132,12 @@ function obstaclesOf(step: LineageStep, logic: Provenance, data: Provenance): Ob
 
   const history = logic.snapshots.get(step.table);
   const batch = history ? dataBatch(step, history, logic, data) : 0;
-  const then = `when version ${data.version.version} was recorded`;
-  if (!history || batch === 0) return [missing(name, `The snapshot ${name} had no history ${then}.`)];
+  const atThatTime = `when version ${data.version.version} was recorded`;
+  if (!history || batch === 0) return [missingHistory(name, `The snapshot ${name} had no history ${atThatTime}.`)];
   if (Math.max(batch, step.batch) > history.last.number) {
-    return [missing(name, `The snapshot ${name} has lost its batches after ${history.last.number}.`)];
+    return [missingHistory(name, `The snapshot ${name} has lost its batches after ${history.last.number}.`)];
   }
-  // A column that was not being captured reads as NULL, which is no fact about the source.
+  // A column that was not being captured reads as NULL, though the source may have had a value.
   const captured = batchOf(history, batch).columns.filter(isInQuery);
   const code = [...logic.texts.values()].map((text) => fillHoles(text, () => 'input').toLowerCase()).join('\n');
   const isNamed = (column: string): boolean =>
@@ -137,7 +148,9 @@ function obstaclesOf(step: LineageStep, logic: Provenance, data: Provenance): Ob
     .columns.filter(
       (column) => isInQuery(column) && !captured.some(({ id }) => id === column.id) && isNamed(column.name),
     )
-    .map((column) => missing(name, `The logic reads ${name}.${column.name}, which was not being captured ${then}.`));
+    .map((column) =>
+      missingHistory(name, `The logic reads ${name}.${column.name}, which was not being captured ${atThatTime}.`),
+    );
 }
 
 function defineStep(
@@ -148,12 +161,12 @@ function defineStep(
   data: Provenance,
 ): { name: string; text: string }[] {
   const define = (query: Sql): Sql => sql`create temp view ${stepView(index)} as\n${query}`;
-  const named = (statements: readonly Sql[]): { name: string; text: string }[] =>
+  const ofThisStep = (statements: readonly Sql[]): { name: string; text: string }[] =>
     statements.map(({ text }) => ({ name: step.name, text }));
 
   if (step.type === 'seed') {
     const cells = step.columns.map(({ name, type }, at) => sql`(cells->>${at})::${raw(type)} as ${ident(name)}`);
-    return named([
+    return ofThisStep([
       sql`create temp table ${stepView(index)} as select ${join(cells)} from ${uploadedRows(step.upload)} as uploaded`,
     ]);
   }
@@ -161,18 +174,18 @@ function defineStep(
     const history = logic.snapshots.get(step.table);
     if (!history) return [];
     const batch = dataBatch(step, history, logic, data);
-    return named([define(knownAt(history, batch, { shapeOf: step.batch, ownColumns: true }))]);
+    return ofThisStep([define(knownAt(history, batch, { shapeOf: step.batch, ownColumns: true }))]);
   }
   if (step.type === 'live') return [];
 
-  // SQL may name a column by its table, so each input bears its own name while the view that reads it is defined.
+  // SQL may name a column by its table, so each input has its own name while the view that reads it is defined.
   const inputByName = new Map(Object.values(step.inputs).map((input) => [steps[input]?.relation ?? '', input]));
   const nameByInput = new Map([...inputByName].map(([name, input]) => [input, name]));
   const query = fillHoles(logic.texts.get(step.sql) ?? '', (node) => {
     const input = step.inputs[node] ?? -1;
     return `pg_temp.${quoteIdent(nameByInput.get(input) ?? stepName(input))}`;
   });
-  return named([
+  return ofThisStep([
     ...[...inputByName].map(([name, input]) => sql`alter table ${stepView(input)} rename to ${ident(name)}`),
     define(raw(query)),
     ...[...inputByName].map(
@@ -181,8 +194,8 @@ function defineStep(
   ]);
 }
 
-/** What the models reach around `ref` and `source`: tables by name, and functions that may read them. */
-function strayReads(models: readonly number[]): Sql {
+/** What the models read without `ref` or `source`: tables by name, and functions that may read them. */
+function undeclaredReadsQuery(models: readonly number[]): Sql {
   return sql`
     select coalesce(jsonb_agg(distinct jsonb_build_object(
       'step', step::integer,
@@ -196,26 +209,6 @@ function strayReads(models: readonly number[]): Sql {
     left join pg_proc as routine on (refclassid, refobjid) = ('pg_proc'::regclass, routine.oid)
     where (class.relpersistence <> 't' and class.relkind <> 'c')
       or (routine.provolatile <> 'i' and routine.prolang not in (select oid from pg_language where lanname in ('c', 'internal')))`;
-}
-
-function strayRead(model: string, { kind, name }: { kind: string; name: string }): Obstacle {
-  return kind === 'relation'
-    ? {
-        code: 'live_input',
-        input: name,
-        message: `The model ${model} reads ${name} by name, as it is today.`,
-        fix: `For later versions, read a snapshot of it through {{ ref() }}.`,
-      }
-    : {
-        code: 'unsteady_function',
-        input: model,
-        message: `The model ${model} calls ${name}(), which may read tables as they are today.`,
-        fix: 'If it only computes, declare it immutable. Otherwise move its query into a model.',
-      };
-}
-
-function missing(input: string, message: string): Obstacle {
-  return { code: 'missing_history', input, message, fix: null };
 }
 
 function stepName(index: number | ''): string {

@@ -38,7 +38,7 @@ export interface Approval extends ApprovalEvent {
   readonly hash: string;
 }
 
-export function seal(event: ApprovalEvent): ApprovalRecord {
+export function toApprovalRecord(event: ApprovalEvent): ApprovalRecord {
   const parsed = eventSchema.safeParse(event);
   if (!parsed.success) {
     const problems = parsed.error.issues.map(({ path, message }) => `${String(path[0])}: ${message}`);
@@ -52,7 +52,10 @@ export function seal(event: ApprovalEvent): ApprovalRecord {
 }
 
 /** The events of records that follow `head`, or start a log. Refuses a record that was edited, moved or left out. */
-export function openChain(records: readonly ApprovalRecord[], head?: Pick<Approval, 'sequence' | 'hash'>): Approval[] {
+export function parseApprovalChain(
+  records: readonly ApprovalRecord[],
+  head?: Pick<Approval, 'sequence' | 'hash'>,
+): Approval[] {
   return records.map((record, index) => {
     const before = records[index - 1] ?? head;
     const sequence = (before?.sequence ?? 0) + 1;

@@ -1,3 +1,7 @@
+/**
+ * `lib/stores` has the two stores outside the database, each an interface with its implementations: the archive's
+ * objects, in a folder or in S3, and the log of approvals, in DynamoDB. The ledger's own log is in `ledger/approvals`.
+ */
 import { AnnalsError, messageOf } from '../../errors.js';
 
 /** The port to a store of objects that are written once. Keys are paths with `/`, and a prefix ends in one. */
@@ -7,7 +11,7 @@ export interface Archive {
 
   get(key: string): Promise<Uint8Array | undefined>;
 
-  /** Stores the object whole or not at all. False if the key is taken, which may be this very call's doing. */
+  /** Stores the object whole or not at all. False if the key is taken, possibly by a retry of this same call. */
   putNew(key: string, content: Uint8Array): Promise<boolean>;
 
   /** In ascending order. */
@@ -19,7 +23,7 @@ export interface Archive {
   /** Like `list`, with the keys of which only old versions or unfinished writes are left. */
   listTraces(prefix: string): Promise<string[]>;
 
-  /** What would stop `purge`, in words. */
+  /** A description of the lock that would stop `purge`, if there is one. */
   lockOn(key: string): Promise<string | undefined>;
 
   /** Removes every version of an object for good. */

@@ -4,7 +4,7 @@ import { findScope } from '../../../lib/ledger/scopes.js';
 import { loadProject } from '../../../lib/project/load-project.js';
 import { appendRelayed, approve, revoke } from '../../../lib/reports/approvals/approve.js';
 import { mirrorApprovals } from '../../../lib/reports/approvals/mirror.js';
-import { type ApprovalEvent, seal } from '../../../lib/stores/approvals/approval-event.js';
+import { type ApprovalEvent, toApprovalRecord } from '../../../lib/stores/approvals/approval-event.js';
 import type { ApprovalStore } from '../../../lib/stores/approvals/approval-store.js';
 import { testDynamoApprovals } from '../../support/approval-stores.js';
 import { describeWithMoto } from '../../support/aws.js';
@@ -160,10 +160,10 @@ describeWithMoto('with DynamoDB as the record', () => {
       { previous: null },
       { sequence: 3 },
     ] as const) {
-      await expect(appendRelayed(session, seal({ ...next, ...change }))).rejects.toThrow();
+      await expect(appendRelayed(session, toApprovalRecord({ ...next, ...change }))).rejects.toThrow();
     }
-    expect(await appendRelayed(session, seal(next))).toBe(true);
-    expect(await appendRelayed(session, seal(next))).toBe(true);
-    expect(await appendRelayed(session, seal({ ...next, key: 'rival' }))).toBe(false);
+    expect(await appendRelayed(session, toApprovalRecord(next))).toBe(true);
+    expect(await appendRelayed(session, toApprovalRecord(next))).toBe(true);
+    expect(await appendRelayed(session, toApprovalRecord({ ...next, key: 'rival' }))).toBe(false);
   });
 });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { unsteadyFunction } from '../../../lib/reports/replay/obstacles.js';
+import { volatileFunction } from '../../../lib/reports/replay/obstacles.js';
 import { DRIVERS } from '../../support/databases.js';
 import { CURRENT_SALES, incomeStory, JANUARY, salesProject, salesReport, totals } from '../../support/reports.js';
 
@@ -195,7 +195,7 @@ test.each([
   ["status = 'today'", undefined],
   ['snow(1), {{ modules.datetime.datetime.now() }}', undefined],
 ])('%s is unsteady by %s', (code, call) => {
-  expect(unsteadyFunction('m', `select ${code}`)[0]?.message.match(/calls (\S+),/)?.[1]).toBe(call);
+  expect(volatileFunction('m', `select ${code}`)[0]?.message.match(/calls (\S+),/)?.[1]).toBe(call);
 });
 
 test('names that annals uses itself, and those that need quotes, are safe as columns', async () => {

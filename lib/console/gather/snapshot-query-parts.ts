@@ -6,7 +6,7 @@ import { readColumnSpans, type TableRecord } from '../../ledger/batches.js';
 import { valueText } from '../../reports/digest.js';
 
 /** The parts that queries of one snapshot share. */
-export interface SnapshotTerms {
+export interface SnapshotQueryParts {
   readonly keyNames: readonly string[];
   /** The columns that are neither dbt's nor the key. */
   readonly columnNames: readonly string[];
@@ -18,7 +18,11 @@ export interface SnapshotTerms {
   readonly options: ReadOptions;
 }
 
-export async function snapshotTerms(database: Database, record: TableRecord, timezone: string): Promise<SnapshotTerms> {
+export async function snapshotQueryParts(
+  database: Database,
+  record: TableRecord,
+  timezone: string,
+): Promise<SnapshotQueryParts> {
   const table = HistoryTable.of(record);
   const { columns, key, marker } = table.shape;
   const values = table.dataColumns.filter(({ name }) => !key.includes(ident(name).text));

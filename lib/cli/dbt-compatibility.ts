@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import { UsageError } from '../errors.js';
 
 /** dbt's options that change no table and no exit status. Scripts may keep them. */
-const PASSED_OVER = [
+const IGNORED_OPTIONS = [
   ...[
     'use-colors',
     'partial-parse',
@@ -48,8 +48,8 @@ const REFUSED_COMMANDS = {
 };
 
 /** Lets a script that was written for dbt run, or tells it why not. */
-export function addDbtHabits(program: Command): void {
-  for (const flags of PASSED_OVER) program.addOption(new Option(flags).hideHelp());
+export function addDbtCompatibility(program: Command): void {
+  for (const flags of IGNORED_OPTIONS) program.addOption(new Option(flags).hideHelp());
   for (const [flags, fix] of Object.entries(REFUSED_OPTIONS)) {
     const option = new Option(flags).hideHelp();
     program.addOption(option).on(`option:${option.name()}`, () => refuse(`--${option.name()}`, fix));

@@ -10,7 +10,12 @@ import type { Output } from '../command.js';
 import type { Invocation } from '../invocation.js';
 import { runOutput, showProgress } from '../run-output.js';
 
-export async function takeOver(invocation: Invocation, name: string, table: string, time: string): Promise<Output> {
+export async function importOldVersions(
+  invocation: Invocation,
+  name: string,
+  table: string,
+  time: string,
+): Promise<Output> {
   const project = await invocation.project();
   const { manifest } = project;
   const reports = declaredReports(manifest);

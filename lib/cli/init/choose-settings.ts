@@ -16,7 +16,7 @@ import { didYouMean } from '../../files/text/suggest.js';
 import { readJson } from '../../ledger/json-queries.js';
 
 /** How a table is best snapshotted. */
-export interface Choice {
+export interface SnapshotSettings {
   readonly relation: Relation;
   readonly key: readonly string[];
   /** Absent: the check strategy. */
@@ -66,11 +66,11 @@ const TABLES = sql`
   order by nspname, relname`;
 
 /** A table without a key is refused if it was named, and left out with a warning if it came by `schema.*`. */
-export async function surveyTables(
+export async function chooseSnapshotSettings(
   database: Database,
   names: readonly string[],
   warn: (problem: string) => void,
-): Promise<Choice[]> {
+): Promise<SnapshotSettings[]> {
   const tables = await readJson(database, TABLES, tableSchema);
   if (names.length === 0) {
     const listed = tables.slice(0, LISTED).map(describeRelation).join(' ');
@@ -81,15 +81,19 @@ export async function surveyTables(
     throw new UsageError('bad_usage', `Name the tables to snapshot, with --tables. ${there}`);
   }
   const named = names.filter((name) => !name.endsWith('.*')).map((name) => findTable(tables, name));
-  const swept = names.filter((name) => name.endsWith('.*')).flatMap((name) => tablesIn(tables, name.slice(0, -2)));
-  const choices: Choice[] = [];
-  for (const table of new Set([...named, ...swept])) {
+  const byWildcard = names.filter((name) => name.endsWith('.*')).flatMap((name) => tablesIn(tables, name.slice(0, -2)));
+  const choices: SnapshotSettings[] = [];
+  for (const table of new Set([...named, ...byWildcard])) {
     const relation = { schema: table.schema, name: table.name };
     const key = await keyOf(database, table);
-    const keyless = `${describeRelation(table)} has no primary key, no unique index without NULLs and no id column whose values are unique.`;
+    const noKeyMessage = `${describeRelation(table)} has no primary key, no unique index without NULLs and no id column whose values are unique.`;
     if (key) choices.push({ relation, key, updatedAt: await changeTime(database, table) });
-    else if (!named.includes(table)) warn(`${keyless} It is left out.`);
-    else throw new UsageError('no_key', `${keyless} Give it one, or leave it out here and write its snapshot by hand.`);
+    else if (!named.includes(table)) warn(`${noKeyMessage} It is left out.`);
+    else
+      throw new UsageError(
+        'no_key',
+        `${noKeyMessage} Give it one, or leave it out here and write its snapshot by hand.`,
+      );
   }
   return choices;
 }
@@ -122,21 +126,21 @@ async function keyOf(database: Database, table: Table): Promise<string[] | undef
   if (unique?.isRequired) return unique.names;
   const usual = ['id', `${table.name}_id`, `${table.name.replace(/s$/i, '')}_id`].map((name) => name.toLowerCase());
   for (const name of table.columns.filter((column) => usual.includes(column.toLowerCase()))) {
-    if (await holds(database, table, sql`count(distinct ${ident(name)}) = count(*)`)) return [name];
+    if (await isTrueOfTable(database, table, sql`count(distinct ${ident(name)}) = count(*)`)) return [name];
   }
   if (!unique) return undefined;
   const filled = unique.names.map((name) => sql`count(${ident(name)}) = count(*)`);
-  return (await holds(database, table, join(filled, ' and '))) ? unique.names : undefined;
+  return (await isTrueOfTable(database, table, join(filled, ' and '))) ? unique.names : undefined;
 }
 
 async function changeTime(database: Database, table: Table): Promise<string | undefined> {
   for (const name of table.times.filter((column) => CHANGE_TIME.test(column))) {
-    if (await holds(database, table, sql`count(${ident(name)}) = count(*)`)) return name;
+    if (await isTrueOfTable(database, table, sql`count(${ident(name)}) = count(*)`)) return name;
   }
   return undefined;
 }
 
-async function holds(database: Database, table: Relation, condition: Sql): Promise<boolean> {
+async function isTrueOfTable(database: Database, table: Relation, condition: Sql): Promise<boolean> {
   const query = sql`select ${condition} from ${qualified(table)}`;
   try {
     const { rows } = await database.execute([query.text], { settings: CANONICAL_SETTINGS, readOnly: true });
