@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 const shared = {
-  setupFiles: ['test/support/pin-environment.ts', 'test/support/after-each-file.ts'],
+  setupFiles: ['test/support/pin-environment.ts'],
   unstubEnvs: true,
   // Tests wait for servers much of the time, so every core gets a worker.
   maxWorkers: Math.min(availableParallelism(), 6),

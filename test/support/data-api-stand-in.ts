@@ -6,6 +6,7 @@ import { RDSDataClient } from '@aws-sdk/client-rds-data';
 import pg from 'pg';
 import { z } from 'zod';
 import { pooledConnections } from '../../lib/database/pg/database.js';
+import type { Connections } from '../../lib/database/wire-database.js';
 import { messageOf } from '../../lib/errors.js';
 import { clientConfig, REGION } from './aws.js';
 import { databaseError, type ErrorName, invalid, ServiceError } from './data-api/errors.js';
@@ -33,20 +34,19 @@ export interface Fault {
   readonly fault?: ErrorName | 'drop' | ((call: Call) => unknown);
 }
 
+export type Backend = { url: string } | { connections: Connections };
+
 export type DataApiStandIn = Awaited<ReturnType<typeof startDataApiStandIn>>;
 
 /** The RDS Data API on a loopback port, over a server's database or an embedded one. */
-export async function startDataApiStandIn(backend: { url: string } | { directory: string }) {
+export async function startDataApiStandIn(backend: Backend) {
   const cluster = {
     resourceArn: `arn:aws:rds:${REGION}:123456789012:cluster:annals`,
     secretArn: `arn:aws:secretsmanager:${REGION}:123456789012:secret:annals-AbCdEf`,
     database: 'analytics',
   };
   const limits: Limits = { timeoutMs: 45_000, transactionIdleMs: 180_000 };
-  const connections =
-    'url' in backend
-      ? pooledConnections(backend, { connections: 30 })
-      : await (await import('../../lib/database/pglite/connections.js')).embeddedConnections(backend.directory);
+  const connections = 'url' in backend ? pooledConnections(backend, { connections: 30 }) : backend.connections;
   const runner = statementRunner(connections, limits);
   const calls: Call[] = [];
   const faults: (Fault & { left: number })[] = [];

@@ -1,11 +1,11 @@
 import { randomBytes } from 'node:crypto';
-import { rmSync } from 'node:fs';
 import pg from 'pg';
 import { onTestFinished } from 'vitest';
 import type { Database } from '../../lib/database/database.js';
 import { openPg } from '../../lib/database/pg/database.js';
-import type { DataApiStandIn } from './data-api-stand-in.js';
-import { borrowEmbedded, embeddedDirectory } from './embedded-pool.js';
+import { wireDatabase } from '../../lib/database/wire-database.js';
+import type { Backend, DataApiStandIn } from './data-api-stand-in.js';
+import { borrowEmbedded } from './embedded-pool.js';
 import { suiteNeeding } from './needs.js';
 
 export type Driver = Database['driver'];
@@ -17,8 +17,6 @@ export const SERVER_URL = process.env.ANNALS_TEST_PG || undefined;
 export const DRIVERS: readonly Driver[] = SERVER_URL ? ['pg', 'pglite', 'data-api'] : ['pglite', 'data-api'];
 
 export const describeWithServer = suiteNeeding(SERVER_URL, 'a PostgreSQL server: install one or set ANNALS_TEST_PG');
-
-const BORROWED = { name: 'analytics', directory: '', url: undefined, remove: () => undefined };
 
 export interface TestDatabase {
   readonly database: Database;
@@ -33,17 +31,21 @@ export interface TestDatabase {
 
 /**
  * A new, empty database whose owner is no superuser. Opened in a test or `beforeEach`, it is removed when the test
- * ends. Opened in `beforeAll`, it is the suite's to close.
+ * ends. Opened in `beforeAll`, it is the suite's to close. `reuseLedger` lets an embedded one skip the migrations:
+ * see kept-ledger.ts.
  */
-export async function openTestDatabase(driver: Driver = SERVER_URL ? 'pg' : 'pglite'): Promise<TestDatabase> {
-  const place = driver === 'pglite' ? BORROWED : SERVER_URL ? await createOnServer() : createDirectory();
-  const { database, standIn } = await connect(driver, place);
+export async function openTestDatabase(
+  driver: Driver = SERVER_URL ? 'pg' : 'pglite',
+  { reuseLedger = false } = {},
+): Promise<TestDatabase> {
+  const opened = await (SERVER_URL && driver !== 'pglite' ? openOnServer(driver) : openEmbedded(driver, reuseLedger));
+  const { database, standIn, remove } = opened;
   let closing: Promise<void> | undefined;
   const close = () => {
     closing ??= database
       .close()
       .finally(() => standIn?.close())
-      .finally(place.remove);
+      .finally(remove);
     return closing;
   };
   try {
@@ -51,28 +53,26 @@ export async function openTestDatabase(driver: Driver = SERVER_URL ? 'pg' : 'pgl
   } catch {
     // No test is running.
   }
-  return { database, name: place.name, url: place.url, standIn, close };
+  return { database, name: opened.name, url: opened.url, standIn, close };
 }
 
-/** Each driver is imported only when it is used, since loading them all would slow every test file. */
-async function connect(driver: Driver, { url, directory }: { url?: string; directory: string }) {
-  if (driver === 'data-api') {
-    const { startDataApiStandIn } = await import('./data-api-stand-in.js');
-    const { openDataApi } = await import('../../lib/database/data-api/database.js');
-    const standIn = await startDataApiStandIn(url ? { url } : { directory });
-    return { standIn, database: openDataApi({ ...standIn.cluster, client: standIn.client }) };
-  }
-  if (url) return { database: openPg({ url }) };
+interface Opened extends Omit<TestDatabase, 'close'> {
+  remove?(): Promise<void>;
+}
+
+async function openEmbedded(driver: Driver, reuseLedger: boolean): Promise<Opened> {
   if (driver === 'pg') throw new Error('There is no PostgreSQL server: put this test in describeWithServer.');
-  return { database: await borrowEmbedded() };
+  const { connections, keptLedger } = await borrowEmbedded();
+  const opened =
+    driver === 'data-api' ? await behindDataApi({ connections }) : { database: wireDatabase('pglite', connections) };
+  return {
+    ...opened,
+    name: 'analytics',
+    database: reuseLedger ? keptLedger.offerTo(opened.database) : opened.database,
+  };
 }
 
-function createDirectory() {
-  const directory = embeddedDirectory();
-  return { name: 'analytics', directory, url: undefined, remove: () => rmSync(directory, { recursive: true }) };
-}
-
-async function createOnServer() {
+async function openOnServer(driver: Driver): Promise<Opened> {
   const name = `annals_test_${randomBytes(6).toString('hex')}`;
   const password = randomBytes(12).toString('hex');
   await administer(
@@ -82,11 +82,19 @@ async function createOnServer() {
   );
   const url = Object.assign(new URL(SERVER_URL ?? ''), { username: name, password, pathname: name }).href;
   return {
+    ...(driver === 'data-api' ? await behindDataApi({ url }) : { database: openPg({ url }) }),
     name,
-    directory: '',
     url,
     remove: () => administer(`drop database ${name} with (force)`, `drop role ${name}`),
   };
+}
+
+/** The AWS SDK is imported only when it is used, since loading it would slow every test file. */
+async function behindDataApi(backend: Backend) {
+  const { startDataApiStandIn } = await import('./data-api-stand-in.js');
+  const { openDataApi } = await import('../../lib/database/data-api/database.js');
+  const standIn = await startDataApiStandIn(backend);
+  return { standIn, database: openDataApi({ ...standIn.cluster, client: standIn.client }) };
 }
 
 async function administer(...statements: string[]) {

@@ -1,10 +1,12 @@
 import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import type { Database } from '../../lib/database/database.js';
+import { join, relative } from 'node:path';
+import { ConnectionError } from '../../lib/database/database.js';
+import type { Connections } from '../../lib/database/wire-database.js';
 import { EMPTY_DATABASE } from '../../scripts/empty-database.js';
+import { KeptLedger } from './kept-ledger.js';
 
-const EMPTY = `
+const DROP_SCHEMAS = `
   do $$ declare name text; begin
     for name in select nspname from pg_namespace where nspname !~ '^(pg_|information_schema$)' loop
       execute format('drop schema %I cascade', name);
@@ -13,46 +15,64 @@ const EMPTY = `
   create schema public;
   alter database analytics reset all`;
 
-/** Starting PGlite takes seconds and emptying it milliseconds, so the tests of one file share instances. */
-const idle: { database: Database; directory: string; uses: number }[] = [];
+/** Nothing here has to survive a crash. Every drop of a table looks through all buffers, so there are few. */
+const SETTINGS = ['fsync=off', 'full_page_writes=off', 'synchronous_commit=off', 'shared_buffers=16MB'];
 
-/** A session keeps the plans of dropped functions and looks at each on every change, so every ledger slows it. */
-const MOST_USES = 12;
+/** A session keeps the plans of dropped functions and looks at each on every change, so every new ledger slows it. */
+const MOST_DROPPED_LEDGERS = 12;
 
-export function embeddedDirectory(): string {
-  const directory = mkdtempSync(join(tmpdir(), 'annals-embedded-'));
-  cpSync(EMPTY_DATABASE, directory, { recursive: true });
-  writeFileSync(join(directory, 'data', 'postgresql.auto.conf'), 'fsync=off\nfull_page_writes=off\n');
-  return directory;
+interface Instance {
+  readonly directory: string;
+  readonly connections: Connections;
+  readonly keptLedger: KeptLedger;
+  droppedLedgers: number;
 }
 
-/** An empty embedded database, whose `close` gives it back. */
-export async function borrowEmbedded(): Promise<Database> {
+/** Starting PGlite takes far longer than emptying it, so all the tests of a worker share instances. */
+const idle: Instance[] = [];
+
+/** An empty embedded database. Closing its connections gives it back. */
+export async function borrowEmbedded(): Promise<Pick<Instance, 'connections' | 'keptLedger'>> {
   const instance = idle.pop() ?? (await start());
   let closing: Promise<void> | undefined;
-  const giveBack = async () => {
-    if (++instance.uses === MOST_USES) return stop(instance);
-    try {
-      await instance.database.execute([EMPTY], { settings: {} });
-      idle.push(instance);
-    } catch {
-      // A test may have stopped it on purpose.
-      await stop(instance);
-    }
+  const connections: Connections = {
+    // What a test left running must not reach the next test's database.
+    lease: () =>
+      closing ? Promise.reject(new ConnectionError('The database is closed.')) : instance.connections.lease(),
+    close: () => (closing ??= giveBack(instance)),
   };
-  return { ...instance.database, close: () => (closing ??= giveBack()) };
+  return { connections, keptLedger: instance.keptLedger };
 }
 
-export async function stopIdleEmbedded(): Promise<void> {
-  await Promise.all(idle.splice(0).map(stop));
+async function giveBack(instance: Instance): Promise<void> {
+  // A test may have crashed it on purpose.
+  const isEmpty = await empty(instance).then(
+    () => true,
+    () => false,
+  );
+  if (isEmpty && instance.droppedLedgers < MOST_DROPPED_LEDGERS) idle.push(instance);
+  else await instance.connections.close().finally(() => rmSync(instance.directory, { recursive: true }));
 }
 
-async function start() {
-  const { openEmbedded } = await import('../../lib/database/pglite/database.js');
-  const directory = embeddedDirectory();
-  return { directory, uses: 0, database: await openEmbedded(directory) };
+async function empty(instance: Instance): Promise<void> {
+  const { client, release } = await instance.connections.lease();
+  try {
+    await instance.keptLedger.putAside(client);
+    if ((await client.query(`select from pg_namespace where nspname = 'annals'`)).rowCount) instance.droppedLedgers++;
+    await client.query(DROP_SCHEMAS);
+  } finally {
+    await release();
+  }
 }
 
-async function stop({ database, directory }: (typeof idle)[number]) {
-  await database.close().finally(() => rmSync(directory, { recursive: true }));
+async function start(): Promise<Instance> {
+  const { embeddedConnections } = await import('../../lib/database/pglite/connections.js');
+  const { OTHER_DATABASES } = await import('../../lib/database/pglite/engine.js');
+  const directory = mkdtempSync(join(process.env.ANNALS_TEST_EMBEDDED_FOLDER ?? tmpdir(), 'database-'));
+  const source = join(EMPTY_DATABASE, 'data');
+  const data = join(directory, 'data');
+  cpSync(source, data, { recursive: true, filter: (path) => !OTHER_DATABASES.test(relative(source, path)) });
+  writeFileSync(join(data, 'postgresql.auto.conf'), SETTINGS.join('\n'));
+  const connections = await embeddedConnections(directory);
+  return { directory, connections, keptLedger: new KeptLedger(connections), droppedLedgers: 0 };
 }

@@ -1,14 +1,20 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { prepareEmptyDatabase } from '../../scripts/empty-database.js';
-import { findPostgres, findProgram, type Server, startMoto, startPostgres } from './servers.js';
+import { findPostgres, findProgram, quickFolder, type Server, startMoto, startPostgres } from './servers.js';
 
 /** Starts the servers that are installed and not given, and passes their URLs to the tests in the environment. */
 export default async function setup() {
   if (process.env.ANNALS_TEST_ONLY_NODE) {
     for (const name of ['PG', 'MOTO', 'MOTO_SERVER', 'PYTHON']) delete process.env[`ANNALS_TEST_${name}`];
   }
+  // Workers keep their embedded databases until they are ended, so they cannot remove them.
+  const embedded = mkdtempSync(join(quickFolder(), 'annals-embedded-'));
+  process.env.ANNALS_TEST_EMBEDDED_FOLDER = embedded;
   const servers: Server[] = [];
   const stop = async () => {
     await Promise.all(servers.map((server) => server.stop()));
+    rmSync(embedded, { recursive: true, force: true });
   };
 
   async function provide(variable: string, name: string, program: string | undefined, start: typeof startMoto) {

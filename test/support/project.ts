@@ -26,7 +26,7 @@ const settings = sessionSettings('UTC');
 export async function testProject({ files = {}, from, driver, stores, env }: ProjectOptions = {}) {
   const root = mkdtempSync(join(tmpdir(), 'annals-project-'));
   onTestFinished(() => rmSync(root, { recursive: true, force: true }));
-  const opened = await openTestDatabase(driver);
+  const opened = await openTestDatabase(driver, { reuseLedger: true });
   const { database } = opened;
 
   /** Lays files over the project; null removes one. */

@@ -40,7 +40,7 @@ export function findPostgres() {
 }
 
 /** In memory where there is room, since each test's database is hundreds of files. */
-function quickFolder() {
+export function quickFolder() {
   const memory = existsSync('/dev/shm') ? statfsSync('/dev/shm') : undefined;
   return memory && memory.bavail * memory.bsize > 8 * 2 ** 30 ? '/dev/shm' : tmpdir();
 }

@@ -15,7 +15,7 @@ export const PACKED_NAME = 'empty-database.tgz';
 const PACKED = fileURLToPath(new URL(PACKED_NAME, import.meta.url));
 
 /** The folders of `template1`, `template0` and `postgres`, which are never opened. */
-const OTHER_DATABASES = /^base[\\/][145][\\/]/;
+export const OTHER_DATABASES = /^base[\\/][145][\\/]/;
 
 const START_PARAMETERS = [
   // This flag turns fsync off.

@@ -1,4 +1,0 @@
-import { afterAll } from 'vitest';
-import { stopIdleEmbedded } from './embedded-pool.js';
-
-afterAll(stopIdleEmbedded);
