@@ -38,3 +38,13 @@ export function formatLocation({ file, line }: Location): string {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** The AWS SDK tells its errors apart by name. */
+export function hasErrorName(error: unknown, name: string): boolean {
+  return error instanceof Error && error.name === name;
+}
+
+/** Node's code, such as `ENOENT`, or '' if there is none. */
+export function systemErrorCode(error: unknown): string {
+  return error instanceof Error && 'code' in error ? String(error.code) : '';
+}

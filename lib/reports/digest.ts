@@ -1,6 +1,7 @@
 import type { Column } from '../database/database.js';
 import { ident, join, nothing, raw, type Sql, sql } from '../database/sql.js';
 import { family, isNumber } from '../history/column-types.js';
+import { isMoment } from '../history/conversions.js';
 
 // The SQL here must run under CANONICAL_SETTINGS. docs/reports.md specifies the digest for other readers.
 
@@ -25,6 +26,11 @@ export function valueText(value: Sql, type: string): Sql {
 
 export function cell(alias: string, name: string): Sql {
   return sql`${raw(alias)}.${ident(name)}`;
+}
+
+/** Numbers and times sort by value, and all else by its text, since not every type has an order. */
+export function sortKey(alias: string, { name, type }: Column): Sql {
+  return isNumber(type) || isMoment(type) ? cell(alias, name) : sql`${cell(alias, name)}::text`;
 }
 
 function aggregate(alias: string, columns: readonly Column[], spell: Spelling, only?: Sql): Sql {

@@ -7,6 +7,7 @@ import { periodName } from '../../reports/read/periods.js';
 import { type Explanation, explain, relevantLogicChanges } from '../../reports/replay/explain.js';
 import type { RowChange } from '../../reports/replay/figures.js';
 import type { LogicChange, SourceChanges } from '../../reports/replay/input-changes.js';
+import { describeLogicChange } from '../../reports/replay/input-changes.js';
 import { describeObstacles } from '../../reports/replay/obstacles.js';
 import { command } from '../command.js';
 import { formatTable } from '../table.js';
@@ -48,10 +49,7 @@ function formatExplanation(explanation: Explanation, paint: Paint): string {
       section(`Data: ${counted(source.count, 'row')} changed in ${source.snapshot}`, formatSource(source, paint)),
     ),
     ...relevantLogicChanges(explanation).map((change) =>
-      section(
-        `Logic: the ${change.kind} ${change.name} ${change.change === 'rendered' ? 'rendered to other SQL' : `was ${change.change}`}`,
-        formatDiff(change, paint),
-      ),
+      section(`Logic: ${describeLogicChange(change)}`, formatDiff(change, paint)),
     ),
   ]
     .filter(Boolean)

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Layout } from '../../archive/format/layout.js';
 import type { Database } from '../../database/database.js';
 import { qualified, quoteIdent, sql } from '../../database/sql.js';
-import { AnnalsError } from '../../errors.js';
+import { AnnalsError, hasErrorName } from '../../errors.js';
 import { hasLedger } from '../../ledger/migrate.js';
 import { jobsStartedBySchedule } from '../../ledger/runs.js';
 import type { Project } from '../../project/manifest.js';
@@ -53,10 +53,7 @@ const LONG_STATEMENT_NOT_TRIED: Finding = {
 };
 
 function isDenial({ code, cause }: AnnalsError): boolean {
-  return (
-    code === 'access_denied' ||
-    (code === 'archive_unreachable' && cause instanceof Error && cause.name === 'AccessDenied')
-  );
+  return code === 'access_denied' || (code === 'archive_unreachable' && hasErrorName(cause, 'AccessDenied'));
 }
 
 /** A run of no nodes still makes the ledger and writes the archive, with the function's own role. */

@@ -30,10 +30,6 @@ export function explainAws(action: string, subject: string): (cause: unknown) =>
   };
 }
 
-export function isNamed(error: unknown, name: string): boolean {
-  return error instanceof Error && error.name === name;
-}
-
 /** `fetch` says only "fetch failed", and keeps the reason in the cause. */
 export function reasonOf(error: unknown): string {
   return messageOf(error instanceof TypeError && error.cause ? error.cause : error);

@@ -4,7 +4,7 @@ import { InvokeCommand } from '@aws-sdk/client-lambda';
 import { z } from 'zod';
 import { parseRunPayload, type RunPayload } from '../../aws/payloads.js';
 import { errorCodeSchema } from '../../error-codes.js';
-import { AnnalsError, UsageError } from '../../errors.js';
+import { AnnalsError, hasErrorName, UsageError } from '../../errors.js';
 import { entrySchema } from '../../ledger/entries.js';
 import { runSchema } from '../../ledger/runs.js';
 import type { RunRequest } from '../../run/request.js';
@@ -12,7 +12,7 @@ import type { RunResult } from '../../run/result.js';
 import type { Output } from '../command.js';
 import type { Invocation } from '../invocation.js';
 import { formatNode, runOutput } from '../run-output.js';
-import { explainAws, isNamed } from './aws-errors.js';
+import { explainAws } from './aws-errors.js';
 import type { Stack } from './stack.js';
 
 const LONGEST_PAUSE_MS = 10_000;
@@ -98,7 +98,7 @@ async function awaitExecution({ outputs }: Stack, run: string, requestId: string
       const found = await client
         .send(new DescribeExecutionCommand({ executionArn: `${executions}:${name}` }))
         .catch((error) =>
-          isNamed(error, 'ExecutionDoesNotExist')
+          hasErrorName(error, 'ExecutionDoesNotExist')
             ? undefined
             : explainAws('states:DescribeExecution', `${executions}:*, to follow the run ${run}, which goes on`)(error),
         );

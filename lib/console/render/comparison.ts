@@ -2,6 +2,7 @@ import type { Cell } from '../../database/database.js';
 import { counted } from '../../files/text/counted.js';
 import type { RowChange } from '../../reports/replay/figures.js';
 import type { LogicChange, SourceChanges } from '../../reports/replay/input-changes.js';
+import { describeLogicChange } from '../../reports/replay/input-changes.js';
 import { type Excerpt, excerpt } from '../excerpt.js';
 import type { Differences, VersionComparison } from '../gather/comparisons.js';
 import type { PeriodDetail } from '../gather/reports.js';
@@ -126,8 +127,8 @@ function sourceRows({ snapshot, count, rows }: SourceChanges, advice: Content): 
   ];
 }
 
-function diffOf({ name, kind, change, diff }: LogicChange, advice: Content): Content {
-  const lines = excerpt(diff.replace(/^@@ -.*\n/, '').split('\n'), LIMITS.diffLines);
+function diffOf(change: LogicChange, advice: Content): Content {
+  const lines = excerpt(change.diff.replace(/^@@ -.*\n/, '').split('\n'), LIMITS.diffLines);
   const marked = lines.shown.map((line) => {
     const text = `${line.charAt(0)} ${clipped(line.slice(1), 1000)}`;
     if (line.startsWith('+')) return html`<ins>${text}</ins>`;
@@ -135,7 +136,7 @@ function diffOf({ name, kind, change, diff }: LogicChange, advice: Content): Con
     return html`<span class="absent">${line.startsWith('@@') ? line.replace(/^@@ -.*/, '  …') : text}</span>`;
   });
   return [
-    html`<h3>Logic: the ${kind} ${name} ${change === 'rendered' ? 'rendered to other SQL' : `was ${change}`}</h3>`,
+    html`<h3>Logic: ${describeLogicChange(change)}</h3>`,
     html`<pre class="diff">${marked}</pre>`,
     omittedNote(lines, 'lines', advice),
   ];

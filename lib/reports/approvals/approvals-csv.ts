@@ -1,6 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
-import { AnnalsError, formatLocation, messageOf, UsageError } from '../../errors.js';
+import { AnnalsError, formatLocation, messageOf, systemErrorCode, UsageError } from '../../errors.js';
 import { readCsv } from '../../files/csv/csv.js';
 import { unguardCell, writeCsv } from '../../files/csv/export.js';
 import { sha256 } from '../../files/text/hash.js';
@@ -51,7 +51,7 @@ export async function readApprovalsFile(folder: string, file: string): Promise<A
   try {
     return { file, bytes: await readFile(resolve(folder, file)) };
   } catch (error) {
-    if (error instanceof Error && 'code' in error && error.code === 'ENOENT') return undefined;
+    if (systemErrorCode(error) === 'ENOENT') return undefined;
     throw new AnnalsError('unreadable_file', messageOf(error), { location: { file }, cause: error });
   }
 }

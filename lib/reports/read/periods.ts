@@ -8,7 +8,7 @@ import { hasZone, isMoment } from '../../history/conversions.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { versionsQuery } from '../../ledger/report-versions.js';
-import { cell, valueText } from '../digest.js';
+import { cell, sortKey, valueText } from '../digest.js';
 import { anyRowOf, findReport, periodColumns, type ReportSession } from '../report-table.js';
 import { monthsMeantBy, normalizeText, timesMeantBy, timeTexts } from './written-times.js';
 
@@ -65,9 +65,7 @@ export function listPeriods({ database, project }: ReportSession, report: TableR
         : [];
     return sql`jsonb_build_array(${join([spellPart(value, type), ...times])})`;
   });
-  const order = columns.map(({ name, type }) =>
-    isNumber(type) || isMoment(type) ? cell('stored', name) : sql`${cell('stored', name)}::text`,
-  );
+  const order = columns.map((column) => sortKey('stored', column));
   const periods = sql`
     select jsonb_build_object(
       'id', periods.period, 'values', periods.period::jsonb, 'spellings', jsonb_build_array(${join(spellings)})

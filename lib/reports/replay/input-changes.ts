@@ -140,6 +140,10 @@ export async function logicChanges(
   return changes;
 }
 
+export function describeLogicChange({ kind, name, change }: LogicChange): string {
+  return `the ${kind} ${name} ${change === 'rendered' ? 'rendered to other SQL' : `was ${change}`}`;
+}
+
 /** A model's SQL with its inputs by name, or a seed as CSV. Other steps have no text. */
 export async function textOfStep(
   database: Database,

@@ -2,11 +2,11 @@ import { z } from 'zod';
 import type { Cell, Column, Row } from '../../database/database.js';
 import { ident, join, json, raw, type Sql, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
-import { isNumber, widerType } from '../../history/column-types.js';
-import { isMoment, widened } from '../../history/conversions.js';
+import { widerType } from '../../history/column-types.js';
+import { widened } from '../../history/conversions.js';
 import { HistoryTable } from '../../history/history-table.js';
 import { readJson } from '../../ledger/json-queries.js';
-import { cell, digestOf } from '../digest.js';
+import { cell, digestOf, sortKey } from '../digest.js';
 import { findReportPeriod, type PeriodName, periodName, type ReportPeriod, spellPeriod } from '../read/periods.js';
 import { loadProvenance, type Provenance } from '../read/provenance.js';
 import { findVersion, listVersions } from '../read/versions.js';
@@ -125,8 +125,8 @@ async function evaluate(
   const { rowKey, ignore } = configOf(batch);
   const columns = widenedForRerun(new HistoryTable(reportPeriod.report, batch).queryColumns, rerun);
   const compared = columns.filter(({ name }) => !ignore.includes(name));
-  const order = [...columns.filter(({ name }) => rowKey.includes(name)), ...columns].map(({ name, type }) =>
-    isNumber(type) || isMoment(type) ? cell('replayed', name) : sql`${cell('replayed', name)}::text`,
+  const order = [...columns.filter(({ name }) => rowKey.includes(name)), ...columns].map((column) =>
+    sortKey('replayed', column),
   );
   // The digest is the first row, so that the logic runs once.
   const query = sql`

@@ -1,6 +1,6 @@
 import { DynamoDBClient, PutItemCommand, paginateQuery } from '@aws-sdk/client-dynamodb';
 import { z } from 'zod';
-import { AnnalsError, messageOf } from '../../errors.js';
+import { AnnalsError, hasErrorName, messageOf } from '../../errors.js';
 import type { ApprovalLog, ApprovalRecord, ApprovalStore } from './approval-store.js';
 
 export interface DynamoApprovalsOptions {
@@ -47,7 +47,7 @@ export function dynamoApprovals({ tableName, client = new DynamoDBClient() }: Dy
       await client.send(put);
       return true;
     } catch (error) {
-      if (!(error instanceof Error) || error.name !== 'ConditionalCheckFailedException') throw unreachable(error);
+      if (!hasErrorName(error, 'ConditionalCheckFailedException')) throw unreachable(error);
     }
     // The SDK sends a put again when its reply is lost, so the item in the way may be this one.
     const [stored] = await list(record, sequence);

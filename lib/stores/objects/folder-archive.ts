@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { access, constants, link, mkdir, open, readdir, readFile, realpath, rename, rm } from 'node:fs/promises';
 import { dirname, isAbsolute, join } from 'node:path';
+import { systemErrorCode } from '../../errors.js';
 import { type Archive, withArchiveErrors } from './archive.js';
 
 /** Unfinished writes, and what file managers leave behind. */
@@ -62,8 +63,8 @@ async function publish(draft: string, path: string): Promise<boolean> {
   try {
     await link(draft, path);
   } catch (error) {
-    if (codeOf(error) === 'EEXIST') return false;
-    if (!NO_HARD_LINKS.includes(codeOf(error))) throw error;
+    if (systemErrorCode(error) === 'EEXIST') return false;
+    if (!NO_HARD_LINKS.includes(systemErrorCode(error))) throw error;
     if (await realpath(path).catch(ifMissing)) return false;
     await rename(draft, path);
   }
@@ -78,10 +79,6 @@ async function syncFolder(path: string): Promise<void> {
 }
 
 function ifMissing(error: unknown): undefined {
-  if (codeOf(error) !== 'ENOENT') throw error;
+  if (systemErrorCode(error) !== 'ENOENT') throw error;
   return undefined;
-}
-
-function codeOf(error: unknown): string {
-  return error instanceof Error && 'code' in error ? String(error.code) : '';
 }

@@ -12,6 +12,7 @@ import {
   paginateListObjectsV2,
   S3Client,
 } from '@aws-sdk/client-s3';
+import { hasErrorName } from '../../errors.js';
 import { type Archive, withArchiveErrors } from './archive.js';
 
 export interface S3ArchiveOptions {
@@ -93,7 +94,7 @@ export function s3Archive({ bucket: Bucket, prefix = '', client = defaultClient(
         try {
           return (await client.send(new PutObjectCommand(put)).catch(ignore('PreconditionFailed'))) !== undefined;
         } catch (error) {
-          if (attempt === RACE_ATTEMPTS || !isNamed(error, 'ConditionalRequestConflict')) throw error;
+          if (attempt === RACE_ATTEMPTS || !hasErrorName(error, 'ConditionalRequestConflict')) throw error;
           await sleep(100 * attempt);
         }
       }
@@ -140,15 +141,11 @@ export function defaultClient(): S3Client {
 
 function ignore(name: string): (error: unknown) => undefined {
   return (error) => {
-    if (!isNamed(error, name)) throw error;
+    if (!hasErrorName(error, name)) throw error;
     return undefined;
   };
 }
 
 function ifDenied(error: unknown): void {
-  if (isNamed(error, 'AccessDenied')) throw error;
-}
-
-function isNamed(error: unknown, name: string): boolean {
-  return error instanceof Error && error.name === name;
+  if (hasErrorName(error, 'AccessDenied')) throw error;
 }
