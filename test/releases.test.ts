@@ -26,12 +26,16 @@ describe.each(readdirSync(RELEASES).filter((name) => /^\d/.test(name)))('what re
     await project.sql(`drop schema app; ${read('database.sql')}`);
     await expectWhole(project);
 
-    const indexes = "select indexname from pg_indexes where indexname like 'annals\\_%' order by 1";
+    // Ledger 10 had the end of a version in the index of closed keys. The next run replaces that one, and no other.
+    const indexes = `
+      select case when indexname like '%ended' then replace(substring(indexdef from ' ON .*'), ', dbt_valid_to)', ')') else indexname end
+      from pg_indexes where indexname like 'annals\\_%' order by 1`;
     const before = await project.sql(indexes);
     await project.sql('update app.orders set amount = amount + 1 where id = 1');
     expect(await project.annals('build')).toMatchObject({ status: 'success', warnings: [] });
     expect((await project.annals('verify')).warnings).toEqual([]);
     expect(await project.sql(indexes)).toEqual(expect.arrayContaining([...before]));
+    expect(await project.sql("select from pg_indexes where indexdef like '%, dbt_valid_to)%'")).toEqual([]);
   });
 
   it('is restored from its archive alone', async () => {

@@ -3,6 +3,7 @@ import type { RunControls } from '../run/request.js';
 import { type NodeResult, nodeResult, type RunResult } from '../run/result.js';
 import type { Output } from './command.js';
 import type { Invocation } from './invocation.js';
+import { formatPlan } from './plan-text.js';
 import { type Paint, printable } from './terminal.js';
 
 const MARKS = {
@@ -64,14 +65,4 @@ export function runOutput(invocation: Invocation, result: RunResult, dryRun = fa
   const title = dryRun ? 'Dry run, nothing written' : `Run ${result.run.slice(0, 8)}`;
   const failed = result.status !== 'success';
   return { json: result, text: `\n${invocation.paint(failed ? 'red' : 'bold', `${title}: ${counts}.`)}`, failed };
-}
-
-function formatPlan({ kind, name, steps }: Plan): string {
-  const shown = steps.filter((step) => 'sql' in step).filter((step) => step.do !== 'expect');
-  const statements = shown.map((step, index) => {
-    const heading = step.name && step.name !== shown[index - 1]?.name ? `\n-- ${step.name}\n` : '';
-    const note = step.do === 'assert' || step.do === 'warn' ? `-- check: ${step.code}\n` : '';
-    return `${heading}${step.when ? `-- if ${step.when.trim().replace(/\s+/g, ' ')}\n` : ''}${note}${step.sql.trim()};`;
-  });
-  return [`-- ${kind} ${name}`, ...statements].join('\n');
 }

@@ -6,7 +6,8 @@ export interface Relation {
   readonly name: string;
 }
 
-type Part = string | { readonly value: string | null };
+/** Text, a value, or a line break with the indent of the next line. */
+type Part = string | { readonly value: string | null } | { readonly indent: number };
 type Interpolation = Sql | string | number | boolean | null;
 
 /** SQL text whose values are still apart from it. Build it with {@link sql}. */
@@ -21,27 +22,63 @@ export class Sql {
     return new Sql(pieces.flatMap((piece) => piece.#parts));
   }
 
+  indented(spaces: number): Sql {
+    return new Sql(
+      this.#parts.map((part) =>
+        typeof part === 'object' && 'indent' in part ? { indent: part.indent + spaces } : part,
+      ),
+    );
+  }
+
   /** The statement with its values as literals, for steps that the database executes dynamically. */
   get text(): string {
-    return this.#parts.map((part) => (typeof part === 'string' ? part : quoteLiteral(part.value))).join('');
+    return this.#write(quoteLiteral);
   }
 
   /** The statement with a placeholder for each value. Positions count from 1. */
   bind(placeholder: (position: number) => string): { text: string; values: (string | null)[] } {
     const values: (string | null)[] = [];
-    const text = this.#parts.map((part) => (typeof part === 'string' ? part : placeholder(values.push(part.value))));
-    return { text: text.join(''), values };
+    return { text: this.#write((value) => placeholder(values.push(value))), values };
+  }
+
+  /** Of several line breaks in a row only the last is written, and none at the start. */
+  #write(writeValue: (value: string | null) => string): string {
+    let text = '';
+    let lineBreak = '';
+    for (const part of this.#parts) {
+      if (typeof part === 'object' && 'indent' in part) {
+        lineBreak = text && `\n${' '.repeat(part.indent)}`;
+      } else if (part !== '') {
+        text += lineBreak + (typeof part === 'string' ? part : writeValue(part.value));
+        lineBreak = '';
+      }
+    }
+    return text + lineBreak;
   }
 }
 
 /**
  * Strings and null become values, which reach PostgreSQL as `text`: cast them (`${id}::uuid`).
  * Integers and booleans are written in place. Names go through {@link ident}, trusted text through {@link raw}.
+ *
+ * The template's lines lose their common indent, and a fragment is indented to where it stands, so that the whole reads
+ * as if written by hand. Values and raw text are never changed.
  */
 export function sql(strings: TemplateStringsArray, ...values: Interpolation[]): Sql {
-  return Sql.concat(
-    strings.flatMap((text, index) => (index < values.length ? [raw(text), toSql(values[index] ?? null)] : [raw(text)])),
-  );
+  const margin = Math.min(...[...strings.join('_').matchAll(/\n( +)/g)].map(([, spaces = '']) => spaces.length));
+  const pieces: Sql[] = [];
+  let indent = 0;
+  for (const [index, text] of strings.entries()) {
+    const [first = '', ...later] = text.split(/\n(?= )/);
+    pieces.push(raw(first));
+    for (const line of later) {
+      indent = line.search(/[^ ]|$/) - margin;
+      pieces.push(new Sql([{ indent }, line.slice(indent + margin)]));
+    }
+    const startsLine = later.at(-1)?.trim() === '';
+    if (index < values.length) pieces.push(toSql(values[index] ?? null).indented(startsLine ? indent : indent + 2));
+  }
+  return Sql.concat(pieces);
 }
 
 export function raw(text: string): Sql {
@@ -64,13 +101,43 @@ export function join(pieces: readonly Sql[], separator = ', '): Sql {
   return Sql.concat(pieces.flatMap((piece, index) => (index === 0 ? [piece] : [raw(separator), piece])));
 }
 
+/** Each piece on a line of its own. */
+export function lines(pieces: readonly Sql[]): Sql {
+  return Sql.concat(pieces.flatMap((piece, index) => (index === 0 ? [piece] : [LINE_BREAK, piece])));
+}
+
+/** A list with commas, on as many lines as it needs. */
+export function wrapped(pieces: readonly Sql[]): Sql {
+  let width = 0;
+  return Sql.concat(
+    pieces.flatMap((piece, index) => {
+      const { length } = piece.text;
+      const fits = width + length <= LINE_WIDTH;
+      width = (fits ? width : 0) + length + 2;
+      if (index === 0) return [piece];
+      return fits ? [raw(', '), piece] : [raw(','), LINE_BREAK, piece];
+    }),
+  );
+}
+
+type Condition = Sql | false | undefined;
+
 /** True when one of the conditions is. Those that are not given are left out. */
-export function anyOf(conditions: readonly (Sql | false | undefined)[]): Sql {
-  const given = conditions.filter((condition) => condition !== false && condition !== undefined);
-  return given.length > 0 ? sql`(${join(given, ' or ')})` : sql`false`;
+export function anyOf(conditions: readonly Condition[]): Sql {
+  const [first, ...others] = conditions.filter((condition) => condition instanceof Sql);
+  return first ? sql`(${lines([first, ...others.map((condition) => sql`or ${condition}`)])})` : raw('false');
+}
+
+/** True when all of the conditions are. Those that are not given are left out. One with `or` needs its own brackets. */
+export function allOf(conditions: readonly Condition[]): Sql {
+  const given = conditions.filter((condition) => condition instanceof Sql);
+  return given.length > 1 ? sql`(${join(given, ' and ')})` : (given[0] ?? raw('true'));
 }
 
 export const nothing: Sql = raw('');
+
+const LINE_BREAK = new Sql([{ indent: 0 }]);
+const LINE_WIDTH = 100;
 
 export function quoteIdent(name: string): string {
   return `"${refuseNul(name).replaceAll('"', '""')}"`;

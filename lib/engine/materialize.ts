@@ -3,7 +3,7 @@ import { json, raw, type Sql, sql } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
 import { type Description, describe, type Failure, isUnchanged } from '../ledger/describe.js';
 import type { Input } from '../ledger/entries.js';
-import { expect, run, type Step, warn } from '../ledger/steps.js';
+import { expect, named, run, type Step, warn } from '../ledger/steps.js';
 import { withHoles } from '../ledger/stored-sql.js';
 import type { RenderableNode } from '../project/context/run-contexts.js';
 import { renderNode } from '../project/render.js';
@@ -35,7 +35,13 @@ export interface Recipe {
   /** What the rewritten query reads in place of an input. It is held to that input's contracts. */
   readonly standIn?: () => StandIn | undefined;
   /** The steps between the hooks. They read the node's query as `QUERY`. */
-  plan(description: Description, query: Sql): Planned | Promise<Planned>;
+  plan(description: Description, query: NodeQuery): Planned | Promise<Planned>;
+}
+
+export interface NodeQuery {
+  readonly text: Sql;
+  /** A contract checks an input while the query reads it. */
+  readonly isGated: boolean;
 }
 
 export async function materialize(node: RenderableNode, context: NodeContext, recipe: Recipe): Promise<Ending> {
@@ -60,12 +66,8 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       return { steps: [expect(sql`false`)] };
     }
     const text = raw(query?.sql ?? '');
-    // Each half of a gated query would run the checks, and neither could have a worker.
     const isGated = keeper.gatesRead(inputs).length > 0;
-    const { guardHooks, ...planned } = await recipe.plan(
-      isGated ? { ...description, middleKey: null } : description,
-      text,
-    );
+    const { guardHooks, ...planned } = await recipe.plan(description, { text, isGated });
     const copiesRows = node.kind !== 'test' && recipe.materialized !== 'view';
     const load = copiesRows
       ? await keeper.whileReading(text, inputs, planned.steps, recipe.standIn?.())
@@ -77,25 +79,30 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
     );
 
     const origins = new Map<Step, UserStatement>();
-    const userStep = (statement: UserStatement, text = raw(statement.sql)): Step => {
-      const step = run(text);
+    const userStep = (statement: UserStatement, name: string, text = raw(statement.sql)): Step => {
+      const step = { ...run(text), name };
       origins.set(step, statement);
       return step;
     };
     const hookSteps = (hooks: readonly UserStatement[], moment: 'before' | 'after'): Step[] => {
-      const steps = hooks.map((statement) => userStep(statement));
+      const steps = hooks.map((statement) =>
+        userStep(statement, moment === 'before' ? 'run the pre-hooks' : 'run the post-hooks'),
+      );
       const isHistory = moment === 'after' || description.target.history !== null;
       return isHistory && steps.length > 0 && guardHooks ? guardHooks(steps, moment) : steps;
     };
     const steps = [
-      ...host.warnings.map((message) => warn('template_warning', message)),
+      ...named(
+        "pass on the template's warnings",
+        host.warnings.map((message) => warn('template_warning', message)),
+      ),
       ...hookSteps(before, 'before'),
       expect(isUnchanged({ scope: context.scope.id, node: node.id, relation: node.relation }, description)),
       // The view also locks the sources, so that their columns stay as they were planned for.
-      ...(query ? [userStep(query, defineQuery(query)), expectColumns(description)] : []),
+      ...(query ? [userStep(query, 'define the query', defineQuery(query)), expectColumns(description)] : []),
       ...load,
       // A post-hook may drop or alter what the query read.
-      ...(query && after.length > 0 ? [run(sql`drop view if exists ${QUERY} cascade`)] : []),
+      ...(query && after.length > 0 ? named('drop the query', run(sql`drop view if exists ${QUERY} cascade`)) : []),
       ...hookSteps(after, 'after'),
       ...checkResult,
     ];

@@ -9,8 +9,9 @@ import type { Session } from '../history/session.js';
 import type { TableRecord } from '../ledger/batches.js';
 import { describeRelationNow } from '../ledger/describe.js';
 import { batchesThatErased, type ErasureRecord, erasureSalt } from '../ledger/erasures.js';
+import { keyName } from '../snapshots/keys.js';
 import { keyHash } from '../snapshots/source/erased-keys.js';
-import { earlierTerm, keyName, type Term } from '../snapshots/terms.js';
+import { earlierTerm, type Term } from '../snapshots/terms.js';
 
 export interface VersionsToErase extends ErasureRecord {
   /** How many of the given keys have versions. The others were erased before. */

@@ -11,7 +11,7 @@ import {
   type TableRecord,
 } from '../ledger/batches.js';
 import type { Target } from '../ledger/describe.js';
-import { refuseIf, run, type Step, warn } from '../ledger/steps.js';
+import { named, refuseIf, run, type Step, warn } from '../ledger/steps.js';
 import { withInQuery } from './columns.js';
 import { type EvolutionOptions, nextColumnId, renameChain } from './evolution.js';
 import { ownColumnsOf, supersededSteps } from './operations.js';
@@ -67,11 +67,14 @@ export function claimTable(
 
   const { columns, operations } = reconcile(known, target, options);
   if (!known) {
-    const steps = ownColumnSteps(table, own, missing);
+    const steps = named("add annals' own columns", ownColumnSteps(table, own, missing));
     return { table, exists: true, last: undefined, columns, operations: [{ op: 'adopt' }], steps };
   }
   if (known !== target.history) operations.unshift({ op: 'move', from: known.relation, to: wanted.relation });
-  const steps = [refuseEmptied(known, table), ...supersededSteps(table, operations)];
+  const steps = [
+    ...named('check that the table still has its rows', refuseEmptied(known, table)),
+    ...named('give superseded rows the columns that others changed', supersededSteps(table, operations)),
+  ];
   return { table, exists: true, last: known.last, columns, operations, steps };
 }
 
@@ -148,14 +151,18 @@ function ownColumnSteps({ relation }: TableIdentity, own: readonly string[], mis
 
 /** True of a table that has no rows, though its batches left some. */
 export function isEmptied({ id, relation }: TableIdentity): Sql {
-  return sql`
-    not exists (select from ${qualified(relation)})
+  return sql`not exists (select from ${qualified(relation)})
     and ${rowsLeftByBatches({ id })} > 0`;
 }
 
 function refuseEmptied(known: TableRecord, table: TableIdentity): Step {
   const { message } = lost(known, `${describeRelation(table.relation)} was emptied`);
-  return refuseIf('history_lost', sql`select ${message} where ${isEmptied(table)}`);
+  return refuseIf(
+    'history_lost',
+    sql`
+    select ${message}
+    where ${isEmptied(table)}`,
+  );
 }
 
 function lost({ name, last }: TableRecord, what: string): AnnalsError {

@@ -2,7 +2,7 @@
  * What snapshots, reports and history models share. `HistoryTable` gives the SQL for one table in one shape, `claim`
  * matches a node with its table, `evolution` changes the columns, `write-batch` writes, and `known-at` reads the past.
  */
-import { ident, join, qualified, raw, type Sql, sql } from '../database/sql.js';
+import { allOf, ident, join, qualified, raw, type Sql, sql } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
 import {
   CLOSED_BY,
@@ -146,6 +146,11 @@ export class HistoryTable {
 
   get isNotDeleted(): Sql {
     return isNotDeleted(this.deletedFlag);
+  }
+
+  /** True of a current row that does not stand for a deletion. */
+  get isCurrentAndNotDeleted(): Sql {
+    return allOf([this.isCurrent, this.deletedFlag && this.isNotDeleted]);
   }
 
   /** True of a row that someone else inserted or closed since our last batch. */

@@ -9,6 +9,12 @@ interface Counts {
   readonly entryCounts?: readonly ('opened' | 'closed')[];
 }
 
+/** A query of a message, or of the items that stand between `list.before` and `list.after`. */
+interface Message {
+  readonly sql: string;
+  readonly list?: { readonly before: string; readonly after: string };
+}
+
 interface BatchRecord {
   readonly table: TableIdentity;
   readonly kind: string;
@@ -25,8 +31,9 @@ export type Step = { readonly name?: string; readonly when?: string } & (
   | { readonly do: 'try'; readonly sql: string; readonly tolerate: readonly string[] }
   | { readonly do: 'repeat'; readonly sql: string }
   | { readonly do: 'expect'; readonly sql: string; readonly found?: string }
-  | { readonly do: 'assert' | 'verdict'; readonly code: ErrorCode; readonly sql: string }
-  | { readonly do: 'warn'; readonly code: string; readonly sql: string }
+  | ({ readonly do: 'assert'; readonly code: ErrorCode } & Message)
+  | ({ readonly do: 'warn'; readonly code: string } & Message)
+  | { readonly do: 'verdict'; readonly code: ErrorCode; readonly sql: string }
   | { readonly do: 'note'; readonly key: string; readonly sql: string }
   | { readonly do: 'count'; readonly counts: { readonly opened: number; readonly closed: number } }
   | ({ readonly do: 'batch' } & BatchRecord)
@@ -56,13 +63,26 @@ export function expect(condition: Sql, found?: Sql): Step {
   return { do: 'expect', sql: condition.text, ...(found && { found: found.text }) };
 }
 
-/** Fails the node if the query gives a message; no row, or NULL, is none. */
-export function refuseIf(code: ErrorCode, messageQuery: Sql): Step {
-  return { do: 'assert', code, sql: messageQuery.text };
+/** A message that lists the first of the texts that `items` selects as `item`. Without items there is no message. */
+export interface Listing {
+  readonly before: string;
+  readonly items: Sql;
+  readonly after: string;
 }
 
-export function warnIf(code: string, messageQuery: Sql): Step {
-  return { do: 'warn', code, sql: messageQuery.text };
+/** Fails the node if there is a message. From a query, no row or NULL is none. */
+export function refuseIf(code: ErrorCode, message: Sql | Listing): Step {
+  return { do: 'assert', code, ...messageFields(message) };
+}
+
+export function warnIf(code: string, message: Sql | Listing): Step {
+  return { do: 'warn', code, ...messageFields(message) };
+}
+
+function messageFields(message: Sql | Listing): Message {
+  if (!('items' in message)) return { sql: message.text };
+  const { before, items, after } = message;
+  return { sql: items.text, list: { before, after } };
 }
 
 export function warn(code: string, message: string): Step {

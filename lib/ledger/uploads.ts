@@ -73,6 +73,13 @@ export function pruneUploads(scopeId: string, node: string, { hash }: Upload): S
       )`);
 }
 
+/** Drops an upload that no entry refers to. */
+export function dropUnusedUpload({ hash }: Upload): Step {
+  return run(sql`
+    delete from annals.uploads
+    where hash = ${hash} and not exists (select from annals.entries where upload = ${hash})`);
+}
+
 function* chunksOf(rows: readonly Row[], longestRowBytes: number): Generator<string> {
   let pending: string[] = [];
   let bytes = 0;

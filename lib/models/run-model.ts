@@ -19,7 +19,7 @@ export function runModel(node: ModelNode, context: NodeContext): Promise<Ending>
   return materialize(node, context, {
     materialized: node.materialized,
     probe: contractProbes(node),
-    plan: (description, query) => {
+    plan: (description, { text: query }) => {
       const { target } = description;
       const returned = description.query.filter((column) => !isOwnColumn(column));
       const columns = node.contractEnforced ? contractColumns(node, returned, description) : returned;

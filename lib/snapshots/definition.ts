@@ -4,17 +4,19 @@ import { findColumn, isColumnName, requireColumn, withoutAlias } from '../engine
 import { AnnalsError } from '../errors.js';
 import type { Claim } from '../history/claim.js';
 import { isText } from '../history/column-types.js';
+import { findRole, hasRole, isInQuery } from '../history/columns.js';
 import { baseAmong, configurationChanges, evolve, firstColumns, type WantedColumn } from '../history/evolution.js';
 import { columnWithRole, HistoryTable } from '../history/history-table.js';
 import { type HistoryColumn, isOwnColumn, type Operation, type Shape } from '../ledger/batches.js';
 import type { DescribedColumn, Description } from '../ledger/describe.js';
+import { NOT_DELETED } from '../project/deleted-flag.js';
 import type { SnapshotNode, SnapshotOptions } from '../project/manifest.js';
 import { markerExpression, markerText, validToType } from './marker.js';
-import { rolesOf } from './table.js';
+import { rolesOf } from './meta-columns.js';
 import { columnTerm, earlierTerm, expressionTerm, type Term, type TermType } from './terms.js';
 
 /** What a batch records of how it compared rows. */
-export const comparisonSchema = z.object({
+export const recordedRulesSchema = z.object({
   strategy: z.enum(['timestamp', 'check']),
   updatedAt: z.string().nullable(),
   checked: z.array(z.string()),
@@ -24,7 +26,7 @@ export const comparisonSchema = z.object({
 });
 
 /** A column of the table that the query returns. */
-export interface FedColumn extends HistoryColumn {
+export interface QueryColumn extends HistoryColumn {
   readonly queryType: string;
   /** The table's collation, where the query has another. Compared in any other, a key would miss its index. */
   readonly collation: string | undefined;
@@ -36,7 +38,9 @@ export interface Definition {
   readonly table: HistoryTable;
   /** What turns the table as it was found into `table`. */
   readonly operations: readonly Operation[];
-  readonly fed: readonly FedColumn[];
+  /** Neither this run nor anyone since the last batch changes the columns or the configuration. */
+  readonly keepsShape: boolean;
+  readonly queryColumns: readonly QueryColumn[];
   readonly described: readonly DescribedColumn[];
   readonly key: readonly Term[];
   readonly updatedAt: Term | undefined;
@@ -74,10 +78,10 @@ export function define(node: SnapshotNode, description: Description, claim: Clai
     const found = claim.columns.find((column) => column.id === id && column.type === type);
     return description.target.columns.find(({ name }) => name === found?.name)?.collation;
   };
-  const fed = query.flatMap(({ name, type, collation }) =>
+  const queryColumns = query.flatMap(({ name, type, collation }) =>
     columns
       .filter((column) => column.name === name)
-      .map((column): FedColumn => {
+      .map((column): QueryColumn => {
         const stored = claim.exists ? storedCollation(column) : collation;
         const queryType = type === column.type ? type : baseOf(type);
         return { ...column, queryType, collation: stored === collation ? undefined : (stored ?? '"default"') };
@@ -85,28 +89,28 @@ export function define(node: SnapshotNode, description: Description, claim: Clai
   );
   const termOf = (setting: string, entry: string): Term => {
     const written = withoutAlias(entry);
-    if (!isColumnName(written)) return expressionTerm(written, probed(written), fed);
-    return columnTerm(requireColumn(written, fed, setting, node.path), described);
+    if (!isColumnName(written)) return expressionTerm(written, probed(written), queryColumns);
+    return columnTerm(requireColumn(written, queryColumns, setting, node.path), described);
   };
   const key = options.uniqueKey.map((entry) => termOf('unique_key', entry));
   const updatedAt = options.updatedAt === undefined ? undefined : termOf('updated_at', options.updatedAt);
   const excepted = options.checkExcept.map(
-    (name) => findColumn(name, fed) ?? requireColumn(name, columns, 'check_except', node.path),
+    (name) => findColumn(name, queryColumns) ?? requireColumn(name, columns, 'check_except', node.path),
   );
   const checked =
     options.checked === 'all'
-      ? fed
+      ? queryColumns
           .filter(({ id }) => !excepted.some((column) => column.id === id))
           .map((column) => columnTerm(column, described))
       : options.checked.map((entry) => termOf(options.strategy === 'check' ? 'check_cols' : 'also_check', entry));
 
-  const config: z.infer<typeof comparisonSchema> = {
+  const config: z.infer<typeof recordedRulesSchema> = {
     strategy: options.strategy,
     updatedAt: updatedAt?.text ?? null,
     checked: checked.map(({ text }) => text),
     hardDeletes: options.hardDeletes,
     queryTypes: Object.fromEntries(
-      fed.flatMap(({ id, type, queryType }) => (type === queryType ? [] : [[id, queryType]])),
+      queryColumns.flatMap(({ id, type, queryType }) => (type === queryType ? [] : [[id, queryType]])),
     ),
   };
   const marker = markerText(description.lookup, columnWithRole(claim.table, columns, 'valid_to').type, timezone);
@@ -118,19 +122,21 @@ export function define(node: SnapshotNode, description: Description, claim: Clai
     ...(last ? configurationChanges(last, shape) : []),
   ];
   // A table that was repaired before its first run has no comparison on record, and the next change of it needs one.
-  if (last && !comparisonSchema.safeParse(last.config).success) {
+  if (last && !recordedRulesSchema.safeParse(last.config).success) {
     operations.push({ op: 'configure', setting: 'comparison', from: null, to: config });
   }
-  return { node, table: new HistoryTable(claim.table, shape), operations, fed, described, key, updatedAt, checked };
+  const table = new HistoryTable(claim.table, shape);
+  const keepsShape = operations.length + claim.operations.length === 0;
+  return { node, table, operations, keepsShape, queryColumns, described, key, updatedAt, checked };
 }
 
 /** The same key, marker and comparison, on columns that were since renamed or retyped. */
 export function shapeOn(columns: readonly HistoryColumn[], shape: Shape): Shape {
   const respell = (text: string): string => earlierTerm(text, shape.columns, columns, [])?.text ?? text;
-  const compared = comparisonSchema.safeParse(shape.config).data;
-  const queryTypes = shape.columns.flatMap(({ id, type, fed }) => {
+  const compared = recordedRulesSchema.safeParse(shape.config).data;
+  const queryTypes = shape.columns.filter(isInQuery).flatMap(({ id, type }) => {
     const queryType = compared?.queryTypes[id] ?? type;
-    return fed && columns.some((column) => column.id === id && column.type !== queryType) ? [[id, queryType]] : [];
+    return columns.some((column) => column.id === id && column.type !== queryType) ? [[id, queryType]] : [];
   });
   const config = compared && {
     ...compared,
@@ -173,7 +179,7 @@ function metaColumns(
   timeType: string,
   endType: string,
 ): WantedColumn[] {
-  const hasFlag = snapshot.hardDeletes === 'new_record' || claim.columns.some(({ role }) => role === 'is_deleted');
+  const hasFlag = snapshot.hardDeletes === 'new_record' || findRole(claim.columns, 'is_deleted') !== undefined;
   const types = new Map([
     ['updated_at', timeType],
     ['valid_from', timeType],
@@ -192,5 +198,5 @@ function metaColumns(
       { location: { file: path } },
     );
   }
-  return columns.map((column) => (column.role === 'is_deleted' ? { ...column, fill: 'False' } : column));
+  return columns.map((column) => (hasRole(column, 'is_deleted') ? { ...column, fill: NOT_DELETED } : column));
 }

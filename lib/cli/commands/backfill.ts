@@ -1,9 +1,10 @@
 import { Option } from 'commander';
 import { z } from 'zod';
+import { playedExtracts } from '../../ledger/snapshots.js';
 import { snapshotNamed } from '../../project/snapshot-named.js';
 import type { NodeResult } from '../../run/result.js';
 import { runTask } from '../../run/run-task.js';
-import { playExtract, playedExtracts } from '../../snapshots/past/backfill.js';
+import { playExtract } from '../../snapshots/past/backfill.js';
 import { listExtracts } from '../../snapshots/past/extracts.js';
 import { type CommandSpec, command } from '../command.js';
 import { formatNode } from '../run-output.js';
@@ -43,7 +44,7 @@ export const backfillCommand: CommandSpec = command({
     const node = snapshotNamed(project.manifest, name);
     const extracts = await listExtracts(files, { ...reading, cwd: terminal.cwd, timezone: project.manifest.timezone });
     const session = await invocation.session();
-    const played = await playedExtracts(session, node);
+    const played = await playedExtracts(session.database, session.scope.id, node.id);
     const pending = extracts.filter(({ identity }) => !played.has(identity));
     const skipped = extracts.length - pending.length;
     const cancel = await invocation.cancellation();

@@ -33,8 +33,8 @@ function readingCommand(usage: string, summary: string, example: string, read: R
       const knownAtTime = knownAt === undefined ? undefined : await invocation.moment(knownAt, '--known-at');
       const session = await invocation.existingSession();
       const state = await snapshotState(session, name, knownAtTime);
-      if (state.batch === 0)
-        invocation.warn(`Nothing was known of ${name} then: its first batch is from ${state.shape.clock}.`);
+      if (state.unknownUntil !== undefined)
+        invocation.warn(`Nothing was known of ${name} then: its first batch is from ${state.unknownUntil}.`);
       const { columns, rows } = await read(session, state, args, invocation);
       return rowsOutput(invocation, columns, rows, csv);
     },
@@ -49,7 +49,7 @@ async function momentOf(invocation: Invocation, text: string, what: string): Pro
 function versionsOf(session: Session, state: SnapshotState, values: readonly string[]): Promise<Rows> {
   return versionsOfKeys(session, state, values).catch((error: unknown) => {
     if (!isDataException(error)) throw error;
-    const key = state.shape.key.join(', ');
+    const key = state.table.shape.key.join(', ');
     throw new UsageError('bad_key', `That is no key of ${state.name}: ${error.message}. Give a value of ${key}.`);
   });
 }

@@ -6,11 +6,12 @@ import { AnnalsError } from '../../errors.js';
 import { closedBy, HistoryTable, openedBy } from '../../history/history-table.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import { describeRelationNow } from '../../ledger/describe.js';
+import { averageClosed } from '../../ledger/snapshots.js';
 import type { SnapshotNode } from '../../project/manifest.js';
 import { renderNode } from '../../project/render.js';
 import { hostOutsideRun } from '../../run/run-context.js';
-import { comparisonSchema } from '../../snapshots/definition.js';
-import { sameKey } from '../../snapshots/terms.js';
+import { recordedRulesSchema } from '../../snapshots/definition.js';
+import { sameKey } from '../../snapshots/keys.js';
 import { type DoctorTarget, type Finding, problemsOrOk, queryRows } from './finding.js';
 
 const RECENT_BATCHES = 5;
@@ -99,9 +100,9 @@ async function unindexedWatermark(target: DoctorTarget, { snapshot, dependsOn }:
 /** A column that alone makes most versions, of most keys, run after run, is a counter or a load time. */
 async function noisyColumns(target: DoctorTarget, history: TableRecord): Promise<Warning[]> {
   const { last } = history;
-  const table = new HistoryTable(history, last);
+  const table = HistoryTable.of(history);
   const checked = last.columns.filter((column) =>
-    comparisonSchema.safeParse(last.config).data?.checked.some((text) => columnsIn(text, [column]).length > 0),
+    recordedRulesSchema.safeParse(last.config).data?.checked.some((text) => columnsIn(text, [column]).length > 0),
   );
   if (checked.length === 0) return [];
   const side = (batch: Sql): Sql => sql`
@@ -122,7 +123,7 @@ async function noisyColumns(target: DoctorTarget, history: TableRecord): Promise
       where cardinality(changed) = 1
       group by 1
       having count(*) >= ${FEWEST_VERSIONS} and count(*) * 2 > (select count(*) from pairs)
-        and (select avg(closed) from annals.batches where table_id = ${history.id}::uuid and number in (select batch from pairs)) * 2
+        and ${averageClosed(history.id, sql`select batch from pairs`)} * 2
           > (select count(*) from ${table.name} where ${table.isCurrent})`,
     z.object({ place: z.number(), percent: z.number() }),
   );
@@ -137,14 +138,12 @@ async function noisyColumns(target: DoctorTarget, history: TableRecord): Promise
 
 async function unreliableTime(target: DoctorTarget, history: TableRecord, query: Sql): Promise<Warning[]> {
   const { last } = history;
-  const compared = comparisonSchema.safeParse(last.config).data;
+  const compared = recordedRulesSchema.safeParse(last.config).data;
   if (compared?.strategy !== 'timestamp' || compared.updatedAt === null) return [];
-  const table = new HistoryTable(history, last);
+  const table = HistoryTable.of(history);
   const time = raw(compared.updatedAt);
   const watched = [compared.updatedAt, ...compared.checked];
-  const values = last.columns.filter(
-    (column) => column.fed && !watched.some((text) => columnsIn(text, [column]).length > 0),
-  );
+  const values = table.queryColumns.filter((column) => !watched.some((text) => columnsIn(text, [column]).length > 0));
   const cells = sql`array[${join(values.map(({ name, type }) => sql`${ident(name)}::${raw(type)}::text`))}]::text[] as cells`;
   // A stored NULL is passed over: the column may have come after the row.
   const [counts] = await queryRows(
@@ -156,7 +155,7 @@ async function unreliableTime(target: DoctorTarget, history: TableRecord, query:
         )) as missed
       from (select ${keyOf(history)}, (${time})::${raw(table.timeType)} as at, ${cells} from (${query}) as query) as source
       left join (
-        select ${keyOf(history)}, ${table.updatedAt} as at, ${cells} from ${table.name} where ${table.isCurrent} and ${table.isNotDeleted}
+        select ${keyOf(history)}, ${table.updatedAt} as at, ${cells} from ${table.name} where ${table.isCurrentAndNotDeleted}
       ) as stored on ${isSameKey(history, 'source', 'stored')}`,
     z.object({ undated: z.number(), missed: z.number() }),
   );

@@ -31,6 +31,26 @@ language sql immutable as $$
   select counts || jsonb_build_object(counter, coalesce((counts->>counter)::bigint, 0) + amount)
 $$;
 
+-- The message of a step that refuses or warns, or null. With `list`, its query gives items, of which ten are shown.
+create or replace function annals.message_of(step jsonb) returns text
+language plpgsql as $$
+declare
+  message text;
+  total bigint;
+begin
+  if not step ? 'list' then
+    execute step->>'sql' into message;
+    return message;
+  end if;
+  execute format($listing$
+    select string_agg(item, ', ' order by item), max(total)
+    from (select item, count(*) over () as total from (%s) as items order by item limit 10) as shown
+  $listing$, step->>'sql') into message, total;
+  return (step#>>'{list,before}') || message
+    || case when total > 10 then format(' and %s more', total - 10) else '' end || (step#>>'{list,after}');
+end
+$$;
+
 -- Does one step. `progress` holds what the steps so far have counted, noted and warned of. If it comes back with
 -- `refusal` (an error) or `replan` (what a failed expectation found), the caller must roll all the steps back.
 create or replace function annals.do_step(step jsonb, progress jsonb, run annals.runs) returns jsonb
@@ -83,12 +103,12 @@ begin
       progress := progress || jsonb_build_object('replan', note);
     end if;
   when 'assert' then
-    execute step->>'sql' into message;
+    message := annals.message_of(step);
     if message is not null then
       progress := progress || jsonb_build_object('refusal', jsonb_build_object('code', step->>'code', 'message', message));
     end if;
   when 'warn' then
-    execute step->>'sql' into message;
+    message := annals.message_of(step);
     if message is not null then
       progress := jsonb_insert(progress, '{warnings,-1}',
         jsonb_build_object('code', step->>'code', 'message', left(message, 2000)), true);

@@ -1,5 +1,5 @@
 -- breaking
--- functions: 3478d5d49415422f
+-- functions: 2f50963f587cf793
 --
 -- Earlier releases read refusals and changed columns from the text of errors, which no function writes any more.
 

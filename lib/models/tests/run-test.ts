@@ -33,7 +33,7 @@ function runStoring(node: TestNode, context: NodeContext): Promise<Ending> {
   const { relation } = node;
   return materialize(node, context, {
     materialized: 'test',
-    plan: ({ target, query: columns }, query) => {
+    plan: ({ target, query: columns }, { text: query }) => {
       refuseHistory(node.name, target);
       const store =
         node.storeFailures === 'view'

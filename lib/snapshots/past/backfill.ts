@@ -1,22 +1,19 @@
-import { z } from 'zod';
 import { ident, json, qualified, raw, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import type { Ending } from '../../engine/execute.js';
 import { findColumn, isColumnName } from '../../engine/expressions.js';
 import type { StandIn } from '../../engine/gates/gatekeeper.js';
 import { materialize } from '../../engine/materialize.js';
-import type { Session } from '../../history/session.js';
 import { makeSchemas } from '../../ledger/apply.js';
 import { describeRelationNow } from '../../ledger/describe.js';
 import type { Input } from '../../ledger/entries.js';
-import { readJson } from '../../ledger/json-queries.js';
-import { note, refuseIf, run, type Step, warn } from '../../ledger/steps.js';
+import { named, note, refuseIf, type Step, warn } from '../../ledger/steps.js';
 import { fillHoles, withHoles } from '../../ledger/stored-sql.js';
-import { expectUpload } from '../../ledger/uploads.js';
+import { dropUnusedUpload, expectUpload } from '../../ledger/uploads.js';
 import type { SnapshotNode } from '../../project/manifest.js';
 import { probesOf } from '../definition.js';
 import { markerLookup } from '../marker.js';
-import { planSnapshot } from '../run-snapshot.js';
+import { planSnapshot } from '../plan-snapshot.js';
 import { type ExtractTable, uploadExtract } from './extract-table.js';
 import type { Extract } from './extracts.js';
 
@@ -50,7 +47,7 @@ export async function playExtract(
       return sql`with ${ident(input.name)} as (${table.rows}) select * from (${raw(onExtract)}\n) as query`.text;
     },
     standIn: () => standIn,
-    plan: (description) => {
+    plan: (description, query) => {
       const { checked, checkExcept } = node.snapshot;
       // An old extract may lack columns that came later.
       const isThere = (entry: string): boolean =>
@@ -63,26 +60,15 @@ export async function playExtract(
       };
       const { kind, history } = description.target;
       const steps = [
-        ...(kind === 'table' && !history ? [refuseLaterRows(node, context, extract)] : []),
-        ...planSnapshot({ ...node, snapshot }, context, description),
-        note('extract', sql`select ${json(extract.identity)}`),
+        ...(kind === 'table' && !history
+          ? named('check that the table has no later rows', refuseLaterRows(node, context, extract))
+          : []),
+        ...planSnapshot({ ...node, snapshot }, context, description, query),
+        ...named('note the extract', note('extract', sql`select ${json(extract.identity)}`)),
       ];
       return { writesHistory: true, steps: table ? withExtract(table, steps) : steps };
     },
   });
-}
-
-/** The identities of the extracts that were played into a snapshot and not taken back. */
-export async function playedExtracts({ database, scope }: Session, node: SnapshotNode): Promise<Set<string>> {
-  const played = sql`
-    select details->'extract' from annals.entries as entry
-    where scope_id = ${scope.id}::uuid and node = ${node.id} and status = 'success' and details ? 'extract'
-      and not exists (
-        select from annals.batches as played
-        join annals.batches as undo on undo.table_id = played.table_id and undo.kind = 'undo'
-        where played.run_id = entry.run_id and undo.operations @> jsonb_build_array(jsonb_build_object('batch', played.number))
-      )`;
-  return new Set(await readJson(database, played, z.string()));
 }
 
 async function tableOf(
@@ -104,12 +90,13 @@ async function tableOf(
 
 function withExtract({ upload, warnings }: ExtractTable, steps: readonly Step[]): Step[] {
   return [
-    expectUpload(upload),
-    ...warnings.map((message) => warn('extract_file', message)),
+    ...named(
+      'check the extract',
+      expectUpload(upload),
+      warnings.map((message) => warn('extract_file', message)),
+    ),
     ...steps,
-    run(sql`
-      delete from annals.uploads
-      where hash = ${upload.hash} and not exists (select from annals.entries where upload = ${upload.hash})`),
+    ...named('drop the upload', dropUnusedUpload(upload)),
   ];
 }
 

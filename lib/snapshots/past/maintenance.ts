@@ -8,7 +8,7 @@ import { type Description, describe, isUnchanged } from '../../ledger/describe.j
 import { expect, type Step } from '../../ledger/steps.js';
 import type { SnapshotNode } from '../../project/manifest.js';
 import { markerLookup } from '../marker.js';
-import { claimSnapshot } from '../run-snapshot.js';
+import { claimSnapshot } from '../snapshot-run.js';
 
 /** Work on a snapshot's table that reads no source. Its entry is apart from the node's, and sets no clock for it. */
 export function maintain(

@@ -1,11 +1,13 @@
-import type { Database, Row } from '../../database/database.js';
+import type { Row } from '../../database/database.js';
 import { sessionSettings } from '../../database/settings.js';
 import { ident, join, qualified, raw, type Sql, sql } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
+import { HistoryTable } from '../../history/history-table.js';
 import { batchOf, knownAt } from '../../history/known-at.js';
 import type { Session } from '../../history/session.js';
-import { type Batch, type History, listHistoryTables, loadHistory } from '../../ledger/batches.js';
+import { listHistoryTables, loadHistory } from '../../ledger/batches.js';
+import { firstBatchAfter } from '../../ledger/snapshots.js';
 
 export interface Rows {
   readonly columns: readonly string[];
@@ -15,10 +17,11 @@ export interface Rows {
 /** A snapshot as it is, or as it was known at some time. */
 export interface SnapshotState {
   readonly name: string;
-  readonly shape: Batch;
+  /** In the shape that it had then. */
+  readonly table: HistoryTable;
   readonly rows: Sql;
-  /** The number of the last batch that it includes; 0 when nothing was known yet. */
-  readonly batch: number;
+  /** If nothing was known yet, the clock of the first batch. */
+  readonly unknownUntil?: string | undefined;
 }
 
 export async function snapshotState(
@@ -41,21 +44,24 @@ export async function snapshotState(
     const columns = join(table.last.columns.map((column) => ident(column.name)));
     return {
       name,
-      shape: table.last,
-      batch: table.last.number,
+      table: HistoryTable.of(table),
       rows: sql`select ${columns} from ${qualified(table.relation)}`,
     };
   }
   const history = await loadHistory(database, table);
-  const batch = await lastBatchBy(database, history, knownAtTime);
-  return { name, shape: batchOf(history, Math.max(batch, 1)), batch, rows: knownAt(history, batch) };
+  // Batches count only up to the first that came later, since a pinned clock may follow a later one.
+  const later = (await firstBatchAfter(database, table.id, knownAtTime)) ?? Number.POSITIVE_INFINITY;
+  const batch = Math.min(later - 1, history.last.number);
+  const shape = batchOf(history, Math.max(batch, 1));
+  const unknownUntil = batch === 0 ? shape.clock : undefined;
+  return { name, table: new HistoryTable(table, shape), rows: knownAt(history, batch), unknownUntil };
 }
 
 /** Every version of some keys, oldest first. `values` are the parts of one key after another. */
 export function versionsOfKeys(session: Session, state: SnapshotState, values: readonly string[]): Promise<Rows> {
   const key = keyOf(state);
   if (values.length % key.length !== 0) {
-    const parts = state.shape.key.join(', ');
+    const parts = state.table.shape.key.join(', ');
     throw new UsageError(
       'bad_key',
       `The key of ${state.name} has ${key.length} parts (${parts}). Give a value for each, in that order.`,
@@ -69,7 +75,7 @@ export function versionsOfKeys(session: Session, state: SnapshotState, values: r
       ' and ',
     ),
   );
-  const order = [...key, meta(state, 'valid_from'), meta(state, 'valid_to')];
+  const order = [...key, state.table.validFrom, state.table.validTo];
   return readRows(
     session,
     sql`select * from (${state.rows}) as versions where ${join(wanted, ' or ')} order by ${join(order)}`,
@@ -84,14 +90,14 @@ export function rowsAsOf(session: Session, state: SnapshotState, time: string): 
 export function differences(session: Session, state: SnapshotState, from: string, to: string): Promise<Rows> {
   const key = keyOf(state);
   const parts = key.map((_, index) => raw(`annals_key_${index + 1}`));
-  const values = state.shape.columns.filter(({ role, name }) => !role && !state.shape.key.includes(ident(name).text));
+  const values = state.table.dataColumns.filter(({ name }) => !state.table.shape.key.includes(ident(name).text));
   const side = (time: string): Sql => sql`
     select ${join(key.map((part, index) => sql`array[${part}] as annals_key_${index + 1}, ${part} as part_${index}`))},
-      ${meta(state, 'scd_id')} as id,
+      ${state.table.scdId} as id,
       array[${join(values.map(({ name }) => sql`${ident(name)}::text collate "default"`))}]::text[] as cells
     from (${validAt(state, time)}) as valid`;
-  const keyNames = state.shape.key.map(
-    (text) => state.shape.columns.find(({ name }) => ident(name).text === text)?.name ?? text,
+  const keyNames = state.table.shape.key.map(
+    (text) => state.table.shape.columns.find(({ name }) => ident(name).text === text)?.name ?? text,
   );
   return readRows(
     session,
@@ -109,32 +115,18 @@ export function differences(session: Session, state: SnapshotState, from: string
 }
 
 function validAt(state: SnapshotState, time: string): Sql {
-  const validTo = meta(state, 'valid_to');
-  const isDeleted = state.shape.columns.some(({ role }) => role === 'is_deleted')
-    ? sql`${meta(state, 'is_deleted')} is not distinct from 'True'`
-    : sql`false`;
+  const validTo = state.table.validTo;
   return sql`
     select * from (${state.rows}) as versions
-    where ${meta(state, 'valid_from')}::timestamptz <= ${time}::timestamptz
-      and (${validTo} is null or ${validTo} = ${state.shape.marker} or ${validTo}::timestamptz > ${time}::timestamptz)
-      and not ${isDeleted}`;
+    where ${state.table.validFrom}::timestamptz <= ${time}::timestamptz
+      and (${validTo} is null or ${validTo} = ${state.table.shape.marker} or ${validTo}::timestamptz > ${time}::timestamptz)
+      and ${state.table.isNotDeleted}`;
 }
 
-function keyOf({ shape }: SnapshotState): Sql[] {
+function keyOf({ table: { shape } }: SnapshotState): Sql[] {
   const isJson = (text: string): boolean =>
     shape.columns.some(({ name, type }) => type === 'json' && ident(name).text === text);
   return shape.key.map((text) => raw(isJson(text) ? `(${text}::jsonb)` : `(${text}\n)`));
-}
-
-function meta({ shape }: SnapshotState, wanted: string): Sql {
-  return ident(shape.columns.find(({ role }) => role === wanted)?.name ?? `dbt_${wanted}`);
-}
-
-/** Batches count only up to the first that came later, since a pinned clock may follow a later one. */
-async function lastBatchBy(database: Database, history: History, time: string): Promise<number> {
-  const [row] = await database.query(sql`
-    select (min(number) - 1)::text from annals.batches where table_id = ${history.id}::uuid and clock > ${time}::timestamptz`);
-  return Math.min(Number(row?.[0] ?? history.last.number), history.last.number);
 }
 
 async function readRows({ database, project }: Session, query: Sql): Promise<Rows> {

@@ -1,18 +1,20 @@
-import { join, raw, type Sql, sql } from '../../database/sql.js';
+import { ident, join, raw, type Sql, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import type { Ending } from '../../engine/execute.js';
 import { findColumn, isColumnName, withoutAlias } from '../../engine/expressions.js';
 import { AnnalsError } from '../../errors.js';
 import type { Claim } from '../../history/claim.js';
 import { closedBy, columnWithRole, HistoryTable, openedBy } from '../../history/history-table.js';
+import { writeBatch } from '../../history/write-batch.js';
 import type { Description } from '../../ledger/describe.js';
-import { recordBatch, repeat, run, type Step, warnIf } from '../../ledger/steps.js';
+import { named, repeat, run, type Step, warnIf } from '../../ledger/steps.js';
 import type { SnapshotNode } from '../../project/manifest.js';
 import { shapeOn } from '../definition.js';
+import { isKeyless, keyColumns, selectKey } from '../keys.js';
 import { markerText } from '../marker.js';
-import { clockAs, scdIdOf } from '../table.js';
-import { columnTerm, expressionTerm, isKeyless, keyColumns, selectKey, type Term } from '../terms.js';
-import { adoptRows, dataColumns, endsInStrayMarker, isOpenEnded } from '../write/adoption.js';
+import { clockAs, scdIdOf } from '../meta-columns.js';
+import { columnTerm, expressionTerm, type Term } from '../terms.js';
+import { adoptRows, endsInStrayMarker, isOpenEnded } from '../write/adoption.js';
 import { dropIndexes } from '../write/indexes.js';
 import { maintain } from './maintenance.js';
 
@@ -37,12 +39,11 @@ export function repairSnapshot(node: SnapshotNode, context: NodeContext): Promis
       known ?? { columns: [...claim.columns], key: key.map(({ text }) => text), marker, config: {} },
     );
     const isOpen = sql`(${isOpenEnded(table, marker)} or ${endsInStrayMarker(table)})`;
+    const rows = [...mendRows(table, key, isOpen, context.run.clock), ...adoptRows(table, isOpen)];
     return [
       ...claim.steps,
       ...dropIndexes(table, description.target.indexes),
-      ...mendRows(table, key, isOpen, context.run.clock),
-      ...adoptRows(table, isOpen),
-      recordBatch({ table: claim.table, kind: 'repair', shape: table.shape, operations: claim.operations }),
+      ...writeBatch(table, { kind: 'repair', found: claim.operations, rows }),
     ];
   });
 }
@@ -60,14 +61,19 @@ function mendRows(table: HistoryTable, key: readonly Term[], isOpen: Sql, clock:
   const parts = join(keyColumns(key));
   const isMended = sql`stored.ctid = mended.place and stored.tableoid = mended.part`;
   const isChanged = sql`(starts, ends, id) is distinct from (old_start, old_end, old_id)`;
-  return [
+  const content = [
+    ...table.dataColumns.map(({ name }) => ident(name)),
+    ...(table.deletedFlag ? [table.deletedFlag] : []),
+  ];
+  const findDamage = named(
+    'find the damaged rows, and their right dates and ids',
     run(sql`
       create temp table annals_mended as
       with found as (
         select ctid as place, tableoid as part, ${selectKey(key)}, ${openedBy} as known_since,
           ${table.scdId} as old_id, ${table.validFrom} as old_start,
           case when not ${isOpen} then ${table.validTo} end as old_end,
-          row(${join(dataColumns(table))})::text as content
+          row(${join(content)})::text as content
         from ${table.name}
       ),
       sifted as (
@@ -116,6 +122,9 @@ function mendRows(table: HistoryTable, key: readonly Term[], isOpen: Sql, clock:
         from ${MENDED}
         having count(*) > 0`,
     ),
+  );
+  const mend = named(
+    'mend them, and keep the originals',
     table.supersede(sql`${table.name} as stored join ${MENDED} as mended on ${isMended}`),
     run(sql`delete from ${table.name} as stored using ${MENDED} as mended where ${isMended} and mended.dropped`, {
       entryCounts: ['closed'],
@@ -130,5 +139,6 @@ function mendRows(table: HistoryTable, key: readonly Term[], isOpen: Sql, clock:
         where ${isMended}`,
       { entryCounts: ['opened'] },
     ),
-  ];
+  );
+  return [...findDamage, ...mend];
 }

@@ -1,11 +1,13 @@
-import { ident, join, nothing, qualified, type Sql, sql } from '../../database/sql.js';
+import { ident, join, nothing, qualified, raw, type Sql, sql } from '../../database/sql.js';
 import { sha256 } from '../../files/text/hash.js';
+import type { Claim } from '../../history/claim.js';
 import { family, isNumber } from '../../history/column-types.js';
 import { isMoment } from '../../history/conversions.js';
 import { closedBy, type HistoryTable, openedBy } from '../../history/history-table.js';
-import { attempt, run, type Step, when } from '../../ledger/steps.js';
+import { attempt, named, run, type Step, when } from '../../ledger/steps.js';
+import type { ChangeRules } from '../compare/rules.js';
 import type { Definition } from '../definition.js';
-import { joinable } from '../terms.js';
+import { joinable } from '../keys.js';
 
 /** PostgreSQL cannot index an expression that is not immutable, such as `concat`. Such a key is joined instead. */
 const NOT_IMMUTABLE = '42P17';
@@ -14,21 +16,22 @@ const OURS = /^annals_[0-9a-f]{12}_/;
 
 const INDEX_COLUMNS = 32;
 /** An index row holds 2,704 bytes; the rest is for the key's second copy and each value's header. */
-const COVERED_BYTES = 1000;
-const COVERED_FROM_ROWS = 100_000;
+const VALUES_BYTES = 1000;
+const VALUES_INDEX_FROM_ROWS = 100_000;
 
 export interface IndexPlan {
   readonly drop: readonly Step[];
   readonly create: readonly Step[];
   /** Makes the index on ids, which few tables ever need. */
   readonly indexIds: Step;
+  /** The key that this run matches rows by. */
   readonly keyIsIndexed: boolean;
   readonly provesKeyUnique: Sql;
-  readonly cover: Cover | undefined;
+  readonly valuesIndex: ValuesIndex | undefined;
 }
 
 /** An index that holds the checked values of current rows, so that they are compared without reading the table. */
-interface Cover {
+interface ValuesIndex {
   /** True of the rows that are small enough for it. */
   readonly fits: Sql;
   /** True while no row has been too large. */
@@ -44,11 +47,21 @@ interface Index {
  * The indexes that keep a run's cost apart from the closed history. Only the one on current keys is unique, and it
  * rests on dbt's own column, so that dbt can go on writing the table. A name holds the hash of its definition.
  */
-export function planIndexes(definition: Definition, present: readonly string[], isNew: boolean): IndexPlan {
+export function planIndexes(
+  definition: Definition,
+  rules: ChangeRules,
+  present: readonly string[],
+  claim: Claim,
+): IndexPlan {
   const { table, key, node } = definition;
-  const index = (purpose: string, body: Sql, unique = nothing): Index => {
+  const index = (purpose: string, body: Sql, kind = 'index'): Index => {
     const name = `annals_${sha256(table.identity.id + body.text).slice(0, 12)}_${purpose}`;
-    return { name, create: sql`create ${unique} index if not exists ${ident(name)} on ${table.name} ${body}` };
+    return {
+      name,
+      create: sql`
+        create ${raw(kind)} if not exists ${ident(name)} on ${table.name}
+          ${body}`,
+    };
   };
   const parts = join(joinable(key.map(({ comparable }) => comparable)).map((part) => sql`(${part})`));
   const compared = [table.updatedAt, ...(table.deletedFlag ? [table.deletedFlag] : [])];
@@ -57,51 +70,57 @@ export function planIndexes(definition: Definition, present: readonly string[], 
     node.snapshot.strategy === 'timestamp' ? sql`include (${join([...keyColumns, ...compared])})` : nothing;
 
   const ids = index('ids', sql`(${table.scdId} text_pattern_ops)`);
-  const current = index('current', sql`(${parts}) ${included} where ${table.isCurrent}`, sql`unique`);
-  // PostgreSQL stores a repeated key once, so without the end a run writes to fewer pages. A table that has the index
-  // with the end keeps it: that serves as well, and dropping it would lock readers out.
+  const current = index('current', sql`(${parts}) ${included} where ${table.isCurrent}`, 'unique index');
+  // PostgreSQL stores a repeated key once, so without the end a run writes to fewer pages.
   const ended = index('ended', sql`(${parts}) where ${table.isClosed}`);
-  const withEnd = index('ended', sql`(${parts}, ${table.validTo}) where ${table.isClosed}`);
-  const byKey = [current, present.includes(withEnd.name) ? withEnd : ended];
+  const byKey = [current, ended];
   const byBatch = [
     index('opened', sql`(${openedBy})`),
     index('closed', sql`(${closedBy}) where ${closedBy} is not null`),
     index('unadopted', sql`(${openedBy}) where ${table.isUnadopted}`),
   ];
-  const cover = coverOf(definition);
-  const covering = cover
+  const values = indexableValues(definition);
+  const byValues = values
     ? [
         index(
           'values',
-          sql`(${parts}) include (${join([...cover.columns, ...compared])}) where ${table.isCurrent} and ${cover.fits}`,
+          sql`(${parts}) include (${join([...values.columns, ...compared])}) where ${table.isCurrent} and ${values.fits}`,
         ),
-        index('large', sql`(${parts}) where ${table.isCurrent} and not ${cover.fits}`),
+        index('large', sql`(${parts}) where ${table.isCurrent} and not ${values.fits}`),
       ]
     : [];
-  const [, large] = covering;
+  const [, large] = byValues;
 
-  const wanted = [ids, ...byKey, ...byBatch, ...covering].map(({ name }) => name);
+  const wanted = [ids, ...byKey, ...byBatch, ...byValues].map(({ name }) => name);
   const missing = (indexes: readonly Index[]): Index[] => indexes.filter(({ name }) => !present.includes(name));
   const oid = (name: string): Sql => sql`to_regclass(${qualified({ ...table.identity.relation, name }).text})`;
   const rowsIn = (name: string): Sql => sql`(select reltuples from pg_class where oid = ${oid(name)})`;
   // A second copy of the current rows pays only once they lie scattered among many closed ones.
-  const isMostlyClosed = sql`${rowsIn(table.identity.relation.name)} > greatest(2 * coalesce(${rowsIn(current.name)}, 'infinity'), ${COVERED_FROM_ROWS})`;
+  const isMostlyClosed = sql`
+    ${rowsIn(table.identity.relation.name)} > greatest(
+      2 * coalesce(${rowsIn(current.name)}, 'infinity'),
+      ${VALUES_INDEX_FROM_ROWS}
+    )`;
   return {
     drop: dropIndexes(
       table,
       present.filter((name) => !wanted.includes(name)),
     ),
-    create: [
-      ...missing(byKey).map(({ create }) => attempt(create, isNew ? [NOT_IMMUTABLE, NOT_UNIQUE] : [NOT_IMMUTABLE])),
-      ...missing(byBatch).map(({ create }) => run(create)),
-      ...when(isMostlyClosed, [...missing(covering).map(({ create }) => run(create)), ...vacuumSooner(table)]),
-    ],
+    create: named(
+      'make the missing indexes',
+      missing(byKey).map(({ create }) => attempt(create, claim.exists ? [NOT_IMMUTABLE] : [NOT_IMMUTABLE, NOT_UNIQUE])),
+      missing(byBatch).map(({ create }) => run(create)),
+      named(
+        'prepare a long history for quick runs',
+        when(isMostlyClosed, [...missing(byValues).map(({ create }) => run(create)), vacuumSooner(table)].flat()),
+      ),
+    ),
     indexIds: run(ids.create),
-    keyIsIndexed: missing(byKey).length === 0,
+    keyIsIndexed: missing(byKey).length === 0 && !rules.usesOldKey,
     provesKeyUnique: sql`(${oid(current.name)} is not null)`,
-    cover:
-      cover && large && missing(covering).length === 0
-        ? { fits: cover.fits, holdsAll: hasOnePage(oid(large.name)) }
+    valuesIndex:
+      values && large && missing(byValues).length === 0 && !rules.usesOldKey
+        ? { fits: values.fits, holdsAll: hasOnePage(oid(large.name)) }
         : undefined,
   };
 }
@@ -116,23 +135,25 @@ function hasOnePage(index: Sql): Sql {
  * a fifth of the history is dead. A setting of the user's own stays.
  */
 function vacuumSooner({ name }: HistoryTable): Step[] {
-  const hasDefault = sql`exists (
-    select from pg_class
-    where oid = ${name.text}::regclass and relkind = 'r'
-      and coalesce(reloptions::text, '') not like '%autovacuum_vacuum_scale_factor%'
-  )`;
+  const hasDefault = sql`
+    exists (
+      select from pg_class
+      where oid = ${name.text}::regclass and relkind = 'r'
+        and coalesce(reloptions::text, '') not like '%autovacuum_vacuum_scale_factor%'
+    )`;
   return when(hasDefault, [run(sql`alter table ${name} set (autovacuum_vacuum_scale_factor = 0.005)`)]);
 }
 
 /** Drops those of the named indexes that are ours. The next run makes the ones it needs. */
 export function dropIndexes({ identity }: HistoryTable, names: readonly string[]): Step[] {
-  return names
+  const drops = names
     .filter((name) => OURS.test(name))
-    .map((name) => run(sql`drop index ${ident(identity.relation.schema)}.${ident(name)}`));
+    .map((name) => run(sql`drop index ${qualified({ ...identity.relation, name })}`));
+  return named('drop the indexes that no longer fit', drops);
 }
 
 /** The columns that a comparison reads, if an index can hold them, and the condition that a row's values fit one. */
-function coverOf({ key, checked }: Definition): { columns: Sql[]; fits: Sql } | undefined {
+function indexableValues({ key, checked }: Definition): { columns: Sql[]; fits: Sql } | undefined {
   const columns = [...new Set([...key, ...checked].flatMap((term) => term.columns))];
   const isSized = (type: string): boolean =>
     ['text', 'character varying', 'character', 'numeric'].includes(family(type));
@@ -144,6 +165,6 @@ function coverOf({ key, checked }: Definition): { columns: Sql[]; fits: Sql } | 
     .map(({ name, type }) => sql`coalesce(octet_length(${ident(name)}${isNumber(type) ? sql`::text` : nothing}), 0)`);
   return {
     columns: columns.map(({ name }) => ident(name)),
-    fits: sql`(${join([sql`0`, ...sizes], ' + ')} <= ${COVERED_BYTES})`,
+    fits: sql`(${join([sql`0`, ...sizes], ' + ')} <= ${VALUES_BYTES})`,
   };
 }

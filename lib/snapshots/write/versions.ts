@@ -1,24 +1,47 @@
-import { ident, join, nothing, raw, type Sql, sql } from '../../database/sql.js';
+import { ident, join, nothing, raw, type Sql, sql, wrapped } from '../../database/sql.js';
 import { isMoment } from '../../history/conversions.js';
 import { closedBy, openedBy } from '../../history/history-table.js';
-import { refuseIf, run, type Step, warnIf, when } from '../../ledger/steps.js';
-import { CHANGES, type Pass } from '../compare/changes.js';
-import { clockAs } from '../table.js';
-import { hasKeyOf, keyColumns, keyText, listing, sameKey, selectKey } from '../terms.js';
-import type { IndexPlan } from './indexes.js';
+import { named, refuseIf, run, type Step, warnIf, when } from '../../ledger/steps.js';
+import { DELETED, NOT_DELETED } from '../../project/deleted-flag.js';
+import { CHANGES } from '../changes-table.js';
+import { hasKeyOf, keyColumns, keyText, sameKey, selectKey } from '../keys.js';
+import { clockAs } from '../meta-columns.js';
+import type { SnapshotRun } from '../snapshot-run.js';
 import { idOf, mayHaveTakenId, rehashTakenIds } from './version-ids.js';
 
 const VERSIONS = raw('pg_temp.annals_versions');
 
 /** Gives each staged change its start and id, closes the rows that it replaces, and inserts the new ones. */
-export function writeVersions(
-  pass: Pass,
-  { keyIsIndexed, indexIds }: Pick<IndexPlan, 'keyIsIndexed' | 'indexIds'>,
-): Step[] {
-  const { table, fed, node } = pass;
-  const chains = node.snapshot.onDuplicateKey === 'history';
-  const names = fed.map(({ name }) => ident(name));
-  const meta: [Sql, Sql][] = [
+export function writeVersions(snapshot: SnapshotRun): Step[] {
+  const { table, node, indexes } = snapshot;
+  const versions = node.snapshot.onDuplicateKey === 'history' ? severalForEachKey(snapshot) : oneForEachKey(snapshot);
+  const anIdMayBeTaken = sql`
+    exists (
+      select from ${VERSIONS}
+      where ${mayHaveTakenId(snapshot, { isLater: false })}
+    )`;
+  const close = sql`
+    update ${table.name} as stored
+    set ${table.validTo} = version.annals_from, ${closedBy} = ${table.batch}
+    from ${VERSIONS} as version
+    where stored.ctid = version.annals_row and stored.tableoid = version.annals_table and version.annals_first`;
+  return [
+    ...named(
+      'give the remaining changes their starts and ids',
+      run(sql`
+        create temp table annals_versions as
+        ${versions}`),
+      checkStarts(snapshot),
+    ),
+    ...named('hash taken ids again', when(anIdMayBeTaken, [indexes.indexIds, rehashTakenIds(snapshot, VERSIONS)])),
+    ...named('close the replaced and deleted rows', run(close, { batchCounts: ['closed'], entryCounts: ['closed'] })),
+    ...named('insert the new rows', run(insertion(snapshot), { batchCounts: ['opened'], entryCounts: ['opened'] })),
+  ];
+}
+
+function insertion({ table, queryColumns }: SnapshotRun): Sql {
+  const cells: [column: Sql, value: Sql][] = [
+    ...queryColumns.map(({ name }): [Sql, Sql] => [ident(name), ident(name)]),
     [table.scdId, sql`annals_id`],
     [table.updatedAt, sql`case annals_change when 'gone' then annals_from else annals_at end`],
     [table.validFrom, sql`annals_from`],
@@ -26,53 +49,46 @@ export function writeVersions(
     [openedBy, table.batch],
     [closedBy, sql`case when annals_to is not null then ${table.batch} end`],
   ];
-  if (table.deletedFlag)
-    meta.push([table.deletedFlag, sql`case annals_change when 'gone' then 'True' else 'False' end`]);
-
-  return [
-    run(sql`create temp table annals_versions as ${chains ? chained(pass, keyIsIndexed) : single(pass, keyIsIndexed)}`),
-    ...checkStarts(pass),
-    ...when(sql`exists (select from ${VERSIONS} where ${mayHaveTakenId(pass)})`, [
-      indexIds,
-      rehashTakenIds(pass, VERSIONS),
-    ]),
-    run(
-      sql`
-        update ${table.name} as stored
-        set ${table.validTo} = version.annals_from, ${closedBy} = ${table.batch}
-        from ${VERSIONS} as version
-        where stored.ctid = version.annals_row and stored.tableoid = version.annals_table and version.annals_first`,
-      { batchCounts: ['closed'], entryCounts: ['closed'] },
-    ),
-    run(
-      sql`
-        insert into ${table.name} (${join([...names, ...meta.map(([column]) => column)])})
-        select ${join([...names, ...meta.map(([, value]) => value)])}
-        from ${VERSIONS}
-        where annals_id is not null`,
-      { batchCounts: ['opened'], entryCounts: ['opened'] },
-    ),
-  ];
+  if (table.deletedFlag) {
+    cells.push([table.deletedFlag, sql`case annals_change when 'gone' then ${DELETED} else ${NOT_DELETED} end`]);
+  }
+  return sql`
+    insert into ${table.name} (
+      ${wrapped(cells.map(([column]) => column))}
+    )
+    select ${wrapped(cells.map(([, value]) => value))}
+    from ${VERSIONS}
+    where annals_id is not null`;
 }
 
-function single(pass: Pass, keyIsIndexed: boolean): Sql {
+function oneForEachKey(snapshot: SnapshotRun): Sql {
   return sql`
-    select *, ${startOf(pass)} as annals_from, null::${raw(pass.table.timeType)} as annals_to, true as annals_first,
-      ${idOf(pass)} as annals_id
-    from (${withBoundaries(pass, keyIsIndexed)}) as change`;
+    select *,
+      ${startOf(snapshot)} as annals_from,
+      null::${raw(snapshot.table.timeType)} as annals_to,
+      true as annals_first,
+      ${idOf(snapshot)} as annals_id
+    from (
+      ${withBoundaries(snapshot)}
+    ) as change`;
 }
 
 /** Several rows of one key become versions in the order of their times. */
-function chained(pass: Pass, keyIsIndexed: boolean): Sql {
-  const inOrder = sql`partition by ${join(keyColumns(pass.comparison.key))} order by annals_at nulls first`;
+function severalForEachKey(snapshot: SnapshotRun): Sql {
+  const inOrder = sql`partition by ${join(keyColumns(snapshot.rules.key))} order by annals_at nulls first`;
   return sql`
-    select *, lead(annals_from) over (${inOrder}) as annals_to, row_number() over (${inOrder}) = 1 as annals_first,
-      ${idOf(pass)} as annals_id
+    select *,
+      lead(annals_from) over (${inOrder}) as annals_to,
+      row_number() over (${inOrder}) = 1 as annals_first,
+      ${idOf(snapshot)} as annals_id
     from (
-      select *, max(${startOf(pass)}) over (${inOrder}) as annals_from
+      select *,
+        max(${startOf(snapshot)}) over (${inOrder}) as annals_from
       from (
         select *, lead(true, 1, false) over (${inOrder}) as annals_followed
-        from (${withBoundaries(pass, keyIsIndexed)}) as change
+        from (
+          ${withBoundaries(snapshot)}
+        ) as change
       ) as change
       -- A key that returns brings rows along that were recorded before it left.
       where not annals_followed or annals_change = 'changed' or annals_boundary is null or annals_at > annals_boundary
@@ -80,7 +96,7 @@ function chained(pass: Pass, keyIsIndexed: boolean): Sql {
 }
 
 /** A version starts at its own time, if that is after the key's last boundary; deletions have none. */
-function startOf({ table, clock }: Pass): Sql {
+function startOf({ table, clock }: SnapshotRun): Sql {
   return sql`
     case
       when annals_at > annals_boundary or (annals_at is not null and annals_boundary is null) then annals_at
@@ -88,54 +104,61 @@ function startOf({ table, clock }: Pass): Sql {
     end`;
 }
 
-/** The changes that make or end a version, each with the current row that it replaces and its key's last boundary. */
-function withBoundaries({ table, fed, comparison: { key }, node }: Pass, keyIsIndexed: boolean): Sql {
+/**
+ * The changes that make or end a version, each with the current row that it replaces and its key's last boundary:
+ * the start of that row, or else the end of the key's last one.
+ */
+function withBoundaries({ table, queryColumns, rules: { key }, node, indexes }: SnapshotRun): Sql {
   const isSameKey = hasKeyOf(key, 'change');
-  const values = fed.map(({ name }) => {
+  const values = queryColumns.map(({ name }) => {
     const column = ident(name);
     return node.snapshot.hardDeletes === 'new_record'
       ? sql`case annals_change when 'gone' then stored.${column} else change.${column} end as ${column}`
       : sql`change.${column}`;
   });
   // With an index, `offset 0` keeps the planner from reading all history for a join. Without one it must join.
-  const ended = keyIsIndexed
-    ? sql`lateral (
-        select max(${table.validTo}) as annals_end from ${table.name} as stored
-        where change.annals_change = 'new' and ${table.isClosed} and ${isSameKey}
-      ) as ended on true`
-    : sql`(
-        select ${selectKey(key)}, max(${table.validTo}) as annals_end from ${table.name}
-        where ${table.isClosed}
-        group by ${join(key.map((_, index) => sql`${index + 1}`))}
-      ) as ended on ${sameKey(keyColumns(key, 'change'), keyColumns(key, 'ended'))}`;
+  const ended = indexes.keyIsIndexed
+    ? sql`
+        left join lateral (
+          select max(${table.validTo}) as annals_end from ${table.name} as stored
+          where change.annals_change = 'new' and ${table.isClosed} and ${isSameKey}
+        ) as ended on true`
+    : sql`
+        left join (
+          select ${selectKey(key)}, max(${table.validTo}) as annals_end from ${table.name}
+          where ${table.isClosed}
+          group by ${join(key.map((_, index) => sql`${index + 1}`))}
+        ) as ended on ${sameKey(keyColumns(key, 'change'), keyColumns(key, 'ended'))}`;
   return sql`
-    select ${join(values)}, ${join(keyColumns(key, 'change'))}, annals_at, annals_change,
-      stored.annals_row, stored.annals_table, stored.${table.scdId} as annals_replaced_id,
+    select ${wrapped([...values, ...keyColumns(key, 'change')])},
+      annals_at, annals_change, stored.annals_row, stored.annals_table, stored.${table.scdId} as annals_replaced_id,
       coalesce(stored.${table.validFrom}, ended.annals_end::${raw(table.timeType)}) as annals_boundary
     from ${CHANGES} as change
     left join lateral (
       select *, ctid as annals_row, tableoid as annals_table from ${table.name} as stored
       where ${table.isCurrent} and ${isSameKey}
-      ${keyIsIndexed ? sql`offset 0` : nothing}
+      ${indexes.keyIsIndexed ? sql`offset 0` : nothing}
     ) as stored on true
-    left join ${ended}
+    ${ended}
     where annals_change in ('new', 'revived', 'changed', 'gone')`;
 }
 
-function checkStarts({ node, table, comparison }: Pass): Step[] {
-  const keysWhere = (condition: Sql): Sql =>
-    sql`select distinct ${keyText(keyColumns(comparison.key))} as item from ${VERSIONS} where ${condition}`;
-  const moved = listing(
-    `In ${node.name}, the time of these keys is null or not after their last version: `,
-    keysWhere(sql`annals_change <> 'gone' and annals_from is distinct from annals_at`),
-    ". They start at the run's clock, or at that version's boundary if it is later.",
-  );
-  const undated = listing(
-    `In ${node.name}, updated_at is a ${table.timeType} and no time, so nothing can date these keys: `,
-    keysWhere(
-      sql`annals_from is null or (annals_change = 'gone' and ${clockAs(table.timeType, '2000-01-01')} is null)`,
-    ),
-    '. Cast it to a timestamp in the query.',
-  );
-  return [...(isMoment(table.timeType) ? [] : [refuseIf('undated_version', undated)]), warnIf('start_moved', moved)];
+function checkStarts({ node, table, rules }: SnapshotRun): Step[] {
+  const keysWhere = (condition: Sql): Sql => sql`
+    select distinct ${keyText(keyColumns(rules.key))} as item
+    from ${VERSIONS}
+    where ${condition}`;
+  const moved = warnIf('start_moved', {
+    before: `In ${node.name}, the time of these keys is null or not after their last version: `,
+    items: keysWhere(sql`annals_change <> 'gone' and annals_from is distinct from annals_at`),
+    after: ". They start at the run's clock, or at that version's boundary if it is later.",
+  });
+  if (isMoment(table.timeType)) return [moved];
+  const clockDoesNotFit = sql`${clockAs(table.timeType, '2000-01-01')} is null`;
+  const undated = refuseIf('undated_version', {
+    before: `In ${node.name}, updated_at is a ${table.timeType} and no time, so nothing can date these keys: `,
+    items: keysWhere(sql`annals_from is null or (annals_change = 'gone' and ${clockDoesNotFit})`),
+    after: '. Cast it to a timestamp in the query.',
+  });
+  return [undated, moved];
 }

@@ -1,5 +1,5 @@
 import { qualified, sql } from '../../database/sql.js';
-import { refuseIf, run, type Step } from '../../ledger/steps.js';
+import { named, refuseIf, run, type Step } from '../../ledger/steps.js';
 import type { SnapshotNode } from '../../project/manifest.js';
 
 /** Refuses hooks that remove rows of the snapshot. PostgreSQL counts a transaction's deletions, so nothing is scanned. */
@@ -10,11 +10,17 @@ export function guardHooks({ name, relation }: SnapshotNode, hooks: readonly Ste
     `A hook of ${name} deletes rows of its history, so nothing was changed. ` +
     `Remove the hook, and filter in a model instead. To forget a key on the record, run: annals erase ${name} KEY`;
   return [
-    run(sql`select set_config('annals.removals', (${removals})::text, true)`),
+    ...named(
+      'count the rows removed so far',
+      run(sql`select set_config('annals.removals', (${removals})::text, true)`),
+    ),
     ...hooks,
-    refuseIf(
-      'history_protected',
-      sql`select ${message} where ${removals} > current_setting('annals.removals')::bigint`,
+    ...named(
+      'check that the hooks removed no row',
+      refuseIf(
+        'history_protected',
+        sql`select ${message} where ${removals} > current_setting('annals.removals')::bigint`,
+      ),
     ),
   ];
 }

@@ -1,0 +1,50 @@
+import type { NodeContext } from '../engine/context.js';
+import { type Claim, claimTable } from '../history/claim.js';
+import type { Description, Target } from '../ledger/describe.js';
+import type { SnapshotNode } from '../project/manifest.js';
+import { type ChangeRules, changeRules } from './compare/rules.js';
+import { type Definition, define } from './definition.js';
+import { rolesOf } from './meta-columns.js';
+import { planSource, type SourcePlan } from './source/source.js';
+import { type IndexPlan, planIndexes } from './write/indexes.js';
+
+/** Everything that one run of a snapshot is planned from. Each stage reads it, and none changes it. */
+export interface SnapshotRun extends Definition {
+  readonly claim: Claim;
+  readonly rules: ChangeRules;
+  readonly source: SourcePlan;
+  readonly indexes: IndexPlan;
+  readonly runId: string;
+  readonly clock: string;
+  readonly timezone: string;
+  readonly allowMassDelete: boolean;
+}
+
+export function snapshotRun(node: SnapshotNode, context: NodeContext, description: Description): SnapshotRun {
+  const { timezone } = context.project.manifest;
+  const { id: runId, clock } = context.run;
+  const claim = claimSnapshot(node, context, description.target);
+  const definition = define(node, description, claim, timezone);
+  const rules = changeRules(definition, claim);
+  return {
+    ...definition,
+    claim,
+    rules,
+    source: planSource(definition, rules, description, claim, clock),
+    indexes: planIndexes(definition, rules, description.target.indexes, claim),
+    runId,
+    clock,
+    timezone,
+    allowMassDelete: context.allowMassDelete === true,
+  };
+}
+
+export function claimSnapshot(node: SnapshotNode, { scope, project }: NodeContext, target: Target): Claim {
+  const { metaColumns, renamed } = node.snapshot;
+  const wanted = { node: node.id, name: node.name, kind: 'snapshot', relation: node.relation } as const;
+  return claimTable(scope.id, wanted, target, {
+    timezone: project.manifest.timezone,
+    renamed,
+    roles: rolesOf(metaColumns),
+  });
+}
