@@ -19,6 +19,33 @@ describe('versions', () => {
     });
   });
 
+  test('a dry run says what each step of a report is for, and records nothing', async () => {
+    const { build, cli, sql, versions } = await salesProject();
+    await build();
+    await sql('update app.sales set amount = -30 where id = 3');
+    const { stdout } = await cli('build', '--dry-run');
+    const headings = stdout.slice(stdout.indexOf('-- report sales')).matchAll(/\n\n-- (.+)/g);
+    expect([...headings].map(([, name]) => name)).toEqual([
+      'check that the table and its source are as planned',
+      'check the table against the ledger',
+      'use the canonical settings',
+      'take a fingerprint of each period',
+      'find the latest version of each period',
+      'find the periods that may have changed',
+      'stage the rows of those periods',
+      'check the keys',
+      'compare them with the latest versions',
+      'record the lineage',
+      'record the new versions',
+      'store their rows',
+      'note the events, and warn of restatements',
+      'record the fingerprints',
+      'define the view sales',
+      'define the view sales_approved',
+    ]);
+    expect(await versions()).toEqual(['feb 1', 'jan 1']);
+  });
+
   test('only a changed period is stored, and one that vanishes gets one empty version', async () => {
     const { build, sql, versions } = await salesProject();
     await build();
