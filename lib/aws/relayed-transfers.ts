@@ -1,7 +1,7 @@
 import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
 import { z } from 'zod';
 import type { TransferRunner } from '../engine/context.js';
-import { settle } from '../engine/execute.js';
+import { recordOutcome } from '../engine/execute.js';
 import type { ErrorCode } from '../error-codes.js';
 import { AnnalsError } from '../errors.js';
 import { awaitWork } from '../ledger/apply.js';
@@ -29,7 +29,7 @@ export function relayedTransfers(FunctionName: string): TransferRunner {
     if (ended) return 'entry' in ended ? ended.entry : undefined;
     // The entry is also what tells the transfer function to stop.
     const fail = (code: ErrorCode, message: string): ReturnType<TransferRunner> =>
-      settle(node, context, { status: 'error', error: { code, message } });
+      recordOutcome(node, context, { status: 'error', error: { code, message } });
     if (cancel?.aborted) return fail('cancelled', 'The run was cancelled.');
     if (!reply) return undefined;
 

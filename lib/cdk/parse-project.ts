@@ -8,7 +8,7 @@ import { readAnnalsFile } from '../project/load/annals-file.js';
 import { ProjectFiles } from '../project/load/files.js';
 import { dataFiles } from '../project/parse-manifest.js';
 import { transfersOf } from '../project/transfer.js';
-import { termsOf } from '../transfers/terms.js';
+import { contractedObjectOf } from '../transfers/contracted-object.js';
 import { jobFaults } from './checks/jobs.js';
 import type { ParseAnswer, ParseRequest } from './read-project.js';
 
@@ -23,7 +23,7 @@ async function parse({ root, vars, target }: ParseRequest): Promise<ParseAnswer>
     }
     const faults = jobFaults(manifest).map(({ name, fault }) => `annals.yml: job ${name}: ${fault}`);
     if (faults.length > 0) throw new UsageError('bad_job', faults.join('\n'));
-    for (const transfer of transfersOf(manifest)) termsOf(manifest, transfer);
+    for (const transfer of transfersOf(manifest)) contractedObjectOf(manifest, transfer);
     const files = dataFiles(manifest).filter((file) => existsSync(join(root, file)));
     return { manifest, files, notify: readAnnalsFile(new ProjectFiles(root)).settings.notify };
   } catch (error) {

@@ -1,3 +1,7 @@
+/**
+ * What every kind of node runs on. `materialize` renders and describes a node, `hooks` and `gates/` add its hooks and
+ * contract checks, and this file commits the plan together with its entry in the ledger.
+ */
 import { isLostConnectionState, SqlError } from '../database/database.js';
 import type { Relation } from '../database/sql.js';
 import type { ErrorCode } from '../error-codes.js';
@@ -71,12 +75,12 @@ export async function execute(
     if (!isOwnFailure(error)) throw error;
     const sqlState = sqlStateOf(error);
     const outcome = { status: 'error', error: { code: error.code, message: error.message, sqlState } } as const;
-    return settle(task, context, outcome, startedAt);
+    return recordOutcome(task, context, outcome, startedAt);
   }
 }
 
 /** Records how a task ended without doing it. If this run has an entry for it already, that one stands. */
-export async function settle(
+export async function recordOutcome(
   task: Task,
   context: NodeContext,
   outcome: NonNullable<Plan['outcome']>,

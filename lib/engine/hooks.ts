@@ -4,23 +4,29 @@ import { amendEntry, type Entry } from '../ledger/entries.js';
 import type { RenderedHook, RenderedNode } from '../project/rendering.js';
 import type { NodeContext } from './context.js';
 import type { NodeHost } from './render-host.js';
-import { explainFailure, refusalOf } from './sql-failure.js';
-import { isTransactionControl, needsNoTransaction, runsApart, statementsOf, type UserStatement } from './user-sql.js';
+import { explainFailure, sqlFailureOf } from './sql-failure.js';
+import {
+  isTransactionControl,
+  needsNoTransaction,
+  runsOutsideTransaction,
+  statementsOf,
+  type UserStatement,
+} from './user-sql.js';
 
 /** The statements of the hooks that share their node's transaction. */
-export function hooksInside(hooks: readonly RenderedHook[]): UserStatement[] {
-  return hooks.filter((hook) => !runsApart(hook)).flatMap(statementsOf);
+export function hooksInTransaction(hooks: readonly RenderedHook[]): UserStatement[] {
+  return hooks.filter((hook) => !runsOutsideTransaction(hook)).flatMap(statementsOf);
 }
 
 /** Runs the other hooks, each statement committing by itself. A dry run leaves them out. */
-export async function runHooksApart(context: NodeContext, hooks: readonly RenderedHook[]): Promise<void> {
+export async function runHooksOutsideTransaction(context: NodeContext, hooks: readonly RenderedHook[]): Promise<void> {
   if (context.dryRun) return;
-  for (const hook of hooks.filter(runsApart)) await runByItself(context, hook);
+  for (const hook of hooks.filter(runsOutsideTransaction)) await runHook(context, hook);
 }
 
 /**
  * The post-hooks that could not share the node's transaction. The node's work stands whatever they do: one that
- * runs apart by its own choice can only warn, and one that had to wait for the table fails the run.
+ * asks for no transaction can only warn, and one whose template had to wait for the table fails the run.
  */
 export async function runHooksAfterCommit(
   context: NodeContext,
@@ -29,17 +35,17 @@ export async function runHooksAfterCommit(
   host: NodeHost,
 ): Promise<Entry> {
   if (context.dryRun) return entry;
-  const told = host.warnings.length;
-  const apart = await failureOf(() => runHooksApart(context, postHooks));
+  const earlierWarnings = host.warnings.length;
+  const outside = await failureOf(() => runHooksOutsideTransaction(context, postHooks));
   const later = await failureOf(async () => {
     for (const render of laterHooks) {
       host.forget();
-      await runByItself(context, await render());
+      await runHook(context, await render());
     }
   });
   const warnings = [
-    ...(apart === undefined ? [] : [{ code: 'hook_failed', message: apart }]),
-    ...host.warnings.slice(told).map((message) => ({ code: 'template_warning', message })),
+    ...(outside === undefined ? [] : [{ code: 'hook_failed', message: outside }]),
+    ...host.warnings.slice(earlierWarnings).map((message) => ({ code: 'template_warning', message })),
   ];
   if (warnings.length === 0 && later === undefined) return entry;
   const message = `${later}\nThis post-hook queries the database, so it ran after ${entry.name} had committed.`;
@@ -60,10 +66,10 @@ async function failureOf(work: () => Promise<void>): Promise<string | undefined>
   }
 }
 
-async function runByItself(context: NodeContext, hook: RenderedHook): Promise<void> {
+async function runHook(context: NodeContext, hook: RenderedHook): Promise<void> {
   const { database, settings } = context;
   const statements = statementsOf(hook).filter(({ sql }) => !isTransactionControl(sql));
-  const transactions = runsApart(hook) ? statements.map((statement) => [statement]) : [statements];
+  const transactions = runsOutsideTransaction(hook) ? statements.map((statement) => [statement]) : [statements];
   for (const [first, ...others] of transactions) {
     if (!first) continue;
     try {
@@ -71,7 +77,7 @@ async function runByItself(context: NodeContext, hook: RenderedHook): Promise<vo
       else await database.execute([first.sql, ...others.map(({ sql }) => sql)], { settings });
     } catch (error) {
       if (!(error instanceof SqlError)) throw error;
-      const message = await explainFailure(context, others.length > 0 ? hook : first, refusalOf(error));
+      const message = await explainFailure(context, others.length > 0 ? hook : first, sqlFailureOf(error));
       throw new AnnalsError('hook_failed', message, { cause: error });
     }
   }

@@ -10,8 +10,8 @@ import { renderNode } from '../project/render.js';
 import type { RenderedNode } from '../project/rendering.js';
 import type { NodeContext } from './context.js';
 import { type Ending, execute, inputsOf, type Work } from './execute.js';
-import { Gatekeeper, likelyColumns, type StandIn } from './gates/gatekeeper.js';
-import { hooksInside, runHooksAfterCommit, runHooksApart } from './hooks.js';
+import { ContractChecks, likelyColumns, type StandIn } from './gates/contract-checks.js';
+import { hooksInTransaction, runHooksAfterCommit, runHooksOutsideTransaction } from './hooks.js';
 import { type NodeHost, renderHost } from './render-host.js';
 import { explainFailure } from './sql-failure.js';
 import { defineQuery, onlyQuery, QUERY, type UserStatement } from './user-sql.js';
@@ -47,32 +47,32 @@ export interface NodeQuery {
 export async function materialize(node: RenderableNode, context: NodeContext, recipe: Recipe): Promise<Ending> {
   const { manifest } = context.project;
   let last: { rendered: RenderedNode; host: NodeHost } | undefined;
-  const keeper = new Gatekeeper(node, context);
+  const checks = new ContractChecks(node, context);
 
   const entry = await execute(node, context, async (attempt) => {
     const host = renderHost(context);
     const rendered = await renderNode(manifest, node, host);
     last = { rendered, host };
-    if (attempt === 1) await runHooksApart(context, rendered.preHooks);
-    const before = hooksInside(rendered.preHooks);
-    const after = hooksInside(rendered.postHooks);
+    if (attempt === 1) await runHooksOutsideTransaction(context, rendered.preHooks);
+    const before = hooksInTransaction(rendered.preHooks);
+    const after = hooksInTransaction(rendered.postHooks);
     const own = node.kind === 'seed' ? undefined : onlyQuery(rendered);
     const ownInputs = inputsOf(manifest, rendered.inputs);
     const query = own && recipe.rewrite ? await rewritten(node, recipe.rewrite(own.sql, ownInputs)) : own;
     const inputs = recipe.rewrite ? [] : ownInputs;
     const description = await describeNode(node, context, recipe, { before, query, withHooks: attempt > 1 });
     // `is_incremental()` was answered before another run created or dropped the table.
-    if (before.length === 0 && host.wasToldOtherwise(node.relation, description.target.kind)) {
+    if (before.length === 0 && host.reportedOtherKind(node.relation, description.target.kind)) {
       return { steps: [expect(sql`false`)] };
     }
     const text = raw(query?.sql ?? '');
-    const isGated = keeper.gatesRead(inputs).length > 0;
+    const isGated = checks.gatesRead(inputs).length > 0;
     const { guardHooks, ...planned } = await recipe.plan(description, { text, isGated });
     const copiesRows = node.kind !== 'test' && recipe.materialized !== 'view';
     const load = copiesRows
-      ? await keeper.whileReading(text, inputs, planned.steps, recipe.standIn?.())
+      ? await checks.whileReading(text, inputs, planned.steps, recipe.standIn?.())
       : planned.steps;
-    const checkResult = await keeper.check(
+    const checkResult = await checks.check(
       node,
       'error',
       likelyColumns(recipe.materialized, description, planned.steps),
@@ -113,7 +113,7 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       materialized: recipe.materialized,
       templateHash: rendered.templateHash,
       sql: query && node.kind !== 'test' ? withHoles(query.sql, inputs, context.databaseName) : undefined,
-      onAgain: keeper.learn,
+      onAgain: checks.useFoundColumns,
       explain: (failure) => {
         const step = steps[failure.statement];
         const statement = step && origins.get(step);

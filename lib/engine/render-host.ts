@@ -16,7 +16,7 @@ export interface NodeHost extends RenderHost {
   /** Forgets what it has seen of the database. */
   forget(): void;
   /** Whether a template was told that the relation is of another kind than this. */
-  wasToldOtherwise(relation: Relation, kind: Target['kind']): boolean;
+  reportedOtherKind(relation: Relation, kind: Target['kind']): boolean;
 }
 
 /** The database as one node's templates see it. */
@@ -51,7 +51,7 @@ export function renderHost(context: HostContext): NodeHost {
       else if (level === 'info') context.log(message);
     },
     forget: () => seen.clear(),
-    wasToldOtherwise: (relation, kind) => {
+    reportedOtherKind: (relation, kind) => {
       const told = seen.get(qualified(relation).text);
       return told !== undefined && told.kind !== kind;
     },

@@ -4,7 +4,7 @@ import { AnnalsError } from '../errors.js';
 import { sha256 } from '../files/text/hash.js';
 import { withViewsAside } from '../ledger/dependent-views.js';
 import type { Target } from '../ledger/describe.js';
-import { run, type Step } from '../ledger/steps.js';
+import { named, run, type Step } from '../ledger/steps.js';
 import type { MaterializedNode } from '../project/manifest.js';
 import { QUERY } from './user-sql.js';
 
@@ -23,11 +23,18 @@ type TableNode = Pick<MaterializedNode, 'relation'> &
 
 const STAGED = raw('pg_temp.annals_staged');
 
+/** The query may read the relation that is replaced, and would then stop it being dropped. */
+const DROP_QUERY = run(sql`drop view if exists ${QUERY}`);
+
 /**
  * Gives a table new content. Readers wait only for the last moment. Where the columns match it is refilled in place,
  * so that whatever depends on it is not touched.
  */
-export function replaceTable(
+export function replaceTable(node: TableNode, target: Target, content: TableContent): Step[] {
+  return named(target.kind === null ? 'create the table' : 'replace the table', tableSteps(node, target, content));
+}
+
+function tableSteps(
   node: TableNode,
   target: Target,
   { columns, rows, constraints = [], definitions }: TableContent,
@@ -36,25 +43,24 @@ export function replaceTable(
   const create = raw(node.unlogged ? 'create unlogged table' : 'create table');
   const counted = { entryCounts: ['opened'] } as const;
   const constrain = constraints.map((constraint) => run(sql`alter table ${table} ${constraint}`));
-  const releases = [
-    run(sql`drop view if exists ${QUERY}`),
-    run(sql`select annals.drop_foreign_keys_to(${table.text})`),
-  ];
+  const dropDependents = [DROP_QUERY, run(sql`select annals.drop_foreign_keys_to(${table.text})`)];
   const stage = run(sql`create temp table annals_staged as ${rows}`);
   const fill = run(sql`insert into ${table} overriding system value select * from ${STAGED}`, counted);
   if (definitions) {
     const define = run(sql`${create} ${table} (${join(definitions)})`);
-    const make = target.kind === null ? [define] : [...releases, ...replaceRelation(node.relation, target, define)];
+    const make =
+      target.kind === null ? [define] : [...dropDependents, ...replaceRelation(node.relation, target, define)];
     return [stage, ...make, fill, ...constrain];
   }
   if (target.kind === null) return [run(sql`${create} ${table} as ${rows}`, counted), ...constrain];
   if (target.kind === 'table' && isSameShape(target.columns, columns)) {
-    const isFurnished = constraints.length + (node.postHooks?.length ?? 0) + (node.indexes?.length ?? 0) > 0;
+    // Constraints, hooks and indexes expect a new table on every run.
+    const addsToTable = constraints.length + (node.postHooks?.length ?? 0) + (node.indexes?.length ?? 0) > 0;
     return [
       stage,
-      ...releases,
+      ...dropDependents,
       run(sql`truncate ${table}`),
-      ...(isFurnished ? [run(sql`select annals.strip_table(${table.text})`)] : []),
+      ...(addsToTable ? [run(sql`select annals.strip_table(${table.text})`)] : []),
       run(sql`alter table ${table} set ${raw(node.unlogged ? 'unlogged' : 'logged')}`),
       fill,
       ...constrain,
@@ -65,7 +71,7 @@ export function replaceTable(
   const successor = { ...node.relation, name: `annals_next_${shortHash(node.relation)}` };
   return [
     run(sql`${create} ${qualified(successor)} as ${rows}`, counted),
-    ...releases,
+    ...dropDependents,
     ...replaceRelation(
       node.relation,
       target,
@@ -77,12 +83,12 @@ export function replaceTable(
 
 export function replaceView(relation: Relation, target: Target, columns: readonly Column[], query: Sql): Step[] {
   const view = qualified(relation);
-  const release = run(sql`drop view if exists ${QUERY}`);
-  if (target.kind === null) return [run(sql`create view ${view} as\n${query}`)];
+  const create = run(sql`create view ${view} as\n${query}`);
+  if (target.kind === null) return named('create the view', create);
   if (target.kind === 'view' && isSameShape(target.columns, columns.slice(0, target.columns.length))) {
-    return [run(sql`create or replace view ${view} as\n${query}`)];
+    return named('replace the view', run(sql`create or replace view ${view} as\n${query}`));
   }
-  return [release, ...replaceRelation(relation, target, run(sql`create view ${view} as\n${query}`))];
+  return named('replace the view', DROP_QUERY, replaceRelation(relation, target, create));
 }
 
 /** Drops a relation for another of its name, which inherits its grants and the views on it. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { json, sql } from '../database/sql.js';
 import type { HistoryColumn, Operation } from '../ledger/batches.js';
-import { note, type Step, warn } from '../ledger/steps.js';
+import { named, note, type Step, warn } from '../ledger/steps.js';
 
 const namesSchema = z.array(z.string()).catch([]);
 
@@ -13,10 +13,11 @@ export function announceSchemaChange(
 ): Step[] {
   const changes = operations.flatMap((operation) => describeChange(operation, columns));
   if (changes.length === 0) return [];
-  return [
+  return named(
+    'announce the changed columns',
     warn('schema_changed', `The columns of ${node} changed: ${changes.join('; ')}.`),
     note('events', sql`select ${json([{ type: 'schema_changed', node, changes: changes.slice(0, 50) }])}`),
-  ];
+  );
 }
 
 function describeChange(operation: Operation, columns: readonly HistoryColumn[]): string[] {

@@ -5,26 +5,26 @@ import type { Manifest } from '../project/manifest.js';
 import type { NodeContext } from './context.js';
 import type { UserStatement } from './user-sql.js';
 
-type Refusal = Pick<Failure, 'sqlState' | 'message' | 'detail' | 'hint'>;
+type SqlFailure = Pick<Failure, 'sqlState' | 'message' | 'detail' | 'hint'>;
 
 const UNDEFINED_COLUMN = '42703';
 const UNDEFINED_TABLE = '42P01';
 const EXPLAIN = 'explain ';
 
-/** PostgreSQL's refusal of a user's statement, with its file and line and a hint for the usual slips. */
+/** PostgreSQL's error in a user's statement, with its file and line and a hint for the usual mistakes. */
 export async function explainFailure(
   context: NodeContext,
   statement: UserStatement,
-  refusal: Refusal,
+  failure: SqlFailure,
 ): Promise<string> {
-  const offset = (await askPosition(context, statement, refusal)) ?? findSubject(statement.sql, refusal.message);
+  const offset = (await askPosition(context, statement, failure)) ?? findNameIn(statement.sql, failure.message);
   const { file, line } = statement.locate(offset ?? 0);
   const place = formatLocation(offset === undefined || line === undefined ? { file } : { file, line });
-  const hint = slip(context.project.manifest, statement.sql.slice(offset ?? 0), refusal) ?? refusal.hint;
-  return [`${place}: ${refusal.message}`, refusal.detail, hint].filter(Boolean).join('\n');
+  const hint = hintForMistake(context.project.manifest, statement.sql.slice(offset ?? 0), failure) ?? failure.hint;
+  return [`${place}: ${failure.message}`, failure.detail, hint].filter(Boolean).join('\n');
 }
 
-export function refusalOf({ message, fields }: SqlError): Refusal {
+export function sqlFailureOf({ message, fields }: SqlError): SqlFailure {
   return { message, sqlState: fields.sqlState ?? '', detail: fields.detail ?? null, hint: fields.hint ?? null };
 }
 
@@ -32,7 +32,7 @@ export function refusalOf({ message, fields }: SqlError): Refusal {
 async function askPosition(
   context: NodeContext,
   { sql }: UserStatement,
-  refusal: Refusal,
+  failure: SqlFailure,
 ): Promise<number | undefined> {
   if (context.dryRun) return undefined;
   try {
@@ -41,16 +41,16 @@ async function askPosition(
   } catch (error) {
     if (!(error instanceof SqlError)) throw error;
     const { position, sqlState } = error.fields;
-    if (position === undefined || sqlState !== refusal.sqlState || error.message !== refusal.message) return undefined;
+    if (position === undefined || sqlState !== failure.sqlState || error.message !== failure.message) return undefined;
     // PostgreSQL counts characters, and JavaScript UTF-16 units.
     return [...sql].slice(0, Math.max(0, position - 1 - EXPLAIN.length)).join('').length;
   }
 }
 
 /** Where the name that a message is about first stands. */
-function findSubject(sql: string, message: string): number | undefined {
-  const subject = /"([^"]+)"/.exec(message)?.[1] ?? /^(?:column|function) ([^\s(]+)/.exec(message)?.[1];
-  const name = subject?.split('.').at(-1)?.toLowerCase();
+function findNameIn(sql: string, message: string): number | undefined {
+  const quoted = /"([^"]+)"/.exec(message)?.[1] ?? /^(?:column|function) ([^\s(]+)/.exec(message)?.[1];
+  const name = quoted?.split('.').at(-1)?.toLowerCase();
   if (!name) return undefined;
   const text = sql.toLowerCase();
   for (let at = text.indexOf(name); at >= 0; at = text.indexOf(name, at + 1)) {
@@ -60,22 +60,26 @@ function findSubject(sql: string, message: string): number | undefined {
   return undefined;
 }
 
-function slip(manifest: Manifest, fromThere: string, { sqlState, message }: Refusal): string | undefined {
-  const subject = /"([^"]+)"/.exec(message)?.[1] ?? '';
-  if (/[‘’“”]/.test(message + fromThere.split('\n', 1)[0]) && sqlState.startsWith('42')) {
+function hintForMistake(
+  manifest: Manifest,
+  sqlFromError: string,
+  { sqlState, message }: SqlFailure,
+): string | undefined {
+  const quoted = /"([^"]+)"/.exec(message)?.[1] ?? '';
+  if (/[‘’“”]/.test(message + sqlFromError.split('\n', 1)[0]) && sqlState.startsWith('42')) {
     return 'This line has curly quotes, as word processors make them. SQL needs straight ones: \' for text, " for names.';
   }
   if (message.includes('\u00a0') && sqlState.startsWith('42')) {
     return 'This line has a no-break space, as text that was copied from a web page does. Retype its spaces.';
   }
-  if (sqlState === UNDEFINED_COLUMN && fromThere.startsWith(`"${subject}"`)) {
-    return `Double quotes name a column, letter case included. For text, use single quotes: '${subject}'.`;
+  if (sqlState === UNDEFINED_COLUMN && sqlFromError.startsWith(`"${quoted}"`)) {
+    return `Double quotes name a column, letter case included. For text, use single quotes: '${quoted}'.`;
   }
-  if (sqlState === UNDEFINED_TABLE) return missingTable(manifest, subject);
+  if (sqlState === UNDEFINED_TABLE) return hintForMissingTable(manifest, quoted);
   return undefined;
 }
 
-function missingTable(manifest: Manifest, written: string): string | undefined {
+function hintForMissingTable(manifest: Manifest, written: string): string | undefined {
   const nodes = Object.values(manifest.nodes).filter(({ kind }) => kind !== 'test' && kind !== 'transfer');
   const exact = nodes.find(({ relation }) => written.endsWith(`${relation.schema}.${relation.name}`));
   if (exact?.kind === 'source') {

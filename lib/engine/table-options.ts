@@ -1,6 +1,6 @@
 import { ident, join, json, nothing, qualified, raw, sql } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
-import { run, type Step } from '../ledger/steps.js';
+import { named, run, type Step } from '../ledger/steps.js';
 import type { MaterializedNode } from '../project/manifest.js';
 import { findColumn, isColumnName } from './expressions.js';
 
@@ -8,12 +8,13 @@ const PRIVILEGE = /^(select|insert|update|delete|truncate|references|trigger|mai
 
 /** The node's `indexes`. As in dbt, they are made along with the table. */
 export function configuredIndexes(node: MaterializedNode): Step[] {
-  return node.indexes.map(({ columns, unique, type }) => {
+  const steps = node.indexes.map(({ columns, unique, type }) => {
     const method = type === undefined ? nothing : sql` using ${ident(type.toLowerCase())}`;
     return run(
       sql`create ${raw(unique ? 'unique index' : 'index')} on ${qualified(node.relation)}${method} (${join(columns.map(raw))})`,
     );
   });
+  return named('create the configured indexes', steps);
 }
 
 /** The node's `grants` and `persist_docs`. */
@@ -40,5 +41,5 @@ export function grantsAndComments(
     if (column && description)
       steps.push(run(sql`comment on column ${relation}.${ident(column.name)} is ${description}`));
   }
-  return steps;
+  return named('set the grants and comments', steps);
 }

@@ -44,9 +44,10 @@ export function defineQuery(query: UserStatement): Sql {
 }
 
 /** Whether a hook must run outside the node's transaction, and so outside its all-or-nothing promise. */
-export function runsApart(hook: RenderedHook): boolean {
-  const isApart = ({ sql: text }: UserStatement): boolean => TRANSACTION_CONTROL.test(text) || needsNoTransaction(text);
-  return !hook.transaction || statementsOf(hook).some(isApart);
+export function runsOutsideTransaction(hook: RenderedHook): boolean {
+  const cannotShareTransaction = ({ sql: text }: UserStatement): boolean =>
+    TRANSACTION_CONTROL.test(text) || needsNoTransaction(text);
+  return !hook.transaction || statementsOf(hook).some(cannotShareTransaction);
 }
 
 export function isTransactionControl(statement: string): boolean {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
-import { json, sql } from '../database/sql.js';
+import { json, nothing, sql } from '../database/sql.js';
 import { errorCodeSchema } from '../error-codes.js';
 import { readJson } from './json-queries.js';
 
@@ -40,11 +40,17 @@ export function hasFailed({ status }: Pick<Entry, 'status'>): boolean {
   return status === 'error' || status === 'fail';
 }
 
-/** Stores an entry's error and warnings, for what is learnt only after its commit. */
-export async function amendEntry(database: Database, runId: string, entry: Entry): Promise<Entry> {
+/** Stores an entry's error and warnings, and `details` if given, for what is learnt only after its commit. */
+export async function amendEntry(
+  database: Database,
+  runId: string,
+  entry: Entry,
+  details?: Entry['details'],
+): Promise<Entry> {
   await database.query(sql`
     update annals.entries
-    set error_code = ${entry.error?.code ?? null}, error_message = ${entry.error?.message ?? null}, warnings = ${json(entry.warnings)}
+    set error_code = ${entry.error?.code ?? null}, error_message = ${entry.error?.message ?? null},
+      warnings = ${json(entry.warnings)}${details ? sql`, details = ${json(details)}` : nothing}
     where run_id = ${runId}::uuid and node = ${entry.node}`);
-  return entry;
+  return { ...entry, details: details ?? entry.details };
 }

@@ -44,3 +44,8 @@ export function updateSupersededCell(tableId: string, columnId: number, value: S
     set cells = cells || jsonb_build_object(${String(columnId)}, (${value})::text)
     where table_id = ${tableId}::uuid`;
 }
+
+/** A query with a row for each that is already filed under the batch that is being written. */
+export function supersededByThisBatch(table: Pick<TableIdentity, 'id'>): Sql {
+  return sql`select from annals.superseded where table_id = ${table.id}::uuid and batch = ${thisBatch(table)}`;
+}

@@ -1,23 +1,25 @@
 import type { Column } from '../database/database.js';
-import { ident, qualified, sql } from '../database/sql.js';
+import { ident, sql } from '../database/sql.js';
 import type { NodeContext } from '../engine/context.js';
 import type { Planned } from '../engine/materialize.js';
 import { announceSchemaChange } from '../engine/schema-change.js';
 import { configuredIndexes, grantsAndComments } from '../engine/table-options.js';
 import { type Claim, claimTable, isEmptied } from '../history/claim.js';
+import { isInQuery } from '../history/columns.js';
 import { widened } from '../history/conversions.js';
 import { baseAmong, configurationChanges, evolve, firstColumns } from '../history/evolution.js';
-import { HistoryTable } from '../history/history-table.js';
-import { createHistoryTable, operationSteps } from '../history/operations.js';
-import { OPENED_BY, type Shape, type TableIdentity, thisBatch } from '../ledger/batches.js';
+import { HistoryTable, openedBy } from '../history/history-table.js';
+import { createHistoryTable } from '../history/operations.js';
+import { writeBatch } from '../history/write-batch.js';
+import type { Shape } from '../ledger/batches.js';
 import type { Target } from '../ledger/describe.js';
-import { recordBatch, refuseIf, run, type Step, warn, when } from '../ledger/steps.js';
+import { named, refuseIf, run, type Step, warn, when } from '../ledger/steps.js';
+import { supersededByThisBatch } from '../ledger/superseded.js';
 import type { ModelNode } from '../project/manifest.js';
 import { contractConstraints, customAlterations } from './contract.js';
 import { checkColumns } from './incremental.js';
 import { stageIncoming, writeIncoming } from './strategies.js';
 
-const openedBy = ident(OPENED_BY);
 const TRIGGER = 'annals_keep_replaced';
 
 /**
@@ -34,12 +36,14 @@ export function extendHistory(
   const { strategy, uniqueKey, onSchemaChange } = node.incremental;
   const wanted = { node: node.id, name: node.name, kind: 'incremental', relation: node.relation } as const;
   const claim = claimTable(context.scope.id, wanted, target, { timezone });
-  const { table, last } = claim;
 
   const isStored = ({ name }: Column): boolean => claim.columns.some((column) => column.name === name);
   if (claim.exists) {
-    const stillFed = claim.columns.filter(({ fed, name }) => fed || incoming.some((column) => column.name === name));
-    checkColumns(node, stillFed, incoming, 'which keeps every column');
+    // A column that left the query in an earlier run is no change now.
+    const compared = claim.columns.filter(
+      (column) => isInQuery(column) || incoming.some(({ name }) => name === column.name),
+    );
+    checkColumns(node, compared, incoming, 'which keeps every column');
   }
   const leftOut = claim.exists && onSchemaChange === 'ignore' ? incoming.filter((column) => !isStored(column)) : [];
   const taken = incoming.filter((column) => !leftOut.includes(column));
@@ -48,68 +52,78 @@ export function extendHistory(
     : { columns: firstColumns(taken), operations: [{ op: 'create' } as const] };
 
   const shape: Shape = { columns: [...evolution.columns], key: [...uniqueKey], marker: null, config: { strategy } };
-  const found: Shape = { ...(last ?? shape), columns: [...claim.columns] };
+  const found: Shape = { ...(claim.last ?? shape), columns: [...claim.columns] };
   const operations = [...evolution.operations, ...(claim.exists ? configurationChanges(found, shape) : [])];
-  const fed = shape.columns.filter((column) => column.fed);
-  const values = fed.map(({ name, type }) => {
+  const table = new HistoryTable(claim.table, shape);
+  const values = table.queryColumns.map(({ name, type }) => {
     const from = taken.find((column) => column.name === name)?.type ?? type;
     return sql`${widened(ident(name), { from, to: type, timezone })} as ${ident(name)}`;
   });
-  const name = qualified(node.relation);
-  const index = `annals_${table.id.replaceAll('-', '')}_opened`;
-  const constraints = claim.exists ? [] : [...contractConstraints(node, fed), ...customAlterations(node, fed)];
+  // As in dbt, the first build takes the query's rows as they are.
+  const writer: ModelNode = claim.exists ? node : { ...node, incremental: { ...node.incremental, strategy: 'append' } };
 
   const steps = [
     ...stageIncoming(values),
     ...(claim.exists
-      ? [...adopt(claim, found), ...operationSteps(new HistoryTable(table, shape), operations)]
-      : [createHistoryTable(table, shape.columns)]),
-    // As in dbt, the first build takes the query's rows as they are.
-    ...writeIncoming(claim.exists ? node : { ...node, incremental: { ...node.incremental, strategy: 'append' } }, fed, {
-      batch: thisBatch(table),
-      supersede: (rows) => new HistoryTable(table, shape).supersede(sql`(${rows}) as stored`),
-    }),
-    recordBatch({ table, kind: 'run', shape, operations }),
-    ...(target.indexes.includes(index) ? [] : [run(sql`create index ${ident(index)} on ${name} (${openedBy})`)]),
+      ? adopt(new HistoryTable(claim.table, found), claim)
+      : named('create the table', createHistoryTable(claim.table, shape.columns))),
+    ...writeBatch(table, { kind: 'run', operations, rows: writeIncoming(writer, table.queryColumns, table) }),
+    ...batchIndex(table, target),
     ...announceSchemaChange(node.name, shape.columns, operations),
-    ...leftOut.map((column) =>
-      warn(
-        'column_left_out',
-        `${column.name} is not kept in ${node.name}. To keep it, set on_schema_change to append_new_columns.`,
+    ...named(
+      'warn of columns that are not kept',
+      leftOut.map((column) =>
+        warn(
+          'column_left_out',
+          `${column.name} is not kept in ${node.name}. To keep it, set on_schema_change to append_new_columns.`,
+        ),
       ),
     ),
-    ...constraints.map((constraint) => run(sql`alter table ${name} ${constraint}`)),
-    ...(claim.exists ? [] : configuredIndexes(node)),
+    ...(claim.exists ? [] : [...addConstraints(node, table), ...configuredIndexes(node)]),
     ...grantsAndComments(node, 'table', shape.columns),
   ];
   // Rows that a hook replaces are kept as dbt's would be, and adopted: after a pre-hook by the steps above.
   const guardHooks: Planned['guardHooks'] = (hooks, moment) => [
-    run(sql`select annals.keep_replaced_rows(${name.text})`),
+    ...named('keep the rows that hooks replace', run(sql`select annals.keep_replaced_rows(${table.name.text})`)),
     ...hooks,
-    ...(moment === 'after' ? [...adopt({ table, steps: [], operations: [] }, shape), refuseTruncated(table)] : []),
+    ...(moment === 'after' ? [...adopt(table), ...refuseTruncated(table)] : []),
   ];
   return { writesHistory: true, steps, guardHooks };
 }
 
-/** No trigger sees a `truncate`. */
-function refuseTruncated(table: TableIdentity): Step {
-  const message = `A hook of ${table.name} truncates its history, so nothing was changed. Remove the hook.`;
-  return refuseIf('history_protected', sql`select ${message} where ${isEmptied(table)}`);
+function batchIndex({ identity, name }: HistoryTable, { indexes }: Target): Step[] {
+  const index = `annals_${identity.id.replaceAll('-', '')}_opened`;
+  if (indexes.includes(index)) return [];
+  return named('index the batch numbers', run(sql`create index ${ident(index)} on ${name} (${openedBy})`));
 }
 
-/** What dbt wrote becomes a batch, with the rows that `annals.keep_replaced_rows` kept for it. */
-function adopt({ table, steps, operations }: Pick<Claim, 'table' | 'steps' | 'operations'>, shape: Shape): Step[] {
-  const name = qualified(table.relation);
-  const isWatched = sql`exists (select from pg_trigger where (tgrelid, tgname) = (${name.text}::regclass, ${TRIGGER}))`;
-  return [
-    ...when(isWatched, [run(sql`drop trigger ${ident(TRIGGER)} on ${name}`)]),
-    ...steps,
-    run(sql`select from annals.superseded where table_id = ${table.id}::uuid and batch = ${thisBatch(table)}`, {
-      batchCounts: ['superseded'],
-    }),
-    run(sql`update ${name} set ${openedBy} = ${thisBatch(table)} where ${openedBy} is null`, {
-      batchCounts: ['opened'],
-    }),
-    recordBatch({ table, kind: 'adopted', shape, operations }),
-  ];
+function addConstraints(node: ModelNode, { name, queryColumns }: HistoryTable): Step[] {
+  const constraints = [...contractConstraints(node, queryColumns), ...customAlterations(node, queryColumns)];
+  return named(
+    'add the constraints',
+    constraints.map((constraint) => run(sql`alter table ${name} ${constraint}`)),
+  );
+}
+
+/** No trigger sees a `truncate`. */
+function refuseTruncated({ identity }: HistoryTable): Step[] {
+  const message = `A hook of ${identity.name} truncates its history, so nothing was changed. Remove the hook.`;
+  return named(
+    'check that no hook emptied the table',
+    refuseIf('history_protected', sql`select ${message} where ${isEmptied(identity)}`),
+  );
+}
+
+/** What dbt or a hook wrote becomes a batch, with the rows that `annals.keep_replaced_rows` kept for it. */
+function adopt(table: HistoryTable, claim?: Claim): Step[] {
+  const { name } = table;
+  const hasTrigger = sql`exists (select from pg_trigger where (tgrelid, tgname) = (${name.text}::regclass, ${TRIGGER}))`;
+  const rows = named(
+    'adopt what others wrote',
+    when(hasTrigger, [run(sql`drop trigger ${ident(TRIGGER)} on ${name}`)]),
+    claim?.steps ?? [],
+    run(supersededByThisBatch(table.identity), { batchCounts: ['superseded'] }),
+    run(sql`update ${name} set ${openedBy} = ${table.batch} where ${openedBy} is null`, { batchCounts: ['opened'] }),
+  );
+  return writeBatch(table, { kind: 'adopted', found: claim?.operations, rows });
 }

@@ -5,7 +5,7 @@ import { AnnalsError } from '../errors.js';
 import { widerType } from '../history/column-types.js';
 import { withViewsAside } from '../ledger/dependent-views.js';
 import type { Target } from '../ledger/describe.js';
-import { run, type Step } from '../ledger/steps.js';
+import { named, run, type Step } from '../ledger/steps.js';
 import type { ModelNode } from '../project/manifest.js';
 import { stageIncoming, writeIncoming } from './strategies.js';
 
@@ -39,10 +39,13 @@ export function extendTable(node: ModelNode, target: Target, incoming: readonly 
   const columns = [...kept, ...added];
   return [
     ...stageIncoming(incoming.map(({ name }) => ident(name))),
-    ...added.map(({ name, type }) => run(sql`alter table ${table} add ${ident(name)} ${raw(type)}`)),
-    ...(alterations.length > 0
-      ? withViewsAside(node.relation, [run(sql`alter table ${table} ${join(alterations)}`)])
-      : []),
+    ...named(
+      'change the columns',
+      added.map(({ name, type }) => run(sql`alter table ${table} add ${ident(name)} ${raw(type)}`)),
+      alterations.length > 0
+        ? withViewsAside(node.relation, [run(sql`alter table ${table} ${join(alterations)}`)])
+        : [],
+    ),
     ...writeIncoming(node, columns),
     ...grantsAndComments(node, 'table', columns),
   ];
@@ -55,13 +58,13 @@ export function checkColumns(
   incoming: readonly Column[],
   otherFix: string,
 ): ColumnChanges {
-  const named = (columns: readonly Column[], { name }: Column): Column | undefined =>
+  const findByName = (columns: readonly Column[], { name }: Column): Column | undefined =>
     columns.find((one) => one.name === name);
   const changes = {
-    added: incoming.filter((column) => !named(stored, column)),
-    removed: stored.filter((column) => !named(incoming, column)),
+    added: incoming.filter((column) => !findByName(stored, column)),
+    removed: stored.filter((column) => !findByName(incoming, column)),
     retyped: incoming.filter((column) => {
-      const type = named(stored, column)?.type ?? column.type;
+      const type = findByName(stored, column)?.type ?? column.type;
       return type !== column.type && !(isString(type) && isString(column.type));
     }),
   };

@@ -1,3 +1,7 @@
+/**
+ * Runs dbt's models, seeds and tests. This file chooses how a model is built: as a view, as a table, incrementally, or
+ * as history. `seeds/` and `tests/` have the other two kinds.
+ */
 import type { Column } from '../database/database.js';
 import { ident, join, raw, type Sql, sql } from '../database/sql.js';
 import type { NodeContext } from '../engine/context.js';
@@ -9,7 +13,7 @@ import { QUERY } from '../engine/user-sql.js';
 import { refuseHistory } from '../history/claim.js';
 import { isOwnColumn } from '../ledger/batches.js';
 import type { Description } from '../ledger/describe.js';
-import { refuseIf, type Step } from '../ledger/steps.js';
+import { named, refuseIf, type Step } from '../ledger/steps.js';
 import type { ModelNode } from '../project/manifest.js';
 import { contractColumns, contractConstraints, contractDefinitions, contractProbes } from './contract.js';
 import { extendHistory } from './history-model.js';
@@ -69,10 +73,11 @@ function refuseTooLong({ name: model }: ModelNode, { name, type }: Column): Step
   const length = /^character(?: varying)?\((\d+)\)$/.exec(type)?.[1];
   if (length === undefined) return [];
   const message = `${model} has a value of ${name} that is too long for its contract's ${type}. Shorten it, or widen the type.`;
-  return [
+  return named(
+    'check the lengths of strings',
     refuseIf(
       'contract_mismatch',
       sql`select ${message} from ${QUERY} where length(rtrim(${ident(name)})) > ${Number(length)} limit 1`,
     ),
-  ];
+  );
 }

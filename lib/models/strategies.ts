@@ -4,8 +4,8 @@ import { findColumn, isColumnName, requireColumn } from '../engine/expressions.j
 import { selectColumns } from '../engine/replace.js';
 import { QUERY } from '../engine/user-sql.js';
 import { AnnalsError } from '../errors.js';
-import { OPENED_BY } from '../ledger/batches.js';
-import { run, type Step, when } from '../ledger/steps.js';
+import { type HistoryTable, openedBy } from '../history/history-table.js';
+import { named, run, type Step, when } from '../ledger/steps.js';
 import type { ModelNode } from '../project/manifest.js';
 
 /** The query's rows, read once before the table is touched: the query may read the table. */
@@ -15,31 +15,34 @@ const INCOMING: Sql = raw('pg_temp.annals_incoming');
 const STORED = raw('dbt_internal_dest');
 const SOURCE = raw('dbt_internal_source');
 
-/** What a history model adds to a write. */
-interface Keeping {
-  readonly batch: Sql;
-  /** Keeps the rows of a query of the table aside. */
-  readonly supersede: (rows: Sql) => Step;
-}
+/** Turns a part of the key into the value that is compared. */
+type Comparable = (part: Sql) => Sql;
 
 export function stageIncoming(values: readonly Sql[]): Step[] {
-  return [
+  return named(
+    "stage the query's rows",
     run(sql`create temp table annals_incoming as select ${join(values)} from ${QUERY}`),
     run(sql`drop view ${QUERY}`),
-  ];
+  );
 }
 
-/** Writes the staged rows by the model's strategy. `columns` are those that both they and the table have. */
-export function writeIncoming(node: ModelNode, columns: readonly Column[], keeping?: Keeping): Step[] {
+/**
+ * Writes the staged rows by the model's strategy. `columns` are those that both they and the table have. With `history`,
+ * new rows get its batch number, and replaced ones are kept.
+ */
+export function writeIncoming(node: ModelNode, columns: readonly Column[], history?: HistoryTable): Step[] {
   const { strategy, uniqueKey } = node.incremental;
   const table = qualified(node.relation);
-  const insert = run(
-    sql`
-      insert into ${table} (${selectColumns(columns)}${keeping ? sql`, ${ident(OPENED_BY)}` : nothing})
-      select ${selectColumns(columns)}${keeping ? sql`, ${keeping.batch}` : nothing} from ${INCOMING}`,
-    { batchCounts: ['opened'], entryCounts: ['opened'] },
+  const insert = named(
+    'insert the rows',
+    run(
+      sql`
+      insert into ${table} (${selectColumns(columns)}${history ? sql`, ${openedBy}` : nothing})
+      select ${selectColumns(columns)}${history ? sql`, ${history.batch}` : nothing} from ${INCOMING}`,
+      { batchCounts: ['opened'], entryCounts: ['opened'] },
+    ),
   );
-  if (strategy === 'append' || uniqueKey.length === 0) return [insert];
+  if (strategy === 'append' || uniqueKey.length === 0) return insert;
 
   const key = uniqueKey.map((entry) => {
     const written = entry.trim();
@@ -55,10 +58,12 @@ export function writeIncoming(node: ModelNode, columns: readonly Column[], keepi
   });
   // Unlike dbt, a NULL matches a NULL. Arrays do that, but hide the key from an index, so they serve only if needed.
   const hasNulls = sql`exists (select from ${INCOMING} where num_nulls(${join(key)}) > 0)`;
-  const write = (wrap: (part: Sql) => Sql): Step[] =>
-    strategy === 'merge' ? merge(node, columns, key, wrap, keeping) : remove(node, key, columns, wrap, keeping);
+  const write = (comparable: Comparable): Step[] =>
+    strategy === 'merge'
+      ? merge(node, columns, key, comparable, history)
+      : deleteReplaced(node, columns, key, comparable, history);
   return [
-    run(sql`analyze ${INCOMING}`),
+    ...named("stage the query's rows", run(sql`analyze ${INCOMING}`)),
     ...when(
       sql`not ${hasNulls}`,
       write((part) => part),
@@ -67,24 +72,24 @@ export function writeIncoming(node: ModelNode, columns: readonly Column[], keepi
       hasNulls,
       write((part) => sql`array[${part}]`),
     ),
-    ...(strategy === 'merge' ? [] : [insert]),
+    ...(strategy === 'merge' ? [] : insert),
   ];
 }
 
-function remove(
+function deleteReplaced(
   node: ModelNode,
-  key: readonly Sql[],
   columns: readonly Column[],
-  wrap: (part: Sql) => Sql,
-  keeping?: Keeping,
+  key: readonly Sql[],
+  comparable: Comparable,
+  history?: HistoryTable,
 ): Step[] {
-  const parts = join(key.map(wrap));
+  const parts = join(key.map(comparable));
   const replaced = sql`
     from ${qualified(node.relation)} as ${STORED}
     where (${parts}) in (select ${parts} from ${inTableTypes(columns)} as ${SOURCE})${predicates(node)}`;
   return [
-    ...(keeping ? [keeping.supersede(sql`select * ${replaced}`)] : []),
-    run(sql`delete ${replaced}`, { entryCounts: ['closed'] }),
+    ...keepReplaced(history, sql`select * ${replaced}`),
+    ...named('delete the rows that are replaced', run(sql`delete ${replaced}`, { entryCounts: ['closed'] })),
   ];
 }
 
@@ -92,38 +97,42 @@ function merge(
   node: ModelNode,
   columns: readonly Column[],
   key: readonly Sql[],
-  wrap: (part: Sql) => Sql,
-  keeping?: Keeping,
+  comparable: Comparable,
+  history?: HistoryTable,
 ): Step[] {
   const table = sql`${qualified(node.relation)} as ${STORED}`;
   const sides = (alias: Sql, source = false): Sql[] =>
     key.map((part) => {
       const type = columns.find(({ name }) => ident(name).text === part.text)?.type ?? 'text';
-      return wrap(source ? sql`${alias}.${part}::${raw(type)}` : sql`${alias}.${part}`);
+      return comparable(source ? sql`${alias}.${part}::${raw(type)}` : sql`${alias}.${part}`);
     });
   const matches = sql`(${join(sides(STORED))}) = (${join(sides(SOURCE, true))})${predicates(node)}`;
   const fromSource = ({ name }: Column): [Sql, Sql] => [ident(name), sql`${SOURCE}.${ident(name)}`];
-  const own: [Sql, Sql][] = keeping ? [[ident(OPENED_BY), keeping.batch]] : [];
-  const updates = [...updatedColumns(node, columns).map(fromSource), ...own];
-  const inserts = [...columns.map(fromSource), ...own];
+  const batchNumber: [Sql, Sql][] = history ? [[openedBy, history.batch]] : [];
+  const updates = [...updatedColumns(node, columns).map(fromSource), ...batchNumber];
+  const inserts = [...columns.map(fromSource), ...batchNumber];
   return [
-    ...(keeping
-      ? [
-          keeping.supersede(
-            sql`select * from ${table} where exists (select from ${INCOMING} as ${SOURCE} where ${matches})`,
-          ),
-        ]
-      : []),
-    run(
-      sql`
+    ...keepReplaced(
+      history,
+      sql`select * from ${table} where exists (select from ${INCOMING} as ${SOURCE} where ${matches})`,
+    ),
+    ...named(
+      'merge the rows',
+      run(
+        sql`
         merge into ${table}
         using ${INCOMING} as ${SOURCE} on ${matches}
         when matched then update set ${join(updates.map(([column, value]) => sql`${column} = ${value}`))}
         when not matched then insert (${join(inserts.map(([column]) => column))})
           values (${join(inserts.map(([, value]) => value))})`,
-      { batchCounts: ['opened'], entryCounts: ['opened'] },
+        { batchCounts: ['opened'], entryCounts: ['opened'] },
+      ),
     ),
   ];
+}
+
+function keepReplaced(history: HistoryTable | undefined, rows: Sql): Step[] {
+  return history ? named('keep the rows that are replaced', history.supersede(sql`(${rows}) as stored`)) : [];
 }
 
 /** Two arrays can be compared only if they are of one type. */

@@ -1,7 +1,7 @@
 import { raw } from '../database/sql.js';
 import type { NodeContext } from '../engine/context.js';
 import { type Ending, execute } from '../engine/execute.js';
-import { hooksInside, runHooksApart } from '../engine/hooks.js';
+import { hooksInTransaction, runHooksOutsideTransaction } from '../engine/hooks.js';
 import { renderHost } from '../engine/render-host.js';
 import { explainFailure } from '../engine/sql-failure.js';
 import type { Entry } from '../ledger/entries.js';
@@ -37,8 +37,8 @@ export function runRunHook(
   return execute(task, context, async (attempt) => {
     const rendered = await renderRunHook(manifest, hook, renderHost(context), outcomes);
     const hooks = [{ sql: rendered.sql, locate: (at: number) => rendered.locate(at), transaction: hook.transaction }];
-    if (attempt === 1) await runHooksApart(context, hooks);
-    const statements = hooksInside(hooks);
+    if (attempt === 1) await runHooksOutsideTransaction(context, hooks);
+    const statements = hooksInTransaction(hooks);
     return {
       steps: named('run the hook', ...statements.map((statement) => run(raw(statement.sql)))),
       explain: (failure) => explainFailure(context, statements[failure.statement] ?? rendered, failure),

@@ -2,7 +2,7 @@ import type { Finding } from '../archive/verify/findings.js';
 import { verifyHistory } from '../archive/verify/verify.js';
 import { updateArchive } from '../archive/write/write.js';
 import type { NodeContext } from '../engine/context.js';
-import { settle } from '../engine/execute.js';
+import { recordOutcome } from '../engine/execute.js';
 import type { Plan } from '../ledger/apply.js';
 import type { RunKind } from './lifecycle.js';
 import { type RunRequest, recordOf } from './request.js';
@@ -25,7 +25,7 @@ export function verificationRun(request: Pick<RunRequest, 'runKey' | 'job' | 'ca
       const { project, target } = context.project.manifest;
       const relation = { schema: target.schema, name: 'verify' };
       const task = { id: `operation.${project}.verify`, name: 'verify', kind: 'operation', relation };
-      const entry = await settle(task, context, await verdictOn(context), startedAt);
+      const entry = await recordOutcome(task, context, await verdictOn(context), startedAt);
       if (entry) record(entry);
       return entry !== undefined;
     },

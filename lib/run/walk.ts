@@ -1,5 +1,5 @@
 import type { NodeContext } from '../engine/context.js';
-import { type Ending, settle } from '../engine/execute.js';
+import { type Ending, recordOutcome } from '../engine/execute.js';
 import type { ErrorCode } from '../error-codes.js';
 import { awaitWork } from '../ledger/apply.js';
 import { hasFailed } from '../ledger/entries.js';
@@ -62,7 +62,7 @@ export async function startOrAwait(
 
 function runOrSkip({ node, after }: Scheduled, context: NodeContext, entries: Progress['entries']): Promise<Ending> {
   const skip = (code: ErrorCode, message: string): Promise<Ending> =>
-    settle(node, context, { status: 'skipped', error: { code, message } });
+    recordOutcome(node, context, { status: 'skipped', error: { code, message } });
   if (context.cancel?.aborted) return skip('cancelled', 'Skipped, because the run was cancelled.');
   const earlier = after.flatMap((id) => entries.get(id) ?? []);
   // A bad row in an approvals file leaves the view as true as it was.

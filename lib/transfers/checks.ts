@@ -8,57 +8,67 @@ import { type Relation, sql } from '../database/sql.js';
 import type { ErrorCode } from '../error-codes.js';
 import { AnnalsError } from '../errors.js';
 import type { Rule } from '../project/contract.js';
-import type { Job, Stage } from './job.js';
+import type { ActiveTransfer, Stage } from './active-transfer.js';
 
-/** What leaves under a contract is what it declares. */
-export function declaredColumns({ terms }: Job, { columns }: Stage): readonly TableColumn[] {
-  const declared = terms?.object.properties.map(({ column }) => column) ?? [];
+/** Under a contract, only the columns that it declares are sent. */
+export function declaredColumns({ contracted }: ActiveTransfer, { columns }: Stage): readonly TableColumn[] {
+  const declared = contracted?.object.properties.map(({ column }) => column) ?? [];
   return declared.length === 0 ? columns : columns.filter(({ name }) => declared.includes(name));
 }
 
-export async function checkSourceStructure(job: Job, stage: Stage): Promise<void> {
-  const report = await checkStage(job, stage, { groups: ['structure'] });
-  if (report?.code) throw refusal(job, 'structure_mismatch', report, `the source ${job.node.from.label}`);
+export async function checkSourceStructure(transfer: ActiveTransfer, stage: Stage): Promise<void> {
+  const report = await checkStage(transfer, stage, { groups: ['structure'] });
+  if (report?.code) throw refusal(transfer, 'structure_mismatch', report, `the source ${transfer.node.from.label}`);
 }
 
 /** A target may have columns of its own, whatever the contract says of the source. */
 export async function checkTargetStructure(
-  job: Job,
+  transfer: ActiveTransfer,
   database: Database,
   relation: Relation,
   columns: readonly TableColumn[],
 ): Promise<void> {
-  if (!job.terms) return;
-  const { contract, object } = job.terms;
+  if (!transfer.contracted) return;
+  const { contract, object } = transfer.contracted;
   const tolerated = columns.map(({ name }) => name);
   const subject = { contract, object: { ...object, rules: [] }, relation, columns, tolerated };
-  const report = await checkTable(database, subject, { groups: ['structure'], settings: job.settings });
+  const report = await checkTable(database, subject, { groups: ['structure'], settings: transfer.settings });
   if (!report.code) return;
-  job.findings.contracts = [report];
-  throw refusal(job, 'structure_mismatch', report, `the target ${job.node.to.label}`);
+  transfer.findings.contracts = [report];
+  throw refusal(transfer, 'structure_mismatch', report, `the target ${transfer.node.to.label}`);
 }
 
 /** Every row is held to the contract's constraints, also when the quality rules are skipped. */
-export async function checkRows(job: Job, stage: Stage, skip: boolean, extraRules: readonly Rule[]): Promise<void> {
-  const report = await checkStage(job, stage, skip ? { groups: ['structure', 'constraint'] } : { extraRules });
+export async function checkRows(
+  transfer: ActiveTransfer,
+  stage: Stage,
+  skip: boolean,
+  extraRules: readonly Rule[],
+): Promise<void> {
+  const report = await checkStage(transfer, stage, skip ? { groups: ['structure', 'constraint'] } : { extraRules });
   if (!report) return;
   for (const { outcome, rule, message } of report.rules) {
-    if (outcome === 'warn') job.findings.warnings.push({ code: 'contract_warning', message: `${rule}: ${message}` });
+    if (outcome === 'warn')
+      transfer.findings.warnings.push({ code: 'contract_warning', message: `${rule}: ${message}` });
   }
   if (!report.code) return;
   const failed = report.rules.filter(({ outcome }) => outcome === 'fail');
   const isOnlyRows = failed.length > 0 && failed.every(({ group }: RuleResult) => group === 'constraint');
-  throw refusal(job, isOnlyRows ? 'invalid_row' : report.code, report, `the source ${job.node.from.label}`);
+  throw refusal(transfer, isOnlyRows ? 'invalid_row' : report.code, report, `the source ${transfer.node.from.label}`);
 }
 
-async function checkStage(job: Job, stage: Stage, options: CheckOptions): Promise<ContractReport | undefined> {
-  if (!job.terms) return undefined;
-  const { context, node, settings } = job;
+async function checkStage(
+  transfer: ActiveTransfer,
+  stage: Stage,
+  options: CheckOptions,
+): Promise<ContractReport | undefined> {
+  if (!transfer.contracted) return undefined;
+  const { context, node, settings } = transfer;
   const { from, to } = node;
   // SQL rules run in the project's database, so they see the schema of whichever table is there.
   const named = from.kind === 'project' ? from : to.kind === 'project' ? to : from.kind === 'postgres' ? from : node;
   const subject = {
-    ...job.terms,
+    ...transfer.contracted,
     relation: named.relation,
     columns: stage.columns,
     rows: LENT_ROWS,
@@ -66,10 +76,10 @@ async function checkStage(job: Job, stage: Stage, options: CheckOptions): Promis
   };
   const setup = [lendRows(sql`select * from ${stage.table}`).text];
   const report = await checkTable(context.database, subject, { ...options, clock: context.run.clock, settings, setup });
-  job.findings.contracts = [report];
+  transfer.findings.contracts = [report];
   return report;
 }
 
-function refusal({ node }: Job, code: ErrorCode, { message }: ContractReport, side: string): AnnalsError {
+function refusal({ node }: ActiveTransfer, code: ErrorCode, { message }: ContractReport, side: string): AnnalsError {
   return new AnnalsError(code, `The transfer ${node.name} refused ${side}, and wrote nothing.\n${message}`);
 }

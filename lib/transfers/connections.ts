@@ -40,46 +40,46 @@ export async function openRemote(
   connections: Connections,
   table: PostgresTable,
 ): Promise<{ database: Database; dataset: { namespace: string; name: string } }> {
-  const { database: plain, namespace } = await connections.postgres(table);
-  const own = (error: unknown): never => {
+  const { database: driver, namespace } = await connections.postgres(table);
+  const rethrowAsOwn = (error: unknown): never => {
     throw asOwnFailure(error, table.connection);
   };
-  async function* owned<Page>(pages: AsyncIterable<Page>): AsyncGenerator<Page> {
+  async function* withOwnFailures<Page>(pages: AsyncIterable<Page>): AsyncGenerator<Page> {
     try {
       yield* pages;
     } catch (error) {
-      own(error);
+      rethrowAsOwn(error);
     }
   }
-  const { copyOut } = plain;
+  const { copyOut } = driver;
   const database: Database = {
-    ...plain,
-    query: (statement) => plain.query(statement).catch(own),
-    execute: (scripts, options) => plain.execute(scripts, options).catch(own),
-    read: (query, options) => owned(plain.read(query, options)),
-    copyOut: copyOut && ((query, options) => owned(copyOut(query, options))),
+    ...driver,
+    query: (statement) => driver.query(statement).catch(rethrowAsOwn),
+    execute: (scripts, options) => driver.execute(scripts, options).catch(rethrowAsOwn),
+    read: (query, options) => withOwnFailures(driver.read(query, options)),
+    copyOut: copyOut && ((query, options) => withOwnFailures(copyOut(query, options))),
     async transact(work, options) {
       // The work also reads the project's database, whose faults stay what they are.
       let thrown: unknown;
       const guarded: typeof work = ({ query, execute, copyIn }) =>
         work({
-          query: (statement) => query(statement).catch(own),
-          execute: (script) => execute(script).catch(own),
-          copyIn: copyIn && ((table, batch) => copyIn(table, batch).catch(own)),
+          query: (statement) => query(statement).catch(rethrowAsOwn),
+          execute: (script) => execute(script).catch(rethrowAsOwn),
+          copyIn: copyIn && ((table, batch) => copyIn(table, batch).catch(rethrowAsOwn)),
         }).catch((error: unknown) => {
           thrown = error;
           throw error;
         });
-      return plain
+      return driver
         .transact(guarded, options)
-        .catch((error: unknown) => (error === thrown ? Promise.reject(error) : own(error)));
+        .catch((error: unknown) => (error === thrown ? Promise.reject(error) : rethrowAsOwn(error)));
     },
   };
   try {
     const [row] = await database.query(sql`select current_database()::text`);
     return { database, dataset: { namespace, name: `${row?.[0]}.${describeRelation(table.relation)}` } };
   } catch (error) {
-    await plain.close();
+    await driver.close();
     throw error;
   }
 }

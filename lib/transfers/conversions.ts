@@ -2,7 +2,7 @@ import type { TableColumn } from '../contracts/checks/columns.js';
 import { raw, type Sql, sql } from '../database/sql.js';
 import { refuseIf, type Step } from '../ledger/steps.js';
 
-/** A cast rounds, cuts and guesses without a word. Each family of types has a way to see that it did. */
+/** A cast can round or cut a value silently. Comparing in the widest type of its family shows whether it did. */
 const FAMILIES: readonly (readonly [RegExp, string])[] = [
   [/^(smallint|integer|bigint|numeric|real|double precision)\b/, 'numeric'],
   [/^(date|timestamp)\b/, 'timestamptz'],

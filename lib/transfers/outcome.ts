@@ -1,24 +1,24 @@
-import { z } from 'zod';
 import { isBadValueState, SqlError } from '../database/database.js';
 import { json, sql } from '../database/sql.js';
 import type { NodeContext } from '../engine/context.js';
 import type { Work } from '../engine/execute.js';
 import type { ErrorCode } from '../error-codes.js';
 import type { AnnalsError } from '../errors.js';
-import type { Entry } from '../ledger/entries.js';
-import { queryJson } from '../ledger/json-queries.js';
-import { note, type Step, warn } from '../ledger/steps.js';
+import { brokenContractEvents } from '../ledger/contracts.js';
+import { amendEntry, type Entry } from '../ledger/entries.js';
+import { named, note, type Step, warn } from '../ledger/steps.js';
 import type { TransferNode } from '../project/manifest.js';
-import type { Findings } from './job.js';
+import type { Findings } from './active-transfer.js';
 
 // How a transfer's findings reach its entry, however it ends.
 
-export function recordFindings({ transfer, contracts, warnings }: Findings): Step[] {
-  return [
+export function recordFindings({ details, contracts, warnings }: Findings): Step[] {
+  return named(
+    'record what the transfer found',
     ...warnings.map(({ code, message }) => warn(code, message)),
-    note('transfer', sql`select ${json(transfer)}`),
+    note('transfer', sql`select ${json(details)}`),
     note('contracts', sql`select ${json(contracts)}`),
-  ];
+  );
 }
 
 export async function recordFailure(
@@ -32,7 +32,7 @@ export async function recordFailure(
   return { steps: [], outcome: { status: 'error', error, warnings: findings.warnings, details } };
 }
 
-/** A landing that fails inside the ledger's statement takes its notes back with its rows. */
+/** A write to the project's database that fails inside `annals.apply` is rolled back with its findings. This adds them. */
 export async function completeFailure(
   context: NodeContext,
   node: TransferNode,
@@ -42,11 +42,7 @@ export async function completeFailure(
   const error: Entry['error'] =
     entry.error && isBadValueState(entry.error.sqlState) ? { ...entry.error, code: 'invalid_row' } : entry.error;
   const details = await detailsOf(context, node, findings, error?.code);
-  await context.database.query(sql`
-    update annals.entries
-    set error_code = ${error?.code ?? null}, details = ${json(details)}, warnings = ${json(findings.warnings)}
-    where run_id = ${context.run.id}::uuid and node = ${node.id}`);
-  return { ...entry, error, details, warnings: findings.warnings };
+  return amendEntry(context.database, context.run.id, { ...entry, error, warnings: findings.warnings }, details);
 }
 
 function failureOf({ name }: TransferNode, error: AnnalsError): NonNullable<Entry['error']> {
@@ -60,10 +56,9 @@ function failureOf({ name }: TransferNode, error: AnnalsError): NonNullable<Entr
 async function detailsOf(
   { database }: NodeContext,
   { name }: TransferNode,
-  { transfer, contracts }: Findings,
+  { details, contracts }: Findings,
   code: ErrorCode | undefined,
 ): Promise<Entry['details']> {
   const broken = contracts.flatMap((report) => (report.code ? { ...report, code } : []));
-  const events = await queryJson(database, sql`annals.broken_events(${name}, ${json(broken)})`, z.array(z.json()));
-  return { transfer, contracts, events };
+  return { transfer: details, contracts, events: await brokenContractEvents(database, name, broken) };
 }

@@ -2,9 +2,9 @@ import { randomBytes } from 'node:crypto';
 import type { Database, OpenTransaction } from '../database/database.js';
 import { join, type Sql, sql } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
-import type { Job } from './job.js';
+import type { ActiveTransfer } from './active-transfer.js';
 
-// Where there is no COPY, a row travels as the text of a record, such as `(1,,"a b")`. Either way PostgreSQL writes it
+// Where there is no COPY, a row is sent as the text of a record, such as `(1,,"a b")`. Either way PostgreSQL writes it
 // and reads it, and nothing between them looks inside.
 
 /** In a request a character takes up to six bytes, and the Data API takes 4 MiB. */
@@ -23,7 +23,7 @@ export interface Load {
   /** A table with the columns of the records. Default: `table`. */
   readonly shape?: Sql;
   /** The value of one more column, given how many rows went before the batch. Only for the Data API. */
-  readonly mark?: (before: number) => Sql;
+  readonly extraCell?: (before: number) => Sql;
 }
 
 export interface Selection {
@@ -34,33 +34,37 @@ export interface Selection {
 }
 
 /** Loads the rows, from one snapshot. Two servers use COPY. Gives the number of rows. */
-export function moveRows(job: Job, { database: source, rows, cells, types }: Selection, load: Load): Promise<number> {
+export function moveRows(
+  transfer: ActiveTransfer,
+  { database: source, rows, cells, types }: Selection,
+  load: Load,
+): Promise<number> {
   const { copyIn } = load.transaction;
   if (source.copyOut && copyIn) {
-    const batches = source.copyOut(sql`select ${join(cells)} from ${rows}`, { settings: job.settings, types });
-    return writeEach(job, batches, (batch) => copyIn(load.table, batch));
+    const batches = source.copyOut(sql`select ${join(cells)} from ${rows}`, { settings: transfer.settings, types });
+    return writeEach(transfer, batches, (batch) => copyIn(load.table, batch));
   }
   async function* records(): AsyncGenerator<string[]> {
-    for await (const page of source.read(sql`select row(${join(cells)})::text from ${rows}`.text, job)) {
+    for await (const page of source.read(sql`select row(${join(cells)})::text from ${rows}`.text, transfer)) {
       yield page.rows.map(([record]) => record ?? '');
     }
   }
-  return loadRecords(job, records(), load);
+  return loadRecords(transfer, records(), load);
 }
 
 export function loadRecords(
-  job: Job,
+  transfer: ActiveTransfer,
   pages: AsyncIterable<readonly string[]> | Iterable<readonly string[]>,
-  { transaction, driver, table, shape = table, mark }: Load,
+  { transaction, driver, table, shape = table, extraCell }: Load,
 ): Promise<number> {
   async function* batches(): AsyncGenerator<string[]> {
     for await (const page of pages) yield* batchesOf(page, driver);
   }
-  return writeEach(job, batches(), async (batch, before) => {
+  return writeEach(transfer, batches(), async (batch, before) => {
     // Without `offset 0`, each record would be parsed once for every column.
     await transaction.query(sql`
       insert into ${table}
-      select ${join([sql`(record).*`, ...(mark ? [mark(before)] : [])])}
+      select ${join([sql`(record).*`, ...(extraCell ? [extraCell(before)] : [])])}
       from (select value::${shape} as record from (${split(batch)}) as records (value) offset 0) as batch`);
     return batch.length;
   });
@@ -68,7 +72,7 @@ export function loadRecords(
 
 /** Writes each batch while the next is read. `write` is told how many rows went before, and says how many it added. */
 async function writeEach<Batch>(
-  { lease }: Job,
+  { lease }: ActiveTransfer,
   batches: AsyncIterable<Batch>,
   write: (batch: Batch, before: number) => Promise<number>,
 ): Promise<number> {

@@ -1,3 +1,7 @@
+/**
+ * Moves a table between the project's database and another store, under a data contract. `source/` copies the source
+ * into the project's database, `checks` holds that copy to the contract, and `target/` writes it.
+ */
 import { sodaRules } from '../contracts/check-table.js';
 import type { NodeContext } from '../engine/context.js';
 import { type Ending, execute, isOwnFailure, type Work } from '../engine/execute.js';
@@ -5,23 +9,23 @@ import { recordContract } from '../engine/gates/record-contract.js';
 import { AnnalsError } from '../errors.js';
 import type { TransferNode } from '../project/manifest.js';
 import { type TransferOptions, transferOptions, withChosenTables } from '../project/transfer.js';
+import type { ActiveTransfer, Findings, Stage, TargetWriter } from './active-transfer.js';
 import { checkRows, checkSourceStructure } from './checks.js';
 import { type Connections, openRemote } from './connections.js';
+import { contractedObjectOf } from './contracted-object.js';
 import { CHECKS_SKIPPED } from './details.js';
-import type { Delivery, Findings, Job, Stage } from './job.js';
-import { landing } from './landing.js';
 import { type Lease, takeLease } from './lease.js';
 import { completeFailure, recordFailure, recordFindings } from './outcome.js';
-import { postgresTarget } from './postgres-target.js';
-import { stageSource } from './stage.js';
-import { termsOf } from './terms.js';
+import { stageSource } from './source/stage.js';
+import { postgresTarget } from './target/postgres.js';
+import { projectTarget } from './target/project.js';
 
 type CleanUp = (end: () => Promise<void> | void) => void;
 
 /** Each statement runs once, over all the rows, and its plan needs little more than their number. */
 const TUNING = { jit: 'off', work_mem: '64MB', default_statistics_target: '10' };
 
-/** Copies the source, checks the copy and the target against the contract, and delivers the copy. */
+/** Copies the source, checks the copy and the target against the contract, and writes the copy. */
 export async function runTransfer(
   declared: TransferNode,
   context: NodeContext,
@@ -30,30 +34,30 @@ export async function runTransfer(
   const options = transferOptions.parse(context.run.request.transfer ?? {});
   const node = withChosenTables(declared, options);
   const findings: Findings = {
-    transfer: { contract: node.contract, from: node.from.label, to: node.to.label },
+    details: { contract: node.contract, from: node.from.label, to: node.to.label },
     contracts: [],
     warnings: [],
   };
-  const endings: Parameters<CleanUp>[0][] = [];
+  const cleanUps: Parameters<CleanUp>[0][] = [];
   let lease: Lease | undefined;
-  let deliver: Delivery | undefined;
+  let writeTarget: TargetWriter | undefined;
 
   const plan = async (): Promise<Work> => {
     try {
       lease ??= await takeLease(node.id, context);
-      if (lease.isNeedless) return { steps: [] };
+      if (lease.hasNothingToDo) return { steps: [] };
       const settings = { ...context.settings, lc_monetary: 'C', ...TUNING };
-      const job = {
+      const transfer = {
         node,
         context,
         connections,
         lease,
         settings,
-        terms: termsOf(context.project.manifest, node),
+        contracted: contractedObjectOf(context.project.manifest, node),
         findings,
       };
-      deliver ??= await prepare(job, options, (end) => endings.push(end));
-      return { steps: [...(await deliver()), ...recordFindings(findings)] };
+      writeTarget ??= await prepare(transfer, options, (end) => cleanUps.push(end));
+      return { steps: [...(await writeTarget()), ...recordFindings(findings)] };
     } catch (error) {
       if (!isOwnFailure(error)) throw error;
       return recordFailure(context, node, error, findings);
@@ -68,36 +72,41 @@ export async function runTransfer(
       ? await completeFailure(context, node, entry, findings)
       : entry;
   } finally {
-    for (const end of endings) await end();
+    for (const end of cleanUps) await end();
     await lease?.release();
   }
 }
 
 /** All that comes before the first write. */
-async function prepare(job: Job, { checks, soda }: TransferOptions, cleanUp: CleanUp): Promise<Delivery> {
-  const { node, context, terms, findings } = job;
-  const skip = checks === 'skip' && terms !== undefined;
-  if (soda !== undefined && (skip || !terms)) {
+async function prepare(
+  transfer: ActiveTransfer,
+  { checks, soda }: TransferOptions,
+  cleanUp: CleanUp,
+): Promise<TargetWriter> {
+  const { node, context, contracted, findings } = transfer;
+  const skip = checks === 'skip' && contracted !== undefined;
+  if (soda !== undefined && (skip || !contracted)) {
     throw new AnnalsError(
       'bad_usage',
       `A Soda file adds to the quality rules of a contract, and ${node.name} would run none.`,
     );
   }
   const tables = 'relation' in node.from ? [node.from.relation.name] : [];
-  const extraRules = soda !== undefined && terms ? sodaRules(context.project.manifest, soda, terms.object, tables) : [];
-  if (terms) await recordContract(context, terms.contract);
+  const extraRules =
+    soda !== undefined && contracted ? sodaRules(context.project.manifest, soda, contracted.object, tables) : [];
+  if (contracted) await recordContract(context, contracted.contract);
   if (skip) {
-    const message = `The quality rules of the contract ${terms.contract.id} were skipped, as the caller asked.`;
+    const message = `The quality rules of the contract ${contracted.contract.id} were skipped, as the caller asked.`;
     findings.warnings.push({ code: CHECKS_SKIPPED, message });
   }
 
-  const stage = await stageSource(job);
-  await checkSourceStructure(job, stage);
-  const deliver = await openTarget(job, stage, cleanUp);
-  await checkRows(job, stage, skip, extraRules);
-  if (node.to.kind === 'project') return deliver;
+  const stage = await stageSource(transfer);
+  await checkSourceStructure(transfer, stage);
+  const writeTarget = await openTarget(transfer, stage, cleanUp);
+  await checkRows(transfer, stage, skip, extraRules);
+  if (node.to.kind === 'project') return writeTarget;
   // The ledger may ask for the plan again, but the target is written once.
-  const steps = await deliver();
+  const steps = await writeTarget();
   if (context.dryRun) {
     findings.warnings.push({
       code: 'dry_run',
@@ -107,12 +116,13 @@ async function prepare(job: Job, { checks, soda }: TransferOptions, cleanUp: Cle
   return async () => steps;
 }
 
-async function openTarget(job: Job, stage: Stage, cleanUp: CleanUp): Promise<Delivery> {
-  const { to } = job.node;
-  if (to.kind === 'project') return landing(job, stage, to.relation);
-  if (to.kind === 'dynamodb') return (await import('./dynamo/target.js')).dynamoTarget(job, stage, to, cleanUp);
-  const { database, dataset } = await openRemote(job.connections, to);
+async function openTarget(transfer: ActiveTransfer, stage: Stage, cleanUp: CleanUp): Promise<TargetWriter> {
+  const { to } = transfer.node;
+  if (to.kind === 'project') return projectTarget(transfer, stage, to.relation);
+  if (to.kind === 'dynamodb')
+    return (await import('./target/dynamo/target.js')).dynamoTarget(transfer, stage, to, cleanUp);
+  const { database, dataset } = await openRemote(transfer.connections, to);
   cleanUp(() => database.close());
-  job.findings.transfer.output = dataset;
-  return postgresTarget(job, stage, to, database);
+  transfer.findings.details.output = dataset;
+  return postgresTarget(transfer, stage, to, database);
 }

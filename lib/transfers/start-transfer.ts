@@ -1,5 +1,5 @@
 import type { NodeContext } from '../engine/context.js';
-import { type Ending, settle } from '../engine/execute.js';
+import { type Ending, recordOutcome } from '../engine/execute.js';
 import type { ErrorCode } from '../error-codes.js';
 import { didYouMean } from '../files/text/suggest.js';
 import type { TransferNode } from '../project/manifest.js';
@@ -8,7 +8,7 @@ import { transfersOf } from '../project/transfer.js';
 /** Hands a transfer to whatever runs them here. This file imports no driver, so that a run's bundle carries none. */
 export function startTransfer(node: TransferNode, context: NodeContext): Promise<Ending> {
   const fail = (code: ErrorCode, message: string): Promise<Ending> =>
-    settle(node, context, { status: 'error', error: { code, message } });
+    recordOutcome(node, context, { status: 'error', error: { code, message } });
   const known = transfersOf(context.project.manifest);
   if (!known.some(({ id }) => id === node.id)) {
     const ids = [...new Set(known.flatMap(({ name, contract }) => [name, contract ?? name]))];

@@ -1,7 +1,8 @@
 import { sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
+import { lastContractDigest } from '../../ledger/contracts.js';
 import { hasFailed } from '../../ledger/entries.js';
-import { note } from '../../ledger/steps.js';
+import { named, note } from '../../ledger/steps.js';
 import type { Contract } from '../../project/contract.js';
 import type { NodeContext } from '../context.js';
 import { execute } from '../execute.js';
@@ -12,14 +13,13 @@ import { execute } from '../execute.js';
  */
 export async function recordContract(context: NodeContext, contract: Contract): Promise<void> {
   const { id, version, digest, file, text } = contract;
-  const [last] = await context.database.query(sql`
-    select digest from annals.contracts where scope_id = ${context.scope.id}::uuid and contract = ${id}
-    order by number desc limit 1`);
-  if (last?.[0] === digest) return;
+  if ((await lastContractDigest(context.database, context.scope.id, id)) === digest) return;
 
   const relation = { schema: 'annals', name: `contract ${id}` };
   const task = { id: `contract_version.${id}`, name: id, kind: 'contract_version', relation };
   const keep = sql`select annals.keep_contract(${context.run.id}::uuid, ${id}, ${version}, ${digest}, ${file}, ${text})`;
-  const entry = await execute(task, context, async () => ({ steps: [note('events', keep)] }));
+  const entry = await execute(task, context, async () => ({
+    steps: named('keep the new version of the contract', note('events', keep)),
+  }));
   if (entry?.error && hasFailed(entry)) throw new AnnalsError(entry.error.code, entry.error.message);
 }

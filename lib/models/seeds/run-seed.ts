@@ -12,7 +12,7 @@ import { type Csv, readCsv } from '../../files/csv/csv.js';
 import { typeSeed } from '../../files/seeds/table.js';
 import { refuseHistory } from '../../history/claim.js';
 import type { Target } from '../../ledger/describe.js';
-import { note, run, type Step, warn } from '../../ledger/steps.js';
+import { named, note, run, type Step, warn } from '../../ledger/steps.js';
 import { expectUpload, keepUpload, pruneUploads, uploadedRows, uploadRows } from '../../ledger/uploads.js';
 import { edgesOf, reach } from '../../project/edges.js';
 import type { Manifest, SeedNode } from '../../project/manifest.js';
@@ -41,22 +41,31 @@ export function runSeed(node: SeedNode, context: NodeContext): Promise<Ending> {
       return {
         upload: upload.hash,
         steps: [
-          expectUpload(upload),
-          ...typed.warnings.map((message) => warn('seed_file', message)),
+          ...named('check that the uploaded rows are there', expectUpload(upload)),
+          ...named(
+            "pass on the file's warnings",
+            typed.warnings.map((message) => warn('seed_file', message)),
+          ),
           ...(reloads
-            ? [run(sql`truncate ${qualified(node.relation)}`)]
+            ? named('empty the table', run(sql`truncate ${qualified(node.relation)}`))
             : createTable(node, target, columns, declarations)),
-          run(
-            sql`
+          ...named(
+            'insert the rows',
+            run(
+              sql`
               insert into ${qualified(node.relation)} (${selectColumns(columns)})
               select ${join(columns.map(cellAs))} from ${uploadedRows(upload.hash)} as uploaded`,
-            { entryCounts: ['opened'] },
+              { entryCounts: ['opened'] },
+            ),
           ),
           ...(reloads ? [] : configuredIndexes(node)),
           ...grantsAndComments(node, 'table', columns),
-          note('columns', sql`select ${json(columns)}`),
-          ...(feedsReport(manifest, node.id) ? [keepUpload(upload.hash)] : []),
-          pruneUploads(context.scope.id, node.id, upload),
+          ...named(
+            "record the seed's columns and rows",
+            note('columns', sql`select ${json(columns)}`),
+            feedsReport(manifest, node.id) ? keepUpload(upload.hash) : [],
+            pruneUploads(context.scope.id, node.id, upload),
+          ),
         ],
       };
     },
@@ -102,11 +111,11 @@ function createTable(
 ): Step[] {
   const nulls = columns.map(({ name, type }) => sql`null::${raw(type)} as ${ident(name)}`);
   const definitions = columns.map(({ name, type }, index) => sql`${ident(name)} ${raw(declarations[index] ?? type)}`);
-  const saysMore = columns.some(({ type }, index) => type !== declarations[index]);
+  const hasClauses = columns.some(({ type }, index) => type !== declarations[index]);
   return replaceTable(node, target, {
     columns,
     rows: sql`select ${join(nulls)} where false`,
-    definitions: saysMore ? definitions : undefined,
+    definitions: hasClauses ? definitions : undefined,
   });
 }
 

@@ -7,29 +7,29 @@ import { replaceTable, replaceView } from '../../engine/replace.js';
 import { explainFailure } from '../../engine/sql-failure.js';
 import { onlyQuery, QUERY } from '../../engine/user-sql.js';
 import { refuseHistory } from '../../history/claim.js';
-import { note, run, type Step, verdict, warnIf } from '../../ledger/steps.js';
+import { named, note, run, type Step, verdict, warnIf } from '../../ledger/steps.js';
 import type { TestNode } from '../../project/manifest.js';
 import { renderNode } from '../../project/render.js';
 
 export function runTest(node: TestNode, context: NodeContext): Promise<Ending> {
-  return node.storeFailures ? runStoring(node, context) : runPlain(node, context);
+  return node.storeFailures ? runStoringFailures(node, context) : runWithoutStoring(node, context);
 }
 
 /** It needs no description of the query, whose columns may be named twice or not at all. */
-function runPlain(node: TestNode, context: NodeContext): Promise<Ending> {
+function runWithoutStoring(node: TestNode, context: NodeContext): Promise<Ending> {
   const { manifest } = context.project;
   return execute(node, context, async () => {
     const rendered = await renderNode(manifest, node, renderHost(context));
     const query = onlyQuery(rendered);
     return {
-      steps: judge(node, sql`(${limited(node, raw(query.sql))})`),
+      steps: countFailures(node, sql`(${limited(node, raw(query.sql))})`),
       inputs: inputsOf(manifest, rendered.inputs),
       explain: (failure) => explainFailure(context, query, failure),
     };
   });
 }
 
-function runStoring(node: TestNode, context: NodeContext): Promise<Ending> {
+function runStoringFailures(node: TestNode, context: NodeContext): Promise<Ending> {
   const { relation } = node;
   return materialize(node, context, {
     materialized: 'test',
@@ -39,7 +39,7 @@ function runStoring(node: TestNode, context: NodeContext): Promise<Ending> {
         node.storeFailures === 'view'
           ? replaceView(relation, target, columns, limited(node, query))
           : replaceTable({ relation }, target, { columns, rows: limited(node, sql`table ${QUERY}`) });
-      return { steps: [...store, ...judge(node, qualified(relation))] };
+      return { steps: [...store, ...countFailures(node, qualified(relation))] };
     },
   });
 }
@@ -48,11 +48,12 @@ function limited({ limit }: TestNode, query: Sql): Sql {
   return limit === undefined ? sql`${query}\n` : sql`select * from (${query}\n) as failing limit ${limit}`;
 }
 
-function judge({ failCalc, warnIf: warnCondition, errorIf, severity, path }: TestNode, failing: Sql): Step[] {
+function countFailures({ failCalc, warnIf: warnCondition, errorIf, severity, path }: TestNode, failing: Sql): Step[] {
   const failures = raw(failCalc);
   const message = (condition: string): Sql =>
     sql`format('%s: got %s failing %s, and %s.', ${path}, failures, case when failures::text = '1' then 'row' else 'rows' end, ${condition})`;
-  return [
+  return named(
+    'count the failing rows',
     run(sql`
       create temp table annals_verdict as
       select ${failures} as failures,
@@ -71,5 +72,5 @@ function judge({ failCalc, warnIf: warnCondition, errorIf, severity, path }: Tes
           case when fails then ${message(`it fails if ${errorIf}`)} end
         from pg_temp.annals_verdict`,
     ),
-  ];
+  );
 }

@@ -1,7 +1,7 @@
 import { json, qualified, raw, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { type Ending, execute, inputsOf } from '../../engine/execute.js';
-import { Gatekeeper } from '../../engine/gates/gatekeeper.js';
+import { ContractChecks } from '../../engine/gates/contract-checks.js';
 import { QUERY } from '../../engine/user-sql.js';
 import { AnnalsError } from '../../errors.js';
 import { readsQuery, upstreamEntriesQuery, upstreamEntriesSchema } from '../../ledger/report-lineages.js';
@@ -17,7 +17,7 @@ import { incomingColumns, planRowsTable } from './rows-table.js';
 /** Appends a version of each period whose rows differ from its last one. Two calls: describe, and apply. */
 export function runReport(node: ReportNode, context: NodeContext): Promise<Ending> {
   const { manifest } = context.project;
-  const keeper = new Gatekeeper(node, context);
+  const checks = new ContractChecks(node, context);
   return execute({ ...node, relation: rowsRelation(node) }, context, async () => {
     const [model] = inputsOf(manifest, [node.model]);
     if (!model) throw new AnnalsError('unknown_model', `The model of the report ${node.name} is not in the project.`);
@@ -43,7 +43,7 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
       writesHistory: true,
       materialized: 'report',
       inputs: [model],
-      onAgain: keeper.learn,
+      onAgain: checks.useFoundColumns,
       steps: [
         ...named(
           'check that the inputs are as planned',
@@ -52,7 +52,7 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
         ...steps,
         ...named(
           'check the contracts',
-          await keeper.whileReading(sql`select * from ${qualified(model)}`, [model], copy),
+          await checks.whileReading(sql`select * from ${qualified(model)}`, [model], copy),
         ),
         ...rows.write([
           ...findChangesSteps(rows, isStored ? QUERY : raw('pg_temp.annals_source')),

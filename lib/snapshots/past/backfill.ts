@@ -2,7 +2,7 @@ import { ident, json, qualified, raw, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import type { Ending } from '../../engine/execute.js';
 import { findColumn, isColumnName } from '../../engine/expressions.js';
-import type { StandIn } from '../../engine/gates/gatekeeper.js';
+import type { StandIn } from '../../engine/gates/contract-checks.js';
 import { materialize } from '../../engine/materialize.js';
 import { makeSchemas } from '../../ledger/apply.js';
 import { describeRelationNow } from '../../ledger/describe.js';

@@ -1,20 +1,20 @@
-import { resolveColumns, type TableColumn } from '../contracts/checks/columns.js';
-import { accepts } from '../contracts/types.js';
-import { type Column, isBadValueState, SqlError } from '../database/database.js';
-import { ident, join, raw, type Sql, sql } from '../database/sql.js';
-import type { ErrorCode } from '../error-codes.js';
-import { AnnalsError } from '../errors.js';
-import { type Csv, readCsv } from '../files/csv/csv.js';
-import { typeSeed } from '../files/seeds/table.js';
-import { didYouMean } from '../files/text/suggest.js';
-import { isOwnColumn } from '../ledger/batches.js';
-import type { LogicalType, Property } from '../project/contract.js';
-import type { CsvFile } from '../project/transfer.js';
-import { converted, refuseInexact } from './conversions.js';
+import { resolveColumns, type TableColumn } from '../../contracts/checks/columns.js';
+import { accepts } from '../../contracts/types.js';
+import { type Column, isBadValueState, SqlError } from '../../database/database.js';
+import { ident, join, raw, type Sql, sql } from '../../database/sql.js';
+import type { ErrorCode } from '../../error-codes.js';
+import { AnnalsError } from '../../errors.js';
+import { type Csv, readCsv } from '../../files/csv/csv.js';
+import { typeSeed } from '../../files/seeds/table.js';
+import { didYouMean } from '../../files/text/suggest.js';
+import { isOwnColumn } from '../../ledger/batches.js';
+import type { LogicalType, Property } from '../../project/contract.js';
+import type { CsvFile } from '../../project/transfer.js';
+import type { ActiveTransfer } from '../active-transfer.js';
+import { converted, refuseInexact } from '../conversions.js';
+import { performSteps } from '../perform-steps.js';
+import { loadRecords, recordOf } from '../records.js';
 import { readBytes } from './file-bytes.js';
-import type { Job } from './job.js';
-import { performSteps } from './perform-steps.js';
-import { loadRecords, recordOf } from './records.js';
 
 const PAGE_ROWS = 10_000;
 const CELLS = raw('pg_temp.annals_cells');
@@ -31,12 +31,12 @@ const LOGICAL_TYPES: Readonly<Record<LogicalType, string>> = {
   array: 'jsonb',
 };
 
-export async function stageCsv(job: Job, file: CsvFile, stage: Sql): Promise<number> {
-  const { database } = job.context;
-  const csv = readCsv(await readBytes(job, file), { file: file.label, delimiter: file.delimiter });
-  const columns = await resolveColumns(database, await typedColumns(job, file, csv.header));
+export async function stageCsv(transfer: ActiveTransfer, file: CsvFile, stage: Sql): Promise<number> {
+  const { database } = transfer.context;
+  const csv = readCsv(await readBytes(transfer, file), { file: file.label, delimiter: file.delimiter });
+  const columns = await resolveColumns(database, await typedColumns(transfer, file, csv.header));
   const { rows, warnings } = readTypedCells(csv, columns, file);
-  job.findings.warnings.push(...warnings.map((message) => ({ code: 'csv_file', message })));
+  transfer.findings.warnings.push(...warnings.map((message) => ({ code: 'csv_file', message })));
   function* pages(): Generator<string[]> {
     for (let start = 0; start < rows.length; start += PAGE_ROWS)
       yield rows.slice(start, start + PAGE_ROWS).map(recordOf);
@@ -45,7 +45,7 @@ export async function stageCsv(job: Job, file: CsvFile, stage: Sql): Promise<num
   return database.transact(async (transaction) => {
     const texts = columns.map(({ name }) => sql`${ident(name)} text`);
     await transaction.execute(sql`create temp table annals_cells (${join(texts)})`.text);
-    const count = await loadRecords(job, pages(), { transaction, driver: database.driver, table: CELLS });
+    const count = await loadRecords(transfer, pages(), { transaction, driver: database.driver, table: CELLS });
     for (const [index, column] of columns.entries()) {
       if (column.type === 'text') continue;
       await performSteps(transaction, [refuseInexact(CELLS, ident(column.name), column)]).catch((error: unknown) => {
@@ -69,7 +69,7 @@ export async function stageCsv(job: Job, file: CsvFile, stage: Sql): Promise<num
         .text,
     );
     return count;
-  }, job);
+  }, transfer);
 }
 
 /** A column that is no text is read as a seed's with that type: with decimal commas, and blank or `null` as null. */
@@ -91,7 +91,11 @@ function readTypedCells(
 }
 
 /** Nothing is guessed from the values: 007 would become 7 in one file, and stay 007 in the next. */
-async function typedColumns(job: Job, { label, columnTypes }: CsvFile, header: readonly string[]): Promise<Column[]> {
+async function typedColumns(
+  transfer: ActiveTransfer,
+  { label, columnTypes }: CsvFile,
+  header: readonly string[],
+): Promise<Column[]> {
   const refusal = (code: ErrorCode, message: string): AnnalsError =>
     new AnnalsError(code, message, { location: { file: label } });
   const absent = Object.keys(columnTypes).find((name) => !header.includes(name));
@@ -110,11 +114,11 @@ async function typedColumns(job: Job, { label, columnTypes }: CsvFile, header: r
       );
     }
     const given = Object.hasOwn(columnTypes, name) ? columnTypes[name] : undefined;
-    const property = job.terms?.object.properties.find(({ column }) => column === name);
-    const type = await spelt(job, given ?? property?.physicalType);
+    const property = transfer.contracted?.object.properties.find(({ column }) => column === name);
+    const type = await formattedType(transfer, given ?? property?.physicalType);
     if (given !== undefined && !type)
       throw refusal('bad_config', `PostgreSQL has no type ${given}. Correct column_types.`);
-    columns.push({ name, type: type ?? (await spelt(job, logicalType(property))) ?? 'text' });
+    columns.push({ name, type: type ?? (await formattedType(transfer, logicalType(property))) ?? 'text' });
   }
   return columns;
 }
@@ -127,7 +131,10 @@ function logicalType(property: Property | undefined): string | undefined {
 }
 
 /** A type as `format_type` spells it. Nothing if PostgreSQL does not know it. */
-async function spelt({ context, settings }: Job, type: string | undefined): Promise<string | undefined> {
+async function formattedType(
+  { context, settings }: ActiveTransfer,
+  type: string | undefined,
+): Promise<string | undefined> {
   if (!type || !/^[\w ."]+(\([\d, ]+\))?[\w ]*(\[\])*$/.test(type)) return undefined;
   try {
     const { columns } = await context.database.execute([`select cast(null as ${type})`], { settings, readOnly: true });

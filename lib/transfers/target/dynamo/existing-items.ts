@@ -1,12 +1,12 @@
-import { join, json, qualified, type Sql, sql } from '../../database/sql.js';
-import { sha256 } from '../../files/text/hash.js';
-import type { Job, Stage } from '../job.js';
-import { stageLost } from '../stage.js';
+import { join, json, qualified, type Sql, sql } from '../../../database/sql.js';
+import { sha256 } from '../../../files/text/hash.js';
+import type { ActiveTransfer, Stage } from '../../active-transfer.js';
+import { stageLost } from '../../source/stage.js';
 import { type Attribute, attributeValue, type Item } from './items.js';
 import type { DynamoTableCalls } from './table.js';
 
 /** What a DynamoDB table held before the first write. It is kept in the database, so that nothing grows in memory. */
-interface Inventory {
+interface ExistingItems {
   readonly count: number;
   /** True for a staged row that the table lacks, or holds otherwise. */
   readonly isChanged: Sql;
@@ -16,17 +16,17 @@ interface Inventory {
 
 const ABSENT = '-';
 
-export async function takeInventory(
-  job: Job,
+export async function scanExistingItems(
+  transfer: ActiveTransfer,
   stage: Stage,
   table: DynamoTableCalls,
   attributes: readonly Attribute[],
   key: readonly Attribute[],
-): Promise<Inventory> {
-  const { database } = job.context;
-  // Logged, unlike the rows: were a crash to empty it, stale items would stay without a word.
-  const found = qualified(job.lease.table('items'));
-  await database.execute([sql`create table ${found} (annals_key jsonb, annals_digest text)`.text], job);
+): Promise<ExistingItems> {
+  const { database } = transfer.context;
+  // Logged, unlike the rows: were a crash to empty it, stale items would stay unnoticed.
+  const found = qualified(transfer.lease.table('items'));
+  await database.execute([sql`create table ${found} (annals_key jsonb, annals_digest text)`.text], transfer);
   let count = 0;
   for await (const items of table.scan()) {
     const listed = items.map((item) => [key.map((part) => textOfItem(item, part)), digestOf(item, attributes)]);
@@ -35,7 +35,7 @@ export async function takeInventory(
     );
     count += items.length;
   }
-  await database.execute([sql`analyze ${found}`.text], job);
+  await database.execute([sql`analyze ${found}`.text], transfer);
 
   const content = sql`concat_ws(' ', ${join(attributes.map(textOfRow))})`;
   const digest = sql`encode(sha256(convert_to(${content}, 'UTF8')), 'hex')`;
@@ -53,7 +53,7 @@ export async function takeInventory(
       const query = sql`
         select distinct (${isWhole})::text, ${join(key.map((_, index) => sql`annals_key->>${index}`))} from ${found}
         where not exists (select from ${stage.table} where ${join(isSameKey, ' and ')})`;
-      for await (const { rows } of database.read(query.text, job)) {
+      for await (const { rows } of database.read(query.text, transfer)) {
         if (rows.some(([whole]) => whole !== 'true')) throw stageLost();
         yield rows.map(([, ...texts]) =>
           Object.fromEntries(key.map((part, index) => [part.name, valueOfText(part, texts[index] ?? '')])),

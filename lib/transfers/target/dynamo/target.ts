@@ -1,16 +1,16 @@
 import { DynamoDBClient, type TableDescription } from '@aws-sdk/client-dynamodb';
-import type { Row } from '../../database/database.js';
-import { join, type Sql, sql } from '../../database/sql.js';
-import { AnnalsError } from '../../errors.js';
-import { counted, type Step } from '../../ledger/steps.js';
-import type { DynamoTable } from '../../project/transfer.js';
-import { declaredColumns } from '../checks.js';
-import type { Delivery, Job, Stage } from '../job.js';
+import type { Row } from '../../../database/database.js';
+import { join, type Sql, sql } from '../../../database/sql.js';
+import { AnnalsError } from '../../../errors.js';
+import { counted, named, type Step } from '../../../ledger/steps.js';
+import type { DynamoTable } from '../../../project/transfer.js';
+import type { ActiveTransfer, Stage, TargetWriter } from '../../active-transfer.js';
+import { declaredColumns } from '../../checks.js';
+import { performSteps } from '../../perform-steps.js';
+import { refuseLostStage } from '../../source/stage.js';
 import { emptyingMessage, refuseBadKeys } from '../merge.js';
-import { performSteps } from '../perform-steps.js';
-import { refuseLostStage } from '../stage.js';
-import { isCheckedKey, keyOf } from '../target-table.js';
-import { takeInventory } from './inventory.js';
+import { isCheckedKey, keyOf } from '../table.js';
+import { scanExistingItems } from './existing-items.js';
 import { type Attribute, attributeOf, itemOf, validateRow } from './items.js';
 import { dynamoTableCalls } from './table.js';
 
@@ -23,13 +23,13 @@ const TYPE_NAMES = { S: 'text', N: 'a number', B: 'binary', BOOL: 'a boolean' };
  * last: a broken transfer leaves each item old or new and none missing, and the next one finishes it.
  */
 export async function dynamoTarget(
-  job: Job,
+  transfer: ActiveTransfer,
   stage: Stage,
   to: DynamoTable,
   cleanUp: (end: () => void) => void,
-): Promise<Delivery> {
-  const { node, context, lease } = job;
-  const name = job.connections.dynamoTableName(to);
+): Promise<TargetWriter> {
+  const { node, context, lease } = transfer;
+  const name = transfer.connections.dynamoTableName(to);
   if (context.approvals.location === `dynamodb:${name}`) {
     throw new AnnalsError(
       'history_protected',
@@ -46,18 +46,18 @@ export async function dynamoTarget(
       `The DynamoDB table ${name} does not exist. Create it, or correct "to" in ${node.path}.`,
     );
   }
-  const { attributes, key } = matchTable(job, stage, description);
-  job.findings.transfer.output = {
+  const { attributes, key } = matchTable(transfer, stage, description);
+  transfer.findings.details.output = {
     namespace: description.TableArn?.replace(/:table\/.*/, '') ?? 'dynamodb',
     name: `table/${name}`,
   };
-  job.findings.transfer.outputColumns = attributes.map(({ name, type }) => ({ name, type }));
+  transfer.findings.details.outputColumns = attributes.map(({ name, type }) => ({ name, type }));
 
   /** Gives the number of rows. */
   async function eachPage(condition: Sql, visit: (rows: readonly Row[]) => Promise<void> | void): Promise<number> {
     let count = 0;
     const query = sql`select ${join(attributes.map(({ cell }) => cell))} from ${stage.table} where ${condition}`;
-    for await (const { rows } of context.database.read(query.text, job)) {
+    for await (const { rows } of context.database.read(query.text, transfer)) {
       lease.check();
       await visit(rows);
       count += rows.length;
@@ -67,43 +67,49 @@ export async function dynamoTarget(
 
   return async () => {
     const perform = (steps: readonly Step[]): Promise<unknown> =>
-      performSteps({ execute: (script) => context.database.execute([script], job) }, steps);
-    if (!isCheckedKey(job, key)) await perform(refuseBadKeys(stage.table, key));
+      performSteps({ execute: (script) => context.database.execute([script], transfer) }, steps);
+    if (!isCheckedKey(transfer, key)) await perform(refuseBadKeys(stage.table, key));
     await eachPage(sql`true`, (rows) => {
       for (const row of rows) validateRow(attributes, row, key);
     });
     if (context.dryRun) return [];
     // Finding stale items takes a scan anyway. Without that, the table may be far larger than the source.
     const keyAttributes = key.flatMap((part) => attributes.filter((attribute) => attribute.name === part));
-    const inventory = node.deleteStale ? await takeInventory(job, stage, table, attributes, keyAttributes) : undefined;
-    if (stage.rowCount === 0 && inventory?.count && !context.allowMassDelete) {
-      throw new AnnalsError('mass_delete', emptyingMessage(job));
+    const existing = node.deleteStale
+      ? await scanExistingItems(transfer, stage, table, attributes, keyAttributes)
+      : undefined;
+    if (stage.rowCount === 0 && existing?.count && !context.allowMassDelete) {
+      throw new AnnalsError('mass_delete', emptyingMessage(transfer));
     }
     await lease.confirm();
-    const opened = await eachPage(inventory?.isChanged ?? sql`true`, (rows) =>
+    const opened = await eachPage(existing?.isChanged ?? sql`true`, (rows) =>
       table.write(rows.map((row) => ({ PutRequest: { Item: itemOf(attributes, row) } }))),
     );
     await perform([refuseLostStage(stage)]);
     let closed = 0;
-    for await (const keys of inventory?.staleKeys() ?? []) {
+    for await (const keys of existing?.staleKeys() ?? []) {
       await table.write(keys.map((Key) => ({ DeleteRequest: { Key } })));
       closed += keys.length;
     }
-    return [counted({ opened, closed })];
+    return named('count the items', counted({ opened, closed }));
   };
 }
 
 /** A table has no columns to check, but it has a key, and each key of it or of an index has a type. */
-function matchTable(job: Job, stage: Stage, table: TableDescription): { attributes: Attribute[]; key: string[] } {
+function matchTable(
+  transfer: ActiveTransfer,
+  stage: Stage,
+  table: TableDescription,
+): { attributes: Attribute[]; key: string[] } {
   const mismatch = (fault: string): AnnalsError =>
     new AnnalsError(
       'structure_mismatch',
-      `The DynamoDB table ${table.TableName} does not fit the transfer ${job.node.name}: ${fault}`,
+      `The DynamoDB table ${table.TableName} does not fit the transfer ${transfer.node.name}: ${fault}`,
     );
   const keyParts = [table, ...(table.GlobalSecondaryIndexes ?? []), ...(table.LocalSecondaryIndexes ?? [])].flatMap(
     ({ KeySchema = [] }) => KeySchema,
   );
-  const attributes = declaredColumns(job, stage).map((column) => {
+  const attributes = declaredColumns(transfer, stage).map((column) => {
     const limits = keyParts.flatMap(({ AttributeName, KeyType = 'HASH' }) =>
       AttributeName === column.name ? KEY_BYTES[KeyType] : [],
     );
@@ -121,7 +127,7 @@ function matchTable(job: Job, stage: Stage, table: TableDescription): { attribut
   const key = (table.KeySchema ?? []).flatMap(({ AttributeName }) => AttributeName ?? []);
   const absent = key.find((part) => !attributes.some(({ name }) => name === part));
   if (absent !== undefined) throw mismatch(`its key ${absent} is not among the columns that the transfer moves.`);
-  const promised = keyOf(job, attributes, key);
+  const promised = keyOf(transfer, attributes, key);
   if (promised.length !== key.length || promised.some((part) => !key.includes(part))) {
     throw mismatch(`its key is (${key.join(', ')}), and that of the rows is (${promised.join(', ')}).`);
   }

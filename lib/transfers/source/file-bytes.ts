@@ -1,17 +1,17 @@
 import { readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { AnnalsError, messageOf } from '../errors.js';
-import { type CsvFile, s3ObjectOf } from '../project/transfer.js';
-import type { Job } from './job.js';
+import { AnnalsError, messageOf } from '../../errors.js';
+import { type CsvFile, s3ObjectOf } from '../../project/transfer.js';
+import type { ActiveTransfer } from '../active-transfer.js';
 
 /** A file is read whole, since its encoding and layout are judged on all of it. */
 const MOST_BYTES = 64 * 1024 * 1024;
 
 /** From the project folder, or from S3. */
-export async function readBytes({ context, findings }: Job, file: CsvFile): Promise<Uint8Array> {
+export async function readBytes({ context, findings }: ActiveTransfer, file: CsvFile): Promise<Uint8Array> {
   const object = s3ObjectOf(file);
   const location = { file: file.label };
-  findings.transfer.input = object
+  findings.details.input = object
     ? { namespace: `s3://${object.bucket}`, name: object.key }
     : { namespace: 'file', name: file.label };
   try {
@@ -38,7 +38,7 @@ async function readLocal(path: string): Promise<Uint8Array | undefined> {
 async function readObject({ bucket, key }: { bucket: string; key: string }): Promise<Uint8Array | undefined> {
   const [{ GetObjectCommand }, { defaultClient }] = await Promise.all([
     import('@aws-sdk/client-s3'),
-    import('../stores/objects/s3-archive.js'),
+    import('../../stores/objects/s3-archive.js'),
   ]);
   const client = defaultClient();
   try {

@@ -3,14 +3,14 @@ import { UsageError } from '../errors.js';
 import type { Contract, ContractObject } from '../project/contract.js';
 import type { Manifest, TransferNode } from '../project/manifest.js';
 
-/** What a transfer is held to. */
-export interface Terms {
+/** The object of a contract that a transfer's rows must keep. */
+export interface ContractedObject {
   readonly contract: Contract;
   readonly object: ContractObject;
 }
 
 /** Of a contract's several objects, the one that the transfer names, or else the one called like a table of it. */
-export function termsOf(manifest: Manifest, { id, name, path }: TransferNode): Terms | undefined {
+export function contractedObjectOf(manifest: Manifest, { id, name, path }: TransferNode): ContractedObject | undefined {
   // As declared: a caller's choice of tables does not change what they are held to.
   const node = manifest.nodes[id];
   if (node?.kind !== 'transfer' || node.contract === undefined) return undefined;

@@ -7,26 +7,26 @@ import type { Warning } from '../ledger/entries.js';
 import type { Step } from '../ledger/steps.js';
 import type { TransferNode } from '../project/manifest.js';
 import type { Connections } from './connections.js';
+import type { ContractedObject } from './contracted-object.js';
 import type { TransferDetails } from './details.js';
 import type { Lease } from './lease.js';
-import type { Terms } from './terms.js';
 
-/** What is learnt on the way. It reaches the ledger however the transfer ends. */
+/** What a transfer has found so far. It reaches the ledger however the transfer ends. */
 export interface Findings {
-  readonly transfer: TransferDetails;
+  readonly details: TransferDetails;
   contracts: ContractReport[];
   readonly warnings: Warning[];
 }
 
 /** One transfer under way. */
-export interface Job {
+export interface ActiveTransfer {
   readonly node: TransferNode;
   readonly context: NodeContext;
   readonly connections: Connections;
   readonly lease: Lease;
   /** The same on both sides, so that a value's text means the same. */
   readonly settings: Settings;
-  readonly terms: Terms | undefined;
+  readonly contracted: ContractedObject | undefined;
   readonly findings: Findings;
 }
 
@@ -41,4 +41,4 @@ export interface Stage {
  * Writes a target whose structure was found right, or gives the steps that do so with the ledger's entry.
  * In a dry run it sends nothing to another store.
  */
-export type Delivery = () => Promise<readonly Step[]>;
+export type TargetWriter = () => Promise<readonly Step[]>;

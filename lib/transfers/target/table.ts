@@ -1,12 +1,12 @@
 import { z } from 'zod';
-import { columnsOfTable, type TableColumn } from '../contracts/checks/columns.js';
-import type { Database } from '../database/database.js';
-import { describeRelation, type Relation, sql } from '../database/sql.js';
-import { AnnalsError } from '../errors.js';
-import { didYouMean } from '../files/text/suggest.js';
-import { OPENED_BY } from '../ledger/batches.js';
-import { queryJson } from '../ledger/json-queries.js';
-import type { Job, Stage } from './job.js';
+import { columnsOfTable, type TableColumn } from '../../contracts/checks/columns.js';
+import type { Database } from '../../database/database.js';
+import { describeRelation, type Relation, sql } from '../../database/sql.js';
+import { AnnalsError } from '../../errors.js';
+import { didYouMean } from '../../files/text/suggest.js';
+import { OPENED_BY } from '../../ledger/batches.js';
+import { queryJson } from '../../ledger/json-queries.js';
+import type { ActiveTransfer, Stage } from '../active-transfer.js';
 
 const factsSchema = z.object({
   isTable: z.boolean(),
@@ -19,8 +19,8 @@ export interface TargetTable extends z.infer<typeof factsSchema> {
   readonly columns: readonly TableColumn[];
 }
 
-/** A column that travels. One whose type changes on the way goes as text, and is then converted exactly or refused. */
-export interface Route {
+/** A source column and its column in the target. One whose type changes is sent as text, and is then converted exactly or refused. */
+export interface ColumnMapping {
   readonly name: string;
   readonly target: TableColumn;
   readonly isConverted: boolean;
@@ -31,7 +31,7 @@ export interface Route {
  * history, this one included, so history is told by its columns: ours, or dbt's unless the source has them too.
  */
 export async function inspectTarget(
-  { node }: Job,
+  { node }: ActiveTransfer,
   database: Database,
   relation: Relation,
   stage: Stage,
@@ -68,7 +68,11 @@ export async function inspectTarget(
   return facts ? { ...facts, columns } : undefined;
 }
 
-export function routesOf({ node }: Job, columns: readonly TableColumn[], table: TargetTable): Route[] {
+export function mapColumns(
+  { node }: ActiveTransfer,
+  columns: readonly TableColumn[],
+  table: TargetTable,
+): ColumnMapping[] {
   return columns.map(({ name, type }) => {
     const target = table.columns.find((column) => column.name === name);
     if (target) return { name, target, isConverted: target.type !== type };
@@ -86,16 +90,16 @@ export function routesOf({ node }: Job, columns: readonly TableColumn[], table: 
 
 /** The transfer's own key, else the contract's, else the target's. Without any, a row is known by all its values. */
 export function keyOf(
-  { node, terms }: Job,
+  { node, contracted }: ActiveTransfer,
   columns: readonly { name: string }[],
   ofTarget: readonly string[],
 ): readonly string[] {
-  const travels = (part: string): boolean => columns.some(({ name }) => name === part);
+  const isMoved = (part: string): boolean => columns.some(({ name }) => name === part);
   const key =
-    [node.key, terms?.object.primaryKey ?? [], ofTarget.every(travels) ? ofTarget : []].find(
+    [node.key, contracted?.object.primaryKey ?? [], ofTarget.every(isMoved) ? ofTarget : []].find(
       ({ length }) => length > 0,
     ) ?? [];
-  const absent = key.find((part) => !travels(part));
+  const absent = key.find((part) => !isMoved(part));
   if (absent !== undefined) {
     const names = columns.map(({ name }) => name);
     throw new AnnalsError(
@@ -111,7 +115,7 @@ export function keyOf(
 }
 
 /** Whether the contract's checks have already found these columns unique and never null. */
-export function isCheckedKey({ terms }: Job, key: readonly string[]): boolean {
-  const checked = terms?.object.primaryKey ?? [];
+export function isCheckedKey({ contracted }: ActiveTransfer, key: readonly string[]): boolean {
+  const checked = contracted?.object.primaryKey ?? [];
   return checked.length === key.length && key.every((name) => checked.includes(name));
 }

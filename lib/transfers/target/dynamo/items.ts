@@ -1,8 +1,9 @@
 import type { AttributeValue } from '@aws-sdk/client-dynamodb';
-import type { TableColumn } from '../../contracts/checks/columns.js';
-import type { Row } from '../../database/database.js';
-import { ident, type Sql, sql } from '../../database/sql.js';
-import { AnnalsError } from '../../errors.js';
+import Big from 'big.js';
+import type { TableColumn } from '../../../contracts/checks/columns.js';
+import type { Row } from '../../../database/database.js';
+import { ident, type Sql, sql } from '../../../database/sql.js';
+import { AnnalsError } from '../../../errors.js';
 
 export type Item = Record<string, AttributeValue>;
 
@@ -76,14 +77,9 @@ export function validateRow(attributes: readonly Attribute[], row: Row, key: rea
 }
 
 function isStorableNumber(text: string): boolean {
-  const [, whole, fraction = ''] = /^-?(\d+)(?:\.(\d+))?$/.exec(text) ?? [];
-  if (whole === undefined) return false;
-  const digits = whole + fraction;
-  const first = digits.search(/[1-9]/);
-  if (first < 0) return true;
-  const exponent = whole.length - first - 1;
-  const isInRange = exponent >= EXPONENTS.least && exponent <= EXPONENTS.most;
-  return isInRange && !/[1-9]/.test(digits.slice(first + MOST_DIGITS));
+  if (/^(NaN|-?Infinity)$/.test(text)) return false;
+  const { c: digits, e: exponent } = new Big(text);
+  return digits.length <= MOST_DIGITS && exponent >= EXPONENTS.least && exponent <= EXPONENTS.most;
 }
 
 /** A number's size is documented only roughly, so the most that it can take is counted. */

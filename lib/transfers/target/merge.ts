@@ -1,7 +1,7 @@
-import { ident, join, qualified, type Relation, raw, type Sql, sql } from '../database/sql.js';
-import { refuseIf, run, type Step } from '../ledger/steps.js';
-import type { Job, Stage } from './job.js';
-import { ownStatements } from './own-sql.js';
+import { ident, join, qualified, type Relation, raw, type Sql, sql } from '../../database/sql.js';
+import { named, refuseIf, run, type Step } from '../../ledger/steps.js';
+import type { ActiveTransfer, Stage } from '../active-transfer.js';
+import { ownStatements } from '../own-sql.js';
 
 /** The source's rows with the target's names and types. */
 export const ROWS: Sql = raw('pg_temp.annals_rows');
@@ -23,34 +23,44 @@ const WRITTEN = { entryCounts: ['opened'] } as const;
 const DELETED = { entryCounts: ['closed'] } as const;
 
 /** Makes a table hold `ROWS`, and leaves the rows that it already holds untouched. Readers are never blocked. */
-export function mergeSteps(job: Job, stage: Stage, merge: Merge): Step[] {
-  const { deleteStale, sql: own } = job.node;
+export function mergeSteps(transfer: ActiveTransfer, stage: Stage, merge: Merge): Step[] {
+  const { deleteStale, sql: own } = transfer.node;
   const to = qualified(merge.relation);
   const tables = { to, rows: ROWS };
-  const upserts = own.upsert
-    ? ownStatements(own.upsert, tables).map((statement) => run(statement, WRITTEN))
-    : upsert(to, merge);
+  const upserts = named(
+    'write the new and changed rows',
+    own.upsert ? ownStatements(own.upsert, tables).map((statement) => run(statement, WRITTEN)) : upsert(to, merge),
+  );
   const deletes = own.delete ? ownStatements(own.delete, tables) : deleteStale ? [deleteStaleRows(to, merge)] : [];
-  const deletions = deletes.map((statement) => run(statement, DELETED));
+  const deletions = named(
+    'delete the stale rows',
+    deletes.map((statement) => run(statement, DELETED)),
+  );
   return [
-    run(sql`lock table ${to} in share row exclusive mode`),
-    ...guardEmptying(job, stage, to),
-    run(sql`select set_config('annals.was_empty', (not exists (select from ${to}))::text, true)`),
+    ...named('lock the target', run(sql`lock table ${to} in share row exclusive mode`)),
+    ...guardEmptying(transfer, stage, to),
+    ...named(
+      'note whether the target is empty',
+      run(sql`select set_config('annals.was_empty', (not exists (select from ${to}))::text, true)`),
+    ),
     // A stale row may hold a unique value that another row is about to take.
     ...(own.upsert || own.delete ? [...upserts, ...deletions] : [...deletions, ...upserts]),
   ];
 }
 
-export function emptyingMessage({ node }: Job): string {
+export function emptyingMessage({ node }: ActiveTransfer): string {
   return (
     `${node.from.label} has no rows, so the transfer ${node.name} would empty ${node.to.label}. ` +
     'If that is meant, run it once with --allow-mass-delete.'
   );
 }
 
-export function guardEmptying(job: Job, { rowCount }: Stage, table: Sql): Step[] {
-  if (rowCount > 0 || !job.node.deleteStale || job.context.allowMassDelete) return [];
-  return [refuseIf('mass_delete', sql`select ${emptyingMessage(job)} from ${table} limit 1`)];
+export function guardEmptying(transfer: ActiveTransfer, { rowCount }: Stage, table: Sql): Step[] {
+  if (rowCount > 0 || !transfer.node.deleteStale || transfer.context.allowMassDelete) return [];
+  return named(
+    'check that the target is not emptied',
+    refuseIf('mass_delete', sql`select ${emptyingMessage(transfer)} from ${table} limit 1`),
+  );
 }
 
 /** Fails on a key that is null or repeats, which could not say what it updates. */
@@ -66,13 +76,13 @@ export function refuseBadKeys(rows: Sql, key: readonly string[]): Step[] {
     group by ${parts}
     having count(*) > 1 or num_nulls(${parts}) > 0
     limit 1`;
-  return [refuseIf('invalid_row', message)];
+  return named('check the keys', refuseIf('invalid_row', message));
 }
 
 function upsert(to: Sql, { columns, key, parts = [ROWS] }: Merge): Step[] {
   const insert = sql`insert into ${to} (${join(columns.map(ident))}) overriding system value select ${cells('source', columns)}`;
   if (key.length === 0) {
-    const added = sql`${insert} from ${ROWS} as source where (source.tableoid, source.ctid) in (${surplus(ROWS, to, columns)})`;
+    const added = sql`${insert} from ${ROWS} as source where (source.tableoid, source.ctid) in (${extraRows(ROWS, to, columns)})`;
     return [run(added, WRITTEN)];
   }
   const values = columns.filter((name) => !key.includes(name));
@@ -97,12 +107,12 @@ function upsert(to: Sql, { columns, key, parts = [ROWS] }: Merge): Step[] {
 
 function deleteStaleRows(to: Sql, { columns, key }: Merge): Sql {
   return key.length === 0
-    ? sql`delete from ${to} where (tableoid, ctid) in (${surplus(to, ROWS, columns)})`
+    ? sql`delete from ${to} where (tableoid, ctid) in (${extraRows(to, ROWS, columns)})`
     : sql`delete from ${to} as target where not exists (select from ${ROWS} as source where ${sameKey(key)})`;
 }
 
 /** Without a key a row is known by its values: the places of the rows that `table` has more often than `other`. */
-function surplus(table: Sql, other: Sql, columns: readonly string[]): Sql {
+function extraRows(table: Sql, other: Sql, columns: readonly string[]): Sql {
   const content = sql`row(${join(columns.map(ident))})::text collate "C"`;
   const numbered = sql`${content} as content, row_number() over (partition by ${content}) as copy`;
   return sql`

@@ -1,30 +1,30 @@
-import { columnsOfTable } from '../contracts/checks/columns.js';
-import type { Column, Database } from '../database/database.js';
-import { describeRelation, ident, join, json, qualified, raw, type Sql, sql } from '../database/sql.js';
-import { selectColumns } from '../engine/replace.js';
-import { AnnalsError } from '../errors.js';
-import { isOwnColumn } from '../ledger/batches.js';
-import { refuseIf, type Step } from '../ledger/steps.js';
-import type { PostgresTable, ProjectTable } from '../project/transfer.js';
-import { openRemote } from './connections.js';
-import { stageCsv } from './csv-source.js';
-import type { Job, Stage } from './job.js';
-import { ownStatements } from './own-sql.js';
-import { moveRows } from './records.js';
+import { columnsOfTable } from '../../contracts/checks/columns.js';
+import type { Column, Database } from '../../database/database.js';
+import { describeRelation, ident, join, json, qualified, raw, type Sql, sql } from '../../database/sql.js';
+import { selectColumns } from '../../engine/replace.js';
+import { AnnalsError } from '../../errors.js';
+import { isOwnColumn } from '../../ledger/batches.js';
+import { refuseIf, type Step } from '../../ledger/steps.js';
+import type { PostgresTable, ProjectTable } from '../../project/transfer.js';
+import type { ActiveTransfer, Stage } from '../active-transfer.js';
+import { openRemote } from '../connections.js';
+import { ownStatements } from '../own-sql.js';
+import { moveRows } from '../records.js';
+import { stageCsv } from './csv.js';
 
 /** Copies the source, as it is at one moment, into the project's database. */
-export async function stageSource(job: Job): Promise<Stage> {
-  const { node, context, lease } = job;
+export async function stageSource(transfer: ActiveTransfer): Promise<Stage> {
+  const { node, context, lease } = transfer;
   const { from } = node;
   const relation = lease.table('rows');
   const table = qualified(relation);
   const rowCount = await (from.kind === 'csv'
-    ? stageCsv(job, from, table)
+    ? stageCsv(transfer, from, table)
     : from.kind === 'postgres'
-      ? stageRemote(job, from, table)
-      : stageOwn(job, from, table));
+      ? stageRemote(transfer, from, table)
+      : stageOwn(transfer, from, table));
   const columns = (await columnsOfTable(context.database, relation)) ?? [];
-  job.findings.transfer.inputColumns = columns.map(({ name, type }) => ({ name, type }));
+  transfer.findings.details.inputColumns = columns.map(({ name, type }) => ({ name, type }));
   return { table, columns, rowCount };
 }
 
@@ -41,42 +41,42 @@ export function refuseLostStage({ table, rowCount }: Stage): Step {
   return refuseIf(code, sql`select ${message} from ${table} having count(*) <> ${rowCount}`);
 }
 
-async function stageOwn(job: Job, from: ProjectTable, stage: Sql): Promise<number> {
-  const { database } = job.context;
-  const { rows, columns } = await describeSource(job, database, from);
+async function stageOwn(transfer: ActiveTransfer, from: ProjectTable, stage: Sql): Promise<number> {
+  const { database } = transfer.context;
+  const { rows, columns } = await describeSource(transfer, database, from);
   const { rows: counted } = await database.execute(
     [
       sql`create unlogged table ${stage} as select ${selectColumns(columns)} from ${rows}`.text,
       sql`analyze ${stage}`.text,
       sql`select count(*) from ${stage}`.text,
     ],
-    job,
+    transfer,
   );
   return Number(counted[0]?.[0]);
 }
 
-async function stageRemote(job: Job, from: PostgresTable, stage: Sql): Promise<number> {
-  const { database } = job.context;
-  const { database: remote, dataset } = await openRemote(job.connections, from);
-  job.findings.transfer.input = dataset;
+async function stageRemote(transfer: ActiveTransfer, from: PostgresTable, stage: Sql): Promise<number> {
+  const { database } = transfer.context;
+  const { database: remote, dataset } = await openRemote(transfer.connections, from);
+  transfer.findings.details.input = dataset;
   try {
-    const { rows, columns } = await describeSource(job, remote, from);
+    const { rows, columns } = await describeSource(transfer, remote, from);
     const definitions = await definitionsOf(database, columns);
     const cells = columns.map(({ name }) => ident(name));
     const selection = { database: remote, rows, cells, types: columns.map(({ type }) => type) };
     return await database.transact(async (transaction) => {
       await transaction.execute(sql`create unlogged table ${stage} (${join(definitions)})`.text);
-      const count = await moveRows(job, selection, { transaction, driver: database.driver, table: stage });
+      const count = await moveRows(transfer, selection, { transaction, driver: database.driver, table: stage });
       await transaction.execute(sql`analyze ${stage}`.text);
       return count;
-    }, job);
+    }, transfer);
   } finally {
     await remote.close();
   }
 }
 
 async function describeSource(
-  { node, settings }: Job,
+  { node, settings }: ActiveTransfer,
   database: Database,
   from: ProjectTable | PostgresTable,
 ): Promise<{ rows: Sql; columns: Column[] }> {

@@ -8,7 +8,7 @@ import { join, json, qualified, type Relation, raw, type Sql, sql } from '../../
 import { isOwnColumn } from '../../ledger/batches.js';
 import { type Description, describeRelationNow } from '../../ledger/describe.js';
 import type { Input } from '../../ledger/entries.js';
-import { expect, note, run, type Step, warnIf, when } from '../../ledger/steps.js';
+import { expect, named, note, run, type Step, warnIf, when } from '../../ledger/steps.js';
 import type { ProjectNode } from '../../project/manifest.js';
 import type { NodeContext } from '../context.js';
 import { checkedTableOf } from './checked-table.js';
@@ -27,14 +27,14 @@ const foundSchema = z.object({
   columns: z.array(z.object({ name: z.string(), type: z.string() })).nullable(),
 });
 
-const KEPT = raw(`current_setting('annals.contract_reports')`);
+const REPORTS_TEXT = raw(`current_setting('annals.contract_reports')`);
 
 /** The reports of the checks that ran last in this transaction. */
-export const REPORTS: Sql = sql`${KEPT}::jsonb`;
+export const REPORTS: Sql = sql`${REPORTS_TEXT}::jsonb`;
 
 /** Plans the contract checks of one task, over all of its attempts. */
-export class Gatekeeper {
-  readonly #found = new Map<string, readonly Column[] | null>();
+export class ContractChecks {
+  readonly #foundColumns = new Map<string, readonly Column[] | null>();
 
   constructor(
     private readonly task: { readonly name: string },
@@ -42,9 +42,9 @@ export class Gatekeeper {
   ) {}
 
   /** Checks are compiled for known columns. Where a table turns out to have others, the next plan is made for those. */
-  readonly learn = (found: unknown): void => {
+  readonly useFoundColumns = (found: unknown): void => {
     const { columns, ...relation } = foundSchema.parse(found);
-    this.#found.set(qualified(relation).text, columns);
+    this.#foundColumns.set(qualified(relation).text, columns);
   };
 
   /** The gates of the rows that a query of these inputs reads, and that others can change meanwhile. */
@@ -67,30 +67,33 @@ export class Gatekeeper {
     steps: readonly Step[],
     standIn?: StandIn,
   ): Promise<readonly Step[]> {
-    const live = await this.#subjects(this.gatesRead(inputs));
-    const subjects = [...live, ...(standIn ? await this.#standInSubjects(standIn) : [])];
-    if (subjects.length === 0) return steps;
+    const live = await this.#tablesToCheck(this.gatesRead(inputs));
+    const tables = [...live, ...(standIn ? await this.#standInsToCheck(standIn) : [])];
+    if (tables.length === 0) return steps;
     const check = sql`select pg_temp.annals_check_inputs()`;
+    const gatedQuery = sql`select * from (\n${query}\n) as annals_gated where (${check})`;
     return [
-      ...live.map(expectColumns),
-      ...(standIn ? [run(lendRows(standIn.rows))] : []),
-      ...this.#define('annals_check_inputs', subjects, 'error'),
-      run(
-        sql`create or replace temp view annals_query as select * from (\n${query}\n) as annals_gated where (${check})`,
+      ...named(
+        "make the query check its inputs' contracts",
+        live.map(expectColumns),
+        standIn ? run(lendRows(standIn.rows)) : [],
+        this.#defineCheck('annals_check_inputs', tables, 'error'),
+        run(sql`create or replace temp view annals_query as ${gatedQuery}`),
       ),
       ...steps,
       // PostgreSQL calls nothing for a query that it can tell has no rows.
-      ...when(sql`${KEPT} = ''`, [run(check)]),
+      ...named("check the inputs' contracts", when(sql`${REPORTS_TEXT} = ''`, [run(check)])),
     ];
   }
 
   /** Checks a node's table as it then is. A failure takes back all that the task has done. */
   async check(node: ProjectNode, status: 'error' | 'fail', likely?: readonly Column[]): Promise<Step[]> {
-    const subjects = await this.#subjects(gatesOf(this.context.project.manifest, node), likely);
-    if (subjects.length === 0) return [];
-    return [
-      ...subjects.map(expectColumns),
-      ...this.#define('annals_check', subjects, status),
+    const tables = await this.#tablesToCheck(gatesOf(this.context.project.manifest, node), likely);
+    if (tables.length === 0) return [];
+    return named(
+      'check the contracts',
+      tables.map(expectColumns),
+      this.#defineCheck('annals_check', tables, status),
       run(sql`select pg_temp.annals_check()`),
       note('contracts', sql`select ${REPORTS}`),
       warnIf(
@@ -100,12 +103,12 @@ export class Gatekeeper {
           from jsonb_array_elements(${REPORTS}) as report, jsonb_array_elements(report->'rules') as rule
           where rule->>'outcome' = 'warn'`,
       ),
-    ];
+    );
   }
 
-  #define(name: string, subjects: readonly CheckedTable[], status: string): Step[] {
-    const programs = subjects.flatMap((subject) => [
-      ...programOf(planChecks(subject, { clock: this.context.run.clock }), 'function'),
+  #defineCheck(name: string, tables: readonly CheckedTable[], status: string): Step[] {
+    const programs = tables.flatMap((table) => [
+      ...programOf(planChecks(table, { clock: this.context.run.clock }), 'function'),
       sql`reports := reports || ${REPORT};`,
     ]);
     const body = sql`
@@ -122,34 +125,34 @@ export class Gatekeeper {
     ];
   }
 
-  async #subjects(gates: readonly Gate[], likely?: readonly Column[]): Promise<CheckedTable[]> {
-    const subjects: CheckedTable[] = [];
+  async #tablesToCheck(gates: readonly Gate[], likely?: readonly Column[]): Promise<CheckedTable[]> {
+    const tables: CheckedTable[] = [];
     for (const gate of new Map(gates.map((one) => [one.object, one])).values()) {
       const columns = await this.#columnsOf(gate.node.relation, likely);
-      subjects.push(await this.#subject(gate, columns));
+      tables.push(await this.#tableToCheck(gate, columns));
     }
-    return subjects;
+    return tables;
   }
 
-  async #standInSubjects({ node, rows }: StandIn): Promise<CheckedTable[]> {
+  async #standInsToCheck({ node, rows }: StandIn): Promise<CheckedTable[]> {
     const { database, settings, project } = this.context;
     const replaced = project.manifest.nodes[node];
-    const subjects: CheckedTable[] = [];
+    const tables: CheckedTable[] = [];
     for (const gate of replaced ? gatesOf(project.manifest, replaced) : []) {
       const { columns } = await database.execute([sql`select * from (${rows}) as stand_in limit 0`.text], { settings });
-      subjects.push({ ...(await this.#subject(gate, columns)), rows: LENT_ROWS });
+      tables.push({ ...(await this.#tableToCheck(gate, columns)), rows: LENT_ROWS });
     }
-    return subjects;
+    return tables;
   }
 
-  async #subject(gate: Gate, columns: readonly Column[] | null): Promise<CheckedTable> {
+  async #tableToCheck(gate: Gate, columns: readonly Column[] | null): Promise<CheckedTable> {
     const { database, project } = this.context;
     await recordContract(this.context, gate.contract);
     return checkedTableOf(project.manifest, gate, columns ? await resolveColumns(database, columns) : undefined);
   }
 
   async #columnsOf(relation: Relation, likely: readonly Column[] | undefined): Promise<readonly Column[] | null> {
-    const found = this.#found.get(qualified(relation).text);
+    const found = this.#foundColumns.get(qualified(relation).text);
     if (found !== undefined) return found;
     if (likely) return likely;
     const { kind, columns } = await describeRelationNow(this.context.database, relation);

@@ -7,7 +7,8 @@ import {
   type TableDescription,
   type WriteRequest,
 } from '@aws-sdk/client-dynamodb';
-import { AnnalsError, messageOf } from '../../errors.js';
+import pMap from 'p-map';
+import { AnnalsError, messageOf } from '../../../errors.js';
 import type { Item } from './items.js';
 
 export interface DynamoTableCalls {
@@ -46,7 +47,7 @@ export function dynamoTableCalls(client: DynamoDBClient, TableName: string, chec
     });
   }
 
-  async function writeBatch(batch: readonly WriteRequest[]): Promise<void> {
+  async function sendBatch(batch: readonly WriteRequest[]): Promise<void> {
     for (let [left, stalls] = [[...batch], 0]; left.length > 0; ) {
       const command = new BatchWriteItemCommand({ RequestItems: { [TableName]: left } });
       const answer = await attempt(() => client.send(command), stalls);
@@ -67,15 +68,15 @@ export function dynamoTableCalls(client: DynamoDBClient, TableName: string, chec
     },
 
     async write(requests) {
-      let next = 0;
+      const batches = Array.from({ length: Math.ceil(requests.length / BATCH_ITEMS) }, (_, index) =>
+        requests.slice(index * BATCH_ITEMS, (index + 1) * BATCH_ITEMS),
+      );
+      // A fault is thrown only once the batches under way have ended, so that none is written after the lease.
       const faults: unknown[] = [];
-      const worker = async (): Promise<void> => {
-        while (next < requests.length && faults.length === 0) {
-          next += BATCH_ITEMS;
-          await writeBatch(requests.slice(next - BATCH_ITEMS, next)).catch((fault) => faults.push(fault));
-        }
+      const send = async (batch: readonly WriteRequest[]): Promise<void> => {
+        if (faults.length === 0) await sendBatch(batch).catch((fault) => faults.push(fault));
       };
-      await Promise.all(Array.from({ length: PARALLEL_BATCHES }, worker));
+      await pMap(batches, send, { concurrency: PARALLEL_BATCHES });
       if (faults.length > 0) throw faults[0];
     },
 
