@@ -28,6 +28,8 @@ const progressSchema = z.object({
   firstBatch: z.number(),
   /** How many transactions have committed. */
   committed: z.number(),
+  /** Of what they did. Null if there are none, or if a release before 0.2.0 committed them. */
+  doneHash: z.string().nullable(),
 });
 
 export type RestoreProgress = z.infer<typeof progressSchema>;
@@ -36,6 +38,8 @@ export type RestoreProgress = z.infer<typeof progressSchema>;
 export interface RestorePosition {
   readonly tableId: string;
   readonly number: number;
+  /** Of what this one and all before it do. */
+  readonly doneHash: string;
 }
 
 export function stageName(stage: string): string {
@@ -49,7 +53,7 @@ export async function restoreProgress(
   chain: string,
 ): Promise<RestoreProgress | undefined> {
   const progress = sql`
-    select jsonb_build_object('stage', stage, 'firstBatch', first_batch, 'committed', turns)
+    select jsonb_build_object('stage', stage, 'firstBatch', first_batch, 'committed', turns, 'doneHash', done_hash)
     from annals.restores
     where scope_id = ${scopeId}::uuid and work = ${chain}`;
   return (await queryJson(database, progress, progressSchema.nullable())) ?? undefined;
@@ -95,9 +99,10 @@ export async function runRestoreSteps(
   steps: readonly Step[],
   position?: RestorePosition,
 ): Promise<string[]> {
+  const all = position ? [recordDoneHash(scopeId, position), ...steps] : steps;
   const call = sql`
     annals.restore_steps(
-      ${scopeId}::uuid, ${position?.tableId ?? null}, ${position?.number ?? sql`null`}, ${json(steps)}, ${json(CANONICAL_SETTINGS)}
+      ${scopeId}::uuid, ${position?.tableId ?? null}, ${position?.number ?? sql`null`}, ${json(all)}, ${json(CANONICAL_SETTINGS)}
     )`;
   for (let attempt = 1; ; attempt++) {
     try {
@@ -108,6 +113,12 @@ export async function runRestoreSteps(
       if (!(error instanceof OutcomeUnknownError) || attempt === MOST_ATTEMPTS) throw error;
     }
   }
+}
+
+function recordDoneHash(scopeId: string, { tableId, doneHash }: RestorePosition): Step {
+  return run(
+    sql`update annals.restores set done_hash = ${doneHash} where scope_id = ${scopeId}::uuid and work = ${tableId}`,
+  );
 }
 
 /** A report's checksums and a snapshot's watermark would let the next run skip rows that did not come back. */

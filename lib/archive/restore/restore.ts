@@ -70,7 +70,10 @@ export async function restoreHistory(stores: Stores, name: ScopeName, options: R
     scopeArchive,
     scopeId: scope.id,
     acceptLoss,
-    warn: (message) => warnings.push(message),
+    // A table that is started again warns again.
+    warn: (message) => {
+      if (!warnings.includes(message)) warnings.push(message);
+    },
   };
   // First, so that no run writes to the damaged archive even if this restore is stopped.
   if (scope.archive === NO_ARCHIVE) await setStoreLocations(database, scope);

@@ -1,11 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import type { Row } from '../../database/database.js';
 import { json, qualified, sql } from '../../database/sql.js';
+import { sha256 } from '../../files/text/hash.js';
 import { HistoryTable } from '../../history/history-table.js';
 import { createHistoryTable, operationSteps } from '../../history/operations.js';
 import type { LedgerRecord } from '../../ledger/archive-records.js';
 import type { Batch, TableIdentity } from '../../ledger/batches.js';
-import { beginTableRestore, clearSuperseded, deleteUpload, restoreProgress, stageName } from '../../ledger/restores.js';
+import {
+  beginTableRestore,
+  clearSuperseded,
+  deleteUpload,
+  type RestoreProgress,
+  restoreProgress,
+  stageName,
+} from '../../ledger/restores.js';
 import { refuseIf, run, type Step } from '../../ledger/steps.js';
 import { uploadRows } from '../../ledger/uploads.js';
 import { ArchiveDamageError } from '../errors.js';
@@ -17,13 +25,17 @@ import { erasureSteps } from '../replace/erasure-steps.js';
 import { erasureIn } from '../replace/replace-files.js';
 import type { RestoreContext } from './context.js';
 import { finishingSteps, lookupIndexSteps, tableRecord } from './finish.js';
-import type { BatchToRestore, TablePlan } from './plan-table.js';
+import { type BatchToRestore, type TablePlan, wouldOverwrite } from './plan-table.js';
 import { changeSteps } from './rows.js';
 import { commitSteps, recordSteps, TransactionBuilder } from './transactions.js';
 import { typeSteps } from './types.js';
 
-/** A transaction's steps. They are made only if it is not done yet, because that uploads its rows. */
-type Transaction = () => Promise<Step[]> | Step[];
+interface Transaction {
+  /** What it does, as JSON. */
+  readonly contents: unknown;
+  /** Called only if it has not committed yet, because that uploads its rows. */
+  readonly prepare: () => Promise<Step[]>;
+}
 
 /**
  * Plays a table's batches back, in transactions of a bounded size. A table that is built anew is filled under another
@@ -38,16 +50,42 @@ export async function restoreTable(context: RestoreContext, plan: TablePlan, pin
   if (!progress) return;
 
   const working: TableIdentity = progress.stage
-    ? {
-        ...table,
-        id: progress.stage,
-        relation: { ...table.relation, name: stageName(progress.stage) },
-      }
+    ? { ...table, id: progress.stage, relation: { ...table.relation, name: stageName(progress.stage) } }
     : { ...table, relation: behind?.relation ?? table.relation };
-  let number = 0;
-  for await (const transaction of transactionsOf(context, plan, working, pinned)) {
-    if (++number > progress.committed) await commitSteps(context, await transaction(), { tableId: table.id, number });
+  if (await commitRemaining(context, table.id, transactionsOf(context, plan, working, pinned), progress)) return;
+
+  if (!progress.stage) {
+    const why = 'was partly restored by another release of annals or from other files';
+    throw wouldOverwrite(table, working.relation, why);
   }
+  await commitSteps(context, [run(sql`drop table if exists ${qualified(working.relation)}`)]);
+  return restoreTable(context, plan, pinned);
+}
+
+/**
+ * Goes on after the transactions that an earlier attempt committed. It commits nothing and gives false if those were
+ * not the ones that come first now: another release splits the steps otherwise, and a file that was lost, put back or
+ * replaced since then shifts all that follow it.
+ */
+async function commitRemaining(
+  context: RestoreContext,
+  tableId: string,
+  transactions: AsyncIterable<Transaction>,
+  progress: RestoreProgress,
+): Promise<boolean> {
+  let number = 0;
+  let doneHash = '';
+  for await (const { contents, prepare } of transactions) {
+    number++;
+    doneHash = sha256(doneHash + JSON.stringify(contents));
+    if (number === progress.committed && doneHash !== progress.doneHash) return false;
+    if (number > progress.committed) await commitSteps(context, await prepare(), { tableId, number, doneHash });
+  }
+  return number > progress.committed;
+}
+
+function transactionOf(steps: Step[]): Transaction {
+  return { contents: steps, prepare: async () => steps };
 }
 
 async function* transactionsOf(
@@ -61,15 +99,14 @@ async function* transactionsOf(
   const batches = plan.batches.slice((behind?.firstBatch ?? 1) - 1);
   const builder = new TransactionBuilder();
   function* add(steps: readonly Step[]): Generator<Transaction> {
-    for (const full of builder.add(steps)) yield () => full;
+    for (const full of builder.add(steps)) yield transactionOf(full);
   }
 
   yield* add([
     run(sql`select annals.make_schemas(${json([table.relation.schema])})`),
     ...typeSteps(batches.flatMap(({ types }) => types)),
   ]);
-  const clear = clearSuperseded(working.id);
-  yield* add(behind ? catchUpSteps(working, behind.firstBatch) : [clear]);
+  yield* add(behind ? catchUpSteps(working, behind.firstBatch) : [clearSuperseded(working.id)]);
   for (const archived of batches) {
     const { batch } = archived;
     yield* add(
@@ -84,11 +121,12 @@ async function* transactionsOf(
     for (const file of CHANGES.flatMap((change) => archived.files.filter((one) => one.change === change))) {
       for await (const rows of rowsOf(context, table, archived, file)) {
         const earlier = builder.take();
-        yield async () => {
+        const prepare = async (): Promise<Step[]> => {
           // The extra cell keeps this upload apart from a seed's that has the same rows.
           const { hash } = await uploadRows(database, rows.with(0, [...(rows[0] ?? []), working.id]));
           return [...earlier, ...changeSteps(working, batch, file.change, hash), deleteUpload(hash)];
         };
+        yield { contents: [earlier, file.change, file.sha256, rows.length], prepare };
       }
     }
     // Until the last transaction, the ledger names a table that catches up by where it is.
@@ -96,8 +134,7 @@ async function* transactionsOf(
     yield* add(recordSteps([identity, batchRecord(table, batch), ...archived.records]));
   }
   const last = batches.at(-1)?.batch;
-  const steps = [...builder.take(), ...(last ? finishingSteps(scopeId, plan, working, last, pinned) : [])];
-  yield () => steps;
+  yield transactionOf([...builder.take(), ...(last ? finishingSteps(scopeId, plan, working, last, pinned) : [])]);
 }
 
 async function* rowsOf(

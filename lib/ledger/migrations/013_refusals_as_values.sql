@@ -12,6 +12,9 @@ drop function if exists
   annals.refuse(text, text),
   annals.refuse_broken(text, jsonb, text);
 
+-- A hash of what a restore's `turns` transactions did. Their number alone does not say where to go on.
+alter table annals.restores add done_hash text;
+
 -- Renamed in place, so that they keep their grants and triggers. A new ledger has none of them.
 do $$
 declare
