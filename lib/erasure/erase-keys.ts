@@ -20,7 +20,7 @@ import {
   versionsThatRead,
 } from '../ledger/erasures.js';
 import type { Project } from '../project/manifest.js';
-import { openExistingSession, openSession } from '../run/open-session.js';
+import { openSessionAfterRuns } from '../run/open-session.js';
 import { localUser } from '../run/run-context.js';
 import { runTask } from '../run/run-task.js';
 import { deleteErasedFiles, refuseLocked } from './delete-files.js';
@@ -59,8 +59,7 @@ const UNFINISHED = 'Run the same command again to finish.';
 export async function eraseKeys(project: Project, stores: Stores, request: EraseRequest): Promise<Erased> {
   const { values, reason, by = localUser(), at } = request;
   refuseKeyInReason(request);
-  await openExistingSession(project, stores);
-  const session = await openSession(project, stores);
+  const session = await openSessionAfterRuns(project, stores);
   const { database } = session;
   const scopeArchive = new ScopeArchive(session.archive, session.scope);
   const table = await findSnapshot(session, request.snapshot);

@@ -1,7 +1,8 @@
 /**
  * Runs. `runLifecycle` takes every kind of run through the same stages, and each kind brings only its own work:
  * `run-project` the nodes of the graph, `run-task` one change such as an undo, and `run-verification` a check of the
- * archive. `order` schedules the nodes, `walk` runs them, and `lineage/` reports them to a catalogue.
+ * archive. `open-session` has the checks that precede every write. `order` schedules the nodes, `walk` runs them, and
+ * `lineage/` reports them to a catalogue.
  */
 import { updateArchive } from '../archive/write/write.js';
 import type { Database } from '../database/database.js';
@@ -12,7 +13,7 @@ import { type Entry, entriesOf } from '../ledger/entries.js';
 import { finishRun, type Run, startRun } from '../ledger/runs.js';
 import type { Project } from '../project/manifest.js';
 import { transferOptions } from '../project/transfer.js';
-import { openSession } from './open-session.js';
+import { openSession, openSessionAfterRuns } from './open-session.js';
 import type { RunControls, RunRecord } from './request.js';
 import { nodeResult, type RunResult } from './result.js';
 import { localUser, type RunFlags, runContext } from './run-context.js';
@@ -101,6 +102,17 @@ export function runLifecycle(
   }
 
   return flags.dryRun ? stores.database.dryRun(stages) : stages(stores.database);
+}
+
+/** Approvals are recorded in their own log and not as a run, so they have only the stages open, work and archive. */
+export async function approvalLifecycle<Result extends { readonly warnings: readonly string[] }>(
+  project: Project,
+  stores: Stores,
+  work: (session: Session) => Promise<Result>,
+): Promise<Result> {
+  const session = await openSessionAfterRuns(project, stores);
+  const result = await work(session);
+  return { ...result, warnings: [...result.warnings, ...(await updateArchive(session)).warnings] };
 }
 
 function refuseReusedKey(run: Run, asked: RunRecord): void {

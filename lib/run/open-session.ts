@@ -6,7 +6,10 @@ import { migrate } from '../ledger/migrate.js';
 import { createScope, findScope, findScopeIfLedger, type ScopeName } from '../ledger/scopes.js';
 import type { Project } from '../project/manifest.js';
 
-/** For commands that write. Makes the ledger and the project's scope if they are not there, and checks the stores. */
+/**
+ * The stage "open", which every command that adds to history goes through. It makes the ledger and the project's scope
+ * if they are not there, and refuses stores that do not belong together.
+ */
 export async function openSession(project: Project, stores: Stores): Promise<Session> {
   const { database, archive, approvals } = stores;
   const name = scopeNameOf(project);
@@ -18,7 +21,13 @@ export async function openSession(project: Project, stores: Stores): Promise<Ses
   return { ...stores, project, scope };
 }
 
-/** For commands that look at what runs have left. */
+/** The same for a command that cannot be a project's first. */
+export async function openSessionAfterRuns(project: Project, stores: Stores): Promise<Session> {
+  await openExistingSession(project, stores);
+  return openSession(project, stores);
+}
+
+/** For commands that look at what runs have left. It does not check the stores. */
 export async function openExistingSession<S extends Pick<Stores, 'database'>>(
   project: Project,
   stores: S,

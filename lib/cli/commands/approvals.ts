@@ -1,4 +1,3 @@
-import { updateArchive } from '../../archive/write/write.js';
 import { UsageError } from '../../errors.js';
 import { counted } from '../../files/text/counted.js';
 import type { Session } from '../../history/session.js';
@@ -7,6 +6,8 @@ import { listReports } from '../../ledger/report-versions.js';
 import { exportApprovals, importApprovals, readApprovalsFile } from '../../reports/approvals/approvals-csv.js';
 import { mirrorApprovals } from '../../reports/approvals/mirror.js';
 import { findReport } from '../../reports/report-table.js';
+import { approvalLifecycle } from '../../run/lifecycle.js';
+import { openExistingSession } from '../../run/open-session.js';
 import { command, noOptions, type Output } from '../command.js';
 import type { Invocation } from '../invocation.js';
 import { printable } from '../terminal.js';
@@ -23,30 +24,37 @@ export const approvalsCommand = command({
         'Write: annals approvals import [REPORT [FILE]], or annals approvals export [REPORT]',
       );
     }
-    const opened = await invocation.existingSession();
-    const session = {
-      ...opened,
-      approvals: (await (await invocation.stack())?.relayedApprovals()) ?? opened.approvals,
-    };
-    const reports =
-      name === undefined ? await listReports(session.database, session.scope.id) : [await findReport(session, name)];
-    return action === 'import'
-      ? importFiles(invocation, session, reports, file)
-      : exportFile(invocation, session, reports);
+    const project = await invocation.project();
+    const given = await invocation.stores();
+    const stores = { ...given, approvals: (await (await invocation.stack())?.relayedApprovals()) ?? given.approvals };
+    if (action === 'export') return exportFile(invocation, await openExistingSession(project, stores), name);
+
+    const { files, warnings } = await approvalLifecycle(project, stores, (session) =>
+      importFiles(invocation, session, name, file),
+    );
+    for (const warning of warnings) invocation.warn(warning);
+    const lines = files.map((one) => `${one.file}: ${counted(one.imported, 'new approval')}.`);
+    return { json: { files }, text: printable(lines.join('\n')) };
   },
 });
+
+interface ImportedFile {
+  readonly report: string;
+  readonly file: string;
+  readonly imported: number;
+}
 
 async function importFiles(
   invocation: Invocation,
   session: Session,
-  reports: readonly TableRecord[],
+  name: string | undefined,
   given: string | undefined,
-): Promise<Output> {
+): Promise<{ files: ImportedFile[]; warnings: string[] }> {
   const { root, manifest } = session.project;
   const declared = Object.values(manifest.nodes).filter((node) => node.kind === 'approvals');
-  const files: { report: string; file: string; imported: number }[] = [];
+  const files: ImportedFile[] = [];
   const warnings: string[] = [];
-  for (const report of reports) {
+  for (const report of await reportsNamed(session, name)) {
     const file = given ?? declared.find((node) => node.report === report.node)?.file;
     const source = file && (await readApprovalsFile(given ? invocation.terminal.cwd : root, file));
     if (!source) continue;
@@ -60,15 +68,14 @@ async function importFiles(
       : 'No report has an approvals CSV. Name one: annals approvals import REPORT FILE';
     throw new UsageError('no_approvals_file', problem);
   }
-  await archiveDecisions(invocation, session, warnings);
-  const lines = files.map(({ file, imported }) => `${file}: ${counted(imported, 'new approval')}.`);
-  return { json: { files }, text: printable(lines.join('\n')) };
+  return { files, warnings };
 }
 
-async function exportFile(invocation: Invocation, session: Session, reports: readonly TableRecord[]): Promise<Output> {
+async function exportFile(invocation: Invocation, session: Session, name: string | undefined): Promise<Output> {
+  const reports = await reportsNamed(session, name);
   const [report, another] = reports;
   if (!report || another) {
-    const names = reports.map(({ name }) => name).join(', ') || 'none has versions yet';
+    const names = reports.map((one) => one.name).join(', ') || 'none has versions yet';
     throw new UsageError('bad_usage', `Name the report to export (${names}).`);
   }
   for (const warning of await mirrorApprovals(session, report.name)) invocation.warn(warning);
@@ -76,10 +83,7 @@ async function exportFile(invocation: Invocation, session: Session, reports: rea
   return { json: { report: report.name, approvals }, text: csv };
 }
 
-export async function archiveDecisions(
-  invocation: Invocation,
-  session: Session,
-  warnings: readonly string[],
-): Promise<void> {
-  for (const warning of [...warnings, ...(await updateArchive(session, {})).warnings]) invocation.warn(warning);
+/** All of them without a name. */
+async function reportsNamed(session: Session, name: string | undefined): Promise<TableRecord[]> {
+  return name === undefined ? listReports(session.database, session.scope.id) : [await findReport(session, name)];
 }

@@ -4,13 +4,12 @@ import { UsageError } from '../../errors.js';
 import type { Session } from '../../history/session.js';
 import { type ApprovalResult, approve, revoke } from '../../reports/approvals/approve.js';
 import { periodName } from '../../reports/read/periods.js';
+import { approvalLifecycle } from '../../run/lifecycle.js';
 import { localUser } from '../../run/run-context.js';
 import { command, type Output } from '../command.js';
 import type { Invocation } from '../invocation.js';
 import type { SignedDecision } from '../stack/signed-approvals.js';
 import { printable } from '../terminal.js';
-
-import { archiveDecisions } from './approvals.js';
 
 const authorOptions = z.object({
   by: z.string().trim().min(1, 'must name someone').optional(),
@@ -52,9 +51,8 @@ export const revokeCommand = command({
   async run(invocation, [report = '', period], { by, comment }) {
     const signed = await decideOnStack(invocation, by, { action: 'revoke', report, period, comment });
     if (signed) return signed;
-    const session = await invocation.existingSession();
     const request = { report, period, by: by ?? localUser(), comment, verified: false, at: await invocation.at() };
-    return archiveAndOutput(invocation, session, await revoke(session, request));
+    return decideLocally(invocation, (session) => revoke(session, request));
   },
 });
 
@@ -65,9 +63,8 @@ async function approveVersion(
 ): Promise<Output> {
   const signed = await decideOnStack(invocation, by, { action: 'approve', ...subject, comment });
   if (signed) return signed;
-  const session = await invocation.existingSession();
   const request = { ...subject, by: by ?? localUser(), comment, verified: false, at: await invocation.at() };
-  return archiveAndOutput(invocation, session, await approve(session, request));
+  return decideLocally(invocation, (session) => approve(session, request));
 }
 
 /** Gives nothing without `--stack`. */
@@ -89,12 +86,12 @@ async function decideOnStack(
   return decisionOutput(approval);
 }
 
-async function archiveAndOutput(
+async function decideLocally(
   invocation: Invocation,
-  session: Session,
-  { approval, warnings }: ApprovalResult,
+  decide: (session: Session) => Promise<ApprovalResult>,
 ): Promise<Output> {
-  await archiveDecisions(invocation, session, warnings);
+  const { approval, warnings } = await approvalLifecycle(await invocation.project(), await invocation.stores(), decide);
+  for (const warning of warnings) invocation.warn(warning);
   return decisionOutput(approval);
 }
 

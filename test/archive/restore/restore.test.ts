@@ -1,5 +1,5 @@
-import { cpSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+import { cpSync, renameSync, rmSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { ArchiveUnreachableError } from '../../../lib/stores/objects/archive.js';
 import { folderArchive } from '../../../lib/stores/objects/folder-archive.js';
@@ -116,6 +116,82 @@ describe('restore into an empty database', () => {
   });
 });
 
+describe('a restore that was stopped', () => {
+  /** A project's archive, and a restore from it that is cut off when it comes to the last file. */
+  async function stoppable(source) {
+    const folder = folderArchive(archiveFolder(source));
+    let stopAt: string | undefined;
+    const get = async (key) => {
+      if (stopAt && key.endsWith(stopAt)) throw new ArchiveUnreachableError(folder.location, new Error('it is down'));
+      return folder.get(key);
+    };
+    const stop = async (copy, ...argv) => {
+      stopAt = basename(archiveFiles(source, /opened/).at(-1));
+      expect((await copy.cli('restore', ...argv)).output).toContain('it is down');
+      stopAt = undefined;
+    };
+    return { archive: { ...folder, get }, stop };
+  }
+
+  /** As if a release that keeps no hash had split the same steps into one more transaction. */
+  const AS_EARLIER_RELEASE = `update annals.restores set turns = turns + 1, done_hash = null where work <> 'journal'`;
+
+  it('starts the table again if an earlier release began it', async () => {
+    const project = await peopleProject();
+    await project.build(VISIT);
+    const { archive, stop } = await stoppable(project);
+    const copy = await testProject({ stores: { archive } });
+    await stop(copy);
+    await copy.sql(AS_EARLIER_RELEASE);
+    await copy.annals('restore');
+    expect(await historyOf(copy)).toEqual(await historyOf(project));
+    await expectSound(copy);
+  });
+
+  it('starts the table again if a file that it left out has been put back', async () => {
+    const project = await peopleProject();
+    await project.build(VISIT);
+    const { archive, stop } = await stoppable(project);
+    const copy = await testProject({ stores: { archive } });
+    const [file, aside] = [archiveFiles(project, /opened/)[1], join(project.root, 'aside')];
+    renameSync(file, aside);
+    await stop(copy, '--accept-loss');
+    renameSync(aside, file);
+    await copy.annals('restore');
+    expect(await historyOf(copy)).toEqual(await historyOf(project));
+    await expectSound(copy);
+  });
+
+  it('leaves out only the file that was lost meanwhile', async () => {
+    const project = await peopleProject();
+    await project.build(VISIT);
+    const { archive, stop } = await stoppable(project);
+    const copy = await testProject({ stores: { archive } });
+    await stop(copy);
+    rmSync(archiveFiles(project, /opened/)[1]);
+    expect((await copy.annals('restore', '--accept-loss')).warnings).toEqual([expect.stringContaining('1 rows were')]);
+    expect(await copy.sql(`select count(*) from ${TABLE} where annals_opened_by <> 2`)).toEqual([['6']]);
+  });
+
+  it('goes on with a table that was catching up, but not from where an earlier release left it', async () => {
+    const project = await peopleProject();
+    const { archive, stop } = await stoppable(project);
+    const backups = [await testProject({ stores: { archive } }), await testProject({ stores: { archive } })];
+    for (const backup of backups) await backup.annals('restore');
+    await project.build(VISIT);
+    for (const backup of backups) await stop(backup);
+
+    await backups[1].sql(AS_EARLIER_RELEASE);
+    expect((await backups[1].cli('restore')).output).toContain('move it aside');
+    await backups[1].sql(`alter table ${TABLE} rename to half`);
+    for (const backup of backups) {
+      await backup.annals('restore');
+      expect(await historyOf(backup)).toEqual(await historyOf(project));
+      await expectSound(backup);
+    }
+  });
+});
+
 describe('restore into a database that has history', () => {
   it('never overwrites, and takes the place of a table that was moved aside', async () => {
     const project = await peopleProject();
@@ -177,6 +253,26 @@ describe('restore into a database that has history', () => {
     expect((await backup.annals('restore')).tables).toMatchObject([{ relation: 'analytics.folk', batches: 4 }]);
     expect(await historyOf(backup)).toEqual(await historyOf(project));
     await expectSound(backup);
+  });
+
+  it('takes no approval before a database that was set back has caught up', async () => {
+    const project = await incomeStory();
+    const backup = await backupOf(project);
+    await project.annals('approve', 'income', JANUARY, '2', '--by', 'sales');
+    backup.sync();
+    backup.write({ 'ok.csv': (await project.cli('approvals', 'export')).stdout });
+    for (const argv of [
+      ['approve', 'income', JANUARY, '3'],
+      ['revoke', 'income', JANUARY],
+      ['approvals', 'import', 'income', 'ok.csv'],
+    ]) {
+      expect(await backup.cli(...argv, '--json')).toMatchObject({
+        status: 1,
+        output: expect.stringContaining('archive_ahead'),
+      });
+    }
+    await backup.annals('restore');
+    expect(await historyOf(backup)).toEqual(await historyOf(project));
   });
 
   it('refuses when each side has a batch that the other lacks', async () => {
