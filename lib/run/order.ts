@@ -37,7 +37,7 @@ export function scheduleNodes(
   const edges = edgesOf(manifest);
   const byId = new Map(nodes.map((node) => [node.id, node]));
 
-  // As in dbt, a test stands before everything but tests that is downstream of all it reads.
+  // As in dbt, a node waits for a test if it is downstream of all that the test reads. Other tests do not wait.
   const checkGuards = checks.map(({ id, gated }) => ({ id, reads: [gated.id] }));
   const testGuards = nodes.flatMap(({ id, kind, dependsOn }) => (kind === 'test' ? { id, reads: dependsOn } : []));
   const untested = nearestWaits(edges, byId, checkGuards);

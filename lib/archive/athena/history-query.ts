@@ -44,16 +44,16 @@ export function historyQuery(archived: ArchivedTable, folders: Folders): History
   const rowsOf = (change: Change): string => `${change} as (
   select ${[...values, ...own].join(',\n    ')}
   from ${folders(change)}
-  where regexp_extract("$path", '${HASH}[.]parquet$', 1) in (select sha256 from standing)
+  where regexp_extract("$path", '${HASH}[.]parquet$', 1) in (select sha256 from current_files)
 )`;
   // A killed writer leaves files that no entry names, and an erasure withdraws files before it deletes them.
-  const standing = `standing (sha256) as (
+  const currentFiles = `current_files (sha256) as (
   ${matchesIn(folders('entries'), `"change":"[a-z]+","sha256":"${HASH}"`)}
   except
   ${matchesIn(folders('entries'), `"sha256":"${HASH}","by":`)}
 )`;
   const { steps, ...query } = PLAYBACKS[table.kind](archived, folders);
-  return { ...query, withClause: `with ${[standing, ...query.changes.map(rowsOf), ...steps].join(',\n')}` };
+  return { ...query, withClause: `with ${[currentFiles, ...query.changes.map(rowsOf), ...steps].join(',\n')}` };
 }
 
 interface Playback extends Omit<HistoryQuery, 'withClause'> {
@@ -76,7 +76,7 @@ const PLAYBACKS: Readonly<Record<TableIdentity['kind'], (archived: ArchivedTable
       changes: ['opened', 'closed', 'superseded'],
       steps: [
         `ends as (${byVersion('closed', `, max(${validTo}) as valid_to`)})`,
-        `gone as (${byVersion('superseded')})`,
+        `removed as (${byVersion('superseded')})`,
       ],
       columns: [
         ...columns.map((one) => (hasRole(one, 'valid_to') ? { ...one, sql: end(one.type) } : selected(one))),
@@ -86,8 +86,8 @@ const PLAYBACKS: Readonly<Record<TableIdentity['kind'], (archived: ArchivedTable
       // A batch supersedes before it opens.
       fromClause: `from opened
 left join ends on ends.id = ${version} and ends.opener = ${OPENED_BY}
-left join gone on gone.id = ${version} and gone.opener = ${OPENED_BY} and gone.batch > ${OPENED_BY}
-where gone.batch is null`,
+left join removed on removed.id = ${version} and removed.opener = ${OPENED_BY} and removed.batch > ${OPENED_BY}
+where removed.batch is null`,
     };
   },
 

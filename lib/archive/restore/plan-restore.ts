@@ -58,7 +58,7 @@ export async function planRestore(
   const scope = { ...archived, ...locations, ...(abandonsArchive ? { archive: NO_ARCHIVE } : {}) };
   const changesStores = known !== undefined && (known.archive !== scope.archive || known.approvals !== scope.approvals);
 
-  // A database that works is not tied to a damaged archive.
+  // A database that works must not be tied to a damaged archive.
   if (changesStores && (isLedgerWhole || wasAbandoned) && !abandonsArchive && problems.length > 0) {
     const orElse = wasAbandoned ? '\nTo finish a restore that goes on without them: annals restore --accept-loss' : '';
     throw new ArchiveDamageError(`The archive is damaged, so nothing was restored. ${listDamage(problems)}${orElse}`);

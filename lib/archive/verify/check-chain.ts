@@ -1,0 +1,88 @@
+import { pMapIterable } from 'p-map';
+import { type Head, JOURNAL } from '../../ledger/archive-state.js';
+import { ArchiveDamageError, asDamage } from '../errors.js';
+import type { Hashed } from '../format/encoding.js';
+import type { JournalEntry, TableEntry } from '../format/entries.js';
+import type { Layout } from '../format/layout.js';
+import type { Findings, Place } from './findings.js';
+
+const READ_AT_ONCE = 16;
+
+interface ChainContext {
+  readonly layout: Layout;
+  readonly findings: Findings;
+  /** What every first entry must follow. Absent when scope.json is missing or damaged. */
+  readonly origin: string | undefined;
+  readonly signal: AbortSignal | undefined;
+}
+
+interface Chain<Entry> {
+  readonly name: string;
+  /** The numbers of the entries that the store lists. */
+  readonly listed: readonly number[];
+  /** Its entries, as the ledger and the journal know them. */
+  readonly knownHeads: readonly Head[];
+  readonly read: (number: number) => Promise<Hashed<Entry> | undefined>;
+  readonly placeOf: (number: number) => Place;
+  /** Called in order for each entry that can be read and is in its own place. */
+  readonly onEntry: (stored: Hashed<Entry>) => void | Promise<void>;
+}
+
+export interface CheckedChain {
+  /** The highest number that the chain has, or ought to have. */
+  readonly length: number;
+  /** The numbers of the entries that passed every check. */
+  readonly intact: ReadonlySet<number>;
+}
+
+/** Reads a chain's entries, and reports each that is missing, changed or does not follow the one before. */
+export async function checkChain<Entry extends JournalEntry | TableEntry>(
+  { layout, findings, origin, signal }: ChainContext,
+  chain: Chain<Entry>,
+): Promise<CheckedChain> {
+  const damage = (number: number, text: string): void =>
+    findings.problem('archive_damaged', chain.placeOf(number), `${layout.entry(chain.name, number)} ${text}`);
+  const read = async (number: number): Promise<[number, Hashed<Entry> | ArchiveDamageError | undefined]> => [
+    number,
+    await chain.read(number).catch(asDamage),
+  ];
+  const knownHashes = new Map<number, Set<string>>();
+  for (const { number, hash } of chain.knownHeads) {
+    knownHashes.set(number, (knownHashes.get(number) ?? new Set()).add(hash));
+  }
+  const numbers = [...new Set([...chain.listed, ...knownHashes.keys()])].sort((a, b) => a - b);
+  const intact = new Set<number>();
+  let before = { number: 0, hash: origin };
+
+  for await (const [number, stored] of pMapIterable(numbers, read, { concurrency: READ_AT_ONCE })) {
+    signal?.throwIfAborted();
+    const gap = number - before.number - 1;
+    if (gap > 0) damage(before.number + 1, gap === 1 ? 'is missing.' : `is missing, and so are the next ${gap - 1}.`);
+    const previous = gap === 0 ? before.hash : undefined;
+    before = { number, hash: undefined };
+    if (stored === undefined) {
+      damage(number, 'is missing.');
+    } else if (stored instanceof ArchiveDamageError) {
+      findings.problem(stored.code, chain.placeOf(number), stored.message);
+    } else if (stored.entry.number !== number || chainOf(stored.entry) !== chain.name) {
+      damage(number, 'is a copy of another entry.');
+    } else {
+      if ([...(knownHashes.get(number) ?? [])].some((hash) => hash !== stored.hash)) {
+        damage(number, 'was replaced: the journal or the ledger knows it by another hash.');
+      } else if (previous !== undefined && stored.entry.previous !== previous) {
+        const earlier = number === 1 ? layout.scope : `entry ${number - 1}`;
+        damage(number, `does not follow ${earlier}: one of the two was replaced.`);
+        if (!knownHashes.has(number - 1)) intact.delete(number - 1);
+      } else {
+        intact.add(number);
+      }
+      before = { number, hash: stored.hash };
+      await chain.onEntry(stored);
+    }
+  }
+  return { length: numbers.at(-1) ?? 0, intact };
+}
+
+function chainOf(entry: JournalEntry | TableEntry): string {
+  return 'table' in entry ? entry.table.id : JOURNAL;
+}
