@@ -35,6 +35,10 @@ export function formatLocation({ file, line }: Location): string {
   return line === undefined ? file : `${file}:${line}`;
 }
 
+export function messageWithoutLocation({ message, location }: AnnalsError): string {
+  return location ? message.slice(`${formatLocation(location)}: `.length) : message;
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -5,7 +5,8 @@ export class TemplateFault extends Error {
   constructor(
     message: string,
     readonly code: ErrorCode = 'template_error',
+    options?: ErrorOptions,
   ) {
-    super(message);
+    super(message, options);
   }
 }

@@ -24,6 +24,7 @@ export {
   type Kwargs,
   Tuple,
   Undefined,
+  undefinedFault,
   type Value,
   ValueSet,
 } from './values/values.js';

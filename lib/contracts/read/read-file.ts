@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { formatLocation, type Location, UsageError } from '../../errors.js';
+import { formatLocation, type Location, messageWithoutLocation, UsageError } from '../../errors.js';
 import { sha256 } from '../../files/text/hash.js';
 import type { YamlPath } from '../../files/yaml/yaml.js';
 import type { Contract, SodaFile } from '../../project/contract.js';
@@ -90,9 +90,8 @@ function readDocument(file: string, source: TextSource): Read {
     report('error', path, message);
     return read;
   };
-  const refuseAt = (message: string): Read => {
-    const [, line, cause = message] = /^(?::(\d+))?: (.*)$/s.exec(message.slice(file.length)) ?? [];
-    findings.push({ severity: 'error', file, line: line ? Number(line) : undefined, path: '/', message: cause });
+  const refuseAt = (line: number | undefined, message: string): Read => {
+    findings.push({ severity: 'error', file, line, path: '/', message });
     return read;
   };
   if (text === undefined) return refuse([], 'There is no such file.');
@@ -101,12 +100,12 @@ function readDocument(file: string, source: TextSource): Read {
   let content: unknown;
   try {
     const yaml = parseDocument(text, file);
-    for (const repeatedKey of yaml.warnings) refuseAt(repeatedKey.replace('Only the last one counts', 'Remove one'));
+    for (const { line, problem } of yaml.repeatedKeys) refuseAt(line, `${problem} Remove one.`);
     content = yaml.value;
     lineOf = (path) => yaml.lineOf(path) ?? 1;
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;
-    return refuseAt(error.message);
+    return refuseAt(error.location?.line, messageWithoutLocation(error));
   }
   if (!isMapping(content)) return refuse([], 'This is no contract. Draft one with annals contract generate TABLE.');
   if (isSodaFile(content)) {

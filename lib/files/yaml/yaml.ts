@@ -21,9 +21,16 @@ export interface YamlDocument {
   /** The same with Python's numbers: every integer is a bigint, so a number is a float and `100.0` stays one. */
   readonly exactValue: unknown;
   /** Keys given twice. As in dbt, the last one counts. */
+  readonly repeatedKeys: readonly RepeatedKey[];
+  /** The same as sentences, with their places. */
   readonly warnings: readonly string[];
   /** The line of the key or list item at `path`, or else of its nearest ancestor that exists. */
   lineOf(path: YamlPath): number | undefined;
+}
+
+interface RepeatedKey {
+  readonly line: number;
+  readonly problem: string;
 }
 
 const MAX_CHARACTERS = 8 * 1024 * 1024;
@@ -49,7 +56,7 @@ interface Reader {
   readonly file: string;
   readonly lines: LineCounter;
   readonly anchors: Map<string, Parsed>;
-  readonly warnings: string[];
+  readonly repeatedKeys: RepeatedKey[];
 }
 
 /** Reads YAML as dbt does: version 1.1, with anchors and merge keys. Dates stay text. `tags` type the plain scalars. */
@@ -62,12 +69,13 @@ export function parseYaml(text: string, file: string, tags: ScalarTag[] = scalar
     // A quote that was never closed swallows what follows, and is best reported where it was first missed.
     throw strict.fault?.message.includes('Missing closing') ? strict.fault : fault;
   }
-  const reader: Reader = { file, lines, anchors: new Map(), warnings: [] };
+  const reader: Reader = { file, lines, anchors: new Map(), repeatedKeys: [] };
   const root = read(contents, reader);
   return {
     value: root.value,
     exactValue: root.exactValue,
-    warnings: reader.warnings,
+    repeatedKeys: reader.repeatedKeys,
+    warnings: reader.repeatedKeys.map(({ line, problem }) => `${file}:${line}: ${problem} Only the last one counts.`),
     lineOf: (path) => lineOf(root, path),
   };
 }
@@ -177,11 +185,7 @@ function readEntries(pairs: readonly { key: unknown; value: unknown }[], reader:
     }
     const name = String(key.value);
     const earlier = own.get(name);
-    if (earlier) {
-      reader.warnings.push(
-        `${reader.file}:${line}: "${name}" is also on line ${earlier.line}. Only the last one counts.`,
-      );
-    }
+    if (earlier) reader.repeatedKeys.push({ line, problem: `"${name}" is also on line ${earlier.line}.` });
     own.set(name, { line, parsed });
   }
   return new Map([...merged, ...own]);

@@ -34,7 +34,7 @@ export class Scope {
     }
     const value = this.environment.lookup(name);
     if (value !== undefined) return value;
-    return GLOBALS.get(name) ?? new Undefined(`'${name}' is undefined`, this.environment.chainable);
+    return GLOBALS.get(name) ?? new Undefined(`'${name}' is undefined`, this.environment.chainable, name);
   }
 
   set(name: string, value: Value): void {

@@ -75,13 +75,16 @@ export class Undefined {
     readonly hint: string,
     /** Its attributes, items and calls give itself rather than fail. */
     readonly chainable = false,
+    /** The variable that was looked up, if it stands for one. */
+    readonly variable?: string,
   ) {}
 }
 
 export const NO_KWARGS: Kwargs = new Map();
 
+/** Its `cause` is the value. */
 export function undefinedFault(value: Undefined): TemplateFault {
-  return new TemplateFault(value.hint, 'template_undefined');
+  return new TemplateFault(value.hint, 'template_undefined', { cause: value });
 }
 
 type Hash = string | bigint | number | null | object;

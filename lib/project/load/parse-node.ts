@@ -1,6 +1,6 @@
 import { type Location, UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
-import { Dict, type HostFunction, str, TemplateFault, type Value } from '../../jinja/index.js';
+import { Dict, type HostFunction, str, TemplateFault, Undefined, type Value } from '../../jinja/index.js';
 import { MacroLibrary } from '../context/macro-library.js';
 import { configValue, graphValue, type NodeFacts, nodeValue, referenceMembers } from '../context/node-members.js';
 import { RelationValue } from '../context/relation.js';
@@ -179,8 +179,8 @@ async function refuseUnknownMacros(
     await new Pass(loader, draft, undefined, true).context.render(draft.template);
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;
-    const name = suspects.find((suspect) => error.message.includes(`'${suspect}' is undefined`));
-    if (name === undefined) return;
+    const name = error.cause instanceof Undefined ? error.cause.variable : undefined;
+    if (name === undefined || !suspects.includes(name)) return;
     const hint =
       didYouMean(name, ['ref', 'source', 'config', 'var', 'env_var', 'is_incremental', ...context.library.names()]) ||
       ' Define it under macros/, or add its package to packages.yml and run annals deps.';

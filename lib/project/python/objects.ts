@@ -6,6 +6,7 @@ import {
   TemplateFault,
   typeName,
   Undefined,
+  undefinedFault,
   type Value,
 } from '../../jinja/index.js';
 import { own } from '../data.js';
@@ -43,7 +44,7 @@ export function isNone(value: Argument): value is undefined | null | Undefined {
 }
 
 export function expected(what: string, value: Argument): TemplateFault {
-  if (value instanceof Undefined) return new TemplateFault(value.hint, 'template_undefined');
+  if (value instanceof Undefined) return undefinedFault(value);
   return new TemplateFault(`Expected ${what}, not ${typeName(value ?? null)}.`);
 }
 
