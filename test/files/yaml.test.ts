@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { z } from 'zod';
 import { UsageError } from '../../lib/errors.js';
 import { validate } from '../../lib/files/validate.js';
+import { indentContinuations } from '../../lib/files/yaml/source.js';
 import { parseYaml } from '../../lib/files/yaml/yaml.js';
 
 const read = (text: string) => parseYaml(text, 'f.yml');
@@ -19,6 +20,10 @@ describe('YAML as dbt reads it', () => {
     ["a:\n  b: \"one\ntwo\"\n  c: 'it''s\n  so'", { a: { b: 'one two', c: "it's so" } }],
     ['a:\n  b: [\n  "x]",\ny # ]\n]\n  c: 1', { a: { b: ['x]', 'y'], c: 1 } }],
   ])('reads %j', (text, value) => expect(read(text).value).toEqual(value));
+
+  it('indents a value once when that does not mend it', () => {
+    expect(indentContinuations("a: ['1,\n2]")).toBe("a: ['1,\n    2]");
+  });
 
   it('keeps integers and floats apart in the exact value', () => {
     expect(read('[100, 100.0, 9007199254740993]').exactValue).toEqual([100n, 100, 9007199254740993n]);

@@ -21,13 +21,17 @@ export function findExcessNesting(source: string, limit: number): number | undef
  */
 export function indentContinuations(source: string): string {
   let text = source;
+  let lastStart: number | undefined;
   for (let scanned = 0; scanned < MAX_RESCANNED_CHARACTERS; scanned += text.length) {
     const start = findCutValue(text);
-    const end = start === undefined ? undefined : endOfValue(text, start);
-    if (start === undefined || end === undefined) break;
+    // A value that is still cut after it was indented has another fault.
+    if (start === undefined || start === lastStart) break;
+    lastStart = start;
+    const end = endOfValue(text, start);
+    if (end === undefined) break;
     const indent = ' '.repeat(start - text.lastIndexOf('\n', start));
     const indented = text.slice(0, start) + text.slice(start, end).replaceAll('\n', `\n${indent}`) + text.slice(end);
-    if (indented === text || indented.length > 2 * source.length + 65536) break;
+    if (indented.length > 2 * source.length + 65536) break;
     text = indented;
   }
   return text;
