@@ -1,9 +1,9 @@
-import { existsSync, fsyncSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
-import { open } from 'node:fs/promises';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { type Extension, PGlite } from '@electric-sql/pglite';
+import { PGlite } from '@electric-sql/pglite';
 import { ConnectionError } from '../database.js';
+import { fileSystem, flushAll } from './file-system.js';
 
 const DATABASE = 'analytics';
 /** No superuser, like Aurora's master user: what works on a laptop then works when deployed. */
@@ -26,17 +26,6 @@ const START_PARAMETERS = [
   ...['-c', 'max_stack_depth=250kB'],
 ];
 
-/** PGlite's file system takes an `fsync` and does nothing, unless it is given the operation. */
-const flushing: Extension = {
-  name: 'flushing',
-  async setup(_, options) {
-    const provide = ({ NODEFS }: { NODEFS: { stream_ops: object } }): void => {
-      Object.assign(NODEFS.stream_ops, { fsync: flushStream });
-    };
-    return { emscriptenOpts: { ...options, preRun: [...options.preRun, provide] } };
-  },
-};
-
 /** Starts PGlite, as its superuser, on the data directory `data`, which is made if need be. */
 export async function startEngine(data: string): Promise<PGlite> {
   if (!existsSync(data)) await create(data);
@@ -48,7 +37,7 @@ export async function startEngine(data: string): Promise<PGlite> {
         `${POSTGRES_VERSION}. Open it with the release that made it.`,
     );
   }
-  return PGlite.create(data, { database: DATABASE, startParams: START_PARAMETERS, extensions: { flushing } });
+  return PGlite.create(data, { database: DATABASE, startParams: START_PARAMETERS, extensions: { fileSystem } });
 }
 
 /** Builds it aside, so that `data` is whole or absent, also after a power cut. */
@@ -76,33 +65,4 @@ async function initialize(folder: string): Promise<void> {
   } finally {
     await pglite.close();
   }
-}
-
-async function flushAll(paths: string[]): Promise<void> {
-  const flushRest = async (): Promise<void> => {
-    for (let path = paths.pop(); path; path = paths.pop()) {
-      const file = await open(path);
-      await file
-        .sync()
-        .catch(tolerateUnflushable)
-        .finally(() => file.close());
-    }
-  };
-  // Side by side, a disk serves several with one flush.
-  await Promise.all(Array.from({ length: 8 }, flushRest));
-}
-
-function flushStream({ nfd }: { nfd: number }): number {
-  try {
-    fsyncSync(nfd);
-  } catch (error) {
-    tolerateUnflushable(error);
-  }
-  return 0;
-}
-
-/** Windows flushes neither a folder nor a file that is open for reading, and some file systems flush nothing. */
-function tolerateUnflushable(error: unknown): void {
-  const { code = '' } = error as NodeJS.ErrnoException;
-  if (!['EPERM', 'EINVAL', 'ENOTSUP'].includes(code)) throw error;
 }

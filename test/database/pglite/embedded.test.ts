@@ -42,7 +42,7 @@ function start(directory: string, body: string) {
   return { child, exited, kill, nextLine: async () => (await lines.next()).value };
 }
 
-const OPEN = `const database = await (await import('../lib/database/pglite/database.ts')).openEmbedded(directory);`;
+const OPEN = `const database = await (await import('./lib/database/pglite/database.ts')).openEmbedded(directory);`;
 
 test('refuses a second process, naming the first, and after a kill has all that was committed', async () => {
   const directory = newDirectory();
@@ -95,7 +95,7 @@ test('lets exactly one of several starters take a lock, whether it is free or st
   const starters = Array.from({ length: 5 }, () =>
     start(
       directory,
-      `const { lockDirectory } = await import('../lib/database/pglite/directory-lock.ts');
+      `const { lockDirectory } = await import('./lib/database/pglite/directory-lock.ts');
        process.stdin.on('data', () => {
          try { lockDirectory(directory); console.log('won'); } catch (error) { console.log(error.code); }
        });
