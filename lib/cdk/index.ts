@@ -1,3 +1,7 @@
+/**
+ * Deploys annals on AWS. The construct `Annals` is `storage.ts`, which holds the data and is retained, and
+ * `service.ts`, which holds functions, schedules and alarms. `stacks.ts` puts the same two into a stack each.
+ */
 export { Annals } from './annals.js';
 export type { AnnalsProps, Capacity, LineageProps } from './props.js';
 export { type DataApiConnectionProps, TransferConnection } from './transfer-connection.js';

@@ -28,14 +28,14 @@ function stateMachineNameOf(scope: Construct): string {
 
 /**
  * Invokes the run function until a run has ended. Its state is the request and a status, whatever the project's size,
- * and a turn of about 13 minutes makes 9 history events: two weeks stay well under the limit of 25,000.
+ * and an invocation of about 13 minutes makes 9 history events: two weeks stay well under the limit of 25,000.
  */
 export class LongRuns extends Construct {
   readonly stateMachine: sfn.StateMachine;
 
   constructor(scope: Construct, run: lambda.IFunction, deadLetters: sqs.IQueue) {
     super(scope, 'LongRuns');
-    const goOn = new tasks.LambdaInvoke(this, 'Go on', {
+    const continueRun = new tasks.LambdaInvoke(this, 'Go on', {
       stateName: 'Go on',
       lambdaFunction: run,
       payload: sfn.TaskInput.fromObject({ continue: sfn.JsonPath.objectAt('$.continue') }),
@@ -48,11 +48,11 @@ export class LongRuns extends Construct {
       queue: deadLetters,
       messageBody: sfn.TaskInput.fromJsonPathAt('$'),
     }).next(new sfn.Fail(this, 'Unfinished'));
-    goOn.addRetry({ errors: [sfn.Errors.ALL], interval: Duration.seconds(30), backoffRate: 2, maxAttempts: 5 });
-    goOn.addCatch(giveUp, { resultPath: '$.error' });
+    continueRun.addRetry({ errors: [sfn.Errors.ALL], interval: Duration.seconds(30), backoffRate: 2, maxAttempts: 5 });
+    continueRun.addCatch(giveUp, { resultPath: '$.error' });
 
     const statusIs = (status: string): sfn.Condition => sfn.Condition.stringEquals('$.last.status', status);
-    const pause = new sfn.Wait(this, 'Pause', { time: sfn.WaitTime.duration(Duration.seconds(1)) }).next(goOn);
+    const pause = new sfn.Wait(this, 'Pause', { time: sfn.WaitTime.duration(Duration.seconds(1)) }).next(continueRun);
     const ended = new sfn.Choice(this, 'Ended?')
       .when(statusIs('running'), pause)
       .when(statusIs('success'), new sfn.Succeed(this, 'Succeeded'))
@@ -60,7 +60,7 @@ export class LongRuns extends Construct {
 
     this.stateMachine = new sfn.StateMachine(this, 'StateMachine', {
       stateMachineName: stateMachineNameOf(scope),
-      definitionBody: sfn.DefinitionBody.fromChainable(goOn.next(ended)),
+      definitionBody: sfn.DefinitionBody.fromChainable(continueRun.next(ended)),
       timeout: Duration.days(14),
       logs: { destination: createLogGroup(this, 'Logs'), level: sfn.LogLevel.ALL },
     });

@@ -43,23 +43,28 @@ export class Monitoring extends Construct {
     super(scope, 'Monitoring');
     this.#props = props;
     const { jobs, deadLetters } = props;
-    const lastWord = cloudwatch.TreatMissingData.IGNORE;
+    const keepLastState = cloudwatch.TreatMissingData.IGNORE;
     const alarms = [
       this.#alarm('RunFailed', 'A run ended with a failed node.', this.metric('RunsFailed')),
       // Runs measure the lag, so between them the last measurement stands.
-      this.#alarm('ArchiveLags', 'History is missing from the archive.', this.metric('ArchiveLagSeconds'), lastWord),
+      this.#alarm(
+        'ArchiveLags',
+        'History is missing from the archive.',
+        this.metric('ArchiveLagSeconds'),
+        keepLastState,
+      ),
       this.#alarm(
         'DeadLetters',
         'An invocation failed for good, and its run is unfinished.',
         deadLetters.metricApproximateNumberOfMessagesVisible(),
-        lastWord,
+        keepLastState,
       ),
       ...jobs.map((job) =>
         this.#alarm(
           `JobOverdue-${job.name}`,
           `The job ${job.name} has not succeeded since it was last due.`,
           this.metric('JobOverdue', { dimensionsMap: overdueDimensions(job), period: WATCH_INTERVAL }),
-          lastWord,
+          keepLastState,
         ),
       ),
     ];
@@ -108,7 +113,7 @@ export class Monitoring extends Construct {
     return alarm;
   }
 
-  /** An alarm alone looks back a week at most, and knows neither weekends nor that a job is new. */
+  /** A function decides whether a job is overdue: an alarm looks back a week at most, and cannot follow a schedule. */
   #watch(): void {
     const { deployment, deadLetters, jobs } = this.#props;
     const watch = createFunction(this, 'Watch', {

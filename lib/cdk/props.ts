@@ -17,7 +17,7 @@ export interface ProjectProps {
    */
   readonly targetName?: string;
   /**
-   * The schema that models are built in. With the project's name it identifies the history, so keep it.
+   * The schema that models are built in. With the project's name it identifies the history, so do not change it.
    * @default - `schema` of annals.yml, else analytics
    */
   readonly targetSchema?: string;
@@ -57,7 +57,7 @@ export interface StorageProps {
    */
   readonly bucket?: s3.IBucket;
   /**
-   * The archive's folder in the bucket. Keep it once there is history.
+   * The archive's folder in the bucket. Do not change it once there is history.
    * @default annals
    */
   readonly archivePrefix?: string;
@@ -67,7 +67,7 @@ export interface StorageProps {
    */
   readonly objectLockRetention?: s3.ObjectLockRetention;
   /**
-   * Encrypts all that the construct creates to hold data. Keep it: a cluster cannot change its key.
+   * Encrypts all that the construct creates to hold data. Do not replace it: a cluster cannot change its key.
    * @default - a new key
    */
   readonly encryptionKey?: kms.IKey;

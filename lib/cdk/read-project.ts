@@ -39,7 +39,7 @@ export function readProject(
       `${scope.node.path}: vars, targetName and targetSchema are needed at synth, so they cannot hold tokens.`,
     );
   }
-  const answer = parseApart({ root, vars, target: { name: targetName, schema: targetSchema } });
+  const answer = parseInChildProcess({ root, vars, target: { name: targetName, schema: targetSchema } });
   if ('error' in answer) {
     throw new UsageError(answer.error.code, `The project in ${root} cannot be deployed.\n${answer.error.message}`);
   }
@@ -47,7 +47,7 @@ export function readProject(
   return { root, ...answer };
 }
 
-function parseApart(request: Omit<ParseRequest, 'answerFile'>): ParseAnswer {
+function parseInChildProcess(request: Omit<ParseRequest, 'answerFile'>): ParseAnswer {
   const folder = mkdtempSync(join(tmpdir(), 'annals-parse-'));
   const answerFile = join(folder, 'answer.json');
   try {

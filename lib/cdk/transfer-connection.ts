@@ -8,7 +8,7 @@ export interface DataApiConnectionProps {
   readonly database: string;
 }
 
-type Way =
+type Destination =
   | { readonly type: 'url'; readonly secret: secretsmanager.ISecret }
   | ({ readonly type: 'data-api' } & DataApiConnectionProps)
   | { readonly type: 'dynamodb'; readonly tables: Readonly<Record<string, dynamodb.ITable>> };
@@ -16,10 +16,10 @@ type Way =
 /** Where a connection of annals.yml leads once it is deployed. */
 export class TransferConnection {
   /** @internal */
-  readonly way: Way;
+  readonly destination: Destination;
 
-  private constructor(way: Way) {
-    this.way = way;
+  private constructor(destination: Destination) {
+    this.destination = destination;
   }
 
   /** The secret holds a postgres:// URL, or a login as RDS writes it. It is read at each transfer. */

@@ -21,13 +21,13 @@ import type { ParsedProject } from './read-project.js';
 import type { Storage } from './storage.js';
 import type { TransferConnection } from './transfer-connection.js';
 
-interface Setting {
+interface Deployment {
   readonly storage: Storage;
   readonly project: ParsedProject;
   readonly environment: StoresEnvironment;
 }
 
-type Way = TransferConnection['way'];
+type Destination = TransferConnection['destination'];
 
 const DYNAMO_CALLS = ['dynamodb:DescribeTable', 'dynamodb:BatchWriteItem', 'dynamodb:Scan'];
 
@@ -35,7 +35,7 @@ const DYNAMO_CALLS = ['dynamodb:DescribeTable', 'dynamodb:BatchWriteItem', 'dyna
 class Transfers extends Construct {
   readonly function: lambda.Function;
 
-  constructor(scope: Construct, { storage, project, environment }: Setting, props: TransferProps) {
+  constructor(scope: Construct, { storage, project, environment }: Deployment, props: TransferProps) {
     super(scope, 'Transfers');
     const { transferVpc: vpc, transferVpcSubnets: vpcSubnets } = props;
     this.function = createFunction(this, 'Transfer', {
@@ -61,25 +61,25 @@ class Transfers extends Construct {
       if (object) this.#allowObject(object);
       if (place.kind !== 'postgres' && place.kind !== 'dynamodb') continue;
       const { connection } = place;
-      const way = given.get(connection)?.way;
-      if (way && (way.type === 'dynamodb') !== (place.kind === 'dynamodb')) {
-        throw this.#badProps(`${connection} has the type ${place.kind} in annals.yml, and ${way.type} here.`);
+      const destination = given.get(connection)?.destination;
+      if (destination && (destination.type === 'dynamodb') !== (place.kind === 'dynamodb')) {
+        throw this.#badProps(`${connection} has the type ${place.kind} in annals.yml, and ${destination.type} here.`);
       }
       if (place.kind === 'dynamodb') {
         const known = deployed.get(connection);
         const tables = known?.type === 'dynamodb' ? known.tables : [];
         deployed.set(connection, {
           type: 'dynamodb',
-          tables: [...tables, [place.label, this.#allowTable(place, way)]],
+          tables: [...tables, [place.label, this.#allowTable(place, destination)]],
         });
-      } else if (!deployed.has(connection)) deployed.set(connection, this.#allowPostgres(connection, way));
+      } else if (!deployed.has(connection)) deployed.set(connection, this.#allowPostgres(connection, destination));
     }
     this.function.addEnvironment('ANNALS_CONNECTIONS', Stack.of(this).toJsonString(Object.fromEntries(deployed)));
   }
 
-  #allowPostgres(connection: string, way: Way | undefined): DeployedConnection {
-    if (way?.type === 'data-api') {
-      const { cluster, secret, database } = way;
+  #allowPostgres(connection: string, destination: Destination | undefined): DeployedConnection {
+    if (destination?.type === 'data-api') {
+      const { cluster, secret, database } = destination;
       allowDatabase(this.function, { access: { cluster } }, secret);
       return {
         type: 'data-api',
@@ -89,7 +89,7 @@ class Transfers extends Construct {
         address: addressOf(cluster),
       };
     }
-    const secret = way?.type === 'url' ? way.secret : this.#createSecret(connection);
+    const secret = destination?.type === 'url' ? destination.secret : this.#createSecret(connection);
     allowSecret(this.function, secret);
     return { type: 'url', secretArn: secret.secretArn };
   }
@@ -104,13 +104,13 @@ class Transfers extends Construct {
   }
 
   /** Gives the table's real name. */
-  #allowTable({ connection, label, region }: DynamoTable, way: Way | undefined): string {
-    if (way?.type !== 'dynamodb') {
+  #allowTable({ connection, label, region }: DynamoTable, destination: Destination | undefined): string {
+    if (destination?.type !== 'dynamodb') {
       const arn = Stack.of(this).formatArn({ service: 'dynamodb', region, resource: 'table', resourceName: label });
       allow(this.function, DYNAMO_CALLS, arn);
       return label;
     }
-    const table = Object.hasOwn(way.tables, label) ? way.tables[label] : undefined;
+    const table = Object.hasOwn(destination.tables, label) ? destination.tables[label] : undefined;
     if (!table) throw this.#badProps(`${connection} lacks the table ${label}, which a transfer writes.`);
     allow(this.function, DYNAMO_CALLS, table.tableArn);
     allowKey(this.function, table.encryptionKey, 'dynamodb', ['kms:Decrypt']);
@@ -131,8 +131,12 @@ class Transfers extends Construct {
 }
 
 /** Nothing for a project without transfers. A prop that would have no effect is an error. */
-export function createTransfers(scope: Construct, setting: Setting, props: TransferProps): lambda.Function | undefined {
-  const transfers = transfersOf(setting.project.manifest);
+export function createTransfers(
+  scope: Construct,
+  deployment: Deployment,
+  props: TransferProps,
+): lambda.Function | undefined {
+  const transfers = transfersOf(deployment.project.manifest);
   const used = transfers.flatMap(placesOf).flatMap((place) => ('connection' in place ? place.connection : []));
   const unused = Object.keys(props.transferConnections ?? {}).find((name) => !used.includes(name));
   const fault =
@@ -140,5 +144,5 @@ export function createTransfers(scope: Construct, setting: Setting, props: Trans
     (props.transferVpc && transfers.length === 0 && 'transferVpc is given, and annals.yml has no transfers.') ||
     (props.transferVpcSubnets && !props.transferVpc && 'transferVpcSubnets needs transferVpc.');
   if (fault) throw new UsageError('bad_props', `${scope.node.path}: ${fault}`);
-  return transfers.length === 0 ? undefined : new Transfers(scope, setting, props).function;
+  return transfers.length === 0 ? undefined : new Transfers(scope, deployment, props).function;
 }

@@ -1,3 +1,7 @@
+/**
+ * Data contracts. `read/` turns ODCS, the Data Contract Specification and SodaCL into the model of
+ * `project/contract.ts`, `checks/` compiles that to SQL, and `diff/` compares two versions. This file checks a table.
+ */
 import type { Database, ReadOptions } from '../database/database.js';
 import { sql } from '../database/sql.js';
 import { UsageError } from '../errors.js';
@@ -18,11 +22,11 @@ const RULE_TIMEOUT_MS = 300_000;
  */
 export async function checkTable(
   database: Database,
-  subject: CheckedTable,
+  checked: CheckedTable,
   options: CheckOptions & ReadOptions & { readonly timeoutMs?: number | undefined },
 ): Promise<ContractReport> {
   const { settings, timeoutMs = RULE_TIMEOUT_MS } = options;
-  const blocks = programOf(planChecks(subject, options), 'statements').map((block) => sql`do ${block.text}`.text);
+  const blocks = programOf(planChecks(checked, options), 'statements').map((block) => sql`do ${block.text}`.text);
   const setup = [...(options.setup ?? []), sql`set local statement_timeout = ${timeoutMs}`.text, ...blocks];
   const [report] = await readJson(database, sql`select ${REPORT}`, contractReportSchema, { settings, setup });
   return contractReportSchema.parse(report);

@@ -8,7 +8,7 @@ export async function readProject(root: string, options: LoadOptions = {}): Prom
   const project = await loadProject(root, options);
   const files = new ProjectFiles(project.root);
   if (contractPaths(files).length === 0) return project;
-  // Only a project with contracts pays for their schemas.
+  // Imported here, so that a project without contracts does not load their schemas.
   const { withContracts } = await import('./read/read-folder.js');
   return { ...project, manifest: withContracts(project.manifest, files) };
 }

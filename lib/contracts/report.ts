@@ -5,7 +5,7 @@ import type { Entry } from '../ledger/entries.js';
 const ruleResultSchema = z.object({
   /** The rule's name, such as `known_segment` or `score.maximum`. */
   rule: z.string(),
-  /** `structure` needs no rows. `constraint` is what a property says of itself: required, unique, key, options. */
+  /** `structure` needs no rows. `constraint` is declared on a property: required, unique, key, options. */
   group: z.enum(['structure', 'constraint', 'quality', 'relationship', 'service']),
   /** What is asserted, such as `type`, `required`, `maximum`, `rowCount` or `sql`. */
   check: z.string(),

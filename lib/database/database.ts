@@ -1,3 +1,8 @@
+/**
+ * The one interface through which annals reaches PostgreSQL, and its errors. `pg/` (a server) and `pglite/` (the
+ * embedded database) implement it through `wire-database.ts`, and `data-api/` through the RDS Data API.
+ * `transactions.ts` holds what the three share, and `sql.ts` builds statements.
+ */
 import { AnnalsError } from '../errors.js';
 import type { Sql } from './sql.js';
 
@@ -47,12 +52,12 @@ export interface CopyBatch {
 export interface OpenTransaction {
   query(statement: Sql): Promise<Row[]>;
   execute(script: string): Promise<Table>;
-  /** Adds a batch of `copyOut` to a table, and gives the number of its rows. Only a server's wire has it. */
+  /** Adds a batch of `copyOut` to a table, and gives the number of its rows. Only the `pg` driver has it. */
   readonly copyIn?: ((table: Sql, batch: CopyBatch) => Promise<number>) | undefined;
 }
 
 /**
- * The port to PostgreSQL. No state survives from one call to the next, and calls may overlap.
+ * A PostgreSQL database. No state survives from one call to the next, and calls may overlap.
  *
  * `query` and `submit` take annals' own fixed SQL, with everything else as values, because the Data API parses
  * their text. They select `text` columns only, at most 1 MiB in all and 64 KB a row. The other methods take any SQL.
@@ -60,7 +65,7 @@ export interface OpenTransaction {
 export interface Database {
   readonly driver: 'pg' | 'pglite' | 'data-api';
 
-  /** One short statement that is safe to repeat: passing faults are retried. */
+  /** One short statement that is safe to repeat: transient failures are retried. */
   query(statement: Sql): Promise<Row[]>;
 
   /**
@@ -88,7 +93,7 @@ export interface Database {
    */
   read(query: string, options: ReadOptions): AsyncIterable<Table>;
 
-  /** As `read`, but in batches for `copyIn`, which is much faster. Only a server's wire has it. */
+  /** As `read`, but in batches for `copyIn`, which is much faster. Only the `pg` driver has it. */
   readonly copyOut?: ((query: Sql, options: CopyOptions) => AsyncIterable<CopyBatch>) | undefined;
 
   /** Gives `work` a database whose calls, made one at a time, are all rolled back in the end. */

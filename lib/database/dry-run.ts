@@ -2,8 +2,8 @@ import type { Database, Row } from './database.js';
 import { type Sql, sql } from './sql.js';
 import { type Transaction, transactionalMethods } from './transactions.js';
 
-/** All the methods of a port that rest on its transactions. */
-export function methodsOver(
+/** The methods of a `Database` that need nothing from a driver but its transactions. */
+export function transactionAndDryRunMethods(
   driver: Database['driver'],
   begin: () => Promise<Transaction>,
 ): Pick<Database, 'execute' | 'transact' | 'read' | 'dryRun'> {
@@ -12,7 +12,7 @@ export function methodsOver(
     async dryRun(work) {
       const transaction = await begin();
       try {
-        return await work(within(driver, transaction));
+        return await work(savepointDatabase(driver, transaction));
       } finally {
         await transaction.end();
       }
@@ -21,7 +21,7 @@ export function methodsOver(
 }
 
 /** A database whose every call is a savepoint of one transaction. */
-function within(driver: Database['driver'], outer: Transaction): Database {
+function savepointDatabase(driver: Database['driver'], outer: Transaction): Database {
   const run = async (statement: Sql): Promise<Row[]> => {
     const inner = await savepoint(outer);
     try {
@@ -37,7 +37,7 @@ function within(driver: Database['driver'], outer: Transaction): Database {
     query: run,
     submit: run,
     executeAlone: () => Promise.reject(new RangeError('A dry run runs nothing outside its transaction.')),
-    ...methodsOver(driver, () => savepoint(outer)),
+    ...transactionAndDryRunMethods(driver, () => savepoint(outer)),
     close: () => Promise.resolve(),
   };
 }

@@ -16,7 +16,7 @@ export async function retry<T>(attempt: () => Promise<T>, attemptsFor: (error: u
   }
 }
 
-/** A serialisation failure or a deadlock, which the next attempt will hardly meet. */
+/** A serialisation failure or a deadlock, which is unlikely to recur on the next attempt. */
 export function isConflict(sqlState: string | undefined): boolean {
   return sqlState === '40001' || sqlState === '40P01';
 }

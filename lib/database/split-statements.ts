@@ -9,7 +9,7 @@ const BLANK = /[ \t\n\r\f\v]+|--[^\n\r]*/y;
 const WORD = /[A-Za-z_\u0080-\uffff][\w$\u0080-\uffff]*/y;
 const DOLLAR_TAG = /\$(?:[A-Za-z_\u0080-\uffff][\w\u0080-\uffff]*)?\$/y;
 /** A string goes on after a doubled quote, and after a line break between two quotes. */
-const STRING_GOES_ON = /'|[ \t\f]*[\n\r]\s*'/y;
+const STRING_CONTINUATION = /'|[ \t\f]*[\n\r]\s*'/y;
 const ROUTINE = /^create (or replace )?(function|procedure) /;
 
 /** Cuts a script where PostgreSQL would. What is left unclosed stays in the last statement, for it to report. */
@@ -76,7 +76,7 @@ function escapeStringEnd(sql: string, from: number): number {
     const character = sql[index++];
     if (character === '\\') index++;
     if (character !== "'") continue;
-    const next = matchEnd(STRING_GOES_ON, sql, index);
+    const next = matchEnd(STRING_CONTINUATION, sql, index);
     if (next === undefined) return index;
     index = next;
   }

@@ -12,7 +12,7 @@ import {
   type Row,
   SqlError,
 } from './database.js';
-import { methodsOver } from './dry-run.js';
+import { transactionAndDryRunMethods } from './dry-run.js';
 import { isConflict, retry } from './retry.js';
 import type { Sql } from './sql.js';
 import { applySettings, type Field, type Transaction } from './transactions.js';
@@ -45,9 +45,9 @@ class ConnectionLostError extends ConnectionError {
   }
 }
 
-/** The port over PostgreSQL's wire protocol, which a server and the embedded database both speak. */
+/** A `Database` over PostgreSQL's wire protocol, which a server and the embedded database both speak. */
 export function wireDatabase(driver: 'pg' | 'pglite', connections: Connections): Database {
-  async function alone(work: (client: pg.ClientBase) => Promise<Row[]>): Promise<Row[]> {
+  async function withConnection(work: (client: pg.ClientBase) => Promise<Row[]>): Promise<Row[]> {
     const { client, release } = await connections.lease();
     try {
       return await work(client);
@@ -72,13 +72,13 @@ export function wireDatabase(driver: 'pg' | 'pglite', connections: Connections):
   return {
     driver,
     copyOut: driver === 'pg' ? copyQuery : undefined,
-    query: (statement) => retry(() => alone((client) => run(client, statement)), attemptsFor),
-    submit: (statement) => alone((client) => run(client, statement)).catch(doubtOutcome),
+    query: (statement) => retry(() => withConnection((client) => run(client, statement)), attemptsFor),
+    submit: (statement) => withConnection((client) => run(client, statement)).catch(throwOutcomeUnknown),
     async executeAlone(text) {
       const statement = singleStatementOf(text);
-      if (statement) await alone((client) => send(client, statement)).catch(doubtOutcome);
+      if (statement) await withConnection((client) => send(client, statement)).catch(throwOutcomeUnknown);
     },
-    ...methodsOver(driver, open),
+    ...transactionAndDryRunMethods(driver, open),
     close: () => connections.close(),
   };
 }
@@ -90,7 +90,7 @@ interface WireTransaction extends Transaction {
 async function begin({ client, release }: Lease, driver: 'pg' | 'pglite'): Promise<WireTransaction> {
   let isOpen = true;
   let isReadOnly = false;
-  const guard = async (): Promise<void> => {
+  const enforceReadOnly = async (): Promise<void> => {
     if (isReadOnly) await send(client, { text: 'set transaction read only' });
   };
   const copyBatch = ({ text }: Sql, batch: CopyBatch): Promise<number> =>
@@ -109,11 +109,11 @@ async function begin({ client, release }: Lease, driver: 'pg' | 'pglite'): Promi
       isReadOnly = forbidden;
     },
     async perform(statement) {
-      await guard();
+      await enforceReadOnly();
       await send(client, statement);
     },
     async open(statement, size) {
-      await guard();
+      await enforceReadOnly();
       return {
         fields: await fieldsOf(client, statement),
         async *pages() {
@@ -124,7 +124,7 @@ async function begin({ client, release }: Lease, driver: 'pg' | 'pglite'): Promi
     },
     async commit() {
       isOpen = false;
-      await send(client, { text: 'commit' }).catch(doubtOutcome);
+      await send(client, { text: 'commit' }).catch(throwOutcomeUnknown);
     },
     async end() {
       // This fails only on a lost connection, whose transaction the server rolls back.
@@ -204,12 +204,12 @@ function endsSession({ severity, code = '' }: pg.DatabaseError): boolean {
   return severity === 'FATAL' || severity === 'PANIC' || code.startsWith('57P');
 }
 
-function doubtOutcome(error: unknown): never {
+function throwOutcomeUnknown(error: unknown): never {
   throw error instanceof ConnectionLostError ? new OutcomeUnknownError(error) : error;
 }
 
 function attemptsFor(error: unknown): number {
-  const passes =
+  const isTransient =
     error instanceof ConnectionLostError || (error instanceof SqlError && isConflict(error.fields.sqlState));
-  return passes ? ATTEMPTS : 1;
+  return isTransient ? ATTEMPTS : 1;
 }

@@ -36,7 +36,7 @@ const KINDS: Readonly<Record<string, string>> = {
 
 /** The parsed value, or a UsageError that gives each problem with its line. */
 export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown, origin: Origin): z.output<Schema> {
-  const { data, problems } = examine(schema, value, origin);
+  const { data, problems } = findProblems(schema, value, origin);
   if (problems.length === 0) return data as z.output<Schema>;
   const locate = (path: YamlPath): Location => ({ file: origin.file, line: origin.lineOf?.(path) ?? origin.line });
   const lines = problems
@@ -47,7 +47,7 @@ export function validate<Schema extends z.ZodType>(schema: Schema, value: unknow
 }
 
 /** The same without the throw, for a caller that reports problems in its own way. */
-export function examine(
+export function findProblems(
   schema: z.ZodType,
   value: unknown,
   origin: Pick<Origin, 'path' | 'secret'>,
@@ -56,7 +56,7 @@ export function examine(
   const result = schema.safeParse(value, {
     reportInput: true,
     // Only called for issues without a message of their own, so the schema's wording wins.
-    error: (issue) => complaint(issue, knownKeys, origin.secret ?? false),
+    error: (issue) => describeIssue(issue, knownKeys, origin.secret ?? false),
   });
   if (result.success) return { data: result.data, problems: [] };
   // A misspelt key comes first: it is often why another one is missing.
@@ -65,7 +65,7 @@ export function examine(
   return { problems: issues.flatMap((issue) => problemsOf(issue, origin.path ?? [], knownKeys)) };
 }
 
-function complaint(issue: z.core.$ZodRawIssue, knownKeys: Set<string>, secret: boolean): string | undefined {
+function describeIssue(issue: z.core.$ZodRawIssue, knownKeys: Set<string>, secret: boolean): string | undefined {
   const { input } = issue;
   const found = secret ? '' : `, not ${show(input)}`;
   if (issue.code === 'unrecognized_keys') {

@@ -22,7 +22,7 @@ export function reach(starts: Iterable<string>, edges: Edges, depth = Number.POS
 }
 
 /**
- * `starts` and all that lies above them, each after its parents. It keeps a stack of its own, since a chain of models
+ * `starts` and all their ancestors, each after its parents. It keeps a stack of its own, since a chain of models
  * may be deeper than the call stack. `onCycle` gets a path that ends where it began.
  */
 export function parentsFirst(

@@ -4,7 +4,7 @@ import { nearestFolderWith } from './nearest-folder.js';
 
 export function gitCommitOf(folder: string): string | undefined {
   try {
-    // Looking costs far less than starting a process.
+    // Looking for .git costs far less than starting a process.
     if (!process.env.GIT_DIR && !nearestFolderWith('.git', realpathSync(folder))) return undefined;
     return execFileSync('git', ['rev-parse', 'HEAD'], {
       cwd: folder,

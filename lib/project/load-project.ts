@@ -1,3 +1,8 @@
+/**
+ * Reads a dbt project's folder into a manifest (`manifest.ts`), in the steps of `load/`. `render.ts` later renders a
+ * node's SQL from the manifest, with dbt's names from `context/`. `selection/` picks nodes, and `packages/` installs
+ * packages.
+ */
 import { resolve } from 'node:path';
 import { z } from 'zod';
 import { parseTemplate } from './context/macro-library.js';
@@ -8,13 +13,12 @@ import { hooksOf } from './load/config.js';
 import { readDrafts } from './load/drafts.js';
 import { ProjectFiles } from './load/files.js';
 import { genericTestDrafts, testedBy } from './load/generic-tests.js';
-import { Graph, type Named } from './load/graph.js';
+import { Graph, type NamedNode } from './load/graph.js';
 import { checkJobs, jobsOf } from './load/jobs.js';
 import { linkNode } from './load/link-node.js';
 import { EnvRecorder, Loader, type LoadSettings, yamlMembers } from './load/loader.js';
 import { Namer } from './load/naming.js';
 import { factsOf, type ParsedNode, parseNode } from './load/parse-node.js';
-import { noteUnknownConfig, refuseOverrides } from './load/passed-over.js';
 import { patchesOf, withPatches } from './load/patches.js';
 import { installPath, packageName, parseProjectFile } from './load/project-file.js';
 import { readEntries } from './load/properties.js';
@@ -22,6 +26,7 @@ import { addReports, approvalsSeeds, asApprovals, missingApprovals } from './loa
 import { readSelectors } from './load/selectors.js';
 import { readSource } from './load/sources.js';
 import { addTransfers } from './load/transfers.js';
+import { noteUnknownConfig, refuseOverrides } from './load/unsupported.js';
 import type { Hook, Manifest, Project } from './manifest.js';
 
 export interface LoadOptions {
@@ -119,7 +124,7 @@ async function readGraph(loader: Loader, annals: AnnalsFile): Promise<Graph> {
 
   const namer = new Namer(loader);
   const approvals = approvalsSeeds(loader.root.name, annals);
-  const named: Named[] = sources.map(({ node, enabled, location }) => ({ ...node, enabled, location }));
+  const named: NamedNode[] = sources.map(({ node, enabled, location }) => ({ ...node, enabled, location }));
   const finished = sources
     .filter(({ enabled }) => enabled)
     .map(({ node, location }): Parameters<Graph['add']> => [node, location]);

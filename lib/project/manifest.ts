@@ -20,7 +20,7 @@ export interface Manifest {
   readonly indirectSelection?: IndirectSelection;
   readonly onRunStart: readonly Hook[];
   readonly onRunEnd: readonly Hook[];
-  /** What was passed over, each said once. */
+  /** What the project has that annals ignores, without repeats. */
   readonly notices: readonly string[];
   /** Those of the project and of its packages. */
   readonly macros: readonly Macro[];
@@ -188,7 +188,7 @@ export interface SnapshotNode extends MaterializedNode {
   readonly snapshot: SnapshotOptions;
 }
 
-/** Keys, `updatedAt`, checked columns and the marker are SQL expressions, as written. */
+/** Keys, `updatedAt`, checked columns and `validToCurrent` are SQL expressions, as written. */
 export interface SnapshotOptions {
   readonly strategy: 'timestamp' | 'check';
   readonly uniqueKey: readonly string[];
@@ -243,11 +243,11 @@ export interface ReportNode extends NodeBase {
   readonly key: readonly string[];
   readonly ignore: readonly string[];
   readonly keep: 'changes' | 'every_run' | 'day';
-  /** Refuse approvals whose author AWS did not vouch for. */
+  /** Refuse approvals whose author AWS did not authenticate. */
   readonly verifiedApprovalsOnly: boolean;
 }
 
-/** A report's `approvals` name: a view that `ref` reaches, fed by an optional CSV. Its one parent is its report. */
+/** A report's `approvals` name: a view that `ref` reaches, with an optional CSV as input. Its one parent is its report. */
 export interface ApprovalsNode extends NodeBase {
   readonly kind: 'approvals';
   /** The report's id. */
@@ -256,7 +256,7 @@ export interface ApprovalsNode extends NodeBase {
   readonly file: string;
 }
 
-/** `relation` is the table that it lands in the project's database. For any other target it only names a lock. */
+/** `relation` is the table that it writes in the project's database. For any other target it only names a lock. */
 export interface TransferNode extends NodeBase, Transfer {
   readonly kind: 'transfer';
 }

@@ -3,7 +3,7 @@ import { didYouMean } from '../files/text/suggest.js';
 import { callMacro, Dict, str, type Value } from '../jinja/index.js';
 import { DBT, MacroLibrary } from './context/macro-library.js';
 import { isEphemeral, nodeValue } from './context/node-members.js';
-import { freeContext } from './context/run-contexts.js';
+import { operationContext } from './context/run-contexts.js';
 import { own, toData, toValue } from './data.js';
 import type { Hook, Manifest } from './manifest.js';
 import { Module } from './python/objects.js';
@@ -42,7 +42,7 @@ export async function renderRunHook(
       to_dict: () => new Dict(Object.entries({ ...fields, node: nodeValue(node, host.database) })),
     });
   });
-  const context = freeContext(manifest, hook.package ?? manifest.project, host, {
+  const context = operationContext(manifest, hook.package ?? manifest.project, host, {
     results,
     schemas,
     database_schemas: schemas.map((schema) => [host.database, schema]),
@@ -64,7 +64,7 @@ export async function runOperation(
     const hint = didYouMean(macroName.replace(/.*\./, ''), library.names()) || ' Define it in a file under macros/.';
     throw new UsageError('unknown_macro', `There is no macro named ${macroName}.${hint}`);
   }
-  const context = freeContext(manifest, macro.package === DBT ? manifest.project : macro.package, host, {});
+  const context = operationContext(manifest, macro.package === DBT ? manifest.project : macro.package, host, {});
   const kwargs = new Map(Object.entries(args).map(([name, value]) => [name, toValue(toData(value, 'plain'))]));
   return str((await callMacro(context.callable(macro), [], kwargs, macro.template)) ?? '');
 }

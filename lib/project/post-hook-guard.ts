@@ -1,7 +1,7 @@
 import type { Relation } from '../database/sql.js';
 import type { RenderHost } from './rendering.js';
 
-class TooEarly extends Error {}
+class NeedsWrittenTable extends Error {}
 
 /**
  * dbt renders a post-hook once the table is written. annals renders it beforehand, so that both commit together, and
@@ -10,35 +10,35 @@ class TooEarly extends Error {}
 export class PostHookGuard {
   readonly host: RenderHost;
   /** While a hook is tried: what it has logged, which must not show twice. */
-  #held: Parameters<RenderHost['log']>[] | undefined;
+  #heldLogs: Parameters<RenderHost['log']>[] | undefined;
 
   constructor(host: RenderHost, own: Relation) {
-    const ask = <Answer>(about: Relation, question: () => Answer): Answer => {
-      if (this.#held && about.schema === own.schema && about.name === own.name) throw new TooEarly();
-      return question();
+    const guardLookup = <Answer>(relation: Relation, lookUp: () => Answer): Answer => {
+      if (this.#heldLogs && relation.schema === own.schema && relation.name === own.name) throw new NeedsWrittenTable();
+      return lookUp();
     };
     this.host = {
       ...host,
-      runQuery: (sql) => ask(own, () => host.runQuery(sql)),
-      columnsOf: (relation) => ask(relation, () => host.columnsOf(relation)),
-      kindOf: (relation) => ask(relation, () => host.kindOf(relation)),
-      log: (...line) => void (this.#held ? this.#held.push(line) : host.log(...line)),
+      runQuery: (sql) => guardLookup(own, () => host.runQuery(sql)),
+      columnsOf: (relation) => guardLookup(relation, () => host.columnsOf(relation)),
+      kindOf: (relation) => guardLookup(relation, () => host.kindOf(relation)),
+      log: (...line) => void (this.#heldLogs ? this.#heldLogs.push(line) : host.log(...line)),
     };
   }
 
   /** Gives nothing, and has done nothing, if the render must wait for the table. */
-  async unlessTooEarly<Result>(render: () => Promise<Result>): Promise<Result | undefined> {
-    const held: Parameters<RenderHost['log']>[] = [];
-    this.#held = held;
+  async renderBeforeWrite<Result>(render: () => Promise<Result>): Promise<Result | undefined> {
+    const heldLogs: Parameters<RenderHost['log']>[] = [];
+    this.#heldLogs = heldLogs;
     try {
       return await render();
     } catch (error) {
-      if (!(error instanceof TooEarly)) throw error;
-      held.length = 0;
+      if (!(error instanceof NeedsWrittenTable)) throw error;
+      heldLogs.length = 0;
       return undefined;
     } finally {
-      this.#held = undefined;
-      for (const line of held) this.host.log(...line);
+      this.#heldLogs = undefined;
+      for (const line of heldLogs) this.host.log(...line);
     }
   }
 }

@@ -66,7 +66,7 @@ async function renderPostHooks(
 ): Promise<Pick<RenderedNode, 'postHooks' | 'laterHooks'>> {
   const rendered: RenderedHook[] = [];
   for (const hook of hooks) {
-    const early = await guard.unlessTooEarly(() => renderHook(hook, context));
+    const early = await guard.renderBeforeWrite(() => renderHook(hook, context));
     if (!early) break;
     rendered.push(early);
   }

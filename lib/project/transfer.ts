@@ -10,8 +10,6 @@ import type {
   TransferTarget,
 } from './manifest.js';
 
-export type { CsvFile, DynamoTable, PostgresTable, ProjectTable, TransferOptions } from './manifest.js';
-
 const name = z.string().regex(/^[\p{L}\p{N}_.:@/+=" -]{1,300}$/u, 'must be a name');
 
 export const transferOptions = z.object({

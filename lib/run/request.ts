@@ -2,8 +2,8 @@ import type { TransferRunner } from '../engine/context.js';
 import type { Plan } from '../ledger/apply.js';
 import type { Entry } from '../ledger/entries.js';
 import type { NewRun, Run } from '../ledger/runs.js';
+import type { TransferOptions } from '../project/manifest.js';
 import type { IndirectSelection } from '../project/selection/selector.js';
-import type { TransferOptions } from '../project/transfer.js';
 import type { LineageSettings } from './lineage/settings.js';
 
 export const RUN_COMMANDS = ['build', 'run', 'snapshot', 'seed', 'test', 'transfer'] as const;

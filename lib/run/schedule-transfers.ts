@@ -1,6 +1,6 @@
 import { UsageError } from '../errors.js';
-import type { Manifest, TransferNode } from '../project/manifest.js';
-import { type TransferOptions, transfersCalled, withChosenTables } from '../project/transfer.js';
+import type { Manifest, TransferNode, TransferOptions } from '../project/manifest.js';
+import { transfersCalled, withChosenTables } from '../project/transfer.js';
 import { type Scheduled, scheduleNodes } from './order.js';
 import type { RunRequest } from './request.js';
 

@@ -1,7 +1,7 @@
 import { checkTable } from '../contracts/check-table.js';
 import type { CheckOptions } from '../contracts/checks/checked-table.js';
 import type { TableColumn } from '../contracts/checks/columns.js';
-import { LENT_ROWS, lendRows } from '../contracts/checks/program.js';
+import { EXPOSED_ROWS, exposeRows } from '../contracts/checks/program.js';
 import type { ContractReport, RuleResult } from '../contracts/report.js';
 import type { Database } from '../database/database.js';
 import { type Relation, sql } from '../database/sql.js';
@@ -71,10 +71,10 @@ async function checkStage(
     ...transfer.contracted,
     relation: named.relation,
     columns: stage.columns,
-    rows: LENT_ROWS,
+    rows: EXPOSED_ROWS,
     nodes: context.project.manifest.nodes,
   };
-  const setup = [lendRows(sql`select * from ${stage.table}`).text];
+  const setup = [exposeRows(sql`select * from ${stage.table}`).text];
   const report = await checkTable(context.database, subject, { ...options, clock: context.run.clock, settings, setup });
   transfer.findings.contracts = [report];
   return report;

@@ -7,7 +7,7 @@ import {
 } from '../database/database.js';
 import { describeRelation, sql } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
-import type { DynamoTable, PostgresTable } from '../project/transfer.js';
+import type { DynamoTable, PostgresTable } from '../project/manifest.js';
 
 export interface Remote {
   readonly database: Database;

@@ -6,7 +6,7 @@ import { scheduleFault } from './schedule.js';
 
 const LONGEST_TIMEOUT_DAYS = 7;
 
-/** What would fail a deployment, or do nothing night after night. */
+/** What would fail a deployment, or make a job do nothing on every run. */
 export function jobFaults(manifest: Manifest): { name: string; fault: string }[] {
   return [
     ...Object.entries(manifest.jobs).map(([name, job]) => ({ name, fault: jobFault(job, manifest) })),

@@ -26,14 +26,14 @@ export function scheduleFault(schedule: string, timezone: string): string | unde
   if (fields.length === 5) return unixFault(fields);
   if (fields.length !== 6) return `is not a schedule. ${SPELLINGS}`;
 
-  const right = withOneDayField(fields);
-  const fault = right ? fieldFault(right) : 'sets both the day of the month and of the week. One must be "?".';
-  if (fault || !right) return fault;
-  const spelt = `cron(${right.join(' ')})`;
-  if (!CRON.test(schedule) || spelt !== schedule.replace(/\(.*/, (rest) => rest.toUpperCase())) {
-    return `is not as EventBridge spells it (exactly one of the two day fields is "?"). Write ${spelt}.`;
+  const corrected = withOneDayField(fields);
+  const fault = corrected ? fieldFault(corrected) : 'sets both the day of the month and of the week. One must be "?".';
+  if (fault || !corrected) return fault;
+  const canonical = `cron(${corrected.join(' ')})`;
+  if (!CRON.test(schedule) || canonical !== schedule.replace(/\(.*/, (rest) => rest.toUpperCase())) {
+    return `is not as EventBridge spells it (exactly one of the two day fields is "?"). Write ${canonical}.`;
   }
-  const everFires = cronOf(right.join(' '), timezone).nextRun(new Date(0)) !== null;
+  const everFires = cronOf(corrected.join(' '), timezone).nextRun(new Date(0)) !== null;
   return everFires ? undefined : 'names no day that is on the calendar, so it would never fire.';
 }
 
@@ -41,10 +41,10 @@ function unixFault(unix: readonly string[]): string {
   const [minute = '', hour = '', day = '', month = '', weekday = ''] = unix;
   // With a question mark it is EventBridge's spelling less the year, and its weekdays are already EventBridge's.
   const isUnix = !unix.includes('?');
-  const right = withOneDayField([minute, hour, day, month, isUnix ? namedWeekdays(weekday) : weekday, '*']);
+  const corrected = withOneDayField([minute, hour, day, month, isUnix ? namedWeekdays(weekday) : weekday, '*']);
   const what = isUnix ? 'is a Unix cron line, and EventBridge has six fields, with 1 for Sunday' : 'lacks the year';
-  if (!right) return `${what}. It cannot set both the day of the month and of the week: make two jobs.`;
-  return fieldFault(right) ? `is not a schedule. ${SPELLINGS}` : `${what}. Write cron(${right.join(' ')}).`;
+  if (!corrected) return `${what}. It cannot set both the day of the month and of the week: make two jobs.`;
+  return fieldFault(corrected) ? `is not a schedule. ${SPELLINGS}` : `${what}. Write cron(${corrected.join(' ')}).`;
 }
 
 /** Unix counts from 0 for Sunday, and has 7 for it too. Names mean the same everywhere. */
@@ -81,8 +81,8 @@ function fieldFault(fields: readonly string[]): string | undefined {
 function fits(text: string, { least, most, words, special, noSteps }: Field): boolean {
   const isValue = (value: string): boolean =>
     /^\d+$/.test(value) ? Number(value) >= least && Number(value) <= most : Boolean(words?.includes(value));
-  const alone = special?.exec(text);
-  if (alone && (alone[1] === undefined || isValue(alone[1]))) return true;
+  const specialMatch = special?.exec(text);
+  if (specialMatch && (specialMatch[1] === undefined || isValue(specialMatch[1]))) return true;
   return text.split(',').every((part) => {
     const match = /^(?:\*|(\w+)(?:-(\w+))?)(?:\/([1-9]\d*))?$/.exec(part);
     if (!match) return false;

@@ -4,7 +4,7 @@ import type { Manifest } from '../../project/manifest.js';
 import type { RuleResult } from '../report.js';
 import type { TableColumn } from './columns.js';
 
-/** A table, and the object of a contract that it is held to. */
+/** A table, and the object of a contract that it is checked against. */
 export interface CheckedTable {
   readonly contract: Pick<Contract, 'id' | 'version'>;
   readonly object: ContractObject;

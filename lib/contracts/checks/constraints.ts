@@ -6,7 +6,7 @@ import { integerRange, STRING_FORMATS } from './formats.js';
 import { isBeyond, isNull, matches, numberOf, textOf, type Value } from './values.js';
 
 /** What one row can break by itself: `required`, a null in the key, an option. */
-interface Demand {
+interface RowConstraint {
   /** Such as `score.maximum`. */
   readonly rule: string;
   /** Such as `maximum`. */
@@ -16,7 +16,7 @@ interface Demand {
   /** It holds for a column of any type. */
   readonly anyType?: boolean;
   /** True for a value that breaks it. Absent when it is not checked. */
-  readonly offends?: ((value: Value) => Sql) | undefined;
+  readonly isViolated?: ((value: Value) => Sql) | undefined;
 }
 
 const JSON_FORMS: Readonly<Record<LogicalType, readonly [jsonType: string, sqlType: string]>> = {
@@ -31,7 +31,11 @@ const JSON_FORMS: Readonly<Record<LogicalType, readonly [jsonType: string, sqlTy
   array: ['array', 'jsonb'],
 };
 
-export function demandsOf(object: ContractObject, property: Property, column: TableColumn | undefined): Demand[] {
+export function rowConstraintsOf(
+  object: ContractObject,
+  property: Property,
+  column: TableColumn | undefined,
+): RowConstraint[] {
   const path = property.column;
   const checks = [
     ...(property.required ? ['required'] : []),
@@ -39,21 +43,21 @@ export function demandsOf(object: ContractObject, property: Property, column: Ta
   ];
   const isJsonArray = property.logicalType === 'array' && column?.kind === 'plain';
   return [
-    ...checks.map((check) => ({ rule: `${path}.${check}`, check, expected: 'set', anyType: true, offends: isNull })),
+    ...checks.map((check) => ({ rule: `${path}.${check}`, check, expected: 'set', anyType: true, isViolated: isNull })),
     ...(isJsonArray ? [jsonType(path, 'array', 'jsonType')] : []),
-    ...optionDemands(path, property),
-    ...partDemands(path, property, 1),
+    ...optionConstraints(path, property),
+    ...nestedConstraints(path, property, 1),
   ];
 }
 
-function optionDemands(path: string, { options, logicalType }: Property): Demand[] {
-  const demands: Demand[] = [];
-  const add = (check: keyof typeof options, words: string, offends: (value: Value, given: string) => Sql): void => {
+function optionConstraints(path: string, { options, logicalType }: Property): RowConstraint[] {
+  const constraints: RowConstraint[] = [];
+  const add = (check: keyof typeof options, words: string, isViolated: (value: Value, given: string) => Sql): void => {
     const given = options[check];
     if (given === undefined || given === false) return;
     const expected = words.replace('…', () => [given].flat().join(', '));
     const rule = `${path}.${check === 'required' ? 'requiredKeys' : check}`;
-    demands.push({ rule, check, expected, offends: (value) => offends(value, String(given)) });
+    constraints.push({ rule, check, expected, isViolated: (value) => isViolated(value, String(given)) });
   };
   const zone = options.defaultTimezone;
   add('minimum', 'at least …', (value, bound) => isBeyond(value, '<', bound, zone));
@@ -78,13 +82,13 @@ function optionDemands(path: string, { options, logicalType }: Property): Demand
   const { format } = options;
   // The format of a date says how it is written, which a typed column has no part in.
   if (format !== undefined && logicalType !== 'date' && !logicalType?.startsWith('time')) {
-    const offends = formatTest(format, logicalType);
-    demands.push({ rule: `${path}.format`, check: 'format', expected: `in the format ${format}`, offends });
+    const isViolated = formatTest(format, logicalType);
+    constraints.push({ rule: `${path}.format`, check: 'format', expected: `in the format ${format}`, isViolated });
   }
-  return demands;
+  return constraints;
 }
 
-function formatTest(format: string, logicalType: LogicalType | undefined): Demand['offends'] {
+function formatTest(format: string, logicalType: LogicalType | undefined): RowConstraint['isViolated'] {
   const range = logicalType === 'integer' ? integerRange(format) : undefined;
   if (range) return (value) => anyOf([isBeyond(value, '<', range[0]), isBeyond(value, '>', range[1])]);
   const pattern = STRING_FORMATS.get(format);
@@ -93,24 +97,24 @@ function formatTest(format: string, logicalType: LogicalType | undefined): Deman
 }
 
 /** Items and fields are checked as JSON, whatever holds them. */
-function partDemands(path: string, { items, properties }: Property, depth: number): Demand[] {
+function nestedConstraints(path: string, { items, properties }: Property, depth: number): RowConstraint[] {
   const alias = ident(`annals_items_${depth}`);
-  const inItems = (offends: (value: Value) => Sql, value: Value): Sql =>
-    sql`exists (select from (${itemsOf(value)}) as ${alias} (item) where ${offends(jsonValue(sql`${alias}.item`))})`;
+  const inItems = (isViolated: (value: Value) => Sql, value: Value): Sql =>
+    sql`exists (select from (${itemsOf(value)}) as ${alias} (item) where ${isViolated(jsonValue(sql`${alias}.item`))})`;
   return [
-    ...(items ? jsonDemands(`${path}[]`, items, depth).map((demand) => within(demand, inItems)) : []),
+    ...(items ? jsonConstraints(`${path}[]`, items, depth).map((constraint) => within(constraint, inItems)) : []),
     ...properties.flatMap((field) =>
-      jsonDemands(`${path}.${field.column}`, field, depth).map((demand) =>
-        within(demand, (offends, value) => {
+      jsonConstraints(`${path}.${field.column}`, field, depth).map((constraint) =>
+        within(constraint, (isViolated, value) => {
           const member = jsonValue(sql`nullif(${jsonOf(value)} -> ${field.column}::text, 'null')`);
-          return sql`(${jsonOf(value)} is not null and ${offends(member)})`;
+          return sql`(${jsonOf(value)} is not null and ${isViolated(member)})`;
         }),
       ),
     ),
   ];
 }
 
-function jsonDemands(path: string, property: Property, depth: number): Demand[] {
+function jsonConstraints(path: string, property: Property, depth: number): RowConstraint[] {
   const { logicalType, required } = property;
   const [form, base] = JSON_FORMS[logicalType ?? 'object'];
   const typed = ({ sql: json }: Value): Value => ({
@@ -118,25 +122,30 @@ function jsonDemands(path: string, property: Property, depth: number): Demand[] 
     type: { base, kind: 'plain' },
   });
   return [
-    ...(required ? [{ rule: `${path}.required`, check: 'required', expected: 'set', offends: isNull }] : []),
+    ...(required ? [{ rule: `${path}.required`, check: 'required', expected: 'set', isViolated: isNull }] : []),
     ...(logicalType ? [jsonType(path, logicalType, 'type')] : []),
-    ...optionDemands(path, property).map((demand) => within(demand, (offends, value) => offends(typed(value)))),
-    ...partDemands(path, property, depth + 1),
+    ...optionConstraints(path, property).map((constraint) =>
+      within(constraint, (isViolated, value) => isViolated(typed(value))),
+    ),
+    ...nestedConstraints(path, property, depth + 1),
   ];
 }
 
-function jsonType(path: string, logicalType: LogicalType, check: string): Demand {
-  const offends = (value: Value): Sql => sql`
+function jsonType(path: string, logicalType: LogicalType, check: string): RowConstraint {
+  const isViolated = (value: Value): Sql => sql`
     case jsonb_typeof(${jsonOf(value)})
       when ${JSON_FORMS[logicalType][0]} then ${logicalType === 'integer' ? sql`${jsonOf(value)}::numeric % 1 <> 0` : false}
       else ${jsonOf(value)} is not null
     end`;
-  return { rule: `${path}.${check}`, check, expected: `of the type ${logicalType}`, offends };
+  return { rule: `${path}.${check}`, check, expected: `of the type ${logicalType}`, isViolated };
 }
 
-function within(demand: Demand, wrap: (offends: (value: Value) => Sql, value: Value) => Sql): Demand {
-  const { offends } = demand;
-  return { ...demand, offends: offends && ((value) => wrap(offends, value)) };
+function within(
+  constraint: RowConstraint,
+  wrap: (isViolated: (value: Value) => Sql, value: Value) => Sql,
+): RowConstraint {
+  const { isViolated } = constraint;
+  return { ...constraint, isViolated: isViolated && ((value) => wrap(isViolated, value)) };
 }
 
 function jsonValue(json: Sql): Value {
@@ -148,23 +157,23 @@ function jsonOf(value: Value): Sql {
   return sql`nullif(to_jsonb(${value.sql}), 'null')`;
 }
 
-function holding(value: Value, form: 'array' | 'object'): Sql {
+function jsonIfType(value: Value, form: 'array' | 'object'): Sql {
   return sql`case when jsonb_typeof(${jsonOf(value)}) = ${form} then ${jsonOf(value)} end`;
 }
 
 function itemsOf(value: Value): Sql {
   return value.type.kind === 'array'
     ? sql`select to_jsonb(unnest(${value.sql}))`
-    : sql`select nullif(jsonb_array_elements(${holding(value, 'array')}), 'null')`;
+    : sql`select nullif(jsonb_array_elements(${jsonIfType(value, 'array')}), 'null')`;
 }
 
 function itemCount(value: Value): Sql {
   return value.type.kind === 'array'
     ? sql`cardinality(${value.sql})`
-    : sql`jsonb_array_length(${holding(value, 'array')})`;
+    : sql`jsonb_array_length(${jsonIfType(value, 'array')})`;
 }
 
-/** What is no object has no keys. */
+/** A value that is not an object counts as having no keys. */
 function keyCount(value: Value): Sql {
-  return sql`case when ${jsonOf(value)} is not null then (select count(*) from jsonb_object_keys(${holding(value, 'object')})) end`;
+  return sql`case when ${jsonOf(value)} is not null then (select count(*) from jsonb_object_keys(${jsonIfType(value, 'object')})) end`;
 }

@@ -1,47 +1,55 @@
+/**
+ * Compiles a contract's rules for one table. Each rule asks for measurements, which `scans.ts` gathers into few
+ * queries, and gets a query that turns them into a verdict. `program.ts` wraps the plan in PL/pgSQL.
+ */
 import { describeRelation, sql } from '../../database/sql.js';
 import type { Property, Rule } from '../../project/contract.js';
 import { ZERO } from '../ranges.js';
 import type { ContractReport, RuleResult } from '../report.js';
 import type { CheckedTable, CheckOptions } from './checked-table.js';
-import { demandsOf } from './constraints.js';
+import { rowConstraintsOf } from './constraints.js';
 import {
-  type Bench,
   columnNamed,
-  failedRowsGauge,
-  metricGauge,
-  offenders,
-  referenceGauge,
-  sqlGauge,
-} from './gauges.js';
-import { judged, type PlannedRule } from './judge.js';
+  countViolations,
+  measureFailedRows,
+  measureMetric,
+  measureOrphans,
+  measureQuery,
+  type RuleContext,
+} from './measurements.js';
 import { Measures, type Scan } from './scans.js';
-import { checkStructure, hasLogicalType, schemaOffences } from './structure.js';
+import { checkStructure, hasLogicalType, schemaViolations } from './structure.js';
 import { CannotRun } from './values.js';
+import { type PlannedRule, planMeasuredRule } from './verdict.js';
 
 export interface CheckPlan {
   readonly head: Pick<ContractReport, 'contract' | 'version' | 'object' | 'relation' | 'columns'>;
   readonly scans: readonly Scan[];
   readonly rules: readonly PlannedRule[];
-  /** The measure of all rows, where a scan counts them in passing. */
+  /** The measure of all rows, if there is a scan that can count them. */
   readonly rowCount: string | undefined;
 }
 
-type Named = PlannedRule['result'];
+type PlannedResult = PlannedRule['result'];
 
-export function planChecks(subject: CheckedTable, { clock, groups, extraRules = [] }: CheckOptions): CheckPlan {
-  const { contract, object, relation, columns } = subject;
-  const measures = new Measures(subject);
-  const bench: Bench = { subject, measures, clock: clock === undefined ? sql`now()` : sql`${clock}::timestamptz` };
+export function planChecks(checked: CheckedTable, { clock, groups, extraRules = [] }: CheckOptions): CheckPlan {
+  const { contract, object, relation, columns } = checked;
+  const measures = new Measures(checked);
+  const context: RuleContext = {
+    checked,
+    measures,
+    clock: clock === undefined ? sql`now()` : sql`${clock}::timestamptz`,
+  };
   const wants = (group: RuleResult['group']): boolean => groups?.includes(group) ?? true;
   const ofTable = { rule: 'table', group: 'structure', check: 'table', blocking: true } as const;
   const structure: RuleResult[] = columns
-    ? checkStructure(subject, columns).filter(() => wants('structure'))
+    ? checkStructure(checked, columns).filter(() => wants('structure'))
     : [{ ...ofTable, outcome: 'fail', message: `${describeRelation(relation)} does not exist.` }];
 
   const rules: PlannedRule[] = [
     ...structure.map((result) => ({ result })),
-    ...(wants('constraint') ? planConstraints(bench) : []),
-    ...[...object.rules, ...extraRules].filter(({ group }) => wants(group)).map((rule) => planRule(bench, rule)),
+    ...(wants('constraint') ? planConstraints(context) : []),
+    ...[...object.rules, ...extraRules].filter(({ group }) => wants(group)).map((rule) => planRule(context, rule)),
   ];
   if (!groups && rules.every(({ result }) => result.outcome === 'info' || result.check === 'declared')) {
     const message = 'There is nothing to check. Give the object properties or quality rules.';
@@ -57,79 +65,89 @@ export function planChecks(subject: CheckedTable, { clock, groups, extraRules = 
   };
 }
 
-function planConstraints(bench: Bench): PlannedRule[] {
-  const { properties, primaryKey } = bench.subject.object;
-  const repeats = (result: Pick<Named, 'rule' | 'check' | 'column'>, columns: readonly string[]): PlannedRule =>
-    attempt({ ...result, group: 'constraint', blocking: true }, (named) =>
-      judged(named, metricGauge(bench, { kind: 'metric', metric: 'duplicateValues', columns, values: {}, must: ZERO })),
+function planConstraints(context: RuleContext): PlannedRule[] {
+  const { properties, primaryKey } = context.checked.object;
+  const repeats = (result: Pick<PlannedResult, 'rule' | 'check' | 'column'>, columns: readonly string[]): PlannedRule =>
+    planOrReportError({ ...result, group: 'constraint', blocking: true }, (planned) =>
+      planMeasuredRule(
+        planned,
+        measureMetric(context, { kind: 'metric', metric: 'duplicateValues', columns, values: {}, must: ZERO }),
+      ),
     );
   return [
     ...properties.flatMap((property) => {
       const { column, unique } = property;
       const isUnique = unique ? [repeats({ rule: `${column}.unique`, check: 'unique', column }, [column])] : [];
-      return [...planDemands(bench, property), ...isUnique];
+      return [...planRowConstraints(context, property), ...isUnique];
     }),
     ...(primaryKey.length > 0 ? [repeats({ rule: 'primaryKey', check: 'primaryKey' }, primaryKey)] : []),
   ];
 }
 
-function planDemands(bench: Bench, property: Property): PlannedRule[] {
+function planRowConstraints(context: RuleContext, property: Property): PlannedRule[] {
   const { column } = property;
-  const found = bench.subject.columns?.find(({ name }) => name === column);
-  return demandsOf(bench.subject.object, property, found).map(({ rule, check, expected, offends, anyType }) =>
-    attempt({ rule, group: 'constraint', check, column, blocking: true }, (named) => {
-      if (!offends)
-        return { result: { ...named, outcome: 'info', message: `Whether it is ${expected} is not checked.` } };
-      const value = columnNamed(bench, column);
-      if (!anyType && !hasLogicalType(property, value.type)) {
-        throw new CannotRun(`Not run, because ${column} has the wrong type.`);
-      }
-      const what = `The number of rows where ${rule.slice(0, rule.lastIndexOf('.'))} is not ${expected}`;
-      return judged(named, { what, must: ZERO, ...offenders(bench, offends(value), [column]) });
-    }),
+  const found = context.checked.columns?.find(({ name }) => name === column);
+  return rowConstraintsOf(context.checked.object, property, found).map(
+    ({ rule, check, expected, isViolated, anyType }) =>
+      planOrReportError({ rule, group: 'constraint', check, column, blocking: true }, (planned) => {
+        if (!isViolated)
+          return { result: { ...planned, outcome: 'info', message: `Whether it is ${expected} is not checked.` } };
+        const value = columnNamed(context, column);
+        if (!anyType && !hasLogicalType(property, value.type)) {
+          throw new CannotRun(`Not run, because ${column} has the wrong type.`);
+        }
+        const what = `The number of rows where ${rule.slice(0, rule.lastIndexOf('.'))} is not ${expected}`;
+        return planMeasuredRule(planned, {
+          what,
+          must: ZERO,
+          ...countViolations(context, isViolated(value), [column]),
+        });
+      }),
   );
 }
 
-function planRule(shared: Bench, { name, group, column, blocking, check }: Rule): PlannedRule {
-  const bench = { ...shared, column };
-  const { columns } = bench.subject;
-  return attempt(
+function planRule(shared: RuleContext, { name, group, column, blocking, check }: Rule): PlannedRule {
+  const context = { ...shared, column };
+  const { columns } = context.checked;
+  return planOrReportError(
     { rule: name, group, check: check.kind === 'metric' ? check.metric : check.kind, column, blocking },
-    (named) => {
-      if (check.kind === 'text') return { result: { ...named, outcome: 'info', message: check.text } };
+    (planned) => {
+      if (check.kind === 'text') return { result: { ...planned, outcome: 'info', message: check.text } };
       if (check.kind === 'unrunnable') throw new CannotRun(check.reason);
       if (!columns) throw new CannotRun('Not run, because the table is missing.');
-      if (column !== undefined) columnNamed(bench, column);
+      if (column !== undefined) columnNamed(context, column);
       switch (check.kind) {
         case 'metric': {
-          const gauge = metricGauge(bench, check);
-          return judged(
-            named,
-            gauge.ifNull && !blocking ? { ...gauge, ifNull: { ...gauge.ifNull, outcome: 'warn' } } : gauge,
+          const measurement = measureMetric(context, check);
+          return planMeasuredRule(
+            planned,
+            measurement.ifNull && !blocking
+              ? { ...measurement, ifNull: { ...measurement.ifNull, outcome: 'warn' } }
+              : measurement,
           );
         }
         case 'sql':
-          return judged(named, sqlGauge(bench, check));
+          return planMeasuredRule(planned, measureQuery(context, check));
         case 'failedRows':
-          return judged(named, failedRowsGauge(bench, check));
+          return planMeasuredRule(planned, measureFailedRows(context, check));
         case 'reference':
-          return judged(named, referenceGauge(bench, check));
+          return planMeasuredRule(planned, measureOrphans(context, check));
         case 'schema': {
-          const offences = schemaOffences(check, columns);
-          const broken = { outcome: blocking ? 'fail' : 'warn', message: `${offences.join('; ')}.` } as const;
-          const verdict = offences.length > 0 ? broken : ({ outcome: 'pass' } as const);
-          return { result: { ...named, ...verdict, expected: '= 0', value: String(offences.length) } };
+          const violations = schemaViolations(check, columns);
+          const broken = { outcome: blocking ? 'fail' : 'warn', message: `${violations.join('; ')}.` } as const;
+          const verdict = violations.length > 0 ? broken : ({ outcome: 'pass' } as const);
+          return { result: { ...planned, ...verdict, expected: '= 0', value: String(violations.length) } };
         }
       }
     },
   );
 }
 
-function attempt(named: Named, plan: (named: Named) => PlannedRule): PlannedRule {
+function planOrReportError(planned: PlannedResult, plan: (planned: PlannedResult) => PlannedRule): PlannedRule {
   try {
-    return plan(named);
+    return plan(planned);
   } catch (error) {
     if (!(error instanceof CannotRun)) throw error;
-    return { result: { ...named, outcome: 'error', message: error.message } };
+    return { result: { ...planned, outcome: 'error', message: error.message } };
   }
 }

@@ -15,7 +15,7 @@ const MOST_IN_MESSAGE = 12;
 type Form = 'statements' | 'function';
 
 /**
- * PL/pgSQL blocks that measure and judge. They need nothing in the database, and keep what they find in settings of
+ * PL/pgSQL blocks that run the scans and then build the report. They need nothing in the database, and keep what they find in settings of
  * the transaction, which a read-only one may change.
  */
 export function programOf(plan: CheckPlan, form: Form): Sql[] {
@@ -26,12 +26,12 @@ export function programOf(plan: CheckPlan, form: Form): Sql[] {
   ];
 }
 
-/** A view of the rows that `lendRows` was given. */
-export const LENT_ROWS: Sql = raw('select * from pg_temp.annals_lent');
+/** A view of the rows that `exposeRows` was given. */
+export const EXPOSED_ROWS: Sql = raw('select * from pg_temp.annals_exposed');
 
 /** Lets the role of authored SQL read rows that annals has staged, on which nobody could have granted it anything. */
-export function lendRows(rows: Sql): Sql {
-  return sql`create temp view annals_lent as ${rows}; grant select on pg_temp.annals_lent to public`;
+export function exposeRows(rows: Sql): Sql {
+  return sql`create temp view annals_exposed as ${rows}; grant select on pg_temp.annals_exposed to public`;
 }
 
 /** Runs `task->>'sql'` into `answer`, or its error into `problem`. The rollback also lifts the limits again. */

@@ -78,10 +78,10 @@ export class Measures {
 
   /**
    * Counting `repeats` names the rows twice, so PostgreSQL keeps them instead of scanning again. Distinct hashes show
-   * in passing that there are none, and only a table that is about to fail is read again.
+   * in the same scan that there are none, and only a table that is about to fail is read again.
    */
   #scanOf(aggregates: readonly Aggregate[]): Scan {
-    const isKept = aggregates.some(({ of, hash }) => of === 'repeats' && !hash);
+    const isMaterialized = aggregates.some(({ of, hash }) => of === 'repeats' && !hash);
     const cells = aggregates.flatMap(({ id, value, hash }) => [
       sql`${value} as ${raw(id)}`,
       ...(hash ? [sql`${hash} as ${raw(id)}_hash`] : []),
@@ -100,7 +100,7 @@ export class Measures {
     });
     const ids = aggregates.map(({ id }) => id);
     const query = sql`
-      with annals_rows as ${raw(isKept ? '' : 'not materialized')} (select ${join(cells)} from ${this.table})
+      with annals_rows as ${raw(isMaterialized ? '' : 'not materialized')} (select ${join(cells)} from ${this.table})
       select jsonb_object(${`{${ids.join()}}`}::text[], array[${join(results)}]) from annals_rows group by ()`;
     return { ids, authored: aggregates.some(({ authored }) => authored), sql: query.text };
   }

@@ -74,7 +74,7 @@ function typeVerdict(property: Property, column: Omit<TableColumn, 'name'>): Ver
 }
 
 /** What breaks Soda's `schema` check. */
-export function schemaOffences(check: SchemaCheck, columns: readonly TableColumn[]): string[] {
+export function schemaViolations(check: SchemaCheck, columns: readonly TableColumn[]): string[] {
   const names = columns.map(({ name }) => name);
   const forbidden = check.forbidden.map(
     (pattern) => new RegExp(`^${pattern.replace(/[^\w*%]/g, '\\$&').replace(/[*%]+/g, '.*')}$`, 's'),

@@ -1,3 +1,6 @@
+/**
+ * Compares two versions of a contract, and says which changes would break a consumer.
+ */
 import type { Contract, ContractObject, Property } from '../../project/contract.js';
 import { canonical, type Mapping } from '../read/document.js';
 import type { Odcs, OdcsElement } from '../read/odcs.js';
@@ -24,8 +27,8 @@ export interface ContractDiff {
 }
 
 /** An element of the model, beside the one of the document that it was made from. */
-type Sourced<T> = T & { readonly source: OdcsElement | undefined };
-type At = (where: string) => Note;
+type WithSource<T> = T & { readonly source: OdcsElement | undefined };
+type NoteAt = (where: string) => Note;
 
 const JUDGED_KEYS = ['id', 'version', 'status', 'apiVersion', 'schema', 'slaProperties', 'slaDefaultElement', 'price'];
 const DESCRIBING_KEYS = [
@@ -39,7 +42,7 @@ const DESCRIBING_KEYS = [
 
 export function diffContracts(before: Version | undefined, after: Version | undefined): ContractDiff {
   const changes: Change[] = [];
-  const at: At = (where) => (change) => changes.push({ where, ...change });
+  const at: NoteAt = (where) => (change) => changes.push({ where, ...change });
   if (before && after) noteContract(at, before, after);
   else if (after) at('contract')(harmless('it is new'));
   else if (isRetired(before?.contract)) at('contract')(harmless('it was removed'));
@@ -68,7 +71,7 @@ function isRetired(contract: Contract | undefined): boolean {
   return contract?.status.toLowerCase() === 'retired';
 }
 
-function noteContract(at: At, before: Version, after: Version): void {
+function noteContract(at: NoteAt, before: Version, after: Version): void {
   const [from, to, note] = [before.document, after.document, at('contract')];
   if (from.id !== to.id) note(breaking(fromTo('id', from.id, to.id)));
   if (from.status !== to.status)
@@ -82,11 +85,14 @@ function noteContract(at: At, before: Version, after: Version): void {
   );
   noteServiceLevels(at, from, to);
 
-  const [old, current] = [sourced(before.contract.objects, from.schema), sourced(after.contract.objects, to.schema)];
+  const [old, current] = [
+    withSources(before.contract.objects, from.schema),
+    withSources(after.contract.objects, to.schema),
+  ];
   for (const [a, b] of pairElements(at, '', old, current, ({ table }) => table)) noteObject(at, a, b);
 }
 
-function noteObject(at: At, before: Sourced<ContractObject>, after: Sourced<ContractObject>): void {
+function noteObject(at: NoteAt, before: WithSource<ContractObject>, after: WithSource<ContractObject>): void {
   const note = at(after.name);
   const [key, newKey] = [before.primaryKey.join(', '), after.primaryKey.join(', ')];
   if (key !== newKey)
@@ -97,20 +103,20 @@ function noteObject(at: At, before: Sourced<ContractObject>, after: Sourced<Cont
 }
 
 function noteProperties(
-  at: At,
+  at: NoteAt,
   path: string,
-  before: Sourced<Pick<Property, 'properties'>>,
+  before: WithSource<Pick<Property, 'properties'>>,
   after: typeof before,
 ): void {
   const [old = [], current = []] = [before, after].map(({ properties, source }) =>
-    sourced(properties, source?.properties),
+    withSources(properties, source?.properties),
   );
   for (const [from, to] of pairElements(at, `${path}.`, old, current, ({ column }) => column)) {
     notePair(at, `${path}.${to.name}`, from, to);
   }
 }
 
-function notePair(at: At, path: string, before: Sourced<Property>, after: Sourced<Property>): void {
+function notePair(at: NoteAt, path: string, before: WithSource<Property>, after: WithSource<Property>): void {
   noteProperty(at(path), before, after);
   noteProperties(at, path, before, after);
   if (!before.items || !after.items) noteFlag(at(path), 'items', Boolean(before.items), Boolean(after.items));
@@ -124,8 +130,8 @@ function notePair(at: At, path: string, before: Sourced<Property>, after: Source
 }
 
 /** Matches by id, then by name, then by physical name, and notes what became of the names. */
-function pairElements<T extends Sourced<Pick<Property, 'id' | 'name'>>>(
-  at: At,
+function pairElements<T extends WithSource<Pick<Property, 'id' | 'name'>>>(
+  at: NoteAt,
   prefix: string,
   before: readonly T[],
   after: readonly T[],
@@ -151,6 +157,6 @@ function noteMetadata(note: Note, before: Mapping, after: Mapping, keys: readonl
   if (changed.length > 0) note(harmless(`${changed.join(', ')} changed`));
 }
 
-function sourced<T>(elements: readonly T[], sources: readonly OdcsElement[] = []): Sourced<T>[] {
+function withSources<T>(elements: readonly T[], sources: readonly OdcsElement[] = []): WithSource<T>[] {
   return elements.map((element, index) => ({ ...element, source: sources[index] }));
 }

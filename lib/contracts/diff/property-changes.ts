@@ -13,9 +13,9 @@ const INTEGER_DIGITS = new Map([
 const TEXT_RANKS = ['character', 'character varying', 'text'];
 const WIDER = 'Consumers that copy it may need the wider type too.';
 
-/** What a property says of itself. */
+/** Notes the changes to a property's types, flags and options. */
 export function noteProperty(note: Note, before: Property, after: Property): void {
-  notePromise(note, 'logicalType', logicalOf(before), logicalOf(after));
+  noteIncomparable(note, 'logicalType', logicalOf(before), logicalOf(after));
   notePhysicalType(note, before.physicalType, after.physicalType);
   for (const flag of ['required', 'unique'] as const) noteFlag(note, flag, before[flag], after[flag]);
   if (before.classification !== after.classification) {
@@ -28,8 +28,8 @@ export function noteFlag(note: Note, name: string, before = false, after = false
   if (before !== after) note(after ? tightened(`${name} was added`) : breaking(`${name} was removed`));
 }
 
-/** What cannot be compared breaks, unless it is new. */
-export function notePromise(note: Note, name: string, before: unknown, after: unknown): void {
+/** For a setting whose values have no order: adding it tightens the contract, and any other change breaks it. */
+export function noteIncomparable(note: Note, name: string, before: unknown, after: unknown): void {
   if (before !== after) note((before === undefined ? tightened : breaking)(fromTo(name, before, after)));
 }
 
@@ -57,16 +57,16 @@ function logicalOf({ logicalType, anyTime, physicalType = 'date' }: Property): s
 
 function notePhysicalType(note: Note, before: string | undefined, after: string | undefined): void {
   if (before === undefined || after === undefined) {
-    notePromise(note, 'physicalType', before, after);
+    noteIncomparable(note, 'physicalType', before, after);
     return;
   }
   const [from, to] = [parseType(before), parseType(after)];
   if (compareTypes(from, to) === 'same' && compareTypes(to, from) === 'same') return;
   const what = fromTo('physicalType', before, after);
-  note(holdsAll(to, from) ? harmless(what, WIDER) : breaking(what));
+  note(canHoldAllOf(to, from) ? harmless(what, WIDER) : breaking(what));
 }
 
-function holdsAll(wide: TypeName, narrow: TypeName): boolean {
+function canHoldAllOf(wide: TypeName, narrow: TypeName): boolean {
   if (wide.isArray !== narrow.isArray) return false;
   const unlimited = Number.POSITIVE_INFINITY;
   const [size = unlimited, narrowSize = unlimited] = [wide.modifiers[0], narrow.modifiers[0]];
@@ -110,7 +110,7 @@ function noteOptions(note: Note, before: TypeOptions, after: TypeOptions): void 
       const [min, max] = integerRange(of.format ?? '') ?? [];
       return [{ min, max }];
     });
-  } else notePromise(note, 'format', before.format, after.format);
+  } else noteIncomparable(note, 'format', before.format, after.format);
 
   const step = parseDecimal(before.multipleOf ?? '0');
   const newStep = parseDecimal(after.multipleOf ?? '0');
@@ -118,9 +118,9 @@ function noteOptions(note: Note, before: TypeOptions, after: TypeOptions): void 
     const isTighter = step.eq(0) || (newStep.gt(0) && newStep.mod(step).eq(0));
     note((isTighter ? tightened : breaking)(fromTo('multipleOf', before.multipleOf, after.multipleOf)));
   }
-  for (const name of ['pattern', 'timezone'] as const) notePromise(note, name, before[name], after[name]);
+  for (const name of ['pattern', 'timezone'] as const) noteIncomparable(note, name, before[name], after[name]);
   const [zone, newZone] = [before, after].map(({ defaultTimezone = 'UTC' }) => defaultTimezone.replace(/^Etc\//, ''));
-  notePromise(note, 'defaultTimezone', zone, newZone);
+  noteIncomparable(note, 'defaultTimezone', zone, newZone);
   noteFlag(note, 'uniqueItems', before.uniqueItems, after.uniqueItems);
   noteList(note, 'the list of required keys', before.required ?? [], after.required ?? []);
 }

@@ -35,8 +35,8 @@ function pointsOf(ranges: readonly Range[], domain: Domain): Point[] {
 }
 
 function holds({ min, max, minOpen, maxOpen, negated }: Range, [value, side]: Point): boolean {
-  const beside = (end: string): number => compareValues(value, end) || side;
-  const isAbove = min === undefined || beside(min) > (minOpen ? 0 : -1);
-  const isBelow = max === undefined || beside(max) < (maxOpen ? 0 : 1);
+  const compareWith = (end: string): number => compareValues(value, end) || side;
+  const isAbove = min === undefined || compareWith(min) > (minOpen ? 0 : -1);
+  const isBelow = max === undefined || compareWith(max) < (maxOpen ? 0 : 1);
   return (isAbove && isBelow) !== Boolean(negated);
 }

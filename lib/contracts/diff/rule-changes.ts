@@ -5,7 +5,7 @@ import { secondsOf } from '../read/durations.js';
 import type { Odcs, OdcsServiceLevel } from '../read/odcs.js';
 import { isFreshness } from '../read/references.js';
 import { breaking, fromTo, harmless, match, type Note, tightened } from './change.js';
-import { noteList, notePromise } from './property-changes.js';
+import { noteIncomparable, noteList } from './property-changes.js';
 import { type Domain, noteRanges } from './range-changes.js';
 
 /** The service levels where more is better. Of freshness, less is. */
@@ -17,7 +17,7 @@ export function noteRules(at: (name: string) => Note, before: readonly Rule[], a
     ({ id }) => id,
     ({ check, column }) => canonical([column, check]),
     ({ name, check }) => `${name} ${check.kind}`,
-    ({ check, column }) => canonical([column, subjectOf(check)]),
+    ({ check, column }) => canonical([column, incomparablePartOf(check)]),
   ]);
   for (const { name, check } of removed)
     at(name)((check.kind === 'text' ? harmless : breaking)('the rule was removed'));
@@ -34,7 +34,7 @@ function noteRule(note: Note, before: Rule, after: Rule): void {
   }
   if (before.blocking !== after.blocking)
     note(after.blocking ? tightened('it now blocks') : breaking('it now only warns'));
-  if (canonical([before.column, subjectOf(from)]) !== canonical([after.column, subjectOf(to)])) {
+  if (canonical([before.column, incomparablePartOf(from)]) !== canonical([after.column, incomparablePartOf(to)])) {
     note(breaking('what it measures was edited, which cannot be compared'));
     return;
   }
@@ -51,8 +51,8 @@ function noteRule(note: Note, before: Rule, after: Rule): void {
   }
 }
 
-/** All of a check that cannot be compared. */
-function subjectOf(check: Check): unknown {
+/** A check without its thresholds and value tests, which are the only parts that can be compared. */
+function incomparablePartOf(check: Check): unknown {
   const { must: _must, should: _should, values: _values, ...rest } = check as Partial<MetricCheck>;
   return check.kind === 'sql' ? check.query.trim() : rest;
 }
@@ -71,12 +71,12 @@ function domainOf(check: Check): Domain {
 function noteValues(note: Note, { values: before, metric }: MetricCheck, { values: after }: MetricCheck): void {
   if (before.validValues && after.validValues)
     noteList(note, 'validValues', before.validValues, after.validValues, true);
-  else notePromise(note, 'validValues', before.validValues?.join(', '), after.validValues?.join(', '));
+  else noteIncomparable(note, 'validValues', before.validValues?.join(', '), after.validValues?.join(', '));
   // What counts as missing is not checked for anything else.
   noteList(note, 'missingValues', before.missingValues ?? [], after.missingValues ?? [], metric !== 'missingValues');
   noteList(note, 'invalidValues', before.invalidValues ?? [], after.invalidValues ?? []);
   for (const name of ['validPattern', 'invalidPattern', 'missingPattern'] as const)
-    notePromise(note, name, before[name], after[name]);
+    noteIncomparable(note, name, before[name], after[name]);
   for (const size of ['', 'Length'] as const) {
     const [from = {}, to = {}] = [before, after].map(
       (of): Range => ({ min: of[`validMin${size}`], max: of[`validMax${size}`] }),
@@ -91,14 +91,20 @@ export function noteServiceLevels(at: (name: string) => Note, before: Odcs, afte
       (level.element ?? slaDefaultElement ?? '').split(',').map((element) => ({ ...level, element: element.trim() })),
     ),
   );
-  const subject = ({ property, element }: OdcsServiceLevel): string =>
+  const identityOf = ({ property, element }: OdcsServiceLevel): string =>
     `${isFreshness(property) || property.toLowerCase()} ${element}`;
-  const { pairs, removed, added } = match(old, current, [(level) => `${subject(level)} ${promiseOf(level)}`, subject]);
+  const { pairs, removed, added } = match(old, current, [
+    (level) => `${identityOf(level)} ${valueWithUnit(level)}`,
+    identityOf,
+  ]);
   const on = ({ element }: OdcsServiceLevel): string => (element ? ` of ${element}` : '');
   for (const level of removed) at(level.property)(breaking(`the service level${on(level)} was removed`));
   for (const level of added) at(level.property)(harmless(`the service level${on(level)} was added`));
-  for (const [from, to] of pairs.filter(([a, b]) => promiseOf(a) !== promiseOf(b))) {
-    const [note, what] = [at(to.property), fromTo(`the service level${on(to)}`, promiseOf(from), promiseOf(to))];
+  for (const [from, to] of pairs.filter(([a, b]) => valueWithUnit(a) !== valueWithUnit(b))) {
+    const [note, what] = [
+      at(to.property),
+      fromTo(`the service level${on(to)}`, valueWithUnit(from), valueWithUnit(to)),
+    ];
     const [amount, newAmount] = [amountOf(from), amountOf(to)];
     if (isFreshness(to.property)) noteRanges(note, what, [{ max: amount }], [{ max: newAmount }]);
     else if (!AT_LEAST.test(to.property.toLowerCase()))
@@ -110,7 +116,7 @@ export function noteServiceLevels(at: (name: string) => Note, before: Odcs, afte
   }
 }
 
-function promiseOf({ value, unit }: OdcsServiceLevel): string {
+function valueWithUnit({ value, unit }: OdcsServiceLevel): string {
   return unit === undefined ? String(value) : `${value} ${unit}`;
 }
 

@@ -1,4 +1,4 @@
-import type { DcsReader, Part } from './dcs-reader.js';
+import type { DcsMapping, DcsReader } from './dcs-reader.js';
 import { isMapping, listOf, type Mapping, Numeral } from './document.js';
 
 const LOGICAL_TYPES = new Map(
@@ -27,14 +27,14 @@ const OPERATORS = new Map([
   ['mustBeLessThanOrEqualTo', 'mustBeLessOrEqualTo'],
 ]);
 
-export function modelOf(name: string, model: Part, reader: DcsReader): Mapping {
+export function modelOf(name: string, model: DcsMapping, reader: DcsReader): Mapping {
   const properties = model.parts('fields').map(([field, part]) => fieldOf(field, part, reader));
   for (const [index, key] of listOf(model.take('primaryKey')).entries()) {
     const property = properties.find((candidate) => candidate.name === key);
     if (property) Object.assign(property, { primaryKey: true, primaryKeyPosition: new Numeral(String(index + 1)) });
     else reader.report('error', [...model.path, 'primaryKey'], `${name} has no field ${key}. Declare it.`);
   }
-  return reader.made(model, {
+  return reader.converted(model, {
     name,
     physicalName: model.part('config').take('postgresTable'),
     physicalType: model.take('type'),
@@ -46,7 +46,7 @@ export function modelOf(name: string, model: Part, reader: DcsReader): Mapping {
   });
 }
 
-function fieldOf(name: string | undefined, written: Part, reader: DcsReader): Mapping {
+function fieldOf(name: string | undefined, written: DcsMapping, reader: DcsReader): Mapping {
   const field = written.resolved();
   const type = field.take('type')?.toString().toLowerCase();
   const logicalType = LOGICAL_TYPES.get(type ?? '') ?? type;
@@ -54,13 +54,13 @@ function fieldOf(name: string | undefined, written: Part, reader: DcsReader): Ma
   const [allowed, references, example, pii] = ['enum', 'references', 'example', 'pii'].map((key) => field.take(key));
   const isKey = [field.take('primaryKey'), field.take('primary')].includes(true);
   const enumRule = { metric: 'invalidValues', arguments: { validValues: allowed }, mustBe: new Numeral('0') };
-  return reader.made(field, {
+  return reader.converted(field, {
     name,
     businessName: field.take('title'),
     description: field.take('description'),
     logicalType,
     physicalType: field.part('config').take('postgresType'),
-    logicalTypeOptions: reader.made(field, {
+    logicalTypeOptions: reader.converted(field, {
       ...options,
       timezone: logicalType === 'timestamp' ? type !== 'timestamp_ntz' : undefined,
     }),
@@ -73,17 +73,19 @@ function fieldOf(name: string | undefined, written: Part, reader: DcsReader): Ma
     authoritativeDefinitions: reader.links(field),
     customProperties: pii === undefined ? undefined : [{ property: 'pii', value: pii }],
     relationships:
-      references === undefined ? undefined : [reader.made({ path: [...field.path, 'references'] }, { to: references })],
+      references === undefined
+        ? undefined
+        : [reader.converted({ path: [...field.path, 'references'] }, { to: references })],
     items: field.peek('items') === undefined ? undefined : fieldOf(undefined, field.part('items'), reader),
     properties: field.parts('fields').map(([inner, part]) => fieldOf(inner, part, reader)),
     quality: [
-      ...(allowed === undefined ? [] : [reader.made({ path: [...field.path, 'enum'] }, enumRule)]),
+      ...(allowed === undefined ? [] : [reader.converted({ path: [...field.path, 'enum'] }, enumRule)]),
       ...rulesOf(field, reader),
     ],
   });
 }
 
-function rulesOf(owner: Part, reader: DcsReader): unknown[] {
+function rulesOf(owner: DcsMapping, reader: DcsReader): unknown[] {
   const rules = owner.take('quality') ?? [];
   if (!Array.isArray(rules)) reader.report('error', [...owner.path, 'quality'], 'quality must be a list of rules.');
   return listOf(rules).map((rule, index) => {
@@ -92,7 +94,7 @@ function rulesOf(owner: Part, reader: DcsReader): unknown[] {
     const { dialect, ...rest } = rule;
     if (dialect !== undefined)
       reader.report('notice', [...path, 'dialect'], 'dialect is dropped: queries run on PostgreSQL.');
-    return reader.made(
+    return reader.converted(
       { path },
       Object.fromEntries(Object.entries(rest).map(([key, value]) => [OPERATORS.get(key) ?? key, value])),
     );

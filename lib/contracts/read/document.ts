@@ -1,4 +1,5 @@
 import { type ScalarTag, stringify } from 'yaml';
+import { tag } from '../../files/yaml/scalars.js';
 import { parseYaml, type YamlDocument, type YamlPath } from '../../files/yaml/yaml.js';
 
 /** A number as it was written. */
@@ -14,13 +15,6 @@ export type Mapping = Record<string, unknown>;
 
 /** Says what is wrong at a place in a document. Only an error keeps a contract from being used. */
 export type Report = (severity: 'error' | 'warning' | 'notice', path: YamlPath, message: string) => void;
-
-const tag = (name: string, test: RegExp, resolve: (text: string) => unknown): ScalarTag => ({
-  tag: `tag:yaml.org,2002:${name}`,
-  default: true,
-  test,
-  resolve,
-});
 
 const NUMERALS: ScalarTag = {
   ...tag('float', /^[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?$/, (text) => new Numeral(text)),

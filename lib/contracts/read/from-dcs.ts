@@ -1,7 +1,7 @@
 import { quoteIdent } from '../../database/sql.js';
 import type { YamlPath } from '../../files/yaml/yaml.js';
 import { modelOf } from './dcs-models.js';
-import { DcsReader, type Part } from './dcs-reader.js';
+import { type DcsMapping, DcsReader } from './dcs-reader.js';
 import { listOf, type Mapping, mappingOf, Numeral, type Report } from './document.js';
 import { secondsOf } from './durations.js';
 import { columnOf, elementNamed, type OdcsElement } from './odcs.js';
@@ -29,13 +29,13 @@ export function fromDcs(original: Mapping, report: Report): Converted {
   const kept = Object.entries({ billing, noticePeriod: terms.take('noticePeriod') });
   const owner = info.take('owner');
 
-  const document = reader.made(root, {
+  const document = reader.converted(root, {
     ...HEAD,
     id: root.take('id'),
     name: info.take('title'),
     version: info.take('version')?.toString(),
     status: info.take('status') ?? 'active',
-    description: reader.made(terms, {
+    description: reader.converted(terms, {
       purpose: info.take('description'),
       usage: terms.take('usage'),
       limitations: terms.take('limitations'),
@@ -54,7 +54,7 @@ export function fromDcs(original: Mapping, report: Report): Converted {
 }
 
 /** annals never connects to one, so what ODCS would refuse is dropped. */
-function serverOf(name: string, part: Part, report: Report): Mapping[] {
+function serverOf(name: string, part: DcsMapping, report: Report): Mapping[] {
   const server: Mapping = { server: name, ...part.takeAll() };
   if (typeof server.location === 'string') server.location = server.location.replace(/[{}]/g, encodeURIComponent);
   if (server.roles) {
@@ -67,13 +67,13 @@ function serverOf(name: string, part: Part, report: Report): Mapping[] {
   return problem ? [] : [server];
 }
 
-function serviceLevels(levels: Part, schema: Mapping[], reader: DcsReader): Mapping[] {
+function serviceLevels(levels: DcsMapping, schema: Mapping[], reader: DcsReader): Mapping[] {
   const entry = (property: string, valueKey: string, elementKey?: string): Mapping[] => {
     const part = levels.part(property);
     const value = part.take(valueKey);
     if (value === undefined) return [];
     const element = elementKey && part.take(elementKey);
-    return [reader.made(part, { property, value, element, description: part.take('description') })];
+    return [reader.converted(part, { property, value, element, description: part.take('description') })];
   };
   addLatencyRule(levels.part('latency'), schema, reader);
   return [
@@ -85,7 +85,7 @@ function serviceLevels(levels: Part, schema: Mapping[], reader: DcsReader): Mapp
 }
 
 /** Here latency is the time from the source to processing, which ODCS has no service level for. */
-function addLatencyRule(latency: Part, schema: Mapping[], reader: DcsReader): void {
+function addLatencyRule(latency: DcsMapping, schema: Mapping[], reader: DcsReader): void {
   const ends = [latency.peek('processedTimestampField'), latency.peek('sourceTimestampField')];
   if (ends.includes(undefined)) return;
   const [[model = '', processed = ''] = [], [sourceModel, source = ''] = []] = ends.map((end) =>
@@ -102,7 +102,7 @@ function addLatencyRule(latency: Part, schema: Mapping[], reader: DcsReader): vo
     return;
   }
   const [to, from] = [processed, source].map((name) => quoteIdent(columnOf(object, name)));
-  const rule = reader.made(latency, {
+  const rule = reader.converted(latency, {
     id: 'latency',
     type: 'sql',
     description: latency.takeAll().description,

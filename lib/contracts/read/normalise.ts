@@ -4,7 +4,7 @@ import { compareValues } from '../ranges.js';
 import { mapNumerals, type Report } from './document.js';
 import { type Odcs, type OdcsElement, physicalNameOf } from './odcs.js';
 import { lintPattern, qualityRules } from './quality.js';
-import { relationshipRule, type Surroundings, serviceRules } from './references.js';
+import { type ReferenceScope, relationshipRule, serviceRules } from './references.js';
 import { isOdcs30 } from './upgrade.js';
 
 const LOWER_AND_UPPER = [
@@ -18,13 +18,13 @@ const LOWER_AND_UPPER = [
 ] as const;
 
 /** The objects of a valid document. What the standard admits, but cannot mean anything, is reported on the way. */
-export function objectsOf(surroundings: Surroundings, report: Report): ContractObject[] {
-  const { document } = surroundings;
+export function objectsOf(scope: ReferenceScope, report: Report): ContractObject[] {
+  const { document } = scope;
   const { schema = [] } = document;
   if (schema.length === 0)
     report('warning', ['schema'], 'The contract has no objects, so it checks nothing. Add one under schema.');
   lintRepeats(schema, ['schema'], report);
-  const services = serviceRules(surroundings, report);
+  const services = serviceRules(scope, report);
   return schema.map((object, index) => {
     const path = ['schema', index];
     const properties = object.properties ?? [];
@@ -33,7 +33,7 @@ export function objectsOf(surroundings: Surroundings, report: Report): ContractO
         qualityRules(rule, { object, column, path: [...at, 'quality', n], report }),
       ),
       ...(owner.relationships ?? []).map((link, n) =>
-        relationshipRule(link, { object, column, path: [...at, 'relationships', n], report }, surroundings),
+        relationshipRule(link, { object, column, path: [...at, 'relationships', n], report }, scope),
       ),
     ];
     const rules = [
@@ -112,12 +112,12 @@ function nestedRules({ items, properties = [] }: OdcsElement, column: string, pa
     ...properties.map((part, n) => ({ part, name: `${column}.${part.name}`, at: [...path, 'properties', n] })),
   ];
   return parts.flatMap(({ part, name, at }) => {
-    const demands = {
+    const checks = {
       quality: part.quality?.some(({ type }) => type !== 'text'),
       relationships: part.relationships?.length,
       unique: part.unique,
     };
-    const own = Object.entries(demands).flatMap(([key, isGiven]): Rule[] => {
+    const own = Object.entries(checks).flatMap(([key, isGiven]): Rule[] => {
       if (!isGiven) return [];
       const reason = `${key} cannot be checked inside an object or an array. Write a SQL rule for ${name}.`;
       report('warning', [...at, key], reason);

@@ -7,7 +7,7 @@ import { translatePattern } from '../pattern.js';
 import { compareValues } from '../ranges.js';
 import { isMapping, Numeral, type Report } from './document.js';
 import { columnOf, type OdcsRule, OPERATORS, type Operator } from './odcs.js';
-import type { Place } from './place.js';
+import type { RuleLocation } from './rule-location.js';
 import { sodaImplementation } from './soda.js';
 import { rangeOf, valueList } from './soda-check.js';
 
@@ -36,8 +36,8 @@ const ARGUMENTS = {
 } as const;
 
 /** One rule, or as many as a Soda implementation holds. */
-export function qualityRules(rule: OdcsRule, place: Place): Rule[] {
-  const { column, path, report } = place;
+export function qualityRules(rule: OdcsRule, location: RuleLocation): Rule[] {
+  const { column, path, report } = location;
   const severity = rule.severity?.toLowerCase() ?? 'error';
   const blocking = !WARNING_SEVERITIES.includes(severity);
   if (blocking && !BLOCKING_SEVERITIES.includes(severity)) {
@@ -50,17 +50,17 @@ export function qualityRules(rule: OdcsRule, place: Place): Rule[] {
     report('error', [...path, 'metric'], `A ${rule.type} rule has no metric. Remove one of type and metric.`);
   }
   if (rule.type === 'custom' && rule.engine?.toLowerCase() === 'soda') {
-    const found = sodaImplementation(rule.implementation, { ...place, path: [...path, 'implementation'] });
+    const found = sodaImplementation(rule.implementation, { ...location, path: [...path, 'implementation'] });
     const nameOf = (own: string): string => (given && found.length > 1 ? `${given}: ${own}` : (given ?? own));
     return found.map((one) => ({ ...one, ...common, name: nameOf(one.name), blocking: blocking && one.blocking }));
   }
   const described = rule.type === 'sql' ? rule.description?.trim().split('\n')[0]?.slice(0, LONGEST_NAME) : undefined;
   const name = given ?? described ?? [column, rule.metric ?? rule.type].filter(Boolean).join('.');
-  return [{ ...common, name, check: checkOf(rule, place) }];
+  return [{ ...common, name, check: checkOf(rule, location) }];
 }
 
-function checkOf(rule: OdcsRule, place: Place): Check {
-  const { column, path, report } = place;
+function checkOf(rule: OdcsRule, location: RuleLocation): Check {
+  const { column, path, report } = location;
   const { metric, query = '', unit = 'rows' } = rule;
   if (rule.type === 'text') return { kind: 'text', text: rule.description ?? 'It is only text.' };
   if (rule.type === 'custom') {
@@ -76,7 +76,7 @@ function checkOf(rule: OdcsRule, place: Place): Check {
         'The rule of an object has no {property}. Name the column, or move the rule.',
       );
     }
-    return { kind: 'sql', query, must: mustOf(rule, place) };
+    return { kind: 'sql', query, must: mustOf(rule, location) };
   }
   if (metric === undefined) {
     const reason = 'The rule has neither a type nor a metric. Add a metric, or type: text.';
@@ -94,16 +94,16 @@ function checkOf(rule: OdcsRule, place: Place): Check {
     const level = metric === 'rowCount' ? 'the object' : 'a property';
     report('error', [...path, 'metric'], `${metric} belongs to ${level}. Move the rule there.`);
   }
-  return { kind: 'metric', metric, percent, must: mustOf(rule, place), ...argumentsOf(rule, metric, place) };
+  return { kind: 'metric', metric, percent, must: mustOf(rule, location), ...argumentsOf(rule, metric, location) };
 }
 
 function argumentsOf(
   rule: OdcsRule,
   metric: keyof typeof ARGUMENTS,
-  place: Place,
+  location: RuleLocation,
 ): Pick<MetricCheck, 'columns' | 'values'> {
-  const { object, column, report } = place;
-  const path = [...place.path, 'arguments'];
+  const { object, column, report } = location;
+  const path = [...location.path, 'arguments'];
   const given = rule.arguments ?? {};
   const known: readonly string[] = metric === 'duplicateValues' && column !== undefined ? [] : ARGUMENTS[metric];
   const unknown = Object.keys(given).filter((key) => !known.includes(key));
@@ -143,7 +143,7 @@ export function lintPattern(pattern: string, path: YamlPath, report: Report): vo
   report(translated.isBroken ? 'error' : 'warning', path, `The pattern cannot be used. ${translated.problem}`);
 }
 
-function mustOf(rule: OdcsRule, { path, report }: Place): Range {
+function mustOf(rule: OdcsRule, { path, report }: RuleLocation): Range {
   const operator = OPERATORS.find((candidate) => candidate in rule) ?? 'mustBe';
   const operand = rule[operator];
   const value = typeof operand === 'boolean' && rule.type === 'sql' ? new Numeral(operand ? '1' : '0') : operand;

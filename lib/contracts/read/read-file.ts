@@ -1,3 +1,7 @@
+/**
+ * Reads one contract file. Other formats are converted to ODCS 3.1, which is validated and then normalised into the
+ * model that checks use. Problems are collected as findings, each with its line.
+ */
 import { posix } from 'node:path';
 import { formatLocation, type Location, messageWithoutLocation, UsageError } from '../../errors.js';
 import { sha256 } from '../../files/text/hash.js';
@@ -68,7 +72,7 @@ export function refuseErrors(findings: readonly Finding[]): void {
   throw new UsageError('invalid_contract', lines.join('\n'), { location: { file: first.file, line: first.line } });
 }
 
-interface Read {
+interface DocumentRead {
   readonly findings: Finding[];
   readonly text: string;
   /** Takes paths in `document`. */
@@ -78,7 +82,7 @@ interface Read {
   readonly claimedId?: unknown;
 }
 
-function readDocument(file: string, source: TextSource): Read {
+function readDocument(file: string, source: TextSource): DocumentRead {
   const findings: Finding[] = [];
   let lineOf = (_path: YamlPath): number | undefined => undefined;
   const report: Report = (severity, path, message) => {
@@ -86,11 +90,11 @@ function readDocument(file: string, source: TextSource): Read {
   };
   const text = source(file);
   const read = { findings, text: text ?? '', report };
-  const refuse = (path: YamlPath, message: string): Read => {
+  const refuse = (path: YamlPath, message: string): DocumentRead => {
     report('error', path, message);
     return read;
   };
-  const refuseAt = (line: number | undefined, message: string): Read => {
+  const refuseAt = (line: number | undefined, message: string): DocumentRead => {
     findings.push({ severity: 'error', file, line, path: '/', message });
     return read;
   };
@@ -118,7 +122,7 @@ function readDocument(file: string, source: TextSource): Read {
   return { ...read, claimedId: content.id, ...asOdcs(content, report) };
 }
 
-function asOdcs(content: Mapping, reportInFile: Report): Pick<Read, 'document' | 'report'> {
+function asOdcs(content: Mapping, reportInFile: Report): Pick<DocumentRead, 'document' | 'report'> {
   let [document, report] = [content, reportInFile];
   if ('dataContractSpecification' in content) {
     const converted = fromDcs(content, reportInFile);

@@ -48,7 +48,7 @@ export function withContracts(manifest: Manifest, files: ProjectFiles): Manifest
     notices: [
       ...manifest.notices,
       ...warnings.map((warning) => `${formatLocation(warning)}: ${warning.message}`),
-      ...contracts.flatMap((contract) => idleObjects(contract, manifest)),
+      ...contracts.flatMap((contract) => unmatchedObjectNotices(contract, manifest)),
     ],
   };
 }
@@ -101,8 +101,8 @@ function namesOf(node: ProjectNode): string[] {
   ];
 }
 
-/** A misspelt name would otherwise leave a table unguarded without a word. */
-function idleObjects({ id, file, objects }: Contract, manifest: Manifest): string[] {
+/** A misspelt name would otherwise leave a table unchecked, with no warning. */
+function unmatchedObjectNotices({ id, file, objects }: Contract, manifest: Manifest): string[] {
   if (transfersOf(manifest).some(({ contract }) => contract === id)) return [];
   const names = Object.values(manifest.nodes).flatMap(({ kind, name }) => (GATED_KINDS.includes(kind) ? name : []));
   return objects

@@ -3,31 +3,29 @@ import type { Rule } from '../../project/contract.js';
 import type { Report } from './document.js';
 import { secondsOf } from './durations.js';
 import { columnOf, elementNamed, type Odcs, type OdcsElement, physicalNameOf } from './odcs.js';
-import type { Place } from './place.js';
+import type { RuleLocation } from './rule-location.js';
 
 /** The contract being read, and its neighbours by their paths from it. */
-export interface Surroundings {
+export interface ReferenceScope {
   readonly document: Odcs;
   readonly neighbour: (file: string) => Odcs | undefined;
 }
 
 type Resolved =
   | { readonly object: OdcsElement; readonly column: string }
-  | { readonly problem: string; readonly isElsewhere?: boolean };
+  | { readonly problem: string; readonly isUndeclaredObject?: boolean };
 
 const FRESHNESS = /^(latency|ly|freshness)$/i;
 
 export function relationshipRule(
   { from, to }: NonNullable<OdcsElement['relationships']>[number],
-  { object, column, path, report }: Place,
-  surroundings: Surroundings,
+  { object, column, path, report }: RuleLocation,
+  scope: ReferenceScope,
 ): Rule {
   const targets = [to].flat();
-  const parents = targets.map((reference) => resolve(reference, surroundings));
+  const parents = targets.map((reference) => resolve(reference, scope));
   const children =
-    column === undefined
-      ? [from ?? []].flat().map((reference) => resolve(reference, surroundings))
-      : [{ object, column }];
+    column === undefined ? [from ?? []].flat().map((reference) => resolve(reference, scope)) : [{ object, column }];
   const [columns, parentColumns] = [children, parents].map((ends) =>
     ends.flatMap((end) => ('column' in end ? end.column : [])),
   );
@@ -48,7 +46,7 @@ export function relationshipRule(
   const dangling = [...children, ...parents].find((end) => 'problem' in end);
   // The standard's own example refers to an object that it does not declare.
   if (dangling)
-    return refuse(dangling.problem, dangling.isElsewhere && parents.includes(dangling) ? 'warning' : 'error');
+    return refuse(dangling.problem, dangling.isUndeclaredObject && parents.includes(dangling) ? 'warning' : 'error');
   if (children.length !== parents.length) {
     return refuse(
       `The relationship has ${children.length} columns on this side and ${parents.length} in "to". Pair them.`,
@@ -65,7 +63,7 @@ export function relationshipRule(
   };
 }
 
-function resolve(reference: string, { document, neighbour }: Surroundings): Resolved {
+function resolve(reference: string, { document, neighbour }: ReferenceScope): Resolved {
   const [, file, inner = ''] = /^(?:(.*)#)?\/?(.*)$/s.exec(reference) ?? [];
   const contract = file === undefined ? document : /^https?:/.test(file) ? undefined : neighbour(file);
   if (!contract)
@@ -85,7 +83,7 @@ function resolve(reference: string, { document, neighbour }: Surroundings): Reso
   );
   return {
     problem: `${reference} leads nowhere: no ${kind} has the ${isById ? 'id' : 'name'} ${name}.${hint || ' Declare it.'}`,
-    isElsewhere: !object && !hint,
+    isUndeclaredObject: !object && !hint,
   };
 }
 
@@ -94,26 +92,26 @@ export function isFreshness(property: string): boolean {
 }
 
 /** Each service level as a rule of the object that it names, or else of the first. */
-export function serviceRules(surroundings: Surroundings, report: Report): [OdcsElement | undefined, Rule][] {
-  const { schema: objects = [], slaProperties = [], slaDefaultElement } = surroundings.document;
+export function serviceRules(scope: ReferenceScope, report: Report): [OdcsElement | undefined, Rule][] {
+  const { schema: objects = [], slaProperties = [], slaDefaultElement } = scope.document;
   return slaProperties.flatMap(({ id, property, value, unit, element = slaDefaultElement }, index) => {
     const path = ['slaProperties', index];
     const rule = { id, name: id ?? property, group: 'service', blocking: true } as const;
-    const promise = [value, unit].filter((part) => part !== undefined).join(' ');
+    const level = [value, unit].filter((part) => part !== undefined).join(' ');
     const seconds = secondsOf(String(value), unit);
     if (isFreshness(property) && seconds === undefined) {
       report(
         'error',
         [...path, 'value'],
-        `"${promise}" is no duration. Give a unit (s, min, h, d, y), or write it as PT4H.`,
+        `"${level}" is no duration. Give a unit (s, min, h, d, y), or write it as PT4H.`,
       );
     }
     const names = isFreshness(property) ? (element ?? '').split(',') : [element ?? ''];
     return names.map((name): [OdcsElement | undefined, Rule] => {
-      const found = resolveElement(name.trim(), surroundings);
+      const found = resolveElement(name.trim(), scope);
       const owner = 'object' in found ? found.object : objects[0];
       if (!isFreshness(property))
-        return [owner, { ...rule, check: { kind: 'text', text: `${promise} is not checked.` } }];
+        return [owner, { ...rule, check: { kind: 'text', text: `${level} is not checked.` } }];
       if ('problem' in found) {
         report('warning', [...path, 'element'], found.problem);
         return [owner, { ...rule, check: { kind: 'unrunnable', reason: found.problem } }];
@@ -131,9 +129,9 @@ export function serviceRules(surroundings: Surroundings, report: Report): [OdcsE
   });
 }
 
-function resolveElement(element: string, surroundings: Surroundings): Resolved {
-  if (/^\/?schema\//.test(element)) return resolve(element, surroundings);
-  const objects = surroundings.document.schema ?? [];
+function resolveElement(element: string, scope: ReferenceScope): Resolved {
+  if (/^\/?schema\//.test(element)) return resolve(element, scope);
+  const objects = scope.document.schema ?? [];
   const dot = element.lastIndexOf('.');
   const object =
     dot < 0 ? (objects.length === 1 ? objects[0] : undefined) : elementNamed(objects, element.slice(0, dot));

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { examine, type Problem } from '../../files/validate.js';
+import { findProblems, type Problem } from '../../files/validate.js';
 import type { YamlPath } from '../../files/yaml/yaml.js';
 
 // What the schemas of a contract, its rules and its metadata are made of.
@@ -15,5 +15,5 @@ export function isDistinct(items: readonly unknown[]): boolean {
 }
 
 export function problemsOf(schema: z.ZodType, value: unknown, path: YamlPath): Problem[] {
-  return [...examine(schema, value, { path }).problems];
+  return [...findProblems(schema, value, { path }).problems];
 }

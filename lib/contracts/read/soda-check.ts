@@ -24,7 +24,7 @@ const METRICS = new Map<string, MetricCheck['metric']>([
   ...(['min', 'max', 'avg', 'sum', 'freshness'] as const).map((name): [string, typeof name] => [name, name]),
 ]);
 
-const REMARKS = ['name', 'identity', 'attributes', 'samples limit', 'samples columns', 'collect failed rows'];
+const IGNORED_KEYS = ['name', 'identity', 'attributes', 'samples limit', 'samples columns', 'collect failed rows'];
 const MISSING_KEYS = ['missing values', 'missing regex'];
 const VALIDITY_KEYS = [
   ...['values', 'regex', 'min', 'max', 'length', 'min length', 'max length'].map((key) => `valid ${key}`),
@@ -180,7 +180,7 @@ export function valueList(list: unknown): string[] | undefined {
 }
 
 function allowOnly(config: Mapping, keys: readonly string[]): void {
-  const unknown = Object.keys(config).find((key) => !keys.includes(key) && !REMARKS.includes(key));
+  const unknown = Object.keys(config).find((key) => !keys.includes(key) && !IGNORED_KEYS.includes(key));
   if (unknown !== undefined)
     throw new Unsupported(`It cannot take "${unknown}".${didYouMean(unknown, keys)}`.replace(/\.$/, ''));
 }

@@ -3,7 +3,7 @@ import type { YamlPath } from '../../files/yaml/yaml.js';
 import type { Rule, SodaFile } from '../../project/contract.js';
 import { isMapping, listOf, type Mapping, mappingOf, parseDocument, type Report } from './document.js';
 import { columnOf } from './odcs.js';
-import type { Place } from './place.js';
+import type { RuleLocation } from './rule-location.js';
 import { type SodaScope, sodaChecks, Unsupported, unquoted } from './soda-check.js';
 
 const CHECKS_FOR = /^checks(?: for\s+(.+?)(?:\s*\[(.+)\])?)?$/;
@@ -61,7 +61,7 @@ export function sodaTables(
 }
 
 /** A rule's `implementation`: Soda's contract keys or SodaCL, as text or as YAML. */
-export function sodaImplementation(implementation: unknown, { object, column, path, report }: Place): Rule[] {
+export function sodaImplementation(implementation: unknown, { object, column, path, report }: RuleLocation): Rule[] {
   const here: Report = (severity, _inner, message) => report(severity, path, message);
   const declared = (object.properties ?? []).map(({ name }) => name);
   // Soda leaves names unquoted, so their case plays no part.
@@ -111,10 +111,10 @@ function fromContractKeys({ type, column: one, columns, ...keys }: Mapping, own:
       );
     else config.push([key.replace(/_sql$/, '').replaceAll('_', ' '), value]);
   }
-  const subject = metric === 'row_count' ? metric : `${metric}(${names.map((name) => `"${name}"`).join(', ')})`;
+  const metricCall = metric === 'row_count' ? metric : `${metric}(${names.map((name) => `"${name}"`).join(', ')})`;
   return Object.fromEntries(
     (thresholds.length > 0 ? thresholds : ['']).map((threshold) => [
-      `${subject} ${threshold}`,
+      `${metricCall} ${threshold}`,
       Object.fromEntries(config),
     ]),
   );

@@ -66,7 +66,7 @@ const FIND_TYPES = `
   end loop;`;
 
 export function performBlock(isReadOnly: boolean): Sql {
-  return block(`begin ${CLOSE_CURSOR} ${guarded(`${EXECUTE};`, isReadOnly)} end`);
+  return block(`begin ${CLOSE_CURSOR} ${withReadOnlyMode(`${EXECUTE};`, isReadOnly)} end`);
 }
 
 /** Opens the cursor, and leaves a page with its fields as JSON. A statement without a result is run, and gives null. */
@@ -89,7 +89,7 @@ export function openBlock(isReadOnly: boolean): Sql {
       aliases text; shape text; type_id oid; modifier integer; fields text;
     begin
       ${CLOSE_CURSOR}
-      ${guarded(open, isReadOnly)}
+      ${withReadOnlyMode(open, isReadOnly)}
       names := array(select json_object_keys(row_to_json(blank)));
       ${FIND_TYPES}
 
@@ -125,7 +125,7 @@ export function fillBlock(isReadOnly: boolean): Sql {
       size bigint := length(line);
       bytes bytea;
     begin
-      ${guarded(fetch, isReadOnly)}
+      ${withReadOnlyMode(fetch, isReadOnly)}
       bytes := (select string_agg(part, '') from unnest(lines) as part);
       perform set_config('annals.page', ${base64(`substr(bytes, 1, ${PAGE_BYTES})`)}, true);
       perform set_config('annals.rest', encode(substr(bytes, ${PAGE_BYTES + 1}), 'base64'), true);
@@ -133,7 +133,7 @@ export function fillBlock(isReadOnly: boolean): Sql {
 }
 
 /** The handler makes a subtransaction. Read-only mode ends with it, so that the types can be found afterwards. */
-function guarded(steps: string, isReadOnly: boolean): string {
+function withReadOnlyMode(steps: string, isReadOnly: boolean): string {
   if (!isReadOnly) return steps;
   return `
     begin

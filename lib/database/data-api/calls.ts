@@ -17,7 +17,7 @@ export interface Cluster {
   readonly database: string;
 }
 
-/** The Data API's operations, with retries only where they are safe and with the port's errors. */
+/** The Data API's operations, with retries only where they are safe and with the errors of `database.ts`. */
 export interface DataApiCalls {
   run(statement: Sql, effect: Effect, transactionId?: string): Promise<Row[]>;
   begin(): Promise<string>;

@@ -1,7 +1,7 @@
 import { RDSDataClient } from '@aws-sdk/client-rds-data';
 import { singleStatementOf } from '../caller-statements.js';
 import type { Database } from '../database.js';
-import { methodsOver } from '../dry-run.js';
+import { transactionAndDryRunMethods } from '../dry-run.js';
 import { raw } from '../sql.js';
 import { type Cluster, dataApiCalls } from './calls.js';
 import { beginTransaction } from './transaction.js';
@@ -27,7 +27,7 @@ export function openDataApi({ resourceArn, secretArn, database, client: given }:
       const statement = singleStatementOf(text);
       if (statement) await calls.run(raw(statement.text), 'commits');
     },
-    ...methodsOver('data-api', () => beginTransaction(calls)),
+    ...transactionAndDryRunMethods('data-api', () => beginTransaction(calls)),
     async close() {
       if (!given) client.destroy();
     },

@@ -59,7 +59,7 @@ function createPool(config: pg.ClientConfig, max: number): pg.Pool {
   class Client extends pg.Client {
     constructor() {
       super(config);
-      // An unheard error would end the process. The call that uses the connection gets it too.
+      // An error without a listener would end the process. The call that uses the connection gets it too.
       this.on('error', () => {});
     }
   }

@@ -67,7 +67,7 @@ async function connect(pglite: PGlite, unlock: () => void): Promise<Connections>
     close() {
       closing ??= takeTurn()
         .then(() => client.end())
-        // A crashed one must write no more. The next start recovers from its log.
+        // After a crash, closing could write damaged pages. The next start recovers from its log.
         .then(() => (failure === undefined ? pglite.close() : undefined))
         .finally(unlock);
       return closing;
@@ -75,12 +75,12 @@ async function connect(pglite: PGlite, unlock: () => void): Promise<Connections>
   };
 }
 
-/** As the superuser, for the shared catalogue's sake. */
+/** Runs as the superuser, who alone may vacuum the shared catalogues. */
 async function vacuumIfDue(client: pg.Client): Promise<void> {
   await client.query(`${CLEAR_SESSION}; set session authorization postgres`);
   if (!(await client.query(VACUUM_IS_DUE)).rowCount) return;
   await client.query('vacuum (freeze) pg_class');
-  // Upkeep must never keep a user from the data: analyzing evaluates their indexes' expressions, which may fail.
+  // A failure here must not make the database unusable: analyzing evaluates their indexes' expressions, which may fail.
   await client.query('vacuum (analyze)').catch((error: unknown) => {
     if (!(error instanceof pg.DatabaseError)) throw error;
   });

@@ -20,7 +20,7 @@ const holderSchema = z.object({
   host: z.string(),
   /** Process ids of another container mean nothing here. */
   namespace: z.string().optional(),
-  /** Tells the holder from a later process that got its id. */
+  /** When the process started, which tells it from a later one that got the same id. */
   birth: z.string().optional(),
   since: z.string(),
 });
@@ -42,7 +42,7 @@ export function lockDirectory(directory: string): () => void {
     format: 1,
     ...here(),
     pid: process.pid,
-    birth: birthOf(process.pid),
+    birth: processStartOf(process.pid),
     since: new Date().toISOString(),
   };
   mkdirSync(draft, { recursive: true });
@@ -63,10 +63,10 @@ export function lockDirectory(directory: string): () => void {
 }
 
 function clearDeadHolders(directory: string, lock: string): void {
-  for (const name of orNothing(() => readdirSync(lock)) ?? []) {
+  for (const name of undefinedOnError(() => readdirSync(lock)) ?? []) {
     // A file is whole before it is in place, so only a power cut leaves one that cannot be read.
     const text = readIfPresent(join(lock, name));
-    const holder = orNothing(() => holderSchema.parse(JSON.parse(text)));
+    const holder = undefinedOnError(() => holderSchema.parse(JSON.parse(text)));
     if (holder && mayBeAlive(holder)) {
       throw new AnnalsError(
         'database_locked',
@@ -77,12 +77,12 @@ function clearDeadHolders(directory: string, lock: string): void {
     rmSync(join(lock, name), { force: true });
   }
   // Windows cannot rename onto a folder, even an empty one.
-  orNothing(() => rmdirSync(lock));
+  undefinedOnError(() => rmdirSync(lock));
 }
 
 function clear(lock: string, name: string): void {
   rmSync(join(lock, name), { force: true });
-  orNothing(() => rmdirSync(lock));
+  undefinedOnError(() => rmdirSync(lock));
 }
 
 function mayBeAlive(holder: Holder): boolean {
@@ -93,17 +93,17 @@ function mayBeAlive(holder: Holder): boolean {
   } catch (error) {
     if (hasCode(error, 'ESRCH')) return false;
   }
-  const birth = birthOf(holder.pid);
+  const birth = processStartOf(holder.pid);
   return birth === undefined || holder.birth === undefined || birth === holder.birth;
 }
 
 function here(): Pick<Holder, 'host' | 'namespace'> {
-  return { host: hostname(), namespace: orNothing(() => readlinkSync('/proc/self/ns/pid')) };
+  return { host: hostname(), namespace: undefinedOnError(() => readlinkSync('/proc/self/ns/pid')) };
 }
 
 /** The boot and the start time of a process, where Linux tells them. */
-function birthOf(pid: number): string | undefined {
-  return orNothing(() => {
+function processStartOf(pid: number): string | undefined {
+  return undefinedOnError(() => {
     const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
     const [state, ...fields] = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
     return state === 'Z' ? 'ended' : `${readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()}/${fields[18]}`;
@@ -123,7 +123,7 @@ function hasCode(error: unknown, code: string): boolean {
   return error instanceof Error && 'code' in error && error.code === code;
 }
 
-function orNothing<T>(attempt: () => T): T | undefined {
+function undefinedOnError<T>(attempt: () => T): T | undefined {
   try {
     return attempt();
   } catch {

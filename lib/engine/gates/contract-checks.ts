@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { CheckedTable } from '../../contracts/checks/checked-table.js';
 import { resolveColumns } from '../../contracts/checks/columns.js';
 import { planChecks } from '../../contracts/checks/plan.js';
-import { LENT_ROWS, lendRows, programOf, REPORT } from '../../contracts/checks/program.js';
+import { EXPOSED_ROWS, exposeRows, programOf, REPORT } from '../../contracts/checks/program.js';
 import type { Column } from '../../database/database.js';
 import { join, json, qualified, type Relation, raw, type Sql, sql } from '../../database/sql.js';
 import { isOwnColumn } from '../../ledger/batches.js';
@@ -76,7 +76,7 @@ export class ContractChecks {
       ...named(
         "make the query check its inputs' contracts",
         live.map(expectColumns),
-        standIn ? run(lendRows(standIn.rows)) : [],
+        standIn ? run(exposeRows(standIn.rows)) : [],
         this.#defineCheck('annals_check_inputs', tables, 'error'),
         run(sql`create or replace temp view annals_query as ${gatedQuery}`),
       ),
@@ -140,7 +140,7 @@ export class ContractChecks {
     const tables: CheckedTable[] = [];
     for (const gate of replaced ? gatesOf(project.manifest, replaced) : []) {
       const { columns } = await database.execute([sql`select * from (${rows}) as stand_in limit 0`.text], { settings });
-      tables.push({ ...(await this.#tableToCheck(gate, columns)), rows: LENT_ROWS });
+      tables.push({ ...(await this.#tableToCheck(gate, columns)), rows: EXPOSED_ROWS });
     }
     return tables;
   }

@@ -1,3 +1,7 @@
+/**
+ * Reads CSV. `text.ts` decodes the bytes, `records.ts` splits them, `layout.ts` finds the delimiter and title rows,
+ * and this file fits the rows to the header. `export.ts` writes CSV.
+ */
 import { AnnalsError } from '../../errors.js';
 import { countTitles, detectDelimiter, dropTitles } from './layout.js';
 import { countOf, invalidCsv, isBlank, type Records, splitRecords } from './records.js';
@@ -58,9 +62,13 @@ export function readCsv(bytes: Uint8Array, options: CsvOptions): Csv {
   if (named.some((index, position) => names[index] !== header[position])) {
     warnings.push(`${file}:${headerLine}: Spaces around the column names were left out.`);
   }
-  const standsApart = (lines[0] ?? 0) > (headerLine ?? 0) + 1;
-  const isNoName = standsApart || /^[#`]/.test(header[0] ?? '');
-  if (header.length === 1 && cells.length > 1 && (isNoName || cells.every(([cell]) => /[;\t]/.test(cell ?? '')))) {
+  const isBlankLineBelow = (lines[0] ?? 0) > (headerLine ?? 0) + 1;
+  const looksLikeTitle = isBlankLineBelow || /^[#`]/.test(header[0] ?? '');
+  if (
+    header.length === 1 &&
+    cells.length > 1 &&
+    (looksLikeTitle || cells.every(([cell]) => /[;\t]/.test(cell ?? '')))
+  ) {
     warnings.push(`${file}:${headerLine}: This was read as the name of a single column. If it is a title, remove it.`);
   }
   return {
@@ -115,12 +123,14 @@ function fitRows(
   warnings: string[],
 ): Records {
   const width = names.findLastIndex((name) => !isBlank(name)) + 1;
-  // A delimiter that ends every row is a habit of the writer. On one row it may be a cell pushed along by a stray one.
+  // Some programs end every row with a delimiter. On only some rows, it may mean that a value holds an unquoted one.
   const [first = []] = records.cells;
-  const surplus = records.cells.every((row) => row.length === first.length && row.slice(width).every(isBlank));
-  const widest = surplus ? Math.max(first.length, names.length) : names.length;
+  const hasTrailingDelimiters = records.cells.every(
+    (row) => row.length === first.length && row.slice(width).every(isBlank),
+  );
+  const widest = hasTrailingDelimiters ? Math.max(first.length, names.length) : names.length;
   const kept: Records = { cells: [], lines: [] };
-  const misfits: number[] = [];
+  const raggedLines: number[] = [];
   records.cells.forEach((row, index) => {
     const line = records.lines[index] ?? 0;
     if (row.length < width || row.length > widest) {
@@ -136,15 +146,15 @@ function fitRows(
           { location: { file, line } },
         );
       }
-      misfits.push(line);
+      raggedLines.push(line);
       if (ragged === 'skip') return;
     }
     kept.cells.push(row);
     kept.lines.push(line);
   });
-  if (misfits.length > 0) {
-    const fate = ragged === 'skip' ? 'left out' : 'padded or cut to fit';
-    warnings.push(`${file}: Rows that do not have ${width} cells were ${fate} (${listLines(misfits)}).`);
+  if (raggedLines.length > 0) {
+    const treatment = ragged === 'skip' ? 'left out' : 'padded or cut to fit';
+    warnings.push(`${file}: Rows that do not have ${width} cells were ${treatment} (${listLines(raggedLines)}).`);
   }
   return kept;
 }

@@ -20,15 +20,16 @@ export function detectDelimiter(text: string, file: string): string {
     const first = rows[0] ?? [];
     // A first row of one word names a single column, whatever the values below it hold.
     const titled =
-      filled(first) === 1 && (first.length > 1 || !/^[\p{L}\p{N}_]+$/u.test(first[0] ?? '') || startsApart(text));
+      countFilled(first) === 1 &&
+      (first.length > 1 || !/^[\p{L}\p{N}_]+$/u.test(first[0] ?? '') || hasBlankSecondLine(text));
     const header = titled ? (rows[countTitles(rows)] ?? first) : first;
-    const steady = rows.filter((row) => row.length === header.length).length;
-    return { delimiter, width: header.length, steady };
+    const fullWidthRows = rows.filter((row) => row.length === header.length).length;
+    return { delimiter, width: header.length, fullWidthRows };
   });
   const [best, second] = trials
     .filter(({ width }) => width > 1)
-    .sort((a, b) => b.steady - a.steady || b.width - a.width);
-  if (best && second?.delimiter === ';' && best.steady === second.steady && best.width === second.width) {
+    .sort((a, b) => b.fullWidthRows - a.fullWidthRows || b.width - a.width);
+  if (best && second?.delimiter === ';' && best.fullWidthRows === second.fullWidthRows && best.width === second.width) {
     throw invalidCsv(
       'Commas and semicolons both split this file evenly. Set the delimiter, or add a first line "sep=;" or "sep=,".',
       file,
@@ -40,7 +41,7 @@ export function detectDelimiter(text: string, file: string): string {
 
 /** How many of the first non-blank rows are lone cells above something that looks like a header. */
 export function countTitles(rows: readonly (readonly string[])[]): number {
-  const index = rows.slice(0, MAX_TITLE_ROWS + 1).findIndex((row) => filled(row) > 1);
+  const index = rows.slice(0, MAX_TITLE_ROWS + 1).findIndex((row) => countFilled(row) > 1);
   const names = rows[index]?.filter((cell) => !isBlank(cell)) ?? [];
   const isHeader = names.some((name) => /\p{L}/u.test(name)) && new Set(names).size === names.length;
   return isHeader ? index : 0;
@@ -53,14 +54,14 @@ export function dropTitles(records: Records, file: string, warnings: string[]): 
   if (count === 0) return records;
   const width = cells[count]?.length ?? 0;
   const following = cells.slice(count, count + 20);
-  const steady = following.filter((row) => row.length === width).length;
-  if (steady < 2 || steady <= following.length / 2) return records;
+  const fullWidthRows = following.filter((row) => row.length === width).length;
+  if (fullWidthRows < 2 || fullWidthRows <= following.length / 2) return records;
   const headerLine = lines[count] ?? 0;
   const padded = cells.slice(0, count).every((row) => row.length > 1 || row[0]?.startsWith('# '));
-  const apart = headerLine > (lines[count - 1] ?? 0) + 1;
+  const hasBlankLineAbove = headerLine > (lines[count - 1] ?? 0) + 1;
   const holdsNumber = cells[count]?.some((cell) => /^[-+\d.,\s]*\d\s*$/.test(cell.slice(0, 50)));
-  if (padded && !apart && holdsNumber) return records;
-  if (!padded && !apart) {
+  if (padded && !hasBlankLineAbove && holdsNumber) return records;
+  if (!padded && !hasBlankLineAbove) {
     throw invalidCsv(
       `This line has one cell, but line ${headerLine} has ${width}. If it is a title, remove it: the first line must ` +
         'name the columns. If the file has one column, quote the values that hold the delimiter.',
@@ -72,10 +73,10 @@ export function dropTitles(records: Records, file: string, warnings: string[]): 
   return { cells: cells.slice(count), lines: lines.slice(count) };
 }
 
-function startsApart(text: string): boolean {
+function hasBlankSecondLine(text: string): boolean {
   return /^\s*[^\n]+\n[ \t,;|]*\n/.test(text.slice(0, SAMPLE_CHARACTERS).trimStart());
 }
 
-function filled(row: readonly string[]): number {
+function countFilled(row: readonly string[]): number {
   return row.filter((cell) => !isBlank(cell)).length;
 }

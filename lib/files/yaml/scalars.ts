@@ -1,6 +1,6 @@
 import type { ScalarTag } from 'yaml';
 
-/** Plain scalars as PyYAML resolves them, less its dates. Integers are bigints and floats are numbers. */
+/** Plain scalars as PyYAML resolves them, except that dates stay text. Integers are bigints and floats are numbers. */
 export const scalarTags: ScalarTag[] = [
   tag('null', /^(?:~|null|Null|NULL)?$/, () => null),
   tag('bool', /^(?:yes|Yes|YES|true|True|TRUE|on|On|ON)$/, () => true),
@@ -15,7 +15,7 @@ export const scalarTags: ScalarTag[] = [
   tag('float', /^\.(?:nan|NaN|NAN)$/, () => Number.NaN),
 ];
 
-function tag(name: string, test: RegExp, resolve: (text: string) => unknown): ScalarTag {
+export function tag(name: string, test: RegExp, resolve: (text: string) => unknown): ScalarTag {
   return { tag: `tag:yaml.org,2002:${name}`, default: true, test, resolve };
 }
 

@@ -23,8 +23,8 @@ export function indentContinuations(source: string): string {
   let text = source;
   let lastStart: number | undefined;
   for (let scanned = 0; scanned < MAX_RESCANNED_CHARACTERS; scanned += text.length) {
-    const start = findCutValue(text);
-    // A value that is still cut after it was indented has another fault.
+    const start = findUnderindentedValue(text);
+    // A value that is still unreadable after it was indented has another fault.
     if (start === undefined || start === lastStart) break;
     lastStart = start;
     const end = endOfValue(text, start);
@@ -37,7 +37,7 @@ export function indentContinuations(source: string): string {
   return text;
 }
 
-function findCutValue(source: string): number | undefined {
+function findUnderindentedValue(source: string): number | undefined {
   const flowStarts: number[] = [];
   let offset = 0;
   let unquoted = false;

@@ -1,3 +1,6 @@
+/**
+ * Reads YAML into plain data that keeps the line of each value, so that an error can point at it.
+ */
 import {
   isAlias,
   isMap,

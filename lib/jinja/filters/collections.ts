@@ -17,7 +17,7 @@ import {
   truthy,
   wrongType,
 } from '../values/protocols.js';
-import { Group, OneShot } from '../values/sequences.js';
+import { GeneratorValue, Group } from '../values/sequences.js';
 import { reverseText } from '../values/text.js';
 import { Undefined, type Value, ValueSet } from '../values/values.js';
 
@@ -59,7 +59,7 @@ function batch(value: Value, size: Value, filler: Value = null): Value {
     charge(count);
     while (last.length < count) last.push(filler);
   }
-  return new OneShot(batches);
+  return new GeneratorValue(batches);
 }
 
 function slice(value: Value, slices: Value, filler: Value = null): Value {
@@ -69,7 +69,7 @@ function slice(value: Value, slices: Value, filler: Value = null): Value {
   const items = eachItem(value);
   const longer = items.length % count;
   const start = (index: number): number => index * Math.floor(items.length / count) + Math.min(index, longer);
-  return new OneShot(
+  return new GeneratorValue(
     Array.from({ length: count }, (_, index) => {
       const part = items.slice(start(index), start(index + 1));
       return filler !== null && index >= longer ? [...part, filler] : part;
@@ -97,14 +97,15 @@ export const COLLECTION_FILTERS = defineMethods<Value>({
     return attribute === undefined ? missing(value, name) : attribute;
   },
   'length|count()': (value) => {
-    if (value instanceof OneShot) throw new TemplateFault("a generator has no length. Add '| list' before '| length'");
+    if (value instanceof GeneratorValue)
+      throw new TemplateFault("a generator has no length. Add '| list' before '| length'");
     const size = sizeOf(value);
     if (size === undefined) throw wrongType('something with a length', value);
     return BigInt(size);
   },
   'list()': toList,
-  'items()': (value) => new OneShot(value instanceof Undefined ? [] : pairsOf(asMapping(value))),
-  'first()': (value) => orUndefined(value instanceof OneShot ? value.next() : iterate(value)[0], 'first'),
+  'items()': (value) => new GeneratorValue(value instanceof Undefined ? [] : pairsOf(asMapping(value))),
+  'first()': (value) => orUndefined(value instanceof GeneratorValue ? value.next() : iterate(value)[0], 'first'),
   'last()': (value) => orUndefined(iterate(value).at(-1), 'last'),
   'random()': (value) => {
     const items = iterate(value);
@@ -123,7 +124,7 @@ export const COLLECTION_FILTERS = defineMethods<Value>({
   'reverse()': (value) => {
     if (typeof value === 'string') return reverseText(value);
     const reversed = toList(value).reverse();
-    return value instanceof OneShot || value instanceof ValueSet ? reversed : new OneShot(reversed);
+    return value instanceof GeneratorValue || value instanceof ValueSet ? reversed : new GeneratorValue(reversed);
   },
   'sort(reverse?, case_sensitive?, attribute?)': (value, reverse = false, caseSensitive = false, attribute = null) => {
     const paths = typeof attribute === 'string' ? asText(attribute).split(',') : [attribute];
@@ -137,7 +138,7 @@ export const COLLECTION_FILTERS = defineMethods<Value>({
   'unique(case_sensitive?, attribute?)': (value, caseSensitive = false, attribute = null) => {
     const key = keyGetter(attribute, caseSensitive);
     const seen = new ValueSet();
-    return new OneShot(iterate(value).filter((item) => seen.size < seen.add(key(item)).size));
+    return new GeneratorValue(iterate(value).filter((item) => seen.size < seen.add(key(item)).size));
   },
   'batch(linecount, fill_with?)': batch,
   'slice(slices, fill_with?)': slice,

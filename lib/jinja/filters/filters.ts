@@ -10,14 +10,14 @@ import { bindArguments, defineMethods } from '../values/arguments.js';
 import { COMPARISONS, equals } from '../values/comparison.js';
 import { str, textOf } from '../values/printing.js';
 import { asText, eachItem, isIterable, mappingOf, numberOf, sizeOf, truthy } from '../values/protocols.js';
-import { DictView, OneShot } from '../values/sequences.js';
+import { DictView, GeneratorValue } from '../values/sequences.js';
 import { type Call, HostObject, type Kwargs, Undefined, type Value, ValueSet } from '../values/values.js';
 import { COLLECTION_FILTERS } from './collections.js';
 import { NUMBER_FILTERS } from './numbers.js';
 import { TEXT_FILTERS } from './text.js';
 
 /** A filter or test as the template wrote it. */
-interface Use {
+interface FilterOrTest {
   readonly name: string;
   readonly args: readonly Value[];
   readonly kwargs: Kwargs;
@@ -60,19 +60,24 @@ const TESTS = defineMethods<Value>({
   '>=|ge(other)': COMPARISONS['>='],
 });
 
-export function applyTest(value: Value, { name, args, kwargs }: Use, environment: Environment): boolean {
+export function applyTest(value: Value, { name, args, kwargs }: FilterOrTest, environment: Environment): boolean {
   const test = TESTS.get(name);
   if (test) return test(value, args, kwargs) === true;
-  const subject = typeof value === 'string' ? value : '';
-  if (name === 'test') return TESTS.has(subject) || subject === 'test' || subject === 'filter';
+  const askedName = typeof value === 'string' ? value : '';
+  if (name === 'test') return TESTS.has(askedName) || askedName === 'test' || askedName === 'filter';
   if (name === 'filter')
-    return subject === 'map' || [FILTERS, SELECTORS, environment.filters].some((names) => names?.has(subject));
+    return askedName === 'map' || [FILTERS, SELECTORS, environment.filters].some((names) => names?.has(askedName));
   throw new TemplateFault(
     `there is no test named '${name}'${name === 'null' || name === 'None' ? ". Write 'none'" : ''}`,
   );
 }
 
-export function applyFilter(value: Value, use: Use, environment: Environment, call: Call): Value | Promise<Value> {
+export function applyFilter(
+  value: Value,
+  use: FilterOrTest,
+  environment: Environment,
+  call: Call,
+): Value | Promise<Value> {
   const { name, args, kwargs } = use;
   const fromHost = environment.filters?.get(name);
   if (fromHost) return fromHost([value, ...args], kwargs, call);
@@ -91,14 +96,14 @@ export function applyFilter(value: Value, use: Use, environment: Environment, ca
 
 function map(
   items: readonly Value[],
-  { args, kwargs }: Use,
+  { args, kwargs }: FilterOrTest,
   environment: Environment,
   call: Call,
 ): Value | Promise<Value> {
   const [name, ...rest] = args;
   if (name === undefined) {
     const [attribute = null, fallback] = bindArguments('map', ['attribute', 'default?'], [], kwargs);
-    return new OneShot(items.map(pathGetter(attribute, fallback)));
+    return new GeneratorValue(items.map(pathGetter(attribute, fallback)));
   }
   const use = { name: asText(name), args: rest, kwargs };
   const results: Value[] = [];
@@ -113,16 +118,16 @@ function map(
       }
       results.push(result);
     }
-    return new OneShot(results);
+    return new GeneratorValue(results);
   };
   return resume();
 }
 
-function select(items: readonly Value[], { name, args, kwargs }: Use, environment: Environment): Value {
+function select(items: readonly Value[], { name, args, kwargs }: FilterOrTest, environment: Environment): Value {
   const [attribute, test, ...rest] = name.endsWith('attr') ? args : [null, ...args];
   if (attribute === undefined) throw new TemplateFault(`${name} needs the name of an attribute`);
   const get = pathGetter(attribute);
   const use = test === undefined ? undefined : { name: str(test), args: rest, kwargs };
   const passes = (value: Value): boolean => (use ? applyTest(value, use, environment) : truthy(value));
-  return new OneShot(items.filter((item) => passes(get(item)) === name.startsWith('select')));
+  return new GeneratorValue(items.filter((item) => passes(get(item)) === name.startsWith('select')));
 }

@@ -25,18 +25,21 @@ import { DICT_METHODS, LIST_METHODS, SET_METHODS, TUPLE_METHODS } from './collec
 import { formatBraces } from './formatting.js';
 import { STRING_METHODS } from './string-methods.js';
 
-// Every name that a template can reach is a key of a Map, so no JavaScript property is ever in reach.
+// Every name that a template can reach is a key of a Map, so a template can never read a JavaScript property.
 const TEXT_METHODS = defineMethods<string>(
-  { 'format_map(mapping)': (text, mapping) => formatBraces(text, [], (name) => asMapping(mapping).get(name), reach) },
+  {
+    'format_map(mapping)': (text, mapping) =>
+      formatBraces(text, [], (name) => asMapping(mapping).get(name), followStep),
+  },
   {
     ...Object.fromEntries(STRING_METHODS),
-    format: (text, args, kwargs) => formatBraces(text, args, (name) => kwargs.get(name), reach),
+    format: (text, args, kwargs) => formatBraces(text, args, (name) => kwargs.get(name), followStep),
   },
 );
 const INT_METHODS = defineMethods<bigint>({ 'bit_length()': (value) => BigInt(bitLength(value)) });
 const FLOAT_METHODS = defineMethods<number>({ 'is_integer()': (value) => Number.isInteger(value) });
 
-function reach(target: Value, key: string | bigint, dotted: boolean): Value {
+function followStep(target: Value, key: string | bigint, dotted: boolean): Value {
   return dotted ? getAttribute(target, String(key)) : getItem(target, key);
 }
 

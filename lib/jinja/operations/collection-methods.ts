@@ -8,14 +8,14 @@ import { DictView } from '../values/sequences.js';
 import { Dict, type Kwargs, Tuple, type Value, ValueSet } from '../values/values.js';
 
 /** A method that changes its object and gives None. */
-function change<Self>(run: (self: Self, ...args: Value[]) => void): (self: Self, ...args: Value[]) => null {
+function mutator<Self>(run: (self: Self, ...args: Value[]) => void): (self: Self, ...args: Value[]) => null {
   return (self, ...args) => {
     run(self, ...args);
     return null;
   };
 }
 
-function absent(value: Value, container: string): never {
+function throwNotFound(value: Value, container: string): never {
   throw new TemplateFault(`${repr(value)} is not in the ${container}`);
 }
 
@@ -23,7 +23,7 @@ function positionOf(items: readonly Value[], value: Value, start = 0, end = item
   const from = start < 0 ? start + items.length : start;
   const to = end < 0 ? end + items.length : end;
   const index = items.findIndex((item, at) => equals(item, value) && at >= from && at < to);
-  return index < 0 ? absent(value, 'list') : index;
+  return index < 0 ? throwNotFound(value, 'list') : index;
 }
 
 /** Moving items in place costs far less than copying them. */
@@ -41,21 +41,21 @@ export const TUPLE_METHODS = defineMethods<readonly Value[]>({
 
 export const LIST_METHODS = defineMethods<Value[]>(
   {
-    'append(value)': change((list, value) => checkItemCount(list.push(value))),
-    'extend(iterable)': change((list, items) => {
+    'append(value)': mutator((list, value) => checkItemCount(list.push(value))),
+    'extend(iterable)': mutator((list, items) => {
       for (const item of toList(items)) checkItemCount(list.push(item));
     }),
-    'insert(index, value)': change((list, index, value) => splice(list, asIndex(index), 0, value)),
-    'remove(value)': change((list, value) => splice(list, positionOf(list, value), 1)),
+    'insert(index, value)': mutator((list, index, value) => splice(list, asIndex(index), 0, value)),
+    'remove(value)': mutator((list, value) => splice(list, positionOf(list, value), 1)),
     'pop(index?)': (list, index = -1n) => {
       const at = asIndex(index);
       if (list.at(at) === undefined) throw new TemplateFault(`cannot pop item ${at} of a list of ${list.length}`);
       return splice(list, at, 1)[0] ?? null;
     },
-    'clear()': change((list) => list.splice(0)),
+    'clear()': mutator((list) => list.splice(0)),
     'copy()': toList,
-    'reverse()': change((list) => chargeItems(list.reverse().length)),
-    'sort(reverse?)': change((list, reverse = false) =>
+    'reverse()': mutator((list) => chargeItems(list.reverse().length)),
+    'sort(reverse?)': mutator((list, reverse = false) =>
       Object.assign(
         list,
         sortedBy(list, (item) => item, truthy(reverse)),
@@ -87,14 +87,14 @@ export const DICT_METHODS = defineMethods<Dict>(
     'values()': (dict) => new DictView('dict_values', dict.values()),
     'items()': (dict) => new DictView('dict_items', pairsOf(dict)),
     'copy()': (dict) => new Dict(dict),
-    'clear()': change((dict) => dict.clear()),
+    'clear()': mutator((dict) => dict.clear()),
     'fromkeys(iterable, value?)': (_, keys, value = null) => new Dict(eachItem(keys).map((key) => [key, value])),
     'setdefault(key, default?)': (dict, key, fallback = null) =>
       (dict.has(key) ? dict : dict.set(key, fallback)).get(key) ?? null,
     'pop(key, default?)': (dict, key, fallback?: Value) => {
       const value = dict.has(key) ? dict.get(key) : fallback;
       dict.delete(key);
-      return value === undefined ? absent(key, 'dict') : value;
+      return value === undefined ? throwNotFound(key, 'dict') : value;
     },
     'popitem()': (dict) => {
       const last = dict.entries().at(-1);
@@ -140,16 +140,16 @@ function without(a: ValueSet, b: ValueSet): Value[] {
 
 export const SET_METHODS = defineMethods<ValueSet>(
   {
-    'add(value)': change((set, value) => set.add(value)),
-    'discard(value)': change((set, value) => set.delete(value)),
-    'remove(value)': change((set, value) => set.delete(value) || absent(value, 'set')),
+    'add(value)': mutator((set, value) => set.add(value)),
+    'discard(value)': mutator((set, value) => set.delete(value)),
+    'remove(value)': mutator((set, value) => set.delete(value) || throwNotFound(value, 'set')),
     'pop()': (set) => {
       const [first] = set;
       if (first === undefined) throw new TemplateFault('cannot pop from an empty set');
       set.delete(first);
       return first;
     },
-    'clear()': change((set) => set.clear()),
+    'clear()': mutator((set) => set.clear()),
     'copy()': (set) => new ValueSet(set),
     'issubset(other)': (set, other) => isSubset(set, setOf(other)),
     'issuperset(other)': (set, other) => isSubset(setOf(other), set),

@@ -11,7 +11,7 @@ const BRACE_FIELD = /\{\{|\}\}|\{([^{}!:]*)(?:!([^{}:]))?(?::((?:[^{}]|\{[^{}]*\
 const FIELD_STEP = /\.([^.[]+)|\[([^\][]+)\]/g;
 
 /** Follows one `.name` or `[key]` step of a field. */
-type Reach = (target: Value, key: string | bigint, dotted: boolean) => Value;
+type FollowStep = (target: Value, key: string | bigint, dotted: boolean) => Value;
 
 function fillFields(template: string, field: RegExp, fill: (match: RegExpExecArray) => string): string {
   chargeText(template.length);
@@ -92,7 +92,7 @@ export function formatBraces(
   template: string,
   args: readonly Value[],
   named: (name: string) => Value | undefined,
-  reach: Reach,
+  followStep: FollowStep,
 ): string {
   let automatic = 0;
   let numbered = false;
@@ -104,7 +104,7 @@ export function formatBraces(
     let value = found(head === '' ? args[automatic++] : isNumber ? args[Number(head)] : named(head), `'{${path}}'`);
     if (numbered && automatic > 0) throw new TemplateFault('the format mixes {} with numbered fields');
     for (const [, name, key = ''] of path.slice(head.length).matchAll(FIELD_STEP)) {
-      value = reach(value, name ?? (/^\d{1,18}$/.test(key) ? BigInt(key) : key), name !== undefined);
+      value = followStep(value, name ?? (/^\d{1,18}$/.test(key) ? BigInt(key) : key), name !== undefined);
     }
     return value;
   }

@@ -44,8 +44,8 @@ function edgeTest(edge: 'startsWith' | 'endsWith') {
   };
 }
 
-function consistsOf(outsider: RegExp): (text: string) => boolean {
-  return (text) => text !== '' && !outsider.test(text);
+function consistsOf(otherCharacter: RegExp): (text: string) => boolean {
+  return (text) => text !== '' && !otherCharacter.test(text);
 }
 
 function title(text: string): string {

@@ -39,13 +39,13 @@ export function* evaluateExpression(node: Expression, scope: Scope): Task<Value>
       const key = node.kind === 'item' ? yield* evaluateExpression(node.key, scope) : node.name;
       if (target instanceof Loop) yield* target.prepare(key);
       frame.line = node.line;
-      if (absorbs(target, scope)) return target;
+      if (isChainableUndefined(target, scope)) return target;
       return node.kind === 'item' ? getItem(target, key) : getAttribute(target, node.name);
     }
     case 'slice': {
       const target = yield* evaluateExpression(node.target, scope);
       const bounds = yield* evaluateAll(node.bounds, scope);
-      return absorbs(target, scope) ? target : getSlice(target, bounds);
+      return isChainableUndefined(target, scope) ? target : getSlice(target, bounds);
     }
     case 'call':
       return yield* evaluateCall(node, scope);
@@ -94,7 +94,7 @@ export function* evaluateExpression(node: Expression, scope: Scope): Task<Value>
 }
 
 /** Whether reaching into or calling this value just gives it back. */
-function absorbs(value: Value, scope: Scope): boolean {
+function isChainableUndefined(value: Value, scope: Scope): boolean {
   return value instanceof Undefined && (value.chainable || scope.environment.chainable === true);
 }
 
@@ -111,7 +111,7 @@ function* evaluateArguments(node: Arguments, scope: Scope): Task<{ args: Value[]
   const kwargs = new Map<string, Value>();
   for (const [name, value] of node.named) kwargs.set(name, yield* evaluateExpression(value, scope));
   const spread = node.spreadNamed ? yield* evaluateExpression(node.spreadNamed, scope) : undefined;
-  if (spread === undefined || absorbs(spread, scope)) return { args, kwargs };
+  if (spread === undefined || isChainableUndefined(spread, scope)) return { args, kwargs };
   for (const [key, value] of asMapping(spread).entries()) {
     const name = asText(key);
     if (kwargs.has(name)) throw new TemplateFault(`the argument '${name}' is given twice`);
@@ -129,7 +129,7 @@ export function* evaluateCall(
   const { args, kwargs } = yield* evaluateArguments(node.args, scope);
   scope.frame.line = node.line;
   charge(2);
-  if (absorbs(callee, scope)) return callee;
+  if (isChainableUndefined(callee, scope)) return callee;
   const named = caller ? new Map(kwargs).set('caller', caller) : kwargs;
   const result = callValue(callee, args, named, new CallSite(scope.frame));
   return result instanceof Promise ? yield result : result;

@@ -77,16 +77,16 @@ export class Frame {
   #located(error: unknown): unknown {
     const { location } = this;
     if (error instanceof TemplateFault)
-      return new UsageError(error.code, error.message + this.#trail(), { location, cause: error.cause });
+      return new UsageError(error.code, error.message + this.#callStack(), { location, cause: error.cause });
     if (error instanceof RangeError && /call stack size|Invalid (string|array) length/.test(error.message)) {
       return this.#located(limitFault('a value or expression is too large, nests too deeply, or contains itself'));
     }
     if (!(error instanceof AnnalsError) || error.location) return error;
     const type = [AnnalsError, UsageError].find((plain) => plain === error.constructor);
-    return type ? new type(error.code, error.message + this.#trail(), { location, cause: error }) : error;
+    return type ? new type(error.code, error.message + this.#callStack(), { location, cause: error }) : error;
   }
 
-  #trail(): string {
+  #callStack(): string {
     const calls: string[] = [];
     for (let frame: Frame = this; frame.#site; frame = frame.#site.frame) {
       const { location } = frame.#site;

@@ -11,7 +11,7 @@ import {
 } from '../values/values.js';
 import type { Task } from './frames.js';
 
-/** The `loop` variable. A loop's `if` sees what earlier turns did, so items are tested only when they are needed. */
+/** The `loop` variable. A loop's `if` sees what earlier iterations did, so items are tested only when they are needed. */
 export class Loop extends HostObject {
   readonly typeName = 'LoopContext';
   readonly #source: readonly Value[];

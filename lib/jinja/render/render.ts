@@ -21,7 +21,7 @@ export interface Rendered {
   locate(offset: number): Location;
 }
 
-/** From inside a host function, pass its `call` to share that render's limits and trail of calls. */
+/** From inside a host function, pass its `call` to share that render's limits and call stack. */
 export async function render(template: Template, environment: Environment, call?: Call): Promise<Rendered> {
   const frame = new Frame(template, call);
   const output = new MappedOutput();

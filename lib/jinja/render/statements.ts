@@ -122,7 +122,7 @@ function* executeLoop(node: Node<'for'>, source: Value, depth: number, scope: Sc
     inner.set('loop', loop);
     const jump = yield* execute(node.body, inner, output);
     if (jump === 'break') break;
-    // Jinja runs `else` unless some turn reached the end of the body.
+    // Jinja runs `else` unless some iteration reached the end of the body.
     completedOne ||= !jump;
   }
   return completedOne ? undefined : yield* execute(node.otherwise, scope.child(), output);

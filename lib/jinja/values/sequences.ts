@@ -71,8 +71,8 @@ export class DictView extends View {
   }
 }
 
-/** What `map`, `select` and their kin give. As in Python it is always true, has no length, and can be read only once. */
-export class OneShot extends HostObject {
+/** What filters such as `map` and `select` give. As in Python it is always true, has no length, and can be read only once. */
+export class GeneratorValue extends HostObject {
   readonly typeName = 'generator';
   readonly #items: readonly Value[];
   #at = 0;

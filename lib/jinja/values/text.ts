@@ -34,11 +34,11 @@ export function replaceEach(text: string, pattern: RegExp, replacement: (found: 
 export function strip(text: string, characters: Value, sides: 'left' | 'right' | 'both'): string {
   const set = characters === null ? undefined : new Set(asText(characters));
   const points = codePoints(text);
-  const goes = (at: number): boolean => (set ? set.has(points[at] ?? '') : IS_SPACE.test(points[at] ?? ''));
+  const isStripped = (at: number): boolean => (set ? set.has(points[at] ?? '') : IS_SPACE.test(points[at] ?? ''));
   let start = 0;
   let end = points.length;
-  if (sides !== 'right') while (start < end && goes(start)) start++;
-  if (sides !== 'left') while (end > start && goes(end - 1)) end--;
+  if (sides !== 'right') while (start < end && isStripped(start)) start++;
+  if (sides !== 'left') while (end > start && isStripped(end - 1)) end--;
   charge((points.length - end + start) / 4);
   return sliceText(text, start, end);
 }

@@ -16,12 +16,12 @@ export type Kwargs = ReadonlyMap<string, Value>;
 /** What a host function knows of the call that reached it. */
 export interface Call {
   readonly location: Location;
-  /** Calls a macro or function (such as `kwargs.get('caller')`) within this render's limits and trail of calls. */
+  /** Calls a macro or function (such as `kwargs.get('caller')`) within this render's limits and call stack. */
   invoke(callee: Value, args?: readonly Value[], kwargs?: Kwargs): Promise<Value>;
 }
 
 /**
- * Throw a `TemplateFault` to fail at the call's place, with the trail of macro calls. A plain AnnalsError or UsageError
+ * Throw a `TemplateFault` to fail at the call's place, with the stack of macro calls. A plain AnnalsError or UsageError
  * that has no location is given one too, and keeps its code. Every other error passes through untouched.
  */
 export type HostFunction = (args: readonly Value[], kwargs: Kwargs, call: Call) => Value | Promise<Value>;
@@ -90,7 +90,7 @@ export function undefinedFault(value: Undefined): TemplateFault {
 type Hash = string | bigint | number | null | object;
 
 /** Starts every hash that stands for something other than a string. */
-const MARK = '\0';
+const NON_STRING_PREFIX = '\0';
 const identities = new WeakMap<object, number>();
 let identityCount = 0;
 
@@ -98,11 +98,12 @@ let identityCount = 0;
 function hash(key: Value): Hash {
   if (typeof key === 'string') {
     chargeText(key.length);
-    return key.startsWith(MARK) ? MARK + key : key;
+    return key.startsWith(NON_STRING_PREFIX) ? NON_STRING_PREFIX + key : key;
   }
   if (typeof key === 'boolean' || (typeof key === 'number' && Number.isInteger(key))) return BigInt(key);
-  if (key instanceof Tuple) return `${MARK}(${joinBounded(key.items, ',', (item) => spell(hash(item)))})`;
-  if (key instanceof Undefined) return `${MARK}undefined`;
+  if (key instanceof Tuple)
+    return `${NON_STRING_PREFIX}(${joinBounded(key.items, ',', (item) => hashAsText(hash(item)))})`;
+  if (key instanceof Undefined) return `${NON_STRING_PREFIX}undefined`;
   if (key instanceof HostObject && key.hashAs) return hash(key.hashAs());
   if (Array.isArray(key) || key instanceof Dict || key instanceof ValueSet) {
     throw new TemplateFault('a list, dict or set cannot be a dict key or a set member');
@@ -110,7 +111,7 @@ function hash(key: Value): Hash {
   return key;
 }
 
-function spell(part: Hash): string {
+function hashAsText(part: Hash): string {
   if (typeof part === 'string') return `${part.length}:${part}`;
   if (part === null || typeof part === 'bigint' || typeof part === 'number') return String(part);
   if (!identities.has(part)) identities.set(part, identityCount++);

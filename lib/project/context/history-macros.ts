@@ -1,6 +1,7 @@
 import { foldIdentifier } from '../../database/fold-identifier.js';
-import { quoteIdent, quoteLiteral } from '../../database/sql.js';
+import { quoteIdent, quoteLiteral, raw } from '../../database/sql.js';
 import { Dict, iterate, str, TemplateFault } from '../../jinja/index.js';
+import { isNotDeleted } from '../deleted-flag.js';
 import type { Manifest, SnapshotNode, SnapshotOptions } from '../manifest.js';
 import { Moment } from '../python/datetime.js';
 import { type Argument, define, expected, isNone, Module } from '../python/objects.js';
@@ -8,7 +9,7 @@ import type { RenderHost } from '../rendering.js';
 import { asRelation } from './relation.js';
 
 /** One snapshot in a query. The fields after `columns` are SQL, and `to` is NULL for an open version. */
-interface Versions {
+interface SnapshotSql {
   readonly name: string;
   /** Its own, without dbt's. */
   readonly columns: readonly string[];
@@ -22,22 +23,27 @@ interface Versions {
 export function historyMacros(run: { manifest: Manifest; host: RenderHost } | undefined): Module {
   return new Module('annals', {
     as_of: define('as_of', ['relation', 'time'], async ([relation, time]) =>
-      run ? asOf(await versionsOf(run.manifest, run.host, 'annals_version', relation), time) : '',
+      run ? asOf(await snapshotSqlOf(run.manifest, run.host, 'annals_version', relation), time) : '',
     ),
     timeline: define('timeline', ['snapshots', 'key', 'columns?'], async ([snapshots, key, columns]) => {
       if (!(snapshots instanceof Dict) || snapshots.size < 2) {
         throw new TemplateFault("timeline needs two or more snapshots by name: {'a': ref('a'), 'b': ref('b')}.");
       }
       if (!run) return '';
-      const inputs: Versions[] = [];
+      const inputs: SnapshotSql[] = [];
       for (const [name, relation] of snapshots)
-        inputs.push(await versionsOf(run.manifest, run.host, str(name), relation));
+        inputs.push(await snapshotSqlOf(run.manifest, run.host, str(name), relation));
       return timeline(inputs, key, columns);
     }),
   });
 }
 
-async function versionsOf(manifest: Manifest, host: RenderHost, name: string, value: Argument): Promise<Versions> {
+async function snapshotSqlOf(
+  manifest: Manifest,
+  host: RenderHost,
+  name: string,
+  value: Argument,
+): Promise<SnapshotSql> {
   const table = asRelation(value);
   const { relation } = table;
   const node = Object.values(manifest.nodes).find(
@@ -48,7 +54,7 @@ async function versionsOf(manifest: Manifest, host: RenderHost, name: string, va
   const { metaColumns, validToCurrent, hardDeletes }: SnapshotOptions = node.snapshot;
   const stored = (await host.columnsOf(relation)).map((column) => column.name);
   const column = (meta: string): string => `${name}.${quoteIdent(meta)}`;
-  // Deletion rows outlive the setting that made them.
+  // The table may hold deletion rows from a time when hard_deletes was new_record.
   const hasDeletions = hardDeletes === 'new_record' || stored.includes(metaColumns.isDeleted);
   const to = column(metaColumns.validTo);
   return {
@@ -57,11 +63,11 @@ async function versionsOf(manifest: Manifest, host: RenderHost, name: string, va
     table: `${str(table)} as ${name}`,
     from: column(metaColumns.validFrom),
     to: validToCurrent === undefined ? to : `nullif(${to}, ${validToCurrent})`,
-    filters: hasDeletions ? [`${column(metaColumns.isDeleted)} is distinct from 'True'`] : [],
+    filters: hasDeletions ? [isNotDeleted(raw(column(metaColumns.isDeleted))).text] : [],
   };
 }
 
-function asOf({ table, from, to, filters }: Versions, time: Argument): string {
+function asOf({ table, from, to, filters }: SnapshotSql, time: Argument): string {
   const moment = timeExpression(time);
   const conditions = [`${from} <= ${moment}`, `coalesce(${to} > ${moment}, true)`, ...filters];
   return `(
@@ -79,7 +85,7 @@ function timeExpression(time: Argument): string {
   return `(${time})::timestamptz`;
 }
 
-function timeline(inputs: readonly Versions[], key: Argument, columns: Argument): string {
+function timeline(inputs: readonly SnapshotSql[], key: Argument, columns: Argument): string {
   const keys = inputs.map(({ name }) => textsOf(key instanceof Dict ? key.get(name) : key));
   const [leading = []] = keys;
   if (keys.some((parts) => parts.length === 0 || parts.length !== leading.length)) {

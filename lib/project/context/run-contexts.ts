@@ -35,7 +35,7 @@ function runContext(manifest: Manifest, packageName: string, host: RenderHost, m
 }
 
 /** For run hooks and operations, which belong to no node and may refer to any. */
-export function freeContext(
+export function operationContext(
   manifest: Manifest,
   packageName: string,
   host: RenderHost,

@@ -1,3 +1,7 @@
+/**
+ * The names that dbt gives a template: macros, `ref`, `config`, `adapter` and the rest. This file looks a name up, and
+ * the others of this folder each supply a group of names.
+ */
 import type { Location } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import {

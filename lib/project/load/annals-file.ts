@@ -66,7 +66,7 @@ export function annalsFileSchema(): unknown {
 export function readAnnalsFile(files: ProjectFiles): AnnalsFile {
   const file = FILE_NAMES.find((candidate) => files.isFile(candidate));
   const yaml = YamlValue.parse(file ? files.text(file) : '', file ?? 'annals.yml');
-  // A zod record passes over this key without a word.
+  // A zod record silently drops this key.
   for (const section of ['jobs', 'reports', 'connections', 'transfers']) {
     yaml.get(section).get('__proto__').optional(z.never('cannot be a name'));
   }

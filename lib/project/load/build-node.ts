@@ -20,7 +20,7 @@ import { snapshotOptions } from './snapshot-options.js';
 import type { YamlValue } from './yaml-value.js';
 
 /** What the graph adds to a draft. */
-interface Linked {
+interface GraphLinks {
   readonly facts: NodeFacts;
   readonly attachedTo: string | undefined;
   /** By the text of a foreign key's `to`. */
@@ -49,13 +49,13 @@ const constraint = z.object({
 export function buildNode(
   draft: Draft,
   config: Config,
-  linked: Linked,
+  links: GraphLinks,
 ): SeedNode | ModelNode | SnapshotNode | TestNode {
   const { kind, location } = draft;
   const template = draft.template ?? { text: '', file: location.file, line: 1 };
   const database =
     (kind === 'snapshot' && config.read('target_database', z.string())) || config.read('database', z.string());
-  const base = { ...linked.facts, version: draft.version, database: database || undefined };
+  const base = { ...links.facts, version: draft.version, database: database || undefined };
   if (kind !== 'snapshot' && mapOf(config.values.meta).annals !== undefined) {
     throw config.error(
       'invalid_config',
@@ -63,10 +63,10 @@ export function buildNode(
       `meta.annals is for snapshots, and ${draft.name} is a ${kind}. Remove it.`,
     );
   }
-  if (kind === 'test') return { ...base, kind, template, ...testOptions(draft, config), attachedTo: linked.attachedTo };
+  if (kind === 'test') return { ...base, kind, template, ...testOptions(draft, config), attachedTo: links.attachedTo };
 
   const materialized = choice(config, 'materialized', kind === 'model' ? MATERIALIZATIONS : [kind], draft.name);
-  const table = { ...base, ...tableOptions(draft, config, linked) };
+  const table = { ...base, ...tableOptions(draft, config, links) };
   if (kind === 'snapshot') return { ...table, kind, template, snapshot: snapshotOptions(draft.name, config) };
   if (kind === 'seed') {
     return {
@@ -84,7 +84,7 @@ export function buildNode(
     materialized: materialized as ModelNode['materialized'],
     incremental: incrementalOptions(draft.name, config, materialized === 'incremental'),
     contractEnforced: config.read('contract', z.object({ enforced: flag.default(false) }))?.enforced ?? false,
-    constraints: draft.constraints.map((item) => constraintOf(item, linked)),
+    constraints: draft.constraints.map((item) => constraintOf(item, links)),
   };
 }
 
@@ -102,7 +102,7 @@ function choice<Choice extends string>(
   throw config.error('unsupported', key, `${node} has ${key}: ${given}, which annals does not support.${hint}`);
 }
 
-function tableOptions(draft: Draft, config: Config, linked: Linked): Omit<MaterializedNode, keyof NodeFacts> {
+function tableOptions(draft: Draft, config: Config, links: GraphLinks): Omit<MaterializedNode, keyof NodeFacts> {
   const given = Object.entries(config.read('grants', grants) ?? {});
   return {
     preHooks: [...config.hooks('pre-hook'), ...headerHook(config)],
@@ -120,7 +120,7 @@ function tableOptions(draft: Draft, config: Config, linked: Linked): Omit<Materi
       constraints: column
         .get('constraints')
         .items()
-        .map((item) => constraintOf(item, linked)),
+        .map((item) => constraintOf(item, links)),
     })),
     fullRefresh: config.read('full_refresh', flag),
   };
@@ -131,7 +131,7 @@ function headerHook(config: Config): Hook[] {
   return hooksOf({ key, data: config.read(key, z.string()) ?? null, location: config.locate(key) });
 }
 
-function constraintOf(yaml: YamlValue, { foreignTables }: Linked): Constraint {
+function constraintOf(yaml: YamlValue, { foreignTables }: GraphLinks): Constraint {
   const { to, to_columns: toColumns, ...rest } = yaml.as(constraint);
   return { ...rest, to: to === undefined ? undefined : foreignTables.get(to), toColumns };
 }

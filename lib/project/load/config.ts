@@ -34,7 +34,7 @@ export function settingsIn(yaml: YamlValue): Setting[] {
 
 const hook = z.union([z.string(), z.object({ sql: z.string(), transaction: flag.default(true) })]);
 
-/** A hook is SQL, a mapping, or that mapping as JSON, which is what `after_commit` and its kin give. */
+/** A hook is SQL, a mapping, or that mapping as JSON, which is what macros such as `after_commit` give. */
 export function hooksOf({ key, data, location }: Setting): Hook[] {
   return listOf(data).flatMap((item) => {
     if (item === null) return [];

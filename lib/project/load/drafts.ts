@@ -9,7 +9,7 @@ import type { Setting } from './config.js';
 import type { ProjectPath } from './files.js';
 import type { Loader } from './loader.js';
 import type { Package } from './project-file.js';
-import type { Entry } from './properties.js';
+import type { PropertiesEntry } from './properties.js';
 import type { YamlValue } from './yaml-value.js';
 
 /** A node as its files give it, before any template is rendered. */
@@ -33,7 +33,7 @@ export interface Draft {
 }
 
 /** The models, seeds, snapshots and singular tests of every package, before their properties are applied. */
-export function readDrafts(loader: Loader, entries: readonly Entry[]): Draft[] {
+export function readDrafts(loader: Loader, entries: readonly PropertiesEntry[]): Draft[] {
   return [
     ...loader.packages.flatMap((of) => fileDrafts(loader, of)),
     ...entries.flatMap((entry) => (entry.kind === 'snapshot' ? yamlSnapshot(entry) : [])),
@@ -102,7 +102,7 @@ const relationCall = z
   .transform((text) => text.replace(/^\s*\{\{(.*)\}\}\s*$/s, '$1').trim())
   .pipe(z.string().regex(/^[\w.]+\s*\(.*\)$/s, "must be a call such as source('app', 'orders') or ref('orders')"));
 
-function yamlSnapshot({ yaml, package: of, file, name: snapshotName }: Entry): Draft[] {
+function yamlSnapshot({ yaml, package: of, file, name: snapshotName }: PropertiesEntry): Draft[] {
   const relation = yaml.get('relation');
   const call = relation.optional(relationCall);
   if (call === undefined) return [];

@@ -41,7 +41,7 @@ export class ProjectFiles {
     }
   }
 
-  /** Less hidden entries and editors' leftovers, as in dbt. */
+  /** Without hidden entries and editors' backup files, as in dbt. */
   namesIn(folder: string): string[] {
     if (!this.#stat(folder)?.isDirectory()) return [];
     return readdirSync(resolve(this.root, folder))

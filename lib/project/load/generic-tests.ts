@@ -9,7 +9,7 @@ import { type Setting, setting } from './config.js';
 import { type Draft, draftOf } from './drafts.js';
 import { type Loader, yamlMembers } from './loader.js';
 import type { Patch } from './patches.js';
-import { type Entry, settingsOf } from './properties.js';
+import { type PropertiesEntry, settingsOf } from './properties.js';
 import { flag, name, word } from './schemas.js';
 import type { YamlValue } from './yaml-value.js';
 
@@ -18,8 +18,8 @@ const FLAT_CONFIG = `severity tags enabled where limit warn_if error_if fail_cal
   database schema alias`.split(/\s+/);
 
 /** A table that tests are declared on. */
-export interface Tested {
-  readonly entry: Entry;
+export interface TestedTable {
+  readonly entry: PropertiesEntry;
   readonly reference: Omit<Reference, 'location'>;
   /** Its part in the tests' names. */
   readonly label: string;
@@ -32,7 +32,7 @@ export function testsIn(yaml: YamlValue): YamlValue[] {
   return [...yaml.get('data_tests').items(), ...yaml.get('tests').items()];
 }
 
-export function testedBy({ entry, parts, columns, version }: Patch): Tested {
+export function testedBy({ entry, parts, columns, version }: Patch): TestedTable {
   return {
     entry,
     reference: { name: entry.name, version: version?.label },
@@ -42,7 +42,7 @@ export function testedBy({ entry, parts, columns, version }: Patch): Tested {
   };
 }
 
-export async function genericTestDrafts(loader: Loader, tables: readonly Tested[]): Promise<Draft[]> {
+export async function genericTestDrafts(loader: Loader, tables: readonly TestedTable[]): Promise<Draft[]> {
   const drafts = new Map<string, Draft>();
   for (const tested of tables) {
     const declared = [
@@ -62,7 +62,7 @@ export async function genericTestDrafts(loader: Loader, tables: readonly Tested[
 
 async function testDraft(
   loader: Loader,
-  tested: Tested,
+  tested: TestedTable,
   test: YamlValue,
   column: YamlValue | undefined,
 ): Promise<Draft> {

@@ -9,19 +9,19 @@ const MAX_NAME_BYTES = 63;
 const LEDGER_SCHEMA = 'annals';
 
 /** A node that has its name but not yet its parents. */
-export interface Named extends NodeFacts, Referable {
+export interface NamedNode extends NodeFacts, Referable {
   readonly enabled: boolean;
   readonly location: Location;
 }
 
 /** Resolves references among the named nodes, and collects the finished ones. */
 export class Graph {
-  readonly disabled: readonly Named[];
-  readonly #enabledIndex: NodeIndex<Named>;
-  readonly #disabledIndex: NodeIndex<Named>;
+  readonly disabled: readonly NamedNode[];
+  readonly #enabledIndex: NodeIndex<NamedNode>;
+  readonly #disabledIndex: NodeIndex<NamedNode>;
   readonly #nodes = new Map<string, { node: ProjectNode; location: Location }>();
 
-  constructor(named: readonly Named[], project: string) {
+  constructor(named: readonly NamedNode[], project: string) {
     const enabled = named.filter((node) => node.enabled);
     refuseDuplicates(enabled);
     this.disabled = named.filter((node) => !node.enabled);
@@ -29,7 +29,7 @@ export class Graph {
     this.#disabledIndex = new NodeIndex(this.disabled, project);
   }
 
-  find(reference: Reference, from: string): Named | undefined {
+  find(reference: Reference, from: string): NamedNode | undefined {
     return this.#enabledIndex.find(reference, from);
   }
 
@@ -37,7 +37,7 @@ export class Graph {
     return this.#disabledIndex.find(reference, from) !== undefined;
   }
 
-  resolve(reference: Reference, from: string): Named {
+  resolve(reference: Reference, from: string): NamedNode {
     const found = this.find(reference, from);
     if (found) return found;
     throw this.missing(reference, from);
@@ -102,8 +102,8 @@ export class Graph {
   }
 }
 
-function refuseDuplicates(nodes: readonly Named[]): void {
-  const seen = new Map<string, Named>();
+function refuseDuplicates(nodes: readonly NamedNode[]): void {
+  const seen = new Map<string, NamedNode>();
   for (const node of nodes) {
     const key = node.kind === 'test' || node.kind === 'source' ? node.id : node.id.replace(/^\w+/, 'ref');
     const earlier = seen.get(key);

@@ -4,7 +4,7 @@ import type { Job, Manifest } from '../manifest.js';
 import { type SelectionRequest, selectNodes } from '../selection/selection.js';
 import { transfersCalled, transfersOf, withChosenTables } from '../transfer.js';
 import type { AnnalsFile } from './annals-file.js';
-import type { Named } from './graph.js';
+import type { NamedNode } from './graph.js';
 
 export function jobsOf({ settings }: AnnalsFile): Record<string, Job> {
   return Object.fromEntries(
@@ -15,9 +15,9 @@ export function jobsOf({ settings }: AnnalsFile): Record<string, Job> {
   );
 }
 
-/** A misspelt name would leave a snapshot untaken night after night. One that is merely disabled here is no error. */
-export function checkJobs(manifest: Manifest, { yaml }: AnnalsFile, disabled: readonly Named[]): void {
-  const dormant = new Set(disabled.flatMap(({ fqn, tags }) => [...fqn, ...tags.map((tag) => `tag:${tag}`)]));
+/** A misspelt name would make every run skip a snapshot. One that is merely disabled here is no error. */
+export function checkJobs(manifest: Manifest, { yaml }: AnnalsFile, disabled: readonly NamedNode[]): void {
+  const disabledCriteria = new Set(disabled.flatMap(({ fqn, tags }) => [...fqn, ...tags.map((tag) => `tag:${tag}`)]));
   for (const [name, job] of Object.entries(manifest.jobs)) {
     const fault = transferFault(manifest, job);
     if (fault) {
@@ -27,7 +27,7 @@ export function checkJobs(manifest: Manifest, { yaml }: AnnalsFile, disabled: re
     }
     const criteria = job.select.flatMap((words) => words.split(/[\s,]+/));
     const select = criteria.filter(
-      (criterion) => criterion && !dormant.has(criterion.replace(/^(?:@|\d*\+)|\+\d*$/g, '')),
+      (criterion) => criterion && !disabledCriteria.has(criterion.replace(/^(?:@|\d*\+)|\+\d*$/g, '')),
     );
     for (const key of ['select', 'exclude'] as const) {
       const problem =

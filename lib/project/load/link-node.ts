@@ -17,8 +17,9 @@ export async function linkNode(loader: Loader, graph: Graph, parsed: ParsedNode,
   const resolve = (reference: Reference): NodeFacts => graph.resolve(reference, facts.package);
   const missing = references.find((reference) => !graph.find(reference, facts.package));
   if (missing && draft.kind === 'test') {
-    const told = graph.isDisabled(missing, facts.package) || (draft.generic && missing === references[0]);
-    if (!told) loader.notice(`${graph.missing(missing, facts.package).message} The test ${draft.name} is passed over.`);
+    const needsNoNotice = graph.isDisabled(missing, facts.package) || (draft.generic && missing === references[0]);
+    if (!needsNoNotice)
+      loader.notice(`${graph.missing(missing, facts.package).message} The test ${draft.name} is passed over.`);
     return;
   }
 

@@ -1,3 +1,7 @@
+/**
+ * The steps of `loadProject`. Files become drafts (`drafts.ts`), get their properties (`patches.ts`), are rendered
+ * once to find their config and refs (`parse-node.ts`), are named (`naming.ts`), and join the graph (`link-node.ts`).
+ */
 import { formatLocation, type Location } from '../../errors.js';
 import { SECRET_PREFIX } from '../../files/text/secrets.js';
 import { definitionOf, type TemplateProject } from '../context/macro-library.js';

@@ -41,7 +41,7 @@ const DEFAULTS: Readonly<Record<Draft['kind'], DataMap>> = {
   test: { materialized: 'test', schema: 'dbt_test__audit' },
 };
 
-/** Its relation is a stand-in until the node is named. */
+/** Its relation is a placeholder until the node is named. */
 export function factsOf(loader: Loader, draft: Draft, config: Config): NodeFacts {
   return {
     kind: draft.kind,
@@ -65,11 +65,11 @@ export async function parseNode(loader: Loader, draft: Draft, known?: KnownRelat
     const enabled = config.read('enabled', flag) ?? true;
     return { draft, config, enabled, inline: [], references: [draft.generic.tested], hookReferences: [] };
   }
-  const pass = new Pass(loader, draft, known);
-  const { context } = pass;
+  const parsing = new ParseTimeRender(loader, draft, known);
+  const { context } = parsing;
   if (draft.template) await context.render(draft.template);
-  const references = pass.references.splice(0);
-  const config = pass.config();
+  const references = parsing.references.splice(0);
+  const config = parsing.config();
   const enabled = config.read('enabled', flag) ?? true;
   const hooks = [...config.hooks('pre-hook'), ...config.hooks('post-hook')].map((hook) => hook.template);
   if (enabled) {
@@ -79,7 +79,7 @@ export async function parseNode(loader: Loader, draft: Draft, known?: KnownRelat
     const macros = [...context.macrosUsed].map((macro) => macro.template);
     for (const template of [draft.template, ...hooks, ...macros]) loader.settings.env.scan(template?.text ?? '');
   }
-  return { draft, config, enabled, inline: pass.inline, references, hookReferences: pass.references };
+  return { draft, config, enabled, inline: parsing.inline, references, hookReferences: parsing.references };
 }
 
 /** Most of a project's nodes are these, and rendering them would show nothing new. */
@@ -107,13 +107,13 @@ export async function referenceIn(
   call: string,
   location: Location,
 ): Promise<Reference | undefined> {
-  const pass = new Pass(loader, draft);
-  await pass.context.renderText(hasJinja(call) ? call : `{{ ${call} }}`, location);
-  return pass.references[0];
+  const parsing = new ParseTimeRender(loader, draft);
+  await parsing.context.renderText(hasJinja(call) ? call : `{{ ${call} }}`, location);
+  return parsing.references[0];
 }
 
 /** One render with `execute` false, and what it collects. */
-class Pass {
+class ParseTimeRender {
   readonly inline: Setting[] = [];
   readonly references: Reference[] = [];
   readonly context: TemplateContext;
@@ -125,14 +125,14 @@ class Pass {
     strict = false,
   ) {
     const { database, target } = loader.settings;
-    const standIn = (name: string): Value => RelationValue.of(database, { schema: target.schema, name });
+    const placeholder = (name: string): Value => RelationValue.of(database, { schema: target.schema, name });
     const model = (): Value => nodeValue(factsOf(loader, draft, this.config()), database);
     const members = {
       ...referenceMembers((reference) => {
         this.references.push(reference);
-        return known?.resolve(reference) ?? standIn(reference.name);
+        return known?.resolve(reference) ?? placeholder(reference.name);
       }),
-      this: known?.self ?? standIn(draft.name),
+      this: known?.self ?? placeholder(draft.name),
       config: configValue(() => this.config().values, { configure: this.configure, model }),
       get model(): Value {
         return model();
@@ -168,19 +168,19 @@ async function refuseUnknownMacros(
   { text }: Template,
   context: TemplateContext,
 ): Promise<void> {
-  const suspects = [...context.namesMissed].filter(
+  const calledNames = [...context.namesMissed].filter(
     (name) =>
       /^\w+$/.test(name) &&
       new RegExp(`(?<![\\w.])${name}(?:\\.\\w+)?\\s*\\(`).test(text) &&
       !new RegExp(`\\bset\\s[^=%]*\\b${name}\\b`).test(text),
   );
-  if (suspects.length === 0 || !draft.template) return;
+  if (calledNames.length === 0 || !draft.template) return;
   try {
-    await new Pass(loader, draft, undefined, true).context.render(draft.template);
+    await new ParseTimeRender(loader, draft, undefined, true).context.render(draft.template);
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;
     const name = error.cause instanceof Undefined ? error.cause.variable : undefined;
-    if (name === undefined || !suspects.includes(name)) return;
+    if (name === undefined || !calledNames.includes(name)) return;
     const hint =
       didYouMean(name, ['ref', 'source', 'config', 'var', 'env_var', 'is_incremental', ...context.library.names()]) ||
       ' Define it under macros/, or add its package to packages.yml and run annals deps.';

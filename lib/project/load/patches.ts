@@ -5,16 +5,16 @@ import type { ProjectNode } from '../manifest.js';
 import { Config } from './config.js';
 import type { Draft } from './drafts.js';
 import type { Loader } from './loader.js';
-import { descriptionOf, type Entry, settingsOf } from './properties.js';
+import { descriptionOf, type PropertiesEntry, settingsOf } from './properties.js';
 import { flag, name, word } from './schemas.js';
 import type { YamlValue } from './yaml-value.js';
 
 /** Properties that only templates have a use for. */
-const SHOWN = ['access', 'group', 'latest_version', 'deprecation_date', 'constraints', 'time_spine'];
+const TEMPLATE_PROPERTIES = ['access', 'group', 'latest_version', 'deprecation_date', 'constraints', 'time_spine'];
 
 /** An entry as it applies to one node: a versioned model has one for each version. */
 export interface Patch {
-  readonly entry: Entry;
+  readonly entry: PropertiesEntry;
   /** The entry, and then the version's own part. */
   readonly parts: readonly YamlValue[];
   readonly columns: readonly YamlValue[];
@@ -23,7 +23,7 @@ export interface Patch {
   readonly version?: ProjectNode['version'];
 }
 
-export function patchesOf(entry: Entry): Patch[] {
+export function patchesOf(entry: PropertiesEntry): Patch[] {
   const { yaml } = entry;
   const columns = yaml.get('columns').items();
   const versions = entry.kind === 'model' ? yaml.get('versions').items() : [];
@@ -68,9 +68,11 @@ export function withPatches(loader: Loader, drafts: readonly Draft[], patches: r
     const inPackage = named.filter((draft) => draft.package === entry.package);
     if (named.length === 0) noteUnmatched(loader, patch, drafts);
     // A project may disable a package's node and put its own in that place, which inherits the description.
-    const isReplaced = entry.package !== loader.root && inPackage.some((draft) => isSwitchedOff(loader, draft));
-    const heirs = isReplaced ? named.filter((draft) => draft.package === loader.root && !applied.has(draft)) : [];
-    for (const draft of inPackage.length > 0 ? [...inPackage, ...heirs] : named) {
+    const isReplaced = entry.package !== loader.root && inPackage.some((draft) => isDisabledByConfig(loader, draft));
+    const replacements = isReplaced
+      ? named.filter((draft) => draft.package === loader.root && !applied.has(draft))
+      : [];
+    for (const draft of inPackage.length > 0 ? [...inPackage, ...replacements] : named) {
       const earlier = applied.get(draft)?.entry.yaml.location;
       if (earlier) {
         throw new UsageError(
@@ -87,7 +89,7 @@ export function withPatches(loader: Loader, drafts: readonly Draft[], patches: r
   return drafts.map((draft) => withPatch(draft, applied.get(draft)));
 }
 
-function isSwitchedOff(loader: Loader, { package: of, kind, fqn, location }: Draft): boolean {
+function isDisabledByConfig(loader: Loader, { package: of, kind, fqn, location }: Draft): boolean {
   return new Config(loader.withProjectSettings(of, kind, fqn, []), location).read('enabled', flag) === false;
 }
 
@@ -96,7 +98,7 @@ function noteUnmatched(loader: Loader, { entry, stems }: Patch, drafts: readonly
     entry.name,
     drafts.flatMap((draft) => (draft.kind === entry.kind ? draft.name : [])),
   );
-  // Passing over what was meant to define a snapshot would leave its history unrecorded.
+  // Ignoring what was meant to define a snapshot would leave its history unrecorded.
   if (entry.kind === 'snapshot' && !hint && entry.yaml.get('config').get('strategy').data !== null) {
     throw new UsageError(
       'invalid_snapshot',
@@ -113,7 +115,9 @@ function noteUnmatched(loader: Loader, { entry, stems }: Patch, drafts: readonly
 function withPatch(draft: Draft, patch: Patch | undefined): Draft {
   if (!patch) return draft;
   const { entry, parts, columns, version } = patch;
-  const shown = parts.flatMap((part) => Object.entries(mapOf(part.data))).filter(([key]) => SHOWN.includes(key));
+  const shown = parts
+    .flatMap((part) => Object.entries(mapOf(part.data)))
+    .filter(([key]) => TEMPLATE_PROPERTIES.includes(key));
   const properties = { ...Object.fromEntries(shown), patch_path: `${entry.package.name}://${entry.file.path}` };
   const patched = {
     ...draft,

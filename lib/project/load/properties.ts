@@ -18,11 +18,19 @@ const SECTIONS = {
   data_tests: 'test',
   tests: 'test',
 } as const;
-const PASSED_OVER = ['exposures', 'metrics', 'semantic_models', 'saved_queries', 'unit_tests', 'groups', 'analyses'];
+const IGNORED_RESOURCES = [
+  'exposures',
+  'metrics',
+  'semantic_models',
+  'saved_queries',
+  'unit_tests',
+  'groups',
+  'analyses',
+];
 const FOLDERS = ['model', 'seed', 'snapshot', 'macro', 'analysis', 'test'] as const;
 
 /** One item of a properties file: a source, or what is said of a model, seed, snapshot or singular test. */
-export interface Entry {
+export interface PropertiesEntry {
   readonly kind: (typeof SECTIONS)[keyof typeof SECTIONS];
   readonly name: string;
   readonly package: Package;
@@ -30,8 +38,8 @@ export interface Entry {
   readonly yaml: YamlValue;
 }
 
-export async function readEntries(loader: Loader): Promise<Entry[]> {
-  const entries: Entry[] = [];
+export async function readEntries(loader: Loader): Promise<PropertiesEntry[]> {
+  const entries: PropertiesEntry[] = [];
   const doc = docFunction(loader);
   for (const of of loader.packages) {
     const members = {
@@ -44,10 +52,11 @@ export async function readEntries(loader: Loader): Promise<Entry[]> {
       for (const warning of document.warnings) loader.notice(warning);
       for (const [section, items] of document.entries()) {
         const kind = own(SECTIONS, section);
-        if (PASSED_OVER.includes(section)) loader.notice(`${section} have no bearing on tables and are passed over.`);
+        if (IGNORED_RESOURCES.includes(section))
+          loader.notice(`${section} have no bearing on tables and are passed over.`);
         if (!kind) {
           const hint = didYouMean(section, Object.keys(SECTIONS));
-          if (hint && !PASSED_OVER.includes(section))
+          if (hint && !IGNORED_RESOURCES.includes(section))
             loader.notice(`${section} is passed over.${hint}`, items.location);
           continue;
         }

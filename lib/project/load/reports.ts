@@ -10,7 +10,7 @@ import type { Loader } from './loader.js';
 import type { Namer } from './naming.js';
 import { resourceFolders } from './project-file.js';
 
-/** A stand-in seed for each approvals CSV that does not exist yet, so that its name and config are a seed's. */
+/** A placeholder seed for each approvals CSV that does not exist yet, so that its name and config are a seed's. */
 export function missingApprovals(loader: Loader, { settings }: AnnalsFile): Draft[] {
   const { root } = loader;
   const present = loader.list(root, ['seed'], ['csv']).map(({ stem }) => stem);

@@ -94,7 +94,7 @@ export function snapshotOptions(name: string, config: Config): SnapshotOptions {
     checked,
     checkExcept: options.check_except,
     hardDeletes: hardDeletes ?? (invalidate ? 'invalidate' : 'ignore'),
-    validToCurrent: markerOf(config),
+    validToCurrent: validToCurrentOf(config),
     metaColumns: metaColumnsOf(config),
     onDuplicateKey: options.on_duplicate_key,
     maxDeleted: options.max_deleted,
@@ -117,7 +117,7 @@ function strategyOf(name: string, config: Config): SnapshotOptions['strategy'] {
 }
 
 /** `to_date('9999-12-31')` is a common spelling that PostgreSQL lacks. */
-function markerOf(config: Config): string | undefined {
+function validToCurrentOf(config: Config): string | undefined {
   const marker = config.read('dbt_valid_to_current', z.string())?.trim() || undefined;
   if (marker !== undefined && /^\d{4}-\d\d-\d\d/.test(marker)) {
     throw config.error(

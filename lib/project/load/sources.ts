@@ -4,16 +4,16 @@ import { type Location, UsageError } from '../../errors.js';
 import { type Data, mapOf } from '../data.js';
 import type { SourceNode } from '../manifest.js';
 import { Config } from './config.js';
-import { type Tested, testsIn } from './generic-tests.js';
+import { type TestedTable, testsIn } from './generic-tests.js';
 import type { Loader } from './loader.js';
-import { descriptionOf, documentation, type Entry, settingsOf } from './properties.js';
+import { descriptionOf, documentation, type PropertiesEntry, settingsOf } from './properties.js';
 import { flag, name, words } from './schemas.js';
 
 interface DeclaredSource {
   readonly node: SourceNode;
   readonly enabled: boolean;
   readonly location: Location;
-  readonly tested: Tested;
+  readonly tested: TestedTable;
 }
 
 const NO_LIMIT = { count: null, period: null };
@@ -24,7 +24,7 @@ export function storedName(written: string, quoted: boolean | null | undefined):
   return quoted === false ? foldIdentifier(written) : written;
 }
 
-export function readSource(loader: Loader, entry: Entry): DeclaredSource[] {
+export function readSource(loader: Loader, entry: PropertiesEntry): DeclaredSource[] {
   const { yaml, package: of, name: sourceName } = entry;
   if (yaml.get('overrides').data !== null) {
     throw new UsageError(

@@ -37,7 +37,7 @@ const NAME = String.raw`("(?:[^"]|"")+"|[^\s".()'{}]+)`;
 const TABLE = new RegExp(`^(?:${NAME}\\.)?${NAME}$`);
 const CALL = /^(?:\{\{)?\s*(ref|source)\(\s*['"]([^'"]+)['"]\s*(?:,\s*['"]([^'"]+)['"]\s*)?\)\s*(?:\}\})?$/;
 
-/** Adds a node for each transfer, after what it reads and before the sources that it lands. */
+/** Adds a node for each transfer, after what it reads and before the sources that it writes. */
 export function addTransfers(loader: Loader, graph: Graph, annals: AnnalsFile): void {
   const transfers = Object.entries(annals.settings.transfers).map(([name, given]) => {
     const yaml = annals.yaml.get('transfers').get(name);

@@ -1,3 +1,6 @@
+/**
+ * `annals deps`: resolves the declared packages against the lock file, fetches them, and installs them together.
+ */
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, realpath, rename, rm, symlink, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
@@ -6,7 +9,7 @@ import { hideSecrets } from '../../files/text/secrets.js';
 import type { SettingContext } from '../render-setting.js';
 import { invalidPackages, labelOf, readDeclarations } from './declarations.js';
 import { LOCK_FILE, lockText, readLock } from './lock.js';
-import { contains, type Fetched, resolvePackages } from './resolve.js';
+import { contains, type FetchedPackage, resolvePackages } from './resolve.js';
 
 export interface InstallRequest extends SettingContext {
   /** The project folder. */
@@ -84,7 +87,11 @@ async function installedNames(folder: string, { root, installPath }: InstallRequ
 }
 
 /** A local package is linked, as in dbt, so that edits to it count at once. */
-async function stage({ name, folder: source, declaration }: Fetched, folder: string, scratch: string): Promise<string> {
+async function stage(
+  { name, folder: source, declaration }: FetchedPackage,
+  folder: string,
+  scratch: string,
+): Promise<string> {
   if (declaration.kind !== 'local') return source;
   const real = await realpath(source);
   if (contains(folder, real))

@@ -6,7 +6,7 @@ import { validate } from '../../files/validate.js';
 import { fromPlain, toJson } from '../../jinja/index.js';
 import type { SettingContext } from '../render-setting.js';
 import { type Declaration, readYamlFile, toDeclarations } from './declarations.js';
-import type { Fetched } from './resolve.js';
+import type { FetchedPackage } from './resolve.js';
 
 export const LOCK_FILE = 'package-lock.yml';
 
@@ -33,7 +33,7 @@ export async function readLock(
   return lock.sha1_hash === hashOf(declarations) ? toDeclarations(lock.packages, origin, context) : undefined;
 }
 
-export function lockText(declarations: readonly Declaration[], packages: readonly Fetched[]): string {
+export function lockText(declarations: readonly Declaration[], packages: readonly FetchedPackage[]): string {
   const entries = packages.map(({ name, pin }) => ({ name, ...pin }));
   return stringify(
     { packages: entries, sha1_hash: hashOf(declarations) },

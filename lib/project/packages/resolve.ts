@@ -25,7 +25,7 @@ interface Workspace extends SettingContext {
 }
 
 /** A package at one version, with its files at hand. */
-export interface Fetched {
+export interface FetchedPackage {
   /** Its project's name. */
   readonly name: string;
   readonly folder: string;
@@ -51,10 +51,10 @@ export async function resolvePackages(
   declarations: readonly Declaration[],
   workspace: Workspace,
   transitive: boolean,
-): Promise<Fetched[]> {
+): Promise<FetchedPackage[]> {
   const listings = new Map<string, Listing>();
   const requests = new Map<string, Requests>();
-  const fetched = new Map<string, Fetched>();
+  const fetched = new Map<string, FetchedPackage>();
   let fetches = 0;
   for (let pending = declarations; pending.length > 0; ) {
     for (const declaration of pending) {
@@ -119,7 +119,7 @@ async function fetchFiles(
   version: string | undefined,
   target: string,
   workspace: Workspace,
-): Promise<Omit<Fetched, 'name' | 'declaration'>> {
+): Promise<Omit<FetchedPackage, 'name' | 'declaration'>> {
   const { kind, source, subdirectory, revision, written, location } = declaration;
   const pin = { [kind]: written[kind] };
   if (kind === 'local') return { folder: resolve(workspace.root, source), version, pin };
@@ -155,7 +155,7 @@ async function projectName(folder: string, declaration: Declaration): Promise<st
 }
 
 async function dependenciesOf(
-  { name, folder, listed, declaration }: Fetched,
+  { name, folder, listed, declaration }: FetchedPackage,
   workspace: Workspace,
 ): Promise<Declaration[]> {
   const isLocal = declaration.kind === 'local';
@@ -172,7 +172,7 @@ async function dependenciesOf(
   });
 }
 
-function distinctlyNamed(packages: Fetched[]): Fetched[] {
+function distinctlyNamed(packages: FetchedPackage[]): FetchedPackage[] {
   for (const { name, declaration } of packages) {
     const first = packages.find((other) => other.name === name)?.declaration ?? declaration;
     if (first === declaration) continue;
@@ -186,6 +186,6 @@ function distinctlyNamed(packages: Fetched[]): Fetched[] {
 
 /** True of the folder itself too. */
 export function contains(folder: string, path: string): boolean {
-  const way = relative(folder, path);
-  return way.split(sep)[0] !== '..' && !isAbsolute(way);
+  const relativePath = relative(folder, path);
+  return relativePath.split(sep)[0] !== '..' && !isAbsolute(relativePath);
 }

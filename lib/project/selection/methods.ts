@@ -12,7 +12,7 @@ export interface Method {
 
 const KINDS = ['source', 'seed', 'model', 'snapshot', 'test', 'report', 'approvals', 'transfer'];
 /** dbt's resources that have no bearing on tables. They are not in the manifest, so they match nothing. */
-const PASSED_OVER = ['exposure', 'metric', 'semantic_model', 'saved_query', 'unit_test'];
+const IGNORED_RESOURCES = ['exposure', 'metric', 'semantic_model', 'saved_query', 'unit_test'];
 
 const METHODS = new Map<string, Method>([
   ['fqn', { matches: matchesFqn, values: (node) => (node.kind === 'source' ? [] : [node.name, ...node.fqn]) }],
@@ -30,7 +30,7 @@ const METHODS = new Map<string, Method>([
   ],
   [
     'resource_type',
-    byChoice('resource_type', [...KINDS, ...PASSED_OVER, 'analysis', 'operation'], (node) => [node.kind]),
+    byChoice('resource_type', [...KINDS, ...IGNORED_RESOURCES, 'analysis', 'operation'], (node) => [node.kind]),
   ],
   ['test_type', byChoice('test_type', ['generic', 'singular', 'data', 'schema', 'unit'], testTypes)],
   [
@@ -47,14 +47,14 @@ const METHODS = new Map<string, Method>([
   ],
   ['config.strategy', byValue((node) => (node.kind === 'snapshot' ? [node.snapshot.strategy] : []))],
   ['group', byPattern((node) => listOf(node.properties?.group ?? node.config?.group).map(textOf))],
-  ...PASSED_OVER.map((name): [string, Method] => [name, byValue(() => [])]),
+  ...IGNORED_RESOURCES.map((name): [string, Method] => [name, byValue(() => [])]),
 ]);
 
 export function methodNamed(name: string, criterion: string): Method {
   const method = METHODS.get(name);
   if (method) return method;
   if (name.startsWith('config.')) return byConfig(name.split('.').slice(1));
-  const supported = [...METHODS.keys()].filter((known) => !PASSED_OVER.includes(known));
+  const supported = [...METHODS.keys()].filter((known) => !IGNORED_RESOURCES.includes(known));
   const hint = didYouMean(name, supported) || ` Use a name, a path, or one of ${supported.join(', ')}.`;
   throw invalidSelection(`The method "${name}:" of "${criterion}" is not supported.${hint}`);
 }

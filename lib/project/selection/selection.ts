@@ -1,3 +1,6 @@
+/**
+ * Picks a manifest's nodes by dbt's selection syntax. `methods.ts` has the criteria, such as `tag:`.
+ */
 import { didYouMean } from '../../files/text/suggest.js';
 import { own } from '../data.js';
 import { type Edges, edgesOf, reach } from '../edges.js';

@@ -9,7 +9,7 @@ import { typeSeed } from '../../files/seeds/table.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { isOwnColumn } from '../../ledger/batches.js';
 import type { LogicalType, Property } from '../../project/contract.js';
-import type { CsvFile } from '../../project/transfer.js';
+import type { CsvFile } from '../../project/manifest.js';
 import type { ActiveTransfer } from '../active-transfer.js';
 import { converted, refuseInexact } from '../conversions.js';
 import { performSteps } from '../perform-steps.js';

@@ -1,7 +1,8 @@
 import { readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { AnnalsError, messageOf } from '../../errors.js';
-import { type CsvFile, s3ObjectOf } from '../../project/transfer.js';
+import type { CsvFile } from '../../project/manifest.js';
+import { s3ObjectOf } from '../../project/transfer.js';
 import type { ActiveTransfer } from '../active-transfer.js';
 
 /** A file is read whole, since its encoding and layout are judged on all of it. */

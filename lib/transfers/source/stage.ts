@@ -5,7 +5,7 @@ import { selectColumns } from '../../engine/replace.js';
 import { AnnalsError } from '../../errors.js';
 import { isOwnColumn } from '../../ledger/batches.js';
 import { refuseIf, type Step } from '../../ledger/steps.js';
-import type { PostgresTable, ProjectTable } from '../../project/transfer.js';
+import type { PostgresTable, ProjectTable } from '../../project/manifest.js';
 import type { ActiveTransfer, Stage } from '../active-transfer.js';
 import { openRemote } from '../connections.js';
 import { ownStatements } from '../own-sql.js';

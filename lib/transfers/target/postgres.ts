@@ -2,7 +2,7 @@ import type { Database } from '../../database/database.js';
 import { describeRelation, ident, join, raw, type Sql, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import { counted, named } from '../../ledger/steps.js';
-import type { PostgresTable } from '../../project/transfer.js';
+import type { PostgresTable } from '../../project/manifest.js';
 import type { ActiveTransfer, Stage, TargetWriter } from '../active-transfer.js';
 import { checkTargetStructure, declaredColumns } from '../checks.js';
 import { performSteps } from '../perform-steps.js';

@@ -3,7 +3,7 @@ import type { Row } from '../../../database/database.js';
 import { join, type Sql, sql } from '../../../database/sql.js';
 import { AnnalsError } from '../../../errors.js';
 import { counted, named, type Step } from '../../../ledger/steps.js';
-import type { DynamoTable } from '../../../project/transfer.js';
+import type { DynamoTable } from '../../../project/manifest.js';
 import type { ActiveTransfer, Stage, TargetWriter } from '../../active-transfer.js';
 import { declaredColumns } from '../../checks.js';
 import { performSteps } from '../../perform-steps.js';

@@ -3,8 +3,8 @@ import type { Range, Thresholds } from '../../project/contract.js';
 import { describeRange } from '../ranges.js';
 import type { RuleResult } from '../report.js';
 
-/** How a rule's value comes from its measures. */
-export interface Gauge extends Thresholds {
+/** What a rule measures, by the ids that `Measures` gave, and the thresholds for it. */
+export interface Measurement extends Thresholds {
   /** Begins the sentence about a rule that is broken: `The number of rows`. */
   readonly what: string;
   /** A measure that is not a number says why there is none, and makes the rule an error. */
@@ -32,7 +32,7 @@ export interface PlannedRule {
 const MOST_SAMPLES = 5;
 const NO_ROWS = { outcome: 'pass', message: 'No rows are in scope.' };
 
-export function judged(result: PlannedRule['result'], gauge: Gauge): PlannedRule {
+export function planMeasuredRule(result: PlannedRule['result'], measurement: Measurement): PlannedRule {
   const {
     what,
     measure,
@@ -41,8 +41,8 @@ export function judged(result: PlannedRule['result'], gauge: Gauge): PlannedRule
     should,
     samples,
     ifNull = { outcome: 'error', message: 'It gave null.' },
-  } = gauge;
-  const unit = whole ? '%' : (gauge.unit ?? '');
+  } = measurement;
+  const unit = whole ? '%' : (measurement.unit ?? '');
   const breach = (range: Range | undefined, outcome: string): Sql[] => {
     if (!range) return [];
     const ending = `${unit}, and should be ${describeRange(range, unit)}.`;

@@ -6,14 +6,14 @@ import { relationNamed } from '../find-table.js';
 import { ZERO } from '../ranges.js';
 import type { CheckedTable } from './checked-table.js';
 import type { TableColumn } from './columns.js';
-import type { Gauge } from './judge.js';
 import { fillPlaceholders } from './placeholders.js';
 import type { Measures } from './scans.js';
 import { CannotRun, comparable, instantOf, isInvalid, isMissing, isNull, numberOf, type Value } from './values.js';
+import type { Measurement } from './verdict.js';
 
 /** What a rule is compiled against. */
-export interface Bench {
-  readonly subject: CheckedTable;
+export interface RuleContext {
+  readonly checked: CheckedTable;
   readonly measures: Measures;
   readonly clock: Sql;
   /** Of the property that the rule is declared on. */
@@ -29,33 +29,33 @@ const NOUNS = {
   duplicateValues: 'repeated values',
 };
 
-export function columnNamed({ subject }: Bench, name: string): Value & { readonly type: TableColumn } {
-  if (!subject.columns) throw new CannotRun('Not run, because the table is missing.');
-  const column = subject.columns.find((candidate) => candidate.name === name);
-  if (column) return { sql: sql`${ident(subject.relation.name)}.${ident(name)}`, type: column };
-  const names = subject.columns.map((candidate) => candidate.name);
+export function columnNamed({ checked }: RuleContext, name: string): Value & { readonly type: TableColumn } {
+  if (!checked.columns) throw new CannotRun('Not run, because the table is missing.');
+  const column = checked.columns.find((candidate) => candidate.name === name);
+  if (column) return { sql: sql`${ident(checked.relation.name)}.${ident(name)}`, type: column };
+  const names = checked.columns.map((candidate) => candidate.name);
   throw new CannotRun(`Not run, because the column ${name} is missing.${didYouMean(name, names)}`);
 }
 
 /** Counts the rows that meet a condition, and names some by their key, or else by `columns`. */
-export function offenders(
-  bench: Bench,
+export function countViolations(
+  context: RuleContext,
   condition: Sql,
   columns: readonly string[],
   authored = false,
-): Pick<Gauge, 'measure' | 'samples'> {
+): Pick<Measurement, 'measure' | 'samples'> {
   return {
-    measure: bench.measures.count(condition, authored),
-    samples: samplesOf(bench, condition, columns, authored),
+    measure: context.measures.count(condition, authored),
+    samples: samplesOf(context, condition, columns, authored),
   };
 }
 
-export function metricGauge(bench: Bench, check: MetricCheck): Gauge {
-  const { measures, subject, clock } = bench;
+export function measureMetric(context: RuleContext, check: MetricCheck): Measurement {
+  const { measures, checked, clock } = context;
   const { metric, columns, values, must, should } = check;
   const authored = check.filter !== undefined;
-  const scope = scopeOf(bench, check.filter);
-  const all = columns.map((name) => columnNamed(bench, name));
+  const scope = scopeOf(context, check.filter);
+  const all = columns.map((name) => columnNamed(context, name));
   const [value] = all;
   const total = (): string => measures.count(scope, authored);
   if (metric === 'rowCount' || !value) return { must, should, what: 'The number of rows', measure: total() };
@@ -63,7 +63,7 @@ export function metricGauge(bench: Bench, check: MetricCheck): Gauge {
     sql`case when ${scope} and ${condition} then ${expression} end`;
 
   if (metric === 'freshness') {
-    const zone = subject.object.properties.find(({ column }) => column === value.type.name)?.options.defaultTimezone;
+    const zone = checked.object.properties.find(({ column }) => column === value.type.name)?.options.defaultTimezone;
     const age = sql`extract(epoch from ${clock}) - extract(epoch from ${instantOf(value, zone)})`;
     const ifNull = { outcome: must ? 'fail' : 'warn', message: `No row has a time in ${value.type.name}.` } as const;
     const measure = measures.aggregate('min', inScope(age), authored);
@@ -78,17 +78,17 @@ export function metricGauge(bench: Bench, check: MetricCheck): Gauge {
   const what = `The ${check.percent ? 'share' : 'number'} of ${NOUNS[metric]} in ${columns.join(', ')}`;
   const counted = { must, should, what, whole: check.percent ? total() : undefined };
   if (metric !== 'duplicateValues') {
-    const offends = metric === 'invalidValues' ? isInvalid(value, values) : isMissing(value, values);
-    return { ...counted, ...offenders(bench, sql`${scope} and ${offends}`, columns, authored) };
+    const isViolated = metric === 'invalidValues' ? isInvalid(value, values) : isMissing(value, values);
+    return { ...counted, ...countViolations(context, sql`${scope} and ${isViolated}`, columns, authored) };
   }
   const parts = all.map(comparable);
-  const isWhole = sql`not ${anyOf(all.map((part) => isMissing(part, values)))}`;
-  const key = inScope(parts.length > 1 ? sql`row(${join(parts)})` : join(parts), isWhole);
+  const hasNoMissingPart = sql`not ${anyOf(all.map((part) => isMissing(part, values)))}`;
+  const key = inScope(parts.length > 1 ? sql`row(${join(parts)})` : join(parts), hasNoMissingPart);
   const query = sql`
-    select ${sample(parts)} from ${measures.table} where ${scope} and ${isWhole}
+    select ${sample(parts)} from ${measures.table} where ${scope} and ${hasNoMissingPart}
     group by ${join(parts)} having count(*) > 1`;
   const allowsNone = (must ?? should)?.max === '0' && !(must ?? should)?.negated;
-  const hash = allowsNone ? inScope(sql`hash_record_extended(row(${join(parts)}), 0)`, isWhole) : undefined;
+  const hash = allowsNone ? inScope(sql`hash_record_extended(row(${join(parts)}), 0)`, hasNoMissingPart) : undefined;
   return {
     ...counted,
     measure: measures.aggregate('repeats', key, authored, hash),
@@ -97,28 +97,34 @@ export function metricGauge(bench: Bench, check: MetricCheck): Gauge {
 }
 
 /** A join of its own: inside the shared scan, each row would search the parent. */
-export function referenceGauge(bench: Bench, { columns, parent, partlyNullIsOrphan, filter }: ReferenceCheck): Gauge {
-  const { subject, measures } = bench;
-  const keys = columns.map((name) => columnNamed(bench, name));
-  const { relation, rows, nodes, object } = subject;
+export function measureOrphans(
+  context: RuleContext,
+  { columns, parent, partlyNullIsOrphan, filter }: ReferenceCheck,
+): Measurement {
+  const { checked, measures } = context;
+  const keys = columns.map((name) => columnNamed(context, name));
+  const { relation, rows, nodes, object } = checked;
   const ofNode = parent.node === undefined ? undefined : nodes?.[parent.node]?.relation;
   const own = rows ? sql`(${rows})` : qualified(relation);
   const parents =
     parent.table === object.table ? own : qualified(ofNode ?? relationNamed(parent.table, relation.schema));
   const matching = keys.map((key, at) => sql`annals_parent.${ident(parent.columns[at] ?? '')} = ${key.sql}`);
   const isOrphan = sql`
-    ${scopeOf(bench, filter)} and not (${join(keys.map(isNull), partlyNullIsOrphan ? ' and ' : ' or ')})
+    ${scopeOf(context, filter)} and not (${join(keys.map(isNull), partlyNullIsOrphan ? ' and ' : ' or ')})
     and not exists (select from ${parents} as annals_parent where ${join(matching, ' and ')})`;
   const authored = filter !== undefined;
   return {
     must: ZERO,
     what: `The number of rows without a parent in ${parent.table}`,
     measure: measures.query(sql`select count(*) from ${measures.table} where ${isOrphan}`, authored),
-    samples: samplesOf(bench, isOrphan, columns, authored),
+    samples: samplesOf(context, isOrphan, columns, authored),
   };
 }
 
-export function sqlGauge(bench: Bench, { query, must, should }: Extract<Check, { kind: 'sql' }>): Gauge {
+export function measureQuery(
+  context: RuleContext,
+  { query, must, should }: Extract<Check, { kind: 'sql' }>,
+): Measurement {
   const value = sql`
     select case
       when count(*) = 0 then 'no row'
@@ -128,57 +134,62 @@ export function sqlGauge(bench: Bench, { query, must, should }: Extract<Check, {
       when min(form) = 'boolean' then (min(cell) = 'true')::integer::text
       when min(form) <> 'null' then 'something other than a number or a boolean'
     end
-    from (select to_json(annals_answer) from (${authoredQuery(bench, query)}) as annals_answer limit 2) as answers (answer),
+    from (select to_json(annals_answer) from (${authoredQuery(context, query)}) as annals_answer limit 2) as answers (answer),
       lateral (select count(*), min(json_typeof(value)), min(value::text) from json_each(answer)) as cells (width, form, cell)`;
-  return { must, should, what: "The query's value", measure: bench.measures.query(value, true) };
+  return { must, should, what: "The query's value", measure: context.measures.query(value, true) };
 }
 
-export function failedRowsGauge(bench: Bench, check: Extract<Check, { kind: 'failedRows' }>): Gauge {
+export function measureFailedRows(context: RuleContext, check: Extract<Check, { kind: 'failedRows' }>): Measurement {
   const counted = { must: check.must, should: check.should, what: 'The number of failed rows' };
   if (check.query === undefined) {
-    const fails = sql`${scopeOf(bench, check.filter)} and ${scopeOf(bench, check.condition)}`;
-    return { ...counted, ...offenders(bench, fails, [], true) };
+    const fails = sql`${scopeOf(context, check.filter)} and ${scopeOf(context, check.condition)}`;
+    return { ...counted, ...countViolations(context, fails, [], true) };
   }
-  const failed = sql`(${authoredQuery(bench, check.query)}) as annals_failed`;
+  const failed = sql`(${authoredQuery(context, check.query)}) as annals_failed`;
   const samples = {
     columns: ['row'],
     query: sql`select ${sample([raw('annals_failed')])} from ${failed}`,
     authored: true,
   };
-  return { ...counted, measure: bench.measures.query(sql`select count(*) from ${failed}`, true), samples };
+  return { ...counted, measure: context.measures.query(sql`select count(*) from ${failed}`, true), samples };
 }
 
-function samplesOf(bench: Bench, condition: Sql, own: readonly string[], authored: boolean): Gauge['samples'] {
-  const { object, columns: found = [] } = bench.subject;
+function samplesOf(
+  context: RuleContext,
+  condition: Sql,
+  own: readonly string[],
+  authored: boolean,
+): Measurement['samples'] {
+  const { object, columns: found = [] } = context.checked;
   const hasKey = object.primaryKey.every((name) => found.some((column) => column.name === name));
   const columns = [...new Set([...(hasKey ? object.primaryKey : []), ...own])];
   if (columns.length === 0) return undefined;
-  const values = columns.map((name) => columnNamed(bench, name).sql);
-  return { columns, authored, query: sql`select ${sample(values)} from ${bench.measures.table} where ${condition}` };
+  const values = columns.map((name) => columnNamed(context, name).sql);
+  return { columns, authored, query: sql`select ${sample(values)} from ${context.measures.table} where ${condition}` };
 }
 
 function sample(values: readonly Sql[]): Sql {
   return sql`to_jsonb(array[${join(values.map((value) => sql`left(${value}::text, ${LONGEST_SAMPLE})`))}])`;
 }
 
-function scopeOf(bench: Bench, condition: string | undefined): Sql {
+function scopeOf(context: RuleContext, condition: string | undefined): Sql {
   return condition === undefined
     ? sql`true`
-    : sql`(${oneStatement(bench, condition, qualified(bench.subject.relation).text)})`;
+    : sql`(${oneStatement(context, condition, qualified(context.checked.relation).text)})`;
 }
 
 /** Where only some rows are checked, they take the table's name. */
-function authoredQuery(bench: Bench, query: string): Sql {
-  const { relation, rows } = bench.subject;
-  if (!rows) return oneStatement(bench, query, qualified(relation).text);
+function authoredQuery(context: RuleContext, query: string): Sql {
+  const { relation, rows } = context.checked;
+  if (!rows) return oneStatement(context, query, qualified(relation).text);
   return sql`
     with ${ident(relation.name)} as not materialized (${rows})
-    select * from (${oneStatement(bench, query, quoteIdent(relation.name))}) as annals_authored`;
+    select * from (${oneStatement(context, query, quoteIdent(relation.name))}) as annals_authored`;
 }
 
-function oneStatement({ subject, column }: Bench, text: string, table: string): Sql {
+function oneStatement({ checked, column }: RuleContext, text: string, table: string): Sql {
   const [statement, another] = splitStatements(
-    fillPlaceholders(text, { schema: subject.relation.schema, table, column }),
+    fillPlaceholders(text, { schema: checked.relation.schema, table, column }),
   );
   if (!statement || another) throw new CannotRun('Its SQL must be exactly one statement.');
   return raw(`${statement.text}\n`);

@@ -3,7 +3,7 @@ import type { Report } from './document.js';
 import type { OdcsElement } from './odcs.js';
 
 /** Where a rule is declared. */
-export interface Place {
+export interface RuleLocation {
   readonly object: OdcsElement;
   readonly column?: string | undefined;
   readonly path: YamlPath;

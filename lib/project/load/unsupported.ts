@@ -7,7 +7,7 @@ import type { Loader } from './loader.js';
 
 const list = (text: string): string[] => text.trim().split(/\s+/);
 
-const HONOURED = list(`
+const SUPPORTED_CONFIG = list(`
   enabled materialized alias schema database tags meta pre-hook post-hook sql_header grants indexes unlogged quoting
   persist_docs full_refresh contract column_types delimiter quote_columns unique_key incremental_strategy predicates
   incremental_predicates on_schema_change merge_update_columns merge_exclude_columns strategy updated_at check_cols
@@ -33,10 +33,10 @@ const WRITING_MACROS: Readonly<Record<string, readonly string[]>> = {
 
 /** Says once which config keys annals does not act on. Templates can still read them. */
 export function noteUnknownConfig(loader: Loader, configs: readonly Config[]): void {
-  const settings = configs.flatMap((config) => config.settings).filter(({ key }) => !HONOURED.includes(key));
+  const settings = configs.flatMap((config) => config.settings).filter(({ key }) => !SUPPORTED_CONFIG.includes(key));
   const plain: string[] = [];
   for (const [key, location] of new Map(settings.map((item) => [item.key, item.location]))) {
-    const hint = didYouMean(key, HONOURED);
+    const hint = didYouMean(key, SUPPORTED_CONFIG);
     if (hint) loader.notice(`The config ${key} is passed over.${hint}`, location);
     else plain.push(key);
   }
