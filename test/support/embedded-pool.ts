@@ -68,7 +68,7 @@ async function empty(instance: Instance): Promise<void> {
 async function start(): Promise<Instance> {
   const { embeddedConnections } = await import('../../lib/database/pglite/connections.js');
   const { OTHER_DATABASES } = await import('../../lib/database/pglite/engine.js');
-  const directory = mkdtempSync(join(process.env.ANNALS_TEST_EMBEDDED_FOLDER ?? tmpdir(), 'database-'));
+  const directory = mkdtempSync(join(tmpdir(), 'annals-embedded-'));
   const source = join(EMPTY_DATABASE, 'data');
   const data = join(directory, 'data');
   cpSync(source, data, { recursive: true, filter: (path) => !OTHER_DATABASES.test(relative(source, path)) });

@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { chmodSync, mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { prepareEmptyDatabase } from '../../scripts/empty-database.js';
 import { findPostgres, findProgram, quickFolder, type Server, startMoto, startPostgres } from './servers.js';
@@ -8,13 +8,15 @@ export default async function setup() {
   if (process.env.ANNALS_TEST_ONLY_NODE) {
     for (const name of ['PG', 'MOTO', 'MOTO_SERVER', 'PYTHON']) delete process.env[`ANNALS_TEST_${name}`];
   }
-  // Workers keep their embedded databases until they are ended, so they cannot remove them.
-  const embedded = mkdtempSync(join(quickFolder(), 'annals-embedded-'));
-  process.env.ANNALS_TEST_EMBEDDED_FOLDER = embedded;
+  // The tests' temporary folder. Workers keep their embedded databases in it until they are ended.
+  const temporary = mkdtempSync(join(quickFolder(), 'annals-'));
+  // A server may run as another user.
+  chmodSync(temporary, 0o755);
+  Object.assign(process.env, { TMPDIR: temporary, TEMP: temporary });
   const servers: Server[] = [];
   const stop = async () => {
     await Promise.all(servers.map((server) => server.stop()));
-    rmSync(embedded, { recursive: true, force: true });
+    rmSync(temporary, { recursive: true, force: true });
   };
 
   async function provide(variable: string, name: string, program: string | undefined, start: typeof startMoto) {
