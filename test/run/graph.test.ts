@@ -111,7 +111,7 @@ describe.each(DRIVERS)('a dry run on %s', (driver) => {
     const { status, stdout } = await project.cli('build', '--dry-run');
 
     expect(status).toBe(0);
-    expect(stdout).toContain('create table "analytics"."kept" as select');
+    expect(stdout).toContain('create table "analytics"."kept" as\nselect');
     expect(stdout).toMatch(/kept +3 opened/);
     expect(await project.sql("select nspname from pg_namespace where nspname in ('annals', 'analytics')")).toEqual([]);
     expect(existsSync(join(project.root, '.annals', 'archive'))).toBe(false);
