@@ -150,6 +150,10 @@ export function quoteLiteral(value: string | null): string {
   return value.includes('\\') ? `E${quoted.replaceAll('\\', '\\\\')}` : quoted;
 }
 
+export function isSameRelation(left: Relation, right: Relation): boolean {
+  return left.schema === right.schema && left.name === right.name;
+}
+
 /** A relation as people write it, for messages. */
 export function describeRelation({ schema, name }: Relation): string {
   return `${schema}.${name}`;

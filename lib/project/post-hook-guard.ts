@@ -1,4 +1,5 @@
 import type { Relation } from '../database/sql.js';
+import { isSameRelation } from '../database/sql.js';
 import type { RenderHost } from './rendering.js';
 
 class NeedsWrittenTable extends Error {}
@@ -14,7 +15,7 @@ export class PostHookGuard {
 
   constructor(host: RenderHost, own: Relation) {
     const guardLookup = <Answer>(relation: Relation, lookUp: () => Answer): Answer => {
-      if (this.#heldLogs && relation.schema === own.schema && relation.name === own.name) throw new NeedsWrittenTable();
+      if (this.#heldLogs && isSameRelation(relation, own)) throw new NeedsWrittenTable();
       return lookUp();
     };
     this.host = {

@@ -1,5 +1,5 @@
 import { stringify } from 'yaml';
-import { describeRelation, quoteIdent, type Relation } from '../../database/sql.js';
+import { describeRelation, isSameRelation, quoteIdent } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
 import type { ProjectNode } from '../../project/manifest.js';
 import type { SnapshotSettings } from './choose-settings.js';
@@ -31,7 +31,9 @@ export function snapshotFiles(
         `A name of ${describeRelation(relation)} would be read as a template. Write its snapshot by hand.`,
       );
     }
-    const source = existing.filter((node) => node.kind === 'source').find((node) => isSame(node.relation, relation));
+    const source = existing
+      .filter((node) => node.kind === 'source')
+      .find((node) => isSameRelation(node.relation, relation));
     if (existing.some(({ kind, dependsOn }) => kind === 'snapshot' && source && dependsOn.includes(source.id)))
       continue;
 
@@ -75,8 +77,4 @@ function configOf({ key, updatedAt }: SnapshotSettings): Record<string, unknown>
 
 function inSql(column: string): string {
   return /^[a-z_][a-z0-9_]*$/.test(column) && !RESERVED.test(column) ? column : quoteIdent(column);
-}
-
-function isSame(left: Relation, right: Relation): boolean {
-  return left.schema === right.schema && left.name === right.name;
 }

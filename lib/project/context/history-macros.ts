@@ -1,5 +1,5 @@
 import { foldIdentifier } from '../../database/fold-identifier.js';
-import { quoteIdent, quoteLiteral, raw } from '../../database/sql.js';
+import { isSameRelation, quoteIdent, quoteLiteral, raw } from '../../database/sql.js';
 import { Dict, iterate, str, TemplateFault } from '../../jinja/index.js';
 import { isNotDeleted } from '../deleted-flag.js';
 import type { Manifest, SnapshotNode, SnapshotOptions } from '../manifest.js';
@@ -47,8 +47,7 @@ async function snapshotSqlOf(
   const table = asRelation(value);
   const { relation } = table;
   const node = Object.values(manifest.nodes).find(
-    (other): other is SnapshotNode =>
-      other.kind === 'snapshot' && other.relation.schema === relation.schema && other.relation.name === relation.name,
+    (other): other is SnapshotNode => other.kind === 'snapshot' && isSameRelation(other.relation, relation),
   );
   if (!node) throw new TemplateFault(`${str(table)} is not a snapshot of this project. Pass the ref() of one.`);
   const { metaColumns, validToCurrent, hardDeletes }: SnapshotOptions = node.snapshot;

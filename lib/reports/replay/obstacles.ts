@@ -1,4 +1,5 @@
 /** Every reason why a report cannot be replayed exactly, with its advice. */
+import { isSameRelation } from '../../database/sql.js';
 import type { Manifest, ProjectNode, ReportNode } from '../../project/manifest.js';
 
 /** Why a report cannot be replayed exactly. */
@@ -144,10 +145,7 @@ function existingSnapshotAdvice({ nodes }: Manifest, input: ProjectNode): string
 }
 
 function isSnapshotTable({ nodes }: Manifest, { relation }: ProjectNode): boolean {
-  return Object.values(nodes).some(
-    (node) =>
-      node.kind === 'snapshot' && node.relation.schema === relation.schema && node.relation.name === relation.name,
-  );
+  return Object.values(nodes).some((node) => node.kind === 'snapshot' && isSameRelation(node.relation, relation));
 }
 
 /** A template, and the macros that it names, and those that they name. */

@@ -1,5 +1,5 @@
 import { type ContractReport, contractReportsOf } from '../../contracts/report.js';
-import { describeRelation, qualified, type Relation } from '../../database/sql.js';
+import { describeRelation, isSameRelation, qualified, type Relation } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { isOwnColumn } from '../../ledger/batches.js';
 import { describeRelationNow } from '../../ledger/describe.js';
@@ -44,7 +44,7 @@ export async function datasetsOf(
   const read = [...(node ? relationsRead(known.context.project.manifest, node) : []), ...checked];
   const inputs: Dataset[] = [];
   for (const relation of new Map(read.map((one) => [qualified(one).text, one])).values()) {
-    const reports = known.reports.filter((report) => isSame(report.relation, relation));
+    const reports = known.reports.filter((report) => isSameRelation(report.relation, relation));
     const hasVerdict = node?.kind === 'test' && ['pass', 'warn', 'fail'].includes(entry.status);
     const inputFacets = hasVerdict ? testFacets(node, entry) : contractFacets(reports);
     inputs.push({ ...(await ownDataset(known, relation)), inputFacets });
@@ -64,7 +64,8 @@ async function ofTransfer(known: DatasetContext, declared: TransferNode, entry: 
       : input && { ...input, facets: schemaFacets(inputColumns) };
   // A refused target's report says nothing of the source.
   const reports = contractReportsOf(entry).filter(
-    ({ code, relation }) => code !== 'structure_mismatch' || to.kind !== 'postgres' || !isSame(relation, to.relation),
+    ({ code, relation }) =>
+      code !== 'structure_mismatch' || to.kind !== 'postgres' || !isSameRelation(relation, to.relation),
   );
   const inputs = source ? [{ ...source, inputFacets: contractFacets(reports) }] : [];
   if (entry.status !== 'success') return { inputs, outputs: [] };
@@ -92,8 +93,4 @@ function relationsRead(manifest: Manifest, { dependsOn }: ProjectNode): Relation
     } else if (parent) relations.push(parent.relation);
   }
   return relations;
-}
-
-function isSame(left: Relation, right: Relation): boolean {
-  return left.schema === right.schema && left.name === right.name;
 }
