@@ -8,14 +8,19 @@ const INSTALLS_LEDGER = /create table if not exists annals\.migrations/;
 
 /** Changes when any object of the ledger is made, altered, granted or dropped. Null without a ledger. */
 const DEFINITION = `
-  select md5(concat(
-    nspowner, nspacl,
-    (select array_agg((oid, xmin::text) order by oid) from pg_proc where pronamespace = space.oid),
-    (select array_agg((oid, xmin::text) order by oid) from pg_constraint where connamespace = space.oid),
-    (select array_agg((oid, xmin::text, (
-       select array_agg(xmin::text order by attnum) from pg_attribute where attrelid = class.oid and attnum > 0
-     )) order by oid) from pg_class as class where relnamespace = space.oid)
-  )) as digest
+  select md5(concat(nspowner, nspacl, array(
+    with relations as (select oid, xmin from pg_class where relnamespace = space.oid)
+    select row(id, xmin)::text from (
+      select oid, xmin from relations
+      union all select oid, xmin from pg_proc where pronamespace = space.oid
+      union all select oid, xmin from pg_type where typnamespace = space.oid
+      union all select oid, xmin from pg_constraint where connamespace = space.oid
+      union all select attrelid, xmin from pg_attribute where attrelid = any(array(select oid from relations))
+      union all select oid, xmin from pg_trigger where tgrelid in (select oid from relations)
+      union all select oid, xmin from pg_rewrite where ev_class in (select oid from relations)
+    ) as objects (id, xmin)
+    order by 1
+  ))) as digest
   from pg_namespace as space where nspname = 'annals'`;
 
 const RELATIONS = `
@@ -43,16 +48,17 @@ export class KeptLedger {
   offerTo(database: Database): Database {
     const execute: Database['execute'] = async (scripts, options) => {
       const text = scripts.join('\n');
-      if (!INSTALLS_LEDGER.test(text) || (await this.#withClient(definitionIn))) {
+      if (!INSTALLS_LEDGER.test(text) || (await withClient(this.connections, definitionIn))) {
         return database.execute(scripts, options);
       }
       if (this.#isAside && this.#installed?.scripts === text) {
         this.#isAside = false;
-        await this.#withClient((client) => client.query(`alter schema ${ASIDE} rename to annals`));
+        await withClient(this.connections, (client) => client.query(`alter schema ${ASIDE} rename to annals`));
         return { columns: [], rows: [] };
       }
       const result = await database.execute(scripts, options);
-      if (!this.#isAside) this.#installed = await this.#withClient((client) => describeInstalled(client, text));
+      if (!this.#isAside)
+        this.#installed = await withClient(this.connections, (client) => describeInstalled(client, text));
       return result;
     };
     return { ...database, execute };
@@ -69,11 +75,11 @@ export class KeptLedger {
       alter schema annals rename to ${ASIDE}`);
     this.#isAside = true;
   }
+}
 
-  async #withClient<T>(work: (client: pg.ClientBase) => Promise<T>): Promise<T> {
-    const { client, release } = await this.connections.lease();
-    return work(client).finally(release);
-  }
+export async function withClient<T>(connections: Connections, work: (client: pg.ClientBase) => Promise<T>): Promise<T> {
+  const { client, release } = await connections.lease();
+  return work(client).finally(release);
 }
 
 async function definitionIn(client: pg.ClientBase): Promise<string | undefined> {
