@@ -17,7 +17,7 @@ const shared = {
 const FRESH = ['test/database/pglite/embedded.test.ts'];
 
 /** Vitest guesses a file's time from its size. One of these, started last, would keep the other cores waiting. */
-const SLOW = /test\/(database\/pglite|conformance\/|aws\/|transfers\/deployed|cdk\/package|datasets\/|manual)/;
+const SLOW = /test\/(database\/pglite|conformance\/|aws\/|cdk\/|datasets\/|manual|.*(deployed|property|methods))/;
 
 class SlowFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {

@@ -36,7 +36,8 @@ describe('the SQL of a dry run is that of its golden file', () => {
 
     const { stdout } = await project.cli('snapshot', '--dry-run', '--at', '2025-01-02T12:00');
     const [[database]] = await project.sql('select current_database()');
-    const text = withoutIds(stdout).replaceAll(`"${database}".`, '');
+    // Only from three-part names: the embedded database is named like the target schema.
+    const text = withoutIds(stdout).replace(new RegExp(`"${database}"\\.(?="\\w+"\\.)`, 'g'), '');
     await expect(text).toMatchFileSnapshot(`golden-sql/${file}.sql`);
   });
 });
