@@ -10,6 +10,7 @@ import { type CatalogueItem, catalogueOf } from '../archive/athena/catalogue.js'
 import type { Database } from '../database/database.js';
 import { sha256 } from '../files/text/hash.js';
 import { findScope, type ScopeName } from '../ledger/scopes.js';
+import { NO_ARCHIVE } from '../stores/objects/no-archive.js';
 import { factsOf, logger, SDK_TIMEOUTS } from './handler.js';
 
 /** Marks a table as ours, and holds the hash of its definition. */
@@ -42,7 +43,7 @@ export async function updateCatalogue(database: Database, scopeName: ScopeName, 
   const options = { abortSignal: AbortSignal.timeout(TIME_LIMIT_MS) };
   try {
     const scope = await findScope(database, scopeName);
-    if (!scope) return;
+    if (!scope || scope.archive === NO_ARCHIVE) return;
     const wanted = await catalogueOf({ database, scope });
     const present = new Map<string | undefined, string | undefined>();
     for await (const { TableList = [] } of paginateGetTables({ client }, { DatabaseName }, options)) {

@@ -27,7 +27,10 @@ export function commonFlags(): Option[] {
     new Option('--project <dir>', 'the project folder (default: the one you are in)'),
     new Option('--project-dir <dir>').hideHelp(),
     new Option('--db <url>', 'a PostgreSQL URL (default: ANNALS_DB, the profile, or an embedded database)'),
-    new Option('--archive <place>', 'a folder or s3://bucket/prefix (default: .annals/archive in the project)'),
+    new Option(
+      '--archive <place>',
+      'a folder, s3://bucket/prefix or none (default: as in annals.yml, or .annals/archive)',
+    ),
     new Option('--stack <name>', 'work on a deployed stack, with the project that it was deployed with').conflicts([
       'db',
       'archive',

@@ -91,7 +91,7 @@ export class Invocation {
   }
 
   async archive(): Promise<Stores['archive']> {
-    return this.#given.archive ?? (await this.stack())?.archive() ?? openLocalArchive(this);
+    return this.#given.archive ?? (await this.stack())?.archive() ?? openLocalArchive(this, await this.project());
   }
 
   async stores(): Promise<Stores> {

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type { Database } from '../database/database.js';
 import { UsageError } from '../errors.js';
 import type { Stores } from '../history/session.js';
+import type { Project } from '../project/manifest.js';
 import type { Profile } from '../project/profiles.js';
 import { openArchive } from '../stores/objects/open-archive.js';
 import type { CommonOptions } from './flags.js';
@@ -43,6 +44,11 @@ export async function openLocalDatabase(
   return openEmbedded(join(root, EMBEDDED_FOLDER)).finally(status.clear);
 }
 
-export function openLocalArchive({ options, terminal, root }: CommandLine): Promise<Stores['archive']> {
-  return openArchive(options.archive ?? join(root, ANNALS_FOLDER, 'archive'), terminal.cwd);
+/** `--archive`, else the one that annals.yml names, else a folder in the project. */
+export function openLocalArchive(
+  { options, terminal }: CommandLine,
+  { root, manifest }: Project,
+): Promise<Stores['archive']> {
+  if (options.archive !== undefined) return openArchive(options.archive, terminal.cwd);
+  return openArchive(manifest.archive ?? join(ANNALS_FOLDER, 'archive'), root);
 }

@@ -23,6 +23,7 @@ import type { Project } from '../project/manifest.js';
 import { openSessionAfterRuns } from '../run/open-session.js';
 import { localUser } from '../run/run-context.js';
 import { runTask } from '../run/run-task.js';
+import { NO_ARCHIVE } from '../stores/objects/no-archive.js';
 import { deleteErasedFiles, refuseLocked } from './delete-files.js';
 import { deleteVersions } from './delete-versions.js';
 import { findVersions } from './find-versions.js';
@@ -146,6 +147,7 @@ async function archivedEntries(
   consequence: string,
 ): Promise<TableEntry[]> {
   const { archive, database, scope } = session;
+  if (scope.archive === NO_ARCHIVE) return [];
   // Erasing from a copy would leave the person in the real one.
   if (archive.location !== scope.archive && !(await archive.succeeds(scope.archive))) {
     throw new AnnalsError(

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { CANONICAL_SETTINGS } from '../database/settings.js';
 import { json, type Sql, sql } from '../database/sql.js';
+import { NO_ARCHIVE } from '../stores/objects/no-archive.js';
 import { type LedgerRecord, queuedRecordSchema, recordSchema } from './archive-records.js';
 import { queryJson, readJson } from './json-queries.js';
 import type { Run } from './runs.js';
@@ -135,6 +136,13 @@ export async function recordArchiveMove(database: Database, scopeId: string, fro
   await database.query(sql`update annals.scopes set archive = ${to} where id = ${scopeId}::uuid and archive = ${from}`);
 }
 
+/** Empties the queue of a scope that has no archive. `resetArchiveState` fills it again if the scope gets one. */
+export async function discardQueue(database: Database, scopeId: string): Promise<void> {
+  await database.query(sql`
+    delete from annals.archive_queue
+    where scope_id in (select id from annals.scopes where id = ${scopeId}::uuid and archive = ${NO_ARCHIVE})`);
+}
+
 /** Ties a scope to an empty archive, so that all its history is in the backlog. */
 export async function resetArchiveState(database: Database, scopeId: string, location: string): Promise<void> {
   const id = sql`${scopeId}::uuid`;
@@ -162,7 +170,8 @@ export function archiveLagSeconds(database: Database, { id, scopeId }: Run): Pro
       where scope_id = ${scopeId}::uuid and source = 'runs'
     )
     select coalesce(ceil(extract(epoch from clock_timestamp() - min(since))), 0) from unarchived
-    where since <= (select finished_at from annals.runs where id = ${id}::uuid)`;
+    where since <= (select finished_at from annals.runs where id = ${id}::uuid)
+      and (select archive from annals.scopes where id = ${scopeId}::uuid) <> ${NO_ARCHIVE}`;
   return queryJson(database, lag, z.number());
 }
 

@@ -5,7 +5,7 @@ import { queryJson } from './json-queries.js';
 import { migrateIfThere } from './migrate.js';
 
 /** In place of a scope's archive, once a restore has gone on without entries of it. No archive has this location. */
-export const NO_ARCHIVE = 'none';
+export const ABANDONED_ARCHIVE = 'abandoned';
 
 const scopeSchema = z.object({
   id: z.string(),

@@ -68,6 +68,7 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
     format: 1,
     ...loader.project,
     timezone: annals.settings.timezone,
+    archive: annals.settings.archive,
     nodes,
     jobs: jobsOf(annals),
     ...(await readSelectors(loader)),

@@ -9,6 +9,8 @@ export interface Manifest {
   readonly project: string;
   readonly target: Target;
   readonly timezone: string;
+  /** As annals.yml names it: a folder relative to the project, `s3://bucket/prefix` or `none`. */
+  readonly archive?: string | undefined;
   /** By id. Disabled nodes are left out. */
   readonly nodes: Readonly<Record<string, ProjectNode>>;
   readonly jobs: Readonly<Record<string, Job>>;

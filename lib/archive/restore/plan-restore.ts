@@ -3,7 +3,7 @@ import type { Stores } from '../../history/session.js';
 import { archiveHeads, JOURNAL, journalLength } from '../../ledger/archive-state.js';
 import { migrate } from '../../ledger/migrate.js';
 import { restoreProgress } from '../../ledger/restores.js';
-import { findScope, NO_ARCHIVE, type Scope, type ScopeName } from '../../ledger/scopes.js';
+import { ABANDONED_ARCHIVE, findScope, type Scope, type ScopeName } from '../../ledger/scopes.js';
 import { ArchiveDamageError, asDamage } from '../errors.js';
 import type { ScopeFile } from '../format/entries.js';
 import type { ScopeArchive } from '../scope-archive.js';
@@ -51,11 +51,11 @@ export async function planRestore(
   const chosen = await chooseTables(database, archived.id, chains, request);
 
   const isJournalDamaged = intactUpTo(journal, inLedger) < journal.length;
-  const wasAbandoned = known?.archive === NO_ARCHIVE && problems.length > 0;
+  const wasAbandoned = known?.archive === ABANDONED_ARCHIVE && problems.length > 0;
   const abandonsArchive = request.acceptLoss && (wasAbandoned || isJournalDamaged || chosen.endsBeforeDamage);
   const locations =
     request.select.length > 0 && known ? known : { archive: archive.location, approvals: approvals.location };
-  const scope = { ...archived, ...locations, ...(abandonsArchive ? { archive: NO_ARCHIVE } : {}) };
+  const scope = { ...archived, ...locations, ...(abandonsArchive ? { archive: ABANDONED_ARCHIVE } : {}) };
   const changesStores = known !== undefined && (known.archive !== scope.archive || known.approvals !== scope.approvals);
 
   // A database that works must not be tied to a damaged archive.

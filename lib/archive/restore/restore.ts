@@ -3,7 +3,7 @@ import { describeRelation } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import type { Stores } from '../../history/session.js';
 import { endJournalRestore } from '../../ledger/restores.js';
-import { NO_ARCHIVE, type ScopeName, setStoreLocations } from '../../ledger/scopes.js';
+import { ABANDONED_ARCHIVE, type ScopeName, setStoreLocations } from '../../ledger/scopes.js';
 import type { ApprovalRecord } from '../../stores/approvals/approval-store.js';
 import { asDamage } from '../errors.js';
 import { ScopeArchive } from '../scope-archive.js';
@@ -76,7 +76,7 @@ export async function restoreHistory(stores: Stores, name: ScopeName, options: R
     },
   };
   // First, so that no run writes to the damaged archive even if this restore is stopped.
-  if (scope.archive === NO_ARCHIVE) await setStoreLocations(database, scope);
+  if (scope.archive === ABANDONED_ARCHIVE) await setStoreLocations(database, scope);
   const { tables, skipped } = await restoreLedgerAndTables(context, restorePlan, options.onTable);
   if (skipped[0]) {
     const lines = [incompleteMessage(tables, isLedgerWhole), ...warnings, ...skipped.map(({ message }) => message)];
@@ -86,7 +86,7 @@ export async function restoreHistory(stores: Stores, name: ScopeName, options: R
   const events = await eventsToAppend();
   for (const event of events) await approvals.append(event);
   await endJournalRestore(database, scope);
-  if (scope.archive === NO_ARCHIVE) {
+  if (scope.archive === ABANDONED_ARCHIVE) {
     warnings.push(
       'The damaged archive cannot be continued, and nothing is archived until you run: ' +
         'annals restore --new-archive --archive PLACE',

@@ -5,6 +5,7 @@ import { type Head, journalLength, wroteEntry } from '../../ledger/archive-state
 import { findScopeIfLedger, type Scope, type ScopeName } from '../../ledger/scopes.js';
 import type { ApprovalStore } from '../../stores/approvals/approval-store.js';
 import type { Archive } from '../../stores/objects/archive.js';
+import { NO_ARCHIVE } from '../../stores/objects/no-archive.js';
 import type { Hashed } from '../format/encoding.js';
 import { type JournalEntry, summaryOf } from '../format/entries.js';
 import { ScopeArchive } from '../scope-archive.js';
@@ -66,6 +67,7 @@ export async function verifyHistory(
   const context: VerifyContext = { scopeArchive, findings, salt: newSalt(), signal };
   // The ledger is read first, so a run in the meantime can only make the archive look ahead, never behind.
   const ledger = await openLedger(sources, name, findings);
+  if (ledger?.scope.archive === NO_ARCHIVE) return verifyWithoutArchive(ledger, findings, options);
 
   const records: RowHashes = new Map();
   const seeds = new Map<string, readonly string[]>();
@@ -139,6 +141,17 @@ export async function verifyHistory(
   return verification(chains, findings);
 }
 
+async function verifyWithoutArchive(
+  ledger: Ledger,
+  findings: Findings,
+  { expectHead }: VerifyOptions,
+): Promise<Verification> {
+  findings.warning('not_archived', {}, 'This history has no archive, so its rows were not checked.');
+  if (expectHead !== undefined) findings.problem('head_not_found', {}, `There is no archive to hold ${expectHead}.`);
+  await verifyApprovals(ledger, findings);
+  return verification({ head: undefined, tables: [] }, findings);
+}
+
 async function openLedger(sources: Sources, name: ScopeName, findings: Findings): Promise<Ledger | undefined> {
   if (!('database' in sources)) return undefined;
   const { database, approvals } = sources;
@@ -157,7 +170,10 @@ function isArchiveOf({ scope, ledgerHeads }: Ledger, chains: Chains): boolean {
   return chains.scope === undefined || chains.scope.id === scope.id;
 }
 
-function verification({ head, tables }: Chains, { problems, warnings }: Findings): Verification {
+function verification(
+  { head, tables }: Pick<Chains, 'head' | 'tables'>,
+  { problems, warnings }: Findings,
+): Verification {
   const entries = tables.flatMap(currentEntries);
   const files = entries.flatMap((entry) => entry.files);
   return {

@@ -1,9 +1,10 @@
 import { ConnectionError } from '../../database/database.js';
 import { AnnalsError } from '../../errors.js';
 import type { Session } from '../../history/session.js';
-import { type Backlog, readBacklog, recordArchiveMove } from '../../ledger/archive-state.js';
-import { NO_ARCHIVE } from '../../ledger/scopes.js';
+import { type Backlog, discardQueue, readBacklog, recordArchiveMove } from '../../ledger/archive-state.js';
+import { ABANDONED_ARCHIVE } from '../../ledger/scopes.js';
 import { ArchiveUnreachableError } from '../../stores/objects/archive.js';
+import { NO_ARCHIVE } from '../../stores/objects/no-archive.js';
 import { archiveAhead } from '../errors.js';
 import { ScopeArchive } from '../scope-archive.js';
 import type { WriteContext } from './context.js';
@@ -28,6 +29,10 @@ export async function updateArchive(
   { database, archive, scope }: ArchiveSession,
   { stop }: { readonly stop?: AbortSignal | undefined } = {},
 ): Promise<Archived> {
+  if (scope.archive === NO_ARCHIVE) {
+    await discardQueue(database, scope.id);
+    return { warnings: [], stopped: false, owed: 0 };
+  }
   const context: WriteContext = { database, scope, stop, scopeArchive: new ScopeArchive(archive, scope) };
   const warnings: string[] = [];
   let backlog = await readBacklog(database, scope.id);
@@ -59,7 +64,7 @@ export async function updateArchive(
 /** Refuses any archive but the scope's own, starts a new one, and follows a folder that was moved. */
 async function ensureOwnArchive({ database, scopeArchive, scope }: WriteContext, { head }: Backlog): Promise<void> {
   const archive = scopeArchive.store;
-  if (scope.archive === NO_ARCHIVE) {
+  if (scope.archive === ABANDONED_ARCHIVE) {
     throw new AnnalsError(
       'archive_lost',
       'This history was restored from a damaged archive, and needs a new one: annals restore --new-archive --archive PLACE',

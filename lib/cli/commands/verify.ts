@@ -35,7 +35,9 @@ export const verifyCommand: CommandSpec = command({
   },
 });
 
-function format({ problems, archived, head }: Verification, archiveOnly: boolean, paint: Paint): string {
+function format({ problems, warnings, archived, head }: Verification, archiveOnly: boolean, paint: Paint): string {
+  if (problems.length === 0 && warnings.some(({ code }) => code === 'not_archived'))
+    return 'There is nothing to compare.';
   const extent = [
     counted(archived.tables, 'table'),
     counted(archived.batches, 'batch', 'batches'),

@@ -1,5 +1,6 @@
 import { counted } from '../../files/text/counted.js';
 import type { RunSummary } from '../../ledger/run-summaries.js';
+import { NO_ARCHIVE } from '../../stores/objects/no-archive.js';
 import type { SiteData } from '../gather/site-data.js';
 import { clipped, grouped, time } from './format.js';
 import { type Content, html } from './html.js';
@@ -50,13 +51,16 @@ export function runsSection({ manifest: { timezone }, operations: { runs, runCou
 }
 
 /** What the archive lacks, in words. Undefined when it has everything. */
-export function archiveBacklog({ operations: { archive } }: SiteData): string | undefined {
+export function archiveBacklog({ scope, operations: { archive } }: SiteData): string | undefined {
+  if (scope.archive === NO_ARCHIVE) return undefined;
   const batches = archive.tables.reduce((sum, { batches: written, archived }) => sum + written - archived, 0);
   if (batches > 0) return counted(batches, 'write');
   return archive.recordsOwed > 0 ? counted(archive.recordsOwed, 'record') : undefined;
 }
 
 export function archiveSection(site: SiteData): Content {
+  if (site.scope.archive === NO_ARCHIVE)
+    return note(html`This history is not archived: the database has the only copy.`);
   const { tables, verified } = site.operations.archive;
   const backlog = archiveBacklog(site);
   const rows = tables.map(({ name, batches, archived }) => [

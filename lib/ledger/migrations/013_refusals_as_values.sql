@@ -1,5 +1,4 @@
 -- breaking
--- functions: 2f50963f587cf793
 --
 -- Earlier releases read refusals and changed columns from the text of errors, which no function writes any more.
 

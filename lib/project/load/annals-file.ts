@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ARCHIVE_PLACES, isArchivePlace } from '../../stores/objects/archive-place.js';
 import { isTimeZone } from '../python/modules.js';
 import { transferOptions } from '../transfer.js';
 import type { ProjectFiles } from './files.js';
@@ -43,6 +44,7 @@ function named<Item extends z.ZodType>(item: Item): z.ZodType<Record<string, z.o
 const annalsFile = z.strictObject({
   schema: word.optional(),
   timezone: timezone.default('UTC'),
+  archive: z.string().refine(isArchivePlace, `must be ${ARCHIVE_PLACES}`).optional(),
   jobs: named(job).default({}),
   reports: named(report).default({}),
   connections: named(connection).default({}),

@@ -1,19 +1,14 @@
 import { resolve } from 'node:path';
 import { UsageError } from '../../errors.js';
 import type { Archive } from './archive.js';
+import { ARCHIVE_PLACES, isArchivePlace, placeInS3 } from './archive-place.js';
 import { folderArchive } from './folder-archive.js';
+import { NO_ARCHIVE, noArchive } from './no-archive.js';
 
-const S3_PLACE = /^s3:\/\/([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])(?:\/(.*))?$/;
-const URL_LIKE = /^([a-z][a-z0-9+.-]+:\/|s3:|arn:)/i;
-
-/** `place` is a folder, relative to `cwd`, or `s3://bucket/prefix`. Nothing is touched yet. */
+/** `place` is a folder, relative to `cwd`, or `s3://bucket/prefix`, or `none`. Nothing is touched yet. */
 export async function openArchive(place: string, cwd: string): Promise<Archive> {
-  const [, bucket, prefix] = S3_PLACE.exec(place) ?? [];
-  if (bucket && !/(^|\/)\.\.?(\/|$)/.test(prefix ?? '')) {
-    return (await import('./s3-archive.js')).s3Archive({ bucket, prefix });
-  }
-  if (place.trim() === '' || URL_LIKE.test(place)) {
-    throw new UsageError('bad_usage', `An archive is a folder or s3://bucket/prefix, not "${place}".`);
-  }
-  return folderArchive(resolve(cwd, place));
+  if (!isArchivePlace(place)) throw new UsageError('bad_usage', `An archive is ${ARCHIVE_PLACES}, not "${place}".`);
+  if (place === NO_ARCHIVE) return noArchive;
+  const inS3 = placeInS3(place);
+  return inS3 ? (await import('./s3-archive.js')).s3Archive(inS3) : folderArchive(resolve(cwd, place));
 }
