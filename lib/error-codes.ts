@@ -71,6 +71,7 @@ export type ErrorCode =
   | 'hidden_ref'
   | 'history_changed'
   | 'history_diverged'
+  | 'history_edited'
   | 'history_lost'
   | 'history_of_another_scope'
   | 'history_protected'

@@ -3,6 +3,8 @@ import { json, raw, type Sql, sql } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
 import { type Description, describe, type Failure, isUnchanged } from '../ledger/describe.js';
 import type { Input } from '../ledger/entries.js';
+import { ensureGuard } from '../ledger/guard.js';
+import { allowUpdates } from '../ledger/publications.js';
 import { expect, named, run, type Step, warn } from '../ledger/steps.js';
 import { withHoles } from '../ledger/stored-sql.js';
 import type { RenderableNode } from '../project/context/run-contexts.js';
@@ -17,7 +19,7 @@ import { explainFailure } from './sql-failure.js';
 import { defineQuery, onlyQuery, QUERY, type UserStatement } from './user-sql.js';
 
 export interface Planned extends Pick<Work, 'steps' | 'writesHistory' | 'upload'> {
-  /** Keeps hooks from losing rows of the node's table. It is called for those that run while that is history. */
+  /** Keeps the rows of the node's table that hooks replace. It is called for those that run while that is history. */
   readonly guardHooks?: (hooks: readonly Step[], moment: 'before' | 'after') => Step[];
 }
 
@@ -88,8 +90,14 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       const steps = hooks.map((statement) =>
         userStep(statement, moment === 'before' ? 'run the pre-hooks' : 'run the post-hooks'),
       );
-      const isHistory = moment === 'after' || description.target.history !== null;
-      return isHistory && steps.length > 0 && guardHooks ? guardHooks(steps, moment) : steps;
+      if (steps.length === 0) return steps;
+      const { history, kind } = description.target;
+      const isHistory = moment === 'after' || history !== null;
+      return [
+        ...(moment === 'before' && history && kind === 'table' ? ensureGuard(history) : []),
+        ...allowUpdates(node.relation),
+        ...(isHistory && guardHooks ? guardHooks(steps, moment) : steps),
+      ];
     };
     const steps = [
       ...named(

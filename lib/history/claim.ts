@@ -5,13 +5,16 @@ import {
   type Batch,
   type HistoryColumn,
   isOwnColumn,
+  OPENED_BY,
   type Operation,
   rowsLeftByBatches,
   type TableIdentity,
   type TableRecord,
 } from '../ledger/batches.js';
 import type { Target } from '../ledger/describe.js';
+import { beginWriting } from '../ledger/guard.js';
 import { named, refuseIf, run, type Step, warn } from '../ledger/steps.js';
+import { supersededByThisBatch } from '../ledger/superseded.js';
 import { withInQuery } from './columns.js';
 import { type EvolutionOptions, nextColumnId, renameChain } from './evolution.js';
 import { ownColumnsOf, supersededSteps } from './operations.js';
@@ -136,7 +139,8 @@ function reconcile(
   return { columns: [...byName.values()], operations };
 }
 
-function ownColumnSteps({ relation }: TableIdentity, own: readonly string[], missing: readonly string[]): Step[] {
+function ownColumnSteps(table: TableIdentity, own: readonly string[], missing: readonly string[]): Step[] {
+  const { relation } = table;
   return own.flatMap((name) => {
     if (missing.includes(name)) return run(sql`alter table ${qualified(relation)} add ${ident(name)} integer`);
     return [
@@ -144,14 +148,15 @@ function ownColumnSteps({ relation }: TableIdentity, own: readonly string[], mis
         'renumbered',
         `${describeRelation(relation)} has ${name} from a ledger that this is not. Its rows are adopted anew.`,
       ),
+      ...beginWriting(table),
       run(sql`update ${qualified(relation)} set ${ident(name)} = null`),
     ];
   });
 }
 
-/** True of a table that has no rows, though its batches left some. */
-export function isEmptied({ id, relation }: TableIdentity): Sql {
-  return sql`not exists (select from ${qualified(relation)})
+/** True of a table that has none of the rows that its batches left. dbt may have filled it again. */
+function isEmptied({ id, relation }: TableIdentity): Sql {
+  return sql`not exists (select from ${qualified(relation)} where ${ident(OPENED_BY)} is not null)
     and ${rowsLeftByBatches({ id })} > 0`;
 }
 
@@ -161,7 +166,7 @@ function refuseEmptied(known: TableRecord, table: TableIdentity): Step {
     'history_lost',
     sql`
     select ${message}
-    where ${isEmptied(table)}`,
+    where ${isEmptied(table)} and not exists (${supersededByThisBatch(table)})`,
   );
 }
 

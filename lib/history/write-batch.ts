@@ -1,4 +1,5 @@
 import type { Batch, Operation } from '../ledger/batches.js';
+import { beginWriting, endWriting } from '../ledger/guard.js';
 import { named, recordBatch, type Step } from '../ledger/steps.js';
 import type { HistoryTable } from './history-table.js';
 import { operationSteps } from './operations.js';
@@ -15,14 +16,18 @@ export interface BatchPlan {
 
 /**
  * The one way to write to history: bring the table to its shape, write the rows, and record the batch. A batch with
- * no rows and no operations is not recorded.
+ * no rows and no operations is not recorded. Only these steps get past the table's guard. A report's rows are only
+ * ever inserted, and have a simpler one.
  */
 export function writeBatch(table: HistoryTable, { kind, found = [], operations = [], rows }: BatchPlan): Step[] {
   const { identity, shape } = table;
   const record = recordBatch({ table: identity, kind, shape, operations: [...found, ...operations] });
+  const isGuarded = identity.kind !== 'report';
   return [
+    ...(isGuarded ? beginWriting(identity) : []),
     ...named('change the columns', operationSteps(table, operations)),
     ...rows,
     ...named(kind === 'adopted' ? 'record what others wrote as a batch' : 'record the batch', record),
+    ...(isGuarded ? endWriting(identity) : []),
   ];
 }

@@ -4,7 +4,7 @@ import type { NodeContext } from '../engine/context.js';
 import type { Planned } from '../engine/materialize.js';
 import { announceSchemaChange } from '../engine/schema-change.js';
 import { configuredIndexes, grantsAndComments } from '../engine/table-options.js';
-import { type Claim, claimTable, isEmptied } from '../history/claim.js';
+import { type Claim, claimTable } from '../history/claim.js';
 import { isInQuery } from '../history/columns.js';
 import { widened } from '../history/conversions.js';
 import { baseAmong, configurationChanges, evolve, firstColumns } from '../history/evolution.js';
@@ -13,7 +13,7 @@ import { createHistoryTable } from '../history/operations.js';
 import { writeBatch } from '../history/write-batch.js';
 import type { Shape } from '../ledger/batches.js';
 import type { Target } from '../ledger/describe.js';
-import { named, refuseIf, run, type Step, warn, when } from '../ledger/steps.js';
+import { named, run, type Step, warn, when } from '../ledger/steps.js';
 import { supersededByThisBatch } from '../ledger/superseded.js';
 import type { ModelNode } from '../project/manifest.js';
 import { contractConstraints, customAlterations } from './contract.js';
@@ -86,7 +86,7 @@ export function extendHistory(
   const guardHooks: Planned['guardHooks'] = (hooks, moment) => [
     ...named('keep the rows that hooks replace', run(sql`select annals.keep_replaced_rows(${table.name.text})`)),
     ...hooks,
-    ...(moment === 'after' ? [...adopt(table), ...refuseTruncated(table)] : []),
+    ...(moment === 'after' ? adopt(table) : []),
   ];
   return { writesHistory: true, steps, guardHooks };
 }
@@ -102,15 +102,6 @@ function addConstraints(node: ModelNode, { name, queryColumns }: HistoryTable): 
   return named(
     'add the constraints',
     constraints.map((constraint) => run(sql`alter table ${name} ${constraint}`)),
-  );
-}
-
-/** No trigger sees a `truncate`. */
-function refuseTruncated({ identity }: HistoryTable): Step[] {
-  const message = `A hook of ${identity.name} truncates its history, so nothing was changed. Remove the hook.`;
-  return named(
-    'check that no hook emptied the table',
-    refuseIf('history_protected', sql`select ${message} where ${isEmptied(identity)}`),
   );
 }
 

@@ -5,6 +5,7 @@ import { AnnalsError } from '../errors.js';
 import { widerType } from '../history/column-types.js';
 import { withViewsAside } from '../ledger/dependent-views.js';
 import type { Target } from '../ledger/describe.js';
+import { allowUpdates } from '../ledger/publications.js';
 import { named, run, type Step } from '../ledger/steps.js';
 import type { ModelNode } from '../project/manifest.js';
 import { stageIncoming, writeIncoming } from './strategies.js';
@@ -46,6 +47,7 @@ export function extendTable(node: ModelNode, target: Target, incoming: readonly 
         ? withViewsAside(node.relation, [run(sql`alter table ${table} ${join(alterations)}`)])
         : [],
     ),
+    ...allowUpdates(node.relation),
     ...writeIncoming(node, columns),
     ...grantsAndComments(node, 'table', columns),
   ];

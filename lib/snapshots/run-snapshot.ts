@@ -8,7 +8,6 @@ import type { Ending } from '../engine/execute.js';
 import { materialize } from '../engine/materialize.js';
 import type { SnapshotNode } from '../project/manifest.js';
 import { probesOf } from './definition.js';
-import { guardHooks } from './guards/hooks.js';
 import { markerLookup } from './marker.js';
 import { planSnapshot } from './plan-snapshot.js';
 import { plainKey } from './source/source.js';
@@ -22,7 +21,6 @@ export function runSnapshot(node: SnapshotNode, context: NodeContext): Promise<E
     plan: (description, { isGated }) => ({
       writesHistory: true,
       steps: planSnapshot(node, context, description, { isGated }),
-      guardHooks: (hooks) => guardHooks(node, hooks),
     }),
   });
 }

@@ -6,6 +6,7 @@ const FOLDERS = [
   'golden',
   'as-in-dbt',
   'mended',
+  'safety',
   'stories/customers',
   'stories/products',
   'stories/income-by-hand',

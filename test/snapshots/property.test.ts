@@ -83,7 +83,7 @@ async function expectRestoredAndWatched(project: TestProject, pick: number) {
 
   if (pick % 2) {
     const { dbt_scd_id: id } = rows[pick % rows.length];
-    await restored.sql(`update analytics.items_snapshot set a = coalesce(a, 0) + 9 where dbt_scd_id = '${id}'`);
+    await restored.tamper(`update analytics.items_snapshot set a = coalesce(a, 0) + 9 where dbt_scd_id = '${id}'`);
   } else {
     const files = readdirSync(archive, { recursive: true, encoding: 'utf8' })
       .filter((file) => file.endsWith('.parquet'))

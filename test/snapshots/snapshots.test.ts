@@ -110,7 +110,7 @@ it.each([
   ['robbed of a column', `alter table ${TABLE} drop status`, 'no longer has the column status'],
 ])('does not start history anew in a table that was %s', async (_, damage, advice) => {
   const project = await snapshotted(CHECK, "create table app.orders as select 1 as id, 'new' as status");
-  await project.sql(damage);
+  await project.tamper(damage);
   expect(await project.cli('snapshot')).toMatchObject({ status: 1, output: expect.stringContaining(advice) });
 });
 

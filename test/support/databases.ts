@@ -10,7 +10,7 @@ import { suiteNeeding } from './needs.js';
 
 export type Driver = Database['driver'];
 
-/** A role that may create roles and databases, on a server that tests may fill. */
+/** A superuser, on a server that tests may fill. */
 export const SERVER_URL = process.env.ANNALS_TEST_PG || undefined;
 
 /** The drivers that can run on this machine. */
@@ -26,6 +26,8 @@ export interface TestDatabase {
   readonly url?: string;
   /** When the driver is the Data API. */
   readonly standIn?: DataApiStandIn;
+  /** Runs SQL with a superuser's rights, in one transaction. */
+  asSuperuser(script: string): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -53,10 +55,15 @@ export async function openTestDatabase(
   } catch {
     // No test is running.
   }
-  return { database, name: opened.name, url: opened.url, standIn, close };
+  const asSuperuser = async (script: string) => {
+    if (opened.url)
+      await administerAt(Object.assign(new URL(SERVER_URL ?? ''), { pathname: opened.name }).href, script);
+    else await database.execute(['set local session authorization postgres', script], { settings: {} });
+  };
+  return { database, name: opened.name, url: opened.url, standIn, asSuperuser, close };
 }
 
-interface Opened extends Omit<TestDatabase, 'close'> {
+interface Opened extends Omit<TestDatabase, 'close' | 'asSuperuser'> {
   remove?(): Promise<void>;
 }
 
@@ -97,8 +104,12 @@ async function behindDataApi(backend: Backend) {
   return { standIn, database: openDataApi({ ...standIn.cluster, client: standIn.client }) };
 }
 
-async function administer(...statements: string[]) {
-  const client = new pg.Client(SERVER_URL);
+function administer(...statements: string[]) {
+  return administerAt(SERVER_URL, ...statements);
+}
+
+async function administerAt(url: string | undefined, ...statements: string[]) {
+  const client = new pg.Client(url);
   await client.connect();
   try {
     for (const statement of statements) await client.query(statement);

@@ -45,6 +45,9 @@ export async function testProject({ files = {}, from, driver, stores, env }: Pro
   /** Runs SQL, and gives the last statement's rows as text. */
   const sql = async (script: string) => (await database.execute([script], { settings })).rows;
 
+  /** Changes history with its guard open, so that no trigger sees it, as damage to a disk would. */
+  const tamper = (script: string) => sql(`set local annals.writing = 'on'; ${script}`);
+
   const cli = (...argv: string[]) =>
     bareCli({ cwd: root, env: { HOME: root, ...env }, stores: { database, ...stores } })(...argv);
   /** Runs a command that must succeed, and gives its `--json` document. */
@@ -58,7 +61,7 @@ export async function testProject({ files = {}, from, driver, stores, env }: Pro
   if (from) copy(from);
   write(files);
   await sql('create schema app');
-  return { ...opened, root, write, copy, sql, cli, annals };
+  return { ...opened, root, write, copy, sql, tamper, cli, annals };
 }
 
 /** The file that declares these tables of the schema `app` as sources. */

@@ -31,8 +31,9 @@ export async function playScenario(file: string, options: ProjectOptions = {}): 
   for (const [index, step] of scenario.steps.entries()) {
     if (step.copy) project.copy(join(folder, step.copy));
     project.write(step.files ?? {});
-    // Only a superuser may set the role, and the edit needs it only on a table with triggers.
-    if (step.sql) await project.sql(step.sql.replace('set session_replication_role=replica;', ''));
+    if (step.sql?.includes('session_replication_role'))
+      await project.asSuperuser(step.sql.replace(/^set /, 'set local '));
+    else if (step.sql) await project.sql(step.sql);
     const { status, stdout, output } = await project.cli(
       ...(step.command ?? scenario.command).split(' '),
       ...(step.args ?? []),

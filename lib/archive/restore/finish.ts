@@ -4,6 +4,7 @@ import { ownColumnsOf } from '../../history/operations.js';
 import type { LedgerRecord } from '../../ledger/archive-records.js';
 import { recordArchived } from '../../ledger/archive-state.js';
 import type { Batch, TableIdentity } from '../../ledger/batches.js';
+import { endWriting, forgetStrayChanges } from '../../ledger/guard.js';
 import { clearCacheSteps, clearSuperseded, endTableRestore, moveSuperseded } from '../../ledger/restores.js';
 import { refuseIf, run, type Step, when } from '../../ledger/steps.js';
 import { protectRowsSteps } from '../../reports/report-table.js';
@@ -26,6 +27,8 @@ export function finishingSteps(
       : replaceTargetSteps(table, working, last)),
     ...recordSteps([tableRecord(scopeId, table)]),
     ...(table.kind === 'report' ? reportViewSteps(table, last) : []),
+    ...(working.id === table.id ? [] : [forgetStrayChanges(table)]),
+    ...endWriting(table),
     ...clearCacheSteps(scopeId, table),
     run(sql`analyze ${qualified(table.relation)}`),
     ...(head ? [run(recordArchived(scopeId, table.id, { head, recordIds: [], pins }))] : []),

@@ -6,6 +6,8 @@ import { HistoryTable } from '../../history/history-table.js';
 import { createHistoryTable, operationSteps } from '../../history/operations.js';
 import type { LedgerRecord } from '../../ledger/archive-records.js';
 import type { Batch, TableIdentity } from '../../ledger/batches.js';
+import { beginWriting } from '../../ledger/guard.js';
+import { allowUpdates } from '../../ledger/publications.js';
 import {
   beginTableRestore,
   clearSuperseded,
@@ -111,7 +113,7 @@ async function* transactionsOf(
     const { batch } = archived;
     yield* add(
       batch.number === 1
-        ? [createHistoryTable(working, batch.columns)]
+        ? [createHistoryTable(working, batch.columns), ...allowUpdates(working.relation)]
         : operationSteps(new HistoryTable(working, batch), batch.operations),
     );
     if (batch.number === 2 && !behind) yield* add(lookupIndexSteps(working, batch));
@@ -169,6 +171,7 @@ function catchUpSteps({ id, name, relation }: TableIdentity, firstBatch: number)
     ))`;
   return [
     refuseIf('restore_overtaken', sql`select ${moved} where annals.next_batch(${id}::uuid) <> ${firstBatch}`),
+    ...beginWriting({ id, relation }),
     run(dropKeyIndex),
   ];
 }

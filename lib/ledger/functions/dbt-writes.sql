@@ -14,7 +14,8 @@ begin
   return new;
 end $$;
 
--- For a dbt macro to call before dbt writes. It leaves any other relation alone.
+-- For a dbt macro to call before dbt writes. It also opens the table's guard to updates and deletes, and leaves any
+-- other relation alone.
 create or replace function annals.keep_replaced_rows(relation regclass) returns void
 language plpgsql as $$
 declare

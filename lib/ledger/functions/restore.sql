@@ -52,7 +52,7 @@ begin
       return '{"warnings": []}';
     end if;
   end if;
-  perform annals.use_settings(settings || '{"annals.restoring": "on"}');
+  perform annals.use_settings(settings || '{"annals.restoring": "on", "annals.writing": "on"}');
   for step in select jsonb_array_elements(steps) loop
     progress := annals.do_step(step, progress, null);
     if progress ?| array['refusal', 'replan'] then

@@ -11,7 +11,7 @@ $$;
 create or replace function annals.refusal_of(sql_state text, message text) returns jsonb
 language sql stable as $$
   select jsonb_build_object('code', code, 'message', message)
-  from (values ('AN003', 'dependent_view'), ('AN004', 'not_a_view')) as refusals (state, code)
+  from (values ('AN003', 'dependent_view'), ('AN004', 'not_a_view'), ('AN010', 'history_protected')) as refusals (state, code)
   where state = sql_state
 $$;
 

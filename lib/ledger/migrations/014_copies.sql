@@ -1,4 +1,3 @@
--- functions: 6ed4fabea36ae8de
 -- 'none' now means that a scope is not archived, on purpose.
 update annals.scopes set archive = 'abandoned' where archive = 'none';
 

@@ -7,6 +7,7 @@ import type { Claim } from '../../history/claim.js';
 import { closedBy, columnWithRole, HistoryTable, openedBy } from '../../history/history-table.js';
 import { writeBatch } from '../../history/write-batch.js';
 import type { Description } from '../../ledger/describe.js';
+import { takeBackStrayChanges } from '../../ledger/guard.js';
 import { named, repeat, run, type Step, warnIf } from '../../ledger/steps.js';
 import type { SnapshotNode } from '../../project/manifest.js';
 import { shapeOn } from '../definition.js';
@@ -41,8 +42,9 @@ export function repairSnapshot(node: SnapshotNode, context: NodeContext): Promis
     const isOpen = sql`(${isOpenEnded(table, marker)} or ${endsInStrayMarker(table)})`;
     const rows = [...mendRows(table, key, isOpen, context.run.clock), ...adoptRows(table, isOpen)];
     return [
-      ...claim.steps,
       ...dropIndexes(table, description.target.indexes),
+      ...takeBackStrayChanges(claim.table),
+      ...claim.steps,
       ...writeBatch(table, { kind: 'repair', found: claim.operations, rows }),
     ];
   });

@@ -4,6 +4,7 @@ import { AnnalsError } from '../../errors.js';
 import { refuseHistory } from '../../history/claim.js';
 import { makeSchemas } from '../../ledger/apply.js';
 import { describeRelationNow, type Target } from '../../ledger/describe.js';
+import { allowUpdates } from '../../ledger/publications.js';
 import { expect, named, run, type Step } from '../../ledger/steps.js';
 import type { ActiveTransfer, Stage, TargetWriter } from '../active-transfer.js';
 import { checkTargetStructure, declaredColumns } from '../checks.js';
@@ -95,6 +96,7 @@ async function mergeInto(
   const cell: LoadedRows['cell'] = ({ name, isConverted }) => (isConverted ? sql`${ident(name)}::text` : ident(name));
   transfer.findings.details.outputColumns = table.columns.map(({ name, type }) => ({ name, type }));
   return [
+    ...(table.comment === MADE_BY_TRANSFER ? allowUpdates(relation) : []),
     ...defineRows(transfer, { table: stage.table, mappings, cell }, key),
     ...mergeSteps(transfer, stage, { relation, columns: mappings.map(({ name }) => name), key }),
   ];

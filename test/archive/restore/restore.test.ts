@@ -196,7 +196,7 @@ describe('restore into a database that has history', () => {
   it('never overwrites, and takes the place of a table that was moved aside', async () => {
     const project = await peopleProject();
     const before = await historyOf(project);
-    await project.sql(`update ${TABLE} set visits = 0`);
+    await project.tamper(`update ${TABLE} set visits = 0`);
     for (const argv of [[], ['--select', 'people_snapshot']]) {
       expect(await project.cli('restore', ...argv)).toMatchObject({
         status: 1,
@@ -213,7 +213,7 @@ describe('restore into a database that has history', () => {
 
   it('fills a table that was emptied, under its views', async () => {
     const project = await peopleProject();
-    await project.sql(`create view app.everyone as table ${TABLE}; truncate ${TABLE}`);
+    await project.tamper(`create view app.everyone as table ${TABLE}; truncate ${TABLE}`);
     expect((await project.cli('build')).output).toContain('annals restore --select people_snapshot');
     await project.annals('restore', '--select', 'people_snapshot');
     expect(await project.sql('select count(*) from app.everyone')).toEqual([['4']]);

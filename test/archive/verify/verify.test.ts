@@ -16,7 +16,7 @@ async function problemsAfter(project, changes: Record<string, string[]>) {
   const found: Record<string, string[]> = {};
   for (const change of Object.keys(changes)) {
     await project.database.dryRun(async (database) => {
-      await database.execute([change], { settings: {} });
+      await database.execute([change], { settings: { 'annals.writing': 'on' } });
       let stdout = '';
       const terminal = {
         cwd: project.root,

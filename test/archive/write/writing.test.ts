@@ -155,7 +155,8 @@ describe('the copy to the archive', () => {
     faults.isDown = true;
     await project.build(`insert into app.people values ('di@example.org', 'Bern', 1)`);
     faults.isDown = false;
-    const taken = `delete from app.people where city = 'Bern'; delete from analytics.people_snapshot where city = 'Bern'`;
+    await project.tamper(`delete from analytics.people_snapshot where city = 'Bern'`);
+    const taken = `delete from app.people where city = 'Bern'`;
     expect((await project.build(taken)).warnings.join()).toContain('Batch 3 of people_snapshot opened 1 rows');
     expect((await findings(project)).problems).toEqual(['rows_changed people_snapshot 3']);
     await project.build(VISIT);

@@ -10,8 +10,12 @@ select set_config('work_mem', '128MB', true), set_config('parallel_tuple_cost', 
 -- check that the table still has its rows
 -- stop with history_lost if this finds anything:
 select 'analytics.orders_snapshot was emptied, and the ledger has 1 batch of its history. Bring it back from the archive: annals restore --select orders_snapshot'
-where not exists (select from "analytics"."orders_snapshot")
-  and (select sum(opened - superseded) from annals.batches where table_id = 'ID'::uuid) > 0;
+where not exists (select from "analytics"."orders_snapshot" where "annals_opened_by" is not null)
+  and (select sum(opened - superseded) from annals.batches where table_id = 'ID'::uuid) > 0 and not exists (select from annals.superseded where table_id = 'ID'::uuid and batch = (select annals.next_batch('ID'::uuid)));
+
+-- check that nobody got past the guard, and open it
+-- stop with history_edited if this finds anything:
+select annals.begin_writing('ID'::uuid, to_regclass('"analytics"."orders_snapshot"'));
 
 -- adopt the rows that were inserted or closed outside annals
 -- if exists (select from "analytics"."orders_snapshot" where ("annals_opened_by" is null or ("annals_closed_by" is null and "dbt_valid_to" is not null)))
@@ -27,6 +31,14 @@ set "annals_opened_by" = (select annals.next_batch('ID'::uuid)),
   "dbt_valid_to" = case when ("dbt_valid_to" is null) then null::timestamp without time zone else "dbt_valid_to" end
 where "annals_opened_by" is null;
 -- end if
+
+-- close the guard
+-- warn of guard_was_off if this finds anything:
+select annals.end_writing('ID'::uuid);
+
+-- check that nobody got past the guard, and open it
+-- stop with history_edited if this finds anything:
+select annals.begin_writing('ID'::uuid, to_regclass('"analytics"."orders_snapshot"'));
 
 -- check the adopted rows
 -- if exists (
@@ -256,3 +268,7 @@ create index if not exists "annals_HASH_large" on "analytics"."orders_snapshot"
 -- ))
 alter table "analytics"."orders_snapshot" set (autovacuum_vacuum_scale_factor = 0.005);
 -- end if
+
+-- close the guard
+-- warn of guard_was_off if this finds anything:
+select annals.end_writing('ID'::uuid);

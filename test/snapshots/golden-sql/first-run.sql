@@ -7,6 +7,10 @@ select * from "app"."orders";
 -- set the memory and the planner for this transaction
 select set_config('work_mem', '128MB', true), set_config('parallel_tuple_cost', '0.005', true);
 
+-- check that nobody got past the guard, and open it
+-- stop with history_edited if this finds anything:
+select annals.begin_writing('ID'::uuid, to_regclass('"analytics"."orders_snapshot"'));
+
 -- make the table straight from the query, because the table is new
 create table "analytics"."orders_snapshot" as
 select "id", "status", "amount", "updated_at",
@@ -91,6 +95,10 @@ where annals_at > '2025-01-02T12:00:00.000000Z'::timestamptz + interval '1 day';
 -- warn of rows without a time
 -- warn of start_moved if this finds anything:
 select coalesce(left(annals_key_1::text, 80), 'null') collate "default" as item from pg_temp.annals_changes where annals_at is null;
+
+-- close the guard
+-- warn of guard_was_off if this finds anything:
+select annals.end_writing('ID'::uuid);
 
 -- finish the new table
 analyze "analytics"."orders_snapshot";
