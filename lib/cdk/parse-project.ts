@@ -6,6 +6,7 @@ import { readProject } from '../contracts/read-project.js';
 import { AnnalsError, UsageError } from '../errors.js';
 import { readAnnalsFile } from '../project/load/annals-file.js';
 import { ProjectFiles } from '../project/load/files.js';
+import type { Manifest } from '../project/manifest.js';
 import { dataFiles } from '../project/parse-manifest.js';
 import { transfersOf } from '../project/transfer.js';
 import { contractedObjectOf } from '../transfers/contracted-object.js';
@@ -24,12 +25,24 @@ async function parse({ root, vars, target }: ParseRequest): Promise<ParseAnswer>
     const faults = jobFaults(manifest).map(({ name, fault }) => `annals.yml: job ${name}: ${fault}`);
     if (faults.length > 0) throw new UsageError('bad_job', faults.join('\n'));
     for (const transfer of transfersOf(manifest)) contractedObjectOf(manifest, transfer);
+    refuseUnnamedTarget(manifest);
     const files = dataFiles(manifest).filter((file) => existsSync(join(root, file)));
     return { manifest, files, notify: readAnnalsFile(new ProjectFiles(root)).settings.notify };
   } catch (error) {
     if (!(error instanceof AnnalsError)) throw error;
     return { error: { code: error.code, message: error.message } };
   }
+}
+
+/** A deployment that forgot its target's name would skip these transfers every night. */
+function refuseUnnamedTarget(manifest: Manifest): void {
+  if (manifest.target.name !== 'default') return;
+  const skipped = transfersOf(manifest).find(({ targets }) => targets?.includes('default') === false);
+  if (!skipped) return;
+  throw new UsageError(
+    'bad_props',
+    `The transfer ${skipped.name} runs only for ${skipped.targets?.join(', ')}. Set targetName to say which target this deployment is.`,
+  );
 }
 
 const request: ParseRequest = JSON.parse(await text(process.stdin));

@@ -1,14 +1,16 @@
-import { resolve } from 'node:path';
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { readProject } from '../contracts/read-project.js';
 import type { Database } from '../database/database.js';
 import { parseMoment } from '../history/moment.js';
 import type { Session, Stores } from '../history/session.js';
 import { ledgerApprovals } from '../ledger/approvals.js';
-import { readProjectFile, readTimezone } from '../project/load-project.js';
-import type { Project } from '../project/manifest.js';
+import { type LoadOptions, readProjectFile, readTarget, readTimezone } from '../project/load-project.js';
+import type { Manifest, Project } from '../project/manifest.js';
 import { nearestFolderWith } from '../project/nearest-folder.js';
 import { type Profile, readProfile } from '../project/profiles.js';
 import { openExistingSession, openSession } from '../run/open-session.js';
+import { inheritedZone } from '../run/scope-zone.js';
 import { type CommonOptions, commonOptions, parseMapping, parseOptions } from './flags.js';
 import { openLocalArchive, openLocalDatabase } from './local-stores.js';
 import type { Stack } from './stack/stack.js';
@@ -116,7 +118,11 @@ export class Invocation {
 
   /** Known without reading the whole project, so that a broken model does not stop a look at the database. */
   async timezone(): Promise<string> {
-    return this.stack() ? (await this.project()).manifest.timezone : readTimezone(this.root);
+    const deployed = this.stack() && (await this.project()).manifest;
+    const named = deployed ? !deployed.inheritsTimezone && deployed.timezone : readTimezone(this.root);
+    if (named) return named;
+    const found = deployed ?? (await this.#readTarget());
+    return inheritedZone(await this.database(), found && { project: found.project, targetSchema: found.target.schema });
   }
 
   /** A time that the user wrote, in the project's zone unless it names one. */
@@ -137,13 +143,23 @@ export class Invocation {
   }
 
   async #loadProject(): Promise<Project> {
+    return readProject(this.root, await this.#loadOptions());
+  }
+
+  async #readTarget(): Promise<Pick<Manifest, 'project' | 'target'> | undefined> {
+    return existsSync(join(this.root, 'dbt_project.yml'))
+      ? readTarget(this.root, await this.#loadOptions())
+      : undefined;
+  }
+
+  async #loadOptions(): Promise<LoadOptions> {
     const { target } = this.options;
     const profile = await this.#readProfile();
-    return readProject(this.root, {
+    return {
       env: this.terminal.env,
       vars: this.vars(),
       ...(profile ? { target: profile } : target ? { target: { name: target } } : {}),
-    });
+    };
   }
 
   #readProfile(): Promise<Profile | undefined> {

@@ -17,6 +17,7 @@ import { Graph, type NamedNode } from './load/graph.js';
 import { checkJobs, jobsOf } from './load/jobs.js';
 import { linkNode } from './load/link-node.js';
 import { EnvRecorder, Loader, type LoadSettings, yamlMembers } from './load/loader.js';
+import { refuseMisspeltConfig, refuseMisspeltSnapshots } from './load/misspelt-config.js';
 import { Namer } from './load/naming.js';
 import { factsOf, type ParsedNode, parseNode } from './load/parse-node.js';
 import { patchesOf, withPatches } from './load/patches.js';
@@ -43,6 +44,8 @@ export interface LoadOptions {
     readonly user?: string;
     readonly host?: string;
     readonly port?: number;
+    /** The profile has other targets too. */
+    readonly isOneOfSeveral?: boolean;
   };
 }
 
@@ -67,7 +70,9 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
   const manifest: Manifest = {
     format: 1,
     ...loader.project,
-    timezone: annals.settings.timezone,
+    timezone: annals.settings.timezone ?? 'UTC',
+    inheritsTimezone: annals.settings.timezone === undefined || undefined,
+    databaseAliases: annals.settings.database_aliases,
     archive: annals.settings.archive,
     nodes,
     jobs: jobsOf(annals),
@@ -93,8 +98,15 @@ export async function readProjectFile(root: string, options: LoadOptions = {}): 
   };
 }
 
-export function readTimezone(root: string): string {
+export function readTimezone(root: string): string | undefined {
   return readAnnalsFile(new ProjectFiles(resolve(root))).settings.timezone;
+}
+
+/** The project's name and target, without reading its nodes. */
+export async function readTarget(root: string, options: LoadOptions): Promise<Pick<Manifest, 'project' | 'target'>> {
+  const files = new ProjectFiles(resolve(root));
+  const { target } = settingsOf(options, readAnnalsFile(files).settings.schema);
+  return { project: (await readProjectFile(root, options)).name, target };
 }
 
 function settingsOf({ vars = {}, env = process.env, target }: LoadOptions, schema: string | undefined): LoadSettings {
@@ -106,6 +118,7 @@ function settingsOf({ vars = {}, env = process.env, target }: LoadOptions, schem
       user: target?.user,
       host: target?.host,
       port: target?.port,
+      isOneOfSeveral: target?.isOneOfSeveral,
     },
     database: target?.database ?? DEFAULT_NAME,
     vars: mapOf(toData(vars, 'plain')),
@@ -114,6 +127,7 @@ function settingsOf({ vars = {}, env = process.env, target }: LoadOptions, schem
 }
 
 async function readGraph(loader: Loader, annals: AnnalsFile): Promise<Graph> {
+  for (const [section, value] of loader.root.yaml.entries()) refuseMisspeltSnapshots(section, value);
   const entries = await readEntries(loader);
   const sources = entries.filter(({ kind }) => kind === 'source').flatMap((entry) => readSource(loader, entry));
   const patches = entries.filter(({ kind }) => kind !== 'source').flatMap(patchesOf);
@@ -134,9 +148,14 @@ async function readGraph(loader: Loader, annals: AnnalsFile): Promise<Graph> {
     const parsed = await parseNode(loader, draft);
     const report = approvals.get(draft.id);
     const enabled = parsed.enabled || report !== undefined;
+    if (enabled) refuseMisspeltConfig(draft, parsed.config);
     const unnamed = factsOf(loader, draft, parsed.config);
     const facts = enabled
-      ? { ...unnamed, relation: await namer.relationOf(draft.package, unnamed, parsed.config) }
+      ? {
+          ...unnamed,
+          relation: await namer.relationOf(draft.package, unnamed, parsed.config),
+          database: await namer.databaseOf(draft.package, unnamed, parsed.config),
+        }
       : unnamed;
     const approvalsNode = report === undefined ? undefined : asApprovals(facts, report);
     named.push({ ...(approvalsNode ?? facts), version: draft.version, enabled, location: draft.location });

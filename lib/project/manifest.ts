@@ -9,6 +9,10 @@ export interface Manifest {
   readonly project: string;
   readonly target: Target;
   readonly timezone: string;
+  /** annals.yml names no zone. `timezone` is then UTC, until a session puts its scope's zone there. */
+  readonly inheritsTimezone?: boolean;
+  /** Other names of the connected database. */
+  readonly databaseAliases?: readonly string[];
   /** As annals.yml names it: a folder relative to the project, `s3://bucket/prefix` or `none`. */
   readonly archive?: string | undefined;
   /** By id. Disabled nodes are left out. */
@@ -56,6 +60,8 @@ export interface Target {
   readonly name: string;
   readonly schema: string;
   readonly threads: number;
+  /** The project has other targets too. */
+  readonly isOneOfSeveral?: boolean;
   /** These serve the `target` of templates, and nothing else. */
   readonly profile?: string;
   readonly user?: string;
@@ -104,7 +110,7 @@ interface NodeBase {
   /** Ids of the direct parents, sources and ephemeral models included. */
   readonly dependsOn: readonly string[];
   readonly relation: Relation;
-  /** The `database` or `target_database` asked for, if any. A run warns when it is not the connected one. */
+  /** The `database` or `target_database` that it names, if any. A run refuses any but the connected one. */
   readonly database?: string;
   /** The merged config, as `config.get` gives it. */
   readonly config?: DataMap;
@@ -311,6 +317,8 @@ export interface Transfer {
   /** Empty: the contract's primary key, else the target's. */
   readonly key: readonly string[];
   readonly deleteStale: boolean;
+  /** The names of the only targets under which it runs. */
+  readonly targets?: readonly string[];
   readonly sql: Readonly<Partial<Record<'collect' | 'upsert' | 'delete', Template>>>;
 }
 

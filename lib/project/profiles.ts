@@ -31,6 +31,7 @@ export interface Profile extends Address {
   readonly type: string;
   readonly schema?: string;
   readonly threads?: number;
+  readonly isOneOfSeveral?: boolean;
   /** Rendered and checked only when asked for, so that `--db` works with another warehouse or without the password. */
   connection(): Promise<PgFields>;
 }
@@ -130,7 +131,8 @@ export async function readProfile(request: ProfileRequest): Promise<Profile | un
     );
   };
   const address = type === 'postgres' ? await readAddress(validate(mapping, output, origin), location, request) : {};
-  return { name, type, ...(schema && { schema }), ...(threads && { threads }), ...address, connection };
+  const others = Object.keys(outputs).length > 1 && { isOneOfSeveral: true };
+  return { name, type, ...(schema && { schema }), ...(threads && { threads }), ...others, ...address, connection };
 }
 
 /** A setting that is faulty or unset is left out here, and reported when the connection is needed. */

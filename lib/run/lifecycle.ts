@@ -11,6 +11,7 @@ import { UsageError } from '../errors.js';
 import type { Session, Stores } from '../history/session.js';
 import { type Entry, entriesOf } from '../ledger/entries.js';
 import { finishRun, type Run, startRun } from '../ledger/runs.js';
+import { requestWithZone } from '../ledger/zones.js';
 import type { Project } from '../project/manifest.js';
 import { transferOptions } from '../project/transfer.js';
 import { openSession, openSessionAfterRuns } from './open-session.js';
@@ -73,7 +74,8 @@ export function runLifecycle(
 
     // Record the run, or find the one that has its key.
     const caller = asked.caller ?? localUser();
-    const { run, resumed } = await startRun(database, { ...asked, scopeId: session.scope.id, caller });
+    const request = requestWithZone(asked.request, session.project.manifest.timezone);
+    const { run, resumed } = await startRun(database, { ...asked, scopeId: session.scope.id, caller, request });
     refuseReusedKey(run, asked);
     await controls.onStart?.(run);
     await controls.events?.queue(run);

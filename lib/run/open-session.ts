@@ -5,6 +5,7 @@ import type { Session, Stores } from '../history/session.js';
 import { migrate } from '../ledger/migrate.js';
 import { createScope, findScope, findScopeIfLedger, type ScopeName } from '../ledger/scopes.js';
 import type { Project } from '../project/manifest.js';
+import { withScopeZone } from './scope-zone.js';
 
 /**
  * The stage "open", which every command that adds to history goes through. It makes the ledger and the project's scope
@@ -18,7 +19,7 @@ export async function openSession(project: Project, stores: Stores): Promise<Ses
   await refuseArchiveAhead(stores, name, known);
   const locations = { archive: archive.location, approvals: approvals.location };
   const scope = known ?? (await createScope(database, { id: randomUUID(), ...name, ...locations }));
-  return { ...stores, project, scope };
+  return { ...stores, project: await withScopeZone(project, database), scope };
 }
 
 /** The same for a command that cannot be a project's first. */
@@ -42,7 +43,7 @@ export async function openExistingSession<S extends Pick<Stores, 'database'>>(
         'Run annals build first, or annals restore if its history was lost.',
     );
   }
-  return { ...stores, project, scope };
+  return { ...stores, project: await withScopeZone(project, database), scope };
 }
 
 export function scopeNameOf({ manifest }: Project): ScopeName {

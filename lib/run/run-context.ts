@@ -11,6 +11,7 @@ import type { Run } from '../ledger/runs.js';
 import type { Project } from '../project/manifest.js';
 import type { RenderHost } from '../project/rendering.js';
 import type { RunControls, RunRequest } from './request.js';
+import { withScopeZone } from './scope-zone.js';
 
 export interface RunFlags extends Pick<RunRequest, 'fullRefresh' | 'allowMassDelete' | 'dryRun'> {
   /** The ids of the nodes that are scheduled. */
@@ -42,11 +43,12 @@ export async function runContext(
 
 /** The database for templates that no run records, as under `compile`. */
 export async function hostOutsideRun(
-  { manifest }: Project,
+  project: Project,
   database: Database,
   options: Pick<NodeContext, 'fullRefresh' | 'log'> & { readonly command: string; readonly at: string | undefined },
 ): Promise<RenderHost> {
   await migrate(database);
+  const { manifest } = await withScopeZone(project, database);
   const [now] = await database.query(sql`select annals.iso(coalesce(${options.at ?? null}::timestamptz, now()))`);
   const host = renderHost({
     ...options,
@@ -59,7 +61,7 @@ export async function hostOutsideRun(
   return { ...host, log: (message, level) => (level === 'debug' ? undefined : options.log(message)) };
 }
 
-async function databaseName(database: Database): Promise<string> {
+export async function databaseName(database: Database): Promise<string> {
   const rows = await database.query(sql`select current_database()::text`);
   return rows[0]?.[0] ?? '';
 }

@@ -1,7 +1,8 @@
 import type { NodeContext } from '../engine/context.js';
-import type { Ending } from '../engine/execute.js';
+import { type Ending, execute } from '../engine/execute.js';
 import type { GateNode } from '../engine/gates/gates.js';
 import { runGate } from '../engine/gates/run-gate.js';
+import { otherDatabaseError } from '../engine/other-database.js';
 import { runModel } from '../models/run-model.js';
 import { runSeed } from '../models/seeds/run-seed.js';
 import { runTest } from '../models/tests/run-test.js';
@@ -15,6 +16,8 @@ export function runNode(
   node: Exclude<ProjectNode, { kind: 'source' }> | GateNode,
   context: NodeContext,
 ): Promise<Ending> {
+  const elsewhere = otherDatabaseError(context.project.manifest, node, context.databaseName);
+  if (elsewhere) return execute(node, context, () => Promise.reject(elsewhere));
   switch (node.kind) {
     case 'seed':
       return runSeed(node, context);

@@ -2,7 +2,7 @@ import type { NodeContext } from '../engine/context.js';
 import type { Stores } from '../history/session.js';
 import { makeSchemas } from '../ledger/apply.js';
 import { type Entry, hasFailed } from '../ledger/entries.js';
-import type { Manifest, Project } from '../project/manifest.js';
+import type { Project } from '../project/manifest.js';
 import { selectNodes } from '../project/selection/selection.js';
 import { mirrorApprovals } from '../reports/approvals/mirror.js';
 import { type Progress, type RunKind, runLifecycle } from './lifecycle.js';
@@ -37,7 +37,7 @@ export function projectRun({ manifest }: Project, request: RunRequest, settings:
     flags: { fullRefresh, allowMassDelete, dryRun, selected: schedule.map(({ node }) => node.id) },
     warnings: selection.warnings,
     async work(context, progress) {
-      progress.warn([...otherDatabases(manifest, context.databaseName), ...(await mirrorApprovals(context))]);
+      progress.warn(await mirrorApprovals(context));
       const inParallel = context.database.driver !== 'pglite' && !dryRun;
       const threads = inParallel ? (request.threads ?? manifest.target.threads) : 1;
       const lineage = settings && !dryRun ? openLineage(context, settings) : undefined;
@@ -93,13 +93,4 @@ async function runHooks(
     if (hasFailed(entry)) break;
   }
   return true;
-}
-
-function otherDatabases({ nodes }: Manifest, connected: string): string[] {
-  const others = new Set(
-    Object.values(nodes).flatMap(({ database }) => (database && database !== connected ? database : [])),
-  );
-  return [...others].map(
-    (other) => `The project names the database ${other}, but one connection has one database: ${connected} is used.`,
-  );
 }

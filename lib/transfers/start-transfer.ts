@@ -3,7 +3,8 @@ import { type Ending, recordOutcome } from '../engine/execute.js';
 import type { ErrorCode } from '../error-codes.js';
 import { didYouMean } from '../files/text/suggest.js';
 import type { TransferNode } from '../project/manifest.js';
-import { transfersOf } from '../project/transfer.js';
+import { transferOptions, transfersOf } from '../project/transfer.js';
+import { outcomeForTarget } from './for-target.js';
 
 /** Hands a transfer to whatever runs them here. This file imports no driver, so that a run's bundle carries none. */
 export function startTransfer(node: TransferNode, context: NodeContext): Promise<Ending> {
@@ -16,6 +17,9 @@ export function startTransfer(node: TransferNode, context: NodeContext): Promise
     const hint = didYouMean(node.name, ids);
     return fail('unknown_contract', `No transfer has the name or the contract ${node.name}.${hint} ${choice}`);
   }
+  const isNamed = transferOptions.parse(context.run.request.transfer ?? {}).id !== undefined;
+  const outcome = outcomeForTarget(node, context.project.manifest.target, isNamed);
+  if (outcome) return recordOutcome(node, context, outcome);
   return context.transfer
     ? context.transfer(node, context)
     : fail('transfers_unavailable', 'This run was given no way to run transfers. Pass the control "transfer".');

@@ -42,7 +42,8 @@ export const backfillCommand: CommandSpec = command({
     const { terminal, paint } = invocation;
     const project = await invocation.project();
     const node = snapshotNamed(project.manifest, name);
-    const extracts = await listExtracts(files, { ...reading, cwd: terminal.cwd, timezone: project.manifest.timezone });
+    const timezone = await invocation.timezone();
+    const extracts = await listExtracts(files, { ...reading, cwd: terminal.cwd, timezone });
     const session = await invocation.session();
     const played = await playedExtracts(session.database, session.scope.id, node.id);
     const pending = extracts.filter(({ identity }) => !played.has(identity));

@@ -2,8 +2,10 @@ import { Option } from 'commander';
 import { z } from 'zod';
 import { ConnectionError } from '../../database/database.js';
 import { UsageError } from '../../errors.js';
+import { withScopeZone } from '../../run/scope-zone.js';
 import { command } from '../command.js';
 import { checkConnection, checkRights } from '../doctor/access.js';
+import { checkDatabaseNames } from '../doctor/database-names.js';
 import type { Finding } from '../doctor/finding.js';
 import { checkAppendOnly, checkReplay } from '../doctor/models.js';
 import { checkSnapshots } from '../doctor/snapshots.js';
@@ -49,14 +51,16 @@ export const doctorCommand = command({
 async function checkDatabase(invocation: Invocation): Promise<Labelled[]> {
   const project = await invocation.project();
   try {
-    const target = { project, database: await invocation.database() };
+    const database = await invocation.database();
+    const target = { project: await withScopeZone(project, database), database };
     const findings = [
       ...label('connection', await checkConnection(target)),
       ...label('rights', await checkRights(target)),
+      ...label('databases', await checkDatabaseNames(target)),
     ];
     if (findings.some(isError)) return findings;
     // Templates need the ledger's functions and may run statements, none of which must stay.
-    const snapshots = await target.database.dryRun((database) => checkSnapshots({ project, database }));
+    const snapshots = await database.dryRun((inDryRun) => checkSnapshots({ ...target, database: inDryRun }));
     return [...findings, ...label('snapshots', snapshots)];
   } catch (error) {
     if (!(error instanceof ConnectionError)) throw error;

@@ -8,10 +8,12 @@ import type { Database } from '../../database/database.js';
 import { sessionSettings } from '../../database/settings.js';
 import type { Relation } from '../../database/sql.js';
 import { checkedTableOf } from '../../engine/gates/checked-table.js';
+import { otherDatabaseError } from '../../engine/other-database.js';
 import { AnnalsError, UsageError } from '../../errors.js';
 import type { Contract, ContractObject } from '../../project/contract.js';
 import type { Manifest } from '../../project/manifest.js';
 import { transfersOf } from '../../project/transfer.js';
+import { databaseName } from '../../run/run-context.js';
 import type { ContractAction } from './action.js';
 import { contractFiles, manifestIfAny, versionOf, writeOutput } from './inputs.js';
 import { junitOf } from './junit.js';
@@ -32,7 +34,7 @@ export const test: ContractAction = async (invocation, names, { strict, schema, 
     throw new UsageError('unknown_soda_file', '--soda needs a project with contracts/.');
   const database = await invocation.database();
   const options = {
-    settings: sessionSettings(manifest?.timezone ?? 'UTC'),
+    settings: sessionSettings(await invocation.timezone()),
     clock: await invocation.at(),
     timeoutMs: timeout && timeout * 1000,
   };
@@ -65,8 +67,11 @@ async function locate(
   schema: string | undefined,
 ): Promise<CheckedTable> {
   const node = object.node === undefined ? undefined : manifest?.nodes[object.node];
-  if (manifest && node)
+  if (manifest && node) {
+    const elsewhere = otherDatabaseError(manifest, node, await databaseName(database));
+    if (elsewhere) throw elsewhere;
     return checkedTableOf(manifest, { contract, object, node }, await columnsOfTable(database, node.relation));
+  }
   const relation =
     schema === undefined
       ? ((manifest && transferredTable(manifest, contract, object)) ?? (await findTable(database, object.table)))

@@ -15,7 +15,9 @@ export const RUN_STATUS: Readonly<Record<RunSummary['status'], readonly ['good' 
 export function jobsSection({ manifest, operations }: SiteData): Content {
   const rows = Object.entries(manifest.jobs).map(([name, { schedule, command, select, enabled, timezone }]) => {
     const last = operations.lastOfJobs.find(({ job }) => job === name);
-    const zone = timezone !== undefined && html` <small>${timezone}</small>`;
+    // A schedule is made at synth, where the scope's zone is not known.
+    const ownZone = timezone ?? (manifest.inheritsTimezone && manifest.timezone !== 'UTC' ? 'UTC' : undefined);
+    const zone = ownZone !== undefined && html` <small>${ownZone}</small>`;
     return [
       html`${name} ${!enabled && badge('plain', 'disabled')}`,
       schedule === undefined ? 'on request' : html`<code>${schedule}</code>${zone}`,

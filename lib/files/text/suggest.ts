@@ -18,7 +18,7 @@ export function didYouMean(word: string, candidates: Iterable<string>): string {
 }
 
 /** Insertions, deletions, replacements and swaps of neighbours count one each. */
-function editDistance(from: string, to: string): number {
+export function editDistance(from: string, to: string): number {
   let twoBack: number[] = [];
   let oneBack = Array.from({ length: to.length + 1 }, (_, index) => index);
   for (let i = 1; i <= from.length; i++) {

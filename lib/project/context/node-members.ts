@@ -9,7 +9,18 @@ import { RelationValue } from './relation.js';
 /** What is known of a node even while it is being parsed. */
 export type NodeFacts = Pick<
   ProjectNode,
-  'kind' | 'id' | 'name' | 'package' | 'path' | 'fqn' | 'tags' | 'dependsOn' | 'relation' | 'config' | 'properties'
+  | 'kind'
+  | 'id'
+  | 'name'
+  | 'package'
+  | 'path'
+  | 'fqn'
+  | 'tags'
+  | 'dependsOn'
+  | 'relation'
+  | 'config'
+  | 'properties'
+  | 'database'
 > & { readonly template?: Template | undefined };
 
 const CONFIG_DEFAULTS: DataMap = {

@@ -1,6 +1,7 @@
 import { UsageError } from '../../errors.js';
 import type { Value } from '../../jinja/index.js';
 import { own, toValue } from '../data.js';
+import { databaseOf } from '../databases.js';
 import type { Manifest, ModelNode, ProjectNode, SeedNode, SnapshotNode, TestNode } from '../manifest.js';
 import type { Members } from '../python/objects.js';
 import { describeReference, NodeIndex, type Reference } from '../references.js';
@@ -20,6 +21,11 @@ function resolve(manifest: Manifest, reference: Reference, from: string): Projec
   const node = index.find(reference, from);
   if (!node) throw index.notFound(reference);
   return node;
+}
+
+/** A table of another database keeps that name, so that PostgreSQL refuses whatever reads it. */
+function relationOf(manifest: Manifest, node: ProjectNode, host: RenderHost): RelationValue {
+  return relationValueOf(node, databaseOf(manifest, node, host.database));
 }
 
 function runContext(manifest: Manifest, packageName: string, host: RenderHost, members: Members): TemplateContext {
@@ -42,7 +48,7 @@ export function operationContext(
   members: Members,
 ): TemplateContext {
   return runContext(manifest, packageName, host, {
-    ...referenceMembers((reference) => relationValueOf(resolve(manifest, reference, packageName), host.database)),
+    ...referenceMembers((reference) => relationOf(manifest, resolve(manifest, reference, packageName), host)),
     config: configValue(() => ({})),
     model: toValue({ name: 'operation', package_name: packageName, resource_type: 'operation', config: {} }),
     is_incremental: () => false,
@@ -71,7 +77,7 @@ export function nodeContext(
         );
       }
       onReference(parent);
-      return relationValueOf(parent, host.database);
+      return relationOf(manifest, parent, host);
     }),
     this: RelationValue.of(host.database, node.relation),
     schema: node.relation.schema,

@@ -53,9 +53,7 @@ export function buildNode(
 ): SeedNode | ModelNode | SnapshotNode | TestNode {
   const { kind, location } = draft;
   const template = draft.template ?? { text: '', file: location.file, line: 1 };
-  const database =
-    (kind === 'snapshot' && config.read('target_database', z.string())) || config.read('database', z.string());
-  const base = { ...links.facts, version: draft.version, database: database || undefined };
+  const base = { ...links.facts, version: draft.version };
   if (kind !== 'snapshot' && mapOf(config.values.meta).annals !== undefined) {
     throw config.error(
       'invalid_config',

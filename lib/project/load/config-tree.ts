@@ -2,6 +2,7 @@ import { formatLocation } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { isDataMap } from '../data.js';
 import { isHookKey, MAPPING_KEYS, type Setting, setting } from './config.js';
+import { resemblesSnapshotMapping } from './misspelt-config.js';
 import type { YamlValue } from './yaml-value.js';
 
 /** A section of `dbt_project.yml`, such as `models`: settings by package, folder and node. */
@@ -16,7 +17,8 @@ export class ConfigTree {
   constructor(yaml: YamlValue, isStep: (name: string) => boolean) {
     this.#yaml = yaml;
     for (const [key, value] of yaml.entries()) {
-      const takesMapping = isHookKey(key) || (MAPPING_KEYS.includes(key) && !isStep(key));
+      const isMappingKey = MAPPING_KEYS.includes(key) || resemblesSnapshotMapping(key, value.data);
+      const takesMapping = isHookKey(key) || (isMappingKey && !isStep(key));
       if (isDataMap(value.data) && !key.startsWith('+') && !takesMapping) {
         this.#children.set(key, new ConfigTree(value, isStep));
       } else if (value.data !== null || !isStep(key)) this.#settings.push(setting(key, value.data, value.location));

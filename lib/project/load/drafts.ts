@@ -24,6 +24,8 @@ export interface Draft {
   readonly template?: Template;
   /** Those of its properties file. */
   readonly settings: readonly Setting[];
+  /** Every key of its entry in that file. */
+  readonly besideConfig?: readonly Setting[];
   readonly description?: string;
   readonly columns: readonly YamlValue[];
   readonly constraints: readonly YamlValue[];

@@ -7,9 +7,12 @@ import { configValue, type NodeFacts, nodeValue } from '../context/node-members.
 import type { TemplateContext } from '../context/template-context.js';
 import type { Config } from './config.js';
 import type { Loader } from './loader.js';
+import { namedDatabase } from './named-database.js';
 import type { Package } from './project-file.js';
 import { name } from './schemas.js';
 import { quoting, storedName } from './sources.js';
+
+const DATABASE_MACRO = 'generate_database_name';
 
 const customName = z.union([z.literal(''), name]);
 
@@ -49,6 +52,21 @@ export class Namer {
       (await generate('generate_schema_name', 'schema', this.#loader.project.target.schema));
     const alias = await generate('generate_alias_name', 'alias', node.properties?.version ? undefined : node.name);
     return { schema: storedName(schema, quoted.schema), name: storedName(alias, quoted.identifier) };
+  }
+
+  /** Nothing when the node is in whichever database the run connects to. */
+  async databaseOf(of: Package, node: NodeFacts, config: Config): Promise<string | undefined> {
+    const loader = this.#loader;
+    const fixed = node.kind === 'snapshot' ? config.read('target_database', z.string()) : undefined;
+    if (fixed) return namedDatabase(loader, fixed, config.locate('target_database'));
+    const custom = config.read('database', z.string());
+    const override = MacroLibrary.of(loader.project).override(of.name, DATABASE_MACRO);
+    if (!override) return namedDatabase(loader, custom, config.locate('database'));
+    const macro = this.#contextOf(of).lookup(DATABASE_MACRO) ?? null;
+    const args = [custom ?? null, nodeValue(node, loader.settings.database)];
+    const result = await callMacro(macro, args, new Map(), config.location);
+    const generated = result === null ? '' : str(result).trim();
+    return namedDatabase(loader, generated, generated === custom ? config.locate('database') : override.template);
   }
 
   #contextOf(of: Package): TemplateContext {

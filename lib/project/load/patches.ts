@@ -2,7 +2,7 @@ import { formatLocation, UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { isDataMap, listOf, mapOf, textOf } from '../data.js';
 import type { ProjectNode } from '../manifest.js';
-import { Config } from './config.js';
+import { Config, settingsIn } from './config.js';
 import type { Draft } from './drafts.js';
 import type { Loader } from './loader.js';
 import { descriptionOf, type PropertiesEntry, settingsOf } from './properties.js';
@@ -123,6 +123,7 @@ function withPatch(draft: Draft, patch: Patch | undefined): Draft {
     ...draft,
     properties,
     settings: parts.flatMap(settingsOf),
+    besideConfig: parts.flatMap(settingsIn),
     description: parts.map(descriptionOf).findLast((text) => text !== undefined),
     columns,
     constraints: parts.map((part) => part.get('constraints').items()).findLast((items) => items.length > 0) ?? [],

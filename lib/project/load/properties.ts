@@ -6,6 +6,7 @@ import type { Members } from '../python/objects.js';
 import { isHookKey, type Setting, setting, settingsIn } from './config.js';
 import type { ProjectPath } from './files.js';
 import { type Loader, yamlMembers } from './loader.js';
+import { refuseMisspeltSnapshots } from './misspelt-config.js';
 import type { Package } from './project-file.js';
 import { name } from './schemas.js';
 import { YamlValue } from './yaml-value.js';
@@ -56,6 +57,7 @@ export async function readEntries(loader: Loader): Promise<PropertiesEntry[]> {
           loader.notice(`${section} have no bearing on tables and are passed over.`);
         if (!kind) {
           const hint = didYouMean(section, Object.keys(SECTIONS));
+          if (of === loader.root) refuseMisspeltSnapshots(section, items);
           if (hint && !IGNORED_RESOURCES.includes(section))
             loader.notice(`${section} is passed over.${hint}`, items.location);
           continue;

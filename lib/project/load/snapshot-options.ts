@@ -30,6 +30,9 @@ const extras = z.strictObject({
   full_scan_every: seconds.optional(),
 });
 
+/** The keys of `meta.annals`. */
+export const SNAPSHOT_OPTIONS: readonly string[] = Object.keys(extras.shape);
+
 const metaColumnNames = z.strictObject({
   dbt_scd_id: word.nullish(),
   dbt_updated_at: word.nullish(),

@@ -6,6 +6,7 @@ import type { SourceNode } from '../manifest.js';
 import { Config } from './config.js';
 import { type TestedTable, testsIn } from './generic-tests.js';
 import type { Loader } from './loader.js';
+import { namedDatabase } from './named-database.js';
 import { descriptionOf, documentation, type PropertiesEntry, settingsOf } from './properties.js';
 import { flag, name, words } from './schemas.js';
 
@@ -64,7 +65,7 @@ export function readSource(loader: Loader, entry: PropertiesEntry): DeclaredSour
           schema: storedName(schema, quoted.schema),
           name: storedName(table.get('identifier').optional(name) ?? tableName, quoted.identifier),
         },
-        database: yaml.get('database').optional(z.string()) || undefined,
+        database: namedDatabase(loader, yaml.get('database').optional(z.string()), yaml.location),
         config: config.values,
         properties: {
           source_name: sourceName,

@@ -43,6 +43,7 @@ export const transfer = z.strictObject({
   upsert: word.optional(),
   delete: word.optional(),
   tags: words.default([]),
+  targets: words.pipe(z.array(z.string()).min(1, 'must name at least one target')).optional(),
 });
 
 export type TransferSettings = z.output<typeof transfer>;

@@ -84,6 +84,7 @@ function transferNode(declaration: Declaration): TransferNode {
     object: given.object,
     key: given.key,
     deleteStale,
+    targets: given.targets,
     sql: {
       collect: ownSql(declaration, 'collect'),
       upsert: ownSql(declaration, 'upsert'),

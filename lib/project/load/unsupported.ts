@@ -7,7 +7,7 @@ import type { Loader } from './loader.js';
 
 const list = (text: string): string[] => text.trim().split(/\s+/);
 
-const SUPPORTED_CONFIG = list(`
+export const SUPPORTED_CONFIG = list(`
   enabled materialized alias schema database tags meta pre-hook post-hook sql_header grants indexes unlogged quoting
   persist_docs full_refresh contract column_types delimiter quote_columns unique_key incremental_strategy predicates
   incremental_predicates on_schema_change merge_update_columns merge_exclude_columns strategy updated_at check_cols

@@ -1,9 +1,10 @@
 import { ident, json, qualified, raw, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
-import type { Ending } from '../../engine/execute.js';
+import { type Ending, execute } from '../../engine/execute.js';
 import { findColumn, isColumnName } from '../../engine/expressions.js';
 import type { StandIn } from '../../engine/gates/contract-checks.js';
 import { materialize } from '../../engine/materialize.js';
+import { otherDatabaseError } from '../../engine/other-database.js';
 import { makeSchemas } from '../../ledger/apply.js';
 import { describeRelationNow } from '../../ledger/describe.js';
 import type { Input } from '../../ledger/entries.js';
@@ -31,6 +32,9 @@ export async function playExtract(
   extract: Extract,
   options: BackfillOptions,
 ): Promise<Ending> {
+  // The extract takes the place of the inputs, so those may be anywhere.
+  const elsewhere = otherDatabaseError(context.project.manifest, { ...node, dependsOn: [] }, context.databaseName);
+  if (elsewhere) return execute(node, context, () => Promise.reject(elsewhere));
   await makeSchemas(context.database, [node.relation.schema]);
   let table: ExtractTable | undefined;
   let standIn: StandIn | undefined;
