@@ -98,6 +98,7 @@ export type ErrorCode =
   | 'lease_lost'
   | 'ledger_behind'
   | 'ledger_too_new'
+  | 'lock_timeout'
   | 'mass_delete'
   | 'missing_env_var'
   | 'missing_key'

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { Database } from '../database/database.js';
+import { lockPolicy } from '../database/lock-policy.js';
 import { UsageError } from '../errors.js';
 import type { Stores } from '../history/session.js';
 import type { Project } from '../project/manifest.js';
@@ -35,7 +36,10 @@ export async function openLocalDatabase(
   }
   const connection = url === undefined ? await (await readProfile())?.connection() : { url };
   if (connection) {
-    const { database, abandon } = (await import('../database/pg/abandon.js')).openAbandonablePg(connection);
+    const { database, abandon } = (await import('../database/pg/abandon.js')).openAbandonablePg(
+      connection,
+      lockPolicy({}, terminal.env),
+    );
     terminal.beforeExit?.(abandon);
     return database;
   }

@@ -36,6 +36,16 @@ interface ExecuteOptions {
   readonly readOnly?: boolean;
 }
 
+export interface SubmitOptions {
+  /** Soon after it aborts, the call ends with an unknown outcome. The statement then goes on without its client. */
+  readonly handOver?: AbortSignal | undefined;
+}
+
+export interface DryRunOptions {
+  /** Is told who needed one of the dry run's locks, before the work starts again. */
+  readonly onRestart?: ((waiter: string) => void) | undefined;
+}
+
 export interface CopyOptions {
   readonly settings: Settings;
   /** Of the query's columns. The table that takes the rows must have the same, or `text` for one that is not built in. */
@@ -57,7 +67,8 @@ export interface OpenTransaction {
 }
 
 /**
- * A PostgreSQL database. No state survives from one call to the next, and calls may overlap.
+ * A PostgreSQL database. No state survives from one call to the next, and calls may overlap. They run at read
+ * committed whatever the database's default is, except `read`, and on the Data API `query` and `submit`.
  *
  * `query` and `submit` take annals' own fixed SQL, with everything else as values, because the Data API parses
  * their text. They select `text` columns only, at most 1 MiB in all and 64 KB a row. The other methods take any SQL.
@@ -72,7 +83,14 @@ export interface Database {
    * One statement that commits by itself and may run for long. It is not sent again once it may have started.
    * @throws OutcomeUnknownError when the reply is lost or the call timed out while the statement goes on
    */
-  submit(statement: Sql): Promise<Row[]>;
+  submit(statement: Sql, options?: SubmitOptions): Promise<Row[]>;
+
+  /**
+   * Makes an attempt again after each lock time-out, within the budget. The attempt must apply the settings that it is
+   * given. `execute`, `transact`, `read` and `copyOut` do this themselves.
+   * @throws LockTimeoutError when the budget is spent or `stop` has aborted
+   */
+  retryOnLocks<T>(attempt: (settings: Settings) => Promise<T>, stop?: AbortSignal): Promise<T>;
 
   /**
    * Scripts of one or more statements each, in one transaction. The result is that of the very last statement,
@@ -80,7 +98,10 @@ export interface Database {
    */
   execute(scripts: readonly string[], options: ExecuteOptions): Promise<Table>;
 
-  /** Several calls in one transaction, which commits unless `work` throws. Make no other call meanwhile. */
+  /**
+   * Several calls in one transaction, which commits unless `work` throws. Make no other call meanwhile.
+   * After a lock time-out, `work` is called again.
+   */
   transact<T>(work: (transaction: OpenTransaction) => Promise<T>, options: { readonly settings: Settings }): Promise<T>;
 
   /** One statement outside any transaction, for `vacuum` and the like. */
@@ -96,8 +117,11 @@ export interface Database {
   /** As `read`, but in batches for `copyIn`, which is much faster. Only the `pg` driver has it. */
   readonly copyOut?: ((query: Sql, options: CopyOptions) => AsyncIterable<CopyBatch>) | undefined;
 
-  /** Gives `work` a database whose calls, made one at a time, are all rolled back in the end. */
-  dryRun<T>(work: (database: Database) => Promise<T>): Promise<T>;
+  /**
+   * Gives `work` a database whose calls, made one at a time, are all rolled back in the end. When another session
+   * needs one of its locks, it is rolled back at once and `work` is called again.
+   */
+  dryRun<T>(work: (database: Database) => Promise<T>, options?: DryRunOptions): Promise<T>;
 
   close(): Promise<void>;
 }

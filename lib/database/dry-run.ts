@@ -1,27 +1,43 @@
 import type { Database, Row } from './database.js';
+import { givingWay } from './give-way.js';
+import type { LockPolicy } from './lock-policy.js';
+import { lockRetrier, withLockRetries } from './lock-retries.js';
 import { type Sql, sql } from './sql.js';
-import { type Transaction, transactionalMethods } from './transactions.js';
+import { rolledBack, type Transaction, transactionalMethods } from './transactions.js';
 
-/** The methods of a `Database` that need nothing from a driver but its transactions. */
+interface Driver {
+  readonly driver: Database['driver'];
+  readonly query: Database['query'];
+  readonly begin: () => Promise<Transaction>;
+  readonly locks: LockPolicy;
+}
+
+/** The methods of a `Database` that need nothing from a driver but its transactions and queries. */
 export function transactionAndDryRunMethods(
-  driver: Database['driver'],
-  begin: () => Promise<Transaction>,
-): Pick<Database, 'execute' | 'transact' | 'read' | 'dryRun'> {
+  given: Driver,
+): Pick<Database, 'execute' | 'transact' | 'read' | 'dryRun' | 'retryOnLocks'> {
+  const { driver, query, begin, locks } = given;
+  const retryOnLocks = lockRetrier(query, locks);
   return {
-    ...transactionalMethods(begin),
-    async dryRun(work) {
-      const transaction = await begin();
-      try {
-        return await work(savepointDatabase(driver, transaction));
-      } finally {
-        await transaction.end();
-      }
+    retryOnLocks,
+    ...withLockRetries(transactionalMethods(begin), retryOnLocks),
+    dryRun(work, options = {}) {
+      const inTransaction = (transaction: Transaction) => work(savepointDatabase(driver, transaction, retryOnLocks));
+      // The embedded database has no other session.
+      return driver === 'pglite'
+        ? rolledBack(begin, inTransaction)
+        : givingWay({ ...given, driver }, inTransaction, options);
     },
   };
 }
 
 /** A database whose every call is a savepoint of one transaction. */
-function savepointDatabase(driver: Database['driver'], outer: Transaction): Database {
+function savepointDatabase(
+  driver: Database['driver'],
+  outer: Transaction,
+  retryOnLocks: Database['retryOnLocks'],
+): Database {
+  const begin = (): Promise<Transaction> => savepoint(outer);
   const run = async (statement: Sql): Promise<Row[]> => {
     const inner = await savepoint(outer);
     try {
@@ -37,7 +53,9 @@ function savepointDatabase(driver: Database['driver'], outer: Transaction): Data
     query: run,
     submit: run,
     executeAlone: () => Promise.reject(new RangeError('A dry run runs nothing outside its transaction.')),
-    ...transactionAndDryRunMethods(driver, () => savepoint(outer)),
+    retryOnLocks,
+    ...withLockRetries(transactionalMethods(begin), retryOnLocks),
+    dryRun: (work) => rolledBack(begin, (inner) => work(savepointDatabase(driver, inner, retryOnLocks))),
     close: () => Promise.resolve(),
   };
 }

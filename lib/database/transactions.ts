@@ -105,6 +105,18 @@ export function transactionalMethods(
   };
 }
 
+export async function rolledBack<T>(
+  begin: () => Promise<Transaction>,
+  work: (transaction: Transaction) => Promise<T>,
+): Promise<T> {
+  const transaction = await begin();
+  try {
+    return await work(transaction);
+  } finally {
+    await transaction.end();
+  }
+}
+
 /** Gives the result of the last statement. */
 async function performAll(transaction: Transaction, statements: readonly CallerStatement[]): Promise<Table> {
   for (const statement of statements.slice(0, -1)) await transaction.perform(statement);

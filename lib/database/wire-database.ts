@@ -11,10 +11,14 @@ import {
   OutcomeUnknownError,
   type Row,
   SqlError,
+  type SubmitOptions,
 } from './database.js';
 import { transactionAndDryRunMethods } from './dry-run.js';
+import { type LockPolicy, lockPolicy } from './lock-policy.js';
+import { retryFirstPage } from './lock-retries.js';
+import { sendAsOneTransaction } from './one-transaction.js';
 import { isConflict, retry } from './retry.js';
-import type { Sql } from './sql.js';
+import { type Sql, sql } from './sql.js';
 import { applySettings, type Field, type Transaction } from './transactions.js';
 
 /** A connection that one call has to itself. */
@@ -22,6 +26,8 @@ export interface Lease {
   readonly client: pg.ClientBase;
   /** Clears the session and gives the connection back. Never fails. */
   release(): Promise<void>;
+  /** From now on neither the other calls, `close` nor the end of the process wait for this connection. */
+  detach?(): void;
 }
 
 export interface Connections {
@@ -36,6 +42,18 @@ export const CLEAR_SESSION = `
 
 export const UNPARSED: pg.CustomTypesConfig = { getTypeParser: () => (printed: string) => printed };
 
+const BEGIN = 'begin isolation level read committed';
+/** Without it, a server goes on with the statement of a client that was killed. */
+const CHECK_CLIENT = 'client_connection_check_interval = 1000';
+/** For a statement that may be handed over. Sending a notice to a client that has left would end it. */
+const WITHOUT_CLIENT = [
+  BEGIN,
+  'set local client_connection_check_interval = 0',
+  'set local client_min_messages = error',
+];
+/** A statement that is about to end is not handed over. */
+const HAND_OVER_GRACE_MS = 500;
+
 const ATTEMPTS = 4;
 const PAGE = { firstRows: 64, mostRows: 20_000, characters: 1_000_000 };
 
@@ -46,48 +64,131 @@ class ConnectionLostError extends ConnectionError {
 }
 
 /** A `Database` over PostgreSQL's wire protocol, which a server and the embedded database both speak. */
-export function wireDatabase(driver: 'pg' | 'pglite', connections: Connections): Database {
-  async function withConnection(work: (client: pg.ClientBase) => Promise<Row[]>): Promise<Row[]> {
-    const { client, release } = await connections.lease();
+export function wireDatabase(
+  driver: 'pg' | 'pglite',
+  connections: Connections,
+  locks: LockPolicy = lockPolicy(),
+): Database {
+  async function withConnection(work: (lease: Lease) => Promise<Row[]>): Promise<Row[]> {
+    const lease = await connections.lease();
     try {
-      return await work(client);
+      return await work(lease);
     } finally {
-      await release();
+      await lease.release();
     }
   }
 
-  const open = (): Promise<WireTransaction> => retry(async () => begin(await connections.lease(), driver), attemptsFor);
+  let checksClient: boolean | undefined = driver === 'pglite' ? false : undefined;
+  async function opening(client: pg.ClientBase): Promise<string[]> {
+    checksClient ??= await canCheckClient(client);
+    return checksClient ? [BEGIN, `set local ${CHECK_CLIENT}`] : [BEGIN];
+  }
 
-  async function* copyQuery(query: Sql, { settings, types }: CopyOptions): AsyncGenerator<CopyBatch> {
+  /** The embedded database's session has its isolation set already, and cannot outlive its client. */
+  const runAlone = async ({ client }: Lease, statement: Sql): Promise<Row[]> =>
+    driver === 'pglite' ? run(client, statement) : runAndCommit(client, await opening(client), statement);
+
+  const query = (statement: Sql): Promise<Row[]> =>
+    retry(() => withConnection((lease) => runAlone(lease, statement)), attemptsFor);
+
+  function submit(statement: Sql, { handOver }: SubmitOptions = {}): Promise<Row[]> {
+    if (!handOver || driver === 'pglite') return withConnection((lease) => runAlone(lease, statement));
+    return new Promise((resolve, reject) => {
+      withConnection(async (lease) => {
+        const forget = afterAbort(handOver, HAND_OVER_GRACE_MS, () => {
+          lease.detach?.();
+          reject(new OutcomeUnknownError(handOver.reason));
+        });
+        return runAndCommit(lease.client, WITHOUT_CLIENT, statement).finally(forget);
+      }).then(resolve, reject);
+    });
+  }
+
+  const open = (): Promise<WireTransaction> =>
+    retry(async () => begin(await connections.lease(), driver, opening), attemptsFor);
+  const methods = transactionAndDryRunMethods({ driver, query, begin: open, locks });
+
+  async function* copyQuery(select: Sql, { settings, types }: CopyOptions): AsyncGenerator<CopyBatch> {
     const transaction = await open();
     try {
       // One statement lasts as long as its reader takes over the whole table.
       await applySettings(transaction, { ...settings, transaction_read_only: 'on', statement_timeout: '0' });
-      yield* transaction.copyOut(query, types);
+      yield* transaction.copyOut(select, types);
     } finally {
       await transaction.end();
     }
   }
 
+  const copyWithRetries: Database['copyOut'] = (select, { settings, types }) =>
+    retryFirstPage(methods.retryOnLocks, (more) => copyQuery(select, { settings: { ...more, ...settings }, types }));
+
+  async function executeAlone(text: string): Promise<void> {
+    const statement = singleStatementOf(text);
+    if (!statement) return;
+    // What works concurrently is in no reader's or writer's way, and would leave an invalid index if it timed out.
+    const mayTimeOut = !/\bconcurrently\b/i.test(statement.text);
+    await methods.retryOnLocks((settings) =>
+      withConnection(async ({ client }) => {
+        for (const [name, value] of mayTimeOut ? Object.entries(settings) : []) {
+          await run(client, sql`select set_config(${name}, ${value}, false)`);
+        }
+        return send(client, statement).catch(throwOutcomeUnknown);
+      }),
+    );
+  }
+
   return {
     driver,
-    copyOut: driver === 'pg' ? copyQuery : undefined,
-    query: (statement) => retry(() => withConnection((client) => run(client, statement)), attemptsFor),
-    submit: (statement) => withConnection((client) => run(client, statement)).catch(throwOutcomeUnknown),
-    async executeAlone(text) {
-      const statement = singleStatementOf(text);
-      if (statement) await withConnection((client) => send(client, statement)).catch(throwOutcomeUnknown);
-    },
-    ...transactionAndDryRunMethods(driver, open),
+    copyOut: driver === 'pg' ? copyWithRetries : undefined,
+    query,
+    submit: (statement, options) => submit(statement, options).catch(throwOutcomeUnknown),
+    executeAlone,
+    ...methods,
     close: () => connections.close(),
   };
+}
+
+/** Windows and some other platforms refuse the setting. */
+function canCheckClient(client: pg.ClientBase): Promise<boolean> {
+  return send(client, { text: `do 'begin set local ${CHECK_CLIENT}; end'` }).then(
+    () => true,
+    (error: unknown) => (error instanceof SqlError ? false : Promise.reject(error)),
+  );
+}
+
+/** Calls `action` a while after the signal has aborted. Gives a function that calls it off. */
+function afterAbort(signal: AbortSignal, delayMs: number, action: () => void): () => void {
+  let timer: NodeJS.Timeout | undefined;
+  const start = (): void => {
+    timer = setTimeout(action, delayMs);
+  };
+  if (signal.aborted) start();
+  else signal.addEventListener('abort', start);
+  return () => {
+    signal.removeEventListener('abort', start);
+    clearTimeout(timer);
+  };
+}
+
+async function runAndCommit(client: pg.ClientBase, opening: readonly string[], statement: Sql): Promise<Row[]> {
+  const bound = bind(statement);
+  try {
+    return await sendAsOneTransaction(client, opening, bound);
+  } catch (error) {
+    await client.query('rollback').catch(() => {});
+    throw translate(error, bound);
+  }
 }
 
 interface WireTransaction extends Transaction {
   copyOut(query: Sql, types: readonly string[]): AsyncIterable<CopyBatch>;
 }
 
-async function begin({ client, release }: Lease, driver: 'pg' | 'pglite'): Promise<WireTransaction> {
+async function begin(
+  { client, release }: Lease,
+  driver: 'pg' | 'pglite',
+  opening: (client: pg.ClientBase) => Promise<string[]>,
+): Promise<WireTransaction> {
   let isOpen = true;
   let isReadOnly = false;
   const enforceReadOnly = async (): Promise<void> => {
@@ -133,7 +234,8 @@ async function begin({ client, release }: Lease, driver: 'pg' | 'pglite'): Promi
     },
   };
   try {
-    await send(client, { text: 'begin' });
+    const text = (await opening(client)).join('; ');
+    await client.query(text).catch((error: unknown) => Promise.reject(translate(error, { text })));
     return transaction;
   } catch (error) {
     await transaction.end();
@@ -155,8 +257,13 @@ async function* fetchPages(client: pg.ClientBase, statement: CallerStatement): A
 }
 
 function run(client: pg.ClientBase, statement: Sql): Promise<Row[]> {
-  const { text, values } = statement.bind((position) => `$${position}::text`);
-  return send(client, values.length === 0 ? { text, locate: (position) => position } : { text }, values);
+  const bound = bind(statement);
+  return send(client, bound, bound.values);
+}
+
+function bind(statement: Sql): CallerStatement & { readonly values: Cell[] } {
+  const bound = statement.bind((position) => `$${position}::text`);
+  return bound.values.length === 0 ? { ...bound, locate: (position) => position } : bound;
 }
 
 async function send(client: pg.ClientBase, statement: CallerStatement, values: Cell[] = []): Promise<Row[]> {

@@ -3,6 +3,7 @@
  * contract checks, and this file commits the plan together with its entry in the ledger.
  */
 import { isLostConnectionState, SqlError } from '../database/database.js';
+import { LockTimeoutError } from '../database/lock-retries.js';
 import type { Relation } from '../database/sql.js';
 import type { ErrorCode } from '../error-codes.js';
 import { AnnalsError } from '../errors.js';
@@ -41,18 +42,20 @@ const OUTAGE_CODES: readonly ErrorCode[] = ['database_unreachable', 'outcome_unk
 
 /**
  * Plans a task and commits it with its entry. `plan` is called again when the database changed in between, or the
- * statement was lost. An AnnalsError from it becomes the task's failure.
+ * statement was lost. An AnnalsError from it becomes the task's failure. A task that waits for a lock is handed over,
+ * unless it has run hooks outside its transaction, which the next process would repeat.
  */
 export async function execute(
   task: Task,
   context: NodeContext,
   plan: (attempt: number) => Promise<Work>,
+  hasRunHooks: () => boolean = () => false,
 ): Promise<Ending> {
   const startedAt = performance.now();
   try {
     for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
       const { explain, onAgain, ...work } = await plan(attempt);
-      if (context.cancel?.aborted) throw new AnnalsError('cancelled', 'The run was cancelled.');
+      if (context.cancel?.aborted) throw cancelled();
       const planned = { ...blankPlan(task, context, startedAt), ...work };
       context.onPlan?.(planned);
       const applied = await applyPlan(context.database, planned, context);
@@ -71,7 +74,10 @@ export async function execute(
       `${task.name} or its query changed between planning and writing, ${MOST_ATTEMPTS} times in a row. ` +
         'Stop whatever else alters it, then run again.',
     );
-  } catch (error) {
+  } catch (thrown) {
+    const wasWaiting = thrown instanceof LockTimeoutError;
+    const error = wasWaiting && context.cancel?.aborted ? cancelled() : thrown;
+    if (error instanceof LockTimeoutError && context.handOver?.aborted && !hasRunHooks()) return undefined;
     if (!isOwnFailure(error)) throw error;
     const sqlState = sqlStateOf(error);
     const outcome = { status: 'error', error: { code: error.code, message: error.message, sqlState } } as const;
@@ -107,6 +113,10 @@ export function isOwnFailure(error: unknown): error is AnnalsError {
   if (error instanceof SqlError && isLostConnectionState(error.fields.sqlState)) return false;
   // A template reports a failed `run_query` at its own line, with the cause attached.
   return !(error.cause instanceof AnnalsError) || isOwnFailure(error.cause);
+}
+
+function cancelled(): AnnalsError {
+  return new AnnalsError('cancelled', 'The run was cancelled.');
 }
 
 function sqlStateOf(error: unknown): string | undefined {

@@ -1,6 +1,7 @@
 import { SqlError } from '../database/database.js';
 import { json, raw, type Sql, sql } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
+import { eitherSignal } from '../ledger/apply.js';
 import { type Description, describe, type Failure, isUnchanged } from '../ledger/describe.js';
 import type { Input } from '../ledger/entries.js';
 import { ensureGuard } from '../ledger/guard.js';
@@ -10,13 +11,14 @@ import { withHoles } from '../ledger/stored-sql.js';
 import type { RenderableNode } from '../project/context/run-contexts.js';
 import { renderNode } from '../project/render.js';
 import type { RenderedNode } from '../project/rendering.js';
+import { awaitLocks } from './await-locks.js';
 import type { NodeContext } from './context.js';
 import { type Ending, execute, inputsOf, type Work } from './execute.js';
 import { ContractChecks, likelyColumns, type StandIn } from './gates/contract-checks.js';
 import { hooksInTransaction, runHooksAfterCommit, runHooksOutsideTransaction } from './hooks.js';
 import { type NodeHost, renderHost } from './render-host.js';
 import { explainFailure } from './sql-failure.js';
-import { defineQuery, onlyQuery, QUERY, type UserStatement } from './user-sql.js';
+import { defineQuery, onlyQuery, QUERY, runsOutsideTransaction, type UserStatement } from './user-sql.js';
 
 export interface Planned extends Pick<Work, 'steps' | 'writesHistory' | 'upload'> {
   /** Keeps the rows of the node's table that hooks replace. It is called for those that run while that is history. */
@@ -51,7 +53,7 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
   let last: { rendered: RenderedNode; host: NodeHost } | undefined;
   const checks = new ContractChecks(node, context);
 
-  const entry = await execute(node, context, async (attempt) => {
+  const plan = async (attempt: number): Promise<Work> => {
     const host = renderHost(context);
     const rendered = await renderNode(manifest, node, host);
     last = { rendered, host };
@@ -99,7 +101,7 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
         ...(isHistory && guardHooks ? guardHooks(steps, moment) : steps),
       ];
     };
-    const steps = [
+    const work = [
       ...named(
         "pass on the template's warnings",
         host.warnings.map((message) => warn('template_warning', message)),
@@ -114,6 +116,8 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       ...hookSteps(after, 'after'),
       ...checkResult,
     ];
+    const hooks = { hasHooks: before.length + after.length > 0, hasPreHooks: before.length > 0 };
+    const steps = [...awaitLocks(node.relation, description.target, { steps: work, inputs, ...hooks }), ...work];
     return {
       ...planned,
       steps,
@@ -128,7 +132,9 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
         return statement ? explainFailure(context, statement, failure) : Promise.resolve(inFile(node, failure));
       },
     };
-  });
+  };
+  const hasRunHooks = (): boolean => last?.rendered.preHooks.some(runsOutsideTransaction) ?? false;
+  const entry = await execute(node, context, plan, hasRunHooks);
   return entry?.status === 'success' && last ? runHooksAfterCommit(context, entry, last.rendered, last.host) : entry;
 }
 
@@ -155,19 +161,25 @@ async function describeNode(
 ): Promise<Description> {
   const hooks = withHooks ? before : [];
   const probes = (recipe.probe ?? []).map((expression, index) => `(${expression.text}\n) as probe_${index}`);
-  const answer = await describe(context.database, {
-    scope: context.scope.id,
-    node: node.id,
-    relation: node.relation,
-    settings: context.settings,
-    statements: [
-      ...hooks.map((hook) => hook.sql),
-      ...(query ? [defineQuery(query).text] : []),
-      ...(probes.length > 0 ? [`create temp view annals_probe as select ${probes.join(', ')} from ${QUERY.text}`] : []),
-    ],
-    lookup: recipe.lookup?.text,
-    key: recipe.key,
-  });
+  const answer = await describe(
+    context.database,
+    {
+      scope: context.scope.id,
+      node: node.id,
+      relation: node.relation,
+      settings: context.settings,
+      statements: [
+        ...hooks.map((hook) => hook.sql),
+        ...(query ? [defineQuery(query).text] : []),
+        ...(probes.length > 0
+          ? [`create temp view annals_probe as select ${probes.join(', ')} from ${QUERY.text}`]
+          : []),
+      ],
+      lookup: recipe.lookup?.text,
+      key: recipe.key,
+    },
+    eitherSignal(context),
+  );
   if (!('error' in answer)) return answer;
   if (!withHooks && before.length > 0) return describeNode(node, context, recipe, { before, query, withHooks: true });
 

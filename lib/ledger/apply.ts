@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { type Database, OutcomeUnknownError, type Settings, SqlError } from '../database/database.js';
+import { lockNotAvailable } from '../database/lock-retries.js';
 import { json, sql } from '../database/sql.js';
 import { failureSchema } from './describe.js';
 import { type Entry, entrySchema, type Input } from './entries.js';
-import { fromPieces, inPieces, queryJson } from './json-queries.js';
+import { queryJson, submitJson } from './json-queries.js';
 import type { Step } from './steps.js';
 
 export interface Plan {
@@ -39,6 +40,7 @@ const answerSchema = z.union([
   z.object({ entry: entrySchema, failure: failureSchema.nullish() }),
   z.object({ again: z.literal(true), found: z.unknown().optional() }),
 ]);
+const lockedSchema = z.object({ locked: z.literal(true) });
 const watchSchema = z.object({ busy: z.boolean(), entry: entrySchema.nullable() });
 
 /**
@@ -51,13 +53,29 @@ const DEADLOCK = '40P01';
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 5_000;
 
-/** Commits a plan's work with its entry, once, however often it is sent. */
-export async function applyPlan(database: Database, plan: Plan, signals: StopSignals = {}): Promise<Applied> {
+/**
+ * Commits a plan's work with its entry, once, however often it is sent. After a lock time-out the same plan is sent
+ * again, so that nothing that led to it is repeated.
+ */
+export function applyPlan(database: Database, plan: Plan, signals: StopSignals = {}): Promise<Applied> {
+  return database.retryOnLocks(
+    (more) => sendPlan(database, { ...plan, settings: { ...plan.settings, ...more } }, signals),
+    eitherSignal(signals),
+  );
+}
+
+export function eitherSignal({ cancel, handOver }: StopSignals): AbortSignal {
+  return AbortSignal.any([cancel, handOver].flatMap((signal) => signal ?? []));
+}
+
+async function sendPlan(database: Database, plan: Plan, signals: StopSignals): Promise<Applied> {
   // Should the cancellation itself fail, the statement simply runs to its end.
   const cancel = (): void => void cancelWork(database, plan).catch(() => undefined);
   signals.cancel?.addEventListener('abort', cancel);
   try {
-    return fromPieces(await database.submit(inPieces(sql`annals.apply(${json(plan)})`)), answerSchema);
+    const answer = await submitJson(database, sql`annals.apply(${json(plan)})`, answerSchema.or(lockedSchema), signals);
+    if ('locked' in answer) throw lockNotAvailable();
+    return answer;
   } catch (error) {
     if (error instanceof SqlError && error.fields.sqlState === DEADLOCK) return { again: true };
     if (!(error instanceof OutcomeUnknownError)) throw error;

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Database, Settings } from '../database/database.js';
+import { LOCK_NOT_AVAILABLE, lockNotAvailable } from '../database/lock-retries.js';
 import { json, type Relation, type Sql, sql } from '../database/sql.js';
 import { tableRecordSchema } from './batches.js';
 import { queryJson } from './json-queries.js';
@@ -20,6 +21,8 @@ const targetSchema = z.object({
   kind: z.enum(['table', 'view', 'materialized_view', 'other']).nullable(),
   columns: columnsSchema,
   indexes: z.array(z.string()),
+  /** Dropped ones too, which count towards PostgreSQL's limit. */
+  columnsEverAdded: z.number(),
   /** What the node's last run noted as `memo`. */
   memo: z.unknown(),
   /** The history table that the ledger knows at this name, of any scope. */
@@ -72,10 +75,19 @@ export interface DescribeRequest extends NodeRelation {
 }
 
 /** The columns of a node's query and the state of its table, in one call that writes nothing. */
-export function describe(database: Database, request: DescribeRequest): Promise<Description | { error: Failure }> {
+export function describe(
+  database: Database,
+  request: DescribeRequest,
+  stop?: AbortSignal,
+): Promise<Description | { error: Failure }> {
   const { relation, ...rest } = request;
   const answerSchema = z.union([descriptionSchema, z.object({ error: failureSchema })]);
-  return queryJson(database, sql`annals.describe(${json({ ...rest, ...relation })})`, answerSchema);
+  return database.retryOnLocks(async (more) => {
+    const asked = { ...rest, ...relation, settings: { ...rest.settings, ...more } };
+    const answer = await queryJson(database, sql`annals.describe(${json(asked)})`, answerSchema);
+    if ('error' in answer && answer.error.sqlState === LOCK_NOT_AVAILABLE) throw lockNotAvailable();
+    return answer;
+  }, stop);
 }
 
 /** Any relation's kind and columns. */

@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import type { Database, ReadOptions, Row } from '../database/database.js';
+import { type Database, type ReadOptions, type Row, SqlError, type SubmitOptions } from '../database/database.js';
 import { CANONICAL_SETTINGS } from '../database/settings.js';
 import { type Sql, sql } from '../database/sql.js';
 
@@ -8,7 +8,31 @@ const PIECE_CHARACTERS = 10_000;
 
 /** The value of a JSON expression of less than 1 MiB, in one call. SQL NULL reads as null. */
 export async function queryJson<T>(database: Database, expression: Sql, schema: z.ZodType<T>): Promise<T> {
-  return fromPieces(await database.query(inPieces(expression)), schema);
+  const statement = inPieces(expression);
+  const rows = await database.query(statement).catch((error: unknown) => {
+    if (!needsReadCommitted(error)) throw error;
+    return database.transact(({ query }) => query(statement), { settings: {} });
+  });
+  return fromPieces(rows, schema);
+}
+
+/** The same for an expression that writes, and may run for long. See `Database.submit`. */
+export async function submitJson<T>(
+  database: Database,
+  expression: Sql,
+  schema: z.ZodType<T>,
+  options?: SubmitOptions,
+): Promise<T> {
+  const rows = await database.submit(inPieces(expression), options).catch((error: unknown) => {
+    if (!needsReadCommitted(error)) throw error;
+    return database.submit(sql`call annals.at_read_committed(${expression.text}, null)`, options);
+  });
+  return fromPieces(rows, schema);
+}
+
+/** A single statement through the Data API has the database's default isolation, which some functions refuse. */
+function needsReadCommitted(error: unknown): boolean {
+  return error instanceof SqlError && error.fields.sqlState === 'AN010';
 }
 
 /** The rows of a query that selects one JSON column, however many and large they are. */
@@ -25,7 +49,7 @@ export async function readJson<T>(
   return values;
 }
 
-export function inPieces(expression: Sql): Sql {
+function inPieces(expression: Sql): Sql {
   return sql`
     with answer as materialized (select (${expression})::text as document)
     select substr(document, start, ${PIECE_CHARACTERS})
@@ -33,6 +57,6 @@ export function inPieces(expression: Sql): Sql {
     order by start`;
 }
 
-export function fromPieces<T>(rows: readonly Row[], schema: z.ZodType<T>): T {
+function fromPieces<T>(rows: readonly Row[], schema: z.ZodType<T>): T {
   return schema.parse(JSON.parse(rows.map(([piece]) => piece).join('') || 'null'));
 }

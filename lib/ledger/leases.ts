@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Database } from '../database/database.js';
+import type { Database, Settings } from '../database/database.js';
 import { json, type Sql, sql } from '../database/sql.js';
 import { queryJson } from './json-queries.js';
 
@@ -46,11 +46,12 @@ export async function isDoneOrOvertaken(database: Database, key: LeaseKey): Prom
 
 /** Drops the tables that holders made in the ledger's schema under names that start so. */
 export async function dropWorkingTables(database: Database, prefix: string): Promise<void> {
-  await database.query(sql`
-    select annals.execute_all(array(
+  const drop = (settings: Settings): Sql => sql`
+    select annals.use_settings(${json(settings)})::text, annals.execute_all(array(
       select 'drop table if exists annals.' || quote_ident(relname) from pg_class
       where relnamespace = 'annals'::regnamespace and relkind = 'r' and starts_with(relname, ${prefix})
-    ))::text`);
+    ))::text`;
+  await database.retryOnLocks((settings) => database.query(drop(settings)));
 }
 
 function isHeldBy({ scopeId, node, holder }: LeaseKey): Sql {

@@ -1,13 +1,13 @@
 /** How far an unfinished restore has come, and the statements that put archived rows back into the ledger. */
 import { z } from 'zod';
-import { type Database, OutcomeUnknownError } from '../database/database.js';
+import { type Database, OutcomeUnknownError, type Settings } from '../database/database.js';
 import { CANONICAL_SETTINGS } from '../database/settings.js';
 import { join, json, type Sql, sql } from '../database/sql.js';
 import { errorCodeSchema } from '../error-codes.js';
 import { AnnalsError } from '../errors.js';
 import { JOURNAL } from './archive-state.js';
 import type { Batch, TableIdentity } from './batches.js';
-import { fromPieces, inPieces, queryJson, readJson } from './json-queries.js';
+import { queryJson, readJson, submitJson } from './json-queries.js';
 import { type Scope, updateStoreLocations } from './scopes.js';
 import { run, type Step } from './steps.js';
 
@@ -100,13 +100,14 @@ export async function runRestoreSteps(
   position?: RestorePosition,
 ): Promise<string[]> {
   const all = position ? [recordDoneHash(scopeId, position), ...steps] : steps;
-  const call = sql`
+  const call = (more: Settings): Sql => sql`
     annals.restore_steps(
-      ${scopeId}::uuid, ${position?.tableId ?? null}, ${position?.number ?? sql`null`}, ${json(all)}, ${json(CANONICAL_SETTINGS)}
+      ${scopeId}::uuid, ${position?.tableId ?? null}, ${position?.number ?? sql`null`}, ${json(all)},
+      ${json({ ...CANONICAL_SETTINGS, ...more })}
     )`;
   for (let attempt = 1; ; attempt++) {
     try {
-      const answer = fromPieces(await database.submit(inPieces(call)), answerSchema);
+      const answer = await database.retryOnLocks((more) => submitJson(database, call(more), answerSchema));
       if ('refusal' in answer) throw new AnnalsError(answer.refusal.code, answer.refusal.message);
       return answer.warnings;
     } catch (error) {

@@ -1,5 +1,6 @@
 import type { Column } from '../database/database.js';
 import { ident, join, qualified, raw, sql } from '../database/sql.js';
+import { keepDefinitions } from '../engine/replace.js';
 import { grantsAndComments } from '../engine/table-options.js';
 import { AnnalsError } from '../errors.js';
 import { widerType } from '../history/column-types.js';
@@ -49,6 +50,7 @@ export function extendTable(node: ModelNode, target: Target, incoming: readonly 
     ),
     ...allowUpdates(node.relation),
     ...writeIncoming(node, columns),
+    ...keepDefinitions(target),
     ...grantsAndComments(node, 'table', columns),
   ];
 }

@@ -42,7 +42,7 @@ export function runModel(node: ModelNode, context: NodeContext): Promise<Ending>
         return { steps: extendTable(node, target, [...columns, ...carried]) };
       }
       if (node.materialized !== 'view') return { steps: buildTable(node, description, columns) };
-      const view = replaceView(node.relation, target, description.query, query);
+      const view = replaceView(node.relation, target, description.query, query, { mayStay: true });
       return { steps: [...view, ...grantsAndComments(node, 'view', description.query)] };
     },
   });

@@ -103,7 +103,8 @@ export function runLifecycle(
     return { run, result: { run: run.id, status, nodes, warnings }, hasUnsentEvents };
   }
 
-  return flags.dryRun ? stores.database.dryRun(stages) : stages(stores.database);
+  const onRestart = (waiter: string): void => controls.log?.(`The dry run gave way to ${waiter}, and starts again.`);
+  return flags.dryRun ? stores.database.dryRun(stages, { onRestart }) : stages(stores.database);
 }
 
 /** Approvals are recorded in their own log and not as a run, so they have only the stages open, work and archive. */

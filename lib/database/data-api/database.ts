@@ -2,11 +2,12 @@ import { RDSDataClient } from '@aws-sdk/client-rds-data';
 import { singleStatementOf } from '../caller-statements.js';
 import type { Database } from '../database.js';
 import { transactionAndDryRunMethods } from '../dry-run.js';
+import { type LockOptions, lockPolicy } from '../lock-policy.js';
 import { raw } from '../sql.js';
 import { type Cluster, dataApiCalls } from './calls.js';
 import { beginTransaction } from './transaction.js';
 
-interface DataApiOptions extends Cluster {
+interface DataApiOptions extends Cluster, LockOptions {
   /** By default one made from the environment. A client that is given is not closed. */
   readonly client?: RDSDataClient | undefined;
 }
@@ -15,19 +16,22 @@ interface DataApiOptions extends Cluster {
 const TIMEOUTS = { connectionTimeout: 10_000, requestTimeout: 65_000, throwOnRequestTimeout: true };
 
 /** An Aurora cluster, through the RDS Data API. */
-export function openDataApi({ resourceArn, secretArn, database, client: given }: DataApiOptions): Database {
+export function openDataApi(options: DataApiOptions): Database {
+  const { resourceArn, secretArn, database, client: given } = options;
+  const locks = lockPolicy(options);
   const client = given ?? new RDSDataClient({ maxAttempts: 1, requestHandler: TIMEOUTS });
   const calls = dataApiCalls(client, { resourceArn, secretArn, database });
+  const query: Database['query'] = (statement) => calls.run(statement, 'repeatable');
   return {
     driver: 'data-api',
-    query: (statement) => calls.run(statement, 'repeatable'),
+    query,
     submit: (statement) => calls.run(statement, 'commits'),
     async executeAlone(text) {
       // A block is a transaction, so this is the one place where the service sees the caller's text.
       const statement = singleStatementOf(text);
       if (statement) await calls.run(raw(statement.text), 'commits');
     },
-    ...transactionAndDryRunMethods('data-api', () => beginTransaction(calls)),
+    ...transactionAndDryRunMethods({ driver: 'data-api', query, begin: () => beginTransaction(calls), locks }),
     async close() {
       if (!given) client.destroy();
     },

@@ -53,7 +53,7 @@ export async function beginTransaction(calls: DataApiCalls): Promise<Transaction
     }
   }
 
-  return {
+  const transaction: Transaction = {
     run,
     forbidWrites(forbidden = true) {
       isReadOnly = forbidden;
@@ -82,6 +82,13 @@ export async function beginTransaction(calls: DataApiCalls): Promise<Transaction
       if (isOpen) await calls.rollback(id).catch(() => {});
     },
   };
+  try {
+    await run(sql`set transaction isolation level read committed`);
+    return transaction;
+  } catch (error) {
+    await transaction.end();
+    throw error;
+  }
 }
 
 /** Reads a record as PostgreSQL prints it: `(1,,"a ""b""")`, where nothing at all is null. */

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { z } from 'zod';
 import type { Database } from '../database.js';
+import type { LockPolicy } from '../lock-policy.js';
 import { type Lease, wireDatabase } from '../wire-database.js';
 import { pooledConnections } from './database.js';
 import type { PgTarget } from './target.js';
@@ -10,8 +11,11 @@ const CANCEL_REQUEST = 80877102;
 
 const backendSchema = z.object({ host: z.string(), port: z.number(), processID: z.number(), secretKey: z.number() });
 
-/** A server goes on with the statement of a client that has died. `abandon` cancels those, and lets no more start. */
-export function openAbandonablePg(target: PgTarget): { database: Database; abandon: () => Promise<void> } {
+/** Not every server notices that a client has died. `abandon` cancels those, and lets no more start. */
+export function openAbandonablePg(
+  target: PgTarget,
+  locks?: LockPolicy,
+): { database: Database; abandon: () => Promise<void> } {
   const connections = pooledConnections(target, {});
   const busy = new Set<Lease>();
 
@@ -28,7 +32,7 @@ export function openAbandonablePg(target: PgTarget): { database: Database; aband
   }
 
   return {
-    database: wireDatabase('pg', { ...connections, lease }),
+    database: wireDatabase('pg', { ...connections, lease }, locks),
     async abandon() {
       void connections.close();
       await Promise.allSettled([...busy].map(cancelStatement));

@@ -1,11 +1,12 @@
 import pg from 'pg';
 import { messageOf } from '../../errors.js';
 import { ConnectionError, type Database } from '../database.js';
+import { type LockOptions, lockPolicy } from '../lock-policy.js';
 import { retry } from '../retry.js';
 import { CLEAR_SESSION, type Connections, type Lease, wireDatabase } from '../wire-database.js';
 import { clientConfigs, type PgTarget } from './target.js';
 
-interface PgOptions {
+interface PgOptions extends LockOptions {
   /** The most connections open at once; further calls wait. Default 10. */
   readonly connections?: number | undefined;
 }
@@ -17,7 +18,7 @@ const NO_TLS = 'The server does not support SSL connections';
 
 /** A PostgreSQL server. It connects at the first call. */
 export function openPg(target: PgTarget, options: PgOptions = {}): Database {
-  return wireDatabase('pg', pooledConnections(target, options));
+  return wireDatabase('pg', pooledConnections(target, options), lockPolicy(options));
 }
 
 /** @internal Users do not have pg's types. */
@@ -26,6 +27,24 @@ export function pooledConnections(target: PgTarget, { connections = 10 }: PgOpti
   const pools = configs.map((config) => createPool(config, connections));
   let usable = pools;
   let closing: Promise<unknown> | undefined;
+
+  const detached = new Set<pg.PoolClient>();
+
+  function leaseOf(pool: pg.Pool, client: pg.PoolClient): Lease {
+    return {
+      client,
+      detach() {
+        detached.add(client);
+        pool.options.max++;
+        if ('unref' in client && typeof client.unref === 'function') client.unref();
+      },
+      release() {
+        if (!detached.delete(client)) return release(client);
+        pool.options.max--;
+        return Promise.resolve(client.release(true));
+      },
+    };
+  }
 
   async function lease(): Promise<Lease> {
     if (closing) throw new ConnectionError('The database is closed.');
@@ -37,7 +56,7 @@ export function pooledConnections(target: PgTarget, { connections = 10 }: PgOpti
           (error) => (error instanceof pg.DatabaseError && BUSY_STATES.has(error.code ?? '') ? BUSY_ATTEMPTS : 1),
         );
         usable = [pool];
-        return { client, release: () => release(client) };
+        return leaseOf(pool, client);
       } catch (error) {
         failures.push(error);
         if (!mayBeAboutTls(error)) break;
@@ -48,7 +67,7 @@ export function pooledConnections(target: PgTarget, { connections = 10 }: PgOpti
 
   async function close(): Promise<void> {
     closing ??= Promise.all(pools.map((pool) => pool.end()));
-    await closing;
+    if (detached.size === 0) await closing;
   }
 
   return { lease, close };

@@ -15,6 +15,9 @@ import { socketTo } from './socket.js';
 const VACUUM_IS_DUE = `select from pg_class where oid = 'pg_class'::regclass and age(relfrozenxid) > 1000`;
 const CALLS_BETWEEN_CHECKS = 100;
 
+/** `annals.empty_table` reads the second. */
+const SESSION_SETTINGS = "set default_transaction_isolation = 'read committed'; set annals.only_session = on";
+
 /** The embedded database's one connection, lent to one call at a time. */
 export async function embeddedConnections(directory: string): Promise<Connections> {
   let unlock = (): void => {};
@@ -37,7 +40,7 @@ async function connect(pglite: PGlite, unlock: () => void): Promise<Connections>
   let calls = 0;
   const clearSession = async (): Promise<void> => {
     if (calls++ % CALLS_BETWEEN_CHECKS === 0) await vacuumIfDue(client);
-    await client.query(`${CLEAR_SESSION}; set session authorization ${ROLE}`);
+    await client.query(`${CLEAR_SESSION}; set session authorization ${ROLE}; ${SESSION_SETTINGS}`);
   };
   await client.on('error', fail).connect();
   await clearSession();

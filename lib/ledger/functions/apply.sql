@@ -19,10 +19,12 @@ language sql stable as $$
 $$;
 
 -- Does a node's work and writes its entry, in the caller's one transaction. Gives {entry}, with `failure` when a step
--- raised an error, or {again, found} when nothing was written and the caller should plan anew.
+-- raised an error, or {again, found} when nothing was written and the caller should plan anew, or {locked} when
+-- a step timed out on a lock and the caller should send the plan again.
+-- The plan's lock_timeout holds for its steps only: another run's node is waited for, since no table is locked yet.
 -- Compiling statements that run once costs more than it saves, often by a second.
 create or replace function annals.apply(plan jsonb) returns jsonb
-language plpgsql set jit = off as $$
+language plpgsql set jit = off set lock_timeout = 0 as $$
 declare
   started timestamptz := clock_timestamp();
   blank constant jsonb := '{"status": "success", "entry": {}, "batch": {}, "details": {}, "warnings": []}';
@@ -38,6 +40,7 @@ declare
   detail text;
   hint text;
 begin
+  perform annals.require_read_committed();
   select * into strict run from annals.runs where id = (plan->>'run')::uuid;
   -- Locks are taken outside the exception block, which would release them on a failure.
   perform pg_advisory_xact_lock(1634626102, annals.work_lock(run.id, plan->>'node'));
@@ -72,6 +75,8 @@ begin
     exception
       when deadlock_detected or serialization_failure then
         return jsonb_build_object('again', true);
+      when lock_not_available then
+        return jsonb_build_object('locked', true);
       when others or query_canceled or assert_failure then
         get stacked diagnostics detail = pg_exception_detail, hint = pg_exception_hint;
         refusal := coalesce(progress->'refusal', annals.refusal_of(sqlstate, sqlerrm));

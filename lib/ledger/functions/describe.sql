@@ -36,6 +36,7 @@ language sql as $$
       from pg_class where oid = target.oid
     ),
     'columns', annals.columns_of(target.oid),
+    'columnsEverAdded', coalesce((select relnatts from pg_class where oid = target.oid), 0),
     'indexes', (
       select coalesce(jsonb_agg(relname order by relname), '[]')
       from pg_index join pg_class on pg_class.oid = indexrelid

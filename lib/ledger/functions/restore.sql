@@ -46,6 +46,7 @@ declare
   step jsonb;
   refusal jsonb;
 begin
+  perform annals.require_read_committed();
   if turn is not null then
     update annals.restores set turns = turn where scope_id = scope and work = work_name and turns = turn - 1;
     if not found then

@@ -33,6 +33,43 @@ begin
 end
 $$;
 
+-- Deletes a table's rows. After a `truncate`, a reader whose snapshot is older would see none, neither old nor new.
+-- It truncates where there is no other session and no autovacuum, and where a delete would set off users' own
+-- foreign keys, triggers, rules or policies.
+create or replace function annals.empty_table(relation regclass) returns void
+language plpgsql as $$
+begin
+  if current_setting('annals.only_session', true) = 'on'
+    or exists (select from pg_constraint where confrelid = relation and conrelid <> relation)
+    or exists (select from pg_trigger where tgrelid = relation and not tgisinternal and tgtype & 8 <> 0)
+    or exists (select from pg_rewrite where ev_class = relation)
+    or row_security_active(relation)
+  then
+    execute format('truncate %s', relation);
+    return;
+  end if;
+  begin
+    execute format('delete from %s', relation);
+  exception when object_not_in_prerequisite_state then
+    -- A publication sends deletes, and the table has no key to name them by.
+    execute format('alter table %s replica identity full', relation);
+    execute format('delete from %s', relation);
+  end;
+end
+$$;
+
+-- What follows `alter table` to give a table its present constraints again.
+create or replace function annals.constraints_of(relation regclass) returns jsonb
+language sql stable set search_path = pg_catalog as $$
+  select to_jsonb(array(
+    select format('alter %I set not null', attname) from pg_attribute where attrelid = relation and attnum > 0 and attnotnull
+  ) || array(
+    select format('add constraint %I %s', conname, pg_get_constraintdef(oid))
+    from pg_constraint where conrelid = relation and contype in ('c', 'f', 'p', 'u', 'x')
+    order by contype = 'f', conname
+  ))
+$$;
+
 -- Drops a table's constraints, indexes, triggers and policies, for hooks and configuration that add them on every run.
 create or replace function annals.strip_table(relation regclass) returns void
 language plpgsql as $$

@@ -1,5 +1,4 @@
 -- breaking
--- functions: db1bf8eb6604d30d
 --
 -- History tables get triggers that refuse the updates of earlier releases.
 

@@ -5,7 +5,7 @@ import { ident, join, json, qualified, raw, type Sql, sql } from '../../database
 import type { NodeContext } from '../../engine/context.js';
 import type { Ending } from '../../engine/execute.js';
 import { materialize } from '../../engine/materialize.js';
-import { replaceTable, selectColumns } from '../../engine/replace.js';
+import { emptyTable, keepDefinitions, replaceTable, selectColumns } from '../../engine/replace.js';
 import { configuredIndexes, grantsAndComments } from '../../engine/table-options.js';
 import { AnnalsError, messageOf } from '../../errors.js';
 import { type Csv, readCsv } from '../../files/csv/csv.js';
@@ -47,7 +47,7 @@ export function runSeed(node: SeedNode, context: NodeContext): Promise<Ending> {
             typed.warnings.map((message) => warn('seed_file', message)),
           ),
           ...(reloads
-            ? named('empty the table', run(sql`truncate ${qualified(node.relation)}`))
+            ? named('empty the table', emptyTable(node.relation))
             : createTable(node, target, columns, declarations)),
           ...named(
             'insert the rows',
@@ -58,7 +58,7 @@ export function runSeed(node: SeedNode, context: NodeContext): Promise<Ending> {
               { entryCounts: ['opened'] },
             ),
           ),
-          ...(reloads ? [] : configuredIndexes(node)),
+          ...(reloads ? keepDefinitions(target) : configuredIndexes(node)),
           ...grantsAndComments(node, 'table', columns),
           ...named(
             "record the seed's columns and rows",

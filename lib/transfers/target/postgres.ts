@@ -1,5 +1,5 @@
 import type { Database } from '../../database/database.js';
-import { describeRelation, ident, join, raw, type Sql, sql } from '../../database/sql.js';
+import { describeRelation, ident, join, qualified, type Relation, raw, type Sql, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import { counted, named } from '../../ledger/steps.js';
 import type { PostgresTable } from '../../project/manifest.js';
@@ -59,6 +59,7 @@ export async function postgresTarget(
     if (transfer.context.dryRun) return [];
     const counts = await remote.transact(
       async (transaction) => {
+        await transaction.execute(awaitWriters(relation).text);
         await transaction.execute(sql`create temp table annals_arrived (${join(definitions)}) on commit drop`.text);
         if (parts) await transaction.execute(ADD_PARTS.text);
         const load = { transaction, driver: remote.driver, table: ARRIVED, ...(parts && IN_PARTS) };
@@ -68,10 +69,21 @@ export async function postgresTarget(
         await transfer.lease.confirm();
         return done;
       },
-      { settings: { ...transfer.settings, lock_timeout: '60s' } },
+      { settings: transfer.settings },
     );
     return named('count the rows', counted(counts));
   };
+}
+
+/** Times out before the rows are sent if the merge would. It keeps no lock, so writers go on during the load. */
+function awaitWriters(relation: Relation): Sql {
+  const block = sql`
+    begin
+      lock table ${qualified(relation)} in share row exclusive mode;
+      raise sqlstate 'AN000';
+    exception when sqlstate 'AN000' then null;
+    end`;
+  return sql`do ${block.text}`;
 }
 
 function partsOf(loaded: LoadedRows, { rowCount }: Stage): Sql[] {

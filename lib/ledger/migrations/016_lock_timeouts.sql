@@ -1,0 +1,2 @@
+-- functions: dd8c85c9c21bafc0
+-- Only functions change: plans time out on locks, and tables are emptied by a delete.
