@@ -12,6 +12,7 @@ import type { Manifest } from '../project/manifest.js';
 import type { CheckedTable, CheckOptions } from './checks/checked-table.js';
 import { planChecks } from './checks/plan.js';
 import { programOf, REPORT } from './checks/program.js';
+import { relationNamed } from './find-table.js';
 import { type ContractReport, contractReportSchema } from './report.js';
 
 const RULE_TIMEOUT_MS = 300_000;
@@ -58,9 +59,10 @@ export function sodaRules(
       `No Soda file is called ${name}.${choices(stem, Object.keys(sodaFiles))}`,
     );
   }
-  const names = [object.name, object.table, ...otherNames];
-  const isSingle = new Set(soda.tables.map(({ table }) => table)).size === 1;
-  const rules = soda.tables.flatMap(({ table, rules }) => (isSingle || names.includes(table) ? rules : []));
+  const bare = (table: string): string => relationNamed(table.toLowerCase(), '').name;
+  const names = ['', object.name, object.table, ...otherNames].map(bare);
+  const isSingle = new Set(soda.tables.map(({ table }) => table.toLowerCase()).filter(Boolean)).size === 1;
+  const rules = soda.tables.flatMap(({ table, rules }) => (isSingle || names.includes(bare(table)) ? rules : []));
   if (rules.length > 0) return rules;
   throw new UsageError('unknown_soda_file', `It has no checks for this table. Add "checks for ${object.table}:".`, {
     location: { file: soda.file },

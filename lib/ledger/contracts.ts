@@ -3,12 +3,20 @@ import type { Database } from '../database/database.js';
 import { json, sql } from '../database/sql.js';
 import { queryJson } from './json-queries.js';
 
-/** The digest of the version of a contract that ran last, or null if none has. */
-export function lastContractDigest(database: Database, scopeId: string, contractId: string): Promise<string | null> {
-  const digest = sql`
-    select to_jsonb(digest) from annals.contracts where scope_id = ${scopeId}::uuid and contract = ${contractId}
+const keptSchema = z.object({ digest: z.string(), body: z.string().nullable() });
+
+/** The version of a contract that ran last, or null if none has. Its text is left out if its digest is `known`. */
+export function lastKeptContract(
+  database: Database,
+  scopeId: string,
+  contractId: string,
+  known: string,
+): Promise<z.infer<typeof keptSchema> | null> {
+  const last = sql`
+    select jsonb_build_object('digest', digest, 'body', case when digest <> ${known} then body end)
+    from annals.contracts where scope_id = ${scopeId}::uuid and contract = ${contractId}
     order by number desc limit 1`;
-  return queryJson(database, digest, z.string().nullable());
+  return queryJson(database, last, keptSchema.nullable());
 }
 
 /** The `contract_broken` event of each of these contract reports that has a code. */

@@ -8,7 +8,7 @@ export interface Contract {
   readonly team?: string;
   /** Relative to the project folder. */
   readonly file: string;
-  /** The file's text, which the ledger keeps. */
+  /** The file's text, and as a comment what `$ref` took from other files. The ledger keeps it. */
   readonly text: string;
   /** SHA-256 of the content. Comments, layout and the order of keys play no part. */
   readonly digest: string;
@@ -49,6 +49,9 @@ export interface Property {
   readonly classification?: string;
   readonly options: TypeOptions;
   readonly items?: Property;
+  /** The keys and the values of an object that is a map. */
+  readonly keys?: Property;
+  readonly values?: Property;
   /** The fields of an object. */
   readonly properties: readonly Property[];
 }
@@ -83,16 +86,29 @@ export interface Rule {
   readonly group: 'quality' | 'relationship' | 'service';
   /** Of the property that it is declared on. */
   readonly column?: string;
+  /** Given when it is declared inside that property. */
+  readonly inside?: NestedPlace;
   /** False: breaking it only warns. */
   readonly blocking: boolean;
   readonly check: Check;
 }
+
+/** A place inside a column of arrays or objects. */
+export interface NestedPlace {
+  /** Such as `legs[].state`. Its rules use that as the name of a column. */
+  readonly name: string;
+  readonly steps: readonly NestedStep[];
+  readonly logicalType?: LogicalType;
+}
+
+export type NestedStep = 'items' | 'keys' | 'values' | { readonly field: string };
 
 export type Check =
   | MetricCheck
   | ({ readonly kind: 'sql'; readonly query: string } & Thresholds)
   | ({ readonly kind: 'failedRows'; readonly condition?: string; readonly query?: string } & Scoped & Thresholds)
   | ReferenceCheck
+  | SameRowCountCheck
   | SchemaCheck
   /** Reported as `info`. */
   | { readonly kind: 'text'; readonly text: string }
@@ -120,6 +136,22 @@ export interface Range {
   readonly negated?: boolean;
 }
 
+/** Functions of PostgreSQL that Soda has as metrics of the same names. */
+export const AGGREGATES = [
+  'min',
+  'max',
+  'avg',
+  'sum',
+  'stddev',
+  'stddev_pop',
+  'stddev_samp',
+  'variance',
+  'var_pop',
+  'var_samp',
+] as const;
+
+export type Aggregate = (typeof AGGREGATES)[number];
+
 export interface MetricCheck extends Scoped, Thresholds {
   readonly kind: 'metric';
   /** `freshness` is in seconds. */
@@ -129,12 +161,14 @@ export interface MetricCheck extends Scoped, Thresholds {
     | 'missingValues'
     | 'invalidValues'
     | 'duplicateValues'
-    | 'min'
-    | 'max'
-    | 'avg'
-    | 'sum'
-    | 'freshness';
+    | 'validCount'
+    | 'freshness'
+    | 'percentile'
+    | `${'min' | 'max' | 'avg'}Length`
+    | Aggregate;
   readonly columns: readonly string[];
+  /** Of `percentile`, from 0 to 1. */
+  readonly fraction?: string;
   readonly percent?: boolean;
   readonly values: ValueTests;
 }
@@ -151,14 +185,34 @@ export interface ValueTests {
   readonly validMax?: string;
   readonly validMinLength?: string;
   readonly validMaxLength?: string;
+  /** By Soda's names, such as `date iso 8601`. */
+  readonly missingFormat?: string;
+  readonly validFormat?: string;
+  readonly invalidFormat?: string;
+  /** Null counts as invalid too. */
+  readonly includesNull?: boolean;
   /** As in Soda, the patterns are PostgreSQL's own, and not ECMA-262. */
   readonly nativePatterns?: boolean;
+}
+
+export interface OtherTable {
+  readonly table: string;
+  readonly columns: readonly string[];
+  readonly node?: string;
+}
+
+/** Soda's `row_count same as`. */
+export interface SameRowCountCheck extends Scoped {
+  readonly kind: 'sameRowCount';
+  readonly parent: OtherTable;
 }
 
 export interface ReferenceCheck extends Scoped {
   readonly kind: 'reference';
   readonly columns: readonly string[];
-  readonly parent: { readonly table: string; readonly columns: readonly string[]; readonly node?: string };
+  readonly parent: OtherTable;
+  /** The key must not be in the other table. */
+  readonly isForbidden?: boolean;
   /** As in Soda, a key that is only partly null has no parent. */
   readonly partlyNullIsOrphan?: boolean;
 }

@@ -31,7 +31,7 @@ export function relationshipParents(
 ): string[] {
   if (!isGated(manifest, command)) return [];
   const rules = gatesOf(manifest, node.kind === 'contract' ? node.gated : node).flatMap(({ object }) => object.rules);
-  return rules.flatMap(({ check }) => (check.kind === 'reference' ? (check.parent.node ?? []) : []));
+  return rules.flatMap(({ check }) => ('parent' in check ? (check.parent.node ?? []) : []));
 }
 
 function isGated({ contracts }: Manifest, command: RunRequest['command']): boolean {

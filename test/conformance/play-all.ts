@@ -7,6 +7,7 @@ const FOLDERS = [
   'as-in-dbt',
   'mended',
   'safety',
+  'contracts',
   'stories/customers',
   'stories/products',
   'stories/income-by-hand',

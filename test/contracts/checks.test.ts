@@ -21,11 +21,14 @@ beforeAll(async () => {
 afterAll(() => opened.close());
 
 /** Checks app.t, made from a query, against an object. */
-async function report(query: string, object: object, top = {}, options = {}) {
+function report(query: string, object: object, top = {}, options = {}) {
+  const text = contractText([{ name: 't', ...object }, ...(top.others ?? [])], { ...top, others: undefined });
+  return reportOn(query, text, options);
+}
+
+async function reportOn(query: string, text: string, options = {}) {
   await run(`drop table if exists app.t cascade; create table app.t as ${query}`);
-  const { contract, findings } = readText(
-    contractText([{ name: 't', ...object }, ...(top.others ?? [])], { ...top, others: undefined }),
-  );
+  const { contract, findings } = readText(text);
   if (!contract) throw new Error(JSON.stringify(findings));
   const relation = { schema: 'app', name: 't' };
   const subject = {
@@ -178,7 +181,76 @@ describe('constraints', () => {
     ]);
   });
 
-  it('counts null parts and repeats of a key, and reports a format that it does not know as info', async () => {
+  it('runs the rules inside arrays and objects on each value there', async () => {
+    const state = {
+      name: 'state',
+      quality: [
+        { metric: 'invalidValues', arguments: { validValues: ['sent', 'lost'] }, mustBe: 0 },
+        { metric: 'nullValues', unit: 'percent', mustBe: 0 },
+        { type: 'sql', query: "select count(*) from {object} where {property} = 'sent'", mustBe: 0 },
+        { type: 'custom', engine: 'soda', implementation: { type: 'no_invalid_values', valid_length: 4 } },
+      ],
+    };
+    const fields = [
+      state,
+      { name: 'n', logicalType: 'integer', unique: true, relationships: [{ to: 't.id' }] },
+      { name: 'day', logicalType: 'date', physicalType: 'date' },
+      { name: 'code', physicalType: 'varchar(2)', primaryKey: true },
+    ];
+    const query = `select id, c::jsonb from (values
+      (1, '[{"state": "sent", "n": 1, "day": "2026-01-31"}, {"state": "eaten", "n": 3, "code": "abc"}]'),
+      (2, '[{"state": "sent", "n": 1.0}, {"n": 9, "day": "soon"}]'), (3, '[]'), (4, null)) as v (id, c)`;
+    const items = { logicalType: 'object', properties: fields };
+    const { rules } = await report(query, {
+      properties: [
+        { name: 'id', primaryKey: true },
+        { name: 'c', logicalType: 'array', items },
+      ],
+    });
+    const broken = rules.filter(({ outcome }) => outcome !== 'pass');
+    expect(broken.map(({ rule, outcome, value }) => `${rule} ${value ?? outcome}`)).toEqual([
+      'c[].day.format 1',
+      'c[].code.maxLength 1',
+      'c[].state.invalidValues 1',
+      'c[].state.nullValues 25',
+      'c[].state.sql 2',
+      'invalid_count(c[].state) = 0 1',
+      'c[].n → t.id 1',
+      'c[].n.unique 1',
+      'c[].code.primaryKey error',
+    ]);
+    expect(broken[2].samples).toEqual({ columns: ['id', 'c[].state'], rows: [['1', 'eaten']] });
+  });
+
+  it("checks the Data Contract Specification's digits and maps, and an enum in a native array", async () => {
+    const fields = {
+      price: { type: 'decimal', precision: 4, scale: 2 },
+      ratio: { type: 'double', precision: 3 },
+      stock: {
+        type: 'map',
+        keys: { type: 'int', maximum: 5 },
+        values: { type: 'text', enum: ['low'], required: true },
+      },
+      moods: { type: 'array', items: { type: 'text', enum: ['up'] } },
+    };
+    const query = `select price, ratio::float8, stock::jsonb, moods::mood[] from (values
+      (-99.990, 0.125, '{"5": "low"}', '{up,NULL}'), (100, 12.25, '{"6": "high"}', '{up,down}'),
+      (0.001, 100, '{"x": null}', '{}')) as v (price, ratio, stock, moods)`;
+    const head = { dataContractSpecification: '1.2.1', id: 'deal', info: { version: '1' } };
+    const { rules } = await reportOn(query, JSON.stringify({ ...head, models: { t: { fields } } }));
+    expect(rules.filter(({ outcome }) => outcome !== 'pass').map(({ rule, value }) => `${rule} ${value}`)).toEqual([
+      'price.exclusiveMaximum 1',
+      'price.multipleOf 1',
+      'stock{keys}.type 1',
+      'stock{keys}.maximum 1',
+      'stock{values}.required 1',
+      'ratio.precision 1',
+      'stock{values}.invalidValues 1',
+      'moods[].invalidValues 1',
+    ]);
+  });
+
+  it('counts null parts and repeats of a key, and makes an error of a format that it does not know', async () => {
     const properties = [
       { name: 'a', primaryKey: true, primaryKeyPosition: 2, unique: true },
       {
@@ -195,7 +267,7 @@ describe('constraints', () => {
       { rule: 'a.primaryKey', outcome: 'pass' },
       { rule: 'a.unique', value: '2' },
       { rule: 'b.primaryKey', value: '2' },
-      { rule: 'b.format', outcome: 'info' },
+      { rule: 'b.format', outcome: 'error' },
       { rule: 'primaryKey', value: '1', samples: { columns: ['b', 'a'], rows: [['x', '1']] } },
     ]);
   });
@@ -366,7 +438,21 @@ describe('Soda', () => {
         'schema: {fail: {when required column missing: [n, z], when wrong column type: {n: int4, s: date}, when wrong column index: {n: 0, s: 2}}}',
         'fail 3',
       ],
-      ['stddev(n) > 0', 'error'],
+      ['var_pop(n) = 27.6875', 'pass 27.6875'],
+      ['stddev(n) = 0: {valid values: [1, 2], filter: n = 1}', 'error'],
+      ['percentile(n, 0.5) = 1', 'pass 1'],
+      ['max_length(s) = 1', 'fail 3'],
+      ['valid_count(s) = 2: {valid values: [a]}', 'pass 2'],
+      ['invalid_count(s) = 0: {valid values: [a], include null: true}', 'fail 2'],
+      ['invalid_count(n) = 0: {valid format: positive integer}', 'fail 1'],
+      ['missing_count(d) = 0: {missing format: date inverse}', 'fail 4'],
+      ['spread between 1 and 5: {spread expression: max(n) - min(n), filter: n > 0}', 'pass 4'],
+      ['kinds: {kinds query: select count(distinct s) from t, warn: when > 1, fail: when > 2}', 'warn 2'],
+      ['kinds = 2: {sorts query: select 2}', 'error'],
+      ['freshness using d < 2d', 'pass 86400'],
+      ['values in n must not exist in t n', 'fail 4'],
+      ['row_count same as t: {filter: n > 0}', 'fail -1'],
+      ['change for row_count < 5', 'error'],
       ['row_count', 'error'],
     ];
     const scoped = 'filter t [positive]:\n  where: n > 0\nchecks for t [positive]:\n  - row_count = 2: {filter: n < 5}';
@@ -384,8 +470,54 @@ describe('Soda', () => {
       { type: 'row_count', must_be_between: [4, 9] },
       { type: 'no_duplicate_values', columns: ['n', 's'] },
       { type: 'no_invalid_values', column: 's', valid_values: ['a'] },
+      { type: 'metric_expression', metric: 'top', expression_sql: 'max(n)', must_be: 5 },
     );
-    expect(await outcomes(query, object)).toEqual(['fail 25', 'pass 4', 'pass 0', 'fail 1']);
+    expect(await outcomes(query, object)).toEqual(['fail 25', 'pass 4', 'pass 0', 'fail 1', 'pass 5']);
+  });
+
+  it('runs for each dataset, with variables and configurations', async () => {
+    const implementation = {
+      variables: { least: 5 },
+      'configurations for T': { 'valid values for s': ['a'] },
+      'for each dataset D': {
+        datasets: ['%', 'exclude u%'],
+        checks: [`row_count >= $\{least}`, 'invalid_count(s) = 0'],
+      },
+    };
+    expect(await outcomes(query, soda(implementation))).toEqual(['fail 4', 'fail 1']);
+  });
+
+  it('tells the values of each format from others, and reads numbers in them', async () => {
+    const cases = [
+      ['integer', ' -12', '1.5'],
+      ['negative decimal', '-,5', '0.5'],
+      ['positive decimal point', '+1.5', '1,5'],
+      ['percentage comma', '1,5 %', '1,5'],
+      ['money point', '1,234.50 USD', '1.234,50 USD'],
+      ['date eu', '31.01.2026', '01/31/2026'],
+      ['date us', '1/31/26', '31/01/2026'],
+      ['date iso 8601', '2026-10-31T23:59:00+02:00', '2026-13-01'],
+      ['time 24h nosec', '23:59', '23:59:00'],
+      ['time 12h', '11:59 PM', '13:00'],
+      ['email', "é.o'neil+a@example.museum", 'a@example'],
+      ['ip address', '10.0.0.1', '10.0.0.256'],
+      ['phone number', '+1 (555) 010-0100', '555'],
+      ['credit card number', '0000 0000 0000 0000', '00000000000000x'],
+    ];
+    const rows = sql`
+      select value->>0 as format, c, c = value->>1 as good
+      from jsonb_array_elements(${json(cases)}), unnest(array[value->>1, value->>2]) as c`.text;
+    const checks = cases.flatMap(([format]) =>
+      [true, false].map((good) => ({
+        [`invalid_count(c) = ${Number(!good)}`]: {
+          'valid format': format,
+          filter: `format = '${format}' and good = ${good}`,
+        },
+      })),
+    );
+    const sums = ['money point', 'money comma'].map((format) => ({ 'sum(c) = 1234.5': { 'valid format': format } }));
+    const found = await outcomes(rows, soda({ checks: [...checks, ...sums] }));
+    expect(found).toEqual([...cases.flatMap(() => ['pass 0', 'pass 1']), 'pass 1234.5', 'pass 1234.5']);
   });
 });
 

@@ -56,7 +56,9 @@ describe('linting a contract', () => {
     [{ ...onColumn({}), relationships: [{ from: ['t.c'], to: ['t.c', 't.c'] }] }, /error: .*Pair them/],
     [{ quality: [{ type: 'custom', engine: 'dbt', implementation: 'x' }] }, /warning: .*cannot run the engine dbt/],
     [soda('- anomaly score for row_count < default'), /warning: .*cannot run/],
-    [soda('- invalid_count(c) = 0:\n    valid format: email'), /warning: .*cannot take "valid format"/],
+    [soda('- invalid_count(c) = 0:\n    valid format: emial'), /warning: .*no format "emial". Did you mean email/],
+    [soda('checks for t: [row_count > 0]\nchecks for t: [row_count < 9]'), /error: .*also on line 1/],
+    [options('string', { format: 'isbn' }), /warning: The format isbn cannot be checked/],
     [soda('checks for other:\n  - row_count > 0'), /warning: .*This object is t/],
   ])('finds the one fault of %j', (object, expected) => {
     expect(said(contractText({ name: 't', ...object }))).toEqual([expect.stringMatching(expected)]);

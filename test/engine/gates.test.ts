@@ -306,13 +306,52 @@ describe('gates', () => {
     expect(await project.sql(KEPT)).toEqual(kept);
   });
 
+  it('takes a change of a referred file for a change, and none in a text that 0.1.0 kept', async () => {
+    const dcs = (id: string, rest: string) =>
+      `dataContractSpecification: 1.1.0\nid: ${id}\ninfo: {version: 1.0.0}\nquality: {type: SodaCL, specification: ${rest}}`;
+    const texts = {
+      inline: dcs('inline', '{checks for orders: [row_count > 0]}'),
+      split: dcs('split', '{$ref: checks.yml}'),
+    };
+    const project = await shop({
+      ...snapshotOf('orders', byId),
+      'contracts/inline.yml': `# A comment that came later.\n${texts.inline}`,
+      'contracts/split.yml': texts.split,
+      'contracts/checks.yml': 'checks for orders: [row_count > 0]',
+    });
+    await project.annals('snapshot');
+    for (const [id, text] of Object.entries(texts)) {
+      await project.sql(`update annals.contracts set digest = 'of 0.1.0', body = $$${text}$$ where contract = '${id}'`);
+    }
+    expect((await attempt(project, 'snapshot')).events).toEqual([]);
+    project.write({ 'contracts/checks.yml': 'checks for orders: [row_count < 99]' });
+    expect((await attempt(project, 'snapshot')).events).toMatchObject([
+      { type: 'contract_changed', contract: 'split' },
+    ]);
+    expect(
+      await project.sql("select contract, (body like '%< 99%')::text from annals.contracts order by 1, number"),
+    ).toMatchObject([
+      ['inline', 'false'],
+      ['split', 'false'],
+      ['split', 'false'],
+      ['split', 'true'],
+    ]);
+  });
+
   it('refuses a project with a bad or ambiguous contract, and says when one gates nothing', async () => {
     const project = await shop({ ...sources('orders'), ...contractOf({ name: 'orders', propertys: [] }) });
     const bad = await project.cli('build');
     expect(bad.status).toBe(2);
     expect(bad.stderr).toMatch(/contracts\/deal.odcs.yaml:10: .*Did you mean properties/);
     project.write(contractOf({ name: 'order', properties }));
-    expect((await project.cli('build')).stdout).toMatch(/gates nothing. Did you mean orders/);
+    expect((await project.cli('contract', 'lint')).stdout).toMatch(/error: .*Did you mean orders/);
+    for (const physicalName of ['order', 'Or_ders', 'public.orders', 'tbl_1']) {
+      project.write(contractOf({ name: 'orders', physicalName, properties }));
+      expect((await project.cli('build')).stderr).toMatch(/gates nothing. Did you mean orders/);
+    }
+    project.write(contractOf([{ name: 'APP.Orders', properties }, { name: 'orders2' }, { name: 'invoices' }]));
+    const { status, stdout } = await project.cli('build');
+    expect([status, stdout.match(/\w+(?= is no source)/g)]).toEqual([0, ['orders2', 'invoices']]);
     project.write({ ...contractOf({ name: 'orders', properties }), 'models/orders.sql': 'select 1 as one' });
     expect((await project.cli('build')).stderr).toContain('orders may be app.orders or analytics.orders');
     project.write(contractOf({ name: 'orders', physicalName: 'app.orders', properties }));

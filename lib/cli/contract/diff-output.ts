@@ -36,7 +36,7 @@ export function markdownOf(diffs: readonly DiffWithDependants[]): string {
 }
 
 function headingOf({ contract, from, to }: DiffWithDependants): string {
-  return `${contract} ${[...new Set([from ?? to, to ?? from])].join(' → ')}`;
+  return `${contract} ${[...new Set([from ?? to, to ?? from])].join(' → ')}`.trim();
 }
 
 function factsOf({ team, dependants }: DiffWithDependants): string[][] {
@@ -48,6 +48,7 @@ function factsOf({ team, dependants }: DiffWithDependants): string[][] {
 
 function verdictOf({ breaking, allowed, from, to }: DiffWithDependants): string {
   if (!breaking) return 'Nothing breaks.';
+  if (from === null && to === null) return 'This loosens the checks. A Soda file has no version to say so.';
   if (allowed) return 'This breaks consumers, as the new major version says.';
   if (to === null) return 'This breaks consumers. Set status: retired in a new major version before you remove it.';
   const major = majorOf(from);

@@ -1,8 +1,8 @@
 import { columnsOfTable } from '../../contracts/checks/columns.js';
 import { findTable } from '../../contracts/find-table.js';
 import { draftObject } from '../../contracts/generate.js';
+import { nodeNamed } from '../../contracts/read/bind-nodes.js';
 import { type Mapping, writeDocument } from '../../contracts/read/document.js';
-import { nodeNamed } from '../../contracts/read/read-folder.js';
 import { isOdcs30, retypeDates } from '../../contracts/read/upgrade.js';
 import type { Database } from '../../database/database.js';
 import { foldIdentifier } from '../../database/fold-identifier.js';

@@ -3,7 +3,13 @@ import { dirname, isAbsolute, relative, resolve, sep } from 'node:path';
 import { contractPaths } from '../../contracts/contract-paths.js';
 import type { Version } from '../../contracts/diff/diff-contracts.js';
 import { type ContractFile, readContractFile, refuseErrors } from '../../contracts/read/read-file.js';
-import { readContractFolder, textsOf } from '../../contracts/read/read-folder.js';
+import {
+  isInside,
+  readContractFolder,
+  textsInside,
+  textsOf,
+  withoutReferredFiles,
+} from '../../contracts/read/read-folder.js';
 import { messageOf, UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { ProjectFiles } from '../../project/load/files.js';
@@ -25,7 +31,7 @@ export function contractFiles({ root, terminal }: Invocation, names: readonly st
     const file = name.replaceAll(sep, '/');
     const places = [new ProjectFiles(terminal.cwd), project];
     const holder = places.find((files) => files.isFile(file));
-    if (holder) return readContractFile(file, textsOf(holder));
+    if (holder) return readNamedFile(file, holder, project);
     const all = readContractFolder(project);
     const found = all.find(({ contract, claimedId }) => (contract?.id ?? claimedId) === name);
     if (found) return found;
@@ -33,8 +39,8 @@ export function contractFiles({ root, terminal }: Invocation, names: readonly st
       const within = contractPaths(
         files,
         isAbsolute(name) ? relative(files.root, name).replaceAll(sep, '/') : file,
-      ).map((path) => readContractFile(path, textsOf(files)));
-      if (within.length > 0) return within.filter(({ soda }) => !soda);
+      ).map((path) => readNamedFile(path, files, project));
+      if (within.length > 0) return withoutReferredFiles(within).filter(({ soda }) => !soda);
     }
     const known = all.flatMap(({ contract }) => (contract ? [contract.id, contract.file] : []));
     throw new UsageError(
@@ -42,6 +48,14 @@ export function contractFiles({ root, terminal }: Invocation, names: readonly st
       `${name} is no file, no folder of contracts and no contract's id.${didYouMean(name, known)}`,
     );
   });
+}
+
+/** Its `$ref`s stay inside the project, or for a file elsewhere inside the working folder, or else inside its own. */
+function readNamedFile(file: string, holder: ProjectFiles, project: ProjectFiles): ContractFile {
+  const absolute = resolve(holder.root, file);
+  const root = [project.root, holder.root].find((folder) => isInside(folder, absolute)) ?? dirname(absolute);
+  const path = relative(root, absolute).replaceAll(sep, '/');
+  return readContractFile(file, textsOf(holder), { path, source: textsInside(new ProjectFiles(root)) });
 }
 
 /** @throws UsageError for a file with errors, and for one that holds no contract */

@@ -1,13 +1,16 @@
-import { formatLocation } from '../../errors.js';
+import type { ContractFile, Finding } from '../../contracts/read/read-file.js';
+import { formatLocation, messageWithoutLocation, UsageError } from '../../errors.js';
+import type { Invocation } from '../invocation.js';
 import { printable } from '../terminal.js';
 import type { ContractAction } from './action.js';
-import { contractFiles } from './inputs.js';
+import { contractFiles, manifestIfAny } from './inputs.js';
 
 const STYLES = { error: 'red', warning: 'yellow', notice: 'dim' } as const;
 
 export const lint: ContractAction = async (invocation, names, { strict }) => {
   const { paint } = invocation;
-  const files = contractFiles(invocation, names).map(({ file, contract, findings }) => ({
+  const read = await withNameErrors(invocation, contractFiles(invocation, names));
+  const files = read.map(({ file, contract, findings }) => ({
     file,
     contract: contract?.id ?? null,
     valid: findings.every(({ severity }) => severity !== 'error'),
@@ -29,3 +32,20 @@ export const lint: ContractAction = async (invocation, names, { strict }) => {
     failed,
   };
 };
+
+/** Adds the error of an object whose name does not fit the project's nodes. Linting needs no project that parses. */
+async function withNameErrors(invocation: Invocation, files: ContractFile[]): Promise<ContractFile[]> {
+  try {
+    if (invocation.options.stack === undefined && files.every(({ contract, soda }) => contract ?? soda)) {
+      await manifestIfAny(invocation);
+    }
+    return files;
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error;
+    const finding = { severity: 'error', path: '/schema', message: messageWithoutLocation(error) } as const;
+    return files.map((read) => {
+      const own: Finding[] = read.path === error.location?.file ? [{ ...finding, file: read.file }] : [];
+      return { ...read, findings: [...read.findings, ...own] };
+    });
+  }
+}

@@ -2,7 +2,7 @@ import { checkTable, sodaRules } from '../../contracts/check-table.js';
 import type { CheckedTable } from '../../contracts/checks/checked-table.js';
 import { columnsOfTable } from '../../contracts/checks/columns.js';
 import { findTable, relationNamed } from '../../contracts/find-table.js';
-import { bindContract } from '../../contracts/read/read-folder.js';
+import { bindContract } from '../../contracts/read/bind-nodes.js';
 import type { ContractReport } from '../../contracts/report.js';
 import type { Database } from '../../database/database.js';
 import { sessionSettings } from '../../database/settings.js';

@@ -1,9 +1,19 @@
-import { anyOf, ident, join, raw, type Sql, sql } from '../../database/sql.js';
+import { anyOf, ident, join, type Sql, sql } from '../../database/sql.js';
 import type { ContractObject, LogicalType, Property } from '../../project/contract.js';
-import { plainName, TEXTS } from '../types.js';
+import { plainName } from '../types.js';
 import type { TableColumn } from './columns.js';
-import { integerRange, STRING_FORMATS } from './formats.js';
-import { isBeyond, isNull, matches, numberOf, textOf, type Value } from './values.js';
+import {
+  datePattern,
+  FLOAT_LIMITS,
+  formatProblem,
+  integerRange,
+  isoPattern,
+  isTemporal,
+  OPEN_FORMATS,
+  STRING_FORMATS,
+} from './formats.js';
+import { fieldOf, JSON_FORMS, jsonIfType, jsonOf, jsonValue, typedValue, valuesAt } from './nested-values.js';
+import { CannotRun, isBeyond, isNull, matches, numberOf, textOf, type Value } from './values.js';
 
 /** What one row can break by itself: `required`, a null in the key, an option. */
 interface RowConstraint {
@@ -15,21 +25,9 @@ interface RowConstraint {
   readonly expected: string;
   /** It holds for a column of any type. */
   readonly anyType?: boolean;
-  /** True for a value that breaks it. Absent when it is not checked. */
-  readonly isViolated?: ((value: Value) => Sql) | undefined;
+  /** True for a value that breaks it. */
+  readonly isViolated: (value: Value) => Sql;
 }
-
-const JSON_FORMS: Readonly<Record<LogicalType, readonly [jsonType: string, sqlType: string]>> = {
-  string: ['string', 'text'],
-  integer: ['number', 'numeric'],
-  number: ['number', 'numeric'],
-  boolean: ['boolean', 'boolean'],
-  date: ['string', 'date'],
-  timestamp: ['string', 'timestamp with time zone'],
-  time: ['string', 'time without time zone'],
-  object: ['object', 'jsonb'],
-  array: ['array', 'jsonb'],
-};
 
 export function rowConstraintsOf(
   object: ContractObject,
@@ -71,7 +69,7 @@ function optionConstraints(path: string, { options, logicalType }: Property): Ro
   add('minItems', 'at least … items long', (value, least) => sql`${itemCount(value)} < ${least}::numeric`);
   add('maxItems', 'at most … items long', (value, most) => sql`${itemCount(value)} > ${most}::numeric`);
   add('uniqueItems', 'free of repeated items', (value) => {
-    return sql`(select count(item) > count(distinct item) from (${itemsOf(value)}) as annals_items (item))`;
+    return sql`(select count(item) > count(distinct item) from (${valuesAt(value, 'items')}) as annals_items (item))`;
   });
   add('minProperties', 'an object of at least … keys', (value, least) => sql`${keyCount(value)} < ${least}::numeric`);
   add('maxProperties', 'an object of at most … keys', (value, most) => sql`${keyCount(value)} > ${most}::numeric`);
@@ -81,54 +79,85 @@ function optionConstraints(path: string, { options, logicalType }: Property): Ro
   });
   const { format } = options;
   // The format of a date says how it is written, which a typed column has no part in.
-  if (format !== undefined && logicalType !== 'date' && !logicalType?.startsWith('time')) {
-    const isViolated = formatTest(format, logicalType);
-    constraints.push({ rule: `${path}.format`, check: 'format', expected: `in the format ${format}`, isViolated });
+  if (format !== undefined && !isTemporal(logicalType) && !OPEN_FORMATS.includes(format)) {
+    add('format', 'in the format …', (value) => breaksFormat(value, format, logicalType));
   }
   return constraints;
 }
 
-function formatTest(format: string, logicalType: LogicalType | undefined): RowConstraint['isViolated'] {
-  const range = logicalType === 'integer' ? integerRange(format) : undefined;
-  if (range) return (value) => anyOf([isBeyond(value, '<', range[0]), isBeyond(value, '>', range[1])]);
-  const pattern = STRING_FORMATS.get(format);
-  if (pattern === undefined) return undefined;
-  return (value) => (TEXTS.includes(plainName(value.type)) ? sql`not ${matches(value, pattern, true)}` : sql`false`);
+function breaksFormat(value: Value, format: string, logicalType: LogicalType | undefined): Sql {
+  const problem = formatProblem(format, logicalType, false);
+  if (problem) throw new CannotRun(problem);
+  const range = integerRange(format);
+  if (range) return anyOf([isBeyond(value, '<', range[0]), isBeyond(value, '>', range[1])]);
+  const largest = FLOAT_LIMITS.get(format);
+  if (largest)
+    return sql`(abs(${numberOf(value)}) > ${largest}::numeric and abs(${numberOf(value)}) < 'Infinity'::numeric)`;
+  const name = plainName(value.type);
+  if (name === 'bytea' && format === 'byte') return sql`false`;
+  const isAddress = name === 'inet' || name === 'cidr';
+  const text = isAddress ? { ...value, sql: sql`host(${value.sql})`, type: { ...value.type, base: 'text' } } : value;
+  return sql`not ${matches(text, STRING_FORMATS.get(format) ?? '', true)}`;
 }
 
-/** Items and fields are checked as JSON, whatever holds them. */
-function nestedConstraints(path: string, { items, properties }: Property, depth: number): RowConstraint[] {
+function nestedConstraints(path: string, property: Property, depth: number): RowConstraint[] {
   const alias = ident(`annals_items_${depth}`);
-  const inItems = (isViolated: (value: Value) => Sql, value: Value): Sql =>
-    sql`exists (select from (${itemsOf(value)}) as ${alias} (item) where ${isViolated(jsonValue(sql`${alias}.item`))})`;
-  return [
-    ...(items ? jsonConstraints(`${path}[]`, items, depth).map((constraint) => within(constraint, inItems)) : []),
-    ...properties.flatMap((field) =>
-      jsonConstraints(`${path}.${field.column}`, field, depth).map((constraint) =>
-        within(constraint, (isViolated, value) => {
-          const member = jsonValue(sql`nullif(${jsonOf(value)} -> ${field.column}::text, 'null')`);
-          return sql`(${jsonOf(value)} is not null and ${isViolated(member)})`;
-        }),
-      ),
+  const inEach = (['items', 'keys', 'values'] as const).flatMap((step) => {
+    const part = property[step];
+    if (!part) return [];
+    return jsonConstraints(step === 'items' ? `${path}[]` : `${path}{${step}}`, part, depth).map((constraint) =>
+      within(constraint, (isViolated, value) => {
+        const values = valuesAt(value, step, part.logicalType);
+        return sql`exists (select from (${values}) as ${alias} (item) where ${isViolated(jsonValue(sql`${alias}.item`))})`;
+      }),
+    );
+  });
+  const inFields = property.properties.flatMap((field) =>
+    jsonConstraints(`${path}.${field.column}`, field, depth).map((constraint) =>
+      within(constraint, (isViolated, value) => {
+        return sql`(${jsonOf(value)} is not null and ${isViolated(fieldOf(value, field.column))})`;
+      }),
     ),
-  ];
+  );
+  return [...inEach, ...inFields];
 }
 
 function jsonConstraints(path: string, property: Property, depth: number): RowConstraint[] {
   const { logicalType, required } = property;
-  const [form, base] = JSON_FORMS[logicalType ?? 'object'];
-  const typed = ({ sql: json }: Value): Value => ({
-    sql: sql`(case when jsonb_typeof(${json}) = ${form} then ${json} #>> '{}' end)::${raw(base)}`,
-    type: { base, kind: 'plain' },
-  });
   return [
     ...(required ? [{ rule: `${path}.required`, check: 'required', expected: 'set', isViolated: isNull }] : []),
     ...(logicalType ? [jsonType(path, logicalType, 'type')] : []),
+    ...(logicalType && isTemporal(logicalType) ? [writtenTime(path, logicalType, property)] : []),
     ...optionConstraints(path, property).map((constraint) =>
-      within(constraint, (isViolated, value) => isViolated(typed(value))),
+      within(constraint, (isViolated, value) => isViolated(optionValue(value, property))),
     ),
     ...nestedConstraints(path, property, depth + 1),
   ];
+}
+
+/** In JSON a date or a time is a text, which must be written as one. */
+function writtenTime(path: string, logicalType: LogicalType, { options, anyTime }: Property): RowConstraint {
+  const { format, timezone } = options;
+  const types: LogicalType[] = anyTime ? ['date', 'timestamp', 'time'] : [logicalType];
+  const isViolated = (value: Value): Sql => {
+    const pattern =
+      format === undefined
+        ? types.map((type) => isoPattern(type, timezone)).join('|')
+        : (STRING_FORMATS.get(format) ?? datePattern(format));
+    if (pattern === undefined) throw new CannotRun(formatProblem(format ?? '', logicalType, true));
+    return sql`not ${matches(typedValue(value, 'string'), pattern, true)}`;
+  };
+  const zone = timezone === undefined ? '' : ` ${timezone ? 'with' : 'without'} a time zone`;
+  const expected = format === undefined ? `a ${logicalType} in ISO 8601${zone}` : `in the format ${format}`;
+  return { rule: `${path}.format`, check: 'format', expected, isViolated };
+}
+
+function optionValue(value: Value, { logicalType, options: { format } }: Property): Value {
+  // PostgreSQL would guess the order of day and month.
+  if (isTemporal(logicalType) && format !== undefined && !/^(yyyy-MM-dd|HH:mm|date|time)/i.test(format)) {
+    throw new CannotRun(`Bounds cannot be checked on a ${logicalType} in the format ${format}. Write a SQL rule.`);
+  }
+  return typedValue(value, logicalType);
 }
 
 function jsonType(path: string, logicalType: LogicalType, check: string): RowConstraint {
@@ -144,27 +173,7 @@ function within(
   constraint: RowConstraint,
   wrap: (isViolated: (value: Value) => Sql, value: Value) => Sql,
 ): RowConstraint {
-  const { isViolated } = constraint;
-  return { ...constraint, isViolated: isViolated && ((value) => wrap(isViolated, value)) };
-}
-
-function jsonValue(json: Sql): Value {
-  return { sql: json, type: { base: 'jsonb', kind: 'plain' } };
-}
-
-/** JSON's null counts as no value. */
-function jsonOf(value: Value): Sql {
-  return sql`nullif(to_jsonb(${value.sql}), 'null')`;
-}
-
-function jsonIfType(value: Value, form: 'array' | 'object'): Sql {
-  return sql`case when jsonb_typeof(${jsonOf(value)}) = ${form} then ${jsonOf(value)} end`;
-}
-
-function itemsOf(value: Value): Sql {
-  return value.type.kind === 'array'
-    ? sql`select to_jsonb(unnest(${value.sql}))`
-    : sql`select nullif(jsonb_array_elements(${jsonIfType(value, 'array')}), 'null')`;
+  return { ...constraint, isViolated: (value) => wrap(constraint.isViolated, value) };
 }
 
 function itemCount(value: Value): Sql {

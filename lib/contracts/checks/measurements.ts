@@ -1,19 +1,32 @@
 import { splitStatements } from '../../database/split-statements.js';
 import { anyOf, ident, join, qualified, quoteIdent, raw, type Sql, sql } from '../../database/sql.js';
 import { didYouMean } from '../../files/text/suggest.js';
-import type { Check, MetricCheck, ReferenceCheck } from '../../project/contract.js';
+import type { Check, MetricCheck, OtherTable, ReferenceCheck, SameRowCountCheck } from '../../project/contract.js';
 import { relationNamed } from '../find-table.js';
 import { ZERO } from '../ranges.js';
 import type { CheckedTable } from './checked-table.js';
 import type { TableColumn } from './columns.js';
 import { fillPlaceholders } from './placeholders.js';
 import type { Measures } from './scans.js';
-import { CannotRun, comparable, instantOf, isInvalid, isMissing, isNull, numberOf, type Value } from './values.js';
+import {
+  CannotRun,
+  comparable,
+  instantOf,
+  inValidFormat,
+  isInvalid,
+  isMissing,
+  isNull,
+  numberOf,
+  textOf,
+  type Value,
+} from './values.js';
 import type { Measurement } from './verdict.js';
 
 /** What a rule is compiled against. */
 export interface RuleContext {
   readonly checked: CheckedTable;
+  /** The table itself, where `checked` has a row for each value inside one of its columns. */
+  readonly whole?: CheckedTable;
   readonly measures: Measures;
   readonly clock: Sql;
   /** Of the property that the rule is declared on. */
@@ -28,6 +41,12 @@ const NOUNS = {
   invalidValues: 'invalid values',
   duplicateValues: 'repeated values',
 };
+
+const OF_LENGTHS = { minLength: 'min', maxLength: 'max', avgLength: 'avg' } as const;
+
+function isKeyOf<T extends object>(owner: T, key: string): key is string & keyof T {
+  return key in owner;
+}
 
 export function columnNamed({ checked }: RuleContext, name: string): Value & { readonly type: TableColumn } {
   if (!checked.columns) throw new CannotRun('Not run, because the table is missing.');
@@ -69,10 +88,19 @@ export function measureMetric(context: RuleContext, check: MetricCheck): Measure
     const measure = measures.aggregate('min', inScope(age), authored);
     return { must, should, what: `The age of the newest ${value.type.name}`, unit: ' s', measure, ifNull };
   }
-  if (metric === 'min' || metric === 'max' || metric === 'avg' || metric === 'sum') {
+  if (!isKeyOf(NOUNS, metric)) {
     const isUsable = sql`not ${anyOf([isMissing(value, values), isInvalid(value, values)])}`;
-    const measure = measures.aggregate(metric, inScope(numberOf(value), isUsable), authored);
-    return { must, should, what: `${metric}(${value.type.name})`, measure };
+    const described = { must, should, what: `${metric}(${value.type.name})` };
+    if (metric === 'validCount')
+      return { ...described, measure: measures.count(sql`${scope} and ${isUsable}`, authored) };
+    if (isKeyOf(OF_LENGTHS, metric)) {
+      const length = inScope(sql`char_length(${textOf(value)})`, isUsable);
+      return { ...described, measure: measures.aggregate(OF_LENGTHS[metric], length, authored) };
+    }
+    const number = inScope(numberOf(inValidFormat(value, values)), isUsable);
+    if (metric !== 'percentile') return { ...described, measure: measures.aggregate(metric, number, authored) };
+    const percentile = sql`percentile_disc(${check.fraction ?? null}::float8) within group (order by ${number})`;
+    return { ...described, measure: measures.query(sql`select ${percentile} from ${measures.table}`, authored) };
   }
 
   const what = `The ${check.percent ? 'share' : 'number'} of ${NOUNS[metric]} in ${columns.join(', ')}`;
@@ -99,26 +127,42 @@ export function measureMetric(context: RuleContext, check: MetricCheck): Measure
 /** A join of its own: inside the shared scan, each row would search the parent. */
 export function measureOrphans(
   context: RuleContext,
-  { columns, parent, partlyNullIsOrphan, filter }: ReferenceCheck,
+  { columns, parent, partlyNullIsOrphan, isForbidden, filter }: ReferenceCheck,
 ): Measurement {
-  const { checked, measures } = context;
+  const { measures, whole } = context;
   const keys = columns.map((name) => columnNamed(context, name));
-  const { relation, rows, nodes, object } = checked;
-  const ofNode = parent.node === undefined ? undefined : nodes?.[parent.node]?.relation;
-  const own = rows ? sql`(${rows})` : qualified(relation);
-  const parents =
-    parent.table === object.table ? own : qualified(ofNode ?? relationNamed(parent.table, relation.schema));
-  const matching = keys.map((key, at) => sql`annals_parent.${ident(parent.columns[at] ?? '')} = ${key.sql}`);
-  const isOrphan = sql`
+  const matching = keys.map((key, at) => {
+    // JSON holds a uuid or a label as text.
+    const cast = raw(whole && key.type.base === 'text' ? '::text' : '');
+    return sql`annals_parent.${ident(parent.columns[at] ?? '')}${cast} = ${key.sql}`;
+  });
+  const hasParent = sql`exists (select from ${rowsOf(context, parent)} as annals_parent where ${join(matching, ' and ')})`;
+  const isViolated = sql`
     ${scopeOf(context, filter)} and not (${join(keys.map(isNull), partlyNullIsOrphan ? ' and ' : ' or ')})
-    and not exists (select from ${parents} as annals_parent where ${join(matching, ' and ')})`;
+    and ${isForbidden ? hasParent : sql`not ${hasParent}`}`;
   const authored = filter !== undefined;
   return {
     must: ZERO,
-    what: `The number of rows without a parent in ${parent.table}`,
-    measure: measures.query(sql`select count(*) from ${measures.table} where ${isOrphan}`, authored),
-    samples: samplesOf(context, isOrphan, columns, authored),
+    what: `The number of rows ${isForbidden ? 'with a match' : 'without a parent'} in ${parent.table}`,
+    measure: measures.query(sql`select count(*) from ${measures.table} where ${isViolated}`, authored),
+    samples: samplesOf(context, isViolated, columns, authored),
   };
+}
+
+export function measureRowCountDifference(context: RuleContext, { parent, filter }: SameRowCountCheck): Measurement {
+  const difference = sql`
+    select count(*) - (select count(*) from ${rowsOf(context, parent)} as annals_parent)
+    from ${context.measures.table} where ${scopeOf(context, filter)}`;
+  const measure = context.measures.query(difference, filter !== undefined);
+  return { must: ZERO, what: `The number of rows, less that of ${parent.table},`, measure };
+}
+
+function rowsOf({ checked, whole = checked }: RuleContext, { table, node }: OtherTable): Sql {
+  const { relation, rows, nodes, object } = whole;
+  if (table === object.table || (node !== undefined && node === object.node)) {
+    return rows ? sql`(${rows})` : qualified(relation);
+  }
+  return qualified((node === undefined ? undefined : nodes?.[node]?.relation) ?? relationNamed(table, relation.schema));
 }
 
 export function measureQuery(

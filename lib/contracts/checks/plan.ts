@@ -15,8 +15,11 @@ import {
   measureMetric,
   measureOrphans,
   measureQuery,
+  measureRowCountDifference,
   type RuleContext,
 } from './measurements.js';
+import { withNestedColumn } from './nested-values.js';
+import { namesColumn } from './placeholders.js';
 import { Measures, type Scan } from './scans.js';
 import { checkStructure, hasLogicalType, schemaViolations } from './structure.js';
 import { CannotRun } from './values.js';
@@ -90,8 +93,6 @@ function planRowConstraints(context: RuleContext, property: Property): PlannedRu
   return rowConstraintsOf(context.checked.object, property, found).map(
     ({ rule, check, expected, isViolated, anyType }) =>
       planOrReportError({ rule, group: 'constraint', check, column, blocking: true }, (planned) => {
-        if (!isViolated)
-          return { result: { ...planned, outcome: 'info', message: `Whether it is ${expected} is not checked.` } };
         const value = columnNamed(context, column);
         if (!anyType && !hasLogicalType(property, value.type)) {
           throw new CannotRun(`Not run, because ${column} has the wrong type.`);
@@ -106,16 +107,16 @@ function planRowConstraints(context: RuleContext, property: Property): PlannedRu
   );
 }
 
-function planRule(shared: RuleContext, { name, group, column, blocking, check }: Rule): PlannedRule {
-  const context = { ...shared, column };
-  const { columns } = context.checked;
+function planRule(shared: RuleContext, rule: Rule): PlannedRule {
+  const { name, group, column, blocking, check } = rule;
+  const { columns } = shared.checked;
   return planOrReportError(
     { rule: name, group, check: check.kind === 'metric' ? check.metric : check.kind, column, blocking },
     (planned) => {
       if (check.kind === 'text') return { result: { ...planned, outcome: 'info', message: check.text } };
       if (check.kind === 'unrunnable') throw new CannotRun(check.reason);
       if (!columns) throw new CannotRun('Not run, because the table is missing.');
-      if (column !== undefined) columnNamed(context, column);
+      const context = contextOf(shared, rule);
       switch (check.kind) {
         case 'metric': {
           const measurement = measureMetric(context, check);
@@ -132,6 +133,8 @@ function planRule(shared: RuleContext, { name, group, column, blocking, check }:
           return planMeasuredRule(planned, measureFailedRows(context, check));
         case 'reference':
           return planMeasuredRule(planned, measureOrphans(context, check));
+        case 'sameRowCount':
+          return planMeasuredRule(planned, measureRowCountDifference(context, check));
         case 'schema': {
           const violations = schemaViolations(check, columns);
           const broken = { outcome: blocking ? 'fail' : 'warn', message: `${violations.join('; ')}.` } as const;
@@ -141,6 +144,15 @@ function planRule(shared: RuleContext, { name, group, column, blocking, check }:
       }
     },
   );
+}
+
+/** A rule inside a column sees one row for each value there. A query that does not name the value sees the table. */
+function contextOf(shared: RuleContext, { column, inside, check }: Rule): RuleContext {
+  const outer = column === undefined ? undefined : columnNamed(shared, column);
+  const query = 'query' in check ? check.query : undefined;
+  if (!outer || !inside || (query !== undefined && !namesColumn(query))) return { ...shared, column };
+  const checked = withNestedColumn(shared.checked, outer, inside);
+  return { ...shared, checked, whole: shared.checked, measures: shared.measures.of(checked), column: inside.name };
 }
 
 function planOrReportError(planned: PlannedResult, plan: (planned: PlannedResult) => PlannedRule): PlannedRule {

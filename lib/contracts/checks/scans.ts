@@ -1,4 +1,5 @@
 import { ident, join, qualified, raw, type Sql, sql } from '../../database/sql.js';
+import type { Aggregate as AggregateName } from '../../project/contract.js';
 import type { CheckedTable } from './checked-table.js';
 
 /** A query of one jsonb object, from the id of each of its measures to its value as text. */
@@ -14,7 +15,7 @@ export interface Scan {
 interface Aggregate {
   readonly id: string;
   /** `repeats` counts the values that occur more than once. Nulls never count. */
-  readonly of: 'count' | 'repeats' | 'min' | 'max' | 'avg' | 'sum';
+  readonly of: 'count' | 'repeats' | AggregateName;
   readonly value: Sql;
   readonly authored: boolean;
   /** Of `repeats` that a passing table has none of: a hash that is equal for equal values, and null for null. */
@@ -30,9 +31,21 @@ export class Measures {
   readonly table: Sql;
   readonly #aggregates = new Map<string, Aggregate>();
   readonly #queries: Scan[] = [];
+  readonly #ofOtherRows = new Map<string, Measures>();
 
-  constructor({ relation, rows }: CheckedTable) {
+  constructor(
+    { relation, rows }: CheckedTable,
+    private readonly idPrefix = 'm',
+  ) {
     this.table = sql`${rows ? sql`(${rows})` : qualified(relation)} as ${ident(relation.name)}`;
+  }
+
+  /** The measures of other rows, whose scans are given with these. */
+  of(other: CheckedTable): Measures {
+    const fresh = new Measures(other, `${this.idPrefix}${this.#ofOtherRows.size}_`);
+    const measures = this.#ofOtherRows.get(fresh.table.text) ?? fresh;
+    this.#ofOtherRows.set(measures.table.text, measures);
+    return measures;
   }
 
   aggregate(of: Aggregate['of'], value: Sql, authored = false, hash?: Sql): string {
@@ -69,11 +82,11 @@ export class Measures {
         });
       }
     }
-    return [...shared, ...this.#queries];
+    return [...shared, ...this.#queries, ...[...this.#ofOtherRows.values()].flatMap((other) => other.scans())];
   }
 
   #nextId(): string {
-    return `m${this.#aggregates.size + this.#queries.length}`;
+    return `${this.idPrefix}${this.#aggregates.size + this.#queries.length}`;
   }
 
   /**

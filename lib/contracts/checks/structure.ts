@@ -2,6 +2,7 @@ import { didYouMean } from '../../files/text/suggest.js';
 import type { Property, SchemaCheck } from '../../project/contract.js';
 import type { RuleResult } from '../report.js';
 import { accepts, compareTypes, hasZone, isPostgresType, logicalTypeOf, parseType, plainName } from '../types.js';
+import { wildcardPattern } from '../wildcards.js';
 import type { CheckedTable } from './checked-table.js';
 import type { ResolvedType, TableColumn } from './columns.js';
 
@@ -76,9 +77,7 @@ function typeVerdict(property: Property, column: Omit<TableColumn, 'name'>): Ver
 /** What breaks Soda's `schema` check. */
 export function schemaViolations(check: SchemaCheck, columns: readonly TableColumn[]): string[] {
   const names = columns.map(({ name }) => name);
-  const forbidden = check.forbidden.map(
-    (pattern) => new RegExp(`^${pattern.replace(/[^\w*%]/g, '\\$&').replace(/[*%]+/g, '.*')}$`, 's'),
-  );
+  const forbidden = check.forbidden.map((pattern) => wildcardPattern(pattern));
   return [
     ...check.required.filter((name) => !names.includes(name)).map((name) => `${name} is missing`),
     ...names.filter((name) => forbidden.some((pattern) => pattern.test(name))).map((name) => `${name} is forbidden`),

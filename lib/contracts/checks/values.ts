@@ -4,6 +4,7 @@ import { translatePattern } from '../pattern.js';
 import { isDecimal } from '../ranges.js';
 import { accepts, FLOATS, hasZone, INTEGERS, logicalTypeOf, plainName } from '../types.js';
 import type { ResolvedType } from './columns.js';
+import { SODA_FORMATS } from './soda-formats.js';
 
 /** An expression and its type: a column, or a part of one. */
 export interface Value {
@@ -65,11 +66,28 @@ export function matches(value: Value, pattern: string, isNative = false): Sql {
   return sql`${textOf(value)} ~ ${translated.regex}`;
 }
 
-export function isMissing(value: Value, { missingValues, missingPattern, nativePatterns }: ValueTests): Sql {
+function hasFormat(value: Value, format: string): Sql {
+  return matches(value, SODA_FORMATS.get(format)?.pattern ?? '', true);
+}
+
+/** A text in a valid format of numbers as that number, or as null if it does not fit. Any other value as it is. */
+export function inValidFormat(value: Value, { validFormat = '' }: ValueTests): Value {
+  const marks = SODA_FORMATS.get(validFormat)?.decimalMarks;
+  if (marks === undefined || accepts('number', value.type)) return value;
+  const digits = sql`replace(regexp_replace(${textOf(value)}, ${`[^-0-9${marks}]`}, '', 'g'), ',', '.')`;
+  return {
+    sql: sql`(case when ${hasFormat(value, validFormat)} then ${digits}::numeric end)`,
+    type: { base: 'numeric', kind: 'plain' },
+  };
+}
+
+export function isMissing(value: Value, tests: ValueTests): Sql {
+  const { missingValues, missingPattern, missingFormat, nativePatterns } = tests;
   return anyOf([
     isNull(value),
     missingValues && isAmong(value, missingValues),
     missingPattern !== undefined && matches(value, missingPattern, nativePatterns),
+    missingFormat !== undefined && hasFormat(value, missingFormat),
   ]);
 }
 
@@ -80,18 +98,20 @@ export function isNull(value: Value): Sql {
 
 export function isInvalid(value: Value, tests: ValueTests): Sql {
   const { validValues, validPattern, invalidValues, invalidPattern, nativePatterns } = tests;
-  const { validMin, validMax, validMinLength, validMaxLength } = tests;
+  const { validMin, validMax, validMinLength, validMaxLength, validFormat, invalidFormat } = tests;
   const breaks = anyOf([
     validValues && sql`not ${isAmong(value, validValues)}`,
     validPattern !== undefined && sql`not ${matches(value, validPattern, nativePatterns)}`,
     invalidValues && isAmong(value, invalidValues),
     invalidPattern !== undefined && matches(value, invalidPattern, nativePatterns),
-    validMin !== undefined && isBeyond(value, '<', validMin),
-    validMax !== undefined && isBeyond(value, '>', validMax),
+    validFormat !== undefined && sql`not ${hasFormat(value, validFormat)}`,
+    invalidFormat !== undefined && hasFormat(value, invalidFormat),
+    validMin !== undefined && isBeyond(inValidFormat(value, tests), '<', validMin),
+    validMax !== undefined && isBeyond(inValidFormat(value, tests), '>', validMax),
     validMinLength !== undefined && sql`char_length(${textOf(value)}) < ${validMinLength}::numeric`,
     validMaxLength !== undefined && sql`char_length(${textOf(value)}) > ${validMaxLength}::numeric`,
   ]);
-  return sql`(not ${isMissing(value, tests)} and ${breaks})`;
+  return anyOf([sql`(not ${isMissing(value, tests)} and ${breaks})`, tests.includesNull && isNull(value)]);
 }
 
 /** Items that the type cannot hold, such as "N/A" for a number, match nothing. */

@@ -1,3 +1,5 @@
+import { canonical } from '../read/document.js';
+
 /** One difference between two contracts, judged for the consumer. */
 export interface Change {
   readonly breaking: boolean;
@@ -18,6 +20,17 @@ export const tightened = (what: string): Omit<Change, 'where'> =>
 export function fromTo(name: string, before: unknown, after: unknown): string {
   if (before === undefined) return `${name} ${after} was added`;
   return after === undefined ? `${name} ${before} was removed` : `${name} changed from ${before} to ${after}`;
+}
+
+/**
+ * Notes each key that differs and that the caller has not compared, as a break. Every comparison ends with this, so a key
+ * that is added to the model is seen without a word about it here.
+ */
+export function noteOtherKeys<T extends object>(note: Note, before: T, after: T, compared: readonly (keyof T)[]): void {
+  const keys = Object.keys({ ...before, ...after }) as (string & keyof T)[];
+  for (const key of keys.filter((one) => !compared.includes(one))) {
+    if (canonical(before[key]) !== canonical(after[key])) note(breaking(`${key} changed`));
+  }
 }
 
 /** Pairs what has the same first key, then of the rest what has the same second key, and so on. */

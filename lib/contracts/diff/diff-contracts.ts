@@ -1,10 +1,11 @@
 /**
  * Compares two versions of a contract, and says which changes would break a consumer.
  */
-import type { Contract, ContractObject, Property } from '../../project/contract.js';
+import type { Contract, ContractObject, Property, SodaFile } from '../../project/contract.js';
 import { canonical, type Mapping } from '../read/document.js';
+import { nestedPartsOf } from '../read/nested-parts.js';
 import type { Odcs, OdcsElement } from '../read/odcs.js';
-import { breaking, type Change, fromTo, harmless, match, type Note, tightened } from './change.js';
+import { breaking, type Change, fromTo, harmless, match, type Note, noteOtherKeys, tightened } from './change.js';
 import { noteFlag, noteProperty } from './property-changes.js';
 import { noteRules, noteServiceLevels } from './rule-changes.js';
 
@@ -17,7 +18,7 @@ export interface ContractDiff {
   readonly contract: string;
   readonly file: string;
   readonly team: string | null;
-  /** The versions. Null where the contract is new, or gone. */
+  /** The versions. Null where the contract is new, or gone, and for a Soda file. */
   readonly from: string | null;
   readonly to: string | null;
   readonly breaking: boolean;
@@ -62,6 +63,25 @@ export function diffContracts(before: Version | undefined, after: Version | unde
   };
 }
 
+/** A Soda file has no version that could announce a break, so its changes are listed and always allowed. */
+export function diffSodaFiles(before: SodaFile | undefined, after: SodaFile | undefined): ContractDiff {
+  const changes: Change[] = [];
+  const tables = new Set([before, after].flatMap((soda) => soda?.tables.map(({ table }) => table) ?? []));
+  for (const table of tables) {
+    const [old = [], current = []] = [before, after].map((soda) =>
+      soda?.tables.flatMap((section) => (section.table === table ? section.rules : [])),
+    );
+    noteRules(
+      (rule) => (change) => changes.push({ where: table ? `${table}: ${rule}` : rule, ...change }),
+      old,
+      current,
+    );
+  }
+  const file = (after ?? before)?.file ?? '';
+  const breaks = changes.some((change) => change.breaking);
+  return { contract: file, file, team: null, from: null, to: null, breaking: breaks, allowed: true, changes };
+}
+
 /** NaN for a version that does not start with a number. */
 export function majorOf(version: string | null | undefined): number {
   return Number.parseInt(version?.replace(/^v/i, '') ?? '', 10);
@@ -100,6 +120,7 @@ function noteObject(at: NoteAt, before: WithSource<ContractObject>, after: WithS
   noteFlag(note, 'strict', before.strict, after.strict);
   noteProperties(at, after.name, before, after);
   noteRules((rule) => at(`${after.name}: ${rule}`), before.rules, after.rules);
+  noteOtherKeys(note, before, after, ['id', 'name', 'table', 'primaryKey', 'strict', 'properties', 'rules', 'source']);
 }
 
 function noteProperties(
@@ -117,16 +138,17 @@ function noteProperties(
 }
 
 function notePair(at: NoteAt, path: string, before: WithSource<Property>, after: WithSource<Property>): void {
-  noteProperty(at(path), before, after);
+  const [{ source: _old, ...from }, { source: _current, ...to }] = [before, after];
+  noteProperty(at(path), from, to);
   noteProperties(at, path, before, after);
-  if (!before.items || !after.items) noteFlag(at(path), 'items', Boolean(before.items), Boolean(after.items));
-  else
-    notePair(
-      at,
-      `${path}[]`,
-      { ...before.items, source: before.source?.items },
-      { ...after.items, source: after.source?.items },
-    );
+  for (const step of ['items', 'keys', 'values'] as const) {
+    const [old, current] = [before, after].map(({ [step]: part, source }) => {
+      const written = source && nestedPartsOf(source, []).find((one) => one.step === step);
+      return part && { ...part, source: written?.element };
+    });
+    if (old && current) notePair(at, step === 'items' ? `${path}[]` : `${path}{${step}}`, old, current);
+    else noteFlag(at(path), step, Boolean(old), Boolean(current));
+  }
 }
 
 /** Matches by id, then by name, then by physical name, and notes what became of the names. */

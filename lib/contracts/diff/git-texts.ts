@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { UsageError } from '../../errors.js';
 import { decodeText } from '../../files/text/decode.js';
-import type { TextSource } from '../read/read-file.js';
+import type { TextSource } from '../read/referred-files.js';
 
 const MOST_BYTES = 64 * 1024 * 1024;
 

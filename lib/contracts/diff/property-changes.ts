@@ -2,7 +2,7 @@ import type { Property, Range, TypeOptions } from '../../project/contract.js';
 import { integerRange } from '../checks/formats.js';
 import { parseDecimal } from '../ranges.js';
 import { compareTypes, logicalTypeOf, parseType, type TypeName } from '../types.js';
-import { breaking, fromTo, harmless, type Note, tightened } from './change.js';
+import { breaking, fromTo, harmless, type Note, noteOtherKeys, tightened } from './change.js';
 import { noteRanges } from './range-changes.js';
 
 const INTEGER_DIGITS = new Map([
@@ -12,6 +12,11 @@ const INTEGER_DIGITS = new Map([
 ]);
 const TEXT_RANKS = ['character', 'character varying', 'text'];
 const WIDER = 'Consumers that copy it may need the wider type too.';
+/** Those from `id` on are compared where properties are paired. */
+const COMPARED_KEYS = [
+  ...['logicalType', 'physicalType', 'anyTime', 'required', 'unique', 'classification', 'options'],
+  ...['id', 'name', 'column', 'items', 'keys', 'values', 'properties'],
+] as (keyof Property)[];
 
 /** Notes the changes to a property's types, flags and options. */
 export function noteProperty(note: Note, before: Property, after: Property): void {
@@ -22,6 +27,11 @@ export function noteProperty(note: Note, before: Property, after: Property): voi
     note(harmless(fromTo('classification', before.classification, after.classification), 'Check who may read it.'));
   }
   noteOptions(note, before.options, after.options);
+  const isAnyTime = (property: Property): boolean => Boolean(property.anyTime) && property.physicalType === undefined;
+  if (before.logicalType === after.logicalType && isAnyTime(before) !== isAnyTime(after)) {
+    note(isAnyTime(after) ? breaking('date now covers times too') : tightened('date no longer covers times'));
+  }
+  noteOtherKeys(note, before, after, COMPARED_KEYS);
 }
 
 export function noteFlag(note: Note, name: string, before = false, after = false): void {
@@ -83,11 +93,13 @@ function canHoldAllOf(wide: TypeName, narrow: TypeName): boolean {
 }
 
 function noteOptions(note: Note, before: TypeOptions, after: TypeOptions): void {
+  const bounds: (keyof TypeOptions)[] = [];
   const noteBounds = (
     names: readonly (keyof TypeOptions)[],
     rangesOf: (options: TypeOptions) => Range[],
     isCount = false,
   ): void => {
+    bounds.push(...names);
     const edits = names
       .filter((name) => before[name] !== after[name])
       .map((name) => fromTo(name, before[name], after[name]));
@@ -123,4 +135,14 @@ function noteOptions(note: Note, before: TypeOptions, after: TypeOptions): void 
   noteIncomparable(note, 'defaultTimezone', zone, newZone);
   noteFlag(note, 'uniqueItems', before.uniqueItems, after.uniqueItems);
   noteList(note, 'the list of required keys', before.required ?? [], after.required ?? []);
+  noteOtherKeys(note, before, after, [
+    ...bounds,
+    'format',
+    'multipleOf',
+    'pattern',
+    'timezone',
+    'defaultTimezone',
+    'uniqueItems',
+    'required',
+  ]);
 }

@@ -1,5 +1,8 @@
+import { digitLimits } from './dcs-digits.js';
+import { rulesOf } from './dcs-quality.js';
 import type { DcsMapping, DcsReader } from './dcs-reader.js';
-import { isMapping, listOf, type Mapping, Numeral } from './document.js';
+import { type Mapping, Numeral } from './document.js';
+import { MAP_PROPERTIES } from './nested-parts.js';
 
 const LOGICAL_TYPES = new Map(
   Object.entries({
@@ -20,16 +23,18 @@ const OPTIONS = [
   'maxLength',
   'pattern',
   'format',
+  // Not of this specification, but of ODCS and JSON Schema, with one meaning.
+  'multipleOf',
+  'minItems',
+  'maxItems',
+  'uniqueItems',
+  'minProperties',
+  'maxProperties',
 ];
-
-const OPERATORS = new Map([
-  ['mustBeGreaterThanOrEqualTo', 'mustBeGreaterOrEqualTo'],
-  ['mustBeLessThanOrEqualTo', 'mustBeLessOrEqualTo'],
-]);
 
 export function modelOf(name: string, model: DcsMapping, reader: DcsReader): Mapping {
   const properties = model.parts('fields').map(([field, part]) => fieldOf(field, part, reader));
-  for (const [index, key] of listOf(model.take('primaryKey')).entries()) {
+  for (const [index, key] of [model.take('primaryKey') ?? []].flat().entries()) {
     const property = properties.find((candidate) => candidate.name === key);
     if (property) Object.assign(property, { primaryKey: true, primaryKeyPosition: new Numeral(String(index + 1)) });
     else reader.report('error', [...model.path, 'primaryKey'], `${name} has no field ${key}. Declare it.`);
@@ -40,19 +45,25 @@ export function modelOf(name: string, model: DcsMapping, reader: DcsReader): Map
     physicalType: model.take('type'),
     businessName: model.take('title'),
     description: model.take('description'),
-    customProperties: model.take('additionalFields') === false ? [{ property: 'strict', value: true }] : undefined,
+    customProperties: model.takeFlag('additionalFields') === false ? [{ property: 'strict', value: true }] : undefined,
     properties,
     quality: rulesOf(model, reader),
   });
 }
 
-function fieldOf(name: string | undefined, written: DcsMapping, reader: DcsReader): Mapping {
-  const field = written.resolved();
+function fieldOf(name: string | undefined, field: DcsMapping, reader: DcsReader): Mapping {
   const type = field.take('type')?.toString().toLowerCase();
   const logicalType = LOGICAL_TYPES.get(type ?? '') ?? type;
   const options = Object.fromEntries(OPTIONS.map((key) => [key, field.take(key)]));
   const [allowed, references, example, pii] = ['enum', 'references', 'example', 'pii'].map((key) => field.take(key));
-  const isKey = [field.take('primaryKey'), field.take('primary')].includes(true);
+  const isKey = [field.takeFlag('primaryKey'), field.takeFlag('primary')].includes(true);
+  const isNumber = logicalType === 'number' || logicalType === 'integer';
+  const digits = isNumber ? digitLimits(field, reader) : undefined;
+  // They apply to numbers alone, so on another type they are dropped.
+  if (logicalType !== undefined) for (const key of ['precision', 'scale']) field.soughtKeys.add(key);
+  const inner = (key: string): Mapping | undefined =>
+    field.take(key) === undefined ? undefined : fieldOf(undefined, field.part(key), reader);
+  const custom = { pii, [MAP_PROPERTIES.keys]: inner('keys'), [MAP_PROPERTIES.values]: inner('values') };
   const enumRule = { metric: 'invalidValues', arguments: { validValues: allowed }, mustBe: new Numeral('0') };
   return reader.converted(field, {
     name,
@@ -62,6 +73,7 @@ function fieldOf(name: string | undefined, written: DcsMapping, reader: DcsReade
     physicalType: field.part('config').take('postgresType'),
     logicalTypeOptions: reader.converted(field, {
       ...options,
+      ...digits?.options,
       timezone: logicalType === 'timestamp' ? type !== 'timestamp_ntz' : undefined,
     }),
     primaryKey: isKey || undefined,
@@ -71,32 +83,19 @@ function fieldOf(name: string | undefined, written: DcsMapping, reader: DcsReade
     tags: field.take('tags'),
     examples: field.take('examples') ?? (example === undefined ? undefined : [example]),
     authoritativeDefinitions: reader.links(field),
-    customProperties: pii === undefined ? undefined : [{ property: 'pii', value: pii }],
+    customProperties: Object.entries(custom).flatMap(([property, value]) =>
+      value === undefined ? [] : { property, value },
+    ),
     relationships:
       references === undefined
         ? undefined
         : [reader.converted({ path: [...field.path, 'references'] }, { to: references })],
-    items: field.peek('items') === undefined ? undefined : fieldOf(undefined, field.part('items'), reader),
-    properties: field.parts('fields').map(([inner, part]) => fieldOf(inner, part, reader)),
+    items: inner('items'),
+    properties: field.parts('fields').map(([member, part]) => fieldOf(member, part, reader)),
     quality: [
       ...(allowed === undefined ? [] : [reader.converted({ path: [...field.path, 'enum'] }, enumRule)]),
+      ...(digits?.rules ?? []),
       ...rulesOf(field, reader),
     ],
-  });
-}
-
-function rulesOf(owner: DcsMapping, reader: DcsReader): unknown[] {
-  const rules = owner.take('quality') ?? [];
-  if (!Array.isArray(rules)) reader.report('error', [...owner.path, 'quality'], 'quality must be a list of rules.');
-  return listOf(rules).map((rule, index) => {
-    if (!isMapping(rule)) return rule;
-    const path = [...owner.path, 'quality', index];
-    const { dialect, ...rest } = rule;
-    if (dialect !== undefined)
-      reader.report('notice', [...path, 'dialect'], 'dialect is dropped: queries run on PostgreSQL.');
-    return reader.converted(
-      { path },
-      Object.fromEntries(Object.entries(rest).map(([key, value]) => [OPERATORS.get(key) ?? key, value])),
-    );
   });
 }

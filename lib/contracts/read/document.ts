@@ -66,6 +66,13 @@ export function mapNumerals(value: unknown, convert: (numeral: Numeral) => unkno
   return Object.fromEntries(keys.map((key) => [key, mapNumerals(value[key], convert)]));
 }
 
+/** A deep copy with its keys in their order. */
+export function copyOf(mapping: Mapping): Mapping {
+  const copy = (value: unknown): unknown =>
+    Array.isArray(value) ? value.map(copy) : isMapping(value) ? copyOf(value) : value;
+  return Object.fromEntries(Object.entries(mapping).map(([key, value]) => [key, copy(value)]));
+}
+
 /** The same text for the same content. */
 export function canonical(value: unknown): string {
   return JSON.stringify(mapNumerals(value ?? null, ({ text }) => ({ number: text })));

@@ -1,10 +1,13 @@
 import { quoteIdent } from '../../database/sql.js';
 import type { YamlPath } from '../../files/yaml/yaml.js';
 import { modelOf } from './dcs-models.js';
+import { addRule, addTopLevelRules } from './dcs-quality.js';
 import { type DcsMapping, DcsReader } from './dcs-reader.js';
 import { listOf, type Mapping, mappingOf, Numeral, type Report } from './document.js';
 import { secondsOf } from './durations.js';
 import { columnOf, elementNamed, type OdcsElement } from './odcs.js';
+import type { ReferredFiles } from './referred-files.js';
+import { upgrade } from './upgrade.js';
 import { validateOdcs } from './validate-odcs.js';
 
 const PRICE = /^(\d+(?:\.\d+)?) ([A-Z]{3}) per (\w+)$/;
@@ -17,13 +20,14 @@ interface Converted {
 }
 
 /** A Data Contract Specification as ODCS 3.1. Whatever has no place there is reported, by its path in the original. */
-export function fromDcs(original: Mapping, report: Report): Converted {
-  const reader = new DcsReader(original, report);
+export function fromDcs(original: Mapping, referred: ReferredFiles, report: Report): Converted {
+  const reader = new DcsReader(original, referred, report);
   const root = reader.root;
   root.take('dataContractSpecification');
   root.take('definitions');
   const [info, terms] = [root.part('info'), root.part('terms')];
   const schema = root.parts('models').map(([name, model]) => modelOf(name, model, reader));
+  addTopLevelRules(root, schema, reader);
   const billing = terms.take('billing');
   const [, amount, priceCurrency, priceUnit] = PRICE.exec(String(billing).trim()) ?? [];
   const kept = Object.entries({ billing, noticePeriod: terms.take('noticePeriod') });
@@ -49,6 +53,8 @@ export function fromDcs(original: Mapping, report: Report): Converted {
     authoritativeDefinitions: reader.links(root),
     customProperties: kept.flatMap(([property, value]) => (value === undefined ? [] : { property, value })),
   });
+  // Its library rules are spelt as in ODCS 3.0 or 3.1.
+  upgrade(document);
   reader.reportDropped();
   return { document, origin: (path) => reader.origin(document, path) };
 }
@@ -71,7 +77,14 @@ function serviceLevels(levels: DcsMapping, schema: Mapping[], reader: DcsReader)
   const entry = (property: string, valueKey: string, elementKey?: string): Mapping[] => {
     const part = levels.part(property);
     const value = part.take(valueKey);
-    if (value === undefined) return [];
+    if (property === 'frequency') part.soughtKeys.add('type');
+    if (elementKey) part.soughtKeys.add(elementKey);
+    if (value === undefined) {
+      if (property === 'freshness' && part.take('timestampField') !== undefined) {
+        reader.report('error', part.path, 'The freshness cannot be checked without a threshold. Add one, such as 25h.');
+      }
+      return [];
+    }
     const element = elementKey && part.take(elementKey);
     return [reader.converted(part, { property, value, element, description: part.take('description') })];
   };
@@ -87,17 +100,23 @@ function serviceLevels(levels: DcsMapping, schema: Mapping[], reader: DcsReader)
 /** Here latency is the time from the source to processing, which ODCS has no service level for. */
 function addLatencyRule(latency: DcsMapping, schema: Mapping[], reader: DcsReader): void {
   const ends = [latency.peek('processedTimestampField'), latency.peek('sourceTimestampField')];
-  if (ends.includes(undefined)) return;
-  const [[model = '', processed = ''] = [], [sourceModel, source = ''] = []] = ends.map((end) =>
-    String(end).split('.'),
+  for (const key of ['threshold', 'processedTimestampField', 'sourceTimestampField']) latency.soughtKeys.add(key);
+  // Without fields it is a promise about the producer's process, and says nothing about rows.
+  if (ends.every((end) => end === undefined)) return;
+  // The model may be left out where there is only one.
+  const only = schema.length === 1 ? String(schema[0]?.name) : '';
+  const [[processed = '', model = only] = [], [source = '', sourceModel = only] = []] = ends.map((end) =>
+    String(end ?? '')
+      .split('.')
+      .reverse(),
   );
   const object = elementNamed(schema as OdcsElement[], model);
   const seconds = secondsOf(String(latency.peek('threshold')));
-  if (!object || sourceModel !== model || seconds === undefined) {
+  if (!object || !processed || !source || sourceModel !== model || seconds === undefined) {
     reader.report(
-      'warning',
+      'error',
       latency.path,
-      'The latency is not checked. It needs a threshold and two fields of one model.',
+      'The latency cannot be checked. It needs a threshold and two fields of one model.',
     );
     return;
   }
@@ -109,5 +128,5 @@ function addLatencyRule(latency: DcsMapping, schema: Mapping[], reader: DcsReade
     query: `select coalesce(max(extract(epoch from ${to}) - extract(epoch from ${from})), 0) from {object}`,
     mustBeLessOrEqualTo: new Numeral(seconds),
   });
-  Object.assign(object, { quality: [...(object.quality ?? []), rule] });
+  addRule(object, rule);
 }

@@ -1,7 +1,10 @@
 import type { YamlPath } from '../../files/yaml/yaml.js';
 import type { ContractObject, Property, Rule, TypeOptions } from '../../project/contract.js';
+import { formatProblem } from '../checks/formats.js';
 import { compareValues } from '../ranges.js';
+import { parseType, TEXTS } from '../types.js';
 import { mapNumerals, type Report } from './document.js';
+import { type NestedPart, nestedPartsOf, nestedRules, nestedTypeOf } from './nested-parts.js';
 import { type Odcs, type OdcsElement, physicalNameOf } from './odcs.js';
 import { lintPattern, qualityRules } from './quality.js';
 import { type ReferenceScope, relationshipRule, serviceRules } from './references.js';
@@ -37,10 +40,11 @@ export function objectsOf(scope: ReferenceScope, report: Report): ContractObject
       ),
     ];
     const rules = [
-      ...properties.flatMap((property, n) => [
-        ...rulesOf(property, [...path, 'properties', n], physicalNameOf(property)),
-        ...nestedRules(property, physicalNameOf(property), [...path, 'properties', n], report),
-      ]),
+      ...properties.flatMap((property, n) => {
+        const [column, at] = [physicalNameOf(property), [...path, 'properties', n]];
+        const place = { column, name: column, steps: [], path: at };
+        return [...rulesOf(property, at, column), ...nestedRules(property, place, rulesOf, report)];
+      }),
       ...rulesOf(object, path),
       ...services.flatMap(([owner, rule]) => (owner === object ? rule : [])),
     ];
@@ -75,13 +79,15 @@ function propertiesOf({ properties = [] }: OdcsElement, path: YamlPath, document
   return properties.map((property, index) => propertyOf(property, [...path, 'properties', index], document, report));
 }
 
-function propertyOf(element: OdcsElement, path: YamlPath, document: Odcs, report: Report): Property {
-  const { id, name = '', logicalType, physicalType, classification, items, logicalTypeOptions = {} } = element;
+function propertyOf(element: OdcsElement, path: YamlPath, document: Odcs, report: Report, isNested = false): Property {
+  const { id, name = '', logicalType, physicalType, classification, logicalTypeOptions = {} } = element;
   const at = [...path, 'logicalTypeOptions'];
   const hasStrayOptions = logicalType === 'boolean' && Object.keys(logicalTypeOptions).length > 0;
   if (hasStrayOptions) report('error', at, 'A boolean has no options. Remove them.');
   const options = hasStrayOptions ? {} : (mapNumerals(logicalTypeOptions, String) as TypeOptions);
   if (options.pattern !== undefined) lintPattern(options.pattern, [...at, 'pattern'], report);
+  const unchecked = options.format && formatProblem(options.format, logicalType, isNested);
+  if (unchecked) report('warning', [...at, 'format'], unchecked);
   for (const [lower, upper] of LOWER_AND_UPPER) {
     const [min, max] = [options[lower], options[upper]];
     const most = `${lower}${upper}`.includes('exclusive') ? -1 : 0;
@@ -89,6 +95,13 @@ function propertyOf(element: OdcsElement, path: YamlPath, document: Odcs, report
       report('error', [...at, lower], `No value fits ${lower} ${min} and ${upper} ${max}. Swap them, or correct one.`);
     }
   }
+  lintRepeats(element.properties ?? [], [...path, 'properties'], report);
+  const parts = nestedPartsOf(element, path, report);
+  const read = (part: NestedPart): Property => nestedPropertyOf(part, document, report);
+  const [items, keys, values] = ['items', 'keys', 'values'].map((wanted) => {
+    const part = parts.find(({ step }) => step === wanted);
+    return part && read(part);
+  });
   return {
     id,
     name,
@@ -100,31 +113,20 @@ function propertyOf(element: OdcsElement, path: YamlPath, document: Odcs, report
     unique: element.unique ?? false,
     classification,
     options,
-    items: items && propertyOf(items, [...path, 'items'], document, report),
-    properties: propertiesOf(element, path, document, report),
+    items,
+    keys,
+    values,
+    properties: parts.filter(({ step }) => typeof step === 'object').map(read),
   };
 }
 
-/** Inside an object or an array only types, `required` and options can be checked. */
-function nestedRules({ items, properties = [] }: OdcsElement, column: string, path: YamlPath, report: Report): Rule[] {
-  const parts = [
-    ...(items ? [{ part: items, name: `${column}[]`, at: [...path, 'items'] }] : []),
-    ...properties.map((part, n) => ({ part, name: `${column}.${part.name}`, at: [...path, 'properties', n] })),
-  ];
-  return parts.flatMap(({ part, name, at }) => {
-    const checks = {
-      quality: part.quality?.some(({ type }) => type !== 'text'),
-      relationships: part.relationships?.length,
-      unique: part.unique,
-    };
-    const own = Object.entries(checks).flatMap(([key, isGiven]): Rule[] => {
-      if (!isGiven) return [];
-      const reason = `${key} cannot be checked inside an object or an array. Write a SQL rule for ${name}.`;
-      report('warning', [...at, key], reason);
-      return [{ name: `${name}.${key}`, group: 'quality', blocking: true, check: { kind: 'unrunnable', reason } }];
-    });
-    return [...own, ...nestedRules(part, name, at, report)];
-  });
+/** What its `physicalType` says of a JSON value is checked as a logical type and a length. */
+function nestedPropertyOf({ element, path }: NestedPart, document: Odcs, report: Report): Property {
+  const property = propertyOf(element, path, document, report, true);
+  const { name, modifiers, isArray } = parseType(element.physicalType ?? '');
+  const lengths = [TEXTS.includes(name) && !isArray ? modifiers[0]?.toString() : undefined, property.options.maxLength];
+  const [maxLength] = lengths.filter((length) => length !== undefined).sort(compareValues);
+  return { ...property, logicalType: nestedTypeOf(element), options: { ...property.options, maxLength } };
 }
 
 function lintRepeats(elements: readonly OdcsElement[], path: YamlPath, report: Report): void {

@@ -4,13 +4,14 @@
  */
 import { posix } from 'node:path';
 import { formatLocation, type Location, messageWithoutLocation, UsageError } from '../../errors.js';
-import { sha256 } from '../../files/text/hash.js';
 import type { YamlPath } from '../../files/yaml/yaml.js';
 import type { Contract, SodaFile } from '../../project/contract.js';
-import { canonical, isMapping, type Mapping, parseDocument, type Report } from './document.js';
+import { keptFormOf } from '../kept-text.js';
+import { copyOf, isMapping, type Mapping, parseDocument, type Report } from './document.js';
 import { fromDcs } from './from-dcs.js';
 import { objectsOf, withDistinctNames } from './normalise.js';
 import type { Odcs } from './odcs.js';
+import { type ProjectPlace, ReferredFiles, type TextSource } from './referred-files.js';
 import { isSodaFile, sodaTables } from './soda.js';
 import { isOdcs30, upgrade } from './upgrade.js';
 import { validateOdcs } from './validate-odcs.js';
@@ -27,39 +28,47 @@ export interface ContractFile {
   readonly file: string;
   readonly findings: readonly Finding[];
   readonly claimedId?: unknown;
+  /** Its own path and those that its `$ref`s name, from the project's folder. */
+  readonly path?: string;
+  readonly referredFiles?: readonly string[];
+  /** False for a file that holds only definitions, or no contract. */
+  readonly declaresRules?: boolean;
   readonly contract?: Contract;
   /** The contract in the keys of ODCS 3.1. */
   readonly document?: Odcs;
   readonly soda?: SodaFile;
 }
 
-/** The text of a file, by a path with forward slashes. Nothing when there is none. */
-export type TextSource = (file: string) => string | undefined;
-
 const MOST_SHOWN = 10;
+const DECLARING_KEYS = ['apiVersion', 'models', 'quality', 'schema'];
 
 /** Upgrades, validates and lints a contract of any format, or a Soda file. */
-export function readContractFile(file: string, source: TextSource): ContractFile {
-  const { findings, text, document, soda, report, claimedId } = readDocument(file, source);
-  const neighbour = (path: string): Odcs | undefined =>
-    readDocument(posix.join(posix.dirname(file), path), source).document;
+export function readContractFile(
+  file: string,
+  source: TextSource,
+  place: ProjectPlace = { path: file, source },
+): ContractFile {
+  const { findings, text, content = {}, referred, document, soda, report } = readDocument(file, source, place);
+  const neighbour = (name: string): Odcs | undefined => {
+    const beside = (own: string): string => posix.join(posix.dirname(own), name);
+    return readDocument(beside(file), source, { ...place, path: beside(place.path) }).document;
+  };
   const objects = document && objectsOf({ document, neighbour }, report);
   findings.sort((a, b) => (a.line ?? 0) - (b.line ?? 0));
-  if (findings.some(({ severity }) => severity === 'error')) return { file, findings, claimedId };
-  if (!document || !objects) return { file, findings, soda };
-  const { id, version, status, name } = document;
-  const contract = {
-    id,
-    version,
-    status,
-    name,
-    team: teamOf(document),
+  const isContract = 'apiVersion' in content || 'dataContractSpecification' in content;
+  const read = {
     file,
-    text,
-    digest: sha256(canonical(document)),
-    objects,
+    findings: [...new Map(findings.map((finding) => [JSON.stringify(finding), finding])).values()],
+    path: place.path,
+    referredFiles: referred?.paths,
+    declaresRules: isContract && DECLARING_KEYS.some((key) => key in content),
   };
-  return { file, findings, document, contract: JSON.parse(JSON.stringify(contract)) };
+  if (findings.some(({ severity }) => severity === 'error')) return { ...read, claimedId: content.id };
+  if (!document || !objects || !referred) return { ...read, soda };
+  const { id, version, status, name } = document;
+  const kept = keptFormOf(text, content, referred.parts);
+  const contract = { id, version, status, name, team: teamOf(document), file, ...kept, objects };
+  return { ...read, document, contract: JSON.parse(JSON.stringify(contract)) };
 }
 
 /** @throws UsageError `invalid_contract` if any is an error */
@@ -79,10 +88,12 @@ interface DocumentRead {
   readonly report: Report;
   readonly document?: Odcs | undefined;
   readonly soda?: SodaFile;
-  readonly claimedId?: unknown;
+  /** As it was written. */
+  readonly content?: Mapping;
+  readonly referred?: ReferredFiles;
 }
 
-function readDocument(file: string, source: TextSource): DocumentRead {
+function readDocument(file: string, source: TextSource, place: ProjectPlace): DocumentRead {
   const findings: Finding[] = [];
   let lineOf = (_path: YamlPath): number | undefined => undefined;
   const report: Report = (severity, path, message) => {
@@ -119,13 +130,18 @@ function readDocument(file: string, source: TextSource): DocumentRead {
   if (/^v?2\./.test(String(content.apiVersion))) {
     return refuse(['apiVersion'], 'ODCS 2 has another layout, which annals does not read. Rewrite it for v3.1.0.');
   }
-  return { ...read, claimedId: content.id, ...asOdcs(content, report) };
+  const referred = new ReferredFiles(place, content);
+  return { ...read, content, referred, ...asOdcs(content, referred, report) };
 }
 
-function asOdcs(content: Mapping, reportInFile: Report): Pick<DocumentRead, 'document' | 'report'> {
+function asOdcs(
+  content: Mapping,
+  referred: ReferredFiles,
+  reportInFile: Report,
+): Pick<DocumentRead, 'document' | 'report'> {
   let [document, report] = [content, reportInFile];
   if ('dataContractSpecification' in content) {
-    const converted = fromDcs(content, reportInFile);
+    const converted = fromDcs(content, referred, reportInFile);
     document = converted.document;
     report = (severity, path, message) => reportInFile(severity, converted.origin(path), message);
     report(
@@ -134,7 +150,8 @@ function asOdcs(content: Mapping, reportInFile: Report): Pick<DocumentRead, 'doc
       'The Data Contract Specification is deprecated. Convert the file with annals contract import.',
     );
   } else if (isOdcs30(content)) {
-    const changes = upgrade(content);
+    document = copyOf(content);
+    const changes = upgrade(document);
     report(
       'notice',
       ['apiVersion'],

@@ -1,8 +1,17 @@
 import { didYouMean } from '../../files/text/suggest.js';
-import type { Check, MetricCheck, Range, Thresholds, ValueTests } from '../../project/contract.js';
+import {
+  AGGREGATES,
+  type Check,
+  type MetricCheck,
+  type Range,
+  type Thresholds,
+  type ValueTests,
+} from '../../project/contract.js';
+import { SODA_FORMATS } from '../checks/soda-formats.js';
 import { compareValues, isDecimal, ZERO } from '../ranges.js';
 import { isMapping, type Mapping, mappingOf } from './document.js';
 import { secondsOf } from './durations.js';
+import { unquoted } from './soda-sections.js';
 
 /** A check that annals does not run. The message says why. */
 export class Unsupported extends Error {}
@@ -12,6 +21,8 @@ export interface SodaScope {
   readonly columnOf: (name: string) => string;
   /** The `where` of a table's filter. */
   readonly where?: string | undefined;
+  /** What `configurations for` says is missing or valid in a column. */
+  readonly configurationOf?: (column: string) => Mapping;
 }
 
 const METRICS = new Map<string, MetricCheck['metric']>([
@@ -21,16 +32,31 @@ const METRICS = new Map<string, MetricCheck['metric']>([
     [`invalid_${unit}`, 'invalidValues'],
     [`duplicate_${unit}`, 'duplicateValues'],
   ]),
-  ...(['min', 'max', 'avg', 'sum', 'freshness'] as const).map((name): [string, typeof name] => [name, name]),
+  ['valid_count', 'validCount'],
+  ['min_length', 'minLength'],
+  ['max_length', 'maxLength'],
+  ['avg_length', 'avgLength'],
+  ...([...AGGREGATES, 'percentile', 'freshness'] as const).map((name): [string, typeof name] => [name, name]),
 ]);
 
-const IGNORED_KEYS = ['name', 'identity', 'attributes', 'samples limit', 'samples columns', 'collect failed rows'];
-const MISSING_KEYS = ['missing values', 'missing regex'];
+/** They name a check or choose its samples, and play no part in its outcome. */
+const IGNORED_KEYS = [
+  'name',
+  'identity',
+  'attributes',
+  'samples limit',
+  'samples columns',
+  'collect failed rows',
+  'failed rows query',
+];
+const MISSING_KEYS = ['missing values', 'missing regex', 'missing format'];
 const VALIDITY_KEYS = [
-  ...['values', 'regex', 'min', 'max', 'length', 'min length', 'max length'].map((key) => `valid ${key}`),
+  ...['values', 'regex', 'format', 'min', 'max', 'length', 'min length', 'max length'].map((key) => `valid ${key}`),
   'invalid values',
   'invalid regex',
+  'invalid format',
 ];
+export const VALUE_KEYS = [...MISSING_KEYS, ...VALIDITY_KEYS, 'include null'];
 const SCHEMA_KEYS = [
   'required column missing',
   'forbidden column present',
@@ -39,7 +65,12 @@ const SCHEMA_KEYS = [
 ].map((key) => `when ${key}`);
 
 const METRIC = /^(\w+)\s*(?:\(([^)]*)\))?\s*(.*)$/s;
-const REFERENCE = /^values in\s*\(([^)]*)\)\s*must exist in\s+(.+?)\s*\(([^)]*)\)$/;
+const NAMES = String.raw`\([^)]*\)|"[^"]*"|[^\s()]+`;
+const REFERENCE = new RegExp(
+  String.raw`^values in\s*(${NAMES})\s*must (not )?exist in\s+(.+?)(?:\s+|(?=\())(${NAMES})$`,
+);
+const SAME_ROW_COUNT = /^row_count same as\s+("[^"]*"|\S+)$/;
+const FRESHNESS_USING = /^freshness using\s+("[^"]*"|\S+)/;
 const COMPARISON = /^(<=|>=|!=|<>|=|<|>)\s*(.+)$/;
 const BETWEEN = /^((?:not\s+)?between)\s+([([]?)\s*(.+?)\s+and\s+(.+?)\s*([)\]]?)$/;
 
@@ -53,7 +84,7 @@ export function sodaChecks(line: string, config: Mapping, scope: SodaScope): { c
   }
   const conditions = [scope.where, textAt(config, 'filter')].filter((condition) => condition !== undefined);
   const filter = conditions.length > 1 ? conditions.map((one) => `(${one}\n)`).join(' and ') : conditions[0];
-  const check = rowsCheck(line, config, scope, filter);
+  const check = rowsCheck(line.replace(FRESHNESS_USING, 'freshness($1)'), config, scope, filter);
   return [{ check, blocking: !('should' in check) || check.must !== undefined }];
 }
 
@@ -65,19 +96,54 @@ function rowsCheck(line: string, config: Mapping, scope: SodaScope, filter: stri
     const limits = 'warn' in config || 'fail' in config ? thresholdsOf('', config, numberIn) : { must: ZERO };
     return { kind: 'failedRows', condition, query, filter, ...limits };
   }
-  const [, own, table, parents] = REFERENCE.exec(line) ?? [];
+  const [, own, not, table, parents] = REFERENCE.exec(line) ?? [];
   if (table !== undefined) {
     allowOnly(config, ['filter']);
     const [columns, parent] = [namesIn(own).map(scope.columnOf), { table: unquoted(table), columns: namesIn(parents) }];
     if (columns.length !== parent.columns.length) throw new Unsupported('Its two lists of columns differ in length');
-    return { kind: 'reference', columns, parent, filter, partlyNullIsOrphan: true };
+    return {
+      kind: 'reference',
+      columns,
+      parent,
+      filter,
+      partlyNullIsOrphan: true,
+      isForbidden: not ? true : undefined,
+    };
   }
+  const [, other] = SAME_ROW_COUNT.exec(line) ?? [];
+  if (other !== undefined) {
+    allowOnly(config, ['filter']);
+    return { kind: 'sameRowCount', parent: { table: unquoted(other), columns: [] }, filter };
+  }
+  const isOwnMetric = Object.keys(config).some(
+    (key) => /\s(expression|query)$/.test(key) && !IGNORED_KEYS.includes(key),
+  );
+  return isOwnMetric ? ownMetricCheck(line, config, filter) : metricCheck(line, config, scope, filter);
+}
 
-  const [, name = line, names, threshold = ''] = METRIC.exec(line) ?? [];
+/** A metric that the check defines by an aggregate expression or by a query. As in Soda, no filter applies to a query. */
+function ownMetricCheck(line: string, config: Mapping, filter: string | undefined): Check {
+  const [, name, , threshold = ''] = METRIC.exec(line) ?? [];
+  const [expressionKey, queryKey] = [`${name} expression`, `${name} query`];
+  allowOnly(config, ['warn', 'fail', ...(queryKey in config ? [queryKey] : [expressionKey, 'filter'])]);
+  const where = filter === undefined ? '' : ` where ${filter}`;
+  const query = textAt(config, queryKey) ?? `select ${textAt(config, expressionKey)}\nfrom {object}${where}`;
+  return { kind: 'sql', query, ...thresholdsOf(threshold, config, (text) => numberIn(text.replace(/\s*%$/, ''))) };
+}
+
+function metricCheck(line: string, own: Mapping, scope: SodaScope, filter: string | undefined): Check {
+  const [, name = line, list, threshold = ''] = METRIC.exec(line) ?? [];
   const metric = METRICS.get(name);
-  if (!metric)
-    throw new Unsupported(`annals does not know ${name}.${didYouMean(name, METRICS.keys())}`.replace(/\.$/, ''));
-  const columns = namesIn(names).map(scope.columnOf);
+  if (/^(change|anomaly)\b/.test(line))
+    throw new Unsupported('It needs earlier results, which Soda keeps in its cloud');
+  if (!metric) {
+    const fix = didYouMean(name, METRICS.keys()) || ` Define it with "${name} query" or "${name} expression"`;
+    throw new Unsupported(`annals does not know ${name}.${fix}`);
+  }
+  const names = namesIn(list);
+  const fraction = metric === 'percentile' ? fractionIn(names.pop()) : undefined;
+  if (metric === 'freshness' && names[1] === 'NOW') names.pop();
+  const columns = names.map(scope.columnOf);
   const fits =
     metric === 'rowCount'
       ? columns.length === 0
@@ -86,9 +152,10 @@ function rowsCheck(line: string, config: Mapping, scope: SodaScope, filter: stri
         : columns.length === 1;
   if (!fits) throw new Unsupported(`${name} cannot take ${columns.length} columns`);
   const takesValues = !['rowCount', 'duplicateValues', 'freshness'].includes(metric);
-  allowOnly(config, ['filter', 'warn', 'fail', ...(takesValues ? [...MISSING_KEYS, ...VALIDITY_KEYS] : [])]);
+  const config = { ...(takesValues ? scope.configurationOf?.(columns[0] ?? '') : {}), ...own };
+  allowOnly(config, ['filter', 'warn', 'fail', ...(takesValues ? VALUE_KEYS : [])]);
   if (metric === 'invalidValues' && !VALIDITY_KEYS.some((key) => key in config)) {
-    throw new Unsupported('It does not say what is valid. Add valid values or valid regex');
+    throw new Unsupported('It does not say what is valid. Add valid values, valid format or valid regex');
   }
   const percent = name.endsWith('_percent');
   const amount = (text: string): string =>
@@ -97,6 +164,7 @@ function rowsCheck(line: string, config: Mapping, scope: SodaScope, filter: stri
     kind: 'metric',
     metric,
     columns,
+    fraction,
     percent,
     filter,
     values: testsOf(config),
@@ -140,7 +208,21 @@ function testsOf(config: Mapping): ValueTests {
     const given = textAt(config, 'valid length') ?? textAt(config, key);
     return given === undefined ? undefined : numberIn(given);
   };
+  const format = (key: string): string | undefined => {
+    const name = textAt(config, key);
+    if (name === undefined || SODA_FORMATS.has(name)) return name;
+    throw new Unsupported(`Soda has no format "${name}".${didYouMean(name, SODA_FORMATS.keys()) || ' Use a regex'}`);
+  };
+  if ('valid length' in config && ('valid min length' in config || 'valid max length' in config)) {
+    throw new Unsupported('It has valid length beside a least or a greatest length. Keep one');
+  }
+  if (typeof (config['include null'] ?? false) !== 'boolean')
+    throw new Unsupported('include null must be true or false');
   return {
+    missingFormat: format('missing format'),
+    validFormat: format('valid format'),
+    invalidFormat: format('invalid format'),
+    includesNull: config['include null'] === true || undefined,
     missingValues: list('missing values'),
     missingPattern: textAt(config, 'missing regex'),
     validValues: list('valid values'),
@@ -197,6 +279,11 @@ function numberIn(text: string): string {
   throw new Unsupported(`"${text}" is no number`);
 }
 
+function fractionIn(text = ''): string {
+  if (isDecimal(text) && compareValues(text, '0') >= 0 && compareValues(text, '1') <= 0) return text;
+  throw new Unsupported('It needs a column and a fraction from 0 to 1, as in percentile(size, 0.95)');
+}
+
 function durationIn(text: string): string {
   const seconds = secondsOf(text);
   if (seconds === undefined) throw new Unsupported(`"${text}" is no duration, such as 1d12h`);
@@ -204,9 +291,5 @@ function durationIn(text: string): string {
 }
 
 function namesIn(list = ''): string[] {
-  return (list.match(/\s*"[^"]*"|[^,]+/g) ?? []).map(unquoted).filter(Boolean);
-}
-
-export function unquoted(name: string): string {
-  return name.trim().replace(/^"(.*)"$/, '$1');
+  return (list.replace(/^\((.*)\)$/s, '$1').match(/\s*"[^"]*"|[^,]+/g) ?? []).map(unquoted).filter(Boolean);
 }

@@ -1,13 +1,25 @@
 import { UsageError } from '../../errors.js';
 import type { YamlPath } from '../../files/yaml/yaml.js';
 import type { Rule, SodaFile } from '../../project/contract.js';
-import { isMapping, listOf, type Mapping, mappingOf, parseDocument, type Report } from './document.js';
-import { columnOf } from './odcs.js';
+import { isMapping, listOf, type Mapping, mappingOf, type Report } from './document.js';
+import { columnOf, physicalNameOf } from './odcs.js';
 import type { RuleLocation } from './rule-location.js';
-import { type SodaScope, sodaChecks, Unsupported, unquoted } from './soda-check.js';
+import { type SodaScope, sodaChecks, Unsupported, VALUE_KEYS } from './soda-check.js';
+import {
+  CHECKS_FOR,
+  CONFIGURATIONS_FOR,
+  expandForEach,
+  FILTER,
+  FOR_EACH,
+  namesTable,
+  parseSoda,
+  tableOfSection,
+  unquoted,
+  withVariables,
+} from './soda-sections.js';
 
-const CHECKS_FOR = /^checks(?: for\s+(.+?)(?:\s*\[(.+)\])?)?$/;
-const FILTER = /^filter\s+(.+?)\s*\[(.+)\]$/;
+/** Sections that check nothing: they describe tables to Soda's cloud. */
+const DESCRIBING_SECTIONS = /^(profile columns|(discover|sample) (datasets|tables))/;
 
 /** The operators of Soda's contract keys, as SodaCL writes them. */
 const OPERATORS = new Map(
@@ -27,37 +39,58 @@ const OPERATORS = new Map(
 );
 
 export function isSodaFile(document: Mapping): boolean {
-  return !('apiVersion' in document) && Object.keys(document).some((key) => key.startsWith('checks for '));
+  const isContract = 'apiVersion' in document || 'dataContractSpecification' in document;
+  return !isContract && Object.keys(document).some((key) => key.startsWith('checks for ') || FOR_EACH.test(key));
 }
 
+/** The checks of each section. What is for no one table, such as a section that cannot be read, has the table ''. */
 export function sodaTables(
-  document: Mapping,
+  written: Mapping,
   report: Report,
   toColumn = (name: string): string => name,
+  ownNames: readonly string[] = [],
 ): SodaFile['tables'] {
-  const filters = new Map(
-    Object.entries(document).flatMap(([key, value]): [string, unknown][] => {
-      const [, table, name] = FILTER.exec(key) ?? [];
-      return table ? [[`${unquoted(table)} ${name}`, mappingOf(value).where]] : [];
-    }),
-  );
-  const others = Object.keys(document).filter((key) => !CHECKS_FOR.test(key) && !FILTER.test(key));
-  const refusals = others.map((key) => unrunnable(key, 'annals reads only "checks for" and "filter"', [key], report));
-  const tables = Object.entries(document).flatMap(([key, checks]) => {
-    const [isChecks, written = '', filter] = CHECKS_FOR.exec(key) ?? [];
-    if (!isChecks) return [];
-    const table = unquoted(written);
-    const where = filters.get(`${table} ${filter}`);
-    if (!Array.isArray(checks))
-      return { table, rules: [unrunnable(key, 'It must hold a list of checks', [key], report)] };
-    if (filter !== undefined && typeof where !== 'string') {
-      return { table, rules: [unrunnable(key, `Add "filter ${table} [${filter}]:" with a where`, [key], report)] };
+  const { variables, ...rest } = written;
+  const sections = Object.entries(expandForEach(mappingOf(withVariables(rest, mappingOf(variables))), [ownNames]));
+  const sectionsOf = (kind: RegExp, table: string): [string, unknown][] =>
+    sections.filter(([key]) => kind.test(key) && namesTable(table, [tableOfSection(key) ?? table]));
+
+  return sections.flatMap(([key, content]) => {
+    const table = tableOfSection(key) ?? '';
+    const refuse = (cause: string): SodaFile['tables'] => [{ table, rules: [unrunnable(key, cause, [key], report)] }];
+    if (FILTER.test(key) || DESCRIBING_SECTIONS.test(key)) return [];
+    if (CONFIGURATIONS_FOR.test(key)) {
+      const unknown = configurationsIn(content).find(({ setting }) => !VALUE_KEYS.includes(setting));
+      return isMapping(content) && !unknown ? [] : refuse('Its keys must be such as "valid format for COLUMN"');
     }
-    const scope = { columnOf: toColumn, where: typeof where === 'string' ? where : undefined };
-    return { table, rules: checks.flatMap((check, index) => rulesOf(check, scope, [key, index], report)) };
+    if (FOR_EACH.test(key)) return refuse('It needs checks, and datasets that it names or that the contract has');
+    const [isChecks, , filter] = CHECKS_FOR.exec(key) ?? [];
+    if (!isChecks)
+      return refuse('annals reads "checks for", "for each dataset", "filter", "configurations for" and "variables"');
+    if (!Array.isArray(content)) return refuse('It must hold a list of checks');
+    const [, named] = sectionsOf(FILTER, table).find(([other]) => FILTER.exec(other)?.[2] === filter) ?? [];
+    const { where } = mappingOf(named);
+    if (filter !== undefined && typeof where !== 'string')
+      return refuse(`Add "filter ${table} [${filter}]:" with a where`);
+
+    const configurations = sectionsOf(CONFIGURATIONS_FOR, table).flatMap(([, section]) => configurationsIn(section));
+    const scope: SodaScope = {
+      columnOf: toColumn,
+      where: typeof where === 'string' ? where : undefined,
+      configurationOf: (column) =>
+        Object.fromEntries(
+          configurations.flatMap(({ setting, name, value }) => (toColumn(name) === column ? [[setting, value]] : [])),
+        ),
+    };
+    return { table, rules: content.flatMap((check, index) => rulesOf(check, scope, [key, index], report)) };
   });
-  const [first = { table: '', rules: [] }, ...rest] = tables;
-  return [{ ...first, rules: [...first.rules, ...refusals] }, ...rest];
+}
+
+function configurationsIn(section: unknown): { setting: string; name: string; value: unknown }[] {
+  return Object.entries(mappingOf(section)).map(([key, value]) => {
+    const [, setting = '', name = ''] = /^(.+?) for (.+)$/.exec(key) ?? [];
+    return { setting, name: unquoted(name), value };
+  });
 }
 
 /** A rule's `implementation`: Soda's contract keys or SodaCL, as text or as YAML. */
@@ -71,9 +104,9 @@ export function sodaImplementation(implementation: unknown, { object, column, pa
     columnOf: (name: string): string =>
       /^\$?\{(property|column|field)\}$/.test(name) ? (column ?? name) : columnOf(object, spelt(name)),
   };
-  let content = implementation;
+  let content: unknown;
   try {
-    if (typeof content === 'string') content = parseDocument(content, 'implementation').value;
+    content = parseSoda(implementation);
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;
     here('error', [], error.message);
@@ -82,10 +115,10 @@ export function sodaImplementation(implementation: unknown, { object, column, pa
 
   let rules: Rule[];
   if (isMapping(content) && 'type' in content) rules = rulesOf(fromContractKeys(content, column), scope, [], here);
-  else if (isMapping(content) && Object.keys(content).some((key) => CHECKS_FOR.test(key))) {
-    const names = ['', object.name, object.physicalName].map((name) => name?.toLowerCase());
-    rules = sodaTables(content, here, scope.columnOf).flatMap(({ table, rules: found }) =>
-      names.includes(table.toLowerCase()) || /^\$?\{(object|table|model)\}$/.test(table)
+  else if (isMapping(content) && Object.keys(content).some((key) => CHECKS_FOR.test(key) || FOR_EACH.test(key))) {
+    const names = [physicalNameOf(object), object.name];
+    rules = sodaTables(content, here, scope.columnOf, names).flatMap(({ table, rules: found }) =>
+      namesTable(table, ['', ...names])
         ? found
         : unrunnable(`checks for ${table}`, `This object is ${object.name}. Move the checks to their own`, [], here),
     );
@@ -96,7 +129,9 @@ export function sodaImplementation(implementation: unknown, { object, column, pa
 function fromContractKeys({ type, column: one, columns, ...keys }: Mapping, own: string | undefined): Mapping {
   const [, absent] = /^no_(missing|invalid|duplicate)_values$/.exec(String(type)) ?? [];
   const [, unit = ''] = /^freshness_in_(day|hour|minute)s$/.exec(String(type)) ?? [];
-  const metric = absent ? `${absent}_count` : unit ? 'freshness' : type === 'rows_exist' ? 'row_count' : String(type);
+  const [, definition] = /^metric_(expression|query)$/.exec(String(type)) ?? [];
+  const known = absent ? `${absent}_count` : unit ? 'freshness' : type === 'rows_exist' ? 'row_count' : String(type);
+  const metric = definition ? String(keys.metric ?? 'metric') : known;
   const names = columns === undefined ? [one ?? own].filter(Boolean) : listOf(columns);
   const config: [string, unknown][] = [];
   const thresholds = absent ? ['= 0'] : type === 'rows_exist' ? ['> 0'] : [];
@@ -109,9 +144,11 @@ function fromContractKeys({ type, column: one, columns, ...keys }: Mapping, own:
           .map((amount) => `${amount}${unit}`)
           .join(' and ')}`,
       );
-    else config.push([key.replace(/_sql$/, '').replaceAll('_', ' '), value]);
+    else if (definition && key === `${definition}_sql`) config.push([`${metric} ${definition}`, value]);
+    else if (!definition || key !== 'metric') config.push([key.replace(/_sql$/, '').replaceAll('_', ' '), value]);
   }
-  const metricCall = metric === 'row_count' ? metric : `${metric}(${names.map((name) => `"${name}"`).join(', ')})`;
+  const metricCall =
+    metric === 'row_count' || definition ? metric : `${metric}(${names.map((name) => `"${name}"`).join(', ')})`;
   return Object.fromEntries(
     (thresholds.length > 0 ? thresholds : ['']).map((threshold) => [
       `${metricCall} ${threshold}`,

@@ -164,13 +164,22 @@ export function validateOdcs(document: unknown): Problem[] {
 function partsOf(owner: unknown, path: YamlPath): Problem[] {
   const parts = mappingOf(owner);
   return [
-    ...each(parts, 'properties', path, (property, at) => propertyProblems(property, at, 'property')),
-    ...(isMapping(parts.items) ? propertyProblems(parts.items, [...path, 'items'], 'items') : []),
+    ...each(parts, 'properties', path, (property, at) => elementProblems(property, at, 'property')),
+    ...(isMapping(parts.items) ? elementProblems(parts.items, [...path, 'items'], 'items') : []),
     ...each(parts, 'quality', path, ruleProblems),
   ];
 }
 
-function propertyProblems(property: unknown, path: YamlPath, role: 'property' | 'items'): Problem[] {
+/** The same for one property that needs no name. */
+export function propertyProblems(property: unknown, path: YamlPath): Problem[] {
+  return elementProblems(
+    mapNumerals(property, (numeral) => Number(numeral.text)),
+    path,
+    'items',
+  );
+}
+
+function elementProblems(property: unknown, path: YamlPath, role: 'property' | 'items'): Problem[] {
   const schemas = propertySchemas.get(mappingOf(property).logicalType) ?? propertySchemas.get('unknown');
   return [...problemsOf(schemas?.[role] ?? mapping, property, path), ...partsOf(property, path)];
 }
