@@ -2,7 +2,7 @@ import type { Option } from 'commander';
 import { z } from 'zod';
 import type { Invocation } from './invocation.js';
 
-/** What a command has to say: `json` under `--json`, and `text` otherwise. */
+/** What a command has to say: `json` under `--json`, and `text` otherwise. Neither, if it has printed that itself. */
 export interface Output {
   readonly json: unknown;
   readonly text: string;

@@ -42,7 +42,7 @@ async function perform(spec: CommandSpec, subcommand: Command, invocation: Invoc
       parseOptions(spec.options, subcommand.optsWithGlobals()),
     );
     invocation.status.clear();
-    if (invocation.options.json) terminal.out(`${JSON.stringify(output.json, null, 2)}\n`);
+    if (invocation.options.json && output.json !== undefined) terminal.out(`${JSON.stringify(output.json, null, 2)}\n`);
     else if (output.text) terminal.out(output.text.endsWith('\n') ? output.text : `${output.text}\n`);
     if (output.failed) await adviseOnFailure(invocation);
     return output.failed ? 1 : 0;

@@ -18,6 +18,7 @@ export function processTerminal(): Terminal {
     color: Boolean(stdout.isTTY) && !env.NO_COLOR && env.TERM !== 'dumb',
     ...signals(),
     out: (text) => void stdout.write(text),
+    flushed: () => new Promise((resolve) => stdout.write('', () => resolve())),
     err: (text) => void stderr.write(stderr.isTTY ? text : stripVTControlCharacters(text)),
   };
 }

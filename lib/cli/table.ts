@@ -7,22 +7,34 @@ const NUMBER = /^[-+]?\d+(\.\d+)?$/;
 
 /** Rows under a header, in aligned columns. NULL is shown apart from any text. */
 export function formatTable(header: readonly string[], rows: readonly Row[], paint: Paint): string {
+  const { heading, line } = tableLayout(header, rows, paint);
+  return [heading, ...rows.map(line)].join('\n');
+}
+
+/** Columns that fit these rows. A cell that is wider than `widest` juts out. */
+export function tableLayout(
+  header: readonly string[],
+  rows: readonly Row[],
+  paint: Paint,
+  widest = Number.POSITIVE_INFINITY,
+): { heading: string; line: (row: Row) => string } {
   const oneLine = (text: string): string => printable(text).replaceAll('\n', '\\n').replaceAll('\t', '\\t');
-  const cells = rows.map((row) => row.map((cell) => (cell === null ? null : oneLine(cell))));
+  const widthOf = (text: string): number => (text.length > 4 * widest ? widest : Math.min(widest, stringWidth(text)));
   const columns = header.map((name, index) => ({
-    width: cells.reduce((widest, row) => Math.max(widest, stringWidth(row[index] ?? NULL)), stringWidth(oneLine(name))),
-    numeric: cells.length > 0 && cells.every((row) => NUMBER.test(row[index] ?? '0')),
+    width: rows.reduce((most, row) => Math.max(most, widthOf(oneLine(row[index] ?? NULL))), widthOf(oneLine(name))),
+    numeric: rows.length > 0 && rows.every((row) => NUMBER.test(row[index] ?? '0')),
   }));
   const line = (row: Row, style?: 'bold'): string =>
     columns
       .map(({ width, numeric }, index) => {
-        const cell = row[index] ?? null;
-        const padding = ' '.repeat(width - stringWidth(cell ?? NULL));
-        const text = cell === null ? paint('dim', NULL) : style ? paint(style, cell) : cell;
+        const value = row[index] ?? null;
+        const cell = oneLine(value ?? NULL);
+        const padding = ' '.repeat(Math.max(0, width - widthOf(cell)));
+        const text = value === null ? paint('dim', NULL) : style ? paint(style, cell) : cell;
         return numeric ? padding + text : text + padding;
       })
       .join('  ')
       .trimEnd();
   const rule = paint('dim', columns.map(({ width }) => '─'.repeat(width)).join('  '));
-  return [line(header.map(oneLine), 'bold'), rule, ...cells.map((row) => line(row))].join('\n');
+  return { heading: `${line(header, 'bold')}\n${rule}`, line: (row) => line(row) };
 }

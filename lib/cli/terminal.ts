@@ -12,6 +12,8 @@ export interface Terminal {
   /** Puts a question to the person, if there is one. */
   readonly ask?: ((question: string) => Promise<string>) | undefined;
   out(text: string): void;
+  /** Waits until the reader of stdout has taken what was written. */
+  readonly flushed?: (() => Promise<void>) | undefined;
   err(text: string): void;
 }
 

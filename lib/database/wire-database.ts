@@ -19,6 +19,7 @@ import { retryFirstPage } from './lock-retries.js';
 import { sendAsOneTransaction } from './one-transaction.js';
 import { isConflict, retry } from './retry.js';
 import { type Sql, sql } from './sql.js';
+import { sizeOfRow, streamRows } from './stream-rows.js';
 import { applySettings, type Field, type Transaction } from './transactions.js';
 
 /** A connection that one call has to itself. */
@@ -55,7 +56,7 @@ const WITHOUT_CLIENT = [
 const HAND_OVER_GRACE_MS = 500;
 
 const ATTEMPTS = 4;
-const PAGE = { firstRows: 64, mostRows: 20_000, characters: 1_000_000 };
+const PAGE = { firstRows: 64, mostRows: 20_000, characters: 1_000_000, mostCharacters: 4_000_000 };
 
 class ConnectionLostError extends ConnectionError {
   constructor(cause: unknown) {
@@ -243,15 +244,23 @@ async function begin(
   }
 }
 
-/** Each page is sized by the one before, so that wide rows come in small numbers. */
+/** Each fetch is sized by the one before. One that turns out larger is cut into several pages. */
 async function* fetchPages(client: pg.ClientBase, statement: CallerStatement): AsyncGenerator<Row[]> {
   await send(client, { text: `declare annals_rows no scroll cursor for ${statement.text}` });
   for (let count = PAGE.firstRows; ; ) {
-    const rows = await send(client, { text: `fetch ${count} from annals_rows` });
-    yield rows;
-    if (rows.length < count) return;
+    const text = `fetch ${count} from annals_rows`;
+    let fetched = 0;
     let characters = 1;
-    for (const row of rows) for (const cell of row) characters += 8 + (cell?.length ?? 0);
+    try {
+      for await (const rows of streamRows(client, text, PAGE.mostCharacters)) {
+        fetched += rows.length;
+        for (const row of rows) characters += sizeOfRow(row);
+        yield rows;
+      }
+    } catch (error) {
+      throw translate(error, { text });
+    }
+    if (fetched < count) return;
     count = Math.min(PAGE.mostRows, count * 16, Math.ceil((count * PAGE.characters) / characters));
   }
 }

@@ -20,18 +20,22 @@ export interface Upload {
   readonly chunks: number;
 }
 
-/** Sends the chunks that the database does not have yet. */
-export async function uploadRows(database: Database, rows: readonly Row[]): Promise<Upload> {
-  const chunks = [...chunksOf(rows, database.driver === 'data-api' ? LONGEST_ROW_BYTES : Number.POSITIVE_INFINITY)];
+/** Sends the chunks that the database does not have yet. `anySize` is for rows that no seed or archive keeps as an upload. */
+export async function uploadRows(database: Database, rows: readonly Row[], { anySize = false } = {}): Promise<Upload> {
+  const longestRow = database.driver === 'data-api' ? LONGEST_ROW_BYTES : Number.POSITIVE_INFINITY;
+  const chunks = [...chunksOf(rows, anySize ? Number.POSITIVE_INFINITY : longestRow)];
   const hash = chunks.reduce((hasher, chunk) => hasher.update(chunk), createHash('sha256')).digest('hex');
   const stored = await database.query(sql`select chunk::text from annals.uploads where hash = ${hash}`);
   const present = new Set(stored.map(([chunk]) => Number(chunk)));
   for (const [index, chunk] of chunks.entries()) {
     if (present.has(index)) continue;
-    await database.query(sql`
+    const insert = sql`
       insert into annals.uploads (hash, chunk, rows)
       select ${hash}, ${index}, ${chunk}::jsonb from ${QUICK_COMPRESSION}
-      on conflict do nothing`);
+      on conflict do nothing`;
+    // A script goes to the Data API in pieces.
+    if (Buffer.byteLength(chunk) > longestRow) await database.execute([insert.text], { settings: {} });
+    else await database.query(insert);
   }
   return { hash, chunks: chunks.length };
 }

@@ -37,6 +37,8 @@ const NATIVE_TYPES = new Map<string, Field['encoding']>([
 /** A row group's size, in characters and a little for each cell. Its rows are all that is held in memory. */
 const GROUP_SIZE = 1_000_000;
 const GROUPS_PER_FILE = 20;
+/** Only rows so large that their groups far exceed the size above end a file by this. */
+const FILE_SIZE = 24_000_000;
 const SAMPLE_ROWS = 500;
 const CELL_OVERHEAD = 8;
 
@@ -68,14 +70,17 @@ export async function* writeParquet(
     return { content: bytes.getBytes(), rows: Number(writer.num_rows) };
   };
 
-  for await (const columns of rowGroups(pages, fields.length)) {
+  let fileSize = 0;
+  for await (const { columns, size } of rowGroups(pages, fields.length)) {
     if (!file) {
+      fileSize = 0;
       const bytes = new ByteWriter();
       file = { bytes, writer: new ParquetWriter({ writer: bytes, schema }) };
     }
     const columnData = fields.map((field, index) => columnOf(field, columns[index] ?? []));
     await file.writer.write({ columnData, rowGroupSize: columns[0]?.length });
-    if (file.writer.row_groups.length === GROUPS_PER_FILE) {
+    fileSize += size;
+    if (file.writer.row_groups.length === GROUPS_PER_FILE || fileSize >= FILE_SIZE) {
       yield await finish(file);
       file = undefined;
     }
@@ -124,7 +129,10 @@ function toBytes(cells: readonly Cell[]): (Uint8Array | null)[] {
 }
 
 /** Each group as the cells of its columns. */
-async function* rowGroups(pages: AsyncIterable<readonly Row[]>, width: number): AsyncGenerator<Cell[][]> {
+async function* rowGroups(
+  pages: AsyncIterable<readonly Row[]>,
+  width: number,
+): AsyncGenerator<{ columns: Cell[][]; size: number }> {
   const emptyGroup = (): Cell[][] => Array.from({ length: width }, () => []);
   let columns = emptyGroup();
   let size = 0;
@@ -132,12 +140,12 @@ async function* rowGroups(pages: AsyncIterable<readonly Row[]>, width: number): 
     for (const row of page) {
       size += addRow(columns, row);
       if (size < GROUP_SIZE) continue;
-      yield columns;
+      yield { columns, size };
       columns = emptyGroup();
       size = 0;
     }
   }
-  if (size > 0) yield columns;
+  if (size > 0) yield { columns, size };
 }
 
 /** Gives the row's size. */

@@ -125,7 +125,9 @@ async function* transactionsOf(
         const earlier = builder.take();
         const prepare = async (): Promise<Step[]> => {
           // The extra cell keeps this upload apart from a seed's that has the same rows.
-          const { hash } = await uploadRows(database, rows.with(0, [...(rows[0] ?? []), working.id]));
+          const { hash } = await uploadRows(database, rows.with(0, [...(rows[0] ?? []), working.id]), {
+            anySize: true,
+          });
           return [...earlier, ...changeSteps(working, batch, file.change, hash), deleteUpload(hash)];
         };
         yield { contents: [earlier, file.change, file.sha256, rows.length], prepare };

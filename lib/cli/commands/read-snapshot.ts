@@ -13,14 +13,15 @@ import {
 } from '../../snapshots/past/read.js';
 import { type CommandSpec, command } from '../command.js';
 import type { Invocation } from '../invocation.js';
-import { csvFlags, csvOptions, rowsOutput } from '../rows-output.js';
+import { pagesOutput } from '../pages-output.js';
+import { csvFlags, csvOptions } from '../rows-output.js';
 
 type Reader = (
   session: Session,
   state: SnapshotState,
   args: readonly string[],
   invocation: Invocation,
-) => Promise<Rows>;
+) => Rows | Promise<Rows>;
 
 function readingCommand(usage: string, summary: string, example: string, read: Reader): CommandSpec {
   return command({
@@ -35,8 +36,7 @@ function readingCommand(usage: string, summary: string, example: string, read: R
       const state = await snapshotState(session, name, knownAtTime);
       if (state.unknownUntil !== undefined)
         invocation.warn(`Nothing was known of ${name} then: its first batch is from ${state.unknownUntil}.`);
-      const { columns, rows } = await read(session, state, args, invocation);
-      return rowsOutput(invocation, columns, rows, csv);
+      return pagesOutput(invocation, await read(session, state, args, invocation), csv);
     },
   });
 }
@@ -46,12 +46,14 @@ async function momentOf(invocation: Invocation, text: string, what: string): Pro
   return text === 'now' ? ((await invocation.at()) ?? text) : invocation.moment(text, what);
 }
 
-function versionsOf(session: Session, state: SnapshotState, values: readonly string[]): Promise<Rows> {
-  return versionsOfKeys(session, state, values).catch((error: unknown) => {
+async function* versionsOf(session: Session, state: SnapshotState, values: readonly string[]): Rows {
+  try {
+    yield* versionsOfKeys(session, state, values);
+  } catch (error) {
     if (!isDataException(error)) throw error;
     const key = state.table.shape.key.join(', ');
     throw new UsageError('bad_key', `That is no key of ${state.name}: ${error.message}. Give a value of ${key}.`);
-  });
+  }
 }
 
 export const snapshotReadingCommands: readonly CommandSpec[] = [

@@ -1,9 +1,11 @@
 import { Option } from 'commander';
 import { z } from 'zod';
+import { isPlainQuery, statementsOf } from '../../database/caller-statements.js';
 import { SqlError } from '../../database/database.js';
 import { sessionSettings } from '../../database/settings.js';
 import { AnnalsError } from '../../errors.js';
 import { type CommandSpec, command } from '../command.js';
+import { pagesOutput } from '../pages-output.js';
 import { csvFlags, csvOptions, rowsOutput } from '../rows-output.js';
 
 const READ_ONLY_TRANSACTION = '25006';
@@ -18,6 +20,10 @@ export const sqlCommand: CommandSpec = command({
     const settings = sessionSettings(await invocation.timezone());
     const database = await invocation.database();
     try {
+      const [first, second] = statementsOf([query]);
+      if (!write && first && !second && isPlainQuery(first)) {
+        return await pagesOutput(invocation, database.read(query, { settings }), csv);
+      }
       const { columns, rows } = await database.execute([query], { settings, readOnly: !write });
       if (columns.length === 0) return { json: { columns: [], rows: [] }, text: 'Done.' };
       return rowsOutput(

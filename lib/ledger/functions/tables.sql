@@ -48,13 +48,8 @@ begin
     execute format('truncate %s', relation);
     return;
   end if;
-  begin
-    execute format('delete from %s', relation);
-  exception when object_not_in_prerequisite_state then
-    -- A publication sends deletes, and the table has no key to name them by.
-    execute format('alter table %s replica identity full', relation);
-    execute format('delete from %s', relation);
-  end;
+  perform annals.ensure_replica_identity(relation);
+  execute format('delete from %s', relation);
 end
 $$;
 

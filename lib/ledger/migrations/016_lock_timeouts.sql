@@ -1,2 +1,2 @@
--- functions: dd8c85c9c21bafc0
+-- functions: 26a2f66ae6d20b17
 -- Only functions change: plans time out on locks, and tables are emptied by a delete.

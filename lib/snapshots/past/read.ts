@@ -1,4 +1,4 @@
-import type { Row } from '../../database/database.js';
+import type { Table } from '../../database/database.js';
 import { sessionSettings } from '../../database/settings.js';
 import { ident, join, qualified, raw, type Sql, sql } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
@@ -9,10 +9,8 @@ import type { Session } from '../../history/session.js';
 import { listHistoryTables, loadHistory } from '../../ledger/batches.js';
 import { firstBatchAfter } from '../../ledger/snapshots.js';
 
-export interface Rows {
-  readonly columns: readonly string[];
-  readonly rows: readonly Row[];
-}
+/** A page at a time. */
+export type Rows = AsyncIterable<Table>;
 
 /** A snapshot as it is, or as it was known at some time. */
 export interface SnapshotState {
@@ -58,7 +56,7 @@ export async function snapshotState(
 }
 
 /** Every version of some keys, oldest first. `values` are the parts of one key after another. */
-export function versionsOfKeys(session: Session, state: SnapshotState, values: readonly string[]): Promise<Rows> {
+export function versionsOfKeys(session: Session, state: SnapshotState, values: readonly string[]): Rows {
   const key = keyOf(state);
   if (values.length % key.length !== 0) {
     const parts = state.table.shape.key.join(', ');
@@ -82,12 +80,12 @@ export function versionsOfKeys(session: Session, state: SnapshotState, values: r
   );
 }
 
-export function rowsAsOf(session: Session, state: SnapshotState, time: string): Promise<Rows> {
+export function rowsAsOf(session: Session, state: SnapshotState, time: string): Rows {
   return readRows(session, sql`${validAt(state, time)} order by ${join(keyOf(state))}`);
 }
 
 /** What differs between two times: a row for each key and column. */
-export function differences(session: Session, state: SnapshotState, from: string, to: string): Promise<Rows> {
+export function differences(session: Session, state: SnapshotState, from: string, to: string): Rows {
   const key = keyOf(state);
   const parts = key.map((_, index) => raw(`annals_key_${index + 1}`));
   const values = state.table.dataColumns.filter(({ name }) => !state.table.shape.key.includes(ident(name).text));
@@ -129,12 +127,6 @@ function keyOf({ table: { shape } }: SnapshotState): Sql[] {
   return shape.key.map((text) => raw(isJson(text) ? `(${text}::jsonb)` : `(${text}\n)`));
 }
 
-async function readRows({ database, project }: Session, query: Sql): Promise<Rows> {
-  let columns: string[] = [];
-  const rows: Row[] = [];
-  for await (const page of database.read(query.text, { settings: sessionSettings(project.manifest.timezone) })) {
-    columns = page.columns.map(({ name }) => name);
-    for (const row of page.rows) rows.push(row);
-  }
-  return { columns, rows };
+function readRows({ database, project }: Session, query: Sql): Rows {
+  return database.read(query.text, { settings: sessionSettings(project.manifest.timezone) });
 }
