@@ -26,9 +26,9 @@ schema:
       - {name: updated_at, logicalType: timestamp, required: true}
     quality: [{metric: rowCount, mustBeGreaterThan: 0}]`;
 
-/** In ms, by the node's kind. Another archive than the scope's is left owed. */
+/** In ms, by the node's kind. Nothing is archived. */
 function timeNodes({ root, url }: Workbench): Record<string, number> {
-  const argv = ['dist/annals.js', 'snapshot', '--project', root, '--db', url, '--archive', `${root}/another`, '--json'];
+  const argv = ['dist/annals.js', 'snapshot', '--project', root, '--db', url, '--archive', 'none', '--json'];
   const { nodes }: { nodes: { kind: string; ms: number; opened: number }[] } = JSON.parse(
     execFileSync(process.execPath, argv, { encoding: 'utf8', stdio: 'pipe' }),
   );

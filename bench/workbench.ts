@@ -69,7 +69,7 @@ async function timeNode(root: string, database: Database, request: RunRequest): 
     archive: await openArchive(archive, root),
   });
   await openSession(project, await storesWith('.annals/archive'));
-  const { status, nodes } = await runProject(project, await storesWith('.annals/another'), request);
+  const { status, nodes } = await runProject(project, await storesWith('none'), request);
   assert.ok(status === 'success' && nodes.length === 1, JSON.stringify(nodes));
   return nodes[0]?.ms ?? Number.NaN;
 }

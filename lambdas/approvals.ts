@@ -3,7 +3,7 @@ import { deployedDatabase, deployedProject, lazily } from '../lib/aws/deployed.j
 import { storesEnvironment } from '../lib/aws/environment.js';
 import { lambdaHandler } from '../lib/aws/handler.js';
 import type { ApprovalSession } from '../lib/reports/approvals/mirror.js';
-import { openExistingSession } from '../lib/run/open-session.js';
+import { openCheckedSession } from '../lib/run/open-session.js';
 import { dynamoApprovals } from '../lib/stores/approvals/dynamo-approvals.js';
 
 const project = lazily(deployedProject);
@@ -14,7 +14,7 @@ const stores = lazily(() => {
     approvals: dynamoApprovals({ tableName: environment.ANNALS_APPROVALS_TABLE }),
   };
 });
-const open = (): Promise<ApprovalSession> => openExistingSession(project(), stores());
+const open = (): Promise<ApprovalSession> => openCheckedSession(project(), stores());
 
 export const handler = lambdaHandler((event, { awsRequestId }) => serveInvoke(open, event, awsRequestId));
 

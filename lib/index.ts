@@ -11,6 +11,7 @@ export type { Project } from './project/manifest.js';
 export { approve, revoke } from './reports/approvals/approve.js';
 export { explain } from './reports/replay/explain.js';
 export { replay } from './reports/replay/replay.js';
+export { declareCopy, declareMoved } from './run/declare.js';
 export { openSession } from './run/open-session.js';
 export type { RunControls, RunRequest } from './run/request.js';
 export type { NodeResult, RunResult } from './run/result.js';

@@ -6,6 +6,8 @@ const RELEASED = [
   'AnnalsError',
   'UsageError',
   'approve',
+  'declareCopy',
+  'declareMoved',
   'dynamoApprovals',
   'explain',
   'ledgerApprovals',

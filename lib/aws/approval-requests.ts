@@ -86,7 +86,10 @@ async function decide(
 
 /** A refusal is final. After any other error the same request may succeed. */
 function isRefusal(error: unknown): error is AnnalsError {
-  return error instanceof UsageError || (error instanceof AnnalsError && error.code === 'approval_unverified');
+  return (
+    error instanceof UsageError ||
+    (error instanceof AnnalsError && ['approval_unverified', 'suspected_copy'].includes(error.code))
+  );
 }
 
 function refusalOf(error: AnnalsError): Refusal {

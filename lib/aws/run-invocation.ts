@@ -11,6 +11,7 @@ import type { Entry } from '../ledger/entries.js';
 import { queueEvents } from '../ledger/outbox.js';
 import type { Run } from '../ledger/runs.js';
 import type { Project } from '../project/manifest.js';
+import { isStoresFailure } from '../run/check-stores.js';
 import { type LifecycleControls, type RunOutcome, runLifecycle } from '../run/lifecycle.js';
 import { scopeNameOf } from '../run/open-session.js';
 import type { RunResult } from '../run/result.js';
@@ -56,7 +57,9 @@ export async function serveRun(
     if (!continued) await handOver(environment.ANNALS_STATE_MACHINE_ARN, run.id, asked.resumeWith, awsRequestId);
   } else {
     await putRunMetrics(deployment, run, result);
-    await updateCatalogue(stores.database, scopeNameOf(project), environment.ANNALS_GLUE_DATABASE);
+    // A copy would describe the original's archive as it was.
+    if (!result.nodes.some(isStoresFailure))
+      await updateCatalogue(stores.database, scopeNameOf(project), environment.ANNALS_GLUE_DATABASE);
     // A throw gets it retried, and in the end raises an alarm. A caller who may be waiting gets the result instead.
     if (hasUnsentEvents && (continued || 'scheduledTime' in payload)) {
       throw new AnnalsError('events_not_sent', 'The run has ended, and some of its events are still owed.');

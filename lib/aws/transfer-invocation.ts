@@ -5,7 +5,7 @@ import type { Entry } from '../ledger/entries.js';
 import { listRuns } from '../ledger/runs.js';
 import type { Project } from '../project/manifest.js';
 import { transfersOf } from '../project/transfer.js';
-import { openExistingSession } from '../run/open-session.js';
+import { openCheckedSession } from '../run/open-session.js';
 import { runContext } from '../run/run-context.js';
 import type { Connections } from '../transfers/connections.js';
 import { runTransfer } from '../transfers/run-transfer.js';
@@ -29,7 +29,7 @@ export async function serveTransfer(
 ): Promise<{ status: Entry['status'] | undefined }> {
   const payload = parsePayload(transferPayload, event, USAGE);
   const node = transfersOf(project.manifest).find(({ name }) => name === payload.transfer);
-  const session = await openExistingSession(project, stores);
+  const session = await openCheckedSession(project, stores);
   const runs = await listRuns(stores.database, session.scope.id, 2, payload.run);
   const run = runs.find(({ id, status }) => id === payload.run && status === 'running');
   if (!node || !run) throw new PayloadError(`There is no such transfer, or no such run under way. ${USAGE}`);

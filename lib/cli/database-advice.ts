@@ -4,7 +4,8 @@ import { AnnalsError } from '../errors.js';
 import type { Invocation } from './invocation.js';
 import { ANNALS_FOLDER, EMBEDDED_FOLDER } from './local-stores.js';
 
-// Whoever forgets ANNALS_DB gets the embedded database, and with it errors that speak of something else.
+// Whoever forgets ANNALS_DB in a folder that has not used a server gets the embedded database, and with it errors
+// that speak of something else.
 
 const EMPTY_DATABASE_CODES = ['nothing_recorded', 'archive_ahead', 'unknown_table'];
 

@@ -26,7 +26,10 @@ export function commonFlags(): Option[] {
   return [
     new Option('--project <dir>', 'the project folder (default: the one you are in)'),
     new Option('--project-dir <dir>').hideHelp(),
-    new Option('--db <url>', 'a PostgreSQL URL (default: ANNALS_DB, the profile, or an embedded database)'),
+    new Option(
+      '--db <url>',
+      'a PostgreSQL URL, or embedded (default: ANNALS_DB, the profile, or an embedded database)',
+    ),
     new Option(
       '--archive <place>',
       'a folder, s3://bucket/prefix or none (default: as in annals.yml, or .annals/archive)',

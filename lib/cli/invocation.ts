@@ -70,10 +70,11 @@ export class Invocation {
     return this.#project;
   }
 
-  database(): Promise<Database> {
+  /** `mayBeLost` is for the commands that deal with a lost database. */
+  database({ mayBeLost = false } = {}): Promise<Database> {
     if (this.#given.database) return Promise.resolve(this.#given.database);
     this.#database ??=
-      this.stack()?.then((stack) => stack.database()) ?? openLocalDatabase(this, () => this.#readProfile());
+      this.stack()?.then((stack) => stack.database()) ?? openLocalDatabase(this, () => this.#readProfile(), mayBeLost);
     return this.#database;
   }
 
@@ -96,8 +97,8 @@ export class Invocation {
     return this.#given.archive ?? (await this.stack())?.archive() ?? openLocalArchive(this, await this.project());
   }
 
-  async stores(): Promise<Stores> {
-    const database = await this.database();
+  async stores({ mayBeLost = false } = {}): Promise<Stores> {
+    const database = await this.database({ mayBeLost });
     const approvals = (await (await this.stack())?.approvals()) ?? ledgerApprovals(database);
     return { database, archive: await this.archive(), approvals, ...this.#given };
   }

@@ -1,18 +1,23 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Database } from '../database/database.js';
 import { lockPolicy } from '../database/lock-policy.js';
-import { UsageError } from '../errors.js';
+import { AnnalsError, UsageError } from '../errors.js';
 import type { Stores } from '../history/session.js';
 import type { Project } from '../project/manifest.js';
 import type { Profile } from '../project/profiles.js';
 import { openArchive } from '../stores/objects/open-archive.js';
 import type { CommonOptions } from './flags.js';
+import { markServerUsed, refuseIfServerUsed } from './server-marker.js';
 import type { StatusLine } from './status-line.js';
 import type { Terminal } from './terminal.js';
 
 /** In the project's folder. */
 export const ANNALS_FOLDER = '.annals';
 export const EMBEDDED_FOLDER = join(ANNALS_FOLDER, 'database');
+const ARCHIVE_FOLDER = join(ANNALS_FOLDER, 'archive');
+/** As the value of `--db`. */
+export const EMBEDDED = 'embedded';
 
 interface CommandLine {
   readonly options: CommonOptions;
@@ -22,16 +27,18 @@ interface CommandLine {
   readonly status: StatusLine;
 }
 
-/** `--db`, else `ANNALS_DB`, else the project's profile, else the embedded database. */
+/** `--db`, else `ANNALS_DB`, else the project's profile, else the embedded database if the project has used no server. */
 export async function openLocalDatabase(
   { options, terminal, root, status }: CommandLine,
   readProfile: () => Promise<Profile | undefined>,
+  mayBeLost: boolean,
 ): Promise<Database> {
   const url = options.db ?? (terminal.env.ANNALS_DB || undefined);
+  if (url === EMBEDDED) return openEmbeddedIn(root, status);
   if (url !== undefined && !/^postgres(ql)?:\/\//.test(url)) {
     throw new UsageError(
       'bad_usage',
-      '--db and ANNALS_DB take a URL, such as postgres://user@localhost:5432/analytics.',
+      '--db and ANNALS_DB take a URL, such as postgres://user@localhost:5432/analytics, or the word embedded.',
     );
   }
   const connection = url === undefined ? await (await readProfile())?.connection() : { url };
@@ -39,10 +46,27 @@ export async function openLocalDatabase(
     const { database, abandon } = (await import('../database/pg/abandon.js')).openAbandonablePg(
       connection,
       lockPolicy({}, terminal.env),
+      () => markServerUsed(root),
     );
     terminal.beforeExit?.(abandon);
     return database;
   }
+  refuseIfServerUsed(root);
+  if (!mayBeLost) refuseArchiveWithoutDatabase(root);
+  return openEmbeddedIn(root, status);
+}
+
+/** Release 0.1.0 and the library leave no other sign of having used a server. */
+function refuseArchiveWithoutDatabase(root: string): void {
+  if (existsSync(join(root, EMBEDDED_FOLDER)) || !existsSync(join(root, ARCHIVE_FOLDER))) return;
+  throw new AnnalsError(
+    'archive_ahead',
+    `${ARCHIVE_FOLDER} holds the history of a database, and this command names none. If that is a server, pass --db, ` +
+      'set ANNALS_DB, or add a profile. If it was the embedded database, which is gone, run: annals restore',
+  );
+}
+
+async function openEmbeddedIn(root: string, status: StatusLine): Promise<Database> {
   const { openEmbedded } = await import('../database/pglite/database.js');
   status.show(() => 'Starting the embedded database…');
   return openEmbedded(join(root, EMBEDDED_FOLDER)).finally(status.clear);
@@ -54,5 +78,5 @@ export function openLocalArchive(
   { root, manifest }: Project,
 ): Promise<Stores['archive']> {
   if (options.archive !== undefined) return openArchive(options.archive, terminal.cwd);
-  return openArchive(manifest.archive ?? join(ANNALS_FOLDER, 'archive'), root);
+  return openArchive(manifest.archive ?? ARCHIVE_FOLDER, root);
 }

@@ -66,6 +66,12 @@ export interface OpenTransaction {
   readonly copyIn?: ((table: Sql, batch: CopyBatch) => Promise<number>) | undefined;
 }
 
+/** Where a driver was told to find its database. `host` may be the folder of a socket. */
+export type DatabaseAddress =
+  | { readonly kind: 'server'; readonly host: string; readonly port: number }
+  | { readonly kind: 'cluster'; readonly arn: string }
+  | { readonly kind: 'folder'; readonly path: string };
+
 /**
  * A PostgreSQL database. No state survives from one call to the next, and calls may overlap. They run at read
  * committed whatever the database's default is, except `read`, and on the Data API `query` and `submit`.
@@ -75,6 +81,7 @@ export interface OpenTransaction {
  */
 export interface Database {
   readonly driver: 'pg' | 'pglite' | 'data-api';
+  readonly address?: DatabaseAddress | undefined;
 
   /** One short statement that is safe to repeat: transient failures are retried. */
   query(statement: Sql): Promise<Row[]>;

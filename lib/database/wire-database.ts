@@ -32,6 +32,7 @@ export interface Lease {
 }
 
 export interface Connections {
+  readonly address?: Database['address'];
   lease(): Promise<Lease>;
   close(): Promise<void>;
 }
@@ -140,6 +141,7 @@ export function wireDatabase(
 
   return {
     driver,
+    address: connections.address,
     copyOut: driver === 'pg' ? copyWithRetries : undefined,
     query,
     submit: (statement, options) => submit(statement, options).catch(throwOutcomeUnknown),

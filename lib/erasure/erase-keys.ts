@@ -4,8 +4,10 @@
  */
 
 import type { TableEntry } from '../archive/format/entries.js';
+import { deleteErasedFiles, refuseLocked } from '../archive/replace/delete-files.js';
 import { readTableEntries } from '../archive/replace/replace-files.js';
 import { ScopeArchive } from '../archive/scope-archive.js';
+import { findArchiveFailure } from '../archive/write/check-archive.js';
 import { updateArchive } from '../archive/write/write.js';
 import { AnnalsError, UsageError } from '../errors.js';
 import { didYouMean } from '../files/text/suggest.js';
@@ -24,7 +26,6 @@ import { openSessionAfterRuns } from '../run/open-session.js';
 import { localUser } from '../run/run-context.js';
 import { runTask } from '../run/run-task.js';
 import { NO_ARCHIVE } from '../stores/objects/no-archive.js';
-import { deleteErasedFiles, refuseLocked } from './delete-files.js';
 import { deleteVersions } from './delete-versions.js';
 import { findVersions } from './find-versions.js';
 
@@ -155,6 +156,8 @@ async function archivedEntries(
       `This history is archived at ${scope.archive}, not at ${archive.location}. ${consequence}`,
     );
   }
+  const failure = await findArchiveFailure(session);
+  if (failure) throw new AnnalsError(failure.code, `${failure.message}\n${consequence}`);
   const { warnings } = await updateArchive(session);
   const length = (await archiveHeads(database, scope.id)).find((head) => head.table === table)?.number ?? 0;
   if (length < batch) throw new AnnalsError('archive_behind', [...warnings, consequence].join(' '));

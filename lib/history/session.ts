@@ -1,4 +1,5 @@
 import type { Database } from '../database/database.js';
+import type { AnnalsError } from '../errors.js';
 import type { Scope } from '../ledger/scopes.js';
 import type { Project } from '../project/manifest.js';
 import type { ApprovalStore } from '../stores/approvals/approval-store.js';
@@ -15,4 +16,6 @@ export interface Stores {
 export interface Session extends Stores {
   readonly project: Project;
   readonly scope: Scope;
+  /** Set if the database may be a copy. It records runs, but must use nothing that it shares with the original. */
+  readonly suspectedCopy?: AnnalsError | undefined;
 }

@@ -4,6 +4,7 @@
  * archive. `open-session` has the checks that precede every write. `order` schedules the nodes, `walk` runs them, and
  * `lineage/` reports them to a catalogue.
  */
+
 import { updateArchive } from '../archive/write/write.js';
 import type { Database } from '../database/database.js';
 import type { NodeContext } from '../engine/context.js';
@@ -14,6 +15,7 @@ import { finishRun, type Run, startRun } from '../ledger/runs.js';
 import { requestWithZone } from '../ledger/zones.js';
 import type { Project } from '../project/manifest.js';
 import { transferOptions } from '../project/transfer.js';
+import { checkStores, isStoresFailure } from './check-stores.js';
 import { openSession, openSessionAfterRuns } from './open-session.js';
 import type { RunControls, RunRecord } from './request.js';
 import { nodeResult, type RunResult } from './result.js';
@@ -70,7 +72,9 @@ export function runLifecycle(
 
   async function stages(database: Database): Promise<RunOutcome> {
     // Open: bring the ledger up to date, and refuse stores that do not belong together.
-    const session = kind.session ? { ...kind.session, database } : await openSession(project, { ...stores, database });
+    const session = kind.session
+      ? { ...kind.session, database }
+      : await openSession(project, { ...stores, database }, flags);
 
     // Record the run, or find the one that has its key.
     const caller = asked.caller ?? localUser();
@@ -84,13 +88,21 @@ export function runLifecycle(
     const warnings = [...(kind.warnings ?? [])];
     const progress = progressOf(resumed ? await entriesOf(database, run.id) : undefined, warnings, controls);
     let { status } = run;
-    if (status === 'running' && (await kind.work(await runContext(session, run, flags, controls), progress))) {
-      status = [...progress.entries.values()].some(({ error }) => error) ? 'error' : 'success';
-      await finishRun(database, run, status);
+    if (status === 'running') {
+      const context = await runContext(session, run, flags, controls);
+      if ((await kind.work(context, progress)) && (await checkStores(context, progress.record))) {
+        status = [...progress.entries.values()].some(({ error }) => error) ? 'error' : 'success';
+        await finishRun(database, run, status);
+      }
+    } else if (status === 'success' && session.suspectedCopy) {
+      // The original ended this run before it was copied.
+      status = 'error';
+      warnings.push(session.suspectedCopy.message);
     }
 
     // Archive. This follows the close, so that the archive gets the run's end too.
-    if (status !== 'running' && !flags.dryRun) {
+    const mayArchive = !session.suspectedCopy && ![...progress.entries.values()].some(isStoresFailure);
+    if (status !== 'running' && !flags.dryRun && mayArchive) {
       const archived = await updateArchive(session, { stop: controls.handOver });
       warnings.push(...archived.warnings);
       if (archived.stopped) status = 'running';
@@ -104,7 +116,9 @@ export function runLifecycle(
   }
 
   const onRestart = (waiter: string): void => controls.log?.(`The dry run gave way to ${waiter}, and starts again.`);
-  return flags.dryRun ? stores.database.dryRun(stages, { onRestart }) : stages(stores.database);
+  if (!flags.dryRun) return stages(stores.database);
+  const { address } = stores.database;
+  return stores.database.dryRun((database) => stages({ ...database, address }), { onRestart });
 }
 
 /** Approvals are recorded in their own log and not as a run, so they have only the stages open, work and archive. */

@@ -1,31 +1,68 @@
 import { randomUUID } from 'node:crypto';
-import { refuseArchiveAhead } from '../archive/refuse-ahead.js';
+import { refuseArchiveAhead, refuseArchiveInUse } from '../archive/refuse-ahead.js';
 import { UsageError } from '../errors.js';
+import { describeReached, newHome, noteHome, suspectCopy } from '../history/home.js';
+import { approvalsFor, archiveFor } from '../history/own-stores.js';
 import type { Session, Stores } from '../history/session.js';
 import { migrate } from '../ledger/migrate.js';
 import { createScope, findScope, findScopeIfLedger, type ScopeName } from '../ledger/scopes.js';
 import type { Project } from '../project/manifest.js';
+import { noArchive } from '../stores/objects/no-archive.js';
 import { withScopeZone } from './scope-zone.js';
 
 /**
  * The stage "open", which every command that adds to history goes through. It makes the ledger and the project's scope
- * if they are not there, and refuses stores that do not belong together.
+ * if they are not there, and refuses stores that do not belong together. A copy's session is without the original's.
  */
-export async function openSession(project: Project, stores: Stores): Promise<Session> {
-  const { database, archive, approvals } = stores;
+export async function openSession(
+  project: Project,
+  stores: Stores,
+  { dryRun = false }: { readonly dryRun?: boolean | undefined } = {},
+): Promise<Session> {
+  const { database } = stores;
   const name = scopeNameOf(project);
   await migrate(database);
-  const known = await findScope(database, name);
-  await refuseArchiveAhead(stores, name, known);
-  const locations = { archive: archive.location, approvals: approvals.location };
-  const scope = known ?? (await createScope(database, { id: randomUUID(), ...name, ...locations }));
-  return { ...stores, project: await withScopeZone(project, database), scope };
+  const reached = await describeReached(database);
+  let scope = await findScope(database, name);
+  if (!scope) {
+    await refuseArchiveInUse(stores, name);
+    const locations = { archive: stores.archive.location, approvals: stores.approvals.location };
+    const made = { id: randomUUID(), ...name, ...locations, ...newHome(reached), originalStores: null };
+    scope = await createScope(database, made);
+  }
+
+  const awayFromHome = suspectCopy(scope, reached);
+  const archive = awayFromHome ? noArchive : archiveFor(scope, stores.archive);
+  const otherWriter = await refuseArchiveAhead({ database, archive }, scope);
+  const suspectedCopy = awayFromHome ?? otherWriter;
+  if (!suspectedCopy && !dryRun) scope = await noteHome(database, scope, reached);
+  const approvals = approvalsFor(scope, stores);
+  return {
+    database,
+    archive: suspectedCopy ? noArchive : archive,
+    approvals,
+    project: await withScopeZone(project, database),
+    scope,
+    suspectedCopy,
+  };
 }
 
-/** The same for a command that cannot be a project's first. */
+/** For a command that cannot be a project's first, and means nothing without the archive or the approvals store. */
 export async function openSessionAfterRuns(project: Project, stores: Stores): Promise<Session> {
   await openExistingSession(project, stores);
-  return openSession(project, stores);
+  const session = await openSession(project, stores);
+  if (session.suspectedCopy) throw session.suspectedCopy;
+  return session;
+}
+
+/** For what writes outside a run's lifecycle. It checks the database as `openSession` does, but not the archive. */
+export async function openCheckedSession<S extends Omit<Stores, 'archive'>>(
+  project: Project,
+  stores: S,
+): Promise<S & Omit<Session, 'archive'>> {
+  const session = await openExistingSession(project, stores);
+  const suspectedCopy = suspectCopy(session.scope, await describeReached(stores.database));
+  return { ...session, approvals: approvalsFor(session.scope, stores), suspectedCopy };
 }
 
 /** For commands that look at what runs have left. It does not check the stores. */

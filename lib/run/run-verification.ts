@@ -17,10 +17,13 @@ export function verificationRun(request: Pick<RunRequest, 'runKey' | 'job' | 'ca
   return {
     asked: recordOf({ ...request, command: 'verify' }),
     flags: {},
-    async work(context, { entries, record }) {
-      if (entries.size > 0) return true;
+    async work(context, { entries, record, warn }) {
+      if (entries.size > 0 || context.suspectedCopy) return true;
       // What is not archived cannot be compared.
-      if ((await updateArchive(context, { stop: context.handOver })).stopped) return false;
+      const archived = await updateArchive(context, { stop: context.handOver });
+      if (archived.stopped) return false;
+      // What is still owed is reported after the run, but that an older copy was filled up only here.
+      if (archived.owed === 0) warn(archived.warnings);
       const startedAt = performance.now();
       const { project, target } = context.project.manifest;
       const relation = { schema: target.schema, name: 'verify' };

@@ -84,6 +84,7 @@ async function prepare(
   cleanUp: CleanUp,
 ): Promise<TargetWriter> {
   const { node, context, contracted, findings } = transfer;
+  refuseOutwardFromCopy(node, context);
   const skip = checks === 'skip' && contracted !== undefined;
   if (soda !== undefined && (skip || !contracted)) {
     throw new AnnalsError(
@@ -125,4 +126,10 @@ async function openTarget(transfer: ActiveTransfer, stage: Stage, cleanUp: Clean
   cleanUp(() => database.close());
   transfer.findings.details.output = dataset;
   return postgresTarget(transfer, stage, to, database);
+}
+
+/** The target is the original's too. */
+function refuseOutwardFromCopy({ name, to }: TransferNode, { suspectedCopy }: NodeContext): void {
+  if (!suspectedCopy || to.kind === 'project') return;
+  throw new AnnalsError(suspectedCopy.code, `${name} sends nothing to ${to.label} while this database may be a copy.`);
 }

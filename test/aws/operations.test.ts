@@ -53,6 +53,24 @@ describeDeployed('a deployment', () => {
   }
   const versionsAwaiting = (aws: Deployment) => aws.events.map(({ detail }) => `${detail.period} ${detail.version}`);
 
+  it('raises the alarm on a restored cluster, and uses neither the bucket nor the approvals table', async () => {
+    const aws = await deploy(assembly);
+    await aws.sql('create schema app; create table app.people as select 1 as age');
+    await aws.fire('ages', NIGHT);
+    await aws.sql(`update annals.scopes set home = home || '{"instance": "1", "addresses": ["arn:original"]}'`, 'run');
+    const before = aws.gateway.calls.length;
+
+    expect(await aws.invoke({ job: 'ages' })).toMatchObject({ status: 'error' });
+    expect(seenBy(aws, 'RunFailed')).toEqual([0, 1]);
+    expect(aws.events.at(-1)?.detail.nodes).toMatchObject([{ name: 'archive', code: 'suspected_copy' }]);
+    expect(await aws.post({ action: 'approve', report: 'revenue', period: 'jan', version: 1 })).toMatchObject({
+      status: 400,
+      body: { error: { code: 'suspected_copy' } },
+    });
+    const services = aws.gateway.calls.slice(before).map(({ service }) => service);
+    expect(services.filter((service) => ['s3', 'dynamodb', 'glue'].includes(service))).toEqual([]);
+  });
+
   describe('with a run that fails', () => {
     it('tells the caller why, and everyone else only names and codes', async () => {
       const aws = await deploy(assembly);

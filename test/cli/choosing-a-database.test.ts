@@ -1,4 +1,4 @@
-import { renameSync } from 'node:fs';
+import { existsSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, vi } from 'vitest';
 import { bareCli } from '../support/bare-cli.js';
@@ -45,5 +45,12 @@ describeWithServer('forgetting ANNALS_DB', () => {
     renameSync(join(root, '.annals'), join(root, 'trial'));
     expect(await mindful('build')).toMatchObject({ status: 0, stderr: '' });
     expect(interrupted).toHaveBeenCalled();
+
+    const refused = { status: 2, stderr: expect.stringContaining('This project has used a server') };
+    for (const command of ['build', 'restore']) expect(await bareCli({ cwd: root })(command)).toMatchObject(refused);
+    // As release 0.1.0 left it.
+    rmSync(join(root, '.annals', 'uses-a-server'));
+    expect((await bareCli({ cwd: root })('build')).stderr).toContain('If that is a server, pass --db');
+    expect(existsSync(join(root, '.annals', 'database'))).toBe(false);
   });
 });

@@ -201,7 +201,7 @@ test('the overview shows a failed run, an archive that is behind, and the part o
   });
   await project.build('--select', '+totals');
   await project.sql('update app.sales set amount = 1');
-  await project.attempt('--select', 'sales_snapshot', 'broken', '--archive', 'elsewhere');
+  await project.attempt('--select', 'sales_snapshot', 'broken', '--archive', 'none');
 
   const text = textOf((await project.annals('site')).folder, 'index');
   expect(text).toMatch(/Last run failed .* broken: .*nonsense/);

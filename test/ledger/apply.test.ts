@@ -16,7 +16,13 @@ describe.each(DRIVERS)('a plan that stops, on %s', (driver) => {
     const { database } = await openTestDatabase(driver);
     await migrate(database);
     const names = { project: 'p', targetSchema: 'public', archive: '', approvals: '' };
-    const scope = await createScope(database, { id: randomUUID(), ...names });
+    const scope = await createScope(database, {
+      id: randomUUID(),
+      ...names,
+      home: null,
+      writer: null,
+      originalStores: null,
+    });
     const started = await startRun(database, { scopeId: scope.id, command: 'run', request: {}, caller: 'test' });
     const write = run(sql`create table public.written ()`);
     const apply = (node: string, ...steps: Step[]) =>

@@ -39,11 +39,19 @@ export async function peopleProject(options: ProjectOptions = {}) {
     if (change) await project.sql(change);
     return project.annals('build', '--at', nextDay(), ...argv);
   };
+  /** A build whose nodes succeed, and that fails because of its archive. Gives that message. */
+  const buildUnarchived = async (change?: string, ...argv: string[]): Promise<string> => {
+    if (change) await project.sql(change);
+    const { status, stdout, output } = await project.cli('build', '--json', '--at', nextDay(), ...argv);
+    const failed = JSON.parse(stdout).nodes?.filter(({ error }) => error);
+    expect([status, failed?.map(({ name }) => name)], output).toEqual([1, ['archive']]);
+    return `${failed[0].error.code}: ${failed[0].error.message}`;
+  };
   await build(`
     create table app.people (email text, city text, visits int);
     insert into app.people values ('ada@example.org', 'Lovelock', 1), ('bob@example.org', 'Oslo', 2), ('cy@example.org', 'Rome', 3)`);
   await build(`update app.people set city = 'Marylebone' where email = 'ada@example.org'`);
-  return { ...project, build, nextDay };
+  return { ...project, build, buildUnarchived, nextDay };
 }
 
 /** What `verify` finds, each as `code table batch`. */

@@ -5,7 +5,7 @@ import { JOURNAL } from '../../ledger/archive-state.js';
 import { isOwnColumn } from '../../ledger/batches.js';
 import { fieldsOf, fileFields } from '../format/fields.js';
 import { CHANGES, Layout } from '../format/layout.js';
-import type { ArchiveSession } from '../write/write.js';
+import type { ArchiveSession } from '../write/context.js';
 import { type ArchivedTable, historyQuery, type Selected } from './history-query.js';
 import { STORED_TYPES, storedType, typed } from './values.js';
 import { JOURNAL_TABLE } from './version-steps.js';

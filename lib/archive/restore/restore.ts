@@ -20,6 +20,10 @@ export interface RestoreOptions {
   readonly select?: readonly string[] | undefined;
   /** Go on without rows that neither the archive nor the database still has. */
   readonly acceptLoss?: boolean | undefined;
+  /** Into an empty database, for a drill or for staging: it does not take over the archive or the approvals store. */
+  readonly asCopy?: boolean | undefined;
+  /** Also play what another database wrote to the archive. */
+  readonly acceptOtherDatabase?: boolean | undefined;
   readonly onTable?: ((table: RestoredTable) => void) | undefined;
 }
 
@@ -45,12 +49,17 @@ export interface Restored {
  */
 export async function restoreHistory(stores: Stores, name: ScopeName, options: RestoreOptions = {}): Promise<Restored> {
   const { database, archive, approvals } = stores;
-  const { select = [], acceptLoss = false } = options;
+  const { select = [], acceptLoss = false, asCopy = false, acceptOtherDatabase = false } = options;
   const scopeArchive = new ScopeArchive(archive, name);
-  const restorePlan = await planRestore(stores, scopeArchive, name, { select, acceptLoss });
+  const restorePlan = await planRestore(stores, scopeArchive, name, {
+    select,
+    acceptLoss,
+    asCopy,
+    acceptOtherDatabase,
+  });
   const { chains, chosen, scope, inLedger, isLedgerWhole, changesStores } = restorePlan;
   const eventsToAppend = async (): Promise<ApprovalRecord[]> =>
-    select.length > 0 ? [] : missingApprovals(database, approvals, scope.id);
+    select.length > 0 || approvals.location !== scope.approvals ? [] : missingApprovals(database, approvals, scope.id);
   if (
     isLedgerWhole &&
     !changesStores &&

@@ -1,13 +1,17 @@
 import { ConnectionError, type Database } from '../../database/database.js';
 import { UsageError } from '../../errors.js';
 import { counted } from '../../files/text/counted.js';
+import { describeReached, suspectCopy } from '../../history/home.js';
+import { approvalsFor, archiveFor } from '../../history/own-stores.js';
 import { type Head, journalLength, wroteEntry } from '../../ledger/archive-state.js';
 import { findScopeIfLedger, type Scope, type ScopeName } from '../../ledger/scopes.js';
 import type { ApprovalStore } from '../../stores/approvals/approval-store.js';
 import type { Archive } from '../../stores/objects/archive.js';
 import { NO_ARCHIVE } from '../../stores/objects/no-archive.js';
+import { writtenByOtherDatabase } from '../errors.js';
 import type { Hashed } from '../format/encoding.js';
 import { type JournalEntry, summaryOf } from '../format/entries.js';
+import { OtherWriterCheck } from '../other-writer.js';
 import { ScopeArchive } from '../scope-archive.js';
 import { verifyApprovals } from './approvals.js';
 import { type Chains, currentEntries, readChains } from './chains.js';
@@ -67,16 +71,23 @@ export async function verifyHistory(
   const context: VerifyContext = { scopeArchive, findings, salt: newSalt(), signal };
   // The ledger is read first, so a run in the meantime can only make the archive look ahead, never behind.
   const ledger = await openLedger(sources, name, findings);
+  const suspected = ledger && suspectCopy(ledger.scope, await describeReached(ledger.database));
+  if (suspected) {
+    findings.problem(suspected.code, {}, suspected.message);
+    return verification({ head: undefined, tables: [] }, findings);
+  }
   if (ledger?.scope.archive === NO_ARCHIVE) return verifyWithoutArchive(ledger, findings, options);
 
   const records: RowHashes = new Map();
   const seeds = new Map<string, readonly string[]>();
   let isExpected = expectHead === undefined;
   let isAhead = false;
+  const otherWriter = new OtherWriterCheck(ledger?.scope, ledger?.ledgerHeads ?? []);
   const onJournalEntry = async (hashed: Hashed<JournalEntry>): Promise<void> => {
     isExpected ||= hashed.hash === expectHead;
     for (const { upload, chunks } of hashed.entry.seeds) seeds.set(upload, chunks);
     if (!ledger) return;
+    otherWriter.see(hashed);
     if (hashed.entry.number > journalLength(ledger.ledgerHeads))
       isAhead ||= !(await wroteEntry(ledger.database, ledger.scope.id, summaryOf(hashed)));
     else for (const record of hashed.entry.records) addRecord(records, record);
@@ -93,7 +104,7 @@ export async function verifyHistory(
       `There is nothing to verify at ${place}. Run annals build, or check --archive.`,
     );
   }
-  if (ledger && !isArchiveOf(ledger, chains)) {
+  if (ledger && (archiveFor(ledger.scope, sources.archive) !== sources.archive || !isArchiveOf(ledger, chains))) {
     const text = `${place} is not the archive of this database's history, which was written to ${ledger.scope.archive}.`;
     findings.problems.length = 0;
     findings.problem('other_archive', {}, text);
@@ -121,8 +132,12 @@ export async function verifyHistory(
   }
 
   if (ledger) {
-    if (isAhead)
+    if (isAhead && otherWriter.found) {
+      const { code, message } = writtenByOtherDatabase(scopeArchive);
+      findings.problem(code, {}, message);
+    } else if (isAhead) {
       findings.problem('ledger_behind', {}, 'The archive has runs that the database lacks. Run: annals restore');
+    }
     await verifyTables({ ...context, database: ledger.database }, ledger.scope, chains.tables, rows);
     verifyLedgerRows(findings, ledger, records);
     await verifySeeds(ledger.database, findings, seeds);
@@ -154,10 +169,12 @@ async function verifyWithoutArchive(
 
 async function openLedger(sources: Sources, name: ScopeName, findings: Findings): Promise<Ledger | undefined> {
   if (!('database' in sources)) return undefined;
-  const { database, approvals } = sources;
+  const { database } = sources;
   try {
     const scope = await findScopeIfLedger(database, name);
-    return scope && { database, approvals, scope, ...(await readLedgerState(database, scope)) };
+    return (
+      scope && { database, approvals: approvalsFor(scope, sources), scope, ...(await readLedgerState(database, scope)) }
+    );
   } catch (error) {
     if (!(error instanceof ConnectionError)) throw error;
     findings.problem(error.code, {}, `Only the archive was checked. ${error.message}`);

@@ -22,7 +22,13 @@ export async function writeJournal(context: WriteContext, first: Backlog): Promi
     stop?.throwIfAborted();
     const link = { number: (head?.number ?? 0) + 1, previous: head?.hash ?? originOf(scope) };
     const seeds = await writeSeeds(context, backlog);
-    const written = await scopeArchive.append(JOURNAL, { ...link, records, seeds, pins });
+    const written = await scopeArchive.append(JOURNAL, {
+      ...link,
+      writer: scope.writer ?? undefined,
+      records,
+      seeds,
+      pins,
+    });
     const stored = written ?? (await entryAlreadyThere(context, link));
     await database.query(recordArchived(scope.id, JOURNAL, summaryOf(stored)));
     if (written && records.length < MOST_RECORDS) return backlog;

@@ -1,17 +1,15 @@
 import { ConnectionError } from '../../database/database.js';
 import { AnnalsError } from '../../errors.js';
-import type { Session } from '../../history/session.js';
 import { type Backlog, discardQueue, readBacklog, recordArchiveMove } from '../../ledger/archive-state.js';
-import { ABANDONED_ARCHIVE } from '../../ledger/scopes.js';
 import { ArchiveUnreachableError } from '../../stores/objects/archive.js';
 import { NO_ARCHIVE } from '../../stores/objects/no-archive.js';
 import { archiveAhead } from '../errors.js';
 import { ScopeArchive } from '../scope-archive.js';
-import type { WriteContext } from './context.js';
+import { checkArchive } from './check-archive.js';
+import type { ArchiveSession, WriteContext } from './context.js';
 import { writeJournal } from './journal.js';
+import { type OlderCopy, repeatErasures, rewindTo } from './older-copy.js';
 import { writeTable } from './table.js';
-
-export type ArchiveSession = Pick<Session, 'database' | 'archive' | 'scope'>;
 
 export interface Archived {
   readonly warnings: string[];
@@ -33,14 +31,25 @@ export async function updateArchive(
     await discardQueue(database, scope.id);
     return { warnings: [], stopped: false, owed: 0 };
   }
+  if (archive.location === NO_ARCHIVE) {
+    const warning =
+      `This command has no archive, so its history waits for the next run that is given ${scope.archive}. ` +
+      'To stop archiving for good: annals restore --new-archive --archive none';
+    return { warnings: [warning], stopped: false, owed: batchesIn(await readBacklog(database, scope.id)) };
+  }
   const context: WriteContext = { database, scope, stop, scopeArchive: new ScopeArchive(archive, scope) };
   const warnings: string[] = [];
   let backlog = await readBacklog(database, scope.id);
-  if (backlog.records.length + backlog.pins.length + backlog.tables.length === 0)
-    return { warnings, stopped: false, owed: 0 };
 
   try {
-    await ensureOwnArchive(context, backlog);
+    const olderCopy = await prepareArchive(context, backlog);
+    if (olderCopy) {
+      warnings.push(
+        `${archive.location} was an older copy of the archive, and is filled up from the database. ` +
+          `Head hashes after ${olderCopy.head.hash} no longer hold.`,
+      );
+      backlog = await readBacklog(database, scope.id);
+    }
     backlog = await writeJournal(context, backlog);
     if (backlog.tables.length === 0) return { warnings, stopped: false, owed: 0 };
     for (const table of backlog.tables) {
@@ -50,6 +59,7 @@ export async function updateArchive(
       });
     }
     backlog = await writeJournal(context, await readBacklog(database, scope.id));
+    if (olderCopy) await repeatErasures(context, olderCopy);
     return { warnings, stopped: false, owed: batchesIn(backlog) };
   } catch (error) {
     const stopped = stop?.aborted === true && error === stop.reason;
@@ -61,41 +71,20 @@ export async function updateArchive(
   }
 }
 
-/** Refuses any archive but the scope's own, starts a new one, and follows a folder that was moved. */
-async function ensureOwnArchive({ database, scopeArchive, scope }: WriteContext, { head }: Backlog): Promise<void> {
-  const archive = scopeArchive.store;
-  if (scope.archive === ABANDONED_ARCHIVE) {
-    throw new AnnalsError(
-      'archive_lost',
-      'This history was restored from a damaged archive, and needs a new one: annals restore --new-archive --archive PLACE',
-    );
-  }
-  const isRecorded = archive.location === scope.archive;
-  const mayBeOwn = isRecorded || (await archive.succeeds(scope.archive));
-  let stored = mayBeOwn ? await scopeArchive.scopeFile() : undefined;
-
-  if (!isRecorded) {
-    if (stored?.id !== scope.id) {
-      throw new AnnalsError(
-        'other_archive',
-        `This history is archived at ${scope.archive}, and nothing is written to ${archive.location}. ` +
-          'The next run that is given its own archive catches up. To change the archive, run: annals restore --new-archive',
-      );
-    }
-    await recordArchiveMove(database, scope.id, scope.archive, archive.location);
-  }
-  if (!stored && head) {
-    throw new AnnalsError(
-      'archive_lost',
-      `${archive.location} no longer has ${scopeArchive.layout.scope}. Put the archive back, or if it is lost for good, ` +
-        'write it anew from the database: annals restore --new-archive',
-    );
-  }
-  if (!stored) {
+/** Starts a new archive, follows a folder that was moved, and makes what an older copy lacks owed again. */
+async function prepareArchive(context: WriteContext, backlog: Backlog): Promise<OlderCopy | undefined> {
+  const { database, scopeArchive, scope } = context;
+  const { location } = scopeArchive.store;
+  const state = await checkArchive(context, backlog);
+  if (location !== scope.archive) await recordArchiveMove(database, scope.id, scope.archive, location);
+  if (state === 'whole') return undefined;
+  if (state === 'new') {
     await scopeArchive.putScopeFile(scope);
-    stored = await scopeArchive.scopeFile();
+    if ((await scopeArchive.scopeFile())?.id !== scope.id) throw archiveAhead(scopeArchive);
+    return undefined;
   }
-  if (stored?.id !== scope.id) throw archiveAhead(scopeArchive);
+  await rewindTo(context, state);
+  return state;
 }
 
 /** Without its database the caller cannot even end the run, so that error is thrown. */

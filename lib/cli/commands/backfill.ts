@@ -2,6 +2,7 @@ import { Option } from 'commander';
 import { z } from 'zod';
 import { playedExtracts } from '../../ledger/snapshots.js';
 import { snapshotNamed } from '../../project/snapshot-named.js';
+import { isStoresFailure } from '../../run/check-stores.js';
 import type { NodeResult } from '../../run/result.js';
 import { runTask } from '../../run/run-task.js';
 import { playExtract } from '../../snapshots/past/backfill.js';
@@ -51,6 +52,7 @@ export const backfillCommand: CommandSpec = command({
     const cancel = await invocation.cancellation();
     const results: (NodeResult & { file: string; run: string })[] = [];
     const warnings = new Set<string>();
+    let storesFailure: NodeResult | undefined;
 
     for (const extract of pending) {
       const { file, at } = extract;
@@ -60,20 +62,23 @@ export const backfillCommand: CommandSpec = command({
         playExtract(node, context, extract, { renamed: Object.fromEntries(pairs), asResult }),
       );
       for (const warning of result.warnings) warnings.add(warning);
-      for (const ended of result.nodes) {
+      storesFailure = result.nodes.find(isStoresFailure);
+      const nodes = result.nodes.filter((ended) => ended !== storesFailure);
+      for (const ended of nodes) {
         results.push({ ...ended, file, run: result.run });
         invocation.say(
           formatNode({ ...ended, kind: `${skipped + results.length}/${extracts.length}`, name: file }, paint),
         );
       }
-      if (result.status !== 'success') break;
+      if (nodes.length === 0 || nodes.some(({ error }) => error)) break;
     }
 
+    if (storesFailure?.error) warnings.add(storesFailure.error.message);
     for (const warning of warnings) invocation.warn(warning);
     const done = results.filter(({ status }) => status === 'success').length;
-    const failed = done < pending.length;
+    const failed = done < pending.length || storesFailure !== undefined;
     const before = skipped > 0 ? `, after ${skipped} played before` : '';
-    const next = failed ? ' Run the same command again to go on from there.' : '';
+    const next = done < pending.length ? ' Run the same command again to go on from there.' : '';
     return {
       json: { status: failed ? 'error' : 'success', playedBefore: skipped, extracts: results, warnings: [...warnings] },
       text: `\n${paint(failed ? 'red' : 'bold', `Played ${done} of ${pending.length} extracts${before}.`)}${next}`,

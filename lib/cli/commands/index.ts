@@ -3,6 +3,7 @@ import { approvalsCommand } from './approvals.js';
 import { approveCommand, revokeCommand } from './approve.js';
 import { backfillCommand } from './backfill.js';
 import { contractCommand } from './contract.js';
+import { declareCommand } from './declare.js';
 import { depsCommand } from './deps.js';
 import { doctorCommand } from './doctor.js';
 import { eraseCommand } from './erase.js';
@@ -29,7 +30,7 @@ const GROUPS: Record<string, readonly CommandSpec[]> = {
   'Snapshots:': [...snapshotReadingCommands, backfillCommand, undoCommand, repairCommand],
   'Reports:': [versionsCommand, explainCommand, replayCommand, approveCommand, revokeCommand, approvalsCommand],
   'Contracts:': [contractCommand, transferCommand],
-  'Archive:': [verifyCommand, restoreCommand, eraseCommand],
+  'Archive:': [verifyCommand, restoreCommand, declareCommand, eraseCommand],
 };
 
 /** In the order of the help text, each with its heading there. */

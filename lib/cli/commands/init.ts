@@ -11,6 +11,7 @@ import { chooseSnapshotSettings } from '../init/choose-settings.js';
 import { plainName, type SnapshotFile, snapshotFiles } from '../init/snapshot-files.js';
 import { annalsFiles, dbtFiles, type Files, IGNORED, sampleFiles } from '../init/starter.js';
 import type { Invocation } from '../invocation.js';
+import { markServerUsed } from '../server-marker.js';
 import { printable } from '../terminal.js';
 
 const PROJECT_FILE = 'dbt_project.yml';
@@ -42,6 +43,7 @@ export const initCommand = command({
         ...basicFiles(root, isNew),
         ...(isSample ? sampleFiles() : Object.fromEntries(snapshots.map(({ file, content }) => [file, content]))),
       });
+      if (isNew && asksForTables && (await invocation.database()).driver === 'pg') markServerUsed(root);
       const lines = written.map((file) => {
         const choice = snapshots.find((snapshot) => snapshot.file === file)?.summary;
         return printable(`wrote ${file}${choice ? `: ${choice}` : ''}`);

@@ -5,6 +5,7 @@ import { startNewArchive } from '../../archive/write/new-archive.js';
 import { UsageError } from '../../errors.js';
 import { counted } from '../../files/text/counted.js';
 import { scopeNameOf } from '../../run/open-session.js';
+import { NO_ARCHIVE } from '../../stores/objects/no-archive.js';
 import { type CommandSpec, command, type Output } from '../command.js';
 import type { Invocation } from '../invocation.js';
 import { printable } from '../terminal.js';
@@ -16,16 +17,24 @@ export const restoreCommand: CommandSpec = command({
   flags: [
     new Option('-s, --select <tables...>', 'only these lost snapshots, reports or incremental models'),
     new Option('--accept-loss', 'go on without what is damaged or missing in the archive, and lost in the database'),
+    new Option(
+      '--as-copy',
+      'into an empty database, for a drill or staging: leave the archive and approvals to the original',
+    ),
+    new Option('--accept-other-database', 'also play what another database wrote to the archive'),
     new Option('--new-archive', 'the other way round: write all history to an empty archive, and keep to that one'),
   ],
   options: z.object({
     select: z.array(z.string()).default([]),
     acceptLoss: z.boolean().default(false),
+    asCopy: z.boolean().default(false),
+    acceptOtherDatabase: z.boolean().default(false),
     newArchive: z.boolean().default(false),
   }),
-  async run(invocation, _args, { select, acceptLoss, newArchive }) {
-    if (newArchive && (select.length > 0 || acceptLoss)) {
-      throw new UsageError('bad_usage', '--new-archive takes neither --select nor --accept-loss.');
+  async run(invocation, _args, { newArchive, ...options }) {
+    const { select, acceptLoss, asCopy, acceptOtherDatabase } = options;
+    if (newArchive && (select.length > 0 || acceptLoss || asCopy || acceptOtherDatabase)) {
+      throw new UsageError('bad_usage', '--new-archive takes no other flag of restore.');
     }
     if (newArchive) return writeNewArchive(invocation);
 
@@ -35,7 +44,7 @@ export const restoreCommand: CommandSpec = command({
       invocation.say(`${paint('green', 'ok'.padEnd(6))} ${kind.padEnd(9)} ${printable(name)}  ${facts}`);
     };
     const name = scopeNameOf(await invocation.project());
-    const restored = await restoreHistory(await invocation.stores(), name, { select, acceptLoss, onTable });
+    const restored = await restoreHistory(await invocation.stores({ mayBeLost: true }), name, { ...options, onTable });
     for (const warning of restored.warnings) invocation.warn(warning);
     const parts = [
       counted(restored.tables.length, 'table'),
@@ -46,9 +55,13 @@ export const restoreCommand: CommandSpec = command({
       'bold',
       `Restored ${new Intl.ListFormat('en').format(parts.filter((part) => part !== false))}.`,
     );
+    const note =
+      restored.journalEntries > 0 && !asCopy
+        ? '\nThis database now writes to the archive. If this was a drill, first run: annals declare copy --force'
+        : '';
     return {
       json: { status: 'success', ...restored },
-      text: `\n${summary} Next: annals verify, then annals build for models, indexes and grants.`,
+      text: `\n${summary} Next: annals verify, then annals build for models, indexes and grants.${note}`,
     };
   },
 });
@@ -61,7 +74,10 @@ async function writeNewArchive(invocation: Invocation): Promise<Output> {
   const failed = warnings.length > 0;
   return {
     json: { status: failed ? 'error' : 'success', archive: location, warnings },
-    text: `The archive is now ${printable(location)}. Head hashes from the earlier one do not hold for it.`,
+    text:
+      location === NO_ARCHIVE
+        ? 'This history is no longer archived. What an earlier archive holds stays there.'
+        : `The archive is now ${printable(location)}. Head hashes from the earlier one do not hold for it.`,
     failed,
   };
 }

@@ -10,6 +10,7 @@ import { localTransfers } from '../../transfers/local-transfers.js';
 import { type CommandSpec, command, type Output } from '../command.js';
 import { positiveInteger, selectionFlags, selectionOf, selectionOptions } from '../flags.js';
 import type { Invocation } from '../invocation.js';
+import { EMBEDDED } from '../local-stores.js';
 import { runOutput, showProgress } from '../run-output.js';
 
 export const writingOptions = z.object({
@@ -95,6 +96,7 @@ function failingFast({ cancel, onEntry, ...others }: RunControls): RunControls {
 async function lineageOf({ options, terminal }: Invocation, { manifest }: Project): Promise<RunControls['lineage']> {
   if (!terminal.env.OPENLINEAGE_URL) return undefined;
   const url = options.db ?? terminal.env.ANNALS_DB;
+  if (url === EMBEDDED) return lineageSettings(terminal.env, 'postgres://embedded:5432');
   const { namespaceOf } = await import('../../database/pg/target.js');
   const { host = 'embedded', port } = manifest.target;
   return lineageSettings(terminal.env, namespaceOf(url ? { url } : { host, port }));

@@ -27,7 +27,9 @@ export const verifyCommand: CommandSpec = command({
   }),
   async run(invocation, _args, { expectHead, archiveOnly }) {
     const name = scopeNameOf(await invocation.project());
-    const sources = archiveOnly ? { archive: await invocation.archive() } : await invocation.stores();
+    const sources = archiveOnly
+      ? { archive: await invocation.archive() }
+      : await invocation.stores({ mayBeLost: true });
     invocation.status.show(() => 'Reading the archive…');
     const result = await verifyHistory(sources, name, { expectHead });
     for (const { message } of result.warnings.slice(0, MOST_SHOWN)) invocation.warn(message);

@@ -24,6 +24,7 @@ export function openDataApi(options: DataApiOptions): Database {
   const query: Database['query'] = (statement) => calls.run(statement, 'repeatable');
   return {
     driver: 'data-api',
+    address: { kind: 'cluster', arn: resourceArn },
     query,
     submit: (statement) => calls.run(statement, 'commits'),
     async executeAlone(text) {

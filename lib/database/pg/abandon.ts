@@ -15,12 +15,16 @@ const backendSchema = z.object({ host: z.string(), port: z.number(), processID: 
 export function openAbandonablePg(
   target: PgTarget,
   locks?: LockPolicy,
+  onConnected?: () => void,
 ): { database: Database; abandon: () => Promise<void> } {
   const connections = pooledConnections(target, {});
   const busy = new Set<Lease>();
+  let hasConnected = false;
 
   async function lease(): Promise<Lease> {
     const leased = await connections.lease();
+    if (!hasConnected) onConnected?.();
+    hasConnected = true;
     busy.add(leased);
     return {
       ...leased,

@@ -70,7 +70,8 @@ export function pooledConnections(target: PgTarget, { connections = 10 }: PgOpti
     if (detached.size === 0) await closing;
   }
 
-  return { lease, close };
+  const { host, port } = new pg.Client(configs[0]);
+  return { address: { kind: 'server', host, port }, lease, close };
 }
 
 function createPool(config: pg.ClientConfig, max: number): pg.Pool {

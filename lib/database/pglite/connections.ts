@@ -23,7 +23,8 @@ export async function embeddedConnections(directory: string): Promise<Connection
   let unlock = (): void => {};
   try {
     unlock = lockDirectory(resolve(directory));
-    return await connect(await startEngine(resolve(directory, 'data')), unlock);
+    const connections = await connect(await startEngine(resolve(directory, 'data')), unlock);
+    return { ...connections, address: { kind: 'folder', path: resolve(directory) } };
   } catch (error) {
     unlock();
     if (error instanceof AnnalsError) throw error;

@@ -70,6 +70,13 @@ export async function importApprovals(
   const unseen = rows.filter(({ key }) => !trail.some((event) => event.key === key));
   const decisions = await decide(session, report, source.file, unseen, trail);
   if (decisions.length === 0) return { imported: 0, warnings };
+  // A failure would keep what is downstream from being recorded.
+  if (session.suspectedCopy) {
+    return {
+      imported: 0,
+      warnings: [...warnings, `${source.file} has new rows, which wait while this may be a copy.`],
+    };
+  }
 
   refuseUnlessAllowed(session, report.name, false);
   if (!dryRun) {

@@ -4,7 +4,7 @@ import { type ApprovalHead, LEDGER_LOCATION, ledgerApprovals, readApprovalHeads 
 import { parseApprovalChain } from '../../stores/approvals/approval-event.js';
 
 /** All that approvals need: no archive, and of the project only its manifest. */
-export type ApprovalSession = Pick<Session, 'database' | 'approvals' | 'scope'> & {
+export type ApprovalSession = Pick<Session, 'database' | 'approvals' | 'scope' | 'suspectedCopy'> & {
   readonly project: Pick<Session['project'], 'manifest'>;
 };
 
@@ -30,8 +30,9 @@ export async function mirrorReport(session: ApprovalSession, report: string): Pr
   for (const head of await headsOf(session, report)) await copyNewEvents(session, head);
 }
 
-async function headsOf({ database, approvals, scope }: ApprovalSession, only?: string): Promise<ApprovalHead[]> {
-  if (approvals.location === LEDGER_LOCATION || approvals.location !== scope.approvals) return [];
+async function headsOf(session: ApprovalSession, only?: string): Promise<ApprovalHead[]> {
+  const { database, approvals, scope, suspectedCopy } = session;
+  if (suspectedCopy || approvals.location === LEDGER_LOCATION || approvals.location !== scope.approvals) return [];
   return readApprovalHeads(database, scope.id, only);
 }
 

@@ -41,10 +41,11 @@ export function currentApprovals(trail: readonly Approval[]): Approval[] {
 
 /** Refuses a process that may not write this scope's approvals, and an author whom the report does not accept. */
 export function refuseUnlessAllowed(
-  { approvals, scope, project }: ApprovalSession,
+  { approvals, scope, project, suspectedCopy }: ApprovalSession,
   report: string,
   verified: boolean,
 ): void {
+  if (suspectedCopy) throw suspectedCopy;
   if (approvals.location !== scope.approvals) {
     throw new AnnalsError(
       'approvals_elsewhere',

@@ -78,9 +78,9 @@ describe('restore from a damaged archive', () => {
       'Marylebone',
       'Rome',
     ]);
-    expect(await project.annals('build')).toMatchObject({
-      nodes: [{ opened: 2, closed: 2 }],
-      warnings: [expect.stringContaining('needs a new one')],
+    expect(await project.cli('build')).toMatchObject({
+      status: 1,
+      output: expect.stringMatching(/2 opened, 2 closed.*needs a new one/s),
     });
     expect((await project.cli('restore')).status).toBe(1);
     expect(archiveFiles(project)).toEqual(files);
@@ -114,7 +114,7 @@ describe('restore from a damaged archive', () => {
     const project = await salesProject();
     await project.build();
     await project.sql('update app.sales set amount = 11 where id = 1');
-    await project.build('--archive', 'elsewhere');
+    await project.build('--archive', 'none');
     await project.sql('drop table analytics_history.sales_rows cascade');
     await project.annals('restore', '--accept-loss');
     expect(await project.build()).toMatchObject({ opened: 2 });
@@ -126,7 +126,7 @@ describe('restore from a damaged archive', () => {
     await sql(`create table app.items as select 1 as id, timestamp '2024-01-01' as at`);
     await annals('snapshot');
     await sql(`insert into app.items values (2, '2024-01-02'), (3, '2024-01-03')`);
-    await annals('snapshot', '--archive', 'elsewhere');
+    await annals('snapshot', '--archive', 'none');
     await sql('drop table analytics.items_snapshot');
     await annals('restore', '--accept-loss');
     expect((await annals('snapshot')).nodes).toMatchObject([{ opened: 2 }]);

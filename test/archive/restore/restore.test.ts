@@ -279,7 +279,7 @@ describe('restore into a database that has history', () => {
     const project = await peopleProject();
     const backup = await backupOf(project);
     await backup.sql(`create table app.people as select 'di@example.org' as email, 'Bern' as city, 1 as visits`);
-    await backup.annals('build', '--archive', 'elsewhere');
+    await backup.annals('build', '--archive', 'none');
     await project.build(VISIT);
     backup.sync();
     expect((await backup.cli('restore')).output).toContain('Batch 3 of people_snapshot is not the same');
@@ -287,7 +287,7 @@ describe('restore into a database that has history', () => {
 
   it('asks before it goes on without batches that were never archived', async () => {
     const project = await peopleProject();
-    await project.build(VISIT, '--archive', join(project.root, 'elsewhere'));
+    await project.build(VISIT, '--archive', 'none');
     await project.sql(`drop table ${TABLE}`);
     expect((await project.cli('restore')).output).toContain('batch 3 never reached the archive');
     await project.annals('restore', '--accept-loss');

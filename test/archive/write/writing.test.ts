@@ -187,7 +187,7 @@ describe("a scope's own archive", () => {
     const other = join(project.root, 'other');
     cpSync(archiveFolder(project), other, { recursive: true });
     const before = await folderArchive(other).list('');
-    expect((await project.build(VISIT, '--archive', other)).warnings.join()).toContain('nothing is written to');
+    expect(await project.buildUnarchived(VISIT, '--archive', other)).toContain('nothing is written to');
     expect(await folderArchive(other).list('')).toEqual(before);
     await project.build();
     await expectSound(project);
@@ -206,7 +206,7 @@ describe("a scope's own archive", () => {
     const project = await peopleProject();
     expect((await project.cli('restore', '--new-archive')).output).toContain('never overwrites');
     rmSync(archiveFolder(project), { recursive: true });
-    expect((await project.build(VISIT)).warnings.join()).toContain('annals restore --new-archive');
+    expect(await project.buildUnarchived(VISIT)).toContain('annals restore --new-archive');
     expect((await findings(project)).problems).toEqual(['other_archive']);
     await project.annals('restore', '--new-archive');
     await expectSound(project);

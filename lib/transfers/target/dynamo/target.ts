@@ -30,7 +30,7 @@ export async function dynamoTarget(
 ): Promise<TargetWriter> {
   const { node, context, lease } = transfer;
   const name = transfer.connections.dynamoTableName(to);
-  if (context.approvals.location === `dynamodb:${name}`) {
+  if ([context.approvals.location, context.scope.originalStores?.approvals].includes(`dynamodb:${name}`)) {
     throw new AnnalsError(
       'history_protected',
       `${name} holds the approvals, and ${node.name} would write over them. Name another table.`,

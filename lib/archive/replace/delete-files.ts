@@ -1,15 +1,8 @@
-import type { TableEntry } from '../archive/format/entries.js';
-import { readParquet } from '../archive/format/parquet.js';
-import {
-  type Erasure,
-  erasedBy,
-  erasureIn,
-  filesToErase,
-  idField,
-  withReplacements,
-} from '../archive/replace/replace-files.js';
-import type { ScopeArchive } from '../archive/scope-archive.js';
-import { AnnalsError } from '../errors.js';
+import { AnnalsError } from '../../errors.js';
+import type { TableEntry } from '../format/entries.js';
+import { readParquet } from '../format/parquet.js';
+import type { ScopeArchive } from '../scope-archive.js';
+import { type Erasure, erasedBy, erasureIn, filesToErase, idField, withReplacements } from './replace-files.js';
 
 /** Refuses an erasure that the archive would not let us finish. */
 export async function refuseLocked(
