@@ -12,6 +12,7 @@ import {
   statementsOf,
   type UserStatement,
 } from './user-sql.js';
+import { hookWithVisibleColumns } from './visible-columns.js';
 
 /** The statements of the hooks that share their node's transaction. */
 export function hooksInTransaction(hooks: readonly RenderedHook[]): UserStatement[] {
@@ -69,12 +70,13 @@ async function failureOf(work: () => Promise<void>): Promise<string | undefined>
 async function runHook(context: NodeContext, hook: RenderedHook): Promise<void> {
   const { database, settings } = context;
   const statements = statementsOf(hook).filter(({ sql }) => !isTransactionControl(sql));
+  const toSend = (statement: UserStatement): string => hookWithVisibleColumns(context.project.manifest, statement);
   const transactions = runsOutsideTransaction(hook) ? statements.map((statement) => [statement]) : [statements];
   for (const [first, ...others] of transactions) {
     if (!first) continue;
     try {
       if (needsNoTransaction(first.sql)) await database.executeAlone(first.sql);
-      else await database.execute([first.sql, ...others.map(({ sql }) => sql)], { settings });
+      else await database.execute([toSend(first), ...others.map(toSend)], { settings });
     } catch (error) {
       if (!(error instanceof SqlError)) throw error;
       const message = await explainFailure(context, others.length > 0 ? hook : first, sqlFailureOf(error));

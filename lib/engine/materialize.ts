@@ -19,6 +19,7 @@ import { hooksInTransaction, runHooksAfterCommit, runHooksOutsideTransaction } f
 import { type NodeHost, renderHost } from './render-host.js';
 import { explainFailure } from './sql-failure.js';
 import { defineQuery, onlyQuery, QUERY, runsOutsideTransaction, type UserStatement } from './user-sql.js';
+import { hookWithVisibleColumns } from './visible-columns.js';
 
 export interface Planned extends Pick<Work, 'steps' | 'writesHistory' | 'upload'> {
   /** Keeps the rows of the node's table that hooks replace. It is called for those that run while that is history. */
@@ -62,7 +63,8 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
     const after = hooksInTransaction(rendered.postHooks);
     const own = node.kind === 'seed' ? undefined : onlyQuery(rendered);
     const ownInputs = inputsOf(manifest, rendered.inputs);
-    const query = own && recipe.rewrite ? await rewritten(node, recipe.rewrite(own.sql, ownInputs)) : own;
+    const written = own && recipe.rewrite ? await rewritten(node, recipe.rewrite(own.sql, ownInputs)) : own;
+    const query = written && (await host.toSend(written));
     const inputs = recipe.rewrite ? [] : ownInputs;
     const description = await describeNode(node, context, recipe, { before, query, withHooks: attempt > 1 });
     // `is_incremental()` was answered before another run created or dropped the table.
@@ -83,14 +85,18 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
     );
 
     const origins = new Map<Step, UserStatement>();
-    const userStep = (statement: UserStatement, name: string, text = raw(statement.sql)): Step => {
+    const userStep = (statement: UserStatement, name: string, text: Sql): Step => {
       const step = { ...run(text), name };
       origins.set(step, statement);
       return step;
     };
     const hookSteps = (hooks: readonly UserStatement[], moment: 'before' | 'after'): Step[] => {
       const steps = hooks.map((statement) =>
-        userStep(statement, moment === 'before' ? 'run the pre-hooks' : 'run the post-hooks'),
+        userStep(
+          statement,
+          moment === 'before' ? 'run the pre-hooks' : 'run the post-hooks',
+          raw(hookWithVisibleColumns(manifest, statement)),
+        ),
       );
       if (steps.length === 0) return steps;
       const { history, kind } = description.target;
@@ -124,7 +130,10 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       inputs,
       materialized: recipe.materialized,
       templateHash: rendered.templateHash,
-      sql: query && node.kind !== 'test' ? withHoles(query.sql, inputs, context.databaseName) : undefined,
+      sql:
+        written && node.kind !== 'test'
+          ? withHoles(written.sql, inputs, context.databaseName, { hidesOwnColumns: query !== written })
+          : undefined,
       onAgain: checks.useFoundColumns,
       explain: (failure) => {
         const step = steps[failure.statement];
@@ -169,7 +178,7 @@ async function describeNode(
       relation: node.relation,
       settings: context.settings,
       statements: [
-        ...hooks.map((hook) => hook.sql),
+        ...hooks.map((hook) => hookWithVisibleColumns(context.project.manifest, hook)),
         ...(query ? [defineQuery(query).text] : []),
         ...(probes.length > 0
           ? [`create temp view annals_probe as select ${probes.join(', ')} from ${QUERY.text}`]

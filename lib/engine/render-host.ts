@@ -4,15 +4,19 @@ import { describeRelationNow, type Target } from '../ledger/describe.js';
 import type { RenderHost } from '../project/rendering.js';
 import type { NodeContext } from './context.js';
 import { runTemplateQuery } from './template-query.js';
+import type { UserStatement } from './user-sql.js';
+import { withVisibleColumns } from './visible-columns.js';
 
 export type HostContext = Pick<
   NodeContext,
-  'database' | 'databaseName' | 'settings' | 'selected' | 'fullRefresh' | 'log'
+  'project' | 'database' | 'databaseName' | 'settings' | 'selected' | 'fullRefresh' | 'log'
 > & { readonly run: Pick<NodeContext['run'], 'id' | 'clock' | 'command'> };
 
 export interface NodeHost extends RenderHost {
   /** What the templates warned of. */
   readonly warnings: readonly string[];
+  /** A query as it is sent: without annals' own columns in the rows that it reads. */
+  toSend(query: UserStatement): Promise<UserStatement>;
   /** Forgets what it has seen of the database. */
   forget(): void;
   /** Whether a template was told that the relation is of another kind than this. */
@@ -29,6 +33,8 @@ export function renderHost(context: HostContext): NodeHost {
     seen.set(qualified(relation).text, target);
     return target;
   };
+  const toSend = (query: UserStatement): Promise<UserStatement> =>
+    withVisibleColumns(context.project.manifest, query, look);
   return {
     database: context.databaseName,
     runId: run.id,
@@ -37,9 +43,11 @@ export function renderHost(context: HostContext): NodeHost {
     fullRefresh: context.fullRefresh,
     selected: context.selected,
     warnings,
-    runQuery: (query) => {
+    toSend,
+    runQuery: async (query) => {
+      const { sql } = await toSend({ sql: query, locate: () => ({ file: '' }) });
       seen.clear();
-      return runTemplateQuery(context, query);
+      return runTemplateQuery(context, sql);
     },
     columnsOf: async (relation) => (await look(relation)).columns.filter((column) => !isOwnColumn(column)),
     kindOf: async (relation) => {

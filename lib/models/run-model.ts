@@ -35,11 +35,14 @@ export function runModel(node: ModelNode, context: NodeContext): Promise<Ending>
       }
       refuseHistory(node.name, target);
       if (isIncremental && target.kind === 'table' && !fullRefresh) {
-        // `select *` from a snapshot brings our columns. They are no change of schema, whether the table has them or not.
+        // Our columns are no change of schema, whether the query names them or the table once copied them.
         const carried = description.query.filter(
           (column) => isOwnColumn(column) && target.columns.some(({ name }) => name === column.name),
         );
-        return { steps: extendTable(node, target, [...columns, ...carried]) };
+        const stored = target.columns.filter(
+          (column) => !isOwnColumn(column) || carried.some(({ name }) => name === column.name),
+        );
+        return { steps: extendTable(node, { ...target, columns: stored }, [...columns, ...carried]) };
       }
       if (node.materialized !== 'view') return { steps: buildTable(node, description, columns) };
       const view = replaceView(node.relation, target, description.query, query, { mayStay: true });

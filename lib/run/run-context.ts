@@ -4,12 +4,11 @@ import type { Database } from '../database/database.js';
 import { sessionSettings } from '../database/settings.js';
 import { sql } from '../database/sql.js';
 import type { NodeContext } from '../engine/context.js';
-import { renderHost } from '../engine/render-host.js';
+import { type NodeHost, renderHost } from '../engine/render-host.js';
 import type { Session } from '../history/session.js';
 import { migrate } from '../ledger/migrate.js';
 import type { Run } from '../ledger/runs.js';
 import type { Project } from '../project/manifest.js';
-import type { RenderHost } from '../project/rendering.js';
 import type { RunControls, RunRequest } from './request.js';
 import { withScopeZone } from './scope-zone.js';
 
@@ -46,12 +45,13 @@ export async function hostOutsideRun(
   project: Project,
   database: Database,
   options: Pick<NodeContext, 'fullRefresh' | 'log'> & { readonly command: string; readonly at: string | undefined },
-): Promise<RenderHost> {
+): Promise<NodeHost> {
   await migrate(database);
   const { manifest } = await withScopeZone(project, database);
   const [now] = await database.query(sql`select annals.iso(coalesce(${options.at ?? null}::timestamptz, now()))`);
   const host = renderHost({
     ...options,
+    project,
     database,
     databaseName: await databaseName(database),
     settings: sessionSettings(manifest.timezone),

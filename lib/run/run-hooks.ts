@@ -5,6 +5,7 @@ import { hooksInTransaction, runHooksOutsideTransaction } from '../engine/hooks.
 import { renderHost } from '../engine/render-host.js';
 import { explainFailure } from '../engine/sql-failure.js';
 import { runsOutsideTransaction } from '../engine/user-sql.js';
+import { hookWithVisibleColumns } from '../engine/visible-columns.js';
 import type { Entry } from '../ledger/entries.js';
 import { named, run } from '../ledger/steps.js';
 import type { Hook, Manifest } from '../project/manifest.js';
@@ -43,7 +44,10 @@ export function runRunHook(
     hasRunOutside = hooks.some(runsOutsideTransaction);
     const statements = hooksInTransaction(hooks);
     return {
-      steps: named('run the hook', ...statements.map((statement) => run(raw(statement.sql)))),
+      steps: named(
+        'run the hook',
+        ...statements.map((statement) => run(raw(hookWithVisibleColumns(manifest, statement)))),
+      ),
       explain: (failure) => explainFailure(context, statements[failure.statement] ?? rendered, failure),
     };
   };

@@ -51,3 +51,18 @@ function term(text: string, value: Sql, { type, comparable }: TermType, columns:
 export function selectChecked(checked: readonly Term[]): Sql[] {
   return checked.map(({ comparable }, index) => sql`${comparable} as annals_check_${index + 1}`);
 }
+
+/** The same beside the query's own columns. A select list holds 1,664 values, so a plain column is not repeated. */
+export function selectCheckedExpressions(checked: readonly Term[]): Sql[] {
+  const selected = selectChecked(checked);
+  return checked.flatMap((one, index) => (isPlainColumn(one) ? [] : (selected[index] ?? [])));
+}
+
+/** The name under which `selectCheckedExpressions` leaves a checked value. */
+export function checkedInSource(checked: Term, index: number): Sql {
+  return isPlainColumn(checked) ? checked.comparable : raw(`annals_check_${index + 1}`);
+}
+
+function isPlainColumn({ comparable, columns: [column] }: Term): boolean {
+  return column !== undefined && comparable.text === quoteIdent(column.name);
+}

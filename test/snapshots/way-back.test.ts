@@ -44,8 +44,8 @@ it('keeps the rows that dbt replaces in a history model, and adopts its work', a
 });
 
 it.each([
-  ['annals', ''],
-  ['dbt', 'alter table analytics.copy drop annals_opened_by, drop annals_closed_by'],
+  ['annals 0.1.0', 'alter table analytics.copy add annals_opened_by integer, add annals_closed_by integer'],
+  ['dbt', ''],
 ])('continues an incremental copy of a snapshot that %s began', async (_, asBegun) => {
   const { annals, sql } = await testProject({
     files: {

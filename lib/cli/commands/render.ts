@@ -2,9 +2,9 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Option } from 'commander';
 import { z } from 'zod';
+import type { NodeHost } from '../../engine/render-host.js';
 import { runOperation } from '../../project/operations.js';
 import { renderNode } from '../../project/render.js';
-import type { RenderHost } from '../../project/rendering.js';
 import { hostOutsideRun } from '../../run/run-context.js';
 import { type CommandSpec, command } from '../command.js';
 import { parseMapping, selectionFlags, selectionOf, selectionOptions } from '../flags.js';
@@ -34,7 +34,8 @@ export const compileCommand: CommandSpec = command({
         node.kind,
         `${encodeURIComponent(node.id.slice(node.kind.length + 1)).slice(-200)}.sql`,
       );
-      nodes.push({ name: node.name, kind: node.kind, file, sql: (await renderNode(manifest, node, host)).sql });
+      const { sql } = await host.toSend(await renderNode(manifest, node, host));
+      nodes.push({ name: node.name, kind: node.kind, file, sql });
     }
     for (const { file, sql } of nodes) {
       mkdirSync(dirname(join(root, file)), { recursive: true });
@@ -69,7 +70,7 @@ export const operationCommand: CommandSpec = command({
   },
 });
 
-async function hostOf(invocation: Invocation, name: string, fullRefresh = false): Promise<RenderHost> {
+async function hostOf(invocation: Invocation, name: string, fullRefresh = false): Promise<NodeHost> {
   return hostOutsideRun(await invocation.project(), await invocation.database(), {
     command: name,
     at: await invocation.at(),

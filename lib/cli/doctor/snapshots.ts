@@ -38,7 +38,8 @@ export async function checkSnapshots(target: DoctorTarget): Promise<Finding[]> {
     const { history, indexes, kind } = await describeRelationNow(database, node.relation);
     const recorded = kind === 'table' && history?.kind === 'snapshot' ? history : undefined;
     try {
-      const query = raw(`${onlyQuery(await renderNode(project.manifest, node, host)).sql}\n`);
+      const sent = await host.toSend(onlyQuery(await renderNode(project.manifest, node, host)));
+      const query = raw(`${sent.sql}\n`);
       const warnings = [
         ...(recorded && !indexes.some((name) => name.endsWith('_current')) ? [unindexedKey(node)] : []),
         ...(await unindexedWatermark(target, node)),

@@ -118,3 +118,12 @@ begin
   end loop;
 end
 $$;
+
+-- The select list that gives a relation's rows without annals' own columns.
+create or replace function annals.visible_columns(relation text) returns text
+language sql stable as $$
+  select coalesce(string_agg(quote_ident(attname), ', ' order by attnum), '*')
+  from pg_attribute
+  where attrelid = to_regclass(relation) and attnum > 0 and not attisdropped
+    and attname not in ('annals_opened_by', 'annals_closed_by')
+$$;

@@ -1,2 +1,2 @@
--- functions: 26a2f66ae6d20b17
+-- functions: 6d8f0e48a4326782
 -- Only functions change: plans time out on locks, and tables are emptied by a delete.

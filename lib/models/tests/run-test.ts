@@ -19,8 +19,9 @@ export function runTest(node: TestNode, context: NodeContext): Promise<Ending> {
 function runWithoutStoring(node: TestNode, context: NodeContext): Promise<Ending> {
   const { manifest } = context.project;
   return execute(node, context, async () => {
-    const rendered = await renderNode(manifest, node, renderHost(context));
-    const query = onlyQuery(rendered);
+    const host = renderHost(context);
+    const rendered = await renderNode(manifest, node, host);
+    const query = await host.toSend(onlyQuery(rendered));
     return {
       steps: countFailures(node, sql`(${limited(node, raw(query.sql))})`),
       inputs: inputsOf(manifest, rendered.inputs),

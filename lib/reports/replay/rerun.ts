@@ -1,14 +1,15 @@
 import { z } from 'zod';
 import type { Column, Settings } from '../../database/database.js';
 import { CANONICAL_SETTINGS, sessionSettings } from '../../database/settings.js';
-import { ident, join, json, quoteIdent, raw, type Sql, sql } from '../../database/sql.js';
+import { ident, join, json, quoteIdent, type Relation, raw, type Sql, sql } from '../../database/sql.js';
 import { sha256 } from '../../files/text/hash.js';
 import { isInQuery } from '../../history/columns.js';
+import { hideOwnColumns, textOf } from '../../history/hide-own-columns.js';
 import { batchOf, knownAt } from '../../history/known-at.js';
 import type { History, TableRecord } from '../../ledger/batches.js';
 import { describe } from '../../ledger/describe.js';
 import type { Lineage, LineageStep, SnapshotStep } from '../../ledger/report-lineages.js';
-import { fillHoles } from '../../ledger/stored-sql.js';
+import { fillHoles, hidesOwnColumns } from '../../ledger/stored-sql.js';
 import { uploadedRows } from '../../ledger/uploads.js';
 import { snapshotsReadBy } from '../lineage.js';
 import type { Provenance } from '../read/provenance.js';
@@ -181,10 +182,18 @@ function defineStep(
   // SQL may name a column by its table, so each input has its own name while the view that reads it is defined.
   const inputByName = new Map(Object.values(step.inputs).map((input) => [steps[input]?.relation ?? '', input]));
   const nameByInput = new Map([...inputByName].map(([name, input]) => [input, name]));
-  const query = fillHoles(logic.texts.get(step.sql) ?? '', (node) => {
+  const stored = logic.texts.get(step.sql) ?? '';
+  const filled = fillHoles(stored, (node) => {
     const input = step.inputs[node] ?? -1;
     return `pg_temp.${quoteIdent(nameByInput.get(input) ?? stepName(input))}`;
   });
+  const visibleColumns = ({ schema, name }: Relation): string[] => {
+    const input = schema === 'pg_temp' ? steps[inputByName.get(name) ?? -1] : undefined;
+    const history = input?.type === 'snapshot' && logic.snapshots.get(input.table);
+    return history ? batchOf(history, input.batch).columns.map((column) => column.name) : [];
+  };
+  const pieces = hidesOwnColumns(stored) && hideOwnColumns(filled, (relation) => visibleColumns(relation).length > 0);
+  const query = pieces ? pieces.map((piece) => textOf(piece, visibleColumns)).join('') : filled;
   return ofThisStep([
     ...[...inputByName].map(([name, input]) => sql`alter table ${stepView(input)} rename to ${ident(name)}`),
     define(raw(query)),

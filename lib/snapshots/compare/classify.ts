@@ -2,7 +2,7 @@ import { allOf, anyOf, ident, join, lines, type Sql, sql, wrapped } from '../../
 import { keyColumns, selectKey } from '../keys.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 import { comparedTime } from '../source/rows.js';
-import { selectChecked } from '../terms.js';
+import { checkedInSource, selectChecked } from '../terms.js';
 import { isRespelt, type Respelling } from './respelling.js';
 import { respellingsIn, respeltValues, wasNotRead } from './rules.js';
 
@@ -71,7 +71,7 @@ function valuesDiffer({ rules }: SnapshotRun): Sql | undefined {
   const differences = rules.checked.map((term, index) => {
     const unread = rules.newlyCompared.filter(({ id }) => term.columns.some((column) => column.id === id));
     return allOf([
-      sql`source.annals_check_${index + 1} is distinct from stored.annals_check_${index + 1}`,
+      sql`source.${checkedInSource(term, index)} is distinct from stored.annals_check_${index + 1}`,
       ...unread.map(({ id }) => sql`not stored.annals_unread_${id}`),
       ...respellingsIn([term], rules).map((one) => sql`not ${isRespeltHere(one)}`),
     ]);

@@ -5,7 +5,7 @@ import { collate } from '../../history/operations.js';
 import { keyColumns, selectKey } from '../keys.js';
 import { clockAs } from '../meta-columns.js';
 import type { SnapshotRun } from '../snapshot-run.js';
-import { selectChecked, type Term } from '../terms.js';
+import { selectCheckedExpressions, type Term } from '../terms.js';
 
 /** The query's rows, each with how often its key occurs. */
 export function sourceRows(snapshot: SnapshotRun): Sql {
@@ -53,7 +53,7 @@ function keyedRows(snapshot: SnapshotRun, { also = [], isDistinct }: { also?: Sq
   const time = comparedTime(snapshot);
   const derived = [
     selectKey(rules.key),
-    ...selectChecked(rules.checked),
+    ...selectCheckedExpressions(rules.checked),
     sql`${updatedAt ? inTableTime(updatedAt) : clockAs(table.timeType, clock)} as annals_at`,
     ...(time ? [sql`${inTableTime(time)} as annals_time`] : []),
     ...also,
