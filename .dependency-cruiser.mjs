@@ -2,7 +2,7 @@
 const LAYERS = [
   ['cli'],
   ['cdk'],
-  ['console', 'aws', 'erasure'],
+  ['console', 'aws', 'erasure', 'retirement'],
   ['run'],
   ['archive'],
   ['snapshots'],

@@ -123,6 +123,7 @@ export type ErrorCode =
   | 'not_a_view'
   | 'not_adopted'
   | 'not_approved'
+  | 'not_disposable'
   | 'not_our_table'
   | 'not_replayable'
   | 'nothing_archived'

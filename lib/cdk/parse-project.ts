@@ -15,7 +15,7 @@ import type { ParseAnswer, ParseRequest } from './read-project.js';
 
 async function parse({ root, vars, target }: ParseRequest): Promise<ParseAnswer> {
   try {
-    const { manifest } = await readProject(root, { vars, target });
+    const manifest = asLasting((await readProject(root, { vars, target })).manifest);
     if (target.schema !== undefined && target.schema !== manifest.target.schema) {
       throw new UsageError(
         'bad_props',
@@ -32,6 +32,13 @@ async function parse({ root, vars, target }: ParseRequest): Promise<ParseAnswer>
     if (!(error instanceof AnnalsError)) throw error;
     return { error: { code: error.code, message: error.message } };
   }
+}
+
+function asLasting(manifest: Manifest): Manifest {
+  const { isDisposable, ...target } = manifest.target;
+  if (!isDisposable) return manifest;
+  const notice = `The target ${target.name} is listed under disposable, but a deployment keeps and archives its history.`;
+  return { ...manifest, target: { ...target, isOneOfSeveral: true }, notices: [...manifest.notices, notice] };
 }
 
 /** A deployment that forgot its target's name would skip these transfers every night. */

@@ -9,6 +9,7 @@ import { type LoadOptions, readProjectFile, readTarget, readTimezone } from '../
 import type { Manifest, Project } from '../project/manifest.js';
 import { nearestFolderWith } from '../project/nearest-folder.js';
 import { type Profile, readProfile } from '../project/profiles.js';
+import { storesOfTarget, withLedgerOf } from '../run/disposable-stores.js';
 import { openExistingSession, openSession } from '../run/open-session.js';
 import { inheritedZone } from '../run/scope-zone.js';
 import { type CommonOptions, commonOptions, parseMapping, parseOptions } from './flags.js';
@@ -100,7 +101,7 @@ export class Invocation {
   async stores({ mayBeLost = false } = {}): Promise<Stores> {
     const database = await this.database({ mayBeLost });
     const approvals = (await (await this.stack())?.approvals()) ?? ledgerApprovals(database);
-    return { database, archive: await this.archive(), approvals, ...this.#given };
+    return storesOfTarget(await this.project(), { database, archive: await this.archive(), approvals, ...this.#given });
   }
 
   /** For commands that write. */
@@ -123,7 +124,10 @@ export class Invocation {
     const named = deployed ? !deployed.inheritsTimezone && deployed.timezone : readTimezone(this.root);
     if (named) return named;
     const found = deployed ?? (await this.#readTarget());
-    return inheritedZone(await this.database(), found && { project: found.project, targetSchema: found.target.schema });
+    const database = await this.database();
+    if (!found) return inheritedZone(database, undefined);
+    const { project, target } = found;
+    return inheritedZone(await withLedgerOf(target, database), { project, targetSchema: target.schema });
   }
 
   /** A time that the user wrote, in the project's zone unless it names one. */

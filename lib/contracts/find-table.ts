@@ -15,7 +15,7 @@ export async function findTable(database: Database, table: string): Promise<Rela
     select nspname::text, (nspname = any(current_schemas(false)))::text
     from pg_class join pg_namespace as namespace on namespace.oid = relnamespace
     where relname = ${table}::name and relkind in ('r', 'p', 'v', 'm', 'f')
-      and nspname !~ '^pg_' and nspname not in ('annals', 'information_schema')
+      and nspname !~ '^(pg|annals)_' and nspname not in ('annals', 'information_schema')
     order by array_position(current_schemas(false), nspname), nspname`);
   const [schema, isInPath] = found[0] ?? [];
   if (found.length < 2 || isInPath === 'true') return { schema: schema ?? 'public', name: table };

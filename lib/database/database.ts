@@ -81,6 +81,8 @@ export type DatabaseAddress =
  */
 export interface Database {
   readonly driver: 'pg' | 'pglite' | 'data-api';
+  /** Set only for a disposable target, whose ledger is not in the schema `annals`. */
+  readonly ledgerSchema?: string | undefined;
   readonly address?: DatabaseAddress | undefined;
 
   /** One short statement that is safe to repeat: transient failures are retried. */

@@ -30,6 +30,20 @@ export class Sql {
     );
   }
 
+  /** Whether the statement's own text has these words. Its values do not count. */
+  holds(words: string): boolean {
+    return this.#parts.some((part) => typeof part === 'string' && part.includes(words));
+  }
+
+  rewritten(rewriteText: (text: string) => string, rewriteValue: (value: string) => string): Sql {
+    return new Sql(
+      this.#parts.map((part) => {
+        if (typeof part === 'string') return rewriteText(part);
+        return 'value' in part && part.value !== null ? { value: rewriteValue(part.value) } : part;
+      }),
+    );
+  }
+
   /** The statement with its values as literals, for steps that the database executes dynamically. */
   get text(): string {
     return this.#write(quoteLiteral);

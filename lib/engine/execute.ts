@@ -2,6 +2,7 @@
  * What every kind of node runs on. `materialize` renders and describes a node, `hooks` and `gates/` add its hooks and
  * contract checks, and this file commits the plan together with its entry in the ledger.
  */
+
 import { isLostConnectionState, SqlError } from '../database/database.js';
 import { LockTimeoutError } from '../database/lock-retries.js';
 import type { Relation } from '../database/sql.js';
@@ -13,6 +14,7 @@ import { amendEntry, type Entry, type Input } from '../ledger/entries.js';
 import type { Step } from '../ledger/steps.js';
 import type { Manifest } from '../project/manifest.js';
 import type { NodeContext } from './context.js';
+import { forDisposableTarget } from './disposable-work.js';
 
 /** Whatever gets a ledger entry: a node of the project, a run's hook, an undo. `relation` is what it locks. */
 export interface Task {
@@ -54,7 +56,7 @@ export async function execute(
   const startedAt = performance.now();
   try {
     for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
-      const { explain, onAgain, ...work } = await plan(attempt);
+      const { explain, onAgain, ...work } = forDisposableTarget(context.database, task.relation, await plan(attempt));
       if (context.cancel?.aborted) throw cancelled();
       const planned = { ...blankPlan(task, context, startedAt), ...work };
       context.onPlan?.(planned);

@@ -12,6 +12,7 @@ import {
   type TableRecord,
 } from '../ledger/batches.js';
 import type { Target } from '../ledger/describe.js';
+import { refuseDisposableTable } from '../ledger/disposable.js';
 import { beginWriting } from '../ledger/guard.js';
 import { named, refuseIf, run, type Step, warn } from '../ledger/steps.js';
 import { supersededByThisBatch } from '../ledger/superseded.js';
@@ -45,7 +46,8 @@ export function refuseHistory(name: string, { history }: Target): void {
   throw new AnnalsError(
     'history_protected',
     `${describeRelation(history.relation)} holds the history of the ${history.kind} ${history.name}, and ${name} ` +
-      'would replace it. Put the configuration back, or give this node another alias.',
+      'would replace it. Put the configuration back, give this node another alias, or end that history: ' +
+      `annals retire ${history.name}`,
   );
 }
 
@@ -144,6 +146,7 @@ function ownColumnSteps(table: TableIdentity, own: readonly string[], missing: r
   return own.flatMap((name) => {
     if (missing.includes(name)) return run(sql`alter table ${qualified(relation)} add ${ident(name)} integer`);
     return [
+      refuseDisposableTable(relation),
       warn(
         'renumbered',
         `${describeRelation(relation)} has ${name} from a ledger that this is not. Its rows are adopted anew.`,
@@ -174,7 +177,7 @@ function lost({ name, last }: TableRecord, what: string): AnnalsError {
   return new AnnalsError(
     'history_lost',
     `${what}, and the ledger has ${last.number} ${last.number === 1 ? 'batch' : 'batches'} of its history. ` +
-      `Bring it back from the archive: annals restore --select ${name}`,
+      `Bring it back from the archive: annals restore --select ${name}\nOr end that history: annals retire ${name}`,
   );
 }
 

@@ -23,7 +23,7 @@ export async function readArchiveProgress(database: Database, scopeId: string): 
           'archived', coalesce((annals.archive_head(scope_id, id::text)->>'number')::integer, 0)
         )
         from annals.tables
-        where scope_id = ${scopeId}::uuid
+        where scope_id = ${scopeId}::uuid and not annals.is_discarded(tables)
         order by name
       ),
       'verified', (

@@ -115,7 +115,9 @@ export async function reportNames(database: Database, scopeId: string): Promise<
 /** Unlike `listHistoryTables`, it also gives a table whose batches are malformed. */
 export function tableNames(database: Database, scopeId: string): Promise<{ id: string; name: string }[]> {
   const tables = sql`
-    select jsonb_build_object('id', id, 'name', name) from annals.tables where scope_id = ${scopeId}::uuid order by name`;
+    select jsonb_build_object('id', id, 'name', name) from annals.tables
+    where scope_id = ${scopeId}::uuid and not annals.is_discarded(tables)
+    order by name`;
   return readJson(database, tables, identitySchema.pick({ id: true, name: true }));
 }
 

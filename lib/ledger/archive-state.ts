@@ -164,7 +164,7 @@ export function archiveLagSeconds(database: Database, { id, scopeId }: Run): Pro
       from annals.tables as history
       left join annals.archive_heads as head on head.scope_id = history.scope_id and chain = history.id::text
       join annals.batches as batch on table_id = history.id and batch.number > coalesce(head.number, 0)
-      where history.scope_id = ${scopeId}::uuid
+      where history.scope_id = ${scopeId}::uuid and not annals.is_discarded(history)
       union all
       select (content->>'finished_at')::timestamptz from annals.archive_queue
       where scope_id = ${scopeId}::uuid and source = 'runs'

@@ -42,12 +42,14 @@ const operationSchema = z.discriminatedUnion('op', [
   z.object({ op: z.literal('undo'), batch: z.number() }),
   /** The rows are counted as superseded, though they are kept nowhere. `annals.erasures` has their hashes. */
   z.object({ op: z.literal('erase'), keys: z.number(), by: z.string(), reason: z.string() }),
+  /** The history ends. `name` is the one that it had. */
+  z.object({ op: z.literal('retire'), name: z.string(), by: z.string(), reason: z.string() }),
 ]);
 
 export const batchSchema = z.object({
   /** From 1, in commit order. */
   number: z.number(),
-  kind: z.enum(['run', 'adopted', 'repair', 'undo', 'erase']),
+  kind: z.enum(['run', 'adopted', 'repair', 'undo', 'erase', 'retire']),
   runId: z.string(),
   clock: z.string(),
   committedAt: z.string(),

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Database, Settings } from '../database/database.js';
 import { json, type Sql, sql } from '../database/sql.js';
 import { queryJson } from './json-queries.js';
+import { ledgerSchemaOf } from './migrate.js';
 
 /** One process's claim to one node of a run. */
 export interface LeaseKey {
@@ -48,8 +49,8 @@ export async function isDoneOrOvertaken(database: Database, key: LeaseKey): Prom
 export async function dropWorkingTables(database: Database, prefix: string): Promise<void> {
   const drop = (settings: Settings): Sql => sql`
     select annals.use_settings(${json(settings)})::text, annals.execute_all(array(
-      select 'drop table if exists annals.' || quote_ident(relname) from pg_class
-      where relnamespace = 'annals'::regnamespace and relkind = 'r' and starts_with(relname, ${prefix})
+      select 'drop table if exists ' || oid::regclass from pg_class
+      where relnamespace = ${ledgerSchemaOf(database)}::regnamespace and relkind = 'r' and starts_with(relname, ${prefix})
     ))::text`;
   await database.retryOnLocks((settings) => database.query(drop(settings)));
 }

@@ -16,6 +16,11 @@ const FUNCTIONS = new URL('./functions/', import.meta.url);
 /** A migration with this line stops earlier releases from using the ledger. */
 const BREAKING = /^-- breaking$/m;
 
+export const LEDGER_SCHEMA = 'annals';
+
+/** `annals.` or `'annals'` as a schema. The names of our run-time settings start so too. */
+const SCHEMA_IN_SCRIPT = /(?<![\w"]|set_config\('|current_setting\(')annals(?=\.(?!yml))|(?<=')annals(?=')/g;
+
 const PREPARE = `
   select pg_advisory_xact_lock(1634626100, 0);
   do $$ begin
@@ -47,6 +52,26 @@ export function functionsScript(): string {
   return files.map((file) => readFileSync(new URL(file, FUNCTIONS), 'utf8')).join('\n');
 }
 
+export function ledgerSchemaOf(database: Database): string {
+  return database.ledgerSchema ?? LEDGER_SCHEMA;
+}
+
+/** The names of what the ledger's scripts create. `kinds` is a pattern. */
+export function ledgerObjects(kinds = '\\w+'): Set<string> {
+  const scripts = [PREPARE, ...migrationFiles().map(migrationScript), functionsScript()].join('\n');
+  const created = new RegExp(`create (?:or replace |unlogged )?(?:${kinds}) (?:if not exists )?annals\\.(\\w+)`, 'g');
+  return new Set(Array.from(scripts.matchAll(created), ([, name = '']) => name));
+}
+
+function migrationScript(file: string): string {
+  return readFileSync(new URL(file, MIGRATIONS), 'utf8');
+}
+
+/** Scripts also name what earlier ledgers had, and build names from parts, so every mention of the schema is replaced. */
+function inSchema(schema: string, script: string): string {
+  return script.replace(SCHEMA_IN_SCRIPT, schema);
+}
+
 export async function hasLedger(database: Database): Promise<boolean> {
   const rows = await database.query(sql`select (to_regclass('annals.migrations') is not null)::text`);
   return rows[0]?.[0] === 'true';
@@ -76,14 +101,16 @@ async function applyPending(database: Database, applied: z.infer<typeof appliedS
     );
   }
   const pending = files.filter((file) => !applied.some(({ version }) => version === versionOf(file)));
-  if (pending.length > 0) await database.execute([PREPARE, upgrade(pending)], { settings: CANONICAL_SETTINGS });
+  const schema = ledgerSchemaOf(database);
+  const prepare = inSchema(schema, PREPARE).replace('create schema annals;', `create schema ${schema};`);
+  if (pending.length > 0) await database.execute([prepare, upgrade(pending, schema)], { settings: CANONICAL_SETTINGS });
 }
 
 /**
  * Applies the migrations, then the functions. While this process waited for the lock another may have applied some, or
  * all and more: then the functions are left alone, since they may be those of a later release.
  */
-function upgrade(pending: readonly string[]): string {
+function upgrade(pending: readonly string[], schema: string): string {
   const body = sql`
     declare
       caller_role constant text := current_setting('role');
@@ -93,10 +120,13 @@ function upgrade(pending: readonly string[]): string {
         return;
       end if;
       ${BECOME_OWNER}
-      ${join(pending.map(applyOnce), '\n')}
+      ${join(
+        pending.map((file) => applyOnce(file, schema)),
+        '\n',
+      )}
       -- A function may call one that is defined after it.
       set local check_function_bodies = off;
-      execute ${functionsScript()};
+      execute ${inSchema(schema, functionsScript())};
       perform annals.make_triggers();
       -- A dry run goes on in this transaction.
       perform set_config('check_function_bodies', checks_bodies, true), set_config('role', caller_role, true);
@@ -104,8 +134,8 @@ function upgrade(pending: readonly string[]): string {
   return sql`do ${body.text}`.text;
 }
 
-function applyOnce(file: string): Sql {
-  const script = readFileSync(new URL(file, MIGRATIONS), 'utf8');
+function applyOnce(file: string, schema: string): Sql {
+  const script = inSchema(schema, migrationScript(file));
   return sql`
     if not ${isApplied(file)} then
       execute ${script};

@@ -65,6 +65,10 @@ export async function playedExtracts(database: Database, scopeId: string, nodeId
   const played = sql`
     select details->'extract' from annals.entries as entry
     where scope_id = ${scopeId}::uuid and node = ${nodeId} and status = 'success' and details ? 'extract'
+      and position > (
+        select coalesce(max(position), 0) from annals.entries
+        where scope_id = ${scopeId}::uuid and node = ${nodeId} and status = 'success' and kind = 'retire'
+      )
       and not exists (
         select from annals.batches as played
         join annals.batches as undo on undo.table_id = played.table_id and undo.kind = 'undo'

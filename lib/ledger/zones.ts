@@ -1,6 +1,8 @@
 /** The time zone that a scope's runs have had, and the one that the database would give a new scope. */
+
 import type { Database } from '../database/database.js';
 import { sql } from '../database/sql.js';
+import { ledgerSchemaOf } from './migrate.js';
 import type { NewRun } from './runs.js';
 import type { ScopeName } from './scopes.js';
 
@@ -18,7 +20,7 @@ export async function zoneOfScope(
   const rows = await database.query(sql`
     select coalesce(request->>'timezone', 'UTC') from annals.runs
     where scope_id = (select id from annals.scopes where project = ${project} and target_schema = ${targetSchema})
-      and command <> 'unknown'
+      and command <> 'lost'
     order by started_at desc
     limit 1`);
   return rows[0]?.[0] ?? undefined;
@@ -29,7 +31,7 @@ export async function canReadRuns(database: Database): Promise<boolean> {
     select count(*)::text
     from pg_class
     join pg_namespace on pg_namespace.oid = relnamespace
-    where nspname = 'annals' and relname in ('scopes', 'runs') and relkind = 'r'
+    where nspname = ${ledgerSchemaOf(database)} and relname in ('scopes', 'runs') and relkind = 'r'
       and has_schema_privilege(relnamespace, 'usage') and has_table_privilege(pg_class.oid, 'select')`);
   return rows[0]?.[0] === '2';
 }

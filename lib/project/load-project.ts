@@ -62,7 +62,7 @@ const DEFAULT_NAME = 'analytics';
 export async function loadProject(root: string, options: LoadOptions = {}): Promise<Project> {
   const files = new ProjectFiles(resolve(root));
   const annals = readAnnalsFile(files);
-  const loader = await Loader.open(files, settingsOf(options, annals.settings.schema));
+  const loader = await Loader.open(files, settingsOf(options, annals.settings));
   const graph = await readGraph(loader, annals);
   const nodes = graph.finish();
   refuseOverrides(loader, Object.values(nodes));
@@ -90,7 +90,7 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
 /** What must be known before a profile can be read or packages installed. */
 export async function readProjectFile(root: string, options: LoadOptions = {}): Promise<ProjectFile> {
   const yaml = parseProjectFile(new ProjectFiles(resolve(root)), '.');
-  const members = yamlMembers(settingsOf(options, undefined));
+  const members = yamlMembers(settingsOf(options, {}));
   return {
     name: packageName(await yaml.get('name').rendered(members)),
     profile: (await yaml.get('profile').rendered(members)).optional(z.string()),
@@ -105,14 +105,19 @@ export function readTimezone(root: string): string | undefined {
 /** The project's name and target, without reading its nodes. */
 export async function readTarget(root: string, options: LoadOptions): Promise<Pick<Manifest, 'project' | 'target'>> {
   const files = new ProjectFiles(resolve(root));
-  const { target } = settingsOf(options, readAnnalsFile(files).settings.schema);
+  const { target } = settingsOf(options, readAnnalsFile(files).settings);
   return { project: (await readProjectFile(root, options)).name, target };
 }
 
-function settingsOf({ vars = {}, env = process.env, target }: LoadOptions, schema: string | undefined): LoadSettings {
+function settingsOf(
+  { vars = {}, env = process.env, target }: LoadOptions,
+  { schema, disposable }: Pick<AnnalsFile['settings'], 'schema' | 'disposable'>,
+): LoadSettings {
+  const name = target?.name ?? 'default';
   return {
     target: {
-      name: target?.name ?? 'default',
+      name,
+      isDisposable: disposable?.includes(name) || undefined,
       schema: schema ?? target?.schema ?? DEFAULT_NAME,
       threads: target?.threads ?? 4,
       user: target?.user,

@@ -60,6 +60,8 @@ export interface Target {
   readonly name: string;
   readonly schema: string;
   readonly threads: number;
+  /** annals.yml lists it: its history may be dropped and rebuilt, and is not archived. */
+  readonly isDisposable?: boolean;
   /** The project has other targets too. */
   readonly isOneOfSeveral?: boolean;
   /** These serve the `target` of templates, and nothing else. */

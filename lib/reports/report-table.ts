@@ -64,7 +64,7 @@ export function periodColumns(shape: Shape): HistoryColumn[] {
   return columnsNamed(shape, configOf(shape).period);
 }
 
-export function rowsRelation({ relation }: ReportNode): Relation {
+export function rowsRelation({ relation }: Pick<ReportNode, 'relation'>): Relation {
   return { schema: relation.schema, name: relation.name + ROWS_SUFFIX };
 }
 

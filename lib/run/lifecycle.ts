@@ -16,6 +16,7 @@ import { requestWithZone } from '../ledger/zones.js';
 import type { Project } from '../project/manifest.js';
 import { transferOptions } from '../project/transfer.js';
 import { checkStores, isStoresFailure } from './check-stores.js';
+import { storesOfTarget } from './disposable-stores.js';
 import { openSession, openSessionAfterRuns } from './open-session.js';
 import type { RunControls, RunRecord } from './request.js';
 import { nodeResult, type RunResult } from './result.js';
@@ -62,13 +63,14 @@ export interface RunOutcome {
  * A node's failure is in the result. A throw means that the run is unfinished, and the same key takes it up again.
  * The run itself holds no lock: its key lets it happen once, and each plan locks the table that it writes.
  */
-export function runLifecycle(
+export async function runLifecycle(
   project: Project,
-  stores: Stores,
+  given: Stores,
   kind: RunKind,
   controls: LifecycleControls,
 ): Promise<RunOutcome> {
   const { asked, flags } = kind;
+  const stores = await storesOfTarget(project, given);
 
   async function stages(database: Database): Promise<RunOutcome> {
     // Open: bring the ledger up to date, and refuse stores that do not belong together.

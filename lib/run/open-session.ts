@@ -4,10 +4,12 @@ import { UsageError } from '../errors.js';
 import { describeReached, newHome, noteHome, suspectCopy } from '../history/home.js';
 import { approvalsFor, archiveFor } from '../history/own-stores.js';
 import type { Session, Stores } from '../history/session.js';
+import { forgetDroppedTables } from '../ledger/disposable.js';
 import { migrate } from '../ledger/migrate.js';
 import { createScope, findScope, findScopeIfLedger, type ScopeName } from '../ledger/scopes.js';
 import type { Project } from '../project/manifest.js';
 import { noArchive } from '../stores/objects/no-archive.js';
+import { storesOfTarget } from './disposable-stores.js';
 import { withScopeZone } from './scope-zone.js';
 
 /**
@@ -16,9 +18,10 @@ import { withScopeZone } from './scope-zone.js';
  */
 export async function openSession(
   project: Project,
-  stores: Stores,
+  given: Stores,
   { dryRun = false }: { readonly dryRun?: boolean | undefined } = {},
 ): Promise<Session> {
+  const stores = await storesOfTarget(project, given);
   const { database } = stores;
   const name = scopeNameOf(project);
   await migrate(database);
@@ -30,8 +33,11 @@ export async function openSession(
     const made = { id: randomUUID(), ...name, ...locations, ...newHome(reached), originalStores: null };
     scope = await createScope(database, made);
   }
+  const { isDisposable } = project.manifest.target;
+  if (isDisposable) await forgetDroppedTables(database, scope.id);
 
-  const awayFromHome = suspectCopy(scope, reached);
+  // A disposable target shares no store with its copies.
+  const awayFromHome = isDisposable ? undefined : suspectCopy(scope, reached);
   const archive = awayFromHome ? noArchive : archiveFor(scope, stores.archive);
   const otherWriter = await refuseArchiveAhead({ database, archive }, scope);
   const suspectedCopy = awayFromHome ?? otherWriter;
@@ -61,15 +67,16 @@ export async function openCheckedSession<S extends Omit<Stores, 'archive'>>(
   stores: S,
 ): Promise<S & Omit<Session, 'archive'>> {
   const session = await openExistingSession(project, stores);
-  const suspectedCopy = suspectCopy(session.scope, await describeReached(stores.database));
-  return { ...session, approvals: approvalsFor(session.scope, stores), suspectedCopy };
+  const suspectedCopy = suspectCopy(session.scope, await describeReached(session.database));
+  return { ...session, approvals: approvalsFor(session.scope, session), suspectedCopy };
 }
 
 /** For commands that look at what runs have left. It does not check the stores. */
 export async function openExistingSession<S extends Pick<Stores, 'database'>>(
   project: Project,
-  stores: S,
+  given: S,
 ): Promise<S & Pick<Session, 'project' | 'scope'>> {
+  const stores = await storesOfTarget(project, given);
   const { database } = stores;
   const name = scopeNameOf(project);
   const scope = await findScopeIfLedger(database, name);

@@ -9,6 +9,7 @@ import type { Session } from '../history/session.js';
 import { migrate } from '../ledger/migrate.js';
 import type { Run } from '../ledger/runs.js';
 import type { Project } from '../project/manifest.js';
+import { databaseOfTarget } from './disposable-stores.js';
 import type { RunControls, RunRequest } from './request.js';
 import { withScopeZone } from './scope-zone.js';
 
@@ -43,9 +44,10 @@ export async function runContext(
 /** The database for templates that no run records, as under `compile`. */
 export async function hostOutsideRun(
   project: Project,
-  database: Database,
+  connected: Database,
   options: Pick<NodeContext, 'fullRefresh' | 'log'> & { readonly command: string; readonly at: string | undefined },
 ): Promise<NodeHost> {
+  const database = await databaseOfTarget(project, connected);
   await migrate(database);
   const { manifest } = await withScopeZone(project, database);
   const [now] = await database.query(sql`select annals.iso(coalesce(${options.at ?? null}::timestamptz, now()))`);

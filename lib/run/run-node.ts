@@ -3,6 +3,7 @@ import { type Ending, execute } from '../engine/execute.js';
 import type { GateNode } from '../engine/gates/gates.js';
 import { runGate } from '../engine/gates/run-gate.js';
 import { otherDatabaseError } from '../engine/other-database.js';
+import { dropHistoryOf } from '../ledger/disposable.js';
 import { runModel } from '../models/run-model.js';
 import { runSeed } from '../models/seeds/run-seed.js';
 import { runTest } from '../models/tests/run-test.js';
@@ -12,12 +13,18 @@ import { runReport } from '../reports/record/run-report.js';
 import { runSnapshot } from '../snapshots/run-snapshot.js';
 import { startTransfer } from '../transfers/start-transfer.js';
 
-export function runNode(
+/** The kinds whose history `--full-refresh` drops in a disposable target. */
+const REBUILT = ['seed', 'model', 'snapshot', 'report'];
+
+export async function runNode(
   node: Exclude<ProjectNode, { kind: 'source' }> | GateNode,
   context: NodeContext,
 ): Promise<Ending> {
   const elsewhere = otherDatabaseError(context.project.manifest, node, context.databaseName);
   if (elsewhere) return execute(node, context, () => Promise.reject(elsewhere));
+  if (context.fullRefresh && context.project.manifest.target.isDisposable && REBUILT.includes(node.kind)) {
+    await dropHistoryOf(context.database, context.scope.id, node.id, node.relation);
+  }
   switch (node.kind) {
     case 'seed':
       return runSeed(node, context);

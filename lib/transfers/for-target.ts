@@ -8,7 +8,7 @@ export function outcomeForTarget(
   isNamed: boolean,
 ): Plan['outcome'] {
   if (targets === undefined) {
-    if (to.kind === 'project' || !target.isOneOfSeveral) return undefined;
+    if (to.kind === 'project' || !(target.isOneOfSeveral || target.isDisposable)) return undefined;
     const message =
       `${path}: The transfer ${name} writes outside the project's database, and the project has several targets. ` +
       'Name those that may send their rows there, as in "targets: [prod]".';

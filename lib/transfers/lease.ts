@@ -5,6 +5,7 @@ import type { NodeContext } from '../engine/context.js';
 import { AnnalsError } from '../errors.js';
 import { sha256 } from '../files/text/hash.js';
 import { acquireLease, dropWorkingTables, isDoneOrOvertaken, releaseLease, renewLease } from '../ledger/leases.js';
+import { ledgerSchemaOf } from '../ledger/migrate.js';
 
 /** The sole right to run one transfer, from the copy of its source to its entry. */
 export interface Lease {
@@ -55,7 +56,7 @@ export async function takeLease(node: string, context: NodeContext): Promise<Lea
 
   return {
     hasNothingToDo,
-    table: (purpose) => ({ schema: 'annals', name: `${prefix}${holder}_${purpose}` }),
+    table: (purpose) => ({ schema: ledgerSchemaOf(database), name: `${prefix}${holder}_${purpose}` }),
     check,
     async confirm() {
       if (isShared) await renew();

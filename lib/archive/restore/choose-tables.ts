@@ -1,7 +1,9 @@
 import type { Database } from '../../database/database.js';
 import { AnnalsError, UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
+import { isRetired } from '../../history/retired.js';
 import { listHistoryTables, loadHistory } from '../../ledger/batches.js';
+import { restoreProgress } from '../../ledger/restores.js';
 import { ArchiveDamageError } from '../errors.js';
 import { type Chains, intactUpTo, type TableChain } from '../verify/chains.js';
 import { listDamage } from '../verify/findings.js';
@@ -40,16 +42,22 @@ export async function chooseTables(
   }
 
   const chosen: ChosenTables = { plans: [], skipped: [], losses: [], endsBeforeDamage: false };
-  for (const [id, name] of names) {
+  // Retired tables come first, since others may have taken their names.
+  const identities = [...tables.flatMap(({ entries }) => entries.at(-1)?.entry.table ?? []), ...known];
+  const retired = new Set(identities.filter(isRetired).map(({ id }) => id));
+  for (const [id, name] of [...names].sort(([a], [b]) => Number(retired.has(b)) - Number(retired.has(a)))) {
     if (select.length > 0 && !select.includes(name)) continue;
     const chain = tables.find((one) => one.id === id);
     const table = known.find((one) => one.id === id);
     const isDamaged = chain !== undefined && intactUpTo(chain) < chain.length;
     const inLedger = table?.last.number ?? 0;
+    const mayStayDropped = retired.has(id) && select.length === 0 && inLedger >= (chain?.length ?? 0);
+    if (mayStayDropped && !(await restoreProgress(database, scopeId, id))) continue;
+    const vacated = chosen.plans.flatMap((plan) => (isRetired(plan.table) && plan.behind?.relation) || []);
     const isCertainlySkipped = isDamaged && !acceptLoss && inLedger < chain.length;
     const plan = isCertainlySkipped
       ? undefined
-      : await planTable(database, scopeId, chain, table && (await loadHistory(database, table)));
+      : await planTable(database, scopeId, chain, table && (await loadHistory(database, table)), vacated);
 
     if (isDamaged && (plan || inLedger < chain.length)) {
       const lost = {

@@ -1,6 +1,6 @@
 import type { Database } from '../../database/database.js';
 import { CANONICAL_SETTINGS } from '../../database/settings.js';
-import { describeRelation, qualified, type Relation } from '../../database/sql.js';
+import { describeRelation, isSameRelation, qualified, type Relation } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import { batchRecords, identitySchema } from '../../ledger/archive-records.js';
 import type { Head } from '../../ledger/archive-state.js';
@@ -30,13 +30,14 @@ export interface TablePlan {
 
 /**
  * What it takes to make one table whole, as far as its chain is intact, or nothing if it is. It writes nothing, and
- * refuses what would overwrite.
+ * refuses what would overwrite. `vacated` are the names that earlier plans will free.
  */
 export async function planTable(
   database: Database,
   scopeId: string,
   chain: TableChain | undefined,
   known: History | undefined,
+  vacated: readonly Relation[],
 ): Promise<TablePlan | undefined> {
   const archived = chain ? intactUpTo(chain) : 0;
   // An erasure counts even if it follows the damage, so that the person does not come back.
@@ -75,7 +76,7 @@ export async function planTable(
 
   const relation = known?.relation ?? table.relation;
   const target = await describeRelationNow(database, relation);
-  if (target.kind === null) return fromStart;
+  if (target.kind === null || vacated.some((name) => isSameRelation(name, relation))) return fromStart;
   if (progress) return { ...fromStart, behind: { relation, firstBatch: progress.firstBatch } };
   if (target.kind !== 'table') throw wouldOverwrite(table, relation, 'is no table');
 

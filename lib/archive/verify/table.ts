@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import { ZodError } from 'zod';
+import type { Database } from '../../database/database.js';
 import { SqlError } from '../../database/database.js';
-import { describeRelation } from '../../database/sql.js';
+import { describeRelation, qualified, type Relation } from '../../database/sql.js';
 import { counted } from '../../files/text/counted.js';
 import { ownColumnsOf } from '../../history/operations.js';
+import { isRetired } from '../../history/retired.js';
 import {
   batchRecords,
   identitySchema,
@@ -84,8 +86,17 @@ async function verifyTable(
   chain: TableChain | undefined,
   archived: ArchivedRows | undefined,
 ): Promise<void> {
-  if (!(await verifyBatches(context, history, chain)) || !(await verifyColumns(context, history))) return;
+  if (!(await verifyBatches(context, history, chain))) return;
+  if (isRetired(history) && !(await hasRows(context.database, history.relation))) return;
+  if (!(await verifyColumns(context, history))) return;
   await verifyRows(context, history, chain, archived);
+}
+
+/** A retired history's table may be dropped, or may have been lost before. */
+async function hasRows(database: Database, relation: Relation): Promise<boolean> {
+  if ((await describeRelationNow(database, relation)).kind === null) return false;
+  const anyRow = `select 1 from ${qualified(relation).text} limit 1`;
+  return (await database.execute([anyRow], { settings: {}, readOnly: true })).rows.length > 0;
 }
 
 /** False if the ledger's own list of batches is too broken to find rows by. */

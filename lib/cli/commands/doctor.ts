@@ -2,6 +2,7 @@ import { Option } from 'commander';
 import { z } from 'zod';
 import { ConnectionError } from '../../database/database.js';
 import { UsageError } from '../../errors.js';
+import { databaseOfTarget } from '../../run/disposable-stores.js';
 import { withScopeZone } from '../../run/scope-zone.js';
 import { command } from '../command.js';
 import { checkConnection, checkRights } from '../doctor/access.js';
@@ -51,7 +52,7 @@ export const doctorCommand = command({
 async function checkDatabase(invocation: Invocation): Promise<Labelled[]> {
   const project = await invocation.project();
   try {
-    const database = await invocation.database();
+    const database = await databaseOfTarget(project, await invocation.database());
     const target = { project: await withScopeZone(project, database), database };
     const findings = [
       ...label('connection', await checkConnection(target)),

@@ -15,6 +15,7 @@ import { snapshotReadingCommands } from './read-snapshot.js';
 import { compileCommand, operationCommand } from './render.js';
 import { replayCommand } from './replay.js';
 import { restoreCommand } from './restore.js';
+import { retireCommand } from './retire.js';
 import { runCommands } from './run.js';
 import { runsCommand } from './runs.js';
 import { siteCommand } from './site.js';
@@ -30,7 +31,7 @@ const GROUPS: Record<string, readonly CommandSpec[]> = {
   'Snapshots:': [...snapshotReadingCommands, backfillCommand, undoCommand, repairCommand],
   'Reports:': [versionsCommand, explainCommand, replayCommand, approveCommand, revokeCommand, approvalsCommand],
   'Contracts:': [contractCommand, transferCommand],
-  'Archive:': [verifyCommand, restoreCommand, declareCommand, eraseCommand],
+  'Archive:': [verifyCommand, restoreCommand, declareCommand, eraseCommand, retireCommand],
 };
 
 /** In the order of the help text, each with its heading there. */

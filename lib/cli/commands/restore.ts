@@ -36,6 +36,13 @@ export const restoreCommand: CommandSpec = command({
     if (newArchive && (select.length > 0 || acceptLoss || asCopy || acceptOtherDatabase)) {
       throw new UsageError('bad_usage', '--new-archive takes no other flag of restore.');
     }
+    const { target } = (await invocation.project()).manifest;
+    if (target.isDisposable) {
+      throw new UsageError(
+        'bad_usage',
+        `The target ${target.name} is disposable, and has no archive. Run annals build.`,
+      );
+    }
     if (newArchive) return writeNewArchive(invocation);
 
     const { paint } = invocation;

@@ -42,7 +42,7 @@ function runCommand(name: RunRequest['command'], summary: string, example: strin
     example,
     flags: [
       ...selectionFlags(),
-      new Option('-f, --full-refresh', 'rebuild seeds and incremental models; history is never rebuilt'),
+      new Option('-f, --full-refresh', 'rebuild seeds and incremental models; history only in a disposable target'),
       new Option('--threads <n>', 'nodes to run side by side'),
       new Option('-x, --fail-fast', 'stop at the first failure'),
       new Option('--store-failures', "keep the tests' failing rows in tables"),

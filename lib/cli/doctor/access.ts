@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { describeRelation, json, qualified, quoteIdent, sql } from '../../database/sql.js';
+import { ledgerSchemaOf } from '../../ledger/migrate.js';
 import type { ProjectNode } from '../../project/manifest.js';
 import { type DoctorTarget, type Finding, okFinding, problemsOrOk, queryRows } from './finding.js';
 
@@ -65,7 +66,11 @@ export async function checkConnection(target: DoctorTarget): Promise<Finding[]> 
 export async function checkRights(target: DoctorTarget): Promise<Finding[]> {
   const server = await serverOf(target);
   const nodes = Object.values(target.project.manifest.nodes).filter(hasRelation);
-  const ledger = { id: 'ledger', kind: 'ledger', relation: { schema: 'annals', name: 'migrations' } } as const;
+  const ledger = {
+    id: 'ledger',
+    kind: 'ledger',
+    relation: { schema: ledgerSchemaOf(target.database), name: 'migrations' },
+  } as const;
   const relations = [ledger, ...nodes];
   const access = await queryRows(
     target,

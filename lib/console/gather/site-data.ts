@@ -1,4 +1,5 @@
 import { sql } from '../../database/sql.js';
+import { isRetired } from '../../history/retired.js';
 import { listHistoryTables, type TableRecord } from '../../ledger/batches.js';
 import type { Scope } from '../../ledger/scopes.js';
 import type { Manifest } from '../../project/manifest.js';
@@ -27,13 +28,14 @@ export interface SiteData {
   readonly snapshots: readonly TableContent<Snapshot>[];
 }
 
-/** Only reads. History that the project no longer declares is included. */
+/** Only reads. History that the project no longer declares is included, until it is retired. */
 export async function gatherSite(session: ReportSession): Promise<SiteData> {
   const { database, scope, project } = session;
   const [[writtenAt] = []] = await database.query(sql`select annals.iso(now())`);
   const reports: TableContent<Report>[] = [];
   const snapshots: TableContent<Snapshot>[] = [];
   for (const table of await listHistoryTables(database, scope.id)) {
+    if (isRetired(table)) continue;
     if (table.kind === 'report') reports.push({ table, content: await orUnreadable(readReport(session, table)) });
     if (table.kind === 'snapshot') snapshots.push({ table, content: await orUnreadable(readSnapshot(session, table)) });
   }

@@ -19,6 +19,7 @@ const BATCH_KINDS: Readonly<Record<Batch['kind'], string>> = {
   repair: 'repair',
   undo: 'undo',
   erase: 'erasure',
+  retire: 'retirement',
 };
 
 const EVENTS: Readonly<Record<KeyEvent['kind'], string>> = {

@@ -22,6 +22,14 @@ language sql stable as $$
   where scope_id = scope and chain = chain_name
 $$;
 
+-- A retired history whose table was dropped before this archive had any of it. The archive is not owed it.
+create or replace function annals.is_discarded(history annals.tables) returns boolean
+language sql stable as $$
+  select starts_with(history.node, 'retired.')
+    and annals.relation_oid(history.schema_name, history.table_name) is null
+    and annals.archive_head(history.scope_id, history.id::text) is null
+$$;
+
 -- What the archive still lacks, seen at one moment: a batch in `tables` has its run in `records` or in the journal.
 create or replace function annals.archive_backlog(scope uuid, most_records integer) returns jsonb
 language sql stable as $$
@@ -43,7 +51,7 @@ language sql stable as $$
       from (
         select *, annals.archive_head(scope, id::text) as head, annals.next_batch(id) - 1 as last
         from annals.tables
-        where scope_id = scope
+        where scope_id = scope and not annals.is_discarded(tables)
       ) as history
       where last > coalesce((head->>'number')::integer, 0)
     )

@@ -1,11 +1,15 @@
 -- What nodes last did, and what they read.
 
+-- A node whose history was retired starts anew.
 create or replace function annals.last_entry(scope uuid, node_id text) returns setof annals.entries
 language sql stable as $$
-  select * from annals.entries
-  where scope_id = scope and node = node_id and status = 'success'
-  order by position desc
-  limit 1
+  select * from (
+    select * from annals.entries
+    where scope_id = scope and node = node_id and status = 'success'
+    order by position desc
+    limit 1
+  ) as last
+  where kind <> 'retire'
 $$;
 
 create or replace function annals.keep_text(content text) returns text

@@ -1,2 +1,1 @@
--- functions: 6d8f0e48a4326782
 -- Only functions change: plans time out on locks, and tables are emptied by a delete.

@@ -44,6 +44,7 @@ function named<Item extends z.ZodType>(item: Item): z.ZodType<Record<string, z.o
 const annalsFile = z.strictObject({
   schema: word.optional(),
   timezone: timezone.optional(),
+  disposable: words.optional(),
   database_aliases: words.optional(),
   archive: z.string().refine(isArchivePlace, `must be ${ARCHIVE_PLACES}`).optional(),
   jobs: named(job).default({}),

@@ -9,7 +9,8 @@ select set_config('work_mem', '128MB', true), set_config('parallel_tuple_cost', 
 
 -- check that the table still has its rows
 -- stop with history_lost if this finds anything:
-select 'analytics.orders_snapshot was emptied, and the ledger has 1 batch of its history. Bring it back from the archive: annals restore --select orders_snapshot'
+select 'analytics.orders_snapshot was emptied, and the ledger has 1 batch of its history. Bring it back from the archive: annals restore --select orders_snapshot
+Or end that history: annals retire orders_snapshot'
 where not exists (select from "analytics"."orders_snapshot" where "annals_opened_by" is not null)
   and (select sum(opened - superseded) from annals.batches where table_id = 'ID'::uuid) > 0 and not exists (select from annals.superseded where table_id = 'ID'::uuid and batch = (select annals.next_batch('ID'::uuid)));
 
@@ -77,8 +78,7 @@ where damage is not null and adopted;
 create temp table annals_changes as
 with source_rows as not materialized (
   select *,
-    "id" as annals_key_1, "status" as annals_key_2, "status" as annals_check_1,
-    "amount" as annals_check_2,
+    "id" as annals_key_1, "status" as annals_key_2,
     '2025-01-02T12:00:00.000000Z'::timestamptz::timestamp::timestamp without time zone as annals_at,
     1::bigint as annals_copies
   from (select "id", "status", "amount", "updated_at" from pg_temp.annals_query) as annals_row
@@ -100,8 +100,8 @@ from (
       when source.annals_copies is null then case when not stored.annals_deleted then 'gone' end
       when stored.annals_deleted is null then 'new'
       when stored.annals_deleted then 'revived'
-      when (source.annals_check_1 is distinct from stored.annals_check_1
-          or source.annals_check_2 is distinct from stored.annals_check_2) then 'changed'
+      when (source."status" is distinct from stored.annals_check_1
+          or source."amount" is distinct from stored.annals_check_2) then 'changed'
       when source.annals_copies > 1 then 'repeated'
       when num_nulls(source.annals_key_1, source.annals_key_2) > 0 then 'repeated'
     end as annals_change

@@ -9,7 +9,8 @@ select set_config('work_mem', '128MB', true), set_config('parallel_tuple_cost', 
 
 -- check that the table still has its rows
 -- stop with history_lost if this finds anything:
-select 'analytics.orders_snapshot was emptied, and the ledger has 1 batch of its history. Bring it back from the archive: annals restore --select orders_snapshot'
+select 'analytics.orders_snapshot was emptied, and the ledger has 1 batch of its history. Bring it back from the archive: annals restore --select orders_snapshot
+Or end that history: annals retire orders_snapshot'
 where not exists (select from "analytics"."orders_snapshot" where "annals_opened_by" is not null)
   and (select sum(opened - superseded) from annals.batches where table_id = 'ID'::uuid) > 0 and not exists (select from annals.superseded where table_id = 'ID'::uuid and batch = (select annals.next_batch('ID'::uuid)));
 
