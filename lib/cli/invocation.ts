@@ -1,7 +1,7 @@
-import { existsSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { readProject } from '../contracts/read-project.js';
 import type { Database } from '../database/database.js';
+import { UsageError } from '../errors.js';
 import { parseMoment } from '../history/moment.js';
 import type { Session, Stores } from '../history/session.js';
 import { ledgerApprovals } from '../ledger/approvals.js';
@@ -123,7 +123,7 @@ export class Invocation {
     const deployed = this.stack() && (await this.project()).manifest;
     const named = deployed ? !deployed.inheritsTimezone && deployed.timezone : readTimezone(this.root);
     if (named) return named;
-    const found = deployed ?? (await this.#readTarget());
+    const found = deployed ?? (await this.#readTarget().catch(unlessUsageError));
     const database = await this.database();
     if (!found) return inheritedZone(database, undefined);
     const { project, target } = found;
@@ -151,10 +151,8 @@ export class Invocation {
     return readProject(this.root, await this.#loadOptions());
   }
 
-  async #readTarget(): Promise<Pick<Manifest, 'project' | 'target'> | undefined> {
-    return existsSync(join(this.root, 'dbt_project.yml'))
-      ? readTarget(this.root, await this.#loadOptions())
-      : undefined;
+  async #readTarget(): Promise<Pick<Manifest, 'project' | 'target'>> {
+    return readTarget(this.root, await this.#loadOptions());
   }
 
   async #loadOptions(): Promise<LoadOptions> {
@@ -181,4 +179,10 @@ export class Invocation {
       }))();
     return this.#profile;
   }
+}
+
+/** A command that needs the project reports its faults when it loads it. */
+function unlessUsageError(error: unknown): undefined {
+  if (error instanceof UsageError) return undefined;
+  throw error;
 }

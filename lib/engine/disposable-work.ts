@@ -1,8 +1,8 @@
-import type { Database } from '../database/database.js';
 import type { Relation } from '../database/sql.js';
 import type { Failure } from '../ledger/describe.js';
-import { markDisposable, refuseForeignHistory } from '../ledger/disposable.js';
+import { markDisposable, refuseForeignHistory, refuseSharedSchema } from '../ledger/disposable.js';
 import type { Step } from '../ledger/steps.js';
+import type { NodeContext } from './context.js';
 
 interface PlannedWork {
   readonly steps: readonly Step[];
@@ -12,7 +12,7 @@ interface PlannedWork {
 
 /** In a disposable target, work leaves others' history alone and marks its own. Elsewhere it stays as it is. */
 export function forDisposableTarget<Work extends PlannedWork>(
-  { ledgerSchema }: Database,
+  { database: { ledgerSchema }, scope }: NodeContext,
   relation: Relation,
   work: Work,
 ): Work {
@@ -20,7 +20,12 @@ export function forDisposableTarget<Work extends PlannedWork>(
   // A report's rows are not in the relation that its task names.
   const recorded = work.steps.flatMap((step) => (step.do === 'batch' ? step.table.relation : []));
   const table = recorded[0] ?? relation;
-  const before = refuseForeignHistory(ledgerSchema, table, work.writesHistory === true);
+  const writesHistory = work.writesHistory === true;
+  const mayBeShared = writesHistory && !table.schema.startsWith(scope.targetSchema);
+  const before = [
+    ...refuseForeignHistory(ledgerSchema, table, writesHistory),
+    ...(mayBeShared ? refuseSharedSchema(table) : []),
+  ];
   const { explain } = work;
   return {
     ...work,

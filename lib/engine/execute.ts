@@ -56,7 +56,7 @@ export async function execute(
   const startedAt = performance.now();
   try {
     for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
-      const { explain, onAgain, ...work } = forDisposableTarget(context.database, task.relation, await plan(attempt));
+      const { explain, onAgain, ...work } = forDisposableTarget(context, task.relation, await plan(attempt));
       if (context.cancel?.aborted) throw cancelled();
       const planned = { ...blankPlan(task, context, startedAt), ...work };
       context.onPlan?.(planned);

@@ -70,6 +70,25 @@ export function refuseForeignHistory(ledgerSchema: string, table: Relation, woul
   );
 }
 
+/** A new table there would be in the way of production's, once that has the same node. */
+export function refuseSharedSchema({ schema, name }: Relation): Step[] {
+  const message =
+    `The schema ${schema} holds lasting history, so a disposable target makes no ${name} there. Give the node a schema ` +
+    'of its own for each target (schema, not target_schema).';
+  return named(
+    "check that the schema is not production's",
+    refuseIf(
+      'history_of_another_scope',
+      sql`
+      select ${message} from pg_class as found
+      join pg_namespace on pg_namespace.oid = relnamespace
+      where nspname = ${schema} and relname !~ '_retired_[0-9a-f]{8}' and ${hasOwnColumn(sql`found.oid`)}
+        and starts_with(${markOf(sql`found.oid`)}, ${MARK}) is not true
+      limit 1`,
+    ),
+  );
+}
+
 export function markDisposable(ledgerSchema: string, table: Relation): Step[] {
   const [oid, mark] = [oidOf(table), MARK + ledgerSchema];
   return named(

@@ -62,13 +62,15 @@ it("leaves production's history alone, whatever is listed or shared", async () =
   await sql('update app.t set v = 2');
 
   expect(await refusal()).toContain('was not made by this disposable target');
+  write(snapshotOf('t', { ...CHECK, target_schema: 'shared', alias: 'new' }));
+  expect(await refusal()).toContain('The schema shared holds lasting history');
   write(profile('analytics'));
   expect(await refusal()).toContain('its schema analytics has lasting history');
   write({ 'annals.yml': 'disposable: [dev, prod]' });
   expect(await refusal('--target', 'prod')).toContain('has lasting history');
   expect(await sql('select v, annals_opened_by from shared.t_snapshot')).toEqual([['1', '1']]);
 
-  write({ 'annals.yml': '' });
+  write({ 'annals.yml': '', ...snapshotOf('t', { ...CHECK, target_schema: 'shared' }) });
   await annals('retire', '--scope', '--target', 'prod', '--reason', 'given up', '--yes');
   write({ 'annals.yml': 'disposable: prod' });
   await annals('snapshot', '--target', 'prod');
