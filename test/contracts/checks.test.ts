@@ -181,6 +181,11 @@ describe('constraints', () => {
     ]);
   });
 
+  it('lets no value pass the rules of its fields by being no object', async () => {
+    const object = on({ properties: [{ name: 'n', logicalType: 'integer' }] });
+    expect(await outcomes(column('jsonb', ['{"n":1}', '[{"n":"x"}]', 'null']), object)).toEqual(['fail 1', 'pass 0']);
+  });
+
   it('runs the rules inside arrays and objects on each value there', async () => {
     const state = {
       name: 'state',

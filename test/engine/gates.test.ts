@@ -370,7 +370,9 @@ describeWithServer('a writer beside a gated run', () => {
     onTestFinished(() => writer.end());
     await writer.query('select pg_advisory_lock(7)');
     const running = attempt(project, 'snapshot');
-    const WAITING = "select from pg_locks where locktype = 'advisory' and objid = 7 and not granted";
+    const WAITING = `
+      select from pg_locks join pg_database on pg_database.oid = database
+      where datname = current_database() and locktype = 'advisory' and objid = 7 and not granted`;
     await vi.waitUntil(async () => (await writer.query(WAITING)).rowCount, { timeout: 20_000 });
     await writer.query('insert into app.orders values (3, -1); select pg_advisory_unlock(7)');
     return { project, ...(await running) };

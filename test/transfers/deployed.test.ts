@@ -28,9 +28,12 @@ transfers:
   hot_storage1: &story {contract: hot_storage1, from: app.features, to: {connection: hot, table: serving.features}, delete_stale: true}
   by_api: {<<: *story, to: {connection: aurora, table: serving.features}}
   to_dynamo: {<<: *story, to: {connection: cache, table: ${TABLE}}}
-  land: {from: {connection: hot, table: orders}, to: raw.orders, key: id}
+  land: {from: {connection: hot, table: orders}, to: raw.orders, key: id, contract: landed}
 jobs:
   refresh: {schedule: "rate(1 hour)", command: transfer, id: by_api, checks: skip}`;
+
+/** The project's folder is gone when the handlers run, so what it refers to must be in the bundle. */
+const LANDED = `{dataContractSpecification: 1.1.0, id: landed, info: {version: 1.0.0}, models: {orders: {fields: {id: {$ref: id.yml}}}}}`;
 
 const CODES = [
   'unknown_contract',
@@ -53,6 +56,8 @@ describeDeployed('transfers through the handlers', () => {
     const project = mkdtempSync(join(tmpdir(), 'annals-'));
     cpSync(join(STORY, 'project'), project, { recursive: true });
     writeFileSync(join(project, 'annals.yml'), ANNALS_YML);
+    writeFileSync(join(project, 'contracts/landed.yml'), LANDED);
+    writeFileSync(join(project, 'id.yml'), '{type: integer, maximum: 9}');
     const { app, ...made } = testApp({}, { bundling: true });
     const stack = new Stack(app, 'Annals');
     const secret = (arn: string) => secrets.Secret.fromSecretCompleteArn(stack, arn.slice(-10), arn);
@@ -150,6 +155,8 @@ describeDeployed('transfers through the handlers', () => {
     expect(await aws.fire('refresh', '2027-01-05T04:00:00Z')).toEqual(fired);
     expect((await aws.invoke({ command: 'transfer', id: 'land' })).status).toBe('success');
     expect(await aws.sql('select * from raw.orders', 'run')).toEqual([['1']]);
+    await hot('update orders set id = 10');
+    expect((await aws.invoke({ command: 'transfer', id: 'land' })).nodes[0].error.code).toBe('invalid_row');
 
     const refused = [
       { from: 'annals.entries' },

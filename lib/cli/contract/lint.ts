@@ -1,5 +1,5 @@
 import type { ContractFile, Finding } from '../../contracts/read/read-file.js';
-import { formatLocation, messageWithoutLocation, UsageError } from '../../errors.js';
+import { AnnalsError, formatLocation, messageWithoutLocation } from '../../errors.js';
 import type { Invocation } from '../invocation.js';
 import { printable } from '../terminal.js';
 import type { ContractAction } from './action.js';
@@ -41,7 +41,7 @@ async function withNameErrors(invocation: Invocation, files: ContractFile[]): Pr
     }
     return files;
   } catch (error) {
-    if (!(error instanceof UsageError)) throw error;
+    if (!(error instanceof AnnalsError)) throw error;
     const finding = { severity: 'error', path: '/schema', message: messageWithoutLocation(error) } as const;
     return files.map((read) => {
       const own: Finding[] = read.path === error.location?.file ? [{ ...finding, file: read.file }] : [];

@@ -39,13 +39,20 @@ export function rowConstraintsOf(
     ...(property.required ? ['required'] : []),
     ...(object.primaryKey.includes(path) ? ['primaryKey'] : []),
   ];
-  const isJsonArray = property.logicalType === 'array' && column?.kind === 'plain';
+  const shape = shapeOf(property) ?? (property.logicalType === 'array' ? 'array' : undefined);
+  const isShapeOfType = column === undefined || column.kind === (shape === 'array' ? 'array' : 'composite');
   return [
     ...checks.map((check) => ({ rule: `${path}.${check}`, check, expected: 'set', anyType: true, isViolated: isNull })),
-    ...(isJsonArray ? [jsonType(path, 'array', 'jsonType')] : []),
+    ...(shape && !isShapeOfType ? [jsonType(path, shape, 'jsonType')] : []),
     ...optionConstraints(path, property),
     ...nestedConstraints(path, property, 1),
   ];
+}
+
+/** What a value must be for the rules inside it to apply. A value of another shape would pass them all. */
+function shapeOf({ items, keys, values, properties }: Property): 'array' | 'object' | undefined {
+  if (items) return 'array';
+  return keys || values || properties.length > 0 ? 'object' : undefined;
 }
 
 function optionConstraints(path: string, { options, logicalType }: Property): RowConstraint[] {
@@ -123,7 +130,7 @@ function nestedConstraints(path: string, property: Property, depth: number): Row
 }
 
 function jsonConstraints(path: string, property: Property, depth: number): RowConstraint[] {
-  const { logicalType, required } = property;
+  const { logicalType = shapeOf(property), required } = property;
   return [
     ...(required ? [{ rule: `${path}.required`, check: 'required', expected: 'set', isViolated: isNull }] : []),
     ...(logicalType ? [jsonType(path, logicalType, 'type')] : []),

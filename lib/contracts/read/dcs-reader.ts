@@ -17,7 +17,7 @@ const DESCRIBING_KEYS = [
 
 /** Keys that constrain data in JSON Schema, ODCS, Soda or dbt, or elsewhere in this specification. */
 const OTHER_TOOLS_RULES =
-  /^(const|nullable|not_?null|(all|any|one)Of|properties|columns|logicalTypeOptions|relationships|constraints|checks( for .*)?|(data_)?tests|required|unique|enum|min|max|precision|scale)$/i;
+  /^(\$ref|const|nullable|not_?null|(all|any|one)Of|properties|columns|logicalTypeOptions|relationships|constraints|checks( for .*)?|(data_)?tests|required|unique|enum|min|max|precision|scale)$/i;
 
 /** A mapping of the original, which remembers the keys that were used. */
 export class DcsMapping {

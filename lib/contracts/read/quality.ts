@@ -64,7 +64,9 @@ function checkOf(rule: OdcsRule, location: RuleLocation): Check {
   const { metric, query = '', unit = 'rows' } = rule;
   if (rule.type === 'text') return { kind: 'text', text: rule.description ?? 'It is only text.' };
   if (rule.type === 'custom') {
-    const reason = `annals cannot run the engine ${rule.engine}. Write the rule as type: sql, or make it type: text.`;
+    const reason = rule.engine?.endsWith(' schema')
+      ? `The ${rule.engine} cannot be checked. Declare its columns in the contract, and remove it.`
+      : `The rule cannot be checked: annals cannot run the engine ${rule.engine}. Write it as type: sql or type: text.`;
     report('warning', [...path, 'engine'], reason);
     return { kind: 'unrunnable', reason };
   }
