@@ -114,7 +114,7 @@ export function planRowsTable(
     incoming,
     write: (rowSteps) => [
       ...named('warn of unknown ignored columns', warnings),
-      ...named('check the table against the ledger', claim.steps),
+      ...claim.steps,
       ...createOrAdopt,
       ...writeBatch(table, { kind: 'run', operations, rows: rowSteps }),
       ...reportViewSteps(identity, shape, { missingOnly: operations.length + claim.operations.length === 0 }),

@@ -27,7 +27,7 @@ describe('versions', () => {
     const headings = stdout.slice(stdout.indexOf('-- report sales')).matchAll(/\n\n-- (.+)/g);
     expect([...headings].map(([, name]) => name)).toEqual([
       'check that the table and its source are as planned',
-      'check the table against the ledger',
+      'check that the table still has its rows',
       'use the canonical settings',
       'take a fingerprint of each period',
       'find the latest version of each period',
