@@ -145,6 +145,7 @@ export type ErrorCode =
   | 'period_changed'
   | 'ragged_row'
   | 'rename_conflict'
+  | 'rename_undeclared'
   | 'reserved_column'
   | 'reserved_schema'
   | 'restore_overtaken'

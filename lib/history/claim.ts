@@ -19,6 +19,7 @@ import { supersededByThisBatch } from '../ledger/superseded.js';
 import { withInQuery } from './columns.js';
 import { type EvolutionOptions, nextColumnId, renameChain } from './evolution.js';
 import { ownColumnsOf, supersededSteps } from './operations.js';
+import { columnsWithLabelsKept, keepEarlierLabels } from './renamed-labels.js';
 
 /** A history table as a node finds it, before the node writes. */
 export interface Claim {
@@ -78,6 +79,7 @@ export function claimTable(
   if (known !== target.history) operations.unshift({ op: 'move', from: known.relation, to: wanted.relation });
   const steps = [
     ...named('check that the table still has its rows', refuseEmptied(known, table)),
+    ...keepEarlierLabels(table, target),
     ...named('give superseded rows the columns that others changed', supersededSteps(table, operations)),
   ];
   return { table, exists: true, last: known.last, columns, operations, steps };
@@ -113,7 +115,7 @@ function reconcile(
   { timezone, renamed = {}, roles }: ClaimOptions,
 ): { columns: HistoryColumn[]; operations: Operation[] } {
   const recorded = known?.last.columns ?? [];
-  const actual = target.columns.filter((column) => !isOwnColumn(column));
+  const actual = columnsWithLabelsKept(target).filter((column) => !isOwnColumn(column));
   const isRecorded = (name: string): boolean => recorded.some((column) => column.name === name);
   const operations: Operation[] = [];
   const byName = new Map<string, HistoryColumn>();

@@ -13,6 +13,13 @@ export interface WantedColumn extends Column {
 export interface Evolution {
   readonly columns: readonly HistoryColumn[];
   readonly operations: readonly Operation[];
+  readonly joins: readonly ColumnJoin[];
+}
+
+/** A rename of which the table has both columns. The type of `into` holds the values of `from`. */
+export interface ColumnJoin {
+  readonly from: HistoryColumn;
+  readonly into: HistoryColumn;
 }
 
 export interface EvolutionOptions {
@@ -35,13 +42,16 @@ export function evolve(
   { timezone, renamed = {}, baseOf = (type) => type }: EvolutionOptions,
 ): Evolution {
   const operations: Operation[] = [];
+  const joinedInto = new Map(stored.map((column) => [column, laterColumnOf(column, stored, wanted, renamed)]));
   const columns = stored.map((column): HistoryColumn => {
-    const successor = successorOf(column, stored, wanted, renamed);
+    const successor = joinedInto.get(column) ? undefined : successorOf(column, stored, wanted, renamed);
     const { id, name, type, role } = column;
     const newName = successor?.name ?? name;
     if (newName !== name) operations.push({ op: 'rename', column: id, from: name, to: newName });
     const base = baseOf(type);
-    const wider = successor?.type === type ? type : widerType(base, baseOf(successor?.type ?? type));
+    const incoming = [successor ?? column, ...stored.filter((other) => joinedInto.get(other) === column)];
+    const isUnchanged = successor !== undefined && incoming.every((one) => one.type === type);
+    const wider = isUnchanged ? type : incoming.reduce((wide, one) => widerType(wide, baseOf(one.type)), base);
     if (wider !== type) {
       operations.push({ op: 'retype', column: id, from: wider === base ? type : base, to: wider, timezone });
     }
@@ -54,7 +64,11 @@ export function evolve(
     columns.push(added);
     operations.push({ op: 'add', column: added.id, name: added.name, ...(column.fill ? { fill: column.fill } : {}) });
   }
-  return { columns, operations };
+  const joins = stored.flatMap((column, index) => {
+    const [from, into] = [columns[index], columns.find(({ id }) => id === joinedInto.get(column)?.id)];
+    return from && into ? { from, into } : [];
+  });
+  return { columns, operations, joins };
 }
 
 /** What differs between two shapes, apart from the columns' names and types, as operations for the record. */
@@ -76,6 +90,22 @@ export function nextColumnId(columns: readonly HistoryColumn[]): number {
 
 function newColumn({ name, type, role }: WantedColumn, id: number): HistoryColumn {
   return withInQuery({ id, name, type, role }, role === undefined);
+}
+
+/** The stored column that carries on a column which has left the query, by a rename that was declared late. */
+function laterColumnOf(
+  column: HistoryColumn,
+  stored: readonly HistoryColumn[],
+  wanted: readonly WantedColumn[],
+  renamed: Readonly<Record<string, string>>,
+): HistoryColumn | undefined {
+  const chain = renameChain(column.name, renamed);
+  const inQuery = chain.filter((name) => wanted.some((one) => one.name === name && isDataColumn(one)));
+  if (!isDataColumn(column) || inQuery.length !== 1) return undefined;
+  return chain
+    .slice(1, chain.indexOf(inQuery[0] ?? '') + 1)
+    .map((name) => stored.find((one) => one.name === name && isDataColumn(one)))
+    .findLast(Boolean);
 }
 
 function successorOf(
@@ -100,8 +130,8 @@ function successorOf(
   if (stored.some(({ name }) => name === successor.name)) {
     throw new AnnalsError(
       'rename_conflict',
-      `meta.annals.renamed maps ${column.name} to ${successor.name}, but the table already has both columns. ` +
-        'Their histories cannot be merged: remove that entry.',
+      `meta.annals.renamed maps ${column.name} to ${successor.name}, and that to another column of the query. ` +
+        'Rename them in two runs, with one entry in each.',
     );
   }
   return successor;

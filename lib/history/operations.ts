@@ -2,6 +2,7 @@ import type { Column } from '../database/database.js';
 import { ident, join, qualified, raw, type Sql, sql } from '../database/sql.js';
 import { CLOSED_BY, type HistoryColumn, OPENED_BY, type Operation, type TableIdentity } from '../ledger/batches.js';
 import { withViewsAside } from '../ledger/dependent-views.js';
+import type { DescribedColumn } from '../ledger/describe.js';
 import { refuseIf, run, type Step } from '../ledger/steps.js';
 import { supersededCell, updateSupersededCell } from '../ledger/superseded.js';
 import { hasRole } from './columns.js';
@@ -13,12 +14,13 @@ export function ownColumnsOf({ kind }: Pick<TableIdentity, 'kind'>): Column[] {
   return (kind === 'snapshot' ? [OPENED_BY, CLOSED_BY] : [OPENED_BY]).map((name) => ({ name, type: 'integer' }));
 }
 
-/** An empty history table: these columns, then our own. */
+/** An empty history table: these columns, with the collations of those `described`, then our own. */
 export function createHistoryTable(
   { relation, kind }: TableIdentity,
   columns: readonly HistoryColumn[],
-  collations: ReadonlyMap<string, string | undefined> = new Map(),
+  described: readonly Pick<DescribedColumn, 'name' | 'collation'>[] = [],
 ): Step {
+  const collations = new Map(described.map(({ name, collation }) => [name, collation]));
   const definitions = [...columns, ...ownColumnsOf({ kind })].map(
     ({ name, type }) => sql`${ident(name)} ${raw(type)}${collate(collations.get(name))}`,
   );

@@ -3,6 +3,7 @@ import { beginWriting, endWriting } from '../ledger/guard.js';
 import { named, recordBatch, type Step } from '../ledger/steps.js';
 import type { HistoryTable } from './history-table.js';
 import { operationSteps } from './operations.js';
+import { noteLabels } from './renamed-labels.js';
 
 export interface BatchPlan {
   readonly kind: Batch['kind'];
@@ -29,5 +30,6 @@ export function writeBatch(table: HistoryTable, { kind, found = [], operations =
     ...rows,
     ...named(kind === 'adopted' ? 'record what others wrote as a batch' : 'record the batch', record),
     ...(isGuarded ? endWriting(identity) : []),
+    ...noteLabels(table),
   ];
 }

@@ -18,12 +18,21 @@ export const userTypeSchema = z.discriminatedUnion('kind', [
   named.extend({ kind: z.literal('extension'), extension: z.string() }),
 ]);
 
+export const collationSchema = named.extend({
+  /** The column's id. */
+  column: z.number(),
+  provider: z.enum(['libc', 'icu', 'builtin']),
+  locale: z.string(),
+  deterministic: z.boolean(),
+});
+
 export const identitySchema = tableRecordSchema.pick({ id: true, node: true, name: true, kind: true, relation: true });
 
 const batchToArchiveSchema = z.object({
   table: identitySchema,
   batch: batchSchema,
   types: z.array(userTypeSchema),
+  collations: z.array(collationSchema),
   records: z.array(recordSchema),
 });
 
@@ -31,6 +40,7 @@ const archivedShapesSchema = z.object({ table: identitySchema, batches: z.array(
 const chunkSchema = z.array(z.array(z.string().nullable()));
 
 export type LedgerRecord = z.infer<typeof recordSchema>;
+export type ColumnCollation = z.infer<typeof collationSchema>;
 export type UserType = z.infer<typeof userTypeSchema>;
 export type BatchToArchive = z.infer<typeof batchToArchiveSchema>;
 
@@ -54,6 +64,7 @@ export function batchesToArchive(database: Database, tableId: string, archived: 
       'table', (select annals.table_json(history) - 'last' from annals.tables as history where id = ${tableId}::uuid),
       'batch', annals.batch_json(batch),
       'types', case when ${isUnarchived} then annals.user_types(columns) else '[]' end,
+      'collations', (select annals.collations_of(${tableId}::uuid)),
       'records', case when ${isUnarchived} then annals.batch_records(table_id, number) else '[]' end
     )
     from annals.batches as batch

@@ -23,6 +23,10 @@ const targetSchema = z.object({
   indexes: z.array(z.string()),
   /** Dropped ones too, which count towards PostgreSQL's limit. */
   columnsEverAdded: z.number(),
+  /** The labels of a history table's enums that were renamed since its last write. */
+  renamedLabels: z.array(z.object({ column: z.string(), from: z.string(), to: z.string() })),
+  /** The ids of a snapshot's columns that some current row has not been given yet. */
+  unreadColumns: z.array(z.number()),
   /** What the node's last run noted as `memo`. */
   memo: z.unknown(),
   /** The history table that the ledger knows at this name, of any scope. */

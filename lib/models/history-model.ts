@@ -66,7 +66,7 @@ export function extendHistory(
     ...stageIncoming(values),
     ...(claim.exists
       ? adopt(new HistoryTable(claim.table, found), claim)
-      : named('create the table', createHistoryTable(claim.table, shape.columns))),
+      : named('create the table', createHistoryTable(claim.table, shape.columns, incoming))),
     ...writeBatch(table, { kind: 'run', operations, rows: writeIncoming(writer, table.queryColumns, table) }),
     ...batchIndex(table, target),
     ...announceSchemaChange(node.name, shape.columns, operations),

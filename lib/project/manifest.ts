@@ -215,6 +215,8 @@ export interface SnapshotOptions {
   readonly watermark?: { readonly marginSeconds: number; readonly fullScanEverySeconds: number };
   /** Old column name to new. */
   readonly renamed: Readonly<Record<string, string>>;
+  /** Columns that left the query and were not renamed. */
+  readonly dropped: readonly string[];
 }
 
 /** The names that dbt's columns have in the table: folded to lower case unless they were quoted. */

@@ -12,6 +12,7 @@ import { raw, type Sql } from '../database/sql.js';
  *   - `amended`: the current row takes a value in place, and no version is made
  *   - `behind`: its time went backwards
  *   - `repeated`: unchanged, but it may be a duplicate
+ *   - `read`: unchanged, and NULL in a column that its current row had not been given
  *   - `written`: changed, and in the table by now
  */
 export const CHANGES: Sql = raw('pg_temp.annals_changes');

@@ -5,7 +5,14 @@ import { AnnalsError } from '../errors.js';
 import type { Claim } from '../history/claim.js';
 import { isText } from '../history/column-types.js';
 import { findRole, hasRole, isInQuery } from '../history/columns.js';
-import { baseAmong, configurationChanges, evolve, firstColumns, type WantedColumn } from '../history/evolution.js';
+import {
+  baseAmong,
+  type ColumnJoin,
+  configurationChanges,
+  evolve,
+  firstColumns,
+  type WantedColumn,
+} from '../history/evolution.js';
 import { columnWithRole, HistoryTable } from '../history/history-table.js';
 import { type HistoryColumn, isOwnColumn, type Operation, type Shape } from '../ledger/batches.js';
 import type { DescribedColumn, Description } from '../ledger/describe.js';
@@ -23,6 +30,8 @@ export const recordedRulesSchema = z.object({
   hardDeletes: z.string(),
   /** By column id, the query's type where it is not the table's. */
   queryTypes: z.record(z.string(), z.string()),
+  /** The ids of each column whose history was joined into another's, and of that other. */
+  joined: z.array(z.array(z.number())).exactOptional(),
 });
 
 /** A column of the table that the query returns. */
@@ -40,6 +49,7 @@ export interface Definition {
   readonly operations: readonly Operation[];
   /** Neither this run nor anyone since the last batch changes the columns or the configuration. */
   readonly keepsShape: boolean;
+  readonly joins: readonly ColumnJoin[];
   readonly queryColumns: readonly QueryColumn[];
   readonly described: readonly DescribedColumn[];
   readonly key: readonly Term[];
@@ -70,8 +80,8 @@ export function define(node: SnapshotNode, description: Description, claim: Clai
   const wanted = [...query, ...metaColumns(node, claim, query, timeType, validToType(timeType, markerType))];
   const evolution = claim.exists
     ? evolve(claim.columns, wanted, { timezone, renamed: options.renamed, baseOf })
-    : { columns: firstColumns(wanted), operations: [{ op: 'create' } as const] };
-  const { columns } = evolution;
+    : { columns: firstColumns(wanted), operations: [{ op: 'create' } as const], joins: [] };
+  const { columns, joins } = evolution;
   refuseTimesAsText(node, columnWithRole(claim.table, columns, 'valid_from'), evolution.operations, timeType);
 
   const storedCollation = ({ id, type }: HistoryColumn): string | undefined => {
@@ -104,7 +114,9 @@ export function define(node: SnapshotNode, description: Description, claim: Clai
           .map((column) => columnTerm(column, described))
       : options.checked.map((entry) => termOf(options.strategy === 'check' ? 'check_cols' : 'also_check', entry));
 
-  const config: z.infer<typeof recordedRulesSchema> = {
+  const joined = recordedRulesSchema.safeParse(claim.last?.config).data?.joined;
+  const config = {
+    ...(joined && { joined }),
     strategy: options.strategy,
     updatedAt: updatedAt?.text ?? null,
     checked: checked.map(({ text }) => text),
@@ -112,7 +124,7 @@ export function define(node: SnapshotNode, description: Description, claim: Clai
     queryTypes: Object.fromEntries(
       queryColumns.flatMap(({ id, type, queryType }) => (type === queryType ? [] : [[id, queryType]])),
     ),
-  };
+  } satisfies z.infer<typeof recordedRulesSchema>;
   const marker = markerText(description.lookup, columnWithRole(claim.table, columns, 'valid_to').type, timezone);
   const shape = { columns: [...columns], key: key.map(({ text }) => text), marker, config };
   const { last } = claim;
@@ -127,7 +139,7 @@ export function define(node: SnapshotNode, description: Description, claim: Clai
   }
   const table = new HistoryTable(claim.table, shape);
   const keepsShape = operations.length + claim.operations.length === 0;
-  return { node, table, operations, keepsShape, queryColumns, described, key, updatedAt, checked };
+  return { node, table, operations, keepsShape, joins, queryColumns, described, key, updatedAt, checked };
 }
 
 /** The same key, marker and comparison, on columns that were since renamed or retyped. */

@@ -15,6 +15,7 @@ import { type SnapshotRun, snapshotRun } from './snapshot-run.js';
 import { dropErasedKeys } from './source/erased-keys.js';
 import { adoptionSteps } from './write/adoption.js';
 import { firstLoad } from './write/first-load.js';
+import { joinColumns } from './write/join-columns.js';
 import { writeSteps } from './write/write.js';
 
 /**
@@ -40,6 +41,7 @@ export function planSnapshot(
     ...source.before,
     ...(claim.exists ? [...claim.steps, ...indexes.drop, ...adoptionSteps(snapshot)] : []),
     ...writeBatch(table, { kind: 'run', operations, rows }),
+    ...joinColumns(snapshot),
     ...source.after,
     ...named(
       'warn of a changed configuration',
@@ -53,8 +55,7 @@ export function planSnapshot(
 
 function recordChanges(snapshot: SnapshotRun, method: Exclude<Method, { way: 'load' }>): Step[] {
   const { table, claim, described } = snapshot;
-  const collations = new Map(described.map(({ name, collation }) => [name, collation]));
-  const creation = named('make the table', createHistoryTable(table.identity, table.shape.columns, collations));
+  const creation = named('make the table', createHistoryTable(table.identity, table.shape.columns, described));
   return [
     ...(claim.exists ? [] : creation),
     ...guardsBeforeComparing(snapshot),

@@ -25,7 +25,7 @@ export function snapshotRun(node: SnapshotNode, context: NodeContext, descriptio
   const { id: runId, clock } = context.run;
   const claim = claimSnapshot(node, context, description.target);
   const definition = define(node, description, claim, timezone);
-  const rules = changeRules(definition, claim);
+  const rules = changeRules(definition, claim, description.target);
   return {
     ...definition,
     claim,

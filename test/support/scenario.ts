@@ -43,6 +43,7 @@ export async function playScenario(file: string, options: ProjectOptions = {}): 
     const place = `step ${index + 1}:\n${output}`;
     expect(status === 0, place).toBe(step.ok ?? true);
     for (const words of step.says ?? []) expect(output.toLowerCase(), place).toContain(words.toLowerCase());
+    for (const words of step.lacks ?? []) expect(output.toLowerCase(), place).not.toContain(words.toLowerCase());
     if (step.json) expect(contains(JSON.parse(stdout), step.json), place).toBe(true);
     if (step.rows) {
       const table = scenario.table.replace(/[^.]+/g, '"$&"');

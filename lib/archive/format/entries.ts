@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { sha256 } from '../../files/text/hash.js';
 import {
+  collationSchema,
   identitySchema,
   type LedgerRecord,
   queuedRecordSchema,
@@ -38,6 +39,8 @@ export const tableEntrySchema = link.extend({
   fields: z.array(fieldSchema),
   files: z.array(fileSchema),
   types: z.array(userTypeSchema),
+  /** Of the columns that have one. Entries of release 0.1.0 lack the key. */
+  collations: z.array(collationSchema).optional(),
   records: z.array(recordSchema),
   /** Files of earlier batches that an erasure withdrew, each with those that hold its other rows. */
   replaces: z.array(z.object({ batch: z.int(), sha256: hashSchema, by: z.array(fileSchema) })),

@@ -3,6 +3,7 @@ import { isDataColumn } from '../../history/columns.js';
 import { type HistoryTable, openedBy } from '../../history/history-table.js';
 import { deleteSupersededVersions, eraseMessages, supersededVersionTexts } from '../../ledger/erasures.js';
 import { named, run, type Step } from '../../ledger/steps.js';
+import { deleteUnreadOfVersions } from '../../ledger/unread-cells.js';
 import type { Erasure } from './replace-files.js';
 
 /** Takes an erasure's versions out of a snapshot, its superseded rows and the ledger's messages. They hold no key. */
@@ -35,6 +36,7 @@ export function erasureSteps(scopeId: string, table: HistoryTable, { salt, id_ha
       run(sql`delete from ${target} where ${isErased} and ${openedBy} is null`, { entryCounts: ['closed'] }),
       run(sql`delete from ${target} where ${isErased}`, { batchCounts: ['superseded'], entryCounts: ['closed'] }),
       run(deleteSupersededVersions(identity.id, idColumn, erasedIds)),
+      run(deleteUnreadOfVersions(identity.id, erasedIds)),
     ),
     ...named(
       'erase the messages that may quote them',

@@ -14,7 +14,7 @@ import { unaccountedRows } from '../verify/stored-rows.js';
 const READ_ONLY = { settings: CANONICAL_SETTINGS, readOnly: true };
 
 /** A batch to play back. One that never reached the archive has no files. */
-export type BatchToRestore = Pick<TableEntry, 'batch' | 'fields' | 'files' | 'types' | 'records'>;
+export type BatchToRestore = Pick<TableEntry, 'batch' | 'fields' | 'files' | 'types' | 'collations' | 'records'>;
 
 export interface TablePlan {
   /** As it will be. */

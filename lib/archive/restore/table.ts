@@ -25,6 +25,7 @@ import { CHANGES } from '../format/layout.js';
 import { readParquet } from '../format/parquet.js';
 import { erasureSteps } from '../replace/erasure-steps.js';
 import { erasureIn } from '../replace/replace-files.js';
+import { collationSteps, withLaterTextTypes } from './column-types.js';
 import type { RestoreContext } from './context.js';
 import { finishingSteps, lookupIndexSteps, tableRecord } from './finish.js';
 import { type BatchToRestore, type TablePlan, wouldOverwrite } from './plan-table.js';
@@ -99,6 +100,7 @@ async function* transactionsOf(
   const { database, scopeId } = context;
   const { table, behind } = plan;
   const batches = plan.batches.slice((behind?.firstBatch ?? 1) - 1);
+  const recorded = plan.batches.map(({ batch }) => batch);
   const builder = new TransactionBuilder();
   function* add(steps: readonly Step[]): Generator<Transaction> {
     for (const full of builder.add(steps)) yield transactionOf(full);
@@ -110,7 +112,7 @@ async function* transactionsOf(
   ]);
   yield* add(behind ? catchUpSteps(working, behind.firstBatch) : [clearSuperseded(working.id)]);
   for (const archived of batches) {
-    const { batch } = archived;
+    const batch = behind ? archived.batch : withLaterTextTypes(archived.batch, recorded);
     yield* add(
       batch.number === 1
         ? [createHistoryTable(working, batch.columns), ...allowUpdates(working.relation)]
@@ -135,9 +137,11 @@ async function* transactionsOf(
     }
     // Until the last transaction, the ledger names a table that catches up by where it is.
     const identity = tableRecord(scopeId, behind ? working : table);
-    yield* add(recordSteps([identity, batchRecord(table, batch), ...archived.records]));
+    yield* add(recordSteps([identity, batchRecord(table, archived.batch), ...archived.records]));
   }
   const last = batches.at(-1)?.batch;
+  const collations = plan.batches.findLast((archived) => archived.collations)?.collations ?? [];
+  if (last && !behind) yield* add(collationSteps(working, last, collations));
   yield transactionOf([...builder.take(), ...(last ? finishingSteps(scopeId, plan, working, last, pinned) : [])]);
 }
 

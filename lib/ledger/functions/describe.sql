@@ -42,6 +42,13 @@ language sql as $$
       from pg_index join pg_class on pg_class.oid = indexrelid
       where indrelid = target.oid
     ),
+    'renamedLabels', annals.renamed_labels(known.id, target.oid),
+    'unreadColumns', (
+      select coalesce(jsonb_agg(listed.id order by listed.id), '[]')
+      from annals.batches, jsonb_to_recordset(columns) as listed (id integer)
+      where (table_id, number) = (known.id, annals.next_batch(known.id) - 1)
+        and exists (select from annals.unread_cells as cell where (cell.table_id, column_id) = (known.id, listed.id) offset 0)
+    ),
     'memo', (select details->'memo' from annals.last_entry(scope, node_id)),
     'history', (
       select annals.table_json(history) from annals.tables as history
@@ -55,6 +62,7 @@ language sql as $$
     )
   )
   from (select annals.relation_oid(target_schema, target_name) as oid) as target
+  left join annals.tables as known on (known.schema_name, known.table_name) = (target_schema, target_name)
 $$;
 
 -- Whether these columns of the node's query can never repeat, NULLs aside. The planner drops a left join that

@@ -14,6 +14,10 @@ $$;
 create or replace function annals.is_comparable(type_id oid) returns boolean
 language plpgsql as $$
 begin
+  -- A domain of an enum can be sorted, and yet has no `=`.
+  if (select (typcategory, typtype) = ('E', 'd') from pg_type where oid = type_id) then
+    return false;
+  end if;
   if (select typcategory in ('B', 'D', 'E', 'I', 'N', 'S', 'T') from pg_type where oid = type_id) then
     return true;
   end if;
@@ -89,4 +93,24 @@ language sql stable set search_path = pg_catalog as $$
     ) as definition
   ) as defined
   where definition is not null
+$$;
+
+-- The collations that a history table's columns have now, where they are not their types' own.
+create or replace function annals.collations_of(history uuid) returns jsonb
+language sql stable as $$
+  select coalesce(jsonb_agg(jsonb_build_object(
+    'column', listed.id, 'schema', nspname, 'name', collname,
+    'provider', case collprovider when 'i' then 'icu' when 'b' then 'builtin' else 'libc' end,
+    -- The catalogue's column for the locale differs between versions of PostgreSQL.
+    'locale', coalesce(to_jsonb(pg_collation)->>'colllocale', to_jsonb(pg_collation)->>'colliculocale', collcollate, ''),
+    'deterministic', collisdeterministic
+  ) order by listed.id), '[]')
+  from annals.tables
+  join annals.batches on (table_id, number) = (history, annals.next_batch(history) - 1)
+  cross join jsonb_to_recordset(columns) as listed (id integer, name text)
+  join pg_attribute on attrelid = annals.relation_oid(schema_name, table_name) and attname = listed.name
+  join pg_type on pg_type.oid = atttypid and typcollation <> attcollation
+  join pg_collation on pg_collation.oid = attcollation
+  join pg_namespace on pg_namespace.oid = collnamespace
+  where tables.id = history
 $$;

@@ -26,6 +26,7 @@ const extras = z.strictObject({
     ])
     .optional(),
   renamed: z.record(word, word).default({}),
+  dropped: words.default([]),
   watermark: seconds.optional(),
   full_scan_every: seconds.optional(),
 });
@@ -102,6 +103,7 @@ export function snapshotOptions(name: string, config: Config): SnapshotOptions {
     onDuplicateKey: options.on_duplicate_key,
     maxDeleted: options.max_deleted,
     renamed: options.renamed,
+    dropped: options.dropped,
     watermark:
       options.watermark === undefined
         ? undefined

@@ -4,7 +4,7 @@ import type { SnapshotRun } from '../snapshot-run.js';
 import { comparedTime } from '../source/rows.js';
 import { checkedInSource, selectChecked } from '../terms.js';
 import { isRespelt, type Respelling } from './respelling.js';
-import { respellingsIn, respeltValues, wasNotRead } from './rules.js';
+import { respellingsIn, respeltValues, unreadCells, unreadColumns } from './rules.js';
 
 /** What the comparison needs of a current row, as a select list. */
 export function storedValues(snapshot: SnapshotRun): Sql {
@@ -13,9 +13,7 @@ export function storedValues(snapshot: SnapshotRun): Sql {
   return wrapped([
     selectKey(rules.key),
     ...selectChecked(rules.checked),
-    ...rules.newlyCompared.map(
-      (column) => sql`${ident(column.name)} is null and ${wasNotRead(table, column)} as annals_unread_${column.id}`,
-    ),
+    ...unreadCells(table, rules).map(({ column, isUnread }) => sql`${isUnread} as annals_unread_${column.id}`),
     ...respeltValues(snapshot, rules).map(({ column }) => sql`${ident(column.name)} as annals_was_${column.id}`),
     ...(comparesTime ? [sql`${table.updatedAt} as annals_time`] : []),
     sql`${table.isDeleted} as annals_deleted`,
@@ -34,6 +32,7 @@ export function changeValues(snapshot: SnapshotRun): Sql {
   const isLater =
     comparedTime(snapshot) &&
     sql`source.annals_time > stored.annals_time or (source.annals_time is not null and stored.annals_time is null)`;
+  const unread = unreadColumns(rules);
   const hasNullPart = sql`num_nulls(${join(keyColumns(rules.key, 'source'))}) > 0`;
 
   const cases: [condition: Sql | false | undefined, change: string][] = [
@@ -45,6 +44,7 @@ export function changeValues(snapshot: SnapshotRun): Sql {
     [amends, 'amended'],
     [rules.time && ifNewest(sql`source.annals_time < stored.annals_time`), 'behind'],
     [mayHideDuplicates(snapshot) && hasNullPart, 'repeated'],
+    [unread.length > 0 && anyOf(unread.map(({ id }) => sql`stored.annals_unread_${id}`)), 'read'],
   ];
   const values = [
     ...queryColumns.map(({ name }) => sql`source.${ident(name)}`),
@@ -69,7 +69,7 @@ export function mayHideDuplicates({ source, rules }: SnapshotRun): boolean {
 
 function valuesDiffer({ rules }: SnapshotRun): Sql | undefined {
   const differences = rules.checked.map((term, index) => {
-    const unread = rules.newlyCompared.filter(({ id }) => term.columns.some((column) => column.id === id));
+    const unread = unreadColumns(rules).filter(({ id }) => term.columns.some((column) => column.id === id));
     return allOf([
       sql`source.${checkedInSource(term, index)} is distinct from stored.annals_check_${index + 1}`,
       ...unread.map(({ id }) => sql`not stored.annals_unread_${id}`),
@@ -82,7 +82,7 @@ function valuesDiffer({ rules }: SnapshotRun): Sql | undefined {
 function needsAmendment(snapshot: SnapshotRun): Sql | undefined {
   const { rules } = snapshot;
   const reasons = [
-    ...rules.newlyCompared.map(
+    ...unreadColumns(rules).map(
       ({ id, name }) => sql`(stored.annals_unread_${id} and source.${ident(name)} is not null)`,
     ),
     ...respeltValues(snapshot, rules).map(isRespeltHere),

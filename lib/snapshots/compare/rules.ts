@@ -1,11 +1,13 @@
-import { type Sql, sql } from '../../database/sql.js';
+import { ident, type Sql, sql } from '../../database/sql.js';
 import { columnsIn } from '../../engine/expressions.js';
 import { AnnalsError } from '../../errors.js';
 import type { Claim } from '../../history/claim.js';
 import { isInQuery } from '../../history/columns.js';
 import { type HistoryTable, openedBy } from '../../history/history-table.js';
 import type { HistoryColumn } from '../../ledger/batches.js';
+import type { Target } from '../../ledger/describe.js';
 import { batchesWithoutColumn, supersededCellsOpenedBy } from '../../ledger/snapshots.js';
+import { unreadIds } from '../../ledger/unread-cells.js';
 import { type Definition, recordedRulesSchema } from '../definition.js';
 import { keyName } from '../keys.js';
 import { columnTerm, earlierTerm, type Term } from '../terms.js';
@@ -26,13 +28,15 @@ export interface ChangeRules {
   readonly checked: readonly Term[];
   /** Columns that are compared from now on. A current row that was written without one takes its value in place. */
   readonly newlyCompared: readonly HistoryColumn[];
+  /** The same for columns that are compared already, and the rows whose key has not been in the source since. */
+  readonly stillUnread: readonly HistoryColumn[];
   /** Current rows take the source's time as `dbt_updated_at`, which the timestamp strategy compares from now on. */
   readonly takesSourceTime: boolean;
   /** Where a checked value is only spelt anew, the current row takes that spelling in place. */
   readonly respellings: readonly Respelling[];
 }
 
-export function changeRules(definition: Definition, claim: Claim): ChangeRules {
+export function changeRules(definition: Definition, claim: Claim, { unreadColumns }: Target): ChangeRules {
   const { queryColumns, described, key, updatedAt, checked } = definition;
   const byTime = definition.node.snapshot.strategy === 'timestamp';
   const { last } = claim;
@@ -59,6 +63,9 @@ export function changeRules(definition: Definition, claim: Claim): ChangeRules {
     time: byTime ? updatedAt : undefined,
     checked,
     newlyCompared: claim.exists ? queryColumns.filter((column) => isNew(column) && includes(comparedNow, column)) : [],
+    stillUnread: queryColumns.filter(
+      (column) => unreadColumns.includes(column.id) && !isNew(column) && includes(comparedNow, column),
+    ),
     takesSourceTime: false,
     respellings: queryColumns.flatMap((column) => {
       const earlierType = before?.queryTypes[column.id] ?? earlierColumns.find(({ id }) => id === column.id)?.type;
@@ -93,6 +100,24 @@ export function respellingsIn(terms: readonly Term[], { respellings }: ChangeRul
 /** The respellings of the values that this run or the next compares. */
 export function respeltValues({ checked }: Definition, rules: ChangeRules): Respelling[] {
   return respellingsIn([...checked, ...rules.checked], rules);
+}
+
+export function unreadColumns({ newlyCompared, stillUnread }: ChangeRules): HistoryColumn[] {
+  return [...newlyCompared, ...stillUnread];
+}
+
+/** The columns that some current rows take in place, each with the condition that a stored row is one of those. */
+export function unreadCells(table: HistoryTable, rules: ChangeRules): { column: HistoryColumn; isUnread: Sql }[] {
+  const unreadIf = (column: HistoryColumn, condition: Sql): { column: HistoryColumn; isUnread: Sql } => ({
+    column,
+    isUnread: sql`${ident(column.name)} is not distinct from null and ${condition}`,
+  });
+  return [
+    ...rules.newlyCompared.map((column) => unreadIf(column, wasNotRead(table, column))),
+    ...rules.stillUnread.map((column) =>
+      unreadIf(column, sql`${table.scdId}::text in (${unreadIds(table.identity.id, column.id)})`),
+    ),
+  ];
 }
 
 /** True of a stored row whose NULL in this column means that the query did not return the column. */

@@ -4,6 +4,7 @@ import type { SnapshotRun } from '../snapshot-run.js';
 import { guardAdoptedRows } from './damage.js';
 import { guardDeletions } from './deletions.js';
 import { guardDuplicates, guardKeyless, guardNewKey, guardRespeltKeys } from './keys.js';
+import { guardUndeclaredRenames } from './renames.js';
 import { warnOfTimes } from './times.js';
 
 /** The stored rows must be fit to compare with. */
@@ -12,6 +13,7 @@ export function guardsBeforeComparing(snapshot: SnapshotRun): Step[] {
   return [
     ...(claim.exists ? guardAdoptedRows(snapshot) : []),
     ...(rules.keyChanged && !rules.usesOldKey ? guardNewKey(snapshot) : []),
+    ...guardUndeclaredRenames(snapshot),
   ];
 }
 

@@ -2,20 +2,22 @@ import { ident, join, type Sql, sql } from '../../database/sql.js';
 import { openedBy } from '../../history/history-table.js';
 import { named, run, type Step } from '../../ledger/steps.js';
 import { CHANGES } from '../changes-table.js';
-import { respeltValues } from '../compare/rules.js';
+import { respeltValues, unreadColumns } from '../compare/rules.js';
 import { keyColumns, sameKey, selectKey } from '../keys.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 
 /** Current rows take the values that a new configuration compares. They keep their version, and the old row is superseded. */
 export function amendRows(snapshot: SnapshotRun): Step[] {
   const { table, queryColumns } = snapshot;
-  const { key, newlyCompared, takesSourceTime } = snapshot.rules;
+  const { key, takesSourceTime } = snapshot.rules;
   const respelt = respeltValues(snapshot, snapshot.rules);
   const assignments: Sql[] = [
     ...queryColumns.flatMap(({ id, name }) => {
       const column = ident(name);
       const reasons = [
-        ...(newlyCompared.some((one) => one.id === id) ? [sql`stored.${column} is not distinct from null`] : []),
+        ...(unreadColumns(snapshot.rules).some((one) => one.id === id)
+          ? [sql`stored.${column} is not distinct from null`]
+          : []),
         ...(respelt.some((one) => one.column.id === id) ? [sql`amendment.annals_respelt_${id}`] : []),
       ];
       if (reasons.length === 0) return [];

@@ -8,11 +8,13 @@ import type { SnapshotRun } from '../snapshot-run.js';
 import { amendRows } from './amendments.js';
 import { writeLaterVersions } from './later-versions.js';
 import { skipRepeatedRows } from './repeated-rows.js';
+import { trackUnreadRows } from './unread-rows.js';
 import { writeVersions } from './versions.js';
 
 export function writeSteps(snapshot: SnapshotRun): Step[] {
   return [
     ...skipRepeatedRows(snapshot),
+    ...trackUnreadRows(snapshot),
     ...amendRows(snapshot),
     ...writeLaterVersions(snapshot),
     ...writeVersions(snapshot),

@@ -1,0 +1,160 @@
+import { describe, expect, it } from 'vitest';
+import { type Files, snapshotOf, testProject } from '../support/project.js';
+
+const CHECK = { unique_key: 'id', strategy: 'check', check_cols: 'all' };
+const TIMESTAMP = { unique_key: 'id', strategy: 'timestamp', updated_at: 'at' };
+const TABLE = 'analytics.orders_snapshot';
+
+/** A snapshot after its first run. `next` changes the source and builds a day later, giving [opened, closed]. */
+async function snapshotted(config: Record<string, unknown>, setup: string, files: Files = {}) {
+  const project = await testProject({ files: { ...snapshotOf('orders', config), ...files } });
+  let day = 10;
+  const attempt = async (change = 'select') => {
+    await project.sql(change);
+    return project.cli('build', '--at', `2025-01-${++day}`, '--json');
+  };
+  const next = async (change?: string) => {
+    const { status, stdout } = await attempt(change);
+    expect(status, stdout).toBe(0);
+    const node = JSON.parse(stdout).nodes.find(({ kind }) => kind === 'snapshot');
+    return [node.opened, node.closed];
+  };
+  const declare = (annals) => project.write(snapshotOf('orders', { ...config, meta: { annals } }));
+  const restored = async () => {
+    await project.annals('verify');
+    await project.sql('drop schema if exists annals, analytics, analytics_history cascade');
+    await project.annals('restore');
+    await project.annals('verify');
+  };
+  await next(setup);
+  return { ...project, attempt, next, declare, restored };
+}
+
+it('refuses an empty source from ten keys on, and takes one whose keys are all new', async () => {
+  const fill = (from, to) => `truncate app.orders; insert into app.orders select generate_series(${from}, ${to})`;
+  const config = { ...CHECK, hard_deletes: 'invalidate' };
+  const { next, attempt } = await snapshotted(config, `create table app.orders (id int); ${fill(1, 9)}`);
+  expect(await next('truncate app.orders')).toEqual([0, 9]);
+  await next(fill(11, 20));
+  expect((await attempt('truncate app.orders')).output).toContain('10 of its 10 keys as deleted');
+  expect(await next(fill(21, 30))).toEqual([10, 10]);
+});
+
+it('gives a new column to the keys that missed its first run, until each has been read', async () => {
+  const { next, sql, annals } = await snapshotted(
+    CHECK,
+    'create table app.orders as select generate_series(1, 3) as id',
+  );
+  expect(await next('alter table app.orders add note text; delete from app.orders where id > 1')).toEqual([0, 0]);
+  expect(await next("insert into app.orders values (2, 'had it'), (3, null)")).toEqual([0, 0]);
+  await annals('undo', 'orders_snapshot', '--at', '2025-01-13T12:00');
+  expect(await next()).toEqual([0, 0]);
+  expect(await next("update app.orders set note = 'got it' where id in (1, 3)")).toEqual([2, 2]);
+  expect(await sql(`select note from ${TABLE} where id = 2`)).toEqual([['had it']]);
+  await annals('verify');
+});
+
+describe('a column that leaves as another arrives', () => {
+  const SETUP = `
+    create table app.orders as
+    select n as id, n * 100 as amount, n % 2 = 0 as paid, timestamp '2025-01-01' as at from generate_series(1, 6) as n`;
+
+  it('stops the run if it was retyped too and some rows changed, and not for other values', async () => {
+    const { attempt, next, declare } = await snapshotted(TIMESTAMP, SETUP);
+    await next('alter table app.orders drop paid, add sent boolean default false');
+    const { output } = await attempt(`
+      alter table app.orders rename amount to gross; alter table app.orders alter gross type numeric(9, 2);
+      update app.orders set gross = 1, at = '2025-01-02' where id < 3`);
+    expect(output).toContain('meta.annals.renamed: {amount: gross}');
+    declare({ dropped: ['amount'] });
+    expect(await next()).toEqual([2, 2]);
+  });
+
+  it.each([TIMESTAMP, CHECK])('is joined with it by a late `renamed`, under the $strategy strategy', async (config) => {
+    const project = await snapshotted(config, SETUP);
+    const { next, declare, sql } = project;
+    await next("update app.orders set amount = 7, at = '2025-01-02' where id = 1");
+    declare({ dropped: ['amount'] });
+    await next('alter table app.orders rename amount to gross');
+    await next("update app.orders set gross = null, at = '2025-01-03' where id = 1");
+    const known = () => project.annals('history', 'orders_snapshot', '1', '--known-at', '2025-01-14');
+    const before = await known();
+
+    declare({ renamed: { amount: 'gross' } });
+    expect(await next("update app.orders set gross = 8, at = '2025-01-04' where id = 2")).toEqual([1, 1]);
+    const batches = await sql('select count(*) from annals.batches');
+    expect(await next()).toEqual([0, 0]);
+    expect(await sql('select count(*) from annals.batches')).toEqual(batches);
+
+    await project.restored();
+    const history = `select string_agg(coalesce(gross::text, '-'), ' ' order by id, dbt_valid_from) from ${TABLE} where id < 4`;
+    expect(await sql(history)).toEqual([['100 7 - 200 8 300']]);
+    expect(await known()).toEqual(before);
+  });
+});
+
+it('keeps the labels of enums that are swapped, in arrays and domains, in snapshots, models and reports', async () => {
+  const project = await snapshotted(
+    CHECK,
+    `create type app.tier as enum ('free', 'pro'); create domain app.plan as app.tier;
+     create table app.orders as select 1 as id, 'free'::app.plan as plan, '{{free,pro}}'::app.tier[] as tiers`,
+    {
+      'models/log.sql': `{{ config(materialized='incremental', full_refresh=false) }}
+        select plan::app.tier as tier from {{ source('app', 'orders') }}`,
+      'models/latest.sql': "select plan::app.tier as tier from {{ source('app', 'orders') }}",
+      'annals.yml': 'reports: {tiers: {model: latest}}',
+    },
+  );
+  const types = `select pg_typeof(plan)::text from ${TABLE} limit 1`;
+  await project.next("alter type app.tier add value 'trial' before 'free'");
+  expect(await project.sql(types)).toEqual([['app.plan']]);
+
+  const rename = (from, to) => `alter type app.tier rename value '${from}' to '${to}';`;
+  expect(await project.next(rename('free', 'x') + rename('pro', 'free') + rename('x', 'paid'))).toEqual([1, 1]);
+  await project.restored();
+  expect(await project.sql(`select plan, tiers from ${TABLE} order by dbt_valid_from`)).toEqual([
+    ['free', '{{free,pro}}'],
+    ['paid', '{{paid,free}}'],
+  ]);
+  expect((await project.sql('select tier from analytics.log order by 1')).flat()).toEqual(['free', 'free', 'paid']);
+  expect((await project.sql('select tier from analytics_history.tiers order by version')).flat()).toEqual([
+    'free',
+    'paid',
+  ]);
+});
+
+it("makes a user's collation again in a restore", async () => {
+  const project = await snapshotted(
+    CHECK,
+    `create collation app.bytes (locale = 'C'); create table app.orders as select 1 as id, 'a' collate app.bytes as name`,
+  );
+  await project.sql('drop schema annals, analytics cascade; drop collation app.bytes cascade');
+  await project.annals('restore');
+  expect(await project.sql(`select pg_collation_for(name) from ${TABLE}`)).toEqual([['app.bytes']]);
+});
+
+it.each([CHECK, TIMESTAMP])(
+  'tells the passes of a repeated hour apart, under the $strategy strategy',
+  async (config) => {
+    const files = {
+      ...snapshotOf('orders', { ...config, hard_deletes: 'invalidate' }),
+      'annals.yml': 'timezone: Europe/Paris',
+    };
+    const project = await testProject({ files });
+    await project.sql("create table app.orders as select 1 as id, '' as note, timestamp '2000-01-01' as at");
+    // Clocks went back at 01:00 UTC, from 03:00 to 02:00.
+    const runs = { '25T23:30': 'first', '26T00:10': 'second', '26T00:45': 'third', '26T01:50': 'fourth' };
+    for (const [time, note] of Object.entries(runs)) {
+      const at = `2025-10-${time}Z`;
+      await project.sql(`update app.orders set note = '${note}', at = timestamptz '${at}' at time zone 'Europe/Paris'`);
+      await project.annals('snapshot', '--at', at);
+    }
+    const notes = [];
+    for (const time of ['00:05', '00:20', '00:55', '01:05', '01:20', '01:55', '02:30']) {
+      notes.push(
+        (await project.annals('as-of', 'orders_snapshot', `2025-10-26T${time}Z`)).rows.map((row) => row[1]).join(),
+      );
+    }
+    expect(notes).toEqual(['first', 'second', 'third', 'third', 'third', 'fourth', 'fourth']);
+  },
+);
