@@ -45,7 +45,7 @@ language sql immutable as $$
   where report ? 'code'
 $$;
 
--- Whether no report blocks. If one does, `annals.apply` rolls the node back at the end of the step, and gives it this
+-- Whether the checks' results let the node go on. If not, `annals.apply` rolls the node back at the end of the step, and gives it this
 -- status. It can be called in the middle of a query, so the outcome waits in a setting of the transaction.
 create or replace function annals.contracts_hold(node_name text, reports jsonb, status text) returns boolean
 language plpgsql stable as $$

@@ -1,3 +1,2 @@
 -- breaking
--- functions: b622e7b3eb44cccd
 -- No table changes. A batch may have the kind retire, which earlier releases cannot read.

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { sources, type TestProject, testProject } from '../support/project.js';
+import { sources, type TestProject, testProject } from '../../support/project.js';
 
 const SEED = Number(process.env.ANNALS_TEST_SEED ?? 20260101);
 const DAYS = 4;
