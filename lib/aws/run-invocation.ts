@@ -17,6 +17,7 @@ import { scopeNameOf } from '../run/open-session.js';
 import type { RunResult } from '../run/result.js';
 import { projectRun } from '../run/run-project.js';
 import { verificationRun } from '../run/run-verification.js';
+import { withEnvSecrets } from './env-secrets.js';
 import type { RunEnvironment } from './environment.js';
 import { fitResult } from './fit-result.js';
 import { updateCatalogue } from './glue-catalogue.js';
@@ -69,12 +70,13 @@ export async function serveRun(
 }
 
 async function runUntilHandOver(
-  { environment, project, stores }: Deployment,
+  { environment, project: deployed, stores }: Deployment,
   asked: InvocationRequest,
   context: Context,
   continued: boolean,
 ): Promise<RunOutcome> {
   const { database } = stores;
+  const project = await withEnvSecrets(deployed, environment.ANNALS_ENV_SECRETS);
   const publisher = { database, environment, project: project.manifest.project };
   const cancel = new AbortController();
   let timer: NodeJS.Timeout | undefined;

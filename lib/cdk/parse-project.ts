@@ -15,7 +15,7 @@ import type { ParseAnswer, ParseRequest } from './read-project.js';
 
 async function parse({ root, vars, target }: ParseRequest): Promise<ParseAnswer> {
   try {
-    const manifest = asLasting((await readProject(root, { vars, target })).manifest);
+    const manifest = asLasting((await readProject(root, { vars, target, secretsSetLater: true })).manifest);
     if (target.schema !== undefined && target.schema !== manifest.target.schema) {
       throw new UsageError(
         'bad_props',

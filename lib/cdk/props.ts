@@ -105,6 +105,11 @@ export interface LineageProps {
 
 export interface ServiceProps extends TransferProps {
   /**
+   * For each secret variable that the project reads with `env_var`, a secret that holds its value as plain text.
+   * @default - none, and the synth fails if the project reads one
+   */
+  readonly envSecrets?: Readonly<Record<string, ISecret>>;
+  /**
    * A catalogue that takes OpenLineage events.
    * @default - none
    */

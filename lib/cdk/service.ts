@@ -14,6 +14,7 @@ import type { Outputs } from '../aws/outputs.js';
 import { ONCE, scheduledJobs } from '../aws/schedule.js';
 import { gitCommitOf } from '../project/git-commit.js';
 import { acknowledge } from './acknowledge.js';
+import { grantEnvSecrets } from './env-secrets.js';
 import { codeOf, createFunction } from './functions.js';
 import { allow, allowApprovals, allowArchive, allowCatalogue, allowDatabase } from './grants.js';
 import { sendLineage } from './lineage.js';
@@ -53,6 +54,7 @@ export class Service extends Construct {
     this.approvalsUrl = url;
     this.transfer = createTransfers(this, { storage, project, environment: this.#storesEnvironment() }, props);
     this.run = this.#createRun(direct);
+    grantEnvSecrets(this.run, project.manifest, props);
     if (props.lineage) sendLineage(this.run, storage, props.lineage);
     const { stateMachine } = new LongRuns(this, this.run, this.deadLetters);
 
@@ -140,7 +142,7 @@ export class Service extends Construct {
 
   #createRun(approvals: lambda.IFunction): lambda.Function {
     const gitCommit = gitCommitOf(this.#project.root);
-    const environment: RunEnvironment = {
+    const environment: Omit<RunEnvironment, 'ANNALS_ENV_SECRETS'> = {
       ...this.#storesEnvironment(),
       ANNALS_APPROVALS_FUNCTION: approvals.functionName,
       ANNALS_STATE_MACHINE_ARN: stateMachineArnOf(this),

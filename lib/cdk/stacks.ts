@@ -1,4 +1,4 @@
-import { type App, Stack } from 'aws-cdk-lib';
+import { type App, Stack, aws_secretsmanager as secretsmanager } from 'aws-cdk-lib';
 import { z } from 'zod';
 import { UsageError } from '../errors.js';
 import { readProject } from './read-project.js';
@@ -11,6 +11,7 @@ const contextSchema = z.object({
     .string()
     .regex(/^[A-Za-z][A-Za-z0-9-]{0,49}$/)
     .default('Annals'),
+  envSecrets: z.record(z.string(), z.string().startsWith('arn:')).default({}),
 });
 
 /** The app of cdk.json: the parts of the construct, in a stack that holds the data and one that does not. */
@@ -20,7 +21,7 @@ export function addStacks(app: App): { stateful: Stack; stateless: Stack } {
     throw new UsageError(
       'bad_usage',
       'The context needs project, a folder, and may have name, of up to 50 letters, digits and hyphens: ' +
-        '-c project=../analytics -c name=Annals',
+        '-c project=../analytics -c name=Annals. In cdk.json, envSecrets maps variables to the ARNs of secrets.',
     );
   }
   const stateful = new Stack(app, `${context.name}Stateful`, {
@@ -29,6 +30,10 @@ export function addStacks(app: App): { stateful: Stack; stateless: Stack } {
   });
   const stateless = new Stack(app, context.name, { description: 'annals: functions, schedules and alarms' });
   const project = readProject(stateless, context);
-  new Service(stateless, new Storage(stateful, {}), project);
+  const envSecrets = Object.entries(context.envSecrets).map(([name, arn]) => [
+    name,
+    secretsmanager.Secret.fromSecretCompleteArn(stateless, `EnvSecret-${name}`, arn),
+  ]);
+  new Service(stateless, new Storage(stateful, {}), project, { envSecrets: Object.fromEntries(envSecrets) });
   return { stateful, stateless };
 }

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { readProject } from '../contracts/read-project.js';
 import type { Database } from '../database/database.js';
-import { UsageError } from '../errors.js';
+import { AnnalsError, UsageError } from '../errors.js';
 import { parseMoment } from '../history/moment.js';
 import type { Session, Stores } from '../history/session.js';
 import { ledgerApprovals } from '../ledger/approvals.js';
@@ -9,6 +9,7 @@ import { type LoadOptions, readProjectFile, readTarget, readTimezone } from '../
 import type { Manifest, Project } from '../project/manifest.js';
 import { nearestFolderWith } from '../project/nearest-folder.js';
 import { type Profile, readProfile } from '../project/profiles.js';
+import { secretsOf } from '../project/secrets/secrets.js';
 import { storesOfTarget, withLedgerOf } from '../run/disposable-stores.js';
 import { openExistingSession, openSession } from '../run/open-session.js';
 import { inheritedZone } from '../run/scope-zone.js';
@@ -138,6 +139,13 @@ export class Invocation {
   /** The pinned clock, if there is one. */
   async at(): Promise<string | undefined> {
     return this.options.at === undefined ? undefined : this.moment(this.options.at, '--at');
+  }
+
+  /** The database may quote a secret in an error of any query that reads a view or stored SQL. */
+  async withoutSecrets(error: unknown): Promise<unknown> {
+    const project = await this.#project?.catch(() => undefined);
+    if (project && error instanceof AnnalsError) error.message = secretsOf(project).hide(error.message);
+    return error;
   }
 
   async close(): Promise<void> {

@@ -47,7 +47,7 @@ async function perform(spec: CommandSpec, subcommand: Command, invocation: Invoc
     if (output.failed) await adviseOnFailure(invocation);
     return output.failed ? 1 : 0;
   } catch (error) {
-    throw await withDatabaseAdvice(error, invocation);
+    throw await withDatabaseAdvice(await invocation.withoutSecrets(error), invocation);
   } finally {
     await invocation.close();
   }

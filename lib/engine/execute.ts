@@ -13,8 +13,10 @@ import type { Failure } from '../ledger/describe.js';
 import { amendEntry, type Entry, type Input } from '../ledger/entries.js';
 import type { Step } from '../ledger/steps.js';
 import type { Manifest } from '../project/manifest.js';
+import { secretsOf } from '../project/secrets/secrets.js';
 import type { NodeContext } from './context.js';
 import { forDisposableTarget } from './disposable-work.js';
+import { withSecrets } from './plan-secrets.js';
 
 /** Whatever gets a ledger entry: a node of the project, a run's hook, an undo. `relation` is what it locks. */
 export interface Task {
@@ -60,7 +62,11 @@ export async function execute(
       if (context.cancel?.aborted) throw cancelled();
       const planned = { ...blankPlan(task, context, startedAt), ...work };
       context.onPlan?.(planned);
-      const applied = await applyPlan(context.database, planned, context);
+      const applied = await applyPlan(
+        context.database,
+        await withSecrets(planned, secretsOf(context.project)),
+        context,
+      );
       if ('running' in applied) return undefined;
       if ('again' in applied) {
         if (applied.found) onAgain?.(applied.found);
@@ -94,7 +100,7 @@ export async function recordOutcome(
   outcome: NonNullable<Plan['outcome']>,
   startedAt = performance.now(),
 ): Promise<Ending> {
-  const plan = { ...blankPlan(task, context, startedAt), outcome };
+  const plan = await withSecrets({ ...blankPlan(task, context, startedAt), outcome }, secretsOf(context.project));
   for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
     const applied = await applyPlan(context.database, plan, { handOver: context.handOver });
     if ('running' in applied) return undefined;

@@ -2,6 +2,7 @@ import { SqlError } from '../database/database.js';
 import { AnnalsError } from '../errors.js';
 import { amendEntry, type Entry } from '../ledger/entries.js';
 import type { RenderedHook, RenderedNode } from '../project/rendering.js';
+import { secretsOf } from '../project/secrets/secrets.js';
 import type { NodeContext } from './context.js';
 import type { NodeHost } from './render-host.js';
 import { explainFailure, sqlFailureOf } from './sql-failure.js';
@@ -72,11 +73,13 @@ async function runHook(context: NodeContext, hook: RenderedHook): Promise<void> 
   const statements = statementsOf(hook).filter(({ sql }) => !isTransactionControl(sql));
   const toSend = (statement: UserStatement): string => hookWithVisibleColumns(context.project.manifest, statement);
   const transactions = runsOutsideTransaction(hook) ? statements.map((statement) => [statement]) : [statements];
+  const secrets = secretsOf(context.project);
   for (const [first, ...others] of transactions) {
     if (!first) continue;
+    const scripts = await Promise.all([first, ...others].map((one) => secrets.reveal(toSend(one))));
     try {
-      if (needsNoTransaction(first.sql)) await database.executeAlone(first.sql);
-      else await database.execute([toSend(first), ...others.map(toSend)], { settings });
+      if (needsNoTransaction(first.sql)) await database.executeAlone(await secrets.reveal(first.sql));
+      else await database.execute(scripts, { settings });
     } catch (error) {
       if (!(error instanceof SqlError)) throw error;
       const message = await explainFailure(context, others.length > 0 ? hook : first, sqlFailureOf(error));

@@ -11,6 +11,7 @@ import { withHoles } from '../ledger/stored-sql.js';
 import type { RenderableNode } from '../project/context/run-contexts.js';
 import { renderNode } from '../project/render.js';
 import type { RenderedNode } from '../project/rendering.js';
+import { secretsOf } from '../project/secrets/secrets.js';
 import { awaitLocks } from './await-locks.js';
 import type { NodeContext } from './context.js';
 import { type Ending, execute, inputsOf, type Work } from './execute.js';
@@ -170,6 +171,12 @@ async function describeNode(
 ): Promise<Description> {
   const hooks = withHooks ? before : [];
   const probes = (recipe.probe ?? []).map((expression, index) => `(${expression.text}\n) as probe_${index}`);
+  const secrets = secretsOf(context.project);
+  const statements = [
+    ...hooks.map((hook) => hookWithVisibleColumns(context.project.manifest, hook)),
+    ...(query ? [defineQuery(query).text] : []),
+    ...(probes.length > 0 ? [`create temp view annals_probe as select ${probes.join(', ')} from ${QUERY.text}`] : []),
+  ];
   const answer = await describe(
     context.database,
     {
@@ -177,13 +184,7 @@ async function describeNode(
       node: node.id,
       relation: node.relation,
       settings: context.settings,
-      statements: [
-        ...hooks.map((hook) => hookWithVisibleColumns(context.project.manifest, hook)),
-        ...(query ? [defineQuery(query).text] : []),
-        ...(probes.length > 0
-          ? [`create temp view annals_probe as select ${probes.join(', ')} from ${QUERY.text}`]
-          : []),
-      ],
+      statements: await Promise.all(statements.map((statement) => secrets.reveal(statement))),
       lookup: recipe.lookup?.text,
       key: recipe.key,
     },

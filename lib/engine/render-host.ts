@@ -2,6 +2,7 @@ import { qualified, type Relation } from '../database/sql.js';
 import { isOwnColumn } from '../ledger/batches.js';
 import { describeRelationNow, type Target } from '../ledger/describe.js';
 import type { RenderHost } from '../project/rendering.js';
+import { secretsOf } from '../project/secrets/secrets.js';
 import type { NodeContext } from './context.js';
 import { runTemplateQuery } from './template-query.js';
 import type { UserStatement } from './user-sql.js';
@@ -26,6 +27,7 @@ export interface NodeHost extends RenderHost {
 /** The database as one node's templates see it. */
 export function renderHost(context: HostContext): NodeHost {
   const { database, run } = context;
+  const secrets = secretsOf(context.project);
   const seen = new Map<string, Target>();
   const warnings: string[] = [];
   const look = async (relation: Relation): Promise<Target> => {
@@ -42,6 +44,7 @@ export function renderHost(context: HostContext): NodeHost {
     command: run.command,
     fullRefresh: context.fullRefresh,
     selected: context.selected,
+    secrets,
     warnings,
     toSend,
     runQuery: async (query) => {
@@ -55,8 +58,8 @@ export function renderHost(context: HostContext): NodeHost {
       return kind === 'other' ? 'table' : (kind ?? undefined);
     },
     log: (message, level) => {
-      if (level === 'warn') warnings.push(message);
-      else if (level === 'info') context.log(message);
+      if (level === 'warn') warnings.push(secrets.hide(message));
+      else if (level === 'info') context.log(secrets.hide(message));
     },
     forget: () => seen.clear(),
     reportedOtherKind: (relation, kind) => {

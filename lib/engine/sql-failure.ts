@@ -2,6 +2,7 @@ import { SqlError } from '../database/database.js';
 import { formatLocation } from '../errors.js';
 import type { Failure } from '../ledger/describe.js';
 import type { Manifest } from '../project/manifest.js';
+import { secretsOf } from '../project/secrets/secrets.js';
 import type { NodeContext } from './context.js';
 import type { UserStatement } from './user-sql.js';
 
@@ -15,13 +16,15 @@ const EXPLAIN = 'explain ';
 export async function explainFailure(
   context: NodeContext,
   statement: UserStatement,
-  failure: SqlFailure,
+  given: SqlFailure,
 ): Promise<string> {
+  const secrets = secretsOf(context.project);
+  const failure = { ...given, message: secrets.hide(given.message) };
   const offset = (await askPosition(context, statement, failure)) ?? findNameIn(statement.sql, failure.message);
   const { file, line } = statement.locate(offset ?? 0);
   const place = formatLocation(offset === undefined || line === undefined ? { file } : { file, line });
   const hint = hintForMistake(context.project.manifest, statement.sql.slice(offset ?? 0), failure) ?? failure.hint;
-  return [`${place}: ${failure.message}`, failure.detail, hint].filter(Boolean).join('\n');
+  return secrets.hide([`${place}: ${failure.message}`, failure.detail, hint].filter(Boolean).join('\n'));
 }
 
 export function sqlFailureOf({ message, fields }: SqlError): SqlFailure {
@@ -41,7 +44,8 @@ async function askPosition(
   } catch (error) {
     if (!(error instanceof SqlError)) throw error;
     const { position, sqlState } = error.fields;
-    if (position === undefined || sqlState !== failure.sqlState || error.message !== failure.message) return undefined;
+    const message = secretsOf(context.project).hide(error.message);
+    if (position === undefined || sqlState !== failure.sqlState || message !== failure.message) return undefined;
     // PostgreSQL counts characters, and JavaScript UTF-16 units.
     return [...sql].slice(0, Math.max(0, position - 1 - EXPLAIN.length)).join('').length;
   }

@@ -2,6 +2,7 @@ import { ident, join, json, nothing, qualified, raw, sql } from '../database/sql
 import { AnnalsError } from '../errors.js';
 import { named, run, type Step } from '../ledger/steps.js';
 import type { MaterializedNode } from '../project/manifest.js';
+import { withSecretNames } from '../project/secrets/markers.js';
 import { findColumn, isColumnName } from './expressions.js';
 
 const PRIVILEGE = /^(select|insert|update|delete|truncate|references|trigger|maintain|all( privileges)?)$/i;
@@ -34,12 +35,12 @@ export function grantsAndComments(
   }
   if (privileges.length > 0) steps.push(run(sql`select annals.set_grants(${relation.text}, ${json(node.grants)})`));
   if (node.persistDocs.relation && node.description) {
-    steps.push(run(sql`comment on ${raw(kind)} ${relation} is ${node.description}`));
+    steps.push(run(sql`comment on ${raw(kind)} ${relation} is ${withSecretNames(node.description)}`));
   }
   for (const { name, description } of node.persistDocs.columns ? node.columns : []) {
     const column = isColumnName(name) ? findColumn(name, columns) : columns.find((one) => one.name === name);
     if (column && description)
-      steps.push(run(sql`comment on column ${relation}.${ident(column.name)} is ${description}`));
+      steps.push(run(sql`comment on column ${relation}.${ident(column.name)} is ${withSecretNames(description)}`));
   }
   return named('set the grants and comments', steps);
 }

@@ -9,6 +9,7 @@ import type { Session } from '../history/session.js';
 import type { TableRecord } from '../ledger/batches.js';
 import { describeRelationNow } from '../ledger/describe.js';
 import { batchesThatErased, type ErasureRecord, erasureSalt } from '../ledger/erasures.js';
+import { secretsOf } from '../project/secrets/secrets.js';
 import { keyName } from '../snapshots/keys.js';
 import { keyHash } from '../snapshots/source/erased-keys.js';
 import { earlierTerm, type Term } from '../snapshots/terms.js';
@@ -41,7 +42,7 @@ export async function findVersions(
   const options = { settings: sessionSettings(project.manifest.timezone), readOnly: true };
   const rowsOf = async (query: Sql): Promise<unknown[]> => {
     try {
-      return [...(await database.execute([query.text], options)).rows];
+      return [...(await database.execute([await secretsOf(project).revealStored(query.text)], options)).rows];
     } catch (error) {
       if (!isDataException(error)) throw error;
       throw new UsageError('bad_key', `That is no value of the key ${keyName(key)}: ${error.message}`);

@@ -5,6 +5,7 @@
  */
 
 export { TemplateFault } from './fault.js';
+export type { Interceptor, Operation } from './render/interception.js';
 export { bindMacro, callMacro, type Rendered, render, returnFromMacro } from './render/render.js';
 export type { Environment } from './render/scope.js';
 export { splitBlocks } from './syntax/blocks.js';

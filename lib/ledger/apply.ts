@@ -25,6 +25,8 @@ export interface Plan {
   readonly sql?: string | undefined;
   readonly templateHash?: string | undefined;
   readonly upload?: string | undefined;
+  /** Pairs of a secret's value and what the entry's messages say in its place. */
+  readonly masks?: readonly (readonly [string, string])[];
   /** How the node ended without any work in the database. */
   readonly outcome?: Pick<Entry, 'status'> & Partial<Pick<Entry, 'error' | 'warnings' | 'details'>>;
 }

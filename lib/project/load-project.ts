@@ -3,6 +3,7 @@
  * node's SQL from the manifest, with dbt's names from `context/`. `selection/` picks nodes, and `packages/` installs
  * packages.
  */
+
 import { resolve } from 'node:path';
 import { z } from 'zod';
 import { parseTemplate } from './context/macro-library.js';
@@ -29,12 +30,16 @@ import { readSource } from './load/sources.js';
 import { addTransfers } from './load/transfers.js';
 import { noteUnknownConfig, refuseOverrides } from './load/unsupported.js';
 import type { Hook, Manifest, Project } from './manifest.js';
+import { refuseSecretsInNames } from './secrets/check-names.js';
+import { Secrets } from './secrets/secrets.js';
 
 export interface LoadOptions {
   /** As `--vars`. */
   readonly vars?: Readonly<Record<string, unknown>>;
   /** Default: the process's environment. */
   readonly env?: Readonly<Record<string, string | undefined>>;
+  /** For a deployment: a secret variable that is not set counts as set, since the runs will have it. */
+  readonly secretsSetLater?: boolean;
   /** From the profile. */
   readonly target?: {
     readonly name: string;
@@ -67,6 +72,7 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
   const nodes = graph.finish();
   refuseOverrides(loader, Object.values(nodes));
   const [onRunStart, onRunEnd] = [runHooks(loader, 'on-run-start'), runHooks(loader, 'on-run-end')];
+  const { secrets } = loader.settings.env;
   const manifest: Manifest = {
     format: 1,
     ...loader.project,
@@ -81,10 +87,12 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
     onRunEnd,
     notices: [...annals.yaml.warnings, ...loader.notices, ...loader.unusedConfig()],
     env: Object.fromEntries(loader.settings.env.values),
+    ...(secrets.inUse && { secrets: secrets.names }),
   };
+  if (secrets.inUse) refuseSecretsInNames(manifest);
   checkJobs(manifest, annals, graph.disabled);
   // Through JSON, so that a local run has exactly the manifest that a deployed one would.
-  return { root: files.root, manifest: JSON.parse(JSON.stringify(manifest)) };
+  return { root: files.root, manifest: JSON.parse(JSON.stringify(manifest)), secrets };
 }
 
 /** What must be known before a profile can be read or packages installed. */
@@ -110,7 +118,7 @@ export async function readTarget(root: string, options: LoadOptions): Promise<Pi
 }
 
 function settingsOf(
-  { vars = {}, env = process.env, target }: LoadOptions,
+  { vars = {}, env = process.env, target, secretsSetLater }: LoadOptions,
   { schema, disposable }: Pick<AnnalsFile['settings'], 'schema' | 'disposable'>,
 ): LoadSettings {
   const name = target?.name ?? 'default';
@@ -127,7 +135,7 @@ function settingsOf(
     },
     database: target?.database ?? DEFAULT_NAME,
     vars: mapOf(toData(vars, 'plain')),
-    env: new EnvRecorder(env),
+    env: new EnvRecorder(env, new Secrets(env, { setLater: secretsSetLater })),
   };
 }
 
@@ -191,7 +199,7 @@ function runHooks(loader: Loader, key: string): Hook[] {
   });
   for (const { template } of hooks) {
     parseTemplate(template);
-    loader.settings.env.scan(template.text);
+    loader.scanForEnv(template.text);
   }
   return hooks;
 }

@@ -1,6 +1,7 @@
 import type { Relation } from '../database/sql.js';
 import type { Contract, SodaFile } from './contract.js';
 import type { DataMap } from './data.js';
+import type { Secrets } from './secrets/secrets.js';
 import type { IndirectSelection, Selector } from './selection/selector.js';
 
 /** A project after the parse. It is plain JSON, so that it can be made at synth and read in Lambda. */
@@ -34,6 +35,8 @@ export interface Manifest {
   readonly vars: Readonly<Record<string, DataMap>>;
   /** The environment variables that the parse read, for a run whose own environment lacks them. */
   readonly env: Readonly<Record<string, string>>;
+  /** The secret variables that templates read. Their values are in neither `env` nor any other part. */
+  readonly secrets?: readonly string[];
   /** Macro namespace to the packages that `adapter.dispatch` searches. */
   readonly dispatch: Readonly<Record<string, readonly string[]>>;
   /** By id. `readProject` adds them, and leaves them out when there is no `contracts/`. */
@@ -54,6 +57,8 @@ export interface Macro {
 export interface Project {
   readonly root: string;
   readonly manifest: Manifest;
+  /** Absent: those of the process's environment. */
+  readonly secrets?: Secrets;
 }
 
 export interface Target {

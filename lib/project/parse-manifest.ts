@@ -68,6 +68,7 @@ const shape = z.object({
   macros: z.array(z.object({ package: z.string(), name: z.string(), template })),
   vars: z.record(z.string(), z.record(z.string(), z.unknown())),
   env: z.record(z.string(), z.string()),
+  secrets: texts.optional(),
   dispatch: z.record(z.string(), texts),
   contracts: z.record(z.string(), contract).optional(),
 });

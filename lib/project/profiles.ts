@@ -6,7 +6,7 @@ import { foldIdentifier } from '../database/fold-identifier.js';
 import type { PgFields } from '../database/pg/target.js';
 import { type Location, messageOf, UsageError } from '../errors.js';
 import { decodeText } from '../files/text/decode.js';
-import { type Env, hideSecrets, SECRET_PREFIX } from '../files/text/secrets.js';
+import { type Env, hideSecrets, isSecretName } from '../files/text/secrets.js';
 import { didYouMean } from '../files/text/suggest.js';
 import { validate } from '../files/validate.js';
 import { parseYaml, type YamlDocument, type YamlPath } from '../files/yaml/yaml.js';
@@ -141,7 +141,7 @@ async function readAddress(
   location: Location,
   request: ProfileRequest,
 ): Promise<Address> {
-  const env = Object.fromEntries(Object.entries(request.env).filter(([name]) => !name.startsWith(SECRET_PREFIX)));
+  const env = Object.fromEntries(Object.entries(request.env).filter(([name]) => !isSecretName(name)));
   const written: Record<string, unknown> = { database: output.dbname, ...output };
   const address: Record<string, unknown> = {};
   for (const [key, schema] of Object.entries(addressSchema.shape)) {

@@ -1,5 +1,5 @@
 import { AnnalsError, type Location, UsageError } from '../errors.js';
-import { type Env, SECRET_PREFIX } from '../files/text/secrets.js';
+import { type Env, isSecretName } from '../files/text/secrets.js';
 import {
   bindArguments,
   fromPlain,
@@ -31,7 +31,7 @@ export async function renderSetting(value: unknown, location: Location, context:
   const functions: Record<string, HostFunction> = {
     env_var: lookUp('env_var', 'Set it in the environment', (name) => {
       const found = own(context.env, name);
-      if (found !== undefined && name.startsWith(SECRET_PREFIX)) secret = name;
+      if (found !== undefined && isSecretName(name)) secret = name;
       return found;
     }),
     var: lookUp('var', 'Pass it with --vars', (name) => {

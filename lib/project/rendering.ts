@@ -1,6 +1,7 @@
 import type { Column, Table } from '../database/database.js';
 import type { Relation } from '../database/sql.js';
 import type { Location } from '../errors.js';
+import type { Secrets } from './secrets/secrets.js';
 
 type RelationKind = 'table' | 'view' | 'materialized_view';
 
@@ -17,6 +18,8 @@ export interface RenderHost {
   readonly selected: readonly string[];
   /** What `env_var` reads before the manifest's fall-backs. Default: the process's environment. */
   readonly env?: Readonly<Record<string, string | undefined>>;
+  /** Default: those of the process's environment. */
+  readonly secrets?: Secrets;
   runQuery(sql: string): Promise<Table>;
   /** Without annals' own columns; empty when the relation does not exist. */
   columnsOf(relation: Relation): Promise<readonly Column[]>;

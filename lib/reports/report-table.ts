@@ -19,7 +19,7 @@ import type { Manifest, ReportNode } from '../project/manifest.js';
 
 /** All that reading a report needs. */
 export type ReportSession = Pick<Session, 'database' | 'scope'> & {
-  readonly project: Pick<Session['project'], 'manifest'>;
+  readonly project: Pick<Session['project'], 'manifest' | 'secrets'>;
 };
 
 const ROWS_SUFFIX = '_rows';

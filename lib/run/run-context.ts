@@ -9,6 +9,7 @@ import type { Session } from '../history/session.js';
 import { migrate } from '../ledger/migrate.js';
 import type { Run } from '../ledger/runs.js';
 import type { Project } from '../project/manifest.js';
+import { secretsOf } from '../project/secrets/secrets.js';
 import { databaseOfTarget } from './disposable-stores.js';
 import type { RunControls, RunRequest } from './request.js';
 import { withScopeZone } from './scope-zone.js';
@@ -56,11 +57,14 @@ export async function hostOutsideRun(
     project,
     database,
     databaseName: await databaseName(database),
-    settings: sessionSettings(manifest.timezone),
+    settings: sessionSettings(project.manifest.timezone),
     selected: [],
     run: { id: randomUUID(), clock: now?.[0] ?? '', command: options.command },
   });
-  return { ...host, log: (message, level) => (level === 'debug' ? undefined : options.log(message)) };
+  return {
+    ...host,
+    log: (message, level) => (level === 'debug' ? undefined : options.log(secretsOf(project).hide(message))),
+  };
 }
 
 export async function databaseName(database: Database): Promise<string> {

@@ -24,6 +24,7 @@ const PROPS: Names<AnnalsProps> = {
   transferConnections: true,
   transferVpc: true,
   transferVpcSubnets: true,
+  envSecrets: true,
   lineage: true,
   alarmTopic: true,
 };

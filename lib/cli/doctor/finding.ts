@@ -3,6 +3,7 @@ import type { Database } from '../../database/database.js';
 import { sessionSettings } from '../../database/settings.js';
 import type { Sql } from '../../database/sql.js';
 import type { Project } from '../../project/manifest.js';
+import { secretsOf } from '../../project/secrets/secrets.js';
 
 export interface Finding {
   /** Only `error` makes the command fail. */
@@ -34,7 +35,8 @@ export async function queryRows<T>(
   schema: z.ZodType<T>,
 ): Promise<T[]> {
   const settings = sessionSettings(project.manifest.timezone);
-  const { rows } = await database.execute([`select to_jsonb(answer) from (${query.text}) as answer`], {
+  const text = await secretsOf(project).revealStored(query.text);
+  const { rows } = await database.execute([`select to_jsonb(answer) from (${text}) as answer`], {
     settings,
     readOnly: true,
   });

@@ -9,6 +9,7 @@ import { describeRelationNow } from '../../ledger/describe.js';
 import { averageClosed } from '../../ledger/snapshots.js';
 import type { SnapshotNode } from '../../project/manifest.js';
 import { renderNode } from '../../project/render.js';
+import { secretsOf } from '../../project/secrets/secrets.js';
 import { hostOutsideRun } from '../../run/run-context.js';
 import { recordedRulesSchema } from '../../snapshots/definition.js';
 import { sameKey } from '../../snapshots/keys.js';
@@ -59,7 +60,7 @@ export async function checkSnapshots(target: DoctorTarget): Promise<Finding[]> {
       findings.push({
         status: 'warn',
         subject,
-        message: `It could not be checked: ${error.message}`,
+        message: `It could not be checked: ${secretsOf(project).hide(error.message)}`,
         fix: 'Run annals build, then this again.',
       });
     }

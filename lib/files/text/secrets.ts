@@ -2,6 +2,13 @@ export type Env = Readonly<Record<string, string | undefined>>;
 
 export const SECRET_PREFIX = 'DBT_ENV_SECRET';
 
+const SECRET_WORD = /(?<![a-z0-9])(SECRET|PASSWORD|TOKEN|SALT|API_KEY|PRIVATE_KEY)(?![a-z0-9])/i;
+
+/** Whether a variable's value must never be stored. `PII_SALT` is a secret, and `BASALT` is not. */
+export function isSecretName(name: string): boolean {
+  return name.startsWith(SECRET_PREFIX) || SECRET_WORD.test(name);
+}
+
 /** `text` with the value of every `DBT_ENV_SECRET_*` variable masked, as written or percent-encoded. */
 export function hideSecrets(text: string, env: Env): string {
   return Object.entries(env)

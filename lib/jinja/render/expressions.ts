@@ -9,11 +9,12 @@ import { str } from '../values/printing.js';
 import { asMapping, asNumber, asText, eachItem, truthy } from '../values/protocols.js';
 import { Dict, HostObject, type Kwargs, NO_KWARGS, Tuple, Undefined, type Value } from '../values/values.js';
 import { CallSite, callValue, type Task } from './frames.js';
+import { appliedTo, dottedName, functionCall, infix, subscript } from './interception.js';
 import { Loop } from './loop.js';
 import type { Scope } from './scope.js';
 
 export function* evaluateExpression(node: Expression, scope: Scope): Task<Value> {
-  const { frame } = scope;
+  const { frame, environment } = scope;
   frame.line = node.line;
   charge(1);
   switch (node.kind) {
@@ -34,18 +35,22 @@ export function* evaluateExpression(node: Expression, scope: Scope): Task<Value>
       return dict;
     }
     case 'attribute':
+      return yield* attributeOf(yield* evaluateExpression(node.target, scope), node, scope);
     case 'item': {
       const target = yield* evaluateExpression(node.target, scope);
-      const key = node.kind === 'item' ? yield* evaluateExpression(node.key, scope) : node.name;
+      const key = yield* evaluateExpression(node.key, scope);
       if (target instanceof Loop) yield* target.prepare(key);
       frame.line = node.line;
       if (isChainableUndefined(target, scope)) return target;
-      return node.kind === 'item' ? getItem(target, key) : getAttribute(target, node.name);
+      const intercepted = environment.intercept?.(subscript(target, [key]));
+      return intercepted ? yield intercepted : getItem(target, key);
     }
     case 'slice': {
       const target = yield* evaluateExpression(node.target, scope);
       const bounds = yield* evaluateAll(node.bounds, scope);
-      return isChainableUndefined(target, scope) ? target : getSlice(target, bounds);
+      if (isChainableUndefined(target, scope)) return target;
+      const intercepted = environment.intercept?.(subscript(target, bounds));
+      return intercepted ? yield intercepted : getSlice(target, bounds);
     }
     case 'call':
       return yield* evaluateCall(node, scope);
@@ -55,7 +60,8 @@ export function* evaluateExpression(node: Expression, scope: Scope): Task<Value>
       const value = yield* evaluateExpression(node.target, scope);
       const { args, kwargs } = yield* evaluateArguments(node.args, scope);
       frame.line = node.line;
-      return applyTest(value, { name: node.name, args, kwargs }, scope.environment);
+      const intercepted = environment.intercept?.(appliedTo('test', value, node.name, { args, kwargs }));
+      return intercepted ? yield intercepted : applyTest(value, { name: node.name, args, kwargs }, environment);
     }
     case 'not':
       return !truthy(yield* evaluateExpression(node.target, scope));
@@ -74,13 +80,15 @@ export function* evaluateExpression(node: Expression, scope: Scope): Task<Value>
       const left = yield* evaluateExpression(node.left, scope);
       const right = yield* evaluateExpression(node.right, scope);
       frame.line = node.line;
-      return arithmetic(node.operator, left, right);
+      const intercepted = environment.intercept?.(infix(left, node.operator, right));
+      return intercepted ? yield intercepted : arithmetic(node.operator, left, right);
     }
     case 'comparison': {
       let left = yield* evaluateExpression(node.first, scope);
       for (const [operator, operand] of node.rest) {
         const right = yield* evaluateExpression(operand, scope);
-        if (!COMPARISONS[operator](left, right)) return false;
+        const intercepted = environment.intercept?.(infix(left, operator, right));
+        if (!(intercepted ? yield intercepted : COMPARISONS[operator](left, right))) return false;
         left = right;
       }
       return true;
@@ -91,6 +99,16 @@ export function* evaluateExpression(node: Expression, scope: Scope): Task<Value>
       return new Undefined(`the inline 'if' on line ${node.line} was false and has no 'else'`);
     }
   }
+}
+
+function* attributeOf(
+  target: Value,
+  node: { readonly name: string; readonly line: number },
+  scope: Scope,
+): Task<Value> {
+  if (target instanceof Loop) yield* target.prepare(node.name);
+  scope.frame.line = node.line;
+  return isChainableUndefined(target, scope) ? target : getAttribute(target, node.name);
 }
 
 /** Whether reaching into or calling this value just gives it back. */
@@ -125,13 +143,23 @@ export function* evaluateCall(
   scope: Scope,
   caller?: Value,
 ): Task<Value> {
-  const callee = yield* evaluateExpression(node.target, scope);
+  const { target } = node;
+  const receiver = target.kind === 'attribute' ? yield* evaluateExpression(target.target, scope) : null;
+  const callee = yield* target.kind === 'attribute'
+    ? attributeOf(receiver, target, scope)
+    : evaluateExpression(target, scope);
   const { args, kwargs } = yield* evaluateArguments(node.args, scope);
   scope.frame.line = node.line;
   charge(2);
   if (isChainableUndefined(callee, scope)) return callee;
+  const { intercept } = scope.environment;
+  const intercepted =
+    (target.kind === 'attribute'
+      ? intercept?.(appliedTo('method', receiver, target.name, { args, kwargs }))
+      : undefined) ??
+    (typeof callee === 'function' ? intercept?.(functionCall(dottedName(target), { args, kwargs })) : undefined);
   const named = caller ? new Map(kwargs).set('caller', caller) : kwargs;
-  const result = callValue(callee, args, named, new CallSite(scope.frame));
+  const result = intercepted ?? callValue(callee, args, named, new CallSite(scope.frame));
   return result instanceof Promise ? yield result : result;
 }
 
@@ -139,6 +167,8 @@ export function* evaluateFilter(value: Value, node: FilterCall, scope: Scope): T
   const { args, kwargs } = yield* evaluateArguments(node.args, scope);
   scope.frame.line = node.line;
   charge(2);
-  const result = applyFilter(value, { name: node.name, args, kwargs }, scope.environment, new CallSite(scope.frame));
+  const result =
+    scope.environment.intercept?.(appliedTo('filter', value, node.name, { args, kwargs })) ??
+    applyFilter(value, { name: node.name, args, kwargs }, scope.environment, new CallSite(scope.frame));
   return result instanceof Promise ? yield result : result;
 }

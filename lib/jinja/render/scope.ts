@@ -3,6 +3,7 @@ import type { Target } from '../syntax/syntax.js';
 import { unpack, wrongType } from '../values/protocols.js';
 import { type HostFunction, Undefined, type Value } from '../values/values.js';
 import type { Frame } from './frames.js';
+import type { Interceptor } from './interception.js';
 
 /** What the host gives a template or macro to run under. */
 export interface Environment {
@@ -12,6 +13,8 @@ export interface Environment {
   readonly filters?: ReadonlyMap<string, HostFunction> | undefined;
   /** Attributes, items and calls of an undefined value give it back rather than fail. */
   readonly chainable?: boolean | undefined;
+  /** Asked before each filter, test, call, subscript and operator. */
+  readonly intercept?: Interceptor | undefined;
 }
 
 export class Scope {

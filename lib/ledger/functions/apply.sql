@@ -87,8 +87,10 @@ begin
         elsif refusal is not null then
           outcome := jsonb_build_object('status', 'error', 'error', refusal);
         else
-          failure := jsonb_build_object('statement', step_index, 'sqlState', sqlstate, 'message', left(sqlerrm, 2000),
-            'detail', nullif(left(detail, 2000), ''), 'hint', nullif(hint, ''));
+          failure := jsonb_build_object('statement', step_index, 'sqlState', sqlstate,
+            'message', left(annals.masked(sqlerrm, plan->'masks'), 2000),
+            'detail', nullif(left(annals.masked(detail, plan->'masks'), 2000), ''),
+            'hint', nullif(annals.masked(hint, plan->'masks'), ''));
           outcome := jsonb_build_object('status', 'error', 'error', jsonb_build_object(
             'code', case sqlstate when '57014' then 'cancelled' else 'sql_error' end,
             'message', concat_ws(E'\n', sqlerrm, failure->>'detail', failure->>'hint'),
@@ -101,6 +103,7 @@ begin
   if outcome is not null then
     progress := blank || outcome;
   end if;
+  progress := annals.masked_progress(progress, plan->'masks');
   insert into annals.entries (
     run_id, node, scope_id, name, kind, status, clock, ms, opened, closed, schema_name, table_name, materialized,
     sql_hash, template_hash, upload, inputs, reads, details, warnings, error_code, error_message, sql_state

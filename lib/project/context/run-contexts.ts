@@ -6,6 +6,7 @@ import type { Manifest, ModelNode, ProjectNode, SeedNode, SnapshotNode, TestNode
 import type { Members } from '../python/objects.js';
 import { describeReference, NodeIndex, type Reference } from '../references.js';
 import type { RenderHost } from '../rendering.js';
+import { secretsOf } from '../secrets/secrets.js';
 import { configValue, graphValue, nodeValue, referenceMembers, relationValueOf } from './node-members.js';
 import { RelationValue } from './relation.js';
 import { TemplateContext } from './template-context.js';
@@ -35,6 +36,7 @@ function runContext(manifest: Manifest, packageName: string, host: RenderHost, m
     package: packageName,
     database: host.database,
     readEnv: (name) => own(host.env ?? process.env, name) ?? own(manifest.env, name),
+    secrets: secretsOf({ manifest, secrets: host.secrets }),
     run: { manifest, host },
     members,
   });

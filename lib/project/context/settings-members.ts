@@ -1,29 +1,50 @@
-import { SECRET_PREFIX } from '../../files/text/secrets.js';
+import { isSecretName, SECRET_PREFIX } from '../../files/text/secrets.js';
 import { didYouMean } from '../../files/text/suggest.js';
-import { type Call, Dict, str, TemplateFault, type Value } from '../../jinja/index.js';
+import {
+  bindArguments,
+  type Call,
+  Dict,
+  HostObject,
+  type Kwargs,
+  str,
+  TemplateFault,
+  type Value,
+} from '../../jinja/index.js';
 import type { DataMap } from '../data.js';
 import { own, toValue } from '../data.js';
 import type { Target } from '../manifest.js';
 import { type Argument, define, Module } from '../python/objects.js';
+import type { Secrets } from '../secrets/secrets.js';
 
 export type ReadEnv = (name: string) => string | undefined;
 
-export function envVarFunction(read: ReadEnv): Value {
-  return define('env_var', ['var', 'default?'], ([given, fallback]) => {
+/** `env_var`. For a secret it gives a marker, and `secrets` has the value. */
+export class EnvVarFunction extends HostObject {
+  readonly typeName = 'function';
+
+  constructor(
+    private readonly read: ReadEnv,
+    readonly secrets: Secrets,
+  ) {
+    super();
+  }
+
+  override call(args: readonly Value[], kwargs: Kwargs): Value {
+    const [given, fallback] = bindArguments('env_var', ['var', 'default?'], args, kwargs);
     const name = str(given ?? '');
     if (name.startsWith(SECRET_PREFIX)) {
       throw new TemplateFault(
-        `${name} is a secret, and here it would be stored with the SQL. Use it only in profiles.yml and packages.yml.`,
+        `${name} is a secret that, as in dbt, only profiles.yml and packages.yml may read. For SQL, use a name such as MY_SECRET.`,
         'secret_env_var',
       );
     }
-    const value = read(name) ?? fallback;
+    const value = (isSecretName(name) ? this.secrets.read(name) : this.read(name)) ?? fallback;
     if (value !== undefined) return value;
     throw new TemplateFault(
       `The environment variable ${name} is not set. Set it, or give a default: env_var('${name}', 'default').`,
       'missing_env_var',
     );
-  });
+  }
 }
 
 interface VarOptions {

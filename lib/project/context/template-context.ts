@@ -2,6 +2,7 @@
  * The names that dbt gives a template: macros, `ref`, `config`, `adapter` and the rest. This file looks a name up, and
  * the others of this folder each supply a group of names.
  */
+
 import type { Location } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import {
@@ -11,6 +12,7 @@ import {
   type Environment,
   type HostFunction,
   HostObject,
+  type Interceptor,
   type Rendered,
   render,
   returnFromMacro,
@@ -25,11 +27,13 @@ import { Moment, UTC } from '../python/datetime.js';
 import { pythonModules } from '../python/modules.js';
 import { define, isNone, type Members, Module } from '../python/objects.js';
 import type { RenderHost } from '../rendering.js';
+import { secretOperations } from '../secrets/operations.js';
+import type { Secrets } from '../secrets/secrets.js';
 import { databaseMembers } from './adapter.js';
 import { pureFunctions, sqlFilters } from './functions.js';
 import { historyMacros } from './history-macros.js';
 import { DBT, definitionOf, MacroLibrary, parseTemplate, type TemplateProject } from './macro-library.js';
-import { envVarFunction, type ReadEnv, targetValue, varFunction } from './settings-members.js';
+import { EnvVarFunction, type ReadEnv, targetValue, varFunction } from './settings-members.js';
 
 /** The release of dbt whose behaviour templates can count on. */
 export const DBT_VERSION = '1.11.7';
@@ -41,6 +45,7 @@ interface ContextOptions {
   readonly package: string;
   readonly database: string;
   readonly readEnv: ReadEnv;
+  readonly secrets: Secrets;
   /** Absent at the parse, where `execute` is false. */
   readonly run?: { readonly manifest: Manifest; readonly host: RenderHost };
   /** At the parse, fail on any use of an undefined value, as a run does. */
@@ -86,6 +91,10 @@ export class TemplateContext implements Environment {
     this.#options = options;
     this.chainable = !options.run && !options.strict;
     this.library = MacroLibrary.of(options.project);
+  }
+
+  get intercept(): Interceptor | undefined {
+    return secretOperations(this.#options.secrets, this.filters);
   }
 
   render(template: Template, call?: Call): Promise<Rendered> {
@@ -160,7 +169,7 @@ export class TemplateContext implements Environment {
   }
 
   #makeRunMembers(): Members {
-    const { project, package: packageName, database, readEnv, run } = this.#options;
+    const { project, package: packageName, database, readEnv, secrets, run } = this.#options;
     const host = run?.host;
     const clock = (): bigint => Moment.parse(host?.clock ?? new Date().toISOString())?.instant ?? 0n;
     const log = (message: Value | undefined, level: 'debug' | 'info' | 'warn'): string => {
@@ -180,7 +189,7 @@ export class TemplateContext implements Environment {
       thread_id: 'MainThread',
       database,
       schema: project.target.schema,
-      env_var: envVarFunction(readEnv),
+      env_var: new EnvVarFunction(readEnv, secrets),
       var: varFunction(own(project.vars, packageName) ?? {}, {
         required: run !== undefined,
         expand: (text, call) => this.#expandVar(text, call),

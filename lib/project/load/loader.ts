@@ -2,15 +2,17 @@
  * The steps of `loadProject`. Files become drafts (`drafts.ts`), get their properties (`patches.ts`), are rendered
  * once to find their config and refs (`parse-node.ts`), are named (`naming.ts`), and join the graph (`link-node.ts`).
  */
+
 import { formatLocation, type Location } from '../../errors.js';
-import { SECRET_PREFIX } from '../../files/text/secrets.js';
+import { type Env, isSecretName, SECRET_PREFIX } from '../../files/text/secrets.js';
 import { definitionOf, type TemplateProject } from '../context/macro-library.js';
-import { envVarFunction, targetValue, varFunction } from '../context/settings-members.js';
+import { EnvVarFunction, targetValue, varFunction } from '../context/settings-members.js';
 import { DBT_VERSION, TemplateContext } from '../context/template-context.js';
 import { type DataMap, own } from '../data.js';
 import type { Target } from '../manifest.js';
 import { pythonModules } from '../python/modules.js';
 import type { Members } from '../python/objects.js';
+import type { Secrets } from '../secrets/secrets.js';
 import type { Setting } from './config.js';
 import { ConfigTree } from './config-tree.js';
 import type { ProjectFiles, ProjectPath } from './files.js';
@@ -28,11 +30,14 @@ import {
 
 type ConfiguredKind = 'model' | 'seed' | 'snapshot' | 'test' | 'source';
 
-/** The process's environment, and a record of what was read from it. */
+/** The process's environment, and a record of what was read from it: values, and of secrets only the names. */
 export class EnvRecorder {
   readonly values = new Map<string, string>();
 
-  constructor(private readonly env: Readonly<Record<string, string | undefined>>) {}
+  constructor(
+    private readonly env: Env,
+    readonly secrets: Secrets,
+  ) {}
 
   readonly read = (name: string): string | undefined => {
     const value = own(this.env, name);
@@ -43,7 +48,8 @@ export class EnvRecorder {
   /** Also keeps what a template reads only at run time, such as under `is_incremental()`. */
   scan(text: string): void {
     for (const [, name = ''] of text.matchAll(/\benv_var\(\s*['"](\w+)['"]/g)) {
-      if (!name.startsWith(SECRET_PREFIX)) this.read(name);
+      if (!isSecretName(name)) this.read(name);
+      else if (!name.startsWith(SECRET_PREFIX)) this.secrets.add(name);
     }
   }
 }
@@ -58,7 +64,7 @@ export interface LoadSettings {
 /** What Jinja in a YAML file can use. */
 export function yamlMembers({ target, database, env, vars }: LoadSettings): Members {
   return {
-    env_var: envVarFunction(env.read),
+    env_var: new EnvVarFunction(env.read, env.secrets),
     var: varFunction(vars, { required: true }),
     target: targetValue(target, database),
     modules: pythonModules(BigInt(Date.now()) * 1000n),
@@ -71,6 +77,7 @@ export class Loader {
   readonly notices = new Set<string>();
   readonly project: TemplateProject;
   readonly materializations: readonly Materialization[];
+  readonly #scanned = new Set<string>();
   readonly #trees = new Map<string, ConfigTree>();
 
   private constructor(
@@ -118,6 +125,24 @@ export class Loader {
     return [...this.#tree(of, kind).settingsFor(fqn), ...own, ...overrides];
   }
 
+  /** Notes the variables that a template names, itself or through the vars and the project's macros that it names. */
+  scanForEnv(template: string): void {
+    const pending = [template];
+    for (const text of pending) {
+      if (this.#scanned.has(text)) continue;
+      this.#scanned.add(text);
+      this.settings.env.scan(text);
+      const called = new Set(text.match(/\w+(?=\s*\()/g));
+      for (const macro of this.project.macros) {
+        if (macro.package === this.root.name && called.has(macro.name)) pending.push(macro.template.text);
+      }
+      for (const [, name = ''] of text.matchAll(/\bvar\(\s*['"](\w+)['"]/g)) {
+        const values = Object.values(this.project.vars).map((vars) => own(vars, name));
+        pending.push(...values.filter((value) => typeof value === 'string'));
+      }
+    }
+  }
+
   unusedConfig(): string[] {
     return (['model', 'seed', 'snapshot', 'test', 'source'] as const).flatMap((kind) =>
       this.#tree(this.root, kind).unused(),
@@ -132,6 +157,7 @@ export class Loader {
       package: of.name,
       database,
       readEnv: env.read,
+      secrets: env.secrets,
       members,
       strict,
     });

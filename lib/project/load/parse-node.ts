@@ -77,7 +77,7 @@ export async function parseNode(loader: Loader, draft: Draft, known?: KnownRelat
       await refuseUnknownMacros(loader, draft, draft.template, context);
     for (const hook of hooks) if (hasJinja(hook.text)) await context.render(hook);
     const macros = [...context.macrosUsed].map((macro) => macro.template);
-    for (const template of [draft.template, ...hooks, ...macros]) loader.settings.env.scan(template?.text ?? '');
+    for (const template of [draft.template, ...hooks, ...macros]) loader.scanForEnv(template?.text ?? '');
   }
   return { draft, config, enabled, inline: parsing.inline, references, hookReferences: parsing.references };
 }

@@ -2,11 +2,12 @@ import type { z } from 'zod';
 import { type Location, UsageError } from '../../errors.js';
 import { validate } from '../../files/validate.js';
 import { parseYaml, type YamlDocument, type YamlPath } from '../../files/yaml/yaml.js';
-import { type Environment, parse, render } from '../../jinja/index.js';
+import { type Environment, type Interceptor, parse, render } from '../../jinja/index.js';
 import { pureFunctions, yamlFilters } from '../context/functions.js';
-import { hasJinja } from '../context/settings-members.js';
+import { EnvVarFunction, hasJinja } from '../context/settings-members.js';
 import { type Data, isDataMap, isList, own, toData } from '../data.js';
 import type { Members } from '../python/objects.js';
+import { secretOperations } from '../secrets/operations.js';
 
 /** A part of a YAML file that knows its line. */
 export class YamlValue {
@@ -60,9 +61,13 @@ export class YamlValue {
 
   /** With its strings rendered as templates, except under the keys that `keep` names. */
   async rendered(members: Members, keep: (key: string, path: YamlPath) => boolean = () => false): Promise<YamlValue> {
+    const secrets = members.env_var instanceof EnvVarFunction ? members.env_var.secrets : undefined;
     const environment: Environment = {
       lookup: (name) => own(members, name) ?? own(pureFunctions, name),
       filters: yamlFilters,
+      get intercept(): Interceptor | undefined {
+        return secretOperations(secrets, yamlFilters);
+      },
     };
     const visit = async (data: Data, path: YamlPath): Promise<Data> => {
       if (!hasJinja(typeof data === 'string' ? data : JSON.stringify(data))) return data;

@@ -83,7 +83,7 @@ export async function writeEvidence(session: ReportSession, request: EvidenceReq
         approved: last?.action === 'approve' && last.version === version.version,
         columns: new HistoryTable(history, provenance.batch).dataColumns.map(({ name, type }) => ({ name, type })),
         ignore: configOf(provenance.batch).ignore,
-        inputs: await writeLogic(database, provenance, place),
+        inputs: await writeLogic(session, provenance, place),
       });
     }
     const evidence: Evidence = {
@@ -140,7 +140,7 @@ async function writeRows(
   }
 }
 
-async function writeLogic(database: Database, provenance: Provenance, folder: string): Promise<EvidenceInput[]> {
+async function writeLogic(session: ReportSession, provenance: Provenance, folder: string): Promise<EvidenceInput[]> {
   const inputs: EvidenceInput[] = [];
   for (const [index, step] of (provenance.lineage?.steps ?? []).entries()) {
     const input = { kind: step.type, name: step.name };
@@ -151,7 +151,7 @@ async function writeLogic(database: Database, provenance: Provenance, folder: st
     const stem = `${String(index + 1).padStart(3, '0')}-${step.name.replace(/[^\p{L}\p{N}]/gu, '_').slice(0, 60)}`;
     const file = `logic/${stem}.${step.type === 'seed' ? 'csv' : 'sql'}`;
     await mkdir(joinPath(folder, 'logic'), { recursive: true });
-    await writeFile(joinPath(folder, file), await textOfStep(database, step, provenance));
+    await writeFile(joinPath(folder, file), await textOfStep(session, step, provenance));
     inputs.push({ ...input, file });
   }
   return inputs;

@@ -1,6 +1,6 @@
 import { structuredPatch } from 'diff';
 import { z } from 'zod';
-import type { Cell, Database } from '../../database/database.js';
+import type { Cell } from '../../database/database.js';
 import { sessionSettings } from '../../database/settings.js';
 import { join, json, raw, type Sql, sql } from '../../database/sql.js';
 import { csvLine } from '../../files/csv/export.js';
@@ -11,11 +11,12 @@ import { readJson } from '../../ledger/json-queries.js';
 import type { LineageStep } from '../../ledger/report-lineages.js';
 import { fillHoles } from '../../ledger/stored-sql.js';
 import { uploadedRows } from '../../ledger/uploads.js';
+import { secretsOf } from '../../project/secrets/secrets.js';
 import { cell, valueText } from '../digest.js';
 import { snapshotsReadBy } from '../lineage.js';
 import type { ReportPeriod } from '../read/periods.js';
 import type { Provenance } from '../read/provenance.js';
-import { configOf } from '../report-table.js';
+import { configOf, type ReportSession } from '../report-table.js';
 
 const MOST_SOURCE_ROWS = 1000;
 const MOST_DIFF_EDITS = 2000;
@@ -77,8 +78,9 @@ async function compareBatches(
   const shape = batchOf(history, Math.max(from, to));
   const table = new HistoryTable(history, shape);
   const columns = table.dataColumns;
+  const keyParts = await Promise.all(shape.key.map((part) => secretsOf(session.project).revealStored(part)));
   const current = (batch: number, other: number): Sql => sql`(
-    select array[${join(shape.key.map((part) => sql`(${raw(part)}\n)::text`))}] as key,
+    select array[${join(keyParts.map((part) => sql`(${raw(part)}\n)::text`))}] as key,
       array[${join(columns.map(({ name }) => sql`${cell('known', name)}::text`))}] as cells,
       array[${join(columns.map(({ name, type }) => valueText(cell('known', name), type)))}] as compared
     from (${touchedBetween(history, batch, other, { shapeOf: shape.number, ownColumns: true })}) as known
@@ -121,7 +123,6 @@ export async function logicChanges(
   to: Provenance,
 ): Promise<LogicChange[]> {
   if (!from.lineage || !to.lineage) return [];
-  const { database } = session;
   const byNode = (steps: readonly LineageStep[]): Map<string, LineageStep> =>
     new Map(steps.filter(({ type }) => type === 'model' || type === 'seed').map((step) => [step.node, step]));
   const before = byNode(from.lineage.steps);
@@ -131,7 +132,7 @@ export async function logicChanges(
   for (const [node, step] of new Map([...before, ...after])) {
     const [old, now] = [before.get(node), after.get(node)];
     if (old?.type === 'seed' && now?.type === 'seed' && JSON.stringify(old) === JSON.stringify(now)) continue;
-    const diff = unifiedDiff(await textOfStep(database, old, from), await textOfStep(database, now, to));
+    const diff = unifiedDiff(await textOfStep(session, old, from), await textOfStep(session, now, to));
     if (diff === '') continue;
     const isUnedited = old?.type === 'model' && now?.type === 'model' && old.template === now.template;
     const change = !old ? 'added' : !now ? 'removed' : isUnedited ? 'rendered' : 'edited';
@@ -146,7 +147,7 @@ export function describeLogicChange({ kind, name, change }: LogicChange): string
 
 /** A model's SQL with its inputs by name, or a seed as CSV. Other steps have no text. */
 export async function textOfStep(
-  database: Database,
+  { database, project }: ReportSession,
   step: LineageStep | undefined,
   { lineage, texts }: Provenance,
 ): Promise<string> {
@@ -156,7 +157,9 @@ export async function textOfStep(
   }
   const stored = step?.type === 'model' ? texts.get(step.sql) : undefined;
   if (stored === undefined) return '';
-  return `${fillHoles(stored, (node) => lineage?.steps.find((input) => input.node === node)?.name ?? node).trim()}\n`;
+  const text = fillHoles(stored, (node) => lineage?.steps.find((input) => input.node === node)?.name ?? node);
+  // Release 0.1.0 stored the values of secrets.
+  return `${secretsOf(project).hide(text).trim()}\n`;
 }
 
 function unifiedDiff(before: string, after: string): string {

@@ -4,7 +4,13 @@ import type { Manifest, ProjectNode, ReportNode } from '../../project/manifest.j
 
 /** Why a report cannot be replayed exactly. */
 export interface Obstacle {
-  readonly code: 'live_input' | 'incremental_model' | 'unsteady_function' | 'missing_history' | 'not_reproduced';
+  readonly code:
+    | 'live_input'
+    | 'incremental_model'
+    | 'unsteady_function'
+    | 'missing_history'
+    | 'missing_secret'
+    | 'not_reproduced';
   /** The source, model, seed or snapshot. */
   readonly input: string;
   readonly message: string;
@@ -107,13 +113,22 @@ export function missingHistory(input: string, message: string): Obstacle {
   return { code: 'missing_history', input, message, fix: null };
 }
 
+export function missingSecret(model: string, variable: string): Obstacle {
+  return {
+    code: 'missing_secret',
+    input: model,
+    message: `The model ${model} reads the secret ${variable}, of which annals keeps only the name.`,
+    fix: `Set ${variable} to the value that it had then.`,
+  };
+}
+
 export function notReproduced(report: string, version: number): Obstacle {
   return {
     code: 'not_reproduced',
     input: report,
     message:
       `The logic of version ${version} does not give its own digest on its own data. A hook or a person may have ` +
-      'changed a table on the way, the SQL may depend on row order, or history was undone or erased.',
+      'changed a table on the way, the SQL may depend on row order, a secret may have another value now, or history was undone or erased.',
     fix: null,
   };
 }

@@ -11,6 +11,8 @@ import { describe } from '../../ledger/describe.js';
 import type { Lineage, LineageStep, SnapshotStep } from '../../ledger/report-lineages.js';
 import { fillHoles, hidesOwnColumns } from '../../ledger/stored-sql.js';
 import { uploadedRows } from '../../ledger/uploads.js';
+import { secretNamesIn } from '../../project/secrets/markers.js';
+import { secretsOf } from '../../project/secrets/secrets.js';
 import { snapshotsReadBy } from '../lineage.js';
 import type { Provenance } from '../read/provenance.js';
 import { type ReportSession, withBaseTypes } from '../report-table.js';
@@ -18,6 +20,7 @@ import {
   incrementalModel,
   liveInput,
   missingHistory,
+  missingSecret,
   type Obstacle,
   undeclaredRead,
   volatileFunction,
@@ -45,7 +48,7 @@ const undeclaredReadsSchema = z.array(
 );
 
 export async function planRerun(
-  { database, scope }: ReportSession,
+  { database, scope, project }: ReportSession,
   report: TableRecord,
   logic: Provenance,
   data: Provenance,
@@ -61,7 +64,13 @@ export async function planRerun(
   const obstacles = steps.flatMap(([, step]) => obstaclesOf(step, logic, data));
   if (obstacles.length > 0) return { obstacles: [...new Map(obstacles.map((one) => [one.message, one])).values()] };
 
-  const definitions = steps.flatMap(([index, step]) => defineStep(index, step, lineage, logic, data));
+  const secrets = secretsOf(project);
+  const definitions: { name: string; text: string }[] = [];
+  for (const { name, text } of steps.flatMap(([index, step]) => defineStep(index, step, lineage, logic, data))) {
+    const unset = secretNamesIn(text).find((variable) => !secrets.isSet(variable));
+    if (unset !== undefined) return { obstacles: [missingSecret(name, unset)] };
+    definitions.push({ name, text: await secrets.revealStored(text) });
+  }
   const settings = sessionSettings(lineage.timezone);
   const result = sql`select * from ${stepView(lineage.steps.length - 1)}`;
   const description = await describe(database, {
@@ -76,7 +85,10 @@ export async function planRerun(
     const name = definitions[description.error.statement]?.name ?? report.name;
     return {
       obstacles: [
-        missingHistory(name, `The stored logic of ${name} does not run on that data: ${description.error.message}.`),
+        missingHistory(
+          name,
+          `The stored logic of ${name} does not run on that data: ${secrets.hide(description.error.message)}.`,
+        ),
       ],
     };
   }

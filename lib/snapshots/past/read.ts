@@ -8,6 +8,7 @@ import { batchOf, knownAt } from '../../history/known-at.js';
 import type { Session } from '../../history/session.js';
 import { listHistoryTables, loadHistory } from '../../ledger/batches.js';
 import { firstBatchAfter } from '../../ledger/snapshots.js';
+import { secretsOf } from '../../project/secrets/secrets.js';
 import { validAt } from './valid-at.js';
 
 /** A page at a time. */
@@ -120,6 +121,7 @@ function keyOf({ table: { shape } }: SnapshotState): Sql[] {
   return shape.key.map((text) => raw(isJson(text) ? `(${text}::jsonb)` : `(${text}\n)`));
 }
 
-function readRows({ database, project }: Session, query: Sql): Rows {
-  return database.read(query.text, { settings: sessionSettings(project.manifest.timezone) });
+async function* readRows({ database, project }: Session, query: Sql): Rows {
+  const text = await secretsOf(project).revealStored(query.text);
+  yield* database.read(text, { settings: sessionSettings(project.manifest.timezone) });
 }
