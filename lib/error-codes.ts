@@ -24,6 +24,7 @@ export type ErrorCode =
   | 'archive_unreachable'
   | 'aws_failed'
   | 'bad_approval'
+  | 'bad_approval_time'
   | 'bad_approvals_file'
   | 'bad_approvals_row'
   | 'bad_config'

@@ -10,6 +10,7 @@ import type { Manifest, Project } from '../project/manifest.js';
 import { nearestFolderWith } from '../project/nearest-folder.js';
 import { type Profile, readProfile } from '../project/profiles.js';
 import { secretsOf } from '../project/secrets/secrets.js';
+import { isBareDate } from '../reports/approvals/dating.js';
 import { storesOfTarget, withLedgerOf } from '../run/disposable-stores.js';
 import { openExistingSession, openSession } from '../run/open-session.js';
 import { inheritedZone } from '../run/scope-zone.js';
@@ -139,6 +140,12 @@ export class Invocation {
   /** The pinned clock, if there is one. */
   async at(): Promise<string | undefined> {
     return this.options.at === undefined ? undefined : this.moment(this.options.at, '--at');
+  }
+
+  /** The same for an approval, where a date without a time means some time on that day. */
+  async decidedAt(): Promise<string | undefined> {
+    const moment = await this.at();
+    return isBareDate(this.options.at ?? '') ? this.options.at?.trim() : moment;
   }
 
   /** The database may quote a secret in an error of any query that reads a view or stored SQL. */

@@ -132,7 +132,11 @@ function sqlStateOf(error: unknown): string | undefined {
   return error instanceof AnnalsError ? sqlStateOf(error.cause) : undefined;
 }
 
-function blankPlan({ id, name, kind, relation }: Task, { run, settings }: NodeContext, startedAt: number): Plan {
+function blankPlan(
+  { id, name, kind, relation }: Task,
+  { run, settings, dryRun }: NodeContext,
+  startedAt: number,
+): Plan {
   return {
     run: run.id,
     node: id,
@@ -141,6 +145,7 @@ function blankPlan({ id, name, kind, relation }: Task, { run, settings }: NodeCo
     schema: relation.schema,
     table: relation.name,
     settings,
+    dryRun,
     elapsedMs: Math.round(performance.now() - startedAt),
     inputs: [],
     steps: [],

@@ -17,6 +17,7 @@ export interface Plan {
   readonly table: string;
   readonly settings: Settings;
   readonly elapsedMs: number;
+  readonly dryRun?: boolean;
   readonly inputs: readonly Input[];
   readonly steps: readonly Step[];
   readonly writesHistory?: boolean | undefined;

@@ -1,8 +1,10 @@
 /** Reads the reports, their versions, and which are approved. A period is named by its id, a JSON array of text. */
+
 import { z } from 'zod';
-import type { Database } from '../database/database.js';
+import type { Cell, Database } from '../database/database.js';
 import { join, json, raw, type Sql, sql } from '../database/sql.js';
 import { type TableRecord, tableRecordSchema } from './batches.js';
+import { startOfBatchRun } from './clocks.js';
 import { queryJson, readJson } from './json-queries.js';
 
 const versionSchema = z.object({
@@ -62,7 +64,7 @@ export function readVersions(
     from annals.report_versions
     left join annals.report_lineages using (table_id, batch)
     where table_id = ${tableId}::uuid and ${periodId === undefined ? sql`true` : sql`period = ${periodId}`}
-    order by period, recorded_at, version`;
+    order by period, ${orderingTime(tableId)}, version`;
   return readJson(database, versions, versionSchema);
 }
 
@@ -76,7 +78,7 @@ export function readPeriodTotals(database: Database, tableId: string): Promise<P
     from annals.report_versions
     where table_id = ${tableId}::uuid
     window same as (partition by period)
-    order by period, recorded_at desc, version desc`;
+    order by period, ${orderingTime(tableId)} desc, version desc`;
   return readJson(database, totals, periodTotalsSchema);
 }
 
@@ -132,7 +134,7 @@ export function latestVersionsQuery(tableId: string): Sql {
     select distinct on (period) period, version, batch, row_count, max(version) over (partition by period) as highest
     from annals.report_versions
     where table_id = ${tableId}::uuid
-    order by period, recorded_at desc, version desc`;
+    order by period, ${orderingTime(tableId)} desc, version desc`;
 }
 
 /** A query of each `period`, with the `recorded_at` of its first version that was not imported. */
@@ -142,4 +144,21 @@ export function firstRecordedQuery(tableId: string): Sql {
     from annals.report_versions join annals.report_lineages using (table_id, batch)
     where table_id = ${tableId}::uuid
     group by period`;
+}
+
+/** When a version was recorded, as a subquery. */
+export function timeOfVersion(scopeId: string, report: string, period: readonly Cell[], version: number): Sql {
+  return sql`(
+    select least(recorded_at, runs.started_at)
+    from annals.tables as history
+    join annals.report_versions as versions on versions.table_id = history.id
+    join annals.batches on (batches.table_id, batches.number) = (history.id, versions.batch)
+    join annals.runs on runs.id = batches.run_id
+    where (history.scope_id, history.name, history.kind) = (${scopeId}::uuid, ${report}, 'report')
+      and (versions.period, versions.version) = ((${json(period)})::text, ${version})
+  )`;
+}
+
+function orderingTime(tableId: string): Sql {
+  return sql`least(recorded_at, ${startOfBatchRun(tableId, raw('report_versions.batch'))})`;
 }

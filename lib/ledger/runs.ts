@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { json, sql } from '../database/sql.js';
 import { UsageError } from '../errors.js';
+import { isNotInFuture } from './clocks.js';
 import { queryJson, readJson } from './json-queries.js';
 import type { ScopeName } from './scopes.js';
 
@@ -43,25 +44,27 @@ export interface NewRun {
 export async function startRun(database: Database, request: NewRun): Promise<{ run: Run; resumed: boolean }> {
   const id = randomUUID();
   const key = request.key ?? id;
-  const clock = sql`coalesce(${request.at ?? null}::timestamptz, now())`;
+  const stated = sql`coalesce(${request.at ?? null}::timestamptz, now())`;
   await database.query(sql`
     insert into annals.runs (id, scope_id, key, command, job, request, clock, pinned, caller, git_commit)
     select ${id}::uuid, ${request.scopeId}::uuid, ${key}, ${request.command}, ${request.job ?? null},
-      ${json(request.request)}, ${clock}, ${request.at !== undefined}, ${request.caller}, ${request.gitCommit ?? null}
-    where ${clock} <= now() + interval '1 day'
+      ${json(request.request)}, least(${stated}, now()), ${request.at !== undefined}, ${request.caller}, ${request.gitCommit ?? null}
+    where ${isNotInFuture(stated)}
     on conflict do nothing`);
   const run = await queryJson(
     database,
     sql`select annals.run_json(run) from annals.runs as run where scope_id = ${request.scopeId}::uuid and key = ${key}`,
     runSchema.nullable(),
   );
-  if (!run) {
-    throw new UsageError(
-      'clock_in_future',
-      `--at ${request.at} is more than a day ahead of the database's time, and would block every run until then.`,
-    );
-  }
+  if (!run) throw clockInFuture(`--at ${request.at}`);
   return { run, resumed: run.id !== id };
+}
+
+export function clockInFuture(what: string): UsageError {
+  return new UsageError(
+    'clock_in_future',
+    `${what} is in the future by the database's time, and would misdate the runs until then. Check it and its time zone.`,
+  );
 }
 
 export async function finishRun(database: Database, run: Run, status: 'success' | 'error'): Promise<void> {

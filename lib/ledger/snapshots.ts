@@ -60,11 +60,6 @@ export function versionsThatRead(tableId: string, batch: number): Sql {
     where jsonb_path_exists(lineage, '$.** ? (@.table == $table && @.batch >= $batch)', ${json({ table: tableId, batch })})`;
 }
 
-export async function firstBatchAfter(database: Database, tableId: string, time: string): Promise<number | undefined> {
-  const first = sql`select to_jsonb(number) from ${batchesOf(tableId)} and clock > ${time}::timestamptz order by number limit 1`;
-  return (await readJson(database, first, z.number()))[0];
-}
-
 /** The identities of the extracts that were played into a snapshot and not taken back. */
 export async function playedExtracts(database: Database, scopeId: string, nodeId: string): Promise<Set<string>> {
   const played = sql`

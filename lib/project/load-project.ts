@@ -30,7 +30,6 @@ import { readSource } from './load/sources.js';
 import { addTransfers } from './load/transfers.js';
 import { noteUnknownConfig, refuseOverrides } from './load/unsupported.js';
 import type { Hook, Manifest, Project } from './manifest.js';
-import { refuseSecretsInNames } from './secrets/check-names.js';
 import { Secrets } from './secrets/secrets.js';
 
 export interface LoadOptions {
@@ -89,7 +88,6 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
     env: Object.fromEntries(loader.settings.env.values),
     ...(secrets.inUse && { secrets: secrets.names }),
   };
-  if (secrets.inUse) refuseSecretsInNames(manifest);
   checkJobs(manifest, annals, graph.disabled);
   // Through JSON, so that a local run has exactly the manifest that a deployed one would.
   return { root: files.root, manifest: JSON.parse(JSON.stringify(manifest)), secrets };

@@ -57,7 +57,7 @@ export async function hostOutsideRun(
     project,
     database,
     databaseName: await databaseName(database),
-    settings: sessionSettings(project.manifest.timezone),
+    settings: sessionSettings(manifest.timezone),
     selected: [],
     run: { id: randomUUID(), clock: now?.[0] ?? '', command: options.command },
   });

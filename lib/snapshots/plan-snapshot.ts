@@ -14,6 +14,7 @@ import { guardsAfterWriting, guardsBeforeComparing, guardsOfChanges } from './gu
 import { type SnapshotRun, snapshotRun } from './snapshot-run.js';
 import { dropErasedKeys } from './source/erased-keys.js';
 import { adoptionSteps } from './write/adoption.js';
+import { redateClocksAhead } from './write/clocks-ahead.js';
 import { firstLoad } from './write/first-load.js';
 import { joinColumns } from './write/join-columns.js';
 import { writeSteps } from './write/write.js';
@@ -39,7 +40,9 @@ export function planSnapshot(
   return [
     ...named('set the memory and the planner for this transaction', run(TUNING)),
     ...source.before,
-    ...(claim.exists ? [...claim.steps, ...indexes.drop, ...adoptionSteps(snapshot)] : []),
+    ...(claim.exists
+      ? [...claim.steps, ...indexes.drop, ...adoptionSteps(snapshot), ...redateClocksAhead(snapshot)]
+      : []),
     ...writeBatch(table, { kind: 'run', operations, rows }),
     ...joinColumns(snapshot),
     ...source.after,

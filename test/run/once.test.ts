@@ -66,7 +66,7 @@ describe.each(DRIVERS)('a run on %s', (driver) => {
   });
 });
 
-it('refuses a clock that is no time, or more than a day ahead', async () => {
+it('refuses a clock that is no time, or in the future', async () => {
   const project = await testProject({ files });
   expect(await project.cli('build', '--at', '02/10/22')).toMatchObject({
     status: 2,
@@ -78,7 +78,7 @@ it('refuses a clock that is no time, or more than a day ahead', async () => {
   });
   expect(await project.cli('build', '--at', '2999-01-01')).toMatchObject({
     status: 2,
-    stderr: expect.stringContaining('a day ahead'),
+    stderr: expect.stringContaining('in the future'),
   });
   expect(await project.sql('select count(*) from annals.runs')).toEqual([['0']]);
 });

@@ -58,7 +58,7 @@ async function importFiles(
     const file = given ?? declared.find((node) => node.report === report.node)?.file;
     const source = file && (await readApprovalsFile(given ? invocation.terminal.cwd : root, file));
     if (!source) continue;
-    const result = await importApprovals(session, report, source, { at: await invocation.at() });
+    const result = await importApprovals(session, report, source, { at: await invocation.decidedAt() });
     files.push({ report: report.name, file: source.file, imported: result.imported });
     warnings.push(...result.warnings);
   }

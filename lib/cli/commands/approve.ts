@@ -51,7 +51,14 @@ export const revokeCommand = command({
   async run(invocation, [report = '', period], { by, comment }) {
     const signed = await decideOnStack(invocation, by, { action: 'revoke', report, period, comment });
     if (signed) return signed;
-    const request = { report, period, by: by ?? localUser(), comment, verified: false, at: await invocation.at() };
+    const request = {
+      report,
+      period,
+      by: by ?? localUser(),
+      comment,
+      verified: false,
+      at: await invocation.decidedAt(),
+    };
     return decideLocally(invocation, (session) => revoke(session, request));
   },
 });
@@ -63,7 +70,7 @@ async function approveVersion(
 ): Promise<Output> {
   const signed = await decideOnStack(invocation, by, { action: 'approve', ...subject, comment });
   if (signed) return signed;
-  const request = { ...subject, by: by ?? localUser(), comment, verified: false, at: await invocation.at() };
+  const request = { ...subject, by: by ?? localUser(), comment, verified: false, at: await invocation.decidedAt() };
   return decideLocally(invocation, (session) => approve(session, request));
 }
 

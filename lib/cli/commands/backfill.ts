@@ -1,5 +1,8 @@
 import { Option } from 'commander';
 import { z } from 'zod';
+import type { Session } from '../../history/session.js';
+import { pastTime } from '../../ledger/clocks.js';
+import { clockInFuture } from '../../ledger/runs.js';
 import { playedExtracts } from '../../ledger/snapshots.js';
 import { snapshotNamed } from '../../project/snapshot-named.js';
 import { isStoresFailure } from '../../run/check-stores.js';
@@ -8,6 +11,7 @@ import { runTask } from '../../run/run-task.js';
 import { playExtract } from '../../snapshots/past/backfill.js';
 import { listExtracts } from '../../snapshots/past/extracts.js';
 import { type CommandSpec, command } from '../command.js';
+import type { Invocation } from '../invocation.js';
 import { formatNode } from '../run-output.js';
 
 const BAR_WIDTH = 30;
@@ -49,6 +53,10 @@ export const backfillCommand: CommandSpec = command({
     const played = await playedExtracts(session.database, session.scope.id, node.id);
     const pending = extracts.filter(({ identity }) => !played.has(identity));
     const skipped = extracts.length - pending.length;
+    for (const { file, at } of pending.slice(-1)) {
+      if (!(await pastTime(session.database, at))) throw clockInFuture(`The date of ${file}`);
+    }
+    const learntAt = await pinnedTime(invocation, session);
     const cancel = await invocation.cancellation();
     const results: (NodeResult & { file: string; run: string })[] = [];
     const warnings = new Set<string>();
@@ -57,7 +65,7 @@ export const backfillCommand: CommandSpec = command({
     for (const extract of pending) {
       const { file, at } = extract;
       invocation.status.show(() => bar(skipped + results.length, extracts.length));
-      const request = { command: 'backfill', request: { snapshot: node.name }, at, allowMassDelete };
+      const request = { command: 'backfill', request: { snapshot: node.name, at: learntAt }, at, allowMassDelete };
       const result = await runTask(project, session, request, { cancel }, (context) =>
         playExtract(node, context, extract, { renamed: Object.fromEntries(pairs), asResult }),
       );
@@ -86,6 +94,14 @@ export const backfillCommand: CommandSpec = command({
     };
   },
 });
+
+/** The extracts give the clocks, so `--at` says only when annals learnt of them. */
+async function pinnedTime(invocation: Invocation, { database }: Session): Promise<string | undefined> {
+  const at = await invocation.at();
+  const time = at && (await pastTime(database, at));
+  if (at && !time) throw clockInFuture(`--at ${at}`);
+  return time;
+}
 
 function bar(done: number, total: number): string {
   const filled = Math.round((BAR_WIDTH * done) / total);

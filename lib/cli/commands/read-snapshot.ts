@@ -35,7 +35,7 @@ function readingCommand(usage: string, summary: string, example: string, read: R
       const session = await invocation.existingSession();
       const state = await snapshotState(session, name, knownAtTime);
       if (state.unknownUntil !== undefined)
-        invocation.warn(`Nothing was known of ${name} then: its first batch is from ${state.unknownUntil}.`);
+        invocation.warn(`Nothing was known of ${name} then: annals learnt its first rows at ${state.unknownUntil}.`);
       return pagesOutput(invocation, await read(session, state, args, invocation), csv);
     },
   });

@@ -14,7 +14,12 @@ language sql stable as $$
         name, annals.iso(clock), annals.iso(run.clock))
     ))
   end
-  from annals.last_entry(run.scope_id, plan->>'node')
+  from (
+    -- Release 0.1.0 took an --at up to a day ahead, which must not hold up the runs until then.
+    select entry.name, least(entry.clock, earlier.started_at) as clock
+    from annals.last_entry(run.scope_id, plan->>'node') as entry
+    join annals.runs as earlier on earlier.id = entry.run_id
+  ) as last
   where clock > run.clock
 $$;
 
@@ -119,6 +124,7 @@ begin
     progress#>>'{error,code}', left(progress#>>'{error,message}', 4000), progress#>>'{error,sqlState}'
   )
   returning * into entry;
+  perform annals.stamp_commit(run.id, plan);
   return jsonb_build_object('entry', annals.entry_json(entry), 'failure', failure);
 end
 $$;

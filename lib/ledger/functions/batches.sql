@@ -33,3 +33,22 @@ begin
   return batch;
 end
 $$;
+
+-- Gives the batches that a node has just written the time of their commit: hooks and checks may have run for long since.
+-- A reader of the past waits for this lock, so no batch turns up later with a time that was already read.
+create or replace function annals.stamp_commit(run uuid, plan jsonb) returns void
+language plpgsql as $$
+declare
+  history uuid;
+  moment timestamptz;
+begin
+  select id into history from annals.tables where (schema_name, table_name) = (plan->>'schema', plan->>'table');
+  if plan->'dryRun' = 'true' or not exists (select from annals.batches where run_id = run and table_id = history) then
+    return;
+  end if;
+  perform pg_advisory_xact_lock(1634626110, hashtext(history::text));
+  moment := clock_timestamp();
+  update annals.batches set committed_at = moment
+  where run_id = run and table_id = history and committed_at >= transaction_timestamp();
+end
+$$;

@@ -1,5 +1,6 @@
 -- Advisory locks come in four classes: 1634626100 the ledger and schemas, ...101 a relation, ...102 a node of a run,
 -- ...103 a dry run.
+-- The class ...110 is a history table whose batch is being committed.
 
 create or replace function annals.relation_lock(schema_name text, table_name text) returns integer
 language sql immutable as $$

@@ -21,3 +21,20 @@ create or replace function annals.digest(row_hashes bytea[]) returns text
 language sql immutable parallel safe as $$
   select encode(sha256(coalesce(string_agg(hash, '' order by hash), '')), 'hex') from unnest(row_hashes) as hash
 $$;
+
+-- Whether two floats are equal, or differ only as a sum does when its rows come in another order. That is by less than
+-- half a cent, and by at most `share` of their size. A sum whose terms cancel is left with its error alone, which shows
+-- by being tiny and having at most 12 binary digits.
+create or replace function annals.is_float_noise(one float8, other float8, share float8) returns boolean
+language sql immutable parallel safe as $$
+  select case
+    when one is not distinct from other then true
+    -- NaN is above every number.
+    when (abs(one) < 1e300 and abs(other) < 1e300) is not true then false
+    when abs(one - other) >= 0.005 then false
+    when abs(one - other) / share <= greatest(abs(one), abs(other)) then true
+    when greatest(abs(one), abs(other)) >= 1e-6 or abs(one - other) < 1e-30 then false
+    else abs(one - other) * 2 ^ (11 - floor(ln(abs(one - other)) / ln(2::float8)))
+      = floor(abs(one - other) * 2 ^ (11 - floor(ln(abs(one - other)) / ln(2::float8))))
+  end
+$$;

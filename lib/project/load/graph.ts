@@ -4,6 +4,7 @@ import { isEphemeral, type NodeFacts } from '../context/node-members.js';
 import { parentsFirst } from '../edges.js';
 import type { ProjectNode } from '../manifest.js';
 import { describeReference, NodeIndex, type Referable, type Reference } from '../references.js';
+import { refuseSecretsInNames } from '../secrets/check-names.js';
 
 const MAX_NAME_BYTES = 63;
 const LEDGER_SCHEMA = 'annals';
@@ -55,6 +56,7 @@ export class Graph {
   }
 
   add(node: ProjectNode, location: Location): void {
+    refuseSecretsInNames(node, location);
     this.#nodes.set(node.id, { node, location });
   }
 

@@ -8,6 +8,7 @@ import {
   type HostFunction,
   HostObject,
   type Interceptor,
+  iterate,
   type Operation,
   repr,
   str,
@@ -42,12 +43,13 @@ function dependsOnText({ kind, name, operands: [subject, ...others] }: Operation
 }
 
 async function perform(operation: Operation, secrets: Secrets, filters: Filters): Promise<Value> {
-  const { kind, operands, spell } = operation;
+  const { kind, spell } = operation;
+  const operands = operation.operands.map(asList);
   const names = secretNamesIn(repr([...operands]));
   const unset = names.filter((name) => !secrets.isSet(name));
   const resultFor = (values: readonly Value[]): Promise<Value | undefined> => {
     const members = Object.fromEntries(values.map((value, index) => [`operand_${index}`, value]));
-    return evaluate(spell(Object.keys(members)), members, filters).catch((error: unknown) => {
+    return evaluate(spell(Object.keys(members)), members, filters).then(asList, (error: unknown) => {
       if (!(error instanceof AnnalsError)) throw error;
       return undefined;
     });
@@ -96,6 +98,11 @@ function spellOperand(value: Value): string {
   return `(${repr(value instanceof HostObject ? str(value) : value)})`;
 }
 
+/** A generator can be read only once, and neither it nor a dict's view shows what it holds. */
+function asList(value: Value): Value {
+  return value instanceof HostObject && /^(generator|dict_)/.test(value.typeName) ? [...iterate(value)] : value;
+}
+
 /** A list may contain itself. */
 function holdsMarker(value: Value, seen = new Set<Value>()): boolean {
   if (typeof value === 'string') return hasMarker(value);
@@ -108,6 +115,7 @@ function partsOf(value: Value): readonly Value[] {
   if (Array.isArray(value)) return value;
   if (value instanceof Tuple) return value.items;
   if (value instanceof ValueSet) return value.values();
+  if (value instanceof HostObject && value.typeName.startsWith('dict_')) return iterate(value);
   return value instanceof Dict ? value.entries().flat() : [];
 }
 

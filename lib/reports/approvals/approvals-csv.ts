@@ -10,6 +10,7 @@ import { listPeriods, periodName, pickPeriod } from '../read/periods.js';
 import { findVersion, listVersions } from '../read/versions.js';
 import { normalizeText } from '../read/written-times.js';
 import { configOf, type ReportSession } from '../report-table.js';
+import { timesOfDecision } from './dating.js';
 import { type ApprovalSession, mirrorReport } from './mirror.js';
 import {
   appendDecision,
@@ -68,7 +69,7 @@ export async function importApprovals(
   let trail = await readTrail(session, report.name);
   warnings.push(...replacedRowWarnings(source.file, rows, trail));
   const unseen = rows.filter(({ key }) => !trail.some((event) => event.key === key));
-  const decisions = await decide(session, report, source.file, unseen, trail);
+  const decisions = await decide(session, report, { file: source.file, at }, unseen, trail);
   if (decisions.length === 0) return { imported: 0, warnings };
   // A failure would keep what is downstream from being recorded.
   if (session.suspectedCopy) {
@@ -81,7 +82,7 @@ export async function importApprovals(
   refuseUnlessAllowed(session, report.name, false);
   if (!dryRun) {
     for (const decision of decisions) {
-      ({ trail } = await appendDecision(session, report.name, decision.key, () => ({ ...decision, at }), trail));
+      ({ trail } = await appendDecision(session, report.name, decision.key, () => decision, trail));
     }
     await mirrorReport(session, report.name);
   }
@@ -130,9 +131,9 @@ function readRows({ file, bytes }: ApprovalsFile, period: readonly string[]): { 
 }
 
 async function decide(
-  session: ReportSession,
+  session: ApprovalSession,
   report: TableRecord,
-  file: string,
+  { file, at }: { readonly file: string; readonly at: string | undefined },
   rows: readonly CsvRow[],
   trail: readonly Approval[],
 ): Promise<Decision[]> {
@@ -157,7 +158,9 @@ async function decide(
         normalizeText(event.comment ?? '') === normalizeText(comment);
       if (trail.some(isSameApproval) || decisions.some(isSameApproval)) continue;
       const author = { by: file, verified: false, comment: comment || null };
-      decisions.push({ action: 'approve', period: period.values, version, digest, ...author, key });
+      const decision: Decision = { action: 'approve', period: period.values, version, digest, ...author, key, at };
+      if (at !== undefined) await timesOfDecision(session, report.name, decision);
+      decisions.push(decision);
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       if (problems.push(`${formatLocation({ file, line })}: ${error.message}`) === PROBLEMS_SHOWN) break;

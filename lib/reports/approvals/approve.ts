@@ -1,10 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { type AnnalsError, UsageError } from '../../errors.js';
-import { type Approval, parseApprovalChain, toApprovalRecord } from '../../stores/approvals/approval-event.js';
+import {
+  type Approval,
+  parseApprovalChain,
+  periodTrailOf,
+  toApprovalRecord,
+} from '../../stores/approvals/approval-event.js';
 import type { ApprovalRecord } from '../../stores/approvals/approval-store.js';
 import { findReportPeriod, listPeriods, type PeriodName, periodName, pickPeriod } from '../read/periods.js';
 import { findVersion } from '../read/versions.js';
 import { findReport } from '../report-table.js';
+import { timesOfDecision } from './dating.js';
 import { type ApprovalSession, mirrorApprovals, mirrorReport } from './mirror.js';
 import {
   appendDecision,
@@ -23,7 +29,7 @@ export interface RevokeRequest {
   /** Whether AWS vouched for `by`. */
   readonly verified: boolean;
   readonly comment?: string | undefined;
-  /** A pinned clock, as a time that names its zone. */
+  /** A pinned clock, as a time that names its zone or a day in the project's zone. */
   readonly at?: string | undefined;
   /** A request that is sent again with the same key adds nothing, and gets the first answer. */
   readonly idempotencyKey?: string | undefined;
@@ -81,6 +87,12 @@ export async function appendRelayed(session: ApprovalSession, relayed: ApprovalR
   const period = pickPeriod(report, await listPeriods(session, report), event.period);
   const { digest } = await findVersion(session, report, period, String(event.version));
   if (!isOfPeriod(event, period.values) || digest !== event.digest) throw refusal('it pins no version of the report');
+  const { at, recordedAt } = await timesOfDecision(session, report.name, event);
+  if (at !== event.at || event.recordedAt > recordedAt)
+    throw refusal('it is dated before its version, or in the future');
+  if (event.periodTrail !== periodTrailOf(trail.filter((earlier) => isOfPeriod(earlier, event.period)))) {
+    throw refusal("it does not follow its period's events");
+  }
   const appended = await session.approvals.append(relayed);
   await mirrorApprovals(session, report.name);
   return appended;

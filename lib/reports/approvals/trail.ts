@@ -1,22 +1,23 @@
 import { randomInt } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import { ledgerApprovals } from '../../ledger/approvals.js';
 import {
   type Approval,
   type ApprovalEvent,
   parseApprovalChain,
+  periodTrailOf,
   toApprovalRecord,
 } from '../../stores/approvals/approval-event.js';
 import { declaredReports, type ReportSession } from '../report-table.js';
+import { timesOfDecision } from './dating.js';
 import { type ApprovalSession, mirrorReport } from './mirror.js';
 
 const MOST_ATTEMPTS = 30;
 
-type AssignedOnAppend = 'format' | 'scope' | 'report' | 'sequence' | 'previous' | 'at' | 'recordedAt';
+type AssignedOnAppend = 'format' | 'scope' | 'report' | 'sequence' | 'previous' | 'at' | 'recordedAt' | 'periodTrail';
 
-/** What someone decided. `at` is a pinned clock, as a time that names its zone. */
+/** What someone decided. `at` is a pinned clock, as a time that names its zone or a day. */
 export type Decision = Omit<ApprovalEvent, AssignedOnAppend> & { readonly at?: string | undefined };
 
 /** Every event of a report, oldest first, as the ledger has them. `known` are those that were read before. */
@@ -80,8 +81,8 @@ export async function appendDecision(
     if (earlier) return { approval: earlier, repeated: true, trail };
 
     const decision = decide(trail);
-    const [[at, recordedAt] = []] = await session.database.query(sql`
-      select annals.iso(coalesce(${decision.at ?? null}::timestamptz, now())), annals.iso(now())`);
+    const ofPeriod = trail.filter((event) => isOfPeriod(event, decision.period));
+    const revoked = decision.action === 'revoke' ? ofPeriod.at(-1) : undefined;
     const event: ApprovalEvent = {
       format: 1,
       scope: session.scope.id,
@@ -89,9 +90,9 @@ export async function appendDecision(
       sequence: trail.length + 1,
       previous: trail.at(-1)?.hash ?? null,
       ...decision,
-      at: at ?? '',
-      recordedAt: recordedAt ?? '',
+      ...(await timesOfDecision(session, report, decision, revoked)),
       key,
+      periodTrail: periodTrailOf(ofPeriod),
     };
     const record = toApprovalRecord(event);
     if (await session.approvals.append(record))

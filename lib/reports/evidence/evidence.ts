@@ -50,13 +50,15 @@ interface EvidenceVersion extends Omit<Version, 'period' | 'localTime'> {
 
 /** What evidence.json holds. */
 interface Evidence {
-  readonly format: 1;
+  readonly format: 2;
   readonly project: string;
   readonly report: string;
   readonly period: readonly Cell[];
   readonly versions: readonly EvidenceVersion[];
   /** The hash of the last event in the report's log. */
   readonly approvalsHead: string | null;
+  /** The links of the chain that are about other periods, without their content. */
+  readonly otherEvents: readonly Pick<Approval, 'sequence' | 'previous' | 'hash'>[];
 }
 
 /** Writes a folder from which an auditor can check a period's versions and approvals without annals. */
@@ -65,7 +67,8 @@ export async function writeEvidence(session: ReportSession, request: EvidenceReq
   const { report, period } = await findReportPeriod(session, request.report, request.period);
   // Read in this order, so that whatever is written meanwhile, each event finds its version and each version its batch.
   const log = await ledgerApprovals(database).list({ scope: scope.id, report: report.name }, 1);
-  const trail = parseApprovalChain(log).filter((event) => isOfPeriod(event, period.values));
+  const events = parseApprovalChain(log);
+  const trail = events.filter((event) => isOfPeriod(event, period.values));
   const recorded = await listVersions(session, report, period);
   const history = await loadHistory(database, await findReport(session, report.name));
   const last = trail.at(-1);
@@ -87,16 +90,19 @@ export async function writeEvidence(session: ReportSession, request: EvidenceReq
       });
     }
     const evidence: Evidence = {
-      format: 1,
+      format: 2,
       project: scope.project,
       report: report.name,
       period: period.values,
       versions,
       approvalsHead: log.at(-1)?.hash ?? null,
+      otherEvents: events
+        .filter((event) => !isOfPeriod(event, period.values))
+        .map(({ sequence, previous, hash }) => ({ sequence, previous, hash })),
     };
     const files = {
       'evidence.json': `${JSON.stringify(evidence, null, 2)}\n`,
-      'approvals.jsonl': log.map(({ body }) => `${body}\n`).join(''),
+      'approvals.jsonl': trail.map(({ sequence }) => `${log[sequence - 1]?.body}\n`).join(''),
       'approvals.csv': BOM + trailCsv(trail),
       'README.md': README,
       'check.py': CHECK_SCRIPT,

@@ -16,7 +16,7 @@ It ends with status 0 if everything agrees, and otherwise names each fault and e
 | \`version-N/rows.csv\` | the same for a spreadsheet. A cell that would run as a formula has an apostrophe before it |
 | \`version-N/logic/\` | the SQL and the seed data that made the rows, upstream first. A version imported from another table has none |
 | \`approvals.csv\` | this period's approvals and revocations. The last one holds |
-| \`approvals.jsonl\` | the events of all the report's periods, one a line, since one chain links them |
+| \`approvals.jsonl\` | the same events as they are stored, one a line |
 
 In an event, \`verified\` says whether AWS vouched for the author. \`at\` is the time that was stated, and \`recordedAt\` the
 database's own.
@@ -32,12 +32,19 @@ database's own.
 
 An event's hash is the SHA-256 of its line, without the line end. Each event names the hash of the one before it in
 \`previous\`, and the digest of the version that it is about. \`approvalsHead\` in \`evidence.json\` is the last one's hash.
+One chain links all the report's periods. Of the others' events, \`otherEvents\` has only the numbers and the hashes.
+
+An event's \`periodTrail\` is the SHA-256 of the hashes of all earlier events of its period, joined in hex. So its own
+hash covers them too. Events that annals 0.1.0 recorded have none.
 
 ## What the check shows
 
-It shows that the rows are the ones that were approved, and that no event was changed, moved or left out. Someone who
-rewrote the whole folder could make it agree with itself, so compare the last hash that the script prints with one that
-you got elsewhere, such as from the system's approvals table or archive. No digest covers the files in \`logic/\`, the
+It shows that the rows are the ones that were approved, and that each event is in its place in the chain. Someone who
+rewrote the whole folder could make it agree with itself, or pass an event off as another period's. So compare the
+period's events with the system's approvals table or archive. If the last one has a \`periodTrail\`, it is enough that
+the record's last event for this period has the hash that the script prints. Otherwise compare each.
+
+No digest covers the files in \`logic/\`, the
 versions' times and labels, or the ignored columns.
 `;
 
@@ -93,17 +100,30 @@ for version in evidence["versions"]:
         faults.append(f"{name} does not have the recorded digest")
     check_csv(f"version-{number}/rows.csv", map(json.loads, lines(name)))
 
-head = None
+chain = [(other["sequence"], other["previous"], other["hash"]) for other in evidence["otherEvents"]]
 trail = []
-for sequence, line in enumerate(lines("approvals.jsonl"), 1):
+hashes = ""
+for line in lines("approvals.jsonl"):
     event = json.loads(line)
-    if (event["report"], event["sequence"], event["previous"]) != (evidence["report"], sequence, head):
+    sequence, own_hash = event["sequence"], sha256(line).hexdigest()
+    print(f"event {sequence}: {event['action']} version {event['version']}, hash {own_hash}")
+    if (event["report"], event["period"]) != (evidence["report"], evidence["period"]):
+        faults.append(f"event {sequence} is about another report or period")
+    if event["digest"] != digests.get(event["version"]):
+        faults.append(f"event {sequence} is about other rows than those of version {event['version']}")
+    if trail and sequence <= trail[-1]["sequence"]:
+        faults.append(f"event {sequence} is out of order")
+    if event.get("periodTrail") not in (None, sha256(hashes.encode()).hexdigest()):
+        faults.append(f"an event of this period before event {sequence} was changed or left out")
+    chain.append((sequence, event["previous"], own_hash))
+    trail.append(event)
+    hashes += own_hash
+
+head = None
+for place, (sequence, previous, own_hash) in enumerate(sorted(chain, key=lambda link: link[0]), 1):
+    if (sequence, previous) != (place, head):
         faults.append(f"event {sequence} does not follow the one before it")
-    head = sha256(line).hexdigest()
-    if event["period"] == evidence["period"]:
-        trail.append(event)
-        if event["digest"] != digests.get(event["version"]):
-            faults.append(f"event {sequence} is about other rows than those of version {event['version']}")
+    head = own_hash
 if head != evidence["approvalsHead"]:
     faults.append("approvals.jsonl does not end with the recorded event")
 check_csv("approvals.csv", trail)

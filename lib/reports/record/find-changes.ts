@@ -6,6 +6,7 @@ import { isMoment } from '../../history/conversions.js';
 import { isKnownFingerprint } from '../../ledger/report-writes.js';
 import { named, run, type Step } from '../../ledger/steps.js';
 import { cell, digestOf, valuesDigestOf, valueText } from '../digest.js';
+import { floatFigures, groupsEqualButForNoise } from '../float-noise.js';
 import { comparedColumns } from '../report-table.js';
 import { type RowsTable, selectAsStored, spellIncomingPeriod } from './rows-table.js';
 import { keyCheckSteps, latestVersionSteps, useCanonicalSettings } from './staging.js';
@@ -32,6 +33,30 @@ export function findChangesSteps(rows: RowsTable, source: Sql): Step[] {
     ...named('stage the rows of those periods', run(stageCandidates(rows, source))),
     ...keyCheckSteps(rows, nothing),
     ...named('compare them with the latest versions', run(compareCandidates(rows))),
+    ...named('take periods whose floats moved only in their last digits for unchanged', passOverNoise(rows)),
+  ];
+}
+
+/** Rows are compared with the stored version and never with the last run's, so that small moves cannot add up unseen. */
+function passOverNoise({ table, incoming, config }: RowsTable): Step[] {
+  const compared = comparedColumns(table.shape);
+  const floats = floatFigures(compared, incoming, config);
+  if (floats.size === 0) return [];
+  const doubtful = sql`
+    select period, checked.version
+    from pg_temp.annals_checked as checked
+    join pg_temp.annals_latest as latest using (period, row_count)
+    where changed`;
+  const rowsOf = (source: Sql, condition: Sql): Sql => sql`
+    select annals_period as annals_group, ${join(compared.map(({ name }) => ident(name)))} from ${source} where ${condition}`;
+  const fresh = rowsOf(
+    raw('pg_temp.annals_staged'),
+    sql`annals_period in (select period from (${doubtful}) as doubtful)`,
+  );
+  const stored = rowsOf(table.name, sql`(annals_period, annals_version) in (${doubtful})`);
+  return [
+    run(sql`create temp table annals_noise as ${groupsEqualButForNoise(fresh, stored, compared, floats)}`),
+    run(sql`update pg_temp.annals_checked set changed = false where period in (table pg_temp.annals_noise)`),
   ];
 }
 

@@ -8,9 +8,10 @@ import { isMoment } from '../../history/conversions.js';
 import { makeSchemas } from '../../ledger/apply.js';
 import { firstRecordedQuery, versionsQuery } from '../../ledger/report-versions.js';
 import { insertVersions } from '../../ledger/report-writes.js';
-import { named, note, refuseIf, run, type Step, warn, warnIf } from '../../ledger/steps.js';
+import { named, note, refuseIf, repeat, run, type Step, warn, warnIf } from '../../ledger/steps.js';
 import type { ReportNode } from '../../project/manifest.js';
 import { cell, digestOf, valuesDigestOf } from '../digest.js';
+import { floatFigures, groupsEqualButForNoise } from '../float-noise.js';
 import { LABEL_TIME } from '../read/written-times.js';
 import { comparedColumns, rowsRelation, withBaseTypes } from '../report-table.js';
 import { VIEW_COLUMNS } from '../report-views.js';
@@ -108,31 +109,68 @@ function versionSteps(rows: RowsTable): Step[] {
     join pg_temp.annals_imported as versions
       on (versions.period, versions.recorded_at) = (staged.annals_period, staged.annals_time)`;
   return [
-    ...named('group the copies into versions', run(groupIntoVersions(rows))),
+    ...named(
+      'group the copies into versions',
+      run(markCopies(rows)),
+      passOverNoise(rows),
+      run(groupIntoVersions(rows)),
+    ),
     ...named('record the versions', run(insertVersions(rows.table.identity.id, versions))),
     ...named('store their rows', storeRows(rows, versionRows)),
     ...named('count the versions', note('versions', sql`select to_jsonb(count(*)) from pg_temp.annals_imported`)),
   ];
 }
 
-/** Leaves `annals_imported`. A copy with the same rows as the one before it only confirms that version. */
-function groupIntoVersions({ table, config }: RowsTable): Sql {
+/** Leaves `annals_copies`. A copy with the same rows as the one before it only confirms that version. */
+function markCopies({ table, config }: RowsTable): Sql {
   const compared = comparedColumns(table.shape);
   return sql`
-    create temp table annals_imported as
+    create temp table annals_copies as
     with copies as (
       select annals_period as period, annals_time as moment, count(*) as row_count,
         ${digestOf('staged', compared)} as digest, ${valuesDigestOf('staged', compared)} as values_digest
       from pg_temp.annals_staged as staged
       group by annals_period, annals_time
+    )
+    select *, ${config.keep === 'every_run'}
+      or values_digest is distinct from lag(values_digest) over (partition by period order by moment) as is_new,
+      moment = min(moment) over (partition by period) as is_settled
+    from copies`;
+}
+
+/** Each period's copies in turn, against the last that made a version, so that small moves cannot add up unseen. */
+function passOverNoise({ table, incoming, config }: RowsTable): Step[] {
+  const compared = comparedColumns(table.shape);
+  const floats = floatFigures(compared, incoming, config);
+  if (floats.size === 0 || config.keep === 'every_run') return [];
+  const rowsAt = (time: Sql): Sql => sql`
+    select annals_period as annals_group, ${join(compared.map(({ name }) => cell('staged', name)))}
+    from turn join pg_temp.annals_staged as staged on (annals_period, annals_time) = (turn.period, turn.${time})`;
+  const settleNext = sql`
+    with turn as materialized (
+      select period, min(moment) filter (where not is_settled) as moment, max(moment) filter (where is_settled) as last_version
+      from pg_temp.annals_copies
+      where is_new
+      group by period
     ),
-    marked as (
-      select *, ${config.keep === 'every_run'}
-        or values_digest is distinct from lag(values_digest) over (partition by period order by moment) as is_new
-      from copies
-    ),
-    spans as (
-      select *, max(moment) filter (where is_new) over (partition by period order by moment) as recorded_at from marked
+    noise as materialized (${groupsEqualButForNoise(rowsAt(sql`moment`), rowsAt(sql`last_version`), compared, floats)})
+    update pg_temp.annals_copies
+    set is_settled = true, is_new = period not in (table noise)
+    where (period, moment) in (select period, moment from turn)`;
+  return [
+    run(sql`create index on pg_temp.annals_staged (annals_period, annals_time)`),
+    run(sql`analyze pg_temp.annals_staged, pg_temp.annals_copies`),
+    repeat(settleNext),
+  ];
+}
+
+/** Leaves `annals_imported`. */
+function groupIntoVersions({ table }: RowsTable): Sql {
+  return sql`
+    create temp table annals_imported as
+    with spans as (
+      select *, max(moment) filter (where is_new) over (partition by period order by moment) as recorded_at
+      from pg_temp.annals_copies
     )
     select period, recorded_at,
       coalesce(min(latest.highest), 0) + row_number() over (partition by period order by recorded_at) as version,

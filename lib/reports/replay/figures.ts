@@ -1,12 +1,13 @@
 import { z } from 'zod';
 import type { Cell, Column } from '../../database/database.js';
 import { CANONICAL_SETTINGS } from '../../database/settings.js';
-import { ident, join, type Sql, sql } from '../../database/sql.js';
+import { ident, join, raw, type Sql, sql } from '../../database/sql.js';
 import { isNumber } from '../../history/column-types.js';
 import { widened } from '../../history/conversions.js';
 import { HistoryTable } from '../../history/history-table.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { cell, valueText } from '../digest.js';
+import { type FloatFigures, floatFigures, noiseShare, roughText } from '../float-noise.js';
 import type { ReportPeriod } from '../read/periods.js';
 import type { Provenance } from '../read/provenance.js';
 import { rowsOf } from '../read/versions.js';
@@ -67,6 +68,7 @@ export async function compareFigures(
     ({ name }) => !notCompared.includes(name) || rowKey.includes(name),
   );
   const columns = widenedForRerun(stored, oldLogicOnNewData ?? { columns: [] });
+  const floats = floatFigures(columns, new HistoryTable(report, to.batch).queryColumns, configOf(to.batch));
   const rowCount = Math.max(from.version.rows, to.version.rows);
   // Without a declared key, a row is known by all that is not a figure; a period's only row needs no name.
   const isKey = ({ name, type }: Column): boolean =>
@@ -80,16 +82,16 @@ export async function compareFigures(
     return sql`select ${join(converted)} from (${rowsOf(report, period, version)}) as stored`;
   };
   const sides = [
-    comparableRows('before', versionRows(from), columns, isKey),
-    comparableRows('after', versionRows(to), columns, isKey),
+    comparableRows('before', versionRows(from), columns, isKey, floats),
+    comparableRows('after', versionRows(to), columns, isKey, floats),
     ...(oldLogicOnNewData
-      ? [comparableRows('between', rerunRows(reportPeriod, oldLogicOnNewData, columns), columns, isKey)]
+      ? [comparableRows('between', rerunRows(reportPeriod, oldLogicOnNewData, columns), columns, isKey, floats)]
       : []),
   ];
   const options = oldLogicOnNewData ?? { settings: CANONICAL_SETTINGS };
   const differences = await readJson(
     session.database,
-    differencesQuery(sides, Boolean(oldLogicOnNewData)),
+    differencesQuery(sides, Boolean(oldLogicOnNewData), isSameCell(columns, floats)),
     differenceSchema,
     options,
   );
@@ -128,23 +130,51 @@ export function decimalOf(value: Sql, type: string): Sql {
 }
 
 /** Rows of any columns as arrays: their text, their text to compare by, and their decimal value. */
-function comparableRows(name: string, rows: Sql, columns: readonly Column[], isKey: (column: Column) => boolean): Sql {
+function comparableRows(
+  name: string,
+  rows: Sql,
+  columns: readonly Column[],
+  isKey: (column: Column) => boolean,
+  floats: FloatFigures,
+): Sql {
   const each = (wanted: readonly Column[], spell: (value: Sql, type: string) => Sql): Sql =>
     sql`array[${join(wanted.map((column) => spell(cell('side', column.name), column.type)))}]`;
   const decimal = (value: Sql, type: string): Sql =>
     isFigure(type) ? sql`coalesce(${decimalOf(value, type)}, 0)` : sql`null`;
   const keys = columns.filter(isKey);
+  const rough = columns.map(({ name, type }) => {
+    const float = floats.get(name);
+    return float ? roughText(cell('side', name), float) : valueText(cell('side', name), type);
+  });
   return sql`
     select ${name} as side,
       ${each(keys, valueText)}::text[] as key,
       ${each(keys, decimal)}::numeric[] as key_figures,
       ${each(columns, (value) => sql`${value}::text`)}::text[] as cells,
       ${each(columns, valueText)}::text[] as compared,
+      array[${join(rough)}]::text[] as rough,
       ${each(columns, decimal)}::numeric[] as figures
     from (${rows}) as side`;
 }
 
-function differencesQuery(sides: readonly Sql[], isSplit: boolean): Sql {
+/** Whether two rows, each named by its alias, have the same value in the column `at`. */
+type CellTest = (one: string, other: string) => Sql;
+
+function isSameCell(columns: readonly Column[], floats: FloatFigures): CellTest {
+  return (one, other) => {
+    const [left, right] = [raw(`${one}.compared[at]`), raw(`${other}.compared[at]`)];
+    const isEqual = sql`${left} is not distinct from ${right}`;
+    const ofFloats = columns.flatMap(({ name }, index) => {
+      const type = floats.get(name);
+      return type
+        ? sql`when ${index + 1} then annals.is_float_noise(${left}::float8, ${right}::float8, ${noiseShare(type)})`
+        : [];
+    });
+    return ofFloats.length > 0 ? sql`(case at ${join(ofFloats, ' ')} else ${isEqual} end)` : sql`(${isEqual})`;
+  };
+}
+
+function differencesQuery(sides: readonly Sql[], isSplit: boolean, isSame: CellTest): Sql {
   return sql`
     with sides as (${join(sides, ' union all ')}),
     -- Rows that share a key cannot be paired, so each is known by all its values.
@@ -152,7 +182,7 @@ function differencesQuery(sides: readonly Sql[], isSplit: boolean): Sql {
     named as (
       select sides.*, case
         when repeated_keys.key is null then key::text
-        else compared::text || row_number() over (partition by side, compared)
+        else rough::text || row_number() over (partition by side, rough order by figures)
       end as name
       from sides left join repeated_keys using (key)
     ),
@@ -177,15 +207,22 @@ function differencesQuery(sides: readonly Sql[], isSplit: boolean): Sql {
             'cause', case
               when not is_known then null
               when middle.name is null then 'both'
-              when middle.compared[at] is not distinct from after.compared[at] then 'data'
-              when middle.compared[at] is not distinct from before.compared[at] then 'logic'
+              when ${isSame('middle', 'after')} then 'data'
+              when ${isSame('middle', 'before')} then 'logic'
               else 'both'
             end
           )
           from generate_subscripts(after.compared, 1) as at,
             lateral (select ${isSplit} and coalesce(middle.copies, 1) = 1 as is_known) as known,
-            lateral (select case when is_known then coalesce(middle.figures[at], 0) end as figure) as middle_figure
-          where before.name is not null and after.compared[at] is distinct from before.compared[at]
+            lateral (
+              select case
+                when not is_known then null
+                when middle.name is not null and ${isSame('middle', 'after')} then after.figures[at]
+                when middle.name is not null and ${isSame('middle', 'before')} then before.figures[at]
+                else coalesce(middle.figures[at], 0)
+              end as figure
+            ) as middle_figure
+          where before.name is not null and not ${isSame('after', 'before')}
           order by at
         ) as changes
       from (select * from named where side = 'before') as before

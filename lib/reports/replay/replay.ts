@@ -1,12 +1,14 @@
 import { z } from 'zod';
 import type { Cell, Column, Row } from '../../database/database.js';
-import { ident, join, json, raw, type Sql, sql } from '../../database/sql.js';
+import { ident, join, json, qualified, raw, type Sql, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import { widerType } from '../../history/column-types.js';
 import { widened } from '../../history/conversions.js';
 import { HistoryTable } from '../../history/history-table.js';
 import { readJson } from '../../ledger/json-queries.js';
+import type { Version } from '../../ledger/report-versions.js';
 import { cell, digestOf, sortKey } from '../digest.js';
+import { floatFigures, groupsEqualButForNoise } from '../float-noise.js';
 import { findReportPeriod, type PeriodName, periodName, type ReportPeriod, spellPeriod } from '../read/periods.js';
 import { loadProvenance, type Provenance } from '../read/provenance.js';
 import { findVersion, listVersions } from '../read/versions.js';
@@ -28,7 +30,7 @@ export interface Replay {
   readonly period: readonly Cell[];
   readonly logicOf: number;
   readonly dataOf: number;
-  /** The version that has the digest of these rows. */
+  /** The version that has these rows: it has their digest, unless floats differ in their last digits. */
   readonly reproduces: number | null;
   readonly digest: string;
   readonly columns: readonly string[];
@@ -56,7 +58,7 @@ export async function replay(session: ReportSession, request: ReplayRequest): Pr
     period: period.values,
     logicOf: logic.version.version,
     dataOf: data.version.version,
-    reproduces: versions.find((version) => version.digest === digest)?.version ?? null,
+    reproduces: await versionWithRows(reportPeriod, logic, rerun, digest, versions),
     digest,
     columns,
     rows: rows.map((row) => Object.fromEntries(columns.map((name, index) => [name, row[index] ?? null]))),
@@ -83,7 +85,8 @@ export async function planVerifiedRerun(
   ] as const) {
     if ('obstacles' in plan) continue;
     const { digest } = await evaluate(reportPeriod, source, plan, false);
-    if (digest !== source.version.digest) return { obstacles: [notReproduced(report.name, source.version.version)] };
+    const reproduced = await versionWithRows(reportPeriod, source, plan, digest, [source.version]);
+    if (reproduced === null) return { obstacles: [notReproduced(report.name, source.version.version)] };
   }
   return planRerun(session, report, logic, data);
 }
@@ -114,6 +117,43 @@ export function widenedForRerun(columns: readonly Column[], rerun: Pick<Rerun, '
     name,
     type: widerType(type, rerun.columns.find((column) => column.name === name)?.type ?? type),
   }));
+}
+
+/** The first of `versions` that a run would find unchanged by the rerun's rows. One that has their digest goes first. */
+async function versionWithRows(
+  reportPeriod: ReportPeriod,
+  { batch }: Provenance,
+  rerun: Rerun,
+  digest: string,
+  versions: readonly Version[],
+): Promise<number | null> {
+  const exact = versions.find((version) => version.digest === digest);
+  const { session, report, period } = reportPeriod;
+  const config = configOf(batch);
+  const stored = HistoryTable.of(report).dataColumns.filter(({ name }) => !config.ignore.includes(name));
+  const columns = widenedForRerun(stored, rerun);
+  const floats = floatFigures(columns, rerun.columns, config);
+  if (exact || floats.size === 0) return exact?.version ?? null;
+
+  const numbers = [...new Set(versions.map(({ version }) => version))];
+  const isWanted = sql`annals_period = ${period.id} and annals_version in (${join(numbers.map((number) => sql`${number}`))})`;
+  const converted = stored.map(({ name, type }, index) => {
+    const value = widened(cell('stored', name), {
+      from: type,
+      to: columns[index]?.type ?? type,
+      timezone: rerun.timezone,
+    });
+    return sql`${value} as ${ident(name)}`;
+  });
+  const recorded = sql`
+    select annals_version as annals_group, ${join(converted)} from ${qualified(report.relation)} as stored where ${isWanted}`;
+  const replayed = sql`
+    select annals_group, replayed.*
+    from (${rerunRows(reportPeriod, rerun, columns)}) as replayed,
+      (select distinct annals_version from ${qualified(report.relation)} where ${isWanted}) as wanted(annals_group)`;
+  const query = sql`select to_jsonb(annals_group) from (${groupsEqualButForNoise(recorded, replayed, columns, floats)}) as equal`;
+  const equal = await readJson(session.database, query, z.number(), rerun);
+  return numbers.find((number) => equal.includes(number)) ?? null;
 }
 
 async function evaluate(

@@ -7,7 +7,7 @@ import { HistoryTable } from '../../history/history-table.js';
 import { batchOf, knownAt } from '../../history/known-at.js';
 import type { Session } from '../../history/session.js';
 import { listHistoryTables, loadHistory } from '../../ledger/batches.js';
-import { firstBatchAfter } from '../../ledger/snapshots.js';
+import { awaitCommits, firstBatchLearntAfter } from '../../ledger/clocks.js';
 import { secretsOf } from '../../project/secrets/secrets.js';
 import { validAt } from './valid-at.js';
 
@@ -20,7 +20,7 @@ export interface SnapshotState {
   /** In the shape that it had then. */
   readonly table: HistoryTable;
   readonly rows: Sql;
-  /** If nothing was known yet, the clock of the first batch. */
+  /** If nothing was known yet, when annals learnt the first batch. */
   readonly unknownUntil?: string | undefined;
 }
 
@@ -48,12 +48,14 @@ export async function snapshotState(
       rows: sql`select ${columns} from ${qualified(table.relation)}`,
     };
   }
-  const history = await loadHistory(database, table);
+  await awaitCommits(database, table.id);
   // Batches count only up to the first that came later, since a pinned clock may follow a later one.
-  const later = (await firstBatchAfter(database, table.id, knownAtTime)) ?? Number.POSITIVE_INFINITY;
-  const batch = Math.min(later - 1, history.last.number);
+  const later = await firstBatchLearntAfter(database, table.id, knownAtTime);
+  const current = (await listHistoryTables(database, scope.id)).find(({ id }) => id === table.id) ?? table;
+  const history = await loadHistory(database, current);
+  const batch = later ? later.number - 1 : history.last.number;
   const shape = batchOf(history, Math.max(batch, 1));
-  const unknownUntil = batch === 0 ? shape.clock : undefined;
+  const unknownUntil = batch === 0 ? later?.learntAt : undefined;
   return { name, table: new HistoryTable(table, shape), rows: knownAt(history, batch), unknownUntil };
 }
 

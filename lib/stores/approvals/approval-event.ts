@@ -29,6 +29,8 @@ const eventSchema = z.object({
   recordedAt: z.iso.datetime(),
   /** Names the request, so that sending it again adds nothing. */
   key: text.min(1).max(200),
+  /** Ties it to the earlier events of its period, without those of others. Release 0.1.0 wrote none. */
+  periodTrail: z.string().optional(),
 });
 
 export type ApprovalEvent = z.infer<typeof eventSchema>;
@@ -36,6 +38,11 @@ export type ApprovalEvent = z.infer<typeof eventSchema>;
 /** An event with the hash that the next one names. */
 export interface Approval extends ApprovalEvent {
   readonly hash: string;
+}
+
+/** The SHA-256 of the events' hashes, joined in hex. */
+export function periodTrailOf(earlierOfPeriod: readonly Approval[]): string {
+  return sha256(earlierOfPeriod.map(({ hash }) => hash).join(''));
 }
 
 export function toApprovalRecord(event: ApprovalEvent): ApprovalRecord {

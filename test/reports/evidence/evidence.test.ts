@@ -26,7 +26,7 @@ describeWithPython3('evidence of a period', () => {
     project.write(model(`amount * rate + 0.50 as amount, timestamp '2024-01-31 10:00' as "__proto__", 1 as "=new"`));
     await project.build();
     await project.annals('approve', 'sales', 'jan', '1', '--by', 'sales');
-    await project.annals('approve', 'sales', 'feb', '1', '--by', 'sales');
+    await project.annals('approve', 'sales', 'feb', '1', '--by', 'mallory', '--comment', 'layoffs');
     await project.annals('approve', 'sales', 'jan', '2', '--by', 'audit', '--comment', '=cmd()');
     await project.sql(`delete from app.sales where month = 'jan'`);
     await project.build();
@@ -48,6 +48,8 @@ describeWithPython3('evidence of a period', () => {
     ]);
     expect(read('version-1/rows.csv')).toContain(`jan,"'=1+1`);
     expect(read('approvals.csv')).toMatch(/\n1,.*,sales,false,\n3,.*,audit,false,'=cmd\(\)\n$/);
+    const names = readdirSync(folder).filter((name) => name.includes('.'));
+    expect(names.map(read).join()).not.toMatch(/mallory|layoffs|feb/);
     const logicOf = (version: number, name: string) =>
       read(`version-${version}/${versions[version - 1].inputs.find((input) => input.name === name).file}`);
     expect(logicOf(1, 'totals')).toMatch(/amount \* rate as amount.*from sales_snapshot, rates/s);
@@ -66,6 +68,7 @@ describeWithPython3('evidence of a period', () => {
       ['version-2/rows.csv', '40.50', '41.50', 'version-2/rows.csv differs'],
       ['approvals.jsonl', '"by":"sales"', '"by":"board"', 'event 2 does not follow'],
       ['approvals.jsonl', /.*\n$/, '', 'does not end with the recorded event'],
+      ['approvals.jsonl', /^.*\n/, '', 'before event 3 was changed or left out'],
       ['approvals.csv', 'audit', 'board', 'approvals.csv differs'],
       ['evidence.json', '"approved": false', '"approved": true', 'marks another version'],
     ];

@@ -1,0 +1,116 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, it } from 'vitest';
+import { isSecretName } from '../../lib/files/text/secrets.js';
+import { loadProject } from '../../lib/project/load-project.js';
+import { renderNode } from '../../lib/project/render.js';
+import type { RenderHost } from '../../lib/project/rendering.js';
+import { secretsOf } from '../../lib/project/secrets/secrets.js';
+import { bareCli } from '../support/bare-cli.js';
+import { snapshotOf, testProject } from '../support/project.js';
+import { scratchFolder } from '../support/scratch-folder.js';
+
+const SALT = "env_var('PII_SALT')";
+
+it('knows a secret by whole words of its name', () => {
+  const secret = ['PII_SALT', 'password', 'A_API_KEY_2', 'PRIVATE_KEY', 'MY_TOKEN_X', 'DBT_ENV_SECRET_A'];
+  expect([...secret, 'BASALT', 'TOKENS', 'SORT_KEY', 'SECRETARY'].filter(isSecretName)).toEqual(secret);
+});
+
+async function rendered(template: string, env: Record<string, string>, secretsSetLater = false) {
+  const root = scratchFolder({ 'dbt_project.yml': 'name: shop', 'models/m.sql': template });
+  const project = await loadProject(root, { env, secretsSetLater });
+  const node = project.manifest.nodes['model.shop.m'];
+  if (node?.kind !== 'model') throw new Error('no model');
+  const host = { database: 'db', env, secrets: project.secrets, selected: [] } as unknown as RenderHost;
+  const { sql } = await renderNode(project.manifest, node, host);
+  return { kept: sql + JSON.stringify(project), sent: await secretsOf(project).reveal(sql) };
+}
+
+it.each([
+  'X | upper',
+  'X | replace("\'", "\'\'") | trim',
+  "X.split(':')[1].upper()",
+  'X[2:9] ~ X[0]',
+  "local_md5('a' ~ X)",
+  "('<' ~ X ~ '>') | reverse",
+  "['a', X] | map('title') | join('-')",
+  "'%s and %s' | format(1, X) + '{}'.format(X)",
+  "{'k': X}.values() | map('upper') | join(X)",
+  "tojson({'k': X})",
+  "modules.re.sub('[a-z]', '-', X)",
+  "(X.split(':')[2] | int) * 2 + 1",
+  "[X == 'no', 'zebra' in X, X | length > 5, X is string, X.startswith('Zeb')]",
+  'dbt.string_literal(dbt.escape_single_quotes(X))',
+])('gives %s the value that any other variable would have, and keeps none of it', async (expression) => {
+  const value = "Zebra's:quagga:90210";
+  const secret = await rendered(`{{ ${expression.replaceAll('X', SALT)} }}`, { PII_SALT: value });
+  const plain = await rendered(`{{ ${expression.replaceAll('X', "env_var('PLAIN')")} }}`, { PLAIN: value });
+  expect(secret.sent).toBe(plain.sent);
+  expect(secret.kept).not.toMatch(/Zebra's|quagga|aggauq|90210|180421/i);
+});
+
+it('refuses a secret in a name, hides it in a failed filter, and says when the synth needs its value', async () => {
+  const env = { PII_SALT: 'hunter2' };
+  await expect(rendered(`{{ config(alias=${SALT}) }}`, env)).rejects.toThrow(/m.sql.*PII_SALT.*rename it/);
+  await expect(rendered(`{{ '%d' % ${SALT} }}`, env)).rejects.toThrow(/m.sql:1: .*PII_SALT. The cause is not shown/);
+  await expect(rendered(`{{ ${SALT} == 'on' }}`, {}, true)).rejects.toThrow(/set that variable for the synth too/);
+  expect((await rendered(`{{ env_var('PII_SALT', 'dev') }}`, {})).sent).toBe('dev');
+});
+
+it('stores and prints no secret, wherever it is used, and replays with the value in the environment', async () => {
+  const env = { PII_SALT: 'Hunter2' };
+  const project = await testProject({
+    env,
+    files: {
+      'dbt_project.yml': `
+        name: shop
+        vars: {salt: "{{ ${SALT} }}"}
+        on-run-end: ["insert into app.log values ('{{ ${SALT} | lower }}')"]`,
+      ...snapshotOf('people', {
+        unique_key: `md5(id || '{{ ${SALT} }}')`,
+        strategy: 'check',
+        check_cols: [`email || '{{ ${SALT} | upper }}'`],
+      }),
+      'models/hashed.sql': `
+        {{ config(materialized='table', post_hook="insert into app.log values ('" ~ ${SALT} ~ "')") }}
+        {% set echo = run_query("select '" ~ ${SALT} ~ "'::text")[0][0] if execute %}
+        {% do exceptions.warn('salted with ' ~ var('salt')) %}{% do log(echo, info=true) %}
+        select md5(email || '{{ var("salt") | upper }}{{ echo }}') as hash from {{ ref('people_snapshot') }}`,
+      'models/bad_literal.sql': `select '{{ ${SALT} }}'::int as n`,
+      'models/salted.sql': `select email || '{{ ${SALT} }}' as text from {{ source('app', 'people') }}`,
+      'models/bad_reader.sql': "{{ config(materialized='table') }} select text::int from {{ ref('salted') }}",
+      'models/bad_query.sql': `{% do run_query("select " ~ ${SALT}) %} select 1`,
+      'models/bad_hook.sql': `{{ config(post_hook={'sql': "select " ~ ${SALT}, 'transaction': false}) }} select 1 as n`,
+      'annals.yml': 'reports: {r: {model: hashed}}',
+    },
+  });
+  await project.sql("create table app.log (line text); create table app.people as select 1 as id, 'ada' as email");
+  const built = await project.cli('build');
+  expect(built.output).toContain('invalid input syntax for type integer: "ada[secret PII_SALT]"');
+  expect(built.output).toContain('salted with [secret PII_SALT]');
+  expect(await project.sql("select hash = md5('adaHUNTER2Hunter2') from analytics.hashed")).toEqual([['true']]);
+  expect(await project.sql('select line from app.log order by line collate "C"')).toEqual([['Hunter2'], ['hunter2']]);
+  const [[key] = []] = await project.sql("select md5('1Hunter2')");
+  expect((await project.annals('history', 'people_snapshot', key ?? '')).rows).toHaveLength(1);
+  const replay = ['replay', 'r', '--logic-of', '1', '--data-of', '1'];
+  expect(await project.annals(...replay)).toMatchObject({ reproduces: 1 });
+
+  const outputs = [built.output, (await project.cli('build', '--dry-run')).output];
+  for (const argv of [['compile', '-s', 'hashed'], ['site'], ['versions', 'r', '--evidence', 'evidence']]) {
+    outputs.push(JSON.stringify(await project.annals(...argv)));
+  }
+  const files = readdirSync(project.root, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  const ledger = await project.sql(`
+    select query_to_xml(format('select t::text from annals.%I t', tablename), false, false, '')::text
+    from pg_tables where schemaname = 'annals'`);
+  const written = files.map(({ parentPath, name }) => readFileSync(join(parentPath, name), 'utf8'));
+  expect(String(ledger)).toContain('annals_secret[PII_SALT]');
+  expect([...outputs, ...written, String(ledger)].filter((text) => /hunter2/i.test(text))).toEqual([]);
+
+  const bare = scratchFolder({ 'dbt_project.yml': 'name: shop' });
+  const replayWith = (given: object) =>
+    bareCli({ cwd: bare, env: { HOME: bare, ...given }, stores: { database: project.database } })(...replay);
+  expect(await replayWith({})).toMatchObject({ status: 1, stderr: expect.stringContaining('Set PII_SALT') });
+  expect(await replayWith(env)).toMatchObject({ status: 0 });
+});
