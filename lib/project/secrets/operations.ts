@@ -80,7 +80,8 @@ async function perform(operation: Operation, secrets: Secrets, filters: Filters)
 function asMarkers(value: Value, names: readonly string[], expression: string): Value {
   if (value instanceof Undefined) return new Undefined(`the value of ${names.join(' and ')} has no such part`);
   if (typeof value === 'boolean' || !truthy(value)) return value;
-  const part = (item: Value, key: Value): Value => asMarkers(item, names, `(${expression})[${repr(key)}]`);
+  const whole = Array.isArray(value) ? `(${expression}) | list` : expression;
+  const part = (item: Value, key: Value): Value => asMarkers(item, names, `(${whole})[${repr(key)}]`);
   if (Array.isArray(value)) return value.map((item, index) => part(item, BigInt(index)));
   if (value instanceof Tuple) return new Tuple(value.items.map((item, index) => part(item, BigInt(index))));
   if (value instanceof Dict) return new Dict(value.entries().map(([key, item]) => [key, part(item, key)]));

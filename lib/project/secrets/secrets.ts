@@ -1,6 +1,6 @@
 import { AnnalsError } from '../../errors.js';
 import type { Env } from '../../files/text/secrets.js';
-import { str, TemplateFault, type Value } from '../../jinja/index.js';
+import { str, TemplateFault, Undefined, type Value } from '../../jinja/index.js';
 import { own } from '../data.js';
 import { evaluate } from './expression.js';
 import { hasMarker, isOneMarker, MARKER, type Marker, markersIn, markerText, withSecretNames } from './markers.js';
@@ -136,6 +136,7 @@ export class Secrets {
         throw new AnnalsError('secret_env_var', failedOperation(names));
       },
     );
+    if (value instanceof Undefined) throw new AnnalsError('secret_env_var', failedOperation(names));
     this.#derived.set(text, value);
     return value;
   }

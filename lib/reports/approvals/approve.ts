@@ -90,7 +90,8 @@ export async function appendRelayed(session: ApprovalSession, relayed: ApprovalR
   const { at, recordedAt } = await timesOfDecision(session, report.name, event);
   if (at !== event.at || event.recordedAt > recordedAt)
     throw refusal('it is dated before its version, or in the future');
-  if (event.periodTrail !== periodTrailOf(trail.filter((earlier) => isOfPeriod(earlier, event.period)))) {
+  const periodTrail = periodTrailOf(trail.filter((earlier) => isOfPeriod(earlier, event.period)));
+  if ((event.periodTrail ?? periodTrail) !== periodTrail) {
     throw refusal("it does not follow its period's events");
   }
   const appended = await session.approvals.append(relayed);

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { sha256 } from '../../../lib/files/text/hash.js';
 import { ledgerApprovals } from '../../../lib/ledger/approvals.js';
 import { findScope } from '../../../lib/ledger/scopes.js';
 import { loadProject } from '../../../lib/project/load-project.js';
@@ -152,13 +153,16 @@ describeWithMoto('with DynamoDB as the record', () => {
     const story = await incomeStory({ stores: { approvals } });
     const session = await sessionOf(story, approvals);
     const { hash, ...first } = (await approve(session, request)).approval;
-    const next: ApprovalEvent = { ...first, sequence: 2, previous: hash, key: 'next' };
+    const next: ApprovalEvent = { ...first, sequence: 2, previous: hash, key: 'next', periodTrail: sha256(hash) };
     for (const change of [
       { verified: true },
       { action: 'revoke' },
       { version: 3 },
       { previous: null },
       { sequence: 3 },
+      { periodTrail: first.periodTrail },
+      { at: '2020-01-01T00:00:00.000000Z' },
+      { at: '2099-01-01T00:00:00.000000Z' },
     ] as const) {
       await expect(appendRelayed(session, toApprovalRecord({ ...next, ...change }))).rejects.toThrow();
     }

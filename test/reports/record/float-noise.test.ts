@@ -54,7 +54,7 @@ it('lets no small moves add up, in runs or in an import, and takes any change of
   ]);
   project.write(totals(`select month, item::numeric as total from ${CURRENT_SALES}`));
   await project.build();
-  expect(await project.versions()).toContain('p0 3 logic');
+  expect(await project.versions()).toContain('p0 3 both');
 });
 
 it('replays and explains by the same rule', async () => {
