@@ -1,5 +1,5 @@
 import { ident, join, raw, type Sql, sql } from '../database/sql.js';
-import type { Batch, History, HistoryColumn } from '../ledger/batches.js';
+import type { Batch, History, HistoryColumn, Shape } from '../ledger/batches.js';
 import { hasRole } from './columns.js';
 import { narrowed } from './conversions.js';
 import { closedBy, HistoryTable, openedBy } from './history-table.js';
@@ -45,10 +45,16 @@ export function supersededBy(history: History, batch: number): Sql {
   return select(history, batch, { ownColumns: true, storedEnds: true }, sql`false`, sql`batch = ${batch}`);
 }
 
-export function batchOf(history: History, number: number): Batch {
-  const batch = history.batches[number - 1];
-  if (batch?.number !== number) throw new RangeError(`${history.name} has no batch ${number}`);
-  return batch;
+/** The table's shape after a batch. */
+export function batchOf(history: History, number: number): Shape & { readonly number: number } {
+  const change = history.changes.findLast((batch) => batch.number <= number);
+  if (!change || number > history.last.number) throw new RangeError(`${history.name} has no batch ${number}`);
+  const { columns, key, marker, config } = change;
+  return { number, columns, key, marker, config };
+}
+
+export function changesAfter({ changes }: History, number: number): Batch[] {
+  return changes.filter((batch) => batch.number > number);
 }
 
 function select(
@@ -64,8 +70,7 @@ function select(
 
   const valueAtTheTime = (column: HistoryColumn): Sql => {
     const { id } = column;
-    const value = history.batches
-      .slice(typed.number)
+    const value = changesAfter(history, typed.number)
       .flatMap(({ operations }) => operations)
       .reduceRight(
         (wide, operation) => (operation.op === 'retype' && operation.column === id ? narrowed(wide, operation) : wide),

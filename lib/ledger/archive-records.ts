@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { sql } from '../database/sql.js';
-import { batchSchema, type TableRecord, tableRecordSchema } from './batches.js';
+import { batchSchema, eachOfBatches, type TableRecord, tableRecordSchema, thisBatch } from './batches.js';
 import { queryJson, readJson } from './json-queries.js';
 
 /** A row of the ledger: `source` is its table in the schema annals, and `content` its columns. */
@@ -44,21 +44,24 @@ export type ColumnCollation = z.infer<typeof collationSchema>;
 export type UserType = z.infer<typeof userTypeSchema>;
 export type BatchToArchive = z.infer<typeof batchToArchiveSchema>;
 
+export const ARCHIVED_AT_ONCE = 500;
+
 /** True of a row of `annals.batches` that gave a column its type. */
 const setsColumnTypes = sql`(number = 1 or operations @> '[{"op": "add"}]' or operations @> '[{"op": "retype"}]')`;
 
-/** The records of each of a table's batches after batch `after`, in order. */
-export function batchRecords(database: Database, tableId: string, after = 0): Promise<LedgerRecord[][]> {
-  const records = sql`
-    select annals.batch_records(table_id, number) from annals.batches
-    where table_id = ${tableId}::uuid and number > ${after}
-    order by number`;
-  return readJson(database, records, z.array(recordSchema));
+/** Each of a table's batches after batch `after`, with its records. */
+export function eachBatchWithRecords(
+  database: Database,
+  table: TableRecord,
+  after = 0,
+): AsyncGenerator<Pick<BatchToArchive, 'batch' | 'records'>> {
+  const both = sql`jsonb_build_object('batch', annals.batch_json(batch), 'records', annals.batch_records(table_id, number))`;
+  return eachOfBatches(database, table, after, both, batchToArchiveSchema.pick({ batch: true, records: true }));
 }
 
-/** A table's batches after the `archived` ones, and of those before only the ones that added or retyped a column. */
+/** A table's next batches after the `archived` ones. Of the others it gives the last, and those that have operations. */
 export function batchesToArchive(database: Database, tableId: string, archived: number): Promise<BatchToArchive[]> {
-  const isUnarchived = sql`number > ${archived}`;
+  const isUnarchived = sql`number between ${archived + 1} and ${archived + ARCHIVED_AT_ONCE}`;
   const batches = sql`
     select jsonb_build_object(
       'table', (select annals.table_json(history) - 'last' from annals.tables as history where id = ${tableId}::uuid),
@@ -68,7 +71,8 @@ export function batchesToArchive(database: Database, tableId: string, archived: 
       'records', case when ${isUnarchived} then annals.batch_records(table_id, number) else '[]' end
     )
     from annals.batches as batch
-    where table_id = ${tableId}::uuid and (${isUnarchived} or ${setsColumnTypes})
+    where table_id = ${tableId}::uuid
+      and (${isUnarchived} or number in (1, ${thisBatch({ id: tableId })} - 1) or operations <> '[]')
     order by number`;
   return readJson(database, batches, batchToArchiveSchema);
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
-import { type Sql, sql } from '../database/sql.js';
-import { readJson } from './json-queries.js';
+import { json, type Sql, sql } from '../database/sql.js';
+import { queryJson, readJson } from './json-queries.js';
 
 /** Batch numbers: when we knew of a row, and of its end. Only snapshots have the second. */
 export const OPENED_BY = 'annals_opened_by';
@@ -88,10 +88,13 @@ export type Shape = Pick<Batch, 'columns' | 'key' | 'marker' | 'config'>;
 export type TableRecord = z.infer<typeof tableRecordSchema>;
 export type TableIdentity = Pick<TableRecord, 'id' | 'node' | 'name' | 'kind' | 'relation'>;
 
-/** A history table with all its batches, oldest first. */
+/** A history table with the batches that its past shapes follow from. The others are too many to hold. */
 export interface History extends TableRecord {
-  readonly batches: readonly Batch[];
+  /** Oldest first: the first batch, the last, and each that has operations or another shape than the one before. */
+  readonly changes: readonly Batch[];
 }
+
+const BATCHES_AT_ONCE = 1000;
 
 export function listHistoryTables(database: Database, scopeId: string): Promise<TableRecord[]> {
   const tables = sql`
@@ -100,11 +103,73 @@ export function listHistoryTables(database: Database, scopeId: string): Promise<
 }
 
 export async function loadHistory(database: Database, table: TableRecord): Promise<History> {
-  const batches = sql`
-    select annals.batch_json(batch) from annals.batches as batch
-    where table_id = ${table.id}::uuid and number <= ${table.last.number}
+  const changes = sql`
+    select annals.batch_json(batch)
+    from (
+      select number, operations <> '[]' or shape is distinct from lag(shape) over (order by number) as is_change
+      from annals.batches, md5(jsonb_build_array(columns, key, marker, config)::text) as shape
+      where table_id = ${table.id}::uuid and number <= ${table.last.number}
+    ) as compared
+    join annals.batches as batch using (number)
+    where table_id = ${table.id}::uuid and (is_change or number = ${table.last.number})
     order by number`;
-  return { ...table, batches: await readJson(database, batches, batchSchema) };
+  return { ...table, changes: await readJson(database, changes, batchSchema) };
+}
+
+/** The batches after batch `after`, oldest first. */
+export function eachBatch(database: Database, table: TableRecord, after = 0): AsyncGenerator<Batch> {
+  return eachOfBatches(database, table, after, sql`annals.batch_json(batch)`, batchSchema);
+}
+
+/** A JSON expression of each of those, whose row is `batch`. Other calls to the database may come in between. */
+export async function* eachOfBatches<T>(
+  database: Database,
+  { id, last }: TableRecord,
+  after: number,
+  expression: Sql,
+  schema: z.ZodType<T>,
+): AsyncGenerator<T> {
+  const pairSchema = z.tuple([z.number(), schema]);
+  for (let done = after; done < last.number; ) {
+    const query = sql`
+      select jsonb_build_array(number, ${expression}) from annals.batches as batch
+      where table_id = ${id}::uuid and number > ${done} and number <= ${last.number}
+      order by number
+      limit ${BATCHES_AT_ONCE}`;
+    const page = await readJson(database, query, pairSchema);
+    for (const [, value] of page) yield value;
+    done = page.at(-1)?.[0] ?? last.number;
+  }
+}
+
+/** The last batch that changed rows and was not taken back. */
+export async function lastStandingBatch(
+  database: Database,
+  { id, last, changes }: History,
+): Promise<Batch | undefined> {
+  const undone = changes.flatMap(({ operations }) => operations.flatMap((one) => (one.op === 'undo' ? one.batch : [])));
+  const standing = sql`
+    select annals.batch_json(batch) from annals.batches as batch
+    where table_id = ${id}::uuid and number <= ${last.number} and kind <> 'undo' and opened + closed + superseded > 0
+      and not ${json(undone)} @> to_jsonb(number)
+    order by number desc
+    limit 1`;
+  return (await readJson(database, standing, batchSchema))[0];
+}
+
+/** The number of the last batch that had committed at a time, or 0. */
+export function lastBatchCommittedBy(database: Database, { id, last }: TableRecord, time: string): Promise<number> {
+  const number = sql`
+    select coalesce(max(number), 0) from annals.batches
+    where table_id = ${id}::uuid and number <= ${last.number} and committed_at <= ${time}::timestamptz`;
+  return queryJson(database, number, z.number());
+}
+
+export function rowsEverOpened(database: Database, tableIds: readonly string[]): Promise<number> {
+  const rows = sql`
+    select coalesce(sum(opened), 0) from annals.batches
+    where table_id in (select value::uuid from jsonb_array_elements_text(${json(tableIds)}))`;
+  return queryJson(database, rows, z.number());
 }
 
 /** Newest first. */

@@ -32,7 +32,7 @@ export async function submitJson<T>(
 
 /** A single statement through the Data API has the database's default isolation, which some functions refuse. */
 function needsReadCommitted(error: unknown): boolean {
-  return error instanceof SqlError && error.fields.sqlState === 'AN010';
+  return error instanceof SqlError && error.fields.sqlState === 'AN050';
 }
 
 /** The rows of a query that selects one JSON column, however many and large they are. */

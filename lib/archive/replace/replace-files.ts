@@ -30,12 +30,14 @@ export function erasureIn(records: readonly LedgerRecord[]): Erasure | undefined
 /** A chain's entries with the files that they have after every erasure. */
 export function withReplacements(entries: readonly TableEntry[]): TableEntry[] {
   const replacements = entries.flatMap(({ replaces }) => replaces);
-  return entries.map((entry) => ({
-    ...entry,
-    files: replacements
-      .filter(({ batch }) => batch === entry.number)
-      .reduce((files, { sha256: old, by }) => files.flatMap((file) => (file.sha256 === old ? by : file)), entry.files),
-  }));
+  return entries.map((entry) => withFilesReplaced(entry, replacements));
+}
+
+export function withFilesReplaced(entry: TableEntry, replacements: TableEntry['replaces']): TableEntry {
+  const files = replacements
+    .filter(({ batch }) => batch === entry.number)
+    .reduce((kept, { sha256: old, by }) => kept.flatMap((file) => (file.sha256 === old ? by : file)), entry.files);
+  return { ...entry, files };
 }
 
 /** The first `length` entries of a table's chain. */

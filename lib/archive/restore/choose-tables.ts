@@ -1,4 +1,3 @@
-import type { Database } from '../../database/database.js';
 import { AnnalsError, UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { isRetired } from '../../history/retired.js';
@@ -7,6 +6,7 @@ import { restoreProgress } from '../../ledger/restores.js';
 import { ArchiveDamageError } from '../errors.js';
 import { type Chains, intactUpTo, type TableChain } from '../verify/chains.js';
 import { listDamage } from '../verify/findings.js';
+import type { RestoreContext } from './context.js';
 import { planTable, type TablePlan, wouldOverwrite } from './plan-table.js';
 
 export interface RestoreRequest {
@@ -26,11 +26,11 @@ export interface ChosenTables {
 }
 
 export async function chooseTables(
-  database: Database,
-  scopeId: string,
+  context: Pick<RestoreContext, 'database' | 'scopeArchive' | 'scopeId'>,
   { tables, problems }: Chains,
   { select, acceptLoss }: RestoreRequest,
 ): Promise<ChosenTables> {
+  const { database, scopeId } = context;
   const known = await listHistoryTables(database, scopeId);
   const names = new Map([...tables, ...known].map(({ id, name }) => [id, name]));
   const unknown = select.find((name) => ![...names.values()].includes(name));
@@ -43,7 +43,7 @@ export async function chooseTables(
 
   const chosen: ChosenTables = { plans: [], skipped: [], losses: [], endsBeforeDamage: false };
   // Retired tables come first, since others may have taken their names.
-  const identities = [...tables.flatMap(({ entries }) => entries.at(-1)?.entry.table ?? []), ...known];
+  const identities = [...tables.flatMap(({ identity }) => identity ?? []), ...known];
   const retired = new Set(identities.filter(isRetired).map(({ id }) => id));
   for (const [id, name] of [...names].sort(([a], [b]) => Number(retired.has(b)) - Number(retired.has(a)))) {
     if (select.length > 0 && !select.includes(name)) continue;
@@ -57,7 +57,7 @@ export async function chooseTables(
     const isCertainlySkipped = isDamaged && !acceptLoss && inLedger < chain.length;
     const plan = isCertainlySkipped
       ? undefined
-      : await planTable(database, scopeId, chain, table && (await loadHistory(database, table)), vacated);
+      : await planTable(context, chain, table && (await loadHistory(database, table)), vacated);
 
     if (isDamaged && (plan || inLedger < chain.length)) {
       const lost = {
@@ -77,8 +77,8 @@ export async function chooseTables(
       chosen.losses.push(lossOf(name, lost), ...lostErasures(chain, Math.max(lost.first, inLedger + 1)));
     } else if (!plan && table && select.length > 0) {
       throw wouldOverwrite(table, table.relation, 'has rows');
-    } else if (plan?.lost[0] !== undefined) {
-      const lost = { first: plan.lost[0], last: Math.max(...plan.lost) };
+    } else if (plan?.lost) {
+      const { lost } = plan;
       if (!acceptLoss) {
         chosen.skipped.push(neverArchived(name, lost));
         continue;
@@ -107,12 +107,12 @@ function lossOf(name: string, lost: LostBatches): string {
   return `${name} is without the rows of ${batchRange(lost)}. The next run compares the source anew.`;
 }
 
-function lostErasures({ name, entries }: TableChain, first: number): string[] {
-  return entries
-    .filter(({ entry }) => entry.number >= first && entry.batch.kind === 'erase')
+function lostErasures({ name, erasures }: TableChain, first: number): string[] {
+  return erasures
+    .filter((number) => number >= first)
     .map(
-      ({ entry }) =>
-        `Batch ${entry.number} of ${name} was an erasure. Its rows stay erased, but runs no longer pass over its keys.`,
+      (number) =>
+        `Batch ${number} of ${name} was an erasure. Its rows stay erased, but runs no longer pass over its keys.`,
     );
 }
 

@@ -8,8 +8,10 @@ import { attempt, run, type Step, warn, when } from '../../ledger/steps.js';
 const CANNOT_MAKE_COLLATION = ['0A000', '22023', '42501', '3F000'];
 
 /** A column that went from a user's type to text is text all along: an enum may no longer have the earlier labels. */
-export function withLaterTextTypes(batch: Batch, all: readonly Batch[]): Batch {
-  const later = all.slice(batch.number).flatMap(({ operations }) => operations.filter((one) => one.op === 'retype'));
+export function withLaterTextTypes(batch: Batch, retypings: readonly Batch[]): Batch {
+  const later = retypings
+    .filter(({ number }) => number > batch.number)
+    .flatMap(({ operations }) => operations.filter((one) => one.op === 'retype'));
   const columns = batch.columns.map((column) => {
     const next = later.find((retype) => retype.column === column.id)?.to ?? '';
     return isUsersType(column.type) && ['text', 'text[]'].includes(next) ? { ...column, type: next } : column;

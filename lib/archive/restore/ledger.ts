@@ -22,11 +22,7 @@ export async function restoreLedger(
   await beginJournalRestore(database, scope.id);
   await createScope(database, scope);
   const last = intactUpTo(journal, inLedger);
-  const intact = [...journal.intact].filter((number) => number > inLedger);
-  await restoreJournal(
-    context,
-    intact.filter((number) => number <= last),
-  );
+  await restoreJournal(context, journal.intact.between(inLedger + 1, last));
   if (last >= journal.length) return;
 
   const damage = problems.filter(({ table }) => table === null);
@@ -37,17 +33,11 @@ export async function restoreLedger(
     );
   }
   for (const { message } of damage) warn(`${message} The runs, logic and approvals that it held are lost.`);
-  await salvageJournal(
-    context,
-    readEntries(
-      context,
-      intact.filter((number) => number > last),
-    ),
-  );
+  await salvageJournal(context, readEntries(context, journal.intact.between(last + 1)));
 }
 
 /** Puts the records of these entries of the journal back. The journal's head in the ledger records how far it has come. */
-async function restoreJournal(context: RestoreContext, numbers: readonly number[]): Promise<void> {
+async function restoreJournal(context: RestoreContext, numbers: Iterable<number>): Promise<void> {
   const builder = new TransactionBuilder();
   try {
     for await (const hashed of readEntries(context, numbers)) {
@@ -66,7 +56,7 @@ async function restoreJournal(context: RestoreContext, numbers: readonly number[
 }
 
 /** Gives each entry once its seeds are back. */
-async function* readEntries(context: RestoreContext, numbers: readonly number[]): AsyncGenerator<Hashed<JournalEntry>> {
+async function* readEntries(context: RestoreContext, numbers: Iterable<number>): AsyncGenerator<Hashed<JournalEntry>> {
   const { scopeArchive } = context;
   for (const number of numbers) {
     const hashed = await scopeArchive.journalEntry(number);

@@ -52,7 +52,7 @@ export async function planRestore(
       'The ledger itself lacks part of the archive. Run annals restore without --select.',
     );
   }
-  const chosen = await chooseTables(database, restored.id, chains, request);
+  const chosen = await chooseTables({ database, scopeArchive, scopeId: restored.id }, chains, request);
 
   const isJournalDamaged = intactUpTo(journal, inLedger) < journal.length;
   const wasAbandoned = known?.archive === ABANDONED_ARCHIVE && problems.length > 0;

@@ -2,30 +2,55 @@ import type { Database } from '../../database/database.js';
 import { CANONICAL_SETTINGS } from '../../database/settings.js';
 import { describeRelation, isSameRelation, qualified, type Relation } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
-import { batchRecords, identitySchema } from '../../ledger/archive-records.js';
+import { changesAfter } from '../../history/known-at.js';
+import { eachBatchWithRecords, identitySchema, type UserType } from '../../ledger/archive-records.js';
 import type { Head } from '../../ledger/archive-state.js';
-import { type History, type HistoryColumn, isOwnColumn, OPENED_BY, type TableIdentity } from '../../ledger/batches.js';
+import {
+  type Batch,
+  eachBatch,
+  type History,
+  type HistoryColumn,
+  isOwnColumn,
+  OPENED_BY,
+  rowsLeftByBatches,
+  type TableIdentity,
+} from '../../ledger/batches.js';
 import { describeRelationNow } from '../../ledger/describe.js';
 import { restoreProgress } from '../../ledger/restores.js';
+import type { Hashed } from '../format/encoding.js';
 import { headOf, rowsExpected, type TableEntry } from '../format/entries.js';
+import { CHANGES } from '../format/layout.js';
 import { currentEntries, intactUpTo, type TableChain } from '../verify/chains.js';
 import { unaccountedRows } from '../verify/stored-rows.js';
+import type { RestoreContext } from './context.js';
+import { latestTypes } from './types.js';
 
 const READ_ONLY = { settings: CANONICAL_SETTINGS, readOnly: true };
 
 /** A batch to play back. One that never reached the archive has no files. */
-export type BatchToRestore = Pick<TableEntry, 'batch' | 'fields' | 'files' | 'types' | 'collations' | 'records'>;
+export type BatchToRestore = Pick<TableEntry, 'batch' | 'fields' | 'files' | 'records'>;
 
-export interface TablePlan {
+/** What a restore must know of all of a table's batches before it plays the first. */
+interface Overview {
+  /** The users' types that they name. */
+  types: UserType[];
+  collations: NonNullable<TableEntry['collations']>;
+  /** Those that change a column's type. */
+  retypings: Batch[];
+}
+
+export interface TablePlan extends Readonly<Overview> {
   /** As it will be. */
   readonly table: TableIdentity;
   /** The last entry that is played back. */
   readonly head: Head | undefined;
-  readonly batches: readonly BatchToRestore[];
+  /** Reads the batches from this number on. They are too many to hold. */
+  readonly batchesFrom: (first: number) => AsyncIterable<BatchToRestore>;
+  readonly last: Batch;
   /** Where the table is that only lacks the last batches. Absent: it is built anew. */
   readonly behind?: { readonly relation: Relation; readonly firstBatch: number } | undefined;
-  /** Batches of the ledger whose rows are in neither the database nor the archive. */
-  readonly lost: readonly number[];
+  /** The first and last of the ledger's batches whose rows are in neither the database nor the archive. */
+  readonly lost: { readonly first: number; readonly last: number } | undefined;
 }
 
 /**
@@ -33,45 +58,41 @@ export interface TablePlan {
  * refuses what would overwrite. `vacated` are the names that earlier plans will free.
  */
 export async function planTable(
-  database: Database,
-  scopeId: string,
+  { database, scopeArchive, scopeId }: Pick<RestoreContext, 'database' | 'scopeArchive' | 'scopeId'>,
   chain: TableChain | undefined,
   known: History | undefined,
   vacated: readonly Relation[],
 ): Promise<TablePlan | undefined> {
   const archived = chain ? intactUpTo(chain) : 0;
   // An erasure counts even if it follows the damage, so that the person does not come back.
-  const entries = (chain ? currentEntries(chain) : []).slice(0, archived);
+  const entriesFrom = (first: number): AsyncIterable<Hashed<TableEntry>> | [] =>
+    chain ? currentEntries(scopeArchive, chain, chain.intact.between(first, archived)) : [];
+  const { lastEntry, diverged, overview } = await surveyEntries(entriesFrom(1), known && eachBatch(database, known));
   const inLedger = known?.last.number ?? 0;
   const isBehind = inLedger < archived;
-  const newest = inLedger <= entries.length || isBehind ? entries.at(-1)?.table : known;
-  if (!newest) return undefined;
+  const newest = inLedger <= archived ? lastEntry?.entry.table : known;
+  const last = inLedger <= archived ? lastEntry?.entry.batch : known?.last;
+  if (!newest || !last) return undefined;
   const table = identitySchema.parse(newest);
-  const diverged = entries.find(
-    ({ number, batch }) => number <= inLedger && known?.batches[number - 1]?.runId !== batch.runId,
-  );
   if (diverged) {
     throw new AnnalsError(
       'history_diverged',
-      `Batch ${diverged.number} of ${table.name} is not the same in the database and in the archive, so each has history ` +
+      `Batch ${diverged} of ${table.name} is not the same in the database and in the archive, so each has history ` +
         'that the other lacks. Restore into an empty database, or keep this one and give it an archive of its own: ' +
         'annals restore --new-archive --archive PLACE',
     );
   }
 
   const progress = await restoreProgress(database, scopeId, table.id);
-  const unarchived = known ? await unarchivedBatches(database, known, archived) : [];
-  const batches = [...entries, ...unarchived];
-  const lost = unarchived.filter(
-    ({ batch }) => rowsExpected(batch, 'opened') + batch.closed + rowsExpected(batch, 'superseded') > 0,
-  );
-  const last = chain?.entries[archived - 1];
-  const fromStart: TablePlan = {
-    table,
-    head: last && headOf(last),
-    batches,
-    lost: lost.map(({ batch }) => batch.number),
-  };
+  async function* batchesFrom(first: number): AsyncGenerator<BatchToRestore> {
+    for await (const { entry } of entriesFrom(first)) yield entry;
+    for await (const unarchived of known ? eachBatchWithRecords(database, known, Math.max(archived, first - 1)) : []) {
+      yield { ...unarchived, fields: [], files: [] };
+    }
+  }
+  const lost = known && (await withRows(eachBatch(database, known, archived)));
+  overview.retypings.push(...(known ? changesAfter(known, archived).filter(retypes) : []));
+  const fromStart: TablePlan = { table, head: lastEntry && headOf(lastEntry), batchesFrom, last, lost, ...overview };
   if (progress?.stage) return fromStart;
 
   const relation = known?.relation ?? table.relation;
@@ -81,7 +102,7 @@ export async function planTable(
   if (target.kind !== 'table') throw wouldOverwrite(table, relation, 'is no table');
 
   const isEmpty = await isTrue(database, `not exists (select from ${qualified(relation).text})`);
-  const hadRows = known?.batches.reduce((sum, { opened, superseded }) => sum + opened - superseded, 0) !== 0;
+  const hadRows = !known || (await isTrue(database, `${rowsLeftByBatches(known).text} <> 0`));
   const fits = (columns: readonly HistoryColumn[] = []): boolean =>
     namesAndTypes(columns) === namesAndTypes(target.columns.filter((column) => !isOwnColumn(column))) &&
     target.columns.some(isOwnColumn);
@@ -96,9 +117,8 @@ export async function planTable(
 
   // A table that outlived its ledger is kept, if it turns out to be what the archive holds.
   const isSamePlace = qualified(relation).text === qualified(table.relation).text;
-  if (!isSamePlace || !fits(batches.at(-1)?.batch.columns))
-    throw wouldOverwrite(table, relation, 'has other columns than the archive');
-  const isNewer = `exists (select from ${qualified(relation).text} where (${OPENED_BY} <= ${batches.length}) is not true)`;
+  if (!isSamePlace || !fits(last.columns)) throw wouldOverwrite(table, relation, 'has other columns than the archive');
+  const isNewer = `exists (select from ${qualified(relation).text} where (${OPENED_BY} <= ${last.number}) is not true)`;
   if (await isTrue(database, isNewer)) throw wouldOverwrite(table, relation, 'has rows that the archive lacks');
   return fromStart;
 }
@@ -115,16 +135,37 @@ async function isTrue(database: Database, condition: string): Promise<boolean> {
   return (await database.execute([`select ${condition}`], READ_ONLY)).rows[0]?.[0] === 'true';
 }
 
-async function unarchivedBatches(
-  database: Database,
-  { id, batches }: History,
-  archived: number,
-): Promise<BatchToRestore[]> {
-  if (batches.length <= archived) return [];
-  const records = await batchRecords(database, id, archived);
-  return batches
-    .slice(archived)
-    .map((batch, index) => ({ batch, fields: [], files: [], types: [], records: records[index] ?? [] }));
+/** `diverged` is the first batch that the ledger has from another run than the archive. */
+async function surveyEntries(
+  entries: AsyncIterable<Hashed<TableEntry>> | [],
+  inLedger: AsyncGenerator<Batch> | undefined,
+): Promise<{ lastEntry: Hashed<TableEntry> | undefined; diverged: number | undefined; overview: Overview }> {
+  let lastEntry: Hashed<TableEntry> | undefined;
+  let diverged: number | undefined;
+  const overview: Overview = { types: [], collations: [], retypings: [] };
+  for await (lastEntry of entries) {
+    const { entry } = lastEntry;
+    const stored = await inLedger?.next();
+    if (stored && !stored.done && stored.value.runId !== entry.batch.runId) diverged ??= entry.number;
+    overview.types = latestTypes([...overview.types, ...entry.types]);
+    overview.collations = entry.collations ?? overview.collations;
+    if (retypes(entry.batch)) overview.retypings.push(entry.batch);
+  }
+  return { lastEntry, diverged, overview };
+}
+
+function retypes({ operations }: Batch): boolean {
+  return operations.some(({ op }) => op === 'retype');
+}
+
+/** The first and the last of these batches that wrote rows. */
+async function withRows(batches: AsyncIterable<Batch>): Promise<TablePlan['lost']> {
+  let found: TablePlan['lost'];
+  for await (const batch of batches) {
+    if (CHANGES.some((change) => rowsExpected(batch, change) > 0))
+      found = { first: found?.first ?? batch.number, last: batch.number };
+  }
+  return found;
 }
 
 function namesAndTypes(columns: readonly Pick<HistoryColumn, 'name' | 'type'>[]): string {

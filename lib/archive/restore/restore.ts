@@ -103,7 +103,7 @@ export async function restoreHistory(stores: Stores, name: ScopeName, options: R
   } else if (changesStores) {
     warnings.push(`From now on the archive is ${scope.archive}, and the record of approvals is ${scope.approvals}.`);
   }
-  const journalEntries = [...chains.journal.intact].filter((number) => number > inLedger).length;
+  const journalEntries = chains.journal.intact.countFrom(inLedger + 1);
   return { tables, journalEntries, approvals: events.length, warnings };
 }
 
@@ -132,8 +132,8 @@ async function restoreLedgerAndTables(
   return { tables, skipped };
 }
 
-function summaryOf({ table: { name, kind, relation }, batches, behind }: TablePlan): RestoredTable {
-  return { name, kind, relation: describeRelation(relation), batches: batches.length - (behind?.firstBatch ?? 1) + 1 };
+function summaryOf({ table: { name, kind, relation }, last, behind }: TablePlan): RestoredTable {
+  return { name, kind, relation: describeRelation(relation), batches: last.number - (behind?.firstBatch ?? 1) + 1 };
 }
 
 function incompleteMessage(tables: readonly RestoredTable[], isLedgerWhole: boolean): string {

@@ -8,6 +8,8 @@ import type { RestoreContext } from './context.js';
 import type { TablePlan } from './plan-table.js';
 import { commitSteps, recordSteps, TransactionBuilder } from './transactions.js';
 
+const BATCHES_AT_ONCE = 1000;
+
 /**
  * Puts back those records of the entries after a damaged one that do not depend on it. The ledger's head stays
  * before the damage, so that it never claims to have what it lacks.
@@ -67,16 +69,17 @@ async function lostRuns({ database, scopeId }: RestoreContext, batches: readonly
 }
 
 /** Where the journal is damaged, a table needs the runs that wrote it, and a report all its approvals. */
-export async function restoreLostRuns(context: RestoreContext, { table, batches }: TablePlan): Promise<void> {
-  const runs = await lostRuns(
-    context,
-    batches.map(({ batch }) => batch),
-  );
-  if (context.acceptLoss) {
-    for (const step of recordSteps(runs)) await commitSteps(context, [step]);
-  } else if (runs.length > 0 || table.kind === 'report') {
-    throw new ArchiveDamageError(
-      `${table.name} was left. Its own entries are sound, but it needs that part of the journal.`,
-    );
+export async function restoreLostRuns(context: RestoreContext, { table, batchesFrom, last }: TablePlan): Promise<void> {
+  const pending: Batch[] = [];
+  for await (const { batch } of batchesFrom(1)) {
+    if (pending.push(batch) < BATCHES_AT_ONCE && batch.number < last.number) continue;
+    const runs = await lostRuns(context, pending.splice(0));
+    if (context.acceptLoss) {
+      for (const step of recordSteps(runs)) await commitSteps(context, [step]);
+    } else if (runs.length > 0 || table.kind === 'report') {
+      throw new ArchiveDamageError(
+        `${table.name} was left. Its own entries are sound, but it needs that part of the journal.`,
+      );
+    }
   }
 }

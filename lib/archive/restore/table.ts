@@ -99,20 +99,15 @@ async function* transactionsOf(
 ): AsyncGenerator<Transaction> {
   const { database, scopeId } = context;
   const { table, behind } = plan;
-  const batches = plan.batches.slice((behind?.firstBatch ?? 1) - 1);
-  const recorded = plan.batches.map(({ batch }) => batch);
   const builder = new TransactionBuilder();
   function* add(steps: readonly Step[]): Generator<Transaction> {
     for (const full of builder.add(steps)) yield transactionOf(full);
   }
 
-  yield* add([
-    run(sql`select annals.make_schemas(${json([table.relation.schema])})`),
-    ...typeSteps(batches.flatMap(({ types }) => types)),
-  ]);
+  yield* add([run(sql`select annals.make_schemas(${json([table.relation.schema])})`), ...typeSteps(plan.types)]);
   yield* add(behind ? catchUpSteps(working, behind.firstBatch) : [clearSuperseded(working.id)]);
-  for (const archived of batches) {
-    const batch = behind ? archived.batch : withLaterTextTypes(archived.batch, recorded);
+  for await (const archived of plan.batchesFrom(behind?.firstBatch ?? 1)) {
+    const batch = behind ? archived.batch : withLaterTextTypes(archived.batch, plan.retypings);
     yield* add(
       batch.number === 1
         ? [createHistoryTable(working, batch.columns), ...allowUpdates(working.relation)]
@@ -139,10 +134,8 @@ async function* transactionsOf(
     const identity = tableRecord(scopeId, behind ? working : table);
     yield* add(recordSteps([identity, batchRecord(table, archived.batch), ...archived.records]));
   }
-  const last = batches.at(-1)?.batch;
-  const collations = plan.batches.findLast((archived) => archived.collations)?.collations ?? [];
-  if (last && !behind) yield* add(collationSteps(working, last, collations));
-  yield transactionOf([...builder.take(), ...(last ? finishingSteps(scopeId, plan, working, last, pinned) : [])]);
+  if (!behind) yield* add(collationSteps(working, plan.last, plan.collations));
+  yield transactionOf([...builder.take(), ...finishingSteps(scopeId, plan, working, plan.last, pinned)]);
 }
 
 async function* rowsOf(

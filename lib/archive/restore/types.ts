@@ -2,8 +2,8 @@ import { describeRelation, ident, join, json, qualified, raw, type Sql, sql } fr
 import type { UserType } from '../../ledger/archive-records.js';
 import { run, type Step, warn, when } from '../../ledger/steps.js';
 
-/** Makes the types that the database lacks. `types` are those of all of a table's entries, oldest first. */
-export function typeSteps(types: readonly UserType[]): Step[] {
+/** Each type once, from those of a table's entries, oldest first. */
+export function latestTypes(types: readonly UserType[]): UserType[] {
   const latest = new Map<string, UserType>();
   for (const type of types) {
     const name = qualified(type).text;
@@ -13,8 +13,13 @@ export function typeSteps(types: readonly UserType[]): Step[] {
     const isEnum = type.kind === 'enum' && earlier?.kind === 'enum';
     latest.set(name, isEnum ? { ...type, labels: [...new Set([...type.labels, ...earlier.labels])] } : type);
   }
-  return [...latest].flatMap(([name, type]) =>
-    when(sql`annals.type_oid(${name}) is null`, [
+  return [...latest.values()];
+}
+
+/** Makes the types that the database lacks. */
+export function typeSteps(types: readonly UserType[]): Step[] {
+  return types.flatMap((type) =>
+    when(sql`annals.type_oid(${qualified(type).text}) is null`, [
       warn(
         'type_restored',
         `The ${type.kind} type ${describeRelation(type)} was missing, and was made again` +

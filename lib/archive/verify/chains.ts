@@ -1,23 +1,29 @@
+import { pMapIterable } from 'p-map';
 import { type Head, JOURNAL, type Pin } from '../../ledger/archive-state.js';
-import { asDamage } from '../errors.js';
+import { ArchiveDamageError, asDamage } from '../errors.js';
 import type { Hashed } from '../format/encoding.js';
 import { headOf, type JournalEntry, originOf, type ScopeFile, type TableEntry } from '../format/entries.js';
-import { withReplacements } from '../replace/replace-files.js';
+import { withFilesReplaced } from '../replace/replace-files.js';
 import type { ScopeArchive } from '../scope-archive.js';
-import { type CheckedChain, checkChain } from './check-chain.js';
+import { type CheckedChain, checkChain, READ_AT_ONCE } from './check-chain.js';
 import type { Finding, Findings } from './findings.js';
+import { KnownHeads } from './known-heads.js';
+import { type Listing, readListing } from './listing.js';
 
 export interface TableChain extends CheckedChain {
   readonly id: string;
   readonly name: string;
-  /** The entries that could be read, in order. */
-  readonly entries: readonly Hashed<TableEntry>[];
+  /** As the last readable entry has it. */
+  readonly identity: TableEntry['table'] | undefined;
+  /** The numbers of the readable entries that are erasures, and the files that they withdrew. */
+  readonly erasures: readonly number[];
+  readonly replacements: TableEntry['replaces'];
 }
 
 export interface Chains {
   /** Absent when scope.json is missing or damaged. */
   readonly scope: ScopeFile | undefined;
-  readonly keys: readonly string[];
+  readonly listing: Listing;
   /** What is wrong with scope.json and the entries. */
   readonly problems: readonly Finding[];
   readonly head: Head | undefined;
@@ -43,54 +49,63 @@ export async function readChains(
 ): Promise<Chains> {
   const { layout } = scopeArchive;
   const { ledgerHeads = [], signal } = options;
-  const keys = await scopeArchive.store.list(layout.root);
+  const listing = await readListing(scopeArchive);
   const scope = await findings.unlessDamaged({}, scopeArchive.scopeFile());
-  if (keys.length > 0 && !keys.includes(layout.scope))
+  if (!listing.isEmpty && !listing.others.includes(layout.scope))
     findings.problem('archive_damaged', {}, `${layout.scope} is missing.`);
-  const listed = new Map<string, number[]>();
-  for (const key of keys) {
-    const { chain, number } = layout.placeOf(key);
-    const numbers = listed.get(chain) ?? [];
-    if (number && key === layout.entry(chain, number)) numbers.push(number);
-    listed.set(chain, numbers);
-  }
-
   const context = { layout, findings, origin: scope && originOf(scope), signal };
+  const listed = (chain: string): Iterable<number> => listing.chains.get(chain)?.entries ?? [];
 
-  const pins: Pin[] = [];
+  const known = new Map<string, { name: string; heads: KnownHeads }>();
+  const addKnown = (pin: Pin): void => {
+    const heads = known.get(pin.table)?.heads ?? new KnownHeads();
+    heads.add(pin);
+    known.set(pin.table, { name: pin.name, heads });
+  };
+  const headsOf = (chain: string): KnownHeads => known.get(chain)?.heads ?? new KnownHeads();
+  for (const pin of ledgerHeads) if (pin.table === JOURNAL) addKnown(pin);
+
+  const pinned = new Map<string, number>();
   let head: Head | undefined;
   const journal = await checkChain(context, {
     name: JOURNAL,
-    listed: listed.get(JOURNAL) ?? [],
-    knownHeads: ledgerHeads.filter(({ table }) => table === JOURNAL),
+    listed: listed(JOURNAL),
+    knownHeads: headsOf(JOURNAL),
     read: (number) => scopeArchive.journalEntry(number),
     placeOf: () => ({}),
     async onEntry(stored) {
       head = headOf(stored);
-      pins.push(...stored.entry.pins);
+      for (const pin of stored.entry.pins) {
+        addKnown(pin);
+        pinned.set(pin.table, pin.number);
+      }
       await options.onJournalEntry?.(stored);
     },
   });
+  for (const pin of ledgerHeads) addKnown(pin);
 
   const tables: TableChain[] = [];
-  const known = [...pins, ...ledgerHeads];
-  for (const id of new Set([...listed.keys(), ...known.map(({ table }) => table)])) {
+  for (const id of new Set([...listing.chains.keys(), ...known.keys()])) {
     if (id === JOURNAL) continue;
-    const knownHeads = known.filter(({ table }) => table === id);
-    const name = knownHeads.at(-1)?.name ?? (await firstName(scopeArchive, id));
-    const entries: Hashed<TableEntry>[] = [];
+    const name = known.get(id)?.name ?? (await firstName(scopeArchive, id));
+    let identity: TableChain['identity'];
+    const erasures: number[] = [];
+    const replacements: TableEntry['replaces'] = [];
     const checked = await checkChain(context, {
       name: id,
-      listed: listed.get(id) ?? [],
-      knownHeads,
+      listed: listed(id),
+      knownHeads: headsOf(id),
       read: (number) => scopeArchive.tableEntry(id, number),
       placeOf: (batch) => ({ table: name, batch }),
-      onEntry: (stored) => void entries.push(stored),
+      onEntry({ entry }) {
+        identity = entry.table;
+        if (entry.batch.kind === 'erase') erasures.push(entry.number);
+        for (const replacement of entry.replaces) replacements.push(replacement);
+      },
     });
-    tables.push({ id, name, entries, ...checked });
+    tables.push({ id, name, identity, erasures, replacements, ...checked });
   }
-  const pinned = new Map(pins.map(({ table, number }) => [table, number]));
-  return { scope, keys, problems: [...findings.problems], head, journal, tables, pinned };
+  return { scope, listing, problems: [...findings.problems], head, journal, tables, pinned };
 }
 
 /** The last entry of the unbroken series of intact ones that follows entry `after`. */
@@ -105,7 +120,22 @@ async function firstName(scopeArchive: ScopeArchive, id: string): Promise<string
   return first && 'entry' in first ? first.entry.table.name : id;
 }
 
-/** A chain's readable entries, with the files that they have after every erasure. */
-export function currentEntries({ entries }: TableChain): TableEntry[] {
-  return withReplacements(entries.map(({ entry }) => entry));
+/** Reads a chain's readable entries again, in order, with the files that they have after every erasure. */
+export function currentEntries(
+  scopeArchive: ScopeArchive,
+  chain: TableChain,
+  numbers: Iterable<number> = chain.readable,
+): AsyncIterable<Hashed<TableEntry>> {
+  return pMapIterable(numbers, (number) => currentEntry(scopeArchive, chain, number), { concurrency: READ_AT_ONCE });
+}
+
+export async function currentEntry(
+  scopeArchive: ScopeArchive,
+  { id, replacements }: TableChain,
+  number: number,
+): Promise<Hashed<TableEntry>> {
+  const stored = await scopeArchive.tableEntry(id, number);
+  if (stored?.entry.number !== number)
+    throw new ArchiveDamageError(`${scopeArchive.layout.entry(id, number)} changed while it was being read.`);
+  return { hash: stored.hash, entry: withFilesReplaced(stored.entry, replacements) };
 }

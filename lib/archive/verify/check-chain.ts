@@ -1,12 +1,14 @@
 import { pMapIterable } from 'p-map';
-import { type Head, JOURNAL } from '../../ledger/archive-state.js';
+import { JOURNAL } from '../../ledger/archive-state.js';
 import { ArchiveDamageError, asDamage } from '../errors.js';
 import type { Hashed } from '../format/encoding.js';
 import type { JournalEntry, TableEntry } from '../format/entries.js';
 import type { Layout } from '../format/layout.js';
+import { NumberSet } from './by-number.js';
 import type { Findings, Place } from './findings.js';
+import type { KnownHeads } from './known-heads.js';
 
-const READ_AT_ONCE = 16;
+export const READ_AT_ONCE = 16;
 
 interface ChainContext {
   readonly layout: Layout;
@@ -19,9 +21,9 @@ interface ChainContext {
 interface Chain<Entry> {
   readonly name: string;
   /** The numbers of the entries that the store lists. */
-  readonly listed: readonly number[];
+  readonly listed: Iterable<number>;
   /** Its entries, as the ledger and the journal know them. */
-  readonly knownHeads: readonly Head[];
+  readonly knownHeads: KnownHeads;
   readonly read: (number: number) => Promise<Hashed<Entry> | undefined>;
   readonly placeOf: (number: number) => Place;
   /** Called in order for each entry that can be read and is in its own place. */
@@ -32,7 +34,9 @@ export interface CheckedChain {
   /** The highest number that the chain has, or ought to have. */
   readonly length: number;
   /** The numbers of the entries that passed every check. */
-  readonly intact: ReadonlySet<number>;
+  readonly intact: NumberSet;
+  /** The same for those that could be read, and are in their own place. */
+  readonly readable: NumberSet;
 }
 
 /** Reads a chain's entries, and reports each that is missing, changed or does not follow the one before. */
@@ -46,12 +50,11 @@ export async function checkChain<Entry extends JournalEntry | TableEntry>(
     number,
     await chain.read(number).catch(asDamage),
   ];
-  const knownHashes = new Map<number, Set<string>>();
-  for (const { number, hash } of chain.knownHeads) {
-    knownHashes.set(number, (knownHashes.get(number) ?? new Set()).add(hash));
-  }
-  const numbers = [...new Set([...chain.listed, ...knownHashes.keys()])].sort((a, b) => a - b);
-  const intact = new Set<number>();
+  const { knownHeads } = chain;
+  const numbers = new NumberSet();
+  for (const some of [chain.listed, knownHeads.numbers()]) for (const number of some) numbers.add(number);
+  const intact = new NumberSet();
+  const readable = new NumberSet();
   let before = { number: 0, hash: origin };
 
   for await (const [number, stored] of pMapIterable(numbers, read, { concurrency: READ_AT_ONCE })) {
@@ -67,20 +70,21 @@ export async function checkChain<Entry extends JournalEntry | TableEntry>(
     } else if (stored.entry.number !== number || chainOf(stored.entry) !== chain.name) {
       damage(number, 'is a copy of another entry.');
     } else {
-      if ([...(knownHashes.get(number) ?? [])].some((hash) => hash !== stored.hash)) {
+      if (knownHeads.contradicts({ number, hash: stored.hash })) {
         damage(number, 'was replaced: the journal or the ledger knows it by another hash.');
       } else if (previous !== undefined && stored.entry.previous !== previous) {
         const earlier = number === 1 ? layout.scope : `entry ${number - 1}`;
         damage(number, `does not follow ${earlier}: one of the two was replaced.`);
-        if (!knownHashes.has(number - 1)) intact.delete(number - 1);
+        if (!knownHeads.has(number - 1)) intact.delete(number - 1);
       } else {
         intact.add(number);
       }
       before = { number, hash: stored.hash };
+      readable.add(number);
       await chain.onEntry(stored);
     }
   }
-  return { length: numbers.at(-1) ?? 0, intact };
+  return { length: before.number, intact, readable };
 }
 
 function chainOf(entry: JournalEntry | TableEntry): string {

@@ -1,7 +1,8 @@
 import { createHash, randomBytes } from 'node:crypto';
 import type { Row } from '../../database/database.js';
 import { type Sql, sql } from '../../database/sql.js';
-import { CHANGES } from '../format/layout.js';
+import { CHANGES, type Change } from '../format/layout.js';
+import { NumberMap } from './by-number.js';
 
 const HEX_DIGITS = 12;
 const MODULUS = 16 ** HEX_DIGITS;
@@ -30,18 +31,51 @@ export function hashOfCells(salt: string, cells: Sql): Sql {
 
 /** What a table's batches did, as a count and a sum of the rows' hashes, which is the same in any order. */
 export class Checksums {
-  readonly #byBatch = new Map<string, Checksum>();
+  readonly #rows = new NumberMap();
+  readonly #sums = new NumberMap();
 
-  of(batch: number | string, change: string): Checksum {
-    const key = `${change} ${batch}`;
-    const checksum = this.#byBatch.get(key) ?? { rows: 0, sum: 0 };
-    this.#byBatch.set(key, checksum);
-    return checksum;
+  of(batch: number, change: Change): Checksum {
+    return { rows: this.#rows.get(placeOf(batch, change)), sum: this.#sums.get(placeOf(batch, change)) };
+  }
+
+  add(batch: number, change: Change, hash: string): void {
+    const checksum = this.of(batch, change);
+    addHash(checksum, hash);
+    this.#set(batch, change, checksum);
   }
 
   forget(first: number, last: number): void {
     for (let batch = first; batch <= last; batch++)
-      for (const change of CHANGES) this.#byBatch.delete(`${change} ${batch}`);
+      for (const change of CHANGES) this.#set(batch, change, { rows: 0, sum: 0 });
+  }
+
+  #set(batch: number, change: Change, { rows, sum }: Checksum): void {
+    this.#rows.set(placeOf(batch, change), rows);
+    this.#sums.set(placeOf(batch, change), sum);
+  }
+}
+
+function placeOf(batch: number, change: Change): number {
+  return batch * CHANGES.length + CHANGES.indexOf(change);
+}
+
+/** A salted hash of a text, as a number that is never 0. */
+export function numberOfText(salt: string, text: string): number {
+  return Number.parseInt(hashOfRow(salt, [text]), 16) || 1;
+}
+
+/** Compares two collections of texts without holding them: one is added, and the other is taken away. */
+export class Balances {
+  readonly #salt = newSalt();
+  readonly #byGroup = new NumberMap();
+
+  change(group: number, text: string, sign: 1 | -1): void {
+    this.#byGroup.set(group, (this.#byGroup.get(group) + sign * numberOfText(this.#salt, text) + MODULUS) % MODULUS);
+  }
+
+  /** The groups in which the two differ, in ascending order. */
+  uneven(): Generator<number> {
+    return this.#byGroup.keys();
   }
 }
 

@@ -12,6 +12,9 @@ const MOST_NAMED = 20;
 /** The hash of each row, by the words that name it. */
 export type RowHashes = Map<string, string>;
 
+/** By a row's name. */
+type RowFilter = (name: string) => boolean;
+
 /** The ledger at one moment. */
 export interface LedgerState {
   readonly ledgerHeads: Pin[];
@@ -19,17 +22,22 @@ export interface LedgerState {
   readonly queued: RowHashes;
 }
 
-export async function readLedgerState(database: Database, scope: Scope): Promise<LedgerState> {
+export async function readLedgerState(database: Database, scope: Scope, isWanted?: RowFilter): Promise<LedgerState> {
   const stored: RowHashes = new Map();
   const queued: RowHashes = new Map();
   const ledgerHeads = await readJournalRows(database, scope.id, (place, record) =>
-    addRecord(place === 'stored' ? stored : queued, record),
+    addRecord(place === 'stored' ? stored : queued, record, isWanted),
   );
   return { ledgerHeads, stored, queued };
 }
 
 /** The first record of a row counts, so that an edit cannot pass by being archived too. */
-export function addRecord(hashes: RowHashes, { source, content }: LedgerRecord): void {
+export function addRecord(hashes: RowHashes, record: LedgerRecord, isWanted: RowFilter = () => true): void {
+  for (const [name, hash] of rowsOfRecord(record)) if (!hashes.has(name) && isWanted(name)) hashes.set(name, hash);
+}
+
+/** The name and the hash of a record's row. A run that has ended counts as two. */
+export function rowsOfRecord({ source, content }: LedgerRecord): [string, string][] {
   const names: Record<string, string> = {
     runs: `The run ${content.id}`,
     entries: `The result of ${content.node} in run ${content.run_id}`,
@@ -37,22 +45,18 @@ export function addRecord(hashes: RowHashes, { source, content }: LedgerRecord):
     approvals: `Event ${content.sequence} in the approvals of ${content.report}`,
   };
   const name = `${names[source] ?? `The row ${content.hash}`} (annals.${source})`;
-  const keep = (key: string, columns: LedgerRecord['content']): void => {
-    if (!hashes.has(key)) hashes.set(key, sha256(recordText(columns)));
-  };
-  if (source === 'runs') {
-    const { status, finished_at, ...start } = content;
-    keep(name, start);
-    if (status !== 'running') keep(`The end of run ${content.id} (annals.runs)`, { status, finished_at });
-  } else {
+  const row = (key: string, columns: LedgerRecord['content']): [string, string] => [key, sha256(recordText(columns))];
+  if (source !== 'runs') {
     // An entry may learn its warnings, and a better code for its error, after its commit.
-    keep(name, source === 'entries' ? { ...content, warnings: null, error_code: null } : content);
+    return [row(name, source === 'entries' ? { ...content, warnings: null, error_code: null } : content)];
   }
+  const { status, finished_at, ...start } = content;
+  if (status === 'running') return [row(name, start)];
+  return [row(name, start), row(`The end of run ${content.id} (annals.runs)`, { status, finished_at })];
 }
 
 /** `archived` holds the records of the journal up to the ledger's head. */
-export function verifyLedgerRows(findings: Findings, { stored, queued }: LedgerState, archived: RowHashes): void {
-  const differences: string[] = [];
+export function* differingRows({ stored, queued }: LedgerState, archived: RowHashes): Generator<string> {
   for (const name of new Set([...archived.keys(), ...stored.keys()])) {
     const expected = archived.get(name) ?? queued.get(name);
     const found = stored.get(name);
@@ -62,10 +66,14 @@ export function verifyLedgerRows(findings: Findings, { stored, queued }: LedgerS
       : expected
         ? 'differs from the archive'
         : 'is not in the archive';
-    differences.push(`${name} ${difference}.`);
+    yield `${name} ${difference}.`;
   }
-  for (const text of differences.slice(0, MOST_NAMED)) findings.problem('ledger_changed', {}, text);
-  const more = differences.length - MOST_NAMED;
+}
+
+export async function reportLedgerRows(findings: Findings, differences: AsyncIterable<string>): Promise<void> {
+  let count = 0;
+  for await (const text of differences) if (++count <= MOST_NAMED) findings.problem('ledger_changed', {}, text);
+  const more = count - MOST_NAMED;
   if (more > 0)
     findings.problem('ledger_changed', {}, `${counted(more, 'more row differs', 'more rows differ')} in the ledger.`);
 }

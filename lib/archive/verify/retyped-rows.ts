@@ -3,6 +3,7 @@ import type { Cell, Database } from '../../database/database.js';
 import { join, json, raw, type Sql, sql } from '../../database/sql.js';
 import { family, isText } from '../../history/column-types.js';
 import { narrowed, type Retype, widened } from '../../history/conversions.js';
+import { changesAfter } from '../../history/known-at.js';
 import type { History } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { valueText } from '../../reports/digest.js';
@@ -20,20 +21,18 @@ export interface RecordedRetype extends Retype {
 
 /** What became of a column's type after a batch. `lostTypes` no longer exist, and values that had them stay text. */
 export function retypesAfter(
-  { batches }: History,
+  history: History,
   batch: number,
   column: number,
   lostTypes: readonly string[],
 ): RecordedRetype[] {
-  return batches
-    .slice(batch)
-    .flatMap(({ kind, operations }) =>
-      operations.flatMap((one) =>
-        one.op === 'retype' && one.column === column && !lostTypes.includes(one.from)
-          ? { ...one, isAdopted: kind === 'adopted' }
-          : [],
-      ),
-    );
+  return changesAfter(history, batch).flatMap(({ kind, operations }) =>
+    operations.flatMap((one) =>
+      one.op === 'retype' && one.column === column && !lostTypes.includes(one.from)
+        ? { ...one, isAdopted: kind === 'adopted' }
+        : [],
+    ),
+  );
 }
 
 /**

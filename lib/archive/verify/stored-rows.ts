@@ -13,13 +13,13 @@ export interface BatchRange {
   readonly last: number;
 }
 
-export function sameShapeRanges({ batches }: History): BatchRange[] {
+export function sameShapeRanges({ changes, last }: History): BatchRange[] {
   const shapeOf = (batch: Batch | undefined): string =>
     JSON.stringify([batch?.marker, batch?.columns.map(({ id, type }) => [id, type])]);
-  const firsts = batches
-    .filter((batch, index) => shapeOf(batch) !== shapeOf(batches[index - 1]))
+  const firsts = changes
+    .filter((batch, index) => shapeOf(batch) !== shapeOf(changes[index - 1]))
     .map(({ number }) => number);
-  return firsts.map((first, index) => ({ first, last: (firsts[index + 1] ?? batches.length + 1) - 1 }));
+  return firsts.map((first, index) => ({ first, last: (firsts[index + 1] ?? last.number + 1) - 1 }));
 }
 
 /**
@@ -117,8 +117,8 @@ function castPlainly(value: Sql, retype: RecordedRetype): Sql {
 }
 
 /** What a column holds in the rows that were there before it. */
-function fillOf({ batches }: History, { id }: HistoryColumn, widen: (value: Sql) => Sql): Sql {
-  for (const { operations, columns } of batches) {
+function fillOf({ changes }: History, { id }: HistoryColumn, widen: (value: Sql) => Sql): Sql {
+  for (const { operations, columns } of changes) {
     const added = operations.find((operation) => operation.op === 'add' && operation.column === id);
     const type = columns.find((column) => column.id === id)?.type;
     if (added?.op === 'add' && added.fill !== undefined && type) return widen(sql`${added.fill}::${raw(type)}`);

@@ -7,18 +7,18 @@ import { counted } from '../../files/text/counted.js';
 import { ownColumnsOf } from '../../history/operations.js';
 import { isRetired } from '../../history/retired.js';
 import {
-  batchRecords,
+  eachBatchWithRecords,
   identitySchema,
   type LedgerRecord,
   tableNames,
   tableWithId,
 } from '../../ledger/archive-records.js';
-import { type History, isOwnColumn, loadHistory } from '../../ledger/batches.js';
+import { type History, isOwnColumn, loadHistory, type TableRecord } from '../../ledger/batches.js';
 import { describeRelationNow } from '../../ledger/describe.js';
 import type { Scope } from '../../ledger/scopes.js';
 import { recordText } from '../format/entries.js';
 import { hasNewerBatch } from '../slice-rows.js';
-import type { TableChain } from './chains.js';
+import { currentEntries, type TableChain } from './chains.js';
 import type { DatabaseVerifyContext } from './context.js';
 import type { ArchivedRows } from './files.js';
 import { Findings } from './findings.js';
@@ -45,7 +45,9 @@ export async function verifyTables(
   for (const { id, name } of known) {
     const chain = chains.find((one) => one.id === id);
     try {
-      await verifyWithRetries(context, id, chain, rows.get(id));
+      const table = await tableWithId(database, id);
+      if (await verifyBatches(context, table, chain)) await verifyWithRetries(context, id, chain, rows.get(id));
+      else warnOfOwedBatches(findings, table, chain);
     } catch (error) {
       if (!(error instanceof SqlError || error instanceof ZodError)) throw error;
       // PostgreSQL's message may hold a row's values.
@@ -65,31 +67,23 @@ async function verifyWithRetries(
   for (let attempt = 1; ; attempt++) {
     const history = await loadHistory(context.database, await tableWithId(context.database, tableId));
     const findings = new Findings();
-    await verifyTable({ ...context, findings }, history, chain, rows);
+    const ofAttempt = { ...context, findings };
+    const isGone = isRetired(history) && !(await hasRows(context.database, history.relation));
+    if (!isGone && (await verifyColumns(ofAttempt, history))) await verifyRows(ofAttempt, history, chain, rows);
     if (findings.problems.length > 0 && attempt < MOST_ATTEMPTS && (await hasNewerBatch(context.database, history)))
       continue;
-    const archived = chain?.length ?? 0;
-    if (history.last.number > archived) {
-      const text = `the archive is still owed ${counted(history.last.number - archived, 'batch', 'batches')} from here on.`;
-      findings.warning('batches_owed', { table: history.name, batch: archived + 1 }, text);
-    }
+    warnOfOwedBatches(findings, history, chain);
     context.findings.problems.push(...findings.problems);
     context.findings.warnings.push(...findings.warnings);
     return;
   }
 }
 
-/** Compares a table, its superseded rows and its batches in the ledger with its chain. */
-async function verifyTable(
-  context: DatabaseVerifyContext,
-  history: History,
-  chain: TableChain | undefined,
-  archived: ArchivedRows | undefined,
-): Promise<void> {
-  if (!(await verifyBatches(context, history, chain))) return;
-  if (isRetired(history) && !(await hasRows(context.database, history.relation))) return;
-  if (!(await verifyColumns(context, history))) return;
-  await verifyRows(context, history, chain, archived);
+function warnOfOwedBatches(findings: Findings, { name, last }: TableRecord, chain: TableChain | undefined): void {
+  const archived = chain?.length ?? 0;
+  if (last.number <= archived) return;
+  const text = `the archive is still owed ${counted(last.number - archived, 'batch', 'batches')} from here on.`;
+  findings.warning('batches_owed', { table: name, batch: archived + 1 }, text);
 }
 
 /** A retired history's table may be dropped, or may have been lost before. */
@@ -101,36 +95,43 @@ async function hasRows(database: Database, relation: Relation): Promise<boolean>
 
 /** False if the ledger's own list of batches is too broken to find rows by. */
 async function verifyBatches(
-  { database, findings }: DatabaseVerifyContext,
-  history: History,
+  { database, scopeArchive, findings, signal }: DatabaseVerifyContext,
+  table: TableRecord,
   chain: TableChain | undefined,
 ): Promise<boolean> {
-  const table = history.name;
-  const gap = history.batches.findIndex(({ number }, index) => number !== index + 1);
-  if (gap >= 0) {
-    findings.problem('ledger_changed', { table, batch: gap + 1 }, 'it was removed from annals.batches.');
-    return false;
-  }
-  const records = await batchRecords(database, history.id);
+  const entries = chain && currentEntries(scopeArchive, chain)[Symbol.asyncIterator]();
+  let expected = 1;
   let isIntact = true;
-
-  for (const { entry } of chain?.entries ?? []) {
-    const place = { table, batch: entry.number };
-    const batch = history.batches[entry.number - 1];
-    if (!batch) {
-      findings.problem('ledger_behind', place, 'the archive has it, and the database does not. Run: annals restore');
-      break;
+  try {
+    for await (const { batch, records } of eachBatchWithRecords(database, table)) {
+      signal?.throwIfAborted();
+      const changed = (text: string): void =>
+        findings.problem('ledger_changed', { table: table.name, batch: expected }, text);
+      if (batch.number !== expected) {
+        changed('it was removed from annals.batches.');
+        return false;
+      }
+      const next = chain?.readable.has(batch.number) ? await entries?.next() : undefined;
+      if (next && !next.done) {
+        const { entry } = next.value;
+        if (!isDeepStrictEqual(batch, entry.batch)) {
+          changed('its row in annals.batches differs from the archive.');
+          isIntact = false;
+        }
+        for (const source of differingSources(records, entry.records))
+          changed(`its rows in annals.${source} differ from the archive.`);
+        if (batch.number === table.last.number && !isDeepStrictEqual(identitySchema.parse(table), entry.table))
+          changed('its row in annals.tables differs from the archive.');
+      }
+      expected++;
     }
-    if (!isDeepStrictEqual(batch, entry.batch)) {
-      findings.problem('ledger_changed', place, 'its row in annals.batches differs from the archive.');
-      isIntact = false;
-    }
-    for (const source of differingSources(records[entry.number - 1] ?? [], entry.records)) {
-      findings.problem('ledger_changed', place, `its rows in annals.${source} differ from the archive.`);
-    }
-    if (batch.number === history.last.number && !isDeepStrictEqual(identitySchema.parse(history), entry.table)) {
-      findings.problem('ledger_changed', place, 'its row in annals.tables differs from the archive.');
-    }
+  } finally {
+    await entries?.return?.();
+  }
+  const [lacking] = chain?.readable.between(expected) ?? [];
+  if (lacking !== undefined) {
+    const text = 'the archive has it, and the database does not. Run: annals restore';
+    findings.problem('ledger_behind', { table: table.name, batch: lacking }, text);
   }
   return isIntact;
 }

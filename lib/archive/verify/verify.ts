@@ -3,7 +3,7 @@ import { UsageError } from '../../errors.js';
 import { counted } from '../../files/text/counted.js';
 import { describeReached, suspectCopy } from '../../history/home.js';
 import { approvalsFor, archiveFor } from '../../history/own-stores.js';
-import { type Head, journalLength, wroteEntry } from '../../ledger/archive-state.js';
+import { type Head, journalLength, type Pin, wroteEntry } from '../../ledger/archive-state.js';
 import { findScopeIfLedger, type Scope, type ScopeName } from '../../ledger/scopes.js';
 import type { ApprovalStore } from '../../stores/approvals/approval-store.js';
 import type { Archive } from '../../stores/objects/archive.js';
@@ -14,19 +14,14 @@ import { type JournalEntry, summaryOf } from '../format/entries.js';
 import { OtherWriterCheck } from '../other-writer.js';
 import { ScopeArchive } from '../scope-archive.js';
 import { verifyApprovals } from './approvals.js';
-import { type Chains, currentEntries, readChains } from './chains.js';
+import { type Chains, readChains } from './chains.js';
 import { newSalt } from './checksums.js';
 import type { VerifyContext } from './context.js';
-import { type ArchivedRows, verifyFiles, verifyNothingElse } from './files.js';
+import { type ArchivedRows, verifyFiles } from './files.js';
 import { type Finding, Findings } from './findings.js';
-import {
-  addRecord,
-  type LedgerState,
-  type RowHashes,
-  readLedgerState,
-  verifyLedgerRows,
-  verifySeeds,
-} from './ledger.js';
+import { verifySeeds } from './ledger.js';
+import { LedgerSums } from './ledger-sums.js';
+import { verifyNothingElse } from './other-objects.js';
 import { verifyTables } from './table.js';
 
 export interface VerifyOptions {
@@ -53,7 +48,9 @@ export interface Verification {
 type Sources =
   { readonly archive: Archive } | { readonly archive: Archive; database: Database; approvals: ApprovalStore };
 
-interface Ledger extends LedgerState {
+interface Ledger {
+  readonly sums: LedgerSums;
+  readonly ledgerHeads: readonly Pin[];
   readonly database: Database;
   readonly approvals: ApprovalStore;
   readonly scope: Scope;
@@ -78,7 +75,6 @@ export async function verifyHistory(
   }
   if (ledger?.scope.archive === NO_ARCHIVE) return verifyWithoutArchive(ledger, findings, options);
 
-  const records: RowHashes = new Map();
   const seeds = new Map<string, readonly string[]>();
   let isExpected = expectHead === undefined;
   let isAhead = false;
@@ -90,7 +86,7 @@ export async function verifyHistory(
     otherWriter.see(hashed);
     if (hashed.entry.number > journalLength(ledger.ledgerHeads))
       isAhead ||= !(await wroteEntry(ledger.database, ledger.scope.id, summaryOf(hashed)));
-    else for (const record of hashed.entry.records) addRecord(records, record);
+    else for (const record of hashed.entry.records) ledger.sums.addArchived(record);
   };
   const chains = await readChains(scopeArchive, findings, {
     ledgerHeads: ledger?.ledgerHeads ?? [],
@@ -98,7 +94,7 @@ export async function verifyHistory(
     signal,
   });
   const place = `${sources.archive.location}/${scopeArchive.layout.root}`;
-  if (chains.keys.length === 0 && !ledger) {
+  if (chains.listing.isEmpty && !ledger) {
     throw new UsageError(
       'nothing_recorded',
       `There is nothing to verify at ${place}. Run annals build, or check --archive.`,
@@ -112,11 +108,12 @@ export async function verifyHistory(
   }
 
   const rows = new Map<string, ArchivedRows>();
-  for (const chain of chains.tables) rows.set(chain.id, await verifyFiles(context, chain));
+  for (const chain of chains.tables)
+    rows.set(chain.id, await verifyFiles(context, chain, chains.listing.chains.get(chain.id)));
   const chunks = new Set([...seeds.values()].flat());
   for (const hash of chunks)
     await findings.unlessDamaged({}, scopeArchive.file(scopeArchive.layout.seedChunk(hash), hash));
-  verifyNothingElse(context, chains, chunks);
+  await verifyNothingElse(context, chains, chunks);
   if (!isExpected) {
     findings.problem(
       'head_not_found',
@@ -139,11 +136,11 @@ export async function verifyHistory(
       findings.problem('ledger_behind', {}, 'The archive has runs that the database lacks. Run: annals restore');
     }
     await verifyTables({ ...context, database: ledger.database }, ledger.scope, chains.tables, rows);
-    verifyLedgerRows(findings, ledger, records);
+    await ledger.sums.verify({ ...context, database: ledger.database }, ledger.scope);
     await verifySeeds(ledger.database, findings, seeds);
     await verifyApprovals(ledger, findings);
-    const waiting = counted(ledger.queued.size, 'row');
-    if (ledger.queued.size > 0)
+    const waiting = counted(ledger.sums.owedRows, 'row');
+    if (ledger.sums.owedRows > 0)
       findings.warning('records_owed', {}, `The archive is still owed ${waiting} of the ledger.`);
   } else if ('database' in sources && !findings.problems.some(({ code }) => code === 'database_unreachable')) {
     const verdict = findings.problems.length === 0 ? 'is intact' : 'was checked';
@@ -153,7 +150,7 @@ export async function verifyHistory(
       `The archive ${verdict}, but this database has none of its history. Run: annals restore`,
     );
   }
-  return verification(chains, findings);
+  return verification(chains, findings, [...rows.values()]);
 }
 
 async function verifyWithoutArchive(
@@ -172,9 +169,7 @@ async function openLedger(sources: Sources, name: ScopeName, findings: Findings)
   const { database } = sources;
   try {
     const scope = await findScopeIfLedger(database, name);
-    return (
-      scope && { database, approvals: approvalsFor(scope, sources), scope, ...(await readLedgerState(database, scope)) }
-    );
+    return scope && { database, approvals: approvalsFor(scope, sources), scope, ...(await readSums(database, scope)) };
   } catch (error) {
     if (!(error instanceof ConnectionError)) throw error;
     findings.problem(error.code, {}, `Only the archive was checked. ${error.message}`);
@@ -182,25 +177,30 @@ async function openLedger(sources: Sources, name: ScopeName, findings: Findings)
   }
 }
 
+async function readSums(database: Database, scope: Scope): Promise<Pick<Ledger, 'sums' | 'ledgerHeads'>> {
+  const sums = await LedgerSums.read(database, scope);
+  return { sums, ledgerHeads: sums.heads };
+}
+
 function isArchiveOf({ scope, ledgerHeads }: Ledger, chains: Chains): boolean {
-  if (chains.keys.length === 0) return ledgerHeads.length === 0;
+  if (chains.listing.isEmpty) return ledgerHeads.length === 0;
   return chains.scope === undefined || chains.scope.id === scope.id;
 }
 
 function verification(
   { head, tables }: Pick<Chains, 'head' | 'tables'>,
   { problems, warnings }: Findings,
+  rows: readonly ArchivedRows[] = [],
 ): Verification {
-  const entries = tables.flatMap(currentEntries);
-  const files = entries.flatMap((entry) => entry.files);
+  const total = (of: keyof ArchivedRows['totals']): number => rows.reduce((sum, { totals }) => sum + totals[of], 0);
   return {
     status: problems.length === 0 ? 'success' : 'error',
     head: head ?? null,
     archived: {
       tables: tables.filter(({ length }) => length > 0).length,
-      batches: entries.length,
-      files: files.length,
-      rows: files.reduce((sum, { rows }) => sum + rows, 0),
+      batches: total('batches'),
+      files: total('files'),
+      rows: total('rows'),
     },
     problems,
     warnings,

@@ -42,8 +42,8 @@ export async function readOlderCopy(context: WriteContext, noted: Head | null): 
   const { head, problems } = chains;
   if (!head) throw refusal('it has no history.');
   if (problems[0]) throw refusal(problems[0].message);
-  const present = new Set(chains.keys);
-  const missing = [...seedKeys, ...fileKeys(context, chains)].find((key) => !present.has(key));
+  const present = new Set(await scopeArchive.store.list(scopeArchive.layout.root));
+  const missing = [...seedKeys, ...(await fileKeys(context, chains))].find((key) => !present.has(key));
   if (missing) throw refusal(`${missing} is missing.`);
   const { stored } = await readLedgerState(database, scope);
   const isShorter = noted && (head.number < noted.number || head.hash === noted.hash);
@@ -53,10 +53,13 @@ export async function readOlderCopy(context: WriteContext, noted: Head | null): 
   return { noted, head, pinned, records };
 }
 
-function fileKeys({ scopeArchive: { layout } }: WriteContext, { tables }: Chains): string[] {
-  return tables.flatMap((chain) =>
-    currentEntries(chain).flatMap(({ number, files }) => files.map((file) => layout.file(chain.id, number, file))),
-  );
+async function fileKeys({ scopeArchive }: WriteContext, { tables }: Chains): Promise<string[]> {
+  const keys: string[] = [];
+  for (const chain of tables) {
+    for await (const { entry } of currentEntries(scopeArchive, chain))
+      keys.push(...entry.files.map((file) => scopeArchive.layout.file(chain.id, entry.number, file)));
+  }
+  return keys;
 }
 
 /** Makes all that the copy lacks owed again. */

@@ -1,6 +1,5 @@
 import { AnnalsError } from '../../errors.js';
-import { batchOf } from '../../history/known-at.js';
-import { type BatchToArchive, batchesToArchive } from '../../ledger/archive-records.js';
+import { ARCHIVED_AT_ONCE, type BatchToArchive, batchesToArchive } from '../../ledger/archive-records.js';
 import { recordArchived, type TableBacklog } from '../../ledger/archive-state.js';
 import type { Batch, History } from '../../ledger/batches.js';
 import { archiveAhead } from '../errors.js';
@@ -23,11 +22,16 @@ export async function writeTable(
 ): Promise<void> {
   const { database, scopeArchive, scope, stop } = context;
   let { head } = backlog;
-  const load = (): Promise<BatchToArchive[]> => batchesToArchive(database, backlog.id, backlog.head?.number ?? 0);
-  let loaded = await load();
+  let loaded: BatchToArchive[] = [];
+  let loadedUpTo = 0;
+  const loadFrom = async (number: number): Promise<void> => {
+    loaded = await batchesToArchive(database, backlog.id, number - 1);
+    loadedUpTo = number - 1 + ARCHIVED_AT_ONCE;
+  };
 
   for (let number = (head?.number ?? 0) + 1; number <= backlog.last; number++) {
     stop?.throwIfAborted();
+    if (number > loadedUpTo) await loadFrom(number);
     const link = { number, previous: head?.hash ?? originOf(scope) };
     let stored = await scopeArchive.tableEntry(backlog.id, number);
     for (let attempt = 1; !stored; attempt++) {
@@ -39,12 +43,11 @@ export async function writeTable(
         // Another process may have copied the batch, or changed the columns under the query.
         const mayRetry = error instanceof AnnalsError && attempt < MOST_ATTEMPTS;
         if (!mayRetry || !(await hasNewerBatch(context.database, historyOf(context, loaded)))) throw error;
-        loaded = await load();
+        await loadFrom(number);
         stored = await scopeArchive.tableEntry(backlog.id, number);
       }
     }
-    if (!isEntryOf(stored, link.previous, batchOf(historyOf(context, loaded), number)))
-      throw archiveAhead(scopeArchive);
+    if (!isEntryOf(stored, link.previous, batchNumbered(loaded, number).batch)) throw archiveAhead(scopeArchive);
     await database.query(recordArchived(scope.id, backlog.id, summaryOf(stored)));
     head = headOf(stored);
   }
@@ -58,12 +61,12 @@ async function entryFor(
 ): Promise<TableEntry> {
   const history = historyOf(context, loaded);
   const upToHere = loaded.filter(({ batch }) => batch.number <= link.number);
-  const own = lastOf(upToHere);
+  const own = batchNumbered(loaded, link.number);
   const fields = fieldsOf(upToHere.map(({ batch }) => batch));
   const files = await writeRows(context, history, own.batch, fields);
 
   const incomplete = CHANGES.find((change) => rowsIn(files, change) !== rowsExpected(own.batch, change));
-  const wasErased = history.batches.some(({ kind, number }) => kind === 'erase' && number > link.number);
+  const wasErased = history.changes.some(({ kind, number }) => kind === 'erase' && number > link.number);
   if (incomplete && !wasErased) {
     if (await hasNewerBatch(context.database, history)) throw new OvertakenError(history);
     const finding =
@@ -80,16 +83,14 @@ function isEntryOf({ entry }: Hashed<TableEntry>, previous: string, { runId, com
   return entry.previous === previous && entry.batch.runId === runId && entry.batch.committedAt === committedAt;
 }
 
-/** Its list of batches has holes where none was loaded. */
+/** It gives the right shape only for the batches that were loaded. */
 function historyOf({ scope }: WriteContext, loaded: readonly BatchToArchive[]): History {
-  const { table, batch: last } = lastOf(loaded);
-  const batches: Batch[] = [];
-  for (const { batch } of loaded) batches[batch.number - 1] = batch;
-  return { ...table, scopeId: scope.id, last, batches };
+  const { table, batch: last } = batchNumbered(loaded, loaded.at(-1)?.batch.number ?? 1);
+  return { ...table, scopeId: scope.id, last, changes: loaded.map(({ batch }) => batch) };
 }
 
-function lastOf(loaded: readonly BatchToArchive[]): BatchToArchive {
-  const last = loaded.at(-1);
-  if (!last) throw new RangeError('The ledger has no batch of this table');
-  return last;
+function batchNumbered(loaded: readonly BatchToArchive[], number: number): BatchToArchive {
+  const found = loaded.find(({ batch }) => batch.number === number);
+  if (!found) throw new RangeError(`The ledger has no batch ${number} of this table`);
+  return found;
 }

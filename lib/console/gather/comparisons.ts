@@ -1,3 +1,4 @@
+import { rowsEverOpened } from '../../ledger/batches.js';
 import type { Version } from '../../ledger/report-versions.js';
 import { loadProvenance } from '../../reports/read/provenance.js';
 import { type Explanation, explain, relevantLogicChanges } from '../../reports/replay/explain.js';
@@ -87,7 +88,7 @@ function pairsOf({ charted, status }: PeriodDetail): [Version, Version][] {
 
 async function snapshotRows({ session, report }: PeriodDetail, version: Version): Promise<number> {
   const { snapshots } = await loadProvenance(session, report, version);
-  return [...snapshots.values()].flatMap(({ batches }) => batches).reduce((sum, { opened }) => sum + opened, 0);
+  return rowsEverOpened(session.database, [...snapshots.keys()]);
 }
 
 function compareByReplay({ session, report, period }: PeriodDetail, from: Version, to: Version): Promise<Explanation> {

@@ -39,7 +39,7 @@ create or replace function annals.require_read_committed() returns void
 language plpgsql as $$
 begin
   if current_setting('transaction_isolation') in ('repeatable read', 'serializable') then
-    raise sqlstate 'AN010' using message = 'This function of annals needs the isolation level read committed.';
+    raise sqlstate 'AN050' using message = 'This function of annals needs the isolation level read committed.';
   end if;
 end
 $$;

@@ -6,7 +6,7 @@ import { sha256 } from '../../files/text/hash.js';
 import { isInQuery } from '../../history/columns.js';
 import { hideOwnColumns, textOf } from '../../history/hide-own-columns.js';
 import { batchOf, knownAt } from '../../history/known-at.js';
-import type { History, TableRecord } from '../../ledger/batches.js';
+import { lastBatchCommittedBy, type TableRecord } from '../../ledger/batches.js';
 import { describe } from '../../ledger/describe.js';
 import type { Lineage, LineageStep, SnapshotStep } from '../../ledger/report-lineages.js';
 import { fillHoles, hidesOwnColumns } from '../../ledger/stored-sql.js';
@@ -47,12 +47,21 @@ const undeclaredReadsSchema = z.array(
   z.object({ step: z.number(), kind: z.enum(['relation', 'function']), name: z.string() }),
 );
 
+interface DataVersion extends Provenance {
+  /** By table id, the last batch that each snapshot of the logic had when this version was recorded. */
+  readonly knownThen: ReadonlyMap<string, number>;
+}
+
 export async function planRerun(
   { database, scope, project }: ReportSession,
   report: TableRecord,
   logic: Provenance,
-  data: Provenance,
+  ofData: Provenance,
 ): Promise<RerunPlan> {
+  const knownThen = new Map<string, number>();
+  for (const [id, history] of logic.snapshots)
+    knownThen.set(id, await lastBatchCommittedBy(database, history, ofData.batch.committedAt));
+  const data = { ...ofData, knownThen };
   const { lineage } = logic;
   if (!lineage || !data.lineage) {
     const { version } = (lineage ? data : logic).version;
@@ -105,13 +114,11 @@ export async function planRerun(
 }
 
 /** The batch of a snapshot that is the data of a version, for the step of some logic that reads it. */
-function dataBatch(step: SnapshotStep, history: History, logic: Provenance, data: Provenance): number {
+function dataBatch(step: SnapshotStep, logic: Provenance, data: DataVersion): number {
   if (logic.batch.number === data.batch.number) return step.batch;
   const read = data.lineage && snapshotsReadBy(data.lineage).get(step.table);
   // That version's own logic did not read this snapshot: take what was known when it was recorded.
-  return (
-    read?.batch ?? history.batches.findLast(({ committedAt }) => committedAt <= data.batch.committedAt)?.number ?? 0
-  );
+  return read?.batch ?? data.knownThen.get(step.table) ?? 0;
 }
 
 /** The inputs of an incremental model are left out: the model is an obstacle whatever they are. */
@@ -124,7 +131,7 @@ function neededSteps({ steps }: Lineage): [number, LineageStep][] {
   return [...steps.entries()].filter(([index]) => needed.has(index));
 }
 
-function obstaclesOf(step: LineageStep, logic: Provenance, data: Provenance): Obstacle[] {
+function obstaclesOf(step: LineageStep, logic: Provenance, data: DataVersion): Obstacle[] {
   const { name } = step;
   if (step.type === 'live') return [liveInput(step.node, step.kind, name)];
   if (step.type === 'seed') {
@@ -144,7 +151,7 @@ function obstaclesOf(step: LineageStep, logic: Provenance, data: Provenance): Ob
   }
 
   const history = logic.snapshots.get(step.table);
-  const batch = history ? dataBatch(step, history, logic, data) : 0;
+  const batch = history ? dataBatch(step, logic, data) : 0;
   const atThatTime = `when version ${data.version.version} was recorded`;
   if (!history || batch === 0) return [missingHistory(name, `The snapshot ${name} had no history ${atThatTime}.`)];
   if (Math.max(batch, step.batch) > history.last.number) {
@@ -171,7 +178,7 @@ function defineStep(
   step: LineageStep,
   { steps }: Lineage,
   logic: Provenance,
-  data: Provenance,
+  data: DataVersion,
 ): { name: string; text: string }[] {
   const define = (query: Sql): Sql => sql`create temp view ${stepView(index)} as\n${query}`;
   const ofThisStep = (statements: readonly Sql[]): { name: string; text: string }[] =>
@@ -186,7 +193,7 @@ function defineStep(
   if (step.type === 'snapshot') {
     const history = logic.snapshots.get(step.table);
     if (!history) return [];
-    const batch = dataBatch(step, history, logic, data);
+    const batch = dataBatch(step, logic, data);
     return ofThisStep([define(knownAt(history, batch, { shapeOf: step.batch, ownColumns: true }))]);
   }
   if (step.type === 'live') return [];

@@ -7,7 +7,7 @@ import { isInQuery, withInQuery } from '../../history/columns.js';
 import { closedBy, HistoryTable, openedBy } from '../../history/history-table.js';
 import { batchOf, knownAt } from '../../history/known-at.js';
 import { writeBatch } from '../../history/write-batch.js';
-import { type Batch, type History, loadHistory, type Shape } from '../../ledger/batches.js';
+import { type Batch, type History, lastStandingBatch, loadHistory, type Shape } from '../../ledger/batches.js';
 import { versionsThatRead } from '../../ledger/snapshots.js';
 import { named, note, refuseIf, run, type Step, warn, warnIf } from '../../ledger/steps.js';
 import type { SnapshotNode } from '../../project/manifest.js';
@@ -21,7 +21,7 @@ export function undoSnapshot(node: SnapshotNode, context: NodeContext): Promise<
     const outside = `${node.name} was changed outside annals since its last run. Run annals snapshot first, to record that.`;
     if (!target.history || claim.operations.length > 0) throw new AnnalsError('not_adopted', outside);
     const history = await loadHistory(context.database, target.history);
-    const undone = lastStanding(history);
+    const undone = await lastStanding(context, history);
     const before = undone.number - 1;
     const table = new HistoryTable(claim.table, shapeAfterUndo(history, before));
     const keepsKey = table.shape.key.join() === history.last.key.join();
@@ -85,12 +85,9 @@ function restoreRows(table: HistoryTable, history: History, batch: number): Step
 }
 
 /** Undoing again goes further back. A batch that only changed the configuration has nothing to take back. */
-function lastStanding({ name, batches }: History): Batch {
-  const undone = batches.flatMap(({ operations }) => operations.flatMap((one) => (one.op === 'undo' ? one.batch : [])));
-  const last = batches.findLast(
-    ({ number, kind, opened, closed, superseded }) =>
-      kind !== 'undo' && !undone.includes(number) && opened + closed + superseded > 0,
-  );
+async function lastStanding({ database }: NodeContext, history: History): Promise<Batch> {
+  const { name } = history;
+  const last = await lastStandingBatch(database, history);
   if (!last) throw new AnnalsError('nothing_to_undo', `Every batch of ${name} has been taken back already.`);
   // What dbt wrote before us is many runs in one batch, and taking back a repair would bring the damage back.
   if (last.kind === 'run' || (last.kind === 'adopted' && last.number > 1)) return last;

@@ -17,6 +17,9 @@ export interface Archive {
   /** In ascending order. */
   list(prefix: string): Promise<string[]>;
 
+  /** The same keys in any order, without holding them all. */
+  readonly scan?: ((prefix: string) => AsyncIterable<string>) | undefined;
+
   /** Whether the archive that was at `location` can be this one, because it was moved here. */
   succeeds(location: string): Promise<boolean>;
 
@@ -48,9 +51,21 @@ export function withArchiveErrors(archive: Archive): Archive {
     get: (key) => archive.get(key).catch(fail),
     putNew: (key, content) => archive.putNew(key, content).catch(fail),
     list: (prefix) => archive.list(prefix).catch(fail),
+    async *scan(prefix) {
+      try {
+        yield* keysUnder(archive, prefix);
+      } catch (error) {
+        fail(error);
+      }
+    },
     succeeds: (location) => archive.succeeds(location).catch(fail),
     listTraces: (prefix) => archive.listTraces(prefix).catch(fail),
     lockOn: (key) => archive.lockOn(key).catch(fail),
     purge: (key) => archive.purge(key).catch(fail),
   };
+}
+
+/** In any order. */
+export async function* keysUnder(archive: Archive, prefix: string): AsyncGenerator<string> {
+  yield* archive.scan ? archive.scan(prefix) : await archive.list(prefix);
 }

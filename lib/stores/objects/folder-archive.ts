@@ -1,5 +1,17 @@
 import { randomUUID } from 'node:crypto';
-import { access, constants, link, mkdir, open, readdir, readFile, realpath, rename, rm } from 'node:fs/promises';
+import {
+  access,
+  constants,
+  link,
+  mkdir,
+  open,
+  opendir,
+  readdir,
+  readFile,
+  realpath,
+  rename,
+  rm,
+} from 'node:fs/promises';
 import { dirname, isAbsolute, join } from 'node:path';
 import { systemErrorCode } from '../../errors.js';
 import { type Archive, withArchiveErrors } from './archive.js';
@@ -18,11 +30,20 @@ export function folderArchive(root: string): Archive {
     return keys.flat().sort();
   }
 
+  async function* scan(prefix: string): AsyncGenerator<string> {
+    const children = await opendir(join(root, prefix), { bufferSize: 1000 }).catch(ifMissing);
+    for await (const child of children ?? []) {
+      if (child.isDirectory()) yield* scan(`${prefix}${child.name}/`);
+      else if (!HIDDEN.test(child.name)) yield prefix + child.name;
+    }
+  }
+
   return withArchiveErrors({
     location: root,
     get: (key) => readFile(join(root, key)).catch(ifMissing),
     putNew: (key, content) => writeOnce(join(root, key), content),
     list: async (prefix) => (await listTraces(prefix)).filter((key) => !HIDDEN.test(key)),
+    scan,
     listTraces,
     async succeeds(location) {
       if (!isAbsolute(location)) return false;

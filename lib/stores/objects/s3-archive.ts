@@ -79,6 +79,12 @@ export function s3Archive({ bucket: Bucket, prefix = '', client = defaultClient(
     return { lock: `Object Lock in compliance mode until ${until.toISOString()}` };
   }
 
+  async function* scan(start: string): AsyncGenerator<string> {
+    for await (const page of paginateListObjectsV2({ client }, { Bucket, Prefix: root + start })) {
+      for (const { Key = '' } of page.Contents ?? []) if (!Key.endsWith('/')) yield Key.slice(root.length);
+    }
+  }
+
   return withArchiveErrors({
     location: ['s3:/', Bucket, ...folders].join('/'),
     async get(key) {
@@ -99,11 +105,10 @@ export function s3Archive({ bucket: Bucket, prefix = '', client = defaultClient(
         }
       }
     },
+    scan,
     async list(start) {
       const keys: string[] = [];
-      for await (const page of paginateListObjectsV2({ client }, { Bucket, Prefix: root + start })) {
-        for (const { Key = '' } of page.Contents ?? []) if (!Key.endsWith('/')) keys.push(Key.slice(root.length));
-      }
+      for await (const key of scan(start)) keys.push(key);
       return keys.sort();
     },
     succeeds: async () => false,

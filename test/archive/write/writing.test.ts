@@ -112,7 +112,7 @@ describe('the copy to the archive', () => {
     const { database, scope } = await sessionOf(project, archive);
     const history = await loadHistory(database, (await listHistoryTables(database, scope.id))[0]);
     const context = { database, scope, scopeArchive: new ScopeArchive(archive, scope), stop: undefined };
-    const write = () => writeRows(context, history, history.last, fieldsOf(history.batches), 200);
+    const write = () => writeRows(context, history, history.last, fieldsOf(history.changes), 200);
     Object.assign(faults, { isDown: false, putsLeft: 3 });
     await expect(write()).rejects.toThrow('it is down');
     Object.assign(faults, { putsLeft: Number.POSITIVE_INFINITY, puts: 0 });

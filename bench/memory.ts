@@ -1,0 +1,131 @@
+// The peak memory of the built CLI: on a history and on one ten times as old, and with very large values.
+//   ANNALS_BENCH_DB=postgres://user@localhost/postgres npx tsx bench/memory.ts [ENTRIES]
+import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { updateArchive } from '../lib/archive/write/write.js';
+import { findScope } from '../lib/ledger/scopes.js';
+import { folderArchive } from '../lib/stores/objects/folder-archive.js';
+import { ratio, type Workbench, withWorkbench } from './workbench.js';
+
+const ENTRIES = Number(process.argv[2] ?? 490_000);
+const ENTRIES_A_RUN = 10;
+/** Each run has a batch. Only one in this many has a row, or the restore would take an hour. */
+const BATCHES_A_ROW = 20;
+
+const CLI = fileURLToPath(new URL('../dist/annals.js', import.meta.url));
+const REPORT_PEAK = `process.on('exit', () => require('node:fs').writeFileSync('peak', String(process.resourceUsage().maxRSS)))`;
+
+const FILES = {
+  'dbt_project.yml': 'name: bench',
+  'models/sources.yml': 'sources: [{name: app, tables: [{name: items}]}]',
+  'snapshots/kept.sql': `
+    {{ config(unique_key='id', strategy='check', check_cols='all') }} select * from {{ source('app', 'items') }}`,
+  'peak.cjs': REPORT_PEAK,
+};
+const REPORT = {
+  'annals.yml': 'reports: {totals: {model: counted, period: month}}',
+  'models/counted.sql': "select date '2020-01-01' as month, count(*) as items from {{ ref('kept') }}",
+};
+
+/** In MB. */
+function peakOf({ root, url }: Workbench, ...command: string[]): number {
+  const { status, stderr } = spawnSync(process.execPath, ['--require', './peak.cjs', CLI, ...command, '--db', url], {
+    cwd: root,
+    stdio: ['ignore', 'ignore', 'pipe'],
+  });
+  assert.equal(status, 0, `${command.join(' ')}: ${stderr}`);
+  return Math.round(Number(readFileSync(join(root, 'peak'), 'utf8')) / 1024);
+}
+
+/** Copies of the first run, an hour apart, written straight into the ledger. */
+async function addRuns({ sql }: Workbench, runs: number): Promise<void> {
+  const changed = (row: string, changes: string): string =>
+    `(select jsonb_populate_record(${row}, jsonb_build_object(${changes})) offset 0) as copies (copy)`;
+  await sql(`
+    create temp table added as
+    select n, gen_random_uuid() as run, timestamptz '2015-01-01Z' + n * interval '1 hour' as at
+    from generate_series(1, ${runs}) as n;
+    insert into annals.runs
+    select (copy).* from annals.runs as one, added, lateral ${changed('one', "'id', run, 'key', run, 'clock', at")};
+    insert into annals.entries
+    select (copy).* from annals.entries as one, added, generate_series(1, ${ENTRIES_A_RUN}) as model,
+      lateral ${changed('one', `'run_id', run, 'node', 'model.bench.m' || model, 'position', -(n * ${ENTRIES_A_RUN} + model)`)};
+    insert into annals.batches
+    select (copy).* from annals.batches as one, added, lateral ${changed(
+      'one',
+      `'number', n + 1, 'run_id', run, 'clock', at, 'committed_at', at, 'operations', '[]'::jsonb,
+      'opened', (n % ${BATCHES_A_ROW} = 0)::integer`,
+    )};
+    insert into app.items select n + 1, 'x' from added where n % ${BATCHES_A_ROW} = 0;
+    insert into analytics.kept (id, body, dbt_scd_id, dbt_updated_at, dbt_valid_from, annals_opened_by)
+    select n + 1, 'x', md5(n::text), at, at, n + 1 from added where n % ${BATCHES_A_ROW} = 0;
+    analyze`);
+}
+
+/** The real copy, to a folder that is not flushed. */
+async function archiveQuickly({ root, database }: Workbench): Promise<void> {
+  const folder = folderArchive(join(root, '.annals', 'archive'));
+  const putNew = async (key: string, content: Uint8Array): Promise<boolean> => {
+    mkdirSync(dirname(join(folder.location, key)), { recursive: true });
+    writeFileSync(join(folder.location, key), content);
+    return true;
+  };
+  const scope = await findScope(database, { project: 'bench', targetSchema: 'analytics' });
+  assert(scope);
+  const { warnings, owed } = await updateArchive({ database, scope, archive: { ...folder, putNew } });
+  assert.deepEqual([warnings, owed], [[], 0]);
+}
+
+async function withAge(entries: number): Promise<Record<string, number>> {
+  const peaks: Record<string, number> = {};
+  await withWorkbench(async (bench) => {
+    bench.write(FILES);
+    await bench.sql("create schema app; create table app.items as select 1 as id, 'x' as body");
+    peakOf(bench, 'snapshot', '--at', '2015-01-01');
+    await addRuns(bench, entries / ENTRIES_A_RUN);
+    await archiveQuickly(bench);
+
+    bench.write(REPORT);
+    await bench.sql("insert into app.items values (0, 'new')");
+    peaks.build = peakOf(bench, 'build');
+    peaks.verify = peakOf(bench, 'verify');
+    peaks['as-of --known-at'] = peakOf(bench, 'as-of', 'kept', 'now', '--known-at', '2015-02-01');
+    peaks.replay = peakOf(bench, 'replay', 'totals', '2020-01-01');
+    peaks.undo = peakOf(bench, 'undo', 'kept');
+    await bench.sql('drop schema annals, analytics cascade');
+    peaks.restore = peakOf(bench, 'restore');
+  });
+  console.log(`${entries} entries:`, peaks);
+  return peaks;
+}
+
+await withWorkbench(async (bench) => {
+  bench.write(FILES);
+  // 100 KB of noise, repeated: neither PostgreSQL's nor Parquet's compression looks that far back.
+  await bench.sql(`
+    create schema app;
+    create table app.items as
+    select id, repeat((select string_agg(md5(id || ' ' || n), '') from generate_series(1, 3125) as n), 50) as body
+    from generate_series(1, 200) as id`);
+  const peaks = {
+    snapshot: peakOf(bench, 'snapshot'),
+    verify: peakOf(bench, 'verify'),
+    'as-of --csv': peakOf(bench, 'as-of', 'kept', 'now', '--csv'),
+  };
+  await bench.sql('drop schema annals, analytics cascade');
+  console.log('Peak MB with 200 values of 5 MB:', { ...peaks, restore: peakOf(bench, 'restore') });
+});
+
+const young = await withAge(ENTRIES / 10);
+const old = await withAge(ENTRIES);
+console.table(
+  Object.entries(old).map(([command, peak]) => ({
+    command,
+    [`MB at ${ENTRIES / 10} entries`]: young[command],
+    [`MB at ${ENTRIES}`]: peak,
+    ratio: ratio(peak, young[command] ?? 0),
+  })),
+);

@@ -1,0 +1,59 @@
+import { JOURNAL } from '../../ledger/archive-state.js';
+import { keysUnder } from '../../stores/objects/archive.js';
+import type { ScopeArchive } from '../scope-archive.js';
+import { type Chains, currentEntries, type TableChain } from './chains.js';
+import type { VerifyContext } from './context.js';
+import type { ChainListing } from './listing.js';
+
+/**
+ * Names the objects that no entry accounts for, once `verifyFiles` has seen every table.
+ * `seeds` are the hashes of the chunks that the journal names.
+ */
+export async function verifyNothingElse(
+  { scopeArchive, findings }: VerifyContext,
+  { listing, tables }: Chains,
+  seeds: ReadonlySet<string>,
+): Promise<void> {
+  const { layout } = scopeArchive;
+  const expected = new Set([layout.scope, ...[...seeds].map((hash) => layout.seedChunk(hash))]);
+  const withdrawn = new Set(tables.flatMap(({ replacements }) => replacements.map(({ sha256 }) => sha256)));
+  let keys = listing.others.filter((key) => !expected.has(key));
+  for (const chain of tables) keys = keys.concat(await unnamedFiles(scopeArchive, chain, listing.chains.get(chain.id)));
+
+  for (const key of keys.sort()) {
+    const { chain: id, number } = layout.placeOf(key);
+    const chain = tables.find((table) => table.id === id);
+    const place = { table: chain?.name, batch: chain && number };
+    const hash = /([\da-f]{64})\.(parquet|json)$/.exec(key)?.[1];
+    const isUnfinished =
+      id === JOURNAL ? hash && key === layout.seedChunk(hash) : hash && number === (chain?.length ?? 0) + 1;
+    if (hash && withdrawn.has(hash)) {
+      findings.problem('erasure_unfinished', place, `${key} holds erased rows. Run the same annals erase again.`);
+    } else if (isUnfinished) {
+      findings.warning('copy_unfinished', place, `${key} is from a copy that has not ended yet.`);
+    } else {
+      findings.problem('archive_damaged', place, `${key} was added: no entry that can be read names it.`);
+    }
+  }
+}
+
+/** Lists a table again, for the batches whose files were not those that their entries name. */
+async function unnamedFiles(
+  scopeArchive: ScopeArchive,
+  chain: TableChain,
+  listing: ChainListing | undefined,
+): Promise<string[]> {
+  const { store, layout } = scopeArchive;
+  const batches = new Set(listing?.files.uneven());
+  if (batches.size === 0) return [];
+  const keys = new Set<string>();
+  for await (const key of keysUnder(store, layout.table(chain.id))) {
+    const { number = 0 } = layout.placeOf(key);
+    if (batches.has(number) && key !== layout.entry(chain.id, number)) keys.add(key);
+  }
+  const readable = [...batches].filter((number) => chain.readable.has(number));
+  for await (const { entry } of currentEntries(scopeArchive, chain, readable)) {
+    for (const file of entry.files) keys.delete(layout.file(chain.id, entry.number, file));
+  }
+  return [...keys];
+}
