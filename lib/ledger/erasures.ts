@@ -115,7 +115,7 @@ export function versionsThatRead(database: Database, table: TableRecord, since: 
   return readJson(database, versions, versionSchema);
 }
 
-/** Stored tables downstream of the snapshot, seeds that have the key, and models whose rendered SQL has it. */
+/** Stored tables downstream of the snapshot, its retired histories, seeds that have the key, and models whose rendered SQL has it. */
 export function possibleCopies(
   database: Database,
   table: TableRecord,
@@ -141,6 +141,10 @@ export function possibleCopies(
       join latest using (node)
       left join annals.tables as history on (history.scope_id, history.node) = (${scope}, latest.node)
       where latest.node <> ${table.node} and (history.id is not null or materialized in ('table', 'incremental', 'materialized_view'))
+      union
+      select name, 'retired' from annals.tables as history
+      join annals.batches on table_id = history.id
+      where scope_id = ${scope} and batches.kind = 'retire' and operations @> ${json([{ op: 'retire', name: table.name }])}
       union
       select name, 'seed' from annals.entries
       where scope_id = ${scope} and upload in (select hash from annals.uploads where rows @> any(array[${join(keys.map((key) => json([key])))}]))

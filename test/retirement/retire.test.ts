@@ -12,7 +12,7 @@ async function builtProject() {
       ...snapshotOf('t', { strategy: 'check', unique_key: 'id', check_cols: 'all' }),
     },
   });
-  await project.sql('create table app.t as select 1 as id, 1 as v');
+  await project.sql('create table app.t as select generate_series(1, 2) as id, 1 as v');
   await project.annals('build', '--at', '2026-02-01');
   const isVerified = async (...argv: string[]) =>
     expect(await project.annals('verify', ...argv)).toMatchObject({ problems: [], warnings: [] });
@@ -29,7 +29,7 @@ it('keeps the rows under another name, and lets the names start anew, also after
   await sql('update app.t set v = 2');
   await annals('build', '--at', '2026-01-01');
   const state = `
-    select old.v, new.v, version, correct_version,
+    select distinct old.v, new.v, version, correct_version,
       (select string_agg(operations#>>'{1,by}', ' ') from annals.batches where kind = 'retire')
     from ${retired[0].relation} as old, analytics.t_snapshot as new, analytics_history.total`;
   expect(await sql(state)).toEqual([['1', '2', '1', 'false', 'ann ann']]);
@@ -51,6 +51,8 @@ it('is the way on after a table was dropped on purpose, or when a model needs it
   await isVerified();
   expect((await cli('restore')).output).toContain('lacks nothing');
   await annals('restore', '--select', retiredAs);
+  const { remains } = await annals('erase', 't_snapshot', '1', '--reason', 'request', '--yes');
+  expect(remains).toContainEqual({ name: retiredAs, kind: 'retired' });
   await annals('erase', retiredAs, '1', '--reason', 'request', '--yes');
   await isVerified();
 

@@ -65,6 +65,8 @@ export async function startPostgres(
     'listen_addresses=127.0.0.1',
     'unix_socket_directories=',
     'max_connections=300',
+    // initdb takes the machine's zone, which new projects would then have.
+    'timezone=UTC',
     'fsync=off',
     'synchronous_commit=off',
     'full_page_writes=off',

@@ -13,6 +13,7 @@ const ADVICE: Readonly<Record<string, string>> = {
   report: 'a report downstream, whose versions stay as they were recorded',
   incremental: 'an incremental model downstream, whose history stays as it was recorded',
   table: 'a table downstream: build it again, with --full-refresh if it is incremental',
+  retired: 'a retired history of this snapshot: erase the key there too',
   seed: 'a seed that has the key: take it out of the file. The copies that reports have read stay',
   sql: 'a model whose recorded SQL has the key',
 };

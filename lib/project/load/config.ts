@@ -14,6 +14,15 @@ export interface Setting {
   readonly location: Location;
 }
 
+export const SUPPORTED_CONFIG = `
+  enabled materialized alias schema database tags meta pre-hook post-hook sql_header grants indexes unlogged quoting
+  persist_docs full_refresh contract column_types delimiter quote_columns unique_key incremental_strategy predicates
+  incremental_predicates on_schema_change merge_update_columns merge_exclude_columns strategy updated_at check_cols
+  target_schema target_database hard_deletes invalidate_hard_deletes dbt_valid_to_current snapshot_meta_column_names
+  severity where limit warn_if error_if fail_calc store_failures store_failures_as`
+  .trim()
+  .split(/\s+/);
+
 /** Mappings that are merged key by key. Any other value is replaced whole. */
 const MERGED = ['meta', 'column_types', 'quoting', 'docs', 'contract', 'snapshot_meta_column_names'];
 

@@ -2,9 +2,8 @@
 import { type Location, UsageError } from '../../errors.js';
 import { editDistance } from '../../files/text/suggest.js';
 import { type Data, isDataMap, mapOf, own } from '../data.js';
-import type { Config, Setting } from './config.js';
+import { type Config, type Setting, SUPPORTED_CONFIG } from './config.js';
 import { SNAPSHOT_OPTIONS } from './snapshot-options.js';
-import { SUPPORTED_CONFIG } from './unsupported.js';
 import type { YamlValue } from './yaml-value.js';
 
 const list = (text: string): string[] => text.trim().split(/\s+/);

@@ -2,17 +2,10 @@ import { UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { MacroLibrary } from '../context/macro-library.js';
 import type { ProjectNode } from '../manifest.js';
-import type { Config } from './config.js';
+import { type Config, SUPPORTED_CONFIG } from './config.js';
 import type { Loader } from './loader.js';
 
 const list = (text: string): string[] => text.trim().split(/\s+/);
-
-export const SUPPORTED_CONFIG = list(`
-  enabled materialized alias schema database tags meta pre-hook post-hook sql_header grants indexes unlogged quoting
-  persist_docs full_refresh contract column_types delimiter quote_columns unique_key incremental_strategy predicates
-  incremental_predicates on_schema_change merge_update_columns merge_exclude_columns strategy updated_at check_cols
-  target_schema target_database hard_deletes invalidate_hard_deletes dbt_valid_to_current snapshot_meta_column_names
-  severity where limit warn_if error_if fail_calc store_failures store_failures_as`);
 
 /** The macros through which dbt writes each kind of table. annals writes its own SQL, so an override would do nothing. */
 const WRITING_MACROS: Readonly<Record<string, readonly string[]>> = {
