@@ -3,6 +3,7 @@ import { z } from 'zod';
 /** Every code that an error can have. Programs branch on them, so a released one is never renamed. */
 export type ErrorCode =
   | 'access_denied'
+  | 'ambiguous_date'
   | 'ambiguous_number'
   | 'ambiguous_period'
   | 'ambiguous_ref'

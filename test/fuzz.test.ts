@@ -7,8 +7,8 @@ import { scheduleFault } from '../lib/cdk/checks/schedule.js';
 import { translatePattern } from '../lib/contracts/pattern.js';
 import { clientConfigs } from '../lib/database/pg/target.js';
 import { splitStatements } from '../lib/database/split-statements.js';
-import { readCsv } from '../lib/files/csv/csv.js';
-import { typeSeed } from '../lib/files/seeds/table.js';
+import { typeCells } from '../lib/files/cells/type-cells.js';
+import { readTable } from '../lib/files/table/read-table.js';
 import { parseYaml } from '../lib/files/yaml/yaml.js';
 import { parseMoment } from '../lib/history/moment.js';
 import { AnnalsError, loadProject } from '../lib/index.js';
@@ -82,7 +82,15 @@ it('gives a result or a refusal for damaged input to the small parsers', async (
   const parsers: [string, (text: string) => unknown][] = [
     [
       'id;"a ""b""";at\r\n1;1,5;2025-01-01\r\n2;$3;\r\n',
-      (text) => typeSeed(readCsv(Buffer.from(text), { file: 'f' }), { file: 'f', columnTypes: {} }),
+      async (text) => {
+        const table = await readTable(Buffer.from(text), { file: 'f', use: 'seed' });
+        const types = [undefined, 'numeric(6,2)', 'timestamp'];
+        return typeCells(
+          table,
+          table.header.map((name, index) => ({ name, type: types[index] })),
+          'UTC',
+        );
+      },
     ],
     ["select $a$;$a$, E'\\'' /* /* ; */ */; do 'x'", splitStatements],
     [

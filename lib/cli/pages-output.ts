@@ -4,6 +4,7 @@ import { csvLine } from '../files/csv/export.js';
 import { counted } from '../files/text/counted.js';
 import type { Output } from './command.js';
 import type { Invocation } from './invocation.js';
+import { fileOutput } from './rows-file.js';
 import { type CsvOptions, csvText, rowsOutput } from './rows-output.js';
 import { tableLayout } from './table.js';
 
@@ -25,6 +26,7 @@ export async function pagesOutput(
   options: CsvOptions,
 ): Promise<Output> {
   const { terminal } = invocation;
+  if (options.out !== undefined) return fileOutput(terminal, pages, { ...options, out: options.out });
   let columns: string[] = [];
   const held: Row[] = [];
   let size = 0;

@@ -5,18 +5,20 @@ import { writeCsv } from '../files/csv/export.js';
 import { counted } from '../files/text/counted.js';
 import type { Output } from './command.js';
 import type { Invocation } from './invocation.js';
+import { outFlag, outOption } from './rows-file.js';
 import { formatTable } from './table.js';
 
 export const csvOptions = z
-  .object({ csv: z.boolean().default(false), bom: z.boolean().default(false) })
-  .refine(({ csv, bom }) => csv || !bom, { path: ['bom'], error: 'goes with --csv' });
+  .object({ csv: z.boolean().default(false), bom: z.boolean().default(false), out: outOption })
+  .refine(({ csv, bom, out }) => csv || out || !bom, { path: ['bom'], error: 'goes with --csv or --out' });
 
 export type CsvOptions = z.infer<typeof csvOptions>;
 
 export function csvFlags(): Option[] {
   return [
     new Option('--csv', 'print CSV, safe to open in a spreadsheet').conflicts('json'),
-    new Option('--bom', 'with --csv: start with the mark by which Excel knows UTF-8'),
+    outFlag(),
+    new Option('--bom', 'start CSV with the mark by which Excel knows UTF-8'),
   ];
 }
 

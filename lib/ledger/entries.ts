@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Database } from '../database/database.js';
+import type { Column, Database } from '../database/database.js';
 import { json, nothing, sql } from '../database/sql.js';
 import { errorCodeSchema } from '../error-codes.js';
 import { readJson } from './json-queries.js';
@@ -53,4 +53,13 @@ export async function amendEntry(
       warnings = ${json(entry.warnings)}${details ? sql`, details = ${json(details)}` : nothing}
     where run_id = ${runId}::uuid and node = ${entry.node}`);
   return { ...entry, details: details ?? entry.details };
+}
+
+/** The columns that a node's last successful run noted, if any. */
+export async function lastColumnsOf(database: Database, scopeId: string, node: string): Promise<Column[]> {
+  const query = sql`
+    select details->'columns' from annals.last_entry(${scopeId}::uuid, ${node})
+    where jsonb_typeof(details->'columns') = 'array'`;
+  const [columns = []] = await readJson(database, query, z.array(z.object({ name: z.string(), type: z.string() })));
+  return columns;
 }

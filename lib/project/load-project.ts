@@ -168,7 +168,7 @@ async function readGraph(loader: Loader, annals: AnnalsFile): Promise<Graph> {
           database: await namer.databaseOf(draft.package, unnamed, parsed.config),
         }
       : unnamed;
-    const approvalsNode = report === undefined ? undefined : asApprovals(facts, report);
+    const approvalsNode = report === undefined ? undefined : asApprovals(facts, parsed.config, report, annals);
     named.push({ ...(approvalsNode ?? facts), version: draft.version, enabled, location: draft.location });
     if (approvalsNode) finished.push([approvalsNode, draft.location]);
     else if (enabled) unlinked.push([parsed, facts]);

@@ -1,4 +1,5 @@
 import type { Relation } from '../database/sql.js';
+import type { FileSettings } from '../files/table/settings.js';
 import type { Contract, SodaFile } from './contract.js';
 import type { DataMap } from './data.js';
 import type { Secrets } from './secrets/secrets.js';
@@ -170,10 +171,9 @@ export interface SourceNode extends NodeBase {
   readonly sourceName: string;
 }
 
-export interface SeedNode extends MaterializedNode {
+export interface SeedNode extends MaterializedNode, FileSettings {
   readonly kind: 'seed';
   readonly columnTypes: Readonly<Record<string, string>>;
-  readonly delimiter?: string;
   readonly quoteColumns?: boolean;
 }
 
@@ -265,7 +265,7 @@ export interface ReportNode extends NodeBase {
 }
 
 /** A report's `approvals` name: a view that `ref` reaches, with an optional CSV as input. Its one parent is its report. */
-export interface ApprovalsNode extends NodeBase {
+export interface ApprovalsNode extends NodeBase, FileSettings {
   readonly kind: 'approvals';
   /** The report's id. */
   readonly report: string;
@@ -304,9 +304,8 @@ export interface DynamoTable extends Labelled {
 }
 
 /** Its label is a path from the project folder, or `s3://bucket/key`. */
-export interface CsvFile extends Labelled {
+export interface CsvFile extends Labelled, FileSettings {
   readonly kind: 'csv';
-  readonly delimiter?: string;
   readonly columnTypes: Readonly<Record<string, string>>;
 }
 
@@ -328,6 +327,7 @@ export interface Transfer {
   readonly deleteStale: boolean;
   /** The names of the only targets under which it runs. */
   readonly targets?: readonly string[];
+  readonly maxDeleted?: SnapshotOptions['maxDeleted'];
   readonly sql: Readonly<Partial<Record<'collect' | 'upsert' | 'delete', Template>>>;
 }
 

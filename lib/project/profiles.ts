@@ -95,7 +95,7 @@ export async function readProfile(request: ProfileRequest): Promise<Profile | un
   const bytes = await readFile(place.path).catch((error: unknown) => {
     throw invalid(`The file cannot be read: ${messageOf(error)}`, { file });
   });
-  const document = parseYaml(decodeText(bytes), file);
+  const document = parseYaml(decodeText(bytes, file), file);
   const source: ProfilesFile = { file, document, request };
   const profiles = validate(mapping, document.value ?? {}, { file, secret: true });
   if (!Object.hasOwn(profiles, profileName)) {

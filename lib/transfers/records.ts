@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import type { Database, OpenTransaction } from '../database/database.js';
+import type { Database, OpenTransaction, Row } from '../database/database.js';
 import { join, type Sql, sql } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
 import type { ActiveTransfer } from './active-transfer.js';
@@ -11,9 +11,8 @@ import type { ActiveTransfer } from './active-transfer.js';
 const DATA_API_CHARACTERS = 500_000;
 const BATCH_CHARACTERS = 2_000_000;
 
-/** An empty cell is null. */
-export function recordOf(cells: readonly string[]): string {
-  return `(${cells.map((cell) => cell && `"${cell.replace(/["\\]/g, '$&$&')}"`).join()})`;
+export function recordOf(cells: Row): string {
+  return `(${cells.map((cell) => (cell === null ? '' : `"${cell.replace(/["\\]/g, '$&$&')}"`)).join()})`;
 }
 
 export interface Load {

@@ -8,6 +8,7 @@ const FOLDERS = [
   'mended',
   'safety',
   'contracts',
+  'files',
   'stories/customers',
   'stories/products',
   'stories/income-by-hand',

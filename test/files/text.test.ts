@@ -11,16 +11,18 @@ describe('decoding', () => {
     ['UTF-8 with a mark', Buffer.from(`\uFEFF${text}`)],
     ['UTF-16LE with a mark', Buffer.from(`\uFEFF${text}`, 'utf16le')],
     ['UTF-16BE with a mark', Buffer.from(`\uFEFF${text}`, 'utf16le').swap16()],
-    ['UTF-16LE', Buffer.from(text, 'utf16le')],
-    ['UTF-16BE', Buffer.from(text, 'utf16le').swap16()],
-    ['Windows-1252', Buffer.from('name\n\x93S\xfcd\x94 \x805\n', 'latin1')],
-  ])('reads %s', (_, bytes) => expect(decodeText(bytes)).toBe(text));
+  ])('reads %s', (_, bytes) => expect(decodeText(bytes, 'f')).toBe(text));
 
-  it('reads unmarked UTF-16 that is mostly not Latin', () => {
-    expect(decodeText(Buffer.from('имя,город\nИван,Москва\n', 'utf16le'))).toBe('имя,город\nИван,Москва\n');
+  it('takes the encoding that is set, unless there is a mark', () => {
+    const read = (bytes: Buffer, encoding: string) => decodeText(bytes, 'f', { encoding });
+    expect(read(Buffer.from('name\n\x93S\xfcd\x94 \x805\n', 'latin1'), 'windows-1252')).toBe(text);
+    expect(read(Buffer.from([0xc8, 0xe2, 0xe0, 0xed]), 'windows-1251')).toBe('Иван');
+    expect(read(Buffer.from(`\uFEFF${text}`), 'windows-1252')).toBe(text);
   });
 
-  it('does not take one NUL for UTF-16', () => expect(decodeText(Buffer.from('a\0bc'))).toBe('a\0bc'));
+  it('guesses nothing, and names the line', () => {
+    expect(() => decodeText(Buffer.from('a\r\nb\r\nS\xfcd', 'latin1'), 'f')).toThrow(/^f:3: .*not valid UTF-8/);
+  });
 });
 
 it.each([

@@ -255,7 +255,7 @@ models:
     const root = scratchFolder({
       'dbt_project.yml': Buffer.from('\uFEFFname: shop\r\n', 'utf16le'),
       '.dbtignore': 'models/old/\n',
-      'models/constructor.SQL': Buffer.from("select\r\n'caf\xe9'", 'latin1'),
+      'models/constructor.SQL': "select\r\n'café'",
       'models/__proto__.sql': "\uFEFFselect * from {{ ref('constructor') }}",
       'models/old/broken.sql': '{{',
       'models/.#lock.sql': '{{',

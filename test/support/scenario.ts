@@ -36,7 +36,7 @@ export async function playScenario(file: string, options: ProjectOptions = {}): 
     else if (step.sql) await project.sql(step.sql);
     const { status, stdout, output } = await project.cli(
       ...(step.command ?? scenario.command).split(' '),
-      ...(step.args ?? []),
+      ...(step.args ?? []).map((word: string) => word.replace('$PROJECT', project.root)),
       ...(step.at ? ['--at', step.at] : []),
       ...(step.json ? ['--json'] : []),
     );

@@ -110,6 +110,8 @@ describeWithMoto('a transfer to DynamoDB', () => {
     expect(await attempt('out')).toMatchObject({ opened: 0, closed: 31 });
     expect(await table.items()).toHaveLength(420);
 
+    await sql('delete from app.people where id > 1');
+    expect((await attempt('out')).error.message).toContain('would delete 410 of the 420');
     await sql('delete from app.people');
     expect((await attempt('out')).error.code).toBe('mass_delete');
     expect(await attempt('out', '--allow-mass-delete')).toMatchObject({ closed: 420 });

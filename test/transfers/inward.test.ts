@@ -124,8 +124,8 @@ describe('a transfer from a CSV file', () => {
     });
     for (const [row, column] of [
       ['x;;', 'id'],
-      ['1;02/03/2001;', 'born'],
-      ['1;;1.005', 'paid'],
+      ['1;30/02/2001;', 'born'],
+      ['1;;1.0005', 'paid'],
       ['1;;1000', 'paid'],
     ]) {
       expect((await land(row ?? '')).error).toMatchObject({

@@ -1,36 +1,44 @@
+import { resolve } from 'node:path';
+import { z } from 'zod';
 import { UsageError } from '../../errors.js';
+import { writeCsv } from '../../files/csv/export.js';
+import type { FileSettings } from '../../files/table/settings.js';
 import { counted } from '../../files/text/counted.js';
 import type { Session } from '../../history/session.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import { listReports } from '../../ledger/report-versions.js';
-import { exportApprovals, importApprovals, readApprovalsFile } from '../../reports/approvals/approvals-csv.js';
+import { exportApprovals, importApprovals } from '../../reports/approvals/approvals-csv.js';
+import { readApprovalsFile } from '../../reports/approvals/approvals-file.js';
 import { mirrorApprovals } from '../../reports/approvals/mirror.js';
 import { findReport } from '../../reports/report-table.js';
 import { approvalLifecycle } from '../../run/lifecycle.js';
 import { openExistingSession } from '../../run/open-session.js';
-import { command, noOptions, type Output } from '../command.js';
+import { command, type Output } from '../command.js';
+import { FILE_OPTIONS, fileFlags } from '../file-flags.js';
 import type { Invocation } from '../invocation.js';
+import { fileOutput, outFlag, outOption } from '../rows-file.js';
 import { printable } from '../terminal.js';
 
 export const approvalsCommand = command({
   usage: 'approvals <import|export> [report] [file]',
   summary: "Import the new rows of a report's approvals CSV, or print its approvals as one",
   example: 'annals approvals export income > approvals.csv',
-  options: noOptions,
-  async run(invocation, [action, name, file]) {
-    if (action !== 'import' && (action !== 'export' || file !== undefined)) {
+  flags: [outFlag(), ...fileFlags()],
+  options: z.object({ out: outOption, ...FILE_OPTIONS }),
+  async run(invocation, [action, name, file], { out, ...settings }) {
+    if (action === 'import' ? out !== undefined : action !== 'export' || file !== undefined) {
       throw new UsageError(
         'bad_usage',
-        'Write: annals approvals import [REPORT [FILE]], or annals approvals export [REPORT]',
+        'Write: annals approvals import [REPORT [FILE]], or annals approvals export [REPORT] [--out FILE]',
       );
     }
     const project = await invocation.project();
     const given = await invocation.stores();
     const stores = { ...given, approvals: (await (await invocation.stack())?.relayedApprovals()) ?? given.approvals };
-    if (action === 'export') return exportFile(invocation, await openExistingSession(project, stores), name);
+    if (action === 'export') return exportFile(invocation, await openExistingSession(project, stores), name, out);
 
     const { files, warnings } = await approvalLifecycle(project, stores, (session) =>
-      importFiles(invocation, session, name, file),
+      importFiles(invocation, session, name, file, settings),
     );
     for (const warning of warnings) invocation.warn(warning);
     const lines = files.map((one) => `${one.file}: ${counted(one.imported, 'new approval')}.`);
@@ -49,14 +57,19 @@ async function importFiles(
   session: Session,
   name: string | undefined,
   given: string | undefined,
+  settings: FileSettings,
 ): Promise<{ files: ImportedFile[]; warnings: string[] }> {
   const { root, manifest } = session.project;
   const declared = Object.values(manifest.nodes).filter((node) => node.kind === 'approvals');
   const files: ImportedFile[] = [];
   const warnings: string[] = [];
   for (const report of await reportsNamed(session, name)) {
-    const file = given ?? declared.find((node) => node.report === report.node)?.file;
-    const source = file && (await readApprovalsFile(given ? invocation.terminal.cwd : root, file));
+    const node = declared.find((one) => one.report === report.node);
+    const file = given ?? node?.file;
+    const folder = given ? invocation.terminal.cwd : root;
+    // The project's settings describe its own file, and no other.
+    const isDeclared = node && file && resolve(folder, file) === resolve(root, node.file);
+    const source = file && (await readApprovalsFile(folder, file, { ...(isDeclared && node), ...settings }));
     if (!source) continue;
     const result = await importApprovals(session, report, source, { at: await invocation.decidedAt() });
     files.push({ report: report.name, file: source.file, imported: result.imported });
@@ -71,7 +84,12 @@ async function importFiles(
   return { files, warnings };
 }
 
-async function exportFile(invocation: Invocation, session: Session, name: string | undefined): Promise<Output> {
+async function exportFile(
+  invocation: Invocation,
+  session: Session,
+  name: string | undefined,
+  out: string | undefined,
+): Promise<Output> {
   const reports = await reportsNamed(session, name);
   const [report, another] = reports;
   if (!report || another) {
@@ -79,8 +97,10 @@ async function exportFile(invocation: Invocation, session: Session, name: string
     throw new UsageError('bad_usage', `Name the report to export (${names}).`);
   }
   for (const warning of await mirrorApprovals(session, report.name)) invocation.warn(warning);
-  const { csv, approvals } = await exportApprovals(session, report);
-  return { json: { report: report.name, approvals }, text: csv };
+  const { columns, rows, approvals } = await exportApprovals(session, report);
+  const page = { columns: columns.map((column) => ({ name: column, type: 'text' })), rows };
+  if (out !== undefined) return fileOutput(invocation.terminal, [page], { out });
+  return { json: { report: report.name, approvals }, text: writeCsv(columns, rows) };
 }
 
 /** All of them without a name. */

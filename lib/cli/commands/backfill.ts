@@ -11,6 +11,7 @@ import { runTask } from '../../run/run-task.js';
 import { playExtract } from '../../snapshots/past/backfill.js';
 import { listExtracts } from '../../snapshots/past/extracts.js';
 import { type CommandSpec, command } from '../command.js';
+import { FILE_OPTIONS, fileFlags } from '../file-flags.js';
 import type { Invocation } from '../invocation.js';
 import { formatNode } from '../run-output.js';
 
@@ -23,7 +24,7 @@ const rename = z
 
 export const backfillCommand: CommandSpec = command({
   usage: 'backfill <snapshot> <file...>',
-  summary: 'Play dated CSV extracts into a snapshot, oldest first',
+  summary: 'Play dated extracts into a snapshot, oldest first',
   example: 'annals backfill orders_snapshot extracts/*.csv --ragged pad',
   flags: [
     new Option('--ragged <what>', 'rows with too few or too many fields')
@@ -32,14 +33,14 @@ export const backfillCommand: CommandSpec = command({
     new Option('--rename <old=new>', 'a header and its name today; may be repeated').argParser(
       (pair, earlier: string[] = []) => [...earlier, pair],
     ),
-    new Option('--delimiter <character>', 'the separator, where it cannot be told'),
+    ...fileFlags(),
     new Option('--as-result', "the files hold the query's result, not the relation that it reads"),
     new Option('--allow-mass-delete', 'record deletions beyond max_deleted'),
   ],
   options: z.object({
     ragged: z.enum(['error', 'pad', 'skip']),
     rename: z.array(rename).default([]),
-    delimiter: z.string().length(1).optional(),
+    ...FILE_OPTIONS,
     asResult: z.boolean().default(false),
     allowMassDelete: z.boolean().default(false),
   }),

@@ -73,7 +73,10 @@ async function snapshotsOf(invocation: Invocation, tables: readonly string[], is
     invocation.warn(problem),
   ).catch(async (error: unknown) => Promise.reject(await withDatabaseAdvice(error, invocation)));
   if (isNew) return snapshotFiles(choices, [], 'snapshots');
-  const settings = parseYaml(decodeText(readFileSync(join(invocation.root, PROJECT_FILE))), PROJECT_FILE).value;
+  const settings = parseYaml(
+    decodeText(readFileSync(join(invocation.root, PROJECT_FILE)), PROJECT_FILE),
+    PROJECT_FILE,
+  ).value;
   const folder = pathsSchema.safeParse(settings).data?.['snapshot-paths']?.[0] ?? 'snapshots';
   return snapshotFiles(choices, Object.values((await invocation.project()).manifest.nodes), folder);
 }

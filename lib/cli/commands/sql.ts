@@ -6,6 +6,7 @@ import { sessionSettings } from '../../database/settings.js';
 import { AnnalsError } from '../../errors.js';
 import { type CommandSpec, command } from '../command.js';
 import { pagesOutput } from '../pages-output.js';
+import { fileOutput } from '../rows-file.js';
 import { csvFlags, csvOptions, rowsOutput } from '../rows-output.js';
 
 const READ_ONLY_TRANSACTION = '25006';
@@ -26,6 +27,7 @@ export const sqlCommand: CommandSpec = command({
       }
       const { columns, rows } = await database.execute([query], { settings, readOnly: !write });
       if (columns.length === 0) return { json: { columns: [], rows: [] }, text: 'Done.' };
+      if (csv.out) return await fileOutput(invocation.terminal, [{ columns, rows }], { ...csv, out: csv.out });
       return rowsOutput(
         invocation,
         columns.map(({ name }) => name),

@@ -32,8 +32,11 @@ export const versionsCommand = command({
   run(invocation, args, given) {
     if ((given.import ?? given.time ?? given.evidence) === undefined) return showVersions(invocation, args, given);
     const [report, period] = args;
-    if (report === undefined || given.csv) {
-      throw new UsageError('bad_usage', '--evidence and --import need the name of a report, and take no --csv.');
+    if (report === undefined || given.csv || given.out) {
+      throw new UsageError(
+        'bad_usage',
+        '--evidence and --import need the name of a report, and take no --csv or --out.',
+      );
     }
     if (given.evidence !== undefined && (given.import ?? given.time) === undefined) {
       return writeEvidenceFolder(invocation, report, period ?? '', given.evidence);

@@ -11,6 +11,7 @@ import { findReport } from '../../reports/report-table.js';
 import type { Approval } from '../../stores/approvals/approval-event.js';
 import type { Output } from '../command.js';
 import type { Invocation } from '../invocation.js';
+import { fileOutput } from '../rows-file.js';
 import { type CsvOptions, csvText } from '../rows-output.js';
 import { formatTable } from '../table.js';
 import { type Paint, printable } from '../terminal.js';
@@ -36,9 +37,12 @@ export async function showVersions(
   const { paint } = invocation;
   const { timezone } = session.project.manifest;
   const json = name === undefined ? { reports: listings.map((listing) => listing.json) } : listings[0]?.json;
-  if (csv.csv) {
+  if (csv.csv || csv.out) {
     const rows = listings.flatMap((listing) => listing.rows.map((row) => [listing.json.report, ...row]));
-    return { json, text: csvText(['report', ...headerOf(timezone)], rows, csv) };
+    const names = ['report', ...headerOf(timezone)];
+    if (!csv.out) return { json, text: csvText(names, rows, csv) };
+    const columns = names.map((name) => ({ name, type: name === 'version' || name === 'rows' ? 'bigint' : 'text' }));
+    return fileOutput(invocation.terminal, [{ columns, rows }], { ...csv, out: csv.out });
   }
   const parts = listings.flatMap(({ json: { report, approvals }, rows }) => {
     if (rows.length === 0) return `${printable(report)} has had no rows yet.`;

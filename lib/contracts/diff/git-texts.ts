@@ -20,11 +20,13 @@ export function filesAt(root: string, ref: string, paths: readonly string[]): { 
     .toString()
     .split('\0');
   const source: TextSource = (file) => {
+    let bytes: Buffer;
     try {
-      return decodeText(git('cat-file', 'blob', `${commit}:./${file}`)).replace(/\r\n?/g, '\n');
+      bytes = git('cat-file', 'blob', `${commit}:./${file}`);
     } catch {
       return undefined;
     }
+    return decodeText(bytes, `${ref}:${file}`).replace(/\r\n?/g, '\n');
   };
   return { files: listed.filter((file) => /\.ya?ml$/i.test(file)), source };
 }

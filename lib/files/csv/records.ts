@@ -1,17 +1,8 @@
 import { CsvError, parse } from 'csv-parse/sync';
-import { AnnalsError } from '../../errors.js';
-
-/** Every record of a file, blank ones too, and the line on which each starts. */
-export interface Records {
-  readonly cells: string[][];
-  readonly lines: number[];
-}
+import type { AnnalsError } from '../../errors.js';
+import { invalidFile, type Records } from '../table/table.js';
 
 const DIALECT = { record_delimiter: '\n', relax_column_count: true, relax_quotes: true };
-
-export function invalidCsv(message: string, file: string, line?: number): AnnalsError {
-  return new AnnalsError('invalid_csv', message, { location: { file, line } });
-}
 
 /** `text` has LF line ends. As in dbt, a quote inside an unquoted cell (5" disk) is part of the value. */
 export function splitRecords(text: string, delimiter: string, file: string): Records {
@@ -42,14 +33,18 @@ export function splitRecords(text: string, delimiter: string, file: string): Rec
 
 /** The records before an unclosed quote, if there is one. */
 export function parseLeniently(text: string, delimiter: string): { cells: string[][]; complete: boolean } {
+  const ltrim = isSpaced(text, delimiter);
   // Without quotes there is nothing to parse, and splitting is several times faster.
-  if (!text.includes('"')) return { cells: text.split('\n').map((line) => line.split(delimiter)), complete: true };
+  if (!text.includes('"')) {
+    const cells = text.split('\n').map((line) => line.split(delimiter));
+    return { cells: ltrim ? cells.map((row) => row.map((cell) => cell.trimStart())) : cells, complete: true };
+  }
   try {
-    return { cells: parse(text, { ...DIALECT, delimiter }), complete: true };
+    return { cells: parse(text, { ...DIALECT, delimiter, ltrim }), complete: true };
   } catch (error) {
     if (!(error instanceof CsvError) || error.code !== 'CSV_QUOTE_NOT_CLOSED') throw error;
     const to = Number(error.records);
-    return { cells: to > 0 ? parse(text, { ...DIALECT, delimiter, to }) : [], complete: false };
+    return { cells: to > 0 ? parse(text, { ...DIALECT, delimiter, ltrim, to }) : [], complete: false };
   }
 }
 
@@ -59,12 +54,21 @@ export function countOf(text: string, part: string): number {
   return count;
 }
 
-export function isBlank(cell: string | undefined): boolean {
-  return cell === undefined || cell.trim() === '';
+/** Whether every delimiter before a value is followed by a space, as in `1, Ada, "Smith, J"`. */
+function isSpaced(text: string, delimiter: string): boolean {
+  let count = 0;
+  const pattern = new RegExp(`"[^"]*"|${delimiter.replace(/[^\w\s]/g, '\\$&')}`, 'g');
+  for (const { 0: found, index } of text.matchAll(pattern)) {
+    if (found !== delimiter) continue;
+    const next = text.charAt(index + delimiter.length);
+    if (next === ' ') count++;
+    else if (next !== '' && next !== '\n' && !delimiter.startsWith(next)) return false;
+  }
+  return count > 0;
 }
 
 function unclosedQuote(file: string, line: number): AnnalsError {
-  return invalidCsv(
+  return invalidFile(
     'A quote in this row is not closed. Close it, and write a quote inside a value twice ("").',
     file,
     line,

@@ -1,37 +1,37 @@
-import { isUtf8 } from 'node:buffer';
+import { UsageError } from '../../errors.js';
 
-type Encoding = 'utf-8' | 'utf-16le' | 'utf-16be' | 'windows-1252';
-
-const SAMPLE_BYTES = 4096;
-
-/** The text of a file as people save it, without its byte order mark. */
-export function decodeText(bytes: Uint8Array): string {
-  const encoding = detectEncoding(bytes);
-  const decoder = new TextDecoder(encoding);
-  // Unless it streams, Node 20 reads Windows-1252 as Latin-1 and loses the euro sign and curly quotes.
-  const text = decoder.decode(bytes, { stream: encoding === 'windows-1252' });
-  return text.replace(/^\uFEFF+/, '');
+export interface Decoding {
+  readonly encoding?: string | undefined;
+  /** What to do about bytes that do not fit, as a sentence. */
+  readonly fix?: string;
 }
 
-export function detectEncoding(bytes: Uint8Array): Encoding {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return 'utf-16le';
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return 'utf-16be';
-  if (bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf) return 'utf-8';
-  return unmarkedUtf16(bytes) ?? (isUtf8(bytes) ? 'utf-8' : 'windows-1252');
-}
+const MARKS = { efbbbf: 'utf-8', fffe: 'utf-16le', feff: 'utf-16be' };
 
-/** In UTF-16 every ASCII character has a zero byte, always on the same side. One stray NUL is not enough. */
-function unmarkedUtf16(bytes: Uint8Array): Encoding | undefined {
-  if (bytes.length % 2 !== 0) return undefined;
-  const length = Math.min(bytes.length, SAMPLE_BYTES);
-  let first = 0;
-  let second = 0;
-  for (let index = 0; index < length; index += 2) {
-    if (bytes[index] === 0) first++;
-    if (bytes[index + 1] === 0) second++;
+/** A byte order mark decides, else `encoding`, else UTF-8. */
+export function decodeText(bytes: Uint8Array, file: string, { encoding, fix }: Decoding = {}): string {
+  const start = Buffer.from(bytes.subarray(0, 3)).toString('hex');
+  const [, marked] = Object.entries(MARKS).find(([mark]) => start.startsWith(mark)) ?? [];
+  const decoder = new TextDecoder(marked ?? encoding ?? 'utf-8', { fatal: true });
+  try {
+    // Unless it streams, Node 20 reads Windows-1252 as Latin-1 and loses the euro sign and curly quotes.
+    return decoder.decode(bytes, { stream: decoder.encoding === 'windows-1252' }).replace(/^\uFEFF+/, '');
+  } catch (cause) {
+    const [before = ''] = new TextDecoder(decoder.encoding).decode(bytes).split('\uFFFD', 1);
+    const advice = marked ? 'Its byte order mark sets that encoding. Save the file again as UTF-8.' : fix;
+    throw new UsageError(
+      'unreadable_file',
+      `This line is not valid ${decoder.encoding.toUpperCase()}. ${advice ?? 'Save the file with the encoding UTF-8.'}`,
+      { location: { file, line: before.split(/\r\n?|\n/).length }, cause },
+    );
   }
-  const enough = Math.max(2, length / 40);
-  if (second >= enough && second > first * 4) return 'utf-16le';
-  if (first >= enough && first > second * 4) return 'utf-16be';
-  return undefined;
+}
+
+export function isEncoding(name: string): boolean {
+  try {
+    new TextDecoder(name);
+    return true;
+  } catch {
+    return false;
+  }
 }

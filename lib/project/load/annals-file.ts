@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { FILE_SETTINGS } from '../../files/table/settings.js';
 import { ARCHIVE_PLACES, isArchivePlace } from '../../stores/objects/archive-place.js';
 import { isTimeZone } from '../python/modules.js';
 import { transferOptions } from '../transfer.js';
@@ -33,6 +34,7 @@ const report = z.strictObject({
     .string()
     .regex(/^[^/\\.]+$/, "must be the CSV's name without its folder or .csv")
     .optional(),
+  ...FILE_SETTINGS,
   verified_approvals_only: z.boolean().default(false),
 });
 

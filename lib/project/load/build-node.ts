@@ -13,6 +13,7 @@ import type {
   TestNode,
 } from '../manifest.js';
 import { type Config, hooksOf } from './config.js';
+import { fileSettingsIn } from './data-files.js';
 import type { Draft } from './drafts.js';
 import { descriptionOf } from './properties.js';
 import { count, flag, name, word, words } from './schemas.js';
@@ -71,7 +72,7 @@ export function buildNode(
       ...table,
       kind,
       columnTypes: config.read('column_types', z.record(z.string(), word)) ?? {},
-      delimiter: config.read('delimiter', word),
+      ...fileSettingsIn(config),
       quoteColumns: config.read('quote_columns', flag),
     };
   }

@@ -6,6 +6,7 @@ import type { DataMap } from '../data.js';
 import type { ProjectNode, Template } from '../manifest.js';
 import type { Reference } from '../references.js';
 import type { Setting } from './config.js';
+import { seedFiles } from './data-files.js';
 import type { ProjectPath } from './files.js';
 import type { Loader } from './loader.js';
 import type { Package } from './project-file.js';
@@ -74,7 +75,7 @@ function fileDrafts(loader: Loader, of: Package): Draft[] {
   const whole = (kind: Draft['kind'], { path: file, folders, stem }: ProjectPath): Draft =>
     draftOf(kind, of, [...folders, stem], { file }, kind === 'seed' ? undefined : loader.files.text(file));
   return [
-    ...loader.list(of, ['seed'], ['csv']).map((file) => whole('seed', file)),
+    ...seedFiles(loader, of).map((file) => whole('seed', file)),
     ...loader.list(of, ['model'], ['sql']).map((file) => whole('model', file)),
     ...loader.list(of, ['snapshot'], ['sql']).flatMap((file) => snapshotsIn(whole('snapshot', file))),
     ...loader

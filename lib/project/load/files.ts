@@ -34,9 +34,10 @@ export class ProjectFiles {
       });
     }
     try {
-      return decodeText(readFileSync(resolve(this.root, path))).replace(/\r\n?/g, '\n');
+      return decodeText(readFileSync(resolve(this.root, path)), path).replace(/\r\n?/g, '\n');
     } catch (error) {
-      const message = error instanceof AnnalsError ? error.message : `The file cannot be read: ${messageOf(error)}.`;
+      if (error instanceof AnnalsError) throw error;
+      const message = `The file cannot be read: ${messageOf(error)}.`;
       throw new UsageError('unreadable_file', message, { location: { file: path }, cause: error });
     }
   }
@@ -77,7 +78,8 @@ export class ProjectFiles {
     return names.flatMap((name) => {
       const path = posix.join(folder, name);
       if (this.#stat(path)?.isDirectory()) return this.#walk(path, [...folders, name], [...ancestors, real]);
-      const { name: stem, ext } = posix.parse(name);
+      const ext = /\.csv\.gz$/i.exec(name)?.[0] ?? posix.extname(name);
+      const stem = posix.basename(name, ext);
       return { path, folders, stem, extension: ext.slice(1).toLowerCase() };
     });
   }

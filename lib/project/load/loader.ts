@@ -169,7 +169,14 @@ export class Loader {
     if (known) return known;
     const section = kind === 'test' && of.yaml.get('data_tests').data !== null ? 'data_tests' : `${kind}s`;
     const paths = this.packages.flatMap((any) =>
-      this.list(any, kind === 'test' || kind === 'source' ? ['model', 'test'] : [kind], ['sql', 'csv', 'yml', 'yaml']),
+      this.list(any, kind === 'test' || kind === 'source' ? ['model', 'test'] : [kind], [
+        'sql',
+        'csv',
+        'csv.gz',
+        'xlsx',
+        'yml',
+        'yaml',
+      ]),
     );
     const steps = new Set([
       ...this.packages.map(({ name }) => name),

@@ -1,9 +1,11 @@
 import { posix } from 'node:path';
 import { type Location, UsageError } from '../../errors.js';
+import { fileSettingsOf } from '../../files/table/settings.js';
 import { isEphemeral } from '../context/node-members.js';
 import type { ApprovalsNode, ReportNode } from '../manifest.js';
 import type { AnnalsFile } from './annals-file.js';
 import { Config, setting } from './config.js';
+import { fileSettingsIn, seedFiles } from './data-files.js';
 import { type Draft, draftOf } from './drafts.js';
 import type { Graph } from './graph.js';
 import type { Loader } from './loader.js';
@@ -13,7 +15,7 @@ import { resourceFolders } from './project-file.js';
 /** A placeholder seed for each approvals CSV that does not exist yet, so that its name and config are a seed's. */
 export function missingApprovals(loader: Loader, { settings }: AnnalsFile): Draft[] {
   const { root } = loader;
-  const present = loader.list(root, ['seed'], ['csv']).map(({ stem }) => stem);
+  const present = seedFiles(loader, root).map(({ stem }) => stem);
   const [folder = 'seeds'] = resourceFolders(root, 'seed');
   return [...new Set(Object.values(settings.reports).flatMap(({ approvals }) => approvals ?? []))]
     .filter((name) => !present.includes(name))
@@ -39,9 +41,17 @@ export function approvalsSeeds(project: string, { settings, yaml }: AnnalsFile):
   return seeds;
 }
 
-export function asApprovals(seed: Omit<ApprovalsNode, 'kind' | 'report' | 'file'>, report: string): ApprovalsNode {
+/** The file is read by its config as a seed, and by its report's own settings before that. */
+export function asApprovals(
+  seed: Omit<ApprovalsNode, 'kind' | 'report' | 'file'>,
+  config: Config,
+  report: string,
+  { settings }: AnnalsFile,
+): ApprovalsNode {
   const id = seed.id.replace(/^seed/, 'approvals');
-  return { ...seed, kind: 'approvals', id, dependsOn: [report], report, file: seed.path };
+  const declared = Object.values(settings.reports).find(({ approvals }) => approvals === seed.name);
+  const reading = { ...fileSettingsIn(config), ...fileSettingsOf(declared ?? {}) };
+  return { ...seed, ...reading, kind: 'approvals', id, dependsOn: [report], report, file: seed.path };
 }
 
 export async function addReports(

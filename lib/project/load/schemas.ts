@@ -30,3 +30,16 @@ export const seconds = z.union([
     .regex(/^[1-9]\d{0,6} ?[smhd]$/, DURATION)
     .transform((text) => Number.parseInt(text, 10) * SECONDS_IN[text.at(-1) as keyof typeof SECONDS_IN]),
 ]);
+
+const MAX_DELETED = 'must be a number of keys, or a share from 0% to 100%';
+
+export const maxDeleted = z.union([
+  z
+    .int()
+    .min(0, MAX_DELETED)
+    .transform((count) => ({ count })),
+  z
+    .string()
+    .regex(/^(?:100|\d\d?(?:\.\d+)?) ?%$/, MAX_DELETED)
+    .transform((text) => ({ percent: Number.parseFloat(text) })),
+]);

@@ -3,28 +3,16 @@ import { foldIdentifier } from '../../database/fold-identifier.js';
 import type { ErrorCode } from '../../error-codes.js';
 import type { MetaColumns, SnapshotOptions } from '../manifest.js';
 import type { Config } from './config.js';
-import { flag, seconds, word, words } from './schemas.js';
+import { flag, maxDeleted, seconds, word, words } from './schemas.js';
 
 const columns = z.union([z.literal('all'), z.array(word).min(1, 'must name at least one column')]);
 const DAY_SECONDS = 86_400;
-const MAX_DELETED = 'must be a number of keys, or a share from 0% to 100%';
 
 const extras = z.strictObject({
   also_check: columns.optional(),
   check_except: words.default([]),
   on_duplicate_key: z.enum(['error', 'skip', 'latest', 'history']).default('error'),
-  max_deleted: z
-    .union([
-      z
-        .int()
-        .min(0, MAX_DELETED)
-        .transform((count) => ({ count })),
-      z
-        .string()
-        .regex(/^(?:100|\d\d?(?:\.\d+)?) ?%$/, MAX_DELETED)
-        .transform((text) => ({ percent: Number.parseFloat(text) })),
-    ])
-    .optional(),
+  max_deleted: maxDeleted.optional(),
   renamed: z.record(word, word).default({}),
   dropped: words.default([]),
   watermark: seconds.optional(),

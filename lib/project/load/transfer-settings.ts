@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { word, words } from './schemas.js';
+import { FILE_SETTINGS } from '../../files/table/settings.js';
+import { maxDeleted, word, words } from './schemas.js';
 
 const VARIABLE = 'must be the name of an environment variable, which holds the URL';
 
@@ -27,7 +28,7 @@ export const connection = z
 const table = z.strictObject({ connection: word.optional(), table: word });
 const file = z.strictObject({
   file: word,
-  delimiter: word.optional(),
+  ...FILE_SETTINGS,
   column_types: z.record(z.string(), word).default({}),
 });
 
@@ -39,6 +40,7 @@ export const transfer = z.strictObject({
   allow: z.strictObject({ from: words.default([]), to: words.default([]) }).default({ from: [], to: [] }),
   key: words.default([]),
   delete_stale: z.boolean().optional(),
+  max_deleted: maxDeleted.optional(),
   collect: word.optional(),
   upsert: word.optional(),
   delete: word.optional(),

@@ -3,6 +3,7 @@ import { foldIdentifier } from '../../database/fold-identifier.js';
 import { splitStatements } from '../../database/split-statements.js';
 import type { Relation } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
+import { fileSettingsOf } from '../../files/table/settings.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { isEphemeral } from '../context/node-members.js';
 import type {
@@ -85,6 +86,7 @@ function transferNode(declaration: Declaration): TransferNode {
     key: given.key,
     deleteStale,
     targets: given.targets,
+    maxDeleted: given.max_deleted,
     sql: {
       collect: ownSql(declaration, 'collect'),
       upsert: ownSql(declaration, 'upsert'),
@@ -96,18 +98,18 @@ function transferNode(declaration: Declaration): TransferNode {
 /** `other` is a table or file to take the place of the one in `from`. */
 function sourceOf(declaration: Declaration, other?: string): TransferSource {
   const written = declaration.given.from;
-  const isFile = typeof written === 'string' && /\.(csv|tsv)$|^s3:/i.test(written);
+  const isFile = typeof written === 'string' && /\.(?:[ct]sv(?:\.gz)?|xlsx)$|^s3:/i.test(written);
   const from =
     typeof written !== 'string' ? written : isFile ? { file: written, column_types: {} } : { table: written };
   if ('file' in from) {
-    const { delimiter, column_types: columnTypes } = { delimiter: undefined, ...from };
-    const file: CsvFile = { kind: 'csv', label: other ?? from.file, delimiter, columnTypes };
+    const label = other ?? from.file;
+    const file: CsvFile = { kind: 'csv', label, ...fileSettingsOf(from), columnTypes: from.column_types };
     if (s3ObjectOf(file) || isInsideProject(file.label)) return file;
     throw invalid(declaration, 'from', 'needs a file inside the project folder, or s3://bucket/key.');
   }
   const place = tableOf(declaration, 'from', { ...from, table: other ?? from.table });
   if (place.kind !== 'dynamodb') return place;
-  throw invalid(declaration, 'from', 'cannot read from DynamoDB. It reads PostgreSQL tables and CSV files.');
+  throw invalid(declaration, 'from', 'cannot read from DynamoDB. It reads PostgreSQL tables and files.');
 }
 
 function targetOf(declaration: Declaration, other?: string): TransferTarget {

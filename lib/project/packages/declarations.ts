@@ -129,7 +129,7 @@ export function withoutLogins(text: string): string {
 }
 
 export async function readYamlFile(path: string, file: string): Promise<YamlDocument | undefined> {
-  return existsSync(path) ? parseYaml(decodeText(await readFile(path)), file) : undefined;
+  return existsSync(path) ? parseYaml(decodeText(await readFile(path), file), file) : undefined;
 }
 
 export function invalidPackages(message: string, location: Location): UsageError {

@@ -154,7 +154,7 @@ function match(
 
 function defaultMethod(value: string): string {
   if (/[/\\]/.test(value)) return 'path';
-  return /\.(?:sql|py|csv)$/i.test(value) ? 'file' : 'fqn';
+  return /\.(?:sql|py|csv|csv\.gz|xlsx)$/i.test(value) ? 'file' : 'fqn';
 }
 
 /** The number beside a `+`. Without one, there is no limit. */

@@ -1,15 +1,19 @@
-import { readFile } from 'node:fs/promises';
-import { resolve } from 'node:path';
-import { AnnalsError, formatLocation, messageOf, systemErrorCode, UsageError } from '../../errors.js';
-import { readCsv } from '../../files/csv/csv.js';
-import { unguardCell, writeCsv } from '../../files/csv/export.js';
-import { sha256 } from '../../files/text/hash.js';
+import type { Row } from '../../database/database.js';
+import { AnnalsError, formatLocation, UsageError } from '../../errors.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import type { Approval } from '../../stores/approvals/approval-event.js';
 import { listPeriods, periodName, pickPeriod } from '../read/periods.js';
 import { findVersion, listVersions } from '../read/versions.js';
 import { normalizeText } from '../read/written-times.js';
-import { configOf, type ReportSession } from '../report-table.js';
+import { configOf, periodColumns, type ReportSession } from '../report-table.js';
+import {
+  type ApprovalRow,
+  type ApprovalsFile,
+  COMMENT,
+  FILE_KEY,
+  readApprovalRows,
+  VERSION,
+} from './approvals-file.js';
 import { timesOfDecision } from './dating.js';
 import { type ApprovalSession, mirrorReport } from './mirror.js';
 import {
@@ -21,40 +25,13 @@ import {
   refuseUnlessAllowed,
 } from './trail.js';
 
-const VERSION = 'correct_version';
-const COMMENT = 'comment';
-const CSV_KEY = 'csv:';
 const LONGEST_COMMENT = 4000;
 const PROBLEMS_SHOWN = 5;
-
-export interface ApprovalsFile {
-  /** Its name in messages, and the author of its approvals. */
-  readonly file: string;
-  readonly bytes: Uint8Array;
-}
 
 export interface CsvImport {
   /** The rows that were new. */
   readonly imported: number;
   readonly warnings: readonly string[];
-}
-
-interface CsvRow {
-  readonly line: number;
-  readonly period: string[];
-  readonly version: string;
-  readonly comment: string;
-  readonly key: string;
-}
-
-/** Nothing when the file is not there. */
-export async function readApprovalsFile(folder: string, file: string): Promise<ApprovalsFile | undefined> {
-  try {
-    return { file, bytes: await readFile(resolve(folder, file)) };
-  } catch (error) {
-    if (systemErrorCode(error) === 'ENOENT') return undefined;
-    throw new AnnalsError('unreadable_file', messageOf(error), { location: { file }, cause: error });
-  }
 }
 
 /** Approves what the file's new rows say, in their order. If any row is bad, none is imported. */
@@ -64,12 +41,12 @@ export async function importApprovals(
   source: ApprovalsFile,
   { at, dryRun = false }: { readonly at?: string | undefined; readonly dryRun?: boolean },
 ): Promise<CsvImport> {
-  const { rows, warnings } = readRows(source, configOf(report.last).period);
+  const { rows, warnings, withDatesSettled } = await readApprovalRows(source, periodColumns(report.last));
   if (rows.length === 0) return { imported: 0, warnings };
   let trail = await readTrail(session, report.name);
   warnings.push(...replacedRowWarnings(source.file, rows, trail));
   const unseen = rows.filter(({ key }) => !trail.some((event) => event.key === key));
-  const decisions = await decide(session, report, { file: source.file, at }, unseen, trail);
+  const decisions = await decide(session, report, { file: source.file, at }, withDatesSettled(unseen), trail);
   if (decisions.length === 0) return { imported: 0, warnings };
   // A failure would keep what is downstream from being recorded.
   if (session.suspectedCopy) {
@@ -93,48 +70,17 @@ export async function importApprovals(
 export async function exportApprovals(
   session: ReportSession,
   report: TableRecord,
-): Promise<{ csv: string; approvals: Approval[] }> {
+): Promise<{ columns: string[]; rows: Row[]; approvals: Approval[] }> {
   const approvals = currentApprovals(await readTrail(session, report.name));
   const rows = approvals.map(({ period, version, comment }) => [...period, String(version), comment]);
-  return { csv: writeCsv([...configOf(report.last).period, VERSION, COMMENT], rows), approvals };
-}
-
-function readRows({ file, bytes }: ApprovalsFile, period: readonly string[]): { rows: CsvRow[]; warnings: string[] } {
-  if (bytes.length === 0) return { rows: [], warnings: [] };
-  const csv = readCsv(bytes, { file });
-  const headerKey = (name: string): string => normalizeText(name).replace(/[ -]/g, '_');
-  const position = (name: string): number =>
-    csv.header.findIndex((found) => headerKey(unguardCell(found)) === headerKey(name));
-  const missing = [...period, VERSION].filter((name) => position(name) < 0);
-  if (missing.length > 0) {
-    throw new UsageError(
-      'bad_approvals_file',
-      `There is no column ${missing.join(' or ')}. The first line must be: ${[...period, VERSION, COMMENT].join(',')}`,
-      { location: { file } },
-    );
-  }
-  const others = csv.header.filter((_, index) => ![...period, VERSION, COMMENT].map(position).includes(index));
-  const rows = csv.rows.map((cells, index) => {
-    const cell = (name: string): string => unguardCell(cells[position(name)] ?? '');
-    const row = { period: period.map(cell), version: cell(VERSION).trim(), comment: cell(COMMENT).trim() };
-    const key = CSV_KEY + sha256(JSON.stringify([row.period, normalizeText(row.version), normalizeText(row.comment)]));
-    return { ...row, key, line: csv.lineOf(index) };
-  });
-  return {
-    // A row without a version is a period that nobody has approved yet.
-    rows: rows.filter(({ version }) => version !== ''),
-    warnings: [
-      ...csv.warnings,
-      ...(others.length > 0 ? [`${file}: Not imported: the column ${others.join(', ')}.`] : []),
-    ],
-  };
+  return { columns: [...configOf(report.last).period, VERSION, COMMENT], rows, approvals };
 }
 
 async function decide(
   session: ApprovalSession,
   report: TableRecord,
   { file, at }: { readonly file: string; readonly at: string | undefined },
-  rows: readonly CsvRow[],
+  rows: readonly ApprovalRow[],
   trail: readonly Approval[],
 ): Promise<Decision[]> {
   if (rows.length === 0) return [];
@@ -171,13 +117,13 @@ async function decide(
 }
 
 /** A row that was put back after another had replaced it does nothing, which its author would not expect. */
-function replacedRowWarnings(file: string, rows: readonly CsvRow[], trail: readonly Approval[]): string[] {
+function replacedRowWarnings(file: string, rows: readonly ApprovalRow[], trail: readonly Approval[]): string[] {
   const current = currentApprovals(trail);
   const lastOfEachPeriod = new Map(rows.map((row) => [JSON.stringify(row.period), row]));
   return [...lastOfEachPeriod.values()].flatMap(({ key, line }) => {
     const own = trail.find((event) => event.key === key);
     const later = own && current.find((event) => isOfPeriod(event, own.period) && event.version !== own.version);
-    if (!later?.key.startsWith(CSV_KEY)) return [];
+    if (!later?.key.startsWith(FILE_KEY)) return [];
     return (
       `${formatLocation({ file, line })}: This row was imported before, and a later row approved version ` +
       `${later.version} of ${periodName(later.period)}. To approve this one again, change its comment.`

@@ -7,7 +7,8 @@ import { named, note, type Step, verdict, warn, when } from '../../ledger/steps.
 import type { ApprovalsNode } from '../../project/manifest.js';
 import { findReport } from '../report-table.js';
 import { approvalsViewSteps } from '../report-views.js';
-import { importApprovals, readApprovalsFile } from './approvals-csv.js';
+import { importApprovals } from './approvals-csv.js';
+import { readApprovalsFile } from './approvals-file.js';
 
 /** Imports the new rows of a report's approvals CSV, and makes the view that `ref` reaches, even if a row is bad. */
 export function runApprovals(node: ApprovalsNode, context: NodeContext): Promise<Ending> {
@@ -30,10 +31,10 @@ export function runApprovals(node: ApprovalsNode, context: NodeContext): Promise
   });
 }
 
-async function importSteps({ file }: ApprovalsNode, report: TableRecord, context: NodeContext): Promise<Step[]> {
+async function importSteps(node: ApprovalsNode, report: TableRecord, context: NodeContext): Promise<Step[]> {
   const { project, run, dryRun } = context;
   try {
-    const source = await readApprovalsFile(project.root, file);
+    const source = await readApprovalsFile(project.root, node.file, node);
     if (!source) return [];
     const at = run.pinned ? run.clock : undefined;
     const { imported, warnings } = await importApprovals(context, report, source, { at, dryRun });

@@ -1,14 +1,9 @@
 import { type Sql, sql } from '../../database/sql.js';
+import { findDateOrder, fullYear, MONTHS, type Moment, monthNumber, readMoment } from '../../files/cells/dates.js';
+import { moveToZone } from '../../files/cells/iso-times.js';
 
 /** How a label spells its time. */
 export const LABEL_TIME = 'MM/DD/YY HH24:MI:SS';
-
-const YEAR_FIRST = /^(\d{4})[-/.](\d\d?)[-/.](\d\d?)(.*)$/;
-const YEAR_LAST = /^(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(.*)$/;
-const TIME_OF_DAY = /^(?:(?:t|,? )(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?([ap]m)? ?(z|utc|[+-]\d\d(?::?\d\d)?)?)?$/;
-
-const MONTHS = 'january february march april may june july august september october november december'.split(' ');
-const NAMED_MONTH = /^(?:(\d\d?)\.?[ -]([a-z]{3,9})\.?|([a-z]{3,9})\.? (\d\d?),?)[ -](\d{4}|\d\d)/;
 
 /** Text without the differences that editors and spreadsheets bring: letter case, kinds of space, Unicode forms. */
 export function normalizeText(text: string): string {
@@ -28,18 +23,9 @@ export function timeTexts(moment: Sql, timezone: string): Sql[] {
  * its zone comes back in UTC, ending in `+00`. Text that is no time gives none.
  */
 export function timesMeantBy(text: string): string[] {
-  const normalized = withMonthNumber(normalizeText(text));
-  const iso = YEAR_FIRST.exec(normalized);
-  const [, first = '', second = '', third = '', rest = ''] = iso ?? YEAR_LAST.exec(normalized) ?? [];
-  const clock = TIME_OF_DAY.exec(rest);
-  if (!first || !clock) return [];
-  const [, hour = '0', minute = '00', seconds = '00', half, zone] = clock;
-  if (half && Number(hour) > 12) return [];
-  const hours = half ? (Number(hour) % 12) + (half === 'pm' ? 12 : 0) : Number(hour);
-  const time = `${twoDigits(hours)}:${minute}:${seconds}`;
-  const year = fullYear(third);
-  const days = iso ? [day(first, second, third)] : [day(year, first, second), day(year, second, first)];
-  return [...new Set(days)].flatMap((date) => (zone ? inUtc(`${date}T${time}`, zone) : `${date} ${time}`));
+  const found = findDateOrder([text]);
+  const orders = 'order' in found ? [found.order] : (['mdy', 'dmy'] as const);
+  return [...new Set(orders.flatMap((order) => timeText(readMoment(text, order)) ?? []))];
 }
 
 /** The months that a spreadsheet saves as `Jan-22`, in lower case. */
@@ -47,38 +33,14 @@ export function monthsMeantBy(text: string): string[] {
   const [, name = '', digits = ''] = /^([a-z]{3})-(\d\d)$/.exec(normalizeText(text)) ?? [];
   const month = monthNumber(name);
   const year = fullYear(digits);
-  return month === 0 ? [] : [`${MONTHS[month - 1]} ${year}`, `${name} ${year}`, `${year}-${twoDigits(month)}`];
+  if (month === 0 || year === '') return [];
+  return [`${MONTHS[month - 1]} ${year}`, `${name} ${year}`, `${year}-${String(month).padStart(2, '0')}`];
 }
 
-/** `10 Feb 2022` and `February 10, 2022` become `2022-02-10`. */
-function withMonthNumber(normalized: string): string {
-  const [date, dayFirst, nameSecond, nameFirst, daySecond, year = ''] = NAMED_MONTH.exec(normalized) ?? [];
-  const month = monthNumber(nameSecond ?? nameFirst ?? '');
-  if (!date || month === 0) return normalized;
-  return day(fullYear(year), String(month), dayFirst ?? daySecond ?? '') + normalized.slice(date.length);
-}
-
-/** From 1, or 0 for no month. */
-function monthNumber(name: string): number {
-  return name === '' ? 0 : MONTHS.findIndex((month) => month.startsWith(name)) + 1;
-}
-
-function fullYear(digits: string): string {
-  return digits.length === 2 ? `${Number(digits) < 70 ? 20 : 19}${digits}` : digits;
-}
-
-function day(year: string, month: string, dayOfMonth: string): string {
-  return `${year}-${twoDigits(month)}-${twoDigits(dayOfMonth)}`;
-}
-
-function twoDigits(value: string | number): string {
-  return String(value).padStart(2, '0');
-}
-
-function inUtc(local: string, zone: string): string[] {
-  const offset = /\d/.test(zone) ? `${zone.slice(0, 3)}:${zone.slice(3).replace(':', '') || '00'}` : 'Z';
-  const moment = new Date(local + offset);
-  // Date would roll 30 February over into March.
-  if (Number.isNaN(moment.getTime()) || !new Date(`${local}Z`).toISOString().startsWith(local)) return [];
-  return [`${moment.toISOString().slice(0, 19).replace('T', ' ')}+00`];
+function timeText(moment: Moment | undefined): string | undefined {
+  if (!moment) return undefined;
+  const { date, time = '00:00:00', zone } = moment;
+  if (zone === '') return `${date} ${time}`;
+  const inUtc = /^(?:Z$|[-+])/.test(zone) ? moveToZone(`${date} ${time}`, zone, 'UTC') : undefined;
+  return inUtc && `${inUtc}+00`;
 }

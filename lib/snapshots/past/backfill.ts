@@ -1,10 +1,13 @@
+import { foldIdentifier } from '../../database/fold-identifier.js';
 import { ident, json, qualified, raw, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { type Ending, execute } from '../../engine/execute.js';
 import { findColumn, isColumnName } from '../../engine/expressions.js';
+import { contractedProperties } from '../../engine/files/contract-types.js';
 import type { StandIn } from '../../engine/gates/contract-checks.js';
 import { materialize } from '../../engine/materialize.js';
 import { otherDatabaseError } from '../../engine/other-database.js';
+import { isSpeltLike } from '../../files/table/headers.js';
 import { makeSchemas } from '../../ledger/apply.js';
 import { describeRelationNow } from '../../ledger/describe.js';
 import type { Input } from '../../ledger/entries.js';
@@ -83,10 +86,14 @@ async function tableOf(
   input: Input | undefined,
 ): Promise<ExtractTable> {
   const live = input ? (await describeRelationNow(context.database, input)).columns : [];
-  const known = live.length > 0 ? live : (await describeRelationNow(context.database, node.relation)).columns;
-  return uploadExtract(context, await extract.read(), {
-    file: extract.file,
-    known,
+  const recorded = (await describeRelationNow(context.database, node.relation)).columns;
+  const { uniqueKey, updatedAt, checked } = node.snapshot;
+  const configured = [...uniqueKey, ...(updatedAt ? [updatedAt] : []), ...(checked === 'all' ? [] : checked)];
+  const table = await extract.read();
+  return uploadExtract(context, table, {
+    known: [...live, ...recorded.filter((column) => !live.some(({ name }) => isSpeltLike(name, column.name)))],
+    properties: contractedProperties(context.project.manifest, input?.node ?? node.id),
+    named: configured.filter(isColumnName).map((name) => (table.header.includes(name) ? name : foldIdentifier(name))),
     renamed: { ...node.snapshot.renamed, ...options.renamed },
     timeColumn: node.snapshot.updatedAt?.replaceAll('"', ''),
   });

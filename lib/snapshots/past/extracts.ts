@@ -1,11 +1,12 @@
 import { readFile } from 'node:fs/promises';
 import { basename, resolve } from 'node:path';
 import { messageOf, UsageError } from '../../errors.js';
-import { type Csv, type CsvOptions, readCsv } from '../../files/csv/csv.js';
+import { readTable } from '../../files/table/read-table.js';
+import type { ReadOptions, Table } from '../../files/table/table.js';
 import { sha256 } from '../../files/text/hash.js';
 import { parseMoment } from '../../history/moment.js';
 
-/** A CSV file that holds all of a source as it was at one time. */
+/** A file that holds all of a source as it was at one time. */
 export interface Extract {
   /** As the user named it. */
   readonly file: string;
@@ -13,10 +14,10 @@ export interface Extract {
   readonly at: string;
   /** Its time and content, by which a backfill knows what it has played. */
   readonly identity: string;
-  read(): Promise<Csv>;
+  read(): Promise<Table>;
 }
 
-export interface ExtractOptions extends Pick<CsvOptions, 'ragged' | 'delimiter'> {
+export interface ExtractOptions extends Omit<ReadOptions, 'file' | 'use'> {
   readonly cwd: string;
   readonly timezone: string;
 }
@@ -42,7 +43,7 @@ export async function listExtracts(files: readonly string[], options: ExtractOpt
         });
       });
     const at = parseMoment(time, options.timezone, `The date in the name of ${file}`);
-    const read = async (): Promise<Csv> => readCsv(await bytes(), { ...options, file });
+    const read = async (): Promise<Table> => readTable(await bytes(), { ...options, file, use: 'extract' });
     await read();
     extracts.set(time, { file, at, identity: `${time} ${sha256(await bytes())}`, read });
   }

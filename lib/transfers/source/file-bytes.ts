@@ -1,12 +1,12 @@
 import { readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { AnnalsError, messageOf } from '../../errors.js';
+import { mostFileBytes } from '../../files/table/read-table.js';
 import type { CsvFile } from '../../project/manifest.js';
 import { s3ObjectOf } from '../../project/transfer.js';
 import type { ActiveTransfer } from '../active-transfer.js';
 
-/** A file is read whole, since its encoding and layout are judged on all of it. */
-const MOST_BYTES = 64 * 1024 * 1024;
+const MOST_BYTES = mostFileBytes({ use: 'transfer' });
 
 /** From the project folder, or from S3. */
 export async function readBytes({ context, findings }: ActiveTransfer, file: CsvFile): Promise<Uint8Array> {

@@ -10,7 +10,7 @@ import type { ActiveTransfer, Stage } from '../active-transfer.js';
 import { openRemote } from '../connections.js';
 import { ownStatements } from '../own-sql.js';
 import { moveRows } from '../records.js';
-import { stageCsv } from './csv.js';
+import { stageFile } from './stage-file.js';
 
 /** Copies the source, as it is at one moment, into the project's database. */
 export async function stageSource(transfer: ActiveTransfer): Promise<Stage> {
@@ -19,7 +19,7 @@ export async function stageSource(transfer: ActiveTransfer): Promise<Stage> {
   const relation = lease.table('rows');
   const table = qualified(relation);
   const rowCount = await (from.kind === 'csv'
-    ? stageCsv(transfer, from, table)
+    ? stageFile(transfer, from, table)
     : from.kind === 'postgres'
       ? stageRemote(transfer, from, table)
       : stageOwn(transfer, from, table));

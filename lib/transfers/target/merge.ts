@@ -2,6 +2,7 @@ import { ident, join, qualified, type Relation, raw, type Sql, sql } from '../..
 import { named, refuseIf, run, type Step } from '../../ledger/steps.js';
 import type { ActiveTransfer, Stage } from '../active-transfer.js';
 import { ownStatements } from '../own-sql.js';
+import { guardShrinking, withDeletionsCounted } from './deletions.js';
 
 /** The source's rows with the target's names and types. */
 export const ROWS: Sql = raw('pg_temp.annals_rows');
@@ -32,13 +33,15 @@ export function mergeSteps(transfer: ActiveTransfer, stage: Stage, merge: Merge)
     own.upsert ? ownStatements(own.upsert, tables).map((statement) => run(statement, WRITTEN)) : upsert(to, merge),
   );
   const deletes = own.delete ? ownStatements(own.delete, tables) : deleteStale ? [deleteStaleRows(to, merge)] : [];
-  const deletions = named(
+  const deleting = named(
     'delete the stale rows',
     deletes.map((statement) => run(statement, DELETED)),
   );
+  const isCounted = merge.key.length > 0 || own.delete !== undefined;
+  const deletions = isCounted ? withDeletionsCounted(transfer, stage, to, deleting) : deleting;
   return [
     ...named('lock the target', run(sql`lock table ${to} in share row exclusive mode`)),
-    ...guardEmptying(transfer, stage, to),
+    ...(isCounted ? [] : guardShrinking(transfer, stage, to)),
     ...named(
       'note whether the target is empty',
       run(sql`select set_config('annals.was_empty', (not exists (select from ${to}))::text, true)`),
@@ -46,21 +49,6 @@ export function mergeSteps(transfer: ActiveTransfer, stage: Stage, merge: Merge)
     // A stale row may hold a unique value that another row is about to take.
     ...(own.upsert || own.delete ? [...upserts, ...deletions] : [...deletions, ...upserts]),
   ];
-}
-
-export function emptyingMessage({ node }: ActiveTransfer): string {
-  return (
-    `${node.from.label} has no rows, so the transfer ${node.name} would empty ${node.to.label}. ` +
-    'If that is meant, run it once with --allow-mass-delete.'
-  );
-}
-
-export function guardEmptying(transfer: ActiveTransfer, { rowCount }: Stage, table: Sql): Step[] {
-  if (rowCount > 0 || !transfer.node.deleteStale || transfer.context.allowMassDelete) return [];
-  return named(
-    'check that the target is not emptied',
-    refuseIf('mass_delete', sql`select ${emptyingMessage(transfer)} from ${table} limit 1`),
-  );
 }
 
 /** Fails on a key that is null or repeats, which could not say what it updates. */

@@ -9,7 +9,8 @@ import { expect, named, run, type Step } from '../../ledger/steps.js';
 import type { ActiveTransfer, Stage, TargetWriter } from '../active-transfer.js';
 import { checkTargetStructure, declaredColumns } from '../checks.js';
 import { refuseLostStage } from '../source/stage.js';
-import { guardEmptying, mergeSteps, refuseBadKeys } from './merge.js';
+import { guardShrinking } from './deletions.js';
+import { mergeSteps, refuseBadKeys } from './merge.js';
 import { inspectTarget, isCheckedKey, keyOf, mapColumns, type TargetTable } from './table.js';
 import { defineRows, type LoadedRows } from './typed-rows.js';
 
@@ -69,7 +70,7 @@ function rebuild(transfer: ActiveTransfer, stage: Stage, relation: Relation, tar
   const constraints = key.length === 0 ? [] : [sql`add primary key (${join(key.map(ident))})`];
   transfer.findings.details.outputColumns = transfer.findings.details.inputColumns;
   return [
-    ...(target.kind === null ? [] : guardEmptying(transfer, stage, table)),
+    ...(target.kind === null ? [] : guardShrinking(transfer, stage, table)),
     ...(isCheckedKey(transfer, key) ? [] : refuseBadKeys(stage.table, key)),
     ...replaceTable({ relation }, target, { columns, rows: sql`select * from ${stage.table}`, constraints }),
     ...named(

@@ -1,7 +1,7 @@
 import { ident, join, type Sql, sql } from '../../database/sql.js';
+import { converted, refuseInexact } from '../../engine/exact-casts.js';
 import { named, run, type Step } from '../../ledger/steps.js';
 import type { ActiveTransfer } from '../active-transfer.js';
-import { converted, refuseInexact } from '../conversions.js';
 import { ROWS, refuseBadKeys } from './merge.js';
 import { type ColumnMapping, isCheckedKey } from './table.js';
 

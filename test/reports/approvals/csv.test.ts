@@ -15,7 +15,7 @@ describe('the approvals CSV', () => {
     const resaved = [
       '\ufeffMonth_Year;Correct Version;Comment\r\nJanuary 2022;10.02.2022 08:00;Café\r\n;;\r\n',
       Buffer.from('\ufeffmonth_year\tcorrect_version\tcomment\r\nJanuary 2022\t2/10/2022 8:00:00 AM\tCafé', 'utf16le'),
-      Buffer.from('comment,month_year,correct_version\nCafé ,January\u00a02022,3\n,February 2022,', 'latin1'),
+      'comment,month_year,correct_version\nCafé ,January\u00a02022,3\n,February 2022,',
       'month_year,correct_version,comment\r\nJan-22,2/10/22 8:00,Café\r\n',
       null,
     ];

@@ -7,7 +7,8 @@ import type { DynamoTableCalls } from './table.js';
 
 /** What a DynamoDB table held before the first write. It is kept in the database, so that nothing grows in memory. */
 interface ExistingItems {
-  readonly count: number;
+  /** A query of how many items are stale, as `gone`, and how many there are, as `live`. */
+  readonly counts: Sql;
   /** True for a staged row that the table lacks, or holds otherwise. */
   readonly isChanged: Sql;
   /** The keys of the items that the source lacks, a page at a time. */
@@ -44,15 +45,16 @@ export async function scanExistingItems(
     return sql`${textOfRow(part)} = ${part.type === 'N' ? sql`trim_scale((${text})::numeric)::text` : text}`;
   });
 
+  const stale = sql`${found} where not exists (select from ${stage.table} where ${join(isSameKey, ' and ')})`;
+
   return {
-    count,
+    counts: sql`select count(*) as gone, ${count}::bigint as live from ${stale}`,
     isChanged: sql`not exists (select from ${found} where annals_digest = ${digest})`,
     async *staleKeys() {
       // One snapshot shows both, so a lost copy cannot make every item look stale.
       const isWhole = sql`(select count(*) from ${stage.table}) = ${stage.rowCount}`;
       const query = sql`
-        select distinct (${isWhole})::text, ${join(key.map((_, index) => sql`annals_key->>${index}`))} from ${found}
-        where not exists (select from ${stage.table} where ${join(isSameKey, ' and ')})`;
+        select distinct (${isWhole})::text, ${join(key.map((_, index) => sql`annals_key->>${index}`))} from ${stale}`;
       for await (const { rows } of database.read(query.text, transfer)) {
         if (rows.some(([whole]) => whole !== 'true')) throw stageLost();
         yield rows.map(([, ...texts]) =>

@@ -8,7 +8,8 @@ import type { ActiveTransfer, Stage, TargetWriter } from '../../active-transfer.
 import { declaredColumns } from '../../checks.js';
 import { performSteps } from '../../perform-steps.js';
 import { refuseLostStage } from '../../source/stage.js';
-import { emptyingMessage, refuseBadKeys } from '../merge.js';
+import { guardDeletions } from '../deletions.js';
+import { refuseBadKeys } from '../merge.js';
 import { isCheckedKey, keyOf } from '../table.js';
 import { scanExistingItems } from './existing-items.js';
 import { type Attribute, attributeOf, itemOf, validateRow } from './items.js';
@@ -78,9 +79,7 @@ export async function dynamoTarget(
     const existing = node.deleteStale
       ? await scanExistingItems(transfer, stage, table, attributes, keyAttributes)
       : undefined;
-    if (stage.rowCount === 0 && existing?.count && !context.allowMassDelete) {
-      throw new AnnalsError('mass_delete', emptyingMessage(transfer));
-    }
+    if (existing) await perform([refuseLostStage(stage), ...guardDeletions(transfer, stage, existing.counts)]);
     await lease.confirm();
     const opened = await eachPage(existing?.isChanged ?? sql`true`, (rows) =>
       table.write(rows.map((row) => ({ PutRequest: { Item: itemOf(attributes, row) } }))),

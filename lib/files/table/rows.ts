@@ -1,68 +1,28 @@
-/**
- * Reads CSV. `text.ts` decodes the bytes, `records.ts` splits them, `layout.ts` finds the delimiter and title rows,
- * and this file fits the rows to the header. `export.ts` writes CSV.
- */
 import { AnnalsError } from '../../errors.js';
-import { countTitles, detectDelimiter, dropTitles } from './layout.js';
-import { countOf, invalidCsv, isBlank, type Records, splitRecords } from './records.js';
-import { readText } from './text.js';
+import { invalidFile, isBlank, type ReadOptions, type Records, type Table } from './table.js';
+import { countTitles, dropTitles } from './titles.js';
 
-export interface CsvOptions {
-  readonly file: string;
-  /** Absent: a comma, semicolon, tab or pipe, whichever the file uses. */
-  readonly delimiter?: string;
-  /** For a row that is not as wide as the header. `pad` fills a short row and cuts a long one. Default: `error`. */
-  readonly ragged?: 'error' | 'pad' | 'skip';
-  /** Whether a row without any value can be data, as in a seed. */
-  readonly nullRows?: boolean;
-}
-
-export interface Csv {
-  readonly header: string[];
-  /** Each as wide as the header. */
-  readonly rows: string[][];
-  readonly delimiter: string;
-  /** Whether the delimiter came from the file and not from the options. */
-  readonly detected: boolean;
-  readonly warnings: string[];
-  /** The line on which `rows[rowIndex]` starts. */
-  lineOf(rowIndex: number): number;
-}
-
-const MAX_LINES = 5_000_000;
-const MAX_CELLS = 20_000_000;
 const LINES_SHOWN = 5;
 
-/** Reads a CSV file as people and spreadsheets save it. What cannot be read with certainty is a located error. */
-export function readCsv(bytes: Uint8Array, options: CsvOptions): Csv {
+/** Finds the header among a file's records, and fits the rows to it. */
+export function tableOf(all: Records, delimiter: string | undefined, options: ReadOptions, warnings: string[]): Table {
   const { file } = options;
-  const warnings: string[] = [];
-  let text = readText(bytes, file, warnings);
-  const declared = /^"?sep=([^\n"])"?[,;\t]*(?=\n|$)/i.exec(text);
-  if (declared) text = text.slice(declared[0].length);
-  const delimiter = options.delimiter ?? declared?.[1] ?? detectDelimiter(text, file);
-  if (!/^[^"\r\n]+$/.test(delimiter)) throw invalidCsv(`${JSON.stringify(delimiter)} cannot be a delimiter.`, file);
-  const lineCount = countOf(text, '\n');
-  if (lineCount > MAX_LINES || lineCount + countOf(text, delimiter) > MAX_CELLS) {
-    throw invalidCsv('The file is over the limit of 5 million lines or 20 million cells. Split it.', file);
-  }
-
-  const records = dropTitles(dropBlankRows(splitRecords(text, delimiter, file), options, warnings), file, warnings);
+  const records = dropTitles(dropBlankRows(all, delimiter, options, warnings), file, warnings);
   const names = records.cells.shift();
-  const headerLine = records.lines.shift();
-  if (!names) throw invalidCsv('The file is empty. Its first line must name the columns.', file);
+  const headerLine = records.lines.shift() ?? 1;
+  if (!names) throw invalidFile('The file is empty. Its first line must name the columns.', file);
   const { cells, lines } = fitRows(records, names, options, warnings);
   const named = namedColumns(names, { cells, lines }, file, headerLine);
   const header = named.map((index) => names[index]?.trim() ?? '');
   const seen = new Set<string>();
   for (const name of header) {
-    if (seen.has(name)) throw invalidCsv(`Two columns are named "${name}". Rename one.`, file, headerLine);
+    if (seen.has(name)) throw invalidFile(`Two columns are named "${name}". Rename one.`, file, headerLine);
     seen.add(name);
   }
   if (named.some((index, position) => names[index] !== header[position])) {
     warnings.push(`${file}:${headerLine}: Spaces around the column names were left out.`);
   }
-  const isBlankLineBelow = (lines[0] ?? 0) > (headerLine ?? 0) + 1;
+  const isBlankLineBelow = (lines[0] ?? 0) > headerLine + 1;
   const looksLikeTitle = isBlankLineBelow || /^[#`]/.test(header[0] ?? '');
   if (
     header.length === 1 &&
@@ -72,27 +32,33 @@ export function readCsv(bytes: Uint8Array, options: CsvOptions): Csv {
     warnings.push(`${file}:${headerLine}: This was read as the name of a single column. If it is a title, remove it.`);
   }
   return {
+    options,
     header,
+    headerLine,
     rows: cells.map((row) =>
       row.length === named.length && names.length === named.length ? row : named.map((index) => row[index] ?? ''),
     ),
+    lines,
     delimiter,
-    detected: options.delimiter === undefined,
     warnings,
-    lineOf: (rowIndex) => lines[rowIndex] ?? 1,
   };
 }
 
-/** A row of only delimiters is a spreadsheet's blank row, unless it stands amid data that is full of gaps. */
-function dropBlankRows(records: Records, { file, nullRows }: CsvOptions, warnings: string[]): Records {
+/** A row of only delimiters is a spreadsheet's blank row, unless it stands in a seed, amid data that is full of gaps. */
+function dropBlankRows(
+  records: Records,
+  delimiter: string | undefined,
+  { file, use }: ReadOptions,
+  warnings: string[],
+): Records {
   const kept: Records = { cells: [], lines: [] };
   const [leftOut, nulls]: [number[], number[]] = [[], []];
   let isData: ((index: number) => boolean) | undefined;
   records.cells.forEach((row, index) => {
     const line = records.lines[index] ?? 0;
     if (row.every(isBlank)) {
-      if (row.length === 1) return;
-      isData ??= nullRows ? findRowsOfNulls(records.cells) : () => false;
+      if (row.length === 1 || delimiter === undefined) return;
+      isData ??= use === 'seed' ? findRowsOfNulls(records.cells) : () => false;
       (isData(index) ? nulls : leftOut).push(line);
       if (!isData(index)) return;
     }
@@ -119,7 +85,7 @@ function findRowsOfNulls(cells: Records['cells']): (index: number) => boolean {
 function fitRows(
   records: Records,
   names: readonly string[],
-  { file, ragged }: CsvOptions,
+  { file, ragged }: ReadOptions,
   warnings: string[],
 ): Records {
   const width = names.findLastIndex((name) => !isBlank(name)) + 1;
@@ -165,7 +131,7 @@ function namedColumns(names: readonly string[], { cells, lines }: Records, file:
     if (!isBlank(name)) return [index];
     const used = cells.findIndex((row) => !isBlank(row[index]));
     if (used < 0) return [];
-    throw invalidCsv(
+    throw invalidFile(
       `Column ${index + 1} has no name, but has a value on line ${lines[used]}. Name it or remove it.`,
       file,
       line,

@@ -6,6 +6,10 @@ const DAYS = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
 /** What needs neither rewriting nor a calendar, as most cells do not: every month has 28 days. */
 const PLAIN_DATE = /^[1-9]\d{3}-(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])$/;
 const PLAIN_TIMESTAMP = new RegExp(`${PLAIN_DATE.source.slice(0, -1)} (?:[01]\\d|2[0-3]):[0-5]\\d:[0-5]\\d$`);
+/** The same with a fraction or an offset, which PostgreSQL reads as written. */
+export const ZONED_TIMESTAMP = new RegExp(
+  `${PLAIN_TIMESTAMP.source.slice(0, -1).replace(' ', '[ T]')}(?:\\.\\d{1,9})?(?:Z|[-+](?:0\\d|1[0-4])(?::[0-5]\\d)?)?$`,
+);
 
 const zoneFormats = new Map<string, Intl.DateTimeFormat>();
 
@@ -37,14 +41,14 @@ export function readIsoTimestamp(cell: string, timezone: string): string | undef
   return local && fraction ? `${local}.${fraction.slice(0, 6)}` : local;
 }
 
-function timestamp(date: string, hour: string, minute: string, second: string): string | undefined {
+export function timestamp(date: string, hour: string, minute: string, second: string): string | undefined {
   const day = readDate(date);
   if (!day || Number(hour) > 23 || Number(minute) > 59 || Number(second) > 59) return undefined;
   return `${day} ${twoDigits(hour)}:${twoDigits(minute)}:${twoDigits(second)}`;
 }
 
 /** Only whole seconds go through the calendar, where they are exact; the fraction stays text. */
-function moveToZone(written: string, offset: string, timezone: string): string | undefined {
+export function moveToZone(written: string, offset: string, timezone: string): string | undefined {
   if (Math.abs(offsetSeconds(offset)) >= 86_400) return undefined;
   const instant = Date.parse(`${written.replace(' ', 'T')}Z`) - offsetSeconds(offset) * 1000;
   const moved = new Date(instant + offsetSeconds(zoneOffset(timezone, instant)) * 1000).toISOString();

@@ -38,7 +38,7 @@ export function refuseInexact(rows: Sql, text: Sql, column: TableColumn): Step {
   );
 }
 
-function wouldChange(text: Sql, column: TableColumn): Sql {
+export function wouldChange(text: Sql, column: TableColumn): Sql {
   const value = converted(text, column);
   const [, widest] = FAMILIES.find(([family]) => family.test((column.element ?? column).base)) ?? [];
   // The cast itself fails on what it cannot read.

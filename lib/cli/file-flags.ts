@@ -1,0 +1,18 @@
+import { Option } from 'commander';
+import { FILE_SETTINGS } from '../files/table/settings.js';
+
+const { delimiter, encoding, date_order: dateOrder, decimal_mark: decimalMark, sheet } = FILE_SETTINGS;
+
+/** The zod shape of {@link fileFlags}. */
+export const FILE_OPTIONS = { delimiter, encoding, dateOrder, decimalMark, sheet };
+
+/** For a command that reads a file. */
+export function fileFlags(): Option[] {
+  return [
+    new Option('--delimiter <character>', 'the separator, where it cannot be told'),
+    new Option('--encoding <name>', 'of a file without a byte order mark, such as windows-1252 (default: UTF-8)'),
+    new Option('--date-order <order>', 'dmy, mdy or ymd, for dates such as 01/02/2026'),
+    new Option('--decimal-mark <mark>', '"." or ",", for numbers such as 1.234'),
+    new Option('--sheet <name>', "which of a workbook's sheets"),
+  ];
+}

@@ -1,0 +1,35 @@
+import type { LogicalType, Property } from '../../project/contract.js';
+import type { Manifest } from '../../project/manifest.js';
+import type { NodeContext } from '../context.js';
+import { formattedType } from './type-file.js';
+
+const LOGICAL_TYPES: Readonly<Record<LogicalType, string>> = {
+  string: 'text',
+  integer: 'bigint',
+  number: 'numeric',
+  boolean: 'boolean',
+  date: 'date',
+  timestamp: 'timestamp with time zone',
+  time: 'time',
+  object: 'jsonb',
+  array: 'jsonb',
+};
+
+/** The columns that contracts declare for a node. */
+export function contractedProperties({ contracts = {} }: Manifest, node: string): Property[] {
+  return Object.values(contracts)
+    .flatMap(({ objects }) => objects)
+    .flatMap((object) => (object.node === node ? object.properties : []));
+}
+
+/** The type in which a file's column keeps its contract: the physical one if PostgreSQL has it, else the logical one. */
+export async function contractedType(
+  context: NodeContext,
+  property: Property | undefined,
+): Promise<string | undefined> {
+  const physical = property?.physicalType && (await formattedType(context, property.physicalType));
+  if (physical || !property?.logicalType) return physical || undefined;
+  const { logicalType, options } = property;
+  if (logicalType === 'timestamp' && options.timezone === false) return 'timestamp without time zone';
+  return logicalType === 'time' && options.timezone ? 'timetz' : LOGICAL_TYPES[logicalType];
+}

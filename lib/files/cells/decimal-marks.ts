@@ -1,0 +1,88 @@
+import { type DecimalMark, howToSet } from '../table/settings.js';
+import type { Table } from '../table/table.js';
+import { type Cell, cellError, type FileColumn, readAll, warnOfCell } from './column.js';
+import { readKnownNumber, readNumber } from './numbers.js';
+
+/** A column that holds numbers, or may. */
+export interface NumberColumn extends FileColumn {
+  readonly isKnown: boolean;
+  /** The cells as numbers, under each decimal mark that reads them all. */
+  readonly numbers: Readonly<Partial<Record<DecimalMark, readonly Cell[]>>>;
+}
+
+export function withNumbers(column: FileColumn, isKnown: boolean): NumberColumn {
+  const { cells, table } = column;
+  const read = isKnown ? readKnownNumber : readNumber;
+  const under = (mark: DecimalMark): Cell[] | undefined => readAll(cells, (cell) => read(cell, mark));
+  const fixed = fixedMark(table);
+  if (fixed) return { ...column, isKnown, numbers: { [fixed]: under(fixed) } };
+  const point = under('.');
+  const hasMark = !point || cells.some((cell) => cell?.includes('.') || cell?.includes(','));
+  return { ...column, isKnown, numbers: { '.': point, ',': hasMark ? under(',') : point } };
+}
+
+/** The decimal mark that a column leaves no doubt about, if any. */
+export function certainMark({ numbers }: NumberColumn): DecimalMark[] {
+  if (numbers['.']) return numbers[','] ? [] : ['.'];
+  return numbers[','] ? [','] : [];
+}
+
+/**
+ * The mark with which a column's cells are all numbers. `1,5` is never fifteen, as it is in dbt, and `1,234` is read only
+ * where the file shows what it means. `seen` has the marks that other columns are certain of.
+ */
+export function chooseMark(column: NumberColumn, seen: ReadonlySet<DecimalMark>): DecimalMark | undefined {
+  const { '.': point, ',': comma } = column.numbers;
+  const { delimiter, options, warnings } = column.table;
+  const fixed = fixedMark(column.table);
+  if (fixed) return column.numbers[fixed] && fixed;
+  if (!comma) return point ? '.' : refuseMixedMarks(column);
+  if (!point) {
+    if (column.isKnown) return ',';
+    // Two points, as in 1.234.567, may as well be a version or a code.
+    if (!column.cells.some((cell) => cell?.includes(',')) && delimiter !== ';') return undefined;
+    if (delimiter === ';' || delimiter === '\t') return ',';
+    const row = column.cells.findIndex((cell) => cell !== null && readNumber(cell, '.') === undefined);
+    const fix = 'Write it with a decimal point, or set its column_types to numeric or text.';
+    throw cellError(column, row, 'ambiguous_number', `may be a number with a decimal comma, or a list. ${fix}`);
+  }
+  const row = point === comma ? -1 : point.findIndex((number, index) => number !== comma[index]);
+  if (row < 0) return '.';
+  const hasComma = column.cells[row]?.includes(',');
+  const [pointSeen, commaSeen] = [seen.has('.'), seen.has(',')];
+  if (!commaSeen && (pointSeen || delimiter !== ';')) return '.';
+  if (commaSeen && !pointSeen && delimiter !== ',') {
+    warnOfCell(column, row, `was read as ${comma[row]}, since other columns have decimal commas.`);
+    return ',';
+  }
+  if (!hasComma && (pointSeen || delimiter === ',')) return '.';
+  const fix = `Write it as one of those, or ${howToSet(options.use, 'decimal_mark', ',')}.`;
+  const error = cellError(column, row, 'ambiguous_number', `may be ${point[row]} or ${comma[row]}. ${fix}`);
+  // With the delimiter in its config, this is a seed that dbt reads too.
+  if (hasComma || options.use !== 'seed' || options.delimiter === undefined) throw error;
+  warnings.push(`${error.message} It was read as ${point[row]}.`);
+  return '.';
+}
+
+/** The first row that keeps a column from being numbers, under the mark that reads furthest. */
+export function findNonNumber({ cells, table }: FileColumn): number {
+  const fixed = fixedMark(table);
+  const marks: DecimalMark[] = fixed ? [fixed] : ['.', ','];
+  return Math.max(
+    ...marks.map((mark) => cells.findIndex((cell) => cell !== null && readKnownNumber(cell, mark) === undefined)),
+  );
+}
+
+/** A workbook's numbers are stored with a point, whatever the spreadsheet shows. */
+function fixedMark({ delimiter, options }: Table): DecimalMark | undefined {
+  return delimiter === undefined ? '.' : options.decimalMark;
+}
+
+/** Numbers that need one decimal mark here and the other there would all be numbers to dbt, some of them wrong. */
+function refuseMixedMarks(column: NumberColumn): undefined {
+  if (!readAll(column.cells, (cell) => readNumber(cell, '.') ?? readNumber(cell, ','))) return undefined;
+  const row = column.cells.findIndex((cell) => cell?.includes(',') && readNumber(cell, '.') === undefined);
+  if (row < 0) return undefined;
+  const fix = column.isKnown ? 'Use one of the two.' : 'Use one of the two, or set its column_types to text.';
+  throw cellError(column, row, 'ambiguous_number', `has a decimal comma, and other rows have a decimal point. ${fix}`);
+}

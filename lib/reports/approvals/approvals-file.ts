@@ -1,0 +1,110 @@
+import { readFile } from 'node:fs/promises';
+import { resolve } from 'node:path';
+import type { Column } from '../../database/database.js';
+import { AnnalsError, messageOf, systemErrorCode, UsageError } from '../../errors.js';
+import type { FileColumn } from '../../files/cells/column.js';
+import { dateOrderOf } from '../../files/cells/date-order.js';
+import { findDateOrder, withYearFirst } from '../../files/cells/dates.js';
+import { unguardCell } from '../../files/csv/export.js';
+import { matchHeaders } from '../../files/table/headers.js';
+import { readTable } from '../../files/table/read-table.js';
+import type { FileSettings } from '../../files/table/settings.js';
+import { sha256 } from '../../files/text/hash.js';
+import { isMoment } from '../../history/conversions.js';
+import { normalizeText } from '../read/written-times.js';
+
+export const VERSION = 'correct_version';
+export const COMMENT = 'comment';
+export const FILE_KEY = 'csv:';
+
+export interface ApprovalsFile {
+  /** Its name in messages, and the author of its approvals. */
+  readonly file: string;
+  readonly bytes: Uint8Array;
+  readonly settings: FileSettings;
+}
+
+export interface ApprovalRow {
+  readonly line: number;
+  readonly period: string[];
+  readonly version: string;
+  readonly comment: string;
+  /** Of the row as it is written. */
+  readonly key: string;
+}
+
+export interface ApprovalRows {
+  readonly rows: ApprovalRow[];
+  readonly warnings: string[];
+  /** These rows with the year first in their dates. Rows that were imported before need no order of day and month. */
+  withDatesSettled(rows: readonly ApprovalRow[]): ApprovalRow[];
+}
+
+/** Nothing when the file is not there. */
+export async function readApprovalsFile(
+  folder: string,
+  file: string,
+  settings: FileSettings,
+): Promise<ApprovalsFile | undefined> {
+  try {
+    return { file, settings, bytes: await readFile(resolve(folder, file)) };
+  } catch (error) {
+    if (systemErrorCode(error) === 'ENOENT') return undefined;
+    throw new AnnalsError('unreadable_file', messageOf(error), { location: { file }, cause: error });
+  }
+}
+
+export async function readApprovalRows(source: ApprovalsFile, period: readonly Column[]): Promise<ApprovalRows> {
+  const { file, bytes, settings } = source;
+  if (bytes.length === 0) return { rows: [], warnings: [], withDatesSettled: () => [] };
+  const table = await readTable(bytes, { ...settings, file, use: 'approvals' });
+  const unguard = table.delimiter === undefined ? (cell: string) => cell : unguardCell;
+  const required = [...period.map(({ name }) => name), VERSION];
+  const names = matchHeaders({ ...table, header: table.header.map(unguard) }, [...required, COMMENT]);
+  const missing = required.filter((name) => !names.includes(name));
+  if (missing.length > 0) {
+    throw new UsageError(
+      'bad_approvals_file',
+      `There is no column ${missing.join(' or ')}. The first line must be: ${[...required, COMMENT].join(',')}`,
+      { location: { file } },
+    );
+  }
+  const columnNamed = (name: string): FileColumn & { cells: string[] } => {
+    const index = names.indexOf(name);
+    return { table, name, cells: table.rows.map((row) => unguard(row[index] ?? '')) };
+  };
+  const periods = period.map(({ name }) => columnNamed(name));
+  const [versions, comments] = [columnNamed(VERSION), columnNamed(COMMENT)];
+  const rows = table.lines.map((line, index) => {
+    const row = {
+      period: periods.map(({ cells }) => cells[index] ?? ''),
+      version: versions.cells[index]?.trim() ?? '',
+      comment: comments.cells[index]?.trim() ?? '',
+    };
+    const key = FILE_KEY + sha256(JSON.stringify([row.period, normalizeText(row.version), normalizeText(row.comment)]));
+    return { ...row, key, line };
+  });
+  const others = table.header.filter((_, index) => names[index] === undefined);
+  return {
+    // A row without a version is a period that nobody has approved yet.
+    rows: rows.filter(({ version }) => version !== ''),
+    warnings: [
+      ...table.warnings,
+      ...(others.length > 0 ? [`${file}: Not imported: the column ${others.join(', ')}.`] : []),
+    ],
+    withDatesSettled(some) {
+      if (some.length === 0) return [];
+      const orders = periods.map((column, index) =>
+        isMoment(period[index]?.type ?? '') ? dateOrderOf(column) : undefined,
+      );
+      // A version's time is given to the second, so where the order is in doubt, the runs of the report settle it.
+      const isLeftToRuns = !settings.dateOrder && 'inDoubt' in findDateOrder(versions.cells);
+      const versionOrder = isLeftToRuns ? undefined : dateOrderOf(versions);
+      return some.map((row) => ({
+        ...row,
+        period: row.period.map((cell, index) => withYearFirst(cell, orders[index])),
+        version: withYearFirst(row.version, versionOrder),
+      }));
+    },
+  };
+}
