@@ -107,6 +107,8 @@ describeDeployed('the CLI with --stack, from a folder without the project', () =
     await annals('restore');
     const amounts = await annals('sql', 'select amount from analytics.orders_snapshot order by dbt_valid_from');
     expect(amounts.rows).toEqual([['4'], ['5']]);
+    await annals('retire', 'revenue', '--reason', 'replaced', '--yes');
+    expect((await aws.approvalItems()).at(-1)).toMatchObject({ action: 'revoke', verified: true });
     expect(await annals('verify')).toMatchObject({ status: 'success' });
     expect(readdirSync(join(cwd, '.annals'))).toEqual(['compiled']);
 

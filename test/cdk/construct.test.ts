@@ -269,6 +269,14 @@ describe('props that cannot work', () => {
     expect(() => new Annals(stack, 'One', { project: SHOP, vars })).toThrow('cannot hold tokens');
     expect(() => new Annals(stack, 'Two', { project: SHOP, targetSchema: 'prod' })).toThrow('Keep one of them');
   });
+
+  it('include a transfer for named targets, in a deployment that has no name', () => {
+    const project = scratchFolder({
+      'dbt_project.yml': 'name: shop',
+      'annals.yml': 'transfers: {copy: {from: app.a, to: app.b, targets: prod}}',
+    });
+    expect(() => new Annals(newStack().stack, 'Unnamed', { project })).toThrow('Set targetName');
+  });
 });
 
 it.each([
