@@ -7,7 +7,7 @@ import { factsOf, logger, SDK_TIMEOUTS } from './handler.js';
  * The project with the values of its secret variables, which `arns` locates by name. They are read at each invocation,
  * so a rotation needs no deployment. One that cannot be read fails only the nodes that use it.
  */
-export async function withEnvSecrets(project: Project, arns: Readonly<Record<string, string>> = {}): Promise<Project> {
+export async function withEnvSecrets(project: Project, arns: Readonly<Record<string, string>>): Promise<Project> {
   const client = new SecretsManagerClient(SDK_TIMEOUTS);
   const values: Record<string, string> = {};
   const unreadable = new Map<string, string>();

@@ -24,7 +24,7 @@ export const runEnvironment = storesEnvironment.extend({
   ANNALS_CLUSTER_ADDRESS: name.optional(),
   ANNALS_LINEAGE_KEY_ARN: name.optional(),
   /** The ARN of each secret variable's secret, by its name. */
-  ANNALS_ENV_SECRETS: z.preprocess((text) => JSON.parse(String(text)), z.record(name, name)).optional(),
+  ANNALS_ENV_SECRETS: z.preprocess((text) => JSON.parse(String(text ?? '{}')), z.record(name, name)),
 });
 export type RunEnvironment = z.infer<typeof runEnvironment>;
 

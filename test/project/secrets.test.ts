@@ -55,6 +55,8 @@ it('refuses a secret in a name, hides it in a failed filter, and says when the s
   await expect(rendered(`{{ config(alias=${SALT}) }}`, env)).rejects.toThrow(/m.sql.*PII_SALT.*rename it/);
   await expect(rendered(`{{ '%d' % ${SALT} }}`, env)).rejects.toThrow(/m.sql:1: .*PII_SALT. The cause is not shown/);
   await expect(rendered(`{{ ${SALT} == 'on' }}`, {}, true)).rejects.toThrow(/set that variable for the synth too/);
+  const stray = await rendered(`{{ ${SALT} }} annals_secret[OTHER_TOKEN]`, { ...env, OTHER_TOKEN: 'x' });
+  expect(stray.sent).toBe('hunter2 annals_secret[OTHER_TOKEN]');
   expect((await rendered(`{{ env_var('PII_SALT', 'dev') }}`, {})).sent).toBe('dev');
 });
 

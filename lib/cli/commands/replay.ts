@@ -25,11 +25,14 @@ export const replayCommand = command({
     const { logicOf, dataOf, reproduces, columns, rows } = result;
     const { paint } = invocation;
     const failed = logicOf === dataOf && reproduces === null;
+    const match = result.hasFloatNoise
+      ? ', but for the last digits of floats'
+      : `: digest ${result.digest.slice(0, 12)}`;
     const verdict = failed
       ? paint('red', `Not reproduced. ${notReproduced(report, logicOf).message}`)
       : reproduces === null
         ? 'No recorded version has these rows.'
-        : paint('green', `This reproduces version ${reproduces}: digest ${result.digest.slice(0, 12)}.`);
+        : paint('green', `This reproduces version ${reproduces}${match}.`);
     const title = `${report}, ${periodName(result.period)}: the logic of version ${logicOf} on the data of version ${dataOf}`;
     const shown = rows.slice(0, ROWS_SHOWN).map((row) => columns.map((name) => row[name] ?? null));
     const more = rows.length > ROWS_SHOWN ? `\n… and ${rows.length - ROWS_SHOWN} more rows; --json has them all.` : '';

@@ -9,11 +9,13 @@ export function isSecretName(name: string): boolean {
   return name.startsWith(SECRET_PREFIX) || SECRET_WORD.test(name);
 }
 
-/** `text` with the value of every `DBT_ENV_SECRET_*` variable masked, as written or percent-encoded. */
-export function hideSecrets(text: string, env: Env): string {
+/** `text` with the value of every `DBT_ENV_SECRET_*` variable and of `alsoNamed` masked, as written or percent-encoded. */
+export function hideSecrets(text: string, env: Env, alsoNamed: readonly string[] = []): string {
   return Object.entries(env)
     .flatMap(([name, value]) =>
-      name.startsWith(SECRET_PREFIX) && value?.trim() ? [value, encodeURIComponent(value)] : [],
+      (name.startsWith(SECRET_PREFIX) || alsoNamed.includes(name)) && value?.trim()
+        ? [value, encodeURIComponent(value)]
+        : [],
     )
     .sort((a, b) => b.length - a.length)
     .reduce((hidden, secret) => hidden.replaceAll(secret, '*****'), text);

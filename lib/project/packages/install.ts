@@ -5,7 +5,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, realpath, rename, rm, symlink, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { AnnalsError, UsageError } from '../../errors.js';
-import { hideSecrets } from '../../files/text/secrets.js';
+import { hideSecrets, isSecretName } from '../../files/text/secrets.js';
 import type { SettingContext } from '../render-setting.js';
 import { invalidPackages, labelOf, readDeclarations } from './declarations.js';
 import { LOCK_FILE, lockText, readLock } from './lock.js';
@@ -30,14 +30,18 @@ interface InstalledPackage {
 
 /** Replaces the installed packages with those that the project asks for. Nothing changes until all are fetched. */
 export async function installPackages(request: InstallRequest): Promise<InstalledPackage[]> {
+  const { env } = request;
+  // A short value is no credential, and would occur in messages by chance.
+  const credentials = Object.keys(env).filter((name) => isSecretName(name) && (env[name]?.length ?? 0) >= 8);
+  const hide = (text: string): string => hideSecrets(text, env, credentials);
   try {
     return await install({
       ...request,
       root: resolve(request.root),
-      log: (line) => request.log(hideSecrets(line, request.env)),
+      log: (line) => request.log(hide(line)),
     });
   } catch (error) {
-    if (error instanceof AnnalsError) error.message = hideSecrets(error.message, request.env);
+    if (error instanceof AnnalsError) error.message = hide(error.message);
     throw error;
   }
 }

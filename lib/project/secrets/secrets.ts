@@ -73,7 +73,7 @@ export class Secrets {
       );
     }
     const values = new Map<string, string>();
-    for (const marker of markersIn(text)) values.set(marker.text, str(await this.#valueOf(marker)));
+    for (const marker of this.#ownMarkersIn(text)) values.set(marker.text, str(await this.#valueOf(marker)));
     return text.replace(MARKER, (found) => values.get(found) ?? found);
   }
 
@@ -85,7 +85,7 @@ export class Secrets {
 
   /** The same for an operand in a template, where a lone marker may stand for a number. */
   revealValue(text: string): Promise<Value> {
-    const [marker] = isOneMarker(text) ? markersIn(text) : [];
+    const [marker] = isOneMarker(text) ? this.#ownMarkersIn(text) : [];
     return marker ? this.#valueOf(marker) : this.reveal(text);
   }
 
@@ -119,6 +119,11 @@ export class Secrets {
     return replaceEach(message, new Map([...masks, ...masked, ...markers]));
   }
 
+  /** Any other is only text: it came from a row, or from a configuration that the project no longer has. */
+  #ownMarkersIn(text: string): Marker[] {
+    return markersIn(text).filter(({ names }) => names.every((name) => this.#names.has(name)));
+  }
+
   /** Each with its marker. */
   #knownValues(): [string, string][] {
     const given = this.names.map((name): [string, string] => [own(this.#env, name) ?? '', markerText([name])]);
@@ -143,7 +148,7 @@ export class Secrets {
 
   #given(name: string): string {
     const { setLater, unreadable } = this.#options;
-    const value = this.#names.has(name) ? (own(this.#env, name) ?? (setLater ? STAND_IN : undefined)) : undefined;
+    const value = own(this.#env, name) ?? (setLater ? STAND_IN : undefined);
     if (value !== undefined) return value;
     throw new AnnalsError(
       'missing_env_var',

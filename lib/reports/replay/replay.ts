@@ -33,6 +33,8 @@ export interface Replay {
   /** The version that has these rows: it has their digest, unless floats differ in their last digits. */
   readonly reproduces: number | null;
   readonly digest: string;
+  /** It reproduces that version with another digest, since floats differ in their last digits. */
+  readonly hasFloatNoise: boolean;
   readonly columns: readonly string[];
   readonly rows: readonly Readonly<Record<string, Cell>>[];
 }
@@ -53,13 +55,15 @@ export async function replay(session: ReportSession, request: ReplayRequest): Pr
   }
   const { digest, columns, rows } = await evaluate(reportPeriod, logic, rerun, true);
   const versions = [data.version, logic.version, ...(isOwn ? [] : await listVersions(session, report, period))];
+  const reproduces = await versionWithRows(reportPeriod, logic, rerun, digest, versions);
   return {
     report: report.name,
     period: period.values,
     logicOf: logic.version.version,
     dataOf: data.version.version,
-    reproduces: await versionWithRows(reportPeriod, logic, rerun, digest, versions),
+    reproduces,
     digest,
+    hasFloatNoise: reproduces !== null && !versions.some((version) => version.digest === digest),
     columns,
     rows: rows.map((row) => Object.fromEntries(columns.map((name, index) => [name, row[index] ?? null]))),
   };

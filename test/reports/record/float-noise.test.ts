@@ -75,7 +75,7 @@ it('replays and explains by the same rule', async () => {
   await project.build();
 
   const replayed = await project.annals('replay', 'sales', 'jan', '--logic-of', '1', '--data-of', '1');
-  expect(replayed).toMatchObject({ reproduces: 1, rows: [{ total: '0.6' }] });
+  expect(replayed).toMatchObject({ reproduces: 1, hasFloatNoise: true, rows: [{ total: '0.6' }] });
   const changes = async (from: string, to: string) =>
     (await project.annals('explain', 'sales', 'jan', '--from', from, '--to', to)).changes;
   expect(await changes('1', '2')).toMatchObject([{ column: 'n', cause: 'data' }]);
