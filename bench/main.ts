@@ -5,7 +5,18 @@ import { cpus, tmpdir, totalmem } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { findPostgres, type Server, startPostgres } from '../test/support/servers.js';
 
-const NAMES = ['snapshots', 'growth', 'commands', 'report', 'archive', 'memory', 'transfer', 'gates', 'site'];
+const NAMES = [
+  'snapshots',
+  'growth',
+  'commands',
+  'report',
+  'archive',
+  'memory',
+  'large-values',
+  'transfer',
+  'gates',
+  'site',
+];
 
 const asked = process.argv.slice(2);
 const unknown = asked.find((name) => !NAMES.includes(name));

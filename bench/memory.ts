@@ -1,13 +1,12 @@
-// The peak memory of the built CLI: on a history and on one ten times as old, and with very large values.
+// The peak memory of the built CLI on a history, and on one ten times as old.
 //   ANNALS_BENCH_DB=postgres://user@localhost/postgres npx tsx bench/memory.ts [ENTRIES]
 import assert from 'node:assert/strict';
-import { spawnSync } from 'node:child_process';
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { updateArchive } from '../lib/archive/write/write.js';
 import { findScope } from '../lib/ledger/scopes.js';
 import { folderArchive } from '../lib/stores/objects/folder-archive.js';
+import { FILES, peakOf } from './peak-memory.js';
 import { ratio, type Workbench, withWorkbench } from './workbench.js';
 
 const ENTRIES = Number(process.argv[2] ?? 490_000);
@@ -15,30 +14,10 @@ const ENTRIES_A_RUN = 10;
 /** Each run has a batch. Only one in this many has a row, or the restore would take an hour. */
 const BATCHES_A_ROW = 20;
 
-const CLI = fileURLToPath(new URL('../dist/annals.js', import.meta.url));
-const REPORT_PEAK = `process.on('exit', () => require('node:fs').writeFileSync('peak', String(process.resourceUsage().maxRSS)))`;
-
-const FILES = {
-  'dbt_project.yml': 'name: bench',
-  'models/sources.yml': 'sources: [{name: app, tables: [{name: items}]}]',
-  'snapshots/kept.sql': `
-    {{ config(unique_key='id', strategy='check', check_cols='all') }} select * from {{ source('app', 'items') }}`,
-  'peak.cjs': REPORT_PEAK,
-};
 const REPORT = {
   'annals.yml': 'reports: {totals: {model: counted, period: month}}',
   'models/counted.sql': "select date '2020-01-01' as month, count(*) as items from {{ ref('kept') }}",
 };
-
-/** In MB. */
-function peakOf({ root, url }: Workbench, ...command: string[]): number {
-  const { status, stderr } = spawnSync(process.execPath, ['--require', './peak.cjs', CLI, ...command, '--db', url], {
-    cwd: root,
-    stdio: ['ignore', 'ignore', 'pipe'],
-  });
-  assert.equal(status, 0, `${command.join(' ')}: ${stderr}`);
-  return Math.round(Number(readFileSync(join(root, 'peak'), 'utf8')) / 1024);
-}
 
 /** Copies of the first run, an hour apart, written straight into the ledger. */
 async function addRuns({ sql }: Workbench, runs: number): Promise<void> {
@@ -80,6 +59,7 @@ async function archiveQuickly({ root, database }: Workbench): Promise<void> {
 }
 
 async function withAge(entries: number): Promise<Record<string, number>> {
+  console.log(`${entries} entries`);
   const peaks: Record<string, number> = {};
   await withWorkbench(async (bench) => {
     bench.write(FILES);
@@ -98,26 +78,8 @@ async function withAge(entries: number): Promise<Record<string, number>> {
     await bench.sql('drop schema annals, analytics cascade');
     peaks.restore = peakOf(bench, 'restore');
   });
-  console.log(`${entries} entries:`, peaks);
   return peaks;
 }
-
-await withWorkbench(async (bench) => {
-  bench.write(FILES);
-  // 100 KB of noise, repeated: neither PostgreSQL's nor Parquet's compression looks that far back.
-  await bench.sql(`
-    create schema app;
-    create table app.items as
-    select id, repeat((select string_agg(md5(id || ' ' || n), '') from generate_series(1, 3125) as n), 50) as body
-    from generate_series(1, 200) as id`);
-  const peaks = {
-    snapshot: peakOf(bench, 'snapshot'),
-    verify: peakOf(bench, 'verify'),
-    'as-of --csv': peakOf(bench, 'as-of', 'kept', 'now', '--csv'),
-  };
-  await bench.sql('drop schema annals, analytics cascade');
-  console.log('Peak MB with 200 values of 5 MB:', { ...peaks, restore: peakOf(bench, 'restore') });
-});
 
 const young = await withAge(ENTRIES / 10);
 const old = await withAge(ENTRIES);

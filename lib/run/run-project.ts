@@ -2,9 +2,10 @@ import type { NodeContext } from '../engine/context.js';
 import type { Stores } from '../history/session.js';
 import { makeSchemas } from '../ledger/apply.js';
 import { type Entry, hasFailed } from '../ledger/entries.js';
-import type { Project } from '../project/manifest.js';
+import type { Manifest, Project } from '../project/manifest.js';
 import { selectNodes } from '../project/selection/selection.js';
 import { mirrorApprovals } from '../reports/approvals/mirror.js';
+import { withModelsAside } from './build-aside.js';
 import { type Progress, type RunKind, runLifecycle } from './lifecycle.js';
 import { openLineage } from './lineage/lineage.js';
 import { type Scheduled, scheduleNodes } from './order.js';
@@ -31,12 +32,20 @@ export async function runProject(
 export function projectRun({ manifest }: Project, request: RunRequest, settings: RunControls['lineage']): RunKind {
   const { select = [], exclude = [], indirectSelection, fullRefresh, allowMassDelete, dryRun } = request;
   const selection = selectNodes(manifest, { select, exclude, indirectSelection });
-  const schedule = scheduleTransfers(manifest, request) ?? scheduleNodes(manifest, selection.ids, request.command);
+  const scheduleOf = (of: Manifest): readonly Scheduled[] =>
+    scheduleTransfers(of, request) ?? scheduleNodes(of, selection.ids, request.command);
+  const schedule = scheduleOf(manifest);
+  /** Of a dry run that gave way. A model that had failed keeps its name, since its real relation may be why. */
+  let earlier: Progress['entries'] | undefined;
   return {
     asked: recordOf(request),
     flags: { fullRefresh, allowMassDelete, dryRun, selected: schedule.map(({ node }) => node.id) },
     warnings: selection.warnings,
-    async work(context, progress) {
+    async work(given, progress) {
+      const movable = schedule.map(({ node }) => node.id).filter((id) => !hasOwnFault(earlier?.get(id)));
+      const built = dryRun && earlier ? withModelsAside(manifest, new Set(movable)) : manifest;
+      const context = built === manifest ? given : { ...given, project: { ...given.project, manifest: built } };
+      earlier ??= progress.entries;
       progress.warn(await mirrorApprovals(context));
       const inParallel = context.database.driver !== 'pglite' && !dryRun;
       const threads = inParallel ? (request.threads ?? manifest.target.threads) : 1;
@@ -47,12 +56,21 @@ export function projectRun({ manifest }: Project, request: RunRequest, settings:
         progress.record(entry);
       };
       try {
-        return await runAll(schedule, context, { ...progress, begin, record }, threads);
+        return await runAll(
+          built === manifest ? schedule : scheduleOf(built),
+          context,
+          { ...progress, begin, record },
+          threads,
+        );
       } finally {
         progress.warn((await lineage?.close()) ?? []);
       }
     },
   };
+}
+
+function hasOwnFault(entry: Entry | undefined): boolean {
+  return entry?.status === 'error' && entry.error?.code !== 'lock_timeout';
 }
 
 /** False if the run was handed over before its end. */

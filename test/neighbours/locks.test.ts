@@ -93,7 +93,9 @@ describeWithServer('beside other sessions', () => {
       const dry = withLocks(project, { lockTimeoutSeconds: 0.4 }).cli('build', '--dry-run', '--json');
       await untilWaited(project, 1, AT_THE_GATE);
       expect(await other('select id from analytics.a')).toEqual([[1]]);
+      // From now on it builds the view under another name.
       await untilWaited(project, 1, AT_THE_GATE);
+      await other('begin; lock analytics.a in access share mode nowait; commit');
       await other('alter table app.orders alter amount set default 1');
       await untilWaited(project, 1, AT_THE_GATE);
       await project.annals('snapshot');

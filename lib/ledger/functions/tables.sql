@@ -5,6 +5,9 @@ language plpgsql as $$
 declare
   wanted text;
 begin
+  if not exists (select jsonb_array_elements_text(names) except select nspname from pg_namespace) then
+    return;
+  end if;
   -- Two concurrent `create schema if not exists` can fail, and it needs a right that an existing schema does not.
   perform pg_advisory_xact_lock(1634626100, 1);
   for wanted in select jsonb_array_elements_text(names) except select nspname from pg_namespace loop

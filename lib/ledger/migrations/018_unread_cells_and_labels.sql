@@ -1,4 +1,4 @@
--- functions: 6908ed2fb312beed
+-- functions: 79f84f4ff3d87b53
 -- Current rows whose key was not in the source in the run that began to compare a column. Their NULL is "not read".
 create table annals.unread_cells (
   table_id uuid not null,
