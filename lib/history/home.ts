@@ -28,7 +28,7 @@ export async function describeReached(database: Database): Promise<Reached> {
     const { ino, birthtimeNs } = statSync(address.path, { bigint: true });
     return { ...facts, kind: 'folder', address: realpathSync(address.path), instance: `${ino} ${birthtimeNs}` };
   }
-  const text = address?.kind === 'cluster' ? address.arn : serverAddress(address, facts);
+  const text = address?.kind === 'cluster' ? address.arn.toLowerCase() : serverAddress(address, facts);
   return { ...facts, kind: address?.kind, address: text, instance: facts.startedAt };
 }
 
@@ -57,11 +57,18 @@ export function suspectCopy({ home }: Pick<Scope, 'home'>, reached: Reached): An
 function isHome(home: Home, reached: Reached): boolean {
   const isKnownAddress = home.addresses.includes(reached.address);
   if (!hasSameFiles(home, reached)) return isKnownAddress && wasUpgraded(home, reached);
-  if (isKnownAddress || home.instance === reached.instance || reached.isStandby) return true;
+  if (isKnownAddress || reached.isStandby) return true;
+  // A cluster has one ARN.
+  if (isArn(reached.address) && home.addresses.some(isArn)) return false;
+  if (home.instance === reached.instance) return true;
   // A folder that was moved to another disk has a new inode, and unlike a copy leaves nothing behind.
   return (
     reached.kind === 'folder' && home.addresses.every((path) => isAbsolute(path) && !existsSync(join(path, 'data')))
   );
+}
+
+function isArn(address: string): boolean {
+  return address.startsWith('arn:');
 }
 
 function hasSameFiles(home: Home, { systemId, databaseOid }: Reached): boolean {
@@ -98,6 +105,7 @@ export async function moveHome(database: Database, scope: Scope, reached: Reache
 
 function homeAt(reached: Reached, earlier: readonly string[]): Home {
   const { name, systemId, databaseOid, ledgerOid, majorVersion, instance, address } = reached;
-  const addresses = [...earlier.filter((other) => other !== address), address].slice(-MOST_ADDRESSES);
+  const others = earlier.filter((other) => other !== address && !(isArn(other) && isArn(address)));
+  const addresses = [...others, address].slice(-MOST_ADDRESSES);
   return { name, systemId, databaseOid, ledgerOid, majorVersion, instance, addresses };
 }

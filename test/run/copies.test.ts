@@ -121,11 +121,11 @@ describe('a database at another address', () => {
       await restart();
       expect((await cli('snapshot')).status).toBe(0);
     }
-    await restart();
     expect(await restored('snapshot', '--dry-run')).toMatchObject(SUSPECTED);
     expect((await restored('declare', 'moved')).status).toBe(0);
     await restart();
-    expect((await project.cli('snapshot')).status).toBe(0);
+    expect(await local('staging.example.org')('snapshot')).toMatchObject(SUSPECTED);
+    expect((await local('localhost')('snapshot')).status).toBe(0);
   });
 
   it('is the same embedded database when its folder was moved, and not when it was copied', async () => {
