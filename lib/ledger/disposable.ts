@@ -129,6 +129,7 @@ async function discard(database: Database, scopeId: string, condition: Sql): Pro
         end if;
         delete from annals.entries where (scope_id, node) = (history.scope_id, history.node);
         delete from annals.superseded where table_id = history.id;
+        delete from annals.stray_rows where table_id = history.id;
         delete from annals.batches where table_id = history.id;
         delete from annals.tables where id = history.id;
       end loop;

@@ -47,22 +47,18 @@ function term(text: string, value: Sql, { type, comparable }: TermType, columns:
   return { text, value, comparable: comparable ? value : sql`${value}::${raw(asType)}`, type, columns };
 }
 
-/** The checked values, as columns for the comparison. */
-export function selectChecked(checked: readonly Term[]): Sql[] {
-  return checked.map(({ comparable }, index) => sql`${comparable} as annals_check_${index + 1}`);
-}
-
-/** The same beside the query's own columns. A select list holds 1,664 values, so a plain column is not repeated. */
+/** The checked values that are no plain columns. Those are not repeated, since a select list holds only 1,664 values. */
 export function selectCheckedExpressions(checked: readonly Term[]): Sql[] {
-  const selected = selectChecked(checked);
-  return checked.flatMap((one, index) => (isPlainColumn(one) ? [] : (selected[index] ?? [])));
+  return checked.flatMap((one, index) =>
+    isPlainColumn(one) ? [] : sql`${one.comparable} as ${checkedName(one, index)}`,
+  );
 }
 
-/** The name under which `selectCheckedExpressions` leaves a checked value. */
-export function checkedInSource(checked: Term, index: number): Sql {
+/** What a checked value is called on both sides of the comparison. */
+export function checkedName(checked: Term, index: number): Sql {
   return isPlainColumn(checked) ? checked.comparable : raw(`annals_check_${index + 1}`);
 }
 
-function isPlainColumn({ comparable, columns: [column] }: Term): boolean {
+export function isPlainColumn({ comparable, columns: [column] }: Term): boolean {
   return column !== undefined && comparable.text === quoteIdent(column.name);
 }

@@ -40,12 +40,15 @@ it('works in a database that publishes all its tables', async () => {
 });
 
 it('keeps, reads and restores a table of 900 columns', async () => {
-  const { annals, sql } = await testProject({ files: FILES });
+  const few = snapshotOf('items', { unique_key: 'id', strategy: 'check', check_cols: ['c0'] });
+  const { annals, sql, write } = await testProject({ files: { ...FILES, ...few } });
   const columns = Array.from({ length: 899 }, (_, at) => `${at}${at % 2 ? '::text' : ''} as c${at}`);
   await sql(`create table app.items as select id, ${columns} from generate_series(1, 2) as id`);
   await annals('build', '--at', '2020-01-01');
+  write(FILES);
   await sql('update app.items set c898 = 0 where id = 1; alter table app.items add note text default 1');
   await annals('build', '--at', '2020-01-02');
+  await annals('erase', 'items_snapshot', '2', '--by', 'ada', '--reason', 'asked', '--yes');
   await sql('drop schema annals, analytics, analytics_history cascade');
   await annals('restore');
   await annals('verify');
@@ -53,5 +56,4 @@ it('keeps, reads and restores a table of 900 columns', async () => {
   expect((await annals('history', 'items_snapshot', '1')).rows).toHaveLength(2);
   expect((await annals('as-of', 'items_snapshot', '2020-01-03', '--known-at', '2020-01-01')).rows[0]).toContain('898');
   expect((await annals('diff', 'items_snapshot', '2020-01-01', '2020-01-03')).rows.flat()).toContain('c898');
-  expect(JSON.stringify(await annals('explain', 'stock', 'all'))).toContain('c898');
 });

@@ -22,7 +22,7 @@ const GLOBAL_STATE = `
     array(select role from pg_roles as role order by oid), (select count(*) from pg_auth_members),
     array(select datacl::text from pg_database order by oid),
     (select count(*) from pg_default_acl), (select count(*) from pg_db_role_setting),
-    (select count(*) from pg_extension), (select count(*) from pg_event_trigger)
+    (select count(*) from pg_extension), (select count(*) from pg_event_trigger), (select count(*) from pg_publication)
   ) as state`;
 
 /** Nothing here has to survive a crash. Every drop of a table looks through all buffers, so there are few. */

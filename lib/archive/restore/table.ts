@@ -103,19 +103,22 @@ async function* transactionsOf(
   function* add(steps: readonly Step[]): Generator<Transaction> {
     for (const full of builder.add(steps)) yield transactionOf(full);
   }
+  function* addTogether(steps: readonly Step[]): Generator<Transaction> {
+    for (const full of builder.addTogether(steps)) yield transactionOf(full);
+  }
 
   yield* add([run(sql`select annals.make_schemas(${json([table.relation.schema])})`), ...typeSteps(plan.types)]);
   yield* add(behind ? catchUpSteps(working, behind.firstBatch) : [clearSuperseded(working.id)]);
   for await (const archived of plan.batchesFrom(behind?.firstBatch ?? 1)) {
     const batch = behind ? archived.batch : withLaterTextTypes(archived.batch, plan.retypings);
-    yield* add(
+    yield* addTogether(
       batch.number === 1
         ? [createHistoryTable(working, batch.columns), ...allowUpdates(working.relation)]
         : operationSteps(new HistoryTable(working, batch), batch.operations),
     );
     if (batch.number === 2 && !behind) yield* add(lookupIndexSteps(working, batch));
     const erasure = erasureIn(archived.records);
-    if (erasure) yield* add(erasureSteps(scopeId, new HistoryTable(working, batch), erasure));
+    if (erasure) yield* addTogether(erasureSteps(scopeId, new HistoryTable(working, batch), erasure));
 
     for (const file of CHANGES.flatMap((change) => archived.files.filter((one) => one.change === change))) {
       for await (const rows of rowsOf(context, table, archived, file)) {

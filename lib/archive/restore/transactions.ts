@@ -39,11 +39,14 @@ export class TransactionBuilder {
 
   /** Gives the transactions that these steps have filled. */
   *add(steps: readonly Step[]): Generator<Step[]> {
-    for (const step of steps) {
-      this.#steps.push(step);
-      this.#size += JSON.stringify(step).length;
-      if (this.#size > TRANSACTION_CHARACTERS) yield this.take();
-    }
+    for (const step of steps) yield* this.addTogether([step]);
+  }
+
+  /** The same for steps that must share a transaction, as those that share a temporary table must. */
+  *addTogether(steps: readonly Step[]): Generator<Step[]> {
+    this.#steps.push(...steps);
+    for (const step of steps) this.#size += JSON.stringify(step).length;
+    if (this.#size > TRANSACTION_CHARACTERS) yield this.take();
   }
 
   take(): Step[] {

@@ -141,6 +141,8 @@ declare
 begin
   perform annals.use_settings(request->'settings');
   begin
+    -- All this is taken back, so a hook need not have opened its table's guard.
+    perform set_config('annals.writing', 'on', true);
     for statement in select jsonb_array_elements_text(request->'statements') loop
       execute statement;
       failed_at := failed_at + 1;

@@ -62,7 +62,8 @@ declare
   changed bigint;
 begin
   if exists (select from annals.stray_rows where table_id = history.id) then
-    select count(*) into changed from annals.stray_changes(history.id, relation) where sign < 0;
+    select greatest(count(*) filter (where sign < 0), count(*) filter (where sign > 0)) into changed
+    from annals.stray_changes(history.id, relation);
     if changed > 0 then
       return format(
         'A connection in replica mode changed or deleted %s of the rows of %s, so nothing was written. '

@@ -37,15 +37,16 @@ language sql stable as $$
   select sum(sign), content from annals.stray_rows where table_id = history group by content having sum(sign) <> 0
 $$;
 
--- The same, less the rows that someone has inserted again. It reads the whole table.
+-- The same, less those that someone has taken back in another way. It reads the whole table.
 create or replace function annals.stray_changes(history uuid, relation regclass) returns table (sign bigint, content text)
 language plpgsql stable
 set timezone = 'UTC' set datestyle = 'ISO, MDY' set intervalstyle = 'postgres' set extra_float_digits = 1
 set bytea_output = 'hex' set lc_monetary = 'C' set search_path = pg_catalog as $$
 begin
   return query execute format(
-    'select * from annals.stray_changes_noted($1) as noted
-     where sign > 0 or not exists (select from %s as stored where row(stored.*)::text = noted.content)', relation)
+    'select noted.* from annals.stray_changes_noted($1) as noted
+     left join (select distinct row(stored.*)::text as content from %s as stored) as present using (content)
+     where (sign > 0) = (present.content is not null)', relation)
   using history;
 end
 $$;

@@ -1,8 +1,9 @@
 import { allOf, anyOf, ident, join, lines, type Sql, sql, wrapped } from '../../database/sql.js';
+import { openedBy } from '../../history/history-table.js';
 import { keyColumns, selectKey } from '../keys.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 import { comparedTime } from '../source/rows.js';
-import { checkedInSource, selectChecked } from '../terms.js';
+import { checkedName, isPlainColumn, selectCheckedExpressions } from '../terms.js';
 import { isRespelt, type Respelling } from './respelling.js';
 import { respellingsIn, respeltValues, unreadCells, unreadColumns } from './rules.js';
 
@@ -10,11 +11,16 @@ import { respellingsIn, respeltValues, unreadCells, unreadColumns } from './rule
 export function storedValues(snapshot: SnapshotRun): Sql {
   const { table, rules } = snapshot;
   const comparesTime = comparedTime(snapshot) !== undefined || rules.takesSourceTime;
+  const columns = [
+    ...rules.checked.filter(isPlainColumn).flatMap((term) => term.columns),
+    ...unreadColumns(rules),
+    ...respeltValues(snapshot, rules).map(({ column }) => column),
+  ];
   return wrapped([
     selectKey(rules.key),
-    ...selectChecked(rules.checked),
-    ...unreadCells(table, rules).map(({ column, isUnread }) => sql`${isUnread} as annals_unread_${column.id}`),
-    ...respeltValues(snapshot, rules).map(({ column }) => sql`${ident(column.name)} as annals_was_${column.id}`),
+    ...[...new Set(columns.map(({ name }) => name))].map(ident),
+    ...selectCheckedExpressions(rules.checked),
+    ...(unreadColumns(rules).length > 0 ? [openedBy, table.scdId] : []),
     ...(comparesTime ? [sql`${table.updatedAt} as annals_time`] : []),
     sql`${table.isDeleted} as annals_deleted`,
   ]);
@@ -32,7 +38,7 @@ export function changeValues(snapshot: SnapshotRun): Sql {
   const isLater =
     comparedTime(snapshot) &&
     sql`source.annals_time > stored.annals_time or (source.annals_time is not null and stored.annals_time is null)`;
-  const unread = unreadColumns(rules);
+  const unread = unreadCells(snapshot.table, rules, 'stored');
   const hasNullPart = sql`num_nulls(${join(keyColumns(rules.key, 'source'))}) > 0`;
 
   const cases: [condition: Sql | false | undefined, change: string][] = [
@@ -44,7 +50,7 @@ export function changeValues(snapshot: SnapshotRun): Sql {
     [amends, 'amended'],
     [rules.time && ifNewest(sql`source.annals_time < stored.annals_time`), 'behind'],
     [mayHideDuplicates(snapshot) && hasNullPart, 'repeated'],
-    [unread.length > 0 && anyOf(unread.map(({ id }) => sql`stored.annals_unread_${id}`)), 'read'],
+    [unread.length > 0 && anyOf(unread.map(({ isUnread }) => sql`(${isUnread})`)), 'read'],
   ];
   const values = [
     ...queryColumns.map(({ name }) => sql`source.${ident(name)}`),
@@ -67,12 +73,13 @@ export function mayHideDuplicates({ source, rules }: SnapshotRun): boolean {
   return source.isUnique && rules.key.length > 1;
 }
 
-function valuesDiffer({ rules }: SnapshotRun): Sql | undefined {
+function valuesDiffer({ rules, table }: SnapshotRun): Sql | undefined {
+  const cells = unreadCells(table, rules, 'stored');
   const differences = rules.checked.map((term, index) => {
-    const unread = unreadColumns(rules).filter(({ id }) => term.columns.some((column) => column.id === id));
+    const unread = cells.filter(({ column }) => term.columns.some(({ id }) => id === column.id));
     return allOf([
-      sql`source.${checkedInSource(term, index)} is distinct from stored.annals_check_${index + 1}`,
-      ...unread.map(({ id }) => sql`not stored.annals_unread_${id}`),
+      sql`source.${checkedName(term, index)} is distinct from stored.${checkedName(term, index)}`,
+      ...unread.map(({ isUnread }) => sql`not (${isUnread})`),
       ...respellingsIn([term], rules).map((one) => sql`not ${isRespeltHere(one)}`),
     ]);
   });
@@ -82,8 +89,8 @@ function valuesDiffer({ rules }: SnapshotRun): Sql | undefined {
 function needsAmendment(snapshot: SnapshotRun): Sql | undefined {
   const { rules } = snapshot;
   const reasons = [
-    ...unreadColumns(rules).map(
-      ({ id, name }) => sql`(stored.annals_unread_${id} and source.${ident(name)} is not null)`,
+    ...unreadCells(snapshot.table, rules, 'stored').map(
+      ({ column, isUnread }) => sql`(${isUnread} and source.${ident(column.name)} is not null)`,
     ),
     ...respeltValues(snapshot, rules).map(isRespeltHere),
     ...(rules.takesSourceTime ? [sql`source.annals_at is distinct from stored.annals_time`] : []),
@@ -92,6 +99,6 @@ function needsAmendment(snapshot: SnapshotRun): Sql | undefined {
 }
 
 function isRespeltHere(respelling: Respelling): Sql {
-  const { id, name } = respelling.column;
-  return sql`(${isRespelt(respelling, sql`stored.annals_was_${id}`, sql`source.${ident(name)}`)} is true)`;
+  const { name } = respelling.column;
+  return sql`(${isRespelt(respelling, sql`stored.${ident(name)}`, sql`source.${ident(name)}`)} is true)`;
 }

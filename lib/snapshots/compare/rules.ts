@@ -1,4 +1,4 @@
-import { ident, type Sql, sql } from '../../database/sql.js';
+import { ident, raw, type Sql, sql } from '../../database/sql.js';
 import { columnsIn } from '../../engine/expressions.js';
 import { AnnalsError } from '../../errors.js';
 import type { Claim } from '../../history/claim.js';
@@ -107,10 +107,14 @@ export function unreadColumns({ newlyCompared, stillUnread }: ChangeRules): Hist
 }
 
 /** The columns that some current rows take in place, each with the condition that a stored row is one of those. */
-export function unreadCells(table: HistoryTable, rules: ChangeRules): { column: HistoryColumn; isUnread: Sql }[] {
+export function unreadCells(
+  table: HistoryTable,
+  rules: ChangeRules,
+  alias?: 'stored',
+): { column: HistoryColumn; isUnread: Sql }[] {
   const unreadIf = (column: HistoryColumn, condition: Sql): { column: HistoryColumn; isUnread: Sql } => ({
     column,
-    isUnread: sql`${ident(column.name)} is not distinct from null and ${condition}`,
+    isUnread: sql`${raw(alias ? `${alias}.` : '')}${ident(column.name)} is not distinct from null and ${condition}`,
   });
   return [
     ...rules.newlyCompared.map((column) => unreadIf(column, wasNotRead(table, column))),

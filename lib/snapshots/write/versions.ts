@@ -110,9 +110,10 @@ function startOf({ table, clock }: SnapshotRun): Sql {
  */
 function withBoundaries({ table, queryColumns, rules: { key }, node, indexes }: SnapshotRun): Sql {
   const isSameKey = hasKeyOf(key, 'change');
+  const copiesDeletedRows = node.snapshot.hardDeletes === 'new_record';
   const values = queryColumns.map(({ name }) => {
     const column = ident(name);
-    return node.snapshot.hardDeletes === 'new_record'
+    return copiesDeletedRows
       ? sql`case annals_change when 'gone' then stored.${column} else change.${column} end as ${column}`
       : sql`change.${column}`;
   });
@@ -129,18 +130,23 @@ function withBoundaries({ table, queryColumns, rules: { key }, node, indexes }: 
           where ${table.isClosed}
           group by ${join(key.map((_, index) => sql`${index + 1}`))}
         ) as ended on ${sameKey(keyColumns(key, 'change'), keyColumns(key, 'ended'))}`;
+  // The last `offset 0` keeps the values of both sides out of one sorted or hashed row, which holds only 1,664.
   return sql`
-    select ${wrapped([...values, ...keyColumns(key, 'change')])},
-      annals_at, annals_change, stored.annals_row, stored.annals_table, stored.${table.scdId} as annals_replaced_id,
-      coalesce(stored.${table.validFrom}, ended.annals_end::${raw(table.timeType)}) as annals_boundary
-    from ${CHANGES} as change
-    left join lateral (
-      select *, ctid as annals_row, tableoid as annals_table from ${table.name} as stored
-      where ${table.isCurrent} and ${isSameKey}
-      ${indexes.keyIsIndexed ? sql`offset 0` : nothing}
-    ) as stored on true
-    ${ended}
-    where annals_change in ('new', 'revived', 'changed', 'gone')`;
+    select change.*, coalesce(annals_start, ended.annals_end::${raw(table.timeType)}) as annals_boundary
+    from (
+      select ${wrapped([...values, ...keyColumns(key, 'change')])},
+        annals_at, annals_change, stored.annals_row, stored.annals_table, stored.${table.scdId} as annals_replaced_id,
+        stored.${table.validFrom} as annals_start
+      from ${CHANGES} as change
+      left join lateral (
+        select *, ctid as annals_row, tableoid as annals_table from ${table.name} as stored
+        where ${table.isCurrent} and ${isSameKey}
+        ${indexes.keyIsIndexed ? sql`offset 0` : nothing}
+      ) as stored on true
+      where annals_change in ('new', 'revived', 'changed', 'gone')
+      ${copiesDeletedRows ? sql`offset 0` : nothing}
+    ) as change
+    ${ended}`;
 }
 
 function checkStarts({ node, table, rules }: SnapshotRun): Step[] {

@@ -84,8 +84,7 @@ with source_rows as not materialized (
   from (select "id", "status", "amount", "updated_at" from pg_temp.annals_query) as annals_row
 ),
 current_rows as not materialized (
-  select "id" as annals_key_1, "status" as annals_check_1, "amount" as annals_check_2,
-    false as annals_deleted
+  select "id" as annals_key_1, "status", "amount", false as annals_deleted
   from "analytics"."orders_snapshot" as stored
   where "dbt_valid_to" is null
 )
@@ -98,8 +97,8 @@ from (
     case
       when source.annals_copies is null then case when not stored.annals_deleted then 'gone' end
       when stored.annals_deleted is null then 'new'
-      when (source."status" is distinct from stored.annals_check_1
-          or source."amount" is distinct from stored.annals_check_2) then 'changed'
+      when (source."status" is distinct from stored."status"
+          or source."amount" is distinct from stored."amount") then 'changed'
       when source.annals_copies > 1 then 'repeated'
     end as annals_change
   from source_rows as source
@@ -184,20 +183,23 @@ select *,
     else md5(coalesce("id"::varchar, '') collate "default" || '|' || coalesce('2025-01-02T12:00:00.000000Z'::timestamptz::timestamp::varchar, '') collate "default")
   end as annals_id
 from (
-  select change."id", change."status", change."amount", change."updated_at", change.annals_key_1,
-    annals_at, annals_change, stored.annals_row, stored.annals_table, stored."dbt_scd_id" as annals_replaced_id,
-    coalesce(stored."dbt_valid_from", ended.annals_end::timestamp without time zone) as annals_boundary
-  from pg_temp.annals_changes as change
-  left join lateral (
-    select *, ctid as annals_row, tableoid as annals_table from "analytics"."orders_snapshot" as stored
-    where "dbt_valid_to" is null and "id" = change.annals_key_1
-    offset 0
-  ) as stored on true
+  select change.*, coalesce(annals_start, ended.annals_end::timestamp without time zone) as annals_boundary
+  from (
+    select change."id", change."status", change."amount", change."updated_at", change.annals_key_1,
+      annals_at, annals_change, stored.annals_row, stored.annals_table, stored."dbt_scd_id" as annals_replaced_id,
+      stored."dbt_valid_from" as annals_start
+    from pg_temp.annals_changes as change
+    left join lateral (
+      select *, ctid as annals_row, tableoid as annals_table from "analytics"."orders_snapshot" as stored
+      where "dbt_valid_to" is null and "id" = change.annals_key_1
+      offset 0
+    ) as stored on true
+    where annals_change in ('new', 'revived', 'changed', 'gone')
+  ) as change
   left join lateral (
     select max("dbt_valid_to") as annals_end from "analytics"."orders_snapshot" as stored
     where change.annals_change = 'new' and "dbt_valid_to" is not null and "id" = change.annals_key_1
   ) as ended on true
-  where annals_change in ('new', 'revived', 'changed', 'gone')
 ) as change;
 -- warn of start_moved if this finds anything:
 select distinct coalesce(left(annals_key_1::text, 80), 'null') collate "default" as item
