@@ -9,8 +9,6 @@ declare
   history annals.tables;
   written_at timestamptz;
 begin
-  -- An update that moves a row to another partition reaches the row trigger as a delete.
-  perform set_config('annals.statement', tg_op, true);
   if current_setting('session_replication_role') = 'replica' then
     return null;
   end if;
@@ -68,10 +66,6 @@ begin
     if record_image_eq(jsonb_populate_record(old, without), jsonb_populate_record(new, without)) then
       execute tg_argv[2] into is_allowed using old;
     end if;
-  elsif old.annals_closed_by is null and pg_partition_root(tg_relid) is not null
-    and current_setting('annals.statement', true) = 'UPDATE'
-  then
-    execute tg_argv[2] into is_allowed using old;
   end if;
 
   if is_allowed is not true and tg_op = 'UPDATE' then

@@ -1,4 +1,4 @@
--- functions: 79f84f4ff3d87b53
+-- functions: f81c8f3c43d9257c
 -- Current rows whose key was not in the source in the run that began to compare a column. Their NULL is "not read".
 create table annals.unread_cells (
   table_id uuid not null,
