@@ -73,7 +73,7 @@ async function withAge(entries: number): Promise<Record<string, number>> {
     peaks.build = peakOf(bench, 'build');
     peaks.verify = peakOf(bench, 'verify');
     peaks['as-of --known-at'] = peakOf(bench, 'as-of', 'kept', 'now', '--known-at', '2015-02-01');
-    peaks.replay = peakOf(bench, 'replay', 'totals', '2020-01-01');
+    peaks.replay = peakOf(bench, 'replay', 'totals', '2020-01-01', '--logic-of', '1', '--data-of', '1');
     peaks.undo = peakOf(bench, 'undo', 'kept');
     await bench.sql('drop schema annals, analytics cascade');
     peaks.restore = peakOf(bench, 'restore');

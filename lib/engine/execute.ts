@@ -46,14 +46,12 @@ const OUTAGE_CODES: readonly ErrorCode[] = ['database_unreachable', 'outcome_unk
 
 /**
  * Plans a task and commits it with its entry. `plan` is called again when the database changed in between, or the
- * statement was lost. An AnnalsError from it becomes the task's failure. A task that waits for a lock is handed over,
- * unless it has run hooks outside its transaction, which the next process would repeat.
+ * statement was lost. An AnnalsError from it becomes the task's failure. A task that waits for a lock can be handed over.
  */
 export async function execute(
   task: Task,
   context: NodeContext,
   plan: (attempt: number) => Promise<Work>,
-  hasRunHooks: () => boolean = () => false,
 ): Promise<Ending> {
   const startedAt = performance.now();
   try {
@@ -85,7 +83,7 @@ export async function execute(
   } catch (thrown) {
     const wasWaiting = thrown instanceof LockTimeoutError;
     const error = wasWaiting && context.cancel?.aborted ? cancelled() : thrown;
-    if (error instanceof LockTimeoutError && context.handOver?.aborted && !hasRunHooks()) return undefined;
+    if (error instanceof LockTimeoutError && context.handOver?.aborted) return undefined;
     if (!isOwnFailure(error)) throw error;
     const sqlState = sqlStateOf(error);
     const outcome = { status: 'error', error: { code: error.code, message: error.message, sqlState } } as const;

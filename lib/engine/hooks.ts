@@ -1,6 +1,7 @@
 import { SqlError } from '../database/database.js';
 import { AnnalsError } from '../errors.js';
 import { amendEntry, type Entry } from '../ledger/entries.js';
+import { haveHooksRun, noteHooksRun } from '../ledger/hooks-run.js';
 import type { RenderedHook, RenderedNode } from '../project/rendering.js';
 import { secretsOf } from '../project/secrets/secrets.js';
 import type { NodeContext } from './context.js';
@@ -20,8 +21,23 @@ export function hooksInTransaction(hooks: readonly RenderedHook[]): UserStatemen
   return hooks.filter((hook) => !runsOutsideTransaction(hook)).flatMap(statementsOf);
 }
 
-/** Runs the other hooks, each statement committing by itself. A dry run leaves them out. */
-export async function runHooksOutsideTransaction(context: NodeContext, hooks: readonly RenderedHook[]): Promise<void> {
+/**
+ * Runs the other pre-hooks, once in a run. A node that was handed over may time out on a lock, and is then begun
+ * again by another process.
+ */
+export async function runPreHooksOnce(
+  context: NodeContext,
+  node: string,
+  hooks: readonly RenderedHook[],
+): Promise<void> {
+  const { database, run, dryRun } = context;
+  if (dryRun || !hooks.some(runsOutsideTransaction) || (await haveHooksRun(database, run.id, node))) return;
+  await runHooksOutsideTransaction(context, hooks);
+  await noteHooksRun(database, run.id, node);
+}
+
+/** Each statement commits by itself. A dry run leaves them out. */
+async function runHooksOutsideTransaction(context: NodeContext, hooks: readonly RenderedHook[]): Promise<void> {
   if (context.dryRun) return;
   for (const hook of hooks.filter(runsOutsideTransaction)) await runHook(context, hook);
 }

@@ -16,10 +16,10 @@ import { awaitLocks } from './await-locks.js';
 import type { NodeContext } from './context.js';
 import { type Ending, execute, inputsOf, type Work } from './execute.js';
 import { ContractChecks, likelyColumns, type StandIn } from './gates/contract-checks.js';
-import { hooksInTransaction, runHooksAfterCommit, runHooksOutsideTransaction } from './hooks.js';
+import { hooksInTransaction, runHooksAfterCommit, runPreHooksOnce } from './hooks.js';
 import { type NodeHost, renderHost } from './render-host.js';
 import { explainFailure } from './sql-failure.js';
-import { defineQuery, onlyQuery, QUERY, runsOutsideTransaction, type UserStatement } from './user-sql.js';
+import { defineQuery, onlyQuery, QUERY, type UserStatement } from './user-sql.js';
 import { hookWithVisibleColumns } from './visible-columns.js';
 
 export interface Planned extends Pick<Work, 'steps' | 'writesHistory' | 'upload'> {
@@ -55,11 +55,11 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
   let last: { rendered: RenderedNode; host: NodeHost } | undefined;
   const checks = new ContractChecks(node, context);
 
-  const plan = async (attempt: number): Promise<Work> => {
+  const entry = await execute(node, context, async (attempt) => {
     const host = renderHost(context);
     const rendered = await renderNode(manifest, node, host);
     last = { rendered, host };
-    if (attempt === 1) await runHooksOutsideTransaction(context, rendered.preHooks);
+    if (attempt === 1) await runPreHooksOnce(context, node.id, rendered.preHooks);
     const before = hooksInTransaction(rendered.preHooks);
     const after = hooksInTransaction(rendered.postHooks);
     const own = node.kind === 'seed' ? undefined : onlyQuery(rendered);
@@ -142,9 +142,7 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
         return statement ? explainFailure(context, statement, failure) : Promise.resolve(inFile(node, failure));
       },
     };
-  };
-  const hasRunHooks = (): boolean => last?.rendered.preHooks.some(runsOutsideTransaction) ?? false;
-  const entry = await execute(node, context, plan, hasRunHooks);
+  });
   return entry?.status === 'success' && last ? runHooksAfterCommit(context, entry, last.rendered, last.host) : entry;
 }
 

@@ -4,6 +4,7 @@ import type { Database } from '../database/database.js';
 import { json, sql } from '../database/sql.js';
 import { UsageError } from '../errors.js';
 import { isNotInFuture } from './clocks.js';
+import { forgetHooksRun } from './hooks-run.js';
 import { queryJson, readJson } from './json-queries.js';
 import type { ScopeName } from './scopes.js';
 
@@ -69,6 +70,7 @@ export function clockInFuture(what: string): UsageError {
 
 export async function finishRun(database: Database, run: Run, status: 'success' | 'error'): Promise<void> {
   await database.query(sql`
+    with forgotten as (${forgetHooksRun(run.id)})
     update annals.runs set status = ${status}, finished_at = clock_timestamp()
     where id = ${run.id}::uuid and status = 'running'`);
 }

@@ -1,10 +1,9 @@
 import { raw } from '../database/sql.js';
 import type { NodeContext } from '../engine/context.js';
-import { type Ending, execute, type Work } from '../engine/execute.js';
-import { hooksInTransaction, runHooksOutsideTransaction } from '../engine/hooks.js';
+import { type Ending, execute } from '../engine/execute.js';
+import { hooksInTransaction, runPreHooksOnce } from '../engine/hooks.js';
 import { renderHost } from '../engine/render-host.js';
 import { explainFailure } from '../engine/sql-failure.js';
-import { runsOutsideTransaction } from '../engine/user-sql.js';
 import { hookWithVisibleColumns } from '../engine/visible-columns.js';
 import type { Entry } from '../ledger/entries.js';
 import { named, run } from '../ledger/steps.js';
@@ -36,12 +35,10 @@ export function runRunHook(
     return { id, status, message: error?.message, ms, rows: opened, failures };
   });
   const task = { id, name, kind: 'operation', relation: { schema: manifest.target.schema, name } };
-  let hasRunOutside = false;
-  const plan = async (attempt: number): Promise<Work> => {
+  return execute(task, context, async (attempt) => {
     const rendered = await renderRunHook(manifest, hook, renderHost(context), outcomes);
     const hooks = [{ sql: rendered.sql, locate: (at: number) => rendered.locate(at), transaction: hook.transaction }];
-    if (attempt === 1) await runHooksOutsideTransaction(context, hooks);
-    hasRunOutside = hooks.some(runsOutsideTransaction);
+    if (attempt === 1) await runPreHooksOnce(context, id, hooks);
     const statements = hooksInTransaction(hooks);
     return {
       steps: named(
@@ -50,6 +47,5 @@ export function runRunHook(
       ),
       explain: (failure) => explainFailure(context, statements[failure.statement] ?? rendered, failure),
     };
-  };
-  return execute(task, context, plan, () => hasRunOutside);
+  });
 }

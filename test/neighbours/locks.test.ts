@@ -159,6 +159,23 @@ describeWithServer('beside other sessions', () => {
     expect(await (await libraryRun(project, project.database))()).toMatchObject({ status: 'success' });
   });
 
+  it('hands over a node that waits for a lock, and the next process does not repeat its hook', async () => {
+    const hook = `{{ config(pre_hook={'sql': 'insert into app.calls values (1)', 'transaction': false}) }}`;
+    const project = await testProject({ files: { 'models/m.sql': `${hook} select * from app.orders` } });
+    await project.sql(`${ORDERS}; create table app.calls (n int)`);
+    const application = await neighbour(project, 'begin; lock app.orders');
+    const run = await libraryRun(project, withLocks(project, QUICK).database);
+    const handOver = new AbortController();
+    const first = run(handOver.signal);
+    await untilWaited(project);
+    handOver.abort();
+    expect(await first).toMatchObject({ status: 'running', nodes: [] });
+
+    await application('commit');
+    expect(await run()).toMatchObject({ status: 'success' });
+    expect(await project.sql('select count(*) from app.calls')).toEqual([['1']]);
+  });
+
   it("ends a killed client's statement", async () => {
     const project = await testProject();
     await neighbour(project, 'select pg_advisory_lock(7)');

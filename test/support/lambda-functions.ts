@@ -54,6 +54,7 @@ export function lambdaFunctions(cloud: Cloud, endpoint: string, onLog: (line: st
       execArgv: [],
       silent: true,
       env: {
+        ANNALS_LOCK_TIMEOUT: process.env.ANNALS_LOCK_TIMEOUT,
         ...AWS_ENVIRONMENT,
         ...resource.properties.Environment?.Variables,
         AWS_ACCESS_KEY_ID: accessKey,
