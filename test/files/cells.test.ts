@@ -198,6 +198,11 @@ describe('given types', () => {
     await expect(column(cells, { use: 'extract', columnTypes: { v } })).rejects.toThrow(message);
   });
 
+  it('refuse a note below the table', async () => {
+    const text = 'name,city,fee\nAda,Bonn,1\n,,\nExported by Bo,,';
+    await expect(seed(text, { use: 'extract' })).rejects.toThrow(/f.csv:4: This row stands apart/);
+  });
+
   it('know a row of totals by its sum, where its label fits', async () => {
     const text = 'name,city,fee\nAda,Bonn,1.5\nBo,Graz,2\nTotal,,3.5';
     await expect(seed(text, { use: 'extract' })).rejects.toThrow(/f.csv:4: "Total" .*row of totals/);

@@ -36,6 +36,7 @@ describe('files as people save them', () => {
     ['a padded title', `Regions of 2026,\n${clean}`],
     ['spaces in the header', 'id , name\n1,"Süd, €"\n2,b'],
     ['a space after each delimiter', 'id, name\n1, "Süd, €"\n2, b'],
+    ['a space before each unquoted value', 'id, name\n1,"Süd, €"\n2, b'],
     ['a space after each semicolon', 'id; name\n1; Süd, €\n2; b'],
     ['a labelled value above', `Report date:,2026-01-31\n${clean}`],
     ['a title and labelled values', 'Sales\nFrom:;1 Jan;To:;2 Jan\nBy:;Ada\n\nid;name\n1;Süd, €\n2;b'],

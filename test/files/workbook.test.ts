@@ -1,6 +1,7 @@
 import { strFromU8, strToU8, unzipSync, zipSync } from 'fflate';
 import { expect, it } from 'vitest';
 import writeXlsxFile from 'write-excel-file/node';
+import { typeCells } from '../../lib/files/cells/type-cells.js';
 import { readTable } from '../../lib/files/table/read-table.js';
 import { writeWorkbook } from '../../lib/files/workbook/write-workbook.js';
 
@@ -58,4 +59,10 @@ it('reads the only sheet with a table, or the one that is named', async () => {
   const both = await writeXlsxFile([january, february]).toBuffer();
   await expect(read(both)).rejects.toThrow(/several sheets: "Jan", "Feb".* set sheet/);
   expect((await read(both, 'feb')).rows).toEqual([['Feb', '1']]);
+});
+
+it('takes a stored number with a point, beside text with a decimal comma', async () => {
+  const table = await read(await writeWorkbook(['a', 'b'], ['numeric', 'text'], [['1.234', '1.200,5']]));
+  const wanted = table.header.map((name) => ({ name, type: 'numeric' }));
+  expect(typeCells(table, wanted, 'UTC').rows).toEqual([['1.234', '1200.5']]);
 });

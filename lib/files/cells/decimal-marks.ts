@@ -1,5 +1,4 @@
 import { type DecimalMark, howToSet } from '../table/settings.js';
-import type { Table } from '../table/table.js';
 import { type Cell, cellError, type FileColumn, readAll, warnOfCell } from './column.js';
 import { readKnownNumber, readNumber } from './numbers.js';
 
@@ -11,10 +10,10 @@ export interface NumberColumn extends FileColumn {
 }
 
 export function withNumbers(column: FileColumn, isKnown: boolean): NumberColumn {
-  const { cells, table } = column;
+  const { cells } = column;
   const read = isKnown ? readKnownNumber : readNumber;
   const under = (mark: DecimalMark): Cell[] | undefined => readAll(cells, (cell) => read(cell, mark));
-  const fixed = fixedMark(table);
+  const fixed = fixedMark(column);
   if (fixed) return { ...column, isKnown, numbers: { [fixed]: under(fixed) } };
   const point = under('.');
   const hasMark = !point || cells.some((cell) => cell?.includes('.') || cell?.includes(','));
@@ -33,8 +32,10 @@ export function certainMark({ numbers }: NumberColumn): DecimalMark[] {
  */
 export function chooseMark(column: NumberColumn, seen: ReadonlySet<DecimalMark>): DecimalMark | undefined {
   const { '.': point, ',': comma } = column.numbers;
-  const { delimiter, options, warnings } = column.table;
-  const fixed = fixedMark(column.table);
+  // Text in a workbook is in as much doubt as with semicolons, and its other columns show nothing.
+  const { delimiter = ';', options, warnings } = column.table;
+  const others = column.table.delimiter === undefined ? new Set() : seen;
+  const fixed = fixedMark(column);
   if (fixed) return column.numbers[fixed] && fixed;
   if (!comma) return point ? '.' : refuseMixedMarks(column);
   if (!point) {
@@ -49,7 +50,7 @@ export function chooseMark(column: NumberColumn, seen: ReadonlySet<DecimalMark>)
   const row = point === comma ? -1 : point.findIndex((number, index) => number !== comma[index]);
   if (row < 0) return '.';
   const hasComma = column.cells[row]?.includes(',');
-  const [pointSeen, commaSeen] = [seen.has('.'), seen.has(',')];
+  const [pointSeen, commaSeen] = [others.has('.'), others.has(',')];
   if (!commaSeen && (pointSeen || delimiter !== ';')) return '.';
   if (commaSeen && !pointSeen && delimiter !== ',') {
     warnOfCell(column, row, `was read as ${comma[row]}, since other columns have decimal commas.`);
@@ -65,17 +66,19 @@ export function chooseMark(column: NumberColumn, seen: ReadonlySet<DecimalMark>)
 }
 
 /** The first row that keeps a column from being numbers, under the mark that reads furthest. */
-export function findNonNumber({ cells, table }: FileColumn): number {
-  const fixed = fixedMark(table);
+export function findNonNumber(column: FileColumn): number {
+  const { cells } = column;
+  const fixed = fixedMark(column);
   const marks: DecimalMark[] = fixed ? [fixed] : ['.', ','];
   return Math.max(
     ...marks.map((mark) => cells.findIndex((cell) => cell !== null && readKnownNumber(cell, mark) === undefined)),
   );
 }
 
-/** A workbook's numbers are stored with a point, whatever the spreadsheet shows. */
-function fixedMark({ delimiter, options }: Table): DecimalMark | undefined {
-  return delimiter === undefined ? '.' : options.decimalMark;
+/** A workbook stores its numbers with a point, whatever the spreadsheet shows. Only text in it can have a comma. */
+function fixedMark({ cells, table }: FileColumn): DecimalMark | undefined {
+  const hasStoredFraction = table.delimiter === undefined && cells.some((cell) => /^-?\d+\.\d+$/.test(cell ?? ''));
+  return hasStoredFraction ? '.' : table.options.decimalMark;
 }
 
 /** Numbers that need one decimal mark here and the other there would all be numbers to dbt, some of them wrong. */

@@ -41,6 +41,7 @@ export function readKnownNumber(cell: string, mark: DecimalMark): string | undef
   if (number !== undefined || cell.length > LONGEST_NUMBER) return number;
   const respelt = cell
     .trim()
+    .replace(/[．，－]/g, (mark) => mark.normalize('NFKC'))
     .replace(/^[−–]/, '-')
     .replace(ACCOUNTING_NEGATIVE, '-$1$2$3')
     .replace(SPACED_GROUPS, (digits) => digits.replace(/\D/g, ''));

@@ -6,7 +6,7 @@ import { readMoment } from './dates.js';
 import { certainMark, type NumberColumn, withNumbers } from './decimal-marks.js';
 import { holdsDates, inferNumbers, inferOthers, type TypedCells, warnOfText } from './infer-type.js';
 import { type KnownType, readNumbers, readOthers } from './known-types.js';
-import { checkTotals } from './totals.js';
+import { checkLastRow } from './last-row.js';
 
 /** How to read one column of a file. Without a type, it gets the first of dbt's types that fits all its cells. */
 export interface WantedColumn extends Partial<KnownType> {
@@ -29,7 +29,7 @@ const EMPTY = /^$/;
  * values take the place of the table's own cells. A time with an offset is converted to `timezone`.
  */
 export function typeCells(table: Table, wanted: readonly WantedColumn[], timezone: string): TypedTable {
-  checkTotals(table);
+  checkLastRow(table);
   const types = wanted.map(({ type, base = type }) => (base === undefined ? undefined : cellTypeOf(base)));
   const columnAt = (index: number, nulls: RegExp): FileColumn => ({
     table,

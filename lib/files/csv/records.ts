@@ -54,7 +54,7 @@ export function countOf(text: string, part: string): number {
   return count;
 }
 
-/** Whether every delimiter before a value is followed by a space, as in `1, Ada, "Smith, J"`. */
+/** Whether every delimiter before an unquoted value is followed by a space, as in `1, Ada, "Smith, J"`. */
 function isSpaced(text: string, delimiter: string): boolean {
   let count = 0;
   const pattern = new RegExp(`"[^"]*"|${delimiter.replace(/[^\w\s]/g, '\\$&')}`, 'g');
@@ -62,7 +62,7 @@ function isSpaced(text: string, delimiter: string): boolean {
     if (found !== delimiter) continue;
     const next = text.charAt(index + delimiter.length);
     if (next === ' ') count++;
-    else if (next !== '' && next !== '\n' && !delimiter.startsWith(next)) return false;
+    else if (!`\n"${delimiter}`.includes(next)) return false;
   }
   return count > 0;
 }

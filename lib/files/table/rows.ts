@@ -132,7 +132,7 @@ function namedColumns(names: readonly string[], { cells, lines }: Records, file:
     const used = cells.findIndex((row) => !isBlank(row[index]));
     if (used < 0) return [];
     throw invalidFile(
-      `Column ${index + 1} has no name, but has a value on line ${lines[used]}. Name it or remove it.`,
+      `Column ${index + 1} has no name, but has a value on line ${lines[used]}. Name it or remove it. If this line stands above the header, remove the line.`,
       file,
       line,
     );

@@ -1,15 +1,36 @@
 import Big from 'big.js';
 import { AnnalsError, formatLocation } from '../../errors.js';
-import { describeCell, isBlank, locationOfRow, type Table } from '../table/table.js';
+import { describeCell, filledCells, isBlank, locationOfRow, type Table } from '../table/table.js';
 import { isFiniteNumber, readKnownNumber } from './numbers.js';
 
 const LABEL = /^\s*(?:(?:grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale)\s*:?\s*$/i;
+
+/** What stands below the data, and would pass for a row where its columns are text. */
+export function checkLastRow(table: Table): void {
+  checkTotals(table);
+  checkFootnote(table);
+}
+
+/** A lone cell that stands apart, such as `Exported by Ada`, in a workbook or a file that a spreadsheet padded. */
+function checkFootnote(table: Table): void {
+  const { rows, lines, header, options } = table;
+  const [note, another] = filledCells(rows.at(-1));
+  if (note === undefined || another !== undefined || header.length < 3) return;
+  const first = rows.findLastIndex((row) => filledCells(row).length > 1) + 1;
+  const heightAbove = rows[first - 1]?.join().split('\n').length ?? 0;
+  if (first === 0 || (lines[first] ?? 0) <= (lines[first - 1] ?? 0) + heightAbove) return;
+  const location = locationOfRow(table, first);
+  const message =
+    'This row stands apart below the table, and has one value. Remove it if it is a note, or else the blank line above it.';
+  if (options.use !== 'seed') throw new AnnalsError('invalid_row', message, { location });
+  table.warnings.push(`${formatLocation(location)}: ${message}`);
+}
 
 /**
  * A last row of totals fits its columns' types when its label stands in a text column. It is known by a sum. One that
  * also has a gap where all others have a value is no data, except in a seed, which dbt would load.
  */
-export function checkTotals(table: Table): void {
+function checkTotals(table: Table): void {
   const { rows, header, options } = table;
   const last = rows.at(-1) ?? [];
   const label = last.findIndex((cell) => LABEL.test(cell));
