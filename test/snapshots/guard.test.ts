@@ -102,7 +102,7 @@ describe('the guard', () => {
   });
 
   it('stops after changes in replica mode, until repair has put the rows back', async () => {
-    const { sql, asSuperuser, cli, annals, rows } = await projectWithHistory(HISTORY_MODEL);
+    const { sql, asSuperuser, cli, annals, rows, write } = await projectWithHistory(HISTORY_MODEL);
     const before = [await rows(), await rows('analytics.totals')];
     await asSuperuser(`${REPLICA}
       update ${TABLE} set name = 'x' where id = 1;
@@ -113,6 +113,10 @@ describe('the guard', () => {
     expect(status).toBe(1);
     expect(output).toContain('annals repair items_snapshot');
     expect(output).toContain('annals repair totals');
+    write({
+      'models/counted.sql': "{{ config(materialized='table') }} select count(*) from {{ ref('items_snapshot') }}",
+    });
+    expect((await cli('run', '--select', 'counted')).output).toContain('annals repair items_snapshot');
     await expect(sql(Object.values(dbtStatements(1, 'd')).join(';'))).rejects.toThrow('annals repair');
 
     await annals('repair', 'items_snapshot');

@@ -60,7 +60,7 @@ begin
     perform pg_advisory_xact_lock_shared(1634626101, annals.relation_lock(value->>'schema', value->>'name'))
     from jsonb_each(annals.reads_of(run.scope_id, plan->'inputs'));
     reads := annals.reads_of(run.scope_id, plan->'inputs');
-    outcome := annals.clock_objection(run, plan);
+    outcome := coalesce(annals.clock_objection(run, plan), annals.stray_input_outcome(reads));
   end if;
 
   if outcome is null then

@@ -59,18 +59,12 @@ create or replace function annals.guard_objection(history annals.tables, relatio
 language plpgsql as $$
 declare
   missing bigint;
-  changed bigint;
+  objection constant text := annals.stray_objection(history, relation);
 begin
-  if exists (select from annals.stray_rows where table_id = history.id) then
-    select greatest(count(*) filter (where sign < 0), count(*) filter (where sign > 0)) into changed
-    from annals.stray_changes(history.id, relation);
-    if changed > 0 then
-      return format(
-        'A connection in replica mode changed or deleted %s of the rows of %s, so nothing was written. '
-        'Put them back as they were: annals repair %2$s', changed, history.name);
-    end if;
-    delete from annals.stray_rows where table_id = history.id;
+  if objection is not null then
+    return objection;
   end if;
+  delete from annals.stray_rows where table_id = history.id;
 
   -- `enable trigger` does not bring `always` back, so this shows that the guard was off at some time.
   if exists (select from pg_trigger where (tgrelid, tgname) = (relation, 'annals_guard_rows') and tgenabled <> 'A') then

@@ -51,6 +51,37 @@ begin
 end
 $$;
 
+-- Why nothing may be built on the table, or null. Without notes it does not read the table.
+create or replace function annals.stray_objection(history annals.tables, relation regclass) returns text
+language plpgsql stable as $$
+declare
+  changed bigint;
+begin
+  if relation is not null and exists (select from annals.stray_rows where table_id = history.id) then
+    select greatest(count(*) filter (where sign < 0), count(*) filter (where sign > 0)) into changed
+    from annals.stray_changes(history.id, relation);
+  end if;
+  return case when changed > 0 then format(
+    'A connection in replica mode changed or deleted %s of the rows of %s, so nothing was written. '
+    'Put them back as they were: annals repair %2$s', changed, history.name) end;
+end
+$$;
+
+-- The same for the history that a node reads, as the node's outcome.
+create or replace function annals.stray_input_outcome(reads jsonb) returns jsonb
+language plpgsql stable as $$
+begin
+  return (
+    select jsonb_build_object('status', 'error', 'error', jsonb_build_object('code', 'history_edited', 'message', message))
+    from jsonb_each(reads) as input
+    join annals.tables as history on history.id = (input.value->>'table')::uuid,
+    annals.stray_objection(history, annals.relation_oid(schema_name, table_name)) as message
+    where message is not null
+    limit 1
+  );
+end
+$$;
+
 -- Makes the rows what they were before the stray changes. Gives a message, or null if there were none.
 create or replace function annals.take_back_stray_changes(history uuid, relation regclass) returns text
 language plpgsql
