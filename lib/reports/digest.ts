@@ -5,6 +5,8 @@ import { isMoment } from '../history/conversions.js';
 
 // The SQL here must run under CANONICAL_SETTINGS. docs/reports.md specifies the digest for other readers.
 
+const LONGEST_CHAIN = 16;
+
 type Spelling = (value: Sql, type: string) => Sql;
 
 /** An aggregate: the digest of the rows called `alias`, over these columns. */
@@ -41,6 +43,13 @@ function aggregate(alias: string, columns: readonly Column[], spell: Spelling, o
       const text = sql`convert_to(${spell(cell(alias, name), type)}, 'UTF8')`;
       return sql`coalesce(${`\\x${label.toString('hex')}`}::bytea || ${text} || ${'\\x00'}::bytea, '')`;
     });
-  const hashes = sql`array_agg(sha256(${join([sql`''::bytea`, ...pairs], ' || ')}))`;
+  const hashes = sql`array_agg(sha256(${concatenated([sql`''::bytea`, ...pairs])}))`;
   return sql`annals.digest(${hashes}${only ? sql` filter (where ${only})` : nothing})`;
+}
+
+/** In halves, since a chain of hundreds of operators overflows the embedded database's stack. */
+function concatenated(parts: readonly Sql[]): Sql {
+  if (parts.length <= LONGEST_CHAIN) return join(parts, ' || ');
+  const middle = Math.ceil(parts.length / 2);
+  return sql`(${concatenated(parts.slice(0, middle))}) || (${concatenated(parts.slice(middle))})`;
 }

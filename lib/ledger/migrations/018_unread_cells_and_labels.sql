@@ -1,4 +1,4 @@
--- functions: f81c8f3c43d9257c
+-- functions: e558ab71feb4100d
 -- Current rows whose key was not in the source in the run that began to compare a column. Their NULL is "not read".
 create table annals.unread_cells (
   table_id uuid not null,
