@@ -27,6 +27,25 @@ describe('a seed', () => {
     ).toEqual([['Иван', '2026-02-01', '0100', '1.234', '1']]);
   });
 
+  it('takes the names and the types of its contract', async () => {
+    const properties = [
+      { name: 'code', logicalType: 'string' },
+      { name: 'joined_on', logicalType: 'date' },
+      { name: 'seen', logicalType: 'date' },
+    ];
+    const contract = { apiVersion: 'v3.0.2', kind: 'DataContract', id: 'c', version: '1.0.0', status: 'active' };
+    const { annals, sql } = await testProject({
+      files: {
+        'contracts/c.yaml': JSON.stringify({ ...contract, schema: [{ name: 'members', properties }] }),
+        'seeds/members.csv': 'Code,Joined On,Seen\n100,01.02.2026,2026-02-01 10:00\n',
+      },
+    });
+    await annals('seed');
+    expect(await sql("select code || '', joined_on, seen::time from analytics.members")).toEqual([
+      ['100', '2026-02-01', '10:00:00'],
+    ]);
+  });
+
   it('keeps its types while it exists, and once history reads it', async () => {
     const snapshots = [{ name: 'kept', relation: "ref('codes')", config: CHECK }];
     const { annals, cli, sql, write } = await testProject({
@@ -75,6 +94,10 @@ it('approvals need one order of day and month, and go out and in as a workbook',
   write(report({ date_order: 'dmy' }));
   await annals('build');
   expect(await sql('select day from analytics.signed')).toEqual([['2024-02-01']]);
+  write({ 'other.csv': 'day,correct_version\n01/13/2024,1\n' });
+  expect((await cli('approvals', 'import', 'sales', 'other.csv', '--date-order', 'dmy')).output).toContain(
+    'is no date',
+  );
   await annals('approvals', 'export', '--out', 'out.xlsx');
   expect(await annals('approvals', 'import', 'sales', 'out.xlsx')).toMatchObject({ files: [{ imported: 0 }] });
 });

@@ -83,10 +83,11 @@ export function findDateOrder(cells: readonly (string | null)[]): OrderFinding {
   return inDoubt >= 0 ? { inDoubt } : { order: undefined };
 }
 
-/** `31/01/2026 08:00` as `2026-01-31 08:00`. Any other cell, and every cell without an `order`, stays as it is. */
-export function withYearFirst(cell: string, order: DateOrder | undefined): string {
-  const moment = order && needsOrder(cell) ? readMoment(cell, order) : undefined;
-  return moment ? tidy(cell).replace(YEAR_LAST, moment.date) : cell;
+/** `31/01/2026 08:00` as `2026-01-31 08:00`, or nothing if it is no date in that order. Other forms stay as they are. */
+export function withYearFirst(cell: string, order: DateOrder): string | undefined {
+  if (!needsOrder(cell)) return cell;
+  const moment = readMoment(cell, order);
+  return moment && tidy(cell).replace(YEAR_LAST, moment.date);
 }
 
 /** From 1, or 0 for no month. */

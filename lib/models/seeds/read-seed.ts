@@ -93,10 +93,8 @@ async function newColumns(node: SeedNode, context: NodeContext, table: Table, ta
       columns.push({ name, type: typeIn(declaration), declaration, otherFix: 'name another type in column_types' });
     } else if (earlier) columns.push(asEarlier(name, earlier.type));
     else {
-      const type = await contractedType(
-        context,
-        properties.find(({ column }) => column === contracted[index]),
-      );
+      const property = properties.find(({ column }) => column === contracted[index]);
+      const type = await contractedType(context, property, table, index);
       const wasNumber = ofHistory.some((column) => column.name === name && isNumber(column.type));
       columns.push(type === undefined ? { name, wasInferred: wasNumber } : { name, type });
     }

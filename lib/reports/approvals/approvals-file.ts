@@ -2,13 +2,13 @@ import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import type { Column } from '../../database/database.js';
 import { AnnalsError, messageOf, systemErrorCode, UsageError } from '../../errors.js';
-import type { FileColumn } from '../../files/cells/column.js';
+import { cellError, type FileColumn } from '../../files/cells/column.js';
 import { dateOrderOf } from '../../files/cells/date-order.js';
 import { findDateOrder, withYearFirst } from '../../files/cells/dates.js';
 import { unguardCell } from '../../files/csv/export.js';
 import { matchHeaders } from '../../files/table/headers.js';
 import { readTable } from '../../files/table/read-table.js';
-import type { FileSettings } from '../../files/table/settings.js';
+import type { DateOrder, FileSettings } from '../../files/table/settings.js';
 import { sha256 } from '../../files/text/hash.js';
 import { isMoment } from '../../history/conversions.js';
 import { normalizeText } from '../read/written-times.js';
@@ -100,11 +100,19 @@ export async function readApprovalRows(source: ApprovalsFile, period: readonly C
       // A version's time is given to the second, so where the order is in doubt, the runs of the report settle it.
       const isLeftToRuns = !settings.dateOrder && 'inDoubt' in findDateOrder(versions.cells);
       const versionOrder = isLeftToRuns ? undefined : dateOrderOf(versions);
-      return some.map((row) => ({
-        ...row,
-        period: row.period.map((cell, index) => withYearFirst(cell, orders[index])),
-        version: withYearFirst(row.version, versionOrder),
-      }));
+      return some.map((row) => {
+        const place = table.lines.indexOf(row.line);
+        const period = periods.map((column, index) => settledCell(column, place, orders[index]));
+        return { ...row, period, version: settledCell(versions, place, versionOrder).trim() };
+      });
     },
   };
+}
+
+function settledCell(column: FileColumn, row: number, order: DateOrder | undefined): string {
+  const cell = column.cells[row] ?? '';
+  const settled = order ? withYearFirst(cell, order) : cell;
+  if (settled !== undefined) return settled;
+  const problem = `is no date in the column's date_order, ${order}. Write it with the year first, as in 2026-01-31.`;
+  throw cellError(column, row, 'bad_approvals_row', problem);
 }

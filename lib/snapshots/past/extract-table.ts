@@ -36,11 +36,11 @@ export interface Expectations {
 export async function uploadExtract(context: NodeContext, table: Table, expected: Expectations): Promise<ExtractTable> {
   const { known, properties, renamed, timeColumn } = expected;
   const wanted: WantedColumn[] = [];
-  for (const name of todaysNames(table, expected)) {
+  for (const [index, name] of todaysNames(table, expected).entries()) {
     const column =
       known.find((one) => one.name === name) ?? known.find((one) => renameChain(one.name, renamed).includes(name));
     const property = properties.find((one) => one.column === name);
-    const type = column?.type ?? (await contractedType(context, property));
+    const type = column?.type ?? (await contractedType(context, property, table, index));
     const isTime = name.toLowerCase() === timeColumn?.toLowerCase();
     wanted.push({ name, type: type ?? (isTime ? undefined : 'text') });
   }

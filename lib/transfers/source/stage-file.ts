@@ -69,7 +69,9 @@ async function wantedColumns(transfer: ActiveTransfer, file: CsvFile, table: Tab
     }
     const given = declaredName === undefined ? undefined : file.columnTypes[declaredName];
     const property = properties.find(({ column }) => column === name);
-    const type = await (given === undefined ? contractedType(context, property) : formattedType(context, given));
+    const type = await (given === undefined
+      ? contractedType(context, property, table, index)
+      : formattedType(context, given));
     if (given !== undefined && !type) {
       throw refusal('bad_config', `PostgreSQL has no type ${given}. Correct column_types.`);
     }

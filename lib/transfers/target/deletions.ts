@@ -1,5 +1,6 @@
 import { raw, type Sql, sql } from '../../database/sql.js';
 import { deletionLimit } from '../../engine/mass-deletion.js';
+import { counted } from '../../files/text/counted.js';
 import { named, refuseIf, run, type Step } from '../../ledger/steps.js';
 import type { ActiveTransfer, Stage } from '../active-transfer.js';
 
@@ -20,9 +21,9 @@ export function guardDeletions(transfer: ActiveTransfer, { rowCount }: Stage, co
   const message = sql`
     with counted as materialized (${counts})
     select format(
-      '%s has %s rows, so the transfer %s would delete %s of the %s in %s, more than max_deleted allows. '
+      '%s has %s, so the transfer %s would delete %s of the %s in %s, more than max_deleted allows. '
       'If the source is complete, run once with --allow-mass-delete, or raise max_deleted.',
-      ${from.label}::text, ${rowCount}, ${name}::text, ${rowCount === 0 ? live : gone}, live, ${to.label}::text
+      ${from.label}::text, ${counted(rowCount, 'row')}::text, ${name}::text, ${rowCount === 0 ? live : gone}, live, ${to.label}::text
     )
     from counted
     where ${isExceeded}`;
