@@ -41,8 +41,7 @@ describeDeployed('the income story, through what cdk deploy ships', () => {
     // The first night finds the cluster asleep, and its event comes twice.
     aws.dataApi.pause();
     const first = await aws.fire('nightly', '2022-01-30T02:00:00Z');
-    // The one warning is there because a test's database has a name of its own.
-    expect(first).toMatchObject({ status: 'success', warnings: [expect.stringContaining('database analytics')] });
+    expect(first).toMatchObject({ status: 'success', warnings: [] });
     expect(first.nodes).toContainEqual(
       expect.objectContaining({ name: 'costs_snapshot', kind: 'snapshot', opened: 7, error: null }),
     );
