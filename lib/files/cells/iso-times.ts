@@ -3,8 +3,9 @@ const SPACED = /^(\S+)\s+(\d\d?):(\d\d?):(\d\d?)$/;
 const ISO = /^(\d{4})-?(\d\d)-?(\d\d)T(\d\d)(?::?(\d\d)(?::?(\d\d)(?:[.,](\d+))?)?)?(Z|[-+]\d\d(?::?\d\d)?)?$/;
 const DAYS = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
 
-/** What needs neither rewriting nor a calendar, as most cells do not: every month has 28 days. */
-const PLAIN_DATE = /^[1-9]\d{3}-(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])$/;
+/** What needs neither rewriting nor a calendar, as most cells do not: any day but 29 February. */
+const PLAIN_DATE =
+  /^[1-9]\d{3}-(?:(?:0[1-9]|1[0-2])-(?:0[1-9]|1\d|2[0-8])|(?:0[13-9]|1[0-2])-(?:29|30)|(?:0[13578]|1[02])-31)$/;
 const PLAIN_TIMESTAMP = new RegExp(`${PLAIN_DATE.source.slice(0, -1)} (?:[01]\\d|2[0-3]):[0-5]\\d:[0-5]\\d$`);
 /** The same with a fraction or an offset, which PostgreSQL reads as written. */
 export const ZONED_TIMESTAMP = new RegExp(

@@ -81,7 +81,7 @@ export function readOthers(column: FileColumn, type: CellType, known: KnownType,
         `Write a time such as 2026-01-31 18:00:00${reading}. `,
       );
     case 'boolean':
-      return each((cell) => BOOLEAN.exec(cell.trim().toLowerCase())?.[0]);
+      return each((cell) => (BOOLEAN.test(cell) ? cell : BOOLEAN.exec(cell.trim().toLowerCase())?.[0]));
     case 'text': {
       const { length } = type;
       if (length === undefined) return column.cells;

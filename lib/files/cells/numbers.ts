@@ -109,6 +109,10 @@ export function fitsFloat(type: 'real' | 'double precision', number: string): bo
 export function fitsNumeric(number: string, precision: number, scale: number): boolean {
   if (!isFiniteNumber(number)) return number === 'NaN';
   if (number === '0') return true;
+  const point = number.indexOf('.');
+  const [whole, decimals] = point < 0 ? [number.length, 0] : [point, number.length - point - 1];
+  // Most numbers fit by their length alone.
+  if (decimals <= scale && whole <= precision - scale) return true;
   const { c: digits, e: exponent } = new Big(number);
   return digits.length - 1 - exponent <= scale && exponent < precision - scale;
 }
