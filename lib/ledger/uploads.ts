@@ -7,6 +7,7 @@ import { expect, run, type Step } from './steps.js';
 /** The request escapes a chunk's JSON once more, which can double it; the Data API takes 4 MiB. */
 const CHUNK_BYTES = 1024 * 1024;
 const LONGEST_ROW_BYTES = 1.5 * CHUNK_BYTES;
+const BLOCK_ROWS = 100;
 
 /** One row. PostgreSQL's default compression would take most of an upload's time, and not every build has lz4. */
 const QUICK_COMPRESSION = sql`(
@@ -84,25 +85,37 @@ export function dropUnusedUpload({ hash }: Upload): Step {
     where hash = ${hash} and not exists (select from annals.entries where upload = ${hash})`);
 }
 
+/** A chunk ends before the first row that would overfill it. An upload's hash depends on that. */
 function* chunksOf(rows: readonly Row[], longestRowBytes: number): Generator<string> {
   let pending: string[] = [];
   let bytes = 0;
-  for (const [index, row] of rows.entries()) {
-    const text = JSON.stringify(row);
-    const size = Buffer.byteLength(text) + 1;
-    if (size > longestRowBytes) {
-      throw new AnnalsError(
-        'row_too_large',
-        `Row ${index + 1} has ${size} bytes, and the Data API takes at most ${longestRowBytes}. Load it with --db.`,
-      );
+  for (let start = 0; start < rows.length; start += BLOCK_ROWS) {
+    const block = rows.slice(start, start + BLOCK_ROWS);
+    // One call for many rows takes half the time, and most blocks fit whole.
+    const whole = JSON.stringify(block).slice(1, -1);
+    const wholeSize = Buffer.byteLength(whole) + 1;
+    if (bytes + wholeSize <= CHUNK_BYTES) {
+      pending.push(whole);
+      bytes += wholeSize;
+      continue;
     }
-    if (bytes + size > CHUNK_BYTES && pending.length > 0) {
-      yield `[${pending.join(',')}]`;
-      pending = [];
-      bytes = 0;
+    for (const [index, row] of block.entries()) {
+      const text = JSON.stringify(row);
+      const size = Buffer.byteLength(text) + 1;
+      if (size > longestRowBytes) {
+        throw new AnnalsError(
+          'row_too_large',
+          `Row ${start + index + 1} has ${size} bytes, and the Data API takes at most ${longestRowBytes}. Load it with --db.`,
+        );
+      }
+      if (bytes + size > CHUNK_BYTES && pending.length > 0) {
+        yield `[${pending.join(',')}]`;
+        pending = [];
+        bytes = 0;
+      }
+      pending.push(text);
+      bytes += size;
     }
-    pending.push(text);
-    bytes += size;
   }
   if (pending.length > 0) yield `[${pending.join(',')}]`;
 }
