@@ -198,6 +198,17 @@ describe('given types', () => {
     await expect(column(cells, { use: 'extract', columnTypes: { v } })).rejects.toThrow(message);
   });
 
+  it("leave a seed's cells as they are written, where PostgreSQL reads them the same", async () => {
+    const columnTypes = { a: 'numeric(5,2)', b: 'int', c: 'boolean', d: 'timestamp' };
+    const { rows } = await seed('a,b,c,d\n1.50,007,TRUE,2026-01-31T10:00\n$2,1.0,no,2026-01-31T10:00+01', {
+      columnTypes,
+    });
+    expect(rows).toEqual([
+      ['1.50', '007', 'TRUE', '2026-01-31T10:00'],
+      ['2', '1', 'no', '2026-01-31 09:00:00'],
+    ]);
+  });
+
   it('refuse a note below the table', async () => {
     const text = 'name,city,fee\nAda,Bonn,1\n,,\nExported by Bo,,';
     await expect(seed(text, { use: 'extract' })).rejects.toThrow(/f.csv:4: This row stands apart/);

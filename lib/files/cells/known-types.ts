@@ -1,5 +1,6 @@
 import type { AnnalsError } from '../../errors.js';
 import type { DateOrder, DecimalMark } from '../table/settings.js';
+import { asWritten } from './as-written.js';
 import type { CellType, NumberType } from './cell-type.js';
 import { type Cell, cellError, type FileColumn } from './column.js';
 import { dateOrderOf } from './date-order.js';
@@ -37,7 +38,7 @@ export function readNumbers(
   known: KnownType,
   seen: ReadonlySet<DecimalMark>,
 ): readonly Cell[] {
-  const { cells, table } = column;
+  const { cells } = column;
   const mark = chooseMark(column, seen);
   const numbers = mark && column.numbers[mark];
   if (!mark || !numbers) throw misfit(column, findNonNumber(column), known);
@@ -46,22 +47,26 @@ export function readNumbers(
     const lossy = findLossyNumber(cells, numbers, { codes: false });
     if (lossy >= 0) throw misfit(column, lossy, known, 'A number cannot keep a percent sign or a second currency. ');
   }
+  const isDeclared = isDeclaredBySeed(column, known);
   // Whoever declares a float for a seed asks for the nearest value.
-  if (type.kind === 'float' && table.options.use === 'seed' && !known.wasInferred) return numbers;
-  const row = numbers.findIndex((number) => number !== null && !fitsNumber(type, number));
+  const mayRound = isDeclared && type.kind === 'float';
+  const row = mayRound ? -1 : numbers.findIndex((number) => number !== null && !fitsNumber(type, number));
   if (row >= 0) throw misfit(column, row, known);
+  if (isDeclared) return mark === '.' ? asWritten(cells, numbers, type) : numbers;
   if (type.kind !== 'numeric' || type.precision !== undefined || known.wasInferred) return numbers;
   return numbers.map((number, index) => number && withWrittenScale(number, cells[index] ?? '', mark));
 }
 
 /** A value that the type would cut or guess at is refused. */
 export function readOthers(column: FileColumn, type: CellType, known: KnownType, timezone: string): readonly Cell[] {
-  const each = (read: (cell: string) => string | undefined, hint?: string): Cell[] =>
-    column.cells.map((cell, row) => {
+  const each = (read: (cell: string) => string | undefined, hint?: string): readonly Cell[] => {
+    const values = column.cells.map((cell, row) => {
       const value = cell === null ? null : read(cell);
       if (value === undefined) throw misfit(column, row, known, hint);
       return value;
     });
+    return isDeclaredBySeed(column, known) ? asWritten(column.cells, values, type) : values;
+  };
   const momentOf = momentReader(column);
   const order = column.table.options.dateOrder;
   const reading = order ? `, or as date_order (${order}) says` : '';
@@ -90,6 +95,10 @@ export function readOthers(column: FileColumn, type: CellType, known: KnownType,
     default:
       return column.cells;
   }
+}
+
+function isDeclaredBySeed({ table }: FileColumn, { wasInferred }: KnownType): boolean {
+  return table.options.use === 'seed' && !wasInferred;
 }
 
 function fitsNumber(type: NumberType, number: string): boolean {
