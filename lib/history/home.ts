@@ -9,10 +9,12 @@ import { hostname } from 'node:os';
 import { isAbsolute, join } from 'node:path';
 import type { Database, DatabaseAddress } from '../database/database.js';
 import { AnnalsError } from '../errors.js';
+import { sha256 } from '../files/text/hash.js';
 import { type DatabaseFacts, type Home, readDatabaseFacts, replaceHome } from '../ledger/homes.js';
 import { findScope, type Scope, scopeSchema } from '../ledger/scopes.js';
 
 const MOST_ADDRESSES = 50;
+const MOST_ADDRESSES_ARCHIVED = 5;
 const THIS_MACHINE = /^(localhost\.?|127\.[\d.]+|0\.0\.0\.0|\[?::1\]?|::ffff:127\.[\d.]+|[/@].*)$/i;
 
 /** The database that this process has reached. */
@@ -41,13 +43,26 @@ function serverAddress(given: { host: string; port: number } | undefined, facts:
 }
 
 /** The error that a copy gets. A scope that has no home yet is at home anywhere. */
-export function suspectCopy({ home }: Pick<Scope, 'home'>, reached: Reached): AnnalsError | undefined {
+export function suspectCopy(scope: Pick<Scope, 'home'>, reached: Reached): AnnalsError | undefined {
+  return scope.home?.isUndeclared ? undeclaredRestore() : awayFromHome(scope, reached);
+}
+
+export function undeclaredRestore(): AnnalsError {
+  return mayBeCopy("it was restored from another database's archive");
+}
+
+/** For what only reads the archive, which a restored database may do before it is declared. */
+export function awayFromHome({ home }: Pick<Scope, 'home'>, reached: Reached): AnnalsError | undefined {
   if (!home || isHome(home, reached)) return undefined;
   const [was, is] = [`${home.name} at ${home.addresses.at(-1)}`, `${reached.name} at ${reached.address}`];
   const found = was === is ? `another database that was called ${was} too` : `${was}, and this is ${is}`;
+  return mayBeCopy(`its history belongs to ${found}`);
+}
+
+function mayBeCopy(reason: string): AnnalsError {
   return new AnnalsError(
     'suspected_copy',
-    `This database may be a copy: its history belongs to ${found}. Runs are recorded here, but leave the archive, ` +
+    `This database may be a copy: ${reason}. Runs are recorded here, but leave the archive, ` +
       'the approvals and outward transfers alone. Say which is true, with the same --db or --stack:\n' +
       '  annals declare copy    this is a copy\n' +
       '  annals declare moved   the original has moved here, or this is the original by a new address',
@@ -83,6 +98,21 @@ function wasUpgraded(home: Home, { databaseOid, ledgerOid, majorVersion }: Reach
 /** The home and the writer of a scope that starts in this database, or starts anew as a copy. */
 export function newHome(reached: Reached): { home: Home; writer: string } {
   return { home: homeAt(reached, []), writer: randomUUID() };
+}
+
+/**
+ * What the journal keeps of a home, by which a restore knows that it is in the same place: in that very database, or in
+ * one that has taken its name and address. They are hashes, so that the archive names no host.
+ */
+export function placesOf({ name, systemId, databaseOid, instance, addresses }: Home): string[] {
+  const named = addresses.slice(-MOST_ADDRESSES_ARCHIVED).map((address) => [name, address]);
+  return [[systemId, databaseOid, instance], ...named].map((facts) => sha256(JSON.stringify(facts)).slice(0, 16));
+}
+
+/** The home of a scope that is restored. `places` are the archive's, and one of release 0.1.0 has none. */
+export function restoredHome(home: Home, places: readonly string[] | undefined): Home {
+  const isSamePlace = !places || placesOf(home).some((place) => places.includes(place));
+  return isSamePlace ? home : { ...home, isUndeclared: true };
 }
 
 /** Binds a scope that has no home, and notes a new address or a restart. The caller has found no sign of a copy. */

@@ -26,6 +26,8 @@ export const homeSchema = identitySchema.extend({
   instance: z.string(),
   /** Those by which it has been reached, the latest last. */
   addresses: z.array(z.string()),
+  /** It was restored from another database's archive, and nobody has said yet whether it replaces that one. */
+  isUndeclared: z.boolean().optional(),
 });
 
 export type DatabaseFacts = z.infer<typeof factsSchema>;

@@ -3,20 +3,17 @@
  * that it runs migrates that. All SQL is written for `annals`, and this file redirects it on its way to the database.
  */
 import type { Database, OpenTransaction } from '../database/database.js';
-import type { Sql } from '../database/sql.js';
-import { LEDGER_SCHEMA, ledgerObjects } from './migrate.js';
-
-/** Also after a line break as JSON writes it. */
-const LEDGER_NAME = /(?:(?<![\w.])|(?<=\\[nrt]))annals\.(\w+)/g;
+import { raw, type Sql } from '../database/sql.js';
+import { LEDGER_SCHEMA } from './migrate.js';
+import { FUNCTIONS_THAT_RUN_SQL, redirectTo } from './redirect-sql.js';
 
 /** The same database, with the ledger's tables and functions in `schema`, which needs no quotes. */
 export function withLedgerIn(schema: string, database: Database): Database {
-  const objects = ledgerObjects();
-  const redirect = (text: string): string =>
-    text.replace(LEDGER_NAME, (written, name: string) => (objects.has(name) ? `${schema}.${name}` : written));
-  // The values of an insert are data, such as a seed's rows. Those of a call may be plans, which hold SQL.
-  const redirected = (statement: Sql): Sql =>
-    statement.rewritten(redirect, statement.holds(`insert into ${LEDGER_SCHEMA}.`) ? (value) => value : redirect);
+  const { script: redirect, ownText, argumentsOf } = redirectTo(schema);
+  const redirected = (statement: Sql): Sql => {
+    const called = FUNCTIONS_THAT_RUN_SQL.find((name) => statement.holds(`${LEDGER_SCHEMA}.${name}(`));
+    return statement.rewritten(ownText, (called && argumentsOf(called)) || ((value) => value));
+  };
   const inTransaction = (transaction: OpenTransaction): OpenTransaction => ({
     ...transaction,
     query: (statement) => transaction.query(redirected(statement)),
@@ -32,7 +29,7 @@ export function withLedgerIn(schema: string, database: Database): Database {
     transact: (work, options) => database.transact((transaction) => work(inTransaction(transaction)), options),
     executeAlone: (statement) => database.executeAlone(redirect(statement)),
     read: (query, options) => database.read(redirect(query), { ...options, setup: options.setup?.map(redirect) }),
-    copyOut: copyOut && ((query, options) => copyOut(redirected(query), options)),
+    copyOut: copyOut && ((query, options) => copyOut(raw(redirect(query.text)), options)),
     dryRun: (work, options) => database.dryRun((inner) => work(withLedgerIn(schema, inner)), options),
   };
 }

@@ -37,10 +37,10 @@ export async function openSession(
   if (isDisposable) await forgetDroppedTables(database, scope.id);
 
   // A disposable target shares no store with its copies.
-  const awayFromHome = isDisposable ? undefined : suspectCopy(scope, reached);
-  const archive = awayFromHome ? noArchive : archiveFor(scope, stores.archive);
+  const suspected = isDisposable ? undefined : suspectCopy(scope, reached);
+  const archive = suspected ? noArchive : archiveFor(scope, stores.archive);
   const otherWriter = await refuseArchiveAhead({ database, archive }, scope);
-  const suspectedCopy = awayFromHome ?? otherWriter;
+  const suspectedCopy = suspected ?? otherWriter;
   if (!suspectedCopy && !dryRun) scope = await noteHome(database, scope, reached);
   const approvals = approvalsFor(scope, stores);
   return {

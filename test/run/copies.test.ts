@@ -107,6 +107,22 @@ describe('a drill', () => {
   });
 });
 
+describeWithServer('a plain restore into another database', () => {
+  it('can be verified, but leaves the archive to the original until it is declared', async () => {
+    const project = await peopleProject({ driver: 'pg' });
+    const archived = contentsOf(project);
+    const other = await testProject({ driver: 'pg', files: { 'annals.yml': `archive: ${archiveFolder(project)}` } });
+    expect(await other.cli('restore')).toMatchObject({ ...SUSPECTED, status: 0 });
+    await expectSound(other);
+    for (const argv of [ERASE, ['build']]) expect(await other.cli(...argv), argv[0]).toMatchObject(SUSPECTED);
+    expect(contentsOf(project)).toEqual(archived);
+
+    await other.annals('declare', 'moved');
+    await other.annals(...ERASE);
+    await expectSound(other);
+  });
+});
+
 describe('a database at another address', () => {
   it('is the same while its server has not restarted, and else may be a physical copy', async () => {
     const project = await peopleProject({ driver: 'data-api' });

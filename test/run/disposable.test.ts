@@ -51,6 +51,28 @@ it('rebuilds and forgets its history, in a ledger of its own and without an arch
   expect(existsSync(join(root, '.annals/archive'))).toBe(false);
 });
 
+it("keeps users' text that names the ledger, and replays after a rebuild", async () => {
+  const { annals, sql, write } = await teamProject();
+  const hook =
+    "do $$ begin update {{ this }} set hooked = 'annals.runs' || count from (select count(*) from annals.tables) as t; end $$";
+  write({
+    'annals.yml': `disposable: dev${SETTINGS}`,
+    'rows.csv': 'id,note\n1,annals.runs',
+    'models/m.sql': `select count(*) as n, 'it''s annals.runs' as plain, $$annals.runs$$ as "annals.runs" from {{ ref('t_snapshot') }}`,
+    'models/own.sql': `{{ config(materialized='table', post_hook="${hook}") }} select '' as hooked, count(*) > 0 as ran from annals.runs, {{ ref('t_snapshot') }}`,
+  });
+  await annals('build');
+  await annals('build', '--full-refresh');
+  await annals('approve', 'total', '1', '--comment', 'see annals.runs');
+  expect(await sql('select plain, "annals.runs", note from dev_history.total, landed.rows')).toEqual([
+    ["it's annals.runs", 'annals.runs', 'annals.runs'],
+  ]);
+  expect(await sql('select hooked, ran from dev.own')).toEqual([[expect.stringMatching(/^annals\.runs\d$/), 'true']]);
+  expect((await annals('replay', 'total', '--logic-of', '1', '--data-of', '1')).rows).toEqual([
+    ['1', "it's annals.runs", 'annals.runs'],
+  ]);
+});
+
 it("leaves production's history alone, whatever is listed or shared", async () => {
   const { annals, cli, sql, write } = await teamProject();
   const refusal = async (...argv: string[]) => (await cli('snapshot', '--full-refresh', ...argv)).output;

@@ -25,6 +25,8 @@ const link = z.object({
 export const journalEntrySchema = link.extend({
   /** The database that wrote it. Release 0.1.0 names none. */
   writer: z.string().optional(),
+  /** Where that database is, as hashes. */
+  places: z.array(z.string()).optional(),
   records: z.array(queuedRecordSchema),
   /** The files of each kept upload among the records, in order. */
   seeds: z.array(z.object({ upload: z.string(), chunks: z.array(hashSchema) })),

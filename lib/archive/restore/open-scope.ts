@@ -1,5 +1,5 @@
 import { AnnalsError, UsageError } from '../../errors.js';
-import { describeReached, newHome, suspectCopy } from '../../history/home.js';
+import { awayFromHome, describeReached, newHome } from '../../history/home.js';
 import type { Stores } from '../../history/session.js';
 import { LEDGER_LOCATION } from '../../ledger/approvals.js';
 import { migrate } from '../../ledger/migrate.js';
@@ -43,7 +43,7 @@ export async function openScope(
         `into an empty database, or keep this history and give it an archive of its own: ${NEW_ARCHIVE_COMMAND}`,
     );
   }
-  const suspected = suspectCopy(known, reached);
+  const suspected = awayFromHome(known, reached);
   if (suspected) throw suspected;
   const { originalStores } = known;
   if (!originalStores) {

@@ -1,4 +1,5 @@
 import { UsageError } from '../../errors.js';
+import { restoredHome } from '../../history/home.js';
 import type { Stores } from '../../history/session.js';
 import { archiveHeads, JOURNAL, journalLength } from '../../ledger/archive-state.js';
 import { restoreProgress } from '../../ledger/restores.js';
@@ -37,9 +38,13 @@ export async function planRestore(
   const { known, restored } = await openScope(stores, scopeArchive, name, request.asCopy);
   const ledgerHeads = await archiveHeads(database, restored.id);
   const otherWriter = new OtherWriterCheck(known, ledgerHeads);
+  let lastPlaces: readonly string[] | undefined;
   const chains = await readChains(scopeArchive, new Findings(), {
     ledgerHeads,
-    onJournalEntry: (entry) => otherWriter.see(entry),
+    onJournalEntry(hashed) {
+      otherWriter.see(hashed);
+      lastPlaces = hashed.entry.places;
+    },
   });
   const { journal, problems } = chains;
   const inLedger = journalLength(ledgerHeads);
@@ -60,6 +65,7 @@ export async function planRestore(
   const abandonsArchive = request.acceptLoss && isLossy && !request.asCopy;
   const scope = {
     ...(request.select.length > 0 && known ? known : restored),
+    ...(!known && !request.asCopy && restored.home ? { home: restoredHome(restored.home, lastPlaces) } : {}),
     ...(abandonsArchive ? { archive: ABANDONED_ARCHIVE } : {}),
   };
   const changesStores = known !== undefined && (known.archive !== scope.archive || known.approvals !== scope.approvals);

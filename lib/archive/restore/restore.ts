@@ -1,6 +1,7 @@
 import { SqlError } from '../../database/database.js';
 import { describeRelation } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
+import { undeclaredRestore } from '../../history/home.js';
 import type { Stores } from '../../history/session.js';
 import { endJournalRestore } from '../../ledger/restores.js';
 import { ABANDONED_ARCHIVE, type ScopeName, setStoreLocations } from '../../ledger/scopes.js';
@@ -40,6 +41,8 @@ export interface Restored {
   readonly journalEntries: number;
   /** Events written to a store of approvals outside the database. */
   readonly approvals: number;
+  /** What to do next, if this is not the database that wrote the archive. */
+  readonly suspectedCopy?: string | undefined;
   readonly warnings: readonly string[];
 }
 
@@ -104,7 +107,8 @@ export async function restoreHistory(stores: Stores, name: ScopeName, options: R
     warnings.push(`From now on the archive is ${scope.archive}, and the record of approvals is ${scope.approvals}.`);
   }
   const journalEntries = chains.journal.intact.countFrom(inLedger + 1);
-  return { tables, journalEntries, approvals: events.length, warnings };
+  const suspectedCopy = scope.home?.isUndeclared ? undeclaredRestore().message : undefined;
+  return { tables, journalEntries, approvals: events.length, suspectedCopy, warnings };
 }
 
 /** The ledger, then each table. One that fails does not stop the others. */

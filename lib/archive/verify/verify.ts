@@ -1,7 +1,7 @@
 import { ConnectionError, type Database } from '../../database/database.js';
 import { UsageError } from '../../errors.js';
 import { counted } from '../../files/text/counted.js';
-import { describeReached, suspectCopy } from '../../history/home.js';
+import { awayFromHome, describeReached } from '../../history/home.js';
 import { approvalsFor, archiveFor } from '../../history/own-stores.js';
 import { type Head, journalLength, type Pin, wroteEntry } from '../../ledger/archive-state.js';
 import { findScopeIfLedger, type Scope, type ScopeName } from '../../ledger/scopes.js';
@@ -68,7 +68,7 @@ export async function verifyHistory(
   const context: VerifyContext = { scopeArchive, findings, salt: newSalt(), signal };
   // The ledger is read first, so a run in the meantime can only make the archive look ahead, never behind.
   const ledger = await openLedger(sources, name, findings);
-  const suspected = ledger && suspectCopy(ledger.scope, await describeReached(ledger.database));
+  const suspected = ledger && awayFromHome(ledger.scope, await describeReached(ledger.database));
   if (suspected) {
     findings.problem(suspected.code, {}, suspected.message);
     return verification({ head: undefined, tables: [] }, findings);

@@ -1,4 +1,5 @@
 import { sha256 } from '../../files/text/hash.js';
+import { placesOf } from '../../history/home.js';
 import { uploadChunks } from '../../ledger/archive-records.js';
 import {
   type Backlog,
@@ -25,6 +26,7 @@ export async function writeJournal(context: WriteContext, first: Backlog): Promi
     const written = await scopeArchive.append(JOURNAL, {
       ...link,
       writer: scope.writer ?? undefined,
+      places: scope.home ? placesOf(scope.home) : undefined,
       records,
       seeds,
       pins,

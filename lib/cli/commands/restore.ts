@@ -62,13 +62,11 @@ export const restoreCommand: CommandSpec = command({
       'bold',
       `Restored ${new Intl.ListFormat('en').format(parts.filter((part) => part !== false))}.`,
     );
-    const note =
-      restored.journalEntries > 0 && !asCopy
-        ? '\nThis database now writes to the archive. If this was a drill, first run: annals declare copy --force'
-        : '';
+    if (restored.suspectedCopy) invocation.warn(restored.suspectedCopy);
+    const next = `${restored.suspectedCopy ? 'annals declare, ' : ''}annals verify, then annals build`;
     return {
       json: { status: 'success', ...restored },
-      text: `\n${summary} Next: annals verify, then annals build for models, indexes and grants.${note}`,
+      text: `\n${summary} Next: ${next} for models, indexes and grants.`,
     };
   },
 });

@@ -26,6 +26,8 @@ const VISIT = 'update app.people set visits = visits + 1';
 /** A database as a backup taken now would bring it back, in a project that shares the archive. */
 async function backupOf(project) {
   const backup = await expectRestorable(project);
+  // A backup is put back in the original's place.
+  await backup.sql(`update annals.scopes set home = home - 'isUndeclared'`);
   return { ...backup, sync: () => cpSync(archiveFolder(project), archiveFolder(backup), { recursive: true }) };
 }
 
@@ -311,6 +313,7 @@ describeWithMoto('restore through S3 and the Data API', () => {
     const approvals = await testDynamoApprovals();
     const copy = await expectRestorable(project, { stores: { archive, approvals } });
     expect(await copy.sql('select distinct version from history.income_approved')).toEqual([['2']]);
+    await copy.annals('declare', 'moved');
     await copy.annals('approve', 'income', JANUARY, '3', '--by', 'sales');
     const [[scope]] = await copy.sql('select id from annals.scopes');
     expect(await approvals.list({ scope, report: 'income' }, 1)).toHaveLength(2);
