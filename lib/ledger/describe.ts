@@ -41,6 +41,8 @@ const descriptionSchema = z.object({
   query: columnsSchema,
   probe: columnsSchema,
   lookup: z.string().nullable(),
+  /** Keys were erased from a retired history of the node. */
+  inheritsErasures: z.boolean(),
   /** PostgreSQL can prove that the request's `key` does not repeat in the query. */
   unique: z.boolean(),
   /** A value of that key that halves the target, if that is large and the query can be read in the key's order. */

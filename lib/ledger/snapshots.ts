@@ -14,6 +14,11 @@ export function erasedKeys(tableId: string): { exist: Sql; salt: Sql; hashes: Sq
   };
 }
 
+/** A query of the `salt`, `key` and `key_hashes` of what was erased from the node's retired histories. */
+export function inheritedErasures(scopeId: string, nodeId: string): Sql {
+  return sql`select * from annals.inherited_erasures(${scopeId}::uuid, ${nodeId})`;
+}
+
 /** A query of the numbers of the batches whose query did not return the column. */
 export function batchesWithoutColumn(tableId: string, columnId: number): Sql {
   return sql`select number from ${batchesOf(tableId)} and not columns @> ${json([{ id: columnId, fed: true }])}`;

@@ -12,7 +12,7 @@ import { chooseMethod, type Method } from './compare/method.js';
 import { warnOfConfiguration } from './guards/configuration.js';
 import { guardsAfterWriting, guardsBeforeComparing, guardsOfChanges } from './guards/guards.js';
 import { type SnapshotRun, snapshotRun } from './snapshot-run.js';
-import { dropErasedKeys } from './source/erased-keys.js';
+import { dropErasedKeys, dropInheritedKeys } from './source/erased-keys.js';
 import { adoptionSteps } from './write/adoption.js';
 import { redateClocksAhead } from './write/clocks-ahead.js';
 import { firstLoad } from './write/first-load.js';
@@ -34,8 +34,13 @@ export function planSnapshot(
 ): Step[] {
   const snapshot = snapshotRun(node, context, description);
   const { table, operations, claim, source, indexes } = snapshot;
-  const method = chooseMethod(snapshot, { middleKey: description.middleKey, isGated });
-  const rows = method.way === 'load' ? firstLoad(snapshot, method) : recordChanges(snapshot, method);
+  const { middleKey, inheritsErasures } = description;
+  const method = chooseMethod(snapshot, { middleKey, isGated, inheritsErasures });
+  const dropErased = [
+    ...dropErasedKeys(snapshot),
+    ...(inheritsErasures ? dropInheritedKeys(snapshot, context.scope.id) : []),
+  ];
+  const rows = method.way === 'load' ? firstLoad(snapshot, method) : recordChanges(snapshot, method, dropErased);
 
   return [
     ...named('set the memory and the planner for this transaction', run(TUNING)),
@@ -56,14 +61,18 @@ export function planSnapshot(
   ];
 }
 
-function recordChanges(snapshot: SnapshotRun, method: Exclude<Method, { way: 'load' }>): Step[] {
+function recordChanges(
+  snapshot: SnapshotRun,
+  method: Exclude<Method, { way: 'load' }>,
+  dropErased: readonly Step[],
+): Step[] {
   const { table, claim, described } = snapshot;
   const creation = named('make the table', createHistoryTable(table.identity, table.shape.columns, described));
   return [
     ...(claim.exists ? [] : creation),
     ...guardsBeforeComparing(snapshot),
     ...compareSteps(snapshot, method),
-    ...dropErasedKeys(snapshot),
+    ...dropErased,
     ...guardsOfChanges(snapshot),
     ...writeSteps(snapshot),
     ...guardsAfterWriting(snapshot),

@@ -41,6 +41,27 @@ it('keeps the rows under another name, and lets the names start anew, also after
   await isVerified();
 });
 
+it('keeps erased keys out of the next history, unless that has them already or has another key', async () => {
+  const { annals, cli, sql, write } = await builtProject();
+  const erase = (name: string, key: string) => annals('erase', name, key, '--reason', 'request', '--yes');
+  const rows = 'select id, v, dbt_valid_to is null from analytics.t_snapshot order by id, v';
+  await erase('t_snapshot', '1');
+  const [{ retiredAs }] = (await annals('retire', 't_snapshot', ...WHY)).retired;
+  await annals('snapshot');
+  await erase(retiredAs, '2');
+  await sql('update app.t set v = id + 1');
+  await annals('snapshot');
+  expect(await sql(rows)).toEqual([
+    ['2', '1', 'false'],
+    ['2', '3', 'true'],
+  ]);
+
+  await annals('retire', 't_snapshot', ...WHY);
+  write(snapshotOf('t', { strategy: 'check', unique_key: 'v', check_cols: 'all' }));
+  expect((await cli('snapshot')).output).toContain('must be erased again');
+  expect(await sql(rows)).toHaveLength(2);
+});
+
 it('is the way on after a table was dropped on purpose, or when a model needs its name', async () => {
   const { annals, cli, sql, write, root, isVerified } = await builtProject();
   await sql('drop table analytics.t_snapshot cascade');

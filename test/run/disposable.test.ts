@@ -69,7 +69,7 @@ it("keeps users' text that names the ledger, and replays after a rebuild", async
   ]);
   expect(await sql('select hooked, ran from dev.own')).toEqual([[expect.stringMatching(/^annals\.runs\d$/), 'true']]);
   expect((await annals('replay', 'total', '--logic-of', '1', '--data-of', '1')).rows).toEqual([
-    ['1', "it's annals.runs", 'annals.runs'],
+    { n: '1', plain: "it's annals.runs", 'annals.runs': 'annals.runs' },
   ]);
 });
 
