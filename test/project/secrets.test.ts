@@ -108,6 +108,7 @@ it('stores and prints no secret, wherever it is used, and replays with the value
     from pg_tables where schemaname = 'annals'`);
   const written = files.map(({ parentPath, name }) => readFileSync(join(parentPath, name), 'utf8'));
   expect(String(ledger)).toContain('annals_secret[PII_SALT]');
+  outputs.push(String(await project.sql("select indexdef from pg_indexes where schemaname = 'analytics'")));
   expect([...outputs, ...written, String(ledger)].filter((text) => /hunter2/i.test(text))).toEqual([]);
 
   const bare = scratchFolder({ 'dbt_project.yml': 'name: shop' });

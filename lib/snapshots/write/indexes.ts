@@ -5,6 +5,7 @@ import { family, isNumber } from '../../history/column-types.js';
 import { isMoment } from '../../history/conversions.js';
 import { closedBy, type HistoryTable, openedBy } from '../../history/history-table.js';
 import { attempt, named, run, type Step, when } from '../../ledger/steps.js';
+import { hasMarker } from '../../project/secrets/markers.js';
 import type { ChangeRules } from '../compare/rules.js';
 import type { Definition } from '../definition.js';
 import { joinable } from '../keys.js';
@@ -73,13 +74,15 @@ export function planIndexes(
   const current = index('current', sql`(${parts}) ${included} where ${table.isCurrent}`, 'unique index');
   // PostgreSQL stores a repeated key once, so without the end a run writes to fewer pages.
   const ended = index('ended', sql`(${parts}) where ${table.isClosed}`);
-  const byKey = [current, ended];
+  // Every role can read an index's definition, and every dump has it.
+  const keyHasSecret = hasMarker(parts.text);
+  const byKey = keyHasSecret ? [] : [current, ended];
   const byBatch = [
     index('opened', sql`(${openedBy})`),
     index('closed', sql`(${closedBy}) where ${closedBy} is not null`),
     index('unadopted', sql`(${openedBy}) where ${table.isUnadopted}`),
   ];
-  const values = indexableValues(definition);
+  const values = keyHasSecret ? undefined : indexableValues(definition);
   const byValues = values
     ? [
         index(
@@ -116,7 +119,7 @@ export function planIndexes(
       ),
     ),
     indexIds: run(ids.create),
-    keyIsIndexed: missing(byKey).length === 0 && !rules.usesOldKey,
+    keyIsIndexed: !keyHasSecret && missing(byKey).length === 0 && !rules.usesOldKey,
     provesKeyUnique: sql`(${oid(current.name)} is not null)`,
     valuesIndex:
       values && large && missing(byValues).length === 0 && !rules.usesOldKey
