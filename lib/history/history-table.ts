@@ -26,6 +26,8 @@ interface RowsWanted {
   readonly columns?: readonly HistoryColumn[];
   /** What each column is called in the result. By default as in the table. */
   readonly nameOf?: (column: HistoryColumn) => Sql;
+  /** A query to read in the table's place. */
+  readonly stored?: Sql | undefined;
   /** A condition on the table's rows. */
   readonly inTable?: Sql;
   /** A condition on `batch`, `opened_by` and `closed_by` of the superseded rows. */
@@ -80,7 +82,7 @@ export class HistoryTable {
     return sql`
       select ${join(selected)},
         ${openedBy} as opened_by, ${this.#isSnapshot ? closedBy : sql`null::integer`} as closed_by${raw(supersededBy ? ', null::integer as superseded_by' : '')}
-      from ${this.name}
+      from ${wanted.stored ? sql`(${wanted.stored}) as stored` : this.name}
       where ${inTable}
       union all
       ${supersededRows(this.identity.id, columns, inSuperseded, supersededBy)}`;

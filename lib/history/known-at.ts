@@ -87,7 +87,12 @@ function select(
     if (isSnapshot) selected.push(sql`case when closed_by <= ${batch} then closed_by end as ${closedBy}`);
   }
 
-  const rows = HistoryTable.of(history).withSupersededRows({ nameOf: byId, inTable, inSuperseded });
+  const rows = HistoryTable.of(history).withSupersededRows({
+    nameOf: byId,
+    stored: history.stored,
+    inTable,
+    inSuperseded,
+  });
   return sql`
     select ${join(selected)}
     from (${rows}) as known`;

@@ -14,11 +14,13 @@ export function ownColumnsOf({ kind }: Pick<TableIdentity, 'kind'>): Column[] {
   return (kind === 'snapshot' ? [OPENED_BY, CLOSED_BY] : [OPENED_BY]).map((name) => ({ name, type: 'integer' }));
 }
 
+export type Collations = readonly Pick<DescribedColumn, 'name' | 'collation'>[];
+
 /** An empty history table: these columns, with the collations of those `described`, then our own. */
 export function createHistoryTable(
   { relation, kind }: TableIdentity,
   columns: readonly HistoryColumn[],
-  described: readonly Pick<DescribedColumn, 'name' | 'collation'>[] = [],
+  described: Collations = [],
 ): Step {
   const collations = new Map(described.map(({ name, collation }) => [name, collation]));
   const definitions = [...columns, ...ownColumnsOf({ kind })].map(
@@ -31,8 +33,15 @@ export function collate(collation: string | undefined): Sql {
   return raw(collation === undefined ? '' : ` collate ${collation}`);
 }
 
-/** The steps that bring the table and its superseded rows to its shape, by a batch's operations. */
-export function operationSteps(table: HistoryTable, operations: readonly Operation[]): Step[] {
+/**
+ * The steps that bring the table and its superseded rows to its shape, by a batch's operations. A column that is added
+ * or retyped takes the collation of the first of its name in `collations`.
+ */
+export function operationSteps(
+  table: HistoryTable,
+  operations: readonly Operation[],
+  collations: Collations = [],
+): Step[] {
   const { identity, name: target } = table;
   const { columns } = table.shape;
   const columnOf = (id: number): HistoryColumn => {
@@ -40,6 +49,8 @@ export function operationSteps(table: HistoryTable, operations: readonly Operati
     if (!column) throw new RangeError(`${identity.relation.name} has no column ${id}`);
     return column;
   };
+  const typeOf = ({ name, type }: Column): Sql =>
+    sql`${raw(type)}${collate(collations.find((column) => column.name === name)?.collation)}`;
   const renames: Step[] = [];
   const additions: Step[] = [];
   const checks: Step[] = [];
@@ -50,11 +61,13 @@ export function operationSteps(table: HistoryTable, operations: readonly Operati
     if (operation.op === 'rename') {
       renames.push(run(sql`alter table ${target} rename ${ident(operation.from)} to ${ident(operation.to)}`));
     } else if (operation.op === 'add') {
-      additions.push(...addColumn(target, columnOf(operation.column), operation.fill));
+      const column = columnOf(operation.column);
+      additions.push(...addColumn(target, column.name, typeOf(column), operation.fill));
     } else if (operation.op === 'retype') {
-      const name = ident(columnOf(operation.column).name);
-      if (gainsZone(operation)) checks.push(refuseSkippedTimes(table, columnOf(operation.column), operation));
-      retypes.push(sql`alter ${name} type ${raw(operation.to)} using ${widened(name, operation)}`);
+      const column = { ...columnOf(operation.column), type: operation.to };
+      const name = ident(column.name);
+      if (gainsZone(operation)) checks.push(refuseSkippedTimes(table, column, operation));
+      retypes.push(sql`alter ${name} type ${typeOf(column)} using ${widened(name, operation)}`);
     } else if (operation.op === 'marker') {
       const validTo = columns.filter((column) => hasRole(column, 'valid_to'));
       const assignments = validTo.map(({ name, type }) => sql`${ident(name)} = ${operation.to}::${raw(type)}`);
@@ -104,8 +117,8 @@ function refuseSkippedTimes(table: HistoryTable, column: HistoryColumn, retype: 
   );
 }
 
-function addColumn(target: Sql, { name, type }: HistoryColumn, fill: string | undefined): Step[] {
-  const addition = sql`alter table ${target} add ${ident(name)} ${raw(type)}`;
+function addColumn(target: Sql, name: string, type: Sql, fill: string | undefined): Step[] {
+  const addition = sql`alter table ${target} add ${ident(name)} ${type}`;
   if (fill === undefined) return [run(addition)];
   return [run(sql`${addition} default ${fill}`), run(sql`alter table ${target} alter ${ident(name)} drop default`)];
 }

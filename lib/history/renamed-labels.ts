@@ -1,8 +1,9 @@
 /** When a label of an enum is renamed, a history column of that enum becomes text, with the labels that its rows had. */
+import type { Database } from '../database/database.js';
 import { ident, join, qualified, raw, type Sql, sql } from '../database/sql.js';
-import type { TableIdentity } from '../ledger/batches.js';
+import type { History, TableIdentity, TableRecord } from '../ledger/batches.js';
 import { withViewsAside } from '../ledger/dependent-views.js';
-import type { DescribedColumn, Target } from '../ledger/describe.js';
+import { type DescribedColumn, describeRelationNow, type Target } from '../ledger/describe.js';
 import { named, run, type Step, warn } from '../ledger/steps.js';
 import { isUsersType } from './conversions.js';
 import type { HistoryTable } from './history-table.js';
@@ -35,6 +36,31 @@ export function keepEarlierLabels({ name, relation }: TableIdentity, { columns, 
     withViewsAside(relation, [run(sql`alter table ${qualified(relation)} ${join(retypes)}`)]),
     warnings,
   );
+}
+
+/** For reading before a run has taken {@link keepEarlierLabels}: the table as it will be after that. */
+export async function withEarlierLabels<Table extends TableRecord>(
+  database: Database,
+  table: Table,
+): Promise<Table & Pick<History, 'stored'>> {
+  if (!table.last.columns.some(({ type }) => isUsersType(type))) return table;
+  const target = await describeRelationNow(database, table.relation);
+  if (target.renamedLabels.length === 0) return table;
+  const labelsOf = (name: string): Target['renamedLabels'] =>
+    target.renamedLabels.filter(({ column }) => column === name);
+  const values = target.columns.map((column) => {
+    const labels = labelsOf(column.name);
+    return labels.length > 0 ? sql`${earlierText(column, labels)} as ${ident(column.name)}` : ident(column.name);
+  });
+  const columns = table.last.columns.map((column) => {
+    const relabelled = target.columns.find(({ name }) => name === column.name && labelsOf(name).length > 0);
+    return relabelled ? { ...column, type: textTypeOf(relabelled) } : column;
+  });
+  return {
+    ...table,
+    last: { ...table.last, columns },
+    stored: sql`select ${join(values)} from ${qualified(table.relation)}`,
+  };
 }
 
 /** Lets the next run see whether a label was renamed. */

@@ -2,7 +2,7 @@ import type { Batch, Operation } from '../ledger/batches.js';
 import { beginWriting, endWriting } from '../ledger/guard.js';
 import { named, recordBatch, type Step } from '../ledger/steps.js';
 import type { HistoryTable } from './history-table.js';
-import { operationSteps } from './operations.js';
+import { type Collations, operationSteps } from './operations.js';
 import { noteLabels } from './renamed-labels.js';
 
 export interface BatchPlan {
@@ -11,6 +11,8 @@ export interface BatchPlan {
   readonly found?: readonly Operation[];
   /** What is done to the table before its rows are written. */
   readonly operations?: readonly Operation[];
+  /** Of the columns that these add or retype. */
+  readonly collations?: Collations;
   /** The statements that open, close and supersede rows, each with its `batchCounts`. */
   readonly rows: readonly Step[];
 }
@@ -20,13 +22,16 @@ export interface BatchPlan {
  * no rows and no operations is not recorded. Only these steps get past the table's guard. A report's rows are only
  * ever inserted, and have a simpler one.
  */
-export function writeBatch(table: HistoryTable, { kind, found = [], operations = [], rows }: BatchPlan): Step[] {
+export function writeBatch(
+  table: HistoryTable,
+  { kind, found = [], operations = [], collations, rows }: BatchPlan,
+): Step[] {
   const { identity, shape } = table;
   const record = recordBatch({ table: identity, kind, shape, operations: [...found, ...operations] });
   const isGuarded = identity.kind !== 'report';
   return [
     ...(isGuarded ? beginWriting(identity) : []),
-    ...named('change the columns', operationSteps(table, operations)),
+    ...named('change the columns', operationSteps(table, operations, collations)),
     ...rows,
     ...named(kind === 'adopted' ? 'record what others wrote as a batch' : 'record the batch', record),
     ...(isGuarded ? endWriting(identity) : []),

@@ -92,6 +92,8 @@ export type TableIdentity = Pick<TableRecord, 'id' | 'node' | 'name' | 'kind' | 
 export interface History extends TableRecord {
   /** Oldest first: the first batch, the last, and each that has operations or another shape than the one before. */
   readonly changes: readonly Batch[];
+  /** A query to read in the table's place, while the table shows an enum's label that was renamed since. */
+  readonly stored?: Sql;
 }
 
 const BATCHES_AT_ONCE = 1000;

@@ -67,7 +67,12 @@ export function extendHistory(
     ...(claim.exists
       ? adopt(new HistoryTable(claim.table, found), claim)
       : named('create the table', createHistoryTable(claim.table, shape.columns, incoming))),
-    ...writeBatch(table, { kind: 'run', operations, rows: writeIncoming(writer, table.queryColumns, table) }),
+    ...writeBatch(table, {
+      kind: 'run',
+      operations,
+      collations: [...target.columns, ...incoming],
+      rows: writeIncoming(writer, table.queryColumns, table),
+    }),
     ...batchIndex(table, target),
     ...announceSchemaChange(node.name, shape.columns, operations),
     ...named(

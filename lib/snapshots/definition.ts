@@ -14,6 +14,7 @@ import {
   type WantedColumn,
 } from '../history/evolution.js';
 import { columnWithRole, HistoryTable } from '../history/history-table.js';
+import type { Collations } from '../history/operations.js';
 import { type HistoryColumn, isOwnColumn, type Operation, type Shape } from '../ledger/batches.js';
 import type { DescribedColumn, Description } from '../ledger/describe.js';
 import { NOT_DELETED } from '../project/deleted-flag.js';
@@ -47,6 +48,7 @@ export interface Definition {
   readonly table: HistoryTable;
   /** What turns the table as it was found into `table`. */
   readonly operations: readonly Operation[];
+  readonly collations: Collations;
   /** Neither this run nor anyone since the last batch changes the columns or the configuration. */
   readonly keepsShape: boolean;
   readonly joins: readonly ColumnJoin[];
@@ -84,15 +86,17 @@ export function define(node: SnapshotNode, description: Description, claim: Clai
   const { columns, joins } = evolution;
   refuseTimesAsText(node, columnWithRole(claim.table, columns, 'valid_from'), evolution.operations, timeType);
 
-  const storedCollation = ({ id, type }: HistoryColumn): string | undefined => {
-    const found = claim.columns.find((column) => column.id === id && column.type === type);
-    return description.target.columns.find(({ name }) => name === found?.name)?.collation;
-  };
+  // A stored column keeps its collation, and a new one takes the query's.
+  const collations = columns.map(({ id, name }) => {
+    const stored = claim.exists ? claim.columns.find((column) => column.id === id) : undefined;
+    const from = stored ? description.target.columns : query;
+    return { name, collation: from.find((column) => column.name === (stored?.name ?? name))?.collation };
+  });
   const queryColumns = query.flatMap(({ name, type, collation }) =>
     columns
       .filter((column) => column.name === name)
       .map((column): QueryColumn => {
-        const stored = claim.exists ? storedCollation(column) : collation;
+        const stored = collations.find((one) => one.name === name)?.collation;
         const queryType = type === column.type ? type : baseOf(type);
         return { ...column, queryType, collation: stored === collation ? undefined : (stored ?? '"default"') };
       }),
@@ -139,7 +143,7 @@ export function define(node: SnapshotNode, description: Description, claim: Clai
   }
   const table = new HistoryTable(claim.table, shape);
   const keepsShape = operations.length + claim.operations.length === 0;
-  return { node, table, operations, keepsShape, joins, queryColumns, described, key, updatedAt, checked };
+  return { node, table, operations, collations, keepsShape, joins, queryColumns, described, key, updatedAt, checked };
 }
 
 /** The same key, marker and comparison, on columns that were since renamed or retyped. */

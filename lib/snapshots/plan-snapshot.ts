@@ -33,7 +33,7 @@ export function planSnapshot(
   { isGated }: { readonly isGated: boolean },
 ): Step[] {
   const snapshot = snapshotRun(node, context, description);
-  const { table, operations, claim, source, indexes } = snapshot;
+  const { table, operations, collations, claim, source, indexes } = snapshot;
   const { middleKey, inheritsErasures } = description;
   const method = chooseMethod(snapshot, { middleKey, isGated, inheritsErasures });
   const dropErased = [
@@ -48,7 +48,7 @@ export function planSnapshot(
     ...(claim.exists
       ? [...claim.steps, ...indexes.drop, ...adoptionSteps(snapshot), ...redateClocksAhead(snapshot)]
       : []),
-    ...writeBatch(table, { kind: 'run', operations, rows }),
+    ...writeBatch(table, { kind: 'run', operations, collations, rows }),
     ...joinColumns(snapshot),
     ...source.after,
     ...named(

@@ -110,7 +110,10 @@ it('keeps the labels of enums that are swapped, in arrays and domains, in snapsh
   expect(await project.sql(types)).toEqual([['app.plan']]);
 
   const rename = (from, to) => `alter type app.tier rename value '${from}' to '${to}';`;
-  expect(await project.next(rename('free', 'x') + rename('pro', 'free') + rename('x', 'paid'))).toEqual([1, 1]);
+  await project.sql(rename('free', 'x') + rename('pro', 'free') + rename('x', 'paid'));
+  const { rows } = await project.annals('as-of', 'orders_snapshot', '2025-01-12');
+  expect(rows[0].slice(1, 3)).toEqual(['free', '{{free,pro}}']);
+  expect(await project.next()).toEqual([1, 1]);
   await project.restored();
   expect(await project.sql(`select plan, tiers from ${TABLE} order by dbt_valid_from`)).toEqual([
     ['free', '{{free,pro}}'],
@@ -121,6 +124,54 @@ it('keeps the labels of enums that are swapped, in arrays and domains, in snapsh
     'free',
     'paid',
   ]);
+});
+
+it('gives the same past between the rename of a label and the next run, from superseded rows too', async () => {
+  const { next, sql, annals } = await snapshotted(
+    CHECK,
+    "create type app.state as enum ('new'); create table app.orders as select 1 as id, 'new'::app.state as state",
+    {
+      'models/states.sql': "select state, 0.1::float8 as share from {{ ref('orders_snapshot') }}",
+      'annals.yml': 'reports: {r: {model: states}}',
+    },
+  );
+  await next('alter table app.orders add note text default 1');
+  const known = () =>
+    Promise.all(
+      ['2025-01-11', '2025-01-12'].map((day) => annals('history', 'orders_snapshot', '1', '--known-at', day)),
+    );
+  const before = await known();
+  await sql("alter type app.state rename value 'new' to 'open'");
+  expect((await known()).map(({ rows }) => rows)).toEqual(before.map(({ rows }) => rows));
+  const replayed = await annals('replay', 'r', '--logic-of', '1', '--data-of', '1');
+  expect(replayed).toMatchObject({ reproduces: 1, hasFloatNoise: false, rows: [{ state: 'new' }] });
+  await annals('versions', 'r', '--evidence', 'evidence');
+});
+
+it('makes no version of a key that missed the run in which its value was spelt anew', async () => {
+  const { next, sql } = await snapshotted(
+    CHECK,
+    "create table app.orders as select n as id, '00' || n as code from generate_series(1, 3) as n",
+  );
+  await next('delete from app.orders where id > 1; alter table app.orders alter code type int using code::int');
+  expect(await next('insert into app.orders values (2, 2), (3, 4)')).toEqual([1, 1]);
+  expect((await sql(`select code from ${TABLE} order by id, dbt_valid_from`)).flat()).toEqual(['1', '2', '003', '4']);
+});
+
+it('gives a column that is added or widened its collation, in snapshots and history models', async () => {
+  const { next, sql } = await snapshotted(
+    CHECK,
+    `create table app.orders as select 1 as id, 'a'::varchar(3) collate "POSIX" as name`,
+    {
+      'models/log.sql': `{{ config(materialized='incremental', full_refresh=false, on_schema_change='sync_all_columns') }}
+        select * from {{ source('app', 'orders') }}`,
+    },
+  );
+  await next('alter table app.orders alter name type text collate "POSIX", add code text collate "C"');
+  for (const table of [TABLE, 'analytics.log']) {
+    const collations = `select distinct pg_collation_for(name), pg_collation_for(code) from ${table}`;
+    expect(await sql(collations)).toEqual([['"POSIX"', '"C"']]);
+  }
 });
 
 it("makes a user's collation again in a restore", async () => {

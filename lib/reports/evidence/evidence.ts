@@ -9,6 +9,7 @@ import { AnnalsError, messageOf, UsageError } from '../../errors.js';
 import { csvLine, writeCsv } from '../../files/csv/export.js';
 import { HistoryTable } from '../../history/history-table.js';
 import { batchOf, knownAt } from '../../history/known-at.js';
+import { withEarlierLabels } from '../../history/renamed-labels.js';
 import { ledgerApprovals } from '../../ledger/approvals.js';
 import { type History, loadHistory } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
@@ -70,7 +71,10 @@ export async function writeEvidence(session: ReportSession, request: EvidenceReq
   const events = parseApprovalChain(log);
   const trail = events.filter((event) => isOfPeriod(event, period.values));
   const recorded = await listVersions(session, report, period);
-  const history = await loadHistory(database, await findReport(session, report.name));
+  const history = await withEarlierLabels(
+    database,
+    await loadHistory(database, await findReport(session, report.name)),
+  );
   const last = trail.at(-1);
 
   return inNewFolder(request, async (folder) => {

@@ -1,3 +1,4 @@
+import { withEarlierLabels } from '../../history/renamed-labels.js';
 import { type Batch, type History, loadHistory, type TableRecord } from '../../ledger/batches.js';
 import { type Lineage, readProvenanceRecord } from '../../ledger/report-lineages.js';
 import type { Version } from '../../ledger/report-versions.js';
@@ -26,6 +27,7 @@ export async function loadProvenance(
   const record = await readProvenanceRecord(database, report.id, version.batch);
   if (!record) throw new RangeError(`${report.name} has no batch ${version.batch}`);
   const snapshots = new Map<string, History>();
-  for (const table of record.snapshots) snapshots.set(table.id, await loadHistory(database, table));
+  for (const table of record.snapshots)
+    snapshots.set(table.id, await withEarlierLabels(database, await loadHistory(database, table)));
   return { ...record, version, texts: new Map(record.texts), snapshots };
 }

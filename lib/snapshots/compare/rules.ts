@@ -2,6 +2,7 @@ import { ident, raw, type Sql, sql } from '../../database/sql.js';
 import { columnsIn } from '../../engine/expressions.js';
 import { AnnalsError } from '../../errors.js';
 import type { Claim } from '../../history/claim.js';
+import { isText } from '../../history/column-types.js';
 import { isInQuery } from '../../history/columns.js';
 import { type HistoryTable, openedBy } from '../../history/history-table.js';
 import type { HistoryColumn } from '../../ledger/batches.js';
@@ -69,7 +70,10 @@ export function changeRules(definition: Definition, claim: Claim, { unreadColumn
     takesSourceTime: false,
     respellings: queryColumns.flatMap((column) => {
       const earlierType = before?.queryTypes[column.id] ?? earlierColumns.find(({ id }) => id === column.id)?.type;
-      return respellingOf(column, earlierType ?? column.queryType, column.queryType) ?? [];
+      const ofThisRun = respellingOf(column, earlierType ?? column.queryType, column.queryType);
+      if (ofThisRun || includes(columnsOf(key), column) || !isText(column.type)) return ofThisRun ?? [];
+      // A key that missed the run of the retype still has the text's spelling when it returns.
+      return respellingOf(column, column.type, column.queryType) ?? [];
     }),
   };
   if (!before) return configured;

@@ -5,6 +5,7 @@ import { UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { HistoryTable } from '../../history/history-table.js';
 import { batchOf, knownAt } from '../../history/known-at.js';
+import { withEarlierLabels } from '../../history/renamed-labels.js';
 import type { Session } from '../../history/session.js';
 import { listHistoryTables, loadHistory } from '../../ledger/batches.js';
 import { awaitCommits, firstBatchLearntAfter } from '../../ledger/clocks.js';
@@ -41,18 +42,16 @@ export async function snapshotState(
     );
   }
   if (knownAtTime === undefined) {
+    const { stored } = await withEarlierLabels(database, table);
     const columns = join(table.last.columns.map((column) => ident(column.name)));
-    return {
-      name,
-      table: HistoryTable.of(table),
-      rows: sql`select ${columns} from ${qualified(table.relation)}`,
-    };
+    const rows = sql`select ${columns} from ${stored ? sql`(${stored}) as stored` : qualified(table.relation)}`;
+    return { name, table: HistoryTable.of(table), rows };
   }
   await awaitCommits(database, table.id);
   // Batches count only up to the first that came later, since a pinned clock may follow a later one.
   const later = await firstBatchLearntAfter(database, table.id, knownAtTime);
   const current = (await listHistoryTables(database, scope.id)).find(({ id }) => id === table.id) ?? table;
-  const history = await loadHistory(database, current);
+  const history = await withEarlierLabels(database, await loadHistory(database, current));
   const batch = later ? later.number - 1 : history.last.number;
   const shape = batchOf(history, Math.max(batch, 1));
   const unknownUntil = batch === 0 ? later?.learntAt : undefined;
