@@ -17,6 +17,7 @@ import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
 import { deploymentsIn } from '../../lib/aws/outputs.js';
 import { Annals } from '../../lib/cdk/index.js';
 import type { StorageProps } from '../../lib/cdk/props.js';
+import { readProject } from '../../lib/cdk/read-project.js';
 import { Storage } from '../../lib/cdk/storage.js';
 import { ACCOUNT, type Json, resolveAssembly, testApp } from '../support/cloud-assembly.js';
 import { scratchFolder } from '../support/scratch-folder.js';
@@ -277,6 +278,13 @@ describe('props that cannot work', () => {
     });
     expect(() => new Annals(newStack().stack, 'Unnamed', { project })).toThrow('Set targetName');
   });
+});
+
+it('deploys a target that is listed as disposable as a lasting one', () => {
+  const project = scratchFolder({ 'dbt_project.yml': 'name: shop', 'annals.yml': 'disposable: [dev, ci]' });
+  const { manifest } = readProject(newStack().stack, { project, targetName: 'ci' });
+  expect(manifest.target.isDisposable).toBeUndefined();
+  expect(manifest.notices).toEqual([expect.stringContaining('a deployment keeps and archives its history')]);
 });
 
 it.each([

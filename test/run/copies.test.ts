@@ -52,7 +52,14 @@ describeWithServer('a clone of the database', () => {
     expect(await clone.cli('build')).toMatchObject(SUSPECTED);
     expect(await clone.sql(VERSIONS)).toEqual([['7']]);
     expect(await clone.sql('select status from annals.runs order by started_at desc limit 1')).toEqual([['error']]);
-    for (const argv of [ERASE, ['restore'], ['restore', '--new-archive'], ['verify'], ['approve', 'any', '1']]) {
+    for (const argv of [
+      ERASE,
+      ['restore'],
+      ['restore', '--new-archive'],
+      ['verify'],
+      ['doctor'],
+      ['approve', 'any', '1'],
+    ]) {
       expect(await clone.cli(...argv), argv[0]).toMatchObject(SUSPECTED);
     }
     project.write(

@@ -8,6 +8,7 @@ import { command } from '../command.js';
 import { checkConnection, checkRights } from '../doctor/access.js';
 import { checkDatabaseNames } from '../doctor/database-names.js';
 import type { Finding } from '../doctor/finding.js';
+import { checkHome } from '../doctor/home.js';
 import { checkAppendOnly, checkReplay } from '../doctor/models.js';
 import { checkSnapshots } from '../doctor/snapshots.js';
 import { positiveInteger } from '../flags.js';
@@ -61,8 +62,11 @@ async function checkDatabase(invocation: Invocation): Promise<Labelled[]> {
     ];
     if (findings.some(isError)) return findings;
     // Templates need the ledger's functions and may run statements, none of which must stay.
-    const snapshots = await database.dryRun((inDryRun) => checkSnapshots({ ...target, database: inDryRun }));
-    return [...findings, ...label('snapshots', snapshots)];
+    return await database.dryRun(async (inDryRun) => [
+      ...findings,
+      ...label('copy', await checkHome({ ...target, database: inDryRun })),
+      ...label('snapshots', await checkSnapshots({ ...target, database: inDryRun })),
+    ]);
   } catch (error) {
     if (!(error instanceof ConnectionError)) throw error;
     return label('connection', [{ status: 'error', subject: 'connection', message: error.message, fix: null }]);
