@@ -5,7 +5,7 @@ import { z } from 'zod';
 import type { NodeHost } from '../../engine/render-host.js';
 import { runOperation } from '../../project/operations.js';
 import { renderNode } from '../../project/render.js';
-import { hostOutsideRun } from '../../run/run-context.js';
+import { hostOutsideRun } from '../../run/host-outside-run.js';
 import { type CommandSpec, command } from '../command.js';
 import { parseMapping, selectionFlags, selectionOf, selectionOptions } from '../flags.js';
 import type { Invocation } from '../invocation.js';

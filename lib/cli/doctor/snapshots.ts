@@ -10,7 +10,7 @@ import { averageClosed } from '../../ledger/snapshots.js';
 import type { SnapshotNode } from '../../project/manifest.js';
 import { renderNode } from '../../project/render.js';
 import { secretsOf } from '../../project/secrets/secrets.js';
-import { hostOutsideRun } from '../../run/run-context.js';
+import { hostOutsideRun } from '../../run/host-outside-run.js';
 import { recordedRulesSchema } from '../../snapshots/definition.js';
 import { sameKey } from '../../snapshots/keys.js';
 import { type DoctorTarget, type Finding, problemsOrOk, queryRows } from './finding.js';
