@@ -28,6 +28,11 @@ describe('annals contract', () => {
       'contracts/b/c.yml': good,
       'contracts/d.yaml': contractText(orders({ requird: true })),
       'bare.yaml': contractText([]),
+      'dbt.yaml': contractText(orders({ quality: [{ type: 'custom', engine: 'dbt', implementation: 'x' }] })),
+    });
+    expect(await project.cli('contract', 'lint', 'dbt.yaml')).toMatchObject({
+      status: 1,
+      stdout: expect.stringContaining('error: The rule cannot be checked'),
     });
     const { status, stdout } = await project.cli('contract', 'lint');
     expect(status).toBe(1);

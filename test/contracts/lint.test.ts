@@ -41,7 +41,7 @@ describe('linting a contract', () => {
     [options('number', { exclusiveMinimum: 2, maximum: 2 }), /error: No value fits/],
     [options('date', { minimum: '2026-02-01', maximum: '2026-01-01' }), /error: No value fits/],
     [options('string', { pattern: '(a' }), /error: .*no ECMA-262 regular expression/],
-    [options('string', { pattern: '\\p{L}' }), /warning: .*PostgreSQL cannot match/],
+    [options('string', { pattern: '\\p{L}' }), /uncheckable: .*PostgreSQL cannot match/],
     [options('string', { enum: ['a'] }), /error: Unknown key "enum"/],
     [onColumn({ relationships: [{ to: 't.d' }] }), /error: .*no property has the name d/],
     [onColumn({ relationships: [{ to: 'far.c' }] }), /warning: .*no object has the name far/],
@@ -51,15 +51,15 @@ describe('linting a contract', () => {
     ],
     [
       onColumn({ relationships: [{ to: 'https://example.com/a.yaml#schema/a/properties/b' }] }),
-      /warning: .*never fetched/,
+      /uncheckable: .*never fetched/,
     ],
     [{ ...onColumn({}), relationships: [{ from: ['t.c'], to: ['t.c', 't.c'] }] }, /error: .*Pair them/],
-    [{ quality: [{ type: 'custom', engine: 'dbt', implementation: 'x' }] }, /warning: .*cannot run the engine dbt/],
-    [soda('- anomaly score for row_count < default'), /warning: .*cannot run/],
-    [soda('- invalid_count(c) = 0:\n    valid format: emial'), /warning: .*no format "emial". Did you mean email/],
+    [{ quality: [{ type: 'custom', engine: 'dbt', implementation: 'x' }] }, /uncheckable: .*cannot run the engine dbt/],
+    [soda('- anomaly score for row_count < default'), /uncheckable: .*cannot run/],
+    [soda('- invalid_count(c) = 0:\n    valid format: emial'), /uncheckable: .*no format "emial". Did you mean email/],
     [soda('checks for t: [row_count > 0]\nchecks for t: [row_count < 9]'), /error: .*also on line 1/],
-    [options('string', { format: 'isbn' }), /warning: The format isbn cannot be checked/],
-    [soda('checks for other:\n  - row_count > 0'), /warning: .*This object is t/],
+    [options('string', { format: 'isbn' }), /uncheckable: The format isbn cannot be checked/],
+    [soda('checks for other:\n  - row_count > 0'), /uncheckable: .*This object is t/],
   ])('finds the one fault of %j', (object, expected) => {
     expect(said(contractText({ name: 't', ...object }))).toEqual([expect.stringMatching(expected)]);
   });

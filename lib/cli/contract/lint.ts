@@ -10,12 +10,14 @@ const STYLES = { error: 'red', warning: 'yellow', notice: 'dim' } as const;
 export const lint: ContractAction = async (invocation, names, { strict }) => {
   const { paint } = invocation;
   const read = await withNameErrors(invocation, contractFiles(invocation, names));
-  const files = read.map(({ file, contract, findings }) => ({
-    file,
-    contract: contract?.id ?? null,
-    valid: findings.every(({ severity }) => severity !== 'error'),
-    findings,
-  }));
+  const files = read.map(({ file, contract, findings: found }) => {
+    const findings = found.map(({ severity, ...rest }) => ({
+      severity: severity === 'uncheckable' ? 'error' : severity,
+      ...rest,
+    }));
+    const valid = findings.every(({ severity }) => severity !== 'error');
+    return { file, contract: contract?.id ?? null, valid, findings };
+  });
   const findings = files.flatMap((file) => file.findings);
   const [errors = 0, warnings = 0] = ['error', 'warning'].map(
     (kind) => findings.filter(({ severity }) => severity === kind).length,

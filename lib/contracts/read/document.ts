@@ -13,8 +13,15 @@ export class Numeral {
 
 export type Mapping = Record<string, unknown>;
 
-/** Says what is wrong at a place in a document. Only an error keeps a contract from being used. */
-export type Report = (severity: 'error' | 'warning' | 'notice', path: YamlPath, message: string) => void;
+/**
+ * Says what is wrong at a place in a document. Only an error keeps a contract from being used. A rule that is
+ * `uncheckable` fails `contract lint` and blocks the loads of its own table, but lets the project parse.
+ */
+export type Report = (
+  severity: 'error' | 'uncheckable' | 'warning' | 'notice',
+  path: YamlPath,
+  message: string,
+) => void;
 
 const NUMERALS: ScalarTag = {
   ...tag('float', /^[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?$/, (text) => new Numeral(text)),

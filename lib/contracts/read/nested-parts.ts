@@ -64,7 +64,7 @@ export function nestedRules(
     }
     if (element.primaryKey) {
       const reason = `A primary key cannot be checked inside an object or an array. Make ${name} required and unique.`;
-      report('warning', [...path, 'primaryKey'], reason);
+      report('uncheckable', [...path, 'primaryKey'], reason);
       rules.push({ ...common, name: `${name}.primaryKey`, check: { kind: 'unrunnable', reason } });
     }
     return [

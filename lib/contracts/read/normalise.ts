@@ -87,7 +87,7 @@ function propertyOf(element: OdcsElement, path: YamlPath, document: Odcs, report
   const options = hasStrayOptions ? {} : (mapNumerals(logicalTypeOptions, String) as TypeOptions);
   if (options.pattern !== undefined) lintPattern(options.pattern, [...at, 'pattern'], report);
   const unchecked = options.format && formatProblem(options.format, logicalType, isNested);
-  if (unchecked) report('warning', [...at, 'format'], unchecked);
+  if (unchecked) report('uncheckable', [...at, 'format'], unchecked);
   for (const [lower, upper] of LOWER_AND_UPPER) {
     const [min, max] = [options[lower], options[upper]];
     const most = `${lower}${upper}`.includes('exclusive') ? -1 : 0;

@@ -67,7 +67,7 @@ function checkOf(rule: OdcsRule, location: RuleLocation): Check {
     const reason = rule.engine?.endsWith(' schema')
       ? `The ${rule.engine} cannot be checked. Declare its columns in the contract, and remove it.`
       : `The rule cannot be checked: annals cannot run the engine ${rule.engine}. Write it as type: sql or type: text.`;
-    report('warning', [...path, 'engine'], reason);
+    report('uncheckable', [...path, 'engine'], reason);
     return { kind: 'unrunnable', reason };
   }
   if (rule.type === 'sql') {
@@ -142,7 +142,7 @@ function argumentsOf(
 export function lintPattern(pattern: string, path: YamlPath, report: Report): void {
   const translated = translatePattern(pattern);
   if ('regex' in translated) return;
-  report(translated.isBroken ? 'error' : 'warning', path, `The pattern cannot be used. ${translated.problem}`);
+  report(translated.isBroken ? 'error' : 'uncheckable', path, `The pattern cannot be used. ${translated.problem}`);
 }
 
 function mustOf(rule: OdcsRule, { path, report }: RuleLocation): Range {

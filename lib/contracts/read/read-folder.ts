@@ -63,7 +63,7 @@ export function withContracts(manifest: Manifest, files: ProjectFiles): Manifest
   const findings = read.flatMap((file) => file.findings);
   refuseErrors(findings);
   const contracts = read.flatMap(({ contract }) => (contract ? bindContract(contract, manifest) : []));
-  const warnings = findings.filter(({ severity }) => severity === 'warning');
+  const warnings = findings.filter(({ severity }) => severity === 'warning' || severity === 'uncheckable');
   return {
     ...manifest,
     contracts: Object.fromEntries(contracts.map((contract) => [contract.id, contract])),

@@ -35,14 +35,14 @@ export function relationshipRule(
     column,
     blocking: true,
   } as const;
-  const refuse = (reason: string, severity: 'error' | 'warning' = 'error'): Rule => {
+  const refuse = (reason: string, severity: Parameters<Report>[0] = 'error'): Rule => {
     report(severity, path, reason);
     return { ...rule, check: { kind: 'unrunnable', reason } };
   };
 
   const remote = targets.find((reference) => /^https?:/.test(reference));
   if (remote)
-    return refuse(`${remote} is never fetched. Put that contract in contracts/ and name its file.`, 'warning');
+    return refuse(`${remote} is never fetched. Put that contract in contracts/ and name its file.`, 'uncheckable');
   const dangling = [...children, ...parents].find((end) => 'problem' in end);
   // The standard's own example refers to an object that it does not declare.
   if (dangling)
@@ -113,7 +113,8 @@ export function serviceRules(scope: ReferenceScope, report: Report): [OdcsElemen
       if (!isFreshness(property))
         return [owner, { ...rule, check: { kind: 'text', text: `${level} is not checked.` } }];
       if ('problem' in found) {
-        report('warning', [...path, 'element'], found.problem);
+        // The standard's own examples name an object that they do not declare.
+        report(found.isUndeclaredObject ? 'warning' : 'uncheckable', [...path, 'element'], found.problem);
         return [owner, { ...rule, check: { kind: 'unrunnable', reason: found.problem } }];
       }
       const { column } = found;
@@ -137,5 +138,10 @@ function resolveElement(element: string, scope: ReferenceScope): Resolved {
     dot < 0 ? (objects.length === 1 ? objects[0] : undefined) : elementNamed(objects, element.slice(0, dot));
   if (object && element) return { object, column: columnOf(object, element.slice(dot + 1)) };
   const cause = element ? `${element} names no object of the contract` : 'it has no element';
-  return { problem: `The freshness cannot be checked: ${cause}. Write element: object.property.` };
+  const names = objects.map(({ name }) => name);
+  const hint = dot < 0 ? '' : didYouMean(element.slice(0, dot), names);
+  return {
+    problem: `The freshness cannot be checked: ${cause}.${hint || ' Write element: object.property.'}`,
+    isUndeclaredObject: dot >= 0 && !hint,
+  };
 }

@@ -175,6 +175,6 @@ function rulesOf(item: unknown, scope: SodaScope, path: YamlPath, report: Report
 
 function unrunnable(name: string, cause: string, path: YamlPath, report: Report): Rule {
   const reason = `The Soda check "${name}" cannot run. ${cause}${cause.endsWith('?') ? '' : '.'}`;
-  report('warning', path, reason);
+  report('uncheckable', path, reason);
   return { name, group: 'quality', blocking: true, check: { kind: 'unrunnable', reason } };
 }
