@@ -270,3 +270,15 @@ describeWithShared('seeds recorded from dbt', () => {
     }
   });
 });
+
+describe('cells that PostgreSQL or a spreadsheet would change', () => {
+  it.each([
+    ['bigint', '123457000000', '1.23457E+11', /dropped its last digits/],
+    ['date[]', '{2026-02-01,2026-02-02}', '{01/02/2026}', /write dates as 2026-01-31/],
+    ['tstzrange', '[2026-02-01 10:00:00.5-01,)', '[01.02.2026,)', /write dates as 2026-01-31/],
+  ])('are refused in %s', async (type, good, bad, message) => {
+    const options = { use: 'transfer', columnTypes: { v: type } } as const;
+    expect(await column([good], options)).toEqual([type, good]);
+    await expect(column([good, bad], options)).rejects.toThrow(message);
+  });
+});

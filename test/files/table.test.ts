@@ -39,6 +39,7 @@ describe('files as people save them', () => {
     ['a space before each unquoted value', 'id, name\n1,"Süd, €"\n2, b'],
     ['a space after each semicolon', 'id; name\n1; Süd, €\n2; b'],
     ['a labelled value above', `Report date:,2026-01-31\n${clean}`],
+    ['a labelled value above spaced rows', 'Report date:;31.01.2026\nid; name\n1; Süd, €\n2; b'],
     ['a title and labelled values', 'Sales\nFrom:;1 Jan;To:;2 Jan\nBy:;Ada\n\nid;name\n1;Süd, €\n2;b'],
     ['a date that stands apart', `Report date,2026-01-31\n\n${clean}`],
     ['Ctrl-Z', `${clean}\x1a`],
@@ -49,6 +50,10 @@ describe('files as people save them', () => {
       ['1', 'Süd, €'],
       ['2', 'b'],
     ]);
+  });
+
+  it('does not take the first row for the header when a name ends in a colon', async () => {
+    await expect(read('Account:,Amount\nA1,100\nA2,200')).rejects.toThrow(/line 2 may name the columns.*colon/);
   });
 
   it('keeps stray quotes and spaces, and gives one line end inside cells', async () => {

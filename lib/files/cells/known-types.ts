@@ -24,6 +24,10 @@ export interface KnownType {
 const BOOLEAN = /^(?:true|false|[tfyn01]|yes|no|on|off)$/;
 /** As PostgreSQL prints what is outside the years 1 to 9999. */
 const FAR_MOMENT = /^(?:-?infinity|\d{4}-\d\d-\d\d[\d :.+-]* BC|\d{5,6}-\d\d-\d\d[\d :.+-]*)$/i;
+/** How a spreadsheet shows a long number, and saves it in CSV: its last digits are gone. */
+const SHORTENED_NUMBER = /^\s*-?\d[.,]\d{1,5}E\+1[1-8]\s*$/;
+const HOLDS_MOMENTS = /^(?:(?:date|timestamp)(?:tz)?\b.*\[\]|(?:date|ts|tstz)(?:multi)?range)$/i;
+const YEAR_LAST_INSIDE = /(?<![\d-])\d\d?([-/.])\d\d?\1\d\d/;
 
 export function misfit(column: FileColumn, row: number, { type, otherFix }: KnownType, hint = ''): AnnalsError {
   const code = column.table.options.use === 'seed' ? 'seed_type_mismatch' : 'invalid_row';
@@ -46,6 +50,8 @@ export function readNumbers(
   else {
     const lossy = findLossyNumber(cells, numbers, { codes: false });
     if (lossy >= 0) throw misfit(column, lossy, known, 'A number cannot keep a percent sign or a second currency. ');
+    const shortened = type.kind === 'integer' ? cells.findIndex((cell) => SHORTENED_NUMBER.test(cell ?? '')) : -1;
+    if (shortened >= 0) throw misfit(column, shortened, known, 'A spreadsheet may have dropped its last digits. ');
   }
   const isDeclared = isDeclaredBySeed(column, known);
   // Whoever declares a float for a seed asks for the nearest value.
@@ -92,8 +98,13 @@ export function readOthers(column: FileColumn, type: CellType, known: KnownType,
       if (length === undefined) return column.cells;
       return each((cell) => (cell.length <= length || [...cell.trimEnd()].length <= length ? cell : undefined));
     }
-    default:
+    default: {
+      // PostgreSQL would read 01/02/2026 in an array or a range month first.
+      const holdsMoments = HOLDS_MOMENTS.test(known.base ?? known.type);
+      const row = holdsMoments ? column.cells.findIndex((cell) => YEAR_LAST_INSIDE.test(cell ?? '')) : -1;
+      if (row >= 0) throw misfit(column, row, known, 'In an array or a range, write dates as 2026-01-31. ');
       return column.cells;
+    }
   }
 }
 

@@ -60,6 +60,8 @@ function isSpaced(text: string, delimiter: string): boolean {
   const pattern = new RegExp(`"[^"]*"|${delimiter.replace(/[^\w\s]/g, '\\$&')}`, 'g');
   for (const { 0: found, index } of text.matchAll(pattern)) {
     if (found !== delimiter) continue;
+    // A line above the header, such as `Report date:,2026-01-31`, need not be written like the rows.
+    if (count === 0 && /[:：]"?$/.test(text.slice(Math.max(0, index - 2), index))) continue;
     const next = text.charAt(index + delimiter.length);
     if (next === ' ') count++;
     else if (!`\n"${delimiter}`.includes(next)) return false;

@@ -1,3 +1,4 @@
+import type { AnnalsError } from '../../errors.js';
 import { isDateLike } from '../cells/dates.js';
 import { filledCells, invalidFile, type Records } from './table.js';
 
@@ -40,6 +41,7 @@ function countCertainTitles(records: Records, file: string): number {
   const { cells, lines } = records;
   const count = countTitles(cells);
   const titles = cells.slice(0, count);
+  if (count === 1 && mayBeHeader(records)) throw eitherIsHeader(file, lines[0], lines[1], 'the colon');
   if (titles.some(isLabelled)) return count;
   if (count === 0 || !startsTable(cells, count)) return 0;
   if (hasBlankLineAbove(records, count)) return count;
@@ -68,14 +70,21 @@ function countDetails(records: Records, file: string): number {
     const isDated = cells[start]?.some(isDateLike) ?? false;
     if (names.length > 2 || !(isApart || isDated) || !namesValues(cells, start, index)) continue;
     if (isApart && isDated) return index;
-    throw invalidFile(
-      `Either this line or line ${lines[index]} may name the columns. Remove what stands above the header, or the ` +
-        'blank line if this is the header.',
-      file,
-      lines[start],
-    );
+    throw eitherIsHeader(file, lines[start], lines[index], 'the blank line');
   }
   return 0;
+}
+
+/** `Account:,Amount` directly above `A1,100` is labelled like a title, but only it has no number or date. */
+function mayBeHeader(records: Records): boolean {
+  const [first, second] = [filledCells(records.cells[0]), filledCells(records.cells[1])];
+  const isAsWide = first.length === second.length;
+  return isAsWide && !first.some(isValue) && second.some(isValue) && !hasBlankLineAbove(records, 1);
+}
+
+function eitherIsHeader(file: string, line: number | undefined, other: number | undefined, mark: string): AnnalsError {
+  const fix = `Remove what stands above the header, or ${mark} if this is the header.`;
+  return invalidFile(`Either this line or line ${other} may name the columns. ${fix}`, file, line);
 }
 
 /** Whether some column has only numbers or dates below the row `index`, and none between `start` and it. */
