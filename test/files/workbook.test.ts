@@ -66,3 +66,13 @@ it('takes a stored number with a point, beside text with a decimal comma', async
   const wanted = table.header.map((name) => ({ name, type: 'numeric' }));
   expect(typeCells(table, wanted, 'UTC').rows).toEqual([['1.234', '1200.5']]);
 });
+
+it('reads elapsed time as a duration, also beyond a day', async () => {
+  const rows = [1.5, 0.25, -1 / 48].map((value) => [{ value, type: Number, format: '[h]:mm' }, value * 48]);
+  const bytes = await writeXlsxFile([['hours', 'halves'], ...rows]).toBuffer();
+  expect((await read(bytes)).rows).toEqual([
+    ['36:00:00', '72'],
+    ['06:00:00', '12'],
+    ['-00:30:00', '-1'],
+  ]);
+});

@@ -1,5 +1,6 @@
 import { unzipSync, zipSync } from 'fflate';
 import { invalidFile, MAX_CELLS } from '../table/table.js';
+import { durationStyles, withDurationsAsText } from './durations.js';
 
 const MAX_ROWS = 1_048_576;
 const ROW_OR_CELL = /<(?:\w+:)?(?:row|c)\s[^<>]*?\br=["']([A-Z]*)(\d+)["'][^<>]*>/g;
@@ -21,6 +22,7 @@ export function prepareWorkbook(bytes: Uint8Array, file: string, mostBytes: numb
     },
   });
   if (unpacked > mostBytes) return undefined;
+  const styles = durationStyles(Buffer.from(parts['xl/styles.xml'] ?? []).toString('latin1'));
   let cellCount = 0;
   for (const [name, part] of Object.entries(parts)) {
     // Latin-1 gives every byte back unchanged.
@@ -33,7 +35,7 @@ export function prepareWorkbook(bytes: Uint8Array, file: string, mostBytes: numb
       refuseUncalculated(xml, file);
     }
     // The library empties an error such as #DIV/0!, reads an ISO time in this machine's zone, and knows only "1" as true.
-    const mended = xml
+    const mended = withDurationsAsText(xml, styles)
       .replace(/(<(?:\w+:)?c\s[^<>]*?\bt=["'])[ed](?=["'])/g, '$1str')
       .replace(/(<(?:\w+:)?workbookPr\s[^<>]*?\bdate1904=["'])true/, (_, start) => `${start}1`);
     if (mended !== xml) parts[name] = Buffer.from(mended, 'latin1');
