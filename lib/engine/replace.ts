@@ -5,13 +5,13 @@ import { AnnalsError } from '../errors.js';
 import { sha256 } from '../files/text/hash.js';
 import { collate } from '../history/operations.js';
 import { withViewsAside } from '../ledger/dependent-views.js';
-import type { Target } from '../ledger/describe.js';
+import type { DescribedColumn, Target } from '../ledger/describe.js';
 import { named, note, run, type Step, when } from '../ledger/steps.js';
 import type { MaterializedNode } from '../project/manifest.js';
 import { QUERY } from './user-sql.js';
 
 export interface TableContent {
-  readonly columns: readonly (Column & { readonly collation?: string | undefined })[];
+  readonly columns: readonly (Column & Pick<DescribedColumn, 'collation' | 'base'>)[];
   /** A query of those columns, which may read the table that it replaces. */
   readonly rows: Sql;
   /** What follows `alter table`, such as `add primary key (id)`. */
@@ -132,6 +132,8 @@ function changesInPlace(
   const kept = stored.filter(stays);
   const added = wanted.slice(kept.length);
   const fits = isSameShape(kept, wanted.slice(0, kept.length)) && columnsEverAdded + added.length <= MOST_COLUMNS;
+  // A domain may refuse the NULL that the old rows would get.
+  if (added.some(({ base }) => base !== undefined)) return undefined;
   if (!fits || (kept.length === 0 && stored.length + wanted.length > 0)) return undefined;
   return {
     drops: stored.filter((column) => !stays(column)).map(({ name }) => sql`drop ${ident(name)}`),
