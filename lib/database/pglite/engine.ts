@@ -58,10 +58,21 @@ async function unpack(folder: string): Promise<void> {
 }
 
 async function initialize(folder: string): Promise<void> {
-  const pglite = await PGlite.create(folder);
+  await runOnce(folder, {}, [
+    `create role ${ROLE} createrole`,
+    `create database ${DATABASE} owner ${ROLE} strategy file_copy`,
+  ]);
+  // PGlite has only ICU's root order, which is that of English too. A server has it under these names.
+  const collations = ['en', 'en-US', 'en-GB'].map(
+    (locale) => `create collation pg_catalog."${locale}-x-icu" (provider = icu, locale = '${locale}')`,
+  );
+  await runOnce(folder, { database: DATABASE }, collations);
+}
+
+async function runOnce(folder: string, options: { database?: string }, statements: readonly string[]): Promise<void> {
+  const pglite = await PGlite.create(folder, options);
   try {
-    await pglite.exec(`create role ${ROLE} createrole`);
-    await pglite.exec(`create database ${DATABASE} owner ${ROLE} strategy file_copy`);
+    for (const statement of statements) await pglite.exec(statement);
   } finally {
     await pglite.close();
   }
