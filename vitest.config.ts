@@ -16,6 +16,9 @@ const shared = {
 /** These take PGlite to the end of its stack, so they get a process that no other test has used. */
 const FRESH = ['test/database/pglite/embedded.test.ts'];
 
+/** These use no server, so they are the same on a machine that has only Node. */
+const WITHOUT_SERVER = ['test/cdk/*.test.ts', 'test/conformance/pglite.test.ts'];
+
 /** Vitest guesses a file's time from its size. One of these, started last, would keep the other cores waiting. */
 const SLOW = /test\/(database\/pglite|conformance\/|aws\/|cdk\/|datasets\/|manual|.*(deployed|property|methods))/;
 
@@ -33,7 +36,16 @@ export default defineConfig({
     globalSetup: 'test/support/global-setup.ts',
     projects: [
       // Loading the engine anew for each file would take as long as most files' tests.
-      { test: { ...shared, name: 'all', include: ['test/**/*.test.ts'], exclude: FRESH, isolate: false } },
+      {
+        test: {
+          ...shared,
+          name: 'main',
+          include: ['test/**/*.test.ts'],
+          exclude: [...FRESH, ...WITHOUT_SERVER],
+          isolate: false,
+        },
+      },
+      { test: { ...shared, name: 'without-server', include: WITHOUT_SERVER, isolate: false } },
       { test: { ...shared, name: 'fresh', include: FRESH } },
     ],
   },
