@@ -1,11 +1,11 @@
 /** A project without `timezone` keeps the zone of its scope's last run. The first run takes the database's. */
+
 import type { Database } from '../database/database.js';
-import { fixedZoneName, sessionZone } from '../database/database-zone.js';
+import { fixedZoneName, isTimeZone, sessionZone } from '../database/database-zone.js';
 import { UsageError } from '../errors.js';
 import type { ScopeName } from '../ledger/scopes.js';
 import { canReadRuns, zoneOfScope } from '../ledger/zones.js';
 import type { Project } from '../project/manifest.js';
-import { isTimeZone } from '../project/python/modules.js';
 
 /** It writes nothing, and needs no ledger. PostgreSQL knows the zone, but it may have no IANA name. */
 export async function inheritedZone(database: Database, name: ScopeName | undefined): Promise<string> {

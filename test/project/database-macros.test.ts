@@ -29,6 +29,7 @@ afterAll(() => opened.close());
 
 function host() {
   return renderHost({
+    project: { manifest: {} },
     database: opened.database,
     databaseName: opened.name,
     settings: { TimeZone: 'UTC' },

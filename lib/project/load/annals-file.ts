@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import { isTimeZone } from '../../database/database-zone.js';
 import { FILE_SETTINGS } from '../../files/table/settings.js';
 import { ARCHIVE_PLACES, isArchivePlace } from '../../stores/objects/archive-place.js';
-import { isTimeZone } from '../python/modules.js';
 import { transferOptions } from '../transfer.js';
 import type { ProjectFiles } from './files.js';
 import { seconds, word, words } from './schemas.js';

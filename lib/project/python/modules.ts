@@ -2,6 +2,7 @@
  * The Python objects that dbt gives to templates: `modules` (datetime, pytz, re and itertools), and the agate tables
  * and decimals of a query's result.
  */
+import { isTimeZone } from '../../database/database-zone.js';
 import { TemplateFault } from '../../jinja/index.js';
 import { DAY, FIELD_NAMES, fromFields, inRange, SECOND, strptime } from './calendar.js';
 import { asMoment, asZone, fieldsOf, inZone, Moment, UTC, Zone } from './datetime.js';
@@ -79,14 +80,6 @@ function fromIso(text: Argument): Moment {
   const moment = Moment.parse(asText(text, 'the time'));
   if (!moment) throw new TemplateFault(`'${text}' is not a time in ISO format, such as 2026-01-31 12:00:00.`);
   return moment;
-}
-
-export function isTimeZone(name: string): boolean {
-  try {
-    return /^[a-z]/i.test(name) && Boolean(new Intl.DateTimeFormat('en-US', { timeZone: name }));
-  } catch {
-    return false;
-  }
 }
 
 const pytz = new Module('pytz', {
