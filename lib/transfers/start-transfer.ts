@@ -18,7 +18,8 @@ export function startTransfer(node: TransferNode, context: NodeContext): Promise
     return fail('unknown_contract', `No transfer has the name or the contract ${node.name}.${hint} ${choice}`);
   }
   const isNamed = transferOptions.parse(context.run.request.transfer ?? {}).id !== undefined;
-  const outcome = outcomeForTarget(node, context.project.manifest.target, isNamed);
+  const isCopy = context.scope.originalStores !== null;
+  const outcome = outcomeForTarget(node, context.project.manifest.target, { isNamed, isCopy });
   if (outcome) return recordOutcome(node, context, outcome);
   return context.transfer
     ? context.transfer(node, context)

@@ -67,10 +67,15 @@ describeWithServer('a clone of the database', () => {
     );
     project.write(contractFile('out', [{ name: 'email', logicalType: 'string', primaryKey: true }]));
     expect((await clone.cli('transfer', 'out')).output).toContain('sends nothing');
-    project.write({ 'annals.yml': null, 'contracts/out.odcs.yaml': null });
 
     expect(await project.cli('declare', 'copy')).toMatchObject({ status: 2 });
-    for (const argv of [['declare', 'copy'], ['build'], ERASE]) expect((await clone.cli(...argv)).status).toBe(0);
+    expect((await clone.cli('declare', 'copy')).status).toBe(0);
+    expect(await clone.cli('build')).toMatchObject({
+      status: 0,
+      output: expect.stringContaining('This database is a copy, so out sends nothing'),
+    });
+    project.write({ 'annals.yml': null, 'contracts/out.odcs.yaml': null });
+    expect((await clone.cli(...ERASE)).status).toBe(0);
     expect(await clone.sql(VERSIONS)).toEqual([['4']]);
     expect((await clone.cli('restore')).output).toContain('is not its archive');
     for (const argv of [['restore', '--new-archive'], ['build'], ['verify']]) {
