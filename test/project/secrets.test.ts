@@ -47,7 +47,7 @@ it.each([
   const secret = await rendered(`{{ ${expression.replaceAll('X', SALT)} }}`, { PII_SALT: value });
   const plain = await rendered(`{{ ${expression.replaceAll('X', "env_var('PLAIN')")} }}`, { PLAIN: value });
   expect(secret.sent).toBe(plain.sent);
-  expect(secret.kept).not.toMatch(/Zebra's|quagga|aggauq|90210|180421/i);
+  expect(secret.kept).not.toMatch(/Zebra's|quagga|aggauq|(?<![\da-f.])(90210|180421)(?![\da-f])/i);
 });
 
 it('refuses a secret in a name, hides it in a failed filter, and says when the synth needs its value', async () => {

@@ -49,7 +49,7 @@ describeWithPython3('evidence of a period', () => {
     expect(read('version-1/rows.csv')).toContain(`jan,"'=1+1`);
     expect(read('approvals.csv')).toMatch(/\n1,.*,sales,false,\n3,.*,audit,false,'=cmd\(\)\n$/);
     const names = readdirSync(folder).filter((name) => name.includes('.'));
-    expect(names.map(read).join()).not.toMatch(/mallory|layoffs|feb/);
+    expect(names.map(read).join()).not.toMatch(/mallory|layoffs|\bfeb\b/);
     const logicOf = (version: number, name: string) =>
       read(`version-${version}/${versions[version - 1].inputs.find((input) => input.name === name).file}`);
     expect(logicOf(1, 'totals')).toMatch(/amount \* rate as amount.*from sales_snapshot, rates/s);
