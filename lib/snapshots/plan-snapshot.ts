@@ -34,13 +34,8 @@ export function planSnapshot(
 ): Step[] {
   const snapshot = snapshotRun(node, context, description);
   const { table, operations, collations, claim, source, indexes } = snapshot;
-  const { middleKey, inheritsErasures } = description;
-  const method = chooseMethod(snapshot, { middleKey, isGated, inheritsErasures });
-  const dropErased = [
-    ...dropErasedKeys(snapshot),
-    ...(inheritsErasures ? dropInheritedKeys(snapshot, context.scope.id) : []),
-  ];
-  const rows = method.way === 'load' ? firstLoad(snapshot, method) : recordChanges(snapshot, method, dropErased);
+  const method = chooseMethod(snapshot, { middleKey: description.middleKey, isGated });
+  const rows = method.way === 'load' ? firstLoad(snapshot, method) : recordChanges(snapshot, method);
 
   return [
     ...named('set the memory and the planner for this transaction', run(TUNING)),
@@ -61,18 +56,15 @@ export function planSnapshot(
   ];
 }
 
-function recordChanges(
-  snapshot: SnapshotRun,
-  method: Exclude<Method, { way: 'load' }>,
-  dropErased: readonly Step[],
-): Step[] {
-  const { table, claim, described } = snapshot;
-  const creation = named('make the table', createHistoryTable(table.identity, table.shape.columns, described));
+function recordChanges(snapshot: SnapshotRun, method: Exclude<Method, { way: 'load' }>): Step[] {
+  const { table, claim, collations } = snapshot;
+  const creation = named('make the table', createHistoryTable(table.identity, table.shape.columns, collations));
   return [
     ...(claim.exists ? [] : creation),
     ...guardsBeforeComparing(snapshot),
     ...compareSteps(snapshot, method),
-    ...dropErased,
+    ...dropErasedKeys(snapshot),
+    ...dropInheritedKeys(snapshot),
     ...guardsOfChanges(snapshot),
     ...writeSteps(snapshot),
     ...guardsAfterWriting(snapshot),

@@ -14,6 +14,9 @@ export interface SnapshotRun extends Definition {
   readonly rules: ChangeRules;
   readonly source: SourcePlan;
   readonly indexes: IndexPlan;
+  /** Keys were erased from a retired history of this node. */
+  readonly inheritsErasures: boolean;
+  readonly scopeId: string;
   readonly runId: string;
   readonly clock: string;
   readonly timezone: string;
@@ -32,6 +35,8 @@ export function snapshotRun(node: SnapshotNode, context: NodeContext, descriptio
     rules,
     source: planSource(definition, rules, description, claim, clock),
     indexes: planIndexes(definition, rules, description.target.indexes, claim),
+    inheritsErasures: description.inheritsErasures,
+    scopeId: context.scope.id,
     runId,
     clock,
     timezone,

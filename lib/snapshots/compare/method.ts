@@ -12,7 +12,6 @@ export type Method = { readonly why: string } & (
 export interface SourceFacts {
   /** A key near the middle of a large source that can be read in the order of its keys. */
   readonly middleKey: string | null;
-  readonly inheritsErasures: boolean;
   readonly isGated: boolean;
 }
 
@@ -24,13 +23,13 @@ const WAYS: Record<Method['way'], string> = {
 };
 
 /** Picks the quickest way that applies. */
-export function chooseMethod(snapshot: SnapshotRun, { middleKey, isGated, inheritsErasures }: SourceFacts): Method {
+export function chooseMethod(snapshot: SnapshotRun, { middleKey, isGated }: SourceFacts): Method {
   const { node, claim, key, table, rules, source, indexes, keepsShape } = snapshot;
   const mode = node.snapshot.onDuplicateKey;
   const join = (why: string): Method => ({ way: 'join', why });
 
   if (!claim.exists) {
-    if (inheritsErasures) return join('keys were erased from a retired history');
+    if (snapshot.inheritsErasures) return join('keys were erased from a retired history');
     // With a key of one part and a real time, two rows cannot have one id unless they have one key.
     const idsDiffer = key.length === 1 && isMoment(table.timeType) && mode === 'error';
     return idsDiffer ? { way: 'load', why: 'the table is new' } : join('the ids of a new table may clash');

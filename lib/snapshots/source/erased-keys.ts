@@ -28,7 +28,8 @@ export function dropErasedKeys({ node, table, rules, claim }: SnapshotRun): Step
 }
 
 /** The same for the keys that were erased from its retired histories. Under another key, a value may be someone else's. */
-export function dropInheritedKeys({ node, table, rules, claim }: SnapshotRun, scopeId: string): Step[] {
+export function dropInheritedKeys({ node, table, rules, claim, inheritsErasures, scopeId }: SnapshotRun): Step[] {
+  if (!inheritsErasures) return [];
   const erasures = sql`(${inheritedErasures(scopeId, node.id)}) as erasure`;
   const hasSameKey = sql`erasure.key = ${json(table.shape.key)}`;
   const unknowable =
