@@ -1,5 +1,5 @@
 import type { Option } from 'commander';
-import { z } from 'zod';
+import type { z } from 'zod';
 import type { Invocation } from './invocation.js';
 
 /** What a command has to say: `json` under `--json`, and `text` otherwise. Neither, if it has printed that itself. */
@@ -21,8 +21,6 @@ export interface CommandSpec<Options = unknown> {
   /** `args` are the command's arguments in order, variadic ones flattened. */
   run(invocation: Invocation, args: readonly string[], options: Options): Promise<Output>;
 }
-
-export const noOptions = z.object({});
 
 export function command<Options>(spec: CommandSpec<Options>): CommandSpec<Options> {
   return spec;

@@ -10,7 +10,7 @@ import {
   textsOf,
   withoutReferredFiles,
 } from '../../contracts/read/read-folder.js';
-import { messageOf, UsageError } from '../../errors.js';
+import { messageOf, systemErrorCode, UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { ProjectFiles } from '../../project/load/files.js';
 import type { Manifest } from '../../project/manifest.js';
@@ -80,7 +80,7 @@ export function writeOutput({ terminal }: Invocation, file: string, text: string
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, text, { flag });
   } catch (cause) {
-    const exists = (cause as NodeJS.ErrnoException).code === 'EEXIST';
+    const exists = systemErrorCode(cause) === 'EEXIST';
     const message = exists
       ? 'The file exists. Remove it, or name another.'
       : `It cannot be written: ${messageOf(cause)}.`;

@@ -12,7 +12,7 @@ import {
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { AnnalsError } from '../../errors.js';
+import { AnnalsError, systemErrorCode } from '../../errors.js';
 
 const holderSchema = z.object({
   format: z.number(),
@@ -91,7 +91,7 @@ function mayBeAlive(holder: Holder): boolean {
   try {
     process.kill(holder.pid, 0);
   } catch (error) {
-    if (hasCode(error, 'ESRCH')) return false;
+    if (systemErrorCode(error) === 'ESRCH') return false;
   }
   const birth = processStartOf(holder.pid);
   return birth === undefined || holder.birth === undefined || birth === holder.birth;
@@ -114,13 +114,9 @@ function readIfPresent(path: string): string {
   try {
     return readFileSync(path, 'utf8');
   } catch (error) {
-    if (hasCode(error, 'ENOENT')) return '';
+    if (systemErrorCode(error) === 'ENOENT') return '';
     throw error;
   }
-}
-
-function hasCode(error: unknown, code: string): boolean {
-  return error instanceof Error && 'code' in error && error.code === code;
 }
 
 function undefinedOnError<T>(attempt: () => T): T | undefined {

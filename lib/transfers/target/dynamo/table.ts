@@ -8,7 +8,7 @@ import {
   type WriteRequest,
 } from '@aws-sdk/client-dynamodb';
 import pMap from 'p-map';
-import { AnnalsError, messageOf } from '../../../errors.js';
+import { AnnalsError, hasErrorName, messageOf } from '../../../errors.js';
 import type { Item } from './items.js';
 
 export interface DynamoTableCalls {
@@ -62,7 +62,7 @@ export function dynamoTableCalls(client: DynamoDBClient, TableName: string, chec
       try {
         return (await client.send(new DescribeTableCommand({ TableName }))).Table;
       } catch (error) {
-        if (error instanceof Error && error.name === 'ResourceNotFoundException') return undefined;
+        if (hasErrorName(error, 'ResourceNotFoundException')) return undefined;
         throw failure(error);
       }
     },
