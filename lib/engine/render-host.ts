@@ -11,7 +11,8 @@ import { withVisibleColumns } from './visible-columns.js';
 export type HostContext = Pick<
   NodeContext,
   'project' | 'database' | 'databaseName' | 'settings' | 'selected' | 'fullRefresh' | 'log'
-> & { readonly run: Pick<NodeContext['run'], 'id' | 'clock' | 'command'> };
+> &
+  Partial<Pick<NodeContext, 'compiled'>> & { readonly run: Pick<NodeContext['run'], 'id' | 'clock' | 'command'> };
 
 export interface NodeHost extends RenderHost {
   /** What the templates warned of. */
@@ -57,6 +58,7 @@ export function renderHost(context: HostContext): NodeHost {
       const { kind } = await look(relation);
       return kind === 'other' ? 'table' : (kind ?? undefined);
     },
+    onCompiled: (id, query) => context.compiled?.set(id, query),
     log: (message, level) => {
       if (level === 'warn') warnings.push(secrets.hide(message));
       else if (level === 'info') context.log(secrets.hide(message));

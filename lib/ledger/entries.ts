@@ -36,6 +36,22 @@ export function entriesOf(database: Database, runId: string): Promise<Entry[]> {
   return readJson(database, entries, entrySchema);
 }
 
+const endingSchema = z.object({ node: z.string(), finishedMs: z.number(), sql: z.string().nullable() });
+
+/** By node id: when each of a run's nodes ended and, except for the `known` ones, its SQL with holes. */
+export async function endingsOf(
+  database: Database,
+  runId: string,
+  known: readonly string[],
+): Promise<Map<string, z.infer<typeof endingSchema>>> {
+  const query = sql`
+    select jsonb_build_object('node', node, 'finishedMs', floor(extract(epoch from finished_at) * 1000), 'sql', body)
+    from annals.entries
+    left join annals.texts on hash = sql_hash and not jsonb_exists(${json(known)}, node)
+    where run_id = ${runId}::uuid`;
+  return new Map((await readJson(database, query, endingSchema)).map((ending) => [ending.node, ending]));
+}
+
 export function hasFailed({ status }: Pick<Entry, 'status'>): boolean {
   return status === 'error' || status === 'fail';
 }

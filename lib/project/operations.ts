@@ -1,12 +1,12 @@
 import { UsageError } from '../errors.js';
 import { didYouMean } from '../files/text/suggest.js';
-import { callMacro, Dict, str, type Value } from '../jinja/index.js';
+import { callMacro, str } from '../jinja/index.js';
 import { DBT, MacroLibrary } from './context/macro-library.js';
-import { isEphemeral, nodeValue } from './context/node-members.js';
+import { isEphemeral } from './context/node-members.js';
+import { resultsValue } from './context/results.js';
 import { operationContext } from './context/run-contexts.js';
 import { own, toData, toValue } from './data.js';
 import type { Hook, Manifest } from './manifest.js';
-import { Module } from './python/objects.js';
 import type { NodeOutcome, RenderedSql, RenderHost } from './rendering.js';
 
 /** Renders an `on-run-start` hook, or with the nodes' outcomes an `on-run-end` one. */
@@ -24,26 +24,8 @@ export async function renderRunHook(
     ({ node, status }) => node.kind !== 'test' && !isEphemeral(node) && !/^(?:skip|error|fail)/.test(status),
   );
   const schemas = [...new Set(built.map(({ node }) => node.relation.schema))];
-  const results = ended.map(({ node, status, message, ms, rows = 0, failures }) => {
-    const fields = {
-      status,
-      message: message ?? null,
-      execution_time: ms / 1000,
-      adapter_response: new Dict(status === 'success' ? [['rows_affected', BigInt(rows)]] : []),
-      failures: failures === undefined ? null : /^-?\d+$/.test(failures) ? BigInt(failures) : failures,
-      timing: [],
-      thread_id: 'MainThread',
-    };
-    return new Module('RunResult', {
-      ...fields,
-      get node(): Value {
-        return nodeValue(node, host.database);
-      },
-      to_dict: () => new Dict(Object.entries({ ...fields, node: nodeValue(node, host.database) })),
-    });
-  });
   const context = operationContext(manifest, hook.package ?? manifest.project, host, {
-    results,
+    results: resultsValue(manifest, outcomes, host.database),
     schemas,
     database_schemas: schemas.map((schema) => [host.database, schema]),
   });

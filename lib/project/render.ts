@@ -34,9 +34,13 @@ export async function renderNode(manifest: Manifest, node: RenderableNode, host:
     return { query, context };
   }
 
+  const startedAt = performance.now();
   const { query, context } = await renderQuery(node);
+  const whole = withCtes(query, [...ctes.values()]);
+  if (node.kind !== 'seed')
+    host.onCompiled?.(node.id, { sql: whole.sql, ms: Math.round(performance.now() - startedAt) });
   return {
-    ...withCtes(query, [...ctes.values()]),
+    ...whole,
     preHooks: node.kind === 'test' ? [] : await renderPreHooks(node.preHooks, context),
     ...(await renderPostHooks(node.kind === 'test' ? [] : node.postHooks, context, guard)),
     inputs: [...inputsOf(manifest, node, new Set())],

@@ -24,6 +24,8 @@ export interface RenderHost {
   /** Without annals' own columns; empty when the relation does not exist. */
   columnsOf(relation: Relation): Promise<readonly Column[]>;
   kindOf(relation: Relation): Promise<RelationKind | undefined>;
+  /** Is told of a node's query, and of how long its render took. */
+  onCompiled?(id: string, query: { readonly sql: string; readonly ms: number }): void;
   log(message: string, level: 'debug' | 'info' | 'warn'): void;
 }
 
@@ -63,4 +65,10 @@ export interface NodeOutcome {
   readonly rows?: number;
   /** What a test counted, as the database prints it. */
   readonly failures?: string | undefined;
+  /** `compile` and `execute`, in UTC as ISO 8601. A skipped node has neither. */
+  readonly timing?: readonly { readonly name: string; readonly startedAt: string; readonly completedAt: string }[];
+  /** From 1. */
+  readonly thread?: number | undefined;
+  /** Its query as it was rendered, with the names of secrets in place of their values. */
+  readonly compiledCode?: string | undefined;
 }

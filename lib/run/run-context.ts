@@ -30,6 +30,7 @@ export async function runContext(
     cancel: controls.cancel,
     handOver: controls.handOver,
     log: controls.log ?? (() => undefined),
+    compiled: new Map(),
     transfer: controls.transfer,
     onPlan: controls.onPlan,
   };

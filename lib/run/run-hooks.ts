@@ -9,6 +9,7 @@ import type { Entry } from '../ledger/entries.js';
 import { named, run } from '../ledger/steps.js';
 import type { Hook, Manifest } from '../project/manifest.js';
 import { renderRunHook } from '../project/operations.js';
+import { outcomesOf } from './outcomes.js';
 
 interface RunHook {
   readonly id: string;
@@ -30,12 +31,9 @@ export function runRunHook(
   ended: readonly Entry[],
 ): Promise<Ending> {
   const { manifest } = context.project;
-  const outcomes = ended.map(({ node: id, status, error, ms, opened, details }) => {
-    const failures = typeof details.failures === 'string' ? details.failures : undefined;
-    return { id, status, message: error?.message, ms, rows: opened, failures };
-  });
   const task = { id, name, kind: 'operation', relation: { schema: manifest.target.schema, name } };
   return execute(task, context, async (attempt) => {
+    const outcomes = ended.length > 0 ? await outcomesOf(context, ended) : [];
     const rendered = await renderRunHook(manifest, hook, renderHost(context), outcomes);
     const hooks = [{ sql: rendered.sql, locate: (at: number) => rendered.locate(at), transaction: hook.transaction }];
     if (attempt === 1) await runPreHooksOnce(context, id, hooks);

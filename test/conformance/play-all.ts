@@ -5,6 +5,7 @@ import { playScenario, scenariosIn } from '../support/scenario.js';
 const FOLDERS = [
   'golden',
   'as-in-dbt',
+  'dbt',
   'mended',
   'safety',
   'contracts',

@@ -60,7 +60,7 @@ it('tells on-run-end how many rows a node wrote, and how many a test found', asy
     },
   });
   await annals('build');
-  expect(await sql('table app.audit')).toEqual([['m 3 None'], ['big None 2']]);
+  expect(await sql('table app.audit')).toEqual([['m 3 None'], ['big 1 2']]);
 });
 
 it("takes whole column definitions as a seed's types and as a contract's custom constraints", async () => {

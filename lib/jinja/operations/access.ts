@@ -50,7 +50,7 @@ function bind<Self>(methods: ReadonlyMap<string, Method<Self>>, self: Self, name
 
 export function ownAttribute(target: Value, name: string): Value | undefined {
   if (target instanceof HostObject) return target.attribute?.(name);
-  if (target instanceof Dict) return bind(DICT_METHODS, target, name);
+  if (target instanceof Dict) return bind(DICT_METHODS, target, name) ?? target.attribute?.(name);
   if (typeof target === 'string') return bind(TEXT_METHODS, asText(target), name);
   if (Array.isArray(target)) return bind(LIST_METHODS, target, name);
   if (target instanceof Group && (name === 'grouper' || name === 'list')) return target.items[name === 'list' ? 1 : 0];

@@ -126,6 +126,9 @@ export class Dict {
     for (const [key, value] of entries) this.set(key, value);
   }
 
+  /** For a subclass: what `x.name` gives besides the keys and a dict's methods. */
+  attribute?(name: string): Value | undefined;
+
   get size(): number {
     return this.#entries.size;
   }

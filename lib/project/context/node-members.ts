@@ -1,9 +1,10 @@
-import { sha256 } from '../../files/text/hash.js';
 import { Dict, type HostFunction, str, TemplateFault, type Value } from '../../jinja/index.js';
 import { type DataMap, mapOf, own, toValue } from '../data.js';
 import type { Manifest, ProjectNode, Template } from '../manifest.js';
-import { define, isNone, Module } from '../python/objects.js';
+import { define, isNone, Module, RecordValue } from '../python/objects.js';
 import type { Reference } from '../references.js';
+import { withConfigDefaults } from './config-defaults.js';
+import { nodeData, type ShownNode, withoutNulls } from './node-data.js';
 import { RelationValue } from './relation.js';
 
 /** What is known of a node even while it is being parsed. */
@@ -23,28 +24,6 @@ export type NodeFacts = Pick<
   | 'database'
 > & { readonly template?: Template | undefined };
 
-const CONFIG_DEFAULTS: DataMap = {
-  enabled: true,
-  alias: null,
-  schema: null,
-  database: null,
-  tags: [],
-  meta: {},
-  grants: {},
-  persist_docs: {},
-  column_types: {},
-  contract: { enforced: false },
-  unique_key: null,
-  full_refresh: null,
-  on_schema_change: 'ignore',
-  incremental_strategy: null,
-  group: null,
-  quoting: {},
-  docs: { show: true, node_color: null },
-  'pre-hook': [],
-  'post-hook': [],
-};
-
 /** What `ref` and `this` give. */
 export function relationValueOf(node: NodeFacts, database: string): RelationValue {
   return isEphemeral(node) ? RelationValue.cte(node.relation.name) : RelationValue.of(database, node.relation);
@@ -54,65 +33,27 @@ export function isEphemeral(node: NodeFacts): boolean {
   return node.kind === 'model' && node.config?.materialized === 'ephemeral';
 }
 
-/** A node as `model` and `graph` show it. */
-export function nodeValue(node: NodeFacts, database: string): Value {
-  const { relation, config = {} } = node;
-  return toValue({
-    unique_id: node.id,
-    name: node.name,
-    resource_type: node.kind,
-    package_name: node.package,
-    ...pathsOf(node),
-    fqn: node.fqn,
-    tags: node.tags,
-    database,
-    schema: relation.schema,
-    alias: relation.name,
-    identifier: relation.name,
-    relation_name: isEphemeral(node) ? null : str(RelationValue.of(database, relation)),
-    depends_on: { nodes: node.dependsOn, macros: testMacros(node) },
-    config: { ...CONFIG_DEFAULTS, ...config, freshness: node.properties?.freshness ?? config.freshness ?? null },
-    meta: config.meta ?? {},
-    description: '',
-    columns: {},
-    version: null,
-    latest_version: null,
-    deprecation_date: null,
-    patch_path: null,
-    language: 'sql',
-    checksum: { name: 'sha256', checksum: sha256(node.template?.text.trim() ?? '') },
-    raw_code: node.template?.text.trim() ?? '',
-    group: config.group ?? null,
-    ...(node.kind === 'model'
-      ? {
-          access: config.access ?? 'protected',
-          contract: { enforced: false, ...mapOf(config.contract) },
-          constraints: [],
-          time_spine: null,
-        }
-      : {}),
-    ...node.properties,
+/** A node as `graph`, `results` and the macros that make names get it. */
+export function nodeValue(node: ShownNode, database: string): Value {
+  const { config, ...data } = nodeData(node, database);
+  const { 'pre-hook': before = [], 'post-hook': after = [] } = mapOf(config);
+  const fieldsOf = (map: DataMap): [Value, Value][] => Object.entries(map).map(([key, item]) => [key, toValue(item)]);
+  const configRecord = new RecordValue(fieldsOf(mapOf(config)), {
+    pre_hook: toValue(before),
+    post_hook: toValue(after),
+  });
+  return new RecordValue([...fieldsOf(data), ['config', configRecord]], {
+    identifier: toValue(data.alias ?? data.identifier ?? null),
+    depends_on_nodes: [...node.dependsOn],
+    depends_on_macros: toValue(mapOf(data.depends_on).macros ?? []),
+    is_ephemeral: node.config?.materialized === 'ephemeral',
+    is_versioned: (data.version ?? null) !== null,
   });
 }
 
-/** Of the macros that a node calls, only a generic test's own is known. */
-function testMacros({ properties, package: packageName }: NodeFacts): string[] {
-  const { name, namespace } = mapOf(properties?.test_metadata);
-  if (typeof name !== 'string') return [];
-  const isBuiltIn = ['unique', 'not_null', 'accepted_values', 'relationships'].includes(name);
-  return [`macro.${namespace ?? (isBuiltIn ? 'dbt' : packageName)}.test_${name}`];
-}
-
-/** dbt gives a file's path from its package, and from its resource folder. */
-function pathsOf({ kind, path, package: packageName, fqn }: NodeFacts): DataMap {
-  const steps = path.split('/');
-  const inPackage = steps.slice(steps[0] === 'dbt_packages' && steps[1] === packageName ? 2 : 0);
-  const [, topFolder] = fqn;
-  const top = inPackage.indexOf(topFolder ?? '', 1);
-  return {
-    original_file_path: inPackage.join('/'),
-    path: inPackage.slice(kind === 'source' ? 0 : top).join('/'),
-  };
+/** `model`. */
+export function modelValue(node: ShownNode, database: string): Value {
+  return toValue(withoutNulls(nodeData(node, database)));
 }
 
 const graphs = new WeakMap<Manifest, Map<string, Value>>();
@@ -136,11 +77,11 @@ export function graphValue(manifest: Manifest | undefined, database: string): Va
 interface ConfigOptions {
   /** Only the parse has it: at run time a call changes nothing, and `require` is strict. */
   readonly configure?: HostFunction;
-  readonly model?: () => Value;
+  readonly node?: { readonly kind: string; readonly value: () => Value };
 }
 
 /** `config`. As in dbt, a key that every node has gives its own default, and not the caller's. */
-export function configValue(current: () => DataMap, { configure, model }: ConfigOptions = {}): Value {
+export function configValue(current: () => DataMap, { configure, node }: ConfigOptions = {}): Value {
   const getter = (name: string, values: () => DataMap, required: boolean): Value =>
     define(name, ['name', 'default?', 'validator?'], ([key = '', fallback = null]) => {
       const data = own(values(), str(key));
@@ -149,7 +90,11 @@ export function configValue(current: () => DataMap, { configure, model }: Config
       }
       return data === undefined ? fallback : toValue(data);
     });
-  const all = (): DataMap => (model ? { ...CONFIG_DEFAULTS, ...current() } : current());
+  const all = (): DataMap => {
+    if (!node) return current();
+    const config = withConfigDefaults(node.kind, current());
+    return { ...config, pre_hook: config['pre-hook'] ?? [], post_hook: config['post-hook'] ?? [] };
+  };
   const meta = (): DataMap => mapOf(current().meta);
   const persists =
     (what: string): Value =>
@@ -164,7 +109,7 @@ export function configValue(current: () => DataMap, { configure, model }: Config
       meta_require: getter('meta_require', meta, true),
       set: ([name = '', value = null], _, call) => configure?.([], new Map([[str(name), value]]), call) ?? '',
       get model(): Value {
-        return model?.() ?? null;
+        return node?.value() ?? null;
       },
       persist_relation_docs: persists('relation'),
       persist_column_docs: persists('columns'),

@@ -7,7 +7,7 @@ import type { Members } from '../python/objects.js';
 import { describeReference, NodeIndex, type Reference } from '../references.js';
 import type { RenderHost } from '../rendering.js';
 import { secretsOf } from '../secrets/secrets.js';
-import { configValue, graphValue, nodeValue, referenceMembers, relationValueOf } from './node-members.js';
+import { configValue, graphValue, modelValue, nodeValue, referenceMembers, relationValueOf } from './node-members.js';
 import { RelationValue } from './relation.js';
 import { TemplateContext } from './template-context.js';
 import { GENERIC_TEST, genericTestFunction } from './test-arguments.js';
@@ -83,9 +83,11 @@ export function nodeContext(
     }),
     this: RelationValue.of(host.database, node.relation),
     schema: node.relation.schema,
-    config: configValue(() => node.config ?? {}, { model: () => nodeValue(node, host.database) }),
+    config: configValue(() => node.config ?? {}, {
+      node: { kind: node.kind, value: () => nodeValue(node, host.database) },
+    }),
     get model(): Value {
-      return nodeValue(node, host.database);
+      return modelValue(node, host.database);
     },
     is_incremental: async () => incremental && (await host.kindOf(node.relation)) === 'table',
     should_full_refresh: () => fullRefresh,

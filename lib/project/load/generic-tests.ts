@@ -1,6 +1,7 @@
 import { UsageError } from '../../errors.js';
 import { md5 } from '../../files/text/hash.js';
 import { repr } from '../../jinja/index.js';
+import { MacroLibrary } from '../context/macro-library.js';
 import { hasJinja } from '../context/settings-members.js';
 import { GENERIC_TEST } from '../context/test-arguments.js';
 import { type Data, type DataMap, isDataMap, isList, mapOf, own, textOf } from '../data.js';
@@ -9,7 +10,7 @@ import { type Setting, setting } from './config.js';
 import { type Draft, draftOf } from './drafts.js';
 import { type Loader, yamlMembers } from './loader.js';
 import type { Patch } from './patches.js';
-import { type PropertiesEntry, settingsOf } from './properties.js';
+import { descriptionOf, type PropertiesEntry, settingsOf } from './properties.js';
 import { flag, name, word } from './schemas.js';
 import type { YamlValue } from './yaml-value.js';
 
@@ -100,13 +101,23 @@ async function testDraft(
   }
   const kwargs = { model: `{{ get_where_subquery(${describeReference(tested.reference)}) }}`, ...args };
   const metadata = { name: bare, namespace, kwargs };
+  const testMacro = MacroLibrary.of(loader.project).anywhere(entry.package.name, generic.replace(/[^.]*$/, 'test_$&'));
   const steps = [...entry.file.folders, testName];
   const draft = draftOf('test', entry.package, steps, test.location, `{{ ${GENERIC_TEST}(${repr(generic)}) }}`);
   return {
     ...draft,
     id: `${draft.id}.${md5(testName + hashable(metadata)).slice(-10)}`,
     settings,
-    properties: { test_metadata: metadata, column_name: args.column_name ?? null },
+    properties: {
+      test_metadata: metadata,
+      column_name: args.column_name ?? null,
+      file_key_name: `${entry.kind}s.${entry.name}`,
+      attached_node: null,
+      checksum: { name: 'none', checksum: '' },
+      raw_code: `{{ ${generic.replace(/[^.]*$/, 'test_$&')}(**_dbt_generic_test_kwargs) }}`,
+      description: descriptionOf(body) ?? '',
+      depends_on: { macros: testMacro ? [`macro.${testMacro.package}.${testMacro.name}`] : [] },
+    },
     generic: { name: generic, arguments: kwargs, tested: { ...tested.reference, location: test.location } },
   };
 }

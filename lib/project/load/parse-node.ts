@@ -2,7 +2,14 @@ import { type Location, UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { Dict, type HostFunction, str, TemplateFault, Undefined, type Value } from '../../jinja/index.js';
 import { MacroLibrary } from '../context/macro-library.js';
-import { configValue, graphValue, type NodeFacts, nodeValue, referenceMembers } from '../context/node-members.js';
+import {
+  configValue,
+  graphValue,
+  modelValue,
+  type NodeFacts,
+  nodeValue,
+  referenceMembers,
+} from '../context/node-members.js';
 import { RelationValue } from '../context/relation.js';
 import { hasJinja } from '../context/settings-members.js';
 import type { TemplateContext } from '../context/template-context.js';
@@ -126,16 +133,17 @@ class ParseTimeRender {
   ) {
     const { database, target } = loader.settings;
     const placeholder = (name: string): Value => RelationValue.of(database, { schema: target.schema, name });
-    const model = (): Value => nodeValue(factsOf(loader, draft, this.config()), database);
+    const facts = (): NodeFacts => factsOf(loader, draft, this.config());
+    const node = { kind: draft.kind, value: (): Value => nodeValue(facts(), database) };
     const members = {
       ...referenceMembers((reference) => {
         this.references.push(reference);
         return known?.resolve(reference) ?? placeholder(reference.name);
       }),
       this: known?.self ?? placeholder(draft.name),
-      config: configValue(() => this.config().values, { configure: this.configure, model }),
+      config: configValue(() => this.config().values, { configure: this.configure, node }),
       get model(): Value {
-        return model();
+        return modelValue(facts(), database);
       },
       get graph(): Value {
         return graphValue(undefined, database);

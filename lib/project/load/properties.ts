@@ -1,7 +1,8 @@
 import { didYouMean } from '../../files/text/suggest.js';
 import { splitBlocks, str } from '../../jinja/index.js';
 import { BLOCK_TAGS } from '../context/macro-library.js';
-import { type DataMap, mapOf, own, textOf } from '../data.js';
+import { constraintsData } from '../context/node-data.js';
+import { type DataMap, listOf, mapOf, own, textOf } from '../data.js';
 import type { Members } from '../python/objects.js';
 import { isHookKey, type Setting, setting, settingsIn } from './config.js';
 import type { ProjectPath } from './files.js';
@@ -120,10 +121,14 @@ export function documentation(description: string | undefined, columns: readonly
   const shown = columns.map((column): [string, DataMap] => {
     const { tests: _, data_tests: __, ...given } = mapOf(column.data);
     const columnName = column.get('name').as(name);
-    const meta = { ...mapOf(given.meta), ...mapOf(mapOf(given.config).meta) };
+    const config = mapOf(given.config);
+    const meta = { ...mapOf(given.meta), ...mapOf(config.meta) };
+    const tags = [...new Set([...listOf(given.tags), ...listOf(config.tags)])];
+    const defaults = { description: '', data_type: null, quote: null, granularity: null, doc_blocks: [] };
+    const constraints = constraintsData(given.constraints);
     return [
       columnName,
-      { description: '', data_type: null, quote: null, tags: [], constraints: [], ...given, name: columnName, meta },
+      { ...defaults, ...given, name: columnName, meta, tags, constraints, config: { ...config, meta, tags } },
     ];
   });
   return {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { foldIdentifier } from '../../database/fold-identifier.js';
 import { type Location, UsageError } from '../../errors.js';
+import { NO_LIMIT } from '../context/config-defaults.js';
 import { type Data, mapOf } from '../data.js';
 import type { SourceNode } from '../manifest.js';
 import { Config } from './config.js';
@@ -16,8 +17,6 @@ interface DeclaredSource {
   readonly location: Location;
   readonly tested: TestedTable;
 }
-
-const NO_LIMIT = { count: null, period: null };
 
 export const quoting = z.object({ schema: flag.nullish(), identifier: flag.nullish(), column: flag.nullish() });
 
@@ -73,7 +72,7 @@ export function readSource(loader: Loader, entry: PropertiesEntry): DeclaredSour
           source_meta: yaml.get('meta').data ?? {},
           loader: yaml.get('loader').data ?? '',
           loaded_at_field: inherited('loaded_at_field'),
-          freshness: { warn_after: NO_LIMIT, error_after: NO_LIMIT, ...mapOf(inherited('freshness')) },
+          freshness: { warn_after: NO_LIMIT, error_after: NO_LIMIT, filter: null, ...mapOf(inherited('freshness')) },
           ...documentation(descriptionOf(table), columns),
         },
       };

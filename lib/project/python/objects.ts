@@ -1,6 +1,7 @@
 import {
   bindArguments,
   type Call,
+  Dict,
   type HostFunction,
   HostObject,
   TemplateFault,
@@ -36,6 +37,20 @@ export class Module extends HostObject {
 
   override attribute(name: string): Value | undefined {
     return own(this.members, name);
+  }
+}
+
+/** A dict that also has attributes, for what dbt gives as an object in one place and as a dict in another. */
+export class RecordValue extends Dict {
+  constructor(
+    fields: Iterable<readonly [Value, Value]>,
+    private readonly members: Members = {},
+  ) {
+    super(fields);
+  }
+
+  override attribute(name: string): Value | undefined {
+    return name === 'to_dict' ? () => new Dict(this) : own(this.members, name);
   }
 }
 

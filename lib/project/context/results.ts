@@ -1,0 +1,82 @@
+import { Dict, type Value } from '../../jinja/index.js';
+import { type DataMap, own, toValue } from '../data.js';
+import type { Manifest, ProjectNode } from '../manifest.js';
+import { Moment } from '../python/datetime.js';
+import { Module } from '../python/objects.js';
+import type { NodeOutcome } from '../rendering.js';
+import { nodeValue } from './node-members.js';
+
+/** A result as dbt's `to_dict()` and `run_results.json` have it, less what they say of the node itself. */
+export function resultData(node: Pick<ProjectNode, 'config'> & { kind: string }, outcome: NodeOutcome): DataMap {
+  const { status, failures, timing = [], thread = 1 } = outcome;
+  const response = responseOf(node, outcome);
+  const count = failures !== undefined && /^-?\d+$/.test(failures) ? Number(failures) : failures;
+  return {
+    status,
+    timing: timing.map(({ name, startedAt, completedAt }) => ({
+      name,
+      started_at: startedAt,
+      completed_at: completedAt,
+    })),
+    thread_id: `Thread-${thread} (worker)`,
+    execution_time: outcome.ms / 1000,
+    adapter_response: response,
+    message: outcome.message ?? (status === 'success' ? (response._message ?? null) : null),
+    failures: count ?? (status === 'pass' ? 0 : null),
+    batch_results: null,
+  };
+}
+
+/** PostgreSQL's answer to the statement with which dbt would build the node. */
+function responseOf({ kind, config }: Parameters<typeof resultData>[0], { status, rows = 0 }: NodeOutcome): DataMap {
+  const response = (code: string, count: number, text = `${code} ${count}`): DataMap => ({
+    _message: text,
+    code,
+    rows_affected: count,
+  });
+  if (status === 'error' || status === 'skipped') return {};
+  if (status !== 'success') return response('SELECT', 1);
+  if (kind === 'seed') return response('INSERT', rows);
+  if (config?.materialized === 'view') return response('CREATE VIEW', -1, 'CREATE VIEW');
+  return config?.materialized === 'table' ? response('SELECT', rows) : response('INSERT', rows, `INSERT 0 ${rows}`);
+}
+
+/** `results`, for `on-run-end`. */
+export function resultsValue(manifest: Manifest, outcomes: readonly NodeOutcome[], database: string): Value[] {
+  return outcomes.flatMap((outcome) => {
+    const node = own(manifest.nodes, outcome.id);
+    if (!node) return [];
+    const data = { ...resultData(node, outcome), agate_table: null };
+    const fields = Object.entries(data).map(([key, item]): [string, Value] => [key, toValue(item)]);
+    const compiled = outcome.compiledCode !== undefined && {
+      compiled: true,
+      compiled_code: outcome.compiledCode,
+      extra_ctes_injected: true,
+      extra_ctes: [],
+    };
+    let shown: Value | undefined;
+    const shownNode = (): Value => {
+      shown ??= nodeValue({ ...node, properties: { ...node.properties, ...compiled } }, database);
+      return shown;
+    };
+    return new Module('RunResult', {
+      ...Object.fromEntries(fields),
+      timing: (outcome.timing ?? []).map(timingValue),
+      get node(): Value {
+        return shownNode();
+      },
+      to_dict: () => new Dict([...fields, ['node', shownNode()]]),
+    });
+  });
+}
+
+/** Its times are datetimes in UTC, without a zone. */
+function timingValue({ name, startedAt, completedAt }: NonNullable<NodeOutcome['timing']>[number]): Value {
+  const momentOf = (time: string): Value => Moment.parse(time.replace(/Z$/, '')) ?? null;
+  return new Module('TimingInfo', {
+    name,
+    started_at: momentOf(startedAt),
+    completed_at: momentOf(completedAt),
+    to_dict: () => toValue({ name, started_at: startedAt, completed_at: completedAt }),
+  });
+}
