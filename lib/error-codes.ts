@@ -103,7 +103,6 @@ export type ErrorCode =
   | 'lock_timeout'
   | 'mass_delete'
   | 'missing_env_var'
-  | 'missing_key'
   | 'missing_source'
   | 'missing_table'
   | 'missing_target'

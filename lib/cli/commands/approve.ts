@@ -25,7 +25,7 @@ function authorFlags(): Option[] {
 
 export const approveCommand = command({
   usage: 'approve <report> <period> [version]',
-  summary: 'Mark a version, by its number, time or label, as the correct one',
+  summary: 'Mark a version, by its number, time, label or latest, as correct',
   example: 'annals approve income "January 2022" 3 --by sales --comment "After the tax fix"',
   flags: authorFlags(),
   options: authorOptions,

@@ -1,5 +1,6 @@
 import { Option } from 'commander';
 import { z } from 'zod';
+import { UsageError } from '../../errors.js';
 import { periodName } from '../../reports/read/periods.js';
 import { notReproduced } from '../../reports/replay/obstacles.js';
 import { replay } from '../../reports/replay/replay.js';
@@ -8,20 +9,33 @@ import { formatTable } from '../table.js';
 import { printable } from '../terminal.js';
 
 const ROWS_SHOWN = 200;
-
-const version = z.string({ error: 'name a version by its number, time or label' });
+const USAGE =
+  'Write annals replay REPORT PERIOD VERSION, or give --logic-of and --data-of in place of VERSION. ' +
+  'A version is a number, a time, a label, latest or approved.';
 
 export const replayCommand = command({
-  usage: 'replay <report> [period]',
-  summary: 'Run the logic of one version on the data of another; writes nothing',
-  example: 'annals replay income "January 2022" --logic-of 3 --data-of 1',
+  usage: 'replay <report> [period] [version]',
+  summary: "Run a version again, or its logic on another version's data",
+  example: 'annals replay income "January 2022" latest --data-of 1',
   flags: [
     new Option('--logic-of <version>', 'the version whose SQL and seeds to run'),
-    new Option('--data-of <version>', 'the version whose snapshots to read'),
+    new Option('--data-of <version>', 'the version whose data to read'),
   ],
-  options: z.object({ logicOf: version, dataOf: version }),
-  async run(invocation, [report = '', period], versions) {
-    const result = await replay(await invocation.existingSession(), { report, period, ...versions });
+  options: z.object({ logicOf: z.string().optional(), dataOf: z.string().optional() }),
+  async run(invocation, [report = '', ...words], flags) {
+    // The last word is a version, unless the flags name both. A whole-table report has no period before it.
+    const hasBoth = flags.logicOf !== undefined && flags.dataOf !== undefined;
+    const [period, version] = hasBoth || words.length > 1 ? words : [undefined, words[0]];
+    const [logic, data] = [flags.logicOf ?? version, flags.dataOf ?? version];
+    if (logic === undefined || data === undefined || (hasBoth && version !== undefined)) {
+      throw new UsageError('bad_usage', USAGE);
+    }
+    const request = { report, period, logicOf: logic, dataOf: data };
+    const result = await replay(await invocation.existingSession(), request).catch((error: unknown) => {
+      const lacksWord =
+        period === undefined && !hasBoth && error instanceof UsageError && error.code === 'unknown_period';
+      throw lacksWord ? new UsageError(error.code, `An argument is missing. ${USAGE}`) : error;
+    });
     const { logicOf, dataOf, reproduces, columns, rows } = result;
     const { paint } = invocation;
     const failed = logicOf === dataOf && reproduces === null;

@@ -6,6 +6,7 @@ import { currentApprovals, isOfPeriod, readTrail } from '../../reports/approvals
 import { inCalendarOrder } from '../../reports/read/calendar-order.js';
 import type { Period } from '../../reports/read/periods.js';
 import { listPeriods, periodName, pickPeriod } from '../../reports/read/periods.js';
+import { readRestatedPeriods } from '../../reports/read/restated.js';
 import { causeOf, listVersions } from '../../reports/read/versions.js';
 import { findReport } from '../../reports/report-table.js';
 import type { Approval } from '../../stores/approvals/approval-event.js';
@@ -60,9 +61,11 @@ async function listingOf(session: Session, report: TableRecord, written: string 
   const period = written === undefined ? undefined : pickPeriod(report, periods, written);
   const versions = await listVersions(session, report, period);
   const trail = (await readTrail(session, report.name)).filter((event) => !period || isOfPeriod(event, period.values));
+  const restatedIds = await readRestatedPeriods(session.database, report);
+  const restated = periods.filter(({ id }) => restatedIds.has(id));
   return {
     json: { report: report.name, versions: byPeriod(versions, periods), approvals: trail },
-    rows: rowsOf(byPeriod(versions, inCalendarOrder(periods) ?? periods), trail),
+    rows: rowsOf(byPeriod(versions, inCalendarOrder(periods) ?? periods), trail, restated),
   };
 }
 
@@ -76,13 +79,15 @@ function headerOf(timezone: string): string[] {
   return ['period', 'version', `recorded (${timezone})`, 'cause', 'rows', 'label', 'status'];
 }
 
-function rowsOf(versions: readonly Version[], trail: readonly Approval[]): Row[] {
+function rowsOf(versions: readonly Version[], trail: readonly Approval[], restated: readonly Period[]): Row[] {
   const current = currentApprovals(trail);
   return versions.map((version, index) => {
     const after = versions[index + 1];
     const isLatest = !after || !isOfPeriod(after, version.period);
     const approval = current.find((event) => isOfPeriod(event, version.period));
-    const pendingStatus = approval ? 'restated, not approved' : 'awaiting approval';
+    const isRestated = (): boolean => restated.some(({ values }) => isOfPeriod(version, values));
+    const latestStatus = (): string =>
+      !approval ? 'awaiting approval' : isRestated() ? 'restated, not approved' : `as version ${approval.version}`;
     return [
       periodName(version.period),
       String(version.version),
@@ -90,11 +95,7 @@ function rowsOf(versions: readonly Version[], trail: readonly Approval[]): Row[]
       causeOf(version),
       String(version.rows),
       version.label,
-      version.approved
-        ? `approved by ${approval?.by}`
-        : isLatest && approval?.digest !== version.digest
-          ? pendingStatus
-          : '',
+      version.approved ? `approved by ${approval?.by}` : isLatest ? latestStatus() : '',
     ];
   });
 }

@@ -6,6 +6,7 @@ import { currentApprovals, isOfPeriod, readTrail } from '../../reports/approvals
 import { inCalendarOrder } from '../../reports/read/calendar-order.js';
 import type { ReportPeriod } from '../../reports/read/periods.js';
 import { listPeriods, type Period } from '../../reports/read/periods.js';
+import { readRestatedPeriods } from '../../reports/read/restated.js';
 import { listVersions } from '../../reports/read/versions.js';
 import { periodColumns, type ReportSession } from '../../reports/report-table.js';
 import type { Approval } from '../../stores/approvals/approval-event.js';
@@ -66,6 +67,7 @@ async function summarize(
     (await readPeriodTotals(session.database, report.id)).map((totals) => [totals.id, totals]),
   );
   const approvals = new Map(currentApprovals(trail).map((event) => [JSON.stringify(event.period), event]));
+  const restated = await readRestatedPeriods(session.database, report);
 
   const periods = await listPeriods(session, report);
   const months = inCalendarOrder(periods);
@@ -74,7 +76,7 @@ async function summarize(
     if (!totals) return [];
     const approval = totals.approved ? approvals.get(JSON.stringify(period.values)) : undefined;
     const status: PeriodSummary['status'] =
-      approval === undefined ? 'awaiting' : approval.digest === totals.digest ? 'approved' : 'restated';
+      approval === undefined ? 'awaiting' : restated.has(period.id) ? 'restated' : 'approved';
     return { ...totals, period, approval, status };
   });
   // Periods named by other text are ordered by their first version.

@@ -3,7 +3,7 @@ import { AnnalsError, formatLocation, UsageError } from '../../errors.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import type { Approval } from '../../stores/approvals/approval-event.js';
 import { listPeriods, periodName, pickPeriod } from '../read/periods.js';
-import { findVersion, listVersions } from '../read/versions.js';
+import { findVersion, isRelativeVersion, listVersions } from '../read/versions.js';
 import { normalizeText } from '../read/written-times.js';
 import { configOf, periodColumns, type ReportSession } from '../report-table.js';
 import {
@@ -11,6 +11,7 @@ import {
   type ApprovalsFile,
   COMMENT,
   FILE_KEY,
+  RELATIVE_KEY,
   readApprovalRows,
   VERSION,
 } from './approvals-file.js';
@@ -97,9 +98,11 @@ async function decide(
       const ofPeriod = versions.filter((one) => isOfPeriod(one, period.values));
       const { version, digest } = await findVersion(session, report, period, written.version, ofPeriod);
       // A spreadsheet respells times, and an export writes numbers: it is the same row while it says the same.
+      // A row of `latest` approves once, and never a version that is recorded while it stays in the file.
+      const isRelative = isRelativeVersion(written.version);
       const isSameApproval = (event: Decision): boolean =>
         event.action === 'approve' &&
-        event.version === version &&
+        (isRelative ? event.key.startsWith(RELATIVE_KEY) : event.version === version) &&
         isOfPeriod(event, period.values) &&
         normalizeText(event.comment ?? '') === normalizeText(comment);
       if (trail.some(isSameApproval) || decisions.some(isSameApproval)) continue;

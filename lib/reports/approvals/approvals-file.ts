@@ -11,11 +11,14 @@ import { readTable } from '../../files/table/read-table.js';
 import type { DateOrder, FileSettings } from '../../files/table/settings.js';
 import { sha256 } from '../../files/text/hash.js';
 import { isMoment } from '../../history/conversions.js';
+import { isRelativeVersion } from '../read/versions.js';
 import { normalizeText } from '../read/written-times.js';
 
 export const VERSION = 'correct_version';
 export const COMMENT = 'comment';
 export const FILE_KEY = 'csv:';
+/** Of a row whose version is `latest` or `approved`. */
+export const RELATIVE_KEY = `${FILE_KEY}relative:`;
 
 export interface ApprovalsFile {
   /** Its name in messages, and the author of its approvals. */
@@ -81,7 +84,8 @@ export async function readApprovalRows(source: ApprovalsFile, period: readonly C
       version: versions.cells[index]?.trim() ?? '',
       comment: comments.cells[index]?.trim() ?? '',
     };
-    const key = FILE_KEY + sha256(JSON.stringify([row.period, normalizeText(row.version), normalizeText(row.comment)]));
+    const prefix = isRelativeVersion(row.version) ? RELATIVE_KEY : FILE_KEY;
+    const key = prefix + sha256(JSON.stringify([row.period, normalizeText(row.version), normalizeText(row.comment)]));
     return { ...row, key, line };
   });
   const others = table.header.filter((_, index) => names[index] === undefined);

@@ -8,7 +8,7 @@ import {
 } from '../../stores/approvals/approval-event.js';
 import type { ApprovalRecord } from '../../stores/approvals/approval-store.js';
 import { findReportPeriod, listPeriods, type PeriodName, periodName, pickPeriod } from '../read/periods.js';
-import { findVersion } from '../read/versions.js';
+import { findVersion, isRelativeVersion } from '../read/versions.js';
 import { findReport } from '../report-table.js';
 import { timesOfDecision } from './dating.js';
 import { type ApprovalSession, mirrorApprovals, mirrorReport } from './mirror.js';
@@ -36,7 +36,7 @@ export interface RevokeRequest {
 }
 
 export interface ApproveRequest extends RevokeRequest {
-  /** Its number, its time or its label. */
+  /** Its number, its time, its label, `latest` or `approved`. */
   readonly version: string | number;
 }
 
@@ -51,8 +51,13 @@ export interface ApprovalResult {
 export async function approve(session: ApprovalSession, request: ApproveRequest): Promise<ApprovalResult> {
   refuseUnlessAllowed(session, request.report, request.verified);
   const { report, period } = await findReportPeriod(session, request.report, request.period);
-  const { version, digest } = await findVersion(session, report, period, String(request.version));
-  return record(session, request, { action: 'approve', period: period.values, version }, () => ({ version, digest }));
+  const written = String(request.version);
+  const isRelative = isRelativeVersion(written);
+  if (isRelative) await mirrorReport(session, report.name);
+  const { version, digest } = await findVersion(session, report, period, written);
+  // `latest` that is sent again with its key is the same request, though another version may be the latest by then.
+  const asked = { action: 'approve', period: period.values, ...(!isRelative && { version }) } as const;
+  return record(session, request, asked, () => ({ version, digest }));
 }
 
 /** Leaves a period with no correct version. The approval stays in the trail. */

@@ -143,12 +143,13 @@ function asJson(text: string): Cell[][] {
 
 function possibleTexts(text: string, type: string): string[] {
   const normalized = normalizeText(text);
+  const day = /^\d{4}-\d\d$/.test(normalized) ? `${normalized}-01` : normalized;
   if (isMoment(type)) {
-    const times = timesMeantBy(normalized);
+    const times = timesMeantBy(day);
     if (times.length < 2) return [normalized, ...times];
     const days = times.map((time) => time.slice(0, 10)).join(' or ');
     throw new UsageError('ambiguous_period', `"${text}" may be ${days}. Write the year first.`);
   }
   if (isNumber(type)) return [normalized.replace(/^\+?0*(?=\d)/, '').replace(/\.0*$|(?<=\.\d*[1-9])0+$/, '')];
-  return [normalized, ...monthsMeantBy(normalized)];
+  return [normalized, day, ...monthsMeantBy(normalized)];
 }

@@ -13,7 +13,12 @@ export function listVersions(session: ReportSession, report: TableRecord, period
   return readVersions(session.database, report.id, session.project.manifest.timezone, period?.id);
 }
 
-/** The version that a number, a label or a time names. One that fits two versions is an error. */
+/** True of `latest` and `approved`, which name another version as time goes on. */
+export function isRelativeVersion(written: string): boolean {
+  return ['latest', 'approved'].includes(normalizeText(written));
+}
+
+/** The version that a number, a label, a time, `latest` or `approved` names. One that fits two versions is an error. */
 export async function findVersion(
   session: ReportSession,
   report: TableRecord,
@@ -23,6 +28,15 @@ export async function findVersion(
 ): Promise<Version> {
   const versions = known ?? (await listVersions(session, report, period));
   const normalized = normalizeText(written).replace(/[–—]/, '-');
+  const subject = `${report.name} for ${periodName(period.values)}`;
+  if (isRelativeVersion(written)) {
+    const found = normalized === 'latest' ? versions.at(-1) : versions.find(({ approved }) => approved);
+    if (found) return found;
+    throw new UsageError(
+      'not_approved',
+      `No version of ${subject} is approved. It has:\n${describeVersions(versions)}`,
+    );
+  }
   const number = /^v?(\d{1,9})(?:[.,]0+)?$/.exec(normalized)?.[1];
   const numbers = number ? [Number(number)] : await versionsAt(session, report, period, timesMeantBy(normalized));
   const matches = versions.filter(
@@ -31,12 +45,11 @@ export async function findVersion(
 
   const [match, another] = matches;
   if (match && !another) return match;
-  const subject = `${report.name} for ${periodName(period.values)}`;
   if (match) {
     const problem = `"${written}" fits ${matches.length} versions of ${subject}. Name one by its number:`;
     throw new UsageError('ambiguous_version', `${problem}\n${describeVersions(matches)}`);
   }
-  const problem = `"${written}" is not the number, time or label of a version of ${subject}. It has:`;
+  const problem = `"${written}" is not the number, time or label of a version of ${subject}, nor latest or approved. It has:`;
   throw new UsageError('unknown_version', `${problem}\n${describeVersions(versions)}`);
 }
 

@@ -9,6 +9,7 @@ import type { Run } from '../../ledger/runs.js';
 import { named, note, run, type Step, warnIf, when } from '../../ledger/steps.js';
 import { keepUpload } from '../../ledger/uploads.js';
 import { snapshotsReadBy } from '../lineage.js';
+import { restatedPeriodsQuery } from '../read/restated.js';
 import { LABEL_TIME } from '../read/written-times.js';
 import type { RowsTable } from './rows-table.js';
 import { storeRows } from './staging.js';
@@ -75,16 +76,24 @@ function newVersions({ table, config }: RowsTable, origin: VersionOrigin, isNew:
 }
 
 /** The events for the handler to publish, restatements first, and a warning of those. */
-function eventSteps({ identity: { id, name }, batch }: HistoryTable): Step[] {
-  const changed = sql`(
-    select annals.period_name(period) as period, versions.version, versions.cause, approved.version as approved
+function eventSteps(table: HistoryTable): Step[] {
+  const { id, name } = table.identity;
+  const recorded = sql`
+    select period, versions.version, versions.cause
     from pg_temp.annals_checked as checked
     join (${versionsQuery(id)}) as versions using (period)
+    where versions.batch = ${table.batch} and checked.changed`;
+  // A period that is back at its approved figures is neither restated nor in need of an approval.
+  const announced = sql`
+    create temp table annals_announced as
+    select annals.period_name(period) as period, versions.version, versions.cause, approved.version as approved
+    from (${recorded}) as versions
     left join (${approvedVersionsQuery(id)}) as approved using (period)
-    where versions.batch = ${batch} and checked.changed
-  ) as changed_periods`;
+    where approved.version is null or period in (${restatedPeriodsQuery(table, recorded)})`;
+  const changed = raw('pg_temp.annals_announced');
   return [
-    note('versions', sql`select to_jsonb(count(*)) from ${changed}`),
+    run(announced),
+    note('versions', sql`select to_jsonb(count(*)) from (${recorded}) as recorded`),
     note(
       'events',
       sql`

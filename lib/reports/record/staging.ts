@@ -1,7 +1,6 @@
 /** The steps that a report's run and an import of versions share. */
 import { CANONICAL_SETTINGS } from '../../database/settings.js';
 import { ident, join, json, raw, type Sql, sql } from '../../database/sql.js';
-import type { ErrorCode } from '../../error-codes.js';
 import { openedBy } from '../../history/history-table.js';
 import { latestVersionsQuery } from '../../ledger/report-versions.js';
 import { named, refuseIf, run, type Step } from '../../ledger/steps.js';
@@ -40,43 +39,25 @@ export function latestVersionSteps({ table }: RowsTable): Step[] {
   );
 }
 
-/** Refuses rows of `annals_staged` whose key is all NULL, or twice in a period. `alsoGroupBy` starts with a comma. */
+/** Refuses rows of `annals_staged` whose key, NULL or not, is twice in a period. `alsoGroupBy` starts with a comma. */
 export function keyCheckSteps({ table, config }: RowsTable, alsoGroupBy: Sql): Step[] {
   if (config.rowKey.length === 0) return [];
   const parts = columnsNamed(table.shape, config.rowKey).map(({ name, type }) => valueText(cell('staged', name), type));
-  const refuseKeys = (code: ErrorCode, problem: string, having: Sql, fix: string): Step =>
-    refuseIf(
-      code,
-      sql`
-        select ${`The report ${table.identity.name} has ${problem} (${config.rowKey.join(', ')}): `}
-          || string_agg(format('%s in %s (%s %s)', key, period, copies, case copies when 1 then 'row' else 'rows' end), '; ')
-          || case when max(total) > ${KEYS_SHOWN} then format('; and %s more', max(total) - ${KEYS_SHOWN}) else '' end
-          || ${`. ${fix}`}
-        from (
-          select concat_ws(', ', ${join(parts.map((text) => sql`coalesce(left(${text}, 100), 'null')`))}) as key,
-            annals.period_name(staged.annals_period) as period, count(*) as copies, count(*) over () as total
-          from pg_temp.annals_staged as staged
-          group by staged.annals_period, ${join(parts)} ${alsoGroupBy}
-          having ${having}
-          order by 2, 1
-          limit ${KEYS_SHOWN}
-        ) as faults`,
-    );
-  return named(
-    'check the keys',
-    refuseKeys(
-      'missing_key',
-      'rows without a key',
-      sql`num_nonnulls(${join(parts)}) = 0`,
-      'Fill it in, or leave them out.',
-    ),
-    refuseKeys(
-      'duplicate_key',
-      'rows with the same key',
-      sql`count(*) > 1`,
-      'Correct the model, or add a column to the key.',
-    ),
-  );
+  const repeatedKeys = sql`
+    select ${`The report ${table.identity.name} has rows with the same key (${config.rowKey.join(', ')}): `}
+      || string_agg(format('%s in %s (%s rows)', key, period, copies), '; ')
+      || case when max(total) > ${KEYS_SHOWN} then format('; and %s more', max(total) - ${KEYS_SHOWN}) else '' end
+      || '. Correct the model, or add a column to the key.'
+    from (
+      select concat_ws(', ', ${join(parts.map((text) => sql`coalesce(left(${text}, 100), 'null')`))}) as key,
+        annals.period_name(staged.annals_period) as period, count(*) as copies, count(*) over () as total
+      from pg_temp.annals_staged as staged
+      group by staged.annals_period, ${join(parts)} ${alsoGroupBy}
+      having count(*) > 1
+      order by 2, 1
+      limit ${KEYS_SHOWN}
+    ) as faults`;
+  return named('check the keys', refuseIf('duplicate_key', repeatedKeys));
 }
 
 /** `from` is a from clause of rows called `staged`, each joined to its `versions.version`. */

@@ -20,7 +20,7 @@ export interface ReplayRequest {
   readonly report: string;
   /** Absent for a whole-table report. */
   readonly period?: PeriodName | undefined;
-  /** Each a version's number, time or label. */
+  /** Each a version's number, time or label, `latest` or `approved`. */
   readonly logicOf: string;
   readonly dataOf: string;
 }

@@ -224,7 +224,7 @@ describe('versions', () => {
     };
     const cases = [
       [totals(`select month, 'tea' as item, amount from ${CURRENT_SALES}`), 'same key (item): tea in jan (2 rows)'],
-      [totals(`select month, nullif(item, 'jam') as item from ${CURRENT_SALES}`), 'without a key (item): null in jan'],
+      [totals(`select month, null as item from ${CURRENT_SALES}`), 'same key (item): null in jan (2 rows)'],
       [totals(`select month as months, item from ${CURRENT_SALES}`), 'Did you mean months?'],
       [totals(`select month, item, 1 as version from ${CURRENT_SALES}`), 'has a column version'],
       [salesReport({ period: 'item' }), 'put the period back'],
@@ -257,6 +257,24 @@ describe('versions', () => {
       { type: 'awaiting_approval', report: 'sales', period: 'feb', version: 2, cause: 'data' },
     ]);
     expect(await sql(`select distinct version from ${SALES}_approved`)).toEqual([['1']]);
+  });
+
+  test('a period that is back at its approved figures is not restated, however they are spelt', async () => {
+    const model = (amount: string, ratio: string) =>
+      totals(`select month, item, ${amount} as amount, ${ratio} as ratio from ${CURRENT_SALES}`);
+    const { build, annals, sql, write, cli } = await salesProject(model('amount', '0.3::float8'));
+    await build();
+    await annals('approve', 'sales', 'jan', 'latest');
+    await annals('approve', 'sales', 'feb', 'latest');
+    write(model('amount', '0.4::float8'));
+    expect((await build()).warnings).toEqual([expect.stringMatching(/feb has a new.*jan has a new/)]);
+    write(model('amount * 1.00', '0.1::float8 + 0.2'));
+    await sql("update app.sales set amount = 31 where month = 'feb'");
+    expect((await build()).warnings).toEqual([expect.not.stringContaining('jan')]);
+    const [[events] = []] = await sql(`select details->'events' from annals.entries order by position desc limit 1`);
+    expect(JSON.parse(events ?? '')).toMatchObject([{ type: 'restated', period: 'feb' }]);
+    expect((await cli('versions', 'sales', 'jan')).stdout).toMatch(/ 3 .* as version 1\n/);
+    expect((await cli('versions', 'sales', 'feb')).stdout).toContain('restated');
   });
 });
 

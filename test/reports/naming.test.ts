@@ -1,0 +1,50 @@
+import { expect, test } from 'vitest';
+import { CURRENT_SALES, salesProject, salesReport, totals } from '../support/reports.js';
+
+test('latest and approved name a version, and a month names its first day', async () => {
+  const { build, sql, annals, cli, write } = await salesProject({
+    ...totals(`select to_date(month || '2026', 'monYYYY') as month, item, amount from ${CURRENT_SALES}`),
+    ...salesReport({ period: 'month', key: 'item', approvals: 'signed' }),
+  });
+  const change = async () => {
+    await sql('update app.sales set amount = amount + 1 where id = 1');
+    await build();
+  };
+  await build();
+  expect(await cli('replay', 'sales', '2026-01', 'approved')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('No version of sales for 2026-01-01 is approved'),
+  });
+  expect(await annals('approve', 'sales', '2026-01', 'Latest')).toMatchObject({ period: ['2026-01-01'], version: 1 });
+  await change();
+  expect(await annals('replay', 'sales', '2026-01', 'approved')).toMatchObject({ logicOf: 1, reproduces: 1 });
+  expect(await annals('replay', 'sales', '2026-01', '1', '--data-of', 'latest')).toMatchObject({ reproduces: 2 });
+  expect(await cli('replay', 'sales', '2026-01')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('REPORT PERIOD VERSION'),
+  });
+
+  // The row approves once, also when a spreadsheet has respelt it.
+  write({ 'seeds/signed.csv': 'month,correct_version\n2026-01,latest\n' });
+  await build();
+  write({ 'seeds/signed.csv': 'month,correct_version\n2026-01-01,latest\n' });
+  await change();
+  const { from, to } = await annals('explain', 'sales', '2026-01', '--from', 'approved', '--to', 'latest');
+  expect([from.version, to.version]).toEqual([2, 3]);
+});
+
+test('a row whose key is NULL is recorded, explained, archived and restored like any other', async () => {
+  const { build, sql, annals } = await salesProject(salesReport({ key: 'item' }));
+  await sql("update app.sales set item = null where id = 1; update app.sales set item = 'NULL' where id = 2");
+  await build();
+  await sql('update app.sales set amount = 11 where id = 1');
+  await build();
+  await annals('verify');
+  await sql('drop table analytics_history.sales_rows cascade');
+  await annals('restore');
+  expect(await annals('replay', 'sales', '2')).toMatchObject({ reproduces: 2 });
+  expect(await annals('explain', 'sales')).toMatchObject({
+    changes: [{ key: { item: null }, from: '10', to: '11', data: '1' }],
+    added: [],
+  });
+});
