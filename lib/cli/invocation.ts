@@ -8,6 +8,7 @@ import { ledgerApprovals } from '../ledger/approvals.js';
 import { type LoadOptions, readProjectFile, readTarget, readTimezone } from '../project/load-project.js';
 import type { Manifest, Project } from '../project/manifest.js';
 import { nearestFolderWith } from '../project/nearest-folder.js';
+import { readOutline } from '../project/outline.js';
 import { type Profile, readProfile } from '../project/profiles.js';
 import { secretsOf } from '../project/secrets/secrets.js';
 import { isBareDate } from '../reports/approvals/dating.js';
@@ -31,6 +32,7 @@ export class Invocation {
   readonly #given: Partial<Stores>;
   #profile: Promise<Profile | undefined> | undefined;
   #project: Promise<Project> | undefined;
+  #historyProject: Promise<Project> | undefined;
   #database: Promise<Database> | undefined;
   #stack: Promise<Stack> | undefined;
 
@@ -73,6 +75,18 @@ export class Invocation {
     return this.#project;
   }
 
+  /** For commands that run no model: the project, or only its outline if annals cannot parse it. */
+  historyProject(): Promise<Project> {
+    this.#historyProject ??= this.stack() ? this.project() : this.project().catch(() => this.#readOutline());
+    return this.#historyProject;
+  }
+
+  /** For commands that take the models from dbt. Ask for it before the stores, and the project is never parsed. */
+  outline(): Promise<Project> {
+    this.#project ??= this.stack() ? this.project() : this.#readOutline();
+    return this.#project;
+  }
+
   /** `mayBeLost` is for the commands that deal with a lost database. */
   database({ mayBeLost = false } = {}): Promise<Database> {
     if (this.#given.database) return Promise.resolve(this.#given.database);
@@ -97,23 +111,30 @@ export class Invocation {
   }
 
   async archive(): Promise<Stores['archive']> {
-    return this.#given.archive ?? (await this.stack())?.archive() ?? openLocalArchive(this, await this.project());
+    return (
+      this.#given.archive ?? (await this.stack())?.archive() ?? openLocalArchive(this, await this.historyProject())
+    );
   }
 
   async stores({ mayBeLost = false } = {}): Promise<Stores> {
     const database = await this.database({ mayBeLost });
     const approvals = (await (await this.stack())?.approvals()) ?? ledgerApprovals(database);
-    return storesOfTarget(await this.project(), { database, archive: await this.archive(), approvals, ...this.#given });
+    return storesOfTarget(await this.historyProject(), {
+      database,
+      archive: await this.archive(),
+      approvals,
+      ...this.#given,
+    });
   }
 
   /** For commands that write. */
   async session(): Promise<Session> {
-    return openSession(await this.project(), await this.stores());
+    return openSession(await this.historyProject(), await this.stores());
   }
 
   /** For commands that need runs to have happened. */
   async existingSession(): Promise<Session> {
-    return openExistingSession(await this.project(), await this.stores());
+    return openExistingSession(await this.historyProject(), await this.stores());
   }
 
   vars(): Record<string, unknown> {
@@ -150,7 +171,7 @@ export class Invocation {
 
   /** The database may quote a secret in an error of any query that reads a view or stored SQL. */
   async withoutSecrets(error: unknown): Promise<unknown> {
-    const project = await this.#project?.catch(() => undefined);
+    const project = await (this.#historyProject ?? this.#project)?.catch(() => undefined);
     if (project && error instanceof AnnalsError) error.message = secretsOf(project).hide(error.message);
     return error;
   }
@@ -164,6 +185,10 @@ export class Invocation {
 
   async #loadProject(): Promise<Project> {
     return readProject(this.root, await this.#loadOptions());
+  }
+
+  async #readOutline(): Promise<Project> {
+    return readOutline(this.root, await this.#loadOptions());
   }
 
   async #readTarget(): Promise<Pick<Manifest, 'project' | 'target'>> {

@@ -91,3 +91,13 @@ export async function jobsStartedBySchedule(database: Database, name: ScopeName)
     where project = ${name.project} and target_schema = ${name.targetSchema} and caller = 'schedule'`);
   return jobs.flatMap(([job]) => job ?? []);
 }
+
+/** Whether the last run that kept reports took them from dbt. Nothing if there was none. */
+export async function isBuiltByDbt(database: Database, name: ScopeName): Promise<boolean | undefined> {
+  const [last] = await database.query(sql`
+    select command from annals.runs join annals.scopes on scopes.id = scope_id
+    where project = ${name.project} and target_schema = ${name.targetSchema} and command in ('record', 'build', 'run')
+    order by started_at desc
+    limit 1`);
+  return last && last[0] === 'record';
+}

@@ -8,6 +8,8 @@ import type { IndirectSelection, Selector } from './selection/selector.js';
 /** A project after the parse. It is plain JSON, so that it can be made at synth and read in Lambda. */
 export interface Manifest {
   readonly format: 1;
+  /** The models were not read: of the nodes it has only the reports and their approvals, and it cannot be run. */
+  readonly isOutline?: boolean;
   readonly project: string;
   readonly target: Target;
   readonly timezone: string;
@@ -106,7 +108,7 @@ export interface Hook {
   readonly package?: string;
 }
 
-interface NodeBase {
+export interface NodeBase {
   /** As dbt's `unique_id`: `model.shop.orders`, `source.shop.app.orders`, `report.shop.income`. */
   readonly id: string;
   readonly name: string;

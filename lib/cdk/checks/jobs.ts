@@ -21,7 +21,7 @@ function jobFault(job: Job, manifest: Manifest): string | undefined {
   if ((job.timeoutSeconds ?? 0) > LONGEST_TIMEOUT_DAYS * 86_400) {
     return `Its timeout may be at most ${LONGEST_TIMEOUT_DAYS} days.`;
   }
-  if (job.command === 'verify' || !job.enabled) return undefined;
+  if (job.command === 'verify' || !job.enabled || manifest.isOutline) return undefined;
   const { ids } = selectNodes(manifest, job);
   if (scheduleNodes(manifest, ids, job.command).length > 0) return undefined;
   return `Its selection holds nothing for ${job.command} to do. Change its command, select or exclude.`;

@@ -32,7 +32,7 @@ export const approvalsCommand = command({
         'Write: annals approvals import [REPORT [FILE]], or annals approvals export [REPORT] [--out FILE]',
       );
     }
-    const project = await invocation.project();
+    const project = await invocation.historyProject();
     const given = await invocation.stores();
     const stores = { ...given, approvals: (await (await invocation.stack())?.relayedApprovals()) ?? given.approvals };
     if (action === 'export') return exportFile(invocation, await openExistingSession(project, stores), name, out);

@@ -97,7 +97,11 @@ async function decideLocally(
   invocation: Invocation,
   decide: (session: Session) => Promise<ApprovalResult>,
 ): Promise<Output> {
-  const { approval, warnings } = await approvalLifecycle(await invocation.project(), await invocation.stores(), decide);
+  const { approval, warnings } = await approvalLifecycle(
+    await invocation.historyProject(),
+    await invocation.stores(),
+    decide,
+  );
   for (const warning of warnings) invocation.warn(warning);
   return decisionOutput(approval);
 }

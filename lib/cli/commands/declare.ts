@@ -18,7 +18,7 @@ export const declareCommand: CommandSpec = command({
       throw new UsageError('bad_usage', 'Write: annals declare copy [--force], or annals declare moved');
     }
     const { archive, stack } = invocation.options;
-    const [project, stores] = [await invocation.project(), await invocation.stores()];
+    const [project, stores] = [await invocation.historyProject(), await invocation.stores()];
     const declared =
       truth === 'moved'
         ? await declareMoved(project, stores)

@@ -10,6 +10,7 @@ import { checkDatabaseNames } from '../doctor/database-names.js';
 import type { Finding } from '../doctor/finding.js';
 import { checkHome } from '../doctor/home.js';
 import { checkAppendOnly, checkReplay } from '../doctor/models.js';
+import { checkParse } from '../doctor/project.js';
 import { checkSnapshots } from '../doctor/snapshots.js';
 import { positiveInteger } from '../flags.js';
 import type { Invocation } from '../invocation.js';
@@ -29,7 +30,7 @@ export const doctorCommand = command({
     const stack = await invocation.stack();
     if (longStatement && !stack)
       throw new UsageError('bad_usage', '--long-statement tries the Data API, so it needs --stack.');
-    const { manifest } = await invocation.project();
+    const { manifest } = await invocation.historyProject();
     const { checkJobs } = await import('../doctor/jobs.js');
     const findings = [
       ...(await checkDatabase(invocation)),
@@ -39,7 +40,7 @@ export const doctorCommand = command({
     ];
     if (stack && !findings.some((finding) => finding.check === 'connection' && isError(finding))) {
       const { checkStack } = await import('../doctor/stack.js');
-      const target = { project: await invocation.project(), database: await invocation.database() };
+      const target = { project: await invocation.historyProject(), database: await invocation.database() };
       findings.push(...label('stack', await checkStack(stack, target, longStatement)));
     }
     const lines = findings.map(({ status, subject, message, fix }) => {
@@ -51,12 +52,17 @@ export const doctorCommand = command({
 });
 
 async function checkDatabase(invocation: Invocation): Promise<Labelled[]> {
-  const project = await invocation.project();
+  const project = await invocation.historyProject();
+  const parseFault = await invocation.project().then(
+    () => undefined,
+    (error: unknown) => error,
+  );
   try {
     const database = await databaseOfTarget(project, await invocation.database());
     const target = { project: await withScopeZone(project, database), database };
     const findings = [
       ...label('connection', await checkConnection(target)),
+      ...label('project', parseFault ? await checkParse(target, parseFault) : []),
       ...label('rights', await checkRights(target)),
       ...label('databases', await checkDatabaseNames(target)),
     ];

@@ -41,7 +41,7 @@ export const eraseCommand: CommandSpec = command({
       return /^y(es)?$/i.test((await terminal.ask(`${printable(question)}\nErase? [y/N] `)).trim());
     };
     const request = { snapshot, values, reason, by, at: await invocation.at(), confirm };
-    const erased = await eraseKeys(await invocation.project(), await invocation.stores(), request);
+    const erased = await eraseKeys(await invocation.historyProject(), await invocation.stores(), request);
     const files = `${counted(erased.filesRemoved, 'file')} left the archive`;
     const lines = [
       paint(

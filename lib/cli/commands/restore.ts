@@ -36,7 +36,7 @@ export const restoreCommand: CommandSpec = command({
     if (newArchive && (select.length > 0 || acceptLoss || asCopy || acceptOtherDatabase)) {
       throw new UsageError('bad_usage', '--new-archive takes no other flag of restore.');
     }
-    const { target } = (await invocation.project()).manifest;
+    const { target } = (await invocation.historyProject()).manifest;
     if (target.isDisposable) {
       throw new UsageError(
         'bad_usage',
@@ -50,7 +50,7 @@ export const restoreCommand: CommandSpec = command({
       const facts = paint('dim', printable(`${counted(batches, 'batch', 'batches')} into ${relation}`));
       invocation.say(`${paint('green', 'ok'.padEnd(6))} ${kind.padEnd(9)} ${printable(name)}  ${facts}`);
     };
-    const name = scopeNameOf(await invocation.project());
+    const name = scopeNameOf(await invocation.historyProject());
     const restored = await restoreHistory(await invocation.stores({ mayBeLost: true }), name, { ...options, onTable });
     for (const warning of restored.warnings) invocation.warn(warning);
     const parts = [

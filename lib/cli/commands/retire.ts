@@ -38,7 +38,7 @@ export const retireCommand: CommandSpec = command({
       revoke: await signedRevocation(invocation),
     };
     const controls = await showProgress(invocation);
-    const result = await retire(await invocation.project(), await invocation.stores(), request, controls);
+    const result = await retire(await invocation.historyProject(), await invocation.stores(), request, controls);
     for (const warning of result.warnings) invocation.warn(warning);
     const title = invocation.paint('bold', `Retired ${counted(result.retired.length, 'history', 'histories')}.`);
     const text = ['', title, ...result.retired.map(describe).map(printable), NEXT].join('\n');

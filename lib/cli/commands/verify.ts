@@ -26,7 +26,7 @@ export const verifyCommand: CommandSpec = command({
     archiveOnly: z.boolean().default(false),
   }),
   async run(invocation, _args, { expectHead, archiveOnly }) {
-    const name = scopeNameOf(await invocation.project());
+    const name = scopeNameOf(await invocation.historyProject());
     const sources = archiveOnly
       ? { archive: await invocation.archive() }
       : await invocation.stores({ mayBeLost: true });

@@ -24,6 +24,7 @@ export function checkAppendOnly({ nodes }: Manifest): Finding[] {
 }
 
 export function checkReplay(manifest: Manifest): Finding[] {
+  if (manifest.isOutline) return [];
   return declaredReports(manifest).flatMap((report): Finding[] => {
     const subject = `report ${report.name}`;
     const obstacles = replayObstacles(manifest, report);

@@ -16,7 +16,7 @@ export async function importOldVersions(
   table: string,
   time: string,
 ): Promise<Output> {
-  const project = await invocation.project();
+  const project = await invocation.historyProject();
   const { manifest } = project;
   const reports = declaredReports(manifest);
   const node = reports.find((report) => report.name === name);

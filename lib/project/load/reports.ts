@@ -2,7 +2,7 @@ import { posix } from 'node:path';
 import { type Location, UsageError } from '../../errors.js';
 import { fileSettingsOf } from '../../files/table/settings.js';
 import { isEphemeral } from '../context/node-members.js';
-import type { ApprovalsNode, ReportNode } from '../manifest.js';
+import type { ApprovalsNode, NodeBase, ReportNode } from '../manifest.js';
 import type { AnnalsFile } from './annals-file.js';
 import { Config, setting } from './config.js';
 import { fileSettingsIn, seedFiles } from './data-files.js';
@@ -54,6 +54,14 @@ export function asApprovals(
   return { ...seed, ...reading, kind: 'approvals', id, dependsOn: [report], report, file: seed.path };
 }
 
+/** What a report's node takes from its declaration as it is. */
+export function reportSettings(
+  declared: AnnalsFile['settings']['reports'][string],
+): Omit<ReportNode, keyof NodeBase | 'kind' | 'model'> {
+  const { period, key, ignore, keep } = declared;
+  return { period, key, ignore, keep, verifiedApprovalsOnly: declared.verified_approvals_only };
+}
+
 export async function addReports(
   loader: Loader,
   namer: Namer,
@@ -70,7 +78,7 @@ export async function addReports(
       const what = model.kind === 'model' ? 'an ephemeral model' : `not a model`;
       throw invalid('model', `reads ${model.name}, which is ${what}. Name a view, a table or an incremental model.`);
     }
-    const { period, key, ignore, keep } = report;
+    const { period, key, ignore } = report;
     const both = ignore.find((column) => period.includes(column) || key.includes(column));
     if (both) throw invalid('ignore', `cannot ignore ${both}, which is part of its period or key.`);
 
@@ -92,11 +100,7 @@ export async function addReports(
       ...facts,
       relation: await namer.relationOf(root, facts, config),
       model: model.id,
-      period,
-      key,
-      ignore,
-      keep,
-      verifiedApprovalsOnly: report.verified_approvals_only,
+      ...reportSettings(report),
     };
     graph.add(node, location);
   }
