@@ -206,7 +206,8 @@ export type ErrorCode =
   | 'unsupported'
   | 'unwritable_file'
   | 'upstream_failed'
-  | 'verify_failed';
+  | 'verify_failed'
+  | 'warning_as_error';
 
 /** A code that the ledger or another process gives. One of a later release is passed on as it is. */
 export const errorCodeSchema = z.custom<ErrorCode>((code) => typeof code === 'string');

@@ -17,6 +17,7 @@ import { scopeNameOf } from '../run/open-session.js';
 import type { RunResult } from '../run/result.js';
 import { projectRun } from '../run/run-project.js';
 import { verificationRun } from '../run/run-verification.js';
+import { withVariables } from './dbt-variables.js';
 import { withEnvSecrets } from './env-secrets.js';
 import type { RunEnvironment } from './environment.js';
 import { fitResult } from './fit-result.js';
@@ -76,7 +77,7 @@ async function runUntilHandOver(
   continued: boolean,
 ): Promise<RunOutcome> {
   const { database } = stores;
-  const project = await withEnvSecrets(deployed, environment.ANNALS_ENV_SECRETS);
+  const project = await withEnvSecrets(withVariables(deployed, process.env), environment.ANNALS_ENV_SECRETS);
   const publisher = { database, environment, project: project.manifest.project };
   const cancel = new AbortController();
   let timer: NodeJS.Timeout | undefined;

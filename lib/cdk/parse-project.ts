@@ -9,6 +9,7 @@ import { ProjectFiles } from '../project/load/files.js';
 import type { Manifest } from '../project/manifest.js';
 import { dataFiles } from '../project/parse-manifest.js';
 import { transfersOf } from '../project/transfer.js';
+import { checkProjectWarnings } from '../project/warnings.js';
 import { contractedObjectOf } from '../transfers/contracted-object.js';
 import { jobFaults } from './checks/jobs.js';
 import type { ParseAnswer, ParseRequest } from './read-project.js';
@@ -27,7 +28,12 @@ async function parse({ root, vars, target }: ParseRequest): Promise<ParseAnswer>
     for (const transfer of transfersOf(manifest)) contractedObjectOf(manifest, transfer);
     refuseUnnamedTarget(manifest);
     const files = dataFiles(manifest).filter((file) => existsSync(join(root, file)));
-    return { manifest, files, notify: readAnnalsFile(new ProjectFiles(root)).settings.notify };
+    const notices = checkProjectWarnings(manifest);
+    return {
+      manifest: { ...manifest, notices },
+      files,
+      notify: readAnnalsFile(new ProjectFiles(root)).settings.notify,
+    };
   } catch (error) {
     if (!(error instanceof AnnalsError)) throw error;
     return { error: { code: error.code, message: error.message } };

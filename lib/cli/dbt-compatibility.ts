@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import { UsageError } from '../errors.js';
+import { STAYS_WITH_DBT } from '../project/stays-with-dbt.js';
 
 /** dbt's options that change no table and no exit status. Scripts may keep them. */
 const IGNORED_OPTIONS = [
@@ -10,31 +11,62 @@ const IGNORED_OPTIONS = [
     'write-json',
     'populate-cache',
     'send-anonymous-usage-stats',
+    'use-colors-file',
+    'partial-parse-file-diff',
+    'cache-selected-only',
+    'log-cache-events',
+    'macro-debugging',
+    'print',
+    'static-parser',
+    'use-experimental-parser',
+    'use-fast-test-edges',
+    'single-threaded',
+    'show-resource-report',
+    'show-all-deprecations',
+    'export-saved-queries',
+    'include-saved-query',
   ].flatMap((name) => [`--${name}`, `--no-${name}`]),
-  '--no-defer',
+  '--introspect',
   '-q, --quiet',
   '-d, --debug',
+  '--no-quiet',
+  '--no-debug',
   '--log-level <level>',
+  '--log-level-file <level>',
+  '--log-format-file <format>',
+  '--log-file-max-bytes <n>',
+  '--partial-parse-file-path <file>',
+  '--record-timing-info <file>',
   '--log-path <dir>',
   '--target-path <dir>',
   '--printer-width <n>',
 ];
 
-const NO_STATE = 'It keeps no artifacts to compare with: select by name, path or tag.';
-const WARNINGS = 'Give a test the severity error, or read the warnings from --json.';
+const NO_STATE = `It keeps no artifacts to compare with: select by name, path or tag. ${STAYS_WITH_DBT}`;
 
 /** The others, and what to do instead. */
-const REFUSED_OPTIONS = {
+export const REFUSED_OPTIONS: Readonly<Record<string, string>> = {
   '--defer': NO_STATE,
   '--favor-state': NO_STATE,
   '--state <dir>': NO_STATE,
+  '--defer-state <dir>': NO_STATE,
   '--empty': 'Use --dry-run, which writes nothing.',
   '--sample <window>': 'Use --dry-run, which writes nothing.',
-  '--warn-error': WARNINGS,
-  '--warn-error-options <yaml>': WARNINGS,
+  '--no-introspect': 'Its templates always have the database.',
+  '--upload-to-artifacts-ingest-api': STAYS_WITH_DBT,
   '--log-format <format>': 'Use --json.',
-  '--exclude-resource-type <kinds...>': 'Use --exclude resource_type:test, or the like.',
 };
+
+/** dbt's other spellings of an option. */
+const SPELLINGS: Readonly<Record<string, string>> = {
+  '--model': '--models',
+  '--resource-types': '--resource-type',
+  '--exclude-resource-types': '--exclude-resource-type',
+};
+
+export function inOneSpelling(argument: string): string {
+  return argument.replace(/^--[\w-]+(?==|$)/, (option) => SPELLINGS[option] ?? option);
+}
 
 const REFUSED_COMMANDS = {
   debug: 'Use annals doctor.',
@@ -54,6 +86,10 @@ export function addDbtCompatibility(program: Command): void {
     const option = new Option(flags).hideHelp();
     program.addOption(option).on(`option:${option.name()}`, () => refuse(`--${option.name()}`, fix));
   }
+  // These turn off what is refused, also when a variable has turned it on.
+  for (const name of ['defer', 'favor-state', 'upload-to-artifacts-ingest-api']) {
+    program.addOption(new Option(`--no-${name}`).hideHelp());
+  }
   for (const [name, fix] of Object.entries(REFUSED_COMMANDS)) {
     program
       .command(`${name} [anything...]`, { hidden: true })
@@ -63,6 +99,6 @@ export function addDbtCompatibility(program: Command): void {
   program.commands.find((command) => command.name() === 'ls')?.alias('list');
 }
 
-function refuse(what: string, fix: string): never {
+export function refuse(what: string, fix: string): never {
   throw new UsageError('unsupported', `annals does not have dbt's ${what}. ${fix}`);
 }

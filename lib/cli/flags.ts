@@ -18,6 +18,9 @@ export const commonOptions = z.object({
   stack: z.string().optional(),
   at: z.string().optional(),
   json: z.boolean().default(false),
+  warnError: z.boolean().optional(),
+  warnErrorOptions: z.string().optional(),
+  models: z.array(z.string()).optional(),
 });
 
 export type CommonOptions = z.infer<typeof commonOptions>;
@@ -47,6 +50,8 @@ export function commonFlags(): Option[] {
     new Option('-t, --target <name>', "a target other than the profile's default"),
     new Option('--vars <yaml>', 'variables for the templates, such as "{region: eu}"'),
     new Option('--at <time>', 'pin the clock, in ISO 8601'),
+    new Option('--warn-error', "treat dbt's warnings as errors"),
+    new Option('--warn-error-options <yaml>', 'the same for some, such as "{error: [LogTestResult]}"'),
     new Option('--json', 'print one JSON document, and all else on stderr'),
   ];
 }
@@ -56,7 +61,9 @@ export const selectionOptions = z.object({
   exclude: z.array(z.string()).default([]),
   models: z.array(z.string()).default([]),
   selector: z.string().optional(),
-  indirectSelection: z.enum(INDIRECT_SELECTIONS).optional(),
+  indirectSelection: z.string().toLowerCase().pipe(z.enum(INDIRECT_SELECTIONS)).optional(),
+  resourceType: z.array(z.string()).optional(),
+  excludeResourceType: z.array(z.string()).optional(),
 });
 
 export function selectionOf(given: z.infer<typeof selectionOptions>): SelectionRequest {
@@ -65,7 +72,16 @@ export function selectionOf(given: z.infer<typeof selectionOptions>): SelectionR
     select: selector === undefined ? [...select, ...models] : [`selector:${selector}`],
     exclude,
     indirectSelection,
+    resourceTypes: given.resourceType,
+    excludeResourceTypes: given.excludeResourceType,
   };
+}
+
+export function resourceTypeFlags(): Option[] {
+  return [
+    new Option('--resource-type <kinds...>', 'only these kinds, such as snapshot'),
+    new Option('--exclude-resource-type <kinds...>', 'all but these kinds, such as unit_test'),
+  ];
 }
 
 export function selectionFlags(): Option[] {

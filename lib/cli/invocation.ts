@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { readProject } from '../contracts/read-project.js';
 import type { Database } from '../database/database.js';
@@ -5,6 +6,7 @@ import { AnnalsError, UsageError } from '../errors.js';
 import { parseMoment } from '../history/moment.js';
 import type { Session, Stores } from '../history/session.js';
 import { ledgerApprovals } from '../ledger/approvals.js';
+import { dbtVariable } from '../project/flags.js';
 import { type LoadOptions, readProjectFile, readTarget, readTimezone } from '../project/load-project.js';
 import type { Manifest, Project } from '../project/manifest.js';
 import { nearestFolderWith } from '../project/nearest-folder.js';
@@ -15,6 +17,7 @@ import { isBareDate } from '../reports/approvals/dating.js';
 import { storesOfTarget, withLedgerOf } from '../run/disposable-stores.js';
 import { openExistingSession, openSession } from '../run/open-session.js';
 import { inheritedZone } from '../run/scope-zone.js';
+import { withWarningOptions } from './dbt-flags.js';
 import { type CommonOptions, commonOptions, parseMapping, parseOptions } from './flags.js';
 import { openLocalArchive, openLocalDatabase } from './local-stores.js';
 import type { Stack } from './stack/stack.js';
@@ -42,9 +45,7 @@ export class Invocation {
     this.terminal = terminal;
     this.status = statusLine(terminal);
     this.paint = painter(terminal.color && !this.options.json);
-    // As in dbt, a command works from any folder of a project.
-    const named = this.options.project ?? this.options.projectDir ?? nearestFolderWith('dbt_project.yml', terminal.cwd);
-    this.root = resolve(terminal.cwd, named ?? terminal.env.DBT_PROJECT_DIR ?? '.');
+    this.root = resolve(terminal.cwd, this.options.project ?? this.options.projectDir ?? projectFolder(terminal));
   }
 
   /** The same command line on another project folder. The caller closes it. */
@@ -71,7 +72,9 @@ export class Invocation {
   }
 
   project(): Promise<Project> {
-    this.#project ??= this.stack()?.then((stack) => stack.project()) ?? this.#loadProject();
+    this.#project ??= (this.stack()?.then((stack) => stack.project()) ?? this.#loadProject()).then((project) =>
+      withWarningOptions(project, this.options),
+    );
     return this.#project;
   }
 
@@ -219,6 +222,13 @@ export class Invocation {
       }))();
     return this.#profile;
   }
+}
+
+/** As in dbt, a command works from any folder of a project. A relative `DBT_PROJECT_DIR` may not hold from there. */
+function projectFolder({ cwd, env }: Terminal): string {
+  const named = dbtVariable(env, 'PROJECT_DIR')?.value;
+  if (named && existsSync(resolve(cwd, named, 'dbt_project.yml'))) return named;
+  return nearestFolderWith('dbt_project.yml', cwd) ?? named ?? '.';
 }
 
 /** A command that needs the project reports its faults when it loads it. */

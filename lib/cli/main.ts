@@ -6,26 +6,37 @@ import { type Command, CommanderError } from 'commander';
 import { AnnalsError, messageOf, UsageError } from '../errors.js';
 import { hideSecrets } from '../files/text/secrets.js';
 import type { Stores } from '../history/session.js';
+import { dbtVariable, isFalse } from '../project/flags.js';
+import { checkProjectWarnings } from '../project/warnings.js';
 import type { CommandSpec } from './command.js';
 import { adviseOnFailure, withDatabaseAdvice } from './database-advice.js';
+import { inOneSpelling } from './dbt-compatibility.js';
+import { followVariables } from './dbt-flags.js';
 import { parseOptions } from './flags.js';
 import { Invocation } from './invocation.js';
 import { programOf } from './program.js';
 import { painter, printable, type Terminal } from './terminal.js';
+
+/** dbt's commands that read the project and are no run. A run raises the project's warnings itself. */
+const RAISES_WARNINGS = ['compile', 'ls', 'parse', 'run-operation', 'show'];
 
 /**
  * Runs one command line and gives its exit status: 0 done, 1 a node or check failed, 2 bad usage or a bad project.
  * `stores` take the place of those that the options name, and are left open.
  */
 export async function main(argv: readonly string[], given: Terminal, stores: Partial<Stores> = {}): Promise<number> {
-  const terminal = argv.includes('--no-use-colors') ? { ...given, color: false } : given;
+  const terminal =
+    argv.includes('--no-use-colors') || isFalse(dbtVariable(given.env, 'USE_COLORS')?.value ?? '')
+      ? { ...given, color: false }
+      : given;
   let status = 0;
   const program = programOf(terminal, async (spec, subcommand) => {
+    followVariables(subcommand, terminal.env);
     status = await perform(spec, subcommand, new Invocation(subcommand.optsWithGlobals(), terminal, stores));
   });
 
   try {
-    await program.parseAsync(argv, { from: 'user' });
+    await program.parseAsync(argv.map(inOneSpelling), { from: 'user' });
     return status;
   } catch (error) {
     if (error instanceof CommanderError && error.exitCode === 0) return 0;
@@ -36,6 +47,7 @@ export async function main(argv: readonly string[], given: Terminal, stores: Par
 async function perform(spec: CommandSpec, subcommand: Command, invocation: Invocation): Promise<number> {
   const { terminal } = invocation;
   try {
+    if (RAISES_WARNINGS.includes(subcommand.name())) checkProjectWarnings((await invocation.project()).manifest);
     const output = await spec.run(
       invocation,
       subcommand.args,

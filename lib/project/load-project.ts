@@ -9,8 +9,10 @@ import { z } from 'zod';
 import { parseTemplate } from './context/macro-library.js';
 import type { NodeFacts } from './context/node-members.js';
 import { mapOf, toData } from './data.js';
+import { flagsIn, type ProjectFlags } from './flags.js';
 import { type AnnalsFile, readAnnalsFile } from './load/annals-file.js';
 import { hooksOf } from './load/config.js';
+import { warnOfConstraints, warnOfProjectFiles } from './load/dbt-warnings.js';
 import { readDrafts } from './load/drafts.js';
 import { ProjectFiles } from './load/files.js';
 import { genericTestDrafts, testedBy } from './load/generic-tests.js';
@@ -50,6 +52,8 @@ export interface LoadOptions {
     readonly port?: number;
     /** The profile has other targets too. */
     readonly isOneOfSeveral?: boolean;
+    /** Those under `config` in profiles.yml. */
+    readonly flags?: ProjectFlags;
   };
 }
 
@@ -71,6 +75,7 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
   const nodes = graph.finish();
   refuseOverrides(loader, Object.values(nodes));
   const [onRunStart, onRunEnd] = [runHooks(loader, 'on-run-start'), runHooks(loader, 'on-run-end')];
+  warnOfProjectFiles(loader);
   const { secrets } = loader.settings.env;
   const manifest: Manifest = {
     format: 1,
@@ -82,9 +87,11 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
     nodes,
     jobs: jobsOf(annals),
     ...(await readSelectors(loader)),
+    flags: { ...loader.flags, ...flagsIn(options.env ?? process.env) },
+    warnings: loader.warnings,
     onRunStart,
     onRunEnd,
-    notices: [...annals.yaml.warnings, ...loader.notices, ...loader.unusedConfig()],
+    notices: [...annals.yaml.warnings, ...loader.notices],
     env: Object.fromEntries(loader.settings.env.values),
     ...(secrets.inUse && { secrets: secrets.names }),
   };
@@ -134,6 +141,7 @@ function settingsOf(
     database: target?.database ?? DEFAULT_NAME,
     vars: mapOf(toData(vars, 'plain')),
     env: new EnvRecorder(env, new Secrets(env, { setLater: secretsSetLater })),
+    profileFlags: target?.flags,
   };
 }
 
@@ -160,6 +168,7 @@ async function readGraph(loader: Loader, annals: AnnalsFile): Promise<Graph> {
     const report = approvals.get(draft.id);
     const enabled = parsed.enabled || report !== undefined;
     if (enabled) refuseMisspeltConfig(draft, parsed.config);
+    if (enabled) warnOfConstraints(loader, draft, parsed.config);
     const unnamed = factsOf(loader, draft, parsed.config);
     const facts = enabled
       ? {
@@ -174,7 +183,7 @@ async function readGraph(loader: Loader, annals: AnnalsFile): Promise<Graph> {
     else if (enabled) unlinked.push([parsed, facts]);
   }
 
-  const graph = new Graph(named, loader.root.name);
+  const graph = new Graph(named, { project: loader.root.name, flags: loader.flags });
   for (const [node, location] of finished) graph.add(node, location);
   for (const [parsed, facts] of unlinked) await linkNode(loader, graph, parsed, facts);
   await addReports(loader, namer, graph, annals);

@@ -2,8 +2,10 @@ import type { Relation } from '../database/sql.js';
 import type { FileSettings } from '../files/table/settings.js';
 import type { Contract, SodaFile } from './contract.js';
 import type { DataMap } from './data.js';
+import type { ProjectFlags } from './flags.js';
 import type { Secrets } from './secrets/secrets.js';
 import type { IndirectSelection, Selector } from './selection/selector.js';
+import type { DbtWarning } from './warning-names.js';
 
 /** A project after the parse. It is plain JSON, so that it can be made at synth and read in Lambda. */
 export interface Manifest {
@@ -28,6 +30,10 @@ export interface Manifest {
   readonly defaultSelector?: string;
   /** Of the project's `flags`. */
   readonly indirectSelection?: IndirectSelection;
+  /** Those of `dbt_project.yml` and of the environment. */
+  readonly flags?: ProjectFlags;
+  /** What dbt warns of when it reads the project. Those that are shown are among the notices too. */
+  readonly warnings?: readonly DbtWarning[];
   readonly onRunStart: readonly Hook[];
   readonly onRunEnd: readonly Hook[];
   /** What the project has that annals ignores, without repeats. */

@@ -11,6 +11,7 @@ import { didYouMean } from '../files/text/suggest.js';
 import { validate } from '../files/validate.js';
 import { parseYaml, type YamlDocument, type YamlPath } from '../files/yaml/yaml.js';
 import { own } from './data.js';
+import { dbtVariable, type ProjectFlags, projectFlags } from './flags.js';
 import { renderSetting, type SettingContext } from './render-setting.js';
 
 export interface ProfileRequest extends SettingContext {
@@ -32,6 +33,8 @@ export interface Profile extends Address {
   readonly schema?: string;
   readonly threads?: number;
   readonly isOneOfSeveral?: boolean;
+  /** Those under `config`, where older projects keep them. */
+  readonly flags?: ProjectFlags;
   /** Rendered and checked only when asked for, so that `--db` works with another warehouse or without the password. */
   connection(): Promise<PgFields>;
 }
@@ -108,7 +111,7 @@ export async function readProfile(request: ProfileRequest): Promise<Profile | un
   const { outputs } = validate(z.object({ outputs: mapping }), profiles[profileName], origin);
   const name =
     request.target ??
-    (env.DBT_TARGET ||
+    (dbtVariable(env, 'TARGET')?.value ||
       (await readSettings(z.object({ target: optionalText }), profiles[profileName], [profileName], source)).target) ??
     'default';
   const path = [profileName, 'outputs', name];
@@ -132,7 +135,18 @@ export async function readProfile(request: ProfileRequest): Promise<Profile | un
   };
   const address = type === 'postgres' ? await readAddress(validate(mapping, output, origin), location, request) : {};
   const others = Object.keys(outputs).length > 1 && { isOneOfSeveral: true };
-  return { name, type, ...(schema && { schema }), ...(threads && { threads }), ...others, ...address, connection };
+  const hasFlags = profileName !== 'config' && Object.keys(profiles.config ?? {}).length > 0;
+  const flags = hasFlags && { flags: validate(projectFlags, profiles.config, { ...origin, path: ['config'] }) };
+  return {
+    name,
+    type,
+    ...(schema && { schema }),
+    ...(threads && { threads }),
+    ...others,
+    ...flags,
+    ...address,
+    connection,
+  };
 }
 
 /** A setting that is faulty or unset is left out here, and reported when the connection is needed. */
@@ -159,7 +173,7 @@ function findFile({
   profilesDir,
   env,
 }: ProfileRequest): { path: string; file: string; personal?: true } | undefined {
-  const named = profilesDir || env.DBT_PROFILES_DIR;
+  const named = profilesDir || dbtVariable(env, 'PROFILES_DIR')?.value;
   if (named) {
     const path = resolve(named, FILE);
     if (existsSync(path)) return { path, file: path };

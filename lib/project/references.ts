@@ -2,7 +2,7 @@ import type { ErrorCode } from '../error-codes.js';
 import { type Location, UsageError } from '../errors.js';
 import { didYouMean } from '../files/text/suggest.js';
 import { repr } from '../jinja/index.js';
-import type { ProjectNode } from './manifest.js';
+import type { Manifest, ProjectNode } from './manifest.js';
 
 /** One call of `ref`, or with `source` set, of `source`. */
 export interface Reference {
@@ -19,9 +19,11 @@ export type Referable = Pick<ProjectNode, 'kind' | 'name' | 'package' | 'version
 export class NodeIndex<Node extends Referable> {
   readonly #byName = new Map<string, Node[]>();
   readonly #project: string;
+  readonly #callerFirst: boolean;
 
-  constructor(nodes: Iterable<Node>, project: string) {
+  constructor(nodes: Iterable<Node>, { project, flags }: Pick<Manifest, 'project' | 'flags'>) {
     this.#project = project;
+    this.#callerFirst = flags?.require_ref_searches_node_package_before_root === true;
     for (const node of nodes) {
       if (node.kind === 'test' || node.kind === 'report' || node.kind === 'transfer') continue;
       this.#byName.set(node.name, [...(this.#byName.get(node.name) ?? []), node]);
@@ -35,7 +37,8 @@ export class NodeIndex<Node extends Referable> {
         (reference.package ?? packageName) === packageName &&
         (reference.version === undefined ? (version?.latest ?? true) : version?.label === reference.version),
     );
-    const nearest = found.find((node) => node.package === this.#project) ?? found.find((node) => node.package === from);
+    const order = this.#callerFirst && reference.source === undefined ? [from, this.#project] : [this.#project, from];
+    const nearest = order.map((name) => found.find((node) => node.package === name)).find(Boolean);
     if (nearest || found.length < 2) return nearest ?? found[0];
     throw new UsageError(
       'ambiguous_ref',

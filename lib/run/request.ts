@@ -13,6 +13,10 @@ export interface RunRequest {
   readonly select?: readonly string[] | undefined;
   readonly exclude?: readonly string[] | undefined;
   readonly indirectSelection?: IndirectSelection | undefined;
+  readonly resourceTypes?: readonly string[] | undefined;
+  readonly excludeResourceTypes?: readonly string[] | undefined;
+  /** Default: the project's `fail_fast`. */
+  readonly failFast?: boolean | undefined;
   /** For the command `transfer`, in place of a selection. */
   readonly transfer?: TransferOptions | undefined;
   /** A run with a key that was used before is finished if need be, and never done twice. */

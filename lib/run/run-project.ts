@@ -4,6 +4,7 @@ import { makeSchemas } from '../ledger/apply.js';
 import { type Entry, hasFailed } from '../ledger/entries.js';
 import type { Manifest, Project } from '../project/manifest.js';
 import { selectNodes } from '../project/selection/selection.js';
+import { checkProjectWarnings, raiseSelectionWarnings, raiseWarnings } from '../project/warnings.js';
 import { mirrorApprovals } from '../reports/approvals/mirror.js';
 import { withModelsAside } from './build-aside.js';
 import { type Progress, type RunKind, runLifecycle } from './lifecycle.js';
@@ -13,7 +14,7 @@ import { type RunControls, type RunRequest, recordOf } from './request.js';
 import type { RunResult } from './result.js';
 import { runHooksOf, runRunHook } from './run-hooks.js';
 import { scheduleTransfers } from './schedule-transfers.js';
-import { startOrAwait, type WalkProgress, walk } from './walk.js';
+import { startOrAwait, type WalkOptions, type WalkProgress, walk } from './walk.js';
 
 /**
  * Runs the selected nodes of a project, then copies the new history to the archive. A node's failure is in the
@@ -30,17 +31,24 @@ export async function runProject(
 
 /** The kind of run that builds nodes. Only it mirrors approvals, which its views read, and sends lineage. */
 export function projectRun({ manifest }: Project, request: RunRequest, settings: RunControls['lineage']): RunKind {
-  const { select = [], exclude = [], indirectSelection, fullRefresh, allowMassDelete, dryRun } = request;
-  const selection = selectNodes(manifest, { select, exclude, indirectSelection });
+  const { select = [], exclude = [], fullRefresh, allowMassDelete, dryRun } = request;
+  checkProjectWarnings(manifest);
+  const selection = selectNodes(manifest, { ...request, select, exclude });
   const scheduleOf = (of: Manifest): readonly Scheduled[] =>
     scheduleTransfers(of, request) ?? scheduleNodes(of, selection.ids, request.command);
   const schedule = scheduleOf(manifest);
+  const warnings = raiseSelectionWarnings(manifest, selection.warnings);
+  if (schedule.length === 0) {
+    raiseWarnings(manifest, [
+      { name: 'NothingToDo', message: `The selection holds nothing for ${request.command} to do.` },
+    ]);
+  }
   /** Of a dry run that gave way. A model that had failed keeps its name, since its real relation may be why. */
   let earlier: Progress['entries'] | undefined;
   return {
     asked: recordOf(request),
     flags: { fullRefresh, allowMassDelete, dryRun, selected: schedule.map(({ node }) => node.id) },
-    warnings: selection.warnings,
+    warnings,
     async work(given, progress) {
       const movable = schedule.map(({ node }) => node.id).filter((id) => !hasOwnFault(earlier?.get(id)));
       const built = dryRun && earlier ? withModelsAside(manifest, new Set(movable)) : manifest;
@@ -60,7 +68,7 @@ export function projectRun({ manifest }: Project, request: RunRequest, settings:
           built === manifest ? schedule : scheduleOf(built),
           context,
           { ...progress, begin, record },
-          threads,
+          { threads, failFast: request.failFast ?? manifest.flags?.fail_fast ?? false },
         );
       } finally {
         progress.warn((await lineage?.close()) ?? []);
@@ -78,7 +86,7 @@ async function runAll(
   schedule: readonly Scheduled[],
   context: NodeContext,
   progress: WalkProgress,
-  threads: number,
+  options: WalkOptions,
 ): Promise<boolean> {
   if (schedule.length === 0) return true;
   const writers = schedule.filter(({ node }) => node.kind !== 'test' || node.storeFailures);
@@ -91,10 +99,11 @@ async function runAll(
   const failedHook = [...progress.entries.values()].find(
     (entry) => entry.node.includes('-on-run-start-') && hasFailed(entry),
   );
-  const gated = failedHook
-    ? schedule.map(({ node, after }) => ({ node, after: [failedHook.node, ...after] }))
-    : schedule;
-  return (await walk(gated, context, progress, threads)) && runHooks('end', context, progress);
+  const gated =
+    failedHook && context.project.manifest.flags?.skip_nodes_if_on_run_start_fails !== false
+      ? schedule.map(({ node, after }) => ({ node, after: [failedHook.node, ...after] }))
+      : schedule;
+  return (await walk(gated, context, progress, options)) && runHooks('end', context, progress);
 }
 
 async function runHooks(

@@ -11,15 +11,25 @@ export interface WalkProgress extends Progress {
   readonly begin: (node: Scheduled['node']) => void;
 }
 
+export interface WalkOptions {
+  readonly threads: number;
+  /** The first failure cancels the running nodes and skips the rest. */
+  readonly failFast: boolean;
+}
+
 const UPSTREAM_FAILED = 'upstream_failed';
 
 /** Runs each node once all that it waits for have ended, `threads` at a time. False if it was handed over. */
 export async function walk(
   schedule: readonly Scheduled[],
-  context: NodeContext,
+  given: NodeContext,
   { entries, begin, record, resumed }: WalkProgress,
-  threads: number,
+  { threads, failFast }: WalkOptions,
 ): Promise<boolean> {
+  const failure = new AbortController();
+  const context = failFast
+    ? { ...given, cancel: AbortSignal.any([failure.signal, ...(given.cancel ? [given.cancel] : [])]) }
+    : given;
   const waiting = new Set(schedule.filter(({ node }) => !entries.has(node.id)));
   const running = new Set<Promise<void>>();
   const faults: unknown[] = [];
@@ -35,6 +45,7 @@ export async function walk(
   };
 
   do {
+    if (failFast && [...entries.values()].some(({ error }) => error)) failure.abort();
     for (const next of waiting) {
       if (running.size >= threads || faults.length > 0 || context.handOver?.aborted) break;
       if (next.after.every((id) => entries.has(id))) start(next);

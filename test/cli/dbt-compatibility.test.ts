@@ -30,7 +30,7 @@ it('says what to do in place of the others, and runs nothing', async () => {
   const { cli, sql } = await testProject({ files });
   for (const [line, hint] of [
     ['build --defer --state prod', 'no artifacts'],
-    ['--warn-error run', 'severity error'],
+    ['run --state prod', 'annals record'],
     ['run --empty', '--dry-run'],
     ['run --selector only_b -s a', 'cannot be used with'],
     ['run --indirect-selection careful', 'cautious'],

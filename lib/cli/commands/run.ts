@@ -3,12 +3,13 @@ import { z } from 'zod';
 import { gitCommitOf } from '../../project/git-commit.js';
 import type { Project } from '../../project/manifest.js';
 import { storingFailures } from '../../project/store-failures.js';
+import { checkProjectWarnings } from '../../project/warnings.js';
 import { lineageSettings } from '../../run/lineage/settings.js';
 import type { RunControls, RunRequest } from '../../run/request.js';
 import { runProject } from '../../run/run-project.js';
 import { localTransfers } from '../../transfers/local-transfers.js';
 import { type CommandSpec, command, type Output } from '../command.js';
-import { positiveInteger, selectionFlags, selectionOf, selectionOptions } from '../flags.js';
+import { positiveInteger, resourceTypeFlags, selectionFlags, selectionOf, selectionOptions } from '../flags.js';
 import type { Invocation } from '../invocation.js';
 import { EMBEDDED } from '../local-stores.js';
 import { runOutput, showProgress } from '../run-output.js';
@@ -31,7 +32,7 @@ const options = selectionOptions.extend({
   ...writingOptions.shape,
   fullRefresh: z.boolean().default(false),
   threads: positiveInteger.optional(),
-  failFast: z.boolean().default(false),
+  failFast: z.boolean().optional(),
   storeFailures: z.boolean().default(false),
 });
 
@@ -45,6 +46,8 @@ function runCommand(name: RunRequest['command'], summary: string, example: strin
       new Option('-f, --full-refresh', 'rebuild seeds and incremental models; history only in a disposable target'),
       new Option('--threads <n>', 'nodes to run side by side'),
       new Option('-x, --fail-fast', 'stop at the first failure'),
+      new Option('--no-fail-fast').hideHelp(),
+      ...(name === 'build' || name === 'test' ? resourceTypeFlags() : []),
       new Option('--store-failures', "keep the tests' failing rows in tables"),
       ...writingFlags('record deletions beyond max_deleted'),
     ],
@@ -53,7 +56,7 @@ function runCommand(name: RunRequest['command'], summary: string, example: strin
   });
 }
 
-type LocalOptions = Partial<Pick<z.infer<typeof options>, 'failFast' | 'storeFailures'>>;
+type LocalOptions = Partial<Pick<z.infer<typeof options>, 'storeFailures'>>;
 
 export async function performRun(invocation: Invocation, given: RunRequest & LocalOptions): Promise<Output> {
   // A dry run commits nothing, so it runs from here.
@@ -65,32 +68,25 @@ export async function performRun(invocation: Invocation, given: RunRequest & Loc
       '--fail-fast': given.failFast,
       '--store-failures': given.storeFailures,
       '--indirect-selection': given.indirectSelection,
+      '--resource-type': given.resourceTypes,
+      '--exclude-resource-type': given.excludeResourceTypes,
+      '--warn-error': invocation.options.warnError,
+      '--warn-error-options': invocation.options.warnErrorOptions,
     });
   }
   const loaded = await invocation.project();
   const project = given.storeFailures ? storingFailures(loaded) : loaded;
-  for (const notice of project.manifest.notices) invocation.say(invocation.paint('dim', `note: ${notice}`));
+  for (const notice of checkProjectWarnings(project.manifest))
+    invocation.say(invocation.paint('dim', `note: ${notice}`));
   const request = { ...given, at: await invocation.at(), gitCommit: gitCommitOf(project.root) };
   const stores = await invocation.stores();
   const progress = await showProgress(invocation, given.dryRun);
   const controls = {
-    ...(given.failFast ? failingFast(progress) : progress),
+    ...progress,
     transfer: localTransfers(invocation.terminal.env),
     lineage: await lineageOf(invocation, project),
   };
   return runOutput(invocation, await runProject(project, stores, request, controls), given.dryRun);
-}
-
-function failingFast({ cancel, onEntry, ...others }: RunControls): RunControls {
-  const failure = new AbortController();
-  return {
-    ...others,
-    cancel: AbortSignal.any([failure.signal, ...(cancel ? [cancel] : [])]),
-    onEntry: (entry) => {
-      onEntry?.(entry);
-      if (entry.error) failure.abort();
-    },
-  };
 }
 
 async function lineageOf({ options, terminal }: Invocation, { manifest }: Project): Promise<RunControls['lineage']> {

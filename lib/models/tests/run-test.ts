@@ -10,13 +10,21 @@ import { refuseHistory } from '../../history/claim.js';
 import { named, note, run, type Step, verdict, warnIf } from '../../ledger/steps.js';
 import type { TestNode } from '../../project/manifest.js';
 import { renderNode } from '../../project/render.js';
+import { treatmentOf } from '../../project/warnings.js';
+
+interface Test extends TestNode {
+  /** Under `warn_error`. */
+  readonly warningFails: boolean;
+}
 
 export function runTest(node: TestNode, context: NodeContext): Promise<Ending> {
-  return node.storeFailures ? runStoringFailures(node, context) : runWithoutStoring(node, context);
+  const warningFails = treatmentOf(context.project.manifest, 'LogTestResult') === 'error';
+  const test = { ...node, warningFails };
+  return node.storeFailures ? runStoringFailures(test, context) : runWithoutStoring(test, context);
 }
 
 /** It needs no description of the query, whose columns may be named twice or not at all. */
-function runWithoutStoring(node: TestNode, context: NodeContext): Promise<Ending> {
+function runWithoutStoring(node: Test, context: NodeContext): Promise<Ending> {
   const { manifest } = context.project;
   return execute(node, context, async () => {
     const host = renderHost(context);
@@ -30,7 +38,7 @@ function runWithoutStoring(node: TestNode, context: NodeContext): Promise<Ending
   });
 }
 
-function runStoringFailures(node: TestNode, context: NodeContext): Promise<Ending> {
+function runStoringFailures(node: Test, context: NodeContext): Promise<Ending> {
   const { relation } = node;
   return materialize(node, context, {
     materialized: 'test',
@@ -49,7 +57,8 @@ function limited({ limit }: TestNode, query: Sql): Sql {
   return limit === undefined ? sql`${query}\n` : sql`select * from (${query}\n) as failing limit ${limit}`;
 }
 
-function countFailures({ failCalc, warnIf: warnCondition, errorIf, severity, path }: TestNode, failing: Sql): Step[] {
+function countFailures(test: Test, failing: Sql): Step[] {
+  const { failCalc, warnIf: warnCondition, errorIf, severity, path, warningFails } = test;
   const failures = raw(failCalc);
   const message = (condition: string): Sql =>
     sql`format('%s: got %s failing %s, and %s.', ${path}, failures, case when failures::text = '1' then 'row' else 'rows' end, ${condition})`;
@@ -64,13 +73,14 @@ function countFailures({ failCalc, warnIf: warnCondition, errorIf, severity, pat
     note('failures', sql`select to_jsonb(failures::text) from pg_temp.annals_verdict`),
     warnIf(
       'test_warned',
-      sql`select ${message(`it warns if ${warnCondition}`)} from pg_temp.annals_verdict where warns and fails is not true`,
+      sql`select ${message(`it warns if ${warnCondition}`)} from pg_temp.annals_verdict where warns and fails is not true and not ${warningFails}`,
     ),
     verdict(
       'test_failed',
       sql`
-        select case when fails then 'fail' when warns then 'warn' else 'pass' end,
-          case when fails then ${message(`it fails if ${errorIf}`)} end
+        select case when fails then 'fail' when warns then ${warningFails ? 'fail' : 'warn'} else 'pass' end,
+          case when fails then ${message(`it fails if ${errorIf}`)}
+            when warns and ${warningFails} then ${message(`it warns if ${warnCondition}, which is an error under warn_error or warn_error_options`)} end
         from pg_temp.annals_verdict`,
     ),
   );

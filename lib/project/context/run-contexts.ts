@@ -17,7 +17,7 @@ export type RenderableNode = SeedNode | ModelNode | SnapshotNode | TestNode;
 const indexes = new WeakMap<Manifest, NodeIndex<ProjectNode>>();
 
 function resolve(manifest: Manifest, reference: Reference, from: string): ProjectNode {
-  const index = indexes.get(manifest) ?? new NodeIndex(Object.values(manifest.nodes), manifest.project);
+  const index = indexes.get(manifest) ?? new NodeIndex(Object.values(manifest.nodes), manifest);
   indexes.set(manifest, index);
   const node = index.find(reference, from);
   if (!node) throw index.notFound(reference);

@@ -29,6 +29,7 @@ import { define, isNone, type Members, Module } from '../python/objects.js';
 import type { RenderHost } from '../rendering.js';
 import { secretOperations } from '../secrets/operations.js';
 import type { Secrets } from '../secrets/secrets.js';
+import { asError, treatmentOf } from '../warnings.js';
 import { databaseMembers } from './adapter.js';
 import { pureFunctions, sqlFilters } from './functions.js';
 import { historyMacros } from './history-macros.js';
@@ -50,6 +51,8 @@ interface ContextOptions {
   readonly run?: { readonly manifest: Manifest; readonly host: RenderHost };
   /** At the parse, fail on any use of an undefined value, as a run does. */
   readonly strict?: boolean;
+  /** At the parse, gets what `exceptions.warn` says. */
+  readonly onWarning?: (message: string, location: Location) => void;
   /** `ref`, `config`, `this` and whatever else depends on what is being rendered. Getters keep them lazy. */
   readonly members: Members;
 }
@@ -158,6 +161,16 @@ export class TemplateContext implements Environment {
     });
   }
 
+  #warn(message: string, { location }: Call): string {
+    const { run, onWarning } = this.#options;
+    onWarning?.(message, location);
+    const warning = { name: 'JinjaLogWarning', message } as const;
+    const treatment = run && treatmentOf(run.manifest, warning.name);
+    if (treatment === 'error') throw new TemplateFault(asError(warning), 'warning_as_error');
+    if (treatment === 'warn') run?.host.log(message, 'warn');
+    return '';
+  }
+
   async #expandVar(text: string, call: Call): Promise<string> {
     if (this.#varDepth >= MAX_VAR_DEPTH) throw new TemplateFault(`The var '${text}' refers to itself.`);
     this.#varDepth++;
@@ -172,7 +185,7 @@ export class TemplateContext implements Environment {
     const { project, package: packageName, database, readEnv, secrets, run } = this.#options;
     const host = run?.host;
     const clock = (): bigint => Moment.parse(host?.clock ?? new Date().toISOString())?.instant ?? 0n;
-    const log = (message: Value | undefined, level: 'debug' | 'info' | 'warn'): string => {
+    const log = (message: Value | undefined, level: 'debug' | 'info'): string => {
       host?.log(str(message ?? ''), level);
       return '';
     };
@@ -199,7 +212,7 @@ export class TemplateContext implements Environment {
       print: define('print', ['msg'], ([message]) => log(message, 'info')),
       render: async ([text = ''], _, call) => (await this.renderText(str(text), call.location, call)).text,
       exceptions: new Module('exceptions', {
-        warn: define('warn', ['msg', 'node?'], ([message]) => log(message, 'warn')),
+        warn: define('warn', ['msg', 'node?'], ([message], call) => this.#warn(str(message ?? ''), call)),
         raise_compiler_error: fail,
         raise_database_error: fail,
         raise_not_implemented: fail,

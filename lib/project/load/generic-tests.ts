@@ -79,6 +79,11 @@ async function testDraft(
       given.push(...value.entries().map(([inner, { data }]): [string, Data] => [inner, data]));
     else if (!['name', 'test_name', 'description'].includes(key)) given.push([key, value.data]);
   }
+  const isFlat = body?.get('arguments').data === null && given.some(([key]) => key !== 'column_name');
+  if (isFlat && loader.flags.require_generic_test_arguments_property !== false) {
+    const text = `The arguments of ${generic} belong under "arguments".`;
+    loader.warnQuietly('MissingArgumentsPropertyInGenericTestDeprecation', text, test.location);
+  }
   const vars = own(loader.project.vars, entry.package.name) ?? {};
   for (const [key, value] of config) {
     const plain = typeof value.data !== 'string' || !hasJinja(value.data);

@@ -2,7 +2,7 @@ import { describeRelation, type Relation } from '../../database/sql.js';
 import { formatLocation, type Location, UsageError } from '../../errors.js';
 import { isEphemeral, type NodeFacts } from '../context/node-members.js';
 import { parentsFirst } from '../edges.js';
-import type { ProjectNode } from '../manifest.js';
+import type { Manifest, ProjectNode } from '../manifest.js';
 import { describeReference, NodeIndex, type Referable, type Reference } from '../references.js';
 import { refuseSecretsInNames } from '../secrets/check-names.js';
 
@@ -22,7 +22,7 @@ export class Graph {
   readonly #disabledIndex: NodeIndex<NamedNode>;
   readonly #nodes = new Map<string, { node: ProjectNode; location: Location }>();
 
-  constructor(named: readonly NamedNode[], project: string) {
+  constructor(named: readonly NamedNode[], project: Pick<Manifest, 'project' | 'flags'>) {
     const enabled = named.filter((node) => node.enabled);
     refuseDuplicates(enabled);
     this.disabled = named.filter((node) => !node.enabled);

@@ -19,7 +19,10 @@ export async function linkNode(loader: Loader, graph: Graph, parsed: ParsedNode,
   if (missing && draft.kind === 'test') {
     const needsNoNotice = graph.isDisabled(missing, facts.package) || (draft.generic && missing === references[0]);
     if (!needsNoNotice)
-      loader.notice(`${graph.missing(missing, facts.package).message} The test ${draft.name} is passed over.`);
+      loader.warn(
+        'NodeNotFoundOrDisabled',
+        `${graph.missing(missing, facts.package).message} The test ${draft.name} is passed over.`,
+      );
     return;
   }
 

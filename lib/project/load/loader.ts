@@ -9,10 +9,12 @@ import { definitionOf, type TemplateProject } from '../context/macro-library.js'
 import { EnvVarFunction, targetValue, varFunction } from '../context/settings-members.js';
 import { DBT_VERSION, TemplateContext } from '../context/template-context.js';
 import { type DataMap, own } from '../data.js';
+import { type ProjectFlags, projectFlags } from '../flags.js';
 import type { Target } from '../manifest.js';
 import { pythonModules } from '../python/modules.js';
 import type { Members } from '../python/objects.js';
 import type { Secrets } from '../secrets/secrets.js';
+import type { DbtWarning, WarningName } from '../warning-names.js';
 import type { Setting } from './config.js';
 import { ConfigTree } from './config-tree.js';
 import type { ProjectFiles, ProjectPath } from './files.js';
@@ -59,6 +61,8 @@ export interface LoadSettings {
   readonly database: string;
   readonly vars: DataMap;
   readonly env: EnvRecorder;
+  /** Of `config` in profiles.yml, where older projects keep them. */
+  readonly profileFlags?: ProjectFlags | undefined;
 }
 
 /** What Jinja in a YAML file can use. */
@@ -75,6 +79,8 @@ export function yamlMembers({ target, database, env, vars }: LoadSettings): Memb
 /** What every step of a load shares: the files, the packages with their macros and config, and the notices. */
 export class Loader {
   readonly notices = new Set<string>();
+  readonly warnings: DbtWarning[] = [];
+  readonly flags: ProjectFlags;
   readonly project: TemplateProject;
   readonly materializations: readonly Materialization[];
   readonly #scanned = new Set<string>();
@@ -88,7 +94,9 @@ export class Loader {
     readonly packages: readonly Package[],
   ) {
     const found = packages.map((of) => readMacros(files, of));
-    this.materializations = found[0]?.materializations ?? [];
+    this.flags = { ...settings.profileFlags, ...root.yaml.get('flags').optional(projectFlags) };
+    const followsPackages = this.flags.require_explicit_package_overrides_for_builtin_materializations === false;
+    this.materializations = found.slice(0, followsPackages ? undefined : 1).flatMap((of) => of.materializations);
     // A package's macros are parsed only when called, as most serve other warehouses.
     for (const macro of found[0]?.macros ?? []) definitionOf(macro);
     this.project = {
@@ -117,6 +125,18 @@ export class Loader {
 
   notice(text: string, location?: Location): void {
     this.notices.add(location ? `${formatLocation(location)}: ${text}` : text);
+  }
+
+  /** A notice that is one of dbt's warnings too, and so can be made an error. */
+  warn(name: WarningName, text: string, location?: Location): void {
+    this.notice(text, location);
+    this.warnQuietly(name, text, location);
+  }
+
+  /** A warning of dbt's that shows only if it is made an error. */
+  warnQuietly(name: WarningName, text: string, location?: Location): void {
+    const message = location ? `${formatLocation(location)}: ${text}` : text;
+    if (!this.warnings.some((known) => known.message === message)) this.warnings.push({ name, message });
   }
 
   /** Puts a node's own settings between its package's and, stronger still, what the project says of the package. */
@@ -160,6 +180,7 @@ export class Loader {
       secrets: env.secrets,
       members,
       strict,
+      onWarning: (message, location) => this.warnQuietly('JinjaLogWarning', env.secrets.hide(message), location),
     });
   }
 

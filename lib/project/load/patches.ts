@@ -106,7 +106,8 @@ function noteUnmatched(loader: Loader, { entry, stems }: Patch, drafts: readonly
       { location: entry.yaml.location },
     );
   }
-  loader.notice(
+  loader.warn(
+    'NoNodeForYamlKey',
     `There is no ${entry.kind} named ${stems[0]}, so its properties are passed over.${hint}`,
     entry.yaml.location,
   );

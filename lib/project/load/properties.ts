@@ -7,6 +7,7 @@ import type { Members } from '../python/objects.js';
 import { isHookKey, type Setting, setting, settingsIn } from './config.js';
 import type { ProjectPath } from './files.js';
 import { type Loader, yamlMembers } from './loader.js';
+import { warnOfMacroProperties } from './macro-properties.js';
 import { refuseMisspeltSnapshots } from './misspelt-config.js';
 import type { Package } from './project-file.js';
 import { name } from './schemas.js';
@@ -51,7 +52,8 @@ export async function readEntries(loader: Loader): Promise<PropertiesEntry[]> {
     };
     for (const file of loader.list(of, FOLDERS, ['yml', 'yaml'])) {
       const document = YamlValue.parse(loader.files.text(file.path), file.path);
-      for (const warning of document.warnings) loader.notice(warning);
+      for (const warning of document.warnings) loader.warn('DuplicateYAMLKeysDeprecation', warning);
+      warnOfMacroProperties(loader, of, document.get('macros'));
       for (const [section, items] of document.entries()) {
         const kind = own(SECTIONS, section);
         if (IGNORED_RESOURCES.includes(section))

@@ -30,7 +30,9 @@ const METHODS = new Map<string, Method>([
   ],
   [
     'resource_type',
-    byChoice('resource_type', [...KINDS, ...IGNORED_RESOURCES, 'analysis', 'operation'], (node) => [node.kind]),
+    byChoice('resource_type', [...KINDS, ...IGNORED_RESOURCES, 'analysis', 'operation', 'function'], (node) => [
+      node.kind,
+    ]),
   ],
   ['test_type', byChoice('test_type', ['generic', 'singular', 'data', 'schema', 'unit'], testTypes)],
   [

@@ -14,6 +14,9 @@ export interface SelectionRequest {
   readonly exclude: readonly string[];
   /** Default: the project's, else `eager`. */
   readonly indirectSelection?: IndirectSelection | undefined;
+  /** Kinds of node to keep, and to leave out. Unlike `resource_type:`, they do not move the nodes' tests. */
+  readonly resourceTypes?: readonly string[] | undefined;
+  readonly excludeResourceTypes?: readonly string[] | undefined;
 }
 
 interface Selection {
@@ -43,6 +46,9 @@ interface Found {
   readonly candidates: Set<string>;
 }
 
+/** dbt's words. */
+const EVERY_KIND = ['all', 'default'];
+
 const CRITERION = /^(?<at>@)?(?:(?<up>\d*)\+)?(?:(?<method>[\w.]+):)?(?<value>.*?)(?:\+(?<down>\d*))?$/;
 
 /** dbt's `--select` and `--exclude`: spaces unite, commas intersect, and tests follow their parents. */
@@ -56,7 +62,20 @@ export function selectNodes(manifest: Manifest, request: SelectionRequest): Sele
   const include = select.union.length > 0 ? select : byDefault && { criterion: `selector:${byDefault}` };
   const ids = include ? evaluate(include, search).ids : new Set(graph.parents.keys());
   for (const id of evaluate(exclude, { ...search, indirect: 'eager' }).ids) ids.delete(id);
+  const wanted = request.resourceTypes?.some((kind) => EVERY_KIND.includes(kind)) ? [] : (request.resourceTypes ?? []);
+  const unwanted = (request.excludeResourceTypes ?? []).filter((kind) => kind !== 'default');
+  for (const node of graph.nodes) {
+    if ((wanted.length > 0 && !isOfKinds(node, wanted, manifest)) || isOfKinds(node, unwanted, manifest))
+      ids.delete(node.id);
+  }
   return { ids, warnings: [...warnings] };
+}
+
+/** A report goes with its model. */
+function isOfKinds(node: ProjectNode, kinds: readonly string[], manifest: Manifest): boolean {
+  const method = methodNamed('resource_type', 'resource_type');
+  const matched = kinds.filter((kind) => method.matches(node, kind, manifest));
+  return matched.length > 0 || (kinds.includes('model') && (node.kind === 'report' || node.kind === 'approvals'));
 }
 
 function evaluate(selector: Selector, search: Search): Found {
