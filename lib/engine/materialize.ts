@@ -36,6 +36,8 @@ export interface Recipe {
   readonly lookup?: Sql | undefined;
   /** Columns of which the plan wants to know whether they are unique. */
   readonly key?: readonly string[] | undefined;
+  /** The plan wants to know whether the query can be read by row age. */
+  readonly rowAge?: boolean | undefined;
   /** Gives a query to take the place of the node's own, and which reads none of its inputs. */
   readonly rewrite?: (query: string, inputs: readonly Input[]) => Promise<string>;
   /** What the rewritten query reads in place of an input. It is held to that input's contracts. */
@@ -185,6 +187,7 @@ async function describeNode(
       statements: await Promise.all(statements.map((statement) => secrets.reveal(statement))),
       lookup: recipe.lookup?.text,
       key: recipe.key,
+      rowAge: recipe.rowAge,
     },
     eitherSignal(context),
   );

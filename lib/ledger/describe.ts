@@ -35,6 +35,17 @@ const targetSchema = z.object({
   moved: tableRecordSchema.extend({ exists: z.boolean() }).nullable(),
 });
 
+const rowAgeSchema = z.object({
+  /** Why a row of the query's result can change although no row of one table is written. */
+  never: z.string().nullable(),
+  /** Why this run cannot go on from the last read. */
+  notNow: z.string().nullable(),
+  /** Otherwise, about what share of the table's rows were written since. A small table counts as none. */
+  freshShare: z.number().nullable(),
+  /** A hash of the probes as PostgreSQL understood them. */
+  expressions: z.string(),
+});
+
 const descriptionSchema = z.object({
   target: targetSchema,
   fingerprint: z.string(),
@@ -47,6 +58,7 @@ const descriptionSchema = z.object({
   unique: z.boolean(),
   /** A value of that key that halves the target, if that is large and the query can be read in the key's order. */
   middleKey: z.string().nullable(),
+  rowAge: rowAgeSchema.nullable(),
 });
 
 export const failureSchema = z.object({
@@ -78,6 +90,8 @@ export interface DescribeRequest extends NodeRelation {
   readonly lookup?: string | undefined;
   /** Names of the query's columns. */
   readonly key?: readonly string[] | undefined;
+  /** Asks whether the query can be read by row age. */
+  readonly rowAge?: boolean | undefined;
 }
 
 /** The columns of a node's query and the state of its table, in one call that writes nothing. */

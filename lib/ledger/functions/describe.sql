@@ -159,7 +159,8 @@ begin
       'lookup', lookup,
       'inheritsErasures', exists (select from annals.inherited_erasures((request->>'scope')::uuid, request->>'node')),
       'unique', coalesce(annals.proves_unique(request->'key'), false),
-      'middleKey', annals.middle_key(request->>'schema', request->>'name', request->'key')
+      'middleKey', annals.middle_key(request->>'schema', request->>'name', request->'key'),
+      'rowAge', case when request->'rowAge' = 'true' then annals.row_age_facts((state#>>'{history,id}')::uuid) end
     );
     raise sqlstate 'AN000';
   exception

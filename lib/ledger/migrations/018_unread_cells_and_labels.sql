@@ -1,4 +1,3 @@
--- functions: 138f374831883355
 -- Current rows whose key was not in the source in the run that began to compare a column. Their NULL is "not read".
 create table annals.unread_cells (
   table_id uuid not null,
