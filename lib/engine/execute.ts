@@ -24,6 +24,8 @@ export interface Task {
   readonly name: string;
   readonly kind: string;
   readonly relation: Relation;
+  /** Of the snapshot of a tracked input. Its entry has the kind `tracked`, which is skipped where another would fail. */
+  readonly tracks?: string;
 }
 
 export interface Work
@@ -131,7 +133,7 @@ function sqlStateOf(error: unknown): string | undefined {
 }
 
 function blankPlan(
-  { id, name, kind, relation }: Task,
+  { id, name, kind, relation, tracks }: Task,
   { run, settings, dryRun }: NodeContext,
   startedAt: number,
 ): Plan {
@@ -139,7 +141,7 @@ function blankPlan(
     run: run.id,
     node: id,
     name,
-    kind,
+    kind: tracks === undefined ? kind : 'tracked',
     schema: relation.schema,
     table: relation.name,
     settings,

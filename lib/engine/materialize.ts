@@ -19,6 +19,7 @@ import { ContractChecks, likelyColumns, type StandIn } from './gates/contract-ch
 import { hooksInTransaction, runHooksAfterCommit, runPreHooksOnce } from './hooks.js';
 import { type NodeHost, renderHost } from './render-host.js';
 import { explainFailure } from './sql-failure.js';
+import { readAsTracked } from './tracked-reads.js';
 import { defineQuery, onlyQuery, QUERY, type UserStatement } from './user-sql.js';
 import { hookWithVisibleColumns } from './visible-columns.js';
 
@@ -74,7 +75,9 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
     if (before.length === 0 && host.reportedOtherKind(node.relation, description.target.kind)) {
       return { steps: [expect(sql`false`)] };
     }
-    const text = raw(query?.sql ?? '');
+    const preHooks = rendered.preHooks.map((hook) => hook.sql);
+    const tracked = await readAsTracked(node, context, { query: query?.sql ?? '', inputs, preHooks });
+    const text = raw(tracked.query);
     const isGated = checks.gatesRead(inputs).length > 0;
     const { guardHooks, ...planned } = await recipe.plan(description, { text, isGated });
     const copiesRows = node.kind !== 'test' && recipe.materialized !== 'view';
@@ -119,9 +122,11 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       expect(isUnchanged({ scope: context.scope.id, node: node.id, relation: node.relation }, description)),
       // The view also locks the sources, so that their columns stay as they were planned for.
       ...(query ? [userStep(query, 'define the query', defineQuery(query)), expectColumns(description)] : []),
+      ...tracked.steps,
       ...load,
       // A post-hook may drop or alter what the query read.
       ...(query && after.length > 0 ? named('drop the query', run(sql`drop view if exists ${QUERY} cascade`)) : []),
+      ...(after.length > 0 ? tracked.release : []),
       ...hookSteps(after, 'after'),
       ...checkResult,
     ];
@@ -130,7 +135,7 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
     return {
       ...planned,
       steps,
-      inputs,
+      inputs: tracked.inputs,
       materialized: recipe.materialized,
       templateHash: rendered.templateHash,
       sql:

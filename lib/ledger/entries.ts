@@ -28,6 +28,8 @@ export interface Input {
   readonly kind: string;
   readonly schema: string;
   readonly name: string;
+  /** Of the kind `untracked`: why the node did not read the input's history. */
+  readonly why?: string | undefined;
 }
 
 export function entriesOf(database: Database, runId: string): Promise<Entry[]> {

@@ -11,6 +11,9 @@ const columnsSchema = z.array(z.object({ name: z.string(), type: z.string() }));
 /** `relation` is the name by which SQL that reads the step may refer to it. */
 const stepIdentity = { node: z.string(), name: z.string(), relation: z.string() };
 
+/** Why an input of a tracked report was not tracked. */
+const untracked = z.string().optional();
+
 const stepSchema = z.discriminatedUnion('type', [
   z.object({
     type: z.literal('model'),
@@ -22,11 +25,12 @@ const stepSchema = z.discriminatedUnion('type', [
     /** For each hole's node, the index of the step that fills it. */
     inputs: z.record(z.string(), z.number()),
     incremental: z.boolean(),
+    untracked,
   }),
   z.object({ type: z.literal('seed'), ...stepIdentity, upload: z.string(), columns: columnsSchema }),
   z.object({ type: z.literal('snapshot'), ...stepIdentity, table: z.string(), batch: z.number() }),
   /** A relation whose past nobody kept. */
-  z.object({ type: z.literal('live'), ...stepIdentity, kind: z.string() }),
+  z.object({ type: z.literal('live'), ...stepIdentity, kind: z.string(), untracked }),
 ]);
 
 /**
@@ -47,6 +51,7 @@ const readsSchema = z.record(
     run: z.string().nullable(),
     table: z.string().nullable(),
     batch: z.number().nullable(),
+    why: z.string().optional(),
   }),
 );
 
@@ -73,12 +78,12 @@ export const upstreamEntriesSchema = z.object({
 export type UpstreamEntries = z.infer<typeof upstreamEntriesSchema>;
 
 /** The state in which the model and its inputs would be read now. */
-export function readsQuery(scopeId: string, model: Input): Sql {
-  return sql`annals.reads_of(${scopeId}::uuid, ${json([model])})`;
+export function readsQuery(scopeId: string, ...inputs: readonly Input[]): Sql {
+  return sql`annals.reads_of(${scopeId}::uuid, ${json(inputs)})`;
 }
 
-export function upstreamEntriesQuery(scopeId: string, model: Input): Sql {
-  return sql`select annals.entries_behind(${readsQuery(scopeId, model)})`;
+export function upstreamEntriesQuery(scopeId: string, ...inputs: readonly Input[]): Sql {
+  return sql`select annals.entries_behind(${readsQuery(scopeId, ...inputs)})`;
 }
 
 const provenanceRecordSchema = z.object({

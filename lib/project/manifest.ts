@@ -209,6 +209,8 @@ export interface SnapshotNode extends MaterializedNode {
   /** For a YAML snapshot, `select * from {{ relation }}`. */
   readonly template: Template;
   readonly snapshot: SnapshotOptions;
+  /** The id of a report's input, if annals made this snapshot to track it. No manifest has such a node. */
+  readonly tracks?: string;
 }
 
 /** Keys, `updatedAt`, checked columns and `validToCurrent` are SQL expressions, as written. */
@@ -268,6 +270,8 @@ export interface ReportNode extends NodeBase {
   readonly key: readonly string[];
   readonly ignore: readonly string[];
   readonly keep: 'changes' | 'every_run' | 'day';
+  /** Keep the history of each input that has none of its own. */
+  readonly track?: boolean;
   /** Refuse approvals whose author AWS did not authenticate. */
   readonly verifiedApprovalsOnly: boolean;
 }

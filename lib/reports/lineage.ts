@@ -1,4 +1,5 @@
 import { sha256 } from '../files/text/hash.js';
+import { isTrackingNode, trackingNodeOf } from '../history/tracked.js';
 import type { Lineage, LineageStep, SnapshotStep, UpstreamEntries } from '../ledger/report-lineages.js';
 
 type Reads = UpstreamEntries['reads'];
@@ -9,6 +10,17 @@ export function traceLineage(
   model: string,
   timezone: string,
 ): { lineage: Lineage; logicHash: string } {
+  const { steps } = trace(upstream, model, { followsTracking: true });
+  // An edit of an incremental model is a change of logic, whether or not its rows are tracked.
+  const { authored } = trace(upstream, model, { followsTracking: false });
+  return { lineage: { format: 1, timezone, steps }, logicHash: sha256([...authored].sort().join('\n')) };
+}
+
+function trace(
+  upstream: UpstreamEntries,
+  model: string,
+  { followsTracking }: { readonly followsTracking: boolean },
+): { steps: LineageStep[]; authored: Set<string> } {
   const entries = new Map(upstream.entries.map((entry) => [`${entry.run} ${entry.node}`, entry]));
   const indexByStep = new Map<string, number>();
   const visited = new Map<Reads, Map<string, number>>();
@@ -16,7 +28,10 @@ export function traceLineage(
   const authored = new Set<string>();
 
   const stepOf = (node: string, reads: Reads): LineageStep => {
-    const { kind = 'model', name: relation = node, run, table, batch } = reads[node] ?? {};
+    const { kind = 'model', name: relation = node, run } = reads[node] ?? {};
+    const tracking = followsTracking ? reads[trackingNodeOf(node)] : undefined;
+    const { table, batch } = (tracking?.kind === 'tracked' ? tracking : reads[node]) ?? {};
+    const untracked = tracking?.why === undefined ? {} : { untracked: tracking.why };
     const snapshot = upstream.snapshots.find(({ id }) => id === table);
     if (snapshot && batch) return { type: 'snapshot', node, name: snapshot.name, relation, table: snapshot.id, batch };
     const entry = entries.get(`${run} ${node}`);
@@ -25,12 +40,13 @@ export function traceLineage(
       authored.add(JSON.stringify([node, entry.upload, entry.columns]));
       return { type: 'seed', ...identity, upload: entry.upload, columns: entry.columns };
     }
-    if (kind !== 'model' || !entry?.sql) return { type: 'live', ...identity, kind };
+    if (kind !== 'model' || !entry?.sql) return { type: 'live', ...identity, kind, ...untracked };
     authored.add(JSON.stringify([node, entry.template]));
     // A view reads its inputs when it is read; a table read them when it was built.
-    const inputs = Object.fromEntries(entry.inputs.map((input) => [input, visit(input, entry.reads ?? reads)]));
+    const holes = entry.inputs.filter((input) => !isTrackingNode(input));
+    const inputs = Object.fromEntries(holes.map((input) => [input, visit(input, entry.reads ?? reads)]));
     const incremental = entry.materialized === 'incremental';
-    return { type: 'model', ...identity, sql: entry.sql, template: entry.template, inputs, incremental };
+    return { type: 'model', ...identity, sql: entry.sql, template: entry.template, inputs, incremental, ...untracked };
   };
 
   const visit = (node: string, reads: Reads): number => {
@@ -46,7 +62,7 @@ export function traceLineage(
   };
 
   visit(model, upstream.reads);
-  return { lineage: { format: 1, timezone, steps }, logicHash: sha256([...authored].sort().join('\n')) };
+  return { steps, authored };
 }
 
 /** The newest batch that a lineage read of each snapshot, by the table's id. */

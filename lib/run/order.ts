@@ -3,11 +3,12 @@ import { type Edges, edgesOf, parentsFirst, reach } from '../project/edges.js';
 import type { Manifest, ProjectNode } from '../project/manifest.js';
 import type { RunRequest } from './request.js';
 import { checksFor, relationshipParents } from './schedule-gates.js';
+import { type TrackingNode, withTracking } from './schedule-tracking.js';
 
 type RunnableNode = Exclude<ProjectNode, { kind: 'source' }>;
 
 export interface Scheduled {
-  readonly node: RunnableNode | GateNode;
+  readonly node: RunnableNode | GateNode | TrackingNode;
   /** The nearest nodes of this run that must end first. If one fails, or is skipped for a failure, this one is skipped. */
   readonly after: readonly string[];
 }
@@ -45,10 +46,11 @@ export function scheduleNodes(
   const afterOf = (id: string): string[] => (byId.get(id)?.kind === 'test' ? untested : tested).get(id) ?? [];
 
   const ordered = parentsFirst(byId.keys(), afterOf).flatMap((id) => byId.get(id) ?? []);
-  return withRelationships(manifest, command, [
+  const schedule = withRelationships(manifest, command, [
     ...checks.map((node) => ({ node, after: untested.get(node.gated.id) ?? [] })),
     ...ordered.map((node) => ({ node, after: afterOf(node.id) })),
   ]);
+  return withTracking(manifest, schedule, untested);
 }
 
 /** A relationship's parent is built before its child is checked, unless the parent itself waits for the child. */
@@ -59,6 +61,7 @@ function withRelationships(
 ): Scheduled[] {
   const waits = new Map(schedule.map(({ node, after }) => [node.id, after]));
   for (const { node } of schedule) {
+    if (node.kind === 'tracked') continue;
     for (const parent of relationshipParents(manifest, command, node)) {
       if (!waits.has(parent) || reach([parent], waits).has(node.id)) continue;
       waits.set(node.id, [...(waits.get(node.id) ?? []), parent]);

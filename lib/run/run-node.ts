@@ -11,16 +11,23 @@ import type { ProjectNode } from '../project/manifest.js';
 import { runApprovals } from '../reports/approvals/run-approvals.js';
 import { runReport } from '../reports/record/run-report.js';
 import { runSnapshot } from '../snapshots/run-snapshot.js';
+import { trackInput } from '../snapshots/tracking/track-input.js';
+import { inputToTrack } from '../snapshots/tracking/tracked-snapshot.js';
 import { startTransfer } from '../transfers/start-transfer.js';
+import type { TrackingNode } from './schedule-tracking.js';
 
 /** The kinds whose history `--full-refresh` drops in a disposable target. */
 const REBUILT = ['seed', 'model', 'snapshot', 'report'];
 
 export async function runNode(
-  node: Exclude<ProjectNode, { kind: 'source' }> | GateNode,
+  node: Exclude<ProjectNode, { kind: 'source' }> | GateNode | TrackingNode,
   context: NodeContext,
 ): Promise<Ending> {
-  const elsewhere = otherDatabaseError(context.project.manifest, node, context.databaseName);
+  const elsewhere = otherDatabaseError(
+    context.project.manifest,
+    node.kind === 'tracked' ? node.input : node,
+    context.databaseName,
+  );
   if (elsewhere) return execute(node, context, () => Promise.reject(elsewhere));
   if (context.fullRefresh && context.project.manifest.target.isDisposable && REBUILT.includes(node.kind)) {
     await dropHistoryOf(context.database, context.scope.id, node.id, node.relation);
@@ -32,6 +39,8 @@ export async function runNode(
       return runModel(node, context);
     case 'snapshot':
       return runSnapshot(node, context);
+    case 'tracked':
+      return trackInput(inputToTrack(node.input), context);
     case 'test':
       return runTest(node, context);
     case 'report':

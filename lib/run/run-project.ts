@@ -89,7 +89,7 @@ async function runAll(
   options: WalkOptions,
 ): Promise<boolean> {
   if (schedule.length === 0) return true;
-  const writers = schedule.filter(({ node }) => node.kind !== 'test' || node.storeFailures);
+  const writers = schedule.filter(({ node }) => (node.kind === 'test' ? node.storeFailures : node.kind !== 'tracked'));
   await makeSchemas(
     context.database,
     writers.map(({ node }) => node.relation.schema),

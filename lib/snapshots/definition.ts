@@ -15,6 +15,7 @@ import {
 } from '../history/evolution.js';
 import { columnWithRole, HistoryTable } from '../history/history-table.js';
 import type { Collations } from '../history/operations.js';
+import { inputColumnsOf, inputColumnsSchema } from '../history/tracked.js';
 import { type HistoryColumn, isOwnColumn, type Operation, type Shape } from '../ledger/batches.js';
 import type { DescribedColumn, Description } from '../ledger/describe.js';
 import { NOT_DELETED } from '../project/deleted-flag.js';
@@ -33,6 +34,8 @@ export const recordedRulesSchema = z.object({
   queryTypes: z.record(z.string(), z.string()),
   /** The ids of each column whose history was joined into another's, and of that other. */
   joined: z.array(z.array(z.number())).exactOptional(),
+  /** Only a tracked input has it. */
+  input: inputColumnsSchema.exactOptional(),
 });
 
 /** A column of the table that the query returns. */
@@ -121,6 +124,7 @@ export function define(node: SnapshotNode, description: Description, claim: Clai
   const joined = recordedRulesSchema.safeParse(claim.last?.config).data?.joined;
   const config = {
     ...(joined && { joined }),
+    ...(node.tracks !== undefined && { input: inputColumnsOf(query, columns) }),
     strategy: options.strategy,
     updatedAt: updatedAt?.text ?? null,
     checked: checked.map(({ text }) => text),

@@ -13,6 +13,7 @@ import { warnOfConfiguration } from './guards/configuration.js';
 import { guardsAfterWriting, guardsBeforeComparing, guardsOfChanges } from './guards/guards.js';
 import { type SnapshotRun, snapshotRun } from './snapshot-run.js';
 import { dropErasedKeys, dropInheritedKeys } from './source/erased-keys.js';
+import { closeRowsOfOldKey } from './tracking/new-key.js';
 import { adoptionSteps } from './write/adoption.js';
 import { redateClocksAhead } from './write/clocks-ahead.js';
 import { firstLoad } from './write/first-load.js';
@@ -36,6 +37,8 @@ export function planSnapshot(
   const { table, operations, collations, claim, source, indexes } = snapshot;
   const method = chooseMethod(snapshot, { middleKey: description.middleKey, isGated });
   const rows = method.way === 'load' ? firstLoad(snapshot, method) : recordChanges(snapshot, method);
+  // Nobody configures a tracked input, or reads its table.
+  const announced = node.tracks === undefined ? operations : [];
 
   return [
     ...named('set the memory and the planner for this transaction', run(TUNING)),
@@ -48,8 +51,8 @@ export function planSnapshot(
     ...source.after,
     ...named(
       'warn of a changed configuration',
-      warnOfConfiguration(node, operations),
-      announceSchemaChange(node.name, table.shape.columns, operations),
+      warnOfConfiguration(node, announced),
+      announceSchemaChange(node.name, table.shape.columns, announced),
     ),
     ...(claim.exists ? [] : named('finish the new table', configuredIndexes(node), run(sql`analyze ${table.name}`))),
     ...named('set grants and comments', grantsAndComments(node, 'table', table.shape.columns)),
@@ -61,6 +64,7 @@ function recordChanges(snapshot: SnapshotRun, method: Exclude<Method, { way: 'lo
   const creation = named('make the table', createHistoryTable(table.identity, table.shape.columns, collations));
   return [
     ...(claim.exists ? [] : creation),
+    ...closeRowsOfOldKey(snapshot),
     ...guardsBeforeComparing(snapshot),
     ...compareSteps(snapshot, method),
     ...dropErasedKeys(snapshot),

@@ -105,6 +105,19 @@ begin
     end;
   end if;
 
+  -- Tracking never fails a run. Versions keep the reason, so a message that may quote a row is left out.
+  if plan->>'kind' = 'tracked' and outcome->>'status' = 'error' then
+    outcome := jsonb_build_object('status', 'skipped', 'warnings', jsonb_build_array(jsonb_build_object(
+      'code', 'not_tracked',
+      'message', format('%s was not tracked: %s', plan->>'name', case
+        when outcome#>>'{error,code}' in ('duplicate_key', 'null_key') then 'its key was repeated or null. The next run takes another.'
+        when outcome->'details' ? 'contracts' then 'it breaks its contract.'
+        when left(outcome#>>'{error,sqlState}', 2) in ('22', '23', 'P0')
+          then format('PostgreSQL refused one of its values (SQLSTATE %s).', outcome#>>'{error,sqlState}')
+        else left(outcome#>>'{error,message}', 1000)
+      end)
+    )));
+  end if;
   if outcome is not null then
     progress := blank || outcome;
   end if;

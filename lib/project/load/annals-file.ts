@@ -30,6 +30,7 @@ const report = z.strictObject({
   key: words.default([]),
   ignore: words.default([]),
   keep: z.enum(['changes', 'every_run', 'day']).default('changes'),
+  track: z.boolean().default(false),
   approvals: z
     .string()
     .regex(/^[^/\\.]+$/, "must be the CSV's name without its folder or .csv")

@@ -59,7 +59,7 @@ export function reportSettings(
   declared: AnnalsFile['settings']['reports'][string],
 ): Omit<ReportNode, keyof NodeBase | 'kind' | 'model'> {
   const { period, key, ignore, keep } = declared;
-  return { period, key, ignore, keep, verifiedApprovalsOnly: declared.verified_approvals_only };
+  return { period, key, ignore, keep, track: declared.track, verifiedApprovalsOnly: declared.verified_approvals_only };
 }
 
 export async function addReports(

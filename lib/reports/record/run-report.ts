@@ -2,6 +2,7 @@ import { json, qualified, raw, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { type Ending, execute, inputsOf } from '../../engine/execute.js';
 import { ContractChecks } from '../../engine/gates/contract-checks.js';
+import { readAsTracked } from '../../engine/tracked-reads.js';
 import { QUERY } from '../../engine/user-sql.js';
 import { AnnalsError } from '../../errors.js';
 import { readsQuery, upstreamEntriesQuery, upstreamEntriesSchema } from '../../ledger/report-lineages.js';
@@ -22,7 +23,10 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
     const [model] = inputsOf(manifest, [node.model]);
     if (!model) throw new AnnalsError('unknown_model', `The model of the report ${node.name} is not in the project.`);
     const scope = context.scope.id;
-    const { description, steps } = await describeSource(node, context, model, upstreamEntriesQuery(scope, model));
+    const query = sql`select * from ${qualified(model)}`.text;
+    const tracked = await readAsTracked(node, context, { query, inputs: [model] });
+    const { inputs } = tracked;
+    const { description, steps } = await describeSource(node, context, model, upstreamEntriesQuery(scope, ...inputs));
     const upstream = upstreamEntriesSchema.parse(JSON.parse(description.lookup ?? 'null'));
     const rows = planRowsTable(node, context, description.target, incomingColumns(description.query));
     const origin = {
@@ -42,18 +46,16 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
     return {
       writesHistory: true,
       materialized: 'report',
-      inputs: [model],
+      inputs,
       onAgain: checks.useFoundColumns,
       steps: [
         ...named(
           'check that the inputs are as planned',
-          expect(sql`${readsQuery(scope, model)} = ${json(upstream.reads)}`),
+          expect(sql`${readsQuery(scope, ...inputs)} = ${json(upstream.reads)}`),
         ),
         ...steps,
-        ...named(
-          'check the contracts',
-          await checks.whileReading(sql`select * from ${qualified(model)}`, [model], copy),
-        ),
+        ...tracked.steps,
+        ...named('check the contracts', await checks.whileReading(raw(tracked.query), [model], copy)),
         ...rows.write([
           ...findChangesSteps(rows, isStored ? QUERY : raw('pg_temp.annals_source')),
           ...recordVersionsSteps(rows, origin),

@@ -6,6 +6,7 @@ import { sha256 } from '../../files/text/hash.js';
 import { isInQuery } from '../../history/columns.js';
 import { hideOwnColumns, textOf } from '../../history/hide-own-columns.js';
 import { batchOf, knownAt } from '../../history/known-at.js';
+import { asReadBy, isTracked } from '../../history/tracked.js';
 import { lastBatchCommittedBy, type TableRecord } from '../../ledger/batches.js';
 import { describe } from '../../ledger/describe.js';
 import type { Lineage, LineageStep, SnapshotStep } from '../../ledger/report-lineages.js';
@@ -176,7 +177,7 @@ function obstaclesOf(step: LineageStep, logic: Provenance, data: DataVersion): O
 function defineStep(
   index: number,
   step: LineageStep,
-  { steps }: Lineage,
+  { steps, timezone }: Lineage,
   logic: Provenance,
   data: DataVersion,
 ): { name: string; text: string }[] {
@@ -194,7 +195,8 @@ function defineStep(
     const history = logic.snapshots.get(step.table);
     if (!history) return [];
     const batch = dataBatch(step, logic, data);
-    return ofThisStep([define(knownAt(history, batch, { shapeOf: step.batch, ownColumns: true }))]);
+    const versions = knownAt(history, batch, { shapeOf: step.batch, ownColumns: true });
+    return ofThisStep([define(asReadBy(history, versions, { logic: step.batch, data: batch }, timezone))]);
   }
   if (step.type === 'live') return [];
 
@@ -209,7 +211,9 @@ function defineStep(
   const visibleColumns = ({ schema, name }: Relation): string[] => {
     const input = schema === 'pg_temp' ? steps[inputByName.get(name) ?? -1] : undefined;
     const history = input?.type === 'snapshot' && logic.snapshots.get(input.table);
-    return history ? batchOf(history, input.batch).columns.map((column) => column.name) : [];
+    return history && !isTracked(history.last)
+      ? batchOf(history, input.batch).columns.map((column) => column.name)
+      : [];
   };
   const pieces = hidesOwnColumns(stored) && hideOwnColumns(filled, (relation) => visibleColumns(relation).length > 0);
   const query = pieces ? pieces.map((piece) => textOf(piece, visibleColumns)).join('') : filled;

@@ -56,7 +56,9 @@ export function changeRules(definition: Definition, claim: Claim, { unreadColumn
 
   const oldKey = last?.key.map(earlier);
   const isOtherKey = oldKey !== undefined && keyName(oldKey.flatMap((term) => term ?? [])) !== keyName(key);
-  const unstored = claim.exists && columnsOf(key).find((column) => !includes(earlierColumns.filter(isInQuery), column));
+  const matchesStored = claim.exists && definition.node.tracks === undefined;
+  const unstored =
+    matchesStored && columnsOf(key).find((column) => !includes(earlierColumns.filter(isInQuery), column));
   const configured: ChangeRules = {
     key: unstored ? requireOldKey(definition, unstored, oldKey) : key,
     keyChanged: isOtherKey || oldKey?.includes(undefined) === true,

@@ -1,0 +1,40 @@
+import type { Task } from '../engine/execute.js';
+import { gateNodeOf } from '../engine/gates/gates.js';
+import type { Edges } from '../project/edges.js';
+import type { Manifest, ProjectNode } from '../project/manifest.js';
+import { trackedReaders } from '../project/tracked-inputs.js';
+import { inputToTrack, trackingTask } from '../snapshots/tracking/tracked-snapshot.js';
+
+/** The tracking of one input, once in a run however many reports share it. It has an entry of its own. */
+export interface TrackingNode extends Task {
+  readonly kind: 'tracked';
+  readonly input: ProjectNode;
+}
+
+interface Waiting<Node> {
+  readonly node: Node;
+  readonly after: readonly string[];
+}
+
+/** Puts the tracking of each input before the scheduled nodes that read it. `waits` has what each input waits for. */
+export function withTracking<Node extends Task>(
+  manifest: Manifest,
+  schedule: readonly Waiting<Node>[],
+  waits: Edges,
+): Waiting<Node | TrackingNode>[] {
+  const scope = { project: manifest.project, targetSchema: manifest.target.schema };
+  const scheduled = new Set(schedule.map(({ node }) => node.id));
+  const readers = trackedReaders(manifest);
+  return schedule.flatMap(({ node, after }) => {
+    const tracking = (readers.get(node.id) ?? []).map((input): Waiting<TrackingNode> => {
+      const own = [input.id, gateNodeOf(input).id].filter((id) => scheduled.has(id));
+      return {
+        node: { ...trackingTask(inputToTrack(input), scope), kind: 'tracked', input },
+        after: own.length > 0 ? own : (waits.get(input.id) ?? []),
+      };
+    });
+    const first = tracking.filter((one) => !scheduled.has(one.node.id));
+    for (const one of first) scheduled.add(one.node.id);
+    return [...first, { node, after: [...after, ...tracking.map((one) => one.node.id)] }];
+  });
+}

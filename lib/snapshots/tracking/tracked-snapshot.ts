@@ -1,0 +1,121 @@
+import {
+  describeRelation,
+  ident,
+  join,
+  qualified,
+  quoteIdent,
+  type Relation,
+  type Sql,
+  sql,
+} from '../../database/sql.js';
+import type { NodeContext } from '../../engine/context.js';
+import type { Task } from '../../engine/execute.js';
+import { AnnalsError } from '../../errors.js';
+import { isDataColumn } from '../../history/columns.js';
+import { isMoment } from '../../history/conversions.js';
+import { BAG_KEY, trackedName, trackedRelation, trackingNodeOf } from '../../history/tracked.js';
+import { makeSchemas } from '../../ledger/apply.js';
+import { isOwnColumn, type Shape } from '../../ledger/batches.js';
+import { type DescribedColumn, describeRelationNow } from '../../ledger/describe.js';
+import type { MetaColumns, ProjectNode, SnapshotNode } from '../../project/manifest.js';
+import { chooseKey, readIndexes } from './choose-key.js';
+
+export interface InputToTrack {
+  /** As dbt's `unique_id`. It names the history, which stays the same if the relation moves. */
+  readonly id: string;
+  readonly relation: Relation;
+  /** The key, unless an index gives one. It is used only while it tells the rows apart. */
+  readonly uniqueKey?: readonly string[] | undefined;
+}
+
+/** The input may have dbt's names itself. */
+const META_COLUMNS: MetaColumns = {
+  scdId: 'annals_scd_id',
+  updatedAt: 'annals_updated_at',
+  validFrom: 'annals_valid_from',
+  validTo: 'annals_valid_to',
+  isDeleted: 'annals_is_deleted',
+};
+
+/** In these types, equal values are spelt alike. */
+const SPELT_ONE_WAY =
+  /^(smallint|integer|bigint|real|double precision|numeric\(.*\)|boolean|uuid|bytea|text|character varying(\(\d+\))?)$/;
+
+export function inputToTrack(node: ProjectNode): InputToTrack {
+  return { id: node.id, relation: node.relation, uniqueKey: node.kind === 'model' ? node.incremental.uniqueKey : [] };
+}
+
+export function trackingTask({ id }: InputToTrack, scope: { project: string; targetSchema: string }): Task {
+  return { id: trackingNodeOf(id), name: trackedName(id), kind: 'tracked', relation: trackedRelation(scope, id) };
+}
+
+/** The snapshot of an input as it is now: every column is checked, and every deletion recorded. */
+export async function trackedSnapshot(input: InputToTrack, context: NodeContext): Promise<SnapshotNode> {
+  const { database, scope } = context;
+  const task = trackingTask(input, scope);
+  const found = await describeRelationNow(database, input.relation);
+  if (found.kind === null) throw new AnnalsError('not_a_table', `${describeRelation(input.relation)} does not exist.`);
+  const columns = found.columns.filter((column) => !isOwnColumn(column));
+  const last = (await describeRelationNow(database, task.relation)).history?.last;
+  if (!last) await makeSchemas(database, [task.relation.schema]);
+
+  const key = await chooseKey(database, {
+    relation: input.relation,
+    columns,
+    indexes: await readIndexes(database, input.relation),
+    uniqueKey: input.uniqueKey ?? [],
+    present: last?.key.flatMap((part) => columns.find(({ name }) => quoteIdent(name) === part)?.name ?? '') ?? [],
+  });
+  const selected = [...columns.map(({ name }) => ident(name)), ...(key ? [] : [bagKey(columns, last)])];
+  const query = sql`select ${join(selected)} from ${qualified(input.relation)}`;
+  const path = context.project.manifest.nodes[input.id]?.path ?? 'annals.yml';
+  return {
+    ...task,
+    kind: 'snapshot',
+    tracks: input.id,
+    package: scope.project,
+    path,
+    fqn: [scope.project, task.name],
+    tags: [],
+    dependsOn: [input.id],
+    // A name may hold what Jinja would take for a tag.
+    template: { text: query.text.replaceAll('{', "{{ '{' }}"), file: path, line: 1 },
+    preHooks: [],
+    postHooks: [],
+    grants: {},
+    indexes: [],
+    unlogged: false,
+    persistDocs: { relation: false, columns: false },
+    columns: [],
+    snapshot: {
+      strategy: 'check',
+      uniqueKey: (key ?? [BAG_KEY]).map(quoteIdent),
+      checked: columns.map(checkedValue),
+      checkExcept: [],
+      hardDeletes: 'invalidate',
+      maxDeleted: { count: Number.MAX_SAFE_INTEGER },
+      metaColumns: META_COLUMNS,
+      onDuplicateKey: 'error',
+      renamed: {},
+      dropped: last?.columns.map(({ name }) => name) ?? [],
+    },
+  };
+}
+
+/** Models read the tracked rows, so 1.50 must not pass for 1.5, nor `A` for `a` where case is ignored. */
+function checkedValue({ name, type, collation }: DescribedColumn): string {
+  const isSpeltOneWay = collation === undefined && (SPELT_ONE_WAY.test(type) || isMoment(type));
+  return isSpeltOneWay ? quoteIdent(name) : `${quoteIdent(name)}::text collate "C"`;
+}
+
+/** Columns that came after the key are left out of its hash, so that a new one does not give every row another key. */
+function bagKey(columns: readonly DescribedColumn[], last: Shape | undefined): Sql {
+  const stored = last?.columns.filter(isDataColumn).map(({ name }) => name) ?? [];
+  const first = stored.includes(BAG_KEY) ? stored.slice(0, stored.indexOf(BAG_KEY)) : undefined;
+  const names = columns.map(({ name }) => name);
+  const hashed = (first ?? [...new Set([...stored, ...names])]).filter((name) => names.includes(name));
+  const textOf = (some: readonly string[]): Sql => sql`row(${join(some.map(ident))})::text collate "C"`;
+  const hash = sql`md5(${textOf(hashed)})`;
+  const order = textOf(names.filter((name) => !hashed.includes(name)));
+  return sql`(${hash} || '-' || row_number() over (partition by ${hash} order by ${order})) as ${ident(BAG_KEY)}`;
+}
