@@ -7,6 +7,7 @@ import type { Construct } from 'constructs';
 import type { ErrorCode } from '../error-codes.js';
 import { UsageError } from '../errors.js';
 import type { Project } from '../project/manifest.js';
+import { faultyNodes } from '../project/node-fault.js';
 import { parseScriptArguments } from './bundles.js';
 import type { ProjectProps } from './props.js';
 
@@ -44,6 +45,12 @@ export function readProject(
     throw new UsageError(answer.error.code, `The project in ${root} cannot be deployed.\n${answer.error.message}`);
   }
   for (const notice of answer.manifest.notices) Annotations.of(scope).addInfo(notice);
+  for (const { kind, name, fault } of faultyNodes(answer.manifest)) {
+    Annotations.of(scope).addWarningV2(
+      'annals:faultyNode',
+      `The ${kind} ${name} fails in each run that selects it. ${fault.message}`,
+    );
+  }
   return { root, ...answer };
 }
 

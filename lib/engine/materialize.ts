@@ -16,7 +16,7 @@ import { awaitLocks } from './await-locks.js';
 import type { NodeContext } from './context.js';
 import { type Ending, execute, inputsOf, type Work } from './execute.js';
 import { ContractChecks, likelyColumns, type StandIn } from './gates/contract-checks.js';
-import { hooksInTransaction, runHooksAfterCommit, runPreHooksOnce } from './hooks.js';
+import { hooksInTransaction, noteHooksAfterCommit, runHooksAfterCommit, runPreHooksOnce } from './hooks.js';
 import { type NodeHost, renderHost } from './render-host.js';
 import { explainFailure } from './sql-failure.js';
 import { readAsTracked } from './tracked-reads.js';
@@ -129,6 +129,7 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       ...(after.length > 0 ? tracked.release : []),
       ...hookSteps(after, 'after'),
       ...checkResult,
+      ...noteHooksAfterCommit(rendered),
     ];
     const hooks = { hasHooks: before.length + after.length > 0, hasPreHooks: before.length > 0 };
     const steps = [...awaitLocks(node.relation, description.target, { steps: work, inputs, ...hooks }), ...work];
@@ -150,7 +151,9 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       },
     };
   });
-  return entry?.status === 'success' && last ? runHooksAfterCommit(context, entry, last.rendered, last.host) : entry;
+  if (!entry || !last) return entry;
+  const { host, rendered } = last;
+  return runHooksAfterCommit(context, entry, host, () => rendered);
 }
 
 async function rewritten({ path }: RenderableNode, query: Promise<string>): Promise<UserStatement> {

@@ -32,10 +32,15 @@ export interface Input {
   readonly why?: string | undefined;
 }
 
-export function entriesOf(database: Database, runId: string): Promise<Entry[]> {
+export async function entriesOf(database: Database, runId: string): Promise<Entry[]> {
   const entries = sql`
     select annals.entry_json(entry) from annals.entries as entry where run_id = ${runId}::uuid order by position`;
-  return readJson(database, entries, entrySchema);
+  return (await readJson(database, entries, entrySchema)).map(withFinalStatus);
+}
+
+/** A node whose post-hook failed after the commit has failed. The ledger keeps `success`, which says that its work stands. */
+export function withFinalStatus(entry: Entry): Entry {
+  return entry.status === 'success' && entry.error ? { ...entry, status: 'error' } : entry;
 }
 
 const endingSchema = z.object({ node: z.string(), finishedMs: z.number(), sql: z.string().nullable() });
@@ -70,7 +75,7 @@ export async function amendEntry(
     set error_code = ${entry.error?.code ?? null}, error_message = ${entry.error?.message ?? null},
       warnings = ${json(entry.warnings)}${details ? sql`, details = ${json(details)}` : nothing}
     where run_id = ${runId}::uuid and node = ${entry.node}`);
-  return { ...entry, details: details ?? entry.details };
+  return withFinalStatus({ ...entry, details: details ?? entry.details });
 }
 
 /** The columns that a node's last successful run noted, if any. */

@@ -1,4 +1,4 @@
-/** The nodes of unfinished runs whose pre-hooks outside the transaction have run. */
+/** The hooks outside a transaction that have run, in unfinished runs: a node's pre-hooks together, and each post-hook. */
 import type { Database } from '../database/database.js';
 import { type Sql, sql } from '../database/sql.js';
 

@@ -29,7 +29,7 @@ export function incidentEntries(
     )
     from annals.entries as entry join annals.runs as run on run.id = entry.run_id
     where entry.scope_id = ${scopeId}::uuid
-      and (entry.status in ('error', 'fail') or warnings @> ${json([{ code: warningCode }])})
+      and ((error_code is not null and entry.status <> 'skipped') or warnings @> ${json([{ code: warningCode }])})
       and (
         details @> ${json({ contracts: [{ contract: id }] })}
         or details @> ${json({ transfer: { contract: id } })}

@@ -82,13 +82,13 @@ function summarize(database: Database, ids: Sql, problemLimit: number): Promise<
       'problems', array(
         select jsonb_build_object('name', name, 'message', left(coalesce(error_message, error_code, status), 2000))
         from annals.entries
-        where run_id = run.id and status in ('error', 'fail')
+        where run_id = run.id and error_code is not null and status <> 'skipped'
         order by position
         limit ${problemLimit}
       )
     )
     from annals.runs as run, lateral (
-      select count(*) as nodes, count(*) filter (where status in ('error', 'fail')) as problems,
+      select count(*) as nodes, count(*) filter (where error_code is not null and status <> 'skipped') as problems,
         coalesce(sum(opened) filter (where kind = 'snapshot'), 0) as opened,
         coalesce(sum(closed) filter (where kind = 'snapshot'), 0) as closed
       from annals.entries

@@ -22,6 +22,7 @@ import { linkNode } from './load/link-node.js';
 import { EnvRecorder, Loader, type LoadSettings, yamlMembers } from './load/loader.js';
 import { refuseMisspeltConfig, refuseMisspeltSnapshots } from './load/misspelt-config.js';
 import { Namer } from './load/naming.js';
+import { withoutElementary } from './load/node-faults.js';
 import { factsOf, type ParsedNode, parseNode } from './load/parse-node.js';
 import { patchesOf, withPatches } from './load/patches.js';
 import { installPath, packageName, parseProjectFile } from './load/project-file.js';
@@ -30,7 +31,7 @@ import { addReports, approvalsSeeds, asApprovals, missingApprovals } from './loa
 import { readSelectors } from './load/selectors.js';
 import { readSource } from './load/sources.js';
 import { addTransfers } from './load/transfers.js';
-import { noteUnknownConfig, refuseOverrides } from './load/unsupported.js';
+import { noteUnknownConfig } from './load/unsupported.js';
 import type { Hook, Manifest, Project } from './manifest.js';
 import { Secrets } from './secrets/secrets.js';
 
@@ -73,8 +74,7 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
   const loader = await Loader.open(files, settingsOf(options, annals.settings));
   const graph = await readGraph(loader, annals);
   const nodes = graph.finish();
-  refuseOverrides(loader, Object.values(nodes));
-  const [onRunStart, onRunEnd] = [runHooks(loader, 'on-run-start'), runHooks(loader, 'on-run-end')];
+  const [onRunStart, onRunEnd] = [runHooks(loader, 'start'), runHooks(loader, 'end')];
   warnOfProjectFiles(loader);
   const { secrets } = loader.settings.env;
   const manifest: Manifest = {
@@ -196,14 +196,16 @@ async function readGraph(loader: Loader, annals: AnnalsFile): Promise<Graph> {
 }
 
 /** As in dbt, the packages' hooks run before the project's. */
-function runHooks(loader: Loader, key: string): Hook[] {
-  const hooks = [...loader.packages.slice(1), loader.root].flatMap((of) => {
+function runHooks(loader: Loader, moment: 'start' | 'end'): Hook[] {
+  const key = `on-run-${moment}`;
+  const declared = [...loader.packages.slice(1), loader.root].flatMap((of) => {
     const yaml = of.yaml.get(key);
     const items = Array.isArray(yaml.data) ? yaml.items() : [yaml];
     return items
       .flatMap(({ data, location }) => hooksOf({ key, data, location }))
       .map((hook) => ({ ...hook, package: of.name }));
   });
+  const hooks = withoutElementary(declared, moment);
   for (const { template } of hooks) {
     parseTemplate(template);
     loader.scanForEnv(template.text);

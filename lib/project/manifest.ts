@@ -1,4 +1,5 @@
 import type { Relation } from '../database/sql.js';
+import type { ErrorCode } from '../error-codes.js';
 import type { FileSettings } from '../files/table/settings.js';
 import type { Contract, SodaFile } from './contract.js';
 import type { DataMap } from './data.js';
@@ -114,6 +115,12 @@ export interface Hook {
   readonly package?: string;
 }
 
+/** Why a node cannot run. The message starts with the file. */
+export interface NodeFault {
+  readonly code: ErrorCode;
+  readonly message: string;
+}
+
 export interface NodeBase {
   /** As dbt's `unique_id`: `model.shop.orders`, `source.shop.app.orders`, `report.shop.income`. */
   readonly id: string;
@@ -132,6 +139,8 @@ export interface NodeBase {
   readonly config?: DataMap;
   /** What else `model` and `graph` show of the node, under dbt's names. */
   readonly properties?: DataMap;
+  /** The node fails when it is selected. What it has in place of an unsupported setting is only a stand-in. */
+  readonly fault?: NodeFault;
   /** Of a versioned model, whose versions share a name. */
   readonly version?: { readonly label: string; readonly latest: boolean };
 }

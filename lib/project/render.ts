@@ -6,7 +6,8 @@ import { nodeContext, type RenderableNode } from './context/run-contexts.js';
 import type { TemplateContext } from './context/template-context.js';
 import { own } from './data.js';
 import { type Cte, withCtes } from './inline-ephemeral.js';
-import type { Hook, Manifest, ModelNode, ProjectNode, SeedNode, Template } from './manifest.js';
+import type { Hook, Manifest, ModelNode, ProjectNode, SeedNode, Template, TestNode } from './manifest.js';
+import { refuseFaulty } from './node-fault.js';
 import { PostHookGuard } from './post-hook-guard.js';
 import type { RenderedHook, RenderedNode, RenderedSql, RenderHost } from './rendering.js';
 
@@ -17,6 +18,7 @@ export async function renderNode(manifest: Manifest, node: RenderableNode, host:
   const guard = new PostHookGuard(host, node.relation);
 
   async function renderQuery(current: RenderableNode): Promise<{ query: RenderedSql; context: TemplateContext }> {
+    refuseFaulty(current);
     const ephemerals = new Set<ModelNode>();
     const context = nodeContext(manifest, current, guard.host, (parent) => {
       if (parent.kind === 'model' && parent.id !== current.id && isEphemeral(parent)) ephemerals.add(parent);
@@ -41,10 +43,25 @@ export async function renderNode(manifest: Manifest, node: RenderableNode, host:
     host.onCompiled?.(node.id, { sql: whole.sql, ms: Math.round(performance.now() - startedAt) });
   return {
     ...whole,
-    preHooks: node.kind === 'test' ? [] : await renderPreHooks(node.preHooks, context),
+    preHooks: node.kind === 'test' ? [] : await renderHooks(node.preHooks, context),
     ...(await renderPostHooks(node.kind === 'test' ? [] : node.postHooks, context, guard)),
     inputs: [...inputsOf(manifest, node, new Set())],
     templateHash: sha256(JSON.stringify(authored)),
+  };
+}
+
+/** For a node that has committed: its post-hooks, of which the last `later` had to wait for that. */
+export async function renderPostHooksAgain(
+  manifest: Manifest,
+  node: Exclude<RenderableNode, TestNode>,
+  host: RenderHost,
+  later: number,
+): Promise<Pick<RenderedNode, 'postHooks' | 'laterHooks'>> {
+  const context = nodeContext(manifest, node, host, () => undefined);
+  const early = node.postHooks.slice(0, node.postHooks.length - later);
+  return {
+    postHooks: await renderHooks(early, context),
+    laterHooks: node.postHooks.slice(early.length).map((hook) => () => renderHook(hook, context)),
   };
 }
 
@@ -57,7 +74,7 @@ async function renderHook({ template, transaction }: Hook, context: TemplateCont
   return { ...(await renderSql(template, context)), transaction };
 }
 
-async function renderPreHooks(hooks: readonly Hook[], context: TemplateContext): Promise<RenderedHook[]> {
+async function renderHooks(hooks: readonly Hook[], context: TemplateContext): Promise<RenderedHook[]> {
   const rendered: RenderedHook[] = [];
   for (const hook of hooks) rendered.push(await renderHook(hook, context));
   return rendered.filter(({ sql }) => sql.trim() !== '');

@@ -1,5 +1,5 @@
 import type { NodeContext } from '../engine/context.js';
-import { type Ending, execute } from '../engine/execute.js';
+import { type Ending, execute, recordOutcome } from '../engine/execute.js';
 import type { GateNode } from '../engine/gates/gates.js';
 import { runGate } from '../engine/gates/run-gate.js';
 import { otherDatabaseError } from '../engine/other-database.js';
@@ -23,6 +23,7 @@ export async function runNode(
   node: Exclude<ProjectNode, { kind: 'source' }> | GateNode | TrackingNode,
   context: NodeContext,
 ): Promise<Ending> {
+  if ('fault' in node && node.fault) return recordOutcome(node, context, { status: 'error', error: node.fault });
   const elsewhere = otherDatabaseError(
     context.project.manifest,
     node.kind === 'tracked' ? node.input : node,

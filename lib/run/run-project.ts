@@ -3,6 +3,7 @@ import type { Stores } from '../history/session.js';
 import { makeSchemas } from '../ledger/apply.js';
 import { type Entry, hasFailed } from '../ledger/entries.js';
 import type { Manifest, Project } from '../project/manifest.js';
+import { unselectedFaults } from '../project/node-fault.js';
 import { selectNodes } from '../project/selection/selection.js';
 import { checkProjectWarnings, raiseSelectionWarnings, raiseWarnings } from '../project/warnings.js';
 import { mirrorApprovals } from '../reports/approvals/mirror.js';
@@ -37,7 +38,10 @@ export function projectRun({ manifest }: Project, request: RunRequest, settings:
   const scheduleOf = (of: Manifest): readonly Scheduled[] =>
     scheduleTransfers(of, request) ?? scheduleNodes(of, selection.ids, request.command);
   const schedule = scheduleOf(manifest);
-  const warnings = raiseSelectionWarnings(manifest, selection.warnings);
+  const warnings = [
+    ...raiseSelectionWarnings(manifest, selection.warnings),
+    ...unselectedFaults(manifest, selection.ids),
+  ];
   if (schedule.length === 0) {
     raiseWarnings(manifest, [
       { name: 'NothingToDo', message: `The selection holds nothing for ${request.command} to do.` },

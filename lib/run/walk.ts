@@ -1,8 +1,9 @@
 import type { NodeContext } from '../engine/context.js';
 import { type Ending, recordOutcome } from '../engine/execute.js';
+import { hasHooksAfterCommit, resumeHooksAfterCommit } from '../engine/hooks.js';
 import type { ErrorCode } from '../error-codes.js';
 import { awaitWork } from '../ledger/apply.js';
-import { hasFailed } from '../ledger/entries.js';
+import { type Entry, hasFailed, withFinalStatus } from '../ledger/entries.js';
 import type { Progress } from './lifecycle.js';
 import type { Scheduled } from './order.js';
 import { runNode } from './run-node.js';
@@ -30,15 +31,28 @@ export async function walk(
   const context = failFast
     ? { ...given, cancel: AbortSignal.any([failure.signal, ...(given.cancel ? [given.cancel] : [])]) }
     : given;
-  const waiting = new Set(schedule.filter(({ node }) => !entries.has(node.id)));
+  const hasEnded = (entry: Entry | undefined): boolean => entry !== undefined && !hasHooksAfterCommit(entry);
+  const waiting = new Set(schedule.filter(({ node }) => !hasEnded(entries.get(node.id))));
+  const unfinished = new Set([...waiting].map(({ node }) => node.id));
   const running = new Set<Promise<void>>();
   const faults: unknown[] = [];
 
+  const finish = async (next: Scheduled): Promise<Ending> => {
+    const { node } = next;
+    const entry =
+      entries.get(node.id) ?? (await startOrAwait(node.id, context, resumed, () => runOrSkip(next, context, entries)));
+    return entry && resumed ? resumeHooksAfterCommit(node, context, withFinalStatus(entry)) : entry;
+  };
+
   const start = (next: Scheduled): void => {
     waiting.delete(next);
-    begin(next.node);
-    const work = startOrAwait(next.node.id, context, resumed, () => runOrSkip(next, context, entries))
-      .then((entry) => entry && record(entry))
+    if (!entries.has(next.node.id)) begin(next.node);
+    const work = finish(next)
+      .then((entry) => {
+        if (!entry) return;
+        unfinished.delete(next.node.id);
+        if (entry !== entries.get(next.node.id)) record(entry);
+      })
       .catch((fault) => void faults.push(fault))
       .finally(() => running.delete(work));
     running.add(work);
@@ -48,12 +62,12 @@ export async function walk(
     if (failFast && [...entries.values()].some(({ error }) => error)) failure.abort();
     for (const next of waiting) {
       if (running.size >= threads || faults.length > 0 || context.handOver?.aborted) break;
-      if (next.after.every((id) => entries.has(id))) start(next);
+      if (!next.after.some((id) => unfinished.has(id))) start(next);
     }
   } while (running.size > 0 && (await Promise.race(running).then(() => true)));
 
   if (faults.length > 0) throw faults[0];
-  return schedule.every(({ node }) => entries.has(node.id));
+  return unfinished.size === 0;
 }
 
 /**

@@ -1,4 +1,7 @@
 import { expect, it } from 'vitest';
+import type { Database } from '../../lib/database/database.js';
+import { AnnalsError, ledgerApprovals, loadProject, runProject } from '../../lib/index.js';
+import { noArchive } from '../../lib/stores/objects/no-archive.js';
 import { testProject } from '../support/project.js';
 
 const model = (...hooks: string[]) => `{{ config(materialized='table', post_hook=${JSON.stringify(hooks)}) }}
@@ -50,4 +53,46 @@ it('lets a post-hook drop what the query read', async () => {
   const { annals, sql } = await testProject({ files: { 'models/m.sql': `{{ config(${config}) }} table scratch` } });
   await annals('run');
   expect(await sql('table analytics.m')).toEqual([['3']]);
+});
+
+const outside = (...hooks: string[]) => ({
+  'models/pay.sql': `{{ config(materialized='table', post_hook=[${hooks.map((hook) => `after_commit("${hook}")`)}]) }}
+    select 1 as id`,
+  'models/below.sql': "{{ config(materialized='table') }} select * from {{ ref('pay') }}",
+});
+
+it('fails the node when a hook outside its transaction fails, and holds back what is below', async () => {
+  const { cli, sql } = await testProject({ files: outside('select 1 / 0', 'create table app.later ()') });
+  for (const _ of ['first', 'repeated']) {
+    const { status, stdout } = await cli('run', '--run-key', 'k', '--json');
+    expect([status, JSON.parse(stdout).nodes]).toMatchObject([
+      1,
+      [
+        { name: 'pay', status: 'error', error: { code: 'hook_failed' } },
+        { name: 'below', status: 'skipped' },
+      ],
+    ]);
+  }
+  expect(await sql("select to_regclass('app.later')::text")).toEqual([[null]]);
+});
+
+it('runs the post-hooks that an interrupted run still owes, before what is below', async () => {
+  const files = outside('insert into app.calls values (1)', 'insert into app.calls values (2)', 'select 1 / 0');
+  const project = await testProject({ files });
+  await project.sql('create table app.calls (n int)');
+  const loaded = await loadProject(project.root);
+  const run = (database: Database) =>
+    runProject(
+      loaded,
+      { database, archive: noArchive, approvals: ledgerApprovals(database) },
+      { command: 'run', runKey: 'k' },
+    );
+  const { database } = project;
+  const lost = new AnnalsError('database_unreachable', 'The connection was lost.');
+  const execute: Database['execute'] = (scripts, options) =>
+    scripts.join().includes('values (2)') ? Promise.reject(lost) : database.execute(scripts, options);
+
+  await expect(run({ ...database, execute })).rejects.toBe(lost);
+  expect((await run(database)).nodes.map(({ status }) => status)).toEqual(['error', 'skipped']);
+  expect(await project.sql('table app.calls')).toEqual([['1'], ['2']]);
 });

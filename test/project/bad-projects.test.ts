@@ -44,14 +44,7 @@ test.each([
     { 'macros/a.sql': '{% macro x() %}\n{{ 1 + }}{% endmacro %}' },
     /^macros\/a.sql:2/,
   ],
-  ['a misspelt macro', model("select\n{{ sorce('a', 'b') }}"), /m.sql:2: 'sorce' is undefined.*Did you mean source/],
-  ['a package that is not listed', model('{{ dbt_utils.star(1) }}'), /dbt_utils.*annals deps/],
   ['a package that is not installed', { 'packages.yml': 'packages: [{package: a/b, version: 1.0.0}]' }, /annals deps/],
-  [
-    'a misspelt test',
-    { ...model(''), 'models/p.yml': 'models:\n- name: m\n  tests:\n  - uniqe' },
-    /p.yml:4: .*Did you mean unique/,
-  ],
   [
     'a test without its argument',
     { ...model(''), 'models/p.yml': 'models:\n- name: m\n  columns:\n  - name: a\n    tests: [accepted_values]' },
@@ -74,7 +67,6 @@ test.each([
     { 'snapshots/s.yml': 'snapshots: [{name: s, config: {strategy: check}}]' },
     /has no query/,
   ],
-  ['a custom strategy', snapshot("strategy='mine', unique_key='id'"), /custom strategies/],
   ['both ways to delete', checking("hard_deletes='ignore', invalidate_hard_deletes=true"), /Keep only hard_deletes/],
   ['a misspelt delete mode', checking("hard_deletes='invalidat'"), /s.sql:2: .*Did you mean invalidate/],
   ['a marker that is not SQL', checking("dbt_valid_to_current='9999-12-31'"), /quotes of its own/],
@@ -85,19 +77,6 @@ test.each([
     /watermark, which needs the timestamp strategy/,
   ],
   ['check_except without all', checking("meta={'annals': {'check_except': ['a']}}"), /needs check_cols: all/],
-  ['a Python model', { 'models/p.py': 'def model(dbt, session):\n  pass' }, /p.py: Python models/],
-  ['a materialized view', model("{{ config(materialized='materialized_view') }}"), /does not support/],
-  ['microbatch', model("{{ config(materialized='incremental', incremental_strategy='microbatch') }}"), /microbatch/],
-  [
-    'an override of how dbt writes',
-    { ...checking(''), 'macros/o.sql': '{% macro postgres__snapshot_merge_sql() %}{% endmacro %}' },
-    /^macros\/o.sql:1/,
-  ],
-  [
-    'a redefined materialization',
-    { ...model(''), 'macros/o.sql': '{% materialization view, default %}{% endmaterialization %}' },
-    /materialization view/,
-  ],
   ['an unknown key of annals.yml', annals('jobs:\n  a:\n    shedule: x'), /annals.yml:3: .*Did you mean schedule/],
   ['an unknown time zone', annals('timezone: Mars/Base'), /IANA/],
   ['a job named __proto__', annals('jobs: {__proto__: {command: run}}'), /cannot be a name/],
@@ -124,6 +103,34 @@ test.each([
   expect(error.message).toMatch(message);
 });
 
+test.each([
+  ['a misspelt macro', model("select\n{{ sorce('a', 'b') }}"), /m.sql:2: 'sorce' is undefined.*Did you mean source/],
+  ['a package that is not listed', model('{{ dbt_utils.star(1) }}'), /dbt_utils.*annals deps/],
+  [
+    'a misspelt test',
+    { ...model(''), 'models/p.yml': 'models:\n- name: m\n  tests:\n  - uniqe' },
+    /p.yml:4: .*Did you mean unique/,
+  ],
+  ['a custom strategy', snapshot("strategy='mine', unique_key='id'"), /custom strategies/],
+  ['a Python model', { 'models/p.py': 'def model(dbt, session):\n  pass' }, /p.py: Python models/],
+  [
+    'an override of how dbt writes',
+    { ...checking(''), 'macros/o.sql': '{% macro postgres__snapshot_merge_sql() %}{% endmacro %}' },
+    /^macros\/o.sql:1/,
+  ],
+  [
+    'a redefined materialization',
+    { ...model(''), 'macros/o.sql': '{% materialization view, default %}{% endmaterialization %}' },
+    /materialization view/,
+  ],
+  ['a custom materialization', model("{{ config(materialized='mine') }}"), /does not support.*annals record/],
+  ['a sum with what is missing', model('{{ absent() + 1 }}'), /'absent' is undefined/],
+  ['a function', { 'functions/f.sql': 'select 1' }, /f.sql: annals does not build functions/],
+])('lets %s stop only its node', async (_, files, message) => {
+  const faults = Object.values((await manifestOf(files)).nodes).flatMap(({ fault }) => fault?.message ?? []);
+  expect(faults).toEqual([expect.stringMatching(message)]);
+});
+
 test('refuses a folder that is no project', async () => {
   await expect(loadProject(scratchFolder())).rejects.toThrow(/no dbt_project.yml.*annals init/);
 });
@@ -133,5 +140,6 @@ test('accepts overrides that only another warehouse, or no node, would use', asy
     {% materialization view, adapter='snowflake' %}{% endmaterialization %}
     {% macro snowflake__create_view_as() %}{% endmacro %}
     {% macro snapshot_merge_sql() %}{% endmacro %}`;
-  expect(Object.keys((await manifestOf({ ...model(''), 'macros/o.sql': macros })).nodes)).toEqual(['model.shop.m']);
+  const { nodes } = await manifestOf({ ...model(''), 'macros/o.sql': macros });
+  expect(Object.values(nodes).map(({ id, fault }) => [id, fault])).toEqual([['model.shop.m', undefined]]);
 });

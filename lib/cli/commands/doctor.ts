@@ -9,7 +9,7 @@ import { checkConnection, checkRights } from '../doctor/access.js';
 import { checkDatabaseNames } from '../doctor/database-names.js';
 import type { Finding } from '../doctor/finding.js';
 import { checkHome } from '../doctor/home.js';
-import { checkAppendOnly, checkReplay } from '../doctor/models.js';
+import { checkAppendOnly, checkNodes, checkReplay } from '../doctor/models.js';
 import { checkParse } from '../doctor/project.js';
 import { checkSnapshots } from '../doctor/snapshots.js';
 import { positiveInteger } from '../flags.js';
@@ -34,6 +34,7 @@ export const doctorCommand = command({
     const { checkJobs } = await import('../doctor/jobs.js');
     const findings = [
       ...(await checkDatabase(invocation)),
+      ...label('nodes', checkNodes(manifest)),
       ...label('append_only', checkAppendOnly(manifest)),
       ...label('replay', checkReplay(manifest)),
       ...label('jobs', checkJobs(manifest)),

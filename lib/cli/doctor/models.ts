@@ -1,4 +1,5 @@
 import type { Manifest } from '../../project/manifest.js';
+import { faultyNodes } from '../../project/node-fault.js';
 import { replayObstacles } from '../../reports/replay/obstacles.js';
 import { declaredReports } from '../../reports/report-table.js';
 import { type Finding, okFinding } from './finding.js';
@@ -21,6 +22,15 @@ export function checkAppendOnly({ nodes }: Manifest): Finding[] {
       },
     ];
   });
+}
+
+export function checkNodes(manifest: Manifest): Finding[] {
+  return faultyNodes(manifest).map(({ kind, name, fault }) => ({
+    status: 'error',
+    subject: `${kind} ${name}`,
+    message: `It fails in each run that selects it. ${fault.message}`,
+    fix: null,
+  }));
 }
 
 export function checkReplay(manifest: Manifest): Finding[] {

@@ -12,6 +12,7 @@ import type {
   SnapshotNode,
   TestNode,
 } from '../manifest.js';
+import { STAYS_WITH_DBT } from '../stays-with-dbt.js';
 import { type Config, hooksOf } from './config.js';
 import { fileSettingsIn } from './data-files.js';
 import type { Draft } from './drafts.js';
@@ -21,7 +22,7 @@ import { snapshotOptions } from './snapshot-options.js';
 import type { YamlValue } from './yaml-value.js';
 
 /** What the graph adds to a draft. */
-interface GraphLinks {
+export interface GraphLinks {
   readonly facts: NodeFacts;
   readonly attachedTo: string | undefined;
   /** By the text of a foreign key's `to`. */
@@ -97,7 +98,8 @@ function choice<Choice extends string>(
   const given = config.read(key, z.string());
   const found = choices.find((known) => known === given);
   if (given === undefined || found) return found;
-  const hint = didYouMean(given, choices) || ` Use ${choices.join(', ').replace(/, (?!.*,)/, ' or ')}.`;
+  const custom = key === 'on_schema_change' ? '' : ` ${STAYS_WITH_DBT}`;
+  const hint = didYouMean(given, choices) || ` Use ${choices.join(', ').replace(/, (?!.*,)/, ' or ')}.${custom}`;
   throw config.error('unsupported', key, `${node} has ${key}: ${given}, which annals does not support.${hint}`);
 }
 
@@ -156,7 +158,7 @@ function incrementalOptions(node: string, config: Config, applies: boolean): Inc
   } as const;
   if (options.mergeUpdateColumns.length > 0 && options.mergeExcludeColumns.length > 0) {
     throw config.error(
-      'invalid_config',
+      'bad_config',
       'merge_exclude_columns',
       `${node} has both merge_update_columns and merge_exclude_columns. Keep one.`,
     );

@@ -1,14 +1,16 @@
 import { z } from 'zod';
-import { type Location, UsageError } from '../../errors.js';
+import type { Location } from '../../errors.js';
 import { splitBlocks } from '../../jinja/index.js';
 import { BLOCK_TAGS } from '../context/macro-library.js';
 import type { DataMap } from '../data.js';
-import type { ProjectNode, Template } from '../manifest.js';
+import type { NodeFault, ProjectNode, Template } from '../manifest.js';
 import type { Reference } from '../references.js';
+import { STAYS_WITH_DBT } from '../stays-with-dbt.js';
 import type { Setting } from './config.js';
 import { seedFiles } from './data-files.js';
 import type { ProjectPath } from './files.js';
 import type { Loader } from './loader.js';
+import { unsupported } from './node-faults.js';
 import type { Package } from './project-file.js';
 import type { PropertiesEntry } from './properties.js';
 import type { YamlValue } from './yaml-value.js';
@@ -32,6 +34,8 @@ export interface Draft {
   readonly constraints: readonly YamlValue[];
   readonly version?: ProjectNode['version'];
   readonly properties?: DataMap;
+  /** It is of a kind that annals cannot run. */
+  readonly fault?: NodeFault;
   readonly generic?: { readonly name: string; readonly arguments: DataMap; readonly tested: Reference };
 }
 
@@ -66,17 +70,13 @@ export function draftOf(
 }
 
 function fileDrafts(loader: Loader, of: Package): Draft[] {
-  const [python] = loader
-    .list(of, ['model'], ['py'])
-    .filter(({ path }) => /^def model\(/m.test(loader.files.text(path)));
-  if (python) throw unsupportedFile(python, 'Python models cannot run in PostgreSQL. Write it in SQL');
-  const [udf] = loader.list(of, ['function'], ['sql']);
-  if (udf) throw unsupportedFile(udf, 'annals does not build functions. Create it in an on-run-start hook');
   const whole = (kind: Draft['kind'], { path: file, folders, stem }: ProjectPath): Draft =>
     draftOf(kind, of, [...folders, stem], { file }, kind === 'seed' ? undefined : loader.files.text(file));
   return [
     ...seedFiles(loader, of).map((file) => whole('seed', file)),
     ...loader.list(of, ['model'], ['sql']).map((file) => whole('model', file)),
+    ...loader.list(of, ['model'], ['py']).flatMap((file) => pythonModel(whole('model', file))),
+    ...loader.list(of, ['function'], ['sql', 'py']).map((file) => userFunction(whole('model', file))),
     ...loader.list(of, ['snapshot'], ['sql']).flatMap((file) => snapshotsIn(whole('snapshot', file))),
     ...loader
       .list(of, ['test'], ['sql'])
@@ -85,8 +85,24 @@ function fileDrafts(loader: Loader, of: Package): Draft[] {
   ];
 }
 
-function unsupportedFile({ path: file }: ProjectPath, message: string): UsageError {
-  return new UsageError('unsupported', `${message}, or list the file in .dbtignore.`, { location: { file } });
+/** Its calls of `dbt.ref`, `dbt.source` and `dbt.config` take only literals, and so read as Jinja too. */
+function pythonModel(whole: Draft): Draft[] {
+  const { template, location } = whole;
+  if (!template || !/^def model\(/m.test(template.text)) return [];
+  const calls = template.text.replace(/(?:^|\s)#.*/g, '').match(/(?<=\bdbt\.)(?:ref|source|config)\([^()]*\)/g) ?? [];
+  const text = ["config(materialized='table')", ...calls].map((call) => `{{ ${call} }}`).join('');
+  const fault = unsupported(
+    `Python models cannot run in PostgreSQL. Write it in SQL, or exclude it. ${STAYS_WITH_DBT}`,
+    location,
+  );
+  return [{ ...whole, template: { ...template, text }, fault }];
+}
+
+/** It stands in the graph as a model, so that a build does not pass without it. */
+function userFunction(whole: Draft): Draft {
+  const message =
+    'annals does not build functions. Create it in an on-run-start hook, and list the file in .dbtignore.';
+  return { ...whole, template: undefined, fault: unsupported(message, whole.location) };
 }
 
 /** The file's blocks; without any, the file itself, unless it holds only comments. */

@@ -1,12 +1,15 @@
 import { UsageError } from '../../errors.js';
 import { isEphemeral, type NodeFacts, relationValueOf } from '../context/node-members.js';
+import type { ProjectNode } from '../manifest.js';
 import type { Reference } from '../references.js';
-import { buildNode } from './build-node.js';
-import { Config, isHookKey, type Setting } from './config.js';
+import { buildNode, type GraphLinks } from './build-node.js';
+import { Config, isHookKey, type Setting, setting } from './config.js';
 import type { Graph } from './graph.js';
 import type { Loader } from './loader.js';
+import { faultOf } from './node-faults.js';
 import { type ParsedNode, parseNode, referenceIn } from './parse-node.js';
 import { word } from './schemas.js';
+import { overrideFault } from './unsupported.js';
 
 /** Hooks are rendered again when they run, which is when the database's name is known. */
 const DATABASE_AT_RUN_TIME = '{{ target.database }}';
@@ -31,7 +34,7 @@ export async function linkNode(loader: Loader, graph: Graph, parsed: ParsedNode,
   const parents = [...references.map(resolve), ...others];
   const config = await withNamedHooks(loader, parsed, facts, resolve);
   const attachedTo = draft.generic && parents[0]?.id;
-  const node = buildNode(draft, config, {
+  const node = buildOrStandIn(loader, parsed, config, {
     facts: {
       ...facts,
       config: config.values,
@@ -42,6 +45,33 @@ export async function linkNode(loader: Loader, graph: Graph, parsed: ParsedNode,
     foreignTables: new Map([...foreign].map(([call, { relation }]) => [call, relation])),
   });
   graph.add(node, draft.location);
+}
+
+/** A node that annals cannot run is built with stand-ins for those settings. */
+function buildOrStandIn(loader: Loader, parsed: ParsedNode, config: Config, links: GraphLinks): ProjectNode {
+  const { draft } = parsed;
+  let { fault } = parsed;
+  try {
+    const node = buildNode(draft, config, links);
+    return { ...node, fault: fault ?? overrideFault(loader, node) };
+  } catch (error) {
+    fault ??= faultOf(error);
+  }
+  const isIncremental = config.values.materialized === 'incremental';
+  const standIns = {
+    materialized: draft.kind === 'model' ? (isIncremental ? 'incremental' : 'table') : draft.kind,
+    incremental_strategy: null,
+    on_schema_change: null,
+    merge_exclude_columns: null,
+    ...(config.values.strategy !== 'timestamp' && { strategy: 'check', check_cols: 'all' }),
+  };
+  const settings = Object.entries(standIns).map(([key, data]) => setting(key, data, config.location));
+  try {
+    return { ...buildNode(draft, new Config([...config.settings, ...settings], config.location), links), fault };
+  } catch (error) {
+    // The first fault may be why a setting is missing.
+    throw error instanceof UsageError ? new UsageError(fault.code, fault.message) : error;
+  }
 }
 
 async function foreignTables(

@@ -15,11 +15,12 @@ import { hasJinja } from '../context/settings-members.js';
 import type { TemplateContext } from '../context/template-context.js';
 import { GENERIC_TEST, genericTestFunction } from '../context/test-arguments.js';
 import { type DataMap, listOf, textOf, toData } from '../data.js';
-import type { Template } from '../manifest.js';
+import type { NodeFault, Template } from '../manifest.js';
 import type { Reference } from '../references.js';
 import { Config, type Setting, setting } from './config.js';
 import type { Draft } from './drafts.js';
 import type { Loader } from './loader.js';
+import { elementaryFault, faultOf } from './node-faults.js';
 import { documentation } from './properties.js';
 import { flag } from './schemas.js';
 
@@ -33,6 +34,7 @@ export interface ParsedNode {
   readonly references: readonly Reference[];
   /** Of its hooks, which may name the node itself. */
   readonly hookReferences: readonly Reference[];
+  readonly fault?: NodeFault | undefined;
 }
 
 /** For a second render, once every node has its name. */
@@ -67,26 +69,40 @@ export function factsOf(loader: Loader, draft: Draft, config: Config): NodeFacts
 }
 
 export async function parseNode(loader: Loader, draft: Draft, known?: KnownRelations): Promise<ParsedNode> {
-  if (draft.generic && isPlainTest(loader, draft)) {
+  const refused = elementaryFault(draft);
+  if (refused || isPlainTest(loader, draft)) {
     const config = configOf(loader, draft, []);
     const enabled = config.read('enabled', flag) ?? true;
-    return { draft, config, enabled, inline: [], references: [draft.generic.tested], hookReferences: [] };
+    return {
+      draft,
+      config,
+      enabled,
+      inline: [],
+      references: draft.generic ? [draft.generic.tested] : [],
+      hookReferences: [],
+      fault: refused,
+    };
   }
   const parsing = new ParseTimeRender(loader, draft, known);
   const { context } = parsing;
-  if (draft.template) await context.render(draft.template);
+  let { fault } = draft;
+  const noteFault = (error: unknown): void => {
+    fault ??= faultOf(error);
+  };
+  if (draft.template) await context.render(draft.template).catch(noteFault);
   const references = parsing.references.splice(0);
+  if (fault && draft.generic) references.unshift(draft.generic.tested);
   const config = parsing.config();
   const enabled = config.read('enabled', flag) ?? true;
   const hooks = [...config.hooks('pre-hook'), ...config.hooks('post-hook')].map((hook) => hook.template);
   if (enabled) {
     if (draft.template && draft.package === loader.root)
-      await refuseUnknownMacros(loader, draft, draft.template, context);
-    for (const hook of hooks) if (hasJinja(hook.text)) await context.render(hook);
+      await refuseUnknownMacros(loader, draft, draft.template, context).catch(noteFault);
+    for (const hook of hooks) if (hasJinja(hook.text)) await context.render(hook).catch(noteFault);
     const macros = [...context.macrosUsed].map((macro) => macro.template);
     for (const template of [draft.template, ...hooks, ...macros]) loader.scanForEnv(template?.text ?? '');
   }
-  return { draft, config, enabled, inline: parsing.inline, references, hookReferences: parsing.references };
+  return { draft, config, enabled, inline: parsing.inline, references, hookReferences: parsing.references, fault };
 }
 
 /** Most of a project's nodes are these, and rendering them would show nothing new. */
@@ -169,7 +185,7 @@ class ParseTimeRender {
   };
 }
 
-/** The parse lets undefined values pass, as dbt's does. A call of one would fail every run, so it is refused now. */
+/** The parse lets undefined values pass, as dbt's does. A call of one would fail every run, so it is found now. */
 async function refuseUnknownMacros(
   loader: Loader,
   draft: Draft,

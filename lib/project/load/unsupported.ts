@@ -1,9 +1,10 @@
-import { UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { MacroLibrary } from '../context/macro-library.js';
-import type { ProjectNode } from '../manifest.js';
+import type { NodeFault, ProjectNode } from '../manifest.js';
+import { STAYS_WITH_DBT } from '../stays-with-dbt.js';
 import { type Config, SUPPORTED_CONFIG } from './config.js';
 import type { Loader } from './loader.js';
+import { unsupported } from './node-faults.js';
 
 const list = (text: string): string[] => text.trim().split(/\s+/);
 
@@ -37,19 +38,15 @@ export function noteUnknownConfig(loader: Loader, configs: readonly Config[]): v
     loader.notice(`This config has no bearing on PostgreSQL tables and is passed over: ${plain.sort().join(', ')}.`);
 }
 
-export function refuseOverrides(loader: Loader, nodes: readonly ProjectNode[]): void {
+/** Of a node that dbt would write through a macro or a materialization of the project's. */
+export function overrideFault(loader: Loader, node: ProjectNode): NodeFault | undefined {
   const library = MacroLibrary.of(loader.project);
-  const kindOf = (node: ProjectNode): string => (node.kind === 'model' ? node.materialized : node.kind);
-  const samples = new Map(nodes.map((node) => [`${node.package} ${kindOf(node)}`, node]));
-  for (const node of samples.values()) {
-    const kind = kindOf(node);
-    const macro = WRITING_MACROS[kind]?.map((name) => library.override(node.package, name)).find(Boolean);
-    const override = macro ?? loader.materializations.find(({ name }) => name === kind);
-    if (!override) continue;
-    throw new UsageError(
-      'unsupported',
-      `The ${macro ? 'macro' : 'materialization'} ${override.name} changes how dbt builds ${node.name}, and annals would not use it. Remove it, or limit it to another warehouse.`,
-      { location: override.template },
-    );
-  }
+  const kind = node.kind === 'model' ? node.materialized : node.kind;
+  const macro = WRITING_MACROS[kind]?.map((name) => library.override(node.package, name)).find(Boolean);
+  const override = macro ?? loader.materializations.find(({ name }) => name === kind);
+  if (!override) return undefined;
+  return unsupported(
+    `The ${macro ? 'macro' : 'materialization'} ${override.name} changes how dbt builds ${node.name}, and annals would not use it. Remove it, or limit it to another warehouse. ${STAYS_WITH_DBT}`,
+    override.template,
+  );
 }
