@@ -13,6 +13,7 @@ import { raw, type Sql } from '../database/sql.js';
  *   - `behind`: its time went backwards
  *   - `repeated`: unchanged, but it may be a duplicate
  *   - `read`: unchanged, and NULL in a column that its current row had not been given
+ *   - `touched`: the source's row was written since the last read, and has the same `updated_at`
  *   - `written`: changed, and in the table by now
  */
 export const CHANGES: Sql = raw('pg_temp.annals_changes');

@@ -5,14 +5,16 @@ import { configuredIndexes, grantsAndComments } from '../engine/table-options.js
 import { createHistoryTable } from '../history/operations.js';
 import { writeBatch } from '../history/write-batch.js';
 import type { Description } from '../ledger/describe.js';
+import { FORGET_READING } from '../ledger/source-reads.js';
 import { named, run, type Step } from '../ledger/steps.js';
 import type { SnapshotNode } from '../project/manifest.js';
 import { compareSteps } from './compare/compare.js';
-import { chooseMethod, type Method } from './compare/method.js';
+import { type Comparing, chooseMethod } from './compare/method.js';
 import { warnOfConfiguration } from './guards/configuration.js';
 import { guardsAfterWriting, guardsBeforeComparing, guardsOfChanges } from './guards/guards.js';
 import { type SnapshotRun, snapshotRun } from './snapshot-run.js';
 import { dropErasedKeys, dropInheritedKeys } from './source/erased-keys.js';
+import { beginReading, distrustDuplicates, keepReading } from './source/row-age.js';
 import { closeRowsOfOldKey } from './tracking/new-key.js';
 import { adoptionSteps } from './write/adoption.js';
 import { redateClocksAhead } from './write/clocks-ahead.js';
@@ -24,7 +26,7 @@ import { writeSteps } from './write/write.js';
  * Memory to sort and hash a million keys. The planner cannot know that few rows have changed, and would avoid
  * parallel workers for the cost of passing them all on.
  */
-const TUNING = sql`select set_config('work_mem', '128MB', true), set_config('parallel_tuple_cost', '0.005', true)`;
+const TUNING = sql`select set_config('work_mem', '128MB', true), set_config('parallel_tuple_cost', '0.005', true), ${FORGET_READING}`;
 
 /** All the steps of one run of a snapshot, in order. `isGated`: a contract checks the source while it is read. */
 export function planSnapshot(
@@ -36,7 +38,10 @@ export function planSnapshot(
   const snapshot = snapshotRun(node, context, description);
   const { table, operations, collations, claim, source, indexes } = snapshot;
   const method = chooseMethod(snapshot, { middleKey: description.middleKey, isGated });
-  const rows = method.way === 'load' ? firstLoad(snapshot, method) : recordChanges(snapshot, method);
+  const rows = [
+    ...beginReading(snapshot, method),
+    ...(method.way === 'load' ? firstLoad(snapshot, method) : recordChanges(snapshot, method)),
+  ];
   // Nobody configures a tracked input, or reads its table.
   const announced = node.tracks === undefined ? operations : [];
 
@@ -49,6 +54,7 @@ export function planSnapshot(
     ...writeBatch(table, { kind: 'run', operations, collations, rows }),
     ...joinColumns(snapshot),
     ...source.after,
+    ...keepReading(snapshot),
     ...named(
       'warn of a changed configuration',
       warnOfConfiguration(node, announced),
@@ -59,7 +65,7 @@ export function planSnapshot(
   ];
 }
 
-function recordChanges(snapshot: SnapshotRun, method: Exclude<Method, { way: 'load' }>): Step[] {
+function recordChanges(snapshot: SnapshotRun, method: Comparing): Step[] {
   const { table, claim, collations } = snapshot;
   const creation = named('make the table', createHistoryTable(table.identity, table.shape.columns, collations));
   return [
@@ -67,6 +73,7 @@ function recordChanges(snapshot: SnapshotRun, method: Exclude<Method, { way: 'lo
     ...closeRowsOfOldKey(snapshot),
     ...guardsBeforeComparing(snapshot),
     ...compareSteps(snapshot, method),
+    ...distrustDuplicates(snapshot),
     ...dropErasedKeys(snapshot),
     ...dropInheritedKeys(snapshot),
     ...guardsOfChanges(snapshot),

@@ -18,6 +18,7 @@ export function runSnapshot(node: SnapshotNode, context: NodeContext): Promise<E
     probe: probesOf(node.snapshot),
     lookup: markerLookup(node.snapshot),
     key: plainKey(node.snapshot),
+    rowAge: true,
     plan: (description, { isGated }) => ({
       writesHistory: true,
       steps: planSnapshot(node, context, description, { isGated }),

@@ -14,6 +14,8 @@ export interface SnapshotRun extends Definition {
   readonly rules: ChangeRules;
   readonly source: SourcePlan;
   readonly indexes: IndexPlan;
+  /** Null where the query does not read the live source, as in a backfill. */
+  readonly rowAge: Description['rowAge'];
   /** Keys were erased from a retired history of this node. */
   readonly inheritsErasures: boolean;
   readonly scopeId: string;
@@ -35,6 +37,7 @@ export function snapshotRun(node: SnapshotNode, context: NodeContext, descriptio
     rules,
     source: planSource(definition, rules, description, claim, clock),
     indexes: planIndexes(definition, rules, description.target.indexes, claim),
+    rowAge: description.rowAge,
     inheritsErasures: description.inheritsErasures,
     scopeId: context.scope.id,
     runId,

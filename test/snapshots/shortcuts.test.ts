@@ -87,10 +87,11 @@ describe('a large source that lies in the order of its key', () => {
       analyze app.orders`;
     await project.sql(`create table app.orders (id ${type} unique, at timestamp); ${fill(1, 60_000, '2025-01-01')}`);
     await project.annals('snapshot');
+    await project.sql(fill(1, 60_000, '2025-01-01'));
     expect((await project.cli('snapshot', '--dry-run')).stdout).toContain('where annals_key_1 >= ');
     expect((await project.annals('snapshot')).nodes).toMatchObject([{ opened: 0, closed: 0 }]);
 
-    await project.sql("insert into app.orders values (null, '2025-01-01')");
+    await project.sql(`${fill(1, 60_000, '2025-01-01')}; insert into app.orders values (null, '2025-01-01')`);
     expect((await project.cli('snapshot')).output).toContain('rows whose key id is null');
 
     await project.sql(fill(0, 60_002, '2025-01-02', 2));
@@ -141,8 +142,10 @@ it('compares rows of any size once a long history has its current values indexed
 it('merges by the index of current values only while that has every row', async () => {
   const config = { unique_key: 'id', strategy: 'check', check_cols: ['note'], hard_deletes: 'invalidate' };
   const project = await testProject({ files: snapshotOf('orders', config) });
+  // A table in a new file is read whole.
+  const rewrite = 'cluster app.orders using orders_pkey';
   const changeNotes = async (note: string) => {
-    await project.sql(`update app.orders set note = ${note} where id in (1, 20000)`);
+    await project.sql(`update app.orders set note = ${note} where id in (1, 20000); ${rewrite}`);
     const [{ opened, closed }] = (await project.annals('snapshot')).nodes;
     return [opened, closed];
   };
@@ -156,6 +159,7 @@ it('merges by the index of current values only while that has every row', async 
     select n % 20000, null, md5(n::text), '2020-01-01', '2020-01-01', '2020-01-01', 1, 1 from generate_series(1, 90000) as n;
     analyze ${TABLE}`);
   await project.annals('snapshot');
+  await project.sql(rewrite);
   expect((await project.cli('snapshot', '--dry-run')).stdout).toContain('where annals_key_1 >= ');
 
   expect(await changeNotes("'other'")).toEqual([2, 2]);

@@ -27,7 +27,7 @@ export function storedValues(snapshot: SnapshotRun): Sql {
 }
 
 /** A row of the staged changes, as a select list over a join of `source` with `stored`. */
-export function changeValues(snapshot: SnapshotRun): Sql {
+export function changeValues(snapshot: SnapshotRun, { marksUnchanged = false } = {}): Sql {
   const { node, queryColumns, rules } = snapshot;
   const keepsAllRows = node.snapshot.onDuplicateKey === 'history';
   // Of a key's several rows only the newest is held against the stored values.
@@ -51,6 +51,7 @@ export function changeValues(snapshot: SnapshotRun): Sql {
     [rules.time && ifNewest(sql`source.annals_time < stored.annals_time`), 'behind'],
     [mayHideDuplicates(snapshot) && hasNullPart, 'repeated'],
     [unread.length > 0 && anyOf(unread.map(({ isUnread }) => sql`(${isUnread})`)), 'read'],
+    [marksUnchanged && sql`true`, 'touched'],
   ];
   const values = [
     ...queryColumns.map(({ name }) => sql`source.${ident(name)}`),

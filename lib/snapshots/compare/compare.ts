@@ -1,49 +1,84 @@
 /**
  * The second stage: reads the source once against the current rows, and stages what differs. `rules` says what counts
- * as a change, `classify` is that as SQL, `method` picks the way to set the rows side by side, and `joins` is its SQL.
+ * as a change, `classify` is that as SQL, `method` picks the way to set the rows side by side, and `fresh-rows` and
+ * `joins` are its SQL.
  */
-import { join, raw, sql } from '../../database/sql.js';
+import type { Settings } from '../../database/database.js';
+import { allOf, join, raw, type Sql, sql } from '../../database/sql.js';
+import { FRESH_QUERY } from '../../ledger/source-reads.js';
 import { named, run, type Step, when } from '../../ledger/steps.js';
 import { CHANGES } from '../changes-table.js';
 import { keyColumns, sameKey } from '../keys.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 import { mayHideDuplicates } from './classify.js';
+import { compareFreshRows } from './fresh-rows.js';
 import { joinAll, lookUpEach, mergeHalves } from './joins.js';
-import { describeMethod, type Method } from './method.js';
+import { type Comparing, describeMethod } from './method.js';
 
 /** Merging is half the work of hashing. With no scan large enough to share, each worker takes a whole join. */
-const MERGE_SETTINGS = [
-  ['enable_hashjoin', 'off'],
-  ['min_parallel_table_scan_size', '1TB'],
-  ['min_parallel_index_scan_size', '1TB'],
-] as const;
+const MERGE_SETTINGS: Settings = {
+  enable_hashjoin: 'off',
+  min_parallel_table_scan_size: '1TB',
+  min_parallel_index_scan_size: '1TB',
+};
 
-export function compareSteps(snapshot: SnapshotRun, method: Exclude<Method, { way: 'load' }>): Step[] {
-  return named(
-    describeMethod(method),
-    stageChanges(snapshot, method),
-    mayHideDuplicates(snapshot) ? countKeysWithNulls(snapshot) : [],
-    run(sql`analyze ${CHANGES} (annals_change)`),
-  );
+/** A query of the changes. Of a method's comparisons the first applies whose condition holds, and the last has none. */
+export interface Comparison {
+  readonly name: string;
+  readonly condition?: Sql;
+  readonly settings?: Settings;
+  readonly changes: Sql;
 }
 
-function stageChanges(snapshot: SnapshotRun, method: Exclude<Method, { way: 'load' }>): Step[] {
-  if (method.way === 'look up') return [lookUpEach(snapshot)];
-  if (method.way === 'join') return [joinAll(snapshot)];
+export function comparisonsOf(snapshot: SnapshotRun, method: Comparing): Comparison[] {
+  const name = describeMethod(method);
+  switch (method.way) {
+    case 'row age': {
+      const condition = sql`to_regclass(${FRESH_QUERY.text}) is not null`;
+      const instead = 'compare everything instead, if the source or the snapshot has changed since this plan was made';
+      return [
+        { name, condition, changes: compareFreshRows(snapshot) },
+        { name: instead, changes: joinAll(snapshot) },
+      ];
+    }
+    case 'look up':
+      return [{ name, changes: lookUpEach(snapshot) }];
+    case 'join':
+      return [{ name, changes: joinAll(snapshot) }];
+    case 'merge halves': {
+      const merge = { name, settings: MERGE_SETTINGS, changes: mergeHalves(snapshot, method.middleKey) };
+      const { valuesIndex } = snapshot.indexes;
+      if (!valuesIndex) return [merge];
+      return [
+        { ...merge, condition: valuesIndex.holdsAll },
+        { name: 'compare by one join instead, if a row is too large for the index', changes: joinAll(snapshot) },
+      ];
+    }
+  }
+}
 
-  const merge = [
-    ...MERGE_SETTINGS.map(([name, value]) => run(sql`set local ${raw(name)} = ${value}`)),
-    mergeHalves(snapshot, method.middleKey),
-    ...MERGE_SETTINGS.map(([name]) => run(sql`set local ${raw(name)} to default`)),
-  ];
-  const { valuesIndex } = snapshot.indexes;
-  if (!valuesIndex) return merge;
-  const wasNotMerged = sql`to_regclass(${CHANGES.text}) is null`;
+/** Stages the changes, unless `mayBeStaged` and the cut has done so. */
+export function compareSteps(snapshot: SnapshotRun, method: Comparing, mayBeStaged = false): Step[] {
+  const steps = comparisonsOf(snapshot, method).flatMap(({ name, condition, settings = {}, changes }, index) => {
+    const stage = [
+      ...Object.entries(settings).map(([setting, value]) => run(sql`set local ${raw(setting)} = ${value}`)),
+      run(sql`
+        create temp table annals_changes as
+        ${changes}`),
+    ];
+    const conditions = [(mayBeStaged || index > 0) && sql`to_regclass(${CHANGES.text}) is null`, condition];
+    return named(
+      name,
+      conditions.some(Boolean) ? when(allOf(conditions), stage) : stage,
+      Object.keys(settings).map((setting) => run(sql`set local ${raw(setting)} to default`)),
+    );
+  });
   return [
-    ...when(valuesIndex.holdsAll, merge),
+    ...steps,
     ...named(
-      'compare by one join instead, if a row is too large for the index',
-      when(wasNotMerged, [joinAll(snapshot)]),
+      'count the changes',
+      mayHideDuplicates(snapshot) ? countKeysWithNulls(snapshot) : [],
+      run(sql`analyze ${CHANGES} (annals_change)`),
     ),
   ];
 }

@@ -3,6 +3,7 @@ import type { Step } from '../../ledger/steps.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 import { guardAdoptedRows } from './damage.js';
 import { guardDeletions } from './deletions.js';
+import { warnOfIgnoredChanges } from './ignored-changes.js';
 import { guardDuplicates, guardKeyless, guardNewKey, guardRespeltKeys } from './keys.js';
 import { guardUndeclaredRenames } from './renames.js';
 import { warnOfTimes } from './times.js';
@@ -19,6 +20,7 @@ export function guardsBeforeComparing(snapshot: SnapshotRun): Step[] {
 
 export function guardsOfChanges(snapshot: SnapshotRun): Step[] {
   return [
+    ...warnOfIgnoredChanges(snapshot),
     ...guardKeyless(snapshot),
     ...guardRespeltKeys(snapshot),
     ...guardDuplicates(snapshot),

@@ -7,6 +7,14 @@ import { clockAs } from '../meta-columns.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 import { selectCheckedExpressions, type Term } from '../terms.js';
 
+interface RowOptions {
+  /** More values of each row. */
+  readonly also?: readonly Sql[];
+  readonly isDistinct?: true;
+  /** A view with the columns of the node's query. */
+  readonly query?: Sql;
+}
+
 /** The query's rows, each with how often its key occurs. */
 export function sourceRows(snapshot: SnapshotRun): Sql {
   const mode = snapshot.node.snapshot.onDuplicateKey;
@@ -42,7 +50,7 @@ export function comparedTime({ node, rules, updatedAt }: SnapshotRun): Term | un
 }
 
 /** The query's rows in the table's types, with their key, their checked values and their times. */
-function keyedRows(snapshot: SnapshotRun, { also = [], isDistinct }: { also?: Sql[]; isDistinct?: true } = {}): Sql {
+export function keyedRows(snapshot: SnapshotRun, { also = [], isDistinct, query = QUERY }: RowOptions = {}): Sql {
   const { queryColumns, rules, updatedAt, table, timezone, source, clock } = snapshot;
   const inTableTime = (term: Term): Sql => widened(term.value, { from: term.type, to: table.timeType, timezone });
   const typed = queryColumns.map(({ name, type, queryType, collation }) => {
@@ -62,6 +70,6 @@ function keyedRows(snapshot: SnapshotRun, { also = [], isDistinct }: { also?: Sq
   return sql`
     select ${isDistinct ? sql`distinct on (annals_row::text) ` : nothing}*,
       ${wrapped(derived)}
-    from (select ${join(typed)} from ${QUERY}) as annals_row
+    from (select ${join(typed)} from ${query}) as annals_row
     ${isRecent || nothing}`;
 }

@@ -1,6 +1,6 @@
 /**
- * The first stage: which of the source's rows a run reads, and in what form. `rows` is their query, `watermark` limits
- * it to recent ones, and `erased-keys` keeps out the people who were forgotten.
+ * The first stage: which of the source's rows a run reads, and in what form. `rows` is their query, `row-age` and
+ * `watermark` limit it to recent ones, and `erased-keys` keeps out the people who were forgotten.
  */
 import { foldIdentifier } from '../../database/fold-identifier.js';
 import { json, type Sql, sql } from '../../database/sql.js';

@@ -5,7 +5,7 @@ create temp view annals_query as
 select * from "app"."orders";
 
 -- set the memory and the planner for this transaction
-select set_config('work_mem', '128MB', true), set_config('parallel_tuple_cost', '0.005', true);
+select set_config('work_mem', '128MB', true), set_config('parallel_tuple_cost', '0.005', true), set_config('annals.reading', '', true);
 
 -- check that the table still has its rows
 -- stop with history_lost if this finds anything:
@@ -41,6 +41,9 @@ select annals.end_writing('ID'::uuid);
 -- stop with history_edited if this finds anything:
 select annals.begin_writing('ID'::uuid, to_regclass('"analytics"."orders_snapshot"'));
 
+-- lock the source, and note what a read by row age rests on
+select annals.begin_read('ID'::uuid, '427609c158f93b7b30e394619b28a555', true);
+
 -- check the adopted rows
 -- if exists (
 --   select number from annals.batches where table_id = 'ID'::uuid
@@ -74,7 +77,80 @@ from (
 where damage is not null and adopted;
 -- end if
 
--- compare by joining the source with the current rows, because the source is small, or not stored in the order of a key of one column
+-- read by row age, and compare only the rows written since the last read, because each row of the query comes from one row of one table
+-- if to_regclass('pg_temp.annals_fresh') is not null
+create temp table annals_changes as
+with 
+  all_rows as not materialized (
+    select *,
+      "id" as annals_key_1, "status" as annals_key_2,
+      '2025-01-02T12:00:00.000000Z'::timestamptz::timestamp::timestamp without time zone as annals_at
+    from (select "id", "status", "amount", "updated_at" from pg_temp.annals_query) as annals_row
+  ),
+  fresh_rows as materialized (
+    select *,
+      "id" as annals_key_1, "status" as annals_key_2,
+      '2025-01-02T12:00:00.000000Z'::timestamptz::timestamp::timestamp without time zone as annals_at
+    from (select "id", "status", "amount", "updated_at" from pg_temp.annals_fresh) as annals_row
+  ),
+  source_rows as not materialized (
+    select *, 1::bigint as annals_copies from fresh_rows where not num_nulls(annals_key_1, annals_key_2) > 0
+    union all
+    select *, 1 from all_rows where num_nulls(annals_key_1, annals_key_2) > 0 and exists (select from fresh_rows where num_nulls(annals_key_1, annals_key_2) > 0)
+  ),
+current_rows as not materialized (
+  select "id" as annals_key_1, "status" as annals_key_2, "status", "amount",
+    "dbt_is_deleted" is not distinct from 'True' as annals_deleted
+  from "analytics"."orders_snapshot" as stored
+  where "dbt_valid_to" = '9999-12-31 00:00:00'::timestamp without time zone
+),
+compared as (
+  select
+    source."id", source."status", source."amount", source."updated_at",
+    coalesce(source.annals_key_1, stored.annals_key_1) as annals_key_1,
+    coalesce(source.annals_key_2, stored.annals_key_2) as annals_key_2, source.annals_at,
+    source.annals_copies,
+    case
+      when source.annals_copies is null then case when not stored.annals_deleted then 'gone' end
+      when stored.annals_deleted is null then 'new'
+      when stored.annals_deleted then 'revived'
+      when (source."status" is distinct from stored."status"
+          or source."amount" is distinct from stored."amount") then 'changed'
+      when source.annals_copies > 1 then 'repeated'
+      when num_nulls(source.annals_key_1, source.annals_key_2) > 0 then 'repeated'
+    end as annals_change
+  from source_rows as source
+  left join lateral (select * from current_rows where (array[current_rows.annals_key_1], array[current_rows.annals_key_2]) = (array[source.annals_key_1], array[source.annals_key_2]) offset 0) as stored on true
+)
+select * from compared where annals_change is not null
+union all
+select
+  source."id", source."status", source."amount", source."updated_at",
+  coalesce(source.annals_key_1, stored.annals_key_1) as annals_key_1,
+  coalesce(source.annals_key_2, stored.annals_key_2) as annals_key_2, source.annals_at,
+  source.annals_copies,
+  case
+    when source.annals_copies is null then case when not stored.annals_deleted then 'gone' end
+    when stored.annals_deleted is null then 'new'
+    when stored.annals_deleted then 'revived'
+    when (source."status" is distinct from stored."status"
+        or source."amount" is distinct from stored."amount") then 'changed'
+    when source.annals_copies > 1 then 'repeated'
+    when num_nulls(source.annals_key_1, source.annals_key_2) > 0 then 'repeated'
+  end as annals_change
+from (
+  select * from current_rows
+  where (exists (select from annals.erasures where table_id = 'ID'::uuid)
+      or exists (select from compared where annals_copies > 1 or num_nulls(annals_key_1, annals_key_2) > 0)
+      or (select count(*) from pg_temp.annals_query) is distinct from (select live_keys from annals.source_reads where table_id = 'ID'::uuid) + (select count(*) from compared where annals_change in ('new', 'revived')))
+    and not annals_deleted
+    and not exists (select from all_rows where (array[all_rows.annals_key_1], array[all_rows.annals_key_2]) = (array[current_rows.annals_key_1], array[current_rows.annals_key_2]))
+) as stored
+left join (select *, 1::bigint as annals_copies from all_rows) as source on false;
+-- end if
+
+-- compare everything instead, if the source or the snapshot has changed since this plan was made
+-- if to_regclass('pg_temp.annals_changes') is null
 create temp table annals_changes as
 with source_rows as not materialized (
   select *,
@@ -110,6 +186,9 @@ from (
     on (array[source.annals_key_1], array[source.annals_key_2]) = (array[stored.annals_key_1], array[stored.annals_key_2])
 ) as compared
 where annals_change is not null;
+-- end if
+
+-- count the changes
 update pg_temp.annals_changes as change set annals_copies = repeated.copies
 from (
   select annals_key_1, annals_key_2, count(*) as copies
@@ -316,3 +395,12 @@ alter table "analytics"."orders_snapshot" set (autovacuum_vacuum_scale_factor = 
 -- close the guard
 -- warn of guard_was_off if this finds anything:
 select annals.end_writing('ID'::uuid);
+
+-- let the next run go on from this read
+select annals.keep_read('ID'::uuid, coalesce(
+    (annals.reading()->>'liveKeys')::bigint + (
+      select count(*) filter (where annals_change in ('new', 'revived')) - count(*) filter (where annals_change = 'gone')
+      from pg_temp.annals_changes
+    ),
+    (select count(*) from "analytics"."orders_snapshot" where ("dbt_valid_to" = '9999-12-31 00:00:00'::timestamp without time zone and "dbt_is_deleted" is distinct from 'True'))
+  ));

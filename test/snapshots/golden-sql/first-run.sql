@@ -5,11 +5,14 @@ create temp view annals_query as
 select * from "app"."orders";
 
 -- set the memory and the planner for this transaction
-select set_config('work_mem', '128MB', true), set_config('parallel_tuple_cost', '0.005', true);
+select set_config('work_mem', '128MB', true), set_config('parallel_tuple_cost', '0.005', true), set_config('annals.reading', '', true);
 
 -- check that nobody got past the guard, and open it
 -- stop with history_edited if this finds anything:
 select annals.begin_writing('ID'::uuid, to_regclass('"analytics"."orders_snapshot"'));
+
+-- lock the source, and note what a read by row age rests on
+select annals.begin_read('ID'::uuid, 'd41d8cd98f00b204e9800998ecf8427e', false);
 
 -- make the table straight from the query, because the table is new
 create table "analytics"."orders_snapshot" as
@@ -99,6 +102,9 @@ select coalesce(left(annals_key_1::text, 80), 'null') collate "default" as item 
 -- close the guard
 -- warn of guard_was_off if this finds anything:
 select annals.end_writing('ID'::uuid);
+
+-- let the next run go on from this read
+select annals.keep_read('ID'::uuid, null);
 
 -- finish the new table
 analyze "analytics"."orders_snapshot";

@@ -5,7 +5,7 @@ create temp view annals_query as
 select * from "app"."orders";
 
 -- set the memory and the planner for this transaction
-select set_config('work_mem', '128MB', true), set_config('parallel_tuple_cost', '0.005', true);
+select set_config('work_mem', '128MB', true), set_config('parallel_tuple_cost', '0.005', true), set_config('annals.reading', '', true);
 
 -- check that the table still has its rows
 -- stop with history_lost if this finds anything:
@@ -105,6 +105,8 @@ from (
   left join lateral (select * from current_rows where current_rows.annals_key_1 = source.annals_key_1 offset 0) as stored on true
 ) as compared
 where annals_change is not null;
+
+-- count the changes
 analyze pg_temp.annals_changes (annals_change);
 
 -- leave out the keys that were erased

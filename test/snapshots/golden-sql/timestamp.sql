@@ -5,7 +5,7 @@ create temp view annals_query as
 select * from "app"."orders";
 
 -- set the memory and the planner for this transaction
-select set_config('work_mem', '128MB', true), set_config('parallel_tuple_cost', '0.005', true);
+select set_config('work_mem', '128MB', true), set_config('parallel_tuple_cost', '0.005', true), set_config('annals.reading', '', true);
 
 -- check that the table still has its rows
 -- stop with history_lost if this finds anything:
@@ -41,6 +41,9 @@ select annals.end_writing('ID'::uuid);
 -- stop with history_edited if this finds anything:
 select annals.begin_writing('ID'::uuid, to_regclass('"analytics"."orders_snapshot"'));
 
+-- lock the source, and note what a read by row age rests on
+select annals.begin_read('ID'::uuid, 'd41d8cd98f00b204e9800998ecf8427e', true);
+
 -- check the adopted rows
 -- if exists (
 --   select number from annals.batches where table_id = 'ID'::uuid
@@ -74,7 +77,70 @@ from (
 where damage is not null and adopted;
 -- end if
 
--- compare by joining the source with the current rows, because the source is small, or not stored in the order of a key of one column
+-- read by row age, and compare only the rows written since the last read, because each row of the query comes from one row of one table
+-- if to_regclass('pg_temp.annals_fresh') is not null
+create temp table annals_changes as
+with 
+  all_rows as not materialized (
+    select *,
+      "id" as annals_key_1, "updated_at" as annals_at, "updated_at" as annals_time
+    from (select "id", "status", "amount", "updated_at" from pg_temp.annals_query) as annals_row
+  ),
+  source_rows as not materialized (
+    select *, 1::bigint as annals_copies
+    from (
+      select *,
+        "id" as annals_key_1, "updated_at" as annals_at, "updated_at" as annals_time
+      from (select "id", "status", "amount", "updated_at" from pg_temp.annals_fresh) as annals_row
+    ) as keyed
+  ),
+current_rows as not materialized (
+  select "id" as annals_key_1, "dbt_updated_at" as annals_time, false as annals_deleted
+  from "analytics"."orders_snapshot" as stored
+  where "dbt_valid_to" is null
+),
+compared as (
+  select
+    source."id", source."status", source."amount", source."updated_at",
+    coalesce(source.annals_key_1, stored.annals_key_1) as annals_key_1, source.annals_at,
+    source.annals_copies,
+    case
+      when source.annals_copies is null then case when not stored.annals_deleted then 'gone' end
+      when stored.annals_deleted is null then 'new'
+      when source.annals_time > stored.annals_time or (source.annals_time is not null and stored.annals_time is null) then 'changed'
+      when source.annals_copies > 1 then 'repeated'
+      when source.annals_time < stored.annals_time then 'behind'
+      when true then 'touched'
+    end as annals_change
+  from source_rows as source
+  left join lateral (select * from current_rows where current_rows.annals_key_1 = source.annals_key_1 offset 0) as stored on true
+)
+select * from compared where annals_change is not null
+union all
+select
+  source."id", source."status", source."amount", source."updated_at",
+  coalesce(source.annals_key_1, stored.annals_key_1) as annals_key_1, source.annals_at,
+  source.annals_copies,
+  case
+    when source.annals_copies is null then case when not stored.annals_deleted then 'gone' end
+    when stored.annals_deleted is null then 'new'
+    when source.annals_time > stored.annals_time or (source.annals_time is not null and stored.annals_time is null) then 'changed'
+    when source.annals_copies > 1 then 'repeated'
+    when source.annals_time < stored.annals_time then 'behind'
+  end as annals_change
+from (
+  select * from current_rows
+  where (exists (select from annals.erasures where table_id = 'ID'::uuid)
+      or exists (select from compared where annals_copies > 1 or num_nulls(annals_key_1) > 0)
+      or (select count(*) from pg_temp.annals_query) is distinct from (select live_keys from annals.source_reads where table_id = 'ID'::uuid) + (select count(*) from compared where annals_change in ('new', 'revived')))
+    and not annals_deleted
+    and not exists (select from all_rows where all_rows.annals_key_1 = current_rows.annals_key_1)
+) as stored
+left join (select *, 1::bigint as annals_copies from all_rows) as source on false;
+-- end if
+
+-- compare everything instead, if the source or the snapshot has changed since this plan was made
+-- if to_regclass('pg_temp.annals_changes') is null
 create temp table annals_changes as
 with source_rows as not materialized (
   select *,
@@ -105,6 +171,9 @@ from (
     on source.annals_key_1 = stored.annals_key_1
 ) as compared
 where annals_change is not null;
+-- end if
+
+-- count the changes
 analyze pg_temp.annals_changes (annals_change);
 
 -- leave out the keys that were erased
@@ -113,6 +182,34 @@ delete from pg_temp.annals_changes
 where annals_change in ('new', 'revived')
   and annals.salted((select salt from annals.erasures where table_id = 'ID'::uuid limit 1), array_to_json(array[annals_key_1::text collate "default"])::text)
     in (select unnest(key_hashes) from annals.erasures where table_id = 'ID'::uuid);
+-- end if
+
+-- warn of changes that left updated_at alone
+-- if exists (select from pg_temp.annals_changes where annals_change = 'touched')
+-- warn of changes_ignored if this finds anything:
+with differences as (
+  select change.ctid as staged, cell.name, cell.place
+  from pg_temp.annals_changes as change
+  cross join lateral (
+    select array[stored."id"::text collate "default", stored."status"::text collate "default", stored."amount"::text collate "default", stored."updated_at"::text collate "default"] as annals_cells
+    from "analytics"."orders_snapshot" as stored
+    where "dbt_valid_to" is null and "id" = change.annals_key_1
+    offset 0
+  ) as stored
+  cross join unnest(array['id', 'status', 'amount', 'updated_at'], annals_cells, array[change."id"::text collate "default", change."status"::text collate "default", change."amount"::text collate "default", change."updated_at"::text collate "default"])
+    with ordinality as cell (name, earlier, later, place)
+  where annals_change = 'touched' and cell.earlier is distinct from cell.later
+)
+select format(
+  'In %s, %s changed while updated_at stayed the same (in %s). The timestamp strategy records no such change, as in dbt. '
+  'To record them, set meta.annals.also_check to these columns, or to all.',
+  'orders_snapshot'::text,
+  count(distinct staged) || case count(distinct staged) when 1 then ' row' else ' rows' end,
+  array_to_string(array(select name from differences group by name, place order by place limit 10), ', ')
+)
+from differences
+having count(*) > 0;
+delete from pg_temp.annals_changes where annals_change = 'touched';
 -- end if
 
 -- check that every row has a key
@@ -293,3 +390,12 @@ alter table "analytics"."orders_snapshot" set (autovacuum_vacuum_scale_factor = 
 -- close the guard
 -- warn of guard_was_off if this finds anything:
 select annals.end_writing('ID'::uuid);
+
+-- let the next run go on from this read
+select annals.keep_read('ID'::uuid, coalesce(
+    (annals.reading()->>'liveKeys')::bigint + (
+      select count(*) filter (where annals_change in ('new', 'revived')) - count(*) filter (where annals_change = 'gone')
+      from pg_temp.annals_changes
+    ),
+    (select count(*) from "analytics"."orders_snapshot" where "dbt_valid_to" is null)
+  ));
