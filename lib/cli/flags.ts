@@ -1,6 +1,7 @@
 import { Option } from 'commander';
 import { z } from 'zod';
 import { UsageError } from '../errors.js';
+import { tagsWithTimes } from '../files/yaml/scalars.js';
 import { parseYaml } from '../files/yaml/yaml.js';
 import { toData } from '../project/data.js';
 import type { SelectionRequest } from '../project/selection/selection.js';
@@ -110,7 +111,9 @@ export function parseOptions<T>(schema: z.ZodType<T>, given: unknown): T {
 }
 
 export function parseMapping(text: string, flag: string): Record<string, unknown> {
-  const mapping = z.record(z.string(), z.unknown()).safeParse(toData(parseYaml(text, flag).exactValue) ?? {});
+  const mapping = z
+    .record(z.string(), z.unknown())
+    .safeParse(toData(parseYaml(text, flag, tagsWithTimes).exactValue) ?? {});
   if (mapping.success) return mapping.data;
   throw new UsageError(
     'bad_usage',

@@ -6,6 +6,7 @@ import { AnnalsError, UsageError } from '../errors.js';
 import { parseMoment } from '../history/moment.js';
 import type { Session, Stores } from '../history/session.js';
 import { ledgerApprovals } from '../ledger/approvals.js';
+import type { DataMap } from '../project/data.js';
 import { dbtVariable } from '../project/flags.js';
 import { type LoadOptions, readProjectFile, readTarget, readTimezone } from '../project/load-project.js';
 import type { Manifest, Project } from '../project/manifest.js';
@@ -33,13 +34,16 @@ export class Invocation {
   readonly root: string;
   readonly status: StatusLine;
   readonly #given: Partial<Stores>;
+  /** The command line, as templates see it. */
+  readonly #args: () => DataMap;
   #profile: Promise<Profile | undefined> | undefined;
   #project: Promise<Project> | undefined;
   #historyProject: Promise<Project> | undefined;
   #database: Promise<Database> | undefined;
   #stack: Promise<Stack> | undefined;
 
-  constructor(options: unknown, terminal: Terminal, stores: Partial<Stores>) {
+  constructor(options: unknown, terminal: Terminal, stores: Partial<Stores>, args: () => DataMap = () => ({})) {
+    this.#args = args;
     this.options = parseOptions(commonOptions, options);
     this.#given = stores;
     this.terminal = terminal;
@@ -50,7 +54,7 @@ export class Invocation {
 
   /** The same command line on another project folder. The caller closes it. */
   in(folder: string): Invocation {
-    return new Invocation({ ...this.options, project: folder }, this.terminal, this.#given);
+    return new Invocation({ ...this.options, project: folder }, this.terminal, this.#given, this.#args);
   }
 
   /** A line of progress: on stdout, unless that is kept for JSON. */
@@ -204,6 +208,7 @@ export class Invocation {
     return {
       env: this.terminal.env,
       vars: this.vars(),
+      args: this.#args(),
       ...(profile ? { target: profile } : target ? { target: { name: target } } : {}),
     };
   }

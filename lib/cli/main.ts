@@ -6,6 +6,7 @@ import { type Command, CommanderError } from 'commander';
 import { AnnalsError, messageOf, UsageError } from '../errors.js';
 import { hideSecrets } from '../files/text/secrets.js';
 import type { Stores } from '../history/session.js';
+import type { DataMap } from '../project/data.js';
 import { dbtVariable, isFalse } from '../project/flags.js';
 import { checkProjectWarnings } from '../project/warnings.js';
 import type { CommandSpec } from './command.js';
@@ -15,6 +16,7 @@ import { followVariables } from './dbt-flags.js';
 import { parseOptions } from './flags.js';
 import { Invocation } from './invocation.js';
 import { programOf } from './program.js';
+import { templateArgs } from './template-args.js';
 import { painter, printable, type Terminal } from './terminal.js';
 
 /** dbt's commands that read the project and are no run. A run raises the project's warnings itself. */
@@ -32,7 +34,9 @@ export async function main(argv: readonly string[], given: Terminal, stores: Par
   let status = 0;
   const program = programOf(terminal, async (spec, subcommand) => {
     followVariables(subcommand, terminal.env);
-    status = await perform(spec, subcommand, new Invocation(subcommand.optsWithGlobals(), terminal, stores));
+    const options = subcommand.optsWithGlobals();
+    const args = (): DataMap => templateArgs(subcommand.name(), subcommand.args, options);
+    status = await perform(spec, subcommand, new Invocation(options, terminal, stores, args));
   });
 
   try {

@@ -1,6 +1,7 @@
 import { qualified, type Relation } from '../database/sql.js';
 import { isOwnColumn } from '../ledger/batches.js';
 import { describeRelationNow, type Target } from '../ledger/describe.js';
+import { type DataMap, toData } from '../project/data.js';
 import type { RenderHost } from '../project/rendering.js';
 import { secretsOf } from '../project/secrets/secrets.js';
 import type { NodeContext } from './context.js';
@@ -12,7 +13,9 @@ export type HostContext = Pick<
   NodeContext,
   'project' | 'database' | 'databaseName' | 'settings' | 'selected' | 'fullRefresh' | 'log'
 > &
-  Partial<Pick<NodeContext, 'compiled'>> & { readonly run: Pick<NodeContext['run'], 'id' | 'clock' | 'command'> };
+  Partial<Pick<NodeContext, 'compiled'>> & {
+    readonly run: Pick<NodeContext['run'], 'id' | 'clock' | 'command'> & Partial<Pick<NodeContext['run'], 'request'>>;
+  };
 
 export interface NodeHost extends RenderHost {
   /** What the templates warned of. */
@@ -44,6 +47,7 @@ export function renderHost(context: HostContext): NodeHost {
     clock: run.clock,
     command: run.command,
     fullRefresh: context.fullRefresh,
+    args: argsOf(context),
     selected: context.selected,
     secrets,
     warnings,
@@ -69,4 +73,11 @@ export function renderHost(context: HostContext): NodeHost {
       return told !== undefined && told.kind !== kind;
     },
   };
+}
+
+/** A deployed run has no command line, so its selection comes from its record. */
+function argsOf({ project, run: { request } }: HostContext): DataMap {
+  const selection = request?.select && project.manifest.args?.which === undefined;
+  const asked = selection ? { select: toData(request.select), exclude: toData(request.exclude ?? []) } : undefined;
+  return { project_dir: project.root, ...asked };
 }

@@ -9,6 +9,10 @@ import type { ColumnProperties, Constraint, ModelNode } from '../project/manifes
 /** A column's custom constraint that `alter table … add` takes too, so that the table can be refilled in place. */
 const OF_TABLE = /^\s*(constraint\s+\S+\s+)?(check\s*\(.*\)\s*$|(unique|primary\s+key|foreign\s+key)\s*\(|exclude\b)/is;
 
+const NULLS = /^\s*nulls\s+(?:not\s+)?distinct\b/i;
+/** What may follow the columns of a key, where `alter table … add` makes it. */
+const AFTER_KEY = /^\s*(?:$|(?:include|with|using|deferrable|not\s+deferrable|initially)\b)/i;
+
 /** The declared types, for PostgreSQL to spell as it spells the query's. */
 export function contractProbes(node: ModelNode): Sql[] {
   if (!node.contractEnforced) return [];
@@ -41,7 +45,7 @@ export function contractConstraints(node: ModelNode, columns: readonly Column[])
   if (!node.contractEnforced) return [];
   const ofColumns = node.columns.flatMap((declared) => {
     const name = quoteIdent(findColumn(spelling(declared), columns)?.name ?? declared.name);
-    const plain = declared.constraints.filter((constraint) => !isPartOfColumn(constraint));
+    const plain = declared.constraints.flatMap(splitOff).filter((constraint) => !isPartOfColumn(constraint));
     return plain.map((constraint) => ({ ...constraint, columns: [name] }));
   });
   return [...ofColumns, ...node.constraints].flatMap(clausesOf);
@@ -67,7 +71,22 @@ export function customAlterations(node: ModelNode, columns: readonly Column[]): 
 
 function customOf(node: ModelNode, column: Column, columns: readonly Column[]): string[] {
   const declared = node.contractEnforced && node.columns.find((any) => findColumn(spelling(any), columns) === column);
-  return declared ? declared.constraints.filter(isPartOfColumn).flatMap(({ expression }) => expression || []) : [];
+  return declared
+    ? declared.constraints
+        .flatMap(splitOff)
+        .filter(isPartOfColumn)
+        .flatMap(({ expression }) => expression || [])
+    : [];
+}
+
+/** dbt writes a column's expression after the constraint's keyword, so it may go on with a default or another one. */
+function splitOff(constraint: Constraint): Constraint[] {
+  const { type, expression = '' } = constraint;
+  const isKey = type === 'unique' || type === 'primary_key';
+  const rest = isKey ? expression.replace(NULLS, '') : expression;
+  if (isKey ? AFTER_KEY.test(rest) : type !== 'not_null' || rest.trim() === '') return [constraint];
+  const custom: Constraint = { type: 'custom', expression: rest, columns: [], toColumns: [] };
+  return [{ ...constraint, expression: NULLS.exec(expression)?.[0] }, custom];
 }
 
 function isPartOfColumn({ type, expression = '' }: Constraint): boolean {
@@ -82,14 +101,19 @@ function clausesOf({ type, name, expression, columns, to, toColumns }: Constrain
     case 'not_null':
       return columns.map((column) => sql`alter ${raw(column)} set not null`);
     case 'unique':
-      return [sql`${add} unique (${list}) ${tail}`];
-    case 'primary_key':
-      return [sql`${add} primary key (${list}) ${tail}`];
+    case 'primary_key': {
+      const nulls = NULLS.exec(expression ?? '')?.[0] ?? '';
+      return [
+        sql`${add} ${raw(`${type.replace('_', ' ')} ${nulls}`)} (${list}) ${raw(expression?.slice(nulls.length) ?? '')}`,
+      ];
+    }
     case 'check':
-      return [sql`${add} check (${tail})`];
+      return expression ? [sql`${add} check (${tail})`] : [];
     case 'foreign_key': {
       const columnList = toColumns.length > 0 ? sql`(${join(toColumns.map(raw))})` : nothing;
-      return [sql`${add} foreign key (${list}) references ${to ? sql`${qualified(to)} ${columnList}` : tail}`];
+      return [
+        sql`${add} foreign key (${list}) references ${to && (toColumns.length > 0 || !expression) ? sql`${qualified(to)} ${columnList}` : tail}`,
+      ];
     }
     case 'custom':
       return [sql`${add} ${tail}`];

@@ -23,7 +23,7 @@ export function withCtes(query: RenderedSql, ctes: readonly Cte[]): RenderedSql 
   ]);
 }
 
-function concatenate(pieces: readonly RenderedSql[]): RenderedSql {
+export function concatenate(pieces: readonly RenderedSql[]): RenderedSql {
   return {
     sql: pieces.map((piece) => piece.sql).join(''),
     locate(offset) {

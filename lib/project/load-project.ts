@@ -8,7 +8,7 @@ import { resolve } from 'node:path';
 import { z } from 'zod';
 import { parseTemplate } from './context/macro-library.js';
 import type { NodeFacts } from './context/node-members.js';
-import { mapOf, toData } from './data.js';
+import { type DataMap, mapOf, toData } from './data.js';
 import { flagsIn, type ProjectFlags } from './flags.js';
 import { type AnnalsFile, readAnnalsFile } from './load/annals-file.js';
 import { hooksOf } from './load/config.js';
@@ -29,6 +29,7 @@ import { installPath, packageName, parseProjectFile } from './load/project-file.
 import { readEntries } from './load/properties.js';
 import { addReports, approvalsSeeds, asApprovals, missingApprovals } from './load/reports.js';
 import { readSelectors } from './load/selectors.js';
+import { readResources, readShownNodes } from './load/shown-nodes.js';
 import { readSource } from './load/sources.js';
 import { addTransfers } from './load/transfers.js';
 import { noteUnknownConfig } from './load/unsupported.js';
@@ -38,6 +39,8 @@ import { Secrets } from './secrets/secrets.js';
 export interface LoadOptions {
   /** As `--vars`. */
   readonly vars?: Readonly<Record<string, unknown>>;
+  /** The command and its other arguments under dbt's names, for `flags` and `invocation_args_dict`. */
+  readonly args?: DataMap;
   /** Default: the process's environment. */
   readonly env?: Readonly<Record<string, string | undefined>>;
   /** For a deployment: a secret variable that is not set counts as set, since the runs will have it. */
@@ -51,6 +54,7 @@ export interface LoadOptions {
     readonly user?: string;
     readonly host?: string;
     readonly port?: number;
+    readonly options?: DataMap;
     /** The profile has other targets too. */
     readonly isOneOfSeveral?: boolean;
     /** Those under `config` in profiles.yml. */
@@ -76,6 +80,8 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
   const nodes = graph.finish();
   const [onRunStart, onRunEnd] = [runHooks(loader, 'start'), runHooks(loader, 'end')];
   warnOfProjectFiles(loader);
+  const resources = await readResources(loader, graph);
+  const shownNodes = await readShownNodes(loader, graph, { 'on-run-start': onRunStart, 'on-run-end': onRunEnd });
   const { secrets } = loader.settings.env;
   const manifest: Manifest = {
     format: 1,
@@ -92,6 +98,8 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
     onRunStart,
     onRunEnd,
     notices: [...annals.yaml.warnings, ...loader.notices],
+    resources,
+    shownNodes,
     env: Object.fromEntries(loader.settings.env.values),
     ...(secrets.inUse && { secrets: secrets.names }),
   };
@@ -123,7 +131,7 @@ export async function readTarget(root: string, options: LoadOptions): Promise<Pi
 }
 
 function settingsOf(
-  { vars = {}, env = process.env, target, secretsSetLater }: LoadOptions,
+  { vars = {}, args = {}, env = process.env, target, secretsSetLater }: LoadOptions,
   { schema, disposable }: Pick<AnnalsFile['settings'], 'schema' | 'disposable'>,
 ): LoadSettings {
   const name = target?.name ?? 'default';
@@ -136,10 +144,12 @@ function settingsOf(
       user: target?.user,
       host: target?.host,
       port: target?.port,
+      options: target?.options,
       isOneOfSeveral: target?.isOneOfSeveral,
     },
     database: target?.database ?? DEFAULT_NAME,
     vars: mapOf(toData(vars, 'plain')),
+    args,
     env: new EnvRecorder(env, new Secrets(env, { setLater: secretsSetLater })),
     profileFlags: target?.flags,
   };
@@ -167,13 +177,14 @@ async function readGraph(loader: Loader, annals: AnnalsFile): Promise<Graph> {
     const parsed = await parseNode(loader, draft);
     const report = approvals.get(draft.id);
     const enabled = parsed.enabled || report !== undefined;
+    if (enabled && draft.propertiesFault) throw draft.propertiesFault;
     if (enabled) refuseMisspeltConfig(draft, parsed.config);
     if (enabled) warnOfConstraints(loader, draft, parsed.config);
     const unnamed = factsOf(loader, draft, parsed.config);
     const facts = enabled
       ? {
           ...unnamed,
-          relation: await namer.relationOf(draft.package, unnamed, parsed.config),
+          ...(await namer.namesOf(draft.package, unnamed, parsed.config)),
           database: await namer.databaseOf(draft.package, unnamed, parsed.config),
         }
       : unnamed;

@@ -43,6 +43,14 @@ export interface Manifest {
   readonly macros: readonly Macro[];
   /** For the project and for each package, the vars that its templates see. */
   readonly vars: Readonly<Record<string, DataMap>>;
+  /** The arguments of the parse under dbt's names, for `invocation_args_dict`. A run adds its own. */
+  readonly args?: DataMap;
+  /** `dbt_metadata_envs`. */
+  readonly metadataEnv?: Readonly<Record<string, string>>;
+  /** For `graph`: exposures, groups and the semantic layer, by their section and id. */
+  readonly resources?: Readonly<Record<string, Readonly<Record<string, DataMap>>>>;
+  /** For `graph`: analyses and the run's hooks. */
+  readonly shownNodes?: readonly ShownNode[];
   /** The environment variables that the parse read, for a run whose own environment lacks them. */
   readonly env: Readonly<Record<string, string>>;
   /** The secret variables that templates read. Their values are in neither `env` nor any other part. */
@@ -84,6 +92,8 @@ export interface Target {
   readonly user?: string;
   readonly host?: string;
   readonly port?: number;
+  /** The profile's `role`, `search_path` and the like. */
+  readonly options?: DataMap;
 }
 
 export interface Job {
@@ -133,6 +143,8 @@ export interface NodeBase {
   /** Ids of the direct parents, sources and ephemeral models included. */
   readonly dependsOn: readonly string[];
   readonly relation: Relation;
+  /** The parts of its name for which quoting is off, as they were written. `relation` has them in lower case. */
+  readonly unquoted?: Partial<Relation> & { readonly database?: boolean };
   /** The `database` or `target_database` that it names, if any. A run refuses any but the connected one. */
   readonly database?: string;
   /** The merged config, as `config.get` gives it. */
@@ -143,6 +155,12 @@ export interface NodeBase {
   readonly fault?: NodeFault;
   /** Of a versioned model, whose versions share a name. */
   readonly version?: { readonly label: string; readonly latest: boolean };
+}
+
+/** A node of the project, or what only templates see as one, such as an analysis or a run's hook. */
+export interface ShownNode extends NodeBase {
+  readonly kind: string;
+  readonly template?: Template | undefined;
 }
 
 export interface ColumnProperties {

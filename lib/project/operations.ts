@@ -5,8 +5,9 @@ import { DBT, MacroLibrary } from './context/macro-library.js';
 import { isEphemeral } from './context/node-members.js';
 import { resultsValue } from './context/results.js';
 import { operationContext } from './context/run-contexts.js';
-import { own, toData, toValue } from './data.js';
+import { own, toData } from './data.js';
 import type { Hook, Manifest } from './manifest.js';
+import { valueWithTimes } from './python/yaml-times.js';
 import type { NodeOutcome, RenderedSql, RenderHost } from './rendering.js';
 
 /** Renders an `on-run-start` hook, or with the nodes' outcomes an `on-run-end` one. */
@@ -47,6 +48,6 @@ export async function runOperation(
     throw new UsageError('unknown_macro', `There is no macro named ${macroName}.${hint}`);
   }
   const context = operationContext(manifest, macro.package === DBT ? manifest.project : macro.package, host, {});
-  const kwargs = new Map(Object.entries(args).map(([name, value]) => [name, toValue(toData(value, 'plain'))]));
+  const kwargs = new Map(Object.entries(args).map(([name, value]) => [name, valueWithTimes(toData(value, 'plain'))]));
   return str((await callMacro(context.callable(macro), [], kwargs, macro.template)) ?? '');
 }

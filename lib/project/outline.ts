@@ -41,7 +41,7 @@ export async function readOutline(folder: string, options: LoadOptions = {}): Pr
     onRunEnd: [],
     notices: yaml.warnings,
     macros: [],
-    vars: { [project]: varsOf(root, root, {}) },
+    vars: { [project]: varsOf(files, root, root, {}) },
     env: {},
     dispatch: {},
   };

@@ -13,7 +13,18 @@ export class PostHookGuard {
   /** While a hook is tried: what it has logged, which must not show twice. */
   #heldLogs: Parameters<RenderHost['log']>[] | undefined;
 
+  #notedKind: ReturnType<RenderHost['kindOf']> | undefined;
+  /** For `is_incremental()`, which in a post-hook still says how the node was built. */
+  readonly kindBeforeWrite: RenderHost['kindOf'];
+  /** Call it before the write, if a hook is rendered after it. */
+  readonly noteKind: () => Promise<void>;
+
   constructor(host: RenderHost, own: Relation) {
+    this.kindBeforeWrite = (relation) => this.#notedKind ?? host.kindOf(relation);
+    this.noteKind = async () => {
+      this.#notedKind = host.kindOf(own);
+      await this.#notedKind;
+    };
     const guardLookup = <Answer>(relation: Relation, lookUp: () => Answer): Answer => {
       if (this.#heldLogs && isSameRelation(relation, own)) throw new NeedsWrittenTable();
       return lookUp();

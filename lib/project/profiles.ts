@@ -10,7 +10,7 @@ import { type Env, hideSecrets, isSecretName } from '../files/text/secrets.js';
 import { didYouMean } from '../files/text/suggest.js';
 import { validate } from '../files/validate.js';
 import { parseYaml, type YamlDocument, type YamlPath } from '../files/yaml/yaml.js';
-import { own } from './data.js';
+import { type DataMap, own } from './data.js';
 import { dbtVariable, type ProjectFlags, projectFlags } from './flags.js';
 import { renderSetting, type SettingContext } from './render-setting.js';
 
@@ -24,7 +24,9 @@ export interface ProfileRequest extends SettingContext {
 }
 
 /** What templates see under `target`, as far as the profile tells it without a secret. */
-type Address = Partial<z.output<typeof addressSchema>>;
+type Address = Partial<Pick<z.output<typeof addressSchema>, 'host' | 'port' | 'user' | 'database'>> & {
+  readonly options?: DataMap;
+};
 
 /** The chosen target of a profile. */
 export interface Profile extends Address {
@@ -87,7 +89,7 @@ const connectionSchema = z.object({
   sslkey: optionalText,
 });
 
-const addressSchema = connectionSchema.pick({ host: true, port: true, user: true, database: true });
+const addressSchema = connectionSchema.omit({ password: true, pass: true, dbname: true });
 
 /** Undefined when the project has no profile on this machine. Only the chosen target is rendered. */
 export async function readProfile(request: ProfileRequest): Promise<Profile | undefined> {
@@ -164,7 +166,10 @@ async function readAddress(
     });
     address[key] = schema.safeParse(rendered).data;
   }
-  return address;
+  const { host, port, user, database, ...others } = address;
+  const given = Object.entries(others).filter(([, value]) => value !== undefined);
+  const options = given.length > 0 && { options: Object.fromEntries(given) };
+  return { host, port, user, database, ...options } as Address;
 }
 
 /** As in dbt, a folder that was named is the only one looked in. */

@@ -1,18 +1,10 @@
 import { AnnalsError, type Location, UsageError } from '../errors.js';
 import { type Env, isSecretName } from '../files/text/secrets.js';
-import {
-  bindArguments,
-  fromPlain,
-  type HostFunction,
-  parse,
-  render,
-  str,
-  TemplateFault,
-  type Value,
-} from '../jinja/index.js';
+import { bindArguments, type HostFunction, parse, render, str, TemplateFault, type Value } from '../jinja/index.js';
 import { pureFunctions, sqlFilters } from './context/functions.js';
 import { hasJinja } from './context/settings-members.js';
-import { own } from './data.js';
+import { own, toData } from './data.js';
+import { valueWithTimes } from './python/yaml-times.js';
 
 export interface SettingContext {
   readonly env: Env;
@@ -36,7 +28,7 @@ export async function renderSetting(value: unknown, location: Location, context:
     }),
     var: lookUp('var', 'Pass it with --vars', (name) => {
       const found = own(context.vars, name);
-      return found === undefined ? undefined : fromPlain(found);
+      return found === undefined ? undefined : valueWithTimes(toData(found, 'plain'));
     }),
   };
   try {

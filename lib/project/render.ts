@@ -5,11 +5,13 @@ import { isEphemeral, relationValueOf } from './context/node-members.js';
 import { nodeContext, type RenderableNode } from './context/run-contexts.js';
 import type { TemplateContext } from './context/template-context.js';
 import { own } from './data.js';
+import { databaseOf } from './databases.js';
 import { type Cte, withCtes } from './inline-ephemeral.js';
 import type { Hook, Manifest, ModelNode, ProjectNode, SeedNode, Template, TestNode } from './manifest.js';
 import { refuseFaulty } from './node-fault.js';
 import { PostHookGuard } from './post-hook-guard.js';
 import type { RenderedHook, RenderedNode, RenderedSql, RenderHost } from './rendering.js';
+import { withStoredNames } from './stored-names.js';
 
 /** Renders a node's query, with its ephemeral parents inlined, and then its hooks. */
 export async function renderNode(manifest: Manifest, node: RenderableNode, host: RenderHost): Promise<RenderedNode> {
@@ -20,11 +22,19 @@ export async function renderNode(manifest: Manifest, node: RenderableNode, host:
   async function renderQuery(current: RenderableNode): Promise<{ query: RenderedSql; context: TemplateContext }> {
     refuseFaulty(current);
     const ephemerals = new Set<ModelNode>();
-    const context = nodeContext(manifest, current, guard.host, (parent) => {
-      if (parent.kind === 'model' && parent.id !== current.id && isEphemeral(parent)) ephemerals.add(parent);
-    });
+    const context = nodeContext(
+      manifest,
+      current,
+      guard.host,
+      (parent) => {
+        if (parent.kind === 'model' && parent.id !== current.id && isEphemeral(parent)) ephemerals.add(parent);
+      },
+      guard.kindBeforeWrite,
+    );
     if (current.kind === 'seed') return { query: { sql: '', locate: () => ({ file: current.path }) }, context };
-    const query = await renderSql(current.template, context);
+    const parents = current.dependsOn.flatMap((id) => own(manifest.nodes, id) ?? []).filter(({ unquoted }) => unquoted);
+    const relations = parents.map((parent) => relationValueOf(parent, databaseOf(manifest, parent, host.database)));
+    const query = withStoredNames(await renderSql(current.template, context), relations);
     authored.push(authoredParts(manifest, current, context));
     for (const parent of ephemerals) {
       if (ctes.has(parent.id)) continue;
@@ -46,7 +56,7 @@ export async function renderNode(manifest: Manifest, node: RenderableNode, host:
     preHooks: node.kind === 'test' ? [] : await renderHooks(node.preHooks, context),
     ...(await renderPostHooks(node.kind === 'test' ? [] : node.postHooks, context, guard)),
     inputs: [...inputsOf(manifest, node, new Set())],
-    templateHash: sha256(JSON.stringify(authored)),
+    templateHash: sha256(JSON.stringify(authored, (_, part) => part?.$time ?? part)),
   };
 }
 
@@ -88,7 +98,10 @@ async function renderPostHooks(
   const rendered: RenderedHook[] = [];
   for (const hook of hooks) {
     const early = await guard.renderBeforeWrite(() => renderHook(hook, context));
-    if (!early) break;
+    if (!early) {
+      await guard.noteKind();
+      break;
+    }
     rendered.push(early);
   }
   return {

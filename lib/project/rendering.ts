@@ -1,6 +1,7 @@
 import type { Column, Table } from '../database/database.js';
 import type { Relation } from '../database/sql.js';
 import type { Location } from '../errors.js';
+import type { DataMap } from './data.js';
 import type { Secrets } from './secrets/secrets.js';
 
 type RelationKind = 'table' | 'view' | 'materialized_view';
@@ -14,6 +15,8 @@ export interface RenderHost {
   readonly clock: string;
   readonly command: string;
   readonly fullRefresh: boolean;
+  /** What else the run was asked for, under dbt's names. */
+  readonly args?: DataMap;
   /** Ids of the nodes that this run selected. */
   readonly selected: readonly string[];
   /** What `env_var` reads before the manifest's fall-backs. Default: the process's environment. */

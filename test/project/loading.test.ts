@@ -108,7 +108,7 @@ models:
       'dbt_project.yml': 'name: shop\nmodels:\n  shop:\n    +partition_by: {field: day}\n    stagin: {+schema: s}',
       'models/staging/a.sql': "{{ config(materialised='table') }} select 1",
       'models/b.sql': 'select 1',
-      'models/a.yml': 'exposures: [{name: x, url: "{{ nope() }}"}]',
+      'models/a.yml': 'exposures: [{name: x, url: "{{ target.name }}"}]',
       'models/b.yml': 'exposures: [{name: y}]\nmodels: [{name: gone, columns: [{name: id, tests: [unique]}]}]',
     });
     expect(notices).toEqual([

@@ -15,6 +15,15 @@ export const scalarTags: ScalarTag[] = [
   tag('float', /^\.(?:nan|NaN|NAN)$/, () => Number.NaN),
 ];
 
+const TIME =
+  /^(?:\d{4}-\d\d-\d\d|\d{4}-\d\d?-\d\d?(?:[Tt]|\s+)\d\d?:\d\d:\d\d(?:\.\d*)?(?:\s*(?:Z|[-+]\d\d?(?::\d\d)?))?)$/;
+
+/** The same with dates and times as `{ $time: text }`, for values that templates reckon with. A key stays text. */
+export const tagsWithTimes: ScalarTag[] = [
+  ...scalarTags,
+  tag('timestamp', TIME, (text) => Object.defineProperty({ $time: text }, 'toString', { value: () => text })),
+];
+
 export function tag(name: string, test: RegExp, resolve: (text: string) => unknown): ScalarTag {
   return { tag: `tag:yaml.org,2002:${name}`, default: true, test, resolve };
 }

@@ -8,19 +8,20 @@ import {
   TemplateFault,
   Tuple,
   toJson,
-  toPlain,
   truthy,
   type Value,
   ValueSet,
 } from '../../jinja/index.js';
-import { toData, toValue } from '../data.js';
+import { toValue } from '../data.js';
 import { type Argument, asText, define, type Members } from '../python/objects.js';
 
 /** dbt's conversions give their default, or None, for what they cannot convert. */
 async function orDefault(fallback: Argument, convert: () => Value | Promise<Value>): Promise<Value> {
   try {
     return await convert();
-  } catch {
+  } catch (error) {
+    // Any other error is a defect of ours, which must not pass for None.
+    if (!(error instanceof TemplateFault || error instanceof UsageError || error instanceof SyntaxError)) throw error;
     return fallback ?? null;
   }
 }
@@ -61,15 +62,12 @@ export const pureFunctions: Members = {
     orDefault(fallback, () => toJson(value ?? null, { sortKeys: truthy(sortKeys ?? false) })),
   ),
   fromyaml: define('fromyaml', ['value', 'default?'], async ([text, fallback]) => {
-    const { parseYaml } = await import('../../files/yaml/yaml.js');
-    return orDefault(fallback, () => toValue(toData(parseYaml(asText(text, 'the YAML'), 'fromyaml').exactValue)));
+    const { fromYaml } = await import('./yaml-functions.js');
+    return orDefault(fallback, () => fromYaml(asText(text, 'the YAML')));
   }),
   toyaml: define('toyaml', ['value', 'default?', 'sort_keys?'], async ([value, fallback, sortKeys]) => {
-    const { stringify } = await import('yaml');
-    const options = { version: '1.1', indentSeq: false, singleQuote: true } as const;
-    return orDefault(fallback, () =>
-      stringify(toPlain(value ?? null), { ...options, sortMapEntries: truthy(sortKeys ?? false) }),
-    );
+    const { toYaml } = await import('./yaml-functions.js');
+    return orDefault(fallback, () => toYaml(value ?? null, truthy(sortKeys ?? false)));
   }),
   set: define('set', ['value', 'default?'], ([value, fallback]) =>
     orDefault(fallback, () => new ValueSet(iterate(value ?? null))),

@@ -17,7 +17,10 @@ export const BLOCK_TAGS: BlockTags = {
 };
 
 /** The part of a manifest that exists before its nodes do. */
-export type TemplateProject = Pick<Manifest, 'project' | 'target' | 'macros' | 'vars' | 'dispatch'>;
+export type TemplateProject = Pick<
+  Manifest,
+  'project' | 'target' | 'macros' | 'vars' | 'dispatch' | 'args' | 'metadataEnv'
+>;
 
 const parsed = new WeakMap<Template, ParsedTemplate>();
 

@@ -1,15 +1,9 @@
 import { sha256 } from '../../files/text/hash.js';
 import { str } from '../../jinja/index.js';
 import { type Data, type DataMap, isDataMap, isList, listOf, mapOf } from '../data.js';
-import type { ProjectNode, Template } from '../manifest.js';
+import type { ShownNode } from '../manifest.js';
 import { withConfigDefaults } from './config-defaults.js';
 import { RelationValue } from './relation.js';
-
-/** A node of the project, or what only templates see as one, such as an analysis or a run's hook. */
-export type ShownNode = Pick<
-  ProjectNode,
-  'id' | 'name' | 'package' | 'path' | 'fqn' | 'tags' | 'dependsOn' | 'relation' | 'config' | 'properties'
-> & { readonly kind: string; readonly template?: Template | undefined };
 
 const CONSTRAINT_DEFAULTS: DataMap = {
   name: null,
@@ -18,13 +12,6 @@ const CONSTRAINT_DEFAULTS: DataMap = {
   warn_unsupported: true,
   to: null,
   to_columns: [],
-};
-
-const OF_SOURCE: DataMap = {
-  quoting: { database: null, schema: null, identifier: null, column: null },
-  external: null,
-  unrendered_database: null,
-  unrendered_schema: null,
 };
 
 const OF_MODEL: DataMap = {
@@ -42,11 +29,12 @@ const USERS_KEYS = ['meta', 'kwargs', 'unrendered_config', 'config_call_dict'];
 
 /** A node with every key that dbt's manifest gives one of its kind. */
 export function nodeData(node: ShownNode, database: string): DataMap {
-  const { kind, relation, properties = {} } = node;
+  const { kind, properties = {} } = node;
+  const relation = RelationValue.ofNode(database, node);
   const config = withConfigDefaults(kind, node.config ?? {});
   const common = {
     database,
-    schema: relation.schema,
+    schema: relation.fields.schema,
     name: node.name,
     resource_type: kind,
     package_name: node.package,
@@ -61,7 +49,7 @@ export function nodeData(node: ShownNode, database: string): DataMap {
     patch_path: null,
     unrendered_config: {},
     created_at: Date.now() / 1000,
-    relation_name: hasRelation(kind, config) ? str(RelationValue.of(database, relation)) : null,
+    relation_name: hasRelation(kind, config) ? str(relation) : null,
     doc_blocks: [],
   };
   if (kind === 'source') {
@@ -69,8 +57,9 @@ export function nodeData(node: ShownNode, database: string): DataMap {
     const ofTable = Object.fromEntries(inherited);
     return {
       ...common,
-      ...OF_SOURCE,
-      identifier: relation.name,
+      unrendered_database: node.database ?? null,
+      unrendered_schema: relation.fields.schema,
+      identifier: relation.fields.identifier,
       ...ofTable,
       ...properties,
       config: { ...config, ...ofTable },
@@ -79,7 +68,7 @@ export function nodeData(node: ShownNode, database: string): DataMap {
   const code = node.template?.text.trim() ?? '';
   return {
     ...common,
-    alias: relation.name,
+    alias: relation.fields.identifier,
     checksum: { name: 'sha256', checksum: sha256(code) },
     group: config.group ?? null,
     docs: config.docs ?? { show: true, node_color: null },

@@ -1,10 +1,11 @@
 import { Dict, type HostFunction, str, TemplateFault, type Value } from '../../jinja/index.js';
 import { type DataMap, mapOf, own, toValue } from '../data.js';
-import type { Manifest, ProjectNode, Template } from '../manifest.js';
+import type { Manifest, ProjectNode, ShownNode, Template } from '../manifest.js';
 import { define, isNone, Module, RecordValue } from '../python/objects.js';
 import type { Reference } from '../references.js';
 import { withConfigDefaults } from './config-defaults.js';
-import { nodeData, type ShownNode, withoutNulls } from './node-data.js';
+import { nodeData, withoutNulls } from './node-data.js';
+import { withPrimaryKey } from './primary-keys.js';
 import { RelationValue } from './relation.js';
 
 /** What is known of a node even while it is being parsed. */
@@ -19,6 +20,7 @@ export type NodeFacts = Pick<
   | 'tags'
   | 'dependsOn'
   | 'relation'
+  | 'unquoted'
   | 'config'
   | 'properties'
   | 'database'
@@ -26,7 +28,7 @@ export type NodeFacts = Pick<
 
 /** What `ref` and `this` give. */
 export function relationValueOf(node: NodeFacts, database: string): RelationValue {
-  return isEphemeral(node) ? RelationValue.cte(node.relation.name) : RelationValue.of(database, node.relation);
+  return isEphemeral(node) ? RelationValue.cte(node.relation.name) : RelationValue.ofNode(database, node);
 }
 
 export function isEphemeral(node: NodeFacts): boolean {
@@ -63,12 +65,21 @@ export function graphValue(manifest: Manifest | undefined, database: string): Va
   const cached = cache.get(database);
   if (cached) return cached;
   const nodes = Object.values(manifest?.nodes ?? {});
-  const byId = (kinds: readonly string[]): Value =>
-    new Dict(nodes.filter(({ kind }) => kinds.includes(kind)).map((node) => [node.id, nodeValue(node, database)]));
+  const byId = (kinds: readonly string[], others: readonly ShownNode[] = []): Value => {
+    const shown = [
+      ...nodes
+        .filter(({ kind }) => kinds.includes(kind))
+        .map((node) => (manifest ? withPrimaryKey(manifest, node) : node)),
+      ...others,
+    ];
+    return new Dict(shown.map((node) => [node.id, nodeValue(node, database)]));
+  };
   const graph = new Dict([
-    ['nodes', byId(['model', 'seed', 'snapshot', 'test'])],
+    ['nodes', byId(['model', 'seed', 'snapshot', 'test'], manifest?.shownNodes)],
     ['sources', byId(['source'])],
-    ...['exposures', 'metrics', 'groups'].map((name): [Value, Value] => [name, new Dict()]),
+    ...['exposures', 'functions', 'groups', 'metrics', 'semantic_models', 'saved_queries'].map(
+      (name): [Value, Value] => [name, toValue(own(manifest?.resources, name) ?? {})],
+    ),
   ]);
   if (manifest) graphs.set(manifest, cache.set(database, graph));
   return graph;

@@ -2,6 +2,7 @@ import { foldIdentifier } from '../../database/fold-identifier.js';
 import { quoteIdent, type Relation } from '../../database/sql.js';
 import { Dict, HostObject, type Kwargs, str, truthy, type Value } from '../../jinja/index.js';
 import { own } from '../data.js';
+import type { ShownNode } from '../manifest.js';
 import { type Argument, define, expected, isNone, type Members, Module } from '../python/objects.js';
 
 const CTE_PREFIX = '__dbt__cte__';
@@ -26,6 +27,28 @@ export class RelationValue extends HostObject {
 
   static of(database: string, { schema, name }: Relation, type: string | null = null): RelationValue {
     return new RelationValue({ database, schema, identifier: name, type });
+  }
+
+  /** Where quoting is off, a part is as it was written, unless the node has been moved since. */
+  static ofNode(
+    database: string,
+    { relation, unquoted = {} }: Pick<ShownNode, 'relation' | 'unquoted'>,
+  ): RelationValue {
+    const [schema, identifier] = (['schema', 'name'] as const).map((part) => {
+      const written = unquoted[part];
+      return written !== undefined && foldIdentifier(written) === relation[part] ? written : undefined;
+    });
+    return new RelationValue({
+      database,
+      schema: schema ?? relation.schema,
+      identifier: identifier ?? relation.name,
+      type: null,
+      quote: {
+        database: !(unquoted.database && /^[a-z_][a-z\d_]*$/.test(database)),
+        schema: schema === undefined,
+        identifier: identifier === undefined,
+      },
+    });
   }
 
   static cte(name: string): RelationValue {

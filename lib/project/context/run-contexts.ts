@@ -8,6 +8,7 @@ import { describeReference, NodeIndex, type Reference } from '../references.js';
 import type { RenderHost } from '../rendering.js';
 import { secretsOf } from '../secrets/secrets.js';
 import { configValue, graphValue, modelValue, nodeValue, referenceMembers, relationValueOf } from './node-members.js';
+import { withPrimaryKey } from './primary-keys.js';
 import { RelationValue } from './relation.js';
 import { TemplateContext } from './template-context.js';
 import { GENERIC_TEST, genericTestFunction } from './test-arguments.js';
@@ -64,6 +65,7 @@ export function nodeContext(
   node: RenderableNode,
   host: RenderHost,
   onReference: (parent: ProjectNode) => void,
+  kindBeforeWrite: RenderHost['kindOf'] = host.kindOf,
 ): TemplateContext {
   const fullRefresh = (node.kind === 'test' ? undefined : node.fullRefresh) ?? host.fullRefresh;
   const incremental = node.kind === 'model' && node.materialized === 'incremental' && !fullRefresh;
@@ -81,15 +83,15 @@ export function nodeContext(
       onReference(parent);
       return relationOf(manifest, parent, host);
     }),
-    this: RelationValue.of(host.database, node.relation),
-    schema: node.relation.schema,
+    this: RelationValue.ofNode(host.database, node),
+    schema: node.unquoted?.schema ?? node.relation.schema,
     config: configValue(() => node.config ?? {}, {
       node: { kind: node.kind, value: () => nodeValue(node, host.database) },
     }),
     get model(): Value {
-      return modelValue(node, host.database);
+      return modelValue(withPrimaryKey(manifest, node), host.database);
     },
-    is_incremental: async () => incremental && (await host.kindOf(node.relation)) === 'table',
+    is_incremental: async () => incremental && (await kindBeforeWrite(node.relation)) === 'table',
     should_full_refresh: () => fullRefresh,
     should_store_failures: () => node.kind === 'test' && node.storeFailures !== false,
     [GENERIC_TEST]: genericTestFunction((node.kind === 'test' && node.arguments) || {}, node.package, () => context),

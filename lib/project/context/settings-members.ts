@@ -14,6 +14,7 @@ import type { DataMap } from '../data.js';
 import { own, toValue } from '../data.js';
 import type { Target } from '../manifest.js';
 import { type Argument, define, Module } from '../python/objects.js';
+import { valueWithTimes } from '../python/yaml-times.js';
 import type { Secrets } from '../secrets/secrets.js';
 
 export type ReadEnv = (name: string) => string | undefined;
@@ -67,7 +68,7 @@ export function varFunction(vars: DataMap, { required, expand, onRead }: VarOpti
       const name = nameOf(given);
       const data = own(vars, name);
       if (data !== undefined)
-        return expand && typeof data === 'string' && hasJinja(data) ? expand(data, call) : toValue(data);
+        return expand && typeof data === 'string' && hasJinja(data) ? expand(data, call) : valueWithTimes(data);
       if (fallback !== undefined || !required) return fallback ?? null;
       const hint = didYouMean(name, Object.keys(vars)) || ' Set it under vars in dbt_project.yml, or pass --vars.';
       throw new TemplateFault(`The var ${name} has no value.${hint}`, 'missing_var');
@@ -78,6 +79,20 @@ export function varFunction(vars: DataMap, { required, expand, onRead }: VarOpti
 export function hasJinja(text: string): boolean {
   return /\{[{%#]/.test(text);
 }
+
+const CONNECTION_DEFAULTS: DataMap = {
+  connect_timeout: 10,
+  role: null,
+  search_path: null,
+  keepalives_idle: 0,
+  sslmode: null,
+  sslcert: null,
+  sslkey: null,
+  sslrootcert: null,
+  application_name: 'annals',
+  autocommit: false,
+  retries: 1,
+};
 
 export function targetValue(target: Target, database: string): Value {
   return new Dict([
@@ -92,5 +107,8 @@ export function targetValue(target: Target, database: string): Value {
     ['user', target.user ?? null],
     ['host', target.host ?? null],
     ['port', BigInt(target.port ?? 5432)],
+    ...Object.entries({ ...CONNECTION_DEFAULTS, ...target.options }).map(
+      ([key, data]) => [key, toValue(data)] as const,
+    ),
   ]);
 }

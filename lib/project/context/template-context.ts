@@ -8,7 +8,6 @@ import { didYouMean } from '../../files/text/suggest.js';
 import {
   bindMacro,
   type Call,
-  Dict,
   type Environment,
   type HostFunction,
   HostObject,
@@ -21,7 +20,7 @@ import {
   truthy,
   type Value,
 } from '../../jinja/index.js';
-import { own } from '../data.js';
+import { own, toValue } from '../data.js';
 import type { Macro, Manifest, Template } from '../manifest.js';
 import { Moment, UTC } from '../python/datetime.js';
 import { pythonModules } from '../python/modules.js';
@@ -33,6 +32,7 @@ import { asError, treatmentOf } from '../warnings.js';
 import { databaseMembers } from './adapter.js';
 import { pureFunctions, sqlFilters } from './functions.js';
 import { historyMacros } from './history-macros.js';
+import { invocationValues } from './invocation.js';
 import { DBT, definitionOf, MacroLibrary, parseTemplate, type TemplateProject } from './macro-library.js';
 import { EnvVarFunction, type ReadEnv, targetValue, varFunction } from './settings-members.js';
 
@@ -192,7 +192,12 @@ export class TemplateContext implements Environment {
     const fail = ([message = '']: readonly Value[], kwargs: ReadonlyMap<string, Value>): never => {
       throw new TemplateFault(str(kwargs.get('msg') ?? message), 'compiler_error');
     };
-    const fullRefresh = host?.fullRefresh ?? false;
+    let values: ReturnType<typeof invocationValues> | undefined;
+    const invocation = (): ReturnType<typeof invocationValues> => {
+      const ofRun = host && { ...host.args, which: host.command, full_refresh: host.fullRefresh };
+      values ??= invocationValues({ ...project.args, ...ofRun });
+      return values;
+    };
     return {
       execute: run !== undefined,
       return: returnFromMacro,
@@ -230,19 +235,13 @@ export class TemplateContext implements Environment {
       get selected_resources(): Value {
         return [...(host?.selected ?? [])];
       },
-      flags: new Module('flags', {
-        FULL_REFRESH: fullRefresh,
-        WHICH: host?.command ?? 'parse',
-        STORE_FAILURES: false,
-        EMPTY: false,
-      }),
-      get invocation_args_dict(): Value {
-        return new Dict([
-          ['which', host?.command ?? 'parse'],
-          ['full_refresh', fullRefresh],
-        ]);
+      get flags(): Value {
+        return invocation().flags;
       },
-      dbt_metadata_envs: new Dict(),
+      get invocation_args_dict(): Value {
+        return invocation().invocation_args_dict;
+      },
+      dbt_metadata_envs: toValue(project.metadataEnv ?? {}),
     };
   }
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Location } from '../../errors.js';
+import type { Location, UsageError } from '../../errors.js';
 import { splitBlocks } from '../../jinja/index.js';
 import { BLOCK_TAGS } from '../context/macro-library.js';
 import type { DataMap } from '../data.js';
@@ -36,6 +36,8 @@ export interface Draft {
   readonly properties?: DataMap;
   /** It is of a kind that annals cannot run. */
   readonly fault?: NodeFault;
+  /** Of its properties. It counts only if the node is enabled. */
+  readonly propertiesFault?: UsageError | undefined;
   readonly generic?: { readonly name: string; readonly arguments: DataMap; readonly tested: Reference };
 }
 

@@ -10,7 +10,7 @@ import { type Setting, setting } from './config.js';
 import { type Draft, draftOf } from './drafts.js';
 import { type Loader, yamlMembers } from './loader.js';
 import type { Patch } from './patches.js';
-import { descriptionOf, type PropertiesEntry, settingsOf } from './properties.js';
+import { type PropertiesEntry, settingsOf } from './properties.js';
 import { flag, name, word } from './schemas.js';
 import type { YamlValue } from './yaml-value.js';
 
@@ -72,11 +72,11 @@ async function testDraft(
   const settings: Setting[] = column ? settingsOf(column).filter(({ key }) => key === 'tags') : [];
   const given: [string, Data][] = [];
   const config: [string, YamlValue][] = [];
-  for (const [key, value] of body?.entries() ?? []) {
+  // As in dbt, what stands under `arguments` counts as if it stood beside it.
+  const parts = new Map(body?.entries().flatMap((part) => (part[0] === 'arguments' ? part[1].entries() : [part])));
+  for (const [key, value] of parts) {
     if (FLAT_CONFIG.includes(key)) config.unshift([key, value]);
     else if (key === 'config') config.push(...value.entries());
-    else if (key === 'arguments')
-      given.push(...value.entries().map(([inner, { data }]): [string, Data] => [inner, data]));
     else if (!['name', 'test_name', 'description'].includes(key)) given.push([key, value.data]);
   }
   const isFlat = body?.get('arguments').data === null && given.some(([key]) => key !== 'column_name');
@@ -99,7 +99,7 @@ async function testDraft(
   const args = Object.fromEntries(given);
   const [bare = '', namespace = null] = generic.split('.').reverse();
   const prefix = [namespace, entry.kind === 'source' && 'source', bare, tested.label].filter(Boolean).join('_');
-  const customName = body?.get('name').optional(word);
+  const customName = parts.get('name')?.optional(word);
   const testName = customName ?? `${prefix}_${nameParts(args).join('__')}`;
   if (Buffer.byteLength(testName) > 63) {
     settings.unshift(setting('alias', `${prefix.slice(0, 30)}_${md5(testName)}`, test.location));
@@ -120,7 +120,7 @@ async function testDraft(
       attached_node: null,
       checksum: { name: 'none', checksum: '' },
       raw_code: `{{ ${generic.replace(/[^.]*$/, 'test_$&')}(**_dbt_generic_test_kwargs) }}`,
-      description: descriptionOf(body) ?? '',
+      description: textOf(parts.get('description')?.data ?? ''),
       depends_on: { macros: testMacro ? [`macro.${testMacro.package}.${testMacro.name}`] : [] },
     },
     generic: { name: generic, arguments: kwargs, tested: { ...tested.reference, location: test.location } },

@@ -1,8 +1,10 @@
 import { UsageError } from '../../errors.js';
 import { isEphemeral, type NodeFacts, relationValueOf } from '../context/node-members.js';
+import type { DataMap } from '../data.js';
 import type { ProjectNode } from '../manifest.js';
 import type { Reference } from '../references.js';
 import { buildNode, type GraphLinks } from './build-node.js';
+import { callsData, macrosCalled } from './calls.js';
 import { Config, isHookKey, type Setting, setting } from './config.js';
 import type { Graph } from './graph.js';
 import type { Loader } from './loader.js';
@@ -39,7 +41,7 @@ export async function linkNode(loader: Loader, graph: Graph, parsed: ParsedNode,
       ...facts,
       config: config.values,
       dependsOn: [...new Set(parents.map(({ id }) => id))],
-      properties: attachedTo ? { ...facts.properties, attached_node: attachedTo } : facts.properties,
+      properties: { ...usesOf(loader, parsed), ...facts.properties, ...attachment(draft.generic && parents[0]) },
     },
     attachedTo,
     foreignTables: new Map([...foreign].map(([call, { relation }]) => [call, relation])),
@@ -72,6 +74,27 @@ function buildOrStandIn(loader: Loader, parsed: ParsedNode, config: Config, link
     // The first fault may be why a setting is missing.
     throw error instanceof UsageError ? new UsageError(fault.code, fault.message) : error;
   }
+}
+
+/** What `graph` shows of the calls and the config in a node's own text. */
+function usesOf(loader: Loader, { draft, config, inline, references, hookReferences }: ParsedNode): DataMap {
+  const hooks = [...config.hooks('pre-hook'), ...config.hooks('post-hook')].map(({ template }) => template.text);
+  const macros = draft.generic ? [] : macrosCalled(loader, draft.package.name, [draft.template?.text ?? '', ...hooks]);
+  const given = loader.withProjectSettings(draft.package, draft.kind, draft.fqn, [...draft.settings, ...inline]);
+  const asMap = (settings: readonly Setting[]): DataMap =>
+    Object.fromEntries(settings.map(({ key, data }) => [key, data]));
+  return {
+    ...callsData([...references, ...hookReferences]),
+    ...(macros.length > 0 && { depends_on: { macros } }),
+    ...(given.length > 0 && { unrendered_config: asMap(given) }),
+    ...(inline.length > 0 && { config_call_dict: asMap(inline) }),
+  };
+}
+
+/** A generic test is in the group of what it tests. dbt attaches none to a source. */
+function attachment(tested: NodeFacts | undefined): DataMap {
+  if (!tested || tested.kind === 'source') return {};
+  return { attached_node: tested.id, group: tested.properties?.group ?? tested.config?.group ?? null };
 }
 
 async function foreignTables(

@@ -5,6 +5,7 @@
 
 import { formatLocation, type Location } from '../../errors.js';
 import { type Env, isSecretName, SECRET_PREFIX } from '../../files/text/secrets.js';
+import { invocationValues } from '../context/invocation.js';
 import { definitionOf, type TemplateProject } from '../context/macro-library.js';
 import { EnvVarFunction, targetValue, varFunction } from '../context/settings-members.js';
 import { DBT_VERSION, TemplateContext } from '../context/template-context.js';
@@ -29,6 +30,9 @@ import {
   resourceFolders,
   varsOf,
 } from './project-file.js';
+import type { YamlValue } from './yaml-value.js';
+
+const METADATA_PREFIX = 'DBT_ENV_CUSTOM_ENV_';
 
 type ConfiguredKind = 'model' | 'seed' | 'snapshot' | 'test' | 'source';
 
@@ -47,6 +51,12 @@ export class EnvRecorder {
     return value;
   };
 
+  /** `DBT_ENV_CUSTOM_ENV_X` as `X`, but for secrets. */
+  metadata(): Record<string, string> {
+    const named = Object.entries(this.env).filter(([name]) => name.startsWith(METADATA_PREFIX) && !isSecretName(name));
+    return Object.fromEntries(named.map(([name, value = '']) => [name.slice(METADATA_PREFIX.length), value]));
+  }
+
   /** Also keeps what a template reads only at run time, such as under `is_incremental()`. */
   scan(text: string): void {
     for (const [, name = ''] of text.matchAll(/\benv_var\(\s*['"](\w+)['"]/g)) {
@@ -60,14 +70,25 @@ export interface LoadSettings {
   readonly target: Target;
   readonly database: string;
   readonly vars: DataMap;
+  readonly args: DataMap;
   readonly env: EnvRecorder;
   /** Of `config` in profiles.yml, where older projects keep them. */
   readonly profileFlags?: ProjectFlags | undefined;
 }
 
+/** An item of one of `RESOURCE_SECTIONS`, with what its Jinja can use. */
+interface ResourceEntry {
+  readonly section: string;
+  readonly package: Package;
+  readonly file: ProjectPath;
+  readonly yaml: YamlValue;
+  readonly members: Members;
+}
+
 /** What Jinja in a YAML file can use. */
-export function yamlMembers({ target, database, env, vars }: LoadSettings): Members {
+export function yamlMembers({ target, database, env, vars, args }: LoadSettings): Members {
   return {
+    flags: invocationValues(args).flags,
     env_var: new EnvVarFunction(env.read, env.secrets),
     var: varFunction(vars, { required: true }),
     target: targetValue(target, database),
@@ -81,6 +102,8 @@ export class Loader {
   readonly notices = new Set<string>();
   readonly warnings: DbtWarning[] = [];
   readonly flags: ProjectFlags;
+  /** The items of properties files that only `graph` shows. */
+  readonly resources: ResourceEntry[] = [];
   readonly project: TemplateProject;
   readonly materializations: readonly Materialization[];
   readonly #scanned = new Set<string>();
@@ -103,8 +126,10 @@ export class Loader {
       project: root.name,
       target: { ...settings.target, profile: root.yaml.get('profile').data?.toString() },
       macros: found.flatMap(({ macros }) => macros),
-      vars: Object.fromEntries(packages.map((of) => [of.name, varsOf(of, root, settings.vars)])),
+      vars: Object.fromEntries(packages.map((of) => [of.name, varsOf(files, of, root, settings.vars)])),
       dispatch: dispatchOrder(root),
+      args: { ...settings.args, vars: settings.vars },
+      metadataEnv: settings.env.metadata(),
     };
     for (const warning of root.yaml.warnings) this.notices.add(warning);
   }

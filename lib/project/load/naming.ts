@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import type { Relation } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
 import { callMacro, str } from '../../jinja/index.js';
 import { MacroLibrary } from '../context/macro-library.js';
@@ -10,7 +9,7 @@ import type { Loader } from './loader.js';
 import { namedDatabase } from './named-database.js';
 import type { Package } from './project-file.js';
 import { name } from './schemas.js';
-import { quoting, storedName } from './sources.js';
+import { namesUnder, quoting } from './sources.js';
 
 const DATABASE_MACRO = 'generate_database_name';
 
@@ -27,7 +26,7 @@ export class Namer {
     this.#quoting = loader.root.yaml.get('quoting').optional(quoting);
   }
 
-  async relationOf(of: Package, node: NodeFacts, config: Config): Promise<Relation> {
+  async namesOf(of: Package, node: NodeFacts, config: Config): Promise<Pick<NodeFacts, 'relation' | 'unquoted'>> {
     const { location } = config;
     const quoted = { ...this.#quoting, ...config.read('quoting', quoting) };
     const generate = async (macroName: string, key: string, unchanged: string | undefined): Promise<string> => {
@@ -51,7 +50,7 @@ export class Namer {
       (node.kind === 'snapshot' ? config.read('target_schema', name) : undefined) ??
       (await generate('generate_schema_name', 'schema', this.#loader.project.target.schema));
     const alias = await generate('generate_alias_name', 'alias', node.properties?.version ? undefined : node.name);
-    return { schema: storedName(schema, quoted.schema), name: storedName(alias, quoted.identifier) };
+    return namesUnder(quoted, { schema, name: alias });
   }
 
   /** Nothing when the node is in whichever database the run connects to. */

@@ -2,6 +2,7 @@ import { formatLocation, UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { isDataMap, listOf, mapOf, textOf } from '../data.js';
 import type { ProjectNode } from '../manifest.js';
+import { versionData } from './calls.js';
 import { Config, settingsIn } from './config.js';
 import type { Draft } from './drafts.js';
 import type { Loader } from './loader.js';
@@ -21,6 +22,7 @@ export interface Patch {
   /** The names that the node's file may have. */
   readonly stems: readonly string[];
   readonly version?: ProjectNode['version'];
+  readonly latestLabel?: string | undefined;
 }
 
 export function patchesOf(entry: PropertiesEntry): Patch[] {
@@ -38,7 +40,7 @@ export function patchesOf(entry: PropertiesEntry): Patch[] {
     const stem = part.get('defined_in').optional(word) ?? `${entry.name}_v${label}`;
     const stems = label === latest ? [stem, entry.name] : [stem];
     const version = { label, latest: label === latest };
-    return { entry, parts: [yaml, part], columns: versionColumns(columns, part), stems, version };
+    return { entry, parts: [yaml, part], columns: versionColumns(columns, part), stems, version, latestLabel: latest };
   });
 }
 
@@ -123,6 +125,7 @@ function withPatch(draft: Draft, patch: Patch | undefined): Draft {
   const patched = {
     ...draft,
     properties,
+    propertiesFault: entry.fault,
     settings: parts.flatMap(settingsOf),
     besideConfig: parts.flatMap(settingsIn),
     description: parts.map(descriptionOf).findLast((text) => text !== undefined),
@@ -136,6 +139,6 @@ function withPatch(draft: Draft, patch: Patch | undefined): Draft {
     name: entry.name,
     fqn: [...draft.fqn.slice(0, -1), entry.name, `v${version.label}`],
     version,
-    properties: { ...properties, version: /^\d{1,9}$/.test(version.label) ? Number(version.label) : version.label },
+    properties: { ...properties, version: versionData(version.label), latest_version: versionData(patch.latestLabel) },
   };
 }

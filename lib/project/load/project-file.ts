@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { z } from 'zod';
 import { UsageError } from '../../errors.js';
+import { tagsWithTimes } from '../../files/yaml/scalars.js';
 import { type DataMap, mapOf, own } from '../data.js';
 import type { Members } from '../python/objects.js';
 import { isHookKey } from './config.js';
@@ -98,8 +99,10 @@ export async function readInstalledPackages(files: ProjectFiles, root: Package, 
 }
 
 /** Weakest first: the package's own, the project's, and the command line's. In each file, scoped beats global. */
-export function varsOf(of: Package, root: Package, given: DataMap): DataMap {
-  const declared = [of, root].flatMap(({ yaml }) => {
+export function varsOf(files: ProjectFiles, of: Package, root: Package, given: DataMap): DataMap {
+  const declared = [of, root].flatMap(({ folder }) => {
+    const file = posix.join(folder, PROJECT_FILE);
+    const yaml = YamlValue.parse(files.text(file), file, tagsWithTimes);
     const vars = Object.fromEntries(
       yaml
         .get('vars')

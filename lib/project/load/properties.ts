@@ -1,7 +1,10 @@
+import { UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
-import { splitBlocks, str } from '../../jinja/index.js';
+import { parse, render, splitBlocks, str } from '../../jinja/index.js';
+import { sqlFilters } from '../context/functions.js';
 import { BLOCK_TAGS } from '../context/macro-library.js';
 import { constraintsData } from '../context/node-data.js';
+import { hasJinja } from '../context/settings-members.js';
 import { type DataMap, listOf, mapOf, own, textOf } from '../data.js';
 import type { Members } from '../python/objects.js';
 import { isHookKey, type Setting, setting, settingsIn } from './config.js';
@@ -11,6 +14,7 @@ import { warnOfMacroProperties } from './macro-properties.js';
 import { refuseMisspeltSnapshots } from './misspelt-config.js';
 import type { Package } from './project-file.js';
 import { name } from './schemas.js';
+import { RESOURCE_SECTIONS } from './shown-nodes.js';
 import { YamlValue } from './yaml-value.js';
 
 const SECTIONS = {
@@ -39,11 +43,14 @@ export interface PropertiesEntry {
   readonly package: Package;
   readonly file: ProjectPath;
   readonly yaml: YamlValue;
+  /** As in dbt, it stops the parse only if the entry describes a node that is enabled. */
+  readonly fault?: UsageError | undefined;
 }
 
 export async function readEntries(loader: Loader): Promise<PropertiesEntry[]> {
   const entries: PropertiesEntry[] = [];
-  const doc = docFunction(loader);
+  const missingDocs: UsageError[] = [];
+  const doc = docFunction(loader, missingDocs);
   for (const of of loader.packages) {
     const members = {
       ...yamlMembers({ ...loader.settings, vars: own(loader.project.vars, of.name) ?? {} }),
@@ -58,6 +65,8 @@ export async function readEntries(loader: Loader): Promise<PropertiesEntry[]> {
         const kind = own(SECTIONS, section);
         if (IGNORED_RESOURCES.includes(section))
           loader.notice(`${section} have no bearing on tables and are passed over.`);
+        if (RESOURCE_SECTIONS.includes(section))
+          loader.resources.push(...items.items().map((yaml) => ({ section, package: of, file, yaml, members })));
         if (!kind) {
           const hint = didYouMean(section, Object.keys(SECTIONS));
           if (of === loader.root) refuseMisspeltSnapshots(section, items);
@@ -67,7 +76,14 @@ export async function readEntries(loader: Loader): Promise<PropertiesEntry[]> {
         }
         for (const item of items.items()) {
           const yaml = await item.rendered(members, isRenderedLater);
-          entries.push({ kind, name: yaml.get('name').as(name), package: of, file, yaml });
+          entries.push({
+            kind,
+            name: yaml.get('name').as(name),
+            package: of,
+            file,
+            yaml,
+            fault: missingDocs.splice(0)[0],
+          });
         }
       }
     }
@@ -77,29 +93,38 @@ export async function readEntries(loader: Loader): Promise<PropertiesEntry[]> {
 
 function isRenderedLater(key: string, path: readonly (string | number)[]): boolean {
   if (key === 'relation') return path.length === 2;
-  return (
-    isHookKey(key) ||
-    ['tests', 'data_tests', 'constraints', 'loaded_at_query', 'freshness', 'external', 'metrics'].includes(key)
-  );
+  if (key === 'to') return path.at(-2) === 'constraints';
+  return isHookKey(key) || ['tests', 'data_tests', 'loaded_at_query', 'freshness', 'metrics'].includes(key);
 }
 
-function docFunction(loader: Loader): Members {
-  let blocks: { package: string; name: string; body: string }[] | undefined;
+function docFunction(loader: Loader, missing: UsageError[]): Members {
+  let blocks: { package: string; name: string; body: string; file: string; bodyLine: number }[] | undefined;
   const read = (): NonNullable<typeof blocks> =>
     loader.packages.flatMap((of) =>
       loader.list(of, [...FOLDERS, 'docs'], ['md']).flatMap(({ path: file }) => {
         const text = loader.files.text(file);
         const found = /\{%-?\s*docs\s/.test(text) ? splitBlocks(text, { file, tags: BLOCK_TAGS }) : [];
-        return found.filter(({ tag }) => tag === 'docs').map((block) => ({ ...block, package: of.name }));
+        return found.filter(({ tag }) => tag === 'docs').map((block) => ({ ...block, package: of.name, file }));
       }),
     );
   return {
-    doc: (args, _, { location }) => {
+    doc: async (args, _, { location }) => {
       const [wanted, packageName] = args.map((arg) => str(arg)).reverse();
       blocks ??= read();
       const block = blocks.find((any) => any.name === wanted && any.package === (packageName ?? any.package));
-      if (!block) loader.notice(`doc('${wanted}') names no docs block, and gives no text.`, location);
-      return block?.body.replace(/\{%-?\s*(?:end)?raw\s*-?%\}/g, '').trim() ?? '';
+      if (!block) {
+        const hint =
+          didYouMean(
+            wanted ?? '',
+            blocks.map((any) => any.name),
+          ) || ' Define it in a Markdown file.';
+        missing.push(new UsageError('invalid_config', `doc('${wanted}') names no docs block.${hint}`, { location }));
+        return '';
+      }
+      if (!hasJinja(block.body)) return block.body.trim();
+      // As in dbt, a block has Jinja's own names and no others.
+      const template = parse(block.body, { file: block.file, line: block.bodyLine });
+      return (await render(template, { lookup: () => undefined, filters: sqlFilters })).text.trim();
     },
   };
 }

@@ -98,7 +98,7 @@ export async function addReports(
     } as const;
     const node: ReportNode = {
       ...facts,
-      relation: await namer.relationOf(root, facts, config),
+      relation: (await namer.namesOf(root, facts, config)).relation,
       model: model.id,
       ...reportSettings(report),
     };

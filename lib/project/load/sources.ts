@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { foldIdentifier } from '../../database/fold-identifier.js';
+import type { Relation } from '../../database/sql.js';
 import { type Location, UsageError } from '../../errors.js';
 import { NO_LIMIT } from '../context/config-defaults.js';
-import { type Data, mapOf } from '../data.js';
+import { type Data, mapOf, toData } from '../data.js';
 import type { SourceNode } from '../manifest.js';
 import { Config } from './config.js';
 import { type TestedTable, testsIn } from './generic-tests.js';
@@ -18,10 +19,28 @@ interface DeclaredSource {
   readonly tested: TestedTable;
 }
 
-export const quoting = z.object({ schema: flag.nullish(), identifier: flag.nullish(), column: flag.nullish() });
+export const quoting = z.object({
+  database: flag.nullish(),
+  schema: flag.nullish(),
+  identifier: flag.nullish(),
+  column: flag.nullish(),
+});
 
-export function storedName(written: string, quoted: boolean | null | undefined): string {
-  return quoted === false ? foldIdentifier(written) : written;
+/** The name that the database stores, and the parts that templates print without quotes. */
+export function namesUnder(
+  quoted: z.output<typeof quoting>,
+  written: Relation,
+): Pick<SourceNode, 'relation' | 'unquoted'> {
+  const unquoted = {
+    ...(quoted.database === false && { database: true }),
+    ...(quoted.schema === false && { schema: written.schema }),
+    ...(quoted.identifier === false && { name: written.name }),
+  };
+  const stored = (part: keyof Relation): string => (part in unquoted ? foldIdentifier(written[part]) : written[part]);
+  return {
+    relation: { schema: stored('schema'), name: stored('name') },
+    ...(Object.keys(unquoted).length > 0 && { unquoted }),
+  };
 }
 
 export function readSource(loader: Loader, entry: PropertiesEntry): DeclaredSource[] {
@@ -60,16 +79,16 @@ export function readSource(loader: Loader, entry: PropertiesEntry): DeclaredSour
         fqn,
         tags: config.read('tags', words) ?? [],
         dependsOn: [],
-        relation: {
-          schema: storedName(schema, quoted.schema),
-          name: storedName(table.get('identifier').optional(name) ?? tableName, quoted.identifier),
-        },
+        ...namesUnder(quoted, { schema, name: table.get('identifier').optional(name) ?? tableName }),
         database: namedDatabase(loader, yaml.get('database').optional(z.string()), yaml.location),
         config: config.values,
         properties: {
           source_name: sourceName,
           source_description: descriptionOf(yaml) ?? '',
           source_meta: yaml.get('meta').data ?? {},
+          quoting: { database: null, schema: null, identifier: null, column: null, ...mapOf(toData(quoted)) },
+          external: table.get('external').data,
+          loaded_at_query: inherited('loaded_at_query'),
           loader: yaml.get('loader').data ?? '',
           loaded_at_field: inherited('loaded_at_field'),
           freshness: { warn_after: NO_LIMIT, error_after: NO_LIMIT, filter: null, ...mapOf(inherited('freshness')) },
@@ -84,6 +103,8 @@ export function readSource(loader: Loader, entry: PropertiesEntry): DeclaredSour
         columns,
         quoteColumns: quoted.column ?? false,
       };
-      return { node, enabled: config.read('enabled', flag) ?? true, location: table.location, tested };
+      const enabled = config.read('enabled', flag) ?? true;
+      if (enabled && entry.fault) throw entry.fault;
+      return { node, enabled, location: table.location, tested };
     });
 }

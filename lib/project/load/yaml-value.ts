@@ -1,3 +1,4 @@
+import type { ScalarTag } from 'yaml';
 import type { z } from 'zod';
 import { type Location, UsageError } from '../../errors.js';
 import { validate } from '../../files/validate.js';
@@ -19,8 +20,8 @@ export class YamlValue {
     private readonly document: YamlDocument,
   ) {}
 
-  static parse(text: string, file: string): YamlValue {
-    const document = parseYaml(text, file);
+  static parse(text: string, file: string, tags?: ScalarTag[]): YamlValue {
+    const document = parseYaml(text, file, tags);
     return new YamlValue(toData(document.exactValue), file, [], document);
   }
 

@@ -28,6 +28,7 @@ import {
   Module,
 } from './objects.js';
 import { Timedelta } from './timedelta.js';
+import { zoneAbbreviation } from './zone-names.js';
 
 /** A fixed offset, or an IANA zone as pytz has it. */
 export class Zone extends HostObject {
@@ -46,8 +47,9 @@ export class Zone extends HostObject {
 
   /** The local time at an instant. */
   at(instant: bigint): Moment {
-    const offset = this.fixed ?? parseOffset(this.describe(instant, 'longOffset').slice(3));
-    const abbreviation = this.fixed === undefined ? this.describe(instant, 'short') : this.name;
+    const offset = this.fixed ?? parseOffset(this.offsetText(instant).slice(3));
+    const abbreviation =
+      this.fixed === undefined ? zoneAbbreviation(this.name, Number(offset / SECOND) / 60) : this.name;
     return new Moment('datetime', instant + offset, { zone: this, offset, abbreviation });
   }
 
@@ -69,8 +71,8 @@ export class Zone extends HostObject {
     return this.name;
   }
 
-  private describe(instant: bigint, timeZoneName: 'longOffset' | 'short'): string {
-    const parts = new Intl.DateTimeFormat('en-US', { timeZone: this.name, timeZoneName }).formatToParts(
+  private offsetText(instant: bigint): string {
+    const parts = new Intl.DateTimeFormat('en-US', { timeZone: this.name, timeZoneName: 'longOffset' }).formatToParts(
       Number(instant / 1000n),
     );
     return parts.find((part) => part.type === 'timeZoneName')?.value ?? '';

@@ -54,6 +54,23 @@ export class RecordValue extends Dict {
   }
 }
 
+/** A dict of dbt's of which annals has a part. A key of the rest is an error, where it would render as nothing. */
+export class PartialRecord extends Dict {
+  constructor(
+    private readonly name: string,
+    fields: Iterable<readonly [Value, Value]>,
+    private readonly lacking: RegExp,
+  ) {
+    super(fields);
+  }
+
+  override get(key: Value): Value | undefined {
+    const found = super.get(key);
+    if (found !== undefined || typeof key !== 'string' || !this.lacking.test(key)) return found;
+    throw new TemplateFault(`annals has no ${this.name}.${key}. Read it with .get() and a default.`, 'unsupported');
+  }
+}
+
 export function isNone(value: Argument): value is undefined | null | Undefined {
   return value === undefined || value === null || value instanceof Undefined;
 }
