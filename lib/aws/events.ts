@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Entry, hasFailed } from '../ledger/entries.js';
+import { type Entry, hasFailed, isOfNode } from '../ledger/entries.js';
 import type { Run } from '../ledger/runs.js';
 
 const MOST_NODES = 50;
@@ -45,7 +45,7 @@ export function eventsOf(run: Run, entries: readonly Entry[]): RunEvent[] {
       return event ? { ...event, id: `${node}/${index}` } : [];
     }),
   );
-  return run.status === 'error' ? [{ ...failure(entries), id: 'failed' }, ...ofNodes] : ofNodes;
+  return run.status === 'error' ? [{ ...failure(entries.filter(isOfNode)), id: 'failed' }, ...ofNodes] : ofNodes;
 }
 
 function failure(entries: readonly Entry[]): FailedEvent {

@@ -1,5 +1,7 @@
 import { z } from 'zod';
+import { retrySchema } from '../engine/retry.js';
 import { UsageError } from '../errors.js';
+import { spanSchema } from '../project/event-time.js';
 import { transferOptions } from '../project/transfer.js';
 import { RUN_COMMANDS } from '../run/request.js';
 
@@ -25,6 +27,8 @@ const commandPayload = z.strictObject({
   exclude: selectors.optional(),
   threads: z.int().min(1).max(64).optional(),
   allowMassDelete: z.boolean().optional(),
+  eventTime: spanSchema.refine(([start, end]) => start < end, 'must be a start and a later end').optional(),
+  retry: retrySchema.optional(),
   ...transferOptions.shape,
   runKey: runKey.optional(),
 });
@@ -39,7 +43,7 @@ export function parseRunPayload(event: unknown): { payload: RunPayload; continue
   const has = (key: string): boolean => typeof given === 'object' && given !== null && key in given;
   const schema = has('scheduledTime') ? scheduledPayload : has('job') ? jobPayload : commandPayload;
   const usage =
-    'Send {}, {job, runKey} or {command, select, exclude, threads, allowMassDelete, runKey}. ' +
+    'Send {}, {job, runKey} or {command, select, exclude, threads, allowMassDelete, eventTime, runKey}. ' +
     'The command transfer also takes id, checks, soda, from and to.';
   return { payload: parsePayload<RunPayload>(schema, given, usage), continued: wrapped !== undefined };
 }

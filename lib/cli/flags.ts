@@ -4,6 +4,7 @@ import { UsageError } from '../errors.js';
 import { tagsWithTimes } from '../files/yaml/scalars.js';
 import { parseYaml } from '../files/yaml/yaml.js';
 import { toData } from '../project/data.js';
+import { parseEventTime, type Span } from '../project/event-time.js';
 import type { SelectionRequest } from '../project/selection/selection.js';
 import { INDIRECT_SELECTIONS } from '../project/selection/selector.js';
 
@@ -93,6 +94,38 @@ export function selectionFlags(): Option[] {
     new Option('--selector <name>', 'a selection of selectors.yml').conflicts(['select', 'models']),
     new Option('--indirect-selection <mode>', `which tests follow their nodes: ${INDIRECT_SELECTIONS.join(', ')}`),
   ];
+}
+
+export function emptyFlags(): Option[] {
+  return [
+    new Option('--empty', 'read no rows through ref and source, and leave history as it is'),
+    new Option('--no-empty').hideHelp(),
+  ];
+}
+
+export function eventTimeFlags(): Option[] {
+  return [
+    new Option('--event-time-start <time>', 'build microbatch models from this time on, in UTC'),
+    new Option('--event-time-end <time>', 'and up to this one'),
+  ];
+}
+
+export function eventTimeOf(given: { eventTimeStart?: string; eventTimeEnd?: string }): Span | undefined {
+  if ((given.eventTimeStart ?? given.eventTimeEnd) === undefined) return undefined;
+  const timeOf = (flag: string, text: string | undefined): string => {
+    if (text === undefined) throw new UsageError('bad_usage', `The event time needs both its ends. Give ${flag} too.`);
+    // A zone would be ignored.
+    const time = /:\d\d[+-]/.test(text) ? undefined : parseEventTime(text);
+    if (time) return time;
+    throw new UsageError(
+      'bad_time',
+      `${flag} must be a date or time in UTC, such as 2026-01-31 or 2026-01-31T18:00:00, not "${text}".`,
+    );
+  };
+  const start = timeOf('--event-time-start', given.eventTimeStart);
+  const end = timeOf('--event-time-end', given.eventTimeEnd);
+  if (start < end) return [start, end];
+  throw new UsageError('bad_usage', '--event-time-start must be before --event-time-end.');
 }
 
 export const positiveInteger = z

@@ -2,7 +2,8 @@ import { qualified, type Relation, sql } from '../database/sql.js';
 import type { Target } from '../ledger/describe.js';
 import { named, run, type Step } from '../ledger/steps.js';
 
-const ALTERS = /^\s*(alter\s+(table|view)|drop\s+(table|view|materialized)|create\s+or\s+replace\s+view|truncate)\b/i;
+const ALTERS =
+  /^\s*(alter\s+(table|view)|drop\s+(table|view|materialized)|create\s+or\s+replace\s+view|refresh|truncate)\b/i;
 const STRIPS = /^select annals\.strip_table\b/;
 
 interface NodeWork {

@@ -29,7 +29,10 @@ export interface Task {
 }
 
 export interface Work
-  extends Pick<Plan, 'writesHistory' | 'materialized' | 'sql' | 'templateHash' | 'upload' | 'outcome'> {
+  extends Pick<
+    Plan,
+    'writesHistory' | 'extendsTable' | 'materialized' | 'sql' | 'templateHash' | 'upload' | 'outcome'
+  > {
   readonly steps: readonly Step[];
   readonly inputs?: readonly Input[];
   /** A better message for a step that PostgreSQL refused. */
@@ -54,8 +57,8 @@ export async function execute(
   task: Task,
   context: NodeContext,
   plan: (attempt: number) => Promise<Work>,
+  startedAt = performance.now(),
 ): Promise<Ending> {
-  const startedAt = performance.now();
   try {
     for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
       const { explain, onAgain, ...work } = forDisposableTarget(context, task.relation, await plan(attempt));
@@ -134,7 +137,7 @@ function sqlStateOf(error: unknown): string | undefined {
 
 function blankPlan(
   { id, name, kind, relation, tracks }: Task,
-  { run, settings, dryRun }: NodeContext,
+  { run, settings, dryRun, empty }: NodeContext,
   startedAt: number,
 ): Plan {
   return {
@@ -146,6 +149,7 @@ function blankPlan(
     table: relation.name,
     settings,
     dryRun,
+    empty,
     elapsedMs: Math.round(performance.now() - startedAt),
     inputs: [],
     steps: [],

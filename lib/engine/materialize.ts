@@ -9,12 +9,14 @@ import { allowUpdates } from '../ledger/publications.js';
 import { expect, named, run, type Step, warn } from '../ledger/steps.js';
 import { withHoles } from '../ledger/stored-sql.js';
 import type { RenderableNode } from '../project/context/run-contexts.js';
+import type { Span } from '../project/event-time.js';
 import { renderNode } from '../project/render.js';
 import type { RenderedNode } from '../project/rendering.js';
 import { secretsOf } from '../project/secrets/secrets.js';
 import { awaitLocks } from './await-locks.js';
 import type { NodeContext } from './context.js';
-import { type Ending, execute, inputsOf, type Work } from './execute.js';
+import { inPlaceOfPlaceholder, leaveHistory } from './empty.js';
+import { type Ending, execute, inputsOf, type Task, type Work } from './execute.js';
 import { ContractChecks, likelyColumns, type StandIn } from './gates/contract-checks.js';
 import { hooksInTransaction, noteHooksAfterCommit, runHooksAfterCommit, runPreHooksOnce } from './hooks.js';
 import { type NodeHost, renderHost } from './render-host.js';
@@ -23,14 +25,27 @@ import { readAsTracked } from './tracked-reads.js';
 import { defineQuery, onlyQuery, QUERY, type UserStatement } from './user-sql.js';
 import { hookWithVisibleColumns } from './visible-columns.js';
 
-export interface Planned extends Pick<Work, 'steps' | 'writesHistory' | 'upload'> {
+export interface Planned extends Pick<Work, 'steps' | 'writesHistory' | 'extendsTable' | 'upload'> {
   /** Keeps the rows of the node's table that hooks replace. It is called for those that run while that is history. */
   readonly guardHooks?: (hooks: readonly Step[], moment: 'before' | 'after') => Step[];
+  /** What the entry says of the query, if the rows are not those of the rendered one. */
+  readonly recorded?: RecordedQuery | undefined;
+}
+
+export type RecordedQuery = Pick<Work, 'sql' | 'templateHash' | 'inputs'>;
+
+/** One batch of a microbatch model. */
+export interface Part {
+  /** It gets the entry, in the node's place. */
+  readonly task: Task;
+  readonly span: Span;
+  readonly onPlanned: (query: RecordedQuery) => void;
 }
 
 /** What one kind of node adds to the common course: render, describe, plan, apply. */
 export interface Recipe {
   readonly materialized: string;
+  readonly part?: Part | undefined;
   /** Expressions over the query's columns, whose types the plan needs. They come back as `description.probe`. */
   readonly probe?: readonly Sql[];
   /** A query of one value that the plan needs. */
@@ -58,8 +73,8 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
   let last: { rendered: RenderedNode; host: NodeHost } | undefined;
   const checks = new ContractChecks(node, context);
 
-  const entry = await execute(node, context, async (attempt) => {
-    const host = renderHost(context);
+  const entry = await execute(recipe.part?.task ?? node, context, async (attempt) => {
+    const host = { ...renderHost(context), batch: recipe.part?.span };
     const rendered = await renderNode(manifest, node, host);
     last = { rendered, host };
     if (attempt === 1) await runPreHooksOnce(context, node.id, rendered.preHooks);
@@ -71,15 +86,23 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
     const query = written && (await host.toSend(written));
     const inputs = recipe.rewrite ? [] : ownInputs;
     const description = await describeNode(node, context, recipe, { before, query, withHooks: attempt > 1 });
+    const foundKind = description.hasPlaceholder ? 'view' : description.target.kind;
     // `is_incremental()` was answered before another run created or dropped the table.
-    if (before.length === 0 && host.reportedOtherKind(node.relation, description.target.kind)) {
+    if (before.length === 0 && host.reportedOtherKind(node.relation, foundKind)) {
       return { steps: [expect(sql`false`)] };
     }
     const preHooks = rendered.preHooks.map((hook) => hook.sql);
     const tracked = await readAsTracked(node, context, { query: query?.sql ?? '', inputs, preHooks });
     const text = raw(tracked.query);
     const isGated = checks.gatesRead(inputs).length > 0;
-    const { guardHooks, ...planned } = await recipe.plan(description, { text, isGated });
+    const { guardHooks, recorded, ...planned } = await recipe.plan(description, { text, isGated });
+    const isAsDescribed = isUnchanged({ scope: context.scope.id, node: node.id, relation: node.relation }, description);
+    if (context.empty && planned.writesHistory) {
+      const isNew = description.target.kind === null;
+      const columns = isNew ? likelyColumns(recipe.materialized, description, planned.steps) : undefined;
+      const steps = inPlaceOfPlaceholder(node.relation, description, leaveHistory(node.relation, columns));
+      return { steps: [expect(isAsDescribed), ...steps] };
+    }
     const copiesRows = node.kind !== 'test' && recipe.materialized !== 'view';
     const load = copiesRows
       ? await checks.whileReading(text, inputs, planned.steps, recipe.standIn?.())
@@ -119,11 +142,11 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
         host.warnings.map((message) => warn('template_warning', message)),
       ),
       ...hookSteps(before, 'before'),
-      expect(isUnchanged({ scope: context.scope.id, node: node.id, relation: node.relation }, description)),
+      expect(isAsDescribed),
       // The view also locks the sources, so that their columns stay as they were planned for.
       ...(query ? [userStep(query, 'define the query', defineQuery(query)), expectColumns(description)] : []),
       ...tracked.steps,
-      ...load,
+      ...inPlaceOfPlaceholder(node.relation, description, load),
       // A post-hook may drop or alter what the query read.
       ...(query && after.length > 0 ? named('drop the query', run(sql`drop view if exists ${QUERY} cascade`)) : []),
       ...(after.length > 0 ? tracked.release : []),
@@ -133,16 +156,21 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
     ];
     const hooks = { hasHooks: before.length + after.length > 0, hasPreHooks: before.length > 0 };
     const steps = [...awaitLocks(node.relation, description.target, { steps: work, inputs, ...hooks }), ...work];
-    return {
-      ...planned,
-      steps,
+    const recordedQuery = {
       inputs: tracked.inputs,
-      materialized: recipe.materialized,
       templateHash: rendered.templateHash,
       sql:
         written && node.kind !== 'test'
           ? withHoles(written.sql, inputs, context.databaseName, { hidesOwnColumns: query !== written })
           : undefined,
+      ...recorded,
+    };
+    recipe.part?.onPlanned(recordedQuery);
+    return {
+      ...planned,
+      ...recordedQuery,
+      steps,
+      materialized: recipe.materialized,
       onAgain: checks.useFoundColumns,
       explain: (failure) => {
         const step = steps[failure.statement];

@@ -13,7 +13,7 @@ export type HostContext = Pick<
   NodeContext,
   'project' | 'database' | 'databaseName' | 'settings' | 'selected' | 'fullRefresh' | 'log'
 > &
-  Partial<Pick<NodeContext, 'compiled'>> & {
+  Partial<Pick<NodeContext, 'compiled' | 'empty'>> & {
     readonly run: Pick<NodeContext['run'], 'id' | 'clock' | 'command'> & Partial<Pick<NodeContext['run'], 'request'>>;
   };
 
@@ -48,6 +48,7 @@ export function renderHost(context: HostContext): NodeHost {
     command: run.command,
     fullRefresh: context.fullRefresh,
     args: argsOf(context),
+    empty: context.empty,
     selected: context.selected,
     secrets,
     warnings,

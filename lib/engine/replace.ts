@@ -18,6 +18,8 @@ export interface TableContent {
   readonly constraints?: readonly Sql[];
   /** For `create table`, one for each column, where some say more than a type, such as a default or a collation. */
   readonly definitions?: readonly Sql[] | undefined;
+  /** Steps that insert more rows. */
+  readonly load?: readonly Step[];
 }
 
 type TableNode = Pick<MaterializedNode, 'relation'> &
@@ -55,7 +57,7 @@ export function keepDefinitions({ memo }: Target): Step[] {
 function tableSteps(
   node: TableNode,
   target: Target,
-  { columns, rows, constraints = [], definitions }: TableContent,
+  { columns, rows, constraints = [], definitions, load = [] }: TableContent,
 ): Step[] {
   const table = qualified(node.relation);
   const create = raw(node.unlogged ? 'create unlogged table' : 'create table');
@@ -64,7 +66,8 @@ function tableSteps(
   const constrain = constraints.map(alter);
   const dropDependents = [DROP_QUERY, run(sql`select annals.drop_foreign_keys_to(${table.text})`)];
   const stage = run(sql`create temp table annals_staged as ${rows}`);
-  const fill = run(sql`insert into ${table} overriding system value select * from ${STAGED}`, counted);
+  // Views come back only after this, so that a materialized one has the new rows.
+  const fill = [run(sql`insert into ${table} overriding system value select * from ${STAGED}`, counted), ...load];
   const strip = run(sql`select annals.strip_table(${table.text})`);
   const empty = [
     emptyTable(node.relation),
@@ -83,28 +86,27 @@ function tableSteps(
     );
     if (target.kind === 'table' && defined?.definitions === hash && isSameShape(target.columns, columns)) {
       const own = defined.constraints.map(raw).map(alter);
-      return [stage, ...dropDependents, strip, ...empty, fill, ...own, remember, ...constrain];
+      return [stage, ...dropDependents, strip, ...empty, ...fill, ...own, remember, ...constrain];
     }
-    const define = run(sql`${create} ${table} (${join(definitions)})`);
+    const define = [run(sql`${create} ${table} (${join(definitions)})`), ...fill];
     const make =
-      target.kind === null ? [define] : [...dropDependents, ...replaceRelation(node.relation, target, define)];
-    return [stage, ...make, fill, remember, ...constrain];
+      target.kind === null ? define : [...dropDependents, ...replaceRelation(node.relation, target, ...define)];
+    return [stage, ...make, remember, ...constrain];
   }
-  if (target.kind === null) return [run(sql`${create} ${table} as ${rows}`, counted), ...constrain];
+  if (target.kind === null) return [run(sql`${create} ${table} as ${rows}`, counted), ...load, ...constrain];
 
   const changes = target.kind === 'table' && !defined ? changesInPlace(target, columns) : undefined;
   if (changes) {
     // Constraints, hooks and indexes expect a new table on every run.
     const addsToTable = constraints.length + (node.postHooks?.length ?? 0) + (node.indexes?.length ?? 0) > 0;
     const { drops, additions } = changes;
+    const alterations = [...drops, ...additions];
+    const refill = [...(alterations.length > 0 ? [alter(join(alterations))] : []), ...empty, ...fill];
     return [
       stage,
       ...dropDependents,
       ...(addsToTable || drops.length > 0 ? [strip] : []),
-      ...(drops.length > 0 ? withViewsAside(node.relation, [alter(join([...drops, ...additions]))]) : []),
-      ...(drops.length === 0 && additions.length > 0 ? [alter(join(additions))] : []),
-      ...empty,
-      fill,
+      ...(drops.length > 0 ? withViewsAside(node.relation, refill) : refill),
       ...constrain,
     ];
   }
@@ -118,6 +120,7 @@ function tableSteps(
       node.relation,
       target,
       run(sql`alter table ${qualified(successor)} rename to ${ident(node.relation.name)}`),
+      ...load,
     ),
     ...constrain,
   ];
@@ -163,8 +166,15 @@ export function replaceView(
   return named('replace the view', DROP_QUERY, replaceRelation(relation, target, create));
 }
 
+export function replaceMaterializedView(relation: Relation, target: Target, query: Sql): Step[] {
+  const create = run(sql`create materialized view ${qualified(relation)} as\n${query}\n`, { entryCounts: ['opened'] });
+  if (target.kind === null) return named('create the materialized view', create);
+  const dropKeys = run(sql`select annals.drop_foreign_keys_to(${qualified(relation).text})`);
+  return named('replace the materialized view', DROP_QUERY, dropKeys, replaceRelation(relation, target, create));
+}
+
 /** Drops a relation for another of its name, which inherits its grants and the views on it. */
-function replaceRelation(relation: Relation, { kind }: Target, create: Step): Step[] {
+function replaceRelation(relation: Relation, { kind }: Target, ...create: Step[]): Step[] {
   const name = qualified(relation);
   if (kind === 'other') {
     throw new AnnalsError(
@@ -179,7 +189,7 @@ function replaceRelation(relation: Relation, { kind }: Target, create: Step): St
       select statement from unnest(annals.grants_and_comments_of(${name.text}::regclass)) as statement
       where statement ~ '^grant [A-Z]+ on '`),
     run(sql`drop ${raw(kind === 'materialized_view' ? 'materialized view' : (kind ?? 'table'))} ${name}`),
-    create,
+    ...create,
     run(sql`select annals.execute_all(array(select statement from pg_temp.annals_grants))`),
   ]);
 }

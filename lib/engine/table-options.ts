@@ -21,7 +21,7 @@ export function configuredIndexes(node: MaterializedNode): Step[] {
 /** The node's `grants` and `persist_docs`. */
 export function grantsAndComments(
   node: MaterializedNode,
-  kind: 'table' | 'view',
+  kind: 'table' | 'view' | 'materialized view',
   columns: readonly { name: string }[],
 ): Step[] {
   const relation = qualified(node.relation);

@@ -18,6 +18,10 @@ export interface Plan {
   readonly settings: Settings;
   readonly elapsedMs: number;
   readonly dryRun?: boolean;
+  /** Under `--empty`. The entry says so, and history then refuses to read what the plan built. */
+  readonly empty?: boolean;
+  /** The steps add to a table, and keep its other rows. */
+  readonly extendsTable?: boolean | undefined;
   readonly inputs: readonly Input[];
   readonly steps: readonly Step[];
   readonly writesHistory?: boolean | undefined;
@@ -29,7 +33,8 @@ export interface Plan {
   /** Pairs of a secret's value and what the entry's messages say in its place. */
   readonly masks?: readonly (readonly [string, string])[];
   /** How the node ended without any work in the database. */
-  readonly outcome?: Pick<Entry, 'status'> & Partial<Pick<Entry, 'error' | 'warnings' | 'details'>>;
+  readonly outcome?: Pick<Entry, 'status'> &
+    Partial<Pick<Entry, 'error' | 'warnings' | 'details'>> & { readonly entry?: Pick<Entry, 'opened' | 'closed'> };
 }
 
 export interface StopSignals {

@@ -52,6 +52,8 @@ const descriptionSchema = z.object({
   query: columnsSchema,
   probe: columnsSchema,
   lookup: z.string().nullable(),
+  /** `--empty` left a view at the target's name. `target` is then as if nothing were there. */
+  hasPlaceholder: z.boolean(),
   /** Keys were erased from a retired history of the node. */
   inheritsErasures: z.boolean(),
   /** PostgreSQL can prove that the request's `key` does not repeat in the query. */
@@ -106,7 +108,8 @@ export function describe(
     const asked = { ...rest, ...relation, settings: { ...rest.settings, ...more } };
     const answer = await queryJson(database, sql`annals.describe(${json(asked)})`, answerSchema);
     if ('error' in answer && answer.error.sqlState === LOCK_NOT_AVAILABLE) throw lockNotAvailable();
-    return answer;
+    if ('error' in answer || !answer.hasPlaceholder) return answer;
+    return { ...answer, target: { ...answer.target, kind: null, columns: [], columnsEverAdded: 0 } };
   }, stop);
 }
 

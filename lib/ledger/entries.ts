@@ -59,6 +59,22 @@ export async function endingsOf(
   return new Map((await readJson(database, query, endingSchema)).map((ending) => [ending.node, ending]));
 }
 
+/** The kind of an entry for one batch of a microbatch model. Its node is the model's id, `@` and the batch's start. */
+export const MICROBATCH = 'microbatch';
+
+/** False of the entries that a node's work leaves beside its own. */
+export function isOfNode({ kind }: Pick<Entry, 'kind'>): boolean {
+  return kind !== 'contract_version' && kind !== MICROBATCH;
+}
+
+export function microbatchEntriesOf(database: Database, runId: string, model: string): Promise<Entry[]> {
+  const entries = sql`
+    select annals.entry_json(entry) from annals.entries as entry
+    where run_id = ${runId}::uuid and kind = ${MICROBATCH} and starts_with(node, ${`${model}@`})
+    order by position`;
+  return readJson(database, entries, entrySchema);
+}
+
 export function hasFailed({ status }: Pick<Entry, 'status'>): boolean {
   return status === 'error' || status === 'fail';
 }

@@ -126,7 +126,7 @@ export function possibleCopies(
   const remains = sql`
     with recursive latest as materialized (
       select distinct on (node) node, name, kind, materialized, inputs from annals.entries
-      where scope_id = ${scope} and status = 'success'
+      where scope_id = ${scope} and status = 'success' and kind <> 'microbatch'
       order by node, position desc
     ),
     downstream(node) as (

@@ -82,7 +82,7 @@ function summarize(database: Database, ids: Sql, problemLimit: number): Promise<
       'problems', array(
         select jsonb_build_object('name', name, 'message', left(coalesce(error_message, error_code, status), 2000))
         from annals.entries
-        where run_id = run.id and error_code is not null and status <> 'skipped'
+        where run_id = run.id and kind <> 'microbatch' and error_code is not null and status <> 'skipped'
         order by position
         limit ${problemLimit}
       )
@@ -92,7 +92,7 @@ function summarize(database: Database, ids: Sql, problemLimit: number): Promise<
         coalesce(sum(opened) filter (where kind = 'snapshot'), 0) as opened,
         coalesce(sum(closed) filter (where kind = 'snapshot'), 0) as closed
       from annals.entries
-      where run_id = run.id
+      where run_id = run.id and kind <> 'microbatch'
     ) as totals
     where run.id in (${ids})
     order by run.started_at desc`;

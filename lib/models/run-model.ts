@@ -1,34 +1,71 @@
 /**
- * Runs dbt's models, seeds and tests. This file chooses how a model is built: as a view, as a table, incrementally, or
- * as history. `seeds/` and `tests/` have the other two kinds.
+ * Runs dbt's models, seeds and tests. This file chooses how a model is built: as a view, materialized or not, as a
+ * table, incrementally, in batches, or as history. `seeds/` and `tests/` have the other two kinds.
  */
 import type { Column } from '../database/database.js';
-import { ident, join, raw, type Sql, sql } from '../database/sql.js';
+import { ident, join, qualified, raw, type Sql, sql } from '../database/sql.js';
 import type { NodeContext } from '../engine/context.js';
 import type { Ending } from '../engine/execute.js';
-import { materialize } from '../engine/materialize.js';
+import { materialize, type Part } from '../engine/materialize.js';
 import { replaceTable, replaceView, selectColumns } from '../engine/replace.js';
 import { configuredIndexes, grantsAndComments } from '../engine/table-options.js';
 import { QUERY } from '../engine/user-sql.js';
 import { refuseHistory } from '../history/claim.js';
 import { isOwnColumn } from '../ledger/batches.js';
-import type { Description } from '../ledger/describe.js';
+import { type Description, describeRelationNow } from '../ledger/describe.js';
+import { stayEmptied } from '../ledger/empty.js';
 import { named, refuseIf, type Step } from '../ledger/steps.js';
 import type { ModelNode } from '../project/manifest.js';
 import { contractColumns, contractConstraints, contractDefinitions, contractProbes } from './contract.js';
 import { extendHistory } from './history-model.js';
 import { extendTable } from './incremental.js';
+import { runMaterializedView } from './materialized-view.js';
+import { checkBatch, runMicrobatches } from './microbatch.js';
 
-export function runModel(node: ModelNode, context: NodeContext): Promise<Ending> {
+export async function runModel(given: ModelNode, context: NodeContext): Promise<Ending> {
+  if (given.materialized === 'materialized_view') return runMaterializedView(given, context);
+  if (given.materialized !== 'incremental') return buildModel(given, context, {});
+
+  const { incremental } = given;
+  const isEmptied = context.emptiedModels.includes(given.id);
+  // An incremental run would load only the latest rows into the table that --empty made.
+  const startsAgain = isEmptied && !context.empty && (await hasNoRows(given, context));
+  const node = startsAgain ? { ...given, fullRefresh: given.fullRefresh ?? true } : given;
+  if (!incremental.microbatch) return buildModel(node, context, { isEmptied });
+  return runMicrobatches(node, incremental.microbatch, context, (batch, part, isLaterBatch) =>
+    buildModel(batch, context, { part, isLaterBatch, isEmptied: isEmptied && !isLaterBatch }),
+  );
+}
+
+async function hasNoRows({ relation }: ModelNode, { database }: NodeContext): Promise<boolean> {
+  const { kind, history } = await describeRelationNow(database, relation);
+  if (kind !== 'table' || history) return false;
+  return (await database.query(sql`select 1 from ${qualified(relation)} limit 1`)).length === 0;
+}
+
+interface BuildOptions {
+  readonly part?: Part;
+  readonly isLaterBatch?: boolean;
+  /** The table lacks rows that an incremental run does not bring back. */
+  readonly isEmptied?: boolean;
+}
+
+function buildModel(
+  node: ModelNode,
+  context: NodeContext,
+  { part, isLaterBatch, isEmptied }: BuildOptions,
+): Promise<Ending> {
   return materialize(node, context, {
     materialized: node.materialized,
+    part,
     probe: contractProbes(node),
     plan: (description, { text: query }) => {
       const { target } = description;
       const returned = description.query.filter((column) => !isOwnColumn(column));
       const columns = node.contractEnforced ? contractColumns(node, returned, description) : returned;
-      const fullRefresh = node.fullRefresh ?? context.fullRefresh;
+      const fullRefresh = !isLaterBatch && (node.fullRefresh ?? context.fullRefresh);
       const isIncremental = node.materialized === 'incremental';
+      if (part && target.kind === 'table' && !fullRefresh) checkBatch(node, context, target);
 
       if (isIncremental && (node.fullRefresh === false || (target.history !== null && !fullRefresh))) {
         return extendHistory(node, context, target, columns);
@@ -42,7 +79,8 @@ export function runModel(node: ModelNode, context: NodeContext): Promise<Ending>
         const stored = target.columns.filter(
           (column) => !isOwnColumn(column) || carried.some(({ name }) => name === column.name),
         );
-        return { steps: extendTable(node, { ...target, columns: stored }, [...columns, ...carried]) };
+        const steps = extendTable(node, { ...target, columns: stored }, [...columns, ...carried]);
+        return { steps: [...steps, ...(isEmptied ? stayEmptied(node.relation) : [])], extendsTable: true };
       }
       if (node.materialized !== 'view') return { steps: buildTable(node, description, columns) };
       const view = replaceView(node.relation, target, description.query, query, { mayStay: true });

@@ -3,6 +3,7 @@ import type { ErrorCode } from '../error-codes.js';
 import type { FileSettings } from '../files/table/settings.js';
 import type { Contract, SodaFile } from './contract.js';
 import type { DataMap } from './data.js';
+import type { BatchSize } from './event-time.js';
 import type { ProjectFlags } from './flags.js';
 import type { Secrets } from './secrets/secrets.js';
 import type { IndirectSelection, Selector } from './selection/selector.js';
@@ -121,6 +122,8 @@ export interface Template {
 export interface Hook {
   readonly template: Template;
   readonly transaction: boolean;
+  /** It is the node's `sql_header`, which goes wherever the query goes. */
+  readonly isHeader?: boolean;
   /** The package that a run hook belongs to. Absent: the project. */
   readonly package?: string;
 }
@@ -204,6 +207,8 @@ export interface MaterializedNode extends NodeBase {
 export interface SourceNode extends NodeBase {
   readonly kind: 'source';
   readonly sourceName: string;
+  /** Its `quoting.column`. */
+  readonly quotesColumns?: boolean | undefined;
 }
 
 export interface SeedNode extends MaterializedNode, FileSettings {
@@ -215,7 +220,9 @@ export interface SeedNode extends MaterializedNode, FileSettings {
 export interface ModelNode extends MaterializedNode {
   readonly kind: 'model';
   readonly template: Template;
-  readonly materialized: 'view' | 'table' | 'incremental' | 'ephemeral';
+  readonly materialized: 'view' | 'materialized_view' | 'table' | 'incremental' | 'ephemeral';
+  /** Of a materialized view whose indexes differ from the configured ones. Absent: `apply`. */
+  readonly onConfigurationChange?: 'apply' | 'continue' | 'fail' | undefined;
   readonly incremental: IncrementalOptions;
   readonly contractEnforced: boolean;
   readonly constraints: readonly Constraint[];
@@ -229,6 +236,16 @@ export interface IncrementalOptions {
   readonly mergeUpdateColumns: readonly string[];
   readonly mergeExcludeColumns: readonly string[];
   readonly predicates: readonly string[];
+  /** With it, `strategy` is `merge`, and writes each batch. */
+  readonly microbatch?: MicrobatchOptions | undefined;
+}
+
+export interface MicrobatchOptions {
+  readonly size: BatchSize;
+  /** In UTC. */
+  readonly begin: string;
+  /** How many batches before the present one an incremental run does again. */
+  readonly lookback: number;
 }
 
 export interface SnapshotNode extends MaterializedNode {

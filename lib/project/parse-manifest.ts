@@ -29,7 +29,7 @@ const node = z.discriminatedUnion('kind', [
   materialized.extend({
     kind: z.literal('model'),
     template,
-    materialized: z.enum(['view', 'table', 'incremental', 'ephemeral']),
+    materialized: z.enum(['view', 'materialized_view', 'table', 'incremental', 'ephemeral']),
     incremental: z.object({ strategy: z.enum(['append', 'delete+insert', 'merge']), uniqueKey: texts }),
   }),
   materialized.extend({

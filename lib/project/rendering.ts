@@ -2,6 +2,7 @@ import type { Column, Table } from '../database/database.js';
 import type { Relation } from '../database/sql.js';
 import type { Location } from '../errors.js';
 import type { DataMap } from './data.js';
+import type { Span } from './event-time.js';
 import type { Secrets } from './secrets/secrets.js';
 
 type RelationKind = 'table' | 'view' | 'materialized_view';
@@ -17,6 +18,10 @@ export interface RenderHost {
   readonly fullRefresh: boolean;
   /** What else the run was asked for, under dbt's names. */
   readonly args?: DataMap;
+  /** `ref` and `source` give no rows. */
+  readonly empty?: boolean | undefined;
+  /** The batch that a microbatch model is rendered for. */
+  readonly batch?: Span | undefined;
   /** Ids of the nodes that this run selected. */
   readonly selected: readonly string[];
   /** What `env_var` reads before the manifest's fall-backs. Default: the process's environment. */

@@ -1,3 +1,4 @@
+import type { Column } from '../database/database.js';
 import { ident, join, qualified, type Relation, raw, type Sql, sql } from '../database/sql.js';
 import { isDataColumn } from '../history/columns.js';
 import type { Shape, TableIdentity } from '../ledger/batches.js';
@@ -13,6 +14,16 @@ type Table = Pick<TableIdentity, 'id' | 'relation'>;
 export const VIEW_COLUMNS = ['version', 'recorded_at', 'label', 'correct_version'];
 
 export const APPROVED_SUFFIX = '_approved';
+
+const APPROVAL_COLUMNS = {
+  comment: 'text',
+  version: 'integer',
+  label: 'text',
+  digest: 'text',
+  approved_by: 'text',
+  approved_at: 'timestamptz',
+  verified: 'boolean',
+};
 
 /** Makes a report's two views, or with `missingOnly` those that are not there. They show approvals as they land. */
 export function reportViewSteps(table: Table, shape: Shape, { missingOnly = false } = {}): Step[] {
@@ -46,17 +57,26 @@ export function reportViewSteps(table: Table, shape: Shape, { missingOnly = fals
 /** The view behind a report's `approvals` name: the columns of the CSV, then what else is known of each approval. */
 export function approvalsViewSteps(view: Relation, table: Table, shape: Shape, { missingOnly = false } = {}): Step[] {
   const { period, timezone } = configOf(shape);
-  const own = ['comment', 'version', 'label', 'digest', 'approved_by', 'approved_at', 'verified'];
   const selected = [
     ...period.map((name) => cell('stored', name)),
     sql`to_char(approved.recorded_at at time zone ${timezone}, ${LABEL_TIME}) as correct_version`,
-    ...own.map((name) => sql`${cell('approved', name)} as ${ident(period.includes(name) ? `approval_${name}` : name)}`),
+    ...Object.keys(APPROVAL_COLUMNS).map((name) => sql`${cell('approved', name)} as ${ident(beside(period, name))}`),
   ];
   const query = sql`
     select ${join(selected)}
     from (${approvedVersionsQuery(table.id)}) as approved
     left join lateral ${anyRowOf(table.relation, raw('approved.period'))} as stored on true`;
   return putView(view, query, missingOnly);
+}
+
+export function approvalsViewColumns(period: readonly Column[]): Column[] {
+  const names = period.map(({ name }) => name);
+  const own = Object.entries(APPROVAL_COLUMNS).map(([name, type]) => ({ name: beside(names, name), type }));
+  return [...period, { name: 'correct_version', type: 'text' }, ...own];
+}
+
+function beside(period: readonly string[], name: string): string {
+  return period.includes(name) ? `approval_${name}` : name;
 }
 
 /** Replacing a view waits for everyone who reads it, so a run that changes nothing leaves it alone. */

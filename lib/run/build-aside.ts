@@ -21,7 +21,7 @@ export function withModelsAside(manifest: Manifest, ids: ReadonlySet<string>): M
     });
   const canMove = (node: ProjectNode): boolean =>
     node.kind === 'model' &&
-    ['view', 'table'].includes(node.materialized) &&
+    ['view', 'materialized_view', 'table'].includes(node.materialized) &&
     ids.has(node.id) &&
     !node.constraints.some((constraint) => constraint.name) &&
     !node.postHooks.some(({ template }) => MAY_NAME_AN_INDEX.test(template.text)) &&

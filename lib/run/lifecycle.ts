@@ -10,7 +10,7 @@ import type { Database } from '../database/database.js';
 import type { NodeContext } from '../engine/context.js';
 import { UsageError } from '../errors.js';
 import type { Session, Stores } from '../history/session.js';
-import { type Entry, entriesOf } from '../ledger/entries.js';
+import { type Entry, entriesOf, isOfNode } from '../ledger/entries.js';
 import { finishRun, type Run, startRun } from '../ledger/runs.js';
 import { requestWithZone } from '../ledger/zones.js';
 import type { Project } from '../project/manifest.js';
@@ -136,7 +136,14 @@ export async function approvalLifecycle<Result extends { readonly warnings: read
 
 function refuseReusedKey(run: Run, asked: RunRecord): void {
   const selectionOf = ({ command, request }: Pick<Run, 'command' | 'request'>): string =>
-    JSON.stringify([command, request.select, request.exclude, transferOptions.parse(request.transfer ?? {})]);
+    JSON.stringify([
+      command,
+      request.select,
+      request.exclude,
+      request.empty,
+      request.eventTime,
+      transferOptions.parse(request.transfer ?? {}),
+    ]);
   // A job may have been redefined between two deliveries of one event.
   if (asked.job ? asked.job === run.job : selectionOf(asked) === selectionOf(run)) return;
   throw new UsageError(
@@ -147,8 +154,8 @@ function refuseReusedKey(run: Run, asked: RunRecord): void {
 
 /** `earlier` are the entries of a run that is resumed. */
 function progressOf(earlier: readonly Entry[] | undefined, warnings: string[], { onEntry }: RunControls): Progress {
-  // A contract's new version has an entry and is no node: a result must not depend on whether the run was resumed.
-  const ofNodes = (earlier ?? []).filter(({ kind }) => kind !== 'contract_version');
+  // A result must not depend on whether the run was resumed.
+  const ofNodes = (earlier ?? []).filter(isOfNode);
   const entries = new Map(ofNodes.map((entry) => [entry.node, entry]));
   return {
     entries,

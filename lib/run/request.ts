@@ -1,7 +1,9 @@
 import type { TransferRunner } from '../engine/context.js';
+import type { Retry } from '../engine/retry.js';
 import type { Plan } from '../ledger/apply.js';
 import type { Entry } from '../ledger/entries.js';
 import type { NewRun, Run } from '../ledger/runs.js';
+import type { Span } from '../project/event-time.js';
 import type { TransferOptions } from '../project/manifest.js';
 import type { IndirectSelection } from '../project/selection/selector.js';
 import type { LineageSettings } from './lineage/settings.js';
@@ -26,6 +28,12 @@ export interface RunRequest {
   readonly at?: string | undefined;
   readonly fullRefresh?: boolean | undefined;
   readonly allowMassDelete?: boolean | undefined;
+  /** Build models from no rows, to try their SQL. History is left as it is. */
+  readonly empty?: boolean | undefined;
+  /** What microbatch models cover, in place of their last batches. */
+  readonly eventTime?: Span | undefined;
+  /** Do only what an earlier run left undone. */
+  readonly retry?: Retry | undefined;
   readonly threads?: number | undefined;
   /** Do everything in one transaction and roll it back. */
   readonly dryRun?: boolean | undefined;
@@ -57,6 +65,8 @@ export type RunRecord = Omit<NewRun, 'scopeId' | 'caller'> & Pick<RunRequest, 'c
 export function recordOf(request: Omit<RunRequest, 'command'> & { readonly command: string }): RunRecord {
   const { command, job, at, caller, gitCommit } = request;
   const { select = [], exclude = [], fullRefresh = false, allowMassDelete = false, transfer } = request;
-  const recorded = { select, exclude, fullRefresh, allowMassDelete, transfer };
+  const { empty, eventTime, retry } = request;
+  const rare = { empty: empty || undefined, eventTime, retried: retry?.nodes };
+  const recorded = { select, exclude, fullRefresh, allowMassDelete, transfer, ...rare };
   return { key: request.runKey, command, job, at, caller, gitCommit, request: recorded };
 }

@@ -4,10 +4,12 @@ import { sessionSettings } from '../database/settings.js';
 import { sql } from '../database/sql.js';
 import type { NodeContext } from '../engine/context.js';
 import type { Session } from '../history/session.js';
+import { emptiedModels } from '../ledger/empty.js';
 import type { Run } from '../ledger/runs.js';
 import type { RunControls, RunRequest } from './request.js';
 
-export interface RunFlags extends Pick<RunRequest, 'fullRefresh' | 'allowMassDelete' | 'dryRun'> {
+export interface RunFlags
+  extends Pick<RunRequest, 'fullRefresh' | 'allowMassDelete' | 'dryRun' | 'empty' | 'eventTime' | 'retry'> {
   /** The ids of the nodes that are scheduled. */
   readonly selected?: readonly string[];
 }
@@ -26,6 +28,10 @@ export async function runContext(
     selected: flags.selected ?? [],
     fullRefresh: flags.fullRefresh ?? false,
     allowMassDelete: flags.allowMassDelete ?? false,
+    empty: flags.empty ?? false,
+    emptiedModels: await emptiedModels(session.database, session.scope.id),
+    eventTime: flags.eventTime,
+    retry: flags.retry,
     dryRun: flags.dryRun ?? false,
     cancel: controls.cancel,
     handOver: controls.handOver,

@@ -1,4 +1,5 @@
 import type { NodeContext } from '../engine/context.js';
+import { LEFT_ALONE } from '../engine/empty.js';
 import { type Ending, execute, recordOutcome } from '../engine/execute.js';
 import type { GateNode } from '../engine/gates/gates.js';
 import { runGate } from '../engine/gates/run-gate.js';
@@ -18,6 +19,7 @@ import type { TrackingNode } from './schedule-tracking.js';
 
 /** The kinds whose history `--full-refresh` drops in a disposable target. */
 const REBUILT = ['seed', 'model', 'snapshot', 'report'];
+const NOT_RUN_WHEN_EMPTY = ['report', 'tracked', 'transfer'];
 
 export async function runNode(
   node: Exclude<ProjectNode, { kind: 'source' }> | GateNode | TrackingNode,
@@ -32,6 +34,9 @@ export async function runNode(
   if (elsewhere) return execute(node, context, () => Promise.reject(elsewhere));
   if (context.fullRefresh && context.project.manifest.target.isDisposable && REBUILT.includes(node.kind)) {
     await dropHistoryOf(context.database, context.scope.id, node.id, node.relation);
+  }
+  if (context.empty && NOT_RUN_WHEN_EMPTY.includes(node.kind)) {
+    return recordOutcome(node, context, { status: 'skipped', warnings: [LEFT_ALONE] });
   }
   switch (node.kind) {
     case 'seed':

@@ -31,10 +31,14 @@ export async function runProject(
 }
 
 /** The kind of run that builds nodes. Only it mirrors approvals, which its views read, and sends lineage. */
-export function projectRun({ manifest }: Project, request: RunRequest, settings: RunControls['lineage']): RunKind {
-  const { select = [], exclude = [], fullRefresh, allowMassDelete, dryRun } = request;
+export function projectRun(project: Project, request: RunRequest, settings: RunControls['lineage']): RunKind {
+  const { select = [], exclude = [], fullRefresh, allowMassDelete, dryRun, empty, eventTime, retry } = request;
+  // Contracts are about rows, and such a run has none.
+  const manifest = empty ? { ...project.manifest, contracts: undefined } : project.manifest;
   checkProjectWarnings(manifest);
-  const selection = selectNodes(manifest, { ...request, select, exclude });
+  const selection = retry
+    ? { ids: new Set(retry.nodes), warnings: [] }
+    : selectNodes(manifest, { ...request, select, exclude });
   const scheduleOf = (of: Manifest): readonly Scheduled[] =>
     scheduleTransfers(of, request) ?? scheduleNodes(of, selection.ids, request.command);
   const schedule = scheduleOf(manifest);
@@ -51,17 +55,27 @@ export function projectRun({ manifest }: Project, request: RunRequest, settings:
   let earlier: Progress['entries'] | undefined;
   return {
     asked: recordOf(request),
-    flags: { fullRefresh, allowMassDelete, dryRun, selected: schedule.map(({ node }) => node.id) },
+    flags: {
+      fullRefresh,
+      allowMassDelete,
+      dryRun,
+      empty,
+      eventTime,
+      retry,
+      selected: schedule.map(({ node }) => node.id),
+    },
     warnings,
     async work(given, progress) {
       const movable = schedule.map(({ node }) => node.id).filter((id) => !hasOwnFault(earlier?.get(id)));
       const built = dryRun && earlier ? withModelsAside(manifest, new Set(movable)) : manifest;
-      const context = built === manifest ? given : { ...given, project: { ...given.project, manifest: built } };
+      const changed = { ...given.project.manifest, nodes: built.nodes, contracts: built.contracts };
+      const context =
+        built === project.manifest ? given : { ...given, project: { ...given.project, manifest: changed } };
       earlier ??= progress.entries;
       progress.warn(await mirrorApprovals(context));
       const inParallel = context.database.driver !== 'pglite' && !dryRun;
       const threads = inParallel ? (request.threads ?? manifest.target.threads) : 1;
-      const lineage = settings && !dryRun ? openLineage(context, settings) : undefined;
+      const lineage = settings && !dryRun && !empty ? openLineage(context, settings) : undefined;
       const begin: WalkProgress['begin'] = (node) => lineage?.begun(node.id);
       const record = (entry: Entry): void => {
         lineage?.ended(entry);

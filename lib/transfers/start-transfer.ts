@@ -1,13 +1,14 @@
 import type { NodeContext } from '../engine/context.js';
-import { type Ending, recordOutcome } from '../engine/execute.js';
+import { type Ending, inputsOf, recordOutcome } from '../engine/execute.js';
 import type { ErrorCode } from '../error-codes.js';
 import { didYouMean } from '../files/text/suggest.js';
+import { emptiedInputOutcome } from '../ledger/empty.js';
 import type { TransferNode } from '../project/manifest.js';
 import { transferOptions, transfersOf } from '../project/transfer.js';
 import { outcomeForTarget } from './for-target.js';
 
 /** Hands a transfer to whatever runs them here. This file imports no driver, so that a run's bundle carries none. */
-export function startTransfer(node: TransferNode, context: NodeContext): Promise<Ending> {
+export async function startTransfer(node: TransferNode, context: NodeContext): Promise<Ending> {
   const fail = (code: ErrorCode, message: string): Promise<Ending> =>
     recordOutcome(node, context, { status: 'error', error: { code, message } });
   const known = transfersOf(context.project.manifest);
@@ -21,6 +22,9 @@ export function startTransfer(node: TransferNode, context: NodeContext): Promise
   const isCopy = context.scope.originalStores !== null;
   const outcome = outcomeForTarget(node, context.project.manifest.target, { isNamed, isCopy });
   if (outcome) return recordOutcome(node, context, outcome);
+  const inputs = inputsOf(context.project.manifest, node.dependsOn);
+  const emptied = inputs.length > 0 && (await emptiedInputOutcome(context.database, context.scope.id, inputs));
+  if (emptied) return recordOutcome(node, context, emptied);
   return context.transfer
     ? context.transfer(node, context)
     : fail('transfers_unavailable', 'This run was given no way to run transfers. Pass the control "transfer".');

@@ -9,7 +9,16 @@ import type { RunControls, RunRequest } from '../../run/request.js';
 import { runProject } from '../../run/run-project.js';
 import { localTransfers } from '../../transfers/local-transfers.js';
 import { type CommandSpec, command, type Output } from '../command.js';
-import { positiveInteger, resourceTypeFlags, selectionFlags, selectionOf, selectionOptions } from '../flags.js';
+import {
+  emptyFlags,
+  eventTimeFlags,
+  eventTimeOf,
+  positiveInteger,
+  resourceTypeFlags,
+  selectionFlags,
+  selectionOf,
+  selectionOptions,
+} from '../flags.js';
 import type { Invocation } from '../invocation.js';
 import { EMBEDDED } from '../local-stores.js';
 import { runOutput, showProgress } from '../run-output.js';
@@ -34,6 +43,9 @@ const options = selectionOptions.extend({
   threads: positiveInteger.optional(),
   failFast: z.boolean().optional(),
   storeFailures: z.boolean().default(false),
+  empty: z.boolean().default(false),
+  eventTimeStart: z.string().optional(),
+  eventTimeEnd: z.string().optional(),
 });
 
 function runCommand(name: RunRequest['command'], summary: string, example: string): CommandSpec {
@@ -49,10 +61,13 @@ function runCommand(name: RunRequest['command'], summary: string, example: strin
       new Option('--no-fail-fast').hideHelp(),
       ...(name === 'build' || name === 'test' ? resourceTypeFlags() : []),
       new Option('--store-failures', "keep the tests' failing rows in tables"),
+      ...(name === 'seed' || name === 'test' ? [] : emptyFlags()),
+      ...(name === 'build' || name === 'run' ? eventTimeFlags() : []),
       ...writingFlags('record deletions beyond max_deleted'),
     ],
     options,
-    run: (invocation, _args, given) => performRun(invocation, { ...given, ...selectionOf(given), command: name }),
+    run: (invocation, _args, given) =>
+      performRun(invocation, { ...given, ...selectionOf(given), eventTime: eventTimeOf(given), command: name }),
   });
 }
 
@@ -65,6 +80,7 @@ export async function performRun(invocation: Invocation, given: RunRequest & Loc
     return (await import('../stack/remote-run.js')).runOnStack(invocation, stack, given, {
       '--at': invocation.options.at,
       '--full-refresh': given.fullRefresh,
+      '--empty': given.empty,
       '--fail-fast': given.failFast,
       '--store-failures': given.storeFailures,
       '--indirect-selection': given.indirectSelection,

@@ -34,7 +34,7 @@ const failureSchema = z.object({ errorType: z.string().default('unknown'), error
 export async function runOnStack(
   invocation: Invocation,
   stack: Stack,
-  { command, select, exclude, threads, allowMassDelete, transfer, runKey = randomUUID() }: RunRequest,
+  { command, select, exclude, threads, allowMassDelete, eventTime, retry, transfer, runKey = randomUUID() }: RunRequest,
   flags: Readonly<Record<string, unknown>>,
 ): Promise<Output> {
   const refused = Object.keys(flags).filter((flag) => flags[flag] !== undefined && flags[flag] !== false);
@@ -42,10 +42,20 @@ export async function runOnStack(
     throw new UsageError(
       'bad_usage',
       `A run on a stack cannot take ${refused.join(' or ')}: its function accepts only a selection, --threads, ` +
-        '--allow-mass-delete and --run-key. Leave the rest out.',
+        '--allow-mass-delete, the event time and --run-key. Leave the rest out.',
     );
   }
-  const { payload } = parseRunPayload({ command, select, exclude, threads, allowMassDelete, ...transfer, runKey });
+  const { payload } = parseRunPayload({
+    command,
+    select,
+    exclude,
+    threads,
+    allowMassDelete,
+    eventTime,
+    retry,
+    ...transfer,
+    runKey,
+  });
   const note = (text: string): void => invocation.say(invocation.paint('dim', text));
   note(`Running on ${stack.outputs.Deployment}. Ctrl-C does not stop it; add --run-key ${runKey} to join it again.`);
   const result = await runToEnd(stack, payload, () => note('It goes on in Step Functions.'));

@@ -38,6 +38,7 @@ declare
   outcome jsonb := plan->'outcome';
   progress jsonb := blank;
   reads jsonb;
+  emptied jsonb;
   step jsonb;
   step_index integer := 0;
   refusal jsonb;
@@ -61,6 +62,10 @@ begin
     from jsonb_each(annals.reads_of(run.scope_id, plan->'inputs'));
     reads := annals.reads_of(run.scope_id, plan->'inputs');
     outcome := coalesce(annals.clock_objection(run, plan), annals.stray_input_outcome(reads));
+    emptied := annals.emptied_input_outcome(reads);
+    if plan->'writesHistory' = 'true' then
+      outcome := coalesce(outcome, emptied);
+    end if;
   end if;
 
   if outcome is null then
@@ -75,6 +80,9 @@ begin
         end if;
         step_index := step_index + 1;
       end loop;
+      if (plan->'empty' = 'true' and reads <> '{}') or (emptied is not null and plan->>'materialized' <> 'view') then
+        progress := annals.with_emptied(progress, plan);
+      end if;
       set constraints all immediate;
       discard temp;
     exception

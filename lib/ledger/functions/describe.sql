@@ -157,6 +157,7 @@ begin
       'query', annals.columns_of(to_regclass('pg_temp.annals_query')),
       'probe', annals.columns_of(to_regclass('pg_temp.annals_probe')),
       'lookup', lookup,
+      'hasPlaceholder', annals.is_placeholder(annals.relation_oid(request->>'schema', request->>'name')),
       'inheritsErasures', exists (select from annals.inherited_erasures((request->>'scope')::uuid, request->>'node')),
       'unique', coalesce(annals.proves_unique(request->'key'), false),
       'middleKey', annals.middle_key(request->>'schema', request->>'name', request->'key'),

@@ -72,7 +72,7 @@ begin
   create temp table annals_views_aside as
   select views.*, exists (
     select from annals.entries
-    where materialized in ('view', 'approvals') and status = 'success'
+    where materialized in ('view', 'materialized_view', 'approvals') and status = 'success'
       and (schema_name, table_name) = (nspname, relname)
   ) as is_node
   from annals.views_on(relation) as views
@@ -104,7 +104,7 @@ begin
       foreach statement in array dependent.statements loop
         execute statement;
       end loop;
-    exception when syntax_error_or_access_rule_violation or data_exception or feature_not_supported then
+    exception when syntax_error_or_access_rule_violation or data_exception or feature_not_supported or unique_violation then
       if not dependent.is_node then
         raise sqlstate 'AN003' using message = format(
           'The %s %s, owned by %s, would not work with the new columns: %s. Change or drop it, then run again.',

@@ -1,4 +1,3 @@
--- functions: 92e1440beca3c03d
 -- The last read of a snapshot's source, from which the next one goes on by row age. Without a row, all is read.
 create table annals.source_reads (
   table_id uuid primary key,

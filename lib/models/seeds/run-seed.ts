@@ -22,6 +22,15 @@ export function runSeed(node: SeedNode, context: NodeContext): Promise<Ending> {
       const reloads = target.kind === 'table' && !(node.fullRefresh ?? context.fullRefresh);
       const { columns, declarations, rows, warnings } = await readSeed(node, context, target, reloads);
       const upload = await uploadRows(context.database, rows);
+      const insert = named(
+        'insert the rows',
+        run(
+          sql`
+          insert into ${qualified(node.relation)} (${selectColumns(columns)})
+          select ${join(columns.map(cellAs))} from ${uploadedRows(upload.hash)} as uploaded`,
+          { entryCounts: ['opened'] },
+        ),
+      );
       return {
         upload: upload.hash,
         steps: [
@@ -31,17 +40,8 @@ export function runSeed(node: SeedNode, context: NodeContext): Promise<Ending> {
             warnings.map((message) => warn('seed_file', message)),
           ),
           ...(reloads
-            ? named('empty the table', emptyTable(node.relation))
-            : createTable(node, target, columns, declarations)),
-          ...named(
-            'insert the rows',
-            run(
-              sql`
-              insert into ${qualified(node.relation)} (${selectColumns(columns)})
-              select ${join(columns.map(cellAs))} from ${uploadedRows(upload.hash)} as uploaded`,
-              { entryCounts: ['opened'] },
-            ),
-          ),
+            ? [...named('empty the table', emptyTable(node.relation)), ...insert]
+            : createTable(node, target, columns, declarations, insert)),
           ...(reloads ? keepDefinitions(target) : configuredIndexes(node)),
           ...grantsAndComments(node, 'table', columns),
           ...named(
@@ -61,6 +61,7 @@ function createTable(
   target: Target,
   columns: readonly Column[],
   declarations: readonly string[],
+  load: readonly Step[],
 ): Step[] {
   const nulls = columns.map(({ name, type }) => sql`null::${raw(type)} as ${ident(name)}`);
   const definitions = columns.map(({ name, type }, index) => sql`${ident(name)} ${raw(declarations[index] ?? type)}`);
@@ -69,6 +70,7 @@ function createTable(
     columns,
     rows: sql`select ${join(nulls)} where false`,
     definitions: hasClauses ? definitions : undefined,
+    load,
   });
 }
 

@@ -49,7 +49,7 @@ async function snapshotSqlOf(
   const node = Object.values(manifest.nodes).find(
     (other): other is SnapshotNode => other.kind === 'snapshot' && isSameRelation(other.relation, relation),
   );
-  if (!node) throw new TemplateFault(`${str(table)} is not a snapshot of this project. Pass the ref() of one.`);
+  if (!node) throw new TemplateFault(`${table.render()} is not a snapshot of this project. Pass the ref() of one.`);
   const { metaColumns, validToCurrent, hardDeletes }: SnapshotOptions = node.snapshot;
   const stored = (await host.columnsOf(relation)).map((column) => column.name);
   const column = (meta: string): string => `${name}.${quoteIdent(meta)}`;
@@ -59,10 +59,13 @@ async function snapshotSqlOf(
   return {
     name,
     columns: stored.filter((found) => !Object.values(metaColumns).includes(found)),
-    table: `${str(table)} as ${name}`,
+    table: `${table.render()} as ${name}`,
     from: column(metaColumns.validFrom),
     to: validToCurrent === undefined ? to : `nullif(${to}, ${validToCurrent})`,
-    filters: hasDeletions ? [isNotDeleted(raw(column(metaColumns.isDeleted))).text] : [],
+    filters: [
+      ...(hasDeletions ? [isNotDeleted(raw(column(metaColumns.isDeleted))).text] : []),
+      ...(table.fields.isEmptied ? ['false'] : []),
+    ],
   };
 }
 

@@ -54,8 +54,10 @@ export function nodeValue(node: ShownNode, database: string): Value {
 }
 
 /** `model`. */
-export function modelValue(node: ShownNode, database: string): Value {
-  return toValue(withoutNulls(nodeData(node, database)));
+export function modelValue(node: ShownNode, database: string, batch?: Value): Value {
+  const fields = Object.entries(mapOf(withoutNulls(nodeData(node, database))));
+  const values = fields.map(([key, item]): [Value, Value] => [key, toValue(item)]);
+  return new Dict(batch ? [...values, ['batch', batch]] : values);
 }
 
 const graphs = new WeakMap<Manifest, Map<string, Value>>();

@@ -16,6 +16,9 @@ interface RelationFields extends Readonly<Record<Part, string | null>> {
   /** A part is shown and quoted unless these say otherwise. */
   readonly include?: Policy;
   readonly quote?: Policy;
+  /** With one of these it prints as a subquery, and only `render()` gives its name. */
+  readonly isEmptied?: boolean | undefined;
+  readonly eventTimeFilter?: string | undefined;
 }
 
 export class RelationValue extends HostObject {
@@ -71,6 +74,17 @@ export class RelationValue extends HostObject {
   }
 
   override str(): string {
+    const { identifier, isEmptied, eventTimeFilter } = this.fields;
+    const subquery = (rows: string, condition: string, purpose: string): string => {
+      const alias = `_dbt_${purpose}_subq_${identifier}`;
+      return `(select * from ${rows} where ${condition}) ${/^\w+$/.test(alias) ? alias : quoteIdent(alias)}`;
+    };
+    const rows = isEmptied ? subquery(this.render(), 'false limit 0', 'limit') : this.render();
+    return eventTimeFilter === undefined ? rows : subquery(rows, eventTimeFilter, 'et_filter');
+  }
+
+  /** Its name, as SQL. */
+  render(): string {
     const { fields } = this;
     return PARTS.flatMap((part) => {
       const name = fields[part];
@@ -80,11 +94,11 @@ export class RelationValue extends HostObject {
   }
 
   override repr(): string {
-    return `<${this.typeName} ${this.str()}>`;
+    return `<${this.typeName} ${this.render()}>`;
   }
 
   override equals(other: Value): boolean {
-    return other instanceof RelationValue && other.str() === this.str();
+    return other instanceof RelationValue && other.render() === this.render();
   }
 
   override hashAs(): Value {
@@ -112,7 +126,7 @@ export class RelationValue extends HostObject {
       is_view: fields.type === 'view',
       is_cte: fields.type === 'cte',
       is_materialized_view: fields.type === 'materialized_view',
-      render: () => this.str(),
+      render: () => this.render(),
       get: ([key = null, fallback = null]) => this.attribute(str(key)) ?? fallback,
       quoted: ([identifier = '']) => quoteIdent(str(identifier)),
       create: relationClass.attribute('create') ?? null,

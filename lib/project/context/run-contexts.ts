@@ -7,6 +7,7 @@ import type { Members } from '../python/objects.js';
 import { describeReference, NodeIndex, type Reference } from '../references.js';
 import type { RenderHost } from '../rendering.js';
 import { secretsOf } from '../secrets/secrets.js';
+import { batchOf, batchValue, eventTimeFilter } from './batch.js';
 import { configValue, graphValue, modelValue, nodeValue, referenceMembers, relationValueOf } from './node-members.js';
 import { withPrimaryKey } from './primary-keys.js';
 import { RelationValue } from './relation.js';
@@ -27,7 +28,7 @@ function resolve(manifest: Manifest, reference: Reference, from: string): Projec
 
 /** A table of another database keeps that name, so that PostgreSQL refuses whatever reads it. */
 function relationOf(manifest: Manifest, node: ProjectNode, host: RenderHost): RelationValue {
-  return relationValueOf(node, databaseOf(manifest, node, host.database));
+  return relationValueOf(node, databaseOf(manifest, node, host.database)).with({ isEmptied: host.empty });
 }
 
 function runContext(manifest: Manifest, packageName: string, host: RenderHost, members: Members): TemplateContext {
@@ -69,6 +70,7 @@ export function nodeContext(
 ): TemplateContext {
   const fullRefresh = (node.kind === 'test' ? undefined : node.fullRefresh) ?? host.fullRefresh;
   const incremental = node.kind === 'model' && node.materialized === 'incremental' && !fullRefresh;
+  const batch = batchOf(node, host);
   const context: TemplateContext = runContext(manifest, node.package, host, {
     ...referenceMembers((reference) => {
       const parent = resolve(manifest, reference, node.package);
@@ -81,7 +83,7 @@ export function nodeContext(
         );
       }
       onReference(parent);
-      return relationOf(manifest, parent, host);
+      return relationOf(manifest, parent, host).with({ eventTimeFilter: batch && eventTimeFilter(parent, batch) });
     }),
     this: RelationValue.ofNode(host.database, node),
     schema: node.unquoted?.schema ?? node.relation.schema,
@@ -89,7 +91,7 @@ export function nodeContext(
       node: { kind: node.kind, value: () => nodeValue(node, host.database) },
     }),
     get model(): Value {
-      return modelValue(withPrimaryKey(manifest, node), host.database);
+      return modelValue(withPrimaryKey(manifest, node), host.database, batch && batchValue(batch));
     },
     is_incremental: async () => incremental && (await kindBeforeWrite(node.relation)) === 'table',
     should_full_refresh: () => fullRefresh,

@@ -16,6 +16,7 @@ import { STAYS_WITH_DBT } from '../stays-with-dbt.js';
 import { type Config, hooksOf } from './config.js';
 import { fileSettingsIn } from './data-files.js';
 import type { Draft } from './drafts.js';
+import { microbatchOptions } from './microbatch-options.js';
 import { descriptionOf } from './properties.js';
 import { count, flag, name, word, words } from './schemas.js';
 import { snapshotOptions } from './snapshot-options.js';
@@ -29,8 +30,8 @@ export interface GraphLinks {
   readonly foreignTables: ReadonlyMap<string, NodeFacts['relation']>;
 }
 
-const MATERIALIZATIONS = ['view', 'table', 'incremental', 'ephemeral'] as const;
-const STRATEGIES = ['append', 'delete+insert', 'merge'] as const;
+const MATERIALIZATIONS = ['view', 'materialized_view', 'table', 'incremental', 'ephemeral'] as const;
+const STRATEGIES = ['append', 'delete+insert', 'merge', 'microbatch'] as const;
 
 const indexes = z.array(z.strictObject({ columns: words, unique: flag.default(false), type: word.optional() }));
 const persistDocs = z.object({ relation: flag.default(false), columns: flag.default(false) });
@@ -83,6 +84,7 @@ export function buildNode(
     template,
     materialized: materialized as ModelNode['materialized'],
     incremental: incrementalOptions(draft.name, config, materialized === 'incremental'),
+    onConfigurationChange: config.read('on_configuration_change', z.enum(['apply', 'continue', 'fail'])),
     contractEnforced: config.read('contract', z.object({ enforced: flag.default(false) }))?.enforced ?? false,
     constraints: draft.constraints.map((item) => constraintOf(item, links)),
   };
@@ -129,7 +131,8 @@ function tableOptions(draft: Draft, config: Config, links: GraphLinks): Omit<Mat
 
 function headerHook(config: Config): Hook[] {
   const key = 'sql_header';
-  return hooksOf({ key, data: config.read(key, z.string()) ?? null, location: config.locate(key) });
+  const hooks = hooksOf({ key, data: config.read(key, z.string()) ?? null, location: config.locate(key) });
+  return hooks.map((hook) => ({ ...hook, isHeader: true }));
 }
 
 function constraintOf(yaml: YamlValue, { foreignTables }: GraphLinks): Constraint {
@@ -146,7 +149,8 @@ function incrementalOptions(node: string, config: Config, applies: boolean): Inc
     config.values.incremental_strategy !== 'default' &&
     choice(config, 'incremental_strategy', STRATEGIES, node);
   const options = {
-    strategy: chosen || (uniqueKey.length > 0 ? 'delete+insert' : 'append'),
+    strategy: chosen === 'microbatch' ? 'merge' : chosen || (uniqueKey.length > 0 ? 'delete+insert' : 'append'),
+    microbatch: chosen === 'microbatch' ? microbatchOptions(node, config) : undefined,
     uniqueKey,
     onSchemaChange:
       (applies &&

@@ -74,6 +74,7 @@ export function readSource(loader: Loader, entry: PropertiesEntry): DeclaredSour
         id: `source.${of.name}.${sourceName}.${tableName}`,
         name: tableName,
         sourceName,
+        quotesColumns: quoted.column ?? undefined,
         package: of.name,
         path: entry.file.path,
         fqn,

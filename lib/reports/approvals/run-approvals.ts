@@ -1,12 +1,17 @@
-import { json, sql } from '../../database/sql.js';
+import type { Column } from '../../database/database.js';
+import { json, qualified, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
+import { leaveHistory } from '../../engine/empty.js';
 import { type Ending, execute, isOwnFailure } from '../../engine/execute.js';
+import { findColumn } from '../../engine/expressions.js';
 import { sha256 } from '../../files/text/hash.js';
 import type { TableRecord } from '../../ledger/batches.js';
-import { named, note, type Step, verdict, warn, when } from '../../ledger/steps.js';
+import { describeRelationNow } from '../../ledger/describe.js';
+import { isPlaceholder } from '../../ledger/empty.js';
+import { named, note, run, type Step, verdict, warn, when } from '../../ledger/steps.js';
 import type { ApprovalsNode } from '../../project/manifest.js';
 import { findReport } from '../report-table.js';
-import { approvalsViewSteps } from '../report-views.js';
+import { approvalsViewColumns, approvalsViewSteps } from '../report-views.js';
 import { importApprovals } from './approvals-csv.js';
 import { readApprovalsFile } from './approvals-file.js';
 
@@ -14,6 +19,7 @@ import { readApprovalsFile } from './approvals-file.js';
 export function runApprovals(node: ApprovalsNode, context: NodeContext): Promise<Ending> {
   const { scope, project } = context;
   return execute(node, context, async () => {
+    if (context.empty) return { steps: leaveHistory(node.relation, await missingViewColumns(node, context)) };
     const report = await findReport(context, project.manifest.nodes[node.report]?.name ?? node.report);
     const view = approvalsViewSteps(node.relation, report, report.last);
     const templateHash = sha256(JSON.stringify(view));
@@ -25,18 +31,31 @@ export function runApprovals(node: ApprovalsNode, context: NodeContext): Promise
       templateHash,
       steps: [
         ...when(isStale, view),
+        ...when(isPlaceholder(node.relation), [run(sql`comment on view ${qualified(node.relation)} is null`)]),
         ...named('record the import of the approvals file', await importSteps(node, report, context)),
       ],
     };
   });
 }
 
+/** For a placeholder, unless there is a view. */
+async function missingViewColumns(
+  node: ApprovalsNode,
+  { database, project: { manifest } }: NodeContext,
+): Promise<Column[] | undefined> {
+  const report = manifest.nodes[node.report];
+  const model = report?.kind === 'report' && manifest.nodes[report.model];
+  if (!model || (await describeRelationNow(database, node.relation)).kind !== null) return undefined;
+  const { columns } = await describeRelationNow(database, model.relation);
+  return approvalsViewColumns(report.period.flatMap((name) => findColumn(name, columns) ?? []));
+}
+
 async function importSteps(node: ApprovalsNode, report: TableRecord, context: NodeContext): Promise<Step[]> {
-  const { project, run, dryRun } = context;
+  const { project, dryRun } = context;
   try {
     const source = await readApprovalsFile(project.root, node.file, node);
     if (!source) return [];
-    const at = run.pinned ? run.clock : undefined;
+    const at = context.run.pinned ? context.run.clock : undefined;
     const { imported, warnings } = await importApprovals(context, report, source, { at, dryRun });
     return [
       note('imported', sql`select ${json(imported)}`),
