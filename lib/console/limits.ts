@@ -22,7 +22,13 @@ export const LIMITS = {
   replayedRows: 5_000_000,
   /** The same for the versions that are compared without a replay. */
   rowsComparedWithoutReplay: 500_000,
+  /** The budget of one search for causes. Replays count towards the time of them all. */
+  searchReruns: 100,
+  searchSeconds: 10,
+  searchSecondsInAll: 60,
   changedRows: 50,
+  /** Of one cause. */
+  effects: 6,
   changedInputs: 10,
   diffLines: 120,
 

@@ -10,6 +10,8 @@ export interface KnownAtOptions {
    * the later of the two, which hold every value.
    */
   readonly shapeOf?: number;
+  /** A batch whose types the rows take, if it is later still. */
+  readonly typesOf?: number;
   /** Also select `annals_opened_by` and, for a snapshot, `annals_closed_by`. */
   readonly ownColumns?: boolean;
 }
@@ -21,13 +23,26 @@ export function knownAt(history: History, batch: number, options: KnownAtOptions
 
 /** The rows of {@link knownAt} that a batch between `batch` and `other` opened, closed or replaced. No others differ. */
 export function touchedBetween(history: History, batch: number, other: number, options: KnownAtOptions): Sql {
-  const isTouched = (...numbers: Sql[]): Sql =>
-    join(
-      numbers.map((number) => sql`${number} between ${Math.min(batch, other) + 1} and ${Math.max(batch, other)}`),
-      ' or ',
-    );
-  const inTable = sql`${openedBy} <= ${batch} and (${isTouched(openedBy, closedBy)})`;
-  const inSuperseded = sql`batch > ${batch} and opened_by <= ${batch} and (${isTouched(sql`opened_by`, sql`closed_by`, sql`batch`)})`;
+  return selectByTouch(history, batch, other, options, (isTouched) => sql`(${isTouched})`);
+}
+
+/** The other rows of {@link knownAt}, which both batches had. */
+export function untouchedBetween(history: History, batch: number, other: number, options: KnownAtOptions): Sql {
+  return selectByTouch(history, batch, other, options, (isTouched) => sql`(${isTouched}) is not true`);
+}
+
+function selectByTouch(
+  history: History,
+  batch: number,
+  other: number,
+  options: KnownAtOptions,
+  isWanted: (isTouched: Sql) => Sql,
+): Sql {
+  const isBetween = (number: Sql): Sql =>
+    sql`${number} between ${Math.min(batch, other) + 1} and ${Math.max(batch, other)}`;
+  const wanted = (...numbers: Sql[]): Sql => isWanted(join(numbers.map(isBetween), ' or '));
+  const inTable = sql`${openedBy} <= ${batch} and ${wanted(openedBy, closedBy)}`;
+  const inSuperseded = sql`batch > ${batch} and opened_by <= ${batch} and ${wanted(sql`opened_by`, sql`closed_by`, sql`batch`)}`;
   return select(history, batch, options, inTable, inSuperseded);
 }
 
@@ -65,7 +80,7 @@ function select(
   inSuperseded: Sql,
 ): Sql {
   const shape = batchOf(history, options.shapeOf ?? Math.max(batch, 1));
-  const typed = batchOf(history, Math.max(batch, shape.number));
+  const typed = batchOf(history, Math.max(batch, shape.number, options.typesOf ?? 0));
   const isSnapshot = history.kind === 'snapshot';
 
   const valueAtTheTime = (column: HistoryColumn): Sql => {

@@ -171,7 +171,7 @@ test('past the budget for replays, restated periods go first and the others are 
 
   const { folder } = await project.annals('site');
   expect(textOf(folder, 'report-sales--m2')).toMatch(
-    /From data From logic tea amount 2 7 \+5 \+5 0 .*3 rows changed in/,
+    /From data From logic tea amount 2 7 \+5 \+5 0 .*1 cause among 3 changed rows .*sales_snapshot id=2 amount: 2 → 7 tea · amount \+5 /,
   );
   const plain = textOf(folder, 'report-sales--m1');
   expect(plain).toContain('Left out: the split into data and logic');

@@ -3,35 +3,57 @@ import { z } from 'zod';
 import type { Cell, Row } from '../../database/database.js';
 import { counted } from '../../files/text/counted.js';
 import type { Version } from '../../ledger/report-versions.js';
+import { DEFAULT_BUDGET } from '../../reports/causes/budget.js';
+import {
+  causesTitle,
+  describeChange,
+  describeMove,
+  describeRows,
+  searchNotes,
+} from '../../reports/causes/describe-causes.js';
 import { periodName } from '../../reports/read/periods.js';
 import { type Explanation, explain, relevantLogicChanges } from '../../reports/replay/explain.js';
 import type { RowChange } from '../../reports/replay/figures.js';
-import type { LogicChange, SourceChanges } from '../../reports/replay/input-changes.js';
-import { describeLogicChange } from '../../reports/replay/input-changes.js';
+import type { LogicChange } from '../../reports/replay/logic-changes.js';
+import { describeLogicChange } from '../../reports/replay/logic-changes.js';
 import { describeObstacles } from '../../reports/replay/obstacles.js';
 import { command } from '../command.js';
+import { showSearch } from '../search-progress.js';
 import { formatTable } from '../table.js';
 import { type Paint, printable } from '../terminal.js';
 
 const LINES_SHOWN = 50;
+const EFFECTS_SHOWN = 8;
 
 export const explainCommand = command({
   usage: 'explain <report> [period]',
-  summary: 'Show why figures moved between two versions: data, logic or both',
+  summary: 'Show why figures moved between two versions: the source rows, and the logic',
   example: 'annals explain income "January 2022" --from 1 --to 3',
   flags: [
     new Option('--from <version>', 'default: the approved version, or the one before --to'),
     new Option('--to <version>', 'default: the latest version'),
+    new Option(
+      '--max-reruns <count>',
+      `the most reruns in the search for causes (default: ${DEFAULT_BUDGET.maxReruns})`,
+    ),
+    new Option('--max-seconds <count>', `the most time for that search (default: ${DEFAULT_BUDGET.maxSeconds})`),
   ],
-  options: z.object({ from: z.string().optional(), to: z.string().optional() }),
-  async run(invocation, [report = '', period], versions) {
-    const explanation = await explain(await invocation.existingSession(), { report, period, ...versions });
+  options: z.object({
+    from: z.string().optional(),
+    to: z.string().optional(),
+    maxReruns: z.coerce.number().int().nonnegative().optional(),
+    maxSeconds: z.coerce.number().nonnegative().optional(),
+  }),
+  async run(invocation, [report = '', period], { from, to, ...budget }) {
+    const session = await invocation.existingSession();
+    const controls = { ...showSearch(invocation.status), ...budget };
+    const explanation = await explain(session, { report, period, from, to }, controls);
     return { json: explanation, text: formatExplanation(explanation, invocation.paint) };
   },
 });
 
 function formatExplanation(explanation: Explanation, paint: Paint): string {
-  const { report, period, from, to, changes, added, removed, obstacles, sources } = explanation;
+  const { report, period, from, to, changes, added, removed, obstacles, search } = explanation;
   const section = (title: string, body: string): string => `${paint('bold', printable(title))}\n${body}`;
   const describe = ({ version, localTime, approved }: Version): string =>
     `version ${version} (${localTime}${approved ? ', approved' : ''})`;
@@ -45,9 +67,7 @@ function formatExplanation(explanation: Explanation, paint: Paint): string {
     removed.length > 0 && section(`Rows removed: ${removed.length}`, formatRows(removed, paint)),
     obstacles.length > 0 &&
       section('The changes cannot be split into data and logic', printable(describeObstacles(obstacles))),
-    ...sources.map((source) =>
-      section(`Data: ${counted(source.count, 'row')} changed in ${source.snapshot}`, formatSource(source, paint)),
-    ),
+    search?.changedRows && section(causesTitle(explanation), formatCauses(explanation, paint)),
     ...relevantLogicChanges(explanation).map((change) =>
       section(`Logic: ${describeLogicChange(change)}`, formatDiff(change, paint)),
     ),
@@ -77,22 +97,27 @@ function formatRows(changes: readonly RowChange[], paint: Paint): string {
   return limited([...Object.keys(changes[0]?.row ?? {}), ...(isSplit ? ['because of'] : [])], rows, paint);
 }
 
-function formatSource({ rows, count }: SourceChanges, paint: Paint): string {
-  const lines = rows.flatMap(({ key, change, columns }): Row[] => {
-    const names = Object.values(key);
-    if (change === 'changed') {
-      return columns.map(({ column, from, to }, index) => [
-        ...names.map((name) => (index === 0 ? name : '')),
-        column,
-        from,
-        to,
-      ]);
-    }
-    const values = columns.map(({ column, from, to }) => `${column}=${from ?? to}`).join(', ');
-    return [[...names, `(row ${change})`, change === 'removed' ? values : '', change === 'added' ? values : '']];
+function formatCauses(explanation: Explanation, paint: Paint): string {
+  const { causes } = explanation;
+  const keys = Object.keys(causes[0]?.effects[0]?.key ?? {});
+  const lines = causes.slice(0, LINES_SHOWN + 1).flatMap((cause): Row[] => {
+    const changes = describeChange(cause);
+    const effects = cause.effects.slice(0, EFFECTS_SHOWN).map((effect): Row => {
+      const amount = effect.change === null ? describeMove(effect) : signed(effect.change);
+      return [...Object.values(effect.key), effect.column ?? '(row)', amount];
+    });
+    const blank = [...keys.map(() => ''), '', ''];
+    const more = cause.effects.length - effects.length;
+    if (more > 0) effects.push([`… ${counted(more, 'more effect')}`, ...blank.slice(1)]);
+    return Array.from({ length: Math.max(changes.length, effects.length) }, (_, index) => [
+      ...(index === 0 ? [cause.input, describeRows(cause)] : ['', '']),
+      changes[index] ?? '',
+      ...(effects[index] ?? blank),
+    ]);
   });
-  const more = count > rows.length ? `; --json has the first ${rows.length} rows.` : undefined;
-  return limited([...Object.keys(rows[0]?.key ?? {}), 'column', 'was', 'is'], lines, paint, more);
+  const table =
+    lines.length > 0 ? [limited(['input', 'row', 'what changed', ...keys, 'figure', 'effect'], lines, paint)] : [];
+  return [...table, ...searchNotes(explanation).map((note) => paint('dim', note))].join('\n');
 }
 
 function formatDiff({ diff }: LogicChange, paint: Paint): string {
@@ -106,14 +131,9 @@ function formatDiff({ diff }: LogicChange, paint: Paint): string {
   return [...painted, ...(lines.length > LINES_SHOWN + 1 ? ['… and more; --json has it all.'] : [])].join('\n');
 }
 
-function limited(
-  header: readonly string[],
-  rows: readonly Row[],
-  paint: Paint,
-  more = '; --json has them all.',
-): string {
+function limited(header: readonly string[], rows: readonly Row[], paint: Paint): string {
   const table = formatTable(header, rows.slice(0, LINES_SHOWN), paint);
-  return rows.length > LINES_SHOWN ? `${table}\n… and more${more}` : table;
+  return rows.length > LINES_SHOWN ? `${table}\n… and more; --json has them all.` : table;
 }
 
 function signed(amount: string): string {

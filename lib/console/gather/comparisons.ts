@@ -1,9 +1,12 @@
 import { rowsEverOpened } from '../../ledger/batches.js';
 import type { Version } from '../../ledger/report-versions.js';
+import type { SearchControls } from '../../reports/causes/budget.js';
+import { type Cause, NO_CAUSES } from '../../reports/causes/causes.js';
+import { causesTitle, searchNotes } from '../../reports/causes/describe-causes.js';
 import { loadProvenance } from '../../reports/read/provenance.js';
 import { type Explanation, explain, relevantLogicChanges } from '../../reports/replay/explain.js';
 import { compareFigures, type FigureChange, type RowChange } from '../../reports/replay/figures.js';
-import { type LogicChange, logicChanges, type SourceChanges } from '../../reports/replay/input-changes.js';
+import { type LogicChange, logicChanges } from '../../reports/replay/logic-changes.js';
 import { type Excerpt, excerpt } from '../excerpt.js';
 import { LIMITS } from '../limits.js';
 import type { PeriodDetail } from './reports.js';
@@ -13,6 +16,12 @@ import { type Waterfall, waterfallsOf } from './waterfall.js';
 /** How far a comparison went: the two stored versions, or a replay that splits data from logic. */
 type Depth = 'versions' | 'replay';
 
+export interface DataCauses {
+  readonly title: string;
+  readonly causes: Excerpt<Omit<Cause, 'effects'> & { readonly effects: Excerpt<Cause['effects'][number]> }>;
+  readonly notes: readonly string[];
+}
+
 export interface Differences extends Pick<Explanation, 'obstacles'> {
   readonly depth: Depth;
   readonly waterfalls: readonly Waterfall[];
@@ -20,7 +29,8 @@ export interface Differences extends Pick<Explanation, 'obstacles'> {
   readonly changes: Excerpt<FigureChange>;
   readonly added: Excerpt<RowChange>;
   readonly removed: Excerpt<RowChange>;
-  readonly sources: Excerpt<SourceChanges>;
+  /** Absent if no input row changed. */
+  readonly data: DataCauses | undefined;
   readonly logic: Excerpt<LogicChange>;
 }
 
@@ -46,7 +56,7 @@ export async function readComparisons(periods: readonly PeriodDetail[]): Promise
 
   const comparisons = new Map(periods.map((period): [PeriodDetail, VersionComparison[]] => [period, []]));
   const costs = new Map<string, number>();
-  const spent = { replays: 0, replayedRows: 0, rowsWithoutReplay: 0 };
+  const spent = { replays: 0, replayedRows: 0, rowsWithoutReplay: 0, seconds: 0 };
   const attempt = async ({
     period,
     from,
@@ -62,7 +72,11 @@ export async function readComparisons(periods: readonly PeriodDetail[]): Promise
     if (isFirst || (spent.replays < LIMITS.replays && spent.replayedRows + cost + rows <= LIMITS.replayedRows)) {
       spent.replays += 1;
       spent.replayedRows += cost + rows;
-      return differencesOf(await compareByReplay(period, from, to), period, 'replay');
+      const startedAt = performance.now();
+      const maxSeconds = Math.min(LIMITS.searchSeconds, Math.max(0, LIMITS.searchSecondsInAll - spent.seconds));
+      const explanation = await compareByReplay(period, from, to, { maxReruns: LIMITS.searchReruns, maxSeconds });
+      spent.seconds += (performance.now() - startedAt) / 1000;
+      return differencesOf(explanation, period, 'replay');
     }
     if (rank > 0 || spent.rowsWithoutReplay + rows > LIMITS.rowsComparedWithoutReplay) return { leftOut: 'budget' };
     spent.rowsWithoutReplay += rows;
@@ -91,13 +105,14 @@ async function snapshotRows({ session, report }: PeriodDetail, version: Version)
   return rowsEverOpened(session.database, [...snapshots.keys()]);
 }
 
-function compareByReplay({ session, report, period }: PeriodDetail, from: Version, to: Version): Promise<Explanation> {
-  return explain(session, {
-    report: report.name,
-    period: period.values,
-    from: String(from.version),
-    to: String(to.version),
-  });
+function compareByReplay(
+  { session, report, period }: PeriodDetail,
+  from: Version,
+  to: Version,
+  budget: SearchControls,
+): Promise<Explanation> {
+  const versions = { from: String(from.version), to: String(to.version) };
+  return explain(session, { report: report.name, period: period.values, ...versions }, budget);
 }
 
 /** From the two stored versions alone, so that no snapshot is read. */
@@ -107,11 +122,11 @@ async function compareWithoutReplay(reportPeriod: PeriodDetail, from: Version, t
   const after = await loadProvenance(session, report, to);
   const figures = await compareFigures(reportPeriod, before, after, undefined);
   const logic = await logicChanges(reportPeriod, before, after);
-  return { report: report.name, period: period.values, from, to, ...figures, obstacles: [], sources: [], logic };
+  return { report: report.name, period: period.values, from, to, ...figures, obstacles: [], ...NO_CAUSES, logic };
 }
 
 function differencesOf(explanation: Explanation, { series }: PeriodDetail, depth: Depth): Differences {
-  const { changes, added, removed, sources, obstacles } = explanation;
+  const { changes, added, removed, obstacles } = explanation;
   const size = ({ change }: FigureChange): number => Math.abs(Number(change)) || 0;
   const ranked =
     changes.length > LIMITS.changedRows ? changes.toSorted((one, other) => size(other) - size(one)) : changes;
@@ -122,10 +137,16 @@ function differencesOf(explanation: Explanation, { series }: PeriodDetail, depth
     changes: excerpt(ranked, LIMITS.changedRows),
     added: excerpt(added, LIMITS.changedRows),
     removed: excerpt(removed, LIMITS.changedRows),
-    sources: excerpt(
-      sources.map((source) => ({ ...source, rows: source.rows.slice(0, LIMITS.changedRows) })),
-      LIMITS.changedInputs,
-    ),
+    data: explanation.search?.changedRows ? dataCauses(explanation) : undefined,
     logic: excerpt(relevantLogicChanges(explanation), LIMITS.changedInputs),
+  };
+}
+
+function dataCauses(explanation: Explanation): DataCauses {
+  const causes = explanation.causes.map((cause) => ({ ...cause, effects: excerpt(cause.effects, LIMITS.effects) }));
+  return {
+    title: causesTitle(explanation),
+    causes: excerpt(causes, LIMITS.changedRows),
+    notes: searchNotes(explanation),
   };
 }

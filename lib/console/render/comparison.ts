@@ -1,10 +1,11 @@
 import type { Cell } from '../../database/database.js';
 import { counted } from '../../files/text/counted.js';
+import { describeChange, describeMove, describeRows } from '../../reports/causes/describe-causes.js';
 import type { RowChange } from '../../reports/replay/figures.js';
-import type { LogicChange, SourceChanges } from '../../reports/replay/input-changes.js';
-import { describeLogicChange } from '../../reports/replay/input-changes.js';
+import type { LogicChange } from '../../reports/replay/logic-changes.js';
+import { describeLogicChange } from '../../reports/replay/logic-changes.js';
 import { type Excerpt, excerpt } from '../excerpt.js';
-import type { Differences, VersionComparison } from '../gather/comparisons.js';
+import type { DataCauses, Differences, VersionComparison } from '../gather/comparisons.js';
 import type { PeriodDetail } from '../gather/reports.js';
 import { LIMITS } from '../limits.js';
 import { MOVE_NAMES, waterfallChart } from './bar-charts.js';
@@ -27,7 +28,7 @@ export function renderComparison({ report, period }: PeriodDetail, { from, to, o
   if ('problem' in outcome)
     return callout('bad', html`<b>They could not be compared.</b> ${clipped(outcome.problem, 1000)}`);
 
-  const { changes, added, removed, obstacles, sources, logic } = outcome;
+  const { changes, added, removed, obstacles, data, logic } = outcome;
   const ends = [`Version ${from.version}`, `Version ${to.version}`] as const;
   const reasons = obstacles.map(({ message }) => html` ${message}`);
   return [
@@ -35,7 +36,7 @@ export function renderComparison({ report, period }: PeriodDetail, { from, to, o
     obstacles.length > 0 && callout('warn', html`<b>The changes cannot be split into data and logic.</b>${reasons}`),
     outcome.depth === 'versions' &&
       leftOut(
-        html`the split into data and logic, and the rows that changed in snapshots, to keep the site quick to write. ${advice}`,
+        html`the split into data and logic, and the rows that moved the figures, to keep the site quick to write. ${advice}`,
       ),
     waterfalls(outcome, ends, Math.max(from.rows, to.rows) > 1),
     changes.total > 0 && [
@@ -45,8 +46,7 @@ export function renderComparison({ report, period }: PeriodDetail, { from, to, o
     ],
     wholeRows('Rows added', added, advice),
     wholeRows('Rows removed', removed, advice),
-    sources.shown.map((source) => sourceRows(source, advice)),
-    omittedNote(sources, 'snapshots that changed', advice),
+    data && causesTable(data, advice),
     logic.shown.map((change) => diffOf(change, advice)),
     omittedNote(logic, 'models and seeds that changed', advice),
   ];
@@ -106,25 +106,31 @@ function wholeRows(title: string, rows: Excerpt<RowChange>, advice: Content): Co
   ];
 }
 
-function sourceRows({ snapshot, count, rows }: SourceChanges, advice: Content): Content {
-  const lines = rows.map(({ key, change, columns }) => {
-    const cells = columns.slice(0, LIMITS.columns).map(({ column, from, to }) => {
-      const shown = change === 'changed' ? html`${value(from)} → ${value(to)}` : value(change === 'added' ? to : from);
-      return html`<div><span class="absent">${column}</span> ${shown}</div>`;
+function causesTable({ title, causes, notes }: DataCauses, advice: Content): Content {
+  const rows = causes.shown.map((cause) => {
+    const changes = excerpt(describeChange(cause), LIMITS.columns);
+    const effects = cause.effects.shown.map((effect) => {
+      const name = keyName([...Object.values(effect.key), effect.column ?? 'row']);
+      const amount = effect.change === null ? value(describeMove(effect)) : figure(effect.change, signed);
+      return html`<div><span class="absent">${name}</span> ${amount}</div>`;
     });
-    const more = columns.length - cells.length;
     return [
-      keyName(Object.values(key)),
-      change,
-      [cells, more > 0 && html`<small>and ${counted(more, 'more column')}</small>`],
+      cause.input,
+      value(describeRows(cause)),
+      [changes.shown.map((line) => html`<div>${value(line)}</div>`), andMore(changes, 'more column')],
+      [effects, andMore(cause.effects, 'more effect')],
     ];
   });
-  const body = table(`Changes in ${snapshot}`, [Object.keys(rows[0]?.key ?? {}).join(' · '), 'Row', 'Values'], lines);
   return [
-    html`<h3>Data: ${counted(count, 'row')} changed in ${snapshot}</h3>`,
-    rows.length > 10 ? collapsible(`Show ${counted(rows.length, 'row')}`, body) : body,
-    omittedNote({ shown: rows, total: count }, 'rows', advice),
+    html`<h3>${title}</h3>`,
+    rows.length > 0 && table('Causes', ['Input', 'Row', 'What changed', { figures: 'Effect' }], rows),
+    omittedNote(causes, 'causes, none larger than these', advice),
+    notes.length > 0 && note(notes.join(' ')),
   ];
+}
+
+function andMore({ shown, total }: Excerpt<unknown>, what: string): Content {
+  return total > shown.length && html`<small>and ${counted(total - shown.length, what)}</small>`;
 }
 
 function diffOf(change: LogicChange, advice: Content): Content {

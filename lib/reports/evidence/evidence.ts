@@ -20,7 +20,7 @@ import { cell, digestOf } from '../digest.js';
 import { findReportPeriod, type Period, periodName } from '../read/periods.js';
 import { loadProvenance, type Provenance } from '../read/provenance.js';
 import { listVersions } from '../read/versions.js';
-import { textOfStep } from '../replay/input-changes.js';
+import { textOfStep } from '../replay/logic-changes.js';
 import { comparedColumns, configOf, findReport, type ReportSession } from '../report-table.js';
 import { CHECK_SCRIPT, README } from './fixed-files.js';
 

@@ -54,14 +54,22 @@ const differenceSchema = z.object({
   changes: z.array(z.object({ at: z.number(), change: text, data: text, logic: text, cause: causeSchema })),
 });
 
-/** How two versions differ. A change up to `oldLogicOnNewData` is due to data, and the rest to logic. */
-export async function compareFigures(
-  reportPeriod: ReportPeriod,
+/** Two versions of a period in one set of columns, whose types hold the values of both and of a rerun. */
+export interface Comparison {
+  readonly columns: readonly Column[];
+  readonly floats: FloatFigures;
+  readonly isKey: (column: Column) => boolean;
+  /** Queries of the two versions' rows. */
+  readonly before: Sql;
+  readonly after: Sql;
+}
+
+export function comparisonOf(
+  { report, period }: ReportPeriod,
   from: Provenance,
   to: Provenance,
   oldLogicOnNewData: Rerun | undefined,
-): Promise<Figures> {
-  const { session, report, period } = reportPeriod;
+): Comparison {
   const { rowKey, period: periodNames, timezone } = configOf(to.batch);
   const notCompared = [...periodNames, ...configOf(to.batch).ignore];
   const stored = HistoryTable.of(report).dataColumns.filter(
@@ -81,16 +89,27 @@ export async function compareFigures(
     });
     return sql`select ${join(converted)} from (${rowsOf(report, period, version)}) as stored`;
   };
+  return { columns, floats, isKey, before: versionRows(from), after: versionRows(to) };
+}
+
+/** How two versions differ. A change up to `oldLogicOnNewData` is due to data, and the rest to logic. */
+export async function compareFigures(
+  reportPeriod: ReportPeriod,
+  from: Provenance,
+  to: Provenance,
+  oldLogicOnNewData: Rerun | undefined,
+): Promise<Figures> {
+  const { columns, floats, isKey, ...rows } = comparisonOf(reportPeriod, from, to, oldLogicOnNewData);
   const sides = [
-    comparableRows('before', versionRows(from), columns, isKey, floats),
-    comparableRows('after', versionRows(to), columns, isKey, floats),
+    comparableRows('before', rows.before, columns, isKey, floats),
+    comparableRows('after', rows.after, columns, isKey, floats),
     ...(oldLogicOnNewData
       ? [comparableRows('between', rerunRows(reportPeriod, oldLogicOnNewData, columns), columns, isKey, floats)]
       : []),
   ];
   const options = oldLogicOnNewData ?? { settings: CANONICAL_SETTINGS };
   const differences = await readJson(
-    session.database,
+    reportPeriod.session.database,
     differencesQuery(sides, Boolean(oldLogicOnNewData), isSameCell(columns, floats)),
     differenceSchema,
     options,

@@ -7,7 +7,7 @@ import { isInQuery } from '../../history/columns.js';
 import { hideOwnColumns, textOf } from '../../history/hide-own-columns.js';
 import { batchOf, knownAt } from '../../history/known-at.js';
 import { asReadBy, isTracked } from '../../history/tracked.js';
-import { lastBatchCommittedBy, type TableRecord } from '../../ledger/batches.js';
+import { type History, lastBatchCommittedBy, type TableRecord } from '../../ledger/batches.js';
 import { describe } from '../../ledger/describe.js';
 import type { Lineage, LineageStep, SnapshotStep } from '../../ledger/report-lineages.js';
 import { fillHoles, hidesOwnColumns } from '../../ledger/stored-sql.js';
@@ -38,6 +38,22 @@ export interface Rerun {
   /** It ends under CANONICAL_SETTINGS. */
   readonly setup: readonly string[];
   readonly columns: readonly Column[];
+  /** A query that runs the logic again, once the setup has run. */
+  readonly result: Sql;
+  readonly reads: readonly HistoryRead[];
+}
+
+/** A snapshot or a tracked input, as a rerun reads it. */
+export interface HistoryRead {
+  /** Of its step in the lineage. */
+  readonly index: number;
+  /** It has the batch that the logic's own version read. */
+  readonly step: SnapshotStep;
+  readonly history: History;
+  /** The batch that the rerun reads. */
+  readonly batch: number;
+  /** A statement after which the logic reads these versions. They have `ownColumns`, and the shape of `step.batch`. */
+  define(versions: Sql): Sql;
 }
 
 export type RerunPlan = Rerun | { readonly obstacles: readonly Obstacle[] };
@@ -111,7 +127,24 @@ export async function planRerun(
     sql`create temp table annals_rerun as ${result}`.text,
     sql`select annals.use_settings(${json(CANONICAL_SETTINGS)})`.text,
   ];
-  return { timezone: lineage.timezone, settings, setup, columns: withBaseTypes(description.query) };
+  const reads = steps.flatMap(([index, step]) => historyRead(index, step, lineage, logic, data) ?? []);
+  return { timezone: lineage.timezone, settings, setup, columns: withBaseTypes(description.query), result, reads };
+}
+
+function historyRead(
+  index: number,
+  step: LineageStep,
+  { timezone }: Lineage,
+  logic: Provenance,
+  data: DataVersion,
+): HistoryRead | undefined {
+  const history = step.type === 'snapshot' && logic.snapshots.get(step.table);
+  if (!history) return undefined;
+  const batch = dataBatch(step, logic, data);
+  const define = (versions: Sql): Sql => sql`
+    create or replace temp view ${stepView(index)} as
+    ${asReadBy(history, versions, { logic: step.batch, data: batch }, timezone)}`;
+  return { index, step, history, batch, define };
 }
 
 /** The batch of a snapshot that is the data of a version, for the step of some logic that reads it. */
@@ -177,10 +210,11 @@ function obstaclesOf(step: LineageStep, logic: Provenance, data: DataVersion): O
 function defineStep(
   index: number,
   step: LineageStep,
-  { steps, timezone }: Lineage,
+  lineage: Lineage,
   logic: Provenance,
   data: DataVersion,
 ): { name: string; text: string }[] {
+  const { steps } = lineage;
   const define = (query: Sql): Sql => sql`create temp view ${stepView(index)} as\n${query}`;
   const ofThisStep = (statements: readonly Sql[]): { name: string; text: string }[] =>
     statements.map(({ text }) => ({ name: step.name, text }));
@@ -192,11 +226,9 @@ function defineStep(
     ]);
   }
   if (step.type === 'snapshot') {
-    const history = logic.snapshots.get(step.table);
-    if (!history) return [];
-    const batch = dataBatch(step, logic, data);
-    const versions = knownAt(history, batch, { shapeOf: step.batch, ownColumns: true });
-    return ofThisStep([define(asReadBy(history, versions, { logic: step.batch, data: batch }, timezone))]);
+    const read = historyRead(index, step, lineage, logic, data);
+    if (!read) return [];
+    return ofThisStep([read.define(knownAt(read.history, read.batch, { shapeOf: step.batch, ownColumns: true }))]);
   }
   if (step.type === 'live') return [];
 

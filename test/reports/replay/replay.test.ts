@@ -30,7 +30,9 @@ describe('replay', () => {
     });
     const { stdout } = await cli('explain', 'income', JANUARY, '--from', '1');
     expect(stdout).toMatch(/clothing +income +100 +52 +-48 +-50 +\+2\n/);
-    expect(stdout).toMatch(/month_year +Junkuary 2022 +January 2022/);
+    expect(stdout).toMatch(
+      /costs_snapshot +cost_id=3 +month_year: Junkuary 2022 → January 2022 +clothing +income +-50\n/,
+    );
     expect(stdout).toContain('- select cost_id, month_year, product_category, cost + tax as final_cost');
     expect(stdout).not.toContain('run_timestamp');
     expect(await sql(counts)).toEqual(before);
@@ -249,14 +251,9 @@ describe('explain', () => {
       ],
       added: [{ key: { item: 'egg' }, cause: 'data' }],
       removed: [{ key: { item: 'jam' }, cause: 'logic' }],
-      sources: [
-        {
-          snapshot: 'sales_snapshot',
-          rows: [
-            { key: { id: '1' }, change: 'changed', columns: [{ column: 'amount', from: '10', to: '30' }] },
-            { key: { id: '4' }, change: 'added' },
-          ],
-        },
+      causes: [
+        { input: 'sales_snapshot', key: { id: '1' }, columns: [{ column: 'amount', from: '10', to: '30' }] },
+        { input: 'sales_snapshot', key: { id: '4' }, change: 'added' },
       ],
     });
   });
