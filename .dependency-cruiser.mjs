@@ -2,7 +2,7 @@
 const LAYERS = [
   ['cli'],
   ['cdk'],
-  ['console', 'aws', 'erasure', 'retirement'],
+  ['console', 'aws', 'erasure', 'retirement', 'plan'],
   ['run'],
   ['archive'],
   ['snapshots'],

@@ -102,6 +102,7 @@ export type ErrorCode =
   | 'lease_lost'
   | 'ledger_behind'
   | 'ledger_too_new'
+  | 'ledger_too_old'
   | 'lock_timeout'
   | 'mass_delete'
   | 'missing_env_var'

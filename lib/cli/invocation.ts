@@ -82,6 +82,14 @@ export class Invocation {
     return this.#project;
   }
 
+  /** The project in the folder, also under `--stack`, which then gives only its target and the variables that it read. */
+  async workingTree(): Promise<Project> {
+    if (!this.stack()) return this.project();
+    const { target, env } = (await this.project()).manifest;
+    const project = await readProject(this.root, { env: { ...env, ...this.terminal.env }, target });
+    return { ...project, manifest: { ...project.manifest, target } };
+  }
+
   /** For commands that run no model: the project, or only its outline if annals cannot parse it. */
   historyProject(): Promise<Project> {
     this.#historyProject ??= this.stack() ? this.project() : this.project().catch(() => this.#readOutline());

@@ -1,3 +1,4 @@
+import type { Column } from '../database/database.js';
 import { qualified, type Relation } from '../database/sql.js';
 import { isOwnColumn } from '../ledger/batches.js';
 import { describeRelationNow, type Target } from '../ledger/describe.js';
@@ -28,8 +29,11 @@ export interface NodeHost extends RenderHost {
   reportedOtherKind(relation: Relation, kind: Target['kind']): boolean;
 }
 
-/** The database as one node's templates see it. */
-export function renderHost(context: HostContext): NodeHost {
+/** The database as one node's templates see it. `plannedColumns` are those of a relation that a plan stands in for. */
+export function renderHost(
+  context: HostContext,
+  plannedColumns?: (relation: Relation) => readonly Column[] | undefined,
+): NodeHost {
   const { database, run } = context;
   const secrets = secretsOf(context.project);
   const seen = new Map<string, Target>();
@@ -39,8 +43,10 @@ export function renderHost(context: HostContext): NodeHost {
     seen.set(qualified(relation).text, target);
     return target;
   };
+  const columnsOf = async (relation: Relation): Promise<readonly Column[]> =>
+    plannedColumns?.(relation) ?? (await look(relation)).columns;
   const toSend = (query: UserStatement): Promise<UserStatement> =>
-    withVisibleColumns(context.project.manifest, query, look);
+    withVisibleColumns(context.project.manifest, query, columnsOf);
   return {
     database: context.databaseName,
     runId: run.id,
@@ -58,7 +64,7 @@ export function renderHost(context: HostContext): NodeHost {
       seen.clear();
       return runTemplateQuery(context, sql);
     },
-    columnsOf: async (relation) => (await look(relation)).columns.filter((column) => !isOwnColumn(column)),
+    columnsOf: async (relation) => (await columnsOf(relation)).filter((column) => !isOwnColumn(column)),
     kindOf: async (relation) => {
       const { kind } = await look(relation);
       return kind === 'other' ? 'table' : (kind ?? undefined);

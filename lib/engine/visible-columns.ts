@@ -1,21 +1,21 @@
 /** Users' SQL as it is sent: without annals' own columns where it reads whole rows of history. */
+import type { Column } from '../database/database.js';
 import { isSameRelation, join, qualified, type Relation, sql } from '../database/sql.js';
 import { hideOwnColumns, type Piece, textOf } from '../history/hide-own-columns.js';
 import { isOwnColumn } from '../ledger/batches.js';
-import type { Target } from '../ledger/describe.js';
 import type { Manifest } from '../project/manifest.js';
 import type { UserStatement } from './user-sql.js';
 
-/** Gives the same statement if there is nothing to hide. `look` is called only for what it reads whole. */
+/** Gives the same statement if there is nothing to hide. `columnsOf` is called only for what it reads whole. */
 export async function withVisibleColumns(
   manifest: Manifest,
   statement: UserStatement,
-  look: (relation: Relation) => Promise<Target>,
+  columnsOf: (relation: Relation) => Promise<readonly Column[]>,
 ): Promise<UserStatement> {
   const visible = new Map<string, string[]>();
   for (const piece of hideOwnColumns(statement.sql, mayHaveOwnColumns(manifest)) ?? []) {
     if ('text' in piece) continue;
-    const { columns } = await look(piece.columnsOf);
+    const columns = await columnsOf(piece.columnsOf);
     if (!columns.some(isOwnColumn)) continue;
     const names = columns.filter((column) => !isOwnColumn(column)).map(({ name }) => name);
     visible.set(qualified(piece.columnsOf).text, names);

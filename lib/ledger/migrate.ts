@@ -79,18 +79,20 @@ export async function hasLedger(database: Database): Promise<boolean> {
 
 /** Creates the ledger or brings it up to date, in one transaction. Safe to run twice, and at once. */
 export async function migrate(database: Database): Promise<void> {
-  if (!(await migrateIfThere(database))) await applyPending(database, []);
+  if (!(await migrateIfThere(database))) await applyPending(database, migrationFiles());
 }
 
 /** Brings a ledger up to date. Where there is none, it makes none and gives false. */
 export async function migrateIfThere(database: Database): Promise<boolean> {
   if (!(await hasLedger(database))) return false;
-  const applied = sql`(select coalesce(jsonb_agg(migration), '[]') from annals.migrations as migration)`;
-  await applyPending(database, await queryJson(database, applied, appliedSchema));
+  await applyPending(database, await pendingMigrations(database));
   return true;
 }
 
-async function applyPending(database: Database, applied: z.infer<typeof appliedSchema>): Promise<void> {
+/** The files that an existing ledger has not had. It writes nothing, and refuses a ledger that is too new to use. */
+export async function pendingMigrations(database: Database): Promise<string[]> {
+  const query = sql`(select coalesce(jsonb_agg(migration), '[]') from annals.migrations as migration)`;
+  const applied = await queryJson(database, query, appliedSchema);
   const files = migrationFiles();
   const known = new Set(files.map(versionOf));
   const newer = applied.find(({ version, breaking }) => breaking && !known.has(version));
@@ -100,7 +102,10 @@ async function applyPending(database: Database, applied: z.infer<typeof appliedS
       `The ledger has format ${newer.version}, which a later release of annals wrote. Upgrade annals.`,
     );
   }
-  const pending = files.filter((file) => !applied.some(({ version }) => version === versionOf(file)));
+  return files.filter((file) => !applied.some(({ version }) => version === versionOf(file)));
+}
+
+async function applyPending(database: Database, pending: readonly string[]): Promise<void> {
   const schema = ledgerSchemaOf(database);
   const prepare = inSchema(schema, PREPARE).replace('create schema annals;', `create schema ${schema};`);
   if (pending.length > 0) await database.execute([prepare, upgrade(pending, schema)], { settings: CANONICAL_SETTINGS });

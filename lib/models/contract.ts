@@ -3,7 +3,6 @@ import { ident, join, nothing, qualified, quoteIdent, raw, type Sql, sql } from 
 import { findColumn } from '../engine/expressions.js';
 import { AnnalsError } from '../errors.js';
 import { family } from '../history/column-types.js';
-import type { Description } from '../ledger/describe.js';
 import type { ColumnProperties, Constraint, ModelNode } from '../project/manifest.js';
 
 /** A column's custom constraint that `alter table … add` takes too, so that the table can be refilled in place. */
@@ -20,7 +19,11 @@ export function contractProbes(node: ModelNode): Sql[] {
 }
 
 /** The columns of an enforced contract, in its order and types, once the query is found to return just those. */
-export function contractColumns(node: ModelNode, query: readonly Column[], { probe }: Description): Column[] {
+export function contractColumns(
+  node: ModelNode,
+  query: readonly Column[],
+  { probe }: { readonly probe: readonly Column[] },
+): Column[] {
   const problems: string[] = [];
   const columns = node.columns.flatMap((declared, index): Column[] => {
     const returned = findColumn(spelling(declared), query);

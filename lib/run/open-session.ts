@@ -80,14 +80,16 @@ export async function openExistingSession<S extends Pick<Stores, 'database'>>(
   const { database } = stores;
   const name = scopeNameOf(project);
   const scope = await findScopeIfLedger(database, name);
-  if (!scope) {
-    throw new UsageError(
-      'nothing_recorded',
-      `This database has no runs of the project ${name.project} with the target schema ${name.targetSchema}. ` +
-        'Run annals build first, or annals restore if its history was lost.',
-    );
-  }
+  if (!scope) throw nothingRecorded(name);
   return { ...stores, project: await withScopeZone(project, database), scope };
+}
+
+export function nothingRecorded({ project, targetSchema }: ScopeName): UsageError {
+  return new UsageError(
+    'nothing_recorded',
+    `This database has no runs of the project ${project} with the target schema ${targetSchema}. ` +
+      'Run annals build first, or annals restore if its history was lost.',
+  );
 }
 
 export function scopeNameOf({ manifest }: Project): ScopeName {

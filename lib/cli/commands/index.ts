@@ -11,6 +11,7 @@ import { explainCommand } from './explain.js';
 import { initCommand } from './init.js';
 import { lsCommand } from './ls.js';
 import { repairCommand, undoCommand } from './mend.js';
+import { planCommand } from './plan.js';
 import { snapshotReadingCommands } from './read-snapshot.js';
 import { compileCommand, operationCommand } from './render.js';
 import { replayCommand } from './replay.js';
@@ -29,7 +30,15 @@ const GROUPS: Record<string, readonly CommandSpec[]> = {
   'Run, as in dbt:': [...runCommands, compileCommand, lsCommand, depsCommand, operationCommand],
   'Look:': [siteCommand, sqlCommand, runsCommand],
   'Snapshots:': [...snapshotReadingCommands, backfillCommand, undoCommand, repairCommand],
-  'Reports:': [versionsCommand, explainCommand, replayCommand, approveCommand, revokeCommand, approvalsCommand],
+  'Reports:': [
+    versionsCommand,
+    explainCommand,
+    replayCommand,
+    planCommand,
+    approveCommand,
+    revokeCommand,
+    approvalsCommand,
+  ],
   'Contracts:': [contractCommand, transferCommand],
   'Archive:': [verifyCommand, restoreCommand, declareCommand, eraseCommand, retireCommand],
 };

@@ -122,7 +122,7 @@ export function planRowsTable(
   };
 }
 
-function resolveConfig(
+export function resolveConfig(
   node: ReportNode,
   incoming: readonly Column[],
   last: Batch | undefined,
@@ -167,7 +167,7 @@ function resolveConfig(
   return { period: before?.period ?? period, rowKey, ignore, keep: node.keep, timezone };
 }
 
-function refuseNames({ name, relation }: ReportNode, incoming: readonly Column[]): void {
+export function refuseNames({ name, relation }: ReportNode, incoming: readonly Column[]): void {
   const taken = incoming.find((column) => VIEW_COLUMNS.includes(column.name));
   if (taken) {
     throw refusal(

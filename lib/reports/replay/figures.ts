@@ -47,7 +47,7 @@ export interface Figures {
 const text = z.string().nullable();
 const causeSchema = z.enum(['data', 'logic', 'both']).nullable();
 
-const differenceSchema = z.object({
+export const differenceSchema = z.object({
   before: z.array(text).nullable(),
   after: z.array(text).nullable(),
   cause: causeSchema,
@@ -114,7 +114,15 @@ export async function compareFigures(
     differenceSchema,
     options,
   );
+  return figuresOf(differences, columns, isKey);
+}
 
+/** The rows of {@link differencesQuery}, by their columns' names. */
+export function figuresOf(
+  differences: readonly z.infer<typeof differenceSchema>[],
+  columns: readonly Column[],
+  isKey: (column: Column) => boolean,
+): Figures {
   const cellsOf = (values: readonly Cell[], wanted: (column: Column) => boolean): Cells =>
     Object.fromEntries(
       columns.flatMap((column, index) => (wanted(column) ? [[column.name, values[index] ?? null]] : [])),
@@ -149,7 +157,7 @@ export function decimalOf(value: Sql, type: string): Sql {
 }
 
 /** Rows of any columns as arrays: their text, their text to compare by, and their decimal value. */
-function comparableRows(
+export function comparableRows(
   name: string,
   rows: Sql,
   columns: readonly Column[],
@@ -179,7 +187,7 @@ function comparableRows(
 /** Whether two rows, each named by its alias, have the same value in the column `at`. */
 type CellTest = (one: string, other: string) => Sql;
 
-function isSameCell(columns: readonly Column[], floats: FloatFigures): CellTest {
+export function isSameCell(columns: readonly Column[], floats: FloatFigures): CellTest {
   return (one, other) => {
     const [left, right] = [raw(`${one}.compared[at]`), raw(`${other}.compared[at]`)];
     const isEqual = sql`${left} is not distinct from ${right}`;
@@ -193,7 +201,7 @@ function isSameCell(columns: readonly Column[], floats: FloatFigures): CellTest 
   };
 }
 
-function differencesQuery(sides: readonly Sql[], isSplit: boolean, isSame: CellTest): Sql {
+export function differencesQuery(sides: readonly Sql[], isSplit: boolean, isSame: CellTest): Sql {
   return sql`
     with sides as (${join(sides, ' union all ')}),
     -- Rows that share a key cannot be paired, so each is known by all its values.

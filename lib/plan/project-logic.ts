@@ -1,0 +1,150 @@
+import { SqlError } from '../database/database.js';
+import { ident, join, json, qualified, raw, sql } from '../database/sql.js';
+import { isColumnName, requireColumn, withoutAlias } from '../engine/expressions.js';
+import { explainFailure, sqlFailureOf } from '../engine/sql-failure.js';
+import { onlyQuery, type UserStatement } from '../engine/user-sql.js';
+import { AnnalsError } from '../errors.js';
+import { isOwnColumn } from '../ledger/batches.js';
+import { describeRelationNow, type Target } from '../ledger/describe.js';
+import { readLastBuilds } from '../ledger/last-builds.js';
+import { contractColumns, contractProbes } from '../models/contract.js';
+import { checkColumns } from '../models/incremental.js';
+import { readSeed } from '../models/seeds/read-seed.js';
+import { parentsFirst } from '../project/edges.js';
+import type { ModelNode, ProjectNode, SeedNode, SnapshotNode } from '../project/manifest.js';
+import { renderNode } from '../project/render.js';
+import type { Logic, Planning } from './logic.js';
+import { nextIncrementalRows } from './next-incremental.js';
+import { nextSnapshotRows, whyNotPlanned } from './next-snapshot.js';
+import type { PlannedRows } from './planned-relations.js';
+import { planningHost } from './planning-host.js';
+
+type Built = SeedNode | ModelNode | SnapshotNode;
+
+interface PlannedNode {
+  /** Absent: it is read as it stands. */
+  readonly rows?: PlannedRows;
+  readonly warnings: readonly string[];
+}
+
+const MAY_WRITE_ROWS = /\b(insert\s+into|update\s+\S+\s|delete\s+from|merge\s+into|truncate|call)\b/i;
+
+/** The project's own seeds, snapshots and models, as `annals build` would run them. */
+export const projectLogic: Logic = (planning) => {
+  const { nodes } = planning.context.project.manifest;
+  const planned = new Map<string, Promise<PlannedNode>>();
+  const parentsOf = (id: string): readonly string[] => {
+    const node = nodes[id];
+    return node && (node.kind === 'model' || node.kind === 'snapshot') ? node.dependsOn : [];
+  };
+  return async (report) => {
+    const warnings: string[] = [];
+    let rows: PlannedRows | undefined;
+    for (const id of parentsFirst([report.model], parentsOf)) {
+      const node = nodes[id];
+      if (!node || !isBuilt(node)) continue;
+      if (!planned.has(id)) planned.set(id, planNode(node, planning));
+      const done = await planned.get(id);
+      warnings.push(...(done?.warnings ?? []));
+      rows = done?.rows;
+    }
+    if (rows) return { rows, warnings };
+    throw new AnnalsError('unknown_model', `The model of the report ${report.name} is not in the project.`);
+  };
+};
+
+function isBuilt(node: ProjectNode): node is Built {
+  return node.kind === 'model' ? node.materialized !== 'ephemeral' : node.kind === 'seed' || node.kind === 'snapshot';
+}
+
+async function planNode(node: Built, planning: Planning): Promise<PlannedNode> {
+  const { context, relations } = planning;
+  const target = await describeRelationNow(context.database, node.relation);
+  const obstacle = node.kind === 'snapshot' && whyNotPlanned(node, target);
+  if (obstacle) return { warnings: [`The snapshot ${node.name} is read as it stands, since ${obstacle}.`] };
+
+  const host = planningHost(planning);
+  // A hook is not rendered either, since that may write.
+  const rendered = await renderNode(context.project.manifest, { ...node, preHooks: [], postHooks: [] }, host);
+  const query = node.kind === 'seed' ? undefined : await host.toSend(onlyQuery(rendered));
+  const warnings = [...node.preHooks, ...node.postHooks].some(({ template }) => MAY_WRITE_ROWS.test(template.text))
+    ? [`A hook of ${node.name} may change rows, and a plan runs no hooks.`]
+    : [];
+  try {
+    const rows = await rowsOf(node, planning, target, query);
+    relations.replace(node.relation, rows);
+    if (node.kind === 'model' && isExtended(node, planning, target)) {
+      const [last] = await readLastBuilds(context.database, context.scope.id, node.id);
+      if (last?.template !== rendered.templateHash && node.fullRefresh !== false) {
+        warnings.push(
+          `The incremental model ${node.name} may have changed, and keeps its rows. To see it rebuilt, add --full-refresh.`,
+        );
+      }
+    }
+    return { rows, warnings };
+  } catch (error) {
+    if (!(error instanceof SqlError)) throw error;
+    const message = await explainFailure(context, query ?? rendered, sqlFailureOf(error));
+    throw new SqlError(message, error.fields);
+  }
+}
+
+async function rowsOf(
+  node: Built,
+  planning: Planning,
+  target: Target,
+  query: UserStatement | undefined,
+): Promise<PlannedRows> {
+  const { relations } = planning;
+  if (node.kind === 'seed') return seedRows(node, planning, target);
+  const isTable = node.kind === 'snapshot' || node.materialized !== 'view';
+  const returned = await relations.define(query?.sql ?? '', { isTable });
+  if (node.kind === 'snapshot') return snapshotRows(node, planning, target, returned);
+
+  const incoming = node.contractEnforced && isTable ? await inDeclaredTypes(node, planning, returned) : returned;
+  if (!isExtended(node, planning, target)) return incoming;
+  const [stored = [], own = []] = [target, incoming].map(({ columns }) => columns.filter((one) => !isOwnColumn(one)));
+  checkColumns(node, stored, own, 'or rebuild the table with --full-refresh');
+  const next = nextIncrementalRows(node.incremental, { relation: node.relation, columns: target.columns }, incoming);
+  return relations.define(next.text, { isTable });
+}
+
+function isExtended(node: ModelNode, { context }: Planning, target: Target): boolean {
+  return node.materialized === 'incremental' && target.kind === 'table' && !(node.fullRefresh ?? context.fullRefresh);
+}
+
+async function seedRows(node: SeedNode, { context, relations }: Planning, target: Target): Promise<PlannedRows> {
+  const reloads = target.kind === 'table' && !(node.fullRefresh ?? context.fullRefresh);
+  const { columns, rows } = await readSeed(node, context, target, reloads);
+  const cells = columns.map(({ name, type }, index) => sql`(cells->>${index})::${raw(type)} as ${ident(name)}`);
+  const query = sql`select ${join(cells)} from jsonb_array_elements(${json(rows)}) as seed (cells)`;
+  return relations.define(query.text, { isTable: true });
+}
+
+async function snapshotRows(
+  node: SnapshotNode,
+  { context, relations }: Planning,
+  target: Target,
+  source: PlannedRows,
+): Promise<PlannedRows> {
+  const written = withoutAlias(node.snapshot.updatedAt ?? 'localtimestamp');
+  const time = isColumnName(written)
+    ? ident(requireColumn(written, source.columns, 'updated_at', node.path).name)
+    : raw(written);
+  const probe = await relations.define(sql`select (${time}\n) from ${qualified(source.relation)}`.text, {
+    isTable: false,
+  });
+  const next = nextSnapshotRows(node, context, target, source, probe.columns[0]?.type ?? 'text');
+  return relations.define(next.text, { isTable: true });
+}
+
+/** A declared type may round a figure. */
+async function inDeclaredTypes(node: ModelNode, { relations }: Planning, rows: PlannedRows): Promise<PlannedRows> {
+  const probes = contractProbes(node).map((probe, index) => sql`${probe} as probe_${index}`);
+  const { columns: probe } = await relations.define(sql`select ${join(probes)}`.text, { isTable: false });
+  const returned = rows.columns.filter((column) => !isOwnColumn(column));
+  const values = contractColumns(node, returned, { probe }).map(
+    ({ name, type }) => sql`${ident(name)}::${raw(type)} as ${ident(name)}`,
+  );
+  return relations.define(sql`select ${join(values)} from ${qualified(rows.relation)}`.text, { isTable: true });
+}
