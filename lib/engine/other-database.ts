@@ -46,5 +46,5 @@ function nodesAtEnds({ nodes }: Manifest, { from, to }: TransferNode): ProjectNo
 }
 
 function hasTable(node: ProjectNode): boolean {
-  return node.kind === 'test' ? node.storeFailures !== false : !isEphemeral(node);
+  return node.kind === 'test' ? node.storeFailures !== false : node.kind !== 'unit_test' && !isEphemeral(node);
 }

@@ -3,6 +3,7 @@ import { formatLocation } from '../errors.js';
 import type { Failure } from '../ledger/describe.js';
 import type { Manifest } from '../project/manifest.js';
 import { secretsOf } from '../project/secrets/secrets.js';
+import { isTest } from '../project/unit-test.js';
 import type { NodeContext } from './context.js';
 import type { UserStatement } from './user-sql.js';
 
@@ -84,7 +85,7 @@ function hintForMistake(
 }
 
 function hintForMissingTable(manifest: Manifest, written: string): string | undefined {
-  const nodes = Object.values(manifest.nodes).filter(({ kind }) => kind !== 'test' && kind !== 'transfer');
+  const nodes = Object.values(manifest.nodes).filter((node) => !isTest(node) && node.kind !== 'transfer');
   const exact = nodes.find(({ relation }) => written.endsWith(`${relation.schema}.${relation.name}`));
   if (exact?.kind === 'source') {
     return `The source ${exact.sourceName}.${exact.name} is not in this database. Load it, or correct ${exact.path}.`;

@@ -32,6 +32,7 @@ import { readSelectors } from './load/selectors.js';
 import { readResources, readShownNodes } from './load/shown-nodes.js';
 import { readSource } from './load/sources.js';
 import { addTransfers } from './load/transfers.js';
+import { addUnitTests } from './load/unit-tests.js';
 import { noteUnknownConfig } from './load/unsupported.js';
 import type { Hook, Manifest, Project } from './manifest.js';
 import { Secrets } from './secrets/secrets.js';
@@ -159,7 +160,7 @@ async function readGraph(loader: Loader, annals: AnnalsFile): Promise<Graph> {
   for (const [section, value] of loader.root.yaml.entries()) refuseMisspeltSnapshots(section, value);
   const entries = await readEntries(loader);
   const sources = entries.filter(({ kind }) => kind === 'source').flatMap((entry) => readSource(loader, entry));
-  const patches = entries.filter(({ kind }) => kind !== 'source').flatMap(patchesOf);
+  const patches = entries.filter(({ kind }) => kind !== 'source' && kind !== 'unit_test').flatMap(patchesOf);
   const tested = [...sources.map((source) => source.tested), ...patches.map(testedBy)];
   const drafts = [
     ...withPatches(loader, [...missingApprovals(loader, annals), ...readDrafts(loader, entries)], patches),
@@ -197,6 +198,11 @@ async function readGraph(loader: Loader, annals: AnnalsFile): Promise<Graph> {
   const graph = new Graph(named, { project: loader.root.name, flags: loader.flags });
   for (const [node, location] of finished) graph.add(node, location);
   for (const [parsed, facts] of unlinked) await linkNode(loader, graph, parsed, facts);
+  await addUnitTests(
+    loader,
+    graph,
+    entries.filter(({ kind }) => kind === 'unit_test'),
+  );
   await addReports(loader, namer, graph, annals);
   addTransfers(loader, graph, annals);
   noteUnknownConfig(

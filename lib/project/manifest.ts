@@ -7,6 +7,7 @@ import type { BatchSize } from './event-time.js';
 import type { ProjectFlags } from './flags.js';
 import type { Secrets } from './secrets/secrets.js';
 import type { IndirectSelection, Selector } from './selection/selector.js';
+import type { UnitTestNode } from './unit-test.js';
 import type { DbtWarning } from './warning-names.js';
 
 /** A project after the parse. It is plain JSON, so that it can be made at synth and read in Lambda. */
@@ -110,7 +111,15 @@ export interface Job {
 }
 
 export type ProjectNode =
-  SourceNode | SeedNode | ModelNode | SnapshotNode | TestNode | ReportNode | ApprovalsNode | TransferNode;
+  | SourceNode
+  | SeedNode
+  | ModelNode
+  | SnapshotNode
+  | TestNode
+  | UnitTestNode
+  | ReportNode
+  | ApprovalsNode
+  | TransferNode;
 
 export interface Template {
   readonly text: string;

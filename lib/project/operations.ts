@@ -9,6 +9,7 @@ import { own, toData } from './data.js';
 import type { Hook, Manifest } from './manifest.js';
 import { valueWithTimes } from './python/yaml-times.js';
 import type { NodeOutcome, RenderedSql, RenderHost } from './rendering.js';
+import { isTest } from './unit-test.js';
 
 /** Renders an `on-run-start` hook, or with the nodes' outcomes an `on-run-end` one. */
 export async function renderRunHook(
@@ -22,7 +23,7 @@ export async function renderRunHook(
     return node ? [{ ...outcome, node }] : [];
   });
   const built = ended.filter(
-    ({ node, status }) => node.kind !== 'test' && !isEphemeral(node) && !/^(?:skip|error|fail)/.test(status),
+    ({ node, status }) => !isTest(node) && !isEphemeral(node) && !/^(?:skip|error|fail)/.test(status),
   );
   const schemas = [...new Set(built.map(({ node }) => node.relation.schema))];
   const context = operationContext(manifest, hook.package ?? manifest.project, host, {

@@ -44,6 +44,12 @@ const node = z.discriminatedUnion('kind', [
     }),
   }),
   base.extend({ kind: z.literal('test'), template, severity: z.enum(['error', 'warn']) }),
+  base.extend({
+    kind: z.literal('unit_test'),
+    model: z.string(),
+    given: z.looseObject({}),
+    expected: z.looseObject({}),
+  }),
   base.extend({ kind: z.literal('report'), model: z.string(), period: texts, key: texts, ignore: texts }),
   base.extend({ kind: z.literal('approvals'), report: z.string(), file: z.string() }),
   base.extend({ kind: z.literal('transfer'), from: place, to: place, key: texts, deleteStale: z.boolean() }),

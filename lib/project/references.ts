@@ -3,6 +3,7 @@ import { type Location, UsageError } from '../errors.js';
 import { didYouMean } from '../files/text/suggest.js';
 import { repr } from '../jinja/index.js';
 import type { Manifest, ProjectNode } from './manifest.js';
+import { isTest } from './unit-test.js';
 
 /** One call of `ref`, or with `source` set, of `source`. */
 export interface Reference {
@@ -25,7 +26,7 @@ export class NodeIndex<Node extends Referable> {
     this.#project = project;
     this.#callerFirst = flags?.require_ref_searches_node_package_before_root === true;
     for (const node of nodes) {
-      if (node.kind === 'test' || node.kind === 'report' || node.kind === 'transfer') continue;
+      if (isTest(node) || node.kind === 'report' || node.kind === 'transfer') continue;
       this.#byName.set(node.name, [...(this.#byName.get(node.name) ?? []), node]);
     }
   }

@@ -1,6 +1,7 @@
 import type { GateNode } from '../engine/gates/gates.js';
 import { type Edges, edgesOf, parentsFirst, reach } from '../project/edges.js';
 import type { Manifest, ProjectNode } from '../project/manifest.js';
+import type { UnitTestNode } from '../project/unit-test.js';
 import type { RunRequest } from './request.js';
 import { checksFor, relationshipParents } from './schedule-gates.js';
 import { type TrackingNode, withTracking } from './schedule-tracking.js';
@@ -14,11 +15,11 @@ export interface Scheduled {
 }
 
 const KINDS: Record<RunRequest['command'], readonly ProjectNode['kind'][]> = {
-  build: ['seed', 'model', 'snapshot', 'test', 'report', 'approvals', 'transfer'],
+  build: ['seed', 'model', 'snapshot', 'test', 'unit_test', 'report', 'approvals', 'transfer'],
   run: ['model', 'report', 'approvals'],
   snapshot: ['snapshot'],
   seed: ['seed'],
-  test: ['test'],
+  test: ['test', 'unit_test'],
   transfer: ['transfer'],
 };
 
@@ -41,9 +42,15 @@ export function scheduleNodes(
   // As in dbt, a node waits for a test if it is downstream of all that the test reads. Other tests do not wait.
   const checkGuards = checks.map(({ id, gated }) => ({ id, reads: [gated.id] }));
   const testGuards = nodes.flatMap(({ id, kind, dependsOn }) => (kind === 'test' ? { id, reads: dependsOn } : []));
-  const untested = nearestWaits(edges, byId, checkGuards);
-  const tested = command === 'build' ? nearestWaits(edges, byId, [...checkGuards, ...testGuards]) : untested;
-  const afterOf = (id: string): string[] => (byId.get(id)?.kind === 'test' ? untested : tested).get(id) ?? [];
+  const unitTests = command === 'build' ? nodes.filter((node) => node.kind === 'unit_test') : [];
+  const untested = nearestWaits(edges, byId, checkGuards, unitTests);
+  const tested = command === 'build' ? nearestWaits(edges, byId, [...checkGuards, ...testGuards], unitTests) : untested;
+  const afterOf = (id: string): string[] => {
+    const node = byId.get(id);
+    if (node?.kind !== 'unit_test') return (node?.kind === 'test' ? untested : tested).get(id) ?? [];
+    // It runs when its model could.
+    return (tested.get(node.model) ?? []).filter((other) => !edges.children.get(node.model)?.includes(other));
+  };
 
   const ordered = parentsFirst(byId.keys(), afterOf).flatMap((id) => byId.get(id) ?? []);
   const schedule = withRelationships(manifest, command, [
@@ -76,14 +83,16 @@ interface Guard {
   readonly reads: readonly string[];
 }
 
-/** For each node of the project, the nearest nodes above it that run, and the guards in between. */
+/** For each node of the project, the nearest nodes above it that run, the guards in between, and its own unit tests. */
 function nearestWaits(
   { parents, children }: ReturnType<typeof edgesOf>,
   running: ReadonlyMap<string, unknown>,
   guards: readonly Guard[],
+  unitTests: readonly UnitTestNode[],
 ): Map<string, string[]> {
   const guarded = new Map(Array.from(parents.keys(), (id): [string, string[]] => [id, []]));
   for (const { id, reads } of guards) for (const held of firstBelowAll(reads, children)) guarded.get(held)?.push(id);
+  for (const { id, model } of unitTests) guarded.get(model)?.push(id);
 
   const waits = new Map<string, string[]>();
   const parentsOf = (id: string): readonly string[] => parents.get(id) ?? [];

@@ -8,6 +8,7 @@ import { dropHistoryOf } from '../ledger/disposable.js';
 import { runModel } from '../models/run-model.js';
 import { runSeed } from '../models/seeds/run-seed.js';
 import { runTest } from '../models/tests/run-test.js';
+import { runUnitTest } from '../models/tests/run-unit-test.js';
 import type { ProjectNode } from '../project/manifest.js';
 import { runApprovals } from '../reports/approvals/run-approvals.js';
 import { runReport } from '../reports/record/run-report.js';
@@ -49,6 +50,8 @@ export async function runNode(
       return trackInput(inputToTrack(node.input), context);
     case 'test':
       return runTest(node, context);
+    case 'unit_test':
+      return runUnitTest(node, context);
     case 'report':
       return runReport(node, context);
     case 'transfer':

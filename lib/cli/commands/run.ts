@@ -123,5 +123,5 @@ export const runCommands: readonly CommandSpec[] = [
   runCommand('run', 'Build models, and record their reports', 'annals run --select fct_income'),
   runCommand('snapshot', 'Record what changed in the sources', 'annals snapshot --dry-run'),
   runCommand('seed', 'Load CSV files', 'annals seed --full-refresh'),
-  runCommand('test', 'Run data tests', 'annals test --select orders'),
+  runCommand('test', 'Run data tests and unit tests', 'annals test --select orders'),
 ];

@@ -11,6 +11,7 @@ import type { Contract, SodaFile } from '../../project/contract.js';
 import { ProjectFiles } from '../../project/load/files.js';
 import type { Manifest } from '../../project/manifest.js';
 import { transfersOf } from '../../project/transfer.js';
+import { isTest } from '../../project/unit-test.js';
 import type { Invocation } from '../invocation.js';
 import type { ContractAction } from './action.js';
 import { formatDiffs, markdownOf } from './diff-output.js';
@@ -113,7 +114,7 @@ function dependantsOf(manifest: Manifest, versions: readonly Contract[]): string
     bindContract(version, manifest).objects.flatMap(({ node }) => node ?? []),
   );
   const transfers = transfersOf(manifest).filter(({ contract }) => versions.some(({ id }) => id === contract));
-  const nodes = Object.values(manifest.nodes).filter(({ kind }) => kind !== 'test');
+  const nodes = Object.values(manifest.nodes).filter((node) => !isTest(node));
   const reached = new Set([...gated, ...transfers.map(({ id }) => id)]);
   for (const id of reached) for (const node of nodes) if (node.dependsOn.includes(id)) reached.add(node.id);
   return nodes.filter(({ id }) => reached.has(id) && !gated.includes(id)).map(({ kind, name }) => `${kind} ${name}`);

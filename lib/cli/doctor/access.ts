@@ -113,6 +113,7 @@ export async function checkRights(target: DoctorTarget): Promise<Finding[]> {
 type CheckedRelation = Pick<ProjectNode, 'relation'> & { readonly kind: string };
 
 function hasRelation(node: ProjectNode): boolean {
+  if (node.kind === 'unit_test') return false;
   if (node.kind === 'test') return node.storeFailures !== false;
   return node.kind !== 'model' || node.materialized !== 'ephemeral';
 }

@@ -1,5 +1,6 @@
 import { counted } from '../../files/text/counted.js';
 import type { Manifest, ProjectNode } from '../../project/manifest.js';
+import { isTest } from '../../project/unit-test.js';
 import { excerpt } from '../excerpt.js';
 import type { SiteData } from '../gather/site-data.js';
 import { LIMITS } from '../limits.js';
@@ -17,7 +18,7 @@ const MOST_EDGES = 2 * LIMITS.graphNodes;
 /** What reads what. Of a large project it draws only the nodes that lead to history. */
 export function graphSection({ manifest, reports, snapshots }: SiteData): Content {
   const files = new Map([...reports, ...snapshots].map((stored) => [stored.table.node, tableFile(stored.table)]));
-  const nodes = Object.values(manifest.nodes).filter(({ kind }) => kind !== 'test');
+  const nodes = Object.values(manifest.nodes).filter((node) => !isTest(node));
   if (nodes.length === 0) return note('The project has no nodes.');
   const fits = (some: readonly ProjectNode[]): boolean =>
     some.length <= LIMITS.graphNodes && some.flatMap(({ dependsOn }) => dependsOn).length <= MOST_EDGES;

@@ -2,6 +2,7 @@ import type { Relation } from '../../database/sql.js';
 import { isEphemeral } from '../../project/context/node-members.js';
 import type { Contract, ContractObject } from '../../project/contract.js';
 import type { Manifest, ProjectNode } from '../../project/manifest.js';
+import { isTest } from '../../project/unit-test.js';
 
 /** An object of a contract, and the node that must keep it. */
 export interface Gate {
@@ -22,7 +23,7 @@ export interface GateNode {
 
 /** Two nodes that name one table, such as a source declared twice, share its gates. */
 export function gatesOf({ contracts = {}, nodes }: Manifest, node: ProjectNode): Gate[] {
-  if (node.kind === 'test' || node.kind === 'transfer' || isEphemeral(node)) return [];
+  if (isTest(node) || node.kind === 'transfer' || isEphemeral(node)) return [];
   const { schema, name } = node.relation;
   return Object.values(contracts).flatMap((contract) =>
     contract.objects.flatMap((object) => {

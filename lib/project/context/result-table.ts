@@ -26,7 +26,7 @@ const READERS: Readonly<Record<ReturnType<typeof kindOf>, (cell: string) => Valu
 };
 
 /** As in dbt, JSON and arrays come as JSON text, and a float keeps its point. */
-function readCell(cell: string, type: string): Value {
+export function readCell(cell: string, type: string): Value {
   if (type === 'json' || type === 'jsonb') return readJson(cell);
   if (type.endsWith('[]')) return arrayAsJson(cell, kindOf(type.slice(0, -2)));
   const isWholeFloat = /^(?:real|double precision)$/.test(type) && /^-?\d+$/.test(cell);

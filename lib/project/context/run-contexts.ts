@@ -11,14 +11,14 @@ import { batchOf, batchValue, eventTimeFilter } from './batch.js';
 import { configValue, graphValue, modelValue, nodeValue, referenceMembers, relationValueOf } from './node-members.js';
 import { withPrimaryKey } from './primary-keys.js';
 import { RelationValue } from './relation.js';
-import { TemplateContext } from './template-context.js';
+import { type Override, TemplateContext } from './template-context.js';
 import { GENERIC_TEST, genericTestFunction } from './test-arguments.js';
 
 export type RenderableNode = SeedNode | ModelNode | SnapshotNode | TestNode;
 
 const indexes = new WeakMap<Manifest, NodeIndex<ProjectNode>>();
 
-function resolve(manifest: Manifest, reference: Reference, from: string): ProjectNode {
+export function resolve(manifest: Manifest, reference: Reference, from: string): ProjectNode {
   const index = indexes.get(manifest) ?? new NodeIndex(Object.values(manifest.nodes), manifest);
   indexes.set(manifest, index);
   const node = index.find(reference, from);
@@ -31,7 +31,13 @@ function relationOf(manifest: Manifest, node: ProjectNode, host: RenderHost): Re
   return relationValueOf(node, databaseOf(manifest, node, host.database)).with({ isEmptied: host.empty });
 }
 
-function runContext(manifest: Manifest, packageName: string, host: RenderHost, members: Members): TemplateContext {
+function runContext(
+  manifest: Manifest,
+  packageName: string,
+  host: RenderHost,
+  members: Members,
+  override?: Override,
+): TemplateContext {
   Object.defineProperty(members, 'graph', { get: () => graphValue(manifest, host.database) });
   return new TemplateContext({
     project: manifest,
@@ -41,6 +47,7 @@ function runContext(manifest: Manifest, packageName: string, host: RenderHost, m
     secrets: secretsOf({ manifest, secrets: host.secrets }),
     run: { manifest, host },
     members,
+    override,
   });
 }
 
@@ -50,15 +57,22 @@ export function operationContext(
   packageName: string,
   host: RenderHost,
   members: Members,
+  override?: Override,
 ): TemplateContext {
-  return runContext(manifest, packageName, host, {
-    ...referenceMembers((reference) => relationOf(manifest, resolve(manifest, reference, packageName), host)),
-    config: configValue(() => ({})),
-    model: toValue({ name: 'operation', package_name: packageName, resource_type: 'operation', config: {} }),
-    is_incremental: () => false,
-    should_full_refresh: () => host.fullRefresh,
-    ...members,
-  });
+  return runContext(
+    manifest,
+    packageName,
+    host,
+    {
+      ...referenceMembers((reference) => relationOf(manifest, resolve(manifest, reference, packageName), host)),
+      config: configValue(() => ({})),
+      model: toValue({ name: 'operation', package_name: packageName, resource_type: 'operation', config: {} }),
+      is_incremental: () => false,
+      should_full_refresh: () => host.fullRefresh,
+      ...members,
+    },
+    override,
+  );
 }
 
 export function nodeContext(

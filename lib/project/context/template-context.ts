@@ -40,6 +40,9 @@ import { EnvVarFunction, type ReadEnv, targetValue, varFunction } from './settin
 export const DBT_VERSION = '1.11.7';
 const MAX_VAR_DEPTH = 20;
 
+/** What a name stands for in place of `original`. `packageName` is given if the template wrote one before it. */
+export type Override = (name: string, packageName: string | undefined, original: Value) => Value;
+
 interface ContextOptions {
   readonly project: TemplateProject;
   /** The package whose macros and vars the templates see. */
@@ -55,6 +58,7 @@ interface ContextOptions {
   readonly onWarning?: (message: string, location: Location) => void;
   /** `ref`, `config`, `this` and whatever else depends on what is being rendered. Getters keep them lazy. */
   readonly members: Members;
+  readonly override?: Override | undefined;
 }
 
 /** An object whose members are looked up when asked for, as attributes, items or by `get`. */
@@ -112,9 +116,8 @@ export class TemplateContext implements Environment {
   /** As in dbt, a macro hides a built-in of the same name, which stays within reach under `builtins`. */
   lookup(name: string): Value | undefined {
     const macro = this.library.visible(this.#options.package, name);
-    if (macro) return this.callable(macro, name);
-    const builtin = this.#builtin(name);
-    if (builtin !== undefined) return builtin;
+    const found = macro ? this.callable(macro, name) : this.#builtin(name);
+    if (found !== undefined) return this.#overridden(name, undefined, found);
     if (name === 'annals' || this.library.hasPackage(name)) return this.#package(name);
     this.namesMissed.add(name);
     return undefined;
@@ -132,11 +135,17 @@ export class TemplateContext implements Environment {
     return bindMacro(definitionOf(macro), this);
   }
 
+  #overridden(name: string, packageName: string | undefined, original: Value): Value {
+    const { override } = this.#options;
+    return override ? override(name, packageName, original) : original;
+  }
+
   #package(packageName: string): Value {
     return new Namespace(packageName, (name) => {
       const macro = this.library.inPackage(packageName, name);
-      if (macro) return this.callable(macro, name);
-      if (packageName === DBT) return this.#builtin(name);
+      const builtin = !macro && packageName === DBT ? this.#builtin(name) : undefined;
+      const found = macro ? this.callable(macro, name) : builtin;
+      if (found !== undefined) return this.#overridden(name, packageName, found);
       return packageName === 'annals' ? historyMacros(this.#options.run).attribute(name) : undefined;
     });
   }

@@ -26,7 +26,8 @@ export function callsData(references: readonly Reference[]): DataMap {
 /** The ids of the macros that the Jinja of some templates calls by name. */
 export function macrosCalled(loader: Loader, from: string, texts: readonly string[]): string[] {
   const library = MacroLibrary.of(loader.project);
-  const jinja = texts.flatMap((text) => text.match(/\{\{.*?\}\}|\{%.*?%\}/gs) ?? []).join('\n');
+  const tags = texts.flatMap((text) => text.match(/\{#.*?#\}|\{\{.*?\}\}|\{%.*?%\}/gs) ?? []);
+  const jinja = tags.filter((tag) => !tag.startsWith('{#')).join('\n');
   const ids = [...jinja.matchAll(/(?<![\w.])(?<!\|\s*)(?:(\w+)\.)?(\w+)\s*\(/g)].flatMap(([, of, name = '']) => {
     const macro = of === undefined ? library.visible(from, name) : library.inPackage(of, name);
     if (macro) return `macro.${macro.package}.${macro.name}`;

@@ -123,7 +123,7 @@ function refuseDuplicates(nodes: readonly NamedNode[]): void {
 function relationsOf(node: ProjectNode): Relation[] {
   const { relation } = node;
   if (node.kind === 'source' || isEphemeral(node) || (node.kind === 'test' && !node.storeFailures)) return [];
-  if (node.kind === 'transfer' && node.to.kind !== 'project') return [];
+  if (node.kind === 'unit_test' || (node.kind === 'transfer' && node.to.kind !== 'project')) return [];
   const suffixes = node.kind === 'report' ? ['', '_approved', '_rows'] : [''];
   return suffixes.map((suffix) => ({ ...relation, name: relation.name + suffix }));
 }

@@ -34,7 +34,7 @@ import type { YamlValue } from './yaml-value.js';
 
 const METADATA_PREFIX = 'DBT_ENV_CUSTOM_ENV_';
 
-type ConfiguredKind = 'model' | 'seed' | 'snapshot' | 'test' | 'source';
+type ConfiguredKind = 'model' | 'seed' | 'snapshot' | 'test' | 'unit_test' | 'source';
 
 /** The process's environment, and a record of what was read from it: values, and of secrets only the names. */
 export class EnvRecorder {
@@ -189,7 +189,7 @@ export class Loader {
   }
 
   unusedConfig(): string[] {
-    return (['model', 'seed', 'snapshot', 'test', 'source'] as const).flatMap((kind) =>
+    return (['model', 'seed', 'snapshot', 'test', 'unit_test', 'source'] as const).flatMap((kind) =>
       this.#tree(this.root, kind).unused(),
     );
   }
@@ -215,7 +215,7 @@ export class Loader {
     if (known) return known;
     const section = kind === 'test' && of.yaml.get('data_tests').data !== null ? 'data_tests' : `${kind}s`;
     const paths = this.packages.flatMap((any) =>
-      this.list(any, kind === 'test' || kind === 'source' ? ['model', 'test'] : [kind], [
+      this.list(any, kind === 'test' || kind === 'unit_test' || kind === 'source' ? ['model', 'test'] : [kind], [
         'sql',
         'csv',
         'csv.gz',

@@ -24,19 +24,12 @@ const SECTIONS = {
   sources: 'source',
   data_tests: 'test',
   tests: 'test',
+  unit_tests: 'unit_test',
 } as const;
-const IGNORED_RESOURCES = [
-  'exposures',
-  'metrics',
-  'semantic_models',
-  'saved_queries',
-  'unit_tests',
-  'groups',
-  'analyses',
-];
+const IGNORED_RESOURCES = ['exposures', 'metrics', 'semantic_models', 'saved_queries', 'groups', 'analyses'];
 const FOLDERS = ['model', 'seed', 'snapshot', 'macro', 'analysis', 'test'] as const;
 
-/** One item of a properties file: a source, or what is said of a model, seed, snapshot or singular test. */
+/** One item of a properties file: a source, a unit test, or what is said of a model, seed, snapshot or singular test. */
 export interface PropertiesEntry {
   readonly kind: (typeof SECTIONS)[keyof typeof SECTIONS];
   readonly name: string;

@@ -135,7 +135,7 @@ export async function readShownNodes(
 }
 
 /** The refs and sources that a render reaches. Nothing here is built, so a fault of the template only ends the search. */
-async function referencesIn(loader: Loader, of: Package, template: Template): Promise<Reference[]> {
+export async function referencesIn(loader: Loader, of: Package, template: Template): Promise<Reference[]> {
   const { database, target } = loader.settings;
   const references: Reference[] = [];
   const members = referenceMembers((reference) => {

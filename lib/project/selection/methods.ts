@@ -10,9 +10,9 @@ export interface Method {
   values(node: ProjectNode): readonly string[];
 }
 
-const KINDS = ['source', 'seed', 'model', 'snapshot', 'test', 'report', 'approvals', 'transfer'];
+const KINDS = ['source', 'seed', 'model', 'snapshot', 'test', 'unit_test', 'report', 'approvals', 'transfer'];
 /** dbt's resources that have no bearing on tables. They are not in the manifest, so they match nothing. */
-const IGNORED_RESOURCES = ['exposure', 'metric', 'semantic_model', 'saved_query', 'unit_test'];
+const IGNORED_RESOURCES = ['exposure', 'metric', 'semantic_model', 'saved_query'];
 
 const METHODS = new Map<string, Method>([
   ['fqn', { matches: matchesFqn, values: (node) => (node.kind === 'source' ? [] : [node.name, ...node.fqn]) }],
@@ -20,7 +20,8 @@ const METHODS = new Map<string, Method>([
   ['source', { matches: matchesSource, values: sourceNames }],
   ['tag', byPattern((node) => node.tags)],
   ['file', byPattern(fileNames)],
-  ['test_name', byPattern((node) => (node.kind === 'test' && node.generic ? [node.generic.replace(/.*\./, '')] : []))],
+  ['test_name', byPattern(testNames)],
+  ['unit_test', byPattern(unitTestNames)],
   [
     'package',
     {
@@ -145,7 +146,17 @@ function fileNames({ path }: ProjectNode): string[] {
   return [name, name.replace(/\.[^.]*$/, '')];
 }
 
+function testNames(node: ProjectNode): string[] {
+  if (node.kind === 'unit_test') return node.fqn.slice(-1);
+  return node.kind === 'test' && node.generic ? [node.generic.replace(/.*\./, '')] : [];
+}
+
+function unitTestNames(node: ProjectNode): string[] {
+  return node.kind === 'unit_test' ? testNames(node).flatMap((name) => [name, `${node.package}.${name}`]) : [];
+}
+
 function testTypes(node: ProjectNode): string[] {
+  if (node.kind === 'unit_test') return ['unit'];
   if (node.kind !== 'test') return [];
   return node.generic === undefined ? ['data', 'singular'] : ['data', 'generic', 'schema'];
 }

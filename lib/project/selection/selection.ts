@@ -49,6 +49,8 @@ interface Found {
 /** dbt's words. */
 const EVERY_KIND = ['all', 'default'];
 
+const TESTS = ['test', 'unit_test'];
+
 const CRITERION = /^(?<at>@)?(?:(?<up>\d*)\+)?(?:(?<method>[\w.]+):)?(?<value>.*?)(?:\+(?<down>\d*))?$/;
 
 /** dbt's `--select` and `--exclude`: spaces unite, commas intersect, and tests follow their parents. */
@@ -104,7 +106,7 @@ function withTests(ids: Set<string>, candidates: Set<string>, { graph, indirect 
   const present = indirect === 'buildable' ? reach(ids, graph.parents) : ids;
   for (const id of candidates) {
     const parents = graph.parents.get(id) ?? [];
-    const isTest = graph.manifest.nodes[id]?.kind === 'test' && parents.length > 0;
+    const isTest = TESTS.includes(graph.manifest.nodes[id]?.kind ?? '') && parents.length > 0;
     if (isTest && parents.every((parent) => present.has(parent))) ids.add(id);
   }
   return { ids, candidates };
@@ -145,7 +147,7 @@ function pick(criterion: string, search: Search): Found {
   ]);
   // A selector has chosen its own tests.
   if (method === 'selector' && ids.size === matched.length) return { ids, candidates: new Set() };
-  const tests = new Set([...ids].flatMap((id) => childrenOfKind(id, ['test'], graph)));
+  const tests = new Set([...ids].flatMap((id) => childrenOfKind(id, TESTS, graph)));
   addReports(ids, graph);
   return withTests(indirect === 'eager' ? new Set([...ids, ...tests]) : ids, tests, search);
 }

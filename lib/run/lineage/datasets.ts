@@ -40,6 +40,7 @@ export async function datasetsOf(
   entry: Entry,
 ): Promise<Datasets> {
   if (node?.kind === 'transfer') return ofTransfer(known, node, entry);
+  if (node?.kind === 'unit_test') return { inputs: [], outputs: [] };
   const checked = contractReportsOf(entry).map(({ relation }) => relation);
   const read = [...(node ? relationsRead(known.context.project.manifest, node) : []), ...checked];
   const inputs: Dataset[] = [];

@@ -1,0 +1,93 @@
+import { type Column, SqlError, type Table } from '../../database/database.js';
+import { describeRelation, ident, join, raw, sql } from '../../database/sql.js';
+import type { NodeContext } from '../../engine/context.js';
+import { type Ending, execute, isOwnFailure } from '../../engine/execute.js';
+import { type NodeHost, renderHost } from '../../engine/render-host.js';
+import { explainFailure, sqlFailureOf } from '../../engine/sql-failure.js';
+import { onlyQuery } from '../../engine/user-sql.js';
+import { AnnalsError } from '../../errors.js';
+import { type Cte, withCtes } from '../../project/inline-ephemeral.js';
+import { type GivenInput, renderUnitTest } from '../../project/render-unit-test.js';
+import type { RenderedSql } from '../../project/rendering.js';
+import { secretsOf } from '../../project/secrets/secrets.js';
+import type { UnitTestNode } from '../../project/unit-test.js';
+import { columnsNamed, fixtureQuery } from './fixture-sql.js';
+import { describeDifference } from './row-difference.js';
+
+/** Runs the model's query on the test's fixtures, in a transaction that can only read, and compares the rows. */
+export function runUnitTest(test: UnitTestNode, context: NodeContext): Promise<Ending> {
+  return execute(test, context, async () => {
+    const startedAt = performance.now();
+    const host = renderHost(context);
+    const { query, inputs } = await renderUnitTest(context.project.manifest, test, host);
+    const ctes: Cte[] = [];
+    for (const input of inputs) ctes.push({ name: input.cte, query: await givenQuery(input, host) });
+    const actual = withCtes(onlyQuery(query), ctes);
+    host.onCompiled?.(test.id, { sql: actual.sql, ms: Math.round(performance.now() - startedAt) });
+
+    const { columns } = await read(context, `select * from (${actual.sql}\n) as actual limit 0`, actual);
+    const { expected, compared } = expectation(test, columns);
+    // An interval of 24 hours equals one of a day.
+    const list = join(
+      compared.map(({ name, type }) =>
+        type === 'interval' ? sql`justify_hours(${ident(name)}) as ${ident(name)}` : ident(name),
+      ),
+    );
+    const both = sql`
+      select true, ${list} from (${raw(actual.sql)}\n) as actual
+      union all
+      select false, ${list} from (${raw(expected.sql)}\n) as expected`;
+    const difference = describeDifference(await read(context, both.text, expected));
+
+    const warnings = host.warnings.map((message) => ({ code: 'template_warning', message }));
+    if (!difference) return { steps: [], outcome: { status: 'pass', warnings, details: { failures: '0' } } };
+    const message = secretsOf(context.project).hide(`${test.path}: ${difference}`);
+    const error = { code: 'test_failed', message } as const;
+    return { steps: [], outcome: { status: 'fail', warnings, details: { failures: '1' }, error } };
+  });
+}
+
+/** As in dbt, rows get their types from the input's table or view, which must therefore exist. */
+async function givenQuery({ node, fixture }: GivenInput, host: NodeHost): Promise<RenderedSql> {
+  if (!('rows' in fixture)) return onlyQuery(fixture);
+  const columns = await host.columnsOf(node.relation);
+  if (columns.length === 0) {
+    throw new AnnalsError(
+      'missing_table',
+      `These rows take their types from ${describeRelation(node.relation)}, which does not exist. ` +
+        'Build it first, or write them with format: sql, as an ephemeral model always needs.',
+      { location: fixture.location },
+    );
+  }
+  columnsNamed(fixture, columns, node.name);
+  return fixtureQuery(fixture, columns);
+}
+
+/** Rows are compared in the columns that they name, and a query in all of the model's. */
+function expectation(
+  { expected }: UnitTestNode,
+  columns: readonly Column[],
+): { expected: RenderedSql; compared: readonly Column[] } {
+  if ('query' in expected) {
+    const { text, file, line } = expected.query;
+    return { expected: onlyQuery({ sql: text, locate: () => ({ file, line }) }), compared: columns };
+  }
+  const compared = expected.rows.length > 0 ? columnsNamed(expected, columns, 'the model') : columns;
+  if (compared.length === 0 || expected.rows.some((row) => Object.keys(row).length !== compared.length)) {
+    const message = 'Each expected row must name the same columns, and at least one. Write null for no value.';
+    throw new AnnalsError('bad_config', message, { location: expected.location });
+  }
+  return { expected: fixtureQuery(expected, compared), compared };
+}
+
+/** An error is placed in `origin`. */
+async function read(context: NodeContext, query: string, origin: RenderedSql): Promise<Table> {
+  const { database, settings, project } = context;
+  try {
+    return await database.execute([await secretsOf(project).reveal(query)], { settings, readOnly: true });
+  } catch (error) {
+    if (!(error instanceof SqlError) || !isOwnFailure(error)) throw error;
+    const message = await explainFailure(context, origin, sqlFailureOf(error));
+    throw new SqlError(message, { sqlState: error.fields.sqlState });
+  }
+}
