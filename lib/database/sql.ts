@@ -164,6 +164,13 @@ export function quoteLiteral(value: string | null): string {
   return value.includes('\\') ? `E${quoted.replaceAll('\\', '\\\\')}` : quoted;
 }
 
+/** A string whose text stands as it is, so that a secret's marker in it can take its value as in a plain statement. */
+export function dollarQuoted(text: string): Sql {
+  let tag = '$annals$';
+  for (let number = 1; `${text}$`.includes(tag); number++) tag = `$annals_${number}$`;
+  return raw(tag + refuseNul(text) + tag);
+}
+
 export function isSameRelation(left: Relation, right: Relation): boolean {
   return left.schema === right.schema && left.name === right.name;
 }

@@ -133,9 +133,9 @@ export function insertLineage(tableId: string, lineage: Lineage, logicHash: stri
     where table_id = ${tableId}::uuid`;
 }
 
-/** A query of `batch`, `logic_number` and `lineage`. */
+/** A query of `batch`, `logic_number`, `logic_hash` and `lineage`. */
 export function lineagesQuery(tableId: string): Sql {
-  return sql`select batch, logic_number, lineage from annals.report_lineages where table_id = ${tableId}::uuid`;
+  return sql`select batch, logic_number, logic_hash, lineage from annals.report_lineages where table_id = ${tableId}::uuid`;
 }
 
 /** True if a snapshot had rows written after the `earlier` lineage read it, up to its batch in `batches` (by table id). */

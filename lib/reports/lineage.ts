@@ -4,28 +4,45 @@ import type { Lineage, LineageStep, SnapshotStep, UpstreamEntries } from '../led
 
 type Reads = UpstreamEntries['reads'];
 
-/** What made a model's rows as they are now, by the ledger's entries, and the hash that decides its logic number. */
-export function traceLineage(
-  upstream: UpstreamEntries,
-  model: string,
-  timezone: string,
-): { lineage: Lineage; logicHash: string } {
-  const { steps } = trace(upstream, model, { followsTracking: true });
+export interface TracedLineage {
+  readonly lineage: Lineage;
+  /** It decides the logic number. */
+  readonly logicHash: string;
+  /** The part of the logic that the lineage lacks, since it made a tracked input. */
+  readonly behindTracking: readonly string[];
+}
+
+/** What made a model's rows as they are now, by the ledger's entries. */
+export function traceLineage(upstream: UpstreamEntries, model: string, timezone: string): TracedLineage {
+  const lineage: Lineage = { format: 1, timezone, steps: trace(upstream, model, { followsTracking: true }) };
   // An edit of an incremental model is a change of logic, whether or not its rows are tracked.
-  const { authored } = trace(upstream, model, { followsTracking: false });
-  return { lineage: { format: 1, timezone, steps }, logicHash: sha256([...authored].sort().join('\n')) };
+  const all = authoredIn(trace(upstream, model, { followsTracking: false }));
+  const own = authoredIn(lineage.steps);
+  const behindTracking = all.filter((text) => !own.includes(text));
+  return { lineage, logicHash: logicHashOf(lineage, behindTracking), behindTracking };
+}
+
+export function logicHashOf({ steps }: Lineage, behindTracking: readonly string[]): string {
+  return sha256([...new Set([...authoredIn(steps), ...behindTracking])].sort().join('\n'));
+}
+
+/** A text for each model's template and each seed's rows. */
+function authoredIn(steps: readonly LineageStep[]): string[] {
+  return steps.flatMap((step) => {
+    if (step.type === 'seed') return JSON.stringify([step.node, step.upload, step.columns]);
+    return step.type === 'model' ? JSON.stringify([step.node, step.template]) : [];
+  });
 }
 
 function trace(
   upstream: UpstreamEntries,
   model: string,
   { followsTracking }: { readonly followsTracking: boolean },
-): { steps: LineageStep[]; authored: Set<string> } {
+): LineageStep[] {
   const entries = new Map(upstream.entries.map((entry) => [`${entry.run} ${entry.node}`, entry]));
   const indexByStep = new Map<string, number>();
   const visited = new Map<Reads, Map<string, number>>();
   const steps: LineageStep[] = [];
-  const authored = new Set<string>();
 
   const stepOf = (node: string, reads: Reads): LineageStep => {
     const { kind = 'model', name: relation = node, run } = reads[node] ?? {};
@@ -37,11 +54,9 @@ function trace(
     const entry = entries.get(`${run} ${node}`);
     const identity = { node, name: entry?.name ?? relation, relation };
     if (kind === 'seed' && entry?.upload && entry.columns) {
-      authored.add(JSON.stringify([node, entry.upload, entry.columns]));
       return { type: 'seed', ...identity, upload: entry.upload, columns: entry.columns };
     }
     if (kind !== 'model' || !entry?.sql) return { type: 'live', ...identity, kind, ...untracked };
-    authored.add(JSON.stringify([node, entry.template]));
     // A view reads its inputs when it is read; a table read them when it was built.
     const holes = entry.inputs.filter((input) => !isTrackingNode(input));
     const inputs = Object.fromEntries(holes.map((input) => [input, visit(input, entry.reads ?? reads)]));
@@ -62,7 +77,7 @@ function trace(
   };
 
   visit(model, upstream.reads);
-  return { steps, authored };
+  return steps;
 }
 
 /** The newest batch that a lineage read of each snapshot, by the table's id. */

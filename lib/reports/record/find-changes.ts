@@ -19,8 +19,9 @@ interface PeriodGroup extends Column {
 /**
  * Compares `source` with the latest versions. It leaves `annals_staged`, the rows of the periods that may have changed,
  * and `annals_checked`, a row for each of those periods. The others cost one scan with a quick checksum.
+ * `onCandidates` run after that scan, once `annals_candidates` lists those periods.
  */
-export function findChangesSteps(rows: RowsTable, source: Sql): Step[] {
+export function findChangesSteps(rows: RowsTable, source: Sql, onCandidates: readonly Step[] = []): Step[] {
   return [
     ...useCanonicalSettings,
     ...named('take a fingerprint of each period', run(fingerprintPeriods(rows, source))),
@@ -30,6 +31,7 @@ export function findChangesSteps(rows: RowsTable, source: Sql): Step[] {
       run(candidatePeriods(rows)),
       run(sql`analyze pg_temp.annals_candidates`),
     ),
+    ...onCandidates,
     ...named('stage the rows of those periods', run(stageCandidates(rows, source))),
     ...keyCheckSteps(rows, nothing),
     ...named('compare them with the latest versions', run(compareCandidates(rows))),

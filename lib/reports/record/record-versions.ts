@@ -2,7 +2,7 @@ import { ident, join, raw, type Sql, sql } from '../../database/sql.js';
 import { hasZone, isMoment } from '../../history/conversions.js';
 import { closedBy, HistoryTable, openedBy } from '../../history/history-table.js';
 import type { TableRecord } from '../../ledger/batches.js';
-import { hasWritesSince, insertLineage, type Lineage, lineagesQuery } from '../../ledger/report-lineages.js';
+import { insertLineage, type Lineage, lineagesQuery } from '../../ledger/report-lineages.js';
 import { approvedVersionsQuery, versionsQuery } from '../../ledger/report-versions.js';
 import { insertFingerprints, insertVersions } from '../../ledger/report-writes.js';
 import type { Run } from '../../ledger/runs.js';
@@ -11,6 +11,7 @@ import { keepUpload } from '../../ledger/uploads.js';
 import { snapshotsReadBy } from '../lineage.js';
 import { restatedPeriodsQuery } from '../read/restated.js';
 import { LABEL_TIME } from '../read/written-times.js';
+import { dataMayDiffer, SINGLE_CAUSES } from './period-causes.js';
 import type { RowsTable } from './rows-table.js';
 import { storeRows } from './staging.js';
 
@@ -65,11 +66,13 @@ function newVersions({ table, config }: RowsTable, origin: VersionOrigin, isNew:
       case
         when version is null or not changed then null
         when before.logic_number = this.logic_number then 'data'
+        when single.cause is not null then single.cause
         when before.lineage is null or ${dataMayDiffer(origin.lineage, raw('before.lineage'))} then 'both'
         else 'logic'
       end as cause,
       digest, row_count, '[]'::jsonb as confirmed_at
     from pg_temp.annals_checked as checked
+    left join ${SINGLE_CAUSES} as single using (period)
     join (${lineages}) as this on this.batch = ${table.batch}
     left join (${lineages}) as before on before.batch = checked.batch
     where ${isNew}`;
@@ -137,12 +140,4 @@ function newestChange({ lineage, snapshots }: VersionOrigin, timezone: string): 
     return bounds.length > 0 ? sql`(select greatest(${join(bounds)}) from ${table.name})` : [];
   });
   return sql`greatest(${join([...times, sql`null::timestamp`])})`;
-}
-
-/** Whether a snapshot that both lineages read had rows written in between. Other inputs may always differ. */
-function dataMayDiffer(lineage: Lineage, earlier: Sql): Sql {
-  if (lineage.steps.some((step) => step.type === 'live' || (step.type === 'model' && step.incremental)))
-    return sql`true`;
-  const batches = Object.fromEntries([...snapshotsReadBy(lineage)].map(([table, { batch }]) => [table, batch]));
-  return hasWritesSince(earlier, batches);
 }

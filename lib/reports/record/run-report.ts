@@ -12,6 +12,7 @@ import { traceLineage } from '../lineage.js';
 import { rowsRelation } from '../report-table.js';
 import { describeSource } from './describe-source.js';
 import { findChangesSteps } from './find-changes.js';
+import { PeriodCauses } from './period-causes.js';
 import { recordVersionsSteps } from './record-versions.js';
 import { incomingColumns, planRowsTable } from './rows-table.js';
 
@@ -19,6 +20,7 @@ import { incomingColumns, planRowsTable } from './rows-table.js';
 export function runReport(node: ReportNode, context: NodeContext): Promise<Ending> {
   const { manifest } = context.project;
   const checks = new ContractChecks(node, context);
+  const causes = new PeriodCauses(context);
   return execute({ ...node, relation: rowsRelation(node) }, context, async () => {
     const [model] = inputsOf(manifest, [node.model]);
     if (!model) throw new AnnalsError('unknown_model', `The model of the report ${node.name} is not in the project.`);
@@ -47,7 +49,7 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
       writesHistory: true,
       materialized: 'report',
       inputs,
-      onAgain: checks.useFoundColumns,
+      onAgain: (found) => causes.useFound(found) || checks.useFoundColumns(found),
       steps: [
         ...named(
           'check that the inputs are as planned',
@@ -57,7 +59,8 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
         ...tracked.steps,
         ...named('check the contracts', await checks.whileReading(raw(tracked.query), [model], copy)),
         ...rows.write([
-          ...findChangesSteps(rows, isStored ? QUERY : raw('pg_temp.annals_source')),
+          ...findChangesSteps(rows, isStored ? QUERY : raw('pg_temp.annals_source'), causes.askingSteps(rows, origin)),
+          ...(await causes.rerunSteps(rows, description.target.history, origin)),
           ...recordVersionsSteps(rows, origin),
         ]),
       ],

@@ -97,11 +97,7 @@ export async function planVerifiedRerun(
 
 /** The rerun's rows of one period, as `columns`: those that it lacks are NULL. Their types must hold its values. */
 export function rerunRows({ report, period }: ReportPeriod, rerun: Rerun, columns: readonly Column[]): Sql {
-  const { timezone } = rerun;
-  const converted = ({ name, type }: Column): Sql => {
-    const from = rerun.columns.find((column) => column.name === name)?.type;
-    return from === undefined ? sql`null::${raw(type)}` : widened(cell('rerun', name), { from, to: type, timezone });
-  };
+  const converted = (column: Column): Sql => rerunValue(rerun, column);
   const stored = periodColumns(report.last);
   const own = stored.map((column) => rerun.columns.find(({ name }) => name === column.name) ?? column);
   // Old logic gives the period's text as it was first recorded, or else, in today's types, as the stored rows have it.
@@ -113,6 +109,12 @@ export function rerunRows({ report, period }: ReportPeriod, rerun: Rerun, column
     select ${join(columns.map((column) => sql`${converted(column)} as ${ident(column.name)}`))}
     from ${RERUN_ROWS} as rerun
     where ${join([...new Set(matches.map(({ text }) => text))].map(raw), ' or ')}`;
+}
+
+/** The value of a row called `rerun` in a column's type, or NULL if the rerun lacks the column. */
+export function rerunValue({ columns, timezone }: Rerun, { name, type }: Column): Sql {
+  const from = columns.find((column) => column.name === name)?.type;
+  return from === undefined ? sql`null::${raw(type)}` : widened(cell('rerun', name), { from, to: type, timezone });
 }
 
 /** Stored columns, each in a type that also holds the rerun's values. */

@@ -37,6 +37,8 @@ export interface Rerun {
   readonly settings: Settings;
   /** It ends under CANONICAL_SETTINGS. */
   readonly setup: readonly string[];
+  /** The same without the values of secrets, for a plan. */
+  readonly setupWithMarkers: readonly string[];
   readonly columns: readonly Column[];
   /** A query that runs the logic again, once the setup has run. */
   readonly result: Sql;
@@ -64,7 +66,13 @@ const undeclaredReadsSchema = z.array(
   z.object({ step: z.number(), kind: z.enum(['relation', 'function']), name: z.string() }),
 );
 
-interface DataVersion extends Provenance {
+/** What a rerun needs to know of the version whose data it reads, which may be one that is about to be recorded. */
+interface DataOf extends Pick<Provenance, 'lineage'> {
+  readonly version: Pick<Provenance['version'], 'version'>;
+  readonly batch: Pick<Provenance['batch'], 'number' | 'committedAt'>;
+}
+
+interface DataVersion extends DataOf {
   /** By table id, the last batch that each snapshot of the logic had when this version was recorded. */
   readonly knownThen: ReadonlyMap<string, number>;
 }
@@ -73,7 +81,7 @@ export async function planRerun(
   { database, scope, project }: ReportSession,
   report: TableRecord,
   logic: Provenance,
-  ofData: Provenance,
+  ofData: DataOf,
 ): Promise<RerunPlan> {
   const knownThen = new Map<string, number>();
   for (const [id, history] of logic.snapshots)
@@ -92,7 +100,8 @@ export async function planRerun(
 
   const secrets = secretsOf(project);
   const definitions: { name: string; text: string }[] = [];
-  for (const { name, text } of steps.flatMap(([index, step]) => defineStep(index, step, lineage, logic, data))) {
+  const withMarkers = steps.flatMap(([index, step]) => defineStep(index, step, lineage, logic, data));
+  for (const { name, text } of withMarkers) {
     const unset = secretNamesIn(text).find((variable) => !secrets.isSet(variable));
     if (unset !== undefined) return { obstacles: [missingSecret(name, unset)] };
     definitions.push({ name, text: await secrets.revealStored(text) });
@@ -122,13 +131,21 @@ export async function planRerun(
   if (undeclared.length > 0)
     return { obstacles: undeclared.map((read) => undeclaredRead(lineage.steps[read.step]?.name ?? '', read)) };
 
-  const setup = [
-    ...definitions.map(({ text }) => text),
+  const setupOf = (defined: typeof definitions): string[] => [
+    ...defined.map(({ text }) => text),
     sql`create temp table annals_rerun as ${result}`.text,
     sql`select annals.use_settings(${json(CANONICAL_SETTINGS)})`.text,
   ];
   const reads = steps.flatMap(([index, step]) => historyRead(index, step, lineage, logic, data) ?? []);
-  return { timezone: lineage.timezone, settings, setup, columns: withBaseTypes(description.query), result, reads };
+  return {
+    timezone: lineage.timezone,
+    settings,
+    setup: setupOf(definitions),
+    setupWithMarkers: setupOf(withMarkers),
+    columns: withBaseTypes(description.query),
+    result,
+    reads,
+  };
 }
 
 function historyRead(
@@ -279,6 +296,6 @@ function stepName(index: number | ''): string {
   return `annals_step_${index}`;
 }
 
-function stepView(index: number): Sql {
+export function stepView(index: number): Sql {
   return sql`pg_temp.${ident(stepName(index))}`;
 }
