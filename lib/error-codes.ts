@@ -135,6 +135,7 @@ export type ErrorCode =
   | 'nothing_to_check'
   | 'nothing_to_explain'
   | 'nothing_to_restore'
+  | 'nothing_to_retry'
   | 'nothing_to_undo'
   | 'nul_character'
   | 'null_key'

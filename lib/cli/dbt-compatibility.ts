@@ -8,7 +8,6 @@ const IGNORED_OPTIONS = [
     'use-colors',
     'partial-parse',
     'version-check',
-    'write-json',
     'populate-cache',
     'send-anonymous-usage-stats',
     'use-colors-file',
@@ -38,7 +37,6 @@ const IGNORED_OPTIONS = [
   '--partial-parse-file-path <file>',
   '--record-timing-info <file>',
   '--log-path <dir>',
-  '--target-path <dir>',
   '--printer-width <n>',
 ];
 
@@ -68,11 +66,7 @@ export function inOneSpelling(argument: string): string {
 }
 
 const REFUSED_COMMANDS = {
-  debug: 'Use annals doctor.',
-  parse: 'Use annals ls, which reads the whole project.',
-  show: 'Use annals sql.',
-  retry: 'Run the command again: a snapshot records nothing twice.',
-  clean: 'It leaves nothing to clean, and .annals may hold history.',
+  clean: 'Delete target and dbt_packages yourself, and never .annals, which may hold history.',
   docs: 'Keep dbt for that: it only reads the tables.',
   source: 'Keep dbt for freshness: it only reads the sources.',
   clone: NO_STATE,

@@ -20,6 +20,8 @@ export const commonOptions = z.object({
   stack: z.string().optional(),
   at: z.string().optional(),
   json: z.boolean().default(false),
+  targetPath: z.string().optional(),
+  writeJson: z.boolean().optional(),
   warnError: z.boolean().optional(),
   warnErrorOptions: z.string().optional(),
   models: z.array(z.string()).optional(),
@@ -54,6 +56,9 @@ export function commonFlags(): Option[] {
     new Option('--at <time>', 'pin the clock, in ISO 8601'),
     new Option('--warn-error', "treat dbt's warnings as errors"),
     new Option('--warn-error-options <yaml>', 'the same for some, such as "{error: [LogTestResult]}"'),
+    new Option('--target-path <dir>', 'where run_results.json goes (default: target, in the project)'),
+    new Option('--write-json').hideHelp(),
+    new Option('--no-write-json').hideHelp(),
     new Option('--json', 'print one JSON document, and all else on stderr'),
   ];
 }
@@ -94,6 +99,35 @@ export function selectionFlags(): Option[] {
     new Option('--selector <name>', 'a selection of selectors.yml').conflicts(['select', 'models']),
     new Option('--indirect-selection <mode>', `which tests follow their nodes: ${INDIRECT_SELECTIONS.join(', ')}`),
   ];
+}
+
+/** Of `compile` and `show`. */
+export const queryOptions = selectionOptions.extend({
+  inline: z.string().optional(),
+  output: z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(['text', 'json']))
+    .default('text'),
+  fullRefresh: z.boolean().default(false),
+});
+
+export function queryFlags(): Option[] {
+  return [
+    ...selectionFlags(),
+    new Option('--inline <sql>', 'a query with Jinja, in place of a selection').conflicts([
+      'select',
+      'models',
+      'selector',
+    ]),
+    new Option('--output <format>', "text, or dbt's json"),
+    new Option('-f, --full-refresh', 'render incremental models as for their first run'),
+    threadsFlag().hideHelp(),
+  ];
+}
+
+export function threadsFlag(): Option {
+  return new Option('--threads <n>', 'nodes to run side by side');
 }
 
 export function emptyFlags(): Option[] {

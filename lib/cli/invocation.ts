@@ -57,6 +57,11 @@ export class Invocation {
     return new Invocation({ ...this.options, project: folder }, this.terminal, this.#given, this.#args);
   }
 
+  /** The same command line with other options, which templates see as `args`. The caller closes it. */
+  with(options: Partial<CommonOptions>, args: () => DataMap): Invocation {
+    return new Invocation({ ...this.options, ...options }, this.terminal, this.#given, args);
+  }
+
   /** A line of progress: on stdout, unless that is kept for JSON. */
   say(line: string): void {
     this.status.clear();
@@ -106,7 +111,7 @@ export class Invocation {
   database({ mayBeLost = false } = {}): Promise<Database> {
     if (this.#given.database) return Promise.resolve(this.#given.database);
     this.#database ??=
-      this.stack()?.then((stack) => stack.database()) ?? openLocalDatabase(this, () => this.#readProfile(), mayBeLost);
+      this.stack()?.then((stack) => stack.database()) ?? openLocalDatabase(this, () => this.profile(), mayBeLost);
     return this.#database;
   }
 
@@ -212,7 +217,7 @@ export class Invocation {
 
   async #loadOptions(): Promise<LoadOptions> {
     const { target } = this.options;
-    const profile = await this.#readProfile();
+    const profile = await this.profile();
     return {
       env: this.terminal.env,
       vars: this.vars(),
@@ -221,13 +226,17 @@ export class Invocation {
     };
   }
 
-  #readProfile(): Promise<Profile | undefined> {
+  projectFile(): ReturnType<typeof readProjectFile> {
+    return readProjectFile(this.root, { env: this.terminal.env, vars: this.vars() });
+  }
+
+  profile(): Promise<Profile | undefined> {
     const { profile, target, profilesDir } = this.options;
     const { env, cwd } = this.terminal;
     this.#profile ??= (async () =>
       readProfile({
         root: this.root,
-        profileName: profile ?? (await readProjectFile(this.root, { env, vars: this.vars() })).profile,
+        profileName: profile ?? (await this.projectFile()).profile,
         target,
         vars: this.vars(),
         profilesDir: profilesDir && resolve(cwd, profilesDir),

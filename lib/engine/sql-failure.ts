@@ -7,6 +7,7 @@ import { isTest } from '../project/unit-test.js';
 import type { NodeContext } from './context.js';
 import type { UserStatement } from './user-sql.js';
 
+type FailureContext = Pick<NodeContext, 'project' | 'database' | 'settings'> & { readonly dryRun?: boolean };
 type SqlFailure = Pick<Failure, 'sqlState' | 'message' | 'detail' | 'hint'>;
 
 const UNDEFINED_COLUMN = '42703';
@@ -15,7 +16,7 @@ const EXPLAIN = 'explain ';
 
 /** PostgreSQL's error in a user's statement, with its file and line and a hint for the usual mistakes. */
 export async function explainFailure(
-  context: NodeContext,
+  context: FailureContext,
   statement: UserStatement,
   given: SqlFailure,
 ): Promise<string> {
@@ -34,7 +35,7 @@ export function sqlFailureOf({ message, fields }: SqlError): SqlFailure {
 
 /** A function cannot learn the position of an error that it caught, so the statement is parsed once more. */
 async function askPosition(
-  context: NodeContext,
+  context: FailureContext,
   { sql }: UserStatement,
   failure: SqlFailure,
 ): Promise<number | undefined> {

@@ -75,6 +75,11 @@ export async function finishRun(database: Database, run: Run, status: 'success' 
     where id = ${run.id}::uuid and status = 'running'`);
 }
 
+export function findRun(database: Database, id: string): Promise<Run | null> {
+  const run = sql`select annals.run_json(run) from annals.runs as run where id = ${id}::uuid`;
+  return queryJson(database, run, runSchema.nullable());
+}
+
 /** The newest runs first. `match` is a run's key, or the start of its id. */
 export function listRuns(database: Database, scopeId: string, limit: number, match = ''): Promise<Run[]> {
   const runs = sql`

@@ -68,6 +68,7 @@ interface ProjectFile {
   readonly profile: string | undefined;
   /** Relative to the project folder. */
   readonly packagesInstallPath: string;
+  readonly targetPath: string;
 }
 
 const DEFAULT_NAME = 'analytics';
@@ -116,6 +117,7 @@ export async function readProjectFile(root: string, options: LoadOptions = {}): 
   return {
     name: packageName(await yaml.get('name').rendered(members)),
     profile: (await yaml.get('profile').rendered(members)).optional(z.string()),
+    targetPath: (await yaml.get('target-path').rendered(members)).optional(z.string()) ?? 'target',
     packagesInstallPath: installPath(await yaml.get('packages-install-path').rendered(members)),
   };
 }

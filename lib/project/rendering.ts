@@ -2,7 +2,7 @@ import type { Column, Table } from '../database/database.js';
 import type { Relation } from '../database/sql.js';
 import type { Location } from '../errors.js';
 import type { DataMap } from './data.js';
-import type { Span } from './event-time.js';
+import type { BatchResults, Span } from './event-time.js';
 import type { Secrets } from './secrets/secrets.js';
 
 type RelationKind = 'table' | 'view' | 'materialized_view';
@@ -75,6 +75,8 @@ export interface NodeOutcome {
   readonly failures?: string | undefined;
   /** `compile` and `execute`, in UTC as ISO 8601. A skipped node has neither. */
   readonly timing?: readonly { readonly name: string; readonly startedAt: string; readonly completedAt: string }[];
+  /** Of a microbatch model. */
+  readonly batches?: BatchResults | undefined;
   /** From 1. */
   readonly thread?: number | undefined;
   /** Its query as it was rendered, with the names of secrets in place of their values. */

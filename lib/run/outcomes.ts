@@ -1,17 +1,20 @@
 import type { NodeContext } from '../engine/context.js';
-import { renderHost } from '../engine/render-host.js';
+import { type HostContext, renderHost } from '../engine/render-host.js';
 import { AnnalsError } from '../errors.js';
 import { str } from '../jinja/index.js';
 import { type Entry, endingsOf } from '../ledger/entries.js';
 import { fillHoles } from '../ledger/stored-sql.js';
 import { relationValueOf } from '../project/context/node-members.js';
 import { own } from '../project/data.js';
+import { batchResultsSchema } from '../project/event-time.js';
 import { renderNode } from '../project/render.js';
 import type { NodeOutcome } from '../project/rendering.js';
 import { secretsOf } from '../project/secrets/secrets.js';
 
+export type OutcomeContext = HostContext & Pick<NodeContext, 'compiled'>;
+
 /** How the nodes of a run ended, with the times and the SQL that dbt's results have. */
-export async function outcomesOf(context: NodeContext, entries: readonly Entry[]): Promise<NodeOutcome[]> {
+export async function outcomesOf(context: OutcomeContext, entries: readonly Entry[]): Promise<NodeOutcome[]> {
   const { database, run, compiled } = context;
   const endings = await endingsOf(database, run.id, [...compiled.keys()]);
   const secrets = secretsOf(context.project);
@@ -35,6 +38,7 @@ export async function outcomesOf(context: NodeContext, entries: readonly Entry[]
       failures: typeof details.failures === 'string' ? details.failures : undefined,
       timing: [phase('compile', startMs, compiledMs), phase('execute', compiledMs, ending.finishedMs)],
       thread: threadOf.get(id),
+      batches: batchResultsSchema.safeParse(details.batches).data,
       // A hook may store this text, and a marker in it would be sent as the secret's value.
       compiledCode: code === undefined ? undefined : secrets.hide(code),
     });
@@ -68,7 +72,7 @@ function threadsOf(
 }
 
 /** Of a node that an earlier process of the run rendered. The ledger has no test's SQL, so that is rendered again. */
-async function earlierSql(context: NodeContext, id: string, stored: string | null): Promise<string | undefined> {
+async function earlierSql(context: OutcomeContext, id: string, stored: string | null): Promise<string | undefined> {
   const { manifest } = context.project;
   const node = own(manifest.nodes, id);
   if (node?.kind === 'test') {

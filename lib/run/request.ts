@@ -1,4 +1,4 @@
-import type { TransferRunner } from '../engine/context.js';
+import type { NodeContext, TransferRunner } from '../engine/context.js';
 import type { Retry } from '../engine/retry.js';
 import type { Plan } from '../ledger/apply.js';
 import type { Entry } from '../ledger/entries.js';
@@ -55,6 +55,8 @@ export interface RunControls {
   readonly transfer?: TransferRunner | undefined;
   /** Where to send OpenLineage events. */
   readonly lineage?: LineageSettings | undefined;
+  /** Gets each node's query as it is rendered. */
+  readonly compiled?: NodeContext['compiled'] | undefined;
   readonly onPlan?: ((plan: Plan) => void) | undefined;
   readonly onEntry?: ((entry: Entry) => void) | undefined;
 }

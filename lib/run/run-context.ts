@@ -36,7 +36,7 @@ export async function runContext(
     cancel: controls.cancel,
     handOver: controls.handOver,
     log: controls.log ?? (() => undefined),
-    compiled: new Map(),
+    compiled: controls.compiled ?? new Map(),
     transfer: controls.transfer,
     onPlan: controls.onPlan,
   };

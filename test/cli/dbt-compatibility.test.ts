@@ -34,7 +34,7 @@ it('says what to do in place of the others, and runs nothing', async () => {
     ['run --sample 3d', '--dry-run'],
     ['run --selector only_b -s a', 'cannot be used with'],
     ['run --indirect-selection careful', 'cautious'],
-    ['debug --connection', 'annals doctor'],
+    ['docs generate', 'Keep dbt'],
     ['source freshness', 'Keep dbt'],
   ] as const) {
     expect(await cli(...line.split(' '))).toMatchObject({ status: 2, stderr: expect.stringContaining(hint) });

@@ -75,6 +75,19 @@ describe('--empty', () => {
     expect(await kept()).toEqual(named('1', '2'));
   });
 
+  it('gives unit tests their rows', async () => {
+    const { sql, annals } = await testProject({
+      files: {
+        ...sources('orders'),
+        'models/totals.sql': "select id from {{ source('app', 'orders') }}",
+        'models/totals.yml': `unit_tests: [{name: passes_on, model: totals,
+          given: [{input: "source('app', 'orders')", rows: [{id: 1}]}], expect: {rows: [{id: 1}]}}]`,
+      },
+    });
+    await sql('create table app.orders (id int)');
+    expect((await annals('build', '--empty')).nodes).toMatchObject([{ status: 'pass' }, { status: 'success' }]);
+  });
+
   it('tracks no input', async () => {
     const { sql, annals } = await testProject({
       files: {

@@ -8,17 +8,15 @@ import { command } from '../command.js';
 import { checkConnection, checkRights } from '../doctor/access.js';
 import { checkDatabaseNames } from '../doctor/database-names.js';
 import type { Finding } from '../doctor/finding.js';
+import { findingsOutput } from '../doctor/findings-output.js';
 import { checkHome } from '../doctor/home.js';
 import { checkAppendOnly, checkNodes, checkReplay } from '../doctor/models.js';
 import { checkParse } from '../doctor/project.js';
 import { checkSnapshots } from '../doctor/snapshots.js';
 import { positiveInteger } from '../flags.js';
 import type { Invocation } from '../invocation.js';
-import { printable } from '../terminal.js';
 
 type Labelled = Finding & { readonly check: string };
-
-const COLORS = { ok: 'green', warn: 'yellow', error: 'red' } as const;
 
 export const doctorCommand = command({
   usage: 'doctor',
@@ -44,11 +42,7 @@ export const doctorCommand = command({
       const target = { project: await invocation.historyProject(), database: await invocation.database() };
       findings.push(...label('stack', await checkStack(stack, target, longStatement)));
     }
-    const lines = findings.map(({ status, subject, message, fix }) => {
-      const advice = fix === null ? '' : `\n${fix.replace(/^(?=.)/gm, ' '.repeat(6))}\n`;
-      return `${invocation.paint(COLORS[status], status.padEnd(5))} ${printable(`${subject}: ${message}${advice}`)}`;
-    });
-    return { json: { findings }, text: lines.join('\n'), failed: findings.some(isError) };
+    return findingsOutput(invocation, findings);
   },
 });
 

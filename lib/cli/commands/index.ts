@@ -2,7 +2,9 @@ import type { CommandSpec } from '../command.js';
 import { approvalsCommand } from './approvals.js';
 import { approveCommand, revokeCommand } from './approve.js';
 import { backfillCommand } from './backfill.js';
+import { compileCommand } from './compile.js';
 import { contractCommand } from './contract.js';
+import { debugCommand } from './debug.js';
 import { declareCommand } from './declare.js';
 import { depsCommand } from './deps.js';
 import { doctorCommand } from './doctor.js';
@@ -11,14 +13,17 @@ import { explainCommand } from './explain.js';
 import { initCommand } from './init.js';
 import { lsCommand } from './ls.js';
 import { repairCommand, undoCommand } from './mend.js';
+import { parseCommand } from './parse.js';
 import { planCommand } from './plan.js';
 import { snapshotReadingCommands } from './read-snapshot.js';
-import { compileCommand, operationCommand } from './render.js';
 import { replayCommand } from './replay.js';
 import { restoreCommand } from './restore.js';
 import { retireCommand } from './retire.js';
+import { retryCommand } from './retry.js';
 import { runCommands } from './run.js';
+import { operationCommand } from './run-operation.js';
 import { runsCommand } from './runs.js';
+import { showCommand } from './show.js';
 import { siteCommand } from './site.js';
 import { sqlCommand } from './sql.js';
 import { transferCommand } from './transfer.js';
@@ -27,7 +32,17 @@ import { versionsCommand } from './versions.js';
 
 const GROUPS: Record<string, readonly CommandSpec[]> = {
   'Start:': [initCommand, doctorCommand],
-  'Run, as in dbt:': [...runCommands, compileCommand, lsCommand, depsCommand, operationCommand],
+  'Run, as in dbt:': [
+    ...runCommands,
+    retryCommand,
+    compileCommand,
+    showCommand,
+    lsCommand,
+    parseCommand,
+    debugCommand,
+    depsCommand,
+    operationCommand,
+  ],
   'Look:': [siteCommand, sqlCommand, runsCommand],
   'Snapshots:': [...snapshotReadingCommands, backfillCommand, undoCommand, repairCommand],
   'Reports:': [

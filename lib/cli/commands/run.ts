@@ -18,10 +18,12 @@ import {
   selectionFlags,
   selectionOf,
   selectionOptions,
+  threadsFlag,
 } from '../flags.js';
 import type { Invocation } from '../invocation.js';
 import { EMBEDDED } from '../local-stores.js';
 import { runOutput, showProgress } from '../run-output.js';
+import { removeRunResults, writeRunResults } from '../run-results/write.js';
 
 export const writingOptions = z.object({
   allowMassDelete: z.boolean().default(false),
@@ -56,7 +58,7 @@ function runCommand(name: RunRequest['command'], summary: string, example: strin
     flags: [
       ...selectionFlags(),
       new Option('-f, --full-refresh', 'rebuild seeds and incremental models; history only in a disposable target'),
-      new Option('--threads <n>', 'nodes to run side by side'),
+      threadsFlag(),
       new Option('-x, --fail-fast', 'stop at the first failure'),
       new Option('--no-fail-fast').hideHelp(),
       ...(name === 'build' || name === 'test' ? resourceTypeFlags() : []),
@@ -76,8 +78,11 @@ type LocalOptions = Partial<Pick<z.infer<typeof options>, 'storeFailures'>>;
 export async function performRun(invocation: Invocation, given: RunRequest & LocalOptions): Promise<Output> {
   // A dry run commits nothing, so it runs from here.
   const stack = given.dryRun ? undefined : await invocation.stack();
+  const keepsResults = !given.dryRun && given.command !== 'transfer';
+  // A retry that never ends still has the same things to do.
+  const onStart = async (): Promise<void> => (keepsResults && !given.retry ? removeRunResults(invocation) : undefined);
   if (stack) {
-    return (await import('../stack/remote-run.js')).runOnStack(invocation, stack, given, {
+    const onlyLocal = {
       '--at': invocation.options.at,
       '--full-refresh': given.fullRefresh,
       '--empty': given.empty,
@@ -88,7 +93,11 @@ export async function performRun(invocation: Invocation, given: RunRequest & Loc
       '--exclude-resource-type': given.excludeResourceTypes,
       '--warn-error': invocation.options.warnError,
       '--warn-error-options': invocation.options.warnErrorOptions,
-    });
+    };
+    const { runOnStack } = await import('../stack/remote-run.js');
+    const result = await runOnStack(invocation, stack, given, onlyLocal, onStart);
+    if (keepsResults) await writeRunResults(invocation, { id: result.run, request: given });
+    return runOutput(invocation, result);
   }
   const loaded = await invocation.project();
   const project = given.storeFailures ? storingFailures(loaded) : loaded;
@@ -99,10 +108,14 @@ export async function performRun(invocation: Invocation, given: RunRequest & Loc
   const progress = await showProgress(invocation, given.dryRun);
   const controls = {
     ...progress,
+    onStart,
+    compiled: new Map(),
     transfer: localTransfers(invocation.terminal.env),
     lineage: await lineageOf(invocation, project),
   };
-  return runOutput(invocation, await runProject(project, stores, request, controls), given.dryRun);
+  const result = await runProject(project, stores, request, controls);
+  if (keepsResults) await writeRunResults(invocation, { id: result.run, request, compiled: controls.compiled });
+  return runOutput(invocation, result, given.dryRun);
 }
 
 async function lineageOf({ options, terminal }: Invocation, { manifest }: Project): Promise<RunControls['lineage']> {

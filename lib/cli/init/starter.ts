@@ -3,7 +3,7 @@ import { annalsFileSchema } from '../../project/load/annals-file.js';
 /** File contents by path within the project. */
 export type Files = Record<string, string>;
 
-export const IGNORED = ['.annals/', 'cdk.out/', 'dbt_packages/', 'node_modules/'];
+export const IGNORED = ['.annals/', 'cdk.out/', 'dbt_packages/', 'node_modules/', 'target/'];
 
 const SCHEMA_FILE = 'annals.schema.json';
 

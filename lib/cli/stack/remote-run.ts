@@ -9,9 +9,8 @@ import { entrySchema } from '../../ledger/entries.js';
 import { runSchema } from '../../ledger/runs.js';
 import type { RunRequest } from '../../run/request.js';
 import type { RunResult } from '../../run/result.js';
-import type { Output } from '../command.js';
 import type { Invocation } from '../invocation.js';
-import { formatNode, runOutput } from '../run-output.js';
+import { formatNode } from '../run-output.js';
 import { explainAws } from './aws-errors.js';
 import type { Stack } from './stack.js';
 
@@ -36,7 +35,8 @@ export async function runOnStack(
   stack: Stack,
   { command, select, exclude, threads, allowMassDelete, eventTime, retry, transfer, runKey = randomUUID() }: RunRequest,
   flags: Readonly<Record<string, unknown>>,
-): Promise<Output> {
+  onStart: () => Promise<void>,
+): Promise<RunResult> {
   const refused = Object.keys(flags).filter((flag) => flags[flag] !== undefined && flags[flag] !== false);
   if (refused.length > 0) {
     throw new UsageError(
@@ -58,9 +58,10 @@ export async function runOnStack(
   });
   const note = (text: string): void => invocation.say(invocation.paint('dim', text));
   note(`Running on ${stack.outputs.Deployment}. Ctrl-C does not stop it; add --run-key ${runKey} to join it again.`);
+  await onStart();
   const result = await runToEnd(stack, payload, () => note('It goes on in Step Functions.'));
   for (const node of result.nodes) invocation.say(formatNode(node, invocation.paint));
-  return runOutput(invocation, result);
+  return result;
 }
 
 /** `payload` must have a key: the SDK may send it again, and so does this, for the result of a run that was handed over. */

@@ -1,5 +1,5 @@
 import type { Cell, Table } from '../../database/database.js';
-import { Dict, Tuple, toJson, type Value } from '../../jinja/index.js';
+import { Dict, str, Tuple, toJson, type Value } from '../../jinja/index.js';
 import { agateTable } from '../python/agate.js';
 import { Moment } from '../python/datetime.js';
 import { Decimal } from '../python/decimal.js';
@@ -70,4 +70,21 @@ export function queryResult({ columns, rows }: Table, print: (line: string) => v
     ['data', data.map((row) => new Tuple(row))],
     ['response', new Dict(Object.entries(response))],
   ]);
+}
+
+/** Each row as the object that dbt's `show` prints, but with every digit of its numbers. */
+export function rowsAsJson({ columns, rows }: Table): string[] {
+  const names = distinctNames(columns).map((name) => JSON.stringify(name));
+  return rows.map((row) => {
+    const cells = row.map((cell, index) => `${names[index]}: ${cellAsJson(cell, columns[index]?.type ?? '')}`);
+    return `{${cells.join(', ')}}`;
+  });
+}
+
+function cellAsJson(cell: Cell, type: string): string {
+  const value = cell === null ? null : readCell(cell, type);
+  if (value === null || typeof value === 'boolean') return String(value);
+  const kind = kindOf(type);
+  if ((kind === 'Integer' || kind === 'Number') && /^-?\d/.test(str(value))) return str(value);
+  return JSON.stringify(kind === 'DateTime' ? str(value).replace(' ', 'T') : str(value));
 }

@@ -1,5 +1,6 @@
 import { Dict, type Value } from '../../jinja/index.js';
 import { type DataMap, own, toValue } from '../data.js';
+import { BATCH_SIZES, type BatchResults, type Span, splitSpan } from '../event-time.js';
 import type { Manifest, ProjectNode } from '../manifest.js';
 import { Moment } from '../python/datetime.js';
 import { Module } from '../python/objects.js';
@@ -24,6 +25,19 @@ export function resultData(node: Pick<ProjectNode, 'config'> & { kind: string },
     message: outcome.message ?? (status === 'success' ? (response._message ?? null) : null),
     failures: count ?? (status === 'pass' ? 0 : null),
     batch_results: null,
+    ...(outcome.batches && batchData(node, outcome, outcome.batches)),
+  };
+}
+
+/** dbt lists each batch, and has a status for a model that got only some of them done. */
+function batchData({ config }: Pick<ProjectNode, 'config'>, { status }: NodeOutcome, ended: BatchResults): DataMap {
+  const size = BATCH_SIZES.find((one) => one === config?.batch_size) ?? 'day';
+  const each = (spans: readonly Span[]): string[][] =>
+    spans.flatMap((span) => splitSpan(span, size)).map((batch) => batch.map((time) => time.replace('Z', '+00:00')));
+  return {
+    status: ended.failed.length > 0 && ended.successful.length > 0 ? 'partial success' : status,
+    failures: 0,
+    batch_results: { successful: each(ended.successful), failed: each(ended.failed) },
   };
 }
 
@@ -38,7 +52,8 @@ function responseOf({ kind, config }: Parameters<typeof resultData>[0], { status
   if (status !== 'success') return response('SELECT', 1);
   if (kind === 'seed') return response('INSERT', rows);
   if (config?.materialized === 'view') return response('CREATE VIEW', -1, 'CREATE VIEW');
-  return config?.materialized === 'table' ? response('SELECT', rows) : response('INSERT', rows, `INSERT 0 ${rows}`);
+  const isCreated = config?.materialized === 'table' || config?.materialized === 'materialized_view';
+  return isCreated ? response('SELECT', rows) : response('INSERT', rows, `INSERT 0 ${rows}`);
 }
 
 /** `results`, for `on-run-end`. */

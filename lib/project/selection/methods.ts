@@ -11,8 +11,8 @@ export interface Method {
 }
 
 const KINDS = ['source', 'seed', 'model', 'snapshot', 'test', 'unit_test', 'report', 'approvals', 'transfer'];
-/** dbt's resources that have no bearing on tables. They are not in the manifest, so they match nothing. */
-const IGNORED_RESOURCES = ['exposure', 'metric', 'semantic_model', 'saved_query'];
+/** dbt's resources that no run builds. A selection can name them for what they read. */
+const RESOURCES = ['exposure', 'metric', 'semantic_model', 'saved_query'];
 
 const METHODS = new Map<string, Method>([
   ['fqn', { matches: matchesFqn, values: (node) => (node.kind === 'source' ? [] : [node.name, ...node.fqn]) }],
@@ -31,9 +31,7 @@ const METHODS = new Map<string, Method>([
   ],
   [
     'resource_type',
-    byChoice('resource_type', [...KINDS, ...IGNORED_RESOURCES, 'analysis', 'operation', 'function'], (node) => [
-      node.kind,
-    ]),
+    byChoice('resource_type', [...KINDS, ...RESOURCES, 'analysis', 'operation', 'function'], (node) => [node.kind]),
   ],
   ['test_type', byChoice('test_type', ['generic', 'singular', 'data', 'schema', 'unit'], testTypes)],
   [
@@ -50,14 +48,17 @@ const METHODS = new Map<string, Method>([
   ],
   ['config.strategy', byValue((node) => (node.kind === 'snapshot' ? [node.snapshot.strategy] : []))],
   ['group', byPattern((node) => listOf(node.properties?.group ?? node.config?.group).map(textOf))],
-  ...IGNORED_RESOURCES.map((name): [string, Method] => [name, byValue(() => [])]),
+  ...RESOURCES.map((name): [string, Method] => [
+    name,
+    byPattern((node) => (node.kind === name ? [node.name, `${node.package}.${node.name}`] : [])),
+  ]),
 ]);
 
 export function methodNamed(name: string, criterion: string): Method {
   const method = METHODS.get(name);
   if (method) return method;
   if (name.startsWith('config.')) return byConfig(name.split('.').slice(1));
-  const supported = [...METHODS.keys()].filter((known) => !IGNORED_RESOURCES.includes(known));
+  const supported = [...METHODS.keys()];
   const hint = didYouMean(name, supported) || ` Use a name, a path, or one of ${supported.join(', ')}.`;
   throw invalidSelection(`The method "${name}:" of "${criterion}" is not supported.${hint}`);
 }

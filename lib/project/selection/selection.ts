@@ -5,6 +5,7 @@ import { didYouMean } from '../../files/text/suggest.js';
 import { own } from '../data.js';
 import { type Edges, edgesOf, reach } from '../edges.js';
 import type { Manifest, ProjectNode } from '../manifest.js';
+import { unbuiltNodes } from '../unbuilt-nodes.js';
 import { invalidSelection, methodNamed } from './methods.js';
 import { type IndirectSelection, parseSelector, type Selector } from './selector.js';
 
@@ -55,7 +56,7 @@ const CRITERION = /^(?<at>@)?(?:(?<up>\d*)\+)?(?:(?<method>[\w.]+):)?(?<value>.*
 
 /** dbt's `--select` and `--exclude`: spaces unite, commas intersect, and tests follow their parents. */
 export function selectNodes(manifest: Manifest, request: SelectionRequest): Selection {
-  const graph: Graph = { manifest, nodes: Object.values(manifest.nodes), ...edgesOf(manifest) };
+  const graph = graphOf(manifest);
   const warnings = new Set<string>();
   const indirect = request.indirectSelection ?? manifest.indirectSelection ?? 'eager';
   const search: Search = { graph, warnings, indirect, within: [] };
@@ -71,6 +72,15 @@ export function selectNodes(manifest: Manifest, request: SelectionRequest): Sele
       ids.delete(node.id);
   }
   return { ids, warnings: [...warnings] };
+}
+
+function graphOf(manifest: Manifest): Graph {
+  // A criterion reads more than every node has only after it has checked the kind.
+  const unbuilt = unbuiltNodes(manifest) as ProjectNode[];
+  const nodes = [...Object.values(manifest.nodes), ...unbuilt];
+  const whole =
+    unbuilt.length > 0 ? { ...manifest, nodes: Object.fromEntries(nodes.map((node) => [node.id, node])) } : manifest;
+  return { manifest, nodes, ...edgesOf(whole) };
 }
 
 /** A report goes with its model. */
