@@ -130,7 +130,8 @@ function compareCandidates(rows: RowsTable): Sql {
           from ${rows.table.name} as stored
           where (stored.annals_period, stored.annals_version) = (candidate.period, candidate.version)
         )
-      end as changed
+      end as changed,
+      null::text as single_cause
     from pg_temp.annals_candidates as candidate
     left join (
       select annals_period, count(*) as row_count, ${digestOf('staged', compared)} as digest,

@@ -24,9 +24,6 @@ import type { RowsTable } from './rows-table.js';
 /** Each costs a run of the report's SQL. */
 const MOST_EARLIER_LOGICS = 10;
 
-/** It has the `period` and `cause` of those that one of the two moved alone. */
-export const SINGLE_CAUSES: Sql = raw('pg_temp.annals_single_causes');
-
 const earlierLogicSchema = z.object({ logicHash: z.string(), period: z.string(), version: z.number() });
 const foundSchema = z.object({ earlierLogics: z.array(earlierLogicSchema) });
 
@@ -61,9 +58,9 @@ export class PeriodCauses {
     return named('check that no earlier logic must run again', expect(sql`not exists (${newestOfEach})`, found));
   }
 
-  /** They follow the steps that make `annals_checked`, and fill {@link SINGLE_CAUSES}. */
+  /** They follow the steps that make `annals_checked`, and set its `single_cause` where data or logic moved a period alone. */
   async rerunSteps(rows: RowsTable, report: TableRecord | null, now: TracedLineage): Promise<Step[]> {
-    const steps = [run(sql`create temp table annals_single_causes (period text, cause text)`)];
+    const steps: Step[] = [];
     for (const earlier of this.#earlierLogics ?? []) {
       const rerun = report && (await this.#planRerun(rows, report, earlier, now));
       if (rerun) steps.push(run(rerun));
@@ -122,7 +119,7 @@ function takenBack(rerun: Rerun, { steps }: Lineage, causes: Sql): Sql {
         when lock_not_available then raise;
         when others then null;
       end;
-      insert into ${SINGLE_CAUSES} select * from jsonb_each_text(causes);
+      update pg_temp.annals_checked set single_cause = causes->>period where causes ? period;
     end`;
   return sql`do ${dollarQuoted(block.text)}`;
 }
@@ -163,7 +160,8 @@ function causesQuery({ table, incoming, config }: RowsTable, rerun: Rerun, logic
     from wanted
     left join (${differsFrom(before)}) as by_data on by_data.annals_group = period
     left join (${differsFrom(after)}) as by_logic on by_logic.annals_group = period
-    where case when by_logic.annals_group is null then ${mayBeData} else by_data.annals_group is null end`;
+    where (by_data.annals_group is null) <> (by_logic.annals_group is null)
+      and (by_data.annals_group is null or ${mayBeData})`;
 }
 
 /** A query of each `annals_group` whose rows differ between two queries. Both select that column and `columns`. */

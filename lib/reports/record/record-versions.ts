@@ -11,7 +11,7 @@ import { keepUpload } from '../../ledger/uploads.js';
 import { snapshotsReadBy } from '../lineage.js';
 import { restatedPeriodsQuery } from '../read/restated.js';
 import { LABEL_TIME } from '../read/written-times.js';
-import { dataMayDiffer, SINGLE_CAUSES } from './period-causes.js';
+import { dataMayDiffer } from './period-causes.js';
 import type { RowsTable } from './rows-table.js';
 import { storeRows } from './staging.js';
 
@@ -66,13 +66,12 @@ function newVersions({ table, config }: RowsTable, origin: VersionOrigin, isNew:
       case
         when version is null or not changed then null
         when before.logic_number = this.logic_number then 'data'
-        when single.cause is not null then single.cause
+        when single_cause is not null then single_cause
         when before.lineage is null or ${dataMayDiffer(origin.lineage, raw('before.lineage'))} then 'both'
         else 'logic'
       end as cause,
       digest, row_count, '[]'::jsonb as confirmed_at
     from pg_temp.annals_checked as checked
-    left join ${SINGLE_CAUSES} as single using (period)
     join (${lineages}) as this on this.batch = ${table.batch}
     left join (${lineages}) as before on before.batch = checked.batch
     where ${isNew}`;

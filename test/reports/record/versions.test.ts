@@ -94,7 +94,7 @@ describe('versions', () => {
     }
     await sql('update app.sales set amount = 31 where id = 3');
     await build();
-    expect(await versions()).toEqual(['feb 1', 'feb 2 both', 'jan 1']);
+    expect(await versions()).toEqual(['feb 1', 'feb 2 data', 'jan 1']);
   });
 
   test('an ignored column can leave the model and the list together', async () => {
