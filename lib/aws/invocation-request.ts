@@ -36,6 +36,10 @@ export function requestOf(manifest: Manifest, payload: RunPayload, requestId: st
     ...rest,
     transfer: (id ?? checks ?? soda ?? from ?? to) ? { id, checks, soda, from, to } : undefined,
   };
+  if (manifest.isOutline && command !== 'verify') {
+    const jobs = Object.keys(manifest.jobs).join(', ');
+    throw new PayloadError(`This deployment builds no models: it records those of dbt. Send {job}, one of: ${jobs}.`);
+  }
   checkSelection(manifest, { ...options, command });
   const request = { ...options, command, runKey, caller };
   return { request, timeoutSeconds: DEFAULT_TIMEOUT_SECONDS, resumeWith: { ...payload, runKey } };

@@ -14,6 +14,7 @@ import type { Project } from '../project/manifest.js';
 import { isStoresFailure } from '../run/check-stores.js';
 import { type LifecycleControls, type RunOutcome, runLifecycle } from '../run/lifecycle.js';
 import { scopeNameOf } from '../run/open-session.js';
+import { recordRun } from '../run/record-run.js';
 import type { RunResult } from '../run/result.js';
 import { projectRun } from '../run/run-project.js';
 import { verificationRun } from '../run/run-verification.js';
@@ -28,6 +29,7 @@ import { type InvocationRequest, requestOf } from './invocation-request.js';
 import { deployedLineage } from './lineage.js';
 import { parseRunPayload } from './payloads.js';
 import { publishEvents } from './publish-events.js';
+import { projectOfRecordJob } from './record-job.js';
 import { relayedTransfers } from './relayed-transfers.js';
 
 export interface Deployment {
@@ -100,11 +102,15 @@ async function runUntilHandOver(
     },
   };
   const { command, ...request } = { ...asked.request, gitCommit: environment.ANNALS_GIT_COMMIT };
-  const kind =
-    command === 'verify'
-      ? verificationRun(request)
-      : projectRun(project, { ...request, command }, await deployedLineage(environment));
   try {
+    if (command === 'record') {
+      const built = await projectOfRecordJob(project, request.job ?? '', database);
+      return await runLifecycle(built, stores, recordRun(built, request), controls);
+    }
+    const kind =
+      command === 'verify'
+        ? verificationRun(request)
+        : projectRun(project, { ...request, command }, await deployedLineage(environment));
     return await runLifecycle(project, stores, kind, controls);
   } finally {
     clearTimeout(timer);

@@ -1,5 +1,7 @@
 import { aws_iam as iam, type aws_kms as kms, Stack } from 'aws-cdk-lib';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
+import type { Construct } from 'constructs';
+import type { S3Object } from '../stores/objects/read-place.js';
 import type { Storage } from './storage.js';
 
 // CDK's own grants are wider: they include the master secret, deleting objects, and changing items.
@@ -40,6 +42,15 @@ export function allowArchive(grantee: iam.IGrantable, storage: Storage, access: 
   return allow(grantee, ['s3:ListBucket'], bucket.bucketArn).combine(
     allow(grantee, objects, bucket.arnForObjects(`${archivePrefix}/*`)),
   );
+}
+
+/** One object of a bucket that the construct does not know. */
+export function allowObject(grantee: iam.IGrantable & Construct, { bucket, key }: S3Object): void {
+  const arn = `arn:${Stack.of(grantee).partition}:s3:::${bucket}`;
+  // In a policy these characters are wildcards or variables, unless they are written so.
+  allow(grantee, ['s3:GetObject'], `${arn}/${key.replace(/[*?$]/g, (character) => `\${${character}}`)}`);
+  // Without the right to list, S3 answers 403 for a missing key, and not 404.
+  allow(grantee, ['s3:ListBucket'], arn);
 }
 
 export function allowCatalogue(grantee: iam.IGrantable, storage: Storage, access: 'read' | 'write'): iam.Grant {

@@ -6,7 +6,10 @@ import { readProject } from '../contracts/read-project.js';
 import { AnnalsError, UsageError } from '../errors.js';
 import { readAnnalsFile } from '../project/load/annals-file.js';
 import { ProjectFiles } from '../project/load/files.js';
+import { checkJobs } from '../project/load/jobs.js';
+import type { LoadOptions } from '../project/load-project.js';
 import type { Manifest } from '../project/manifest.js';
+import { readOutline } from '../project/outline.js';
 import { dataFiles } from '../project/parse-manifest.js';
 import { transfersOf } from '../project/transfer.js';
 import { checkProjectWarnings } from '../project/warnings.js';
@@ -16,7 +19,7 @@ import type { ParseAnswer, ParseRequest } from './read-project.js';
 
 async function parse({ root, vars, target }: ParseRequest): Promise<ParseAnswer> {
   try {
-    const manifest = asLasting((await readProject(root, { vars, target, secretsSetLater: true })).manifest);
+    const manifest = asLasting(await readManifest(root, { vars, target, secretsSetLater: true }));
     if (target.schema !== undefined && target.schema !== manifest.target.schema) {
       throw new UsageError(
         'bad_props',
@@ -38,6 +41,20 @@ async function parse({ root, vars, target }: ParseRequest): Promise<ParseAnswer>
     if (!(error instanceof AnnalsError)) throw error;
     return { error: { code: error.code, message: error.message } };
   }
+}
+
+/** A deployment that only records what dbt built has no use for the models, so they need not parse. */
+async function readManifest(root: string, options: LoadOptions): Promise<Manifest> {
+  const annals = readAnnalsFile(new ProjectFiles(root));
+  const commands = Object.values(annals.settings.jobs).map(({ command }) => command);
+  const onlyRecords =
+    commands.includes('record') &&
+    commands.every((command) => command === 'record' || command === 'verify') &&
+    Object.keys(annals.settings.transfers).length === 0;
+  if (!onlyRecords) return (await readProject(root, options)).manifest;
+  const { manifest } = await readOutline(root, options);
+  checkJobs(manifest, annals, []);
+  return manifest;
 }
 
 function asLasting(manifest: Manifest): Manifest {

@@ -12,11 +12,13 @@ import { Construct } from 'constructs';
 import type { RunEnvironment, StoresEnvironment } from '../aws/environment.js';
 import type { Outputs } from '../aws/outputs.js';
 import { ONCE, scheduledJobs } from '../aws/schedule.js';
+import { resultsBeside } from '../project/dbt/read-build.js';
 import { gitCommitOf } from '../project/git-commit.js';
+import { s3ObjectAt } from '../stores/objects/read-place.js';
 import { acknowledge } from './acknowledge.js';
 import { grantEnvSecrets } from './env-secrets.js';
 import { codeOf, createFunction } from './functions.js';
-import { allow, allowApprovals, allowArchive, allowCatalogue, allowDatabase } from './grants.js';
+import { allow, allowApprovals, allowArchive, allowCatalogue, allowDatabase, allowObject } from './grants.js';
 import { sendLineage } from './lineage.js';
 import { Logins } from './logins.js';
 import { LongRuns, stateMachineArnOf } from './long-runs.js';
@@ -163,6 +165,10 @@ export class Service extends Construct {
     allowArchive(run, this.#storage, 'append');
     allowCatalogue(run, this.#storage, 'write');
     allowApprovals(run, this.#storage, 'read');
+    for (const { manifest } of Object.values(this.#project.manifest.jobs)) {
+      const places = manifest === undefined ? [] : [manifest, resultsBeside(manifest)];
+      for (const object of places.flatMap((place) => s3ObjectAt(place) ?? [])) allowObject(run, object);
+    }
     allow(run, ['lambda:InvokeFunction'], approvals.functionArn);
     if (this.transfer) allow(run, ['lambda:InvokeFunction'], this.transfer.functionArn);
     allow(run, ['states:StartExecution'], environment.ANNALS_STATE_MACHINE_ARN);

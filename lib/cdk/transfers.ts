@@ -15,7 +15,7 @@ import { placesOf, s3ObjectOf, transfersOf } from '../project/transfer.js';
 import { acknowledge } from './acknowledge.js';
 import { addressOf } from './cluster-address.js';
 import { codeOf, createFunction } from './functions.js';
-import { allow, allowDatabase, allowKey, allowSecret } from './grants.js';
+import { allow, allowDatabase, allowKey, allowObject, allowSecret } from './grants.js';
 import type { TransferProps } from './props.js';
 import type { ParsedProject } from './read-project.js';
 import type { Storage } from './storage.js';
@@ -58,7 +58,7 @@ class Transfers extends Construct {
     const deployed = new Map<string, DeployedConnection>();
     for (const place of places) {
       const object = place.kind === 'csv' && s3ObjectOf(place);
-      if (object) this.#allowObject(object);
+      if (object) allowObject(this.function, object);
       if (place.kind !== 'postgres' && place.kind !== 'dynamodb') continue;
       const { connection } = place;
       const destination = given.get(connection)?.destination;
@@ -115,14 +115,6 @@ class Transfers extends Construct {
     allow(this.function, DYNAMO_CALLS, table.tableArn);
     allowKey(this.function, table.encryptionKey, 'dynamodb', ['kms:Decrypt']);
     return table.tableName;
-  }
-
-  #allowObject({ bucket, key }: { bucket: string; key: string }): void {
-    const arn = `arn:${Stack.of(this).partition}:s3:::${bucket}`;
-    // In a policy these characters are wildcards or variables, unless they are written so.
-    allow(this.function, ['s3:GetObject'], `${arn}/${key.replace(/[*?$]/g, (character) => `\${${character}}`)}`);
-    // Without the right to list, S3 answers 403 for a missing key, and not 404.
-    allow(this.function, ['s3:ListBucket'], arn);
   }
 
   #badProps(fault: string): UsageError {

@@ -88,10 +88,13 @@ export class Invocation {
   }
 
   /** The project in the folder, also under `--stack`, which then gives only its target and the variables that it read. */
-  async workingTree(): Promise<Project> {
-    if (!this.stack()) return this.project();
+  async workingTree({ isOutline = false } = {}): Promise<Project> {
+    if (!this.stack()) return isOutline ? this.outline() : this.project();
     const { target, env } = (await this.project()).manifest;
-    const project = await readProject(this.root, { env: { ...env, ...this.terminal.env }, target });
+    const project = await (isOutline ? readOutline : readProject)(this.root, {
+      env: { ...env, ...this.terminal.env },
+      target,
+    });
     return { ...project, manifest: { ...project.manifest, target } };
   }
 

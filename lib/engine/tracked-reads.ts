@@ -47,12 +47,8 @@ const LIVE = raw('pg_temp.annals_live');
 /** Gives the query as it is if the node leads to no tracked report. It never fails for the sake of tracking. */
 export async function readAsTracked(node: Task, context: NodeContext, reading: Reading): Promise<TrackedRead> {
   const live: TrackedRead = { query: reading.query, steps: [], release: [], inputs: reading.inputs };
-  if (!trackedReaders(context.project.manifest).get(node.id)?.length) return live;
-
   const scopeId = context.scope.id;
-  const ofRun = { scopeId, runId: context.run.id, prefix: trackingNodeOf('') };
-  const reached = await readReachedInputs(context.database, ofRun, reading.inputs);
-  const wanted = reached.filter(({ tracking, view }) => tracking !== null && view === null);
+  const { reached, wanted } = await reachInputs(node, context, reading.inputs);
   const reasons = new Map(wanted.map((one) => [one, whyNotTracked(one, node, reading)]));
   const tracked = wanted.filter((one) => reasons.get(one) === undefined);
   const inputsWith = (whyNone?: string): Input[] => [
@@ -77,6 +73,24 @@ export async function readAsTracked(node: Task, context: NodeContext, reading: R
     release: named('drop the copies of the views', run(sql`drop view if exists ${join(copies.names)} cascade`)),
     inputs: inputsWith(),
   };
+}
+
+/** The same inputs, for a table that was built outside annals, from what this run has tracked since. */
+export async function withTrackedInputs(node: Task, context: NodeContext, inputs: readonly Input[]): Promise<Input[]> {
+  const { wanted } = await reachInputs(node, context, inputs);
+  return [...inputs, ...wanted.map((one) => trackingInput(one, whyNotTracked(one, node, { query: '', inputs })))];
+}
+
+/** What the node reads, directly or through views, and those of them that this run was to track. */
+async function reachInputs(
+  node: Task,
+  { project, database, scope, run }: NodeContext,
+  inputs: readonly Input[],
+): Promise<{ reached: ReachedInput[]; wanted: ReachedInput[] }> {
+  if (!trackedReaders(project.manifest).get(node.id)?.length) return { reached: [], wanted: [] };
+  const ofRun = { scopeId: scope.id, runId: run.id, prefix: trackingNodeOf('') };
+  const reached = await readReachedInputs(database, ofRun, inputs);
+  return { reached, wanted: reached.filter(({ tracking, view }) => tracking !== null && view === null) };
 }
 
 function trackingInput({ input, history }: ReachedInput, why: string | undefined): Input {

@@ -48,7 +48,7 @@ export function counted(counts: { opened: number; closed: number }): Step {
   return { do: 'count', counts };
 }
 
-/** Runs a statement, and goes on if it fails with one of these SQLSTATEs. */
+/** Runs a statement, and goes on if it fails with one of these SQLSTATEs, or classes of them. */
 export function attempt(statement: Sql, tolerate: readonly string[]): Step {
   return { do: 'try', sql: statement.text, tolerate };
 }

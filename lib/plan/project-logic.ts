@@ -113,7 +113,7 @@ function isExtended(node: ModelNode, { context }: Planning, target: Target): boo
   return node.materialized === 'incremental' && target.kind === 'table' && !(node.fullRefresh ?? context.fullRefresh);
 }
 
-async function seedRows(node: SeedNode, { context, relations }: Planning, target: Target): Promise<PlannedRows> {
+export async function seedRows(node: SeedNode, { context, relations }: Planning, target: Target): Promise<PlannedRows> {
   const reloads = target.kind === 'table' && !(node.fullRefresh ?? context.fullRefresh);
   const { columns, rows } = await readSeed(node, context, target, reloads);
   const cells = columns.map(({ name, type }, index) => sql`(cells->>${index})::${raw(type)} as ${ident(name)}`);

@@ -3,6 +3,7 @@ import type { ErrorCode } from '../error-codes.js';
 import type { FileSettings } from '../files/table/settings.js';
 import type { Contract, SodaFile } from './contract.js';
 import type { DataMap } from './data.js';
+import type { DbtModel, DbtReport } from './dbt/built.js';
 import type { BatchSize } from './event-time.js';
 import type { ProjectFlags } from './flags.js';
 import type { Secrets } from './secrets/secrets.js';
@@ -100,7 +101,9 @@ export interface Target {
 
 export interface Job {
   readonly schedule?: string;
-  readonly command: 'build' | 'run' | 'snapshot' | 'seed' | 'test' | 'transfer' | 'verify';
+  readonly command: 'build' | 'run' | 'snapshot' | 'seed' | 'test' | 'transfer' | 'verify' | 'record';
+  /** Of the command `record`: where dbt's manifest is, as `s3://bucket/key`. */
+  readonly manifest?: string;
   readonly transfer?: TransferOptions;
   readonly select: readonly string[];
   readonly exclude: readonly string[];
@@ -218,6 +221,8 @@ export interface SourceNode extends NodeBase {
   readonly sourceName: string;
   /** Its `quoting.column`. */
   readonly quotesColumns?: boolean | undefined;
+  /** The columns that dbt's manifest gives as the key of its rows. */
+  readonly uniqueKey?: readonly string[];
 }
 
 export interface SeedNode extends MaterializedNode, FileSettings {
@@ -233,6 +238,8 @@ export interface ModelNode extends MaterializedNode {
   /** Of a materialized view whose indexes differ from the configured ones. Absent: `apply`. */
   readonly onConfigurationChange?: 'apply' | 'continue' | 'fail' | undefined;
   readonly incremental: IncrementalOptions;
+  /** dbt builds it, and a run only records that. No stored manifest has this. */
+  readonly dbt?: DbtModel;
   readonly contractEnforced: boolean;
   readonly constraints: readonly Constraint[];
 }
@@ -325,6 +332,8 @@ export interface ReportNode extends NodeBase {
   readonly keep: 'changes' | 'every_run' | 'day';
   /** Keep the history of each input that has none of its own. */
   readonly track?: boolean;
+  /** dbt builds its model. No stored manifest has this. */
+  readonly dbt?: DbtReport;
   /** Refuse approvals whose author AWS did not authenticate. */
   readonly verifiedApprovalsOnly: boolean;
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { UsageError } from '../errors.js';
+import { type S3Object, s3ObjectAt } from '../stores/objects/read-place.js';
 import type {
   CsvFile,
   Manifest,
@@ -56,7 +57,6 @@ export function withChosenTables(node: TransferNode, options: TransferOptions): 
   return { ...node, from: choose('from', node.from, node.otherFrom), to, relation };
 }
 
-export function s3ObjectOf({ label }: CsvFile): { bucket: string; key: string } | undefined {
-  const [, bucket, key] = /^s3:\/\/([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])\/(.+)$/.exec(label) ?? [];
-  return bucket && key ? { bucket, key } : undefined;
+export function s3ObjectOf({ label }: CsvFile): S3Object | undefined {
+  return s3ObjectAt(label);
 }

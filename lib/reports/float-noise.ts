@@ -65,3 +65,19 @@ export function groupsEqualButForNoise(one: Sql, other: Sql, columns: readonly C
     group by annals_group
     having bool_and(one.exact is not distinct from other.exact and ${join(matches, ' and ')})`;
 }
+
+/** A query of each `annals_group` whose rows differ between two queries. Both select that column and `columns`. */
+export function differingGroups(one: Sql, other: Sql, columns: readonly Column[], floats: FloatFigures): Sql {
+  const values = join(columns.map(({ name, type }) => valueText(cell('side', name), type)));
+  const sums = (rows: Sql): Sql => sql`
+    select annals_group, sum(hashtextextended(row(${values})::text collate "C", 0)) as checksum
+    from (${rows}) as side
+    group by annals_group`;
+  const differing = sql`
+    select annals_group
+    from (${sums(one)}) as one full join (${sums(other)}) as other using (annals_group)
+    where one.checksum is distinct from other.checksum`;
+  return floats.size === 0
+    ? differing
+    : sql`${differing} except (${groupsEqualButForNoise(one, other, columns, floats)})`;
+}

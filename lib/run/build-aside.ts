@@ -23,6 +23,7 @@ export function withModelsAside(manifest: Manifest, ids: ReadonlySet<string>): M
     node.kind === 'model' &&
     ['view', 'materialized_view', 'table'].includes(node.materialized) &&
     ids.has(node.id) &&
+    !node.dbt &&
     !node.constraints.some((constraint) => constraint.name) &&
     !node.postHooks.some(({ template }) => MAY_NAME_AN_INDEX.test(template.text)) &&
     !feedsViewThatStays(node.id);

@@ -5,6 +5,7 @@ import type { GateNode } from '../engine/gates/gates.js';
 import { runGate } from '../engine/gates/run-gate.js';
 import { otherDatabaseError } from '../engine/other-database.js';
 import { dropHistoryOf } from '../ledger/disposable.js';
+import { recordDbtModel } from '../models/record-dbt-model.js';
 import { runModel } from '../models/run-model.js';
 import { runSeed } from '../models/seeds/run-seed.js';
 import { runTest } from '../models/tests/run-test.js';
@@ -43,7 +44,7 @@ export async function runNode(
     case 'seed':
       return runSeed(node, context);
     case 'model':
-      return runModel(node, context);
+      return node.dbt ? recordDbtModel(node, node.dbt, context) : runModel(node, context);
     case 'snapshot':
       return runSnapshot(node, context);
     case 'tracked':

@@ -16,6 +16,7 @@ import { repairCommand, undoCommand } from './mend.js';
 import { parseCommand } from './parse.js';
 import { planCommand } from './plan.js';
 import { snapshotReadingCommands } from './read-snapshot.js';
+import { recordCommand } from './record.js';
 import { replayCommand } from './replay.js';
 import { restoreCommand } from './restore.js';
 import { retireCommand } from './retire.js';
@@ -46,6 +47,7 @@ const GROUPS: Record<string, readonly CommandSpec[]> = {
   'Look:': [siteCommand, sqlCommand, runsCommand],
   'Snapshots:': [...snapshotReadingCommands, backfillCommand, undoCommand, repairCommand],
   'Reports:': [
+    recordCommand,
     versionsCommand,
     explainCommand,
     replayCommand,

@@ -1,11 +1,17 @@
 import { Option } from 'commander';
 import { z } from 'zod';
 import { UsageError } from '../../errors.js';
+import { dbtLogic } from '../../plan/dbt-logic.js';
+import type { Logic } from '../../plan/logic.js';
 import { plan } from '../../plan/plan.js';
+import type { Project } from '../../project/manifest.js';
+import { projectOfBuild, reportsToRecord } from '../../run/record-run.js';
 import { command } from '../command.js';
+import type { Invocation } from '../invocation.js';
 import { planAsMarkdown } from '../plan/markdown.js';
 import { planAsText } from '../plan/text.js';
 import { printable } from '../terminal.js';
+import { readBuild } from './record.js';
 
 export const planCommand = command({
   usage: 'plan [reports...]',
@@ -14,16 +20,23 @@ export const planCommand = command({
   flags: [
     new Option('--markdown', 'print a comment for a pull request'),
     new Option('--fail-on-restated', 'exit with 1 if an approved period would move'),
+    new Option('--manifest <file>', "take the SQL from dbt's manifest.json, as dbt compile writes it"),
     new Option('-f, --full-refresh', 'plan a build that rebuilds incremental models'),
   ],
   options: z.object({
     markdown: z.boolean().default(false),
     failOnRestated: z.boolean().default(false),
+    manifest: z.string().min(1).optional(),
     fullRefresh: z.boolean().default(false),
   }),
-  async run(invocation, reports, { markdown, failOnRestated, fullRefresh }) {
+  async run(invocation, reports, { markdown, failOnRestated, fullRefresh, manifest }) {
     if (markdown && invocation.options.json) throw new UsageError('bad_usage', 'Give --markdown or --json, not both.');
-    const planned = await plan(await invocation.workingTree(), await invocation.database(), {
+    const { project, logic } =
+      manifest === undefined
+        ? { project: await invocation.workingTree() }
+        : await fromDbt(invocation, manifest, fullRefresh);
+    const planned = await plan(project, await invocation.database(), {
+      logic,
       reports,
       fullRefresh,
       at: await invocation.at(),
@@ -36,3 +49,19 @@ export const planCommand = command({
     };
   },
 });
+
+async function fromDbt(
+  invocation: Invocation,
+  file: string,
+  fullRefresh: boolean,
+): Promise<{ project: Project; logic?: Logic }> {
+  const reports = reportsToRecord(await invocation.workingTree({ isOutline: true }), {});
+  const build = await readBuild(invocation, file);
+  if (fullRefresh && !build.isFullRefresh) {
+    throw new UsageError(
+      'bad_usage',
+      'With --manifest, dbt decides what is rebuilt. Run dbt compile --full-refresh first.',
+    );
+  }
+  return { project: await projectOfBuild(reports, build, await invocation.database()), logic: dbtLogic(build) };
+}

@@ -86,7 +86,7 @@ begin
     begin
       execute step->>'sql';
     exception when others then
-      if not (step->'tolerate') ? sqlstate then
+      if not (step->'tolerate') ?| array[sqlstate, left(sqlstate, 2)] then
         raise;
       end if;
     end;

@@ -1,3 +1,3 @@
--- functions: 1fc4e2c62e40e200
+-- functions: e87a2bf05dc2f8c9
 -- The entries of what `--empty` left without its rows.
 create index on annals.entries (schema_name, table_name, position) where details->'emptied' is not null;

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { isTimeZone } from '../../database/database-zone.js';
 import { FILE_SETTINGS } from '../../files/table/settings.js';
 import { ARCHIVE_PLACES, isArchivePlace } from '../../stores/objects/archive-place.js';
+import { s3ObjectAt } from '../../stores/objects/read-place.js';
 import { transferOptions } from '../transfer.js';
 import type { ProjectFiles } from './files.js';
 import { seconds, word, words } from './schemas.js';
@@ -14,7 +15,8 @@ const timezone = z.string().refine(isTimeZone, 'must be an IANA time zone, such 
 
 const job = z.strictObject({
   schedule: word.optional(),
-  command: z.enum(['build', 'run', 'snapshot', 'seed', 'test', 'transfer', 'verify']).default('build'),
+  command: z.enum(['build', 'run', 'snapshot', 'seed', 'test', 'transfer', 'verify', 'record']).default('build'),
+  manifest: z.string().refine(s3ObjectAt, 'must be s3://bucket/key').optional(),
   ...transferOptions.shape,
   select: words.default([]),
   exclude: words.default([]),

@@ -19,7 +19,7 @@ export function jobsOf({ settings }: AnnalsFile): Record<string, Job> {
 export function checkJobs(manifest: Manifest, { yaml }: AnnalsFile, disabled: readonly NamedNode[]): void {
   const disabledCriteria = new Set(disabled.flatMap(({ fqn, tags }) => [...fqn, ...tags.map((tag) => `tag:${tag}`)]));
   for (const [name, job] of Object.entries(manifest.jobs)) {
-    const fault = transferFault(manifest, job);
+    const fault = recordFault(job) ?? transferFault(manifest, job);
     if (fault) {
       throw new UsageError('invalid_job', `The job ${name}: ${fault}`, {
         location: yaml.get('jobs').get(name).location,
@@ -41,6 +41,13 @@ export function checkJobs(manifest: Manifest, { yaml }: AnnalsFile, disabled: re
       }
     }
   }
+}
+
+function recordFault({ command, manifest }: Job): string | undefined {
+  if ((command === 'record') === (manifest !== undefined)) return undefined;
+  return manifest
+    ? 'manifest goes with "command: record".'
+    : 'Say where dbt\'s manifest is, with "manifest: s3://bucket/key".';
 }
 
 function transferFault(manifest: Manifest, { command, transfer, select, exclude }: Job): string | undefined {

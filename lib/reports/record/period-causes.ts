@@ -3,7 +3,6 @@
  * that period. The plan finds such periods, and asks for a new plan that runs their earlier logic on today's data.
  */
 import { z } from 'zod';
-import type { Column } from '../../database/database.js';
 import { dollarQuoted, ident, join, json, lines, raw, type Sql, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { widened } from '../../history/conversions.js';
@@ -11,8 +10,8 @@ import type { TableRecord } from '../../ledger/batches.js';
 import { hasWritesSince, type Lineage, lineagesQuery } from '../../ledger/report-lineages.js';
 import { readVersions } from '../../ledger/report-versions.js';
 import { expect, named, run, type Step } from '../../ledger/steps.js';
-import { cell, valueText } from '../digest.js';
-import { type FloatFigures, floatFigures, groupsEqualButForNoise } from '../float-noise.js';
+import { cell } from '../digest.js';
+import { differingGroups, floatFigures } from '../float-noise.js';
 import { logicHashOf, snapshotsReadBy, type TracedLineage } from '../lineage.js';
 import { spellPeriod } from '../read/periods.js';
 import { loadProvenance } from '../read/provenance.js';
@@ -162,20 +161,4 @@ function causesQuery({ table, incoming, config }: RowsTable, rerun: Rerun, logic
     left join (${differsFrom(after)}) as by_logic on by_logic.annals_group = period
     where (by_data.annals_group is null) <> (by_logic.annals_group is null)
       and (by_data.annals_group is null or ${mayBeData})`;
-}
-
-/** A query of each `annals_group` whose rows differ between two queries. Both select that column and `columns`. */
-function differingGroups(one: Sql, other: Sql, columns: readonly Column[], floats: FloatFigures): Sql {
-  const values = join(columns.map(({ name, type }) => valueText(cell('side', name), type)));
-  const sums = (rows: Sql): Sql => sql`
-    select annals_group, sum(hashtextextended(row(${values})::text collate "C", 0)) as checksum
-    from (${rows}) as side
-    group by annals_group`;
-  const differing = sql`
-    select annals_group
-    from (${sums(one)}) as one full join (${sums(other)}) as other using (annals_group)
-    where one.checksum is distinct from other.checksum`;
-  return floats.size === 0
-    ? differing
-    : sql`${differing} except (${groupsEqualButForNoise(one, other, columns, floats)})`;
 }

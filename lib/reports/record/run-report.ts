@@ -1,6 +1,6 @@
 import { json, qualified, raw, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
-import { type Ending, execute, inputsOf } from '../../engine/execute.js';
+import { type Ending, execute, inputsOf, recordOutcome } from '../../engine/execute.js';
 import { ContractChecks } from '../../engine/gates/contract-checks.js';
 import { readAsTracked } from '../../engine/tracked-reads.js';
 import { QUERY } from '../../engine/user-sql.js';
@@ -10,6 +10,7 @@ import { expect, named, run } from '../../ledger/steps.js';
 import type { ReportNode } from '../../project/manifest.js';
 import { traceLineage } from '../lineage.js';
 import { rowsRelation } from '../report-table.js';
+import { checkDbtBuild, outcomeWithoutRecord } from './check-dbt-build.js';
 import { describeSource } from './describe-source.js';
 import { findChangesSteps } from './find-changes.js';
 import { PeriodCauses } from './period-causes.js';
@@ -19,6 +20,8 @@ import { incomingColumns, planRowsTable } from './rows-table.js';
 /** Appends a version of each period whose rows differ from its last one. Two calls: describe, and apply. */
 export function runReport(node: ReportNode, context: NodeContext): Promise<Ending> {
   const { manifest } = context.project;
+  const outcome = node.dbt && outcomeWithoutRecord(node.dbt, context.run);
+  if (outcome) return recordOutcome(node, context, outcome);
   const checks = new ContractChecks(node, context);
   const causes = new PeriodCauses(context);
   return execute({ ...node, relation: rowsRelation(node) }, context, async () => {
@@ -45,6 +48,8 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
     const copy = isStored
       ? []
       : named('read the model', run(sql`create temp table annals_source as select * from ${QUERY}`));
+    const source = isStored ? QUERY : raw('pg_temp.annals_source');
+    const ofDbt = node.dbt && (await checkDbtBuild(node, node.dbt, context, { ...origin, rows, source }));
     return {
       writesHistory: true,
       materialized: 'report',
@@ -58,8 +63,10 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
         ...steps,
         ...tracked.steps,
         ...named('check the contracts', await checks.whileReading(raw(tracked.query), [model], copy)),
+        ...(ofDbt?.rerun ?? []),
         ...rows.write([
-          ...findChangesSteps(rows, isStored ? QUERY : raw('pg_temp.annals_source'), causes.askingSteps(rows, origin)),
+          ...findChangesSteps(rows, source, causes.askingSteps(rows, origin)),
+          ...(ofDbt?.compare ?? []),
           ...(await causes.rerunSteps(rows, description.target.history, origin)),
           ...recordVersionsSteps(rows, origin),
         ]),

@@ -173,7 +173,7 @@ function dataBatch(step: SnapshotStep, logic: Provenance, data: DataVersion): nu
 }
 
 /** The inputs of an incremental model are left out: the model is an obstacle whatever they are. */
-function neededSteps({ steps }: Lineage): [number, LineageStep][] {
+export function neededSteps({ steps }: Lineage): [number, LineageStep][] {
   const needed = new Set([steps.length - 1]);
   for (const index of needed) {
     const step = steps[index];
@@ -232,7 +232,6 @@ function defineStep(
   data: DataVersion,
 ): { name: string; text: string }[] {
   const { steps } = lineage;
-  const define = (query: Sql): Sql => sql`create temp view ${stepView(index)} as\n${query}`;
   const ofThisStep = (statements: readonly Sql[]): { name: string; text: string }[] =>
     statements.map(({ text }) => ({ name: step.name, text }));
 
@@ -247,8 +246,16 @@ function defineStep(
     if (!read) return [];
     return ofThisStep([read.define(knownAt(read.history, read.batch, { shapeOf: step.batch, ownColumns: true }))]);
   }
-  if (step.type === 'live') return [];
+  return step.type === 'live' ? [] : ofThisStep(defineModel(index, step, steps, logic));
+}
 
+/** Statements that make the view of a model's step over those of its inputs. */
+export function defineModel(
+  index: number,
+  step: Extract<LineageStep, { type: 'model' }>,
+  steps: Lineage['steps'],
+  logic: Pick<Provenance, 'texts' | 'snapshots'>,
+): Sql[] {
   // SQL may name a column by its table, so each input has its own name while the view that reads it is defined.
   const inputByName = new Map(Object.values(step.inputs).map((input) => [steps[input]?.relation ?? '', input]));
   const nameByInput = new Map([...inputByName].map(([name, input]) => [input, name]));
@@ -266,17 +273,17 @@ function defineStep(
   };
   const pieces = hidesOwnColumns(stored) && hideOwnColumns(filled, (relation) => visibleColumns(relation).length > 0);
   const query = pieces ? pieces.map((piece) => textOf(piece, visibleColumns)).join('') : filled;
-  return ofThisStep([
+  return [
     ...[...inputByName].map(([name, input]) => sql`alter table ${stepView(input)} rename to ${ident(name)}`),
-    define(raw(query)),
+    sql`create temp view ${stepView(index)} as\n${raw(query)}`,
     ...[...inputByName].map(
       ([name, input]) => sql`alter table pg_temp.${ident(name)} rename to ${ident(stepName(input))}`,
     ),
-  ]);
+  ];
 }
 
 /** What the models read without `ref` or `source`: tables by name, and functions that may read them. */
-function undeclaredReadsQuery(models: readonly number[]): Sql {
+export function undeclaredReadsQuery(models: readonly number[]): Sql {
   return sql`
     select coalesce(jsonb_agg(distinct jsonb_build_object(
       'step', step::integer,

@@ -42,7 +42,8 @@ const SPELT_ONE_WAY =
   /^(smallint|integer|bigint|real|double precision|numeric\(.*\)|boolean|uuid|bytea|text|character varying(\(\d+\))?)$/;
 
 export function inputToTrack(node: ProjectNode): InputToTrack {
-  return { id: node.id, relation: node.relation, uniqueKey: node.kind === 'model' ? node.incremental.uniqueKey : [] };
+  const keyed = node.kind === 'model' ? node.incremental : node.kind === 'source' ? node : undefined;
+  return { id: node.id, relation: node.relation, uniqueKey: keyed?.uniqueKey };
 }
 
 export function trackingTask({ id }: InputToTrack, scope: { project: string; targetSchema: string }): Task {

@@ -1,0 +1,166 @@
+/**
+ * A version has the rows of dbt's table and the logic of dbt's manifest. These steps hold the two together: they run that
+ * logic again (`dbt-rerun`), and refuse the manifest if it gives other rows for no reason (`dbt-reasons`).
+ */
+import type { Column } from '../../database/database.js';
+import { ident, join, nothing, raw, type Sql, sql } from '../../database/sql.js';
+import type { NodeContext } from '../../engine/context.js';
+import { isOwnColumn, type TableRecord } from '../../ledger/batches.js';
+import { lastRecordedBuild, noteRecordedBuild, type RecordedBuild } from '../../ledger/dbt-records.js';
+import type { Lineage } from '../../ledger/report-lineages.js';
+import type { Run } from '../../ledger/runs.js';
+import { attempt, named, refuseIf, run, type Step, warnIf, when } from '../../ledger/steps.js';
+import type { DbtReport, Outcome } from '../../project/dbt/built.js';
+import type { ReportNode } from '../../project/manifest.js';
+import { cell } from '../digest.js';
+import { differingGroups, floatFigures } from '../float-noise.js';
+import { addReason, findReasonsSteps, QUERY_FAULTS, REASONS } from './dbt-reasons.js';
+import { type DbtRerun, isView, planDbtRerun } from './dbt-rerun.js';
+import { type RowsTable, spellIncomingPeriod } from './rows-table.js';
+
+export interface BuildCheck {
+  /** They run under the project's settings. */
+  readonly rerun: readonly Step[];
+  /** They follow those that find the changes. */
+  readonly compare: readonly Step[];
+}
+
+interface Recording {
+  readonly rows: RowsTable;
+  /** The model's rows. */
+  readonly source: Sql;
+  readonly lineage: Lineage;
+  readonly logicHash: string;
+  readonly snapshots: readonly TableRecord[];
+}
+
+const RERUN = raw('pg_temp.annals_dbt_rerun');
+const UNMATCHED = raw('pg_temp.annals_unmatched');
+const ADVICE = 'Run dbt build, and record the manifest.json and run_results.json that it writes.';
+
+/** How the report ends, if it must not be recorded from this manifest. */
+export function outcomeWithoutRecord({ outcome, digest, file }: DbtReport, { request }: Run): Outcome | undefined {
+  if (outcome || request.manifestDigest === digest) return outcome;
+  const message = `${file} was replaced while this run was under way. Record it in a new run.`;
+  return { status: 'error', error: { code: 'manifest_mismatch', message } };
+}
+
+export async function checkDbtBuild(
+  node: ReportNode,
+  dbt: DbtReport,
+  context: NodeContext,
+  { rows, source, lineage, logicHash, snapshots }: Recording,
+): Promise<BuildCheck> {
+  const last = await lastRecordedBuild(context.database, context.scope.id, node.id);
+  const generatedAt = [dbt.generatedAt, last?.generatedAt].filter(Boolean).sort().at(-1);
+  const noted = named(
+    'note the manifest',
+    noteRecordedBuild({ logicHash, invocation: dbt.invocation, generatedAt, seeds: dbt.seeds }),
+  );
+  const rerun = await planDbtRerun(node, context, lineage, snapshots);
+  if (!rerun) return { rerun: [], compare: noted };
+
+  const model = context.project.manifest.nodes[node.model];
+  const compared = rows.incoming.filter(({ name }) => !rows.config.ignore.includes(name));
+  const problem = problemOf(rerun, compared, rows.incoming);
+  const mismatch = `${dbt.file} does not belong to the tables: its SQL gives other rows than ${model?.name} has`;
+  const periods = (condition: Sql): Sql =>
+    sql`select annals.period_name(period) as item from ${UNMATCHED} where ${condition}`;
+  const refuse = (condition: Sql, why: string): Step =>
+    refuseIf('manifest_mismatch', {
+      before: `${mismatch}, for `,
+      items: periods(condition),
+      after: `${problem ? ` (${problem})` : ''}. ${why} ${ADVICE}`,
+    });
+  const isChanged = sql`period in (select period from pg_temp.annals_checked where changed)`;
+  const hasNewLogic = last !== undefined && last.logicHash !== logicHash;
+  const judge = [
+    ...findReasonsSteps(rerun),
+    ...(dbt.hasResults
+      ? [run(addReason(problem ?? 'its SQL failed', sql`not exists (table pg_temp.annals_reran)`))]
+      : []),
+    refuse(sql`not exists (table ${REASONS})`, 'No input was written after that table.'),
+    refuse(sql`${!dbt.hasResults && hasNewLogic}`, 'The SQL is new, and no results say that dbt has built it.'),
+    refuse(
+      sql`${isEarlierBuild(dbt, last) && !isView(model)} and ${isChanged}`,
+      'dbt has built that table again since.',
+    ),
+    warnIf('not_reproduced', notReplayable(node, periods(isChanged))),
+  ];
+  return {
+    rerun: named("run the manifest's SQL again", rerunSteps(rerun, compared, problem)),
+    compare: [
+      ...named("compare the model's rows with those of the manifest's SQL", compareStep(rows, compared, source)),
+      ...named('refuse a manifest of another build', when(sql`exists (table ${UNMATCHED})`, judge)),
+      ...noted,
+    ],
+  };
+}
+
+/** Why the SQL cannot give the table's rows, whatever the data. */
+function problemOf({ query }: DbtRerun, compared: readonly Column[], incoming: readonly Column[]): string | undefined {
+  if ('problem' in query) return query.problem;
+  const lacks = (columns: readonly Column[]) => (column: Column) => !columns.some(({ name }) => name === column.name);
+  const missing = compared.find(lacks(query.columns));
+  if (missing) return `the SQL has no column ${missing.name}`;
+  const extra = query.columns.filter((column) => !isOwnColumn(column)).find(lacks(incoming));
+  return extra && `the table has no column ${extra.name}`;
+}
+
+/** `annals_reran` has a row if `RERUN` has the SQL's rows. SQL that fails must not cost the version. */
+function rerunSteps({ query }: DbtRerun, compared: readonly Column[], problem: string | undefined): Step[] {
+  const select = (value: (name: string) => Sql): Sql =>
+    join(compared.map(({ name, type }) => sql`${value(name)}::${raw(type)} as ${ident(name)}`));
+  const rerun =
+    'problem' in query || problem !== undefined
+      ? []
+      : [
+          ...query.setup.map((statement) => run(statement)),
+          attempt(
+            sql`create temp table annals_dbt_rerun as select ${select(ident)} from ${query.result}`,
+            QUERY_FAULTS,
+          ),
+        ];
+  const hasRun = sql`to_regclass(${RERUN.text}) is not null`;
+  return [
+    ...rerun,
+    run(sql`create temp table annals_reran as select where ${hasRun}`),
+    ...when(sql`not ${hasRun}`, [
+      run(sql`create temp table annals_dbt_rerun as select ${select(() => raw('null'))} where false`),
+    ]),
+    run(sql`create temp table annals_reasons (place serial, reason text)`),
+  ];
+}
+
+/** Leaves in `UNMATCHED` the periods whose rows differ. */
+function compareStep(rows: RowsTable, compared: readonly Column[], source: Sql): Step {
+  const withPeriod = (relation: Sql): Sql => sql`
+    select ${spellIncomingPeriod(rows, ({ name }) => cell('side', name))} as annals_group
+      ${compared.length > 0 ? sql`, ${join(compared.map(({ name }) => cell('side', name)))}` : nothing}
+    from ${relation} as side`;
+  const floats = floatFigures(compared, compared, rows.config);
+  return run(sql`
+    create temp table annals_unmatched as
+    select coalesce(names.period, annals_group) as period
+    from (${differingGroups(withPeriod(source), withPeriod(RERUN), compared, floats)}) as differing
+    left join pg_temp.annals_names as names on names.spelling = annals_group`);
+}
+
+/** The manifest of a build describes that one build, where that of `dbt compile` may serve many. */
+function isEarlierBuild({ hasResults, invocation, generatedAt }: DbtReport, last: RecordedBuild | undefined): boolean {
+  if (!hasResults || !last) return false;
+  const isOlder = generatedAt !== undefined && last.generatedAt !== undefined && generatedAt < last.generatedAt;
+  return isOlder || (invocation !== undefined && invocation === last.invocation);
+}
+
+function notReplayable({ name }: ReportNode, periods: Sql): Sql {
+  return sql`
+    select format(
+      'The new version of %s for %s has the rows that dbt built, and cannot be replayed, since %s.',
+      ${name}::text,
+      string_agg(item, ', ' order by item) || case when max(total) > 5 then format(' and %s more', max(total) - 5) else '' end,
+      (select reason from ${REASONS} order by place limit 1)
+    )
+    from (select item, count(*) over () as total from (${periods}) as periods order by item limit 5) as shown
+    having count(*) > 0`;
+}
