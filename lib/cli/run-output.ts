@@ -26,7 +26,9 @@ export async function showProgress(invocation: Invocation, dryRun = false): Prom
     cancel: await invocation.cancellation(),
     log: (message) => invocation.say(printable(message)),
     onPlan: (plan) => {
-      running.set(plan.node, { plan, since: performance.now() - plan.elapsedMs });
+      // A cut shows no entry. It has ended when the next plan comes.
+      running.delete('cut');
+      running.set(plan.kind === 'cut' ? 'cut' : plan.node, { plan, since: performance.now() - plan.elapsedMs });
       showRunning();
     },
     onEntry: (entry) => {
@@ -51,6 +53,7 @@ export function formatNode(node: NodeResult, paint: Paint): string {
   return [
     `${paint(style, mark.padEnd(6))} ${node.kind.padEnd(9)} ${printable(node.name)}${facts}`,
     ...node.warnings.map((warning) => paint('yellow', indented(`warning: ${warning}`))),
+    ...(node.ownMoment ? [paint('dim', indented(`note: ${node.ownMoment}`))] : []),
     ...(node.error ? [indented(node.error.message)] : []),
   ].join('\n');
 }

@@ -1,28 +1,21 @@
-import { SqlError } from '../database/database.js';
-import { json, raw, type Sql, sql } from '../database/sql.js';
-import { AnnalsError } from '../errors.js';
-import { eitherSignal } from '../ledger/apply.js';
-import { type Description, describe, type Failure, isUnchanged } from '../ledger/describe.js';
-import type { Input } from '../ledger/entries.js';
+import { raw, type Sql, sql } from '../database/sql.js';
+import { type Description, isUnchanged } from '../ledger/describe.js';
 import { ensureGuard } from '../ledger/guard.js';
 import { allowUpdates } from '../ledger/publications.js';
 import { expect, named, run, type Step, warn } from '../ledger/steps.js';
 import { withHoles } from '../ledger/stored-sql.js';
 import type { RenderableNode } from '../project/context/run-contexts.js';
 import type { Span } from '../project/event-time.js';
-import { renderNode } from '../project/render.js';
-import type { RenderedNode } from '../project/rendering.js';
-import { secretsOf } from '../project/secrets/secrets.js';
 import { awaitLocks } from './await-locks.js';
 import type { NodeContext } from './context.js';
+import { type Draft, type DraftRecipe, draftNode, expectColumns, inFile } from './draft.js';
 import { inPlaceOfPlaceholder, leaveHistory } from './empty.js';
-import { type Ending, execute, inputsOf, type Task, type Work } from './execute.js';
+import { type Ending, execute, type Task, type Work } from './execute.js';
 import { ContractChecks, likelyColumns, type StandIn } from './gates/contract-checks.js';
-import { hooksInTransaction, noteHooksAfterCommit, runHooksAfterCommit, runPreHooksOnce } from './hooks.js';
-import { type NodeHost, renderHost } from './render-host.js';
+import { noteHooksAfterCommit, runHooksAfterCommit } from './hooks.js';
 import { explainFailure } from './sql-failure.js';
 import { readAsTracked } from './tracked-reads.js';
-import { defineQuery, onlyQuery, QUERY, type UserStatement } from './user-sql.js';
+import { defineQuery, QUERY, type UserStatement } from './user-sql.js';
 import { hookWithVisibleColumns } from './visible-columns.js';
 
 export interface Planned extends Pick<Work, 'steps' | 'writesHistory' | 'extendsTable' | 'upload'> {
@@ -43,19 +36,11 @@ export interface Part {
 }
 
 /** What one kind of node adds to the common course: render, describe, plan, apply. */
-export interface Recipe {
+export interface Recipe extends DraftRecipe {
   readonly materialized: string;
   readonly part?: Part | undefined;
-  /** Expressions over the query's columns, whose types the plan needs. They come back as `description.probe`. */
-  readonly probe?: readonly Sql[];
-  /** A query of one value that the plan needs. */
-  readonly lookup?: Sql | undefined;
-  /** Columns of which the plan wants to know whether they are unique. */
-  readonly key?: readonly string[] | undefined;
-  /** The plan wants to know whether the query can be read by row age. */
-  readonly rowAge?: boolean | undefined;
-  /** Gives a query to take the place of the node's own, and which reads none of its inputs. */
-  readonly rewrite?: (query: string, inputs: readonly Input[]) => Promise<string>;
+  /** For the first attempt, if that was made ahead. */
+  readonly draft?: Promise<Draft> | undefined;
   /** What the rewritten query reads in place of an input. It is held to that input's contracts. */
   readonly standIn?: () => StandIn | undefined;
   /** The steps between the hooks. They read the node's query as `QUERY`. */
@@ -66,26 +51,19 @@ export interface NodeQuery {
   readonly text: Sql;
   /** A contract checks an input while the query reads it. */
   readonly isGated: boolean;
+  /** Hooks run before it, in its transaction. */
+  readonly hasPreHooks: boolean;
 }
 
 export async function materialize(node: RenderableNode, context: NodeContext, recipe: Recipe): Promise<Ending> {
   const { manifest } = context.project;
-  let last: { rendered: RenderedNode; host: NodeHost } | undefined;
+  let last: Draft | undefined;
   const checks = new ContractChecks(node, context);
 
   const entry = await execute(recipe.part?.task ?? node, context, async (attempt) => {
-    const host = { ...renderHost(context), batch: recipe.part?.span };
-    const rendered = await renderNode(manifest, node, host);
-    last = { rendered, host };
-    if (attempt === 1) await runPreHooksOnce(context, node.id, rendered.preHooks);
-    const before = hooksInTransaction(rendered.preHooks);
-    const after = hooksInTransaction(rendered.postHooks);
-    const own = node.kind === 'seed' ? undefined : onlyQuery(rendered);
-    const ownInputs = inputsOf(manifest, rendered.inputs);
-    const written = own && recipe.rewrite ? await rewritten(node, recipe.rewrite(own.sql, ownInputs)) : own;
-    const query = written && (await host.toSend(written));
-    const inputs = recipe.rewrite ? [] : ownInputs;
-    const description = await describeNode(node, context, recipe, { before, query, withHooks: attempt > 1 });
+    const draft = await ((attempt === 1 && recipe.draft) || draftNode(node, context, recipe, attempt));
+    const { host, rendered, before, after, written, query, inputs, description } = draft;
+    last = draft;
     const foundKind = description.hasPlaceholder ? 'view' : description.target.kind;
     // `is_incremental()` was answered before another run created or dropped the table.
     if (before.length === 0 && host.reportedOtherKind(node.relation, foundKind)) {
@@ -94,8 +72,9 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
     const preHooks = rendered.preHooks.map((hook) => hook.sql);
     const tracked = await readAsTracked(node, context, { query: query?.sql ?? '', inputs, preHooks });
     const text = raw(tracked.query);
+    const hasPreHooks = before.length > 0;
     const isGated = checks.gatesRead(inputs).length > 0;
-    const { guardHooks, recorded, ...planned } = await recipe.plan(description, { text, isGated });
+    const { guardHooks, recorded, ...planned } = await recipe.plan(description, { text, isGated, hasPreHooks });
     const isAsDescribed = isUnchanged({ scope: context.scope.id, node: node.id, relation: node.relation }, description);
     if (context.empty && planned.writesHistory) {
       const isNew = description.target.kind === null;
@@ -154,7 +133,7 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       ...checkResult,
       ...noteHooksAfterCommit(rendered),
     ];
-    const hooks = { hasHooks: before.length + after.length > 0, hasPreHooks: before.length > 0 };
+    const hooks = { hasHooks: before.length + after.length > 0, hasPreHooks };
     const steps = [...awaitLocks(node.relation, description.target, { steps: work, inputs, ...hooks }), ...work];
     const recordedQuery = {
       inputs: tracked.inputs,
@@ -182,63 +161,4 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
   if (!entry || !last) return entry;
   const { host, rendered } = last;
   return runHooksAfterCommit(context, entry, host, () => rendered);
-}
-
-async function rewritten({ path }: RenderableNode, query: Promise<string>): Promise<UserStatement> {
-  return { sql: await query, locate: () => ({ file: path }) };
-}
-
-function expectColumns({ query }: Description): Step {
-  return expect(sql`annals.columns_of(${QUERY.text}::regclass) = ${json(query)}`);
-}
-
-interface Statements {
-  readonly before: readonly UserStatement[];
-  readonly query: UserStatement | undefined;
-  /** Hooks are run and taken back only when they turn out to matter, since sequences do not roll back. */
-  readonly withHooks: boolean;
-}
-
-async function describeNode(
-  node: RenderableNode,
-  context: NodeContext,
-  recipe: Recipe,
-  { before, query, withHooks }: Statements,
-): Promise<Description> {
-  const hooks = withHooks ? before : [];
-  const probes = (recipe.probe ?? []).map((expression, index) => `(${expression.text}\n) as probe_${index}`);
-  const secrets = secretsOf(context.project);
-  const statements = [
-    ...hooks.map((hook) => hookWithVisibleColumns(context.project.manifest, hook)),
-    ...(query ? [defineQuery(query).text] : []),
-    ...(probes.length > 0 ? [`create temp view annals_probe as select ${probes.join(', ')} from ${QUERY.text}`] : []),
-  ];
-  const answer = await describe(
-    context.database,
-    {
-      scope: context.scope.id,
-      node: node.id,
-      relation: node.relation,
-      settings: context.settings,
-      statements: await Promise.all(statements.map((statement) => secrets.reveal(statement))),
-      lookup: recipe.lookup?.text,
-      key: recipe.key,
-      rowAge: recipe.rowAge,
-    },
-    eitherSignal(context),
-  );
-  if (!('error' in answer)) return answer;
-  if (!withHooks && before.length > 0) return describeNode(node, context, recipe, { before, query, withHooks: true });
-
-  const { error } = answer;
-  const culprit = [...hooks, query][error.statement];
-  if (culprit) throw new SqlError(await explainFailure(context, culprit, error), { sqlState: error.sqlState });
-  throw new AnnalsError(
-    'bad_config',
-    `${inFile(node, error)}\nThe configuration of ${node.name} has an expression that does not fit its query.`,
-  );
-}
-
-function inFile({ path }: RenderableNode, { message, detail, hint }: Failure): string {
-  return [`${path}: ${message}`, detail, hint].filter(Boolean).join('\n');
 }

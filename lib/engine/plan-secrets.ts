@@ -8,13 +8,18 @@ import type { Secrets } from '../project/secrets/secrets.js';
  */
 export async function withSecrets(plan: Plan, secrets: Secrets): Promise<Plan> {
   if (!secrets.inUse) return plan;
+  return { ...plan, steps: await revealed(plan.steps, secrets), masks: secrets.masks() };
+}
+
+async function revealed(given: readonly Step[], secrets: Secrets): Promise<Step[]> {
   const steps: Step[] = [];
-  for (const step of plan.steps) {
+  for (const step of given) {
     steps.push({
       ...step,
       ...('sql' in step && { sql: await secrets.reveal(step.sql) }),
+      ...('steps' in step && { steps: await revealed(step.steps, secrets) }),
       ...(step.when !== undefined && { when: await secrets.reveal(step.when) }),
     });
   }
-  return { ...plan, steps, masks: secrets.masks() };
+  return steps;
 }

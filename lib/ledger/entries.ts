@@ -32,9 +32,12 @@ export interface Input {
   readonly why?: string | undefined;
 }
 
+/** A cut has an entry so that it happens once, and is no part of a run's result. */
 export async function entriesOf(database: Database, runId: string): Promise<Entry[]> {
   const entries = sql`
-    select annals.entry_json(entry) from annals.entries as entry where run_id = ${runId}::uuid order by position`;
+    select annals.entry_json(entry) from annals.entries as entry
+    where run_id = ${runId}::uuid and kind <> 'cut'
+    order by position`;
   return (await readJson(database, entries, entrySchema)).map(withFinalStatus);
 }
 

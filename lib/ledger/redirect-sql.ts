@@ -17,7 +17,7 @@ const BEFORE_CODE = new Set(['do', 'plpgsql', 'as', 'execute']);
 /** The ledger's functions whose strings are SQL, and those whose JSON has SQL under `SQL_KEYS`. */
 const TAKES_SQL = ['at_read_committed', 'execute_all', 'put_view'];
 const TAKES_JSON = ['apply', 'describe'];
-const SQL_KEYS = ['steps.sql', 'steps.when', 'steps.found', 'statements', 'lookup'];
+const SQL_KEYS = /^((steps\.)+(sql|when|found)|statements|lookup)$/;
 
 export interface Redirect {
   /** For any SQL. */
@@ -101,7 +101,7 @@ function inString(literal: string, rewrite: Rewrite): string {
 }
 
 function inJson(value: unknown, path: string, rewrite: Rewrite): unknown {
-  if (typeof value === 'string') return SQL_KEYS.includes(path) ? rewrite(value) : value;
+  if (typeof value === 'string') return SQL_KEYS.test(path) ? rewrite(value) : value;
   if (Array.isArray(value)) return value.map((item) => inJson(item, path, rewrite));
   if (typeof value !== 'object' || value === null) return value;
   const entries = Object.entries(value);

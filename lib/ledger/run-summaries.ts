@@ -92,7 +92,7 @@ function summarize(database: Database, ids: Sql, problemLimit: number): Promise<
         coalesce(sum(opened) filter (where kind = 'snapshot'), 0) as opened,
         coalesce(sum(closed) filter (where kind = 'snapshot'), 0) as closed
       from annals.entries
-      where run_id = run.id and kind <> 'microbatch'
+      where run_id = run.id and kind not in ('microbatch', 'cut')
     ) as totals
     where run.id in (${ids})
     order by run.started_at desc`;

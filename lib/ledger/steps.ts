@@ -29,6 +29,7 @@ interface BatchRecord {
 export type Step = { readonly name?: string; readonly when?: string } & (
   | ({ readonly do: 'run'; readonly sql: string } & Counts)
   | { readonly do: 'try'; readonly sql: string; readonly tolerate: readonly string[] }
+  | { readonly do: 'optional'; readonly steps: readonly Step[]; readonly skipsLocked: boolean }
   | { readonly do: 'repeat'; readonly sql: string }
   | { readonly do: 'expect'; readonly sql: string; readonly found?: string }
   | ({ readonly do: 'assert'; readonly code: ErrorCode } & Message)
@@ -51,6 +52,11 @@ export function counted(counts: { opened: number; closed: number }): Step {
 /** Runs a statement, and goes on if it fails with one of these SQLSTATEs, or classes of them. */
 export function attempt(statement: Sql, tolerate: readonly string[]): Step {
   return { do: 'try', sql: statement.text, tolerate };
+}
+
+/** Does all of the steps, or none if one fails or refuses. A lock's time-out still stops the plan, unless `skipsLocked`. */
+export function optional(steps: readonly Step[], skipsLocked: boolean): Step {
+  return { do: 'optional', steps, skipsLocked };
 }
 
 /** Runs a statement until it changes no row. */

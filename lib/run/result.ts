@@ -12,6 +12,8 @@ export interface NodeResult {
   readonly closed: number;
   readonly ms: number;
   readonly warnings: readonly string[];
+  /** Of a snapshot: why its rows are not of the same moment as those of the run's other snapshots. */
+  readonly ownMoment?: string | undefined;
   readonly error: { readonly code: ErrorCode; readonly message: string } | null;
 }
 
@@ -24,7 +26,7 @@ export interface RunResult {
   readonly warnings: readonly string[];
 }
 
-export function nodeResult({ name, kind, status, opened, closed, ms, warnings, error }: Entry): NodeResult {
+export function nodeResult({ name, kind, status, opened, closed, ms, details, warnings, error }: Entry): NodeResult {
   return {
     name,
     kind,
@@ -33,6 +35,7 @@ export function nodeResult({ name, kind, status, opened, closed, ms, warnings, e
     closed,
     ms,
     warnings: warnings.map(({ message }) => message),
+    ...(typeof details.ownMoment === 'string' && { ownMoment: details.ownMoment }),
     error: error && { code: error.code, message: error.message },
   };
 }

@@ -1,42 +1,33 @@
 import type { NodeContext } from '../engine/context.js';
 import { LEFT_ALONE } from '../engine/empty.js';
 import { type Ending, execute, recordOutcome } from '../engine/execute.js';
-import type { GateNode } from '../engine/gates/gates.js';
 import { runGate } from '../engine/gates/run-gate.js';
 import { otherDatabaseError } from '../engine/other-database.js';
+import type { AnnalsError } from '../errors.js';
 import { dropHistoryOf } from '../ledger/disposable.js';
 import { recordDbtModel } from '../models/record-dbt-model.js';
 import { runModel } from '../models/run-model.js';
 import { runSeed } from '../models/seeds/run-seed.js';
 import { runTest } from '../models/tests/run-test.js';
 import { runUnitTest } from '../models/tests/run-unit-test.js';
-import type { ProjectNode } from '../project/manifest.js';
 import { runApprovals } from '../reports/approvals/run-approvals.js';
 import { runReport } from '../reports/record/run-report.js';
-import { runSnapshot } from '../snapshots/run-snapshot.js';
+import type { DraftedSnapshot, Moment } from '../snapshots/cut/moment.js';
+import { draftSnapshot, runSnapshot } from '../snapshots/run-snapshot.js';
 import { trackInput } from '../snapshots/tracking/track-input.js';
-import { inputToTrack } from '../snapshots/tracking/tracked-snapshot.js';
+import { inputToTrack, trackedSnapshot } from '../snapshots/tracking/tracked-snapshot.js';
 import { startTransfer } from '../transfers/start-transfer.js';
-import type { TrackingNode } from './schedule-tracking.js';
+import type { Scheduled } from './order.js';
 
 /** The kinds whose history `--full-refresh` drops in a disposable target. */
 const REBUILT = ['seed', 'model', 'snapshot', 'report'];
 const NOT_RUN_WHEN_EMPTY = ['report', 'tracked', 'transfer'];
 
-export async function runNode(
-  node: Exclude<ProjectNode, { kind: 'source' }> | GateNode | TrackingNode,
-  context: NodeContext,
-): Promise<Ending> {
+export async function runNode(node: Scheduled['node'], context: NodeContext, moment?: Moment): Promise<Ending> {
   if ('fault' in node && node.fault) return recordOutcome(node, context, { status: 'error', error: node.fault });
-  const elsewhere = otherDatabaseError(
-    context.project.manifest,
-    node.kind === 'tracked' ? node.input : node,
-    context.databaseName,
-  );
+  const elsewhere = databaseErrorOf(node, context);
   if (elsewhere) return execute(node, context, () => Promise.reject(elsewhere));
-  if (context.fullRefresh && context.project.manifest.target.isDisposable && REBUILT.includes(node.kind)) {
-    await dropHistoryOf(context.database, context.scope.id, node.id, node.relation);
-  }
+  await dropIfRebuilt(node, context);
   if (context.empty && NOT_RUN_WHEN_EMPTY.includes(node.kind)) {
     return recordOutcome(node, context, { status: 'skipped', warnings: [LEFT_ALONE] });
   }
@@ -46,9 +37,9 @@ export async function runNode(
     case 'model':
       return node.dbt ? recordDbtModel(node, node.dbt, context) : runModel(node, context);
     case 'snapshot':
-      return runSnapshot(node, context);
+      return runSnapshot(node, context, moment);
     case 'tracked':
-      return trackInput(inputToTrack(node.input), context);
+      return trackInput(inputToTrack(node.input), context, moment);
     case 'test':
       return runTest(node, context);
     case 'unit_test':
@@ -61,5 +52,23 @@ export async function runNode(
       return runGate(node, context);
     case 'approvals':
       return runApprovals(node, context);
+  }
+}
+
+/** Does what `runNode` does before it plans a snapshot or a tracked input. Nothing for one that it would not plan. */
+export async function draftForCut(node: Scheduled['node'], context: NodeContext): Promise<DraftedSnapshot | undefined> {
+  if (('fault' in node && node.fault) || databaseErrorOf(node, context)) return undefined;
+  await dropIfRebuilt(node, context);
+  if (node.kind === 'tracked') return draftSnapshot(await trackedSnapshot(inputToTrack(node.input), context), context);
+  return node.kind === 'snapshot' ? draftSnapshot(node, context) : undefined;
+}
+
+function databaseErrorOf(node: Scheduled['node'], { project, databaseName }: NodeContext): AnnalsError | undefined {
+  return otherDatabaseError(project.manifest, node.kind === 'tracked' ? node.input : node, databaseName);
+}
+
+async function dropIfRebuilt(node: Scheduled['node'], context: NodeContext): Promise<void> {
+  if (context.fullRefresh && context.project.manifest.target.isDisposable && REBUILT.includes(node.kind)) {
+    await dropHistoryOf(context.database, context.scope.id, node.id, node.relation);
   }
 }

@@ -15,7 +15,8 @@ import { type RunControls, type RunRequest, recordOf } from './request.js';
 import type { RunResult } from './result.js';
 import { runHooksOf, runRunHook } from './run-hooks.js';
 import { scheduleTransfers } from './schedule-transfers.js';
-import { startOrAwait, type WalkOptions, type WalkProgress, walk } from './walk.js';
+import { startOrAwait } from './start-or-await.js';
+import { type WalkOptions, type WalkProgress, walk } from './walk.js';
 
 /**
  * Runs the selected nodes of a project, then copies the new history to the archive. A node's failure is in the

@@ -1,12 +1,12 @@
 import type { NodeContext } from '../engine/context.js';
 import { type Ending, recordOutcome } from '../engine/execute.js';
 import { hasHooksAfterCommit, resumeHooksAfterCommit } from '../engine/hooks.js';
-import type { ErrorCode } from '../error-codes.js';
-import { awaitWork } from '../ledger/apply.js';
 import { type Entry, hasFailed, withFinalStatus } from '../ledger/entries.js';
+import { Cuts } from './cuts.js';
 import type { Progress } from './lifecycle.js';
 import type { Scheduled } from './order.js';
 import { runNode } from './run-node.js';
+import { startOrAwait } from './start-or-await.js';
 
 export interface WalkProgress extends Progress {
   readonly begin: (node: Scheduled['node']) => void;
@@ -37,10 +37,21 @@ export async function walk(
   const running = new Set<Promise<void>>();
   const faults: unknown[] = [];
 
+  const isDue = (next: Scheduled): boolean => !entries.has(next.node.id) && !whySkipped(next, context, entries);
+  const cuts = new Cuts(schedule, context, { isDue, resumed, threads });
+
+  const runOrSkip = async (next: Scheduled): Promise<Ending> => {
+    const moment = isDue(next) ? await cuts.momentOf(next) : undefined;
+    if (moment === 'handed over') return undefined;
+    const error = whySkipped(next, context, entries);
+    return error
+      ? recordOutcome(next.node, context, { status: 'skipped', error })
+      : runNode(next.node, context, moment);
+  };
+
   const finish = async (next: Scheduled): Promise<Ending> => {
     const { node } = next;
-    const entry =
-      entries.get(node.id) ?? (await startOrAwait(node.id, context, resumed, () => runOrSkip(next, context, entries)));
+    const entry = entries.get(node.id) ?? (await startOrAwait(node.id, context, resumed, () => runOrSkip(next)));
     return entry && resumed ? resumeHooksAfterCommit(node, context, withFinalStatus(entry)) : entry;
   };
 
@@ -62,37 +73,22 @@ export async function walk(
     if (failFast && [...entries.values()].some(({ error }) => error)) failure.abort();
     for (const next of waiting) {
       if (running.size >= threads || faults.length > 0 || context.handOver?.aborted) break;
-      if (!next.after.some((id) => unfinished.has(id))) start(next);
+      if (!cuts.waitsOf(next).some((id) => unfinished.has(id))) start(next);
     }
   } while (running.size > 0 && (await Promise.race(running).then(() => true)));
 
   if (faults.length > 0) throw faults[0];
+  if (unfinished.size === 0) await cuts.dropStaged();
   return unfinished.size === 0;
 }
 
-/**
- * Starts a node, unless an earlier process left its statement running: then it waits for that. Planning it again would
- * block on its locks, and repeat its hooks.
- */
-export async function startOrAwait(
-  node: string,
-  context: NodeContext,
-  resumed: boolean,
-  start: () => Promise<Ending>,
-): Promise<Ending> {
-  const begun = resumed ? await awaitWork(context.database, { run: context.run.id, node }, context) : undefined;
-  if (!begun) return start();
-  return 'entry' in begun ? begun.entry : undefined;
-}
+type Skip = NonNullable<Entry['error']>;
 
-function runOrSkip({ node, after }: Scheduled, context: NodeContext, entries: Progress['entries']): Promise<Ending> {
-  const skip = (code: ErrorCode, message: string): Promise<Ending> =>
-    recordOutcome(node, context, { status: 'skipped', error: { code, message } });
-  if (context.cancel?.aborted) return skip('cancelled', 'Skipped, because the run was cancelled.');
+function whySkipped({ after }: Scheduled, context: NodeContext, entries: Progress['entries']): Skip | undefined {
+  if (context.cancel?.aborted) return { code: 'cancelled', message: 'Skipped, because the run was cancelled.' };
   const earlier = after.flatMap((id) => entries.get(id) ?? []);
   // A bad row in an approvals file leaves the view as true as it was.
   const failed = earlier.find((entry) => hasFailed(entry) && entry.kind !== 'approvals');
-  if (failed) return skip(UPSTREAM_FAILED, `Skipped, because the ${failed.kind} ${failed.name} failed.`);
-  const skipped = earlier.find(({ error }) => error?.code === UPSTREAM_FAILED)?.error;
-  return skipped ? skip(skipped.code, skipped.message) : runNode(node, context);
+  if (failed) return { code: UPSTREAM_FAILED, message: `Skipped, because the ${failed.kind} ${failed.name} failed.` };
+  return earlier.find(({ error }) => error?.code === UPSTREAM_FAILED)?.error ?? undefined;
 }

@@ -1,15 +1,19 @@
-import { sql } from '../database/sql.js';
+import { json, sql } from '../database/sql.js';
 import type { NodeContext } from '../engine/context.js';
+import type { NodeQuery } from '../engine/materialize.js';
 import { announceSchemaChange } from '../engine/schema-change.js';
 import { configuredIndexes, grantsAndComments } from '../engine/table-options.js';
 import { createHistoryTable } from '../history/operations.js';
 import { writeBatch } from '../history/write-batch.js';
+import { CUT_MOMENT } from '../ledger/cuts.js';
 import type { Description } from '../ledger/describe.js';
 import { FORGET_READING } from '../ledger/source-reads.js';
-import { named, run, type Step } from '../ledger/steps.js';
+import { named, run, type Step, when } from '../ledger/steps.js';
 import type { SnapshotNode } from '../project/manifest.js';
-import { compareSteps } from './compare/compare.js';
+import { COMPARING_SETTINGS, compareSteps } from './compare/compare.js';
 import { type Comparing, chooseMethod } from './compare/method.js';
+import { takeFromCut } from './cut/member.js';
+import { type Moment, ONLY_SNAPSHOT } from './cut/moment.js';
 import { warnOfConfiguration } from './guards/configuration.js';
 import { guardsAfterWriting, guardsBeforeComparing, guardsOfChanges } from './guards/guards.js';
 import { type SnapshotRun, snapshotRun } from './snapshot-run.js';
@@ -22,25 +26,23 @@ import { firstLoad } from './write/first-load.js';
 import { joinColumns } from './write/join-columns.js';
 import { writeSteps } from './write/write.js';
 
-/**
- * Memory to sort and hash a million keys. The planner cannot know that few rows have changed, and would avoid
- * parallel workers for the cost of passing them all on.
- */
-const TUNING = sql`select set_config('work_mem', '128MB', true), set_config('parallel_tuple_cost', '0.005', true), ${FORGET_READING}`;
+const TUNING = sql`select annals.use_settings(${json(COMPARING_SETTINGS)}), ${FORGET_READING}`;
 
-/** All the steps of one run of a snapshot, in order. `isGated`: a contract checks the source while it is read. */
+/** All the steps of one run of a snapshot, in order. */
 export function planSnapshot(
   node: SnapshotNode,
   context: NodeContext,
   description: Description,
-  { isGated }: { readonly isGated: boolean },
+  query: NodeQuery,
+  moment: Moment = ONLY_SNAPSHOT,
 ): Step[] {
   const snapshot = snapshotRun(node, context, description);
   const { table, operations, collations, claim, source, indexes } = snapshot;
-  const method = chooseMethod(snapshot, { middleKey: description.middleKey, isGated });
+  const method = chooseMethod(snapshot, { middleKey: description.middleKey, isGated: query.isGated });
+  const begin = beginReading(snapshot, method);
   const rows = [
-    ...beginReading(snapshot, method),
-    ...(method.way === 'load' ? firstLoad(snapshot, method) : recordChanges(snapshot, method)),
+    ...(moment.isInCut ? when(sql`${CUT_MOMENT} is null`, begin) : begin),
+    ...(method.way === 'load' ? firstLoad(snapshot, method) : recordChanges(snapshot, method, moment)),
   ];
   // Nobody configures a tracked input, or reads its table.
   const announced = node.tracks === undefined ? operations : [];
@@ -48,6 +50,7 @@ export function planSnapshot(
   return [
     ...named('set the memory and the planner for this transaction', run(TUNING)),
     ...source.before,
+    ...takeFromCut(snapshot, query, moment),
     ...(claim.exists
       ? [...claim.steps, ...indexes.drop, ...adoptionSteps(snapshot), ...redateClocksAhead(snapshot)]
       : []),
@@ -65,14 +68,14 @@ export function planSnapshot(
   ];
 }
 
-function recordChanges(snapshot: SnapshotRun, method: Comparing): Step[] {
+function recordChanges(snapshot: SnapshotRun, method: Comparing, { isInCut }: Moment): Step[] {
   const { table, claim, collations } = snapshot;
   const creation = named('make the table', createHistoryTable(table.identity, table.shape.columns, collations));
   return [
     ...(claim.exists ? [] : creation),
     ...closeRowsOfOldKey(snapshot),
     ...guardsBeforeComparing(snapshot),
-    ...compareSteps(snapshot, method),
+    ...compareSteps(snapshot, method, isInCut),
     ...distrustDuplicates(snapshot),
     ...dropErasedKeys(snapshot),
     ...dropInheritedKeys(snapshot),

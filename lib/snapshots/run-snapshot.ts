@@ -1,27 +1,36 @@
 /**
  * Snapshots: every version of a source's rows, in dbt's table. `plan-snapshot` turns a snapshot's configuration into
- * steps, in four stages that each have a folder: `source`, `compare`, `guards` and `write`. `past` reads the history,
- * and changes it on purpose: backfill, undo and repair.
+ * steps, in four stages that each have a folder: `source`, `compare`, `guards` and `write`. `cut` reads the sources of
+ * several at one moment. `past` reads the history, and changes it on purpose: backfill, undo and repair.
  */
 import type { NodeContext } from '../engine/context.js';
+import { type DraftRecipe, draftNode } from '../engine/draft.js';
 import type { Ending } from '../engine/execute.js';
 import { materialize } from '../engine/materialize.js';
 import type { SnapshotNode } from '../project/manifest.js';
+import type { DraftedSnapshot, Moment } from './cut/moment.js';
 import { probesOf } from './definition.js';
 import { markerLookup } from './marker.js';
 import { planSnapshot } from './plan-snapshot.js';
 import { plainKey } from './source/source.js';
 
-export function runSnapshot(node: SnapshotNode, context: NodeContext): Promise<Ending> {
+export function runSnapshot(node: SnapshotNode, context: NodeContext, moment?: Moment): Promise<Ending> {
   return materialize(node, context, {
+    ...draftRecipe(node),
     materialized: 'snapshot',
-    probe: probesOf(node.snapshot),
-    lookup: markerLookup(node.snapshot),
-    key: plainKey(node.snapshot),
-    rowAge: true,
-    plan: (description, { isGated }) => ({
+    draft: moment?.drafted?.then(({ draft }) => draft),
+    plan: (description, query) => ({
       writesHistory: true,
-      steps: planSnapshot(node, context, description, { isGated }),
+      steps: planSnapshot(node, context, description, query, moment),
     }),
   });
+}
+
+/** Drafts a snapshot ahead of its turn, for the cut. */
+export async function draftSnapshot(node: SnapshotNode, context: NodeContext): Promise<DraftedSnapshot> {
+  return { node, draft: await draftNode(node, context, draftRecipe(node), 1) };
+}
+
+function draftRecipe({ snapshot }: SnapshotNode): Omit<DraftRecipe, 'part'> {
+  return { probe: probesOf(snapshot), lookup: markerLookup(snapshot), key: plainKey(snapshot), rowAge: true };
 }

@@ -1,6 +1,7 @@
 import { ident, join, json, type Sql, sql } from '../../database/sql.js';
 import { isDataColumn } from '../../history/columns.js';
 import { type HistoryTable, openedBy } from '../../history/history-table.js';
+import { dropAllStaged } from '../../ledger/cuts.js';
 import { deleteSupersededVersions, eraseMessages, supersededVersionTexts } from '../../ledger/erasures.js';
 import { named, run, type Step } from '../../ledger/steps.js';
 import { deleteUnreadOfVersions } from '../../ledger/unread-cells.js';
@@ -41,6 +42,7 @@ export function erasureSteps(scopeId: string, table: HistoryTable, { salt, id_ha
     ...named(
       'erase the messages that may quote them',
       run(eraseMessages(scopeId, identity.node, erasedValues)),
+      dropAllStaged(scopeId),
       run(sql`drop table pg_temp.annals_erased`),
     ),
   ];

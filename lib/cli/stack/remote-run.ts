@@ -22,6 +22,7 @@ const resultSchema = z.object({
   nodes: z.array(
     entrySchema.pick({ name: true, kind: true, status: true, opened: true, closed: true, ms: true }).extend({
       warnings: z.array(z.string()),
+      ownMoment: z.string().optional(),
       error: z.object({ code: errorCodeSchema, message: z.string() }).nullable(),
     }),
   ),

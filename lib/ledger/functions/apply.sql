@@ -20,7 +20,7 @@ language sql stable as $$
     from annals.last_entry(run.scope_id, plan->>'node') as entry
     join annals.runs as earlier on earlier.id = entry.run_id
   ) as last
-  where clock > run.clock
+  where clock > run.clock and plan->>'kind' <> 'cut'
 $$;
 
 -- Does a node's work and writes its entry, in the caller's one transaction. Gives {entry}, with `failure` when a step
@@ -125,6 +125,10 @@ begin
         else left(outcome#>>'{error,message}', 1000)
       end)
     )));
+  end if;
+  -- Nor does a cut: its snapshots then read their sources themselves.
+  if plan->>'kind' = 'cut' and outcome->>'status' = 'error' then
+    outcome := jsonb_build_object('status', 'skipped', 'warnings', jsonb_build_array(outcome->'error'));
   end if;
   if outcome is not null then
     progress := blank || outcome;

@@ -1,6 +1,17 @@
 -- The cut: one statement reads the sources of all of a run's snapshots, and stages what each of them will write from.
 -- Staged rows are in unlogged tables of this schema, since the nodes take them in other transactions.
 
+-- A disposable target's ledger has another name.
+create or replace function annals.staging_schema() returns regnamespace
+language sql stable as $$
+  select relnamespace::regnamespace from pg_class where oid = 'annals.staged'::regclass
+$$;
+
+create or replace function annals.staged_table(name text) returns text
+language sql stable as $$
+  select format('%s.%I', annals.staging_schema(), name)
+$$;
+
 -- Makes the temporary view `annals_read` a member of the run's cut, and frees the names for the next member. `settings`
 -- hold while it is read. `kind` is `changes` for the result of a comparison with `history`, or `rows` for the query's own.
 create or replace function annals.add_to_cut(run uuid, node_id text, kind text, plan_hash text, history uuid, settings jsonb)
@@ -11,16 +22,18 @@ declare
   taken text;
   grantee text;
 begin
-  execute format('create unlogged table annals.%I with (autovacuum_enabled = off) as select * from pg_temp.annals_read with no data', name);
+  execute format('create unlogged table %s with (autovacuum_enabled = off) as select * from pg_temp.annals_read with no data',
+    annals.staged_table(name));
   -- Default privileges would let others read the source's rows here.
   for grantee in
     select distinct case when granted.grantee = 0 then 'public' else granted.grantee::regrole::text end
     from pg_class, aclexplode(relacl) as granted
-    where pg_class.oid = annals.relation_oid('annals', name) and granted.grantee <> relowner
+    where pg_class.oid = annals.staged_table(name)::regclass and granted.grantee <> relowner
   loop
-    execute format('revoke all on annals.%I from %s', name, grantee);
+    execute format('revoke all on %s from %s', annals.staged_table(name), grantee);
   end loop;
-  execute format('explain select * from pg_temp.annals_read');
+  -- Planning locks all that the view reads, so that nothing is emptied between the cut's snapshot and its read.
+  execute 'explain select * from pg_temp.annals_read';
   insert into annals.staged (run_id, node, table_name, kind, plan_hash, history_stamp, reading, settings)
   values (run, node_id, name, kind, plan_hash, annals.history_stamp(history), annals.reading(), settings);
 
@@ -30,88 +43,100 @@ begin
   if to_regproc('pg_temp.annals_check_inputs') is not null then
     execute format('alter function pg_temp.annals_check_inputs() rename to %I', 'annals_check_' || name);
   end if;
-  perform set_config('annals.reading', '', true);
+  perform set_config('annals.reading', '', true), set_config('annals.contract_reports', '[]', true);
 end
 $$;
 
 -- A member's rows. A stable function sees the snapshot of the statement that calls it, and unlike that statement, which
 -- writes, its query can have parallel workers. A failure is noted in a setting, so that it stops no other member.
-create or replace function annals.read_for_cut(member annals.staged, row_type anyelement) returns setof anyelement
+create or replace function annals.read_for_cut(table_name text, settings jsonb, row_type anyelement) returns setof anyelement
 language plpgsql stable as $$
 declare
-  earlier constant jsonb := (select jsonb_object_agg(key, current_setting(key)) from jsonb_object_keys(member.settings) as key);
+  earlier constant jsonb := (select jsonb_object_agg(key, current_setting(key)) from jsonb_object_keys(settings) as key);
 begin
   -- This makes the store of the result, which lasts as long as the cut, before the settings give it more memory.
   return query select (row_type).* where false;
   begin
-    perform annals.use_settings(member.settings);
-    return query execute format('select * from pg_temp.%I', 'annals_read_' || member.table_name);
+    perform annals.use_settings(settings);
+    return query execute format('select * from pg_temp.%I', 'annals_read_' || table_name);
     perform annals.use_settings(earlier);
     if annals.broken_contracts_outcome() is not null then
       raise sqlstate 'AN000';
     end if;
   exception when others then
-    perform set_config('annals.unread_members', concat(current_setting('annals.unread_members', true), member.table_name, ' '), true);
+    perform set_config('annals.unread_members', concat(current_setting('annals.unread_members', true), table_name, ' '), true);
   end;
 end
 $$;
 
--- Reads all members, whose sources are locked by now. Gives what the cut's entry keeps.
-create or replace function annals.take_cut(run uuid) returns jsonb
+-- Reads all members, whose sources are locked by now. Those of the run's earlier cuts have their moment already.
+create or replace function annals.take_cut(run uuid) returns void
 language plpgsql as $$
 declare
   statement text;
 begin
   select format(
-    'with %s update annals.staged set moment = pg_current_snapshot(), read_at = %s, row_count = case table_name %s end where run_id = $1',
-    string_agg(format($insert$
-      %1$I as (
-        insert into annals.%1$I
-        select * from annals.read_for_cut((select staged from annals.staged where (run_id, table_name) = ($1, %1$L)), null::annals.%1$I)
-        returning true
-      )$insert$, table_name), ', '),
-    '$2',
+    'with %s update %s set moment = pg_current_snapshot(), read_at = $2, row_count = case table_name %s end where run_id = $1 and moment is null',
+    string_agg(
+      format('%1$I as (insert into %2$s select * from %3$s(%1$L, %4$L, null::%2$s) returning true)',
+        table_name, annals.staged_table(table_name), 'annals.read_for_cut'::regproc, settings), ', '),
+    'annals.staged'::regclass,
     string_agg(format('when %1$L then (select count(*) from %1$I)', table_name), ' '))
   into statement
   from annals.staged
-  where run_id = run
+  where run_id = run and moment is null
   having count(*) > 0;
   if statement is not null then
     execute statement using run, clock_timestamp();
   end if;
   delete from annals.staged where run_id = run and strpos(current_setting('annals.unread_members', true), table_name) > 0;
-  return (
-    select jsonb_build_object('at', annals.iso(min(read_at)), 'nodes', coalesce(jsonb_agg(node order by node), '[]'))
-    from annals.staged
-    where run_id = run
+end
+$$;
+
+-- Whether this transaction's pre-hooks have left the result of `annals_query` as it was when the cut read it. That can be
+-- told only of a single-table query, and `expressions` is the rest of its stamp.
+create or replace function annals.hooks_left_source(member annals.staged, expressions text) returns boolean
+language plpgsql as $$
+declare
+  single_table jsonb;
+begin
+  perform annals.lock_query();
+  single_table := annals.single_table('pg_temp.annals_query'::regclass);
+  return (member.reading->>'stamp' = annals.source_stamp(single_table) || expressions) is true and not exists (
+    select from pg_locks
+    where pid = pg_backend_pid() and mode not in ('AccessShareLock', 'RowShareLock')
+      and relation in (select oid from annals.family_of((single_table->>'table')::oid))
   );
 end
 $$;
 
 -- Gives a node what the cut staged for it: `rows` become its `annals_query`, and `changes` its `annals_changes`. It gives
 -- nothing if they were read for another plan, if the snapshot has moved on since, or if a crash has emptied them.
-create or replace function annals.take_staged(run uuid, node_id text, wanted_kind text, wanted_hash text, history uuid) returns void
+-- `expressions` is null unless pre-hooks have run.
+create or replace function annals.take_staged(run uuid, node_id text, wanted_hash text, history uuid, expressions text) returns void
 language plpgsql as $$
 declare
   member annals.staged;
   is_whole boolean;
 begin
   select * into member from annals.staged
-  where (run_id, node, kind, plan_hash) = (run, node_id, wanted_kind, wanted_hash)
-    and (kind = 'rows' or history_stamp = annals.history_stamp(history))
+  where (run_id, node, plan_hash, history_stamp) = (run, node_id, wanted_hash, annals.history_stamp(history))
   for update;
-  if not found or annals.relation_oid('annals', member.table_name) is null then
+  if not found or to_regclass(annals.staged_table(member.table_name)) is null then
     return;
   end if;
-  execute format('select count(*) = $1 from annals.%I', member.table_name) into is_whole using member.row_count;
+  if expressions is not null and not annals.hooks_left_source(member, expressions) then
+    return;
+  end if;
+  execute format('select count(*) = $1 from %s', annals.staged_table(member.table_name)) into is_whole using member.row_count;
   if not is_whole then
     return;
   end if;
   if member.kind = 'rows' then
-    execute format('analyze annals.%I', member.table_name);
-    execute format('create or replace temp view annals_query as select * from annals.%I', member.table_name);
+    execute format('analyze %s', annals.staged_table(member.table_name));
+    execute format('create or replace temp view annals_query as select * from %s', annals.staged_table(member.table_name));
   else
-    execute format('create temp table annals_changes as select * from annals.%I', member.table_name);
+    execute format('create temp table annals_changes as select * from %s', annals.staged_table(member.table_name));
   end if;
   -- The cut has checked the contracts on these very rows.
   perform set_config('annals.contract_reports', '[]', true), set_config('annals.reading', (
@@ -137,7 +162,7 @@ begin
   );
   for unused in
     select oid from pg_class
-    where relnamespace = 'annals'::regnamespace and relname ~ '^staged_[0-9a-f]{32}$'
+    where relnamespace = annals.staging_schema() and relname ~ '^staged_[0-9a-f]{32}$'
       and relname not in (select table_name from annals.staged)
   loop
     begin

@@ -62,6 +62,8 @@ declare
   verdict text;
   note jsonb;
   counter text;
+  part jsonb;
+  tried jsonb := progress;
 begin
   if step ? 'when' then
     execute 'select ' || (step->>'when') into holds;
@@ -89,6 +91,23 @@ begin
       if not (step->'tolerate') ?| array[sqlstate, left(sqlstate, 2)] then
         raise;
       end if;
+    end;
+  when 'optional' then
+    begin
+      for part in select jsonb_array_elements(step->'steps') loop
+        tried := annals.do_step(part, tried, run);
+        if tried ?| array['refusal', 'replan'] then
+          raise sqlstate 'AN000';
+        end if;
+      end loop;
+      progress := tried;
+    exception
+      when lock_not_available or deadlock_detected then
+        if not (step->'skipsLocked')::boolean then
+          raise;
+        end if;
+      when others then
+        null;
     end;
   when 'repeat' then
     loop

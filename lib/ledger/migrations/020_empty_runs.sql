@@ -1,3 +1,3 @@
--- functions: e87a2bf05dc2f8c9
+-- functions: be9b2a2db49e41a4
 -- The entries of what `--empty` left without its rows.
 create index on annals.entries (schema_name, table_name, position) where details->'emptied' is not null;

@@ -15,6 +15,12 @@ import { compareFreshRows } from './fresh-rows.js';
 import { joinAll, lookUpEach, mergeHalves } from './joins.js';
 import { type Comparing, describeMethod } from './method.js';
 
+/**
+ * Memory to sort and hash a million keys. The planner cannot know that few rows have changed, and would avoid
+ * parallel workers for the cost of passing them all on.
+ */
+export const COMPARING_SETTINGS: Settings = { work_mem: '128MB', parallel_tuple_cost: '0.005' };
+
 /** Merging is half the work of hashing. With no scan large enough to share, each worker takes a whole join. */
 const MERGE_SETTINGS: Settings = {
   enable_hashjoin: 'off',

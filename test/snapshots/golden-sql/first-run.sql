@@ -5,7 +5,7 @@ create temp view annals_query as
 select * from "app"."orders";
 
 -- set the memory and the planner for this transaction
-select set_config('work_mem', '128MB', true), set_config('parallel_tuple_cost', '0.005', true), set_config('annals.reading', '', true);
+select annals.use_settings('{"work_mem":"128MB","parallel_tuple_cost":"0.005"}'::jsonb), set_config('annals.reading', '', true);
 
 -- check that nobody got past the guard, and open it
 -- stop with history_edited if this finds anything:
