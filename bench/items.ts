@@ -1,4 +1,4 @@
-import type { Workbench } from './workbench.js';
+import { COMPANION, type Workbench } from './workbench.js';
 
 export const KEYS = Number(process.env.ANNALS_BENCH_KEYS ?? 1_000_000);
 export const ROUNDS = 3;
@@ -26,17 +26,20 @@ export function configure(bench: Workbench, config: object): void {
   const snapshot = {
     name: 'items_snapshot',
     relation: "source('app', 'items')",
-    config: {
-      unique_key: 'id',
-      updated_at: 'updated_at',
-      pre_hook: "{% if target.schema == 'tuned' %}set local work_mem = '128MB'{% endif %}",
-      ...config,
-    },
+    config: { unique_key: 'id', updated_at: 'updated_at', ...config },
   };
   bench.write({
     'dbt_project.yml': 'name: bench',
     'models/sources.yml': 'sources: [{name: app, tables: [{name: items}]}]',
     'snapshots/items.yml': JSON.stringify({ snapshots: [snapshot] }),
+  });
+}
+
+/** With a second snapshot, the source is read in the run's cut, as in any real project. */
+export function addCompanion(bench: Workbench): void {
+  bench.write({
+    'snapshots/companion.sql': `{% snapshot ${COMPANION} %}
+      {{ config(unique_key='id', strategy='check', check_cols='all') }} select 1 as id {% endsnapshot %}`,
   });
 }
 
@@ -76,6 +79,15 @@ export async function changeSource(bench: Workbench, keys: number, count: number
     where id % ${step} = ${day % step}`);
   // The first reader would otherwise pay for tidying the changed pages.
   await bench.database.executeAlone('vacuum app.items');
+}
+
+/** Writes every row again, as a loader does that empties the table first. */
+export async function reloadSource(bench: Workbench): Promise<void> {
+  await bench.sql(`
+    create temp table reloaded on commit drop as select * from app.items;
+    truncate app.items;
+    insert into app.items select * from reloaded order by id`);
+  await bench.database.executeAlone('vacuum analyze app.items');
 }
 
 /** Two runs that are not timed: they make the indexes, and take a change of configuration in. */

@@ -1,7 +1,9 @@
 // npm run bench [NAME…]: runs the benchmarks of this folder on a PostgreSQL server of their own.
 // ANNALS_BENCH_DB names another server, DBT an executable of dbt to compare with, and ANNALS_BENCH_KEYS another size.
 import { spawnSync } from 'node:child_process';
+import { appendFile } from 'node:fs/promises';
 import { cpus, tmpdir, totalmem } from 'node:os';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { findPostgres, type Server, startPostgres } from '../test/support/servers.js';
 
@@ -27,7 +29,8 @@ async function server(): Promise<Server> {
   if (url) return { url, stop: () => Promise.resolve() };
   const programs = findPostgres();
   if (!programs) throw new Error("Install PostgreSQL's server, or set ANNALS_BENCH_DB.");
-  return startPostgres(programs, undefined, tmpdir());
+  const prepare = (data: string): Promise<void> => appendFile(join(data, 'postgresql.conf'), 'shared_buffers = 1GB\n');
+  return startPostgres(programs, prepare, tmpdir());
 }
 
 const { url, stop } = await server();

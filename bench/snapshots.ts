@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { DBT, runDbt } from './dbt.js';
 import {
+  addCompanion,
   addHistory,
   CASES,
   COLUMNS,
@@ -10,12 +11,13 @@ import {
   createSource,
   KEYS,
   ROUNDS,
+  reloadSource,
   settle,
   TABLE,
 } from './items.js';
 import { median, ratio, timed, type Workbench, withWorkbench } from './workbench.js';
 
-const PEERS = DBT ? ['dbt', 'tuned'] : [];
+const PEERS = DBT ? ['dbt'] : [];
 
 async function race(
   bench: Workbench,
@@ -25,7 +27,8 @@ async function race(
   const contenders = new Map<string, () => Promise<number>>([
     ['annals', () => bench.timeNode({ command: 'snapshot' })],
   ]);
-  for (const peer of peers) contenders.set(peer, async () => (await runDbt(bench, peer, 'snapshot')).node);
+  for (const peer of peers)
+    contenders.set(peer, async () => (await runDbt(bench, peer, 'snapshot', '--select', 'items_snapshot')).node);
   if (!DBT) contenders.set('scan', () => timed(() => bench.sql('select count(items) from app.items')));
   const times = new Map([...contenders.keys()].map((name) => [name, [] as number[]]));
   for (let round = 0; round < ROUNDS; round++) {
@@ -58,10 +61,11 @@ await withWorkbench(async (bench) => {
   const results: Record<string, Record<string, number>> = {};
   await createSource(bench, KEYS);
   configure(bench, CASES.timestamp);
-  results['first load'] = await race(bench, PEERS.slice(0, 1), async () => {
+  addCompanion(bench);
+  results['first load'] = await race(bench, PEERS, async () => {
     await bench.sql('drop schema if exists annals, analytics, dbt cascade');
   });
-  await expectSameRows(bench, PEERS.slice(0, 1), KEYS);
+  await expectSameRows(bench, PEERS, KEYS);
 
   await addHistory(bench, 4);
   for (const peer of PEERS) {
@@ -69,22 +73,29 @@ await withWorkbench(async (bench) => {
       `drop schema if exists ${peer} cascade; create schema ${peer}; create table ${peer}.items_snapshot as select ${COLUMNS} from ${TABLE}`,
     );
   }
-  if (DBT)
-    await bench.sql(
-      'create index on tuned.items_snapshot (id) where dbt_valid_to is null; create index on tuned.items_snapshot (dbt_scd_id)',
-    );
 
   let day = 0;
-  const measure = async (name: string, config: object): Promise<void> => {
+  let versions = 5 * KEYS;
+  const measure = async (name: string, config: object, share: number, isReloaded = false): Promise<void> => {
     configure(bench, config);
     await settle(bench);
-    results[name] = await race(bench, PEERS, () => changeSource(bench, KEYS, KEYS / 100, ++day));
+    results[name] = await race(bench, PEERS, async () => {
+      if (share > 0) await changeSource(bench, KEYS, KEYS * share, ++day);
+      if (isReloaded) await reloadSource(bench);
+      versions += KEYS * share;
+    });
   };
-  for (const [name, config] of Object.entries(CASES)) await measure(name, config);
-  await measure('timestamp, deletes tracked', { ...CASES.timestamp, hard_deletes: 'invalidate' });
+  for (const strategy of ['timestamp', 'check'] as const) {
+    await measure(`${strategy}, 1%`, CASES[strategy], 0.01);
+    await measure(`${strategy}, 0.1%`, CASES[strategy], 0.001);
+    await measure(`${strategy}, nothing`, CASES[strategy], 0);
+    await measure(`${strategy}, loaded anew, 1%`, CASES[strategy], 0.01, true);
+  }
+  await measure('timestamp, watermark, 1%', CASES.watermark, 0.01);
+  await measure('timestamp, deletes tracked, 1%', { ...CASES.timestamp, hard_deletes: 'invalidate' }, 0.01);
   await bench.sql('alter table app.items drop constraint items_pkey');
-  await measure('timestamp, no key on the source', CASES.timestamp);
-  await expectSameRows(bench, PEERS, 5 * KEYS + (day * KEYS) / 100);
-  console.log(`${KEYS} keys, 4 closed versions each, 1% changed. Node times in ms, medians of ${ROUNDS}.`);
+  await measure('timestamp, no key on the source, 1%', CASES.timestamp, 0.01);
+  await expectSameRows(bench, PEERS, versions);
+  console.log(`${KEYS} keys, 4 closed versions each. Node times in ms, medians of ${ROUNDS}.`);
   console.table(results);
 });

@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import type { Row } from '../lib/database/database.js';
 import { CANONICAL_SETTINGS } from '../lib/database/settings.js';
+import { sql } from '../lib/database/sql.js';
 import {
   type Database,
   ledgerApprovals,
@@ -16,6 +17,9 @@ import {
   runProject,
 } from '../lib/index.js';
 
+/** A second snapshot, which makes a run take a cut. Its own time is not counted. */
+export const COMPANION = 'companion';
+
 /** A database and a folder of a benchmark's own. */
 export interface Workbench {
   readonly url: string;
@@ -23,7 +27,7 @@ export interface Workbench {
   readonly database: Database;
   sql(script: string): Promise<readonly Row[]>;
   write(files: Readonly<Record<string, string>>): void;
-  /** The time of the run's one node, in ms. The archive is left owed: it has a benchmark of its own. */
+  /** The time of the run's one node and of its cut, in ms. The archive is left owed: it has a benchmark of its own. */
   timeNode(request: RunRequest): Promise<number>;
 }
 
@@ -69,9 +73,13 @@ async function timeNode(root: string, database: Database, request: RunRequest): 
     archive: await openArchive(archive, root),
   });
   await openSession(project, await storesWith('.annals/archive'));
-  const { status, nodes } = await runProject(project, await storesWith('none'), request);
-  assert.ok(status === 'success' && nodes.length === 1, JSON.stringify(nodes));
-  return nodes[0]?.ms ?? Number.NaN;
+  const { run, status, nodes } = await runProject(project, await storesWith('none'), request);
+  const measured = nodes.filter(({ name }) => name !== COMPANION);
+  assert.ok(status === 'success' && measured.length === 1, JSON.stringify(nodes));
+  const [[cut] = []] = await database.query(
+    sql`select coalesce(sum(ms), 0)::text from annals.entries where run_id = ${run}::uuid and kind = 'cut'`,
+  );
+  return (measured[0]?.ms ?? Number.NaN) + Number(cut);
 }
 
 export async function timed(work: () => unknown): Promise<number> {
