@@ -2,6 +2,8 @@ import type { Option } from 'commander';
 import type { z } from 'zod';
 import type { Invocation } from './invocation.js';
 
+export const QUOTES_ADVICE = 'Put quotes around an argument that has spaces.';
+
 /** What a command has to say: `json` under `--json`, and `text` otherwise. Neither, if it has printed that itself. */
 export interface Output {
   readonly json: unknown;

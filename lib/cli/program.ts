@@ -1,12 +1,10 @@
 import { Command } from 'commander';
 import { version } from '../version.js';
-import type { CommandSpec } from './command.js';
+import { type CommandSpec, QUOTES_ADVICE } from './command.js';
 import { COMMANDS } from './commands/index.js';
 import { addDbtCompatibility } from './dbt-compatibility.js';
 import { commonFlags } from './flags.js';
 import type { Terminal } from './terminal.js';
-
-const QUOTES = 'Put quotes around an argument that has spaces.\n';
 
 /** The grammar of the command line, and its help. */
 export function programOf(terminal: Terminal, perform: (spec: CommandSpec, parsed: Command) => Promise<void>): Command {
@@ -20,7 +18,7 @@ export function programOf(terminal: Terminal, perform: (spec: CommandSpec, parse
     .configureOutput({
       writeOut: terminal.out,
       writeErr: terminal.err,
-      outputError: (text, write) => write(text.includes('too many arguments') ? text + QUOTES : text),
+      outputError: (text, write) => write(text.includes('too many arguments') ? `${text}${QUOTES_ADVICE}\n` : text),
     })
     .exitOverride();
   for (const flag of commonFlags()) program.addOption(flag);

@@ -3,7 +3,6 @@ import { z } from 'zod';
 import type { Cell, Row } from '../../database/database.js';
 import { counted } from '../../files/text/counted.js';
 import type { Version } from '../../ledger/report-versions.js';
-import { DEFAULT_BUDGET } from '../../reports/causes/budget.js';
 import {
   causesTitle,
   describeChange,
@@ -17,8 +16,8 @@ import type { RowChange } from '../../reports/replay/figures.js';
 import type { LogicChange } from '../../reports/replay/logic-changes.js';
 import { describeLogicChange } from '../../reports/replay/logic-changes.js';
 import { describeObstacles } from '../../reports/replay/obstacles.js';
+import { searchFlags, searchOptions, showSearch } from '../cause-search.js';
 import { command } from '../command.js';
-import { showSearch } from '../search-progress.js';
 import { formatTable } from '../table.js';
 import { type Paint, printable } from '../terminal.js';
 
@@ -32,18 +31,9 @@ export const explainCommand = command({
   flags: [
     new Option('--from <version>', 'default: the approved version, or the one before --to'),
     new Option('--to <version>', 'default: the latest version'),
-    new Option(
-      '--max-reruns <count>',
-      `the most reruns in the search for causes (default: ${DEFAULT_BUDGET.maxReruns})`,
-    ),
-    new Option('--max-seconds <count>', `the most time for that search (default: ${DEFAULT_BUDGET.maxSeconds})`),
+    ...searchFlags(),
   ],
-  options: z.object({
-    from: z.string().optional(),
-    to: z.string().optional(),
-    maxReruns: z.coerce.number().int().nonnegative().optional(),
-    maxSeconds: z.coerce.number().nonnegative().optional(),
-  }),
+  options: z.object({ from: z.string().optional(), to: z.string().optional(), ...searchOptions }),
   async run(invocation, [report = '', period], { from, to, ...budget }) {
     const session = await invocation.existingSession();
     const controls = { ...showSearch(invocation.status), ...budget };

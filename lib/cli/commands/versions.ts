@@ -5,7 +5,8 @@ import { UsageError } from '../../errors.js';
 import { counted } from '../../files/text/counted.js';
 import { writeEvidence } from '../../reports/evidence/evidence.js';
 import { periodName } from '../../reports/read/periods.js';
-import { command, type Output } from '../command.js';
+import { searchFlags, searchOptions, showSearch } from '../cause-search.js';
+import { command, type Output, QUOTES_ADVICE } from '../command.js';
 import type { Invocation } from '../invocation.js';
 import { csvFlags, csvOptions } from '../rows-output.js';
 import { printable } from '../terminal.js';
@@ -16,20 +17,27 @@ const options = csvOptions.safeExtend({
   import: z.string().optional(),
   time: z.string().optional(),
   evidence: z.string().min(1).optional(),
+  ...searchOptions,
 });
 
 export const versionsCommand = command({
-  usage: 'versions [report] [period]',
+  usage: 'versions [report] [period...]',
   summary: 'List the versions and approvals of every report, or of one',
   example: 'annals versions income "January 2022"',
   flags: [
-    new Option('--evidence <dir>', "write a period's versions, SQL and approvals to a new folder, for an auditor"),
+    new Option(
+      '--evidence <dir>',
+      'write the versions, bridges, SQL and approvals of periods, of FIRST..LAST or of all to a new folder',
+    ),
+    ...searchFlags(),
     new Option('--import <table>', 'take over the history in an append-only model, or in schema.table'),
     new Option('--time <column>', 'with --import: the column that tells its runs apart'),
     ...csvFlags(),
   ],
   options,
   run(invocation, args, given) {
+    if (args.length > 2 && given.evidence === undefined)
+      throw new UsageError('bad_usage', `Only --evidence takes several periods. ${QUOTES_ADVICE}`);
     if ((given.import ?? given.time ?? given.evidence) === undefined) return showVersions(invocation, args, given);
     const [report, period] = args;
     if (report === undefined || given.csv || given.out) {
@@ -39,7 +47,7 @@ export const versionsCommand = command({
       );
     }
     if (given.evidence !== undefined && (given.import ?? given.time) === undefined) {
-      return writeEvidenceFolder(invocation, report, period ?? '', given.evidence);
+      return writeEvidenceFolder(invocation, report, args.slice(1), given.evidence, given);
     }
     if (given.import === undefined || given.time === undefined || (period ?? given.evidence) !== undefined) {
       throw new UsageError('bad_usage', 'To import, write: annals versions REPORT --import TABLE --time COLUMN');
@@ -51,14 +59,19 @@ export const versionsCommand = command({
 async function writeEvidenceFolder(
   invocation: Invocation,
   report: string,
-  period: string,
+  periods: readonly string[],
   written: string,
+  { maxReruns, maxSeconds }: z.infer<typeof options>,
 ): Promise<Output> {
   const { terminal } = invocation;
   const folder = resolve(terminal.cwd, written);
   const session = await invocation.existingSession();
-  const evidence = await writeEvidence(session, { report, period, folder, signal: terminal.interrupted() });
-  const subject = `${counted(evidence.versions.length, 'version')} of ${report} for ${periodName(evidence.period)}`;
+  const search = { ...showSearch(invocation.status), maxReruns, maxSeconds };
+  const evidence = await writeEvidence(session, { report, periods, folder, search, signal: terminal.interrupted() });
+  const subject =
+    'periods' in evidence
+      ? `${counted(evidence.periods.length, 'period')} of ${report}`
+      : `${counted(evidence.versions.length, 'version')} of ${report} for ${periodName(evidence.period)}`;
   return {
     json: { folder, ...evidence },
     text: printable(`Wrote ${subject} to ${folder}. Its README.md says how to check them.`),

@@ -42,7 +42,7 @@ export function searchNotes({ causes, search }: Causes): string[] {
   if (!search) return [];
   const grouped = causes.filter(({ change }) => change === 'group').reduce((sum, { rows }) => sum + rows, 0);
   const rest = grouped > 0 ? `${counted(grouped, 'row')} are given as groups` : 'some columns are not given';
-  const advice = 'To go further, raise --max-reruns and --max-seconds of annals explain.';
+  const advice = 'To go further, run annals explain with a higher --max-reruns and --max-seconds.';
   return [
     causes.length > 1 && 'Where rows interact, their shares depend on the order in which they were applied.',
     !search.rowByRow && 'Not every row was tried alone, so rows that cancel each other may be missing.',

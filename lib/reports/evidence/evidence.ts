@@ -1,11 +1,10 @@
-import { randomUUID } from 'node:crypto';
-import { appendFile, mkdir, readdir, rename, rm, rmdir, writeFile } from 'node:fs/promises';
-import { basename, dirname, join as joinPath } from 'node:path';
+import { appendFile, mkdir, writeFile } from 'node:fs/promises';
+import { join as joinPath } from 'node:path';
 import { z } from 'zod';
 import type { Cell, Column, Database } from '../../database/database.js';
 import { CANONICAL_SETTINGS } from '../../database/settings.js';
 import { join, sql } from '../../database/sql.js';
-import { AnnalsError, messageOf, UsageError } from '../../errors.js';
+import { AnnalsError } from '../../errors.js';
 import { csvLine, writeCsv } from '../../files/csv/export.js';
 import { HistoryTable } from '../../history/history-table.js';
 import { batchOf, knownAt } from '../../history/known-at.js';
@@ -15,24 +14,29 @@ import { type History, loadHistory } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import type { Version } from '../../ledger/report-versions.js';
 import { type Approval, parseApprovalChain } from '../../stores/approvals/approval-event.js';
+import type { ApprovalStore } from '../../stores/approvals/approval-store.js';
 import { isOfPeriod } from '../approvals/trail.js';
+import type { SearchControls } from '../causes/budget.js';
 import { cell, digestOf } from '../digest.js';
-import { findReportPeriod, type Period, periodName } from '../read/periods.js';
+import { listPeriods, type Period, periodName, type ReportPeriod } from '../read/periods.js';
 import { loadProvenance, type Provenance } from '../read/provenance.js';
 import { listVersions } from '../read/versions.js';
 import { textOfStep } from '../replay/logic-changes.js';
 import { comparedColumns, configOf, findReport, type ReportSession } from '../report-table.js';
-import { CHECK_SCRIPT, README } from './fixed-files.js';
-
-/** Without it, Excel reads a CSV file in the machine's legacy encoding. */
-const BOM = '\uFEFF';
+import { writeBridge } from './bridge.js';
+import { choosePeriods } from './choose-periods.js';
+import { BOM, CHECK_SCRIPT, INDEX_CHECK_SCRIPT, INDEX_README, README } from './fixed-files.js';
+import { inNewFolder, refuseIfInterrupted } from './new-folder.js';
 
 interface EvidenceRequest {
   readonly report: string;
-  readonly period: string;
+  /** Periods, or ranges of them. None stands for all. */
+  readonly periods: readonly string[];
   /** An absolute path. */
   readonly folder: string;
   readonly signal: AbortSignal;
+  /** Of each bridge's search for causes. */
+  readonly search?: SearchControls | undefined;
 }
 
 /** A step in the making of a version: a model or seed with its file, a snapshot with its batch, or a live relation. */
@@ -47,6 +51,8 @@ interface EvidenceVersion extends Omit<Version, 'period' | 'localTime'> {
   readonly columns: readonly Column[];
   readonly ignore: readonly string[];
   readonly inputs: readonly EvidenceInput[];
+  /** The version from which its bridge starts. Null for the first, and for one with the rows of the one before. */
+  readonly bridgeFrom: number | null;
 }
 
 /** What evidence.json holds. */
@@ -62,12 +68,49 @@ interface Evidence {
   readonly otherEvents: readonly Pick<Approval, 'sequence' | 'previous' | 'hash'>[];
 }
 
-/** Writes a folder from which an auditor can check a period's versions and approvals without annals. */
-export async function writeEvidence(session: ReportSession, request: EvidenceRequest): Promise<Evidence> {
+/** What evidence.json holds in a folder of several periods. Each of those has a whole folder of its own. */
+interface EvidenceIndex extends Pick<Evidence, 'format' | 'project' | 'report'> {
+  readonly periods: readonly { readonly period: readonly Cell[]; readonly folder: string; readonly versions: number }[];
+}
+
+type ApprovalLog = Awaited<ReturnType<ApprovalStore['list']>>;
+
+/** Writes a folder from which an auditor can check periods' versions and approvals without annals. */
+export async function writeEvidence(
+  session: ReportSession,
+  request: EvidenceRequest,
+): Promise<Evidence | EvidenceIndex> {
   const { database, scope } = session;
-  const { report, period } = await findReportPeriod(session, request.report, request.period);
+  const report = await findReport(session, request.report);
+  const { periods, isSeveral } = choosePeriods(report, await listPeriods(session, report), request.periods);
   // Read in this order, so that whatever is written meanwhile, each event finds its version and each version its batch.
   const log = await ledgerApprovals(database).list({ scope: scope.id, report: report.name }, 1);
+
+  return inNewFolder(request, async (folder) => {
+    const [only] = periods;
+    if (only && !isSeveral) return writePeriod({ session, report, period: only }, log, { ...request, folder });
+    const written: EvidenceIndex['periods'][number][] = [];
+    for (const [index, period] of periods.entries()) {
+      const name = numberedName(index, periodName(period.values));
+      await mkdir(joinPath(folder, name));
+      const { versions } = await writePeriod({ session, report, period }, log, {
+        ...request,
+        folder: joinPath(folder, name),
+      });
+      written.push({ period: period.values, folder: name, versions: versions.length });
+    }
+    const index: EvidenceIndex = { format: 2, project: scope.project, report: report.name, periods: written };
+    await writeFiles(folder, index, { 'README.md': INDEX_README, 'check.py': INDEX_CHECK_SCRIPT });
+    return index;
+  });
+}
+
+async function writePeriod(
+  { session, report, period }: ReportPeriod,
+  log: ApprovalLog,
+  { folder, signal, search }: EvidenceRequest,
+): Promise<Evidence> {
+  const { database, scope } = session;
   const events = parseApprovalChain(log);
   const trail = events.filter((event) => isOfPeriod(event, period.values));
   const recorded = await listVersions(session, report, period);
@@ -77,43 +120,59 @@ export async function writeEvidence(session: ReportSession, request: EvidenceReq
   );
   const last = trail.at(-1);
 
-  return inNewFolder(request, async (folder) => {
-    const versions: EvidenceVersion[] = [];
-    for (const version of recorded) {
-      const { period: _period, localTime: _localTime, ...facts } = version;
-      const provenance = await loadProvenance(session, history, version);
-      const place = joinPath(folder, `version-${version.version}`);
-      await mkdir(place);
-      await writeRows(database, { history, period, version }, place, request.signal);
-      versions.push({
-        ...facts,
-        approved: last?.action === 'approve' && last.version === version.version,
-        columns: new HistoryTable(history, provenance.batch).dataColumns.map(({ name, type }) => ({ name, type })),
-        ignore: configOf(provenance.batch).ignore,
-        inputs: await writeLogic(session, provenance, place),
-      });
-    }
-    const evidence: Evidence = {
-      format: 2,
-      project: scope.project,
-      report: report.name,
-      period: period.values,
-      versions,
-      approvalsHead: log.at(-1)?.hash ?? null,
-      otherEvents: events
-        .filter((event) => !isOfPeriod(event, period.values))
-        .map(({ sequence, previous, hash }) => ({ sequence, previous, hash })),
-    };
-    const files = {
-      'evidence.json': `${JSON.stringify(evidence, null, 2)}\n`,
-      'approvals.jsonl': trail.map(({ sequence }) => `${log[sequence - 1]?.body}\n`).join(''),
-      'approvals.csv': BOM + trailCsv(trail),
-      'README.md': README,
-      'check.py': CHECK_SCRIPT,
-    };
-    for (const [name, content] of Object.entries(files)) await writeFile(joinPath(folder, name), content);
-    return evidence;
+  const versions: EvidenceVersion[] = [];
+  let before: Provenance | undefined;
+  for (const version of recorded) {
+    const { period: _period, localTime: _localTime, ...facts } = version;
+    const provenance = await loadProvenance(session, history, version);
+    const place = joinPath(folder, `version-${version.version}`);
+    await mkdir(place);
+    await writeRows(database, { history, period, version }, place, signal);
+    const start = before?.version.digest === version.digest ? undefined : before;
+    if (start)
+      await writeBridge({ session, report: history, period }, [start, provenance], place, { ...search, signal });
+    versions.push({
+      ...facts,
+      approved: last?.action === 'approve' && last.version === version.version,
+      columns: new HistoryTable(history, provenance.batch).dataColumns.map(({ name, type }) => ({ name, type })),
+      ignore: configOf(provenance.batch).ignore,
+      inputs: await writeLogic(session, provenance, place),
+      bridgeFrom: start?.version.version ?? null,
+    });
+    before = provenance;
+  }
+  const evidence: Evidence = {
+    format: 2,
+    project: scope.project,
+    report: report.name,
+    period: period.values,
+    versions,
+    approvalsHead: log.at(-1)?.hash ?? null,
+    otherEvents: events
+      .filter((event) => !isOfPeriod(event, period.values))
+      .map(({ sequence, previous, hash }) => ({ sequence, previous, hash })),
+  };
+  await writeFiles(folder, evidence, {
+    'approvals.jsonl': trail.map(({ sequence }) => `${log[sequence - 1]?.body}\n`).join(''),
+    'approvals.csv': BOM + trailCsv(trail),
+    'README.md': README,
+    'check.py': CHECK_SCRIPT,
   });
+  return evidence;
+}
+
+async function writeFiles(
+  folder: string,
+  evidence: Evidence | EvidenceIndex,
+  others: Record<string, string>,
+): Promise<void> {
+  const files = { 'evidence.json': `${JSON.stringify(evidence, null, 2)}\n`, ...others };
+  for (const [name, content] of Object.entries(files)) await writeFile(joinPath(folder, name), content);
+}
+
+/** The number keeps the order, and keeps names apart on every file system. */
+function numberedName(index: number, name: string): string {
+  return `${String(index + 1).padStart(3, '0')}-${[...name.replace(/[^\p{L}\p{N}]/gu, '_')].slice(0, 60).join('')}`;
 }
 
 async function writeRows(
@@ -158,7 +217,7 @@ async function writeLogic(session: ReportSession, provenance: Provenance, folder
       inputs.push(step.type === 'snapshot' ? { ...input, batch: step.batch } : input);
       continue;
     }
-    const stem = `${String(index + 1).padStart(3, '0')}-${step.name.replace(/[^\p{L}\p{N}]/gu, '_').slice(0, 60)}`;
+    const stem = numberedName(index, step.name);
     const file = `logic/${stem}.${step.type === 'seed' ? 'csv' : 'sql'}`;
     await mkdir(joinPath(folder, 'logic'), { recursive: true });
     await writeFile(joinPath(folder, file), await textOfStep(session, step, provenance));
@@ -173,34 +232,4 @@ function trailCsv(trail: readonly Approval[]): string {
     names,
     trail.map((event) => names.map((name) => event[name]?.toString() ?? null)),
   );
-}
-
-/** Fills a folder beside the one asked for, and then gives it that name. */
-async function inNewFolder<T>({ folder, signal }: EvidenceRequest, fill: (folder: string) => Promise<T>): Promise<T> {
-  const unfinished = joinPath(dirname(folder), `.${basename(folder)}-${randomUUID().slice(0, 8)}.unfinished`);
-  try {
-    const present = await readdir(folder).catch((error: NodeJS.ErrnoException) => {
-      if (error.code !== 'ENOENT') throw error;
-    });
-    if (present?.length) {
-      throw new UsageError('folder_taken', `${folder} is not empty, and evidence never overwrites. Name a new folder.`);
-    }
-    await mkdir(unfinished, { recursive: true });
-    try {
-      const result = await fill(unfinished);
-      refuseIfInterrupted(signal);
-      if (present) await rmdir(folder);
-      await rename(unfinished, folder);
-      return result;
-    } finally {
-      await rm(unfinished, { recursive: true, force: true });
-    }
-  } catch (error) {
-    if (!(error instanceof Error && 'syscall' in error)) throw error;
-    throw new UsageError('folder_unusable', `${folder} cannot be written (${messageOf(error)}). Name another folder.`);
-  }
-}
-
-function refuseIfInterrupted(signal: AbortSignal): void {
-  if (signal.aborted) throw new AnnalsError('interrupted', 'Interrupted. No evidence was written.');
 }

@@ -1,4 +1,47 @@
-// The two files that are the same in every folder of evidence.
+// What is the same in every folder of evidence.
+
+/** Without it, Excel reads a CSV file in the machine's legacy encoding. */
+export const BOM = '\uFEFF';
+
+export const INDEX_README = `# Evidence for several periods of a report
+
+Each period has a folder, which is whole by itself and has its own README.md. \`evidence.json\` lists them. To check them
+all, with Python 3 and nothing else:
+
+    python3 check.py
+
+It ends with status 0 if everything agrees, and otherwise names each fault and ends with status 1.
+`;
+
+export const INDEX_CHECK_SCRIPT = String.raw`"""Runs the check of each period in this folder."""
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+folder = Path(__file__).parent
+index = json.loads((folder / "evidence.json").read_bytes())
+faults = []
+heads = set()
+for listed in index["periods"]:
+    name = listed["folder"]
+    print(f"== {ascii(name)}", flush=True)
+    if not (folder / name / "evidence.json").is_file():
+        faults.append(f"{ascii(name)} is missing")
+        continue
+    evidence = json.loads((folder / name / "evidence.json").read_bytes())
+    heads.add(evidence["approvalsHead"])
+    if (evidence["report"], evidence["period"], len(evidence["versions"])) != (index["report"], listed["period"], listed["versions"]):
+        faults.append(f"{ascii(name)} does not hold what evidence.json lists")
+    if subprocess.run([sys.executable, "-I", str(folder / name / "check.py")]).returncode != 0:
+        faults.append(f"{ascii(name)} fails its check")
+if len(heads) > 1:
+    faults.append("the periods' chains of approvals end in different events")
+
+print("== all periods")
+print("\n".join(f"FAULT: {fault}" for fault in faults) or "OK")
+sys.exit(1 if faults else 0)
+`;
 
 export const README = `# Evidence for one period of a report
 
@@ -15,11 +58,26 @@ It ends with status 0 if everything agrees, and otherwise names each fault and e
 | \`version-N/rows.jsonl\` | the exact rows, one a line. Values are text as PostgreSQL spells it; \`null\` is no value, and differs from \`""\` |
 | \`version-N/rows.csv\` | the same for a spreadsheet. A cell that would run as a formula has an apostrophe before it |
 | \`version-N/logic/\` | the SQL and the seed data that made the rows, upstream first. A version imported from another table has none |
+| \`version-N/bridge.csv\` | how each figure's total got here from the version before, unless that has the same rows |
+| \`version-N/bridge.json\` | the same lines, \`notes\` on how complete they are, and the \`explanation\` of each changed value |
 | \`approvals.csv\` | this period's approvals and revocations. The last one holds |
 | \`approvals.jsonl\` | the same events as they are stored, one a line |
 
 In an event, \`verified\` says whether AWS vouched for the author. \`at\` is the time that was stated, and \`recordedAt\` the
 database's own.
+
+## A bridge
+
+For each figure, the amounts lead from the total of one version to that of the next:
+
+| \`part\` | \`amount\` |
+|---|---|
+| \`version N\` | the figure's sum over that version's rows |
+| \`data\` | the effect of a \`change\` in one \`row\` of an \`input\` on one \`line\` of the report, under the earlier logic |
+| \`logic\` | the rest, which is due to the differences between the two \`logic/\` folders |
+| \`not split\` | the whole change, where the versions cannot be replayed. \`change\` says why |
+
+A figure whose total is NaN or infinite has no bridge.
 
 ## A version's digest
 
@@ -44,12 +102,13 @@ rewrote the whole folder could make it agree with itself, or pass an event off a
 period's events with the system's approvals table or archive. If the last one has a \`periodTrail\`, it is enough that
 the record's last event for this period has the hash that the script prints. Otherwise compare each.
 
-No digest covers the files in \`logic/\`, the
-versions' times and labels, or the ignored columns.
+It also shows that each bridge starts and ends at the totals of the rows, and adds up. No digest covers the parts of a
+bridge, the files in \`logic/\`, the versions' times and labels, or the ignored columns.
 `;
 
-export const CHECK_SCRIPT = String.raw`"""Checks the digests and the approvals in this folder. README.md describes the method."""
+export const CHECK_SCRIPT = String.raw`"""Checks the digests, the bridges and the approvals in this folder. README.md describes the method."""
 import csv
+import decimal
 import json
 import sys
 from hashlib import sha256
@@ -60,6 +119,7 @@ folder = Path(__file__).parent
 evidence = json.loads((folder / "evidence.json").read_bytes())
 faults = []
 csv.field_size_limit(2**31 - 1)
+decimal.getcontext().prec = decimal.MAX_PREC
 
 
 def lines(name):
@@ -89,6 +149,27 @@ def check_csv(name, records):
                     return faults.append(f"{name} differs from the exact record in row {number}")
 
 
+def amount_of(text):
+    text = {None: "0", "false": "0", "true": "1"}.get(text, text)
+    return decimal.Decimal(text.replace("$", "").replace(",", ""))
+
+
+def total(number, figure):
+    return sum(amount_of(json.loads(line).get(figure)) for line in lines(f"version-{number}/rows.jsonl"))
+
+
+def check_bridge(start, end):
+    name = f"version-{end}/bridge"
+    bridge = json.loads((folder / f"{name}.json").read_bytes())["lines"]
+    check_csv(f"{name}.csv", bridge)
+    for figure in dict.fromkeys(line["figure"] for line in bridge):
+        amounts = [amount_of(line["amount"]) for line in bridge if line["figure"] == figure]
+        if (amounts[0], amounts[-1]) != (total(start, figure), total(end, figure)):
+            faults.append(f"{name}.json does not have the totals of the rows for {figure}")
+        if sum(amounts[:-1]) != amounts[-1]:
+            faults.append(f"{name}.json does not add up for {figure}")
+
+
 digests = {}
 for version in evidence["versions"]:
     number = version["version"]
@@ -99,6 +180,8 @@ for version in evidence["versions"]:
     if (digests[number], len(hashes)) != (version["digest"], version["rows"]):
         faults.append(f"{name} does not have the recorded digest")
     check_csv(f"version-{number}/rows.csv", map(json.loads, lines(name)))
+    if version["bridgeFrom"] is not None:
+        check_bridge(version["bridgeFrom"], number)
 
 chain = [(other["sequence"], other["previous"], other["hash"]) for other in evidence["otherEvents"]]
 trail = []

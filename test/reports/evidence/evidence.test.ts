@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { PYTHON, suiteNeeding } from '../../support/needs.js';
-import { salesProject, salesReport, totals } from '../../support/reports.js';
+import { CURRENT_SALES, salesProject, salesReport, totals } from '../../support/reports.js';
 
 const python = PYTHON ?? 'python3';
 const describeWithPython3 = suiteNeeding(spawnSync(python, ['--version']).status === 0, 'Python 3');
@@ -78,6 +78,57 @@ describeWithPython3('evidence of a period', () => {
       expect(check(), name).toMatchObject({ status: 1, stdout: expect.stringContaining(fault) });
       writeFileSync(join(folder, name), original);
     }
+  });
+
+  it('covers several periods, with a bridge from each version to the next', async () => {
+    const months = (amount: string) =>
+      totals(`select to_date(month || ' 2024', 'mon YYYY') as month, item, ${amount} as amount from ${CURRENT_SALES}`);
+    const project = await salesProject(months('amount'));
+    await project.sql("insert into app.sales values (4, 'mar', 'tea', 1), (5, 'apr', 'tea', 1)");
+    await project.build();
+    project.write(months('amount + 0.5'));
+    await project.sql(
+      "update app.sales set amount = 14 where id = 1; insert into app.sales values (6, 'jan', 'egg', 3)",
+    );
+    await project.build();
+    project.write(months('amount + 1 + 0 * extract(day from now())::int'));
+    await project.build();
+    await project.annals('approve', 'sales', '2024-02', 'latest');
+
+    const into = (folder: string, ...periods: string[]) => ['versions', 'sales', ...periods, '--evidence', folder];
+    const { folder, periods } = await project.annals(...into('some', '2024-04', '2024-01..2024-02', '2024-01'));
+    expect(periods.map((one) => one.folder)).toEqual(['001-2024_01_01', '002-2024_02_01', '003-2024_04_01']);
+    const read = (name: string) => readFileSync(join(folder, name), 'utf8');
+    expect(read('001-2024_01_01/version-2/bridge.csv').split('\n')).toEqual([
+      '\uFEFFfigure,part,input,row,change,line,amount',
+      'amount,version 1,,,,,30',
+      'amount,data,sales_snapshot,id=1,amount: 10 → 14,item=tea,4',
+      'amount,data,sales_snapshot,id=6,"added: month=jan, item=egg, amount=3",item=egg,3',
+      'amount,logic,,,,,1.5',
+      'amount,version 2,,,,,38.5',
+      '',
+    ]);
+    expect(read('001-2024_01_01/version-3/bridge.csv')).toMatch(/not split,,,"The model totals calls now.*,1.5\n/);
+
+    const check = () => spawnSync(python, ['-I', join(folder, 'check.py')], { encoding: 'utf8' });
+    expect(check()).toMatchObject({ status: 0, stdout: expect.stringMatching(/approved version: 3.*periods\nOK/s) });
+    for (const [name, from, to, fault] of [
+      ['001-2024_01_01/version-2/bridge.json', '"amount": "4"', '"amount": "5"', 'does not add up for amount'],
+      ['001-2024_01_01/version-2/bridge.json', '"amount": "30"', '"amount": "31"', 'the totals of the rows'],
+      ['002-2024_02_01/version-2/bridge.csv', '30.5', '31.5', 'bridge.csv differs'],
+      ['evidence.json', '003-', '004-', 'is missing'],
+    ]) {
+      const original = read(name);
+      writeFileSync(join(folder, name), original.replace(from, to));
+      expect(check(), name).toMatchObject({ status: 1, stdout: expect.stringContaining(fault) });
+      writeFileSync(join(folder, name), original);
+    }
+
+    expect((await project.annals(...into('all'), '--max-reruns', '0')).periods).toHaveLength(4);
+    for (const wrong of ['2024-02..2024-01', '2024-01..2024-09']) {
+      expect(await project.cli(...into('none', wrong))).toMatchObject({ status: 2 });
+    }
+    expect(existsSync(join(project.root, 'none'))).toBe(false);
   });
 });
 
