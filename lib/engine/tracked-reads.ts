@@ -5,8 +5,8 @@
 import { z } from 'zod';
 import { relationUses, wholeTokensOf } from '../database/relation-uses.js';
 import { ident, isSameRelation, join, qualified, raw, type Sql, sql } from '../database/sql.js';
-import { HistoryTable } from '../history/history-table.js';
-import { inputValues, trackedName, trackingNodeOf } from '../history/tracked.js';
+import { trackedName, trackingNodeOf } from '../history/tracked.js';
+import { rowsAsTracked } from '../history/tracked-rows.js';
 import { eitherSignal } from '../ledger/apply.js';
 import { isOwnColumn } from '../ledger/batches.js';
 import { describe } from '../ledger/describe.js';
@@ -15,6 +15,7 @@ import { expect, named, run, type Step } from '../ledger/steps.js';
 import { fillHoles } from '../ledger/stored-sql.js';
 import { isAsReached, type ReachedInput, readReachedInputs } from '../ledger/tracking.js';
 import { parentsFirst } from '../project/edges.js';
+import { writtenByHooks } from '../project/hook-writes.js';
 import { secretsOf } from '../project/secrets/secrets.js';
 import { trackedReaders } from '../project/tracked-inputs.js';
 import type { NodeContext } from './context.js';
@@ -49,7 +50,9 @@ export async function readAsTracked(node: Task, context: NodeContext, reading: R
   const live: TrackedRead = { query: reading.query, steps: [], release: [], inputs: reading.inputs };
   const scopeId = context.scope.id;
   const { reached, wanted } = await reachInputs(node, context, reading.inputs);
-  const reasons = new Map(wanted.map((one) => [one, whyNotTracked(one, node, reading)]));
+  const reasons = new Map(
+    wanted.map((one) => [one, whyNotTracked(one, node, reading) ?? whyStale(one, node, context)]),
+  );
   const tracked = wanted.filter((one) => reasons.get(one) === undefined);
   const inputsWith = (whyNone?: string): Input[] => [
     ...reading.inputs,
@@ -108,6 +111,19 @@ function whyNotTracked({ input, tracking, history }: ReachedInput, node: Task, r
   return `A pre-hook of ${node.name} may change ${history.name} after it was tracked. Move that hook to on-run-start.`;
 }
 
+/** The node must see what the hooks of the nodes above it wrote, which may be after the input was tracked. */
+function whyStale({ input }: ReachedInput, node: Task, { project: { manifest } }: NodeContext): string | undefined {
+  const parentsOf = (id: string): readonly string[] => manifest.nodes[id]?.dependsOn ?? [];
+  const untilTracked = new Set(parentsFirst([input.node], parentsOf));
+  const writer = parentsFirst(parentsOf(node.id), parentsOf)
+    .flatMap((id) => (untilTracked.has(id) ? [] : (manifest.nodes[id] ?? [])))
+    .find((above) => 'preHooks' in above && writtenByHooks(manifest, above).some(({ id }) => id === input.node));
+  return (
+    writer &&
+    `A hook of ${writer.name} may change ${trackedName(input.node)} after it was tracked. Move that hook to on-run-start.`
+  );
+}
+
 interface Copies {
   /** They end with the definition of `RESULT`. */
   readonly statements: readonly Sql[];
@@ -134,10 +150,8 @@ async function planCopies(
     if (!one) continue;
     const name = copyName(copied.length);
     if (one.history && tracked.includes(one)) {
-      const table = HistoryTable.of(one.history);
-      const values = inputValues({ columnsOf: table.shape, timezone });
       statements.push(
-        sql`create temp view ${name} as select ${join(values)} from ${table.name} where ${table.isCurrent}`,
+        sql`create temp view ${name} as ${rowsAsTracked(one.history, one.input, one.erasures, timezone)}`,
       );
     } else if (one.view && copied.some(({ node }) => inputsOf(id).includes(node))) {
       const text = await builtFrom(context, one.view);

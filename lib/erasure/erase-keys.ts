@@ -33,6 +33,8 @@ interface EraseRequest {
   readonly snapshot: string;
   /** One or more keys, each as its parts in order. */
   readonly values: readonly string[];
+  /** Of a tracked input: `values` are not keys, but values of this column. */
+  readonly match?: string | undefined;
   /** Kept for ever, so it must not name the person. */
   readonly reason: string;
   readonly by?: string | undefined;
@@ -65,11 +67,11 @@ export async function eraseKeys(project: Project, stores: Stores, request: Erase
   const { database } = session;
   const scopeArchive = new ScopeArchive(session.archive, session.scope);
   const table = await findSnapshot(session, request.snapshot);
-  const parts = table.last.key.length;
+  const parts = request.match === undefined ? table.last.key.length : 1;
   const keys = Array.from({ length: Math.ceil(values.length / parts) }, (_, index) =>
     values.slice(index * parts, (index + 1) * parts),
   );
-  const versions = await findVersions(session, table, keys);
+  const versions = await findVersions(session, table, keys, request.match);
 
   let entries = await archivedEntries(session, scopeArchive, table.id, table.last.number, 'Nothing was changed.');
   await refuseLocked(scopeArchive, entries, versions);

@@ -20,6 +20,12 @@ export interface ErasureRecord {
   readonly id_hashes: string[];
 }
 
+/** How an erased key is remembered. */
+export function keyHash(salt: Sql, parts: readonly Sql[]): Sql {
+  const texts = parts.map((part) => sql`${part}::text collate "default"`);
+  return sql`annals.salted(${salt}, array_to_json(array[${join(texts)}])::text)`;
+}
+
 /** All erasures of a table have one salt. Nothing before the first. */
 export async function erasureSalt(database: Database, tableId: string): Promise<string | undefined> {
   const [row] = await database.query(sql`select salt from annals.erasures where table_id = ${tableId}::uuid limit 1`);
@@ -115,7 +121,10 @@ export function versionsThatRead(database: Database, table: TableRecord, since: 
   return readJson(database, versions, versionSchema);
 }
 
-/** Stored tables downstream of the snapshot, its retired histories, seeds that have the key, and models whose rendered SQL has it. */
+/**
+ * Stored tables downstream of the snapshot, tracked inputs upstream of it, its retired histories, seeds that have the key,
+ * and models whose rendered SQL has it. For a tracked input, also the snapshots of what it tracks.
+ */
 export function possibleCopies(
   database: Database,
   table: TableRecord,
@@ -133,14 +142,33 @@ export function possibleCopies(
       select ${table.node}::text
       union
       select latest.node from downstream join latest on inputs @> jsonb_build_array(jsonb_build_object('node', downstream.node))
+    ),
+    upstream(node, schema_name, table_name) as (
+      select ${table.node}::text, null::text, null::text
+      union
+      select input->>'node', input->>'schema', input->>'name'
+      from upstream join latest using (node), jsonb_array_elements(inputs) as input
+    ),
+    -- What is made from the input that an erased tracked input is the history of.
+    feeds(node) as (
+      select inputs#>>'{0,node}' from latest where node = ${table.node} and kind = 'tracked'
+      union
+      select latest.node from feeds join latest on inputs @> jsonb_build_array(jsonb_build_object('node', feeds.node))
     )
     select jsonb_build_object('name', name, 'kind', kind)
     from (
-      select latest.name, coalesce(history.kind, 'table') as kind
+      select latest.name, case latest.kind when 'tracked' then 'tracked' else coalesce(history.kind, 'table') end as kind
       from downstream
       join latest using (node)
       left join annals.tables as history on (history.scope_id, history.node) = (${scope}, latest.node)
       where latest.node <> ${table.node} and (history.id is not null or materialized in ('table', 'incremental', 'materialized_view'))
+      union
+      select latest.name, latest.kind
+      from latest join annals.tables as history on (history.scope_id, history.node) = (${scope}, latest.node)
+      where latest.node <> ${table.node} and case latest.kind
+        when 'tracked' then (inputs#>>'{0,schema}', inputs#>>'{0,name}') in (select schema_name, table_name from upstream)
+        when 'snapshot' then exists (select from feeds where feeds.node = latest.node)
+      end
       union
       select name, 'retired' from annals.tables as history
       join annals.batches on table_id = history.id

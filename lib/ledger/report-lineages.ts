@@ -133,6 +133,44 @@ export function insertLineage(tableId: string, lineage: Lineage, logicHash: stri
     where table_id = ${tableId}::uuid`;
 }
 
+/** True of a lineage that read an input whose past nobody kept. */
+function readsLive(lineage: Sql): Sql {
+  return sql`jsonb_path_exists(${lineage}, '$.steps[*] ? (@.type == "live" || @.incremental == true)')`;
+}
+
+/** True if the last lineage of a report has the same logic as this one, and only this one can be replayed. */
+export function isFirstReplayable(tableId: string, lineage: Lineage, logicHash: string): Sql {
+  return sql`(not ${readsLive(json(lineage))} and (
+    select logic_hash = ${logicHash} and ${readsLive(sql`lineage`)}
+    from annals.report_lineages where table_id = ${tableId}::uuid order by batch desc limit 1
+  ))`;
+}
+
+/**
+ * For a version that read a live input: the first later batch that had the same logic, kept all its inputs, and found
+ * the period unchanged. Its lineage gives the version's rows too.
+ */
+export async function findConfirmingBatch(
+  database: Database,
+  tableId: string,
+  { period, batch }: { readonly period: readonly (string | null)[]; readonly batch: number },
+): Promise<number | undefined> {
+  const query = sql`
+    select to_jsonb(later.batch)
+    from annals.report_lineages as own
+    join annals.report_lineages as later using (table_id, logic_hash)
+    where table_id = ${tableId}::uuid and own.batch = ${batch} and ${readsLive(sql`own.lineage`)}
+      and later.batch > own.batch and not ${readsLive(sql`later.lineage`)}
+      and not exists (
+        select from annals.report_versions as next
+        where next.table_id = ${tableId}::uuid and next.period = (${json(period)})::text
+          and next.batch between own.batch + 1 and later.batch
+      )
+    order by later.batch
+    limit 1`;
+  return (await readJson(database, query, z.number()))[0];
+}
+
 /** A query of `batch`, `logic_number`, `logic_hash` and `lineage`. */
 export function lineagesQuery(tableId: string): Sql {
   return sql`select batch, logic_number, logic_hash, lineage from annals.report_lineages where table_id = ${tableId}::uuid`;

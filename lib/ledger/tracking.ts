@@ -15,6 +15,8 @@ const reachedSchema = z.object({
   /** How the tracking of it ended in this run, if the run tracked it. */
   tracking: entrySchema.nullable(),
   history: tableRecordSchema.nullable(),
+  /** The keys that its history passes over. */
+  erasures: z.array(z.object({ salt: z.string(), hashes: z.array(z.string()) })),
 });
 
 /** A relation that a query reads, directly or through views. */
@@ -38,12 +40,23 @@ export function readReachedInputs(
         select annals.entry_json(entry) from annals.entries as entry
         where (run_id, node) = (${runId}::uuid, ${prefix} || reached.key)
       ),
-      'history', (
-        select annals.table_json(history) from annals.tables as history
-        where (scope_id, node) = (${scopeId}::uuid, ${prefix} || reached.key)
+      'history', described,
+      'erasures', array(
+        select jsonb_build_object('salt', salt, 'hashes', jsonb_agg(hash))
+        from (
+          select salt, key_hashes from annals.erasures where table_id = (described->>'id')::uuid
+          union all
+          select salt, key_hashes from annals.inherited_erasures(${scopeId}::uuid, ${prefix} || reached.key) as inherited
+          where inherited.key = described#>'{last,key}'
+        ) as erased, unnest(key_hashes) as hash
+        group by salt
       )
     )
     from jsonb_each(annals.reads_of(${scopeId}::uuid, ${json(inputs)})) as reached
+    left join lateral (
+      select annals.table_json(history) as described from annals.tables as history
+      where (scope_id, node) = (${scopeId}::uuid, ${prefix} || reached.key)
+    ) as history on true
     order by reached.key`;
   return readJson(database, query, reachedSchema);
 }

@@ -6,13 +6,13 @@ import { widerType } from '../history/column-types.js';
 import { widened } from '../history/conversions.js';
 import { isOwnColumn } from '../ledger/batches.js';
 import type { Target } from '../ledger/describe.js';
+import { keyHash } from '../ledger/erasures.js';
 import { erasedKeys } from '../ledger/snapshots.js';
 import { DELETED, isDeleted, NOT_DELETED } from '../project/deleted-flag.js';
 import type { SnapshotNode } from '../project/manifest.js';
 import { valueText } from '../reports/digest.js';
 import { sameKey } from '../snapshots/keys.js';
 import { clockAs, rolesOf, scdIdOf } from '../snapshots/meta-columns.js';
-import { keyHash } from '../snapshots/source/erased-keys.js';
 import type { PlannedRows } from './planned-relations.js';
 
 /** Why the next state of a snapshot cannot be told without running it. */

@@ -11,6 +11,7 @@ import { contractColumns, contractProbes } from '../models/contract.js';
 import { checkColumns } from '../models/incremental.js';
 import { readSeed } from '../models/seeds/read-seed.js';
 import { parentsFirst } from '../project/edges.js';
+import { writtenByHooks } from '../project/hook-writes.js';
 import type { ModelNode, ProjectNode, SeedNode, SnapshotNode } from '../project/manifest.js';
 import { renderNode } from '../project/render.js';
 import type { Logic, Planning } from './logic.js';
@@ -26,8 +27,6 @@ interface PlannedNode {
   readonly rows?: PlannedRows;
   readonly warnings: readonly string[];
 }
-
-const MAY_WRITE_ROWS = /\b(insert\s+into|update\s+\S+\s|delete\s+from|merge\s+into|truncate|call)\b/i;
 
 /** The project's own seeds, snapshots and models, as `annals build` would run them. */
 export const projectLogic: Logic = (planning) => {
@@ -67,9 +66,9 @@ async function planNode(node: Built, planning: Planning): Promise<PlannedNode> {
   // A hook is not rendered either, since that may write.
   const rendered = await renderNode(context.project.manifest, { ...node, preHooks: [], postHooks: [] }, host);
   const query = node.kind === 'seed' ? undefined : await host.toSend(onlyQuery(rendered));
-  const warnings = [...node.preHooks, ...node.postHooks].some(({ template }) => MAY_WRITE_ROWS.test(template.text))
-    ? [`A hook of ${node.name} may change rows, and a plan runs no hooks.`]
-    : [];
+  const warnings = writtenByHooks(context.project.manifest, node).map(
+    ({ name }) => `A hook of ${node.name} may change rows of ${name}, and a plan runs no hooks.`,
+  );
   try {
     const rows = await rowsOf(node, planning, target, query);
     relations.replace(node.relation, rows);

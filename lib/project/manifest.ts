@@ -271,6 +271,8 @@ export interface SnapshotNode extends MaterializedNode {
   readonly snapshot: SnapshotOptions;
   /** The id of a report's input, if annals made this snapshot to track it. No manifest has such a node. */
   readonly tracks?: string;
+  /** The columns of that input's indexes. Models read the history in its place, and may need them. */
+  readonly inputIndexes?: readonly (readonly string[])[];
 }
 
 /** Keys, `updatedAt`, checked columns and `validToCurrent` are SQL expressions, as written. */

@@ -48,7 +48,7 @@ function storedRelationsRead({ nodes }: Manifest, reader: ProjectNode): ProjectN
   return [...reached].filter((node) => !isQuery(node));
 }
 
-function isReplayed(node: ProjectNode): boolean {
+export function isReplayed(node: ProjectNode): boolean {
   return node.kind === 'model' && REPLAYED.includes(node.materialized);
 }
 

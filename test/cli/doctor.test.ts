@@ -74,7 +74,7 @@ it('finds an append-only model that a full refresh would empty', async () => {
   expect(await complaints(project)).toEqual([expect.stringContaining('set full_refresh: false in models/log.sql')]);
 });
 
-it('finds a schedule that synth would refuse, and sends a report to the snapshot that exists', async () => {
+it('finds a schedule that synth would refuse, and tells a report on a source to track it', async () => {
   const project = await testProject({
     files: {
       ...snapshotOf('orders', { unique_key: 'id', strategy: 'check', check_cols: 'all' }),
@@ -84,7 +84,7 @@ it('finds a schedule that synth would refuse, and sends a report to the snapshot
   });
   await project.sql('create table app.orders (id int)');
   expect(await complaints(project)).toEqual([
-    expect.stringContaining("read the current rows of {{ ref('orders_snapshot') }}"),
+    expect.stringContaining('track: true'),
     expect.stringContaining('Write cron(0 4 * * ? *)'),
   ]);
 });

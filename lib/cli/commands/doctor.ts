@@ -13,6 +13,7 @@ import { checkHome } from '../doctor/home.js';
 import { checkAppendOnly, checkNodes, checkReplay } from '../doctor/models.js';
 import { checkParse } from '../doctor/project.js';
 import { checkSnapshots } from '../doctor/snapshots.js';
+import { checkTracking } from '../doctor/tracking.js';
 import { positiveInteger } from '../flags.js';
 import type { Invocation } from '../invocation.js';
 
@@ -67,6 +68,7 @@ async function checkDatabase(invocation: Invocation): Promise<Labelled[]> {
       ...findings,
       ...label('copy', await checkHome({ ...target, database: inDryRun })),
       ...label('snapshots', await checkSnapshots({ ...target, database: inDryRun })),
+      ...label('tracking', await checkTracking({ ...target, database: inDryRun })),
     ]);
   } catch (error) {
     if (!(error instanceof ConnectionError)) throw error;

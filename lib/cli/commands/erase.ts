@@ -10,6 +10,7 @@ const MOST_SHOWN = 20;
 
 const ADVICE: Readonly<Record<string, string>> = {
   snapshot: 'a snapshot downstream: erase the key there too',
+  tracked: "a report's tracked input, which keeps every column: erase the key there too, by this name",
   report: 'a report downstream, whose versions stay as they were recorded',
   incremental: 'an incremental model downstream, whose history stays as it was recorded',
   table: 'a table downstream: build it again, with --full-refresh if it is incremental',
@@ -25,14 +26,16 @@ export const eraseCommand: CommandSpec = command({
   flags: [
     new Option('--reason <text>', 'why; it is kept for ever, so do not name the person').makeOptionMandatory(),
     new Option('--by <name>', 'who (default: your user name)'),
+    new Option('--match <column>', 'in a tracked input, erase each row that ever had one of the values in this column'),
     new Option('-y, --yes', 'do not ask first'),
   ],
   options: z.object({
     reason: z.string().trim().min(1, 'must not be empty').max(2000),
     by: z.string().trim().min(1, 'must not be empty').max(200).optional(),
+    match: z.string().optional(),
     yes: z.boolean().default(false),
   }),
-  async run(invocation, [snapshot = '', ...values], { reason, by, yes }) {
+  async run(invocation, [snapshot = '', ...values], { reason, by, match, yes }) {
     const { terminal, paint } = invocation;
     const confirm = async (plan: ErasePlan): Promise<boolean> => {
       if (yes) return true;
@@ -40,7 +43,7 @@ export const eraseCommand: CommandSpec = command({
       if (!terminal.ask) throw new UsageError('confirmation_needed', `${question}\nAdd --yes to go ahead.`);
       return /^y(es)?$/i.test((await terminal.ask(`${printable(question)}\nErase? [y/N] `)).trim());
     };
-    const request = { snapshot, values, reason, by, at: await invocation.at(), confirm };
+    const request = { snapshot, values, match, reason, by, at: await invocation.at(), confirm };
     const erased = await eraseKeys(await invocation.historyProject(), await invocation.stores(), request);
     const files = `${counted(erased.filesRemoved, 'file')} left the archive`;
     const lines = [

@@ -38,8 +38,8 @@ export function checkReplay(manifest: Manifest): Finding[] {
   return declaredReports(manifest).flatMap((report): Finding[] => {
     const subject = `report ${report.name}`;
     const obstacles = replayObstacles(manifest, report);
-    if (obstacles.length === 0)
-      return [okFinding(subject, 'Its refs lead only to snapshots and seeds, as replay needs.')];
+    const inputs = report.track ? 'snapshots, seeds and tracked inputs' : 'snapshots and seeds';
+    if (obstacles.length === 0) return [okFinding(subject, `Its refs lead only to ${inputs}, as replay needs.`)];
     return obstacles.map(({ message, fix }) => ({
       status: 'warn',
       subject,

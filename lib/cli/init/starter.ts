@@ -61,6 +61,7 @@ reports:
     model: monthly_revenue
     period: month
     key: [product]
+    track: true
 `,
     'seeds/orders.csv': 'id,month,product,amount\n1,2026-01,tea,120\n2,2026-01,cups,80\n3,2026-02,tea,150\n',
     'snapshots/orders_snapshot.yml': `snapshots:

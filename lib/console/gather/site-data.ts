@@ -1,5 +1,6 @@
 import { sql } from '../../database/sql.js';
 import { isRetired } from '../../history/retired.js';
+import { isTracked } from '../../history/tracked.js';
 import { listHistoryTables, type TableRecord } from '../../ledger/batches.js';
 import type { Scope } from '../../ledger/scopes.js';
 import type { Manifest } from '../../project/manifest.js';
@@ -35,7 +36,8 @@ export async function gatherSite(session: ReportSession): Promise<SiteData> {
   const reports: TableContent<Report>[] = [];
   const snapshots: TableContent<Snapshot>[] = [];
   for (const table of await listHistoryTables(database, scope.id)) {
-    if (isRetired(table)) continue;
+    // A tracked input has every column of a source, which nobody chose to publish.
+    if (isRetired(table) || isTracked(table.last)) continue;
     if (table.kind === 'report') reports.push({ table, content: await orUnreadable(readReport(session, table)) });
     if (table.kind === 'snapshot') snapshots.push({ table, content: await orUnreadable(readSnapshot(session, table)) });
   }

@@ -1,6 +1,6 @@
 import { withEarlierLabels } from '../../history/renamed-labels.js';
 import { type Batch, type History, loadHistory, type TableRecord } from '../../ledger/batches.js';
-import { type Lineage, readProvenanceRecord } from '../../ledger/report-lineages.js';
+import { findConfirmingBatch, type Lineage, readProvenanceRecord } from '../../ledger/report-lineages.js';
 import type { Version } from '../../ledger/report-versions.js';
 import type { ReportSession } from '../report-table.js';
 
@@ -30,4 +30,14 @@ export async function loadProvenance(
   for (const table of record.snapshots)
     snapshots.set(table.id, await withEarlierLabels(database, await loadHistory(database, table)));
   return { ...record, version, texts: new Map(record.texts), snapshots };
+}
+
+/** The same for a replay. A version from before its inputs were tracked takes the run that later found it unchanged. */
+export async function loadReplayable(
+  session: ReportSession,
+  report: TableRecord,
+  version: Version,
+): Promise<Provenance> {
+  const batch = (await findConfirmingBatch(session.database, report.id, version)) ?? version.batch;
+  return { ...(await loadProvenance(session, report, { ...version, batch })), version };
 }

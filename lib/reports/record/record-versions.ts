@@ -2,11 +2,11 @@ import { ident, join, raw, type Sql, sql } from '../../database/sql.js';
 import { hasZone, isMoment } from '../../history/conversions.js';
 import { closedBy, HistoryTable, openedBy } from '../../history/history-table.js';
 import type { TableRecord } from '../../ledger/batches.js';
-import { insertLineage, type Lineage, lineagesQuery } from '../../ledger/report-lineages.js';
+import { insertLineage, isFirstReplayable, type Lineage, lineagesQuery } from '../../ledger/report-lineages.js';
 import { approvedVersionsQuery, versionsQuery } from '../../ledger/report-versions.js';
 import { insertFingerprints, insertVersions } from '../../ledger/report-writes.js';
 import type { Run } from '../../ledger/runs.js';
-import { named, note, run, type Step, warnIf, when } from '../../ledger/steps.js';
+import { named, note, run, type Step, warn, warnIf, when } from '../../ledger/steps.js';
 import { keepUpload } from '../../ledger/uploads.js';
 import { snapshotsReadBy } from '../lineage.js';
 import { restatedPeriodsQuery } from '../read/restated.js';
@@ -41,8 +41,24 @@ export function recordVersionsSteps(rows: RowsTable, origin: VersionOrigin): Ste
     from pg_temp.annals_checked
     where fingerprint is not null and ${config.keep !== 'every_run'}`;
 
+  const hasNew = sql`exists (select from pg_temp.annals_checked where ${isNew})`;
+  const untracked = new Set(origin.lineage.steps.flatMap((step) => ('untracked' in step && step.untracked) || []));
+
   return [
-    ...when(sql`exists (select from pg_temp.annals_checked where ${isNew})`, [
+    ...named(
+      'record what the unchanged versions can be replayed from',
+      when(sql`not ${hasNew} and ${isFirstReplayable(id, origin.lineage, origin.logicHash)}`, [
+        ...uploads.map(keepUpload),
+        run(insertLineage(id, origin.lineage, origin.logicHash), { batchCounts: ['versions'] }),
+      ]),
+    ),
+    ...when(hasNew, [
+      ...named(
+        'say why they cannot be replayed',
+        [...untracked].map((why) =>
+          warn('not_tracked', `The new versions of ${table.identity.name} cannot be replayed. ${why}`),
+        ),
+      ),
       ...named('keep the rows of the seeds', uploads.map(keepUpload)),
       ...named('record the lineage', run(insertLineage(id, origin.lineage, origin.logicHash))),
       ...named(

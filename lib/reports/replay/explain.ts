@@ -7,7 +7,7 @@ import type { SearchControls } from '../causes/budget.js';
 import { type Causes, findCauses, NO_CAUSES } from '../causes/causes.js';
 import { hasOtherData } from '../causes/changed-inputs.js';
 import { findReportPeriod, type PeriodName, periodName, type ReportPeriod } from '../read/periods.js';
-import { loadProvenance, type Provenance } from '../read/provenance.js';
+import { loadReplayable, type Provenance } from '../read/provenance.js';
 import { findVersion, listVersions } from '../read/versions.js';
 import type { ReportSession } from '../report-table.js';
 import { compareFigures, comparisonOf, type Figures } from './figures.js';
@@ -65,8 +65,8 @@ export async function explain(
     );
   }
 
-  const from = await loadProvenance(session, report, first);
-  const to = await loadProvenance(session, report, last);
+  const from = await loadReplayable(session, report, first);
+  const to = await loadReplayable(session, report, last);
   return {
     report: report.name,
     period: period.values,

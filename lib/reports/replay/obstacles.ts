@@ -1,6 +1,8 @@
 /** Every reason why a report cannot be replayed exactly, with its advice. */
-import { isSameRelation } from '../../database/sql.js';
-import type { Manifest, ProjectNode, ReportNode } from '../../project/manifest.js';
+import { trackedName } from '../../history/tracked.js';
+import { withMacros } from '../../project/hook-writes.js';
+import type { Manifest, ReportNode } from '../../project/manifest.js';
+import { hasOwnPast, isReplayed } from '../../project/tracked-inputs.js';
 
 /** Why a report cannot be replayed exactly. */
 export interface Obstacle {
@@ -14,7 +16,7 @@ export interface Obstacle {
   /** The source, model, seed or snapshot. */
   readonly input: string;
   readonly message: string;
-  /** What makes later versions replayable, such as the YAML of a snapshot. */
+  /** What makes later versions replayable. */
   readonly fix: string | null;
 }
 
@@ -29,43 +31,51 @@ const VOLATILE_CALL = new RegExp(
 );
 const RELATIVE_TIME = /^'(?:now|today|yesterday|tomorrow)'$/i;
 
-/** The inputs of a report, as the project has it today, that keep its versions from being replayed exactly. */
+const TRACK = 'For later versions, add this line to the report in annals.yml:\n\n  track: true';
+
+/** What keeps the versions of a report, as the project has it today, from being replayed exactly. */
 export function replayObstacles(manifest: Manifest, report: ReportNode): Obstacle[] {
   const reached = new Set([report.model]);
   const obstacles: Obstacle[] = [];
   for (const id of reached) {
     const node = manifest.nodes[id];
-    if (!node || node.kind === 'snapshot' || node.kind === 'seed') continue;
-    if (node.kind !== 'model') {
-      if (!isSnapshotTable(manifest, node)) {
-        const obstacle = liveInput(id, node.kind, node.name);
-        obstacles.push({ ...obstacle, fix: existingSnapshotAdvice(manifest, node) ?? obstacle.fix });
-      }
-    } else if (node.materialized === 'incremental') obstacles.push(incrementalModel(node.name));
-    else {
+    if (!node || hasOwnPast(manifest, node)) continue;
+    if (node.kind === 'model' && (report.track ? isReplayed(node) : node.materialized !== 'incremental')) {
       obstacles.push(...volatileFunction(node.name, withMacros(manifest, node.template.text)));
       for (const parent of node.dependsOn) reached.add(parent);
+    } else if (!report.track) {
+      obstacles.push(node.kind === 'model' ? incrementalModel(node.name) : liveInput(id, node.kind, node.name));
     }
   }
   return obstacles;
 }
 
-export function liveInput(node: string, kind: string, name: string): Obstacle {
-  if (kind !== 'source') {
-    const message = `It reads the ${kind} ${name}, whose earlier contents annals does not know.`;
-    const fix = kind === 'approvals' ? null : `Build ${name} with annals before the report's model.`;
-    return { code: 'live_input', input: name, message, fix };
+/** `untracked` is why a tracked report's run kept no history of it. */
+export function liveInput(node: string, kind: string, name: string, untracked?: string): Obstacle {
+  const input = kind === 'source' ? trackedName(node) : name;
+  if (untracked !== undefined) return { code: 'live_input', input, message: untracked, fix: null };
+  if (kind === 'source') {
+    return {
+      code: 'live_input',
+      input,
+      message: `It reads the live source ${input}, which keeps no past.`,
+      fix: TRACK,
+    };
   }
-  const [, , source = '', ...rest] = node.split('.');
-  const table = rest.join('.');
-  const input = `${source}.${table}`;
-  const message = `It reads the live source ${input}, which keeps no past.`;
-  return { code: 'live_input', input, message, fix: newSnapshotAdvice(table, `source('${source}', '${table}')`) };
+  const message = `It reads the ${kind} ${name}, whose earlier contents annals does not know.`;
+  const fix = kind === 'approvals' ? TRACK : `Build ${name} with annals before the report's model.`;
+  return { code: 'live_input', input, message, fix };
 }
 
-export function incrementalModel(name: string): Obstacle {
-  const message = `It reads the incremental model ${name}, whose rows depend on when it was run.`;
-  return { code: 'incremental_model', input: name, message, fix: newSnapshotAdvice(name, `ref('${name}')`) };
+export function incrementalModel(name: string, untracked?: string): Obstacle {
+  const message = untracked ?? `It reads the incremental model ${name}, whose rows depend on when it was run.`;
+  return { code: 'incremental_model', input: name, message, fix: untracked === undefined ? TRACK : null };
+}
+
+/** For a report that has the line by now. */
+export function withoutTrackingAdvice(obstacle: Obstacle): Obstacle {
+  if (obstacle.fix !== TRACK) return obstacle;
+  return { ...obstacle, fix: 'The report has track: true, which holds from the next build of its models.' };
 }
 
 /** `code` is SQL, or a template of it. */
@@ -99,7 +109,7 @@ export function undeclaredRead(model: string, { kind, name }: { kind: string; na
         code: 'live_input',
         input: name,
         message: `The model ${model} reads ${name} by name, as it is today.`,
-        fix: `For later versions, read a snapshot of it through {{ ref() }}.`,
+        fix: `For later versions, read it through source() or ref(), in a report with track: true.`,
       }
     : {
         code: 'unsteady_function',
@@ -133,42 +143,9 @@ export function notReproduced(report: string, version: number): Obstacle {
   };
 }
 
+/** A fix that several share is given once, after them all. */
 export function describeObstacles(obstacles: readonly Obstacle[]): string {
-  return obstacles.map(({ message, fix }) => (fix ? `${message}\n${fix}` : message)).join('\n\n');
-}
-
-function newSnapshotAdvice(name: string, relation: string): string {
-  return [
-    `For later versions, add snapshots/${name}_snapshot.yml, with the column that names a row as its unique_key:`,
-    '',
-    '  snapshots:',
-    `    - name: ${name}_snapshot`,
-    `      relation: ${relation}`,
-    '      config: {unique_key: id, strategy: check, check_cols: all, hard_deletes: invalidate}',
-    '',
-    `Then read {{ ref('${name}_snapshot') }} where dbt_valid_to is null in its place.`,
-  ].join('\n');
-}
-
-/** For a source that the project snapshots already. */
-function existingSnapshotAdvice({ nodes }: Manifest, input: ProjectNode): string | undefined {
-  if (input.kind !== 'source') return undefined;
-  const snapshot = Object.values(nodes).find(
-    ({ kind, dependsOn }) => kind === 'snapshot' && dependsOn.includes(input.id),
-  );
-  return snapshot && `For later versions, read the current rows of {{ ref('${snapshot.name}') }} in its place.`;
-}
-
-function isSnapshotTable({ nodes }: Manifest, { relation }: ProjectNode): boolean {
-  return Object.values(nodes).some((node) => node.kind === 'snapshot' && isSameRelation(node.relation, relation));
-}
-
-/** A template, and the macros that it names, and those that they name. */
-function withMacros({ macros }: Manifest, template: string): string {
-  const texts = new Set([template]);
-  for (const text of texts) {
-    const called = new Set(text.match(/\w+(?=\s*\()/g));
-    for (const macro of macros) if (called.has(macro.name)) texts.add(macro.template.text);
-  }
-  return [...texts].join('\n');
+  const messagesOf = (fix: string | null): string[] => obstacles.flatMap((one) => (one.fix === fix ? one.message : []));
+  const fixes = [...new Set(obstacles.map(({ fix }) => fix))];
+  return fixes.map((fix) => [...messagesOf(fix), ...(fix ? [fix] : [])].join('\n')).join('\n\n');
 }

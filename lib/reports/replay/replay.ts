@@ -10,7 +10,7 @@ import type { Version } from '../../ledger/report-versions.js';
 import { cell, digestOf, sortKey } from '../digest.js';
 import { floatFigures, groupsEqualButForNoise } from '../float-noise.js';
 import { findReportPeriod, type PeriodName, periodName, type ReportPeriod, spellPeriod } from '../read/periods.js';
-import { loadProvenance, type Provenance } from '../read/provenance.js';
+import { loadReplayable, type Provenance } from '../read/provenance.js';
 import { findVersion, listVersions } from '../read/versions.js';
 import { configOf, periodColumns, type ReportSession } from '../report-table.js';
 import { describeObstacles, notReproduced } from './obstacles.js';
@@ -43,8 +43,8 @@ export interface Replay {
 export async function replay(session: ReportSession, request: ReplayRequest): Promise<Replay> {
   const reportPeriod = await findReportPeriod(session, request.report, request.period);
   const { report, period } = reportPeriod;
-  const logic = await loadProvenance(session, report, await findVersion(session, report, period, request.logicOf));
-  const data = await loadProvenance(session, report, await findVersion(session, report, period, request.dataOf));
+  const logic = await loadReplayable(session, report, await findVersion(session, report, period, request.logicOf));
+  const data = await loadReplayable(session, report, await findVersion(session, report, period, request.dataOf));
   const isOwn = logic.version.version === data.version.version;
 
   const ofData = await planRerun(session, report, data, data);

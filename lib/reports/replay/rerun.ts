@@ -25,6 +25,7 @@ import {
   type Obstacle,
   undeclaredRead,
   volatileFunction,
+  withoutTrackingAdvice,
 } from './obstacles.js';
 
 /** The rows of all periods, once the setup of a {@link Rerun} has run. */
@@ -95,7 +96,10 @@ export async function planRerun(
     };
   }
   const steps = neededSteps(lineage);
-  const obstacles = steps.flatMap(([, step]) => obstaclesOf(step, logic, data));
+  const declared = project.manifest.nodes[report.node];
+  const obstacles = steps
+    .flatMap(([, step]) => obstaclesOf(step, logic, data))
+    .map((obstacle) => (declared?.kind === 'report' && declared.track ? withoutTrackingAdvice(obstacle) : obstacle));
   if (obstacles.length > 0) return { obstacles: [...new Map(obstacles.map((one) => [one.message, one])).values()] };
 
   const secrets = secretsOf(project);
@@ -184,7 +188,7 @@ export function neededSteps({ steps }: Lineage): [number, LineageStep][] {
 
 function obstaclesOf(step: LineageStep, logic: Provenance, data: DataVersion): Obstacle[] {
   const { name } = step;
-  if (step.type === 'live') return [liveInput(step.node, step.kind, name)];
+  if (step.type === 'live') return [liveInput(step.node, step.kind, name, step.untracked)];
   if (step.type === 'seed') {
     const isKept = step.upload === EMPTY_UPLOAD || logic.uploads.includes(step.upload);
     return isKept
@@ -192,7 +196,7 @@ function obstaclesOf(step: LineageStep, logic: Provenance, data: DataVersion): O
       : [missingHistory(name, `The rows of the seed ${name} were replaced before a report came to read them.`)];
   }
   if (step.type === 'model') {
-    if (step.incremental) return [incrementalModel(name)];
+    if (step.incremental) return [incrementalModel(name, step.untracked)];
     const text = logic.texts.get(step.sql);
     if (text === undefined) return [missingHistory(name, `The ledger has lost the SQL of ${name}.`)];
     return volatileFunction(

@@ -1,15 +1,10 @@
-import { join, json, type Sql, sql } from '../../database/sql.js';
+import { json, sql } from '../../database/sql.js';
+import { keyHash } from '../../ledger/erasures.js';
 import { erasedKeys, inheritedErasures } from '../../ledger/snapshots.js';
 import { named, run, type Step, warn, warnIf, when } from '../../ledger/steps.js';
 import { CHANGES } from '../changes-table.js';
 import { keyColumns } from '../keys.js';
 import type { SnapshotRun } from '../snapshot-run.js';
-
-/** How an erased key is remembered. */
-export function keyHash(salt: Sql, parts: readonly Sql[]): Sql {
-  const texts = parts.map((part) => sql`${part}::text collate "default"`);
-  return sql`annals.salted(${salt}, array_to_json(array[${join(texts)}])::text)`;
-}
 
 /** Keeps keys that were erased from being captured again, and out of every message. */
 export function dropErasedKeys({ node, table, rules, claim }: SnapshotRun): Step[] {

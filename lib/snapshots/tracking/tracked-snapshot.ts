@@ -1,24 +1,16 @@
-import {
-  describeRelation,
-  ident,
-  join,
-  qualified,
-  quoteIdent,
-  type Relation,
-  type Sql,
-  sql,
-} from '../../database/sql.js';
+import type { Database } from '../../database/database.js';
+import { describeRelation, ident, join, qualified, quoteIdent, type Relation, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import type { Task } from '../../engine/execute.js';
 import { AnnalsError } from '../../errors.js';
-import { isDataColumn } from '../../history/columns.js';
 import { isMoment } from '../../history/conversions.js';
 import { BAG_KEY, trackedName, trackedRelation, trackingNodeOf } from '../../history/tracked.js';
+import { bagKey } from '../../history/tracked-rows.js';
 import { makeSchemas } from '../../ledger/apply.js';
 import { isOwnColumn, type Shape } from '../../ledger/batches.js';
 import { type DescribedColumn, describeRelationNow } from '../../ledger/describe.js';
 import type { MetaColumns, ProjectNode, SnapshotNode } from '../../project/manifest.js';
-import { chooseKey, readIndexes } from './choose-key.js';
+import { chooseKey, type InputIndex, readIndexes } from './choose-key.js';
 
 export interface InputToTrack {
   /** As dbt's `unique_id`. It names the history, which stays the same if the relation moves. */
@@ -38,8 +30,7 @@ const META_COLUMNS: MetaColumns = {
 };
 
 /** In these types, equal values are spelt alike. */
-const SPELT_ONE_WAY =
-  /^(smallint|integer|bigint|real|double precision|numeric\(.*\)|boolean|uuid|bytea|text|character varying(\(\d+\))?)$/;
+const SPELT_ONE_WAY = /^(smallint|integer|bigint|numeric\(.*\)|boolean|uuid|bytea|text|character varying(\(\d+\))?)$/;
 
 export function inputToTrack(node: ProjectNode): InputToTrack {
   const keyed = node.kind === 'model' ? node.incremental : node.kind === 'source' ? node : undefined;
@@ -50,30 +41,56 @@ export function trackingTask({ id }: InputToTrack, scope: { project: string; tar
   return { id: trackingNodeOf(id), name: trackedName(id), kind: 'tracked', relation: trackedRelation(scope, id) };
 }
 
+interface InspectedInput {
+  readonly columns: readonly DescribedColumn[];
+  /** Absent: its rows count as a bag. */
+  readonly key: readonly string[] | undefined;
+  readonly indexes: readonly InputIndex[];
+  /** Of its history, if it has one. */
+  readonly last: Shape | undefined;
+}
+
+export async function inspectInput(
+  database: Database,
+  input: InputToTrack,
+  history: Relation,
+): Promise<InspectedInput> {
+  const found = await describeRelationNow(database, input.relation);
+  if (found.kind === null) throw new AnnalsError('not_a_table', `${describeRelation(input.relation)} does not exist.`);
+  const columns = found.columns.filter((column) => !isOwnColumn(column));
+  const last = (await describeRelationNow(database, history)).history?.last;
+  const indexes = await readIndexes(database, input.relation);
+  const key = await chooseKey(database, {
+    relation: input.relation,
+    columns,
+    indexes,
+    uniqueKey: input.uniqueKey ?? [],
+    present: last?.key.flatMap((part) => columns.find(({ name }) => quoteIdent(name) === part)?.name ?? '') ?? [],
+  });
+  return { columns, key, indexes, last };
+}
+
 /** The snapshot of an input as it is now: every column is checked, and every deletion recorded. */
 export async function trackedSnapshot(input: InputToTrack, context: NodeContext): Promise<SnapshotNode> {
   const { database, scope } = context;
   const task = trackingTask(input, scope);
-  const found = await describeRelationNow(database, input.relation);
-  if (found.kind === null) throw new AnnalsError('not_a_table', `${describeRelation(input.relation)} does not exist.`);
-  const columns = found.columns.filter((column) => !isOwnColumn(column));
-  const last = (await describeRelationNow(database, task.relation)).history?.last;
+  const { columns, key, indexes, last } = await inspectInput(database, input, task.relation);
   if (!last) await makeSchemas(database, [task.relation.schema]);
 
-  const key = await chooseKey(database, {
-    relation: input.relation,
-    columns,
-    indexes: await readIndexes(database, input.relation),
-    uniqueKey: input.uniqueKey ?? [],
-    present: last?.key.flatMap((part) => columns.find(({ name }) => quoteIdent(name) === part)?.name ?? '') ?? [],
-  });
-  const selected = [...columns.map(({ name }) => ident(name)), ...(key ? [] : [bagKey(columns, last)])];
+  const names = columns.map(({ name }) => name);
+  const selected = [...names.map(ident), ...(key ? [] : [bagKey(names, last)])];
   const query = sql`select ${join(selected)} from ${qualified(input.relation)}`;
   const path = context.project.manifest.nodes[input.id]?.path ?? 'annals.yml';
   return {
     ...task,
     kind: 'snapshot',
     tracks: input.id,
+    inputIndexes: indexes
+      .map((index) => index.columns)
+      .filter((indexed) =>
+        indexed.every((name) => columns.some((column) => column.name === name && isIndexable(column))),
+      )
+      .filter((indexed) => indexed.length > 1 || key?.length !== 1 || indexed[0] !== key[0]),
     package: scope.project,
     path,
     fqn: [scope.project, task.name],
@@ -103,20 +120,13 @@ export async function trackedSnapshot(input: InputToTrack, context: NodeContext)
   };
 }
 
+/** A `jsonb` column may widen to `json`, which no index takes. */
+function isIndexable({ comparable, type }: DescribedColumn): boolean {
+  return comparable && !type.startsWith('json');
+}
+
 /** Models read the tracked rows, so 1.50 must not pass for 1.5, nor `A` for `a` where case is ignored. */
 function checkedValue({ name, type, collation }: DescribedColumn): string {
   const isSpeltOneWay = collation === undefined && (SPELT_ONE_WAY.test(type) || isMoment(type));
   return isSpeltOneWay ? quoteIdent(name) : `${quoteIdent(name)}::text collate "C"`;
-}
-
-/** Columns that came after the key are left out of its hash, so that a new one does not give every row another key. */
-function bagKey(columns: readonly DescribedColumn[], last: Shape | undefined): Sql {
-  const stored = last?.columns.filter(isDataColumn).map(({ name }) => name) ?? [];
-  const first = stored.includes(BAG_KEY) ? stored.slice(0, stored.indexOf(BAG_KEY)) : undefined;
-  const names = columns.map(({ name }) => name);
-  const hashed = (first ?? [...new Set([...stored, ...names])]).filter((name) => names.includes(name));
-  const textOf = (some: readonly string[]): Sql => sql`row(${join(some.map(ident))})::text collate "C"`;
-  const hash = sql`md5(${textOf(hashed)})`;
-  const order = textOf(names.filter((name) => !hashed.includes(name)));
-  return sql`(${hash} || '-' || row_number() over (partition by ${hash} order by ${order})) as ${ident(BAG_KEY)}`;
 }

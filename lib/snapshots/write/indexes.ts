@@ -82,6 +82,9 @@ export function planIndexes(
     index('closed', sql`(${closedBy}) where ${closedBy} is not null`),
     index('unadopted', sql`(${openedBy}) where ${table.isUnadopted}`),
   ];
+  const ofInput = [...new Set(node.inputIndexes?.map((names) => join(names.map(ident)).text))].map((columns) =>
+    index('input', sql`(${raw(columns)})`),
+  );
   const values = keyHasSecret ? undefined : indexableValues(definition);
   const byValues = values
     ? [
@@ -94,7 +97,7 @@ export function planIndexes(
     : [];
   const [, large] = byValues;
 
-  const wanted = [ids, ...byKey, ...byBatch, ...byValues].map(({ name }) => name);
+  const wanted = [ids, ...byKey, ...byBatch, ...ofInput, ...byValues].map(({ name }) => name);
   const missing = (indexes: readonly Index[]): Index[] => indexes.filter(({ name }) => !present.includes(name));
   const oid = (name: string): Sql => sql`to_regclass(${qualified({ ...table.identity.relation, name }).text})`;
   const rowsIn = (name: string): Sql => sql`(select reltuples from pg_class where oid = ${oid(name)})`;
@@ -112,7 +115,7 @@ export function planIndexes(
     create: named(
       'make the missing indexes',
       missing(byKey).map(({ create }) => attempt(create, claim.exists ? [NOT_IMMUTABLE] : [NOT_IMMUTABLE, NOT_UNIQUE])),
-      missing(byBatch).map(({ create }) => run(create)),
+      missing([...byBatch, ...ofInput]).map(({ create }) => run(create)),
       named(
         'prepare a long history for quick runs',
         when(isMostlyClosed, [...missing(byValues).map(({ create }) => run(create)), vacuumSooner(table)].flat()),

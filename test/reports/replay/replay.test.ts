@@ -112,8 +112,8 @@ describe('replay', () => {
     [
       'a live source',
       totals("select month, item, amount from {{ source('app', 'sales') }}"),
-      "relation: source('app', 'sales')",
-      "read the current rows of {{ ref('sales_snapshot') }}",
+      'app.sales, which keeps no past.\nFor later versions, add this line to the report in annals.yml:\n\n  track: true',
+      'track: true',
     ],
     [
       'an incremental model',
@@ -121,7 +121,7 @@ describe('replay', () => {
         `select month, item, amount from ${CURRENT_SALES} {% if is_incremental() %} and false {% endif %}`,
         'incremental',
       ),
-      "relation: ref('totals')",
+      'track: true',
     ],
     [
       'now() in a macro',

@@ -1,58 +1,16 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { type Files, type ProjectOptions, sources, testProject } from '../../support/project.js';
+import { DRIVERS, describeWithServer } from '../../support/databases.js';
+import { neighbour } from '../../support/neighbours.js';
+import { snapshotOf } from '../../support/project.js';
 import { salesReport, totals } from '../../support/reports.js';
+import { SALES, SUMS, trackedProject } from '../../support/tracking.js';
 
-const SALES = "{{ source('app', 'sales') }}";
-const SUMS = "select month, item, sum(amount) as amount from {{ ref('staged') }} group by 1, 2";
-const TABLE = `
-  create table app.sales (id int primary key, month text, item text, amount int);
-  insert into app.sales values (1, 'jan', 'tea', 10), (2, 'jan', 'jam', 20), (3, 'feb', 'tea', 30)`;
-
-/** A tracked report `sales` on the table `totals`, which reads a source through the view `staged`. */
-async function trackedProject(files: Files = {}, table = TABLE, options: ProjectOptions = {}) {
-  const project = await testProject({
-    ...options,
-    files: {
-      ...sources('sales'),
-      'models/staged.sql': `select sales.month, item, amount from ${SALES}`,
-      ...totals(SUMS),
-      ...salesReport({ period: 'month', key: 'item', track: true }, { schema: 'analytics' }),
-      ...files,
-    },
-  });
-  await project.sql(table);
-  let days = 0;
-  const build = async (change = 'select', ...argv: string[]): Promise<string[]> => {
-    await project.sql(change);
-    const { nodes } = await project.annals('build', '--at', new Date(Date.UTC(2024, 2, ++days)).toISOString(), ...argv);
-    return nodes.flatMap(({ warnings }: { warnings: string[] }) => warnings);
-  };
-  /** For each version of January, whether it replays to its own digest. */
-  const replays = async (report = 'sales'): Promise<boolean[]> => {
-    const found: boolean[] = [];
-    for (const { version, digest } of (await project.annals('versions', report, 'jan')).versions) {
-      const { stdout } = await project.cli(
-        'replay',
-        report,
-        'jan',
-        '--logic-of',
-        `${version}`,
-        '--data-of',
-        `${version}`,
-        '--json',
-      );
-      found.push(JSON.parse(stdout).digest === digest);
-    }
-    return found;
-  };
-  const keyOf = async (): Promise<unknown> =>
-    JSON.parse(
-      (
-        await project.sql(`select key from annals.batches where config ? 'input' order by committed_at desc limit 1`)
-      )[0]?.[0] ?? '',
-    );
-  return { ...project, build, replays, keyOf };
-}
+const BAG = `
+  create table app.sales (id int, month text, item text, amount int);
+  insert into app.sales values (1, 'jan', 'tea', 10), (1, 'jan', 'tea', 10), (null, 'jan', null, 5)`;
+const JANUARY = "select sum(amount) from analytics.totals where month = 'jan'";
 
 describe('a tracked report', () => {
   it('replays and explains after its source is emptied and dropped', async () => {
@@ -67,5 +25,256 @@ describe('a tracked report', () => {
     expect(await replays()).toEqual([true, true, true]);
     const { changes } = await annals('explain', 'sales', 'jan', '--from', '1', '--to', '2');
     expect(changes).toMatchObject([{ key: { item: 'tea' }, data: '5', logic: '0' }]);
+  });
+
+  it.each(DRIVERS)('counts rows without a key as a bag on %s', async (driver) => {
+    const { build, replays, keyOf, sql } = await trackedProject({}, BAG, { driver });
+    expect(await build()).toEqual([]);
+    await build('delete from app.sales where ctid = (select min(ctid) from app.sales)');
+    await build("alter table app.sales add note text; insert into app.sales values (1, 'jan', 'tea', 10, 'again')");
+    expect(await keyOf()).toEqual(['"annals_row_key"']);
+    expect(await sql('select count(*) from analytics_tracked.app__sales')).toEqual([['4']]);
+    expect(await replays()).toEqual([true, true, true]);
+  });
+
+  it('follows a key that comes, changes and goes', async () => {
+    const { build, replays, keyOf } = await trackedProject({}, BAG);
+    const keys: unknown[] = [];
+    for (const change of [
+      'create unique index by_id on app.sales (id) where false',
+      "truncate app.sales; insert into app.sales values (1, 'jan', 'tea', 1), (2, 'jan', null, 2); create unique index a on app.sales (id)",
+      "insert into app.sales values (null, 'jan', 'jam', 3); create unique index b on app.sales (month, item)",
+      'update app.sales set amount = 4; alter table app.sales add code serial primary key; drop index app.b',
+      'update app.sales set amount = 5; alter table app.sales alter code type text',
+      'update app.sales set amount = 6; alter table app.sales drop code',
+    ]) {
+      expect(await build(change)).toEqual([]);
+      keys.push(`${await keyOf()}`);
+    }
+    expect(keys).toEqual(['"annals_row_key"', '"id"', '"month","item"', '"code"', '"code"', '"annals_row_key"']);
+    expect(await replays()).toEqual(Array(6).fill(true));
+  });
+
+  it.each(['primary key', ''])('keeps odd columns exactly, with the key "%s"', async (key) => {
+    const { build, replays, sql } = await trackedProject(
+      {
+        'models/staged.sql': `select * from ${SALES}`,
+        ...totals(
+          "select 'jan' as month, id as item, staged::text as amount, mood < 'glad' as is_low from {{ ref('staged') }}",
+        ),
+      },
+      `create type app.mood as enum ('sad', 'glad'); create domain app.cents as int not null; create type app.pair as (a int, b text);
+      create table app.sales (
+        id int ${key}, "Odd ""{{ name }}" text collate "C", dbt_valid_to date, j json, p point, n numeric, f float8, mood app.mood,
+        cents app.cents, pair app.pair, list int[], span interval, code char(3), at timestamptz, cash money, bytes bytea
+      );
+      insert into app.sales values
+        (1, 'a', null, '{"a":  1}', '(1,2)', 1.5, 0, 'sad', 1, (null, null), '[0:1]={1,2}', '1 day', 'a', 'infinity', 1, '\\x00')`,
+    );
+    const changes = ['j = \'{"a":1}\'', 'n = 1.50', "f = '-0'", 'pair = null', "span = '24 hours'", "mood = 'glad'"];
+    expect(await build()).toEqual([]);
+    for (const change of changes) {
+      expect(await build(`update app.sales set ${change}`)).toEqual([]);
+      expect(await sql('select amount from analytics.totals'), change).toEqual(
+        await sql('select sales::text from app.sales'),
+      );
+    }
+    expect(await replays()).toEqual(Array(7).fill(true));
+  });
+
+  it.each([undefined, BAG])('replays each version through changes of the schema', async (table) => {
+    const { build, replays, sql } = await trackedProject(
+      {
+        'models/staged.sql': `select * from ${SALES}`,
+        ...totals(
+          "select month, item, sum(amount / 3)::text || string_agg(staged::text, '' order by id) as amount from {{ ref('staged') }} group by 1, 2",
+        ),
+      },
+      table,
+    );
+    await build();
+    const changes = [
+      "add note text default 'x'",
+      'alter amount type numeric(9, 2)',
+      'alter amount type smallint',
+      'rename note to remark',
+      'drop remark',
+      'add note int default 7',
+      "alter note drop default, alter note type date using '2024-01-01'",
+      'drop note, add note boolean',
+    ];
+    for (const change of changes) {
+      expect(await build(`drop view analytics.staged; alter table app.sales ${change}`), change).toEqual([]);
+      expect(await sql('select amount from analytics.totals order by 1'), change).toEqual(
+        await sql(
+          "select sum(amount / 3)::text || string_agg(sales::text, '' order by id) from app.sales group by month, item order by 1",
+        ),
+      );
+    }
+    const found = await replays();
+    expect(found.length).toBeGreaterThan(6);
+    expect(found).not.toContain(false);
+  });
+
+  it('never casts a value that the source no longer has', async () => {
+    const { build, replays, cli, sql } = await trackedProject({
+      'models/staged.sql': `select * from ${SALES} where 100 / amount > 0`,
+    });
+    await sql('update app.sales set amount = 0 where id = 1');
+    expect((await cli('build', '--at', '2024-01-01')).status).toBe(1);
+    await build('update app.sales set amount = 1 where id = 1');
+    expect(await replays()).toEqual([true]);
+  });
+
+  it('tracks an incremental model by its unique_key, and has the indexes of its inputs', async () => {
+    const { build, replays, keyOf, sql, annals } = await trackedProject({
+      'models/staged.sql': `{{ config(materialized='incremental', unique_key='id', indexes=[{'columns': ['item']}]) }}
+        select *, now() as loaded from ${SALES}`,
+    });
+    await build();
+    await build('delete from app.sales where id = 2; update app.sales set amount = 11 where id = 1');
+    await build('select', '--full-refresh');
+    expect(await keyOf()).toEqual(['"id"']);
+    expect(await replays()).toEqual([true, true, true]);
+    expect((await annals('explain', 'sales', 'jan')).causes).toMatchObject([{ input: 'staged', key: { id: '2' } }]);
+    const indexes =
+      "select count(*) from pg_indexes where schemaname = 'analytics_tracked' and indexdef like '%(item)'";
+    expect(await sql(indexes)).toEqual([['1']]);
+  });
+
+  it('explains the first change after the line was added', async () => {
+    const { build, write, cli, annals } = await trackedProject(
+      salesReport({ period: 'month', key: 'item' }, { schema: 'analytics' }),
+    );
+    await build();
+    await build('update app.sales set amount = 11 where id = 1');
+    expect((await cli('replay', 'sales', 'jan', '2')).stderr).toContain(
+      'add this line to the report in annals.yml:\n\n  track: true',
+    );
+    write(salesReport({ period: 'month', key: 'item', track: true }, { schema: 'analytics' }));
+    await build();
+    await build('update app.sales set amount = 13 where id = 1');
+    expect(await annals('explain', 'sales', 'jan')).toMatchObject({ from: { version: 2 }, changes: [{ data: '2' }] });
+    expect((await cli('replay', 'sales', 'jan', '1')).stderr).toContain('The report has track: true');
+    await annals('verify');
+  });
+
+  it('is archived, verified and restored, and stays off the pages', async () => {
+    const { build, replays, sql, annals, root } = await trackedProject();
+    await build("alter table app.sales add email text default 'ann@example.com'");
+    await build('update app.sales set amount = 11 where id = 1');
+    await annals('site');
+    const pages = readdirSync(join(root, '.annals/site'), { recursive: true, withFileTypes: true }).filter((one) =>
+      one.isFile(),
+    );
+    expect(pages.filter((page) => readFileSync(join(page.parentPath, page.name), 'utf8').includes('ann@'))).toEqual([]);
+
+    await sql('drop schema annals, analytics, analytics_history, analytics_tracked cascade');
+    await annals('restore');
+    await annals('verify');
+    expect(await build('update app.sales set amount = 12 where id = 1')).toEqual([]);
+    expect(await replays()).toEqual([true, true, true]);
+  });
+
+  it('says in doctor what it will store, and stores nothing there or in a dry run', async () => {
+    const { cli, sql, annals } = await trackedProject();
+    expect((await cli('doctor')).stdout).toMatch(
+      /tracked app.sales: For sales, analytics_tracked.app__sales and the archive .* 3 rows .* id, month, item, amount. Its key is id./,
+    );
+    expect((await annals('build', '--dry-run')).nodes).toContainEqual(
+      expect.objectContaining({ kind: 'tracked', opened: 3 }),
+    );
+    expect(await sql("select from pg_namespace where nspname = 'analytics_tracked'")).toEqual([]);
+  });
+});
+
+describe('a version that could not be tracked', () => {
+  it.each([
+    ['a column with a name of ours', {}, 'alter table app.sales add annals_valid_to int', 'app.sales was not tracked'],
+    [
+      'a system column',
+      { 'models/staged.sql': `select *, xmin::text as stamp from ${SALES}` },
+      'select',
+      'cannot read the tracked rows',
+    ],
+    [
+      'a pre-hook',
+      totals(`{{ config(pre_hook='update app.sales set amount = amount + 1') }} ${SUMS}`),
+      'update app.sales set amount = amount - 1',
+      'A pre-hook of totals',
+    ],
+    [
+      'a hook upstream',
+      {
+        'models/staged.sql': `{{ config(post_hook="update {{ source('app', 'sales') }} set amount = amount + 1") }} select * from ${SALES}`,
+      },
+      'update app.sales set amount = amount - 1',
+      'A hook of staged',
+    ],
+  ])('is right, and says why: %s', async (_name, files, change, why) => {
+    const { build, sql, cli } = await trackedProject(files);
+    const warnings = await build(change, '--warn-error', '--fail-fast');
+    expect(warnings.at(-1)).toMatch(new RegExp(`The new versions of sales cannot be replayed. .*${why}`));
+    expect(await sql(JANUARY)).toEqual([['30']]);
+    expect(await cli('replay', 'sales', 'jan', '1')).toMatchObject({ status: 1, stderr: expect.stringContaining(why) });
+  });
+
+  it('is followed by tracked ones once a lost table is restored', async () => {
+    const { build, sql, annals, replays } = await trackedProject();
+    await build();
+    await sql('drop table analytics_tracked.app__sales');
+    expect((await build('update app.sales set amount = 11 where id = 1')).join()).toContain('annals restore');
+    await annals('restore');
+    expect(await build()).toEqual([]);
+    expect(await replays()).toEqual([true, true]);
+  });
+});
+
+describe('erasing from a tracked input', () => {
+  const erase = (...argv: string[]) => ['erase', ...argv, '--reason', 'request', '--yes'];
+
+  it('is named by the erasure of a snapshot of the same source, and leaves the figures alone', async () => {
+    const { build, annals, sql } = await trackedProject(
+      snapshotOf('sales', { unique_key: 'id', strategy: 'check', check_cols: 'all' }),
+    );
+    await build();
+    expect((await annals(...erase('sales_snapshot', '1'))).remains).toEqual([{ name: 'app.sales', kind: 'tracked' }]);
+    const { remains, unreplayable } = await annals(...erase('app.sales', '1'));
+    expect(remains).toContainEqual({ name: 'sales_snapshot', kind: 'snapshot' });
+    expect(unreplayable).toHaveLength(2);
+
+    await build('update app.sales set amount = amount + 1');
+    expect(await sql('select count(*) from analytics_tracked.app__sales where id = 1')).toEqual([['0']]);
+    expect(await sql(JANUARY)).toEqual([['32']]);
+    expect((await annals('replay', 'sales', 'feb', '2')).reproduces).toBe(2);
+    await annals('verify');
+  });
+
+  it('finds the rows of a bag by a column', async () => {
+    const { build, annals, cli, sql } = await trackedProject({}, BAG);
+    await build();
+    expect((await cli(...erase('app.sales', '1'))).stderr).toContain('--match');
+    expect(await annals(...erase('app.sales', 'tea', '--match', 'item'))).toMatchObject({ keys: 2, versions: 2 });
+    await build('update app.sales set amount = 6 where id is null');
+    expect(await sql('select distinct item from analytics_tracked.app__sales')).toEqual([[null]]);
+    expect(await sql(JANUARY)).toEqual([['26']]);
+  });
+});
+
+describeWithServer('tracking beside a writer', () => {
+  it.each(['table', 'view'])('gives versions of a %s that replay to their own digests', async (materialized) => {
+    const project = await trackedProject(totals(SUMS, materialized));
+    const write = await neighbour(project);
+    let isWriting = true;
+    const writing = (async () => {
+      while (isWriting) await write('update app.sales set amount = amount + 1; select pg_sleep(0.005)');
+    })();
+    try {
+      for (let round = 0; round < 3; round++) expect(await project.build()).toEqual([]);
+    } finally {
+      isWriting = false;
+      await writing;
+    }
+    expect(await project.replays()).toEqual([true, true, true]);
   });
 });
