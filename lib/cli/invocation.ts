@@ -34,6 +34,7 @@ export class Invocation {
   readonly root: string;
   readonly status: StatusLine;
   readonly #given: Partial<Stores>;
+  readonly #beforeClose: (() => Promise<void>)[] = [];
   /** The command line, as templates see it. */
   readonly #args: () => DataMap;
   #profile: Promise<Profile | undefined> | undefined;
@@ -199,9 +200,15 @@ export class Invocation {
     return error;
   }
 
+  beforeClose(task: () => Promise<void>): void {
+    this.#beforeClose.push(task);
+  }
+
   async close(): Promise<void> {
     this.status.clear();
     const database = await this.#database?.catch(() => undefined);
+    // What is left behind goes with a later run.
+    for (const task of this.#beforeClose) await task().catch(() => undefined);
     await database?.close();
     (await this.#stack?.catch(() => undefined))?.close();
   }

@@ -8,11 +8,13 @@ export async function templateHost(
   command: string,
   { fullRefresh = false, empty = false } = {},
 ): Promise<HostOutsideRun> {
-  return hostOutsideRun(await invocation.project(), await invocation.database(), {
+  const host = await hostOutsideRun(await invocation.project(), await invocation.database(), {
     command,
     at: await invocation.at(),
     fullRefresh,
     empty,
     log: (message) => invocation.say(printable(message)),
   });
+  invocation.beforeClose(host.end);
+  return host;
 }

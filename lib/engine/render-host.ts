@@ -7,6 +7,7 @@ import type { RenderHost } from '../project/rendering.js';
 import { secretsOf } from '../project/secrets/secrets.js';
 import type { NodeContext } from './context.js';
 import { runTemplateQuery } from './template-query.js';
+import { TemplateSession } from './template-session.js';
 import type { UserStatement } from './user-sql.js';
 import { withVisibleColumns } from './visible-columns.js';
 
@@ -38,6 +39,7 @@ export function renderHost(
   const secrets = secretsOf(context.project);
   const seen = new Map<string, Target>();
   const warnings: string[] = [];
+  let session = new TemplateSession(run.id);
   const look = async (relation: Relation): Promise<Target> => {
     const target = seen.get(qualified(relation).text) ?? (await describeRelationNow(database, relation));
     seen.set(qualified(relation).text, target);
@@ -62,7 +64,13 @@ export function renderHost(
     runQuery: async (query) => {
       const { sql } = await toSend({ sql: query, locate: () => ({ file: '' }) });
       seen.clear();
-      return runTemplateQuery(context, sql);
+      return runTemplateQuery(context, sql, session);
+    },
+    session: {
+      start: () => {
+        session = new TemplateSession(run.id);
+      },
+      setup: () => session.setup,
     },
     columnsOf: async (relation) => (await columnsOf(relation)).filter((column) => !isOwnColumn(column)),
     kindOf: async (relation) => {

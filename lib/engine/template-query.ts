@@ -5,20 +5,31 @@ import { isText } from '../history/column-types.js';
 import { hasMarker } from '../project/secrets/markers.js';
 import { type Secrets, secretsOf } from '../project/secrets/secrets.js';
 import type { NodeContext } from './context.js';
+import type { TemplateSession } from './template-session.js';
 import { needsNoTransaction } from './user-sql.js';
 
 type QueryContext = Pick<NodeContext, 'project' | 'database' | 'settings'> & { readonly dryRun?: boolean };
 
 const COMMIT = /^(commit|end)(\s+(work|transaction))?$/i;
 
-/** What `run_query` and `statement` send. It is one transaction, unless it commits midway or needs to be in none. */
-export async function runTemplateQuery(context: QueryContext, script: string): Promise<Table> {
+/**
+ * What `run_query` and `statement` send. It is one transaction, unless it commits midway or needs to be in none.
+ * Without a `session`, nothing lasts until the next one.
+ */
+export async function runTemplateQuery(
+  context: QueryContext,
+  script: string,
+  session?: TemplateSession,
+): Promise<Table> {
   const { database, settings, dryRun } = context;
   const secrets = secretsOf(context.project);
   let result: Table = { columns: [], rows: [] };
   const pending: string[] = [];
   const commit = async (): Promise<void> => {
-    if (pending.length > 0) result = await database.execute(pending.splice(0), { settings });
+    const statements = pending.splice(0);
+    if (statements.length === 0) return;
+    result = await (session?.execute(database, statements, { settings, secrets }) ??
+      database.execute(statements, { settings }));
   };
   try {
     for (const { text } of splitStatements(await secrets.reveal(script))) {

@@ -7,6 +7,7 @@ import { isNotInFuture } from './clocks.js';
 import { forgetHooksRun } from './hooks-run.js';
 import { queryJson, readJson } from './json-queries.js';
 import type { ScopeName } from './scopes.js';
+import { forgetTemporary } from './temporary-objects.js';
 
 export const runSchema = z.object({
   id: z.string(),
@@ -70,7 +71,7 @@ export function clockInFuture(what: string): UsageError {
 
 export async function finishRun(database: Database, run: Run, status: 'success' | 'error'): Promise<void> {
   await database.query(sql`
-    with forgotten as (${forgetHooksRun(run.id)})
+    with forgotten as (${forgetHooksRun(run.id)}), dropped as (${forgetTemporary(run.id)})
     update annals.runs set status = ${status}, finished_at = clock_timestamp()
     where id = ${run.id}::uuid and status = 'running'`);
 }

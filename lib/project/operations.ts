@@ -1,12 +1,14 @@
+import { isDeepStrictEqual } from 'node:util';
 import { UsageError } from '../errors.js';
 import { didYouMean } from '../files/text/suggest.js';
 import { callMacro, str } from '../jinja/index.js';
 import { DBT, MacroLibrary } from './context/macro-library.js';
-import { isEphemeral } from './context/node-members.js';
+import { isEphemeral, modelValue } from './context/node-members.js';
 import { resultsValue } from './context/results.js';
 import { operationContext } from './context/run-contexts.js';
 import { own, toData } from './data.js';
 import type { Hook, Manifest } from './manifest.js';
+import type { Members } from './python/objects.js';
 import { valueWithTimes } from './python/yaml-times.js';
 import type { NodeOutcome, RenderedSql, RenderHost } from './rendering.js';
 import { isTest } from './unit-test.js';
@@ -28,11 +30,18 @@ export async function renderRunHook(
   const schemas = [...new Set(built.map(({ node }) => node.relation.schema))];
   const context = operationContext(manifest, hook.package ?? manifest.project, host, {
     results: resultsValue(manifest, outcomes, host.database),
+    ...hookMembers(manifest, hook, host),
     schemas,
     database_schemas: schemas.map((schema) => [host.database, schema]),
   });
   const { text, locate } = await context.render(hook.template);
   return { sql: text, locate };
+}
+
+/** dbt makes a node of each hook. */
+function hookMembers(manifest: Manifest, { template }: Hook, host: RenderHost): Members {
+  const node = manifest.shownNodes?.find((shown) => isDeepStrictEqual(shown.template, template));
+  return node ? { model: modelValue(node, host.database), this: null } : {};
 }
 
 /** Calls a macro by its name or by `package.name`, and gives what it printed or returned. */

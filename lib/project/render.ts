@@ -2,7 +2,7 @@ import { sha256 } from '../files/text/hash.js';
 import { str } from '../jinja/index.js';
 import { DBT } from './context/macro-library.js';
 import { isEphemeral, relationValueOf } from './context/node-members.js';
-import { nodeContext, type RenderableNode } from './context/run-contexts.js';
+import { compiledMembers, nodeContext, type RenderableNode } from './context/run-contexts.js';
 import type { TemplateContext } from './context/template-context.js';
 import { own } from './data.js';
 import { databaseOf } from './databases.js';
@@ -11,6 +11,7 @@ import type { Hook, Manifest, ModelNode, ProjectNode, SeedNode, Template, TestNo
 import { refuseFaulty } from './node-fault.js';
 import { PostHookGuard } from './post-hook-guard.js';
 import type { RenderedHook, RenderedNode, RenderedSql, RenderHost } from './rendering.js';
+import { sessionSetup, withSessionSetup } from './session-setup.js';
 import { withStoredNames } from './stored-names.js';
 
 /** Renders a node's query, with its ephemeral parents inlined, and then its hooks. */
@@ -18,6 +19,7 @@ export async function renderNode(manifest: Manifest, node: RenderableNode, host:
   const ctes = new Map<string, Cte>();
   const authored: unknown[] = [];
   const guard = new PostHookGuard(host, node.relation);
+  host.session?.start();
 
   async function renderQuery(current: RenderableNode): Promise<{ query: RenderedSql; context: TemplateContext }> {
     refuseFaulty(current);
@@ -51,9 +53,11 @@ export async function renderNode(manifest: Manifest, node: RenderableNode, host:
   const whole = withCtes(query, [...ctes.values()]);
   if (node.kind !== 'seed')
     host.onCompiled?.(node.id, { sql: whole.sql, ms: Math.round(performance.now() - startedAt) });
+  context.add(compiledMembers(manifest, node, host, whole.sql));
+  const preHooks = node.kind === 'test' ? [] : await renderHooks(node.preHooks, context);
   return {
     ...whole,
-    preHooks: node.kind === 'test' ? [] : await renderHooks(node.preHooks, context),
+    preHooks: [...sessionSetup(host, { file: node.path }), ...preHooks],
     ...(await renderPostHooks(node.kind === 'test' ? [] : node.postHooks, context, guard)),
     inputs: [...inputsOf(manifest, node, new Set())],
     templateHash: sha256(JSON.stringify(authored, (_, part) => part?.$time ?? part)),
@@ -71,7 +75,7 @@ export async function renderPostHooksAgain(
   const early = node.postHooks.slice(0, node.postHooks.length - later);
   return {
     postHooks: await renderHooks(early, context),
-    laterHooks: node.postHooks.slice(early.length).map((hook) => () => renderHook(hook, context)),
+    laterHooks: node.postHooks.slice(early.length).map((hook) => () => renderLaterHook(hook, context, host)),
   };
 }
 
@@ -82,6 +86,10 @@ async function renderSql(template: Template, context: TemplateContext): Promise<
 
 async function renderHook({ template, transaction }: Hook, context: TemplateContext): Promise<RenderedHook> {
   return { ...(await renderSql(template, context)), transaction };
+}
+
+async function renderLaterHook(hook: Hook, context: TemplateContext, host: RenderHost): Promise<RenderedHook> {
+  return withSessionSetup(await renderHook(hook, context), host);
 }
 
 async function renderHooks(hooks: readonly Hook[], context: TemplateContext): Promise<RenderedHook[]> {
@@ -106,7 +114,7 @@ async function renderPostHooks(
   }
   return {
     postHooks: rendered.filter(({ sql }) => sql.trim() !== ''),
-    laterHooks: hooks.slice(rendered.length).map((hook) => () => renderHook(hook, context)),
+    laterHooks: hooks.slice(rendered.length).map((hook) => () => renderLaterHook(hook, context, guard.host)),
   };
 }
 

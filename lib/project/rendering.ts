@@ -29,6 +29,12 @@ export interface RenderHost {
   /** Default: those of the process's environment. */
   readonly secrets?: Secrets;
   runQuery(sql: string): Promise<Table>;
+  /** The settings and temporary objects that `runQuery` has made. Each node starts without any. */
+  readonly session?: {
+    start(): void;
+    /** The statements that give them to another transaction. */
+    setup(): readonly string[];
+  };
   /** Without annals' own columns; empty when the relation does not exist. */
   columnsOf(relation: Relation): Promise<readonly Column[]>;
   kindOf(relation: Relation): Promise<RelationKind | undefined>;

@@ -5,6 +5,7 @@ import { sql } from '../database/sql.js';
 import type { NodeContext } from '../engine/context.js';
 import { type HostContext, type NodeHost, renderHost } from '../engine/render-host.js';
 import { migrate } from '../ledger/migrate.js';
+import { forgetTemporary } from '../ledger/temporary-objects.js';
 import type { Project } from '../project/manifest.js';
 import { secretsOf } from '../project/secrets/secrets.js';
 import { databaseOfTarget } from './disposable-stores.js';
@@ -13,6 +14,8 @@ import { withScopeZone } from './scope-zone.js';
 
 export interface HostOutsideRun extends NodeHost {
   readonly context: HostContext;
+  /** Drops the temporary tables that its templates made. */
+  end(): Promise<void>;
 }
 
 /** The database for templates that no run records, as under `compile`. */
@@ -41,6 +44,7 @@ export async function hostOutsideRun(
   return {
     ...renderHost(context),
     context,
+    end: async () => void (await database.query(forgetTemporary(context.run.id))),
     log: (message, level) => (level === 'debug' ? undefined : options.log(secretsOf(project).hide(message))),
   };
 }

@@ -9,6 +9,7 @@ import type { Entry } from '../ledger/entries.js';
 import { named, run } from '../ledger/steps.js';
 import type { Hook, Manifest } from '../project/manifest.js';
 import { renderRunHook } from '../project/operations.js';
+import { withSessionSetup } from '../project/session-setup.js';
 import { outcomesOf } from './outcomes.js';
 
 interface RunHook {
@@ -34,8 +35,9 @@ export function runRunHook(
   const task = { id, name, kind: 'operation', relation: { schema: manifest.target.schema, name } };
   return execute(task, context, async (attempt) => {
     const outcomes = ended.length > 0 ? await outcomesOf(context, ended) : [];
-    const rendered = await renderRunHook(manifest, hook, renderHost(context), outcomes);
-    const hooks = [{ sql: rendered.sql, locate: (at: number) => rendered.locate(at), transaction: hook.transaction }];
+    const host = renderHost(context);
+    const rendered = await renderRunHook(manifest, hook, host, outcomes);
+    const hooks = [withSessionSetup({ ...rendered, transaction: hook.transaction }, host)];
     if (attempt === 1) await runPreHooksOnce(context, id, hooks);
     const statements = hooksInTransaction(hooks);
     return {

@@ -1,6 +1,7 @@
 import { qualified, raw, type Sql, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { type Ending, execute, inputsOf } from '../../engine/execute.js';
+import { hooksInTransaction } from '../../engine/hooks.js';
 import { materialize } from '../../engine/materialize.js';
 import { renderHost } from '../../engine/render-host.js';
 import { replaceTable, replaceView } from '../../engine/replace.js';
@@ -31,7 +32,13 @@ function runWithoutStoring(node: Test, context: NodeContext): Promise<Ending> {
     const rendered = await renderNode(manifest, node, host);
     const query = await host.toSend(onlyQuery(rendered));
     return {
-      steps: countFailures(node, sql`(${limited(node, raw(query.sql))})`),
+      steps: [
+        ...named(
+          'restore what its templates made',
+          hooksInTransaction(rendered.preHooks).map((setup) => run(raw(setup.sql))),
+        ),
+        ...countFailures(node, sql`(${limited(node, raw(query.sql))})`),
+      ],
       inputs: inputsOf(manifest, rendered.inputs),
       explain: (failure) => explainFailure(context, query, failure),
     };

@@ -1,5 +1,14 @@
-import { qualified, quoteIdent, sql } from '../../database/sql.js';
-import { type HostFunction, str, TemplateFault, Tuple, Undefined, type Value } from '../../jinja/index.js';
+import { qualified, quoteIdent, type Relation, sql } from '../../database/sql.js';
+import {
+  Dict,
+  type HostFunction,
+  iterate,
+  str,
+  TemplateFault,
+  Tuple,
+  Undefined,
+  type Value,
+} from '../../jinja/index.js';
 import { type Argument, asText, define, isNone, type Members, Module } from '../python/objects.js';
 import type { RenderHost } from '../rendering.js';
 import { columnClass, columnValue } from './column.js';
@@ -23,14 +32,30 @@ export function databaseMembers(host: RenderHost | undefined, dispatch: HostFunc
     await host?.runQuery(statement);
     return null;
   };
+  /** A relation without a schema is one of the node's temporary ones, as from `make_temp_relation`. */
+  const temporaryKind = async (name: string): Promise<string | undefined> => {
+    const found = await host?.runQuery(
+      sql`
+        select case relkind when 'v' then 'view' else 'table' end
+        from pg_class where (relnamespace, relname) = (pg_my_temp_schema(), ${name})`.text,
+    );
+    return found?.rows[0]?.[0] ?? undefined;
+  };
   const find = async (value: RelationValue): Promise<RelationValue | null> => {
+    const { schema, name } = value.relation;
+    if (!schema) return temporaryKind(name).then((type) => (type ? value.with({ type }) : null));
     const kind = await host?.kindOf(value.relation);
     return host && kind ? RelationValue.of(host.database, value.relation, kind) : null;
   };
   const findByName = (schema: Argument, name: Argument): Promise<RelationValue | null> | null =>
     isNone(schema) || isNone(name) ? null : find(RelationValue.of('', { schema: str(schema), name: str(name) }));
-  const columnsOf = async (value: Argument): ReturnType<RenderHost['columnsOf']> =>
-    host ? host.columnsOf(asRelation(value).relation) : [];
+  const columnsOf = async (value: Argument): ReturnType<RenderHost['columnsOf']> => {
+    if (!host) return [];
+    const { relation } = asRelation(value);
+    if (relation.schema) return host.columnsOf(relation);
+    if (!(await temporaryKind(relation.name))) return [];
+    return (await host.runQuery(`select * from ${nameOf(relation)} limit 0`)).columns;
+  };
   const change = (name: string, statement: (relation: RelationValue, kind: string) => string): HostFunction =>
     define(name, ['relation'], async ([value]) => {
       const found = host && (await find(asRelation(value)));
@@ -78,15 +103,12 @@ export function databaseMembers(host: RenderHost | undefined, dispatch: HostFunc
     create_schema: onSchema('create_schema', (schema) => `create schema if not exists ${schema}`),
     // Unlike dbt's, these do not cascade: what depends on the object may be history, or someone else's.
     drop_schema: onSchema('drop_schema', (schema) => `drop schema if exists ${schema}`),
-    drop_relation: change(
-      'drop_relation',
-      ({ relation }, kind) => `drop ${kind} if exists ${qualified(relation).text}`,
-    ),
-    truncate_relation: change('truncate_relation', ({ relation }) => `truncate table ${qualified(relation).text}`),
+    drop_relation: change('drop_relation', ({ relation }, kind) => `drop ${kind} if exists ${nameOf(relation)}`),
+    truncate_relation: change('truncate_relation', ({ relation }) => `truncate table ${nameOf(relation)}`),
     rename_relation: define('rename_relation', ['from_relation', 'to_relation'], ([from, to]) => {
       if (!host) return null;
       const name = quoteIdent(asRelation(to).relation.name);
-      return run(`alter table ${qualified(asRelation(from).relation).text} rename to ${name}`);
+      return run(`alter table ${nameOf(asRelation(from).relation)} rename to ${name}`);
     }),
     ...Object.fromEntries(UNSUPPORTED.map((name) => [name, unsupported(name)])),
   };
@@ -94,6 +116,8 @@ export function databaseMembers(host: RenderHost | undefined, dispatch: HostFunc
   return {
     adapter: new Module('adapter', adapter),
     api: new Module('api', { Relation: relationClass, Column: columnClass }),
+    column: columnClass,
+    sql_now: 'now()',
     load_relation: loadRelation,
     load_cached_relation: loadRelation,
     run_query: define('run_query', ['sql'], ([statement]) => tableOf(statement)),
@@ -106,8 +130,21 @@ export function databaseMembers(host: RenderHost | undefined, dispatch: HostFunc
         return '';
       },
     ),
+    store_result: define(
+      'store_result',
+      ['name', 'response', 'agate_table?'],
+      ([name, response = null, table = null]) => {
+        const data = isNone(table) ? [] : [...iterate(table)].map((row) => new Tuple([...iterate(row)]));
+        results.set(str(name ?? ''), new Dict(Object.entries({ response, table, data })));
+        return '';
+      },
+    ),
     load_result: define('load_result', ['name'], ([name]) => results.get(str(name ?? '')) ?? null),
   };
+}
+
+function nameOf({ schema, name }: Relation): string {
+  return qualified({ schema: schema || 'pg_temp', name }).text;
 }
 
 function catalogMembers(host: RenderHost | undefined): Members {

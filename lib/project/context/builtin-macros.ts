@@ -1,3 +1,5 @@
+import { RELATION_MACROS } from './relation-macros.js';
+
 /**
  * The `dbt` namespace for PostgreSQL: a signature and a body for each macro. A call goes through dispatch, so a
  * project's `postgres__x` or `default__x` replaces the body. They are text here so that a bundle needs no files.
@@ -16,12 +18,31 @@ export const DBT_MACROS: Readonly<Record<string, string>> = {
   'current_timestamp_in_utc_backcompat()': "(current_timestamp at time zone 'utc')::timestamp",
   'snapshot_get_time()': 'now()::timestamp without time zone',
   'date(year, month, day)': `to_date('{{ modules.datetime.date(year, month, day) }}', 'YYYY-MM-DD')`,
+  'snapshot_string_as_time(timestamp)': "'{{ timestamp }}'::timestamp without time zone",
+  'py_current_timestring()': "{{ return(modules.datetime.datetime.now().strftime('%Y%m%d%H%M%S%f')) }}",
+  'convert_datetime(date_str, date_fmt)':
+    '{{ return(modules.datetime.datetime.strptime(date_str.strip(), date_fmt)) }}',
+  "dates_in_range(start_date_str, end_date_str=none, in_fmt='%Y%m%d', out_fmt='%Y%m%d')": `
+    {%- set first = dbt.convert_datetime(start_date_str, in_fmt) -%}
+    {%- set last = first if end_date_str is none else dbt.convert_datetime(end_date_str, in_fmt) -%}
+    {%- if last < first %}{{ exceptions.raise_compiler_error('The range starts at ' ~ first ~ ', after its end, ' ~ last ~ '.') }}{% endif -%}
+    {%- set days = [] -%}
+    {%- for step in range((last - first).days + 1) -%}
+      {%- set day = first + modules.datetime.timedelta(step) -%}
+      {%- do days.append(day.strftime(out_fmt) if out_fmt else day) -%}
+    {%- endfor -%}
+    {{ return(days) }}`,
+  "partition_range(raw_partition_date, date_fmt='%Y%m%d')": `
+    {%- set ends = (raw_partition_date ~ '').split(',') -%}
+    {%- if ends | length > 2 %}{{ exceptions.raise_compiler_error(raw_partition_date ~ ' must be one date, or two with a comma between.') }}{% endif -%}
+    {{ return(dbt.dates_in_range(ends[0], ends[-1], date_fmt)) }}`,
   'date_trunc(datepart, date)': "date_trunc('{{ datepart }}', {{ date }})",
   'dateadd(datepart, interval, from_date_or_timestamp)': `
     {%- set step = '3 month' if datepart | lower == 'quarter' else '1 ' ~ datepart -%}
     ({{ from_date_or_timestamp }} + interval '{{ step }}' * ({{ interval }}))`,
   'last_day(date, datepart)': `
     cast({{ dbt.dateadd(datepart, 1, dbt.date_trunc(datepart, date)) }} - interval '1 day' as date)`,
+  'default_last_day(date, datepart)': '{{ dbt.default__last_day(date, datepart) }}',
   // It counts the boundaries crossed. Weeks start on Sunday, and 0001-01-07 was one.
   'datediff(first_date, second_date, datepart)': `
     {%- set part = datepart | lower -%}
@@ -59,6 +80,8 @@ export const DBT_MACROS: Readonly<Record<string, string>> = {
   'cast_bool_to_text(field)': 'cast({{ field }} as TEXT)',
   'concat(fields)': "{{ fields | join(' || ') }}",
   'hash(field)': 'md5(cast({{ field }} as TEXT))',
+  'snapshot_hash_arguments(args)': `
+    md5({% for part in args %}coalesce(({{ part }})::varchar, ''){{ " || '|' || " if not loop.last }}{% endfor %})`,
   'length(expression)': 'length({{ expression }})',
   'position(substring_text, string_text)': 'position({{ substring_text }} in {{ string_text }})',
   'replace(field, old_chars, new_chars)': 'replace({{ field }}, {{ old_chars }}, {{ new_chars }})',
@@ -96,39 +119,7 @@ export const DBT_MACROS: Readonly<Record<string, string>> = {
     {%- endif -%}`,
   'generate_database_name(custom_database_name=none, node=none)': '{{ custom_database_name or target.database }}',
 
-  'get_columns_in_relation(relation)': '{{ return(adapter.get_columns_in_relation(relation)) }}',
-  'get_columns_in_query(select_sql)': `
-    {%- set found = run_query('select * from (' ~ select_sql ~ '\\n) as described limit 0') -%}
-    {{ return(found.column_names | list if execute else []) }}`,
-  'get_empty_subquery_sql(select_sql, select_sql_header=none)': `
-    {{ select_sql_header or '' }} select * from ({{ select_sql }}
-    ) as described limit 0`,
-  'get_quoted_csv(column_names)': `
-    {%- for name in column_names %}{{ adapter.quote(name) }}{{ ', ' if not loop.last }}{% endfor -%}`,
-  'list_schemas(database)': "{{ return(run_query('select nspname from pg_namespace')) }}",
-  'check_schema_exists(information_schema, schema)': `
-    {%- set name = dbt.string_literal(dbt.escape_single_quotes(schema)) -%}
-    {{ return(run_query('select count(*) from pg_namespace where nspname = ' ~ name)) }}`,
-  "make_temp_relation(base_relation, suffix='__dbt_tmp')": `
-    {%- set name = base_relation.identifier[:63 - suffix | length] ~ suffix -%}
-    {{ return(api.Relation.create(identifier=name)) }}`,
-  "create_table_as(temporary, relation, compiled_code, language='sql')": `
-    create {{ 'temporary ' if temporary }}table {{ relation }} as (
-      {{ compiled_code }}
-    );`,
-  'create_view_as(relation, sql)': `
-    create view {{ relation }} as (
-      {{ sql }}
-    );`,
-  'get_or_create_relation(database, schema, identifier, type)': `
-    {%- set found = adapter.get_relation(database, schema, identifier) -%}
-    {{ return((found is not none, found or api.Relation.create(database, schema, identifier, type))) }}`,
-  'rename_relation(from_relation, to_relation)': '{% do adapter.rename_relation(from_relation, to_relation) %}',
-  'drop_schema(relation)': '{% do adapter.drop_schema(relation) %}',
-  'create_schema(relation)': '{% do adapter.create_schema(relation) %}',
-  'drop_relation(relation)': '{% do adapter.drop_relation(relation) %}',
-  'drop_relation_if_exists(relation)': '{% if relation %}{% do adapter.drop_relation(relation) %}{% endif %}',
-  'truncate_relation(relation)': '{% do adapter.truncate_relation(relation) %}',
+  ...RELATION_MACROS,
 
   'set_sql_header(config)': "{% do config.set('sql_header', caller()) %}",
   'make_hook_config(sql, inside_transaction)': "{{ tojson({'sql': sql, 'transaction': inside_transaction}) }}",

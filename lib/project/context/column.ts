@@ -33,6 +33,7 @@ class ColumnValue extends HostObject {
       quoted: quoteIdent(this.name),
       dtype: this.dtype,
       data_type: this.dataType(),
+      expanded_data_type: this.dataType(),
       char_size: this.size,
       numeric_precision: this.precision,
       numeric_scale: this.scale,

@@ -1,5 +1,6 @@
 import type { Value } from '../../jinja/index.js';
-import { type DataMap, toValue } from '../data.js';
+import { type DataMap, mapOf, toData, toValue } from '../data.js';
+import type { ProjectFlags } from '../flags.js';
 import { PartialRecord } from '../python/objects.js';
 import { valueWithTimes } from '../python/yaml-times.js';
 
@@ -31,6 +32,16 @@ const DEFAULTS: DataMap = {
   printer_width: 80,
   log_format: 'default',
   log_level: 'info',
+  include_saved_query: false,
+  export_saved_queries: false,
+  upload_to_artifacts_ingest_api: false,
+  require_all_warnings_handled_by_warn_error: false,
+  require_explicit_package_overrides_for_builtin_materializations: true,
+  require_generic_test_arguments_property: true,
+  require_ref_searches_node_package_before_root: false,
+  skip_nodes_if_on_run_start_fails: false,
+  source_freshness_run_project_hooks: true,
+  validate_macro_args: false,
 };
 
 /** dbt leaves these out of `invocation_args_dict` unless they are set. */
@@ -43,6 +54,12 @@ const FLAGS =
 
 /** These describe dbt's own files, logs and switches of behaviour, or a command line where there was none. */
 const LACKING = /^(?:log_|require_|state_modified_|use_|show)|_(?:dir|path|command|diff|hooks|args|fails|debugging)$/i;
+
+/** The flags that the project or the environment sets. */
+export function flagsData(flags: ProjectFlags | undefined): DataMap {
+  const set = Object.entries(flags ?? {}).filter(([, value]) => value !== undefined && value !== null);
+  return mapOf(toData(Object.fromEntries(set), 'plain'));
+}
 
 /** `invocation_args_dict` and `flags`, from the arguments that were given under dbt's names. */
 export function invocationValues(given: DataMap): { invocation_args_dict: Value; flags: Value } {

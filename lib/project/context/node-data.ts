@@ -58,13 +58,15 @@ export function nodeData(node: ShownNode, database: string): DataMap {
     return {
       ...common,
       unrendered_database: node.database ?? null,
-      unrendered_schema: relation.fields.schema,
       identifier: relation.fields.identifier,
       ...ofTable,
       ...properties,
       config: { ...config, ...ofTable },
     };
   }
+  // dbt lists what a generic test is declared on after the nodes that its arguments name.
+  const inOrder = (items: readonly Data[]): readonly Data[] =>
+    properties.attached_node ? [...items.slice(1), ...items.slice(0, 1)] : items;
   const code = node.template?.text.trim() ?? '';
   return {
     ...common,
@@ -89,8 +91,22 @@ export function nodeData(node: ShownNode, database: string): DataMap {
     ...(kind === 'model' && { ...OF_MODEL, access: config.access ?? null }),
     ...properties,
     ...(kind === 'model' && { constraints: constraintsData(properties.constraints, { columns: [] }) }),
-    depends_on: { macros: [], ...mapOf(properties.depends_on), nodes: node.dependsOn },
+    ...(typeof properties.deprecation_date === 'string' && { deprecation_date: asTime(properties.deprecation_date) }),
+    ...(kind === 'test' && { refs: inOrder(listOf(properties.refs)) }),
+    depends_on: { macros: [], ...mapOf(properties.depends_on), nodes: inOrder(node.dependsOn) },
   };
+}
+
+export function withCompiledCode<Node extends ShownNode>(node: Node, code: string | undefined): Node {
+  if (code === undefined) return node;
+  const compiled = {
+    compiled: true,
+    compiled_code: code,
+    compiled_sql: code,
+    extra_ctes_injected: true,
+    extra_ctes: [],
+  };
+  return { ...node, properties: { ...node.properties, ...compiled } };
 }
 
 export function constraintsData(given: Data | undefined, defaults: DataMap = {}): DataMap[] {
@@ -103,6 +119,11 @@ export function withoutNulls(data: Data): Data {
   if (!isDataMap(data)) return data;
   const kept = Object.entries(data).filter(([, item]) => item !== null);
   return Object.fromEntries(kept.map(([key, item]) => [key, USERS_KEYS.includes(key) ? item : withoutNulls(item)]));
+}
+
+function asTime(written: string): string {
+  const time = written.includes(':') ? written.replace(' ', 'T') : `${written}T00:00:00`;
+  return /[+-]\d\d:\d\d$/.test(time) ? time : `${time.replace(/Z$/, '')}+00:00`;
 }
 
 function hasRelation(kind: string, config: DataMap): boolean {

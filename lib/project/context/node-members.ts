@@ -46,7 +46,7 @@ export function nodeValue(node: ShownNode, database: string): Value {
   });
   return new RecordValue([...fieldsOf(data), ['config', configRecord]], {
     identifier: toValue(data.alias ?? data.identifier ?? null),
-    depends_on_nodes: [...node.dependsOn],
+    depends_on_nodes: toValue(mapOf(data.depends_on).nodes ?? []),
     depends_on_macros: toValue(mapOf(data.depends_on).macros ?? []),
     is_ephemeral: node.config?.materialized === 'ephemeral',
     is_versioned: (data.version ?? null) !== null,
@@ -80,11 +80,17 @@ export function graphValue(manifest: Manifest | undefined, database: string): Va
     ['nodes', byId(['model', 'seed', 'snapshot', 'test'], manifest?.shownNodes)],
     ['sources', byId(['source'])],
     ...['exposures', 'functions', 'groups', 'metrics', 'semantic_models', 'saved_queries'].map(
-      (name): [Value, Value] => [name, toValue(own(manifest?.resources, name) ?? {})],
+      (name): [Value, Value] => [name, resourcesValue(own(manifest?.resources, name) ?? {})],
     ),
   ]);
   if (manifest) graphs.set(manifest, cache.set(database, graph));
   return graph;
+}
+
+/** The time is not in the manifest, which must be the same for the same project. */
+function resourcesValue(resources: Readonly<Record<string, DataMap>>): Value {
+  const created = { created_at: Date.now() / 1000 };
+  return new Dict(Object.entries(resources).map(([id, data]) => [id, toValue({ ...created, ...data })]));
 }
 
 interface ConfigOptions {

@@ -1,11 +1,13 @@
 import { foldIdentifier } from '../../database/fold-identifier.js';
 import { quoteIdent, type Relation } from '../../database/sql.js';
-import { Dict, HostObject, type Kwargs, str, truthy, type Value } from '../../jinja/index.js';
+import { Dict, HostObject, type Kwargs, str, TemplateFault, truthy, type Value } from '../../jinja/index.js';
 import { own } from '../data.js';
 import type { ShownNode } from '../manifest.js';
 import { type Argument, define, expected, isNone, type Members, Module } from '../python/objects.js';
 
 const CTE_PREFIX = '__dbt__cte__';
+
+const KINDS: readonly (string | null)[] = ['table', 'view', 'materialized_view'];
 
 const PARTS = ['database', 'schema', 'identifier'] as const;
 type Part = (typeof PARTS)[number];
@@ -126,6 +128,10 @@ export class RelationValue extends HostObject {
       is_view: fields.type === 'view',
       is_cte: fields.type === 'cte',
       is_materialized_view: fields.type === 'materialized_view',
+      can_be_renamed: KINDS.includes(fields.type),
+      can_be_replaced: fields.type === 'view' || fields.type === 'table',
+      relation_max_name_length: () => 63n,
+      sql_type: () => this.sqlType(),
       render: () => this.render(),
       get: ([key = null, fallback = null]) => this.attribute(str(key)) ?? fallback,
       quoted: ([identifier = '']) => quoteIdent(str(identifier)),
@@ -145,6 +151,12 @@ export class RelationValue extends HostObject {
       ),
     };
     return Object.hasOwn(members, name) ? own(members, name) : this.toDict().get(name);
+  }
+
+  private sqlType(): string {
+    const { type } = this.fields;
+    if (type !== null && KINDS.includes(type)) return type.replace('_', ' ');
+    throw new TemplateFault(`${this.render()} has no type. Use load_relation(), or incorporate(type='table').`);
   }
 
   private policyMethod(policy: 'include' | 'quote'): Value {
@@ -201,5 +213,6 @@ export const relationClass: Module = new Module('Relation', {
   add_ephemeral_prefix: ([name = '']) => CTE_PREFIX + str(name),
   Table: 'table',
   View: 'view',
+  MaterializedView: 'materialized_view',
   CTE: 'cte',
 });

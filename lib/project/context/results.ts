@@ -5,7 +5,9 @@ import type { Manifest, ProjectNode } from '../manifest.js';
 import { Moment } from '../python/datetime.js';
 import { Module } from '../python/objects.js';
 import type { NodeOutcome } from '../rendering.js';
+import { withCompiledCode } from './node-data.js';
 import { nodeValue } from './node-members.js';
+import { withPrimaryKey } from './primary-keys.js';
 
 /** A result as dbt's `to_dict()` and `run_results.json` have it, less what they say of the node itself. */
 export function resultData(node: Pick<ProjectNode, 'config'> & { kind: string }, outcome: NodeOutcome): DataMap {
@@ -63,15 +65,9 @@ export function resultsValue(manifest: Manifest, outcomes: readonly NodeOutcome[
     if (!node) return [];
     const data = { ...resultData(node, outcome), agate_table: null };
     const fields = Object.entries(data).map(([key, item]): [string, Value] => [key, toValue(item)]);
-    const compiled = outcome.compiledCode !== undefined && {
-      compiled: true,
-      compiled_code: outcome.compiledCode,
-      extra_ctes_injected: true,
-      extra_ctes: [],
-    };
     let shown: Value | undefined;
     const shownNode = (): Value => {
-      shown ??= nodeValue({ ...node, properties: { ...node.properties, ...compiled } }, database);
+      shown ??= nodeValue(withCompiledCode(withPrimaryKey(manifest, node), outcome.compiledCode), database);
       return shown;
     };
     return new Module('RunResult', {

@@ -8,6 +8,8 @@ import { describeReference, NodeIndex, type Reference } from '../references.js';
 import type { RenderHost } from '../rendering.js';
 import { secretsOf } from '../secrets/secrets.js';
 import { batchOf, batchValue, eventTimeFilter } from './batch.js';
+import { withConfigDefaults } from './config-defaults.js';
+import { withCompiledCode } from './node-data.js';
 import { configValue, graphValue, modelValue, nodeValue, referenceMembers, relationValueOf } from './node-members.js';
 import { withPrimaryKey } from './primary-keys.js';
 import { RelationValue } from './relation.js';
@@ -108,9 +110,34 @@ export function nodeContext(
       return modelValue(withPrimaryKey(manifest, node), host.database, batch && batchValue(batch));
     },
     is_incremental: async () => incremental && (await kindBeforeWrite(node.relation)) === 'table',
+    get pre_hooks(): Value {
+      return toValue(withConfigDefaults(node.kind, node.config ?? {})['pre-hook'] ?? []);
+    },
+    get post_hooks(): Value {
+      return toValue(withConfigDefaults(node.kind, node.config ?? {})['post-hook'] ?? []);
+    },
     should_full_refresh: () => fullRefresh,
     should_store_failures: () => node.kind === 'test' && node.storeFailures !== false,
     [GENERIC_TEST]: genericTestFunction((node.kind === 'test' && node.arguments) || {}, node.package, () => context),
   });
   return context;
+}
+
+/** What a node's hooks know of its query. A hook may store the text, so it has no marker that a secret would replace. */
+export function compiledMembers(manifest: Manifest, node: RenderableNode, host: RenderHost, query: string): Members {
+  if (node.kind === 'seed') return {};
+  const code = (): string => secretsOf({ manifest, secrets: host.secrets }).hide(query);
+  const batch = batchOf(node, host);
+  return {
+    get sql(): Value {
+      return code();
+    },
+    get compiled_code(): Value {
+      return code();
+    },
+    get model(): Value {
+      const compiled = withCompiledCode(withPrimaryKey(manifest, node), code());
+      return modelValue(compiled, host.database, batch && batchValue(batch));
+    },
+  };
 }

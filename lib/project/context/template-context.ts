@@ -32,7 +32,7 @@ import { asError, treatmentOf } from '../warnings.js';
 import { databaseMembers } from './adapter.js';
 import { pureFunctions, sqlFilters } from './functions.js';
 import { historyMacros } from './history-macros.js';
-import { invocationValues } from './invocation.js';
+import { flagsData, invocationValues } from './invocation.js';
 import { DBT, definitionOf, MacroLibrary, parseTemplate, type TemplateProject } from './macro-library.js';
 import { EnvVarFunction, type ReadEnv, targetValue, varFunction } from './settings-members.js';
 
@@ -102,6 +102,11 @@ export class TemplateContext implements Environment {
 
   get intercept(): Interceptor | undefined {
     return secretOperations(this.#options.secrets, this.filters);
+  }
+
+  /** Names that become known after the first render, such as the compiled code for a node's hooks. */
+  add(members: Members): void {
+    Object.defineProperties(this.#options.members, Object.getOwnPropertyDescriptors(members));
   }
 
   render(template: Template, call?: Call): Promise<Rendered> {
@@ -204,7 +209,7 @@ export class TemplateContext implements Environment {
     let values: ReturnType<typeof invocationValues> | undefined;
     const invocation = (): ReturnType<typeof invocationValues> => {
       const ofRun = host && { ...host.args, which: host.command, full_refresh: host.fullRefresh };
-      values ??= invocationValues({ ...project.args, ...ofRun });
+      values ??= invocationValues({ ...flagsData(run?.manifest.flags), ...project.args, ...ofRun });
       return values;
     };
     return {
@@ -214,6 +219,8 @@ export class TemplateContext implements Environment {
       dbt_version: DBT_VERSION,
       invocation_id: host?.runId ?? '',
       thread_id: 'MainThread',
+      defer_relation: null,
+      write: () => '',
       database,
       schema: project.target.schema,
       env_var: new EnvVarFunction(readEnv, secrets),

@@ -6,6 +6,7 @@ import type { Reference } from '../references.js';
 import { buildNode, type GraphLinks } from './build-node.js';
 import { callsData, macrosCalled } from './calls.js';
 import { Config, isHookKey, type Setting, setting } from './config.js';
+import { fileData } from './file-data.js';
 import type { Graph } from './graph.js';
 import type { Loader } from './loader.js';
 import { faultOf } from './node-faults.js';
@@ -76,7 +77,7 @@ function buildOrStandIn(loader: Loader, parsed: ParsedNode, config: Config, link
   }
 }
 
-/** What `graph` shows of the calls and the config in a node's own text. */
+/** What `graph` shows of a node's file, and of the calls and the config in it. */
 function usesOf(loader: Loader, { draft, config, inline, references, hookReferences }: ParsedNode): DataMap {
   const hooks = [...config.hooks('pre-hook'), ...config.hooks('post-hook')].map(({ template }) => template.text);
   const macros = draft.generic ? [] : macrosCalled(loader, draft.package.name, [draft.template?.text ?? '', ...hooks]);
@@ -85,6 +86,7 @@ function usesOf(loader: Loader, { draft, config, inline, references, hookReferen
     Object.fromEntries(settings.map(({ key, data }) => [key, data]));
   return {
     ...callsData([...references, ...hookReferences]),
+    ...fileData(loader, draft),
     ...(macros.length > 0 && { depends_on: { macros } }),
     ...(given.length > 0 && { unrendered_config: asMap(given) }),
     ...(inline.length > 0 && { config_call_dict: asMap(inline) }),

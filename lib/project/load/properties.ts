@@ -13,8 +13,8 @@ import { type Loader, yamlMembers } from './loader.js';
 import { warnOfMacroProperties } from './macro-properties.js';
 import { refuseMisspeltSnapshots } from './misspelt-config.js';
 import type { Package } from './project-file.js';
+import { RESOURCE_SECTIONS } from './resources.js';
 import { name } from './schemas.js';
-import { RESOURCE_SECTIONS } from './shown-nodes.js';
 import { YamlValue } from './yaml-value.js';
 
 const SECTIONS = {

@@ -86,7 +86,9 @@ export function readSource(loader: Loader, entry: PropertiesEntry): DeclaredSour
         properties: {
           source_name: sourceName,
           source_description: descriptionOf(yaml) ?? '',
-          source_meta: yaml.get('meta').data ?? {},
+          source_meta: { ...mapOf(yaml.get('meta').data), ...mapOf(yaml.get('config').get('meta').data) },
+          unrendered_schema: yaml.get('schema').data,
+          unrendered_config: config.values,
           quoting: { database: null, schema: null, identifier: null, column: null, ...mapOf(toData(quoted)) },
           external: table.get('external').data,
           loaded_at_query: inherited('loaded_at_query'),
