@@ -169,6 +169,7 @@ export type ErrorCode =
   | 'seed_type_mismatch'
   | 'several_statements'
   | 'site_not_written'
+  | 'source_stale'
   | 'sql_error'
   | 'stack_too_old'
   | 'stage_lost'

@@ -68,7 +68,6 @@ export function inOneSpelling(argument: string): string {
 const REFUSED_COMMANDS = {
   clean: 'Delete target and dbt_packages yourself, and never .annals, which may hold history.',
   docs: 'Keep dbt for that: it only reads the tables.',
-  source: 'Keep dbt for freshness: it only reads the sources.',
   clone: NO_STATE,
 };
 

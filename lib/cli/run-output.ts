@@ -58,8 +58,12 @@ export function formatNode(node: NodeResult, paint: Paint): string {
   ].join('\n');
 }
 
+export interface RunOutput extends Output {
+  readonly json: RunResult;
+}
+
 /** The end of a run whose nodes have been shown. */
-export function runOutput(invocation: Invocation, result: RunResult, dryRun = false): Output {
+export function runOutput(invocation: Invocation, result: RunResult, dryRun = false): RunOutput {
   invocation.status.clear();
   for (const warning of result.warnings) invocation.warn(warning);
   const tally = new Map<string, number>();

@@ -7,6 +7,8 @@ const SHARED =
   `select exclude selector indirectSelection fullRefresh failFast storeFailures threads empty target profile
   profilesDir warnError`.split(/\s+/);
 
+const WHICH: Readonly<Record<string, string>> = { ls: 'list', source: 'freshness' };
+
 /** A command line as templates see it in `invocation_args_dict`: under dbt's names, and without what was not given. */
 export function templateArgs(command: string, args: readonly string[], options: Record<string, unknown>): DataMap {
   const given = Object.entries({ ...options, select: options.select ?? options.models }).filter(
@@ -26,7 +28,7 @@ export function templateArgs(command: string, args: readonly string[], options: 
   const all = {
     ...Object.fromEntries(named),
     ...operation,
-    which: command === 'ls' ? 'list' : command,
+    which: WHICH[command] ?? command,
     invocation_command: ['annals', command, ...(operation ? args : []), ...flags].join(' '),
   };
   return toData(all, 'plain') as DataMap;

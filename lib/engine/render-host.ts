@@ -53,7 +53,7 @@ export function renderHost(
     database: context.databaseName,
     runId: run.id,
     clock: run.clock,
-    command: run.command,
+    command: run.command.replace(/^source /, ''),
     fullRefresh: context.fullRefresh,
     args: argsOf(context),
     empty: context.empty,

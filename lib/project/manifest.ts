@@ -6,6 +6,7 @@ import type { DataMap } from './data.js';
 import type { DbtModel, DbtReport } from './dbt/built.js';
 import type { BatchSize } from './event-time.js';
 import type { ProjectFlags } from './flags.js';
+import type { Freshness } from './freshness.js';
 import type { Secrets } from './secrets/secrets.js';
 import type { IndirectSelection, Selector } from './selection/selector.js';
 import type { UnitTestNode } from './unit-test.js';
@@ -101,7 +102,16 @@ export interface Target {
 
 export interface Job {
   readonly schedule?: string;
-  readonly command: 'build' | 'run' | 'snapshot' | 'seed' | 'test' | 'transfer' | 'verify' | 'record';
+  readonly command:
+    | 'build'
+    | 'run'
+    | 'snapshot'
+    | 'seed'
+    | 'test'
+    | 'transfer'
+    | 'source freshness'
+    | 'verify'
+    | 'record';
   /** Of the command `record`: where dbt's manifest is, as `s3://bucket/key`. */
   readonly manifest?: string;
   readonly transfer?: TransferOptions;
@@ -219,6 +229,8 @@ export interface MaterializedNode extends NodeBase {
 export interface SourceNode extends NodeBase {
   readonly kind: 'source';
   readonly sourceName: string;
+  /** Absent: `source freshness` leaves it out. */
+  readonly freshness?: Freshness | undefined;
   /** Its `quoting.column`. */
   readonly quotesColumns?: boolean | undefined;
   /** The columns that dbt's manifest gives as the key of its rows. */

@@ -25,7 +25,8 @@ export async function renderRunHook(
     return node ? [{ ...outcome, node }] : [];
   });
   const built = ended.filter(
-    ({ node, status }) => !isTest(node) && !isEphemeral(node) && !/^(?:skip|error|fail)/.test(status),
+    ({ node, status }) =>
+      !isTest(node) && node.kind !== 'source' && !isEphemeral(node) && !/^(?:skip|error|fail)/.test(status),
   );
   const schemas = [...new Set(built.map(({ node }) => node.relation.schema))];
   const context = operationContext(manifest, hook.package ?? manifest.project, host, {

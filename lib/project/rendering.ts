@@ -3,6 +3,7 @@ import type { Relation } from '../database/sql.js';
 import type { Location } from '../errors.js';
 import type { DataMap } from './data.js';
 import type { BatchResults, Span } from './event-time.js';
+import type { Finding } from './freshness.js';
 import type { Secrets } from './secrets/secrets.js';
 
 type RelationKind = 'table' | 'view' | 'materialized_view';
@@ -81,6 +82,8 @@ export interface NodeOutcome {
   readonly failures?: string | undefined;
   /** `compile` and `execute`, in UTC as ISO 8601. A skipped node has neither. */
   readonly timing?: readonly { readonly name: string; readonly startedAt: string; readonly completedAt: string }[];
+  /** Of a source that could be read. */
+  readonly freshness?: Finding | undefined;
   /** Of a microbatch model. */
   readonly batches?: BatchResults | undefined;
   /** From 1. */

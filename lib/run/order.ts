@@ -6,10 +6,8 @@ import type { RunRequest } from './request.js';
 import { checksFor, relationshipParents } from './schedule-gates.js';
 import { type TrackingNode, withTracking } from './schedule-tracking.js';
 
-type RunnableNode = Exclude<ProjectNode, { kind: 'source' }>;
-
 export interface Scheduled {
-  readonly node: RunnableNode | GateNode | TrackingNode;
+  readonly node: ProjectNode | GateNode | TrackingNode;
   /** The nearest nodes of this run that must end first. If one fails, or is skipped for a failure, this one is skipped. */
   readonly after: readonly string[];
 }
@@ -21,6 +19,7 @@ const KINDS: Record<RunRequest['command'], readonly ProjectNode['kind'][]> = {
   seed: ['seed'],
   test: ['test', 'unit_test'],
   transfer: ['transfer'],
+  'source freshness': ['source'],
 };
 
 /** The selected nodes that a command runs, each after all that it waits for. */
@@ -30,9 +29,10 @@ export function scheduleNodes(
   command: RunRequest['command'],
 ): Scheduled[] {
   const nodes = Object.values(manifest.nodes).filter(
-    (node): node is RunnableNode =>
+    (node) =>
       selected.has(node.id) &&
       KINDS[command].includes(node.kind) &&
+      !(node.kind === 'source' && !node.freshness) &&
       !(node.kind === 'model' && node.materialized === 'ephemeral'),
   );
   const checks = checksFor(manifest, nodes, { command, selected });

@@ -7,6 +7,7 @@ import { fillHoles } from '../ledger/stored-sql.js';
 import { relationValueOf } from '../project/context/node-members.js';
 import { own } from '../project/data.js';
 import { batchResultsSchema } from '../project/event-time.js';
+import { findingSchema } from '../project/freshness.js';
 import { renderNode } from '../project/render.js';
 import type { NodeOutcome } from '../project/rendering.js';
 import { secretsOf } from '../project/secrets/secrets.js';
@@ -38,6 +39,7 @@ export async function outcomesOf(context: OutcomeContext, entries: readonly Entr
       failures: typeof details.failures === 'string' ? details.failures : undefined,
       timing: [phase('compile', startMs, compiledMs), phase('execute', compiledMs, ending.finishedMs)],
       thread: threadOf.get(id),
+      freshness: findingSchema.safeParse(details.freshness).data,
       batches: batchResultsSchema.safeParse(details.batches).data,
       // A hook may store this text, and a marker in it would be sent as the secret's value.
       compiledCode: code === undefined ? undefined : secrets.hide(code),

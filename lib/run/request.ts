@@ -8,7 +8,7 @@ import type { TransferOptions } from '../project/manifest.js';
 import type { IndirectSelection } from '../project/selection/selector.js';
 import type { LineageSettings } from './lineage/settings.js';
 
-export const RUN_COMMANDS = ['build', 'run', 'snapshot', 'seed', 'test', 'transfer'] as const;
+export const RUN_COMMANDS = ['build', 'run', 'snapshot', 'seed', 'test', 'transfer', 'source freshness'] as const;
 
 export interface RunRequest {
   readonly command: (typeof RUN_COMMANDS)[number];

@@ -8,6 +8,7 @@ import { dropHistoryOf } from '../ledger/disposable.js';
 import { recordDbtModel } from '../models/record-dbt-model.js';
 import { runModel } from '../models/run-model.js';
 import { runSeed } from '../models/seeds/run-seed.js';
+import { checkFreshness } from '../models/tests/check-freshness.js';
 import { runTest } from '../models/tests/run-test.js';
 import { runUnitTest } from '../models/tests/run-unit-test.js';
 import { runApprovals } from '../reports/approvals/run-approvals.js';
@@ -32,6 +33,8 @@ export async function runNode(node: Scheduled['node'], context: NodeContext, mom
     return recordOutcome(node, context, { status: 'skipped', warnings: [LEFT_ALONE] });
   }
   switch (node.kind) {
+    case 'source':
+      return checkFreshness(node, context);
     case 'seed':
       return runSeed(node, context);
     case 'model':

@@ -2,6 +2,7 @@ import type { NodeContext } from '../engine/context.js';
 import type { Stores } from '../history/session.js';
 import { makeSchemas } from '../ledger/apply.js';
 import { type Entry, hasFailed } from '../ledger/entries.js';
+import { FRESHNESS_COMMAND } from '../project/freshness.js';
 import type { Manifest, Project } from '../project/manifest.js';
 import { unselectedFaults } from '../project/node-fault.js';
 import { selectNodes } from '../project/selection/selection.js';
@@ -100,6 +101,8 @@ function hasOwnFault(entry: Entry | undefined): boolean {
   return entry?.status === 'error' && entry.error?.code !== 'lock_timeout';
 }
 
+const WRITE_NO_TABLE = ['source', 'tracked', 'unit_test'];
+
 /** False if the run was handed over before its end. */
 async function runAll(
   schedule: readonly Scheduled[],
@@ -108,7 +111,9 @@ async function runAll(
   options: WalkOptions,
 ): Promise<boolean> {
   if (schedule.length === 0) return true;
-  const writers = schedule.filter(({ node }) => (node.kind === 'test' ? node.storeFailures : node.kind !== 'tracked'));
+  const writers = schedule.filter(({ node }) =>
+    node.kind === 'test' ? node.storeFailures : !WRITE_NO_TABLE.includes(node.kind),
+  );
   await makeSchemas(
     context.database,
     writers.map(({ node }) => node.relation.schema),
@@ -130,8 +135,11 @@ async function runHooks(
   context: NodeContext,
   { entries, record, resumed }: Progress,
 ): Promise<boolean> {
+  const { run, project } = context;
+  if (run.command === FRESHNESS_COMMAND && project.manifest.flags?.source_freshness_run_project_hooks === false)
+    return true;
   const ended = [...entries.values()].filter(({ kind }) => kind !== 'operation');
-  for (const hook of runHooksOf(context.project.manifest, moment)) {
+  for (const hook of runHooksOf(project.manifest, moment)) {
     const known = entries.get(hook.id);
     const entry = known ?? (await startOrAwait(hook.id, context, resumed, () => runRunHook(hook, context, ended)));
     if (!entry) return false;

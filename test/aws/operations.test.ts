@@ -14,17 +14,25 @@ const EMAIL = 'ada@example.com';
 
 /** The default example, with models that wait for a lock or fail when a test wants them to. */
 const EXTRAS = {
-  'models/slow.sql': `{{ config(materialized='table', tags='slow', pre_hook={'sql': "select nextval('app.tries')", 'transaction': false}) }}
+  'models/slow.sql': `{{ config(materialized='table', tags='slow', pre_hook={'sql': "select nextval('app.tries')", 'transaction': false},
+      post_hook={'sql': "select nextval('app.ends')", 'transaction': false}) }}
     select count(*) as n from (select pg_advisory_xact_lock_shared(7)) as waited`,
   'models/after_slow.sql': "{{ config(materialized='table', tags='slow') }} select * from {{ ref('slow') }}",
   'models/ages.sql': "{{ config(materialized='table', tags='ages') }} select age::int from app.people",
   'models/after_ages.sql': "{{ config(tags='ages') }} select * from {{ ref('ages') }}",
+  'models/tested.sql': "{{ config(tags='tested') }} select age from {{ source('staff', 'people') }}",
+  'models/people.yml': `
+    sources:
+      - {name: staff, schema: app, tables: [{name: people, loaded_at_field: seen, freshness: {error_after: {count: 1, period: day}}}]}
+    unit_tests:
+      - {name: fixed_age, model: tested, given: [{input: "source('staff', 'people')", rows: [{age: 3}]}], expect: {rows: [{age: 3}]}}`,
   'annals.yml': `
     schema: shop
     jobs:
-      nightly: {schedule: "cron(0 4 * * ? *)", exclude: ["tag:slow", "tag:ages"]}
+      nightly: {schedule: "cron(0 4 * * ? *)", exclude: ["tag:slow", "tag:ages", "tag:tested"]}
       audit: {schedule: "cron(0 5 ? * SUN *)", command: verify}
       slow: {schedule: "rate(1 day)", select: "tag:slow", timeout: 1h}
+      fresh: {schedule: "rate(1 hour)", command: source freshness}
       ages: {schedule: "rate(1 day)", select: "tag:ages"}
     reports:
       revenue: {model: monthly_revenue, period: month, key: [category]}`,
@@ -69,6 +77,22 @@ describeDeployed('a deployment', () => {
     });
     const services = aws.gateway.calls.slice(before).map(({ service }) => service);
     expect(services.filter((service) => ['s3', 'dynamodb', 'glue'].includes(service))).toEqual([]);
+  });
+
+  it('runs unit tests, and raises the alarm for a stale source', async () => {
+    const aws = await deploy(assembly);
+    await aws.sql('create schema app; create table app.people as select 1 as age, now() as seen');
+    expect(await aws.invoke({ select: ['tested'] })).toMatchObject({
+      nodes: [
+        { name: 'fixed_age', status: 'pass' },
+        { name: 'tested', status: 'success' },
+      ],
+    });
+    expect(await aws.invoke({ command: 'source freshness' })).toMatchObject({ nodes: [{ status: 'pass' }] });
+    await aws.sql("update app.people set seen = now() - interval '2 days'");
+    await aws.fire('fresh', NIGHT);
+    expect(seenBy(aws, 'RunFailed')).toEqual([0, 0, 1]);
+    expect(aws.events.at(-1)?.detail.nodes).toMatchObject([{ name: 'staff.people', code: 'source_stale' }]);
   });
 
   describe('with a run that fails', () => {
@@ -185,7 +209,9 @@ describeDeployed('a deployment', () => {
   describe('with a statement that outlasts the call and the invocation', () => {
     async function handedOver() {
       const aws = await deploy(assembly);
-      await aws.sql('create schema app; create sequence app.tries; grant usage on app.tries to public');
+      await aws.sql(
+        'create schema app; create sequence app.ends start 7; create sequence app.tries; grant usage on app.tries, app.ends to public',
+      );
       await aws.invoke({ command: 'seed' });
       const gate = new pg.Client(aws.urlOf('loader'));
       await gate.connect();
@@ -222,6 +248,7 @@ describeDeployed('a deployment', () => {
         last: { run: first.run, status: 'success' },
       });
       expect(await aws.sql('select n, last_value from shop.after_slow, app.tries', 'master')).toEqual([['1', '1']]);
+      expect(await aws.sql('select last_value, is_called::int from app.ends', 'master')).toEqual([['7', '1']]);
       expect(aws.executions).toHaveLength(1);
       expect(aws.metrics.filter(({ name }) => name === 'JobSucceeded')).toMatchObject([
         { dimensions: { Job: 'slow' } },

@@ -35,7 +35,7 @@ it('says what to do in place of the others, and runs nothing', async () => {
     ['run --selector only_b -s a', 'cannot be used with'],
     ['run --indirect-selection careful', 'cautious'],
     ['docs generate', 'Keep dbt'],
-    ['source freshness', 'Keep dbt'],
+    ['source fresh', 'annals source freshness'],
   ] as const) {
     expect(await cli(...line.split(' '))).toMatchObject({ status: 2, stderr: expect.stringContaining(hint) });
   }

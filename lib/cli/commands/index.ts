@@ -26,6 +26,7 @@ import { operationCommand } from './run-operation.js';
 import { runsCommand } from './runs.js';
 import { showCommand } from './show.js';
 import { siteCommand } from './site.js';
+import { sourceCommand } from './source.js';
 import { sqlCommand } from './sql.js';
 import { transferCommand } from './transfer.js';
 import { verifyCommand } from './verify.js';
@@ -35,6 +36,7 @@ const GROUPS: Record<string, readonly CommandSpec[]> = {
   'Start:': [initCommand, doctorCommand],
   'Run, as in dbt:': [
     ...runCommands,
+    sourceCommand,
     retryCommand,
     compileCommand,
     showCommand,

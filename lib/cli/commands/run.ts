@@ -8,7 +8,7 @@ import { lineageSettings } from '../../run/lineage/settings.js';
 import type { RunControls, RunRequest } from '../../run/request.js';
 import { runProject } from '../../run/run-project.js';
 import { localTransfers } from '../../transfers/local-transfers.js';
-import { type CommandSpec, command, type Output } from '../command.js';
+import { type CommandSpec, command } from '../command.js';
 import {
   emptyFlags,
   eventTimeFlags,
@@ -22,7 +22,7 @@ import {
 } from '../flags.js';
 import type { Invocation } from '../invocation.js';
 import { EMBEDDED } from '../local-stores.js';
-import { runOutput, showProgress } from '../run-output.js';
+import { type RunOutput, runOutput, showProgress } from '../run-output.js';
 import { removeRunResults, writeRunResults } from '../run-results/write.js';
 
 export const writingOptions = z.object({
@@ -75,10 +75,10 @@ function runCommand(name: RunRequest['command'], summary: string, example: strin
 
 type LocalOptions = Partial<Pick<z.infer<typeof options>, 'storeFailures'>>;
 
-export async function performRun(invocation: Invocation, given: RunRequest & LocalOptions): Promise<Output> {
+export async function performRun(invocation: Invocation, given: RunRequest & LocalOptions): Promise<RunOutput> {
   // A dry run commits nothing, so it runs from here.
   const stack = given.dryRun ? undefined : await invocation.stack();
-  const keepsResults = !given.dryRun && given.command !== 'transfer';
+  const keepsResults = !given.dryRun && given.command !== 'transfer' && given.command !== 'source freshness';
   // A retry that never ends still has the same things to do.
   const onStart = async (): Promise<void> => (keepsResults && !given.retry ? removeRunResults(invocation) : undefined);
   if (stack) {

@@ -1,14 +1,9 @@
-import { existsSync } from 'node:fs';
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
 import { sessionSettings } from '../../database/settings.js';
 import type { NodeContext } from '../../engine/context.js';
-import { messageOf } from '../../errors.js';
 import { hideSecrets, isSecretName } from '../../files/text/secrets.js';
 import { entriesOf, isOfNode } from '../../ledger/entries.js';
 import { findRun } from '../../ledger/runs.js';
 import { MacroLibrary } from '../../project/context/macro-library.js';
-import { DBT_VERSION } from '../../project/context/template-context.js';
 import { type Data, type DataMap, isDataMap, isList, toData } from '../../project/data.js';
 import { secretsOf } from '../../project/secrets/secrets.js';
 import { storingFailures } from '../../project/store-failures.js';
@@ -18,6 +13,7 @@ import type { RunRequest } from '../../run/request.js';
 import { databaseName } from '../../run/run-context.js';
 import { version } from '../../version.js';
 import type { Invocation } from '../invocation.js';
+import { metadataOf, removeTargetFile, wantsTargetFiles, writeTargetFile } from '../target-files.js';
 import { HIDDEN, resultsPath, SCHEMA_URL } from './file.js';
 
 interface Contents {
@@ -111,47 +107,23 @@ export function writeOperationResult(
   });
 }
 
-/** So that no tool takes an earlier run's results for those of one that never ended. */
 export async function removeRunResults(invocation: Invocation): Promise<void> {
-  if (!isWanted(invocation)) return;
-  // Where it cannot be removed it cannot be written, which is reported.
-  await rm(await resultsPath(invocation), { force: true }).catch(() => undefined);
+  if (wantsTargetFiles(invocation)) await removeTargetFile(await resultsPath(invocation));
 }
 
-/** A run on a stack needs no project's folder, and leaves nothing in any other. */
-function isWanted({ options, root }: Invocation): boolean {
-  return options.writeJson !== false && (options.targetPath !== undefined || existsSync(join(root, 'dbt_project.yml')));
-}
-
-/** The work is done whatever happens here, so a failure only warns. */
 async function write(invocation: Invocation, contents: () => Promise<Contents>): Promise<void> {
-  if (!isWanted(invocation)) return;
-  const path = await resultsPath(invocation);
-  const draft = `${path}.${process.pid}.tmp`;
-  try {
-    const text = JSON.stringify(await documentOf(invocation, await contents()));
-    await mkdir(dirname(path), { recursive: true });
-    await writeFile(draft, text);
-    await rename(draft, path);
-  } catch (error) {
-    await Promise.allSettled([draft, path].map((file) => rm(file, { force: true })));
-    invocation.warn(`${path} was not written: ${messageOf(error)}\nPass another --target-path, or --no-write-json.`);
-  }
+  if (!wantsTargetFiles(invocation)) return;
+  await writeTargetFile(invocation, await resultsPath(invocation), async () =>
+    documentOf(invocation, await contents()),
+  );
 }
 
 async function documentOf(invocation: Invocation, contents: Contents): Promise<unknown> {
-  const { id, startedAt, seconds, results, args, own } = contents;
+  const { seconds, results, args, own } = contents;
   const { options, root } = invocation;
   const { manifest } = await invocation.project();
   return {
-    metadata: {
-      dbt_schema_version: SCHEMA_URL,
-      dbt_version: DBT_VERSION,
-      generated_at: new Date().toISOString().replace('Z', '000Z'),
-      invocation_id: id,
-      invocation_started_at: startedAt,
-      env: manifest.metadataEnv ?? {},
-    },
+    metadata: metadataOf(SCHEMA_URL, manifest, contents),
     results,
     elapsed_time: seconds,
     args: {

@@ -1,6 +1,6 @@
 import { type DataMap, isDataMap, listOf, mapOf } from '../data.js';
 
-export const NO_LIMIT: DataMap = { count: null, period: null };
+const NO_LIMIT: DataMap = { count: null, period: null };
 
 const OF_ANY: DataMap = { enabled: true, alias: null, schema: null, database: null, tags: [], meta: {}, group: null };
 

@@ -3,7 +3,7 @@ import { type DataMap, own, toValue } from '../data.js';
 import { BATCH_SIZES, type BatchResults, type Span, splitSpan } from '../event-time.js';
 import type { Manifest, ProjectNode } from '../manifest.js';
 import { Moment } from '../python/datetime.js';
-import { Module } from '../python/objects.js';
+import { type Members, Module } from '../python/objects.js';
 import type { NodeOutcome } from '../rendering.js';
 import { withCompiledCode } from './node-data.js';
 import { nodeValue } from './node-members.js';
@@ -72,6 +72,7 @@ export function resultsValue(manifest: Manifest, outcomes: readonly NodeOutcome[
     };
     return new Module('RunResult', {
       ...Object.fromEntries(fields),
+      ...(node.kind === 'source' && freshnessMembers(outcome)),
       timing: (outcome.timing ?? []).map(timingValue),
       get node(): Value {
         return shownNode();
@@ -79,6 +80,17 @@ export function resultsValue(manifest: Manifest, outcomes: readonly NodeOutcome[
       to_dict: () => new Dict([...fields, ['node', shownNode()]]),
     });
   });
+}
+
+/** dbt tells a stale source from one that could not be read by its status. */
+function freshnessMembers({ status, freshness }: NodeOutcome): Members {
+  if (!freshness) return { status: status === 'error' ? 'runtime error' : status };
+  const { loadedAt, checkedAt, ageSeconds } = freshness;
+  return {
+    max_loaded_at: Moment.parse(loadedAt) ?? null,
+    snapshotted_at: Moment.parse(checkedAt) ?? null,
+    age: ageSeconds,
+  };
 }
 
 /** Its times are datetimes in UTC, without a zone. */

@@ -15,7 +15,9 @@ const timezone = z.string().refine(isTimeZone, 'must be an IANA time zone, such 
 
 const job = z.strictObject({
   schedule: word.optional(),
-  command: z.enum(['build', 'run', 'snapshot', 'seed', 'test', 'transfer', 'verify', 'record']).default('build'),
+  command: z
+    .enum(['build', 'run', 'snapshot', 'seed', 'test', 'transfer', 'source freshness', 'verify', 'record'])
+    .default('build'),
   manifest: z.string().refine(s3ObjectAt, 'must be s3://bucket/key').optional(),
   ...transferOptions.shape,
   select: words.default([]),

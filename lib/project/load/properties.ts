@@ -87,7 +87,7 @@ export async function readEntries(loader: Loader): Promise<PropertiesEntry[]> {
 function isRenderedLater(key: string, path: readonly (string | number)[]): boolean {
   if (key === 'relation') return path.length === 2;
   if (key === 'to') return path.at(-2) === 'constraints';
-  return isHookKey(key) || ['tests', 'data_tests', 'loaded_at_query', 'freshness', 'metrics'].includes(key);
+  return isHookKey(key) || ['tests', 'data_tests', 'loaded_at_query', 'metrics'].includes(key);
 }
 
 function docFunction(loader: Loader, missing: UsageError[]): Members {

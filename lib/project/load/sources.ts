@@ -2,15 +2,16 @@ import { z } from 'zod';
 import { foldIdentifier } from '../../database/fold-identifier.js';
 import type { Relation } from '../../database/sql.js';
 import { type Location, UsageError } from '../../errors.js';
-import { NO_LIMIT } from '../context/config-defaults.js';
-import { type Data, mapOf, toData } from '../data.js';
+import { mapOf, toData } from '../data.js';
+import { criteriaSchema, hasLimit } from '../freshness.js';
 import type { SourceNode } from '../manifest.js';
-import { Config } from './config.js';
+import { Config, setting } from './config.js';
 import { type TestedTable, testsIn } from './generic-tests.js';
 import type { Loader } from './loader.js';
 import { namedDatabase } from './named-database.js';
 import { descriptionOf, documentation, type PropertiesEntry, settingsOf } from './properties.js';
 import { flag, name, words } from './schemas.js';
+import { declaredCriteria, loadedAtOf } from './source-freshness.js';
 
 interface DeclaredSource {
   readonly node: SourceNode;
@@ -61,14 +62,25 @@ export function readSource(loader: Loader, entry: PropertiesEntry): DeclaredSour
     .map((table) => {
       const tableName = table.get('name').as(name);
       const fqn = [of.name, ...entry.file.folders, sourceName, tableName];
-      const settings = loader.withProjectSettings(of, 'source', fqn, [yaml, table].flatMap(settingsOf));
-      const config = new Config(settings, table.location);
-      if ([yaml, table].some((part) => mapOf(part.data).freshness) || config.values.freshness) {
-        loader.notice('Source freshness is not checked.');
+      const declared = declaredCriteria(yaml, table);
+      const own = [
+        ...[yaml, table].flatMap(settingsOf).filter(({ key }) => key !== 'freshness'),
+        ...(declared === undefined ? [] : [setting('freshness', declared, table.location)]),
+      ];
+      const config = new Config(loader.withProjectSettings(of, 'source', fqn, own), table.location);
+      const criteria = config.read('freshness', criteriaSchema);
+      const { field, query } = loadedAtOf(yaml, table);
+      if (query) loader.scanForEnv(query.text);
+      const enabled = config.read('enabled', flag) ?? true;
+      if (enabled && hasLimit(criteria) && !field && !query) {
+        const message = `${sourceName}.${tableName} has freshness, and no loaded_at_field.`;
+        // dbt's warn_error reaches this one only under that flag.
+        if (loader.flags.require_all_warnings_handled_by_warn_error)
+          loader.warn('FreshnessConfigProblem', message, table.location);
+        else loader.notice(message, table.location);
       }
       const quoted = { ...yaml.get('quoting').optional(quoting), ...table.get('quoting').optional(quoting) };
       const columns = table.get('columns').items();
-      const inherited = (key: string): Data => table.get(key).data ?? config.values[key] ?? yaml.get(key).data;
       const node: SourceNode = {
         kind: 'source',
         id: `source.${of.name}.${sourceName}.${tableName}`,
@@ -83,6 +95,7 @@ export function readSource(loader: Loader, entry: PropertiesEntry): DeclaredSour
         ...namesUnder(quoted, { schema, name: table.get('identifier').optional(name) ?? tableName }),
         database: namedDatabase(loader, yaml.get('database').optional(z.string()), yaml.location),
         config: config.values,
+        freshness: hasLimit(criteria) ? { criteria, field, query } : undefined,
         properties: {
           source_name: sourceName,
           source_description: descriptionOf(yaml) ?? '',
@@ -91,10 +104,10 @@ export function readSource(loader: Loader, entry: PropertiesEntry): DeclaredSour
           unrendered_config: config.values,
           quoting: { database: null, schema: null, identifier: null, column: null, ...mapOf(toData(quoted)) },
           external: table.get('external').data,
-          loaded_at_query: inherited('loaded_at_query'),
+          loaded_at_query: query?.text ?? null,
           loader: yaml.get('loader').data ?? '',
-          loaded_at_field: inherited('loaded_at_field'),
-          freshness: { warn_after: NO_LIMIT, error_after: NO_LIMIT, filter: null, ...mapOf(inherited('freshness')) },
+          loaded_at_field: field ?? null,
+          freshness: criteria ?? (declared === null ? null : criteriaSchema.parse({})),
           ...documentation(descriptionOf(table), columns),
         },
       };
@@ -106,7 +119,6 @@ export function readSource(loader: Loader, entry: PropertiesEntry): DeclaredSour
         columns,
         quoteColumns: quoted.column ?? false,
       };
-      const enabled = config.read('enabled', flag) ?? true;
       if (enabled && entry.fault) throw entry.fault;
       return { node, enabled, location: table.location, tested };
     });
