@@ -160,6 +160,7 @@ export type ErrorCode =
   | 'restore_unfinished'
   | 'restore_would_overwrite'
   | 'row_too_large'
+  | 'rows_taken_back'
   | 'rule_error'
   | 'rule_failed'
   | 'run_key_reused'
@@ -215,7 +216,8 @@ export type ErrorCode =
   | 'unwritable_file'
   | 'upstream_failed'
   | 'verify_failed'
-  | 'warning_as_error';
+  | 'warning_as_error'
+  | 'would_guess';
 
 /** A code that the ledger or another process gives. One of a later release is passed on as it is. */
 export const errorCodeSchema = z.custom<ErrorCode>((code) => typeof code === 'string');

@@ -41,6 +41,8 @@ export interface Recipe extends DraftRecipe {
   readonly part?: Part | undefined;
   /** For the first attempt, if that was made ahead. */
   readonly draft?: Promise<Draft> | undefined;
+  /** For work that is no run of the node, and must not count as its last. */
+  readonly entryId?: string | undefined;
   /** What the rewritten query reads in place of an input. It is held to that input's contracts. */
   readonly standIn?: () => StandIn | undefined;
   /** The steps between the hooks. They read the node's query as `QUERY`. */
@@ -60,7 +62,8 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
   let last: Draft | undefined;
   const checks = new ContractChecks(node, context);
 
-  const entry = await execute(recipe.part?.task ?? node, context, async (attempt) => {
+  const task = recipe.part?.task ?? { ...node, id: recipe.entryId ?? node.id };
+  const entry = await execute(task, context, async (attempt) => {
     const draft = await ((attempt === 1 && recipe.draft) || draftNode(node, context, recipe, attempt));
     const { host, rendered, before, after, written, query, inputs, description } = draft;
     last = draft;

@@ -39,7 +39,12 @@ const operationSchema = z.discriminatedUnion('op', [
   /** Current rows take the new end marker, in place. */
   z.object({ op: z.literal('marker'), from: z.string().nullable(), to: z.string().nullable() }),
   z.object({ op: z.literal('configure'), setting: z.string(), from: z.json(), to: z.json() }),
+  /** The rows are again what they were before that batch. */
   z.object({ op: z.literal('undo'), batch: z.number() }),
+  /** What that run saw no longer counts, and what later runs saw stays. Its rows, if any, came with batch `since`. */
+  z.object({ op: z.literal('withdraw'), run: z.string(), since: z.number().nullable() }),
+  /** An extract from before a recorded run: the ids of its columns, and how they were compared. */
+  z.object({ op: z.literal('extract'), columns: z.array(z.number()), config: z.record(z.string(), z.json()) }),
   /** The rows are counted as superseded, though they are kept nowhere. `annals.erasures` has their hashes. */
   z.object({ op: z.literal('erase'), keys: z.number(), by: z.string(), reason: z.string() }),
   /** The history ends. `name` is the one that it had. */
@@ -49,7 +54,7 @@ const operationSchema = z.discriminatedUnion('op', [
 export const batchSchema = z.object({
   /** From 1, in commit order. */
   number: z.number(),
-  kind: z.enum(['run', 'adopted', 'repair', 'undo', 'erase', 'retire']),
+  kind: z.enum(['run', 'backfill', 'adopted', 'repair', 'undo', 'erase', 'retire']),
   runId: z.string(),
   clock: z.string(),
   committedAt: z.string(),
@@ -144,16 +149,20 @@ export async function* eachOfBatches<T>(
   }
 }
 
-/** The last batch that changed rows and was not taken back. */
+/** The last batch that changed rows or is a late extract, and was not taken back. */
 export async function lastStandingBatch(
   database: Database,
   { id, last, changes }: History,
 ): Promise<Batch | undefined> {
-  const undone = changes.flatMap(({ operations }) => operations.flatMap((one) => (one.op === 'undo' ? one.batch : [])));
+  const operations = changes.flatMap((batch) => batch.operations);
+  const undone = operations.flatMap((one) => (one.op === 'undo' ? one.batch : []));
+  const withdrawn = operations.flatMap((one) => (one.op === 'withdraw' ? one.run : []));
   const standing = sql`
     select annals.batch_json(batch) from annals.batches as batch
-    where table_id = ${id}::uuid and number <= ${last.number} and kind <> 'undo' and opened + closed + superseded > 0
+    where table_id = ${id}::uuid and number <= ${last.number} and kind <> 'undo'
+      and (opened + closed + superseded > 0 or kind = 'backfill')
       and not ${json(undone)} @> to_jsonb(number)
+      and not (kind in ('run', 'backfill') and ${json(withdrawn)} @> to_jsonb(run_id))
     order by number desc
     limit 1`;
   return (await readJson(database, standing, batchSchema))[0];

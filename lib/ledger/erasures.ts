@@ -4,6 +4,7 @@ import { type Database, OutcomeUnknownError } from '../database/database.js';
 import { join, json, qualified, type Sql, sql } from '../database/sql.js';
 import { type HistoryColumn, type TableIdentity, type TableRecord, thisBatch } from './batches.js';
 import { readJson } from './json-queries.js';
+import { lateEntryId } from './observations.js';
 
 /** A shorter key would be found in any SQL. */
 const SHORTEST_SEARCHED = 4;
@@ -82,7 +83,7 @@ export function eraseMessages(scopeId: string, node: string, values: Sql): Sql {
     where scope_id = ${scopeId}::uuid
       and (error_message is not null or warnings <> '[]' or details <> '{}')
       and (
-        node in (${node}, ${`repair.${node}`}, ${`undo.${node}`})
+        node in (${node}, ${`repair.${node}`}, ${`undo.${node}`}, ${lateEntryId(node)})
         or exists (
           select from (${values}) as erased (cell)
           where length(cell) >= ${SHORTEST_VALUE}

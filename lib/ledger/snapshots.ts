@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { json, type Sql, sql } from '../database/sql.js';
 import { readJson } from './json-queries.js';
+import { lateEntryId } from './observations.js';
 
 /** The keys that were erased from a table: whether there are any, their salt, and a query of their hashes. */
 export function erasedKeys(tableId: string): { exist: Sql; salt: Sql; hashes: Sql } {
@@ -69,7 +70,8 @@ export function versionsThatRead(tableId: string, batch: number): Sql {
 export async function playedExtracts(database: Database, scopeId: string, nodeId: string): Promise<Set<string>> {
   const played = sql`
     select details->'extract' from annals.entries as entry
-    where scope_id = ${scopeId}::uuid and node = ${nodeId} and status = 'success' and details ? 'extract'
+    where scope_id = ${scopeId}::uuid and node in (${nodeId}, ${lateEntryId(nodeId)}) and status = 'success'
+      and details ? 'extract'
       and position > (
         select coalesce(max(position), 0) from annals.entries
         where scope_id = ${scopeId}::uuid and node = ${nodeId} and status = 'success' and kind = 'retire'
@@ -78,6 +80,10 @@ export async function playedExtracts(database: Database, scopeId: string, nodeId
         select from annals.batches as played
         join annals.batches as undo on undo.table_id = played.table_id and undo.kind = 'undo'
         where played.run_id = entry.run_id and undo.operations @> jsonb_build_array(jsonb_build_object('batch', played.number))
+      )
+      and not exists (
+        select from annals.batches
+        where kind = 'undo' and operations @> jsonb_build_array(jsonb_build_object('run', entry.run_id))
       )`;
   return new Set(await readJson(database, played, z.string()));
 }

@@ -1,5 +1,6 @@
 import type { Column } from '../database/database.js';
 import { ident, join, qualified, raw, sql } from '../database/sql.js';
+import type { NodeContext } from '../engine/context.js';
 import { keepDefinitions } from '../engine/replace.js';
 import { grantsAndComments } from '../engine/table-options.js';
 import { AnnalsError } from '../errors.js';
@@ -7,7 +8,8 @@ import { widerType } from '../history/column-types.js';
 import { withViewsAside } from '../ledger/dependent-views.js';
 import type { Target } from '../ledger/describe.js';
 import { allowUpdates } from '../ledger/publications.js';
-import { named, run, type Step } from '../ledger/steps.js';
+import { named, refuseIf, run, type Step } from '../ledger/steps.js';
+import { takenBackReads } from '../ledger/taken-back.js';
 import type { ModelNode } from '../project/manifest.js';
 import { stageIncoming, writeIncoming } from './strategies.js';
 
@@ -53,6 +55,16 @@ export function extendTable(node: ModelNode, target: Target, incoming: readonly 
     ...keepDefinitions(target),
     ...grantsAndComments(node, 'table', columns),
   ];
+}
+
+/** Adding to rows that a snapshot has taken back would keep them for good. */
+export function refuseTakenBackRows({ id, name }: ModelNode, { scope }: NodeContext): Step[] {
+  const refusal = refuseIf('rows_taken_back', {
+    before: `${name} took in rows that an undo or a late extract has since taken back from `,
+    items: sql`select snapshot as item from (${takenBackReads(scope.id, [id])}) as reads`,
+    after: `. Rebuild it, after any table that stands between them: annals run --select ${name} --full-refresh`,
+  });
+  return named('check that it holds no rows that were taken back', refusal);
 }
 
 /** How the query's columns differ from the table's. Throws where `on_schema_change` does not allow it. */

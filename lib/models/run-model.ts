@@ -18,7 +18,7 @@ import { named, refuseIf, type Step } from '../ledger/steps.js';
 import type { ModelNode } from '../project/manifest.js';
 import { contractColumns, contractConstraints, contractDefinitions, contractProbes } from './contract.js';
 import { extendHistory } from './history-model.js';
-import { extendTable } from './incremental.js';
+import { extendTable, refuseTakenBackRows } from './incremental.js';
 import { runMaterializedView } from './materialized-view.js';
 import { checkBatch, runMicrobatches } from './microbatch.js';
 
@@ -80,7 +80,9 @@ function buildModel(
           (column) => !isOwnColumn(column) || carried.some(({ name }) => name === column.name),
         );
         const steps = extendTable(node, { ...target, columns: stored }, [...columns, ...carried]);
-        return { steps: [...steps, ...(isEmptied ? stayEmptied(node.relation) : [])], extendsTable: true };
+        // The first batch was checked, or has rebuilt the table.
+        const check = isLaterBatch ? [] : refuseTakenBackRows(node, context);
+        return { steps: [...check, ...steps, ...(isEmptied ? stayEmptied(node.relation) : [])], extendsTable: true };
       }
       if (node.materialized !== 'view') return { steps: buildTable(node, description, columns) };
       const view = replaceView(node.relation, target, description.query, query, { mayStay: true });

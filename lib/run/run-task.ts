@@ -11,23 +11,26 @@ type TaskRequest = Omit<RunRecord, 'key' | 'job'> & Pick<RunRequest, 'allowMassD
 
 /**
  * A run of one change outside the graph: an extract of a backfill, an undo, a repair, an erasure or an import.
- * A caller with many tasks passes its open session for the stores.
+ * A caller with many such runs passes its open session for the stores.
  */
 export async function runTask(
   project: Project,
   stores: Stores | Session,
   { allowMassDelete, dryRun, ...asked }: TaskRequest,
   controls: Omit<RunControls, 'handOver'>,
-  task: (context: NodeContext) => Promise<Ending>,
+  ...tasks: readonly ((context: NodeContext) => Promise<Ending>)[]
 ): Promise<RunResult> {
   const kind: RunKind = {
     asked,
     flags: { allowMassDelete, dryRun },
     session: 'scope' in stores ? stores : undefined,
     async work(context, { record }) {
-      const entry = await task(context);
-      if (entry) record(entry);
-      return entry !== undefined;
+      for (const task of tasks) {
+        const entry = await task(context);
+        if (!entry) return false;
+        record(entry);
+      }
+      return true;
     },
   };
   return (await runLifecycle(project, stores, kind, controls)).result;

@@ -11,6 +11,7 @@ import { raw, type Sql } from '../database/sql.js';
  *   - `revived`: the key's current row stands for a deletion
  *   - `amended`: the current row takes a value in place, and no version is made
  *   - `behind`: its time went backwards
+ *   - `earlier`: a row of a log from before its key's current version, which may have arrived late
  *   - `repeated`: unchanged, but it may be a duplicate
  *   - `read`: unchanged, and NULL in a column that its current row had not been given
  *   - `touched`: the source's row was written since the last read, and has the same `updated_at`

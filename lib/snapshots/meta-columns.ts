@@ -14,8 +14,13 @@ export function rolesOf(meta: MetaColumns): Map<string, string> {
 
 /** The run's clock in the type of the validity columns; NULL where that is no time, such as a version number. */
 export function clockAs(type: string, clock: string): Sql {
+  return clockOf(type, hasZone(type) ? sql`${clock}` : sql`${clock}::timestamptz`);
+}
+
+/** The same for a clock that is an expression of type timestamptz. */
+export function clockOf(type: string, clock: Sql): Sql {
   if (hasZone(type)) return sql`${clock}::${raw(type)}`;
-  if (isMoment(type) || /^(text|character)/.test(type)) return sql`${clock}::timestamptz::timestamp::${raw(type)}`;
+  if (isMoment(type) || /^(text|character)/.test(type)) return sql`${clock}::timestamp::${raw(type)}`;
   return sql`null::${raw(type)}`;
 }
 

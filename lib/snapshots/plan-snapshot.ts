@@ -24,6 +24,7 @@ import { adoptionSteps } from './write/adoption.js';
 import { redateClocksAhead } from './write/clocks-ahead.js';
 import { firstLoad } from './write/first-load.js';
 import { joinColumns } from './write/join-columns.js';
+import { placeLateRows } from './write/late-rows.js';
 import { writeSteps } from './write/write.js';
 
 const TUNING = sql`select annals.use_settings(${json(COMPARING_SETTINGS)}), ${FORGET_READING}`;
@@ -55,6 +56,7 @@ export function planSnapshot(
       ? [...claim.steps, ...indexes.drop, ...adoptionSteps(snapshot), ...redateClocksAhead(snapshot)]
       : []),
     ...writeBatch(table, { kind: 'run', operations, collations, rows }),
+    ...placeLateRows(snapshot),
     ...joinColumns(snapshot),
     ...source.after,
     ...keepReading(snapshot),

@@ -8,6 +8,7 @@ const FOLDERS = [
   'dbt',
   'mended',
   'safety',
+  'past',
   'contracts',
   'files',
   'stories/customers',

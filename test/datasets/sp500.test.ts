@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'csv-parse/sync';
+import fc from 'fast-check';
 import { expect, it } from 'vitest';
 import { ledgerApprovals, loadProject, openArchive, runProject } from '../../lib/index.js';
 import { describeWithShared, SHARED } from '../support/needs.js';
@@ -72,6 +73,23 @@ describeWithShared('the S&P 500 over the years', () => {
       expect(result).toMatchObject({ status: 'success', warnings: [] });
     }
     await expectEachDateAsItsFile(project, files);
+  });
+
+  it('gives the table of date order when its files are backfilled one at a time, shuffled', async () => {
+    const files = recent();
+    const [shuffled] = fc.sample(fc.shuffledSubarray(files, { minLength: 18 }), { seed: 20260101, numRuns: 1 });
+    expect(shuffled).not.toEqual(files);
+    const tables = [];
+    for (const order of [files, shuffled]) {
+      const project = await testProject({ files: projectFiles(files[0].header) });
+      for (const { file } of order) await project.annals('backfill', 'members', file);
+      await expectEachDateAsItsFile(project, files);
+      tables.push(
+        await project.sql(`
+          select to_jsonb(members) - 'annals_opened_by' - 'annals_closed_by' from analytics.members order by dbt_scd_id`),
+      );
+    }
+    expect(tables[1]).toEqual(tables[0]);
   });
 
   it('is backfilled from all its files, through their renames and ragged rows', async () => {

@@ -48,6 +48,9 @@ export function snapshot(
     const chain = chainOf(rows, config);
     if (chain === 'refuse') return undefined;
     record(versions, key, chain, { columns, config, old: before.config ?? config, now });
+    if (config.duplicates === 'history' && before.config?.strategy === config.strategy) {
+      for (const row of chain) placeLate(versions, row, chain, { columns, config });
+    }
   }
   if (config.hardDeletes !== 'ignore') {
     for (const gone of versions.filter(({ key, to, deleted }) => to === null && !deleted && !rowsByKey.has(key))) {
@@ -117,4 +120,35 @@ function record(versions: Version[], key: string, chain: readonly SourceRow[], {
     last = { key, values: { ...row.values }, saw: columns, at, from, to: null, deleted: false };
     versions.push(last);
   }
+}
+
+/** A row of a log that no version has takes its place before one, unless it repeats what stands there. */
+function placeLate(versions: Version[], row: SourceRow, log: readonly SourceRow[], { columns, config }) {
+  const { key, at } = row;
+  const end = ({ to }: Version) => to ?? Number.MAX_SAFE_INTEGER;
+  const own = versions
+    .filter((version) => version.key === key)
+    .sort((left, right) => end(left) - end(right) || left.from - right.from || (left.at ?? 1e9) - (right.at ?? 1e9));
+  if (at === null || own.some((version) => version.at === at && !version.deleted)) return;
+  const earlier = own.findLast(({ from }) => from <= at);
+  const later = own.find(({ from }) => from > at);
+  if (!later || (earlier && (at === earlier.from || at <= (earlier.at ?? -1) || at === earlier.to))) return;
+  const isInside = earlier !== undefined && at < earlier.to;
+  if (!(at < (later.at ?? -1)) && !(isInside && earlier.to < later.from)) return;
+
+  const isSame = (version: Version) =>
+    config.strategy !== 'timestamp' &&
+    !version.deleted &&
+    [version, ...log.filter((one) => one.at === version.at)].some(({ values }) =>
+      config.checked.every((column) => (values[column] ?? null) === (row.values[column] ?? null)),
+    );
+  if (isInside && isSame(earlier)) return;
+  const late = { key, values: { ...row.values }, saw: columns, at, from: at, to: later.from, deleted: false };
+  if (isInside) [late.to, earlier.to] = [earlier.to, at];
+  const isLastBefore = !log.some((one) => one.at > at && one.at < later.from);
+  if (late.to === later.from && isLastBefore && isSame(later)) {
+    late.to = later.to;
+    versions.splice(versions.indexOf(later), 1);
+  }
+  versions.push(late);
 }

@@ -24,7 +24,7 @@ const rename = z
 
 export const backfillCommand: CommandSpec = command({
   usage: 'backfill <snapshot> <file...>',
-  summary: 'Play dated extracts into a snapshot, oldest first',
+  summary: 'Give dated extracts their place in the history of a snapshot',
   example: 'annals backfill orders_snapshot extracts/*.csv --ragged pad',
   flags: [
     new Option('--ragged <what>', 'rows with too few or too many fields')

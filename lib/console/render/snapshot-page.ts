@@ -15,6 +15,7 @@ import { collapsible, leftOut, note, omittedNote, seeCommand, table, tiles } fro
 
 const BATCH_KINDS: Readonly<Record<Batch['kind'], string>> = {
   run: 'run',
+  backfill: 'late extract',
   adopted: 'taken over from dbt',
   repair: 'repair',
   undo: 'undo',

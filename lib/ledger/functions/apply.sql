@@ -20,7 +20,8 @@ language sql stable as $$
     from annals.last_entry(run.scope_id, plan->>'node') as entry
     join annals.runs as earlier on earlier.id = entry.run_id
   ) as last
-  where clock > run.clock and plan->>'kind' <> 'cut'
+  -- A late extract has an entry of its own, and takes its place between the earlier runs.
+  where clock > run.clock and plan->>'kind' <> 'cut' and not starts_with(plan->>'node', 'backfill.')
 $$;
 
 -- Does a node's work and writes its entry, in the caller's one transaction. Gives {entry}, with `failure` when a step

@@ -14,7 +14,14 @@ begin
     'error_message', null,
     'warnings', jsonb_path_query_array(content, '$.warnings[*].code'),
     'details', case when content->>'kind' = 'seed' and content->'details' ? 'columns'
-      then jsonb_build_object('columns', content#>'{details,columns}') else '{}' end
+      then jsonb_build_object('columns', content#>'{details,columns}')
+      -- How a snapshot's source was read, which a later splice needs to know.
+      when content->>'kind' = 'snapshot' then jsonb_strip_nulls(jsonb_build_object(
+        'partial', content#>'{details,partial}',
+        'capture', case when content @? '$.details.capture.transactions ? (@ > 0)'
+          then jsonb_build_object('transactions', content#>'{details,capture,transactions}') end
+      ))
+      else '{}' end
   );
 end
 $$;

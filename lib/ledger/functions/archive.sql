@@ -13,6 +13,9 @@ language sql stable as $$
     union all
     select 'erasures', to_jsonb(erasure) from annals.erasures as erasure
     where table_id = history and batch = batch_number
+    union all
+    select 'sightings', annals.archived_form('sightings', sighting) from annals.sightings as sighting
+    where table_id = history and batch = batch_number
   ) as records (source, content)
 $$;
 

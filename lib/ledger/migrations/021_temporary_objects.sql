@@ -1,4 +1,3 @@
--- functions: 54e0d89ffb0580c4
 -- The temporary objects that a node's templates made, between two of the node's transactions.
 create unlogged table annals.temporary_objects (
   run_id uuid not null,

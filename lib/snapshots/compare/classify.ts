@@ -51,6 +51,7 @@ export function changeValues(snapshot: SnapshotRun, { marksUnchanged = false } =
     [rules.time && ifNewest(sql`source.annals_time < stored.annals_time`), 'behind'],
     [mayHideDuplicates(snapshot) && hasNullPart, 'repeated'],
     [unread.length > 0 && anyOf(unread.map(({ isUnread }) => sql`(${isUnread})`)), 'read'],
+    [keepsAllRows && isLater && sql`source.annals_time < stored.annals_time`, 'earlier'],
     [marksUnchanged && sql`true`, 'touched'],
   ];
   const values = [

@@ -1,16 +1,18 @@
-import { sql } from '../../database/sql.js';
+import { type Sql, sql } from '../../database/sql.js';
 import { deletionLimit } from '../../engine/mass-deletion.js';
 import { named, refuseIf, type Step } from '../../ledger/steps.js';
 import { CHANGES } from '../changes-table.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 
-export function guardDeletions({ node, table, allowMassDelete }: SnapshotRun): Step[] {
+/** `liveRows` is a from clause of the rows that the source is held against, by default the current ones. */
+export function guardDeletions({ node, table, allowMassDelete }: SnapshotRun, liveRows?: Sql): Step[] {
   if (node.snapshot.hardDeletes === 'ignore' || allowMassDelete) return [];
   const limit = deletionLimit(node.snapshot.maxDeleted);
+  const live = liveRows ?? sql`${table.name} where ${table.isCurrentAndNotDeleted}`;
   const isEmpty = sql`gone = live and not exists (select from ${CHANGES} where annals_change <> 'gone')`;
   const message = sql`
     with counted as materialized (
-      select count(*) as gone, (select count(*) from ${table.name} where ${table.isCurrentAndNotDeleted}) as live
+      select count(*) as gone, (select count(*) from ${live}) as live
       from ${CHANGES}
       where annals_change = 'gone'
       having count(*) > ${limit.alwaysAllowed}

@@ -12,16 +12,21 @@ import { sourceRows } from '../source/rows.js';
 
 const COMPARED_ROWS = 100_000;
 
-/** A renamed column that is taken for two splits its history, and models that read either get NULLs. */
-export function guardUndeclaredRenames(snapshot: SnapshotRun): Step[] {
+/**
+ * A renamed column that is taken for two splits its history, and models that read either get NULLs.
+ * `isLate`: the rows are an extract from before the last run, so its column is the one with the old name.
+ */
+export function guardUndeclaredRenames(snapshot: SnapshotRun, { isLate = false } = {}): Step[] {
   const { node, table, claim, rules, queryColumns } = snapshot;
   const { renamed, dropped } = node.snapshot;
   const wasInQuery = ({ id }: HistoryColumn): boolean => claim.columns.some((one) => one.id === id && isInQuery(one));
+  const isDropped = (column: HistoryColumn): boolean =>
+    dropped.some((name) => findColumn(name, [column]) || name === column.name);
   const isDeclared = (column: HistoryColumn): boolean =>
-    dropped.some((name) => findColumn(name, [column]) || name === column.name) ||
+    isDropped(column) ||
     renameChain(column.name, renamed).some((name) => queryColumns.some((one) => one.name === name));
   const left = table.dataColumns.filter((column) => wasInQuery(column) && !isInQuery(column) && !isDeclared(column));
-  const arrived = queryColumns.filter((column) => !wasInQuery(column));
+  const arrived = queryColumns.filter((column) => !wasInQuery(column) && !(isLate && isDropped(column)));
   if (left.length === 0 || arrived.length === 0) return [];
 
   const names = (columns: readonly HistoryColumn[]): Sql =>
@@ -47,7 +52,7 @@ export function guardUndeclaredRenames(snapshot: SnapshotRun): Step[] {
       from rows, unnest(${names(left)}, earlier) as cell (name, value)
       where value is not null
     )
-    select format('%s: %s', earlier.name, later.name) as item
+    select format('%s: %s', ${isLate ? sql`later.name, earlier.name` : sql`earlier.name, later.name`}) as item
     from earlier
     join (select place, name, value from rows, unnest(${names(arrived)}, later) as cell (name, value)) as later using (place, value)
     group by earlier.name, later.name, known

@@ -20,7 +20,10 @@ export function warnOfTimes({ node, table, rules, clock }: SnapshotRun): Step[] 
   const isAhead = sql`annals_at > ${clock}::timestamptz + interval '1 day'`;
   return named(
     'warn of times that hide changes',
-    warnOfKeys('updated_at_backwards', 'earlier than the one already recorded', sql`annals_change = 'behind'`),
+    // In a log, such a row takes its place among the versions.
+    node.snapshot.onDuplicateKey === 'history'
+      ? []
+      : warnOfKeys('updated_at_backwards', 'earlier than the one already recorded', sql`annals_change = 'behind'`),
     isMoment(table.timeType) ? warnOfKeys('updated_at_ahead', 'more than a day ahead of the clock', isAhead) : [],
   );
 }

@@ -8,9 +8,12 @@ import type { StandIn } from '../../engine/gates/contract-checks.js';
 import { materialize } from '../../engine/materialize.js';
 import { otherDatabaseError } from '../../engine/other-database.js';
 import { isSpeltLike } from '../../files/table/headers.js';
+import { isMoment } from '../../history/conversions.js';
+import { HistoryTable, openedBy } from '../../history/history-table.js';
 import { makeSchemas } from '../../ledger/apply.js';
-import { describeRelationNow } from '../../ledger/describe.js';
+import { describeRelationNow, type Target } from '../../ledger/describe.js';
 import type { Input } from '../../ledger/entries.js';
+import { lateEntryId, wasRunAfter } from '../../ledger/observations.js';
 import { named, note, refuseIf, type Step, warn } from '../../ledger/steps.js';
 import { fillHoles, withHoles } from '../../ledger/stored-sql.js';
 import { dropUnusedUpload, expectUpload } from '../../ledger/uploads.js';
@@ -20,6 +23,7 @@ import { markerLookup } from '../marker.js';
 import { planSnapshot } from '../plan-snapshot.js';
 import { type ExtractTable, uploadExtract } from './extract-table.js';
 import type { Extract } from './extracts.js';
+import { planLateExtract } from './late-extract.js';
 
 export interface BackfillOptions {
   /** Besides `meta.annals.renamed`: a header in the extracts to its name today. */
@@ -28,7 +32,10 @@ export interface BackfillOptions {
   readonly asResult: boolean;
 }
 
-/** Runs a snapshot on an extract in place of its source. The run's clock is the extract's date. Hooks do not run. */
+/**
+ * Runs a snapshot on an extract in place of its source. The run's clock is the extract's date. Hooks do not run.
+ * One from before the snapshot's last run is spliced into its history.
+ */
 export async function playExtract(
   node: SnapshotNode,
   context: NodeContext,
@@ -39,10 +46,12 @@ export async function playExtract(
   const elsewhere = otherDatabaseError(context.project.manifest, { ...node, dependsOn: [] }, context.databaseName);
   if (elsewhere) return execute(node, context, () => Promise.reject(elsewhere));
   await makeSchemas(context.database, [node.relation.schema]);
+  const isLate = await wasRunAfter(context.database, context.scope.id, node.id, context.run.clock);
   let table: ExtractTable | undefined;
   let standIn: StandIn | undefined;
   return materialize({ ...node, preHooks: [], postHooks: [] }, context, {
     materialized: 'snapshot',
+    entryId: isLate ? lateEntryId(node.id) : undefined,
     probe: probesOf(node.snapshot),
     lookup: markerLookup(node.snapshot),
     rewrite: async (query, inputs) => {
@@ -54,7 +63,7 @@ export async function playExtract(
       return sql`with ${ident(input.name)} as (${table.rows}) select * from (${raw(onExtract)}\n) as query`.text;
     },
     standIn: () => standIn,
-    plan: (description, query) => {
+    plan: async (description, query) => {
       const { checked, checkExcept } = node.snapshot;
       // An old extract may lack columns that came later.
       const isThere = (entry: string): boolean =>
@@ -65,12 +74,14 @@ export async function playExtract(
         checked: checked === 'all' ? checked : checked.filter(isThere),
         checkExcept: checkExcept.filter(isThere),
       };
-      const { kind, history } = description.target;
+      const played = { ...node, snapshot };
       const steps = [
-        ...(kind === 'table' && !history
-          ? named('check that the table has no later rows', refuseLaterRows(node, context, extract))
-          : []),
-        ...planSnapshot({ ...node, snapshot }, context, description, query),
+        ...(isLate
+          ? await planLateExtract(played, context, description, extract.file)
+          : [
+              ...refuseLaterRows(node, context, description.target, extract),
+              ...planSnapshot(played, context, description, query),
+            ]),
         ...named('note the extract', note('extract', sql`select ${json(extract.identity)}`)),
       ];
       return { writesHistory: true, steps: table ? withExtract(table, steps) : steps };
@@ -111,15 +122,18 @@ function withExtract({ upload, warnings }: ExtractTable, steps: readonly Step[])
   ];
 }
 
-/** The ledger has no clock for a table that dbt wrote, so its rows must say how far it has come. */
+/** The ledger has no clock for what dbt wrote, so its rows must say how far it has come. */
 function refuseLaterRows(
   { name, relation, snapshot }: SnapshotNode,
   { run: { clock } }: NodeContext,
+  { kind, history }: Target,
   { file }: Extract,
-): Step {
-  const message = `${name} already has versions later than ${file}. History only moves forward: backfill into a snapshot of another name.`;
-  return refuseIf(
-    'clock_backwards',
-    sql`select ${message} from ${qualified(relation)} where ${ident(snapshot.metaColumns.validFrom)}::timestamptz > ${clock}::timestamptz limit 1`,
-  );
+): Step[] {
+  if (kind !== 'table') return [];
+  const message = `${name} has versions later than ${file} that dbt wrote. Run annals snapshot first, to record them.`;
+  const isLater = sql`${ident(snapshot.metaColumns.validFrom)}::timestamptz > ${clock}::timestamptz`;
+  const rows = sql`select ${message} from ${qualified(relation)} where ${history ? sql`${openedBy} is null and ${isLater}` : isLater} limit 1`;
+  return history && !isMoment(HistoryTable.of(history).timeType)
+    ? []
+    : named('check that the table has no later rows', refuseIf('clock_backwards', rows));
 }

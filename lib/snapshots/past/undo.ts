@@ -1,108 +1,151 @@
+/** An undo is a new batch, and the rows that go are kept in `annals.superseded`. `rewind` and `withdraw` are its two ways. */
 import { json, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import type { Ending } from '../../engine/execute.js';
-import { selectColumns } from '../../engine/replace.js';
 import { AnnalsError } from '../../errors.js';
-import { isInQuery, withInQuery } from '../../history/columns.js';
-import { closedBy, HistoryTable, openedBy } from '../../history/history-table.js';
-import { batchOf, knownAt } from '../../history/known-at.js';
-import { writeBatch } from '../../history/write-batch.js';
-import { type Batch, type History, lastStandingBatch, loadHistory, type Shape } from '../../ledger/batches.js';
+import { HistoryTable } from '../../history/history-table.js';
+import type { Session } from '../../history/session.js';
+import { type Batch, type History, lastStandingBatch, listHistoryTables, loadHistory } from '../../ledger/batches.js';
+import type { Target } from '../../ledger/describe.js';
+import { batchNumbersOfRun, snapshotsReadIn } from '../../ledger/observations.js';
 import { versionsThatRead } from '../../ledger/snapshots.js';
-import { named, note, refuseIf, run, type Step, warn, warnIf } from '../../ledger/steps.js';
+import { named, note, type Step, warn, warnIf } from '../../ledger/steps.js';
 import type { SnapshotNode } from '../../project/manifest.js';
-import { shapeOn } from '../definition.js';
-import { dropIndexes } from '../write/indexes.js';
 import { maintain } from './maintenance.js';
+import { isLateExtract, loadTimeline, type Observation, type Timeline } from './observations.js';
+import { warnOfReaders } from './readers.js';
+import { canRewind, rewind } from './rewind.js';
+import { changedOutside, expectSameReadings, refuseUnadopted } from './splice/splice.js';
+import { nameOf } from './splice/surroundings.js';
+import { withdraw } from './withdraw.js';
 
-/** Takes back the last batch that still stands, as a new batch. The rows that go are kept in `annals.superseded`. */
-export function undoSnapshot(node: SnapshotNode, context: NodeContext): Promise<Ending> {
+/** With neither, the last batch that still stands. */
+export interface UndoChoice {
+  readonly batch?: number | undefined;
+  readonly runId?: string | undefined;
+}
+
+interface Undoing {
+  readonly node: SnapshotNode;
+  readonly context: NodeContext;
+  readonly target: Target;
+  readonly history: History;
+}
+
+export function undoSnapshot(node: SnapshotNode, context: NodeContext, choice: UndoChoice = {}): Promise<Ending> {
   return maintain('undo', node, context, async (claim, { target }) => {
-    const outside = `${node.name} was changed outside annals since its last run. Run annals snapshot first, to record that.`;
-    if (!target.history || claim.operations.length > 0) throw new AnnalsError('not_adopted', outside);
-    const history = await loadHistory(context.database, target.history);
-    const undone = await lastStanding(context, history);
-    const before = undone.number - 1;
-    const table = new HistoryTable(claim.table, shapeAfterUndo(history, before));
-    const keepsKey = table.shape.key.join() === history.last.key.join();
-    const refusal = refuseIf(
-      'not_adopted',
-      sql`select ${outside} from ${table.name} where ${table.isUnadopted} limit 1`,
-    );
+    if (!target.history || claim.operations.length > 0) throw new AnnalsError('not_adopted', changedOutside(node.name));
+    const history = await loadHistory(context.database, { ...target.history, ...claim.table });
     return [
-      ...named('check that nothing was written outside annals', refusal),
-      ...(keepsKey ? [] : dropIndexes(table, target.indexes)),
-      ...writeBatch(table, {
-        kind: 'undo',
-        operations: [{ op: 'undo', batch: undone.number }],
-        rows: restoreRows(table, history, before),
-      }),
-      ...named(
-        'say what was taken back',
-        note('undone', sql`select ${json(undone.number)}`),
-        warn(
-          'undone',
-          `Batch ${undone.number} of ${node.name}, from ${undone.clock}, was taken back. The next run compares the source anew.`,
-        ),
-        warnIf('versions_read_batch', {
-          before: 'These report versions read the batch, and stay as they were recorded: ',
-          items: versionsThatRead(history.id, undone.number),
-          after: '.',
-        }),
-      ),
+      ...refuseUnadopted(HistoryTable.of(history)),
+      ...(await planUndo({ node, context, target, history }, choice)),
+      ...warnOfReaders(context, history),
     ];
   });
 }
 
-/** Makes the table's rows what they were when `batch` had committed. */
-function restoreRows(table: HistoryTable, history: History, batch: number): Step[] {
-  const columns = selectColumns(table.shape.columns);
-  const isTouched = sql`(${openedBy} > ${batch} or ${closedBy} > ${batch})`;
-  const find = sql`
-    create temp table annals_restored as
-    select *
-    from (
-      ${knownAt(history, batch, { shapeOf: history.last.number, ownColumns: true })}
-    ) as known
-    where not exists (
-      select from ${table.name} as stored
-      where (stored.${table.scdId}, stored.${openedBy}) = (known.${table.scdId}, known.${openedBy})
-        and (stored.${closedBy} is null or stored.${closedBy} <= ${batch})
-    )`;
-  const insert = sql`
-    insert into ${table.name} (${columns}, ${openedBy}, ${closedBy})
-    select ${columns}, ${table.batch}, case when ${closedBy} is not null then ${table.batch} end
-    from pg_temp.annals_restored`;
-  return [
-    ...named('find the rows as they were before the batch', run(find)),
-    ...named(
-      'supersede the rows that were written since',
-      table.supersede(sql`${table.name} as stored where ${isTouched}`),
-      run(sql`delete from ${table.name} where ${isTouched}`, { entryCounts: ['closed'] }),
-    ),
-    ...named('put the earlier rows back', run(insert, { batchCounts: ['opened'], entryCounts: ['opened'] })),
-  ];
+/** The nodes of the snapshots in which what this run saw still stands. */
+export async function snapshotsToUndo({ database, scope }: Session, runId: string): Promise<string[]> {
+  const read = await snapshotsReadIn(database, runId);
+  const nodes: string[] = [];
+  for (const table of (await listHistoryTables(database, scope.id)).filter(({ node }) => read.includes(node))) {
+    const { standing } = await loadTimeline(database, await loadHistory(database, table));
+    if (standing.some((one) => one.runId === runId)) nodes.push(table.node);
+  }
+  return nodes;
 }
 
-/** Undoing again goes further back. A batch that only changed the configuration has nothing to take back. */
-async function lastStanding({ database }: NodeContext, history: History): Promise<Batch> {
-  const { name } = history;
-  const last = await lastStandingBatch(database, history);
-  if (!last) throw new AnnalsError('nothing_to_undo', `Every batch of ${name} has been taken back already.`);
-  // What dbt wrote before us is many runs in one batch, and taking back a repair would bring the damage back.
-  if (last.kind === 'run' || (last.kind === 'adopted' && last.number > 1)) return last;
+async function planUndo(undoing: Undoing, { batch, runId }: UndoChoice): Promise<Step[]> {
+  const { context, history } = undoing;
+  const last = await lastStandingBatch(context.database, history);
+  if (runId !== undefined) return undoRun(undoing, await loadTimeline(context.database, history), runId, last);
+  if (batch === undefined) {
+    if (!last) throw nothingToUndo(`Every batch of ${history.name} has been taken back already.`);
+    if (isUndoable(last) && canRewind(history, last.number))
+      return rewindSteps(undoing, await lastWrite(undoing, last));
+    if (isUndoable(last)) return planUndo(undoing, { batch: last.number });
+    throw nothingToUndo(
+      `The last batch of ${history.name} is number ${last.number} (${last.kind}), which cannot be taken back.`,
+    );
+  }
+
+  const timeline = await loadTimeline(context.database, history);
+  const chosen = timeline.batches.find(({ number }) => number === batch);
+  const name = `Batch ${batch} of ${history.name}`;
+  if (!chosen) throw nothingToUndo(`${history.name} has no batch ${batch}. Its last is number ${history.last.number}.`);
+  if (timeline.takenBack.includes(batch)) throw nothingToUndo(`${name} has been taken back already.`);
+  if (!isUndoable(chosen)) throw nothingToUndo(`${name} (${chosen.kind}) cannot be taken back.`);
+  if (chosen.kind !== 'adopted') return undoRun(undoing, timeline, chosen.runId, last);
+  if (batch === last?.number && canRewind(history, batch)) return rewindSteps(undoing, [last]);
   throw new AnnalsError(
-    'nothing_to_undo',
-    `The last batch of ${name} is number ${last.number} (${last.kind}), which cannot be taken back.`,
+    'would_guess',
+    `${name} is what dbt wrote, in runs of which there is no record. It can be taken back only while it is the last.`,
   );
 }
 
-/** The columns stay. The configuration goes back, so that the next run amends again what the undone one amended. */
-function shapeAfterUndo(history: History, before: number): Shape {
-  const { columns, key, marker, config } = history.last;
-  if (before === 0) return { columns, key, marker, config };
-  const then = batchOf(history, before);
-  const wasInQuery = (id: number): boolean => then.columns.some((column) => column.id === id && isInQuery(column));
-  const asThen = columns.map((column) => withInQuery(column, wasInQuery(column.id)));
-  return { ...shapeOn(asThen, then), marker };
+/** A log's late rows are a second batch of their run, and go together with its first. */
+async function lastWrite({ context, history }: Undoing, last: Batch): Promise<Pick<Batch, 'number' | 'clock'>[]> {
+  if (last.kind !== 'run' || last.operations.length > 0) return [last];
+  const numbers = await batchNumbersOfRun(context.database, history.id, last.runId);
+  return numbers.filter((number) => number <= last.number).map((number) => ({ number, clock: last.clock }));
+}
+
+function undoRun(undoing: Undoing, timeline: Timeline, runId: string, last: Batch | undefined): Step[] {
+  const { node, target, history } = undoing;
+  const observation = timeline.standing.find((one) => one.runId === runId);
+  if (!observation) {
+    const reason = timeline.all.some((one) => one.runId === runId) ? 'was taken back already' : 'is not on record';
+    throw nothingToUndo(`What run ${runId.slice(0, 8)} read of ${node.name} ${reason}.`);
+  }
+  const own = observation.batches.filter(({ number }) => !timeline.takenBack.includes(number));
+  const [first] = own;
+  const isLast = own.some(({ number }) => number === last?.number) && !isSeenAgain(node, timeline, observation);
+  if (first && isLast && canRewind(history, first.number)) {
+    return [...expectSameReadings(history, timeline), ...rewindSteps(undoing, own)];
+  }
+  const { steps, since } = withdraw(node, target, history, timeline, observation);
+  const what = first
+    ? `Batch ${first.number} of ${node.name}, ${nameOf(observation)},`
+    : `In ${node.name}, ${nameOf(observation)}`;
+  return [
+    ...steps,
+    ...announce(history, first?.number ?? null, since, `${what} was taken back. What other runs saw stays.`),
+  ];
+}
+
+/** A later run that changed nothing has seen the same rows, and is kept. A log gives its rows again by itself. */
+function isSeenAgain({ snapshot }: SnapshotNode, { standing }: Timeline, observation: Observation): boolean {
+  if (isLateExtract(observation) || snapshot.onDuplicateKey === 'history') return false;
+  return standing.some(({ finishedAt }) => finishedAt > observation.finishedAt);
+}
+
+function rewindSteps({ history, target }: Undoing, batches: readonly Pick<Batch, 'number' | 'clock'>[]): Step[] {
+  const numbers = batches.map(({ number }) => number);
+  const first = Math.min(...numbers);
+  const message = `Batch ${first} of ${history.name}, from ${batches[0]?.clock}, was taken back. The next run compares the source anew.`;
+  return [...rewind(history, numbers, target.indexes), ...announce(history, first, first, message)];
+}
+
+function announce({ id }: History, batch: number | null, since: number | null, message: string): Step[] {
+  return named(
+    'say what was taken back',
+    note('undone', sql`select ${json(batch)}`),
+    warn('undone', message),
+    since === null
+      ? []
+      : warnIf('versions_read_batch', {
+          before: 'These report versions read the batch, and stay as they were recorded: ',
+          items: versionsThatRead(id, since),
+          after: '.',
+        }),
+  );
+}
+
+/** What dbt wrote before us is many runs in one batch, and taking back a repair would bring the damage back. */
+function isUndoable({ kind, number }: Pick<Batch, 'kind' | 'number'>): boolean {
+  return kind === 'run' || kind === 'backfill' || (kind === 'adopted' && number > 1);
+}
+
+function nothingToUndo(message: string): AnnalsError {
+  return new AnnalsError('nothing_to_undo', message);
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { raw, type Sql, sql } from '../../database/sql.js';
+import { json, raw, type Sql, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import type { Claim } from '../../history/claim.js';
 import { isMoment } from '../../history/conversions.js';
@@ -47,6 +47,10 @@ export function planWatermark(
     )`;
   return {
     since: partial && sql`${partial.highest}::${type} - ${`${watermark.marginSeconds} seconds`}::interval`,
-    remember: named('keep the watermark for the next run', note('memo', nextMemo)),
+    remember: named(
+      'keep the watermark for the next run',
+      note('memo', nextMemo),
+      note('partial', sql`select ${json(partial !== undefined)}`),
+    ),
   };
 }

@@ -284,3 +284,4 @@ select jsonb_build_object(
   'fullPassAt', '2025-01-02T00:00:00.000000Z'::text,
   'batch', (select annals.next_batch('ID'::uuid)) - 1
 );
+select 'true'::jsonb;

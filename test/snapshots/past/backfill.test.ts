@@ -60,12 +60,3 @@ it.each([
   expect((await project.cli('backfill', 'orders_snapshot', ...Object.keys(extracts))).stderr).toContain(message);
   expect(await project.sql("select to_regclass('analytics.orders_snapshot')::text")).toEqual([[null]]);
 });
-
-it('refuses an extract from before what the snapshot knows', async () => {
-  const project = await testProject({ files: { ...snapshotOf('orders', CHECK), '2020-01-01.csv': 'id\n2\n' } });
-  await project.sql('create table app.orders as select 1 as id');
-  await project.annals('snapshot');
-  expect((await project.cli('backfill', 'orders_snapshot', '2020-01-01.csv')).output).toContain(
-    'History only moves forward',
-  );
-});

@@ -1,0 +1,85 @@
+import { Option } from 'commander';
+import { z } from 'zod';
+import type { NodeContext } from '../../engine/context.js';
+import { UsageError } from '../../errors.js';
+import { listRuns } from '../../ledger/runs.js';
+import type { SnapshotNode } from '../../project/manifest.js';
+import { snapshotNamed } from '../../project/snapshot-named.js';
+import { runTask } from '../../run/run-task.js';
+import { snapshotsToUndo, undoSnapshot } from '../../snapshots/past/undo.js';
+import { type CommandSpec, command } from '../command.js';
+import type { Invocation } from '../invocation.js';
+import { formatNode, runOutput, showProgress } from '../run-output.js';
+
+const BATCH_NUMBER = "must be a batch's number, such as 3";
+
+export const undoCommand: CommandSpec = command({
+  usage: 'undo [snapshot]',
+  summary: "Take a snapshot's batch or a whole run back, as a new batch",
+  example: 'annals undo orders_snapshot --batch 12 --dry-run',
+  flags: [
+    new Option('--batch <number>', 'this batch, and not the last; the later ones stay').conflicts('run'),
+    new Option('--run <id>', 'what this run recorded, in the named snapshot or in all'),
+    new Option('--dry-run', 'print the SQL and the counts, and write nothing'),
+  ],
+  options: z.object({
+    batch: z
+      .string()
+      .regex(/^[1-9]\d{0,8}$/, BATCH_NUMBER)
+      .transform(Number)
+      .optional(),
+    run: z.string().min(1, "must be a run's id or key").optional(),
+    dryRun: z.boolean().default(false),
+  }),
+  async run(invocation, [name], { batch, run, dryRun }) {
+    const project = await invocation.project();
+    const named = name === undefined ? undefined : snapshotNamed(project.manifest, name);
+    const runId = run === undefined ? undefined : await findRun(invocation, run);
+    const nodes = named ? [named] : await snapshotsOfRun(invocation, runId);
+    const asked = { ...(named && { snapshot: named.name }), ...(batch && { batch }), ...(runId && { run: runId }) };
+    const request = { command: 'undo', request: asked, at: await invocation.at(), dryRun };
+    const tasks = nodes.map((node) => (context: NodeContext) => undoSnapshot(node, context, { batch, runId }));
+    const stores = await invocation.stores();
+
+    // The snapshots of a run show one moment, so none is changed if one would refuse.
+    if (tasks.length > 1 && !dryRun) {
+      const cancel = await invocation.cancellation();
+      const trial = await runTask(project, stores, { ...request, dryRun: true }, { cancel }, ...tasks);
+      if (trial.status !== 'success') {
+        const refused = trial.nodes.filter(({ error }) => error);
+        for (const node of refused) invocation.say(formatNode(node, invocation.paint));
+        const text = `\nNo snapshot was changed. To take the run back in one alone: annals undo SNAPSHOT --run ${run}`;
+        return { json: { ...trial, nodes: refused }, text, failed: true };
+      }
+    }
+    const result = await runTask(project, stores, request, await showProgress(invocation, dryRun), ...tasks);
+    return runOutput(invocation, result, dryRun);
+  },
+});
+
+async function findRun(invocation: Invocation, idOrKey: string): Promise<string> {
+  const { database, scope } = await invocation.session();
+  const [found, another] = await listRuns(database, scope.id, 2, idOrKey);
+  if (found && !another) return found.id;
+  throw new UsageError(
+    'unknown_run',
+    `${found ? 'Several runs have' : 'No run has'} the key ${idOrKey}, or an id that starts so. annals runs lists them.`,
+  );
+}
+
+async function snapshotsOfRun(invocation: Invocation, runId: string | undefined): Promise<SnapshotNode[]> {
+  if (runId === undefined) throw new UsageError('bad_usage', 'Name a snapshot, or a run with --run.');
+  const session = await invocation.session();
+  const ids = await snapshotsToUndo(session, runId);
+  if (ids.length === 0) {
+    throw new UsageError('nothing_to_undo', `Run ${runId.slice(0, 8)} read no snapshot, or was taken back already.`);
+  }
+  return ids.map((id) => {
+    const node = session.project.manifest.nodes[id];
+    if (node?.kind === 'snapshot') return node;
+    throw new UsageError(
+      'unknown_snapshot',
+      `The run read ${id}, which the project no longer has. Put it back, or name each other snapshot in turn.`,
+    );
+  });
+}

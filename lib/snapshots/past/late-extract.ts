@@ -1,0 +1,152 @@
+import { ident, join, sql } from '../../database/sql.js';
+import type { NodeContext } from '../../engine/context.js';
+import { AnnalsError } from '../../errors.js';
+import { isInQuery, withInQuery } from '../../history/columns.js';
+import { HistoryTable } from '../../history/history-table.js';
+import { writeBatch } from '../../history/write-batch.js';
+import { type History, loadHistory, type Operation, type Shape } from '../../ledger/batches.js';
+import type { Description } from '../../ledger/describe.js';
+import { named, refuseIf, run, type Step } from '../../ledger/steps.js';
+import type { SnapshotNode } from '../../project/manifest.js';
+import { CHANGES } from '../changes-table.js';
+import { guardDeletions } from '../guards/deletions.js';
+import { guardDuplicates, guardKeyless } from '../guards/keys.js';
+import { guardUndeclaredRenames } from '../guards/renames.js';
+import { keyColumns, sameKey } from '../keys.js';
+import { type SnapshotRun, snapshotRun } from '../snapshot-run.js';
+import { dropErasedKeys, dropInheritedKeys } from '../source/erased-keys.js';
+import { sourceRows } from '../source/rows.js';
+import { columnsRead, loadTimeline } from './observations.js';
+import { warnOfReaders } from './readers.js';
+import { comparisonOf, otherChecking } from './splice/comparison.js';
+import { DATED, dateVersions, wasCurrent } from './splice/dated-versions.js';
+import { listEvents } from './splice/events.js';
+import { replayEvents } from './splice/replay.js';
+import { differences, rewriteVersions } from './splice/rewrite.js';
+import { changedOutside, checkSplice, refuseUnadopted, type Splice, spliceOf } from './splice/splice.js';
+import { nameOf, refuse, type Subject, shortTime, surroundingsOf } from './splice/surroundings.js';
+
+/** The steps that give an extract from before the snapshot's last run its place in history. */
+export async function planLateExtract(
+  node: SnapshotNode,
+  context: NodeContext,
+  description: Description,
+  file: string,
+): Promise<Step[]> {
+  const snapshot = snapshotRun(node, context, description);
+  const { claim, clock, collations, queryColumns, described, rules } = snapshot;
+  const { target } = description;
+  if (!target.history || claim.operations.length > 0) throw new AnnalsError('not_adopted', changedOutside(node.name));
+  const history = await loadHistory(context.database, target.history);
+  const timeline = await loadTimeline(context.database, history);
+
+  const own = snapshot.table.shape;
+  const isLatest = timeline.standing.every((one) => one.clock < clock);
+  const table = new HistoryTable(claim.table, isLatest ? own : withColumnsOf(own, history));
+  const subject: Subject = {
+    node,
+    history,
+    timeline,
+    table,
+    clock,
+    comparison: comparisonOf(own, own),
+    refusal: (reason) =>
+      `${file} has no exact place in the history of ${node.name}: ${reason} Nothing was changed. ` +
+      'To keep the extract all the same, backfill it into a snapshot of another name.',
+  };
+  const additions = newColumns(snapshot);
+  const splice = spliceOf(subject, surroundingsOf(subject, timeline.standing), described);
+  const neighbour = splice.next?.comparison ?? splice.before;
+  const setting = neighbour && otherChecking(subject.comparison, neighbour);
+  if (setting) refuse(subject, `the run after ${shortTime(clock)} had another ${setting}.`);
+
+  const replay = [
+    ...guardUndeclaredRenames(snapshot, { isLate: true }),
+    ...dateVersions(splice),
+    ...stageExtract(snapshot, splice),
+    ...listEvents(
+      splice,
+      queryColumns.map(({ name }) => ident(name)),
+      rules.respellings,
+    ),
+  ];
+  const checks = [...claim.steps, ...refuseUnadopted(table), ...checkSplice(splice)];
+  if (splice.previous?.clock === clock) return [...checks, ...refuseRival(splice, replay, additions, file)];
+  const extract: Operation = { op: 'extract', columns: columnsRead(own), config: own.config };
+  return [
+    ...checks,
+    ...writeBatch(table, {
+      kind: 'backfill',
+      operations: [...additions, extract],
+      collations,
+      rows: [...replay, ...replayEvents(splice), ...rewriteVersions(splice, target.unreadColumns)],
+    }),
+    ...warnOfReaders(context, claim.table),
+  ];
+}
+
+/** The table's shape stays that of its latest observation, with the columns that only the extract has. */
+function withColumnsOf({ columns }: Shape, { last }: History): Shape {
+  const isRead = (id: number): boolean => last.columns.some((column) => column.id === id && isInQuery(column));
+  const { key, marker, config } = last;
+  return { columns: columns.map((column) => withInQuery(column, isRead(column.id))), key, marker, config };
+}
+
+/** Any other change of the table belongs to the present, and so to a run. */
+function newColumns({ node, operations }: SnapshotRun): Operation[] {
+  const changes = operations.filter(({ op }) => op !== 'configure');
+  if (changes.every((one) => one.op === 'add' && one.fill === undefined)) return changes;
+  throw new AnnalsError(
+    'would_guess',
+    `The columns or the configuration of ${node.name} have changed since its last run. Run annals snapshot first, to record that.`,
+  );
+}
+
+/** Stages all the extract's rows and the keys that it lacks, and holds them to the guards of a run. */
+function stageExtract(snapshot: SnapshotRun, splice: Splice): Step[] {
+  const { key } = splice;
+  const parts = join(keyColumns(key));
+  const current = sql`${DATED} as dated where ${wasCurrent(splice)}`;
+  const addGone = sql`
+    insert into ${CHANGES} (${parts}, annals_change)
+    select ${parts}, 'gone'
+    from ${current}
+      and not exists (select from ${CHANGES} as change where ${sameKey(keyColumns(key, 'change'), keyColumns(key, 'dated'))})`;
+  return [
+    ...named(
+      "stage the extract's rows",
+      run(sql`
+        create temp table annals_changes as
+        select *, 'new' as annals_change
+        from (
+          ${sourceRows(snapshot)}
+        ) as extract`),
+      run(sql`analyze ${CHANGES}`),
+      splice.comparison.hardDeletes === 'ignore' ? [] : run(addGone),
+    ),
+    ...dropErasedKeys(snapshot),
+    ...dropInheritedKeys(snapshot),
+    ...guardKeyless(snapshot),
+    ...guardDuplicates(snapshot),
+    ...guardDeletions(snapshot, current),
+  ];
+}
+
+/** Two observations of one time have no order, so the second may only say the same. It is not recorded. */
+function refuseRival(splice: Splice, replay: readonly Step[], additions: readonly Operation[], file: string): Step[] {
+  const { node, previous } = splice;
+  const message =
+    `${file} differs from ${previous && nameOf(previous)}, which has the same time. Add a time to the file's name, ` +
+    `or take the other back first: annals undo ${node.name} --run ${previous?.runId.slice(0, 8)}`;
+  if (additions.length > 0) throw new AnnalsError('extracts_of_one_date', message);
+  const { replaced, added } = differences(splice);
+  const refusal = refuseIf(
+    'extracts_of_one_date',
+    sql`select ${message} where exists (${replaced}) or exists (${added})`,
+  );
+  return [
+    ...replay,
+    ...replayEvents(splice),
+    ...named('check that it agrees with what was seen at that time', refusal),
+  ];
+}
