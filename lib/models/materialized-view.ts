@@ -13,6 +13,7 @@ import {
 } from '../ledger/materialized-views.js';
 import { named, run, type Step, warn } from '../ledger/steps.js';
 import type { Manifest, ModelNode } from '../project/manifest.js';
+import { raiseWarnings } from '../project/warnings.js';
 
 /**
  * dbt keeps a materialized view's first query, unless it has dropped the view along with a table or view that it
@@ -36,7 +37,7 @@ export function runMaterializedView(node: ModelNode, context: NodeContext): Prom
       });
       if (!found || (!found.hasQuery && (found.hasNewerInput || found.isEmptied))) return create();
 
-      const { drop, add } = indexSteps(node, found);
+      const { drop, add } = indexSteps(node, found, context.project.manifest);
       return {
         steps: [
           ...(found.hasQuery || context.empty ? [] : warnOfOldQuery(node)),
@@ -51,14 +52,16 @@ export function runMaterializedView(node: ModelNode, context: NodeContext): Prom
   });
 }
 
-/** The tables and views that it reads, through ephemeral models too. dbt replaces these on every run. */
-function rebuiltParents(manifest: Manifest, { dependsOn }: ModelNode): string[] {
-  return dependsOn.flatMap((id) => {
-    const parent = manifest.nodes[id];
-    if (parent?.kind !== 'model') return [];
-    if (parent.materialized === 'ephemeral') return rebuiltParents(manifest, parent);
-    return parent.materialized === 'table' || parent.materialized === 'view' ? id : [];
-  });
+/** The table and view models whose rebuild by dbt drops it, directly or along with the views in between. */
+function rebuiltParents({ nodes }: Manifest, node: ModelNode): string[] {
+  const modelsAbove = ({ dependsOn }: ModelNode): ModelNode[] =>
+    dependsOn.flatMap((id) => nodes[id] ?? []).filter((parent) => parent.kind === 'model');
+  const reached = new Set(modelsAbove(node));
+  for (const model of reached) {
+    if (model.materialized === 'table' || model.materialized === 'incremental') continue;
+    for (const parent of modelsAbove(model)) reached.add(parent);
+  }
+  return [...reached].filter(({ materialized }) => ['table', 'view'].includes(materialized)).map(({ id }) => id);
 }
 
 function warnOfOldQuery({ name }: ModelNode): Step[] {
@@ -73,7 +76,7 @@ function earlierQuery({ last }: MaterializedViewState): Planned['recorded'] {
 }
 
 /** What `on_configuration_change` does about indexes that differ from the configured ones. */
-function indexSteps(node: ModelNode, found: MaterializedViewState): { drop: Step[]; add: Step[] } {
+function indexSteps(node: ModelNode, found: MaterializedViewState, manifest: Manifest): { drop: Step[]; add: Step[] } {
   const wanted = new Map(node.indexes.map((index) => [indexKey({ ...index, method: index.type }), index]));
   const stale = found.indexes.filter((index) => !wanted.has(indexKey(index)));
   for (const index of found.indexes) wanted.delete(indexKey(index));
@@ -85,7 +88,14 @@ function indexSteps(node: ModelNode, found: MaterializedViewState): { drop: Step
     'To change them, set it to apply, or run with --full-refresh.';
   if (mode === 'fail') throw new AnnalsError('configuration_changed', message, { location: { file: node.path } });
   if (mode === 'continue') {
-    return { drop: [], add: named('warn of the changed indexes', warn('configuration_changed', message)) };
+    const shown = raiseWarnings(manifest, [{ name: 'JinjaLogWarning', message }]);
+    return {
+      drop: [],
+      add: named(
+        'warn of the changed indexes',
+        shown.map((text) => warn('configuration_changed', text)),
+      ),
+    };
   }
   const nameOf = ({ name }: { name: string }): Sql => qualified({ schema: node.relation.schema, name });
   return {

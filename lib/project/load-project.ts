@@ -20,6 +20,7 @@ import { Graph, type NamedNode } from './load/graph.js';
 import { checkJobs, jobsOf } from './load/jobs.js';
 import { linkNode } from './load/link-node.js';
 import { EnvRecorder, Loader, type LoadSettings, yamlMembers } from './load/loader.js';
+import { warnOfMicrobatches } from './load/microbatch-options.js';
 import { refuseMisspeltConfig, refuseMisspeltSnapshots } from './load/misspelt-config.js';
 import { Namer } from './load/naming.js';
 import { withoutElementary } from './load/node-faults.js';
@@ -83,6 +84,7 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
   const nodes = graph.finish();
   const [onRunStart, onRunEnd] = [runHooks(loader, 'start'), runHooks(loader, 'end')];
   warnOfProjectFiles(loader);
+  warnOfMicrobatches(loader, nodes);
   const resources = await readResources(loader, graph);
   const shownNodes = await readShownNodes(loader, graph, { 'on-run-start': onRunStart, 'on-run-end': onRunEnd });
   const { secrets } = loader.settings.env;

@@ -9,6 +9,7 @@ const WARNINGS = [
   'DeprecatedModel',
   'DeprecatedReference',
   'FreshnessConfigProblem',
+  'InvalidConcurrentBatchesConfig',
   'InvalidMacroAnnotation',
   'JinjaLogWarning',
   'LogFreshnessResult',
@@ -43,7 +44,7 @@ const DEPRECATIONS = [
 const OTHER_NAMES = list(`
   Deprecations AdapterDeprecationWarning AdapterEventWarning BehaviorChangeEvent CatalogGenerationError
   CollectFreshnessReturnSignature ConstraintNotEnforced ConstraintNotSupported DeprecationsSummary
-  DepsScrubbedPackageName DepsUnpinned EnvironmentVariableRenamed GetMetaKeyWarning InvalidConcurrentBatchesConfig
+  DepsScrubbedPackageName DepsUnpinned EnvironmentVariableRenamed GetMetaKeyWarning
   InvalidDisabledTargetInTestNode InvalidValueForField LogBatchResult LogModelResult LogSeedResult LogSnapshotResult
   MetricAttributesRenamed Note PackageNodeDependsOnRootProjectNode RunResultWarning RunResultWarningMessage
   SeedExceedsLimitAndPathChanged SeedExceedsLimitChecksumChanged SeedExceedsLimitSamePath SeedIncreased

@@ -26,10 +26,10 @@ function resultOf(manifest: Manifest, entry: Entry, outcome: NodeOutcome, databa
   const isLeftAlone = entry.status === 'skipped' && !entry.error;
   return {
     ...data,
-    ...(entry.kind === 'operation' && hookResult(entry)),
     // Nothing is owed for a node that --empty or a later run has left alone.
     ...(isLeftAlone && { status: 'no-op', message: entry.warnings[0]?.message ?? null }),
     failures: typeof data.failures === 'string' ? Math.trunc(Number(data.failures)) : (data.failures ?? null),
+    ...(entry.kind === 'operation' && hookResult(entry)),
     unique_id: entry.node,
     compiled: hasCode ? outcome.compiledCode !== undefined : null,
     compiled_code: hasCode ? (outcome.compiledCode ?? null) : null,
@@ -38,5 +38,10 @@ function resultOf(manifest: Manifest, entry: Entry, outcome: NodeOutcome, databa
 }
 
 function hookResult({ name, error }: Entry): DataMap {
-  return { thread_id: 'main', adapter_response: {}, message: error?.message ?? `${name} passed` };
+  return {
+    thread_id: 'main',
+    adapter_response: {},
+    message: error?.message ?? `${name} passed`,
+    failures: error ? 1 : 0,
+  };
 }

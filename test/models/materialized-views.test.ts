@@ -28,6 +28,7 @@ describe('materialized views', () => {
     });
     write({ 'models/total.sql': view(query, `${other}, on_configuration_change='continue'`) });
     expect((await annals('run')).nodes[0].warnings).toEqual([expect.stringContaining('is continue')]);
+    expect(await cli('run', '--warn-error')).toMatchObject({ status: 1 });
     expect(await sql(INDEXES)).toEqual([['btree (id)']]);
 
     await sql('update app.parcels set kg = 6');
@@ -66,5 +67,18 @@ describe('materialized views', () => {
       expect(await sql(KIND)).toEqual([[kind]]);
       expect(await sql('table analytics.above')).toEqual([['2']]);
     }
+  });
+
+  it('take a new query when the table under another one is rebuilt', async () => {
+    const { sql, annals } = await testProject({
+      files: {
+        'models/base.sql': "{{ config(materialized='table') }} select 1 as id",
+        'models/middle.sql': view("select id from {{ ref('base') }}"),
+        'models/total.sql': view("select id + {{ var('more', 0) }} as id from {{ ref('middle') }}"),
+      },
+    });
+    await annals('run');
+    await annals('run', '--vars', '{more: 10}');
+    expect(await sql('table analytics.total')).toEqual([['11']]);
   });
 });

@@ -59,6 +59,13 @@ describe('microbatch', () => {
     expect(await prices()).toEqual(['30', '30', '30']);
   });
 
+  it('warns as dbt does of parents without an event_time, and of concurrent batches', async () => {
+    const { write, cli } = await parcels('concurrent_batches=true');
+    expect((await cli('parse', '--warn-error')).stderr).toContain('InvalidConcurrentBatchesConfig');
+    write({ 'models/sources.yml': 'sources: [{name: app, tables: [{name: parcels}]}]' });
+    expect(await cli('parse')).toMatchObject({ status: 0, stdout: expect.stringContaining('No parent of daily') });
+  });
+
   it('keeps the batches beside a failed one, and fails', async () => {
     const { sql, cli, prices } = await parcels();
     await sql('update app.parcels set kg = 0 where id = 2');

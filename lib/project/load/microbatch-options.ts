@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { textOf } from '../data.js';
 import { BATCH_SIZES, parseEventTime } from '../event-time.js';
-import type { MicrobatchOptions } from '../manifest.js';
+import type { Manifest, MicrobatchOptions } from '../manifest.js';
 import type { Config } from './config.js';
+import type { Loader } from './loader.js';
 import { count, flag, word } from './schemas.js';
 
 export function microbatchOptions(node: string, config: Config): MicrobatchOptions {
@@ -19,4 +20,21 @@ export function microbatchOptions(node: string, config: Config): MicrobatchOptio
     size: config.read('batch_size', z.enum(BATCH_SIZES)) ?? lacks('batch_size', 'hour, day, month or year'),
     lookback: config.read('lookback', count) ?? 1,
   };
+}
+
+export function warnOfMicrobatches(loader: Loader, nodes: Manifest['nodes']): void {
+  for (const node of Object.values(nodes)) {
+    if (node.kind !== 'model') continue;
+    const location = { file: node.path };
+    if (node.config?.concurrent_batches === true) {
+      const text = `On PostgreSQL, batches run one after the other. Remove concurrent_batches from ${node.name}.`;
+      loader.warn('InvalidConcurrentBatchesConfig', text, location);
+    }
+    if (!node.incremental.microbatch || node.dependsOn.some((id) => nodes[id]?.config?.event_time)) continue;
+    const text = `No parent of ${node.name} has an event_time, so each batch reads all their rows. Give one that config.`;
+    // Without this flag, dbt's warn_error passes over it.
+    if (loader.flags.require_all_warnings_handled_by_warn_error) {
+      loader.warn('MicrobatchModelNoEventTimeInputs', text, location);
+    } else loader.notice(text, location);
+  }
 }
