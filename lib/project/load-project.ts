@@ -12,7 +12,7 @@ import { type DataMap, mapOf, toData } from './data.js';
 import { flagsIn, type ProjectFlags } from './flags.js';
 import { type AnnalsFile, readAnnalsFile } from './load/annals-file.js';
 import { hooksOf } from './load/config.js';
-import { warnOfConstraints, warnOfProjectFiles } from './load/dbt-warnings.js';
+import { warnOfConstraints, warnOfProjectFiles, warnOfUnfilteredBatches } from './load/dbt-warnings.js';
 import { readDrafts } from './load/drafts.js';
 import { ProjectFiles } from './load/files.js';
 import { genericTestDrafts, testedBy } from './load/generic-tests.js';
@@ -83,6 +83,7 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
   const graph = await readGraph(loader, annals);
   const nodes = graph.finish();
   const [onRunStart, onRunEnd] = [runHooks(loader, 'start'), runHooks(loader, 'end')];
+  warnOfUnfilteredBatches(loader, nodes);
   warnOfProjectFiles(loader);
   warnOfMicrobatches(loader, nodes);
   const resources = await readResources(loader, graph);

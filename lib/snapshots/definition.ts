@@ -59,6 +59,8 @@ export interface Definition {
   readonly described: readonly DescribedColumn[];
   readonly key: readonly Term[];
   readonly updatedAt: Term | undefined;
+  /** Of `updated_at` in the query, or else of the clock. */
+  readonly timeType: string;
   readonly checked: readonly Term[];
 }
 
@@ -147,7 +149,20 @@ export function define(node: SnapshotNode, description: Description, claim: Clai
   }
   const table = new HistoryTable(claim.table, shape);
   const keepsShape = operations.length + claim.operations.length === 0;
-  return { node, table, operations, collations, keepsShape, joins, queryColumns, described, key, updatedAt, checked };
+  return {
+    node,
+    table,
+    operations,
+    collations,
+    keepsShape,
+    joins,
+    queryColumns,
+    described,
+    key,
+    updatedAt,
+    timeType,
+    checked,
+  };
 }
 
 /** The same key, marker and comparison, on columns that were since renamed or retyped. */

@@ -16,6 +16,7 @@ import { takeFromCut } from './cut/member.js';
 import { type Moment, ONLY_SNAPSHOT } from './cut/moment.js';
 import { warnOfConfiguration } from './guards/configuration.js';
 import { guardsAfterWriting, guardsBeforeComparing, guardsOfChanges } from './guards/guards.js';
+import { raiseTimeTypeWarning } from './guards/time-type.js';
 import { type SnapshotRun, snapshotRun } from './snapshot-run.js';
 import { dropErasedKeys, dropInheritedKeys } from './source/erased-keys.js';
 import { beginReading, distrustDuplicates, keepReading } from './source/row-age.js';
@@ -38,6 +39,7 @@ export function planSnapshot(
   moment: Moment = ONLY_SNAPSHOT,
 ): Step[] {
   const snapshot = snapshotRun(node, context, description);
+  raiseTimeTypeWarning(context.project.manifest, snapshot);
   const { table, operations, collations, claim, source, indexes } = snapshot;
   const method = chooseMethod(snapshot, { middleKey: description.middleKey, isGated: query.isGated });
   const begin = beginReading(snapshot, method);

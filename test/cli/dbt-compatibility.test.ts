@@ -31,6 +31,7 @@ it('says what to do in place of the others, and runs nothing', async () => {
   for (const [line, hint] of [
     ['build --defer --state prod', 'no artifacts'],
     ['run --state prod', 'annals record'],
+    ['run -s state:modified+', 'annals record'],
     ['run --sample 3d', '--dry-run'],
     ['run --selector only_b -s a', 'cannot be used with'],
     ['run --indirect-selection careful', 'cautious'],

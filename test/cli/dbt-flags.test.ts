@@ -42,6 +42,17 @@ it("makes a test's warning a failure from a flag, a variable, the project or the
   expect(await run('build')).toMatchObject(heldBack);
 });
 
+it("refuses an updated_at with a zone only where dbt's warning of it is an error", async () => {
+  const snapshot = (type: string) => `{{ config(unique_key='id', strategy='timestamp', updated_at='at') }}
+    select 1 as id, '2026-01-01'::${type} as at`;
+  const { run } = await projectWith({
+    'snapshots/plain.sql': snapshot('timestamp(3)'),
+    'snapshots/zoned.sql': snapshot('timestamptz'),
+  });
+  expect(await run('snapshot --warn-error')).toMatchObject({ status: 1, nodes: ['plain success', 'zoned error'] });
+  expect(await run('snapshot')).toMatchObject({ status: 0 });
+});
+
 it('fails a node whose template warns, or silences it', async () => {
   const { run } = await projectWith({
     'models/a.sql': "{% if execute %}{{ exceptions.warn('No rates') }}{% endif %} select 1 as id",

@@ -67,6 +67,7 @@ test.each([
     { 'snapshots/s.yml': 'snapshots: [{name: s, config: {strategy: check}}]' },
     /has no query/,
   ],
+  ['both spellings of a hook', model("{{ config({'pre_hook': 'a', 'pre-hook': 'b'}) }}"), /pre-hook and pre_hook/],
   ['both ways to delete', checking("hard_deletes='ignore', invalidate_hard_deletes=true"), /Keep only hard_deletes/],
   ['a misspelt delete mode', checking("hard_deletes='invalidat'"), /s.sql:2: .*Did you mean invalidate/],
   ['a marker that is not SQL', checking("dbt_valid_to_current='9999-12-31'"), /quotes of its own/],
@@ -125,6 +126,11 @@ test.each([
   ],
   ['a custom materialization', model("{{ config(materialized='mine') }}"), /does not support.*annals record/],
   ['a sum with what is missing', model('{{ absent() + 1 }}'), /'absent' is undefined/],
+  [
+    'a wrong store_failures_as',
+    { 'tests/t.sql': "{{ config(store_failures_as='x') }} select" },
+    /table, view or ephemeral/,
+  ],
   ['a function', { 'functions/f.sql': 'select 1' }, /f.sql: annals does not build functions/],
 ])('lets %s stop only its node', async (_, files, message) => {
   const faults = Object.values((await manifestOf(files)).nodes).flatMap(({ fault }) => fault?.message ?? []);

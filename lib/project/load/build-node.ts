@@ -100,7 +100,7 @@ function choice<Choice extends string>(
   const given = config.read(key, z.string());
   const found = choices.find((known) => known === given);
   if (given === undefined || found) return found;
-  const custom = key === 'on_schema_change' ? '' : ` ${STAYS_WITH_DBT}`;
+  const custom = key === 'materialized' || key === 'incremental_strategy' ? ` ${STAYS_WITH_DBT}` : '';
   const hint = didYouMean(given, choices) || ` Use ${choices.join(', ').replace(/, (?!.*,)/, ' or ')}.${custom}`;
   throw config.error('unsupported', key, `${node} has ${key}: ${given}, which annals does not support.${hint}`);
 }
@@ -170,8 +170,8 @@ function incrementalOptions(node: string, config: Config, applies: boolean): Inc
   return options;
 }
 
-function testOptions({ generic }: Draft, config: Config): Omit<TestNode, keyof NodeFacts | 'template'> {
-  const storeAs = config.read('store_failures_as', z.enum(['table', 'view', 'ephemeral']));
+function testOptions({ generic, name }: Draft, config: Config): Omit<TestNode, keyof NodeFacts | 'template'> {
+  const storeAs = choice(config, 'store_failures_as', ['table', 'view', 'ephemeral'], name);
   const stored = storeAs ?? (config.read('store_failures', flag) ? 'table' : 'ephemeral');
   config.read('where', z.string());
   return {

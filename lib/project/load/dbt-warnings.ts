@@ -1,5 +1,7 @@
 /** What dbt warns of in a project that annals reads without trouble. It matters under `warn_error`. */
+
 import { mapOf, textOf } from '../data.js';
+import type { Manifest } from '../manifest.js';
 import type { Config } from './config.js';
 import type { Draft } from './drafts.js';
 import type { Loader } from './loader.js';
@@ -38,4 +40,14 @@ export function warnOfConstraints(loader: Loader, draft: Draft, { values }: Conf
     `${draft.name} is materialized as ${materialized}, which has no constraints. Make it a table, or set warn_unsupported: false.`,
     constraint.location,
   );
+}
+
+/** Such a model reads all of its inputs for each batch. */
+export function warnOfUnfilteredBatches(loader: Loader, nodes: Manifest['nodes']): void {
+  for (const node of Object.values(nodes)) {
+    if (node.kind !== 'model' || !node.incremental.microbatch) continue;
+    if (node.dependsOn.some((id) => nodes[id]?.config?.event_time)) continue;
+    const message = `No input of the microbatch model ${node.name} has an event_time, so each batch reads all their rows.`;
+    loader.warnUnderFlag('MicrobatchModelNoEventTimeInputs', message, { file: node.path });
+  }
 }

@@ -66,6 +66,7 @@ function buildOrStandIn(loader: Loader, parsed: ParsedNode, config: Config, link
     incremental_strategy: null,
     on_schema_change: null,
     merge_exclude_columns: null,
+    store_failures_as: null,
     ...(config.values.strategy !== 'timestamp' && { strategy: 'check', check_cols: 'all' }),
   };
   const settings = Object.entries(standIns).map(([key, data]) => setting(key, data, config.location));

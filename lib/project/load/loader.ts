@@ -158,6 +158,12 @@ export class Loader {
     this.warnQuietly(name, text, location);
   }
 
+  /** The same for a warning that dbt's `warn_error` reaches only under a flag. */
+  warnUnderFlag(name: WarningName, text: string, location?: Location): void {
+    if (this.flags.require_all_warnings_handled_by_warn_error) this.warn(name, text, location);
+    else this.notice(text, location);
+  }
+
   /** A warning of dbt's that shows only if it is made an error. */
   warnQuietly(name: WarningName, text: string, location?: Location): void {
     const message = location ? `${formatLocation(location)}: ${text}` : text;

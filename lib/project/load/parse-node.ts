@@ -17,7 +17,7 @@ import { GENERIC_TEST, genericTestFunction } from '../context/test-arguments.js'
 import { type DataMap, listOf, textOf, toData } from '../data.js';
 import type { NodeFault, Template } from '../manifest.js';
 import type { Reference } from '../references.js';
-import { Config, type Setting, setting } from './config.js';
+import { Config, isHookKey, type Setting, setting } from './config.js';
 import type { Draft } from './drafts.js';
 import type { Loader } from './loader.js';
 import { elementaryFault, faultOf } from './node-faults.js';
@@ -180,7 +180,10 @@ class ParseTimeRender {
     if (mapping !== undefined && (!(mapping instanceof Dict) || extra.length > 0 || kwargs.size > 0)) {
       throw new TemplateFault("config takes named values, as in config(materialized='table'), or one dict.");
     }
-    for (const [key, value] of mapping ?? kwargs) this.inline.push(setting(str(key), toData(value), location));
+    const given = [...(mapping ?? kwargs)].map(([key, value]) => setting(str(key), toData(value), location));
+    const twice = given.find(({ key }, at) => isHookKey(key) && given.findIndex((other) => other.key === key) < at);
+    if (twice) throw new TemplateFault(`config has both ${twice.key} and ${twice.key.replace('-', '_')}. Keep one.`);
+    this.inline.push(...given);
     return '';
   };
 }

@@ -74,10 +74,7 @@ export function readSource(loader: Loader, entry: PropertiesEntry): DeclaredSour
       const enabled = config.read('enabled', flag) ?? true;
       if (enabled && hasLimit(criteria) && !field && !query) {
         const message = `${sourceName}.${tableName} has freshness, and no loaded_at_field.`;
-        // dbt's warn_error reaches this one only under that flag.
-        if (loader.flags.require_all_warnings_handled_by_warn_error)
-          loader.warn('FreshnessConfigProblem', message, table.location);
-        else loader.notice(message, table.location);
+        loader.warnUnderFlag('FreshnessConfigProblem', message, table.location);
       }
       const quoted = { ...yaml.get('quoting').optional(quoting), ...table.get('quoting').optional(quoting) };
       const columns = table.get('columns').items();

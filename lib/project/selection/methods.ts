@@ -2,6 +2,7 @@ import { UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { type Data, listOf, mapOf, own, textOf } from '../data.js';
 import type { Manifest, ProjectNode } from '../manifest.js';
+import { STAYS_WITH_DBT } from '../stays-with-dbt.js';
 
 /** One way to pick nodes, such as `tag:`. */
 export interface Method {
@@ -13,6 +14,8 @@ export interface Method {
 const KINDS = ['source', 'seed', 'model', 'snapshot', 'test', 'unit_test', 'report', 'approvals', 'transfer'];
 /** dbt's resources that no run builds. A selection can name them for what they read. */
 const RESOURCES = ['exposure', 'metric', 'semantic_model', 'saved_query'];
+
+const NEED_STATE = ['state', 'result', 'source_status'];
 
 const METHODS = new Map<string, Method>([
   ['fqn', { matches: matchesFqn, values: (node) => (node.kind === 'source' ? [] : [node.name, ...node.fqn]) }],
@@ -58,6 +61,8 @@ export function methodNamed(name: string, criterion: string): Method {
   const method = METHODS.get(name);
   if (method) return method;
   if (name.startsWith('config.')) return byConfig(name.split('.').slice(1));
+  if (NEED_STATE.includes(name))
+    throw invalidSelection(`The method "${name}:" is not supported: it needs dbt's --state. ${STAYS_WITH_DBT}`);
   const supported = [...METHODS.keys()];
   const hint = didYouMean(name, supported) || ` Use a name, a path, or one of ${supported.join(', ')}.`;
   throw invalidSelection(`The method "${name}:" of "${criterion}" is not supported.${hint}`);
