@@ -12,6 +12,7 @@ const NAMES = [
   'growth',
   'commands',
   'report',
+  'tracking',
   'archive',
   'memory',
   'large-values',

@@ -59,9 +59,10 @@ try {
   await database.execute([CORRECTION], { settings: {} });
   await annals('build', '--at', '2022-02-03T16:00:00Z');
 
-  tell('3. The formula is fixed: tax is no cost.');
+  tell('3. The formula is fixed: tax is no cost. A plan shows what that will do, before anything is written.');
   const model = join(PROJECT, 'models', 'stg_costs.sql');
   writeFileSync(model, readFileSync(model, 'utf8').replace('cost + tax', 'cost'));
+  await annals('plan');
   await annals('build', '--at', '2022-02-10T08:00:00Z');
 
   tell('Sales approves the third answer. All three are kept.');

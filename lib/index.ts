@@ -6,6 +6,7 @@ export { openEmbedded } from './database/pglite/database.js';
 export { AnnalsError, UsageError } from './errors.js';
 export type { Session, Stores } from './history/session.js';
 export { ledgerApprovals } from './ledger/approvals.js';
+export { plan } from './plan/plan.js';
 export type { LoadOptions } from './project/load-project.js';
 export type { Project } from './project/manifest.js';
 export { approve, revoke } from './reports/approvals/approve.js';

@@ -18,6 +18,7 @@ const RELEASED = [
   'openEmbedded',
   'openPg',
   'openSession',
+  'plan',
   'replay',
   'revoke',
   'runProject',

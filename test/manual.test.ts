@@ -56,6 +56,7 @@ it('plays the income story with npm start', async () => {
 
   expect(stdout.match(/^(clothing|electronics|books) +\d+ +\d .*(true|false)$/gm)).toHaveLength(9);
   expect(stdout).toMatch(/clothing +52 +3 .* true/);
+  expect(stdout).toMatch(/annals plan\n[^$]*clothing +income +50 +52 +\+2\n/);
   expect(stdout).toMatch(/clothing +income +100 +52 +-48 +-50 +\+2/);
   expect(stdout).toMatch(/cost_id=3 +month_year: Junkuary 2022 → January 2022 +clothing +income +-50/);
   expect(stdout).toContain(join(folder, '.annals', 'archive'));

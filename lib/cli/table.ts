@@ -38,3 +38,8 @@ export function tableLayout(
   const rule = paint('dim', columns.map(({ width }) => '─'.repeat(width)).join('  '));
   return { heading: `${line(header, 'bold')}\n${rule}`, line: (row) => line(row) };
 }
+
+/** A change, with its plus sign. */
+export function signed(amount: string): string {
+  return /^[\d.]*[1-9]/.test(amount) ? `+${amount}` : amount;
+}

@@ -3,10 +3,11 @@
  * archive, and differs only in how it is read: as the rows that the input had, without the columns that date them.
  */
 import { z } from 'zod';
-import { ident, join, type Relation, raw, type Sql, sql } from '../database/sql.js';
+import { ident, join, qualified, type Relation, raw, type Sql, sql } from '../database/sql.js';
 import { sha256 } from '../files/text/hash.js';
-import type { History, HistoryColumn, Shape } from '../ledger/batches.js';
+import type { History, HistoryColumn, Shape, TableIdentity } from '../ledger/batches.js';
 import type { DescribedColumn } from '../ledger/describe.js';
+import { named, run, type Step } from '../ledger/steps.js';
 import { narrowed } from './conversions.js';
 import { closedBy } from './history-table.js';
 import { batchOf } from './known-at.js';
@@ -69,6 +70,25 @@ export function trackedRelation(scope: { project: string; targetSchema: string }
 export function trackedSchema(targetSchema: string): string {
   const schema = targetSchema + SCHEMA_SUFFIX;
   return Buffer.byteLength(schema) <= 63 ? schema : `annals_${sha256(targetSchema).slice(0, 8)}${SCHEMA_SUFFIX}`;
+}
+
+/** For a new table. A role that may read whatever annals creates was never meant to read all of a source. */
+export function withoutDefaultGrants({ node, relation }: TableIdentity): Step[] {
+  if (!isTrackingNode(node)) return [];
+  const body = sql`
+    declare
+      reader oid;
+    begin
+      for reader in
+        select distinct grantee from pg_default_acl, aclexplode(defaclacl)
+        where pg_get_userbyid(defaclrole) = current_user and defaclnamespace = 0 and defaclobjtype = 'r'
+          and grantee <> defaclrole
+      loop
+        execute format('revoke all on %s from %s', ${qualified(relation).text},
+          case reader when 0 then 'public' else reader::regrole::text end);
+      end loop;
+    end`;
+  return named('take back the default privileges', run(sql`do ${body.text}`));
 }
 
 export function isTracked({ config }: Pick<Shape, 'config'>): boolean {

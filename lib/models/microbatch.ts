@@ -139,7 +139,11 @@ export function checkBatch({ name, path, incremental }: ModelNode, { run }: Node
 }
 
 /** What a run covers: the span that it was given, the last batches, or all since `begin`. */
-function spanOf({ size, begin, lookback }: MicrobatchOptions, context: NodeContext, isIncremental: boolean): Span {
+export function spanOf(
+  { size, begin, lookback }: MicrobatchOptions,
+  context: NodeContext,
+  isIncremental: boolean,
+): Span {
   const { eventTime, retry, run } = context;
   const end = batchEnd(eventTime?.[1] ?? retry?.clock ?? run.clock, size);
   return [eventTime?.[0] ?? (isIncremental ? batchStart(end, size, -lookback - 1) : begin), end];

@@ -9,11 +9,14 @@ import { describeRelationNow, type Target } from '../ledger/describe.js';
 import { readLastBuilds } from '../ledger/last-builds.js';
 import { contractColumns, contractProbes } from '../models/contract.js';
 import { checkColumns } from '../models/incremental.js';
+import { spanOf } from '../models/microbatch.js';
 import { readSeed } from '../models/seeds/read-seed.js';
 import { parentsFirst } from '../project/edges.js';
+import { type Span, splitSpan } from '../project/event-time.js';
 import { writtenByHooks } from '../project/hook-writes.js';
 import type { ModelNode, ProjectNode, SeedNode, SnapshotNode } from '../project/manifest.js';
 import { renderNode } from '../project/render.js';
+import type { RenderedNode } from '../project/rendering.js';
 import type { Logic, Planning } from './logic.js';
 import { nextIncrementalRows } from './next-incremental.js';
 import { nextSnapshotRows, whyNotPlanned } from './next-snapshot.js';
@@ -27,6 +30,9 @@ interface PlannedNode {
   readonly rows?: PlannedRows;
   readonly warnings: readonly string[];
 }
+
+/** Each batch of a microbatch model is a part of the plan's one statement. */
+const MOST_BATCHES = 50;
 
 /** The project's own seeds, snapshots and models, as `annals build` would run them. */
 export const projectLogic: Logic = (planning) => {
@@ -62,15 +68,32 @@ async function planNode(node: Built, planning: Planning): Promise<PlannedNode> {
   const obstacle = node.kind === 'snapshot' && whyNotPlanned(node, target);
   if (obstacle) return { warnings: [`The snapshot ${node.name} is read as it stands, since ${obstacle}.`] };
 
+  const { manifest } = context.project;
+  const { spans, isMerged } = batchesOf(node, planning, target);
+  const batches: RenderedNode[] = [];
   const host = planningHost(planning);
   // A hook is not rendered either, since that may write.
-  const rendered = await renderNode(context.project.manifest, { ...node, preHooks: [], postHooks: [] }, host);
-  const query = node.kind === 'seed' ? undefined : await host.toSend(onlyQuery(rendered));
-  const warnings = writtenByHooks(context.project.manifest, node).map(
-    ({ name }) => `A hook of ${node.name} may change rows of ${name}, and a plan runs no hooks.`,
-  );
+  for (const batch of spans)
+    batches.push(await renderNode(manifest, { ...node, preHooks: [], postHooks: [] }, { ...host, batch }));
+  const rendered = batches[0] as RenderedNode;
+  const queries: UserStatement[] = [];
+  for (const batch of node.kind === 'seed' ? [] : batches) queries.push(await host.toSend(onlyQuery(batch)));
+  const warnings = [
+    ...writtenByHooks(manifest, node).map(
+      ({ name }) => `A hook of ${node.name} may change rows of ${name}, and a plan runs no hooks.`,
+    ),
+    ...(node.preHooks.some(({ isHeader }) => isHeader)
+      ? [`${node.name} has a sql_header, which a plan does not run.`]
+      : []),
+    ...(isMerged ? [`${node.name} has over ${MOST_BATCHES} batches to run, and the plan takes them as one.`] : []),
+  ];
   try {
-    const rows = await rowsOf(node, planning, target, query);
+    const rows = await rowsOf(
+      node,
+      planning,
+      target,
+      queries.map((query) => query.sql),
+    );
     relations.replace(node.relation, rows);
     if (node.kind === 'model' && isExtended(node, planning, target)) {
       const [last] = await readLastBuilds(context.database, context.scope.id, node.id);
@@ -83,21 +106,34 @@ async function planNode(node: Built, planning: Planning): Promise<PlannedNode> {
     return { rows, warnings };
   } catch (error) {
     if (!(error instanceof SqlError)) throw error;
-    const message = await explainFailure(context, query ?? rendered, sqlFailureOf(error));
+    const message = await explainFailure(context, queries[0] ?? rendered, sqlFailureOf(error));
     throw new SqlError(message, error.fields);
   }
+}
+
+/** One span, and that undefined, for all but a microbatch model. */
+function batchesOf(
+  node: Built,
+  planning: Planning,
+  target: Target,
+): { spans: (Span | undefined)[]; isMerged: boolean } {
+  if (node.kind !== 'model' || !node.incremental.microbatch) return { spans: [undefined], isMerged: false };
+  const whole = spanOf(node.incremental.microbatch, planning.context, isExtended(node, planning, target));
+  const spans = splitSpan(whole, node.incremental.microbatch.size);
+  return spans.length > MOST_BATCHES ? { spans: [whole], isMerged: true } : { spans, isMerged: false };
 }
 
 async function rowsOf(
   node: Built,
   planning: Planning,
   target: Target,
-  query: UserStatement | undefined,
+  queries: readonly string[],
 ): Promise<PlannedRows> {
   const { relations } = planning;
   if (node.kind === 'seed') return seedRows(node, planning, target);
   const isTable = node.kind === 'snapshot' || node.materialized !== 'view';
-  const returned = await relations.define(query?.sql ?? '', { isTable });
+  const query = queries.map((one) => (queries.length > 1 ? `(${one}\n)` : one)).join(' union all ');
+  const returned = await relations.define(query, { isTable });
   if (node.kind === 'snapshot') return snapshotRows(node, planning, target, returned);
 
   const incoming = node.contractEnforced && isTable ? await inDeclaredTypes(node, planning, returned) : returned;

@@ -1,6 +1,7 @@
+import { isSameRelation } from '../database/sql.js';
 import type { Task } from '../engine/execute.js';
 import { gateNodeOf } from '../engine/gates/gates.js';
-import type { Edges } from '../project/edges.js';
+import { type Edges, reach } from '../project/edges.js';
 import type { Manifest, ProjectNode } from '../project/manifest.js';
 import { trackedReaders } from '../project/tracked-inputs.js';
 import { inputToTrack, trackingTask } from '../snapshots/tracking/tracked-snapshot.js';
@@ -25,12 +26,19 @@ export function withTracking<Node extends Task>(
   const scope = { project: manifest.project, targetSchema: manifest.target.schema };
   const scheduled = new Set(schedule.map(({ node }) => node.id));
   const readers = trackedReaders(manifest);
+  const afterById = new Map(schedule.map(({ node, after }) => [node.id, after]));
+  // A source may name the table of a seed or a model, whose readers must not get its rows of the last run.
+  const buildersOf = (input: ProjectNode): string[] =>
+    schedule
+      .filter(({ node }) => ['seed', 'model'].includes(node.kind) && isSameRelation(node.relation, input.relation))
+      .map(({ node }) => node.id)
+      .filter((id) => id !== input.id && ![...reach([id], afterById)].some((one) => readers.get(one)?.includes(input)));
   return schedule.flatMap(({ node, after }) => {
     const tracking = (readers.get(node.id) ?? []).map((input): Waiting<TrackingNode> => {
       const own = [input.id, gateNodeOf(input).id].filter((id) => scheduled.has(id));
       return {
         node: { ...trackingTask(inputToTrack(input), scope), kind: 'tracked', input },
-        after: own.length > 0 ? own : (waits.get(input.id) ?? []),
+        after: [...(own.length > 0 ? own : (waits.get(input.id) ?? [])), ...buildersOf(input)],
       };
     });
     const first = tracking.filter((one) => !scheduled.has(one.node.id));

@@ -4,6 +4,7 @@ import type { NodeQuery } from '../engine/materialize.js';
 import { announceSchemaChange } from '../engine/schema-change.js';
 import { configuredIndexes, grantsAndComments } from '../engine/table-options.js';
 import { createHistoryTable } from '../history/operations.js';
+import { withoutDefaultGrants } from '../history/tracked.js';
 import { writeBatch } from '../history/write-batch.js';
 import { CUT_MOMENT } from '../ledger/cuts.js';
 import type { Description } from '../ledger/describe.js';
@@ -68,6 +69,7 @@ export function planSnapshot(
       announceSchemaChange(node.name, table.shape.columns, announced),
     ),
     ...(claim.exists ? [] : named('finish the new table', configuredIndexes(node), run(sql`analyze ${table.name}`))),
+    ...(claim.exists ? [] : withoutDefaultGrants(table.identity)),
     ...named('set grants and comments', grantsAndComments(node, 'table', table.shape.columns)),
   ];
 }

@@ -137,6 +137,18 @@ describe('annals plan', () => {
     expect(await planThenBuild({}, '--full-refresh')).toContain('jan jam amount 20>64');
   });
 
+  it('runs the last batches of a microbatch model', async () => {
+    const begin = new Date(Date.now() - 4 * 86_400_000).toISOString().slice(0, 10);
+    const { planThenBuild } = await builtProject({
+      'models/dated.sql': `{{ config(event_time='day') }} select *, current_date - 3 * (id % 2) as day from ${SALES}`,
+      ...staged(
+        "select * from {{ ref('dated') }}",
+        `materialized='incremental', incremental_strategy='microbatch', unique_key='id', event_time='day', batch_size='day', begin='${begin}'`,
+      ),
+    });
+    expect(await planThenBuild('update app.sales set amount = amount + 1')).toEqual(['jan jam amount 20>21']);
+  });
+
   it('shows templates the planned relations, and lets them write nothing', async () => {
     const { planThenBuild, write, cli, sql } = await builtProject();
     const asked = `{% if execute %}{{ run_query('select max(amount) from ' ~ ref('staged')).rows[0][0] }}{% endif %}`;

@@ -4,6 +4,7 @@ import { json, qualified, sql } from '../../database/sql.js';
 import { sha256 } from '../../files/text/hash.js';
 import { HistoryTable } from '../../history/history-table.js';
 import { createHistoryTable, operationSteps } from '../../history/operations.js';
+import { withoutDefaultGrants } from '../../history/tracked.js';
 import type { LedgerRecord } from '../../ledger/archive-records.js';
 import type { Batch, TableIdentity } from '../../ledger/batches.js';
 import { beginWriting } from '../../ledger/guard.js';
@@ -113,7 +114,11 @@ async function* transactionsOf(
     const batch = behind ? archived.batch : withLaterTextTypes(archived.batch, plan.retypings);
     yield* addTogether(
       batch.number === 1
-        ? [createHistoryTable(working, batch.columns), ...allowUpdates(working.relation)]
+        ? [
+            createHistoryTable(working, batch.columns),
+            ...allowUpdates(working.relation),
+            ...withoutDefaultGrants(working),
+          ]
         : operationSteps(new HistoryTable(working, batch), batch.operations),
     );
     if (batch.number === 2 && !behind) yield* add(lookupIndexSteps(working, batch));

@@ -18,7 +18,7 @@ import { describeLogicChange } from '../../reports/replay/logic-changes.js';
 import { describeObstacles } from '../../reports/replay/obstacles.js';
 import { searchFlags, searchOptions, showSearch } from '../cause-search.js';
 import { command } from '../command.js';
-import { formatTable } from '../table.js';
+import { formatTable, signed } from '../table.js';
 import { type Paint, printable } from '../terminal.js';
 
 const LINES_SHOWN = 50;
@@ -124,8 +124,4 @@ function formatDiff({ diff }: LogicChange, paint: Paint): string {
 function limited(header: readonly string[], rows: readonly Row[], paint: Paint): string {
   const table = formatTable(header, rows.slice(0, LINES_SHOWN), paint);
   return rows.length > LINES_SHOWN ? `${table}\n… and more; --json has them all.` : table;
-}
-
-function signed(amount: string): string {
-  return /^[\d.]*[1-9]/.test(amount) ? `+${amount}` : amount;
 }

@@ -4,6 +4,7 @@ import { counted } from '../../files/text/counted.js';
 import type { PlannedPeriod } from '../../plan/compare-report.js';
 import type { FigurePlan } from '../../plan/plan.js';
 import type { RowChange } from '../../reports/replay/figures.js';
+import { signed } from '../table.js';
 
 const LINES_OF_PERIOD = 30;
 
@@ -78,8 +79,4 @@ export function tableOf({ changes, added, removed, rowsLeftOut }: PlannedPeriod)
     more: hidden > 0 ? `… and ${rowsLeftOut > 0 ? 'at least ' : ''}${hidden + rowsLeftOut} more.` : undefined,
     isSplit,
   };
-}
-
-export function signed(amount: string): string {
-  return /^[\d.]*[1-9]/.test(amount) ? `+${amount}` : amount;
 }

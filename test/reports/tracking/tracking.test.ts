@@ -5,6 +5,7 @@ import { DRIVERS, describeWithServer } from '../../support/databases.js';
 import { neighbour } from '../../support/neighbours.js';
 import { snapshotOf } from '../../support/project.js';
 import { salesReport, totals } from '../../support/reports.js';
+import { playScenario } from '../../support/scenario.js';
 import { SALES, SUMS, trackedProject } from '../../support/tracking.js';
 
 const BAG = `
@@ -13,6 +14,8 @@ const BAG = `
 const JANUARY = "select sum(amount) from analytics.totals where month = 'jan'";
 
 describe('a tracked report', () => {
+  it('plays its scenario', () => playScenario('explain/tracked-sources.json', {}));
+
   it('replays and explains after its source is emptied and dropped', async () => {
     const { build, replays, sql, annals } = await trackedProject();
     expect(await build("insert into app.sales select n, 'mar', 'tea', 1 from generate_series(10, 200) as n")).toEqual(
@@ -142,6 +145,18 @@ describe('a tracked report', () => {
     expect(await sql(indexes)).toEqual([['1']]);
   });
 
+  it('tracks a source that names a seed once the seed is loaded', async () => {
+    const { build, write, sql } = await trackedProject({
+      'models/sources.yml': 'sources: [{name: app, schema: analytics, tables: [{name: sales, identifier: z_sales}]}]',
+      'seeds/z_sales.csv': 'month,item,amount\njan,tea,1\n',
+      'models/staged.sql': `{{ config(materialized='ephemeral') }} select * from ${SALES}`,
+    });
+    expect(await build()).toEqual([]);
+    write({ 'seeds/z_sales.csv': 'month,item,amount\njan,tea,2\n' });
+    expect(await build()).toEqual([]);
+    expect(await sql(JANUARY)).toEqual([['2']]);
+  });
+
   it('explains the first change after the line was added', async () => {
     const { build, write, cli, annals } = await trackedProject(
       salesReport({ period: 'month', key: 'item' }, { schema: 'analytics' }),
@@ -190,6 +205,12 @@ describe('a tracked report', () => {
 
 describe('a version that could not be tracked', () => {
   it.each([
+    [
+      'a group by the primary key',
+      totals(`select month, item, amount from ${SALES} group by id`),
+      'select',
+      'totals cannot read the tracked rows',
+    ],
     ['a column with a name of ours', {}, 'alter table app.sales add annals_valid_to int', 'app.sales was not tracked'],
     [
       'a system column',
