@@ -22,6 +22,8 @@ export const CASES = {
   check: { strategy: 'check', check_cols: CHECKED },
 };
 
+export const CAPTURE = { meta: { annals: { capture: true } } };
+
 export function configure(bench: Workbench, config: object): void {
   const snapshot = {
     name: 'items_snapshot',

@@ -10,6 +10,7 @@ import { findPostgres, type Server, startPostgres } from '../test/support/server
 const NAMES = [
   'snapshots',
   'growth',
+  'capture',
   'commands',
   'report',
   'tracking',

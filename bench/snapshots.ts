@@ -4,6 +4,7 @@ import { DBT, runDbt } from './dbt.js';
 import {
   addCompanion,
   addHistory,
+  CAPTURE,
   CASES,
   COLUMNS,
   changeSource,
@@ -88,6 +89,7 @@ await withWorkbench(async (bench) => {
   for (const strategy of ['timestamp', 'check'] as const) {
     await measure(`${strategy}, 1%`, CASES[strategy], 0.01);
     await measure(`${strategy}, 0.1%`, CASES[strategy], 0.001);
+    await measure(`${strategy}, 0.1%, captured`, { ...CASES[strategy], ...CAPTURE }, 0.001);
     await measure(`${strategy}, nothing`, CASES[strategy], 0);
     await measure(`${strategy}, loaded anew, 1%`, CASES[strategy], 0.01, true);
   }

@@ -40,6 +40,8 @@ export type ErrorCode =
   | 'bad_usage'
   | 'batches_lost'
   | 'cancelled'
+  | 'capture_denied'
+  | 'capture_impossible'
   | 'check_failed'
   | 'clock_backwards'
   | 'clock_in_future'

@@ -30,6 +30,8 @@ export interface DraftRecipe {
   readonly key?: readonly string[] | undefined;
   /** The plan wants to know whether the query can be read by row age. */
   readonly rowAge?: boolean | undefined;
+  /** The same for capture: if true in any case, and if false only where the query has been captured. */
+  readonly capture?: boolean | undefined;
   /** Gives a query to take the place of the node's own, and which reads none of its inputs. */
   readonly rewrite?: (query: string, inputs: readonly Input[]) => Promise<string>;
 }
@@ -108,6 +110,7 @@ async function describeNode(
       lookup: recipe.lookup?.text,
       key: recipe.key,
       rowAge: recipe.rowAge,
+      capture: recipe.capture,
     },
     eitherSignal(context),
   );

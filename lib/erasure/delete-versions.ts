@@ -7,6 +7,7 @@ import { writeBatch } from '../history/write-batch.js';
 import type { TableRecord } from '../ledger/batches.js';
 import { insertErasure } from '../ledger/erasures.js';
 import { named, refuseIf, run } from '../ledger/steps.js';
+import { eraseCapturedRows } from '../snapshots/capture/erase-log.js';
 import type { VersionsToErase } from './find-versions.js';
 
 /** Removes the versions from the database, as a batch that says who did it and why. */
@@ -34,5 +35,8 @@ export function deleteVersions(
       ],
     }),
   ];
-  return execute(task, context, async () => ({ writesHistory: true, steps }));
+  return execute(task, context, async () => ({
+    writesHistory: true,
+    steps: [...steps, ...(await eraseCapturedRows(record, context))],
+  }));
 }

@@ -3,6 +3,7 @@ import type { Database, Settings } from '../database/database.js';
 import { LOCK_NOT_AVAILABLE, lockNotAvailable } from '../database/lock-retries.js';
 import { json, type Relation, type Sql, sql } from '../database/sql.js';
 import { tableRecordSchema } from './batches.js';
+import { captureFactsSchema } from './captures.js';
 import { queryJson } from './json-queries.js';
 
 const columnsSchema = z.array(
@@ -61,6 +62,7 @@ const descriptionSchema = z.object({
   /** A value of that key that halves the target, if that is large and the query can be read in the key's order. */
   middleKey: z.string().nullable(),
   rowAge: rowAgeSchema.nullable(),
+  capture: captureFactsSchema.nullable(),
 });
 
 export const failureSchema = z.object({
@@ -94,6 +96,8 @@ export interface DescribeRequest extends NodeRelation {
   readonly key?: readonly string[] | undefined;
   /** Asks whether the query can be read by row age. */
   readonly rowAge?: boolean | undefined;
+  /** Asks whether its changes can be captured: if true in any case, and if false only where they have been. */
+  readonly capture?: boolean | undefined;
 }
 
 /** The columns of a node's query and the state of its table, in one call that writes nothing. */

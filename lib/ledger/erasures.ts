@@ -1,8 +1,9 @@
 /** The record of erasures, what an erasure removes from the ledger, and where the erased values may still be. */
 import { z } from 'zod';
 import { type Database, OutcomeUnknownError } from '../database/database.js';
-import { join, json, qualified, type Sql, sql } from '../database/sql.js';
+import { join, json, qualified, raw, type Sql, sql } from '../database/sql.js';
 import { type HistoryColumn, type TableIdentity, type TableRecord, thisBatch } from './batches.js';
+import { captureOf } from './captures.js';
 import { readJson } from './json-queries.js';
 import { lateEntryId } from './observations.js';
 
@@ -93,8 +94,10 @@ export function eraseMessages(scopeId: string, node: string, values: Sql): Sql {
 }
 
 /** Deleted rows stay in the pages until a vacuum, and their values in the planner's statistics until an analyze. */
-export async function vacuumAfterErasure(database: Database, { relation }: TableIdentity): Promise<void> {
-  const vacuum = sql`vacuum (analyze) ${qualified(relation)}, annals.superseded, annals.entries`;
+export async function vacuumAfterErasure(database: Database, { id, relation }: TableIdentity): Promise<void> {
+  const logs = await database.query(sql`select annals.capture_log(id)::text from (${captureOf({ id })}) as capture`);
+  const tables = [qualified(relation), ...logs.flatMap(([log]) => (log ? raw(log) : []))];
+  const vacuum = sql`vacuum (analyze) ${join(tables)}, annals.superseded, annals.entries`;
   await database.executeAlone(vacuum.text).catch((error: unknown) => {
     if (!(error instanceof OutcomeUnknownError)) throw error;
   });

@@ -302,6 +302,8 @@ export interface SnapshotOptions {
   /** Absent: the default guard. */
   readonly maxDeleted?: { readonly percent: number } | { readonly count: number };
   readonly watermark?: { readonly marginSeconds: number; readonly fullScanEverySeconds: number };
+  /** A trigger on the source logs every change. */
+  readonly capture?: true;
   /** Old column name to new. */
   readonly renamed: Readonly<Record<string, string>>;
   /** Columns that left the query and were not renamed. */

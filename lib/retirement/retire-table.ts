@@ -6,6 +6,7 @@ import { OPENED_BY, type TableIdentity, type TableRecord, thisBatch } from '../l
 import { named, recordBatch, refuseIf, run, type Step, when } from '../ledger/steps.js';
 import { mainView, rowsRelation } from '../reports/report-table.js';
 import { APPROVED_SUFFIX } from '../reports/report-views.js';
+import { endCapture } from '../snapshots/capture/trigger.js';
 
 export function retiredIdentity(table: TableIdentity): TableIdentity {
   const { node, name } = retiredNames(table);
@@ -36,6 +37,7 @@ export function retireTable(
       isReport ? renameViews(mainView(table.relation), retired.name) : [],
       renameTable(table.relation, retired.relation.name),
     ),
+    ...endCapture(table),
     // Not through writeBatch, which needs a table that is there and sound.
     ...named(
       'record the batch',

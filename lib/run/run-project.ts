@@ -8,6 +8,7 @@ import { unselectedFaults } from '../project/node-fault.js';
 import { selectNodes } from '../project/selection/selection.js';
 import { checkProjectWarnings, raiseSelectionWarnings, raiseWarnings } from '../project/warnings.js';
 import { mirrorApprovals } from '../reports/approvals/mirror.js';
+import { removeUnwantedTriggers } from '../snapshots/capture/trigger.js';
 import { withModelsAside } from './build-aside.js';
 import { type Progress, type RunKind, runLifecycle } from './lifecycle.js';
 import { openLineage } from './lineage/lineage.js';
@@ -84,12 +85,14 @@ export function projectRun(project: Project, request: RunRequest, settings: RunC
         progress.record(entry);
       };
       try {
-        return await runAll(
+        const hasEnded = await runAll(
           built === manifest ? schedule : scheduleOf(built),
           context,
           { ...progress, begin, record },
           { threads, failFast: request.failFast ?? manifest.flags?.fail_fast ?? false },
         );
+        if (hasEnded) progress.warn(await removeUnwantedTriggers(context, progress.entries));
+        return hasEnded;
       } finally {
         progress.warn((await lineage?.close()) ?? []);
       }

@@ -11,6 +11,9 @@ import type { Description } from '../ledger/describe.js';
 import { FORGET_READING } from '../ledger/source-reads.js';
 import { named, run, type Step, when } from '../ledger/steps.js';
 import type { SnapshotNode } from '../project/manifest.js';
+import { compareStates } from './capture/compare-states.js';
+import { keepLogRead, readLog, warnOfTrigger } from './capture/read-log.js';
+import { writeStates } from './capture/write-states.js';
 import { COMPARING_SETTINGS, compareSteps } from './compare/compare.js';
 import { type Comparing, chooseMethod } from './compare/method.js';
 import { takeFromCut } from './cut/member.js';
@@ -46,6 +49,7 @@ export function planSnapshot(
   const begin = beginReading(snapshot, method);
   const rows = [
     ...(moment.isInCut ? when(sql`${CUT_MOMENT} is null`, begin) : begin),
+    ...readLog(snapshot, query.text, method),
     ...(method.way === 'load' ? firstLoad(snapshot, method) : recordChanges(snapshot, method, moment)),
   ];
   // Nobody configures a tracked input, or reads its table.
@@ -63,6 +67,8 @@ export function planSnapshot(
     ...joinColumns(snapshot),
     ...source.after,
     ...keepReading(snapshot),
+    ...keepLogRead(snapshot),
+    ...warnOfTrigger(snapshot, description),
     ...named(
       'warn of a changed configuration',
       warnOfConfiguration(node, announced),
@@ -81,11 +87,13 @@ function recordChanges(snapshot: SnapshotRun, method: Comparing, { isInCut }: Mo
     ...(claim.exists ? [] : creation),
     ...closeRowsOfOldKey(snapshot),
     ...guardsBeforeComparing(snapshot),
-    ...compareSteps(snapshot, method, isInCut),
+    ...compareStates(snapshot),
+    ...compareSteps(snapshot, method, isInCut || method.way === 'log'),
     ...distrustDuplicates(snapshot),
     ...dropErasedKeys(snapshot),
     ...dropInheritedKeys(snapshot),
     ...guardsOfChanges(snapshot),
+    ...writeStates(snapshot),
     ...writeSteps(snapshot),
     ...guardsAfterWriting(snapshot),
     ...snapshot.indexes.create,

@@ -1,13 +1,15 @@
 /**
  * Snapshots: every version of a source's rows, in dbt's table. `plan-snapshot` turns a snapshot's configuration into
  * steps, in four stages that each have a folder: `source`, `compare`, `guards` and `write`. `cut` reads the sources of
- * several at one moment. `past` reads the history, and changes it on purpose: backfill, undo and repair.
+ * several at one moment, and `capture` every change of one. `past` reads the history, and changes it on purpose:
+ * backfill, undo and repair.
  */
 import type { NodeContext } from '../engine/context.js';
 import { type DraftRecipe, draftNode } from '../engine/draft.js';
 import type { Ending } from '../engine/execute.js';
 import { materialize } from '../engine/materialize.js';
 import type { SnapshotNode } from '../project/manifest.js';
+import { wantsCapture, withTrigger } from './capture/trigger.js';
 import type { DraftedSnapshot, Moment } from './cut/moment.js';
 import { probesOf } from './definition.js';
 import { markerLookup } from './marker.js';
@@ -16,21 +18,30 @@ import { plainKey } from './source/source.js';
 
 export function runSnapshot(node: SnapshotNode, context: NodeContext, moment?: Moment): Promise<Ending> {
   return materialize(node, context, {
-    ...draftRecipe(node),
+    ...draftRecipe(node, context),
     materialized: 'snapshot',
     draft: moment?.drafted?.then(({ draft }) => draft),
-    plan: (description, query) => ({
+    plan: async (description, query) => ({
       writesHistory: true,
-      steps: planSnapshot(node, context, description, query, moment),
+      steps: planSnapshot(node, context, await withTrigger(node, context, description), query, moment),
     }),
   });
 }
 
 /** Drafts a snapshot ahead of its turn, for the cut. */
 export async function draftSnapshot(node: SnapshotNode, context: NodeContext): Promise<DraftedSnapshot> {
-  return { node, draft: await draftNode(node, context, draftRecipe(node), 1) };
+  const draft = await draftNode(node, context, draftRecipe(node, context), 1);
+  return { node, draft: { ...draft, description: await withTrigger(node, context, draft.description) } };
 }
 
-function draftRecipe({ snapshot }: SnapshotNode): Omit<DraftRecipe, 'part'> {
-  return { probe: probesOf(snapshot), lookup: markerLookup(snapshot), key: plainKey(snapshot), rowAge: true };
+function draftRecipe(node: SnapshotNode, { project, empty }: NodeContext): Omit<DraftRecipe, 'part'> {
+  const { snapshot } = node;
+  const capture = empty ? undefined : wantsCapture(node, project.manifest);
+  return {
+    probe: probesOf(snapshot),
+    lookup: markerLookup(snapshot),
+    key: plainKey(snapshot),
+    rowAge: !capture,
+    capture,
+  };
 }

@@ -2,6 +2,7 @@ import type { NodeContext } from '../engine/context.js';
 import { type Claim, claimTable } from '../history/claim.js';
 import type { Description, Target } from '../ledger/describe.js';
 import type { SnapshotNode } from '../project/manifest.js';
+import { type CaptureLog, captureLogOf } from './capture/capture-log.js';
 import { type ChangeRules, changeRules } from './compare/rules.js';
 import { type Definition, define } from './definition.js';
 import { rolesOf } from './meta-columns.js';
@@ -16,6 +17,8 @@ export interface SnapshotRun extends Definition {
   readonly indexes: IndexPlan;
   /** Null where the query does not read the live source, as in a backfill. */
   readonly rowAge: Description['rowAge'];
+  /** The log of a trigger on the source, if this run reads one. */
+  readonly capture: CaptureLog | undefined;
   /** Keys were erased from a retired history of this node. */
   readonly inheritsErasures: boolean;
   readonly scopeId: string;
@@ -38,6 +41,7 @@ export function snapshotRun(node: SnapshotNode, context: NodeContext, descriptio
     source: planSource(definition, rules, description, claim, clock),
     indexes: planIndexes(definition, rules, description.target.indexes, claim),
     rowAge: description.rowAge,
+    capture: captureLogOf(definition, rules, description),
     inheritsErasures: description.inheritsErasures,
     scopeId: context.scope.id,
     runId,

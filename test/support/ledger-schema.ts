@@ -38,7 +38,7 @@ export async function ledgerSchema(database: Database, { bodies }: { bodies: boo
     where relnamespace = 'annals'::regnamespace and relkind not in ('i', 'S')
     group by relname order by relname`;
   const functions = `
-    select ${bodies ? 'pg_get_functiondef(oid)' : SIGNATURE} from pg_proc
+    select ${bodies ? `case prokind when 'a' then ${SIGNATURE} else pg_get_functiondef(oid) end` : SIGNATURE} from pg_proc
     where pronamespace = 'annals'::regnamespace order by proname, oid::regprocedure::text collate "C"`;
   const lines = [];
   for (const query of [relations, functions]) {

@@ -6,6 +6,7 @@ import { databaseOfTarget } from '../../run/disposable-stores.js';
 import { withScopeZone } from '../../run/scope-zone.js';
 import { command } from '../command.js';
 import { checkConnection, checkRights } from '../doctor/access.js';
+import { checkCaptures } from '../doctor/capture.js';
 import { checkDatabaseNames } from '../doctor/database-names.js';
 import type { Finding } from '../doctor/finding.js';
 import { findingsOutput } from '../doctor/findings-output.js';
@@ -69,6 +70,7 @@ async function checkDatabase(invocation: Invocation): Promise<Labelled[]> {
       ...label('copy', await checkHome({ ...target, database: inDryRun })),
       ...label('snapshots', await checkSnapshots({ ...target, database: inDryRun })),
       ...label('tracking', await checkTracking({ ...target, database: inDryRun })),
+      ...label('capture', await checkCaptures({ ...target, database: inDryRun })),
     ]);
   } catch (error) {
     if (!(error instanceof ConnectionError)) throw error;

@@ -161,7 +161,11 @@ begin
       'inheritsErasures', exists (select from annals.inherited_erasures((request->>'scope')::uuid, request->>'node')),
       'unique', coalesce(annals.proves_unique(request->'key'), false),
       'middleKey', annals.middle_key(request->>'schema', request->>'name', request->'key'),
-      'rowAge', case when request->'rowAge' = 'true' then annals.row_age_facts((state#>>'{history,id}')::uuid) end
+      'rowAge', case when request->'rowAge' = 'true' then annals.row_age_facts((state#>>'{history,id}')::uuid) end,
+      'capture', case when request ? 'capture' then annals.capture_facts(
+        (request->>'scope')::uuid, request->>'node', coalesce(state#>>'{history,id}', state#>>'{moved,id}')::uuid,
+        request->'key', request->'capture' = 'true'
+      ) end
     );
     raise sqlstate 'AN000';
   exception

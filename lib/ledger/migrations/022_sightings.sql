@@ -1,4 +1,3 @@
--- functions: d35cc4bfa5fc0452
 -- Where versions are dated by updated_at, a row's batch numbers tell which observations first saw it and its end. A late
 -- extract or an undo in the middle changes those, and its batch then says here what they are. A version that it removed
 -- has no times. The archive keeps these rows, so they hold only hashes of the versions' ids, as an erasure's record does.

@@ -97,7 +97,7 @@ function problemInMeta(meta: Data, { values }: Config): string | undefined {
     if (isDataMap(data) && nearest(key, ['annals'], hasOptions ? 2 : 1)) {
       return `meta.${key}, which has no effect. Did you mean meta.annals?`;
     }
-    const isEverydayWord = key === 'watermark' || (key === 'renamed' && !isDataMap(data));
+    const isEverydayWord = key === 'watermark' || key === 'capture' || (key === 'renamed' && !isDataMap(data));
     const option = key.replace(/^annals[._]/, '');
     if (SNAPSHOT_OPTIONS.includes(option) && !isEverydayWord) {
       return `meta.${key}, which has no effect. Write ${option} under meta.annals.`;

@@ -17,6 +17,7 @@ const extras = z.strictObject({
   dropped: words.default([]),
   watermark: seconds.optional(),
   full_scan_every: seconds.optional(),
+  capture: flag.default(false),
 });
 
 /** The keys of `meta.annals`. */
@@ -69,6 +70,18 @@ export function snapshotOptions(name: string, config: Config): SnapshotOptions {
       `has on_duplicate_key: ${options.on_duplicate_key}, which needs updated_at to order a key's rows.`,
     );
   }
+  if (options.capture && options.watermark !== undefined) {
+    throw invalid(
+      'meta',
+      'has both capture and a watermark. Capture already reads only the changes: remove watermark.',
+    );
+  }
+  if (options.capture && ['latest', 'history'].includes(options.on_duplicate_key)) {
+    throw invalid(
+      'meta',
+      `has both capture and on_duplicate_key: ${options.on_duplicate_key}. Capture needs one row for each key: remove one of the two.`,
+    );
+  }
 
   const hardDeletes = config.read('hard_deletes', z.enum(['ignore', 'invalidate', 'new_record']));
   const invalidate = config.read('invalidate_hard_deletes', flag);
@@ -90,6 +103,7 @@ export function snapshotOptions(name: string, config: Config): SnapshotOptions {
     metaColumns: metaColumnsOf(config),
     onDuplicateKey: options.on_duplicate_key,
     maxDeleted: options.max_deleted,
+    ...(options.capture && { capture: true }),
     renamed: options.renamed,
     dropped: options.dropped,
     watermark:

@@ -47,6 +47,10 @@ export function comparisonsOf(snapshot: SnapshotRun, method: Comparing): Compari
         { name: instead, changes: joinAll(snapshot) },
       ];
     }
+    case 'log':
+      return [
+        { name: 'compare everything instead, if the log turns out not to be enough', changes: joinAll(snapshot) },
+      ];
     case 'look up':
       return [{ name, changes: lookUpEach(snapshot) }];
     case 'join':

@@ -5,7 +5,7 @@ import { objectionToRowAge } from '../source/row-age.js';
 /** A way to find what changed. All give the same table; they differ in what they cost. */
 export type Method = Comparing | { readonly way: 'load'; readonly why: string };
 
-export type Comparing = { readonly way: 'row age' | 'look up'; readonly why: string } | (Joining & WholeRead);
+export type Comparing = { readonly way: 'log' | 'row age' | 'look up'; readonly why: string } | (Joining & WholeRead);
 
 type Joining = { readonly why: string } & (
   | { readonly way: 'join' }
@@ -25,6 +25,7 @@ export interface SourceFacts {
 
 const WAYS: Record<Method['way'], string> = {
   load: 'make the table straight from the query',
+  log: 'read from the capture log, and from nothing else',
   'row age': 'read by row age, and compare only the rows written since the last read',
   'look up': 'compare by looking up each recent row',
   join: 'compare by joining the source with the current rows',
@@ -40,11 +41,27 @@ export function chooseMethod(snapshot: SnapshotRun, facts: SourceFacts): Method 
   // With a key of one part and a real time, two rows cannot have one id unless they have one key.
   const idsDiffer = key.length === 1 && isMoment(table.timeType) && node.snapshot.onDuplicateKey === 'error';
   if (!claim.exists && !snapshot.inheritsErasures && idsDiffer) return { way: 'load', why: 'the table is new' };
+  if (snapshot.capture) {
+    const whyWhole = reasonBesidesLog(snapshot, facts.isGated);
+    if (whyWhole) return { way: 'join', why: "it is a copy, made at the log's moment", whyWhole };
+    return { way: 'log', why: 'the trigger has seen every change' };
+  }
   if (source.since && indexes.keyIsIndexed) return { way: 'look up', why: 'the watermark leaves few rows' };
 
   const whyWhole = reasonToReadAll(snapshot, facts);
   if (whyWhole) return { ...chooseJoin(snapshot, facts), whyWhole };
   return { way: 'row age', why: 'each row of the query comes from one row of one table' };
+}
+
+/** Why a run that reads the log also compares the whole source. */
+export function reasonBesidesLog(snapshot: SnapshotRun, isGated: boolean): string | undefined {
+  const { claim, capture, keepsShape, indexes } = snapshot;
+  if (!claim.exists) return 'the table is new';
+  if (capture?.whyWhole) return capture.whyWhole;
+  if (isGated) return 'a contract checks it';
+  if (!keepsShape) return 'the columns or the configuration change in this run';
+  if (!indexes.keyIsIndexed) return 'single keys cannot be looked up';
+  return capture?.isUnique ? undefined : 'without a unique index on the key, the log does not show every duplicate';
 }
 
 function reasonToReadAll(snapshot: SnapshotRun, { isGated }: SourceFacts): string | undefined {

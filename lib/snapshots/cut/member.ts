@@ -8,8 +8,9 @@ import type { NodeQuery } from '../../engine/materialize.js';
 import { defineQuery, QUERY } from '../../engine/user-sql.js';
 import { addToCut, CUT_MOMENT, type CutMember, takeStaged } from '../../ledger/cuts.js';
 import { named, note, run, type Step, warn, when } from '../../ledger/steps.js';
+import { beginLogRead } from '../capture/read-log.js';
 import { COMPARING_SETTINGS, comparisonsOf } from '../compare/compare.js';
-import { chooseMethod, type Method } from '../compare/method.js';
+import { chooseMethod, type Method, reasonBesidesLog } from '../compare/method.js';
 import { type SnapshotRun, snapshotRun } from '../snapshot-run.js';
 import { beginReading, objectionToRowAge } from '../source/row-age.js';
 import { sourceRows } from '../source/rows.js';
@@ -31,18 +32,21 @@ export async function joinCut({ node, draft }: DraftedSnapshot, context: NodeCon
   const text = raw(query.sql);
   const member = memberOf(snapshot, text);
   const method = chooseMethod(snapshot, { middleKey: description.middleKey, isGated });
+  const rows = sql`select * from ${QUERY}${raw(method.way === 'log' ? ' where false' : '')}`;
   const steps = [
     ...snapshot.source.before,
     ...beginReading(snapshot, method),
+    ...beginLogRead(snapshot, text),
     ...addChanges(snapshot, method, member),
-    ...when(IS_NOT_ADDED, addToCut(member, 'rows', sql`select * from ${QUERY}`, COMPARING_SETTINGS)),
+    ...when(IS_NOT_ADDED, addToCut(member, 'rows', rows, COMPARING_SETTINGS)),
   ];
   return [run(defineQuery(query)), expectColumns(description), ...(await checks.whileReading(text, inputs, steps))];
 }
 
 /** Only the changes are staged if the node will compare with its table as that is now. */
 function addChanges(snapshot: SnapshotRun, method: Method, member: CutMember): Step[] {
-  if (method.way === 'load' || !isSettled(snapshot) || redateClocksAhead(snapshot).length > 0) return [];
+  if (method.way === 'load' || snapshot.capture || !isSettled(snapshot) || redateClocksAhead(snapshot).length > 0)
+    return [];
   return comparisonsOf(snapshot, method).flatMap(({ condition, settings, changes }) =>
     when(
       allOf([IS_NOT_ADDED, sql`${rowsToAdopt(snapshot)} = 0`, condition]),
@@ -72,7 +76,8 @@ export function takeFromCut(snapshot: SnapshotRun, { text, hasPreHooks }: NodeQu
 
 function memberOf(snapshot: SnapshotRun, query: Sql): CutMember {
   const { node, table, described, runId } = snapshot;
-  const planned = [query.text, described, table.shape, node.snapshot, sourceRows(snapshot).text];
+  const logRead = snapshot.capture && [snapshot.capture.readCount, reasonBesidesLog(snapshot, false) !== undefined];
+  const planned = [query.text, described, table.shape, node.snapshot, sourceRows(snapshot).text, logRead];
   const hash = createHash('sha256').update(JSON.stringify(planned)).digest('hex');
   // What dbt writes after the cut is newer than the cut's rows.
   return { runId, node: node.id, tableId: table.identity.id, planHash: sql`${hash} || ${rowsToAdopt(snapshot)}` };

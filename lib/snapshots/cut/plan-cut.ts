@@ -5,6 +5,7 @@
 import { qualified, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { isOwnFailure, type Work } from '../../engine/execute.js';
+import { dateCapturedTransactions } from '../../ledger/captures.js';
 import { readMembers } from '../../ledger/cuts.js';
 import { named, optional, run, type Step } from '../../ledger/steps.js';
 import { joinCut } from './member.js';
@@ -28,11 +29,13 @@ export async function planCut(
   // All in quick succession: a loader that locks two of them must not lose a deadlock to the cut.
   const locking = [...inputs.values()].map((input) => [run(sql`select from ${qualified(input)} where false`)]);
   const eachOptional = (parts: readonly (readonly Step[])[]): Step[] => parts.map((one) => optional(one, skipsLocked));
+  const captured = members.filter(({ draft }) => draft.description.capture !== null);
   return {
     steps: [
       ...named('lock the sources', eachOptional(locking)),
       ...named('define what each snapshot reads', eachOptional(joining)),
       ...named('read all sources at one moment', readMembers(context.run.id)),
+      ...(captured.length > 1 ? named('date the captured transactions', dateCapturedTransactions(context.run.id)) : []),
     ],
   };
 }

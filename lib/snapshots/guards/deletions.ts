@@ -12,10 +12,9 @@ export function guardDeletions({ node, table, allowMassDelete }: SnapshotRun, li
   const isEmpty = sql`gone = live and not exists (select from ${CHANGES} where annals_change <> 'gone')`;
   const message = sql`
     with counted as materialized (
-      select count(*) as gone, (select count(*) from ${live}) as live
-      from ${CHANGES}
-      where annals_change = 'gone'
-      having count(*) > ${limit.alwaysAllowed}
+      select gone, (select count(*) from (select from ${live} limit ${limit.enoughLive(sql`annals_gone.gone`)}) as enough) as live
+      from (select count(*) as gone from ${CHANGES} where annals_change = 'gone') as annals_gone
+      where gone > ${limit.alwaysAllowed}
     )
     select format(
       '%s would record %s of its %s keys as deleted, more than max_deleted allows. '

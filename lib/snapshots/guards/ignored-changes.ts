@@ -8,10 +8,10 @@ import { objectionToRowAge } from '../source/row-age.js';
 
 const SHOWN_COLUMNS = 10;
 
-/** Counts the rows that were written with other values and the same `updated_at`. Only a read by row age stages them. */
+/** Counts the rows that were written with other values and the same `updated_at`. A whole read does not stage them. */
 export function warnOfIgnoredChanges(snapshot: SnapshotRun): Step[] {
   const { node, table, rules, queryColumns, claim } = snapshot;
-  if (!ignoresValues(snapshot) || objectionToRowAge(snapshot) || !claim.last) return [];
+  if (!ignoresValues(snapshot) || (objectionToRowAge(snapshot) && !snapshot.capture) || !claim.last) return [];
   const cells = (alias: Sql): Sql =>
     sql`array[${join(queryColumns.map(({ name }) => sql`${alias}.${ident(name)}::text collate "default"`))}]`;
   const message = sql`

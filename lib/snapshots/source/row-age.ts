@@ -7,8 +7,9 @@ import type { Method } from '../compare/method.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 
 /** Why this snapshot, as it is written and configured, is never read by row age. */
-export function objectionToRowAge({ node, rowAge }: SnapshotRun): string | undefined {
+export function objectionToRowAge({ node, rowAge, capture }: SnapshotRun): string | undefined {
   const { onDuplicateKey, watermark } = node.snapshot;
+  if (capture || (node.snapshot.capture && !rowAge)) return 'its changes are to be captured';
   if (!rowAge) return 'this is no run on the live source';
   if (watermark) return 'the watermark asks for a full pass';
   // Deleting one of a key's rows can make another its newest.

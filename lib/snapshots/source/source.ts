@@ -29,6 +29,16 @@ export function plainKey({ uniqueKey }: SnapshotOptions): string[] | undefined {
   return parts.every(isColumnName) ? parts.map(foldIdentifier) : undefined;
 }
 
+/** A proof of uniqueness is of the query's columns, so it holds only while the key is those, in their own types. */
+export function isKeyAsProven({ node, queryColumns, key }: Definition, { usesOldKey }: ChangeRules): boolean {
+  const names = plainKey(node.snapshot) ?? [];
+  const isAsProven = key.every(({ columns }, index) => {
+    const column = queryColumns.find(({ name }) => name === names[index]);
+    return column !== undefined && column.id === columns[0]?.id && column.type === column.queryType;
+  });
+  return isAsProven && !usesOldKey;
+}
+
 export function planSource(
   definition: Definition,
   rules: ChangeRules,
@@ -36,14 +46,8 @@ export function planSource(
   claim: Claim,
   clock: string,
 ): SourcePlan {
-  const { node, queryColumns, key } = definition;
-  const names = plainKey(node.snapshot) ?? [];
-  // The proof is of the query's columns, so it holds only while the key is those, in their own types.
-  const isAsProven = key.every(({ columns }, index) => {
-    const column = queryColumns.find(({ name }) => name === names[index]);
-    return column !== undefined && column.id === columns[0]?.id && column.type === column.queryType;
-  });
-  const isUnique = description.unique && isAsProven && !rules.usesOldKey;
+  const names = plainKey(definition.node.snapshot) ?? [];
+  const isUnique = description.unique && isKeyAsProven(definition, rules);
   const stillUnique = named('check that the key is still unique', expect(sql`annals.proves_unique(${json(names)})`));
   const watermark = planWatermark(definition, claim, description.target.memo, clock);
   return { isUnique, since: watermark?.since, before: isUnique ? stillUnique : [], after: watermark?.remember ?? [] };

@@ -7,22 +7,23 @@ import { scdIdOf } from '../meta-columns.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 
 /** The id of the version that a row of the source makes. */
-export function versionId({ key, updatedAt, clock }: SnapshotRun): Sql {
+export function versionId(snapshot: SnapshotRun, clock: string | Sql = snapshot.clock): Sql {
+  const { key, updatedAt } = snapshot;
   return scdIdOf([...key.map(({ value }) => value), updatedAt?.value ?? localTime(clock)]);
 }
 
 /** The id of any change's version; NULL for a deletion that leaves no row. */
-export function idOf(snapshot: SnapshotRun): Sql {
+export function idOf(snapshot: SnapshotRun, clock: string | Sql = snapshot.clock): Sql {
   const leavesRow = snapshot.node.snapshot.hardDeletes === 'new_record';
-  const deletion = leavesRow ? scdIdOf([sql`annals_replaced_id`, localTime(snapshot.clock)]) : sql`null`;
+  const deletion = leavesRow ? scdIdOf([sql`annals_replaced_id`, localTime(clock)]) : sql`null`;
   return sql`
     case annals_change
       when 'gone' then ${deletion}
-      else ${versionId(snapshot)}
+      else ${versionId(snapshot, clock)}
     end`;
 }
 
-function localTime(clock: string): Sql {
+function localTime(clock: string | Sql): Sql {
   return sql`${clock}::timestamptz::timestamp`;
 }
 

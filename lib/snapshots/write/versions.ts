@@ -9,12 +9,18 @@ import { clockAs } from '../meta-columns.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 import { idOf, mayHaveTakenId, rehashTakenIds } from './version-ids.js';
 
-const VERSIONS = raw('pg_temp.annals_versions');
+export const VERSIONS: Sql = raw('pg_temp.annals_versions');
 
 /** Gives each staged change its start and id, closes the rows that it replaces, and inserts the new ones. */
 export function writeVersions(snapshot: SnapshotRun): Step[] {
-  const { table, node, indexes } = snapshot;
-  const versions = node.snapshot.onDuplicateKey === 'history' ? severalForEachKey(snapshot) : oneForEachKey(snapshot);
+  const keepsAllRows = snapshot.node.snapshot.onDuplicateKey === 'history';
+  const versions = keepsAllRows ? severalForEachKey(snapshot) : oneForEachKey(snapshot);
+  return writeVersionsOf(snapshot, versions, 'the remaining changes');
+}
+
+/** The same for any query of versions. `what` is for the name of its step. */
+export function writeVersionsOf(snapshot: SnapshotRun, versions: Sql, what: string): Step[] {
+  const { table, indexes } = snapshot;
   const anIdMayBeTaken = sql`
     exists (
       select from ${VERSIONS}
@@ -27,7 +33,7 @@ export function writeVersions(snapshot: SnapshotRun): Step[] {
     where stored.ctid = version.annals_row and stored.tableoid = version.annals_table and version.annals_first`;
   return [
     ...named(
-      'give the remaining changes their starts and ids',
+      `give ${what} their starts and ids`,
       run(sql`
         create temp table annals_versions as
         ${versions}`),
@@ -106,9 +112,12 @@ function startOf({ table, clock }: SnapshotRun): Sql {
 
 /**
  * The changes that make or end a version, each with the current row that it replaces and its key's last boundary:
- * the start of that row, or else the end of the key's last one.
+ * the start of that row, or else the end of the key's last one. `also` are further columns of `changes` to keep.
  */
-function withBoundaries({ table, queryColumns, rules: { key }, node, indexes }: SnapshotRun): Sql {
+export function withBoundaries(
+  { table, queryColumns, rules: { key }, node, indexes }: SnapshotRun,
+  { changes = CHANGES, also = [] }: { readonly changes?: Sql; readonly also?: readonly Sql[] } = {},
+): Sql {
   const isSameKey = hasKeyOf(key, 'change');
   const copiesDeletedRows = node.snapshot.hardDeletes === 'new_record';
   const values = queryColumns.map(({ name }) => {
@@ -134,10 +143,10 @@ function withBoundaries({ table, queryColumns, rules: { key }, node, indexes }: 
   return sql`
     select change.*, coalesce(annals_start, ended.annals_end::${raw(table.timeType)}) as annals_boundary
     from (
-      select ${wrapped([...values, ...keyColumns(key, 'change')])},
+      select ${wrapped([...values, ...keyColumns(key, 'change'), ...also])},
         annals_at, annals_change, stored.annals_row, stored.annals_table, stored.${table.scdId} as annals_replaced_id,
         stored.${table.validFrom} as annals_start
-      from ${CHANGES} as change
+      from ${changes} as change
       left join lateral (
         select *, ctid as annals_row, tableoid as annals_table from ${table.name} as stored
         where ${table.isCurrent} and ${isSameKey}

@@ -224,10 +224,9 @@ group by annals_key_1, annals_key_2;
 -- check that not too many keys are gone
 -- stop with mass_delete if this finds anything:
 with counted as materialized (
-  select count(*) as gone, (select count(*) from "analytics"."orders_snapshot" where ("dbt_valid_to" = '9999-12-31 00:00:00'::timestamp without time zone and "dbt_is_deleted" is distinct from 'True')) as live
-  from pg_temp.annals_changes
-  where annals_change = 'gone'
-  having count(*) > 9
+  select gone, (select count(*) from (select from "analytics"."orders_snapshot" where ("dbt_valid_to" = '9999-12-31 00:00:00'::timestamp without time zone and "dbt_is_deleted" is distinct from 'True') limit (ceil(annals_gone.gone * 100 / nullif('50'::numeric, 0)) + 1)::bigint) as enough) as live
+  from (select count(*) as gone from pg_temp.annals_changes where annals_change = 'gone') as annals_gone
+  where gone > 9
 )
 select format(
   '%s would record %s of its %s keys as deleted, more than max_deleted allows. '

@@ -1,0 +1,82 @@
+import { ident, join, nothing, type Sql, sql } from '../../database/sql.js';
+import { LOG_READ, TURNS } from '../../ledger/captures.js';
+import { isKeyless, joinable, keyColumns, sameKey } from '../keys.js';
+import type { SnapshotRun } from '../snapshot-run.js';
+import { keyedRows } from '../source/rows.js';
+import { hasNullPart, LOGGED } from './read-log.js';
+
+/** Adds the source's rows of the logged keys, as the last that is known of each. */
+export function addSourceRows(snapshot: SnapshotRun): Sql {
+  const key = join(joinable(keyColumns(snapshot.rules.key)));
+  return sql`
+    insert into ${LOGGED}
+    select -row_number() over (), null, 0, ${hasNullPart(snapshot)}, *
+    from (
+      ${keyedRows(snapshot)}
+    ) as keyed
+    where (${key}) in (select ${key} from ${LOGGED})`;
+}
+
+/**
+ * A query of each key's state after each transaction that changed it: `annals_place` of a logged row that it then had,
+ * or of any of its rows if it `annals_is_gone`, with the transaction's `annals_turn` and `annals_dated_at`. A whole read
+ * comes last, without a turn. While a key has several rows it has no state.
+ *
+ * The order of the log is not that of the writes where a trigger changes a row again, so only sums count. Equal rows have
+ * one id, and where a key has one row left, the sum of the ids of its rows names it.
+ */
+export function statesOfKeys(snapshot: SnapshotRun): Sql {
+  const { rules, queryColumns, capture, clock, node } = snapshot;
+  const parts = keyColumns(rules.key);
+  const key = join(parts);
+  const content = sql`row(${join(queryColumns.map(({ name }) => ident(name)))})::text collate "C"`;
+  // Under a unique index each transaction tells a key's state by itself, also after a gap. Otherwise it takes all of them.
+  const isUnique = capture?.isUnique ? sql`(select ${LOG_READ.keptIndexes}) and not annals_has_null` : sql`false`;
+  return sql`
+    with netted as (
+      select ${key}, turn, dated_at, sum(annals_sign) as net,
+        min(min(annals_place)) over (partition by content) as row_id,
+        case when bool_and(${isUnique}) then turn else 0 end as stretch
+      from (
+        select ${key}, annals_place, annals_transaction, annals_sign, annals_has_null, ${content} as content
+        from ${LOGGED}
+        where not ${isKeyless(parts)}
+      ) as logged
+      join ${TURNS} on transaction_id = annals_transaction
+      group by content, ${key}, turn, dated_at
+      having sum(annals_sign) <> 0
+    ),
+    -- A row that was removed more often than added was there before.
+    with_earlier as (
+      select *, case when turn = min(turn) over same_row then greatest(0, -min(so_far) over same_row) else 0 end as earlier
+      from (select *, sum(net) over (partition by row_id, stretch order by turn) as so_far from netted) as running
+      window same_row as (partition by row_id, stretch)
+    ),
+    counted as (
+      select ${key}, stretch, turn, dated_at, min(row_id) as any_id,
+        sum(sum(earlier)) over all_turns + sum(sum(net)) over until_now as copies,
+        sum(sum(earlier * row_id)) over all_turns + sum(sum(net * row_id)) over until_now as ids,
+        sum(sum(earlier + net)) over all_turns as last_copies
+      from with_earlier
+      group by ${key}, stretch, turn, dated_at
+      window all_turns as (partition by ${key}, stretch), until_now as (all_turns order by turn)
+    ),
+    in_source as (
+      select ${key}, count(*) filter (where annals_sign = 0) as copies, min(annals_place) as place
+      from ${LOGGED}
+      where (select ${LOG_READ.isWhole}) and not ${isKeyless(parts)}
+      group by ${key}
+    )
+    select *
+    from (
+      select case counted.copies when 1 then ids::bigint else any_id end as annals_place, counted.copies = 0 as annals_is_gone,
+        turn as annals_turn, dated_at as annals_dated_at
+      from counted
+      left join in_source on ${sameKey(keyColumns(rules.key, 'counted'), keyColumns(rules.key, 'in_source'))}
+      -- The source may have another row of the key, which nobody touched.
+      where counted.copies <= 1 and (stretch > 0 or in_source.copies <= last_copies)
+      union all
+      select place, copies = 0, null, ${clock}::timestamptz from in_source where copies <= 1
+    ) as states
+    ${node.snapshot.hardDeletes === 'ignore' ? sql`where not annals_is_gone` : nothing}`;
+}
