@@ -6,7 +6,7 @@ import { renderNode } from '../project/render.js';
 import { secretsOf } from '../project/secrets/secrets.js';
 import type { HostContext, NodeHost } from './render-host.js';
 import { explainFailure, sqlFailureOf } from './sql-failure.js';
-import { onlyQuery } from './user-sql.js';
+import { onlyQuery, statementsOf } from './user-sql.js';
 
 /** The first rows of a node's query. Only its `sql_header` runs before it, and whatever they write is taken back. */
 export async function previewQuery(
@@ -20,14 +20,19 @@ export async function previewQuery(
   const withoutHooks =
     node.kind === 'test' ? node : { ...node, preHooks: node.preHooks.filter((hook) => hook.isHeader), postHooks: [] };
   const rendered = await renderNode(project.manifest, withoutHooks, host);
-  const query = await host.toSend(onlyQuery(rendered));
-  const scripts = [
-    ...rendered.preHooks.map(({ sql }) => sql),
-    limit === undefined ? query.sql : `${query.sql}\nlimit ${limit}`,
-  ];
-  const revealed = await Promise.all(scripts.map((script) => secrets.reveal(script)));
+  const statements = statementsOf(rendered);
+  const query = await host.toSend(statements.pop() ?? onlyQuery(rendered));
+  // As in dbt, the header is only text before the query, so it may be the query's `with` clause.
+  const script = await secrets.reveal(
+    [
+      ...rendered.preHooks.map(({ sql }) => sql),
+      ...statements.map(({ sql }) => `${sql}\n;`),
+      query.sql,
+      ...(limit === undefined ? [] : [`limit ${limit}`]),
+    ].join('\n'),
+  );
   try {
-    const { columns, rows } = await database.dryRun((inDryRun) => inDryRun.execute(revealed, { settings }));
+    const { columns, rows } = await database.dryRun((inDryRun) => inDryRun.execute([script], { settings }));
     return { columns, rows: rows.map((row) => row.map((cell) => cell && secrets.hide(cell))) };
   } catch (error) {
     if (!(error instanceof SqlError)) throw error;

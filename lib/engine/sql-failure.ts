@@ -10,6 +10,7 @@ import type { UserStatement } from './user-sql.js';
 type FailureContext = Pick<NodeContext, 'project' | 'database' | 'settings'> & { readonly dryRun?: boolean };
 type SqlFailure = Pick<Failure, 'sqlState' | 'message' | 'detail' | 'hint'>;
 
+const SYNTAX_ERROR = '42601';
 const UNDEFINED_COLUMN = '42703';
 const UNDEFINED_TABLE = '42P01';
 const EXPLAIN = 'explain ';
@@ -25,7 +26,10 @@ export async function explainFailure(
   const offset = (await askPosition(context, statement, failure)) ?? findNameIn(statement.sql, failure.message);
   const { file, line } = statement.locate(offset ?? 0);
   const place = formatLocation(offset === undefined || line === undefined ? { file } : { file, line });
-  const hint = hintForMistake(context.project.manifest, statement.sql.slice(offset ?? 0), failure) ?? failure.hint;
+  const hint =
+    hintForSecondAlias(statement.sql.slice(0, offset ?? 0), failure) ??
+    hintForMistake(context.project.manifest, statement.sql.slice(offset ?? 0), failure) ??
+    failure.hint;
   return secrets.hide([`${place}: ${failure.message}`, failure.detail, hint].filter(Boolean).join('\n'));
 }
 
@@ -64,6 +68,15 @@ function findNameIn(sql: string, message: string): number | undefined {
     return text.charAt(at - 1) === '"' ? at - 1 : at;
   }
   return undefined;
+}
+
+function hintForSecondAlias(sqlBeforeError: string, { sqlState }: SqlFailure): string | undefined {
+  if (sqlState !== SYNTAX_ERROR || !/_dbt_(limit|et_filter)_subq_\S+\s*$/.test(sqlBeforeError.slice(-200)))
+    return undefined;
+  return (
+    'As in dbt, ref and source give a subquery that has an alias already, under --empty and in a microbatch. ' +
+    "Read it in a with clause, or write (select * from {{ ref('name') }}) as alias."
+  );
 }
 
 function hintForMistake(

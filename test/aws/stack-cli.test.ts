@@ -116,6 +116,16 @@ describeDeployed('the CLI with --stack, from a folder without the project', () =
     expect(await cli('runs')).toMatchObject({ status: 2, output: expect.stringContaining('an earlier release') });
   });
 
+  it('retries what a run on the stack left undone', { timeout: 600_000 }, async () => {
+    const { aws, cli, annals, cwd } = await deployed();
+    expect(await cli('build', '--select', '+monthly', '--target-path', 'out')).toMatchObject({ status: 1 });
+    expect(readdirSync(cwd)).toEqual(['out']);
+    await aws.sql(SOURCES);
+    const { nodes } = await annals('retry', '--target-path', 'out');
+    expect(nodes.map(({ name }: Json) => name)).toEqual(['orders_snapshot', 'monthly', 'revenue']);
+    expect((await annals('show', '--select', 'monthly')).nodes[0].rows).toEqual([['jan', '10']]);
+  });
+
   it('follows a run through Step Functions, to a failure, a dead letter or a success', {
     timeout: 600_000,
   }, async () => {

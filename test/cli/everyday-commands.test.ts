@@ -94,8 +94,10 @@ describe('show', () => {
     const { annals, sql } = await parcels({
       'models/own.sql': `{{ config(pre_hook='select 1 / 0', sql_header='create temp table own as select 3 as n;') }}
         select n from own`,
+      'models/begun.sql': "{{ config(sql_header='with one as (select 1 as n)') }} select n from one",
     });
     expect((await annals('show', '-s', 'own')).nodes).toEqual([{ name: 'own', columns: ['n'], rows: [['3']] }]);
+    expect((await annals('show', '-s', 'begun')).nodes[0].rows).toEqual([['1']]);
     await annals('show', '--inline', 'with gone as (delete from app.parcels returning id) select * from gone');
     expect(await sql('select count(*) from app.parcels')).toEqual([['7']]);
   });

@@ -81,6 +81,16 @@ describe('retry', () => {
     expect((await annals('retry')).nodes).toEqual([]);
   });
 
+  it('runs a model again whose post-hook failed after its commit', async () => {
+    const { sql, cli, annals, statuses } = await project({
+      'models/a.sql': "{{ config(post_hook={'sql': 'select from app.later', 'transaction': false}) }} select 1 as id",
+    });
+    await cli('run');
+    expect(statuses()).toEqual({ a: 'error' });
+    await sql('create table app.later ()');
+    expect((await annals('retry')).nodes).toMatchObject([{ name: 'a', status: 'success' }]);
+  });
+
   it('refuses a run of another database, a node that is gone, and a damaged file', async () => {
     const { write, cli, text, file } = await project(MODELS);
     await cli('run');

@@ -75,6 +75,24 @@ describe('--empty', () => {
     expect(await kept()).toEqual(named('1', '2'));
   });
 
+  it('says why a ref takes no alias', async () => {
+    const { cli } = await testProject({
+      files: { 'models/a.sql': 'select 1 as id', 'models/b.sql': "select mine.id from {{ ref('a') }} as mine" },
+    });
+    expect((await cli('run', '--empty')).output).toContain('has an alias already');
+  });
+
+  it("lets dbt's macros alter the table of a ref", async () => {
+    const { sql, annals } = await testProject({
+      files: {
+        'seeds/a.csv': 'id\n1\n',
+        'models/b.sql': "{{ alter_column_type(ref('a'), 'id', 'text') }} select id from {{ ref('a') }}",
+      },
+    });
+    await annals('build', '--empty');
+    expect(await sql('select pg_typeof(id)::text from analytics.a')).toEqual([['text']]);
+  });
+
   it('gives unit tests their rows', async () => {
     const { sql, annals } = await testProject({
       files: {

@@ -107,12 +107,12 @@ export const RELATION_MACROS: Readonly<Record<string, string>> = {
   'diff_columns(source_columns, target_columns)': `
     {{ return(source_columns | rejectattr('name', 'in', dbt.get_list_of_column_names(target_columns)) | list) }}`,
   'alter_column_type(relation, column_name, new_column_type)': `
-    {%- do run_query('alter table ' ~ relation ~ ' alter ' ~ adapter.quote(column_name) ~ ' type ' ~ new_column_type) -%}`,
+    {%- do run_query('alter table ' ~ relation.render() ~ ' alter ' ~ adapter.quote(column_name) ~ ' type ' ~ new_column_type) -%}`,
   'alter_relation_add_remove_columns(relation, add_columns=none, remove_columns=none)': `
     {%- set changes = [] -%}
     {%- for column in add_columns or [] %}{% do changes.append('add ' ~ column.quoted ~ ' ' ~ column.data_type) %}{% endfor -%}
     {%- for column in remove_columns or [] %}{% do changes.append('drop ' ~ column.quoted) %}{% endfor -%}
-    {%- do run_query('alter table ' ~ relation ~ ' ' ~ changes | join(', ')) -%}`,
+    {%- do run_query('alter table ' ~ relation.render() ~ ' ' ~ changes | join(', ')) -%}`,
 
   'get_create_index_sql(relation, index_dict)': `
     create {{ 'unique ' if index_dict.unique }}index on {{ relation }}
