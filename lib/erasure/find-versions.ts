@@ -45,7 +45,8 @@ export async function findVersions(
       `The key of ${table.name} has ${key.length} parts (${keyName(key)}). Give all of them, in that order.`,
     );
   }
-  const salt = (await erasureSalt(database, table.id)) ?? randomBytes(16).toString('hex');
+  const earlierSalt = await erasureSalt(database, table.id);
+  const salt = earlierSalt ?? randomBytes(16).toString('hex');
   const options = { settings: sessionSettings(project.manifest.timezone), readOnly: true };
   const rowsOf = async (query: Sql): Promise<unknown[]> => {
     try {
@@ -60,21 +61,24 @@ export async function findVersions(
   };
 
   const found: z.infer<typeof versionsSchema> = [];
+  const unknown: string[] = [];
   for (const given of wanted) {
     const versions = versionsSchema.parse(await rowsOf(versionsOf(table, { key, sought }, given, salt)));
     found.push(...versions);
-    // Only keys are remembered, so a value that was erased before cannot be told from one that was never there.
-    if (versions.length > 0 || (match !== undefined && (await erasureSalt(database, table.id)))) continue;
+    if (versions.length > 0) continue;
     const typed = sought.map(({ type }, index) =>
       isNull(sought, given[index]) ? sql`null` : sql`${given[index] ?? ''}::${raw(type)}`,
     );
     const wasErased = batchesThatErased(table.id, keyHash(sql`${salt}`, typed));
-    if ((await rowsOf(wasErased)).length === 0) {
-      throw new AnnalsError(
-        'unknown_key',
-        `${table.name} has no version whose ${keyName(sought)} is ${given.join(', ')}. Nothing was changed.`,
-      );
-    }
+    if (match !== undefined || (await rowsOf(wasErased)).length === 0) unknown.push(given.join(', '));
+  }
+  // Only keys are remembered, so values of which none is left may be those of an erasure that is being finished.
+  const mayBeRepeat = match !== undefined && found.length === 0 && earlierSalt !== undefined;
+  if (unknown.length > 0 && !mayBeRepeat) {
+    throw new AnnalsError(
+      'unknown_key',
+      `${table.name} has no version whose ${keyName(sought)} is ${unknown[0]}. Nothing was changed.`,
+    );
   }
   return {
     salt,

@@ -42,6 +42,10 @@ export function trackingNodeOf(input: string): string {
   return TRACKED_NODE + input;
 }
 
+export function trackedInputOf(trackingNode: string): string {
+  return trackingNode.slice(TRACKED_NODE.length);
+}
+
 export function isTrackingNode(node: string): boolean {
   return node.startsWith(TRACKED_NODE);
 }

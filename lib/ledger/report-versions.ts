@@ -22,6 +22,8 @@ const versionSchema = z.object({
   /** The batch of the report's table that wrote it. */
   batch: z.number(),
   approved: z.boolean(),
+  /** Only if its run could not track an input: why. */
+  untracked: z.array(z.string()).optional(),
 });
 
 const periodTotalsSchema = z.object({
@@ -60,7 +62,9 @@ export function readVersions(
       'localTime', to_char(recorded_at at time zone ${timezone}, 'YYYY-MM-DD HH24:MI:SS'),
       'label', label, 'cause', cause, 'logic', logic_number, 'rows', row_count, 'digest', digest, 'batch', batch,
       'approved', ${isApproved(tableId)}
-    )
+    ) || jsonb_strip_nulls(jsonb_build_object(
+      'untracked', nullif(jsonb_path_query_array(lineage, '$.steps[*].untracked'), '[]')
+    ))
     from annals.report_versions
     left join annals.report_lineages using (table_id, batch)
     where table_id = ${tableId}::uuid and ${periodId === undefined ? sql`true` : sql`period = ${periodId}`}

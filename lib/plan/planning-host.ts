@@ -3,7 +3,6 @@ import type { Database } from '../database/database.js';
 import { splitStatements } from '../database/split-statements.js';
 import { type NodeHost, renderHost } from '../engine/render-host.js';
 import { runTemplateQuery } from '../engine/template-query.js';
-import { AnnalsError } from '../errors.js';
 import type { Planning } from './logic.js';
 
 /** The database as templates see it in a plan: with the planned relations, and closed to writes. */
@@ -12,7 +11,6 @@ export function planningHost({ context, relations }: Planning): NodeHost {
   const database: Database = {
     ...context.database,
     execute: (scripts, options) => context.database.execute(scripts, { ...options, readOnly: true }),
-    executeAlone: () => Promise.reject(new AnnalsError('unsupported', 'A plan runs no statement that writes.')),
   };
   return {
     ...host,

@@ -49,7 +49,9 @@ export const eraseCommand: CommandSpec = command({
     const lines = [
       paint(
         'bold',
-        erased.run ? `Erased ${printable(extent(erased))}, and ${files}.` : `That was erased before; ${files} now.`,
+        erased.run
+          ? `Erased ${printable(extent(erased))}, and ${files}.`
+          : `${match ? 'No row has such a value' : 'That was erased before'}; ${files} now.`,
       ),
       ...consequences(erased).map(printable),
       'annals cannot reach the source, other snapshots of it, backups and logs of the database, copies of the archive, or pages and evidence that it wrote earlier.',

@@ -2,12 +2,19 @@ import { Option } from 'commander';
 import { z } from 'zod';
 import type { NodeContext } from '../../engine/context.js';
 import type { Ending } from '../../engine/execute.js';
+import { isTrackingNode } from '../../history/tracked.js';
+import { listHistoryTables } from '../../ledger/batches.js';
+import { findScopeIfLedger } from '../../ledger/scopes.js';
 import { repairHistoryModel } from '../../models/repair-history-model.js';
 import type { Manifest } from '../../project/manifest.js';
 import { snapshotNamed } from '../../project/snapshot-named.js';
+import { databaseOfTarget } from '../../run/disposable-stores.js';
+import { scopeNameOf } from '../../run/open-session.js';
 import { runTask } from '../../run/run-task.js';
 import { repairSnapshot } from '../../snapshots/past/repair.js';
+import { repairTracked } from '../../snapshots/tracking/repair-tracked.js';
 import { type CommandSpec, command } from '../command.js';
+import type { Invocation } from '../invocation.js';
 import { runOutput, showProgress } from '../run-output.js';
 
 interface Repair {
@@ -22,14 +29,26 @@ export const repairCommand: CommandSpec = command({
   flags: [new Option('--dry-run', 'print the SQL and the counts, and write nothing')],
   options: z.object({ dryRun: z.boolean().default(false) }),
   async run(invocation, [snapshot = ''], { dryRun }) {
-    const project = await invocation.project();
-    const { name, task } = repairOf(project.manifest, snapshot);
+    const tracked = await trackedRepair(invocation, snapshot);
+    const project = await (tracked ? invocation.historyProject() : invocation.project());
+    const { name, task } = tracked ?? repairOf(project.manifest, snapshot);
     const request = { command: 'repair', request: { snapshot: name }, at: await invocation.at(), dryRun };
     const controls = await showProgress(invocation, dryRun);
     const result = await runTask(project, await invocation.stores(), request, controls, task);
     return runOutput(invocation, result, dryRun);
   },
 });
+
+/** An incremental model that is history shares its name with its tracked copy, which then goes by its id. */
+async function trackedRepair(invocation: Invocation, name: string): Promise<Repair | undefined> {
+  const project = await invocation.historyProject();
+  const database = await databaseOfTarget(project, await invocation.database());
+  const scope = await findScopeIfLedger(database, scopeNameOf(project));
+  const tables = scope ? await listHistoryTables(database, scope.id) : [];
+  const [table, another] = tables.filter((one) => one.name === name || one.node === name);
+  if (!table || another || !isTrackingNode(table.node)) return undefined;
+  return { name: table.name, task: (context) => repairTracked(table, context) };
+}
 
 function repairOf(manifest: Manifest, name: string): Repair {
   const model = Object.values(manifest.nodes).find((node) => node.kind === 'model' && node.name === name);

@@ -45,11 +45,13 @@ export async function showVersions(
     const columns = names.map((name) => ({ name, type: name === 'version' || name === 'rows' ? 'bigint' : 'text' }));
     return fileOutput(invocation.terminal, [{ columns, rows }], { ...csv, out: csv.out });
   }
-  const parts = listings.flatMap(({ json: { report, approvals }, rows }) => {
+  const parts = listings.flatMap(({ json: { report, versions, approvals }, rows }) => {
     if (rows.length === 0) return `${printable(report)} has had no rows yet.`;
     const title = name === undefined ? `${paint('bold', printable(report))}\n` : '';
     const periodShownOnce = rows.map((row, index) => (row[0] === rows[index - 1]?.[0] ? row.with(0, '') : row));
-    const table = title + formatTable(headerOf(timezone), periodShownOnce, paint);
+    const table = [title + formatTable(headerOf(timezone), periodShownOnce, paint), ...whyUntracked(versions)].join(
+      '\n',
+    );
     if (period === undefined || approvals.length === 0) return table;
     return [table, `${paint('bold', 'Approvals')}\n${formatTrail(approvals, timezone, paint)}`];
   });
@@ -97,6 +99,15 @@ function rowsOf(versions: readonly Version[], trail: readonly Approval[], restat
       version.label,
       version.approved ? `approved by ${approval?.by}` : isLatest ? latestStatus() : '',
     ];
+  });
+}
+
+function whyUntracked(versions: readonly Version[]): string[] {
+  return [...new Set(versions.flatMap(({ untracked = [] }) => untracked))].map((why) => {
+    const [first = '', ...others] = versions
+      .filter(({ untracked }) => untracked?.includes(why))
+      .map(({ period, version }) => `${periodName(period)}, version ${version}`);
+    return printable(`Not tracked (${first}${others.length > 0 ? `, and ${others.length} more` : ''}): ${why}`);
   });
 }
 

@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import type { Database } from '../../database/database.js';
 import { describeRelation, ident, join, qualified, quoteIdent, type Relation, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
@@ -9,7 +10,8 @@ import { bagKey } from '../../history/tracked-rows.js';
 import { makeSchemas } from '../../ledger/apply.js';
 import { isOwnColumn, type Shape } from '../../ledger/batches.js';
 import { type DescribedColumn, describeRelationNow } from '../../ledger/describe.js';
-import type { MetaColumns, ProjectNode, SnapshotNode } from '../../project/manifest.js';
+import { readJson } from '../../ledger/json-queries.js';
+import type { MetaColumns, ProjectNode, SnapshotNode, SnapshotOptions } from '../../project/manifest.js';
 import { chooseKey, type InputIndex, readIndexes } from './choose-key.js';
 
 export interface InputToTrack {
@@ -37,7 +39,7 @@ export function inputToTrack(node: ProjectNode): InputToTrack {
   return { id: node.id, relation: node.relation, uniqueKey: keyed?.uniqueKey };
 }
 
-export function trackingTask({ id }: InputToTrack, scope: { project: string; targetSchema: string }): Task {
+export function trackingTask({ id }: Pick<InputToTrack, 'id'>, scope: { project: string; targetSchema: string }): Task {
   return { id: trackingNodeOf(id), name: trackedName(id), kind: 'tracked', relation: trackedRelation(scope, id) };
 }
 
@@ -57,7 +59,10 @@ export async function inspectInput(
 ): Promise<InspectedInput> {
   const found = await describeRelationNow(database, input.relation);
   if (found.kind === null) throw new AnnalsError('not_a_table', `${describeRelation(input.relation)} does not exist.`);
-  const columns = found.columns.filter((column) => !isOwnColumn(column));
+  const readable = await readableColumns(database, input.relation);
+  const columns = found.columns.filter((column) => !isOwnColumn(column) && readable.includes(column.name));
+  if (columns.length === 0)
+    throw new AnnalsError('no_rights', `No column of ${describeRelation(input.relation)} may be read.`);
   const last = (await describeRelationNow(database, history)).history?.last;
   const indexes = await readIndexes(database, input.relation);
   const key = await chooseKey(database, {
@@ -70,6 +75,13 @@ export async function inspectInput(
   return { columns, key, indexes, last };
 }
 
+function readableColumns(database: Database, { schema, name }: Relation): Promise<string[]> {
+  const query = sql`
+    select to_jsonb(attname) from pg_attribute
+    where attrelid = annals.relation_oid(${schema}, ${name}) and attnum > 0 and has_column_privilege(attrelid, attnum, 'select')`;
+  return readJson(database, query, z.string());
+}
+
 /** The snapshot of an input as it is now: every column is checked, and every deletion recorded. */
 export async function trackedSnapshot(input: InputToTrack, context: NodeContext): Promise<SnapshotNode> {
   const { database, scope } = context;
@@ -80,24 +92,39 @@ export async function trackedSnapshot(input: InputToTrack, context: NodeContext)
   const names = columns.map(({ name }) => name);
   const selected = [...names.map(ident), ...(key ? [] : [bagKey(names, last)])];
   const query = sql`select ${join(selected)} from ${qualified(input.relation)}`;
-  const path = context.project.manifest.nodes[input.id]?.path ?? 'annals.yml';
+  const rules = {
+    uniqueKey: (key ?? [BAG_KEY]).map(quoteIdent),
+    checked: columns.map(checkedValue),
+    dropped: last?.columns.map(({ name }) => name) ?? [],
+  };
+  const isKey = (indexed: readonly string[]): boolean =>
+    indexed.length === 1 && key?.length === 1 && indexed[0] === key[0];
+  const indexable = columns.filter(isIndexable).map(({ name }) => name);
+  const inputIndexes = indexes
+    .map((index) => index.columns)
+    .filter((indexed) => !isKey(indexed) && indexed.every((name) => indexable.includes(name)));
+  return { ...snapshotOfInput(input.id, query.text, rules, context), inputIndexes };
+}
+
+export function snapshotOfInput(
+  id: string,
+  query: string,
+  rules: Pick<SnapshotOptions, 'uniqueKey' | 'checked' | 'dropped'>,
+  { project, scope }: NodeContext,
+): SnapshotNode {
+  const task = trackingTask({ id }, scope);
+  const path = project.manifest.nodes[id]?.path ?? 'annals.yml';
   return {
     ...task,
     kind: 'snapshot',
-    tracks: input.id,
-    inputIndexes: indexes
-      .map((index) => index.columns)
-      .filter((indexed) =>
-        indexed.every((name) => columns.some((column) => column.name === name && isIndexable(column))),
-      )
-      .filter((indexed) => indexed.length > 1 || key?.length !== 1 || indexed[0] !== key[0]),
+    tracks: id,
     package: scope.project,
     path,
     fqn: [scope.project, task.name],
     tags: [],
-    dependsOn: [input.id],
+    dependsOn: [id],
     // A name may hold what Jinja would take for a tag.
-    template: { text: query.text.replaceAll('{', "{{ '{' }}"), file: path, line: 1 },
+    template: { text: query.replaceAll('{', "{{ '{' }}"), file: path, line: 1 },
     preHooks: [],
     postHooks: [],
     grants: {},
@@ -107,15 +134,13 @@ export async function trackedSnapshot(input: InputToTrack, context: NodeContext)
     columns: [],
     snapshot: {
       strategy: 'check',
-      uniqueKey: (key ?? [BAG_KEY]).map(quoteIdent),
-      checked: columns.map(checkedValue),
+      ...rules,
       checkExcept: [],
       hardDeletes: 'invalidate',
       maxDeleted: { count: Number.MAX_SAFE_INTEGER },
       metaColumns: META_COLUMNS,
       onDuplicateKey: 'error',
       renamed: {},
-      dropped: last?.columns.map(({ name }) => name) ?? [],
     },
   };
 }

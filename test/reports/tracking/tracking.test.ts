@@ -237,6 +237,9 @@ describe('a version that could not be tracked', () => {
     const warnings = await build(change, '--warn-error', '--fail-fast');
     expect(warnings.at(-1)).toMatch(new RegExp(`The new versions of sales cannot be replayed. .*${why}`));
     expect(await sql(JANUARY)).toEqual([['30']]);
+    expect((await cli('versions', 'sales', 'jan')).stdout).toMatch(
+      new RegExp(`Not tracked \\(jan, version 1\\): .*${why}`),
+    );
     expect(await cli('replay', 'sales', 'jan', '1')).toMatchObject({ status: 1, stderr: expect.stringContaining(why) });
   });
 
@@ -247,6 +250,33 @@ describe('a version that could not be tracked', () => {
     expect((await build('update app.sales set amount = 11 where id = 1')).join()).toContain('annals restore');
     await annals('restore');
     expect(await build()).toEqual([]);
+    expect(await replays()).toEqual([true, true]);
+  });
+});
+
+describeWithServer('a tracked input on a server with other roles', () => {
+  it('leaves out the columns that its role may not read', async () => {
+    const { build, replays, sql, asSuperuser, name } = await trackedProject();
+    await asSuperuser(`
+      alter table app.sales add email text, owner to current_user;
+      grant select (id, month, item, amount) on app.sales to ${name}`);
+    expect(await build()).toEqual([]);
+    await asSuperuser('update app.sales set amount = 11 where id = 1');
+    expect(await build()).toEqual([]);
+    await expect(sql('select email from analytics_tracked.app__sales')).rejects.toThrow('does not exist');
+    expect(await replays()).toEqual([true, true]);
+  });
+
+  it('is not read after an edit past its guard, until it is repaired', async () => {
+    const { build, replays, sql, asSuperuser, annals } = await trackedProject();
+    await build();
+    await asSuperuser(
+      'set local session_replication_role = replica; update analytics_tracked.app__sales set amount = 0',
+    );
+    expect((await build()).join()).toContain('annals repair app.sales');
+    expect(await sql(JANUARY)).toEqual([['30']]);
+    await annals('repair', 'app.sales');
+    expect(await build('update app.sales set amount = 11 where id = 1')).toEqual([]);
     expect(await replays()).toEqual([true, true]);
   });
 });
@@ -275,6 +305,7 @@ describe('erasing from a tracked input', () => {
     const { build, annals, cli, sql } = await trackedProject({}, BAG);
     await build();
     expect((await cli(...erase('app.sales', '1'))).stderr).toContain('--match');
+    expect((await cli(...erase('app.sales', 'tea', 'tae', '--match', 'item'))).stderr).toContain('item is tae');
     expect(await annals(...erase('app.sales', 'tea', '--match', 'item'))).toMatchObject({ keys: 2, versions: 2 });
     await build('update app.sales set amount = 6 where id is null');
     expect(await sql('select distinct item from analytics_tracked.app__sales')).toEqual([[null]]);
