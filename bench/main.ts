@@ -14,6 +14,7 @@ const NAMES = [
   'commands',
   'report',
   'tracking',
+  'explain',
   'archive',
   'memory',
   'large-values',

@@ -1,7 +1,8 @@
 /**
  * A report keeps each version of a model's rows, by period, in one append-only table. `record/` adds versions, `read/`
- * finds them, `replay/` reruns and explains them, `approvals/` says which is correct, and `evidence/` exports them.
- * This file has the table's columns and configuration, and finds a report by its name.
+ * finds them, `replay/` reruns and explains them, `causes/` finds the rows that moved them, `approvals/` says which is
+ * correct, and `evidence/` exports them. This file has the table's columns and configuration, and finds a report by its
+ * name.
  */
 import { z } from 'zod';
 import type { Column } from '../database/database.js';

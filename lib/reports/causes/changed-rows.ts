@@ -18,8 +18,11 @@ import type { Segment } from './search.js';
 
 export const APPLIED = 'annals_causes.applied';
 
+/** Of a bag's first columns, one is likely to tell which added row took a removed row's place. */
+const MOST_PAIRING_COLUMNS = 8;
+
 const cells = z.array(z.string().nullable());
-const segmentSchema = z.object({ input: z.number(), to: z.number(), isUnread: z.boolean() });
+const segmentSchema = z.object({ input: z.number(), to: z.number(), isUnread: z.boolean(), isPaired: z.boolean() });
 const changeSchema = z.object({
   position: z.number(),
   input: z.number(),
@@ -50,13 +53,14 @@ export async function stageChangedRows(
   inputs: readonly ChangedInput[],
 ): Promise<Segment[]> {
   const ofInputs = inputs.map(
-    (input, index) => sql`select ${index} as input, * from (${changedKeys(input, period.values)}) as keys`,
+    (input, index) =>
+      sql`select ${index} as input, * from (${withPairs(input, changedKeys(input, period.values))}) as keys`,
   );
   const statements = [
     ...inputs.flatMap((input) => input.reads.map((read) => stageTouchedRows(input, read))),
     sql`
       create temp table annals_changes as
-      select row_number() over (order by is_unread, input, kind, length(key::text), key)::integer as position, *
+      select row_number() over (order by is_unread, input, kind, pair, pair is not null and before is null, length(key::text), key)::integer as position, *
       from (${join(ofInputs, ' union all ')}) as changes`,
     ...inputs.flatMap((input, index) => input.reads.flatMap((read) => defineMixedRows(index, read))),
   ];
@@ -65,7 +69,7 @@ export async function stageChangedRows(
     { settings },
   );
   const segments = sql`
-    select jsonb_build_object('input', input, 'to', max(position), 'isUnread', is_unread)
+    select jsonb_build_object('input', input, 'to', max(position), 'isUnread', is_unread, 'isPaired', count(pair) > 0)
     from pg_temp.annals_changes
     group by is_unread, input, kind
     order by max(position)`;
@@ -177,8 +181,10 @@ function changedKeys(input: ChangedInput, period: readonly Cell[]): Sql {
   const [main, ...others] = input.reads;
   const columns = readColumnsOf(input);
   const isCurrent = sql`${closedBy} is null and ${new HistoryTable(main.history, shapeOf(main)).isNotDeleted}`;
+  const textOf = ({ name }: InputColumn): Sql => sql`${cell('known', name)}::text collate "C"`;
   const arrays = {
-    cells: columns.map(({ name }) => sql`${cell('known', name)}::text collate "C"`),
+    cells: columns.map(textOf),
+    marks: input.keyNames.length === 0 ? input.columns.slice(0, MOST_PAIRING_COLUMNS).map(textOf) : [],
     numbers: columns.filter(({ type }) => isNumber(type)).map(({ name }) => sql`${cell('known', name)}::text::numeric`),
   };
   const both = (name: keyof typeof arrays, type: string): Sql[] =>
@@ -197,18 +203,43 @@ function changedKeys(input: ChangedInput, period: readonly Cell[]): Sql {
     ' union ',
   );
   return sql`
-    select annals_key as key, old_cells as before, new_cells as after, is_unread,
+    select annals_key as key, old_cells as before, new_cells as after, coalesce(old_marks, new_marks) as marks, is_unread,
       case
         when is_unread then 0
         else 2 * (${isFar})::integer + (new_cells is not null and (new_numbers < old_numbers) is not true)::integer
       end as kind
     from (
-      select annals_key, ${join([...both('cells', 'text'), ...both('numbers', 'numeric')])}
+      select annals_key, ${join([...both('cells', 'text'), ...both('marks', 'text'), ...both('numbers', 'numeric')])}
       from ${touchedRows(main)} as known
       group by annals_key
     ) as sides
     ${others.length > 0 ? sql`right join (${keys}) as keys using (annals_key)` : raw('')}
     cross join lateral (select not ${input.readsHistory} and old_cells is not distinct from new_cells as is_unread) as compared`;
+}
+
+/**
+ * In a bag, an update is a removal and an addition. Each would move the period, even if the two together do not. So rows
+ * that alone share a value get one `pair`, by the column that pairs the most, and the search tries them together first.
+ */
+function withPairs({ keyNames }: ChangedInput, keys: Sql): Sql {
+  if (keyNames.length > 0)
+    return sql`select key, before, after, is_unread, kind, null::text[] as pair from (${keys}) as keys`;
+  return sql`
+    with keys as materialized (${keys}),
+    matches as materialized (
+      select at, min(key) as one, max(key) as other, min(kind) / 2 as is_far
+      from keys, unnest(marks) with ordinality as marked (mark, at)
+      where (before is null) <> (after is null) and mark is not null
+      group by at, mark
+      having count(*) = 2 and count(before) = 1
+    ),
+    paired as (
+      select unnest(array[one::text, other::text])::text[] as key, one as pair, is_far
+      from matches
+      where at = (select at from matches group by at order by count(*) desc, at limit 1)
+    )
+    select key, before, after, is_unread, coalesce(4 + is_far, kind) as kind, pair
+    from keys left join paired using (key)`;
 }
 
 function defineMixedRows(input: number, read: HistoryRead): Sql[] {

@@ -25,6 +25,8 @@ export interface Segment {
   readonly to: number;
   /** They changed only in columns that the logic does not read. These segments come last. */
   readonly isUnread: boolean;
+  /** Its rows come in twos, a removal and an addition, which are parted only if together they move the period. */
+  readonly isPaired: boolean;
 }
 
 interface Reruns {
@@ -53,7 +55,12 @@ export async function searchSteps(whole: Range, segments: readonly Segment[], re
   const isRead = ({ from }: Range): boolean => from < lastRead;
   const splitOf = (range: Range): number | undefined => {
     const ends = segmentsOf(range).flatMap(({ to }) => (to < range.to && !failed.includes(to) ? to : []));
-    return ends.includes(lastRead) ? lastRead : (ends[ends.length >> 1] ?? middleOf(range, failed));
+    if (ends.length > 0) return ends.includes(lastRead) ? lastRead : ends[ends.length >> 1];
+    const middle = middleOf(range, failed);
+    const segment = segments.find(({ to }) => to >= (middle ?? 0));
+    if (middle === undefined || !segment?.isPaired || (segment.to - middle) % 2 === 0) return middle;
+    const between = [middle - 1, middle + 1].find((at) => at > range.from && at < range.to && !failed.includes(at));
+    return between ?? (hasMoved(range) ? middle : undefined);
   };
 
   const hasRoom = (): boolean =>

@@ -1,7 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import { explain, ledgerApprovals, loadProject, openArchive, openSession } from '../../../lib/index.js';
-import { DRIVERS } from '../../support/databases.js';
-import { BY_REGION, ordersProject, ROWS } from './orders-project.js';
+import { bareCli } from '../../support/bare-cli.js';
+import { describeWithServer } from '../../support/databases.js';
+import { playScenario } from '../../support/scenario.js';
+import { BY_REGION, ordersProject } from './orders-project.js';
 
 /** Each cause on a line: its row, what changed, and its effects. */
 function summary({ causes }): string[] {
@@ -26,7 +28,9 @@ const MANY_ROWS = (count: number) => `
   insert into app.orders select n, 1, 'jan', 10, 'open' from generate_series(1, ${count}) as n`;
 
 describe('the causes of a change', () => {
-  it.each(DRIVERS)('are the rows and columns that moved the period, largest first (%s)', async (driver) => {
+  it('follow their scenario', () => playScenario('explain/tracked-sources.json'));
+
+  it.each(['pglite', 'data-api'] as const)('are the rows and columns that moved the period, largest first (%s)', async (driver) => {
     const { build, explain, cli } = await ordersProject({ driver });
     await build(CHANGES, BY_REGION.replace('amount', 'amount - 1'));
     const explanation = await explain();
@@ -65,6 +69,20 @@ describe('the causes of a change', () => {
     ]);
   });
 
+  it('of an input without a key leave out an update that the logic reads to no effect', async () => {
+    const { build, explain } = await ordersProject({
+      kind: 'bag',
+      query: BY_REGION.replace('group', "where status <> 'void' group"),
+      rows: MANY_ROWS(2000),
+    });
+    await build("update app.orders set status = case id when 77 then 'void' else 'paid' end");
+    const explanation = await explain();
+    expect(summary(explanation)).toEqual([
+      'app.orders  removed | customer_id 1>null, month jan>null, amount 10>null, status open>null | EU -10',
+    ]);
+    expect(explanation.search.reruns).toBeLessThan(30);
+  });
+
   it('leave out a column that the logic reads to no effect, also past the budget', async () => {
     const { build, explain } = await ordersProject({ query: BY_REGION.replace('group', "where email <> '' group") });
     await build("update app.customers set region = 'UK', email = 'new@example.com' where id = 1");
@@ -88,9 +106,9 @@ describe('the causes of a change', () => {
     ]);
   });
 
-  it.each(DRIVERS)('join rows between which the logic fails (%s)', async (driver) => {
+  it('join rows between which the logic fails, also where an error ends the transaction', async () => {
     const { build, explain } = await ordersProject({
-      driver,
+      driver: 'data-api',
       query: "select month, 'all' as region, 600 / sum(amount) as revenue from orders group by 1",
       rows: "insert into app.orders values (1, 1, 'jan', 10, 'open'), (2, 1, 'jan', 0, 'open')",
     });
@@ -136,13 +154,29 @@ describe('the causes of a change', () => {
   });
 
   it('stay the same when an input gains a column and loses its key', async () => {
-    const { build, explain } = await ordersProject({ rows: ROWS });
+    const { build, explain } = await ordersProject();
     await build(`
       alter table app.orders add note text default 'secret', drop constraint orders_pkey;
       insert into app.orders values (1, 1, 'jan', 5, 'open')`);
     expect(summary(await explain())).toEqual([
       'app.orders  added | customer_id null>1, month null>jan, amount null>5 | EU 5',
     ]);
+  });
+});
+
+describeWithServer('a login that may write no table', () => {
+  it('gets the causes', async () => {
+    const { build, name, url = '', root, asSuperuser } = await ordersProject();
+    await build(CHANGES);
+    const reader = `${name}_reader`;
+    await asSuperuser(`create role ${reader} login password 'x' in role pg_read_all_data`);
+    try {
+      const login = Object.assign(new URL(url), { username: reader, password: 'x' }).href;
+      const cli = bareCli({ cwd: root, env: { HOME: root } });
+      expect((await cli('explain', 'revenue', 'jan', '--db', login)).output).toContain('3 causes among 6');
+    } finally {
+      await asSuperuser(`drop role ${reader}`);
+    }
   });
 });
 

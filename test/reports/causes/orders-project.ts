@@ -8,7 +8,7 @@ export const BY_REGION = `
   from orders join customers on customers.id = orders.customer_id
   group by 1, 2`;
 
-export const ROWS = `
+const ROWS = `
   insert into app.customers values (1, 'EU', 'ann@example.com'), (2, 'US', 'bob@example.com');
   insert into app.orders values (1, 1, 'jan', 100, 'open'), (2, 2, 'jan', 200, 'open'), (3, 1, 'jan', 50, 'open'),
     (4, 2, 'feb', 70, 'open')`;

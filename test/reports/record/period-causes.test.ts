@@ -1,5 +1,4 @@
 import { describe, expect, it } from 'vitest';
-import { DRIVERS } from '../../support/databases.js';
 import { CURRENT_SALES, salesProject, salesReport, totals } from '../../support/reports.js';
 
 const SOURCE = "{{ source('app', 'sales') }}";
@@ -7,7 +6,7 @@ const model = (amount: string, from = CURRENT_SALES, materialized = 'table') =>
   totals(`select month, item, ${amount} as amount from ${from}`, materialized);
 
 describe("a version's cause", () => {
-  it.each(DRIVERS)('is true of its period (%s)', async (driver) => {
+  it.each(['pglite', 'data-api'] as const)('is true of its period (%s)', async (driver) => {
     const { build, sql, write, versions } = await salesProject({}, { driver });
     await sql("insert into app.sales values (4, 'mar', 'jam', 1), (5, 'apr', 'tea', 1), (6, 'may', 'jam', 1)");
     await build();
