@@ -180,7 +180,7 @@ export class States {
     const statements = [
       ...edits,
       sql`set local lc_monetary to default`,
-      sql`select annals.use_settings(${json({ ...settings, jit: 'off', [APPLIED]: String(applied) })})`,
+      sql`select annals.use_settings(${json({ ...settings, [APPLIED]: String(applied) })})`,
       sql`truncate ${RERUN_ROWS}`,
       sql`insert into ${RERUN_ROWS} select * from (${result}) as rerun where ${this.#isFiltered ? this.#mayBeOfPeriod() : raw('true')}`,
       sql`select annals.use_settings(${json(CANONICAL_SETTINGS)})`,

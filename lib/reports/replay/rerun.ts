@@ -63,6 +63,12 @@ export type RerunPlan = Rerun | { readonly obstacles: readonly Obstacle[] };
 
 const EMPTY_UPLOAD = sha256('');
 
+/**
+ * The planner takes the rows that were current at a batch for 1 in 200, and would join them in loops that no index
+ * serves. The cost that it gives to a loop which it cannot avoid would then start the compiler.
+ */
+const PLANNER_SETTINGS: Settings = { enable_nestloop: 'off', jit: 'off' };
+
 const undeclaredReadsSchema = z.array(
   z.object({ step: z.number(), kind: z.enum(['relation', 'function']), name: z.string() }),
 );
@@ -110,7 +116,7 @@ export async function planRerun(
     if (unset !== undefined) return { obstacles: [missingSecret(name, unset)] };
     definitions.push({ name, text: await secrets.revealStored(text) });
   }
-  const settings = sessionSettings(lineage.timezone);
+  const settings = { ...sessionSettings(lineage.timezone), ...PLANNER_SETTINGS };
   const result = sql`select * from ${stepView(lineage.steps.length - 1)}`;
   const description = await describe(database, {
     scope: scope.id,

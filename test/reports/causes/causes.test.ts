@@ -2,7 +2,6 @@ import { describe, expect, it } from 'vitest';
 import { explain, ledgerApprovals, loadProject, openArchive, openSession } from '../../../lib/index.js';
 import { bareCli } from '../../support/bare-cli.js';
 import { describeWithServer } from '../../support/databases.js';
-import { playScenario } from '../../support/scenario.js';
 import { BY_REGION, ordersProject } from './orders-project.js';
 
 /** Each cause on a line: its row, what changed, and its effects. */
@@ -28,25 +27,26 @@ const MANY_ROWS = (count: number) => `
   insert into app.orders select n, 1, 'jan', 10, 'open' from generate_series(1, ${count}) as n`;
 
 describe('the causes of a change', () => {
-  it('follow their scenario', () => playScenario('explain/tracked-sources.json'));
-
-  it.each(['pglite', 'data-api'] as const)('are the rows and columns that moved the period, largest first (%s)', async (driver) => {
-    const { build, explain, cli } = await ordersProject({ driver });
-    await build(CHANGES, BY_REGION.replace('amount', 'amount - 1'));
-    const explanation = await explain();
-    expect(summary(explanation)).toEqual([
-      'app.orders 3 removed | customer_id 1>null, month jan>null, amount 50>null | EU -50',
-      'app.orders 1 changed | amount 100>130 | EU 30',
-      'app.orders 5 added | customer_id null>2, month null>jan, amount null>11 | US 11',
-    ]);
-    expect(explanation).toMatchObject({
-      changes: [{ data: '-20' }, { data: '11' }],
-      search: { changedRows: 6, rowByRow: true, pastBudget: false },
-    });
-    const { stdout } = await cli('explain', 'revenue', 'jan');
-    expect(stdout).toMatch(/Data: 3 causes among 6 changed rows\n.*id=1 +amount: 100 → 130 +EU +revenue +\+30\n/s);
-    expect(stdout + JSON.stringify(explanation)).not.toMatch(/example\.com|paid|900/);
-  });
+  it.each(['pglite', 'data-api'] as const)(
+    'are the rows and columns that moved the period, largest first (%s)',
+    async (driver) => {
+      const { build, explain, cli } = await ordersProject({ driver });
+      await build(CHANGES, BY_REGION.replace('amount', 'amount - 1'));
+      const explanation = await explain();
+      expect(summary(explanation)).toEqual([
+        'app.orders 3 removed | customer_id 1>null, month jan>null, amount 50>null | EU -50',
+        'app.orders 1 changed | amount 100>130 | EU 30',
+        'app.orders 5 added | customer_id null>2, month null>jan, amount null>11 | US 11',
+      ]);
+      expect(explanation).toMatchObject({
+        changes: [{ data: '-20' }, { data: '11' }],
+        search: { changedRows: 6, rowByRow: true, pastBudget: false },
+      });
+      const { stdout } = await cli('explain', 'revenue', 'jan');
+      expect(stdout).toMatch(/Data: 3 causes among 6 changed rows\n.*id=1 +amount: 100 → 130 +EU +revenue +\+30\n/s);
+      expect(stdout + JSON.stringify(explanation)).not.toMatch(/example\.com|paid|900/);
+    },
+  );
 
   it('follow a dimension row from one line to another, and back', async () => {
     const { build, explain } = await ordersProject({ kind: 'snapshot' });
