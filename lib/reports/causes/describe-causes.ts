@@ -17,8 +17,11 @@ export function describeRows({ key, change, rows, ends = [] }: Omit<Cause, 'effe
   return change === 'joined' ? `${counted(rows, 'row')}, from ${span}` : counted(rows, 'row');
 }
 
+/** A part that is an expression of SQL is given by its value alone. */
 export function describeKey(key: Readonly<Record<string, Cell>>): string {
-  const parts = Object.entries(key).map(([name, value]) => `${name}=${spelt(value)}`);
+  const parts = Object.entries(key).map(
+    ([name, value]) => (/\w\(|\|\||::/.test(name) ? '' : `${name}=`) + spelt(value),
+  );
   return parts.length > 0 ? parts.join(', ') : 'a row';
 }
 

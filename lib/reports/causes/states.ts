@@ -127,7 +127,7 @@ export class States {
     return outcome?.succeeded === true && outcome.sizes[0]?.cells === 0;
   }
 
-  /** The effects of each cause that has any, the cause with the largest one first. They add up to state `last`. */
+  /** The effects of each cause that has any. Causes, and the rows of each, go by their largest effect. They add up to state `last`. */
   async effectsOf(ranges: readonly CauseRange[], last: number): Promise<Map<number, Effect[]>> {
     const change = sql`case when ${this.#isFigure(raw('at'))} then coalesce(after::numeric, 0) - coalesce(before::numeric, 0) end`;
     // Each move starts where the one before it ended, and the last ends at the last state, so no noise of floats is lost.
@@ -159,7 +159,8 @@ export class States {
       select jsonb_build_object('cause', cause, 'key', shown, 'at', at, 'change', change::text, 'from', before, 'to', after)
       from kept
       where at > 1 or of_row = 1
-      order by max(abs(change)) over (partition by cause) desc nulls last, cause, key, at`;
+      order by max(abs(change)) over (partition by cause) desc nulls last, cause,
+        max(abs(change)) over (partition by cause, key) desc nulls last, key, at`;
 
     const effects = new Map<number, Effect[]>();
     for (const { cause, key, at, ...values } of await readJson(this.#database, query, effectSchema)) {
