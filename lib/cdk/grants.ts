@@ -1,7 +1,7 @@
 import { aws_iam as iam, type aws_kms as kms, Stack } from 'aws-cdk-lib';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
-import type { S3Object } from '../stores/objects/read-place.js';
+import type { S3Object } from '../stores/objects/s3-object.js';
 import type { Storage } from './storage.js';
 
 // CDK's own grants are wider: they include the master secret, deleting objects, and changing items.

@@ -14,7 +14,7 @@ import type { Outputs } from '../aws/outputs.js';
 import { ONCE, scheduledJobs } from '../aws/schedule.js';
 import { resultsBeside } from '../project/dbt/read-build.js';
 import { gitCommitOf } from '../project/git-commit.js';
-import { s3ObjectAt } from '../stores/objects/read-place.js';
+import { s3ObjectAt } from '../stores/objects/s3-object.js';
 import { acknowledge } from './acknowledge.js';
 import { grantEnvSecrets } from './env-secrets.js';
 import { codeOf, createFunction } from './functions.js';

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { UsageError } from '../errors.js';
-import { type S3Object, s3ObjectAt } from '../stores/objects/read-place.js';
+import { type S3Object, s3ObjectAt } from '../stores/objects/s3-object.js';
 import type {
   CsvFile,
   Manifest,

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { isTimeZone } from '../../database/database-zone.js';
 import { FILE_SETTINGS } from '../../files/table/settings.js';
 import { ARCHIVE_PLACES, isArchivePlace } from '../../stores/objects/archive-place.js';
-import { s3ObjectAt } from '../../stores/objects/read-place.js';
+import { s3ObjectAt } from '../../stores/objects/s3-object.js';
 import { transferOptions } from '../transfer.js';
 import type { ProjectFiles } from './files.js';
 import { seconds, word, words } from './schemas.js';

@@ -1,15 +1,6 @@
 import { readFile, stat } from 'node:fs/promises';
 import { hasErrorName, systemErrorCode } from '../../errors.js';
-
-export interface S3Object {
-  readonly bucket: string;
-  readonly key: string;
-}
-
-export function s3ObjectAt(place: string): S3Object | undefined {
-  const [, bucket, key] = /^s3:\/\/([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])\/(.+)$/.exec(place) ?? [];
-  return bucket && key ? { bucket, key } : undefined;
-}
+import type { S3Object } from './s3-object.js';
 
 /** The bytes at a path or in S3. Nothing if there are too many. */
 export async function readPlace(place: string | S3Object, mostBytes: number): Promise<Uint8Array | undefined> {
