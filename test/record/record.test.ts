@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { DRIVERS } from '../support/databases.js';
 import { type DbtModel, dbtProject, revenueModels } from '../support/dbt-build.js';
+import { playScenario } from '../support/scenario.js';
 
 const ended = (status: number, text: string) => ({ status, output: expect.stringContaining(text) });
 
@@ -28,6 +29,11 @@ it.each(DRIVERS)('records and explains two builds, and leaves their relations al
   await sql('drop schema annals, analytics_history, analytics_tracked cascade');
   await annals('restore');
   expect(await annals('replay', 'revenue', 'jan', '2')).toMatchObject({ reproduces: 2 });
+});
+
+it('plays its scenario, and doctor then takes a model that only dbt can build for no error', async () => {
+  const { cli } = await playScenario('explain/record.json');
+  expect(await cli('doctor')).toMatchObject(ended(0, 'annals record and the commands that read history do not need'));
 });
 
 it('keeps the SQL and the data of the models that a partial build leaves out', async () => {

@@ -12,7 +12,7 @@ import type { Finding } from '../doctor/finding.js';
 import { findingsOutput } from '../doctor/findings-output.js';
 import { checkHome } from '../doctor/home.js';
 import { checkAppendOnly, checkNodes, checkReplay } from '../doctor/models.js';
-import { checkParse } from '../doctor/project.js';
+import { checkParse, mildWhileDbtBuilds } from '../doctor/project.js';
 import { checkSnapshots } from '../doctor/snapshots.js';
 import { checkTracking } from '../doctor/tracking.js';
 import { positiveInteger } from '../flags.js';
@@ -34,7 +34,6 @@ export const doctorCommand = command({
     const { checkJobs } = await import('../doctor/jobs.js');
     const findings = [
       ...(await checkDatabase(invocation)),
-      ...label('nodes', checkNodes(manifest)),
       ...label('append_only', checkAppendOnly(manifest)),
       ...label('replay', checkReplay(manifest)),
       ...label('jobs', checkJobs(manifest)),
@@ -54,6 +53,7 @@ async function checkDatabase(invocation: Invocation): Promise<Labelled[]> {
     () => undefined,
     (error: unknown) => error,
   );
+  let ofNodes: readonly Finding[] = checkNodes(project.manifest);
   try {
     const database = await databaseOfTarget(project, await invocation.database());
     const target = { project: await withScopeZone(project, database), database };
@@ -63,7 +63,8 @@ async function checkDatabase(invocation: Invocation): Promise<Labelled[]> {
       ...label('rights', await checkRights(target)),
       ...label('databases', await checkDatabaseNames(target)),
     ];
-    if (findings.some(isError)) return findings;
+    ofNodes = await mildWhileDbtBuilds(target, ofNodes);
+    if (findings.some(isError)) return [...findings, ...label('nodes', ofNodes)];
     // Templates need the ledger's functions and may run statements, none of which must stay.
     return await database.dryRun(async (inDryRun) => [
       ...findings,
@@ -71,10 +72,12 @@ async function checkDatabase(invocation: Invocation): Promise<Labelled[]> {
       ...label('snapshots', await checkSnapshots({ ...target, database: inDryRun })),
       ...label('tracking', await checkTracking({ ...target, database: inDryRun })),
       ...label('capture', await checkCaptures({ ...target, database: inDryRun })),
+      ...label('nodes', ofNodes),
     ]);
   } catch (error) {
     if (!(error instanceof ConnectionError)) throw error;
-    return label('connection', [{ status: 'error', subject: 'connection', message: error.message, fix: null }]);
+    const failure: Finding = { status: 'error', subject: 'connection', message: error.message, fix: null };
+    return [...label('connection', [failure]), ...label('nodes', ofNodes)];
   }
 }
 

@@ -148,7 +148,7 @@ function baseOf({ id, name, package: owner, path = name, relation, database }: D
 
 /** Tracking uses it only while it does tell the rows apart. */
 function keyOf({ nodes }: DbtBuild, node: DbtNode): readonly string[] {
-  if (node.kind === 'snapshot') return [node.scdId];
+  if (node.kind === 'snapshot') return [...node.uniqueKey, node.validFrom];
   if (node.uniqueKey.length > 0) return node.uniqueKey;
   const tested = [...nodes.values()].flatMap((test) => (test.dependsOn[0] === node.id && test.uniqueColumn) || []);
   return tested.sort().slice(0, 1);

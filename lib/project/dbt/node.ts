@@ -31,8 +31,8 @@ export interface DbtNode {
   readonly seed: Pick<SeedNode, 'columnTypes' | 'quoteColumns' | 'delimiter'>;
   /** Of a `unique` test: the column that it checks. */
   readonly uniqueColumn: string | undefined;
-  /** Of a snapshot: the name of its `dbt_scd_id`. */
-  readonly scdId: string;
+  /** Of a snapshot: the name of its `dbt_valid_from`. */
+  readonly validFrom: string;
   /** As written, with their Jinja. */
   readonly hooks: readonly string[];
   readonly hasSqlHeader: boolean;
@@ -92,7 +92,7 @@ export const nodeSchema = z.object({
       column_types: z.record(z.string(), z.string()).nullish(),
       quote_columns: flag,
       delimiter: text,
-      snapshot_meta_column_names: z.object({ dbt_scd_id: text }).nullish(),
+      snapshot_meta_column_names: z.object({ dbt_valid_from: text }).nullish(),
       'pre-hook': hooks,
       'post-hook': hooks,
       pre_hook: hooks,
@@ -140,7 +140,7 @@ export function nodeOf(id: string, node: z.output<typeof nodeSchema>, file: stri
     checksum: node.checksum?.checksum,
     seed: { columnTypes: config.column_types ?? {}, quoteColumns: config.quote_columns, delimiter: config.delimiter },
     uniqueColumn: node.test_metadata?.name === 'unique' ? node.column_name : undefined,
-    scdId: config.snapshot_meta_column_names?.dbt_scd_id ?? 'dbt_scd_id',
+    validFrom: config.snapshot_meta_column_names?.dbt_valid_from ?? 'dbt_valid_from',
     hooks: [config['pre-hook'], config['post-hook'], config.pre_hook, config.post_hook].flatMap((some) => some ?? []),
     hasSqlHeader: Boolean(config.sql_header),
     rawCode: node.raw_code,

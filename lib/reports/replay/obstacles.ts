@@ -63,7 +63,10 @@ export function liveInput(node: string, kind: string, name: string, untracked?: 
     };
   }
   const message = `It reads the ${kind} ${name}, whose earlier contents annals does not know.`;
-  const fix = kind === 'approvals' ? TRACK : `Build ${name} with annals before the report's model.`;
+  const fix =
+    kind === 'approvals'
+      ? TRACK
+      : `Build ${name} before the report's model, with annals or in a run of dbt that annals records.`;
   return { code: 'live_input', input, message, fix };
 }
 
@@ -138,7 +141,8 @@ export function notReproduced(report: string, version: number): Obstacle {
     input: report,
     message:
       `The logic of version ${version} does not give its own digest on its own data. A hook or a person may have ` +
-      'changed a table on the way, the SQL may depend on row order, a secret may have another value now, or history was undone or erased.',
+      'changed a table on the way, an input may have changed between dbt and annals record, the SQL may depend on row ' +
+      'order, a secret may have another value now, or history was undone or erased.',
     fix: null,
   };
 }
