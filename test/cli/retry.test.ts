@@ -1,10 +1,10 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { type Files, snapshotOf, testProject } from '../support/project.js';
+import { type Files, type ProjectOptions, snapshotOf, testProject } from '../support/project.js';
 
-async function project(files: Files, env?: Record<string, string>) {
-  const opened = await testProject({ files, env });
+async function project(files: Files, options: ProjectOptions = {}) {
+  const opened = await testProject({ files, ...options });
   const text = (folder = 'target') => readFileSync(join(opened.root, folder, 'run_results.json'), 'utf8');
   const file = (folder?: string) => JSON.parse(text(folder));
   const statuses = () =>
@@ -54,7 +54,7 @@ describe('run_results.json', () => {
   it('goes where it is told, holds no secret, and fails no run', async () => {
     const { root, write, cli, annals, text } = await project(
       { 'models/a.sql': "select '{{ env_var('PII_SALT') }}' as salt, '{{ var('api_token', '') | length }}' as n" },
-      { PII_SALT: 'pepper-and-salt' },
+      { env: { PII_SALT: 'pepper-and-salt' } },
     );
     await annals('run', '--dry-run');
     await annals('run', '--no-write-json');
@@ -108,11 +108,14 @@ describe('retry', () => {
   });
 
   it('does only the failed batches of a microbatch model', async () => {
-    const { sql, cli, annals, file } = await project({
-      'models/sources.yml': 'sources: [{name: app, tables: [{name: days, config: {event_time: at}}]}]',
-      'models/daily.sql': `{{ config(materialized='incremental', incremental_strategy='microbatch', unique_key='id',
+    const { sql, cli, annals, file } = await project(
+      {
+        'models/sources.yml': 'sources: [{name: app, tables: [{name: days, config: {event_time: at}}]}]',
+        'models/daily.sql': `{{ config(materialized='incremental', incremental_strategy='microbatch', unique_key='id',
         event_time='at', begin='2026-01-01', batch_size='day') }} select id, 60 / kg as price from {{ source('app', 'days') }}`,
-    });
+      },
+      { driver: 'data-api' },
+    );
     await sql(`create table app.days as
       select id, (id <> 2)::int as kg, date '2025-12-31' + id as at from generate_series(1, 3) as id`);
     await cli('run', '--full-refresh', '--at', '2026-01-03T12:00:00Z');

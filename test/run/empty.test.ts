@@ -75,6 +75,25 @@ describe('--empty', () => {
     expect(await kept()).toEqual(named('1', '2'));
   });
 
+  it('leaves no materialized view that reads as empty, on the Data API too', async () => {
+    const { sql, cli, annals } = await testProject({
+      driver: 'data-api',
+      files: {
+        'seeds/orders.csv': 'id\n1\n',
+        'models/staged.sql': `{{ config(materialized='table') }} select {{ var('more', '') }} id from {{ ref('orders') }}`,
+        'models/held.sql': "{{ config(materialized='materialized_view') }} select id from {{ ref('staged') }}",
+        'snapshots/kept.yml': `snapshots: [{name: kept, relation: "ref('held')", config: {unique_key: id, strategy: check,
+          check_cols: all, hard_deletes: invalidate}}]`,
+      },
+    });
+    await annals('build');
+    await annals('run', '--empty', '--select', 'staged', '--vars', "{more: '0 as first,'}");
+    expect(await cli('snapshot')).toMatchObject({ status: 1, output: expect.stringContaining('not been populated') });
+    await annals('build', '--empty');
+    await annals('build');
+    expect(await sql('select id, dbt_valid_to from analytics.kept')).toEqual([['1', null]]);
+  });
+
   it('says why a ref takes no alias', async () => {
     const { cli } = await testProject({
       files: { 'models/a.sql': 'select 1 as id', 'models/b.sql': "select mine.id from {{ ref('a') }} as mine" },

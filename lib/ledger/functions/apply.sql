@@ -40,6 +40,7 @@ declare
   progress jsonb := blank;
   reads jsonb;
   emptied jsonb;
+  lacks_rows boolean;
   step jsonb;
   step_index integer := 0;
   refusal jsonb;
@@ -67,6 +68,8 @@ begin
     if plan->'writesHistory' = 'true' then
       outcome := coalesce(outcome, emptied);
     end if;
+    lacks_rows := (plan->'empty' = 'true' and reads <> '{}') or (emptied is not null and plan->>'materialized' <> 'view');
+    perform set_config('annals.lacks_rows', (lacks_rows is true)::text, true);
   end if;
 
   if outcome is null then
@@ -81,7 +84,7 @@ begin
         end if;
         step_index := step_index + 1;
       end loop;
-      if (plan->'empty' = 'true' and reads <> '{}') or (emptied is not null and plan->>'materialized' <> 'view') then
+      if lacks_rows then
         progress := annals.with_emptied(progress, plan);
       end if;
       set constraints all immediate;

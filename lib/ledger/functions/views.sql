@@ -113,6 +113,14 @@ begin
       dropped := dropped || dependent.name;
     end;
   end loop;
+  -- They were just filled from a relation that --empty left without rows. A reader must not take that for their data.
+  if current_setting('annals.lacks_rows', true) = 'true' then
+    for dependent in
+      select name from pg_temp.annals_views_aside where kind = 'materialized view' and to_regclass(name) is not null
+    loop
+      execute format('refresh materialized view %s with no data', dependent.name);
+    end loop;
+  end if;
   drop table pg_temp.annals_views_aside;
   return 'These views did not fit the new columns, and are gone until their models run: '
     || array_to_string(dropped, ', ');
