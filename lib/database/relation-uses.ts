@@ -1,6 +1,6 @@
 import { foldIdentifier } from './fold-identifier.js';
 import { type Statement, tokensOf } from './split-statements.js';
-import type { Relation } from './sql.js';
+import { isSameRelation, quoteIdent, type Relation } from './sql.js';
 
 /** A place where SQL names a relation with its schema. `start` and `end` enclose the name. */
 export interface RelationUse {
@@ -84,6 +84,23 @@ export function relationUses(tokens: readonly Statement[]): RelationUse[] {
     }
   }
   return uses;
+}
+
+/**
+ * For a query in which some relations were replaced by others: gives each replacement its original's name as an alias,
+ * where the query may call it by that. `originalOf` gives that name.
+ */
+export function withOriginalNames(query: string, originalOf: (relation: Relation) => string | undefined): string {
+  const tokens = wholeTokensOf(query);
+  const bareNames = new Set(tokens.flatMap((token, at) => (tokens[at - 1]?.text === '.' ? [] : (nameOf(token) ?? []))));
+  const uses = relationUses(tokens);
+  const qualifiesColumn = (relation: Relation): boolean =>
+    uses.some((use) => use.role === 'column' && isSameRelation(use.relation, relation));
+  return uses.reduceRight((text, { relation, role, alias, end }) => {
+    const name = role === 'from' && alias === undefined ? originalOf(relation) : undefined;
+    if (name === undefined || !bareNames.has(name) || qualifiesColumn(relation)) return text;
+    return `${text.slice(0, end)} as ${quoteIdent(name)}${text.slice(end)}`;
+  }, query);
 }
 
 /** The tokens of a script. `tokensOf` ends a quoted name at a doubled quote, so its pieces are joined. */

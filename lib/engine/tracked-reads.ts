@@ -3,7 +3,7 @@
  * do meanwhile. The views on the way stay live for their other readers: the query gets temporary copies of them.
  */
 import { z } from 'zod';
-import { relationUses, wholeTokensOf } from '../database/relation-uses.js';
+import { relationUses, wholeTokensOf, withOriginalNames } from '../database/relation-uses.js';
 import { ident, isSameRelation, join, qualified, raw, type Sql, sql } from '../database/sql.js';
 import { trackedName, trackingNodeOf } from '../history/tracked.js';
 import { rowsAsTracked } from '../history/tracked-rows.js';
@@ -188,9 +188,14 @@ function defineOverCopies(name: Sql, query: string, copied: readonly Input[]): S
     text += query.slice(done, start) + copy.text;
     done = end;
   }
+  // Of two relations with one name, only one can have it.
+  const aliased = withOriginalNames(
+    text + query.slice(done),
+    ({ schema, name }) => copied.find((_, index) => `${schema}.${name}` === copyName(index).text)?.name,
+  );
   return [
     ...[...lentTo].map(([lent, index]) => sql`alter view ${copyName(index)} rename to ${ident(lent)}`),
-    sql`create temp view ${name} as\n${raw(text + query.slice(done))}`,
+    sql`create temp view ${name} as\n${raw(aliased)}`,
     ...[...lentTo].map(([lent, index]) => sql`alter view pg_temp.${ident(lent)} rename to annals_tracked_${index}`),
   ];
 }

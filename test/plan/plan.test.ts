@@ -196,7 +196,7 @@ describe('annals plan', () => {
     const { sql, cli } = await builtProject();
     await sql("insert into app.sales values (4, 'jan', E'a|b `@c`\\n<img src=x>', 1)");
     expect((await cli('plan', '--markdown')).stdout).toContain(
-      '| `` a\\|b `@c` <img src=x> `` | amount |  | 1 | row added |',
+      '| `` a\\|b `@c` <img src=x> `` | amount |  | 1 | row added by data |',
     );
     await sql("insert into app.sales select n, n % 100, repeat('x', 100) || n, 1 from generate_series(10, 3000) as n");
     const { stdout } = await cli('plan', '--markdown');

@@ -55,8 +55,8 @@ export function tableOf({ changes, added, removed, rowsLeftOut }: PlannedPeriod)
       ...Object.values(key),
       column,
       ...(change === 'added' ? ['', value] : [value, '']),
-      `row ${change}`,
-      ...split(cause),
+      `row ${change}${isSplit && cause ? ` by ${cause}` : ''}`,
+      ...split(null),
     ]);
   };
   const rows = [

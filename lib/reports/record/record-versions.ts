@@ -46,6 +46,12 @@ export function recordVersionsSteps(rows: RowsTable, origin: VersionOrigin): Ste
 
   return [
     ...named(
+      'warn of inputs that were not tracked',
+      [...untracked].map((why) =>
+        warn('not_tracked', `No version of ${table.identity.name} from this run can be replayed. ${why}`),
+      ),
+    ),
+    ...named(
       'record what the unchanged versions can be replayed from',
       when(sql`not ${hasNew} and ${isFirstReplayable(id, origin.lineage, origin.logicHash)}`, [
         ...uploads.map(keepUpload),
@@ -53,12 +59,6 @@ export function recordVersionsSteps(rows: RowsTable, origin: VersionOrigin): Ste
       ]),
     ),
     ...when(hasNew, [
-      ...named(
-        'say why they cannot be replayed',
-        [...untracked].map((why) =>
-          warn('not_tracked', `The new versions of ${table.identity.name} cannot be replayed. ${why}`),
-        ),
-      ),
       ...named('keep the rows of the seeds', uploads.map(keepUpload)),
       ...named('record the lineage', run(insertLineage(id, origin.lineage, origin.logicHash))),
       ...named(

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Column, Settings } from '../../database/database.js';
+import { withOriginalNames } from '../../database/relation-uses.js';
 import { CANONICAL_SETTINGS, sessionSettings } from '../../database/settings.js';
 import { ident, join, json, quoteIdent, type Relation, raw, type Sql, sql } from '../../database/sql.js';
 import { sha256 } from '../../files/text/hash.js';
@@ -270,10 +271,14 @@ export function defineModel(
   const inputByName = new Map(Object.values(step.inputs).map((input) => [steps[input]?.relation ?? '', input]));
   const nameByInput = new Map([...inputByName].map(([name, input]) => [input, name]));
   const stored = logic.texts.get(step.sql) ?? '';
-  const filled = fillHoles(stored, (node) => {
+  const renamed = fillHoles(stored, (node) => {
     const input = step.inputs[node] ?? -1;
     return `pg_temp.${quoteIdent(nameByInput.get(input) ?? stepName(input))}`;
   });
+  // Of two inputs with one name, only one can have it.
+  const filled = withOriginalNames(renamed, ({ schema, name }) =>
+    schema === 'pg_temp' ? steps.find((_, at) => stepName(at) === name)?.relation : undefined,
+  );
   const visibleColumns = ({ schema, name }: Relation): string[] => {
     const input = schema === 'pg_temp' ? steps[inputByName.get(name) ?? -1] : undefined;
     const history = input?.type === 'snapshot' && logic.snapshots.get(input.table);

@@ -145,6 +145,16 @@ describe('a tracked report', () => {
     expect(await sql(indexes)).toEqual([['1']]);
   });
 
+  it('takes two sources of one name, each of which names its columns', async () => {
+    const rowsOf = (source: string) => `select month, item, sales.amount from {{ source('${source}', 'sales') }}`;
+    const { build, replays } = await trackedProject({
+      'models/sources.yml': 'sources: [{name: app, tables: [{name: sales}]}, {name: old, tables: [{name: sales}]}]',
+      'models/staged.sql': `${rowsOf('app')} union all ${rowsOf('old')}`,
+    });
+    expect(await build('create schema old; create table old.sales as table app.sales')).toEqual([]);
+    expect(await replays()).toEqual([true]);
+  });
+
   it('tracks a source that names a seed once the seed is loaded', async () => {
     const { build, write, sql } = await trackedProject({
       'models/sources.yml': 'sources: [{name: app, schema: analytics, tables: [{name: sales, identifier: z_sales}]}]',
@@ -235,7 +245,7 @@ describe('a version that could not be tracked', () => {
   ])('is right, and says why: %s', async (_name, files, change, why) => {
     const { build, sql, cli } = await trackedProject(files);
     const warnings = await build(change, '--warn-error', '--fail-fast');
-    expect(warnings.at(-1)).toMatch(new RegExp(`The new versions of sales cannot be replayed. .*${why}`));
+    expect(warnings.at(-1)).toMatch(new RegExp(`No version of sales from this run can be replayed. .*${why}`));
     expect(await sql(JANUARY)).toEqual([['30']]);
     expect((await cli('versions', 'sales', 'jan')).stdout).toMatch(
       new RegExp(`Not tracked \\(jan, version 1\\): .*${why}`),
