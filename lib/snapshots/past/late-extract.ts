@@ -1,4 +1,4 @@
-import { ident, join, sql } from '../../database/sql.js';
+import { ident, join, type Sql, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { AnnalsError } from '../../errors.js';
 import { isInQuery, withInQuery } from '../../history/columns.js';
@@ -6,13 +6,13 @@ import { HistoryTable } from '../../history/history-table.js';
 import { writeBatch } from '../../history/write-batch.js';
 import { type History, loadHistory, type Operation, type Shape } from '../../ledger/batches.js';
 import type { Description } from '../../ledger/describe.js';
-import { named, refuseIf, run, type Step } from '../../ledger/steps.js';
+import { named, refuseIf, run, type Step, warnIf } from '../../ledger/steps.js';
 import type { SnapshotNode } from '../../project/manifest.js';
 import { CHANGES } from '../changes-table.js';
 import { guardDeletions } from '../guards/deletions.js';
 import { guardDuplicates, guardKeyless } from '../guards/keys.js';
 import { guardUndeclaredRenames } from '../guards/renames.js';
-import { keyColumns, sameKey } from '../keys.js';
+import { keyColumns, keyText, sameKey } from '../keys.js';
 import { type SnapshotRun, snapshotRun } from '../snapshot-run.js';
 import { dropErasedKeys, dropInheritedKeys } from '../source/erased-keys.js';
 import { sourceRows } from '../source/rows.js';
@@ -20,7 +20,7 @@ import { columnsRead, loadTimeline } from './observations.js';
 import { warnOfReaders } from './readers.js';
 import { comparisonOf, otherChecking } from './splice/comparison.js';
 import { DATED, dateVersions, wasCurrent } from './splice/dated-versions.js';
-import { listEvents } from './splice/events.js';
+import { listEvents, ROWS } from './splice/events.js';
 import { replayEvents } from './splice/replay.js';
 import { differences, rewriteVersions } from './splice/rewrite.js';
 import { changedOutside, checkSplice, refuseUnadopted, type Splice, spliceOf } from './splice/splice.js';
@@ -79,7 +79,7 @@ export async function planLateExtract(
       kind: 'backfill',
       operations: [...additions, extract],
       collations,
-      rows: [...replay, ...replayEvents(splice), ...rewriteVersions(splice, target.unreadColumns)],
+      rows: [...replay, ...replayEvents(splice), ...warnOfSameTimes(splice), ...rewriteVersions(splice, target.unreadColumns)],
     }),
     ...warnOfReaders(context, claim.table),
   ];
@@ -149,4 +149,25 @@ function refuseRival(splice: Splice, replay: readonly Step[], additions: readonl
     ...replayEvents(splice),
     ...named('check that it agrees with what was seen at that time', refusal),
   ];
+}
+
+/** The timestamp strategy keeps the values that were seen first with a time, which may now be the extract's. */
+function warnOfSameTimes({ node, table, key, comparison }: Splice): Step[] {
+  if (comparison.strategy !== 'timestamp') return [];
+  const unchecked = table.queryColumns.filter(({ id }) => comparison.reads.includes(id) && !comparison.checks.includes(id));
+  const cells = (alias: Sql): Sql =>
+    sql`row(${join(unchecked.map(({ name }) => sql`${alias}.${ident(name)}`))})::text collate "C"`;
+  const keys = sql`
+    select distinct ${keyText(keyColumns(key, 'seen'))} as item
+    from ${ROWS} as seen
+    join ${ROWS} as stored
+      on ${sameKey(keyColumns(key, 'seen'), keyColumns(key, 'stored'))} and seen.annals_at = stored.annals_at
+    where seen.annals_row is null and stored.annals_row is not null and not seen.annals_deleted and not stored.annals_deleted
+      and ${cells(sql`seen`)} <> ${cells(sql`stored`)}`;
+  const warning = warnIf('changes_ignored', {
+    before: `In ${node.name}, the extract has other values than a version with the same updated_at, for these keys: `,
+    items: keys,
+    after: '. As in a run, the values that the source had first are kept.',
+  });
+  return named('warn of changes that left updated_at alone', warning);
 }

@@ -4,13 +4,13 @@ import { expect, it } from 'vitest';
 import { snapshotOf, type TestProject, testProject } from '../../support/project.js';
 
 const SEED = Number(process.env.ANNALS_TEST_SEED ?? 20260101);
-const STORIES = Number(process.env.ANNALS_TEST_STORIES ?? 6);
+const STORIES = Number(process.env.ANNALS_TEST_STORIES ?? 7);
 const DAYS = [1, 2, 3, 4, 5, 6];
 const KEYS = [1, 2, 3, 4];
 
 const CHECK = { strategy: 'check', check_cols: 'all' };
 const TIMESTAMP = { strategy: 'timestamp', updated_at: 'updated_at' };
-/** The first four keep all that an observation saw. The others may refuse. */
+/** Those that do not keep all that an observation saw may refuse. With `columnComes`, only some days have the column x. */
 const CONFIGS = [
   { ...CHECK, hard_deletes: 'invalidate' },
   { ...CHECK, hard_deletes: 'new_record', dbt_valid_to_current: "'9999-12-31'" },
@@ -18,6 +18,7 @@ const CONFIGS = [
   { ...TIMESTAMP, hard_deletes: 'new_record' },
   { ...TIMESTAMP, mayRefuse: true },
   { ...CHECK, check_cols: ['v'], hard_deletes: 'invalidate', mayRefuse: true },
+  { ...CHECK, hard_deletes: 'invalidate', columnComes: true },
 ];
 
 const stories = fc.record({
@@ -31,6 +32,7 @@ const stories = fc.record({
   /** After each observation, maybe the undo of one so far. */
   undos: fc.array(fc.option(fc.nat(), { freq: 2 }), { minLength: 6, maxLength: 6 }),
   restoreAfter: fc.constantFrom(2, 3, 4),
+  daysWithColumn: fc.tuple(fc.constantFrom(1, 2, 3, 4), fc.constantFrom(4, 5, 6)),
 });
 
 /** A row keeps its updated_at for as long as it keeps its value, also through an absence. */
@@ -48,7 +50,7 @@ const dateOf = (day: number) => `2026-01-1${day}`;
 
 async function tableOf(project: TestProject) {
   const rows = await project.sql(`
-    select to_jsonb(stored) - 'annals_opened_by' - 'annals_closed_by' from analytics.items_snapshot as stored
+    select jsonb_strip_nulls(to_jsonb(stored)) - 'annals_opened_by' - 'annals_closed_by' from analytics.items_snapshot as stored
     order by id, dbt_valid_from, dbt_valid_to`);
   return rows.flat();
 }
@@ -56,9 +58,15 @@ async function tableOf(project: TestProject) {
 it.each(fc.sample(stories, { seed: SEED, numRuns: STORIES }).map((story, number) => ({ story, number })))(
   'random story $number gives the table of date order, whatever the order of its observations and undos',
   async ({ story, number }) => {
-    const { mayRefuse, ...config } = CONFIGS[number % CONFIGS.length] as Record<string, unknown>;
+    const { mayRefuse, columnComes, ...config } = CONFIGS[number % CONFIGS.length] as Record<string, unknown>;
     const rows = (day: number) => rowsOn(day, story, config.strategy === 'timestamp');
-    const extracts = DAYS.map((day) => [`${dateOf(day)}.csv`, ['id,v,w,updated_at', ...rows(day), ''].join('\n')]);
+    const [first, last] = story.daysWithColumn;
+    const extracts = DAYS.map((day) => {
+      const hasColumn = columnComes && day >= first && day <= last;
+      const lines = [['id,v,w,updated_at', 'x'], ...rows(day).map((row) => [row, row[0] > 2 ? 'p' : ['', 'p', 'q'][(day + first) % 3]])];
+      return [`${dateOf(day)}.csv`, lines.map((line) => `${hasColumn ? line : line[0]}
+`).join('')];
+    });
     const files = { ...snapshotOf('items', { unique_key: 'id', ...config }), ...Object.fromEntries(extracts) };
     const open = async () => {
       const opened = await testProject({ files });
@@ -91,7 +99,7 @@ it.each(fc.sample(stories, { seed: SEED, numRuns: STORIES }).map((story, number)
 
     let latest = 0;
     for (const [turn, day] of story.order.entries()) {
-      if (day > latest && day % 2 === 0) {
+      if (day > latest && day % 2 === 0 && !columnComes) {
         const values = rows(day).map((row) => `insert into app.items values (${row.map((cell) => `'${cell}'`)})`);
         await project.sql(['delete from app.items', ...values].join(';'));
         runs.set(day, (await change('snapshot', '--at', dateOf(day))).run);

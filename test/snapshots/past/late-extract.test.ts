@@ -198,3 +198,12 @@ it('takes a bad row of a log back from the middle, and a late extract of the log
     '2 a 12-01',
   ]);
 });
+
+it("does not pass an extract's values off as a run's, where both had the same updated_at", async () => {
+  const project = await twoRuns({ ...CHECK, strategy: 'timestamp', updated_at: 'updated_at', check_cols: undefined });
+  const { output } = await backfill(project, 'id,v,updated_at\n1,odd,2026-01-18\n2,a,2025-12-01\n', '2026-01-19.csv');
+  expect(output).toContain('with the same updated_at, for these keys: 1.');
+  await project.sql("update app.items set v = 'c', updated_at = '2026-01-21' where id = 2");
+  await project.annals('snapshot');
+  expect((await project.cli('undo', 'items_snapshot', '--batch', '3')).output).toContain('may have passed over rows');
+});

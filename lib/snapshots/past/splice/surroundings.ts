@@ -42,9 +42,6 @@ export interface Subject {
   readonly refusal: (reason: string) => string;
 }
 
-/** Under these warnings the timestamp strategy has passed over rows that differed from the stored ones. */
-const PASSED_OVER = ['updated_at_backwards'];
-
 /** `others` are the standing observations, without the one that is taken out. */
 export function surroundingsOf(subject: Subject, others: readonly Observation[]): Surroundings {
   const { table, clock, comparison } = subject;
@@ -111,10 +108,13 @@ function revisitOf({ node, table, timeline }: Subject, observation: Observation,
   const { runId, clock, warnings, isPartial, isExtract } = observation;
   const name = nameOf(observation);
   const unchecked = uncheckedColumns(comparison, table.dataColumns);
-  const passedOver = (one: Observation): boolean => one.warnings.some((code) => PASSED_OVER.includes(code));
-  // A late extract with a later updated_at hides what the runs after it saw.
-  const hidesRows =
-    passedOver(observation) || timeline.all.some((one) => isLateExtract(one) && one.clock < clock && passedOver(one));
+  // A run names an ignored change only once, and a late extract also warns for the runs after it.
+  const hidesRows = timeline.all.some(
+    (one) =>
+      one.clock <= clock &&
+      (one.warnings.includes('changes_ignored') ||
+        (one.warnings.includes('updated_at_backwards') && (one === observation || isLateExtract(one)))),
+  );
 
   const firstOf = (...doubts: (string | false)[]): string | undefined => doubts.find((doubt) => doubt !== false);
   const doubtOfAbsence = firstOf(
@@ -128,7 +128,7 @@ function revisitOf({ node, table, timeline }: Subject, observation: Observation,
     unchecked.length > 0 &&
       comparison.strategy === 'check' &&
       `${name} did not keep what it saw in the unchecked columns (${unchecked.join(', ')})`,
-    unchecked.length > 0 && hidesRows && `${name} did not keep rows whose updated_at had not moved forward`,
+    unchecked.length > 0 && hidesRows && `${name} may have passed over rows whose updated_at had not moved forward`,
   );
   return { runId, clock, comparison, doubtOfRow, doubtOfAbsence };
 }
