@@ -57,21 +57,24 @@ describe.each(readdirSync(RELEASES).filter((name) => /^\d/.test(name)))('what re
   });
 });
 
-it.each(['opened', 'restored'])("takes an undo in the middle and a late extract in a release's %s history", async (way) => {
-  const folder = join(RELEASES, '0.1.0-f20c504');
-  const project = await testProject({ from: join(folder, 'project') });
-  if (way === 'opened') await project.sql(`drop schema app; ${readFileSync(join(folder, 'database.sql'), 'utf8')}`);
-  else await project.annals('restore');
-  await project.annals('declare', 'moved');
-  const versions = `
+it.each(['opened', 'restored'])(
+  "takes an undo in the middle and a late extract in a release's %s history",
+  async (way) => {
+    const folder = join(RELEASES, '0.1.0-f20c504');
+    const project = await testProject({ from: join(folder, 'project') });
+    if (way === 'opened') await project.sql(`drop schema app; ${readFileSync(join(folder, 'database.sql'), 'utf8')}`);
+    else await project.annals('restore');
+    await project.annals('declare', 'moved');
+    const versions = `
     select concat_ws(' ', amount, to_char(dbt_valid_from, 'DD'), to_char(dbt_valid_to, 'DD'))
     from analytics.orders_snapshot where id = 1 order by dbt_valid_from`;
 
-  await project.annals('undo', 'orders_snapshot', '--batch', '2');
-  expect(await project.sql(versions)).toEqual([['120 01 05'], ['125.50 05']]);
-  project.write({ '2026-02-02.csv': 'id,month,product,amount\n1,2026-01,tea,7\n' });
-  await project.annals('backfill', 'orders_snapshot', '2026-02-02.csv');
-  expect(await project.sql(versions)).toEqual([['120 01 02'], ['7 02 05'], ['125.50 05']]);
-  await project.annals('verify');
-  expect(await project.annals('replay', 'revenue', '2026-01', '1')).toMatchObject({ reproduces: 1 });
-});
+    await project.annals('undo', 'orders_snapshot', '--batch', '2');
+    expect(await project.sql(versions)).toEqual([['120 01 05'], ['125.50 05']]);
+    project.write({ '2026-02-02.csv': 'id,month,product,amount\n1,2026-01,tea,7.25\n' });
+    await project.annals('backfill', 'orders_snapshot', '2026-02-02.csv');
+    expect(await project.sql(versions)).toEqual([['120 01 02'], ['7.25 02 05'], ['125.50 05']]);
+    await project.annals('verify');
+    expect(await project.annals('replay', 'revenue', '2026-01', '1')).toMatchObject({ reproduces: 1 });
+  },
+);

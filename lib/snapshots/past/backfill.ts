@@ -1,5 +1,5 @@
 import { foldIdentifier } from '../../database/fold-identifier.js';
-import { ident, json, qualified, raw, sql } from '../../database/sql.js';
+import { allOf, ident, json, qualified, raw, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { type Ending, execute } from '../../engine/execute.js';
 import { findColumn, isColumnName } from '../../engine/expressions.js';
@@ -129,11 +129,15 @@ function refuseLaterRows(
   { kind, history }: Target,
   { file }: Extract,
 ): Step[] {
-  if (kind !== 'table') return [];
+  if (kind !== 'table' || (history && !isMoment(HistoryTable.of(history).timeType))) return [];
   const message = `${name} has versions later than ${file} that dbt wrote. Run annals snapshot first, to record them.`;
-  const isLater = sql`${ident(snapshot.metaColumns.validFrom)}::timestamptz > ${clock}::timestamptz`;
-  const rows = sql`select ${message} from ${qualified(relation)} where ${history ? sql`${openedBy} is null and ${isLater}` : isLater} limit 1`;
-  return history && !isMoment(HistoryTable.of(history).timeType)
-    ? []
-    : named('check that the table has no later rows', refuseIf('clock_backwards', rows));
+  const isLater = allOf([
+    history !== null && sql`${openedBy} is null`,
+    sql`${ident(snapshot.metaColumns.validFrom)}::timestamptz > ${clock}::timestamptz`,
+  ]);
+  const refusal = refuseIf(
+    'clock_backwards',
+    sql`select ${message} from ${qualified(relation)} where ${isLater} limit 1`,
+  );
+  return named('check that the table has no later rows', refusal);
 }

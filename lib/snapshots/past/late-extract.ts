@@ -79,7 +79,12 @@ export async function planLateExtract(
       kind: 'backfill',
       operations: [...additions, extract],
       collations,
-      rows: [...replay, ...replayEvents(splice), ...warnOfSameTimes(splice), ...rewriteVersions(splice, target.unreadColumns)],
+      rows: [
+        ...replay,
+        ...replayEvents(splice),
+        ...warnOfSameTimes(splice),
+        ...rewriteVersions(splice, target.unreadColumns),
+      ],
     }),
     ...warnOfReaders(context, claim.table),
   ];
@@ -154,7 +159,9 @@ function refuseRival(splice: Splice, replay: readonly Step[], additions: readonl
 /** The timestamp strategy keeps the values that were seen first with a time, which may now be the extract's. */
 function warnOfSameTimes({ node, table, key, comparison }: Splice): Step[] {
   if (comparison.strategy !== 'timestamp') return [];
-  const unchecked = table.queryColumns.filter(({ id }) => comparison.reads.includes(id) && !comparison.checks.includes(id));
+  const unchecked = table.queryColumns.filter(
+    ({ id }) => comparison.reads.includes(id) && !comparison.checks.includes(id),
+  );
   const cells = (alias: Sql): Sql =>
     sql`row(${join(unchecked.map(({ name }) => sql`${alias}.${ident(name)}`))})::text collate "C"`;
   const keys = sql`

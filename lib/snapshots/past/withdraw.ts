@@ -7,7 +7,7 @@ import type { BriefBatch } from '../../ledger/observations.js';
 import type { Step } from '../../ledger/steps.js';
 import type { SnapshotNode } from '../../project/manifest.js';
 import { isLateExtract, type Observation, type Timeline } from './observations.js';
-import { shapeAfterUndo } from './rewind.js';
+import { canRewind, shapeAfterUndo } from './rewind.js';
 import { comparisonOf } from './splice/comparison.js';
 import { dateVersions } from './splice/dated-versions.js';
 import { listEvents } from './splice/events.js';
@@ -40,6 +40,9 @@ export function withdraw(
   const others = timeline.standing.filter((one) => one !== observation);
   const isLatest = timeline.standing.at(-1) === observation;
   const table = new HistoryTable(history, shapeAfterUndo(history, isLatest ? others.at(-1)?.shape : undefined));
+  const advice = canRewind(history, since)
+    ? ` To give up the later runs too, repeat annals undo ${node.name}, which takes back the last batch.`
+    : '';
   const subject: Subject = {
     node,
     history,
@@ -49,8 +52,7 @@ export function withdraw(
     takenOut: observation,
     comparison: comparisonOf(observation.shape, table.shape),
     refusal: (reason) =>
-      `${node.name} has no exact history without ${nameOf(observation)}: ${reason} Nothing was changed. ` +
-      `annals undo ${node.name} takes back the last batch, together with the runs that only saw it again.`,
+      `${node.name} has no exact history without ${nameOf(observation)}: ${reason} Nothing was changed.${advice}`,
   };
   const twin = others.find((one) => one.clock === clock);
   if (twin) refuse(subject, `run ${twin.runId.slice(0, 8)} has the same time, so their versions cannot be told apart.`);

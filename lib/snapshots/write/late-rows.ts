@@ -1,13 +1,13 @@
 /** Under `on_duplicate_key: history`, a row of the log that is older than its key's last version takes its place in time. */
-import { ident, join, raw, type Sql, sql, wrapped } from '../../database/sql.js';
+import { join, raw, type Sql, sql, wrapped } from '../../database/sql.js';
 import { closedBy, openedBy } from '../../history/history-table.js';
 import { writeBatch } from '../../history/write-batch.js';
 import { named, run, type Step, warnIf, when } from '../../ledger/steps.js';
-import { NOT_DELETED } from '../../project/deleted-flag.js';
 import { CHANGES } from '../changes-table.js';
 import { keyColumns, keyText, sameKey, selectKey } from '../keys.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 import { rehashTakenIds, versionId } from './version-ids.js';
+import { insertion } from './versions.js';
 
 /**
  * The late rows that make a version, and the stored versions that end sooner or go. `annals_row` is a row's place in the
@@ -47,7 +47,7 @@ export function placeLateRows(snapshot: SnapshotRun): Step[] {
     table.supersede(sql`${table.name} as stored join ${PLACED} as placed on ${isPlaced}`),
     run(sql`delete from ${table.name} as stored using ${PLACED} as placed where ${isPlaced} and placed.goes`),
     run(shorten, { batchCounts: ['opened'], entryCounts: ['closed'] }),
-    run(insertion(snapshot), { batchCounts: ['opened'], entryCounts: ['opened'] }),
+    run(insertion(snapshot, LATE), { batchCounts: ['opened'], entryCounts: ['opened'] }),
     warnIf('late_rows', {
       before: `In ${node.name}, rows of these keys arrived late, and now stand before or between their versions: `,
       items: sql`select distinct ${keyText(keyColumns(rules.key))} as item from ${LATE}`,
@@ -144,21 +144,4 @@ function placement(snapshot: SnapshotRun): Sql {
       ${inOrder}
     ) as ended
     where is_late or goes or new_end <> ends`;
-}
-
-function insertion({ table, queryColumns }: SnapshotRun): Sql {
-  const cells: [column: Sql, value: Sql][] = [
-    ...queryColumns.map(({ name }): [Sql, Sql] => [ident(name), ident(name)]),
-    [table.scdId, sql`annals_id`],
-    [table.updatedAt, sql`annals_at`],
-    [table.validFrom, sql`annals_at`],
-    [table.validTo, sql`coalesce(annals_to, ${table.endOfCurrent})`],
-    [openedBy, table.batch],
-    [closedBy, sql`case when annals_to is not null then ${table.batch} end`],
-  ];
-  if (table.deletedFlag) cells.push([table.deletedFlag, sql`${NOT_DELETED}`]);
-  return sql`
-    insert into ${table.name} (${wrapped(cells.map(([column]) => column))})
-    select ${wrapped(cells.map(([, value]) => value))}
-    from ${LATE}`;
 }

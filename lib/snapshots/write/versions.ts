@@ -41,11 +41,14 @@ export function writeVersionsOf(snapshot: SnapshotRun, versions: Sql, what: stri
     ),
     ...named('hash taken ids again', when(anIdMayBeTaken, [indexes.indexIds, rehashTakenIds(snapshot, VERSIONS)])),
     ...named('close the replaced and deleted rows', run(close, { batchCounts: ['closed'], entryCounts: ['closed'] })),
-    ...named('insert the new rows', run(insertion(snapshot), { batchCounts: ['opened'], entryCounts: ['opened'] })),
+    ...named(
+      'insert the new rows',
+      run(insertion(snapshot, VERSIONS), { batchCounts: ['opened'], entryCounts: ['opened'] }),
+    ),
   ];
 }
 
-function insertion({ table, queryColumns }: SnapshotRun): Sql {
+export function insertion({ table, queryColumns }: SnapshotRun, versions: Sql): Sql {
   const cells: [column: Sql, value: Sql][] = [
     ...queryColumns.map(({ name }): [Sql, Sql] => [ident(name), ident(name)]),
     [table.scdId, sql`annals_id`],
@@ -63,7 +66,7 @@ function insertion({ table, queryColumns }: SnapshotRun): Sql {
       ${wrapped(cells.map(([column]) => column))}
     )
     select ${wrapped(cells.map(([, value]) => value))}
-    from ${VERSIONS}
+    from ${versions}
     where annals_id is not null`;
 }
 

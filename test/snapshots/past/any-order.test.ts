@@ -6,7 +6,7 @@ import { snapshotOf, type TestProject, testProject } from '../../support/project
 const SEED = Number(process.env.ANNALS_TEST_SEED ?? 20260101);
 const STORIES = Number(process.env.ANNALS_TEST_STORIES ?? 7);
 const DAYS = [1, 2, 3, 4, 5, 6];
-const KEYS = [1, 2, 3, 4];
+const KEYS = Array.from({ length: 40 }, (_, index) => index + 1);
 
 const CHECK = { strategy: 'check', check_cols: 'all' };
 const TIMESTAMP = { strategy: 'timestamp', updated_at: 'updated_at' };
@@ -36,13 +36,13 @@ const stories = fc.record({
 });
 
 /** A row keeps its updated_at for as long as it keeps its value, also through an absence. */
-function rowsOn(day: number, { values, quietDay }, hasTimes: boolean) {
-  return KEYS.flatMap((key) => {
+function rowsOn(day: number, { values, quietDay }, keys: number[], hasTimes: boolean) {
+  return keys.flatMap((key) => {
     const own = DAYS.map((one) => values[key - 1][one === quietDay && one > 1 ? one - 2 : one - 1]).slice(0, day);
     const value = own.at(-1);
     const since = own.findIndex((one, at) => one === value && own.slice(at).every((next) => (next ?? value) === value));
     const updatedAt = hasTimes ? `2026-01-1${since} 12:00:00` : '2026-01-01 00:00:00';
-    return value === null ? [] : [[key, value, key === 4 && !hasTimes ? day % 2 : 0, updatedAt]];
+    return value === null ? [] : [[key, value, key % 4 === 2 && !hasTimes ? day % 2 : 0, updatedAt]];
   });
 }
 
@@ -59,17 +59,29 @@ it.each(fc.sample(stories, { seed: SEED, numRuns: STORIES }).map((story, number)
   'random story $number gives the table of date order, whatever the order of its observations and undos',
   async ({ story, number }) => {
     const { mayRefuse, columnComes, ...config } = CONFIGS[number % CONFIGS.length] as Record<string, unknown>;
-    const rows = (day: number) => rowsOn(day, story, config.strategy === 'timestamp');
+    // One key in doubt refuses the whole change.
+    const keys = mayRefuse ? KEYS.slice(0, 3) : KEYS;
+    const rows = (day: number) => rowsOn(day, story, keys, config.strategy === 'timestamp');
     const [first, last] = story.daysWithColumn;
     const extracts = DAYS.map((day) => {
       const hasColumn = columnComes && day >= first && day <= last;
-      const lines = [['id,v,w,updated_at', 'x'], ...rows(day).map((row) => [row, row[0] > 2 ? 'p' : ['', 'p', 'q'][(day + first) % 3]])];
-      return [`${dateOf(day)}.csv`, lines.map((line) => `${hasColumn ? line : line[0]}
-`).join('')];
+      const lines = [
+        ['id,v,w,updated_at', 'x'],
+        ...rows(day).map((row) => [row, row[0] % 2 ? 'p' : ['', 'p', 'q'][(day + first) % 3]]),
+      ];
+      return [
+        `${dateOf(day)}.csv`,
+        lines
+          .map(
+            (line) => `${hasColumn ? line : line[0]}
+`,
+          )
+          .join(''),
+      ];
     });
     const files = { ...snapshotOf('items', { unique_key: 'id', ...config }), ...Object.fromEntries(extracts) };
     const open = async () => {
-      const opened = await testProject({ files });
+      const opened = await testProject({ files, driver: number === 2 ? 'data-api' : undefined });
       await opened.sql('create table app.items (id integer primary key, v text, w integer, updated_at timestamp)');
       return opened;
     };
@@ -78,7 +90,7 @@ it.each(fc.sample(stories, { seed: SEED, numRuns: STORIES }).map((story, number)
     const archive = ['--archive', join(project.root, '.annals', 'archive')];
     const runs = new Map<number, string>();
     const known = new Map<string, unknown>();
-    const told: string[] = [JSON.stringify(config), JSON.stringify(story)];
+    const told: string[] = [JSON.stringify(config)];
     const reading = (...flags: string[]) => project.annals('history', 'items_snapshot', ...KEYS.map(String), ...flags);
     /** The command's result, or nothing if it refused and changed nothing. */
     const change = async (...argv: string[]) => {
@@ -129,5 +141,35 @@ it.each(fc.sample(stories, { seed: SEED, numRuns: STORIES }).map((story, number)
     expect(await tableOf(project), told.join('\n')).toEqual(await tableOf(inOrder));
     for (const [time, then] of known) expect(await reading('--known-at', time), `known at ${time}`).toEqual(then);
     await project.annals('verify', ...archive);
+  },
+);
+
+it.each([TIMESTAMP, { strategy: 'check', check_cols: ['v'], updated_at: 'updated_at' }])(
+  'gives one table whatever the order in which the rows of a log arrive, under %j',
+  async (config) => {
+    const row = fc.tuple(fc.constantFrom('a', 'b', 'c'), fc.constantFrom(1, 2, 3, 4));
+    const random = fc.sample(row, { seed: SEED, numRuns: KEYS.length * DAYS.length });
+    const log = KEYS.flatMap((key) => DAYS.map((day) => [key, dateOf(day), ...random.pop()]));
+    const files = snapshotOf('items', {
+      unique_key: 'id',
+      ...config,
+      meta: { annals: { on_duplicate_key: 'history' } },
+    });
+    const tables = [];
+    for (const runs of [[4], [1, 2, 3, 4]]) {
+      const project = await testProject({ files });
+      await project.sql(`
+        create table app.log (id integer, updated_at timestamp, v text, arrival integer);
+        insert into app.log values ${log.map((cells) => `(${cells.map((cell) => `'${cell}'`)})`)}`);
+      for (const run of runs) {
+        await project.sql(
+          `create or replace view app.items as select id, v, updated_at from app.log where arrival <= ${run}`,
+        );
+        await project.annals('snapshot');
+      }
+      await project.annals('verify');
+      tables.push(await tableOf(project));
+    }
+    expect(tables[1]).toEqual(tables[0]);
   },
 );

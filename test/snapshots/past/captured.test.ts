@@ -3,7 +3,12 @@ import { snapshotOf, type TestProject, testProject } from '../../support/project
 
 /** A run on each of 1, 3 and 5 January. A pinned run dates the transactions just before its clock, on the day before. */
 async function threeRuns(config: Record<string, unknown>) {
-  const files = snapshotOf('items', { unique_key: 'id', hard_deletes: 'invalidate', meta: { annals: { capture: true } }, ...config });
+  const files = snapshotOf('items', {
+    unique_key: 'id',
+    hard_deletes: 'invalidate',
+    meta: { annals: { capture: true } },
+    ...config,
+  });
   const project = await testProject({ files });
   const write = (id: number, value: string, day: string) =>
     project.sql(`update app.items set v = '${value}', updated_at = '2026-01-${day}' where id = ${id}`);
@@ -36,18 +41,21 @@ const TIMESTAMP = { strategy: 'timestamp', updated_at: 'updated_at' };
 it.each([
   [CHECK, ['2 a 01 05', '2 stays 05']],
   [TIMESTAMP, ['2 a 01 02', '2 stays 02']],
-])('takes a run back with the transactions that it captured, and keeps the later ones, under %j', async (config, second) => {
-  const project = await threeRuns(config);
-  await project.annals('undo', 'items_snapshot', '--batch', '2');
-  expect(await versions(project)).toEqual(['1 a 01 04', '1 b 04 04', '1 c 04', ...second, '3 a 01 04']);
+])(
+  'takes a run back with the transactions that it captured, and keeps the later ones, under %j',
+  async (config, second) => {
+    const project = await threeRuns(config);
+    await project.annals('undo', 'items_snapshot', '--batch', '2');
+    expect(await versions(project)).toEqual(['1 a 01 04', '1 b 04 04', '1 c 04', ...second, '3 a 01 04']);
 
-  // The log is empty, so only a read of the whole source finds these again.
-  await project.annals('undo', 'items_snapshot', '--batch', '3');
-  await project.annals('snapshot', '--at', '2026-01-07');
-  const current = 'select v from analytics.items_snapshot where dbt_valid_to is null order by id';
-  expect(await project.sql(current)).toEqual([['c'], ['stays']]);
-  await project.annals('verify');
-});
+    // The log is empty, so only a read of the whole source finds these again.
+    await project.annals('undo', 'items_snapshot', '--batch', '3');
+    await project.annals('snapshot', '--at', '2026-01-07');
+    const current = 'select v from analytics.items_snapshot where dbt_valid_to is null order by id';
+    expect(await project.sql(current)).toEqual([['c'], ['stays']]);
+    await project.annals('verify');
+  },
+);
 
 it.each([CHECK, TIMESTAMP])('places an extract among captured transactions, under %j', async (config) => {
   const project = await threeRuns(config);

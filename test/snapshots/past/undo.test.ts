@@ -64,7 +64,7 @@ it('takes a run back in all its snapshots, or in none', async () => {
     ...snapshotOf('twins', { ...CHECK, hard_deletes: 'ignore' }),
     ...sources('items', 'twins'),
   };
-  const project = await testProject({ files });
+  const project = await testProject({ files, driver: 'data-api' });
   const runs = await buildDays(project, 1, 99, 2, 3, 3);
   await project.annals('undo', '--run', runs[1]);
   const without = ['1 01 03', '2 03 04', '3 04'];
