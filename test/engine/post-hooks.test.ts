@@ -96,3 +96,10 @@ it('runs the post-hooks that an interrupted run still owes, before what is below
   expect((await run(database)).nodes.map(({ status }) => status)).toEqual(['error', 'skipped']);
   expect(await project.sql('table app.calls')).toEqual([['1'], ['2']]);
 });
+
+it("names a worker's thread in a node's hook, as dbt does", async () => {
+  const hook = "create table app.seen as select '{{ thread_id }}'::text";
+  const { annals, sql } = await testProject({ files: { 'models/m.sql': model(hook) } });
+  await annals('run');
+  expect(await sql('table app.seen')).toEqual([['Thread-1 (worker)']]);
+});

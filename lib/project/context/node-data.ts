@@ -127,7 +127,8 @@ function asTime(written: string): string {
 }
 
 function hasRelation(kind: string, config: DataMap): boolean {
-  if (kind === 'test') return config.store_failures === true;
+  if (kind === 'test')
+    return config.store_failures_as ? config.store_failures_as !== 'ephemeral' : config.store_failures === true;
   return config.materialized !== 'ephemeral' && !['analysis', 'operation', 'unit_test'].includes(kind);
 }
 

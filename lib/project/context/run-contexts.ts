@@ -109,6 +109,7 @@ export function nodeContext(
     get model(): Value {
       return modelValue(withPrimaryKey(manifest, node), host.database, batch && batchValue(batch));
     },
+    thread_id: 'Thread-1 (worker)',
     is_incremental: async () => incremental && (await kindBeforeWrite(node.relation)) === 'table',
     get pre_hooks(): Value {
       return toValue(withConfigDefaults(node.kind, node.config ?? {})['pre-hook'] ?? []);
