@@ -5,6 +5,7 @@ import { json, type Relation, type Sql, sql } from '../database/sql.js';
 import { tableRecordSchema } from './batches.js';
 import { captureFactsSchema } from './captures.js';
 import { queryJson } from './json-queries.js';
+import { tokenRuleSchema } from './tokens.js';
 
 const columnsSchema = z.array(
   z.object({
@@ -28,6 +29,8 @@ const targetSchema = z.object({
   renamedLabels: z.array(z.object({ column: z.string(), from: z.string(), to: z.string() })),
   /** The ids of a snapshot's columns that some current row has not been given yet. */
   unreadColumns: z.array(z.number()),
+  /** Which cells of the history get tokens for erased values. */
+  tokenRules: z.array(tokenRuleSchema),
   /** What the node's last run noted as `memo`. */
   memo: z.unknown(),
   /** The history table that the ledger knows at this name, of any scope. */

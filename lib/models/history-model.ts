@@ -10,6 +10,7 @@ import { widened } from '../history/conversions.js';
 import { baseAmong, configurationChanges, evolve, firstColumns } from '../history/evolution.js';
 import { HistoryTable, openedBy } from '../history/history-table.js';
 import { createHistoryTable } from '../history/operations.js';
+import { tokenCells, tokenSteps } from '../history/tokens.js';
 import { writeBatch } from '../history/write-batch.js';
 import type { Shape } from '../ledger/batches.js';
 import type { Target } from '../ledger/describe.js';
@@ -18,7 +19,7 @@ import { supersededByThisBatch } from '../ledger/superseded.js';
 import type { ModelNode } from '../project/manifest.js';
 import { contractConstraints, customAlterations } from './contract.js';
 import { checkColumns } from './incremental.js';
-import { stageIncoming, writeIncoming } from './strategies.js';
+import { INCOMING, stageIncoming, writeIncoming } from './strategies.js';
 
 const TRIGGER = 'annals_keep_replaced';
 
@@ -64,6 +65,7 @@ export function extendHistory(
 
   const steps = [
     ...stageIncoming(values),
+    ...tokenSteps(INCOMING, tokenCells({ tableId: claim.table.id, rules: target.tokenRules }, table.queryColumns)),
     ...(claim.exists
       ? adopt(new HistoryTable(claim.table, found), claim)
       : named('create the table', createHistoryTable(claim.table, shape.columns, incoming))),

@@ -9,7 +9,7 @@ import { named, run, type Step, when } from '../ledger/steps.js';
 import type { ModelNode } from '../project/manifest.js';
 
 /** The query's rows, read once before the table is touched: the query may read the table. */
-const INCOMING: Sql = raw('pg_temp.annals_incoming');
+export const INCOMING: Sql = raw('pg_temp.annals_incoming');
 
 /** dbt's aliases, which `incremental_predicates` use. */
 const STORED = raw('dbt_internal_dest');

@@ -1,5 +1,6 @@
 import type { NodeContext } from '../engine/context.js';
 import { type Claim, claimTable } from '../history/claim.js';
+import type { TokenRules } from '../history/tokens.js';
 import type { Description, Target } from '../ledger/describe.js';
 import type { SnapshotNode } from '../project/manifest.js';
 import { type CaptureLog, captureLogOf } from './capture/capture-log.js';
@@ -21,6 +22,8 @@ export interface SnapshotRun extends Definition {
   readonly capture: CaptureLog | undefined;
   /** Keys were erased from a retired history of this node. */
   readonly inheritsErasures: boolean;
+  /** Which cells get tokens for erased values. */
+  readonly tokens: TokenRules;
   readonly scopeId: string;
   readonly runId: string;
   readonly clock: string;
@@ -43,6 +46,7 @@ export function snapshotRun(node: SnapshotNode, context: NodeContext, descriptio
     rowAge: description.rowAge,
     capture: captureLogOf(definition, rules, description),
     inheritsErasures: description.inheritsErasures,
+    tokens: { tableId: claim.table.id, rules: description.target.tokenRules },
     scopeId: context.scope.id,
     runId,
     clock,

@@ -7,6 +7,10 @@ language plpgsql stable set timezone = 'UTC' as $$
 declare
   content jsonb := to_jsonb(ledger_row);
 begin
+  -- A version stays in its batch's entry as it was recorded. An erasure's entry has its new digest.
+  if source = 'report_versions' then
+    return content - 'earlier_digests' || jsonb_build_object('digest', coalesce(content#>'{earlier_digests,0}', content->'digest'));
+  end if;
   if source <> 'entries' then
     return content;
   end if;
@@ -88,4 +92,6 @@ language sql stable as $$
   select 'approvals', to_jsonb(approval) from annals.approvals as approval where scope_id = scope
   union all
   select 'contracts', to_jsonb(kept) from annals.contracts as kept where scope_id = scope
+  union all
+  select 'rewritten_entries', to_jsonb(rewritten) from annals.rewritten_entries as rewritten where scope_id = scope
 $$;

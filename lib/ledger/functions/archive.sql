@@ -14,6 +14,9 @@ language sql stable as $$
     select 'erasures', to_jsonb(erasure) from annals.erasures as erasure
     where table_id = history and batch = batch_number
     union all
+    select 'token_erasures', to_jsonb(erasure) from annals.token_erasures as erasure
+    where table_id = history and batch = batch_number
+    union all
     select 'sightings', annals.archived_form('sightings', sighting) from annals.sightings as sighting
     where table_id = history and batch = batch_number
   ) as records (source, content)

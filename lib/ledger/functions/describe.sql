@@ -49,6 +49,9 @@ language sql as $$
       where (table_id, number) = (known.id, annals.next_batch(known.id) - 1)
         and exists (select from annals.unread_cells as cell where (cell.table_id, column_id) = (known.id, listed.id) offset 0)
     ),
+    'tokenRules', annals.token_rules(
+      coalesce(known.id, (select id from annals.tables where (scope_id, node) = (scope, node_id))), ''
+    ),
     'memo', (select details->'memo' from annals.last_entry(scope, node_id)),
     'history', (
       select annals.table_json(history) from annals.tables as history

@@ -16,6 +16,7 @@ begin
       ('annals_archive', 'after insert or update of status', 'runs', 'row', 'queue_row'),
       ('annals_archive', 'after insert', 'approvals', 'row', 'queue_row'),
       ('annals_archive', 'after insert', 'contracts', 'row', 'queue_row'),
+      ('annals_archive', 'after insert', 'rewritten_entries', 'row', 'queue_row'),
       ('annals_archive', 'after insert', 'entries', 'row', 'queue_entry'),
       ('annals_archive', 'after insert', 'kept_uploads', 'row', 'queue_upload')
     ) as wanted (name, events, table_name, level, function_name)

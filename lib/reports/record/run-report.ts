@@ -5,6 +5,7 @@ import { ContractChecks } from '../../engine/gates/contract-checks.js';
 import { readAsTracked } from '../../engine/tracked-reads.js';
 import { QUERY } from '../../engine/user-sql.js';
 import { AnnalsError } from '../../errors.js';
+import { asTokenColumns, tokenCells, tokenSteps } from '../../history/tokens.js';
 import { readsQuery, upstreamEntriesQuery, upstreamEntriesSchema } from '../../ledger/report-lineages.js';
 import { expect, named, run } from '../../ledger/steps.js';
 import type { ReportNode } from '../../project/manifest.js';
@@ -44,7 +45,9 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
     const built = upstream.entries.find(
       (entry) => entry.node === model.node && entry.run === upstream.reads[model.node]?.run,
     );
-    const isStored = built !== undefined && built.materialized !== 'view';
+    const erased = { tableId: rows.table.identity.id, rules: description.target.tokenRules };
+    const tokens = tokenCells(erased, asTokenColumns(rows.incoming, rows.table.shape.columns));
+    const isStored = built !== undefined && built.materialized !== 'view' && tokens.length === 0;
     const copy = isStored
       ? []
       : named('read the model', run(sql`create temp table annals_source as select * from ${QUERY}`));
@@ -63,6 +66,7 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
         ...steps,
         ...tracked.steps,
         ...named('check the contracts', await checks.whileReading(raw(tracked.query), [model], copy)),
+        ...tokenSteps(source, tokens),
         ...(ofDbt?.rerun ?? []),
         ...rows.write([
           ...findChangesSteps(rows, source, causes.askingSteps(rows, origin)),

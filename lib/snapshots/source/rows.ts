@@ -2,6 +2,7 @@ import { ident, join, nothing, type Sql, sql, wrapped } from '../../database/sql
 import { QUERY } from '../../engine/user-sql.js';
 import { widened } from '../../history/conversions.js';
 import { collate } from '../../history/operations.js';
+import { withTokens } from '../../history/tokens.js';
 import { keyColumns, selectKey } from '../keys.js';
 import { clockAs } from '../meta-columns.js';
 import type { SnapshotRun } from '../snapshot-run.js';
@@ -49,7 +50,7 @@ export function comparedTime({ node, rules, updatedAt }: SnapshotRun): Term | un
   return rules.time ?? (keepsAllRows && !rules.takesSourceTime ? updatedAt : undefined);
 }
 
-/** The query's rows in the table's types, with their key, their checked values and their times. */
+/** The query's rows in the table's types and with tokens for erased values, with their key, their checked values and their times. */
 export function keyedRows(snapshot: SnapshotRun, { also = [], isDistinct, query = QUERY }: RowOptions = {}): Sql {
   const { queryColumns, rules, updatedAt, table, timezone, source, clock } = snapshot;
   const inTableTime = (term: Term): Sql => widened(term.value, { from: term.type, to: table.timeType, timezone });
@@ -70,6 +71,6 @@ export function keyedRows(snapshot: SnapshotRun, { also = [], isDistinct, query 
   return sql`
     select ${isDistinct ? sql`distinct on (annals_row::text) ` : nothing}*,
       ${wrapped(derived)}
-    from (select ${join(typed)} from ${query}) as annals_row
+    from ${withTokens(snapshot.tokens, queryColumns, sql`(select ${join(typed)} from ${query})`)} as annals_row
     ${isRecent || nothing}`;
 }

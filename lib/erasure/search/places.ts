@@ -1,0 +1,135 @@
+/** The places with rows in which a person is sought. */
+import { ident, join, qualified, type Relation, raw, type Sql, sql } from '../../database/sql.js';
+import { isUsersType } from '../../history/conversions.js';
+import { isRetired } from '../../history/retired.js';
+import type { Session } from '../../history/session.js';
+import { isTracked } from '../../history/tracked.js';
+import {
+  type History,
+  type HistoryColumn,
+  isOwnColumn,
+  listHistoryTables,
+  loadHistory,
+  type TableRecord,
+} from '../../ledger/batches.js';
+import { type BuiltNode, type Edge, readBuiltNodes, readEdges, readSeedUploads } from '../../ledger/built-nodes.js';
+import { type DescribedColumn, describeRelationNow } from '../../ledger/describe.js';
+import { supersededRows } from '../../ledger/superseded.js';
+import { uploadedRows } from '../../ledger/uploads.js';
+
+export interface PlaceColumn extends Pick<HistoryColumn, 'id' | 'name' | 'type' | 'role'> {
+  /** Every type that it has had, today's first. A domain stands for the type that it rests on. */
+  readonly types: readonly string[];
+}
+
+export interface Place {
+  /**
+   * `table` is one that annals built and that is no history, and `seed` a seed's rows as the ledger keeps them.
+   * `copy` is a table that an erasure must leave: the next build would not match its rows, or it is not annals' own.
+   */
+  readonly kind: 'snapshot' | 'tracked' | 'incremental' | 'report' | 'table' | 'seed' | 'copy';
+  readonly name: string;
+  readonly node: string;
+  readonly history?: History;
+  readonly relation?: Relation;
+  readonly upload?: string;
+  readonly columns: readonly PlaceColumn[];
+  /** A query of all its rows, superseded ones too. */
+  readonly rows: Sql;
+  /** It is made from something that the snapshot is made from, or from the snapshot. */
+  readonly isRelated: boolean;
+}
+
+export interface Places {
+  readonly snapshot: Place;
+  readonly others: readonly Place[];
+  /** The relations that the snapshot is made from. */
+  readonly sources: readonly Relation[];
+  /** Histories whose table is gone, so that they cannot be searched. */
+  readonly lost: readonly TableRecord[];
+}
+
+export async function listPlaces({ database, scope }: Session, snapshot: TableRecord): Promise<Places> {
+  const edges = await readEdges(database, scope.id);
+  const tables = await listHistoryTables(database, scope.id);
+  const origins = withAncestors(edges, snapshot.node);
+  const isRelated = (node: string): boolean => [...withAncestors(edges, node)].some((one) => origins.has(one));
+
+  const ofHistory = async (table: TableRecord): Promise<Place | undefined> => {
+    const { kind, columns } = await describeRelationNow(database, table.relation);
+    if (kind !== 'table') return undefined;
+    return historyPlace(await loadHistory(database, table), columns, isRelated(table.node) || isRetired(table));
+  };
+  const others: Place[] = [];
+  const lost: TableRecord[] = [];
+  for (const table of tables.filter(({ id }) => id !== snapshot.id)) {
+    const place = await ofHistory(table);
+    if (place) others.push(place);
+    else lost.push(table);
+  }
+
+  const histories = new Set(tables.map(({ node }) => node));
+  for (const built of await readBuiltNodes(database, scope.id)) {
+    const { node, name, relation } = built;
+    const described = (await describeRelationNow(database, relation)).columns.filter((one) => !isOwnColumn(one));
+    const columns = described.map(({ name, type, base }, id) => ({ id, name, type, types: [base ?? type] }));
+    const rows = sql`select ${join(columns.map(({ name }) => ident(name)))} from ${qualified(relation)}`;
+    const kind = mustBeLeft(built, edges, histories) ? 'copy' : 'table';
+    if (columns.length > 0) others.push({ kind, name, node, relation, columns, rows, isRelated: isRelated(node) });
+  }
+
+  for (const { node, name, upload, ...seed } of await readSeedUploads(database, scope.id)) {
+    const columns = seed.columns.map(({ name, type }, id) => ({ id, name, type: readable(type), types: [type] }));
+    const cells = columns.map(({ id, name, type }) => sql`(cells->>${id})::${raw(type)} as ${ident(name)}`);
+    const rows = sql`select ${join(cells)} from ${uploadedRows(upload)} as uploaded`;
+    others.push({ kind: 'seed', name, node, upload, columns, rows, isRelated: isRelated(node) });
+  }
+
+  const { columns } = await describeRelationNow(database, snapshot.relation);
+  return {
+    snapshot: historyPlace(await loadHistory(database, snapshot), columns, true),
+    others,
+    sources: edges.filter(({ node }) => origins.has(node)).map(({ relation }) => relation),
+    lost,
+  };
+}
+
+function historyPlace(history: History, described: readonly DescribedColumn[], isRelated: boolean): Place {
+  const { name, node, relation, last, changes } = history;
+  const baseOf = (type: string): string => described.find((column) => column.type === type)?.base ?? type;
+  const columns = last.columns.map((column) => {
+    const earlier = changes.flatMap((batch) => batch.columns.filter(({ id }) => id === column.id));
+    return { ...column, types: [...new Set([column, ...earlier].map(({ type }) => baseOf(type)))] };
+  });
+  const names = join(columns.map((column) => ident(column.name)));
+  const stored = columns.map((column) => sql`${ident(column.name)}::${raw(readable(column.type))}`);
+  const superseded = supersededRows(
+    history.id,
+    last.columns.map((column) => ({ ...column, type: readable(column.type) })),
+  );
+  const rows = sql`
+    select ${join(stored)} from ${qualified(relation)}
+    union all
+    select ${names} from (${superseded}) as superseded (${names})`;
+  return { kind: isTracked(last) ? 'tracked' : history.kind, name, node, history, relation, columns, rows, isRelated };
+}
+
+/** A user's type may no longer take a value that it once did. */
+export function readable(type: string): string {
+  return isUsersType(type) ? 'text' : type;
+}
+
+/** An incremental model that reads a source would take the person's rows for new ones, and count them twice. */
+function mustBeLeft(built: BuiltNode, edges: readonly Edge[], histories: ReadonlySet<string>): boolean {
+  if (built.isOfDbt || built.materialized === 'materialized_view') return true;
+  if (built.materialized !== 'incremental') return false;
+  const outsideHistory = edges.filter(({ node }) => !histories.has(node));
+  const read = withAncestors(outsideHistory, built.node);
+  return outsideHistory.some(({ node, kind }) => kind === 'source' && read.has(node));
+}
+
+function withAncestors(edges: readonly Edge[], node: string): Set<string> {
+  const reached = new Set([node]);
+  for (const one of reached) for (const edge of edges) if (edge.node === one) reached.add(edge.input);
+  return reached;
+}

@@ -1,0 +1,136 @@
+/** Which columns of another place hold the snapshot's key. A column called `id` may be the id of anything. */
+import { z } from 'zod';
+import { join, json, type Relation, type Sql, sql } from '../../database/sql.js';
+import type { Session } from '../../history/session.js';
+import type { Place, PlaceColumn } from './places.js';
+import { type FoundRow, joinKey, keyOf, readInZone, textOf } from './rows.js';
+import type { ValueFinder } from './values.js';
+
+/** The erased snapshot's key. */
+export interface PersonKey {
+  readonly snapshot: Place;
+  readonly columns: readonly PlaceColumn[];
+  /** The texts of those columns, for each key that is erased. */
+  readonly values: readonly (readonly string[])[];
+  /** For each of the columns, whether a name in another table refers to it. */
+  readonly references: readonly ((name: string) => boolean)[];
+}
+
+/** Columns of a place, and what they hold in the person's rows. */
+export interface Tie {
+  readonly columns: readonly PlaceColumn[];
+  readonly keys: readonly (readonly string[])[];
+}
+
+const GENERIC_NAME = /^(id|key|pk|uid|uuid|guid|code|number|no|name|(surrogate|unique|row)_?(key|id))$/;
+const AFFIXES = /^(stg|dim|int|raw|src|base|snap|snapshot)_+|_+(snapshot|snap|history|hist|scd2?)$/g;
+
+/** Of the rows that have both columns, this share must have the snapshot's value for their key. */
+const LEAST_AGREEMENT = 0.8;
+
+/** In a table that has nothing to do with the snapshot, fewer keys may agree by chance. */
+const LEAST_UNRELATED_KEYS = 3;
+
+/** `customer_id` refers to the `id` of `customers`, and so does a column with a foreign key to it. */
+export async function referencesTo(
+  session: Session,
+  snapshot: Place,
+  sources: readonly Relation[],
+  key: readonly PlaceColumn[],
+): Promise<PersonKey['references']> {
+  const foreignKeys = sql`
+    select distinct jsonb_build_array(referred.attname, referring.attname)
+    from jsonb_to_recordset(${json(sources)}) as source (schema text, name text)
+    join pg_constraint on contype = 'f' and confrelid = annals.relation_oid(source.schema, source.name)
+    cross join unnest(confkey, conkey) as pair (referred_number, referring_number)
+    join pg_attribute as referred on (referred.attrelid, referred.attnum) = (confrelid, referred_number)
+    join pg_attribute as referring on (referring.attrelid, referring.attnum) = (conrelid, referring_number)
+    where conrelid <> confrelid`;
+  const declared = await readInZone(session, foreignKeys, z.tuple([z.string(), z.string()]));
+  const tables = [snapshot.name, ...(sources.length === 1 ? sources.map(({ name }) => name) : [])];
+  const entities = tables.flatMap((name) => {
+    const plural = snakeCase(name).replace(AFFIXES, '').split(/__|\./).at(-1) ?? '';
+    return [plural, plural.replace(/s$/, ''), plural.replace(/es$/, ''), plural.replace(/ies$/, 'y')];
+  });
+  return key.map((column) => {
+    const own = snakeCase(column.name);
+    const names = [...entities.map((entity) => `${entity}_${own}`), ...(GENERIC_NAME.test(own) ? [] : [own])];
+    return (name) =>
+      names.some((one) => `_${snakeCase(name)}`.endsWith(`_${one}`)) ||
+      (!GENERIC_NAME.test(snakeCase(name)) && declared.some(([to, from]) => to === column.name && from === name));
+  });
+}
+
+/** The ties that the names of a place's columns show. */
+export function namedTies(place: Place, { references, columns: key, values }: PersonKey): Tie[] {
+  const [only] = references;
+  if (only && key.length === 1) {
+    return place.columns.filter(({ name }) => only(name)).map((column) => ({ columns: [column], keys: values }));
+  }
+  const columns = references.flatMap((refers) => place.columns.find(({ name }) => refers(name)) ?? []);
+  return columns.length === key.length ? [{ columns, keys: values }] : [];
+}
+
+/** The ties that only the data shows: in nearly all rows, the columns go with the value that the snapshot has for that key. */
+export async function agreeingTies(
+  session: Session,
+  place: Place,
+  key: PersonKey,
+  rows: readonly FoundRow[],
+  finder: ValueFinder,
+): Promise<Tie[]> {
+  const sameNames = key.columns.flatMap(
+    (own, index) => place.columns.find(({ name }) => name === own.name || key.references[index]?.(name)) ?? [],
+  );
+  const candidates = key.columns.length === 1 ? place.columns.map((column) => [column]) : [sameNames];
+  const keys = new Set(key.values.map(joinKey));
+  const ties: Tie[] = [];
+  for (const columns of candidates) {
+    const pairs = new Map<PlaceColumn, PlaceColumn>();
+    for (const { cells } of rows.filter((row) => keys.has(joinKey(keyOf(row, columns))))) {
+      for (const column of place.columns.filter((one) => !columns.includes(one))) {
+        const value = finder.whole(cells.get(column.id) ?? '');
+        if (value && !value.hashedFrom) pairs.set(column, value.column);
+      }
+    }
+    const hasSameNames = columns.every((column) => sameNames.includes(column));
+    const leastKeys = place.isRelated && hasSameNames ? 1 : LEAST_UNRELATED_KEYS;
+    for (const [column, original] of pairs) {
+      if (!(await agrees(session, { place, tie: columns, column }, key, original, leastKeys))) continue;
+      ties.push({ columns, keys: key.values });
+      break;
+    }
+  }
+  return ties;
+}
+
+/** Whether a column is a copy of the snapshot's column `original`, under a tie. */
+export async function agrees(
+  session: Session,
+  { place, tie, column }: { readonly place: Place; readonly tie: readonly PlaceColumn[]; readonly column: PlaceColumn },
+  { snapshot, columns: key }: PersonKey,
+  original: PlaceColumn,
+  leastKeys = 1,
+): Promise<boolean> {
+  const pairsOf = (of: Place, keyColumns: readonly PlaceColumn[], value: PlaceColumn): Sql => sql`
+    select distinct concat_ws(chr(31), ${join(keyColumns.map(textOf))}) as key, lower(${textOf(value)}) as value
+    from (${of.rows}) as place
+    where ${textOf(value)} is not null`;
+  // A copy may have kept a value that the snapshot never saw, so a key agrees if any of its values does.
+  const query = sql`
+    with original as (${pairsOf(snapshot, key, original)})
+    select jsonb_build_array(count(distinct key), count(distinct original_key), count(distinct original_value))
+    from (${pairsOf(place, tie, column)}) as copied
+    left join original as same (original_key, original_value) on (key, value) = (original_key, original_value)
+    where key in (select key from original)`;
+  const [[keys, agreeing, values] = [0, 0, 0]] = await readInZone(
+    session,
+    query,
+    z.tuple([z.number(), z.number(), z.number()]),
+  );
+  return agreeing >= leastKeys && values >= Math.min(leastKeys, 2) && agreeing >= keys * LEAST_AGREEMENT;
+}
+
+function snakeCase(name: string): string {
+  return name.replace(/([a-z\d])([A-Z])/g, '$1_$2').toLowerCase();
+}

@@ -1,0 +1,93 @@
+/** Gives erased values their tokens, in the rows that come in and in those that are stored. */
+
+import { anyOf, ident, join, lines, raw, type Sql, sql } from '../database/sql.js';
+import type { HistoryColumn } from '../ledger/batches.js';
+import { named, run, type Step } from '../ledger/steps.js';
+import { isTiedBy, type TokenPlace, type TokenRule, tokenBy } from '../ledger/tokens.js';
+import { family } from './column-types.js';
+import { hasZone, isMoment } from './conversions.js';
+
+export type TokenColumn = Pick<HistoryColumn, 'id' | 'name' | 'type'>;
+
+export interface TokenRules extends TokenPlace {
+  readonly rules: readonly TokenRule[];
+}
+
+/** A cell that a rule is for. */
+export interface TokenCell {
+  readonly column: TokenColumn;
+  /** In the column's type, whether or not it has become a token. */
+  readonly value: Sql;
+  readonly isChanged: Sql;
+}
+
+/** A value's text, the same in every time zone, and after its column has become a timestamp or got another scale. */
+export function spelt(value: Sql, type: string): Sql {
+  if (hasZone(type)) return sql`((${value} at time zone 'UTC')::text || '+00')`;
+  if (isMoment(type)) return sql`replace(${value}::text, ' 00:00:00', '')`;
+  return family(type) === 'numeric' ? sql`trim_scale(${value})::text` : sql`${value}::text`;
+}
+
+/** Those of a row's `columns` that have rules. `cellOf` reads a column of that row. */
+export function tokenCells(
+  erased: TokenRules,
+  columns: readonly TokenColumn[],
+  cellOf: (column: TokenColumn) => Sql = ({ name }) => ident(name),
+): TokenCell[] {
+  const textOf = (column: TokenColumn): Sql => spelt(cellOf(column), column.type);
+  const tieOf = ({ tie }: TokenRule): TokenColumn[] => tie.flatMap((id) => columns.filter((one) => one.id === id));
+
+  return columns.flatMap((column) => {
+    const rules = erased.rules.filter((rule) => rule.column === column.id);
+    if (rules.length === 0) return [];
+    const cell = cellOf(column);
+    const replacedBy = (rule: TokenRule): Sql => {
+      const token = sql`${tokenBy(erased, rule, textOf(column))}::${raw(column.type)}`;
+      return rule.reach === 'own' ? token : sql`coalesce(${token}, ${cell})`;
+    };
+    // A row that lacks the columns of a tie can still be known by a distinctive value.
+    const tied = rules.filter((rule) => rule.reach !== 'any' && tieOf(rule).length === rule.tie.length);
+    const untied = rules.find((rule) => !tied.includes(rule));
+    const isWithin = rules.some(({ within }) => within);
+    const cases = tied
+      .toSorted((one, other) => Number(other.reach === 'own') - Number(one.reach === 'own'))
+      .map((rule) => {
+        const isTied = isTiedBy(erased, rule, tieOf(rule).map(textOf));
+        return sql`when ${isTied} then ${replacedBy({ ...rule, within: isWithin })}`;
+      });
+    const otherwise = untied ? replacedBy({ ...untied, reach: 'any', within: isWithin }) : cell;
+    const value = cases.length > 0 ? sql`case ${lines(cases)} else ${otherwise} end` : otherwise;
+    return { column, value, isChanged: sql`(${value})::text collate "C" is distinct from ${cell}::text` };
+  });
+}
+
+export function anyChanged(cells: readonly TokenCell[]): Sql {
+  return anyOf(cells.map(({ isChanged }) => isChanged));
+}
+
+/** `rows`, a relation or a subquery with these columns, with tokens in the place of erased values. */
+export function withTokens(erased: TokenRules, columns: readonly TokenColumn[], rows: Sql): Sql {
+  const cells = tokenCells(erased, columns);
+  if (cells.length === 0) return rows;
+  const selected = columns.map(({ name }) => {
+    const cell = cells.find(({ column }) => column.name === name);
+    return cell ? sql`${cell.value} as ${ident(name)}` : ident(name);
+  });
+  return sql`(select ${join(selected)} from ${rows} as annals_plain)`;
+}
+
+/** Gives a table's rows their tokens. With `only`, a condition, it leaves the others. */
+export function tokenSteps(table: Sql, cells: readonly TokenCell[], only: Sql = sql`true`): Step[] {
+  if (cells.length === 0) return [];
+  const assignments = cells.map(({ column, value }) => sql`${ident(column.name)} = ${value}`);
+  const update = sql`update ${table} set ${join(assignments)} where ${only} and ${anyChanged(cells)}`;
+  return named('replace erased values with their tokens', run(update));
+}
+
+/** The incoming columns under the ids that a history has for their names. One that it lacks has no rule. */
+export function asTokenColumns(
+  incoming: readonly Pick<HistoryColumn, 'name' | 'type'>[],
+  stored: readonly HistoryColumn[],
+): TokenColumn[] {
+  return incoming.map(({ name, type }) => ({ name, type, id: stored.find((one) => one.name === name)?.id ?? -1 }));
+}
