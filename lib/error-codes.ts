@@ -68,6 +68,7 @@ export type ErrorCode =
   | 'empty_name'
   | 'empty_query'
   | 'erase_failed'
+  | 'erased_keys_unknown'
   | 'erasure_unfinished'
   | 'events_not_sent'
   | 'events_refused'

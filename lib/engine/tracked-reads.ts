@@ -19,6 +19,7 @@ import { writtenByHooks } from '../project/hook-writes.js';
 import { secretsOf } from '../project/secrets/secrets.js';
 import { trackedReaders } from '../project/tracked-inputs.js';
 import type { NodeContext } from './context.js';
+import { hasErasedKey, type RowForm } from './erased-keys.js';
 import type { Task } from './execute.js';
 import { columnsIn } from './expressions.js';
 import { renderHost } from './render-host.js';
@@ -150,9 +151,11 @@ async function planCopies(
     if (!one) continue;
     const name = copyName(copied.length);
     if (one.history && tracked.includes(one)) {
-      statements.push(
-        sql`create temp view ${name} as ${rowsAsTracked(one.history, one.input, one.erasures, timezone)}`,
-      );
+      // Rows that were deleted everywhere must not come back into a report.
+      const erasures = one.erasures.filter(({ everywhere }) => !everywhere);
+      const isErased = (columns: RowForm['columns']): Sql => hasErasedKey(erasures, { columns, timezone });
+      const rows = rowsAsTracked(one.history, one.input, erasures.length > 0 ? isErased : undefined, timezone);
+      statements.push(sql`create temp view ${name} as ${rows}`);
     } else if (one.view && copied.some(({ node }) => inputsOf(id).includes(node))) {
       const text = await builtFrom(context, one.view);
       statements.push(...defineOverCopies(name, text, copied));

@@ -6,7 +6,7 @@ import { HistoryTable } from '../history/history-table.js';
 import { writeBatch } from '../history/write-batch.js';
 import type { TableRecord } from '../ledger/batches.js';
 import { insertErasure } from '../ledger/erasures.js';
-import { named, refuseIf, run } from '../ledger/steps.js';
+import { named, refuseIf } from '../ledger/steps.js';
 import { eraseCapturedRows } from '../snapshots/capture/erase-log.js';
 import type { VersionsToErase } from './find-versions.js';
 
@@ -31,7 +31,7 @@ export function deleteVersions(
       operations: [{ op: 'erase', keys: versions.keys, by, reason }],
       rows: [
         ...erasureSteps(context.scope.id, table, versions),
-        ...named('record the hashes of the keys', run(insertErasure(record, versions))),
+        ...named('record the hashes of the keys', insertErasure(record, versions)),
       ],
     }),
   ];

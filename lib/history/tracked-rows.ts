@@ -1,14 +1,14 @@
-import { ident, join, json, qualified, quoteIdent, type Relation, type Sql, sql } from '../database/sql.js';
-import type { Shape, TableRecord } from '../ledger/batches.js';
-import { keyHash } from '../ledger/erasures.js';
-import { isDataColumn } from './columns.js';
+import { ident, join, qualified, quoteIdent, type Relation, type Sql, sql } from '../database/sql.js';
+import type { HistoryColumn, Shape, TableRecord } from '../ledger/batches.js';
+import { isDataColumn, isInQuery } from './columns.js';
 import { widened } from './conversions.js';
 import { HistoryTable } from './history-table.js';
 import { BAG_KEY, inputColumnsSchema, inputValues } from './tracked.js';
 
-interface Erasure {
-  readonly salt: string;
-  readonly hashes: readonly string[];
+/** A column of the history, with its value in a row of the input. */
+interface InputColumn extends HistoryColumn {
+  readonly queryType: string;
+  readonly value: Sql;
 }
 
 /**
@@ -18,12 +18,12 @@ interface Erasure {
 export function rowsAsTracked(
   history: TableRecord,
   input: Relation,
-  erasures: readonly Erasure[],
+  isErased: ((columns: readonly InputColumn[]) => Sql) | undefined,
   timezone: string,
 ): Sql {
   const table = HistoryTable.of(history);
   const kept = sql`select ${join(inputValues({ columnsOf: table.shape, timezone }))} from ${table.name} where ${table.isCurrent}`;
-  if (erasures.length === 0) return kept;
+  if (!isErased) return kept;
 
   const columns = inputColumnsSchema
     .parse(table.shape.config.input)
@@ -31,22 +31,20 @@ export function rowsAsTracked(
       table.dataColumns.filter((column) => column.id === id).map((column) => ({ ...column, from })),
     );
   const names = columns.map(({ name }) => name);
-  const key = table.shape.key.map((part) => {
-    const column = columns.find(({ name }) => quoteIdent(name) === part);
-    return column ? widened(ident(column.name), { from: column.from, to: column.type, timezone }) : ident(BAG_KEY);
+  const inTableTypes = table.dataColumns.flatMap((column) => {
+    const queryType = column.name === BAG_KEY ? column.type : columns.find(({ id }) => id === column.id)?.from;
+    if (queryType === undefined || !isInQuery(column)) return [];
+    return { ...column, queryType, value: widened(ident(column.name), { from: queryType, to: column.type, timezone }) };
   });
   const selected = [
     ...names.map(ident),
     ...(table.shape.key.includes(quoteIdent(BAG_KEY)) ? [bagKey(names, table.shape)] : []),
   ];
-  const isErased = erasures.map(
-    ({ salt, hashes }) => sql`${keyHash(sql`${salt}`, key)} in (select jsonb_array_elements_text(${json(hashes)}))`,
-  );
   return sql`
     ${kept}
     union all
     select ${join(names.map(ident))} from (select ${join(selected)} from ${qualified(input)}) as input
-    where ${join(isErased, ' or ')}`;
+    where ${isErased(inTableTypes)}`;
 }
 
 /** Columns that came after the key are left out of its hash, so that a new one does not give every row another key. */

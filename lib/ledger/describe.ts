@@ -4,6 +4,7 @@ import { LOCK_NOT_AVAILABLE, lockNotAvailable } from '../database/lock-retries.j
 import { json, type Relation, type Sql, sql } from '../database/sql.js';
 import { tableRecordSchema } from './batches.js';
 import { captureFactsSchema } from './captures.js';
+import { erasedKeysSchema } from './erased-keys.js';
 import { queryJson } from './json-queries.js';
 import { tokenRuleSchema } from './tokens.js';
 
@@ -58,8 +59,8 @@ const descriptionSchema = z.object({
   lookup: z.string().nullable(),
   /** `--empty` left a view at the target's name. `target` is then as if nothing were there. */
   hasPlaceholder: z.boolean(),
-  /** Keys were erased from a retired history of the node. */
-  inheritsErasures: z.boolean(),
+  /** What was erased from a snapshot's history, and from those that it had before. */
+  erasures: z.array(erasedKeysSchema),
   /** PostgreSQL can prove that the request's `key` does not repeat in the query. */
   unique: z.boolean(),
   /** A value of that key that halves the target, if that is large and the query can be read in the key's order. */

@@ -2,10 +2,13 @@
 import { z } from 'zod';
 import { type Database, OutcomeUnknownError } from '../database/database.js';
 import { join, json, qualified, raw, type Sql, sql } from '../database/sql.js';
-import { type HistoryColumn, type TableIdentity, type TableRecord, thisBatch } from './batches.js';
+import type { LedgerRecord } from './archive-records.js';
+import { type Batch, type HistoryColumn, type TableIdentity, type TableRecord, thisBatch } from './batches.js';
 import { captureOf } from './captures.js';
+import { saltOf } from './erased-keys.js';
 import { readJson } from './json-queries.js';
 import { lateEntryId } from './observations.js';
+import { run, type Step } from './steps.js';
 
 /** A shorter key would be found in any SQL. */
 const SHORTEST_SEARCHED = 4;
@@ -20,31 +23,45 @@ export interface ErasureRecord {
   readonly salt: string;
   readonly key_hashes: string[];
   readonly id_hashes: string[];
-}
-
-/** How an erased key is remembered. */
-export function keyHash(salt: Sql, parts: readonly Sql[]): Sql {
-  const texts = parts.map((part) => sql`${part}::text collate "default"`);
-  return sql`annals.salted(${salt}, array_to_json(array[${join(texts)}])::text)`;
+  /** In which the keys were spelt. */
+  readonly timezone: string;
+  /** By a column, as SQL, the hashes of the values by which the rows were found. */
+  readonly value_hashes?: Readonly<Record<string, string[]>> | undefined;
+  /** The rows leave the reports too. */
+  readonly everywhere?: true | undefined;
 }
 
 /** All erasures of a table have one salt. Nothing before the first. */
 export async function erasureSalt(database: Database, tableId: string): Promise<string | undefined> {
-  const [row] = await database.query(sql`select salt from annals.erasures where table_id = ${tableId}::uuid limit 1`);
+  const [row] = await database.query(sql`select ${saltOf(tableId)}`);
   return row?.[0] ?? undefined;
 }
 
-/** A query of the batches that erased a key. */
-export function batchesThatErased(tableId: string, keyHash: Sql): Sql {
-  return sql`select batch from annals.erasures where table_id = ${tableId}::uuid and ${keyHash} = any(key_hashes)`;
+/** For the batch that is being written. */
+export function insertErasure(table: TableIdentity, record: ErasureRecord): Step[] {
+  const { salt, key_hashes, id_hashes, timezone, value_hashes, everywhere } = record;
+  const row = json({ table_id: table.id, salt, key_hashes, id_hashes, timezone, value_hashes, everywhere });
+  return [
+    run(sql`
+      insert into annals.erasures
+      select * from jsonb_populate_record(null::annals.erasures, ${row} || jsonb_build_object('batch', ${thisBatch(table)}))`),
+    run(sql`select annals.keep_hashes_private()`),
+  ];
 }
 
-/** For the batch that is being written. */
-export function insertErasure(table: TableIdentity, { salt, key_hashes, id_hashes }: ErasureRecord): Sql {
-  const asArray = (hashes: string[]): Sql => sql`array(select jsonb_array_elements_text(${json(hashes)}))`;
-  return sql`
-    insert into annals.erasures (table_id, batch, salt, key_hashes, id_hashes)
-    values (${table.id}::uuid, ${thisBatch(table)}, ${salt}, ${asArray(key_hashes)}, ${asArray(id_hashes)})`;
+/** Keeps the record of an erasure whose batch is lost, with what that batch said of the key. Safe to repeat. */
+export function salvageErasure(
+  scopeId: string,
+  table: TableIdentity,
+  batch: Batch,
+  { source, content }: LedgerRecord,
+): Step {
+  const { key, columns, config, committedAt } = batch;
+  const record = json({ ...content, source, key, columns, config, committed_at: committedAt });
+  return run(sql`
+    insert into annals.salvaged_erasures (hash, scope_id, table_id, node, record)
+    values (md5(${[table.id, batch.runId, batch.number, source].join()}), ${scopeId}::uuid, ${table.id}::uuid, ${table.node}, ${record})
+    on conflict do nothing`);
 }
 
 /**

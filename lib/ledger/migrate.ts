@@ -132,7 +132,7 @@ function upgrade(pending: readonly string[], schema: string): string {
       -- A function may call one that is defined after it.
       set local check_function_bodies = off;
       execute ${inSchema(schema, functionsScript())};
-      perform annals.make_triggers();
+      perform annals.make_triggers(), annals.keep_hashes_private();
       -- A dry run goes on in this transaction.
       perform set_config('check_function_bodies', checks_bodies, true), set_config('role', caller_role, true);
     end`;

@@ -5,21 +5,6 @@ import { json, type Sql, sql } from '../database/sql.js';
 import { readJson } from './json-queries.js';
 import { lateEntryId } from './observations.js';
 
-/** The keys that were erased from a table: whether there are any, their salt, and a query of their hashes. */
-export function erasedKeys(tableId: string): { exist: Sql; salt: Sql; hashes: Sql } {
-  const rows = sql`annals.erasures where table_id = ${tableId}::uuid`;
-  return {
-    exist: sql`exists (select from ${rows})`,
-    salt: sql`(select salt from ${rows} limit 1)`,
-    hashes: sql`select unnest(key_hashes) from ${rows}`,
-  };
-}
-
-/** A query of the `salt`, `key` and `key_hashes` of what was erased from the node's retired histories. */
-export function inheritedErasures(scopeId: string, nodeId: string): Sql {
-  return sql`select * from annals.inherited_erasures(${scopeId}::uuid, ${nodeId})`;
-}
-
 /** A query of the numbers of the batches whose query did not return the column. */
 export function batchesWithoutColumn(tableId: string, columnId: number): Sql {
   return sql`select number from ${batchesOf(tableId)} and not columns @> ${json([{ id: columnId, fed: true }])}`;

@@ -4,6 +4,7 @@ import type { Database } from '../database/database.js';
 import { json, type Sql, sql } from '../database/sql.js';
 import { tableRecordSchema } from './batches.js';
 import { entrySchema, type Input } from './entries.js';
+import { erasedKeysSchema } from './erased-keys.js';
 import { readJson } from './json-queries.js';
 
 const inputSchema = z.object({ node: z.string(), kind: z.string(), schema: z.string(), name: z.string() });
@@ -16,7 +17,7 @@ const reachedSchema = z.object({
   tracking: entrySchema.nullable(),
   history: tableRecordSchema.nullable(),
   /** The keys that its history passes over. */
-  erasures: z.array(z.object({ salt: z.string(), hashes: z.array(z.string()) })),
+  erasures: z.array(erasedKeysSchema),
 });
 
 /** A relation that a query reads, directly or through views. */
@@ -41,16 +42,7 @@ export function readReachedInputs(
         where (run_id, node) = (${runId}::uuid, ${prefix} || reached.key)
       ),
       'history', described,
-      'erasures', array(
-        select jsonb_build_object('salt', salt, 'hashes', jsonb_agg(hash))
-        from (
-          select salt, key_hashes from annals.erasures where table_id = (described->>'id')::uuid
-          union all
-          select salt, key_hashes from annals.inherited_erasures(${scopeId}::uuid, ${prefix} || reached.key) as inherited
-          where inherited.key = described#>'{last,key}'
-        ) as erased, unnest(key_hashes) as hash
-        group by salt
-      )
+      'erasures', annals.erased_keys(${scopeId}::uuid, ${prefix} || reached.key, (described->>'id')::uuid)
     )
     from jsonb_each(annals.reads_of(${scopeId}::uuid, ${json(inputs)})) as reached
     left join lateral (

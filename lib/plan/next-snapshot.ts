@@ -1,13 +1,13 @@
 import type { Column } from '../database/database.js';
 import { allOf, anyOf, ident, join, qualified, raw, type Sql, sql } from '../database/sql.js';
 import type { NodeContext } from '../engine/context.js';
+import { hasErasedKey } from '../engine/erased-keys.js';
 import { columnsIn, findColumn, isColumnName, requireColumn, withoutAlias } from '../engine/expressions.js';
 import { widerType } from '../history/column-types.js';
 import { widened } from '../history/conversions.js';
 import { isOwnColumn } from '../ledger/batches.js';
 import type { Target } from '../ledger/describe.js';
-import { keyHash } from '../ledger/erasures.js';
-import { erasedKeys } from '../ledger/snapshots.js';
+import type { ErasedKeys } from '../ledger/erased-keys.js';
 import { DELETED, isDeleted, NOT_DELETED } from '../project/deleted-flag.js';
 import type { SnapshotNode } from '../project/manifest.js';
 import { valueText } from '../reports/digest.js';
@@ -32,6 +32,7 @@ export function nextSnapshotRows(
   target: Target,
   source: PlannedRows,
   timeType: string,
+  erasures: readonly ErasedKeys[],
 ): Sql {
   const { metaColumns: meta, hardDeletes, validToCurrent, updatedAt, strategy, uniqueKey } = node.snapshot;
   const stored = target.columns.filter((column) => !isOwnColumn(column));
@@ -79,8 +80,14 @@ export function nextSnapshotRows(
   const start = sql`case
     when new.annals_time <= old.${ident(meta.validFrom)} or new.annals_time is null then ${clock} else new.annals_time
   end`;
-  const erased = target.history && erasedKeys(target.history.id);
-  const isKept = erased && sql`not (${erased.exist} and ${keyHash(erased.salt, keyOf('new'))} in (${erased.hashes}))`;
+  const ofSource = incoming.map(({ name, type }) => ({
+    id: target.history?.last.columns.find((column) => column.name === name)?.id,
+    name,
+    type: typeOf(name),
+    queryType: type,
+    value: sql`new.${ident(name)}`,
+  }));
+  const isKept = sql`not ${hasErasedKey(erasures, { columns: ofSource, timezone: project.manifest.timezone })}`;
 
   const row = (alias: string, values: Readonly<Record<string, Sql>>): Sql => {
     const cellOf = (name: string): Sql =>
@@ -114,7 +121,7 @@ export function nextSnapshotRows(
     ${ended} from current_rows as old left join source_rows as new on ${matches}
     union all
     ${version('new', start, NOT_DELETED)} from source_rows as new left join current_rows as old on ${matches}
-    where ${allOf([sql`(old.annals_is_there is null or ${isReplaced})`, isKept ?? undefined])}
+    where ${allOf([sql`(old.annals_is_there is null or ${isReplaced})`, isKept])}
     union all
     ${version('old', clock, DELETED)} from current_rows as old left join source_rows as new on ${matches}
     where ${hardDeletes === 'new_record'} and ${isGone}`;

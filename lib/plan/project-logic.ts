@@ -6,6 +6,7 @@ import { onlyQuery, type UserStatement } from '../engine/user-sql.js';
 import { AnnalsError } from '../errors.js';
 import { isOwnColumn } from '../ledger/batches.js';
 import { describeRelationNow, type Target } from '../ledger/describe.js';
+import { readErasedKeys } from '../ledger/erased-keys.js';
 import { readLastBuilds } from '../ledger/last-builds.js';
 import { contractColumns, contractProbes } from '../models/contract.js';
 import { checkColumns } from '../models/incremental.js';
@@ -169,7 +170,8 @@ async function snapshotRows(
   const probe = await relations.define(sql`select (${time}\n) from ${qualified(source.relation)}`.text, {
     isTable: false,
   });
-  const next = nextSnapshotRows(node, context, target, source, probe.columns[0]?.type ?? 'text');
+  const erasures = await readErasedKeys(context.database, context.scope.id, node.id, target.history?.id ?? null);
+  const next = nextSnapshotRows(node, context, target, source, probe.columns[0]?.type ?? 'text', erasures);
   return relations.define(next.text, { isTable: true });
 }
 

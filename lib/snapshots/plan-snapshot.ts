@@ -22,7 +22,7 @@ import { warnOfConfiguration } from './guards/configuration.js';
 import { guardsAfterWriting, guardsBeforeComparing, guardsOfChanges } from './guards/guards.js';
 import { raiseTimeTypeWarning } from './guards/time-type.js';
 import { type SnapshotRun, snapshotRun } from './snapshot-run.js';
-import { dropErasedKeys, dropInheritedKeys } from './source/erased-keys.js';
+import { carryErasedKeysOver, dropErasedKeys } from './source/erased-keys.js';
 import { beginReading, distrustDuplicates, keepReading } from './source/row-age.js';
 import { closeRowsOfOldKey } from './tracking/new-key.js';
 import { adoptionSteps } from './write/adoption.js';
@@ -90,8 +90,8 @@ function recordChanges(snapshot: SnapshotRun, method: Comparing, { isInCut }: Mo
     ...compareStates(snapshot),
     ...compareSteps(snapshot, method, isInCut || method.way === 'log'),
     ...distrustDuplicates(snapshot),
+    ...carryErasedKeysOver(snapshot),
     ...dropErasedKeys(snapshot),
-    ...dropInheritedKeys(snapshot),
     ...guardsOfChanges(snapshot),
     ...writeStates(snapshot),
     ...writeSteps(snapshot),

@@ -20,10 +20,9 @@ export interface SnapshotRun extends Definition {
   readonly rowAge: Description['rowAge'];
   /** The log of a trigger on the source, if this run reads one. */
   readonly capture: CaptureLog | undefined;
-  /** Keys were erased from a retired history of this node. */
-  readonly inheritsErasures: boolean;
   /** Which cells get tokens for erased values. */
   readonly tokens: TokenRules;
+  readonly erasures: Description['erasures'];
   readonly scopeId: string;
   readonly runId: string;
   readonly clock: string;
@@ -45,8 +44,8 @@ export function snapshotRun(node: SnapshotNode, context: NodeContext, descriptio
     indexes: planIndexes(definition, rules, description.target.indexes, claim),
     rowAge: description.rowAge,
     capture: captureLogOf(definition, rules, description),
-    inheritsErasures: description.inheritsErasures,
     tokens: { tableId: claim.table.id, rules: description.target.tokenRules },
+    erasures: description.erasures,
     scopeId: context.scope.id,
     runId,
     clock,

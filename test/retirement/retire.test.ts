@@ -41,7 +41,7 @@ it('keeps the rows under another name, and lets the names start anew, also after
   await isVerified();
 });
 
-it('keeps erased keys out of the next history, unless that has them already or has another key', async () => {
+it('keeps erased keys out of the next history, also under another key, unless that has them already', async () => {
   const { annals, cli, sql, write } = await builtProject();
   const erase = (name: string, key: string) => annals('erase', name, key, '--reason', 'request', '--yes');
   const rows = 'select id, v, dbt_valid_to is null from analytics.t_snapshot order by id, v';
@@ -58,8 +58,13 @@ it('keeps erased keys out of the next history, unless that has them already or h
 
   await annals('retire', 't_snapshot', ...WHY);
   write(snapshotOf('t', { strategy: 'check', unique_key: 'v', check_cols: 'all' }));
+  await sql('insert into app.t values (3, 9)');
+  await annals('snapshot');
+  expect(await sql(rows)).toEqual([['3', '9', 'true']]);
+
+  await annals('retire', 't_snapshot', ...WHY);
+  await sql('alter table app.t rename id to number');
   expect((await cli('snapshot')).output).toContain('must be erased again');
-  expect(await sql(rows)).toHaveLength(2);
 });
 
 it('is the way on after a table was dropped on purpose, or when a model needs its name', async () => {

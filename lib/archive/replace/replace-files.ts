@@ -24,7 +24,9 @@ interface FileOfEntry {
 
 export function erasureIn(records: readonly LedgerRecord[]): Erasure | undefined {
   const record = records.find(({ source }) => source === 'erasures');
-  return record && erasureSchema.parse(record.content);
+  const erasure = record && erasureSchema.parse(record.content);
+  // A run that changes the key records only the hashes of keys.
+  return erasure?.id_hashes.length ? erasure : undefined;
 }
 
 /** A chain's entries with the files that they have after every erasure. */

@@ -4,9 +4,10 @@ import { isRetired } from '../../history/retired.js';
 import { listHistoryTables, loadHistory } from '../../ledger/batches.js';
 import { restoreProgress } from '../../ledger/restores.js';
 import { ArchiveDamageError } from '../errors.js';
-import { type Chains, intactUpTo, type TableChain } from '../verify/chains.js';
+import { type Chains, intactUpTo } from '../verify/chains.js';
 import { listDamage } from '../verify/findings.js';
 import type { RestoreContext } from './context.js';
+import type { LostEntries } from './lost-erasures.js';
 import { planTable, type TablePlan, wouldOverwrite } from './plan-table.js';
 
 export interface RestoreRequest {
@@ -21,6 +22,7 @@ export interface ChosenTables {
   readonly skipped: AnnalsError[];
   /** With `acceptLoss`: what the tables will be without. */
   readonly losses: string[];
+  readonly lostEntries: LostEntries[];
   /** A table ends before a damaged entry, so its chain cannot be continued. */
   endsBeforeDamage: boolean;
 }
@@ -41,7 +43,7 @@ export async function chooseTables(
     );
   }
 
-  const chosen: ChosenTables = { plans: [], skipped: [], losses: [], endsBeforeDamage: false };
+  const chosen: ChosenTables = { plans: [], skipped: [], losses: [], lostEntries: [], endsBeforeDamage: false };
   // Retired tables come first, since others may have taken their names.
   const identities = [...tables.flatMap(({ identity }) => identity ?? []), ...known];
   const retired = new Set(identities.filter(isRetired).map(({ id }) => id));
@@ -74,7 +76,8 @@ export async function chooseTables(
         continue;
       }
       chosen.endsBeforeDamage = true;
-      chosen.losses.push(lossOf(name, lost), ...lostErasures(chain, Math.max(lost.first, inLedger + 1)));
+      chosen.losses.push(lossOf(name, lost));
+      chosen.lostEntries.push({ chain, first: Math.max(lost.first, inLedger + 1) });
     } else if (!plan && table && select.length > 0) {
       throw wouldOverwrite(table, table.relation, 'has rows');
     } else if (plan?.lost) {
@@ -105,15 +108,6 @@ function neverArchived(name: string, lost: LostBatches): AnnalsError {
 
 function lossOf(name: string, lost: LostBatches): string {
   return `${name} is without the rows of ${batchRange(lost)}. The next run compares the source anew.`;
-}
-
-function lostErasures({ name, erasures }: TableChain, first: number): string[] {
-  return erasures
-    .filter((number) => number >= first)
-    .map(
-      (number) =>
-        `Batch ${number} of ${name} was an erasure. Its rows stay erased, but runs no longer pass over its keys.`,
-    );
 }
 
 function batchRange({ first, last }: LostBatches): string {

@@ -11,6 +11,7 @@ import { ScopeArchive } from '../scope-archive.js';
 import { missingApprovals } from './approvals.js';
 import type { RestoreContext } from './context.js';
 import { restoreLedger } from './ledger.js';
+import { keepLostErasures } from './lost-erasures.js';
 import { planRestore, type RestorePlan } from './plan-restore.js';
 import type { TablePlan } from './plan-table.js';
 import { restoreLostRuns } from './salvage.js';
@@ -133,6 +134,7 @@ async function restoreLedgerAndTables(
       else skipped.push(asDamage(error));
     }
   }
+  for (const lost of chosen.lostEntries) await keepLostErasures(context, lost);
   return { tables, skipped };
 }
 

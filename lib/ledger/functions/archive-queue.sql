@@ -94,4 +94,6 @@ language sql stable as $$
   select 'contracts', to_jsonb(kept) from annals.contracts as kept where scope_id = scope
   union all
   select 'rewritten_entries', to_jsonb(rewritten) from annals.rewritten_entries as rewritten where scope_id = scope
+  union all
+  select 'salvaged_erasures', to_jsonb(salvaged) from annals.salvaged_erasures as salvaged where scope_id = scope
 $$;

@@ -11,7 +11,7 @@ language sql stable as $$
     select 'report_versions', annals.archived_form('report_versions', recorded) from annals.report_versions as recorded
     where table_id = history and batch = batch_number
     union all
-    select 'erasures', to_jsonb(erasure) from annals.erasures as erasure
+    select 'erasures', jsonb_strip_nulls(to_jsonb(erasure)) from annals.erasures as erasure
     where table_id = history and batch = batch_number
     union all
     select 'token_erasures', to_jsonb(erasure) from annals.token_erasures as erasure

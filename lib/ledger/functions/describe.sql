@@ -161,7 +161,9 @@ begin
       'probe', annals.columns_of(to_regclass('pg_temp.annals_probe')),
       'lookup', lookup,
       'hasPlaceholder', annals.is_placeholder(annals.relation_oid(request->>'schema', request->>'name')),
-      'inheritsErasures', exists (select from annals.inherited_erasures((request->>'scope')::uuid, request->>'node')),
+      'erasures', case when request->>'node' ~ '^(snapshot|tracked)[.]' then annals.erased_keys(
+        (request->>'scope')::uuid, request->>'node', coalesce(state#>>'{history,id}', state#>>'{moved,id}')::uuid
+      ) else '[]' end,
       'unique', coalesce(annals.proves_unique(request->'key'), false),
       'middleKey', annals.middle_key(request->>'schema', request->>'name', request->'key'),
       'rowAge', case when request->'rowAge' = 'true' then annals.row_age_facts((state#>>'{history,id}')::uuid) end,

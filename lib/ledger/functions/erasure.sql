@@ -1,25 +1,125 @@
--- The hash by which an erased key is recognised without being stored.
+-- The hashes by which an erased key is recognised without being stored.
 
 create or replace function annals.salted(salt text, value text) returns text
 language sql stable parallel safe as $$
   select encode(sha256(convert_to(salt || value, 'UTF8')), 'hex')
 $$;
 
--- What was erased from a node's retired histories before its present one began, with the key that was hashed.
--- A later erasure is left out: the present history may hold that key, and must not take it for deleted.
-create or replace function annals.inherited_erasures(scope uuid, node_id text)
-returns table (salt text, key jsonb, key_hashes text[])
+-- A table's erasures, each with the shape in which its keys were hashed.
+create or replace function annals.erasure_records(history uuid)
+returns table (
+  batch integer, salt text, key_hashes text[], value_hashes jsonb, timezone text, everywhere boolean,
+  key jsonb, columns jsonb, config jsonb, committed_at timestamptz
+)
 language sql stable as $$
-  select erasure.salt, erased.key, erasure.key_hashes
-  from annals.erasures as erasure
-  join annals.batches as erased on (erased.table_id, erased.number) = (erasure.table_id, erasure.batch)
-  join annals.batches as retired on retired.table_id = erasure.table_id and retired.kind = 'retire'
-  join annals.entries as entry on (entry.run_id, entry.node) = (retired.run_id, node_id)
-  where entry.scope_id = scope
-    and retired.operations @> jsonb_build_array(jsonb_build_object('op', 'retire', 'name', entry.name))
-    and erased.committed_at < all (
-      select first.committed_at from annals.tables as present
-      join annals.batches as first on (first.table_id, first.number) = (present.id, 1)
-      where (present.scope_id, present.node) = (scope, node_id)
-    )
+  select batch, salt, key_hashes, value_hashes, timezone, everywhere, key, columns, config, committed_at
+  from annals.erasures
+  -- An erasure's own steps come before its batch.
+  left join annals.batches on (batches.table_id, number) = (history, batch)
+  where erasures.table_id = history
+  union all
+  select salvaged.*
+  from annals.salvaged_erasures, jsonb_to_record(record) as salvaged (
+    batch integer, salt text, key_hashes text[], value_hashes jsonb, timezone text, everywhere boolean,
+    key jsonb, columns jsonb, config jsonb, committed_at timestamptz
+  )
+  where table_id = history and record->>'source' = 'erasures'
+$$;
+
+-- The histories that a node had before its present one, and the time up to which their erasures count for it.
+-- A later erasure is left out: the present history may hold that key, and must not take it for deleted.
+create or replace function annals.earlier_histories(scope uuid, node_id text, history uuid)
+returns table (table_id uuid, until timestamptz)
+language sql stable as $$
+  select earlier.table_id, coalesce((select committed_at from annals.batches where (table_id, number) = (history, 1)), 'infinity')
+  from (
+    select retired.table_id
+    from annals.batches as retired
+    join annals.entries as entry on (entry.run_id, entry.node) = (retired.run_id, node_id)
+    where retired.kind = 'retire' and entry.scope_id = scope
+      and retired.table_id in (select id from annals.tables where scope_id = scope and starts_with(node, 'retired.'))
+      and retired.operations @> jsonb_build_array(jsonb_build_object('op', 'retire', 'name', entry.name))
+    union
+    select table_id from annals.salvaged_erasures where (scope_id, node) = (scope, node_id)
+  ) as earlier
+  where earlier.table_id is distinct from history
+$$;
+
+-- What a node's runs pass over, without the hashes. Erasures that hashed the same thing in the same way are one item.
+create or replace function annals.erased_keys(scope uuid, node_id text, history uuid) returns jsonb
+language sql stable as $$
+  select coalesce(jsonb_agg(form || jsonb_build_object('batches', batches) order by form::text), '[]')
+  from (
+    select jsonb_agg(batch order by batch) as batches, jsonb_build_object(
+      'tableId', table_id,
+      'isInherited', table_id is distinct from history,
+      'everywhere', everywhere is true,
+      'timezone', timezone,
+      'matched', matched,
+      'key', parts,
+      'columns', array(
+        select jsonb_build_object(
+          'id', id, 'name', name, 'type', type,
+          'queryType', coalesce(config#>>array['queryTypes', id::text], type),
+          'zonedIn', (
+            select operation->>'timezone'
+            from annals.batches as later, jsonb_array_elements(operations) as operation
+            where later.table_id = histories.table_id and later.number > batch and operations <> '[]'
+              and operation @> jsonb_build_object('op', 'retype', 'column', id) and operation->>'to' like '% with time zone'
+            order by later.number
+            limit 1
+          )
+        )
+        from jsonb_to_recordset(columns) as listed (id integer, name text, type text)
+        where exists (select from jsonb_array_elements_text(parts) as part where strpos(lower(part), lower(replace(name, '"', '""'))) > 0)
+      )
+    ) as form
+    from (select history, 'infinity' union all select * from annals.earlier_histories(scope, node_id, history)) as histories (table_id, until),
+      annals.erasure_records(table_id),
+      lateral (
+        select null, key where key_hashes <> '{}'
+        union all
+        select name, jsonb_build_array(name) from jsonb_object_keys(value_hashes) as name
+      ) as hashed (matched, parts)
+    where committed_at < until
+    group by 2
+  ) as forms
+$$;
+
+create or replace function annals.text_in_zone(zone text, value anyelement) returns text
+language plpgsql stable set timezone = 'UTC' as $$
+begin
+  perform set_config('timezone', zone, true);
+  return value::text;
+end
+$$;
+
+-- `query` gives one text, and reads `cells` as $1.
+create or replace function annals.evaluated_in_zone(zone text, query text, cells text[]) returns text
+language plpgsql stable set timezone = 'UTC' as $$
+declare
+  result text;
+begin
+  perform set_config('timezone', zone, true);
+  execute query into result using cells;
+  return result;
+end
+$$;
+
+-- With a salt and a hash, a guess can be tested. So only the roles that write these tables may read them, whatever
+-- default privileges or a grant on the whole schema gave to others.
+create or replace function annals.keep_hashes_private() returns void
+language sql as $$
+  select annals.execute_all(array(
+    select format('revoke all on %s from %s cascade', class.oid::regclass,
+      case when grantee = 0 then 'public' else grantee::regrole::text end)
+    from pg_class as class, aclexplode(relacl)
+    where class.oid in (
+        select annals.relation_oid('annals', name)
+        from unnest(array['erasures', 'salvaged_erasures', 'sightings', 'token_erasures']) as name
+      )
+      and grantee <> relowner and pg_has_role(relowner, 'usage')
+    group by class.oid, grantee
+    having not bool_or(privilege_type = 'INSERT')
+  ))
 $$;

@@ -27,9 +27,10 @@ language sql stable parallel safe as $$
   ) as members (batch, key, value)
 $$;
 
--- A place's rules without their keys, so that many erasures of the same columns make one rule.
+-- A place's rules without their keys, so that many erasures of the same columns make one rule. It gives no hash, and
+-- serves the roles that may not read those.
 create or replace function annals.token_rules(history uuid, place_name text) returns jsonb
-language sql stable as $$
+language sql stable security definer set search_path = pg_catalog, pg_temp as $$
   select coalesce(jsonb_agg(distinct rule - 'keys' - 'fallback'), '[]')
   from annals.token_erasures, jsonb_array_elements(rules) as rule
   where (table_id, place) = (history, place_name)

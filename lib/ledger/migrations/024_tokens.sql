@@ -1,4 +1,3 @@
--- functions: d1bfad3b6e5b06c9
 -- breaking
 -- An earlier release would record the erased values again, and could not read an erasure's event among the approvals.
 

@@ -6,7 +6,7 @@ import { ignoresValues } from '../compare/fresh-rows.js';
 import { currentRows } from '../compare/joins.js';
 import { keyColumns, sameKey } from '../keys.js';
 import type { SnapshotRun } from '../snapshot-run.js';
-import { dropErasedKeys, dropInheritedKeys } from '../source/erased-keys.js';
+import { dropErasedKeys } from '../source/erased-keys.js';
 import { LOGGED } from './read-log.js';
 import { addSourceRows, statesOfKeys } from './states.js';
 
@@ -46,15 +46,13 @@ export function compareStates(snapshot: SnapshotRun): Step[] {
     select *
     from (select distinct on (${key}) * from ${STATES} order by ${key}, annals_turn desc) as last
     where annals_change is not null`;
-  const erasures = [...dropErasedKeys(snapshot, STATES), ...dropInheritedKeys(snapshot, STATES)];
   return [
     ...named(
       "find each key's state after each captured transaction",
       when(allOf([LOG_READ.isWhole, sql`exists (select from ${LOGGED})`]), [run(addSourceRows(snapshot))]),
       run(states),
     ),
-    // Their warnings come with the staged changes.
-    ...erasures.filter((step) => step.do === 'run'),
+    ...dropErasedKeys(snapshot, STATES),
     ...named('stage the last state of each key', when(sql`not ${LOG_READ.isWhole}`, [run(lastStates)])),
   ];
 }

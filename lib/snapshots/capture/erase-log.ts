@@ -5,8 +5,7 @@ import { isInQuery } from '../../history/columns.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import { eraseFromLog, LOGGED_QUERY, openLog, readLastCapturedQuery } from '../../ledger/captures.js';
 import { describe, describeRelationNow } from '../../ledger/describe.js';
-import { keyHash } from '../../ledger/erasures.js';
-import { erasedKeys } from '../../ledger/snapshots.js';
+import { erasedHashes, keyHash, saltOf } from '../../ledger/erased-keys.js';
 import { named, run, type Step } from '../../ledger/steps.js';
 import { fillHoles } from '../../ledger/stored-sql.js';
 import { secretsOf } from '../../project/secrets/secrets.js';
@@ -31,14 +30,13 @@ export async function eraseCapturedRows(table: TableRecord, context: NodeContext
   const typed = [...new Set(terms.flatMap((term) => term.columns))]
     .filter(isInQuery)
     .map((column) => sql`logged.${ident(column.name)}::${raw(column.type)}`);
-  const erased = erasedKeys(table.id);
   const hash = keyHash(
-    erased.salt,
+    saltOf(table.id),
     terms.map(({ comparable }) => comparable),
   );
   const ofOtherKeys = (rows: Sql, values: Sql): Sql => sql`
     select ${values} from ${rows} as logged
-    where (select ${hash} from (select ${join(typed)}) as typed) not in (${erased.hashes})`;
+    where (select ${hash} from (select ${join(typed)}) as typed) not in (${erasedHashes(table.id)})`;
 
   const trial = [sql`create temp view annals_query as ${query}`, sql`explain ${ofOtherKeys(QUERY, sql`true`)}`];
   const statements = await Promise.all(trial.map(({ text }) => secretsOf(project).revealStored(text)));

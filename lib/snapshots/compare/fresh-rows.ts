@@ -1,7 +1,6 @@
 /** The comparison by row age: only the keys of rows that were written since the last read are looked up. */
 import { anyOf, join, lines, nothing, type Sql, sql } from '../../database/sql.js';
 import { QUERY } from '../../engine/user-sql.js';
-import { erasedKeys } from '../../ledger/snapshots.js';
 import { FRESH_QUERY, liveKeysAtLastRead } from '../../ledger/source-reads.js';
 import { joinable, keyColumns, sameKey } from '../keys.js';
 import type { SnapshotRun } from '../snapshot-run.js';
@@ -78,10 +77,10 @@ function touchedRows(snapshot: SnapshotRun, needsAllRows: boolean): Sql[] {
  * deleted, and the keys need no comparing. Duplicates, and erased keys that the source still has, would spoil that count.
  */
 function goneKeys(snapshot: SnapshotRun): Sql {
-  const { table, rules, inheritsErasures } = snapshot;
+  const { table, rules, erasures } = snapshot;
   const arrived = sql`(select count(*) from compared where annals_change in ('new', 'revived'))`;
   const mayHaveLostKeys = anyOf([
-    inheritsErasures ? sql`true` : erasedKeys(table.identity.id).exist,
+    erasures.length > 0 && sql`true`,
     sql`exists (select from compared where annals_copies > 1 or num_nulls(${join(keyColumns(rules.key))}) > 0)`,
     sql`(select count(*) from ${QUERY}) is distinct from ${liveKeysAtLastRead(table.identity.id)} + ${arrived}`,
   ]);

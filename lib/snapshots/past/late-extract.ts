@@ -14,7 +14,7 @@ import { guardDuplicates, guardKeyless } from '../guards/keys.js';
 import { guardUndeclaredRenames } from '../guards/renames.js';
 import { keyColumns, keyText, sameKey } from '../keys.js';
 import { type SnapshotRun, snapshotRun } from '../snapshot-run.js';
-import { dropErasedKeys, dropInheritedKeys } from '../source/erased-keys.js';
+import { dropErasedKeys } from '../source/erased-keys.js';
 import { sourceRows } from '../source/rows.js';
 import { columnsRead, loadTimeline } from './observations.js';
 import { warnOfReaders } from './readers.js';
@@ -130,7 +130,6 @@ function stageExtract(snapshot: SnapshotRun, splice: Splice): Step[] {
       splice.comparison.hardDeletes === 'ignore' ? [] : run(addGone),
     ),
     ...dropErasedKeys(snapshot),
-    ...dropInheritedKeys(snapshot),
     ...guardKeyless(snapshot),
     ...guardDuplicates(snapshot),
     ...guardDeletions(snapshot, current),

@@ -14,6 +14,7 @@ import { shapeOn } from '../definition.js';
 import { isKeyless, keyColumns, selectKey } from '../keys.js';
 import { markerText } from '../marker.js';
 import { clockAs, scdIdOf } from '../meta-columns.js';
+import { dropErasedRows } from '../source/erased-keys.js';
 import { columnTerm, expressionTerm, type Term } from '../terms.js';
 import { adoptRows, endsInStrayMarker, isOpenEnded } from '../write/adoption.js';
 import { dropIndexes } from '../write/indexes.js';
@@ -40,7 +41,11 @@ export function repairSnapshot(node: SnapshotNode, context: NodeContext): Promis
       known ?? { columns: [...claim.columns], key: key.map(({ text }) => text), marker, config: {} },
     );
     const isOpen = sql`(${isOpenEnded(table, marker)} or ${endsInStrayMarker(table)})`;
-    const rows = [...mendRows(table, key, isOpen, context.run.clock), ...adoptRows(table, isOpen)];
+    const rows = [
+      ...dropErasedRows(table, description.erasures, timezone),
+      ...mendRows(table, key, isOpen, context.run.clock),
+      ...adoptRows(table, isOpen),
+    ];
     return [
       ...dropIndexes(table, description.target.indexes),
       ...takeBackStrayChanges(claim.table),

@@ -5,11 +5,15 @@ import { writeBatch } from '../../history/write-batch.js';
 import { named, run, type Step, when } from '../../ledger/steps.js';
 import { shapeOn } from '../definition.js';
 import type { SnapshotRun } from '../snapshot-run.js';
+import { dropErasedRows } from '../source/erased-keys.js';
 
 /** What dbt wrote, before or between our runs, becomes a batch of its own, in the shape that it was found in. */
-export function adoptionSteps({ table, claim }: SnapshotRun): Step[] {
+export function adoptionSteps({ table, claim, erasures, timezone }: SnapshotRun): Step[] {
   const found = new HistoryTable(claim.table, shapeOn(claim.columns, claim.last ?? table.shape));
-  const rows = adoptRows(found, isOpenEnded(found, table.shape.marker));
+  const rows = [
+    ...dropErasedRows(found, erasures, timezone),
+    ...adoptRows(found, isOpenEnded(found, table.shape.marker)),
+  ];
   return writeBatch(found, { kind: 'adopted', found: claim.operations, rows });
 }
 

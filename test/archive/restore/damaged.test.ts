@@ -64,13 +64,12 @@ describe('restore from a damaged archive', () => {
     const project = await peopleProject();
     await project.build('update app.people set visits = 9');
     await project.annals('erase', 'people_snapshot', 'bob@example.org', '--reason', 'asked', '--yes');
-    await project.sql(`${LOSE_DATABASE}; delete from app.people where city = 'Oslo'`);
+    await project.sql(LOSE_DATABASE);
     rmSync(archiveFiles(project, /entries/)[2]);
     const files = archiveFiles(project);
 
     expect((await project.annals('restore', '--accept-loss')).warnings).toEqual([
       expect.stringContaining('people_snapshot is without the rows of batches 3 to 4'),
-      expect.stringContaining('Batch 4 of people_snapshot was an erasure'),
       expect.stringContaining('--new-archive'),
     ]);
     expect((await project.sql('select city from analytics.people_snapshot order by 1')).flat()).toEqual([
@@ -86,6 +85,10 @@ describe('restore from a damaged archive', () => {
     expect(archiveFiles(project)).toEqual(files);
     expect((await project.cli('restore', '--new-archive', '--archive', 'second')).output).toContain('opened 3 rows');
     expect((await project.annals('verify', '--archive', 'second')).problems).toEqual([]);
+    await project.sql(LOSE_DATABASE);
+    await project.annals('restore', '--archive', 'second');
+    await project.annals('build', '--archive', 'second');
+    expect(await project.sql(`select count(*) from analytics.people_snapshot where city = 'Oslo'`)).toEqual([['0']]);
   });
 
   it('goes on without an entry of the journal when told to, and keeps no approval that follows a lost one', async () => {

@@ -140,8 +140,7 @@ select
   end as annals_change
 from (
   select * from current_rows
-  where (exists (select from annals.erasures where table_id = 'ID'::uuid)
-      or exists (select from compared where annals_copies > 1 or num_nulls(annals_key_1, annals_key_2) > 0)
+  where (exists (select from compared where annals_copies > 1 or num_nulls(annals_key_1, annals_key_2) > 0)
       or (select count(*) from pg_temp.annals_query) is distinct from (select live_keys from annals.source_reads where table_id = 'ID'::uuid) + (select count(*) from compared where annals_change in ('new', 'revived')))
     and not annals_deleted
     and not exists (select from all_rows where (array[all_rows.annals_key_1], array[all_rows.annals_key_2]) = (array[current_rows.annals_key_1], array[current_rows.annals_key_2]))
@@ -199,14 +198,6 @@ from (
 ) as repeated
 where (array[change.annals_key_1], array[change.annals_key_2]) = (array[repeated.annals_key_1], array[repeated.annals_key_2]);
 analyze pg_temp.annals_changes (annals_change);
-
--- leave out the keys that were erased
--- if exists (select from annals.erasures where table_id = 'ID'::uuid)
-delete from pg_temp.annals_changes
-where annals_change in ('new', 'revived')
-  and annals.salted((select salt from annals.erasures where table_id = 'ID'::uuid limit 1), array_to_json(array[annals_key_1::text collate "default", annals_key_2::text collate "default"])::text)
-    in (select unnest(key_hashes) from annals.erasures where table_id = 'ID'::uuid);
--- end if
 
 -- check that every row has a key
 -- stop with null_key if this finds anything:

@@ -151,14 +151,6 @@ where annals_change is not null;
 -- count the changes
 analyze pg_temp.annals_changes (annals_change);
 
--- leave out the keys that were erased
--- if exists (select from annals.erasures where table_id = 'ID'::uuid)
-delete from pg_temp.annals_changes
-where annals_change in ('new', 'revived')
-  and annals.salted((select salt from annals.erasures where table_id = 'ID'::uuid limit 1), array_to_json(array[annals_key_1::text collate "default"])::text)
-    in (select unnest(key_hashes) from annals.erasures where table_id = 'ID'::uuid);
--- end if
-
 -- check that every row has a key
 -- stop with null_key if this finds anything:
 select left(row("id", "status", "amount", "updated_at")::text, 120) as item

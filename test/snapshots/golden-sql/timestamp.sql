@@ -130,8 +130,7 @@ select
   end as annals_change
 from (
   select * from current_rows
-  where (exists (select from annals.erasures where table_id = 'ID'::uuid)
-      or exists (select from compared where annals_copies > 1 or num_nulls(annals_key_1) > 0)
+  where (exists (select from compared where annals_copies > 1 or num_nulls(annals_key_1) > 0)
       or (select count(*) from pg_temp.annals_query) is distinct from (select live_keys from annals.source_reads where table_id = 'ID'::uuid) + (select count(*) from compared where annals_change in ('new', 'revived')))
     and not annals_deleted
     and not exists (select from all_rows where all_rows.annals_key_1 = current_rows.annals_key_1)
@@ -175,14 +174,6 @@ where annals_change is not null;
 
 -- count the changes
 analyze pg_temp.annals_changes (annals_change);
-
--- leave out the keys that were erased
--- if exists (select from annals.erasures where table_id = 'ID'::uuid)
-delete from pg_temp.annals_changes
-where annals_change in ('new', 'revived')
-  and annals.salted((select salt from annals.erasures where table_id = 'ID'::uuid limit 1), array_to_json(array[annals_key_1::text collate "default"])::text)
-    in (select unnest(key_hashes) from annals.erasures where table_id = 'ID'::uuid);
--- end if
 
 -- warn of changes that left updated_at alone
 -- if exists (select from pg_temp.annals_changes where annals_change = 'touched')
