@@ -70,8 +70,9 @@ function keyColumnsIn(erased: ErasedKeys, { columns, renamed = {} }: RowForm): K
 
 function isErased(erased: ErasedKeys, columns: readonly KeyColumn[], timezone: string): Sql {
   const zones = otherZones(erased, columns, timezone);
+  const otherZone = erased.timezone === timezone ? undefined : (erased.timezone ?? undefined);
   const candidates = columns.map(({ earlier, now, value }, index) => {
-    const values = earlierValues(value, earlier, now, { now: timezone, earlier: erased.timezone ?? timezone });
+    const values = earlierValues(value, earlier, now, otherZone);
     const [name, wasNull] = [ident(earlier.name), raw(`annals_was_null_${index}`)];
     const rows = values.map((one) => sql`(${one}, ${value} is null)`);
     return {

@@ -7,6 +7,7 @@ import { writeBatch } from '../history/write-batch.js';
 import type { TableRecord } from '../ledger/batches.js';
 import { insertErasure } from '../ledger/erasures.js';
 import { named, refuseIf } from '../ledger/steps.js';
+import { dropAbandonedUploads } from '../ledger/uploads.js';
 import { eraseCapturedRows } from '../snapshots/capture/erase-log.js';
 import type { VersionsToErase } from './find-versions.js';
 
@@ -32,6 +33,7 @@ export function deleteVersions(
       rows: [
         ...erasureSteps(context.scope.id, table, versions),
         ...named('record the hashes of the keys', insertErasure(record, versions)),
+        ...named('drop the uploads of failed backfills', dropAbandonedUploads()),
       ],
     }),
   ];

@@ -29,6 +29,10 @@ export function isNumber(type: string): boolean {
   return INTEGER_DIGITS.has(type) || FLOATS.includes(type) || family(type) === 'numeric';
 }
 
+export function isWhole(type: string): boolean {
+  return INTEGER_DIGITS.has(type);
+}
+
 export function isText(type: string): boolean {
   return ['text', 'character varying', 'character'].includes(family(type));
 }

@@ -1,10 +1,9 @@
 /** A hash is of a value's text, which a retype changes. These are the ways back from a value to the text that it had. */
 import { raw, type Sql, sql } from '../database/sql.js';
 import type { HashedColumn } from '../ledger/erased-keys.js';
-import { FLOATS, family, isNumber, isText } from './column-types.js';
+import { FLOATS, family, isNumber, isText, isWhole } from './column-types.js';
 import { hasZone, isMoment, isUsersType } from './conversions.js';
 
-const WHOLE = ['smallint', 'integer', 'bigint'];
 const MOST_DIGITS = 20;
 const MOST_DECIMALS = 10;
 
@@ -12,11 +11,6 @@ const MOST_DECIMALS = 10;
 export interface ColumnTypes {
   readonly type: string;
   readonly queryType: string;
-}
-
-export interface Zones {
-  readonly now: string;
-  readonly earlier: string;
 }
 
 /** The type in which `earlierValues` gives them. A user's type may have been dropped since. */
@@ -27,13 +21,15 @@ export function earlierType(earlier: HashedColumn, now: ColumnTypes): string {
 
 /**
  * What a value may have been before its column was retyped. One that it cannot have been, as 1.5 cannot have been an
- * integer, is NULL: rounding would make it someone else's key.
+ * integer, is NULL: rounding would make it someone else's key. `otherZone` is the project's zone then, if it has
+ * changed since.
  */
-export function earlierValues(value: Sql, earlier: HashedColumn, now: ColumnTypes, zones: Zones): Sql[] {
+export function earlierValues(value: Sql, earlier: HashedColumn, now: ColumnTypes, otherZone?: string): Sql[] {
   const type = earlierType(earlier, now);
-  const isReadInOtherZone = hasZone(now.type) && !hasZone(now.queryType) && zones.now !== zones.earlier;
-  if (hasZone(type) && isReadInOtherZone)
-    return [value, sql`(${value} at time zone ${zones.now} at time zone ${zones.earlier})`];
+  // A source that gives times without a zone had them read in the other one.
+  if (otherZone !== undefined && hasZone(type) && hasZone(now.type) && !hasZone(now.queryType)) {
+    return [value, sql`(${value}::timestamp at time zone ${otherZone})`];
+  }
   if (earlier.type === now.type && earlier.queryType === now.queryType) return [value];
 
   const text = sql`(${value}::text collate "default")`;
@@ -41,8 +37,8 @@ export function earlierValues(value: Sql, earlier: HashedColumn, now: ColumnType
   if (isNumber(type)) return numbersOf(text, earlier.type, now.queryType);
   if (!isMoment(type) || hasZone(type)) return [readAs(text, type)];
 
-  const zone = hasZone(now.queryType) ? (earlier.zonedIn ?? zones.now) : zones.now;
-  const local = hasZone(now.type) ? sql`(${value} at time zone ${zone})` : readAs(text, 'timestamp');
+  const zone = hasZone(now.type) && hasZone(now.queryType) ? earlier.zonedIn : null;
+  const local = zone === null ? readAs(text, 'timestamp') : sql`(${value} at time zone ${zone})`;
   return [type === 'date' ? sql`case when ${local} = ${local}::date then ${local}::date end` : local];
 }
 
@@ -60,10 +56,10 @@ function numbersOf(text: Sql, type: string, queryType: string): Sql[] {
   if (FLOATS.includes(type)) return [readAs(text, type)];
   const number = readAs(text, 'numeric');
   // As text, 007 is another key than 7.
-  if (WHOLE.includes(type) && isText(queryType)) {
+  if (isWhole(type) && isText(queryType)) {
     return [sql`case when ${readAs(text, type)}::text = ${text} then ${readAs(text, type)} end`];
   }
-  if (WHOLE.includes(type)) return [readAs(sql`trim_scale(${number})::text`, type)];
+  if (isWhole(type)) return [readAs(sql`trim_scale(${number})::text`, type)];
   const scales = type === 'numeric' ? upTo(MOST_DECIMALS) : [Number(/,(-?\d+)\)/.exec(type)?.[1] ?? 0)];
   const rounded = scales.map((scale) => sql`round(${number}, ${scale})`);
   return [number, ...rounded.map((one) => sql`case when ${one} = ${number} then ${one} end`)];

@@ -4,8 +4,9 @@ import { anyOf, ident, join, lines, raw, type Sql, sql } from '../database/sql.j
 import type { HistoryColumn } from '../ledger/batches.js';
 import { named, run, type Step } from '../ledger/steps.js';
 import { isTiedBy, type TokenPlace, type TokenRule, tokenBy } from '../ledger/tokens.js';
-import { family } from './column-types.js';
+import { family, isNumber, isWhole } from './column-types.js';
 import { hasZone, isMoment } from './conversions.js';
+import { earlierType, earlierValues } from './earlier-spellings.js';
 
 export type TokenColumn = Pick<HistoryColumn, 'id' | 'name' | 'type'>;
 
@@ -52,13 +53,40 @@ export function tokenCells(
     const cases = tied
       .toSorted((one, other) => Number(other.reach === 'own') - Number(one.reach === 'own'))
       .map((rule) => {
-        const isTied = isTiedBy(erased, rule, tieOf(rule).map(textOf));
+        const isTied = anyOf(spellingsOfTie(rule, tieOf(rule), cellOf).map((parts) => isTiedBy(erased, rule, parts)));
         return sql`when ${isTied} then ${replacedBy({ ...rule, within: isWithin })}`;
       });
     const otherwise = untied ? replacedBy({ ...untied, reach: 'any', within: isWithin }) : cell;
     const value = cases.length > 0 ? sql`case ${lines(cases)} else ${otherwise} end` : otherwise;
     return { column, value, isChanged: sql`(${value})::text collate "C" is distinct from ${cell}::text` };
   });
+}
+
+/** The texts that the columns of a tie may have had at the erasure, in each combination. */
+function spellingsOfTie(
+  { tiedAs = [] }: TokenRule,
+  tie: readonly TokenColumn[],
+  cellOf: (column: TokenColumn) => Sql,
+): Sql[][] {
+  const spellingsOf = (column: TokenColumn, index: number): Sql[] => {
+    const earlier = tiedAs.length === tie.length ? tiedAs[index] : undefined;
+    const isSpeltAlike =
+      !earlier || earlier.type === column.type || [earlier, column].every(({ type }) => isWhole(type));
+    if (isSpeltAlike) return [spelt(cellOf(column), column.type)];
+    const now = { type: column.type, queryType: column.type };
+    // `spelt` takes no notice of a number's scale.
+    const values = earlierValues(cellOf(column), earlier, now).slice(0, isNumber(earlier.type) ? 1 : undefined);
+    // A value that it cannot have been must not pass for NULL.
+    return values.map(
+      (value) =>
+        sql`coalesce(${spelt(value, earlierType(earlier, now))}, case when ${cellOf(column)} is not null then chr(30) end)`,
+    );
+  };
+  return tie.reduce<Sql[][]>(
+    (combinations, column, index) =>
+      combinations.flatMap((parts) => spellingsOf(column, index).map((text) => [...parts, text])),
+    [[]],
+  );
 }
 
 export function anyChanged(cells: readonly TokenCell[]): Sql {

@@ -5,8 +5,9 @@ import { json, type Relation, type Sql, sql } from '../database/sql.js';
 import { tableRecordSchema } from './batches.js';
 import { captureFactsSchema } from './captures.js';
 import { erasedKeysSchema } from './erased-keys.js';
+import { earlierTokensSchema } from './inherited-tokens.js';
 import { queryJson } from './json-queries.js';
-import { tokenRuleSchema } from './tokens.js';
+import { tiedRuleSchema } from './tokens.js';
 
 const columnsSchema = z.array(
   z.object({
@@ -31,7 +32,7 @@ const targetSchema = z.object({
   /** The ids of a snapshot's columns that some current row has not been given yet. */
   unreadColumns: z.array(z.number()),
   /** Which cells of the history get tokens for erased values. */
-  tokenRules: z.array(tokenRuleSchema),
+  tokenRules: z.array(tiedRuleSchema),
   /** What the node's last run noted as `memo`. */
   memo: z.unknown(),
   /** The history table that the ledger knows at this name, of any scope. */
@@ -61,6 +62,8 @@ const descriptionSchema = z.object({
   hasPlaceholder: z.boolean(),
   /** What was erased from a snapshot's history, and from those that it had before. */
   erasures: z.array(erasedKeysSchema),
+  /** Of a snapshot that has no history yet. */
+  earlierTokens: z.array(earlierTokensSchema),
   /** PostgreSQL can prove that the request's `key` does not repeat in the query. */
   unique: z.boolean(),
   /** A value of that key that halves the target, if that is large and the query can be read in the key's order. */

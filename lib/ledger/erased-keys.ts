@@ -4,7 +4,7 @@ import type { Database } from '../database/database.js';
 import { join, json, type Sql, sql } from '../database/sql.js';
 import { queryJson } from './json-queries.js';
 
-const hashedColumnSchema = z.object({
+export const hashedColumnSchema = z.object({
   id: z.number(),
   name: z.string(),
   type: z.string(),

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { join, json, type Sql, sql } from '../database/sql.js';
 import { thisBatch } from './batches.js';
+import { hashedColumnSchema } from './erased-keys.js';
 
 /** Which cells of a column get tokens. */
 export const tokenRuleSchema = z.object({
@@ -21,7 +22,10 @@ export const tokenRuleSchema = z.object({
   derives: z.boolean(),
 });
 
-export type TokenRule = z.infer<typeof tokenRuleSchema>;
+/** `tiedAs` has the columns of the tie as they were at the erasure. */
+export const tiedRuleSchema = tokenRuleSchema.extend({ tiedAs: z.array(hashedColumnSchema).optional() });
+
+export type TokenRule = z.infer<typeof tiedRuleSchema>;
 
 export interface RecordedRule extends TokenRule {
   /** The hashes of what the columns of `tie` hold in the tied rows. */

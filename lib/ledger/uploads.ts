@@ -85,6 +85,13 @@ export function dropUnusedUpload({ hash }: Upload): Step {
     where hash = ${hash} and not exists (select from annals.entries where upload = ${hash})`);
 }
 
+/** Drops all such uploads, as those of failed backfills. A node that was about to read one sends it again. */
+export function dropAbandonedUploads(): Step {
+  return run(sql`
+    delete from annals.uploads
+    where hash not in (select upload from annals.entries where upload is not null union all select hash from annals.kept_uploads)`);
+}
+
 /** A chunk ends before the first row that would overfill it. An upload's hash depends on that. */
 function* chunksOf(rows: readonly Row[], longestRowBytes: number): Generator<string> {
   let pending: string[] = [];

@@ -10,7 +10,7 @@ import { widened } from '../history/conversions.js';
 import { baseAmong, configurationChanges, evolve, firstColumns } from '../history/evolution.js';
 import { HistoryTable, openedBy } from '../history/history-table.js';
 import { createHistoryTable } from '../history/operations.js';
-import { tokenCells, tokenSteps } from '../history/tokens.js';
+import { type TokenRules, tokenCells, tokenSteps } from '../history/tokens.js';
 import { writeBatch } from '../history/write-batch.js';
 import type { Shape } from '../ledger/batches.js';
 import type { Target } from '../ledger/describe.js';
@@ -63,11 +63,12 @@ export function extendHistory(
   // As in dbt, the first build takes the query's rows as they are.
   const writer: ModelNode = claim.exists ? node : { ...node, incremental: { ...node.incremental, strategy: 'append' } };
 
+  const tokens = { tableId: claim.table.id, rules: target.tokenRules };
   const steps = [
     ...stageIncoming(values),
-    ...tokenSteps(INCOMING, tokenCells({ tableId: claim.table.id, rules: target.tokenRules }, table.queryColumns)),
+    ...tokenSteps(INCOMING, tokenCells(tokens, table.queryColumns)),
     ...(claim.exists
-      ? adopt(new HistoryTable(claim.table, found), claim)
+      ? adopt(new HistoryTable(claim.table, found), tokens, claim)
       : named('create the table', createHistoryTable(claim.table, shape.columns, incoming))),
     ...writeBatch(table, {
       kind: 'run',
@@ -93,7 +94,7 @@ export function extendHistory(
   const guardHooks: Planned['guardHooks'] = (hooks, moment) => [
     ...named('keep the rows that hooks replace', run(sql`select annals.keep_replaced_rows(${table.name.text})`)),
     ...hooks,
-    ...(moment === 'after' ? adopt(table) : []),
+    ...(moment === 'after' ? adopt(table, tokens) : []),
   ];
   return { writesHistory: true, steps, guardHooks };
 }
@@ -113,13 +114,14 @@ function addConstraints(node: ModelNode, { name, queryColumns }: HistoryTable): 
 }
 
 /** What dbt or a hook wrote becomes a batch, with the rows that `annals.keep_replaced_rows` kept for it. */
-function adopt(table: HistoryTable, claim?: Claim): Step[] {
+function adopt(table: HistoryTable, tokens: TokenRules, claim?: Claim): Step[] {
   const { name } = table;
   const hasTrigger = sql`exists (select from pg_trigger where (tgrelid, tgname) = (${name.text}::regclass, ${TRIGGER}))`;
   const rows = named(
     'adopt what others wrote',
     when(hasTrigger, [run(sql`drop trigger ${ident(TRIGGER)} on ${name}`)]),
     claim?.steps ?? [],
+    tokenSteps(name, tokenCells(tokens, table.dataColumns), sql`${openedBy} is null`),
     run(supersededByThisBatch(table.identity), { batchCounts: ['superseded'] }),
     run(sql`update ${name} set ${openedBy} = ${table.batch} where ${openedBy} is null`, { batchCounts: ['opened'] }),
   );

@@ -5,6 +5,7 @@ import { hasErasedKey } from '../engine/erased-keys.js';
 import { columnsIn, findColumn, isColumnName, requireColumn, withoutAlias } from '../engine/expressions.js';
 import { widerType } from '../history/column-types.js';
 import { widened } from '../history/conversions.js';
+import { asTokenColumns, withTokens } from '../history/tokens.js';
 import { isOwnColumn } from '../ledger/batches.js';
 import type { Target } from '../ledger/describe.js';
 import type { ErasedKeys } from '../ledger/erased-keys.js';
@@ -108,13 +109,15 @@ export function nextSnapshotRows(
   });
   const storedRows = inNextTypes(stored, target.kind ? sql`from ${qualified(node.relation)}` : sql`where false`);
   const time = updatedAt === undefined ? clock : sql`${term(updatedAt)}::${raw(typeOf(meta.validFrom))}`;
+  const sourceRows = inNextTypes(incoming, sql`from ${qualified(source.relation)}`);
+  const tokens = { tableId: target.history?.id ?? '', rules: target.tokenRules };
   const matches = sameKey(keyOf('old'), keyOf('new'));
   return sql`
     with stored as not materialized ${storedRows},
     current_rows as not materialized (${withTerms} from stored where ${isCurrent}),
     source_rows as not materialized (
       ${withTerms}, ${time} as annals_time
-      from ${inNextTypes(incoming, sql`from ${qualified(source.relation)}`)} as source
+      from ${withTokens(tokens, asTokenColumns(columns, target.history?.last.columns ?? []), sourceRows)} as source
     )
     select * from stored where ${isCurrent} is not true
     union all

@@ -58,6 +58,7 @@ export function planSnapshot(
   return [
     ...named('set the memory and the planner for this transaction', run(TUNING)),
     ...source.before,
+    ...snapshot.tokens.inheriting,
     ...takeFromCut(snapshot, query, moment),
     ...(claim.exists
       ? [...claim.steps, ...indexes.drop, ...adoptionSteps(snapshot), ...redateClocksAhead(snapshot)]

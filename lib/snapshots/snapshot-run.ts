@@ -1,12 +1,12 @@
 import type { NodeContext } from '../engine/context.js';
 import { type Claim, claimTable } from '../history/claim.js';
-import type { TokenRules } from '../history/tokens.js';
 import type { Description, Target } from '../ledger/describe.js';
 import type { SnapshotNode } from '../project/manifest.js';
 import { type CaptureLog, captureLogOf } from './capture/capture-log.js';
 import { type ChangeRules, changeRules } from './compare/rules.js';
 import { type Definition, define } from './definition.js';
 import { rolesOf } from './meta-columns.js';
+import { type SnapshotTokens, tokensOf } from './source/erased-values.js';
 import { planSource, type SourcePlan } from './source/source.js';
 import { type IndexPlan, planIndexes } from './write/indexes.js';
 
@@ -21,7 +21,7 @@ export interface SnapshotRun extends Definition {
   /** The log of a trigger on the source, if this run reads one. */
   readonly capture: CaptureLog | undefined;
   /** Which cells get tokens for erased values. */
-  readonly tokens: TokenRules;
+  readonly tokens: SnapshotTokens;
   readonly erasures: Description['erasures'];
   readonly scopeId: string;
   readonly runId: string;
@@ -44,7 +44,7 @@ export function snapshotRun(node: SnapshotNode, context: NodeContext, descriptio
     indexes: planIndexes(definition, rules, description.target.indexes, claim),
     rowAge: description.rowAge,
     capture: captureLogOf(definition, rules, description),
-    tokens: { tableId: claim.table.id, rules: description.target.tokenRules },
+    tokens: tokensOf(definition, claim, description),
     erasures: description.erasures,
     scopeId: context.scope.id,
     runId,

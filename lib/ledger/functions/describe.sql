@@ -164,6 +164,8 @@ begin
       'erasures', case when request->>'node' ~ '^(snapshot|tracked)[.]' then annals.erased_keys(
         (request->>'scope')::uuid, request->>'node', coalesce(state#>>'{history,id}', state#>>'{moved,id}')::uuid
       ) else '[]' end,
+      'earlierTokens', case when request->>'node' ~ '^(snapshot|tracked)[.]' and state->>'history' is null
+        then annals.earlier_tokens((request->>'scope')::uuid, request->>'node') else '[]' end,
       'unique', coalesce(annals.proves_unique(request->'key'), false),
       'middleKey', annals.middle_key(request->>'schema', request->>'name', request->'key'),
       'rowAge', case when request->'rowAge' = 'true' then annals.row_age_facts((state#>>'{history,id}')::uuid) end,

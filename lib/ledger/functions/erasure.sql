@@ -45,6 +45,22 @@ language sql stable as $$
   where earlier.table_id is distinct from history
 $$;
 
+-- A column as it was when a batch hashed its values, with the zone in which they were read if it has gained one since.
+create or replace function annals.hashed_column(history uuid, batch integer, listed jsonb, config jsonb) returns jsonb
+language sql stable as $$
+  select listed || jsonb_build_object(
+    'queryType', coalesce(config#>array['queryTypes', listed->>'id'], listed->'type'),
+    'zonedIn', (
+      select operation->>'timezone'
+      from annals.batches, jsonb_array_elements(operations) as operation
+      where table_id = history and number > batch and operations <> '[]'
+        and operation @> jsonb_build_object('op', 'retype', 'column', listed->'id') and operation->>'to' like '% with time zone'
+      order by number
+      limit 1
+    )
+  )
+$$;
+
 -- What a node's runs pass over, without the hashes. Erasures that hashed the same thing in the same way are one item.
 create or replace function annals.erased_keys(scope uuid, node_id text, history uuid) returns jsonb
 language sql stable as $$
@@ -58,18 +74,7 @@ language sql stable as $$
       'matched', matched,
       'key', parts,
       'columns', array(
-        select jsonb_build_object(
-          'id', id, 'name', name, 'type', type,
-          'queryType', coalesce(config#>>array['queryTypes', id::text], type),
-          'zonedIn', (
-            select operation->>'timezone'
-            from annals.batches as later, jsonb_array_elements(operations) as operation
-            where later.table_id = histories.table_id and later.number > batch and operations <> '[]'
-              and operation @> jsonb_build_object('op', 'retype', 'column', id) and operation->>'to' like '% with time zone'
-            order by later.number
-            limit 1
-          )
-        )
+        select annals.hashed_column(table_id, batch, to_jsonb(listed), config)
         from jsonb_to_recordset(columns) as listed (id integer, name text, type text)
         where exists (select from jsonb_array_elements_text(parts) as part where strpos(lower(part), lower(replace(name, '"', '""'))) > 0)
       )

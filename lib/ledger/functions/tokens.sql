@@ -31,7 +31,12 @@ $$;
 -- serves the roles that may not read those.
 create or replace function annals.token_rules(history uuid, place_name text) returns jsonb
 language sql stable security definer set search_path = pg_catalog, pg_temp as $$
-  select coalesce(jsonb_agg(distinct rule - 'keys' - 'fallback'), '[]')
+  select coalesce(jsonb_agg(distinct (rule - 'keys' - 'fallback') || jsonb_build_object('tiedAs', array(
+    select annals.hashed_column(history, batch, listed - 'fed', config)
+    from jsonb_array_elements(rule->'tie') as id
+    join annals.batches as erased on (erased.table_id, number, place) = (history, batch, '')
+    join jsonb_array_elements(columns) as listed on listed->'id' = id
+  ))), '[]')
   from annals.token_erasures, jsonb_array_elements(rules) as rule
   where (table_id, place) = (history, place_name)
 $$;

@@ -1,4 +1,4 @@
--- functions: 21ec629136d3ae36
+-- functions: 394207488ab3291a
 -- breaking
 -- An earlier release would store erased keys again, where only these columns and this table recognise them.
 alter table annals.erasures

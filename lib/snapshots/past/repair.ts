@@ -15,6 +15,7 @@ import { isKeyless, keyColumns, selectKey } from '../keys.js';
 import { markerText } from '../marker.js';
 import { clockAs, scdIdOf } from '../meta-columns.js';
 import { dropErasedRows } from '../source/erased-keys.js';
+import { replaceErasedValues } from '../source/erased-values.js';
 import { columnTerm, expressionTerm, type Term } from '../terms.js';
 import { adoptRows, endsInStrayMarker, isOpenEnded } from '../write/adoption.js';
 import { dropIndexes } from '../write/indexes.js';
@@ -43,6 +44,7 @@ export function repairSnapshot(node: SnapshotNode, context: NodeContext): Promis
     const isOpen = sql`(${isOpenEnded(table, marker)} or ${endsInStrayMarker(table)})`;
     const rows = [
       ...dropErasedRows(table, description.erasures, timezone),
+      ...replaceErasedValues(table, { tableId: claim.table.id, rules: description.target.tokenRules }),
       ...mendRows(table, key, isOpen, context.run.clock),
       ...adoptRows(table, isOpen),
     ];

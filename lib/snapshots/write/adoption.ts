@@ -6,12 +6,14 @@ import { named, run, type Step, when } from '../../ledger/steps.js';
 import { shapeOn } from '../definition.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 import { dropErasedRows } from '../source/erased-keys.js';
+import { replaceErasedValues } from '../source/erased-values.js';
 
 /** What dbt wrote, before or between our runs, becomes a batch of its own, in the shape that it was found in. */
-export function adoptionSteps({ table, claim, erasures, timezone }: SnapshotRun): Step[] {
+export function adoptionSteps({ table, claim, erasures, tokens, timezone }: SnapshotRun): Step[] {
   const found = new HistoryTable(claim.table, shapeOn(claim.columns, claim.last ?? table.shape));
   const rows = [
     ...dropErasedRows(found, erasures, timezone),
+    ...replaceErasedValues(found, tokens),
     ...adoptRows(found, isOpenEnded(found, table.shape.marker)),
   ];
   return writeBatch(found, { kind: 'adopted', found: claim.operations, rows });
