@@ -70,6 +70,7 @@ export type ErrorCode =
   | 'erase_failed'
   | 'erased_keys_unknown'
   | 'erasure_unfinished'
+  | 'found_elsewhere'
   | 'events_not_sent'
   | 'events_refused'
   | 'extracts_of_one_date'

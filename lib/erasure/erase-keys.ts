@@ -28,6 +28,8 @@ import { runTask } from '../run/run-task.js';
 import { NO_ARCHIVE } from '../stores/objects/no-archive.js';
 import { deleteVersions } from './delete-versions.js';
 import { findVersions } from './find-versions.js';
+import { refuseOtherHistory } from './other-history.js';
+import { findPerson } from './search/find-person.js';
 
 interface EraseRequest {
   readonly snapshot: string;
@@ -35,6 +37,8 @@ interface EraseRequest {
   readonly values: readonly string[];
   /** Of a tracked input: `values` are not keys, but values of this column. */
   readonly match?: string | undefined;
+  /** Goes ahead although other history has the key's values. */
+  readonly onlyHere?: boolean | undefined;
   /** Kept for ever, so it must not name the person. */
   readonly reason: string;
   readonly by?: string | undefined;
@@ -72,6 +76,8 @@ export async function eraseKeys(project: Project, stores: Stores, request: Erase
     values.slice(index * parts, (index + 1) * parts),
   );
   const versions = await findVersions(session, table, keys, request.match);
+  if (versions.keys > 0 && !request.onlyHere)
+    refuseOtherHistory(await findPerson(session, table, keys, { match: request.match }));
 
   let entries = await archivedEntries(session, scopeArchive, table.id, table.last.number, 'Nothing was changed.');
   await refuseLocked(scopeArchive, entries, versions);

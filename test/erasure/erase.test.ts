@@ -157,7 +157,9 @@ describe('erase', () => {
     await project.build();
     await project.sql(`insert into app.sales values (4, 'feb', 'gin', 5)`);
     await project.build();
-    expect(await project.annals('erase', 'sales_snapshot', '4', '--reason', 'asked', '--yes')).toMatchObject({
+    expect(
+      await project.annals('erase', 'sales_snapshot', '4', '--only-here', '--reason', 'asked', '--yes'),
+    ).toMatchObject({
       unreplayable: [{ report: 'sales', period: 'feb', version: 2 }],
       remains: [
         { name: 'sales', kind: 'report' },

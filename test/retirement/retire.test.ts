@@ -77,7 +77,7 @@ it('is the way on after a table was dropped on purpose, or when a model needs it
   await isVerified();
   expect((await cli('restore')).output).toContain('lacks nothing');
   await annals('restore', '--select', retiredAs);
-  const { remains } = await annals('erase', 't_snapshot', '1', '--reason', 'request', '--yes');
+  const { remains } = await annals('erase', 't_snapshot', '1', '--only-here', '--reason', 'request', '--yes');
   expect(remains).toContainEqual({ name: retiredAs, kind: 'retired' });
   await annals('erase', retiredAs, '1', '--reason', 'request', '--yes');
   await isVerified();

@@ -27,7 +27,7 @@ it('works in a database that publishes all its tables', async () => {
   await sql('alter table app.items alter amount type bigint; update app.items set amount = 6');
   await annals('build');
   await annals('undo', 'items_snapshot');
-  await annals('erase', 'items_snapshot', '2', '--by', 'ada', '--reason', 'asked', '--yes');
+  await annals('erase', 'items_snapshot', '2', '--only-here', '--by', 'ada', '--reason', 'asked', '--yes');
   await sql('drop schema annals, analytics, analytics_history cascade');
   await annals('restore');
   await annals('build');
@@ -48,7 +48,7 @@ it('keeps, reads and restores a table of 900 columns', async () => {
   write(FILES);
   await sql('update app.items set c898 = 0 where id = 1; alter table app.items add note text default 1');
   await annals('build', '--at', '2020-01-02');
-  await annals('erase', 'items_snapshot', '2', '--by', 'ada', '--reason', 'asked', '--yes');
+  await annals('erase', 'items_snapshot', '2', '--only-here', '--by', 'ada', '--reason', 'asked', '--yes');
   await sql('drop schema annals, analytics, analytics_history cascade');
   await annals('restore');
   await annals('verify');

@@ -27,15 +27,17 @@ export const eraseCommand: CommandSpec = command({
     new Option('--reason <text>', 'why; it is kept for ever, so do not name the person').makeOptionMandatory(),
     new Option('--by <name>', 'who (default: your user name)'),
     new Option('--match <column>', 'in a tracked input, erase each row that ever had one of the values in this column'),
+    new Option('--only-here', 'delete the key from this snapshot, even if other history has its values'),
     new Option('-y, --yes', 'do not ask first'),
   ],
   options: z.object({
     reason: z.string().trim().min(1, 'must not be empty').max(2000),
     by: z.string().trim().min(1, 'must not be empty').max(200).optional(),
     match: z.string().optional(),
+    onlyHere: z.boolean().default(false),
     yes: z.boolean().default(false),
   }),
-  async run(invocation, [snapshot = '', ...values], { reason, by, match, yes }) {
+  async run(invocation, [snapshot = '', ...values], { reason, by, match, onlyHere, yes }) {
     const { terminal, paint } = invocation;
     const confirm = async (plan: ErasePlan): Promise<boolean> => {
       if (yes) return true;
@@ -43,7 +45,7 @@ export const eraseCommand: CommandSpec = command({
       if (!terminal.ask) throw new UsageError('confirmation_needed', `${question}\nAdd --yes to go ahead.`);
       return /^y(es)?$/i.test((await terminal.ask(`${printable(question)}\nErase? [y/N] `)).trim());
     };
-    const request = { snapshot, values, match, reason, by, at: await invocation.at(), confirm };
+    const request = { snapshot, values, match, onlyHere, reason, by, at: await invocation.at(), confirm };
     const erased = await eraseKeys(await invocation.historyProject(), await invocation.stores(), request);
     const files = `${counted(erased.filesRemoved, 'file')} left the archive`;
     const lines = [

@@ -224,7 +224,7 @@ describe('explain', () => {
     await project.build();
     await project.sql(`insert into app.sales values (4, 'jan', 'pie', 5)`);
     await project.build();
-    await project.annals('erase', 'sales_snapshot', '4', '--reason', 'asked', '--yes');
+    await project.annals('erase', 'sales_snapshot', '4', '--only-here', '--reason', 'asked', '--yes');
     expect(await project.annals('explain', 'sales', 'jan')).toMatchObject({
       added: [{ cause: null }],
       obstacles: [{ code: 'not_reproduced' }],

@@ -292,7 +292,7 @@ describeWithServer('a tracked input on a server with other roles', () => {
 });
 
 describe('erasing from a tracked input', () => {
-  const erase = (...argv: string[]) => ['erase', ...argv, '--reason', 'request', '--yes'];
+  const erase = (...argv: string[]) => ['erase', ...argv, '--only-here', '--reason', 'request', '--yes'];
 
   it('is named by the erasure of a snapshot of the same source, and leaves the figures alone', async () => {
     const { build, annals, sql } = await trackedProject(
