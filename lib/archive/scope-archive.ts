@@ -10,7 +10,7 @@ import { JOURNAL } from '../ledger/archive-state.js';
 import type { ScopeName } from '../ledger/scopes.js';
 import type { Archive } from '../stores/objects/archive.js';
 import { ArchiveDamageError } from './errors.js';
-import { decodeEntry, encodeEntry, type Hashed, parseStored } from './format/encoding.js';
+import { decodeEntry, encodeEntry, type Hashed, parseStored, type Rewritable } from './format/encoding.js';
 import {
   type JournalEntry,
   journalEntrySchema,
@@ -77,7 +77,11 @@ export class ScopeArchive {
     return content;
   }
 
-  async #entry<Entry>(chain: string, number: number, schema: z.ZodType<Entry>): Promise<Hashed<Entry> | undefined> {
+  async #entry<Entry extends Rewritable>(
+    chain: string,
+    number: number,
+    schema: z.ZodType<Entry>,
+  ): Promise<Hashed<Entry> | undefined> {
     const key = this.layout.entry(chain, number);
     const content = await this.store.get(key);
     return content && decodeEntry(key, content, schema);

@@ -133,7 +133,7 @@ function refuseKeyInReason({ values, reason }: EraseRequest): void {
   );
 }
 
-async function findSnapshot({ database, scope }: Session, name: string): Promise<TableRecord> {
+export async function findSnapshot({ database, scope }: Session, name: string): Promise<TableRecord> {
   const tables = await listHistoryTables(database, scope.id);
   const snapshots = tables.filter(({ kind }) => kind === 'snapshot');
   const snapshot = snapshots.find((table) => table.name === name || table.node === name);
@@ -148,7 +148,7 @@ async function findSnapshot({ database, scope }: Session, name: string): Promise
 }
 
 /** The table's chain, once the archive has caught up to `batch`. */
-async function archivedEntries(
+export async function archivedEntries(
   session: Session,
   scopeArchive: ScopeArchive,
   table: string,

@@ -3,7 +3,7 @@
 import { anyOf, ident, join, lines, raw, type Sql, sql } from '../database/sql.js';
 import type { HistoryColumn } from '../ledger/batches.js';
 import { named, run, type Step } from '../ledger/steps.js';
-import { isTiedBy, type TokenPlace, type TokenRule, tokenBy } from '../ledger/tokens.js';
+import { isTiedBy, type TokenPlace, type TokenRule, tokenBy, wholeToken } from '../ledger/tokens.js';
 import { family, isNumber, isWhole } from './column-types.js';
 import { hasZone, isMoment } from './conversions.js';
 import { earlierType, earlierValues } from './earlier-spellings.js';
@@ -37,6 +37,15 @@ export function tokenCells(
 ): TokenCell[] {
   const textOf = (column: TokenColumn): Sql => spelt(cellOf(column), column.type);
   const tieOf = ({ tie }: TokenRule): TokenColumn[] => tie.flatMap((id) => columns.filter((one) => one.id === id));
+  const hasRules = ({ id }: TokenColumn): boolean => erased.rules.some(({ column }) => column === id);
+  const asToken = (part: TokenColumn): Sql =>
+    hasRules(part) ? sql`coalesce(${wholeToken(erased, textOf(part))}, ${textOf(part)})` : textOf(part);
+  const isTied = (rule: TokenRule): Sql => {
+    const tie = tieOf(rule);
+    // Where the key itself was erased, a later erasure knows only its token, and the source only its value.
+    const spellings = [...spellingsOfTie(rule, tie, cellOf), ...(tie.some(hasRules) ? [tie.map(asToken)] : [])];
+    return anyOf(spellings.map((parts) => isTiedBy(erased, rule, parts)));
+  };
 
   return columns.flatMap((column) => {
     const rules = erased.rules.filter((rule) => rule.column === column.id);
@@ -52,10 +61,7 @@ export function tokenCells(
     const isWithin = rules.some(({ within }) => within);
     const cases = tied
       .toSorted((one, other) => Number(other.reach === 'own') - Number(one.reach === 'own'))
-      .map((rule) => {
-        const isTied = anyOf(spellingsOfTie(rule, tieOf(rule), cellOf).map((parts) => isTiedBy(erased, rule, parts)));
-        return sql`when ${isTied} then ${replacedBy({ ...rule, within: isWithin })}`;
-      });
+      .map((rule) => sql`when ${isTied(rule)} then ${replacedBy({ ...rule, within: isWithin })}`);
     const otherwise = untied ? replacedBy({ ...untied, reach: 'any', within: isWithin }) : cell;
     const value = cases.length > 0 ? sql`case ${lines(cases)} else ${otherwise} end` : otherwise;
     return { column, value, isChanged: sql`(${value})::text collate "C" is distinct from ${cell}::text` };

@@ -45,8 +45,17 @@ const operationSchema = z.discriminatedUnion('op', [
   z.object({ op: z.literal('withdraw'), run: z.string(), since: z.number().nullable() }),
   /** An extract from before a recorded run: the ids of its columns, and how they were compared. */
   z.object({ op: z.literal('extract'), columns: z.array(z.number()), config: z.record(z.string(), z.json()) }),
-  /** The rows are counted as superseded, though they are kept nowhere. `annals.erasures` has their hashes. */
-  z.object({ op: z.literal('erase'), keys: z.number(), by: z.string(), reason: z.string() }),
+  /**
+   * The rows are counted as superseded, though they are kept nowhere. `annals.erasures` has their hashes.
+   * With `columns` the rows stay, and values in those columns became tokens, as `annals.token_erasures` says.
+   */
+  z.object({
+    op: z.literal('erase'),
+    keys: z.number(),
+    by: z.string(),
+    reason: z.string(),
+    columns: z.array(z.string()).optional(),
+  }),
   /** The history ends. `name` is the one that it had. */
   z.object({ op: z.literal('retire'), name: z.string(), by: z.string(), reason: z.string() }),
 ]);

@@ -1,8 +1,6 @@
-/** The record of the erasures that replace values with tokens, and the calls of `functions/tokens.sql`. */
+/** The rules by which cells get tokens, and the calls of `functions/tokens.sql` that apply them. */
 import { z } from 'zod';
-import type { Database } from '../database/database.js';
 import { join, json, type Sql, sql } from '../database/sql.js';
-import { thisBatch } from './batches.js';
 import { hashedColumnSchema } from './erased-keys.js';
 
 /** Which cells of a column get tokens. */
@@ -27,50 +25,10 @@ export const tiedRuleSchema = tokenRuleSchema.extend({ tiedAs: z.array(hashedCol
 
 export type TokenRule = z.infer<typeof tiedRuleSchema>;
 
-export interface RecordedRule extends TokenRule {
-  /** The hashes of what the columns of `tie` hold in the tied rows. */
-  readonly keys: readonly string[];
-  /** The token of a new value, unless the rule `derives` one. */
-  readonly fallback: string | null;
-}
-
-export interface RecordedToken {
-  readonly hash: string;
-  readonly token: string;
-  readonly isCommon: boolean;
-  /** To find the value within a text: a short hash of its first word, how many characters precede that, and its length. */
-  readonly word?: string;
-  readonly lead?: number;
-  readonly length?: number;
-}
-
 /** A history table, or another place that was erased together with one. */
 export interface TokenPlace {
   readonly tableId: string;
   readonly place?: string;
-}
-
-export interface TokenRecord {
-  readonly salt: string;
-  readonly rules: readonly RecordedRule[];
-  readonly tokens: readonly RecordedToken[];
-}
-
-/** All of a scope's erasures have one salt, so that equal values get equal tokens. Nothing before the first. */
-export async function tokenSalt(database: Database, scopeId: string): Promise<string | undefined> {
-  const [row] = await database.query(sql`select salt from ${erasuresOfScope(scopeId)} limit 1`);
-  return row?.[0] ?? undefined;
-}
-
-export function erasuresOfScope(scopeId: string): Sql {
-  return sql`annals.token_erasures where table_id in (select id from annals.tables where scope_id = ${scopeId}::uuid)`;
-}
-
-/** For the batch that is being written. */
-export function insertTokenErasure({ tableId, place = '' }: TokenPlace, { salt, rules, tokens }: TokenRecord): Sql {
-  return sql`
-    insert into annals.token_erasures (table_id, batch, place, salt, rules, tokens, changed)
-    values (${tableId}::uuid, ${thisBatch({ id: tableId })}, ${place}, ${salt}, ${json(rules)}, ${json(tokens)}, '{}')`;
 }
 
 /** True if `parts`, the texts of the columns of the rule's `tie`, are those of an erased key. */
@@ -90,7 +48,12 @@ export function tokenBy(
   return within ? sql`annals.tokens_within(${tokens}, ${text})` : sql`annals.token_of(${tokens}, ${text})`;
 }
 
-/** A text with tokens for the distinctive values in it. */
+/** The token of any erased value, or NULL. */
+export function wholeToken(place: TokenPlace, text: Sql): Sql {
+  return tokenBy(place, { column: 0, reach: 'tied', within: false, derives: false }, text);
+}
+
+/** A text with tokens for the distinctive values in it, or NULL if it has none. */
 export function textWithTokens(place: TokenPlace, text: Sql): Sql {
-  return sql`coalesce(${tokenBy(place, { column: 0, reach: 'any', within: true, derives: false }, text)}, ${text})`;
+  return tokenBy(place, { column: 0, reach: 'any', within: true, derives: false }, text);
 }

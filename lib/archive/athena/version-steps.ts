@@ -30,14 +30,23 @@ export function versionSteps(report: string, { keep, timezone }: ReportConfig, e
   select * from (
     select period_json, number, moment, caption, approved.pin is not null as is_approved, ${place} as place
     from recorded
-    left join approved on approved.pin = cast(number as varchar) || ' ' || digest
+    left join approved_as_recorded as approved on approved.pin = cast(number as varchar) || ' ' || digest
   ) as ranked
   where place = 1 or is_approved
 )`;
-  return [recorded, approvedStep(report), versions];
+  return [recorded, approvedStep(report), asRecordedStep(entries), versions];
 }
 
-/** `approved`: the number and digest that each period's last event pins, if that is an approval. */
+/** `approved_as_recorded`: an approval from after an erasure pins a digest that only the erasure's record has. */
+function asRecordedStep(entries: string): string {
+  return `approved_as_recorded as (
+  select distinct coalesce(substr(pin, 1, length(pin) - 64) || substr(found, 1, 64), pin) as pin
+  from approved
+  left join (${matchesIn(entries, '"digests":"([0-9a-f ]+)"')}) as erased on substr(found, length(found) - 63) = substr(pin, length(pin) - 63)
+)`;
+}
+
+/** `approved`: the number and digest that each period's last decision pins, if that is an approval. */
 function approvedStep(report: string): string {
   // An event is JSON within a JSON string, so the quotes of its own keys have one backslash, and all others more.
   const member = (name: string, value: string): string =>
@@ -53,7 +62,7 @@ function approvedStep(report: string): string {
         order by cast(${member('sequence', '([0-9]+)')} as integer) desc
       ) as place
     from (${matchesIn(JOURNAL_TABLE, `"source":"approvals","content":[{]"body":${STRING}`)}) as records
-    where strpos(found, ${literal(ofReport)}) > 0
+    where strpos(found, ${literal(ofReport)}) > 0 and ${member('action', word)} <> 'erase'
   ) as events
   where place = 1 and decision = 'approve'
 )`;

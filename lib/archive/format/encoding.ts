@@ -11,6 +11,12 @@ const CLOSING = '}\n';
 export interface Hashed<Entry> {
   readonly hash: string;
   readonly entry: Entry;
+  /** Of an entry that an erasure wrote again, the hash of what it holds now. The journal must name it. */
+  readonly rewrittenHash?: string;
+}
+
+export interface Rewritable {
+  readonly rewrites?: string | undefined;
 }
 
 /** An entry as stored: one line of JSON that carries its own hash, so that damage shows in the entry that has it. */
@@ -18,13 +24,20 @@ export function encodeEntry(entry: object): { hash: string; content: Uint8Array 
   return withHash(Buffer.from(JSON.stringify({ format: FORMAT, ...entry })));
 }
 
-export function decodeEntry<Entry>(key: string, content: Uint8Array, schema: z.ZodType<Entry>): Hashed<Entry> {
+export function decodeEntry<Entry extends Rewritable>(
+  key: string,
+  content: Uint8Array,
+  schema: z.ZodType<Entry>,
+): Hashed<Entry> {
   const body = Buffer.from(content.subarray(OPENING_BYTES, -CLOSING.length));
   const expected = withHash(body);
   if (Buffer.compare(expected.content, content) !== 0) {
     throw new ArchiveDamageError(`${key} was changed: it does not match its own hash.`);
   }
-  return { hash: expected.hash, entry: parseStored(key, body, schema) };
+  const entry = parseStored(key, body, schema);
+  return entry.rewrites
+    ? { hash: entry.rewrites, entry, rewrittenHash: expected.hash }
+    : { hash: expected.hash, entry };
 }
 
 /** Parses a JSON object that has a `format`. */

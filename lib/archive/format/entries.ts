@@ -20,6 +20,8 @@ const link = z.object({
   number: z.int(),
   /** The hash of the entry before, or for the first one of scope.json. */
   previous: hashSchema,
+  /** If an erasure wrote it again: the hash that it had at first, by which its chain still knows it. */
+  rewrites: hashSchema.optional(),
 });
 
 export const journalEntrySchema = link.extend({

@@ -39,6 +39,11 @@ export class Layout {
     return `${this.root}seeds/${sha256}.json`;
   }
 
+  /** Where an entry that an erasure writes again waits, while its own key is emptied. */
+  get rewritten(): string {
+    return `${this.root}rewritten/`;
+  }
+
   /** The chain that a key belongs to, and the number of the entry or batch in its name. */
   placeOf(key: string): { chain: string; number: number | undefined } {
     const path = key.slice(this.root.length);

@@ -2,6 +2,7 @@ import { AnnalsError } from '../../errors.js';
 import type { TableEntry } from '../format/entries.js';
 import { readParquet } from '../format/parquet.js';
 import type { ScopeArchive } from '../scope-archive.js';
+import { changedBatchesIn } from './changed-batches.js';
 import { type Erasure, erasedBy, erasureIn, filesToErase, idField, withReplacements } from './replace-files.js';
 
 /** Refuses an erasure that the archive would not let us finish. */
@@ -45,9 +46,11 @@ async function unreferencedFiles(
     withReplacements(entries).flatMap(({ number, files }) => files.map((file) => layout.file(table, number, file))),
   );
   const tests = erasures.map(erasedBy);
+  const changed = new Set(entries.flatMap(({ records }) => changedBatchesIn(records)));
   const mayHoldPerson = async (key: string): Promise<boolean> => {
     const { number } = layout.placeOf(key);
     if (number !== undefined && number > entries.length) return false;
+    if (changed.has(number ?? 0)) return true;
     const entry = entries[(number ?? 0) - 1];
     const content = entry && (await store.get(key));
     if (!entry || !content) return true;

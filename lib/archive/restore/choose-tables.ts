@@ -55,7 +55,9 @@ export async function chooseTables(
     const inLedger = table?.last.number ?? 0;
     const mayStayDropped = retired.has(id) && select.length === 0 && inLedger >= (chain?.length ?? 0);
     if (mayStayDropped && !(await restoreProgress(database, scopeId, id))) continue;
-    const vacated = chosen.plans.flatMap((plan) => (isRetired(plan.table) && plan.behind?.relation) || []);
+    const vacated = chosen.plans.flatMap(
+      (plan) => (isRetired(plan.table) && (plan.behind ?? plan.outdated)?.relation) || [],
+    );
     const isCertainlySkipped = isDamaged && !acceptLoss && inLedger < chain.length;
     const plan = isCertainlySkipped
       ? undefined

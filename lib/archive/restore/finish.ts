@@ -4,6 +4,7 @@ import { ownColumnsOf } from '../../history/operations.js';
 import type { LedgerRecord } from '../../ledger/archive-records.js';
 import { recordArchived } from '../../ledger/archive-state.js';
 import type { Batch, TableIdentity } from '../../ledger/batches.js';
+import { withViewsAside } from '../../ledger/dependent-views.js';
 import { endWriting, forgetStrayChanges } from '../../ledger/guard.js';
 import { clearCacheSteps, clearSuperseded, endTableRestore, moveSuperseded } from '../../ledger/restores.js';
 import { refuseIf, run, type Step, when } from '../../ledger/steps.js';
@@ -15,16 +16,16 @@ import { recordSteps } from './transactions.js';
 /** The end of a table's restore: it gets its name, and the ledger records that it is whole. */
 export function finishingSteps(
   scopeId: string,
-  { table, head }: TablePlan,
+  { table, head, outdated }: TablePlan,
   working: TableIdentity,
   last: Batch,
   pinned: number,
 ): Step[] {
   const pins = [{ table: table.id, number: Math.min(pinned, head?.number ?? 0) }];
+  const place =
+    working.id === table.id ? moveSteps(working.relation, table.relation) : replaceTargetSteps(table, working, last);
   return [
-    ...(working.id === table.id
-      ? moveSteps(working.relation, table.relation)
-      : replaceTargetSteps(table, working, last)),
+    ...(outdated ? dropOutdatedSteps(table, outdated.relation, place) : place),
     ...recordSteps([tableRecord(scopeId, table)]),
     ...(table.kind === 'report' ? reportViewSteps(table, last) : []),
     ...(working.id === table.id ? [] : [forgetStrayChanges(table)]),
@@ -34,6 +35,12 @@ export function finishingSteps(
     ...(head ? [run(recordArchived(scopeId, table.id, { head, recordIds: [], pins }))] : []),
     endTableRestore(scopeId, table.id),
   ];
+}
+
+/** The views on the table are made again once `place` has put the new one there. */
+function dropOutdatedSteps(table: TableIdentity, outdated: Relation, place: readonly Step[]): Step[] {
+  const drop = run(sql`drop table ${qualified(table.relation)}`);
+  return [...moveSteps(outdated, table.relation), ...withViewsAside(table.relation, [drop, ...place])];
 }
 
 function replaceTargetSteps(table: TableIdentity, working: TableIdentity, { columns }: Batch): Step[] {

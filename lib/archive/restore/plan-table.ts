@@ -20,6 +20,7 @@ import { restoreProgress } from '../../ledger/restores.js';
 import type { Hashed } from '../format/encoding.js';
 import { headOf, rowsExpected, type TableEntry } from '../format/entries.js';
 import { CHANGES } from '../format/layout.js';
+import { changedBatchesIn } from '../replace/changed-batches.js';
 import { currentEntries, intactUpTo, type TableChain } from '../verify/chains.js';
 import { unaccountedRows } from '../verify/stored-rows.js';
 import type { RestoreContext } from './context.js';
@@ -37,6 +38,8 @@ interface Overview {
   collations: NonNullable<TableEntry['collations']>;
   /** Those that change a column's type. */
   retypings: Batch[];
+  /** The last that changed the rows of earlier ones, as an erasure with tokens does. 0 if none did. */
+  lastToChangeEarlier: number;
 }
 
 export interface TablePlan extends Readonly<Overview> {
@@ -49,6 +52,8 @@ export interface TablePlan extends Readonly<Overview> {
   readonly last: Batch;
   /** Where the table is that only lacks the last batches. Absent: it is built anew. */
   readonly behind?: { readonly relation: Relation; readonly firstBatch: number } | undefined;
+  /** The same for one that lacks an erasure with tokens. Its rows no longer match the files, so it is built anew and replaced. */
+  readonly outdated?: TablePlan['behind'];
   /** The first and last of the ledger's batches whose rows are in neither the database nor the archive. */
   readonly lost: { readonly first: number; readonly last: number } | undefined;
 }
@@ -93,9 +98,12 @@ export async function planTable(
   const lost = known && (await withRows(eachBatch(database, known, archived)));
   overview.retypings.push(...(known ? changesAfter(known, archived).filter(retypes) : []));
   const fromStart: TablePlan = { table, head: lastEntry && headOf(lastEntry), batchesFrom, last, lost, ...overview };
-  if (progress?.stage) return fromStart;
-
   const relation = known?.relation ?? table.relation;
+  if (progress?.stage) {
+    const { firstBatch } = progress;
+    return firstBatch > 1 ? { ...fromStart, outdated: { relation, firstBatch } } : fromStart;
+  }
+
   const target = await describeRelationNow(database, relation);
   if (target.kind === null || vacated.some((name) => isSameRelation(name, relation))) return fromStart;
   if (progress) return { ...fromStart, behind: { relation, firstBatch: progress.firstBatch } };
@@ -112,7 +120,8 @@ export async function planTable(
       fits(known.last.columns) && (await database.execute([unaccountedRows(known).text], READ_ONLY)).rows;
     if (!unaccounted || unaccounted.length > 0)
       throw wouldOverwrite(table, relation, 'has changes that the ledger does not know');
-    return { ...fromStart, behind: { relation, firstBatch: inLedger + 1 } };
+    const behind = { relation, firstBatch: inLedger + 1 };
+    return overview.lastToChangeEarlier > inLedger ? { ...fromStart, outdated: behind } : { ...fromStart, behind };
   }
 
   // A table that outlived its ledger is kept, if it turns out to be what the archive holds.
@@ -142,7 +151,7 @@ async function surveyEntries(
 ): Promise<{ lastEntry: Hashed<TableEntry> | undefined; diverged: number | undefined; overview: Overview }> {
   let lastEntry: Hashed<TableEntry> | undefined;
   let diverged: number | undefined;
-  const overview: Overview = { types: [], collations: [], retypings: [] };
+  const overview: Overview = { types: [], collations: [], retypings: [], lastToChangeEarlier: 0 };
   for await (lastEntry of entries) {
     const { entry } = lastEntry;
     const stored = await inLedger?.next();
@@ -150,6 +159,7 @@ async function surveyEntries(
     overview.types = latestTypes([...overview.types, ...entry.types]);
     overview.collations = entry.collations ?? overview.collations;
     if (retypes(entry.batch)) overview.retypings.push(entry.batch);
+    if (changedBatchesIn(entry.records).length > 0) overview.lastToChangeEarlier = entry.number;
   }
   return { lastEntry, diverged, overview };
 }

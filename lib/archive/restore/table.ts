@@ -26,6 +26,7 @@ import { CHANGES } from '../format/layout.js';
 import { readParquet } from '../format/parquet.js';
 import { erasureSteps } from '../replace/erasure-steps.js';
 import { erasureIn } from '../replace/replace-files.js';
+import { restoreTokenSteps } from '../replace/token-steps.js';
 import { collationSteps, withLaterTextTypes } from './column-types.js';
 import type { RestoreContext } from './context.js';
 import { finishingSteps, lookupIndexSteps, tableRecord } from './finish.js';
@@ -49,7 +50,7 @@ export async function restoreTable(context: RestoreContext, plan: TablePlan, pin
   const { database, scopeId } = context;
   const { table, behind } = plan;
   const stage = behind ? null : randomUUID();
-  await beginTableRestore(database, scopeId, table, { stage, firstBatch: behind?.firstBatch ?? 1 });
+  await beginTableRestore(database, scopeId, table, { stage, firstBatch: (behind ?? plan.outdated)?.firstBatch ?? 1 });
   const progress = await restoreProgress(database, scopeId, table.id);
   if (!progress) return;
 
@@ -141,6 +142,7 @@ async function* transactionsOf(
     // Until the last transaction, the ledger names a table that catches up by where it is.
     const identity = tableRecord(scopeId, behind ? working : table);
     yield* add(recordSteps([identity, batchRecord(table, archived.batch), ...archived.records]));
+    for (const steps of restoreTokenSteps(scopeId, table, archived.records)) yield* addTogether(steps);
   }
   if (!behind) yield* add(collationSteps(working, plan.last, plan.collations));
   yield transactionOf([...builder.take(), ...finishingSteps(scopeId, plan, working, plan.last, pinned)]);

@@ -53,7 +53,9 @@ export async function readChains(
   const scope = await findings.unlessDamaged({}, scopeArchive.scopeFile());
   if (!listing.isEmpty && !listing.others.includes(layout.scope))
     findings.problem('archive_damaged', {}, `${layout.scope} is missing.`);
-  const context = { layout, findings, origin: scope && originOf(scope), signal };
+  const rewritten = new Map<string, () => void>();
+  const onRecord = new Set<unknown>();
+  const context = { layout, findings, origin: scope && originOf(scope), signal, rewritten };
   const listed = (chain: string): Iterable<number> => listing.chains.get(chain)?.entries ?? [];
 
   const known = new Map<string, { name: string; heads: KnownHeads }>();
@@ -78,6 +80,9 @@ export async function readChains(
       for (const pin of stored.entry.pins) {
         addKnown(pin);
         pinned.set(pin.table, pin.number);
+      }
+      for (const { source, content } of stored.entry.records) {
+        if (source === 'rewritten_entries') onRecord.add(content.hash);
       }
       await options.onJournalEntry?.(stored);
     },
@@ -105,6 +110,7 @@ export async function readChains(
     });
     tables.push({ id, name, identity, erasures, replacements, ...checked });
   }
+  for (const [hash, reject] of rewritten) if (!onRecord.has(hash)) reject();
   return { scope, listing, problems: [...findings.problems], head, journal, tables, pinned };
 }
 

@@ -16,6 +16,8 @@ interface ChainContext {
   /** What every first entry must follow. Absent when scope.json is missing or damaged. */
   readonly origin: string | undefined;
   readonly signal: AbortSignal | undefined;
+  /** Gets, for each entry that says an erasure wrote it again, its hash and what to do unless the journal names that. */
+  readonly rewritten: Map<string, () => void>;
 }
 
 interface Chain<Entry> {
@@ -41,7 +43,7 @@ export interface CheckedChain {
 
 /** Reads a chain's entries, and reports each that is missing, changed or does not follow the one before. */
 export async function checkChain<Entry extends JournalEntry | TableEntry>(
-  { layout, findings, origin, signal }: ChainContext,
+  { layout, findings, origin, signal, rewritten }: ChainContext,
   chain: Chain<Entry>,
 ): Promise<CheckedChain> {
   const damage = (number: number, text: string): void =>
@@ -78,6 +80,12 @@ export async function checkChain<Entry extends JournalEntry | TableEntry>(
         if (!knownHeads.has(number - 1)) intact.delete(number - 1);
       } else {
         intact.add(number);
+      }
+      if (stored.rewrittenHash) {
+        rewritten.set(stored.rewrittenHash, () => {
+          damage(number, 'was replaced: no erasure on record wrote it again.');
+          intact.delete(number);
+        });
       }
       before = { number, hash: stored.hash };
       readable.add(number);

@@ -27,7 +27,9 @@ export async function verifyNothingElse(
     const hash = /([\da-f]{64})\.(parquet|json)$/.exec(key)?.[1];
     const isUnfinished =
       id === JOURNAL ? hash && key === layout.seedChunk(hash) : hash && number === (chain?.length ?? 0) + 1;
-    if (hash && withdrawn.has(hash)) {
+    if (key.startsWith(layout.rewritten)) {
+      findings.problem('erasure_unfinished', {}, `${key} is not in its place yet. Run the same annals erase again.`);
+    } else if (hash && withdrawn.has(hash)) {
       findings.problem('erasure_unfinished', place, `${key} holds erased rows. Run the same annals erase again.`);
     } else if (isUnfinished) {
       findings.warning('copy_unfinished', place, `${key} is from a copy that has not ended yet.`);

@@ -7,6 +7,7 @@ import type { Hashed } from '../format/encoding.js';
 import { headOf, originOf, rowsExpected, rowsIn, summaryOf, type TableEntry } from '../format/entries.js';
 import { fieldsOf } from '../format/fields.js';
 import { CHANGES } from '../format/layout.js';
+import { storeChangedBatches } from '../replace/changed-batches.js';
 import { replaceErasedFiles } from '../replace/replace-files.js';
 import { hasNewerBatch } from '../slice-rows.js';
 import type { WriteContext } from './context.js';
@@ -76,7 +77,11 @@ async function entryFor(
     if (link.number === history.last.number) throw new AnnalsError('history_changed', `${finding}. Run annals verify.`);
     warn(`${finding}. It was archived as it is, so that later batches can follow.`);
   }
-  return { ...link, ...own, fields, files, replaces: await replaceErasedFiles(context, history.id, own) };
+  const replaces = [
+    ...(await replaceErasedFiles(context, history.id, own)),
+    ...(await storeChangedBatches(context, history, own)),
+  ];
+  return { ...link, ...own, fields, files, replaces };
 }
 
 function isEntryOf({ entry }: Hashed<TableEntry>, previous: string, { runId, committedAt }: Batch): boolean {

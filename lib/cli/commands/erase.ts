@@ -4,6 +4,7 @@ import { type ErasePlan, eraseKeys } from '../../erasure/erase-keys.js';
 import { UsageError } from '../../errors.js';
 import { counted } from '../../files/text/counted.js';
 import { type CommandSpec, command } from '../command.js';
+import { eraseColumnsCommand } from '../erase-columns.js';
 import { printable } from '../terminal.js';
 
 const MOST_SHOWN = 20;
@@ -24,6 +25,10 @@ export const eraseCommand: CommandSpec = command({
   summary: "Forget a key's versions for good, in the database and the archive",
   example: 'annals erase customers_snapshot 1042 --reason "request 2026-17"',
   flags: [
+    new Option(
+      '--columns <names>',
+      "keep the rows, and replace these columns' values with tokens everywhere",
+    ).conflicts('onlyHere'),
     new Option('--reason <text>', 'why; it is kept for ever, so do not name the person').makeOptionMandatory(),
     new Option('--by <name>', 'who (default: your user name)'),
     new Option('--match <column>', 'in a tracked input, erase each row that ever had one of the values in this column'),
@@ -33,11 +38,14 @@ export const eraseCommand: CommandSpec = command({
   options: z.object({
     reason: z.string().trim().min(1, 'must not be empty').max(2000),
     by: z.string().trim().min(1, 'must not be empty').max(200).optional(),
+    columns: z.string().optional(),
     match: z.string().optional(),
     onlyHere: z.boolean().default(false),
     yes: z.boolean().default(false),
   }),
-  async run(invocation, [snapshot = '', ...values], { reason, by, match, onlyHere, yes }) {
+  async run(invocation, [snapshot = '', ...values], { columns, reason, by, match, onlyHere, yes }) {
+    if (columns !== undefined)
+      return eraseColumnsCommand(invocation, { snapshot, values, match, reason, by }, { columns, yes });
     const { terminal, paint } = invocation;
     const confirm = async (plan: ErasePlan): Promise<boolean> => {
       if (yes) return true;

@@ -114,7 +114,7 @@ function whyUntracked(versions: readonly Version[]): string[] {
 function formatTrail(trail: readonly Approval[], timeZone: string, paint: Paint): string {
   const rows = trail.map(({ at, action, version, by, verified, comment }) => [
     new Date(at).toLocaleString('sv', { timeZone }),
-    `${action === 'approve' ? 'approved' : 'revoked'} version ${version}`,
+    `${{ approve: 'approved', revoke: 'revoked', erase: 'erased a person from' }[action]} version ${version}`,
     verified ? by : `${by} (unverified)`,
     comment ?? '',
   ]);

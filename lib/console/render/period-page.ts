@@ -87,10 +87,10 @@ function versionsOf({ versions }: PeriodDetail, timezone: string): Content {
 function trailOf({ trail }: PeriodDetail, timezone: string): Content {
   if (trail.total === 0) return note('Nobody has approved a version yet.');
   const events = trail.shown.map(({ action, version, by, verified, at, recordedAt, comment }) => {
-    const what = action === 'approve' ? 'approved' : 'revoked the approval of';
+    const what = { approve: 'approved', revoke: 'revoked the approval of', erase: 'erased a person from' }[action];
     const entered = at !== recordedAt && html` · entered on ${time(recordedAt, timezone)}`;
     return html`
-      <li class="${action === 'approve' ? 'good' : 'bad'}">
+      <li class="${{ approve: 'good', revoke: 'bad', erase: '' }[action]}">
         <p><b><bdi>${by}</bdi></b> ${what} version ${version}</p>
         <small>${time(at, timezone)}${entered} · ${verified ? 'name verified by AWS' : 'name not verified'}</small>
         ${comment !== null && comment !== '' && html`<p><q><bdi>${comment}</bdi></q></p>`}

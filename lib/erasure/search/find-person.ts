@@ -5,14 +5,14 @@
  */
 import { z } from 'zod';
 import { isDataException } from '../../database/database.js';
-import { allOf, anyOf, ident, join, type Sql, sql } from '../../database/sql.js';
+import { allOf, anyOf, ident, join, type Relation, type Sql, sql } from '../../database/sql.js';
 import { findColumn } from '../../engine/expressions.js';
 import { UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { isDataColumn } from '../../history/columns.js';
 import type { Session } from '../../history/session.js';
 import { BAG_KEY } from '../../history/tracked.js';
-import type { TableRecord } from '../../ledger/batches.js';
+import type { History, TableRecord } from '../../ledger/batches.js';
 import { keyName } from '../../snapshots/keys.js';
 import { earlierTerm } from '../../snapshots/terms.js';
 import { type Finding, isNamedAfter, isOfTie, judgePlace, type OwnColumn, type SearchedPlace } from './findings.js';
@@ -20,7 +20,7 @@ import { findHashedIds, hashesOf } from './hashed-ids.js';
 import { listPlaces, type Place, type PlaceColumn } from './places.js';
 import { type FoundRow, hasKey, joinKey, keyOf, readInZone, readRows, textList, textOf } from './rows.js';
 import { agreeingTies, agrees, namedTies, type PersonKey, referencesTo, type Tie } from './ties.js';
-import { fold, isTextual, looksDistinctive, spellingsOf, textsInside, type Value, ValueFinder } from './values.js';
+import { fold, isTextual, likePatterns, looksDistinctive, textsInside, type Value, ValueFinder } from './values.js';
 
 export interface SearchOptions {
   /** By default all that the snapshot's query has returned, but for the key's. */
@@ -29,6 +29,8 @@ export interface SearchOptions {
   readonly match?: string | undefined;
   /** True of a value that is a token already. */
   readonly isToken?: (text: string) => boolean;
+  /** What a part of a key has become, if it was erased itself. */
+  readonly asErased?: (part: string) => string;
 }
 
 export interface Person {
@@ -38,6 +40,10 @@ export interface Person {
   readonly values: readonly Value[];
   /** The snapshot's own, and then those of the places that have a tied row or a value. */
   readonly findings: readonly Finding[];
+  /** Every history that was searched, as it was then. */
+  readonly searched: readonly History[];
+  /** The sources that the snapshot is made from. */
+  readonly sources: readonly Relation[];
   /** Histories whose table is gone, so that they were not searched. */
   readonly lost: readonly TableRecord[];
 }
@@ -52,9 +58,14 @@ export async function findPerson(
   keys: readonly (readonly string[])[],
   options: SearchOptions = {},
 ): Promise<Person> {
-  const { snapshot, others, sources, lost } = await listPlaces(session, table);
-  const { columns, values: keyValues, unknownKeys } = await findKeys(session, table, snapshot, keys, options.match);
-  const references = await referencesTo(session, snapshot, sources, columns);
+  const { snapshot, others, inputs, lost } = await listPlaces(session, table);
+  const { columns, values: keyValues, unknownKeys } = await findKeys(session, table, snapshot, keys, options);
+  const references = await referencesTo(
+    session,
+    snapshot,
+    inputs.map(({ relation }) => relation),
+    columns,
+  );
   const key: PersonKey = { snapshot, columns, values: keyValues, references };
   const erased = options.columns?.map((name) => requireColumn(snapshot, name)) ?? allColumns(key);
   const tie: Tie = { columns, keys: keyValues };
@@ -89,7 +100,9 @@ export async function findPerson(
   }
   const found = new Set(findings.flatMap((one) => one.columns.flatMap(({ whole }) => [...whole])));
   const real = [...values.values()].filter((value) => !value.hashedFrom || found.has(value));
-  return { unknownKeys, key, values: real, findings, lost };
+  const searched = [snapshot, ...others].flatMap(({ history }) => history ?? []);
+  const sources = inputs.flatMap(({ kind, relation }) => (kind === 'source' ? relation : []));
+  return { unknownKeys, key, values: real, findings, searched, sources, lost };
 }
 
 async function findKeys(
@@ -97,7 +110,7 @@ async function findKeys(
   { name, last }: TableRecord,
   snapshot: Place,
   keys: readonly (readonly string[])[],
-  match: string | undefined,
+  { match, asErased = (part) => part }: SearchOptions,
 ): Promise<Pick<PersonKey, 'columns' | 'values'> & Pick<Person, 'unknownKeys'>> {
   const texts = match === undefined ? last.key : [ident(requireColumn(snapshot, match).name).text];
   const terms = texts.flatMap((text) => earlierTerm(text, last.columns, last.columns, []) ?? []);
@@ -113,14 +126,18 @@ async function findKeys(
   }
   const values = new Map<string, string[]>();
   const unknownKeys: (readonly string[])[] = [];
-  for (const given of keys) {
+  const rowsOf = (given: readonly string[]): Promise<FoundRow[]> => {
     const matches = terms.map(({ value }, index) =>
       terms.length > 1 && given[index] === 'null' ? sql`${value} is null` : sql`${value} = ${given[index] ?? ''}`,
     );
-    const rows = await readRows(session, snapshot, allOf(matches)).catch((error: unknown) => {
+    return readRows(session, snapshot, allOf(matches)).catch((error: unknown) => {
       if (!isDataException(error)) throw error;
       throw new UsageError('bad_key', `That is no value of the key ${keyName(terms)}: ${error.message}`);
     });
+  };
+  for (const given of keys) {
+    const asGiven = await rowsOf(given);
+    const rows = asGiven.length > 0 ? asGiven : await rowsOf(given.map(asErased));
     if (rows.length === 0) unknownKeys.push(given);
     for (const row of rows) values.set(joinKey(keyOf(row, columns)), keyOf(row, columns));
   }
@@ -209,10 +226,7 @@ async function searchPlace(
 function mayBeOfPerson(place: Place, key: PersonKey, ties: readonly Tie[], values: readonly Value[]): Sql {
   const cells = sql`array[${join(place.columns.map(textOf))}]`;
   const rowText = sql`lower(array_to_string(${cells}, ' '))`;
-  const contains = (some: readonly Value[]): Sql => {
-    const patterns = some.flatMap(spellingsOf).map((text) => `%${text.replace(/[\\%_]/g, '\\$&')}%`);
-    return sql`${rowText} like any(${textList(patterns)})`;
-  };
+  const contains = (some: readonly Value[]): Sql => sql`${rowText} like any(${textList(likePatterns(some))})`;
   const ids = values.filter(({ hashedFrom }) => hashedFrom);
   const plain = values.filter(({ hashedFrom }) => !hashedFrom);
   const idTexts = ids.flatMap(({ text }) => [text, text.toUpperCase()]);

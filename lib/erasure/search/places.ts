@@ -13,7 +13,7 @@ import {
   type TableRecord,
 } from '../../ledger/batches.js';
 import { type BuiltNode, type Edge, readBuiltNodes, readEdges, readSeedUploads } from '../../ledger/built-nodes.js';
-import { type DescribedColumn, describeRelationNow } from '../../ledger/describe.js';
+import { describeRelationNow, type Target } from '../../ledger/describe.js';
 import { supersededRows } from '../../ledger/superseded.js';
 import { uploadedRows } from '../../ledger/uploads.js';
 
@@ -32,6 +32,8 @@ export interface Place {
   readonly node: string;
   readonly history?: History;
   readonly relation?: Relation;
+  /** Of a history, its table as it is now. */
+  readonly target?: Target;
   readonly upload?: string;
   readonly columns: readonly PlaceColumn[];
   /** A query of all its rows, superseded ones too. */
@@ -43,8 +45,8 @@ export interface Place {
 export interface Places {
   readonly snapshot: Place;
   readonly others: readonly Place[];
-  /** The relations that the snapshot is made from. */
-  readonly sources: readonly Relation[];
+  /** What the snapshot is made from, directly or not. */
+  readonly inputs: readonly Edge[];
   /** Histories whose table is gone, so that they cannot be searched. */
   readonly lost: readonly TableRecord[];
 }
@@ -56,9 +58,9 @@ export async function listPlaces({ database, scope }: Session, snapshot: TableRe
   const isRelated = (node: string): boolean => [...withAncestors(edges, node)].some((one) => origins.has(one));
 
   const ofHistory = async (table: TableRecord): Promise<Place | undefined> => {
-    const { kind, columns } = await describeRelationNow(database, table.relation);
-    if (kind !== 'table') return undefined;
-    return historyPlace(await loadHistory(database, table), columns, isRelated(table.node) || isRetired(table));
+    const target = await describeRelationNow(database, table.relation);
+    if (target.kind !== 'table') return undefined;
+    return historyPlace(await loadHistory(database, table), target, isRelated(table.node) || isRetired(table));
   };
   const others: Place[] = [];
   const lost: TableRecord[] = [];
@@ -85,18 +87,21 @@ export async function listPlaces({ database, scope }: Session, snapshot: TableRe
     others.push({ kind: 'seed', name, node, upload, columns, rows, isRelated: isRelated(node) });
   }
 
-  const { columns } = await describeRelationNow(database, snapshot.relation);
   return {
-    snapshot: historyPlace(await loadHistory(database, snapshot), columns, true),
+    snapshot: historyPlace(
+      await loadHistory(database, snapshot),
+      await describeRelationNow(database, snapshot.relation),
+      true,
+    ),
     others,
-    sources: edges.filter(({ node }) => origins.has(node)).map(({ relation }) => relation),
+    inputs: edges.filter(({ node }) => origins.has(node)),
     lost,
   };
 }
 
-function historyPlace(history: History, described: readonly DescribedColumn[], isRelated: boolean): Place {
+function historyPlace(history: History, target: Target, isRelated: boolean): Place {
   const { name, node, relation, last, changes } = history;
-  const baseOf = (type: string): string => described.find((column) => column.type === type)?.base ?? type;
+  const baseOf = (type: string): string => target.columns.find((column) => column.type === type)?.base ?? type;
   const columns = last.columns.map((column) => {
     const earlier = changes.flatMap((batch) => batch.columns.filter(({ id }) => id === column.id));
     return { ...column, types: [...new Set([column, ...earlier].map(({ type }) => baseOf(type)))] };
@@ -111,11 +116,21 @@ function historyPlace(history: History, described: readonly DescribedColumn[], i
     select ${join(stored)} from ${qualified(relation)}
     union all
     select ${names} from (${superseded}) as superseded (${names})`;
-  return { kind: isTracked(last) ? 'tracked' : history.kind, name, node, history, relation, columns, rows, isRelated };
+  return {
+    kind: isTracked(last) ? 'tracked' : history.kind,
+    name,
+    node,
+    history,
+    relation,
+    target,
+    columns,
+    rows,
+    isRelated,
+  };
 }
 
 /** A user's type may no longer take a value that it once did. */
-export function readable(type: string): string {
+function readable(type: string): string {
   return isUsersType(type) ? 'text' : type;
 }
 

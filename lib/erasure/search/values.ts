@@ -64,6 +64,11 @@ export function spellingsOf({ text }: Pick<Value, 'text'>): string[] {
   return [...new Set(quoted.flatMap((one) => [one, JSON.stringify(one).slice(1, -1)]).map(fold))].filter(Boolean);
 }
 
+/** For `like`, on a text in lower case. */
+export function likePatterns(values: readonly Value[]): string[] {
+  return values.flatMap(spellingsOf).map((text) => `%${text.replace(/[\\%_]/g, '\\$&')}%`);
+}
+
 /** The first word of a text, and how many characters precede it. Nothing if it is not sought within others. */
 export function firstWord(text: string): { word: string; lead: number } | undefined {
   const [, lead = '', word] = new RegExp(`^([^0-9${LETTER}]*)([0-9${LETTER}]+)`, 'u').exec(text) ?? [];

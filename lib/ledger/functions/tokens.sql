@@ -56,32 +56,41 @@ begin
 end
 $$;
 
--- The token of a whole value, or null. It follows the value's case, so that `upper` and `lower` give the same on both.
+-- A token follows the case of its value, so that `upper` and `lower` give the same on both.
+create or replace function annals.in_case_of(value text, token text) returns text
+language sql immutable parallel safe as $$
+  select case
+    when value = lower(value collate "C") or left(token, 1) collate "C" in ('{', '[', '"') then token
+    when value = upper(value collate "C") then upper(token collate "C")
+    else upper(left(token, 1) collate "C") || substr(token, 2)
+  end
+$$;
+
+-- The token of a whole value, or null.
 create or replace function annals.token_of(tokens jsonb, content text) returns text
 language plpgsql stable strict parallel safe as $$
 declare
   value constant text collate "C" := content;
-  token constant text collate "C" := tokens->>annals.salted(tokens->>'salt', lower(value));
 begin
-  if token is null or value = lower(value) or left(token, 1) in ('{', '[', '"') then
-    return token;
-  end if;
-  return case when value = upper(value) then upper(token) else upper(left(token, 1)) || substr(token, 2) end;
+  return annals.in_case_of(value, tokens->>annals.salted(tokens->>'salt', lower(value)));
 end
 $$;
 
--- For a cell that is the person's whatever it holds. Where `derives`, a value that is new since the erasure has its own token.
+-- For a cell that is the person's whatever it holds. Where `derives`, a value that is new since the erasure gets the token
+-- that lib/erasure/tokens/token-forms.ts would give it.
 create or replace function annals.own_token(tokens jsonb, content text, column_id integer, derives boolean) returns text
 language plpgsql stable strict parallel safe as $$
 declare
   value constant text collate "C" := content;
-  fallback constant text collate "C" := tokens->>('fallback ' || column_id);
 begin
   return coalesce(annals.token_of(tokens, value), case
-    when value = '' or lower(value) ~ '^erased-[a-z]{16}(@erased\.invalid)?$' then value
-    when derives then 'erased-' || translate(left(annals.salted(tokens->>'salt', 'token ' || lower(value)), 16), '0123456789', 'ghjkmnpqrs')
-      || case when fallback like '%@%' then '@erased.invalid' else '' end
-    else fallback
+    when btrim(value) = '' or lower(value) ~ '^erased-[a-z]{16}(@erased\.invalid)?$' then value
+    when derives then annals.in_case_of(value, concat(
+      'erased-',
+      translate(left(annals.salted(tokens->>'salt', 'token 0 ' || lower(value)), 16), '0123456789', 'ghjkmnpqrs'),
+      case when strpos(value, '@') > 0 then '@erased.invalid' end
+    ))
+    else tokens->>('fallback ' || column_id)
   end);
 end
 $$;

@@ -1,4 +1,4 @@
--- functions: 394207488ab3291a
+-- functions: e0aaf1a65c6a905f
 -- breaking
 -- An earlier release would store erased keys again, where only these columns and this table recognise them.
 alter table annals.erasures

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { type AnnalsError, UsageError } from '../../errors.js';
+import { readErasedVersions } from '../../ledger/erased-versions.js';
 import {
   type Approval,
   parseApprovalChain,
@@ -74,11 +75,11 @@ export async function revoke(session: ApprovalSession, request: RevokeRequest): 
 
 /**
  * Appends an event that another process prepared, which may not write the store itself. It takes only what that
- * process could have asked for with {@link approve}, unverified.
+ * process could have asked for with {@link approve}, unverified, or what an erasure has recorded in the ledger.
  */
 export async function appendRelayed(session: ApprovalSession, relayed: ApprovalRecord): Promise<boolean> {
   const refusal = (why: string): AnnalsError => new UsageError('bad_approval', `This event cannot be relayed: ${why}.`);
-  refuseUnlessAllowed(session, relayed.report, false);
+  refuseUnlessAllowed(session, relayed.report, true);
   if (relayed.scope !== session.scope.id) throw refusal('it is of another scope');
   const report = await findReport(session, relayed.report);
   await mirrorReport(session, report.name);
@@ -87,7 +88,9 @@ export async function appendRelayed(session: ApprovalSession, relayed: ApprovalR
   if (taken) return taken.hash === relayed.hash;
 
   const [event] = parseApprovalChain([relayed], trail.at(-1));
-  if (event?.action !== 'approve' || event.verified) throw refusal('it is not an unverified approval');
+  if (!event || event.action === 'revoke' || event.verified) throw refusal('it is not an unverified approval');
+  if (event.action === 'approve') refuseUnlessAllowed(session, relayed.report, false);
+  else if (!(await isErasureOnRecord(session, event))) throw refusal('no erasure has replaced that digest');
   if (toApprovalRecord(event).body !== relayed.body) throw refusal('it is not spelt as annals spells events');
   const period = pickPeriod(report, await listPeriods(session, report), event.period);
   const { digest } = await findVersion(session, report, period, String(event.version));
@@ -102,6 +105,16 @@ export async function appendRelayed(session: ApprovalSession, relayed: ApprovalR
   const appended = await session.approvals.append(relayed);
   await mirrorApprovals(session, report.name);
   return appended;
+}
+
+async function isErasureOnRecord({ database, scope }: ApprovalSession, event: Approval): Promise<boolean> {
+  return (await readErasedVersions(database, scope.id)).some(
+    ({ report, period, version, earlier }) =>
+      report === event.report &&
+      isOfPeriod(event, period) &&
+      version === event.version &&
+      earlier.includes(event.previousDigest ?? ''),
+  );
 }
 
 async function record(

@@ -34,9 +34,14 @@ export function isOfPeriod({ period }: Pick<Approval, 'period'>, values: Approva
   return JSON.stringify(period) === JSON.stringify(values);
 }
 
-/** The approval that holds for each period: its last event, unless that took one back. */
+/** The approvals and revocations, without the events of erasures. */
+export function decisionsIn(trail: readonly Approval[]): Approval[] {
+  return trail.filter(({ action }) => action !== 'erase');
+}
+
+/** The approval that holds for each period: its last decision, unless that took one back. */
 export function currentApprovals(trail: readonly Approval[]): Approval[] {
-  const lastEvents = new Map(trail.map((event) => [JSON.stringify(event.period), event]));
+  const lastEvents = new Map(decisionsIn(trail).map((event) => [JSON.stringify(event.period), event]));
   return [...lastEvents.values()].filter(({ action }) => action === 'approve');
 }
 
@@ -82,7 +87,7 @@ export async function appendDecision(
 
     const decision = decide(trail);
     const ofPeriod = trail.filter((event) => isOfPeriod(event, decision.period));
-    const revoked = decision.action === 'revoke' ? ofPeriod.at(-1) : undefined;
+    const revoked = decision.action === 'revoke' ? decisionsIn(ofPeriod).at(-1) : undefined;
     const event: ApprovalEvent = {
       format: 1,
       scope: session.scope.id,

@@ -15,7 +15,7 @@ import { readJson } from '../../ledger/json-queries.js';
 import type { Version } from '../../ledger/report-versions.js';
 import { type Approval, parseApprovalChain } from '../../stores/approvals/approval-event.js';
 import type { ApprovalStore } from '../../stores/approvals/approval-store.js';
-import { isOfPeriod } from '../approvals/trail.js';
+import { decisionsIn, isOfPeriod } from '../approvals/trail.js';
 import type { SearchControls } from '../causes/budget.js';
 import { cell, digestOf } from '../digest.js';
 import { listPeriods, type Period, periodName, type ReportPeriod } from '../read/periods.js';
@@ -118,7 +118,7 @@ async function writePeriod(
     database,
     await loadHistory(database, await findReport(session, report.name)),
   );
-  const last = trail.at(-1);
+  const last = decisionsIn(trail).at(-1);
 
   const versions: EvidenceVersion[] = [];
   let before: Provenance | undefined;

@@ -60,7 +60,7 @@ It ends with status 0 if everything agrees, and otherwise names each fault and e
 | \`version-N/logic/\` | the SQL and the seed data that made the rows, upstream first. A version imported from another table has none |
 | \`version-N/bridge.csv\` | how each figure's total got here from the version before, unless that has the same rows |
 | \`version-N/bridge.json\` | the same lines, \`notes\` on how complete they are, and the \`explanation\` of each changed value |
-| \`approvals.csv\` | this period's approvals and revocations. The last one holds |
+| \`approvals.csv\` | this period's approvals and revocations, of which the last holds, and its erasures |
 | \`approvals.jsonl\` | the same events as they are stored, one a line |
 
 In an event, \`verified\` says whether AWS vouched for the author. \`at\` is the time that was stated, and \`recordedAt\` the
@@ -94,6 +94,10 @@ One chain links all the report's periods. Of the others' events, \`otherEvents\`
 
 An event's \`periodTrail\` is the SHA-256 of the hashes of all earlier events of its period, joined in hex. So its own
 hash covers them too. Events that annals 0.1.0 recorded have none.
+
+An event whose \`action\` is \`erase\` decides nothing. It says that a person was erased from a version's rows, and that
+the version's digest went from \`previousDigest\` to \`digest\`. An earlier approval then holds for the new rows. The
+check cannot show what the erasure changed, since the old rows are gone.
 
 ## What the check shows
 
@@ -192,8 +196,6 @@ for line in lines("approvals.jsonl"):
     print(f"event {sequence}: {event['action']} version {event['version']}, hash {own_hash}")
     if (event["report"], event["period"]) != (evidence["report"], evidence["period"]):
         faults.append(f"event {sequence} is about another report or period")
-    if event["digest"] != digests.get(event["version"]):
-        faults.append(f"event {sequence} is about other rows than those of version {event['version']}")
     if trail and sequence <= trail[-1]["sequence"]:
         faults.append(f"event {sequence} is out of order")
     if event.get("periodTrail") not in (None, sha256(hashes.encode()).hexdigest()):
@@ -201,6 +203,13 @@ for line in lines("approvals.jsonl"):
     chain.append((sequence, event["previous"], own_hash))
     trail.append(event)
     hashes += own_hash
+
+accepted = set(digests.items())
+for event in reversed(trail):
+    if (event["version"], event["digest"]) not in accepted:
+        faults.append(f"event {event['sequence']} is about other rows than those of version {event['version']}")
+    elif event["action"] == "erase":
+        accepted.add((event["version"], event["previousDigest"]))
 
 head = None
 for place, (sequence, previous, own_hash) in enumerate(sorted(chain, key=lambda link: link[0]), 1):
@@ -211,7 +220,8 @@ if head != evidence["approvalsHead"]:
     faults.append("approvals.jsonl does not end with the recorded event")
 check_csv("approvals.csv", trail)
 
-approved = [event["version"] for event in trail[-1:] if event["action"] == "approve"]
+decisions = [event for event in trail if event["action"] != "erase"]
+approved = [event["version"] for event in decisions[-1:] if event["action"] == "approve"]
 if approved != [version["version"] for version in evidence["versions"] if version["approved"]]:
     faults.append("evidence.json marks another version as approved than the events do")
 

@@ -15,11 +15,13 @@ const eventSchema = z.object({
   sequence: z.int().positive(),
   /** The hash of the event before this one. */
   previous: z.string().nullable(),
-  action: z.enum(['approve', 'revoke']),
+  /** `erase` decides nothing. It says that an erasure changed the version's digest from `previousDigest` to `digest`. */
+  action: z.enum(['approve', 'revoke', 'erase']),
   period: z.array(text.nullable()),
   /** The version that is approved, or whose approval is taken back. */
   version: z.int().positive(),
   digest: z.string(),
+  previousDigest: z.string().optional(),
   by: text.min(1).max(2048),
   /** Whether AWS vouched for `by`. */
   verified: z.boolean(),

@@ -1,0 +1,111 @@
+/** What `annals erase --columns` asks and prints. */
+import { type ColumnsPlan, type ColumnsRequest, eraseColumns } from '../erasure/tokens/erase-columns.js';
+import type { Unreached } from '../erasure/tokens/overview.js';
+import { UsageError } from '../errors.js';
+import { counted } from '../files/text/counted.js';
+import type { ReportVersion } from '../ledger/erasures.js';
+import type { Invocation } from './invocation.js';
+import { formatTable } from './table.js';
+import { type Paint, printable } from './terminal.js';
+
+const MOST_SHOWN = 20;
+
+const KINDS: Readonly<Record<string, string>> = {
+  tracked: 'tracked input',
+  incremental: 'history model',
+  seed: 'stored seed',
+  sql: 'stored SQL',
+  run: "run's request",
+};
+
+const ADVICE: Readonly<Record<Unreached['kind'], string>> = {
+  source: 'the source. Later runs give its values the same tokens',
+  copy: 'a table that follows the source or that dbt built. Build it again once its inputs are erased',
+  seed: "the seed's file. Put the tokens of its table there before you next edit it",
+  sql: "the node's file, which has a value in its SQL. Put the token there, or the next run may give other rows",
+  period: "the name of a report's period, which its versions and approvals go by",
+  approval: 'a comment in its approvals',
+  contract: 'the recorded texts of the contract',
+  reason: 'the reason of an earlier erasure or retirement',
+  lost: 'a history whose table is gone. Its archive was searched only for distinctive values',
+};
+
+export async function eraseColumnsCommand(
+  invocation: Invocation,
+  request: Omit<ColumnsRequest, 'columns' | 'confirm' | 'at'>,
+  { columns: list, yes }: { readonly columns: string; readonly yes: boolean },
+): Promise<{ json: object; text: string }> {
+  const { terminal, paint } = invocation;
+  const columns = list
+    .split(',')
+    .map((name) => name.trim())
+    .filter(Boolean);
+  if (columns.length === 0) throw new UsageError('bad_usage', '--columns needs names, as in --columns name,email');
+  let wasShown = false;
+  const confirm = async (plan: ColumnsPlan): Promise<boolean> => {
+    if (yes) return true;
+    const question = [`This replaces ${extent(plan)} with tokens, for good.`, ...details(plan, paint)].join('\n\n');
+    if (!terminal.ask) throw new UsageError('confirmation_needed', `${question}\n\nAdd --yes to go ahead.`);
+    wasShown = true;
+    return /^y(es)?$/i.test((await terminal.ask(`${question}\n\nErase? [y/N] `)).trim());
+  };
+  const asked = { ...request, columns, at: await invocation.at(), confirm };
+  const given = await invocation.stores();
+  const stores = { ...given, approvals: (await (await invocation.stack())?.relayedApprovals()) ?? given.approvals };
+  const erased = await eraseColumns(await invocation.historyProject(), stores, asked);
+  const done = [
+    erased.run ? `Replaced ${extent(erased)} with tokens.` : 'That was erased before.',
+    `${counted(erased.filesRemoved, 'object')} left the archive.`,
+    ...(erased.approvalEvents > 0 ? [`${counted(erased.approvalEvents, 'new digest')} went into the approvals.`] : []),
+  ];
+  const text = [...(wasShown ? [] : details(erased, paint)), paint('bold', done.join(' '))].join('\n\n');
+  return { json: { status: 'success', ...erased }, text };
+}
+
+function extent({ snapshot, keys, columns }: ColumnsPlan): string {
+  return printable(`the ${columns.join(', ')} of ${counted(keys, 'key')} of ${snapshot}`);
+}
+
+function details(plan: ColumnsPlan, paint: Paint): string[] {
+  const rows = plan.found.map(({ table, kind, column, rows }) => [
+    table,
+    KINDS[kind] ?? kind,
+    column ?? '',
+    String(rows),
+  ]);
+  const unreached = [
+    ...shortened(plan.unreached.map(({ name, kind }) => `${name}: ${ADVICE[kind]}`)),
+    'backups and logs of the database, and copies of the database or the archive',
+    'exports: the targets of transfers, and pages, evidence and files that annals wrote earlier',
+  ];
+  return [
+    ...(rows.length > 0 ? [formatTable(['found in', 'kind', 'column', 'rows'], rows, paint)] : []),
+    ...section('These snapshots run first, to empty their capture logs:', plan.logs),
+    ...(plan.replayed > 0
+      ? [`${counted(plan.replayed, 'report version replays', 'report versions replay')} with the tokens.`]
+      : []),
+    ...section(
+      'These report versions keep their figures, but will no longer replay, as when the logic reads an erased value. The next run may restate them:',
+      versionNames(plan.unreplayable),
+    ),
+    ...section(
+      'These report versions could not be checked, since they do not replay today either:',
+      versionNames(plan.unchecked),
+    ),
+    ...section('annals cannot reach:', unreached),
+  ];
+}
+
+function versionNames(versions: readonly ReportVersion[]): string[] {
+  return shortened(versions.map(({ report, period, version }) => `${report}, ${period}, version ${version}`));
+}
+
+function shortened(items: readonly string[]): string[] {
+  return items.length > MOST_SHOWN
+    ? [...items.slice(0, MOST_SHOWN), `and ${items.length - MOST_SHOWN} more`]
+    : [...items];
+}
+
+function section(title: string, items: readonly string[]): string[] {
+  return items.length === 0 ? [] : [[title, ...items.map((item) => `  ${printable(item)}`)].join('\n')];
+}

@@ -1,0 +1,234 @@
+/**
+ * Forgetting a person while their rows stay. `eraseColumns` has `search/` find their values, and `choose-tokens` a token
+ * for each. `records` and `plan-steps` make one transaction of that, which `trial` tries first. What follows its commit
+ * needs only the records, so the same request finishes an erasure that was stopped.
+ */
+
+import { finishRewrites } from '../../archive/replace/rewrite-entries.js';
+import { ScopeArchive } from '../../archive/scope-archive.js';
+import { execute } from '../../engine/execute.js';
+import { AnnalsError, UsageError } from '../../errors.js';
+import type { Session, Stores } from '../../history/session.js';
+import { isOwnColumn, listHistoryTables, type TableRecord } from '../../ledger/batches.js';
+import { vacuumAfterTokens } from '../../ledger/erased-contents.js';
+import type { Step } from '../../ledger/steps.js';
+import { readTokenErasures } from '../../ledger/token-erasures.js';
+import type { Project } from '../../project/manifest.js';
+import { refuseUnlessAllowed } from '../../reports/approvals/trail.js';
+import { recordErasureEvents } from '../../reports/erased-versions.js';
+import { openSessionAfterRuns } from '../../run/open-session.js';
+import type { RunResult } from '../../run/result.js';
+import { localUser } from '../../run/run-context.js';
+import { runProject } from '../../run/run-project.js';
+import { runTask } from '../../run/run-task.js';
+import { NO_ARCHIVE } from '../../stores/objects/no-archive.js';
+import { findSnapshot } from '../erase-keys.js';
+import { findPerson, type Person } from '../search/find-person.js';
+import { findInLedger } from '../search/ledger-texts.js';
+import type { Place } from '../search/places.js';
+import { ValueFinder } from '../search/values.js';
+import { catchUp, checkArchive, removeWithdrawn } from './archive.js';
+import { chooseTokens } from './choose-tokens.js';
+import { EarlierTokens } from './earlier-tokens.js';
+import { type Found, listFound, listUnreached, type Unreached } from './overview.js';
+import { type Author, erasureSteps } from './plan-steps.js';
+import { erasureRecords, isChangeable } from './records.js';
+import { inCaseOf } from './token-forms.js';
+import { type Trial, tryErasure } from './trial.js';
+
+export interface ColumnsRequest {
+  readonly snapshot: string;
+  /** One or more keys, each as its parts in order. */
+  readonly values: readonly string[];
+  /** `values` are not keys, but values of this column. */
+  readonly match?: string | undefined;
+  readonly columns: readonly string[];
+  /** Kept for ever, so it must not name the person. */
+  readonly reason: string;
+  readonly by?: string | undefined;
+  readonly at?: string | undefined;
+  /** Asked once everything is checked, and before anything is changed. */
+  readonly confirm: (plan: ColumnsPlan) => Promise<boolean>;
+}
+
+export interface ColumnsPlan extends Pick<Trial, 'replayed' | 'unreplayable' | 'unchecked'> {
+  readonly snapshot: string;
+  readonly keys: number;
+  readonly columns: readonly string[];
+  readonly found: readonly Found[];
+  readonly unreached: readonly Unreached[];
+  /** The snapshots that run first, because their capture log may hold the person. */
+  readonly logs: readonly string[];
+}
+
+export interface ErasedColumns extends ColumnsPlan {
+  /** Null when the values were erased before, and at most the approvals and the archive had to be finished. */
+  readonly run: string | null;
+  readonly approvalEvents: number;
+  readonly filesRemoved: number;
+}
+
+interface Prepared {
+  readonly table: TableRecord;
+  readonly plan: ColumnsPlan;
+  /** None if there is nothing new to record. */
+  readonly steps: readonly Step[];
+}
+
+const UNFINISHED = 'Run the same command again to finish.';
+
+export async function eraseColumns(project: Project, stores: Stores, request: ColumnsRequest): Promise<ErasedColumns> {
+  const { reason, by = localUser(), at } = request;
+  const session = await openSessionAfterRuns(project, stores);
+  if (session.scope.archive !== NO_ARCHIVE) await finishRewrites(new ScopeArchive(session.archive, session.scope));
+
+  let prepared = await prepare(session, request, { by, reason });
+  const { logs } = prepared.plan;
+  let run: string | null = null;
+  if (prepared.steps.length + logs.length > 0) {
+    if (!(await request.confirm(prepared.plan))) throw new AnnalsError('cancelled', 'Nothing was erased.');
+  }
+  if (logs.length > 0) {
+    // A log holds the source's rows as text, which only the snapshot's query can make sense of.
+    refuseFailed(await runProject(project, stores, { command: 'snapshot', select: logs, at, caller: by }));
+    prepared = await prepare(session, request, { by, reason });
+  }
+  const { table, plan, steps } = prepared;
+  if (steps.length > 0) {
+    const task = { id: `erase.${table.node}`, name: table.name, kind: 'erase', relation: table.relation };
+    const asked = { command: 'erase', request: { snapshot: table.name, columns: plan.columns }, at, caller: by };
+    const result = await runTask(project, stores, asked, {}, (context) =>
+      execute(task, context, async () => ({ writesHistory: true, steps })),
+    );
+    refuseFailed(result);
+    run = result.run;
+  }
+
+  const finished = await finish(session, { by, reason }).catch((error: unknown) => {
+    if (!(error instanceof AnnalsError)) throw error;
+    throw new AnnalsError('erasure_unfinished', `${error.message} The database is erased. ${UNFINISHED}`);
+  });
+  return { ...plan, logs, run, ...finished };
+}
+
+async function prepare(session: Session, request: ColumnsRequest, author: Author): Promise<Prepared> {
+  const table = await findSnapshot(session, request.snapshot);
+  const earlier = await EarlierTokens.read(session);
+  const person = await findErasable(session, table, request, earlier);
+  const inLedger = await findInLedger(session, person);
+  const records = erasureRecords(person, inLedger.texts, await chooseTokens(session, person, earlier), earlier);
+  const overview = {
+    snapshot: table.name,
+    keys: person.key.values.length,
+    columns: request.columns,
+    found: listFound(person, inLedger),
+    unreached: listUnreached(person, inLedger),
+    logs: inLedger.logs,
+  };
+  const recorded = earlier.erasures.flatMap((one) => (one.table_id === table.id && one.place === '' ? one.rules : []));
+  const isRecorded = records[0]?.rules.every(({ column, keys }) =>
+    keys.every((key) =>
+      recorded.some((rule) => rule.reach === 'own' && rule.column === column && rule.keys.includes(key)),
+    ),
+  );
+  if (overview.found.length === 0 && isRecorded) {
+    return { table, plan: { ...overview, replayed: 0, unreplayable: [], unchecked: [] }, steps: [] };
+  }
+
+  const histories = person.findings.filter(isChangeable).flatMap(({ place }) => place.history ?? []);
+  for (const { place } of person.findings.filter(isChangeable)) refuseChangedOutside(place);
+  for (const { name } of histories.filter(({ kind }) => kind === 'report')) refuseUnlessAllowed(session, name, true);
+  await catchUp(session, histories, 'Nothing was changed.');
+  const steps = erasureSteps(session.scope.id, person, records, author);
+  const trial = await tryErasure(session, steps, records);
+  await checkArchive(session, person, trial);
+  const { replayed, unreplayable, unchecked } = trial;
+  return { table, plan: { ...overview, replayed, unreplayable, unchecked }, steps };
+}
+
+async function findErasable(
+  session: Session,
+  table: TableRecord,
+  { values, match, columns, reason, by = '' }: ColumnsRequest,
+  earlier: EarlierTokens,
+): Promise<Person> {
+  const parts = match === undefined ? table.last.key.length : 1;
+  const keys = Array.from({ length: Math.ceil(values.length / parts) }, (_, index) =>
+    values.slice(index * parts, (index + 1) * parts),
+  );
+  const person = await findPerson(session, table, keys, {
+    columns,
+    match,
+    isToken: (text) => earlier.isToken(text),
+    asErased: (part) => inCaseOf(part, earlier.tokenOf(part) ?? part),
+  });
+  const [unknown] = person.unknownKeys;
+  if (unknown) {
+    const key = person.key.columns.map(({ name }) => name).join(', ');
+    throw new AnnalsError(
+      'unknown_key',
+      `${table.name} has no version whose ${key} is ${unknown.join(', ')}. Nothing was changed.`,
+    );
+  }
+  const [quoted] = new ValueFinder(person.values.filter(({ isDistinctive }) => isDistinctive)).within(
+    `${reason}\n${by}`,
+  );
+  if (quoted) {
+    throw new UsageError(
+      'bad_usage',
+      `The reason and --by are kept for ever, and contain ${quoted.text}. Name the request instead of the person.`,
+    );
+  }
+  const { updatedAt } = table.last.config;
+  const dating = person.findings[0]?.rules.find(({ column }) => updatedAt === JSON.stringify(column.name));
+  if (dating) {
+    throw new UsageError(
+      'bad_usage',
+      `${dating.column.name} dates the versions of ${table.name}, so it cannot become a token. Leave it out.`,
+    );
+  }
+  return person;
+}
+
+/** The search knows only the columns that the ledger does. */
+function refuseChangedOutside({ name, target, columns: known }: Place): void {
+  const { columns = [], renamedLabels = [] } = target ?? {};
+  const isKnown = columns.every(
+    (column) => isOwnColumn(column) || known.some((one) => one.name === column.name && one.type === column.type),
+  );
+  if (isKnown && renamedLabels.length === 0) return;
+  throw new AnnalsError(
+    'not_adopted',
+    `The columns of ${name} were changed outside annals, and nothing was erased. First run annals build, to record that.`,
+  );
+}
+
+function refuseFailed({ status, nodes }: RunResult): void {
+  const failed = nodes.find((node) => node.error || node.status === 'skipped');
+  if (status === 'success' && !failed) return;
+  const why = failed?.error?.message ?? failed?.warnings.join(' ') ?? '';
+  throw new AnnalsError(
+    failed?.error?.code ?? 'erase_failed',
+    `${why} The erasure is not done: run the same command again.`,
+  );
+}
+
+/** Does what is still owed for any of the scope's erasures with tokens. */
+async function finish(
+  session: Session,
+  { by, reason }: Author,
+): Promise<Pick<ErasedColumns, 'approvalEvents' | 'filesRemoved'>> {
+  const { database, scope } = session;
+  const erasures = await readTokenErasures(database, scope.id);
+  const tables = (await listHistoryTables(database, scope.id)).filter(({ id }) =>
+    erasures.some((one) => one.table_id === id),
+  );
+  const approvalEvents = await recordErasureEvents(session, by, reason);
+  await catchUp(session, tables, '');
+  const filesRemoved = await removeWithdrawn(session, tables);
+  await vacuumAfterTokens(database, [
+    ...tables.map(({ relation }) => relation),
+    ...erasures.flatMap(({ changed }) => changed.relation ?? []),
+  ]);
+  return { approvalEvents, filesRemoved };
+}
