@@ -1,16 +1,22 @@
-/** What `annals erase --columns` asks and prints. */
-import { type ColumnsPlan, type ColumnsRequest, eraseColumns } from '../erasure/tokens/erase-columns.js';
+/** What `annals erase --columns` asks and prints, and the parts of that which `--delete-rows` shares. */
+import {
+  type ColumnsPlan,
+  type ColumnsRequest,
+  type ErasedColumns,
+  eraseColumns,
+} from '../erasure/tokens/erase-columns.js';
 import type { Unreached } from '../erasure/tokens/overview.js';
 import { UsageError } from '../errors.js';
 import { counted } from '../files/text/counted.js';
+import type { Stores } from '../history/session.js';
 import type { ReportVersion } from '../ledger/erasures.js';
 import type { Invocation } from './invocation.js';
 import { formatTable } from './table.js';
-import { type Paint, printable } from './terminal.js';
+import { type Paint, printable, type Terminal } from './terminal.js';
 
 const MOST_SHOWN = 20;
 
-const KINDS: Readonly<Record<string, string>> = {
+export const KINDS: Readonly<Record<string, string>> = {
   tracked: 'tracked input',
   incremental: 'history model',
   seed: 'stored seed',
@@ -18,7 +24,7 @@ const KINDS: Readonly<Record<string, string>> = {
   run: "run's request",
 };
 
-const ADVICE: Readonly<Record<Unreached['kind'], string>> = {
+export const ADVICE: Readonly<Record<Unreached['kind'], string>> = {
   source: 'the source. Later runs give its values the same tokens',
   copy: 'a table that follows the source or that dbt built. Build it again once its inputs are erased',
   seed: "the seed's file. Put the tokens of its table there before you next edit it",
@@ -43,23 +49,46 @@ export async function eraseColumnsCommand(
   if (columns.length === 0) throw new UsageError('bad_usage', '--columns needs names, as in --columns name,email');
   let wasShown = false;
   const confirm = async (plan: ColumnsPlan): Promise<boolean> => {
-    if (yes) return true;
-    const question = [`This replaces ${extent(plan)} with tokens, for good.`, ...details(plan, paint)].join('\n\n');
-    if (!terminal.ask) throw new UsageError('confirmation_needed', `${question}\n\nAdd --yes to go ahead.`);
-    wasShown = true;
-    return /^y(es)?$/i.test((await terminal.ask(`${question}\n\nErase? [y/N] `)).trim());
+    wasShown = !yes;
+    return (
+      yes || confirmed(terminal, [`This replaces ${extent(plan)} with tokens, for good.`, ...details(plan, paint)])
+    );
   };
   const asked = { ...request, columns, at: await invocation.at(), confirm };
+  const erased = await eraseColumns(await invocation.historyProject(), await storesToErase(invocation), asked);
+  const done = doneAfter(`Replaced ${extent(erased)} with tokens.`, erased);
+  const text = [...(wasShown ? [] : details(erased, paint)), paint('bold', done)].join('\n\n');
+  return { json: { status: 'success', ...erased }, text };
+}
+
+export async function confirmed(terminal: Terminal, paragraphs: readonly string[]): Promise<boolean> {
+  const question = paragraphs.join('\n\n');
+  if (!terminal.ask) throw new UsageError('confirmation_needed', `${question}\n\nAdd --yes to go ahead.`);
+  return /^y(es)?$/i.test((await terminal.ask(`${question}\n\nErase? [y/N] `)).trim());
+}
+
+export async function storesToErase(invocation: Invocation): Promise<Stores> {
   const given = await invocation.stores();
-  const stores = { ...given, approvals: (await (await invocation.stack())?.relayedApprovals()) ?? given.approvals };
-  const erased = await eraseColumns(await invocation.historyProject(), stores, asked);
-  const done = [
-    erased.run ? `Replaced ${extent(erased)} with tokens.` : 'That was erased before.',
+  return { ...given, approvals: (await (await invocation.stack())?.relayedApprovals()) ?? given.approvals };
+}
+
+export function doneAfter(
+  change: string,
+  erased: Pick<ErasedColumns, 'run' | 'filesRemoved' | 'approvalEvents'>,
+): string {
+  return [
+    erased.run ? change : 'That was erased before.',
     `${counted(erased.filesRemoved, 'object')} left the archive.`,
     ...(erased.approvalEvents > 0 ? [`${counted(erased.approvalEvents, 'new digest')} went into the approvals.`] : []),
-  ];
-  const text = [...(wasShown ? [] : details(erased, paint)), paint('bold', done.join(' '))].join('\n\n');
-  return { json: { status: 'success', ...erased }, text };
+  ].join(' ');
+}
+
+export function unreachedSection(unreached: readonly Unreached[], advice: typeof ADVICE): string[] {
+  return section('annals cannot reach:', [
+    ...shortened(unreached.map(({ name, kind }) => `${name}: ${advice[kind]}`)),
+    'backups and logs of the database, and copies of the database or the archive',
+    'exports: the targets of transfers, and pages, evidence and files that annals wrote earlier',
+  ]);
 }
 
 function extent({ snapshot, keys, columns }: ColumnsPlan): string {
@@ -73,11 +102,6 @@ function details(plan: ColumnsPlan, paint: Paint): string[] {
     column ?? '',
     String(rows),
   ]);
-  const unreached = [
-    ...shortened(plan.unreached.map(({ name, kind }) => `${name}: ${ADVICE[kind]}`)),
-    'backups and logs of the database, and copies of the database or the archive',
-    'exports: the targets of transfers, and pages, evidence and files that annals wrote earlier',
-  ];
   return [
     ...(rows.length > 0 ? [formatTable(['found in', 'kind', 'column', 'rows'], rows, paint)] : []),
     ...section('These snapshots run first, to empty their capture logs:', plan.logs),
@@ -92,20 +116,20 @@ function details(plan: ColumnsPlan, paint: Paint): string[] {
       'These report versions could not be checked, since they do not replay today either:',
       versionNames(plan.unchecked),
     ),
-    ...section('annals cannot reach:', unreached),
+    ...unreachedSection(plan.unreached, ADVICE),
   ];
 }
 
-function versionNames(versions: readonly ReportVersion[]): string[] {
+export function versionNames(versions: readonly ReportVersion[]): string[] {
   return shortened(versions.map(({ report, period, version }) => `${report}, ${period}, version ${version}`));
 }
 
-function shortened(items: readonly string[]): string[] {
+export function shortened(items: readonly string[]): string[] {
   return items.length > MOST_SHOWN
     ? [...items.slice(0, MOST_SHOWN), `and ${items.length - MOST_SHOWN} more`]
     : [...items];
 }
 
-function section(title: string, items: readonly string[]): string[] {
+export function section(title: string, items: readonly string[]): string[] {
   return items.length === 0 ? [] : [[title, ...items.map((item) => `  ${printable(item)}`)].join('\n')];
 }

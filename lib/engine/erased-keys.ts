@@ -6,6 +6,7 @@ import { allOf, anyOf, dollarQuoted, ident, join, raw, type Sql, sql } from '../
 import { type ColumnTypes, earlierType, earlierValues } from '../history/earlier-spellings.js';
 import { renameChain } from '../history/evolution.js';
 import { type ErasedKeys, type HashedColumn, isAmongErased, keyJson } from '../ledger/erased-keys.js';
+import { named, run, type Step } from '../ledger/steps.js';
 import { columnsIn, findColumn, isColumnName } from './expressions.js';
 
 /** Every offset from UTC that a zone has, in hours. They stand in for a zone that was not recorded. */
@@ -50,6 +51,15 @@ export function hasErasedKey(erasures: readonly ErasedKeys[], row: RowForm): Sql
   return sql`(${anyOf(conditions)} is true)`;
 }
 
+/** For the rows that a history model or a report is about to take, in a table of their own. */
+export function deleteErasedRows(table: Sql, erasures: readonly ErasedKeys[], row: RowForm): Step[] {
+  if (erasures.length === 0) return [];
+  return named(
+    'leave out the rows that were erased',
+    run(sql`delete from ${table} where ${hasErasedKey(erasures, row)}`),
+  );
+}
+
 export function canRecognise(erased: ErasedKeys, row: RowForm): boolean {
   return keyColumnsIn(erased, row) !== undefined;
 }
@@ -59,8 +69,8 @@ function keyColumnsIn(erased: ErasedKeys, { columns, renamed = {} }: RowForm): K
     isColumnName(part) ? (findColumn(part, erased.columns) ?? []) : columnsIn(part, erased.columns),
   );
   const found = [...new Set(read)].map((earlier) => {
-    const named = renameChain(earlier.name, renamed).map((name) => columns.find((column) => column.name === name));
-    const column = columns.find(({ id }) => !erased.isInherited && id === earlier.id) ?? named.find(Boolean);
+    const byName = renameChain(earlier.name, renamed).map((name) => columns.find((column) => column.name === name));
+    const column = columns.find(({ id }) => !erased.isInherited && id === earlier.id) ?? byName.find(Boolean);
     if (!column) return undefined;
     const { name, type, queryType = type, value = ident(name) } = column;
     return { earlier, now: { type, queryType }, value };

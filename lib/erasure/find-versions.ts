@@ -9,7 +9,7 @@ import { AnnalsError, UsageError } from '../errors.js';
 import { isDataColumn } from '../history/columns.js';
 import { closedBy, HistoryTable, openedBy } from '../history/history-table.js';
 import type { Session } from '../history/session.js';
-import { BAG_KEY, isTracked } from '../history/tracked.js';
+import { BAG_KEY } from '../history/tracked.js';
 import { type History, loadHistory, type TableRecord } from '../ledger/batches.js';
 import { type DescribedColumn, describeRelationNow } from '../ledger/describe.js';
 import { type ErasedKeys, isAmongErased, keyHash, keyJson, readErasedKeys } from '../ledger/erased-keys.js';
@@ -91,7 +91,8 @@ export async function findVersions(
   return {
     salt,
     timezone,
-    value_hashes: match === undefined ? undefined : { [sought[0]?.text ?? '']: valueHashes.sort() },
+    value_hashes:
+      match === undefined ? undefined : { [JSON.stringify(sought.map(({ text }) => text))]: valueHashes.sort() },
     key_hashes: keyHashes,
     id_hashes: [...new Set(found.map(([, hash]) => hash))].sort(),
     keys: keyHashes.length,
@@ -186,7 +187,6 @@ function erasedBefore(
 }
 
 function matchedTerm({ name, last }: TableRecord, match: string, described: readonly DescribedColumn[]): Term {
-  if (!isTracked(last)) throw new UsageError('bad_usage', `--match is for tracked inputs. Give the keys of ${name}.`);
   const columns = last.columns.filter(isDataColumn).filter((column) => column.name !== BAG_KEY);
   const column = findColumn(match, columns);
   if (column) return columnTerm(column, described);

@@ -60,7 +60,7 @@ const descriptionSchema = z.object({
   lookup: z.string().nullable(),
   /** `--empty` left a view at the target's name. `target` is then as if nothing were there. */
   hasPlaceholder: z.boolean(),
-  /** What was erased from a snapshot's history, and from those that it had before. */
+  /** What was erased from the node's history, and from those that a snapshot had before. */
   erasures: z.array(erasedKeysSchema),
   /** Of a snapshot that has no history yet. */
   earlierTokens: z.array(earlierTokensSchema),

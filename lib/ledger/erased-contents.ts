@@ -1,10 +1,12 @@
 /** The ledger's own contents in an erasure with tokens: finding values in them, replacing those, and reading the result. */
 import { z } from 'zod';
 import { type Database, OutcomeUnknownError } from '../database/database.js';
-import { join, json, type Relation, type Sql, sql } from '../database/sql.js';
+import { ident, join, json, type Relation, raw, type Sql, sql } from '../database/sql.js';
 import { type LedgerRecord, recordSchema } from './archive-records.js';
+import type { HistoryColumn } from './batches.js';
 import { readJson } from './json-queries.js';
 import { type TokenPlace, textWithTokens, wholeToken } from './tokens.js';
+import { uploadedRows } from './uploads.js';
 
 const textSchema = z.object({
   kind: z.enum(['sql', 'run', 'message', 'approval', 'contract', 'reason']),
@@ -85,6 +87,30 @@ export function replaceInUpload(hash: string, changed: Sql): Sql {
     update annals.uploads
     set rows = to_jsonb(array(
       select ${changed} from jsonb_array_elements(rows) with ordinality as uploaded (cells, position) order by position
+    ))
+    where hash = ${hash}`;
+}
+
+/** A query of the salted hashes, as JSON, of an upload's rows that pass a condition on these columns. */
+export function hashesOfUploaded(
+  hash: string,
+  columns: readonly Pick<HistoryColumn, 'id' | 'name' | 'type'>[],
+  salt: string,
+  condition: Sql,
+): Sql {
+  const cells = columns.map(({ id, name, type }) => sql`(uploaded.cells->>${id})::${raw(type)} as ${ident(name)}`);
+  return sql`
+    select distinct to_jsonb(annals.salted(${salt}, cells::text)) from ${uploadedRows(hash)} as uploaded
+    where (select ${condition} from (select ${join(cells)}) as typed)`;
+}
+
+export function deleteFromUpload(hash: string, salt: string, rowHashes: readonly string[]): Sql {
+  return sql`
+    update annals.uploads
+    set rows = to_jsonb(array(
+      select cells from jsonb_array_elements(rows) with ordinality as uploaded (cells, position)
+      where annals.salted(${salt}, cells::text) <> all(${listOf(rowHashes)})
+      order by position
     ))
     where hash = ${hash}`;
 }

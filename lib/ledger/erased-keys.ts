@@ -22,7 +22,7 @@ export const erasedKeysSchema = z.object({
   everywhere: z.boolean(),
   /** Null where an earlier release made the hashes. */
   timezone: z.string().nullable(),
-  /** The column, as SQL, whose values were hashed in the place of a key. */
+  /** If other columns than the key's were hashed, their name in `value_hashes`. */
   matched: z.string().nullable(),
   /** What was hashed, as SQL over `columns`. */
   key: z.array(z.string()),

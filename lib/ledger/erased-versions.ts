@@ -17,12 +17,20 @@ export function pastAppendOnly(table: Sql, steps: readonly Step[]): Step[] {
   ];
 }
 
-/** `digests` is a query of `period`, `version`, `digest` and `row_count`. */
-export function setDigests(tableId: string, digests: Sql): Step[] {
+function setRowCount(count: Sql): Sql {
+  return sql`row_count = ${count}, first_row_count = nullif(coalesce(first_row_count, versions.row_count), ${count})`;
+}
+
+/** `digests` is a query of `period`, `version`, `digest` and `row_count`. A version of `batches` that it lacks has no rows. */
+export function setDigests(tableId: string, digests: Sql, batches: Sql): Step[] {
   const update = sql`
     update ${VERSIONS} as versions
-    set digest = fresh.digest, row_count = fresh.row_count, earlier_digests = earlier_digests || versions.digest
-    from (${digests}) as fresh
+    set digest = fresh.digest, ${setRowCount(sql`fresh.row_count`)}, earlier_digests = earlier_digests || versions.digest
+    from (
+      select period, version, coalesce(found.digest, annals.digest(null)) as digest, coalesce(found.row_count, 0) as row_count
+      from ${VERSIONS} left join (${digests}) as found using (period, version)
+      where table_id = ${tableId}::uuid and batch in (${batches})
+    ) as fresh
     where (table_id, versions.period, versions.version) = (${tableId}::uuid, fresh.period, fresh.version)
       and versions.digest <> fresh.digest`;
   return [...pastAppendOnly(VERSIONS, [run(update)]), dropFingerprints(tableId)];
@@ -39,7 +47,7 @@ export function versionsWithOtherDigest(tableId: string, digests: Sql): Sql {
 /** A query of what an erasure's record keeps of these batches' versions. `batches` is a query. */
 export function erasedVersionsOf(tableId: string, batches: Sql): Sql {
   return sql`
-    select jsonb_build_object('period', period, 'version', version, 'digests', array_to_string(earlier_digests || digest, ' '))
+    select jsonb_build_object('period', period, 'version', version, 'rows', row_count, 'digests', array_to_string(earlier_digests || digest, ' '))
     from ${VERSIONS}
     where table_id = ${tableId}::uuid and earlier_digests is not null and batch in (${batches})
     order by period, version`;
@@ -49,8 +57,9 @@ export function erasedVersionsOf(tableId: string, batches: Sql): Sql {
 export function restoreDigests({ table_id: tableId, changed: { versions = [] } }: TokenErasure): Step[] {
   if (versions.length === 0) return [];
   const update = sql`
-    update ${VERSIONS} as versions set digest = chain[cardinality(chain)], earlier_digests = chain[:cardinality(chain) - 1]
-    from jsonb_to_recordset(${json(versions)}) as erased (period text, version integer, digests text),
+    update ${VERSIONS} as versions set digest = chain[cardinality(chain)], earlier_digests = chain[:cardinality(chain) - 1],
+      ${setRowCount(sql`erased.rows`)}
+    from jsonb_to_recordset(${json(versions)}) as erased (period text, version integer, rows bigint, digests text),
       string_to_array(digests, ' ') as chain
     where (table_id, versions.period, versions.version) = (${tableId}::uuid, erased.period, erased.version)
       and versions.digest = any(chain[:cardinality(chain) - 1])`;

@@ -25,7 +25,7 @@ export interface ErasureRecord {
   readonly id_hashes: string[];
   /** In which the keys were spelt. */
   readonly timezone: string;
-  /** By a column, as SQL, the hashes of the values by which the rows were found. */
+  /** By a JSON array of quoted column names, the hashes of the values by which the rows were found. */
   readonly value_hashes?: Readonly<Record<string, string[]>> | undefined;
   /** The rows leave the reports too. */
   readonly everywhere?: true | undefined;

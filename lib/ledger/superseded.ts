@@ -45,6 +45,16 @@ export function updateSupersededCell(tableId: string, columnId: number, value: S
     where table_id = ${tableId}::uuid`;
 }
 
+/** A condition on these columns by their names, as one on a superseded row. */
+export function isSupersededRow(columns: readonly HistoryColumn[], condition: Sql): Sql {
+  const cells = columns.map((column) => sql`${supersededCell(column)} as ${ident(column.name)}`);
+  return sql`(select ${condition} from (select ${join(cells)}) as typed)`;
+}
+
+export function deleteSuperseded(tableId: string, condition: Sql): Sql {
+  return sql`delete from annals.superseded where table_id = ${tableId}::uuid and ${condition}`;
+}
+
 /** A query with a row for each that is already filed under the batch that is being written. */
 export function supersededByThisBatch(table: Pick<TableIdentity, 'id'>): Sql {
   return sql`select from annals.superseded where table_id = ${table.id}::uuid and batch = ${thisBatch(table)}`;

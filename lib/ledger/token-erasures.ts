@@ -28,12 +28,16 @@ const changedSchema = z.object({
   /** Of a history table: the batches whose rows changed. */
   batches: z.array(z.number()).optional(),
   /** Of a report: each changed version's digests, oldest first and with spaces between them. */
-  versions: z.array(z.object({ period: z.string(), version: z.number(), digests: z.string() })).optional(),
+  versions: z
+    .array(z.object({ period: z.string(), version: z.number(), rows: z.number(), digests: z.string() }))
+    .optional(),
   /** Of the ledger: the hashes of stored SQL, and the ids of the runs whose request had a value. */
   texts: z.array(z.string()).optional(),
   runs: z.array(z.string()).optional(),
   /** A seed's rows or a table that is no history, with the columns that the rules are for. */
   upload: z.string().optional(),
+  /** The salted hashes of the seed's rows that were deleted. */
+  deleted: z.array(z.string()).optional(),
   relation: z.object({ schema: z.string(), name: z.string() }).optional(),
   columns: z.array(z.object({ id: z.number(), name: z.string(), type: z.string() })).optional(),
 });

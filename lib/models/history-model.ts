@@ -1,6 +1,7 @@
 import type { Column } from '../database/database.js';
 import { ident, sql } from '../database/sql.js';
 import type { NodeContext } from '../engine/context.js';
+import { deleteErasedRows } from '../engine/erased-keys.js';
 import type { Planned } from '../engine/materialize.js';
 import { announceSchemaChange } from '../engine/schema-change.js';
 import { configuredIndexes, grantsAndComments } from '../engine/table-options.js';
@@ -13,7 +14,7 @@ import { createHistoryTable } from '../history/operations.js';
 import { type TokenRules, tokenCells, tokenSteps } from '../history/tokens.js';
 import { writeBatch } from '../history/write-batch.js';
 import type { Shape } from '../ledger/batches.js';
-import type { Target } from '../ledger/describe.js';
+import type { Description, Target } from '../ledger/describe.js';
 import { named, run, type Step, warn, when } from '../ledger/steps.js';
 import { supersededByThisBatch } from '../ledger/superseded.js';
 import type { ModelNode } from '../project/manifest.js';
@@ -30,7 +31,7 @@ const TRIGGER = 'annals_keep_replaced';
 export function extendHistory(
   node: ModelNode,
   context: NodeContext,
-  target: Target,
+  { target, erasures }: Description,
   incoming: readonly Column[],
 ): Planned {
   const { timezone } = context.project.manifest;
@@ -67,6 +68,7 @@ export function extendHistory(
   const steps = [
     ...stageIncoming(values),
     ...tokenSteps(INCOMING, tokenCells(tokens, table.queryColumns)),
+    ...deleteErasedRows(INCOMING, erasures, { columns: table.queryColumns, timezone }),
     ...(claim.exists
       ? adopt(new HistoryTable(claim.table, found), tokens, claim)
       : named('create the table', createHistoryTable(claim.table, shape.columns, incoming))),

@@ -68,7 +68,7 @@ function buildModel(
       if (part && target.kind === 'table' && !fullRefresh) checkBatch(node, context, target);
 
       if (isIncremental && (node.fullRefresh === false || (target.history !== null && !fullRefresh))) {
-        return extendHistory(node, context, target, columns);
+        return extendHistory(node, context, description, columns);
       }
       refuseHistory(node.name, target);
       if (isIncremental && target.kind === 'table' && !fullRefresh) {

@@ -33,7 +33,7 @@ export function withNewDigests(report: History, batches: Sql, change: readonly S
     ...change,
     ...named(
       'give the versions their new digests',
-      setDigests(report.id, digests),
+      setDigests(report.id, digests, batches),
       run(noteChanged(report.id, 'versions', erasedVersionsOf(report.id, batches))),
     ),
   ];

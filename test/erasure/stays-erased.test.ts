@@ -1,9 +1,12 @@
+import { rmSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { provideLogins } from '../../lib/aws/logins.js';
 import { migrate } from '../../lib/ledger/migrate.js';
-import { expectSound } from '../support/archives.js';
-import { openTestDatabase } from '../support/databases.js';
+import { archiveFiles, expectSound } from '../support/archives.js';
+import { DRIVERS, openTestDatabase } from '../support/databases.js';
 import { snapshotOf, testProject } from '../support/project.js';
+import { playScenario } from '../support/scenario.js';
+import { traces } from './traces.js';
 
 const CHECK = { unique_key: 'id', strategy: 'check', check_cols: 'all', hard_deletes: 'invalidate' };
 const NAMES = 'select distinct name from analytics.people_snapshot order by 1';
@@ -11,7 +14,7 @@ const inZone = (zone: string) => ({ 'annals.yml': `timezone: ${zone}\n` });
 const keyedBy = (unique_key, more = {}) => snapshotOf('people', { ...CHECK, unique_key, ...more });
 
 /** Ada has the first id and Bo the second. She is erased, and the source still has her. */
-async function withoutAda({ type = 'int', ids = ['1', '2'], key = [ids[0]], files = {} } = {}) {
+async function withoutAda({ type = 'int', ids = ['1', '2'], key = [ids[0]], files = {}, way = [] } = {}) {
   const project = await testProject({ files: { ...keyedBy('id'), ...files } });
   let days = 0;
   const at = () => ['--at', new Date(Date.UTC(2024, 2, ++days)).toISOString()];
@@ -23,13 +26,15 @@ async function withoutAda({ type = 'int', ids = ['1', '2'], key = [ids[0]], file
   await build(`
     create table app.people (id ${type}, name text, code text);
     insert into app.people values ('${ids[0]}', 'Ada Example', 'a'), ('${ids[1]}', 'Bo', 'b')`);
-  const erase = () => project.annals('erase', 'people_snapshot', ...key, '--reason', 'asked', '--yes', ...at());
+  const erase = () => project.annals('erase', 'people_snapshot', ...key, ...way, '--reason', 'asked', '--yes', ...at());
   await erase();
   const names = async () => (await project.sql(NAMES)).flat();
   return { ...project, build, erase, names, at };
 }
 
 describe('an erased key stays out', () => {
+  it.each(DRIVERS)('in its scenario on %s', (driver) => playScenario('erasure/new-unique-key.json', { driver }));
+
   it('under another key, and when the old one has left the query', async () => {
     const { build, cli, sql, write, names, ...project } = await withoutAda();
     write(keyedBy('code'));
@@ -111,6 +116,81 @@ describe('an erased key stays out', () => {
     await annals('undo', 'people_snapshot', ...at());
     await build();
     expect(await names()).toEqual(['Bo', 'Cy']);
+  });
+});
+
+const TOKENS = ['--columns', 'name'];
+const ADA = ['Ada Example', 'Ada Married'];
+const MARRY = `update app.people set name = 'Ada Married' where code = 'a'`;
+
+describe('an erased value stays a token', () => {
+  it.each([
+    ['numeric(6,2)', ['1', '2'], 'text'],
+    ['timestamp', ['2020-01-01 10:00', '2020-01-02 10:00'], 'timestamptz'],
+  ])('after a retype of the key from %s %j to %s, and in another zone', async (type, ids, to) => {
+    const project = await withoutAda({ type, ids, way: TOKENS, files: inZone('Asia/Kolkata') });
+    await project.build(`set local timezone = 'Asia/Kolkata'; alter table app.people alter id type ${to}`);
+    await project.build(MARRY, inZone('America/New_York'));
+    expect(await traces(project, ADA)).toEqual([]);
+    expect(await project.names()).toContain('Bo');
+  });
+
+  it('under another key, in what dbt wrote, and in the next history', async () => {
+    const project = await withoutAda({ way: TOKENS });
+    await project.build(undefined, keyedBy(['id', 'name']));
+    await project.build(undefined, keyedBy('code'));
+    await project.sql(`
+      update analytics.people_snapshot set dbt_valid_to = '2024-03-04 12:00' where id = 1;
+      insert into analytics.people_snapshot (id, name, code, dbt_scd_id, dbt_updated_at, dbt_valid_from)
+      select *, 'by dbt', '2024-03-04 12:00', '2024-03-04 12:00' from app.people where id = 1`);
+    await project.build();
+    const names = await project.names();
+    expect(names).toHaveLength(2);
+    await project.annals('retire', 'people_snapshot', '--reason', 'anew', '--yes');
+    await project.build('drop table app.people cascade; create table app.people (code text, name text, id int)');
+    await project.build(`insert into app.people values ('a', 'Ada Example', 1), ('b', 'Bo', 2)`);
+    expect(await project.names()).toEqual(names);
+    expect(await traces(project, ADA)).toEqual([]);
+    await expectSound(project);
+  });
+});
+
+describe.each([
+  ['a deleted key', [], 1],
+  ['a token', TOKENS, 2],
+])('%s', (_, way, keys) => {
+  const expectErased = async (project) => {
+    expect(await traces(project, ADA)).toEqual([]);
+    expect(await project.sql('select count(distinct id) from analytics.people_snapshot')).toEqual([[String(keys)]]);
+  };
+
+  it('outlasts a late extract, its undo, and captured changes', async () => {
+    const project = await withoutAda({ way, files: keyedBy('id', { meta: { annals: { capture: true } } }) });
+    project.write({ 'extracts/2024-02-01.csv': 'id,name,code\n1,Ada Example,x\n2,Bo,y\n' });
+    await project.annals('backfill', 'people_snapshot', 'extracts/2024-02-01.csv');
+    await expectErased(project);
+    await project.annals('undo', 'people_snapshot', ...project.at());
+    await project.build();
+    await project.sql(MARRY);
+    await project.build(`update app.people set code = code || '!'`);
+    await expectErased(project);
+    await expectSound(project);
+  });
+
+  it.each([1, 3])('outlasts a restore that loses entry %i of its table, and an erasure after it', async (lost) => {
+    const project = await withoutAda({ way });
+    await project.build(`update app.people set code = 'c' where id = 2`);
+    if (lost === 3)
+      await project.annals('erase', 'people_snapshot', '2', '--columns', 'code', '--reason', 'asked', '--yes');
+    await project.sql('drop schema annals, analytics cascade');
+    rmSync(archiveFiles(project, /entries/)[lost - 1]);
+    await project.annals('restore', '--accept-loss');
+    await project.annals('restore', '--new-archive', '--archive', 'second');
+    await project.annals('build', '--archive', 'second');
+    await expectErased(project);
+    if (lost === 3)
+      expect(await project.sql(`select from analytics.people_snapshot where code in ('b', 'c')`)).toEqual([]);
+    await expectSound(project, '--archive', 'second');
   });
 });
 

@@ -5,7 +5,7 @@ import { tokenErasuresIn } from '../../ledger/token-erasures.js';
 import type { RowsFile, TableEntry } from '../format/entries.js';
 import type { WriteContext } from '../write/context.js';
 import { writeRows } from '../write/rows.js';
-import { readTableEntries, withReplacements } from './replace-files.js';
+import { TableEntries } from './table-entries.js';
 
 export function changedBatchesIn(records: readonly LedgerRecord[]): number[] {
   return tokenErasuresIn(records).flatMap(({ changed }) => changed.batches ?? []);
@@ -19,9 +19,9 @@ export async function storeChangedBatches(
 ): Promise<TableEntry['replaces']> {
   const changed = new Set(changedBatchesIn(records));
   if (changed.size === 0) return [];
-  const entries = withReplacements(await readTableEntries(context.scopeArchive, history.id, batch.number - 1));
+  const entries = await TableEntries.read(context.scopeArchive, history.id, batch.number - 1);
   const replaces: TableEntry['replaces'] = [];
-  for (const entry of entries.filter(({ number }) => changed.has(number))) {
+  for await (const entry of entries.current([...changed])) {
     const files = await writeRows(context, history, entry.batch, entry.fields);
     const added = without(files, entry.files);
     for (const [index, { sha256 }] of without(entry.files, files).entries()) {

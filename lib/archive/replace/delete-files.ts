@@ -1,19 +1,14 @@
 import { AnnalsError } from '../../errors.js';
-import type { TableEntry } from '../format/entries.js';
 import { readParquet } from '../format/parquet.js';
-import type { ScopeArchive } from '../scope-archive.js';
 import { changedBatchesIn } from './changed-batches.js';
-import { type Erasure, erasedBy, erasureIn, filesToErase, idField, withReplacements } from './replace-files.js';
+import { type Erasure, erasedBy, erasureIn, filesToErase, idField } from './replace-files.js';
+import type { TableEntries } from './table-entries.js';
 
 /** Refuses an erasure that the archive would not let us finish. */
-export async function refuseLocked(
-  scopeArchive: ScopeArchive,
-  entries: readonly TableEntry[],
-  erasure: Erasure,
-): Promise<void> {
-  const current = (await filesToErase(scopeArchive, entries, erasure)).map(({ key }) => key);
-  for (const key of [...current, ...(await unreferencedFiles(scopeArchive, entries, [erasure]))]) {
-    const lock = await scopeArchive.store.lockOn(key);
+export async function refuseLocked(entries: TableEntries, erasure: Erasure): Promise<void> {
+  const current = (await filesToErase(entries, erasure)).map(({ key }) => key);
+  for (const key of [...current, ...(await unreferencedFiles(entries, [erasure]))]) {
+    const lock = await entries.scopeArchive.store.lockOn(key);
     if (!lock) continue;
     throw new AnnalsError(
       'archive_locked',
@@ -23,35 +18,31 @@ export async function refuseLocked(
 }
 
 /** Removes, with all their old versions, the files that the chain's erasures have withdrawn. Gives their number. */
-export async function deleteErasedFiles(scopeArchive: ScopeArchive, entries: readonly TableEntry[]): Promise<number> {
-  const keys = await unreferencedFiles(
-    scopeArchive,
-    entries,
-    entries.flatMap(({ records }) => erasureIn(records) ?? []),
-  );
-  for (const key of keys) await scopeArchive.store.purge(key);
+export async function deleteErasedFiles(entries: TableEntries): Promise<number> {
+  const erasures = [...entries.erasures.values()].flatMap((records) => erasureIn(records) ?? []);
+  const keys = await unreferencedFiles(entries, erasures);
+  for (const key of keys) await entries.scopeArchive.store.purge(key);
   return keys.length;
 }
 
 /** A file that no entry names may belong to a write that is under way, so it is deleted only if it may hold the person. */
-async function unreferencedFiles(
-  scopeArchive: ScopeArchive,
-  entries: readonly TableEntry[],
-  erasures: readonly Erasure[],
-): Promise<string[]> {
+async function unreferencedFiles(entries: TableEntries, erasures: readonly Erasure[]): Promise<string[]> {
+  const { table, scopeArchive } = entries;
   const { store, layout } = scopeArchive;
-  const table = entries[0]?.table.id;
-  if (table === undefined) return [];
-  const current = new Set(
-    withReplacements(entries).flatMap(({ number, files }) => files.map((file) => layout.file(table, number, file))),
+  if (entries.length === 0) return [];
+  const unnamed = new Set(
+    (await store.listTraces(layout.table(table))).filter((key) => !key.startsWith(layout.entries(table))),
   );
+  for await (const { number, files } of entries.current()) {
+    for (const file of files) unnamed.delete(layout.file(table, number, file));
+  }
   const tests = erasures.map(erasedBy);
-  const changed = new Set(entries.flatMap(({ records }) => changedBatchesIn(records)));
+  const changed = new Set([...entries.erasures.values()].flatMap(changedBatchesIn));
   const mayHoldPerson = async (key: string): Promise<boolean> => {
     const { number } = layout.placeOf(key);
     if (number !== undefined && number > entries.length) return false;
     if (changed.has(number ?? 0)) return true;
-    const entry = entries[(number ?? 0) - 1];
+    const entry = number ? await entries.entry(number) : undefined;
     const content = entry && (await store.get(key));
     if (!entry || !content) return true;
     try {
@@ -65,8 +56,6 @@ async function unreferencedFiles(
   };
 
   const keys: string[] = [];
-  for (const key of await store.listTraces(layout.table(table))) {
-    if (!key.startsWith(layout.entries(table)) && !current.has(key) && (await mayHoldPerson(key))) keys.push(key);
-  }
+  for (const key of unnamed) if (await mayHoldPerson(key)) keys.push(key);
   return keys;
 }

@@ -3,13 +3,12 @@ import type { Row } from '../../database/database.js';
 import { sha256 } from '../../files/text/hash.js';
 import { indexOfRole } from '../../history/columns.js';
 import type { LedgerRecord } from '../../ledger/archive-records.js';
-import { ArchiveDamageError } from '../errors.js';
 import type { RowsFile, TableEntry } from '../format/entries.js';
 import { fileFields } from '../format/fields.js';
 import { type Field, readParquet } from '../format/parquet.js';
-import type { ScopeArchive } from '../scope-archive.js';
 import type { WriteContext } from '../write/context.js';
 import { storeFiles } from '../write/rows.js';
+import { TableEntries } from './table-entries.js';
 
 const erasureSchema = z.object({ salt: z.string(), id_hashes: z.array(z.string()) });
 
@@ -29,43 +28,12 @@ export function erasureIn(records: readonly LedgerRecord[]): Erasure | undefined
   return erasure?.id_hashes.length ? erasure : undefined;
 }
 
-/** A chain's entries with the files that they have after every erasure. */
-export function withReplacements(entries: readonly TableEntry[]): TableEntry[] {
-  const replacements = entries.flatMap(({ replaces }) => replaces);
-  return entries.map((entry) => withFilesReplaced(entry, replacements));
-}
-
-export function withFilesReplaced(entry: TableEntry, replacements: TableEntry['replaces']): TableEntry {
-  const files = replacements
-    .filter(({ batch }) => batch === entry.number)
-    .reduce((kept, { sha256: old, by }) => kept.flatMap((file) => (file.sha256 === old ? by : file)), entry.files);
-  return { ...entry, files };
-}
-
-/** The first `length` entries of a table's chain. */
-export async function readTableEntries(
-  scopeArchive: ScopeArchive,
-  table: string,
-  length: number,
-): Promise<TableEntry[]> {
-  const entries: TableEntry[] = [];
-  for (let number = 1; number <= length; number++) {
-    const stored = await scopeArchive.tableEntry(table, number);
-    if (!stored) throw new ArchiveDamageError(`${scopeArchive.layout.entry(table, number)} is missing.`);
-    entries.push(stored.entry);
-  }
-  return entries;
-}
-
 /** The files that hold a version which the erasure removes. */
-export async function filesToErase(
-  scopeArchive: ScopeArchive,
-  entries: readonly TableEntry[],
-  erasure: Erasure,
-): Promise<FileOfEntry[]> {
+export async function filesToErase(entries: TableEntries, erasure: Erasure): Promise<FileOfEntry[]> {
+  const { scopeArchive } = entries;
   const isErased = erasedBy(erasure);
   const found: FileOfEntry[] = [];
-  for (const entry of withReplacements(entries)) {
+  for await (const entry of entries.current()) {
     for (const file of entry.files) {
       const key = scopeArchive.layout.file(entry.table.id, entry.number, file);
       for await (const rows of readParquet(await scopeArchive.file(key, file.sha256), idField(entry))) {
@@ -87,9 +55,9 @@ export async function replaceErasedFiles(
   const erasure = erasureIn(records);
   if (!erasure) return [];
   const isErased = erasedBy(erasure);
-  const entries = await readTableEntries(scopeArchive, table, batch.number - 1);
+  const entries = await TableEntries.read(scopeArchive, table, batch.number - 1);
   const replaces: TableEntry['replaces'] = [];
-  for (const { entry, file, key } of await filesToErase(scopeArchive, entries, erasure)) {
+  for (const { entry, file, key } of await filesToErase(entries, erasure)) {
     stop?.throwIfAborted();
     const fields = fileFields(entry.table, entry.fields);
     const position = idPosition(entry);

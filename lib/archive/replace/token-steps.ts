@@ -7,6 +7,7 @@ import type { LedgerRecord } from '../../ledger/archive-records.js';
 import type { History, TableIdentity } from '../../ledger/batches.js';
 import {
   batchesOfSuperseded,
+  deleteFromUpload,
   messagesWithValues,
   replaceInRequests,
   replaceInSuperseded,
@@ -60,10 +61,11 @@ export function historyTokenSteps(history: History, rules: readonly TokenRule[])
 
 /** For the ledger's texts, a seed's rows, or a table that is no history. */
 export function otherTokenSteps(erasure: TokenErasure): Step[] {
-  const { texts = [], runs = [], upload, relation, columns = [] } = erasure.changed;
+  const { texts = [], runs = [], upload, deleted, relation, columns = [] } = erasure.changed;
   const erased = { ...placeOf(erasure), rules: erasure.rules };
   if (relation) return [...allowUpdates(relation), ...tokenSteps(qualified(relation), tokenCells(erased, columns))];
   if (upload === undefined) return [run(replaceInTexts(erased, texts)), run(replaceInRequests(erased, runs))];
+  if (deleted) return [run(deleteFromUpload(upload, erasure.salt, deleted))];
 
   const cells = tokenCells(erased, columns.map(asText), ({ id, type }) => sql`(cells->>${id})::${raw(type)}`);
   const row = cells.reduce((soFar, cell) => {

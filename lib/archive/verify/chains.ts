@@ -3,7 +3,7 @@ import { type Head, JOURNAL, type Pin } from '../../ledger/archive-state.js';
 import { ArchiveDamageError, asDamage } from '../errors.js';
 import type { Hashed } from '../format/encoding.js';
 import { headOf, type JournalEntry, originOf, type ScopeFile, type TableEntry } from '../format/entries.js';
-import { withFilesReplaced } from '../replace/replace-files.js';
+import { withFilesReplaced } from '../replace/table-entries.js';
 import type { ScopeArchive } from '../scope-archive.js';
 import { type CheckedChain, checkChain, READ_AT_ONCE } from './check-chain.js';
 import type { Finding, Findings } from './findings.js';

@@ -4,7 +4,7 @@ import { dropQueued, type Rewound, readQueue, rewindArchiveState } from '../../l
 import { archiveHeads, type Head, JOURNAL } from '../../ledger/archive-state.js';
 import { NEW_ARCHIVE_COMMAND } from '../errors.js';
 import { deleteErasedFiles } from '../replace/delete-files.js';
-import { readTableEntries } from '../replace/replace-files.js';
+import { TableEntries } from '../replace/table-entries.js';
 import { type Chains, currentEntries, readChains } from '../verify/chains.js';
 import { Findings } from '../verify/findings.js';
 import { addRecord, type RowHashes, readLedgerState } from '../verify/ledger.js';
@@ -80,8 +80,7 @@ export async function repeatErasures({ database, scopeArchive, scope }: WriteCon
   for (const { table, number } of await archiveHeads(database, scope.id)) {
     const before = copy.pinned.get(table)?.number ?? 0;
     if (table === JOURNAL || number === before) continue;
-    const entries = await readTableEntries(scopeArchive, table, number);
-    if (entries.slice(before).some(({ batch }) => batch.kind === 'erase'))
-      await deleteErasedFiles(scopeArchive, entries);
+    const entries = await TableEntries.read(scopeArchive, table, number);
+    if ([...entries.erasures.keys()].some((batch) => batch > before)) await deleteErasedFiles(entries);
   }
 }

@@ -1,13 +1,11 @@
 import { Option } from 'commander';
 import { z } from 'zod';
 import { type ErasePlan, eraseKeys } from '../../erasure/erase-keys.js';
-import { UsageError } from '../../errors.js';
 import { counted } from '../../files/text/counted.js';
 import { type CommandSpec, command } from '../command.js';
-import { eraseColumnsCommand } from '../erase-columns.js';
+import { confirmed, eraseColumnsCommand, section, shortened, versionNames } from '../erase-columns.js';
+import { deleteRowsCommand } from '../erase-rows.js';
 import { printable } from '../terminal.js';
-
-const MOST_SHOWN = 20;
 
 const ADVICE: Readonly<Record<string, string>> = {
   snapshot: 'a snapshot downstream: erase the key there too',
@@ -22,17 +20,18 @@ const ADVICE: Readonly<Record<string, string>> = {
 
 export const eraseCommand: CommandSpec = command({
   usage: 'erase <snapshot> <key...>',
-  summary: "Forget a key's versions for good, in the database and the archive",
-  example: 'annals erase customers_snapshot 1042 --reason "request 2026-17"',
+  summary: 'Forget a person for good, in the database and the archive',
+  example: 'annals erase customers_snapshot 1042 --columns name,email --reason "request 2026-17"',
   flags: [
     new Option(
       '--columns <names>',
       "keep the rows, and replace these columns' values with tokens everywhere",
-    ).conflicts('onlyHere'),
+    ).conflicts(['onlyHere', 'deleteRows']),
+    new Option('--delete-rows', "delete the person's rows from all history; figures change").conflicts('onlyHere'),
+    new Option('--only-here', 'delete the key from this snapshot, even if other history has its values'),
     new Option('--reason <text>', 'why; it is kept for ever, so do not name the person').makeOptionMandatory(),
     new Option('--by <name>', 'who (default: your user name)'),
-    new Option('--match <column>', 'in a tracked input, erase each row that ever had one of the values in this column'),
-    new Option('--only-here', 'delete the key from this snapshot, even if other history has its values'),
+    new Option('--match <column>', 'take the keys for values of this column, and erase each row that ever had one'),
     new Option('-y, --yes', 'do not ask first'),
   ],
   options: z.object({
@@ -40,30 +39,26 @@ export const eraseCommand: CommandSpec = command({
     by: z.string().trim().min(1, 'must not be empty').max(200).optional(),
     columns: z.string().optional(),
     match: z.string().optional(),
+    deleteRows: z.boolean().default(false),
     onlyHere: z.boolean().default(false),
     yes: z.boolean().default(false),
   }),
-  async run(invocation, [snapshot = '', ...values], { columns, reason, by, match, onlyHere, yes }) {
+  async run(invocation, [snapshot = '', ...values], { columns, reason, by, match, deleteRows, onlyHere, yes }) {
     if (columns !== undefined)
       return eraseColumnsCommand(invocation, { snapshot, values, match, reason, by }, { columns, yes });
+    if (deleteRows) return deleteRowsCommand(invocation, { snapshot, values, match, reason, by }, yes);
     const { terminal, paint } = invocation;
-    const confirm = async (plan: ErasePlan): Promise<boolean> => {
-      if (yes) return true;
-      const question = [`This erases ${extent(plan)} for good.`, ...consequences(plan)].join('\n');
-      if (!terminal.ask) throw new UsageError('confirmation_needed', `${question}\nAdd --yes to go ahead.`);
-      return /^y(es)?$/i.test((await terminal.ask(`${printable(question)}\nErase? [y/N] `)).trim());
-    };
+    const confirm = async (plan: ErasePlan): Promise<boolean> =>
+      yes || confirmed(terminal, [printable(`This erases ${extent(plan)} for good.`), ...consequences(plan)]);
     const request = { snapshot, values, match, onlyHere, reason, by, at: await invocation.at(), confirm };
     const erased = await eraseKeys(await invocation.historyProject(), await invocation.stores(), request);
     const files = `${counted(erased.filesRemoved, 'file')} left the archive`;
     const lines = [
       paint(
         'bold',
-        erased.run
-          ? `Erased ${printable(extent(erased))}, and ${files}.`
-          : `${match ? 'No row has such a value' : 'That was erased before'}; ${files} now.`,
+        erased.run ? `Erased ${printable(extent(erased))}, and ${files}.` : `That was erased before; ${files} now.`,
       ),
-      ...consequences(erased).map(printable),
+      ...consequences(erased),
       'annals cannot reach the source, other snapshots of it, backups and logs of the database, copies of the archive, or pages and evidence that it wrote earlier.',
     ];
     return { json: { status: 'success', ...erased }, text: lines.join('\n') };
@@ -75,18 +70,11 @@ function extent({ snapshot, keys, versions }: ErasePlan): string {
 }
 
 function consequences({ unreplayable, remains }: ErasePlan): string[] {
-  const section = (title: string, items: readonly string[]): string[] => {
-    const more = items.length > MOST_SHOWN ? [`and ${items.length - MOST_SHOWN} more`] : [];
-    return items.length === 0 ? [] : [title, ...[...items.slice(0, MOST_SHOWN), ...more].map((item) => `  ${item}`)];
-  };
   return [
-    ...section(
-      'These report versions keep their rows, but can no longer be replayed:',
-      unreplayable.map(({ report, period, version }) => `${report}, ${period}, version ${version}`),
-    ),
+    ...section('These report versions keep their rows, but can no longer be replayed:', versionNames(unreplayable)),
     ...section(
       'These may still hold the values:',
-      remains.map(({ name, kind }) => `${name}, ${ADVICE[kind] ?? kind}`),
+      shortened(remains.map(({ name, kind }) => `${name}, ${ADVICE[kind] ?? kind}`)),
     ),
   ];
 }

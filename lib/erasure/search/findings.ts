@@ -38,6 +38,7 @@ export interface Finding {
   readonly erasedRows: readonly ErasedRow[];
   /** How many rows are tied to the key, whether or not they hold a value. */
   readonly tiedRows: number;
+  readonly ties: readonly Tie[];
   /** Conditions on a row of the place. */
   readonly isTied: Sql;
   readonly holdsValue: Sql;
@@ -109,6 +110,7 @@ export function judgePlace(searched: SearchedPlace, values: readonly Value[]): F
     rules: [...rules.values()],
     erasedRows: [...erased].map(([row, ids]) => ({ row, erased: ids })),
     tiedRows: countOf(rows.filter((row) => tiesOf.get(row)?.length)),
+    ties,
     isTied: anyOf(ties.map((tie) => hasKey(tie.columns, tie.keys))),
     holdsValue: sql`(${anyOf(holds)} is true)`,
   };

@@ -130,7 +130,7 @@ function historyPlace(history: History, target: Target, isRelated: boolean): Pla
 }
 
 /** A user's type may no longer take a value that it once did. */
-function readable(type: string): string {
+export function readable(type: string): string {
   return isUsersType(type) ? 'text' : type;
 }
 

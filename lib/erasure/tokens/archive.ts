@@ -1,19 +1,16 @@
 /** The archive's part in an erasure with tokens: what must hold before, and what is removed after. */
 
-import type { TableEntry } from '../../archive/format/entries.js';
 import { fileFields } from '../../archive/format/fields.js';
 import { readParquet } from '../../archive/format/parquet.js';
 import { deleteErasedFiles } from '../../archive/replace/delete-files.js';
-import { readTableEntries, withReplacements } from '../../archive/replace/replace-files.js';
 import { rewriteEntries } from '../../archive/replace/rewrite-entries.js';
 import { ScopeArchive } from '../../archive/scope-archive.js';
 import { verifyHistory } from '../../archive/verify/verify.js';
 import { AnnalsError } from '../../errors.js';
 import type { Session } from '../../history/session.js';
-import { archiveHeads } from '../../ledger/archive-state.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import { NO_ARCHIVE } from '../../stores/objects/no-archive.js';
-import { archivedEntries } from '../erase-keys.js';
+import { archivedEntries, catchUpTo } from '../archived-entries.js';
 import type { Person } from '../search/find-person.js';
 import { ValueFinder } from '../search/values.js';
 import type { Trial } from './trial.js';
@@ -23,8 +20,7 @@ const DIFFERENCES = ['rows_changed', 'ledger_changed', 'table_unreadable', 'arch
 
 /** Brings the archive up to date for these tables, or says why it cannot. */
 export async function catchUp(session: Session, tables: readonly TableRecord[], consequence: string): Promise<void> {
-  const scopeArchive = new ScopeArchive(session.archive, session.scope);
-  for (const { id, last } of tables) await archivedEntries(session, scopeArchive, id, last.number, consequence);
+  for (const { id, last } of tables) await catchUpTo(session, id, last.number, consequence);
 }
 
 /** Refuses an erasure that the archive would not let us finish, or that would replace its files with edited rows. */
@@ -48,8 +44,9 @@ export async function checkArchive(session: Session, person: Person, { batches, 
 
   const keys = [...withdrawn];
   for (const { id } of tables) {
-    const changed = (await currentEntries(session, id)).filter(({ number }) => batches.get(id)?.includes(number));
-    keys.push(...changed.flatMap(({ number, files }) => files.map((file) => layout.file(id, number, file))));
+    for await (const { number, files } of (await archivedEntries(session, id)).current(batches.get(id) ?? [])) {
+      keys.push(...files.map((file) => layout.file(id, number, file)));
+    }
   }
   for (const key of keys) {
     const lock = await archive.lockOn(key);
@@ -68,7 +65,7 @@ async function refuseOnlyInArchive(session: Session, table: TableRecord, { value
   const finder = new ValueFinder(values.filter(({ isDistinctive }) => isDistinctive));
   const holdsValue = (cell: string | null): boolean =>
     cell !== null && (finder.whole(cell) !== undefined || finder.within(cell).length > 0);
-  for (const entry of await currentEntries(session, table.id)) {
+  for await (const entry of (await archivedEntries(session, table.id)).current()) {
     for (const file of entry.files) {
       const content = await scopeArchive.file(scopeArchive.layout.file(table.id, entry.number, file), file.sha256);
       for await (const rows of readParquet(content, fileFields(entry.table, entry.fields))) {
@@ -89,13 +86,6 @@ export async function removeWithdrawn(session: Session, tables: readonly TableRe
   if (scope.archive === NO_ARCHIVE) return 0;
   const scopeArchive = new ScopeArchive(archive, scope);
   let removed = 0;
-  for (const { id, last } of tables) {
-    removed += await deleteErasedFiles(scopeArchive, await readTableEntries(scopeArchive, id, last.number));
-  }
+  for (const { id } of tables) removed += await deleteErasedFiles(await archivedEntries(session, id));
   return removed + (await rewriteEntries({ database, scope, scopeArchive, stop: undefined }));
-}
-
-async function currentEntries({ database, archive, scope }: Session, tableId: string): Promise<TableEntry[]> {
-  const length = (await archiveHeads(database, scope.id)).find(({ table }) => table === tableId)?.number ?? 0;
-  return withReplacements(await readTableEntries(new ScopeArchive(archive, scope), tableId, length));
 }

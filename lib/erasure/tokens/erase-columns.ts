@@ -22,11 +22,10 @@ import { localUser } from '../../run/run-context.js';
 import { runProject } from '../../run/run-project.js';
 import { runTask } from '../../run/run-task.js';
 import { NO_ARCHIVE } from '../../stores/objects/no-archive.js';
-import { findSnapshot } from '../erase-keys.js';
+import { findSnapshot, keysOf, refuseValuesInReason } from '../request.js';
 import { findPerson, type Person } from '../search/find-person.js';
 import { findInLedger } from '../search/ledger-texts.js';
 import type { Place } from '../search/places.js';
-import { ValueFinder } from '../search/values.js';
 import { catchUp, checkArchive, removeWithdrawn } from './archive.js';
 import { chooseTokens } from './choose-tokens.js';
 import { EarlierTokens } from './earlier-tokens.js';
@@ -104,11 +103,7 @@ export async function eraseColumns(project: Project, stores: Stores, request: Co
     run = result.run;
   }
 
-  const finished = await finish(session, { by, reason }).catch((error: unknown) => {
-    if (!(error instanceof AnnalsError)) throw error;
-    throw new AnnalsError('erasure_unfinished', `${error.message} The database is erased. ${UNFINISHED}`);
-  });
-  return { ...plan, logs, run, ...finished };
+  return { ...plan, logs, run, ...(await finishErasures(session, { by, reason })) };
 }
 
 async function prepare(session: Session, request: ColumnsRequest, author: Author): Promise<Prepared> {
@@ -152,11 +147,7 @@ async function findErasable(
   { values, match, columns, reason, by = '' }: ColumnsRequest,
   earlier: EarlierTokens,
 ): Promise<Person> {
-  const parts = match === undefined ? table.last.key.length : 1;
-  const keys = Array.from({ length: Math.ceil(values.length / parts) }, (_, index) =>
-    values.slice(index * parts, (index + 1) * parts),
-  );
-  const person = await findPerson(session, table, keys, {
+  const person = await findPerson(session, table, keysOf(table, { values, match }), {
     columns,
     match,
     isToken: (text) => earlier.isToken(text),
@@ -170,15 +161,7 @@ async function findErasable(
       `${table.name} has no version whose ${key} is ${unknown.join(', ')}. Nothing was changed.`,
     );
   }
-  const [quoted] = new ValueFinder(person.values.filter(({ isDistinctive }) => isDistinctive)).within(
-    `${reason}\n${by}`,
-  );
-  if (quoted) {
-    throw new UsageError(
-      'bad_usage',
-      `The reason and --by are kept for ever, and contain ${quoted.text}. Name the request instead of the person.`,
-    );
-  }
+  refuseValuesInReason(person, { reason, by });
   const { updatedAt } = table.last.config;
   const dating = person.findings[0]?.rules.find(({ column }) => updatedAt === JSON.stringify(column.name));
   if (dating) {
@@ -191,7 +174,7 @@ async function findErasable(
 }
 
 /** The search knows only the columns that the ledger does. */
-function refuseChangedOutside({ name, target, columns: known }: Place): void {
+export function refuseChangedOutside({ name, target, columns: known }: Place): void {
   const { columns = [], renamedLabels = [] } = target ?? {};
   const isKnown = columns.every(
     (column) => isOwnColumn(column) || known.some((one) => one.name === column.name && one.type === column.type),
@@ -203,7 +186,7 @@ function refuseChangedOutside({ name, target, columns: known }: Place): void {
   );
 }
 
-function refuseFailed({ status, nodes }: RunResult): void {
+export function refuseFailed({ status, nodes }: RunResult): void {
   const failed = nodes.find((node) => node.error || node.status === 'skipped');
   if (status === 'success' && !failed) return;
   const why = failed?.error?.message ?? failed?.warnings.join(' ') ?? '';
@@ -213,7 +196,14 @@ function refuseFailed({ status, nodes }: RunResult): void {
   );
 }
 
-/** Does what is still owed for any of the scope's erasures with tokens. */
+/** Does what is still owed for any of the scope's erasures that reach all history. */
+export function finishErasures(session: Session, author: Author): ReturnType<typeof finish> {
+  return finish(session, author).catch((error: unknown) => {
+    if (!(error instanceof AnnalsError)) throw error;
+    throw new AnnalsError('erasure_unfinished', `${error.message} The database is erased. ${UNFINISHED}`);
+  });
+}
+
 async function finish(
   session: Session,
   { by, reason }: Author,

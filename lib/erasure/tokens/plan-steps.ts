@@ -52,23 +52,29 @@ export function erasureSteps(
   };
   // Reports come last, since their digests change the settings.
   const findings = person.findings.toSorted((one, other) => Number(isReport(one)) - Number(isReport(other)));
-  const values = sql`select unnest(${textList(person.values.map(({ text }) => text))})`;
+  return [...lockSteps(person), ...findings.flatMap(batchSteps), ...clearLedgerSteps(scopeId, person)];
+}
+
+export function lockSteps(person: Person): Step[] {
   return [
     ...named(
       'lock the tables',
-      findings.flatMap(({ place }) => (place.relation ? lock(place.relation) : [])),
+      person.findings.flatMap(({ place }) => (place.relation ? lock(place.relation) : [])),
     ),
     ...named('check that no batch was written meanwhile', person.searched.map(refuseOvertaken)),
-    ...findings.flatMap(batchSteps),
-    ...named(
-      'remove the messages and the leftovers that may hold the values',
-      run(eraseMessages(scopeId, person.key.snapshot.node, values)),
-      run(dropTemporaryObjects(scopeId)),
-      dropAllStaged(scopeId),
-      dropAbandonedUploads(),
-      run(sql`select annals.keep_hashes_private()`),
-    ),
   ];
+}
+
+export function clearLedgerSteps(scopeId: string, person: Person): Step[] {
+  const values = sql`select unnest(${textList(person.values.map(({ text }) => text))})`;
+  return named(
+    'remove the messages and the leftovers that may hold the values',
+    run(eraseMessages(scopeId, person.key.snapshot.node, values)),
+    run(dropTemporaryObjects(scopeId)),
+    dropAllStaged(scopeId),
+    dropAbandonedUploads(),
+    run(sql`select annals.keep_hashes_private()`),
+  );
 }
 
 function isReport({ place }: Finding): boolean {
@@ -88,7 +94,7 @@ function refuseOvertaken(history: History): Step {
 }
 
 /** The rows that dbt replaced in a history model belong to the next batch, and its trigger would keep ours too. */
-function refuseUnadopted(history: History): Step[] {
+export function refuseUnadopted(history: History): Step[] {
   if (history.kind !== 'incremental') return [];
   const message = `dbt or a hook wrote ${history.name} last, and nothing was erased. First run: annals run --select ${history.name}`;
   const hasTrigger = sql`

@@ -9,7 +9,10 @@ declare
 begin
   -- A version stays in its batch's entry as it was recorded. An erasure's entry has its new digest.
   if source = 'report_versions' then
-    return content - 'earlier_digests' || jsonb_build_object('digest', coalesce(content#>'{earlier_digests,0}', content->'digest'));
+    return content - 'earlier_digests' - 'first_row_count' || jsonb_build_object(
+      'digest', coalesce(content#>'{earlier_digests,0}', content->'digest'),
+      'row_count', coalesce(nullif(content->'first_row_count', 'null'), content->'row_count')
+    );
   end if;
   if source <> 'entries' then
     return content;

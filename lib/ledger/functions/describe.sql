@@ -161,7 +161,7 @@ begin
       'probe', annals.columns_of(to_regclass('pg_temp.annals_probe')),
       'lookup', lookup,
       'hasPlaceholder', annals.is_placeholder(annals.relation_oid(request->>'schema', request->>'name')),
-      'erasures', case when request->>'node' ~ '^(snapshot|tracked)[.]' then annals.erased_keys(
+      'erasures', case when request->>'node' ~ '^(snapshot|tracked)[.]' or state->>'history' is not null then annals.erased_keys(
         (request->>'scope')::uuid, request->>'node', coalesce(state#>>'{history,id}', state#>>'{moved,id}')::uuid
       ) else '[]' end,
       'earlierTokens', case when request->>'node' ~ '^(snapshot|tracked)[.]' and state->>'history' is null

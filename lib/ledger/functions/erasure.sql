@@ -84,7 +84,7 @@ language sql stable as $$
       lateral (
         select null, key where key_hashes <> '{}'
         union all
-        select name, jsonb_build_array(name) from jsonb_object_keys(value_hashes) as name
+        select name, name::jsonb from jsonb_object_keys(value_hashes) as name
       ) as hashed (matched, parts)
     where committed_at < until
     group by 2

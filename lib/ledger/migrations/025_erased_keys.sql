@@ -1,13 +1,16 @@
--- functions: e0aaf1a65c6a905f
+-- functions: ebe83a02b7886632
 -- breaking
 -- An earlier release would store erased keys again, where only these columns and this table recognise them.
 alter table annals.erasures
   -- In which the keys were spelt. Not known of earlier erasures.
   add timezone text,
-  -- By a column, as SQL, the salted hashes of the values by which the rows were found.
+  -- By a JSON array of quoted column names, the salted hashes of the values by which the rows were found.
   add value_hashes jsonb,
   -- The rows left the reports too.
   add everywhere boolean;
+
+-- The rows that a version had when it was recorded, if an erasure has deleted some.
+alter table annals.report_versions add first_row_count bigint;
 
 -- Erasures whose batches were lost with a damaged archive, each as `annals.erasure_records` gives it. The journal keeps them.
 create table annals.salvaged_erasures (

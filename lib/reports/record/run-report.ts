@@ -1,5 +1,6 @@
 import { json, qualified, raw, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
+import { deleteErasedRows } from '../../engine/erased-keys.js';
 import { type Ending, execute, inputsOf, recordOutcome } from '../../engine/execute.js';
 import { ContractChecks } from '../../engine/gates/contract-checks.js';
 import { readAsTracked } from '../../engine/tracked-reads.js';
@@ -46,8 +47,10 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
       (entry) => entry.node === model.node && entry.run === upstream.reads[model.node]?.run,
     );
     const erased = { tableId: rows.table.identity.id, rules: description.target.tokenRules };
-    const tokens = tokenCells(erased, asTokenColumns(rows.incoming, rows.table.shape.columns));
-    const isStored = built !== undefined && built.materialized !== 'view' && tokens.length === 0;
+    const columns = asTokenColumns(rows.incoming, rows.table.shape.columns);
+    const tokens = tokenCells(erased, columns);
+    const { erasures } = description;
+    const isStored = built !== undefined && built.materialized !== 'view' && tokens.length + erasures.length === 0;
     const copy = isStored
       ? []
       : named('read the model', run(sql`create temp table annals_source as select * from ${QUERY}`));
@@ -67,6 +70,7 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
         ...tracked.steps,
         ...named('check the contracts', await checks.whileReading(raw(tracked.query), [model], copy)),
         ...tokenSteps(source, tokens),
+        ...deleteErasedRows(source, erasures, { columns, timezone: manifest.timezone }),
         ...(ofDbt?.rerun ?? []),
         ...rows.write([
           ...findChangesSteps(rows, source, causes.askingSteps(rows, origin)),

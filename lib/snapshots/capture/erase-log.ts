@@ -52,5 +52,7 @@ export async function eraseCapturedRows(table: TableRecord, context: NodeContext
         ]
       : [],
     eraseFromLog(capture.id),
+    // Another snapshot's log may follow.
+    run(sql`discard temp`),
   );
 }

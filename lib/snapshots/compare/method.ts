@@ -40,7 +40,7 @@ export function chooseMethod(snapshot: SnapshotRun, facts: SourceFacts): Method 
   const { node, claim, key, table, source, indexes } = snapshot;
   // With a key of one part and a real time, two rows cannot have one id unless they have one key.
   const idsDiffer = key.length === 1 && isMoment(table.timeType) && node.snapshot.onDuplicateKey === 'error';
-  if (!claim.exists && snapshot.erasures.length === 0 && idsDiffer) return { way: 'load', why: 'the table is new' };
+  if (!claim.exists && !hasErasures(snapshot) && idsDiffer) return { way: 'load', why: 'the table is new' };
   if (snapshot.capture) {
     const whyWhole = reasonBesidesLog(snapshot, facts.isGated);
     if (whyWhole) return { way: 'join', why: "it is a copy, made at the log's moment", whyWhole };
@@ -76,12 +76,14 @@ function reasonToReadAll(snapshot: SnapshotRun, { isGated }: SourceFacts): strin
 }
 
 function chooseJoin(snapshot: SnapshotRun, { middleKey, isGated }: SourceFacts): Joining {
-  const { node, claim, rules, source, indexes, keepsShape, erasures } = snapshot;
+  const { node, claim, rules, source, indexes, keepsShape } = snapshot;
   const mode = node.snapshot.onDuplicateKey;
   const join = (why: string): Joining => ({ way: 'join', why });
 
   if (!claim.exists) {
-    return join(erasures.length > 0 ? 'keys were erased from an earlier history' : 'the ids of a new table may clash');
+    return join(
+      hasErasures(snapshot) ? 'keys were erased from an earlier history' : 'the ids of a new table may clash',
+    );
   }
   if (!indexes.keyIsIndexed) return join('the key has no index in the snapshot');
   if (!keepsShape) return join('the columns or the configuration change in this run');
@@ -99,4 +101,8 @@ function chooseJoin(snapshot: SnapshotRun, { middleKey, isGated }: SourceFacts):
 export function describeMethod(method: Method): string {
   const how = `${WAYS[method.way]}, because ${method.why}`;
   return 'whyWhole' in method ? `read the whole source, because ${method.whyWhole}\n${how}` : how;
+}
+
+function hasErasures({ erasures, tokens }: SnapshotRun): boolean {
+  return erasures.length + tokens.rules.length > 0;
 }
