@@ -44,6 +44,10 @@ export function readErasedKeys(
   return queryJson(database, erased, z.array(erasedKeysSchema));
 }
 
+export function mayReadHashes(database: Database): Promise<boolean> {
+  return queryJson(database, sql`to_jsonb(has_table_privilege(to_regclass('annals.erasures'), 'select'))`, z.boolean());
+}
+
 /** What is hashed of a key. */
 export function keyJson(parts: readonly Sql[]): Sql {
   return sql`array_to_json(array[${join(parts.map((part) => sql`${part}::text collate "default"`))}])::text`;

@@ -6,7 +6,7 @@ import { onlyQuery, type UserStatement } from '../engine/user-sql.js';
 import { AnnalsError } from '../errors.js';
 import { isOwnColumn } from '../ledger/batches.js';
 import { describeRelationNow, type Target } from '../ledger/describe.js';
-import { readErasedKeys } from '../ledger/erased-keys.js';
+import { mayReadHashes, readErasedKeys } from '../ledger/erased-keys.js';
 import { readLastBuilds } from '../ledger/last-builds.js';
 import { contractColumns, contractProbes } from '../models/contract.js';
 import { checkColumns } from '../models/incremental.js';
@@ -63,10 +63,22 @@ function isBuilt(node: ProjectNode): node is Built {
   return node.kind === 'model' ? node.materialized !== 'ephemeral' : node.kind === 'seed' || node.kind === 'snapshot';
 }
 
+/** The source may still have an erased person, whom only the hashes tell from a change. */
+async function whyNotRecognised(
+  node: SnapshotNode,
+  { database, scope }: Planning['context'],
+  target: Target,
+): Promise<string | undefined> {
+  const erasures = await readErasedKeys(database, scope.id, node.id, target.history?.id ?? null);
+  if (erasures.length + target.tokenRules.length === 0 || (await mayReadHashes(database))) return undefined;
+  return 'people were erased from it, and this login may not read the hashes that recognise them';
+}
+
 async function planNode(node: Built, planning: Planning): Promise<PlannedNode> {
   const { context, relations } = planning;
   const target = await describeRelationNow(context.database, node.relation);
-  const obstacle = node.kind === 'snapshot' && whyNotPlanned(node, target);
+  const obstacle =
+    node.kind === 'snapshot' && (whyNotPlanned(node, target) ?? (await whyNotRecognised(node, context, target)));
   if (obstacle) return { warnings: [`The snapshot ${node.name} is read as it stands, since ${obstacle}.`] };
 
   const { manifest } = context.project;

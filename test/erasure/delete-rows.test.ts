@@ -111,6 +111,17 @@ describe('erase --delete-rows', () => {
     await expectSound(project);
   });
 
+  it('follows an erasure with tokens', async () => {
+    const project = await shop();
+    await project.annals(...ERASE, '--columns', 'name,email', '--yes');
+    await project.annals(...DELETE);
+    await project.annals('build');
+    expect(await traces(project, [...ADA, 'erased-'])).toEqual(
+      expect.not.arrayContaining([expect.stringMatching(/^analytics/)]),
+    );
+    await expectSound(project);
+  });
+
   it('is played onto an older backup', async () => {
     const project = await shop();
     const backup = await testProject({ from: project.root });

@@ -236,6 +236,37 @@ describeWithServer('annals plan beside others', () => {
     }
   });
 
+  it('leaves an erased key out, and reads its snapshot as it stands for a login without the hashes', async () => {
+    const {
+      name,
+      url = '',
+      root,
+      annals,
+      asSuperuser,
+    } = await builtProject({
+      ...snapshotOf('sales', { unique_key: 'id', strategy: 'check', check_cols: 'all' }),
+      ...sums('sum(amount)', "{{ ref('sales_snapshot') }}"),
+    });
+    const reader = `${name}_reader`;
+    await asSuperuser(`
+      create role ${reader} login password 'x';
+      grant usage on schema app, annals, analytics to ${reader};
+      grant select on all tables in schema app, annals, analytics to ${reader}`);
+    try {
+      await annals('erase', 'sales_snapshot', '1', '--only-here', '--reason', 'asked', '--yes');
+      await annals('build');
+      expect((await annals('plan')).reports[0].periods).toEqual([]);
+      const login = Object.assign(new URL(url), { username: reader, password: 'x' }).href;
+      const { status, output } = await bareCli({ cwd: root, env: { HOME: root } })('plan', '--db', login);
+      expect({ status, output }).toMatchObject({
+        status: 0,
+        output: expect.stringContaining('may not read the hashes'),
+      });
+    } finally {
+      await asSuperuser(`drop owned by ${reader}; drop role ${reader}`);
+    }
+  });
+
   it('gives way to a loader that needs a source, and starts again', async () => {
     const project = await builtProject();
     const holder = await neighbour(project, 'select pg_advisory_lock(7)');

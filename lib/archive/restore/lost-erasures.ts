@@ -25,7 +25,7 @@ export async function keepLostErasures(context: RestoreContext, { chain, first }
     const tokens = entry.records.filter(({ source }) => source === 'token_erasures');
     // The id of a column that came with a lost batch will be given to another.
     const columns = entry.batch.columns.map((column) =>
-      restored?.last.columns.some(({ id }) => id === column.id) ? column : { ...column, id: 0 },
+      !restored || restored.last.columns.some(({ id }) => id === column.id) ? column : { ...column, id: 0 },
     );
     const erasure = erasureIn(entry.records);
     await commitSteps(context, [

@@ -100,8 +100,8 @@ async function prepare(
   author: Author,
 ): Promise<Prepared> {
   const earlier = await EarlierTokens.read(session);
-  const isToken = (text: string): boolean => earlier.isToken(text);
-  const person = await findPerson(session, table, keysOf(table, request), { match: request.match, isToken });
+  // Tokens count as values here: they show which rows are the person's.
+  const person = await findPerson(session, table, keysOf(table, request), { match: request.match });
   refuseValuesInReason(person, { reason: author.reason, by: request.by ?? '' });
   const { deletions, mentions } = await planDeletions(session, person, versions, earlier.salt);
 

@@ -62,8 +62,9 @@ language sql stable as $$
 $$;
 
 -- What a node's runs pass over, without the hashes. Erasures that hashed the same thing in the same way are one item.
+-- Roles that may not read the hashes may ask this.
 create or replace function annals.erased_keys(scope uuid, node_id text, history uuid) returns jsonb
-language sql stable as $$
+language sql stable security definer set search_path = pg_catalog, pg_temp as $$
   select coalesce(jsonb_agg(form || jsonb_build_object('batches', batches) order by form::text), '[]')
   from (
     select jsonb_agg(batch order by batch) as batches, jsonb_build_object(

@@ -1,4 +1,4 @@
--- functions: ebe83a02b7886632
+-- functions: 82f461f6a051c063
 -- breaking
 -- An earlier release would store erased keys again, where only these columns and this table recognise them.
 alter table annals.erasures
