@@ -35,12 +35,24 @@ const story = fc.record({
 type Story = typeof story extends fc.Arbitrary<infer T> ? T : never;
 
 function filesOf({ key, strategy, hardDeletes, timezone, invoices, materialized, logKey }: Story) {
-  const config = { unique_key: key, strategy, hard_deletes: hardDeletes, ...(strategy === 'check' ? { check_cols: 'all' } : { updated_at: 'at' }) };
+  const config = {
+    unique_key: key,
+    strategy,
+    hard_deletes: hardDeletes,
+    ...(strategy === 'check' ? { check_cols: 'all' } : { updated_at: 'at' }),
+  };
   const snapshots = [
     { name: 'customers_snapshot', relation: "source('app', 'customers')", config },
-    { name: 'invoices_snapshot', relation: "source('app', 'invoices')", config: { unique_key: 'id', strategy: 'check', check_cols: 'all' } },
+    {
+      name: 'invoices_snapshot',
+      relation: "source('app', 'invoices')",
+      config: { unique_key: 'id', strategy: 'check', check_cols: 'all' },
+    },
   ];
-  const billed = invoices === 'snapshot' ? "(select * from {{ ref('invoices_snapshot') }} where dbt_valid_to is null)" : "{{ source('app', 'invoices') }}";
+  const billed =
+    invoices === 'snapshot'
+      ? "(select * from {{ ref('invoices_snapshot') }} where dbt_valid_to is null)"
+      : "{{ source('app', 'invoices') }}";
   return {
     ...sources('customers', 'invoices'),
     'snapshots/all.yml': JSON.stringify({ snapshots: snapshots.slice(0, invoices === 'snapshot' ? 2 : 1) }),
@@ -55,7 +67,10 @@ function filesOf({ key, strategy, hardDeletes, timezone, invoices, materialized,
       group by 1, 2, 3, 4, 5`,
     'models/log.sql': `{{ config(materialized='incremental', full_refresh=false, unique_key='${logKey}') }}
       select id, name, email, town from {{ source('app', 'customers') }}`,
-    'annals.yml': JSON.stringify({ timezone, reports: { debts: { model: 'owed', period: ['tier'], track: invoices !== 'snapshot' } } }),
+    'annals.yml': JSON.stringify({
+      timezone,
+      reports: { debts: { model: 'owed', period: ['tier'], track: invoices !== 'snapshot' } },
+    }),
   };
 }
 
@@ -88,7 +103,9 @@ async function play(project: TestProject, { key, invoices, erased, events }: Sto
       approve: 'select',
     };
     await project.sql(changes[kind]);
-    const hasChanged = (await project.annals('build', '--at', at(), '--allow-mass-delete')).nodes.some(({ name, opened }) => name === 'customers_snapshot' && opened > 0);
+    const hasChanged = (await project.annals('build', '--at', at(), '--allow-mass-delete')).nodes.some(
+      ({ name, opened }) => name === 'customers_snapshot' && opened > 0,
+    );
     if (id === erased) values.push(nameOf(id, day), emailOf(id, day));
     if (kind === 'approve') await project.annals('approve', 'debts', `t${id % 2}`, 'latest', '--by', 'finance');
     if (kind === 'undo' && hasChanged) {
@@ -107,10 +124,16 @@ it.each(fc.sample(story, { seed: SEED, numRuns: STORIES }).map((one) => [JSON.st
     const hashes = (await project.sql(`select md5(${quoted(emailOf(drawn.erased, 0))})`)).flat() as string[];
     const sought = [...values, ...hashes, `${SURNAMES[drawn.erased]}`];
     const books = async () => ({
-      figures: await project.sql('select annals_period, annals_version, id, amount from analytics_history.debts_rows order by 1, 2, 3, 4'),
+      figures: await project.sql(
+        'select annals_period, annals_version, id, amount from analytics_history.debts_rows order by 1, 2, 3, 4',
+      ),
       approved: await project.sql('select period, version, approved_by from annals.approved_versions order by 1'),
-      versions: await project.sql('select id, dbt_valid_from, dbt_valid_to from analytics.customers_snapshot order by 1, 2, 3'),
-      distinct: await project.sql('select count(distinct name), count(distinct email) from analytics.customers_snapshot'),
+      versions: await project.sql(
+        'select id, dbt_valid_from, dbt_valid_to from analytics.customers_snapshot order by 1, 2, 3',
+      ),
+      distinct: await project.sql(
+        'select count(distinct name), count(distinct email) from analytics.customers_snapshot',
+      ),
       others: await project.sql(`
         select kept::text from analytics.customers_snapshot as kept where id <> ${drawn.erased}
         union all select kept::text from analytics_history.debts_rows as kept where id <> ${drawn.erased}
@@ -120,14 +143,33 @@ it.each(fc.sample(story, { seed: SEED, numRuns: STORIES }).map((one) => [JSON.st
     const before = await books();
     expect(await traces(project, sought)).not.toEqual([]);
 
-    const erased = await project.annals('erase', 'customers_snapshot', ...key, '--columns', 'name,email,town', '--reason', 'request 17', '--yes');
+    const erased = await project.annals(
+      'erase',
+      'customers_snapshot',
+      ...key,
+      '--columns',
+      'name,email,town',
+      '--reason',
+      'request 17',
+      '--yes',
+    );
     expect(erased).toMatchObject({ unreplayable: [], unchecked: [] });
     expect(await traces(project, sought)).toEqual([]);
     expect(await books()).toEqual(before);
     await expectSound(project);
     const copy = await expectRestorable(project);
-    for (const [period, version] of await copy.sql('select annals.period_name(period), version from annals.report_versions')) {
-      const replayed = await copy.annals('replay', 'debts', `${period}`, '--logic-of', `${version}`, '--data-of', `${version}`);
+    for (const [period, version] of await copy.sql(
+      'select annals.period_name(period), version from annals.report_versions',
+    )) {
+      const replayed = await copy.annals(
+        'replay',
+        'debts',
+        `${period}`,
+        '--logic-of',
+        `${version}`,
+        '--data-of',
+        `${version}`,
+      );
       expect(replayed.reproduces).toBe(Number(version));
     }
 

@@ -136,6 +136,31 @@ describe('erase --columns', () => {
     expect(tokens[0]).not.toEqual(tokens[1]);
   });
 
+  it('ties rows to the key by the data where no name does, and not by an id of something else', async () => {
+    const project = await shop(
+      {
+        files: {
+          'models/copy.sql': `{{ config(materialized='table') }} select id, spouse_customer_id, town, born as dob, 38 as amount from ${current('customers')} as c`,
+          'models/billed.sql': `{{ config(materialized='table') }} select i.id, c.email, c.town from ${current('customers')} as c join ${current('invoices')} as i on i.customer_id = c.id`,
+        },
+      },
+      `${SHOP};
+      alter table app.customers add spouse_customer_id int, add born date, add age int;
+      update app.customers set spouse_customer_id = 3 - id, born = date '1985-12-09' + id, age = 37 + id`,
+    );
+    await project.annals(...ERASE, 'email,town,born,age');
+    expect(
+      await project.sql(`select id, town = 'Leeds', dob > '1985-01-01', amount from analytics.copy order by 1`),
+    ).toEqual([
+      ['1', 'false', 'false', '38'],
+      ['2', 'true', 'true', '38'],
+    ]);
+    expect(await project.sql(`select id from analytics.billed where town = 'Leeds' order by 1`)).toEqual([
+      ['1'],
+      ['3'],
+    ]);
+  });
+
   it('gives each type a token that fits, also the type that a column had earlier', async () => {
     const cells = {
       'initials char(2)': 'AE',
@@ -204,6 +229,31 @@ describe('erase --columns', () => {
     ).toEqual([['true']]);
     await project.expectNoNewVersion();
     await expectRestorable(project);
+  });
+
+  it("follows the new ids in what a late extract noted, and in an archive that is started anew", async () => {
+    const config = { unique_key: 'email', strategy: 'timestamp', updated_at: 'at', check_cols: undefined };
+    const project = await testProject({
+      files: { ...sources('customers'), ...snapshot('customers', config), '2026-01-10.csv': 'email,town,at\nada@example.com,York,2026-01-05\n' },
+    });
+    await project.sql(`create table app.customers as select 'ada@example.com' as email, 'Leeds' as town, timestamp '2025-12-01' as at`);
+    await project.annals('snapshot', '--at', '2026-01-01');
+    await project.sql(`update app.customers set town = 'Hull', at = '2026-01-18'`);
+    await project.annals('snapshot', '--at', '2026-01-20');
+    await project.annals('backfill', 'customers_snapshot', '2026-01-10.csv');
+    const sighted = () => project.sql('select unnest(id_hashes) from annals.sightings');
+    const before = (await sighted()).flat() as string[];
+    expect(before).not.toEqual([]);
+
+    await project.annals(...ERASE.with(2, 'ada@example.com'), 'email,town');
+    expect(await traces(project, ['ada@', 'York', ...before])).toEqual([]);
+    expect(await project.sql(`
+      select count(*) from analytics.customers_snapshot, annals.sightings
+      where left(annals.salted(table_id::text, dbt_scd_id), 16) = any(id_hashes)`)).toEqual([[String(before.length)]]);
+    await expectSound(project);
+    const place = scratchFolder();
+    await project.annals('restore', '--new-archive', '--archive', place);
+    await expectSound(project, '--archive', place);
   });
 
   it('names the versions whose logic reads an erased value', async () => {

@@ -19,17 +19,34 @@ import { writeJournal } from '../write/journal.js';
 
 type Entry = JournalEntry | TableEntry;
 
-export interface Rewrite {
+interface Rewrite {
   readonly chain: string;
   readonly entry: Entry;
-  /** The keys of the objects that go. */
-  readonly withdrawn: readonly string[];
+  /** The hashes of the seeds' files that it no longer names. */
+  readonly oldSeeds: readonly string[];
 }
+
+interface Rewrites {
+  readonly rewrites: readonly Rewrite[];
+  /** The hashes of the seeds' files that stay. */
+  readonly seeds: ReadonlySet<string>;
+}
+
+const SEED_MARK = '.seed';
 
 const entrySchema = journalEntrySchema.or(tableEntrySchema);
 
-/** The entries that still hold what an erasure has changed in the ledger, as they should be. It writes nothing. */
-export async function findRewrites({ database, scopeArchive, scope }: WriteContext): Promise<Rewrite[]> {
+/** The keys of the objects that `rewriteEntries` would remove. */
+export async function keysToRewrite(context: WriteContext): Promise<string[]> {
+  const { layout } = context.scopeArchive;
+  return (await findRewrites(context)).rewrites.flatMap(({ chain, entry, oldSeeds }) => [
+    layout.entry(chain, entry.number),
+    ...oldSeeds.map((hash) => layout.seedChunk(hash)),
+  ]);
+}
+
+/** The entries that still hold what an erasure has changed in the ledger, as they should be. */
+async function findRewrites({ database, scopeArchive, scope }: WriteContext): Promise<Rewrites> {
   const erased = new Map((await readErasedRecords(database, scope.id)).map((one) => [nameOf(one), one]));
   const chunks = new Map<string, string[]>();
   const chains = new Set<string>();
@@ -55,59 +72,69 @@ export async function findRewrites({ database, scopeArchive, scope }: WriteConte
       : { ...entry, records: entry.records.map(asInLedger) };
 
   const rewrites: Rewrite[] = [];
+  const seeds = new Set<string>();
   for (const { table: chain, number: length } of await archiveHeads(database, scope.id)) {
     const numbers = Array.from({ length: chains.has(chain) ? length : 0 }, (_, index) => index + 1);
     const read = (number: number): Promise<Hashed<Entry>> => readEntry(scopeArchive, chain, number);
     for await (const { entry, hash } of pMapIterable(numbers, read, { concurrency: READ_AT_ONCE })) {
       const wanted = rewrite(entry);
+      for (const seed of seedsOf(wanted)) seeds.add(seed);
       if (isDeepStrictEqual(wanted, entry)) continue;
-      const withdrawn = [scopeArchive.layout.entry(chain, entry.number), ...seedsLeft(scopeArchive, entry, wanted)];
-      rewrites.push({ chain, entry: { ...wanted, rewrites: hash }, withdrawn });
+      const oldSeeds = seedsOf(entry).filter((seed) => !seedsOf(wanted).includes(seed));
+      rewrites.push({ chain, entry: { ...wanted, rewrites: hash }, oldSeeds });
     }
   }
-  return rewrites;
+  return { rewrites, seeds };
 }
 
-/** Gives the number of objects that it removed. It can be stopped at any point, and called again. */
+/**
+ * An object cannot be overwritten, so each entry waits under another key while its own is emptied. An empty object there
+ * stands for each file of a seed that is to go. So it can be stopped at any point, and called again after `fillGaps`.
+ * Gives the number of objects that it removed.
+ */
 export async function rewriteEntries(context: WriteContext): Promise<number> {
   const { database, scopeArchive, scope } = context;
   const { store, layout } = scopeArchive;
-  const rewrites = await findRewrites(context);
-  if (rewrites.length === 0) return 0;
-  await recordRewrittenEntries(
-    database,
-    scope.id,
-    rewrites.map(({ entry }) => encodeEntry(entry).hash),
-  );
-  await writeJournal(context, await readBacklog(database, scope.id));
+  const { rewrites, seeds } = await findRewrites(context);
+  if (rewrites.length > 0) {
+    await recordRewrittenEntries(
+      database,
+      scope.id,
+      rewrites.map(({ entry }) => encodeEntry(entry).hash),
+    );
+    await writeJournal(context, await readBacklog(database, scope.id));
+  }
 
-  for (const { chain, entry, withdrawn } of rewrites) {
-    for (const { upload } of 'seeds' in entry && withdrawn.length > 1 ? entry.seeds : []) {
+  for (const { chain, entry, oldSeeds } of rewrites) {
+    for (const { upload } of 'seeds' in entry && oldSeeds.length > 0 ? entry.seeds : []) {
       for await (const chunk of uploadChunks(database, upload)) {
         await scopeArchive.putFile(layout.seedChunk(sha256(chunk)), chunk);
       }
     }
-    await store.putNew(`${layout.rewritten}${chain}-${entry.number}.json`, encodeEntry(entry).content);
+    for (const hash of oldSeeds) await store.putNew(`${layout.rewritten}${hash}${SEED_MARK}`, new Uint8Array());
+    const { content, hash } = encodeEntry(entry);
+    const key = layout.entry(chain, entry.number);
+    await scopeArchive.putFile(`${layout.rewritten}${hash}.json`, content);
+    await store.purge(key);
+    await scopeArchive.putFile(key, content);
   }
-  await finishRewrites(scopeArchive);
-  return new Set(rewrites.flatMap(({ withdrawn }) => withdrawn)).size;
+
+  for (const waiting of await store.listTraces(layout.rewritten)) {
+    const seed = waiting.endsWith(SEED_MARK) && waiting.slice(layout.rewritten.length, -SEED_MARK.length);
+    if (seed && !seeds.has(seed)) await store.purge(layout.seedChunk(seed));
+    await store.purge(waiting);
+  }
+  return rewrites.length + new Set(rewrites.flatMap(({ oldSeeds }) => oldSeeds)).size;
 }
 
-/** Moves the waiting entries to their places. An object cannot be overwritten, so each place is emptied first. */
-export async function finishRewrites(scopeArchive: ScopeArchive): Promise<void> {
-  const { store, layout } = scopeArchive;
-  for (const waiting of await store.list(layout.rewritten)) {
+/** Puts a waiting entry in its place, where an erasure was stopped just after it had emptied that. It removes nothing. */
+export async function fillGaps({ store, layout }: ScopeArchive): Promise<void> {
+  for (const waiting of (await store.list(layout.rewritten)).filter((key) => key.endsWith('.json'))) {
     const content = await store.get(waiting);
     if (!content) continue;
-    const { entry, hash } = decodeEntry(waiting, content, entrySchema);
+    const { entry } = decodeEntry(waiting, content, entrySchema);
     const key = layout.entry('table' in entry ? entry.table.id : JOURNAL, entry.number);
-    const stored = await store.get(key);
-    const before = stored && decodeEntry(key, stored, entrySchema);
-    if (before && before.hash !== hash) throw new ArchiveDamageError(`${waiting} was added: it is not of ${key}.`);
-    for (const seed of before ? seedsLeft(scopeArchive, before.entry, entry) : []) await store.purge(seed);
-    await store.purge(key);
-    await store.putNew(key, content);
-    await store.purge(waiting);
+    if (!(await store.get(key))) await store.putNew(key, content);
   }
 }
 
@@ -117,12 +144,8 @@ async function readEntry(scopeArchive: ScopeArchive, chain: string, number: numb
   return stored;
 }
 
-/** The keys of the seeds' files that only the entry `before` names. */
-function seedsLeft({ layout }: ScopeArchive, before: Entry, after: Entry): string[] {
-  const chunksOf = (entry: Entry): string[] => ('seeds' in entry ? entry.seeds.flatMap(({ chunks }) => chunks) : []);
-  return chunksOf(before)
-    .filter((hash) => !chunksOf(after).includes(hash))
-    .map((hash) => layout.seedChunk(hash));
+function seedsOf(entry: Entry): string[] {
+  return 'seeds' in entry ? entry.seeds.flatMap(({ chunks }) => chunks) : [];
 }
 
 function nameOf({ source, content: { hash, id, table_id, batch, part } }: LedgerRecord): string {

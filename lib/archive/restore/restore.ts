@@ -7,7 +7,7 @@ import { endJournalRestore } from '../../ledger/restores.js';
 import { ABANDONED_ARCHIVE, type ScopeName, setStoreLocations } from '../../ledger/scopes.js';
 import type { ApprovalRecord } from '../../stores/approvals/approval-store.js';
 import { asDamage } from '../errors.js';
-import { finishRewrites } from '../replace/rewrite-entries.js';
+import { fillGaps } from '../replace/rewrite-entries.js';
 import { ScopeArchive } from '../scope-archive.js';
 import { missingApprovals } from './approvals.js';
 import type { RestoreContext } from './context.js';
@@ -56,7 +56,7 @@ export async function restoreHistory(stores: Stores, name: ScopeName, options: R
   const { database, archive, approvals } = stores;
   const { select = [], acceptLoss = false, asCopy = false, acceptOtherDatabase = false } = options;
   const scopeArchive = new ScopeArchive(archive, name);
-  if (!asCopy) await finishRewrites(scopeArchive);
+  if (!asCopy) await fillGaps(scopeArchive);
   const restorePlan = await planRestore(stores, scopeArchive, name, {
     select,
     acceptLoss,

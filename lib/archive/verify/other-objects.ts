@@ -28,7 +28,11 @@ export async function verifyNothingElse(
     const isUnfinished =
       id === JOURNAL ? hash && key === layout.seedChunk(hash) : hash && number === (chain?.length ?? 0) + 1;
     if (key.startsWith(layout.rewritten)) {
-      findings.problem('erasure_unfinished', {}, `${key} is not in its place yet. Run the same annals erase again.`);
+      findings.problem(
+        'erasure_unfinished',
+        {},
+        `${key} is from an unfinished erasure. Run the same annals erase again.`,
+      );
     } else if (hash && withdrawn.has(hash)) {
       findings.problem('erasure_unfinished', place, `${key} holds erased rows. Run the same annals erase again.`);
     } else if (isUnfinished) {

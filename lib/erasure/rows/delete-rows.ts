@@ -3,7 +3,7 @@
  * `delete-steps` makes one transaction of that. The trial, the approvals and the archive are those of an erasure with tokens.
  */
 import { refuseLocked } from '../../archive/replace/delete-files.js';
-import { finishRewrites } from '../../archive/replace/rewrite-entries.js';
+import { fillGaps } from '../../archive/replace/rewrite-entries.js';
 import { ScopeArchive } from '../../archive/scope-archive.js';
 import { execute } from '../../engine/execute.js';
 import { AnnalsError } from '../../errors.js';
@@ -64,7 +64,7 @@ export async function deleteRows(
   const { reason, by = localUser(), at } = request;
   refuseKeyInReason(request);
   const session = await openSessionAfterRuns(project, stores);
-  if (session.scope.archive !== NO_ARCHIVE) await finishRewrites(new ScopeArchive(session.archive, session.scope));
+  if (session.scope.archive !== NO_ARCHIVE) await fillGaps(new ScopeArchive(session.archive, session.scope));
   const table = await findSnapshot(session, request.snapshot);
   const versions = await findVersions(session, table, keysOf(table, request), request.match);
 

@@ -5,7 +5,7 @@
  */
 import { z } from 'zod';
 import { isDataException } from '../../database/database.js';
-import { allOf, anyOf, ident, join, type Relation, type Sql, sql } from '../../database/sql.js';
+import { allOf, ident, type Relation, sql } from '../../database/sql.js';
 import { findColumn } from '../../engine/expressions.js';
 import { UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
@@ -15,12 +15,13 @@ import { BAG_KEY } from '../../history/tracked.js';
 import type { History, TableRecord } from '../../ledger/batches.js';
 import { keyName } from '../../snapshots/keys.js';
 import { earlierTerm } from '../../snapshots/terms.js';
-import { type Finding, isNamedAfter, isOfTie, judgePlace, type OwnColumn, type SearchedPlace } from './findings.js';
-import { findHashedIds, hashesOf } from './hashed-ids.js';
+import { type Finding, judgePlace, type OwnColumn } from './findings.js';
+import { findHashedIds, hashesOf, surrogateKeysOf } from './hashed-ids.js';
 import { listPlaces, type Place, type PlaceColumn } from './places.js';
 import { type FoundRow, hasKey, joinKey, keyOf, readInZone, readRows, textList, textOf } from './rows.js';
-import { agreeingTies, agrees, namedTies, type PersonKey, referencesTo, type Tie } from './ties.js';
-import { fold, isTextual, likePatterns, looksDistinctive, textsInside, type Value, ValueFinder } from './values.js';
+import { searchPlace } from './search-place.js';
+import { isOfTie, type PersonKey, referencesTo, type Tie } from './ties.js';
+import { fold, looksDistinctive, textsInside, type Value } from './values.js';
 
 export interface SearchOptions {
   /** By default all that the snapshot's query has returned, but for the key's. */
@@ -60,31 +61,31 @@ export async function findPerson(
 ): Promise<Person> {
   const { snapshot, others, inputs, lost } = await listPlaces(session, table);
   const { columns, values: keyValues, unknownKeys } = await findKeys(session, table, snapshot, keys, options);
-  const references = await referencesTo(
-    session,
-    snapshot,
-    inputs.map(({ relation }) => relation),
-    columns,
-  );
+  const references = await referencesTo(session, snapshot, inputs, columns);
   const key: PersonKey = { snapshot, columns, values: keyValues, references };
   const erased = options.columns?.map((name) => requireColumn(snapshot, name)) ?? allColumns(key);
   const tie: Tie = { columns, keys: keyValues };
 
   const values = new Map<string, Value>();
+  const isErased = (text: string): boolean => values.has(fold(text));
   const add = (value: Value): void => {
     const known = values.get(fold(value.text));
     const isNew = !known || (value.isDistinctive && !known.isDistinctive);
     if (isNew && value.text.trim() !== '' && !options.isToken?.(value.text)) values.set(fold(value.text), value);
   };
   const addOwn = async (rows: readonly FoundRow[], own: readonly OwnColumn[]): Promise<void> => {
-    for (const value of await valuesIn(session, key, rows, own, (text) => values.has(fold(text)))) {
+    for (const value of await valuesIn(session, key, rows, own, isErased)) {
       add(value);
       if (value.isDistinctive && !options.isToken?.(value.text)) for (const hash of hashesOf(value)) add(hash);
     }
   };
   const own = [...new Set(erased)].map((column) => ({ tie, column, original: column }));
-  await addOwn(await readRows(session, snapshot, hasKey(columns, keyValues)), own);
+  const versions = await readRows(session, snapshot, hasKey(columns, keyValues));
+  await addOwn(versions, own);
+  for (const row of versions) for (const id of surrogateKeysOf(row, columns, erased, isErased)) add(id);
 
+  const isOwn = (text: string): boolean =>
+    values.get(fold(text))?.isDistinctive === true || keyValues.some((parts) => parts.includes(text));
   let findings: Finding[] = [];
   for (let round = 1, sought = -1; round <= MOST_ROUNDS && sought < values.size; round++) {
     sought = values.size;
@@ -94,7 +95,7 @@ export async function findPerson(
       const searched = await searchPlace(session, place, key, erased, [...values.values()], known);
       await addOwn(searched.rows, searched.own);
       const finding = judgePlace(searched, [...values.values()]);
-      for (const id of findHashedIds(place, finding.erasedRows)) add(id);
+      for (const id of findHashedIds(place, finding.erasedRows, isOwn)) add(id);
       if (place === snapshot || finding.tiedRows > 0 || finding.columns.length > 0) findings.push(finding);
     }
   }
@@ -188,84 +189,4 @@ async function valuesIn(
     }
   }
   return values;
-}
-
-async function searchPlace(
-  session: Session,
-  place: Place,
-  key: PersonKey,
-  erased: readonly PlaceColumn[],
-  values: readonly Value[],
-  known?: Pick<SearchedPlace, 'ties' | 'own'>,
-): Promise<SearchedPlace> {
-  const finder = new ValueFinder(values);
-  const named = known?.ties ?? namedTies(place, key);
-  const rows = await readRows(session, place, mayBeOfPerson(place, key, named, values));
-  const byKey = named.length > 0 ? named : await agreeingTies(session, place, key, rows, finder);
-  const ties = byKey.length > 0 ? byKey : tiesByValue(place, rows, finder);
-
-  const own = [...(known?.own ?? [])];
-  for (const tie of known ? [] : byKey) {
-    const tied = rows.filter(isOfTie(tie));
-    for (const column of tied.length > 0 ? place.columns.filter(isDataColumn) : []) {
-      const holds = (original: PlaceColumn): boolean =>
-        tied.some(({ cells }) => finder.whole(cells.get(column.id) ?? '')?.column === original);
-      const original =
-        erased.find(({ name }) => name === column.name) ?? erased.find((one) => isNamedAfter(column, one));
-      // A column of the same name in a table of other things, such as the town of a delivery, may agree by chance.
-      const mayBeCopy = original && place.isRelated && (holds(original) || original.name === column.name);
-      if (mayBeCopy && (await agrees(session, { place, tie: tie.columns, column }, key, original))) {
-        own.push({ tie, column, original });
-      }
-    }
-  }
-  return { place, rows, ties, own, sharedTexts: await columnsWithSharedTexts(session, place, rows, ties, finder) };
-}
-
-/** A quick test that no row of the person fails. */
-function mayBeOfPerson(place: Place, key: PersonKey, ties: readonly Tie[], values: readonly Value[]): Sql {
-  const cells = sql`array[${join(place.columns.map(textOf))}]`;
-  const rowText = sql`lower(array_to_string(${cells}, ' '))`;
-  const contains = (some: readonly Value[]): Sql => sql`${rowText} like any(${textList(likePatterns(some))})`;
-  const ids = values.filter(({ hashedFrom }) => hashedFrom);
-  const plain = values.filter(({ hashedFrom }) => !hashedFrom);
-  const idTexts = ids.flatMap(({ text }) => [text, text.toUpperCase()]);
-  const firstParts = key.values.map(([first = '']) => first);
-  return anyOf([
-    ...ties.map((tie) => hasKey(tie.columns, tie.keys)),
-    contains(plain.filter(({ isDistinctive }) => isDistinctive)),
-    sql`${cells} && ${textList(idTexts)}`,
-    ties.length === 0 && sql`(${cells} && ${textList(firstParts)} and ${contains(plain)})`,
-  ]);
-}
-
-/** Where no column has the key, a row is the person's if a cell is one of their distinctive values. */
-function tiesByValue(place: Place, rows: readonly FoundRow[], finder: ValueFinder): Tie[] {
-  return place.columns.flatMap((column) => {
-    const texts = new Set(rows.flatMap(({ cells }) => cells.get(column.id) ?? []));
-    const keys = [...texts].filter((text) => finder.whole(text)?.isDistinctive).map((text) => [text]);
-    return keys.length > 0 && isDataColumn(column) && column.name !== BAG_KEY ? { columns: [column], keys } : [];
-  });
-}
-
-async function columnsWithSharedTexts(
-  session: Session,
-  place: Place,
-  rows: readonly FoundRow[],
-  ties: readonly Tie[],
-  finder: ValueFinder,
-): Promise<Set<number>> {
-  const tied = ties.flatMap((tie) => rows.filter(isOfTie(tie)));
-  const isTied = anyOf(ties.map((tie) => hasKey(tie.columns, tie.keys)));
-  const shared = new Set<number>();
-  for (const column of place.columns.filter(({ types }) => isTextual(types[0] ?? ''))) {
-    const texts = [...new Set(tied.flatMap(({ cells }) => cells.get(column.id) ?? []))].filter(
-      (text) => !finder.whole(text) && finder.within(text).some(({ isDistinctive }) => !isDistinctive),
-    );
-    if (texts.length === 0) continue;
-    const ofOthers = sql`
-      select 'true' from (${place.rows}) as place where ${textOf(column)} = any(${textList(texts)}) and not ${isTied} limit 1`;
-    if ((await readInZone(session, ofOthers, z.boolean())).length > 0) shared.add(column.id);
-  }
-  return shared;
 }

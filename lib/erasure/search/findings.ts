@@ -3,8 +3,8 @@ import { anyOf, type Sql, sql } from '../../database/sql.js';
 import type { TokenRule } from '../../ledger/tokens.js';
 import type { ErasedRow } from './hashed-ids.js';
 import type { Place, PlaceColumn } from './places.js';
-import { type FoundRow, hasKey, joinKey, keyOf, textList, textOf } from './rows.js';
-import type { Tie } from './ties.js';
+import { type FoundRow, hasKey, textList, textOf } from './rows.js';
+import { isOfTie, type Tie } from './ties.js';
 import { isTextual, type Value, ValueFinder } from './values.js';
 
 /** A column that holds nothing but the person's values, in the rows of a tie. */
@@ -50,6 +50,8 @@ export interface SearchedPlace {
   readonly rows: readonly FoundRow[];
   readonly ties: readonly Tie[];
   readonly own: readonly OwnColumn[];
+  /** The ids of the columns of numbers and times that the data shows to be copies of an erased one. */
+  readonly copies: ReadonlySet<number>;
   /** The ids of the columns in which a common value within a text is someone else's too, as in a product's name. */
   readonly sharedTexts: ReadonlySet<number>;
 }
@@ -60,11 +62,6 @@ interface Hit {
   readonly rules: readonly Omit<FoundRule, 'column'>[];
   readonly whole?: Value | undefined;
   readonly within: readonly Value[];
-}
-
-export function isOfTie({ columns, keys }: Tie): (row: FoundRow) => boolean {
-  const joined = new Set(keys.map(joinKey));
-  return (row) => joined.has(joinKey(keyOf(row, columns)));
 }
 
 export function judgePlace(searched: SearchedPlace, values: readonly Value[]): Finding {
@@ -117,7 +114,7 @@ export function judgePlace(searched: SearchedPlace, values: readonly Value[]): F
 }
 
 function hitIn(
-  { own, sharedTexts }: SearchedPlace,
+  { own, copies, sharedTexts }: SearchedPlace,
   finders: Record<'all' | 'distinctive', ValueFinder>,
   row: FoundRow,
   column: PlaceColumn,
@@ -134,7 +131,7 @@ function hitIn(
     return found && { row, whole: found, within: [], rules: isSought ? [{ reach: 'any', within: false }] : [] };
   }
 
-  const whole = found && (found.isDistinctive || mayBeCopy(column, found)) ? found : undefined;
+  const whole = found && (found.isDistinctive || mayBeCopy(column, found) || copies.has(column.id)) ? found : undefined;
   const inText = whole || !isTextual(column.types[0] ?? '') ? [] : finder.within(text);
   const within = inText.filter(({ isDistinctive }) => isDistinctive || !sharedTexts.has(column.id));
   const values = whole ? [whole] : within;
@@ -146,10 +143,10 @@ function hitIn(
 }
 
 /** An amount may equal the person's age, and an invoice's date their birthday, so these go by the column's name. */
-function mayBeCopy(column: PlaceColumn, value: Value): boolean {
+export function mayBeCopy(column: PlaceColumn, value: Value): boolean {
   const isWord =
     isTextual(column.types[0] ?? '') && /\p{L}/u.test(value.text) && isTextual(value.column.types[0] ?? '');
-  return isWord || isNamedAfter(column, value.column);
+  return isWord || value.hashedFrom !== undefined || isNamedAfter(column, value.column);
 }
 
 export function isNamedAfter(column: PlaceColumn, original: PlaceColumn): boolean {

@@ -1,7 +1,7 @@
 /** Finds the ids that were hashed from an erased value: dbt's own, surrogate keys, and the keys of tracked rows. */
 import { createHash } from 'node:crypto';
 import { columnsIn } from '../../engine/expressions.js';
-import { findRole, hasRole } from '../../history/columns.js';
+import { findRole, hasRole, isDataColumn } from '../../history/columns.js';
 import { BAG_KEY } from '../../history/tracked.js';
 import type { Place, PlaceColumn } from './places.js';
 import type { FoundRow } from './rows.js';
@@ -37,6 +37,8 @@ const NULL_OF_DBT_UTILS = '_dbt_utils_surrogate_key_null_';
 /** In a wider table, ids of three columns are too many to try. */
 const MOST_COLUMNS_FOR_THREE = 40;
 
+const MOST_COLUMNS_OF_SURROGATES = 6;
+
 /** The hashes of a value alone, which may stand in a table that does not have the value. */
 export function hashesOf(value: Value): Value[] {
   return [...ALGORITHMS.values()].flatMap((algorithm) =>
@@ -48,7 +50,31 @@ export function hashesOf(value: Value): Value[] {
   );
 }
 
-export function findHashedIds(place: Place, rows: readonly ErasedRow[]): Value[] {
+/** The same for the usual surrogate keys over a version's key and its erased columns. */
+export function surrogateKeysOf(
+  { printed }: FoundRow,
+  key: readonly PlaceColumn[],
+  erased: readonly PlaceColumn[],
+  isErased: (text: string) => boolean,
+): Value[] {
+  const columns = [...new Set([...key, ...erased])].filter(({ id }) => printed.has(id));
+  return shortLists(columns.slice(0, MOST_COLUMNS_OF_SURROGATES)).flatMap((list) => {
+    const parts = list.map((column) => {
+      const text = printed.get(column.id) ?? '';
+      return { text, isErased: erased.includes(column) && isErased(text) };
+    });
+    const column = list.find((_, index) => parts[index]?.isErased);
+    // Without the key, the hash of a town is everyone's who lives there.
+    if (!column || !key.every((part) => list.includes(part))) return [];
+    return SEPARATORS.slice(0, 3).map((separator) => {
+      const hash = hashing('md5', separator, (text) => text);
+      return { text: hash(parts.map(({ text }) => text)), column, isDistinctive: true, hashedFrom: { parts, hash } };
+    });
+  });
+}
+
+/** An id that is made only from values which others have too is as common as they are. */
+export function findHashedIds(place: Place, rows: readonly ErasedRow[], isOwn: (text: string) => boolean): Value[] {
   return place.columns.flatMap((column) => {
     const formulas: Formula[] = [];
     const tried = new Set<string>();
@@ -69,7 +95,9 @@ export function findHashedIds(place: Place, rows: readonly ErasedRow[]): Value[]
       }
       if (!formula && !isMadeFromErased(place, column, one)) return [];
       const hashedFrom = formula ? { parts: partsOf(one, formula), hash: formula.hash } : ('unknown' as const);
-      return { text, column, isDistinctive: true, hashedFrom };
+      const isDistinctive =
+        hashedFrom === 'unknown' || !isDataColumn(column) || hashedFrom.parts.some((part) => isOwn(part.text));
+      return { text, column, isDistinctive, hashedFrom };
     });
   });
 }

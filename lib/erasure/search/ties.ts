@@ -1,7 +1,11 @@
 /** Which columns of another place hold the snapshot's key. A column called `id` may be the id of anything. */
+
 import { z } from 'zod';
-import { join, json, type Relation, type Sql, sql } from '../../database/sql.js';
+import { join, json, type Sql, sql } from '../../database/sql.js';
+import { isDataColumn } from '../../history/columns.js';
 import type { Session } from '../../history/session.js';
+import { BAG_KEY } from '../../history/tracked.js';
+import type { Edge } from '../../ledger/built-nodes.js';
 import type { Place, PlaceColumn } from './places.js';
 import { type FoundRow, joinKey, keyOf, readInZone, textOf } from './rows.js';
 import type { ValueFinder } from './values.js';
@@ -23,6 +27,7 @@ export interface Tie {
 }
 
 const GENERIC_NAME = /^(id|key|pk|uid|uuid|guid|code|number|no|name|(surrogate|unique|row)_?(key|id))$/;
+const OTHER_PERSON = /^(parent|referr[a-z]+|invit[a-z]+|manager|sponsor|created|updated|approved)_/;
 const AFFIXES = /^(stg|dim|int|raw|src|base|snap|snapshot)_+|_+(snapshot|snap|history|hist|scd2?)$/g;
 
 /** Of the rows that have both columns, this share must have the snapshot's value for their key. */
@@ -35,19 +40,24 @@ const LEAST_UNRELATED_KEYS = 3;
 export async function referencesTo(
   session: Session,
   snapshot: Place,
-  sources: readonly Relation[],
+  inputs: readonly Edge[],
   key: readonly PlaceColumn[],
 ): Promise<PersonKey['references']> {
+  const relations = inputs.map(({ relation }) => relation);
   const foreignKeys = sql`
     select distinct jsonb_build_array(referred.attname, referring.attname)
-    from jsonb_to_recordset(${json(sources)}) as source (schema text, name text)
+    from jsonb_to_recordset(${json(relations)}) as source (schema text, name text)
     join pg_constraint on contype = 'f' and confrelid = annals.relation_oid(source.schema, source.name)
     cross join unnest(confkey, conkey) as pair (referred_number, referring_number)
     join pg_attribute as referred on (referred.attrelid, referred.attnum) = (confrelid, referred_number)
     join pg_attribute as referring on (referring.attrelid, referring.attnum) = (conrelid, referring_number)
     where conrelid <> confrelid`;
   const declared = await readInZone(session, foreignKeys, z.tuple([z.string(), z.string()]));
-  const tables = [snapshot.name, ...(sources.length === 1 ? sources.map(({ name }) => name) : [])];
+  const sources = new Set(inputs.flatMap(({ kind, relation }) => (kind === 'source' ? relation.name : [])));
+  const tables = [snapshot.name, ...(sources.size === 1 ? sources : [])];
+  // Such a column, as `spouse_customer_id` in a copy of the snapshot, names another person than the row's own.
+  const isOfOther = (name: string): boolean =>
+    OTHER_PERSON.test(snakeCase(name)) || snapshot.columns.some((one) => one.name === name && !key.includes(one));
   const entities = tables.flatMap((name) => {
     const plural = snakeCase(name).replace(AFFIXES, '').split(/__|\./).at(-1) ?? '';
     return [plural, plural.replace(/s$/, ''), plural.replace(/es$/, ''), plural.replace(/ies$/, 'y')];
@@ -55,9 +65,10 @@ export async function referencesTo(
   return key.map((column) => {
     const own = snakeCase(column.name);
     const names = [...entities.map((entity) => `${entity}_${own}`), ...(GENERIC_NAME.test(own) ? [] : [own])];
-    return (name) =>
+    const refers = (name: string): boolean =>
       names.some((one) => `_${snakeCase(name)}`.endsWith(`_${one}`)) ||
       (!GENERIC_NAME.test(snakeCase(name)) && declared.some(([to, from]) => to === column.name && from === name));
+    return (name) => refers(name) && !isOfOther(name);
   });
 }
 
@@ -71,7 +82,7 @@ export function namedTies(place: Place, { references, columns: key, values }: Pe
   return columns.length === key.length ? [{ columns, keys: values }] : [];
 }
 
-/** The ties that only the data shows: in nearly all rows, the columns go with the value that the snapshot has for that key. */
+/** The tie that only the data shows: in nearly all rows, its columns go with the value that the snapshot has for that key. */
 export async function agreeingTies(
   session: Session,
   place: Place,
@@ -79,32 +90,58 @@ export async function agreeingTies(
   rows: readonly FoundRow[],
   finder: ValueFinder,
 ): Promise<Tie[]> {
+  const own = place.columns.filter(isDataColumn);
   const sameNames = key.columns.flatMap(
-    (own, index) => place.columns.find(({ name }) => name === own.name || key.references[index]?.(name)) ?? [],
+    (part, index) => own.find(({ name }) => name === part.name || key.references[index]?.(name)) ?? [],
   );
-  const candidates = key.columns.length === 1 ? place.columns.map((column) => [column]) : [sameNames];
-  const keys = new Set(key.values.map(joinKey));
-  const ties: Tie[] = [];
+  const others = key.columns.length === 1 ? own.filter((column) => !sameNames.includes(column)) : [];
+  const candidates = [...(sameNames.length === key.columns.length ? [sameNames] : []), ...others.map((one) => [one])];
+  const surelyOwn = tiesByValue(place, rows, finder).flatMap((tie) => rows.filter(isOfTie(tie)));
   for (const columns of candidates) {
+    const tie = { columns, keys: key.values };
+    if (surelyOwn.length > 0 && !surelyOwn.some(isOfTie(tie))) continue;
     const pairs = new Map<PlaceColumn, PlaceColumn>();
-    for (const { cells } of rows.filter((row) => keys.has(joinKey(keyOf(row, columns))))) {
-      for (const column of place.columns.filter((one) => !columns.includes(one))) {
+    for (const { cells } of rows.filter(isOfTie(tie))) {
+      for (const column of own.filter((one) => !columns.includes(one))) {
         const value = finder.whole(cells.get(column.id) ?? '');
         if (value && !value.hashedFrom) pairs.set(column, value.column);
       }
     }
-    const hasSameNames = columns.every((column) => sameNames.includes(column));
-    const leastKeys = place.isRelated && hasSameNames ? 1 : LEAST_UNRELATED_KEYS;
+    const leastKeys = place.isRelated && columns === sameNames ? 1 : LEAST_UNRELATED_KEYS;
     for (const [column, original] of pairs) {
-      if (!(await agrees(session, { place, tie: columns, column }, key, original, leastKeys))) continue;
-      ties.push({ columns, keys: key.values });
-      break;
+      if (await agrees(session, { place, tie: columns, column }, key, original, leastKeys)) return [tie];
     }
   }
-  return ties;
+  return [];
 }
 
-/** Whether a column is a copy of the snapshot's column `original`, under a tie. */
+/**
+ * Where no column has the key, a row is the person's if a cell is one of their distinctive values. Beside a column
+ * `email`, an address in another column is not that of the row's own person.
+ */
+export function tiesByValue(place: Place, rows: readonly FoundRow[], finder: ValueFinder): Tie[] {
+  const own = place.columns.filter((column) => isDataColumn(column) && column.name !== BAG_KEY);
+  return own.flatMap((column) => {
+    const texts = new Set(rows.flatMap(({ cells }) => cells.get(column.id) ?? []));
+    const keys = [...texts].flatMap((text) => {
+      const value = finder.whole(text);
+      const namesake = own.find(({ name }) => name === value?.column.name) ?? column;
+      return value?.isDistinctive && (value.hashedFrom || namesake === column) ? [[text]] : [];
+    });
+    return keys.length > 0 && !OTHER_PERSON.test(snakeCase(column.name)) ? { columns: [column], keys } : [];
+  });
+}
+
+export function isOfTie({ columns, keys }: Tie): (row: FoundRow) => boolean {
+  const joined = new Set(keys.map(joinKey));
+  return (row) => joined.has(joinKey(keyOf(row, columns)));
+}
+
+/**
+ * Whether a column is a copy of the snapshot's column `original`, under a tie. With `leastKeys` 1 there is other reason to
+ * think so, and it may have values that the snapshot never saw. With more, nearly all its values must agree, for as
+ * many different ones.
+ */
 export async function agrees(
   session: Session,
   { place, tie, column }: { readonly place: Place; readonly tie: readonly PlaceColumn[]; readonly column: PlaceColumn },
@@ -116,19 +153,18 @@ export async function agrees(
     select distinct concat_ws(chr(31), ${join(keyColumns.map(textOf))}) as key, lower(${textOf(value)}) as value
     from (${of.rows}) as place
     where ${textOf(value)} is not null`;
-  // A copy may have kept a value that the snapshot never saw, so a key agrees if any of its values does.
+  const share =
+    leastKeys === 1
+      ? sql`count(distinct original_key)::numeric / nullif(count(distinct key), 0)`
+      : sql`count(original_key)::numeric / nullif(count(*), 0)`;
   const query = sql`
     with original as (${pairsOf(snapshot, key, original)})
-    select jsonb_build_array(count(distinct key), count(distinct original_key), count(distinct original_value))
+    select jsonb_build_array(least(count(distinct original_key), count(distinct original_value)), coalesce(${share}, 0))
     from (${pairsOf(place, tie, column)}) as copied
     left join original as same (original_key, original_value) on (key, value) = (original_key, original_value)
     where key in (select key from original)`;
-  const [[keys, agreeing, values] = [0, 0, 0]] = await readInZone(
-    session,
-    query,
-    z.tuple([z.number(), z.number(), z.number()]),
-  );
-  return agreeing >= leastKeys && values >= Math.min(leastKeys, 2) && agreeing >= keys * LEAST_AGREEMENT;
+  const [[agreeing, agreement] = [0, 0]] = await readInZone(session, query, z.tuple([z.number(), z.number()]));
+  return agreeing >= leastKeys && agreement >= LEAST_AGREEMENT;
 }
 
 function snakeCase(name: string): string {

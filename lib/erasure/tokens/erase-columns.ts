@@ -4,7 +4,7 @@
  * needs only the records, so the same request finishes an erasure that was stopped.
  */
 
-import { finishRewrites } from '../../archive/replace/rewrite-entries.js';
+import { fillGaps } from '../../archive/replace/rewrite-entries.js';
 import { ScopeArchive } from '../../archive/scope-archive.js';
 import { execute } from '../../engine/execute.js';
 import { AnnalsError, UsageError } from '../../errors.js';
@@ -79,7 +79,7 @@ const UNFINISHED = 'Run the same command again to finish.';
 export async function eraseColumns(project: Project, stores: Stores, request: ColumnsRequest): Promise<ErasedColumns> {
   const { reason, by = localUser(), at } = request;
   const session = await openSessionAfterRuns(project, stores);
-  if (session.scope.archive !== NO_ARCHIVE) await finishRewrites(new ScopeArchive(session.archive, session.scope));
+  if (session.scope.archive !== NO_ARCHIVE) await fillGaps(new ScopeArchive(session.archive, session.scope));
 
   let prepared = await prepare(session, request, { by, reason });
   const { logs } = prepared.plan;

@@ -89,10 +89,12 @@ function recordedTokens(value: Value, token: string, earlier: EarlierTokens): Re
 function idTokens({ place, columns }: Finding, { byValue }: Tokens, earlier: EarlierTokens): RecordedToken[] {
   const sighting = (id: string): string => sha256(place.history?.id + id).slice(0, 16);
   const pairs = new Map<string, string>();
+  const common = new Set<string>();
   for (const { column, whole } of columns) {
     for (const value of [...whole].filter(({ hashedFrom }) => hashedFrom)) {
       const token = fold(byValue.get(value) ?? '');
       pairs.set(fold(value.text), token);
+      if (!value.isDistinctive) common.add(fold(value.text));
       if (hasRole(column, 'scd_id')) pairs.set(sighting(value.text), sighting(token));
     }
   }
@@ -101,5 +103,8 @@ function idTokens({ place, columns }: Finding, { byValue }: Tokens, earlier: Ear
     .filter((erasure) => erasure.table_id === place.history?.id && erasure.place === '')
     .flatMap((erasure) => erasure.tokens)
     .flatMap((one) => (pairs.has(one.token) ? { ...one, token: pairs.get(one.token) ?? '' } : []));
-  return [...carried, ...[...pairs].map(([id, token]) => ({ hash: earlier.hash(id), token, isCommon: false }))];
+  return [
+    ...carried,
+    ...[...pairs].map(([id, token]) => ({ hash: earlier.hash(id), token, isCommon: common.has(id) })),
+  ];
 }

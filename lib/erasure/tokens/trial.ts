@@ -1,5 +1,5 @@
 /** Tries an erasure in a transaction that is taken back, and replays the versions that it touches. */
-import { findRewrites } from '../../archive/replace/rewrite-entries.js';
+import { keysToRewrite } from '../../archive/replace/rewrite-entries.js';
 import { ScopeArchive } from '../../archive/scope-archive.js';
 import { isBadValueState, SqlError } from '../../database/database.js';
 import { AnnalsError } from '../../errors.js';
@@ -97,8 +97,8 @@ async function readOutcome(session: Session, records: readonly TokenErasure[]): 
     }
   }
   const context = { database, scope, stop: undefined, scopeArchive: new ScopeArchive(archive, scope) };
-  const rewrites = scope.archive === NO_ARCHIVE ? [] : await findRewrites(context);
-  return { batches, groups, withdrawn: rewrites.flatMap(({ withdrawn }) => withdrawn) };
+  const withdrawn = scope.archive === NO_ARCHIVE ? [] : await keysToRewrite(context);
+  return { batches, groups, withdrawn };
 }
 
 /** Nothing if the logic fails on the data. */

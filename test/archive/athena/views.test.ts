@@ -165,6 +165,20 @@ it("shows a report's approvals, and with keep: day its last version of each loca
   ]);
 });
 
+it('shows the approvals from before and after an erasure with tokens', async () => {
+  const project = await peopleProject({
+    files: {
+      'models/visits.sql': "select email, visits from {{ ref('people_snapshot') }} where dbt_valid_to is null",
+      'annals.yml': 'reports: {early: {model: visits}, late: {model: visits}}',
+    },
+  });
+  await project.annals('approve', 'early', '1');
+  await project.annals('erase', 'people_snapshot', 'ada@example.org', '--columns', 'email', '--reason', 'asked', '--yes');
+  await project.annals('approve', 'late', '1');
+  const { duck } = await expectSameHistory(project, { early: 'analytics_history.early', late: 'analytics_history.late' });
+  expect(await duck('select correct_version from early union select correct_version from late')).toEqual([[true]]);
+});
+
 it('spells a retyped value as PostgreSQL does', async () => {
   const { sql } = await testProject();
   const duck = await openDuck();
