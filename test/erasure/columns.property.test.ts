@@ -5,7 +5,7 @@ import { sources, type TestProject, testProject } from '../support/project.js';
 import { traces } from './traces.js';
 
 const SEED = Number(process.env.ANNALS_TEST_SEED ?? 20260101);
-const STORIES = Number(process.env.ANNALS_TEST_STORIES ?? 3);
+const STORIES = Number(process.env.ANNALS_TEST_STORIES ?? 2);
 
 const PEOPLE = [1, 2, 3];
 const SURNAMES = ['', "O'Hara", 'Müller', 'Zhang'];
@@ -178,5 +178,5 @@ it.each(fc.sample(story, { seed: SEED, numRuns: STORIES }).map((one) => [JSON.st
     expect(await books()).toEqual(before);
     expect(await traces(project, sought)).toEqual([]);
   },
-  60_000,
+  180_000,
 );

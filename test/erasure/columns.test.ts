@@ -5,6 +5,10 @@ import { join } from 'node:path';
 import { GetObjectCommand, ListObjectVersionsCommand } from '@aws-sdk/client-s3';
 import { describe, expect, it } from 'vitest';
 import { encodeEntry } from '../../lib/archive/format/encoding.js';
+import { ledgerApprovals } from '../../lib/ledger/approvals.js';
+import { findScope } from '../../lib/ledger/scopes.js';
+import { appendRelayed } from '../../lib/reports/approvals/approve.js';
+import { toApprovalRecord } from '../../lib/stores/approvals/approval-event.js';
 import { ArchiveUnreachableError } from '../../lib/stores/objects/archive.js';
 import { folderArchive } from '../../lib/stores/objects/folder-archive.js';
 import {
@@ -231,12 +235,18 @@ describe('erase --columns', () => {
     await expectRestorable(project);
   });
 
-  it("follows the new ids in what a late extract noted, and in an archive that is started anew", async () => {
+  it('follows the new ids in what a late extract noted, and in an archive that is started anew', async () => {
     const config = { unique_key: 'email', strategy: 'timestamp', updated_at: 'at', check_cols: undefined };
     const project = await testProject({
-      files: { ...sources('customers'), ...snapshot('customers', config), '2026-01-10.csv': 'email,town,at\nada@example.com,York,2026-01-05\n' },
+      files: {
+        ...sources('customers'),
+        ...snapshot('customers', config),
+        '2026-01-10.csv': 'email,town,at\nada@example.com,York,2026-01-05\n',
+      },
     });
-    await project.sql(`create table app.customers as select 'ada@example.com' as email, 'Leeds' as town, timestamp '2025-12-01' as at`);
+    await project.sql(
+      `create table app.customers as select 'ada@example.com' as email, 'Leeds' as town, timestamp '2025-12-01' as at`,
+    );
     await project.annals('snapshot', '--at', '2026-01-01');
     await project.sql(`update app.customers set town = 'Hull', at = '2026-01-18'`);
     await project.annals('snapshot', '--at', '2026-01-20');
@@ -247,9 +257,11 @@ describe('erase --columns', () => {
 
     await project.annals(...ERASE.with(2, 'ada@example.com'), 'email,town');
     expect(await traces(project, ['ada@', 'York', ...before])).toEqual([]);
-    expect(await project.sql(`
+    expect(
+      await project.sql(`
       select count(*) from analytics.customers_snapshot, annals.sightings
-      where left(annals.salted(table_id::text, dbt_scd_id), 16) = any(id_hashes)`)).toEqual([[String(before.length)]]);
+      where left(annals.salted(table_id::text, dbt_scd_id), 16) = any(id_hashes)`),
+    ).toEqual([[String(before.length)]]);
     await expectSound(project);
     const place = scratchFolder();
     await project.annals('restore', '--new-archive', '--archive', place);
@@ -284,6 +296,23 @@ describe('erase --columns', () => {
     await project.annals('build');
     expect(await project.sql('select count(*) from analytics.customers_snapshot')).toEqual([['5']]);
     expect(await traces(project, ['Ada Example', 'ada@second'])).toEqual([]);
+  });
+
+  it("has the approvals function take an erasure's event, and none that the ledger does not bear out", async () => {
+    const stores = {};
+    const project = await shop({ stores });
+    await project.annals('approve', 'debts', '1', '--by', 'finance');
+    const { database } = project;
+    const approvals = ledgerApprovals(database);
+    const scope = await findScope(database, { project: 'shop', targetSchema: 'analytics' });
+    const session = { database, approvals, scope, project: { manifest: { nodes: {}, timezone: 'UTC' } } } as never;
+    const append = async (record) => {
+      const forged = toApprovalRecord({ ...JSON.parse(record.body), previousDigest: '0'.repeat(64) });
+      await expect(appendRelayed(session, forged)).rejects.toThrow('no erasure has replaced that digest');
+      return appendRelayed(session, record);
+    };
+    Object.assign(stores, { approvals: { ...approvals, append } });
+    expect(await project.annals(...ERASE, 'email')).toMatchObject({ approvalEvents: 1 });
   });
 
   it('refuses while the rows differ from the archive, which it would replace', async () => {

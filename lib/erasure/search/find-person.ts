@@ -82,7 +82,10 @@ export async function findPerson(
   const own = [...new Set(erased)].map((column) => ({ tie, column, original: column }));
   const versions = await readRows(session, snapshot, hasKey(columns, keyValues));
   await addOwn(versions, own);
-  for (const row of versions) for (const id of surrogateKeysOf(row, columns, erased, isErased)) add(id);
+  for (const row of versions) {
+    const hashed = { all: snapshot.columns, key: columns, erased };
+    for (const id of surrogateKeysOf(row, hashed, (text) => values.get(fold(text)))) add(id);
+  }
 
   const isOwn = (text: string): boolean =>
     values.get(fold(text))?.isDistinctive === true || keyValues.some((parts) => parts.includes(text));

@@ -50,25 +50,33 @@ export function hashesOf(value: Value): Value[] {
   );
 }
 
-/** The same for the usual surrogate keys over a version's key and its erased columns. */
+/** The same for the usual surrogate keys of a version: over its key and erased columns, or over an erased one and any other. */
 export function surrogateKeysOf(
   { printed }: FoundRow,
-  key: readonly PlaceColumn[],
-  erased: readonly PlaceColumn[],
-  isErased: (text: string) => boolean,
+  columns: Record<'all' | 'key' | 'erased', readonly PlaceColumn[]>,
+  findValue: (text: string) => Value | undefined,
 ): Value[] {
-  const columns = [...new Set([...key, ...erased])].filter(({ id }) => printed.has(id));
-  return shortLists(columns.slice(0, MOST_COLUMNS_OF_SURROGATES)).flatMap((list) => {
-    const parts = list.map((column) => {
-      const text = printed.get(column.id) ?? '';
-      return { text, isErased: erased.includes(column) && isErased(text) };
-    });
-    const column = list.find((_, index) => parts[index]?.isErased);
-    // Without the key, the hash of a town is everyone's who lives there.
-    if (!column || !key.every((part) => list.includes(part))) return [];
+  const { all, key, erased } = columns;
+  const isFilled = (column: PlaceColumn): boolean => printed.has(column.id) && isDataColumn(column);
+  const main = [...new Set([...key, ...erased])].filter(isFilled).slice(0, MOST_COLUMNS_OF_SURROGATES);
+  const others = all.filter((column) => isFilled(column) && !main.includes(column));
+  const pairs = main.flatMap((one) =>
+    others.flatMap((other) => [
+      [one, other],
+      [other, one],
+    ]),
+  );
+  return [...shortLists(main), ...pairs].flatMap((list) => {
+    const texts = list.map(({ id }) => printed.get(id) ?? '');
+    const values = list.map((column, index) => (erased.includes(column) ? findValue(texts[index] ?? '') : undefined));
+    const column = values.find((value) => value !== undefined)?.column;
+    // The hash of a town alone is everyone's who lives there.
+    const isOwn = key.every((part) => list.includes(part)) || values.some((value) => value?.isDistinctive);
+    if (!column || !isOwn) return [];
+    const parts = texts.map((text, index) => ({ text, isErased: values[index] !== undefined }));
     return SEPARATORS.slice(0, 3).map((separator) => {
       const hash = hashing('md5', separator, (text) => text);
-      return { text: hash(parts.map(({ text }) => text)), column, isDistinctive: true, hashedFrom: { parts, hash } };
+      return { text: hash(texts), column, isDistinctive: true, hashedFrom: { parts, hash } };
     });
   });
 }

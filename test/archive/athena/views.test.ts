@@ -173,9 +173,21 @@ it('shows the approvals from before and after an erasure with tokens', async () 
     },
   });
   await project.annals('approve', 'early', '1');
-  await project.annals('erase', 'people_snapshot', 'ada@example.org', '--columns', 'email', '--reason', 'asked', '--yes');
+  await project.annals(
+    'erase',
+    'people_snapshot',
+    'ada@example.org',
+    '--columns',
+    'email',
+    '--reason',
+    'asked',
+    '--yes',
+  );
   await project.annals('approve', 'late', '1');
-  const { duck } = await expectSameHistory(project, { early: 'analytics_history.early', late: 'analytics_history.late' });
+  const { duck } = await expectSameHistory(project, {
+    early: 'analytics_history.early',
+    late: 'analytics_history.late',
+  });
   expect(await duck('select correct_version from early union select correct_version from late')).toEqual([[true]]);
 });
 
