@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { GetObjectCommand, ListObjectVersionsCommand } from '@aws-sdk/client-s3';
 import { describe, expect, it } from 'vitest';
@@ -373,6 +373,18 @@ describe('erase --columns, with the person in a seed and in SQL', () => {
     expect(await traces(backup, IN_LOGIC)).toEqual([]);
     expect(await historyOf(backup)).toEqual(await historyOf(project));
     expect(await backup.sql('select count(*) from analytics.mine')).toEqual([['3']]);
+  });
+
+  it('repeats the erasure in a copy of the archive from before it', async () => {
+    const project = await shop({ files: WITH_LOGIC });
+    const older = scratchFolder();
+    cpSync(archiveFolder(project), older, { recursive: true });
+    await project.annals(...ERASE, 'name,email');
+    rmSync(archiveFolder(project), { recursive: true });
+    cpSync(older, archiveFolder(project), { recursive: true });
+    await project.annals('snapshot');
+    expect(await traces(project, IN_LOGIC)).toEqual([]);
+    await expectSound(project);
   });
 
   it('is finished by the same command, wherever it is killed', async () => {

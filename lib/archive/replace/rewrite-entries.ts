@@ -36,6 +36,14 @@ const SEED_MARK = '.seed';
 
 const entrySchema = journalEntrySchema.or(tableEntrySchema);
 
+/** Gives an archived record the content that `erased`, the ledger's changed rows, has for it. */
+export function withErasedContents(
+  erased: readonly LedgerRecord[],
+): <Record extends LedgerRecord>(record: Record) => Record {
+  const byName = new Map(erased.map((one) => [nameOf(one), one.content]));
+  return (record) => ({ ...record, content: { ...record.content, ...byName.get(nameOf(record)) } });
+}
+
 /** The keys of the objects that `rewriteEntries` would remove. */
 export async function keysToRewrite(context: WriteContext): Promise<string[]> {
   const { layout } = context.scopeArchive;
@@ -47,10 +55,10 @@ export async function keysToRewrite(context: WriteContext): Promise<string[]> {
 
 /** The entries that still hold what an erasure has changed in the ledger, as they should be. */
 async function findRewrites({ database, scopeArchive, scope }: WriteContext): Promise<Rewrites> {
-  const erased = new Map((await readErasedRecords(database, scope.id)).map((one) => [nameOf(one), one]));
+  const erased = await readErasedRecords(database, scope.id);
   const chunks = new Map<string, string[]>();
   const chains = new Set<string>();
-  for (const { source, content } of erased.values()) {
+  for (const { source, content } of erased) {
     chains.add(source === 'sightings' ? String(content.table_id) : JOURNAL);
     if (source !== 'kept_uploads') continue;
     const hashes: string[] = [];
@@ -58,10 +66,7 @@ async function findRewrites({ database, scopeArchive, scope }: WriteContext): Pr
     chunks.set(String(content.hash), hashes);
   }
 
-  const asInLedger = <Record extends LedgerRecord>(record: Record): Record => ({
-    ...record,
-    content: { ...record.content, ...erased.get(nameOf(record))?.content },
-  });
+  const asInLedger = withErasedContents(erased);
   const rewrite = (entry: Entry): Entry =>
     'seeds' in entry
       ? {

@@ -1,9 +1,12 @@
 /** An archive that lacks the ledger's head, as when a folder is put back from a backup or a cache. */
+
 import { AnnalsError } from '../../errors.js';
 import { dropQueued, type Rewound, readQueue, rewindArchiveState } from '../../ledger/archive-rewind.js';
 import { archiveHeads, type Head, JOURNAL } from '../../ledger/archive-state.js';
+import { readErasedRecords } from '../../ledger/erased-contents.js';
 import { NEW_ARCHIVE_COMMAND } from '../errors.js';
 import { deleteErasedFiles } from '../replace/delete-files.js';
+import { rewriteEntries, withErasedContents } from '../replace/rewrite-entries.js';
 import { TableEntries } from '../replace/table-entries.js';
 import { type Chains, currentEntries, readChains } from '../verify/chains.js';
 import { Findings } from '../verify/findings.js';
@@ -28,13 +31,14 @@ export async function readOlderCopy(context: WriteContext, noted: Head | null): 
         `${why} Nothing is written to it. Put the latest archive back, and the next run catches up. If that is lost ` +
         `for good, write a new one from the database: ${NEW_ARCHIVE_COMMAND}`,
     );
+  const asInLedger = withErasedContents(await readErasedRecords(database, scope.id));
   const records: RowHashes = new Map();
   const seedKeys: string[] = [];
   const pinned = new Map<string, Head>();
   const chains = await readChains(scopeArchive, new Findings(), {
     signal: stop,
     onJournalEntry({ entry }) {
-      for (const record of entry.records) addRecord(records, record);
+      for (const record of entry.records) addRecord(records, asInLedger(record));
       for (const { table, number, hash } of entry.pins) pinned.set(table, { number, hash });
       seedKeys.push(...entry.seeds.flatMap(({ chunks }) => chunks.map((hash) => scopeArchive.layout.seedChunk(hash))));
     },
@@ -76,11 +80,13 @@ export async function rewindTo({ database, scope }: WriteContext, copy: OlderCop
 }
 
 /** The copy may be from before an erasure, and still have the person's files. */
-export async function repeatErasures({ database, scopeArchive, scope }: WriteContext, copy: OlderCopy): Promise<void> {
+export async function repeatErasures(context: WriteContext, copy: OlderCopy): Promise<void> {
+  const { database, scopeArchive, scope } = context;
   for (const { table, number } of await archiveHeads(database, scope.id)) {
     const before = copy.pinned.get(table)?.number ?? 0;
     if (table === JOURNAL || number === before) continue;
     const entries = await TableEntries.read(scopeArchive, table, number);
     if ([...entries.erasures.keys()].some((batch) => batch > before)) await deleteErasedFiles(entries);
   }
+  await rewriteEntries(context);
 }

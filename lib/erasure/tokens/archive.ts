@@ -30,6 +30,8 @@ export async function checkArchive(session: Session, person: Person, { batches, 
   const { layout } = new ScopeArchive(archive, scope);
   const tables = person.searched.filter(({ id }) => batches.has(id));
 
+  // An earlier erasure may have changed stored SQL that this archive still has, also one of another target.
+  await rewriteEntries({ ...session, scopeArchive: new ScopeArchive(archive, scope), stop: undefined });
   const { problems } = await verifyHistory(session, scope);
   const problem = problems.find(
     ({ code, table }) =>
