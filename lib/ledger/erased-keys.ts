@@ -84,10 +84,14 @@ export function rememberKeys(
   { timezone, everywhere }: { readonly timezone: string; readonly everywhere: boolean },
 ): Sql {
   return sql`
-    with salted as materialized (select coalesce(${saltOf(tableId)}, md5(gen_random_uuid()::text)) as salt)
-    insert into annals.erasures (table_id, batch, salt, key_hashes, id_hashes, timezone, everywhere)
-    select ${tableId}::uuid, annals.next_batch(${tableId}::uuid), salt, array_agg(distinct annals.salted(salt, key)), '{}',
-      ${timezone}, ${everywhere}
-    from salted, (select ${keyJson(key)} as key from ${rows}) as erased
-    group by salt`;
+    with salted as materialized (select coalesce(${saltOf(tableId)}, md5(gen_random_uuid()::text)) as salt),
+    inserted as (
+      insert into annals.erasures (table_id, batch, salt, key_hashes, id_hashes)
+      select ${tableId}::uuid, annals.next_batch(${tableId}::uuid), salt, array_agg(distinct annals.salted(salt, key)), '{}'
+      from salted, (select ${keyJson(key)} as key from ${rows}) as erased
+      group by salt
+      returning table_id, batch
+    )
+    insert into annals.erasure_details (table_id, batch, timezone, value_hashes, everywhere)
+    select table_id, batch, ${timezone}, '{}', ${everywhere} from inserted`;
 }

@@ -39,12 +39,15 @@ export async function erasureSalt(database: Database, tableId: string): Promise<
 
 /** For the batch that is being written. */
 export function insertErasure(table: TableIdentity, record: ErasureRecord): Step[] {
-  const { salt, key_hashes, id_hashes, timezone, value_hashes, everywhere } = record;
-  const row = json({ table_id: table.id, salt, key_hashes, id_hashes, timezone, value_hashes, everywhere });
+  const { salt, key_hashes, id_hashes, timezone, value_hashes = {}, everywhere = false } = record;
+  const asArray = (hashes: string[]): Sql => sql`array(select jsonb_array_elements_text(${json(hashes)}))`;
   return [
     run(sql`
-      insert into annals.erasures
-      select * from jsonb_populate_record(null::annals.erasures, ${row} || jsonb_build_object('batch', ${thisBatch(table)}))`),
+      insert into annals.erasures (table_id, batch, salt, key_hashes, id_hashes)
+      values (${table.id}::uuid, ${thisBatch(table)}, ${salt}, ${asArray(key_hashes)}, ${asArray(id_hashes)})`),
+    run(sql`
+      insert into annals.erasure_details (table_id, batch, timezone, value_hashes, everywhere)
+      values (${table.id}::uuid, ${thisBatch(table)}, ${timezone}, ${json(value_hashes)}, ${everywhere})`),
     run(sql`select annals.keep_hashes_private()`),
   ];
 }

@@ -92,7 +92,7 @@ describe('an erased key stays out', () => {
       key: [key],
       files: { ...keyedBy(unique), ...inZone('Asia/Kolkata') },
     });
-    if (!isRecorded) await sql('update annals.erasures set timezone = null');
+    if (!isRecorded) await sql('delete from annals.erasure_details');
     await build(`insert into app.people values ('2020-01-01 15:30+00', 'Cy', 'a')`, inZone('America/New_York'));
     expect(await names()).toEqual(['Bo', 'Cy']);
   });
@@ -217,6 +217,12 @@ it('keeps the hashes from the reader’s login', async () => {
   const unreadable = `
     select relname::text from pg_class
     where relnamespace = 'annals'::regnamespace and relkind = 'r' and not has_table_privilege('annals_reader', oid, 'select')
-    order by 1`;
-  expect((await execute(unreadable)).flat()).toEqual(['erasures', 'salvaged_erasures', 'sightings', 'token_erasures']);
+    order by relname`;
+  expect((await execute(unreadable)).flat()).toEqual([
+    'erasure_details',
+    'erasures',
+    'salvaged_erasures',
+    'sightings',
+    'token_erasures',
+  ]);
 });

@@ -250,8 +250,8 @@ describeWithServer('annals plan beside others', () => {
     const reader = `${name}_reader`;
     await asSuperuser(`
       create role ${reader} login password 'x';
-      grant usage on schema app, annals, analytics to ${reader};
-      grant select on all tables in schema app, annals, analytics to ${reader}`);
+      grant usage on schema app, annals, analytics, analytics_history to ${reader};
+      grant select on all tables in schema app, annals, analytics, analytics_history to ${reader}`);
     try {
       await annals('erase', 'sales_snapshot', '1', '--only-here', '--reason', 'asked', '--yes');
       await annals('build');

@@ -84,7 +84,16 @@ export async function historyOf({ sql }: Pick<TestProject, 'sql'>) {
       order by attname`);
     history[name] = { columns, rows: await rowsOf(`select ${columns.map(([column]) => column).join()} from ${name}`) };
   }
-  for (const table of ['tables', 'batches', 'runs', 'report_versions', 'report_lineages', 'approvals', 'erasures']) {
+  for (const table of [
+    'tables',
+    'batches',
+    'runs',
+    'report_versions',
+    'report_lineages',
+    'approvals',
+    'erasures',
+    'erasure_details',
+  ]) {
     history[table] = await rowsOf(`table annals.${table}`);
   }
   history.superseded = await rowsOf(

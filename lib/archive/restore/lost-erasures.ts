@@ -22,6 +22,7 @@ export async function keepLostErasures(context: RestoreContext, { chain, first }
   for await (const { entry } of currentEntries(scopeArchive, chain, numbers)) {
     const record = entry.records.find(({ source }) => source === 'erasures' || source === 'token_erasures');
     if (!record) continue;
+    const details = entry.records.find(({ source }) => source === 'erasure_details')?.content;
     const tokens = entry.records.filter(({ source }) => source === 'token_erasures');
     // The id of a column that came with a lost batch will be given to another.
     const columns = entry.batch.columns.map((column) =>
@@ -29,7 +30,12 @@ export async function keepLostErasures(context: RestoreContext, { chain, first }
     );
     const erasure = erasureIn(entry.records);
     await commitSteps(context, [
-      salvageErasure(scopeId, entry.table, { ...entry.batch, columns }, record),
+      salvageErasure(
+        scopeId,
+        entry.table,
+        { ...entry.batch, columns },
+        { ...record, content: { ...record.content, ...details } },
+      ),
       ...tokens.map((one) => salvageTokens(one, restored?.last.number ?? entry.number)),
       ...(restored && erasure ? erasureSteps(scopeId, HistoryTable.of(restored), erasure) : []),
     ]);

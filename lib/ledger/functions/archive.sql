@@ -11,7 +11,10 @@ language sql stable as $$
     select 'report_versions', annals.archived_form('report_versions', recorded) from annals.report_versions as recorded
     where table_id = history and batch = batch_number
     union all
-    select 'erasures', jsonb_strip_nulls(to_jsonb(erasure)) from annals.erasures as erasure
+    select 'erasures', to_jsonb(erasure) from annals.erasures as erasure
+    where table_id = history and batch = batch_number
+    union all
+    select 'erasure_details', to_jsonb(details) from annals.erasure_details as details
     where table_id = history and batch = batch_number
     union all
     select 'token_erasures', to_jsonb(erasure) from annals.token_erasures as erasure

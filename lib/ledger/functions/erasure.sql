@@ -14,6 +14,7 @@ returns table (
 language sql stable as $$
   select batch, salt, key_hashes, value_hashes, timezone, everywhere, key, columns, config, committed_at
   from annals.erasures
+  left join annals.erasure_details using (table_id, batch)
   -- An erasure's own steps come before its batch.
   left join annals.batches on (batches.table_id, number) = (history, batch)
   where erasures.table_id = history
@@ -122,7 +123,7 @@ language sql as $$
     from pg_class as class, aclexplode(relacl)
     where class.oid in (
         select annals.relation_oid('annals', name)
-        from unnest(array['erasures', 'salvaged_erasures', 'sightings', 'token_erasures']) as name
+        from unnest(array['erasures', 'erasure_details', 'salvaged_erasures', 'sightings', 'token_erasures']) as name
       )
       and grantee <> relowner and pg_has_role(relowner, 'usage')
     group by class.oid, grantee

@@ -1,13 +1,19 @@
--- functions: 82f461f6a051c063
+-- functions: 752bfdba0a9c866e
 -- breaking
--- An earlier release would store erased keys again, where only these columns and this table recognise them.
-alter table annals.erasures
-  -- In which the keys were spelt. Not known of earlier erasures.
-  add timezone text,
+-- An earlier release would store erased keys again, where only these tables recognise them.
+
+-- More of a row of `annals.erasures`. Those of earlier releases have none.
+create table annals.erasure_details (
+  table_id uuid not null,
+  batch integer not null,
+  -- In which the keys were spelt.
+  timezone text not null,
   -- By a JSON array of quoted column names, the salted hashes of the values by which the rows were found.
-  add value_hashes jsonb,
+  value_hashes jsonb not null,
   -- The rows left the reports too.
-  add everywhere boolean;
+  everywhere boolean not null,
+  primary key (table_id, batch)
+);
 
 -- The rows that a version had when it was recorded, if an erasure has deleted some.
 alter table annals.report_versions add first_row_count bigint;
