@@ -8,6 +8,7 @@ import { parseEventTime } from '../../project/event-time.js';
 import type { Invocation } from '../invocation.js';
 import { resultsPath } from './file.js';
 
+const moment = z.iso.datetime({ offset: true }).transform((text) => new Date(text).toISOString());
 const eventTime = z.string().transform(parseEventTime).pipe(z.string('must be a time'));
 const spans = z.array(z.tuple([eventTime, eventTime]));
 const mapping = z.record(z.string(), z.unknown());
@@ -17,8 +18,8 @@ const words = z.array(z.string()).default([]);
 const resultsSchema = z.object({
   metadata: z.object({
     invocation_id: z.string().nullish(),
-    generated_at: z.iso.datetime(),
-    invocation_started_at: z.iso.datetime().nullish(),
+    generated_at: moment,
+    invocation_started_at: moment.nullish(),
   }),
   results: z.array(
     z.object({
