@@ -2,7 +2,7 @@ import { describe, it } from 'vitest';
 import { type Driver, describeWithServer } from '../support/databases.js';
 import { playScenario, scenariosIn } from '../support/scenario.js';
 
-const FOLDERS = [
+export const FOLDERS = [
   'golden',
   'as-in-dbt',
   'dbt',

@@ -18,13 +18,23 @@ export function scenariosIn(folder: string): string[] {
   return files.map((file) => `${folder}/${file}`);
 }
 
+export function readScenario(file: string) {
+  return JSON.parse(readFileSync(join(SCENARIOS, file), 'utf8'));
+}
+
+interface PlayOptions extends ProjectOptions {
+  /** What takes the place of the CLI in this process, and of its database. */
+  readonly through?: (project: TestProject, env: Record<string, string>) => Promise<Partial<TestProject>>;
+}
+
 /** Plays a scenario, as test/scenarios/README.md describes it, and gives the project as it ended. */
-export async function playScenario(file: string, options: ProjectOptions = {}): Promise<TestProject> {
+export async function playScenario(file: string, { through, ...options }: PlayOptions = {}): Promise<TestProject> {
   const folder = dirname(join(SCENARIOS, file));
-  const scenario = JSON.parse(readFileSync(join(SCENARIOS, file), 'utf8'));
+  const scenario = readScenario(file);
   const from = scenario.project && join(folder, scenario.project);
   const env = { ...options.env };
-  const project = await testProject({ ...options, env, from, files: scenario.files });
+  const local = await testProject({ ...options, env, from, files: scenario.files });
+  const project = { ...local, ...(await through?.(local, env)) };
   for (const [name, value] of Object.entries<string>(scenario.env ?? {}))
     env[name] = value.replace('$DB', project.url ?? '');
 
