@@ -29,8 +29,8 @@ export interface NodeContext extends Session, StopSignals {
   readonly dryRun: boolean;
   /** What templates print. It may hold row values. */
   readonly log: (message: string) => void;
-  /** By node id: the queries that this process has rendered, and how long each render took. */
-  readonly compiled: Map<string, { readonly sql: string; readonly ms: number }>;
+  /** By node id: the queries that this process has rendered, how long each render took, and whether the table is new. */
+  readonly compiled: Map<string, { readonly sql: string; readonly ms: number; readonly isNew?: boolean }>;
   readonly transfer?: TransferRunner | undefined;
   readonly onPlan?: ((plan: Plan) => void) | undefined;
 }

@@ -67,6 +67,7 @@ export async function draftNode(
   const written = own && recipe.rewrite ? await rewritten(node, recipe.rewrite(own.sql, ownInputs)) : own;
   const query = written && (await host.toSend(written));
   const description = await describeNode(node, context, recipe, { before, query, withHooks: attempt > 1 });
+  noteWhetherNew(node, context, description);
   return { host, rendered, before, after, written, query, inputs: recipe.rewrite ? [] : ownInputs, description };
 }
 
@@ -128,4 +129,10 @@ async function describeNode(
 
 export function inFile({ path }: RenderableNode, { message, detail, hint }: Failure): string {
   return [`${path}: ${message}`, detail, hint].filter(Boolean).join('\n');
+}
+
+function noteWhetherNew(node: RenderableNode, { compiled, fullRefresh }: NodeContext, { target }: Description): void {
+  const query = compiled.get(node.id);
+  const isRebuilt = node.kind === 'model' && (node.fullRefresh ?? fullRefresh);
+  if (query) compiled.set(node.id, { ...query, isNew: target.kind !== 'table' || isRebuilt });
 }

@@ -76,7 +76,9 @@ export interface NodeOutcome {
   readonly status: string;
   readonly message: string | undefined;
   readonly ms: number;
-  /** How many it wrote. */
+  /** dbt would have made its table anew. */
+  readonly isNew?: boolean | undefined;
+  /** How many it wrote, or a unit test compared. */
   readonly rows?: number;
   /** What a test counted, as the database prints it. */
   readonly failures?: string | undefined;

@@ -37,13 +37,15 @@ export function runUnitTest(test: UnitTestNode, context: NodeContext): Promise<E
       select true, ${list} from (${raw(actual.sql)}\n) as actual
       union all
       select false, ${list} from (${raw(expected.sql)}\n) as expected`;
-    const difference = describeDifference(await read(context, both.text, expected));
+    const table = await read(context, both.text, expected);
+    const difference = describeDifference(table);
+    const details = { failures: difference ? '1' : '0', comparedRows: table.rows.length };
 
     const warnings = host.warnings.map((message) => ({ code: 'template_warning', message }));
-    if (!difference) return { steps: [], outcome: { status: 'pass', warnings, details: { failures: '0' } } };
+    if (!difference) return { steps: [], outcome: { status: 'pass', warnings, details } };
     const message = secretsOf(context.project).hide(`${test.path}: ${difference}`);
     const error = { code: 'test_failed', message } as const;
-    return { steps: [], outcome: { status: 'fail', warnings, details: { failures: '1' }, error } };
+    return { steps: [], outcome: { status: 'fail', warnings, details, error } };
   });
 }
 

@@ -35,12 +35,19 @@ export function isEphemeral(node: NodeFacts): boolean {
   return node.kind === 'model' && node.config?.materialized === 'ephemeral';
 }
 
-/** A node as `graph`, `results` and the macros that make names get it. */
-export function nodeValue(node: ShownNode, database: string): Value {
+/** dbt's config objects give None for any key that they lack. */
+class ConfigObject extends RecordValue {
+  override get(key: Value): Value {
+    return super.get(key) ?? null;
+  }
+}
+
+/** A node as `results` and the macros that make names get it. In `graph`, dbt has made a dict of it. */
+export function nodeValue(node: ShownNode, database: string, form: 'object' | 'dict' = 'object'): Value {
   const { config, ...data } = nodeData(node, database);
   const { 'pre-hook': before = [], 'post-hook': after = [] } = mapOf(config);
   const fieldsOf = (map: DataMap): [Value, Value][] => Object.entries(map).map(([key, item]) => [key, toValue(item)]);
-  const configRecord = new RecordValue(fieldsOf(mapOf(config)), {
+  const configRecord = new (form === 'object' ? ConfigObject : RecordValue)(fieldsOf(mapOf(config)), {
     pre_hook: toValue(before),
     post_hook: toValue(after),
   });
@@ -74,7 +81,7 @@ export function graphValue(manifest: Manifest | undefined, database: string): Va
         .map((node) => (manifest ? withPrimaryKey(manifest, node) : node)),
       ...others,
     ];
-    return new Dict(shown.map((node) => [node.id, nodeValue(node, database)]));
+    return new Dict(shown.map((node) => [node.id, nodeValue(node, database, 'dict')]));
   };
   const graph = new Dict([
     ['nodes', byId(['model', 'seed', 'snapshot', 'test'], manifest?.shownNodes)],

@@ -38,23 +38,27 @@ function batchData({ config }: Pick<ProjectNode, 'config'>, { status }: NodeOutc
     spans.flatMap((span) => splitSpan(span, size)).map((batch) => batch.map((time) => time.replace('Z', '+00:00')));
   return {
     status: ended.failed.length > 0 && ended.successful.length > 0 ? 'partial success' : status,
+    ...(status === 'success' && { message: 'SUCCESS' }),
     failures: 0,
     batch_results: { successful: each(ended.successful), failed: each(ended.failed) },
   };
 }
 
 /** PostgreSQL's answer to the statement with which dbt would build the node. */
-function responseOf({ kind, config }: Parameters<typeof resultData>[0], { status, rows = 0 }: NodeOutcome): DataMap {
+function responseOf(
+  { kind, config }: Parameters<typeof resultData>[0],
+  { status, rows = 0, isNew, batches }: NodeOutcome,
+): DataMap {
   const response = (code: string, count: number, text = `${code} ${count}`): DataMap => ({
     _message: text,
     code,
     rows_affected: count,
   });
-  if (status === 'error' || status === 'skipped') return {};
-  if (status !== 'success') return response('SELECT', 1);
+  if (status === 'error' || status === 'skipped' || batches) return {};
+  if (status !== 'success') return response('SELECT', kind === 'unit_test' ? rows : 1);
   if (kind === 'seed') return response('INSERT', rows);
   if (config?.materialized === 'view') return response('CREATE VIEW', -1, 'CREATE VIEW');
-  const isCreated = config?.materialized === 'table' || config?.materialized === 'materialized_view';
+  const isCreated = isNew || config?.materialized === 'table' || config?.materialized === 'materialized_view';
   return isCreated ? response('SELECT', rows) : response('INSERT', rows, `INSERT 0 ${rows}`);
 }
 
