@@ -117,7 +117,6 @@ export function nodeContext(
     get post_hooks(): Value {
       return toValue(withConfigDefaults(node.kind, node.config ?? {})['post-hook'] ?? []);
     },
-    thread_id: 'Thread-1 (worker)',
     should_full_refresh: () => fullRefresh,
     should_store_failures: () => node.kind === 'test' && node.storeFailures !== false,
     [GENERIC_TEST]: genericTestFunction((node.kind === 'test' && node.arguments) || {}, node.package, () => context),

@@ -2,7 +2,7 @@ import { UsageError } from '../../errors.js';
 import { isEphemeral, type NodeFacts, relationValueOf } from '../context/node-members.js';
 import type { DataMap } from '../data.js';
 import type { ProjectNode } from '../manifest.js';
-import type { Reference } from '../references.js';
+import { describeReference, type Reference } from '../references.js';
 import { buildNode, type GraphLinks } from './build-node.js';
 import { callsData, macrosCalled } from './calls.js';
 import { Config, isHookKey, type Setting, setting } from './config.js';
@@ -30,6 +30,12 @@ export async function linkNode(loader: Loader, graph: Graph, parsed: ParsedNode,
         `${graph.missing(missing, facts.package).message} The test ${draft.name} is passed over.`,
       );
     return;
+  }
+
+  const [inHook] = draft.kind === 'seed' ? parsed.hookReferences : [];
+  if (inHook) {
+    const message = `Seeds cannot depend on other nodes, and a hook of ${draft.name} calls ${describeReference(inHook)}. Move the hook to a model.`;
+    throw new UsageError('invalid_config', message, { location: inHook.location });
   }
 
   const foreign = await foreignTables(loader, parsed, resolve);

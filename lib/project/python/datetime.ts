@@ -47,9 +47,11 @@ export class Zone extends HostObject {
 
   /** The local time at an instant. */
   at(instant: bigint): Moment {
-    const offset = this.fixed ?? parseOffset(this.offsetText(instant).slice(3));
+    const offset = this.fixed ?? parseOffset(this.describe(instant, 'longOffset').slice(3));
     const abbreviation =
-      this.fixed === undefined ? zoneAbbreviation(this.name, Number(offset / SECOND) / 60) : this.name;
+      this.fixed === undefined
+        ? zoneAbbreviation(this.name, Number(offset / SECOND) / 60, this.describe(instant, 'short'))
+        : this.name;
     return new Moment('datetime', instant + offset, { zone: this, offset, abbreviation });
   }
 
@@ -71,8 +73,8 @@ export class Zone extends HostObject {
     return this.name;
   }
 
-  private offsetText(instant: bigint): string {
-    const parts = new Intl.DateTimeFormat('en-US', { timeZone: this.name, timeZoneName: 'longOffset' }).formatToParts(
+  private describe(instant: bigint, timeZoneName: 'longOffset' | 'short'): string {
+    const parts = new Intl.DateTimeFormat('en-US', { timeZone: this.name, timeZoneName }).formatToParts(
       Number(instant / 1000n),
     );
     return parts.find((part) => part.type === 'timeZoneName')?.value ?? '';

@@ -72,8 +72,12 @@ const ZONES_BY_NAMES: Readonly<Record<string, string>> = {
   'WITA+480': 'Makassar Ujung_Pandang',
 };
 
+/** Several of these zones have had one offset under two names, as MDT and CST, and `Intl` knows when. */
+const NORTH_AMERICAN = /^(?:[ECMP]|AK)[SD]T$/;
+
 /** What `%Z` prints. A zone or an offset without a name gives the offset, as `+03` or `+0545`. */
-export function zoneAbbreviation(zone: string, offsetMinutes: number): string {
+export function zoneAbbreviation(zone: string, offsetMinutes: number, fromIntl: string): string {
+  if (NORTH_AMERICAN.test(fromIntl)) return fromIntl;
   const spellings = [zone.toLowerCase(), zone.toLowerCase().replace(/.*\//, '')];
   const hasZone = (zones: string): boolean =>
     zones
