@@ -46,7 +46,7 @@ export function planSnapshot(
   raiseTimeTypeWarning(context.project.manifest, snapshot);
   const { table, operations, collations, claim, source, indexes } = snapshot;
   const method = chooseMethod(snapshot, { middleKey: description.middleKey, isGated: query.isGated });
-  const begin = beginReading(snapshot, method);
+  const begin = beginReading(snapshot, { byAge: method.way === 'row age' });
   const rows = [
     ...(moment.isInCut ? when(sql`${CUT_MOMENT} is null`, begin) : begin),
     ...readLog(snapshot, query.text, method),

@@ -35,7 +35,7 @@ export async function joinCut({ node, draft }: DraftedSnapshot, context: NodeCon
   const rows = sql`select * from ${QUERY}${raw(method.way === 'log' ? ' where false' : '')}`;
   const steps = [
     ...snapshot.source.before,
-    ...beginReading(snapshot, method),
+    ...beginReading(snapshot, { byAge: method.way === 'row age' }),
     ...beginLogRead(snapshot, text),
     ...addChanges(snapshot, method, member),
     ...when(IS_NOT_ADDED, addToCut(member, 'rows', rows, COMPARING_SETTINGS)),

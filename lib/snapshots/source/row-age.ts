@@ -3,7 +3,6 @@ import { type Sql, sql } from '../../database/sql.js';
 import { beginRead, distrustRead, keepRead, READING } from '../../ledger/source-reads.js';
 import { named, type Step, when } from '../../ledger/steps.js';
 import { CHANGES } from '../changes-table.js';
-import type { Method } from '../compare/method.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 
 /** Why this snapshot, as it is written and configured, is never read by row age. */
@@ -18,12 +17,12 @@ export function objectionToRowAge({ node, rowAge, capture }: SnapshotRun): strin
 }
 
 /** Comes just before the source is read, in any way. */
-export function beginReading(snapshot: SnapshotRun, { way }: Method): Step[] {
+export function beginReading(snapshot: SnapshotRun, { byAge }: { readonly byAge: boolean }): Step[] {
   const { table, rowAge } = snapshot;
   if (!rowAge || objectionToRowAge(snapshot)) return [];
   return named(
     'lock the source, and note what a read by row age rests on',
-    beginRead(table.identity.id, rowAge.expressions, way === 'row age'),
+    beginRead(table.identity.id, rowAge.expressions, byAge),
   );
 }
 
