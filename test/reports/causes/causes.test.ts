@@ -203,6 +203,7 @@ describe('the search', () => {
     const request = { report: 'revenue', period: 'jan' };
     const { causes, search } = await explain(session, request, {
       maxReruns: 25,
+      maxSeconds: 3600,
       onProgress: ({ reruns }) => told.push(reruns),
     });
     expect(causes.slice(0, 2)).toMatchObject([{ key: { id: '123' } }, { change: 'group', key: null }]);

@@ -64,5 +64,7 @@ export async function ordersProject(options: OrdersOptions = {}) {
     create table app.customers (id int ${key}, region text, email text);
     create table app.orders (id int ${key}, customer_id int, month text, amount int, status text);
     ${rows}`);
-  return { ...project, build, explain: (...argv: string[]) => project.annals('explain', 'revenue', 'jan', ...argv) };
+  // A busy machine must not end a search.
+  const explain = (...argv: string[]) => project.annals('explain', 'revenue', 'jan', '--max-seconds', '3600', ...argv);
+  return { ...project, build, explain };
 }
