@@ -55,7 +55,7 @@ function writeRate({ url, root }: Workbench, protocol: string): number {
 
 async function writerCosts(bench: Workbench): Promise<Record<string, Record<string, number>>> {
   const change = 'update app.items set quantity = quantity + 1, updated_at = now()';
-  bench.write({ 'write.sql': `\\set id random(1, ${KEYS / 10})\n${change} where id = :id` });
+  bench.write({ 'write.sql': `\\set id random(1, ${KEYS / 10})\n${change} where id = :id;\n` });
   const cases: Record<string, () => number | Promise<number>> = {
     'single rows, per second': () => writeRate(bench, 'extended'),
     'single rows, prepared, per second': () => writeRate(bench, 'prepared'),
