@@ -87,7 +87,7 @@ function recordChanges(snapshot: SnapshotRun, method: Comparing, { isInCut }: Mo
     ...(claim.exists ? [] : creation),
     ...closeRowsOfOldKey(snapshot),
     ...guardsBeforeComparing(snapshot),
-    ...compareStates(snapshot),
+    ...compareStates(snapshot, method),
     ...compareSteps(snapshot, method, isInCut || method.way === 'log'),
     ...distrustDuplicates(snapshot),
     ...dropErasedKeys(snapshot),

@@ -97,7 +97,6 @@ language plpgsql as $$
 declare
   run constant annals.runs := (select runs from annals.runs where id = run_id);
   log constant regclass := annals.capture_log(capture_id);
-  source constant jsonb := annals.single_table(query);
   state constant jsonb := annals.reading()->'captureState';
   cut_moment constant pg_snapshot := annals.reading()->>'moment';
   -- The cut stages the source's rows only for a plan that is known to need them.
@@ -132,7 +131,7 @@ begin
       where transaction_id in (select transaction_id from pg_temp.annals_log group by 1 having max(written_at) <= seen_until);
       gap := coalesce(gap, case when found then 'dbt or a backfill wrote the snapshot in between' end);
     end if;
-    incomplete := annals.read_log_rows(capture.state, source);
+    incomplete := annals.read_log_rows(capture.state);
     -- A unique index lets a key with a NULL part repeat.
     execute 'select exists (select from pg_temp.annals_logged where annals_has_null)' into has_null_keys;
     exit when is_whole or (incomplete = 0 and not has_null_keys);
@@ -199,7 +198,7 @@ begin
   else
     execute format('delete from %s where old_row = new_row', log);
     perform annals.unpack_log(format('select * from %s', log));
-    lost := annals.read_log_rows(kept, annals.single_table(query));
+    lost := annals.read_log_rows(kept);
     execute format($update$
       with erased as (
         select place / 2 as position, bool_or(sign < 0) as is_old, bool_or(sign > 0) as is_new

@@ -11,6 +11,7 @@ language plpgsql as $$
 declare
   source constant jsonb := annals.single_table(query);
 begin
+  perform set_config('annals.log_source', (source - '{before, after}'::text[])::text, true);
   create temp table annals_log (
     place bigint, transaction_id xid8, sign integer, written_at timestamptz, relation oid, content text, fields integer
   );
@@ -152,9 +153,10 @@ $$;
 
 -- Fills `annals_logged` from `annals_log`, and gives the number of transactions that had to be left out in part. A state
 -- that today's types or the query fail on must not stop every run from now on, so such rows are found by halving.
-create or replace function annals.read_log_rows(kept jsonb, source jsonb) returns bigint
+create or replace function annals.read_log_rows(kept jsonb) returns bigint
 language plpgsql as $$
 declare
+  source constant jsonb := current_setting('annals.log_source');
   most_tries constant integer := 500;
   layouts jsonb;
   parsers text[];
@@ -165,6 +167,9 @@ declare
   last bigint;
   incomplete xid8[];
 begin
+  if not exists (select from pg_temp.annals_log) then
+    return 0;
+  end if;
   select coalesce(jsonb_agg(layout), '[]') into layouts from annals.log_layouts(kept, source) as layout;
   update pg_temp.annals_log set fields = 1 + length(regexp_replace(content, '"[^"]*"|[^,"]+', '', 'g'))
   where relation in (select relation from jsonb_to_recordset(layouts) as layout (relation oid) group by 1 having count(*) > 1);

@@ -109,6 +109,16 @@ begin
 end
 $$;
 
+-- A writer that holds one partition and waits for another must not be the one that a deadlock ends, so we give up first.
+create or replace function annals.wait_briefly_for_parts(parts bigint) returns void
+language plpgsql as $$
+begin
+  if parts > 1 then
+    set local lock_timeout = '250ms';
+  end if;
+end
+$$;
+
 -- Makes what is missing, in a short transaction of its own: the source's writers wait while it lasts, and it waits for
 -- those that are open. So the log has all that commits afterwards.
 create or replace function annals.install_capture(scope uuid, node_id text, history uuid, source jsonb) returns uuid
@@ -130,6 +140,7 @@ begin
   end if;
   function_name := annals.capture_object('capture', capture.id);
   trigger_name := 'annals_' || left(function_name, 20);
+  perform annals.wait_briefly_for_parts(count(*)) from annals.captured_parts(source);
 
   if exists (select from annals.capture_triggers(capture.id) where tgrelid not in (select oid from annals.captured_parts(source))) then
     perform annals.remove_capture_trigger(capture.id);
@@ -167,6 +178,7 @@ $$;
 create or replace function annals.remove_capture_trigger(capture uuid) returns void
 language plpgsql as $$
 begin
+  perform annals.wait_briefly_for_parts(count(*)) from annals.capture_triggers(capture);
   execute format('drop function if exists annals.%I() cascade', annals.capture_object('capture', capture));
 end
 $$;

@@ -1,3 +1,9 @@
+/**
+ * Queries of each key's state after each transaction that changed it: the `annals_place` of a logged row that it then had,
+ * or of any of its rows if it `annals_is_gone`, with the transaction's `annals_turn` and `annals_dated_at`, and whether
+ * the state is known to be the key's only one. Where a trigger changes a row again, the order of the log is not that of
+ * the writes, so only the sums of a transaction's old and new rows count.
+ */
 import { ident, join, nothing, type Sql, sql } from '../../database/sql.js';
 import { LOG_READ, TURNS } from '../../ledger/captures.js';
 import { isKeyless, joinable, keyColumns, sameKey } from '../keys.js';
@@ -17,19 +23,33 @@ export function addSourceRows(snapshot: SnapshotRun): Sql {
     where (${key}) in (select ${key} from ${LOGGED})`;
 }
 
+/** For a log that is enough by itself. No key repeats, so the row that a transaction leaves is its key's state. */
+export function statesInLog(snapshot: SnapshotRun): Sql {
+  const key = join(keyColumns(snapshot.rules.key));
+  return sql`
+    select annals_place, annals_is_gone, annals_turn, annals_dated_at, count(*) over (partition by ${key}) = 1 as annals_is_only
+    from (
+      select distinct on (${key}, turn) ${key}, annals_place, net < 0 as annals_is_gone, turn as annals_turn, dated_at as annals_dated_at
+      from (
+        select ${key}, annals_transaction, min(annals_place) as annals_place, sum(annals_sign) as net
+        from ${LOGGED}
+        group by ${key}, annals_transaction, ${contentOf(snapshot)}
+        having sum(annals_sign) <> 0
+      ) as netted
+      join ${TURNS} on transaction_id = annals_transaction
+      order by ${key}, turn, net desc
+    ) as states
+    ${withoutIgnoredDeletions(snapshot)}`;
+}
+
 /**
- * A query of each key's state after each transaction that changed it: `annals_place` of a logged row that it then had,
- * or of any of its rows if it `annals_is_gone`, with the transaction's `annals_turn` and `annals_dated_at`. A whole read
- * comes last, without a turn. While a key has several rows it has no state.
- *
- * The order of the log is not that of the writes where a trigger changes a row again, so only sums count. Equal rows have
- * one id, and where a key has one row left, the sum of the ids of its rows names it.
+ * For a run that reads the whole source too, which comes last, without a turn. While a key has several rows it has no
+ * state. Equal rows have one id, so where a key has one row left, the sum of the ids of its rows names it.
  */
-export function statesOfKeys(snapshot: SnapshotRun): Sql {
-  const { rules, queryColumns, capture, clock, node } = snapshot;
+export function statesInLogAndSource(snapshot: SnapshotRun): Sql {
+  const { rules, capture, clock } = snapshot;
   const parts = keyColumns(rules.key);
   const key = join(parts);
-  const content = sql`row(${join(queryColumns.map(({ name }) => ident(name)))})::text collate "C"`;
   // Under a unique index each transaction tells a key's state by itself, also after a gap. Otherwise it takes all of them.
   const isUnique = capture?.isUnique ? sql`(select ${LOG_READ.keptIndexes}) and not annals_has_null` : sql`false`;
   return sql`
@@ -38,7 +58,7 @@ export function statesOfKeys(snapshot: SnapshotRun): Sql {
         min(min(annals_place)) over (partition by content) as row_id,
         case when bool_and(${isUnique}) then turn else 0 end as stretch
       from (
-        select ${key}, annals_place, annals_transaction, annals_sign, annals_has_null, ${content} as content
+        select ${key}, annals_place, annals_transaction, annals_sign, annals_has_null, ${contentOf(snapshot)} as content
         from ${LOGGED}
         where not ${isKeyless(parts)}
       ) as logged
@@ -64,10 +84,10 @@ export function statesOfKeys(snapshot: SnapshotRun): Sql {
     in_source as (
       select ${key}, count(*) filter (where annals_sign = 0) as copies, min(annals_place) as place
       from ${LOGGED}
-      where (select ${LOG_READ.isWhole}) and not ${isKeyless(parts)}
+      where not ${isKeyless(parts)}
       group by ${key}
     )
-    select *
+    select *, false as annals_is_only
     from (
       select case counted.copies when 1 then ids::bigint else any_id end as annals_place, counted.copies = 0 as annals_is_gone,
         turn as annals_turn, dated_at as annals_dated_at
@@ -78,5 +98,13 @@ export function statesOfKeys(snapshot: SnapshotRun): Sql {
       union all
       select place, copies = 0, null, ${clock}::timestamptz from in_source where copies <= 1
     ) as states
-    ${node.snapshot.hardDeletes === 'ignore' ? sql`where not annals_is_gone` : nothing}`;
+    ${withoutIgnoredDeletions(snapshot)}`;
+}
+
+function contentOf({ queryColumns }: SnapshotRun): Sql {
+  return sql`row(${join(queryColumns.map(({ name }) => ident(name)))})::text collate "C"`;
+}
+
+function withoutIgnoredDeletions({ node }: SnapshotRun): Sql {
+  return node.snapshot.hardDeletes === 'ignore' ? sql`where not annals_is_gone` : nothing;
 }

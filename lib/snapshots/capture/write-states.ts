@@ -4,6 +4,7 @@ import { CHANGES } from '../changes-table.js';
 import { keyColumns, sameKey } from '../keys.js';
 import { clockOf } from '../meta-columns.js';
 import type { SnapshotRun } from '../snapshot-run.js';
+import { writeLaterVersions } from '../write/later-versions.js';
 import { idOf, versionId } from '../write/version-ids.js';
 import { VERSIONS, withBoundaries, writeVersionsOf } from '../write/versions.js';
 import { STATES } from './compare-states.js';
@@ -14,13 +15,17 @@ const DATED_AT = raw('annals_dated_at');
 export function writeStates(snapshot: SnapshotRun): Step[] {
   const { capture, claim, rules } = snapshot;
   if (!capture || !claim.exists) return [];
-  const dropWritten = sql`
-    update ${CHANGES} as change set annals_change = 'written'
-    from ${VERSIONS} as version
-    where annals_first and ${sameKey(keyColumns(rules.key, 'change'), keyColumns(rules.key, 'version'))}`;
+  const setAside = (written: Sql, condition: Sql): Step =>
+    run(sql`
+      update ${CHANGES} as change set annals_change = 'written'
+      from ${written} as version
+      where ${condition} and ${sameKey(keyColumns(rules.key, 'change'), keyColumns(rules.key, 'version'))}`);
+  const name = 'set aside the changes that were written';
   return [
-    ...writeVersionsOf(snapshot, versionsOfStates(snapshot), 'the captured states that are versions'),
-    ...named('set aside the changes that were written', run(dropWritten), run(sql`drop table ${VERSIONS}`)),
+    ...writeLaterVersions(snapshot, { changes: STATES, are: sql`annals_is_only`, clock: DATED_AT }),
+    ...named(name, setAside(STATES, sql`version.annals_change = 'written'`)),
+    ...writeVersionsOf(snapshot, versionsOfStates(snapshot), 'the other captured states that are versions'),
+    ...named(name, setAside(VERSIONS, sql`annals_first`), run(sql`drop table ${VERSIONS}`)),
   ];
 }
 
@@ -30,7 +35,7 @@ function inOrder({ rules }: SnapshotRun): Sql {
 
 /** The states that are versions, each judged against the last version before it. */
 function statesThatDiffer(snapshot: SnapshotRun): Sql {
-  const { rules, queryColumns, updatedAt, table } = snapshot;
+  const { rules, queryColumns } = snapshot;
   const key = join(keyColumns(rules.key));
   const valuesDiffer = rules.checked.map(
     ({ comparable }) => sql`${comparable} is distinct from lag(${comparable}) over in_order`,
@@ -43,6 +48,7 @@ function statesThatDiffer(snapshot: SnapshotRun): Sql {
         else ${anyOf(valuesDiffer)}
       end as annals_is_version
     from ${STATES}
+    where annals_change is distinct from 'written'
     window in_order as (${inOrder(snapshot)})`;
   // From one of those to the next, the last version has the highest time so far.
   const timed = sql`
@@ -61,7 +67,7 @@ function statesThatDiffer(snapshot: SnapshotRun): Sql {
   return sql`
     select ${wrapped(queryColumns.map(({ name }) => ident(name)))},
       ${key}, annals_turn, ${DATED_AT},
-      case when not annals_is_gone then ${updatedAt ? sql`annals_at` : clockOf(table.timeType, DATED_AT)} end as annals_at,
+      case when not annals_is_gone then annals_at end as annals_at,
       case when annals_is_gone then 'gone' when annals_change = 'new' then 'new' else 'changed' end as annals_change
     from (
       ${rules.time ? timed : compared}

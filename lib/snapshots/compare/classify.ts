@@ -27,7 +27,7 @@ export function storedValues(snapshot: SnapshotRun): Sql {
 }
 
 /** A row of the staged changes, as a select list over a join of `source` with `stored`. */
-export function changeValues(snapshot: SnapshotRun, { marksUnchanged = false } = {}): Sql {
+export function changeValues(snapshot: SnapshotRun, { marksUnchanged = false, at = sql`source.annals_at` } = {}): Sql {
   const { node, queryColumns, rules } = snapshot;
   const keepsAllRows = node.snapshot.onDuplicateKey === 'history';
   // Of a key's several rows only the newest is held against the stored values.
@@ -57,7 +57,7 @@ export function changeValues(snapshot: SnapshotRun, { marksUnchanged = false } =
   const values = [
     ...queryColumns.map(({ name }) => sql`source.${ident(name)}`),
     ...keyColumns(rules.key).map((column) => sql`coalesce(source.${column}, stored.${column}) as ${column}`),
-    sql`source.annals_at`,
+    at,
     sql`source.annals_copies`,
     ...(keepsAllRows ? [sql`${differs ?? false} as annals_differs`, sql`${amends ?? false} as annals_amends`] : []),
     ...respeltValues(snapshot, rules).map((one) => sql`${isRespeltHere(one)} as annals_respelt_${one.column.id}`),

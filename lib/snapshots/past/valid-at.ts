@@ -27,6 +27,7 @@ export async function validAt(session: Session, table: HistoryTable, rows: Sql, 
   }
 
   // A local time of the repeated hour is two moments, and PostgreSQL takes the later. The run that wrote it tells which.
+  // A captured version is dated before its run, like one with an `updated_at`.
   const isDatedByClock = recordedRulesSchema.safeParse(table.shape.config).data?.updatedAt === null;
   const momentOf = (local: Sql, clock: Sql): Sql => {
     const later = sql`${local}::timestamptz`;
@@ -34,7 +35,7 @@ export async function validAt(session: Session, table: HistoryTable, rows: Sql, 
     return sql`
       case
         when ${clock} is null or ${earlier}::timestamp <> ${local}::timestamp then ${later}
-        when ${isDatedByClock} then ${clock}
+        when ${isDatedByClock} and ${local} >= ${clock}::timestamp then ${clock}
         when ${later} <= ${clock} then ${later}
         else ${earlier}
       end`;

@@ -1,4 +1,4 @@
-import { ident, join, type Sql, sql, wrapped } from '../../database/sql.js';
+import { allOf, ident, join, type Sql, sql, wrapped } from '../../database/sql.js';
 import { isMoment } from '../../history/conversions.js';
 import { closedBy, openedBy } from '../../history/history-table.js';
 import { named, run, type Step } from '../../ledger/steps.js';
@@ -8,17 +8,25 @@ import { hasKeyOf, keyColumns } from '../keys.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 import { mayHaveTakenId, versionId } from './version-ids.js';
 
+/** Rows to write in place of the staged changes: those of `changes` that `are` as said, each at its own `clock`. */
+interface OtherChanges {
+  readonly changes: Sql;
+  readonly are: Sql;
+  readonly clock: Sql;
+}
+
 /**
  * Writes the usual change: a later version of a current row, under an id that cannot be taken. One statement finds,
  * closes and replaces each row in turn, in the order of the keys, so that each page is fetched once.
  */
-export function writeLaterVersions(snapshot: SnapshotRun): Step[] {
+export function writeLaterVersions(snapshot: SnapshotRun, other?: OtherChanges): Step[] {
+  const changes = other?.changes ?? CHANGES;
   const { table, queryColumns, rules, node, indexes } = snapshot;
   const keepsAllRows = node.snapshot.onDuplicateKey === 'history';
   if (!indexes.keyIsIndexed || keepsAllRows || rules.keyChanged || !isMoment(table.timeType)) return [];
   const cells: [column: Sql, value: Sql][] = [
     ...queryColumns.map(({ name }): [Sql, Sql] => [ident(name), ident(name)]),
-    [table.scdId, versionId(snapshot)],
+    [table.scdId, versionId(snapshot, other?.clock)],
     [table.updatedAt, sql`annals_at`],
     [table.validFrom, sql`annals_at`],
     [table.validTo, table.endOfCurrent],
@@ -33,8 +41,8 @@ export function writeLaterVersions(snapshot: SnapshotRun): Step[] {
       from (
         select *
         from (
-          select *, ctid as annals_staged from ${CHANGES}
-          where annals_change = 'changed'
+          select *, ctid as annals_staged from ${changes}
+          where ${allOf([sql`annals_change = 'changed'`, other?.are])}
           order by ${join(keyColumns(rules.key))}
         ) as change
         cross join lateral (
@@ -51,7 +59,7 @@ export function writeLaterVersions(snapshot: SnapshotRun): Step[] {
       returning version.*
     ),
     marked as (
-      update ${CHANGES} set annals_change = 'written'
+      update ${changes} set annals_change = 'written'
       where ctid = any(array(select annals_staged from closed))
     )
     insert into ${table.name} (

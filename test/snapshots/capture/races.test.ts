@@ -72,6 +72,23 @@ describeWithServer('a captured source with other sessions', () => {
     expect([await project.run(), await project.history()]).toEqual(['', { 1: 'a b', 2: 'a' }]);
   });
 
+  it('gives way to a writer that holds one partition and then needs the table', async () => {
+    const project = await testProject({ driver: 'pg', files: snapshotFile() });
+    await project.sql(`
+      create table app.items (id int primary key, v text) partition by list (id);
+      create table app.one partition of app.items for values in (1);
+      create table app.two partition of app.items for values in (2);
+      insert into app.items values (1, 'a'), (2, 'a')`);
+    const early = await neighbour(project, "begin; update app.one set v = 'b'");
+    const late = await neighbour(project, "begin; update app.two set v = 'b'");
+    const first = project.annals('snapshot');
+    await untilWaited(project, 1, "relation = 'app.one'::regclass");
+    const waiting = late(`${set('c', 2)}; commit`);
+    await early('select pg_sleep(0.1); commit');
+    await Promise.all([waiting, first]);
+    expect((await project.sql('select v from analytics.snap order by id')).join()).toBe('b,c');
+  });
+
   it('ends at the moment of the other snapshots, and gives a transaction one time in all of them', async () => {
     const plain = { annals: { capture: false }, query: 'select * from $others' };
     const project = await captured({

@@ -102,6 +102,15 @@ it('captures the children of a table, and writes in replica mode', async () => {
   expect(await history()).toEqual({ 1: 'a b c', 2: 'a', 3: 'a b c' });
 });
 
+it('computes a virtual column, which a trigger does not get', async () => {
+  const { run, history } = await captured({
+    driver: 'pglite',
+    source: `${ITEMS}; alter table app.items add loud text generated always as (upper(v)) virtual`,
+  });
+  await run(set('b'), set('c'));
+  expect(await history('loud')).toEqual({ 1: 'A B C', 2: 'A' });
+});
+
 it("never fails the application's write, whatever happens to the log", async () => {
   const { run, history, sql, readWhole } = await captured();
   const [[log]] = await sql(LOGS);

@@ -31,9 +31,7 @@ it('removes the trigger of a snapshot that has left the project, and keeps its b
   expect(await history()).toEqual({ 1: 'a b d', 2: 'a' });
 
   await commit(set('e'));
-  const { nodes } = await annals('retire', 'snapshot.shop.snap', '--reason', 'done', '--yes').catch(() =>
-    annals('retire', 'renamed', '--reason', 'done', '--yes'),
-  );
+  const { nodes } = await annals('retire', 'renamed', '--reason', 'done', '--yes');
   expect(nodes[0].warnings.join()).toContain('not recorded');
   expect(await sql(LEFT)).toEqual(NOTHING);
 });

@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { testProject } from '../../support/project.js';
 import { captured, ITEMS, LOGS, set, snapshotFile } from './captured.js';
 
 it('makes a version of each committed state, from the log alone', async () => {
@@ -75,14 +76,24 @@ it('dates versions by updated_at under the timestamp strategy, and warns of chan
   expect(await history('v, extract(day from dbt_valid_from)')).toEqual({ 1: 'a1 b3 c4', 2: 'a1' });
 });
 
+it('gives the right state in the hour that a change of clocks repeats', async () => {
+  const project = await testProject({ files: { ...snapshotFile(), 'annals.yml': 'timezone: Europe/Berlin' } });
+  await project.sql(ITEMS);
+  await project.annals('snapshot', '--at', '2024-10-26T23:00Z');
+  await project.sql(set('b'));
+  await project.sql(`update ${(await project.sql(LOGS))[0][0]} set written_at = '2024-10-27T00:10Z'`);
+  await project.annals('snapshot', '--at', '2024-10-27T00:50Z');
+  const valueAt = async (time: string) => (await project.annals('as-of', 'snap', time)).rows[0][1];
+  expect([await valueAt('2024-10-27T00:05Z'), await valueAt('2024-10-27T00:15Z')]).toEqual(['a', 'b']);
+});
+
 it('keeps all versions between the clocks of two pinned runs', async () => {
-  const { commit, annals, sql, write } = await captured();
-  write({ 'dbt_project.yml': 'name: shop\nsnapshots: {+alias: pinned}' });
-  await annals('retire', 'snap', '--reason', 'to start anew', '--yes');
+  const { annals, sql } = await testProject({ files: snapshotFile() });
+  await sql(ITEMS);
   await annals('snapshot', '--at', '2025-01-01');
-  await commit(set('b'), set('c'));
+  for (const value of ['b', 'c']) await sql(set(value));
   await annals('snapshot', '--at', '2025-01-02');
-  expect(await sql('select v, dbt_valid_from from analytics.pinned where id = 1 order by 2')).toEqual([
+  expect(await sql('select v, dbt_valid_from from analytics.snap where id = 1 order by 2')).toEqual([
     ['a', '2025-01-01 00:00:00'],
     ['b', '2025-01-01 23:59:59.999998'],
     ['c', '2025-01-01 23:59:59.999999'],
