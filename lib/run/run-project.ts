@@ -91,7 +91,8 @@ export function projectRun(project: Project, request: RunRequest, settings: RunC
           { ...progress, begin, record },
           { threads, failFast: request.failFast ?? manifest.flags?.fail_fast ?? false },
         );
-        if (hasEnded) progress.warn(await removeUnwantedTriggers(context, progress.entries));
+        const takesSnapshots = request.command === 'build' || request.command === 'snapshot';
+        if (hasEnded && takesSnapshots) progress.warn(await removeUnwantedTriggers(context, progress.entries));
         return hasEnded;
       } finally {
         progress.warn((await lineage?.close()) ?? []);

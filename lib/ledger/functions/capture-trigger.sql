@@ -40,7 +40,7 @@ $$;
 -- No error reaches the writer. A sequence counts it, since that needs no lock that the log's may be held with.
 -- A cast to text could be the function of whoever owns the table, and would run with our rights.
 create or replace function annals.capture_body(capture uuid) returns text
-language sql immutable as $$
+language sql immutable strict as $$
   select format($body$
 begin
   insert into annals.%I (relation, old_row, new_row) values (tg_relid, textin(record_out(old)), textin(record_out(new)));
