@@ -1,9 +1,9 @@
 import { SqlError } from '../database/database.js';
 import { formatLocation } from '../errors.js';
 import type { Failure } from '../ledger/describe.js';
+import { isTest } from '../project/is-test.js';
 import type { Manifest } from '../project/manifest.js';
 import { secretsOf } from '../project/secrets/secrets.js';
-import { isTest } from '../project/unit-test.js';
 import type { NodeContext } from './context.js';
 import type { UserStatement } from './user-sql.js';
 

@@ -1,7 +1,6 @@
 /** How recent a source's newest row must be, and what `source freshness` finds. */
 import { z } from 'zod';
 import { count } from './load/schemas.js';
-import type { Template } from './manifest.js';
 
 export const FRESHNESS_COMMAND = 'source freshness';
 
@@ -21,13 +20,6 @@ export const criteriaSchema = z.object({
 
 export type Criteria = z.output<typeof criteriaSchema>;
 export type AgeLimit = Criteria['warn_after'];
-
-export interface Freshness {
-  readonly criteria: Criteria;
-  /** A SQL expression. The query comes first if there are both. */
-  readonly field?: string | undefined;
-  readonly query?: Template | undefined;
-}
 
 /** In the details of a source's entry. The times are in UTC, as `2026-01-01T00:00:00.000000Z`. */
 export const findingSchema = z.object({ loadedAt: z.string(), checkedAt: z.string(), ageSeconds: z.number() });

@@ -1,15 +1,15 @@
 import type { Relation } from '../database/sql.js';
 import type { ErrorCode } from '../error-codes.js';
+import type { Location } from '../errors.js';
 import type { FileSettings } from '../files/table/settings.js';
 import type { Contract, SodaFile } from './contract.js';
 import type { DataMap } from './data.js';
 import type { DbtModel, DbtReport } from './dbt/built.js';
 import type { BatchSize } from './event-time.js';
 import type { ProjectFlags } from './flags.js';
-import type { Freshness } from './freshness.js';
+import type { Criteria } from './freshness.js';
 import type { Secrets } from './secrets/secrets.js';
 import type { IndirectSelection, Selector } from './selection/selector.js';
-import type { UnitTestNode } from './unit-test.js';
 import type { DbtWarning } from './warning-names.js';
 
 /** A project after the parse. It is plain JSON, so that it can be made at synth and read in Lambda. */
@@ -237,6 +237,13 @@ export interface SourceNode extends NodeBase {
   readonly uniqueKey?: readonly string[];
 }
 
+export interface Freshness {
+  readonly criteria: Criteria;
+  /** A SQL expression. The query comes first if there are both. */
+  readonly field?: string | undefined;
+  readonly query?: Template | undefined;
+}
+
 export interface SeedNode extends MaterializedNode, FileSettings {
   readonly kind: 'seed';
   readonly columnTypes: Readonly<Record<string, string>>;
@@ -335,6 +342,26 @@ export interface TestNode extends NodeBase {
   readonly failCalc: string;
   readonly limit?: number;
   readonly storeFailures: false | 'table' | 'view';
+}
+
+export interface RowsFixture {
+  /** Each by column name, in any letter case. */
+  readonly rows: readonly DataMap[];
+  readonly location: Location;
+}
+
+export type Fixture = RowsFixture | { readonly query: Template };
+
+/** Its one parent is its model. It has no table, so `relation` only names a lock. */
+export interface UnitTestNode extends NodeBase {
+  readonly kind: 'unit_test';
+  /** The model's id. */
+  readonly model: string;
+  /** By the id of the node whose place each takes. That of the model stands for `this`. */
+  readonly given: Readonly<Record<string, Fixture>>;
+  readonly expected: Fixture;
+  /** `macros` has what each macro returns, by `name` or `package.name`. */
+  readonly overrides: Readonly<Record<'macros' | 'vars' | 'env', DataMap>>;
 }
 
 /** `relation` is the report's main view. Its one parent is its model. */

@@ -7,11 +7,11 @@ import { isEphemeral, modelValue } from './context/node-members.js';
 import { resultsValue } from './context/results.js';
 import { operationContext } from './context/run-contexts.js';
 import { own, toData } from './data.js';
+import { isTest } from './is-test.js';
 import type { Hook, Manifest } from './manifest.js';
 import type { Members } from './python/objects.js';
 import { valueWithTimes } from './python/yaml-times.js';
 import type { NodeOutcome, RenderedSql, RenderHost } from './rendering.js';
-import { isTest } from './unit-test.js';
 
 /** Renders an `on-run-start` hook, or with the nodes' outcomes an `on-run-end` one. */
 export async function renderRunHook(

@@ -2,8 +2,8 @@ import type { ErrorCode } from '../error-codes.js';
 import { type Location, UsageError } from '../errors.js';
 import { didYouMean } from '../files/text/suggest.js';
 import { repr } from '../jinja/index.js';
+import { isTest } from './is-test.js';
 import type { Manifest, ProjectNode } from './manifest.js';
-import { isTest } from './unit-test.js';
 
 /** One call of `ref`, or with `source` set, of `source`. */
 export interface Reference {

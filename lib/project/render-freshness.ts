@@ -5,8 +5,7 @@ import { MacroLibrary } from './context/macro-library.js';
 import { nodeValue } from './context/node-members.js';
 import { RelationValue } from './context/relation.js';
 import { operationContext } from './context/run-contexts.js';
-import type { Freshness } from './freshness.js';
-import type { Macro, Manifest, SourceNode } from './manifest.js';
+import type { Freshness, Macro, Manifest, SourceNode } from './manifest.js';
 import { Moment } from './python/datetime.js';
 import type { RenderedSql, RenderHost } from './rendering.js';
 

@@ -6,11 +6,10 @@ import { RelationValue } from './context/relation.js';
 import { operationContext, resolve } from './context/run-contexts.js';
 import type { Override } from './context/template-context.js';
 import { own, toValue } from './data.js';
-import type { Manifest, ModelNode, ProjectNode } from './manifest.js';
+import type { Fixture, Manifest, ModelNode, ProjectNode, RowsFixture, UnitTestNode } from './manifest.js';
 import { refuseFaulty } from './node-fault.js';
 import { describeReference } from './references.js';
 import type { RenderedSql, RenderHost } from './rendering.js';
-import type { Fixture, RowsFixture, UnitTestNode } from './unit-test.js';
 
 /** A fixture that the model's query reads by the name `cte`. */
 export interface GivenInput {

@@ -1,7 +1,6 @@
 import type { GateNode } from '../engine/gates/gates.js';
 import { type Edges, edgesOf, parentsFirst, reach } from '../project/edges.js';
-import type { Manifest, ProjectNode } from '../project/manifest.js';
-import type { UnitTestNode } from '../project/unit-test.js';
+import type { Manifest, ProjectNode, UnitTestNode } from '../project/manifest.js';
 import type { RunRequest } from './request.js';
 import { checksFor, relationshipParents } from './schedule-gates.js';
 import { type TrackingNode, withTracking } from './schedule-tracking.js';

@@ -119,7 +119,8 @@ it('runs after what its model waits for, and holds back the model and all below 
       'models/wrong.sql': "{{ config(materialized='ephemeral') }} select id + 1 as id from {{ ref('up') }}",
       'models/below.sql': "select * from {{ ref('wrong') }}",
       'models/writes.sql': "select app.write() as id from {{ ref('up') }}",
-      'models/right.sql': "select id from {{ ref('up') }}",
+      'models/right.sql': `{{ config(materialized='table') }}{% do run_query('create temp table two as select 2 as id') %}
+        select id from two join {{ ref('up') }} using (id)`,
       'tests/of_wrong.sql': "select from {{ ref('wrong') }} where false",
       ...yml(
         ...['wrong', 'right', 'writes'].map((model) => ({

@@ -8,10 +8,10 @@ import { type ContractFile, readContractFile } from '../../contracts/read/read-f
 import { readContractFolder, withoutReferredFiles } from '../../contracts/read/read-folder.js';
 import { UsageError } from '../../errors.js';
 import type { Contract, SodaFile } from '../../project/contract.js';
+import { isTest } from '../../project/is-test.js';
 import { ProjectFiles } from '../../project/load/files.js';
 import type { Manifest } from '../../project/manifest.js';
 import { transfersOf } from '../../project/transfer.js';
-import { isTest } from '../../project/unit-test.js';
 import type { Invocation } from '../invocation.js';
 import type { ContractAction } from './action.js';
 import { formatDiffs, markdownOf } from './diff-output.js';

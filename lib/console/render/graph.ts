@@ -1,6 +1,6 @@
 import { counted } from '../../files/text/counted.js';
+import { isTest } from '../../project/is-test.js';
 import type { Manifest, ProjectNode } from '../../project/manifest.js';
-import { isTest } from '../../project/unit-test.js';
 import { excerpt } from '../excerpt.js';
 import type { SiteData } from '../gather/site-data.js';
 import { LIMITS } from '../limits.js';

@@ -1,8 +1,8 @@
 import type { Relation } from '../../database/sql.js';
 import { isEphemeral } from '../../project/context/node-members.js';
 import type { Contract, ContractObject } from '../../project/contract.js';
+import { isTest } from '../../project/is-test.js';
 import type { Manifest, ProjectNode } from '../../project/manifest.js';
-import { isTest } from '../../project/unit-test.js';
 
 /** An object of a contract, and the node that must keep it. */
 export interface Gate {

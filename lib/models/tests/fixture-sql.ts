@@ -4,8 +4,8 @@ import { ident, join, raw, type Sql, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { type Data, isDataMap, isList, textOf } from '../../project/data.js';
+import type { RowsFixture } from '../../project/manifest.js';
 import type { RenderedSql } from '../../project/rendering.js';
-import type { RowsFixture } from '../../project/unit-test.js';
 
 /** The columns that the fixture's rows name. `owner` says whose they are, for a message. */
 export function columnsNamed({ rows, location }: RowsFixture, columns: readonly Column[], owner: string): Column[] {

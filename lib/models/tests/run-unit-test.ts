@@ -7,10 +7,10 @@ import { explainFailure, sqlFailureOf } from '../../engine/sql-failure.js';
 import { onlyQuery } from '../../engine/user-sql.js';
 import { AnnalsError } from '../../errors.js';
 import { type Cte, withCtes } from '../../project/inline-ephemeral.js';
+import type { UnitTestNode } from '../../project/manifest.js';
 import { type GivenInput, renderUnitTest } from '../../project/render-unit-test.js';
 import type { RenderedSql } from '../../project/rendering.js';
 import { secretsOf } from '../../project/secrets/secrets.js';
-import type { UnitTestNode } from '../../project/unit-test.js';
 import { columnsNamed, fixtureQuery } from './fixture-sql.js';
 import { describeDifference } from './row-difference.js';
 
@@ -25,7 +25,7 @@ export function runUnitTest(test: UnitTestNode, context: NodeContext): Promise<E
     const actual = withCtes(onlyQuery(query), ctes);
     host.onCompiled?.(test.id, { sql: actual.sql, ms: Math.round(performance.now() - startedAt) });
 
-    const { columns } = await read(context, `select * from (${actual.sql}\n) as actual limit 0`, actual);
+    const { columns } = await read(context, host, `select * from (${actual.sql}\n) as actual limit 0`, actual);
     const { expected, compared } = expectation(test, columns);
     // An interval of 24 hours equals one of a day.
     const list = join(
@@ -37,7 +37,7 @@ export function runUnitTest(test: UnitTestNode, context: NodeContext): Promise<E
       select true, ${list} from (${raw(actual.sql)}\n) as actual
       union all
       select false, ${list} from (${raw(expected.sql)}\n) as expected`;
-    const table = await read(context, both.text, expected);
+    const table = await read(context, host, both.text, expected);
     const difference = describeDifference(table);
     const details = { failures: difference ? '1' : '0', comparedRows: table.rows.length };
 
@@ -82,11 +82,15 @@ function expectation(
   return { expected: fixtureQuery(expected, compared), compared };
 }
 
-/** An error is placed in `origin`. */
-async function read(context: NodeContext, query: string, origin: RenderedSql): Promise<Table> {
+/** It sees the temporary tables and settings that the templates made. An error is placed in `origin`. */
+async function read(context: NodeContext, host: NodeHost, query: string, origin: RenderedSql): Promise<Table> {
   const { database, settings, project } = context;
+  const secrets = secretsOf(project);
+  const setup = await Promise.all((host.session?.setup() ?? []).map((statement) => secrets.reveal(statement)));
   try {
-    return await database.execute([await secretsOf(project).reveal(query)], { settings, readOnly: true });
+    const pages: Table[] = [];
+    for await (const page of database.read(await secrets.reveal(query), { settings, setup })) pages.push(page);
+    return { columns: pages[0]?.columns ?? [], rows: pages.flatMap(({ rows }) => rows) };
   } catch (error) {
     if (!(error instanceof SqlError) || !isOwnFailure(error)) throw error;
     const message = await explainFailure(context, origin, sqlFailureOf(error));

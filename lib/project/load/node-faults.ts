@@ -3,7 +3,6 @@ import type { ErrorCode } from '../../error-codes.js';
 import { type Location, UsageError } from '../../errors.js';
 import type { Hook, NodeFault } from '../manifest.js';
 import { STAYS_WITH_DBT } from '../stays-with-dbt.js';
-import type { Draft } from './drafts.js';
 
 /** What is missing, or beyond annals. Any other fault stops the parse, as it does dbt's. */
 const OF_ONE_NODE: readonly ErrorCode[] = [
@@ -29,8 +28,12 @@ export function unsupported(message: string, location: Location): NodeFault {
   return faultOf(new UsageError('unsupported', message, { location }));
 }
 
-export function elementaryFault({ package: of, generic, location }: Draft): NodeFault | undefined {
-  const isElementary = of.name === ELEMENTARY || generic?.name.startsWith(`${ELEMENTARY}.`);
+export function elementaryFault(
+  packageName: string,
+  testName: string | undefined,
+  location: Location,
+): NodeFault | undefined {
+  const isElementary = packageName === ELEMENTARY || testName?.startsWith(`${ELEMENTARY}.`);
   return isElementary ? unsupported(NO_ELEMENTARY, location) : undefined;
 }
 

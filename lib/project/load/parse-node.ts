@@ -69,7 +69,7 @@ export function factsOf(loader: Loader, draft: Draft, config: Config): NodeFacts
 }
 
 export async function parseNode(loader: Loader, draft: Draft, known?: KnownRelations): Promise<ParsedNode> {
-  const refused = elementaryFault(draft);
+  const refused = elementaryFault(draft.package.name, draft.generic?.name, draft.location);
   if (refused || isPlainTest(loader, draft)) {
     const config = configOf(loader, draft, []);
     const enabled = config.read('enabled', flag) ?? true;

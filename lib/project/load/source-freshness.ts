@@ -1,7 +1,8 @@
 /** A source table's freshness, inherited by dbt's rules from its source and from `dbt_project.yml`. */
 import { UsageError } from '../../errors.js';
 import { mapOf } from '../data.js';
-import { type AgeLimit, type Criteria, criteriaSchema, type Freshness, hasLimit, secondsOf } from '../freshness.js';
+import { type AgeLimit, type Criteria, criteriaSchema, hasLimit, secondsOf } from '../freshness.js';
+import type { Freshness } from '../manifest.js';
 import { word } from './schemas.js';
 import type { YamlValue } from './yaml-value.js';
 
