@@ -35,6 +35,7 @@ describe('versions', () => {
       'stage the rows of those periods',
       'check the keys',
       'compare them with the latest versions',
+      'record what the unchanged versions can be replayed from',
       'record the lineage',
       'record the new versions',
       'store their rows',
