@@ -113,6 +113,15 @@ begin
 end
 $$;
 
+-- A virtual column is computed again. The text of a `regclass` and its like follows the writer's search path, and no query
+-- that can be captured uses one.
+create or replace function annals.logged_columns(table_id oid) returns setof pg_attribute
+language sql stable as $$
+  select * from pg_attribute
+  where attrelid = table_id and attnum > 0 and not attisdropped and attgenerated <> 'v'
+    and not (atttypid < 16384 and atttypid::regtype::text ~ '^reg')
+$$;
+
 -- The statement that fills `annals_parsed` from the rows of one layout whose places are between $1 and $2.
 -- A column that came later has the value that PostgreSQL gives to the table's older rows.
 create or replace function annals.log_parser(root oid, relations oid[], names text[]) returns text
@@ -125,7 +134,7 @@ begin
       select format('create type pg_temp.%s as (%s)', row_type,
         string_agg(format('field_%s %s', place, coalesce(format_type(atttypid, atttypmod), 'text')), ', ' order by place))
       from unnest(names) with ordinality as field (name, place)
-      left join pg_attribute on (attrelid, attname) = (root, name::name) and attgenerated <> 'v'
+      left join annals.logged_columns(root) on attname = name::name
     );
   end if;
   return (
@@ -143,10 +152,9 @@ begin
         else format('%L::%s', array_to_string(own.attmissingval, ''), format_type(wanted.atttypid, wanted.atttypmod))
       end, ', '),
       row_type, relations, cardinality(names))
-    from pg_attribute as wanted
+    from annals.logged_columns(root) as wanted
     cross join array_position(names, wanted.attname::text collate "default") as field
     left join pg_attribute as own on (own.attrelid, own.attname) = (relations[1], wanted.attname)
-    where wanted.attrelid = root and wanted.attnum > 0 and not wanted.attisdropped and wanted.attgenerated <> 'v'
   );
 end
 $$;

@@ -37,23 +37,53 @@ language sql stable as $$
   select * from pg_trigger where tgfoid = (select oid from annals.capture_function(capture))
 $$;
 
--- No error reaches the writer. A sequence counts it, since that needs no lock that the log's may be held with.
--- A cast to text could be the function of whoever owns the table, and would run with our rights.
+-- Logs a row for a writer whose settings would spell it inexactly, or who has found the log locked. An ISO time carries
+-- its offset, so the zone does not matter. Triggers on users' tables call this: never change its signature.
+create or replace function annals.write_capture_log(log regclass, monetary text, relation oid, old_row record, new_row record)
+returns void
+language plpgsql
+set search_path = pg_catalog, pg_temp set datestyle = 'ISO' set intervalstyle = 'postgres' set extra_float_digits = 1
+set lc_monetary = 'C' set lock_timeout = '500ms' as $$
+begin
+  perform set_config('lc_monetary', monetary, true);
+  execute format('insert into %s (relation, old_row, new_row) values ($1, $2, $3)', log)
+  using relation, textin(record_out(old_row)), textin(record_out(new_row));
+end
+$$;
+
+-- The trigger's function. No error reaches the writer: a sequence counts it, since nobody can hold that locked.
+-- A `set` clause would double what it costs a write, so it runs with our rights under the writer's search path. Every
+-- function and operator in it must therefore name its schema, and it casts no row, since the table's owner can define that cast.
 create or replace function annals.capture_body(capture uuid) returns text
-language sql immutable strict as $$
+language sql stable strict as $$
   select format($body$
 begin
-  insert into annals.%I (relation, old_row, new_row) values (tg_relid, textin(record_out(old)), textin(record_out(new)));
-  return null;
-exception when others then
   begin
-    perform nextval('annals.%I');
+    lock annals.%1$I in row exclusive mode nowait;
+    if pg_catalog.starts_with(pg_catalog.current_setting('datestyle'), 'ISO')
+      and pg_catalog.current_setting('intervalstyle') operator(pg_catalog.<>) 'sql_standard'
+      and pg_catalog.current_setting('extra_float_digits') operator(pg_catalog.=) any('{1, 2, 3}')
+      and pg_catalog.current_setting('lc_monetary') operator(pg_catalog.=) %3$L
+    then
+      insert into annals.%1$I (relation, old_row, new_row)
+      values (tg_relid, pg_catalog.textin(pg_catalog.record_out(old)), pg_catalog.textin(pg_catalog.record_out(new)));
+      return null;
+    end if;
   exception when others then
     null;
   end;
+  begin
+    perform annals.write_capture_log('annals.%1$I', %3$L, tg_relid, old, new);
+  exception when others then
+    begin
+      perform pg_catalog.nextval('annals.%2$I');
+    exception when others then
+      null;
+    end;
+  end;
   return null;
 end
-$body$, annals.capture_object('log', capture), annals.capture_object('failures', capture))
+$body$, annals.capture_object('log', capture), annals.capture_object('failures', capture), current_setting('lc_monetary'))
 $$;
 
 -- Whether `install_capture` has nothing to do. Only a table's owner can make a trigger fire in replica mode too.
@@ -64,7 +94,6 @@ language sql stable as $$
     and has_table_privilege(definition.proowner, annals.capture_log(capture.id), 'insert')
     and annals.relation_oid('annals', annals.capture_object('failures', capture.id)) is not null
     and definition.prosrc = annals.capture_body(capture.id)
-    and 'lc_monetary=' || current_setting('lc_monetary') = any(definition.proconfig)
     and not exists (
       select from annals.captured_parts(source) as part
       full join annals.capture_triggers(capture.id) on tgrelid = part.oid
@@ -152,13 +181,8 @@ begin
     execute format('update %s set is_restored = true', annals.capture_log(capture.id));
   end if;
 
-  -- A row's text must mean the same to us as to its writer. An ISO time carries its offset, so the zone does not matter.
-  execute format($function$
-    create or replace function annals.%I() returns trigger
-    language plpgsql security definer
-    set search_path = pg_catalog, pg_temp set datestyle = 'ISO' set intervalstyle = 'postgres' set extra_float_digits = 1
-    set lc_monetary = %L set lock_timeout = '500ms' as %L
-  $function$, function_name, current_setting('lc_monetary'), annals.capture_body(capture.id));
+  execute format('create or replace function annals.%I() returns trigger language plpgsql security definer as %L',
+    function_name, annals.capture_body(capture.id));
   execute format('alter function annals.%I() owner to %s', function_name, owner);
   -- Whoever adds a partition gives it the trigger, and needs this right for that.
   execute format('grant execute on function annals.%I() to public', function_name);

@@ -47,6 +47,31 @@ it("keeps values exact under any writer's settings, and after the application's 
   });
 });
 
+it("calls nothing from the writer's search path", async () => {
+  const named = (signature: string, type: string) =>
+    `create function app.${signature} returns ${type} language plpgsql as $$ begin perform pg_catalog.nextval('app.calls'); return null; end $$`;
+  const { run, history, sql } = await captured({
+    source: `${ITEMS}; alter table app.items add kind regclass default 'app.items'; create sequence app.calls;
+      ${named('current_setting(text)', 'text')}; ${named('starts_with(text, text)', 'boolean')};
+      ${named('same(text, text)', 'boolean')}; ${named('as_text(app.items)', 'text')};
+      create operator app.= (function = app.same, leftarg = text, rightarg = text);
+      create operator app.<> (function = app.same, leftarg = text, rightarg = text);
+      create cast (app.items as text) with function app.as_text`,
+    query: 'select id, v from $items',
+  });
+  const path = 'set local search_path = app, pg_catalog;';
+  const odd = `${path} set local datestyle = German;`;
+  expect(
+    await run(
+      `${path} ${set('b')}`,
+      `${odd} insert into app.items values (3, 'a')`,
+      `${odd} delete from app.items where id = 3`,
+    ),
+  ).toBe('');
+  expect(await history()).toEqual({ 1: 'a b', 2: 'a', 3: 'a.' });
+  expect(await sql('select is_called from app.calls')).toEqual([['false']]);
+});
+
 it('follows the query, its views and the checked columns, and gives a deletion the last values', async () => {
   const { run, history, sql } = await captured({
     source: `${ITEMS}; alter table app.items add note text, add hidden text;
