@@ -304,6 +304,7 @@ dispatch: [{macro_namespace: kit, search_order: [shop, kit]}]`,
       name: 'shop',
       profile: 'dw',
       packagesInstallPath: 'vendor',
+      targetPath: 'target',
     });
   });
 });
