@@ -5,6 +5,7 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, it, onTestFinished } from 'vitest';
 import { COMMANDS } from '../lib/cli/commands/index.js';
+import { dbtProject } from './support/dbt-build.js';
 import { type TestProject, testProject } from './support/project.js';
 
 const run = promisify(execFile);
@@ -16,9 +17,13 @@ const PAGES = [
     .map((file) => `docs/${file}`),
 ];
 
-/** Runs the lines of a page's `sh` blocks that call annals or edit a file, and gives what each printed. */
-async function follow(page: string, project: TestProject) {
-  const blocks = [...readFileSync(page, 'utf8').matchAll(/```sh\n([^`]*)```/g)].map((match) => match[1]);
+function blocksOf(page: string, language = 'sh') {
+  const block = new RegExp(`\`\`\`${language}\\n([^\`]*)\`\`\``, 'g');
+  return [...readFileSync(page, 'utf8').matchAll(block)].map((match) => match[1]);
+}
+
+/** Runs the lines of `sh` blocks that call annals or edit a file, and gives what each printed. */
+async function follow(blocks: string[], project: Pick<TestProject, 'root' | 'cli'>) {
   const printed = new Map<string, string>();
   for (const line of blocks.flatMap((block) => block.split('\n')).map((text) => text.replace(/\s+#.*/, ''))) {
     if (line.startsWith('sed ')) await run('sh', ['-c', line], { cwd: project.root });
@@ -37,7 +42,7 @@ async function emptyFolder() {
 
 it('has a tutorial that works as it says', async () => {
   const project = await emptyFolder();
-  const printed = await follow('docs/tutorial.md', project);
+  const printed = await follow(blocksOf('docs/tutorial.md'), project);
 
   expect(printed.get('history')).toContain('2 rows');
   expect(printed.get('explain')).toMatch(/tea +revenue +120 +124 +\+4 +\+5 +-1/);
@@ -46,7 +51,21 @@ it('has a tutorial that works as it says', async () => {
 });
 
 it('has a README whose commands work', async () => {
-  expect((await follow('README.md', await emptyFolder())).get('build')).toContain('success');
+  const blocks = blocksOf('README.md').filter((block) => !block.startsWith('dbt '));
+  expect((await follow(blocks, await emptyFolder())).get('build')).toContain('success');
+});
+
+it('has a README whose first steps for a dbt team work', async () => {
+  const project = await dbtProject({ 'annals.yml': blocksOf('README.md', 'yaml')[0] });
+  const columns = "'January 2022' as month_year, month as product_category, sum(amount) as income";
+  const models = { fct_income: { sql: `select ${columns} from @app.orders group by 2`, materialized: 'table' } };
+  await project.dbt(models);
+  await project.record();
+  await project.sql('update app.orders set amount = 130 where id = 1');
+  await project.dbt(models);
+
+  const blocks = blocksOf('README.md').filter((block) => block.startsWith('dbt '));
+  expect((await follow(blocks, project)).get('explain')).toMatch(/id=1 +amount: 100 → 130 +jan +income +\+30/);
 });
 
 it('plays the income story with npm start', async () => {

@@ -50,10 +50,10 @@ const GROUPS: Record<string, readonly CommandSpec[]> = {
   'Look:': [siteCommand, sqlCommand, runsCommand],
   'Snapshots:': [...snapshotReadingCommands, backfillCommand, undoCommand, repairCommand],
   'Reports:': [
-    recordCommand,
     versionsCommand,
     explainCommand,
     replayCommand,
+    recordCommand,
     planCommand,
     approveCommand,
     revokeCommand,

@@ -27,7 +27,7 @@ const options = writingOptions.pick({ dryRun: true, runKey: true }).extend({
 export const recordCommand = command({
   usage: 'record',
   summary: 'Record the reports of what dbt has built, and leave its tables alone',
-  example: 'dbt build; annals record --manifest target/manifest.json',
+  example: 'annals record --manifest target/manifest.json',
   flags: [
     new Option(
       '--manifest <file>',
