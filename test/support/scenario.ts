@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect } from 'vitest';
 import { sessionSettings } from '../../lib/database/settings.js';
+import { splitStatements } from '../../lib/database/split-statements.js';
 import { type ProjectOptions, type TestProject, testProject } from './project.js';
 
 export const SCENARIOS = fileURLToPath(new URL('../scenarios/', import.meta.url));
@@ -43,6 +44,7 @@ export async function playScenario(file: string, { through, ...options }: PlayOp
     project.write(step.files ?? {});
     if (step.sql?.includes('session_replication_role'))
       await project.asSuperuser(step.sql.replace(/^set /, 'set local '));
+    else if (/\bbegin;/.test(step.sql ?? '')) await runInTurn(project, step.sql);
     else if (step.sql) await project.sql(step.sql);
     const { status, stdout, output } = await project.cli(
       ...(step.command ?? scenario.command).split(' '),
@@ -62,6 +64,19 @@ export async function playScenario(file: string, { through, ...options }: PlayOp
     for (const expected of step.checks ?? []) await check(project, expected.query, expected, place);
   }
   return project;
+}
+
+/** As psql does: each statement commits by itself, except between `begin` and `commit` or `rollback`. */
+async function runInTurn({ sql, database }: TestProject, script: string) {
+  let open: string[] | undefined;
+  for (const { text } of splitStatements(script)) {
+    const statement = text.trim();
+    if (statement === 'begin') open = [];
+    else if (statement === 'commit') await sql(open.join(';'));
+    else if (statement === 'rollback') await database.dryRun((inner) => inner.execute(open, { settings: {} }));
+    else await (open ? open.push(statement) : sql(statement));
+    if (statement === 'commit' || statement === 'rollback') open = undefined;
+  }
 }
 
 async function check(project: TestProject, query: string, expected: Expected, place: string, anyOrder = false) {
