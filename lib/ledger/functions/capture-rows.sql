@@ -82,7 +82,8 @@ language sql stable as $$
   select fields, case when count(names) = count(*) and count(distinct names) = 1 then min(names) end from possible group by fields
 $$;
 
--- The same for all tables that may have rows in the log. One that is gone is read by its columns' names.
+-- The same for all tables that may have rows in the log. One that is gone is read by its columns' names, if it
+-- had all of today's, in their order and types.
 create or replace function annals.log_layouts(kept jsonb, source jsonb) returns table (relation oid, fields integer, names text[])
 language plpgsql stable as $$
 declare
@@ -105,7 +106,10 @@ begin
     select key::oid, jsonb_array_length(value->'columns'), array(select one->>'name' from jsonb_array_elements(value->'columns') as one)
     from jsonb_each(kept->'parts')
     where key::oid not in (select oid from annals.captured_parts(source))
-      and array(select one - 'number' from jsonb_array_elements(earlier_columns) as one) = array(
+      and array(
+        select one - 'number' from jsonb_array_elements(earlier_columns) as one
+        where one->>'name' in (select attname::text from pg_attribute where attrelid = root)
+      ) = array(
         select jsonb_build_object('name', attname, 'type', atttypid::regtype, 'modifier', atttypmod) from pg_attribute
         where attrelid = root and attnum > 0 and not attisdropped
         order by attnum

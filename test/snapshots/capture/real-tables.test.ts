@@ -21,11 +21,7 @@ const EVENTS: [scripts: string[], says: string, states: string][] = [
   [['cluster app.items using items_pkey', set('c')], 'truncated or rewritten', 'b c d'],
   [[alter('disable trigger user'), set('c'), alter('enable trigger user')], 'missing or disabled', 'b d'],
   [[DROP_TRIGGER, set('c')], 'missing or disabled', 'b d'],
-  [
-    ['drop table app.items', 'create table app.items (id bigint primary key, v text, again text)', REFILL],
-    'another table',
-    'b d',
-  ],
+  [['drop table app.items', 'create table app.items (id bigint primary key, v text)', REFILL], 'another table', 'b d'],
   [
     [
       alter('rename to old'),
