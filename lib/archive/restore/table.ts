@@ -4,7 +4,7 @@ import { json, qualified, sql } from '../../database/sql.js';
 import { sha256 } from '../../files/text/hash.js';
 import { HistoryTable } from '../../history/history-table.js';
 import { createHistoryTable, operationSteps } from '../../history/operations.js';
-import { withoutDefaultGrants } from '../../history/tracked.js';
+import { isTrackingNode, withoutDefaultGrants } from '../../history/tracked.js';
 import type { LedgerRecord } from '../../ledger/archive-records.js';
 import type { Batch, TableIdentity } from '../../ledger/batches.js';
 import { beginWriting } from '../../ledger/guard.js';
@@ -18,6 +18,7 @@ import {
   stageName,
 } from '../../ledger/restores.js';
 import { refuseIf, run, type Step } from '../../ledger/steps.js';
+import { HIDE_TRACKED_ROWS } from '../../ledger/superseded.js';
 import { uploadRows } from '../../ledger/uploads.js';
 import { ArchiveDamageError } from '../errors.js';
 import type { RowsFile } from '../format/entries.js';
@@ -109,6 +110,7 @@ async function* transactionsOf(
   }
 
   yield* add([run(sql`select annals.make_schemas(${json([table.relation.schema])})`), ...typeSteps(plan.types)]);
+  if (isTrackingNode(table.node)) yield* add([run(HIDE_TRACKED_ROWS)]);
   yield* add(behind ? catchUpSteps(working, behind.firstBatch) : [clearSuperseded(working.id)]);
   for await (const archived of plan.batchesFrom(behind?.firstBatch ?? 1)) {
     const batch = behind ? archived.batch : withLaterTextTypes(archived.batch, plan.retypings);

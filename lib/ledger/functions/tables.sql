@@ -16,6 +16,20 @@ begin
 end
 $$;
 
+-- Turns on the policy of `superseded`, once that is granted to another role. It is off until then, because pg_dump refuses
+-- a table with row security to all but its owner. It has its owner's rights, since a run may have only grants.
+create or replace function annals.hide_tracked_rows() returns void
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+begin
+  if exists (
+    select from pg_class, aclexplode(relacl)
+    where oid = 'annals.superseded'::regclass and not relrowsecurity and grantee <> relowner
+  ) then
+    alter table annals.superseded enable row level security;
+  end if;
+end
+$$;
+
 -- Foreign keys of our own models that point at a table would stop it being rebuilt. They return when those models run.
 create or replace function annals.drop_foreign_keys_to(relation regclass) returns void
 language plpgsql as $$

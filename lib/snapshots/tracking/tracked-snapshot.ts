@@ -11,6 +11,7 @@ import { makeSchemas } from '../../ledger/apply.js';
 import { isOwnColumn, type Shape } from '../../ledger/batches.js';
 import { type DescribedColumn, describeRelationNow } from '../../ledger/describe.js';
 import { readJson } from '../../ledger/json-queries.js';
+import { HIDE_TRACKED_ROWS } from '../../ledger/superseded.js';
 import type { MetaColumns, ProjectNode, SnapshotNode, SnapshotOptions } from '../../project/manifest.js';
 import { chooseKey, type InputIndex, readIndexes } from './choose-key.js';
 
@@ -88,6 +89,8 @@ export async function trackedSnapshot(input: InputToTrack, context: NodeContext)
   const task = trackingTask(input, scope);
   const { columns, key, indexes, last } = await inspectInput(database, input, task.relation);
   if (!last) await makeSchemas(database, [task.relation.schema]);
+  // In a transaction of its own, so that no other node waits for the lock while the input is copied.
+  if (!context.dryRun) await database.execute([HIDE_TRACKED_ROWS.text], { settings: {} });
 
   const names = columns.map(({ name }) => name);
   const selected = [...names.map(ident), ...(key ? [] : [bagKey(names, last)])];

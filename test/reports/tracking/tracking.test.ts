@@ -277,6 +277,31 @@ describeWithServer('a tracked input on a server with other roles', () => {
     expect(await replays()).toEqual([true, true]);
   });
 
+  it('hides its superseded rows from those who may read the ledger, and not its table', async () => {
+    const { build, annals, sql, asSuperuser } = await trackedProject(
+      snapshotOf('sales', { unique_key: 'id', strategy: 'check', check_cols: 'all' }),
+    );
+    await sql(`
+      alter default privileges grant usage on schemas to pg_monitor;
+      alter default privileges grant select on tables to pg_monitor`);
+    const seen = async () => {
+      await asSuperuser(`
+        drop table if exists app.seen; create table app.seen (name text); grant all on app.seen to public;
+        grant usage on schema app to pg_monitor; set local role pg_monitor;
+        insert into app.seen select distinct name from annals.superseded left join annals.tables on id = table_id`);
+      return (await sql('select name from app.seen order by 1')).flat();
+    };
+    await build();
+    await build("alter table app.sales add email text default 'ada@example.com'");
+    expect(await seen()).toEqual(['sales_snapshot']);
+
+    await sql('drop schema annals, analytics_history, analytics_tracked cascade; drop table analytics.sales_snapshot');
+    await annals('restore');
+    expect(await seen()).toEqual(['sales_snapshot']);
+    await sql('grant select on analytics_tracked.app__sales to pg_monitor');
+    expect(await seen()).toEqual(['app.sales', 'sales_snapshot']);
+  });
+
   it('is not read after an edit past its guard, until it is repaired', async () => {
     const { build, replays, sql, asSuperuser, annals } = await trackedProject();
     await build();
