@@ -1,6 +1,9 @@
 import { z } from 'zod';
+import type { Database } from '../database/database.js';
+import { CANONICAL_SETTINGS } from '../database/settings.js';
 import { json, type Sql, sql } from '../database/sql.js';
 import type { NodeRelation } from './describe.js';
+import { readJson } from './json-queries.js';
 
 const stateSchema = z.object({
   /** It is defined by the query that is being described. */
@@ -55,4 +58,19 @@ export function materializedViewLookup({ scope, node, relation }: NodeRelation, 
 
 export function parseMaterializedView(lookup: string | null): MaterializedViewState | undefined {
   return lookup === null ? undefined : stateSchema.parse(JSON.parse(lookup));
+}
+
+/** The query that a refresh runs, with every name in full. Nothing if there is no such view, or `--empty` made it. */
+export async function readStoredQuery(
+  database: Database,
+  { scope, node, relation }: NodeRelation,
+): Promise<string | undefined> {
+  const query = sql`
+    select to_jsonb(rtrim(pg_get_viewdef(stored.oid), ';'))
+    from pg_class as stored
+    left join annals.last_entry(${scope}::uuid, ${node}) as last on true
+    where stored.oid = annals.relation_oid(${relation.schema}, ${relation.name}) and relkind = 'm'
+      and last.details->'emptied' is null`;
+  const settings = { ...CANONICAL_SETTINGS, search_path: 'pg_catalog' };
+  return (await readJson(database, query, z.string(), { settings }))[0];
 }

@@ -13,6 +13,7 @@ import {
 } from '../ledger/materialized-views.js';
 import { named, run, type Step, warn } from '../ledger/steps.js';
 import type { Manifest, ModelNode } from '../project/manifest.js';
+import { rebuiltParents } from '../project/rebuilt-parents.js';
 import { raiseWarnings } from '../project/warnings.js';
 
 /**
@@ -21,7 +22,8 @@ import { raiseWarnings } from '../project/warnings.js';
  */
 export function runMaterializedView(node: ModelNode, context: NodeContext): Promise<Ending> {
   const { id, relation } = node;
-  const rebuilt = rebuiltParents(context.project.manifest, node);
+  const { nodes } = context.project.manifest;
+  const rebuilt = rebuiltParents((parent) => nodes[parent], node);
   return materialize(node, context, {
     materialized: node.materialized,
     lookup: materializedViewLookup({ scope: context.scope.id, node: id, relation }, rebuilt),
@@ -50,18 +52,6 @@ export function runMaterializedView(node: ModelNode, context: NodeContext): Prom
       };
     },
   });
-}
-
-/** The table and view models whose rebuild by dbt drops it, directly or along with the views in between. */
-function rebuiltParents({ nodes }: Manifest, node: ModelNode): string[] {
-  const modelsAbove = ({ dependsOn }: ModelNode): ModelNode[] =>
-    dependsOn.flatMap((id) => nodes[id] ?? []).filter((parent) => parent.kind === 'model');
-  const reached = new Set(modelsAbove(node));
-  for (const model of reached) {
-    if (model.materialized === 'table' || model.materialized === 'incremental') continue;
-    for (const parent of modelsAbove(model)) reached.add(parent);
-  }
-  return [...reached].filter(({ materialized }) => ['table', 'view'].includes(materialized)).map(({ id }) => id);
 }
 
 function warnOfOldQuery({ name }: ModelNode): Step[] {

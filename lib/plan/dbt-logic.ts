@@ -2,19 +2,22 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { SqlError } from '../database/database.js';
 import { qualified } from '../database/sql.js';
+import type { NodeContext } from '../engine/context.js';
 import { AnnalsError } from '../errors.js';
 import { lastRecordedBuild } from '../ledger/dbt-records.js';
 import { describeRelationNow } from '../ledger/describe.js';
 import { readLastBuilds } from '../ledger/last-builds.js';
+import { readStoredQuery } from '../ledger/materialized-views.js';
 import type { DbtBuild } from '../project/dbt/artifacts.js';
 import { asSeed } from '../project/dbt/as-project.js';
 import { upstreamOf } from '../project/dbt/belonging.js';
 import { isIncremental, readsItself } from '../project/dbt/logic.js';
 import type { DbtNode } from '../project/dbt/node.js';
 import type { ModelNode } from '../project/manifest.js';
+import { rebuiltParents } from '../project/rebuilt-parents.js';
 import type { Logic, Planning } from './logic.js';
 import { nextIncrementalRows } from './next-incremental.js';
-import { seedRows } from './project-logic.js';
+import { notRebuilt, seedRows } from './project-logic.js';
 
 /** The SQL that dbt compiled, for a project as `projectOfBuild` gives it. dbt's snapshots are read as they stand. */
 export function dbtLogic(build: DbtBuild): Logic {
@@ -57,7 +60,8 @@ async function planModel(build: DbtBuild, node: DbtNode, model: ModelNode, plann
   const { sql: query, why, otherWriter } = model.dbt ?? {};
   if (query === undefined) return [`${name} is read as it stands. ${why}`];
   try {
-    if (isIncremental(node)) return await planIncremental(build, node, model, query, planning);
+    if (isIncremental(node)) return await planIncremental(build, node, query, planning);
+    if (node.materialized === 'materialized_view') return await planMaterializedView(build, node, query, planning);
     const { relations } = planning;
     relations.replace(node.relation, await relations.define(query, { isTable: model.materialized !== 'view' }));
     return otherWriter === undefined ? [] : [`${otherWriter}, and a plan runs only its SQL.`];
@@ -67,10 +71,34 @@ async function planModel(build: DbtBuild, node: DbtNode, model: ModelNode, plann
   }
 }
 
+async function planMaterializedView(
+  build: DbtBuild,
+  node: DbtNode,
+  query: string,
+  { context, relations }: Planning,
+): Promise<string[]> {
+  const { id, name, relation } = node;
+  const isMadeAnew =
+    (node.fullRefresh ?? build.isFullRefresh) || rebuiltParents((parent) => build.nodes.get(parent), node).length > 0;
+  const kept = isMadeAnew
+    ? undefined
+    : await readStoredQuery(context.database, { scope: context.scope.id, node: id, relation });
+  relations.replace(relation, await relations.define(kept ?? query, { isTable: true }));
+  return kept === undefined ? [] : warnIfEdited(node, context, notRebuilt(name, true));
+}
+
+async function warnIfEdited(node: DbtNode, context: NodeContext, message: string): Promise<string[]> {
+  const model = context.project.manifest.nodes[node.id];
+  const [last] = await readLastBuilds(context.database, context.scope.id, node.id);
+  const isEdited = model?.kind === 'model' && last?.template !== model.dbt?.templateHash;
+  return isEdited && node.fullRefresh !== false
+    ? [`${message} To see it rebuilt, run dbt compile --full-refresh.`]
+    : [];
+}
+
 async function planIncremental(
   build: DbtBuild,
   node: DbtNode,
-  model: ModelNode,
   query: string,
   { context, relations }: Planning,
 ): Promise<string[]> {
@@ -86,12 +114,7 @@ async function planIncremental(
     const next = nextIncrementalRows(incremental, { relation, columns: target.columns }, incoming);
     relations.replace(relation, await relations.define(next.text, { isTable: true }));
   }
-  const [last] = await readLastBuilds(context.database, context.scope.id, node.id);
-  return last?.template === model.dbt?.templateHash || node.fullRefresh === false
-    ? []
-    : [
-        `The incremental model ${node.name} may have changed, and keeps its rows. To see it rebuilt, run dbt compile --full-refresh.`,
-      ];
+  return warnIfEdited(node, context, notRebuilt(node.name, false));
 }
 
 async function planSeed(node: DbtNode, planning: Planning): Promise<string[]> {

@@ -7,6 +7,7 @@ import { AnnalsError } from '../errors.js';
 import { isOwnColumn } from '../ledger/batches.js';
 import { describeRelationNow, type Target } from '../ledger/describe.js';
 import { readLastBuilds } from '../ledger/last-builds.js';
+import { readStoredQuery } from '../ledger/materialized-views.js';
 import { contractColumns, contractProbes } from '../models/contract.js';
 import { checkColumns } from '../models/incremental.js';
 import { spanOf } from '../models/microbatch.js';
@@ -15,6 +16,7 @@ import { parentsFirst } from '../project/edges.js';
 import { type Span, splitSpan } from '../project/event-time.js';
 import { writtenByHooks } from '../project/hook-writes.js';
 import type { ModelNode, ProjectNode, SeedNode, SnapshotNode } from '../project/manifest.js';
+import { rebuiltParents } from '../project/rebuilt-parents.js';
 import { renderNode } from '../project/render.js';
 import type { RenderedNode } from '../project/rendering.js';
 import type { Logic, Planning } from './logic.js';
@@ -88,19 +90,13 @@ async function planNode(node: Built, planning: Planning): Promise<PlannedNode> {
     ...(isMerged ? [`${node.name} has over ${MOST_BATCHES} batches to run, and the plan takes them as one.`] : []),
   ];
   try {
-    const rows = await rowsOf(
-      node,
-      planning,
-      target,
-      queries.map((query) => query.sql),
-    );
+    const kept = await keptQuery(node, planning);
+    const rows = await rowsOf(node, planning, target, kept ? [kept] : queries.map((query) => query.sql));
     relations.replace(node.relation, rows);
-    if (node.kind === 'model' && isExtended(node, planning, target)) {
+    if (node.kind === 'model' && (kept || isExtended(node, planning, target))) {
       const [last] = await readLastBuilds(context.database, context.scope.id, node.id);
       if (last?.template !== rendered.templateHash && node.fullRefresh !== false) {
-        warnings.push(
-          `The incremental model ${node.name} may have changed, and keeps its rows. To see it rebuilt, add --full-refresh.`,
-        );
+        warnings.push(`${notRebuilt(node.name, kept !== undefined)} To see it rebuilt, add --full-refresh.`);
       }
     }
     return { rows, warnings };
@@ -109,6 +105,24 @@ async function planNode(node: Built, planning: Planning): Promise<PlannedNode> {
     const message = await explainFailure(context, queries[0] ?? rendered, sqlFailureOf(error));
     throw new SqlError(message, error.fields);
   }
+}
+
+/** The query of a materialized view that a build would only refresh. */
+async function keptQuery(node: Built, { context }: Planning): Promise<string | undefined> {
+  const { database, scope, project } = context;
+  if (node.kind !== 'model' || node.materialized !== 'materialized_view') return undefined;
+  const isMadeAnew =
+    (node.fullRefresh ?? context.fullRefresh) || rebuiltParents((id) => project.manifest.nodes[id], node).length > 0;
+  return isMadeAnew
+    ? undefined
+    : readStoredQuery(database, { scope: scope.id, node: node.id, relation: node.relation });
+}
+
+/** For a model whose edit a build would not apply to the rows that it has. */
+export function notRebuilt(name: string, isMaterializedView: boolean): string {
+  return isMaterializedView
+    ? `The materialized view ${name} may have changed, and keeps its old query.`
+    : `The incremental model ${name} may have changed, and keeps its rows.`;
 }
 
 /** One span, and that undefined, for all but a microbatch model. */

@@ -137,6 +137,19 @@ describe('annals plan', () => {
     expect(await planThenBuild({}, '--full-refresh')).toContain('jan jam amount 20>64');
   });
 
+  it('refreshes a materialized view by its old query, unless a build would make it anew', async () => {
+    const view = (amount: string, from = SALES) =>
+      staged(`select month, item, ${amount} as amount from ${from}`, "materialized='materialized_view'");
+    const { planThenBuild, planned, write, sql } = await builtProject(view('amount'));
+    await sql('update app.sales set amount = 11 where id = 1');
+    write(view('amount * 2'));
+    expect((await planned()).warnings).toEqual([expect.stringContaining('keeps its old query')]);
+    expect(await planThenBuild({})).toEqual(['jan tea amount 10>11']);
+    expect(await planThenBuild({}, '--full-refresh')).toContain('jan tea amount 11>22');
+    const overView = { 'models/base.sql': `select * from ${SALES}`, ...view('amount * 3', "{{ ref('base') }}") };
+    expect(await planThenBuild(overView)).toContain('jan tea amount 22>33');
+  });
+
   it('runs the last batches of a microbatch model', async () => {
     const begin = new Date(Date.now() - 4 * 86_400_000).toISOString().slice(0, 10);
     const { planThenBuild } = await builtProject({
@@ -198,6 +211,8 @@ describe('annals plan', () => {
     expect((await cli('plan', '--markdown')).stdout).toContain(
       '| `` a\\|b `@c` <img src=x> `` | amount |  | 1 | row added by data |',
     );
+    await sql("update app.sales set item = 'a\\|b' where id = 4");
+    expect((await cli('plan', '--markdown')).stdout).toContain('| ` a\\\u200b\\|b ` | amount |');
     await sql("insert into app.sales select n, n % 100, repeat('x', 100) || n, 1 from generate_series(10, 3000) as n");
     const { stdout } = await cli('plan', '--markdown');
     expect(stdout.length).toBeLessThan(65_536);

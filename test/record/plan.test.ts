@@ -65,3 +65,16 @@ it('plans an edited seed, and the next run or a rebuild of an incremental model'
   artifacts(models(edited), { args: { which: 'compile', full_refresh: true }, nodes: seed('first') });
   expect((await figures()).sort()).toEqual(['52', '77']);
 });
+
+it('plans a materialized view by the query that dbt would keep', async () => {
+  const { dbt, artifacts, annals } = await dbtProject();
+  await dbt(revenueModels('amount', 'materialized_view'));
+  await annals('record');
+  const edited = revenueModels('amount - 1', 'materialized_view');
+  artifacts(edited, COMPILE);
+  expect((await annals(...PLAN)).reports).toMatchObject([
+    { periods: [], warnings: [expect.stringContaining('keeps its old query')] },
+  ]);
+  artifacts(edited, { args: { which: 'compile', full_refresh: true } });
+  expect((await annals(...PLAN)).reports).toMatchObject([{ periods: [{}, {}], warnings: [] }]);
+});

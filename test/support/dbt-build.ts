@@ -52,7 +52,7 @@ export function dbtBuild(models: Record<string, DbtModel>, options: BuildOptions
       if (parent.includes('.')) sources[idOf(parent)] = { relation_name: relationOf(parent) };
     if (status !== null) results.push({ unique_id: idOf(name), status });
     if (status !== 'success') continue;
-    const kind = materialized === 'view' ? 'view' : 'table';
+    const kind = materialized.endsWith('view') ? materialized.replace('_', ' ') : 'table';
     script.push(
       `drop ${kind} if exists ${relationOf(name)} cascade`,
       `create ${kind} ${relationOf(name)} as ${compiled}`,

@@ -21,7 +21,7 @@ export const planCommand = command({
     new Option('--markdown', 'print a comment for a pull request'),
     new Option('--fail-on-restated', 'exit with 1 if an approved period would move'),
     new Option('--manifest <file>', "take the SQL from dbt's manifest.json, as dbt compile writes it"),
-    new Option('-f, --full-refresh', 'plan a build that rebuilds incremental models'),
+    new Option('-f, --full-refresh', 'plan a build that rebuilds incremental models and materialized views'),
   ],
   options: z.object({
     markdown: z.boolean().default(false),

@@ -45,7 +45,6 @@ export function planAsMarkdown(plan: FigurePlan): string {
 function sectionOf(report: string, period: PlannedPeriod): string {
   const { header, rows, more } = tableOf(period);
   const line = (cells: readonly string[]): string => `| ${cells.join(' | ')} |`;
-  const inTable = (cell: Cell): string => (cell === null ? '∅' : inline(cell).replaceAll('|', '\\|'));
   const isNumeric = (index: number): boolean => rows.every((row) => NUMBER.test(row[index] || '0'));
   const table = [
     line(header.map(inTable)),
@@ -56,6 +55,11 @@ function sectionOf(report: string, period: PlannedPeriod): string {
     inline(text),
   );
   return [`#### ${subject.join(', ')}: ${statusOf(period)}`, table.join('\n'), ...(more ? [more] : [])].join('\n\n');
+}
+
+/** Some renderers let a backslash cancel the escape of the bar after it, so a space of no width parts the two. */
+function inTable(cell: Cell): string {
+  return cell === null ? '∅' : inline(cell).replaceAll('\\|', '\\\u200b|').replaceAll('|', '\\|');
 }
 
 /** Users' text on one line. Only a code span keeps GitHub from linking it, or notifying someone whom it names. */
