@@ -10,6 +10,8 @@ const recordedSchema = z.object({
   invocation: z.string().optional(),
   generatedAt: z.string().optional(),
   seeds: z.record(z.string(), z.string()).optional(),
+  /** By table id, the batch of each tracked input that the report read. */
+  batches: z.record(z.string(), z.number()).optional(),
 });
 
 /** The manifest from which a report was recorded. */

@@ -151,6 +151,24 @@ describe('no false version', () => {
     expect(await january()).toEqual(['150']);
   });
 
+  it('comes from the files of a build that was never recorded, once another has replaced its tables', async () => {
+    const { dbt, sql, write, record, january } = await dbtProject();
+    await dbt(revenueModels('amount', 'table'));
+    await record();
+    const unrecorded = await dbt(revenueModels('amount + 1', 'table'));
+    await dbt(revenueModels('amount + 2', 'table'));
+    await sql("insert into app.orders values (4, 'feb', 1)");
+    write({ 'target/manifest.json': unrecorded.manifest, 'target/run_results.json': unrecorded.results });
+    expect(await record()).toMatchObject(ended(1, 'for jan. Nothing that was written to the inputs since the last'));
+
+    const query = 'select month, sum(amount) as revenue from @app.orders group by 1 limit 5';
+    const { results } = await dbt({ fct_revenue: { sql: query, materialized: 'table' } });
+    write({ 'target/run_results.json': results.replace('"status"', '"adapter_response":{"rows_affected":2},$&') });
+    await sql('truncate analytics.fct_revenue');
+    expect(await record()).toMatchObject(ended(1, 'it gave that table 2 rows'));
+    expect(await january()).toEqual(['150']);
+  });
+
   it.each([
     ["insert into app.orders values (4, 'feb', 1)", 'app.orders was written after dbt read it'],
     ['delete from app.orders where id = 3', 'app.orders may have changed after dbt read it'],

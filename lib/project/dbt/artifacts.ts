@@ -21,6 +21,8 @@ export interface DbtBuild {
   readonly macros: ReadonlyMap<string, { readonly text: string; readonly calls: readonly string[] }>;
   /** How each node ended. Absent unless the results are those of a `dbt build` or `dbt run` that wrote this manifest. */
   readonly statuses: ReadonlyMap<string, string> | undefined;
+  /** How many rows the last statement of each node wrote, where those results say so. */
+  readonly rowCounts: ReadonlyMap<string, number>;
   /** The flag under which dbt read only some of the rows, if any. */
   readonly sampledBy: '--empty' | '--sample' | undefined;
   /** Its incremental models were compiled to be rebuilt. */
@@ -56,7 +58,13 @@ const manifestSchema = z.object({
 const resultsSchema = z.object({
   metadata: metadataSchema,
   args: z.object({ which: text, empty: flag, full_refresh: flag, sample: z.unknown().optional() }).prefault({}),
-  results: z.array(z.object({ unique_id: z.string(), status: z.string() })),
+  results: z.array(
+    z.object({
+      unique_id: z.string(),
+      status: z.string(),
+      adapter_response: z.object({ rows_affected: z.number().nullish() }).nullish(),
+    }),
+  ),
 });
 
 export function parseDbtBuild(manifestFile: ArtifactFile, resultsFile: ArtifactFile | undefined): DbtBuild {
@@ -86,6 +94,12 @@ export function parseDbtBuild(manifestFile: ArtifactFile, resultsFile: ArtifactF
       ]),
     ),
     statuses: built && new Map(built.results.map((result) => [result.unique_id, result.status])),
+    rowCounts: new Map(
+      built?.results.flatMap(({ unique_id, adapter_response }) => {
+        const rows = adapter_response?.rows_affected ?? -1;
+        return rows < 0 ? [] : [[unique_id, rows] as const];
+      }),
+    ),
     sampledBy: results?.args.empty ? '--empty' : results?.args.sample ? '--sample' : undefined,
     isFullRefresh: results?.args.full_refresh === true,
   };

@@ -76,7 +76,9 @@ export function withDbtModels(project: Project, build: DbtBuild, catalogue: Cata
       read.flatMap(({ id, kind, checksum }) => (kind === 'seed' && checksum ? [[id, checksum]] : [])),
     );
     const outcome = outcomeOf(build, model) ?? outcomeOfTests(build, model);
-    return { ...report, model: model.id, dependsOn: [model.id], dbt: { ...dbt, outcome, seeds } };
+    const isPlainTable = model.materialized === 'table' && otherWriterOf(build, model, project) === undefined;
+    const builtRows = isPlainTable ? build.rowCounts.get(model.id) : undefined;
+    return { ...report, model: model.id, dependsOn: [model.id], dbt: { ...dbt, outcome, seeds, builtRows } };
   });
   const inputs = [...upstream]
     .filter(({ materialized }) => materialized !== 'ephemeral')

@@ -25,6 +25,8 @@ export interface DbtReport {
   readonly generatedAt?: string | undefined;
   /** By id, the checksum of each seed that it reads. */
   readonly seeds?: Readonly<Record<string, string>> | undefined;
+  /** How many rows dbt put into the model's table, if its results say so and nothing else writes there. */
+  readonly builtRows?: number | undefined;
   /** dbt's results say that it built the model with this manifest. */
   readonly hasResults: boolean;
 }

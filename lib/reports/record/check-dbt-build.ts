@@ -3,20 +3,23 @@
  * logic again (`dbt-rerun`), and refuse the manifest if it gives other rows for no reason (`dbt-reasons`).
  */
 import type { Column } from '../../database/database.js';
-import { ident, join, nothing, raw, type Sql, sql } from '../../database/sql.js';
+import { ident, join, json, nothing, raw, type Sql, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
+import { counted } from '../../files/text/counted.js';
 import { isOwnColumn, type TableRecord } from '../../ledger/batches.js';
 import { lastRecordedBuild, noteRecordedBuild, type RecordedBuild } from '../../ledger/dbt-records.js';
 import type { Lineage } from '../../ledger/report-lineages.js';
 import type { Run } from '../../ledger/runs.js';
-import { attempt, named, refuseIf, run, type Step, warnIf, when } from '../../ledger/steps.js';
+import { attempt, named, optional, refuseIf, run, type Step, warnIf, when } from '../../ledger/steps.js';
 import type { DbtReport, Outcome } from '../../project/dbt/built.js';
 import type { ReportNode } from '../../project/manifest.js';
 import { cell } from '../digest.js';
 import { differingGroups, floatFigures } from '../float-noise.js';
-import { addReason, findReasonsSteps, QUERY_FAULTS, REASONS } from './dbt-reasons.js';
+import { snapshotsReadBy } from '../lineage.js';
+import { addReason, findReasonsSteps, QUERY_FAULTS, REASONS, reasonsInModels } from './dbt-reasons.js';
 import { type DbtRerun, isView, planDbtRerun } from './dbt-rerun.js';
 import { type RowsTable, spellIncomingPeriod } from './rows-table.js';
+import { useCanonicalSettings } from './staging.js';
 
 export interface BuildCheck {
   /** They run under the project's settings. */
@@ -36,6 +39,8 @@ interface Recording {
 
 const RERUN = raw('pg_temp.annals_dbt_rerun');
 const UNMATCHED = raw('pg_temp.annals_unmatched');
+const EARLIER = raw('pg_temp.annals_dbt_earlier');
+const UNMOVED = raw('pg_temp.annals_unmoved');
 const ADVICE = 'Run dbt build, and record the manifest.json and run_results.json that it writes.';
 
 /** How the report ends, if it must not be recorded from this manifest. */
@@ -53,9 +58,10 @@ export async function checkDbtBuild(
 ): Promise<BuildCheck> {
   const last = await lastRecordedBuild(context.database, context.scope.id, node.id);
   const generatedAt = [dbt.generatedAt, last?.generatedAt].filter(Boolean).sort().at(-1);
+  const batches = Object.fromEntries([...snapshotsReadBy(lineage)].map(([table, { batch }]) => [table, batch]));
   const noted = named(
     'note the manifest',
-    noteRecordedBuild({ logicHash, invocation: dbt.invocation, generatedAt, seeds: dbt.seeds }),
+    noteRecordedBuild({ logicHash, invocation: dbt.invocation, generatedAt, seeds: dbt.seeds, batches }),
   );
   const rerun = await planDbtRerun(node, context, lineage, snapshots);
   if (!rerun) return { rerun: [], compare: noted };
@@ -85,12 +91,28 @@ export async function checkDbtBuild(
       sql`${isEarlierBuild(dbt, last) && !isView(model)} and ${isChanged}`,
       'dbt has built that table again since.',
     ),
+    ...(dbt.builtRows === undefined
+      ? []
+      : [
+          refuse(
+            sql`(select count(*) from ${source} as built) <> ${dbt.builtRows}`,
+            `dbt's results say that it gave that table ${counted(dbt.builtRows, 'row')}, so it was written again since.`,
+          ),
+        ]),
+    ...findUnmovedSteps(rerun, last, context, { rows, compared }),
+    refuse(
+      sql`period in (table ${UNMOVED}) and ${isChanged}`,
+      'Nothing that was written to the inputs since the last record moves those rows.',
+    ),
     warnIf('not_reproduced', notReplayable(node, periods(isChanged))),
   ];
   return {
     rerun: named("run the manifest's SQL again", rerunSteps(rerun, compared, problem)),
     compare: [
-      ...named("compare the model's rows with those of the manifest's SQL", compareStep(rows, compared, source)),
+      ...named(
+        "compare the model's rows with those of the manifest's SQL",
+        run(sql`create temp table annals_unmatched as ${differingPeriods(rows, compared, source, RERUN)}`),
+      ),
       ...named('refuse a manifest of another build', when(sql`exists (table ${UNMATCHED})`, judge)),
       ...noted,
     ],
@@ -109,15 +131,13 @@ function problemOf({ query }: DbtRerun, compared: readonly Column[], incoming: r
 
 /** `annals_reran` has a row if `RERUN` has the SQL's rows. SQL that fails must not cost the version. */
 function rerunSteps({ query }: DbtRerun, compared: readonly Column[], problem: string | undefined): Step[] {
-  const select = (value: (name: string) => Sql): Sql =>
-    join(compared.map(({ name, type }) => sql`${value(name)}::${raw(type)} as ${ident(name)}`));
   const rerun =
     'problem' in query || problem !== undefined
       ? []
       : [
           ...query.setup.map((statement) => run(statement)),
           attempt(
-            sql`create temp table annals_dbt_rerun as select ${select(ident)} from ${query.result}`,
+            sql`create temp table annals_dbt_rerun as select ${inTypes(compared, ident)} from ${query.result}`,
             QUERY_FAULTS,
           ),
         ];
@@ -126,24 +146,56 @@ function rerunSteps({ query }: DbtRerun, compared: readonly Column[], problem: s
     ...rerun,
     run(sql`create temp table annals_reran as select where ${hasRun}`),
     ...when(sql`not ${hasRun}`, [
-      run(sql`create temp table annals_dbt_rerun as select ${select(() => raw('null'))} where false`),
+      run(sql`create temp table annals_dbt_rerun as select ${inTypes(compared, () => raw('null'))} where false`),
     ]),
     run(sql`create temp table annals_reasons (place serial, reason text)`),
   ];
 }
 
-/** Leaves in `UNMATCHED` the periods whose rows differ. */
-function compareStep(rows: RowsTable, compared: readonly Column[], source: Sql): Step {
+function inTypes(columns: readonly Column[], value: (name: string) => Sql): Sql {
+  return join(columns.map(({ name, type }) => sql`${value(name)}::${raw(type)} as ${ident(name)}`));
+}
+
+/**
+ * dbt read the inputs between the last record and this one. So a later write is no reason for a period to which the SQL
+ * gives the same rows at both times. Leaves those in `UNMOVED`, unless the period may differ for another reason.
+ */
+function findUnmovedSteps(
+  rerun: DbtRerun,
+  last: RecordedBuild | undefined,
+  { settings }: NodeContext,
+  { rows, compared }: { readonly rows: RowsTable; readonly compared: readonly Column[] },
+): Step[] {
+  const create = run(sql`create temp table annals_unmoved (period text)`);
+  const setup = rerun.setupAt(last?.batches ?? {});
+  const areAllBuilt = rerun.models.every(({ node }) => node?.kind === 'model' && !node.dbt?.outcome);
+  if (!setup || 'problem' in rerun.query || !areAllBuilt || reasonsInModels(rerun).length > 0) return [create];
+  const statements = [
+    sql`set local lc_monetary to default`,
+    sql`select annals.use_settings(${json(settings)})`,
+    ...setup,
+    sql`create temp table annals_dbt_earlier as select ${inTypes(compared, ident)} from ${rerun.query.result}`,
+  ];
+  const steps = [
+    ...statements.map((statement) => run(statement)),
+    ...useCanonicalSettings,
+    run(sql`insert into ${UNMOVED} table ${UNMATCHED} except ${differingPeriods(rows, compared, EARLIER, RERUN)}`),
+  ];
+  // New SQL may fail on the earlier data, and then tells nothing.
+  return [create, ...when(sql`exists (table pg_temp.annals_reran)`, [optional(steps, false)])];
+}
+
+/** A query of the periods whose rows differ between two relations. */
+function differingPeriods(rows: RowsTable, compared: readonly Column[], one: Sql, other: Sql): Sql {
   const withPeriod = (relation: Sql): Sql => sql`
     select ${spellIncomingPeriod(rows, ({ name }) => cell('side', name))} as annals_group
       ${compared.length > 0 ? sql`, ${join(compared.map(({ name }) => cell('side', name)))}` : nothing}
     from ${relation} as side`;
   const floats = floatFigures(compared, compared, rows.config);
-  return run(sql`
-    create temp table annals_unmatched as
+  return sql`
     select coalesce(names.period, annals_group) as period
-    from (${differingGroups(withPeriod(source), withPeriod(RERUN), compared, floats)}) as differing
-    left join pg_temp.annals_names as names on names.spelling = annals_group`);
+    from (${differingGroups(withPeriod(one), withPeriod(other), compared, floats)}) as differing
+    left join pg_temp.annals_names as names on names.spelling = annals_group`;
 }
 
 /** The manifest of a build describes that one build, where that of `dbt compile` may serve many. */

@@ -15,7 +15,8 @@ const DEPENDS_ON_ORDER =
   /\b(?:(?:row_number|ntile|lag|lead|(?:first|last|nth|any)_value|(?:string|array|jsonb?|jsonb?_object|xml)_?agg)\s*\(|distinct\s+on\b|limit\s+\d|fetch\s+(?:first|next)\b|tablesample\b|rows\s+(?:between|unbounded|\d))/i;
 
 /** Fills `REASONS`. */
-export function findReasonsSteps({ models, inputs, query }: DbtRerun): Step[] {
+export function findReasonsSteps(rerun: DbtRerun): Step[] {
+  const { models, inputs } = rerun;
   const tables = models.flatMap(({ node }) => (node && !isView(node) ? node.relation : []));
   // Rows carry the transaction and the command that wrote them. An empty table has only those of its own making.
   const builds = tables.map(
@@ -28,17 +29,21 @@ export function findReasonsSteps({ models, inputs, query }: DbtRerun): Step[] {
       order by place limit 1)`,
   );
   const firstBuild = sql`select age, command from (${join(builds, ' union all ')}) as builds order by 1 desc, 2 desc limit 1`;
-  const known = [
+  return [
+    ...inputs.flatMap((input) => laterWritesSteps(input, firstBuild)),
+    ...reasonsInModels(rerun).map((reason) => run(addReason(reason, sql`true`))),
+  ];
+}
+
+/** Those that hold whatever was written to the inputs. */
+export function reasonsInModels({ models, query }: DbtRerun): string[] {
+  return [
     ...models.flatMap(({ name, node, sql: text }) => [
       ...(node?.kind === 'model' ? [node.dbt?.otherWriter ?? []].flat() : [`${name} has left the project`]),
       ...(volatileFunction(name, text).length > 0 ? [`${name} reads the clock or a random value`] : []),
       ...(DEPENDS_ON_ORDER.test(text) ? [`${name} may depend on the order of its rows`] : []),
     ]),
     ...('readsUndeclared' in query && query.readsUndeclared ? ['a model reads more than its refs and sources'] : []),
-  ];
-  return [
-    ...inputs.flatMap((input) => laterWritesSteps(input, firstBuild)),
-    ...known.map((reason) => run(addReason(reason, sql`true`))),
   ];
 }
 

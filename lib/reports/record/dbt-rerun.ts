@@ -1,5 +1,5 @@
 /** Sets up the SQL of dbt's models over the inputs as they were tracked, or as they are where they were not. */
-import { qualified, type Relation, type Sql, sql } from '../../database/sql.js';
+import { join, qualified, type Relation, type Sql, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { knownAt } from '../../history/known-at.js';
 import { withEarlierLabels } from '../../history/renamed-labels.js';
@@ -8,7 +8,7 @@ import { eitherSignal } from '../../ledger/apply.js';
 import { type History, loadHistory, type TableRecord } from '../../ledger/batches.js';
 import { readTexts } from '../../ledger/dbt-records.js';
 import { type DescribedColumn, describe } from '../../ledger/describe.js';
-import type { Lineage, LineageStep } from '../../ledger/report-lineages.js';
+import type { Lineage, LineageStep, SnapshotStep } from '../../ledger/report-lineages.js';
 import { fillHoles } from '../../ledger/stored-sql.js';
 import type { ProjectNode, ReportNode } from '../../project/manifest.js';
 import { secretNamesIn } from '../../project/secrets/markers.js';
@@ -20,6 +20,11 @@ export interface DbtRerun {
   readonly models: readonly { readonly name: string; readonly node: ProjectNode | undefined; readonly sql: string }[];
   /** All else that it reads. */
   readonly inputs: readonly RerunInput[];
+  /**
+   * Statements that follow `setup`, after which `result` has the rows that the SQL gives on these batches, by table id.
+   * Nothing if an input has none of them.
+   */
+  setupAt(batches: Readonly<Record<string, number>>): readonly Sql[] | undefined;
   /** After `setup`, the relation `result` has the rows. */
   readonly query:
     | {
@@ -61,19 +66,21 @@ export async function planDbtRerun(
   }
   const relationOf = (step: LineageStep): Relation =>
     nodes[step.node]?.relation ?? { schema: project.manifest.target.schema, name: step.relation };
-  const setup = steps.flatMap(([index, step]): Sql[] => {
-    if (isRerun(step)) return defineModel(index, step, lineage.steps, { texts, snapshots });
-    const history = step.type === 'snapshot' && snapshots.get(step.table);
-    const rows = history
-      ? asReadBy(
-          history,
-          knownAt(history, step.batch, { ownColumns: true }),
-          { logic: step.batch, data: step.batch },
-          lineage.timezone,
-        )
-      : sql`select * from ${qualified(relationOf(step))}`;
-    return [sql`create temp view ${stepView(index)} as\n${rows}`];
-  });
+  const setupOf = (batchOf: (step: SnapshotStep) => number): Sql[] =>
+    steps.flatMap(([index, step]): Sql[] => {
+      if (isRerun(step)) return defineModel(index, step, lineage.steps, { texts, snapshots });
+      const history = step.type === 'snapshot' && snapshots.get(step.table);
+      const rows = history
+        ? asReadBy(
+            history,
+            knownAt(history, batchOf(step), { shapeOf: step.batch, ownColumns: true }),
+            { logic: step.batch, data: batchOf(step) },
+            lineage.timezone,
+          )
+        : sql`select * from ${qualified(relationOf(step))}`;
+      return [sql`create temp view ${stepView(index)} as\n${rows}`];
+    });
+  const setup = setupOf(({ batch }) => batch);
   const indexes = rerun.map(({ index }) => index);
   return {
     models: rerun.map(({ step }) => ({
@@ -91,6 +98,13 @@ export async function planDbtRerun(
           tracked: history ? { history, batch: step.batch } : undefined,
         };
       }),
+    setupAt: (batches) =>
+      steps.every(([, step]) => isRerun(step) || (step.type === 'snapshot' && step.table in batches))
+        ? [
+            sql`drop view ${join(steps.map(([index]) => stepView(index)))} cascade`,
+            ...setupOf(({ table, batch }) => Math.min(batches[table] ?? batch, batch)),
+          ]
+        : undefined,
     query: await describeRerun(report, context, setup, stepView(lineage.steps.length - 1), indexes),
   };
 }
