@@ -67,6 +67,17 @@ it('records a view, and a report without track', async () => {
   expect(await sql("select revenue::text from analytics_history.revenue where month = 'jan'")).toEqual([['150']]);
 });
 
+it('goes on recording while a source has a row that was erased from its history', async () => {
+  const { dbt, sql, annals, record, january } = await dbtProject();
+  await dbt(revenueModels());
+  await annals('record');
+  await annals('erase', 'app.orders', '1', '--reason', 'request', '--yes');
+  await sql('update app.orders set amount = 60 where id = 2');
+  await dbt(revenueModels());
+  expect(await record()).toMatchObject(ended(0, 'since app.orders still has rows that were erased'));
+  expect(await january()).toEqual(['150', '160']);
+});
+
 it('replays a table whose contract rounds its figures', async () => {
   const { dbt, sql, annals } = await dbtProject();
   const columns = { month: { data_type: 'string' }, revenue: { data_type: 'numeric(9, 2)' } };
@@ -166,6 +177,8 @@ describe('no false version', () => {
     write({ 'target/run_results.json': results.replace('"status"', '"adapter_response":{"rows_affected":2},$&') });
     await sql('truncate analytics.fct_revenue');
     expect(await record()).toMatchObject(ended(1, 'it gave that table 2 rows'));
+    write({ 'target/run_results.json': results });
+    expect(await record()).toMatchObject(ended(1, 'That table is empty'));
     expect(await january()).toEqual(['150']);
   });
 

@@ -16,7 +16,7 @@ import type { ReportNode } from '../../project/manifest.js';
 import { cell } from '../digest.js';
 import { differingGroups, floatFigures } from '../float-noise.js';
 import { snapshotsReadBy } from '../lineage.js';
-import { addReason, findReasonsSteps, QUERY_FAULTS, REASONS, reasonsInModels } from './dbt-reasons.js';
+import { addReason, findReasonsSteps, QUERY_FAULTS, REASONS } from './dbt-reasons.js';
 import { type DbtRerun, isView, planDbtRerun } from './dbt-rerun.js';
 import { type RowsTable, spellIncomingPeriod } from './rows-table.js';
 import { useCanonicalSettings } from './staging.js';
@@ -99,6 +99,7 @@ export async function checkDbtBuild(
             `dbt's results say that it gave that table ${counted(dbt.builtRows, 'row')}, so it was written again since.`,
           ),
         ]),
+    refuse(sql`not exists (select from ${source} as built) and ${isChanged}`, 'That table is empty, as after --empty.'),
     ...findUnmovedSteps(rerun, last, context, { rows, compared }),
     refuse(
       sql`period in (table ${UNMOVED}) and ${isChanged}`,
@@ -148,7 +149,7 @@ function rerunSteps({ query }: DbtRerun, compared: readonly Column[], problem: s
     ...when(sql`not ${hasRun}`, [
       run(sql`create temp table annals_dbt_rerun as select ${inTypes(compared, () => raw('null'))} where false`),
     ]),
-    run(sql`create temp table annals_reasons (place serial, reason text)`),
+    run(sql`create temp table annals_reasons (place serial, reason text, is_write boolean)`),
   ];
 }
 
@@ -169,7 +170,7 @@ function findUnmovedSteps(
   const create = run(sql`create temp table annals_unmoved (period text)`);
   const setup = rerun.setupAt(last?.batches ?? {});
   const areAllBuilt = rerun.models.every(({ node }) => node?.kind === 'model' && !node.dbt?.outcome);
-  if (!setup || 'problem' in rerun.query || !areAllBuilt || reasonsInModels(rerun).length > 0) return [create];
+  if (!setup || 'problem' in rerun.query || !areAllBuilt) return [create];
   const statements = [
     sql`set local lc_monetary to default`,
     sql`select annals.use_settings(${json(settings)})`,
@@ -181,8 +182,9 @@ function findUnmovedSteps(
     ...useCanonicalSettings,
     run(sql`insert into ${UNMOVED} table ${UNMATCHED} except ${differingPeriods(rows, compared, EARLIER, RERUN)}`),
   ];
+  const isOnlyReason = sql`exists (table pg_temp.annals_reran) and not exists (select from ${REASONS} where not is_write)`;
   // New SQL may fail on the earlier data, and then tells nothing.
-  return [create, ...when(sql`exists (table pg_temp.annals_reran)`, [optional(steps, false)])];
+  return [create, ...when(isOnlyReason, [optional(steps, false)])];
 }
 
 /** A query of the periods whose rows differ between two relations. */

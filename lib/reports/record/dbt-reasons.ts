@@ -5,7 +5,7 @@ import { attempt, run, type Step } from '../../ledger/steps.js';
 import { volatileFunction } from '../replay/obstacles.js';
 import { type DbtRerun, isView, type RerunInput } from './dbt-rerun.js';
 
-/** It has one text column, `reason`. */
+/** It has `reason`, its `place` in the order found, and `is_write`: that an input changed after dbt read it. */
 export const REASONS: Sql = raw('pg_temp.annals_reasons');
 
 /** The classes of SQLSTATE that users' SQL, their data or their grants can cause. */
@@ -30,13 +30,13 @@ export function findReasonsSteps(rerun: DbtRerun): Step[] {
   );
   const firstBuild = sql`select age, command from (${join(builds, ' union all ')}) as builds order by 1 desc, 2 desc limit 1`;
   return [
+    ...inputs.flatMap(erasedRowsSteps),
     ...inputs.flatMap((input) => laterWritesSteps(input, firstBuild)),
     ...reasonsInModels(rerun).map((reason) => run(addReason(reason, sql`true`))),
   ];
 }
 
-/** Those that hold whatever was written to the inputs. */
-export function reasonsInModels({ models, query }: DbtRerun): string[] {
+function reasonsInModels({ models, query }: DbtRerun): string[] {
   return [
     ...models.flatMap(({ name, node, sql: text }) => [
       ...(node?.kind === 'model' ? [node.dbt?.otherWriter ?? []].flat() : [`${name} has left the project`]),
@@ -47,8 +47,18 @@ export function reasonsInModels({ models, query }: DbtRerun): string[] {
   ];
 }
 
-export function addReason(reason: string, condition: Sql): Sql {
-  return sql`insert into ${REASONS} (reason) select ${reason} where ${condition}`;
+export function addReason(reason: string, condition: Sql, { isWrite = false } = {}): Sql {
+  return sql`insert into ${REASONS} (reason, is_write) select ${reason}, ${isWrite} where ${condition}`;
+}
+
+/** dbt reads the rows of erased keys while the input has them, and the tracked rows lack those. */
+function erasedRowsSteps({ name, relation, tracked }: RerunInput): Step[] {
+  if (!tracked) return [];
+  const table = HistoryTable.of(tracked.history);
+  const hasErasedRows = sql`
+    exists (select from annals.erasures where table_id = ${tracked.history.id}::uuid)
+    and (select count(*) from ${qualified(relation)}) > (select count(*) from ${table.name} where ${table.isCurrent})`;
+  return [attempt(addReason(`${name} still has rows that were erased from its history`, hasErasedRows), QUERY_FAULTS)];
 }
 
 /** Of two rows, the one that was written earlier has the greater pair. */
@@ -61,8 +71,12 @@ function laterWritesSteps({ name, relation, tracked }: RerunInput, firstBuild: S
   // A deletion leaves no row to date it by.
   const lostRows = tracked && tracked.batch > 1 ? lostRowsIn(tracked) : sql`pg_stat_get_tuples_deleted(${oid}) > 0`;
   return [
-    attempt(addReason(`${name} was written after dbt read it`, hasLaterRows), QUERY_FAULTS),
-    run(addReason(`${name} may have changed after dbt read it`, sql`not ${isPlainTable} or ${lostRows}`)),
+    attempt(addReason(`${name} was written after dbt read it`, hasLaterRows, { isWrite: true }), QUERY_FAULTS),
+    run(
+      addReason(`${name} may have changed after dbt read it`, sql`not ${isPlainTable} or ${lostRows}`, {
+        isWrite: true,
+      }),
+    ),
   ];
 }
 
