@@ -42,7 +42,7 @@ export async function runNode(node: Scheduled['node'], context: NodeContext, mom
     case 'snapshot':
       return runSnapshot(node, context, moment);
     case 'tracked':
-      return trackInput(inputToTrack(node.input), context, moment);
+      return trackInput(inputToTrack(node.input, context.project.manifest), context, moment);
     case 'test':
       return runTest(node, context);
     case 'unit_test':
@@ -62,7 +62,9 @@ export async function runNode(node: Scheduled['node'], context: NodeContext, mom
 export async function draftForCut(node: Scheduled['node'], context: NodeContext): Promise<DraftedSnapshot | undefined> {
   if (('fault' in node && node.fault) || databaseErrorOf(node, context)) return undefined;
   await dropIfRebuilt(node, context);
-  if (node.kind === 'tracked') return draftSnapshot(await trackedSnapshot(inputToTrack(node.input), context), context);
+  if (node.kind === 'tracked') {
+    return draftSnapshot(await trackedSnapshot(inputToTrack(node.input, context.project.manifest), context), context);
+  }
   return node.kind === 'snapshot' ? draftSnapshot(node, context) : undefined;
 }
 

@@ -4,7 +4,7 @@ import { gateNodeOf } from '../engine/gates/gates.js';
 import { type Edges, reach } from '../project/edges.js';
 import type { Manifest, ProjectNode } from '../project/manifest.js';
 import { trackedReaders } from '../project/tracked-inputs.js';
-import { inputToTrack, trackingTask } from '../snapshots/tracking/tracked-snapshot.js';
+import { trackingTask } from '../snapshots/tracking/tracked-snapshot.js';
 
 /** The tracking of one input, once in a run however many reports share it. It has an entry of its own. */
 export interface TrackingNode extends Task {
@@ -37,7 +37,7 @@ export function withTracking<Node extends Task>(
     const tracking = (readers.get(node.id) ?? []).map((input): Waiting<TrackingNode> => {
       const own = [input.id, gateNodeOf(input).id].filter((id) => scheduled.has(id));
       return {
-        node: { ...trackingTask(inputToTrack(input), scope), kind: 'tracked', input },
+        node: { ...trackingTask(input, scope), kind: 'tracked', input },
         after: [...(own.length > 0 ? own : (waits.get(input.id) ?? [])), ...buildersOf(input)],
       };
     });

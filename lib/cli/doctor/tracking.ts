@@ -60,7 +60,7 @@ async function checkInput(target: DoctorTarget, input: ProjectNode, reports: rea
   if ((await describeRelationNow(database, input.relation)).kind === null)
     return okFinding(subject, `${stores}, once it is built.`);
   try {
-    const { columns, key } = await inspectInput(database, inputToTrack(input), relation);
+    const { columns, key } = await inspectInput(database, inputToTrack(input, project.manifest), relation);
     const [{ rows = 0, size = null } = {}] = await queryRows(
       target,
       sql`
@@ -70,7 +70,10 @@ async function checkInput(target: DoctorTarget, input: ProjectNode, reports: rea
     );
     const message = `${stores}: ${counted(rows, 'row')}${size ? ` (${size})` : ''} now, with the columns ${columns.map(({ name }) => name).join(', ')}.`;
     if (key) return okFinding(subject, `${message} Its key is ${key.join(', ')}.`);
-    return okFinding(subject, `${message} It has no key, so explain shows a changed row as one removed and one added.`);
+    return okFinding(
+      subject,
+      `${message} It has no key, so explain shows a changed row as one removed and one added. A unique test on its id would give it one.`,
+    );
   } catch (error) {
     if (!(error instanceof AnnalsError)) throw error;
     return { status: 'warn', subject, message: `It cannot be tracked: ${error.message}`, fix: null };

@@ -1,4 +1,4 @@
--- functions: 37305d2f7f5405c7
+-- functions: cf171c930d7c7185
 -- The earlier rows of a tracked input are only for those who may read its table. `annals.hide_tracked_rows` turns this on.
 create policy hide_tracked_rows on annals.superseded using (
   (select has_table_privilege('annals.superseded'::regclass, 'insert'))

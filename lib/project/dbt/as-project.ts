@@ -5,6 +5,7 @@
 import { describeRelation, isSameRelation, type Relation } from '../../database/sql.js';
 import type { ErrorCode } from '../../error-codes.js';
 import { type AnnalsError, UsageError } from '../../errors.js';
+import { likeliestKey } from '../likeliest-key.js';
 import type {
   Manifest,
   MaterializedNode,
@@ -153,7 +154,7 @@ function keyOf({ nodes }: DbtBuild, node: DbtNode): readonly string[] {
   if (node.kind === 'snapshot') return [...node.uniqueKey, node.validFrom];
   if (node.uniqueKey.length > 0) return node.uniqueKey;
   const tested = [...nodes.values()].flatMap((test) => (test.dependsOn[0] === node.id && test.uniqueColumn) || []);
-  return tested.sort().slice(0, 1);
+  return likeliestKey(tested);
 }
 
 /** Nothing if dbt built the model, or left no results to say otherwise. */

@@ -12,7 +12,8 @@ import { isOwnColumn, type Shape } from '../../ledger/batches.js';
 import { type DescribedColumn, describeRelationNow } from '../../ledger/describe.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { HIDE_TRACKED_ROWS } from '../../ledger/superseded.js';
-import type { MetaColumns, ProjectNode, SnapshotNode, SnapshotOptions } from '../../project/manifest.js';
+import { likeliestKey } from '../../project/likeliest-key.js';
+import type { Manifest, MetaColumns, ProjectNode, SnapshotNode, SnapshotOptions } from '../../project/manifest.js';
 import { chooseKey, type InputIndex, readIndexes } from './choose-key.js';
 
 export interface InputToTrack {
@@ -35,9 +36,19 @@ const META_COLUMNS: MetaColumns = {
 /** In these types, equal values are spelt alike. */
 const SPELT_ONE_WAY = /^(smallint|integer|bigint|numeric\(.*\)|boolean|uuid|bytea|text|character varying(\(\d+\))?)$/;
 
-export function inputToTrack(node: ProjectNode): InputToTrack {
+export function inputToTrack(node: ProjectNode, manifest: Manifest): InputToTrack {
+  const { id, relation } = node;
   const keyed = node.kind === 'model' ? node.incremental : node.kind === 'source' ? node : undefined;
-  return { id: node.id, relation: node.relation, uniqueKey: keyed?.uniqueKey };
+  const uniqueKey = keyed?.uniqueKey?.length ? keyed.uniqueKey : likeliestKey(columnsTestedUnique(node, manifest));
+  return { id, relation, uniqueKey };
+}
+
+/** Loaders seldom make a primary key, and a project then has only this test to say which column is one. */
+function columnsTestedUnique({ id }: ProjectNode, { nodes }: Manifest): string[] {
+  return Object.values(nodes).flatMap((test) => {
+    const isOfNode = test.kind === 'test' && test.generic === 'unique' && test.dependsOn.includes(id);
+    return isOfNode && typeof test.arguments?.column_name === 'string' ? test.arguments.column_name : [];
+  });
 }
 
 export function trackingTask({ id }: Pick<InputToTrack, 'id'>, scope: { project: string; targetSchema: string }): Task {

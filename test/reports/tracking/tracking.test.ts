@@ -40,6 +40,16 @@ describe('a tracked report', () => {
     expect(await replays()).toEqual([true, true, true]);
   });
 
+  it('takes a column with a unique test for the key of a source that has none', async () => {
+    const columns = '[{name: amount, data_tests: [unique]}, {name: id, data_tests: [unique]}]';
+    const tested = `sources: [{name: app, tables: [{name: sales, columns: ${columns}}]}]`;
+    const table = "create table app.sales as select 1 as id, 'jan' as month, 'tea' as item, 10 as amount";
+    const { build, annals } = await trackedProject({ 'models/sources.yml': tested }, table);
+    await build();
+    await build('update app.sales set amount = 11');
+    expect((await annals('explain', 'sales', 'jan')).causes).toMatchObject([{ key: { id: '1' }, change: 'changed' }]);
+  });
+
   it('follows a key that comes, changes and goes', async () => {
     const { build, replays, keyOf } = await trackedProject({}, BAG);
     const keys: unknown[] = [];
