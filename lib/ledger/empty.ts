@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { Column, Database } from '../database/database.js';
 import { ident, join, json, qualified, type Relation, raw, type Sql, sql } from '../database/sql.js';
-import { entrySchema, type Input } from './entries.js';
+import { entrySchema, type Input, MICROBATCH } from './entries.js';
 import { queryJson } from './json-queries.js';
 import { named, note, run, type Step } from './steps.js';
 
@@ -36,13 +36,21 @@ export function emptiedInputOutcome(
 
 /** The ids of the incremental models whose tables were made, or got rows, from inputs that lacked theirs. */
 export function emptiedModels(database: Database, scopeId: string): Promise<string[]> {
-  const models = sql`to_jsonb(array(
-    select last.node
-    from (select distinct node from annals.entries where details->'emptied' is not null and scope_id = ${scopeId}::uuid) as marked,
-      annals.last_entry(${scopeId}::uuid, marked.node) as last
-    where last.details->'emptied' is not null and last.kind = 'model' and last.materialized = 'incremental'
-  ))`;
+  const models = sql`to_jsonb(array(select distinct annals.model_of(entry) ${standingMarks(scopeId)}))`;
   return queryJson(database, models, z.array(z.string()));
+}
+
+/** Whether that is so of a batch that the model has written since it last succeeded. */
+export function hasEmptiedBatch(database: Database, scopeId: string, model: string): Promise<boolean> {
+  const batches = sql`select ${standingMarks(scopeId)} and kind = ${MICROBATCH} and annals.model_of(entry) = ${model}`;
+  return queryJson(database, sql`to_jsonb(exists (${batches}))`, z.boolean());
+}
+
+function standingMarks(scopeId: string): Sql {
+  return sql`
+    from annals.entries as entry
+    where details->'emptied' is not null and scope_id = ${scopeId}::uuid and status = 'success'
+      and kind in ('model', ${MICROBATCH}) and materialized = 'incremental' and annals.is_still_emptied(entry)`;
 }
 
 /** For a plan that adds to such a table, which does not mend it. */

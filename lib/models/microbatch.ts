@@ -19,7 +19,7 @@ import type { MicrobatchOptions, ModelNode } from '../project/manifest.js';
 const MOST_BATCHES_OF_DRY_RUN = 50;
 
 /** `extendsTable`: the batch adds to the table even under a full refresh, since an earlier one has replaced it. */
-type RunBatch = (node: ModelNode, part: Part, extendsTable: boolean) => Promise<Ending>;
+type RunBatch = (node: ModelNode, part: Part, place: { isFirst: boolean; extendsTable: boolean }) => Promise<Ending>;
 
 export async function runMicrobatches(
   node: ModelNode,
@@ -68,7 +68,7 @@ export async function runMicrobatches(
       preHooks: node.preHooks.filter((hook) => index === 0 || hook.isHeader),
       postHooks: index === batches.length - 1 ? node.postHooks : [],
     };
-    entry ??= await runBatch({ ...node, ...hooks }, part, index > 0 || isRetry);
+    entry ??= await runBatch({ ...node, ...hooks }, part, { isFirst: index === 0, extendsTable: index > 0 || isRetry });
     if (!entry) return undefined;
     ended.push({ span, entry });
     if (index === 0 && hasFailed(entry)) break;

@@ -13,7 +13,7 @@ import { QUERY } from '../engine/user-sql.js';
 import { refuseHistory } from '../history/claim.js';
 import { isOwnColumn } from '../ledger/batches.js';
 import { type Description, describeRelationNow } from '../ledger/describe.js';
-import { stayEmptied } from '../ledger/empty.js';
+import { hasEmptiedBatch, stayEmptied } from '../ledger/empty.js';
 import { named, refuseIf, type Step } from '../ledger/steps.js';
 import type { ModelNode } from '../project/manifest.js';
 import { contractColumns, contractConstraints, contractDefinitions, contractProbes } from './contract.js';
@@ -27,14 +27,20 @@ export async function runModel(given: ModelNode, context: NodeContext): Promise<
   if (given.materialized !== 'incremental') return buildModel(given, context, {});
 
   const { incremental } = given;
-  const isEmptied = context.emptiedModels.includes(given.id);
+  const isEmptied = await lacksRows(given, context);
   // An incremental run would load only the latest rows into the table that --empty made.
   const startsAgain = isEmptied && !context.empty && (await hasNoRows(given, context));
   const node = startsAgain ? { ...given, fullRefresh: given.fullRefresh ?? true } : given;
   if (!incremental.microbatch) return buildModel(node, context, { isEmptied });
-  return runMicrobatches(node, incremental.microbatch, context, (batch, part, isLaterBatch) =>
-    buildModel(batch, context, { part, isLaterBatch, isEmptied: isEmptied && !isLaterBatch }),
+  return runMicrobatches(node, incremental.microbatch, context, (batch, part, { isFirst, extendsTable }) =>
+    buildModel(batch, context, { part, isLaterBatch: extendsTable, isEmptied: isEmptied && isFirst }),
   );
+}
+
+/** A retry goes on from the batches that were written, and those may have rebuilt the table. */
+async function lacksRows({ id }: ModelNode, { emptiedModels, retry, database, scope }: NodeContext): Promise<boolean> {
+  if (!emptiedModels.includes(id)) return false;
+  return retry?.batches[id]?.successful.length ? hasEmptiedBatch(database, scope.id, id) : true;
 }
 
 async function hasNoRows({ relation }: ModelNode, { database }: NodeContext): Promise<boolean> {

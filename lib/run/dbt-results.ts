@@ -22,7 +22,7 @@ export async function dbtResults(context: OutcomeContext, entries: readonly Entr
 function resultOf(manifest: Manifest, entry: Entry, outcome: NodeOutcome, database: string): DataMap {
   const node = own(manifest.nodes, entry.node);
   const data = resultData(node ?? { kind: entry.kind }, outcome);
-  const hasCode = node !== undefined && 'template' in node;
+  const hasCode = node ? 'template' in node : entry.kind === 'operation';
   const isLeftAlone = entry.status === 'skipped' && !entry.error;
   return {
     ...data,
@@ -33,7 +33,7 @@ function resultOf(manifest: Manifest, entry: Entry, outcome: NodeOutcome, databa
     unique_id: entry.node,
     compiled: hasCode ? outcome.compiledCode !== undefined : null,
     compiled_code: hasCode ? (outcome.compiledCode ?? null) : null,
-    relation_name: hasCode ? (nodeData(node, database).relation_name ?? null) : null,
+    relation_name: node && hasCode ? (nodeData(node, database).relation_name ?? null) : null,
   };
 }
 
@@ -41,7 +41,7 @@ function hookResult({ name, error }: Entry): DataMap {
   return {
     thread_id: 'main',
     adapter_response: {},
-    message: error?.message ?? `${name} passed`,
+    message: error?.message ?? `${name.replace(/-(on-run-\w+)-/, '.$1.')} passed`,
     failures: error ? 1 : 0,
   };
 }

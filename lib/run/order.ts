@@ -32,7 +32,8 @@ export function scheduleNodes(
       selected.has(node.id) &&
       KINDS[command].includes(node.kind) &&
       !(node.kind === 'source' && !node.freshness) &&
-      !(node.kind === 'model' && node.materialized === 'ephemeral'),
+      // An ephemeral model has nothing to run. A broken one fails, and so holds back its readers.
+      !(node.kind === 'model' && node.materialized === 'ephemeral' && !node.fault),
   );
   const checks = checksFor(manifest, nodes, { command, selected });
   const edges = edgesOf(manifest);

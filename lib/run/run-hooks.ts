@@ -19,9 +19,12 @@ interface RunHook {
 }
 
 export function runHooksOf(manifest: Manifest, moment: 'start' | 'end'): RunHook[] {
-  return (moment === 'start' ? manifest.onRunStart : manifest.onRunEnd).map((hook, index) => {
-    const name = `${manifest.project}-on-run-${moment}-${index}`;
-    return { id: `operation.${manifest.project}.${name}`, name, hook };
+  const hooks = moment === 'start' ? manifest.onRunStart : manifest.onRunEnd;
+  return hooks.map((hook) => {
+    const owner = hook.package ?? manifest.project;
+    const index = hooks.filter((other) => other.package === hook.package).indexOf(hook);
+    const name = `${owner}-on-run-${moment}-${index}`;
+    return { id: `operation.${owner}.${name}`, name, hook };
   });
 }
 
@@ -36,7 +39,9 @@ export function runRunHook(
   return execute(task, context, async (attempt) => {
     const outcomes = ended.length > 0 ? await outcomesOf(context, ended) : [];
     const host = renderHost(context);
+    const startedAt = performance.now();
     const rendered = await renderRunHook(manifest, hook, host, outcomes);
+    host.onCompiled?.(id, { sql: rendered.sql, ms: Math.round(performance.now() - startedAt) });
     const hooks = [withSessionSetup({ ...rendered, transaction: hook.transaction }, host)];
     if (attempt === 1) await runPreHooksOnce(context, id, hooks);
     const statements = hooksInTransaction(hooks);

@@ -24,7 +24,7 @@ it('fails a bad node when it is selected, holds back what is below it, and runs 
   const { status, stdout } = await cli('build', '--json');
   expect([status, statuses(stdout)]).toEqual([
     1,
-    { kept: 'success', python: 'error', below: 'skipped', reader: 'error', mine: 'error' },
+    { kept: 'success', python: 'error', below: 'skipped', inlined: 'error', reader: 'skipped', mine: 'error' },
   ]);
   expect(stdout).toMatch(/Python models.*annals record/);
   expect((await cli('compile', '-s', 'reader')).output).toContain("models/inlined.sql:1: 'not_written' is undefined");

@@ -75,6 +75,41 @@ describe('--empty', () => {
     expect(await kept()).toEqual(named('1', '2'));
   });
 
+  it('keeps history from the batches of a run that read an emptied model and then failed', async () => {
+    const { sql, cli, annals } = await testProject({
+      files: {
+        'models/sources.yml': 'sources: [{name: app, tables: [{name: orders, config: {event_time: at}}]}]',
+        'models/names.sql':
+          "{{ config(materialized='table') }} select id, 'n' as name from {{ source('app', 'orders') }}",
+        'models/daily.sql': `{{ config(materialized='incremental', incremental_strategy='microbatch', unique_key='id',
+            event_time='at', begin='2020-01-01', batch_size='year') }}
+          select id, name, 1 / n as share from {{ source('app', 'orders') }} left join {{ ref('names') }} using (id)`,
+        'snapshots/kept.yml': `snapshots: [{name: kept, relation: "ref('daily')",
+          config: {unique_key: id, strategy: check, check_cols: all}}]`,
+      },
+    });
+    const span = ['--event-time-start', '2020-01-01', '--event-time-end', '2022-01-01'];
+    const failThenRetry = async (flags: string[], between: () => Promise<unknown>) => {
+      await sql('update app.orders set n = 2 - id');
+      expect((await cli('run', '--select', 'daily', ...span, ...flags)).status).toBe(1);
+      await between();
+      await sql('update app.orders set n = 1');
+      await annals('retry');
+    };
+    const expectRefusal = async () =>
+      expect((await cli('snapshot', '--no-write-json')).output).toContain('daily was last built under --empty');
+    await sql("create table app.orders (id, at, n) as values (1, date '2020-06-01', 1), (2, '2021-06-01', 1)");
+    await annals('run', '--empty', '--select', 'names');
+    await failThenRetry([], async () => {
+      await expectRefusal();
+      await annals('run', '--select', 'names', '--no-write-json');
+    });
+    await expectRefusal();
+    await failThenRetry(['--full-refresh'], expectRefusal);
+    await annals('snapshot');
+    expect(await sql('select name from analytics.kept')).toEqual([['n'], ['n']]);
+  });
+
   it('leaves no materialized view that reads as empty, on the Data API too', async () => {
     const { sql, cli, annals } = await testProject({
       driver: 'data-api',

@@ -15,7 +15,7 @@ export const scalarTags: ScalarTag[] = [
   tag('float', /^\.(?:nan|NaN|NAN)$/, () => Number.NaN),
 ];
 
-const TIME =
+export const TIME =
   /^(?:\d{4}-\d\d-\d\d|\d{4}-\d\d?-\d\d?(?:[Tt]|\s+)\d\d?:\d\d:\d\d(?:\.\d*)?(?:\s*(?:Z|[-+]\d\d?(?::\d\d)?))?)$/;
 
 /** The same with dates and times as `{ $time: text }`, for values that templates reckon with. A key stays text. */

@@ -15,17 +15,35 @@ language sql stable as $$
   end
 $$;
 
+-- The model that an entry is of. A batch's node is the model's id, `@` and the batch's start.
+create or replace function annals.model_of(entry annals.entries) returns text
+language sql immutable as $$
+  select case entry.kind when 'microbatch' then regexp_replace(entry.node, '@[^@]*$', '') when 'model' then entry.node end
+$$;
+
+-- A marked entry holds until its model next succeeds. A batch's therefore outlasts a run that fails or is cut off.
+create or replace function annals.is_still_emptied(marked annals.entries) returns boolean
+language sql stable as $$
+  select not exists (
+    select from annals.entries
+    where scope_id = marked.scope_id and node = annals.model_of(marked) and status = 'success' and position > marked.position
+  )
+$$;
+
 -- The entry by which an input lacks rows, if any. A source may name a model's table, also that of another project.
 create or replace function annals.emptying_entry(input jsonb) returns setof annals.entries
 language sql stable as $$
-  select last.* from (
-    select * from annals.entries
-    where details->'emptied' is not null and kind = 'model' and (schema_name, table_name) = (input->>'schema', input->>'name')
+  select (marked).* from (
+    select entry as marked from annals.entries as entry
+    where details->'emptied' is not null and kind in ('model', 'microbatch') and status = 'success'
+      and (schema_name, table_name) = (input->>'schema', input->>'name')
     order by position desc
     limit 1
-  ) as marked, annals.last_entry(marked.scope_id, marked.node) as last
-  where last.details->'emptied' is not null and (last.schema_name, last.table_name) = (marked.schema_name, marked.table_name)
-    and (last.node = input->>'node' or last.details->'emptied' = to_jsonb(annals.relation_oid(last.schema_name, last.table_name)))
+  ) as latest
+  where annals.is_still_emptied(marked) and (
+    annals.model_of(marked) = input->>'node'
+    or (marked).details->'emptied' = to_jsonb(annals.relation_oid((marked).schema_name, (marked).table_name))
+  )
 $$;
 
 -- The error of a node that would take the rows that these inputs lack for deleted ones, or null.

@@ -8,7 +8,7 @@ import { replaceTable, replaceView } from '../../engine/replace.js';
 import { explainFailure } from '../../engine/sql-failure.js';
 import { onlyQuery, QUERY } from '../../engine/user-sql.js';
 import { refuseHistory } from '../../history/claim.js';
-import { named, note, run, type Step, verdict, warnIf } from '../../ledger/steps.js';
+import { named, note, refuseIf, run, type Step, verdict, warnIf } from '../../ledger/steps.js';
 import type { TestNode } from '../../project/manifest.js';
 import { renderNode } from '../../project/render.js';
 import { treatmentOf } from '../../project/warnings.js';
@@ -77,6 +77,13 @@ function countFailures(test: Test, failing: Sql): Step[] {
         ${severity === 'error'} and (${failures} ${raw(errorIf)}) as fails,
         ${failures} ${raw(warnCondition)} as warns
       from ${failing} as dbt_internal_test`),
+    refuseIf(
+      'bad_config',
+      sql`
+        select format('%s: fail_calc must give a whole number, and %s gave %s. Over no rows, use coalesce(…, 0).',
+          ${path}, ${failCalc}, coalesce(failures::text, 'NULL'))
+        from pg_temp.annals_verdict where coalesce(failures::text, '') !~ '^-?[0-9]+([.]0*)?$'`,
+    ),
     note('failures', sql`select to_jsonb(failures::text) from pg_temp.annals_verdict`),
     warnIf(
       'test_warned',

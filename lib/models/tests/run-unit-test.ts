@@ -26,6 +26,7 @@ export function runUnitTest(test: UnitTestNode, context: NodeContext): Promise<E
     host.onCompiled?.(test.id, { sql: actual.sql, ms: Math.round(performance.now() - startedAt) });
 
     const { columns } = await read(context, host, `select * from (${actual.sql}\n) as actual limit 0`, actual);
+    refuseRepeatedNames(columns, actual);
     const { expected, compared } = expectation(test, columns);
     // An interval of 24 hours equals one of a day.
     const list = join(
@@ -63,6 +64,16 @@ async function givenQuery({ node, fixture }: GivenInput, host: NodeHost): Promis
   }
   columnsNamed(fixture, columns, node.name);
   return fixtureQuery(fixture, columns);
+}
+
+/** No table could be made of such a query, though the columns that the test compares may be fine. */
+function refuseRepeatedNames(columns: readonly Column[], query: RenderedSql): void {
+  const names = columns.map(({ name }) => name);
+  const repeated = names.find((name, at) => names.indexOf(name) < at);
+  if (repeated === undefined) return;
+  throw new AnnalsError('sql_error', `The model has two columns named ${repeated}. Rename or remove one.`, {
+    location: { file: query.locate(0).file },
+  });
 }
 
 /** Rows are compared in the columns that they name, and a query in all of the model's. */

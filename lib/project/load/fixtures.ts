@@ -52,8 +52,10 @@ function fixtureFile(loader: Loader, of: Package, yaml: YamlValue, format: strin
 }
 
 function csvFixture(csv: string, location: Location, emptyCell: '' | null): Fixture {
-  const { cells } = splitRecords(csv, ',', location.file);
-  const [header = [], ...records] = cells.filter((record) => record.join() !== '');
+  const { cells, lines } = splitRecords(csv, ',', location.file);
+  const written = csv.split('\n');
+  // A line that holds only "" is a row.
+  const [header = [], ...records] = cells.filter((_, index) => written[(lines[index] ?? 0) - 1]);
   // A cell without a header gets a name that no column has, and so fails the test.
   const rows = records.map((record): DataMap => {
     const names = [...header, ...record.slice(header.length).map(() => '(a cell beyond the header)')];

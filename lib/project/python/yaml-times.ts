@@ -1,4 +1,6 @@
-import { Dict, TemplateFault, type Value } from '../../jinja/index.js';
+import type { ScalarTag } from 'yaml';
+import { scalarTags, TIME, tag } from '../../files/yaml/scalars.js';
+import { Dict, str, TemplateFault, type Value } from '../../jinja/index.js';
 import { type Data, toValue } from '../data.js';
 import { Moment } from './datetime.js';
 
@@ -8,6 +10,15 @@ function isoOf(text: string): string {
   const padded = (part: string): string => part.replace(/(?<![\d.])\d(?!\d)/g, '0$&');
   return padded(time.replace(/[Tt]|\s+/, ' ').replace(/\.$/, '')) + padded(zone);
 }
+
+/** For a unit test, where dbt spells an unquoted time anew, as `2026-01-02T03:04:05`. */
+export const tagsWithIsoTimes: ScalarTag[] = [
+  ...scalarTags,
+  tag('timestamp', TIME, (text) => {
+    const moment = text.includes(':') && Moment.parse(isoOf(text));
+    return moment ? str(moment).replace(' ', 'T') : text;
+  }),
+];
 
 /** Data that was read with `tagsWithTimes`, whose `{ $time: text }` become dates and datetimes. */
 export function valueWithTimes(data: Data): Value {
