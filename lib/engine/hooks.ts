@@ -44,7 +44,7 @@ export async function runPreHooksOnce(
 type PostHooks = Pick<RenderedNode, 'postHooks' | 'laterHooks'>;
 
 /** In an entry's details if it has hooks after its commit: how many of them could not be rendered before it. */
-const LATER_HOOKS = 'laterHooks';
+export const LATER_HOOKS = 'laterHooks';
 
 /** Commits with the node that hooks are to follow, for the process that takes the run up if this one ends first. */
 export function noteHooksAfterCommit({ postHooks, laterHooks }: PostHooks): Step[] {

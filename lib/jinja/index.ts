@@ -8,7 +8,7 @@ export { TemplateFault } from './fault.js';
 export type { Interceptor, Operation } from './render/interception.js';
 export { bindMacro, callMacro, type Rendered, render, returnFromMacro } from './render/render.js';
 export type { Environment } from './render/scope.js';
-export { splitBlocks } from './syntax/blocks.js';
+export { type Block, splitBlocks } from './syntax/blocks.js';
 export { parse } from './syntax/parser.js';
 export type { BlockTags, MacroDefinition, Template } from './syntax/syntax.js';
 export { bindArguments } from './values/arguments.js';

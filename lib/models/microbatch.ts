@@ -5,12 +5,13 @@
 import { json, sql } from '../database/sql.js';
 import type { NodeContext } from '../engine/context.js';
 import { type Ending, execute, inputsOf, recordOutcome } from '../engine/execute.js';
+import { LATER_HOOKS, resumeHooksAfterCommit } from '../engine/hooks.js';
 import type { Part, RecordedQuery } from '../engine/materialize.js';
 import { AnnalsError } from '../errors.js';
 import { counted as countOf } from '../files/text/counted.js';
 import { awaitWork } from '../ledger/apply.js';
 import { describeRelationNow, type Target } from '../ledger/describe.js';
-import { type Entry, hasFailed, MICROBATCH, microbatchEntriesOf } from '../ledger/entries.js';
+import { type Entry, hasFailed, MICROBATCH, microbatchEntriesOf, withFinalStatus } from '../ledger/entries.js';
 import { counted, named, note, warn } from '../ledger/steps.js';
 import { batchEnd, batchLabel, batchStart, joinSpans, type Span, splitSpan } from '../project/event-time.js';
 import type { MicrobatchOptions, ModelNode } from '../project/manifest.js';
@@ -68,7 +69,10 @@ export async function runMicrobatches(
       preHooks: node.preHooks.filter((hook) => index === 0 || hook.isHeader),
       postHooks: index === batches.length - 1 ? node.postHooks : [],
     };
-    entry ??= await runBatch({ ...node, ...hooks }, part, { isFirst: index === 0, extendsTable: index > 0 || isRetry });
+    const batch = { ...node, ...hooks };
+    entry = entry
+      ? await resumeHooksAfterCommit(batch, context, withFinalStatus(entry))
+      : await runBatch(batch, part, { isFirst: index === 0, extendsTable: index > 0 || isRetry });
     if (!entry) return undefined;
     ended.push({ span, entry });
     if (index === 0 && hasFailed(entry)) break;
@@ -100,6 +104,8 @@ export async function runMicrobatches(
   }
   const details = Object.entries({
     ...entries.at(-1)?.details,
+    // The last batch has run them.
+    [LATER_HOOKS]: undefined,
     memo: entries[0]?.details.memo,
     emptied: entries.find((entry) => entry.details.emptied)?.details.emptied,
     batches: results,

@@ -16,6 +16,7 @@ export const projectFlags = z.object({
   require_explicit_package_overrides_for_builtin_materializations: flag.nullish(),
   require_generic_test_arguments_property: flag.nullish(),
   require_ref_searches_node_package_before_root: flag.nullish(),
+  require_resource_names_without_spaces: flag.nullish(),
   skip_nodes_if_on_run_start_fails: flag.nullish(),
   source_freshness_run_project_hooks: flag.nullish(),
   validate_macro_args: flag.nullish(),

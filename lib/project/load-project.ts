@@ -10,9 +10,10 @@ import { parseTemplate } from './context/macro-library.js';
 import type { NodeFacts } from './context/node-members.js';
 import { type DataMap, mapOf, toData } from './data.js';
 import { flagsIn, type ProjectFlags } from './flags.js';
+import { checkAccess } from './load/access.js';
 import { type AnnalsFile, readAnnalsFile } from './load/annals-file.js';
 import { hooksOf } from './load/config.js';
-import { warnOfConstraints, warnOfProjectFiles, warnOfUnfilteredBatches } from './load/dbt-warnings.js';
+import { warnOfConstraints, warnOfName, warnOfProjectFiles, warnOfSemanticLayer } from './load/dbt-warnings.js';
 import { readDrafts } from './load/drafts.js';
 import { ProjectFiles } from './load/files.js';
 import { genericTestDrafts, testedBy } from './load/generic-tests.js';
@@ -83,10 +84,11 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
   const graph = await readGraph(loader, annals);
   const nodes = graph.finish();
   const [onRunStart, onRunEnd] = [runHooks(loader, 'start'), runHooks(loader, 'end')];
-  warnOfUnfilteredBatches(loader, nodes);
   warnOfProjectFiles(loader);
   warnOfMicrobatches(loader, nodes);
   const resources = await readResources(loader, graph);
+  checkAccess(loader, nodes, resources);
+  warnOfSemanticLayer(loader, nodes, resources);
   const shownNodes = await readShownNodes(loader, graph, { 'on-run-start': onRunStart, 'on-run-end': onRunEnd });
   const { secrets } = loader.settings.env;
   const manifest: Manifest = {
@@ -187,6 +189,7 @@ async function readGraph(loader: Loader, annals: AnnalsFile): Promise<Graph> {
     if (enabled && draft.propertiesFault) throw draft.propertiesFault;
     if (enabled) refuseMisspeltConfig(draft, parsed.config);
     if (enabled) warnOfConstraints(loader, draft, parsed.config);
+    if (enabled) warnOfName(loader, draft);
     const unnamed = factsOf(loader, draft, parsed.config);
     const facts = enabled
       ? {

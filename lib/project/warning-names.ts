@@ -21,22 +21,34 @@ const WARNINGS = [
   'NoNodesSelected',
   'NodeNotFoundOrDisabled',
   'NothingToDo',
+  'PackageNodeDependsOnRootProjectNode',
   'SnapshotTimestampWarning',
   'UnsupportedConstraintMaterialization',
   'UnusedResourceConfigPath',
   'UpcomingReferenceDeprecation',
+  'ValidationWarning',
+  'WrongResourceSchemaFile',
 ] as const;
 
 /** Spellings that dbt is giving up. annals accepts them without a note, unless they are made errors. */
 const DEPRECATIONS = [
+  'ArgumentsPropertyInGenericTestDeprecation',
   'ConfigDataPathDeprecation',
   'ConfigLogPathDeprecation',
   'ConfigSourcePathDeprecation',
   'ConfigTargetPathDeprecation',
+  'CustomOutputPathInSourceFreshnessDeprecation',
   'DuplicateYAMLKeysDeprecation',
+  'ExposureNameDeprecation',
+  'MFCumulativeTypeParamsDeprecation',
+  'MFTimespineWithoutYamlConfigurationDeprecation',
   'MissingArgumentsPropertyInGenericTestDeprecation',
   'ModelParamUsageDeprecation',
+  'ModulesItertoolsUsageDeprecation',
   'ProjectFlagsMovedDeprecation',
+  'ResourceNamesWithSpacesDeprecation',
+  'SourceFreshnessProjectHooksNotRun',
+  'UnexpectedJinjaBlockDeprecation',
   'WEOIncludeExcludeDeprecation',
 ] as const;
 
@@ -46,10 +58,9 @@ const OTHER_NAMES = list(`
   CollectFreshnessReturnSignature ConstraintNotEnforced ConstraintNotSupported DeprecationsSummary
   DepsScrubbedPackageName DepsUnpinned EnvironmentVariableRenamed GetMetaKeyWarning
   InvalidDisabledTargetInTestNode InvalidValueForField LogBatchResult LogModelResult LogSeedResult LogSnapshotResult
-  MetricAttributesRenamed Note PackageNodeDependsOnRootProjectNode RunResultWarning RunResultWarningMessage
+  MetricAttributesRenamed Note RunResultWarning RunResultWarningMessage
   SeedExceedsLimitAndPathChanged SeedExceedsLimitChecksumChanged SeedExceedsLimitSamePath SeedIncreased
-  SemanticValidationFailure SourceFreshnessProjectHooksNotRun TypeCodeNotFound UnusedTables UnversionedBreakingChange
-  ValidationWarning WarnStateTargetEqual WrongResourceSchemaFile`);
+  SemanticValidationFailure TypeCodeNotFound UnusedTables UnversionedBreakingChange WarnStateTargetEqual`);
 
 const NAMES = [...WARNINGS, ...DEPRECATIONS, ...OTHER_NAMES];
 

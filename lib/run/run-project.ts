@@ -49,6 +49,10 @@ export function projectRun(project: Project, request: RunRequest, settings: RunC
     ...raiseSelectionWarnings(manifest, selection.warnings),
     ...unselectedFaults(manifest, selection.ids),
   ];
+  if (skipsRunHooks(manifest, request.command) && manifest.onRunStart.length + manifest.onRunEnd.length > 0) {
+    const message = 'source freshness leaves out the run hooks. Remove the flag source_freshness_run_project_hooks.';
+    raiseWarnings(manifest, [{ name: 'SourceFreshnessProjectHooksNotRun', message }]);
+  }
   if (schedule.length === 0) {
     raiseWarnings(manifest, [
       { name: 'NothingToDo', message: `The selection holds nothing for ${request.command} to do.` },
@@ -134,14 +138,17 @@ async function runAll(
   return (await walk(gated, context, progress, options)) && runHooks('end', context, progress);
 }
 
+function skipsRunHooks({ flags }: Manifest, command: string): boolean {
+  return command === FRESHNESS_COMMAND && flags?.source_freshness_run_project_hooks === false;
+}
+
 async function runHooks(
   moment: 'start' | 'end',
   context: NodeContext,
   { entries, record, resumed }: Progress,
 ): Promise<boolean> {
   const { run, project } = context;
-  if (run.command === FRESHNESS_COMMAND && project.manifest.flags?.source_freshness_run_project_hooks === false)
-    return true;
+  if (skipsRunHooks(project.manifest, run.command)) return true;
   const ended = [...entries.values()].filter(({ kind }) => kind !== 'operation');
   for (const hook of runHooksOf(project.manifest, moment)) {
     const known = entries.get(hook.id);

@@ -21,6 +21,19 @@ const MODELS = {
 };
 
 describe('run_results.json', () => {
+  it("has each run hook's SQL, under its package's name", async () => {
+    const { annals, file } = await project({
+      'dbt_project.yml': 'name: shop\non-run-end: "select {{ results | length }}"',
+      'dbt_packages/kit/dbt_project.yml': 'name: kit\non-run-end: select 2',
+      'models/a.sql': 'select 1 as id',
+    });
+    await annals('run');
+    expect(file().results.slice(1)).toMatchObject([
+      { unique_id: 'operation.kit.kit-on-run-end-0', compiled: true, compiled_code: 'select 2' },
+      { unique_id: 'operation.shop.shop-on-run-end-0', compiled_code: 'select 1', message: 'shop.on-run-end.0 passed' },
+    ]);
+  });
+
   it("has each node in dbt's schema, and a failed test's count", async () => {
     const { sql, cli, file } = await project(MODELS);
     await sql('create table app.ids as select null::int as id from generate_series(1, 2)');

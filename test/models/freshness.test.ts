@@ -80,11 +80,13 @@ it("follows the project's limits, hooks, flags and collect_freshness", async () 
     files: { ...source({ t: {} }, { loaded_at_field: 'z' }), ...project({}) },
   });
   await sql(TABLE);
-  const check = () => cli('source', 'freshness', '--warn-error', '--json', ...AT);
+  const strict = ['--warn-error-options', '{error: [LogFreshnessResult]}'];
+  const check = () => cli('source', 'freshness', ...strict, '--json', ...AT);
   expect(await check()).toMatchObject({ status: 0, stderr: expect.stringContaining('saw freshness warn 7200.0') });
 
   write(project({ require_all_warnings_handled_by_warn_error: true, source_freshness_run_project_hooks: false }));
   expect(endings((await check()).stdout)).toEqual({ 'app.t': 'source_stale' });
+  expect((await cli('source', 'freshness', '--warn-error')).output).toContain('SourceFreshnessProjectHooksNotRun');
 
   write({
     'macros/m.sql': `{% macro collect_freshness(source, loaded_at_field, filter) %}

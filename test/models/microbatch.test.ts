@@ -79,7 +79,9 @@ describe('microbatch', () => {
   });
 
   it('goes on after a hand-over between batches, and is history under full_refresh: false', async () => {
-    const { root, database, sql, annals, prices } = await parcels('full_refresh=false');
+    const { root, database, sql, annals, prices } = await parcels(
+      `full_refresh=false, post_hook=after_commit("insert into app.log values ('done')")`,
+    );
     const project = await readProject(root, { env: {} });
     const stores = { database, archive: noArchive, approvals: ledgerApprovals(database) };
     const request = { command: 'run', runKey: 'night', at: '2026-01-04T18:00:00Z' } as const;
@@ -87,6 +89,7 @@ describe('microbatch', () => {
     const controls = { handOver: handOver.signal, onPlan: () => handOver.abort() };
     expect(await runProject(project, stores, request, controls)).toMatchObject({ status: 'running', nodes: [] });
     expect(await runProject(project, stores, request)).toMatchObject({ status: 'success', nodes: [{ opened: 4 }, {}] });
+    expect(await sql('table app.log')).toEqual([['done']]);
 
     await sql('update app.parcels set kg = 2');
     await annals('run', '--archive', 'none', '--full-refresh', ...NOW);

@@ -111,6 +111,32 @@ it('reads fixtures of every format, and follows overrides and versions', async (
   }
 });
 
+it('reads unquoted times, padding and empty cells as dbt does', async () => {
+  const given = (rows: string) => `given: [{input: "source('app', 'up')", ${rows}}]`;
+  const { cli, sql } = await testProject({
+    files: {
+      ...sources('up'),
+      'models/m.sql': "select t, t::char(2) as c from {{ source('app', 'up') }}",
+      'models/twice.sql': 'select 1 as a, 2 as b, 3 as b',
+      'models/unit.yml': `unit_tests:
+        - {name: as_written, model: m, ${given('rows: [{t: 2026-01-02 03:04:05}]')}, expect: {rows: [{t: '2026-01-02 03:04:05'}]}}
+        - {name: respelt, model: m, ${given('rows: [{t: 2026-1-2 3:04:05.5 -5}, {t: 2026-01-02}]')},
+           expect: {rows: [{t: '2026-01-02T03:04:05.500000-05:00'}, {t: '2026-01-02'}]}}
+        - {name: unpadded, model: m, ${given('rows: [{t: a}]')}, expect: {rows: [{c: a}]}}
+        - {name: padded, model: m, ${given(`format: csv, rows: "t\\na\\n\\n\\"\\""`)}, expect: {rows: [{c: 'a '}, {c: null}]}}
+        - {name: two_columns, model: twice, given: [], expect: {rows: [{a: 1}]}}`,
+    },
+  });
+  await sql('create table app.up (t text)');
+  expect(statuses((await cli('test', '--json')).stdout)).toEqual({
+    as_written: 'fail',
+    respelt: 'pass',
+    unpadded: 'fail',
+    padded: 'pass',
+    two_columns: 'error',
+  });
+});
+
 it('runs after what its model waits for, and holds back the model and all below it', async () => {
   const given = [{ input: "ref('up')", rows: [{ id: 2 }] }];
   const { annals, cli, sql } = await testProject({

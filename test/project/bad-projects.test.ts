@@ -131,6 +131,11 @@ test.each([
     { 'tests/t.sql': "{{ config(store_failures_as='x') }} select" },
     /table, view or ephemeral/,
   ],
+  [
+    'a contract that an incremental table need not follow',
+    model("{{ config(materialized='incremental', contract={'enforced': true}) }}"),
+    /append_new_columns or fail/,
+  ],
   ['a function', { 'functions/f.sql': 'select 1' }, /f.sql: annals does not build functions/],
 ])('lets %s stop only its node', async (_, files, message) => {
   const faults = Object.values((await manifestOf(files)).nodes).flatMap(({ fault }) => fault?.message ?? []);

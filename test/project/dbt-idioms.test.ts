@@ -80,7 +80,11 @@ it("takes whole column definitions as a seed's types and as a contract's custom 
         models: [
           contracted('built', `collate "C" not null default 'x'`, { materialized: 'table' }),
           contracted('checked', "check (code <> '')", { materialized: 'table' }),
-          contracted('kept', "default 'y'", { materialized: 'incremental', full_refresh: false }),
+          contracted('kept', "default 'y'", {
+            materialized: 'incremental',
+            full_refresh: false,
+            on_schema_change: 'fail',
+          }),
         ],
       }),
     },

@@ -168,7 +168,7 @@ snapshots:
       'models/m.yml': `
 models:
   - name: m
-    config: {contract: {enforced: true}, persist_docs: {columns: true}}
+    config: {contract: {enforced: true}, on_schema_change: fail, persist_docs: {columns: true}}
     columns:
       - name: id
         description: '{{ doc("key") }}'
@@ -179,7 +179,7 @@ models:
       dependsOn: ['model.shop.parent'],
       contractEnforced: true,
       persistDocs: { relation: false, columns: true },
-      incremental: { strategy: 'delete+insert', uniqueKey: ['id'], onSchemaChange: 'ignore' },
+      incremental: { strategy: 'delete+insert', uniqueKey: ['id'], onSchemaChange: 'fail' },
       indexes: [{ columns: ['id'], unique: false }],
       columns: [
         { description: 'The key.', dataType: 'int', constraints: [{ to: { name: 'parent' }, toColumns: ['id'] }] },

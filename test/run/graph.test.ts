@@ -39,6 +39,8 @@ it('judges tests by their thresholds, and stores failures when asked', async () 
       'tests/passes.sql': test("error_if='>5', warn_if='>2'"),
       'tests/limited.sql': test("limit=1, error_if='>1', warn_if='>1'"),
       'tests/summed.sql': test("fail_calc='sum(id)', error_if='=5'"),
+      'tests/no_count.sql': test("fail_calc='sum(id) filter (where false)'"),
+      'tests/fraction.sql': test("fail_calc='avg(id)', error_if='>5', warn_if='>5'"),
       'tests/unnamed.sql': 'select 1, 1 where false;',
     },
   });
@@ -51,6 +53,8 @@ it('judges tests by their thresholds, and stores failures when asked', async () 
     passes: 'pass',
     limited: 'pass',
     summed: 'fail',
+    no_count: 'error',
+    fraction: 'error',
     unnamed: 'pass',
   });
   expect(await project.sql('select id from analytics_audit.fails order by id')).toEqual([['2'], ['3']]);

@@ -3,6 +3,7 @@ import { Option } from 'commander';
 import { z } from 'zod';
 import { UsageError } from '../../errors.js';
 import { FRESHNESS_COMMAND } from '../../project/freshness.js';
+import { raiseWarnings } from '../../project/warnings.js';
 import { type CommandSpec, command } from '../command.js';
 import { positiveInteger, selectionFlags, selectionOf, selectionOptions, threadsFlag } from '../flags.js';
 import type { Invocation } from '../invocation.js';
@@ -25,6 +26,11 @@ export const sourceCommand: CommandSpec = command({
   options: selectionOptions.extend({ threads: positiveInteger.optional(), output: z.string().optional() }),
   async run(invocation, [action = ''], { output, threads, ...selection }) {
     if (!ACTIONS.includes(action)) throw new UsageError('bad_usage', 'Write: annals source freshness');
+    if (output !== undefined) {
+      const message = 'Write --target-path for --output.';
+      const { manifest } = await invocation.project();
+      raiseWarnings(manifest, [{ name: 'CustomOutputPathInSourceFreshnessDeprecation', message }]);
+    }
     const path = await outputPath(invocation, output);
     if (path) await removeTargetFile(path);
     const ended = await performRun(invocation, { ...selectionOf(selection), threads, command: FRESHNESS_COMMAND });

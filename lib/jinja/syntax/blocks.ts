@@ -2,7 +2,7 @@ import { countNewlines, Lexer, normalizeNewlines, type SourceOptions, type Tag, 
 import { syntaxError } from './syntax.js';
 
 /** A top-level named block. Its texts are as written, but for line ends, which are all `\n`. */
-interface Block {
+export interface Block {
   readonly tag: string;
   readonly name: string;
   readonly line: number;
@@ -14,7 +14,11 @@ interface Block {
 }
 
 /** Finds the macros and the declared blocks of a file without parsing them. */
-export function splitBlocks(source: string, options: SourceOptions): Block[] {
+export function splitBlocks(
+  source: string,
+  options: SourceOptions,
+  onTagOutside?: (word: string, line: number) => void,
+): Block[] {
   const text = normalizeNewlines(source);
   const blocks: Block[] = [];
   const open: Tag[] = [];
@@ -40,6 +44,7 @@ export function splitBlocks(source: string, options: SourceOptions): Block[] {
         throw fail(`expected 'end${name}' for the block on line ${opener.line}, found '${word}'`, tag);
       if (open.length === 0) blocks.push(cut(text, opener, tag));
     } else if (open.length === 0) {
+      onTagOutside?.(word, tag.line);
       if (word === 'if' || word === 'for') controls.push(tag);
       if (word === 'endif' || word === 'endfor') controls.pop();
     }

@@ -1,4 +1,3 @@
--- functions: 73cec936ff8e352d
 -- A snapshot that has a trigger on its source. Its log, the trigger's function and its count of failures are objects
 -- of their own in this schema, named by `id`, so that no migration is in the way of the source's writers.
 create table annals.captures (

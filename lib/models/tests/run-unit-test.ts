@@ -1,5 +1,5 @@
 import { type Column, SqlError, type Table } from '../../database/database.js';
-import { describeRelation, ident, join, raw, sql } from '../../database/sql.js';
+import { describeRelation, ident, join, raw, type Sql, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { type Ending, execute, isOwnFailure } from '../../engine/execute.js';
 import { type NodeHost, renderHost } from '../../engine/render-host.js';
@@ -28,12 +28,7 @@ export function runUnitTest(test: UnitTestNode, context: NodeContext): Promise<E
     const { columns } = await read(context, host, `select * from (${actual.sql}\n) as actual limit 0`, actual);
     refuseRepeatedNames(columns, actual);
     const { expected, compared } = expectation(test, columns);
-    // An interval of 24 hours equals one of a day.
-    const list = join(
-      compared.map(({ name, type }) =>
-        type === 'interval' ? sql`justify_hours(${ident(name)}) as ${ident(name)}` : ident(name),
-      ),
-    );
+    const list = join(compared.map((column) => sql`${comparedValue(column)} as ${ident(column.name)}`));
     const both = sql`
       select true, ${list} from (${raw(actual.sql)}\n) as actual
       union all
@@ -64,6 +59,13 @@ async function givenQuery({ node, fixture }: GivenInput, host: NodeHost): Promis
   }
   columnsNamed(fixture, columns, node.name);
   return fixtureQuery(fixture, columns);
+}
+
+/** As in dbt, an interval of 24 hours equals one of a day, and the padding of a `char(n)` counts. */
+function comparedValue({ name, type }: Column): Sql {
+  if (type === 'interval') return sql`justify_hours(${ident(name)})`;
+  if (/^character\(\d+\)$/.test(type)) return sql`case when ${ident(name)} is not null then concat(${ident(name)}) end`;
+  return ident(name);
 }
 
 /** No table could be made of such a query, though the columns that the test compares may be fine. */

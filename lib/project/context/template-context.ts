@@ -28,6 +28,7 @@ import { define, isNone, type Members, Module } from '../python/objects.js';
 import type { RenderHost } from '../rendering.js';
 import { secretOperations } from '../secrets/operations.js';
 import type { Secrets } from '../secrets/secrets.js';
+import type { DbtWarning } from '../warning-names.js';
 import { asError, treatmentOf } from '../warnings.js';
 import { databaseMembers } from './adapter.js';
 import { pureFunctions, sqlFilters } from './functions.js';
@@ -55,7 +56,7 @@ interface ContextOptions {
   /** At the parse, fail on any use of an undefined value, as a run does. */
   readonly strict?: boolean;
   /** At the parse, gets what `exceptions.warn` says. */
-  readonly onWarning?: (message: string, location: Location) => void;
+  readonly onWarning?: (warning: DbtWarning, location?: Location) => void;
   /** `ref`, `config`, `this` and whatever else depends on what is being rendered. Getters keep them lazy. */
   readonly members: Members;
   readonly override?: Override | undefined;
@@ -176,13 +177,17 @@ export class TemplateContext implements Environment {
   }
 
   #warn(message: string, { location }: Call): string {
+    if (this.#raise({ name: 'JinjaLogWarning', message }, location)) this.#options.run?.host.log(message, 'warn');
+    return '';
+  }
+
+  /** Throws if the run makes the warning an error. True if it is to be shown. */
+  #raise(warning: DbtWarning, location?: Location): boolean {
     const { run, onWarning } = this.#options;
-    onWarning?.(message, location);
-    const warning = { name: 'JinjaLogWarning', message } as const;
+    onWarning?.(warning, location);
     const treatment = run && treatmentOf(run.manifest, warning.name);
     if (treatment === 'error') throw new TemplateFault(asError(warning), 'warning_as_error');
-    if (treatment === 'warn') run?.host.log(message, 'warn');
-    return '';
+    return treatment === 'warn';
   }
 
   async #expandVar(text: string, call: Call): Promise<string> {
@@ -212,6 +217,11 @@ export class TemplateContext implements Environment {
       values ??= invocationValues({ ...flagsData(run?.manifest.flags), ...project.args, ...ofRun });
       return values;
     };
+    const warnOfItertools = (): boolean =>
+      this.#raise({
+        name: 'ModulesItertoolsUsageDeprecation',
+        message: "A template uses modules.itertools. Use Jinja's loops and filters.",
+      });
     return {
       execute: run !== undefined,
       return: returnFromMacro,
@@ -246,7 +256,7 @@ export class TemplateContext implements Environment {
         return UTC.at(clock());
       },
       get modules(): Value {
-        return pythonModules(clock());
+        return pythonModules(clock(), warnOfItertools);
       },
       get selected_resources(): Value {
         return [...(host?.selected ?? [])];

@@ -160,6 +160,17 @@ function incrementalOptions(node: string, config: Config, applies: boolean): Inc
     mergeExcludeColumns: list('merge_exclude_columns'),
     predicates: list(config.values.predicates ? 'predicates' : 'incremental_predicates'),
   } as const;
+  if (
+    applies &&
+    mapOf(config.values.contract).enforced &&
+    ['ignore', 'sync_all_columns'].includes(options.onSchemaChange)
+  ) {
+    throw config.error(
+      'bad_config',
+      'on_schema_change',
+      `${node} has an enforced contract, which its table must keep. Set on_schema_change to append_new_columns or fail.`,
+    );
+  }
   if (options.mergeUpdateColumns.length > 0 && options.mergeExcludeColumns.length > 0) {
     throw config.error(
       'bad_config',

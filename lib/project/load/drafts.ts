@@ -1,7 +1,5 @@
 import { z } from 'zod';
 import type { Location, UsageError } from '../../errors.js';
-import { splitBlocks } from '../../jinja/index.js';
-import { BLOCK_TAGS } from '../context/macro-library.js';
 import type { DataMap } from '../data.js';
 import type { NodeFault, ProjectNode, Template } from '../manifest.js';
 import type { Reference } from '../references.js';
@@ -79,7 +77,7 @@ function fileDrafts(loader: Loader, of: Package): Draft[] {
     ...loader.list(of, ['model'], ['sql']).map((file) => whole('model', file)),
     ...loader.list(of, ['model'], ['py']).flatMap((file) => pythonModel(whole('model', file))),
     ...loader.list(of, ['function'], ['sql', 'py']).map((file) => userFunction(whole('model', file))),
-    ...loader.list(of, ['snapshot'], ['sql']).flatMap((file) => snapshotsIn(whole('snapshot', file))),
+    ...loader.list(of, ['snapshot'], ['sql']).flatMap((file) => snapshotsIn(loader, whole('snapshot', file))),
     ...loader
       .list(of, ['test'], ['sql'])
       .filter(({ folders }) => folders[0] !== 'generic' && folders[0] !== 'fixtures')
@@ -108,10 +106,10 @@ function userFunction(whole: Draft): Draft {
 }
 
 /** The file's blocks; without any, the file itself, unless it holds only comments. */
-function snapshotsIn(whole: Draft): Draft[] {
+function snapshotsIn(loader: Loader, whole: Draft): Draft[] {
   const { file } = whole.location;
   const text = whole.template?.text ?? '';
-  const blocks = splitBlocks(text, { file, tags: BLOCK_TAGS }).filter(({ tag }) => tag === 'snapshot');
+  const blocks = loader.blocksOf(file, true).filter(({ tag }) => tag === 'snapshot');
   if (blocks.length === 0) return text.replace(/\{#.*?#\}|\/\*.*?\*\/|--[^\n]*/gs, '').trim() === '' ? [] : [whole];
   return blocks.map((block) =>
     draftOf('snapshot', whole.package, [...whole.fqn.slice(1), block.name], { file, line: block.bodyLine }, block.body),

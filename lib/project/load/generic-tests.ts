@@ -79,11 +79,7 @@ async function testDraft(
     else if (key === 'config') config.push(...value.entries());
     else if (!['name', 'test_name', 'description'].includes(key)) given.push([key, value.data]);
   }
-  const isFlat = body?.get('arguments').data === null && given.some(([key]) => key !== 'column_name');
-  if (isFlat && loader.flags.require_generic_test_arguments_property !== false) {
-    const text = `The arguments of ${generic} belong under "arguments".`;
-    loader.warnQuietly('MissingArgumentsPropertyInGenericTestDeprecation', text, test.location);
-  }
+  if (body) checkLayout(loader, generic, body);
   const vars = own(loader.project.vars, entry.package.name) ?? {};
   for (const [key, value] of config) {
     const plain = typeof value.data !== 'string' || !hasJinja(value.data);
@@ -125,6 +121,24 @@ async function testDraft(
     },
     generic: { name: generic, arguments: kwargs, tested: { ...tested.reference, location: test.location } },
   };
+}
+
+function checkLayout(loader: Loader, generic: string, body: YamlValue): void {
+  const { arguments: nested, config, ...beside } = mapOf(body.data);
+  const twice = FLAT_CONFIG.find((key) => own(beside, key) && own(mapOf(config), key));
+  if (twice) {
+    throw new UsageError('invalid_config', `${twice} stands both in config and beside it. Keep the one in config.`, {
+      location: body.get(twice).location,
+    });
+  }
+  const flat = Object.keys(beside).find((key) => !['column_name', 'description', 'name', 'test_name'].includes(key));
+  if (loader.flags.require_generic_test_arguments_property === false) {
+    const text = `${generic} has "arguments". Remove the flag require_generic_test_arguments_property.`;
+    if (nested !== undefined) loader.warnQuietly('ArgumentsPropertyInGenericTestDeprecation', text, body.location);
+  } else if (flat && !nested) {
+    const text = `Put ${flat} of ${generic} under "${FLAT_CONFIG.includes(flat) ? 'config' : 'arguments'}".`;
+    loader.warnQuietly('MissingArgumentsPropertyInGenericTestDeprecation', text, body.location);
+  }
 }
 
 function splitTest(test: YamlValue): [string, YamlValue | undefined] {

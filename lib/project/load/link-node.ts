@@ -6,6 +6,7 @@ import { describeReference, type Reference } from '../references.js';
 import { buildNode, type GraphLinks } from './build-node.js';
 import { callsData, macrosCalled } from './calls.js';
 import { Config, isHookKey, type Setting, setting } from './config.js';
+import { warnOfRefToRoot } from './dbt-warnings.js';
 import { fileData } from './file-data.js';
 import type { Graph } from './graph.js';
 import type { Loader } from './loader.js';
@@ -38,6 +39,7 @@ export async function linkNode(loader: Loader, graph: Graph, parsed: ParsedNode,
     throw new UsageError('invalid_config', message, { location: inHook.location });
   }
 
+  for (const reference of references) warnOfRefToRoot(loader, draft, reference, resolve(reference));
   const foreign = await foreignTables(loader, parsed, resolve);
   const others = [...parsed.hookReferences.map(resolve), ...foreign.values()].filter(({ id }) => id !== facts.id);
   const parents = [...references.map(resolve), ...others];
@@ -70,7 +72,7 @@ function buildOrStandIn(loader: Loader, parsed: ParsedNode, config: Config, link
   const standIns = {
     materialized: draft.kind === 'model' ? (isIncremental ? 'incremental' : 'table') : draft.kind,
     incremental_strategy: null,
-    on_schema_change: null,
+    on_schema_change: 'fail',
     merge_exclude_columns: null,
     store_failures_as: null,
     ...(config.values.strategy !== 'timestamp' && { strategy: 'check', check_cols: 'all' }),

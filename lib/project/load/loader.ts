@@ -5,8 +5,9 @@
 
 import { formatLocation, type Location } from '../../errors.js';
 import { type Env, isSecretName, SECRET_PREFIX } from '../../files/text/secrets.js';
+import { type Block, splitBlocks } from '../../jinja/index.js';
 import { invocationValues } from '../context/invocation.js';
-import { definitionOf, type TemplateProject } from '../context/macro-library.js';
+import { BLOCK_TAGS, definitionOf, type TemplateProject } from '../context/macro-library.js';
 import { EnvVarFunction, targetValue, varFunction } from '../context/settings-members.js';
 import { DBT_VERSION, TemplateContext } from '../context/template-context.js';
 import { type DataMap, own } from '../data.js';
@@ -34,7 +35,7 @@ import type { YamlValue } from './yaml-value.js';
 
 const METADATA_PREFIX = 'DBT_ENV_CUSTOM_ENV_';
 
-type ConfiguredKind = 'model' | 'seed' | 'snapshot' | 'test' | 'unit_test' | 'source';
+type ConfiguredKind = 'model' | 'seed' | 'snapshot' | 'test' | 'unit_test' | 'source' | 'analysis';
 
 /** The process's environment, and a record of what was read from it: values, and of secrets only the names. */
 export class EnvRecorder {
@@ -104,6 +105,8 @@ export class Loader {
   readonly flags: ProjectFlags;
   /** The items of properties files that only `graph` shows. */
   readonly resources: ResourceEntry[] = [];
+  /** The items under `analyses` in those files. */
+  readonly analyses: YamlValue[] = [];
   readonly project: TemplateProject;
   readonly materializations: readonly Materialization[];
   readonly #scanned = new Set<string>();
@@ -116,7 +119,7 @@ export class Loader {
     /** The root is the first. */
     readonly packages: readonly Package[],
   ) {
-    const found = packages.map((of) => readMacros(files, of));
+    const found = packages.map((of) => readMacros(files, of, (file) => this.blocksOf(file)));
     this.flags = { ...settings.profileFlags, ...root.yaml.get('flags').optional(projectFlags) };
     const followsPackages = this.flags.require_explicit_package_overrides_for_builtin_materializations === false;
     this.materializations = found.slice(0, followsPackages ? undefined : 1).flatMap((of) => of.materializations);
@@ -146,6 +149,17 @@ export class Loader {
       kinds.flatMap((kind) => resourceFolders(of, kind)),
       extensions,
     );
+  }
+
+  /** A file's macros, snapshots and the like. `mayHaveNone`: a file without blocks is a template itself. */
+  blocksOf(file: string, mayHaveNone = false): Block[] {
+    const outside: [word: string, line: number][] = [];
+    const blocks = splitBlocks(this.files.text(file), { file, tags: BLOCK_TAGS }, (...tag) => outside.push(tag));
+    for (const [word, line] of mayHaveNone && blocks.length === 0 ? [] : outside) {
+      const text = `This '${word}' is outside any block, where it does nothing. Move or remove it.`;
+      this.warnQuietly('UnexpectedJinjaBlockDeprecation', text, { file, line });
+    }
+    return blocks;
   }
 
   notice(text: string, location?: Location): void {
@@ -211,7 +225,7 @@ export class Loader {
       secrets: env.secrets,
       members,
       strict,
-      onWarning: (message, location) => this.warnQuietly('JinjaLogWarning', env.secrets.hide(message), location),
+      onWarning: ({ name, message }, location) => this.warnQuietly(name, env.secrets.hide(message), location),
     });
   }
 
@@ -219,7 +233,8 @@ export class Loader {
     const key = `${of.name}.${kind}`;
     const known = this.#trees.get(key);
     if (known) return known;
-    const section = kind === 'test' && of.yaml.get('data_tests').data !== null ? 'data_tests' : `${kind}s`;
+    const plural = kind === 'analysis' ? 'analyses' : `${kind}s`;
+    const section = kind === 'test' && of.yaml.get('data_tests').data !== null ? 'data_tests' : plural;
     const paths = this.packages.flatMap((any) =>
       this.list(any, kind === 'test' || kind === 'unit_test' || kind === 'source' ? ['model', 'test'] : [kind], [
         'sql',

@@ -1,6 +1,5 @@
 import { formatLocation, UsageError } from '../../errors.js';
-import { splitBlocks } from '../../jinja/index.js';
-import { BLOCK_TAGS } from '../context/macro-library.js';
+import type { Block } from '../../jinja/index.js';
 import type { Macro, Template } from '../manifest.js';
 import type { ProjectFiles } from './files.js';
 import { type Package, resourceFolders } from './project-file.js';
@@ -11,12 +10,16 @@ export interface Materialization {
 }
 
 /** A package's macros and generic tests, and the materializations that it defines for PostgreSQL. */
-export function readMacros(files: ProjectFiles, of: Package): { macros: Macro[]; materializations: Materialization[] } {
+export function readMacros(
+  files: ProjectFiles,
+  of: Package,
+  blocksOf: (file: string) => Block[],
+): { macros: Macro[]; materializations: Materialization[] } {
   const folders = [...resourceFolders(of, 'macro'), ...resourceFolders(of, 'test').map((tests) => `${tests}/generic`)];
   const macros = new Map<string, Macro>();
   const materializations: Materialization[] = [];
   for (const { path: file } of files.list(of.folder, folders, ['sql'])) {
-    for (const block of splitBlocks(files.text(file), { file, tags: BLOCK_TAGS })) {
+    for (const block of blocksOf(file)) {
       const template = { text: block.source, file, line: block.line };
       if (block.tag === 'materialization' && /^[^%]*%[^%]*\b(?:default|postgres)\b/.test(block.source)) {
         materializations.push({ name: block.name, template });

@@ -32,9 +32,6 @@ export function warnOfMicrobatches(loader: Loader, nodes: Manifest['nodes']): vo
     }
     if (!node.incremental.microbatch || node.dependsOn.some((id) => nodes[id]?.config?.event_time)) continue;
     const text = `No parent of ${node.name} has an event_time, so each batch reads all their rows. Give one that config.`;
-    // Without this flag, dbt's warn_error passes over it.
-    if (loader.flags.require_all_warnings_handled_by_warn_error) {
-      loader.warn('MicrobatchModelNoEventTimeInputs', text, location);
-    } else loader.notice(text, location);
+    loader.warnUnderFlag('MicrobatchModelNoEventTimeInputs', text, location);
   }
 }

@@ -1,3 +1,4 @@
+import { z } from 'zod';
 import { formatLocation, UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { isDataMap, listOf, mapOf, textOf } from '../data.js';
@@ -12,6 +13,8 @@ import type { YamlValue } from './yaml-value.js';
 
 /** Properties that only templates have a use for. */
 const TEMPLATE_PROPERTIES = ['access', 'group', 'latest_version', 'deprecation_date', 'constraints', 'time_spine'];
+
+const date = z.string().refine((text) => !Number.isNaN(Date.parse(text)), 'must be a date, such as 2026-01-31');
 
 /** An entry as it applies to one node: a versioned model has one for each version. */
 export interface Patch {
@@ -29,12 +32,18 @@ export function patchesOf(entry: PropertiesEntry): Patch[] {
   const { yaml } = entry;
   const columns = yaml.get('columns').items();
   const versions = entry.kind === 'model' ? yaml.get('versions').items() : [];
+  for (const part of [yaml, ...versions]) part.get('deprecation_date').optional(date);
   if (versions.length === 0) return [{ entry, parts: [yaml], columns, stems: [entry.name] }];
   const labelOf = (value: YamlValue): string =>
     isDataMap(value.data) ? value.as(name) : textOf(value.data ?? value.as(name));
   const labels = versions.map((version) => labelOf(version.get('v')));
   const highest = labels.toSorted((a, b) => Number(a) - Number(b) || (a < b ? -1 : 1)).at(-1);
   const latest = yaml.get('latest_version').data === null ? highest : labelOf(yaml.get('latest_version'));
+  if (!labels.includes(latest ?? '')) {
+    throw new UsageError('invalid_config', `latest_version must be one of the versions: ${labels.join(', ')}.`, {
+      location: yaml.get('latest_version').location,
+    });
+  }
   return versions.map((part, index) => {
     const label = labels[index] ?? '';
     const stem = part.get('defined_in').optional(word) ?? `${entry.name}_v${label}`;
@@ -69,6 +78,7 @@ export function withPatches(loader: Loader, drafts: readonly Draft[], patches: r
     const named = patch.stems.map((stem) => byName.get(`${entry.kind}.${stem}`)).find(Boolean) ?? [];
     const inPackage = named.filter((draft) => draft.package === entry.package);
     if (named.length === 0) noteUnmatched(loader, patch, drafts);
+    else warnOfModelProperties(loader, entry);
     // A project may disable a package's node and put its own in that place, which inherits the description.
     const isReplaced = entry.package !== loader.root && inPackage.some((draft) => isDisabledByConfig(loader, draft));
     const replacements = isReplaced
@@ -108,11 +118,20 @@ function noteUnmatched(loader: Loader, { entry, stems }: Patch, drafts: readonly
       { location: entry.yaml.location },
     );
   }
+  const other = drafts.find(({ kind, name }) => name === entry.name && kind !== 'test');
+  const fix = other ? ` Describe the ${other.kind} under ${other.kind}s.` : hint;
   loader.warn(
-    'NoNodeForYamlKey',
-    `There is no ${entry.kind} named ${stems[0]}, so its properties are passed over.${hint}`,
+    other ? 'WrongResourceSchemaFile' : 'NoNodeForYamlKey',
+    `There is no ${entry.kind} named ${stems[0]}, so its properties are passed over.${fix}`,
     entry.yaml.location,
   );
+}
+
+function warnOfModelProperties(loader: Loader, { kind, name, yaml }: PropertiesEntry): void {
+  if (kind !== 'seed' && kind !== 'snapshot') return;
+  for (const key of ['access', 'constraints'].filter((one) => listOf(yaml.get(one).data).length > 0)) {
+    loader.warn('ValidationWarning', `Only a model has ${key}. Remove it from ${name}.`, yaml.get(key).location);
+  }
 }
 
 function withPatch(draft: Draft, patch: Patch | undefined): Draft {

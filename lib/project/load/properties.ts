@@ -27,7 +27,7 @@ const SECTIONS = {
   tests: 'test',
   unit_tests: 'unit_test',
 } as const;
-const IGNORED_RESOURCES = ['exposures', 'metrics', 'semantic_models', 'saved_queries', 'groups', 'analyses'];
+const IGNORED_RESOURCES = ['exposures', 'metrics', 'semantic_models', 'saved_queries', 'analyses'];
 const FOLDERS = ['model', 'seed', 'snapshot', 'macro', 'analysis', 'test'] as const;
 
 /** One item of a properties file: a source, a unit test, or what is said of a model, seed, snapshot or singular test. */
@@ -62,6 +62,8 @@ export async function readEntries(loader: Loader): Promise<PropertiesEntry[]> {
           loader.notice(`${section} have no bearing on tables and are passed over.`);
         if (RESOURCE_SECTIONS.includes(section))
           loader.resources.push(...items.items().map((yaml) => ({ section, package: of, file, yaml, members })));
+        if (section === 'analyses')
+          for (const item of items.items()) loader.analyses.push(await item.rendered(members, isRenderedLater));
         if (!kind) {
           const hint = didYouMean(section, Object.keys(SECTIONS));
           if (of === loader.root) refuseMisspeltSnapshots(section, items);

@@ -47,6 +47,10 @@ async function readResource(loader: Loader, graph: Graph, entry: Loader['resourc
   const yaml = await entry.yaml.rendered(members, (key) => NOT_RENDERED.includes(key));
   const { depends_on: _, ...given } = mapOf(yaml.data);
   const resourceName = yaml.get('name').as(name);
+  if (type === 'exposure' && !/^[\p{L}\p{N}_-]+$/u.test(resourceName)) {
+    const text = `Name the exposure "${resourceName}" with letters, digits and "_", and give it a label.`;
+    loader.warnQuietly('ExposureNameDeprecation', text, yaml.location);
+  }
   const written = mapOf(given.config);
   const meta = { ...mapOf(given.meta), ...mapOf(written.meta) };
   const common = {

@@ -1,12 +1,17 @@
-import { UsageError } from '../../errors.js';
+import { type Location, UsageError } from '../../errors.js';
+import type { HostFunction } from '../../jinja/index.js';
 import { configValue, graphValue, referenceMembers } from '../context/node-members.js';
 import { RelationValue } from '../context/relation.js';
+import { mapOf, toData } from '../data.js';
 import type { Hook, ShownNode, Template } from '../manifest.js';
 import type { Reference } from '../references.js';
 import { callsData, macrosCalled } from './calls.js';
+import { Config, type Setting, setting } from './config.js';
 import type { Graph } from './graph.js';
 import type { Loader } from './loader.js';
 import type { Package } from './project-file.js';
+import { settingsOf } from './properties.js';
+import { flag } from './schemas.js';
 
 /** The analyses and the run's hooks, which dbt lists among the nodes. */
 export async function readShownNodes(
@@ -16,7 +21,10 @@ export async function readShownNodes(
 ): Promise<ShownNode[]> {
   const shown = async (of: Package, kind: string, steps: string[], template: Template): Promise<ShownNode> => {
     const nodeName = steps.at(-1) ?? '';
-    const references = await referencesIn(loader, of, template);
+    const inline: Setting[] = [];
+    const references = await referencesIn(loader, of, template, inline);
+    if (kind === 'operation' || isEnabledAnalysis(loader, of, steps, inline, template))
+      for (const reference of references) graph.resolve(reference, of.name);
     return {
       kind,
       id: `${kind}.${of.name}.${nodeName}`,
@@ -49,20 +57,49 @@ export async function readShownNodes(
       }
     }
   }
+  for (const { data, location } of loader.analyses) {
+    const { name } = mapOf(data);
+    if (nodes.some((node) => node.kind === 'analysis' && node.name === name)) continue;
+    loader.warn('NoNodeForYamlKey', `There is no analysis named ${name}, so its properties are passed over.`, location);
+  }
   return nodes;
 }
 
-/** The refs and sources that a render reaches. Nothing here is built, so a fault of the template only ends the search. */
-export async function referencesIn(loader: Loader, of: Package, template: Template): Promise<Reference[]> {
+function isEnabledAnalysis(
+  loader: Loader,
+  of: Package,
+  steps: readonly string[],
+  inline: readonly Setting[],
+  location: Location,
+): boolean {
+  const described = loader.analyses.filter(({ data }) => mapOf(data).name === steps.at(-1)).flatMap(settingsOf);
+  const settings = loader.withProjectSettings(of, 'analysis', [of.name, ...steps], [...described, ...inline]);
+  return new Config(settings, location).read('enabled', flag) ?? true;
+}
+
+/**
+ * The refs and sources that a render reaches. `inline` gets the settings of its `config()` calls.
+ * Nothing here is built, so a fault of the template only ends the search.
+ */
+export async function referencesIn(
+  loader: Loader,
+  of: Package,
+  template: Template,
+  inline: Setting[] = [],
+): Promise<Reference[]> {
   const { database, target } = loader.settings;
   const references: Reference[] = [];
   const members = referenceMembers((reference) => {
     references.push(reference);
     return RelationValue.of(database, { schema: target.schema, name: reference.name });
   });
+  const configure: HostFunction = (_, kwargs, { location }) => {
+    for (const [key, value] of kwargs) inline.push(setting(key, toData(value), location));
+    return '';
+  };
   try {
     const graph = graphValue(undefined, database);
-    await loader.context(of, { ...members, config: configValue(() => ({})), graph }).render(template);
+    await loader.context(of, { ...members, config: configValue(() => ({}), { configure }), graph }).render(template);
   } catch (error) {
     if (!(error instanceof UsageError)) throw error;
   }

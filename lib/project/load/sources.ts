@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { foldIdentifier } from '../../database/fold-identifier.js';
 import type { Relation } from '../../database/sql.js';
 import { type Location, UsageError } from '../../errors.js';
+import { didYouMean } from '../../files/text/suggest.js';
 import { mapOf, toData } from '../data.js';
 import { criteriaSchema, hasLimit } from '../freshness.js';
 import type { SourceNode } from '../manifest.js';
@@ -12,6 +13,10 @@ import { namedDatabase } from './named-database.js';
 import { descriptionOf, documentation, type PropertiesEntry, settingsOf } from './properties.js';
 import { flag, name, words } from './schemas.js';
 import { declaredCriteria, loadedAtOf } from './source-freshness.js';
+import type { YamlValue } from './yaml-value.js';
+
+const SOURCE_KEYS = `name description meta tags config database schema loader quoting freshness loaded_at_field
+  loaded_at_query tables overrides`.split(/\s+/);
 
 interface DeclaredSource {
   readonly node: SourceNode;
@@ -44,6 +49,14 @@ export function namesUnder(
   };
 }
 
+/** As in dbt. A misspelt `freshness` or `tables` would take checks away. */
+function refuseUnknownKeys(source: YamlValue): void {
+  const [key, value] = source.entries().find(([one]) => !SOURCE_KEYS.includes(one)) ?? [];
+  if (key === undefined) return;
+  const fix = didYouMean(key, SOURCE_KEYS) || ' Put it under config, or a key of your own under meta.';
+  throw new UsageError('invalid_config', `A source has no key ${key}.${fix}`, { location: value?.location });
+}
+
 export function readSource(loader: Loader, entry: PropertiesEntry): DeclaredSource[] {
   const { yaml, package: of, name: sourceName } = entry;
   if (yaml.get('overrides').data !== null) {
@@ -55,6 +68,7 @@ export function readSource(loader: Loader, entry: PropertiesEntry): DeclaredSour
       },
     );
   }
+  refuseUnknownKeys(yaml);
   const schema = yaml.get('schema').optional(name) ?? sourceName;
   return yaml
     .get('tables')

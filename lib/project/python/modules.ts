@@ -12,8 +12,16 @@ import { re } from './re.js';
 import { multiplyMicros, Timedelta, timedelta } from './timedelta.js';
 
 /** dbt's `modules`. `now` is the run's clock, so that `--at` moves it too. */
-export function pythonModules(now: bigint): Module {
-  return new Module('modules', { datetime: datetimeModule(now), pytz, re, itertools });
+export function pythonModules(now: bigint, onItertools?: () => void): Module {
+  return new Module('modules', {
+    datetime: datetimeModule(now),
+    pytz,
+    re,
+    get itertools(): Module {
+      onItertools?.();
+      return itertools;
+    },
+  });
 }
 
 function datetimeModule(now: bigint): Module {

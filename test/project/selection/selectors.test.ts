@@ -7,7 +7,8 @@ const FILES = {
   'models/a.sql': "{{ config(tags='night shift', meta={'owner': 'ops', 'pii': true}) }} select 1",
   'models/marts/b.sql': "select * from {{ ref('a') }}",
   'models/marts/c.sql': "select * from {{ ref('b') }}",
-  'models/described/schema.yml': 'models:\n  - {name: b, config: {group: finance}}\n',
+  'models/described/schema.yml':
+    'groups: [{name: finance, owner: {name: team}}]\nmodels:\n  - {name: b, config: {group: finance}}\n',
   'tests/of_b.sql': "select * from {{ ref('b') }}",
   'tests/of_a_and_b.sql': "select * from {{ ref('a') }}, {{ ref('b') }}",
   'tests/of_b_and_c.sql': "select * from {{ ref('c') }}, {{ ref('b') }}",
