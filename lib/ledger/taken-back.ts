@@ -1,48 +1,106 @@
 /**
- * Which nodes hold rows that a snapshot has since taken back. A node's last run tells: it read every batch that its
- * earlier runs did, and an incremental model does not succeed again until it is rebuilt.
+ * Which nodes hold rows that a snapshot has since taken back. A table holds what its last run read, and if that run
+ * only added to it, also what the run before held.
  */
-import { json, type Sql, sql } from '../database/sql.js';
+import { json, type Relation, type Sql, sql } from '../database/sql.js';
+import { named, note, type Step } from './steps.js';
 
-/** A query with a row for each of these nodes, as `reader` and `name`, and each such `snapshot`, with its `table_id`. */
-export function takenBackReads(scopeId: string, nodeIds: readonly string[]): Sql {
+export interface Reader {
+  readonly name: string;
+  readonly relation: Relation;
+}
+
+/**
+ * A query with a row for each of these readers, as its `name` and whether it `is_history`, and each such `snapshot`,
+ * with its `table_id`.
+ */
+export function takenBackReads(scopeId: string, readers: readonly Reader[]): Sql {
+  const wanted = readers.map(({ name, relation }) => ({
+    name,
+    schema_name: relation.schema,
+    table_name: relation.name,
+  }));
+  const lastWrite = (table: Sql, condition: Sql): Sql => sql`
+    select run_id, node from annals.entries
+    where (scope_id, schema_name, table_name) = (${scopeId}::uuid, ${table}.schema_name, ${table}.table_name)
+      and status = 'success' and kind in ('model', 'microbatch', 'snapshot') and ${condition}
+    order by position desc
+    limit 1`;
+  // Release 0.1.0 did not note whether a run rebuilt the table.
+  const keptRows = sql`
+    coalesce(
+      (entry.details->'keptRows')::boolean,
+      entry.materialized = 'incremental' and (select request->'fullRefresh' from annals.runs where id = entry.run_id) is distinct from 'true'
+    )`;
+  const wereEarlierRunsChecked = sql`coalesce((entry.details->'takeBacksChecked')::bigint, 0) = (select count(*) from take_backs)`;
   // What a history table took in stays there by right, so the search ends at one.
   return sql`
-    with recursive reached (reader, name, node, state) as (
-      select last.node, last.name, input.key, input.value
-      from jsonb_array_elements_text(${json(nodeIds)}) as wanted (node),
-        annals.last_entry(${scopeId}::uuid, wanted.node) as last, jsonb_each(last.reads) as input
+    with recursive take_backs as materialized (
+      ${takeBacks(scopeId)}
+    ),
+    reached (name, is_history, run_id, node) as (
+      select name, ${isHistory(sql`reader`)}, last.*
+      from jsonb_to_recordset(${json(wanted)}) as reader (name text, schema_name text, table_name text),
+        lateral (${lastWrite(sql`reader`, sql`true`)}) as last
+      where exists (select from take_backs)
       union
-      select reader, reached.name, input.key, input.value
+      select reached.name, is_history, earlier.*
       from reached
-      join annals.entries as entry on (entry.run_id, entry.node) = ((state->>'run')::uuid, reached.node),
-        jsonb_each(entry.reads) as input
-      where state->>'table' is null
+      join annals.entries as entry using (run_id, node)
+      cross join lateral (
+        select (value->>'run')::uuid, key from jsonb_each(entry.reads) where value->>'table' is null
+        union all
+        select * from (${lastWrite(sql`entry`, sql`position < entry.position`)}) as previous
+        where ${keptRows} and not ${wereEarlierRunsChecked} and not ${isHistory(sql`entry`)}
+      ) as earlier
+    ),
+    states as (
+      select distinct reached.name, is_history, (value->>'table')::uuid as table_id, (value->>'batch')::integer as batch_read
+      from reached
+      join annals.entries as entry using (run_id, node), jsonb_each(entry.reads)
     )
-    select distinct reader, reached.name, history.id as table_id, history.name as snapshot
-    from reached
-    join annals.tables as history on history.id = (state->>'table')::uuid
-    join annals.batches as later on later.table_id = history.id and later.number > (state->>'batch')::integer
-    where later.opened + later.superseded > 0 and (
-      jsonb_path_exists(later.operations, '$[*] ? (@.op == "undo" && @.batch <= $batch || @.since <= $batch)', state)
-      or (later.kind = 'backfill' and ${supersedesRowsRead} and not ${isUndone})
-    )`;
+    select distinct states.name, is_history, later.table_id, later.snapshot
+    from states
+    join take_backs as later on later.table_id = states.table_id and later.number > batch_read
+    where jsonb_path_exists(
+        later.operations, '$[*] ? (@.op == "undo" && @.batch <= $read || @.since <= $read)', jsonb_build_object('read', batch_read)
+      )
+      or (later.kind = 'backfill' and ${supersedesRowsRead} and not ${isUndone})`;
+}
+
+/** For each run of an incremental model: whether it added to the rows of the run before. */
+export function noteKeptRows(keptRows: boolean): Step[] {
+  return named('note whether the earlier rows were kept', note('keptRows', sql`select ${json(keptRows)}`));
+}
+
+/** Comes before a check of {@link takenBackReads}. Until the next undo or late extract, later checks then stop at this run. */
+export function noteTakeBacksChecked(scopeId: string): Step {
+  return note('takeBacksChecked', sql`select to_jsonb(count(*)) from (${takeBacks(scopeId)}) as take_backs`);
+}
+
+/** The undos and late extracts that changed rows. */
+function takeBacks(scopeId: string): Sql {
+  return sql`
+    select history.name as snapshot, table_id, number, batches.kind, operations
+    from annals.batches
+    join annals.tables as history on history.id = table_id
+    where batches.kind in ('undo', 'backfill') and opened + superseded > 0 and history.scope_id = ${scopeId}::uuid`;
 }
 
 const supersedesRowsRead = sql`
   exists (
     select from annals.superseded
-    where (table_id, batch) = (later.table_id, later.number) and opened_by <= (state->>'batch')::integer
+    where (table_id, batch) = (later.table_id, later.number) and opened_by <= batch_read
   )`;
 
 const isUndone = sql`
   exists (
-    select from annals.batches
+    select from take_backs
     where table_id = later.table_id and number > later.number
       and operations @> jsonb_build_array(jsonb_build_object('op', 'undo', 'batch', later.number))
   )`;
 
-/** True if the node with this id has a history table. */
-export function hasHistory(scopeId: string, nodeId: Sql): Sql {
-  return sql`exists (select from annals.tables where scope_id = ${scopeId}::uuid and node = ${nodeId})`;
+/** Of the table that a row with this alias names. */
+function isHistory(alias: Sql): Sql {
+  return sql`exists (select from annals.tables where (schema_name, table_name) = (${alias}.schema_name, ${alias}.table_name))`;
 }

@@ -9,7 +9,7 @@ import { withViewsAside } from '../ledger/dependent-views.js';
 import type { Target } from '../ledger/describe.js';
 import { allowUpdates } from '../ledger/publications.js';
 import { named, refuseIf, run, type Step } from '../ledger/steps.js';
-import { takenBackReads } from '../ledger/taken-back.js';
+import { noteTakeBacksChecked, takenBackReads } from '../ledger/taken-back.js';
 import type { ModelNode } from '../project/manifest.js';
 import { stageIncoming, writeIncoming } from './strategies.js';
 
@@ -58,13 +58,14 @@ export function extendTable(node: ModelNode, target: Target, incoming: readonly 
 }
 
 /** Adding to rows that a snapshot has taken back would keep them for good. */
-export function refuseTakenBackRows({ id, name }: ModelNode, { scope }: NodeContext): Step[] {
+export function refuseTakenBackRows(node: ModelNode, { scope }: NodeContext): Step[] {
+  const { name } = node;
   const refusal = refuseIf('rows_taken_back', {
     before: `${name} took in rows that an undo or a late extract has since taken back from `,
-    items: sql`select snapshot as item from (${takenBackReads(scope.id, [id])}) as reads`,
+    items: sql`select snapshot as item from (${takenBackReads(scope.id, [node])}) as reads`,
     after: `. Rebuild it, after any table that stands between them: annals run --select ${name} --full-refresh`,
   });
-  return named('check that it holds no rows that were taken back', refusal);
+  return named('check that it holds no rows that were taken back', noteTakeBacksChecked(scope.id), refusal);
 }
 
 /** How the query's columns differ from the table's. Throws where `on_schema_change` does not allow it. */

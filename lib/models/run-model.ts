@@ -15,6 +15,7 @@ import { isOwnColumn } from '../ledger/batches.js';
 import { type Description, describeRelationNow } from '../ledger/describe.js';
 import { hasEmptiedBatch, stayEmptied } from '../ledger/empty.js';
 import { named, refuseIf, type Step } from '../ledger/steps.js';
+import { noteKeptRows } from '../ledger/taken-back.js';
 import type { ModelNode } from '../project/manifest.js';
 import { contractColumns, contractConstraints, contractDefinitions, contractProbes } from './contract.js';
 import { extendHistory } from './history-model.js';
@@ -88,8 +89,10 @@ function buildModel(
         const steps = extendTable(node, { ...target, columns: stored }, [...columns, ...carried]);
         // The first batch was checked, or has rebuilt the table.
         const check = isLaterBatch ? [] : refuseTakenBackRows(node, context);
-        return { steps: [...check, ...steps, ...(isEmptied ? stayEmptied(node.relation) : [])], extendsTable: true };
+        const notes = [...noteKeptRows(true), ...(isEmptied ? stayEmptied(node.relation) : [])];
+        return { steps: [...check, ...steps, ...notes], extendsTable: true };
       }
+      if (isIncremental) return { steps: [...buildTable(node, description, columns), ...noteKeptRows(false)] };
       if (node.materialized !== 'view') return { steps: buildTable(node, description, columns) };
       const view = replaceView(node.relation, target, description.query, query, { mayStay: true });
       return { steps: [...view, ...grantsAndComments(node, 'view', description.query)] };

@@ -10,3 +10,8 @@ create table annals.sightings (
   id_hashes text[] not null,
   primary key (table_id, batch, part)
 );
+
+-- These find the runs that made a table's rows, and the batches that may have taken back what those runs read.
+create index on annals.entries (scope_id, schema_name, table_name, position)
+where status = 'success' and kind in ('model', 'microbatch', 'snapshot');
+create index on annals.batches (table_id) where kind in ('undo', 'backfill');

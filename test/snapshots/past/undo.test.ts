@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { describeWithServer } from '../../support/databases.js';
 import { snapshotOf, sources, type TestProject, testProject } from '../../support/project.js';
 
 const CHECK = { unique_key: 'id', strategy: 'check', check_cols: 'all', hard_deletes: 'invalidate' };
@@ -114,6 +115,68 @@ it('fails the incremental models that took in the rows, however far down, until 
   project.write({ '2026-01-05.csv': 'id,v\n1,7\n' });
   expect((await project.cli('backfill', 'items_snapshot', '2026-01-05.csv')).output).toContain('far, idle, near.');
   expect((await failures()).sort()).toEqual(['far upstream_failed', 'idle rows_taken_back', 'near rows_taken_back']);
+});
+
+it('goes by all runs of an incremental model since its last rebuild, also those that nothing checked', async () => {
+  const incremental = (query: string) => `{{ config(materialized='incremental') }} ${query}`;
+  const ofSnapshot = incremental("select id, v from {{ ref('items_snapshot') }}");
+  const project = await testProject({
+    files: {
+      ...snapshotOf('items', CHECK),
+      'models/moved.sql': ofSnapshot,
+      'models/below.sql': incremental("select id, v from {{ ref('moved') }}"),
+      'models/rebuilt.sql': ofSnapshot,
+    },
+  });
+  await buildDays(project, 1, 99);
+  project.write({
+    'models/moved.sql': incremental('select 1 as id, 2 as v'),
+    'models/rebuilt.sql': incremental('select 1 as id, 2 as v'),
+  });
+  await project.annals('run', '--select', 'rebuilt', '--full-refresh');
+  await project.annals('run');
+  expect((await project.cli('undo', 'items_snapshot')).output).toContain('no longer has: below, moved.');
+
+  const failures = async () =>
+    JSON.parse((await project.cli('run', '--json')).stdout).nodes.flatMap(({ name, error }) =>
+      error?.code === 'rows_taken_back' ? name : [],
+    );
+  expect(await failures()).toEqual(['moved']);
+  // As release 0.1.0 left them.
+  await project.sql("update annals.entries set details = details - '{keptRows, takeBacksChecked}'::text[]");
+  expect(await failures()).toEqual(['moved']);
+  await project.annals('run', '--select', 'moved', '--full-refresh');
+  expect(await failures()).toEqual(['below']);
+});
+
+describeWithServer('a splice whose backend is killed', () => {
+  it.each([
+    [
+      ['undo', 'items_snapshot', '--batch', '2'],
+      ['1 01 03', '2 03'],
+    ],
+    [
+      ['backfill', 'items_snapshot', '2026-01-01T1200.csv'],
+      ['1 01 01', '7 01 02', '99 02 03', '2 03'],
+    ],
+  ])('is done whole and once: %j', async (command, expected) => {
+    const project = await testProject({ driver: 'pg', files: snapshotOf('items', CHECK) });
+    await buildDays(project, 1, 99, 2);
+    project.write({ '2026-01-01T1200.csv': 'id,v\n1,7\n' });
+    // By its first insert it has superseded and deleted the old versions.
+    await project.sql(`
+      create sequence app.attempts;
+      create function app.die() returns trigger language plpgsql as $$
+        begin perform pg_terminate_backend(pg_backend_pid()) where nextval('app.attempts') = 1; return null; end $$;
+      create trigger die after insert on analytics.items_snapshot execute function app.die()`);
+
+    await project.annals(...command);
+    expect(await versions(project)).toEqual(expected);
+    expect(await project.sql('select last_value, (select count(*) from annals.batches) from app.attempts')).toEqual([
+      ['2', '4'],
+    ]);
+    await project.annals('verify');
+  });
 });
 
 it("still replays a report's versions after an undo in the middle and a late extract", async () => {
