@@ -16,8 +16,11 @@ export interface CutMember {
 /** The `pg_snapshot` under which the cut read this transaction's rows. Null while they come from the live source. */
 export const CUT_MOMENT: Sql = sql`(${READING}->>'moment')::pg_snapshot`;
 
-/** The cut will read `query` under `settings`. It gives the `changes` of a comparison, or the source's own `rows`. */
-export function addToCut(member: CutMember, kind: 'changes' | 'rows', query: Sql, settings: Settings): Step[] {
+/** What the cut stages: the `changes` of a comparison, the source's own `rows`, or only the `moment`, for a log. */
+type Staged = 'changes' | 'rows' | 'moment';
+
+/** The cut will read `query` under `settings`. */
+export function addToCut(member: CutMember, kind: Staged, query: Sql, settings: Settings): Step[] {
   const { runId, node, tableId, planHash } = member;
   return [
     run(sql`create temp view annals_read as\n${query}`),
@@ -29,6 +32,11 @@ export function addToCut(member: CutMember, kind: 'changes' | 'rows', query: Sql
 
 export function readMembers(runId: string): Step {
   return run(sql`select annals.take_cut(${runId}::uuid)`);
+}
+
+/** A text: what the view reads that no cut can hold to its moment, as the rest of a sentence. Null if nothing. */
+export function readOutsideMoment(view: Sql): Sql {
+  return sql`annals.read_outside_moment(${view.text}::regclass)`;
 }
 
 /** `expressions` is given if pre-hooks have run, which may have changed the source. */

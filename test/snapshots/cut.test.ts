@@ -140,6 +140,26 @@ describe('the cut', () => {
     expect(await project.sql('select amount from analytics.cash_history where id = 3')).toEqual([['7']]);
   });
 
+  it('cannot hold what a volatile function reads, and the record says so', async () => {
+    const project = await accounts({ ...of('cash'), ...of('other') });
+    await project.sql(`
+      create function app.held() returns int language sql as 'select amount from app.bank';
+      create view app.other as select id, app.held() from app.bank`);
+    expect(remarks(await project.annals('snapshot'))).toEqual([expect.stringContaining('other_history calls held()')]);
+    await project.sql('alter function app.held stable');
+    expect(remarks(await project.annals('snapshot'))).toEqual([]);
+  });
+
+  it('holds for a captured snapshot that dbt has written in between', async () => {
+    const captured = `meta={'annals': {'capture': true}}, post_hook="${MOVE}"`;
+    const project = await accounts({ ...of('bank', captured), ...of('cash', captured) });
+    await project.annals('snapshot');
+    for (const table of ['bank', 'cash'])
+      await project.sql(`update analytics.${table}_history set dbt_valid_to = now() where id = 1`);
+    expect(remarks(await project.annals('snapshot')).join()).not.toContain('later than');
+    expect(await project.sql(TOTAL)).toEqual([['1000']]);
+  });
+
   it('cannot hold what the run builds, and the record says so', async () => {
     const project = await accounts({
       ...of('cash'),

@@ -6,7 +6,7 @@ language sql stable as $$
   select concat_ws(' ', facts->>'systemId', facts->>'databaseOid', facts->>'ledgerOid') from annals.database_facts() as facts
 $$;
 
--- How often the trigger could not write. Null while a transaction that it failed in is open, and may commit after the read.
+-- The last transaction in which the trigger could not write, or 0. Null while such a one is open, and may commit after the read.
 create or replace function annals.capture_failures(capture annals.captures) returns bigint
 language plpgsql as $$
 declare
@@ -44,6 +44,7 @@ language sql as $$
     )::text),
     'isOn', bool_and(coalesce(tgenabled in ('O', 'A'), false)),
     'isAlwaysOn', bool_and(coalesce(tgenabled = 'A', false)),
+    'isUnlogged', bool_or(relpersistence = 'u'),
     'failures', annals.capture_failures(capture),
     'log', array(
       select xmin::text from pg_namespace where nspname = 'annals'
@@ -86,6 +87,7 @@ language sql stable as $$
   select coalesce(annals.capture_gap(capture.state, state), case
     when capture.state is null then 'capture begins with this run'
     when state->'isAlwaysOn' = 'false' then 'this login does not own the source, so the trigger misses writes in replica mode'
+    when state->'isUnlogged' = 'true' then 'the source is unlogged, so a crash empties it without a write'
     when capture.history_stamp <> annals.history_stamp(capture.table_id) then 'the snapshot was changed since the last read'
     when capture.state->'query' <> state->'query' then 'the query was redefined'
     when capture.state->'uniqueIndexes' <> state->'uniqueIndexes' then 'the unique indexes of the source changed'

@@ -6,6 +6,14 @@ language sql immutable as $$
   select format('(is_restored or pg_visible_in_snapshot(transaction_id, %L) or transaction_id = (select pg_current_xact_id()))', moment)
 $$;
 
+-- An expression that orders the rows of all logs as they were written. The trigger writes each in a subtransaction of its
+-- own, whose id is the row's `xmin`, here widened to 64 bits. After a restore only `written_at` tells the order.
+create or replace function annals.write_order() returns text
+language sql immutable as $$
+  select 'case when is_restored then 0 else transaction_id::text::bigint + '
+    '((coalesce(first_xmin, xmin)::text::bigint - transaction_id::text::bigint) & 4294967295) end'
+$$;
+
 -- Gives each transaction the time of its last write to any of the logs. No two have one time, and all are before the clock,
 -- at which the run says that it saw them.
 create or replace function annals.date_transactions(writes_query text, clock timestamptz)
@@ -16,7 +24,7 @@ begin
     select transaction_id, turn,
       least(max(written_at - turn * tick) over (order by turn) + turn * tick, $1 - (count(*) over () - turn + 1) * tick)
     from (
-      select transaction_id, row_number() over (order by max(place)) as turn, max(written_at) as written_at,
+      select transaction_id, row_number() over (order by max(place), max(written_at)) as turn, max(written_at) as written_at,
         interval '1 microsecond' as tick
       from (%s) as writes (transaction_id, place, written_at)
       group by transaction_id
@@ -37,7 +45,8 @@ begin
     for update skip locked
   ));
   select string_agg(
-    format('select transaction_id, position, written_at from %s where %s', log, annals.is_logged_by(moment)), ' union all ')
+    format('select transaction_id, %s, written_at from %s where %s', annals.write_order(), log, annals.is_logged_by(moment)),
+    ' union all ')
   into writes
   from annals.staged, annals.capture_log((reading->>'capture')::uuid) as log
   where run_id = run and log is not null
@@ -62,14 +71,14 @@ begin
 end
 $$;
 
--- Puts a copy of a view's rows in the place of `annals_query`, and gives the moment of that copy.
-create or replace function annals.copy_query(query regclass) returns pg_snapshot
+-- Puts a copy of the rows of `annals_query` in its place, and gives the moment of that copy.
+create or replace function annals.copy_query() returns pg_snapshot
 language plpgsql as $$
 declare
   moment pg_snapshot;
 begin
-  execute format('create temp table annals_source as select * from %s with no data', query);
-  execute format('with copied as (insert into pg_temp.annals_source select * from %s) select pg_current_snapshot()', query)
+  execute 'create temp table annals_source as select * from pg_temp.annals_query with no data';
+  execute 'with copied as (insert into pg_temp.annals_source select * from pg_temp.annals_query) select pg_current_snapshot()'
   into moment;
   analyze pg_temp.annals_source;
   execute 'create or replace temp view annals_query as select * from pg_temp.annals_source';
@@ -77,16 +86,23 @@ begin
 end
 $$;
 
--- Fills `annals_log` from `rows_query`, which gives rows of a log.
-create or replace function annals.unpack_log(rows_query text) returns void
+-- Fills `annals_log` with the rows of a log that `moment` sees, and deletes them there. Without one it copies all.
+create or replace function annals.unpack_log(log regclass, moment pg_snapshot) returns void
 language plpgsql as $$
+declare
+  columns constant text := format('*, ctid as log_row, %s as write_order', annals.write_order());
 begin
   execute format($insert$
     with taken as (%s)
-    insert into pg_temp.annals_log (place, transaction_id, sign, written_at, relation, content)
-    select 2 * position + (sign > 0)::integer, transaction_id, sign, written_at, relation, content
-    from taken, lateral (values (-1, old_row), (1, new_row)) as side (sign, content)
-    where content is not null and old_row is distinct from new_row$insert$, rows_query);
+    insert into pg_temp.annals_log (place, log_row, transaction_id, sign, written_at, relation, content)
+    select 2 * number + (sign > 0)::integer, log_row, transaction_id, sign, written_at, relation, content
+    from (select *, row_number() over (order by write_order, written_at, log_row) as number from taken) as numbered,
+      lateral (values (-1, old_row), (1, new_row)) as side (sign, content)
+    where content is not null and old_row is distinct from new_row$insert$,
+    case
+      when moment is null then format('select %s from %s', columns, log)
+      else format('delete from %s where %s returning %s', log, annals.is_logged_by(moment), columns)
+    end);
 end
 $$;
 
@@ -99,8 +115,8 @@ declare
   log constant regclass := annals.capture_log(capture_id);
   state constant jsonb := annals.reading()->'captureState';
   cut_moment constant pg_snapshot := annals.reading()->>'moment';
-  -- The cut stages the source's rows only for a plan that is known to need them.
-  has_rows constant boolean := is_whole and cut_moment is not null;
+  -- The cut stages the source's rows only where they are known to be needed.
+  has_rows constant boolean := (annals.reading()->>'staged' = 'rows') is true;
   moment pg_snapshot := cut_moment;
   capture annals.captures;
   gap text;
@@ -117,7 +133,7 @@ begin
 
   loop
     if is_whole and not has_rows then
-      moment := annals.copy_query(case when cut_moment is null then 'pg_temp.annals_query'::text::regclass else query end);
+      moment := annals.copy_query();
     end if;
     moment := coalesce(moment, pg_current_snapshot());
     exit when log is null;
@@ -125,7 +141,7 @@ begin
       execute format('delete from %s where %s', log, annals.is_logged_by(moment));
       exit;
     end if;
-    perform annals.unpack_log(format('delete from %s where %s returning *', log, annals.is_logged_by(moment)));
+    perform annals.unpack_log(log, moment);
     if seen_until is not null then
       delete from pg_temp.annals_log
       where transaction_id in (select transaction_id from pg_temp.annals_log group by 1 having max(written_at) <= seen_until);
@@ -197,19 +213,20 @@ begin
     get diagnostics lost = row_count;
   else
     execute format('delete from %s where old_row = new_row', log);
-    perform annals.unpack_log(format('select * from %s', log));
+    perform annals.unpack_log(log, null);
     lost := annals.read_log_rows(kept);
     execute format($update$
       with erased as (
-        select place / 2 as position, bool_or(sign < 0) as is_old, bool_or(sign > 0) as is_new
+        select log_row, bool_or(sign < 0) as is_old, bool_or(sign > 0) as is_new
         from pg_temp.annals_log
         where not exists (select from pg_temp.annals_logged where annals_place = place)
         group by 1
       )
       update %s as log
-      set old_row = case when not is_old then old_row end, new_row = case when not is_new then new_row end
+      set old_row = case when not is_old then old_row end, new_row = case when not is_new then new_row end,
+        first_xmin = coalesce(first_xmin, log.xmin)
       from erased
-      where erased.position = log.position$update$, log);
+      where log.ctid = log_row$update$, log);
     execute format('delete from %s where old_row is null and new_row is null', log);
   end if;
   if lost > 0 then

@@ -13,7 +13,7 @@ declare
 begin
   perform set_config('annals.log_source', (source - '{before, after}'::text[])::text, true);
   create temp table annals_log (
-    place bigint, transaction_id xid8, sign integer, written_at timestamptz, relation oid, content text, fields integer
+    place bigint, log_row tid, transaction_id xid8, sign integer, written_at timestamptz, relation oid, content text, fields integer
   );
   execute format($table$
     create temp table annals_parsed as
@@ -127,7 +127,8 @@ language sql stable as $$
 $$;
 
 -- The statement that fills `annals_parsed` from the rows of one layout whose places are between $1 and $2.
--- A column that came later has the value that PostgreSQL gives to the table's older rows.
+-- A column that came later has the value that PostgreSQL gives to the table's older rows. No type is named, since one may
+-- be in a schema that this login may not use.
 create or replace function annals.log_parser(root oid, relations oid[], names text[]) returns text
 language plpgsql as $$
 declare
@@ -135,8 +136,8 @@ declare
 begin
   if to_regtype('pg_temp.' || row_type) is null then
     execute (
-      select format('create type pg_temp.%s as (%s)', row_type,
-        string_agg(format('field_%s %s', place, coalesce(format_type(atttypid, atttypmod), 'text')), ', ' order by place))
+      select format('create temp table %s as select %s from pg_temp.annals_parsed with no data', row_type,
+        string_agg(format('%s as field_%s', coalesce(quote_ident(attname), 'null::text'), place), ', ' order by place))
       from unnest(names) with ordinality as field (name, place)
       left join annals.logged_columns(root) on attname = name::name
     );
@@ -153,7 +154,7 @@ begin
       string_agg(quote_ident(wanted.attname), ', '),
       string_agg(case
         when field is not null then format('(cells).field_%s', field)
-        else format('%L::%s', array_to_string(own.attmissingval, ''), format_type(wanted.atttypid, wanted.atttypmod))
+        else quote_nullable(array_to_string(own.attmissingval, ''))
       end, ', '),
       row_type, relations, cardinality(names))
     from annals.logged_columns(root) as wanted

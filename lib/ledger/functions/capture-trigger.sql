@@ -1,6 +1,7 @@
 -- Puts the trigger of a captured snapshot on its source, and takes it away. `source` is what `single_table` gives.
 
--- `kind` is `log`, `failures` for the sequence that counts failed writes to it, or `capture` for the trigger's function.
+-- `kind` is `log`, `failures` for the sequence that holds the last transaction that could not write to it,
+-- or `capture` for the trigger's function.
 create or replace function annals.capture_object(kind text, capture uuid) returns text
 language sql immutable as $$
   select kind || '_' || replace(capture::text, '-', '')
@@ -51,7 +52,8 @@ begin
 end
 $$;
 
--- The trigger's function. No error reaches the writer: a sequence counts it, since nobody can hold that locked.
+-- The trigger's function. No error reaches the writer: a sequence notes it, since nobody can hold that locked.
+-- Nothing here or in the log's defaults may call `nextval`: the writer's `lastval()` would then be ours, or be denied.
 -- A `set` clause would double what it costs a write, so it runs with our rights under the writer's search path. Every
 -- function and operator in it must therefore name its schema, and it casts no row, since the table's owner can define that cast.
 create or replace function annals.capture_body(capture uuid) returns text
@@ -76,7 +78,7 @@ begin
     perform annals.write_capture_log('annals.%1$I', %3$L, tg_relid, old, new);
   exception when others then
     begin
-      perform pg_catalog.nextval('annals.%2$I');
+      perform pg_catalog.setval('annals.%2$I', pg_catalog.pg_current_xact_id()::pg_catalog.text::pg_catalog.int8);
     exception when others then
       null;
     end;
@@ -113,11 +115,11 @@ begin
   if annals.capture_log(capture) is null then
     execute format($table$
       create table annals.%I (
-        position bigint not null default nextval('annals.capture_positions'),
         transaction_id xid8 not null default pg_current_xact_id(),
         written_at timestamptz not null default clock_timestamp(),
         relation oid not null,
         is_restored boolean not null default false,
+        first_xmin xid,
         old_row text,
         new_row text
       )$table$, log);

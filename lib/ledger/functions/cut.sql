@@ -13,7 +13,8 @@ language sql stable as $$
 $$;
 
 -- Makes the temporary view `annals_read` a member of the run's cut, and frees the names for the next member. `settings`
--- hold while it is read. `kind` is `changes` for the result of a comparison with `history`, or `rows` for the query's own.
+-- hold while it is read. `kind` is `changes` for the result of a comparison with `history`, `rows` for the query's own, or
+-- `moment` for none.
 create or replace function annals.add_to_cut(run uuid, node_id text, kind text, plan_hash text, history uuid, settings jsonb)
 returns void
 language plpgsql as $$
@@ -93,6 +94,30 @@ begin
 end
 $$;
 
+-- What a view reads, through other views, that does not keep to the moment of the statement that reads it. Null if nothing.
+create or replace function annals.read_outside_moment(view_id oid) returns text
+language sql stable as $$
+  with recursive used (catalog, id) as (
+    select 'pg_class'::regclass::oid, view_id
+    union
+    select refclassid, refobjid
+    from used
+    join pg_class on (catalog, id) = ('pg_class'::regclass, pg_class.oid) and relkind = 'v'
+    join pg_rewrite on ev_class = id and rulename = '_RETURN'
+    join pg_depend on (classid, objid) = ('pg_rewrite'::regclass, pg_rewrite.oid)
+  )
+  select min(what) from (
+    select format('reads the foreign table %s, whose server has a moment of its own', part.oid::regclass)
+    from used, annals.family_of(id) as part
+    where catalog = 'pg_class'::regclass and part.relkind = 'f'
+    union all
+    select format('calls %s(), which is volatile and so sees later writes. If it writes nothing, declare it stable', proname)
+    from used
+    join pg_proc on (catalog, id) = ('pg_proc'::regclass, pg_proc.oid)
+    where provolatile = 'v'
+  ) as reasons (what)
+$$;
+
 -- Whether this transaction's pre-hooks have left the result of `annals_query` as it was when the cut read it. That can be
 -- told only of a single-table query, and `expressions` is the rest of its stamp.
 create or replace function annals.hooks_left_source(member annals.staged, expressions text) returns boolean
@@ -135,13 +160,13 @@ begin
   if member.kind = 'rows' then
     execute format('analyze %s', annals.staged_table(member.table_name));
     execute format('create or replace temp view annals_query as select * from %s', annals.staged_table(member.table_name));
-  else
+  elsif member.kind = 'changes' then
     execute format('create temp table annals_changes as select * from %s', annals.staged_table(member.table_name));
   end if;
   -- The cut has checked the contracts on these very rows.
   perform set_config('annals.contract_reports', '[]', true), set_config('annals.reading', (
     coalesce(member.reading, '{}') - case when member.kind = 'rows' then 'liveKeys' else '' end
-    || jsonb_build_object('moment', member.moment::text, 'at', member.read_at)
+    || jsonb_build_object('moment', member.moment::text, 'at', member.read_at, 'staged', member.kind)
   )::text, true);
 end
 $$;

@@ -70,6 +70,17 @@ begin
   if found then
     return format('a value of the type %s can change without a write', culprit);
   end if;
+  -- The query is written out again, with the names of its constants' types and of its collations.
+  select namespace::regnamespace into culprit
+  from (
+    select typnamespace from pg_type where oid = any(annals.ids_in(tree, ':(?:const|result|funcresult|array_)type(?:id)? (\d+)'))
+    union all
+    select collnamespace from pg_collation where oid = any(annals.ids_in(tree, ':(?:collOid|collation) (\d+)'))
+  ) as used (namespace)
+  where not has_schema_privilege(namespace, 'usage');
+  if found then
+    return format('the query needs a type or a collation of the schema %s, which this login may not use', culprit);
+  end if;
   if tree ~ ':rtekind [^016]|:fromlist <>|:has(Recursive|ForUpdate) true|:varattno -' or exists (
     select from regexp_matches(tree collate "C", '\{([A-Z_]+)', 'g') as node where node[1] <> all(plain_nodes)
   ) then

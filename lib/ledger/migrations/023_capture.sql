@@ -1,4 +1,5 @@
 -- A snapshot that has a trigger on its source. Its log, the trigger's function and its count of failures are objects
+-- A snapshot that has a trigger on its source. Its log, the trigger's function and the sequence that notes its failures are objects
 -- of their own in this schema, named by `id`, so that no migration is in the way of the source's writers.
 create table annals.captures (
   id uuid primary key,
@@ -14,9 +15,6 @@ create table annals.captures (
   next_batch integer,
   unique (scope_id, node)
 );
-
--- Orders the writes of all logs.
-create sequence annals.capture_positions;
 
 -- The order and the time that a run's cut has given the transactions in all its logs. A later cut clears them.
 create unlogged table annals.captured_times (

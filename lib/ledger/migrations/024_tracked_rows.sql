@@ -1,4 +1,4 @@
--- functions: 0347679db55884cb
+-- functions: 74dc5031d8a945ca
 -- The earlier rows of a tracked input are only for those who may read its table. `annals.hide_tracked_rows` turns this on.
 create policy hide_tracked_rows on annals.superseded using (
   (select has_table_privilege('annals.superseded'::regclass, 'insert'))

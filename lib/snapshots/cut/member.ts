@@ -6,7 +6,7 @@ import { expectColumns } from '../../engine/draft.js';
 import { ContractChecks } from '../../engine/gates/contract-checks.js';
 import type { NodeQuery } from '../../engine/materialize.js';
 import { defineQuery, QUERY } from '../../engine/user-sql.js';
-import { addToCut, CUT_MOMENT, type CutMember, takeStaged } from '../../ledger/cuts.js';
+import { addToCut, CUT_MOMENT, type CutMember, readOutsideMoment, takeStaged } from '../../ledger/cuts.js';
 import { named, note, run, type Step, warn, when } from '../../ledger/steps.js';
 import { beginLogRead } from '../capture/read-log.js';
 import { COMPARING_SETTINGS, comparisonsOf } from '../compare/compare.js';
@@ -32,13 +32,13 @@ export async function joinCut({ node, draft }: DraftedSnapshot, context: NodeCon
   const text = raw(query.sql);
   const member = memberOf(snapshot, text);
   const method = chooseMethod(snapshot, { middleKey: description.middleKey, isGated });
-  const rows = sql`select * from ${QUERY}${raw(method.way === 'log' ? ' where false' : '')}`;
   const steps = [
     ...snapshot.source.before,
     ...beginReading(snapshot, { byAge: method.way === 'row age' }),
     ...beginLogRead(snapshot, text),
     ...addChanges(snapshot, method, member),
-    ...when(IS_NOT_ADDED, addToCut(member, 'rows', rows, COMPARING_SETTINGS)),
+    ...(method.way === 'log' ? addMoment(snapshot, member) : []),
+    ...when(IS_NOT_ADDED, addToCut(member, 'rows', sql`select * from ${QUERY}`, COMPARING_SETTINGS)),
   ];
   return [run(defineQuery(query)), expectColumns(description), ...(await checks.whileReading(text, inputs, steps))];
 }
@@ -55,6 +55,12 @@ function addChanges(snapshot: SnapshotRun, method: Method, member: CutMember): S
   );
 }
 
+/** The log is enough, unless the node will first adopt what dbt or a hook wrote. */
+function addMoment(snapshot: SnapshotRun, member: CutMember): Step[] {
+  const noRows = sql`select * from ${QUERY} where false`;
+  return when(sql`${rowsToAdopt(snapshot)} = 0`, addToCut(member, 'moment', noRows, COMPARING_SETTINGS));
+}
+
 /** Comes before the node changes its table. If the cut has nothing for it, it reads the live source, and says so. */
 export function takeFromCut(snapshot: SnapshotRun, { text, hasPreHooks }: NodeQuery, moment: Moment): Step[] {
   const { node, rowAge } = snapshot;
@@ -66,8 +72,11 @@ export function takeFromCut(snapshot: SnapshotRun, { text, hasPreHooks }: NodeQu
   const missed = hasPreHooks
     ? noteOwn(`${later}, because its pre-hooks may have changed that.`)
     : warn('own_moment', `${later}: it could not be read with them, or its table or query changed in between.`);
+  const outside = readOutsideMoment(QUERY);
+  const noteOutside = note('ownMoment', sql`select to_jsonb(format('%s %s.', ${node.name}::text, ${outside}))`);
   return named(
     'take what the cut has read',
+    when(sql`${outside} is not null`, [noteOutside]),
     takeStaged(memberOf(snapshot, text), hasPreHooks ? (rowAge?.expressions ?? '') : null),
     whyOwn,
     node.tracks === undefined ? when(sql`${CUT_MOMENT} is null`, [missed]) : [],

@@ -125,6 +125,31 @@ it("never fails the application's write, whatever happens to the log", async () 
   expect(await sql(TRIGGERS)).toEqual([['0']]);
 });
 
+it("leaves the writer's lastval() alone, whether or not it can log", async () => {
+  const { sql } = await captured({ source: 'create table app.items (id serial primary key, v text)' });
+  await sql("select setval('app.items_id_seq', 70)");
+  const insert = "insert into app.items (v) values ('a'); select lastval()";
+  expect(await sql(insert)).toEqual([['71']]);
+  await sql(`drop table ${(await sql(LOGS))[0][0]}`);
+  expect(await sql(insert)).toEqual([['72']]);
+});
+
+it('goes by the order of the writes where the clock stepped back', async () => {
+  const { run, history, sql } = await captured();
+  await sql(
+    `alter table ${(await sql(LOGS))[0][0]} alter written_at set default to_timestamp(4e9 - extract(epoch from now()))`,
+  );
+  await run();
+  await run(set('b'), set('c'), set('d'));
+  expect(await history()).toEqual({ 1: 'a b c d', 2: 'a' });
+});
+
+it('compares all of an unlogged table, which a crash empties without a write', async () => {
+  const { run, history, readWhole } = await captured({ source: ITEMS.replace('table', 'unlogged table') });
+  await run(set('b'), set('c'));
+  expect([await history(), await readWhole()]).toEqual([{ 1: 'a b c', 2: 'a' }, true]);
+});
+
 describeWithServer('a dump', () => {
   const program = (name: string) => join(findPostgres() ?? '', name);
 

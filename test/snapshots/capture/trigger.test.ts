@@ -85,6 +85,30 @@ it("takes an erased key out of the log, and keeps the others' changes", async ()
 });
 
 describeWithServer("another role's table", () => {
+  it('may have a column whose type is in a schema that the login may not use', async () => {
+    const files = {
+      ...snapshotFile({ query: 'select id, v from $items' }),
+      ...snapshotFile({
+        name: 'plain',
+        query: "select id, v from $items where kind = 'x'",
+        annals: { capture: false },
+      }),
+    };
+    const { asSuperuser, annals, sql } = await testProject({ driver: 'pg', files });
+    await sql(ITEMS);
+    await asSuperuser(`
+      create schema closed; create type closed.kind as enum ('x'); alter table app.items add kind closed.kind default 'x'`);
+    await annals('snapshot');
+    await sql(set('b'));
+    await asSuperuser("alter table app.items add later closed.kind default 'x'");
+    await sql(set('c'));
+    await annals('snapshot');
+    await annals('snapshot');
+    const values = async (table: string) =>
+      (await sql(`select v from analytics.${table} where id = 1 order by dbt_valid_from`)).join();
+    expect([await values('snap'), await values('plain')]).toEqual(['a,b,c', 'a,c']);
+  });
+
   it('needs the right to make a trigger, and its writers need none', async () => {
     const project = await testProject({ driver: 'pg', files: snapshotFile() });
     const { name, asSuperuser, cli, annals, sql, write } = project;
