@@ -87,10 +87,8 @@ function buildModel(
           (column) => !isOwnColumn(column) || carried.some(({ name }) => name === column.name),
         );
         const steps = extendTable(node, { ...target, columns: stored }, [...columns, ...carried]);
-        // The first batch was checked, or has rebuilt the table.
-        const check = isLaterBatch ? [] : refuseTakenBackRows(node, context);
         const notes = [...noteKeptRows(true), ...(isEmptied ? stayEmptied(node.relation) : [])];
-        return { steps: [...check, ...steps, ...notes], extendsTable: true };
+        return { steps: [...refuseTakenBackRows(node, context), ...steps, ...notes], extendsTable: true };
       }
       if (isIncremental) return { steps: [...buildTable(node, description, columns), ...noteKeptRows(false)] };
       if (node.materialized !== 'view') return { steps: buildTable(node, description, columns) };

@@ -149,6 +149,24 @@ it('goes by all runs of an incremental model since its last rebuild, also those 
   expect(await failures()).toEqual(['below']);
 });
 
+it('fails a microbatch model that took in the rows, also when it is retried', async () => {
+  const project = await testProject({
+    files: {
+      ...snapshotOf('items', CHECK),
+      'models/daily.sql': `
+        {{ config(materialized='incremental', incremental_strategy='microbatch', unique_key='id', event_time='at',
+          begin='2026-01-01', batch_size='day') }}
+        select id, v, date '2026-01-01' as at from {{ ref('items_snapshot') }} where dbt_valid_to is null`,
+    },
+  });
+  await buildDays(project, 1, 99);
+  await project.annals('undo', 'items_snapshot');
+  for (const command of [['run', '--at', '2026-01-03'], ['retry']]) {
+    expect(await project.cli(...command)).toMatchObject({ status: 1, output: expect.stringContaining('took in rows') });
+  }
+  await project.annals('run', '--full-refresh', '--at', '2026-01-04');
+});
+
 describeWithServer('a splice whose backend is killed', () => {
   it.each([
     [
