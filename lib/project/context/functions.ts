@@ -58,8 +58,9 @@ export const pureFunctions: Members = {
   fromjson: define('fromjson', ['string', 'default?'], ([text, fallback]) =>
     orDefault(fallback, () => fromJson(asText(text, 'the JSON'))),
   ),
-  tojson: define('tojson', ['value', 'default?', 'sort_keys?'], ([value, fallback, sortKeys]) =>
-    orDefault(fallback, () => toJson(value ?? null, { sortKeys: truthy(sortKeys ?? false) })),
+  // As in dbt, `default` does not stand in for what JSON cannot hold, such as a date.
+  tojson: define('tojson', ['value', 'default?', 'sort_keys?'], ([value, , sortKeys]) =>
+    toJson(value ?? null, { sortKeys: truthy(sortKeys ?? false) }),
   ),
   fromyaml: define('fromyaml', ['value', 'default?'], async ([text, fallback]) => {
     const { fromYaml } = await import('./yaml-functions.js');

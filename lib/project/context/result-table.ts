@@ -1,8 +1,10 @@
 import type { Cell, Table } from '../../database/database.js';
 import { Dict, str, Tuple, toJson, type Value } from '../../jinja/index.js';
 import { agateTable } from '../python/agate.js';
+import { DAY, SECOND } from '../python/calendar.js';
 import { Moment } from '../python/datetime.js';
 import { Decimal } from '../python/decimal.js';
+import { Timedelta } from '../python/timedelta.js';
 import { fromJson } from './functions.js';
 
 const JSON_SPELLINGS = new Map(Object.entries({ '{': '[', '}': ']', ',': ', ', NULL: 'null' }));
@@ -29,8 +31,22 @@ const READERS: Readonly<Record<ReturnType<typeof kindOf>, (cell: string) => Valu
 export function readCell(cell: string, type: string): Value {
   if (type === 'json' || type === 'jsonb') return readJson(cell);
   if (type.endsWith('[]')) return arrayAsJson(cell, kindOf(type.slice(0, -2)));
+  if (type.startsWith('interval')) return readInterval(cell);
   const isWholeFloat = /^(?:real|double precision)$/.test(type) && /^-?\d+$/.test(cell);
   return READERS[kindOf(type)](isWholeFloat ? `${cell}.0` : cell) ?? cell;
+}
+
+const INTERVAL = /^(?:(\S+) years? ?)?(?:(\S+) mons? ?)?(?:(\S+) days? ?)?(?:([+-])?(\d+):(\d\d):(\d\d)(?:\.(\d+))?)?$/;
+
+/** As in dbt, the text of a timedelta, to which a month has 30 days and a year 365. */
+function readInterval(cell: string): string {
+  const parts = INTERVAL.exec(cell);
+  if (!parts) return cell;
+  const [, years = 0, months = 0, days = 0, sign, hours = 0, minutes = 0, seconds = 0, fraction = ''] = parts;
+  const allDays = BigInt(years) * 365n + BigInt(months) * 30n + BigInt(days);
+  const time =
+    (BigInt(hours) * 3600n + BigInt(minutes) * 60n + BigInt(seconds)) * SECOND + BigInt(fraction.padEnd(6, '0'));
+  return new Timedelta(allDays * DAY + (sign === '-' ? -time : time)).str();
 }
 
 function readJson(cell: string): Value {

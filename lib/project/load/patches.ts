@@ -4,7 +4,7 @@ import { didYouMean } from '../../files/text/suggest.js';
 import { isDataMap, listOf, mapOf, textOf } from '../data.js';
 import type { ProjectNode } from '../manifest.js';
 import { versionData } from './calls.js';
-import { Config, settingsIn } from './config.js';
+import { Config, type Setting, settingsIn } from './config.js';
 import type { Draft } from './drafts.js';
 import type { Loader } from './loader.js';
 import { descriptionOf, type PropertiesEntry, settingsOf } from './properties.js';
@@ -145,7 +145,7 @@ function withPatch(draft: Draft, patch: Patch | undefined): Draft {
     ...draft,
     properties,
     propertiesFault: entry.fault,
-    settings: parts.flatMap(settingsOf),
+    settings: parts.flatMap((part) => [...(entry.kind === 'model' ? accessSettings(part) : []), ...settingsOf(part)]),
     besideConfig: parts.flatMap(settingsIn),
     description: parts.map(descriptionOf).findLast((text) => text !== undefined),
     columns,
@@ -160,4 +160,9 @@ function withPatch(draft: Draft, patch: Patch | undefined): Draft {
     version,
     properties: { ...properties, version: versionData(version.label), latest_version: versionData(patch.latestLabel) },
   };
+}
+
+/** dbt takes these beside a model's `config` too. */
+function accessSettings(part: YamlValue): Setting[] {
+  return settingsIn(part).filter(({ key }) => key === 'access' || key === 'group');
 }

@@ -7,7 +7,6 @@ import { constraintsData } from '../context/node-data.js';
 import { hasJinja } from '../context/settings-members.js';
 import { type DataMap, listOf, mapOf, own, textOf } from '../data.js';
 import type { Members } from '../python/objects.js';
-import { tagsWithIsoTimes } from '../python/yaml-times.js';
 import { isHookKey, type Setting, setting, settingsIn } from './config.js';
 import type { ProjectPath } from './files.js';
 import { type Loader, yamlMembers } from './loader.js';
@@ -52,8 +51,7 @@ export async function readEntries(loader: Loader): Promise<PropertiesEntry[]> {
       project_name: loader.root.name,
     };
     for (const file of loader.list(of, FOLDERS, ['yml', 'yaml'])) {
-      const text = loader.files.text(file.path);
-      const document = YamlValue.parse(text, file.path);
+      const document = YamlValue.parse(loader.files.text(file.path), file.path);
       for (const warning of document.warnings) loader.warn('DuplicateYAMLKeysDeprecation', warning);
       warnOfMacroProperties(loader, of, document.get('macros'));
       for (const [section, items] of document.entries()) {
@@ -71,8 +69,7 @@ export async function readEntries(loader: Loader): Promise<PropertiesEntry[]> {
             loader.notice(`${section} is passed over.${hint}`, items.location);
           continue;
         }
-        const read = kind === 'unit_test' ? YamlValue.parse(text, file.path, tagsWithIsoTimes).get(section) : items;
-        for (const item of read.items()) {
+        for (const item of items.items()) {
           const yaml = await item.rendered(members, isRenderedLater);
           entries.push({
             kind,

@@ -2,12 +2,14 @@ import type { ScalarTag } from 'yaml';
 import type { z } from 'zod';
 import { type Location, UsageError } from '../../errors.js';
 import { validate } from '../../files/validate.js';
+import { TIME } from '../../files/yaml/scalars.js';
 import { parseYaml, type YamlDocument, type YamlPath } from '../../files/yaml/yaml.js';
 import { type Environment, type Interceptor, parse, render } from '../../jinja/index.js';
 import { pureFunctions, yamlFilters } from '../context/functions.js';
 import { EnvVarFunction, hasJinja } from '../context/settings-members.js';
-import { type Data, isDataMap, isList, own, toData } from '../data.js';
+import { type Data, isDataMap, isList, mapOf, own, toData } from '../data.js';
 import type { Members } from '../python/objects.js';
+import { tagsWithIsoTimes } from '../python/yaml-times.js';
 import { secretOperations } from '../secrets/operations.js';
 
 /** A part of a YAML file that knows its line. */
@@ -18,11 +20,14 @@ export class YamlValue {
     private readonly file: string,
     private readonly path: YamlPath,
     private readonly document: YamlDocument,
+    /** The whole file with its unquoted times respelt, if it may have any. */
+    private readonly respelt: Data | undefined,
   ) {}
 
   static parse(text: string, file: string, tags?: ScalarTag[]): YamlValue {
     const document = parseYaml(text, file, tags);
-    return new YamlValue(toData(document.exactValue), file, [], document);
+    const respelt = /\d:\d\d:\d\d/.test(text) ? toData(parseYaml(text, file, tagsWithIsoTimes).exactValue) : undefined;
+    return new YamlValue(toData(document.exactValue), file, [], document, respelt);
   }
 
   get warnings(): readonly string[] {
@@ -60,7 +65,7 @@ export class YamlValue {
     return this.data === null ? undefined : this.as(schema);
   }
 
-  /** With its strings rendered as templates, except under the keys that `keep` names. */
+  /** With its strings rendered as templates and its unquoted times in ISO 8601, except under the keys that `keep` names. */
   async rendered(members: Members, keep: (key: string, path: YamlPath) => boolean = () => false): Promise<YamlValue> {
     const secrets = members.env_var instanceof EnvVarFunction ? members.env_var.secrets : undefined;
     const environment: Environment = {
@@ -71,7 +76,9 @@ export class YamlValue {
       },
     };
     const visit = async (data: Data, path: YamlPath): Promise<Data> => {
-      if (!hasJinja(typeof data === 'string' ? data : JSON.stringify(data))) return data;
+      if (typeof data === 'string' && TIME.test(data)) return this.#respeltAt(path) ?? data;
+      const mayHoldTimes = this.respelt !== undefined && (isList(data) || isDataMap(data));
+      if (!mayHoldTimes && !hasJinja(typeof data === 'string' ? data : JSON.stringify(data))) return data;
       if (typeof data === 'string') {
         const template = parse(data, { file: this.file, line: this.document.lineOf(path) });
         return toData((await render(template, environment)).value);
@@ -82,11 +89,17 @@ export class YamlValue {
       }
       return isList(data) ? entries.map(([, item]) => item) : Object.fromEntries(entries);
     };
-    return new YamlValue(await visit(this.data, this.path), this.file, this.path, this.document);
+    return new YamlValue(await visit(this.data, this.path), this.file, this.path, this.document, this.respelt);
+  }
+
+  #respeltAt(path: YamlPath): Data | undefined {
+    let data = this.respelt;
+    for (const step of path) data = isList(data) ? data[Number(step)] : own(mapOf(data), String(step));
+    return data;
   }
 
   #child(step: string | number, data: Data): YamlValue {
-    return new YamlValue(data, this.file, [...this.path, step], this.document);
+    return new YamlValue(data, this.file, [...this.path, step], this.document, this.respelt);
   }
 
   #wrongShape(shape: string): UsageError {

@@ -11,7 +11,7 @@ function isoOf(text: string): string {
   return padded(time.replace(/[Tt]|\s+/, ' ').replace(/\.$/, '')) + padded(zone);
 }
 
-/** For a unit test, where dbt spells an unquoted time anew, as `2026-01-02T03:04:05`. */
+/** Where dbt renders YAML, it spells an unquoted time anew, as `2026-01-02T03:04:05`. */
 export const tagsWithIsoTimes: ScalarTag[] = [
   ...scalarTags,
   tag('timestamp', TIME, (text) => {
