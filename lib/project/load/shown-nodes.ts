@@ -6,11 +6,10 @@ import { mapOf, toData } from '../data.js';
 import type { Hook, ShownNode, Template } from '../manifest.js';
 import type { Reference } from '../references.js';
 import { callsData, macrosCalled } from './calls.js';
-import { Config, type Setting, setting } from './config.js';
+import { Config, type Setting, setting, settingsIn } from './config.js';
 import type { Graph } from './graph.js';
 import type { Loader } from './loader.js';
 import type { Package } from './project-file.js';
-import { settingsOf } from './properties.js';
 import { flag } from './schemas.js';
 
 /** The analyses and the run's hooks, which dbt lists among the nodes. */
@@ -72,7 +71,9 @@ function isEnabledAnalysis(
   inline: readonly Setting[],
   location: Location,
 ): boolean {
-  const described = loader.analyses.filter(({ data }) => mapOf(data).name === steps.at(-1)).flatMap(settingsOf);
+  const described = loader.analyses
+    .filter(({ data }) => mapOf(data).name === steps.at(-1))
+    .flatMap((yaml) => settingsIn(yaml.get('config')));
   const settings = loader.withProjectSettings(of, 'analysis', [of.name, ...steps], [...described, ...inline]);
   return new Config(settings, location).read('enabled', flag) ?? true;
 }
