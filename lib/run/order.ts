@@ -1,7 +1,6 @@
 import type { GateNode } from '../engine/gates/gates.js';
 import { type Edges, edgesOf, parentsFirst, reach } from '../project/edges.js';
-import type { Manifest, ProjectNode } from '../project/manifest.js';
-import type { UnitTestNode } from '../project/unit-test.js';
+import type { Manifest, ProjectNode, UnitTestNode } from '../project/manifest.js';
 import type { RunRequest } from './request.js';
 import { checksFor, relationshipParents } from './schedule-gates.js';
 import { type TrackingNode, withTracking } from './schedule-tracking.js';
@@ -33,7 +32,8 @@ export function scheduleNodes(
       selected.has(node.id) &&
       KINDS[command].includes(node.kind) &&
       !(node.kind === 'source' && !node.freshness) &&
-      !(node.kind === 'model' && node.materialized === 'ephemeral'),
+      // An ephemeral model has nothing to run. A broken one fails, and so holds back its readers.
+      !(node.kind === 'model' && node.materialized === 'ephemeral' && !node.fault),
   );
   const checks = checksFor(manifest, nodes, { command, selected });
   const edges = edgesOf(manifest);

@@ -46,7 +46,7 @@ export function planSnapshot(
   raiseTimeTypeWarning(context.project.manifest, snapshot);
   const { table, operations, collations, claim, source, indexes } = snapshot;
   const method = chooseMethod(snapshot, { middleKey: description.middleKey, isGated: query.isGated });
-  const begin = beginReading(snapshot, method);
+  const begin = beginReading(snapshot, { byAge: method.way === 'row age' });
   const rows = [
     ...(moment.isInCut ? when(sql`${CUT_MOMENT} is null`, begin) : begin),
     ...readLog(snapshot, query.text, method),
@@ -88,7 +88,7 @@ function recordChanges(snapshot: SnapshotRun, method: Comparing, { isInCut }: Mo
     ...(claim.exists ? [] : creation),
     ...closeRowsOfOldKey(snapshot),
     ...guardsBeforeComparing(snapshot),
-    ...compareStates(snapshot),
+    ...compareStates(snapshot, method),
     ...compareSteps(snapshot, method, isInCut || method.way === 'log'),
     ...distrustDuplicates(snapshot),
     ...carryErasedKeysOver(snapshot),

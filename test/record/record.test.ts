@@ -67,6 +67,17 @@ it('records a view, and a report without track', async () => {
   expect(await sql("select revenue::text from analytics_history.revenue where month = 'jan'")).toEqual([['150']]);
 });
 
+it('goes on recording while a source has a row that was erased from its history', async () => {
+  const { dbt, sql, annals, record, january } = await dbtProject();
+  await dbt(revenueModels());
+  await annals('record');
+  await annals('erase', 'app.orders', '1', '--reason', 'request', '--yes');
+  await sql('update app.orders set amount = 60 where id = 2');
+  await dbt(revenueModels());
+  expect(await record()).toMatchObject(ended(0, 'since app.orders still has rows that were erased'));
+  expect(await january()).toEqual(['150', '160']);
+});
+
 it('replays a table whose contract rounds its figures', async () => {
   const { dbt, sql, annals } = await dbtProject();
   const columns = { month: { data_type: 'string' }, revenue: { data_type: 'numeric(9, 2)' } };
@@ -148,6 +159,26 @@ describe('no false version', () => {
     expect(await record()).toMatchObject(ended(1, 'dbt has built that table again since'));
     artifacts(revenueModels('amount + 2', 'table'), { args: { which: 'compile' } });
     expect(await record()).toMatchObject(ended(1, 'no results say that dbt has built it'));
+    expect(await january()).toEqual(['150']);
+  });
+
+  it('comes from the files of a build that was never recorded, once another has replaced its tables', async () => {
+    const { dbt, sql, write, record, january } = await dbtProject();
+    await dbt(revenueModels('amount', 'table'));
+    await record();
+    const unrecorded = await dbt(revenueModels('amount + 1', 'table'));
+    await dbt(revenueModels('amount + 2', 'table'));
+    await sql("insert into app.orders values (4, 'feb', 1)");
+    write({ 'target/manifest.json': unrecorded.manifest, 'target/run_results.json': unrecorded.results });
+    expect(await record()).toMatchObject(ended(1, 'for jan. Nothing that was written to the inputs since the last'));
+
+    const query = 'select month, sum(amount) as revenue from @app.orders group by 1 limit 5';
+    const { results } = await dbt({ fct_revenue: { sql: query, materialized: 'table' } });
+    write({ 'target/run_results.json': results.replace('"status"', '"adapter_response":{"rows_affected":2},$&') });
+    await sql('truncate analytics.fct_revenue');
+    expect(await record()).toMatchObject(ended(1, 'it gave that table 2 rows'));
+    write({ 'target/run_results.json': results });
+    expect(await record()).toMatchObject(ended(1, 'That table is empty'));
     expect(await january()).toEqual(['150']);
   });
 

@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect } from 'vitest';
 import { sessionSettings } from '../../lib/database/settings.js';
+import { splitStatements } from '../../lib/database/split-statements.js';
 import { type ProjectOptions, type TestProject, testProject } from './project.js';
 
 export const SCENARIOS = fileURLToPath(new URL('../scenarios/', import.meta.url));
@@ -18,13 +19,23 @@ export function scenariosIn(folder: string): string[] {
   return files.map((file) => `${folder}/${file}`);
 }
 
+export function readScenario(file: string) {
+  return JSON.parse(readFileSync(join(SCENARIOS, file), 'utf8'));
+}
+
+interface PlayOptions extends ProjectOptions {
+  /** What takes the place of the CLI in this process, and of its database. */
+  readonly through?: (project: TestProject, env: Record<string, string>) => Promise<Partial<TestProject>>;
+}
+
 /** Plays a scenario, as test/scenarios/README.md describes it, and gives the project as it ended. */
-export async function playScenario(file: string, options: ProjectOptions = {}): Promise<TestProject> {
+export async function playScenario(file: string, { through, ...options }: PlayOptions = {}): Promise<TestProject> {
   const folder = dirname(join(SCENARIOS, file));
-  const scenario = JSON.parse(readFileSync(join(SCENARIOS, file), 'utf8'));
+  const scenario = readScenario(file);
   const from = scenario.project && join(folder, scenario.project);
   const env = { ...options.env };
-  const project = await testProject({ ...options, env, from, files: scenario.files });
+  const local = await testProject({ ...options, env, from, files: scenario.files });
+  const project = { ...local, ...(await through?.(local, env)) };
   for (const [name, value] of Object.entries<string>(scenario.env ?? {}))
     env[name] = value.replace('$DB', project.url ?? '');
 
@@ -33,6 +44,7 @@ export async function playScenario(file: string, options: ProjectOptions = {}): 
     project.write(step.files ?? {});
     if (step.sql?.includes('session_replication_role'))
       await project.asSuperuser(step.sql.replace(/^set /, 'set local '));
+    else if (/\bbegin;/.test(step.sql ?? '')) await runInTurn(project, step.sql);
     else if (step.sql) await project.sql(step.sql);
     const { status, stdout, output } = await project.cli(
       ...(step.command ?? scenario.command).split(' '),
@@ -52,6 +64,19 @@ export async function playScenario(file: string, options: ProjectOptions = {}): 
     for (const expected of step.checks ?? []) await check(project, expected.query, expected, place);
   }
   return project;
+}
+
+/** As psql does: each statement commits by itself, except between `begin` and `commit` or `rollback`. */
+async function runInTurn({ sql, database }: TestProject, script: string) {
+  let open: string[] | undefined;
+  for (const { text } of splitStatements(script)) {
+    const statement = text.trim();
+    if (statement === 'begin') open = [];
+    else if (statement === 'commit') await sql(open.join(';'));
+    else if (statement === 'rollback') await database.dryRun((inner) => inner.execute(open, { settings: {} }));
+    else await (open ? open.push(statement) : sql(statement));
+    if (statement === 'commit' || statement === 'rollback') open = undefined;
+  }
 }
 
 async function check(project: TestProject, query: string, expected: Expected, place: string, anyOrder = false) {

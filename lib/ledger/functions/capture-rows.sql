@@ -11,8 +11,9 @@ language plpgsql as $$
 declare
   source constant jsonb := annals.single_table(query);
 begin
+  perform set_config('annals.log_source', (source - '{before, after}'::text[])::text, true);
   create temp table annals_log (
-    place bigint, transaction_id xid8, sign integer, written_at timestamptz, relation oid, content text, fields integer
+    place bigint, log_row tid, transaction_id xid8, sign integer, written_at timestamptz, relation oid, content text, fields integer
   );
   execute format($table$
     create temp table annals_parsed as
@@ -81,7 +82,8 @@ language sql stable as $$
   select fields, case when count(names) = count(*) and count(distinct names) = 1 then min(names) end from possible group by fields
 $$;
 
--- The same for all tables that may have rows in the log. One that is gone is read by its columns' names.
+-- The same for all tables that may have rows in the log. One that is gone is read by its columns' names, if it
+-- had all of today's, in their order and types.
 create or replace function annals.log_layouts(kept jsonb, source jsonb) returns table (relation oid, fields integer, names text[])
 language plpgsql stable as $$
 declare
@@ -104,7 +106,10 @@ begin
     select key::oid, jsonb_array_length(value->'columns'), array(select one->>'name' from jsonb_array_elements(value->'columns') as one)
     from jsonb_each(kept->'parts')
     where key::oid not in (select oid from annals.captured_parts(source))
-      and array(select one - 'number' from jsonb_array_elements(earlier_columns) as one) = array(
+      and array(
+        select one - 'number' from jsonb_array_elements(earlier_columns) as one
+        where one->>'name' in (select attname::text from pg_attribute where attrelid = root)
+      ) = array(
         select jsonb_build_object('name', attname, 'type', atttypid::regtype, 'modifier', atttypmod) from pg_attribute
         where attrelid = root and attnum > 0 and not attisdropped
         order by attnum
@@ -112,8 +117,18 @@ begin
 end
 $$;
 
+-- A virtual column is computed again. The text of a `regclass` and its like follows the writer's search path, and no query
+-- that can be captured uses one.
+create or replace function annals.logged_columns(table_id oid) returns setof pg_attribute
+language sql stable as $$
+  select * from pg_attribute
+  where attrelid = table_id and attnum > 0 and not attisdropped and attgenerated <> 'v'
+    and not (atttypid < 16384 and atttypid::regtype::text ~ '^reg')
+$$;
+
 -- The statement that fills `annals_parsed` from the rows of one layout whose places are between $1 and $2.
--- A column that came later has the value that PostgreSQL gives to the table's older rows.
+-- A column that came later has the value that PostgreSQL gives to the table's older rows. No type is named, since one may
+-- be in a schema that this login may not use.
 create or replace function annals.log_parser(root oid, relations oid[], names text[]) returns text
 language plpgsql as $$
 declare
@@ -121,10 +136,10 @@ declare
 begin
   if to_regtype('pg_temp.' || row_type) is null then
     execute (
-      select format('create type pg_temp.%s as (%s)', row_type,
-        string_agg(format('field_%s %s', place, coalesce(format_type(atttypid, atttypmod), 'text')), ', ' order by place))
+      select format('create temp table %s as select %s from pg_temp.annals_parsed with no data', row_type,
+        string_agg(format('%s as field_%s', coalesce(quote_ident(attname), 'null::text'), place), ', ' order by place))
       from unnest(names) with ordinality as field (name, place)
-      left join pg_attribute on (attrelid, attname) = (root, name::name) and attgenerated <> 'v'
+      left join annals.logged_columns(root) on attname = name::name
     );
   end if;
   return (
@@ -139,22 +154,22 @@ begin
       string_agg(quote_ident(wanted.attname), ', '),
       string_agg(case
         when field is not null then format('(cells).field_%s', field)
-        else format('%L::%s', array_to_string(own.attmissingval, ''), format_type(wanted.atttypid, wanted.atttypmod))
+        else quote_nullable(array_to_string(own.attmissingval, ''))
       end, ', '),
       row_type, relations, cardinality(names))
-    from pg_attribute as wanted
+    from annals.logged_columns(root) as wanted
     cross join array_position(names, wanted.attname::text collate "default") as field
     left join pg_attribute as own on (own.attrelid, own.attname) = (relations[1], wanted.attname)
-    where wanted.attrelid = root and wanted.attnum > 0 and not wanted.attisdropped and wanted.attgenerated <> 'v'
   );
 end
 $$;
 
 -- Fills `annals_logged` from `annals_log`, and gives the number of transactions that had to be left out in part. A state
 -- that today's types or the query fail on must not stop every run from now on, so such rows are found by halving.
-create or replace function annals.read_log_rows(kept jsonb, source jsonb) returns bigint
+create or replace function annals.read_log_rows(kept jsonb) returns bigint
 language plpgsql as $$
 declare
+  source constant jsonb := current_setting('annals.log_source');
   most_tries constant integer := 500;
   layouts jsonb;
   parsers text[];
@@ -165,6 +180,9 @@ declare
   last bigint;
   incomplete xid8[];
 begin
+  if not exists (select from pg_temp.annals_log) then
+    return 0;
+  end if;
   select coalesce(jsonb_agg(layout), '[]') into layouts from annals.log_layouts(kept, source) as layout;
   update pg_temp.annals_log set fields = 1 + length(regexp_replace(content, '"[^"]*"|[^,"]+', '', 'g'))
   where relation in (select relation from jsonb_to_recordset(layouts) as layout (relation oid) group by 1 having count(*) > 1);

@@ -10,3 +10,4 @@ create unlogged table annals.temporary_objects (
 );
 
 create index on annals.temporary_objects (session_id, table_name);
+alter table annals.temporary_objects replica identity full;

@@ -1,5 +1,5 @@
 import { type Column, SqlError, type Table } from '../../database/database.js';
-import { describeRelation, ident, join, raw, sql } from '../../database/sql.js';
+import { describeRelation, ident, join, raw, type Sql, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { type Ending, execute, isOwnFailure } from '../../engine/execute.js';
 import { type NodeHost, renderHost } from '../../engine/render-host.js';
@@ -7,10 +7,10 @@ import { explainFailure, sqlFailureOf } from '../../engine/sql-failure.js';
 import { onlyQuery } from '../../engine/user-sql.js';
 import { AnnalsError } from '../../errors.js';
 import { type Cte, withCtes } from '../../project/inline-ephemeral.js';
+import type { UnitTestNode } from '../../project/manifest.js';
 import { type GivenInput, renderUnitTest } from '../../project/render-unit-test.js';
 import type { RenderedSql } from '../../project/rendering.js';
 import { secretsOf } from '../../project/secrets/secrets.js';
-import type { UnitTestNode } from '../../project/unit-test.js';
 import { columnsNamed, fixtureQuery } from './fixture-sql.js';
 import { describeDifference } from './row-difference.js';
 
@@ -25,25 +25,23 @@ export function runUnitTest(test: UnitTestNode, context: NodeContext): Promise<E
     const actual = withCtes(onlyQuery(query), ctes);
     host.onCompiled?.(test.id, { sql: actual.sql, ms: Math.round(performance.now() - startedAt) });
 
-    const { columns } = await read(context, `select * from (${actual.sql}\n) as actual limit 0`, actual);
+    const { columns } = await read(context, host, `select * from (${actual.sql}\n) as actual limit 0`, actual);
+    refuseRepeatedNames(columns, actual);
     const { expected, compared } = expectation(test, columns);
-    // An interval of 24 hours equals one of a day.
-    const list = join(
-      compared.map(({ name, type }) =>
-        type === 'interval' ? sql`justify_hours(${ident(name)}) as ${ident(name)}` : ident(name),
-      ),
-    );
+    const list = join(compared.map((column) => sql`${comparedValue(column)} as ${ident(column.name)}`));
     const both = sql`
       select true, ${list} from (${raw(actual.sql)}\n) as actual
       union all
       select false, ${list} from (${raw(expected.sql)}\n) as expected`;
-    const difference = describeDifference(await read(context, both.text, expected));
+    const table = await read(context, host, both.text, expected);
+    const difference = describeDifference(table);
+    const details = { failures: difference ? '1' : '0', comparedRows: table.rows.length };
 
     const warnings = host.warnings.map((message) => ({ code: 'template_warning', message }));
-    if (!difference) return { steps: [], outcome: { status: 'pass', warnings, details: { failures: '0' } } };
+    if (!difference) return { steps: [], outcome: { status: 'pass', warnings, details } };
     const message = secretsOf(context.project).hide(`${test.path}: ${difference}`);
     const error = { code: 'test_failed', message } as const;
-    return { steps: [], outcome: { status: 'fail', warnings, details: { failures: '1' }, error } };
+    return { steps: [], outcome: { status: 'fail', warnings, details, error } };
   });
 }
 
@@ -63,6 +61,23 @@ async function givenQuery({ node, fixture }: GivenInput, host: NodeHost): Promis
   return fixtureQuery(fixture, columns);
 }
 
+/** As in dbt, an interval of 24 hours equals one of a day, and the padding of a `char(n)` counts. */
+function comparedValue({ name, type }: Column): Sql {
+  if (type === 'interval') return sql`justify_hours(${ident(name)})`;
+  if (/^character\(\d+\)$/.test(type)) return sql`case when ${ident(name)} is not null then concat(${ident(name)}) end`;
+  return ident(name);
+}
+
+/** No table could be made of such a query, though the columns that the test compares may be fine. */
+function refuseRepeatedNames(columns: readonly Column[], query: RenderedSql): void {
+  const names = columns.map(({ name }) => name);
+  const repeated = names.find((name, at) => names.indexOf(name) < at);
+  if (repeated === undefined) return;
+  throw new AnnalsError('sql_error', `The model has two columns named ${repeated}. Rename or remove one.`, {
+    location: { file: query.locate(0).file },
+  });
+}
+
 /** Rows are compared in the columns that they name, and a query in all of the model's. */
 function expectation(
   { expected }: UnitTestNode,
@@ -80,11 +95,15 @@ function expectation(
   return { expected: fixtureQuery(expected, compared), compared };
 }
 
-/** An error is placed in `origin`. */
-async function read(context: NodeContext, query: string, origin: RenderedSql): Promise<Table> {
+/** It sees the temporary tables and settings that the templates made. An error is placed in `origin`. */
+async function read(context: NodeContext, host: NodeHost, query: string, origin: RenderedSql): Promise<Table> {
   const { database, settings, project } = context;
+  const secrets = secretsOf(project);
+  const setup = await Promise.all((host.session?.setup() ?? []).map((statement) => secrets.reveal(statement)));
   try {
-    return await database.execute([await secretsOf(project).reveal(query)], { settings, readOnly: true });
+    const pages: Table[] = [];
+    for await (const page of database.read(await secrets.reveal(query), { settings, setup })) pages.push(page);
+    return { columns: pages[0]?.columns ?? [], rows: pages.flatMap(({ rows }) => rows) };
   } catch (error) {
     if (!(error instanceof SqlError) || !isOwnFailure(error)) throw error;
     const message = await explainFailure(context, origin, sqlFailureOf(error));

@@ -2,10 +2,11 @@ import { UsageError } from '../../errors.js';
 import { isEphemeral, type NodeFacts, relationValueOf } from '../context/node-members.js';
 import type { DataMap } from '../data.js';
 import type { ProjectNode } from '../manifest.js';
-import type { Reference } from '../references.js';
+import { describeReference, type Reference } from '../references.js';
 import { buildNode, type GraphLinks } from './build-node.js';
 import { callsData, macrosCalled } from './calls.js';
 import { Config, isHookKey, type Setting, setting } from './config.js';
+import { warnOfRefToRoot } from './dbt-warnings.js';
 import { fileData } from './file-data.js';
 import type { Graph } from './graph.js';
 import type { Loader } from './loader.js';
@@ -32,6 +33,13 @@ export async function linkNode(loader: Loader, graph: Graph, parsed: ParsedNode,
     return;
   }
 
+  const [inHook] = draft.kind === 'seed' ? parsed.hookReferences : [];
+  if (inHook) {
+    const message = `Seeds cannot depend on other nodes, and a hook of ${draft.name} calls ${describeReference(inHook)}. Move the hook to a model.`;
+    throw new UsageError('invalid_config', message, { location: inHook.location });
+  }
+
+  for (const reference of references) warnOfRefToRoot(loader, draft, reference, resolve(reference));
   const foreign = await foreignTables(loader, parsed, resolve);
   const others = [...parsed.hookReferences.map(resolve), ...foreign.values()].filter(({ id }) => id !== facts.id);
   const parents = [...references.map(resolve), ...others];
@@ -64,7 +72,7 @@ function buildOrStandIn(loader: Loader, parsed: ParsedNode, config: Config, link
   const standIns = {
     materialized: draft.kind === 'model' ? (isIncremental ? 'incremental' : 'table') : draft.kind,
     incremental_strategy: null,
-    on_schema_change: null,
+    on_schema_change: 'fail',
     merge_exclude_columns: null,
     store_failures_as: null,
     ...(config.values.strategy !== 'timestamp' && { strategy: 'check', check_cols: 'all' }),

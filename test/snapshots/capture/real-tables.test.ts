@@ -21,11 +21,7 @@ const EVENTS: [scripts: string[], says: string, states: string][] = [
   [['cluster app.items using items_pkey', set('c')], 'truncated or rewritten', 'b c d'],
   [[alter('disable trigger user'), set('c'), alter('enable trigger user')], 'missing or disabled', 'b d'],
   [[DROP_TRIGGER, set('c')], 'missing or disabled', 'b d'],
-  [
-    ['drop table app.items', 'create table app.items (id bigint primary key, v text, again text)', REFILL],
-    'another table',
-    'b d',
-  ],
+  [['drop table app.items', 'create table app.items (id bigint primary key, v text)', REFILL], 'another table', 'b d'],
   [
     [
       alter('rename to old'),
@@ -102,6 +98,15 @@ it('captures the children of a table, and writes in replica mode', async () => {
   expect(await history()).toEqual({ 1: 'a b c', 2: 'a', 3: 'a b c' });
 });
 
+it('computes a virtual column, which a trigger does not get', async () => {
+  const { run, history } = await captured({
+    driver: 'pglite',
+    source: `${ITEMS}; alter table app.items add loud text generated always as (upper(v)) virtual`,
+  });
+  await run(set('b'), set('c'));
+  expect(await history('loud')).toEqual({ 1: 'A B C', 2: 'A' });
+});
+
 it("never fails the application's write, whatever happens to the log", async () => {
   const { run, history, sql, readWhole } = await captured();
   const [[log]] = await sql(LOGS);
@@ -118,6 +123,31 @@ it("never fails the application's write, whatever happens to the log", async () 
   expect([await history(), await readWhole()]).toEqual([{ 1: 'a v0 v1 v2 v3 b c', 2: 'a' }, false]);
   await sql(`drop schema annals cascade; ${set('d')}`);
   expect(await sql(TRIGGERS)).toEqual([['0']]);
+});
+
+it("leaves the writer's lastval() alone, whether or not it can log", async () => {
+  const { sql } = await captured({ source: 'create table app.items (id serial primary key, v text)' });
+  await sql("select setval('app.items_id_seq', 70)");
+  const insert = "insert into app.items (v) values ('a'); select lastval()";
+  expect(await sql(insert)).toEqual([['71']]);
+  await sql(`drop table ${(await sql(LOGS))[0][0]}`);
+  expect(await sql(insert)).toEqual([['72']]);
+});
+
+it('goes by the order of the writes where the clock stepped back', async () => {
+  const { run, history, sql } = await captured();
+  await sql(
+    `alter table ${(await sql(LOGS))[0][0]} alter written_at set default to_timestamp(4e9 - extract(epoch from now()))`,
+  );
+  await run();
+  await run(set('b'), set('c'), set('d'));
+  expect(await history()).toEqual({ 1: 'a b c d', 2: 'a' });
+});
+
+it('compares all of an unlogged table, which a crash empties without a write', async () => {
+  const { run, history, readWhole } = await captured({ source: ITEMS.replace('table', 'unlogged table') });
+  await run(set('b'), set('c'));
+  expect([await history(), await readWhole()]).toEqual([{ 1: 'a b c', 2: 'a' }, true]);
 });
 
 describeWithServer('a dump', () => {

@@ -1,4 +1,4 @@
--- functions: 752bfdba0a9c866e
+-- functions: e7ad6aa065471a7f
 -- breaking
 -- An earlier release would store erased keys again, where only these tables recognise them.
 
