@@ -196,8 +196,8 @@ export async function vacuumAfterTokens(database: Database, relations: readonly 
     select annals.relation_oid(schema, name)::regclass::text from jsonb_to_recordset(${json(relations)}) as erased (schema text, name text)
     union
     select annals.capture_log(id)::text from annals.captures`);
-  const ledger = 'annals.superseded, annals.entries, annals.texts, annals.uploads, annals.runs, annals.archive_queue';
-  const tables = [...existing.flatMap(([name]) => name ?? []), ledger];
+  const ledger = ['superseded', 'entries', 'texts', 'uploads', 'runs', 'archive_queue', 'temporary_objects'];
+  const tables = [...existing.flatMap(([name]) => name ?? []), ...ledger.map((name) => `annals.${name}`)];
   await database.executeAlone(`vacuum (analyze) ${tables.join(', ')}`).catch((error: unknown) => {
     if (!(error instanceof OutcomeUnknownError)) throw error;
   });

@@ -108,7 +108,10 @@ export function eraseMessages(scopeId: string, node: string, values: Sql): Sql {
         or exists (
           select from (${values}) as erased (cell)
           where length(cell) >= ${SHORTEST_VALUE}
-            and strpos(concat(error_message, jsonb_path_query_array(warnings, '$[*].message'), details), left(cell, 60)) > 0
+            and strpos(
+              lower(concat(error_message, jsonb_path_query_array(warnings, '$[*].message'), details) collate "C"),
+              lower(left(cell, 60) collate "C")
+            ) > 0
         )
       )`;
 }

@@ -5,7 +5,7 @@
  */
 import { z } from 'zod';
 import { isDataException } from '../../database/database.js';
-import { allOf, ident, type Relation, sql } from '../../database/sql.js';
+import { allOf, anyOf, ident, type Relation, sql } from '../../database/sql.js';
 import { findColumn } from '../../engine/expressions.js';
 import { UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
@@ -15,16 +15,16 @@ import { BAG_KEY } from '../../history/tracked.js';
 import type { History, TableRecord } from '../../ledger/batches.js';
 import { keyName } from '../../snapshots/keys.js';
 import { earlierTerm } from '../../snapshots/terms.js';
-import { type Finding, judgePlace, type OwnColumn } from './findings.js';
+import { type Finding, isNamedAfter, judgePlace, type OwnColumn } from './findings.js';
 import { findHashedIds, hashesOf, surrogateKeysOf } from './hashed-ids.js';
 import { listPlaces, type Place, type PlaceColumn } from './places.js';
 import { type FoundRow, hasKey, joinKey, keyOf, readInZone, readRows, textList, textOf } from './rows.js';
 import { searchPlace } from './search-place.js';
-import { isOfTie, type PersonKey, referencesTo, type Tie } from './ties.js';
+import { isOfTie, namesOtherParty, type PersonKey, referencesTo, type Tie } from './ties.js';
 import { fold, looksDistinctive, textsInside, type Value } from './values.js';
 
 export interface SearchOptions {
-  /** By default all that the snapshot's query has returned, but for the key's. */
+  /** By default all that the snapshot's query has returned, but for the key's and those that name someone else. */
   readonly columns?: readonly string[] | undefined;
   /** The keys are values of this column. */
   readonly match?: string | undefined;
@@ -160,10 +160,15 @@ function requireColumn({ name: table, columns }: Place, name: string): PlaceColu
 function allColumns({ snapshot, columns: key, values }: PersonKey): PlaceColumn[] {
   const isPlainKey = (column: PlaceColumn): boolean =>
     key.includes(column) && !values.some((parts) => looksDistinctive(parts[key.indexOf(column)] ?? '', column));
-  return snapshot.columns.filter((column) => isDataColumn(column) && column.name !== BAG_KEY && !isPlainKey(column));
+  return snapshot.columns
+    .filter((column) => isDataColumn(column) && column.name !== BAG_KEY && !isPlainKey(column))
+    .filter((column) => key.includes(column) || !namesOtherParty(snapshot, column));
 }
 
-/** What the person's own columns hold. A value that another key of the snapshot has in that column is not distinctive. */
+/**
+ * What the person's own columns hold. A value is not distinctive if another key of the snapshot has it in that column,
+ * or in one that the column is named after: a `billing_email` may be someone else's `email`.
+ */
 async function valuesIn(
   session: Session,
   { snapshot, columns: key, values: keys }: PersonKey,
@@ -179,9 +184,13 @@ async function valuesIn(
     const candidates = texts.filter((text) => looksDistinctive(text, original)).map(fold);
     const cell = sql`lower(${textOf(original)})`;
     const isInside = /^jsonb?$|\[\]$/.test(original.types[0] ?? '');
+    const holders = snapshot.columns
+      .filter((one) => one !== original && (isNamedAfter(original, one) || namesOtherParty(snapshot, original)))
+      .map((one) => sql`lower(${textOf(one)}) = annals_text`);
+    const isHeld = anyOf([isInside ? sql`strpos(${cell}, annals_text) > 0` : sql`${cell} = annals_text`, ...holders]);
     const ofOthers = sql`
       select distinct to_jsonb(annals_text) from (${snapshot.rows}) as place, unnest(${textList(candidates)}) as annals_text
-      where ${isInside ? sql`strpos(${cell}, annals_text) > 0` : sql`${cell} = annals_text`} and not ${hasKey(key, keys)}`;
+      where (${isHeld}) and not ${hasKey(key, keys)}`;
     const shared = candidates.length > 0 ? await readInZone(session, ofOthers, z.string()) : [];
     for (const text of texts) {
       values.push({

@@ -40,6 +40,8 @@ export interface Place {
   readonly rows: Sql;
   /** It is made from something that the snapshot is made from, or from the snapshot. */
   readonly isRelated: boolean;
+  /** The relations that it is made from, directly or not. */
+  readonly madeFrom: readonly Relation[];
 }
 
 export interface Places {
@@ -51,16 +53,25 @@ export interface Places {
   readonly lost: readonly TableRecord[];
 }
 
+type Lineage = Pick<Place, 'isRelated' | 'madeFrom'>;
+
 export async function listPlaces({ database, scope }: Session, snapshot: TableRecord): Promise<Places> {
   const edges = await readEdges(database, scope.id);
   const tables = await listHistoryTables(database, scope.id);
   const origins = withAncestors(edges, snapshot.node);
   const isRelated = (node: string): boolean => [...withAncestors(edges, node)].some((one) => origins.has(one));
+  const lineage = (node: string): Lineage => {
+    const ancestors = withAncestors(edges, node);
+    const madeFrom = edges.flatMap((edge) => (ancestors.has(edge.node) ? edge.relation : []));
+    return { isRelated: isRelated(node), madeFrom };
+  };
 
   const ofHistory = async (table: TableRecord): Promise<Place | undefined> => {
     const target = await describeRelationNow(database, table.relation);
     if (target.kind !== 'table') return undefined;
-    return historyPlace(await loadHistory(database, table), target, isRelated(table.node) || isRetired(table));
+    // A retired history has lost its node, so it may be made from anything.
+    const ofRetired = { isRelated: true, madeFrom: edges.map(({ relation }) => relation) };
+    return historyPlace(await loadHistory(database, table), target, isRetired(table) ? ofRetired : lineage(table.node));
   };
   const others: Place[] = [];
   const lost: TableRecord[] = [];
@@ -77,21 +88,21 @@ export async function listPlaces({ database, scope }: Session, snapshot: TableRe
     const columns = described.map(({ name, type, base }, id) => ({ id, name, type, types: [base ?? type] }));
     const rows = sql`select ${join(columns.map(({ name }) => ident(name)))} from ${qualified(relation)}`;
     const kind = mustBeLeft(built, edges, histories) ? 'copy' : 'table';
-    if (columns.length > 0) others.push({ kind, name, node, relation, columns, rows, isRelated: isRelated(node) });
+    if (columns.length > 0) others.push({ kind, name, node, relation, columns, rows, ...lineage(node) });
   }
 
   for (const { node, name, upload, ...seed } of await readSeedUploads(database, scope.id)) {
     const columns = seed.columns.map(({ name, type }, id) => ({ id, name, type: readable(type), types: [type] }));
     const cells = columns.map(({ id, name, type }) => sql`(cells->>${id})::${raw(type)} as ${ident(name)}`);
     const rows = sql`select ${join(cells)} from ${uploadedRows(upload)} as uploaded`;
-    others.push({ kind: 'seed', name, node, upload, columns, rows, isRelated: isRelated(node) });
+    others.push({ kind: 'seed', name, node, upload, columns, rows, ...lineage(node) });
   }
 
   return {
     snapshot: historyPlace(
       await loadHistory(database, snapshot),
       await describeRelationNow(database, snapshot.relation),
-      true,
+      lineage(snapshot.node),
     ),
     others,
     inputs: edges.filter(({ node }) => origins.has(node)),
@@ -99,7 +110,7 @@ export async function listPlaces({ database, scope }: Session, snapshot: TableRe
   };
 }
 
-function historyPlace(history: History, target: Target, isRelated: boolean): Place {
+function historyPlace(history: History, target: Target, lineage: Lineage): Place {
   const { name, node, relation, last, changes } = history;
   const baseOf = (type: string): string => target.columns.find((column) => column.type === type)?.base ?? type;
   const columns = last.columns.map((column) => {
@@ -125,7 +136,7 @@ function historyPlace(history: History, target: Target, isRelated: boolean): Pla
     target,
     columns,
     rows,
-    isRelated,
+    ...lineage,
   };
 }
 

@@ -17,7 +17,7 @@ export interface PersonKey {
   /** The texts of those columns, for each key that is erased. */
   readonly values: readonly (readonly string[])[];
   /** For each of the columns, whether a name in another table refers to it. */
-  readonly references: readonly ((name: string) => boolean)[];
+  readonly references: readonly ((name: string, place: Place) => boolean)[];
 }
 
 /** Columns of a place, and what they hold in the person's rows. */
@@ -28,6 +28,8 @@ export interface Tie {
 
 const GENERIC_NAME = /^(id|key|pk|uid|uuid|guid|code|number|no|name|(surrogate|unique|row)_?(key|id))$/;
 const OTHER_PERSON = /^(parent|referr[a-z]+|invit[a-z]+|manager|sponsor|created|updated|approved)_/;
+const OTHER_PARTY =
+  /(?<=^|_)(parent|referr[a-z]+|invit[a-z]+|manager|sponsor|spouse|partner|guardian|emergency|agent|rep|advis[eo]r|by$|org|organi[sz]ation|company|employer|tenant|team|store|branch|product|plan)(?=_|$)/g;
 const AFFIXES = /^(stg|dim|int|raw|src|base|snap|snapshot)_+|_+(snapshot|snap|history|hist|scd2?)$/g;
 
 /** Of the rows that have both columns, this share must have the snapshot's value for their key. */
@@ -35,6 +37,12 @@ const LEAST_AGREEMENT = 0.8;
 
 /** In a table that has nothing to do with the snapshot, fewer keys may agree by chance. */
 const LEAST_UNRELATED_KEYS = 3;
+
+/** `account_manager` and `org_id` name someone else than the row's own person, unless the table lists managers or orgs. */
+export function namesOtherParty(table: Place, column: PlaceColumn): boolean {
+  const parties = snakeCase(column.name).match(OTHER_PARTY) ?? [];
+  return parties.some((party) => party === 'by' || !snakeCase(table.name).includes(party.replace(/y$/, '')));
+}
 
 /** `customer_id` refers to the `id` of `customers`, and so does a column with a foreign key to it. */
 export async function referencesTo(
@@ -45,14 +53,16 @@ export async function referencesTo(
 ): Promise<PersonKey['references']> {
   const relations = inputs.map(({ relation }) => relation);
   const foreignKeys = sql`
-    select distinct jsonb_build_array(referred.attname, referring.attname)
+    select distinct jsonb_build_array(referred.attname, referring.attname, nspname, relname)
     from jsonb_to_recordset(${json(relations)}) as source (schema text, name text)
     join pg_constraint on contype = 'f' and confrelid = annals.relation_oid(source.schema, source.name)
     cross join unnest(confkey, conkey) as pair (referred_number, referring_number)
     join pg_attribute as referred on (referred.attrelid, referred.attnum) = (confrelid, referred_number)
     join pg_attribute as referring on (referring.attrelid, referring.attnum) = (conrelid, referring_number)
+    join pg_class on pg_class.oid = conrelid
+    join pg_namespace on pg_namespace.oid = relnamespace
     where conrelid <> confrelid`;
-  const declared = await readInZone(session, foreignKeys, z.tuple([z.string(), z.string()]));
+  const declared = await readInZone(session, foreignKeys, z.tuple([z.string(), z.string(), z.string(), z.string()]));
   const sources = new Set(inputs.flatMap(({ kind, relation }) => (kind === 'source' ? relation.name : [])));
   const tables = [snapshot.name, ...(sources.size === 1 ? sources : [])];
   // Such a column, as `spouse_customer_id` in a copy of the snapshot, names another person than the row's own.
@@ -65,10 +75,16 @@ export async function referencesTo(
   return key.map((column) => {
     const own = snakeCase(column.name);
     const names = [...entities.map((entity) => `${entity}_${own}`), ...(GENERIC_NAME.test(own) ? [] : [own])];
-    const refers = (name: string): boolean =>
+    // In a table that is not made from the one with the foreign key, a column of that name may refer to anything.
+    const isDeclared = (name: string, { madeFrom }: Place): boolean =>
+      declared.some(
+        ([to, from, schema, table]) =>
+          to === column.name && from === name && madeFrom.some((one) => one.schema === schema && one.name === table),
+      );
+    const refers = (name: string, place: Place): boolean =>
       names.some((one) => `_${snakeCase(name)}`.endsWith(`_${one}`)) ||
-      (!GENERIC_NAME.test(snakeCase(name)) && declared.some(([to, from]) => to === column.name && from === name));
-    return (name) => refers(name) && !isOfOther(name);
+      (!GENERIC_NAME.test(snakeCase(name)) && isDeclared(name, place));
+    return (name, place) => refers(name, place) && !isOfOther(name);
   });
 }
 
@@ -76,9 +92,13 @@ export async function referencesTo(
 export function namedTies(place: Place, { references, columns: key, values }: PersonKey): Tie[] {
   const [only] = references;
   if (only && key.length === 1) {
-    return place.columns.filter(({ name }) => only(name)).map((column) => ({ columns: [column], keys: values }));
+    const referring = place.columns.filter(({ name }) => only(name, place));
+    // Beside `customer_id`, a `recipient_customer_id` does not say whose the row is.
+    return referring
+      .filter(({ name }) => !referring.some((other) => snakeCase(name).endsWith(`_${snakeCase(other.name)}`)))
+      .map((column) => ({ columns: [column], keys: values }));
   }
-  const columns = references.flatMap((refers) => place.columns.find(({ name }) => refers(name)) ?? []);
+  const columns = references.flatMap((refers) => place.columns.find(({ name }) => refers(name, place)) ?? []);
   return columns.length === key.length ? [{ columns, keys: values }] : [];
 }
 
@@ -92,7 +112,7 @@ export async function agreeingTies(
 ): Promise<Tie[]> {
   const own = place.columns.filter(isDataColumn);
   const sameNames = key.columns.flatMap(
-    (part, index) => own.find(({ name }) => name === part.name || key.references[index]?.(name)) ?? [],
+    (part, index) => own.find(({ name }) => name === part.name || key.references[index]?.(name, place)) ?? [],
   );
   const others = key.columns.length === 1 ? own.filter((column) => !sameNames.includes(column)) : [];
   const candidates = [...(sameNames.length === key.columns.length ? [sameNames] : []), ...others.map((one) => [one])];

@@ -21,7 +21,7 @@ export interface Value {
 const LETTER = String.raw`A-Za-z\u00C0-\u052F`;
 
 const SHARED_BY_MANY =
-  /(^|_)(city|town|village|country|state|region|county|province|district|nationality|language|title|job|role|occupation|department|company|employer|status|tier|plan|segment|gender|(first|given|middle|last|sur|family|fore|nick)_?name)s?($|_)/i;
+  /(^|_)(city|(home)?town|village|suburb|borough|locality|municipality|birth_?place|place_of_birth|country|state|region|county|province|district|nationality|language|title|job|role|occupation|department|company|employer|status|tier|plan|segment|gender|(first|given|middle|last|sur|family|fore|nick)_?name)s?($|_)/i;
 
 /** A shorter text would be found within others by chance. */
 const SHORTEST_WITHIN = 3;

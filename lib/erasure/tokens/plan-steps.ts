@@ -15,6 +15,7 @@ import { dropAbandonedUploads } from '../../ledger/uploads.js';
 import type { Person } from '../search/find-person.js';
 import type { Finding } from '../search/findings.js';
 import { textList } from '../search/rows.js';
+import { spellingsOf } from '../search/values.js';
 
 export interface Author {
   readonly by: string;
@@ -66,7 +67,7 @@ export function lockSteps(person: Person): Step[] {
 }
 
 export function clearLedgerSteps(scopeId: string, person: Person): Step[] {
-  const values = sql`select unnest(${textList(person.values.map(({ text }) => text))})`;
+  const values = sql`select unnest(${textList(person.values.flatMap(spellingsOf))})`;
   return named(
     'remove the messages and the leftovers that may hold the values',
     run(eraseMessages(scopeId, person.key.snapshot.node, values)),
