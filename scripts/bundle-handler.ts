@@ -9,6 +9,13 @@ const trim: Plugin = {
     onLoad({ filter: /zod[\\/]v4[\\/]locales[\\/]index\.js$/ }, () => ({
       contents: "export { default as en } from './en.js';",
     }));
+    // annals neither compiles its schemas nor makes them from JSON Schema.
+    onLoad({ filter: /zod[\\/]v4[\\/]core[\\/]compile\.js$/ }, () => ({
+      contents: 'export let compile, withParser, INVALID, ZodCompileAsyncError, ZodCompileUnsupportedError;',
+    }));
+    onLoad({ filter: /zod[\\/]v4[\\/]classic[\\/]from-json-schema\.js$/ }, () => ({
+      contents: 'export let fromJSONSchema;',
+    }));
     // Lambda always puts the role's credentials in the environment.
     onLoad({ filter: /credential-provider-node[\\/]dist-es[\\/]index\.js$/ }, () => ({
       contents: "export { fromEnv as defaultProvider } from '@aws-sdk/credential-provider-env';",
