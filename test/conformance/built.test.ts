@@ -1,6 +1,6 @@
 /**
  * The scenarios on what users get: the built CLI, and the run function's bundle. A bundle can break what works from
- * source, mostly in modules that are loaded late. ANNALS_TEST_BUILT=all plays every scenario that each of them can.
+ * source, mostly in modules that are loaded late. ANNALS_TEST_SCENARIOS=all plays every scenario that each of them can.
  */
 import { execFile, execFileSync } from 'node:child_process';
 import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
@@ -15,9 +15,9 @@ import { describeWithServer } from '../support/databases.js';
 import { deploy, describeDeployed } from '../support/deployment.js';
 import type { TestProject } from '../support/project.js';
 import { playScenario, readScenario, scenariosIn } from '../support/scenario.js';
-import { FOLDERS } from './play-all.js';
+import { FOLDERS, PLAYS_ALL } from './play-all.js';
 
-const EVERY = process.env.ANNALS_TEST_BUILT === 'all' ? FOLDERS.flatMap(scenariosIn) : undefined;
+const EVERY = PLAYS_ALL ? FOLDERS.flatMap(scenariosIn) : undefined;
 
 const FOR_CLI = [
   ...scenariosIn('dbt'),

@@ -4,7 +4,10 @@ import type { Manifest } from '../../lib/project/manifest.js';
 import { scheduleNodes } from '../../lib/run/order.js';
 
 const manifestOf = (nodes: { id: string; kind: string; dependsOn: string[] }[]) =>
-  ({ nodes: Object.fromEntries(nodes.map((node) => [node.id, node])) }) as unknown as Manifest;
+  ({
+    target: { schema: 'analytics' },
+    nodes: Object.fromEntries(nodes.map((node) => [node.id, node])),
+  }) as unknown as Manifest;
 
 function above(id: string, parentsOf: (id: string) => readonly string[]) {
   const found = new Set(parentsOf(id));

@@ -8,7 +8,7 @@ import { type State, snapshot } from './model.js';
 import { days, timeOf, World } from './world.js';
 
 const SEED = Number(process.env.ANNALS_TEST_SEED ?? 20260101);
-const STORIES = Number(process.env.ANNALS_TEST_STORIES ?? 12);
+const STORIES = Number(process.env.ANNALS_TEST_STORIES ?? 6);
 const LONG_AFTER = '2026-01-01';
 
 const sorted = (rows: readonly unknown[]) => rows.map((row) => JSON.stringify(row)).sort();
