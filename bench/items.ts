@@ -1,7 +1,7 @@
 import { COMPANION, type Workbench } from './workbench.js';
 
 export const KEYS = Number(process.env.ANNALS_BENCH_KEYS ?? 1_000_000);
-export const ROUNDS = 3;
+export const ROUNDS = Number(process.env.ANNALS_BENCH_ROUNDS ?? 3);
 export const TABLE = 'analytics.items_snapshot';
 
 const CHECKED = ['name', 'category', 'status', 'price', 'quantity', 'is_active', 'since'];
