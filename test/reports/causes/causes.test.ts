@@ -194,6 +194,21 @@ describe('the search', () => {
     expect(search.reruns).toBeLessThan(70);
   });
 
+  it('takes one rerun a cause to leave out the columns that moved nothing in any of them', async () => {
+    const { build, explain } = await ordersProject({
+      query: `
+        select month, 'all' as region, sum(amount) as revenue from orders
+        where status <> 'void' and customer_id > 0 group by 1`,
+      rows: `${MANY_ROWS(5)}; insert into app.customers values (2, 'US', 'bo@example.com')`,
+    });
+    await build('update app.orders set amount = amount + id');
+    const plain = (await explain()).search.reruns;
+    await build("update app.orders set amount = amount + id, status = 'paid', customer_id = 2");
+    const { causes, search } = await explain();
+    expect(causes.map(({ columns }) => columns.map(({ column }) => column).join())).toEqual(Array(5).fill('amount'));
+    expect(search.reruns - plain).toBe(2 + 4);
+  });
+
   it('gives a group past its budget, says so, and tells its progress', async () => {
     const { build, cli, root, database } = await ordersProject({ rows: MANY_ROWS(300) });
     await build('update app.orders set amount = case id when 123 then 5010 else 11 end');
