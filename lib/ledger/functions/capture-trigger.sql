@@ -110,7 +110,6 @@ language plpgsql as $$
 declare
   log constant text := annals.capture_object('log', capture);
   failures constant text := annals.capture_object('failures', capture);
-  grantee text;
 begin
   if annals.capture_log(capture) is null then
     execute format($table$
@@ -126,13 +125,7 @@ begin
     -- A publication of all tables would refuse the deletes otherwise.
     execute format('alter table annals.%I replica identity full, owner to %s', log, owner);
     -- Default privileges would let others read every column of the source here.
-    for grantee in
-      select distinct case when granted.grantee = 0 then 'public' else granted.grantee::regrole::text end
-      from pg_class, aclexplode(relacl) as granted
-      where pg_class.oid = annals.capture_log(capture) and granted.grantee <> relowner
-    loop
-      execute format('revoke all on annals.%I from %s', log, grantee);
-    end loop;
+    perform annals.set_grants(annals.capture_log(capture), '{}');
   end if;
   execute format('create sequence if not exists annals.%I', failures);
   execute format('alter sequence annals.%I owner to %s', failures, owner);

@@ -1,17 +1,6 @@
 -- The cut: one statement reads the sources of all of a run's snapshots, and stages what each of them will write from.
 -- Staged rows are in unlogged tables of this schema, since the nodes take them in other transactions.
 
--- A disposable target's ledger has another name.
-create or replace function annals.staging_schema() returns regnamespace
-language sql stable as $$
-  select relnamespace::regnamespace from pg_class where oid = 'annals.staged'::regclass
-$$;
-
-create or replace function annals.staged_table(name text) returns text
-language sql stable as $$
-  select format('%s.%I', annals.staging_schema(), name)
-$$;
-
 -- Makes the temporary view `annals_read` a member of the run's cut, and frees the names for the next member. `settings`
 -- hold while it is read. `kind` is `changes` for the result of a comparison with `history`, `rows` for the query's own, or
 -- `moment` for none.
@@ -21,18 +10,10 @@ language plpgsql as $$
 declare
   name constant text := 'staged_' || md5(run || node_id);
   taken text;
-  grantee text;
 begin
-  execute format('create unlogged table %s with (autovacuum_enabled = off) as select * from pg_temp.annals_read with no data',
-    annals.staged_table(name));
+  execute format('create unlogged table annals.%I with (autovacuum_enabled = off) as select * from pg_temp.annals_read with no data', name);
   -- Default privileges would let others read the source's rows here.
-  for grantee in
-    select distinct case when granted.grantee = 0 then 'public' else granted.grantee::regrole::text end
-    from pg_class, aclexplode(relacl) as granted
-    where pg_class.oid = annals.staged_table(name)::regclass and granted.grantee <> relowner
-  loop
-    execute format('revoke all on %s from %s', annals.staged_table(name), grantee);
-  end loop;
+  perform annals.set_grants(annals.relation_oid('annals', name), '{}');
   -- Planning locks all that the view reads, so that nothing is emptied between the cut's snapshot and its read.
   execute 'explain select * from pg_temp.annals_read';
   insert into annals.staged (run_id, node, table_name, kind, plan_hash, history_stamp, reading, settings)
@@ -77,11 +58,10 @@ declare
   statement text;
 begin
   select format(
-    'with %s update %s set moment = pg_current_snapshot(), read_at = $2, row_count = case table_name %s end where run_id = $1 and moment is null',
+    'with %s update annals.staged set moment = pg_current_snapshot(), read_at = $2, row_count = case table_name %s end where run_id = $1 and moment is null',
     string_agg(
-      format('%1$I as (insert into %2$s select * from %3$s(%1$L, %4$L, null::%2$s) returning true)',
-        table_name, annals.staged_table(table_name), 'annals.read_for_cut'::regproc, settings), ', '),
-    'annals.staged'::regclass,
+      format('%1$I as (insert into annals.%1$I select * from annals.read_for_cut(%1$L, %2$L, null::annals.%1$I) returning true)',
+        table_name, settings), ', '),
     string_agg(format('when %1$L then (select count(*) from %1$I)', table_name), ' '))
   into statement
   from annals.staged
@@ -147,21 +127,21 @@ begin
   select * into member from annals.staged
   where (run_id, node, plan_hash, history_stamp) = (run, node_id, wanted_hash, annals.history_stamp(history))
   for update;
-  if not found or to_regclass(annals.staged_table(member.table_name)) is null then
+  if not found or annals.relation_oid('annals', member.table_name) is null then
     return;
   end if;
   if expressions is not null and not annals.hooks_left_source(member, expressions) then
     return;
   end if;
-  execute format('select count(*) = $1 from %s', annals.staged_table(member.table_name)) into is_whole using member.row_count;
+  execute format('select count(*) = $1 from annals.%I', member.table_name) into is_whole using member.row_count;
   if not is_whole then
     return;
   end if;
   if member.kind = 'rows' then
-    execute format('analyze %s', annals.staged_table(member.table_name));
-    execute format('create or replace temp view annals_query as select * from %s', annals.staged_table(member.table_name));
+    execute format('analyze annals.%I', member.table_name);
+    execute format('create or replace temp view annals_query as select * from annals.%I', member.table_name);
   elsif member.kind = 'changes' then
-    execute format('create temp table annals_changes as select * from %s', annals.staged_table(member.table_name));
+    execute format('create temp table annals_changes as select * from annals.%I', member.table_name);
   end if;
   -- The cut has checked the contracts on these very rows.
   perform set_config('annals.contract_reports', '[]', true), set_config('annals.reading', (
@@ -187,7 +167,7 @@ begin
   );
   for unused in
     select oid from pg_class
-    where relnamespace = annals.staging_schema() and relname ~ '^staged_[0-9a-f]{32}$'
+    where relnamespace = 'annals'::regnamespace and relname ~ '^staged_[0-9a-f]{32}$'
       and relname not in (select table_name from annals.staged)
   loop
     begin

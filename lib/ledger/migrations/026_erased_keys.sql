@@ -1,4 +1,4 @@
--- functions: e7ad6aa065471a7f
+-- functions: 7af08b6220941d46
 -- breaking
 -- An earlier release would store erased keys again, where only these tables recognise them.
 
