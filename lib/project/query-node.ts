@@ -1,5 +1,6 @@
 /** Queries that are rendered as a model is, and never built: the text of `--inline`, and analyses. */
 import type { Manifest, ModelNode, ShownNode, Template } from './manifest.js';
+import { UNMANAGED } from './unmanaged.js';
 
 export function inlineNode(manifest: Manifest, text: string): ModelNode {
   const { project, target } = manifest;
@@ -36,12 +37,6 @@ export function queryNode(manifest: Manifest, node: ShownNode, template: Templat
     },
     contractEnforced: false,
     constraints: [],
-    columns: [],
-    preHooks: [],
-    postHooks: [],
-    grants: {},
-    indexes: [],
-    unlogged: false,
-    persistDocs: { relation: false, columns: false },
+    ...UNMANAGED,
   };
 }

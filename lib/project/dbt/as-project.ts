@@ -6,16 +6,8 @@ import { describeRelation, isSameRelation, type Relation } from '../../database/
 import type { ErrorCode } from '../../error-codes.js';
 import { type AnnalsError, UsageError } from '../../errors.js';
 import { likeliestKey } from '../likeliest-key.js';
-import type {
-  Manifest,
-  MaterializedNode,
-  ModelNode,
-  NodeBase,
-  Project,
-  ProjectNode,
-  ReportNode,
-  SeedNode,
-} from '../manifest.js';
+import type { Manifest, ModelNode, NodeBase, Project, ProjectNode, ReportNode, SeedNode } from '../manifest.js';
+import { UNMANAGED } from '../unmanaged.js';
 import type { DbtBuild } from './artifacts.js';
 import { modelOf, refuseOtherTarget, refuseUnusable, upstreamOf } from './belonging.js';
 import type { DbtModel, DbtReport, Outcome } from './built.js';
@@ -29,17 +21,6 @@ export interface Catalogue {
 }
 
 const FAILED = ['error', 'fail', 'runtime error', 'partial success'];
-
-/** What annals would do besides filling the relation. */
-const UNMANAGED: Omit<MaterializedNode, keyof NodeBase> = {
-  preHooks: [],
-  postHooks: [],
-  grants: {},
-  indexes: [],
-  unlogged: false,
-  persistDocs: { relation: false, columns: false },
-  columns: [],
-};
 
 /** Only the reports of a project, each with its approvals. */
 export function onlyReports({ manifest, ...project }: Project): Project {

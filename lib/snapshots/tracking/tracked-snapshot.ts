@@ -14,6 +14,7 @@ import { readJson } from '../../ledger/json-queries.js';
 import { HIDE_TRACKED_ROWS } from '../../ledger/superseded.js';
 import { likeliestKey } from '../../project/likeliest-key.js';
 import type { Manifest, MetaColumns, ProjectNode, SnapshotNode, SnapshotOptions } from '../../project/manifest.js';
+import { UNMANAGED } from '../../project/unmanaged.js';
 import { chooseKey, type InputIndex, readIndexes } from './choose-key.js';
 
 export interface InputToTrack {
@@ -139,13 +140,7 @@ export function snapshotOfInput(
     dependsOn: [id],
     // A name may hold what Jinja would take for a tag.
     template: { text: query.replaceAll('{', "{{ '{' }}"), file: path, line: 1 },
-    preHooks: [],
-    postHooks: [],
-    grants: {},
-    indexes: [],
-    unlogged: false,
-    persistDocs: { relation: false, columns: false },
-    columns: [],
+    ...UNMANAGED,
     snapshot: {
       strategy: 'check',
       ...rules,
