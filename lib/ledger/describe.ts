@@ -66,8 +66,6 @@ const descriptionSchema = z.object({
   earlierTokens: z.array(earlierTokensSchema),
   /** PostgreSQL can prove that the request's `key` does not repeat in the query. */
   unique: z.boolean(),
-  /** A value of that key that halves the target, if that is large and the query can be read in the key's order. */
-  middleKey: z.string().nullable(),
   rowAge: rowAgeSchema.nullable(),
   capture: captureFactsSchema.nullable(),
 });

@@ -45,7 +45,7 @@ export function planSnapshot(
   const snapshot = snapshotRun(node, context, description);
   raiseTimeTypeWarning(context.project.manifest, snapshot);
   const { table, operations, collations, claim, source, indexes } = snapshot;
-  const method = chooseMethod(snapshot, { middleKey: description.middleKey, isGated: query.isGated });
+  const method = chooseMethod(snapshot, query.isGated);
   const begin = beginReading(snapshot, { byAge: method.way === 'row age' });
   const rows = [
     ...(moment.isInCut ? when(sql`${CUT_MOMENT} is null`, begin) : begin),

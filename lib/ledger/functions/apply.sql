@@ -2,26 +2,30 @@
 
 -- Why this run may not write the node, or null. History must never be written with a clock that runs backwards.
 create or replace function annals.clock_objection(run annals.runs, plan jsonb) returns jsonb
-language sql stable as $$
-  select case
-    when not run.pinned then jsonb_build_object('status', 'skipped', 'warnings', jsonb_build_array(jsonb_build_object(
-      'code', 'overtaken',
-      'message', format('A run with a later clock (%s) has already built %s.', annals.iso(clock), name)
-    )))
-    when (plan->>'writesHistory')::boolean then jsonb_build_object('status', 'error', 'error', jsonb_build_object(
-      'code', 'clock_backwards',
-      'message', format('%s was last run at %s, after this run''s clock, %s. History only moves forward: use a later time.',
-        name, annals.iso(clock), annals.iso(run.clock))
-    ))
-  end
-  from (
-    -- Release 0.1.0 took an --at up to a day ahead, which must not hold up the runs until then.
-    select entry.name, least(entry.clock, earlier.started_at) as clock
-    from annals.last_entry(run.scope_id, plan->>'node') as entry
-    join annals.runs as earlier on earlier.id = entry.run_id
-  ) as last
-  -- A late extract has an entry of its own, and takes its place between the earlier runs.
-  where clock > run.clock and plan->>'kind' <> 'cut' and not starts_with(plan->>'node', 'backfill.')
+language plpgsql stable as $$
+begin
+  return (
+    select case
+      when not run.pinned then jsonb_build_object('status', 'skipped', 'warnings', jsonb_build_array(jsonb_build_object(
+        'code', 'overtaken',
+        'message', format('A run with a later clock (%s) has already built %s.', annals.iso(clock), name)
+      )))
+      when (plan->>'writesHistory')::boolean then jsonb_build_object('status', 'error', 'error', jsonb_build_object(
+        'code', 'clock_backwards',
+        'message', format('%s was last run at %s, after this run''s clock, %s. History only moves forward: use a later time.',
+          name, annals.iso(clock), annals.iso(run.clock))
+      ))
+    end
+    from (
+      -- Release 0.1.0 took an --at up to a day ahead, which must not hold up the runs until then.
+      select entry.name, least(entry.clock, earlier.started_at) as clock
+      from annals.last_entry(run.scope_id, plan->>'node') as entry
+      join annals.runs as earlier on earlier.id = entry.run_id
+    ) as last
+    -- A late extract has an entry of its own, and takes its place between the earlier runs.
+    where clock > run.clock and plan->>'kind' <> 'cut' and not starts_with(plan->>'node', 'backfill.')
+  );
+end
 $$;
 
 -- Does a node's work and writes its entry, in the caller's one transaction. Gives {entry}, with `failure` when a step

@@ -1,8 +1,12 @@
 -- Numbers and records the writes to history tables.
 
 create or replace function annals.next_batch(history uuid) returns integer
-language sql stable parallel safe as $$
-  select coalesce(max(number), 0) + 1 from annals.batches where table_id = history
+language plpgsql stable parallel safe as $$
+begin
+  return (
+    select coalesce(max(number), 0) + 1 from annals.batches where table_id = history
+  );
+end
 $$;
 
 create or replace function annals.record_batch(run annals.runs, step jsonb, counts jsonb) returns integer

@@ -30,38 +30,42 @@ $$;
 
 -- A catalog row has a new xmin after any change, also one that was taken back since.
 create or replace function annals.capture_state(capture annals.captures, source jsonb, expressions text) returns jsonb
-language sql as $$
-  select jsonb_build_object(
-    'database', annals.database_stamp(),
-    'table', source->>'table',
-    'parts', jsonb_object_agg(part.oid, jsonb_build_object('file', relfilenode, 'columnsEverAdded', relnatts, 'columns', (
-      select jsonb_agg(jsonb_build_object('number', attnum, 'name', attname, 'type', atttypid::regtype, 'modifier', atttypmod) order by attnum)
-      from pg_attribute
-      where attrelid = part.oid and attnum > 0 and not attisdropped
-    ))),
-    'triggers', md5(array(
-      select row(oid, xmin)::text from pg_trigger where tgfoid = (select oid from annals.capture_function(capture.id)) order by oid
-    )::text),
-    'isOn', bool_and(coalesce(tgenabled in ('O', 'A'), false)),
-    'isAlwaysOn', bool_and(coalesce(tgenabled = 'A', false)),
-    'isUnlogged', bool_or(relpersistence = 'u'),
-    'failures', annals.capture_failures(capture),
-    'log', array(
-      select xmin::text from pg_namespace where nspname = 'annals'
-      union all
-      select xmin::text from pg_proc where oid = (select oid from annals.capture_function(capture.id))
-      union all
-      select xmin::text from pg_class where oid = annals.capture_log(capture.id)
-      union all
-      select xmin::text from pg_class where oid = annals.relation_oid('annals', annals.capture_object('failures', capture.id))
-    ),
-    'uniqueIndexes', array(
-      select indexrelid from pg_index where indrelid = (source->>'table')::oid and indisunique and indisvalid order by 1
-    ),
-    'query', annals.source_stamp(source) || expressions
-  )
-  from annals.captured_parts(source) as part
-  left join annals.capture_triggers(capture.id) on tgrelid = part.oid
+language plpgsql as $$
+begin
+  return (
+    select jsonb_build_object(
+      'database', annals.database_stamp(),
+      'table', source->>'table',
+      'parts', jsonb_object_agg(part.oid, jsonb_build_object('file', relfilenode, 'columnsEverAdded', relnatts, 'columns', (
+        select jsonb_agg(jsonb_build_object('number', attnum, 'name', attname, 'type', atttypid::regtype, 'modifier', atttypmod) order by attnum)
+        from pg_attribute
+        where attrelid = part.oid and attnum > 0 and not attisdropped
+      ))),
+      'triggers', md5(array(
+        select row(oid, xmin)::text from pg_trigger where tgfoid = (select oid from annals.capture_function(capture.id)) order by oid
+      )::text),
+      'isOn', bool_and(coalesce(tgenabled in ('O', 'A'), false)),
+      'isAlwaysOn', bool_and(coalesce(tgenabled = 'A', false)),
+      'isUnlogged', bool_or(relpersistence = 'u'),
+      'failures', annals.capture_failures(capture),
+      'log', array(
+        select xmin::text from pg_namespace where nspname = 'annals'
+        union all
+        select xmin::text from pg_proc where oid = (select oid from annals.capture_function(capture.id))
+        union all
+        select xmin::text from pg_class where oid = annals.capture_log(capture.id)
+        union all
+        select xmin::text from pg_class where oid = annals.relation_oid('annals', annals.capture_object('failures', capture.id))
+      ),
+      'uniqueIndexes', array(
+        select indexrelid from pg_index where indrelid = (source->>'table')::oid and indisunique and indisvalid order by 1
+      ),
+      'query', annals.source_stamp(source) || expressions
+    )
+    from annals.captured_parts(source) as part
+    left join annals.capture_triggers(capture.id) on tgrelid = part.oid
+  );
+end
 $$;
 
 -- Why the source may have changed without a row in the log, or null.

@@ -90,19 +90,23 @@ $$;
 
 -- Whether `install_capture` has nothing to do. Only a table's owner can make a trigger fire in replica mode too.
 create or replace function annals.is_capture_installed(capture annals.captures, source jsonb) returns boolean
-language sql stable as $$
-  select (
-    capture.database = annals.database_stamp()
-    and has_table_privilege(definition.proowner, annals.capture_log(capture.id), 'insert')
-    and annals.relation_oid('annals', annals.capture_object('failures', capture.id)) is not null
-    and definition.prosrc = annals.capture_body(capture.id)
-    and not exists (
-      select from annals.captured_parts(source) as part
-      full join annals.capture_triggers(capture.id) on tgrelid = part.oid
-      where (part.oid is not null and (tgenabled = 'A' or (tgenabled = 'O' and not pg_has_role(relowner, 'usage')))) is not true
+language plpgsql stable as $$
+begin
+  return (
+    select (
+      capture.database = annals.database_stamp()
+      and has_table_privilege(definition.proowner, annals.capture_log(capture.id), 'insert')
+      and annals.relation_oid('annals', annals.capture_object('failures', capture.id)) is not null
+      and definition.prosrc = annals.capture_body(capture.id)
+      and not exists (
+        select from annals.captured_parts(source) as part
+        full join annals.capture_triggers(capture.id) on tgrelid = part.oid
+        where (part.oid is not null and (tgenabled = 'A' or (tgenabled = 'O' and not pg_has_role(relowner, 'usage')))) is not true
+      )
     )
-  )
-  from annals.capture_function(capture.id) as definition
+    from annals.capture_function(capture.id) as definition
+  );
+end
 $$;
 
 create or replace function annals.make_capture_log(capture uuid, owner regrole) returns void

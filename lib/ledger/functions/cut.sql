@@ -76,26 +76,30 @@ $$;
 
 -- What a view reads, through other views, that does not keep to the moment of the statement that reads it. Null if nothing.
 create or replace function annals.read_outside_moment(view_id oid) returns text
-language sql stable as $$
-  with recursive used (catalog, id) as (
-    select 'pg_class'::regclass::oid, view_id
-    union
-    select refclassid, refobjid
-    from used
-    join pg_class on (catalog, id) = ('pg_class'::regclass, pg_class.oid) and relkind = 'v'
-    join pg_rewrite on ev_class = id and rulename = '_RETURN'
-    join pg_depend on (classid, objid) = ('pg_rewrite'::regclass, pg_rewrite.oid)
-  )
-  select min(what) from (
-    select format('reads the foreign table %s, whose server has a moment of its own', part.oid::regclass)
-    from used, annals.family_of(id) as part
-    where catalog = 'pg_class'::regclass and part.relkind = 'f'
-    union all
-    select format('calls %s(), which is volatile and so sees later writes. If it writes nothing, declare it stable', proname)
-    from used
-    join pg_proc on (catalog, id) = ('pg_proc'::regclass, pg_proc.oid)
-    where provolatile = 'v'
-  ) as reasons (what)
+language plpgsql stable as $$
+begin
+  return (
+    with recursive used (catalog, id) as (
+      select 'pg_class'::regclass::oid, view_id
+      union
+      select refclassid, refobjid
+      from used
+      join pg_class on (catalog, id) = ('pg_class'::regclass, pg_class.oid) and relkind = 'v'
+      join pg_rewrite on ev_class = id and rulename = '_RETURN'
+      join pg_depend on (classid, objid) = ('pg_rewrite'::regclass, pg_rewrite.oid)
+    )
+    select min(what) from (
+      select format('reads the foreign table %s, whose server has a moment of its own', part.oid::regclass)
+      from used, annals.family_of(id) as part
+      where catalog = 'pg_class'::regclass and part.relkind = 'f'
+      union all
+      select format('calls %s(), which is volatile and so sees later writes. If it writes nothing, declare it stable', proname)
+      from used
+      join pg_proc on (catalog, id) = ('pg_proc'::regclass, pg_proc.oid)
+      where provolatile = 'v'
+    ) as reasons (what)
+  );
+end
 $$;
 
 -- Whether this transaction's pre-hooks have left the result of `annals_query` as it was when the cut read it. That can be

@@ -1,71 +1,84 @@
 -- What a plan needs to know of its query and its target.
+-- Functions that every node calls are in PL/pgSQL, here and elsewhere: it keeps a query's plan, and SQL plans it in each call.
 
 -- Unlike to_regclass, this needs no right on the schema.
 create or replace function annals.relation_oid(schema_name text, table_name text) returns oid
-language sql stable as $$
-  select class.oid
-  from pg_class as class
-  join pg_namespace as namespace on namespace.oid = class.relnamespace
-  where namespace.nspname = schema_name::name and class.relname = table_name::name
+language plpgsql stable as $$
+begin
+  return (
+    select class.oid
+    from pg_class as class
+    join pg_namespace as namespace on namespace.oid = class.relnamespace
+    where namespace.nspname = schema_name::name and class.relname = table_name::name
+  );
+end
 $$;
 
 -- The search path is pinned so that a user's own types always carry their schema.
 create or replace function annals.columns_of(relation oid) returns jsonb
-language sql set search_path = pg_catalog as $$
-  select coalesce(jsonb_agg(jsonb_strip_nulls(jsonb_build_object(
-    'name', attname,
-    'type', format_type(atttypid, atttypmod),
-    'comparable', annals.is_comparable(atttypid),
-    'base', annals.base_type(atttypid),
-    'collation', nullif(nullif(attcollation, 0)::regcollation::text, '"default"')
-  )) order by attnum), '[]')
-  from pg_attribute
-  where attrelid = relation and attnum > 0 and not attisdropped
+language plpgsql set search_path = pg_catalog as $$
+begin
+  return (
+    select coalesce(jsonb_agg(jsonb_strip_nulls(jsonb_build_object(
+      'name', attname,
+      'type', format_type(atttypid, atttypmod),
+      'comparable', annals.is_comparable(atttypid),
+      'base', annals.base_type(atttypid),
+      'collation', nullif(nullif(attcollation, 0)::regcollation::text, '"default"')
+    )) order by attnum), '[]')
+    from pg_attribute
+    where attrelid = relation and attnum > 0 and not attisdropped
+  );
+end
 $$;
 
 -- All that a plan may assume about its target. `history` is the history table at that name; `moved` is the one
 -- that the ledger knows for this node under another name; `memo` is what the node's last run left for this one.
 create or replace function annals.state_of(scope uuid, node_id text, target_schema text, target_name text) returns jsonb
-language sql as $$
-  select jsonb_build_object(
-    'kind', (
-      select case relkind
-        when 'r' then 'table' when 'p' then 'table' when 'v' then 'view' when 'm' then 'materialized_view'
-        else 'other'
-      end
-      from pg_class where oid = target.oid
-    ),
-    'columns', annals.columns_of(target.oid),
-    'columnsEverAdded', coalesce((select relnatts from pg_class where oid = target.oid), 0),
-    'indexes', (
-      select coalesce(jsonb_agg(relname order by relname), '[]')
-      from pg_index join pg_class on pg_class.oid = indexrelid
-      where indrelid = target.oid
-    ),
-    'renamedLabels', annals.renamed_labels(known.id, target.oid),
-    'unreadColumns', (
-      select coalesce(jsonb_agg(listed.id order by listed.id), '[]')
-      from annals.batches, jsonb_to_recordset(columns) as listed (id integer)
-      where (table_id, number) = (known.id, annals.next_batch(known.id) - 1)
-        and exists (select from annals.unread_cells as cell where (cell.table_id, column_id) = (known.id, listed.id) offset 0)
-    ),
-    'tokenRules', annals.token_rules(
-      coalesce(known.id, (select id from annals.tables where (scope_id, node) = (scope, node_id))), ''
-    ),
-    'memo', (select details->'memo' from annals.last_entry(scope, node_id)),
-    'history', (
-      select annals.table_json(history) from annals.tables as history
-      where schema_name = target_schema and table_name = target_name
-    ),
-    'moved', (
-      select annals.table_json(history)
-        || jsonb_build_object('exists', annals.relation_oid(schema_name, table_name) is not null)
-      from annals.tables as history
-      where scope_id = scope and node = node_id and (schema_name, table_name) <> (target_schema, target_name)
+language plpgsql as $$
+begin
+  return (
+    select jsonb_build_object(
+      'kind', (
+        select case relkind
+          when 'r' then 'table' when 'p' then 'table' when 'v' then 'view' when 'm' then 'materialized_view'
+          else 'other'
+        end
+        from pg_class where oid = target.oid
+      ),
+      'columns', annals.columns_of(target.oid),
+      'columnsEverAdded', coalesce((select relnatts from pg_class where oid = target.oid), 0),
+      'indexes', (
+        select coalesce(jsonb_agg(relname order by relname), '[]')
+        from pg_index join pg_class on pg_class.oid = indexrelid
+        where indrelid = target.oid
+      ),
+      'renamedLabels', annals.renamed_labels(known.id, target.oid),
+      'unreadColumns', (
+        select coalesce(jsonb_agg(listed.id order by listed.id), '[]')
+        from annals.batches, jsonb_to_recordset(columns) as listed (id integer)
+        where (table_id, number) = (known.id, annals.next_batch(known.id) - 1)
+          and exists (select from annals.unread_cells as cell where (cell.table_id, column_id) = (known.id, listed.id) offset 0)
+      ),
+      'tokenRules', annals.token_rules(
+        coalesce(known.id, (select id from annals.tables where (scope_id, node) = (scope, node_id))), ''
+      ),
+      'memo', (select details->'memo' from annals.last_entry(scope, node_id)),
+      'history', (
+        select annals.table_json(history) from annals.tables as history
+        where schema_name = target_schema and table_name = target_name
+      ),
+      'moved', (
+        select annals.table_json(history)
+          || jsonb_build_object('exists', annals.relation_oid(schema_name, table_name) is not null)
+        from annals.tables as history
+        where scope_id = scope and node = node_id and (schema_name, table_name) <> (target_schema, target_name)
+      )
     )
-  )
-  from (select annals.relation_oid(target_schema, target_name) as oid) as target
-  left join annals.tables as known on (known.schema_name, known.table_name) = (target_schema, target_name)
+    from (select annals.relation_oid(target_schema, target_name) as oid) as target
+    left join annals.tables as known on (known.schema_name, known.table_name) = (target_schema, target_name)
+  );
+end
 $$;
 
 -- Whether these columns of the node's query can never repeat, NULLs aside. The planner drops a left join that
@@ -90,43 +103,6 @@ begin
   end if;
   execute statement into plan;
   return strpos(plan, '"Join Type"') = 0;
-end
-$$;
-
--- Whether the node's query is a plain scan that an index gives in the order of this column at little more cost, as it
--- does when the rows lie roughly in that order. The costs are pinned, so that every server judges alike.
-create or replace function annals.reads_in_order(column_name text) returns boolean
-language plpgsql
-set max_parallel_workers_per_gather = 0 set seq_page_cost = 1 set random_page_cost = 4 as $$
-declare
-  plain jsonb;
-  ordered jsonb;
-begin
-  execute 'explain (format json) select * from pg_temp.annals_query' into plain;
-  execute format('explain (format json) select * from pg_temp.annals_query order by %I', column_name) into ordered;
-  return not ordered @? '$.**."Node Type" ? (!(@ like_regex "^(Index (Only )?Scan|(Merge )?Append)$"))'
-    and (ordered#>'{0,Plan,Total Cost}')::numeric <= 2.5 * (plain#>'{0,Plan,Total Cost}')::numeric;
-exception when others then
-  -- The run meets the same fault, and reports it at its place in the user's file.
-  return false;
-end
-$$;
-
--- A value that halves a large table, if its key is one column and the node's query can be read in that order.
-create or replace function annals.middle_key(schema_name text, table_name text, key jsonb) returns text
-language plpgsql strict as $$
-declare
-  bounds text[];
-begin
-  if jsonb_array_length(key) = 1
-    and (select reltuples from pg_class where oid = annals.relation_oid(schema_name, table_name)) >= 50000
-    and annals.reads_in_order(key->>0)
-  then
-    select histogram_bounds::text::text[] into bounds
-    from pg_stats
-    where (schemaname, tablename, attname) = (schema_name::name, table_name::name, (key->>0)::name);
-  end if;
-  return bounds[cardinality(bounds) / 2 + 1];
 end
 $$;
 
@@ -167,7 +143,6 @@ begin
       'earlierTokens', case when request->>'node' ~ '^(snapshot|tracked)[.]' and state->>'history' is null
         then annals.earlier_tokens((request->>'scope')::uuid, request->>'node') else '[]' end,
       'unique', coalesce(annals.proves_unique(request->'key'), false),
-      'middleKey', annals.middle_key(request->>'schema', request->>'name', request->'key'),
       'rowAge', case when request->'rowAge' = 'true' then annals.row_age_facts((state#>>'{history,id}')::uuid) end,
       'capture', case when request ? 'capture' then annals.capture_facts(
         (request->>'scope')::uuid, request->>'node', coalesce(state#>>'{history,id}', state#>>'{moved,id}')::uuid,

@@ -48,14 +48,18 @@ $$;
 
 -- The error of a node that would take the rows that these inputs lack for deleted ones, or null.
 create or replace function annals.emptied_input_outcome(reads jsonb) returns jsonb
-language sql stable as $$
-  select jsonb_build_object('status', 'error', 'error', jsonb_build_object('code', 'emptied_input', 'message', format(
-    '%s was last built under --empty, or from something that was, so it lacks rows. '
-    'Build it and all that it reads again without --empty%s.',
-    input->>'name', case when entry.materialized = 'incremental' then ', and with --full-refresh' end)))
-  from jsonb_each(reads) as inputs (node_id, input)
-  left join annals.emptying_entry(input) as entry on true
-  where entry.node is not null or annals.is_placeholder(annals.relation_oid(input->>'schema', input->>'name'))
-  order by node_id
-  limit 1
+language plpgsql stable as $$
+begin
+  return (
+    select jsonb_build_object('status', 'error', 'error', jsonb_build_object('code', 'emptied_input', 'message', format(
+      '%s was last built under --empty, or from something that was, so it lacks rows. '
+      'Build it and all that it reads again without --empty%s.',
+      input->>'name', case when entry.materialized = 'incremental' then ', and with --full-refresh' end)))
+    from jsonb_each(reads) as inputs (node_id, input)
+    left join annals.emptying_entry(input) as entry on true
+    where entry.node is not null or annals.is_placeholder(annals.relation_oid(input->>'schema', input->>'name'))
+    order by node_id
+    limit 1
+  );
+end
 $$;

@@ -24,24 +24,28 @@ $$;
 
 -- The state of each input, and through views of theirs: the run that last built it and, for history, its last batch.
 create or replace function annals.reads_of(scope uuid, direct_inputs jsonb) returns jsonb
-language sql stable set jit = off as $$
-  with recursive reached(input) as (
-    select jsonb_array_elements(direct_inputs)
-    union
-    select jsonb_array_elements(entry.inputs)
-    from reached, annals.last_entry(scope, input->>'node') as entry
-    where entry.materialized = 'view'
-  )
-  select coalesce(jsonb_object_agg(input->>'node', input || jsonb_build_object(
-    'run', entry.run_id,
-    'table', history.id,
-    'batch', case when history.id is not null then annals.next_batch(history.id) - 1 end
-  )), '{}')
-  from reached
-  left join annals.last_entry(scope, input->>'node') as entry
-    on (entry.schema_name, entry.table_name) = (input->>'schema', input->>'name')
-  left join annals.tables as history
-    on (history.schema_name, history.table_name) = (input->>'schema', input->>'name')
+language plpgsql stable set jit = off as $$
+begin
+  return (
+    with recursive reached(input) as (
+      select jsonb_array_elements(direct_inputs)
+      union
+      select jsonb_array_elements(entry.inputs)
+      from reached, annals.last_entry(scope, input->>'node') as entry
+      where entry.materialized = 'view'
+    )
+    select coalesce(jsonb_object_agg(input->>'node', input || jsonb_build_object(
+      'run', entry.run_id,
+      'table', history.id,
+      'batch', case when history.id is not null then annals.next_batch(history.id) - 1 end
+    )), '{}')
+    from reached
+    left join annals.last_entry(scope, input->>'node') as entry
+      on (entry.schema_name, entry.table_name) = (input->>'schema', input->>'name')
+    left join annals.tables as history
+      on (history.schema_name, history.table_name) = (input->>'schema', input->>'name')
+  );
+end
 $$;
 
 -- The entries that made what `reads` names, back to snapshots, seeds and sources, and the snapshots among them.

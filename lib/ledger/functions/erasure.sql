@@ -65,32 +65,36 @@ $$;
 -- What a node's runs pass over, without the hashes. Erasures that hashed the same thing in the same way are one item.
 -- Roles that may not read the hashes may ask this.
 create or replace function annals.erased_keys(scope uuid, node_id text, history uuid) returns jsonb
-language sql stable security definer set search_path = pg_catalog, pg_temp as $$
-  select coalesce(jsonb_agg(form || jsonb_build_object('batches', batches) order by form::text), '[]')
-  from (
-    select jsonb_agg(batch order by batch) as batches, jsonb_build_object(
-      'tableId', table_id,
-      'isInherited', table_id is distinct from history,
-      'everywhere', everywhere is true,
-      'timezone', timezone,
-      'matched', matched,
-      'key', parts,
-      'columns', array(
-        select annals.hashed_column(table_id, batch, to_jsonb(listed), config)
-        from jsonb_to_recordset(columns) as listed (id integer, name text, type text)
-        where exists (select from jsonb_array_elements_text(parts) as part where strpos(lower(part), lower(replace(name, '"', '""'))) > 0)
-      )
-    ) as form
-    from (select history, 'infinity' union all select * from annals.earlier_histories(scope, node_id, history)) as histories (table_id, until),
-      annals.erasure_records(table_id),
-      lateral (
-        select null, key where key_hashes <> '{}'
-        union all
-        select name, name::jsonb from jsonb_object_keys(value_hashes) as name
-      ) as hashed (matched, parts)
-    where committed_at < until
-    group by 2
-  ) as forms
+language plpgsql stable security definer set search_path = pg_catalog, pg_temp as $$
+begin
+  return (
+    select coalesce(jsonb_agg(form || jsonb_build_object('batches', batches) order by form::text), '[]')
+    from (
+      select jsonb_agg(batch order by batch) as batches, jsonb_build_object(
+        'tableId', table_id,
+        'isInherited', table_id is distinct from history,
+        'everywhere', everywhere is true,
+        'timezone', timezone,
+        'matched', matched,
+        'key', parts,
+        'columns', array(
+          select annals.hashed_column(table_id, batch, to_jsonb(listed), config)
+          from jsonb_to_recordset(columns) as listed (id integer, name text, type text)
+          where exists (select from jsonb_array_elements_text(parts) as part where strpos(lower(part), lower(replace(name, '"', '""'))) > 0)
+        )
+      ) as form
+      from (select history, 'infinity' union all select * from annals.earlier_histories(scope, node_id, history)) as histories (table_id, until),
+        annals.erasure_records(table_id),
+        lateral (
+          select null, key where key_hashes <> '{}'
+          union all
+          select name, name::jsonb from jsonb_object_keys(value_hashes) as name
+        ) as hashed (matched, parts)
+      where committed_at < until
+      group by 2
+    ) as forms
+  );
+end
 $$;
 
 create or replace function annals.text_in_zone(zone text, value anyelement) returns text

@@ -39,13 +39,17 @@ language sql stable as $$
 $$;
 
 create or replace function annals.table_json(history annals.tables) returns jsonb
-language sql stable as $$
-  select jsonb_build_object(
-    'id', history.id, 'scopeId', history.scope_id, 'node', history.node, 'name', history.name, 'kind', history.kind,
-    'relation', jsonb_build_object('schema', history.schema_name, 'name', history.table_name),
-    'last', (
-      select annals.batch_json(batch) from annals.batches as batch
-      where table_id = history.id order by number desc limit 1
+language plpgsql stable as $$
+begin
+  return (
+    select jsonb_build_object(
+      'id', history.id, 'scopeId', history.scope_id, 'node', history.node, 'name', history.name, 'kind', history.kind,
+      'relation', jsonb_build_object('schema', history.schema_name, 'name', history.table_name),
+      'last', (
+        select annals.batch_json(batch) from annals.batches as batch
+        where table_id = history.id order by number desc limit 1
+      )
     )
-  )
+  );
+end
 $$;

@@ -4,48 +4,56 @@
 -- A hash of all that can change the result of a single-table query without giving a row a new stamp. Null for any other
 -- query. A dump gives every row a new stamp, and its database or its tables other oids.
 create or replace function annals.source_stamp(single_table jsonb) returns text
-language sql stable as $$
-  select md5(jsonb_build_array(
-    single_table,
-    version(),
-    annals.database_facts() - '{name, startedAt, serverHost, serverPort, isStandby}'::text[],
-    array(
-      select current_setting(name)
-      from unnest('{TimeZone, DateStyle, IntervalStyle, extra_float_digits, bytea_output, lc_monetary, lc_numeric, lc_time}'::text[]) as name
-    ),
-    array(
-      select row(oid, xmin, enumlabel)::text from pg_enum
-      where enumtypid = any(array(select jsonb_array_elements_text(single_table->'enums')::oid))
-      order by oid
-    ),
-    array(
-      select row(part.oid, relfilenode, array(
-        select row(attnum, attname, atttypid, atttypmod, attcollation, attmissingval, adbin)::text
-        from pg_attribute
-        left join pg_attrdef on (adrelid, adnum) = (attrelid, attnum) and attgenerated <> ''
-        where attrelid = part.oid and attnum > 0
-        order by attnum
-      ))::text
-      from annals.family_of((single_table->>'table')::oid) as part
-      order by part.oid
-    )
-  )::text)
-  where single_table ? 'table'
+language plpgsql stable as $$
+begin
+  return (
+    select md5(jsonb_build_array(
+      single_table,
+      version(),
+      annals.database_facts() - '{name, startedAt, serverHost, serverPort, isStandby}'::text[],
+      array(
+        select current_setting(name)
+        from unnest('{TimeZone, DateStyle, IntervalStyle, extra_float_digits, bytea_output, lc_monetary, lc_numeric, lc_time}'::text[]) as name
+      ),
+      array(
+        select row(oid, xmin, enumlabel)::text from pg_enum
+        where enumtypid = any(array(select jsonb_array_elements_text(single_table->'enums')::oid))
+        order by oid
+      ),
+      array(
+        select row(part.oid, relfilenode, array(
+          select row(attnum, attname, atttypid, atttypmod, attcollation, attmissingval, adbin)::text
+          from pg_attribute
+          left join pg_attrdef on (adrelid, adnum) = (attrelid, attnum) and attgenerated <> ''
+          where attrelid = part.oid and attnum > 0
+          order by attnum
+        ))::text
+        from annals.family_of((single_table->>'table')::oid) as part
+        order by part.oid
+      )
+    )::text)
+    where single_table ? 'table'
+  );
+end
 $$;
 
 -- A hash that changes whenever a snapshot's rows may have: with a batch, an erasure, a restore, or its guard turned off.
 create or replace function annals.history_stamp(history uuid) returns text
-language sql stable as $$
-  select md5(row(
-    annals.next_batch(history),
-    (select count(*) from annals.erasures where table_id = history),
-    array(
-      select row(part.oid, relfilenode, array(select xmin::text from pg_trigger where tgrelid = part.oid order by oid))::text
-      from annals.tables, annals.family_of(annals.relation_oid(schema_name, table_name)) as part
-      where tables.id = history
-      order by part.oid
-    )
-  )::text)
+language plpgsql stable as $$
+begin
+  return (
+    select md5(row(
+      annals.next_batch(history),
+      (select count(*) from annals.erasures where table_id = history),
+      array(
+        select row(part.oid, relfilenode, array(select xmin::text from pg_trigger where tgrelid = part.oid order by oid))::text
+        from annals.tables, annals.family_of(annals.relation_oid(schema_name, table_name)) as part
+        where tables.id = history
+        order by part.oid
+      )
+    )::text)
+  );
+end
 $$;
 
 create or replace function annals.is_fresh(oldest_open xid8) returns text

@@ -33,7 +33,7 @@ $$;
 -- Why a row of a view's result may depend on more than one row of its input, or null. What is not known to be safe is
 -- an objection. Some nodes have two names, since PostgreSQL 16 renamed them.
 create or replace function annals.objection_to_tree(tree text) returns text
-language plpgsql stable as $$
+language plpgsql stable set plan_cache_mode = force_generic_plan as $$
 declare
   plain_nodes constant text[] := '{
     QUERY, RANGETBLENTRY, RTEPERMISSIONINFO, ALIAS, FROMEXPR, RANGETBLREF, TARGETENTRY, COMMONTABLEEXPR, SORTGROUPCLAUSE,
@@ -110,7 +110,7 @@ $$;
 -- the query reads it (`ONLY app.items`), the view's SQL on both sides of a select of the table's rows, with the views in
 -- between written out, and the enums that it uses. The pinned search path makes PostgreSQL print every schema.
 create or replace function annals.single_table(view_id oid) returns jsonb
-language plpgsql stable set search_path = pg_catalog as $$
+language plpgsql stable set search_path = pg_catalog set plan_cache_mode = force_generic_plan as $$
 declare
   relation pg_class;
   tree text;

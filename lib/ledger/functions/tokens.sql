@@ -30,15 +30,19 @@ $$;
 -- A place's rules without their keys, so that many erasures of the same columns make one rule. It gives no hash, and
 -- serves the roles that may not read those.
 create or replace function annals.token_rules(history uuid, place_name text) returns jsonb
-language sql stable security definer set search_path = pg_catalog, pg_temp as $$
-  select coalesce(jsonb_agg(distinct (rule - 'keys' - 'fallback') || jsonb_build_object('tiedAs', array(
-    select annals.hashed_column(history, batch, listed - 'fed', config)
-    from jsonb_array_elements(rule->'tie') as id
-    join annals.batches as erased on (erased.table_id, number, place) = (history, batch, '')
-    join jsonb_array_elements(columns) as listed on listed->'id' = id
-  ))), '[]')
-  from annals.token_erasures, jsonb_array_elements(rules) as rule
-  where (table_id, place) = (history, place_name)
+language plpgsql stable security definer set search_path = pg_catalog, pg_temp as $$
+begin
+  return (
+    select coalesce(jsonb_agg(distinct (rule - 'keys' - 'fallback') || jsonb_build_object('tiedAs', array(
+      select annals.hashed_column(history, batch, listed - 'fed', config)
+      from jsonb_array_elements(rule->'tie') as id
+      join annals.batches as erased on (erased.table_id, number, place) = (history, batch, '')
+      join jsonb_array_elements(columns) as listed on listed->'id' = id
+    ))), '[]')
+    from annals.token_erasures, jsonb_array_elements(rules) as rule
+    where (table_id, place) = (history, place_name)
+  );
+end
 $$;
 
 -- The salt and the hashes of the keys that one of those rules is for.

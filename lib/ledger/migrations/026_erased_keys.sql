@@ -1,4 +1,4 @@
--- functions: 7af08b6220941d46
+-- functions: 7703ebbcaf06f8e8
 -- breaking
 -- An earlier release would store erased keys again, where only these tables recognise them.
 
@@ -28,3 +28,4 @@ create table annals.salvaged_erasures (
 );
 
 drop function if exists annals.inherited_erasures(uuid, text);
+drop function if exists annals.middle_key(text, text, jsonb), annals.reads_in_order(text);

@@ -4,7 +4,7 @@
  * `joins` are its SQL.
  */
 import type { Settings } from '../../database/database.js';
-import { allOf, join, raw, type Sql, sql } from '../../database/sql.js';
+import { allOf, join, type Sql, sql } from '../../database/sql.js';
 import { FRESH_QUERY } from '../../ledger/source-reads.js';
 import { named, run, type Step, when } from '../../ledger/steps.js';
 import { CHANGES } from '../changes-table.js';
@@ -12,7 +12,7 @@ import { keyColumns, sameKey } from '../keys.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 import { mayHideDuplicates } from './classify.js';
 import { compareFreshRows } from './fresh-rows.js';
-import { joinAll, lookUpEach, mergeHalves } from './joins.js';
+import { joinAll, lookUpEach } from './joins.js';
 import { type Comparing, describeMethod } from './method.js';
 
 /**
@@ -21,18 +21,10 @@ import { type Comparing, describeMethod } from './method.js';
  */
 export const COMPARING_SETTINGS: Settings = { work_mem: '128MB', parallel_tuple_cost: '0.005' };
 
-/** Merging is half the work of hashing. With no scan large enough to share, each worker takes a whole join. */
-const MERGE_SETTINGS: Settings = {
-  enable_hashjoin: 'off',
-  min_parallel_table_scan_size: '1TB',
-  min_parallel_index_scan_size: '1TB',
-};
-
 /** A query of the changes. Of a method's comparisons the first applies whose condition holds, and the last has none. */
 export interface Comparison {
   readonly name: string;
   readonly condition?: Sql;
-  readonly settings?: Settings;
   readonly changes: Sql;
 }
 
@@ -55,33 +47,19 @@ export function comparisonsOf(snapshot: SnapshotRun, method: Comparing): Compari
       return [{ name, changes: lookUpEach(snapshot) }];
     case 'join':
       return [{ name, changes: joinAll(snapshot) }];
-    case 'merge halves': {
-      const merge = { name, settings: MERGE_SETTINGS, changes: mergeHalves(snapshot, method.middleKey) };
-      const { valuesIndex } = snapshot.indexes;
-      if (!valuesIndex) return [merge];
-      return [
-        { ...merge, condition: valuesIndex.holdsAll },
-        { name: 'compare by one join instead, if a row is too large for the index', changes: joinAll(snapshot) },
-      ];
-    }
   }
 }
 
 /** Stages the changes, unless `mayBeStaged` and the cut has done so. */
 export function compareSteps(snapshot: SnapshotRun, method: Comparing, mayBeStaged = false): Step[] {
-  const steps = comparisonsOf(snapshot, method).flatMap(({ name, condition, settings = {}, changes }, index) => {
+  const steps = comparisonsOf(snapshot, method).flatMap(({ name, condition, changes }, index) => {
     const stage = [
-      ...Object.entries(settings).map(([setting, value]) => run(sql`set local ${raw(setting)} = ${value}`)),
       run(sql`
         create temp table annals_changes as
         ${changes}`),
     ];
     const conditions = [(mayBeStaged || index > 0) && sql`to_regclass(${CHANGES.text}) is null`, condition];
-    return named(
-      name,
-      conditions.some(Boolean) ? when(allOf(conditions), stage) : stage,
-      Object.keys(settings).map((setting) => run(sql`set local ${raw(setting)} to default`)),
-    );
+    return named(name, conditions.some(Boolean) ? when(allOf(conditions), stage) : stage);
   });
   return [
     ...steps,

@@ -31,7 +31,7 @@ export async function joinCut({ node, draft }: DraftedSnapshot, context: NodeCon
 
   const text = raw(query.sql);
   const member = memberOf(snapshot, text);
-  const method = chooseMethod(snapshot, { middleKey: description.middleKey, isGated });
+  const method = chooseMethod(snapshot, isGated);
   const steps = [
     ...snapshot.source.before,
     ...beginReading(snapshot, { byAge: method.way === 'row age' }),
@@ -47,10 +47,10 @@ export async function joinCut({ node, draft }: DraftedSnapshot, context: NodeCon
 function addChanges(snapshot: SnapshotRun, method: Method, member: CutMember): Step[] {
   if (method.way === 'load' || snapshot.capture || !isSettled(snapshot) || redateClocksAhead(snapshot).length > 0)
     return [];
-  return comparisonsOf(snapshot, method).flatMap(({ condition, settings, changes }) =>
+  return comparisonsOf(snapshot, method).flatMap(({ condition, changes }) =>
     when(
       allOf([IS_NOT_ADDED, sql`${rowsToAdopt(snapshot)} = 0`, condition]),
-      addToCut(member, 'changes', changes, { ...COMPARING_SETTINGS, ...settings }),
+      addToCut(member, 'changes', changes, COMPARING_SETTINGS),
     ),
   );
 }

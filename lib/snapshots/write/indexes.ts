@@ -1,8 +1,6 @@
 import { ident, join, nothing, qualified, raw, type Sql, sql } from '../../database/sql.js';
 import { sha256 } from '../../files/text/hash.js';
 import type { Claim } from '../../history/claim.js';
-import { family, isNumber } from '../../history/column-types.js';
-import { isMoment } from '../../history/conversions.js';
 import { closedBy, type HistoryTable, openedBy } from '../../history/history-table.js';
 import { attempt, named, run, type Step, when } from '../../ledger/steps.js';
 import { hasMarker } from '../../project/secrets/markers.js';
@@ -15,10 +13,7 @@ const NOT_IMMUTABLE = '42P17';
 const NOT_UNIQUE = '23505';
 const OURS = /^annals_[0-9a-f]{12}_/;
 
-const INDEX_COLUMNS = 32;
-/** An index row holds 2,704 bytes; the rest is for the key's second copy and each value's header. */
-const VALUES_BYTES = 1000;
-const VALUES_INDEX_FROM_ROWS = 100_000;
+const LONG_HISTORY_ROWS = 100_000;
 
 export interface IndexPlan {
   readonly drop: readonly Step[];
@@ -28,15 +23,6 @@ export interface IndexPlan {
   /** The key that this run matches rows by. */
   readonly keyIsIndexed: boolean;
   readonly provesKeyUnique: Sql;
-  readonly valuesIndex: ValuesIndex | undefined;
-}
-
-/** An index that holds the checked values of current rows, so that they are compared without reading the table. */
-interface ValuesIndex {
-  /** True of the rows that are small enough for it. */
-  readonly fits: Sql;
-  /** True while no row has been too large. */
-  readonly holdsAll: Sql;
 }
 
 interface Index {
@@ -85,27 +71,16 @@ export function planIndexes(
   const ofInput = [...new Set(node.inputIndexes?.map((names) => join(names.map(ident)).text))].map((columns) =>
     index('input', sql`(${raw(columns)})`),
   );
-  const values = keyHasSecret ? undefined : indexableValues(definition);
-  const byValues = values
-    ? [
-        index(
-          'values',
-          sql`(${parts}) include (${join([...values.columns, ...compared])}) where ${table.isCurrent} and ${values.fits}`,
-        ),
-        index('large', sql`(${parts}) where ${table.isCurrent} and not ${values.fits}`),
-      ]
-    : [];
-  const [, large] = byValues;
 
-  const wanted = [ids, ...byKey, ...byBatch, ...ofInput, ...byValues].map(({ name }) => name);
+  const wanted = [ids, ...byKey, ...byBatch, ...ofInput].map(({ name }) => name);
   const missing = (indexes: readonly Index[]): Index[] => indexes.filter(({ name }) => !present.includes(name));
   const oid = (name: string): Sql => sql`to_regclass(${qualified({ ...table.identity.relation, name }).text})`;
   const rowsIn = (name: string): Sql => sql`(select reltuples from pg_class where oid = ${oid(name)})`;
-  // A second copy of the current rows pays only once they lie scattered among many closed ones.
+  // The current rows are then read from their index, since they lie scattered among many closed ones.
   const isMostlyClosed = sql`
     ${rowsIn(table.identity.relation.name)} > greatest(
       2 * coalesce(${rowsIn(current.name)}, 'infinity'),
-      ${VALUES_INDEX_FROM_ROWS}
+      ${LONG_HISTORY_ROWS}
     )`;
   return {
     drop: dropIndexes(
@@ -116,24 +91,12 @@ export function planIndexes(
       'make the missing indexes',
       missing(byKey).map(({ create }) => attempt(create, claim.exists ? [NOT_IMMUTABLE] : [NOT_IMMUTABLE, NOT_UNIQUE])),
       missing([...byBatch, ...ofInput]).map(({ create }) => run(create)),
-      named(
-        'prepare a long history for quick runs',
-        when(isMostlyClosed, [...missing(byValues).map(({ create }) => run(create)), vacuumSooner(table)].flat()),
-      ),
+      named('prepare a long history for quick runs', when(isMostlyClosed, vacuumSooner(table))),
     ),
     indexIds: run(ids.create),
     keyIsIndexed: !keyHasSecret && missing(byKey).length === 0 && !rules.usesOldKey,
     provesKeyUnique: sql`(${oid(current.name)} is not null)`,
-    valuesIndex:
-      values && large && missing(byValues).length === 0 && !rules.usesOldKey
-        ? { fits: values.fits, holdsAll: hasOnePage(oid(large.name)) }
-        : undefined,
   };
-}
-
-/** An index has nothing but its header until its first entry. One that is partitioned has no page at all. */
-function hasOnePage(index: Sql): Sql {
-  return sql`pg_relation_size(${index}) = current_setting('block_size')::bigint`;
 }
 
 /**
@@ -156,21 +119,4 @@ export function dropIndexes({ identity }: HistoryTable, names: readonly string[]
     .filter((name) => OURS.test(name))
     .map((name) => run(sql`drop index ${qualified({ ...identity.relation, name })}`));
   return named('drop the indexes that no longer fit', drops);
-}
-
-/** The columns that a comparison reads, if an index can hold them, and the condition that a row's values fit one. */
-function indexableValues({ key, checked }: Definition): { columns: Sql[]; fits: Sql } | undefined {
-  const columns = [...new Set([...key, ...checked].flatMap((term) => term.columns))];
-  const isSized = (type: string): boolean =>
-    ['text', 'character varying', 'character', 'numeric'].includes(family(type));
-  const isFixed = (type: string): boolean => isMoment(type) || isNumber(type) || type === 'boolean' || type === 'uuid';
-  if (checked.length === 0 || key.length + columns.length + 2 > INDEX_COLUMNS) return undefined;
-  if (!columns.every(({ type }) => isSized(type) || isFixed(type))) return undefined;
-  const sizes = columns
-    .filter(({ type }) => isSized(type))
-    .map(({ name, type }) => sql`coalesce(octet_length(${ident(name)}${isNumber(type) ? sql`::text` : nothing}), 0)`);
-  return {
-    columns: columns.map(({ name }) => ident(name)),
-    fits: sql`(${join([sql`0`, ...sizes], ' + ')} <= ${VALUES_BYTES})`,
-  };
 }

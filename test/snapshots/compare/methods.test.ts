@@ -8,20 +8,18 @@ const KEYS = 12;
 
 /** Snapshots of the same rows, each set up so that it is compared in another way. */
 const WAYS = {
-  sorted: { source: 'loose', says: 'the source has no unique index' },
-  joined: { source: 'keyed', says: 'the source is small' },
-  halves: { source: 'keyed', says: 'merging the two halves' },
-  unindexed: { source: 'keyed', key: 'concat(id)', says: 'the key has no index in the snapshot' },
+  sorted: { source: 'loose', says: 'count(*) over (partition by' },
+  joined: { source: 'keyed', says: '1::bigint as annals_copies' },
+  unindexed: { source: 'keyed', key: 'concat(id)', says: 'read the whole source' },
   // Its first run is a comparison with an empty table, where the others are loaded.
-  never_loaded: { source: 'loose', annals: { on_duplicate_key: 'skip' }, says: 'the source has no unique index' },
+  never_loaded: { source: 'loose', annals: { on_duplicate_key: 'skip' }, says: 'read the whole source' },
   recent: { source: 'keyed', annals: { watermark: '1000d' }, says: 'looking up each recent row' },
 };
 
-/** A key's row on one day, or null. Times repeat and go backwards, and one note is too large for an index. */
-const row = fc.option(
-  fc.record({ note: fc.constantFrom('a', 'b', null, 'large'.repeat(300)), hour: fc.integer({ min: 0, max: 5 }) }),
-  { freq: 4 },
-);
+/** A key's row on one day, or null. Times repeat and go backwards. */
+const row = fc.option(fc.record({ note: fc.constantFrom('a', 'b', null, 'c'), hour: fc.integer({ min: 0, max: 5 }) }), {
+  freq: 4,
+});
 const day = fc.array(row, { minLength: KEYS, maxLength: KEYS });
 
 const CASES = ['timestamp', 'check'].flatMap((strategy) =>
@@ -53,11 +51,9 @@ it.each(CASES)('every way of comparing gives the same table: $strategy, $hard_de
 
   const days = fc.sample(day, { seed: SEED + CASES.indexOf(config), numRuns: DAYS });
   for (const [number, rows] of days.entries()) {
-    // The first days have no large note, so that the index of values holds every row.
-    await fill(project, number < DAYS - 2 ? rows.map((one) => one && { ...one, note: one.note?.[0] ?? null }) : rows);
+    await fill(project, rows);
     const at = `2025-01-02T0${number}:00`;
     if (number === 1) {
-      await treatAsLarge(project, at);
       const { stdout } = await project.cli('snapshot', '--dry-run', '--at', at);
       for (const [name, { says }] of ways) {
         expect(stdout.split('-- snapshot ').find((plan) => plan.startsWith(`${name}\n`))).toContain(says);
@@ -80,13 +76,4 @@ async function fill(project: TestProject, rows) {
     truncate app.loose, app.keyed;
     insert into app.loose select * from json_populate_recordset(null::app.loose, '${JSON.stringify(given)}');
     insert into app.keyed select * from app.loose`);
-}
-
-/** The halves are for large tables, and so is the index of values. Here a small table is given both. */
-async function treatAsLarge(project: TestProject, at: string) {
-  const { stdout } = await project.cli('snapshot', '--dry-run', '--select', 'halves', '--at', at);
-  await project.sql(`
-    ${stdout.match(/^create index [^;]*;/gm)?.join('\n') ?? ''}
-    create or replace function annals.middle_key(schema_name text, table_name text, key jsonb) returns text
-    language sql return case table_name when 'halves' then '${KEYS / 2}' end`);
 }

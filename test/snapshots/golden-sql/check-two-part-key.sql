@@ -361,15 +361,6 @@ from pg_temp.annals_versions
 where annals_id is not null;
 
 -- prepare a long history for quick runs
--- if (select reltuples from pg_class where oid = to_regclass('"analytics"."orders_snapshot"')) > greatest(
---   2 * coalesce((select reltuples from pg_class where oid = to_regclass('"analytics"."annals_HASH_current"')), 'infinity'),
---   100000
--- )
-create index if not exists "annals_HASH_values" on "analytics"."orders_snapshot"
-  ((array["id"]), (array["status"])) include ("id", "status", "amount", "dbt_updated_at", "dbt_is_deleted") where "dbt_valid_to" = '9999-12-31 00:00:00'::timestamp without time zone and (0 + coalesce(octet_length("status"), 0) + coalesce(octet_length("amount"::text), 0) <= 1000);
-create index if not exists "annals_HASH_large" on "analytics"."orders_snapshot"
-  ((array["id"]), (array["status"])) where "dbt_valid_to" = '9999-12-31 00:00:00'::timestamp without time zone and not (0 + coalesce(octet_length("status"), 0) + coalesce(octet_length("amount"::text), 0) <= 1000);
--- end if
 -- if (
 --   (select reltuples from pg_class where oid = to_regclass('"analytics"."orders_snapshot"')) > greatest(
 --     2 * coalesce((select reltuples from pg_class where oid = to_regclass('"analytics"."annals_HASH_current"')), 'infinity'),

@@ -286,15 +286,6 @@ from pg_temp.annals_versions
 where annals_id is not null;
 
 -- prepare a long history for quick runs
--- if (select reltuples from pg_class where oid = to_regclass('"analytics"."orders_snapshot"')) > greatest(
---   2 * coalesce((select reltuples from pg_class where oid = to_regclass('"analytics"."annals_HASH_current"')), 'infinity'),
---   100000
--- )
-create index if not exists "annals_HASH_values" on "analytics"."orders_snapshot"
-  (("id")) include ("id", "status", "amount", "dbt_updated_at") where "dbt_valid_to" is null and (0 + coalesce(octet_length("status"), 0) + coalesce(octet_length("amount"::text), 0) <= 1000);
-create index if not exists "annals_HASH_large" on "analytics"."orders_snapshot"
-  (("id")) where "dbt_valid_to" is null and not (0 + coalesce(octet_length("status"), 0) + coalesce(octet_length("amount"::text), 0) <= 1000);
--- end if
 -- if (
 --   (select reltuples from pg_class where oid = to_regclass('"analytics"."orders_snapshot"')) > greatest(
 --     2 * coalesce((select reltuples from pg_class where oid = to_regclass('"analytics"."annals_HASH_current"')), 'infinity'),
