@@ -1,7 +1,8 @@
 // What capture costs the source's writers, and how a captured run's time follows the number of keys.
 import { execFileSync } from 'node:child_process';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { findPostgres } from '../test/support/servers.js';
+import { findPostgres, startPostgres } from '../test/support/servers.js';
 import {
   addCompanion,
   addHistory,
@@ -19,7 +20,11 @@ const ROUNDS = 7;
 const SECONDS = 2;
 const CHANGES = Math.ceil(KEYS / 1000);
 
-async function withCapturedSource<T>(keys: number, work: (bench: Workbench) => Promise<T>): Promise<T | undefined> {
+async function withCapturedSource<T>(
+  keys: number,
+  work: (bench: Workbench) => Promise<T>,
+  serverUrl?: string,
+): Promise<T | undefined> {
   let result: T | undefined;
   await withWorkbench(async (bench) => {
     await createSource(bench, keys);
@@ -27,7 +32,7 @@ async function withCapturedSource<T>(keys: number, work: (bench: Workbench) => P
     addCompanion(bench);
     await bench.timeNode({ command: 'snapshot' });
     result = await work(bench);
-  });
+  }, serverUrl);
   return result;
 }
 
@@ -79,6 +84,10 @@ async function writerCosts(bench: Workbench): Promise<Record<string, Record<stri
 
 console.log(`Writers of ${KEYS / 10} keys, medians of ${ROUNDS}.`);
 console.table(await withCapturedSource(KEYS / 10, writerCosts));
+
+const durable = await startPostgres(findPostgres() ?? '', undefined, tmpdir(), true);
+console.log('The same where each commit waits for the disk, as it does by default.');
+console.table(await withCapturedSource(KEYS / 10, writerCosts, durable.url).finally(durable.stop));
 
 const [few, many] = [await runTime(KEYS / 10), await runTime(KEYS)];
 console.log(`A run after ${CHANGES} updates and 20 deletions, in ms, medians of ${ROUNDS}.`);

@@ -50,6 +50,7 @@ export async function startPostgres(
   programs: string,
   prepare?: (data: string) => Promise<void>,
   parent = quickFolder(),
+  isDurable = false,
 ): Promise<Server> {
   const folder = mkdtempSync(join(parent, 'annals-postgres-'));
   const data = join(folder, 'data');
@@ -67,9 +68,7 @@ export async function startPostgres(
     'max_connections=300',
     // initdb takes the machine's zone, which new projects would then have.
     'timezone=UTC',
-    'fsync=off',
-    'synchronous_commit=off',
-    'full_page_writes=off',
+    ...(isDurable ? [] : ['fsync=off', 'synchronous_commit=off', 'full_page_writes=off']),
   ];
   try {
     await program('initdb', '--username=postgres', '--auth=trust', '--encoding=UTF8', '--locale=C', '--no-sync');
