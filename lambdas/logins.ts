@@ -3,12 +3,10 @@ import { serveResource } from '../lib/aws/custom-resource.js';
 import { lambdaHandler, SDK_TIMEOUTS } from '../lib/aws/handler.js';
 import { type Login, loginSchema, loginsRequest, provideLogins } from '../lib/aws/logins.js';
 import { openDataApi } from '../lib/database/data-api/database.js';
-import { retry } from '../lib/database/retry.js';
+import { WAKING_MS } from '../lib/database/data-api/errors.js';
+import { retryUntil } from '../lib/database/retry.js';
 
 const secrets = new SecretsManagerClient(SDK_TIMEOUTS);
-
-/** A new role's permissions take a while to reach every service. */
-const ATTEMPTS = 12;
 
 async function loginIn(SecretId: string): Promise<Login> {
   const { SecretString = '{}' } = await secrets.send(new GetSecretValueCommand({ SecretId }));
@@ -31,9 +29,11 @@ async function provide(properties: unknown): Promise<void> {
 
 export const handler = lambdaHandler((event) =>
   serveResource(event, (properties) =>
-    retry(
+    // Any error may pass: a new role's permissions take a while to reach every service, and a waking cluster drops calls.
+    retryUntil(
+      Date.now() + WAKING_MS,
       () => provide(properties),
-      () => ATTEMPTS,
+      () => true,
     ),
   ),
 );

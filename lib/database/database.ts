@@ -175,6 +175,9 @@ export class ConnectionError extends AnnalsError {
   }
 }
 
+/** A paused cluster has not woken in time. Nothing was run, and the same call will soon succeed. */
+export class DatabaseWakingError extends ConnectionError {}
+
 /** The statement may have committed, may still be running, or may never have started. */
 export class OutcomeUnknownError extends AnnalsError {
   constructor(cause: unknown) {

@@ -16,6 +16,15 @@ export async function retry<T>(attempt: () => Promise<T>, attemptsFor: (error: u
   }
 }
 
+/** Tries again after each error that `isPassing`, until the deadline, which is in milliseconds since 1970. */
+export function retryUntil<T>(
+  deadline: number,
+  attempt: () => Promise<T>,
+  isPassing: (error: unknown) => boolean,
+): Promise<T> {
+  return retry(attempt, (error) => (isPassing(error) && Date.now() < deadline ? Number.POSITIVE_INFINITY : 1));
+}
+
 /** A serialisation failure or a deadlock, which is unlikely to recur on the next attempt. */
 export function isConflict(sqlState: string | undefined): boolean {
   return sqlState === '40001' || sqlState === '40P01';

@@ -50,7 +50,7 @@ export async function startDataApiStandIn(backend: Backend) {
   const runner = statementRunner(connections, limits);
   const calls: Call[] = [];
   const faults: (Fault & { left: number })[] = [];
-  let callsToWake = 0;
+  let sleep = { refusals: 0, made: 0 };
 
   async function strike(at: Fault['at'], call: Call, request: IncomingMessage) {
     const due = faults.find((fault) => fault.at === at && fault.left > 0 && (fault.match?.(call) ?? !fault.match));
@@ -67,9 +67,10 @@ export async function startDataApiStandIn(backend: Backend) {
       throw new ServiceError('HttpEndpointNotEnabledException', `HttpEndpoint is not enabled for ${resourceArn}.`);
     }
     if (secretArn !== cluster.secretArn) throw new ServiceError('SecretsErrorException', 'The secret was not found.');
-    if (callsToWake > 0) {
-      callsToWake--;
-      throw new ServiceError('DatabaseResumingException', 'The instance is resuming after being auto-paused.');
+    if (sleep.made < sleep.refusals) {
+      throw sleep.made++ % 3 === 0
+        ? new ServiceError('DatabaseResumingException', 'The instance is resuming after being auto-paused.')
+        : new ServiceError('ThrottlingException', 'There are insufficient resources on the database.');
     }
     if (database !== cluster.database) {
       throw new ServiceError('DatabaseErrorException', `FATAL: database "${database}" does not exist; SQLState: 3D000`);
@@ -126,9 +127,9 @@ export async function startDataApiStandIn(backend: Backend) {
     /** Every well-formed call, in order of arrival. */
     calls,
     openTransactions: runner.openTransactions,
-    /** Pauses the cluster, which wakes once it has turned this many calls away. */
+    /** Pauses the cluster, which wakes once it has turned this many calls away, some as throttled. */
     pause(refusals = 2) {
-      callsToWake = refusals;
+      sleep = { refusals, made: 0 };
     },
     inject(fault: Fault) {
       faults.push({ ...fault, left: fault.times ?? 1 });

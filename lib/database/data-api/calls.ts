@@ -7,9 +7,9 @@ import {
 } from '@aws-sdk/client-rds-data';
 import { z } from 'zod';
 import type { Row } from '../database.js';
-import { retry } from '../retry.js';
+import { retry, retryUntil } from '../retry.js';
 import type { Sql } from '../sql.js';
-import { attemptsFor, type Effect, translate } from './errors.js';
+import { attemptsFor, type Effect, isWaking, translate } from './errors.js';
 
 export interface Cluster {
   readonly resourceArn: string;
@@ -42,10 +42,15 @@ const IN_PLACE_OF_RETRIES = {
   override: true,
 } as const;
 
-export function dataApiCalls(client: RDSDataClient, { database, ...arns }: Cluster): DataApiCalls {
+export function dataApiCalls(client: RDSDataClient, { database, ...arns }: Cluster, wakingMs: number): DataApiCalls {
   async function call<T>(effect: Effect, send: () => Promise<T>, hasOwnText = false): Promise<T> {
+    const deadline = Date.now() + wakingMs;
     try {
-      return await retry(send, (error) => attemptsFor(error, effect));
+      // Waiting for the cluster uses up none of the attempts that other faults get.
+      return await retry(
+        () => retryUntil(deadline, send, isWaking),
+        (error) => attemptsFor(error, effect),
+      );
     } catch (error) {
       throw translate(error, effect, hasOwnText);
     }

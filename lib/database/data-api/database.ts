@@ -5,11 +5,14 @@ import { transactionAndDryRunMethods } from '../dry-run.js';
 import { type LockOptions, lockPolicy } from '../lock-policy.js';
 import { raw } from '../sql.js';
 import { type Cluster, dataApiCalls } from './calls.js';
+import { WAKING_MS } from './errors.js';
 import { beginTransaction } from './transaction.js';
 
 interface DataApiOptions extends Cluster, LockOptions {
   /** By default one made from the environment. A client that is given is not closed. */
   readonly client?: RDSDataClient | undefined;
+  /** How long a call waits for a paused cluster. By default two minutes. */
+  readonly wakingMs?: number | undefined;
 }
 
 /** The service answers within 45 seconds, so a longer silence is a dead connection. */
@@ -17,10 +20,10 @@ const TIMEOUTS = { connectionTimeout: 10_000, requestTimeout: 65_000, throwOnReq
 
 /** An Aurora cluster, through the RDS Data API. */
 export function openDataApi(options: DataApiOptions): Database {
-  const { resourceArn, secretArn, database, client: given } = options;
+  const { resourceArn, secretArn, database, client: given, wakingMs = WAKING_MS } = options;
   const locks = lockPolicy(options);
   const client = given ?? new RDSDataClient({ maxAttempts: 1, requestHandler: TIMEOUTS });
-  const calls = dataApiCalls(client, { resourceArn, secretArn, database });
+  const calls = dataApiCalls(client, { resourceArn, secretArn, database }, wakingMs);
   const query: Database['query'] = (statement) => calls.run(statement, 'repeatable');
   return {
     driver: 'data-api',

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { AnnalsError, messageOf } from '../../errors.js';
-import { ConnectionError, OutcomeUnknownError, SqlError } from '../database.js';
+import { ConnectionError, DatabaseWakingError, OutcomeUnknownError, SqlError } from '../database.js';
 import { isConflict } from '../retry.js';
 
 /**
@@ -15,7 +15,8 @@ type Kind = 'waking' | 'not-sent' | 'no-access' | 'sql' | 'timeout' | 'lost' | '
 
 const KINDS = new Map<string, Kind>([
   ['DatabaseResumingException', 'waking'],
-  ['ThrottlingException', 'not-sent'],
+  // A cluster that has begun to wake is too small for the call.
+  ['ThrottlingException', 'waking'],
   ['ECONNREFUSED', 'not-sent'],
   ['ENOTFOUND', 'not-sent'],
   ['EAI_AGAIN', 'not-sent'],
@@ -30,8 +31,8 @@ const KINDS = new Map<string, Kind>([
   ['TransactionNotFoundException', 'expired'],
 ]);
 
-/** About two minutes, where a cluster that has slept for a day needs half of one. */
-const WAKING_ATTEMPTS = 45;
+/** A cluster that has slept for a day needs half a minute. */
+export const WAKING_MS = 120_000;
 const ATTEMPTS = 5;
 
 const failureSchema = z
@@ -47,9 +48,12 @@ const failureSchema = z
 const SQL_STATE = /; SQLState: (\w{5})\s*$/;
 const PART = /(?:; |\n +)(Detail|Hint|Position|Where|Internal Query|Internal Position): /;
 
+export function isWaking(error: unknown): boolean {
+  return kindOf(error) === 'waking';
+}
+
 export function attemptsFor(error: unknown, effect: Effect): number {
   const kind = kindOf(error);
-  if (kind === 'waking') return WAKING_ATTEMPTS;
   if (kind === 'not-sent') return ATTEMPTS;
   if (effect !== 'repeatable') return 1;
   // A cluster that is waking can also show as a time-out.
@@ -65,6 +69,8 @@ export function translate(error: unknown, effect: Effect, hasOwnText: boolean): 
   switch (kind) {
     case 'sql':
       return sqlErrorOf(error, hasOwnText);
+    case 'waking':
+      return new DatabaseWakingError(`The cluster is still waking, or is overloaded: ${reason}. Try again.`, error);
     case 'timeout':
       return new SqlError(
         'The statement was cancelled, because the Data API ends a call after 45 seconds.',

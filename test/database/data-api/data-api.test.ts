@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { openDataApi } from '../../../lib/database/data-api/database.js';
-import { ConnectionError, OutcomeUnknownError } from '../../../lib/database/database.js';
+import { ConnectionError, DatabaseWakingError, OutcomeUnknownError } from '../../../lib/database/database.js';
 import { sql } from '../../../lib/database/sql.js';
 import { openTestDatabase } from '../../support/databases.js';
 
@@ -23,7 +23,28 @@ test('waits for a paused cluster on every path', async () => {
   await database.execute([INSERT.text], { settings });
   standIn.pause(3);
   expect(await database.query(COUNT)).toEqual([['2']]);
-  expect(standIn.calls.filter(({ error }) => error === 'DatabaseResumingException')).toHaveLength(9);
+  expect(standIn.calls.filter(({ error }) => error)).toHaveLength(9);
+});
+
+test('waits while a waking cluster throttles, and keeps the attempts that other faults get', async () => {
+  const { database, standIn } = await open();
+  standIn.pause(5);
+  standIn.inject({ at: 'after', fault: 'DatabaseUnavailableException' });
+  expect(await database.query(COUNT)).toEqual([['0']]);
+  expect(standIn.calls.slice(3).map(({ error }) => error)).toEqual([
+    'DatabaseResumingException',
+    'ThrottlingException',
+    'DatabaseUnavailableException',
+    undefined,
+  ]);
+});
+
+test('says that the cluster is waking once its time is spent', async () => {
+  const { standIn } = await open();
+  standIn.pause(Infinity);
+  const impatient = openDataApi({ ...standIn.cluster, client: standIn.client, wakingMs: 100 });
+  await expect(impatient.submit(INSERT)).rejects.toBeInstanceOf(DatabaseWakingError);
+  await expect(impatient.execute([INSERT.text], { settings })).rejects.toBeInstanceOf(DatabaseWakingError);
 });
 
 test('sends a submitted statement once, whatever becomes of the reply and though the client would retry', async () => {
