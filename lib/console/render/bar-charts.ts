@@ -1,8 +1,8 @@
 import type { Batch } from '../../ledger/batches.js';
 import { exactSum } from '../decimal.js';
+import { type Html, html } from '../frame/html.js';
 import type { Move, Waterfall } from '../gather/waterfall.js';
 import { clipped, grouped, signed, timeText } from './format.js';
-import { type Html, html } from './html.js';
 import { percent, scaleOver } from './scale.js';
 
 export const MOVE_NAMES: Readonly<Record<Move['cause'], string>> = {

@@ -5,13 +5,13 @@ import type { RowChange } from '../../reports/replay/figures.js';
 import type { LogicChange } from '../../reports/replay/logic-changes.js';
 import { describeLogicChange } from '../../reports/replay/logic-changes.js';
 import { type Excerpt, excerpt } from '../excerpt.js';
+import { type Content, html } from '../frame/html.js';
 import type { DataCauses, Differences, VersionComparison } from '../gather/comparisons.js';
 import type { PeriodDetail } from '../gather/reports.js';
 import { LIMITS } from '../limits.js';
 import { MOVE_NAMES, waterfallChart } from './bar-charts.js';
 import { commandLine, periodWords } from './commands.js';
 import { clipped, figure, grouped, keyName, signed, value } from './format.js';
-import { type Content, html } from './html.js';
 import { callout, collapsible, leftOut, note, omittedNote, seeCommand, table } from './parts.js';
 
 const REASONS = {

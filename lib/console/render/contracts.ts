@@ -1,11 +1,11 @@
 import { counted } from '../../files/text/counted.js';
 import type { Contract, ContractObject } from '../../project/contract.js';
 import { excerpt } from '../excerpt.js';
+import { type Content, html } from '../frame/html.js';
 import type { ContractCheck } from '../gather/contracts.js';
 import type { SiteData } from '../gather/site-data.js';
 import { LIMITS } from '../limits.js';
 import { clipped, grouped, time } from './format.js';
-import { type Content, html } from './html.js';
 import { badge, leftOut, note, omittedNote, seeCommand, table } from './parts.js';
 
 export function contractsSection({ manifest, contractChecks, operations }: SiteData): Content {

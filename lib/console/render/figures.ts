@@ -1,9 +1,9 @@
 import type { Version } from '../../ledger/report-versions.js';
+import { type Content, html } from '../frame/html.js';
 import type { PeriodDetail } from '../gather/reports.js';
 import type { FiguresByVersion } from '../gather/series.js';
 import { LIMITS } from '../limits.js';
 import { grouped, keyName } from './format.js';
-import { type Content, html } from './html.js';
 import { collapsible, leftOut, note, omittedNote, table } from './parts.js';
 import { figureOrNoRow, trendChart } from './trend-chart.js';
 

@@ -1,7 +1,7 @@
 import type { Cell } from '../../database/database.js';
 import { isDecimal, isZero } from '../decimal.js';
+import { type Html, html } from '../frame/html.js';
 import { LIMITS } from '../limits.js';
-import { type Html, html } from './html.js';
 
 /** Every digit stays. */
 export function grouped(figure: string | number): string {

@@ -2,12 +2,12 @@ import { counted } from '../../files/text/counted.js';
 import { isTest } from '../../project/is-test.js';
 import type { Manifest, ProjectNode } from '../../project/manifest.js';
 import { excerpt } from '../excerpt.js';
+import { type Content, type Html, html } from '../frame/html.js';
 import type { SiteData } from '../gather/site-data.js';
 import { LIMITS } from '../limits.js';
 import { tableFile } from './file-names.js';
 import { clipped } from './format.js';
 import { arrange, type Place } from './graph-layout.js';
-import { type Content, type Html, html } from './html.js';
 import { collapsible, leftOut, note, omittedNote, scrolling, seeCommand, table } from './parts.js';
 
 const NODE_HEIGHT = 44;

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
+import { type Content, Html, html } from '../frame/html.js';
 import type { SiteData } from '../gather/site-data.js';
 import { OVERVIEW_FILE } from './file-names.js';
 import { time } from './format.js';
-import { type Content, Html, html } from './html.js';
 import { STYLE } from './style.js';
 
 export interface Section {

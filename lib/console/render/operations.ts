@@ -1,9 +1,9 @@
 import { counted } from '../../files/text/counted.js';
 import type { RunSummary } from '../../ledger/run-summaries.js';
 import { NO_ARCHIVE } from '../../stores/objects/no-archive.js';
+import { type Content, html } from '../frame/html.js';
 import type { SiteData } from '../gather/site-data.js';
 import { clipped, grouped, time } from './format.js';
-import { type Content, html } from './html.js';
 import { badge, callout, collapsible, note, omittedNote, seeCommand, table } from './parts.js';
 
 export const RUN_STATUS: Readonly<Record<RunSummary['status'], readonly ['good' | 'bad' | 'warn', string]>> = {

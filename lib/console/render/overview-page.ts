@@ -1,12 +1,12 @@
 import { counted } from '../../files/text/counted.js';
 import { declaredReports } from '../../reports/report-table.js';
+import { type Content, html } from '../frame/html.js';
 import type { PeriodSummary } from '../gather/reports.js';
 import type { SiteData } from '../gather/site-data.js';
 import { contractsSection } from './contracts.js';
 import { tableFile } from './file-names.js';
 import { grouped, time } from './format.js';
 import { graphSection } from './graph.js';
-import { type Content, html } from './html.js';
 import type { Page } from './layout.js';
 import { archiveBacklog, archiveSection, jobsSection, RUN_STATUS, runsSection } from './operations.js';
 import { badge, note, table, tiles } from './parts.js';

@@ -1,6 +1,6 @@
 import type { Excerpt } from '../excerpt.js';
+import { type Content, type Html, html } from '../frame/html.js';
 import { grouped } from './format.js';
-import { type Content, type Html, html } from './html.js';
 
 type Tone = 'good' | 'warn' | 'bad' | 'plain';
 

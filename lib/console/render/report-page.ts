@@ -1,5 +1,6 @@
 import { counted } from '../../files/text/counted.js';
 import type { TableRecord } from '../../ledger/batches.js';
+import { type Content, html } from '../frame/html.js';
 import { hasDetail, type PeriodSummary, type Report } from '../gather/reports.js';
 import type { SiteData } from '../gather/site-data.js';
 import type { Unreadable } from '../gather/unreadable.js';
@@ -7,7 +8,6 @@ import { LIMITS } from '../limits.js';
 import { commandLine } from './commands.js';
 import { periodFile } from './file-names.js';
 import { clipped, grouped, keyName, time } from './format.js';
-import { type Content, html } from './html.js';
 import type { Page } from './layout.js';
 import { badge, callout, leftOut, note, omittedNote, seeCommand, table, tiles } from './parts.js';
 import { figureOrNoRow } from './trend-chart.js';

@@ -2,6 +2,7 @@ import { describeRelation } from '../../database/sql.js';
 import { counted } from '../../files/text/counted.js';
 import type { Batch, TableRecord } from '../../ledger/batches.js';
 import { excerpt } from '../excerpt.js';
+import { type Content, html } from '../frame/html.js';
 import type { SiteData } from '../gather/site-data.js';
 import type { Snapshot } from '../gather/snapshots.js';
 import type { KeyEvent, Timeline } from '../gather/timelines.js';
@@ -9,7 +10,6 @@ import { LIMITS } from '../limits.js';
 import { batchChart, rankingChart } from './bar-charts.js';
 import { commandLine } from './commands.js';
 import { grouped, keyName, time, value } from './format.js';
-import { type Content, html } from './html.js';
 import type { Page } from './layout.js';
 import { collapsible, leftOut, note, omittedNote, seeCommand, table, tiles } from './parts.js';
 

@@ -1,8 +1,8 @@
 import type { Cell } from '../../database/database.js';
 import type { Version } from '../../ledger/report-versions.js';
 import { exactSum, isDecimal, isZero } from '../decimal.js';
+import { type Content, type Html, html } from '../frame/html.js';
 import { figure, grouped, signed } from './format.js';
-import { type Content, type Html, html } from './html.js';
 import { percent, scaleOver } from './scale.js';
 
 interface Point {
