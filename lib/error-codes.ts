@@ -3,6 +3,7 @@ import { z } from 'zod';
 /** Every code that an error can have. Programs branch on them, so a released one is never renamed. */
 export type ErrorCode =
   | 'access_denied'
+  | 'already_approved'
   | 'ambiguous_date'
   | 'ambiguous_number'
   | 'ambiguous_period'
@@ -134,6 +135,7 @@ export type ErrorCode =
   | 'not_a_table'
   | 'not_a_view'
   | 'not_adopted'
+  | 'not_an_approver'
   | 'not_approved'
   | 'not_disposable'
   | 'not_our_table'
@@ -222,6 +224,7 @@ export type ErrorCode =
   | 'unwritable_file'
   | 'upstream_failed'
   | 'verify_failed'
+  | 'version_changed'
   | 'warning_as_error'
   | 'would_guess';
 

@@ -1,9 +1,11 @@
 import type { APIGatewayProxyStructuredResultV2 } from 'aws-lambda';
 import { z } from 'zod';
 import type { ErrorCode } from '../error-codes.js';
-import { AnnalsError, UsageError } from '../errors.js';
-import { type ApprovalResult, appendRelayed, approve, revoke } from '../reports/approvals/approve.js';
+import { AnnalsError } from '../errors.js';
+import { type DecisionResult, decide, isRefusal } from '../reports/approvals/decide.js';
 import type { ApprovalSession } from '../reports/approvals/mirror.js';
+import { appendRelayed } from '../reports/approvals/relayed.js';
+import type { Approval } from '../stores/approvals/approval-event.js';
 import { factsOf, logger } from './handler.js';
 import {
   APPROVAL_USAGE,
@@ -14,6 +16,9 @@ import {
 } from './payloads.js';
 
 type OpenSession = () => Promise<ApprovalSession>;
+
+/** `approval` is the first of `approvals`. */
+type Answer = DecisionResult & { readonly approval: Approval | undefined };
 
 /** It is returned and not thrown, since its message is for the caller alone. */
 interface Refusal {
@@ -34,12 +39,12 @@ export async function serveInvoke(
   open: OpenSession,
   event: unknown,
   requestId: string,
-): Promise<ApprovalResult | { appended: boolean } | Refusal> {
+): Promise<Answer | { appended: boolean } | Refusal> {
   const payload = parsePayload(directApprovalPayload, event, APPROVAL_USAGE);
   try {
     const session = await open();
     if (payload.action === 'append') return { appended: await appendRelayed(session, payload.record) };
-    return await decide(session, payload, { by: payload.by, verified: false }, requestId);
+    return await record(session, payload, { by: payload.by, verified: false }, requestId);
   } catch (error) {
     if (!isRefusal(error)) throw error;
     return refusalOf(error);
@@ -59,37 +64,37 @@ export async function serveUrl(
   try {
     const body = parseJson(Buffer.from(request.body, request.isBase64Encoded ? 'base64' : 'utf8'));
     const payload = parsePayload(signedApprovalPayload, body, APPROVAL_USAGE);
-    return respond(200, await decide(await open(), payload, { by: authorizer.iam.userArn, verified: true }, requestId));
+    return respond(200, await record(await open(), payload, { by: authorizer.iam.userArn, verified: true }, requestId));
   } catch (error) {
     if (!(error instanceof AnnalsError)) throw error;
     return respond(isRefusal(error) ? 400 : 503, refusalOf(error));
   }
 }
 
-async function decide(
+async function record(
   session: ApprovalSession,
   payload: z.infer<typeof signedApprovalPayload>,
   author: { readonly by: string; readonly verified: boolean },
   requestId: string,
-): Promise<ApprovalResult> {
-  const { report, period, comment, requestKey = requestId } = payload;
+): Promise<Answer> {
+  const {
+    action,
+    report = '',
+    period,
+    version,
+    digest,
+    reports = [{ report, digest }],
+    comment,
+    requestKey = requestId,
+  } = payload;
   // An unverified request must not be able to use up the key of a verified one.
   const idempotencyKey = `${author.verified ? 'url' : 'invoke'}:${requestKey}`;
-  const request = { report, period, comment, ...author, idempotencyKey };
-  const result = await (payload.action === 'approve'
-    ? approve(session, { ...request, version: payload.version })
-    : revoke(session, request));
-  const { action, sequence, version, verified } = result.approval;
-  logger.info('approval recorded', { report, action, sequence, version, verified, repeated: result.repeated });
-  return result;
-}
-
-/** A refusal is final. After any other error the same request may succeed. */
-function isRefusal(error: unknown): error is AnnalsError {
-  return (
-    error instanceof UsageError ||
-    (error instanceof AnnalsError && ['approval_unverified', 'suspected_copy'].includes(error.code))
-  );
+  const subjects = reports.map((one) => ({ period, version, ...one }));
+  const result = await decide(session, { action, subjects, comment, ...author, idempotencyKey });
+  for (const { report, action, sequence, version, verified } of result.approvals) {
+    logger.info('approval recorded', { report, action, sequence, version, verified, repeated: result.repeated });
+  }
+  return { approval: result.approvals[0], ...result };
 }
 
 function refusalOf(error: AnnalsError): Refusal {
@@ -105,6 +110,6 @@ function parseJson(body: Buffer): unknown {
   }
 }
 
-function respond(statusCode: number, body: ApprovalResult | Refusal): APIGatewayProxyStructuredResultV2 {
+function respond(statusCode: number, body: Answer | Refusal): APIGatewayProxyStructuredResultV2 {
   return { statusCode, headers: { 'content-type': 'application/json' }, body: JSON.stringify(body) };
 }

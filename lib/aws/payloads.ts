@@ -4,6 +4,7 @@ import { UsageError } from '../errors.js';
 import { spanSchema } from '../project/event-time.js';
 import { transferOptions } from '../project/transfer.js';
 import { RUN_COMMANDS } from '../run/request.js';
+import { MOST_RECORDS_AT_ONCE } from '../stores/approvals/approval-store.js';
 
 /** A payload that was refused before anything ran. Its message is built from names alone, so it may be logged. */
 export class PayloadError extends UsageError {
@@ -52,25 +53,36 @@ export function parseRunPayload(event: unknown): { payload: RunPayload; continue
 export const transferPayload = z.strictObject({ run: z.uuid(), transfer: jobName });
 export type TransferPayload = z.infer<typeof transferPayload>;
 
-const decision = {
+const subject = z.strictObject({
   report: z.string().min(1).max(200),
   /** As on the command line, or a value for each column. Absent for a whole-table report. */
   period: z.union([z.string(), z.array(z.string().nullable())]).optional(),
-  comment: z.string().max(4000).optional(),
-  /** A request with a key that was used before adds nothing. */
-  requestKey: runKey.optional(),
-};
-const version = z.union([z.string().min(1).max(200), z.int().positive()]);
-const approve = z.strictObject({ action: z.literal('approve'), ...decision, version });
-const revoke = z.strictObject({ action: z.literal('revoke'), ...decision });
-const by = z.string().min(1).max(2048);
+  version: z.union([z.string().min(1).max(200), z.int().positive()]).optional(),
+  digest: z.string().max(64).optional(),
+});
 
 /** The body of a request to the URL. It has no `by`: AWS says who sent it. */
-export const signedApprovalPayload = z.discriminatedUnion('action', [approve, revoke]);
+export const signedApprovalPayload = subject
+  .partial()
+  .extend({
+    action: z.enum(['approve', 'reject', 'revoke']),
+    /** In place of `report`. The payload's `period` and `version` hold for those that have none. */
+    reports: z.array(subject).min(1).max(MOST_RECORDS_AT_ONCE).optional(),
+    comment: z.string().max(4000).optional(),
+    /** A request with a key that was used before adds nothing. */
+    requestKey: runKey.optional(),
+  })
+  .superRefine(({ action, report, reports, version, digest }, context) => {
+    const refuse = (key: string, message: string): void => context.addIssue({ code: 'custom', path: [key], message });
+    if ((report === undefined) === (reports === undefined)) refuse('report', 'give either it or reports');
+    if (reports && digest !== undefined) refuse('digest', 'belongs in each of reports');
+    const isNamed = version !== undefined || reports?.every((one) => one.version !== undefined);
+    if (action !== 'revoke' && !isNamed) refuse('version', 'is missing');
+  });
 
 const recordSchema = z.strictObject({
   scope: z.uuid(),
-  report: decision.report,
+  report: subject.shape.report,
   sequence: z.int().positive(),
   body: z.string(),
   hash: z.string(),
@@ -78,14 +90,14 @@ const recordSchema = z.strictObject({
 
 /** A direct invoke. `append` is how runs pass on the rows of an approvals CSV. */
 export const directApprovalPayload = z.discriminatedUnion('action', [
-  approve.extend({ by }),
-  revoke.extend({ by }),
+  signedApprovalPayload.safeExtend({ by: z.string().min(1).max(2048) }),
   z.strictObject({ action: z.literal('append'), record: recordSchema }),
 ]);
 
 export const APPROVAL_USAGE =
-  'Send {action: "approve", report, period, version, comment, requestKey} or {action: "revoke", report, period, ' +
-  'comment, requestKey}. A direct invoke also needs by, which a request to the URL must leave out.';
+  'Send {action: "approve", report, period, version, digest, comment, requestKey}. The action may also be "reject" or ' +
+  '"revoke", and reports: [{report, period, version, digest}] names several. A direct invoke also needs by, which a ' +
+  'request to the URL must leave out.';
 
 export function parsePayload<T>(schema: z.ZodType<T>, given: unknown, usage: string): T {
   if (Buffer.byteLength(JSON.stringify(given) ?? '') > MOST_PAYLOAD_BYTES) {

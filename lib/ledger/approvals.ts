@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Database } from '../database/database.js';
+import type { Database, OpenTransaction } from '../database/database.js';
 import { sql } from '../database/sql.js';
 import type { ApprovalRecord, ApprovalStore } from '../stores/approvals/approval-store.js';
 import { queryJson } from './json-queries.js';
@@ -11,6 +11,7 @@ const PAGE_RECORDS = 40;
 
 /** The ledger's own table: the record where there is no DynamoDB, and otherwise its mirror. */
 export function ledgerApprovals(database: Database): ApprovalStore {
+  const append = (record: ApprovalRecord): Promise<boolean> => insert(database, record);
   return {
     location: LEDGER_LOCATION,
 
@@ -30,19 +31,44 @@ export function ledgerApprovals(database: Database): ApprovalStore {
       }
     },
 
-    async append({ scope, report, sequence, body, hash }) {
-      const inserted = await database.query(sql`
-        insert into annals.approvals (scope_id, report, sequence, body, hash)
-        values (${scope}::uuid, ${report}, ${sequence}, ${body}, ${hash})
-        on conflict do nothing
-        returning hash`);
-      if (inserted.length > 0) return true;
-      const stored = await database.query(sql`
-        select hash from annals.approvals
-        where scope_id = ${scope}::uuid and report = ${report} and sequence = ${sequence}`);
-      return stored[0]?.[0] === hash;
+    append,
+
+    async appendAll(records) {
+      const [only, another] = records;
+      if (!only || !another) return !only || append(only);
+      // Two callers that take the rows' locks in one order cannot deadlock.
+      const ordered = records.toSorted(
+        (one, other) => one.sequence - other.sequence || (one.report < other.report ? -1 : 1),
+      );
+      const insertAll = async (transaction: OpenTransaction): Promise<boolean> => {
+        for (const record of ordered) if (!(await insert(transaction, record))) throw new SequenceTaken();
+        return true;
+      };
+      return database.transact(insertAll, { settings: {} }).catch((error: unknown) => {
+        if (error instanceof SequenceTaken) return false;
+        throw error;
+      });
     },
   };
+}
+
+/** Rolls back the records that came before. */
+class SequenceTaken extends Error {}
+
+async function insert(
+  database: Pick<Database, 'query'>,
+  { scope, report, sequence, body, hash }: ApprovalRecord,
+): Promise<boolean> {
+  const inserted = await database.query(sql`
+    insert into annals.approvals (scope_id, report, sequence, body, hash)
+    values (${scope}::uuid, ${report}, ${sequence}, ${body}, ${hash})
+    on conflict do nothing
+    returning hash`);
+  if (inserted.length > 0) return true;
+  const stored = await database.query(sql`
+    select hash from annals.approvals
+    where scope_id = ${scope}::uuid and report = ${report} and sequence = ${sequence}`);
+  return stored[0]?.[0] === hash;
 }
 
 const headsSchema = z.array(
@@ -51,8 +77,8 @@ const headsSchema = z.array(
 
 export type ApprovalHead = z.infer<typeof headsSchema>[number];
 
-/** The last event that the ledger has of each report, or of `only` that one. */
-export function readApprovalHeads(database: Database, scopeId: string, only?: string): Promise<ApprovalHead[]> {
+/** The last event that the ledger has of each report. */
+export function readApprovalHeads(database: Database, scopeId: string): Promise<ApprovalHead[]> {
   const heads = sql`
     select coalesce(jsonb_agg(jsonb_build_object('report', name, 'head', (
       select jsonb_build_object('sequence', sequence, 'hash', hash) from annals.approvals
@@ -61,6 +87,6 @@ export function readApprovalHeads(database: Database, scopeId: string, only?: st
       limit 1
     ))), '[]')
     from annals.tables as history
-    where scope_id = ${scopeId}::uuid and kind = 'report' and name = coalesce(${only ?? null}, name)`;
+    where scope_id = ${scopeId}::uuid and kind = 'report'`;
   return queryJson(database, heads, headsSchema);
 }

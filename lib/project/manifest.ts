@@ -2,6 +2,7 @@ import type { Relation } from '../database/sql.js';
 import type { ErrorCode } from '../error-codes.js';
 import type { Location } from '../errors.js';
 import type { FileSettings } from '../files/table/settings.js';
+import type { Approver } from './approvers.js';
 import type { Contract, SodaFile } from './contract.js';
 import type { DataMap } from './data.js';
 import type { DbtModel, DbtReport } from './dbt/built.js';
@@ -377,7 +378,11 @@ export interface ReportNode extends NodeBase {
   readonly track?: boolean;
   /** dbt builds its model. No stored manifest has this. */
   readonly dbt?: DbtReport;
-  /** Refuse approvals whose author AWS did not authenticate. */
+  /** Who may sign, reject and revoke. Without any, anyone may. */
+  readonly approvers?: readonly Approver[];
+  /** How many of them must sign a version. */
+  readonly quorum?: number;
+  /** Refuse decisions whose author neither AWS nor an OIDC issuer authenticated. */
   readonly verifiedApprovalsOnly: boolean;
 }
 

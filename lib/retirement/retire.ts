@@ -14,7 +14,8 @@ import { isOwnColumn, listHistoryTables, type TableRecord } from '../ledger/batc
 import { describeRelationNow } from '../ledger/describe.js';
 import type { Project } from '../project/manifest.js';
 import { mirrorReport } from '../reports/approvals/mirror.js';
-import { appendDecision, currentApprovals, readTrail, refuseUnlessAllowed } from '../reports/approvals/trail.js';
+import { refuseUnlessAllowed, refuseUnlessListed, rulesOf } from '../reports/approvals/rules.js';
+import { appendDecision, currentApprovals, readTrail } from '../reports/approvals/trail.js';
 import { type RunKind, runLifecycle } from '../run/lifecycle.js';
 import { openSessionAfterRuns } from '../run/open-session.js';
 import type { RunControls } from '../run/request.js';
@@ -57,7 +58,10 @@ export async function retire(
   const planned: { table: TableRecord; approvals: Approval[]; retirement: Retirement }[] = [];
   for (const table of tables) {
     const approvals = await approvalsInForce(session, table);
-    if (approvals.length > 0 && !request.revoke) refuseUnlessAllowed(session, table.name, false);
+    if (approvals.length > 0 && !request.revoke) {
+      refuseUnlessAllowed(session, table.name, false);
+      refuseUnlessListed(rulesOf(project.manifest, table.name), table.name, by);
+    }
     planned.push({ table, approvals, retirement: await planRetirement(session, table, approvals.length) });
   }
   if (!(await request.confirm(planned.map(({ retirement }) => retirement)))) {

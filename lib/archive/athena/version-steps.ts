@@ -46,7 +46,7 @@ function asRecordedStep(entries: string): string {
 )`;
 }
 
-/** `approved`: the number and digest that each period's last decision pins, if that is an approval. */
+/** `approved`: the number and digest that each period's last approval pins, unless it was revoked. */
 function approvedStep(report: string): string {
   // An event is JSON within a JSON string, so the quotes of its own keys have one backslash, and all others more.
   const member = (name: string, value: string): string =>
@@ -62,7 +62,7 @@ function approvedStep(report: string): string {
         order by cast(${member('sequence', '([0-9]+)')} as integer) desc
       ) as place
     from (${matchesIn(JOURNAL_TABLE, `"source":"approvals","content":[{]"body":${STRING}`)}) as records
-    where strpos(found, ${literal(ofReport)}) > 0 and ${member('action', word)} <> 'erase'
+    where strpos(found, ${literal(ofReport)}) > 0 and ${member('action', word)} in ('approve', 'revoke')
   ) as events
   where place = 1 and decision = 'approve'
 )`;

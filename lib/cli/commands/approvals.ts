@@ -96,7 +96,7 @@ async function exportFile(
     const names = reports.map((one) => one.name).join(', ') || 'none has versions yet';
     throw new UsageError('bad_usage', `Name the report to export (${names}).`);
   }
-  for (const warning of await mirrorApprovals(session, report.name)) invocation.warn(warning);
+  for (const warning of await mirrorApprovals(session, [report.name])) invocation.warn(warning);
   const { columns, rows, approvals } = await exportApprovals(session, report);
   const page = { columns: columns.map((column) => ({ name: column, type: 'text' })), rows };
   if (out !== undefined) return fileOutput(invocation.terminal, [page], { out });

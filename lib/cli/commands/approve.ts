@@ -1,85 +1,126 @@
 import { Option } from 'commander';
 import { z } from 'zod';
 import { UsageError } from '../../errors.js';
-import type { Session } from '../../history/session.js';
-import { type ApprovalResult, approve, revoke } from '../../reports/approvals/approve.js';
-import { periodName } from '../../reports/read/periods.js';
+import { type DecisionRequest, type DecisionSubject, decide } from '../../reports/approvals/decide.js';
+import { describeDecision } from '../../reports/approvals/wording.js';
 import { approvalLifecycle } from '../../run/lifecycle.js';
 import { localUser } from '../../run/run-context.js';
-import { command, type Output } from '../command.js';
+import { type CommandSpec, command, type Output } from '../command.js';
 import type { Invocation } from '../invocation.js';
-import type { SignedDecision } from '../stack/signed-approvals.js';
+import type { SignedAnswer } from '../stack/signed-approvals.js';
 import { printable } from '../terminal.js';
 
-const authorOptions = z.object({
+const options = z.object({
   by: z.string().trim().min(1, 'must name someone').optional(),
   comment: z.string().optional(),
+  digest: z.string().trim().min(1, 'must not be empty').optional(),
 });
 
-function authorFlags(): Option[] {
+type Options = z.infer<typeof options>;
+
+/** As they are written. With several reports, each has one value for all, or one for each, separated by commas. */
+interface Written {
+  readonly reports: string;
+  readonly period: string | undefined;
+  readonly version: string | undefined;
+}
+
+function flags(): Option[] {
   return [
     new Option('--by <name>', 'who decided (default: your user name)'),
     new Option('--comment <text>', 'why, for the trail'),
+    new Option('--digest <hex>', 'the digest that you saw, or its start: refuse if the version has another'),
   ];
 }
 
-export const approveCommand = command({
-  usage: 'approve <report> <period> [version]',
-  summary: 'Mark a version, by its number, time, label or latest, as correct',
+export const approveCommand = versionCommand('approve', {
+  summary: 'Sign a version, by its number, time, label or latest, as correct',
   example: 'annals approve income "January 2022" 3 --by sales --comment "After the tax fix"',
-  flags: authorFlags(),
-  options: authorOptions,
-  run(invocation, [report = '', first = '', second], author) {
-    if (second !== undefined) return approveVersion(invocation, { report, period: first, version: second }, author);
-    // A whole-table report has no period to name.
-    return approveVersion(invocation, { report, period: undefined, version: first }, author).catch((error: unknown) => {
-      if (!(error instanceof UsageError) || error.code !== 'unknown_period') throw error;
-      throw new UsageError(
-        error.code,
-        `An argument is missing: the report ${report} needs a period and a version. List both with: annals versions ${report}`,
-      );
-    });
-  },
+});
+
+export const rejectCommand = versionCommand('reject', {
+  summary: 'Refuse a version. An approved one stays correct',
+  example: 'annals reject income "January 2022" 4 --comment "Returns are counted twice"',
 });
 
 export const revokeCommand = command({
-  usage: 'revoke <report> [period]',
-  summary: "Take a period's approval back",
+  usage: 'revoke <report> [period] [version]',
+  summary: "Take a period's approval back, or your own signature",
   example: 'annals revoke income "January 2022" --comment "Costs are under review"',
-  flags: authorFlags(),
-  options: authorOptions,
-  async run(invocation, [report = '', period], { by, comment }) {
-    const signed = await decideOnStack(invocation, by, { action: 'revoke', report, period, comment });
-    if (signed) return signed;
-    const request = {
-      report,
-      period,
-      by: by ?? localUser(),
-      comment,
-      verified: false,
-      at: await invocation.decidedAt(),
-    };
-    return decideLocally(invocation, (session) => revoke(session, request));
-  },
+  flags: flags(),
+  options,
+  run: (invocation, [reports = '', period, version], given) =>
+    record(invocation, 'revoke', { reports, period, version }, given),
 });
 
-async function approveVersion(
-  invocation: Invocation,
-  subject: { report: string; period: string | undefined; version: string },
-  { by, comment }: z.infer<typeof authorOptions>,
-): Promise<Output> {
-  const signed = await decideOnStack(invocation, by, { action: 'approve', ...subject, comment });
-  if (signed) return signed;
-  const request = { ...subject, by: by ?? localUser(), comment, verified: false, at: await invocation.decidedAt() };
-  return decideLocally(invocation, (session) => approve(session, request));
+function versionCommand(
+  action: 'approve' | 'reject',
+  help: Pick<CommandSpec, 'summary' | 'example'>,
+): CommandSpec<Options> {
+  return {
+    usage: `${action} <report> <period> [version]`,
+    ...help,
+    flags: flags(),
+    options,
+    run(invocation, [reports = '', first = '', second], given) {
+      if (second !== undefined) return record(invocation, action, { reports, period: first, version: second }, given);
+      // A whole-table report has no period to name.
+      return record(invocation, action, { reports, period: undefined, version: first }, given).catch(
+        (error: unknown) => {
+          if (!(error instanceof UsageError) || error.code !== 'unknown_period') throw error;
+          const isOne = !reports.includes(',');
+          throw new UsageError(
+            error.code,
+            `An argument is missing: ${isOne ? `the report ${reports} needs` : 'these reports need'} a period and a version. ` +
+              `List both with: annals versions${isOne ? ` ${reports}` : ''}`,
+          );
+        },
+      );
+    },
+  };
 }
+
+async function record(
+  invocation: Invocation,
+  action: DecisionRequest['action'],
+  written: Written,
+  { by, comment, digest }: Options,
+): Promise<Output> {
+  const request = { action, subjects: subjectsOf(written, digest), comment };
+  const { approvals, states, warnings } =
+    (await decideOnStack(invocation, request, by)) ?? (await decideLocally(invocation, request, by));
+  for (const warning of warnings) invocation.warn(warning);
+  const decided = approvals.flatMap((approval, index) => (states[index] ? { approval, state: states[index] } : []));
+  const [only, another] = decided;
+  return {
+    json: only && !another ? { ...only.approval, state: only.state } : { approvals, states },
+    text: decided.map(({ approval, state }) => printable(describeDecision(approval, state))).join('\n'),
+  };
+}
+
+function subjectsOf({ reports, period, version }: Written, digest: string | undefined): DecisionSubject[] {
+  const names = reports.split(',').map((name) => name.trim());
+  const forEachReport = (what: string, text: string | undefined): (string | undefined)[] => {
+    const values = text === undefined || names.length === 1 ? [text] : text.split(',').map((value) => value.trim());
+    if (values.length === names.length) return values;
+    if (values.length === 1) return names.map(() => text);
+    throw new UsageError(
+      'bad_usage',
+      `There are ${names.length} reports and ${values.length} ${what}. Give one for each.`,
+    );
+  };
+  const [versions, digests] = [forEachReport('versions', version), forEachReport('digests', digest)];
+  return names.map((report, index) => ({ report, period, version: versions[index], digest: digests[index] }));
+}
+
+type Request = Pick<DecisionRequest, 'action' | 'subjects' | 'comment'>;
 
 /** Gives nothing without `--stack`. */
 async function decideOnStack(
   invocation: Invocation,
+  request: Request,
   by: string | undefined,
-  decision: SignedDecision,
-): Promise<Output | undefined> {
+): Promise<SignedAnswer | undefined> {
   const stack = await invocation.stack();
   if (!stack) return undefined;
   if ((by ?? invocation.options.at) !== undefined) {
@@ -88,32 +129,12 @@ async function decideOnStack(
       'With --stack, AWS says who decides and when. Leave out --by and --at, or use --comment.',
     );
   }
-  const { approval, warnings } = await (await import('../stack/signed-approvals.js')).sendDecision(stack, decision);
-  for (const warning of warnings) invocation.warn(warning);
-  return decisionOutput(approval);
+  return (await import('../stack/signed-approvals.js')).sendDecision(stack, request);
 }
 
-async function decideLocally(
-  invocation: Invocation,
-  decide: (session: Session) => Promise<ApprovalResult>,
-): Promise<Output> {
-  const { approval, warnings } = await approvalLifecycle(
-    await invocation.historyProject(),
-    await invocation.stores(),
-    decide,
+async function decideLocally(invocation: Invocation, request: Request, by = localUser()): Promise<SignedAnswer> {
+  const at = await invocation.decidedAt();
+  return approvalLifecycle(await invocation.historyProject(), await invocation.stores(), (session) =>
+    decide(session, { ...request, by, verified: false, at }),
   );
-  for (const warning of warnings) invocation.warn(warning);
-  return decisionOutput(approval);
-}
-
-function decisionOutput(
-  approval: Pick<ApprovalResult['approval'], 'action' | 'version' | 'report' | 'period' | 'by'>,
-): Output {
-  const { action, version, report, period, by } = approval;
-  const subject = period.length > 0 ? `${report} for ${periodName(period)}` : report;
-  const text =
-    action === 'approve'
-      ? `Version ${version} of ${subject} is now the correct one, approved by ${by}.`
-      : `The approval of version ${version} of ${subject} is revoked by ${by}.`;
-  return { json: approval, text: printable(text) };
 }

@@ -1,6 +1,6 @@
 import type { CommandSpec } from '../command.js';
 import { approvalsCommand } from './approvals.js';
-import { approveCommand, revokeCommand } from './approve.js';
+import { approveCommand, rejectCommand, revokeCommand } from './approve.js';
 import { backfillCommand } from './backfill.js';
 import { compileCommand } from './compile.js';
 import { contractCommand } from './contract.js';
@@ -56,6 +56,7 @@ const GROUPS: Record<string, readonly CommandSpec[]> = {
     recordCommand,
     planCommand,
     approveCommand,
+    rejectCommand,
     revokeCommand,
     approvalsCommand,
   ],

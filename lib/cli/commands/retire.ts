@@ -64,5 +64,5 @@ async function signedRevocation(invocation: Invocation): Promise<RetireRequest['
   if (!stack) return undefined;
   const { sendDecision } = await import('../stack/signed-approvals.js');
   return ({ report, period }, comment) =>
-    sendDecision(stack, { action: 'revoke', report, period: [...period], comment });
+    sendDecision(stack, { action: 'revoke', subjects: [{ report, period }], comment });
 }

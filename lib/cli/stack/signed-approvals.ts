@@ -1,9 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import type { signedApprovalPayload } from '../../aws/payloads.js';
 import { retry } from '../../database/retry.js';
 import { errorCodeSchema } from '../../error-codes.js';
 import { AnnalsError, UsageError } from '../../errors.js';
+import type { DecisionRequest, DecisionResult } from '../../reports/approvals/decide.js';
+import { STATUSES } from '../../reports/approvals/states.js';
+import { approvalSchema } from '../../stores/approvals/approval-event.js';
 import { explainAws, reasonOf } from './aws-errors.js';
 import type { Stack } from './stack.js';
 
@@ -11,24 +13,26 @@ const ATTEMPTS = 3;
 /** A little over the function's own time-out. */
 const TIMEOUT_MS = 320_000;
 
+const names = z.array(z.string()).readonly();
 const answerSchema = z.object({
-  approval: z.looseObject({
-    action: z.enum(['approve', 'revoke']),
-    report: z.string(),
-    period: z.array(z.string().nullable()),
-    version: z.number(),
-    by: z.string(),
-  }),
-  warnings: z.array(z.string()),
+  approvals: z.array(approvalSchema).readonly(),
+  states: z
+    .array(
+      z.object({ status: z.enum(STATUSES), signers: names, missing: names, needed: z.number(), quorum: z.number() }),
+    )
+    .readonly(),
+  warnings: names,
 });
 const refusalSchema = z.object({ error: z.object({ code: errorCodeSchema, message: z.string() }) });
 
-type SignedAnswer = z.infer<typeof answerSchema>;
-export type SignedDecision = z.infer<typeof signedApprovalPayload>;
+export type SignedAnswer = Pick<DecisionResult, 'approvals' | 'states' | 'warnings'>;
 
 /** Records a decision under the ARN of the caller's credentials. Its key makes a second try harmless. */
-export async function sendDecision(stack: Stack, decision: SignedDecision): Promise<SignedAnswer> {
-  const payload = JSON.stringify({ ...decision, requestKey: randomUUID() });
+export async function sendDecision(
+  stack: Stack,
+  { action, subjects, comment }: Pick<DecisionRequest, 'action' | 'subjects' | 'comment'>,
+): Promise<SignedAnswer> {
+  const payload = JSON.stringify({ action, reports: subjects, comment, requestKey: randomUUID() });
   const send = async (): Promise<SignedAnswer> => {
     const { status, body } = await callApprovalsUrl(stack, 'POST', payload);
     if (status === 200) return answerSchema.parse(body);

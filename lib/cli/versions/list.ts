@@ -3,6 +3,7 @@ import type { Session } from '../../history/session.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import { listReports, type Version } from '../../ledger/report-versions.js';
 import { currentApprovals, isOfPeriod, readTrail } from '../../reports/approvals/trail.js';
+import { ACTION_WORDS } from '../../reports/approvals/wording.js';
 import { inCalendarOrder } from '../../reports/read/calendar-order.js';
 import type { Period } from '../../reports/read/periods.js';
 import { listPeriods, periodName, pickPeriod } from '../../reports/read/periods.js';
@@ -114,7 +115,7 @@ function whyUntracked(versions: readonly Version[]): string[] {
 function formatTrail(trail: readonly Approval[], timeZone: string, paint: Paint): string {
   const rows = trail.map(({ at, action, version, by, verified, comment }) => [
     new Date(at).toLocaleString('sv', { timeZone }),
-    `${{ approve: 'approved', revoke: 'revoked', erase: 'erased a person from' }[action]} version ${version}`,
+    `${ACTION_WORDS[action]} version ${version}`,
     verified ? by : `${by} (unverified)`,
     comment ?? '',
   ]);

@@ -1,5 +1,6 @@
 import { counted } from '../../files/text/counted.js';
 import { LEDGER_LOCATION } from '../../ledger/approvals.js';
+import { ACTION_WORDS } from '../../reports/approvals/wording.js';
 import { causeOf } from '../../reports/read/versions.js';
 import { declaredReports } from '../../reports/report-table.js';
 import { type Content, html } from '../frame/html.js';
@@ -87,10 +88,10 @@ function versionsOf({ versions }: PeriodDetail, timezone: string): Content {
 function trailOf({ trail }: PeriodDetail, timezone: string): Content {
   if (trail.total === 0) return note('Nobody has approved a version yet.');
   const events = trail.shown.map(({ action, version, by, verified, at, recordedAt, comment }) => {
-    const what = { approve: 'approved', revoke: 'revoked the approval of', erase: 'erased a person from' }[action];
+    const what = action === 'revoke' ? 'revoked the approval of' : ACTION_WORDS[action];
     const entered = at !== recordedAt && html` · entered on ${time(recordedAt, timezone)}`;
     return html`
-      <li class="${{ approve: 'good', revoke: 'bad', erase: '' }[action]}">
+      <li class="${{ approve: 'good', revoke: 'bad', reject: 'bad', sign: '', withdraw: '', erase: '' }[action]}">
         <p><b><bdi>${by}</bdi></b> ${what} version ${version}</p>
         <small>${time(at, timezone)}${entered} · ${verified ? 'name verified by AWS' : 'name not verified'}</small>
         ${comment !== null && comment !== '' && html`<p><q><bdi>${comment}</bdi></q></p>`}

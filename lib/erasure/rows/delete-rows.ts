@@ -11,7 +11,7 @@ import type { Session, Stores } from '../../history/session.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import type { Step } from '../../ledger/steps.js';
 import type { Project } from '../../project/manifest.js';
-import { refuseUnlessAllowed } from '../../reports/approvals/trail.js';
+import { refuseUnlessAllowed } from '../../reports/approvals/rules.js';
 import { openSessionAfterRuns } from '../../run/open-session.js';
 import { localUser } from '../../run/run-context.js';
 import { runTask } from '../../run/run-task.js';

@@ -14,7 +14,7 @@ import { vacuumAfterTokens } from '../../ledger/erased-contents.js';
 import type { Step } from '../../ledger/steps.js';
 import { readTokenErasures } from '../../ledger/token-erasures.js';
 import type { Project } from '../../project/manifest.js';
-import { refuseUnlessAllowed } from '../../reports/approvals/trail.js';
+import { refuseUnlessAllowed } from '../../reports/approvals/rules.js';
 import { recordErasureEvents } from '../../reports/erased-versions.js';
 import { openSessionAfterRuns } from '../../run/open-session.js';
 import type { RunResult } from '../../run/result.js';

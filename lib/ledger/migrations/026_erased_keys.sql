@@ -1,4 +1,3 @@
--- functions: 7703ebbcaf06f8e8
 -- breaking
 -- An earlier release would store erased keys again, where only these tables recognise them.
 

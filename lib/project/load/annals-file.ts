@@ -4,6 +4,7 @@ import { FILE_SETTINGS } from '../../files/table/settings.js';
 import { ARCHIVE_PLACES, isArchivePlace } from '../../stores/objects/archive-place.js';
 import { s3ObjectAt } from '../../stores/objects/s3-object.js';
 import { transferOptions } from '../transfer.js';
+import { APPROVER_SETTINGS, checkApprovers } from './approver-settings.js';
 import type { ProjectFiles } from './files.js';
 import { seconds, word, words } from './schemas.js';
 import { connection, transfer } from './transfer-settings.js';
@@ -41,6 +42,7 @@ const report = z.strictObject({
     .optional(),
   ...FILE_SETTINGS,
   verified_approvals_only: z.boolean().default(false),
+  ...APPROVER_SETTINGS,
 });
 
 function named<Item extends z.ZodType>(item: Item): z.ZodType<Record<string, z.output<Item>>> {
@@ -55,7 +57,7 @@ const annalsFile = z.strictObject({
   database_aliases: words.optional(),
   archive: z.string().refine(isArchivePlace, `must be ${ARCHIVE_PLACES}`).optional(),
   jobs: named(job).default({}),
-  reports: named(report).default({}),
+  reports: named(report.superRefine(checkApprovers)).default({}),
   connections: named(connection).default({}),
   transfers: named(transfer).default({}),
   notify: words.pipe(z.array(z.email('must be an email address'))).default([]),

@@ -59,7 +59,16 @@ export function reportSettings(
   declared: AnnalsFile['settings']['reports'][string],
 ): Omit<ReportNode, keyof NodeBase | 'kind' | 'model'> {
   const { period, key, ignore, keep } = declared;
-  return { period, key, ignore, keep, track: declared.track, verifiedApprovalsOnly: declared.verified_approvals_only };
+  return {
+    period,
+    key,
+    ignore,
+    keep,
+    track: declared.track,
+    approvers: declared.approvers,
+    quorum: declared.quorum,
+    verifiedApprovalsOnly: declared.verified_approvals_only,
+  };
 }
 
 export async function addReports(

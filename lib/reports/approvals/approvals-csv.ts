@@ -9,6 +9,7 @@ import { configOf, periodColumns, type ReportSession } from '../report-table.js'
 import {
   type ApprovalRow,
   type ApprovalsFile,
+  approverColumns,
   COMMENT,
   FILE_KEY,
   RELATIVE_KEY,
@@ -17,14 +18,10 @@ import {
 } from './approvals-file.js';
 import { timesOfDecision } from './dating.js';
 import { type ApprovalSession, mirrorReport } from './mirror.js';
-import {
-  appendDecision,
-  currentApprovals,
-  type Decision,
-  isOfPeriod,
-  readTrail,
-  refuseUnlessAllowed,
-} from './trail.js';
+import { outcomeOfSigning } from './outcomes.js';
+import { isSamePerson, refuseUnlessAllowed, refuseUnlessListed, rulesOf } from './rules.js';
+import { ApprovalStates, readApprovalStates } from './states.js';
+import { appendDecision, currentApprovals, type Decision, isOfPeriod, readTrail } from './trail.js';
 
 const LONGEST_COMMENT = 4000;
 const PROBLEMS_SHOWN = 5;
@@ -35,19 +32,24 @@ export interface CsvImport {
   readonly warnings: readonly string[];
 }
 
-/** Approves what the file's new rows say, in their order. If any row is bad, none is imported. */
+/** Signs what the file's new rows say, in their order. If any row is bad, none is imported. */
 export async function importApprovals(
   session: ApprovalSession,
   report: TableRecord,
   source: ApprovalsFile,
   { at, dryRun = false }: { readonly at?: string | undefined; readonly dryRun?: boolean },
 ): Promise<CsvImport> {
-  const { rows, warnings, withDatesSettled } = await readApprovalRows(source, periodColumns(report.last));
+  const rules = rulesOf(session.project.manifest, report.name);
+  const { rows, warnings, withDatesSettled } = await readApprovalRows(
+    source,
+    periodColumns(report.last),
+    rules.approvers.length > 0,
+  );
   if (rows.length === 0) return { imported: 0, warnings };
-  let trail = await readTrail(session, report.name);
+  let trail: readonly Approval[] = await readTrail(session, report.name);
   warnings.push(...replacedRowWarnings(source.file, rows, trail));
   const unseen = rows.filter(({ key }) => !trail.some((event) => event.key === key));
-  const decisions = await decide(session, report, { file: source.file, at }, withDatesSettled(unseen), trail);
+  const decisions = await decisionsOf(session, report, { file: source.file, at }, withDatesSettled(unseen), trail);
   if (decisions.length === 0) return { imported: 0, warnings };
   // A failure would keep what is downstream from being recorded.
   if (session.suspectedCopy) {
@@ -60,7 +62,12 @@ export async function importApprovals(
   refuseUnlessAllowed(session, report.name, false);
   if (!dryRun) {
     for (const decision of decisions) {
-      ({ trail } = await appendDecision(session, report.name, decision.key, () => decision, trail));
+      const { period, version, digest } = decision;
+      const sign = (before: readonly Approval[]): Decision => ({
+        ...decision,
+        ...outcomeOfSigning(new ApprovalStates(report.id, rules, before), { period, version, digest }, decision),
+      });
+      trail = await appendDecision(session, report.name, decision.key, sign, trail);
     }
     await mirrorReport(session, report.name);
   }
@@ -72,12 +79,17 @@ export async function exportApprovals(
   session: ReportSession,
   report: TableRecord,
 ): Promise<{ columns: string[]; rows: Row[]; approvals: Approval[] }> {
-  const approvals = currentApprovals(await readTrail(session, report.name));
-  const rows = approvals.map(({ period, version, comment }) => [...period, String(version), comment]);
-  return { columns: [...configOf(report.last).period, VERSION, COMMENT], rows, approvals };
+  const states = await readApprovalStates(session, report);
+  const approvals = currentApprovals(states.trail);
+  const periodNames = configOf(report.last).period;
+  const approver = states.rules.approvers.length > 0 ? approverColumns(periodNames).slice(0, 1) : [];
+  const rows = approvals
+    .flatMap((approval) => (approver.length > 0 ? states.of(approval).signatures : approval))
+    .map(({ period, version, comment, by }) => [...period, String(version), comment, ...approver.map(() => by)]);
+  return { columns: [...periodNames, VERSION, COMMENT, ...approver], rows, approvals };
 }
 
-async function decide(
+async function decisionsOf(
   session: ApprovalSession,
   report: TableRecord,
   { file, at }: { readonly file: string; readonly at: string | undefined },
@@ -87,9 +99,11 @@ async function decide(
   if (rows.length === 0) return [];
   const periods = await listPeriods(session, report);
   const versions = await listVersions(session, report);
+  const rules = rulesOf(session.project.manifest, report.name);
+  const hasApprovers = rules.approvers.length > 0;
   const decisions: Decision[] = [];
   const problems: string[] = [];
-  for (const { line, key, comment, ...written } of rows) {
+  for (const { line, key, comment, approver, ...written } of rows) {
     try {
       if (comment.length > LONGEST_COMMENT) {
         throw new UsageError('bad_approval', `The comment is over ${LONGEST_COMMENT} characters. Shorten it.`);
@@ -101,12 +115,23 @@ async function decide(
       // A row of `latest` approves once, and never a version that is recorded while it stays in the file.
       const isRelative = isRelativeVersion(written.version);
       const isSameApproval = (event: Decision): boolean =>
-        event.action === 'approve' &&
+        (event.action === 'approve' || event.action === 'sign') &&
         (isRelative ? event.key.startsWith(RELATIVE_KEY) : event.version === version) &&
         isOfPeriod(event, period.values) &&
         normalizeText(event.comment ?? '') === normalizeText(comment);
-      if (trail.some(isSameApproval) || decisions.some(isSameApproval)) continue;
-      const author = { by: file, verified: false, comment: comment || null };
+      const author = { by: approver || file, verified: false, comment: comment || null };
+      const isSameSignature = (event: Decision): boolean => !hasApprovers || isSamePerson(rules, event, author);
+      // An approval from before the report had approvers is not made again when its row is given a name.
+      const isOnRecord = trail.some((event) => isSameApproval(event) && (!event.signers || isSameSignature(event)));
+      if (isOnRecord || decisions.some((other) => isSameApproval(other) && isSameSignature(other))) continue;
+      if (hasApprovers && approver === '') {
+        const [column] = approverColumns(configOf(report.last).period);
+        throw new UsageError(
+          'not_an_approver',
+          `${report.name} has approvers, so a row must name one in the column ${column}.`,
+        );
+      }
+      refuseUnlessListed(rules, report.name, author.by);
       const decision: Decision = { action: 'approve', period: period.values, version, digest, ...author, key, at };
       if (at !== undefined) await timesOfDecision(session, report.name, decision);
       decisions.push(decision);
@@ -125,7 +150,11 @@ function replacedRowWarnings(file: string, rows: readonly ApprovalRow[], trail: 
   const lastOfEachPeriod = new Map(rows.map((row) => [JSON.stringify(row.period), row]));
   return [...lastOfEachPeriod.values()].flatMap(({ key, line }) => {
     const own = trail.find((event) => event.key === key);
-    const later = own && current.find((event) => isOfPeriod(event, own.period) && event.version !== own.version);
+    const later =
+      own &&
+      current.find(
+        (event) => isOfPeriod(event, own.period) && event.version !== own.version && event.sequence > own.sequence,
+      );
     if (!later?.key.startsWith(FILE_KEY)) return [];
     return (
       `${formatLocation({ file, line })}: This row was imported before, and a later row approved version ` +

@@ -6,7 +6,7 @@ import { cellError, type FileColumn } from '../../files/cells/column.js';
 import { dateOrderOf } from '../../files/cells/date-order.js';
 import { findDateOrder, withYearFirst } from '../../files/cells/dates.js';
 import { unguardCell } from '../../files/csv/export.js';
-import { matchHeaders } from '../../files/table/headers.js';
+import { isSpeltLike, matchHeaders } from '../../files/table/headers.js';
 import { readTable } from '../../files/table/read-table.js';
 import type { DateOrder, FileSettings } from '../../files/table/settings.js';
 import { sha256 } from '../../files/text/hash.js';
@@ -16,12 +16,14 @@ import { normalizeText } from '../read/written-times.js';
 
 export const VERSION = 'correct_version';
 export const COMMENT = 'comment';
+/** `approved_by` is the column of the approvals view, and `by` the flag. */
+const APPROVER_NAMES = ['approver', 'approved_by', 'by'];
 export const FILE_KEY = 'csv:';
 /** Of a row whose version is `latest` or `approved`. */
 export const RELATIVE_KEY = `${FILE_KEY}relative:`;
 
 export interface ApprovalsFile {
-  /** Its name in messages, and the author of its approvals. */
+  /** Its name in messages, and the author of the rows that name no approver. */
   readonly file: string;
   readonly bytes: Uint8Array;
   readonly settings: FileSettings;
@@ -32,6 +34,8 @@ export interface ApprovalRow {
   readonly period: string[];
   readonly version: string;
   readonly comment: string;
+  /** Empty if it names none. */
+  readonly approver: string;
   /** Of the row as it is written. */
   readonly key: string;
 }
@@ -57,18 +61,25 @@ export async function readApprovalsFile(
   }
 }
 
-export async function readApprovalRows(source: ApprovalsFile, period: readonly Column[]): Promise<ApprovalRows> {
+/** Where a report `hasApprovers`, rows that differ only in their approver are different rows. */
+export async function readApprovalRows(
+  source: ApprovalsFile,
+  period: readonly Column[],
+  hasApprovers: boolean,
+): Promise<ApprovalRows> {
   const { file, bytes, settings } = source;
   if (bytes.length === 0) return { rows: [], warnings: [], withDatesSettled: () => [] };
   const table = await readTable(bytes, { ...settings, file, use: 'approvals' });
   const unguard = table.delimiter === undefined ? (cell: string) => cell : unguardCell;
   const required = [...period.map(({ name }) => name), VERSION];
-  const names = matchHeaders({ ...table, header: table.header.map(unguard) }, [...required, COMMENT]);
+  const header = table.header.map(unguard);
+  const approverName = approverColumns(required).find((name) => header.some((written) => isSpeltLike(written, name)));
+  const names = matchHeaders({ ...table, header }, [...required, COMMENT, ...(approverName ? [approverName] : [])]);
   const missing = required.filter((name) => !names.includes(name));
   if (missing.length > 0) {
     throw new UsageError(
       'bad_approvals_file',
-      `There is no column ${missing.join(' or ')}. The first line must be: ${[...required, COMMENT].join(',')}`,
+      `There is no column ${missing.join(' or ')}. The first line must be: ${[...required, COMMENT, ...(hasApprovers ? approverColumns(required).slice(0, 1) : [])].join(',')}`,
       { location: { file } },
     );
   }
@@ -77,15 +88,17 @@ export async function readApprovalRows(source: ApprovalsFile, period: readonly C
     return { table, name, cells: table.rows.map((row) => unguard(row[index] ?? '')) };
   };
   const periods = period.map(({ name }) => columnNamed(name));
-  const [versions, comments] = [columnNamed(VERSION), columnNamed(COMMENT)];
+  const [versions, comments, approvers] = [columnNamed(VERSION), columnNamed(COMMENT), columnNamed(approverName ?? '')];
   const rows = table.lines.map((line, index) => {
     const row = {
       period: periods.map(({ cells }) => cells[index] ?? ''),
       version: versions.cells[index]?.trim() ?? '',
       comment: comments.cells[index]?.trim() ?? '',
+      approver: approvers.cells[index]?.trim() ?? '',
     };
     const prefix = isRelativeVersion(row.version) ? RELATIVE_KEY : FILE_KEY;
-    const key = prefix + sha256(JSON.stringify([row.period, normalizeText(row.version), normalizeText(row.comment)]));
+    const texts = [row.version, row.comment, ...(hasApprovers && row.approver ? [row.approver] : [])];
+    const key = prefix + sha256(JSON.stringify([row.period, ...texts.map(normalizeText)]));
     return { ...row, key, line };
   });
   const others = table.header.filter((_, index) => names[index] === undefined);
@@ -111,6 +124,11 @@ export async function readApprovalRows(source: ApprovalsFile, period: readonly C
       });
     },
   };
+}
+
+/** The names that the approver's column may have beside a period's columns, the usual one first. */
+export function approverColumns(period: readonly string[]): string[] {
+  return APPROVER_NAMES.filter((name) => !period.some((taken) => isSpeltLike(taken, name)));
 }
 
 function settledCell(column: FileColumn, row: number, order: DateOrder | undefined): string {

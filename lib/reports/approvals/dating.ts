@@ -3,8 +3,8 @@ import { UsageError } from '../../errors.js';
 import { isNotInFuture } from '../../ledger/clocks.js';
 import { timeOfVersion } from '../../ledger/report-versions.js';
 import type { Approval } from '../../stores/approvals/approval-event.js';
-import { periodName } from '../read/periods.js';
 import type { ApprovalSession } from './mirror.js';
+import { periodOfReport } from './wording.js';
 
 /** What is decided. `at` is a pinned clock: a time that names its zone, or a day in the project's zone. */
 type Dated = Pick<Approval, 'action' | 'period' | 'version'> & { readonly at?: string | undefined };
@@ -39,8 +39,9 @@ export async function timesOfDecision(
     ) as times`);
   if (!fault) return { at: time ?? '', recordedAt: now ?? '' };
 
-  const what = action === 'approve' ? 'An approval' : 'A revocation';
-  const subject = `version ${version} of ${period.length > 0 ? `${report} for ${periodName(period)}` : report}`;
+  const what =
+    action === 'reject' ? 'A rejection' : action === 'revoke' || action === 'withdraw' ? 'A revocation' : 'An approval';
+  const subject = `version ${version} of ${periodOfReport(report, period)}`;
   const problem =
     fault === 'future'
       ? `in the future: it is now ${now}`

@@ -5,11 +5,12 @@ import { ledgerApprovals } from '../../ledger/approvals.js';
 import {
   type Approval,
   type ApprovalEvent,
+  formatOf,
   parseApprovalChain,
   periodTrailOf,
   toApprovalRecord,
 } from '../../stores/approvals/approval-event.js';
-import { declaredReports, type ReportSession } from '../report-table.js';
+import type { ReportSession } from '../report-table.js';
 import { timesOfDecision } from './dating.js';
 import { type ApprovalSession, mirrorReport } from './mirror.js';
 
@@ -34,75 +35,101 @@ export function isOfPeriod({ period }: Pick<Approval, 'period'>, values: Approva
   return JSON.stringify(period) === JSON.stringify(values);
 }
 
-/** The approvals and revocations, without the events of erasures. */
-export function decisionsIn(trail: readonly Approval[]): Approval[] {
-  return trail.filter(({ action }) => action !== 'erase');
-}
-
-/** The approval that holds for each period: its last decision, unless that took one back. */
+/** The approval that holds for each period: the last one, unless it was revoked. */
 export function currentApprovals(trail: readonly Approval[]): Approval[] {
-  const lastEvents = new Map(decisionsIn(trail).map((event) => [JSON.stringify(event.period), event]));
+  const decisive = trail.filter(({ action }) => action === 'approve' || action === 'revoke');
+  const lastEvents = new Map(decisive.map((event) => [JSON.stringify(event.period), event]));
   return [...lastEvents.values()].filter(({ action }) => action === 'approve');
 }
 
-/** Refuses a process that may not write this scope's approvals, and an author whom the report does not accept. */
-export function refuseUnlessAllowed(
-  { approvals, scope, project, suspectedCopy }: ApprovalSession,
-  report: string,
-  verified: boolean,
-): void {
-  if (suspectedCopy) throw suspectedCopy;
-  if (approvals.location !== scope.approvals) {
-    throw new AnnalsError(
-      'approvals_elsewhere',
-      `The approvals of this project are kept in ${scope.approvals}, and this process has ${approvals.location}. ` +
-        'Approve where they are kept: for a deployed stack, with --stack.',
-    );
-  }
-  if (!verified && declaredReports(project.manifest).find(({ name }) => name === report)?.verifiedApprovalsOnly) {
-    throw new AnnalsError(
-      'approval_unverified',
-      `The report ${report} takes only approvals whose author AWS vouches for. Use: annals approve --stack`,
-    );
-  }
+/** One event to be. `decide` gets the report's trail up to it. */
+interface PlannedDecision {
+  readonly report: string;
+  decide(trail: readonly Approval[]): Omit<Decision, 'key'>;
+}
+
+interface Appended {
+  readonly approvals: readonly Approval[];
+  readonly repeated: boolean;
+  /** Of each report, with `approvals`. */
+  readonly trails: ReadonlyMap<string, readonly Approval[]>;
 }
 
 /**
- * Appends what `decide` makes of the trail, trying again while others get in first. Where the trail has an event with
- * this key already, that one is the answer. The ledger may not have the new event yet.
+ * Appends all the decisions or none, deciding again while others get in first. Where the trails have events with this
+ * key already, those are the answer. The ledger may not have the new events yet. `known` are trails that were read before.
  */
+export async function appendDecisions(
+  session: ApprovalSession,
+  key: string,
+  planned: readonly PlannedDecision[],
+  known: Appended['trails'] = new Map(),
+): Promise<Appended> {
+  const reports = [...new Set(planned.map(({ report }) => report))];
+  const trails = new Map(known);
+  const readEventsWithKey = async (): Promise<Approval[]> => {
+    for (const report of reports) {
+      await mirrorReport(session, report);
+      trails.set(report, await readTrail(session, report, trails.get(report)));
+    }
+    return reports.flatMap((report) => trails.get(report)?.filter((event) => event.key === key) ?? []);
+  };
+
+  for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
+    const earlier = await readEventsWithKey();
+    if (earlier.length > 0) {
+      // The same request may have landed between the reads of two reports.
+      const approvals = earlier.length < planned.length ? await readEventsWithKey() : earlier;
+      return { approvals, repeated: true, trails };
+    }
+    const extended = new Map(trails);
+    const approvals: Approval[] = [];
+    for (const { report, decide } of planned) {
+      const trail = extended.get(report) ?? [];
+      const decision = { ...decide(trail), key, ...(planned.length > 1 && { together: reports }) };
+      const approval = await nextEvent(session, report, trail, decision);
+      approvals.push(approval);
+      extended.set(report, [...trail, approval]);
+    }
+    const records = approvals.map(toApprovalRecord);
+    const [only, another] = records;
+    if (await (only && !another ? session.approvals.append(only) : session.approvals.appendAll(records))) {
+      return { approvals, repeated: false, trails: extended };
+    }
+    await sleep(randomInt(10 * attempt));
+  }
+  throw new AnnalsError('approvals_busy', `Others keep adding to the approvals of ${reports.join(', ')}. Try again.`);
+}
+
+/** The same for one decision. Gives the trail with its event. */
 export async function appendDecision(
   session: ApprovalSession,
   report: string,
   key: string,
-  decide: (trail: readonly Approval[]) => Omit<Decision, 'key'>,
+  decide: PlannedDecision['decide'],
   known: readonly Approval[] = [],
-): Promise<{ approval: Approval; repeated: boolean; trail: Approval[] }> {
-  let trail = [...known];
-  for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
-    await mirrorReport(session, report);
-    trail = await readTrail(session, report, trail);
-    const earlier = trail.find((event) => event.key === key);
-    if (earlier) return { approval: earlier, repeated: true, trail };
+): Promise<readonly Approval[]> {
+  const { trails } = await appendDecisions(session, key, [{ report, decide }], new Map([[report, known]]));
+  return trails.get(report) ?? [];
+}
 
-    const decision = decide(trail);
-    const ofPeriod = trail.filter((event) => isOfPeriod(event, decision.period));
-    const revoked = decision.action === 'revoke' ? decisionsIn(ofPeriod).at(-1) : undefined;
-    const event: ApprovalEvent = {
-      format: 1,
-      scope: session.scope.id,
-      report,
-      sequence: trail.length + 1,
-      previous: trail.at(-1)?.hash ?? null,
-      ...decision,
-      ...(await timesOfDecision(session, report, decision, revoked)),
-      key,
-      periodTrail: periodTrailOf(ofPeriod),
-    };
-    const record = toApprovalRecord(event);
-    if (await session.approvals.append(record))
-      return { approval: { ...event, hash: record.hash }, repeated: false, trail };
-    await sleep(randomInt(10 * attempt));
-  }
-  throw new AnnalsError('approvals_busy', `Others keep adding to the approvals of ${report}. Try again.`);
+async function nextEvent(
+  session: ApprovalSession,
+  report: string,
+  trail: readonly Approval[],
+  decision: Decision,
+): Promise<Approval> {
+  const ofPeriod = trail.filter((event) => isOfPeriod(event, decision.period));
+  const revoked = decision.action === 'revoke' ? currentApprovals(ofPeriod)[0] : undefined;
+  const event: ApprovalEvent = {
+    format: formatOf(decision),
+    scope: session.scope.id,
+    report,
+    sequence: trail.length + 1,
+    previous: trail.at(-1)?.hash ?? null,
+    ...decision,
+    ...(await timesOfDecision(session, report, decision, revoked)),
+    periodTrail: periodTrailOf(ofPeriod),
+  };
+  return { ...event, hash: toApprovalRecord(event).hash };
 }

@@ -15,7 +15,7 @@ import { readJson } from '../../ledger/json-queries.js';
 import type { Version } from '../../ledger/report-versions.js';
 import { type Approval, parseApprovalChain } from '../../stores/approvals/approval-event.js';
 import type { ApprovalStore } from '../../stores/approvals/approval-store.js';
-import { decisionsIn, isOfPeriod } from '../approvals/trail.js';
+import { currentApprovals, isOfPeriod } from '../approvals/trail.js';
 import type { SearchControls } from '../causes/budget.js';
 import { cell, digestOf } from '../digest.js';
 import { listPeriods, type Period, periodName, type ReportPeriod } from '../read/periods.js';
@@ -118,7 +118,7 @@ async function writePeriod(
     database,
     await loadHistory(database, await findReport(session, report.name)),
   );
-  const last = decisionsIn(trail).at(-1);
+  const [approval] = currentApprovals(trail);
 
   const versions: EvidenceVersion[] = [];
   let before: Provenance | undefined;
@@ -133,7 +133,7 @@ async function writePeriod(
       await writeBridge({ session, report: history, period }, [start, provenance], place, { ...search, signal });
     versions.push({
       ...facts,
-      approved: last?.action === 'approve' && last.version === version.version,
+      approved: approval?.version === version.version,
       columns: new HistoryTable(history, provenance.batch).dataColumns.map(({ name, type }) => ({ name, type })),
       ignore: configOf(provenance.batch).ignore,
       inputs: await writeLogic(session, provenance, place),

@@ -220,7 +220,7 @@ if head != evidence["approvalsHead"]:
     faults.append("approvals.jsonl does not end with the recorded event")
 check_csv("approvals.csv", trail)
 
-decisions = [event for event in trail if event["action"] != "erase"]
+decisions = [event for event in trail if event["action"] in ("approve", "revoke")]
 approved = [event["version"] for event in decisions[-1:] if event["action"] == "approve"]
 if approved != [version["version"] for version in evidence["versions"] if version["approved"]]:
     faults.append("evidence.json marks another version as approved than the events do")

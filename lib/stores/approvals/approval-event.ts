@@ -9,22 +9,27 @@ const text = z.string().regex(/^[^\0\p{Cs}]*$/u, 'has a character that PostgreSQ
 const LONGEST_BODY_BYTES = 20_000;
 
 const eventSchema = z.object({
-  format: z.literal(1),
+  format: z.literal([1, 2]),
   scope: z.string(),
   report: z.string(),
   sequence: z.int().positive(),
   /** The hash of the event before this one. */
   previous: z.string().nullable(),
-  /** `erase` decides nothing. It says that an erasure changed the version's digest from `previousDigest` to `digest`. */
-  action: z.enum(['approve', 'revoke', 'erase']),
+  /**
+   * Only `approve` and `revoke` change which version is correct. `sign` is a signature that approves nothing yet, and
+   * `withdraw` takes one back. `erase` says that an erasure changed the digest from `previousDigest` to `digest`.
+   */
+  action: z.enum(['sign', 'approve', 'reject', 'revoke', 'withdraw', 'erase']),
   period: z.array(text.nullable()),
-  /** The version that is approved, or whose approval is taken back. */
   version: z.int().positive(),
   digest: z.string(),
   previousDigest: z.string().optional(),
   by: text.min(1).max(2048),
-  /** Whether AWS vouched for `by`. */
+  /** Whether AWS or an OIDC issuer vouched for `by`. */
   verified: z.boolean(),
+  /** The person's account at an OIDC issuer. */
+  issuer: text.min(1).max(2048).optional(),
+  subject: text.min(1).max(255).optional(),
   comment: text.max(4000).nullable(),
   /** The clock, which `--at` can pin, and the real time. */
   at: z.iso.datetime(),
@@ -33,13 +38,25 @@ const eventSchema = z.object({
   key: text.min(1).max(200),
   /** Ties it to the earlier events of its period, without those of others. Release 0.1.0 wrote none. */
   periodTrail: z.string().optional(),
+  /** The id of the report's table. A report that takes a retired one's name goes on with its log. */
+  table: z.string().optional(),
+  /** Where the report has `approvers`: its quorum, and each signature that counts towards it after this event. */
+  quorum: z.int().positive().optional(),
+  signers: z.array(z.object({ name: text, verified: z.boolean(), sequence: z.int().positive() })).optional(),
+  /** The reports of a decision on several versions. Its events all have the same `key`. */
+  together: z.array(z.string()).optional(),
 });
 
 export type ApprovalEvent = z.infer<typeof eventSchema>;
 
 /** An event with the hash that the next one names. */
-export interface Approval extends ApprovalEvent {
-  readonly hash: string;
+export const approvalSchema = eventSchema.extend({ hash: z.string() });
+
+export type Approval = z.infer<typeof approvalSchema>;
+
+/** A release that knows no quorum refuses format 2, and so never misreads what it does not know. */
+export function formatOf({ table, together }: Pick<ApprovalEvent, 'table' | 'together'>): ApprovalEvent['format'] {
+  return (table ?? together) === undefined ? 1 : 2;
 }
 
 /** The SHA-256 of the events' hashes, joined in hex. */

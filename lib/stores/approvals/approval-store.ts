@@ -13,6 +13,9 @@ export interface ApprovalRecord extends ApprovalLog {
   readonly hash: string;
 }
 
+/** What one transaction of DynamoDB holds. */
+export const MOST_RECORDS_AT_ONCE = 100;
+
 /** The port to the record of approvals. Nothing in it is ever changed or removed. */
 export interface ApprovalStore {
   /** Names the store, so that a scope can tell its own from any other. */
@@ -23,4 +26,7 @@ export interface ApprovalStore {
 
   /** False when another record has that sequence number. Appending the same record again is true. */
   append(record: ApprovalRecord): Promise<boolean>;
+
+  /** The same for up to {@link MOST_RECORDS_AT_ONCE} records of any logs: all are appended, or none is. */
+  appendAll(records: readonly ApprovalRecord[]): Promise<boolean>;
 }

@@ -1,10 +1,17 @@
-import { DynamoDBClient, PutItemCommand, paginateQuery } from '@aws-sdk/client-dynamodb';
+import {
+  DynamoDBClient,
+  type Put,
+  PutItemCommand,
+  paginateQuery,
+  TransactionCanceledException,
+  TransactWriteItemsCommand,
+} from '@aws-sdk/client-dynamodb';
 import { z } from 'zod';
 import { AnnalsError, hasErrorName, messageOf } from '../../errors.js';
 import type { ApprovalLog, ApprovalRecord, ApprovalStore } from './approval-store.js';
 
 export interface DynamoApprovalsOptions {
-  /** A table with the string keys `pk` and `sk`. Only PutItem and Query are called. */
+  /** A table with the string keys `pk` and `sk`. It takes only the rights to PutItem and Query. */
   readonly tableName: string;
   readonly client?: DynamoDBClient | undefined;
 }
@@ -36,25 +43,49 @@ export function dynamoApprovals({ tableName, client = new DynamoDBClient() }: Dy
     return records;
   }
 
-  async function append(record: ApprovalRecord): Promise<boolean> {
+  function putOf(record: ApprovalRecord): Put {
     const { sequence, body, hash } = record;
-    const put = new PutItemCommand({
+    return {
       TableName: tableName,
       Item: { pk: partitionKey(record), sk: sortKey(sequence), body: { S: body }, hash: { S: hash } },
       ConditionExpression: 'attribute_not_exists(pk)',
-    });
-    try {
-      await client.send(put);
-      return true;
-    } catch (error) {
-      if (!hasErrorName(error, 'ConditionalCheckFailedException')) throw unreachable(error);
-    }
-    // The SDK sends a put again when its reply is lost, so the item in the way may be this one.
-    const [stored] = await list(record, sequence);
-    return stored?.hash === hash;
+    };
   }
 
-  return { location: `dynamodb:${tableName}`, list, append };
+  async function isStored(write: Promise<unknown>, records: readonly ApprovalRecord[]): Promise<boolean> {
+    try {
+      await write;
+      return true;
+    } catch (error) {
+      if (!isConflict(error)) throw unreachable(error);
+    }
+    // The SDK sends a write again when its reply is lost, so the items in the way may be these.
+    for (const record of records) {
+      const [stored] = await list(record, record.sequence);
+      if (stored?.hash !== record.hash) return false;
+    }
+    return true;
+  }
+
+  return {
+    location: `dynamodb:${tableName}`,
+    list,
+    append: (record) => isStored(client.send(new PutItemCommand(putOf(record))), [record]),
+    appendAll(records) {
+      const TransactItems = records.map((record) => ({ Put: putOf(record) }));
+      return isStored(client.send(new TransactWriteItemsCommand({ TransactItems })), records);
+    },
+  };
+}
+
+/** Another writer has an item's key, or is about to. A transaction is also cancelled when it is throttled. */
+function isConflict(error: unknown): boolean {
+  if (error instanceof TransactionCanceledException) {
+    return (error.CancellationReasons ?? []).some(
+      ({ Code }) => Code === 'ConditionalCheckFailed' || Code === 'TransactionConflict',
+    );
+  }
+  return hasErrorName(error, 'ConditionalCheckFailedException') || hasErrorName(error, 'TransactionConflictException');
 }
 
 function partitionKey({ scope, report }: ApprovalLog): { S: string } {

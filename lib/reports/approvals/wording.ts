@@ -1,0 +1,43 @@
+import type { Approval } from '../../stores/approvals/approval-event.js';
+import { periodName } from '../read/periods.js';
+
+/** Each goes before "version 2". */
+export const ACTION_WORDS: Readonly<Record<Approval['action'], string>> = {
+  sign: 'signed',
+  approve: 'approved',
+  reject: 'rejected',
+  revoke: 'revoked',
+  withdraw: 'withdrew the signature on',
+  erase: 'erased a person from',
+};
+
+export function periodOfReport(report: string, period: Approval['period']): string {
+  return period.length > 0 ? `${report} for ${periodName(period)}` : report;
+}
+
+export function listOfNames(names: readonly string[], type: 'conjunction' | 'disjunction' = 'conjunction'): string {
+  return new Intl.ListFormat('en-GB', { type }).format(names);
+}
+
+/** What to tell the person who has just decided. */
+export function describeDecision(
+  { action, report, period, version, by }: Pick<Approval, 'action' | 'report' | 'period' | 'version' | 'by'>,
+  { signers, missing, needed }: { signers: readonly string[]; missing: readonly string[]; needed: number },
+): string {
+  const subject = `${version} of ${periodOfReport(report, period)}`;
+  if (action === 'revoke') return `The approval of version ${subject} is revoked by ${by}.`;
+  if (action === 'reject') return `Version ${subject} is rejected by ${by}.`;
+  if (action === 'withdraw') return `The signature of ${by} on version ${subject} is withdrawn.`;
+  if (action === 'approve') {
+    return `Version ${subject} is now the correct one, approved by ${signers.length > 1 ? listOfNames(signers) : by}.`;
+  }
+  if (needed === 0)
+    return `Version ${subject} is signed by ${by}, and was already approved by ${listOfNames(signers)}.`;
+  const whom =
+    needed >= missing.length
+      ? listOfNames(missing)
+      : needed === 1
+        ? listOfNames(missing, 'disjunction')
+        : `${needed} of ${listOfNames(missing)}`;
+  return `Version ${subject} is signed by ${listOfNames(signers) || by}, and is not approved until ${whom} ${needed === 1 ? 'signs' : 'sign'} too.`;
+}
