@@ -1,3 +1,4 @@
+import { counted } from '../files/text/counted.js';
 import type { Plan } from '../ledger/apply.js';
 import type { RunControls } from '../run/request.js';
 import { type NodeResult, nodeResult, type RunResult } from '../run/result.js';
@@ -54,6 +55,9 @@ export function formatNode(node: NodeResult, paint: Paint): string {
     `${paint(style, mark.padEnd(6))} ${node.kind.padEnd(9)} ${printable(node.name)}${facts}`,
     ...node.warnings.map((warning) => paint('yellow', indented(`warning: ${warning}`))),
     ...(node.ownMoment ? [paint('dim', indented(`note: ${node.ownMoment}`))] : []),
+    ...(node.immaterial
+      ? [paint('dim', indented(`note: ${counted(node.immaterial, 'approved period')} restated below materiality`))]
+      : []),
     ...(node.error ? [indented(node.error.message)] : []),
   ].join('\n');
 }

@@ -3,8 +3,8 @@ import type { TableIdentity } from '../ledger/batches.js';
 /** No node of a project has an id that starts so. `annals.is_discarded` knows it too. */
 const RETIRED_NODE = 'retired.';
 
-/** PostgreSQL's 63 bytes, less `_retired_`, 8 digits and a report's `_approved`. */
-const MOST_BYTES_KEPT = 37;
+/** PostgreSQL's 63 bytes, less `_retired_`, 8 digits and a report's `_restatements`. */
+const MOST_BYTES_KEPT = 33;
 
 export function isRetired({ node }: Pick<TableIdentity, 'node'>): boolean {
   return node.startsWith(RETIRED_NODE);

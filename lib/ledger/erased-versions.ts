@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { json, type Sql, sql } from '../database/sql.js';
 import { readJson } from './json-queries.js';
+import { dropComparisons } from './report-comparisons.js';
 import { run, type Step } from './steps.js';
 import type { TokenErasure } from './token-erasures.js';
 
@@ -33,7 +34,7 @@ export function setDigests(tableId: string, digests: Sql, batches: Sql): Step[] 
     ) as fresh
     where (table_id, versions.period, versions.version) = (${tableId}::uuid, fresh.period, fresh.version)
       and versions.digest <> fresh.digest`;
-  return [...pastAppendOnly(VERSIONS, [run(update)]), dropFingerprints(tableId)];
+  return [...pastAppendOnly(VERSIONS, [run(update)]), dropFingerprints(tableId), dropComparisons(tableId)];
 }
 
 /** A query of the versions among the same `digests` that have another on record, each described as `item`. */
@@ -63,7 +64,7 @@ export function restoreDigests({ table_id: tableId, changed: { versions = [] } }
       string_to_array(digests, ' ') as chain
     where (table_id, versions.period, versions.version) = (${tableId}::uuid, erased.period, erased.version)
       and versions.digest = any(chain[:cardinality(chain) - 1])`;
-  return pastAppendOnly(VERSIONS, [run(update)]);
+  return [...pastAppendOnly(VERSIONS, [run(update)]), dropComparisons(tableId)];
 }
 
 function dropFingerprints(tableId: string): Step {

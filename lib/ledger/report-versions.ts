@@ -141,6 +141,15 @@ export function latestVersionsQuery(tableId: string): Sql {
     order by period, ${orderingTime(tableId)} desc, version desc`;
 }
 
+/** True of a view that reads the versions itself, as a report's do and those that users build on them do not. */
+export function readsVersions(view: Sql): Sql {
+  return sql`exists (
+    select from pg_rewrite
+    join pg_depend on (classid, objid) = ('pg_rewrite'::regclass, pg_rewrite.oid)
+    where ev_class = ${view} and refclassid = 'pg_class'::regclass and refobjid = 'annals.report_versions'::regclass
+  )`;
+}
+
 /** A query of each `period`, with the `recorded_at` of its first version that was not imported. */
 export function firstRecordedQuery(tableId: string): Sql {
   return sql`

@@ -8,6 +8,7 @@ import { AnnalsError } from '../errors.js';
 import { JOURNAL } from './archive-state.js';
 import type { Batch, TableIdentity } from './batches.js';
 import { queryJson, readJson, submitJson } from './json-queries.js';
+import { dropComparisons } from './report-comparisons.js';
 import { type Scope, updateStoreLocations } from './scopes.js';
 import { run, type Step } from './steps.js';
 
@@ -126,6 +127,7 @@ function recordDoneHash(scopeId: string, { tableId, doneHash }: RestorePosition)
 export function clearCacheSteps(scopeId: string, { id, node }: TableIdentity): Step[] {
   return [
     run(sql`delete from annals.report_fingerprints where table_id = ${id}::uuid`),
+    dropComparisons(id),
     run(sql`
       update annals.entries set details = details - 'memo'
       where scope_id = ${scopeId}::uuid and node = ${node} and details->'memo' is not null`),

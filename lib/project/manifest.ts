@@ -365,6 +365,13 @@ export interface UnitTestNode extends NodeBase {
   readonly overrides: Readonly<Record<'macros' | 'vars' | 'env', DataMap>>;
 }
 
+/** A move of a number that is material. Both are decimals, and `share` is a fraction. Null `column`: of all others. */
+export interface Threshold {
+  readonly column: string | null;
+  readonly amount: string | null;
+  readonly share: string | null;
+}
+
 /** `relation` is the report's main view. Its one parent is its model. */
 export interface ReportNode extends NodeBase {
   readonly kind: 'report';
@@ -376,6 +383,11 @@ export interface ReportNode extends NodeBase {
   readonly keep: 'changes' | 'every_run' | 'day';
   /** Keep the history of each input that has none of its own. */
   readonly track?: boolean;
+  /** The columns whose totals stand for a period. */
+  readonly figures?: readonly string[] | undefined;
+  readonly materiality?: readonly Threshold[] | undefined;
+  /** The roles that its `grants` let read its views. */
+  readonly readers?: readonly string[] | undefined;
   /** dbt builds its model. No stored manifest has this. */
   readonly dbt?: DbtReport;
   /** Who may sign, reject and revoke. Without any, anyone may. */

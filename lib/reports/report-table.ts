@@ -17,13 +17,12 @@ import type { DescribedColumn } from '../ledger/describe.js';
 import { listReports } from '../ledger/report-versions.js';
 import { named, run, type Step } from '../ledger/steps.js';
 import type { Manifest, ReportNode } from '../project/manifest.js';
+import { ROWS_SUFFIX } from '../project/report-relations.js';
 
 /** All that reading a report needs. */
 export type ReportSession = Pick<Session, 'database' | 'scope'> & {
   readonly project: Pick<Session['project'], 'manifest' | 'secrets'>;
 };
-
-const ROWS_SUFFIX = '_rows';
 
 /** The columns that tie a stored row to its version. */
 export const ROLE_COLUMNS = [
@@ -37,6 +36,12 @@ const configSchema = z.object({
   ignore: z.array(z.string()),
   keep: z.enum(['changes', 'every_run', 'day']),
   timezone: z.string(),
+  figures: z.array(z.string()).default([]),
+  materiality: z
+    .array(z.object({ column: z.string().nullable(), amount: z.string().nullable(), share: z.string().nullable() }))
+    .default([]),
+  /** Null: the report has no `grants`. */
+  readers: z.array(z.string()).nullable().default(null),
 });
 
 /** A report's declaration as each of its batches records it. */

@@ -1,19 +1,26 @@
 import type { Column } from '../database/database.js';
-import { ident, join, qualified, type Relation, raw, type Sql, sql } from '../database/sql.js';
-import { isDataColumn } from '../history/columns.js';
+import { describeRelation, ident, join, type Relation, raw, type Sql, sql } from '../database/sql.js';
+import { HistoryTable } from '../history/history-table.js';
 import type { Shape, TableIdentity } from '../ledger/batches.js';
-import { approvedVersionsQuery, isApproved, versionsQuery } from '../ledger/report-versions.js';
-import { named, type Step, warnIf, when } from '../ledger/steps.js';
+import {
+  approvedVersionsQuery,
+  isApproved,
+  latestVersionsQuery,
+  readsVersions,
+  versionsQuery,
+} from '../ledger/report-versions.js';
+import { named, type Step, warn, warnIf, when } from '../ledger/steps.js';
+import { type ReportView, viewRelation, viewsOf } from '../project/report-relations.js';
 import { cell } from './digest.js';
 import { LABEL_TIME } from './read/written-times.js';
+import { grantSteps } from './report-grants.js';
 import { anyRowOf, configOf, mainView } from './report-table.js';
+import { restatementsViewQuery } from './restatements-view.js';
 
 type Table = Pick<TableIdentity, 'id' | 'relation'>;
 
 /** What the views add after the model's columns. */
 export const VIEW_COLUMNS = ['version', 'recorded_at', 'label', 'correct_version'];
-
-export const APPROVED_SUFFIX = '_approved';
 
 const APPROVAL_COLUMNS = {
   comment: 'text',
@@ -25,20 +32,43 @@ const APPROVAL_COLUMNS = {
   verified: 'boolean',
 };
 
-/** Makes a report's two views, or with `missingOnly` those that are not there. They show approvals as they land. */
-export function reportViewSteps(table: Table, shape: Shape, { missingOnly = false } = {}): Step[] {
-  const { keep, timezone } = configOf(shape);
-  const main = mainView(table.relation);
+/**
+ * Makes a report's views, or with `missingOnly` those that are not there, and sets their grants. They show approvals as
+ * they land. `readers` stands in for those of the shape.
+ */
+export function reportViewSteps(
+  identity: TableIdentity,
+  shape: Shape,
+  { missingOnly = false, readers = configOf(shape).readers } = {},
+): Step[] {
+  const main = mainView(identity.relation);
+  const queries = viewQueries(new HistoryTable(identity, shape));
+  const views = viewsOf(main).map((view) => ({ view, relation: viewRelation(main, view) }));
+  const definitions = views.flatMap(({ view, relation }) => {
+    const steps = putView(relation, queries[view], missingOnly);
+    return view === 'current' || view === 'restatements' ? unlessTaken(relation, steps) : steps;
+  });
+  const granted = views.map(({ relation }) => ({ relation, isOurs: isOwnView(relation) }));
+  return [...definitions, ...(readers ? grantSteps(main.schema, granted, readers) : [])];
+}
+
+export function isOwnView({ schema, name }: Relation): Sql {
+  return readsVersions(sql`annals.relation_oid(${schema}, ${name})`);
+}
+
+function viewQueries(table: HistoryTable): Record<ReportView, Sql> {
+  const { id } = table.identity;
+  const { keep, timezone } = configOf(table.shape);
   const select = (versions: Sql): Sql => sql`
     select ${join([
-      ...shape.columns.filter(isDataColumn).map(({ name }) => cell('stored', name)),
+      ...table.dataColumns.map(({ name }) => cell('stored', name)),
       ...VIEW_COLUMNS.map((name) => cell('versions', name)),
     ])}
-    from ${qualified(table.relation)} as stored
+    from ${table.name} as stored
     join (${versions}) as versions on (versions.period, versions.version) = (stored.annals_period, stored.annals_version)`;
 
-  const approved = sql`select *, true as correct_version from (${approvedVersionsQuery(table.id)}) as approved`;
-  const all = sql`select *, ${isApproved(table.id)} as correct_version from (${versionsQuery(table.id)}) as recorded`;
+  const approved = sql`select *, true as correct_version from (${approvedVersionsQuery(id)}) as approved`;
+  const all = sql`select *, ${isApproved(id)} as correct_version from (${versionsQuery(id)}) as recorded`;
   const lastOfEachDay = sql`
     select * from (
       select *, row_number() over (
@@ -47,10 +77,28 @@ export function reportViewSteps(table: Table, shape: Shape, { missingOnly = fals
       from (${all}) as every_version
     ) as ranked
     where place = 1 or correct_version`;
+  const current = sql`
+    select recorded.*, approved.version is not null as correct_version
+    from (${latestVersionsQuery(id)}) as latest
+    left join (${approvedVersionsQuery(id)}) as approved using (period)
+    join (${versionsQuery(id)}) as recorded
+      on (recorded.period, recorded.version) = (latest.period, coalesce(approved.version, latest.version))`;
 
+  return {
+    all: select(keep === 'day' ? lastOfEachDay : all),
+    approved: select(approved),
+    current: select(current),
+    restatements: restatementsViewQuery(table),
+  };
+}
+
+/** A user may have had a view or a table of this name before the report had one. It stays, and versions are recorded. */
+function unlessTaken(view: Relation, steps: readonly Step[]): Step[] {
+  const isTaken = sql`annals.relation_oid(${view.schema}, ${view.name}) is not null and not ${isOwnView(view)}`;
+  const message = `${describeRelation(view)} is not annals' own, and was left as it is. Rename it to get the report's view.`;
   return [
-    ...putView(main, select(keep === 'day' ? lastOfEachDay : all), missingOnly),
-    ...putView({ ...main, name: main.name + APPROVED_SUFFIX }, select(approved), missingOnly),
+    ...when(sql`not (${isTaken})`, steps),
+    ...named(`define the view ${view.name}`, when(isTaken, [warn('view_name_taken', message)])),
   ];
 }
 

@@ -4,8 +4,9 @@ import { type Ending, execute } from '../engine/execute.js';
 import { retiredNames } from '../history/retired.js';
 import { OPENED_BY, type TableIdentity, type TableRecord, thisBatch } from '../ledger/batches.js';
 import { named, recordBatch, refuseIf, run, type Step, when } from '../ledger/steps.js';
+import { viewName, viewRelation, viewsOf } from '../project/report-relations.js';
 import { mainView, rowsRelation } from '../reports/report-table.js';
-import { APPROVED_SUFFIX } from '../reports/report-views.js';
+import { isOwnView } from '../reports/report-views.js';
 import { endCapture } from '../snapshots/capture/trigger.js';
 
 export function retiredIdentity(table: TableIdentity): TableIdentity {
@@ -68,9 +69,10 @@ function renameTable(table: Relation, name: string): Step[] {
 }
 
 function renameViews(main: Relation, name: string): Step[] {
-  return ['', APPROVED_SUFFIX].flatMap((suffix) => {
-    const view = { ...main, name: main.name + suffix };
-    const isView = sql`(select relkind = 'v' from pg_class where oid = annals.relation_oid(${view.schema}, ${view.name}))`;
-    return when(isView, [run(sql`alter view ${qualified(view)} rename to ${ident(name + suffix)}`)]);
+  return viewsOf(main).flatMap((view) => {
+    const relation = viewRelation(main, view);
+    return when(isOwnView(relation), [
+      run(sql`alter view ${qualified(relation)} rename to ${ident(viewName(name, view))}`),
+    ]);
   });
 }

@@ -14,6 +14,8 @@ export interface NodeResult {
   readonly warnings: readonly string[];
   /** Of a snapshot: why its rows are not of the same moment as those of the run's other snapshots. */
   readonly ownMoment?: string | undefined;
+  /** Of a report: how many approved periods it restated by less than its `materiality`. */
+  readonly immaterial?: number | undefined;
   readonly error: { readonly code: ErrorCode; readonly message: string } | null;
 }
 
@@ -36,6 +38,7 @@ export function nodeResult({ name, kind, status, opened, closed, ms, details, wa
     ms,
     warnings: warnings.map(({ message }) => message),
     ...(typeof details.ownMoment === 'string' && { ownMoment: details.ownMoment }),
+    ...(typeof details.immaterial === 'number' && { immaterial: details.immaterial }),
     error: error && { code: error.code, message: error.message },
   };
 }

@@ -23,6 +23,7 @@ const resultSchema = z.object({
     entrySchema.pick({ name: true, kind: true, status: true, opened: true, closed: true, ms: true }).extend({
       warnings: z.array(z.string()),
       ownMoment: z.string().optional(),
+      immaterial: z.number().optional(),
       error: z.object({ code: errorCodeSchema, message: z.string() }).nullable(),
     }),
   ),

@@ -7,7 +7,7 @@ import { ACTION_WORDS } from '../../reports/approvals/wording.js';
 import { inCalendarOrder } from '../../reports/read/calendar-order.js';
 import type { Period } from '../../reports/read/periods.js';
 import { listPeriods, periodName, pickPeriod } from '../../reports/read/periods.js';
-import { readRestatedPeriods } from '../../reports/read/restated.js';
+import { type Restatement, readRestatements } from '../../reports/read/restated.js';
 import { causeOf, listVersions } from '../../reports/read/versions.js';
 import { findReport } from '../../reports/report-table.js';
 import type { Approval } from '../../stores/approvals/approval-event.js';
@@ -18,8 +18,15 @@ import { type CsvOptions, csvText } from '../rows-output.js';
 import { formatTable } from '../table.js';
 import { type Paint, printable } from '../terminal.js';
 
+type RestatedPeriod = Restatement & { readonly period: Period['values'] };
+
 interface Listing {
-  readonly json: { report: string; versions: readonly Version[]; approvals: readonly Approval[] };
+  readonly json: {
+    report: string;
+    versions: readonly Version[];
+    approvals: readonly Approval[];
+    restatements: readonly RestatedPeriod[];
+  };
   /** A row for each version, under {@link headerOf}. */
   readonly rows: readonly Row[];
 }
@@ -64,10 +71,13 @@ async function listingOf(session: Session, report: TableRecord, written: string 
   const period = written === undefined ? undefined : pickPeriod(report, periods, written);
   const versions = await listVersions(session, report, period);
   const trail = (await readTrail(session, report.name)).filter((event) => !period || isOfPeriod(event, period.values));
-  const restatedIds = await readRestatedPeriods(session.database, report);
-  const restated = periods.filter(({ id }) => restatedIds.has(id));
+  const restatements = await readRestatements(session.database, report, period?.id);
+  const restated = periods.flatMap(({ id, values }) => {
+    const restatement = restatements.get(id);
+    return restatement ? { period: values, ...restatement } : [];
+  });
   return {
-    json: { report: report.name, versions: byPeriod(versions, periods), approvals: trail },
+    json: { report: report.name, versions: byPeriod(versions, periods), approvals: trail, restatements: restated },
     rows: rowsOf(byPeriod(versions, inCalendarOrder(periods) ?? periods), trail, restated),
   };
 }
@@ -82,15 +92,18 @@ function headerOf(timezone: string): string[] {
   return ['period', 'version', `recorded (${timezone})`, 'cause', 'rows', 'label', 'status'];
 }
 
-function rowsOf(versions: readonly Version[], trail: readonly Approval[], restated: readonly Period[]): Row[] {
+function rowsOf(versions: readonly Version[], trail: readonly Approval[], restated: readonly RestatedPeriod[]): Row[] {
   const current = currentApprovals(trail);
   return versions.map((version, index) => {
     const after = versions[index + 1];
     const isLatest = !after || !isOfPeriod(after, version.period);
     const approval = current.find((event) => isOfPeriod(event, version.period));
-    const isRestated = (): boolean => restated.some(({ values }) => isOfPeriod(version, values));
-    const latestStatus = (): string =>
-      !approval ? 'awaiting approval' : isRestated() ? 'restated, not approved' : `as version ${approval.version}`;
+    const latestStatus = (): string => {
+      if (!approval) return 'awaiting approval';
+      const restatement = restated.find(({ period }) => isOfPeriod(version, period));
+      if (!restatement) return `as version ${approval.version}`;
+      return restatement.material ? 'restated, not approved' : 'restated, below materiality';
+    };
     return [
       periodName(version.period),
       String(version.version),

@@ -6,7 +6,7 @@ import { currentApprovals, isOfPeriod, readTrail } from '../../reports/approvals
 import { inCalendarOrder } from '../../reports/read/calendar-order.js';
 import type { ReportPeriod } from '../../reports/read/periods.js';
 import { listPeriods, type Period } from '../../reports/read/periods.js';
-import { readRestatedPeriods } from '../../reports/read/restated.js';
+import { readRestatements } from '../../reports/read/restated.js';
 import { listVersions } from '../../reports/read/versions.js';
 import { periodColumns, type ReportSession } from '../../reports/report-table.js';
 import type { Approval } from '../../stores/approvals/approval-event.js';
@@ -67,7 +67,7 @@ async function summarize(
     (await readPeriodTotals(session.database, report.id)).map((totals) => [totals.id, totals]),
   );
   const approvals = new Map(currentApprovals(trail).map((event) => [JSON.stringify(event.period), event]));
-  const restated = await readRestatedPeriods(session.database, report);
+  const restated = await readRestatements(session.database, report);
 
   const periods = await listPeriods(session, report);
   const months = inCalendarOrder(periods);

@@ -1,4 +1,3 @@
--- functions: 7703ebbcaf06f8e8
 -- breaking
 -- An earlier release would approve on one signature, and could not read signatures and rejections among the approvals.
 

@@ -7,6 +7,7 @@ import type { ErrorCode } from '../../error-codes.js';
 import { type AnnalsError, UsageError } from '../../errors.js';
 import { likeliestKey } from '../likeliest-key.js';
 import type { Manifest, ModelNode, NodeBase, Project, ProjectNode, ReportNode, SeedNode } from '../manifest.js';
+import { relationsOfReport } from '../report-relations.js';
 import { UNMANAGED } from '../unmanaged.js';
 import type { DbtBuild } from './artifacts.js';
 import { modelOf, refuseOtherTarget, refuseUnusable, upstreamOf } from './belonging.js';
@@ -165,10 +166,8 @@ function outcomeOfTests(build: DbtBuild, model: DbtNode): Outcome | undefined {
 function refuseDbtsRelations({ nodes, file }: DbtBuild, manifest: Manifest): void {
   const built = [...nodes.values()].filter(({ kind }) => ['model', 'seed', 'snapshot'].includes(kind));
   for (const { kind, name, relation } of Object.values(manifest.nodes)) {
-    const suffixes = kind === 'report' ? ['', '_rows', '_approved'] : [''];
-    const taken = built.find((node) =>
-      suffixes.some((suffix) => isSameRelation(node.relation, { ...relation, name: relation.name + suffix })),
-    );
+    const needed = kind === 'report' ? relationsOfReport(relation) : [relation];
+    const taken = built.find((node) => needed.some((one) => isSameRelation(node.relation, one)));
     if (!taken) continue;
     throw new UsageError(
       'duplicate_relation',

@@ -6,6 +6,7 @@ import { s3ObjectAt } from '../../stores/objects/s3-object.js';
 import { transferOptions } from '../transfer.js';
 import { APPROVER_SETTINGS, checkApprovers } from './approver-settings.js';
 import type { ProjectFiles } from './files.js';
+import { materiality, reportGrants } from './report-settings.js';
 import { seconds, word, words } from './schemas.js';
 import { connection, transfer } from './transfer-settings.js';
 import { YamlValue } from './yaml-value.js';
@@ -36,6 +37,9 @@ const report = z.strictObject({
   ignore: words.default([]),
   keep: z.enum(['changes', 'every_run', 'day']).default('changes'),
   track: z.boolean().default(false),
+  figures: words.optional(),
+  materiality: materiality.optional(),
+  grants: reportGrants.optional(),
   approvals: z
     .string()
     .regex(/^[^/\\.]+$/, "must be the CSV's name without its folder or .csv")

@@ -4,6 +4,7 @@ import { isEphemeral, type NodeFacts } from '../context/node-members.js';
 import { parentsFirst } from '../edges.js';
 import type { Manifest, ProjectNode } from '../manifest.js';
 import { describeReference, NodeIndex, type Referable, type Reference } from '../references.js';
+import { relationsOfReport } from '../report-relations.js';
 import { refuseSecretsInNames } from '../secrets/check-names.js';
 
 const MAX_NAME_BYTES = 63;
@@ -124,8 +125,7 @@ function relationsOf(node: ProjectNode): Relation[] {
   const { relation } = node;
   if (node.kind === 'source' || isEphemeral(node) || (node.kind === 'test' && !node.storeFailures)) return [];
   if (node.kind === 'unit_test' || (node.kind === 'transfer' && node.to.kind !== 'project')) return [];
-  const suffixes = node.kind === 'report' ? ['', '_approved', '_rows'] : [''];
-  return suffixes.map((suffix) => ({ ...relation, name: relation.name + suffix }));
+  return node.kind === 'report' ? relationsOfReport(relation) : [relation];
 }
 
 function checkRelation(node: ProjectNode, { schema, name }: Relation, location: Location): void {

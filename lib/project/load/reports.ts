@@ -58,15 +58,18 @@ export function asApprovals(
 export function reportSettings(
   declared: AnnalsFile['settings']['reports'][string],
 ): Omit<ReportNode, keyof NodeBase | 'kind' | 'model'> {
-  const { period, key, ignore, keep } = declared;
+  const { period, key, ignore, keep, track, figures, materiality } = declared;
   return {
     period,
     key,
     ignore,
     keep,
-    track: declared.track,
     approvers: declared.approvers,
     quorum: declared.quorum,
+    track,
+    figures,
+    materiality,
+    readers: declared.grants,
     verifiedApprovalsOnly: declared.verified_approvals_only,
   };
 }

@@ -1,58 +1,124 @@
+/** Which approved periods were restated, by how much, and whether that is material. docs/reports.md has the rule. */
 import { z } from 'zod';
-import type { Column, Database } from '../../database/database.js';
-import { ident, join, type Sql, sql } from '../../database/sql.js';
+import type { Database } from '../../database/database.js';
+import { CANONICAL_SETTINGS } from '../../database/settings.js';
+import { json, type Sql, sql } from '../../database/sql.js';
 import { HistoryTable } from '../../history/history-table.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
-import { approvedVersionsQuery, latestVersionsQuery } from '../../ledger/report-versions.js';
-import { cell, valueText } from '../digest.js';
-import { floatFigures, groupsEqualButForNoise } from '../float-noise.js';
-import { comparedColumns, configOf } from '../report-table.js';
+import { keepComparisons, pairsQuery } from '../../ledger/report-comparisons.js';
+import { named, run, type Step, when } from '../../ledger/steps.js';
+import { configOf } from '../report-table.js';
+import { comparisonOfPair, comparisonSetup, numberColumns } from './compare-versions.js';
 
-/** The ids of the periods whose latest version has other figures than the approved one. */
-export async function readRestatedPeriods(database: Database, report: TableRecord): Promise<Set<string>> {
-  const restated = restatedPeriodsQuery(HistoryTable.of(report), latestVersionsQuery(report.id));
-  return new Set(await readJson(database, sql`select to_jsonb(period) from (${restated}) as restated`, z.string()));
+/** Exact decimals. `approved` and `latest` are totals, and `moved` is the larger of the rows' rises and falls. */
+const amountsSchema = z.object({ approved: z.string(), latest: z.string(), change: z.string(), moved: z.string() });
+
+const rowSchema = z.object({
+  period: z.string(),
+  approved_version: z.number(),
+  version: z.number(),
+  most_rows: z.number(),
+  material: z.boolean(),
+  reached: z.array(z.string()),
+  comparison: z.object({
+    added: z.number(),
+    removed: z.number(),
+    changed: z.number(),
+    textChanged: z.number(),
+    numbers: z.record(z.string(), amountsSchema),
+  }),
+});
+
+/** How a period's latest version differs from its approved one. */
+export interface Restatement {
+  readonly approvedVersion: number;
+  readonly version: number;
+  /** It needs attention. Without `materiality`, every restatement does. */
+  readonly material: boolean;
+  /** The columns that moved by their threshold or more. One without a threshold is here if it moved at all. */
+  readonly reached: readonly string[];
+  /** `textChanged` counts those of the changed rows in which something other than a number changed. */
+  readonly rows: Readonly<Record<'added' | 'removed' | 'changed' | 'textChanged', number>>;
+  /** Of {@link headlineFigures}. */
+  readonly figures: readonly (z.infer<typeof amountsSchema> & { readonly column: string })[];
 }
 
 /**
- * A query of each `period` whose version in `versions` differs from the approved one by the rules that make a version.
- * Digests cannot tell: they also differ by a wider type, an ignored column or a float's last digits.
+ * The columns whose totals may stand for versions of at most `mostRows` rows: the report's `figures`. Without those it
+ * is every number of a single row, since nothing is then added up, and otherwise none.
  */
-export function restatedPeriodsQuery(table: HistoryTable, versions: Sql): Sql {
-  const compared = comparedColumns(table.shape);
-  const floats = floatFigures(compared, table.queryColumns, configOf(table.shape));
-  const exact = compared.filter(({ name }) => !floats.has(name));
-  const rowsOf = (version: Sql): Sql => sql`
-    select annals_period as annals_group, ${join(compared.map(({ name }) => ident(name)))}
-    from ${table.name}
-    where (annals_period, annals_version) in (select period, ${version} from pairs where not differs)`;
-  const isNoise =
-    floats.size === 0
-      ? sql`true`
-      : sql`period in (${groupsEqualButForNoise(rowsOf(sql`version`), rowsOf(sql`approved`), compared, floats)})`;
-  return sql`
-    with pairs as materialized (
-      select period, version, approved, checksum is null as is_empty, checksum is distinct from approved_checksum as differs
-      from (
-        select period, later.version, approved.version as approved,
-          ${checksumOf(table, exact, sql`later`)} as checksum,
-          ${checksumOf(table, exact, sql`approved`)} as approved_checksum
-        from (${versions}) as later
-        join (${approvedVersionsQuery(table.identity.id)}) as approved using (period)
-        where later.version <> approved.version
-        offset 0
-      ) as summed
-    )
-    select period from pairs where differs or not (is_empty or ${isNoise})`;
+export function headlineFigures(report: TableRecord, mostRows: number): string[] {
+  const { figures } = configOf(report.last);
+  if (figures.length > 0 || mostRows > 1) return figures;
+  return numberColumns(HistoryTable.of(report)).map(({ name }) => name);
 }
 
-/** NULL for a version without rows. `version` names a row that has its `period` and `version`. */
-function checksumOf(table: HistoryTable, columns: readonly Column[], version: Sql): Sql {
-  const values = columns.map(({ name, type }) => valueText(cell('stored', name), type));
-  return sql`(
-    select sum(hashtextextended(row(${join(values)})::text collate "C", 0))
-    from ${table.name} as stored
-    where (stored.annals_period, stored.annals_version) = (${version}.period, ${version}.version)
-  )`;
+/** By the id of each period whose latest version has other figures than the approved one. It writes nothing. */
+export async function readRestatements(
+  database: Database,
+  report: TableRecord,
+  periodId?: string,
+): Promise<Map<string, Restatement>> {
+  const query = sql`select to_jsonb(restated) from (${restatementsQuery(HistoryTable.of(report), periodId)}) as restated`;
+  // The plan's cost counts a comparison that is hardly ever run, and compiling it would take seconds.
+  const rows = await readJson(database, query, rowSchema, { settings: { ...CANONICAL_SETTINGS, jit: 'off' } });
+  return new Map(
+    rows.map(({ period, material, reached, comparison: { numbers, ...counts }, ...row }) => {
+      const figures = headlineFigures(report, row.most_rows).flatMap((column) => {
+        const amounts = numbers[column];
+        return amounts ? { column, ...amounts } : [];
+      });
+      const versions = { approvedVersion: row.approved_version, version: row.version };
+      return [period, { ...versions, material, reached, rows: counts, figures }];
+    }),
+  );
+}
+
+/** A query of each restated `period`, with `approved_version`, `version`, `most_rows`, `comparison`, `reached` and `material`. */
+export function restatementsQuery(table: HistoryTable, periodId?: string): Sql {
+  const pairs = sql`
+    select period, approved_version, version, most_rows, coalesce(kept, ${comparisonOfPair(table)}) as comparison
+    from (${pairsQuery(comparisonSetup(table))} offset 0) as pair
+    where ${periodId === undefined ? sql`true` : sql`period = ${periodId}`}
+    offset 0`;
+  return judged(table, pairs);
+}
+
+/** The same of the comparisons that are kept, which are all of them after {@link keepComparisonsSteps}. */
+export function keptRestatementsQuery(table: HistoryTable): Sql {
+  return judged(
+    table,
+    sql`select period, approved_version, version, most_rows, kept as comparison from (${pairsQuery(comparisonSetup(table))}) as pair`,
+  );
+}
+
+export function keepComparisonsSteps(table: HistoryTable): Step[] {
+  const setup = comparisonSetup(table);
+  const isLacking = sql`exists (select from (${pairsQuery(setup)}) as pair where kept is null)`;
+  return named(
+    'compare the approved versions with the latest',
+    when(isLacking, [run(keepComparisons(setup, comparisonOfPair(table)))]),
+  );
+}
+
+function judged(table: HistoryTable, pairs: Sql): Sql {
+  const { materiality } = configOf(table.shape);
+  const general = materiality.find(({ column }) => column === null);
+  const thresholds = numberColumns(table).map(({ name }) => {
+    const { amount = null, share = null } = materiality.find(({ column }) => column === name) ?? general ?? {};
+    return { name, amount: amount ?? (share === null ? '0' : null), share };
+  });
+  const canBeImmaterial = materiality.length > 0 && thresholds.length > 0;
+  return sql`
+    select pairs.*, reached, (${!canBeImmaterial} or reached <> '{}' or comparison->>'textChanged' <> '0') as material
+    from (${pairs}) as pairs, lateral (
+      select array(
+        select name
+        from jsonb_to_recordset(${json(thresholds)}) as thresholds(name text, amount numeric, share numeric),
+          jsonb_to_record(comparison->'numbers'->name) as amounts(moved numeric, base numeric)
+        where moved > 0 and (moved >= amount or moved >= share * base)
+      ) as reached
+    ) as judged
+    where comparison <> 'false'`;
 }

@@ -166,6 +166,7 @@ function rowChecksum({ incoming, config }: RowsTable): Sql {
 
 /** An aggregate. It also covers the columns and the configuration, so that a change of those has all rows compared. */
 function fingerprint({ incoming, table, config }: RowsTable, checksum: Sql): Sql {
-  const setup = sha256(JSON.stringify([incoming, table.shape.columns, config])).slice(0, 16);
+  const { figures, materiality, readers, ...versioning } = config;
+  const setup = sha256(JSON.stringify([incoming, table.shape.columns, versioning])).slice(0, 16);
   return sql`concat_ws(' ', ${setup}, count(*), sum(${checksum}))`;
 }

@@ -9,7 +9,7 @@ import type { Run } from '../../ledger/runs.js';
 import { named, note, run, type Step, warn, warnIf, when } from '../../ledger/steps.js';
 import { keepUpload } from '../../ledger/uploads.js';
 import { snapshotsReadBy } from '../lineage.js';
-import { restatedPeriodsQuery } from '../read/restated.js';
+import { keepComparisonsSteps, keptRestatementsQuery } from '../read/restated.js';
 import { LABEL_TIME } from '../read/written-times.js';
 import { dataMayDiffer } from './period-causes.js';
 import type { RowsTable } from './rows-table.js';
@@ -66,8 +66,9 @@ export function recordVersionsSteps(rows: RowsTable, origin: VersionOrigin): Ste
         run(insertVersions(id, newVersions(rows, origin, isNew)), { batchCounts: ['versions'] }),
       ),
       ...named('store their rows', storeRows(rows, newRows)),
-      ...named('note the events, and warn of restatements', eventSteps(table)),
     ]),
+    ...keepComparisonsSteps(table),
+    ...when(hasNew, named('note the events, and warn of restatements', eventSteps(table))),
     ...named('record the fingerprints', run(insertFingerprints(id, origin.run.id, fingerprints))),
   ];
 }
@@ -93,7 +94,7 @@ function newVersions({ table, config }: RowsTable, origin: VersionOrigin, isNew:
     where ${isNew}`;
 }
 
-/** The events for the handler to publish, restatements first, and a warning of those. */
+/** The events for the handler to publish, restatements first, and a warning of those. An immaterial one is only noted. */
 function eventSteps(table: HistoryTable): Step[] {
   const { id, name } = table.identity;
   const recorded = sql`
@@ -104,11 +105,12 @@ function eventSteps(table: HistoryTable): Step[] {
   // A period that is back at its approved figures is neither restated nor in need of an approval.
   const announced = sql`
     create temp table annals_announced as
-    select annals.period_name(period) as period, versions.version, versions.cause, approved.version as approved
+    select annals.period_name(period) as period, versions.version, versions.cause, approved.version as approved, material
     from (${recorded}) as versions
     left join (${approvedVersionsQuery(id)}) as approved using (period)
-    where approved.version is null or period in (${restatedPeriodsQuery(table, recorded)})`;
-  const changed = raw('pg_temp.annals_announced');
+    left join (${keptRestatementsQuery(table)}) as restated using (period)
+    where approved.version is null or material is not null`;
+  const changed = sql`(select * from pg_temp.annals_announced where material is not false) as announced`;
   return [
     run(announced),
     note('versions', sql`select to_jsonb(count(*)) from (${recorded}) as recorded`),
@@ -121,6 +123,7 @@ function eventSteps(table: HistoryTable): Step[] {
         )), '[]')
         from (select * from ${changed} order by approved is null, period limit ${MOST_EVENTS}) as events`,
     ),
+    note('immaterial', sql`select to_jsonb(nullif(count(*), 0)) from pg_temp.annals_announced where not material`),
     warnIf(
       'restated',
       sql`

@@ -12,10 +12,14 @@ import { createHistoryTable } from '../../history/operations.js';
 import { writeBatch } from '../../history/write-batch.js';
 import type { Batch } from '../../ledger/batches.js';
 import type { DescribedColumn, Target } from '../../ledger/describe.js';
-import { named, type Step, warn } from '../../ledger/steps.js';
+import { named, refuseIf, type Step, warn } from '../../ledger/steps.js';
 import type { ReportNode } from '../../project/manifest.js';
+import { LONGEST_NAME_BYTES, viewName } from '../../project/report-relations.js';
 import { cell } from '../digest.js';
+import { numberColumns } from '../read/compare-versions.js';
 import { spellPeriod } from '../read/periods.js';
+import { isFigure } from '../replay/figures.js';
+import { missingRoles } from '../report-grants.js';
 import {
   configOf,
   periodColumns,
@@ -25,9 +29,8 @@ import {
   rowsRelation,
   withBaseTypes,
 } from '../report-table.js';
-import { APPROVED_SUFFIX, reportViewSteps, VIEW_COLUMNS } from '../report-views.js';
-
-const LONGEST_NAME_BYTES = 63;
+import { reportViewSteps, VIEW_COLUMNS } from '../report-views.js';
+import { LONGEST_FIGURE_BYTES } from '../restatements-view.js';
 
 /** A report's table, made ready for rows of the given columns. */
 export interface RowsTable {
@@ -92,9 +95,11 @@ export function planRowsTable(
     ? evolve(claim.columns, wanted, { timezone, baseOf: baseAmong(target.columns) })
     : { columns: firstColumns(wanted), operations: [{ op: 'create' } as const] };
   const shape = { columns: [...evolution.columns], key: [], marker: null, config };
-  const operations = [...evolution.operations, ...(last ? configurationChanges(last, shape) : [])];
+  const reconfigured = last ? configurationChanges({ ...last, config: configOf(last) }, shape) : [];
+  const operations = [...evolution.operations, ...reconfigured];
 
   const table = new HistoryTable(identity, shape);
+  refuseOtherThanNumbers(table);
   const names = incoming.map(({ name }) => name);
   const warnings = config.ignore
     .filter((name) => !shape.columns.some((column) => column.name === name))
@@ -108,16 +113,22 @@ export function planRowsTable(
         rows: [],
       })
     : named('create the table', createHistoryTable(identity, shape.columns), protectRowsSteps(relation));
+  // Who was given the views loses them when `grants` is taken out.
+  const readers = config.readers ?? (last && configOf(last).readers ? [] : null);
   return {
     table,
     config,
     incoming,
     write: (rowSteps) => [
       ...named('warn of unknown ignored columns', warnings),
+      ...named(
+        'check the roles',
+        config.readers ? refuseIf('bad_config', missingRoles(node.name, config.readers)) : [],
+      ),
       ...claim.steps,
       ...createOrAdopt,
       ...writeBatch(table, { kind: 'run', operations, rows: rowSteps }),
-      ...reportViewSteps(identity, shape, { missingOnly: operations.length + claim.operations.length === 0 }),
+      ...reportViewSteps(identity, shape, { missingOnly: operations.length + claim.operations.length === 0, readers }),
     ],
   };
 }
@@ -131,20 +142,19 @@ export function resolveConfig(
   const names = incoming.map(({ name }) => name);
   // As in SQL, a name that was not quoted in the model may be written in any letter case.
   const find = (name: string): string | undefined => [name, name.toLowerCase()].find((one) => names.includes(one));
-  const required = (setting: 'period' | 'key'): string[] =>
-    node[setting].map((name) => {
-      const found = find(name);
-      if (found !== undefined) return found;
-      throw refusal(
-        'unknown_column',
-        `The ${setting} of the report ${node.name} is ${name}, but its rows have no such column.` +
-          (didYouMean(name, names) || ` They have: ${names.join(', ')}.`),
-      );
-    });
+  const required = (setting: string, name: string): string => {
+    const found = find(name);
+    if (found !== undefined) return found;
+    throw refusal(
+      'unknown_column',
+      `${setting} of the report ${node.name} is ${name}, but its rows have no such column.` +
+        (didYouMean(name, names) || ` They have: ${names.join(', ')}.`),
+    );
+  };
 
   const before = last && configOf(last);
-  const period = required('period');
-  const rowKey = required('key');
+  const period = node.period.map((name) => required('The period', name));
+  const rowKey = node.key.map((name) => required('The key', name));
   // An ignored column that leaves the model stays ignored, or its going would make a version.
   const removed = before?.ignore.filter(
     (name) => !names.includes(name) && last?.columns.some((old) => old.name === name),
@@ -164,10 +174,39 @@ export function resolveConfig(
         'Versions and approvals belong to their periods: put the period back, or give the report a new name.',
     );
   }
-  return { period: before?.period ?? period, rowKey, ignore, keep: node.keep, timezone };
+  return {
+    period: before?.period ?? period,
+    rowKey,
+    ignore,
+    keep: node.keep,
+    timezone,
+    figures: [...new Set(node.figures?.map((name) => required('One of the figures', name)))],
+    materiality: (node.materiality ?? []).map(({ column, amount, share }) => ({
+      column: column === null ? null : required('A column in the materiality', column),
+      amount,
+      share,
+    })),
+    readers: node.readers ? [...node.readers] : null,
+  };
 }
 
-export function refuseNames({ name, relation }: ReportNode, incoming: readonly Column[]): void {
+function refuseOtherThanNumbers(table: HistoryTable): void {
+  const { figures, materiality } = configOf(table.shape);
+  const numbers = numberColumns(table).map(({ name }) => name);
+  const settings = { figures, materiality: materiality.flatMap(({ column }) => column ?? []) };
+  for (const [setting, names] of Object.entries(settings)) {
+    const other = table.dataColumns.find(({ name }) => names.includes(name) && !numbers.includes(name));
+    if (!other) continue;
+    const why = isFigure(other.type) ? 'is ignored, or part of its period or key' : `is stored as ${other.type}`;
+    throw refusal(
+      'bad_config',
+      `The report ${table.identity.name} has ${other.name} in its ${setting}, but that column ${why}. ` +
+        (numbers.length > 0 ? `Name any of: ${numbers.join(', ')}.` : 'Take it out.'),
+    );
+  }
+}
+
+export function refuseNames({ name, relation, figures }: ReportNode, incoming: readonly Column[]): void {
   const taken = incoming.find((column) => VIEW_COLUMNS.includes(column.name));
   if (taken) {
     throw refusal(
@@ -176,9 +215,16 @@ export function refuseNames({ name, relation }: ReportNode, incoming: readonly C
         `(${VIEW_COLUMNS.join(', ')}). Rename it in the model.`,
     );
   }
-  if (Buffer.byteLength(relation.name + APPROVED_SUFFIX) > LONGEST_NAME_BYTES) {
-    const most = LONGEST_NAME_BYTES - APPROVED_SUFFIX.length;
+  if (Buffer.byteLength(viewName(relation.name, 'approved')) > LONGEST_NAME_BYTES) {
+    const most = LONGEST_NAME_BYTES - viewName('', 'approved').length;
     throw refusal('name_too_long', `The name of the report ${name} is over ${most} bytes. Shorten it.`);
+  }
+  const long = figures?.find((figure) => Buffer.byteLength(figure) > LONGEST_FIGURE_BYTES);
+  if (long) {
+    throw refusal(
+      'name_too_long',
+      `The figure ${long} of the report ${name} has a name of over ${LONGEST_FIGURE_BYTES} bytes. Shorten it in the model.`,
+    );
   }
 }
 

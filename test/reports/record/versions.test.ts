@@ -39,10 +39,13 @@ describe('versions', () => {
       'record the lineage',
       'record the new versions',
       'store their rows',
+      'compare the approved versions with the latest',
       'note the events, and warn of restatements',
       'record the fingerprints',
       'define the view sales',
       'define the view sales_approved',
+      'define the view sales_current',
+      'define the view sales_restatements',
     ]);
     expect(await versions()).toEqual(['feb 1', 'jan 1']);
   });
@@ -301,7 +304,9 @@ describe('a column of a domain', () => {
     const project = await salesProject(totals(`select month, item, amount::app.sum from ${CURRENT_SALES}`));
     await project.sql(DOMAINS);
     await project.build();
-    await project.sql(`drop view ${SALES}, ${SALES}_approved; alter table ${SALES}_rows alter amount type app.sum`);
+    await project.sql(`
+      drop view ${SALES}, ${SALES}_approved, ${SALES}_current, ${SALES}_restatements;
+      alter table ${SALES}_rows alter amount type app.sum`);
     await project.build();
     expect(await project.versions()).toEqual(['feb 1', 'jan 1']);
     expect(await project.sql(`select distinct pg_typeof(amount) from ${SALES}`)).toEqual([['integer']]);

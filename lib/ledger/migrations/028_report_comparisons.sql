@@ -1,0 +1,12 @@
+-- functions: 7703ebbcaf06f8e8
+-- How a period's latest version differs from its approved one. Only a cache: without it, readers compare the rows.
+create table annals.report_comparisons (
+  table_id uuid not null,
+  period text not null,
+  approved_version integer not null,
+  version integer not null,
+  -- A hash of the columns and the key by which the rows were compared.
+  setup text not null,
+  comparison jsonb not null,
+  primary key (table_id, period)
+);
