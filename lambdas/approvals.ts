@@ -1,6 +1,7 @@
 import { serveInvoke, serveUrl } from '../lib/aws/approval-requests.js';
 import { deployedDatabase, deployedProject, lazily } from '../lib/aws/deployed.js';
-import { storesEnvironment } from '../lib/aws/environment.js';
+import { withEnvSecrets } from '../lib/aws/env-secrets.js';
+import { approvalsEnvironment, storesEnvironment } from '../lib/aws/environment.js';
 import { lambdaHandler } from '../lib/aws/handler.js';
 import type { ApprovalSession } from '../lib/reports/approvals/mirror.js';
 import { openCheckedSession } from '../lib/run/open-session.js';
@@ -14,7 +15,10 @@ const stores = lazily(() => {
     approvals: dynamoApprovals({ tableName: environment.ANNALS_APPROVALS_TABLE }),
   };
 });
-const open = (): Promise<ApprovalSession> => openCheckedSession(project(), stores());
+const open = async (): Promise<ApprovalSession> => {
+  const { ANNALS_ENV_SECRETS } = approvalsEnvironment.parse(process.env);
+  return openCheckedSession(await withEnvSecrets(project(), ANNALS_ENV_SECRETS), stores());
+};
 
 export const handler = lambdaHandler((event, { awsRequestId }) => serveInvoke(open, event, awsRequestId));
 

@@ -5,8 +5,9 @@ import { AnnalsError } from '../errors.js';
 import { type DecisionResult, decide, isRefusal } from '../reports/approvals/decide.js';
 import type { ApprovalSession } from '../reports/approvals/mirror.js';
 import { appendRelayed } from '../reports/approvals/relayed.js';
+import { announcingApprovals } from '../run/notify/notify.js';
 import type { Approval } from '../stores/approvals/approval-event.js';
-import { factsOf, logger } from './handler.js';
+import { factsOf, logger, logWebhookFailure } from './handler.js';
 import {
   APPROVAL_USAGE,
   directApprovalPayload,
@@ -90,7 +91,8 @@ async function record(
   // An unverified request must not be able to use up the key of a verified one.
   const idempotencyKey = `${author.verified ? 'url' : 'invoke'}:${requestKey}`;
   const subjects = reports.map((one) => ({ period, version, ...one }));
-  const result = await decide(session, { action, subjects, comment, ...author, idempotencyKey });
+  const request = { action, subjects, comment, ...author, idempotencyKey };
+  const result = await announcingApprovals(session, () => decide(session, request), logWebhookFailure);
   for (const { report, action, sequence, version, verified } of result.approvals) {
     logger.info('approval recorded', { report, action, sequence, version, verified, repeated: result.repeated });
   }

@@ -7,10 +7,11 @@ import { parseManifest } from '../project/parse-manifest.js';
 import { MANIFEST_FILE, PROJECT_FOLDER } from './asset-layout.js';
 import type { StoresEnvironment } from './environment.js';
 
-/** The project that synth put beside the bundle. */
+/** The project that synth put beside the bundle. Its messages link to the deployment's own console, if there is one. */
 export function deployedProject(): Project {
   const manifest = parseManifest(readFileSync(join(import.meta.dirname, MANIFEST_FILE), 'utf8'));
-  return { root: join(import.meta.dirname, PROJECT_FOLDER), manifest };
+  const consoleUrl = process.env.ANNALS_CONSOLE_URL ?? manifest.consoleUrl;
+  return { root: join(import.meta.dirname, PROJECT_FOLDER), manifest: { ...manifest, consoleUrl } };
 }
 
 export function deployedDatabase(environment: StoresEnvironment): Database {

@@ -25,5 +25,7 @@ export async function withEnvSecrets(project: Project, arns: Readonly<Record<str
   };
   await Promise.all(Object.entries(arns).map(read));
   client.destroy();
-  return { ...project, secrets: new Secrets(values, { names: Object.keys(arns), unreadable }) };
+  // The values of `names` are sent to the database, to be masked in its messages. A webhook's has no business there.
+  const names = Object.keys(arns).filter((name) => !project.manifest.webhooks?.some(({ urlEnv }) => urlEnv === name));
+  return { ...project, secrets: new Secrets(values, { names, unreadable }) };
 }

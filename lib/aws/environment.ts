@@ -14,6 +14,11 @@ export const storesEnvironment = z.object({
 });
 export type StoresEnvironment = z.infer<typeof storesEnvironment>;
 
+/** The ARN of each secret variable's secret, by its name. */
+const secretArns = z.preprocess((text) => JSON.parse(String(text ?? '{}')), z.record(name, name));
+
+export const approvalsEnvironment = storesEnvironment.extend({ ANNALS_ENV_SECRETS: secretArns });
+
 export const runEnvironment = storesEnvironment.extend({
   ANNALS_APPROVALS_FUNCTION: name,
   ANNALS_STATE_MACHINE_ARN: name,
@@ -23,8 +28,7 @@ export const runEnvironment = storesEnvironment.extend({
   ANNALS_TRANSFER_FUNCTION: name.optional(),
   ANNALS_CLUSTER_ADDRESS: name.optional(),
   ANNALS_LINEAGE_KEY_ARN: name.optional(),
-  /** The ARN of each secret variable's secret, by its name. */
-  ANNALS_ENV_SECRETS: z.preprocess((text) => JSON.parse(String(text ?? '{}')), z.record(name, name)),
+  ANNALS_ENV_SECRETS: secretArns,
 });
 export type RunEnvironment = z.infer<typeof runEnvironment>;
 

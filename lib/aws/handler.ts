@@ -42,6 +42,11 @@ export function factsOf(error: unknown): ErrorFacts {
   return { code, sqlState: chain.find((link) => link instanceof SqlError)?.fields.sqlState, causes };
 }
 
+/** Such a warning holds the name of the webhook's variable and a status, and nothing that the service said. */
+export function logWebhookFailure(warning: string): void {
+  logger.warn('webhook not notified', { warning });
+}
+
 /** Writes metrics to the log, where CloudWatch picks them up. */
 export function putMetrics(dimensions: Record<string, string>, values: Partial<Record<MetricName, number>>): void {
   const metrics = new Metrics({ namespace: NAMESPACE });

@@ -6,8 +6,10 @@ import { AnnalsError } from '../errors.js';
 import { entriesOf } from '../ledger/entries.js';
 import { claimEvents, markSent, type OutboxClaim, releaseClaim } from '../ledger/outbox.js';
 import type { Run } from '../ledger/runs.js';
+import { eventsOf, type RunEvent } from '../run/notify/events.js';
+import { asEmail } from '../run/notify/formats.js';
+import { linkedMessageAboutRun } from '../run/notify/message.js';
 import type { RunEnvironment } from './environment.js';
-import { eventsOf, messageAbout, type RunEvent } from './events.js';
 import { factsOf, logger, SDK_TIMEOUTS } from './handler.js';
 
 /** EventBridge takes no more in a call. */
@@ -20,6 +22,7 @@ export interface Publisher {
   readonly database: Database;
   readonly environment: RunEnvironment;
   readonly project: string;
+  readonly consoleUrl: string | undefined;
 }
 
 /**
@@ -49,12 +52,13 @@ export async function publishEvents(publisher: Publisher, run: Run, holder: stri
 }
 
 async function sendToSns(
-  { database, environment }: Publisher,
+  { database, environment, consoleUrl }: Publisher,
   claim: OutboxClaim,
   events: readonly RunEvent[],
 ): Promise<void> {
   if (events.length === 0) return;
-  const { subject, text } = messageAbout(environment.ANNALS_DEPLOYMENT, claim.run, events);
+  const sender = { name: environment.ANNALS_DEPLOYMENT, consoleUrl };
+  const { subject, text } = asEmail(await linkedMessageAboutRun(database, sender, claim.run, events), claim.run.id);
   const types = JSON.stringify([...new Set(events.map(({ type }) => type))]);
   await sns.send(
     new PublishCommand({

@@ -24,7 +24,7 @@ import type { RunEnvironment } from './environment.js';
 import { fitResult } from './fit-result.js';
 import { updateCatalogue } from './glue-catalogue.js';
 import { handOver, msUntilHandOver } from './hand-over.js';
-import { logger, putMetrics } from './handler.js';
+import { logger, logWebhookFailure, putMetrics } from './handler.js';
 import { type InvocationRequest, requestOf } from './invocation-request.js';
 import { deployedLineage } from './lineage.js';
 import { parseRunPayload } from './payloads.js';
@@ -80,7 +80,12 @@ async function runUntilHandOver(
 ): Promise<RunOutcome> {
   const { database } = stores;
   const project = await withEnvSecrets(withVariables(deployed, process.env), environment.ANNALS_ENV_SECRETS);
-  const publisher = { database, environment, project: project.manifest.project };
+  const publisher = {
+    database,
+    environment,
+    project: project.manifest.project,
+    consoleUrl: project.manifest.consoleUrl,
+  };
   const cancel = new AbortController();
   let timer: NodeJS.Timeout | undefined;
   let started: Run | undefined;
@@ -96,6 +101,7 @@ async function runUntilHandOver(
       else cancel.abort();
     },
     onEntry: (entry) => logEntry(started, entry),
+    onWebhookFailure: logWebhookFailure,
     events: {
       queue: (run) => queueEvents(database, run),
       send: (run) => publishEvents(publisher, run, continued ? `continue:${run.id}` : context.awsRequestId),

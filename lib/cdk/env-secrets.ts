@@ -1,4 +1,5 @@
 import { type aws_lambda as lambda, Stack } from 'aws-cdk-lib';
+import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import { UsageError } from '../errors.js';
 import { isSecretName, SECRET_PREFIX } from '../files/text/secrets.js';
 import type { Manifest } from '../project/manifest.js';
@@ -15,17 +16,44 @@ export function grantEnvSecrets(run: lambda.Function, manifest: Manifest, { envS
         `Put it in Secrets Manager, and pass envSecrets: { ${unmapped.map((name) => `${name}: secret`).join(', ')} }.`,
     );
   }
+  const ofWebhooks = webhookVariables(manifest);
+  const lacking = ofWebhooks.filter((name) => !Object.hasOwn(envSecrets, name));
+  if (lacking.length > 0) {
+    throw refusal(
+      `notify in annals.yml reads the address of a webhook from ${lacking.join(' and ')}, and an address is never deployed. ` +
+        `Put it in Secrets Manager, and pass envSecrets: { ${lacking.map((name) => `${name}: secret`).join(', ')} }.`,
+    );
+  }
   const given = Object.entries(envSecrets);
   for (const [name, secret] of given) {
-    if (!isSecretName(name) || name.startsWith(SECRET_PREFIX)) {
-      throw refusal(`envSecrets has ${name}, which templates do not read as a secret. Rename it, as in MY_SECRET.`);
+    if (!ofWebhooks.includes(name) && (!isSecretName(name) || name.startsWith(SECRET_PREFIX))) {
+      throw refusal(
+        `envSecrets has ${name}, which templates do not read as a secret, and no webhook of this target names. Rename it, as in MY_SECRET.`,
+      );
     }
     if (typeof secret?.secretArn !== 'string') {
       throw refusal(`envSecrets.${name} must be a secret of Secrets Manager, and not its value or its ARN.`);
     }
-    allowSecret(run, secret);
   }
-  if (given.length === 0) return;
-  const arns = Object.fromEntries(given.map(([name, { secretArn }]) => [name, secretArn]));
-  run.addEnvironment('ANNALS_ENV_SECRETS', Stack.of(run).toJsonString(arns));
+  grantSecrets(run, given);
+}
+
+/** For a function that records approvals, and renders no template. `grantEnvSecrets` has checked the props. */
+export function grantWebhookSecrets(to: lambda.Function, manifest: Manifest, { envSecrets = {} }: ServiceProps): void {
+  const names = webhookVariables(manifest);
+  grantSecrets(
+    to,
+    Object.entries(envSecrets).filter(([name]) => names.includes(name)),
+  );
+}
+
+function grantSecrets(to: lambda.Function, secrets: readonly [string, ISecret][]): void {
+  if (secrets.length === 0) return;
+  for (const [, secret] of secrets) allowSecret(to, secret);
+  const arns = Object.fromEntries(secrets.map(([name, { secretArn }]) => [name, secretArn]));
+  to.addEnvironment('ANNALS_ENV_SECRETS', Stack.of(to).toJsonString(arns));
+}
+
+function webhookVariables({ webhooks = [] }: Manifest): string[] {
+  return webhooks.map(({ urlEnv }) => urlEnv);
 }

@@ -35,7 +35,7 @@ async function parse({ root, vars, target }: ParseRequest): Promise<ParseAnswer>
     return {
       manifest: { ...manifest, notices },
       files,
-      notify: readAnnalsFile(new ProjectFiles(root)).settings.notify,
+      notify: readAnnalsFile(new ProjectFiles(root)).settings.notify.filter((item) => typeof item === 'string'),
     };
   } catch (error) {
     if (!(error instanceof AnnalsError)) throw error;

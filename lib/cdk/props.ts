@@ -105,7 +105,8 @@ export interface LineageProps {
 
 export interface ServiceProps extends TransferProps {
   /**
-   * For each secret variable that the project reads with `env_var`, a secret that holds its value as plain text.
+   * For each secret variable that the project reads with `env_var`, and each `url_env` of `notify`, a secret that holds
+   * its value as plain text.
    * @default - none, and the synth fails if the project reads one
    */
   readonly envSecrets?: Readonly<Record<string, ISecret>>;

@@ -16,7 +16,7 @@ import { resultsBeside } from '../project/dbt/read-build.js';
 import { gitCommitOf } from '../project/git-commit.js';
 import { s3ObjectAt } from '../stores/objects/s3-object.js';
 import { acknowledge } from './acknowledge.js';
-import { grantEnvSecrets } from './env-secrets.js';
+import { grantEnvSecrets, grantWebhookSecrets } from './env-secrets.js';
 import { codeOf, createFunction } from './functions.js';
 import { allow, allowApprovals, allowArchive, allowCatalogue, allowDatabase, allowObject } from './grants.js';
 import { sendLineage } from './lineage.js';
@@ -52,11 +52,12 @@ export class Service extends Construct {
     this.deadLetters = new sqs.Queue(this, 'DeadLetters', { retentionPeriod: Duration.days(14), enforceSSL: true });
     acknowledge(this.deadLetters, { SQS3: 'This is the dead-letter queue.' });
 
-    const { direct, url } = this.#createApprovals();
+    const { direct, signed, url } = this.#createApprovals();
     this.approvalsUrl = url;
     this.transfer = createTransfers(this, { storage, project, environment: this.#storesEnvironment() }, props);
     this.run = this.#createRun(direct);
     grantEnvSecrets(this.run, project.manifest, props);
+    for (const approvals of [direct, signed]) grantWebhookSecrets(approvals, project.manifest, props);
     if (props.lineage) sendLineage(this.run, storage, props.lineage);
     const { stateMachine } = new LongRuns(this, this.run, this.deadLetters);
 
@@ -118,7 +119,7 @@ export class Service extends Construct {
   }
 
   /** Two functions, because a handler cannot tell a request through its URL from an invoke that imitates one. */
-  #createApprovals(): { direct: lambda.Function; url: lambda.FunctionUrl } {
+  #createApprovals(): { direct: lambda.Function; signed: lambda.Function; url: lambda.FunctionUrl } {
     const role = new iam.Role(this, 'ApprovalsRole', { assumedBy: new iam.ServicePrincipal('lambda.amazonaws.com') });
     allowDatabase(role, this.#storage, this.#storage.access.secret);
     allowApprovals(role, this.#storage, 'append');
@@ -139,7 +140,7 @@ export class Service extends Construct {
       description: 'annals: records verified approvals; allow no invoke but through its URL',
       handler: 'index.urlHandler',
     });
-    return { direct, url: signed.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.AWS_IAM }) };
+    return { direct, signed, url: signed.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.AWS_IAM }) };
   }
 
   #createRun(approvals: lambda.IFunction): lambda.Function {

@@ -25,6 +25,7 @@ import { warnOfMicrobatches } from './load/microbatch-options.js';
 import { refuseMisspeltConfig, refuseMisspeltSnapshots } from './load/misspelt-config.js';
 import { Namer } from './load/naming.js';
 import { withoutElementary } from './load/node-faults.js';
+import { notifySettings, refuseWebhooksInTemplates } from './load/notify-settings.js';
 import { factsOf, type ParsedNode, parseNode } from './load/parse-node.js';
 import { patchesOf, withPatches } from './load/patches.js';
 import { installPath, packageName, parseProjectFile } from './load/project-file.js';
@@ -98,6 +99,7 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
     inheritsTimezone: annals.settings.timezone === undefined || undefined,
     databaseAliases: annals.settings.database_aliases,
     archive: annals.settings.archive,
+    ...notifySettings(annals.settings, loader.project.target),
     nodes,
     jobs: jobsOf(annals),
     ...(await readSelectors(loader)),
@@ -112,6 +114,7 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
     ...(secrets.inUse && { secrets: secrets.names }),
   };
   checkJobs(manifest, annals, graph.disabled);
+  refuseWebhooksInTemplates(annals.settings.notify, manifest, annals.yaml.get('notify').location);
   // Through JSON, so that a local run has exactly the manifest that a deployed one would.
   return { root: files.root, manifest: JSON.parse(JSON.stringify(manifest)), secrets };
 }

@@ -12,6 +12,7 @@ import type { Criteria } from './freshness.js';
 import type { Secrets } from './secrets/secrets.js';
 import type { IndirectSelection, Selector } from './selection/selector.js';
 import type { DbtWarning } from './warning-names.js';
+import type { Webhook } from './webhook.js';
 
 /** A project after the parse. It is plain JSON, so that it can be made at synth and read in Lambda. */
 export interface Manifest {
@@ -27,6 +28,10 @@ export interface Manifest {
   readonly databaseAliases?: readonly string[];
   /** As annals.yml names it: a folder relative to the project, `s3://bucket/prefix` or `none`. */
   readonly archive?: string | undefined;
+  /** Those of `notify` that this target sends to. */
+  readonly webhooks?: readonly Webhook[] | undefined;
+  /** Where messages link to. */
+  readonly consoleUrl?: string | undefined;
   /** By id. Disabled nodes are left out. */
   readonly nodes: Readonly<Record<string, ProjectNode>>;
   readonly jobs: Readonly<Record<string, Job>>;

@@ -3,6 +3,7 @@ import { fileSettingsOf } from '../files/table/settings.js';
 import { type AnnalsFile, readAnnalsFile } from './load/annals-file.js';
 import { ProjectFiles } from './load/files.js';
 import { jobsOf } from './load/jobs.js';
+import { notifySettings } from './load/notify-settings.js';
 import { parseProjectFile, resourceFolders, varsOf } from './load/project-file.js';
 import { reportSettings } from './load/reports.js';
 import { type LoadOptions, readTarget } from './load-project.js';
@@ -35,6 +36,7 @@ export async function readOutline(folder: string, options: LoadOptions = {}): Pr
     inheritsTimezone: settings.timezone === undefined || undefined,
     databaseAliases: settings.database_aliases,
     archive: settings.archive,
+    ...notifySettings(settings, target),
     nodes: Object.fromEntries(declaredNodes(annals, { project, target }, fileOf).map((node) => [node.id, node])),
     jobs: jobsOf(annals),
     onRunStart: [],

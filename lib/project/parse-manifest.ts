@@ -75,6 +75,7 @@ const shape = z.object({
   vars: z.record(z.string(), z.record(z.string(), z.unknown())),
   env: z.record(z.string(), z.string()),
   secrets: texts.optional(),
+  webhooks: z.array(z.object({ type: z.string(), urlEnv: z.string() })).optional(),
   dispatch: z.record(z.string(), texts),
   contracts: z.record(z.string(), contract).optional(),
 });

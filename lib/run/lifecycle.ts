@@ -1,8 +1,8 @@
 /**
  * Runs. `runLifecycle` takes every kind of run through the same stages, and each kind brings only its own work:
  * `run-project` the nodes of the graph, `run-task` one change such as an undo, and `run-verification` a check of the
- * archive. `open-session` has the checks that precede every write. `order` schedules the nodes, `walk` runs them, and
- * `lineage/` reports them to a catalogue.
+ * archive. `open-session` has the checks that precede every write. `order` schedules the nodes, `walk` runs them,
+ * `lineage/` reports them to a catalogue, and `notify/` tells people.
  */
 
 import { updateArchive } from '../archive/write/write.js';
@@ -17,6 +17,7 @@ import type { Project } from '../project/manifest.js';
 import { transferOptions } from '../project/transfer.js';
 import { checkStores, isStoresFailure } from './check-stores.js';
 import { storesOfTarget } from './disposable-stores.js';
+import { announcingApprovals, notifyWebhooks, queueRun } from './notify/notify.js';
 import { openSession, openSessionAfterRuns } from './open-session.js';
 import type { RunControls, RunRecord } from './request.js';
 import { nodeResult, type RunResult } from './result.js';
@@ -44,7 +45,8 @@ export interface Progress {
 }
 
 export interface LifecycleControls extends RunControls {
-  /** Only a deployment has events. They are queued before the work, so that a crash cannot lose them. */
+  readonly onWebhookFailure?: (warning: string) => void;
+  /** Only a deployment has an event bus and a topic. Their events are queued before the work, so that a crash cannot lose them. */
   readonly events?: {
     queue(run: Run): Promise<void>;
     /** False if some are still unsent. */
@@ -85,6 +87,7 @@ export async function runLifecycle(
     refuseReusedKey(run, asked);
     await controls.onStart?.(run);
     await controls.events?.queue(run);
+    if (!flags.dryRun) await queueRun(session, run);
 
     // Work, unless an earlier process has ended the run, and close the record.
     const warnings = [...(kind.warnings ?? [])];
@@ -112,6 +115,11 @@ export async function runLifecycle(
 
     // Send the events.
     const hasUnsentEvents = status !== 'running' && (await controls.events?.send(run)) === false;
+    if (status !== 'running' && !flags.dryRun) {
+      const failures = await notifyWebhooks(session, run.startedAt, run);
+      for (const failure of failures) controls.onWebhookFailure?.(failure);
+      warnings.push(...failures);
+    }
 
     const nodes = [...progress.entries.values()].map(nodeResult);
     return { run, result: { run: run.id, status, nodes, warnings }, hasUnsentEvents };
@@ -123,15 +131,17 @@ export async function runLifecycle(
   return stores.database.dryRun((database) => stages({ ...database, address }), { onRestart });
 }
 
-/** Approvals are recorded in their own log and not as a run, so they have only the stages open, work and archive. */
+/** Approvals are recorded in their own log and not as a run, so they are neither recorded nor closed. */
 export async function approvalLifecycle<Result extends { readonly warnings: readonly string[] }>(
   project: Project,
   stores: Stores,
   work: (session: Session) => Promise<Result>,
 ): Promise<Result> {
   const session = await openSessionAfterRuns(project, stores);
-  const result = await work(session);
-  return { ...result, warnings: [...result.warnings, ...(await updateArchive(session)).warnings] };
+  return announcingApprovals(session, async () => {
+    const result = await work(session);
+    return { ...result, warnings: [...result.warnings, ...(await updateArchive(session)).warnings] };
+  });
 }
 
 function refuseReusedKey(run: Run, asked: RunRecord): void {

@@ -1,10 +1,11 @@
 import { describe, expect, it } from 'vitest';
-import { messageAbout } from '../../lib/aws/events.js';
 import { fitResult } from '../../lib/aws/fit-result.js';
 import { requestOf } from '../../lib/aws/invocation-request.js';
 import { parseRunPayload } from '../../lib/aws/payloads.js';
 import type { Run } from '../../lib/ledger/runs.js';
 import { loadProject } from '../../lib/project/load-project.js';
+import { asEmail } from '../../lib/run/notify/formats.js';
+import { messageAboutRun } from '../../lib/run/notify/message.js';
 import type { NodeResult } from '../../lib/run/result.js';
 
 const { manifest } = await loadProject('examples/shop');
@@ -91,7 +92,7 @@ describe('a large project', () => {
       node: 'orders',
       changes,
     }));
-    const { text } = messageAbout('Annals', run, events);
+    const { text } = asEmail(messageAboutRun({ name: 'Annals', consoleUrl: undefined }, run, events), run.id);
     expect(Buffer.byteLength(text)).toBeLessThan(256 * 1024);
     expect(text).toContain('And 900 more.');
   });

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import pg from 'pg';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { eventsOf } from '../../lib/aws/events.js';
 import { entriesOf } from '../../lib/ledger/entries.js';
+import { eventsOf } from '../../lib/run/notify/events.js';
 import { contractOf } from '../support/contracts.js';
 import { DRIVERS, describeWithServer } from '../support/databases.js';
 import { describeWithShared, SHARED } from '../support/needs.js';

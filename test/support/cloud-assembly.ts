@@ -31,8 +31,8 @@ export function testApp(context: Record<string, unknown> = {}, { bundling = fals
 }
 
 /** The app of cdk.json with its bundles. It takes seconds, and can be deployed many times. */
-export function synthesize(project: string): Assembly {
-  const { app, ...assembly } = testApp({ project }, { bundling: true });
+export function synthesize(project: string, context: Record<string, unknown> = {}): Assembly {
+  const { app, ...assembly } = testApp({ project, ...context }, { bundling: true });
   addStacks(app);
   app.synth();
   return assembly;

@@ -12,6 +12,7 @@ import type { Finding } from '../doctor/finding.js';
 import { findingsOutput } from '../doctor/findings-output.js';
 import { checkHome } from '../doctor/home.js';
 import { checkAppendOnly, checkNodes, checkReplay } from '../doctor/models.js';
+import { checkNotify } from '../doctor/notify.js';
 import { checkParse, mildWhileDbtBuilds } from '../doctor/project.js';
 import { checkSnapshots } from '../doctor/snapshots.js';
 import { checkTracking } from '../doctor/tracking.js';
@@ -37,6 +38,7 @@ export const doctorCommand = command({
       ...label('append_only', checkAppendOnly(manifest)),
       ...label('replay', checkReplay(manifest)),
       ...label('jobs', checkJobs(manifest)),
+      ...label('notify', checkNotify(await invocation.historyProject(), stack !== undefined)),
     ];
     if (stack && !findings.some((finding) => finding.check === 'connection' && isError(finding))) {
       const { checkStack } = await import('../doctor/stack.js');

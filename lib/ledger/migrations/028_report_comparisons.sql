@@ -1,4 +1,3 @@
--- functions: 7703ebbcaf06f8e8
 -- How a period's latest version differs from its approved one. Only a cache: without it, readers compare the rows.
 create table annals.report_comparisons (
   table_id uuid not null,

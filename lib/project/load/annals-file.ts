@@ -6,6 +6,7 @@ import { s3ObjectAt } from '../../stores/objects/s3-object.js';
 import { transferOptions } from '../transfer.js';
 import { APPROVER_SETTINGS, checkApprovers } from './approver-settings.js';
 import type { ProjectFiles } from './files.js';
+import { consoleUrl, notify } from './notify-settings.js';
 import { materiality, reportGrants } from './report-settings.js';
 import { seconds, word, words } from './schemas.js';
 import { connection, transfer } from './transfer-settings.js';
@@ -64,7 +65,8 @@ const annalsFile = z.strictObject({
   reports: named(report.superRefine(checkApprovers)).default({}),
   connections: named(connection).default({}),
   transfers: named(transfer).default({}),
-  notify: words.pipe(z.array(z.email('must be an email address'))).default([]),
+  notify: notify.default([]),
+  console_url: consoleUrl.optional(),
 });
 
 type AnnalsSettings = z.output<typeof annalsFile>;

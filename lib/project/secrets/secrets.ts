@@ -59,6 +59,13 @@ export class Secrets {
     return value || this.#options.setLater ? markerText([name]) : value;
   }
 
+  /** The value itself, for a variable that no template reads. Keep it nowhere. */
+  plainValue(name: string): string | undefined {
+    const reason = this.#options.unreadable?.get(name);
+    if (reason !== undefined) throw new AnnalsError('missing_env_var', reason);
+    return own(this.#env, name);
+  }
+
   isSet(name: string): boolean {
     return own(this.#env, name) !== undefined;
   }

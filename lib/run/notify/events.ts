@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { type Entry, hasFailed, isOfNode } from '../ledger/entries.js';
-import type { Run } from '../ledger/runs.js';
+import { type Entry, hasFailed, isOfNode } from '../../ledger/entries.js';
+import type { Run } from '../../ledger/runs.js';
+import type { OwedApproval } from '../../ledger/webhook-queue.js';
 
 const MOST_NODES = 50;
-const MOST_LINES = 100;
 
 /** Only these fields leave the ledger. A period's name is the one value among them. */
 const nodeEvent = z.union([
@@ -58,43 +58,28 @@ function failure(entries: readonly Entry[]): FailedEvent {
   return { type: 'failed', failed: failed.length, skipped: skipped.length, nodes };
 }
 
-/** One message for people about all of a run's events. SNS takes a subject of up to 99 ASCII characters. */
-export function messageAbout(
-  deployment: string,
-  run: Run,
-  events: readonly RunEvent[],
-): { subject: string; text: string } {
-  const types = [...new Set(events.map(({ type }) => type.replace('_', ' ')))];
-  const lines = events.flatMap(linesAbout);
-  const text = [
-    `${run.job ? `The job ${run.job}` : `A manual ${run.command}`} of ${deployment}, started ${run.startedAt.slice(0, 19).replace('T', ' ')} UTC:`,
-    '',
-    ...lines.slice(0, MOST_LINES).map((line) => line.slice(0, 500)),
-    ...(lines.length > MOST_LINES ? [`And ${lines.length - MOST_LINES} more.`] : []),
-    '',
-    `For the details: annals runs ${run.id} --stack STACK`,
-  ];
-  return { subject: `${deployment}: ${types.join(', ')}`.slice(0, 99), text: text.join('\n') };
+/** By the action in the approvals' log. `signed` is a signature that leaves the version short of its quorum. */
+const DECISION_TYPES = {
+  sign: 'signed',
+  approve: 'approved',
+  reject: 'rejected',
+  revoke: 'revoked',
+  withdraw: 'withdrawn',
+} as const;
+
+export interface DecisionEvent extends Pick<OwedApproval, 'report' | 'period' | 'version' | 'by' | 'verified'> {
+  readonly type: (typeof DECISION_TYPES)[OwedApproval['action']];
+  readonly id: string;
 }
 
-function linesAbout(event: RunEvent): string[] {
-  if (event.type === 'schema_changed') return [`The columns of ${event.node} changed: ${event.changes.join('; ')}.`];
-  if (event.type === 'contract_changed') {
-    return [`The contract ${event.contract} changed. Its version was ${event.previous} and is ${event.version}.`];
-  }
-  if (event.type === 'contract_broken') {
-    return [`${event.node} breaks the contract ${event.contract} ${event.version}: ${event.rules.join(', ')}.`];
-  }
-  if (event.type === 'failed') {
-    return [
-      `The run failed. Nodes that failed: ${event.failed}. Skipped: ${event.skipped}.`,
-      ...event.nodes.map(
-        ({ kind, name, code, sqlState }) => `  ${kind} ${name}: ${code}${sqlState ? ` (SQLSTATE ${sqlState})` : ''}`,
-      ),
-    ];
-  }
-  const version = `Version ${event.version} of ${event.report}${event.period ? ` for ${event.period}` : ''}`;
-  return event.type === 'restated'
-    ? [`${version} differs from the approved one, which stays correct. Cause: ${event.cause}.`]
-    : [`${version} awaits approval.`];
+export function eventOfDecision({
+  report,
+  sequence,
+  action,
+  period,
+  version,
+  by,
+  verified,
+}: OwedApproval): DecisionEvent {
+  return { type: DECISION_TYPES[action], id: `${report}/${sequence}`, report, period, version, by, verified };
 }

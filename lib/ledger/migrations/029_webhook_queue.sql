@@ -1,0 +1,15 @@
+-- functions: 7703ebbcaf06f8e8
+-- The runs and approvals that each webhook is to hear of. A row stays for a while after that, so that nothing is
+-- queued twice.
+create table annals.webhook_queue (
+  scope_id uuid not null,
+  -- The name of the variable that holds its address.
+  webhook text not null,
+  -- A run's id, or an approval's hash.
+  subject text not null,
+  queued_at timestamptz not null default clock_timestamp(),
+  -- The ids of the events that have gone out, or may have.
+  sent jsonb not null default '[]',
+  owed boolean not null default true,
+  primary key (scope_id, webhook, subject)
+);

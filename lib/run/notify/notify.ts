@@ -1,0 +1,142 @@
+/**
+ * Tells the webhooks of `notify` about runs and approvals. `events` says what leaves the ledger, `message` puts that
+ * into words, and `formats` into each service's JSON. An event is marked as sent before it is posted, so a crash may
+ * lose a message and never repeats one.
+ */
+
+import { AnnalsError } from '../../errors.js';
+import type { Session } from '../../history/session.js';
+import { entriesOf } from '../../ledger/entries.js';
+import type { Run } from '../../ledger/runs.js';
+import {
+  addApprovals,
+  addRun,
+  changeQueue,
+  databaseTime,
+  owedApprovals,
+  owedRuns,
+  type Queued,
+  type WebhookQueue,
+} from '../../ledger/webhook-queue.js';
+import type { Webhook } from '../../project/webhook.js';
+import { type DecisionEvent, eventOfDecision, eventsOf, type RunEvent } from './events.js';
+import { webhookBody } from './formats.js';
+import { linkedMessageAboutRun, type Message, messageAboutDecisions, senderOf } from './message.js';
+import { addressOf, post } from './post.js';
+
+/** After this no further message is begun, and the rest wait for the next command. */
+const SENDING_MS = 3_000;
+
+const KEPT = 'A later run or approval will send the message.';
+
+type NotifySession = Pick<Session, 'database' | 'scope' | 'suspectedCopy'> & {
+  readonly project: Pick<Session['project'], 'manifest' | 'secrets'>;
+};
+
+/** A row of the queue, with all the events that it has. */
+interface Owed<Event> extends Queued {
+  readonly events: readonly Event[];
+  readonly mayGetMore: boolean;
+}
+
+/** Before the work, so that a later command can tell what a killed one did. */
+export async function queueRun(session: NotifySession, run: Run): Promise<void> {
+  for (const webhook of webhooksOf(session)) await addRun(queueOf(session, webhook), run);
+}
+
+/** Does `work`, and announces the decisions that it recorded. */
+export async function announcingApprovals<Result extends { readonly warnings: readonly string[] }>(
+  session: NotifySession,
+  work: () => Promise<Result>,
+  onFailure?: (warning: string) => void,
+): Promise<Result> {
+  if (webhooksOf(session).length === 0) return work();
+  const since = await databaseTime(session.database);
+  const result = await work();
+  const failures = await notifyWebhooks(session, since);
+  for (const failure of failures) onFailure?.(failure);
+  return { ...result, warnings: [...result.warnings, ...failures] };
+}
+
+/** Sends all that is owed, the decisions from `since` on included. It gives a warning for each failure, and never throws. */
+export async function notifyWebhooks(session: NotifySession, since: string, own?: Run): Promise<string[]> {
+  const notify = (webhook: Webhook): Promise<string | undefined> =>
+    sendOwed(session, webhook, since, own).catch(describeError);
+  const webhooks = webhooksOf(session);
+  const failures = await Promise.all(webhooks.map(notify));
+  return webhooks.flatMap(({ urlEnv }, index) =>
+    failures[index] ? `The webhook of ${urlEnv} was not notified. ${failures[index]}` : [],
+  );
+}
+
+/** The warning is logged, and only a code is sure to hold no value. */
+function describeError(error: unknown): string {
+  if (error instanceof AnnalsError && error.code === 'missing_env_var') return `${error.message} ${KEPT}`;
+  return `The ledger could not be used (${error instanceof AnnalsError ? error.code : 'unexpected'}).`;
+}
+
+/** Stops at the first failure, and says what it was. */
+async function sendOwed(
+  session: NotifySession,
+  webhook: Webhook,
+  since: string,
+  own: Run | undefined,
+): Promise<string | undefined> {
+  const queue = queueOf(session, webhook);
+  const sender = senderOf(session.project.manifest);
+  const deadline = Date.now() + SENDING_MS;
+  // What a copy finds in its queue is the original's to send.
+  const runs = (await owedRuns(queue)).filter(({ run }) => !session.suspectedCopy || run.id === own?.id);
+  if (!session.suspectedCopy) await addApprovals(queue, since);
+
+  for (const [index, { run, ...queued }] of runs.entries()) {
+    if (index > 0 && Date.now() > deadline) return `Earlier messages took up the time. ${KEPT}`;
+    const events = eventsOf(run, await entriesOf(session.database, run.id));
+    const owed = { ...queued, events, mayGetMore: run.status === 'running' };
+    const failure = await send(session, webhook, [owed], (unsent) =>
+      linkedMessageAboutRun(session.database, sender, run, unsent),
+    );
+    if (failure) return failure;
+  }
+  const decisions = session.suspectedCopy ? [] : await owedApprovals(queue);
+  const owed = decisions.map((decision) => ({ ...decision, events: [eventOfDecision(decision)], mayGetMore: false }));
+  return send(session, webhook, owed, async (unsent) => messageAboutDecisions(sender, unsent));
+}
+
+/** One message about the events of `owed` that this webhook wants, and that nobody has sent. */
+async function send<Event extends RunEvent | DecisionEvent>(
+  session: NotifySession,
+  webhook: Webhook,
+  owed: readonly Owed<Event>[],
+  messageAbout: (events: readonly Event[]) => Promise<Message>,
+): Promise<string | undefined> {
+  if (owed.length === 0) return undefined;
+  const unsentOf = ({ events, sent }: Owed<Event>): Event[] =>
+    events.filter(({ id, type }) => !sent.includes(id) && (webhook.events?.includes(type) ?? true));
+  const idsOf = ({ events, sent }: Owed<Event>): string[] => [...new Set([...sent, ...events.map(({ id }) => id)])];
+  const address = owed.flatMap(unsentOf).length > 0 ? addressOf(session.project, webhook) : undefined;
+
+  const queue = queueOf(session, webhook);
+  const marks = owed.map((one) => ({ subject: one.subject, from: one.sent, to: idsOf(one), owed: one.mayGetMore }));
+  const taken = new Set(await changeQueue(queue, marks));
+  const events = owed.filter(({ subject }) => taken.has(subject)).flatMap(unsentOf);
+  if (!address || events.length === 0) return undefined;
+
+  const failure = await post(address, webhookBody(webhook.type, await messageAbout(events), session.project.manifest));
+  if (!failure) return undefined;
+  if (!failure.canRetry) return `${failure.reason} The message is not sent again.`;
+  const undone = marks
+    .filter(({ subject }) => taken.has(subject))
+    .map(({ subject, from, to }) => ({ subject, from: to, to: from, owed: true }));
+  await changeQueue(queue, undone);
+  return `${failure.reason} ${KEPT}`;
+}
+
+/** Nobody should act on what happens in a disposable target or a declared copy. */
+function webhooksOf({ project: { manifest }, scope }: NotifySession): readonly Webhook[] {
+  return manifest.target.isDisposable || scope.originalStores ? [] : (manifest.webhooks ?? []);
+}
+
+function queueOf({ database, scope }: NotifySession, { urlEnv }: Webhook): WebhookQueue {
+  return { database, scopeId: scope.id, webhook: urlEnv };
+}
