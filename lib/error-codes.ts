@@ -176,6 +176,7 @@ export type ErrorCode =
   | 'secret_env_var'
   | 'seed_type_mismatch'
   | 'several_statements'
+  | 'sign_in_failed'
   | 'site_not_written'
   | 'source_stale'
   | 'sql_error'

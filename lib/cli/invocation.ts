@@ -20,7 +20,7 @@ import { openExistingSession, openSession } from '../run/open-session.js';
 import { inheritedZone } from '../run/scope-zone.js';
 import { withWarningOptions } from './dbt-flags.js';
 import { type CommonOptions, commonOptions, parseMapping, parseOptions } from './flags.js';
-import { openLocalArchive, openLocalDatabase } from './local-stores.js';
+import { type DatabaseUse, openLocalArchive, openLocalDatabase } from './local-stores.js';
 import type { Stack } from './stack/stack.js';
 import { type StatusLine, statusLine } from './status-line.js';
 import { type Paint, painter, printable, type Terminal } from './terminal.js';
@@ -111,11 +111,11 @@ export class Invocation {
     return this.#project;
   }
 
-  /** `mayBeLost` is for the commands that deal with a lost database. */
-  database({ mayBeLost = false } = {}): Promise<Database> {
+  /** The first call decides how it is opened. */
+  database(use: DatabaseUse = {}): Promise<Database> {
     if (this.#given.database) return Promise.resolve(this.#given.database);
     this.#database ??=
-      this.stack()?.then((stack) => stack.database()) ?? openLocalDatabase(this, () => this.profile(), mayBeLost);
+      this.stack()?.then((stack) => stack.database(use)) ?? openLocalDatabase(this, () => this.profile(), use);
     return this.#database;
   }
 

@@ -27,14 +27,21 @@ interface CommandLine {
   readonly status: StatusLine;
 }
 
+export interface DatabaseUse {
+  /** For the commands that deal with a lost database. */
+  readonly mayBeLost?: boolean;
+  /** For the console, which lets other commands have the embedded database, and does not wait for a paused cluster. */
+  readonly isForPages?: boolean;
+}
+
 /** `--db`, else `ANNALS_DB`, else the project's profile, else the embedded database if the project has used no server. */
 export async function openLocalDatabase(
   { options, terminal, root, status }: CommandLine,
   readProfile: () => Promise<Profile | undefined>,
-  mayBeLost: boolean,
+  { mayBeLost, isForPages }: DatabaseUse,
 ): Promise<Database> {
   const url = options.db ?? (terminal.env.ANNALS_DB || undefined);
-  if (url === EMBEDDED) return openEmbeddedIn(root, status);
+  if (url === EMBEDDED) return openEmbeddedIn(root, status, isForPages);
   if (url !== undefined && !/^postgres(ql)?:\/\//.test(url)) {
     throw new UsageError(
       'bad_usage',
@@ -53,7 +60,7 @@ export async function openLocalDatabase(
   }
   refuseIfServerUsed(root);
   if (!mayBeLost) refuseArchiveWithoutDatabase(root);
-  return openEmbeddedIn(root, status);
+  return openEmbeddedIn(root, status, isForPages);
 }
 
 /** Release 0.1.0 and the library leave no other sign of having used a server. */
@@ -66,8 +73,9 @@ function refuseArchiveWithoutDatabase(root: string): void {
   );
 }
 
-async function openEmbeddedIn(root: string, status: StatusLine): Promise<Database> {
-  const { openEmbedded } = await import('../database/pglite/database.js');
+async function openEmbeddedIn(root: string, status: StatusLine, isShared = false): Promise<Database> {
+  const { openEmbedded, openSharedEmbedded } = await import('../database/pglite/database.js');
+  if (isShared) return openSharedEmbedded(join(root, EMBEDDED_FOLDER));
   status.show(() => 'Starting the embedded database…');
   return openEmbedded(join(root, EMBEDDED_FOLDER)).finally(status.clear);
 }

@@ -1,6 +1,7 @@
 /** From an address to a page, for the server and for `annals site`. */
 import { ConnectionError } from '../database/database.js';
 import { AnnalsError, UsageError } from '../errors.js';
+import { secretsOf } from '../project/secrets/secrets.js';
 import { type Address, addressOf, matchRoute, type QueryValues, urlOf } from './frame/address.js';
 import { html } from './frame/html.js';
 import { layOut } from './frame/layout.js';
@@ -13,6 +14,8 @@ export interface PageAnswer {
   /** The whole document. */
   readonly html: string;
   readonly view: View;
+  /** What it tells of, unless its status is 200. */
+  readonly error?: AnnalsError;
 }
 
 /** A served page's `link`. */
@@ -42,10 +45,11 @@ export async function answer(context: PageContext, address: Address): Promise<Pa
 export function errorAnswer(context: PageContext, address: Address, error: AnnalsError): PageAnswer {
   const isMissing = error.code.startsWith('unknown_') || error.code === 'no_versions';
   const status = isMissing ? 404 : error instanceof UsageError ? 400 : 500;
+  const message = secretsOf(context.session.project).hide(error.message);
   const view = {
     title: { 400: 'This cannot be shown', 404: 'Not found', 500: 'This could not be read' }[status],
-    body: notice(status === 500 ? 'bad' : 'warn', html`<span class="message">${error.message}</span>`),
-    problems: [`${urlOf(address)} could not be read: ${error.message}`],
+    body: notice(status === 500 ? 'bad' : 'warn', html`<span class="message">${message}</span>`),
+    problems: [`${urlOf(address)} could not be read: ${message}`],
   };
-  return { status, html: layOut(context, address, view), view };
+  return { status, html: layOut(context, address, view), view, error };
 }

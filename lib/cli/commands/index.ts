@@ -24,6 +24,7 @@ import { retryCommand } from './retry.js';
 import { runCommands } from './run.js';
 import { operationCommand } from './run-operation.js';
 import { runsCommand } from './runs.js';
+import { serveCommand } from './serve.js';
 import { showCommand } from './show.js';
 import { siteCommand } from './site.js';
 import { sourceCommand } from './source.js';
@@ -47,7 +48,7 @@ const GROUPS: Record<string, readonly CommandSpec[]> = {
     depsCommand,
     operationCommand,
   ],
-  'Look:': [siteCommand, sqlCommand, runsCommand],
+  'Look:': [serveCommand, siteCommand, sqlCommand, runsCommand],
   'Snapshots:': [...snapshotReadingCommands, backfillCommand, undoCommand, repairCommand],
   'Reports:': [
     versionsCommand,

@@ -21,6 +21,7 @@ const answerSchema = z.object({
       z.object({ status: z.enum(STATUSES), signers: names, missing: names, needed: z.number(), quorum: z.number() }),
     )
     .readonly(),
+  repeated: z.boolean(),
   warnings: names,
 });
 const refusalSchema = z.object({ error: z.object({ code: errorCodeSchema, message: z.string() }) });
@@ -30,10 +31,15 @@ export type SignedAnswer = Pick<DecisionResult, 'approvals' | 'states' | 'warnin
 /** Records a decision under the ARN of the caller's credentials. Its key makes a second try harmless. */
 export async function sendDecision(
   stack: Stack,
-  { action, subjects, comment }: Pick<DecisionRequest, 'action' | 'subjects' | 'comment'>,
-): Promise<SignedAnswer> {
-  const payload = JSON.stringify({ action, reports: subjects, comment, requestKey: randomUUID() });
-  const send = async (): Promise<SignedAnswer> => {
+  {
+    action,
+    subjects,
+    comment,
+    idempotencyKey,
+  }: Pick<DecisionRequest, 'action' | 'subjects' | 'comment' | 'idempotencyKey'>,
+): Promise<DecisionResult> {
+  const payload = JSON.stringify({ action, reports: subjects, comment, requestKey: idempotencyKey ?? randomUUID() });
+  const send = async (): Promise<DecisionResult> => {
     const { status, body } = await callApprovalsUrl(stack, 'POST', payload);
     if (status === 200) return answerSchema.parse(body);
     const { error } = refusalSchema.safeParse(body).data ?? {};

@@ -9,8 +9,12 @@ import { migrationFiles } from '../../ledger/migrate.js';
 import type { Project } from '../../project/manifest.js';
 import type { ApprovalStore } from '../../stores/approvals/approval-store.js';
 import type { Archive } from '../../stores/objects/archive.js';
+import type { DatabaseUse } from '../local-stores.js';
 import { type DeployedCode, downloadCode } from './deployed-code.js';
 import { findOutputs } from './find-outputs.js';
+
+/** After this, a page says that the cluster is waking. */
+const PAGE_WAKING_MS = 2000;
 
 /** A deployment, reached with the caller's own credentials. Each SDK client is loaded when first needed. */
 export class Stack {
@@ -40,7 +44,7 @@ export class Stack {
   }
 
   /** As the run role. A newer release is refused: its first command would migrate the ledger under the functions. */
-  async database(): Promise<Database> {
+  async database({ isForPages }: DatabaseUse = {}): Promise<Database> {
     const { migrations } = await this.#deployedCode();
     if (migrationFiles().some((file) => !migrations.includes(file))) {
       throw new UsageError(
@@ -49,7 +53,8 @@ export class Stack {
       );
     }
     const { ClusterArn: resourceArn, SecretArn: secretArn, Database: database } = this.outputs;
-    return (await import('../../database/data-api/database.js')).openDataApi({ resourceArn, secretArn, database });
+    const { openDataApi } = await import('../../database/data-api/database.js');
+    return openDataApi({ resourceArn, secretArn, database, wakingMs: isForPages ? PAGE_WAKING_MS : undefined });
   }
 
   async archive(): Promise<Archive> {

@@ -4,7 +4,7 @@ import pg from 'pg';
 import { AnnalsError, messageOf } from '../../errors.js';
 import { ConnectionError } from '../database.js';
 import { CLEAR_SESSION, type Connections } from '../wire-database.js';
-import { lockDirectory } from './directory-lock.js';
+import { acquireDirectory, type DirectoryLockOptions } from './directory-lock.js';
 import { ROLE, startEngine } from './engine.js';
 import { socketTo } from './socket.js';
 
@@ -19,10 +19,10 @@ const CALLS_BETWEEN_CHECKS = 100;
 const SESSION_SETTINGS = "set default_transaction_isolation = 'read committed'; set annals.only_session = on";
 
 /** The embedded database's one connection, lent to one call at a time. */
-export async function embeddedConnections(directory: string): Promise<Connections> {
+export async function embeddedConnections(directory: string, options: DirectoryLockOptions = {}): Promise<Connections> {
   let unlock = (): void => {};
   try {
-    unlock = lockDirectory(resolve(directory));
+    unlock = await acquireDirectory(resolve(directory), options);
     const connections = await connect(await startEngine(resolve(directory, 'data')), unlock);
     return { ...connections, address: { kind: 'folder', path: resolve(directory) } };
   } catch (error) {

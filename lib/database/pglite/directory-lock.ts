@@ -11,8 +11,10 @@ import {
 } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { AnnalsError, systemErrorCode } from '../../errors.js';
+import { clearWanted, markWanted } from './wanted.js';
 
 const holderSchema = z.object({
   format: z.number(),
@@ -23,10 +25,48 @@ const holderSchema = z.object({
   /** When the process started, which tells it from a later one that got the same id. */
   birth: z.string().optional(),
   since: z.string(),
+  givesWay: z.boolean().optional(),
 });
 type Holder = z.infer<typeof holderSchema>;
 
 const ATTEMPTS = 20;
+/** A holder that gives way first finishes what it is doing. */
+const LONGEST_WAIT_MS = 60_000;
+const PAUSE_MS = 50;
+
+export interface DirectoryLockOptions {
+  /** This process closes the database soon after another one wants it, so the other waits and does not fail. */
+  readonly givesWay?: boolean | undefined;
+}
+
+class LockedError extends AnnalsError {
+  readonly holder: Holder;
+
+  constructor(directory: string, lock: string, holder: Holder) {
+    super(
+      'database_locked',
+      `The embedded database in ${directory} is in use by process ${holder.pid} on ${holder.host}, since ` +
+        `${holder.since}. Wait for it to end. If that process is gone, delete ${lock}.`,
+    );
+    this.holder = holder;
+  }
+}
+
+/** As {@link lockDirectory}, but it asks a holder that gives way to do so, and waits for that. */
+export async function acquireDirectory(directory: string, options: DirectoryLockOptions): Promise<() => void> {
+  const deadline = performance.now() + LONGEST_WAIT_MS;
+  for (let hasAsked = false; ; hasAsked = true) {
+    try {
+      const unlock = lockDirectory(directory, options);
+      if (hasAsked) clearWanted(directory);
+      return unlock;
+    } catch (error) {
+      if (!(error instanceof LockedError && error.holder.givesWay) || performance.now() > deadline) throw error;
+    }
+    markWanted(directory);
+    await sleep(PAUSE_MS);
+  }
+}
 
 /**
  * Takes `directory` for this process, and returns the function that gives it up.
@@ -34,7 +74,7 @@ const ATTEMPTS = 20;
  * The lock is a folder with one file, which describes the holder. A rename puts it in place, and fails while another
  * such file is there. Each file has its own name, so whoever clears a dead holder's cannot hit a live one's.
  */
-export function lockDirectory(directory: string): () => void {
+export function lockDirectory(directory: string, { givesWay }: DirectoryLockOptions = {}): () => void {
   const lock = join(directory, 'lock');
   const id = randomUUID();
   const draft = `${lock}.${id}`;
@@ -44,6 +84,7 @@ export function lockDirectory(directory: string): () => void {
     pid: process.pid,
     birth: processStartOf(process.pid),
     since: new Date().toISOString(),
+    givesWay,
   };
   mkdirSync(draft, { recursive: true });
   try {
@@ -67,13 +108,7 @@ function clearDeadHolders(directory: string, lock: string): void {
     // A file is whole before it is in place, so only a power cut leaves one that cannot be read.
     const text = readIfPresent(join(lock, name));
     const holder = undefinedOnError(() => holderSchema.parse(JSON.parse(text)));
-    if (holder && mayBeAlive(holder)) {
-      throw new AnnalsError(
-        'database_locked',
-        `The embedded database in ${directory} is in use by process ${holder.pid} on ${holder.host}, since ` +
-          `${holder.since}. Wait for it to end. If that process is gone, delete ${lock}.`,
-      );
-    }
+    if (holder && mayBeAlive(holder)) throw new LockedError(directory, lock, holder);
     rmSync(join(lock, name), { force: true });
   }
   // Windows cannot rename onto a folder, even an empty one.

@@ -12,7 +12,7 @@ import { seconds, word, words } from './schemas.js';
 import { connection, transfer } from './transfer-settings.js';
 import { YamlValue } from './yaml-value.js';
 
-const FILE_NAMES = ['annals.yml', 'annals.yaml'];
+export const ANNALS_FILE_NAMES = ['annals.yml', 'annals.yaml'];
 
 const timezone = z.string().refine(isTimeZone, 'must be an IANA time zone, such as UTC or Europe/Paris');
 
@@ -83,7 +83,7 @@ export function annalsFileSchema(): unknown {
 }
 
 export function readAnnalsFile(files: ProjectFiles): AnnalsFile {
-  const file = FILE_NAMES.find((candidate) => files.isFile(candidate));
+  const file = ANNALS_FILE_NAMES.find((candidate) => files.isFile(candidate));
   const yaml = YamlValue.parse(file ? files.text(file) : '', file ?? 'annals.yml');
   // A zod record silently drops this key.
   for (const section of ['jobs', 'reports', 'connections', 'transfers']) {

@@ -1,0 +1,31 @@
+import { Option } from 'commander';
+import { z } from 'zod';
+import { UsageError } from '../../errors.js';
+import { command } from '../command.js';
+
+const PORT_RULE = 'must be a whole number from 0 to 65535';
+
+export const serveCommand = command({
+  usage: 'serve',
+  summary: 'Start the console, to read the history and approve in a browser',
+  example: 'annals serve --port 0',
+  flags: [
+    new Option('--port <number>', 'the port to listen on, or 0 for any free one').default('8480'),
+    new Option('--host <address>', 'the address to listen on; beyond this machine, only with a sign-in').default(
+      '127.0.0.1',
+    ),
+    new Option('--by <name>', 'who decides, where nobody signs in (default: your user name)'),
+  ],
+  options: z.object({
+    port: z.string().regex(/^\d+$/, PORT_RULE).transform(Number).pipe(z.number().max(65_535, PORT_RULE)),
+    host: z.string().trim().min(1, 'must name an address'),
+    by: z.string().trim().min(1, 'must name someone').optional(),
+  }),
+  async run(invocation, _args, options) {
+    if (invocation.options.at !== undefined) {
+      throw new UsageError('bad_usage', 'The console records decisions at the real time. Leave out --at.');
+    }
+    await (await import('../serve/serve.js')).serve(invocation, options);
+    return { json: undefined, text: '' };
+  },
+});

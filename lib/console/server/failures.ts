@@ -1,0 +1,39 @@
+import { ConnectionError, DatabaseWakingError } from '../../database/database.js';
+import { AnnalsError } from '../../errors.js';
+import type { Notice } from './notice.js';
+import { SIGN_IN_PATH } from './paths.js';
+
+const WAKING: Notice = {
+  status: 503,
+  title: 'The database is waking',
+  text: 'It pauses while nobody uses it, and takes up to half a minute to start.',
+  retrySeconds: 3,
+};
+
+const IN_USE: Notice = {
+  status: 503,
+  title: 'The database is in use',
+  text: 'Another annals command has the embedded database, which serves one process at a time.',
+  retrySeconds: 3,
+};
+
+/** The page for a state that ends by itself, and is no fault. */
+export function waitNotice(error: unknown): Notice | undefined {
+  if (error instanceof DatabaseWakingError) return WAKING;
+  return error instanceof AnnalsError && error.code === 'database_locked' ? IN_USE : undefined;
+}
+
+/** It gives only the error's code, since a message can name hosts, roles and files, or quote SQL. */
+export function failureNotice(error: unknown): Notice {
+  const code = error instanceof AnnalsError ? error.code : 'internal_error';
+  const text = `Try again. If it goes on, give whoever runs this console the code ${code}. Its log has more.`;
+  if (code === 'nothing_recorded') {
+    return { status: 503, title: 'There is no history yet', text: "The pages appear after the project's first run." };
+  }
+  if (code === 'sign_in_failed') {
+    return { status: 502, title: 'The sign-in failed', text, link: { label: 'Sign in', href: SIGN_IN_PATH } };
+  }
+  return error instanceof ConnectionError
+    ? { status: 503, title: 'The database does not answer', text }
+    : { status: 500, title: 'Something went wrong', text };
+}
