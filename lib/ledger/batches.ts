@@ -132,6 +132,13 @@ export async function loadHistory(database: Database, table: TableRecord): Promi
   return { ...table, changes: await readJson(database, changes, batchSchema) };
 }
 
+export async function readBatch(database: Database, { id, last }: TableRecord, number: number): Promise<Batch> {
+  if (number === last.number) return last;
+  const batch = sql`
+    select annals.batch_json(batch) from annals.batches as batch where table_id = ${id}::uuid and number = ${number}`;
+  return queryJson(database, batch, batchSchema);
+}
+
 /** The batches after batch `after`, oldest first. */
 export function eachBatch(database: Database, table: TableRecord, after = 0): AsyncGenerator<Batch> {
   return eachOfBatches(database, table, after, sql`annals.batch_json(batch)`, batchSchema);

@@ -1,4 +1,5 @@
 import type { Page } from '../frame/page.js';
+import { PERIOD_PAGES } from './period/index.js';
 
 /** Every page and download. The first whose route fits an address answers it. */
-export const PAGES: readonly Page[] = [];
+export const PAGES: readonly Page[] = [...PERIOD_PAGES];

@@ -1,14 +1,17 @@
 import { withEarlierLabels } from '../../history/renamed-labels.js';
-import { type Batch, type History, loadHistory, type TableRecord } from '../../ledger/batches.js';
+import { type Batch, type History, loadHistory, readBatch, type TableRecord } from '../../ledger/batches.js';
 import { findConfirmingBatch, type Lineage, readProvenanceRecord } from '../../ledger/report-lineages.js';
 import type { Version } from '../../ledger/report-versions.js';
 import type { ReportSession } from '../report-table.js';
 
-/** A version with all that the ledger keeps of its making. */
-export interface Provenance {
+export interface StoredVersion {
   readonly version: Version;
   /** The report's batch that wrote it. */
   readonly batch: Batch;
+}
+
+/** A version with all that the ledger keeps of its making. */
+export interface Provenance extends StoredVersion {
   /** Null for an imported version. */
   readonly lineage: Lineage | null;
   /** Each model's SQL with holes, by hash. */
@@ -17,6 +20,14 @@ export interface Provenance {
   readonly uploads: readonly string[];
   /** By table id. */
   readonly snapshots: ReadonlyMap<string, History>;
+}
+
+export async function loadStoredVersion(
+  { database }: ReportSession,
+  report: TableRecord,
+  version: Version,
+): Promise<StoredVersion> {
+  return { version, batch: await readBatch(database, report, version.batch) };
 }
 
 export async function loadProvenance(

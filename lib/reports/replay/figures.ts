@@ -9,7 +9,7 @@ import { readJson } from '../../ledger/json-queries.js';
 import { cell, valueText } from '../digest.js';
 import { type FloatFigures, floatFigures, noiseShare, roughText } from '../float-noise.js';
 import type { ReportPeriod } from '../read/periods.js';
-import type { Provenance } from '../read/provenance.js';
+import type { Provenance, StoredVersion } from '../read/provenance.js';
 import { rowsOf } from '../read/versions.js';
 import { configOf } from '../report-table.js';
 import { rerunRows, widenedForRerun } from './replay.js';
@@ -66,8 +66,8 @@ export interface Comparison {
 
 export function comparisonOf(
   { report, period }: ReportPeriod,
-  from: Provenance,
-  to: Provenance,
+  from: StoredVersion,
+  to: StoredVersion,
   oldLogicOnNewData: Rerun | undefined,
 ): Comparison {
   const { rowKey, period: periodNames, timezone } = configOf(to.batch);
@@ -82,7 +82,7 @@ export function comparisonOf(
   const isKey = ({ name, type }: Column): boolean =>
     rowKey.length > 0 ? rowKey.includes(name) : rowCount > 1 && !isFigure(type);
 
-  const versionRows = ({ version }: Provenance): Sql => {
+  const versionRows = ({ version }: StoredVersion): Sql => {
     const converted = stored.map(({ name, type }, index) => {
       const value = widened(cell('stored', name), { from: type, to: columns[index]?.type ?? type, timezone });
       return sql`${value} as ${ident(name)}`;

@@ -1,0 +1,16 @@
+/** The pages of a period. */
+export const PERIOD = `
+.choices, .choices nav { display: flex; flex-wrap: wrap; gap: .35rem }
+.choices { gap: .5rem 1.5rem; margin: .6rem 0 }
+.choices a { padding: .2rem .7rem; border: 1px solid var(--rule); border-radius: 1rem; background: var(--card); color: var(--soft); font-size: .8125rem }
+.choices a:hover { color: var(--ink) }
+.choices [aria-current] { border-color: var(--accent); background: var(--info-wash); color: var(--ink); font-weight: 600 }
+.cards.waterfalls { grid-template-columns: repeat(auto-fill, minmax(min(24rem, 100%), 1fr)) }
+.timeline > .open { color: var(--soft) }
+.timeline > .open::before { border: 2px solid var(--level); background: var(--card) }
+.timeline li > p + small { display: block }
+.timeline li > small + p { margin: .15rem 0 0 }
+.timeline + form { margin-top: 1rem }
+.pick { display: flex; gap: .6rem; align-items: baseline }
+.pick input { flex: none; width: 1.05rem; height: 1.05rem; margin: 0; align-self: center }
+`;

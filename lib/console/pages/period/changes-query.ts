@@ -1,0 +1,110 @@
+/** How two stored versions differ, as a query that the database pages, sorts and filters. No logic is run. */
+import type { Column } from '../../../database/database.js';
+import { anyOf, ident, join, raw, type Sql, sql } from '../../../database/sql.js';
+import { isNumber } from '../../../history/column-types.js';
+import { cell, valueText } from '../../../reports/digest.js';
+import { noiseShare, roughText } from '../../../reports/float-noise.js';
+import type { ReportPeriod } from '../../../reports/read/periods.js';
+import type { StoredVersion } from '../../../reports/read/provenance.js';
+import { type Comparison, comparisonOf, decimalOf, isFigure } from '../../../reports/replay/figures.js';
+import { configOf } from '../../../reports/report-table.js';
+
+export interface ChangesQuery {
+  /** The columns that name a row. The query has them as `key_0`, `key_1` and so on. */
+  readonly keys: readonly Column[];
+  /** The other compared columns. */
+  readonly values: readonly Column[];
+  /**
+   * A line for each value that differs: the keys, `kind` (changed, added or removed), `place` and `name` of the column,
+   * and `earlier` and `later` as text. A figure also has `earlier_figure`, `later_figure`, `change` and `percent`.
+   * A row that came or went with no value beside its key has one line, without a column. `pair` and `place` are unique.
+   */
+  readonly lines: Sql;
+}
+
+export function changesQuery(reportPeriod: ReportPeriod, from: StoredVersion, to: StoredVersion): ChangesQuery {
+  const comparison = comparisonOf(reportPeriod, from, to, undefined);
+  const keys = comparison.columns.filter(comparison.isKey);
+  const values = comparison.columns.filter((column) => !comparison.isKey(column));
+  const [earlierKey, laterKey] = [from, to].map(({ batch }) => JSON.stringify(configOf(batch).rowKey));
+  const isUnique = earlierKey === laterKey && laterKey !== '[]';
+
+  const renamed = [
+    ...keys.map(({ name }, index) => sql`${cell('side', name)} as ${ident(`key_${index}`)}`),
+    ...values.map(({ name }, index) => sql`${cell('side', name)} as ${ident(`value_${index}`)}`),
+  ];
+  const side = (rows: Sql, other: Sql): Sql =>
+    isUnique
+      ? sql`select ${join([sql`${rowText(keys)} as pair`, ...renamed])} from (${rows}) as side`
+      : sql`select ${join([sql`${pairOf(comparison)} as pair`, ...renamed])} from (${withCopies(rows, other, keys)}) as side`;
+
+  const tests = values.map((column, index) => differs(comparison, column, `value_${index}`));
+  const ofValues = values.map((column, index) => lineOf(column, index, tests[index] ?? raw('false')));
+  const ofBareRow = sql`(-1, null::text, null::text, null::text, null::numeric, null::numeric, not ${anyOf(tests)})`;
+  const keyCells = keys.map(
+    (_, index) =>
+      sql`coalesce(${cell('later', `key_${index}`)}, ${cell('earlier', `key_${index}`)}) as ${ident(`key_${index}`)}`,
+  );
+  const lines = sql`
+    select ${join([sql`pair`, ...keyCells])},
+      case when earlier.pair is null then 'added' when later.pair is null then 'removed' else 'changed' end as kind,
+      line.place, line.name, line.earlier, line.later, line.earlier_figure, line.later_figure, moved.change,
+      case when line.earlier_figure <> 0 and abs(moved.change) < 'Infinity'
+        then round(100 * moved.change / abs(line.earlier_figure), 1)
+      end as percent
+    from (${side(comparison.before, comparison.after)}) as earlier
+    full join (${side(comparison.after, comparison.before)}) as later using (pair)
+    cross join lateral (values ${join([...ofValues, ofBareRow])})
+      as line (place, name, earlier, later, earlier_figure, later_figure, differs)
+    cross join lateral (
+      select coalesce(line.later_figure - line.earlier_figure, line.later_figure, -line.earlier_figure) as change
+    ) as moved
+    where ${anyOf([sql`earlier.pair is null`, sql`later.pair is null`, ...tests])} and line.differs`;
+  return { keys, values, lines };
+}
+
+function lineOf({ name, type }: Column, index: number, test: Sql): Sql {
+  const ends = ['earlier', 'later'].map((alias) => cell(alias, `value_${index}`));
+  const figures = ends.map((value) => (isFigure(type) ? decimalOf(value, type) : sql`null::numeric`));
+  const texts = isFigure(type) ? figures : ends;
+  return sql`(${index}, ${name}::text, ${join(texts.map((value) => sql`${value}::text`))}, ${join(figures)}, ${test})`;
+}
+
+/** By the rules that make a version. */
+function differs({ floats }: Comparison, { name, type }: Column, alias: string): Sql {
+  const [earlier, later] = [cell('earlier', alias), cell('later', alias)];
+  const float = floats.get(name);
+  if (float) return sql`not annals.is_float_noise(${earlier}::float8, ${later}::float8, ${noiseShare(float)})`;
+  if (isNumber(type)) return sql`(${earlier} is distinct from ${later})`;
+  return sql`(${valueText(earlier, type)} collate "C" is distinct from ${valueText(later, type)} collate "C")`;
+}
+
+function rowText(columns: readonly Column[]): Sql {
+  return sql`row(${join(columns.map(({ name, type }) => valueText(cell('side', name), type)))})::text collate "C"`;
+}
+
+/** Adds `annals_key`, and `annals_copies`: how many rows have that key, in the version that has more of them. */
+function withCopies(rows: Sql, other: Sql, keys: readonly Column[]): Sql {
+  return sql`
+    select * from (
+      select *, greatest(count(*) filter (where annals_own) over same, count(*) filter (where not annals_own) over same)
+        as annals_copies
+      from (
+        select *, ${rowText(keys)} as annals_key
+        from (select *, true as annals_own from (${rows}) as own union all select *, false from (${other}) as other) as side
+      ) as keyed
+      window same as (partition by annals_key)
+    ) as counted
+    where annals_own`;
+}
+
+/** As in `explain`, rows that share a key cannot be paired by it, so each is known by all its values. */
+function pairOf({ columns, floats }: Comparison): Sql {
+  const rough = columns.map(({ name, type }) => {
+    const float = floats.get(name);
+    return float ? roughText(cell('side', name), float) : valueText(cell('side', name), type);
+  });
+  const whole = sql`case when annals_copies > 1 then row(${join(rough)})::text collate "C" end`;
+  const order = [raw('annals_key'), ...[...floats.keys()].map((name) => cell('side', name))];
+  return sql`coalesce(${whole} || row_number() over (partition by ${whole} order by ${join(order)}), annals_key)`;
+}

@@ -1,0 +1,201 @@
+/** The values that differ between two versions: how many, one page of them, and all of them for a file. */
+import { z } from 'zod';
+import type { Column } from '../../../database/database.js';
+import { allOf, ident, join, type Sql, sql } from '../../../database/sql.js';
+import { counted } from '../../../files/text/counted.js';
+import { readJson } from '../../../ledger/json-queries.js';
+import { sortKey } from '../../../reports/digest.js';
+import type { StoredVersion } from '../../../reports/read/provenance.js';
+import { isFigure } from '../../../reports/replay/figures.js';
+import { figure, percentChange, signed, value } from '../../frame/format.js';
+import { type Content, html } from '../../frame/html.js';
+import { type List, readList } from '../../frame/list.js';
+import { linkWith } from '../../frame/page.js';
+import { badge, emptyState, note } from '../../frame/parts.js';
+import { listTable, type TableColumn } from '../../frame/table.js';
+import { type ChangesQuery, changesQuery } from './changes-query.js';
+import { type FileRows, rowsOfQuery } from './files.js';
+import type { OpenPeriod, PeriodRequest } from './open-period.js';
+import { columnsOf } from './rows-table.js';
+
+export type Pair = readonly [from: StoredVersion, to: StoredVersion];
+
+const kindSchema = z.enum(['changed', 'added', 'removed']);
+export const changesFilter = z.object({ kind: kindSchema.optional(), column: z.string().optional() });
+type Filter = z.infer<typeof changesFilter>;
+
+const text = z.string().nullable();
+const countSchema = z.object({ kind: kindSchema, name: text, lines: z.number(), rows: z.number() });
+const lineSchema = z.object({ key: z.array(text), kind: kindSchema, name: text, from: text, to: text, change: text });
+type Line = z.infer<typeof lineSchema>;
+
+export interface Changes extends Pick<ChangesQuery, 'keys' | 'values'> {
+  readonly pair: Pair;
+  /** Of each kind of change in each column. `rows` counts a row only in the first of its columns. */
+  readonly counts: readonly z.infer<typeof countSchema>[];
+  readonly list: List<Line>;
+}
+
+export async function readChanges(request: PeriodRequest<Filter>, open: OpenPeriod, pair: Pair): Promise<Changes> {
+  const { keys, values, lines } = changesQuery(open, ...pair);
+  const counting = sql`
+    select jsonb_build_object('kind', kind, 'name', name, 'lines', count(*), 'rows', count(*) filter (where is_first))
+    from (select kind, name, place, place = min(place) over (partition by pair) as is_first from (${lines}) as lines) as lines
+    group by kind, name, place
+    order by place`;
+  const counts = await readJson(open.session.database, counting, countSchema, open.options);
+
+  const { kind, column } = request.query;
+  const kept = counts.filter((count) => (!kind || count.kind === kind) && (!column || count.name === column));
+  const isKept = allOf([kind && sql`kind = ${kind}`, column !== undefined && sql`name = ${column}`]);
+  const keyTexts = keys.map((_, index) => sql`${ident(`key_${index}`)}::text`);
+  const list = await readList(request, {
+    rows: sql`select * from (${lines}) as lines where ${isKept}`,
+    item: sql`
+      jsonb_build_object(
+        'key', array[${join(keyTexts)}]::text[], 'kind', kind, 'name', name, 'from', earlier, 'to', later, 'change', change::text
+      )`,
+    schema: lineSchema,
+    order: usualOrder(keys),
+    sorts: {
+      ...Object.fromEntries(keyOrder(keys).map((key, index) => [`key${index}`, key])),
+      column: sql`name`,
+      from: sql`earlier_figure`,
+      to: sql`later_figure`,
+      change: sql`abs(change)`,
+      percent: sql`abs(percent)`,
+    },
+    searched: [...keyTexts, sql`name`, sql`earlier`, sql`later`],
+    total: kept.reduce((sum, count) => sum + count.lines, 0),
+    options: open.options,
+  });
+  return { keys, values, pair, counts, list };
+}
+
+export function changesTable(request: PeriodRequest<Filter>, open: OpenPeriod, changes: Changes): Content {
+  const { keys, pair, counts, list } = changes;
+  const [from, to] = pair;
+  if (counts.length === 0) return [describeColumns(open, pair), emptyState('The two versions have the same values')];
+
+  const keyColumns = keys.map(
+    ({ name }, index): TableColumn<Line> => ({
+      heading: name,
+      sort: `key${index}`,
+      cell: (line) => value(line.key[index] ?? null),
+    }),
+  );
+  const end = (side: 'from' | 'to', { version }: StoredVersion, lacking: Line['kind']): TableColumn<Line> => ({
+    heading: `Version ${version.version}`,
+    sort: side,
+    isFigure: true,
+    cell(line) {
+      if (line.kind === lacking) return badge(lacking === 'added' ? 'info' : 'plain', `Row ${lacking}`);
+      return line.name !== null && (line.change === null ? value : figure)(line[side]);
+    },
+  });
+  const table = listTable(request, list, {
+    name: 'Changes',
+    stacks: true,
+    columns: [
+      ...keyColumns,
+      { heading: 'Column', sort: 'column', cell: ({ name }) => name ?? undefined },
+      end('from', from, 'added'),
+      end('to', to, 'removed'),
+      {
+        heading: 'Change',
+        sort: 'change',
+        isFigure: true,
+        cell: ({ change }) => change !== null && html`<b>${figure(change, signed)}</b>`,
+      },
+      { heading: '%', sort: 'percent', isFigure: true, cell: (line) => percentChange(line.change, line.from) },
+    ],
+    empty: emptyState('No change is of that kind and in that column'),
+  });
+  const order = list.sort === undefined && list.total > 1 && ' The largest change comes first.';
+  return [
+    note(html`${describeCounts(changes)}.${order}`),
+    describeColumns(open, pair),
+    choices(request, changes),
+    table,
+  ];
+}
+
+/** Figures and other values have columns of their own, so that a spreadsheet takes no text for a number. */
+export function changesFile(open: OpenPeriod, pair: Pair): FileRows {
+  const { keys, values, lines } = changesQuery(open, ...pair);
+  const [from, to] = pair.map(({ version }) => `version ${version.version}`);
+  const asText = (side: Sql): Sql => sql`case when change is null then ${side} end`;
+  const ofText = [
+    { name: `text in ${from}`, type: 'text', value: asText(sql`earlier`) },
+    { name: `text in ${to}`, type: 'text', value: asText(sql`later`) },
+  ];
+  return rowsOfQuery(open.session.database, {
+    rows: lines,
+    columns: [
+      ...keys.map((key, index) => ({ ...key, value: ident(`key_${index}`) })),
+      { name: 'row', type: 'text', value: sql`kind` },
+      { name: 'column', type: 'text', value: sql`name` },
+      { name: `${from}`, type: 'numeric', value: sql`earlier_figure` },
+      { name: `${to}`, type: 'numeric', value: sql`later_figure` },
+      { name: 'change', type: 'numeric', value: sql`change` },
+      { name: 'change %', type: 'numeric', value: sql`percent` },
+      ...(values.every(({ type }) => isFigure(type)) ? [] : ofText),
+    ],
+    order: usualOrder(keys),
+    options: open.options,
+  });
+}
+
+function keyOrder(keys: readonly Column[]): Sql[] {
+  return keys.map(({ type }, index) => sortKey('listed', { name: `key_${index}`, type }));
+}
+
+function usualOrder(keys: readonly Column[]): Sql {
+  return join([sql`abs(change) desc nulls last`, ...keyOrder(keys), sql`pair`, sql`place`]);
+}
+
+function describeCounts({ counts }: Changes): string {
+  const parts = kindSchema.options.flatMap((kind) => {
+    const rows = counts.reduce((sum, count) => sum + (count.kind === kind ? count.rows : 0), 0);
+    return rows > 0 ? `${counted(rows, 'row')} ${kind}` : [];
+  });
+  return parts.join(', ');
+}
+
+function describeColumns(open: OpenPeriod, [from, to]: Pair): Content {
+  const onlyIn = (one: StoredVersion, other: StoredVersion): Content => {
+    const lacking = columnsOf(open, one).filter((column) => !columnsOf(open, other).includes(column));
+    const names = lacking.map(({ name }) => name).join(', ');
+    return (
+      names !== '' &&
+      note(html`Only version ${one.version.version} has the column${lacking.length > 1 && 's'} <b>${names}</b>.`)
+    );
+  };
+  return [onlyIn(from, to), onlyIn(to, from)];
+}
+
+/** Links that keep one kind of change, or one column. */
+function choices(request: PeriodRequest<Filter>, { counts }: Changes): Content {
+  const group = (name: keyof Filter, all: string, options: readonly (readonly [string, string])[]): Content => {
+    const chosen = request.query[name];
+    const links = [[undefined, all] as const, ...options].map(([option, label]) => {
+      const href = linkWith(request, { [name]: option, page: undefined });
+      return html`<a href="${href}"${option === chosen && html` aria-current="true"`}>${label}</a>`;
+    });
+    return (options.length > 1 || chosen !== undefined) && html`<nav aria-label="${all}">${links}</nav>`;
+  };
+  if (!request.viewer) return undefined;
+  const labels = { changed: 'Changed', added: 'Added', removed: 'Removed' };
+  const kinds = kindSchema.options.filter((kind) => counts.some((count) => count.kind === kind));
+  const names = [...new Set(counts.flatMap(({ name }) => name ?? []))];
+  return html`
+    <div class="choices">${group(
+      'column',
+      'All columns',
+      names.map((name) => [name, name]),
+    )}${group(
+      'kind',
+      'All rows',
+      kinds.map((kind) => [kind, labels[kind]]),
+    )}</div>`;
+}

@@ -1,0 +1,36 @@
+/** The form that signs, rejects or revokes. Each subject pins the version and the digest that the page shows. */
+import { randomUUID } from 'node:crypto';
+import type { DecisionRequest } from '../../../reports/approvals/decide.js';
+import { isSamePerson } from '../../../reports/approvals/rules.js';
+import type { ApprovalStates, PinnedVersion } from '../../../reports/approvals/states.js';
+import { urlOf } from '../../frame/address.js';
+import { field, postForm } from '../../frame/forms.js';
+import { type Content, type Html, html } from '../../frame/html.js';
+import type { PageRequest } from '../../frame/page.js';
+import { DECISIONS_PATH } from '../../server/paths.js';
+
+export function subjectOf(report: string, { period, version, digest }: PinnedVersion): string {
+  return JSON.stringify({ report, period, version, digest });
+}
+
+export function decisionButton(action: DecisionRequest['action'], label: string): Html {
+  return html`<button name="action" value="${action}" class="${action === 'approve' ? 'primary' : 'danger'}">${label}</button>`;
+}
+
+/** `subjects` is one, or content that has a field named `subject` for each. */
+export function decisionForm(request: PageRequest, subjects: string | Content[], buttons: Content): Content {
+  const subject = typeof subjects === 'string' ? subjects : undefined;
+  const name = request.viewer?.name;
+  const hint = html`It goes into the trail${name !== undefined && html` under the name <bdi>${name}</bdi>`}, and stays there.`;
+  const content = html`
+    ${subject === undefined && subjects}
+    ${field('Comment', html`<textarea name="comment" maxlength="4000"></textarea>`, hint)}
+    <div class="row">${buttons}</div>`;
+  return postForm(request, DECISIONS_PATH, { subject, back: urlOf(request.address), key: randomUUID() }, content);
+}
+
+export function hasSigned({ viewer }: PageRequest, states: ApprovalStates, version: PinnedVersion): boolean {
+  if (viewer?.name === undefined) return false;
+  const person = { by: viewer.name, verified: viewer.verified };
+  return states.of(version).signatures.some((signature) => isSamePerson(states.rules, signature, person));
+}

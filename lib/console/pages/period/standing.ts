@@ -1,0 +1,60 @@
+/** Where a period and its versions stand, as badges and in words. */
+import type { Version } from '../../../ledger/report-versions.js';
+import type { VersionState } from '../../../reports/approvals/states.js';
+import { listOfNames } from '../../../reports/approvals/wording.js';
+import { time } from '../../frame/format.js';
+import { type Content, type Html, html } from '../../frame/html.js';
+import type { PageRequest } from '../../frame/page.js';
+import { badge, notice } from '../../frame/parts.js';
+import type { OpenPeriod } from './open-period.js';
+
+export function stateBadge({ status, signers, needed }: VersionState): Html {
+  if (status === 'approved') return badge('good', 'Approved');
+  if (status === 'rejected') return badge('bad', 'Rejected');
+  if (status === 'signed') return badge('info', `Signed by ${signers.length} of ${signers.length + needed}`);
+  return badge('plain', 'Awaiting approval');
+}
+
+/** Nothing for a version on which nobody has decided. */
+export function versionBadge({ states }: OpenPeriod, version: Version): Content {
+  const state = states.of(version);
+  return state.status !== 'unsigned' && stateBadge(state);
+}
+
+export function standingBadge({ approved, restatement, states, latest }: OpenPeriod): Html {
+  if (!approved) return stateBadge(states.of(latest));
+  if (!restatement) return badge('good', 'Approved');
+  return restatement.material ? badge('warn', 'Restated') : badge('good', 'Approved, restated below materiality');
+}
+
+/** Who must still sign. */
+export function describeMissing({ missing, needed }: VersionState): string {
+  if (missing.length === 0) return needed > 1 ? `It needs ${needed} more signatures.` : '';
+  if (needed >= missing.length) return `It needs the signature${needed > 1 ? 's' : ''} of ${listOfNames(missing)}.`;
+  if (needed === 1) return `It needs the signature of ${listOfNames(missing, 'disjunction')}.`;
+  return `It needs the signatures of ${needed} of ${listOfNames(missing)}.`;
+}
+
+export function standingNotice({ timezone }: PageRequest, open: OpenPeriod): Content {
+  const { approved, restatement, states, latest, period } = open;
+  const state = states.of(latest);
+  const { rejection } = state;
+  const next = rejection
+    ? html`<bdi>${rejection.by}</bdi> rejected version ${latest.version}${rejection.comment ? html`: <q><bdi>${rejection.comment}</bdi></q>` : '.'}`
+    : html`${state.signers.length > 0 && `${listOfNames(state.signers)} signed version ${latest.version}. `}${describeMissing(state)}`;
+  const emptied = latest.rows === 0 && `Version ${latest.version} has no rows: the period is no longer in the report. `;
+  if (!approved) return notice(rejection ? 'bad' : 'info', html`<b>No version is approved.</b> ${emptied}${next}`);
+
+  const approval = states.approvalOf(period.values);
+  const who =
+    approval &&
+    html`, approved by <bdi>${listOfNames(states.of(approved).signers)}</bdi> on ${time(approval.at, timezone)}`;
+  const correct = html`Version ${approved.version} is the correct one${who}.`;
+  if (!restatement) {
+    return notice('good', html`${correct} ${approved !== latest && `Version ${latest.version} has the same figures.`}`);
+  }
+  const differs = html`Version ${latest.version} differs from the approved one`;
+  return restatement.material
+    ? notice('warn', html`<b>${differs}.</b> ${emptied}${next}<br>${correct}`)
+    : notice('good', html`${correct} ${differs} by less than is material. ${state.status !== 'unsigned' && next}`);
+}
