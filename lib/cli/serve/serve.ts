@@ -44,7 +44,8 @@ async function openBackend(invocation: Invocation, access: Access): Promise<Omit
   const read: ConsoleOptions['read'] = async (work) => work(await openExistingSession(await project(), stores));
   // A wrong database is better reported here than in the browser.
   await read(async () => undefined).catch((error: unknown) => {
-    if (!waitNotice(error)) throw error;
+    if (error instanceof AnnalsError && error.code === 'nothing_recorded') invocation.warn(error.message);
+    else if (!waitNotice(error)) throw error;
   });
   const stack = await invocation.stack();
   return {

@@ -2,7 +2,7 @@
  * The console's HTTP side, for `annals serve` and for Lambda. It keeps no state between requests. A `SignIn` says who
  * asks, `roles.ts` what they may do, `pages.ts` reads and `decisions.ts` writes.
  */
-import { Hono } from 'hono';
+import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { takeDecision } from './decisions.js';
 import { failureNotice, waitNotice } from './failures.js';
@@ -35,7 +35,7 @@ export function consoleRouter(options: ConsoleOptions): ConsoleRouter {
     const isRead = ['GET', 'HEAD'].includes(context.req.method);
     return isRead || context.req.header('origin') === signIn.origin(context) ? next() : showNotice(context, CROSS_SITE);
   });
-  app.use(bodyLimit({ maxSize: LARGEST_BODY_BYTES, onError: (context) => showNotice(context, TOO_LARGE) }));
+  app.use(bodyLimit({ maxSize: LARGEST_BODY_BYTES, onError: refuseLargeBody }));
   // A browser asks for it by itself, which must neither begin a sign-in nor wake the database.
   app.get('/favicon.ico', (context) => context.body(null, 204));
   app.route('/', signIn.routes);
@@ -49,4 +49,10 @@ export function consoleRouter(options: ConsoleOptions): ConsoleRouter {
     return showNotice(context, failureNotice(error));
   });
   return async (request) => app.fetch(request);
+}
+
+function refuseLargeBody(context: Context): Response {
+  // The rest of the body is never read, so the connection is of no further use.
+  context.header('Connection', 'close');
+  return showNotice(context, TOO_LARGE);
 }
