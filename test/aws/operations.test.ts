@@ -319,6 +319,22 @@ describeDeployed('a deployment', () => {
         { action: 'approve', by: APPROVER, verified: false },
         { action: 'revoke', by: APPROVER, verified: true, comment: 'Geprüft' },
       ]);
+
+      const reports = [{ report: 'revenue' }, { report: 'revenue', period: '2026-02' }];
+      const several = { action: 'reject', period: '2026-01', version: 1, reports };
+      expect(
+        await aws.post({ ...several, reports: [reports[0], { ...reports[1], digest: '0'.repeat(64) }] }),
+      ).toMatchObject({
+        status: 400,
+        body: { error: { code: 'version_changed' } },
+      });
+      expect(await aws.post(several)).toMatchObject({
+        status: 200,
+        body: {
+          approvals: [{ sequence: 3 }, { sequence: 4 }],
+          states: [{ status: 'rejected' }, { status: 'rejected' }],
+        },
+      });
       expect(aws.logs.join('\n')).not.toMatch(/2026-01|Geprüft/);
     });
   });

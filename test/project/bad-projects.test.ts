@@ -8,6 +8,7 @@ const model = (text) => ({ 'models/m.sql': text });
 const snapshot = (config) => ({ 'snapshots/s.sql': `{% snapshot s %}\n{{ config(${config}) }}\n{% endsnapshot %}` });
 const checking = (more) => snapshot(`unique_key='id', strategy='check', check_cols=['a'], ${more}`);
 const annals = (text) => ({ 'models/orders.sql': 'select 1', 'annals.yml': text });
+const ruled = (rules) => annals(`reports: {r: {model: orders, ${rules}}}`);
 
 test.each([
   [
@@ -97,6 +98,19 @@ test.each([
     annals(`reports: {${'r'.repeat(55)}: {model: orders}}`),
     /_approved has 64 bytes/,
   ],
+  ['a quorum of nobody', ruled('quorum: 2'), /quorum.* is 2, but approvers lists nobody/],
+  ['a quorum above the approvers', ruled('approvers: [ann, bob], quorum: 3'), /quorum.* is 3, but approvers lists 2/],
+  ['a quorum of 0', ruled('approvers: [ann], quorum: 0'), /quorum.* must be 1 or more/],
+  ['an empty list of approvers', ruled('approvers: []'), /approvers.* must name someone/],
+  ['an approver in two spellings', ruled('approvers: [Ann, ann]'), /approvers.* lists one person twice/],
+  ["an alias that is another's name", ruled('approvers: [ann, {name: bob, aliases: ann}]'), /lists one person twice/],
+  [
+    'a role beside its session',
+    ruled('approvers: ["arn:aws:iam::1:role/a", "arn:aws:sts::1:assumed-role/a/b"]'),
+    /lists one person twice/,
+  ],
+  ['approvers in one text', ruled('approvers: "a@acme.com, b@acme.com"'), /approvers.* names several people/],
+  ['a wildcard for approvers', ruled('approvers: ["*@acme.com"]'), /approvers.* without a wildcard/],
   ['approvals named like a model', annals('reports: {r: {model: orders, approvals: orders}}'), /name orders is also/],
 ])('refuses %s', async (_, files, message) => {
   const error = await manifestOf(files).catch((thrown) => thrown);

@@ -34,6 +34,16 @@ function behavesAsAStore(open: () => Promise<ApprovalStore>) {
     expect(await store.append(record(1, 'first'))).toBe(true);
     expect(await store.list(log, 1)).toEqual([record(1, 'first')]);
   });
+
+  test('appends records of several logs whole or not at all', async () => {
+    const store = await open();
+    const costs = { ...log, report: 'costs' };
+    const both = [record(1, 'both'), record(2, 'both'), record(1, 'both', costs)];
+    expect(await store.appendAll(both)).toBe(true);
+    expect(await store.appendAll(both)).toBe(true);
+    expect(await store.appendAll([record(2, 'late', costs), record(3, 'late'), record(2, 'late')])).toBe(false);
+    expect([...(await store.list(log, 1)), ...(await store.list(costs, 1))]).toEqual(both);
+  });
 }
 
 describe.each(DRIVERS)('approvals in the ledger (%s)', (driver) =>

@@ -45,17 +45,25 @@ export function needsOf(cloud: Policies, call: AwsCall): Need[] {
       break;
     case 's3':
       return s3Needs(cloud, call);
-    case 'dynamodb':
-      return (json().TableName ? [json().TableName] : Object.keys(json().RequestItems)).flatMap((name) => {
+    case 'dynamodb': {
+      const { TableName, RequestItems, TransactItems } = json();
+      // IAM checks each write of a transaction as the call that it stands for.
+      const uses: [string, string][] = TransactItems
+        ? (TransactItems as Record<string, { TableName: string }>[]).flatMap((item) =>
+            Object.entries(item).map(([kind, write]): [string, string] => [`${kind}Item`, write.TableName]),
+          )
+        : (TableName ? [TableName] : Object.keys(RequestItems)).map((name) => [operation, name]);
+      return uses.flatMap(([action, name]) => {
         const table = cloud.ofType('DynamoDB::Table').find(({ ref }) => ref === name);
         return [
           {
-            action: `dynamodb:${operation}`,
+            action: `dynamodb:${action}`,
             resource: name.startsWith('arn:') ? name : arn('dynamodb', `table/${name}`),
           },
           ...keyUse(table?.properties.SSESpecification?.KMSMasterKeyId, 'dynamodb', 'Decrypt'),
         ];
       });
+    }
     case 'lambda': {
       const [, name] = /\/functions\/([^/]+)\/invocations$/.exec(path) ?? [];
       if (name) return [{ action: 'lambda:InvokeFunction', resource: arn('lambda', `function:${name}`) }];

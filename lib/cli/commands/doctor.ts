@@ -6,6 +6,7 @@ import { databaseOfTarget } from '../../run/disposable-stores.js';
 import { withScopeZone } from '../../run/scope-zone.js';
 import { command } from '../command.js';
 import { checkConnection, checkRights } from '../doctor/access.js';
+import { checkApprovers } from '../doctor/approvers.js';
 import { checkCaptures } from '../doctor/capture.js';
 import { checkDatabaseNames } from '../doctor/database-names.js';
 import type { Finding } from '../doctor/finding.js';
@@ -37,6 +38,7 @@ export const doctorCommand = command({
       ...(await checkDatabase(invocation)),
       ...label('append_only', checkAppendOnly(manifest)),
       ...label('replay', checkReplay(manifest)),
+      ...label('approvers', checkApprovers(manifest)),
       ...label('jobs', checkJobs(manifest)),
       ...label('notify', checkNotify(await invocation.historyProject(), stack !== undefined)),
     ];

@@ -2,8 +2,9 @@ import type { Row } from '../../database/database.js';
 import type { Session } from '../../history/session.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import { listReports, type Version } from '../../ledger/report-versions.js';
-import { currentApprovals, isOfPeriod, readTrail } from '../../reports/approvals/trail.js';
-import { ACTION_WORDS } from '../../reports/approvals/wording.js';
+import { type ApprovalStates, type Progress, progressOf, readApprovalStates } from '../../reports/approvals/states.js';
+import { isOfPeriod } from '../../reports/approvals/trail.js';
+import { ACTION_WORDS, listOfNames, whoMustSign } from '../../reports/approvals/wording.js';
 import { inCalendarOrder } from '../../reports/read/calendar-order.js';
 import type { Period } from '../../reports/read/periods.js';
 import { listPeriods, periodName, pickPeriod } from '../../reports/read/periods.js';
@@ -26,6 +27,8 @@ interface Listing {
     versions: readonly Version[];
     approvals: readonly Approval[];
     restatements: readonly RestatedPeriod[];
+    /** The versions that are rejected, or signed by too few. */
+    openDecisions: readonly (Pick<Version, 'period' | 'version'> & Progress)[];
   };
   /** A row for each version, under {@link headerOf}. */
   readonly rows: readonly Row[];
@@ -70,15 +73,25 @@ async function listingOf(session: Session, report: TableRecord, written: string 
   const periods = await listPeriods(session, report);
   const period = written === undefined ? undefined : pickPeriod(report, periods, written);
   const versions = await listVersions(session, report, period);
-  const trail = (await readTrail(session, report.name)).filter((event) => !period || isOfPeriod(event, period.values));
+  const states = await readApprovalStates(session, report);
+  const trail = period ? states.trailOf(period.values) : states.trail;
+  const openDecisions = byPeriod(versions, periods)
+    .map((one) => ({ period: one.period, version: one.version, ...progressOf(states.of(one)) }))
+    .filter(({ status }) => status === 'signed' || status === 'rejected');
   const restatements = await readRestatements(session.database, report, period?.id);
   const restated = periods.flatMap(({ id, values }) => {
     const restatement = restatements.get(id);
     return restatement ? { period: values, ...restatement } : [];
   });
   return {
-    json: { report: report.name, versions: byPeriod(versions, periods), approvals: trail, restatements: restated },
-    rows: rowsOf(byPeriod(versions, inCalendarOrder(periods) ?? periods), trail, restated),
+    json: {
+      report: report.name,
+      versions: byPeriod(versions, periods),
+      approvals: trail,
+      openDecisions,
+      restatements: restated,
+    },
+    rows: rowsOf(byPeriod(versions, inCalendarOrder(periods) ?? periods), states, restated),
   };
 }
 
@@ -92,12 +105,11 @@ function headerOf(timezone: string): string[] {
   return ['period', 'version', `recorded (${timezone})`, 'cause', 'rows', 'label', 'status'];
 }
 
-function rowsOf(versions: readonly Version[], trail: readonly Approval[], restated: readonly RestatedPeriod[]): Row[] {
-  const current = currentApprovals(trail);
+function rowsOf(versions: readonly Version[], states: ApprovalStates, restated: readonly RestatedPeriod[]): Row[] {
   return versions.map((version, index) => {
     const after = versions[index + 1];
     const isLatest = !after || !isOfPeriod(after, version.period);
-    const approval = current.find((event) => isOfPeriod(event, version.period));
+    const approval = states.approvalOf(version.period);
     const latestStatus = (): string => {
       if (!approval) return 'awaiting approval';
       const restatement = restated.find(({ period }) => isOfPeriod(version, period));
@@ -111,9 +123,16 @@ function rowsOf(versions: readonly Version[], trail: readonly Approval[], restat
       causeOf(version),
       String(version.rows),
       version.label,
-      version.approved ? `approved by ${approval?.by}` : isLatest ? latestStatus() : '',
+      decidedStatus(states, version) ?? (isLatest ? latestStatus() : ''),
     ];
   });
+}
+
+function decidedStatus(states: ApprovalStates, version: Version): string | undefined {
+  const state = states.of(version);
+  if (state.rejection) return `rejected by ${state.rejection.by}`;
+  if (state.status === 'signed') return `signed by ${listOfNames(state.signers)}, awaiting ${whoMustSign(state)}`;
+  return state.status === 'approved' ? `approved by ${listOfNames(state.signers)}` : undefined;
 }
 
 function whyUntracked(versions: readonly Version[]): string[] {

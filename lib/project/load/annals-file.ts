@@ -62,7 +62,7 @@ const annalsFile = z.strictObject({
   database_aliases: words.optional(),
   archive: z.string().refine(isArchivePlace, `must be ${ARCHIVE_PLACES}`).optional(),
   jobs: named(job).default({}),
-  reports: named(report.superRefine(checkApprovers)).default({}),
+  reports: named(report.superRefine(checkApprovers, { when: ({ issues }) => issues.length === 0 })).default({}),
   connections: named(connection).default({}),
   transfers: named(transfer).default({}),
   notify: notify.default([]),

@@ -19,7 +19,7 @@ import {
 import { timesOfDecision } from './dating.js';
 import { type ApprovalSession, mirrorReport } from './mirror.js';
 import { outcomeOfSigning } from './outcomes.js';
-import { isSamePerson, refuseUnlessAllowed, refuseUnlessListed, rulesOf } from './rules.js';
+import { isSamePerson, refuseIfApproversGone, refuseUnlessAllowed, refuseUnlessListed, rulesOf } from './rules.js';
 import { ApprovalStates, readApprovalStates } from './states.js';
 import { appendDecision, currentApprovals, type Decision, isOfPeriod, readTrail } from './trail.js';
 
@@ -60,6 +60,7 @@ export async function importApprovals(
   }
 
   refuseUnlessAllowed(session, report.name, false);
+  refuseIfApproversGone(session.project.manifest, report.name, trail);
   if (!dryRun) {
     for (const decision of decisions) {
       const { period, version, digest } = decision;

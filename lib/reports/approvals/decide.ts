@@ -11,7 +11,7 @@ import { findReportPeriod, type PeriodName } from '../read/periods.js';
 import { findVersion, isRelativeVersion, listVersions } from '../read/versions.js';
 import { type ApprovalSession, mirrorApprovals, mirrorReport } from './mirror.js';
 import { type Outcome, outcomeOfRejecting, outcomeOfRevoking, outcomeOfSigning } from './outcomes.js';
-import { type Person, refuseUnlessAllowed, refuseUnlessListed, rulesOf } from './rules.js';
+import { type Person, refuseIfApproversGone, refuseUnlessAllowed, refuseUnlessListed, rulesOf } from './rules.js';
 import { ApprovalStates, type PinnedVersion, type Progress, progressOf } from './states.js';
 import { appendDecisions, isOfPeriod } from './trail.js';
 import { periodOfReport } from './wording.js';
@@ -69,13 +69,18 @@ export async function decide(session: ApprovalSession, request: DecisionRequest)
   const subjects = await findSubjects(session, request);
   const statesOf = ({ id, name }: TableRecord, trail: readonly Approval[]): ApprovalStates =>
     new ApprovalStates(id, rulesOf(session.project.manifest, name), trail);
+  // `retire --stack` revokes through the approvals URL, under the caller's IAM identity.
+  const mayBeRetiring = request.action === 'revoke' && verified && by.startsWith('arn:');
 
   const { approvals, repeated, trails } = await appendDecisions(
     session,
     idempotencyKey,
     subjects.map((found) => ({
       report: found.report.name,
-      decide: (trail) => ({ ...outcomeOf(request, found, statesOf(found.report, trail)), ...author }),
+      decide(trail) {
+        if (!mayBeRetiring) refuseIfApproversGone(session.project.manifest, found.report.name, trail);
+        return { ...outcomeOf(request, found, statesOf(found.report, trail)), ...author };
+      },
     })),
   );
   const answers = subjects.map((found) => {

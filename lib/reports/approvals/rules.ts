@@ -72,3 +72,14 @@ export function refuseUnlessListed({ approvers }: ApprovalRules, report: string,
     `${by} is not an approver of ${report}. Its approvers are: ${approvers.map(({ name }) => name).join(', ')}.${advice}`,
   );
 }
+
+/** Leaving a report out of annals.yml, as when it gets a new name, must not open it to everyone. */
+export function refuseIfApproversGone(manifest: Manifest, report: string, trail: readonly Approval[]): void {
+  if (declaredReports(manifest).some(({ name }) => name === report)) return;
+  if (!trail.findLast(({ action }) => action === 'sign' || action === 'approve')?.signers) return;
+  throw new UsageError(
+    'not_an_approver',
+    `The report ${report} had approvers, and annals.yml no longer declares it. Declare it again, or end it with: ` +
+      `annals retire ${report}`,
+  );
+}

@@ -1,5 +1,6 @@
 import type { Approval } from '../../stores/approvals/approval-event.js';
 import { periodName } from '../read/periods.js';
+import type { Progress } from './states.js';
 
 /** Each goes before "version 2". */
 export const ACTION_WORDS: Readonly<Record<Approval['action'], string>> = {
@@ -22,7 +23,7 @@ export function listOfNames(names: readonly string[], type: 'conjunction' | 'dis
 /** What to tell the person who has just decided. */
 export function describeDecision(
   { action, report, period, version, by }: Pick<Approval, 'action' | 'report' | 'period' | 'version' | 'by'>,
-  { signers, missing, needed }: { signers: readonly string[]; missing: readonly string[]; needed: number },
+  { signers, missing, needed }: Pick<Progress, 'signers' | 'missing' | 'needed'>,
 ): string {
   const subject = `${version} of ${periodOfReport(report, period)}`;
   if (action === 'revoke') return `The approval of version ${subject} is revoked by ${by}.`;
@@ -33,11 +34,12 @@ export function describeDecision(
   }
   if (needed === 0)
     return `Version ${subject} is signed by ${by}, and was already approved by ${listOfNames(signers)}.`;
-  const whom =
-    needed >= missing.length
-      ? listOfNames(missing)
-      : needed === 1
-        ? listOfNames(missing, 'disjunction')
-        : `${needed} of ${listOfNames(missing)}`;
-  return `Version ${subject} is signed by ${listOfNames(signers) || by}, and is not approved until ${whom} ${needed === 1 ? 'signs' : 'sign'} too.`;
+  const whom = whoMustSign({ missing, needed });
+  return `Version ${subject} is signed by ${listOfNames(signers)}. It is not approved yet, and awaits ${whom}.`;
+}
+
+export function whoMustSign({ missing, needed }: Pick<Progress, 'missing' | 'needed'>): string {
+  if (missing.length === 0) return 'a new signature, since the rules have changed';
+  if (needed >= missing.length) return listOfNames(missing);
+  return needed === 1 ? listOfNames(missing, 'disjunction') : `${needed} of ${listOfNames(missing)}`;
 }

@@ -60,11 +60,15 @@ It ends with status 0 if everything agrees, and otherwise names each fault and e
 | \`version-N/logic/\` | the SQL and the seed data that made the rows, upstream first. A version imported from another table has none |
 | \`version-N/bridge.csv\` | how each figure's total got here from the version before, unless that has the same rows |
 | \`version-N/bridge.json\` | the same lines, \`notes\` on how complete they are, and the \`explanation\` of each changed value |
-| \`approvals.csv\` | this period's approvals and revocations, of which the last holds, and its erasures |
+| \`approvals.csv\` | this period's signatures, approvals, rejections, revocations and erasures |
 | \`approvals.jsonl\` | the same events as they are stored, one a line |
 
-In an event, \`verified\` says whether AWS vouched for the author. \`at\` is the time that was stated, and \`recordedAt\` the
-database's own.
+In an event, \`verified\` says whether AWS or an OIDC issuer vouched for the author. \`at\` is the time that was stated,
+and \`recordedAt\` the database's own.
+
+The last \`approve\` holds, unless a \`revoke\` follows it. Where several people must sign, each earlier signature is a
+\`sign\`, and the last one is the \`approve\`: it has the \`quorum\` of that time, and its \`signers\` with their events.
+A \`reject\` ends a version's signatures, and a \`withdraw\` its author's.
 
 ## A bridge
 
@@ -101,10 +105,11 @@ check cannot show what the erasure changed, since the old rows are gone.
 
 ## What the check shows
 
-It shows that the rows are the ones that were approved, and that each event is in its place in the chain. Someone who
-rewrote the whole folder could make it agree with itself, or pass an event off as another period's. So compare the
-period's events with the system's approvals table or archive. If the last one has a \`periodTrail\`, it is enough that
-the record's last event for this period has the hash that the script prints. Otherwise compare each.
+It shows that the rows are the ones that were approved, that each approval had its quorum of signatures, and that each
+event is in its place in the chain. Someone who rewrote the whole folder could make it agree with itself, or pass an
+event off as another period's. So compare the period's events with the system's approvals table or archive. If the last
+one has a \`periodTrail\`, it is enough that the record's last event for this period has the hash that the script prints.
+Otherwise compare each.
 
 It also shows that each bridge starts and ends at the totals of the rows, and adds up. No digest covers the parts of a
 bridge, the files in \`logic/\`, the versions' times and labels, or the ignored columns.
@@ -210,6 +215,21 @@ for event in reversed(trail):
         faults.append(f"event {event['sequence']} is about other rows than those of version {event['version']}")
     elif event["action"] == "erase":
         accepted.add((event["version"], event["previousDigest"]))
+
+standing = {}
+for event in trail:
+    signatures = standing.setdefault(event["version"], set())
+    if event["action"] in ("sign", "approve"):
+        signatures.add(event["sequence"])
+    if event["action"] == "approve" and "signers" in event:
+        signers = {signer["sequence"]: signer["name"] for signer in event["signers"] if signer["sequence"] in signatures}
+        print(f"event {event['sequence']}: quorum {event['quorum']}, signed by {ascii(list(signers.values()))}")
+        if len({name.lower() for name in signers.values()}) < event["quorum"]:
+            faults.append(f"event {event['sequence']} approves with fewer signatures than its quorum")
+    if event["action"] == "withdraw":
+        signatures &= {signer["sequence"] for signer in event["signers"]}
+    elif event["action"] in ("approve", "reject", "revoke"):
+        signatures.clear()
 
 head = None
 for place, (sequence, previous, own_hash) in enumerate(sorted(chain, key=lambda link: link[0]), 1):

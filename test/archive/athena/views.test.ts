@@ -154,6 +154,12 @@ it("shows a report's approvals, and with keep: day its last version of each loca
   await project.annals('approve', 'sales', JSON.stringify([odd, 'tea']), '2');
   await project.annals('approve', 'sales', 'jan, jam', '1');
   await project.annals('revoke', 'sales', 'jan, jam');
+  const rules = { approvers: ['ann', 'bob'], quorum: 2 };
+  project.write(salesReport({ period: ['month', 'item'], keep: 'day', ...rules }, { timezone: 'Asia/Tokyo' }));
+  await project.annals('approve', 'sales', 'jan, tea', '3', '--by', 'ann');
+  await project.annals('reject', 'sales', 'jan, tea', '4', '--by', 'ann');
+  for (const by of rules.approvers)
+    await project.annals('approve', 'sales', JSON.stringify([odd, 'tea']), '1', '--by', by);
   await build('17:00:00', `delete from app.sales where item = 'jam'`);
 
   const { duck } = await expectSameHistory(project, { sales: 'analytics_history.sales' });

@@ -80,6 +80,22 @@ describeWithPython3('evidence of a period', () => {
     }
   });
 
+  it('shows that an approval had its quorum', async () => {
+    const project = await salesProject(salesReport({ period: 'month', approvers: ['ann', 'bob'], quorum: 2 }));
+    await project.build();
+    for (const step of ['approve ann', 'reject bob', 'approve bob', 'approve ann', 'approve bob']) {
+      const [action = '', by = ''] = step.split(' ');
+      await project.annals(action, 'sales', 'jan', '1', '--by', by);
+    }
+    const { folder, versions } = await project.annals('versions', 'sales', 'jan', '--evidence', 'jan');
+    expect(versions).toMatchObject([{ approved: true }]);
+    const check = () => spawnSync(python, ['-I', join(folder, 'check.py')], { encoding: 'utf8' }).stdout;
+    expect(check()).toMatch(/event 4: quorum 2, signed by \['bob', 'ann'\].*approved version: 1.*\nOK/s);
+    const events = join(folder, 'approvals.jsonl');
+    writeFileSync(events, readFileSync(events, 'utf8').replaceAll('"sequence":3}', '"sequence":1}'));
+    expect(check()).toContain('event 4 approves with fewer signatures than its quorum');
+  });
+
   it('covers several periods, with a bridge from each version to the next', async () => {
     const months = (amount: string) =>
       totals(`select to_date(month || ' 2024', 'mon YYYY') as month, item, ${amount} as amount from ${CURRENT_SALES}`);
