@@ -20,7 +20,7 @@ const NAMES = [
   'large-values',
   'transfer',
   'gates',
-  'site',
+  'console',
 ];
 
 const asked = process.argv.slice(2);

@@ -212,9 +212,13 @@ export function readLastBatches(database: Database, table: TableRecord, limit: n
 /** By a column's id, the first and the last batch in which the node's query returned it. */
 export async function readColumnSpans(database: Database, tableId: string): Promise<Map<number, [number, number]>> {
   const spans = sql`
-    select jsonb_build_array(shape.id, jsonb_build_array(min(number), max(number)))
-    from annals.batches, jsonb_to_recordset(columns) as shape(id integer, fed boolean)
-    where table_id = ${tableId}::uuid and shape.fed
+    select jsonb_build_array(shape.id, jsonb_build_array(min(first), max(last)))
+    from (
+      select columns, min(number) as first, max(number) as last from annals.batches
+      where table_id = ${tableId}::uuid
+      group by columns
+    ) as shapes, jsonb_to_recordset(columns) as shape(id integer, fed boolean)
+    where shape.fed
     group by shape.id`;
   return new Map(await readJson(database, spans, z.tuple([z.number(), z.tuple([z.number(), z.number()])])));
 }

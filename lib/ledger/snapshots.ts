@@ -73,6 +73,21 @@ export async function playedExtracts(database: Database, scopeId: string, nodeId
   return new Set(await readJson(database, played, z.string()));
 }
 
+/** A query of the `number`, `kind`, `run_id`, `clock`, `opened`, `closed` and `superseded` of a table's batches. */
+export function batchCounts(tableId: string): Sql {
+  return sql`select number, kind, run_id, clock, opened, closed, superseded from ${batchesOf(tableId)}`;
+}
+
+/** By its id, how many rows each of a scope's snapshots has, by the counts of its batches. */
+export async function countSnapshotRows(database: Database, scopeId: string): Promise<Map<string, number>> {
+  const counts = sql`
+    select jsonb_build_array(table_id, sum(opened - superseded))
+    from annals.batches join annals.tables as history on history.id = table_id
+    where scope_id = ${scopeId}::uuid and history.kind = 'snapshot'
+    group by table_id`;
+  return new Map(await readJson(database, counts, z.tuple([z.string(), z.number()])));
+}
+
 function batchesOf(tableId: string): Sql {
   return sql`annals.batches where table_id = ${tableId}::uuid`;
 }

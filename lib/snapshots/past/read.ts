@@ -26,7 +26,7 @@ export interface SnapshotState {
 }
 
 export async function snapshotState(
-  { database, scope }: Session,
+  { database, scope }: Pick<Session, 'database' | 'scope'>,
   name: string,
   knownAtTime?: string,
 ): Promise<SnapshotState> {
@@ -116,7 +116,8 @@ export async function* differences(session: Session, state: SnapshotState, from:
   );
 }
 
-function keyOf({ table: { shape } }: SnapshotState): Sql[] {
+/** The key's parts, in a form that can be compared and sorted. */
+export function keyOf({ table: { shape } }: Pick<SnapshotState, 'table'>): Sql[] {
   const isJson = (text: string): boolean =>
     shape.columns.some(({ name, type }) => type === 'json' && ident(name).text === text);
   return shape.key.map((text) => raw(isJson(text) ? `(${text}::jsonb)` : `(${text}\n)`));

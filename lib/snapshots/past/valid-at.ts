@@ -6,11 +6,13 @@ import type { Session } from '../../history/session.js';
 import { runBatchesBetween } from '../../ledger/snapshots.js';
 import { recordedRulesSchema } from '../definition.js';
 
+type Reader = Pick<Session, 'database'> & { readonly project: Pick<Session['project'], 'manifest'> };
+
 /** No zone sets its clocks back by more. */
 const NEAR = sql`interval '3 hours'`;
 
 /** A query of those of `rows`, the versions of `table`, that were valid at `time`. */
-export async function validAt(session: Session, table: HistoryTable, rows: Sql, time: string): Promise<Sql> {
+export async function validAt(session: Reader, table: HistoryTable, rows: Sql, time: string): Promise<Sql> {
   const moment = sql`${time}::timestamptz`;
   const { validFrom, validTo } = table;
   const between = (start: Sql, end: Sql): Sql => sql`
@@ -48,7 +50,7 @@ export async function validAt(session: Session, table: HistoryTable, rows: Sql, 
 }
 
 /** By how much the project's clocks go back near this moment, if they do. */
-async function clocksSetBack({ database, project }: Session, moment: Sql): Promise<Sql | undefined> {
+async function clocksSetBack({ database, project }: Reader, moment: Sql): Promise<Sql | undefined> {
   const query = sql`
     select extract(epoch from (${moment} - ${NEAR})::timestamp - (${moment} + ${NEAR})::timestamp + 2 * ${NEAR})::integer
     where isfinite(${moment})`;

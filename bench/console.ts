@@ -1,0 +1,188 @@
+// The time of every kind of page of `annals serve`, and the time and size of `annals site`, on a snapshot of 1M keys
+// and a report of 60 periods on it, after 8 runs. The pages are found by following links, so a new one is measured too.
+import assert from 'node:assert/strict';
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { main } from '../lib/cli/main.js';
+import { pageAt } from '../lib/console/answer.js';
+import { addressOf } from '../lib/console/frame/address.js';
+import { SLOW_PART } from '../lib/console/frame/slow-part.js';
+import { PAGES } from '../lib/console/pages/index.js';
+import { KEYS, ROUNDS } from './items.js';
+import { median, timed, type Workbench, withWorkbench } from './workbench.js';
+
+const RUNS = 8;
+const LIMIT_MS = 500;
+
+const FILES = {
+  'dbt_project.yml': 'name: bench',
+  'annals.yml': 'reports: {sales: {model: fct_sales, period: month, key: [product], figures: [revenue]}}',
+  'models/sources.yml': 'sources: [{name: app, tables: [{name: orders}]}]',
+  'snapshots/orders.yml': `
+    snapshots:
+      - name: orders_snapshot
+        relation: source('app', 'orders')
+        config: {unique_key: id, strategy: check, check_cols: all}`,
+  'models/fct_sales.sql': `
+    {{ config(materialized='table') }}
+    select month, product, sum(amount) as revenue, count(*) filter (where status = 'paid') as paid_orders
+    from {{ ref('orders_snapshot') }}
+    where dbt_valid_to is null
+    group by month, product`,
+};
+
+const SOURCE = `
+  create schema app;
+  create table app.orders as
+  select id, (date '2020-01-01' + id % 60 * interval '1 month')::date as month, 'product ' || id % 199 as product,
+    'open' as status, (id % 99991 / 100.0)::numeric(12, 2) as amount
+  from generate_series(1, ${KEYS}) as id`;
+
+const SNAPSHOT = '/snapshots/orders_snapshot';
+
+/** A restated period first, so that its pages stand for their kinds. The others are reached only through a form. */
+const STARTS = [
+  '/reports/sales/periods/2020-01-01',
+  '/',
+  `${SNAPSHOT}/key?part1=101`,
+  `${SNAPSHOT}/rows?as_of=2026-01-05`,
+  `${SNAPSHOT}/rows?known_at=2026-01-05`,
+  `${SNAPSHOT}/rows?as_of=2026-01-03&known_at=2026-01-05`,
+  `${SNAPSHOT}/rows?q=product+17`,
+  `${SNAPSHOT}/rows?sort=amount&order=desc`,
+];
+
+interface Measured {
+  readonly page: string;
+  readonly 'first ms': number;
+  readonly 'median ms': number;
+  readonly kB: number;
+  readonly verdict: 'in time' | 'TOO SLOW' | 'slow part' | 'download';
+}
+
+/** Runs a command in this process, and gives each JSON document that it prints to `onJson`. */
+async function annals(
+  bench: Workbench,
+  argv: readonly string[],
+  onJson?: (text: string) => void,
+  stop?: AbortSignal,
+): Promise<void> {
+  let output = '';
+  const note = (text: string): void => {
+    output += text;
+  };
+  const terminal = {
+    cwd: bench.root,
+    env: { HOME: bench.root, ANNALS_DB: bench.url },
+    interactive: false,
+    color: false,
+    interrupted: () => stop ?? new AbortController().signal,
+    out: onJson ?? note,
+    err: note,
+  };
+  assert.equal(await main([...argv, '--json'], terminal), 0, output);
+}
+
+async function makeHistory(bench: Workbench): Promise<void> {
+  bench.write(FILES);
+  await bench.sql(SOURCE);
+  for (let run = 1; run <= RUNS; run++) {
+    await annals(bench, ['build', '--at', `2026-01-0${run}T04:00:00Z`]);
+    if (run === RUNS - 1) await annals(bench, ['approve', 'sales', '2020-01-01', 'latest']);
+    await bench.sql(`
+      update app.orders set amount = amount + ${run}, status = case when id % 3 = 0 then 'paid' else status end
+      where id % ${[101, 53, 211, 97][run % 4]} = 0`);
+  }
+  await bench.sql('analyze');
+  await bench.database.executeAlone('vacuum');
+}
+
+/** Addresses of one kind differ only in names and numbers. A list's last page is a kind of its own. */
+function kindOf({ pathname, searchParams }: URL): string | undefined {
+  const route = pageAt(addressOf(pathname))?.route;
+  const names = [...searchParams].map(([name, value]) => {
+    if (name.endsWith('page')) return Number(value) > 2 ? `${name}=last` : `${name}=next`;
+    return name === 'format' ? `${name}=${value}` : name;
+  });
+  return route && [route, ...names.sort()].join(' ');
+}
+
+/** Measures the first address of each kind. Links are followed from the pages that have no query, or are in `STARTS`. */
+async function measurePages(serveUrl: URL): Promise<Measured[]> {
+  const addresses = new Map<string | undefined, URL>();
+  const add = (href: string): void => {
+    const url = new URL(href.replaceAll('&amp;', '&'), serveUrl.origin);
+    const kind = kindOf(url);
+    if (kind && !addresses.has(kind)) addresses.set(kind, url);
+  };
+  STARTS.forEach(add);
+  const slowParts = new Set<string | undefined>();
+  const measured: Measured[] = [];
+  for (const [kind = '', url] of addresses) {
+    const withToken = `${url.href}${url.search ? '&' : '?'}${serveUrl.searchParams}`;
+    let [body, isPage] = [Buffer.alloc(0), true];
+    const load = async (): Promise<void> => {
+      const response = await fetch(withToken);
+      body = Buffer.from(await response.arrayBuffer());
+      assert.equal(response.status, 200, url.href);
+      isPage = !response.headers.has('content-disposition');
+    };
+    const first = await timed(load);
+    const isExempt = slowParts.has(kindOf(url)) || url.pathname.endsWith('/download');
+    const times: number[] = [];
+    for (let round = 0; round < (isExempt ? 1 : ROUNDS); round++) times.push(await timed(load));
+
+    const text = isPage ? body.toString() : '';
+    for (const [, href = ''] of text.matchAll(SLOW_PART))
+      slowParts.add(kindOf(new URL(href.replaceAll('&amp;', '&'), url)));
+    const isFollowed = ![...url.searchParams.keys()].some((name) => /(page|sort|q|as_of|known_at)$/.test(name));
+    for (const [, href = ''] of isFollowed ? text.matchAll(/<a [^>]*href="(\/[^"]*)"/g) : []) add(href);
+    const inTime = median(times) <= LIMIT_MS ? 'in time' : 'TOO SLOW';
+    const verdict = !isExempt ? inTime : slowParts.has(kind) ? 'slow part' : 'download';
+    measured.push({
+      page: kind,
+      'first ms': first,
+      'median ms': median(times),
+      kB: Math.round(body.length / 1000),
+      verdict,
+    });
+  }
+  return measured.sort((one, other) => (one.page < other.page ? -1 : 1));
+}
+
+async function measureServer(bench: Workbench): Promise<void> {
+  const stop = new AbortController();
+  let served: Promise<void> | undefined;
+  const announcement = await new Promise<string>((resolve, reject) => {
+    served = annals(bench, ['serve', '--port', '0'], resolve, stop.signal).catch(reject);
+  });
+  try {
+    const measured = await measurePages(new URL(JSON.parse(announcement).url));
+    console.table(measured);
+    const count = (verdict: Measured['verdict']): number => measured.filter((one) => one.verdict === verdict).length;
+    console.log(`${count('in time')} kinds of page answer within ${LIMIT_MS} ms, and ${count('TOO SLOW')} do not.`);
+    const missed = PAGES.filter(({ route }) => !measured.some(({ page }) => page.split(' ')[0] === route));
+    if (missed.length > 0) console.log(`No link led to: ${missed.map(({ route }) => route).join(', ')}`);
+  } finally {
+    stop.abort();
+    await served;
+  }
+}
+
+async function measureSite(bench: Workbench): Promise<void> {
+  const folder = join(bench.root, 'site');
+  const ms = await timed(() => annals(bench, ['site', '--out', folder]));
+  const sizes = readdirSync(folder)
+    .filter((name) => name.endsWith('.html'))
+    .map((name) => statSync(join(folder, name)).size / 1000);
+  const [total, largest] = [sizes.reduce((sum, size) => sum + size), Math.max(...sizes)].map(Math.round);
+  console.log(
+    `annals site: ${(ms / 1000).toFixed(1)} s for ${sizes.length} pages, ${total} kB, the largest ${largest} kB.`,
+  );
+}
+
+await withWorkbench(async (bench) => {
+  await makeHistory(bench);
+  await measureServer(bench);
+  await measureSite(bench);
+});

@@ -1,0 +1,122 @@
+import type { Row } from '../../../database/database.js';
+import { join, sql } from '../../../database/sql.js';
+import { UsageError } from '../../../errors.js';
+import { counted } from '../../../files/text/counted.js';
+import { isNumber, isWhole } from '../../../history/column-types.js';
+import { figure, time, value } from '../../frame/format.js';
+import { field, getForm } from '../../frame/forms.js';
+import { type Content, html } from '../../frame/html.js';
+import { type List, readList } from '../../frame/list.js';
+import { definePage, type Page, type PageRequest } from '../../frame/page.js';
+import { emptyState, note, notice, section } from '../../frame/parts.js';
+import { listTable, type TableColumn } from '../../frame/table.js';
+import { downloadLinks, fileOrParts, fileQuery, rowsOfQuery } from '../period/files.js';
+import { cells, keyLink, textsOf } from './keys.js';
+import { type OpenSnapshot, openSnapshot, SNAPSHOT_ROUTE, snapshotHeading } from './open-snapshot.js';
+import { isDatedByTime, type TableAt, type Times, tableAt, timesQuery } from './table-at.js';
+
+export const snapshotRowsPage: Page = definePage({
+  route: `${SNAPSHOT_ROUTE}/rows`,
+  query: timesQuery,
+  async load(request) {
+    const open = await openSnapshot(request);
+    try {
+      const at = await tableAt(request, open, request.query);
+      return { open, at, list: await readRows(request, open, at) };
+    } catch (error) {
+      // The form stays, so that the time can be corrected.
+      if (error instanceof UsageError && error.code === 'bad_time') return { open, fault: error.message };
+      throw error;
+    }
+  },
+  render({ open, at, list, fault }, request) {
+    const { query, timezone } = request;
+    const heading = snapshotHeading(request, open, 'rows');
+    const form = timesForm(request, open, query);
+    if (!at) return { ...heading, body: [form, notice('warn', fault)] };
+    const empty = at.unknownUntil
+      ? emptyState('Nothing was known then', html`The first rows came on ${time(at.unknownUntil, timezone)}.`)
+      : emptyState('There are no rows');
+    const rows = listTable(request, list, { name: 'Rows', columns: tableColumns(request, open, at, list), empty });
+    const downloads = list.q === '' && list.total > 0 && downloadLinks(request, `${open.path}/rows`, query);
+    return { ...heading, body: [form, section(titleOf(list, query), rows, downloads)] };
+  },
+});
+
+export const snapshotDownload: Page = definePage({
+  route: `${SNAPSHOT_ROUTE}/rows/download`,
+  query: timesQuery.extend(fileQuery.shape),
+  async load(request) {
+    const { link, query, session } = request;
+    const open = await openSnapshot(request);
+    const { name } = open.record;
+    const words = [name, query.as_of && `as of ${query.as_of}`, query.known_at && `known at ${query.known_at}`];
+    const heading = { words: words.flatMap((word) => word || []), parents: [{ name, href: link(open.path) }] };
+    const source = rowsOfQuery(session.database, { ...(await tableAt(request, open, query)), options: open.options });
+    return fileOrParts(request, heading, source);
+  },
+  render: (answer) => answer,
+});
+
+function readRows(
+  request: PageRequest,
+  { options }: OpenSnapshot,
+  { rows, columns, order }: TableAt,
+): Promise<List<Row>> {
+  const searched = columns
+    .filter(({ role }) => role !== 'validity')
+    .map((column) => sql`(${column.value})::text collate "default"`);
+  return readList(request, {
+    rows,
+    item: sql`to_jsonb(${textsOf(columns.map((column) => column.value))})`,
+    schema: cells,
+    order,
+    sorts: Object.fromEntries(columns.map(({ name, sort }) => [name, sort])),
+    // One text is lowered faster than many. No filter has a line break, so none matches across two values.
+    searched: [sql`array_to_string(array[${join(searched)}], chr(10))`],
+    options,
+  });
+}
+
+function titleOf({ total, q }: List<Row>, { as_of, known_at }: Times): string {
+  const kind = `${q ? 'matching ' : ''}${as_of || known_at ? '' : 'current '}row`;
+  const times = [as_of && `as of ${as_of}`, known_at && `as known at ${known_at}`].filter(Boolean).join(', ');
+  return `${counted(total, kind)} ${times}`.trim();
+}
+
+function timesForm(request: PageRequest, { table, path }: OpenSnapshot, times: Times): Content {
+  const { viewer, timezone, address } = request;
+  const timeField = (label: string, name: keyof Times): Content =>
+    field(
+      label,
+      html`<input name="${name}" value="${times[name] ?? ''}" placeholder="YYYY-MM-DD HH:MM" autocomplete="off">`,
+    );
+  const { sort, order, q } = address.query;
+  const controls = html`
+    ${isDatedByTime(table) && timeField('As of', 'as_of')}${timeField('As known at', 'known_at')}
+    <button class="primary">Show</button>`;
+  const help =
+    '“As of” is when the rows were valid. “As known at” leaves out what annals learnt later, such as corrections. ' +
+    `Times are in ${timezone}, and a date alone means the start of that day.`;
+  return [getForm(request, `${path}/rows`, { sort, order, q }, controls), viewer && note(help)];
+}
+
+function tableColumns(request: PageRequest, open: OpenSnapshot, at: TableAt, list: List<Row>): TableColumn<Row>[] {
+  const { key } = at.table.shape;
+  // A timeline goes by today's key. A site writes each page that is linked, so there a long list links to none.
+  const isLinked = key.join() === open.table.shape.key.join() && (request.viewer || list.total <= list.pageSize);
+  // No row that is current has an end.
+  const shown = request.address.query.as_of ? at.columns : at.columns.slice(0, -1);
+  return shown.map(({ name, type, role }, index) => ({
+    heading: name,
+    sort: name,
+    isFigure: role === 'value' && isNumber(type),
+    cell(row) {
+      const cell = row[index] ?? null;
+      if (role === 'validity') return cell === null ? '' : html`<data value="${cell}">${cell}</data>`;
+      if (role === 'key' && isLinked) return keyLink(request, open.record.name, row.slice(0, key.length), value(cell));
+      // A whole number is as often an id or a year as an amount.
+      return role === 'value' && isNumber(type) && !isWhole(type) ? figure(cell) : value(cell);
+    },
+  }));
+}
