@@ -146,7 +146,8 @@ export function readsVersions(view: Sql): Sql {
   return sql`exists (
     select from pg_rewrite
     join pg_depend on (classid, objid) = ('pg_rewrite'::regclass, pg_rewrite.oid)
-    where ev_class = ${view} and refclassid = 'pg_class'::regclass and refobjid = 'annals.report_versions'::regclass
+    where ev_class = ${view} and refclassid = 'pg_class'::regclass
+      and refobjid in ('annals.report_versions'::regclass, 'annals.approved_versions'::regclass)
   )`;
 }
 

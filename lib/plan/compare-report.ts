@@ -19,6 +19,8 @@ export interface PlannedPeriod extends Figures {
   readonly approved: boolean;
   /** It is approved, and the planned figures are not the approved ones. */
   readonly restated: boolean;
+  /** It is restated, and not by less than the report's `materiality`. */
+  readonly material: boolean;
   /** Null for a new period. */
   readonly latestVersion: number | null;
   readonly approvedVersion: number | null;
@@ -33,6 +35,7 @@ const periodSchema = z.object({
   values: z.array(z.string().nullable()),
   version: z.number().nullable(),
   approved: z.number().nullable(),
+  isImmaterial: z.boolean(),
   repeatsKey: z.boolean(),
 });
 
@@ -66,22 +69,26 @@ export async function compareReport(
   // As a dry run, the statement starts again when it is in someone's way.
   const { periods, groups } = await context.database.dryRun((database) => readGroups(database, statement, settings));
 
-  const listed = periods.flatMap(({ spelling, values, version, approved, repeatsKey }): PlannedPeriod[] => {
-    const group = groups.get(`latest ${spelling}`);
-    if (!group) return [];
-    return [
-      {
-        period: values,
-        approved: approved !== null,
-        restated: approved !== null && (approved === version || groups.has(`approved ${spelling}`)),
-        latestVersion: version,
-        approvedVersion: approved,
-        ...figuresOf(group.kept.map(withoutGroup), columns, isKey),
-        rowsLeftOut: group.count - group.kept.length,
-        repeatsKey,
-      },
-    ];
-  });
+  const listed = periods.flatMap(
+    ({ spelling, values, version, approved, isImmaterial, repeatsKey }): PlannedPeriod[] => {
+      const group = groups.get(`latest ${spelling}`);
+      if (!group) return [];
+      const restated = approved !== null && (approved === version || groups.has(`approved ${spelling}`));
+      return [
+        {
+          period: values,
+          approved: approved !== null,
+          restated,
+          material: restated && !isImmaterial,
+          latestVersion: version,
+          approvedVersion: approved,
+          ...figuresOf(group.kept.map(withoutGroup), columns, isKey),
+          rowsLeftOut: group.count - group.kept.length,
+          repeatsKey,
+        },
+      ];
+    },
+  );
   const byCalendar = inCalendarOrder(
     listed.map(({ period }, index) => ({ id: `${index}`, values: [...period], spellings: [] })),
   );

@@ -6,6 +6,7 @@ import type { TableRecord } from '../ledger/batches.js';
 import { approvedVersionsQuery, latestVersionsQuery } from '../ledger/report-versions.js';
 import { cell, sortKey, valueText } from '../reports/digest.js';
 import { floatFigures } from '../reports/float-noise.js';
+import { comparisonsQuery, measuredOf, withMateriality } from '../reports/read/materiality.js';
 import { spellPeriod } from '../reports/read/periods.js';
 import { comparableRows, differencesQuery, isSameCell } from '../reports/replay/figures.js';
 import { anyRowOf, type ReportConfig } from '../reports/report-table.js';
@@ -95,6 +96,17 @@ export function comparisonQuery(
       ? widened(sql`min(${cell('side', name)})`, { from: type, to: 'text', timezone })
       : sql`side.annals_period::jsonb->>${index}`;
 
+  const measured = measuredOf(columns, floats, config);
+  const againstApproved = (rows: Sql, isLatest: boolean): Sql => sql`
+    select annals_period as annals_group, ${isLatest} as annals_is_latest, *
+    from (${moved(rows)}) as side
+    where (annals_base, annals_period) in (
+      select case when approved = version then 'latest' else 'approved' end, annals_period from annals_known where approved is not null
+    )`;
+  const bothSides = sql`${againstApproved(raw('annals_before'), false)} union all ${againstApproved(raw('annals_after'), true)}`;
+  const judged = withMateriality(comparisonsQuery(bothSides, measured), measured, config);
+  const isImmaterial = sql`side.annals_period in (select annals_group from (${judged}) as judged where not material)`;
+
   return sql`
     with annals_known as materialized (${known}),
     annals_bases as materialized (
@@ -114,6 +126,7 @@ export function comparisonQuery(
       select jsonb_build_object(
         'spelling', side.annals_period, 'version', known.version, 'approved', known.approved,
         'values', coalesce(known.period::jsonb, to_jsonb(array[${join(named(config.period).map(inUtc))}]::text[])),
+        'isImmaterial', ${config.materiality.length > 0 ? isImmaterial : false},
         'repeatsKey', ${config.rowKey.length > 0 ? repeatsKey : false}
       )
       from (${moved(sql`(select *, false as ${isPlanned} from annals_before union all select *, true from annals_after)`)}) as side

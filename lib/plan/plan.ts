@@ -38,6 +38,8 @@ export interface PlannedReport {
 export interface FigurePlan {
   /** How many approved periods would be restated. */
   readonly restated: number;
+  /** How many of those are material. */
+  readonly material: number;
   readonly reports: readonly PlannedReport[];
 }
 
@@ -52,7 +54,8 @@ export async function plan(project: Project, database: Database, request: PlanRe
     const table = tables.find(({ node }) => node === report.id);
     reports.push(await planReport(report, table, planning, modelOf));
   }
-  return { restated: reports.flatMap(({ periods }) => periods.filter(({ restated }) => restated)).length, reports };
+  const restated = reports.flatMap(({ periods }) => periods.filter(({ restated }) => restated));
+  return { restated: restated.length, material: restated.filter(({ material }) => material).length, reports };
 }
 
 async function planReport(

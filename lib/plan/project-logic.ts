@@ -50,6 +50,9 @@ export const projectLogic: Logic = (planning) => {
     let rows: PlannedRows | undefined;
     for (const id of parentsFirst([report.model], parentsOf)) {
       const node = nodes[id];
+      if (node?.kind === 'report_view' && node.view !== 'approved') {
+        warnings.push(`The view ${node.name} is read as it stands, without the versions that a build would add.`);
+      }
       if (!node || !isBuilt(node)) continue;
       if (!planned.has(id)) planned.set(id, planNode(node, planning));
       const done = await planned.get(id);

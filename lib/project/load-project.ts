@@ -30,7 +30,14 @@ import { factsOf, type ParsedNode, parseNode } from './load/parse-node.js';
 import { patchesOf, withPatches } from './load/patches.js';
 import { installPath, packageName, parseProjectFile } from './load/project-file.js';
 import { readEntries } from './load/properties.js';
-import { addReports, approvalsSeeds, asApprovals, missingApprovals } from './load/reports.js';
+import {
+  addReports,
+  approvalsSeeds,
+  asApprovals,
+  locatedViews,
+  missingApprovals,
+  nameReports,
+} from './load/reports.js';
 import { readResources } from './load/resources.js';
 import { readSelectors } from './load/selectors.js';
 import { readShownNodes } from './load/shown-nodes.js';
@@ -100,7 +107,8 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
     databaseAliases: annals.settings.database_aliases,
     archive: annals.settings.archive,
     ...notifySettings(annals.settings, loader.project.target),
-    nodes,
+    // An exposure or an analysis may have added a report's view since.
+    nodes: Object.fromEntries(graph.added().map((node) => [node.id, node])),
     jobs: jobsOf(annals),
     ...(await readSelectors(loader)),
     flags: { ...loader.flags, ...flagsIn(options.env ?? process.env) },
@@ -207,7 +215,11 @@ async function readGraph(loader: Loader, annals: AnnalsFile): Promise<Graph> {
     else if (enabled) unlinked.push([parsed, facts]);
   }
 
-  const graph = new Graph(named, { project: loader.root.name, flags: loader.flags });
+  const reports = await nameReports(loader, namer, annals);
+  const graph = new Graph(named, locatedViews(reports, named, annals), {
+    project: loader.root.name,
+    flags: loader.flags,
+  });
   for (const [node, location] of finished) graph.add(node, location);
   for (const [parsed, facts] of unlinked) await linkNode(loader, graph, parsed, facts);
   await addUnitTests(
@@ -215,7 +227,7 @@ async function readGraph(loader: Loader, annals: AnnalsFile): Promise<Graph> {
     graph,
     entries.filter(({ kind }) => kind === 'unit_test'),
   );
-  await addReports(loader, namer, graph, annals);
+  addReports(graph, reports, annals);
   addTransfers(loader, graph, annals);
   noteUnknownConfig(
     loader,

@@ -9,6 +9,7 @@ import type { DbtModel, DbtReport } from './dbt/built.js';
 import type { BatchSize } from './event-time.js';
 import type { ProjectFlags } from './flags.js';
 import type { Criteria } from './freshness.js';
+import type { ReportView } from './report-relations.js';
 import type { Secrets } from './secrets/secrets.js';
 import type { IndirectSelection, Selector } from './selection/selector.js';
 import type { DbtWarning } from './warning-names.js';
@@ -137,6 +138,7 @@ export type ProjectNode =
   | TestNode
   | UnitTestNode
   | ReportNode
+  | ReportViewNode
   | ApprovalsNode
   | TransferNode;
 
@@ -401,6 +403,14 @@ export interface ReportNode extends NodeBase {
   readonly quorum?: number;
   /** Refuse decisions whose author neither AWS nor an OIDC issuer authenticated. */
   readonly verifiedApprovalsOnly: boolean;
+}
+
+/** One of a report's views, which its report makes. No run does it, and a manifest has only those that are referred to. */
+export interface ReportViewNode extends NodeBase {
+  readonly kind: 'report_view';
+  /** The report's id. */
+  readonly report: string;
+  readonly view: ReportView;
 }
 
 /** A report's `approvals` name: a view that `ref` reaches, with an optional CSV as input. Its one parent is its report. */

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { UsageError } from '../errors.js';
 import type { Manifest } from './manifest.js';
+import { REPORT_VIEWS } from './report-relations.js';
 import { placesOf, s3ObjectOf } from './transfer.js';
 
 const FORMAT = 1;
@@ -51,6 +52,7 @@ const node = z.discriminatedUnion('kind', [
     expected: z.looseObject({}),
   }),
   base.extend({ kind: z.literal('report'), model: z.string(), period: texts, key: texts, ignore: texts }),
+  base.extend({ kind: z.literal('report_view'), report: z.string(), view: z.enum(REPORT_VIEWS) }),
   base.extend({ kind: z.literal('approvals'), report: z.string(), file: z.string() }),
   base.extend({ kind: z.literal('transfer'), from: place, to: place, key: texts, deleteStale: z.boolean() }),
 ]);

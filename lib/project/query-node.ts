@@ -1,5 +1,6 @@
 /** Queries that are rendered as a model is, and never built: the text of `--inline`, and analyses. */
 import type { Manifest, ModelNode, ShownNode, Template } from './manifest.js';
+import { withAllReportViews } from './report-view-nodes.js';
 import { UNMANAGED } from './unmanaged.js';
 
 export function inlineNode(manifest: Manifest, text: string): ModelNode {
@@ -25,7 +26,7 @@ export function queryNode(manifest: Manifest, node: ShownNode, template: Templat
     ...node,
     kind: 'model',
     template,
-    dependsOn: Object.keys(manifest.nodes),
+    dependsOn: withAllReportViews(manifest).map(({ id }) => id),
     materialized: 'view',
     incremental: {
       strategy: 'append',

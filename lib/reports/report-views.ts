@@ -1,7 +1,8 @@
 import type { Column } from '../database/database.js';
-import { describeRelation, ident, join, type Relation, raw, type Sql, sql } from '../database/sql.js';
+import { describeRelation, ident, join, qualified, type Relation, raw, type Sql, sql } from '../database/sql.js';
 import { HistoryTable } from '../history/history-table.js';
 import type { Shape, TableIdentity } from '../ledger/batches.js';
+import { isPlaceholder } from '../ledger/empty.js';
 import {
   approvedVersionsQuery,
   isApproved,
@@ -9,7 +10,7 @@ import {
   readsVersions,
   versionsQuery,
 } from '../ledger/report-versions.js';
-import { named, type Step, warn, warnIf, when } from '../ledger/steps.js';
+import { named, run, type Step, warn, warnIf, when } from '../ledger/steps.js';
 import { type ReportView, viewRelation, viewsOf } from '../project/report-relations.js';
 import { cell } from './digest.js';
 import { LABEL_TIME } from './read/written-times.js';
@@ -20,7 +21,14 @@ import { restatementsViewQuery } from './restatements-view.js';
 type Table = Pick<TableIdentity, 'id' | 'relation'>;
 
 /** What the views add after the model's columns. */
-export const VIEW_COLUMNS = ['version', 'recorded_at', 'label', 'correct_version'];
+export const VERSION_COLUMNS: readonly Column[] = [
+  { name: 'version', type: 'integer' },
+  { name: 'recorded_at', type: 'timestamptz' },
+  { name: 'label', type: 'text' },
+  { name: 'correct_version', type: 'boolean' },
+];
+
+export const VIEW_COLUMNS = VERSION_COLUMNS.map(({ name }) => name);
 
 const APPROVAL_COLUMNS = {
   comment: 'text',
@@ -94,7 +102,7 @@ function viewQueries(table: HistoryTable): Record<ReportView, Sql> {
 
 /** A user may have had a view or a table of this name before the report had one. It stays, and versions are recorded. */
 function unlessTaken(view: Relation, steps: readonly Step[]): Step[] {
-  const isTaken = sql`annals.relation_oid(${view.schema}, ${view.name}) is not null and not ${isOwnView(view)}`;
+  const isTaken = sql`annals.relation_oid(${view.schema}, ${view.name}) is not null and not (${isOwnView(view)} or ${isPlaceholder(view)})`;
   const message = `${describeRelation(view)} is not annals' own, and was left as it is. Rename it to get the report's view.`;
   return [
     ...when(sql`not (${isTaken})`, steps),
@@ -128,10 +136,13 @@ function beside(period: readonly string[], name: string): string {
 }
 
 /** Replacing a view waits for everyone who reads it, so a run that changes nothing leaves it alone. */
-function putView({ schema, name }: Relation, query: Sql, missingOnly: boolean): Step[] {
-  const steps = named(
+function putView(view: Relation, query: Sql, missingOnly: boolean): Step[] {
+  const { schema, name } = view;
+  const put = [warnIf('views_dropped', sql`select annals.put_view(${schema}, ${name}, ${query.text})`)];
+  const isMissing = sql`annals.relation_oid(${schema}, ${name}) is null or ${isPlaceholder(view)}`;
+  return named(
     `define the view ${name}`,
-    warnIf('views_dropped', sql`select annals.put_view(${schema}, ${name}, ${query.text})`),
+    missingOnly ? when(isMissing, put) : put,
+    when(isPlaceholder(view), [run(sql`comment on view ${qualified(view)} is null`)]),
   );
-  return missingOnly ? when(sql`annals.relation_oid(${schema}, ${name}) is null`, steps) : steps;
 }

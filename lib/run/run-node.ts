@@ -12,6 +12,7 @@ import { checkFreshness } from '../models/tests/check-freshness.js';
 import { runTest } from '../models/tests/run-test.js';
 import { runUnitTest } from '../models/tests/run-unit-test.js';
 import { runApprovals } from '../reports/approvals/run-approvals.js';
+import { leaveReport } from '../reports/record/empty-views.js';
 import { runReport } from '../reports/record/run-report.js';
 import type { DraftedSnapshot, Moment } from '../snapshots/cut/moment.js';
 import { draftSnapshot, runSnapshot } from '../snapshots/run-snapshot.js';
@@ -22,7 +23,7 @@ import type { Scheduled } from './order.js';
 
 /** The kinds whose history `--full-refresh` drops in a disposable target. */
 const REBUILT = ['seed', 'model', 'snapshot', 'report'];
-const NOT_RUN_WHEN_EMPTY = ['report', 'tracked', 'transfer'];
+const NOT_RUN_WHEN_EMPTY = ['tracked', 'transfer'];
 
 export async function runNode(node: Scheduled['node'], context: NodeContext, moment?: Moment): Promise<Ending> {
   if ('fault' in node && node.fault) return recordOutcome(node, context, { status: 'error', error: node.fault });
@@ -48,13 +49,15 @@ export async function runNode(node: Scheduled['node'], context: NodeContext, mom
     case 'unit_test':
       return runUnitTest(node, context);
     case 'report':
-      return runReport(node, context);
+      return context.empty ? leaveReport(node, context) : runReport(node, context);
     case 'transfer':
       return startTransfer(node, context);
     case 'contract':
       return runGate(node, context);
     case 'approvals':
       return runApprovals(node, context);
+    case 'report_view':
+      throw new RangeError(`No run does ${node.id}: its report makes it.`);
   }
 }
 

@@ -19,7 +19,7 @@ export const planCommand = command({
   example: 'annals plan --markdown --fail-on-restated',
   flags: [
     new Option('--markdown', 'print a comment for a pull request'),
-    new Option('--fail-on-restated', 'exit with 1 if an approved period would move'),
+    new Option('--fail-on-restated', 'exit with 1 if an approved period would move materially'),
     new Option('--manifest <file>', "take the SQL from dbt's manifest.json, as dbt compile writes it"),
     new Option('-f, --full-refresh', 'plan a build that rebuilds incremental models and materialized views'),
   ],
@@ -45,7 +45,7 @@ export const planCommand = command({
     return {
       json: planned,
       text: markdown ? planAsMarkdown(planned) : planAsText(planned, invocation.paint),
-      failed: planned.reports.some(({ error }) => error) || (failOnRestated && planned.restated > 0),
+      failed: planned.reports.some(({ error }) => error) || (failOnRestated && planned.material > 0),
     };
   },
 });

@@ -23,7 +23,8 @@ export function planAsMarkdown(plan: FigurePlan): string {
   ]);
   const periods = plan.reports
     .flatMap(({ name, periods }) => periods.map((period) => ({ name, period })))
-    .sort((one, other) => Number(other.period.restated) - Number(one.period.restated));
+    .sort((one, other) => Number(other.period.restated) - Number(one.period.restated))
+    .sort((one, other) => Number(other.period.material) - Number(one.period.material));
   const sections = [...messages, ...periods.map(({ name, period }) => sectionOf(name, period))];
   let length = 0;
   const shown = sections.filter((section) => {

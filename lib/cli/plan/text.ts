@@ -18,7 +18,7 @@ function sectionsOf({ name, periods, warnings, error }: PlannedReport, paint: Pa
     ...periods.map((period) => {
       const { header, rows, more } = tableOf(period);
       const subject = printable(period.period.length > 0 ? `${name}, ${periodName(period.period)}` : name);
-      const title = `${paint('bold', subject)}: ${paint(period.restated ? 'red' : 'dim', statusOf(period))}`;
+      const title = `${paint('bold', subject)}: ${paint(period.material ? 'red' : 'dim', statusOf(period))}`;
       return [title, formatTable(header, rows, paint), ...(more ? [more] : [])].join('\n');
     }),
     ...warnings.map((warning) => `${paint('yellow', 'warning:')} ${printable(`${name}: ${warning}`)}`),

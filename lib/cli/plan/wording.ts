@@ -19,12 +19,13 @@ export interface PeriodTable {
   readonly isSplit: boolean;
 }
 
-export function summaryOf({ restated, reports }: FigurePlan): string {
+export function summaryOf({ restated, material, reports }: FigurePlan): string {
   const moved = reports.flatMap(({ periods }) => periods).length;
   const failed = reports.filter(({ error }) => error).length;
   const sentences = [
     failed > 0 && `${counted(failed, 'report')} would fail.`,
-    restated > 0 && `${counted(restated, 'approved period')} would be restated.`,
+    material > 0 && `${counted(material, 'approved period')} would be restated.`,
+    restated > material && `${counted(restated - material, 'approved period')} would move by less than materiality.`,
     moved > restated &&
       `${counted(moved - restated, restated > 0 ? 'other period' : 'period')} would get a new version.`,
     failed === 0 && moved > 0 && restated === 0 && 'No approved period would be restated.',
@@ -32,7 +33,11 @@ export function summaryOf({ restated, reports }: FigurePlan): string {
   return sentences.filter(Boolean).join(' ') || 'No recorded figure would move.';
 }
 
-export function statusOf({ restated, latestVersion, approvedVersion }: PlannedPeriod): string {
+export function statusOf(period: PlannedPeriod): string {
+  return versionStatusOf(period) + (period.restated && !period.material ? ', below materiality' : '');
+}
+
+function versionStatusOf({ restated, latestVersion, approvedVersion }: PlannedPeriod): string {
   if (latestVersion === null) return 'new';
   if (approvedVersion === null) return `from version ${latestVersion}, not approved`;
   if (approvedVersion === latestVersion) return `restates version ${approvedVersion}, which is approved`;

@@ -1,5 +1,5 @@
 /** The places with rows in which a person is sought. */
-import { ident, join, qualified, type Relation, raw, type Sql, sql } from '../../database/sql.js';
+import { ident, isSameRelation, join, qualified, type Relation, raw, type Sql, sql } from '../../database/sql.js';
 import { isUsersType } from '../../history/conversions.js';
 import { isRetired } from '../../history/retired.js';
 import type { Session } from '../../history/session.js';
@@ -16,6 +16,8 @@ import { type BuiltNode, type Edge, readBuiltNodes, readEdges, readSeedUploads }
 import { describeRelationNow, type Target } from '../../ledger/describe.js';
 import { supersededRows } from '../../ledger/superseded.js';
 import { uploadedRows } from '../../ledger/uploads.js';
+import { relationsOfReport } from '../../project/report-relations.js';
+import { mainView } from '../../reports/report-table.js';
 
 export interface PlaceColumn extends Pick<HistoryColumn, 'id' | 'name' | 'type' | 'role'> {
   /** Every type that it has had, today's first. A domain stands for the type that it rests on. */
@@ -56,8 +58,8 @@ export interface Places {
 type Lineage = Pick<Place, 'isRelated' | 'madeFrom'>;
 
 export async function listPlaces({ database, scope }: Session, snapshot: TableRecord): Promise<Places> {
-  const edges = await readEdges(database, scope.id);
   const tables = await listHistoryTables(database, scope.id);
+  const edges = withReportsOfViews(await readEdges(database, scope.id), tables);
   const origins = withAncestors(edges, snapshot.node);
   const isRelated = (node: string): boolean => [...withAncestors(edges, node)].some((one) => origins.has(one));
   const lineage = (node: string): Lineage => {
@@ -152,6 +154,17 @@ function mustBeLeft(built: BuiltNode, edges: readonly Edge[], histories: Readonl
   const outsideHistory = edges.filter(({ node }) => !histories.has(node));
   const read = withAncestors(outsideHistory, built.node);
   return outsideHistory.some(({ node, kind }) => kind === 'source' && read.has(node));
+}
+
+/** A report's view has no entry of its own, which would say that it is made from the report. */
+function withReportsOfViews(edges: readonly Edge[], tables: readonly TableRecord[]): Edge[] {
+  const views = edges.filter(({ kind }) => kind === 'report_view');
+  const toReports = tables.flatMap(({ kind, node, relation }) => {
+    const own = kind === 'report' ? relationsOfReport(mainView(relation)) : [];
+    const read = views.filter((view) => own.some((one) => isSameRelation(one, view.relation)));
+    return read.map((view) => ({ node: view.input, input: node, kind, relation }));
+  });
+  return [...edges, ...toReports];
 }
 
 function withAncestors(edges: readonly Edge[], node: string): Set<string> {

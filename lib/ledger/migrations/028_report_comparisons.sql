@@ -2,10 +2,8 @@
 create table annals.report_comparisons (
   table_id uuid not null,
   period text not null,
-  approved_version integer not null,
-  version integer not null,
-  -- A hash of the columns and the key by which the rows were compared.
-  setup text not null,
+  -- A hash of the columns and the key by which the rows were compared, and the two digests.
+  basis text not null,
   comparison jsonb not null,
   primary key (table_id, period)
 );

@@ -6,6 +6,7 @@ import type { Manifest, ModelNode, ProjectNode, SeedNode, SnapshotNode, TestNode
 import type { Members } from '../python/objects.js';
 import { describeReference, NodeIndex, type Reference } from '../references.js';
 import type { RenderHost } from '../rendering.js';
+import { withAllReportViews } from '../report-view-nodes.js';
 import { secretsOf } from '../secrets/secrets.js';
 import { batchOf, batchValue, eventTimeFilter } from './batch.js';
 import { withConfigDefaults } from './config-defaults.js';
@@ -21,7 +22,7 @@ export type RenderableNode = SeedNode | ModelNode | SnapshotNode | TestNode;
 const indexes = new WeakMap<Manifest, NodeIndex<ProjectNode>>();
 
 export function resolve(manifest: Manifest, reference: Reference, from: string): ProjectNode {
-  const index = indexes.get(manifest) ?? new NodeIndex(Object.values(manifest.nodes), manifest);
+  const index = indexes.get(manifest) ?? new NodeIndex(withAllReportViews(manifest), manifest);
   indexes.set(manifest, index);
   const node = index.find(reference, from);
   if (!node) throw index.notFound(reference);

@@ -2,7 +2,7 @@ import { describeRelation, type Relation } from '../../database/sql.js';
 import { formatLocation, type Location, UsageError } from '../../errors.js';
 import { isEphemeral, type NodeFacts } from '../context/node-members.js';
 import { parentsFirst } from '../edges.js';
-import type { Manifest, ProjectNode } from '../manifest.js';
+import type { Manifest, ProjectNode, ReportViewNode } from '../manifest.js';
 import { describeReference, NodeIndex, type Referable, type Reference } from '../references.js';
 import { relationsOfReport } from '../report-relations.js';
 import { refuseSecretsInNames } from '../secrets/check-names.js';
@@ -22,17 +22,28 @@ export class Graph {
   readonly #enabledIndex: NodeIndex<NamedNode>;
   readonly #disabledIndex: NodeIndex<NamedNode>;
   readonly #nodes = new Map<string, { node: ProjectNode; location: Location }>();
+  readonly #views: ReadonlyMap<string, ReportViewNode>;
 
-  constructor(named: readonly NamedNode[], project: Pick<Manifest, 'project' | 'flags'>) {
+  /** One of `views` is added once something refers to it. */
+  constructor(
+    named: readonly NamedNode[],
+    views: readonly (readonly [ReportViewNode, Location])[],
+    project: Pick<Manifest, 'project' | 'flags'>,
+  ) {
+    this.#views = new Map(views.map(([view]) => [view.id, view]));
+    const namedViews = views.map(([view, location]) => ({ ...view, enabled: true, location }));
     const enabled = named.filter((node) => node.enabled);
     refuseDuplicates(enabled);
     this.disabled = named.filter((node) => !node.enabled);
-    this.#enabledIndex = new NodeIndex(enabled, project);
+    this.#enabledIndex = new NodeIndex([...enabled, ...namedViews], project);
     this.#disabledIndex = new NodeIndex(this.disabled, project);
   }
 
   find(reference: Reference, from: string): NamedNode | undefined {
-    return this.#enabledIndex.find(reference, from);
+    const found = this.#enabledIndex.find(reference, from);
+    const view = found && this.#views.get(found.id);
+    if (view && !this.#nodes.has(view.id)) this.add(view, found.location);
+    return found;
   }
 
   isDisabled(reference: Reference, from: string): boolean {
@@ -96,7 +107,9 @@ export class Graph {
     const parentsOf = (id: string): readonly string[] => this.#nodes.get(id)?.node.dependsOn ?? [];
     parentsFirst(this.#nodes.keys(), parentsOf, (cycle) => {
       const steps = cycle.map((id) => this.#nodes.get(id));
-      const names = steps.map((step) => step?.node.name).join(' → ');
+      const names = steps
+        .map((step) => `${step?.node.kind === 'report' ? 'the report ' : ''}${step?.node.name}`)
+        .join(' → ');
       const fix = cycle.length === 2 ? "To read a node's own table, use {{ this }}." : 'Remove one of these refs.';
       throw new UsageError('cycle', `These nodes depend on each other in a cycle: ${names}. ${fix}`, {
         location: steps[0]?.location,
@@ -124,6 +137,7 @@ function refuseDuplicates(nodes: readonly NamedNode[]): void {
 function relationsOf(node: ProjectNode): Relation[] {
   const { relation } = node;
   if (node.kind === 'source' || isEphemeral(node) || (node.kind === 'test' && !node.storeFailures)) return [];
+  if (node.kind === 'report_view') return [];
   if (node.kind === 'unit_test' || (node.kind === 'transfer' && node.to.kind !== 'project')) return [];
   return node.kind === 'report' ? relationsOfReport(relation) : [relation];
 }

@@ -2,12 +2,13 @@ import { posix } from 'node:path';
 import { type Location, UsageError } from '../../errors.js';
 import { fileSettingsOf } from '../../files/table/settings.js';
 import { isEphemeral } from '../context/node-members.js';
-import type { ApprovalsNode, NodeBase, ReportNode } from '../manifest.js';
+import type { ApprovalsNode, NodeBase, ReportNode, ReportViewNode } from '../manifest.js';
+import { reportViewNodes } from '../report-view-nodes.js';
 import type { AnnalsFile } from './annals-file.js';
 import { Config, setting } from './config.js';
 import { fileSettingsIn, seedFiles } from './data-files.js';
 import { type Draft, draftOf } from './drafts.js';
-import type { Graph } from './graph.js';
+import type { Graph, NamedNode } from './graph.js';
 import type { Loader } from './loader.js';
 import type { Namer } from './naming.js';
 import { resourceFolders } from './project-file.js';
@@ -74,27 +75,18 @@ export function reportSettings(
   };
 }
 
-export async function addReports(
+/** A report that has its name and settings, but not yet its model. */
+type NamedReport = Omit<ReportNode, 'model'>;
+
+export async function nameReports(
   loader: Loader,
   namer: Namer,
-  graph: Graph,
   { settings, yaml }: AnnalsFile,
-): Promise<void> {
+): Promise<NamedReport[]> {
   const { root } = loader;
-  for (const [name, report] of Object.entries(settings.reports)) {
-    const declared = yaml.get('reports').get(name);
-    const invalid = (key: string, problem: string): UsageError =>
-      new UsageError('invalid_report', `The report ${name} ${problem}`, { location: declared.get(key).location });
-    const model = graph.resolve({ name: report.model, location: declared.get('model').location }, root.name);
-    if (model.kind !== 'model' || isEphemeral(model)) {
-      const what = model.kind === 'model' ? 'an ephemeral model' : `not a model`;
-      throw invalid('model', `reads ${model.name}, which is ${what}. Name a view, a table or an incremental model.`);
-    }
-    const { period, key, ignore } = report;
-    const both = ignore.find((column) => period.includes(column) || key.includes(column));
-    if (both) throw invalid('ignore', `cannot ignore ${both}, which is part of its period or key.`);
-
-    const location: Location = declared.location;
+  const reports: NamedReport[] = [];
+  for (const [name, declared] of Object.entries(settings.reports)) {
+    const { location } = yaml.get('reports').get(name);
     const config = new Config([setting('schema', 'history', location)], location);
     const facts = {
       kind: 'report',
@@ -104,16 +96,42 @@ export async function addReports(
       path: location.file,
       fqn: [root.name, name],
       tags: [],
-      dependsOn: [model.id],
+      dependsOn: [],
       relation: { schema: loader.project.target.schema, name },
       config: config.values,
     } as const;
-    const node: ReportNode = {
-      ...facts,
-      relation: (await namer.namesOf(root, facts, config)).relation,
-      model: model.id,
-      ...reportSettings(report),
-    };
-    graph.add(node, location);
+    const { relation } = await namer.namesOf(root, facts, config);
+    reports.push({ ...facts, relation, ...reportSettings(declared) });
+  }
+  return reports;
+}
+
+/** The views that `ref` can reach, each with the place of its report. */
+export function locatedViews(
+  reports: readonly NamedReport[],
+  others: readonly NamedNode[],
+  { yaml }: AnnalsFile,
+): [ReportViewNode, Location][] {
+  return reports.flatMap((report) => {
+    const { location } = yaml.get('reports').get(report.name);
+    return reportViewNodes([report], others).map((view): [ReportViewNode, Location] => [view, location]);
+  });
+}
+
+export function addReports(graph: Graph, reports: readonly NamedReport[], { settings, yaml }: AnnalsFile): void {
+  for (const report of reports) {
+    const { name, period, key, ignore } = report;
+    const declared = yaml.get('reports').get(name);
+    const invalid = (key: string, problem: string): UsageError =>
+      new UsageError('invalid_report', `The report ${name} ${problem}`, { location: declared.get(key).location });
+    const reference = { name: settings.reports[name]?.model ?? '', location: declared.get('model').location };
+    const model = graph.resolve(reference, report.package);
+    if (model.kind !== 'model' || isEphemeral(model)) {
+      const what = model.kind === 'model' ? 'an ephemeral model' : `not a model`;
+      throw invalid('model', `reads ${model.name}, which is ${what}. Name a view, a table or an incremental model.`);
+    }
+    const both = ignore.find((column) => period.includes(column) || key.includes(column));
+    if (both) throw invalid('ignore', `cannot ignore ${both}, which is part of its period or key.`);
+    graph.add({ ...report, dependsOn: [model.id], model: model.id }, declared.location);
   }
 }

@@ -11,7 +11,18 @@ export interface Method {
   values(node: ProjectNode): readonly string[];
 }
 
-const KINDS = ['source', 'seed', 'model', 'snapshot', 'test', 'unit_test', 'report', 'approvals', 'transfer'];
+const KINDS = [
+  'source',
+  'seed',
+  'model',
+  'snapshot',
+  'test',
+  'unit_test',
+  'report',
+  'report_view',
+  'approvals',
+  'transfer',
+];
 /** dbt's resources that no run builds. A selection can name them for what they read. */
 const RESOURCES = ['exposure', 'metric', 'semantic_model', 'saved_query'];
 

@@ -157,6 +157,8 @@ function pick(criterion: string, search: Search): Found {
   ]);
   // A selector has chosen its own tests.
   if (method === 'selector' && ids.size === matched.length) return { ids, candidates: new Set() };
+  // The tests of a report are those of its views.
+  for (const id of ids) for (const view of childrenOfKind(id, ['report_view'], graph)) ids.add(view);
   const tests = new Set([...ids].flatMap((id) => childrenOfKind(id, TESTS, graph)));
   addReports(ids, graph);
   return withTests(indirect === 'eager' ? new Set([...ids, ...tests]) : ids, tests, search);

@@ -1,15 +1,17 @@
 import type { Column } from '../../database/database.js';
-import { json, qualified, sql } from '../../database/sql.js';
+import { json, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { leaveHistory } from '../../engine/empty.js';
 import { type Ending, execute, isOwnFailure } from '../../engine/execute.js';
 import { findColumn } from '../../engine/expressions.js';
 import { sha256 } from '../../files/text/hash.js';
+import { HistoryTable } from '../../history/history-table.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import { describeRelationNow } from '../../ledger/describe.js';
 import { isPlaceholder } from '../../ledger/empty.js';
-import { named, note, run, type Step, verdict, warn, when } from '../../ledger/steps.js';
+import { named, note, type Step, verdict, warn, when } from '../../ledger/steps.js';
 import type { ApprovalsNode } from '../../project/manifest.js';
+import { keepComparisonsSteps } from '../read/restated.js';
 import { findReport } from '../report-table.js';
 import { approvalsViewColumns, approvalsViewSteps } from '../report-views.js';
 import { importApprovals } from './approvals-csv.js';
@@ -24,15 +26,15 @@ export function runApprovals(node: ApprovalsNode, context: NodeContext): Promise
     const view = approvalsViewSteps(node.relation, report, report.last);
     const templateHash = sha256(JSON.stringify(view));
     const isStale = sql`
-      annals.relation_oid(${node.relation.schema}, ${node.relation.name}) is null
+      annals.relation_oid(${node.relation.schema}, ${node.relation.name}) is null or ${isPlaceholder(node.relation)}
       or ${templateHash} is distinct from (select template_hash from annals.last_entry(${scope.id}::uuid, ${node.id}))`;
     return {
       materialized: 'approvals',
       templateHash,
       steps: [
         ...when(isStale, view),
-        ...when(isPlaceholder(node.relation), [run(sql`comment on view ${qualified(node.relation)} is null`)]),
         ...named('record the import of the approvals file', await importSteps(node, report, context)),
+        ...keepComparisonsSteps(HistoryTable.of(report)),
       ],
     };
   });

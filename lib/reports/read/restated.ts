@@ -2,14 +2,15 @@
 import { z } from 'zod';
 import type { Database } from '../../database/database.js';
 import { CANONICAL_SETTINGS } from '../../database/settings.js';
-import { json, type Sql, sql } from '../../database/sql.js';
+import { type Sql, sql } from '../../database/sql.js';
 import { HistoryTable } from '../../history/history-table.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { keepComparisons, pairsQuery } from '../../ledger/report-comparisons.js';
 import { named, run, type Step, when } from '../../ledger/steps.js';
 import { configOf } from '../report-table.js';
-import { comparisonOfPair, comparisonSetup, numberColumns } from './compare-versions.js';
+import { comparisonOfPair, comparisonSetup, measuredColumns } from './compare-versions.js';
+import { withMateriality } from './materiality.js';
 
 /** Exact decimals. `approved` and `latest` are totals, and `moved` is the larger of the rows' rises and falls. */
 const amountsSchema = z.object({ approved: z.string(), latest: z.string(), change: z.string(), moved: z.string() });
@@ -51,7 +52,7 @@ export interface Restatement {
 export function headlineFigures(report: TableRecord, mostRows: number): string[] {
   const { figures } = configOf(report.last);
   if (figures.length > 0 || mostRows > 1) return figures;
-  return numberColumns(HistoryTable.of(report)).map(({ name }) => name);
+  return measuredColumns(HistoryTable.of(report)).numbers.map(({ name }) => name);
 }
 
 /** By the id of each period whose latest version has other figures than the approved one. It writes nothing. */
@@ -103,22 +104,6 @@ export function keepComparisonsSteps(table: HistoryTable): Step[] {
 }
 
 function judged(table: HistoryTable, pairs: Sql): Sql {
-  const { materiality } = configOf(table.shape);
-  const general = materiality.find(({ column }) => column === null);
-  const thresholds = numberColumns(table).map(({ name }) => {
-    const { amount = null, share = null } = materiality.find(({ column }) => column === name) ?? general ?? {};
-    return { name, amount: amount ?? (share === null ? '0' : null), share };
-  });
-  const canBeImmaterial = materiality.length > 0 && thresholds.length > 0;
-  return sql`
-    select pairs.*, reached, (${!canBeImmaterial} or reached <> '{}' or comparison->>'textChanged' <> '0') as material
-    from (${pairs}) as pairs, lateral (
-      select array(
-        select name
-        from jsonb_to_recordset(${json(thresholds)}) as thresholds(name text, amount numeric, share numeric),
-          jsonb_to_record(comparison->'numbers'->name) as amounts(moved numeric, base numeric)
-        where moved > 0 and (moved >= amount or moved >= share * base)
-      ) as reached
-    ) as judged
-    where comparison <> 'false'`;
+  const differing = sql`select * from (${pairs}) as pairs where comparison <> 'false'`;
+  return withMateriality(differing, measuredColumns(table), configOf(table.shape));
 }

@@ -16,7 +16,7 @@ import { named, refuseIf, type Step, warn } from '../../ledger/steps.js';
 import type { ReportNode } from '../../project/manifest.js';
 import { LONGEST_NAME_BYTES, viewName } from '../../project/report-relations.js';
 import { cell } from '../digest.js';
-import { numberColumns } from '../read/compare-versions.js';
+import { measuredColumns } from '../read/compare-versions.js';
 import { spellPeriod } from '../read/periods.js';
 import { isFigure } from '../replay/figures.js';
 import { missingRoles } from '../report-grants.js';
@@ -192,7 +192,7 @@ export function resolveConfig(
 
 function refuseOtherThanNumbers(table: HistoryTable): void {
   const { figures, materiality } = configOf(table.shape);
-  const numbers = numberColumns(table).map(({ name }) => name);
+  const numbers = measuredColumns(table).numbers.map(({ name }) => name);
   const settings = { figures, materiality: materiality.flatMap(({ column }) => column ?? []) };
   for (const [setting, names] of Object.entries(settings)) {
     const other = table.dataColumns.find(({ name }) => names.includes(name) && !numbers.includes(name));

@@ -62,9 +62,9 @@ export function liveInput(node: string, kind: string, name: string, untracked?: 
       fix: TRACK,
     };
   }
-  const message = `It reads the ${kind} ${name}, whose earlier contents annals does not know.`;
+  const message = `It reads the ${kind === 'report_view' ? 'view' : kind} ${name}, whose earlier contents annals does not know.`;
   const fix =
-    kind === 'approvals'
+    kind === 'approvals' || kind === 'report_view'
       ? TRACK
       : `Build ${name} before the report's model, with annals or in a run of dbt that annals records.`;
   return { code: 'live_input', input, message, fix };

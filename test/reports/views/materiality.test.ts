@@ -121,8 +121,11 @@ it('adds small restatements up against the approved version, and follows the set
     ...totals('select month, item, amount, amount / 1000::float8 as ratio, amount::money as paid from app.sales'),
     ...salesReport({ ...report, materiality: { amount: 5, columns: { Ratio: { share: 0.9 } } } }),
   });
-  const raise = async () => {
+  /** A plan must judge the change as the build then does. */
+  const raise = async (material: number) => {
     await project.sql('update app.sales set amount = amount + 3 where id in (1, 3)');
+    const { status, stdout } = await project.cli('plan', '--fail-on-restated', '--json');
+    expect([status, JSON.parse(stdout)]).toMatchObject([Math.sign(material), { restated: 2, material }]);
     return project.build();
   };
   const read = async () => {
@@ -134,7 +137,7 @@ it('adds small restatements up against the approved version, and follows the set
   await project.build();
   for (const month of ['jan', 'feb']) await project.annals('approve', 'sales', month, '1');
 
-  expect(await raise()).toMatchObject({ warnings: [], immaterial: 2 });
+  expect(await raise(0)).toMatchObject({ warnings: [], immaterial: 2 });
   expect((await project.cli('versions', 'sales')).stdout).toContain('restated, below materiality');
   const { table, byPeriod } = await read();
   expect([1, 2].map((rowCount) => headlineFigures(table, rowCount))).toEqual([['amount', 'ratio', 'paid'], []]);
@@ -152,7 +155,7 @@ it('adds small restatements up against the approved version, and follows the set
     { column: 'paid', change: '3.00' },
   ]);
 
-  expect((await raise()).warnings).toEqual([expect.stringContaining('jan has a new version 3')]);
+  expect((await raise(2)).warnings).toEqual([expect.stringContaining('jan has a new version 3')]);
   expect((await project.annals('versions', 'sales', 'jan')).restatements).toMatchObject([
     { period: ['jan'], version: 3, material: true, reached: ['amount', 'paid'] },
   ]);
