@@ -30,8 +30,9 @@ const periodTotalsSchema = z.object({
   id: z.string(),
   versionCount: z.number(),
   firstAt: z.string(),
-  /** The number of the latest version. `recordedAt` and `digest` are of that one. */
+  /** The number of the latest version. `rows`, `recordedAt` and `digest` are of that one. */
   latest: z.number(),
+  rows: z.number(),
   recordedAt: z.string(),
   digest: z.string(),
   /** Whether any version is approved. */
@@ -39,7 +40,7 @@ const periodTotalsSchema = z.object({
 });
 
 export type Version = z.infer<typeof versionSchema>;
-type PeriodTotals = z.infer<typeof periodTotalsSchema>;
+export type PeriodTotals = z.infer<typeof periodTotalsSchema>;
 
 export function listReports(database: Database, scopeId: string): Promise<TableRecord[]> {
   const tables = sql`
@@ -76,7 +77,7 @@ export function readPeriodTotals(database: Database, tableId: string): Promise<P
   const totals = sql`
     select distinct on (period) jsonb_build_object(
       'id', period, 'versionCount', count(*) over same, 'firstAt', annals.iso(min(recorded_at) over same),
-      'latest', version, 'recordedAt', annals.iso(recorded_at), 'digest', digest,
+      'latest', version, 'rows', row_count, 'recordedAt', annals.iso(recorded_at), 'digest', digest,
       'approved', period in (select period from annals.approved_versions where table_id = ${tableId}::uuid)
     )
     from annals.report_versions

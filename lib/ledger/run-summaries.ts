@@ -5,96 +5,150 @@ import { json, type Sql, sql } from '../database/sql.js';
 import { readJson } from './json-queries.js';
 import { runSchema } from './runs.js';
 
-const runSummarySchema = runSchema.extend({
+const MESSAGE_START = 240;
+
+/** A run that has not ended after this long was most likely killed. */
+const IS_STALLED = sql`status = 'running' and started_at < now() - interval '6 hours'`;
+const IS_FAILED = sql`(status = 'error' or (${IS_STALLED}))`;
+const HAS_PROBLEM = sql`error_code is not null and status <> 'skipped'`;
+
+export const runSummarySchema = runSchema.extend({
   nodeCount: z.number(),
-  opened: z.number(),
-  closed: z.number(),
   problemCount: z.number(),
-  problems: z.array(z.object({ name: z.string(), message: z.string() })),
+  /** The first node that failed, with the start of its message. */
+  problem: z.object({ name: z.string(), message: z.string() }).nullable(),
+  /** Of a run that did not succeed: whether the same was asked later, and did. */
+  passedLater: z.boolean(),
 });
 
-/** `opened` and `closed` count the versions of snapshots. `problems` has the first few nodes that failed. */
 export type RunSummary = z.infer<typeof runSummarySchema>;
+
+const runCountsSchema = z.object({ all: z.number(), failed: z.number(), recentlyFailed: z.number() });
+
+export type RunCounts = z.infer<typeof runCountsSchema>;
 
 export interface LastContractCheck<Report> {
   readonly at: string;
+  readonly run: string;
   /** What the node warned of besides the rules, such as checks that a caller skipped. */
   readonly warnings: readonly string[];
   readonly report: Report;
 }
 
-export async function countRuns(database: Database, scopeId: string): Promise<number> {
-  const [[count] = []] = await database.query(
-    sql`select count(*)::text from annals.runs where scope_id = ${scopeId}::uuid`,
-  );
-  return Number(count);
+/** A query of the rows of `annals.runs`. */
+export function runsQuery(scopeId: string, only: 'failed' | 'all'): Sql {
+  return sql`select * from annals.runs where scope_id = ${scopeId}::uuid and ${only === 'failed' ? IS_FAILED : true}`;
+}
+
+/** The JSON of a {@link RunSummary}. */
+export function runSummaryOf(id: Sql): Sql {
+  return sql`(
+    select annals.run_json(run) || jsonb_build_object(
+      'nodeCount', totals.nodes, 'problemCount', totals.problems, 'passedLater', ${passedLater(sql`run`)},
+      'problem', (
+        select jsonb_build_object('name', name, 'message', left(message, ${MESSAGE_START})
+          || case when length(message) > ${MESSAGE_START} then '…' else '' end)
+        from annals.entries, coalesce(error_message, error_code) as message
+        where totals.problems > 0 and run_id = run.id and kind <> 'microbatch' and ${HAS_PROBLEM}
+        order by position
+        limit 1
+      )
+    )
+    from annals.runs as run, lateral (
+      select count(*) as nodes, count(*) filter (where ${HAS_PROBLEM}) as problems
+      from annals.entries
+      where run_id = run.id and kind not in ('microbatch', 'cut')
+    ) as totals
+    where run.id = ${id}
+  )`;
+}
+
+export async function countRuns(database: Database, scopeId: string, recentDays: number): Promise<RunCounts> {
+  const counts = sql`
+    select jsonb_build_object(
+      'all', count(*), 'failed', count(*) filter (where ${IS_FAILED}),
+      'recentlyFailed', count(*) filter (where ${IS_FAILED} and ${isRecent(scopeId, recentDays)})
+    )
+    from annals.runs where scope_id = ${scopeId}::uuid`;
+  return runCountsSchema.parse((await readJson(database, counts, z.unknown()))[0]);
 }
 
 /** Newest first. */
-export function summarizeLastRuns(
+export function summarizeRecentFailures(
   database: Database,
   scopeId: string,
-  runLimit: number,
-  problemLimit: number,
+  recentDays: number,
+  limit: number,
 ): Promise<RunSummary[]> {
-  return summarize(database, lastRunIds(scopeId, runLimit), problemLimit);
+  const failures = sql`${runsQuery(scopeId, 'failed')} and ${isRecent(scopeId, recentDays)}`;
+  return summarize(database, sql`${failures} order by started_at desc limit ${limit}`);
 }
 
 export function summarizeLastRunOfJobs(
   database: Database,
   scopeId: string,
   jobs: readonly string[],
-  problemLimit: number,
 ): Promise<RunSummary[]> {
-  const ids = sql`
-    select distinct on (job) id from annals.runs
-    where scope_id = ${scopeId}::uuid and ${json(jobs)} ? job
-    order by job, started_at desc`;
-  return summarize(database, ids, problemLimit);
+  const runs = sql`
+    select last.* from jsonb_array_elements_text(${json(jobs)}) as jobs(name),
+      lateral (${runsQuery(scopeId, 'all')} and job = jobs.name order by started_at desc limit 1) as last`;
+  return summarize(database, runs);
 }
 
-/** One for each object of each contract that one of the last `runLimit` runs checked. */
+/** A query of a run's entries. `rank` puts what failed first, and then what warned. */
+export function entriesQuery(runId: string): Sql {
+  return sql`
+    select entry, name, kind, position, ms, opened, closed, error_message, warnings,
+      case when ${HAS_PROBLEM} then 0 when status = 'warn' or warnings <> '[]' then 1 else 2 end as rank
+    from annals.entries as entry
+    where run_id = ${runId}::uuid and kind <> 'cut'`;
+}
+
+/** One for each object of each contract that was ever checked. It steps through an index from node to node. */
 export function readLastContractChecks<Report>(
   database: Database,
   scopeId: string,
-  runLimit: number,
   reportSchema: z.ZodType<Report>,
 ): Promise<LastContractCheck<Report>[]> {
+  const lastCheck = (condition: Sql): Sql => sql`(
+    select node, position, run_id, clock, details, warnings from annals.entries
+    where scope_id = ${scopeId}::uuid and details->'contracts'->0 is not null and ${condition}
+    order by node desc, position desc
+    limit 1
+  )`;
   const checks = sql`
+    with recursive last_of_node as (
+      ${lastCheck(sql`true`)}
+      union all
+      select next.* from last_of_node as previous, lateral ${lastCheck(sql`node < previous.node`)} as next
+    )
     select distinct on (report->>'contract', report->>'object') jsonb_build_object(
-      'at', annals.iso(clock), 'report', report,
+      'at', annals.iso(clock), 'run', run_id, 'report', report,
       'warnings', jsonb_path_query_array(warnings, '$[*] ? (@.code == "checks_skipped").message')
     )
-    from annals.entries, jsonb_path_query(details, '$.contracts[*]') as report
-    where run_id in (${lastRunIds(scopeId, runLimit)})
+    from last_of_node, jsonb_array_elements(details->'contracts') as report
     order by report->>'contract', report->>'object', position desc, report ? 'code' desc`;
-  return readJson(database, checks, z.object({ at: z.string(), warnings: z.array(z.string()), report: reportSchema }));
+  const schema = z.object({ at: z.string(), run: z.string(), warnings: z.array(z.string()), report: reportSchema });
+  return readJson(database, checks, schema);
 }
 
-function lastRunIds(scopeId: string, limit: number): Sql {
-  return sql`select id from annals.runs where scope_id = ${scopeId}::uuid order by started_at desc limit ${limit}`;
+/** Counted back from the last run, so that a project whose runs have stopped keeps showing how they ended. */
+function isRecent(scopeId: string, days: number): Sql {
+  return sql`started_at > (select max(started_at) from annals.runs where scope_id = ${scopeId}::uuid) - ${days} * interval '1 day'`;
 }
 
-function summarize(database: Database, ids: Sql, problemLimit: number): Promise<RunSummary[]> {
-  const summaries = sql`
-    select annals.run_json(run) || jsonb_build_object(
-      'nodeCount', totals.nodes, 'opened', totals.opened, 'closed', totals.closed, 'problemCount', totals.problems,
-      'problems', array(
-        select jsonb_build_object('name', name, 'message', left(coalesce(error_message, error_code, status), 2000))
-        from annals.entries
-        where run_id = run.id and kind <> 'microbatch' and error_code is not null and status <> 'skipped'
-        order by position
-        limit ${problemLimit}
-      )
-    )
-    from annals.runs as run, lateral (
-      select count(*) as nodes, count(*) filter (where error_code is not null and status <> 'skipped') as problems,
-        coalesce(sum(opened) filter (where kind = 'snapshot'), 0) as opened,
-        coalesce(sum(closed) filter (where kind = 'snapshot'), 0) as closed
-      from annals.entries
-      where run_id = run.id and kind not in ('microbatch', 'cut')
-    ) as totals
-    where run.id in (${ids})
-    order by run.started_at desc`;
+function passedLater(run: Sql): Sql {
+  return sql`${run}.status <> 'success' and coalesce((
+    select true from annals.runs as later
+    where later.scope_id = ${run}.scope_id and later.started_at > ${run}.started_at and later.status = 'success'
+      and (later.command, later.job, later.request->'select', later.request->'exclude')
+        is not distinct from (${run}.command, ${run}.job, ${run}.request->'select', ${run}.request->'exclude')
+    order by later.started_at
+    limit 1
+  ), false)`;
+}
+
+function summarize(database: Database, runs: Sql): Promise<RunSummary[]> {
+  const summaries = sql`select ${runSummaryOf(sql`chosen.id`)} from (${runs}) as chosen order by started_at desc`;
   return readJson(database, summaries, runSummarySchema);
 }

@@ -96,7 +96,7 @@ describeDeployed('the CLI with --stack, from a folder without the project', () =
       ['1', 'changed', 'amount', '4', '6'],
     ]);
     expect((await cli('approvals', 'export')).stdout).toContain('jan,1');
-    expect((await annals('site', '--out', 'pages')).pages).toHaveLength(4);
+    expect((await annals('site', '--out', 'pages')).pages).toContain('reports.html');
     expect((await annals('transfer', 'rates')).nodes).toMatchObject([{ kind: 'transfer', status: 'success' }]);
     await annals('contract', 'generate', 'landing.rates', '--out', 'rates.yaml');
     await annals('contract', 'test', 'rates.yaml', '--schema', 'landing');

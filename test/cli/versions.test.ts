@@ -18,7 +18,7 @@ it('lists every report with its months in order, for a terminal, a spreadsheet a
     expect.stringMatching(/^sales,April 2024,.*,approved by Zoë$/),
     '',
   ]);
-  expect(textOf((await project.annals('site')).folder, 'index')).toMatch(/April.*February.*January/s);
+  expect(textOf((await project.annals('site')).folder, '/reports/sales')).toMatch(/April.*February.*January/s);
   expect(await project.cli('approve', 'sales', 'April 2024')).toMatchObject({
     status: 2,
     stderr: expect.stringContaining('needs a period and a version'),

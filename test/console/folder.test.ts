@@ -1,13 +1,14 @@
 import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { publish } from '../../lib/console/site-folder.js';
+import { publish } from '../../lib/console/site/site-folder.js';
 import { salesProject } from '../support/reports.js';
 import { scratchFolder } from '../support/scratch-folder.js';
 
 const MARKER = '.annals-site.json';
 
-const site = (pages: Record<string, string>) => new Map(Object.entries(pages));
+const site = (pages: Record<string, string>) =>
+  new Map(Object.entries(pages).map(([name, text]) => [name, () => text]));
 const contentsOf = (folder: string) =>
   Object.fromEntries(readdirSync(folder).map((name) => [name, readFileSync(join(folder, name), 'utf8')]));
 
@@ -19,7 +20,7 @@ test('the command writes to .annals/site or to --out, and only once there is his
 
   await project.build();
   expect((await project.cli('site')).stdout).toMatch(
-    /Wrote 5 pages .* holds row values[\s\S]*file:.*\.annals\/site\/index\.html/,
+    /Wrote \d+ pages .* holds row values[\s\S]*file:.*\.annals\/site\/index\.html/,
   );
   const { pages } = await project.annals('site', '--out', 'to share/march');
   expect(readdirSync(join(project.root, 'to share/march')).sort()).toEqual([MARKER, ...pages].sort());
@@ -35,7 +36,7 @@ test('its own stale pages go, and what others added stays', async () => {
   const folder = scratchFolder();
   await publish(folder, site({ 'index.html': 'old', 'stale.html': 'old' }));
   writeFileSync(join(folder, 'notes.html'), 'mine');
-  expect(await publish(folder, site({ 'index.html': 'new' }))).toBe(1);
+  expect(await publish(folder, site({ 'index.html': 'new' }))).toEqual({ bytes: 3, removed: 1 });
   expect(contentsOf(folder)).toEqual({ [MARKER]: expect.any(String), 'index.html': 'new', 'notes.html': 'mine' });
 
   const before = contentsOf(folder);

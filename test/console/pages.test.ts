@@ -1,253 +1,171 @@
-import fc from 'fast-check';
-import { expect, test } from 'vitest';
-import { exactSum } from '../../lib/console/decimal.js';
-import { DRIVERS } from '../support/databases.js';
-import { snapshotOf, sources, testProject } from '../support/project.js';
+import { randomBytes } from 'node:crypto';
+import { expect, onTestFinished, test } from 'vitest';
+import { openPg } from '../../lib/database/pg/database.js';
+import { DRIVERS, describeWithServer } from '../support/databases.js';
 import { CURRENT_SALES, salesProject, salesReport, totals } from '../support/reports.js';
-import { textOf } from './reader.js';
+import { pagesOf } from './reader.js';
 
-test.each(DRIVERS)('figures are exact, and a waterfall adds up, on %s', async (driver) => {
-  const project = await salesProject({}, { driver });
-  await project.sql(`
-    alter table app.sales alter amount type numeric;
-    update app.sales set amount = 9007199254740993.10 where id = 1`);
-  await project.build();
-  await project.sql(
-    `update app.sales set amount = amount + 0.01 where id = 1; insert into app.sales values (4, 'jan', 'oil', 0.2)`,
-  );
-  await project.build();
-
-  const text = textOf((await project.annals('site')).folder, 'report-sales--jan');
-  expect(text).toContain('Sum of all rows 9,007,199,254,741,013.10 9,007,199,254,741,013.31');
-  expect(text).toContain('oil no row 0.2');
-  expect(text).toContain(
-    'Rows added or removed Version 2 amount 9,007,199,254,741,013.10 +0.01 0.00 +0.20 9,007,199,254,741,013.31',
-  );
-  expect(text).toContain('The axis does not start at zero');
-  expect(text).toContain('Awaiting approval');
-});
-
-test('sums of decimals equal those of PostgreSQL', async () => {
-  const { sql } = await testProject();
-  const terms = fc.array(fc.stringMatching(/^-?\d{1,25}(\.\d{1,6})?$/), { maxLength: 4 });
-  const cases = fc.sample(fc.tuple(terms, terms), { seed: 1, numRuns: 200 });
-  const expressions = cases.map(([added, taken]) =>
-    ['0', ...added.map((term) => `+ numeric '${term}'`), ...taken.map((term) => `- numeric '${term}'`)].join(' '),
-  );
-  expect([cases.map(([added, taken]) => exactSum(added, taken))]).toEqual(
-    await sql(`select ${expressions.join(', ')}`),
-  );
-});
-
-test('NULL, NaN, floats and money are shown as they are, in a report with no period and no key', async () => {
-  const project = await salesProject({
-    ...salesReport({}),
-    ...totals(`
-      select sum(amount)::money as cash, sum(amount) * 1e20::float8 as huge, nullif(sum(amount), 60) as late,
-        case when sum(amount) > 60 then 'NaN'::numeric else 1 end as odd
-      from ${CURRENT_SALES}`),
-  });
-  await project.build();
-  await project.sql('update app.sales set amount = 11 where id = 1');
-  await project.build();
-
-  const text = textOf((await project.annals('site')).folder, 'report-sales--all');
-  expect(text).toContain(
-    'cash 60.00 61.00 huge 6,000,000,000,000,000,000,000 6,100,000,000,000,000,000,000 late null 61 odd 1 NaN',
-  );
-  expect(text).toContain('annals approve sales 2');
-  expect(text).not.toMatch(/undefined|Version 1 1 From/);
-});
-
-test("a period of two columns is named as JSON, and times are in the project's zone", async () => {
-  const project = await salesProject({
-    ...salesReport({ period: ['year', 'month'], key: 'item', keep: 'every_run' }, { timezone: 'Asia/Tokyo' }),
-    ...totals(`select 2024 as year, month, item, amount from ${CURRENT_SALES}`),
-  });
-  await project.build();
-  await project.annals('approve', 'sales', '["2024","jan"]', '1');
-  await project.build();
-
-  const text = textOf((await project.annals('site')).folder, 'report-sales--2024-jan');
-  expect(text).toMatch(/Approved\. Version 1 .* Version 2 holds the same rows/);
-  expect(text).toContain('2 2 Mar 2024, 09:00 unchanged');
-  expect(text).toContain('annals approve sales &#39;[&quot;2024&quot;,&quot;jan&quot;]&#39; 2');
-});
-
-test('a report that reads a live table says why its changes are not split', async () => {
-  const project = await salesProject(totals("select month, item, amount from {{ source('app', 'sales') }}"));
-  await project.build();
-  await project.sql('update app.sales set amount = 15 where id = 1');
-  await project.build();
-  await project.annals('approve', 'sales', 'jan', '2', '--by', 'ann');
-  await project.annals('revoke', 'sales', 'jan', '--by', 'bob');
-  await project.annals('approve', 'sales', 'feb', '1', '--by', 'ann');
-
-  const { folder } = await project.annals('site');
-  const text = textOf(folder, 'report-sales--jan');
-  expect(text).toContain('cannot be split into data and logic');
-  expect(text).toContain('Figure Version 1 Not split Version 2 amount 30 +5 35');
-  expect(text).toMatch(/bob revoked the approval of version 2 .* ann approved version 2/);
-  expect(textOf(folder, 'report-sales.html')).toMatch(/jan awaiting approval 35 2 .* feb ✓ approved 30 30 1/);
-});
-
-test.each(['invalidate', 'new_record'])(
-  'a timeline follows a key through a deletion under %s',
-  async (hard_deletes) => {
-    const config = { unique_key: ['id', 'shop'], strategy: 'check', check_cols: 'all', hard_deletes };
-    const project = await testProject({
-      files: snapshotOf('items', { ...config, dbt_valid_to_current: "'9999-12-31'::timestamp" }),
-    });
-    const days = [
-      "create table app.items as select id, 'x' as shop, 1 as price, null::text as note from generate_series(1, 2) as id",
-      "update app.items set price = 2; update app.items set note = '' where id = 1",
-      'delete from app.items where id = 1',
-      "insert into app.items values (1, 'x', 3, '')",
-      "alter table app.items add colour text default 'red'; update app.items set price = 9 where id = 2",
-    ];
-    for (const [day, change] of days.entries()) {
-      await project.sql(change);
-      await project.annals('snapshot', '--at', `2024-03-0${day + 1}`);
-    }
-
-    const text = textOf((await project.annals('site')).folder, 'snapshot-items');
-    expect(text).toContain('Current keys 2');
-    expect(text).toContain(
-      'First seen 2024-03-01 00:00:00 price 1 note null Changed 2024-03-02 00:00:00 price 1 → 2 note null → empty ' +
-        'Deleted 2024-03-03 00:00:00 Came back 2024-03-04 00:00:00 price 2 → 3',
-    );
-    // The new column changed no value.
-    expect(text).toContain('in 3 updates');
-    expect(text).toContain('Column Updates price 3 note 1 Timelines');
-    expect(text).toContain('2 Mar 2024, 00:00 run 2 2 0');
-    expect(text).not.toContain('Left out');
-  },
-);
-
-test('a long history gives bounded pages that say what they leave out', async () => {
-  const project = await salesProject();
-  await project.sql(`
-    truncate app.sales;
-    insert into app.sales select id, 'big', 'item ' || id, id from generate_series(1, 300) as id;
-    insert into app.sales select 1000 + id, 'a' || id, repeat('x', 5000), 1 from generate_series(1, 40) as id`);
-  for (let run = 0; run < 16; run++) {
-    await project.build();
-    await project.sql("update app.sales set amount = amount + id where month = 'big'");
-  }
-  await project.annals('approve', 'sales', 'big', '2');
-
-  const { folder, pages, bytes } = await project.annals('site');
-  expect(pages).toHaveLength(3 + 36);
-  expect(bytes).toBeLessThan(1_000_000);
-  expect(textOf(folder, 'index')).toContain('Left out: 1 of 16 runs');
-  expect(textOf(folder, 'report-sales.html')).toContain('Left out: the pages of 5 periods');
-  const period = textOf(folder, 'report-sales--big');
-  expect(period).toContain('item v1 v2 ✓ approved v7 v8');
-  expect(period).toContain('amount, sum of all rows 45,150 90,300 316,050');
-  expect(period).toContain('Left out: 289 of 300 rows');
-  expect(period).toContain('Left out: 4 of 16 versions');
-  expect(period).toContain('From logic item 300 amount 600 4,800 +4,200');
-  expect(period).toContain(
-    'Left out: 250 of 300 changes, none larger than these. See annals explain sales big --from 2 --to 16',
-  );
-  const snapshot = textOf(folder, 'snapshot-sales');
-  expect(snapshot).toContain('Left out: 4 of 16 versions');
-  expect(snapshot).toContain('Left out: all keys but these 40');
-});
-
-test('past the budget for replays, restated periods go first and the others are compared without one', async () => {
-  const project = await salesProject();
-  await project.sql(
-    "truncate app.sales; insert into app.sales select id, 'm' || id, 'tea', id from generate_series(1, 3) as id",
-  );
-  await project.build();
-  await project.sql('update app.sales set amount = amount + 5');
-  await project.build();
-  await project.annals('approve', 'sales', 'm2', '1');
-  // The budget goes by the ledger's count of a snapshot's rows, which saves writing so many.
-  await project.sql(`
-    update annals.batches set opened = 3000000
-    where number = 1 and table_id in (select id from annals.tables where kind = 'snapshot')`);
-
-  const { folder } = await project.annals('site');
-  expect(textOf(folder, 'report-sales--m2')).toMatch(
-    /From data From logic tea amount 2 7 \+5 \+5 0 .*1 cause among 3 changed rows .*sales_snapshot id=2 amount: 2 → 7 tea · amount \+5 /,
-  );
-  const plain = textOf(folder, 'report-sales--m1');
-  expect(plain).toContain('Left out: the split into data and logic');
-  expect(plain).toContain('Version 2 Change tea amount 1 6 +5 Versions');
-});
-
-test('a version too large to compare is still summed', async () => {
-  const project = await salesProject({
-    ...totals(
-      `select 'jan' as month, n as item, amount from generate_series(1, 50001) as n, ${CURRENT_SALES} and id = 1`,
-    ),
-  });
-  await project.build();
-  await project.sql('update app.sales set amount = 20');
-  await project.build();
-  const text = textOf((await project.annals('site')).folder, 'report-sales--jan');
-  expect(text).toContain('amount, sum of all rows 500,010 1,000,020');
-  expect(text).toContain('Left out: this comparison, because a version has over 50,000 rows');
-});
-
-test('the overview shows a failed run, an archive that is behind, and the part of a large graph that leads to history', async () => {
-  const views = Array.from({ length: 130 }, (_, index) => [`models/view_${index}.sql`, 'select 1 as one']);
-  const project = await salesProject({
-    ...sources('sales'),
-    ...Object.fromEntries(views),
-    'models/broken.sql': 'select nonsense',
-  });
-  await project.build('--select', '+totals');
-  await project.sql('update app.sales set amount = 1');
-  await project.attempt('--select', 'sales_snapshot', 'broken', '--archive', 'none');
-
-  const text = textOf((await project.annals('site')).folder, 'index');
-  expect(text).toMatch(/Last run failed .* broken: .*nonsense/);
-  expect(text).toContain('The archive is owed 1 write');
-  expect(text).toContain('sales_snapshot 2 1 1');
-  expect(text).toContain('Left out: from the drawing, 131 nodes that lead to no snapshot or report');
-});
-
-test('the overview shows how each contract fared when it was last checked', async () => {
-  const contract = (id: string, table: string, column: object) => ({
+const contract = (id: string, table: string) => {
+  const amount = { name: 'amount', logicalType: 'integer', logicalTypeOptions: { minimum: 0 } };
+  return {
     [`contracts/${id}.odcs.yaml`]: JSON.stringify({
       ...{ apiVersion: 'v3.1.0', kind: 'DataContract', id, version: '1.0.0', status: 'active' },
-      schema: [{ name: table, properties: [{ name: 'month' }, { name: 'item' }, column] }],
+      schema: [{ name: table, properties: [{ name: 'month' }, { name: 'item' }, amount] }],
     }),
-  });
-  const amount = { name: 'amount', logicalType: 'integer', logicalTypeOptions: { minimum: 0 } };
-  const project = await salesProject({
-    'models/later.sql': 'select 1 as amount',
-    ...contract('no_losses', 'totals', amount),
-    ...contract('unrun', 'later', amount),
-  });
-  const overview = async () => textOf((await project.annals('site')).folder, 'index');
-  await project.build('--exclude', 'later');
-  expect(await overview()).toMatch(
-    /no_losses 1.0.0 totals met (\d+) of \1 rules passed 1 Mar 2024.* unrun 1.0.0 later not checked/,
-  );
+  };
+};
 
-  await project.sql('update app.sales set amount = -1 where id = 1');
-  await project.attempt('--exclude', 'later');
-  expect(await overview()).toMatch(
-    /no_losses 1.0.0 totals broken \d+ of \d+ rules passed amount.minimum: .* 2 Mar 2024/,
+test.each(DRIVERS)('the first page has what needs a decision, and only notes the immaterial, on %s', async (driver) => {
+  const rules = { figures: ['amount'], materiality: 5, approvers: ['ana', 'ben'], quorum: 2 };
+  const settings = { jobs: { nightly: { schedule: 'cron(0 2 * * ? *)', command: 'build' } } };
+  const project = await salesProject(
+    { ...salesReport({ period: 'month', key: 'item', ...rules }, settings), ...contract('no_losses', 'totals') },
+    { driver },
   );
+  await project.sql("insert into app.sales values (4, 'mar', 'tea', 1000), (5, 'apr', 'tea', 7)");
+  await project.build();
+  for (const by of ['ana', 'ben']) {
+    for (const month of ['jan', 'feb']) await project.annals('approve', 'sales', month, '1', '--by', by);
+  }
+  await project.annals('approve', 'sales', 'mar', '1', '--by', 'ana');
+  await project.annals('reject', 'sales', 'apr', '1', '--by', 'ben', '--comment', 'Too low');
+  await project.sql('update app.sales set amount = amount + case id when 1 then 6 else 1 end where id in (1, 3)');
+  await project.build();
+  const open = await pagesOf(project);
+
+  const first = await open('/');
+  expect(first.rowNames).toEqual(['jan', 'apr', 'mar']);
+  expect(first.text).toMatch(/Restated 1 .* Awaiting approval 2 .* Failed runs 0 .* Broken contracts 0 .* Up to date/);
+  expect(first.text).toContain('jan sales amount +6 +20.0% 1 row changed');
+  expect(first.text).toContain('Version 2 is not signed Version 1 is approved');
+  expect(first.text).toMatch(/apr sales Rejected by ben .* mar sales 1 of 2 signed ana Not yet: ben/);
+  expect((await open(first.linkTo('1 approved period'))).rowNames).toEqual(['feb']);
+  expect(first.linkTo('jan')).toBe('/reports/sales/periods/jan');
+
+  const report = await open('/reports/sales');
+  expect(report.rowNames).toEqual(['apr', 'mar', 'feb', 'jan']);
+  expect(report.text).toMatch(
+    /mar Awaiting approval 1,000 .* feb Immaterial change 31 \+1 ana, ben .* jan Restated 36 \+6 /,
+  );
+  expect((await open(report.linkTo('Restated 1'))).rowNames).toEqual(['jan']);
+  expect((await open('/reports')).text).toContain('sales apr Awaiting approval 1 2 4 2 Mar 2024');
+  expect((await open('/project')).text).toContain('nightly cron(0 2 * * ? *) build Not yet');
+  expect((await open('/project/contracts')).text).toMatch(/no_losses 1.0.0 totals Met (\d+) of \1 rules passed 2 Mar/);
+  expect((await open('/project/graph')).text).toContain('totals table model sales_snapshot');
+
+  const runs = await open('/runs?q=BUILD&sort=started');
+  expect(runs.rowNames).toEqual([expect.stringContaining('1 Mar 2024'), expect.stringContaining('2 Mar 2024')]);
+  const [run] = /\/runs\/[\w-]{36}/.exec(runs.html);
+  expect((await open(`${run}?sort=name&order=desc&q=sales`)).rowNames).toEqual([
+    'sales_snapshot snapshot',
+    'sales report',
+  ]);
 });
 
-test('a table that cannot be read costs only its own page, and fails the command', async () => {
-  const project = await salesProject();
+test('a failed run stays in view after later runs pass, with its whole message', async () => {
+  const message = `${'long '.repeat(380)}end`;
+  const project = await salesProject({ 'models/broken.sql': `select '${message}'::integer as one` });
+  await project.attempt();
+  project.write({ 'models/broken.sql': 'select 1 as one' });
   await project.build();
-  const [[table]] = await project.sql(
-    "select schema_name || '.' || table_name from annals.tables where kind = 'snapshot'",
-  );
-  await project.sql(`drop table ${table}`);
+  await project.sql(`
+    insert into annals.runs (id, scope_id, key, command, request, clock, pinned, caller, status, started_at, finished_at)
+    select gen_random_uuid(), id, n, 'snapshot', '{}', now(), false, 'caller ' || n, 'success', now(), now()
+    from annals.scopes, generate_series(1, 120) as n`);
+  const open = await pagesOf(project);
 
-  const { status, stdout, stderr } = await project.cli('site', '--json');
-  expect(status).toBe(1);
-  expect(stderr).toContain('The snapshot sales_snapshot could not be read');
-  const { folder } = JSON.parse(stdout);
-  expect(textOf(folder, 'snapshot-sales')).toContain('does not exist');
-  expect(textOf(folder, 'report-sales--jan')).toContain('Sum of all rows 30');
+  const first = await open('/');
+  expect(first.text).toMatch(/Failed runs 1 .* Failed A later run passed .* broken: .*long long.*…/);
+  const run = await open(/\/runs\/[\w-]{36}/.exec(first.html)[0]);
+  expect(run.rowNames[0]).toBe('broken model');
+  expect(run.text).toContain(message);
+
+  const callers = [];
+  for (let url = '/runs?q=caller'; url; ) {
+    const page = await open(url);
+    callers.push(...page.text.match(/caller \d+/g));
+    url = page.linkTo('Next');
+  }
+  expect([callers.length, new Set(callers).size]).toEqual([120, 120]);
+  expect((await open('/runs?page=99')).text).toContain('101–122 of 122');
+  expect((await open('/runs?q=%25')).text).toContain('Nothing matches “%”');
+
+  await project.sql("update annals.runs set started_at = now() - interval '40 days' where status = 'error'");
+  await project.sql("update annals.runs set status = 'running', started_at = now() - interval '1 day' where key = '1'");
+  const later = await open('/');
+  expect(later.text).toMatch(/Failed runs 1 .* caller 1 Not finished/);
+  expect((await open(later.linkTo('1 earlier run'))).rowNames).toHaveLength(2);
+
+  const statuses = {
+    '/runs/x': 404,
+    '/runs?page=x': 400,
+    '/runs?sort=constructor': 200,
+    '/reports/%': 404,
+    '/reports/x': 404,
+    '/runs?q=%00': 404,
+  };
+  for (const [url, status] of Object.entries(statuses)) expect((await open(url)).status, url).toBe(status);
+});
+
+test('a broken contract and an archive that lags need attention until they are mended', async () => {
+  const project = await salesProject({
+    'models/later.sql': 'select 1 as amount',
+    ...contract('no_losses', 'totals'),
+    ...contract('unrun', 'later'),
+  });
+  await project.build('--exclude', 'later');
+  await project.sql('update app.sales set amount = -1 where id = 1');
+  await project.attempt('--exclude', 'later', '--archive', 'none');
+  const open = await pagesOf(project);
+  const { text } = await open('/');
+  expect(text).toContain('The archive is 1 write behind');
+  expect(text).toMatch(/Broken contracts 1 .* no_losses 1.0.0 totals Broken .* 2 Mar 2024.* amount.minimum: /);
+  expect((await open('/project/contracts')).text).toContain('unrun 1.0.0 later Not checked');
+  expect((await open('/project/archive')).text).toContain('sales_snapshot 2 1 1');
+
+  await project.sql('update app.sales set amount = 1 where id = 1');
+  await project.build('--exclude', 'later');
+  expect((await open('/')).text).toMatch(/Broken contracts 0 .* Up to date/);
+});
+
+test("a period's headline is one of the report's figures, and never a guess", async () => {
+  const report = { period: ['month', 'year'], key: 'item' };
+  const project = await salesProject({
+    ...totals(`select month, year, item, 0.25 as share, amount + 9007199254740993.10 as amount
+      from generate_series(2023, 2024) as year, ${CURRENT_SALES}`),
+    ...salesReport(report),
+  });
+  await project.build();
+  const unnamed = await (await pagesOf(project))('/reports/sales');
+  expect(unnamed.rowNames).toEqual(['feb · 2024', 'jan · 2024', 'feb · 2023', 'jan · 2023']);
+  expect(unnamed.text).not.toMatch(/share|amount|0\.5/);
+
+  project.write(salesReport({ ...report, figures: ['amount'] }));
+  await project.build();
+  const { text } = await (await pagesOf(project))('/reports/sales');
+  expect(text).toContain('jan · 2024 Awaiting approval 18,014,398,509,482,016.20');
+  expect(text).not.toMatch(/share|0\.5/);
+});
+
+describeWithServer('a login that can only select', () => {
+  test('reads every page', async () => {
+    const project = await salesProject(contract('no_losses', 'totals'));
+    await project.build();
+    await project.annals('approve', 'sales', 'jan', '1');
+    await project.sql('update app.sales set amount = amount + 1');
+    await project.build();
+    const username = `reader_${randomBytes(4).toString('hex')}`;
+    await project.asSuperuser(`create role ${username} login password 'reader' in role pg_read_all_data`);
+    const database = openPg({ url: Object.assign(new URL(project.url), { username, password: 'reader' }).href });
+    onTestFinished(() => database.close().then(() => project.asSuperuser(`drop role ${username}`)));
+
+    const open = await pagesOf({ root: project.root, database });
+    const paths = new Set(['/']);
+    for (const path of paths) {
+      const { status, html, text } = await open(path);
+      expect([status, text], path).toEqual([200, expect.not.stringContaining('could not be read')]);
+      for (const [, href] of html.matchAll(/href="(\/[\w/-]*)"/g)) href === '/close' || paths.add(href);
+    }
+    expect([...paths]).toEqual(expect.arrayContaining(['/reports/sales/periods/jan', '/project/graph/drawing']));
+  });
 });

@@ -1,8 +1,14 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type Browser, type BrowserContextOptions, chromium, type Locator } from 'playwright-core';
-import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, onTestFinished } from 'vitest';
+import { answer, servedLink } from '../../lib/console/answer.js';
+import { addressOf } from '../../lib/console/frame/address.js';
+import { fileOf } from '../../lib/console/site/file-names.js';
+import { readProject } from '../../lib/contracts/read-project.js';
+import type { Database } from '../../lib/database/database.js';
+import { openExistingSession } from '../../lib/run/open-session.js';
 import { suiteNeeding } from '../support/needs.js';
 import { findProgram } from '../support/servers.js';
 
@@ -46,12 +52,38 @@ export function rowsIn(part: Locator): Promise<string[][]> {
     .evaluateAll((rows) => rows.map((row) => [...row.children].map((cell) => cell.textContent.trim())));
 }
 
-/** The text of the one page whose name starts so, without its markup. */
-export function textOf(folder: string, start: string): string {
-  const names = readdirSync(folder).filter((name) => name.startsWith(start));
-  expect(names).toHaveLength(1);
-  return readFileSync(join(folder, names[0]), 'utf8')
-    .replace(/<head>[\s\S]*<\/head>/, '')
+/** The text of a document's content, without its markup. */
+export function plainText(document: string): string {
+  return document
+    .replace(/^[\s\S]*<main[^>]*>|<\/main>[\s\S]*$/g, '')
     .replace(/<[^>]*>/g, ' ')
     .replace(/\s+/g, ' ');
+}
+
+/** The text of a site's page, by the URL that it has when it is served. */
+export function textOf(folder: string, url: string): string {
+  return plainText(readFileSync(join(folder, fileOf(addressAt(url))), 'utf8'));
+}
+
+/** Gives a function that opens a page as the server would, for someone who may sign. */
+export async function pagesOf({ root, database }: { root: string; database: Database }) {
+  const session = await openExistingSession(await readProject(root, { env: {} }), { database });
+  const viewer = { name: 'ana@example.com', verified: true, canSignOut: true, maySign: () => true };
+  return async (url: string) => {
+    const page = await answer({ session, viewer, link: servedLink }, addressAt(url));
+    if (!('html' in page)) throw new Error(`${url} is a download`);
+    const links = [...page.html.matchAll(/<a [^>]*href="([^"]*)"[^>]*>(.*?)<\/a>/g)];
+    /** Where the first link with this text leads. */
+    const linkTo = (text: string) =>
+      links.find(([, , label]) => plainText(label).trim() === text)?.[1].replaceAll('&amp;', '&');
+    const rowNames = [...page.html.matchAll(/<th scope="row"[^>]*>(.*?)<\/th>/g)].map(([, name]) =>
+      plainText(name).trim(),
+    );
+    return { status: page.status, html: page.html, text: plainText(page.html), rowNames, linkTo };
+  };
+}
+
+function addressAt(url: string) {
+  const [path, search] = url.split('?');
+  return addressOf(path, Object.fromEntries(new URLSearchParams(search)));
 }

@@ -15,7 +15,7 @@ export const siteCommand = command({
   ],
   options: z.object({ out: z.string().min(1, 'must name a folder').optional() }),
   async run(invocation, _args, { out }) {
-    const { writeSite } = await import('../../console/write-site.js');
+    const { writeSite } = await import('../../console/site/write-site.js');
     const folder =
       out === undefined ? join(invocation.root, ANNALS_FOLDER, 'site') : resolve(invocation.terminal.cwd, out);
     const session = await invocation.existingSession();
@@ -25,6 +25,9 @@ export const siteCommand = command({
     const pages = counted(site.pages.length, 'page');
     const lines = [
       `Wrote ${pages} (${Math.ceil(site.bytes / 1000)} kB). The site holds row values: share it as you would the data.`,
+      ...(site.leftOut > 0
+        ? [`Left out ${counted(site.leftOut, 'page')} for lack of time. annals serve shows every page.`]
+        : []),
       `Open ${pathToFileURL(site.index).href}`,
     ];
     return { json: { folder, ...site }, text: lines.join('\n'), failed: site.warnings.length > 0 };

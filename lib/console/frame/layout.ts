@@ -65,7 +65,8 @@ export function plainPage(title: string, body: Content, head?: Content): string 
 function topBar(context: PageContext, { path }: Address): Html {
   const { viewer, link, session } = context;
   const { project, timezone } = session.project.manifest;
-  const current = `/${path.split('/')[1]}`;
+  const [, first] = path.split('/');
+  const current = first === 'attention' ? '/' : `/${first}`;
   const links = SECTIONS.map(
     ([name, to]) => html`<a href="${link(to)}"${to === current && html` aria-current="true"`}>${name}</a>`,
   );

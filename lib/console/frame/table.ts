@@ -21,6 +21,8 @@ export interface TableSpec<Item> {
   readonly columns: readonly TableColumn<Item>[];
   /** On a phone each row becomes a block of labelled values. Otherwise the table scrolls beside its first column. */
   readonly stacks?: boolean;
+  /** Goes under an item's row, across the table, such as a long message. */
+  below?(item: Item): Content;
   /** A last row, such as totals, with a cell for each column. */
   readonly footer?: readonly Content[];
   /** Stands in for a table without rows. */
@@ -61,10 +63,17 @@ export function pager(request: PageRequest, list: List<unknown>, name: string): 
   const { page, pageSize, total, prefix, items } = list;
   const last = Math.ceil(total / pageSize);
   if (last <= 1) return undefined;
+  // A site would otherwise get a file for every combination of its lists' pages.
+  const kept = Object.entries(request.address.query).filter(([key]) => request.viewer || !key.endsWith('page'));
+  const hrefOf = (number: number): string =>
+    request.link(request.address.path, {
+      ...Object.fromEntries(kept),
+      [`${prefix}page`]: number === 1 ? undefined : number,
+    });
   const to = (number: number, label: string): Html =>
     number === page || number < 1 || number > last
       ? html`<span class="button" aria-disabled="true">${label}</span>`
-      : html`<a class="button" href="${linkWith(request, { [`${prefix}page`]: number === 1 ? undefined : number })}">${label}</a>`;
+      : html`<a class="button" href="${hrefOf(number)}">${label}</a>`;
   const start = firstIndex(list);
   return html`
     <nav class="pager" aria-label="Pages: ${name}">
@@ -98,7 +107,13 @@ function grid<Item>(items: readonly Item[], spec: TableSpec<Item>, headings: rea
     });
     return html`<tr>${each}</tr>\n`;
   };
-  const body = items.map((item) => row(columns.map((column) => column.cell(item))));
+  const body = items.map((item) => {
+    const below = spec.below?.(item);
+    return [
+      row(columns.map((column) => column.cell(item))),
+      below && html`<tr class="below"><td colspan="${columns.length}">${below}</td></tr>`,
+    ];
+  });
   return scrolling(
     name,
     html`<table${stacks && html` class="stacks"`}><thead><tr>${headings}</tr></thead><tbody>${body}</tbody>${footer && html`<tfoot>${row(footer)}</tfoot>`}</table>`,

@@ -1,4 +1,3 @@
--- functions: 7703ebbcaf06f8e8
 -- The runs and approvals that each webhook is to hear of. A row stays for a while after that, so that nothing is
 -- queued twice.
 create table annals.webhook_queue (

@@ -6,9 +6,13 @@ export function inCalendarOrder(periods: readonly Period[]): Period[] | undefine
   const dated = periods.flatMap((period) => {
     const [name, another] = period.values;
     if (!name || another !== undefined) return [];
-    const [start] = timesMeantBy(/^\d{4}-/.test(name) ? `${name}-01` : `1 ${name}`);
+    const start = monthStart(name);
     return start === undefined ? [] : { period, start };
   });
   if (dated.length < periods.length) return undefined;
   return dated.sort((one, other) => one.start.localeCompare(other.start)).map(({ period }) => period);
+}
+
+export function monthStart(name: string): string | undefined {
+  return timesMeantBy(/^\d{4}-/.test(name) ? `${name}-01` : `1 ${name}`)[0];
 }

@@ -11,13 +11,13 @@ export const BASE = `
   --good-wash: #163026; --warn-wash: #342a14; --bad-wash: #3b1f1f; --info-wash: #182a43; --plain-wash: #252c35 } }
 * { box-sizing: border-box }
 body { margin: 0; background: var(--paper); color: var(--ink); overflow-wrap: anywhere;
-  font: .9375rem/1.5 Inter, system-ui, "Segoe UI", Helvetica, Arial, sans-serif }
+  font: .9375rem/1.5 Inter, -apple-system, BlinkMacSystemFont, "Segoe UI", Roboto, Helvetica, Arial, sans-serif }
 header > div, main, footer { max-width: 76rem; margin: 0 auto; padding: 0 clamp(1rem, 3.5vw, 2rem) }
 main { padding-top: 1.75rem }
 footer { padding-block: 3rem 2rem; font-size: .8125rem }
 a { color: var(--accent); text-underline-offset: .18em; text-decoration-thickness: 1px }
-nav a, th a, dt a { text-decoration: none }
-th a:hover, .parents a:hover { text-decoration: underline }
+nav a, table a, dt a { text-decoration: none }
+table a:hover, .parents a:hover { text-decoration: underline }
 :focus-visible { outline: 2px solid var(--accent); outline-offset: 2px; border-radius: 4px }
 main:focus-visible { outline: none }
 .skip { position: absolute; top: -4rem; z-index: 2; padding: .5rem 1rem; background: var(--card) }

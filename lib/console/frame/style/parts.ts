@@ -13,6 +13,8 @@ section { margin-top: 2rem }
 .notice { margin: .75rem 0; padding: .75rem 1rem; border-left: 3px solid var(--tone); border-radius: 8px; background: var(--wash) }
 main > .notice:first-child { margin: 0 0 1.25rem }
 .notice > b:first-child { color: var(--tone) }
+.output { padding: .6rem .8rem; border-radius: 6px; background: var(--wash); font: .8125rem/1.6 var(--mono); white-space: pre-wrap; overflow-wrap: anywhere }
+.output + .output { margin-top: .4rem }
 .empty { margin: .75rem 0; padding: 2rem 1rem; text-align: center }
 .empty p { margin: .25rem auto 0; color: var(--soft); font-size: .875rem }
 dt { font-size: .8125rem }
@@ -25,7 +27,7 @@ dd { margin: 0 }
 .tiles dt a { color: inherit }
 .tiles dt a::after { content: ""; position: absolute; inset: 0 }
 .tiles > div:has(dt a):hover { border-color: var(--level) }
-.facts { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(13rem, 100%), 1fr)); gap: .75rem 1.5rem; margin: .75rem 0 }
+.facts { display: flex; flex-wrap: wrap; gap: .75rem 3rem; margin: .75rem 0 }
 .tabs { display: flex; flex-wrap: wrap; gap: 0 1.4rem; margin: 1.25rem 0 1rem; border-bottom: 1px solid var(--rule); font-size: .875rem }
 .tabs a { margin-bottom: -1px; padding: .55rem 0; border-bottom: 2px solid transparent; color: var(--soft); font-weight: 500 }
 .tabs a:hover, .tabs [aria-current] { color: var(--ink) }

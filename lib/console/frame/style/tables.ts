@@ -10,12 +10,18 @@ th[aria-sort] { color: var(--ink) }
 [aria-sort=ascending] a::after { content: " ↑" }
 [aria-sort=descending] a::after { content: " ↓" }
 tbody tr, tfoot tr { border-top: 1px solid var(--rule) }
+tbody tr.below { border: 0 }
+.below td { max-width: none; padding-top: 0 }
 tbody th { font-weight: 500 }
+tbody th a { display: inline-block; font-weight: 600 }
+tbody tr:hover, tbody tr:hover + .below, tbody tr:has(+ .below:hover) { background: var(--head) }
 tfoot :is(th, td) { background: var(--head); font-weight: 600 }
 .figures { text-align: right }
 .figures + :not(.figures) { padding-left: 2rem }
 :is(td, th) small { display: block }
 :is(td, th) :is(time, data) { white-space: nowrap }
+.moves { display: grid; grid-template-columns: repeat(3, auto); gap: 0 .9rem; justify-content: start }
+.moves > :not(:nth-child(3n + 1)) { text-align: right }
 td .message { display: block; min-width: 12rem; overflow-wrap: anywhere }
 .pager { display: flex; flex-wrap: wrap; gap: .5rem 1rem; justify-content: space-between; align-items: center; color: var(--soft); font-size: .875rem }
 .pager div { display: flex; flex-wrap: wrap; gap: .35rem }
@@ -32,12 +38,15 @@ td .message { display: block; min-width: 12rem; overflow-wrap: anywhere }
   .stacks thead th:not(:has(a)), .stacks td:empty { display: none }
   .stacks :is(tbody, tfoot) tr { display: block; padding: .75rem 1rem }
   .stacks tbody tr:first-child { border: 0 }
+  .stacks tbody tr.below { margin-top: -.5rem; padding-top: 0 }
   .stacks tr :is(th, td):is(th, td) { max-width: none; padding: .15rem 0; text-align: left }
   .stacks :is(tbody, tfoot) :is(th, td:not(:empty)) { display: block }
   .stacks tbody th { font-size: .9375rem }
   .stacks tr td[data-label]:not(:empty) { position: relative; padding-left: 36% }
   .stacks td[data-label]::before { content: attr(data-label); float: left; width: 54%; margin-left: -56.25%; color: var(--soft) }
   .stacks td[data-label]::after { content: ""; display: block; clear: both }
+  .stacks .moves { display: flex; flex-wrap: wrap; gap: 0 .5rem }
+  .stacks .moves > :nth-child(3n + 1) { width: 100% }
   .stacks td .message { min-width: 0 } }
 @media print { .scroll { overflow: visible } }
 `;

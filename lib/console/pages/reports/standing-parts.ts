@@ -1,0 +1,51 @@
+import { periodPath } from '../../../history/console-paths.js';
+import { periodTitle, time } from '../../frame/format.js';
+import { type Content, type Html, html } from '../../frame/html.js';
+import type { PageRequest } from '../../frame/page.js';
+import { badge, notice, type Tone } from '../../frame/parts.js';
+import type { ReportStandings, Standing, Status } from './standings.js';
+
+export const STATUS_NAMES: Readonly<Record<Status, string>> = {
+  restated: 'Restated',
+  waiting: 'Awaiting approval',
+  immaterial: 'Immaterial change',
+  approved: 'Approved',
+};
+
+const TONES: Readonly<Record<Status, Tone>> = {
+  restated: 'warn',
+  waiting: 'info',
+  immaterial: 'plain',
+  approved: 'good',
+};
+
+export function statusBadge(status: Status): Html {
+  return badge(TONES[status], STATUS_NAMES[status]);
+}
+
+export function periodLink({ link }: PageRequest, { report, values }: Standing): Html {
+  return html`<a href="${link(periodPath(report.name, values))}">${periodTitle(values)}</a>`;
+}
+
+/** What people have done about the latest version, and which version is approved. */
+export function signOffOf({ approval, latest, latestState, status }: Standing, timezone: string): Content {
+  const { signers, missing, quorum, rejection } = latestState;
+  const approved = approval && html`<small>Version ${approval.version} is approved</small>`;
+  if (rejection) return html`${badge('bad', 'Rejected')} by ${rejection.by}${approved}`;
+  if (latestState.status === 'signed') {
+    const awaited = missing.length > 0 && html`<small>Not yet: ${missing.join(', ')}</small>`;
+    return html`${badge('info', `${signers.length} of ${quorum} signed`)} ${signers.join(', ')}${awaited}${approved}`;
+  }
+  if (!approval || status === 'restated')
+    return html`<span class="absent">Version ${latest} is not signed</span>${approved}`;
+  const approvers = approval.signers?.map(({ name }) => name) ?? [approval.by];
+  return html`${approvers.join(', ')}<small>Version ${approval.version}, on ${time(approval.at, timezone)}</small>`;
+}
+
+export function problemsOf(reports: readonly ReportStandings[]): string[] {
+  return reports.flatMap(({ problem }) => problem ?? []);
+}
+
+export function problemNotices(reports: readonly ReportStandings[]): Content {
+  return problemsOf(reports).map((problem) => notice('bad', html`<span class="message">${problem}</span>`));
+}

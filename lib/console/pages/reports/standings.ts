@@ -1,0 +1,77 @@
+/** Where each period of a report stands. It reads the ledger, and none of the report's rows. */
+import { z } from 'zod';
+import { type Cell, ConnectionError } from '../../../database/database.js';
+import { AnnalsError } from '../../../errors.js';
+import { isRetired } from '../../../history/retired.js';
+import type { TableRecord } from '../../../ledger/batches.js';
+import { listReports, type PeriodTotals, readPeriodTotals } from '../../../ledger/report-versions.js';
+import { readApprovalStates, type VersionState } from '../../../reports/approvals/states.js';
+import { newestFirst } from '../../../reports/read/period-order.js';
+import { type Restatement, readRestatements } from '../../../reports/read/restated.js';
+import { configOf, type ReportSession } from '../../../reports/report-table.js';
+import type { Approval } from '../../../stores/approvals/approval-event.js';
+
+/** The most urgent first. `immaterial`: restated by less than the report's `materiality`. */
+export const STATUSES = ['restated', 'waiting', 'immaterial', 'approved'] as const;
+
+export type Status = (typeof STATUSES)[number];
+
+export interface Standing extends PeriodTotals {
+  readonly report: TableRecord;
+  readonly values: readonly Cell[];
+  readonly status: Status;
+  readonly approval: Approval | undefined;
+  /** Who has signed or rejected the latest version. */
+  readonly latestState: VersionState;
+  readonly restatement: Restatement | undefined;
+}
+
+export interface ReportStandings {
+  readonly report: TableRecord;
+  /** Newest first. */
+  readonly periods: readonly Standing[];
+  /** Why it could not be read. */
+  readonly problem?: string;
+}
+
+const valuesSchema = z.array(z.string().nullable());
+
+/** Newest first. */
+export async function readStandings(session: ReportSession, report: TableRecord): Promise<Standing[]> {
+  const allTotals = await readPeriodTotals(session.database, report.id);
+  const states = await readApprovalStates(session, report);
+  const restatements = await readRestatements(session.database, report);
+  const standings = allTotals.map((totals) => {
+    const values = valuesSchema.parse(JSON.parse(totals.id));
+    const approval = totals.approved ? states.approvalOf(values) : undefined;
+    const restatement = restatements.get(totals.id);
+    const latestState = states.of({ period: values, version: totals.latest, digest: totals.digest });
+    return { ...totals, report, values, approval, restatement, latestState, status: statusOf(approval, restatement) };
+  });
+  return newestFirst(standings, configOf(report.last).period);
+}
+
+/** A report that the project no longer declares is included until it is retired. One that cannot be read stops no other. */
+export async function readAllStandings(session: ReportSession): Promise<ReportStandings[]> {
+  const all: ReportStandings[] = [];
+  for (const report of await listReports(session.database, session.scope.id)) {
+    if (isRetired(report)) continue;
+    try {
+      all.push({ report, periods: await readStandings(session, report) });
+    } catch (error) {
+      if (!(error instanceof AnnalsError) || error instanceof ConnectionError) throw error;
+      all.push({ report, periods: [], problem: `The report ${report.name} could not be read: ${error.message}` });
+    }
+  }
+  return all;
+}
+
+export function withStatus(periods: readonly Standing[], wanted: Status): Standing[] {
+  return periods.filter(({ status }) => status === wanted);
+}
+
+function statusOf(approval: Approval | undefined, restatement: Restatement | undefined): Status {
+  if (!approval) return 'waiting';
+  if (!restatement) return 'approved';
+  return restatement.material ? 'restated' : 'immaterial';
+}
