@@ -1,8 +1,9 @@
-import { serveInvoke, serveUrl } from '../lib/aws/approval-requests.js';
+import { serveConsole, serveInvoke, serveUrl } from '../lib/aws/approval-requests.js';
 import { deployedDatabase, deployedProject, lazily } from '../lib/aws/deployed.js';
 import { withEnvSecrets } from '../lib/aws/env-secrets.js';
-import { approvalsEnvironment, storesEnvironment } from '../lib/aws/environment.js';
+import { approvalsEnvironment, consoleKeyEnvironment, storesEnvironment } from '../lib/aws/environment.js';
 import { lambdaHandler } from '../lib/aws/handler.js';
+import { readSecret } from '../lib/aws/read-secret.js';
 import type { ApprovalSession } from '../lib/reports/approvals/mirror.js';
 import { openCheckedSession } from '../lib/run/open-session.js';
 import { dynamoApprovals } from '../lib/stores/approvals/dynamo-approvals.js';
@@ -23,3 +24,8 @@ const open = async (): Promise<ApprovalSession> => {
 export const handler = lambdaHandler((event, { awsRequestId }) => serveInvoke(open, event, awsRequestId));
 
 export const urlHandler = lambdaHandler((event, { awsRequestId }) => serveUrl(open, event, awsRequestId));
+
+export const consoleHandler = lambdaHandler(async (event) => {
+  const { ANNALS_CONSOLE_KEY_ARN } = consoleKeyEnvironment.parse(process.env);
+  return serveConsole(open, event, await readSecret(ANNALS_CONSOLE_KEY_ARN));
+});

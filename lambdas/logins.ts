@@ -1,16 +1,13 @@
-import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { serveResource } from '../lib/aws/custom-resource.js';
-import { lambdaHandler, SDK_TIMEOUTS } from '../lib/aws/handler.js';
+import { lambdaHandler } from '../lib/aws/handler.js';
 import { type Login, loginSchema, loginsRequest, provideLogins } from '../lib/aws/logins.js';
+import { readSecret } from '../lib/aws/read-secret.js';
 import { openDataApi } from '../lib/database/data-api/database.js';
 import { WAKING_MS } from '../lib/database/data-api/errors.js';
 import { retryUntil } from '../lib/database/retry.js';
 
-const secrets = new SecretsManagerClient(SDK_TIMEOUTS);
-
-async function loginIn(SecretId: string): Promise<Login> {
-  const { SecretString = '{}' } = await secrets.send(new GetSecretValueCommand({ SecretId }));
-  return loginSchema.parse(JSON.parse(SecretString));
+async function loginIn(secretArn: string): Promise<Login> {
+  return loginSchema.parse(JSON.parse(await readSecret(secretArn)));
 }
 
 async function provide(properties: unknown): Promise<void> {
@@ -20,11 +17,17 @@ async function provide(properties: unknown): Promise<void> {
     secretArn: request.MasterSecretArn,
     database: request.Database,
   });
-  await provideLogins(master, {
+  const logins = {
     run: await loginIn(request.RunSecretArn),
     loader: await loginIn(request.LoaderSecretArn),
     reader: await loginIn(request.ReaderSecretArn),
-  });
+  };
+  const { Console: asked } = request;
+  await provideLogins(
+    master,
+    logins,
+    asked && { login: await loginIn(asked.SecretArn), trackedSchema: asked.TrackedSchema },
+  );
 }
 
 export const handler = lambdaHandler((event) =>

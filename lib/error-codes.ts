@@ -166,6 +166,7 @@ export type ErrorCode =
   | 'restore_overtaken'
   | 'restore_unfinished'
   | 'restore_would_overwrite'
+  | 'request_too_slow'
   | 'row_too_large'
   | 'rows_taken_back'
   | 'rule_error'

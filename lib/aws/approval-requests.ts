@@ -2,11 +2,12 @@ import type { APIGatewayProxyStructuredResultV2 } from 'aws-lambda';
 import { z } from 'zod';
 import type { ErrorCode } from '../error-codes.js';
 import { AnnalsError } from '../errors.js';
-import { type DecisionResult, decide, isRefusal } from '../reports/approvals/decide.js';
+import { type DecisionRequest, type DecisionResult, decide, isRefusal } from '../reports/approvals/decide.js';
 import type { ApprovalSession } from '../reports/approvals/mirror.js';
 import { appendRelayed } from '../reports/approvals/relayed.js';
 import { announcingApprovals } from '../run/notify/notify.js';
 import type { Approval } from '../stores/approvals/approval-event.js';
+import { readSignedMessage } from './console-messages.js';
 import { factsOf, logger, logWebhookFailure } from './handler.js';
 import {
   APPROVAL_USAGE,
@@ -72,6 +73,23 @@ export async function serveUrl(
   }
 }
 
+/** The console has signed the person in, and vouches for them with its key. */
+export async function serveConsole(
+  open: OpenSession,
+  event: unknown,
+  key: string,
+): Promise<DecisionResult | { migrated: true } | Refusal> {
+  const message = readSignedMessage(event, key);
+  try {
+    // Opening a session migrates the ledger.
+    const session = await open();
+    return message.action === 'migrate' ? { migrated: true } : await decideAndAnnounce(session, message);
+  } catch (error) {
+    if (!isRefusal(error)) throw error;
+    return refusalOf(error);
+  }
+}
+
 async function record(
   session: ApprovalSession,
   payload: z.infer<typeof signedApprovalPayload>,
@@ -91,12 +109,16 @@ async function record(
   // An unverified request must not be able to use up the key of a verified one.
   const idempotencyKey = `${author.verified ? 'url' : 'invoke'}:${requestKey}`;
   const subjects = reports.map((one) => ({ period, version, ...one }));
-  const request = { action, subjects, comment, ...author, idempotencyKey };
+  const result = await decideAndAnnounce(session, { action, subjects, comment, ...author, idempotencyKey });
+  return { approval: result.approvals[0], ...result };
+}
+
+async function decideAndAnnounce(session: ApprovalSession, request: DecisionRequest): Promise<DecisionResult> {
   const result = await announcingApprovals(session, () => decide(session, request), logWebhookFailure);
   for (const { report, action, sequence, version, verified } of result.approvals) {
     logger.info('approval recorded', { report, action, sequence, version, verified, repeated: result.repeated });
   }
-  return { approval: result.approvals[0], ...result };
+  return result;
 }
 
 function refusalOf(error: AnnalsError): Refusal {

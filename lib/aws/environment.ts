@@ -11,6 +11,7 @@ export const storesEnvironment = z.object({
   ANNALS_BUCKET: name,
   ANNALS_ARCHIVE_PREFIX: name,
   ANNALS_APPROVALS_TABLE: name,
+  ANNALS_CONSOLE_URL: name.optional(),
 });
 export type StoresEnvironment = z.infer<typeof storesEnvironment>;
 
@@ -49,5 +50,18 @@ export type DeployedConnection = z.infer<typeof deployedConnection>;
 export const transferEnvironment = storesEnvironment.extend({
   ANNALS_CONNECTIONS: z.preprocess((text) => JSON.parse(String(text)), z.record(name, deployedConnection)),
 });
+
+export const consoleKeyEnvironment = z.object({ ANNALS_CONSOLE_KEY_ARN: name });
+
+/** Beside these, the console has the variables of its sign-in. Its `ANNALS_SECRET_ARN` is a login that cannot write. */
+export const consoleEnvironment = consoleKeyEnvironment.extend({
+  ANNALS_CLUSTER_ARN: name,
+  ANNALS_SECRET_ARN: name,
+  ANNALS_DATABASE: name,
+  ANNALS_DECISIONS_FUNCTION: name,
+  ANNALS_CONSOLE_URL: name,
+  ANNALS_CONSOLE_CLIENT_SECRET_ARN: name.optional(),
+});
+export type ConsoleEnvironment = z.infer<typeof consoleEnvironment>;
 
 export const watchEnvironment = storesEnvironment.pick({ ANNALS_DEPLOYMENT: true });

@@ -11,6 +11,7 @@ export const loginsRequest = z.object({
   RunSecretArn: z.string(),
   LoaderSecretArn: z.string(),
   ReaderSecretArn: z.string(),
+  Console: z.object({ SecretArn: z.string(), TrackedSchema: z.string() }).optional(),
 });
 export type LoginsRequest = z.infer<typeof loginsRequest>;
 
@@ -18,10 +19,16 @@ export type LoginsRequest = z.infer<typeof loginsRequest>;
 export const loginSchema = z.object({ username: z.string().min(1), password: z.string().regex(/^[ -~]+$/) });
 export type Login = z.infer<typeof loginSchema>;
 
-/** Creates the three roles, or brings them up to date, as the database's owner. It takes nothing away. */
+interface ConsoleLogin {
+  readonly login: Login;
+  readonly trackedSchema: string;
+}
+
+/** Creates the roles, or brings them up to date, as the database's owner. It takes nothing away. */
 export async function provideLogins(
   master: Database,
   logins: { readonly run: Login; readonly loader: Login; readonly reader: Login },
+  ofConsole?: ConsoleLogin,
 ): Promise<void> {
   const [[name] = []] = await master.query(sql`select current_database()::text`);
   const database = ident(name ?? '');
@@ -40,11 +47,30 @@ export async function provideLogins(
     ...letRead(reader, run),
     // At once, so that the ledger's schema cannot be one that the loader made.
     sql`create schema if not exists annals authorization ${run}`,
+    ...(ofConsole ? consoleStatements(ofConsole, { database, run, reader }) : []),
   ];
   await master.execute(
     statements.map(({ text }) => text),
     { settings: CANONICAL_SETTINGS },
   );
+}
+
+/** The reader's rights, and those that explaining a change needs: temporary tables, and the copies of tracked inputs. */
+function consoleStatements(
+  { login, trackedSchema }: ConsoleLogin,
+  { database, run, reader }: Readonly<Record<'database' | 'run' | 'reader', Sql>>,
+): Sql[] {
+  const role = ident(login.username);
+  const tracked = ident(trackedSchema);
+  return [
+    ...loginStatements(login),
+    sql`grant ${reader} to ${role}`,
+    sql`grant temporary on database ${database} to ${role}`,
+    sql`create schema if not exists ${tracked} authorization ${run}`,
+    sql`grant usage on schema ${tracked} to ${role}`,
+    sql`grant select on all tables in schema ${tracked} to ${role}`,
+    sql`alter default privileges for role ${run} in schema ${tracked} grant select on tables to ${role}`,
+  ];
 }
 
 function loginStatements({ username, password }: Login): Sql[] {

@@ -20,6 +20,11 @@ const outputsSchema = z.object({
   // Only on a cluster that the deployment made.
   LoaderSecretArn: z.string().optional(),
   ReaderSecretArn: z.string().optional(),
+  // Only with the console.
+  ConsoleUrl: z.string().optional(),
+  ConsoleCallbackUrl: z.string().optional(),
+  ConsoleSecretArn: z.string().optional(),
+  UserPoolId: z.string().optional(),
 });
 
 /** A deployment's stack outputs. The construct puts its path before each name, as in `HistoryRunFunctionName`. */

@@ -1,5 +1,6 @@
 import type {
   aws_cloudwatch as cloudwatch,
+  aws_cognito as cognito,
   aws_dynamodb as dynamodb,
   aws_ec2 as ec2,
   aws_iam as iam,
@@ -41,6 +42,10 @@ export class Annals extends Construct implements ec2.IConnectable {
   /** Only if the project has transfers. In `transferVpc`, admit it to a database through its `connections`. */
   readonly transferFunction: lambda.IFunction | undefined;
   readonly approvalsUrl: string;
+  /** Only with `console`. */
+  readonly consoleUrl: string | undefined;
+  /** Only if `console` has no `oidc`. */
+  readonly userPool: cognito.IUserPool | undefined;
   readonly alarmTopic: sns.ITopic;
   /** `deployment` in events, and the dimension `Deployment` of metrics. */
   readonly deploymentName: string;
@@ -65,6 +70,8 @@ export class Annals extends Construct implements ec2.IConnectable {
     this.runFunction = this.#service.run;
     this.transferFunction = this.#service.transfer;
     this.approvalsUrl = this.#service.approvalsUrl.url;
+    this.consoleUrl = this.#service.console?.url;
+    this.userPool = this.#storage.userPool;
     this.alarmTopic = this.#service.topic;
     this.deploymentName = this.#service.deployment;
   }

@@ -62,7 +62,7 @@ function createVpc(scope: Construct): ec2.IVpc {
   return vpc;
 }
 
-function createLogin(scope: Construct, name: string, key: kms.IKey): Secret {
+export function createLogin(scope: Construct, name: string, key: kms.IKey): Secret {
   const role = name.toLowerCase();
   const secret = new Secret(scope, `${name}Secret`, {
     secretName: `annals/${shortId(scope)}/${role}`,

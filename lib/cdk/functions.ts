@@ -35,8 +35,9 @@ export function createFunction(scope: Construct, id: string, props: FunctionProp
   return created;
 }
 
-export function createLogGroup(scope: Construct, id: string): logs.LogGroup {
+export function createLogGroup(scope: Construct, id: string, logGroupName?: string): logs.LogGroup {
   return new logs.LogGroup(scope, id, {
+    logGroupName,
     retention: logs.RetentionDays.THREE_MONTHS,
     removalPolicy: RemovalPolicy.DESTROY,
   });

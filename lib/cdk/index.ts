@@ -3,5 +3,6 @@
  * `service.ts`, which holds functions, schedules and alarms. `stacks.ts` puts the same two into a stack each.
  */
 export { Annals } from './annals.js';
+export type { ConsoleProps, OidcProps } from './console/props.js';
 export type { AnnalsProps, Capacity, LineageProps } from './props.js';
 export { type DataApiConnectionProps, TransferConnection } from './transfer-connection.js';

@@ -1,4 +1,5 @@
 import { CustomResource, Duration } from 'aws-cdk-lib';
+import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Construct } from 'constructs';
 import type { LoginsRequest } from '../aws/logins.js';
 import type { DatabaseAccess } from './cluster.js';
@@ -8,7 +9,12 @@ import type { Storage } from './storage.js';
 
 /** Makes the database roles of a cluster of our own. Only this function may use the master secret. */
 export class Logins extends Construct {
-  constructor(scope: Construct, storage: Storage, { master, loader, reader }: NonNullable<DatabaseAccess['logins']>) {
+  constructor(
+    scope: Construct,
+    storage: Storage,
+    { master, loader, reader }: NonNullable<DatabaseAccess['logins']>,
+    ofConsole?: { readonly login: ISecret; readonly trackedSchema: string },
+  ) {
     super(scope, 'Logins');
     const { cluster, database, secret } = storage.access;
     const provider = createFunction(this, 'Function', {
@@ -18,6 +24,7 @@ export class Logins extends Construct {
     });
     allowDatabase(provider, storage, master);
     for (const login of [secret, loader, reader]) allowSecret(provider, login);
+    if (ofConsole) allowSecret(provider, ofConsole.login);
 
     const properties: LoginsRequest = {
       ClusterArn: cluster.clusterArn,
@@ -26,6 +33,7 @@ export class Logins extends Construct {
       RunSecretArn: secret.secretArn,
       LoaderSecretArn: loader.secretArn,
       ReaderSecretArn: reader.secretArn,
+      ...(ofConsole && { Console: { SecretArn: ofConsole.login.secretArn, TrackedSchema: ofConsole.trackedSchema } }),
     };
     const resource = new CustomResource(this, 'Resource', {
       resourceType: 'Custom::AnnalsLogins',

@@ -1,6 +1,7 @@
 import type { Duration, aws_ec2 as ec2, aws_kms as kms, aws_rds as rds, aws_s3 as s3 } from 'aws-cdk-lib';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
+import type { ConsoleProps } from './console/props.js';
 import type { TransferConnection } from './transfer-connection.js';
 
 export interface ProjectProps {
@@ -32,7 +33,15 @@ export interface Capacity {
   readonly pauseAfter?: Duration;
 }
 
-export interface StorageProps {
+interface WithConsole {
+  /**
+   * Deploys the console. With `true`, people sign in at a new Cognito user pool.
+   * @default false
+   */
+  readonly console?: boolean | ConsoleProps;
+}
+
+export interface StorageProps extends WithConsole {
   /**
    * Aurora PostgreSQL 15 or later, with the Data API on, in this account and region. Needs `secret` and `database`.
    * @default - a new Serverless v2 cluster
@@ -103,7 +112,7 @@ export interface LineageProps {
   readonly apiKey?: ISecret;
 }
 
-export interface ServiceProps extends TransferProps {
+export interface ServiceProps extends TransferProps, WithConsole {
   /**
    * For each secret variable that the project reads with `env_var`, and each `url_env` of `notify`, a secret that holds
    * its value as plain text.

@@ -12,10 +12,13 @@ import { Construct } from 'constructs';
 import type { RunEnvironment, StoresEnvironment } from '../aws/environment.js';
 import type { Outputs } from '../aws/outputs.js';
 import { ONCE, scheduledJobs } from '../aws/schedule.js';
+import { trackedSchema } from '../history/tracked.js';
 import { resultsBeside } from '../project/dbt/read-build.js';
 import { gitCommitOf } from '../project/git-commit.js';
 import { s3ObjectAt } from '../stores/objects/s3-object.js';
 import { acknowledge } from './acknowledge.js';
+import { WebConsole } from './console/console.js';
+import { consolePropsOf } from './console/props.js';
 import { grantEnvSecrets, grantWebhookSecrets } from './env-secrets.js';
 import { codeOf, createFunction } from './functions.js';
 import { allow, allowApprovals, allowArchive, allowCatalogue, allowDatabase, allowObject } from './grants.js';
@@ -38,6 +41,7 @@ export class Service extends Construct {
   readonly run: lambda.Function;
   readonly transfer: lambda.Function | undefined;
   readonly approvalsUrl: lambda.FunctionUrl;
+  readonly console: WebConsole | undefined;
   readonly monitoring: Monitoring;
   readonly #storage: Storage;
   readonly #project: ParsedProject;
@@ -52,20 +56,29 @@ export class Service extends Construct {
     this.deadLetters = new sqs.Queue(this, 'DeadLetters', { retentionPeriod: Duration.days(14), enforceSSL: true });
     acknowledge(this.deadLetters, { SQS3: 'This is the dead-letter queue.' });
 
-    const { direct, signed, url } = this.#createApprovals();
+    const consoleProps = consolePropsOf(props.console);
+    this.console = consoleProps && new WebConsole(this, storage, consoleProps);
+    const { direct, signed, ofConsole, url } = this.#createApprovals();
+    if (ofConsole) this.console?.serve(project, ofConsole);
     this.approvalsUrl = url;
     this.transfer = createTransfers(this, { storage, project, environment: this.#storesEnvironment() }, props);
     this.run = this.#createRun(direct);
     grantEnvSecrets(this.run, project.manifest, props);
-    for (const approvals of [direct, signed]) grantWebhookSecrets(approvals, project.manifest, props);
+    for (const approvals of [direct, signed, ofConsole]) {
+      if (approvals) grantWebhookSecrets(approvals, project.manifest, props);
+    }
     if (props.lineage) sendLineage(this.run, storage, props.lineage);
     const { stateMachine } = new LongRuns(this, this.run, this.deadLetters);
 
     const jobs = scheduledJobs(project.manifest);
     const schedules = new Schedules(this, jobs, this.run, this.deadLetters);
     const { cluster, database, secret, logins } = storage.access;
+    const consoleLogin = this.console && {
+      login: this.console.login,
+      trackedSchema: trackedSchema(project.manifest.target.schema),
+    };
     // A rate fires as soon as it is created.
-    schedules.node.addDependency(stateMachine, ...(logins ? [new Logins(this, storage, logins)] : []));
+    schedules.node.addDependency(stateMachine, ...(logins ? [new Logins(this, storage, logins, consoleLogin)] : []));
     this.monitoring = new Monitoring(this, {
       deployment: this.deployment,
       jobs: jobs.filter(({ enabled, schedule }) => enabled && !ONCE.test(schedule)),
@@ -92,6 +105,10 @@ export class Service extends Construct {
       DeadLetterQueueUrl: this.deadLetters.queueUrl,
       LoaderSecretArn: logins?.loader.secretArn,
       ReaderSecretArn: logins?.reader.secretArn,
+      ConsoleUrl: this.console?.url,
+      ConsoleCallbackUrl: this.console?.callbackUrl,
+      ConsoleSecretArn: this.console?.login.secretArn,
+      UserPoolId: storage.userPool?.userPoolId,
     });
   }
 
@@ -118,8 +135,13 @@ export class Service extends Construct {
     });
   }
 
-  /** Two functions, because a handler cannot tell a request through its URL from an invoke that imitates one. */
-  #createApprovals(): { direct: lambda.Function; signed: lambda.Function; url: lambda.FunctionUrl } {
+  /** A function for each way in, because a handler cannot tell a request through its URL from an invoke that imitates one. */
+  #createApprovals(): {
+    direct: lambda.Function;
+    signed: lambda.Function;
+    ofConsole?: lambda.Function;
+    url: lambda.FunctionUrl;
+  } {
     const role = new iam.Role(this, 'ApprovalsRole', { assumedBy: new iam.ServicePrincipal('lambda.amazonaws.com') });
     allowDatabase(role, this.#storage, this.#storage.access.secret);
     allowApprovals(role, this.#storage, 'append');
@@ -140,7 +162,14 @@ export class Service extends Construct {
       description: 'annals: records verified approvals; allow no invoke but through its URL',
       handler: 'index.urlHandler',
     });
-    return { direct, signed, url: signed.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.AWS_IAM }) };
+    const ofConsole =
+      this.console &&
+      createFunction(this, 'ConsoleApprovals', {
+        ...shared,
+        description: "annals: records the console's verified approvals",
+        handler: 'index.consoleHandler',
+      });
+    return { direct, signed, ofConsole, url: signed.addFunctionUrl({ authType: lambda.FunctionUrlAuthType.AWS_IAM }) };
   }
 
   #createRun(approvals: lambda.IFunction): lambda.Function {
@@ -189,6 +218,7 @@ export class Service extends Construct {
       ANNALS_BUCKET: bucket.bucketName,
       ANNALS_ARCHIVE_PREFIX: archivePrefix,
       ANNALS_APPROVALS_TABLE: table.tableName,
+      ...(this.console && { ANNALS_CONSOLE_URL: this.console.url }),
     };
   }
 

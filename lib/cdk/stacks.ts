@@ -1,9 +1,27 @@
 import { type App, Stack, aws_secretsmanager as secretsmanager } from 'aws-cdk-lib';
 import { z } from 'zod';
 import { UsageError } from '../errors.js';
+import type { ConsoleProps } from './console/props.js';
 import { readProject } from './read-project.js';
 import { Service } from './service.js';
 import { Storage } from './storage.js';
+
+const names = z.array(z.string()).optional();
+
+const oidcSchema = z.strictObject({
+  issuer: z.string(),
+  clientId: z.string(),
+  clientSecret: z.string().startsWith('arn:', "must be the secret's complete ARN").optional(),
+  scopes: names,
+  nameClaim: z.string().optional(),
+  groupsClaim: z.string().optional(),
+});
+
+/** `-c console=true` arrives as text. */
+const consoleSchema = z.preprocess(
+  (given) => (`${given}` === 'true' ? {} : `${given}` === 'false' ? undefined : given),
+  z.strictObject({ oidc: oidcSchema.optional(), viewers: names, approvers: names }).optional(),
+);
 
 const contextSchema = z.object({
   project: z.string().min(1),
@@ -34,6 +52,22 @@ export function addStacks(app: App): { stateful: Stack; stateless: Stack } {
     name,
     secretsmanager.Secret.fromSecretCompleteArn(stateless, `EnvSecret-${name}`, arn),
   ]);
-  new Service(stateless, new Storage(stateful, {}), project, { envSecrets: Object.fromEntries(envSecrets) });
+  const props = { envSecrets: Object.fromEntries(envSecrets), console: consoleOfContext(stateless) };
+  new Service(stateless, new Storage(stateful, props), project, props);
   return { stateful, stateless };
+}
+
+function consoleOfContext(stack: Stack): ConsoleProps | undefined {
+  const { data, error } = consoleSchema.safeParse(stack.node.tryGetContext('console'));
+  if (error) {
+    const faults = error.issues.map(({ path, message }) => `${['console', ...path].join('.')}: ${message}.`);
+    throw new UsageError(
+      'bad_usage',
+      `The context's console is true, or {oidc, viewers, approvers}. ${faults.join(' ')}`,
+    );
+  }
+  if (!data?.oidc) return data && { ...data, oidc: undefined };
+  const arn = data.oidc.clientSecret;
+  const clientSecret = arn ? secretsmanager.Secret.fromSecretCompleteArn(stack, 'ClientSecret', arn) : undefined;
+  return { ...data, oidc: { ...data.oidc, clientSecret } };
 }

@@ -1,5 +1,6 @@
 import {
   CfnResource,
+  type aws_cognito as cognito,
   Duration,
   aws_dynamodb as dynamodb,
   aws_glue as glue,
@@ -12,6 +13,8 @@ import { Construct } from 'constructs';
 import { UsageError } from '../errors.js';
 import { acknowledge } from './acknowledge.js';
 import { createCluster, type DatabaseAccess, useCluster } from './cluster.js';
+import { consolePropsOf } from './console/props.js';
+import { createUserPool } from './console/user-pool.js';
 import { shortId } from './names.js';
 import type { StorageProps } from './props.js';
 
@@ -24,6 +27,8 @@ export class Storage extends Construct {
   readonly table: dynamodb.ITable;
   /** Runs fill it. It is retained for the views that people add. */
   readonly glueDatabaseName: string;
+  /** The people of a console that has no issuer of its own. */
+  readonly userPool: cognito.UserPool | undefined;
 
   constructor(scope: Construct, props: StorageProps) {
     super(scope, 'Storage');
@@ -48,6 +53,8 @@ export class Storage extends Construct {
       catalogId: Stack.of(this).account,
       databaseInput: { name: this.glueDatabaseName, description: 'annals: the history in the archive, for Athena' },
     });
+    const consoleProps = consolePropsOf(props.console);
+    this.userPool = consoleProps && !consoleProps.oidc ? createUserPool(this) : undefined;
 
     // The network too, which the cluster cannot do without. Rules that `connections` adds later come and go as usual.
     for (const resource of this.node.findAll().filter(CfnResource.isCfnResource)) {

@@ -26,6 +26,34 @@ it('the logins can be made twice under the role rules of PostgreSQL 16 and later
   expect((await database.execute([script], { settings })).rows).toEqual([['true', 'false']]);
 });
 
+it("the console's login also reads tracked copies, made before it or after, and changes nothing", async () => {
+  const { database } = await openTestDatabase('pglite');
+  const track = (name: string) =>
+    database.execute(
+      [
+        `set local role annals_run; create schema if not exists shop_tracked;
+         create table shop_tracked.${name} (); revoke all on shop_tracked.${name} from annals_reader`,
+      ],
+      { settings },
+    );
+  await provideLogins(database, LOGINS);
+  await database.execute(['set local role annals_run; create table annals.runs ()'], { settings });
+  await track('earlier');
+  const ofConsole = { login: { username: 'annals_console', password: 'four' }, trackedSchema: 'shop_tracked' };
+  await provideLogins(database, LOGINS, ofConsole);
+  await provideLogins(database, LOGINS, ofConsole);
+  await track('later');
+  const rights = `
+    select has_table_privilege('annals_console', name, 'select'), has_table_privilege('annals_reader', name, 'select'),
+      has_table_privilege('annals_console', name, 'insert, update, delete, truncate')
+    from unnest(array['annals.runs', 'shop_tracked.earlier', 'shop_tracked.later']) as name`;
+  expect((await database.execute([rights], { settings })).rows).toEqual([
+    ['true', 'true', 'false'],
+    ['true', 'false', 'false'],
+    ['true', 'false', 'false'],
+  ]);
+});
+
 suiteNeeding(findPostgres(), "PostgreSQL's server programs")('on a server that asks for passwords', () => {
   it('each login gets in with its own, and can do its job and no other', async () => {
     const server = await startPostgres(findPostgres() ?? '', async (data) =>

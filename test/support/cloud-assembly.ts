@@ -48,8 +48,15 @@ export interface Resource {
   readonly arn: string;
 }
 
-/** The assembly's resources and outputs as CloudFormation would name them. `suffix` keeps deployments apart. */
-export function resolveAssembly({ folder }: Pick<Assembly, 'folder'>, suffix: string) {
+/**
+ * The assembly's resources and outputs as CloudFormation would name them. `suffix` keeps deployments apart.
+ * `attributes` gives the values of some by name, such as the `ApiEndpoint` of a stand-in, and by a type what its `Ref` is.
+ */
+export function resolveAssembly(
+  { folder }: Pick<Assembly, 'folder'>,
+  suffix: string,
+  attributes: Record<string, string> = {},
+) {
   const templates = readdirSync(folder)
     .filter((file) => file.endsWith('.template.json'))
     .map((file) => JSON.parse(readFileSync(join(folder, file), 'utf8')));
@@ -63,6 +70,7 @@ export function resolveAssembly({ folder }: Pick<Assembly, 'folder'>, suffix: st
     const arnIn = (service: string, resource: string) => `arn:aws:${service}:${REGION}:${ACCOUNT}:${resource}`;
     const named = (ref: string, service: string, kind: string) => ({ ref, arn: arnIn(service, kind + ref) });
     const byArn = (arn: string) => ({ ref: arn, arn });
+    if (attributes[Type]) return byArn(attributes[Type]);
     switch (Type) {
       case 'AWS::S3::Bucket':
         return { ref: name.toLowerCase(), arn: `arn:aws:s3:::${name.toLowerCase()}` };
@@ -98,6 +106,7 @@ export function resolveAssembly({ folder }: Pick<Assembly, 'folder'>, suffix: st
     if (value['Fn::Join']) return resolve(value['Fn::Join'][1]).join(value['Fn::Join'][0]);
     if (value['Fn::GetAtt']) {
       const [id, attribute] = value['Fn::GetAtt'];
+      if (attributes[attribute]) return attributes[attribute];
       if (attribute === 'FunctionUrl') return `https://${suffix}.lambda-url.invalid/`;
       return attribute.endsWith('Arn') ? identify(id).arn : `${identify(id).ref}.${attribute}`;
     }

@@ -1,4 +1,4 @@
-import { randomUUID } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { CreateTableCommand, DeleteTableCommand, DynamoDBClient, paginateScan } from '@aws-sdk/client-dynamodb';
 import { CreateDatabaseCommand, GetTablesCommand, GlueClient } from '@aws-sdk/client-glue';
 import { CreateBucketCommand, PutBucketVersioningCommand, paginateListObjectsV2, S3Client } from '@aws-sdk/client-s3';
@@ -21,7 +21,7 @@ export const describeDeployed = suiteNeeding(SERVER_URL && MOTO_URL, 'a PostgreS
 
 export const APPROVER = `arn:aws:sts::${ACCOUNT}:assumed-role/Controller/finance`;
 
-type Login = 'master' | 'run' | 'loader' | 'reader';
+type Login = 'master' | 'run' | 'loader' | 'reader' | 'console';
 const settings = sessionSettings('UTC');
 
 export type Deployment = Awaited<ReturnType<typeof deploy>>;
@@ -31,7 +31,7 @@ export type Deployment = Awaited<ReturnType<typeof deploy>>;
  * logins, and the bundled functions. Every call of theirs passes `gateway`, which records it and can disturb it.
  * The test fails if the template's policies would have refused one.
  */
-export async function deploy(assembly: Assembly) {
+export async function deploy(assembly: Assembly, attributes: Record<string, string> = {}) {
   const suffix = randomUUID().slice(0, 8);
   const database = await openDatabase();
   const { services, readLog, ...recorded } = smallServices();
@@ -39,6 +39,7 @@ export async function deploy(assembly: Assembly) {
   const deadLetters: Json[] = [];
   const standIns = new Map<string, DataApiStandIn>();
   const loginIn = (secretArn: string) => /\/(\w+)-\w{6}$/.exec(secretArn)?.[1] as Login;
+  const secrets = new Map<string, string>();
   let resourceAnswer: Json;
 
   async function serve(call: AwsCall): Promise<AwsReply | undefined> {
@@ -54,8 +55,12 @@ export async function deploy(assembly: Assembly) {
         const standIn = standIns.get(json().secretArn);
         return standIn ? forward(call, standIn.url) : errorReply(400, 'SecretsErrorException');
       }
-      case 'secretsmanager':
-        return jsonReply({ SecretString: JSON.stringify(database.loginOf(loginIn(json().SecretId))) });
+      case 'secretsmanager': {
+        const { SecretId } = json();
+        return jsonReply({
+          SecretString: secrets.get(SecretId) ?? JSON.stringify(database.loginOf(loginIn(SecretId))),
+        });
+      }
       case 'lambda':
         return functions.invoke(decodeURIComponent(call.path.split('/')[3] ?? ''), json()).then(jsonReply, (error) => {
           if (!(error instanceof FunctionError)) throw error;
@@ -74,7 +79,7 @@ export async function deploy(assembly: Assembly) {
     logs.push(line);
     readLog(line);
   };
-  let cloud = resolveAssembly(assembly, suffix);
+  let cloud = resolveAssembly(assembly, suffix, attributes);
   let functions = lambdaFunctions(cloud, gateway.url, onLog);
   const outputs = deploymentsIn(cloud.outputs).get('') as Outputs;
   onTestFinished(async () => {
@@ -84,7 +89,12 @@ export async function deploy(assembly: Assembly) {
     expect(missingPermissions(cloud, gateway.calls)).toEqual([]);
   });
 
-  for (const { arn: secretArn } of cloud.ofType('SecretsManager::Secret')) {
+  for (const { arn: secretArn, properties } of cloud.ofType('SecretsManager::Secret')) {
+    const { PasswordLength, SecretStringTemplate } = properties.GenerateSecretString ?? {};
+    if (PasswordLength && !SecretStringTemplate) {
+      secrets.set(secretArn, randomBytes(PasswordLength / 2).toString('hex'));
+      continue;
+    }
     const standIn = await startDataApiStandIn({ url: database.urlOf(loginIn(secretArn)) });
     Object.assign(standIn.cluster, { resourceArn: outputs.ClusterArn, secretArn, database: outputs.Database });
     standIns.set(secretArn, standIn);
@@ -115,6 +125,10 @@ export async function deploy(assembly: Assembly) {
     gateway,
     /** The Data API behind the run role's secret: pause it, shorten its time-out, or inject a fault. */
     dataApi: standIns.get(outputs.SecretArn) as DataApiStandIn,
+    /** The same behind the console's secret. */
+    consoleDataApi: standIns.get(outputs.ConsoleSecretArn ?? '') as DataApiStandIn,
+    /** The secrets that are no logins, by their ARNs. */
+    secrets,
     /** Every line that the functions wrote. */
     logs,
     /** What the state machine gave up on. */
@@ -165,7 +179,7 @@ export async function deploy(assembly: Assembly) {
     /** Deploys a changed project over this one. */
     async update(next: Assembly) {
       await functions.stop();
-      cloud = resolveAssembly(next, suffix);
+      cloud = resolveAssembly(next, suffix, attributes);
       functions = lambdaFunctions(cloud, gateway.url, onLog);
     },
   };
@@ -174,7 +188,7 @@ export async function deploy(assembly: Assembly) {
 /** Its owner stands for the master user. Roles belong to the whole server, so they are named after the database. */
 async function openDatabase() {
   const server = openPg({ url: SERVER_URL ?? '' });
-  const logins: Login[] = ['run', 'loader', 'reader'];
+  const logins: Login[] = ['run', 'loader', 'reader', 'console'];
   // Registered first, so that it runs last, when the database is gone.
   onTestFinished(async () => {
     await server.execute([`drop role if exists ${logins.map((login) => loginOf(login).username)}`], { settings });

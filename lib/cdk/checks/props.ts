@@ -2,6 +2,7 @@ import { Annotations } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
+import { type ConsoleProps, consolePropsOf, type OidcProps } from '../console/props.js';
 import type { AnnalsProps, Capacity, LineageProps } from '../props.js';
 
 type Names<Props> = Record<keyof Props, true>;
@@ -27,9 +28,19 @@ const PROPS: Names<AnnalsProps> = {
   envSecrets: true,
   lineage: true,
   alarmTopic: true,
+  console: true,
 };
 const CAPACITY: Names<Capacity> = { minAcu: true, maxAcu: true, pauseAfter: true };
 const LINEAGE: Names<LineageProps> = { url: true, endpoint: true, namespace: true, apiKey: true };
+const CONSOLE: Names<ConsoleProps> = { oidc: true, viewers: true, approvers: true, secret: true, domainName: true };
+const OIDC: Names<OidcProps> = {
+  issuer: true,
+  clientId: true,
+  clientSecret: true,
+  scopes: true,
+  nameClaim: true,
+  groupsClaim: true,
+};
 
 /** For apps in JavaScript, such as the one that `init` writes, where no compiler sees a missing or misspelt prop. */
 export function checkPropNames(scope: Construct, props: AnnalsProps | undefined): void {
@@ -37,6 +48,8 @@ export function checkPropNames(scope: Construct, props: AnnalsProps | undefined)
     ...misspelt(props, PROPS),
     ...misspelt(props?.capacity, CAPACITY),
     ...misspelt(props?.lineage, LINEAGE),
+    ...misspelt(consolePropsOf(props?.console), CONSOLE),
+    ...misspelt(consolePropsOf(props?.console)?.oidc, OIDC),
   ];
   if (typeof props?.project !== 'string') {
     const fault = ["It needs the dbt project's folder, as in { project: '.' }.", ...typos].join(' ');

@@ -10,6 +10,7 @@ import { scopeNameOf } from '../../run/open-session.js';
 import { runToEnd } from '../stack/remote-run.js';
 import { callApprovalsUrl } from '../stack/signed-approvals.js';
 import type { Stack } from '../stack/stack.js';
+import { probeConsoleLogin, probeSignIn } from './console.js';
 import { failUnless, probeCancel, probeErrors, probeLongStatement, probeSizes, probeSqlText } from './data-api.js';
 import { type DoctorTarget, type Finding, okFinding } from './finding.js';
 
@@ -32,6 +33,13 @@ export async function checkStack(
   ];
   // A cluster that the deployment made has logins of its making too.
   if (!stack.outputs.LoaderSecretArn) probes.unshift(['grants', () => grantsOf(project, database)]);
+  const { ConsoleUrl, ConsoleSecretArn } = stack.outputs;
+  if (ConsoleUrl && ConsoleSecretArn) {
+    probes.push(
+      ['console', () => probeSignIn(ConsoleUrl)],
+      ['console', async () => probeConsoleLogin(await stack.database({}, ConsoleSecretArn), scopeNameOf(project))],
+    );
+  }
   const findings: Finding[] = [];
   for (const [subject, probe] of probes) {
     const found = await probe().catch((error): Finding => {

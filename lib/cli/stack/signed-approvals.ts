@@ -1,30 +1,14 @@
 import { randomUUID } from 'node:crypto';
-import { z } from 'zod';
+import { decisionResultSchema, refusalSchema } from '../../aws/approval-answers.js';
 import { retry } from '../../database/retry.js';
-import { errorCodeSchema } from '../../error-codes.js';
 import { AnnalsError, UsageError } from '../../errors.js';
 import type { DecisionRequest, DecisionResult } from '../../reports/approvals/decide.js';
-import { STATUSES } from '../../reports/approvals/states.js';
-import { approvalSchema } from '../../stores/approvals/approval-event.js';
 import { explainAws, reasonOf } from './aws-errors.js';
 import type { Stack } from './stack.js';
 
 const ATTEMPTS = 3;
 /** A little over the function's own time-out. */
 const TIMEOUT_MS = 320_000;
-
-const names = z.array(z.string()).readonly();
-const answerSchema = z.object({
-  approvals: z.array(approvalSchema).readonly(),
-  states: z
-    .array(
-      z.object({ status: z.enum(STATUSES), signers: names, missing: names, needed: z.number(), quorum: z.number() }),
-    )
-    .readonly(),
-  repeated: z.boolean(),
-  warnings: names,
-});
-const refusalSchema = z.object({ error: z.object({ code: errorCodeSchema, message: z.string() }) });
 
 export type SignedAnswer = Pick<DecisionResult, 'approvals' | 'states' | 'warnings'>;
 
@@ -41,7 +25,7 @@ export async function sendDecision(
   const payload = JSON.stringify({ action, reports: subjects, comment, requestKey: idempotencyKey ?? randomUUID() });
   const send = async (): Promise<DecisionResult> => {
     const { status, body } = await callApprovalsUrl(stack, 'POST', payload);
-    if (status === 200) return answerSchema.parse(body);
+    if (status === 200) return decisionResultSchema.parse(body);
     const { error } = refusalSchema.safeParse(body).data ?? {};
     if (status === 400 && error) throw new UsageError(error.code, error.message);
     throw unreachable(error?.message.replace(/\.$/, '') ?? `HTTP ${status}`);

@@ -43,8 +43,8 @@ export class Stack {
     return { root: this.#folder, manifest: code.manifest };
   }
 
-  /** As the run role. A newer release is refused: its first command would migrate the ledger under the functions. */
-  async database({ isForPages }: DatabaseUse = {}): Promise<Database> {
+  /** By default as the run role. A newer release is refused: its first command would migrate the ledger under the functions. */
+  async database({ isForPages }: DatabaseUse = {}, secretArn: string = this.outputs.SecretArn): Promise<Database> {
     const { migrations } = await this.#deployedCode();
     if (migrationFiles().some((file) => !migrations.includes(file))) {
       throw new UsageError(
@@ -52,7 +52,7 @@ export class Stack {
         `${this.outputs.Deployment} runs an earlier release of annals, with an older ledger. Deploy it with this release, or use the CLI of that one.`,
       );
     }
-    const { ClusterArn: resourceArn, SecretArn: secretArn, Database: database } = this.outputs;
+    const { ClusterArn: resourceArn, Database: database } = this.outputs;
     const { openDataApi } = await import('../../database/data-api/database.js');
     return openDataApi({ resourceArn, secretArn, database, wakingMs: isForPages ? PAGE_WAKING_MS : undefined });
   }

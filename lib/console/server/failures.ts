@@ -1,5 +1,7 @@
 import { ConnectionError, DatabaseWakingError } from '../../database/database.js';
 import { AnnalsError } from '../../errors.js';
+import { html } from '../frame/html.js';
+import { plainPage } from '../frame/layout.js';
 import type { Notice } from './notice.js';
 import { SIGN_IN_PATH } from './paths.js';
 
@@ -30,10 +32,26 @@ export function failureNotice(error: unknown): Notice {
   if (code === 'nothing_recorded') {
     return { status: 503, title: 'There is no history yet', text: "The pages appear after the project's first run." };
   }
+  if (code === 'request_too_slow') {
+    return {
+      status: 504,
+      title: 'This took too long',
+      text: 'Try again, since a database that has just woken is slow.',
+    };
+  }
   if (code === 'sign_in_failed') {
     return { status: 502, title: 'The sign-in failed', text, link: { label: 'Sign in', href: SIGN_IN_PATH } };
   }
   return error instanceof ConnectionError
     ? { status: 503, title: 'The database does not answer', text }
     : { status: 500, title: 'Something went wrong', text };
+}
+
+/** For a host that limits the size of an answer. It keeps the headers that every answer has. */
+export function tooLargeInPlaceOf(response: Response): Response {
+  const headers = new Headers(response.headers);
+  headers.delete('Content-Disposition');
+  headers.set('Content-Type', 'text/html; charset=UTF-8');
+  const text = html`<p class="message">Narrow it with a filter, or ask whoever runs this console to export it.</p>`;
+  return new Response(plainPage('This is too large to send', text), { status: 500, headers });
 }

@@ -1,0 +1,72 @@
+import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
+import { openDataApi } from '../database/data-api/database.js';
+import { DatabaseWakingError } from '../database/database.js';
+import { AnnalsError, UsageError } from '../errors.js';
+import { hasLedger, pendingMigrations } from '../ledger/migrate.js';
+import type { Project } from '../project/manifest.js';
+import type { DecisionRequest, DecisionResult } from '../reports/approvals/decide.js';
+import type { ReportSession } from '../reports/report-table.js';
+import { openExistingSession } from '../run/open-session.js';
+import { decisionResultSchema, refusalSchema } from './approval-answers.js';
+import { signMessage } from './console-messages.js';
+import type { ConsoleEnvironment } from './environment.js';
+import { readSecret } from './read-secret.js';
+
+/** Short, so that no retry is left over when Lambda freezes the process, to wake the cluster at the next sign-in. */
+const WAKING_MS = 1_500;
+/** A cluster that is waking may also hold a call without answering, and so does a migration. */
+const OPENING_MS = 8_000;
+/** The function has 29 seconds. */
+const REQUEST_MS = 27_000;
+
+export interface ConsoleBackend {
+  read<T>(work: (session: ReportSession) => Promise<T>): Promise<T>;
+  decide(request: DecisionRequest): Promise<DecisionResult>;
+}
+
+/** Reads with the console's login, and leaves every write to the console's approvals function. */
+export function consoleBackend(project: Project, environment: ConsoleEnvironment): ConsoleBackend {
+  const lambda = new LambdaClient({ requestHandler: { connectionTimeout: 3_000 } });
+  const database = openDataApi({
+    resourceArn: environment.ANNALS_CLUSTER_ARN,
+    secretArn: environment.ANNALS_SECRET_ARN,
+    database: environment.ANNALS_DATABASE,
+    wakingMs: WAKING_MS,
+  });
+  let isMigrated = false;
+
+  async function ask(message: DecisionRequest | { readonly action: 'migrate' }): Promise<unknown> {
+    const FunctionName = environment.ANNALS_DECISIONS_FUNCTION;
+    const Payload = JSON.stringify(signMessage(message, await readSecret(environment.ANNALS_CONSOLE_KEY_ARN)));
+    const reply = await lambda.send(new InvokeCommand({ FunctionName, Payload }));
+    if (reply.FunctionError) throw new AnnalsError('approvals_function_failed', `${FunctionName} failed.`);
+    const answer: unknown = JSON.parse(reply.Payload?.transformToString() ?? 'null');
+    const refusal = refusalSchema.safeParse(answer).data?.error;
+    if (refusal) throw new UsageError(refusal.code, refusal.message);
+    return answer;
+  }
+
+  async function open(): Promise<ReportSession> {
+    // After an upgrade, the pages would otherwise fail until the next run.
+    if (!isMigrated && (await hasLedger(database))) {
+      if ((await pendingMigrations(database)).length > 0) await ask({ action: 'migrate' });
+      isMigrated = true;
+    }
+    return openExistingSession(project, { database });
+  }
+
+  function read<T>(work: (session: ReportSession) => Promise<T>): Promise<T> {
+    const opening = within(OPENING_MS, open(), new DatabaseWakingError('The database has not answered yet.'));
+    return within(REQUEST_MS, opening.then(work), new AnnalsError('request_too_slow', 'The request took too long.'));
+  }
+
+  // It reads first, so that a paused cluster is reported at once, and the decision is not recorded unseen a minute later.
+  return { read, decide: (request) => read(async () => decisionResultSchema.parse(await ask(request))) };
+}
+
+function within<T>(milliseconds: number, work: Promise<T>, late: Error): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(reject, milliseconds, late);
+    work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
