@@ -5,8 +5,10 @@ import { errorReply } from '../support/aws-gateway.js';
 import { type Assembly, type Json, synthesize } from '../support/cloud-assembly.js';
 import { APPROVER, deploy, describeDeployed } from '../support/deployment.js';
 import { scratchFolder } from '../support/scratch-folder.js';
+import { startServe } from '../support/serve.js';
 import { cliAgainst, serveStack } from '../support/stack-services.js';
 import { contractFile, ID, NAME } from '../support/transfers.js';
+import { formOf, subjectOf, visitor } from '../support/visitor.js';
 
 const PROJECT = {
   'dbt_project.yml': 'name: shop',
@@ -124,6 +126,25 @@ describeDeployed('the CLI with --stack, from a folder without the project', () =
     const { nodes } = await annals('retry', '--target-path', 'out');
     expect(nodes.map(({ name }: Json) => name)).toEqual(['orders_snapshot', 'monthly', 'revenue']);
     expect((await annals('show', '--select', 'monthly')).nodes[0].rows).toEqual([['jan', '10']]);
+  });
+
+  it('serves the console, which waits for the cluster and signs with the credentials', {
+    timeout: 600_000,
+  }, async () => {
+    const { aws, annals, cwd } = await deployed();
+    await aws.sql(SOURCES);
+    await annals('build', '--select', '+monthly');
+    const { url, origin } = await startServe({ root: cwd }, { argv: ['--stack', 'Annals'] });
+    const person = visitor(origin);
+    aws.dataApi.pause(1000);
+    expect((await person.open(url)).html).toContain('The database is waking');
+    aws.dataApi.pause(0);
+    expect((await person.open('/reports/revenue/periods/jan')).html).toContain('Approve version 1');
+
+    const form = formOf('approve', [await subjectOf({ annals }, 'revenue', 'jan')]);
+    await person.post('/decisions', form);
+    expect((await person.post('/decisions', form)).html).toContain(`approved by ${APPROVER}`);
+    expect(await aws.approvalItems()).toMatchObject([{ action: 'approve', verified: true }]);
   });
 
   it('follows a run through Step Functions, to a failure, a dead letter or a success', {
