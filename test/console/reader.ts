@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { type Browser, type BrowserContextOptions, chromium, type Locator } from 'playwright-core';
+import type { Browser, BrowserContextOptions, Locator } from 'playwright-core';
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
 import { answer, servedLink } from '../../lib/console/answer.js';
 import { addressOf } from '../../lib/console/frame/address.js';
@@ -9,27 +9,15 @@ import { fileOf } from '../../lib/console/site/file-names.js';
 import { readProject } from '../../lib/contracts/read-project.js';
 import type { Database } from '../../lib/database/database.js';
 import { openExistingSession } from '../../lib/run/open-session.js';
-import { suiteNeeding } from '../support/needs.js';
-import { findProgram } from '../support/servers.js';
+import { launchChromium } from '../support/browser.js';
 
-const FLAGS = [
-  '--disable-gpu',
-  '--disable-quic',
-  '--no-first-run',
-  '--disable-background-networking',
-  '--disable-component-update',
-  '--disable-sync',
-];
-
-const CHROMIUM = findProgram('chromium');
-
-export const describeWithChromium = suiteNeeding(CHROMIUM, 'chromium on the PATH');
+export { describeWithChromium } from '../support/browser.js';
 
 /** Starts Chromium for a suite. The function that it gives opens a page from disk, offline. */
 export function useBrowser() {
   let browser: Browser;
   beforeAll(async () => {
-    browser = await chromium.launch({ executablePath: CHROMIUM, args: FLAGS });
+    browser = await launchChromium();
   });
   afterAll(() => browser?.close());
   return async (file: string, options: BrowserContextOptions = {}) => {

@@ -6,8 +6,7 @@ import type { Address, QueryValues } from './address.js';
 import type { Content } from './html.js';
 
 export interface Viewer {
-  /** Absent on a laptop, where nobody signs in. */
-  readonly name: string | undefined;
+  readonly name: string;
   /** Whether an issuer vouches for the name. */
   readonly verified: boolean;
   readonly canSignOut: boolean;

@@ -1,3 +1,5 @@
+import { isIPv4 } from 'node:net';
+
 export const SIGN_IN_PATH = '/sign-in';
 /** The one address that an issuer must know. */
 export const CALLBACK_PATH = '/sign-in/callback';
@@ -16,5 +18,5 @@ export function returnPath(written: string | undefined): string {
 
 /** Takes a host as a URL or a socket spells it. */
 export function isLoopback(host: string): boolean {
-  return /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);
+  return isIPv4(host) ? host.startsWith('127.') : ['localhost', '::1', '[::1]'].includes(host.toLowerCase());
 }

@@ -30,7 +30,7 @@ export function decisionForm(request: PageRequest, subjects: string | Content[],
 }
 
 export function hasSigned({ viewer }: PageRequest, states: ApprovalStates, version: PinnedVersion): boolean {
-  if (viewer?.name === undefined) return false;
+  if (!viewer) return false;
   const person = { by: viewer.name, verified: viewer.verified };
   return states.of(version).signatures.some((signature) => isSamePerson(states.rules, signature, person));
 }
