@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { Cell, Column } from '../../database/database.js';
 import { CANONICAL_SETTINGS } from '../../database/settings.js';
 import { ident, join, raw, type Sql, sql } from '../../database/sql.js';
-import { isNumber } from '../../history/column-types.js';
+import { FLOATS, isNumber } from '../../history/column-types.js';
 import { widened } from '../../history/conversions.js';
 import { HistoryTable } from '../../history/history-table.js';
 import { readJson } from '../../ledger/json-queries.js';
@@ -151,9 +151,9 @@ export function isFigure(type: string): boolean {
   return isNumber(type) || type === 'money';
 }
 
-/** A figure as an exact decimal. */
+/** A figure as an exact decimal. A float goes through its text, since its cast would round it. */
 export function decimalOf(value: Sql, type: string): Sql {
-  return type === 'money' ? sql`${value}::numeric` : sql`${value}::text::numeric`;
+  return FLOATS.includes(type) ? sql`${value}::text::numeric` : sql`${value}::numeric`;
 }
 
 /** Rows of any columns as arrays: their text, their text to compare by, and their decimal value. */

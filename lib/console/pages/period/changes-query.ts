@@ -15,11 +15,13 @@ export interface ChangesQuery {
   /** The other compared columns. */
   readonly values: readonly Column[];
   /**
-   * A line for each value that differs: the keys, `kind` (changed, added or removed), `place` and `name` of the column,
-   * and `earlier` and `later` as text. A figure also has `earlier_figure`, `later_figure`, `change` and `percent`.
+   * A line for each value that differs: the keys, `kind` (changed, added or removed), and `place` and `name` of the column.
+   * A figure has `earlier_figure`, `later_figure`, `change` and `percent`, and any other value `earlier_text` and `later_text`.
    * A row that came or went with no value beside its key has one line, without a column. `pair` and `place` are unique.
    */
   readonly lines: Sql;
+  /** JSON for each `kind`: its `rows`, its lines `byColumn`, and the `bareRows`, whose line has no column. */
+  readonly counts: Sql;
 }
 
 export function changesQuery(reportPeriod: ReportPeriod, from: StoredVersion, to: StoredVersion): ChangesQuery {
@@ -45,29 +47,37 @@ export function changesQuery(reportPeriod: ReportPeriod, from: StoredVersion, to
     (_, index) =>
       sql`coalesce(${cell('later', `key_${index}`)}, ${cell('earlier', `key_${index}`)}) as ${ident(`key_${index}`)}`,
   );
+  const kind = sql`case when earlier.pair is null then 'added' when later.pair is null then 'removed' else 'changed' end`;
+  const paired = sql`
+    (${side(comparison.before, comparison.after)}) as earlier
+    full join (${side(comparison.after, comparison.before)}) as later using (pair)`;
+  const isOther = anyOf([sql`earlier.pair is null`, sql`later.pair is null`, ...tests]);
+
   const lines = sql`
-    select ${join([sql`pair`, ...keyCells])},
-      case when earlier.pair is null then 'added' when later.pair is null then 'removed' else 'changed' end as kind,
-      line.place, line.name, line.earlier, line.later, line.earlier_figure, line.later_figure, moved.change,
-      case when line.earlier_figure <> 0 and abs(moved.change) < 'Infinity'
-        then round(100 * moved.change / abs(line.earlier_figure), 1)
-      end as percent
-    from (${side(comparison.before, comparison.after)}) as earlier
-    full join (${side(comparison.after, comparison.before)}) as later using (pair)
+    select ${join([sql`pair`, ...keyCells])}, ${kind} as kind,
+      place, name, earlier_text, later_text, earlier_figure, later_figure, change,
+      case when earlier_figure <> 0 and abs(change) < 'Infinity' then round(100 * change / abs(earlier_figure), 1) end as percent
+    from ${paired}
     cross join lateral (values ${join([...ofValues, ofBareRow])})
-      as line (place, name, earlier, later, earlier_figure, later_figure, differs)
-    cross join lateral (
-      select coalesce(line.later_figure - line.earlier_figure, line.later_figure, -line.earlier_figure) as change
-    ) as moved
-    where ${anyOf([sql`earlier.pair is null`, sql`later.pair is null`, ...tests])} and line.differs`;
-  return { keys, values, lines };
+      as line (place, name, earlier_text, later_text, earlier_figure, later_figure, differs)
+    cross join lateral (select coalesce(later_figure - earlier_figure, later_figure, -earlier_figure) as change) as moved
+    where ${isOther} and differs`;
+  const counts = sql`
+    select jsonb_build_object(
+      'kind', ${kind}, 'rows', count(*), 'bareRows', count(*) filter (where not ${anyOf(tests)}),
+      'byColumn', array[${join(tests.map((test) => sql`count(*) filter (where ${test})`))}]::bigint[]
+    )
+    from ${paired}
+    where ${isOther}
+    group by ${kind}`;
+  return { keys, values, lines, counts };
 }
 
 function lineOf({ name, type }: Column, index: number, test: Sql): Sql {
   const ends = ['earlier', 'later'].map((alias) => cell(alias, `value_${index}`));
+  const texts = ends.map((value) => (isFigure(type) ? sql`null::text` : sql`${value}::text`));
   const figures = ends.map((value) => (isFigure(type) ? decimalOf(value, type) : sql`null::numeric`));
-  const texts = isFigure(type) ? figures : ends;
-  return sql`(${index}, ${name}::text, ${join(texts.map((value) => sql`${value}::text`))}, ${join(figures)}, ${test})`;
+  return sql`(${index}, ${name}::text, ${join(texts)}, ${join(figures)}, ${test})`;
 }
 
 /** By the rules that make a version. */

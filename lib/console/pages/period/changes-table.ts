@@ -25,35 +25,35 @@ export const changesFilter = z.object({ kind: kindSchema.optional(), column: z.s
 type Filter = z.infer<typeof changesFilter>;
 
 const text = z.string().nullable();
-const countSchema = z.object({ kind: kindSchema, name: text, lines: z.number(), rows: z.number() });
+const countSchema = z.object({ kind: kindSchema, rows: z.number(), bareRows: z.number(), byColumn: z.array(z.number()) });
 const lineSchema = z.object({ key: z.array(text), kind: kindSchema, name: text, from: text, to: text, change: text });
 type Line = z.infer<typeof lineSchema>;
 
 export interface Changes extends Pick<ChangesQuery, 'keys' | 'values'> {
   readonly pair: Pair;
-  /** Of each kind of change in each column. `rows` counts a row only in the first of its columns. */
+  /** Of each kind of change that there is. */
   readonly counts: readonly z.infer<typeof countSchema>[];
   readonly list: List<Line>;
 }
 
 export async function readChanges(request: PeriodRequest<Filter>, open: OpenPeriod, pair: Pair): Promise<Changes> {
-  const { keys, values, lines } = changesQuery(open, ...pair);
-  const counting = sql`
-    select jsonb_build_object('kind', kind, 'name', name, 'lines', count(*), 'rows', count(*) filter (where is_first))
-    from (select kind, name, place, place = min(place) over (partition by pair) as is_first from (${lines}) as lines) as lines
-    group by kind, name, place
-    order by place`;
+  const { keys, values, lines, counts: counting } = changesQuery(open, ...pair);
   const counts = await readJson(open.session.database, counting, countSchema, open.options);
 
   const { kind, column } = request.query;
-  const kept = counts.filter((count) => (!kind || count.kind === kind) && (!column || count.name === column));
+  const place = values.findIndex(({ name }) => name === column);
+  const kept = counts
+    .filter((count) => kind === undefined || count.kind === kind)
+    .flatMap(({ bareRows, byColumn }) => (column === undefined ? [bareRows, ...byColumn] : (byColumn[place] ?? 0)));
+  const [earlier, later] = [sql`coalesce(earlier_text, earlier_figure::text)`, sql`coalesce(later_text, later_figure::text)`];
   const isKept = allOf([kind && sql`kind = ${kind}`, column !== undefined && sql`name = ${column}`]);
   const keyTexts = keys.map((_, index) => sql`${ident(`key_${index}`)}::text`);
   const list = await readList(request, {
     rows: sql`select * from (${lines}) as lines where ${isKept}`,
     item: sql`
       jsonb_build_object(
-        'key', array[${join(keyTexts)}]::text[], 'kind', kind, 'name', name, 'from', earlier, 'to', later, 'change', change::text
+        'key', array[${join(keyTexts)}]::text[], 'kind', kind, 'name', name,
+        'from', ${earlier}, 'to', ${later}, 'change', change::text
       )`,
     schema: lineSchema,
     order: usualOrder(keys),
@@ -65,8 +65,8 @@ export async function readChanges(request: PeriodRequest<Filter>, open: OpenPeri
       change: sql`abs(change)`,
       percent: sql`abs(percent)`,
     },
-    searched: [...keyTexts, sql`name`, sql`earlier`, sql`later`],
-    total: kept.reduce((sum, count) => sum + count.lines, 0),
+    searched: [...keyTexts, sql`name`, earlier, later],
+    total: kept.reduce((sum, count) => sum + count, 0),
     options: open.options,
   });
   return { keys, values, pair, counts, list };
@@ -124,10 +124,9 @@ export function changesTable(request: PeriodRequest<Filter>, open: OpenPeriod, c
 export function changesFile(open: OpenPeriod, pair: Pair): FileRows {
   const { keys, values, lines } = changesQuery(open, ...pair);
   const [from, to] = pair.map(({ version }) => `version ${version.version}`);
-  const asText = (side: Sql): Sql => sql`case when change is null then ${side} end`;
   const ofText = [
-    { name: `text in ${from}`, type: 'text', value: asText(sql`earlier`) },
-    { name: `text in ${to}`, type: 'text', value: asText(sql`later`) },
+    { name: `text in ${from}`, type: 'text', value: sql`earlier_text` },
+    { name: `text in ${to}`, type: 'text', value: sql`later_text` },
   ];
   return rowsOfQuery(open.session.database, {
     rows: lines,
@@ -156,8 +155,8 @@ function usualOrder(keys: readonly Column[]): Sql {
 
 function describeCounts({ counts }: Changes): string {
   const parts = kindSchema.options.flatMap((kind) => {
-    const rows = counts.reduce((sum, count) => sum + (count.kind === kind ? count.rows : 0), 0);
-    return rows > 0 ? `${counted(rows, 'row')} ${kind}` : [];
+    const found = counts.find((count) => count.kind === kind);
+    return found ? `${counted(found.rows, 'row')} ${kind}` : [];
   });
   return parts.join(', ');
 }
@@ -175,7 +174,7 @@ function describeColumns(open: OpenPeriod, [from, to]: Pair): Content {
 }
 
 /** Links that keep one kind of change, or one column. */
-function choices(request: PeriodRequest<Filter>, { counts }: Changes): Content {
+function choices(request: PeriodRequest<Filter>, { counts, values }: Changes): Content {
   const group = (name: keyof Filter, all: string, options: readonly (readonly [string, string])[]): Content => {
     const chosen = request.query[name];
     const links = [[undefined, all] as const, ...options].map(([option, label]) => {
@@ -187,7 +186,7 @@ function choices(request: PeriodRequest<Filter>, { counts }: Changes): Content {
   if (!request.viewer) return undefined;
   const labels = { changed: 'Changed', added: 'Added', removed: 'Removed' };
   const kinds = kindSchema.options.filter((kind) => counts.some((count) => count.kind === kind));
-  const names = [...new Set(counts.flatMap(({ name }) => name ?? []))];
+  const names = values.filter((_, place) => counts.some(({ byColumn }) => byColumn[place])).map(({ name }) => name);
   return html`
     <div class="choices">${group(
       'column',
