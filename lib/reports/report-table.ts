@@ -91,9 +91,12 @@ export function protectRowsSteps(rows: Relation): Step[] {
   );
 }
 
-/** A subquery of one stored row of a period, which has the period's values in the types of today. */
+/**
+ * A subquery of one stored row of a period, which has the period's values in the types of today. Without the order, the
+ * planner would scan the table for each period, in the hope of an early match.
+ */
 export function anyRowOf(rows: Relation, period: Sql): Sql {
-  return sql`(select * from ${qualified(rows)} where annals_period = ${period} limit 1)`;
+  return sql`(select * from ${qualified(rows)} where annals_period = ${period} order by annals_version limit 1)`;
 }
 
 export function declaredReports({ nodes }: Manifest): ReportNode[] {

@@ -41,8 +41,18 @@ export function changesQuery(reportPeriod: ReportPeriod, from: StoredVersion, to
       : sql`select ${join([sql`${pairOf(comparison)} as pair`, ...renamed])} from (${withCopies(rows, other, keys)}) as side`;
 
   const tests = values.map((column, index) => differs(comparison, column, `value_${index}`));
-  const ofValues = values.map((column, index) => lineOf(column, index, tests[index] ?? raw('false')));
-  const ofBareRow = sql`(-1, null::text, null::text, null::text, null::numeric, null::numeric, not ${anyOf(tests)})`;
+  const places = [...tests.map((test, place) => sql`case when ${test} then ${place} end`), sql`case when not ${anyOf(tests)} then -1 end`];
+  const atPlace = (type: string, pick: (column: Column, alias: string) => Sql | false): Sql => {
+    const cases = values.flatMap((column, place) => {
+      const picked = pick(column, `value_${place}`);
+      return picked ? sql`when ${place} then ${picked}` : [];
+    });
+    return sql`(${cases.length > 0 ? sql`case place ${join(cases, ' ')} end` : sql`null`})::${raw(type)}`;
+  };
+  const ends = ['earlier', 'later'].flatMap((end) => [
+    sql`${atPlace('text', ({ type }, alias) => !isFigure(type) && sql`${cell(end, alias)}::text`)} as ${raw(end)}_text`,
+    sql`${atPlace('numeric', ({ type }, alias) => isFigure(type) && decimalOf(cell(end, alias), type))} as ${raw(end)}_figure`,
+  ]);
   const keyCells = keys.map(
     (_, index) =>
       sql`coalesce(${cell('later', `key_${index}`)}, ${cell('earlier', `key_${index}`)}) as ${ident(`key_${index}`)}`,
@@ -53,15 +63,18 @@ export function changesQuery(reportPeriod: ReportPeriod, from: StoredVersion, to
     full join (${side(comparison.after, comparison.before)}) as later using (pair)`;
   const isOther = anyOf([sql`earlier.pair is null`, sql`later.pair is null`, ...tests]);
 
+  // A list of VALUES would be plainer than the cases, but is prepared anew for each row.
   const lines = sql`
-    select ${join([sql`pair`, ...keyCells])}, ${kind} as kind,
-      place, name, earlier_text, later_text, earlier_figure, later_figure, change,
+    select *,
       case when earlier_figure <> 0 and abs(change) < 'Infinity' then round(100 * change / abs(earlier_figure), 1) end as percent
-    from ${paired}
-    cross join lateral (values ${join([...ofValues, ofBareRow])})
-      as line (place, name, earlier_text, later_text, earlier_figure, later_figure, differs)
-    cross join lateral (select coalesce(later_figure - earlier_figure, later_figure, -earlier_figure) as change) as moved
-    where ${isOther} and differs`;
+    from (
+      select ${join([sql`pair`, ...keyCells, ...ends])},
+        ${kind} as kind, place, ${atPlace('text', ({ name }) => sql`${name}`)} as name
+      from ${paired}
+      cross join unnest(array_remove(array[${join(places)}], null)) as place
+      where ${isOther}
+    ) as line
+    cross join lateral (select coalesce(later_figure - earlier_figure, later_figure, -earlier_figure) as change) as moved`;
   const counts = sql`
     select jsonb_build_object(
       'kind', ${kind}, 'rows', count(*), 'bareRows', count(*) filter (where not ${anyOf(tests)}),
@@ -71,13 +84,6 @@ export function changesQuery(reportPeriod: ReportPeriod, from: StoredVersion, to
     where ${isOther}
     group by ${kind}`;
   return { keys, values, lines, counts };
-}
-
-function lineOf({ name, type }: Column, index: number, test: Sql): Sql {
-  const ends = ['earlier', 'later'].map((alias) => cell(alias, `value_${index}`));
-  const texts = ends.map((value) => (isFigure(type) ? sql`null::text` : sql`${value}::text`));
-  const figures = ends.map((value) => (isFigure(type) ? decimalOf(value, type) : sql`null::numeric`));
-  return sql`(${index}, ${name}::text, ${join(texts)}, ${join(figures)}, ${test})`;
 }
 
 /** By the rules that make a version. */
