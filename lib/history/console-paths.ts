@@ -16,6 +16,11 @@ export function periodPath(report: string, period: readonly Cell[]): string {
   return `${reportPath(report)}/periods/${periodSegment(period)}`;
 }
 
+/** The same period in all reports. A month is given as `2026-01`. */
+export function closePath(period: readonly Cell[]): string {
+  return `/close/${periodSegment(period)}`;
+}
+
 export function snapshotPath(snapshot: string): string {
   return `/snapshots/${encodeURIComponent(snapshot)}`;
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Cell, Column } from '../../database/database.js';
-import { join, raw, type Sql, sql } from '../../database/sql.js';
+import { join, json, raw, type Sql, sql } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { isNumber } from '../../history/column-types.js';
@@ -53,8 +53,8 @@ function spellPart(value: Sql, type: string): Sql {
   return valueText(value, type);
 }
 
-/** In the order of their values. */
-export function listPeriods({ database, project }: ReportSession, report: TableRecord): Promise<Period[]> {
+/** In the order of their values. With `only`, just the one that has exactly these. */
+export function listPeriods({ database, project }: ReportSession, report: TableRecord, only?: readonly Cell[]): Promise<Period[]> {
   const columns = periodColumns(report.last);
   const spellings = columns.map(({ name, type }) => {
     const value = cell('stored', name);
@@ -65,12 +65,13 @@ export function listPeriods({ database, project }: ReportSession, report: TableR
         : [];
     return sql`jsonb_build_array(${join([spellPart(value, type), ...times])})`;
   });
+  const isWanted = only ? sql`period = (${json(only)})::text` : sql`true`;
   const order = columns.map((column) => sortKey('stored', column));
   const periods = sql`
     select jsonb_build_object(
       'id', periods.period, 'values', periods.period::jsonb, 'spellings', jsonb_build_array(${join(spellings)})
     )
-    from (select distinct period from (${versionsQuery(report.id)}) as versions) as periods
+    from (select distinct period from (${versionsQuery(report.id)}) as versions where ${isWanted}) as periods
     left join lateral ${anyRowOf(report.relation, raw('periods.period'))} as stored on true
     order by ${join([...order, raw('periods.period')])}`;
   return readJson(database, periods, periodSchema);
@@ -83,7 +84,8 @@ export async function findReportPeriod(
   wanted: PeriodName = '',
 ): Promise<ReportPeriod> {
   const report = await findReport(session, reportName);
-  return { session, report, period: pickPeriod(report, await listPeriods(session, report), wanted) };
+  const [exact] = typeof wanted === 'string' ? [] : await listPeriods(session, report, wanted);
+  return { session, report, period: exact ?? pickPeriod(report, await listPeriods(session, report), wanted) };
 }
 
 /** The one period that a person means. An exact spelling goes before one that differs in case, spaces or format. */

@@ -11,6 +11,10 @@ export const PERIOD = `
 .timeline li > p + small { display: block }
 .timeline li > small + p { margin: .15rem 0 0 }
 .timeline + form { margin-top: 1rem }
+tr:has(.same-row) { border-top: 0 }
+tr:has(.same-row) > * { padding-top: 0 }
+.same-row { position: absolute; clip-path: inset(50%) }
+th:has(.same-row) { position: relative }
 .pick { display: flex; gap: .6rem; align-items: baseline }
 .pick input { flex: none; width: 1.05rem; height: 1.05rem; margin: 0; align-self: center }
 `;

@@ -47,7 +47,7 @@ export function causesTable(request: PageRequest, causes: readonly Cause[], page
       {
         heading: 'Source row',
         sort: 'source',
-        cell: (line) => (isRepeat(line) ? html`<small>The same row</small>` : sourceOf(line.cause)),
+        cell: (line) => (isRepeat(line) ? html`<small class="same-row">The same source row</small>` : sourceOf(line.cause)),
       },
       {
         heading: 'What changed in it',

@@ -5,16 +5,17 @@ import { allOf, ident, join, type Sql, sql } from '../../../database/sql.js';
 import { counted } from '../../../files/text/counted.js';
 import { readJson } from '../../../ledger/json-queries.js';
 import { sortKey } from '../../../reports/digest.js';
-import type { StoredVersion } from '../../../reports/read/provenance.js';
+import type { Version } from '../../../ledger/report-versions.js';
+import { loadStoredVersion, type StoredVersion } from '../../../reports/read/provenance.js';
 import { isFigure } from '../../../reports/replay/figures.js';
 import { figure, percentChange, signed, value } from '../../frame/format.js';
 import { type Content, html } from '../../frame/html.js';
 import { type List, readList } from '../../frame/list.js';
 import { linkWith } from '../../frame/page.js';
-import { badge, emptyState, note } from '../../frame/parts.js';
+import { badge, emptyState, note, section } from '../../frame/parts.js';
 import { listTable, type TableColumn } from '../../frame/table.js';
 import { type ChangesQuery, changesQuery } from './changes-query.js';
-import { type FileRows, rowsOfQuery } from './files.js';
+import { downloadLinks, type FileRows, rowsOfQuery } from './files.js';
 import type { OpenPeriod, PeriodRequest } from './open-period.js';
 import { columnsOf } from './rows-table.js';
 
@@ -22,7 +23,7 @@ export type Pair = readonly [from: StoredVersion, to: StoredVersion];
 
 const kindSchema = z.enum(['changed', 'added', 'removed']);
 export const changesFilter = z.object({ kind: kindSchema.optional(), column: z.string().optional() });
-type Filter = z.infer<typeof changesFilter>;
+export type ChangesFilter = z.infer<typeof changesFilter>;
 
 const text = z.string().nullable();
 const countSchema = z.object({ kind: kindSchema, rows: z.number(), bareRows: z.number(), byColumn: z.array(z.number()) });
@@ -36,7 +37,7 @@ export interface Changes extends Pick<ChangesQuery, 'keys' | 'values'> {
   readonly list: List<Line>;
 }
 
-export async function readChanges(request: PeriodRequest<Filter>, open: OpenPeriod, pair: Pair): Promise<Changes> {
+export async function readChanges(request: PeriodRequest<ChangesFilter>, open: OpenPeriod, pair: Pair): Promise<Changes> {
   const { keys, values, lines, counts: counting } = changesQuery(open, ...pair);
   const counts = await readJson(open.session.database, counting, countSchema, open.options);
 
@@ -72,7 +73,17 @@ export async function readChanges(request: PeriodRequest<Filter>, open: OpenPeri
   return { keys, values, pair, counts, list };
 }
 
-export function changesTable(request: PeriodRequest<Filter>, open: OpenPeriod, changes: Changes): Content {
+export async function loadPair({ session, report }: OpenPeriod, [from, to]: readonly [Version, Version]): Promise<Pair> {
+  return [await loadStoredVersion(session, report, from), await loadStoredVersion(session, report, to)];
+}
+
+export function changesSection(request: PeriodRequest<ChangesFilter>, open: OpenPeriod, changes: Changes): Content {
+  const [from, to] = changes.pair.map(({ version }) => version.version);
+  const downloads = changes.counts.length > 0 && downloadLinks(request, `${open.path}/changes`, { from, to });
+  return section(`What changed from version ${from} to ${to}`, changesTable(request, open, changes), downloads);
+}
+
+function changesTable(request: PeriodRequest<ChangesFilter>, open: OpenPeriod, changes: Changes): Content {
   const { keys, pair, counts, list } = changes;
   const [from, to] = pair;
   if (counts.length === 0) return [describeColumns(open, pair), emptyState('The two versions have the same values')];
@@ -174,8 +185,8 @@ function describeColumns(open: OpenPeriod, [from, to]: Pair): Content {
 }
 
 /** Links that keep one kind of change, or one column. */
-function choices(request: PeriodRequest<Filter>, { counts, values }: Changes): Content {
-  const group = (name: keyof Filter, all: string, options: readonly (readonly [string, string])[]): Content => {
+function choices(request: PeriodRequest<ChangesFilter>, { counts, values }: Changes): Content {
+  const group = (name: keyof ChangesFilter, all: string, options: readonly (readonly [string, string])[]): Content => {
     const chosen = request.query[name];
     const links = [[undefined, all] as const, ...options].map(([option, label]) => {
       const href = linkWith(request, { [name]: option, page: undefined });

@@ -1,8 +1,8 @@
 /** The form that signs, rejects or revokes. Each subject pins the version and the digest that the page shows. */
 import { randomUUID } from 'node:crypto';
 import type { DecisionRequest } from '../../../reports/approvals/decide.js';
-import { isSamePerson } from '../../../reports/approvals/rules.js';
-import type { ApprovalStates, PinnedVersion } from '../../../reports/approvals/states.js';
+import { isSamePerson, rulesOf } from '../../../reports/approvals/rules.js';
+import type { PinnedVersion, VersionState } from '../../../reports/approvals/states.js';
 import { urlOf } from '../../frame/address.js';
 import { field, postForm } from '../../frame/forms.js';
 import { type Content, type Html, html } from '../../frame/html.js';
@@ -29,8 +29,10 @@ export function decisionForm(request: PageRequest, subjects: string | Content[],
   return postForm(request, DECISIONS_PATH, { subject, back: urlOf(request.address), key: randomUUID() }, content);
 }
 
-export function hasSigned({ viewer }: PageRequest, states: ApprovalStates, version: PinnedVersion): boolean {
-  if (!viewer) return false;
+/** A version whose quorum was lowered is not approved until someone signs again, so there nobody counts as done. */
+export function hasSigned({ viewer, session }: PageRequest, report: string, { signatures, signers, quorum }: VersionState): boolean {
+  if (viewer?.name === undefined || signers.length >= quorum) return false;
   const person = { by: viewer.name, verified: viewer.verified };
-  return states.of(version).signatures.some((signature) => isSamePerson(states.rules, signature, person));
+  const rules = rulesOf(session.project.manifest, report);
+  return signatures.some((signature) => isSamePerson(rules, signature, person));
 }

@@ -6,7 +6,7 @@ import { loadStoredVersion } from '../../../reports/read/provenance.js';
 import { periodTitle } from '../../frame/format.js';
 import { definePage, type Page } from '../../frame/page.js';
 import { causesFile } from './causes-table.js';
-import { changesFile } from './changes-table.js';
+import { changesFile, loadPair } from './changes-table.js';
 import type { Explained } from './explanations.js';
 import { type FileRows, fileOrParts, fileQuery } from './files.js';
 import {
@@ -35,13 +35,8 @@ const LOADERS: Readonly<Record<string, Loader>> = {
     return [`v${version.version}`, rowsFile(open, await loadStoredVersion(open.session, open.report, version))];
   },
   async changes(request, open) {
-    const { session, report } = open;
     const [from, to] = requirePair(open, request.query);
-    const pair = [
-      await loadStoredVersion(session, report, from),
-      await loadStoredVersion(session, report, to),
-    ] as const;
-    return [`changes v${from.version} to v${to.version}`, changesFile(open, pair)];
+    return [`changes v${from.version} to v${to.version}`, changesFile(open, await loadPair(open, [from, to]))];
   },
   split: ofExplanation('data and logic', ({ lines }) => splitFile(lines)),
   causes: ofExplanation('source rows', ({ explanation }) => causesFile(explanation.causes)),

@@ -101,7 +101,7 @@ export function parentsOf({ link }: PeriodRequest, { report }: OpenPeriod): NonN
 export function periodHeading(
   request: PeriodRequest,
   open: OpenPeriod,
-  current: 'review' | 'rows' | 'trail' | 'why',
+  current: 'review' | 'rows' | 'trail',
   shown: { readonly from?: Version | undefined; readonly to: Version } = { to: open.latest },
 ): Omit<View, 'body'> {
   const { link, timezone } = request;
@@ -113,9 +113,18 @@ export function periodHeading(
     status: standingBadge(open),
     subtitle: html`${counted(versions.length, 'version')}, last recorded on ${time(latest.recordedAt, timezone)}`,
     lead: tabs('Pages of this period', [
-      { label: 'Review', href: link(path, pair), isCurrent: current === 'review' || current === 'why' },
+      { label: 'Review', href: link(path, pair), isCurrent: current === 'review' },
       { label: 'Rows', href: link(`${path}/rows`, { version: pair.to }), isCurrent: current === 'rows' },
       { label: 'Versions and trail', href: link(`${path}/trail`), isCurrent: current === 'trail' },
     ]),
+  };
+}
+
+/** Of a page that is also shown as a part of the review. */
+export function partHeading(request: PeriodRequest, open: OpenPeriod, from: Version, to: Version): Omit<View, 'body'> {
+  const back = request.link(open.path, queryOfPair(open, from, to));
+  return {
+    ...periodHeading(request, open, 'review', { from, to }),
+    actions: html`<a class="button" href="${back}">Back to the review</a>`,
   };
 }

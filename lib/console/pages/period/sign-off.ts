@@ -2,6 +2,7 @@
 import { counted } from '../../../files/text/counted.js';
 import type { Version } from '../../../ledger/report-versions.js';
 import type { VersionState } from '../../../reports/approvals/states.js';
+import { periodOfReport } from '../../../reports/approvals/wording.js';
 import { time } from '../../frame/format.js';
 import { type Content, type Html, html } from '../../frame/html.js';
 import type { PageRequest } from '../../frame/page.js';
@@ -17,7 +18,7 @@ export function signOffSection(request: PageRequest, open: OpenPeriod, version: 
   const isOld = version !== latest && state.status !== 'approved';
   const content = html`
     <p>
-      ${stateBadge(state)} ${counted(version.rows, 'row')}, recorded on ${time(version.recordedAt, request.timezone)}, with the digest
+      ${stateBadge(state)} <b>${periodOfReport(open.report.name, open.period.values)}</b>: ${counted(version.rows, 'row')}, recorded on ${time(version.recordedAt, request.timezone)}, with the digest
       <code title="${version.digest}">${version.digest.slice(0, 12)}</code>.
     </p>
     ${isOld && notice('warn', html`<b>This is not the latest version.</b> <a href="${request.link(open.path)}">Review version ${latest.version}</a>`)}
@@ -32,7 +33,7 @@ export function signOffSection(request: PageRequest, open: OpenPeriod, version: 
 }
 
 /** The signatures that count, or the rejection, and then those who are missing. */
-export function signatures(request: PageRequest, state: VersionState): Content {
+function signatures(request: PageRequest, state: VersionState): Content {
   const events = state.rejection ? [state.rejection] : state.signatures;
   const missing = state.missing.map(
     (name) => html`<li class="plain open"><p><bdi>${name}</bdi> has not signed</p></li>`,
@@ -50,10 +51,9 @@ function forms(request: PageRequest, open: OpenPeriod, version: Version, state: 
   if (state.status === 'approved') return revokeForm(request, open, version);
 
   const name = `version ${version.version}`;
-  const signed = hasSigned(request, open.states, version);
+  const signed = hasSigned(request, open.report.name, state);
   const buttons = [
-    // A lowered quorum approves nothing until someone signs again.
-    (!signed || state.signers.length >= state.quorum) &&
+    !signed &&
       decisionButton('approve', `${state.needed > 1 ? 'Sign' : 'Approve'} ${name}`),
     signed && decisionButton('revoke', 'Withdraw my signature'),
     state.status !== 'rejected' && decisionButton('reject', `Reject ${name}`),

@@ -6,13 +6,14 @@ import { time } from '../../frame/format.js';
 import { type Content, type Html, html } from '../../frame/html.js';
 import type { PageRequest } from '../../frame/page.js';
 import { badge, notice } from '../../frame/parts.js';
+import { statusBadge } from '../reports/standing-parts.js';
 import type { OpenPeriod } from './open-period.js';
 
-export function stateBadge({ status, signers, needed }: VersionState): Html {
-  if (status === 'approved') return badge('good', 'Approved');
+export function stateBadge({ status, signers, quorum }: VersionState): Html {
+  if (status === 'approved') return statusBadge('approved');
   if (status === 'rejected') return badge('bad', 'Rejected');
-  if (status === 'signed') return badge('info', `Signed by ${signers.length} of ${signers.length + needed}`);
-  return badge('plain', 'Awaiting approval');
+  if (status === 'signed') return badge('info', `${signers.length} of ${quorum} signed`);
+  return statusBadge('waiting');
 }
 
 /** Nothing for a version on which nobody has decided. */
@@ -23,8 +24,8 @@ export function versionBadge({ states }: OpenPeriod, version: Version): Content 
 
 export function standingBadge({ approved, restatement, states, latest }: OpenPeriod): Html {
   if (!approved) return stateBadge(states.of(latest));
-  if (!restatement) return badge('good', 'Approved');
-  return restatement.material ? badge('warn', 'Restated') : badge('good', 'Approved, restated below materiality');
+  if (!restatement) return statusBadge('approved');
+  return statusBadge(restatement.material ? 'restated' : 'immaterial');
 }
 
 /** Who must still sign. */

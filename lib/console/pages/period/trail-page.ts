@@ -88,8 +88,7 @@ function versionsTable(
         isFigure: true,
         cell: (one) => html`<a href="${linkTo(`${open.path}/rows`, 'version', one)}">${grouped(one.rows)}</a>`,
       },
-      { heading: 'Label', cell: ({ label }) => label },
-      { heading: 'Digest', cell: ({ digest }) => html`<code title="${digest}">${digest.slice(0, 12)}</code>` },
+      { heading: 'Digest and label', cell: ({ digest, label }) => html`<code title="${digest}">${digest.slice(0, 12)}</code><small>${label}</small>` },
     ],
   });
 }

@@ -15,8 +15,7 @@ import {
   openPeriod,
   PERIOD_ROUTE,
   type PeriodRequest,
-  periodHeading,
-  queryOfPair,
+  partHeading,
 } from './open-period.js';
 import { MOST_EXPLAINED_ROWS, readWhy, type Why, whyQuery } from './read-why.js';
 import { amountsOf } from './split.js';
@@ -42,13 +41,10 @@ export const whyPage: Page = definePage({
   },
   render({ open, why, explained, logic, totals }, request) {
     const [{ version: from }, { version: to }] = why.pair;
-    const heading = periodHeading(request, open, 'why', { from, to });
-    const back = request.link(open.path, queryOfPair(open, from, to));
     const title = `Why it changed from version ${from.version} to ${to.version}`;
     const isSplit = explained?.explanation.obstacles.length === 0;
     return {
-      ...heading,
-      actions: html`<a class="button" href="${back}">Back to the review</a>`,
+      ...partHeading(request, open, from, to),
       refreshSeconds: why.outcome === 'under_way' ? 1 : undefined,
       body: [
         isSplit
