@@ -6,8 +6,8 @@ import { queryJson } from './json-queries.js';
 
 export const LEDGER_LOCATION = 'ledger';
 
-/** With bodies of at most 20 KB, a page stays under the Data API's 1 MiB. */
-const PAGE_RECORDS = 40;
+/** A page stays well under the Data API's 1 MiB. A body has at most 20 KB, and most have under 1. */
+const PAGE = { records: 1000, bytes: 600_000 };
 
 /** The ledger's own table: the record where there is no DynamoDB, and otherwise its mirror. */
 export function ledgerApprovals(database: Database): ApprovalStore {
@@ -19,15 +19,23 @@ export function ledgerApprovals(database: Database): ApprovalStore {
       const records: ApprovalRecord[] = [];
       for (;;) {
         const rows = await database.query(sql`
-          select sequence::text, body, hash from annals.approvals
-          where scope_id = ${scope}::uuid and report = ${report}
-            and sequence > ${records.at(-1)?.sequence ?? from - 1}
-          order by approvals.sequence
-          limit ${PAGE_RECORDS}`);
+          select sequence::text, body, hash, candidates::text
+          from (
+            select *, count(*) over () as candidates, sum(octet_length(body)) over (order by sequence) as bytes
+            from (
+              select sequence, body, hash from annals.approvals
+              where scope_id = ${scope}::uuid and report = ${report} and sequence > ${records.at(-1)?.sequence ?? from - 1}
+              order by sequence
+              limit ${PAGE.records}
+            ) as next
+          ) as measured
+          where bytes - octet_length(body) < ${PAGE.bytes}
+          order by measured.sequence`);
         for (const [sequence, body, hash] of rows) {
           records.push({ scope, report, sequence: Number(sequence), body: body ?? '', hash: hash ?? '' });
         }
-        if (rows.length < PAGE_RECORDS) return records;
+        const isWhole = rows.length === Number(rows[0]?.[3] ?? 0);
+        if (isWhole && rows.length < PAGE.records) return records;
       }
     },
 
