@@ -19,7 +19,9 @@ function behavesAsAStore(open: () => Promise<ApprovalStore>) {
   test('gives back exactly what was appended, in order, from any point, a log at a time', async () => {
     const store = await open();
     expect(await store.list(log, 1)).toEqual([]);
-    const records = Array.from({ length: 45 }, (_, index) => record(index + 1, `“é” 🧾 \\ ' :pk $1 ${index}`));
+    // Together they are more than one reply holds.
+    const text = `“é” 🧾 \\ ' :pk $1 ${'x'.repeat(19_000)}`;
+    const records = Array.from({ length: 60 }, (_, index) => record(index + 1, `${text} ${index}`));
     for (const one of [...records, record(1, '', { report: 'income#2' }), record(1, '', { scope: randomUUID() })]) {
       expect(await store.append(one)).toBe(true);
     }

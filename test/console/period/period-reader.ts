@@ -1,0 +1,51 @@
+import { answer, servedLink } from '../../../lib/console/answer.js';
+import { addressOf } from '../../../lib/console/frame/address.js';
+import type { Viewer } from '../../../lib/console/frame/page.js';
+import type { Database } from '../../../lib/database/database.js';
+import { loadProject } from '../../../lib/project/load-project.js';
+import { openExistingSession } from '../../../lib/run/open-session.js';
+
+const ENTITIES = { '&lt;': '<', '&gt;': '>', '&quot;': '"', '&#39;': "'", '&amp;': '&' };
+
+const unescaped = (text: string) => text.replace(/&[#\w]+;/g, (entity) => ENTITIES[entity]);
+const textOf = (markup: string) =>
+  unescaped(markup.replace(/<\/?(b|bdi|data|q|time|code)\b[^>]*>/g, '').replace(/<[^>]*>/g, ' '))
+    .replace(/\s+/g, ' ')
+    .trim();
+const all = (markup: string, pattern: RegExp) => [...markup.matchAll(pattern)].map(([, found]) => found);
+
+/** Opens pages and downloads as the server would. By default for ana, who may sign. */
+export async function periodReader({ root, database }: { root: string; database: Database }, who: Partial<Viewer> = {}) {
+  const session = await openExistingSession(await loadProject(root, { env: {} }), { database });
+  const viewer = { name: 'ana', verified: true, canSignOut: false, maySign: () => true, ...who };
+  const get = (url: string) => {
+    const [path, search] = url.split('?');
+    return answer({ session, viewer, link: servedLink }, addressOf(path, Object.fromEntries(new URLSearchParams(search))));
+  };
+
+  const open = async (url: string) => {
+    const page = await get(url);
+    if (!('html' in page)) throw new Error(`${url} is a download`);
+    const main = page.html.replace(/^[\s\S]*<main[^>]*>|<\/main>[\s\S]*$/g, '');
+    const links = [...main.matchAll(/<a [^>]*href="([^"]*)"[^>]*>(.*?)<\/a>/gs)];
+    return {
+      status: page.status,
+      html: main,
+      text: textOf(main),
+      buttons: all(main, /<button name="action"[^>]*>(.*?)</g),
+      subjects: all(main, /name="subject" value="([^"]*)"/g).map((value) => JSON.parse(unescaped(value))),
+      linkTo: (label: string) => unescaped(links.find(([, , text]) => textOf(text) === label)?.[1] ?? ''),
+      /** The body rows of a table, with a bar between cells. */
+      rows(name: string) {
+        const [body = ''] = all(main, new RegExp(`aria-label="${name}"><table.*?<tbody>(.*?)</tbody>`, 'gs'));
+        return all(body, /<tr>(.*?)<\/tr>/gs).map((row) => all(row, /<t[hd][^>]*>(.*?)<\/t[hd]>/gs).map(textOf).join('|'));
+      },
+    };
+  };
+  const download = async (url: string) => {
+    const file = await get(url);
+    if (!('bytes' in file)) throw new Error(`${url} is a page: ${textOf(file.html.split('<main')[1])}`);
+    return { ...file, text: Buffer.from(file.bytes).toString() };
+  };
+  return { open, download };
+}

@@ -1,0 +1,127 @@
+import { randomBytes } from 'node:crypto';
+import { expect, onTestFinished, test } from 'vitest';
+import { openPg } from '../../../lib/database/pg/database.js';
+import { DRIVERS, describeWithServer } from '../../support/databases.js';
+import { CURRENT_SALES, salesProject, salesReport, totals } from '../../support/reports.js';
+import { periodReader } from './period-reader.js';
+
+const JAN = '/reports/sales/periods/jan';
+
+/** Version 2 has other data and other logic. In jam, the two cancel. */
+async function restated(options = {}) {
+  const project = await salesProject(salesReport({ period: 'month', key: 'item', figures: ['amount'] }), options);
+  await project.sql(`
+    alter table app.sales alter amount type numeric;
+    update app.sales set amount = 9007199254740993.10 where id = 1;
+    insert into app.sales values (5, 'jan', 'ham', 7)`);
+  await project.build();
+  await project.sql(`
+    update app.sales set amount = amount + 0.01 where id = 1;
+    update app.sales set amount = 18 where id = 2;
+    delete from app.sales where id = 5;
+    insert into app.sales values (4, 'jan', '<b>oil', 100)`);
+  project.write(totals(`select month, item, amount + 2 as amount from ${CURRENT_SALES}`));
+  await project.build();
+  return project;
+}
+
+test.each(DRIVERS)('a review has exact figures, and its explanation adds up, on %s', async (driver) => {
+  const { open, download } = await periodReader(await restated({ driver }));
+  const review = await open(JAN);
+  expect(review.text).toContain('amount in version 2 9,007,199,254,741,117.11 +97.01 (under 0.1%) from 9,007,199,254,741,020.10');
+  expect(review.text).toContain('1 row changed, 1 row added, 1 row removed');
+  expect(review.rows('Changes')).toEqual([
+    '<b>oil|amount|Row added|102|+102|',
+    'ham|amount|7|Row removed|-7|-100.0%',
+    'tea|amount|9,007,199,254,740,993.10|9,007,199,254,740,995.11|+2.01|under 0.1%',
+  ]);
+  expect(review.html).not.toContain('<b>oil');
+  expect(review.text).not.toContain('From logic');
+
+  const why = await open(review.linkTo('See why it changed: data, logic and source rows'));
+  expect(why.html).toContain('Version 1 9,007,199,254,741,020.10; From data +91.01; From logic +6.00; Version 2 9,007,199,254,741,117.11');
+  expect(why.rows('Data against logic')).toEqual([
+    '<b>oil|amount|+102|+100|+2',
+    'ham|amount|-7|-7|0',
+    'tea|amount|+2.01|+0.01|+2.00',
+    'jam|amount|0|-2|+2',
+  ]);
+  expect(why.rows('Source rows')).toHaveLength(4);
+  expect(why.rows('Source rows')[2]).toBe('id=2 sales_snapshot|amount: 20 → 18|jam|amount|-2');
+  expect(why.text).toMatch(/The model totals was edited .*- select month, item, amount from .*\+ select month, item, amount \+ 2/);
+  expect((await download(why.linkTo('CSV'))).text).toContain('jam,amount,both,0,-2,2\n');
+  expect((await download(`${JAN}/causes/download`)).text).toContain('sales_snapshot,id=2,amount: 20 → 18,item=jam,amount,,-2\n');
+  expect((await download(review.linkTo('CSV'))).text).toContain('ham,removed,amount,7,,-7,-100.0\n');
+
+  expect((await open(`${JAN}?from=2&to=1`)).rows('Changes')[0]).toBe('<b>oil|amount|102|Row removed|-102|-100.0%');
+  expect((await open(`${JAN}?from=2&to=2`)).text).toContain('The two versions have the same values');
+  expect((await open(`${JAN}/rows?version=1`)).rows('Rows')).toEqual(['ham|7', 'jam|20', 'tea|9,007,199,254,740,993.10']);
+  expect((await open(`${JAN}/trail`)).rows('Versions')[0]).toMatch(/^Version 2\|2 Mar 2024, 00:00\|Data and logic changed\|9,007,199,254,741,117.11\|3\|/);
+  const faults = [`${JAN}?to=3`, `${JAN}x`, `${JAN}?to=x`, `${JAN}/why?to=1`, `${JAN}/rows/download?part=2`];
+  for (const [index, url] of faults.entries()) expect((await open(url)).status, url).toBe([404, 404, 400, 400, 404][index]);
+});
+
+describeWithServer('with a login that cannot write', () => {
+  test('every page answers, and a kept explanation does not outlive an erasure', async () => {
+    const project = await restated({ driver: 'pg' });
+    const [username, password] = [`${project.name}_reader`, randomBytes(12).toString('hex')];
+    await project.asSuperuser(`create role ${username} login password '${password}' in role pg_read_all_data`);
+    const database = openPg({ url: Object.assign(new URL(project.url), { username, password }).href });
+    onTestFinished(async () => {
+      await database.close();
+      await project.asSuperuser(`drop role ${username}`);
+    });
+    const { open } = await periodReader({ root: project.root, database });
+    for (const url of [JAN, `${JAN}/rows`, `${JAN}/changes`, `${JAN}/trail`, '/close', '/close/jan']) {
+      expect((await open(url)).status, url).toBe(200);
+    }
+    expect((await open(`${JAN}/why`)).text).toContain('id=5');
+
+    await project.annals('erase', 'sales_snapshot', '5', '--delete-rows', '--by', 'ana', '--reason', 'asked', '--yes');
+    const after = await open(`${JAN}/why`);
+    expect(after.text).toContain('cannot be split');
+    expect(after.text).not.toContain('id=5');
+  });
+});
+
+test('the forms follow the signatures, and pin what the page shows', async () => {
+  const project = await salesProject(
+    salesReport({ period: 'month', key: 'item', approvers: ['ana', 'ben', 'cho'], quorum: 2, materiality: 5 }),
+  );
+  await project.build();
+  const { open } = await periodReader(project);
+  const first = await open(JAN);
+  const [{ digest }] = (await project.annals('versions', 'sales', 'jan')).versions;
+  expect(first.text).toContain('No version is approved. It needs the signatures of 2 of ana, ben and cho.');
+  expect(first.rows('Rows')).toEqual(['jam|20', 'tea|10']);
+  expect(first.buttons).toEqual(['Sign version 1', 'Reject version 1']);
+  expect(first.subjects).toEqual([{ report: 'sales', period: ['jan'], version: 1, digest }]);
+  const viewer = await periodReader(project, { maySign: () => false });
+  expect((await viewer.open(JAN)).buttons).toEqual([]);
+
+  await project.annals('approve', 'sales', 'jan', '1', '--by', 'ANA', '--comment', '=1+1 <i>');
+  const signed = await open(JAN);
+  expect(signed.buttons).toEqual(['Withdraw my signature', 'Reject version 1']);
+  expect(signed.text).toMatch(/1 of 2 signed .*=1\+1 <i> ben has not signed cho has not signed/);
+  await project.annals('approve', 'sales', 'jan', '1', '--by', 'ben');
+  expect((await open(JAN)).buttons).toEqual(['Revoke version 1']);
+
+  await project.sql('update app.sales set amount = 11 where id = 1');
+  await project.build();
+  expect((await open(JAN)).text).toContain('Version 2 differs from the approved one by less than is material');
+  await project.sql('update app.sales set amount = 50 where id = 1');
+  await project.build();
+  await project.annals('reject', 'sales', 'jan', '3', '--by', 'cho', '--comment', 'Too high');
+  const rejected = await open(JAN);
+  expect(rejected.text).toContain('cho rejected version 3: Too high Version 1 is the correct one, approved by ana and ben');
+  expect(rejected.rows('Changes')).toEqual(['tea|amount|10|50|+40|+400.0%']);
+  expect(rejected.buttons).toEqual(['Sign version 3', 'Revoke version 1']);
+  expect(rejected.subjects.map(({ version }) => version)).toEqual([3, 1]);
+  const older = await open(`${JAN}?to=2`);
+  expect(older.text).toContain('This is not the latest version');
+  expect(older.subjects[0].version).toBe(2);
+
+  expect((await open(`${JAN}/trail`)).text).toMatch(/cho rejected version 3 .* ben approved version 1 .* ANA signed version 1/);
+  expect((await open(`${JAN}/trail?trail_q=high`)).text).not.toContain('ben approved');
+  expect((await viewer.download(`${JAN}/trail/download`)).text).toContain(`,sign,1,ANA,false,'=1+1 <i>,${digest},`);
+});
