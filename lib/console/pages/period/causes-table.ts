@@ -1,4 +1,6 @@
 /** The source rows that moved a period, with a line for each of their effects. */
+import { isTracked } from '../../../history/tracked.js';
+import type { TableRecord } from '../../../ledger/batches.js';
 import type { Cause } from '../../../reports/causes/causes.js';
 import { describeChange, describeKey, describeMove, describeRows } from '../../../reports/causes/describe-causes.js';
 import type { Effect } from '../../../reports/causes/states.js';
@@ -7,6 +9,7 @@ import { type Content, html } from '../../frame/html.js';
 import { listOf } from '../../frame/list.js';
 import type { PageRequest } from '../../frame/page.js';
 import { listTable } from '../../frame/table.js';
+import { keyLink, keyNames } from '../snapshot/keys.js';
 import { type FileRows, rowsInMemory } from './files.js';
 
 interface EffectLine {
@@ -18,7 +21,7 @@ function linesOf(causes: readonly Cause[]): EffectLine[] {
   return causes.flatMap((cause) => cause.effects.map((effect) => ({ cause, effect })));
 }
 
-export function causesTable(request: PageRequest, causes: readonly Cause[], pageSize?: number): Content {
+export function causesTable(request: PageRequest, causes: readonly Cause[], inputs: readonly TableRecord[], pageSize?: number): Content {
   const rowName = ({ effect }: EffectLine): string => keyName(Object.values(effect.key));
   const list = listOf(request, linesOf(causes), {
     prefix: 'cause_',
@@ -47,7 +50,7 @@ export function causesTable(request: PageRequest, causes: readonly Cause[], page
       {
         heading: 'Source row',
         sort: 'source',
-        cell: (line) => (isRepeat(line) ? html`<small class="same-row">The same source row</small>` : sourceOf(line.cause)),
+        cell: (line) => (isRepeat(line) ? html`<small class="same-row">The same source row</small>` : sourceOf(request, line.cause, inputs)),
       },
       {
         heading: 'What changed in it',
@@ -80,6 +83,12 @@ export function causesFile(causes: readonly Cause[]): FileRows {
   return rowsInMemory([...texts.map((name) => ({ name, type: 'text' })), { name: 'effect', type: 'numeric' }], rows);
 }
 
-function sourceOf(cause: Cause): Content {
-  return html`${value(describeRows(cause))}<small>${cause.input}</small>`;
+/** A row of a snapshot links to its timeline, unless the snapshot has had another key since. */
+function sourceOf(request: PageRequest, cause: Cause, inputs: readonly TableRecord[]): Content {
+  const { input, key } = cause;
+  const snapshot = inputs.find(({ name, last }) => name === input && !isTracked(last));
+  const parts = snapshot && key ? keyNames(snapshot.last).map((name) => key[name]) : [];
+  const name = value(describeRows(cause));
+  const isKnown = parts.length > 0 && parts.every((part) => part !== undefined);
+  return html`${isKnown ? keyLink(request, input, parts, name) : name}<small>${input}</small>`;
 }

@@ -95,6 +95,7 @@ function split(request: PeriodRequest, { explanation, lines }: Explained, totals
 
 function sourceRows(request: PeriodRequest, open: OpenPeriod, why: Why, { causes, search }: Explanation): Content {
   if (!search || search.changedRows === 0) return undefined;
+  const inputs = why.pair.flatMap(({ snapshots }) => [...snapshots.values()]);
   const found = causes.length === 0 ? 'None of them moved this period' : 'These moved this period, the largest first';
   const further =
     request.viewer && request.address.query.search === undefined
@@ -107,7 +108,7 @@ function sourceRows(request: PeriodRequest, open: OpenPeriod, why: Why, { causes
         'info',
         html`<b>The search stopped early.</b> Rows that it had not told apart are given as groups, and some columns may be missing. The effects still add up. ${further}`,
       ),
-    causes.length > 0 && causesTable(request, causes, request.viewer && LINES_SERVED),
+    causes.length > 0 && causesTable(request, causes, inputs, request.viewer && LINES_SERVED),
     causes.length > 1 &&
       note(
         'Where rows interact, as a price and a quantity do, their shares depend on the order in which they were applied.',
