@@ -1,6 +1,8 @@
 import type { Page } from '../frame/page.js';
 import { attentionPage } from './attention/attention.js';
 import { periodListPages } from './attention/period-lists.js';
+import { closePage } from './close/close-page.js';
+import { closesPage } from './close/closes-page.js';
 import { PERIOD_PAGES } from './period/index.js';
 import { archivePage } from './project/archive.js';
 import { contractsPage } from './project/contracts.js';
@@ -19,6 +21,8 @@ export const PAGES: readonly Page[] = [
   reportsPage,
   reportPage,
   ...PERIOD_PAGES,
+  closesPage,
+  closePage,
   ...SNAPSHOT_PAGES,
   runsPage,
   runPage,

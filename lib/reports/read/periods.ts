@@ -54,7 +54,11 @@ function spellPart(value: Sql, type: string): Sql {
 }
 
 /** In the order of their values. With `only`, just the one that has exactly these. */
-export function listPeriods({ database, project }: ReportSession, report: TableRecord, only?: readonly Cell[]): Promise<Period[]> {
+export function listPeriods(
+  { database, project }: ReportSession,
+  report: TableRecord,
+  only?: readonly Cell[],
+): Promise<Period[]> {
   const columns = periodColumns(report.last);
   const spellings = columns.map(({ name, type }) => {
     const value = cell('stored', name);

@@ -15,12 +15,18 @@ const textOf = (markup: string) =>
 const all = (markup: string, pattern: RegExp) => [...markup.matchAll(pattern)].map(([, found]) => found);
 
 /** Opens pages and downloads as the server would. By default for ana, who may sign. */
-export async function periodReader({ root, database }: { root: string; database: Database }, who: Partial<Viewer> = {}) {
+export async function periodReader(
+  { root, database }: { root: string; database: Database },
+  who: Partial<Viewer> = {},
+) {
   const session = await openExistingSession(await loadProject(root, { env: {} }), { database });
   const viewer = { name: 'ana', verified: true, canSignOut: false, maySign: () => true, ...who };
   const get = (url: string) => {
     const [path, search] = url.split('?');
-    return answer({ session, viewer, link: servedLink }, addressOf(path, Object.fromEntries(new URLSearchParams(search))));
+    return answer(
+      { session, viewer, link: servedLink },
+      addressOf(path, Object.fromEntries(new URLSearchParams(search))),
+    );
   };
 
   const open = async (url: string) => {
@@ -38,7 +44,11 @@ export async function periodReader({ root, database }: { root: string; database:
       /** The body rows of a table, with a bar between cells. */
       rows(name: string) {
         const [body = ''] = all(main, new RegExp(`aria-label="${name}"><table.*?<tbody>(.*?)</tbody>`, 'gs'));
-        return all(body, /<tr>(.*?)<\/tr>/gs).map((row) => all(row, /<t[hd][^>]*>(.*?)<\/t[hd]>/gs).map(textOf).join('|'));
+        return all(body, /<tr>(.*?)<\/tr>/gs).map((row) =>
+          all(row, /<t[hd][^>]*>(.*?)<\/t[hd]>/gs)
+            .map(textOf)
+            .join('|'),
+        );
       },
     };
   };

@@ -28,7 +28,9 @@ async function restated(options = {}) {
 test.each(DRIVERS)('a review has exact figures, and its explanation adds up, on %s', async (driver) => {
   const { open, download } = await periodReader(await restated({ driver }));
   const review = await open(JAN);
-  expect(review.text).toContain('amount in version 2 9,007,199,254,741,117.11 +97.01 (under 0.1%) from 9,007,199,254,741,020.10');
+  expect(review.text).toContain(
+    'amount in version 2 9,007,199,254,741,117.11 +97.01 (under 0.1%) from 9,007,199,254,741,020.10',
+  );
   expect(review.text).toContain('1 row changed, 1 row added, 1 row removed');
   expect(review.rows('Changes')).toEqual([
     '<b>oil|amount|Row added|102|+102|',
@@ -39,7 +41,9 @@ test.each(DRIVERS)('a review has exact figures, and its explanation adds up, on 
   expect(review.text).not.toContain('From logic');
 
   const why = await open(review.linkTo('See why it changed: data, logic and source rows'));
-  expect(why.html).toContain('Version 1 9,007,199,254,741,020.10; From data +91.01; From logic +6.00; Version 2 9,007,199,254,741,117.11');
+  expect(why.html).toContain(
+    'Version 1 9,007,199,254,741,020.10; From data +91.01; From logic +6.00; Version 2 9,007,199,254,741,117.11',
+  );
   expect(why.rows('Data against logic')).toEqual([
     '<b>oil|amount|+102|+100|+2',
     'ham|amount|-7|-7|0',
@@ -48,17 +52,28 @@ test.each(DRIVERS)('a review has exact figures, and its explanation adds up, on 
   ]);
   expect(why.rows('Source rows')).toHaveLength(4);
   expect(why.rows('Source rows')[2]).toBe('id=2 sales_snapshot|amount: 20 → 18|jam|amount|-2');
-  expect(why.text).toMatch(/The model totals was edited .*- select month, item, amount from .*\+ select month, item, amount \+ 2/);
+  expect(why.text).toMatch(
+    /The model totals was edited .*- select month, item, amount from .*\+ select month, item, amount \+ 2/,
+  );
   expect((await download(why.linkTo('CSV'))).text).toContain('jam,amount,both,0,-2,2\n');
-  expect((await download(`${JAN}/causes/download`)).text).toContain('sales_snapshot,id=2,amount: 20 → 18,item=jam,amount,,-2\n');
+  expect((await download(`${JAN}/causes/download`)).text).toContain(
+    'sales_snapshot,id=2,amount: 20 → 18,item=jam,amount,,-2\n',
+  );
   expect((await download(review.linkTo('CSV'))).text).toContain('ham,removed,amount,7,,-7,-100.0\n');
 
   expect((await open(`${JAN}?from=2&to=1`)).rows('Changes')[0]).toBe('<b>oil|amount|102|Row removed|-102|-100.0%');
   expect((await open(`${JAN}?from=2&to=2`)).text).toContain('The two versions have the same values');
-  expect((await open(`${JAN}/rows?version=1`)).rows('Rows')).toEqual(['ham|7', 'jam|20', 'tea|9,007,199,254,740,993.10']);
-  expect((await open(`${JAN}/trail`)).rows('Versions')[0]).toMatch(/^Version 2\|2 Mar 2024, 00:00\|Data and logic changed\|9,007,199,254,741,117.11\|3\|/);
+  expect((await open(`${JAN}/rows?version=1`)).rows('Rows')).toEqual([
+    'ham|7',
+    'jam|20',
+    'tea|9,007,199,254,740,993.10',
+  ]);
+  expect((await open(`${JAN}/trail`)).rows('Versions')[0]).toMatch(
+    /^Version 2\|2 Mar 2024, 00:00\|Data and logic changed\|9,007,199,254,741,117.11\|3\|/,
+  );
   const faults = [`${JAN}?to=3`, `${JAN}x`, `${JAN}?to=x`, `${JAN}/why?to=1`, `${JAN}/rows/download?part=2`];
-  for (const [index, url] of faults.entries()) expect((await open(url)).status, url).toBe([404, 404, 400, 400, 404][index]);
+  for (const [index, url] of faults.entries())
+    expect((await open(url)).status, url).toBe([404, 404, 400, 400, 404][index]);
 });
 
 describeWithServer('with a login that cannot write', () => {
@@ -113,7 +128,9 @@ test('the forms follow the signatures, and pin what the page shows', async () =>
   await project.build();
   await project.annals('reject', 'sales', 'jan', '3', '--by', 'cho', '--comment', 'Too high');
   const rejected = await open(JAN);
-  expect(rejected.text).toContain('cho rejected version 3: Too high Version 1 is the correct one, approved by ana and ben');
+  expect(rejected.text).toContain(
+    'cho rejected version 3: Too high Version 1 is the correct one, approved by ana and ben',
+  );
   expect(rejected.rows('Changes')).toEqual(['tea|amount|10|50|+40|+400.0%']);
   expect(rejected.buttons).toEqual(['Sign version 3', 'Revoke version 1']);
   expect(rejected.subjects.map(({ version }) => version)).toEqual([3, 1]);
@@ -121,7 +138,9 @@ test('the forms follow the signatures, and pin what the page shows', async () =>
   expect(older.text).toContain('This is not the latest version');
   expect(older.subjects[0].version).toBe(2);
 
-  expect((await open(`${JAN}/trail`)).text).toMatch(/cho rejected version 3 .* ben approved version 1 .* ANA signed version 1/);
+  expect((await open(`${JAN}/trail`)).text).toMatch(
+    /cho rejected version 3 .* ben approved version 1 .* ANA signed version 1/,
+  );
   expect((await open(`${JAN}/trail?trail_q=high`)).text).not.toContain('ben approved');
   expect((await viewer.download(`${JAN}/trail/download`)).text).toContain(`,sign,1,ANA,false,'=1+1 <i>,${digest},`);
 });

@@ -27,7 +27,11 @@ async function reportsOn(reports: Record<string, object>, script: string) {
 
 test('reports of any shape have their pages', async () => {
   const project = await reportsOn(
-    { whole: {}, parts: { period: ['year', 'region'], key: 'account', ignore: ['seen'] }, bare: { period: 'month', key: 'item' } },
+    {
+      whole: {},
+      parts: { period: ['year', 'region'], key: 'account', ignore: ['seen'] },
+      bare: { period: 'month', key: 'item' },
+    },
     `create table app.whole as select 60::money as cash, 6e21::float8 as huge, null::int as late, 1::numeric as odd, 0.3::float8 as noisy;
     create table app.parts as
     select 2024 as year, region, 4000 as account, 1500 as amount, 'old' as gone, 1 as seen from unnest('{a/b,NULL}'::text[]) as region;
@@ -58,13 +62,15 @@ test('reports of any shape have their pages', async () => {
   const parts = await open(path);
   expect(parts.text).toContain('Only version 1 has the column gone. Only version 2 has the column note.');
   expect(parts.rows('Changes')).toEqual(['4000|gone|old|null||', '4000|note|null|{"a": 1}||']);
-  expect(parts.text).not.toContain('amount in version');
   expect((await open(`${path}/rows?version=1`)).rows('Rows')).toEqual(['4000|1,500|old|1']);
   expect((await open(`${path}/rows?sort=note`)).rows('Rows')).toEqual(['4000|1,500|2|{"a": 1}']);
 
   const emptied = await open(periodPath('parts', ['2024', null]));
   expect(emptied.text).toContain('Version 2 has no rows');
-  expect(emptied.rows('Changes')).toEqual(['4000|amount|1,500|Row removed|-1,500|-100.0%', '4000|gone|old|Row removed||']);
+  expect(emptied.rows('Changes')).toEqual([
+    '4000|amount|1,500|Row removed|-1,500|-100.0%',
+    '4000|gone|old|Row removed||',
+  ]);
   expect(emptied.subjects[0].period).toEqual(['2024', null]);
   expect((await open(emptied.linkTo('Rows'))).text).toContain('This version has no rows');
 
@@ -76,10 +82,16 @@ test('reports of any shape have their pages', async () => {
 
 test('rows without a key are paired as explain pairs them', async () => {
   const row = fc.tuple(fc.constantFrom("'a'", "'b'", "''", 'null'), fc.constantFrom('1', '1.0', '2', 'null'));
-  const cases = fc.sample(fc.tuple(fc.array(row, { minLength: 1, maxLength: 4 }), fc.array(row, { maxLength: 4 })), { seed: 3, numRuns: 14 });
+  const cases = fc.sample(fc.tuple(fc.array(row, { minLength: 1, maxLength: 4 }), fc.array(row, { maxLength: 4 })), {
+    seed: 3,
+    numRuns: 14,
+  });
   const insert = (side: number) =>
     `insert into app.bag values ${cases.flatMap((pair, period) => pair[side].map((cells) => `(${period}, ${cells})`))}`;
-  const project = await reportsOn({ bag: { period: 'n' } }, `create table app.bag (n int, name text, amount numeric); ${insert(0)}`);
+  const project = await reportsOn(
+    { bag: { period: 'n' } },
+    `create table app.bag (n int, name text, amount numeric); ${insert(0)}`,
+  );
   await project.annals('build');
   await project.sql(`truncate app.bag; ${insert(1)}`);
   await project.annals('build');
@@ -91,7 +103,9 @@ test('rows without a key are paired as explain pairs them', async () => {
   for (const { period } of changed) {
     const { changes, added, removed } = await project.annals('explain', 'bag', period[0]);
     const { text } = await open(periodPath('bag', period));
-    const counts = ['changed', 'added', 'removed'].map((kind) => Number(new RegExp(`(\\d+) rows? ${kind}`).exec(text)?.[1] ?? 0));
+    const counts = ['changed', 'added', 'removed'].map((kind) =>
+      Number(new RegExp(`(\\d+) rows? ${kind}`).exec(text)?.[1] ?? 0),
+    );
     const changedRows = new Set(changes.map(({ key }) => JSON.stringify(key))).size;
     expect(counts, JSON.stringify(cases[period[0]])).toEqual([changedRows, added.length, removed.length]);
   }
@@ -117,8 +131,15 @@ test('long lists are paged, sorted and filtered, and files come in parts that ho
 
   const first = await open(path);
   expect(first.text).toContain('120 rows changed, 1 row added');
-  expect(first.rows('Changes').slice(0, 2)).toEqual(['120|amount|1,200|1,320|+120|+10.0%', '119|amount|1,190|1,071|-119|-10.0%']);
-  const lines = [first, await open(first.linkTo('Next')), await open(first.linkTo('Last'))].flatMap((page) => page.rows('Changes'));
+  // The report names no figures, so nothing is added up.
+  expect(first.text).not.toContain('amount in version');
+  expect(first.rows('Changes').slice(0, 2)).toEqual([
+    '120|amount|1,200|1,320|+120|+10.0%',
+    '119|amount|1,190|1,071|-119|-10.0%',
+  ]);
+  const lines = [first, await open(first.linkTo('Next')), await open(first.linkTo('Last'))].flatMap((page) =>
+    page.rows('Changes'),
+  );
   expect([lines.length, new Set(lines).size]).toEqual([122, 122]);
   expect((await open(first.linkTo('code'))).rows('Changes')).toEqual(['7|code|0100|0200||']);
   expect((await open(first.linkTo('Added'))).rows('Changes')).toEqual(['200|amount|Row added|5|+5|']);
@@ -143,8 +164,11 @@ test('long lists are paged, sorted and filtered, and files come in parts that ho
   expect(ids).toEqual(Array.from({ length: 130 }, (_, index) => index + 1));
 
   const { bytes } = await download(`${wide.linkTo('Excel')}&part=2`);
-  const workbook = Object.values(unzipSync(bytes)).map((part) => strFromU8(part)).join('');
-  for (const part of ['<v>110</v>', '12345678901234567.89</t>', '=SUM(A1)</t>']) expect(workbook.includes(part), part).toBe(true);
+  const workbook = Object.values(unzipSync(bytes))
+    .map((part) => strFromU8(part))
+    .join('');
+  for (const part of ['<v>110</v>', '12345678901234567.89</t>', '=SUM(A1)</t>'])
+    expect(workbook.includes(part), part).toBe(true);
   expect(workbook.includes('<f>')).toBe(false);
 });
 

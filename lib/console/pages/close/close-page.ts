@@ -77,7 +77,11 @@ export const closePage: Page = definePage({
 });
 
 function canSign(request: PageRequest, { report, status, latestState }: Standing): boolean {
-  return status !== 'approved' && request.viewer?.maySign(report.name) === true && !hasSigned(request, report.name, latestState);
+  return (
+    status !== 'approved' &&
+    request.viewer?.maySign(report.name) === true &&
+    !hasSigned(request, report.name, latestState)
+  );
 }
 
 /** What was rejected, or changed by too little to matter, is signed only on purpose. */

@@ -16,15 +16,23 @@ export const closesPage: Page = definePage({
   query: z.object({}),
   load: ({ session }) => readAllStandings(session),
   render(reports, request) {
-    const list = listOf(request, closesOf(reports), { searched: ({ title, values }) => `${title} ${values.join(' ')}` });
+    const list = listOf(request, closesOf(reports), {
+      searched: ({ title, values }) => `${title} ${values.join(' ')}`,
+    });
     const table = listTable(request, list, {
       name: 'Periods',
       stacks: true,
       columns: [
-        { heading: 'Period', cell: ({ title, values }) => html`<a href="${request.link(closePath(values))}">${title}</a>` },
+        {
+          heading: 'Period',
+          cell: ({ title, values }) => html`<a href="${request.link(closePath(values))}">${title}</a>`,
+        },
         { heading: 'Status', cell: closeBadge },
         { heading: 'Approved', cell: describeProgress },
-        { heading: 'Still open', cell: (close) => [...new Set(openPeriods(close).map(({ report }) => report.name))].join(', ') },
+        {
+          heading: 'Still open',
+          cell: (close) => [...new Set(openPeriods(close).map(({ report }) => report.name))].join(', '),
+        },
       ],
       empty: emptyState('No report has a period yet'),
     });

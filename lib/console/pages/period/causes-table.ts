@@ -21,7 +21,12 @@ function linesOf(causes: readonly Cause[]): EffectLine[] {
   return causes.flatMap((cause) => cause.effects.map((effect) => ({ cause, effect })));
 }
 
-export function causesTable(request: PageRequest, causes: readonly Cause[], inputs: readonly TableRecord[], pageSize?: number): Content {
+export function causesTable(
+  request: PageRequest,
+  causes: readonly Cause[],
+  inputs: readonly TableRecord[],
+  pageSize?: number,
+): Content {
   const rowName = ({ effect }: EffectLine): string => keyName(Object.values(effect.key));
   const list = listOf(request, linesOf(causes), {
     prefix: 'cause_',
@@ -50,7 +55,10 @@ export function causesTable(request: PageRequest, causes: readonly Cause[], inpu
       {
         heading: 'Source row',
         sort: 'source',
-        cell: (line) => (isRepeat(line) ? html`<small class="same-row">The same source row</small>` : sourceOf(request, line.cause, inputs)),
+        cell: (line) =>
+          isRepeat(line)
+            ? html`<small class="same-row">The same source row</small>`
+            : sourceOf(request, line.cause, inputs),
       },
       {
         heading: 'What changed in it',

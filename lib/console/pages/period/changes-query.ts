@@ -41,7 +41,10 @@ export function changesQuery(reportPeriod: ReportPeriod, from: StoredVersion, to
       : sql`select ${join([sql`${pairOf(comparison)} as pair`, ...renamed])} from (${withCopies(rows, other, keys)}) as side`;
 
   const tests = values.map((column, index) => differs(comparison, column, `value_${index}`));
-  const places = [...tests.map((test, place) => sql`case when ${test} then ${place} end`), sql`case when not ${anyOf(tests)} then -1 end`];
+  const places = [
+    ...tests.map((test, place) => sql`case when ${test} then ${place} end`),
+    sql`case when not ${anyOf(tests)} then -1 end`,
+  ];
   const atPlace = (type: string, pick: (column: Column, alias: string) => Sql | false): Sql => {
     const cases = values.flatMap((column, place) => {
       const picked = pick(column, `value_${place}`);

@@ -4,8 +4,8 @@ import type { Column } from '../../../database/database.js';
 import { allOf, ident, join, type Sql, sql } from '../../../database/sql.js';
 import { counted } from '../../../files/text/counted.js';
 import { readJson } from '../../../ledger/json-queries.js';
-import { sortKey } from '../../../reports/digest.js';
 import type { Version } from '../../../ledger/report-versions.js';
+import { sortKey } from '../../../reports/digest.js';
 import { loadStoredVersion, type StoredVersion } from '../../../reports/read/provenance.js';
 import { isFigure } from '../../../reports/replay/figures.js';
 import { figure, percentChange, signed, value } from '../../frame/format.js';
@@ -26,7 +26,12 @@ export const changesFilter = z.object({ kind: kindSchema.optional(), column: z.s
 export type ChangesFilter = z.infer<typeof changesFilter>;
 
 const text = z.string().nullable();
-const countSchema = z.object({ kind: kindSchema, rows: z.number(), bareRows: z.number(), byColumn: z.array(z.number()) });
+const countSchema = z.object({
+  kind: kindSchema,
+  rows: z.number(),
+  bareRows: z.number(),
+  byColumn: z.array(z.number()),
+});
 const lineSchema = z.object({ key: z.array(text), kind: kindSchema, name: text, from: text, to: text, change: text });
 type Line = z.infer<typeof lineSchema>;
 
@@ -37,7 +42,11 @@ export interface Changes extends Pick<ChangesQuery, 'keys' | 'values'> {
   readonly list: List<Line>;
 }
 
-export async function readChanges(request: PeriodRequest<ChangesFilter>, open: OpenPeriod, pair: Pair): Promise<Changes> {
+export async function readChanges(
+  request: PeriodRequest<ChangesFilter>,
+  open: OpenPeriod,
+  pair: Pair,
+): Promise<Changes> {
   const { keys, values, lines, counts: counting } = changesQuery(open, ...pair);
   const counts = await readJson(open.session.database, counting, countSchema, open.options);
 
@@ -46,7 +55,10 @@ export async function readChanges(request: PeriodRequest<ChangesFilter>, open: O
   const kept = counts
     .filter((count) => kind === undefined || count.kind === kind)
     .flatMap(({ bareRows, byColumn }) => (column === undefined ? [bareRows, ...byColumn] : (byColumn[place] ?? 0)));
-  const [earlier, later] = [sql`coalesce(earlier_text, earlier_figure::text)`, sql`coalesce(later_text, later_figure::text)`];
+  const [earlier, later] = [
+    sql`coalesce(earlier_text, earlier_figure::text)`,
+    sql`coalesce(later_text, later_figure::text)`,
+  ];
   const isKept = allOf([kind && sql`kind = ${kind}`, column !== undefined && sql`name = ${column}`]);
   const keyTexts = keys.map((_, index) => sql`${ident(`key_${index}`)}::text`);
   const list = await readList(request, {
@@ -73,7 +85,10 @@ export async function readChanges(request: PeriodRequest<ChangesFilter>, open: O
   return { keys, values, pair, counts, list };
 }
 
-export async function loadPair({ session, report }: OpenPeriod, [from, to]: readonly [Version, Version]): Promise<Pair> {
+export async function loadPair(
+  { session, report }: OpenPeriod,
+  [from, to]: readonly [Version, Version],
+): Promise<Pair> {
   return [await loadStoredVersion(session, report, from), await loadStoredVersion(session, report, to)];
 }
 

@@ -30,7 +30,11 @@ export function decisionForm(request: PageRequest, subjects: string | Content[],
 }
 
 /** A version whose quorum was lowered is not approved until someone signs again, so there nobody counts as done. */
-export function hasSigned({ viewer, session }: PageRequest, report: string, { signatures, signers, quorum }: VersionState): boolean {
+export function hasSigned(
+  { viewer, session }: PageRequest,
+  report: string,
+  { signatures, signers, quorum }: VersionState,
+): boolean {
   if (viewer?.name === undefined || signers.length >= quorum) return false;
   const person = { by: viewer.name, verified: viewer.verified };
   const rules = rulesOf(session.project.manifest, report);

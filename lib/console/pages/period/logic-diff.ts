@@ -6,7 +6,10 @@ import { command, note } from '../../frame/parts.js';
 export function logicDiff(change: LogicChange): Content {
   const title = html`<h3>${describeLogicChange(change).replace(/^t/, 'T')}</h3>`;
   if (!change.diff.startsWith('@@ -')) {
-    return [title, note(html`Too many lines differ to pair them. ${command('annals versions --evidence')} writes both texts whole.`)];
+    return [
+      title,
+      note(html`Too many lines differ to pair them. ${command('annals versions --evidence')} writes both texts whole.`),
+    ];
   }
   const lines = change.diff
     .replace(/^@@ -.*\n/, '')

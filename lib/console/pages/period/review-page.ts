@@ -6,10 +6,26 @@ import { type Content, html } from '../../frame/html.js';
 import { definePage, type Page } from '../../frame/page.js';
 import { section } from '../../frame/parts.js';
 import { slowPart } from '../../frame/slow-part.js';
-import { type Changes, type ChangesFilter, changesFilter, changesSection, loadPair, readChanges } from './changes-table.js';
+import {
+  type Changes,
+  type ChangesFilter,
+  changesFilter,
+  changesSection,
+  loadPair,
+  readChanges,
+} from './changes-table.js';
 import { figureTiles } from './figure-tiles.js';
 import { downloadLinks } from './files.js';
-import { type OpenPeriod, openPeriod, PERIOD_ROUTE, type PeriodRequest, pairOf, pairQuery, periodHeading, queryOfPair } from './open-period.js';
+import {
+  type OpenPeriod,
+  openPeriod,
+  PERIOD_ROUTE,
+  type PeriodRequest,
+  pairOf,
+  pairQuery,
+  periodHeading,
+  queryOfPair,
+} from './open-period.js';
 import { readRows, rowsTable } from './rows-table.js';
 import { signOffSection } from './sign-off.js';
 import { standingNotice } from './standing.js';
@@ -65,7 +81,9 @@ function comparison(
   const query = request.viewer ? { from: from.version, to: to.version } : queryOfPair(open, from, to);
   const differ = changes ? changes.counts.length > 0 : from.digest !== to.digest;
   return [
-    changes ? changesSection(request, open, changes) : slowPart(request, 'See what changed', `${open.path}/changes`, query),
+    changes
+      ? changesSection(request, open, changes)
+      : slowPart(request, 'See what changed', `${open.path}/changes`, query),
     differ && slowPart(request, 'See why it changed: data, logic and source rows', `${open.path}/why`, query),
   ];
 }

@@ -53,8 +53,7 @@ function forms(request: PageRequest, open: OpenPeriod, version: Version, state: 
   const name = `version ${version.version}`;
   const signed = hasSigned(request, open.report.name, state);
   const buttons = [
-    !signed &&
-      decisionButton('approve', `${state.needed > 1 ? 'Sign' : 'Approve'} ${name}`),
+    !signed && decisionButton('approve', `${state.needed > 1 ? 'Sign' : 'Approve'} ${name}`),
     signed && decisionButton('revoke', 'Withdraw my signature'),
     state.status !== 'rejected' && decisionButton('reject', `Reject ${name}`),
   ];

@@ -88,7 +88,10 @@ function versionsTable(
         isFigure: true,
         cell: (one) => html`<a href="${linkTo(`${open.path}/rows`, 'version', one)}">${grouped(one.rows)}</a>`,
       },
-      { heading: 'Digest and label', cell: ({ digest, label }) => html`<code title="${digest}">${digest.slice(0, 12)}</code><small>${label}</small>` },
+      {
+        heading: 'Digest and label',
+        cell: ({ digest, label }) => html`<code title="${digest}">${digest.slice(0, 12)}</code><small>${label}</small>`,
+      },
     ],
   });
 }

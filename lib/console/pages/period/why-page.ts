@@ -10,13 +10,7 @@ import { causesTable } from './causes-table.js';
 import type { Explained } from './explanations.js';
 import { downloadLinks } from './files.js';
 import { logicDiff } from './logic-diff.js';
-import {
-  type OpenPeriod,
-  openPeriod,
-  PERIOD_ROUTE,
-  type PeriodRequest,
-  partHeading,
-} from './open-period.js';
+import { type OpenPeriod, openPeriod, PERIOD_ROUTE, type PeriodRequest, partHeading } from './open-period.js';
 import { MOST_EXPLAINED_ROWS, readWhy, type Why, whyQuery } from './read-why.js';
 import { amountsOf } from './split.js';
 import { splitTable } from './split-table.js';
