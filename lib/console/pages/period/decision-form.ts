@@ -20,8 +20,7 @@ export function decisionButton(action: DecisionRequest['action'], label: string)
 /** `subjects` is one, or content that has a field named `subject` for each. */
 export function decisionForm(request: PageRequest, subjects: string | Content[], buttons: Content): Content {
   const subject = typeof subjects === 'string' ? subjects : undefined;
-  const name = request.viewer?.name;
-  const hint = html`It goes into the trail${name !== undefined && html` under the name <bdi>${name}</bdi>`}, and stays there.`;
+  const hint = html`It goes into the trail under the name <bdi>${request.viewer?.name}</bdi>, and stays there.`;
   const content = html`
     ${subject === undefined && subjects}
     ${field('Comment', html`<textarea name="comment" maxlength="4000"></textarea>`, hint)}
@@ -35,7 +34,7 @@ export function hasSigned(
   report: string,
   { signatures, signers, quorum }: VersionState,
 ): boolean {
-  if (viewer?.name === undefined || signers.length >= quorum) return false;
+  if (!viewer || signers.length >= quorum) return false;
   const person = { by: viewer.name, verified: viewer.verified };
   const rules = rulesOf(session.project.manifest, report);
   return signatures.some((signature) => isSamePerson(rules, signature, person));
