@@ -146,6 +146,21 @@ notify:
     expect(typesIn(service.take())).toEqual([['awaiting_approval'], ['awaiting_approval'], ['approved']]);
   }, 60_000);
 
+  it('hear of signatures and rejections, and of an approvals file in one message', async () => {
+    const { service, project } = await plainProject();
+    const report = '{model: sales, period: month, approvers: [ana, ben], quorum: 2, approvals: signed}';
+    project.write({
+      'annals.yml': `reports: {revenue: ${report}}\nnotify: {type: webhook, url_env: PLAIN}`,
+      'seeds/signed.csv': 'month,correct_version,approver\n',
+    });
+    await project.annals('build');
+    await project.annals('reject', 'revenue', PERIOD, '1', '--by', 'ben');
+    project.write({ 'seeds/signed.csv': `month,correct_version,approver\n${PERIOD},1,ana\n${PERIOD},1,ben\n` });
+    await project.annals('build');
+    await project.annals('build');
+    expect(typesIn(service.take())).toEqual([['awaiting_approval'], ['rejected'], ['signed', 'approved']]);
+  });
+
   it('hear nothing from a disposable target', async () => {
     const { service, project } = await plainProject('disposable: default');
     await project.annals('build');

@@ -44,7 +44,7 @@ export const keyPage: Page = definePage({
     const found =
       timeline &&
       section(
-        keyName(timeline.items[0]?.key ?? []),
+        `Key ${keyName(timeline.items[0]?.key ?? [])}`,
         timelineView(request, open, timeline),
         counted(timeline.total, 'version'),
       );

@@ -1,5 +1,5 @@
 import type { Row } from '../../../database/database.js';
-import { join, sql } from '../../../database/sql.js';
+import { join, type Sql, sql } from '../../../database/sql.js';
 import { UsageError } from '../../../errors.js';
 import { counted } from '../../../files/text/counted.js';
 import { isNumber, isWhole } from '../../../history/column-types.js';
@@ -14,6 +14,9 @@ import { downloadLinks, fileOrParts, fileQuery, rowsOfQuery } from '../period/fi
 import { cells, keyLink, textsOf } from './keys.js';
 import { type OpenSnapshot, openSnapshot, SNAPSHOT_ROUTE, snapshotHeading } from './open-snapshot.js';
 import { isDatedByTime, type TableAt, type Times, tableAt, timesQuery } from './table-at.js';
+
+/** A function takes 100 arguments. */
+const VALUES_IN_A_CALL = 99;
 
 export const snapshotRowsPage: Page = definePage({
   route: `${SNAPSHOT_ROUTE}/rows`,
@@ -63,18 +66,25 @@ function readRows(
   { options }: OpenSnapshot,
   { rows, columns, order }: TableAt,
 ): Promise<List<Row>> {
-  const searched = columns
-    .filter(({ role }) => role !== 'validity')
-    .map((column) => sql`(${column.value})::text collate "default"`);
   return readList(request, {
     rows,
     item: sql`to_jsonb(${textsOf(columns.map((column) => column.value))})`,
     schema: cells,
     order,
     sorts: Object.fromEntries(columns.map(({ name, sort }) => [name, sort])),
-    // One text is lowered faster than many. No filter has a line break, so none matches across two values.
-    searched: [sql`array_to_string(array[${join(searched)}], chr(10))`],
+    searched: searchedTexts(columns),
     options,
+  });
+}
+
+/** One long text is searched faster than many short ones. No filter has a line break, so none matches across two values. */
+function searchedTexts(columns: TableAt['columns']): Sql[] {
+  const values = columns
+    .filter(({ role }) => role !== 'validity')
+    .map((column) => (column.type === 'boolean' ? sql`${column.value}::text` : column.value));
+  return Array.from({ length: Math.ceil(values.length / VALUES_IN_A_CALL) }, (_, index) => {
+    const some = values.slice(index * VALUES_IN_A_CALL, (index + 1) * VALUES_IN_A_CALL);
+    return sql`concat_ws(chr(10), ${join(some)})`;
   });
 }
 
