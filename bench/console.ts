@@ -1,5 +1,6 @@
-// The time of every kind of page of `annals serve`, and the time and size of `annals site`, on a snapshot of 1M keys
-// and a report of 60 periods on it, after 8 runs. The pages are found by following links, so a new one is measured too.
+// The time of every kind of page of `annals serve`, and the time and size of `annals site`. The history is a snapshot of
+// 1M keys after 8 runs, a report of 60 periods that sums it, and one that has each of its rows in two versions. The pages
+// are found by following links, so a new one is measured too.
 import assert from 'node:assert/strict';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
@@ -14,9 +15,11 @@ import { median, timed, type Workbench, withWorkbench } from './workbench.js';
 const RUNS = 8;
 const LIMIT_MS = 500;
 
+const SALES = 'sales: {model: fct_sales, period: month, key: [product], figures: [revenue]}';
+
 const FILES = {
   'dbt_project.yml': 'name: bench',
-  'annals.yml': 'reports: {sales: {model: fct_sales, period: month, key: [product], figures: [revenue]}}',
+  'annals.yml': `reports: {${SALES}}`,
   'models/sources.yml': 'sources: [{name: app, tables: [{name: orders}]}]',
   'snapshots/orders.yml': `
     snapshots:
@@ -31,6 +34,12 @@ const FILES = {
     group by month, product`,
 };
 
+/** Added for the last two runs. */
+const LARGE_REPORT = {
+  'annals.yml': `reports: {${SALES}, lines: {model: fct_lines, period: month, key: [id], figures: [amount]}}`,
+  'models/fct_lines.sql': `select id, month, product, amount from {{ ref('orders_snapshot') }} where dbt_valid_to is null`,
+};
+
 const SOURCE = `
   create schema app;
   create table app.orders as
@@ -43,6 +52,7 @@ const SNAPSHOT = '/snapshots/orders_snapshot';
 /** A restated period first, so that its pages stand for their kinds. The others are reached only through a form. */
 const STARTS = [
   '/reports/sales/periods/2020-01-01',
+  '/reports/lines/periods/2020-01-01',
   '/',
   `${SNAPSHOT}/key?part1=101`,
   `${SNAPSHOT}/rows?as_of=2026-01-05`,
@@ -60,7 +70,7 @@ interface Measured {
   readonly verdict: 'in time' | 'TOO SLOW' | 'slow part' | 'download';
 }
 
-/** Runs a command in this process, and gives each JSON document that it prints to `onJson`. */
+/** Runs a command in this process. `onJson` gets the document that it prints. */
 async function annals(
   bench: Workbench,
   argv: readonly string[],
@@ -87,24 +97,28 @@ async function makeHistory(bench: Workbench): Promise<void> {
   bench.write(FILES);
   await bench.sql(SOURCE);
   for (let run = 1; run <= RUNS; run++) {
+    if (run === RUNS - 1) bench.write(LARGE_REPORT);
     await annals(bench, ['build', '--at', `2026-01-0${run}T04:00:00Z`]);
-    if (run === RUNS - 1) await annals(bench, ['approve', 'sales', '2020-01-01', 'latest']);
+    for (const report of run === RUNS - 1 ? ['sales', 'lines'] : []) {
+      await annals(bench, ['approve', report, '2020-01-01', 'latest']);
+    }
     await bench.sql(`
       update app.orders set amount = amount + ${run}, status = case when id % 3 = 0 then 'paid' else status end
-      where id % ${[101, 53, 211, 97][run % 4]} = 0`);
+      where id % ${[101, 53, 211, 97][run % 4]} = 0 or id = 60`);
   }
   await bench.sql('analyze');
   await bench.database.executeAlone('vacuum');
 }
 
-/** Addresses of one kind differ only in names and numbers. A list's last page is a kind of its own. */
+/** Addresses of one kind differ only in values. Each report, and a list's last page, is a kind of its own. */
 function kindOf({ pathname, searchParams }: URL): string | undefined {
   const route = pageAt(addressOf(pathname))?.route;
   const names = [...searchParams].map(([name, value]) => {
     if (name.endsWith('page')) return Number(value) > 2 ? `${name}=last` : `${name}=next`;
     return name === 'format' ? `${name}=${value}` : name;
   });
-  return route && [route, ...names.sort()].join(' ');
+  const report = /^\/reports\/(\w+)/.exec(pathname)?.slice(1).map((name) => `(${name})`) ?? [];
+  return route && [route, ...report, ...names.sort()].join(' ');
 }
 
 /** Measures the first address of each kind. Links are followed from the pages that have no query, or are in `STARTS`. */
