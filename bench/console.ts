@@ -117,7 +117,11 @@ function kindOf({ pathname, searchParams }: URL): string | undefined {
     if (name.endsWith('page')) return Number(value) > 2 ? `${name}=last` : `${name}=next`;
     return name === 'format' ? `${name}=${value}` : name;
   });
-  const report = /^\/reports\/(\w+)/.exec(pathname)?.slice(1).map((name) => `(${name})`) ?? [];
+  const report =
+    /^\/reports\/(\w+)/
+      .exec(pathname)
+      ?.slice(1)
+      .map((name) => `(${name})`) ?? [];
   return route && [route, ...report, ...names.sort()].join(' ');
 }
 

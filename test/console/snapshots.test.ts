@@ -23,7 +23,11 @@ describe.each(DRIVERS)('the pages of a snapshot on %s', (driver) => {
       files: {
         ...sources('orders', 'lines'),
         ...snapshots(
-          snapshot('orders', 'orders', { unique_key: 'id', hard_deletes: 'invalidate', dbt_valid_to_current: "date '9999-12-31'" }),
+          snapshot('orders', 'orders', {
+            unique_key: 'id',
+            hard_deletes: 'invalidate',
+            dbt_valid_to_current: "date '9999-12-31'",
+          }),
           snapshot('lines', 'lines', { unique_key: ['code', 'n'], hard_deletes: 'new_record' }),
           snapshot('joined', 'lines', { unique_key: "concat(n, ':', length(code))" }),
         ),
@@ -38,22 +42,32 @@ describe.each(DRIVERS)('the pages of a snapshot on %s', (driver) => {
       update app.orders set status = 'paid' where id in (7, 8); delete from app.orders where id = 9;
       delete from app.lines where n = 1`);
     await snapshotOn(project, 2);
-    await project.sql("update app.orders set status = 'wrong' where id = 7; insert into app.orders values (9, 'back', 9004.5)");
+    await project.sql(
+      "update app.orders set status = 'wrong' where id = 7; insert into app.orders values (9, 'back', 9004.5)",
+    );
     await snapshotOn(project, 3);
     await project.annals('undo', 'orders', '--at', '2026-01-05T12:00:00Z');
-    await project.sql("alter table app.orders add region text default 'north'; update app.orders set status = 'paid' where id = 7");
+    await project.sql(
+      "alter table app.orders add region text default 'north'; update app.orders set status = 'paid' where id = 7",
+    );
     await snapshotOn(project, 6);
     const open = await pagesOf(project);
-    const timeline = async (name: string, parts: Record<string, string>) => (await open(`/snapshots/${name}/key${query(parts)}`)).text;
+    const timeline = async (name: string, parts: Record<string, string>) =>
+      (await open(`/snapshots/${name}/key${query(parts)}`)).text;
 
     expect((await open('/snapshots')).rowNames).toEqual(['joined', 'lines', 'orders']);
     expect((await open('/snapshots/orders')).text).toMatch(/Current rows 60 by id Versions 63 .* Writes 5 .* Undo/);
     expect((await open('/snapshots/orders/columns')).text).toMatch(/in 2 updates.* status 2 100% $/);
     expect((await open('/snapshots/orders/key')).rowNames).toContain('9');
 
-    expect(await timeline('orders', { part1: ' 7 ' })).toMatch(/2 versions Changed 2026-01-02 12:00:00 Current status open → paid All values/);
-    expect(await timeline('orders', { part1: '9' })).toMatch(/Came back 2026-01-06 .* Deleted 2026-01-02 .* First seen 2026-01-01/);
-    for (const part1 of ['61', 'seven', "' or true --"]) expect(await timeline('orders', { part1 })).toContain('No version has the key');
+    expect(await timeline('orders', { part1: ' 7 ' })).toMatch(
+      /2 versions Changed 2026-01-02 12:00:00 Current status open → paid All values/,
+    );
+    expect(await timeline('orders', { part1: '9' })).toMatch(
+      /Came back 2026-01-06 .* Deleted 2026-01-02 .* First seen 2026-01-01/,
+    );
+    for (const part1 of ['61', 'seven', "' or true --"])
+      expect(await timeline('orders', { part1 })).toContain('No version has the key');
     expect(await timeline('lines', { part1: ODD, part2: '1' })).toMatch(/Deleted 2026-01-02 .* note odd/);
     expect(await timeline('lines', { part2: '2' })).toContain('of null');
     expect(await timeline('lines', { part1: 'null', part2: '2' })).toContain('of the word');
@@ -96,14 +110,18 @@ describeWithServer('a login that cannot write', () => {
         'annals.yml': 'reports: {heads: {model: total, track: true}}',
       },
     });
-    await project.sql("create type app.mood as enum ('glad'); create table app.people as select 1 as id, 'glad'::app.mood as mood");
+    await project.sql(
+      "create type app.mood as enum ('glad'); create table app.people as select 1 as id, 'glad'::app.mood as mood",
+    );
     await project.annals('build');
     const role = `reader_${randomUUID().slice(0, 8)}`;
     await project.sql(`
       alter type app.mood rename value 'glad' to 'happy';
       create role ${role} login password 'reader' in role pg_read_all_data;
       alter role ${role} set default_transaction_read_only = on`);
-    const database = openPg({ url: Object.assign(new URL(project.url ?? ''), { username: role, password: 'reader' }).href });
+    const database = openPg({
+      url: Object.assign(new URL(project.url ?? ''), { username: role, password: 'reader' }).href,
+    });
     onTestFinished(async () => {
       await database.close();
       await project.sql(`drop role ${role}`);

@@ -4,13 +4,13 @@ import type { TableRecord } from '../../../ledger/batches.js';
 import type { Cause } from '../../../reports/causes/causes.js';
 import { describeChange, describeKey, describeMove, describeRows } from '../../../reports/causes/describe-causes.js';
 import type { Effect } from '../../../reports/causes/states.js';
+import { type FileRows, rowsInMemory } from '../../frame/downloads.js';
 import { figure, keyName, signed, value } from '../../frame/format.js';
 import { type Content, html } from '../../frame/html.js';
 import { listOf } from '../../frame/list.js';
 import type { PageRequest } from '../../frame/page.js';
 import { listTable } from '../../frame/table.js';
 import { keyLink, keyNames } from '../snapshot/keys.js';
-import { type FileRows, rowsInMemory } from './files.js';
 
 interface EffectLine {
   readonly cause: Cause;

@@ -8,6 +8,7 @@ import type { Version } from '../../../ledger/report-versions.js';
 import { sortKey } from '../../../reports/digest.js';
 import { loadStoredVersion, type StoredVersion } from '../../../reports/read/provenance.js';
 import { isFigure } from '../../../reports/replay/figures.js';
+import { downloadLinks, type FileRows, rowsOfQuery } from '../../frame/downloads.js';
 import { figure, percentChange, signed, value } from '../../frame/format.js';
 import { type Content, html } from '../../frame/html.js';
 import { type List, readList } from '../../frame/list.js';
@@ -15,7 +16,6 @@ import { linkWith } from '../../frame/page.js';
 import { badge, emptyState, note, section } from '../../frame/parts.js';
 import { listTable, type TableColumn } from '../../frame/table.js';
 import { type ChangesQuery, changesQuery } from './changes-query.js';
-import { downloadLinks, type FileRows, rowsOfQuery } from './files.js';
 import type { OpenPeriod, PeriodRequest } from './open-period.js';
 import { columnsOf } from './rows-table.js';
 

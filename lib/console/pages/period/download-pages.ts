@@ -3,12 +3,12 @@ import type { z } from 'zod';
 import { UsageError } from '../../../errors.js';
 import { periodName } from '../../../reports/read/periods.js';
 import { loadStoredVersion } from '../../../reports/read/provenance.js';
+import { type FileRows, fileOrParts, fileQuery } from '../../frame/downloads.js';
 import { periodTitle } from '../../frame/format.js';
 import { definePage, type Page } from '../../frame/page.js';
 import { causesFile } from './causes-table.js';
 import { changesFile, loadPair } from './changes-table.js';
 import type { Explained } from './explanations.js';
-import { type FileRows, fileOrParts, fileQuery } from './files.js';
 import {
   type OpenPeriod,
   openPeriod,

@@ -1,6 +1,7 @@
 import { counted } from '../../../files/text/counted.js';
 import type { Version } from '../../../ledger/report-versions.js';
 import { loadStoredVersion } from '../../../reports/read/provenance.js';
+import { downloadLinks } from '../../frame/downloads.js';
 import { getForm } from '../../frame/forms.js';
 import { type Content, html } from '../../frame/html.js';
 import { definePage, type Page } from '../../frame/page.js';
@@ -15,7 +16,6 @@ import {
   readChanges,
 } from './changes-table.js';
 import { figureTiles } from './figure-tiles.js';
-import { downloadLinks } from './files.js';
 import {
   type OpenPeriod,
   openPeriod,

@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import { counted } from '../../../files/text/counted.js';
 import { loadStoredVersion } from '../../../reports/read/provenance.js';
+import { downloadLinks } from '../../frame/downloads.js';
 import { time } from '../../frame/format.js';
 import { getForm } from '../../frame/forms.js';
 import { html } from '../../frame/html.js';
 import { definePage, type Page } from '../../frame/page.js';
 import { note, section } from '../../frame/parts.js';
 import { figureTiles } from './figure-tiles.js';
-import { downloadLinks } from './files.js';
 import { openPeriod, PERIOD_ROUTE, periodHeading, versionNumber, versionOf } from './open-period.js';
 import { readRows, rowsTable } from './rows-table.js';
 import { versionBadge } from './standing.js';

@@ -9,12 +9,12 @@ import type { StoredVersion } from '../../../reports/read/provenance.js';
 import { rowsOf } from '../../../reports/read/versions.js';
 import { decimalOf, isFigure } from '../../../reports/replay/figures.js';
 import { columnsNamed, configOf } from '../../../reports/report-table.js';
+import { type FileRows, rowsOfQuery } from '../../frame/downloads.js';
 import { figure, value } from '../../frame/format.js';
 import type { Content } from '../../frame/html.js';
 import { type List, readList } from '../../frame/list.js';
 import { emptyState } from '../../frame/parts.js';
 import { listTable } from '../../frame/table.js';
-import { type FileRows, rowsOfQuery } from './files.js';
 import type { OpenPeriod, PeriodRequest } from './open-period.js';
 
 export interface VersionRows {

@@ -1,9 +1,9 @@
+import { type FileRows, rowsInMemory } from '../../frame/downloads.js';
 import { figure, keyName, signed, value } from '../../frame/format.js';
 import type { Content } from '../../frame/html.js';
 import { listOf } from '../../frame/list.js';
 import type { PageRequest } from '../../frame/page.js';
 import { listTable, type TableColumn } from '../../frame/table.js';
-import { type FileRows, rowsInMemory } from './files.js';
 import type { Amounts, SplitLine } from './split.js';
 
 const PARTS = ['change', 'data', 'logic'] as const;

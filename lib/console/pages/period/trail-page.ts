@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import type { Version } from '../../../ledger/report-versions.js';
 import { ACTION_WORDS } from '../../../reports/approvals/wording.js';
+import { downloadLinks } from '../../frame/downloads.js';
 import { figure, grouped, time } from '../../frame/format.js';
 import { type Content, html } from '../../frame/html.js';
 import { type List, listOf } from '../../frame/list.js';
 import { definePage, type Page } from '../../frame/page.js';
 import { emptyState, note, section } from '../../frame/parts.js';
 import { listFilter, listTable, pager } from '../../frame/table.js';
-import { downloadLinks } from './files.js';
 import { type OpenPeriod, openPeriod, PERIOD_ROUTE, type PeriodRequest, periodHeading } from './open-period.js';
 import { standingNotice, versionBadge } from './standing.js';
 import { readTotals, type Total } from './totals.js';

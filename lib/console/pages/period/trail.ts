@@ -1,10 +1,10 @@
 /** A period's signatures, rejections and revocations, on a page and in a file. */
 import { ACTION_WORDS } from '../../../reports/approvals/wording.js';
 import type { Approval } from '../../../stores/approvals/approval-event.js';
+import { type FileRows, rowsInMemory } from '../../frame/downloads.js';
 import { time } from '../../frame/format.js';
 import { type Html, html } from '../../frame/html.js';
 import type { Tone } from '../../frame/parts.js';
-import { type FileRows, rowsInMemory } from './files.js';
 
 const TONES: Readonly<Record<Approval['action'], Tone>> = {
   sign: 'info',

@@ -1,17 +1,17 @@
 /** Rows as a CSV file or a workbook. More than fits in one reply comes in parts. */
 import { z } from 'zod';
-import type { Column, Database, ReadOptions, Row } from '../../../database/database.js';
-import { join, type Sql, sql } from '../../../database/sql.js';
-import { UsageError } from '../../../errors.js';
-import { writeCsv } from '../../../files/csv/export.js';
-import { writeWorkbook } from '../../../files/workbook/write-workbook.js';
-import { readJson } from '../../../ledger/json-queries.js';
-import type { QueryValues } from '../../frame/address.js';
-import { grouped } from '../../frame/format.js';
-import { type Content, html } from '../../frame/html.js';
-import { type Download, linkWith, type PageRequest, type View } from '../../frame/page.js';
-import { note } from '../../frame/parts.js';
-import { table } from '../../frame/table.js';
+import type { Column, Database, ReadOptions, Row } from '../../database/database.js';
+import { join, type Sql, sql } from '../../database/sql.js';
+import { UsageError } from '../../errors.js';
+import { writeCsv } from '../../files/csv/export.js';
+import { writeWorkbook } from '../../files/workbook/write-workbook.js';
+import { readJson } from '../../ledger/json-queries.js';
+import type { QueryValues } from './address.js';
+import { grouped } from './format.js';
+import { type Content, html } from './html.js';
+import { type Download, linkWith, type PageRequest, type View } from './page.js';
+import { note } from './parts.js';
+import { table } from './table.js';
 
 /** Lambda's reply stops at 6 MB, and base64 adds a third. */
 const PART_BYTES = 3_500_000;
