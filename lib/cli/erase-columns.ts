@@ -27,12 +27,14 @@ export const KINDS: Readonly<Record<string, string>> = {
 export const ADVICE: Readonly<Record<Unreached['kind'], string>> = {
   source: 'the source. Later runs give its values the same tokens',
   copy: 'a table that follows the source or that dbt built. Build it again once its inputs are erased',
-  seed: "the seed's file. Put the tokens of its table there before you next edit it",
-  sql: "the node's file, which has a value in its SQL. Put the token there, or the next run may give other rows",
+  seed: "the seed's file. Later loads give its values the same tokens",
+  sql: "the node's file, which has a value in its SQL. Later runs read the token in its place",
   period: "the name of a report's period, which its versions and approvals go by",
-  approval: 'a comment in its approvals',
+  approval: 'a comment or a signer in its approvals, which cannot change',
   contract: 'the recorded texts of the contract',
   reason: 'the reason of an earlier erasure or retirement',
+  foreign:
+    "its rows with this key, which its addresses show to be another system's. If they are the person's, erase them there with --match",
   lost: 'a history whose table is gone. Its archive was searched only for distinctive values',
 };
 
@@ -87,7 +89,7 @@ export function unreachedSection(unreached: readonly Unreached[], advice: typeof
   return section('annals cannot reach:', [
     ...shortened(unreached.map(({ name, kind }) => `${name}: ${advice[kind]}`)),
     'backups and logs of the database, and copies of the database or the archive',
-    'exports: the targets of transfers, and pages, evidence and files that annals wrote earlier',
+    'exports: the targets of transfers, and pages, evidence and files that annals wrote earlier, such as those in target/',
   ]);
 }
 

@@ -19,7 +19,7 @@ import { type Paint, printable } from './terminal.js';
 const ROWS_ADVICE: typeof ADVICE = {
   ...ADVICE,
   source: "the source. Later runs leave the person's rows out of history",
-  seed: "the seed's file. Take the rows out before you next edit it",
+  seed: "the seed's file. Later loads leave the person's rows out",
   sql: 'stored SQL that has a value. Only --columns reaches it, and only before the rows are deleted',
 };
 

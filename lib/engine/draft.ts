@@ -12,6 +12,7 @@ import { renderNode } from '../project/render.js';
 import type { RenderedNode } from '../project/rendering.js';
 import { secretsOf } from '../project/secrets/secrets.js';
 import type { NodeContext } from './context.js';
+import { withTokenLiterals } from './erased-literals.js';
 import { inputsOf } from './execute.js';
 import { hooksInTransaction, runPreHooksOnce } from './hooks.js';
 import { type NodeHost, renderHost } from './render-host.js';
@@ -45,6 +46,8 @@ export interface Draft {
   /** The query as the ledger keeps it, and as it is sent. A seed has none. */
   readonly written: UserStatement | undefined;
   readonly query: UserStatement | undefined;
+  /** It is sent without annals' own columns of the history that it reads. */
+  readonly hidesOwnColumns: boolean;
   readonly inputs: readonly Input[];
   readonly description: Description;
 }
@@ -65,10 +68,13 @@ export async function draftNode(
   const own = node.kind === 'seed' ? undefined : onlyQuery(rendered);
   const ownInputs = inputsOf(manifest, rendered.inputs);
   const written = own && recipe.rewrite ? await rewritten(node, recipe.rewrite(own.sql, ownInputs)) : own;
-  const query = written && (await host.toSend(written));
-  const description = await describeNode(node, context, recipe, { before, query, withHooks: attempt > 1 });
+  const sent = written && (await host.toSend(written));
+  const description = await describeNode(node, context, recipe, { before, query: sent, withHooks: attempt > 1 });
+  const mayNameErased = description.erasedSnapshots.length > 0 && !recipe.rewrite;
+  const query = sent && mayNameErased ? await withTokenLiterals(node, context, sent, ownInputs) : sent;
   noteWhetherNew(node, context, description);
-  return { host, rendered, before, after, written, query, inputs: recipe.rewrite ? [] : ownInputs, description };
+  const inputs = recipe.rewrite ? [] : ownInputs;
+  return { host, rendered, before, after, written, query, hidesOwnColumns: sent !== written, inputs, description };
 }
 
 async function rewritten({ path }: RenderableNode, query: Promise<string>): Promise<UserStatement> {

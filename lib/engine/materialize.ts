@@ -10,9 +10,10 @@ import { awaitLocks } from './await-locks.js';
 import type { NodeContext } from './context.js';
 import { type Draft, type DraftRecipe, draftNode, expectColumns, inFile } from './draft.js';
 import { inPlaceOfPlaceholder, leaveHistory } from './empty.js';
-import { type Ending, execute, type Task, type Work } from './execute.js';
+import { type Ending, execute, inputsOf, type Task, type Work } from './execute.js';
 import { ContractChecks, likelyColumns, type StandIn } from './gates/contract-checks.js';
 import { noteHooksAfterCommit, runHooksAfterCommit } from './hooks.js';
+import { LaterErasureCheck } from './later-erasures.js';
 import { explainFailure } from './sql-failure.js';
 import { readAsTracked } from './tracked-reads.js';
 import { defineQuery, QUERY, type UserStatement } from './user-sql.js';
@@ -61,11 +62,13 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
   const { manifest } = context.project;
   let last: Draft | undefined;
   const checks = new ContractChecks(node, context);
+  const erased = new LaterErasureCheck(context);
 
   const task = recipe.part?.task ?? { ...node, id: recipe.entryId ?? node.id };
   const entry = await execute(task, context, async (attempt) => {
     const draft = await ((attempt === 1 && recipe.draft) || draftNode(node, context, recipe, attempt));
-    const { host, rendered, before, after, written, query, inputs, description } = draft;
+    const { host, rendered, before, after, written, query, hidesOwnColumns, inputs } = draft;
+    const description = erased.describe(draft.description);
     last = draft;
     const foundKind = description.hasPlaceholder ? 'view' : description.target.kind;
     // `is_incremental()` was answered before another run created or dropped the table.
@@ -86,9 +89,8 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       return { steps: [expect(isAsDescribed), ...steps] };
     }
     const copiesRows = node.kind !== 'test' && recipe.materialized !== 'view';
-    const load = copiesRows
-      ? await checks.whileReading(text, inputs, planned.steps, recipe.standIn?.())
-      : planned.steps;
+    const writing = erased.around(planned.steps, description, inputsOf(manifest, rendered.inputs));
+    const load = copiesRows ? await checks.whileReading(text, inputs, writing, recipe.standIn?.()) : writing;
     const checkResult = await checks.check(
       node,
       'error',
@@ -143,7 +145,7 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       templateHash: rendered.templateHash,
       sql:
         written && node.kind !== 'test'
-          ? withHoles(written.sql, inputs, context.databaseName, { hidesOwnColumns: query !== written })
+          ? withHoles(written.sql, inputs, context.databaseName, { hidesOwnColumns })
           : undefined,
       ...recorded,
     };
@@ -153,7 +155,7 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       ...recordedQuery,
       steps,
       materialized: recipe.materialized,
-      onAgain: checks.useFoundColumns,
+      onAgain: (found) => erased.useFound(found) || checks.useFoundColumns(found),
       explain: (failure) => {
         const step = steps[failure.statement];
         const statement = step && origins.get(step);

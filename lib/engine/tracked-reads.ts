@@ -11,6 +11,7 @@ import { eitherSignal } from '../ledger/apply.js';
 import { isOwnColumn } from '../ledger/batches.js';
 import { describe } from '../ledger/describe.js';
 import type { Input } from '../ledger/entries.js';
+import { withoutErased } from '../ledger/later-erasures.js';
 import { expect, named, run, type Step } from '../ledger/steps.js';
 import { fillHoles } from '../ledger/stored-sql.js';
 import { isAsReached, type ReachedInput, readReachedInputs } from '../ledger/tracking.js';
@@ -216,7 +217,8 @@ async function whyCopiesDiffer(
 ): Promise<string | undefined> {
   const secrets = secretsOf(context.project);
   const rebuilt = (index: number): Sql => sql`pg_temp.annals_rebuilt_${index}`;
-  const definitionOf = (view: Sql): Sql => sql`pg_get_viewdef(${view.text}::regclass)`;
+  // A view of the source keeps an erased value that its stored SQL has a token for.
+  const definitionOf = (view: Sql): Sql => withoutErased(context.scope.id, sql`pg_get_viewdef(${view.text}::regclass)`);
   const areAsBuilt = views.map(
     ({ view }, index) => sql`${definitionOf(rebuilt(index))} = ${definitionOf(qualified(view.input))}`,
   );

@@ -5,6 +5,7 @@ import { type Ending, execute } from '../engine/execute.js';
 import { HistoryTable } from '../history/history-table.js';
 import { writeBatch } from '../history/write-batch.js';
 import type { TableRecord } from '../ledger/batches.js';
+import { clearStrayRows } from '../ledger/erased-contents.js';
 import { insertErasure } from '../ledger/erasures.js';
 import { named, refuseIf } from '../ledger/steps.js';
 import { dropAbandonedUploads } from '../ledger/uploads.js';
@@ -27,6 +28,7 @@ export function deleteVersions(
       'check that no batch was written meanwhile',
       refuseIf('overtaken', sql`select ${overtaken} where ${table.batch} <> ${number + 1}`),
     ),
+    ...clearStrayRows(context.scope.id),
     ...writeBatch(table, {
       kind: 'erase',
       operations: [{ op: 'erase', keys: versions.keys, by, reason }],

@@ -7,13 +7,8 @@
 import { deleteErasedFiles, refuseLocked } from '../archive/replace/delete-files.js';
 import { AnnalsError } from '../errors.js';
 import type { Stores } from '../history/session.js';
-import {
-  type PossibleCopy,
-  possibleCopies,
-  type ReportVersion,
-  vacuumAfterErasure,
-  versionsThatRead,
-} from '../ledger/erasures.js';
+import { vacuumAfterErasure } from '../ledger/erased-contents.js';
+import { type PossibleCopy, possibleCopies, type ReportVersion, versionsThatRead } from '../ledger/erasures.js';
 import type { Project } from '../project/manifest.js';
 import { openSessionAfterRuns } from '../run/open-session.js';
 import { localUser } from '../run/run-context.js';
@@ -95,6 +90,6 @@ export async function eraseKeys(project: Project, stores: Stores, request: KeysR
       ? new AnnalsError('erasure_unfinished', `${error.message} ${UNFINISHED}`)
       : error;
   });
-  await vacuumAfterErasure(database, table);
+  await vacuumAfterErasure(database, [table.relation]);
   return { ...plan, run, filesRemoved };
 }

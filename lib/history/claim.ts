@@ -60,7 +60,7 @@ export function claimTable(
   options: ClaimOptions,
 ): Claim {
   const known = knownTable(scopeId, wanted, target);
-  const table = { ...wanted, id: known?.id ?? randomUUID() };
+  const table = { ...wanted, id: known?.id ?? target.plannedId ?? randomUUID() };
   const place = describeRelation(wanted.relation);
   if (target.kind === null) return { table, exists: false, last: undefined, columns: [], operations: [], steps: [] };
   if (target.kind !== 'table') {

@@ -2,10 +2,11 @@
 
 import { anyOf, ident, join, lines, raw, type Sql, sql } from '../database/sql.js';
 import type { HistoryColumn } from '../ledger/batches.js';
+import { replaceInUpload } from '../ledger/erased-contents.js';
 import { named, run, type Step } from '../ledger/steps.js';
 import { isTiedBy, type TokenPlace, type TokenRule, tokenBy, wholeToken } from '../ledger/tokens.js';
 import { family, isNumber, isWhole } from './column-types.js';
-import { hasZone, isMoment } from './conversions.js';
+import { hasZone, isMoment, isUsersType } from './conversions.js';
 import { earlierType, earlierValues } from './earlier-spellings.js';
 
 export type TokenColumn = Pick<HistoryColumn, 'id' | 'name' | 'type'>;
@@ -124,4 +125,30 @@ export function asTokenColumns(
   stored: readonly HistoryColumn[],
 ): TokenColumn[] {
   return incoming.map(({ name, type }) => ({ name, type, id: stored.find((one) => one.name === name)?.id ?? -1 }));
+}
+
+/** The same for a seed's uploaded rows. `position` is a column's place in those. */
+export function uploadTokenStep(
+  erased: TokenRules,
+  upload: string,
+  columns: readonly (TokenColumn & { readonly position: number })[],
+): Step {
+  const positionOf = ({ id }: TokenColumn): number => columns.find((column) => column.id === id)?.position ?? id;
+  const textOf = (column: TokenColumn): Sql => sql`cells->>${positionOf(column)}`;
+  const cells = tokenCells(erased, columns.map(asText), (column) => sql`(${textOf(column)})::${raw(column.type)}`);
+  const row = cells.reduce((soFar, cell) => {
+    const text = sql`coalesce(to_jsonb(${newText(cell, textOf(cell.column))}), 'null')`;
+    return sql`jsonb_set(${soFar}, array[${String(positionOf(cell.column))}], ${text})`;
+  }, ident('cells'));
+  return run(replaceInUpload(upload, row));
+}
+
+/** A cell that is kept as text stays as it was spelt, unless it changes. */
+export function newText({ value, isChanged }: TokenCell, text: Sql): Sql {
+  return sql`case when ${isChanged} then (${value})::text else ${text} end`;
+}
+
+/** A user's type may no longer take a value that it once did. */
+export function asText(column: TokenColumn): TokenColumn {
+  return isUsersType(column.type) ? { ...column, type: 'text' } : column;
 }

@@ -37,7 +37,7 @@ export async function rewindArchiveState(
       delete from annals.archive_queue where scope_id = ${id};
       delete from annals.archive_heads where scope_id = ${id};
       delete from annals.archive_slices where table_id in (select id from annals.tables where scope_id = ${id});
-      insert into annals.archive_queue (scope_id, source, content) select ${id}, * from annals.journal_rows(${id});
+      perform annals.queue_journal(${id});
       insert into annals.archive_heads (scope_id, chain, number, hash, pinned)
       select ${id}, * from jsonb_to_recordset(${json(heads)}) as heads (chain text, number integer, hash text, pinned integer);
     end`;
@@ -50,7 +50,7 @@ export async function* readQueue(
   scopeId: string,
 ): AsyncGenerator<z.infer<typeof queuedRecordSchema>> {
   const queue = sql`
-    select jsonb_build_object('id', id, 'source', source, 'content', content)
+    select jsonb_build_object('id', id, 'source', source, 'content', annals.queued_content(source, content))
     from annals.archive_queue where scope_id = ${scopeId}::uuid`;
   for await (const { rows } of database.read(queue.text, { settings: CANONICAL_SETTINGS })) {
     for (const [text] of rows) yield queuedRecordSchema.parse(JSON.parse(text ?? 'null'));

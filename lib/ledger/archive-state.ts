@@ -93,7 +93,7 @@ export async function readJournalRows(
     union all
     select 'stored', source, content from annals.journal_rows(${id})
     union all
-    (select 'queued', source, content from annals.archive_queue where scope_id = ${id} order by position)`;
+    (select 'queued', source, annals.queued_content(source, content) from annals.archive_queue where scope_id = ${id} order by position)`;
   const heads: Pin[] = [];
   for await (const { rows } of database.read(query.text, { settings: CANONICAL_SETTINGS })) {
     for (const [part, source, text] of rows) {
@@ -151,7 +151,7 @@ export async function resetArchiveState(database: Database, scopeId: string, loc
     delete from annals.archive_queue where scope_id = ${id};
     delete from annals.archive_heads where scope_id = ${id};
     delete from annals.archive_slices where table_id in (select id from annals.tables where scope_id = ${id});
-    insert into annals.archive_queue (scope_id, source, content) select ${id}, * from annals.journal_rows(${id});
+    select annals.queue_journal(${id});
     update annals.scopes set archive = ${location} where id = ${id}`;
   await database.execute([reset.text], { settings: {} });
 }

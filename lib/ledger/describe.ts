@@ -33,6 +33,8 @@ const targetSchema = z.object({
   unreadColumns: z.array(z.number()),
   /** Which cells of the history get tokens for erased values. */
   tokenRules: z.array(tiedRuleSchema),
+  /** The id that a new history had in the last plan, if the next must give it the same. */
+  plannedId: z.string().optional(),
   /** What the node's last run noted as `memo`. */
   memo: z.unknown(),
   /** The history table that the ledger knows at this name, of any scope. */
@@ -62,6 +64,8 @@ const descriptionSchema = z.object({
   hasPlaceholder: z.boolean(),
   /** What was erased from the node's history, and from those that a snapshot had before. */
   erasures: z.array(erasedKeysSchema),
+  /** The nodes of the scope's snapshots whose people were erased from all history. */
+  erasedSnapshots: z.array(z.string()),
   /** Of a snapshot that has no history yet. */
   earlierTokens: z.array(earlierTokensSchema),
   /** PostgreSQL can prove that the request's `key` does not repeat in the query. */

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Column, Database } from '../database/database.js';
-import { json, nothing, sql } from '../database/sql.js';
+import { json, nothing, type Sql, sql } from '../database/sql.js';
 import { errorCodeSchema } from '../error-codes.js';
 import { readJson } from './json-queries.js';
 
@@ -89,10 +89,11 @@ export async function amendEntry(
   entry: Entry,
   details?: Entry['details'],
 ): Promise<Entry> {
+  const kept = (text: string | null): Sql => sql`annals.without_erased(scope_id, ${text})`;
   await database.query(sql`
     update annals.entries
-    set error_code = ${entry.error?.code ?? null}, error_message = ${entry.error?.message ?? null},
-      warnings = ${json(entry.warnings)}${details ? sql`, details = ${json(details)}` : nothing}
+    set error_code = ${entry.error?.code ?? null}, error_message = ${kept(entry.error?.message ?? null)},
+      warnings = ${kept(JSON.stringify(entry.warnings))}::jsonb${details ? sql`, details = ${kept(JSON.stringify(details))}::jsonb` : nothing}
     where run_id = ${runId}::uuid and node = ${entry.node}`);
   return withFinalStatus({ ...entry, details: details ?? entry.details });
 }

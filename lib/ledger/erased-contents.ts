@@ -5,6 +5,7 @@ import { ident, join, json, type Relation, raw, type Sql, sql } from '../databas
 import { type LedgerRecord, recordSchema } from './archive-records.js';
 import type { HistoryColumn } from './batches.js';
 import { readJson } from './json-queries.js';
+import { named, refuseIf, run, type Step } from './steps.js';
 import { type TokenPlace, textWithTokens, wholeToken } from './tokens.js';
 import { uploadedRows } from './uploads.js';
 
@@ -37,7 +38,7 @@ export function findLedgerTexts(
       select 'message', run_id::text, name, concat_ws(' ', error_message, warnings, details) from annals.entries
       where scope_id = ${scope}
       union all
-      select 'approval', hash, report, body::jsonb->>'comment' from annals.approvals where scope_id = ${scope}
+      select 'approval', hash, report, concat_ws(' ', body::jsonb->>'comment', body::jsonb->>'by') from annals.approvals where scope_id = ${scope}
       union all
       select 'contract', digest, contract, body from annals.contracts where scope_id = ${scope}
       union all
@@ -104,15 +105,21 @@ export function hashesOfUploaded(
     where (select ${condition} from (select ${join(cells)}) as typed)`;
 }
 
-export function deleteFromUpload(hash: string, salt: string, rowHashes: readonly string[]): Sql {
+/** `condition` is on a row's `cells`. */
+export function deleteFromUpload(hash: string, condition: Sql): Sql {
   return sql`
     update annals.uploads
     set rows = to_jsonb(array(
       select cells from jsonb_array_elements(rows) with ordinality as uploaded (cells, position)
-      where annals.salted(${salt}, cells::text) <> all(${listOf(rowHashes)})
+      where (${condition}) is not true
       order by position
     ))
     where hash = ${hash}`;
+}
+
+/** That condition, for hashes of `hashesOfUploaded`. */
+export function isAmongUploaded(salt: string, rowHashes: readonly string[]): Sql {
+  return sql`annals.salted(${salt}, cells::text) = any(${listOf(rowHashes)})`;
 }
 
 /** A query of the scope's messages that quote a distinctive value. */
@@ -191,16 +198,43 @@ export async function recordRewrittenEntries(
 }
 
 /** Old rows stay in the pages until a vacuum, and their values in the planner's statistics until an analyze. */
-export async function vacuumAfterTokens(database: Database, relations: readonly Relation[]): Promise<void> {
+export async function vacuumAfterErasure(database: Database, relations: readonly Relation[]): Promise<void> {
   const existing = await database.query(sql`
     select annals.relation_oid(schema, name)::regclass::text from jsonb_to_recordset(${json(relations)}) as erased (schema text, name text)
     union
     select annals.capture_log(id)::text from annals.captures`);
-  const ledger = ['superseded', 'entries', 'texts', 'uploads', 'runs', 'archive_queue', 'temporary_objects'];
+  const ledger = [
+    'superseded',
+    'entries',
+    'texts',
+    'uploads',
+    'runs',
+    'archive_queue',
+    'temporary_objects',
+    'stray_rows',
+  ];
   const tables = [...existing.flatMap(([name]) => name ?? []), ...ledger.map((name) => `annals.${name}`)];
   await database.executeAlone(`vacuum (analyze) ${tables.join(', ')}`).catch((error: unknown) => {
     if (!(error instanceof OutcomeUnknownError)) throw error;
   });
+  for (const table of tables) await database.query(sql`select annals.forget_statistics(${table}::regclass)::text`);
+}
+
+/** The notes of changes past the guard hold whole rows. `repair` needs them, and after it they mean nothing. */
+export function clearStrayRows(scopeId: string): Step[] {
+  const objection = sql`
+    select format('A connection in replica mode changed rows of %s, and nothing was erased. First run: annals repair %1$s', name)
+    from annals.tables as history
+    where scope_id = ${scopeId}::uuid
+      and annals.stray_objection(history, annals.relation_oid(schema_name, table_name)) is not null
+    limit 1`;
+  return named(
+    'drop the notes of changes past the guard',
+    refuseIf('history_edited', objection),
+    run(
+      sql`delete from annals.stray_rows where table_id in (select id from annals.tables where scope_id = ${scopeId}::uuid)`,
+    ),
+  );
 }
 
 function listOf(texts: readonly string[]): Sql {

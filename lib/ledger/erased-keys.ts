@@ -90,8 +90,10 @@ export function rememberKeys(
       select ${tableId}::uuid, annals.next_batch(${tableId}::uuid), salt, array_agg(distinct annals.salted(salt, key)), '{}'
       from salted, (select ${keyJson(key)} as key from ${rows}) as erased
       group by salt
+      on conflict (table_id, batch) do update set key_hashes = excluded.key_hashes
       returning table_id, batch
     )
     insert into annals.erasure_details (table_id, batch, timezone, value_hashes, everywhere)
-    select table_id, batch, ${timezone}, '{}', ${everywhere} from inserted`;
+    select table_id, batch, ${timezone}, '{}', ${everywhere} from inserted
+    on conflict do nothing`;
 }

@@ -1,10 +1,9 @@
 /** The record of erasures, what an erasure removes from the ledger, and where the erased values may still be. */
 import { z } from 'zod';
-import { type Database, OutcomeUnknownError } from '../database/database.js';
-import { join, json, qualified, raw, type Sql, sql } from '../database/sql.js';
+import type { Database } from '../database/database.js';
+import { join, json, type Sql, sql } from '../database/sql.js';
 import type { LedgerRecord } from './archive-records.js';
 import { type Batch, type HistoryColumn, type TableIdentity, type TableRecord, thisBatch } from './batches.js';
-import { captureOf } from './captures.js';
 import { saltOf } from './erased-keys.js';
 import { readJson } from './json-queries.js';
 import { lateEntryId } from './observations.js';
@@ -114,16 +113,6 @@ export function eraseMessages(scopeId: string, node: string, values: Sql): Sql {
             ) > 0
         )
       )`;
-}
-
-/** Deleted rows stay in the pages until a vacuum, and their values in the planner's statistics until an analyze. */
-export async function vacuumAfterErasure(database: Database, { id, relation }: TableIdentity): Promise<void> {
-  const logs = await database.query(sql`select annals.capture_log(id)::text from (${captureOf({ id })}) as capture`);
-  const tables = [qualified(relation), ...logs.flatMap(([log]) => (log ? raw(log) : []))];
-  const vacuum = sql`vacuum (analyze) ${join(tables)}, annals.superseded, annals.entries`;
-  await database.executeAlone(vacuum.text).catch((error: unknown) => {
-    if (!(error instanceof OutcomeUnknownError)) throw error;
-  });
 }
 
 const copySchema = z.object({ name: z.string(), kind: z.string() });

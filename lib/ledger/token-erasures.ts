@@ -7,7 +7,7 @@ import { thisBatch } from './batches.js';
 import { readJson } from './json-queries.js';
 import { type TokenPlace, tokenRuleSchema } from './tokens.js';
 
-const ruleSchema = tokenRuleSchema.extend({
+export const recordedRuleSchema = tokenRuleSchema.extend({
   /** The hashes of what the columns of `tie` hold in the tied rows. */
   keys: z.array(z.string()),
   /** The token of a new value, unless the rule `derives` one. */
@@ -24,6 +24,20 @@ const tokenSchema = z.object({
   length: z.number().optional(),
 });
 
+/** How a table that gets the person later is tied to them. */
+const laterTieSchema = z.object({
+  /** Its columns have the names of the snapshot's `key`, are a `reference` to that, or have a distinctive `value`. */
+  kind: z.enum(['key', 'reference', 'value']),
+  /** Of a reference. Other columns go by the names that the snapshot's have at the time. */
+  names: z.array(z.string()).optional(),
+  /** The ids of the snapshot's own columns that they stand for. */
+  key: z.array(z.number()),
+  /** The hashes of what they hold in the person's rows. */
+  keys: z.array(z.string()),
+  /** The person's rows were deleted, and have no tokens. */
+  leavesOut: z.boolean(),
+});
+
 const changedSchema = z.object({
   /** Of a history table: the batches whose rows changed. */
   batches: z.array(z.number()).optional(),
@@ -34,6 +48,8 @@ const changedSchema = z.object({
   /** Of the ledger: the hashes of stored SQL, and the ids of the runs whose request had a value. */
   texts: z.array(z.string()).optional(),
   runs: z.array(z.string()).optional(),
+  /** Also of the ledger, for the rows to come. */
+  ties: z.array(laterTieSchema).optional(),
   /** A seed's rows or a table that is no history, with the columns that the rules are for. */
   upload: z.string().optional(),
   /** The salted hashes of the seed's rows that were deleted. */
@@ -46,12 +62,13 @@ const erasureSchema = z.object({
   table_id: z.string(),
   place: z.string(),
   salt: z.string(),
-  rules: z.array(ruleSchema),
+  rules: z.array(recordedRuleSchema),
   tokens: z.array(tokenSchema),
   changed: changedSchema,
 });
 
-export type RecordedRule = z.infer<typeof ruleSchema>;
+export type RecordedRule = z.infer<typeof recordedRuleSchema>;
+export type LaterTie = z.infer<typeof laterTieSchema>;
 export type RecordedToken = z.infer<typeof tokenSchema>;
 
 /** What one erasure did to one place. */
@@ -71,6 +88,16 @@ export function readTokenErasures(database: Database, scopeId: string): Promise<
   const erasures = sql`
     select to_jsonb(erasure) from annals.token_erasures as erasure
     where table_id in (select id from annals.tables where scope_id = ${scopeId}::uuid)
+    order by batch`;
+  return readJson(database, erasures, erasureSchema);
+}
+
+/** Those that changed rows which a seed has had. */
+export function readSeedErasures(database: Database, scopeId: string, node: string): Promise<TokenErasure[]> {
+  const erasures = sql`
+    select to_jsonb(erasure) || '{"tokens": []}' from annals.token_erasures as erasure
+    where table_id in (select id from annals.tables where scope_id = ${scopeId}::uuid)
+      and changed->>'upload' in (select upload from annals.entries where (scope_id, node) = (${scopeId}::uuid, ${node}))
     order by batch`;
   return readJson(database, erasures, erasureSchema);
 }

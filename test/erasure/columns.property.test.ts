@@ -74,6 +74,10 @@ function filesOf({ key, strategy, hardDeletes, timezone, invoices, materialized,
   };
 }
 
+function invoicesIn({ invoices }: Story) {
+  return invoices === 'snapshot' ? 'analytics.invoices_snapshot' : 'analytics_tracked.app__invoices';
+}
+
 /** Gives every name and address that the erased person has had, and their key. */
 async function play(project: TestProject, { key, invoices, erased, events }: Story) {
   let day = 1;
@@ -138,10 +142,22 @@ it.each(fc.sample(story, { seed: SEED, numRuns: STORIES }).map((one) => [JSON.st
         select kept::text from analytics.customers_snapshot as kept where id <> ${drawn.erased}
         union all select kept::text from analytics_history.debts_rows as kept where id <> ${drawn.erased}
         union all select row(id, name, email, town)::text from analytics.log where id <> ${drawn.erased} order by 1`),
+      invoices: await project.sql(`
+        select id, sent_to, note from ${invoicesIn(drawn)} where customer_id <> ${drawn.erased} order by 1`),
       logged: await project.sql('select count(*) from analytics.log'),
     });
     const before = await books();
-    expect(await traces(project, sought)).not.toEqual([]);
+    const places = (await traces(project, sought)).join();
+    for (const place of ['customers_snapshot', 'log', 'debts_rows', 'annals.uploads', '.parquet'])
+      expect(places).toContain(place);
+    const towns = () =>
+      project.sql(`
+        select town from (
+          select id, town from analytics.customers_snapshot
+          union all select id, town from analytics.log
+          union all select id, town from analytics_history.debts_rows
+        ) as kept where id = ${drawn.erased} and town !~* '^erased-'`);
+    expect(await towns()).not.toEqual([]);
 
     const erased = await project.annals(
       'erase',
@@ -155,6 +171,7 @@ it.each(fc.sample(story, { seed: SEED, numRuns: STORIES }).map((one) => [JSON.st
     );
     expect(erased).toMatchObject({ unreplayable: [], unchecked: [] });
     expect(await traces(project, sought)).toEqual([]);
+    expect(await towns()).toEqual([]);
     expect(await books()).toEqual(before);
     await expectSound(project);
     const copy = await expectRestorable(project);
@@ -173,6 +190,7 @@ it.each(fc.sample(story, { seed: SEED, numRuns: STORIES }).map((one) => [JSON.st
       expect(replayed.reproduces).toBe(Number(version));
     }
 
+    project.write({ 'models/later.sql': filesOf(drawn)['models/log.sql'] });
     await project.sql('update app.customers set id = id; update app.invoices set id = id');
     await project.annals('build');
     expect(await books()).toEqual(before);

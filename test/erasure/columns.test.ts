@@ -1,5 +1,4 @@
 import { spawnSync } from 'node:child_process';
-import { createHash } from 'node:crypto';
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { GetObjectCommand, ListObjectVersionsCommand } from '@aws-sdk/client-s3';
@@ -7,10 +6,8 @@ import { describe, expect, it } from 'vitest';
 import { encodeEntry } from '../../lib/archive/format/encoding.js';
 import { ledgerApprovals } from '../../lib/ledger/approvals.js';
 import { findScope } from '../../lib/ledger/scopes.js';
-import { appendRelayed } from '../../lib/reports/approvals/approve.js';
+import { appendRelayed } from '../../lib/reports/approvals/relayed.js';
 import { toApprovalRecord } from '../../lib/stores/approvals/approval-event.js';
-import { ArchiveUnreachableError } from '../../lib/stores/objects/archive.js';
-import { folderArchive } from '../../lib/stores/objects/folder-archive.js';
 import {
   archiveFiles,
   archiveFolder,
@@ -26,6 +23,7 @@ import { describeWithPython, PYTHON } from '../support/needs.js';
 import { type Files, type ProjectOptions, sources, testProject } from '../support/project.js';
 import { playScenario } from '../support/scenario.js';
 import { scratchFolder } from '../support/scratch-folder.js';
+import { killingStores } from './killing.js';
 import { textOfObject, traces } from './traces.js';
 
 const ADA = ['Ada Example', 'ada@example.com'];
@@ -315,6 +313,15 @@ describe('erase --columns', () => {
     expect(await project.annals(...ERASE, 'email')).toMatchObject({ approvalEvents: 1 });
   });
 
+  it('lets a quorum be completed that began before it', async () => {
+    const project = await shop({ files: report(OWED, ', approvers: [ana, ben], quorum: 2') });
+    await project.annals('approve', 'debts', '1', '--by', 'ana');
+    expect(await project.annals(...ERASE, 'name,email')).toMatchObject({ approvalEvents: 1 });
+    await project.annals('approve', 'debts', '1', '--by', 'ben');
+    expect(await project.sql('select approved_by from annals.approved_versions')).toEqual([['ana, ben']]);
+    await expectSound(project);
+  });
+
   it('refuses while the rows differ from the archive, which it would replace', async () => {
     const project = await shop();
     await project.tamper('update analytics.invoices_snapshot set amount = 1 where id = 1');
@@ -388,33 +395,18 @@ describe('erase --columns, with the person in a seed and in SQL', () => {
   });
 
   it('is finished by the same command, wherever it is killed', async () => {
-    const folder = folderArchive(scratchFolder());
-    // Each attempt gets one write further than the last, and is killed just after it.
-    let writesLeft = Number.POSITIVE_INFINITY;
-    const write = async <T>(isNew: boolean, work: () => Promise<T>) => {
-      if (writesLeft <= 0) throw new ArchiveUnreachableError(folder.location, new Error('killed'));
-      if (isNew) writesLeft--;
-      return work();
-    };
-    const seen = new Set<string>();
-    const isFirst = (name: string) => !seen.has(name) && Boolean(seen.add(name));
-    const archive = {
-      ...folder,
-      putNew: (key, content) =>
-        write(writesLeft > 0 && isFirst(key + createHash('md5').update(content).digest('hex')), () =>
-          folder.putNew(key, content),
-        ),
-      purge: (key) => write(writesLeft > 0 && isFirst(key), () => folder.purge(key)),
-    };
-    const project = await shop({ files: { ...WITH_LOGIC, 'snapshots/invoices.yml': null }, stores: { archive } });
+    const { stores, folder, untilDone } = killingStores();
+    const project = await shop({ files: { ...WITH_LOGIC, 'snapshots/invoices.yml': null }, stores });
     await project.annals('approve', 'debts', '1', '--by', 'finance');
 
-    let attempts = 0;
-    do {
-      writesLeft = 1;
-      expect(await project.sql('select count(*) from analytics_history.debts_approved')).toEqual([['2']]);
-    } while ((await project.cli(...ERASE, 'name,email')).status !== 0 && ++attempts < 40);
-    expect(attempts).toBeGreaterThan(10);
+    const approved = new Set();
+    const writes = await untilDone(project.database, 1, async () => {
+      approved.add(String(await project.sql('select count(*) from analytics_history.debts_approved')));
+      return project.cli(...ERASE, 'name,email');
+    });
+    expect(approved).toEqual(new Set(['2']));
+    expect(writes).toEqual(expect.arrayContaining(['annals.apply', 'insert into annals.approvals', 'vacuum']));
+    expect(writes.length).toBeGreaterThan(15);
     expect(await traces(project, IN_LOGIC, folder)).toEqual([]);
     expect(await project.sql(`select body::jsonb->>'action' from annals.approvals order by sequence`)).toEqual([
       ['approve'],
@@ -442,20 +434,25 @@ describeWithPython('the evidence after erase --columns', () => {
   });
 });
 
-describeWithMoto('erase --columns in S3', () => {
-  it('leaves the values in no version of any object', async () => {
-    const { client, Bucket, archive } = await testS3Archive();
-    const project = await shop({ files: WITH_LOGIC, stores: { archive } });
-    await project.annals(...ERASE, 'name,email');
-    const { Versions = [] } = await client.send(new ListObjectVersionsCommand({ Bucket }));
-    for (const { Key = '', VersionId } of Versions) {
-      const { Body } = await client.send(new GetObjectCommand({ Bucket, Key, VersionId }));
-      const text = await textOfObject(Key, (await Body?.transformToByteArray()) ?? new Uint8Array());
-      expect(
-        IN_LOGIC.filter((value) => text.includes(value)),
-        Key,
-      ).toEqual([]);
-    }
-    await expectSound(project);
-  });
+describeWithMoto('an erasure in S3', () => {
+  it.each(['--columns=name,email', '--delete-rows'])(
+    'with %s leaves the values in no version of any object',
+    async (way) => {
+      const { client, Bucket, archive } = await testS3Archive();
+      const project = await shop({ files: WITH_LOGIC, stores: { archive } });
+      await project.annals(...ERASE.slice(0, -1), way);
+      // Only tokens reach the name in the model's SQL.
+      const sought = way === '--delete-rows' ? IN_LOGIC.slice(1) : IN_LOGIC;
+      const { Versions = [] } = await client.send(new ListObjectVersionsCommand({ Bucket }));
+      for (const { Key = '', VersionId } of Versions) {
+        const { Body } = await client.send(new GetObjectCommand({ Bucket, Key, VersionId }));
+        const text = await textOfObject(Key, (await Body?.transformToByteArray()) ?? new Uint8Array());
+        expect(
+          sought.filter((value) => text.includes(value)),
+          Key,
+        ).toEqual([]);
+      }
+      await expectSound(project);
+    },
+  );
 });

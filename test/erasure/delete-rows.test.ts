@@ -1,11 +1,9 @@
 import { cpSync, rmSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { ArchiveUnreachableError } from '../../lib/stores/objects/archive.js';
-import { folderArchive } from '../../lib/stores/objects/folder-archive.js';
 import { archiveFolder, expectRestorable, expectSound, historyOf } from '../support/archives.js';
 import { DRIVERS } from '../support/databases.js';
 import { type ProjectOptions, snapshotOf, sources, testProject } from '../support/project.js';
-import { scratchFolder } from '../support/scratch-folder.js';
+import { killingStores } from './killing.js';
 import { traces } from './traces.js';
 
 const ADA = ['Ada Example', 'ada@example.com'];
@@ -135,25 +133,10 @@ describe('erase --delete-rows', () => {
   });
 
   it('is finished by the same command, wherever it is killed', async () => {
-    const folder = folderArchive(scratchFolder());
-    const done = new Set<string>();
-    let writesLeft = Number.POSITIVE_INFINITY;
-    const write = <T>(name: string, work: () => Promise<T>) => {
-      if (writesLeft <= 0) return Promise.reject(new ArchiveUnreachableError(folder.location, new Error('killed')));
-      if (!done.has(name)) writesLeft--;
-      done.add(name);
-      return work();
-    };
-    const archive = {
-      ...folder,
-      putNew: (key, content) => write(`${key} ${content.length}`, () => folder.putNew(key, content)),
-      purge: (key) => write(key, () => folder.purge(key)),
-    };
-    const project = await shop({ stores: { archive } });
-    let attempts = 0;
-    do writesLeft = 2;
-    while ((await project.cli(...DELETE)).status !== 0 && ++attempts < 40);
-    expect(attempts).toBeGreaterThan(5);
+    const { stores, folder, untilDone } = killingStores();
+    const project = await shop({ stores });
+    const writes = await untilDone(project.database, 3, () => project.cli(...DELETE));
+    expect(writes).toEqual(expect.arrayContaining(['annals.apply', 'insert into annals.approvals', 'vacuum']));
     expect(await traces(project, ADA, folder)).toEqual([]);
     expect(await project.sql(APPROVED)).toEqual([['2', '200']]);
     expect(await project.sql('select count(*) from annals.approvals')).toEqual([['2']]);

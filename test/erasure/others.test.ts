@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { expectSound } from '../support/archives.js';
 import { sources, testProject } from '../support/project.js';
 import { traces } from './traces.js';
 
@@ -57,6 +58,78 @@ describe('an erasure', () => {
     expect.soft(await project.column('invoices', 'id')).toEqual(['2']);
     expect.soft(await project.column('cards', 'id')).toEqual(['2']);
     expect.soft(await project.column('badges', 'id')).toEqual(['5']);
+  });
+
+  it('takes a town or another party for what it is, whatever its column is called', async () => {
+    const project = await built(`
+      create table app.customers (id int primary key, name text, sitz text, ziel text, betreuer text, location text);
+      insert into app.customers values (1, 'Ada Example', 'Bad Homburg', 'Le Havre', 'Cy Staff', 'New York'),
+        (2, 'Bo', 'Bonn', null, null, null), (3, 'Di', 'Bonn', null, null, null), (4, 'Ed', 'Kiel', null, null, null);
+      create table app.staff (id int primary key, name text, depot text, desk text);
+      insert into app.staff values (1, 'Cy Staff', 'Bad Homburg', 'New York');
+      create table app.parcels (id int primary key, customer_id int, via text, note text);
+      insert into app.parcels values (1, 1, 'Le Havre', null), (2, 2, 'Le Havre', 'for Ada Example'), (3, 3, 'Le Havre', null)`);
+    await project.annals(...ERASE, '--columns', 'name,sitz,ziel,betreuer,location');
+    expect
+      .soft(await project.column('staff', 'concat_ws(chr(47), name, depot, desk)'))
+      .toEqual(['Cy Staff/Bad Homburg/New York']);
+    expect
+      .soft(await project.column('parcels', 'via'))
+      .toEqual([expect.stringMatching(/^Erased-/), 'Le Havre', 'Le Havre']);
+    expect.soft(await traces(project, ['Ada Example'])).toEqual([]);
+  });
+
+  it("deletes no row of a namesake, of a party in a column of any name, or of another system's customer", async () => {
+    const project = await built(`
+      create table app.firms (id uuid primary key);
+      insert into app.firms values (md5('firm')::uuid);
+      create table app.customers (id int primary key, name text, email text, betreuer text, firma uuid references app.firms);
+      insert into app.customers values
+        (1, 'Ada Example', 'ada@example.com', 'Cy Staff', md5('firm')::uuid), (2, 'Bo', 'bo@example.com', null, null);
+      create table app.plans (id int primary key, firma uuid);
+      insert into app.plans values (9, md5('firm')::uuid);
+      create table app.staff (id int primary key, kuerzel text);
+      insert into app.staff values (7, 'Cy Staff');
+      create table app.authors (id int primary key, name text, email text);
+      insert into app.authors values (8, 'Ada Example', 'another@example.org');
+      create table app.accounts (id int primary key);
+      insert into app.accounts values (1);
+      create table app.charges (id int primary key, customer_id int references app.accounts);
+      insert into app.charges values (5, 1);
+      create table app.mails (id int primary key, customer_id int, email text);
+      insert into app.mails values (1, 1, 'bo@example.com'), (2, 2, 'ada@example.com')`);
+    const { unreached } = await project.annals(...ERASE, '--delete-rows');
+    expect.soft(unreached).toContainEqual({ name: 'mails_snapshot', kind: 'foreign' });
+    for (const table of ['firms', 'plans', 'staff', 'authors', 'charges']) {
+      expect.soft(await project.column(table, 'id'), table).toHaveLength(1);
+    }
+    expect.soft(await project.column('mails', 'email')).toEqual(['bo@example.com']);
+  });
+
+  it('leaves nothing in the notes of stray changes, or in the statistics of a table that it empties', async () => {
+    const project = await built(
+      `create table app.customers (id int primary key, name text, n int); insert into app.customers values (1, 'Ada Example', 1)`,
+    );
+    await project.sql('update app.customers set n = 2');
+    await project.annals('snapshot');
+    await project.sql('alter table app.customers add more int default 1');
+    await project.annals('snapshot');
+    const stray = (change: string) =>
+      project.asSuperuser(
+        `set local session_replication_role = replica; update analytics.customers_snapshot set n = ${change}`,
+      );
+    await stray('n + 1');
+    expect((await project.cli(...ERASE, '--delete-rows')).output).toContain(
+      'First run: annals repair customers_snapshot',
+    );
+    await stray('n - 1');
+    await project.sql('analyze analytics.customers_snapshot, annals.stray_rows');
+    expect(await traces(project, ['Ada Example'])).toEqual(
+      expect.arrayContaining(['annals.stray_rows: Ada Example', 'statistics of customers_snapshot: Ada Example']),
+    );
+    await project.annals(...ERASE, '--delete-rows');
+    expect(await traces(project, ['Ada Example'])).toEqual([]);
+    await expectSound(project);
   });
 
   it('removes a message that has a value in another letter case', async () => {

@@ -185,6 +185,10 @@ describe.each([
     await project.sql('drop schema annals, analytics cascade');
     rmSync(archiveFiles(project, /entries/)[lost - 1]);
     await project.annals('restore', '--accept-loss');
+    // The reader's login may read the queue.
+    await project.sql('select annals.queue_journal(id) from annals.scopes');
+    const queued = `select bool_or(content::text like '%"salt"%') from annals.archive_queue where source = 'salvaged_erasures'`;
+    if (lost === 1) expect(await project.sql(queued)).toEqual([['false']]);
     await project.annals('restore', '--new-archive', '--archive', 'second');
     await project.annals('build', '--archive', 'second');
     await expectErased(project);

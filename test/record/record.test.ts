@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { traces } from '../erasure/traces.js';
 import { DRIVERS } from '../support/databases.js';
 import { type DbtModel, dbtProject, revenueModels } from '../support/dbt-build.js';
 import { playScenario } from '../support/scenario.js';
@@ -76,6 +77,27 @@ it('goes on recording while a source has a row that was erased from its history'
   await dbt(revenueModels());
   expect(await record()).toMatchObject(ended(0, 'since app.orders still has rows that were erased'));
   expect(await january()).toEqual(['150', '160']);
+});
+
+it.each([
+  ['--columns=month', [['1'], ['2']]],
+  ['--delete-rows', [['2']]],
+])('keeps a person out of what it records after an erasure with %s', async (way, ids) => {
+  const { dbt, sql, annals, ...project } = await dbtProject({
+    'annals.yml': 'reports:\n  listing: {model: listed, key: [id], track: true}',
+  });
+  await sql("delete from app.orders where id > 2; update app.orders set month = id || '@example.com'");
+  const models = { listed: { sql: 'select id, month, amount from @app.orders', materialized: 'table' } };
+  await dbt(models);
+  await annals('record');
+  await annals('erase', 'app.orders', '1', way, '--reason', 'request', '--yes');
+  await sql('update app.orders set amount = amount + 1');
+  await dbt(models);
+  await annals('record');
+  expect(await sql('select id from analytics_history.listing_rows where annals_version = 2 order by 1')).toEqual(ids);
+  const kept = (await traces({ ...project, sql }, ['1@example.com'])).filter((place) => !/listed/.test(place));
+  expect(kept).toEqual([]);
+  expect(await annals('replay', 'listing', '--logic-of', '2', '--data-of', '2')).toMatchObject({ reproduces: 2 });
 });
 
 it('replays a table whose contract rounds its figures', async () => {

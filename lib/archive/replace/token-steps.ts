@@ -1,18 +1,17 @@
 /** The steps that give a place its tokens. They follow from the erasure's record, so a restore can take them again. */
-import { ident, join, qualified, raw, type Sql, sql } from '../../database/sql.js';
-import { isUsersType } from '../../history/conversions.js';
+import { join, qualified, sql } from '../../database/sql.js';
 import { closedBy, HistoryTable, openedBy } from '../../history/history-table.js';
-import { anyChanged, type TokenCell, type TokenColumn, tokenCells, tokenSteps } from '../../history/tokens.js';
+import { anyChanged, asText, newText, tokenCells, tokenSteps, uploadTokenStep } from '../../history/tokens.js';
 import type { LedgerRecord } from '../../ledger/archive-records.js';
 import type { History, TableIdentity } from '../../ledger/batches.js';
 import {
   batchesOfSuperseded,
   deleteFromUpload,
+  isAmongUploaded,
   messagesWithValues,
   replaceInRequests,
   replaceInSuperseded,
   replaceInTexts,
-  replaceInUpload,
   replaceVersionIds,
 } from '../../ledger/erased-contents.js';
 import { pastAppendOnly, restoreDigests } from '../../ledger/erased-versions.js';
@@ -65,14 +64,9 @@ export function otherTokenSteps(erasure: TokenErasure): Step[] {
   const erased = { ...placeOf(erasure), rules: erasure.rules };
   if (relation) return [...allowUpdates(relation), ...tokenSteps(qualified(relation), tokenCells(erased, columns))];
   if (upload === undefined) return [run(replaceInTexts(erased, texts)), run(replaceInRequests(erased, runs))];
-  if (deleted) return [run(deleteFromUpload(upload, erasure.salt, deleted))];
-
-  const cells = tokenCells(erased, columns.map(asText), ({ id, type }) => sql`(cells->>${id})::${raw(type)}`);
-  const row = cells.reduce((soFar, cell) => {
-    const text = newText(cell, sql`cells->>${cell.column.id}`);
-    return sql`jsonb_set(${soFar}, array[${String(cell.column.id)}], coalesce(to_jsonb(${text}), 'null'))`;
-  }, ident('cells'));
-  return [run(replaceInUpload(upload, row))];
+  if (deleted) return [run(deleteFromUpload(upload, isAmongUploaded(erasure.salt, deleted)))];
+  const uploaded = columns.map((column) => ({ ...column, position: column.id }));
+  return [uploadTokenStep(erased, upload, uploaded)];
 }
 
 /**
@@ -88,14 +82,4 @@ export function restoreTokenSteps(scopeId: string, table: TableIdentity, records
     if (erasure.place !== LEDGER_PLACE) return otherTokenSteps(erasure);
     return [...otherTokenSteps(erasure), run(eraseMessages(scopeId, table.node, messagesWithValues(scopeId, place)))];
   });
-}
-
-/** A cell that is kept as text stays as it was spelt, unless it changes. */
-function newText({ value, isChanged }: TokenCell, text: Sql): Sql {
-  return sql`case when ${isChanged} then (${value})::text else ${text} end`;
-}
-
-/** A user's type may no longer take a value that it once did. */
-function asText(column: TokenColumn): TokenColumn {
-  return isUsersType(column.type) ? { ...column, type: 'text' } : column;
 }

@@ -103,7 +103,8 @@ async function prepare(
   // Tokens count as values here: they show which rows are the person's.
   const person = await findPerson(session, table, keysOf(table, request), { match: request.match });
   refuseValuesInReason(person, { reason: author.reason, by: request.by ?? '' });
-  const { deletions, mentions } = await planDeletions(session, person, versions, earlier.salt);
+  const planned = await planDeletions(session, person, versions, earlier);
+  const { deletions, mentions } = planned;
 
   const histories = deletions.flatMap(({ place }) => place.history ?? []);
   for (const { place } of deletions) refuseChangedOutside(place);
@@ -113,7 +114,7 @@ async function prepare(
     if (place.history && record?.id_hashes.length)
       await refuseLocked(await archivedEntries(session, place.history.id), record);
   }
-  const steps = deletionSteps(session.scope.id, person, deletions, author);
+  const steps = deletionSteps(session.scope.id, person, planned, author);
   const trial = await tryErasure(
     session,
     steps,

@@ -16,14 +16,14 @@ import { withNewDigests } from '../../reports/erased-versions.js';
 import type { Person } from '../search/find-person.js';
 import { readable } from '../search/places.js';
 import { type Author, clearLedgerSteps, lockSteps, refuseUnadopted } from '../tokens/plan-steps.js';
-import type { Deletion } from './deletions.js';
+import type { Deletion, Deletions } from './deletions.js';
 
 const CHANGED_BATCHES = sql`select number from pg_temp.annals_changed_batches`;
 
 export function deletionSteps(
   scopeId: string,
   person: Person,
-  deletions: readonly Deletion[],
+  { deletions, later }: Deletions,
   { by, reason }: Author,
 ): Step[] {
   const batchSteps = (deletion: Deletion): Step[] => {
@@ -33,12 +33,17 @@ export function deletionSteps(
     const { columns, key, marker, config } = history.last;
     const table = new HistoryTable(history, { columns, key, marker, config });
     const outside = deletions.filter((one) => !one.place.history && one.changes.table_id === history.id);
+    const records = later.table_id === history.id ? [changes, later] : [changes];
     return writeBatch(table, {
       kind: 'erase',
       operations: [{ op: 'erase', keys: person.key.values.length, by, reason }],
       rows: [
         ...refuseUnadopted(history),
-        ...named('record the hashes of the keys', insertErasure(history, record), run(insertTokenErasure(changes))),
+        ...named(
+          'record the hashes of the keys',
+          insertErasure(history, record),
+          records.map((one) => run(insertTokenErasure(one))),
+        ),
         ...(history.kind === 'snapshot' ? erasureSteps(scopeId, table, record) : deleteFromHistory(history, isTied)),
         ...named('delete the rows outside history', ...outside.map(deleteOutside)),
       ],
@@ -47,7 +52,7 @@ export function deletionSteps(
   // Reports come last, since their digests change the settings.
   const ofKind = (isReport: boolean): Step[] =>
     deletions.filter(({ place }) => (place.kind === 'report') === isReport).flatMap(batchSteps);
-  return [...lockSteps(person), ...ofKind(false), ...ofKind(true), ...clearLedgerSteps(scopeId, person)];
+  return [...lockSteps(scopeId, person), ...ofKind(false), ...ofKind(true), ...clearLedgerSteps(scopeId, person)];
 }
 
 /** For a history model or a report. The archive makes the files of the batches that lose rows again. */

@@ -1,20 +1,25 @@
 /** What goes from each place, and the records by which later runs, the archive and a restore follow that. */
 import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
-import { describeRelation, ident, join, quoteIdent, type Sql, sql } from '../../database/sql.js';
+import { LEDGER_PLACE } from '../../archive/replace/token-steps.js';
+import { describeRelation, ident, join, type Sql, sql } from '../../database/sql.js';
 import { HistoryTable } from '../../history/history-table.js';
 import type { Session } from '../../history/session.js';
 import type { History } from '../../ledger/batches.js';
 import { hashesOfUploaded } from '../../ledger/erased-contents.js';
 import { keyHash } from '../../ledger/erased-keys.js';
 import { type ErasureRecord, erasureSalt } from '../../ledger/erasures.js';
-import type { TokenErasure } from '../../ledger/token-erasures.js';
+import { matchedName } from '../../ledger/later-erasures.js';
+import type { RecordedRule, TokenErasure } from '../../ledger/token-erasures.js';
 import { joinable } from '../../snapshots/keys.js';
 import { earlierTerm } from '../../snapshots/terms.js';
+import { laterTies } from '../later-ties.js';
 import type { Person } from '../search/find-person.js';
 import type { Finding } from '../search/findings.js';
-import type { Place } from '../search/places.js';
-import { hasKey, readInZone } from '../search/rows.js';
+import type { Place, PlaceColumn } from '../search/places.js';
+import { hasKey, joinKey, readInZone } from '../search/rows.js';
+import type { Tie } from '../search/ties.js';
+import type { EarlierTokens } from '../tokens/earlier-tokens.js';
 
 export interface Deletion {
   readonly place: Place;
@@ -27,19 +32,23 @@ export interface Deletion {
   readonly changes: TokenErasure;
 }
 
-interface Deletions {
+export interface Deletions {
   /** The snapshot's own comes first. */
   readonly deletions: readonly Deletion[];
   readonly mentions: readonly Pick<Deletion, 'place' | 'rows'>[];
+  /** The record by which the tables that get the person later leave them out. */
+  readonly later: TokenErasure;
 }
 
 /** A row is the person's if it is tied to the key. One that only quotes a value of theirs is someone else's. */
 export async function planDeletions(
   session: Session,
-  { findings, key }: Person,
+  person: Person,
   versions: ErasureRecord,
-  tokenSalt: string,
+  earlier: EarlierTokens,
 ): Promise<Deletions> {
+  const { findings, key, values } = person;
+  const tokenSalt = earlier.salt;
   const deletions: Deletion[] = [];
   const mentions: Pick<Deletion, 'place' | 'rows'>[] = [];
   const empty = {
@@ -68,12 +77,40 @@ export async function planDeletions(
       });
     } else if (upload !== undefined) {
       const deleted = await readInZone(session, hashesOfUploaded(upload, place.columns, tokenSalt, isTied), z.string());
-      deletions.push({ ...deletion, changes: { ...empty, place: upload, changed: { upload, deleted } } });
+      // By these, an edited file is loaded without the rows.
+      const rules = finding.ties.map((tie) => ruleOfTie(tie, tie.columns[0], earlier));
+      const columns = place.columns.map(({ id, name, type }) => ({ id, name, type }));
+      deletions.push({
+        ...deletion,
+        changes: { ...empty, place: upload, rules, changed: { upload, deleted, columns } },
+      });
     } else if (relation) {
       deletions.push({ ...deletion, changes: { ...empty, place: describeRelation(relation), changed: { relation } } });
     }
   }
-  return { deletions, mentions };
+  const identifying = new Set(
+    values.flatMap(({ isDistinctive, hashedFrom, column }) => (isDistinctive && !hashedFrom ? column : [])),
+  );
+  const later = {
+    ...empty,
+    place: LEDGER_PLACE,
+    rules: [...identifying].map((column) => ruleOfTie({ columns: key.columns, keys: key.values }, column, earlier)),
+    changed: { ties: laterTies(person, earlier) },
+  };
+  return { deletions, mentions, later };
+}
+
+/** It gives no tokens, and only says which rows are the person's. */
+function ruleOfTie({ columns, keys }: Tie, column: PlaceColumn | undefined, earlier: EarlierTokens): RecordedRule {
+  return {
+    column: column?.id ?? 0,
+    reach: 'tied',
+    tie: columns.map(({ id }) => id),
+    within: false,
+    derives: false,
+    keys: keys.map((parts) => earlier.hash(joinKey(parts))),
+    fallback: null,
+  };
 }
 
 async function recordOf(session: Session, history: History, finding: Finding): Promise<ErasureRecord> {
@@ -96,7 +133,7 @@ async function recordOf(session: Session, history: History, finding: Finding): P
       ),
       hasKey(columns, keys),
     );
-    if (hashes.length > 0) valueHashes[JSON.stringify(columns.map(({ name }) => quoteIdent(name)))] = hashes;
+    if (hashes.length > 0) valueHashes[matchedName(columns)] = hashes;
   }
   const record = { salt, timezone: session.project.manifest.timezone, value_hashes: valueHashes };
   if (history.kind !== 'snapshot') return { ...record, key_hashes: [], id_hashes: [] };

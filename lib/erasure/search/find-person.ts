@@ -3,9 +3,8 @@
  * `places`: for the distinctive `values` in every row, and for the others in the rows that `ties` tie to the key.
  * `hashed-ids` finds the ids that were made from them, and those are then sought too.
  */
-import { z } from 'zod';
 import { isDataException } from '../../database/database.js';
-import { allOf, anyOf, ident, type Relation, sql } from '../../database/sql.js';
+import { allOf, ident, type Relation, sql } from '../../database/sql.js';
 import { findColumn } from '../../engine/expressions.js';
 import { UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
@@ -15,13 +14,15 @@ import { BAG_KEY } from '../../history/tracked.js';
 import type { History, TableRecord } from '../../ledger/batches.js';
 import { keyName } from '../../snapshots/keys.js';
 import { earlierTerm } from '../../snapshots/terms.js';
-import { type Finding, isNamedAfter, judgePlace, type OwnColumn } from './findings.js';
+import { type Finding, judgePlace, type OwnColumn } from './findings.js';
+import { readForeignKeys, refersToOther } from './foreign-keys.js';
 import { findHashedIds, hashesOf, surrogateKeysOf } from './hashed-ids.js';
+import { valuesIn, valuesOfOthers } from './own-values.js';
 import { listPlaces, type Place, type PlaceColumn } from './places.js';
-import { type FoundRow, hasKey, joinKey, keyOf, readInZone, readRows, textList, textOf } from './rows.js';
+import { type FoundRow, hasKey, joinKey, keyOf, readRows } from './rows.js';
 import { searchPlace } from './search-place.js';
-import { isOfTie, namesOtherParty, type PersonKey, referencesTo, type Tie } from './ties.js';
-import { fold, looksDistinctive, textsInside, type Value } from './values.js';
+import { namesOtherParty, type PersonKey, referencesTo, type Tie } from './ties.js';
+import { fold, looksDistinctive, type Value } from './values.js';
 
 export interface SearchOptions {
   /** By default all that the snapshot's query has returned, but for the key's and those that name someone else. */
@@ -45,6 +46,8 @@ export interface Person {
   readonly searched: readonly History[];
   /** The sources that the snapshot is made from. */
   readonly sources: readonly Relation[];
+  /** The places whose column with the key's name was taken for another system's. */
+  readonly ofOtherSystems: readonly string[];
   /** Histories whose table is gone, so that they were not searched. */
   readonly lost: readonly TableRecord[];
 }
@@ -61,22 +64,69 @@ export async function findPerson(
 ): Promise<Person> {
   const { snapshot, others, inputs, lost } = await listPlaces(session, table);
   const { columns, values: keyValues, unknownKeys } = await findKeys(session, table, snapshot, keys, options);
-  const references = await referencesTo(session, snapshot, inputs, columns);
-  const key: PersonKey = { snapshot, columns, values: keyValues, references };
-  const erased = options.columns?.map((name) => requireColumn(snapshot, name)) ?? allColumns(key);
-  const tie: Tie = { columns, keys: keyValues };
+  const foreignKeys = await readForeignKeys(session);
+  const key = { snapshot, columns, values: keyValues, ...referencesTo(snapshot, inputs, columns, foreignKeys) };
+  const referring = snapshot.columns.filter(
+    (one) => !columns.includes(one) && refersToOther(foreignKeys, snapshot, one),
+  );
+  const erased =
+    options.columns?.map((name) => requireColumn(snapshot, name)) ??
+    allColumns(key).filter((column) => !referring.includes(column));
 
+  // A value that turns out to be someone else's too has tied rows in error, so the search starts again.
+  const shared = new Set<string>();
+  const isShared = ({ text, column }: Value): boolean => shared.has(fold(text)) || referring.includes(column);
+  let found: Found;
+  do {
+    found = await searchAll(session, key, others, { erased, isShared, isToken: options.isToken });
+    for (const { text } of found.ofOthers) shared.add(fold(text));
+  } while (found.ofOthers.length > 0);
+
+  const searched = [snapshot, ...others].flatMap(({ history }) => history ?? []);
+  const sources = inputs.flatMap(({ kind, relation }) => (kind === 'source' ? relation : []));
+  return {
+    unknownKeys,
+    key,
+    values: found.values,
+    findings: found.findings,
+    ofOtherSystems: found.ofOtherSystems,
+    searched,
+    sources,
+    lost,
+  };
+}
+
+interface Sought {
+  readonly erased: readonly PlaceColumn[];
+  readonly isShared: (value: Value) => boolean;
+  readonly isToken: SearchOptions['isToken'];
+}
+
+interface Found extends Pick<Person, 'values' | 'findings' | 'ofOtherSystems'> {
+  /** If there are any, the rest is void. */
+  readonly ofOthers: readonly Value[];
+}
+
+async function searchAll(
+  session: Session,
+  key: PersonKey,
+  others: readonly Place[],
+  { erased, isShared, isToken }: Sought,
+): Promise<Found> {
+  const { snapshot, columns, values: keyValues } = key;
+  const tie: Tie = { columns, keys: keyValues };
   const values = new Map<string, Value>();
   const isErased = (text: string): boolean => values.has(fold(text));
   const add = (value: Value): void => {
     const known = values.get(fold(value.text));
     const isNew = !known || (value.isDistinctive && !known.isDistinctive);
-    if (isNew && value.text.trim() !== '' && !options.isToken?.(value.text)) values.set(fold(value.text), value);
+    if (isNew && value.text.trim() !== '' && !isToken?.(value.text)) values.set(fold(value.text), value);
   };
   const addOwn = async (rows: readonly FoundRow[], own: readonly OwnColumn[]): Promise<void> => {
-    for (const value of await valuesIn(session, key, rows, own, isErased)) {
+    for (const one of await valuesIn(session, key, rows, own, isErased)) {
+      const value = isShared(one) ? { ...one, isDistinctive: false } : one;
       add(value);
-      if (value.isDistinctive && !options.isToken?.(value.text)) for (const hash of hashesOf(value)) add(hash);
+      if (value.isDistinctive && !isToken?.(value.text)) for (const hash of hashesOf(value)) add(hash);
     }
   };
   const own = [...new Set(erased)].map((column) => ({ tie, column, original: column }));
@@ -89,6 +139,7 @@ export async function findPerson(
 
   const isOwn = (text: string): boolean =>
     values.get(fold(text))?.isDistinctive === true || keyValues.some((parts) => parts.includes(text));
+  const ofOtherSystems = new Set<string>();
   let findings: Finding[] = [];
   for (let round = 1, sought = -1; round <= MOST_ROUNDS && sought < values.size; round++) {
     sought = values.size;
@@ -96,6 +147,9 @@ export async function findPerson(
     for (const place of keyValues.length > 0 ? [snapshot, ...others] : [snapshot]) {
       const known = place === snapshot ? { ties: [tie], own } : undefined;
       const searched = await searchPlace(session, place, key, erased, [...values.values()], known);
+      const ofOthers = known ? [] : valuesOfOthers(searched, key, [...values.values()]);
+      if (ofOthers.length > 0) return { values: [], findings: [], ofOtherSystems: [], ofOthers };
+      if (searched.isOfOtherSystem) ofOtherSystems.add(place.name);
       await addOwn(searched.rows, searched.own);
       const finding = judgePlace(searched, [...values.values()]);
       for (const id of findHashedIds(place, finding.erasedRows, isOwn)) add(id);
@@ -103,10 +157,12 @@ export async function findPerson(
     }
   }
   const found = new Set(findings.flatMap((one) => one.columns.flatMap(({ whole }) => [...whole])));
-  const real = [...values.values()].filter((value) => !value.hashedFrom || found.has(value));
-  const searched = [snapshot, ...others].flatMap(({ history }) => history ?? []);
-  const sources = inputs.flatMap(({ kind, relation }) => (kind === 'source' ? relation : []));
-  return { unknownKeys, key, values: real, findings, searched, sources, lost };
+  return {
+    values: [...values.values()].filter((value) => !value.hashedFrom || found.has(value)),
+    findings,
+    ofOtherSystems: [...ofOtherSystems],
+    ofOthers: [],
+  };
 }
 
 async function findKeys(
@@ -163,42 +219,4 @@ function allColumns({ snapshot, columns: key, values }: PersonKey): PlaceColumn[
   return snapshot.columns
     .filter((column) => isDataColumn(column) && column.name !== BAG_KEY && !isPlainKey(column))
     .filter((column) => key.includes(column) || !namesOtherParty(snapshot, column));
-}
-
-/**
- * What the person's own columns hold. A value is not distinctive if another key of the snapshot has it in that column,
- * or in one that the column is named after: a `billing_email` may be someone else's `email`.
- */
-async function valuesIn(
-  session: Session,
-  { snapshot, columns: key, values: keys }: PersonKey,
-  rows: readonly FoundRow[],
-  own: readonly OwnColumn[],
-  isKnown: (text: string) => boolean,
-): Promise<Value[]> {
-  const values: Value[] = [];
-  for (const { tie, column, original } of own) {
-    const cells = rows.filter(isOfTie(tie)).flatMap((row) => row.cells.get(column.id) ?? []);
-    const all = cells.flatMap((text) => [text, ...textsInside(text, column.types[0] ?? '')]);
-    const texts = [...new Set(all)].filter((text) => !isKnown(text));
-    const candidates = texts.filter((text) => looksDistinctive(text, original)).map(fold);
-    const cell = sql`lower(${textOf(original)})`;
-    const isInside = /^jsonb?$|\[\]$/.test(original.types[0] ?? '');
-    const holders = snapshot.columns
-      .filter((one) => one !== original && (isNamedAfter(original, one) || namesOtherParty(snapshot, original)))
-      .map((one) => sql`lower(${textOf(one)}) = annals_text`);
-    const isHeld = anyOf([isInside ? sql`strpos(${cell}, annals_text) > 0` : sql`${cell} = annals_text`, ...holders]);
-    const ofOthers = sql`
-      select distinct to_jsonb(annals_text) from (${snapshot.rows}) as place, unnest(${textList(candidates)}) as annals_text
-      where (${isHeld}) and not ${hasKey(key, keys)}`;
-    const shared = candidates.length > 0 ? await readInZone(session, ofOthers, z.string()) : [];
-    for (const text of texts) {
-      values.push({
-        text,
-        column: original,
-        isDistinctive: candidates.includes(fold(text)) && !shared.includes(fold(text)),
-      });
-    }
-  }
-  return values;
 }

@@ -5,7 +5,7 @@ import type { ErasedRow } from './hashed-ids.js';
 import type { Place, PlaceColumn } from './places.js';
 import { type FoundRow, hasKey, textList, textOf } from './rows.js';
 import { isOfTie, type Tie } from './ties.js';
-import { isTextual, type Value, ValueFinder } from './values.js';
+import { isAddress, isNamedAfter, isTextual, type Value, ValueFinder } from './values.js';
 
 /** A column that holds nothing but the person's values, in the rows of a tie. */
 export interface OwnColumn {
@@ -49,6 +49,10 @@ export interface SearchedPlace {
   /** All rows that have the key or a distinctive value, and perhaps others. */
   readonly rows: readonly FoundRow[];
   readonly ties: readonly Tie[];
+  /** The ties are by the key, and not by a value. */
+  readonly hasKey: boolean;
+  /** A column is named like a reference to the key, and its data says otherwise. */
+  readonly isOfOtherSystem: boolean;
   readonly own: readonly OwnColumn[];
   /** The ids of the columns of numbers and times that the data shows to be copies of an erased one. */
   readonly copies: ReadonlySet<number>;
@@ -126,8 +130,8 @@ function hitIn(
   const found = finder.whole(text);
   const owned = own.find((one) => one.column === column && ties.includes(one.tie));
   if (owned) {
-    // In the snapshot itself, a later row of another key with this value is someone else's.
-    const isSought = found?.isDistinctive === true && owned.original !== column;
+    // A later row of another key with this name is someone else's, and in the snapshot itself so is one with the address.
+    const isSought = found?.isDistinctive === true && isAddress(found.text) && owned.original !== column;
     return found && { row, whole: found, within: [], rules: isSought ? [{ reach: 'any', within: false }] : [] };
   }
 
@@ -147,10 +151,6 @@ export function mayBeCopy(column: PlaceColumn, value: Value): boolean {
   const isWord =
     isTextual(column.types[0] ?? '') && /\p{L}/u.test(value.text) && isTextual(value.column.types[0] ?? '');
   return isWord || value.hashedFrom !== undefined || isNamedAfter(column, value.column);
-}
-
-export function isNamedAfter(column: PlaceColumn, original: PlaceColumn): boolean {
-  return `_${column.name.toLowerCase()}_`.includes(`_${original.name.toLowerCase()}_`);
 }
 
 function countOf(rows: readonly FoundRow[]): number {

@@ -44,6 +44,8 @@ export interface Place {
   readonly isRelated: boolean;
   /** The relations that it is made from, directly or not. */
   readonly madeFrom: readonly Relation[];
+  /** Of the snapshot: all its sources are tables. */
+  readonly isOfTables?: boolean;
 }
 
 export interface Places {
@@ -100,16 +102,18 @@ export async function listPlaces({ database, scope }: Session, snapshot: TableRe
     others.push({ kind: 'seed', name, node, upload, columns, rows, ...lineage(node) });
   }
 
-  return {
-    snapshot: historyPlace(
-      await loadHistory(database, snapshot),
-      await describeRelationNow(database, snapshot.relation),
-      lineage(snapshot.node),
-    ),
-    others,
-    inputs: edges.filter(({ node }) => origins.has(node)),
-    lost,
-  };
+  const inputs = edges.filter(({ node }) => origins.has(node));
+  const kinds: Target['kind'][] = [];
+  for (const { relation } of inputs.filter(({ kind }) => kind === 'source')) {
+    kinds.push((await describeRelationNow(database, relation)).kind);
+  }
+  const own = historyPlace(
+    await loadHistory(database, snapshot),
+    await describeRelationNow(database, snapshot.relation),
+    lineage(snapshot.node),
+  );
+  const isOfTables = kinds.length > 0 && kinds.every((kind) => kind === 'table');
+  return { snapshot: { ...own, isOfTables }, others, inputs, lost };
 }
 
 function historyPlace(history: History, target: Target, lineage: Lineage): Place {

@@ -3,11 +3,20 @@ import { z } from 'zod';
 import { anyOf, join, json, type Sql, sql } from '../../database/sql.js';
 import { isDataColumn } from '../../history/columns.js';
 import type { Session } from '../../history/session.js';
-import { isNamedAfter, mayBeCopy, type OwnColumn, type SearchedPlace } from './findings.js';
+import { mayBeCopy, type OwnColumn, type SearchedPlace } from './findings.js';
 import type { Place, PlaceColumn } from './places.js';
 import { type FoundRow, hasKey, readInZone, readRows, textList, textOf } from './rows.js';
-import { agreeingTies, agrees, isOfTie, namedTies, type PersonKey, type Tie, tiesByValue } from './ties.js';
-import { isTextual, likePatterns, type Value, ValueFinder } from './values.js';
+import {
+  agreeingTies,
+  agrees,
+  isOfOtherSystem,
+  isOfTie,
+  namedTies,
+  type PersonKey,
+  type Tie,
+  tiesByValue,
+} from './ties.js';
+import { isNamedAfter, isTextual, likePatterns, type Value, ValueFinder } from './values.js';
 
 /** `known` is for the snapshot itself. */
 export async function searchPlace(
@@ -19,10 +28,14 @@ export async function searchPlace(
   known?: Pick<SearchedPlace, 'ties' | 'own'>,
 ): Promise<SearchedPlace> {
   const finder = new ValueFinder(values);
-  const named = known?.ties ?? namedTies(place, key);
+  const named = [...(known?.ties ?? [])];
+  const byName = known ? [] : namedTies(place, key);
+  for (const tie of byName) {
+    if (!(await isOfOtherSystem(session, place, tie, key))) named.push(tie);
+  }
   const rows = await readRows(session, place, mayBeOfPerson(place, key, named, values));
   const byKey = named.length > 0 ? named : await agreeingTies(session, place, key, rows, finder);
-  const ties = byKey.length > 0 ? byKey : tiesByValue(place, rows, finder);
+  const ties = byKey.length > 0 ? byKey : tiesByValue(place, key, rows, finder);
 
   const own: OwnColumn[] = [...(known?.own ?? [])];
   const copies = new Set<number>();
@@ -44,7 +57,16 @@ export async function searchPlace(
     }
   }
   const sharedTexts = await columnsWithSharedTexts(session, place, rows, ties, finder);
-  return { place, rows, ties, own, copies, sharedTexts };
+  return {
+    place,
+    rows,
+    ties,
+    hasKey: byKey.length > 0,
+    isOfOtherSystem: named.length < byName.length,
+    own,
+    copies,
+    sharedTexts,
+  };
 }
 
 /** A quick test that no row of the person fails. */

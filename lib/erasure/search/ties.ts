@@ -1,14 +1,15 @@
 /** Which columns of another place hold the snapshot's key. A column called `id` may be the id of anything. */
 
 import { z } from 'zod';
-import { join, json, type Sql, sql } from '../../database/sql.js';
+import { join, type Sql, sql } from '../../database/sql.js';
 import { isDataColumn } from '../../history/columns.js';
 import type { Session } from '../../history/session.js';
 import { BAG_KEY } from '../../history/tracked.js';
 import type { Edge } from '../../ledger/built-nodes.js';
+import { declaredReference, type ForeignKey } from './foreign-keys.js';
 import type { Place, PlaceColumn } from './places.js';
 import { type FoundRow, joinKey, keyOf, readInZone, textOf } from './rows.js';
-import type { ValueFinder } from './values.js';
+import { isAddress, isNamedAfter, isTextual, snakeCase, type Value, type ValueFinder } from './values.js';
 
 /** The erased snapshot's key. */
 export interface PersonKey {
@@ -18,6 +19,10 @@ export interface PersonKey {
   readonly values: readonly (readonly string[])[];
   /** For each of the columns, whether a name in another table refers to it. */
   readonly references: readonly ((name: string, place: Place) => boolean)[];
+  /** Whether a foreign key says so. */
+  readonly isDeclared: (name: string, place: Place) => boolean;
+  /** Of a key of one column, the usual such names. */
+  readonly referringNames: readonly string[];
 }
 
 /** Columns of a place, and what they hold in the person's rows. */
@@ -38,6 +43,9 @@ const LEAST_AGREEMENT = 0.8;
 /** In a table that has nothing to do with the snapshot, fewer keys may agree by chance. */
 const LEAST_UNRELATED_KEYS = 3;
 
+/** One row may have been sent to someone else's address. */
+const LEAST_DISAGREEING = 2;
+
 /** `account_manager` and `org_id` name someone else than the row's own person, unless the table lists managers or orgs. */
 export function namesOtherParty(table: Place, column: PlaceColumn): boolean {
   const parties = snakeCase(column.name).match(OTHER_PARTY) ?? [];
@@ -45,24 +53,12 @@ export function namesOtherParty(table: Place, column: PlaceColumn): boolean {
 }
 
 /** `customer_id` refers to the `id` of `customers`, and so does a column with a foreign key to it. */
-export async function referencesTo(
-  session: Session,
+export function referencesTo(
   snapshot: Place,
   inputs: readonly Edge[],
   key: readonly PlaceColumn[],
-): Promise<PersonKey['references']> {
-  const relations = inputs.map(({ relation }) => relation);
-  const foreignKeys = sql`
-    select distinct jsonb_build_array(referred.attname, referring.attname, nspname, relname)
-    from jsonb_to_recordset(${json(relations)}) as source (schema text, name text)
-    join pg_constraint on contype = 'f' and confrelid = annals.relation_oid(source.schema, source.name)
-    cross join unnest(confkey, conkey) as pair (referred_number, referring_number)
-    join pg_attribute as referred on (referred.attrelid, referred.attnum) = (confrelid, referred_number)
-    join pg_attribute as referring on (referring.attrelid, referring.attnum) = (conrelid, referring_number)
-    join pg_class on pg_class.oid = conrelid
-    join pg_namespace on pg_namespace.oid = relnamespace
-    where conrelid <> confrelid`;
-  const declared = await readInZone(session, foreignKeys, z.tuple([z.string(), z.string(), z.string(), z.string()]));
+  foreignKeys: readonly ForeignKey[],
+): Pick<PersonKey, 'references' | 'isDeclared' | 'referringNames'> {
   const sources = new Set(inputs.flatMap(({ kind, relation }) => (kind === 'source' ? relation.name : [])));
   const tables = [snapshot.name, ...(sources.size === 1 ? sources : [])];
   // Such a column, as `spouse_customer_id` in a copy of the snapshot, names another person than the row's own.
@@ -72,20 +68,21 @@ export async function referencesTo(
     const plural = snakeCase(name).replace(AFFIXES, '').split(/__|\./).at(-1) ?? '';
     return [plural, plural.replace(/s$/, ''), plural.replace(/es$/, ''), plural.replace(/ies$/, 'y')];
   });
-  return key.map((column) => {
+  const namesOf = (column: PlaceColumn): string[] => {
     const own = snakeCase(column.name);
-    const names = [...entities.map((entity) => `${entity}_${own}`), ...(GENERIC_NAME.test(own) ? [] : [own])];
-    // In a table that is not made from the one with the foreign key, a column of that name may refer to anything.
-    const isDeclared = (name: string, { madeFrom }: Place): boolean =>
-      declared.some(
-        ([to, from, schema, table]) =>
-          to === column.name && from === name && madeFrom.some((one) => one.schema === schema && one.name === table),
-      );
-    const refers = (name: string, place: Place): boolean =>
-      names.some((one) => `_${snakeCase(name)}`.endsWith(`_${one}`)) ||
-      (!GENERIC_NAME.test(snakeCase(name)) && isDeclared(name, place));
-    return (name, place) => refers(name, place) && !isOfOther(name);
+    return [...entities.map((entity) => `${entity}_${own}`), ...(GENERIC_NAME.test(own) ? [] : [own])];
+  };
+  const references = key.map((column) => (name: string, place: Place): boolean => {
+    const declared = declaredReference(foreignKeys, { snapshot, column }, place, name);
+    const isNamed = namesOf(column).some((one) => `_${snakeCase(name)}`.endsWith(`_${one}`));
+    const refers =
+      declared === 'key' ? isNamed || !GENERIC_NAME.test(snakeCase(name)) : isNamed && declared !== 'other';
+    return refers && !isOfOther(name);
   });
+  const names = key.length === 1 ? key.flatMap(namesOf) : [];
+  const isDeclared = (name: string, place: Place): boolean =>
+    key.some((column) => declaredReference(foreignKeys, { snapshot, column }, place, name) === 'key');
+  return { references, isDeclared, referringNames: [...new Set(names)].filter((name) => !isOfOther(name)) };
 }
 
 /** The ties that the names of a place's columns show. */
@@ -116,7 +113,7 @@ export async function agreeingTies(
   );
   const others = key.columns.length === 1 ? own.filter((column) => !sameNames.includes(column)) : [];
   const candidates = [...(sameNames.length === key.columns.length ? [sameNames] : []), ...others.map((one) => [one])];
-  const surelyOwn = tiesByValue(place, rows, finder).flatMap((tie) => rows.filter(isOfTie(tie)));
+  const surelyOwn = tiesByValue(place, key, rows, finder).flatMap((tie) => rows.filter(isOfTie(tie)));
   for (const columns of candidates) {
     const tie = { columns, keys: key.values };
     if (surelyOwn.length > 0 && !surelyOwn.some(isOfTie(tie))) continue;
@@ -137,19 +134,51 @@ export async function agreeingTies(
 
 /**
  * Where no column has the key, a row is the person's if a cell is one of their distinctive values. Beside a column
- * `email`, an address in another column is not that of the row's own person.
+ * `email`, an address in another column is not that of the row's own person. A name or an id is weaker evidence than an
+ * address: its column must come from the snapshot's or be named after that, and the row must not have another address.
  */
-export function tiesByValue(place: Place, rows: readonly FoundRow[], finder: ValueFinder): Tie[] {
+export function tiesByValue(place: Place, key: PersonKey, rows: readonly FoundRow[], finder: ValueFinder): Tie[] {
   const own = place.columns.filter((column) => isDataColumn(column) && column.name !== BAG_KEY);
+  const shared = own.filter(({ name }) => finder.values.some((one) => one.column.name === name && isAddress(one.text)));
+  const hasOtherAddress = ({ cells }: FoundRow): boolean =>
+    shared.some(({ id }) => isAddress(cells.get(id) ?? '') && !finder.whole(cells.get(id) ?? ''));
+  const identifies = (value: Value, column: PlaceColumn, holders: () => FoundRow[]): boolean => {
+    if (value.hashedFrom) return true;
+    if ((own.find(({ name }) => name === value.column.name) ?? column) !== column) return false;
+    if (isAddress(value.text) || key.columns.includes(value.column)) return true;
+    return (place.isRelated || isNamedAfter(column, value.column)) && !holders().some(hasOtherAddress);
+  };
   return own.flatMap((column) => {
     const texts = new Set(rows.flatMap(({ cells }) => cells.get(column.id) ?? []));
     const keys = [...texts].flatMap((text) => {
       const value = finder.whole(text);
-      const namesake = own.find(({ name }) => name === value?.column.name) ?? column;
-      return value?.isDistinctive && (value.hashedFrom || namesake === column) ? [[text]] : [];
+      const holders = (): FoundRow[] => rows.filter(({ cells }) => cells.get(column.id) === text);
+      return value?.isDistinctive && identifies(value, column, holders) ? [[text]] : [];
     });
     return keys.length > 0 && !OTHER_PERSON.test(snakeCase(column.name)) ? { columns: [column], keys } : [];
   });
+}
+
+/**
+ * Whether a column with the right name has the keys of another system. The data shows that where the table has the
+ * snapshot's column of addresses, and no key has the same address in both.
+ */
+export async function isOfOtherSystem(session: Session, place: Place, tie: Tie, key: PersonKey): Promise<boolean> {
+  const { snapshot } = key;
+  if (tie.columns.some(({ name }) => key.isDeclared(name, place))) return false;
+  const counts: (readonly [number, number])[] = [];
+  for (const column of place.columns.filter((one) => isDataColumn(one) && isTextual(one.types[0] ?? ''))) {
+    const original = snapshot.columns.find(({ name }) => name === column.name);
+    if (!original || tie.columns.includes(column)) continue;
+    const addressesOf = (of: Place, columns: readonly PlaceColumn[], value: PlaceColumn): Sql =>
+      sql`select * from (${pairsOf(of, columns, value)}) as pairs where value like '_%@_%'`;
+    const query = sql`
+      select jsonb_build_array(least(count(distinct key), count(distinct copied.value)), count(*) filter (where copied.value = original.value))
+      from (${addressesOf(place, tie.columns, column)}) as copied
+      join (${addressesOf(snapshot, key.columns, original)}) as original using (key)`;
+    counts.push(...(await readInZone(session, query, z.tuple([z.number(), z.number()]))));
+  }
+  return counts.some(([compared]) => compared >= LEAST_DISAGREEING) && counts.every(([, same]) => same === 0);
 }
 
 export function isOfTie({ columns, keys }: Tie): (row: FoundRow) => boolean {
@@ -169,10 +198,6 @@ export async function agrees(
   original: PlaceColumn,
   leastKeys = 1,
 ): Promise<boolean> {
-  const pairsOf = (of: Place, keyColumns: readonly PlaceColumn[], value: PlaceColumn): Sql => sql`
-    select distinct concat_ws(chr(31), ${join(keyColumns.map(textOf))}) as key, lower(${textOf(value)}) as value
-    from (${of.rows}) as place
-    where ${textOf(value)} is not null`;
   const share =
     leastKeys === 1
       ? sql`count(distinct original_key)::numeric / nullif(count(distinct key), 0)`
@@ -187,6 +212,9 @@ export async function agrees(
   return agreeing >= leastKeys && agreement >= LEAST_AGREEMENT;
 }
 
-function snakeCase(name: string): string {
-  return name.replace(/([a-z\d])([A-Z])/g, '$1_$2').toLowerCase();
+function pairsOf(of: Place, keyColumns: readonly PlaceColumn[], value: PlaceColumn): Sql {
+  return sql`
+    select distinct concat_ws(chr(31), ${join(keyColumns.map(textOf))}) as key, lower(${textOf(value)}) as value
+    from (${of.rows}) as place
+    where ${textOf(value)} is not null`;
 }

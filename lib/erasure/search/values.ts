@@ -23,6 +23,10 @@ const LETTER = String.raw`A-Za-z\u00C0-\u052F`;
 const SHARED_BY_MANY =
   /(^|_)(city|(home)?town|village|suburb|borough|locality|municipality|birth_?place|place_of_birth|country|state|region|county|province|district|nationality|language|title|job|role|occupation|department|company|employer|status|tier|plan|segment|gender|(first|given|middle|last|sur|family|fore|nick)_?name)s?($|_)/i;
 
+/** Such a column holds a town, unless its text has the number of a house. */
+const PLACE =
+  /(^|_)(location|place|area|territory|market|office|site|(wohn|geburts|stand)?ort|stadt|land|ville|commune|pays|ciudad|localidad|pais|citta|comune|cidade|(woon)?plaats|stad|miasto)($|_)/;
+
 /** A shorter text would be found within others by chance. */
 const SHORTEST_WITHIN = 3;
 
@@ -34,12 +38,34 @@ export function isTextual(type: string): boolean {
   return /^(text|character|name$|jsonb?$|xml$)|(^|\.)citext/.test(type);
 }
 
+export function isAddress(text: string): boolean {
+  return /\S@\S+\.\S/.test(text);
+}
+
+/** Several words and no number: a full name, or a town. Only other evidence tells which. */
+export function isOnlyWords(text: string): boolean {
+  return !/[\d@]/.test(text);
+}
+
+export function snakeCase(name: string): string {
+  return name.replace(/([a-z\d])([A-Z])/g, '$1_$2').toLowerCase();
+}
+
+export function isNamedAfter(column: PlaceColumn, original: PlaceColumn): boolean {
+  return `_${column.name.toLowerCase()}_`.includes(`_${original.name.toLowerCase()}_`);
+}
+
+/** Whether a column's name says that many people have this text. */
+export function isNamedAsShared(name: string, text: string): boolean {
+  return SHARED_BY_MANY.test(snakeCase(name)) || (PLACE.test(snakeCase(name)) && isOnlyWords(text));
+}
+
 /** An address, a name of several words, or a long number such as a phone's or an account's. */
 export function looksDistinctive(text: string, { name, types: [type = ''] }: PlaceColumn): boolean {
   if (type === 'uuid') return true;
   if (!isTextual(type)) return false;
-  if (/\S@\S+\.\S/.test(text)) return true;
-  if (SHARED_BY_MANY.test(name.replace(/([a-z])([A-Z])/g, '$1_$2'))) return false;
+  if (isAddress(text)) return true;
+  if (isNamedAsShared(name, text)) return false;
   if (/^\d{1,4}[-./]\d\d?[-./]\d{1,4}($|[ T])/.test(text)) return false;
   if (/^\d+(\.\d+)?$/.test(text)) return /^\d{9,}$/.test(text);
   return text.replace(/\D/g, '').length >= 7 || (text.length >= 6 && /\p{L}.*\s.*\p{L}|\d\s+\p{L}/su.test(text));
@@ -77,10 +103,12 @@ export function firstWord(text: string): { word: string; lead: number } | undefi
 
 /** Finds values in texts. `ada@example.com` is not in `nada@example.com`, nor `Ada Example` in `Ada Example-Smith`. */
 export class ValueFinder {
+  readonly values: readonly Value[];
   readonly #bySpelling = new Map<string, Value>();
   readonly #pattern: RegExp | undefined;
 
   constructor(values: readonly Value[]) {
+    this.values = values;
     for (const value of values) {
       for (const spelling of spellingsOf(value)) {
         if (!this.#bySpelling.get(spelling)?.isDistinctive) this.#bySpelling.set(spelling, value);
@@ -126,9 +154,9 @@ export function isSoughtWithin({ text, column, isDistinctive, hashedFrom }: Valu
 }
 
 function bounded(spelling: string): string {
-  const isAddress = spelling.includes('@');
-  const joined = isAddress ? `[0-9${LETTER}][._+]|[${LETTER}]-` : `[${LETTER}]-`;
+  const hasAt = spelling.includes('@');
+  const joined = hasAt ? `[0-9${LETTER}][._+]|[${LETTER}]-` : `[${LETTER}]-`;
   const startsWord = firstWord(spelling)?.lead === 0 ? String.raw`(?:(?<![0-9${LETTER}])|(?<=\\[nrt]))` : '';
   const escaped = spelling.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
-  return `${startsWord}(?<!${joined})${escaped}(?![0-9${LETTER}]|[${isAddress ? '.' : '@-'}][${LETTER}])`;
+  return `${startsWord}(?<!${joined})${escaped}(?![0-9${LETTER}]|[${hasAt ? '.' : '@-'}][${LETTER}])`;
 }

@@ -13,8 +13,7 @@ export class EarlierTokens {
 
   constructor(erasures: readonly TokenErasure[]) {
     this.erasures = erasures;
-    this.salt =
-      erasures.find(({ tokens, rules }) => tokens.length + rules.length > 0)?.salt ?? randomBytes(32).toString('hex');
+    this.salt = erasures[0]?.salt ?? randomBytes(32).toString('hex');
     this.#byHash = new Map(erasures.flatMap(({ tokens }) => tokens.map(({ hash, token }) => [hash, token] as const)));
   }
 

@@ -10,7 +10,7 @@ import { execute } from '../../engine/execute.js';
 import { AnnalsError, UsageError } from '../../errors.js';
 import type { Session, Stores } from '../../history/session.js';
 import { isOwnColumn, listHistoryTables, type TableRecord } from '../../ledger/batches.js';
-import { vacuumAfterTokens } from '../../ledger/erased-contents.js';
+import { vacuumAfterErasure } from '../../ledger/erased-contents.js';
 import type { Step } from '../../ledger/steps.js';
 import { readTokenErasures } from '../../ledger/token-erasures.js';
 import type { Project } from '../../project/manifest.js';
@@ -216,7 +216,7 @@ async function finish(
   const approvalEvents = await recordErasureEvents(session, by, reason);
   await catchUp(session, tables, '');
   const filesRemoved = await removeWithdrawn(session, tables);
-  await vacuumAfterTokens(database, [
+  await vacuumAfterErasure(database, [
     ...tables.map(({ relation }) => relation),
     ...erasures.flatMap(({ changed }) => changed.relation ?? []),
   ]);

@@ -18,7 +18,17 @@ export interface Found {
 
 export interface Unreached {
   readonly name: string;
-  readonly kind: 'source' | 'copy' | 'seed' | 'sql' | 'period' | 'approval' | 'contract' | 'reason' | 'lost';
+  readonly kind:
+    | 'source'
+    | 'copy'
+    | 'seed'
+    | 'sql'
+    | 'period'
+    | 'approval'
+    | 'contract'
+    | 'reason'
+    | 'lost'
+    | 'foreign';
 }
 
 const REACHED_TEXTS: readonly LedgerText['kind'][] = ['sql', 'run', 'message'];
@@ -42,7 +52,10 @@ export function listFound({ findings }: Person, { texts }: FoundInLedger): Found
   return [...summed.values()];
 }
 
-export function listUnreached({ findings, sources, lost, values }: Person, { texts }: FoundInLedger): Unreached[] {
+export function listUnreached(
+  { findings, sources, lost, values, ofOtherSystems }: Person,
+  { texts }: FoundInLedger,
+): Unreached[] {
   const finder = new ValueFinder(values);
   const ofPlaces = findings.flatMap(({ place: { name, kind, columns }, erasedRows }): Unreached[] => {
     if (erasedRows.length === 0) return [];
@@ -59,6 +72,7 @@ export function listUnreached({ findings, sources, lost, values }: Person, { tex
     ...sources.map((source) => ({ name: describeRelation(source), kind: 'source' as const })),
     ...ofPlaces,
     ...texts.flatMap(({ name, kind }) => (kind === 'run' || kind === 'message' ? [] : { name, kind })),
+    ...ofOtherSystems.map((name) => ({ name, kind: 'foreign' as const })),
     ...lost.map(({ name }) => ({ name, kind: 'lost' as const })),
   ];
   return [...new Map(all.map((one) => [`${one.kind} ${one.name}`, one])).values()];

@@ -6,7 +6,7 @@ import { knownAt } from '../../history/known-at.js';
 import { writeBatch } from '../../history/write-batch.js';
 import type { History } from '../../ledger/batches.js';
 import { dropAllStaged } from '../../ledger/cuts.js';
-import { dropTemporaryObjects } from '../../ledger/erased-contents.js';
+import { clearStrayRows, dropTemporaryObjects } from '../../ledger/erased-contents.js';
 import { eraseMessages } from '../../ledger/erasures.js';
 import { named, refuseIf, run, type Step } from '../../ledger/steps.js';
 import { supersededByThisBatch } from '../../ledger/superseded.js';
@@ -53,16 +53,17 @@ export function erasureSteps(
   };
   // Reports come last, since their digests change the settings.
   const findings = person.findings.toSorted((one, other) => Number(isReport(one)) - Number(isReport(other)));
-  return [...lockSteps(person), ...findings.flatMap(batchSteps), ...clearLedgerSteps(scopeId, person)];
+  return [...lockSteps(scopeId, person), ...findings.flatMap(batchSteps), ...clearLedgerSteps(scopeId, person)];
 }
 
-export function lockSteps(person: Person): Step[] {
+export function lockSteps(scopeId: string, person: Person): Step[] {
   return [
     ...named(
       'lock the tables',
       person.findings.flatMap(({ place }) => (place.relation ? lock(place.relation) : [])),
     ),
     ...named('check that no batch was written meanwhile', person.searched.map(refuseOvertaken)),
+    ...clearStrayRows(scopeId),
   ];
 }
 

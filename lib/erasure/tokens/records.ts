@@ -5,8 +5,10 @@ import { sha256 } from '../../files/text/hash.js';
 import { hasRole } from '../../history/columns.js';
 import type { LedgerText } from '../../ledger/erased-contents.js';
 import type { RecordedRule, RecordedToken, TokenErasure } from '../../ledger/token-erasures.js';
+import { laterTies } from '../later-ties.js';
 import type { Person } from '../search/find-person.js';
 import type { Finding, FoundRule } from '../search/findings.js';
+import { hashesOf } from '../search/hashed-ids.js';
 import { joinKey } from '../search/rows.js';
 import { firstWord, fold, isSoughtWithin, isTextual, spellingsOf, type Value } from '../search/values.js';
 import type { Tokens } from './choose-tokens.js';
@@ -42,10 +44,14 @@ export function erasureRecords(
   const idsOf = (kind: LedgerText['kind']): string[] => [
     ...new Set(texts.flatMap((one) => (one.kind === kind ? one.id : []))),
   ];
-  return [
-    ...ofPlaces,
-    { ...shared, place: LEDGER_PLACE, rules: [], changed: { texts: idsOf('sql'), runs: idsOf('run') } },
-  ];
+  const ofLedger = {
+    ...shared,
+    place: LEDGER_PLACE,
+    rules: ofPlaces[0]?.rules.filter(({ reach }) => reach === 'own') ?? [],
+    tokens: [...shared.tokens, ...hashTokens(person, tokens, earlier)],
+    changed: { texts: idsOf('sql'), runs: idsOf('run'), ties: laterTies(person, earlier, tokens.replace) },
+  };
+  return [...ofPlaces, ofLedger];
 }
 
 export function isChangeable({ place, rules }: Finding): boolean {
@@ -83,6 +89,19 @@ function recordedTokens(value: Value, token: string, earlier: EarlierTokens): Re
     return { hash: earlier.hash(spelling), token, isCommon: !value.isDistinctive, ...span };
   });
   return [...spellings, { hash: earlier.hash(fold(token)), token, isCommon: true }];
+}
+
+/** For the hashes of a distinctive value alone, which a later table may have. */
+function hashTokens({ values }: Person, { replace }: Tokens, earlier: EarlierTokens): RecordedToken[] {
+  const distinctive = values.filter(({ isDistinctive, hashedFrom }) => isDistinctive && !hashedFrom);
+  return distinctive.flatMap((value) => {
+    const ofToken = hashesOf({ ...value, text: replace(value.text) });
+    return hashesOf(value).map(({ text }, index) => ({
+      hash: earlier.hash(text),
+      token: ofToken[index]?.text ?? '',
+      isCommon: false,
+    }));
+  });
 }
 
 /** For the ids that a place holds, and for the hashes by which the sightings know them. */

@@ -142,6 +142,10 @@ begin
     progress := blank || outcome;
   end if;
   progress := annals.masked_progress(progress, plan->'masks');
+  -- The source and the project's files still have what was erased.
+  if progress ? 'error' or progress->'warnings' <> '[]' then
+    progress := annals.without_erased(run.scope_id, progress::text)::jsonb;
+  end if;
   insert into annals.entries (
     run_id, node, scope_id, name, kind, status, clock, ms, opened, closed, schema_name, table_name, materialized,
     sql_hash, template_hash, upload, inputs, reads, details, warnings, error_code, error_message, sql_state
@@ -151,7 +155,7 @@ begin
     (plan->>'elapsedMs')::bigint + extract(epoch from clock_timestamp() - started) * 1000,
     coalesce((progress#>>'{entry,opened}')::bigint, 0), coalesce((progress#>>'{entry,closed}')::bigint, 0),
     plan->>'schema', plan->>'table', plan->>'materialized',
-    annals.keep_text(plan->>'sql'), plan->>'templateHash', plan->>'upload', plan->'inputs',
+    annals.keep_sql(run.scope_id, plan->>'sql'), plan->>'templateHash', plan->>'upload', plan->'inputs',
     case when outcome is null and plan->>'materialized' <> 'view' then reads end,
     progress->'details', progress->'warnings',
     progress#>>'{error,code}', left(progress#>>'{error,message}', 4000), progress#>>'{error,sqlState}'

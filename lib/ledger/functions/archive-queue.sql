@@ -100,3 +100,21 @@ language sql stable as $$
   union all
   select 'salvaged_erasures', to_jsonb(salvaged) from annals.salvaged_erasures as salvaged where scope_id = scope
 $$;
+
+-- Those who only read may read the queue, so a record with the hashes of an erasure waits there by its name alone.
+create or replace function annals.queue_journal(scope uuid) returns void
+language sql as $$
+  insert into annals.archive_queue (scope_id, source, content)
+  select scope, source, case source when 'salvaged_erasures' then jsonb_build_object('hash', content->'hash') else content end
+  from annals.journal_rows(scope)
+$$;
+
+create or replace function annals.queued_content(source text, content jsonb) returns jsonb
+language plpgsql stable as $$
+begin
+  if source <> 'salvaged_erasures' then
+    return content;
+  end if;
+  return (select to_jsonb(salvaged) from annals.salvaged_erasures as salvaged where hash = content->>'hash');
+end
+$$;

@@ -45,7 +45,9 @@ language sql stable as $$
   select jsonb_build_object(
     'head', annals.archive_head(scope, 'journal'),
     'records', (
-      select coalesce(jsonb_agg(jsonb_build_object('id', id, 'source', source, 'content', content) order by position), '[]')
+      select coalesce(jsonb_agg(
+        jsonb_build_object('id', id, 'source', source, 'content', annals.queued_content(source, content)) order by position
+      ), '[]')
       from (select * from annals.archive_queue where scope_id = scope order by position limit most_records) as queued
     ),
     'pins', (

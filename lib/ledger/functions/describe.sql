@@ -140,6 +140,7 @@ begin
       'erasures', case when request->>'node' ~ '^(snapshot|tracked)[.]' or state->>'history' is not null then annals.erased_keys(
         (request->>'scope')::uuid, request->>'node', coalesce(state#>>'{history,id}', state#>>'{moved,id}')::uuid
       ) else '[]' end,
+      'erasedSnapshots', annals.erased_snapshots((request->>'scope')::uuid),
       'earlierTokens', case when request->>'node' ~ '^(snapshot|tracked)[.]' and state->>'history' is null
         then annals.earlier_tokens((request->>'scope')::uuid, request->>'node') else '[]' end,
       'unique', coalesce(annals.proves_unique(request->'key'), false),

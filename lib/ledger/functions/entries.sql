@@ -22,6 +22,17 @@ begin
 end
 $$;
 
+-- A text that an erasure changed keeps its hash. Any other is stored with tokens for erased values.
+create or replace function annals.keep_sql(scope uuid, content text) returns text
+language plpgsql strict as $$
+begin
+  return coalesce(
+    (select hash from annals.texts where hash = annals.salted('', content)),
+    annals.keep_text(annals.without_erased(scope, content))
+  );
+end
+$$;
+
 -- The state of each input, and through views of theirs: the run that last built it and, for history, its last batch.
 create or replace function annals.reads_of(scope uuid, direct_inputs jsonb) returns jsonb
 language plpgsql stable set jit = off as $$

@@ -134,3 +134,42 @@ language sql as $$
     having not bool_or(privilege_type = 'INSERT')
   ))
 $$;
+
+-- An analyze of an empty table keeps its old statistics, with their values. So a row of NULLs is analyzed, or where the
+-- ledger's table takes none, its columns are given their own types again, which drops the statistics.
+create or replace function annals.forget_statistics(relation regclass) returns void
+language plpgsql set lock_timeout = '5s' as $$
+declare
+  retypings text;
+  has_rows boolean;
+  is_ledger boolean;
+begin
+  select string_agg(format('alter %I type %s', stats.attname, format_type(atttypid, atttypmod)), ', '),
+    bool_and(relnamespace = 'annals'::regnamespace)
+  into retypings, is_ledger
+  from pg_class as class
+  join pg_namespace as namespace on namespace.oid = relnamespace
+  join pg_stats as stats on (schemaname, tablename) = (nspname, relname)
+  join pg_attribute as own on (attrelid, own.attname) = (class.oid, stats.attname)
+  where class.oid = relation and (most_common_vals is not null or histogram_bounds is not null) and attidentity = '';
+  execute format('select exists (select from %s)', relation) into has_rows;
+  if has_rows or retypings is null then
+    return;
+  elsif is_ledger then
+    execute format('alter table %s %s', relation, retypings);
+    return;
+  end if;
+  perform set_config('annals.writing', 'on', true);
+  execute format('lock %1$s in exclusive mode; insert into %1$s select where not exists (select from %1$s); analyze %1$s', relation);
+  execute format('delete from %s as blank where blank is null', relation);
+  execute format('select exists (select from %s)', relation) into has_rows;
+  if has_rows then
+    -- A default has filled the row, or a run has written meanwhile.
+    raise sqlstate 'AN000';
+  end if;
+  perform set_config('annals.writing', 'off', true);
+exception when others then
+  -- The values are erased all the same, and the table's next rows replace its statistics.
+  null;
+end
+$$;

@@ -4,10 +4,13 @@
 create or replace function annals.add_tokens(added annals.token_erasures) returns void
 language sql as $$
   insert into annals.token_erasures as stored (table_id, batch, place, salt, rules, tokens, changed)
-  values (added.table_id, added.batch, added.place, added.salt, added.rules, added.tokens, '{}')
+  values (added.table_id, added.batch, added.place, added.salt, added.rules, added.tokens, jsonb_strip_nulls(jsonb_build_object('ties', added.changed->'ties')))
   on conflict (table_id, batch, place) do update set
     rules = to_jsonb(array(select distinct jsonb_array_elements(stored.rules || excluded.rules))),
-    tokens = to_jsonb(array(select distinct jsonb_array_elements(stored.tokens || excluded.tokens)))
+    tokens = to_jsonb(array(select distinct jsonb_array_elements(stored.tokens || excluded.tokens))),
+    changed = stored.changed || case when excluded.changed ? 'ties' then jsonb_build_object('ties', array(
+      select distinct jsonb_array_elements(coalesce(stored.changed->'ties', '[]') || (excluded.changed->'ties'))
+    )) else '{}' end
 $$;
 
 -- The rules of the histories that a node without one had before.

@@ -3,9 +3,9 @@
 
 -- One object for the functions below: the salt, each token by the hash of its value, and each column's fallback.
 -- To find a value within a text, it also lists under a short hash of the value's first word where the value may lie.
-create or replace function annals.tokens_at(history uuid, place_name text, with_common boolean) returns jsonb
+create or replace function annals.tokens_of(records annals.token_erasures[], with_common boolean) returns jsonb
 language sql stable parallel safe as $$
-  with erasures as (select * from annals.token_erasures where (table_id, place) = (history, place_name)),
+  with erasures as (select * from unnest(records)),
   known as (
     select batch, token.*
     from erasures, jsonb_to_recordset(tokens) as token (hash text, token text, "isCommon" boolean, word text, lead integer, length integer)
@@ -23,8 +23,15 @@ language sql stable parallel safe as $$
     union all
     select batch, 'fallback ' || (rule->>'column'), rule->'fallback'
     from erasures, jsonb_array_elements(rules) as rule
-    where rule->>'reach' = 'own'
+    where rule->>'reach' = 'own' and place <> 'ledger'
   ) as members (batch, key, value)
+$$;
+
+create or replace function annals.tokens_at(history uuid, place_name text, with_common boolean) returns jsonb
+language sql stable parallel safe as $$
+  select annals.tokens_of(
+    array(select erasure from annals.token_erasures as erasure where (table_id, place) = (history, place_name)), with_common
+  )
 $$;
 
 -- A place's rules without their keys, so that many erasures of the same columns make one rule. It gives no hash, and

@@ -11,13 +11,14 @@ import { named, note, run, type Step, warn } from '../../ledger/steps.js';
 import { expectUpload, keepUpload, pruneUploads, uploadedRows, uploadRows } from '../../ledger/uploads.js';
 import { edgesOf, reach } from '../../project/edges.js';
 import type { Manifest, SeedNode } from '../../project/manifest.js';
+import { repeatErasures } from './erased-rows.js';
 import { readSeed } from './read-seed.js';
 
 export function runSeed(node: SeedNode, context: NodeContext): Promise<Ending> {
   const { manifest } = context.project;
   return materialize(node, context, {
     materialized: 'seed',
-    plan: async ({ target }) => {
+    plan: async ({ target, erasedSnapshots }) => {
       refuseHistory(node.name, target);
       const reloads = target.kind === 'table' && !(node.fullRefresh ?? context.fullRefresh);
       const { columns, declarations, rows, warnings } = await readSeed(node, context, target, reloads);
@@ -35,6 +36,7 @@ export function runSeed(node: SeedNode, context: NodeContext): Promise<Ending> {
         upload: upload.hash,
         steps: [
           ...named('check that the uploaded rows are there', expectUpload(upload)),
+          ...(erasedSnapshots.length > 0 ? await repeatErasures(node.id, context, upload.hash, columns) : []),
           ...named(
             "pass on the file's warnings",
             warnings.map((message) => warn('seed_file', message)),

@@ -3,6 +3,7 @@ import type { NodeContext } from '../../engine/context.js';
 import { deleteErasedRows } from '../../engine/erased-keys.js';
 import { type Ending, execute, inputsOf, recordOutcome } from '../../engine/execute.js';
 import { ContractChecks } from '../../engine/gates/contract-checks.js';
+import { LaterErasureCheck } from '../../engine/later-erasures.js';
 import { readAsTracked } from '../../engine/tracked-reads.js';
 import { QUERY } from '../../engine/user-sql.js';
 import { AnnalsError } from '../../errors.js';
@@ -26,6 +27,7 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
   if (outcome) return recordOutcome(node, context, outcome);
   const checks = new ContractChecks(node, context);
   const causes = new PeriodCauses(context);
+  const later = new LaterErasureCheck(context);
   return execute({ ...node, relation: rowsRelation(node) }, context, async () => {
     const [model] = inputsOf(manifest, [node.model]);
     if (!model) throw new AnnalsError('unknown_model', `The model of the report ${node.name} is not in the project.`);
@@ -33,7 +35,8 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
     const query = sql`select * from ${qualified(model)}`.text;
     const tracked = await readAsTracked(node, context, { query, inputs: [model] });
     const { inputs } = tracked;
-    const { description, steps } = await describeSource(node, context, model, upstreamEntriesQuery(scope, ...inputs));
+    const described = await describeSource(node, context, model, upstreamEntriesQuery(scope, ...inputs));
+    const description = later.describe(described.description);
     const upstream = upstreamEntriesSchema.parse(JSON.parse(description.lookup ?? 'null'));
     const rows = planRowsTable(node, context, description.target, incomingColumns(description.query));
     const origin = {
@@ -56,28 +59,31 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
       : named('read the model', run(sql`create temp table annals_source as select * from ${QUERY}`));
     const source = isStored ? QUERY : raw('pg_temp.annals_source');
     const ofDbt = node.dbt && (await checkDbtBuild(node, node.dbt, context, { ...origin, rows, source }));
+    const writing = [
+      ...tokenSteps(source, tokens),
+      ...deleteErasedRows(source, erasures, { columns, timezone: manifest.timezone }),
+      ...(ofDbt?.rerun ?? []),
+      ...rows.write([
+        ...findChangesSteps(rows, source, causes.askingSteps(rows, origin)),
+        ...(ofDbt?.compare ?? []),
+        ...(await causes.rerunSteps(rows, description.target.history, origin)),
+        ...recordVersionsSteps(rows, origin),
+      ]),
+    ];
     return {
       writesHistory: true,
       materialized: 'report',
       inputs,
-      onAgain: (found) => causes.useFound(found) || checks.useFoundColumns(found),
+      onAgain: (found) => later.useFound(found) || causes.useFound(found) || checks.useFoundColumns(found),
       steps: [
         ...named(
           'check that the inputs are as planned',
           expect(sql`${readsQuery(scope, ...inputs)} = ${json(upstream.reads)}`),
         ),
-        ...steps,
+        ...described.steps,
         ...tracked.steps,
         ...named('check the contracts', await checks.whileReading(raw(tracked.query), [model], copy)),
-        ...tokenSteps(source, tokens),
-        ...deleteErasedRows(source, erasures, { columns, timezone: manifest.timezone }),
-        ...(ofDbt?.rerun ?? []),
-        ...rows.write([
-          ...findChangesSteps(rows, source, causes.askingSteps(rows, origin)),
-          ...(ofDbt?.compare ?? []),
-          ...(await causes.rerunSteps(rows, description.target.history, origin)),
-          ...recordVersionsSteps(rows, origin),
-        ]),
+        ...later.around(writing, description, [model]),
       ],
     };
   });

@@ -32,7 +32,7 @@ export function tokensOf({ node, table }: Definition, claim: Claim, description:
   });
   return {
     tableId,
-    rules: inherited.flatMap(({ rules }) => rules),
+    rules: [...description.target.tokenRules, ...inherited.flatMap(({ rules }) => rules)],
     inheriting: named('take over the tokens of the earlier history', ...inherited.map(({ step }) => step)),
   };
 }

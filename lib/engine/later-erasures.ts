@@ -1,0 +1,118 @@
+/**
+ * Keeps erased people out of a history that did not have them at their erasure. A plan ends with a search of the rows
+ * that it wrote. If that finds someone, the plan is taken back and made again with the rules that were found, and its
+ * batch records those for all later runs.
+ */
+import { quoteIdent, sql } from '../database/sql.js';
+import { trackingNodeOf } from '../history/tracked.js';
+import type { Description } from '../ledger/describe.js';
+import type { Input } from '../ledger/entries.js';
+import type { ErasedKeys } from '../ledger/erased-keys.js';
+import {
+  dropUnwrittenRecords,
+  expectNobodyErased,
+  type LaterErasures,
+  type LeftOut,
+  laterErasuresSchema,
+  matchedName,
+  recordLater,
+} from '../ledger/later-erasures.js';
+import { named, run, type Step, warn } from '../ledger/steps.js';
+import { tokenRuleSchema } from '../ledger/tokens.js';
+import { edgesOf, reach } from '../project/edges.js';
+import type { NodeContext } from './context.js';
+
+const NOTHING: LaterErasures = { rules: [], leftOut: [], salt: '' };
+
+export class LaterErasureCheck {
+  readonly #context: NodeContext;
+  #found = NOTHING;
+  /** Of the plan that found them. Rules name columns by their ids, so they hold only for that table. */
+  #planned: { readonly tableId: string; readonly fingerprint: string } | undefined;
+
+  constructor(context: NodeContext) {
+    this.#context = context;
+  }
+
+  /** For `onAgain`. False if the plan was taken back for another reason. */
+  useFound(found: unknown): boolean {
+    const later = laterErasuresSchema.safeParse(found).data?.laterErasures;
+    if (!later) return false;
+    const { rules, leftOut } = this.#found;
+    this.#found = { rules: [...rules, ...later.rules], leftOut: [...leftOut, ...later.leftOut], salt: later.salt };
+    return true;
+  }
+
+  /** The description as it would be if the history had those rules already. */
+  describe(description: Description): Description {
+    if (this.#planned?.fingerprint !== fingerprintOf(description)) this.#found = NOTHING;
+    if (!this.#planned || this.#found === NOTHING) return description;
+    const { tableId } = this.#planned;
+    const { target, erasures } = description;
+    const { rules, leftOut } = this.#found;
+    const asErased = ({ columns }: LeftOut): ErasedKeys => ({
+      tableId,
+      batches: [firstBatch(description)],
+      isInherited: false,
+      everywhere: true,
+      timezone: this.#context.project.manifest.timezone,
+      matched: matchedName(columns),
+      key: columns.map(({ name }) => quoteIdent(name)),
+      columns: columns.map((column) => ({ ...column, queryType: column.type, zonedIn: null })),
+    });
+    const tokenRules = [...target.tokenRules, ...rules.map((rule) => tokenRuleSchema.parse(rule))];
+    return {
+      ...description,
+      target: { ...target, tokenRules, plannedId: tableId },
+      erasures: [...erasures, ...leftOut.map(asErased)],
+    };
+  }
+
+  /** `steps` read `inputs`, and may write batches of the described table. */
+  around(steps: readonly Step[], description: Description, inputs: readonly Input[]): readonly Step[] {
+    const table = steps.find((step) => step.do === 'batch')?.table;
+    if (!table || description.erasedSnapshots.length === 0) return steps;
+    const { scope, project } = this.#context;
+    const found = this.#found;
+    this.#planned = { tableId: table.id, fingerprint: fingerprintOf(description) };
+
+    const { parents } = edgesOf(project.manifest);
+    const read = reach(
+      inputs.map(({ node }) => node),
+      parents,
+    );
+    const related = description.erasedSnapshots.filter((node) =>
+      [...reach([node.replace(trackingNodeOf(''), '')], parents)].some((one) => read.has(one)),
+    );
+    const ties = found.leftOut.map(({ columns }) => columns.map(({ name }) => name).join(', '));
+    const leftOut = `Rows of erased people are left out of ${table.name}. They are known by: ${ties.join('; ')}.`;
+    return [
+      ...named(
+        'record the erasures that now reach this history',
+        recordLater(scope.id, table.id, found, project.manifest.timezone),
+        ties.length > 0 ? warn('erased_keys_left_out', leftOut) : [],
+      ),
+      ...(found === NOTHING ? steps : withBatch(steps)),
+      ...named(
+        'look for erased people in the new rows',
+        found === NOTHING ? [] : dropUnwrittenRecords(table.id),
+        expectNobodyErased(table.id, firstBatch(description), related, found.rules),
+      ),
+    ];
+  }
+}
+
+/** The records need a batch, also if no row is left to write. */
+function withBatch(steps: readonly Step[]): Step[] {
+  const own = steps.find((step) => step.do === 'batch' && step.kind !== 'adopted');
+  const count = named('record the batch', run(sql`select`, { batchCounts: ['versions'] }));
+  return steps.flatMap((step) => (step === own ? [...count, step] : step));
+}
+
+function firstBatch({ target }: Description): number {
+  return ((target.history ?? target.moved)?.last.number ?? 0) + 1;
+}
+
+function fingerprintOf({ fingerprint, query }: Description): string {
+  return JSON.stringify([fingerprint, query]);
+}
