@@ -11,6 +11,7 @@ export const FOLDERS = [
   'past',
   'contracts',
   'files',
+  'close',
   'stories/customers',
   'stories/products',
   'stories/income-by-hand',
@@ -20,7 +21,7 @@ export const FOLDERS = [
 export const PLAYS_ALL = process.env.ANNALS_TEST_SCENARIOS === 'all';
 
 /** Every driver plays these whole. */
-const ALWAYS = /^(past|stories\/income)\//;
+const ALWAYS = /^(past|close|stories\/income)\//;
 const SAMPLE = 6;
 
 /** The first driver that this machine has plays every scenario. The others each play a different sixth. */
