@@ -41,7 +41,7 @@ export async function addRun({ database, scopeId, webhook }: WebhookQueue, run: 
     on conflict do nothing`);
 }
 
-/** Adds the decisions that were recorded from `since` on, and drops old rows. */
+/** Adds the decisions that were recorded from `since` on, and drops old rows. A signature on an approved version is no news. */
 export async function addApprovals(queue: WebhookQueue, since: string): Promise<void> {
   const { database, scopeId, webhook } = queue;
   await database.query(sql`
@@ -51,6 +51,7 @@ export async function addApprovals(queue: WebhookQueue, since: string): Promise<
     insert into annals.webhook_queue (scope_id, webhook, subject)
     select scope_id, ${webhook}, hash from annals.approvals
     where scope_id = ${scopeId}::uuid and body::jsonb ->> 'action' <> 'erase'
+      and (body::jsonb ->> 'action', body::jsonb ->> 'signers') is distinct from ('sign', '[]')
       and (body::jsonb ->> 'recordedAt')::timestamptz >= greatest(${since}::timestamptz, now() - ${OWED_FOR})
     order by report, sequence
     on conflict do nothing`);

@@ -50,7 +50,15 @@ export const revokeCommand = command({
   flags: flags(),
   options,
   run: (invocation, [reports = '', period, version], given) =>
-    record(invocation, 'revoke', { reports, period, version }, given),
+    record(invocation, 'revoke', { reports, period, version }, given).catch((error: unknown) => {
+      if (!isUnknownPeriod(error) || period === undefined || version !== undefined) throw error;
+      // A whole-table report has no period to name.
+      return record(invocation, 'revoke', { reports, period: undefined, version: period }, given).catch(
+        (other: unknown) => {
+          throw isUnknownPeriod(other) ? error : other;
+        },
+      );
+    }),
 });
 
 function versionCommand(
@@ -67,7 +75,7 @@ function versionCommand(
       // A whole-table report has no period to name.
       return record(invocation, action, { reports, period: undefined, version: first }, given).catch(
         (error: unknown) => {
-          if (!(error instanceof UsageError) || error.code !== 'unknown_period') throw error;
+          if (!isUnknownPeriod(error)) throw error;
           const isOne = !reports.includes(',');
           throw new UsageError(
             error.code,
@@ -78,6 +86,10 @@ function versionCommand(
       );
     },
   };
+}
+
+function isUnknownPeriod(error: unknown): error is UsageError {
+  return error instanceof UsageError && error.code === 'unknown_period';
 }
 
 async function record(
@@ -132,9 +144,12 @@ async function decideOnStack(
   return (await import('../stack/signed-approvals.js')).sendDecision(stack, request);
 }
 
-async function decideLocally(invocation: Invocation, request: Request, by = localUser()): Promise<SignedAnswer> {
-  const at = await invocation.decidedAt();
+async function decideLocally(invocation: Invocation, request: Request, by: string | undefined): Promise<SignedAnswer> {
+  const author = { by: by ?? localUser(), verified: false, at: await invocation.decidedAt() };
   return approvalLifecycle(await invocation.historyProject(), await invocation.stores(), (session) =>
-    decide(session, { ...request, by, verified: false, at }),
-  );
+    decide(session, { ...request, ...author }),
+  ).catch((error: unknown) => {
+    if (by !== undefined || !(error instanceof UsageError) || error.code !== 'not_an_approver') throw error;
+    throw new UsageError(error.code, `${error.message} Say who you are with --by.`);
+  });
 }

@@ -78,7 +78,7 @@ export function refuseIfApproversGone(manifest: Manifest, report: string, trail:
   if (declaredReports(manifest).some(({ name }) => name === report)) return;
   if (!trail.findLast(({ action }) => action === 'sign' || action === 'approve')?.signers) return;
   throw new UsageError(
-    'not_an_approver',
+    'unknown_report',
     `The report ${report} had approvers, and annals.yml no longer declares it. Declare it again, or end it with: ` +
       `annals retire ${report}`,
   );

@@ -13,7 +13,7 @@ import { toApprovalRecord } from '../../../lib/stores/approvals/approval-event.j
 import type { ApprovalStore } from '../../../lib/stores/approvals/approval-store.js';
 import { testDynamoApprovals } from '../../support/approval-stores.js';
 import { describeWithMoto } from '../../support/aws.js';
-import { CURRENT_SALES, salesProject, totals } from '../../support/reports.js';
+import { CURRENT_SALES, salesProject, salesReport, totals } from '../../support/reports.js';
 
 const ROLE = 'arn:aws:iam::123456789012:role/finance/Controller';
 const sessionOfRole = (name: string) => `arn:aws:sts::123456789012:assumed-role/Controller/${name}`;
@@ -135,6 +135,18 @@ describe('a report with approvers', () => {
     }
     const actions = (await readApprovalStates(session, report)).trail.map(({ action }) => action);
     expect(new Set(actions)).toEqual(new Set(['sign', 'approve', 'reject', 'revoke', 'withdraw']));
+  });
+
+  test('withdraws a signature from a whole-table report, which has no period to name', async () => {
+    const { build, cli, annals } = await salesProject(salesReport(RULES));
+    await build();
+    expect((await cli('approve', 'sales', '1')).stderr).toContain('Say who you are with --by');
+    await annals('approve', 'sales', '1', '--by', 'ann');
+    expect((await cli('revoke', 'sales', '1', '--by', 'bob')).stderr).toContain('bob has no signature to withdraw');
+    expect(await annals('revoke', 'sales', '1', '--by', 'ann')).toMatchObject({
+      action: 'withdraw',
+      state: { status: 'unsigned', needed: 2 },
+    });
   });
 
   test('counts an account once, whatever its address, and says whether all signers were verified', async () => {
