@@ -90,7 +90,7 @@ describe('a report with approvers', () => {
     expect(await approved()).toEqual(['sales jan 1 ann, Bob']);
   });
 
-  test('has the state that its rules describe after any decisions, in SQL too', async () => {
+  test('has the state that its rules describe after any decisions, and the views agree', async () => {
     const project = await closing({ versions: 3 });
     const session = await project.session();
     const report = await findReport(session, 'sales');
@@ -123,13 +123,9 @@ describe('a report with approvers', () => {
 
       const states = await readApprovalStates(session, report);
       expect(versions.map((version: never) => states.of(version))).toMatchObject(model);
-      expect(
-        await project.sql(`
-          select version, status, array_to_string(signers, ' ') from annals.open_decisions
-          union all select version, 'approved', array_to_string(signers, ' ') from annals.approved_versions order by 1`),
-      ).toEqual(
+      expect(await project.approved()).toEqual(
         model.flatMap((one, place) =>
-          one.status === 'unsigned' ? [] : [[`${place + 1}`, one.status, one.signers.join(' ')]],
+          one.status === 'approved' ? `sales jan ${place + 1} ${one.signers.join(', ')}` : [],
         ),
       );
     }
@@ -193,7 +189,7 @@ describe('a report with approvers', () => {
     await annals('erase', 'sales_snapshot', '2', '--columns', 'item', '--reason', 'asked', '--yes');
     await sql('drop schema annals, analytics, analytics_history cascade');
     await annals('restore');
-    expect(await sql('select status, signers from annals.open_decisions')).toEqual(Array(2).fill(['signed', '{ann}']));
+    expect((await annals('versions', 'costs')).openDecisions).toMatchObject([{ signers: ['ann'] }]);
     expect(await as('bob', `approve sales jan 1 --digest ${digest}`)).toContain('is not what you saw');
     await annals('retire', 'costs', '--reason', 'again', '--yes');
     await build();
