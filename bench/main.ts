@@ -15,6 +15,7 @@ const NAMES = [
   'report',
   'tracking',
   'explain',
+  'restatements',
   'archive',
   'memory',
   'large-values',
