@@ -12,16 +12,10 @@ function rolesQuery(readers: readonly string[]): Sql {
     from jsonb_array_elements_text(${json(readers)}) as name`;
 }
 
-/** A query of a message about the roles that do not exist, or of NULL. */
-export function missingRoles(report: string, readers: readonly string[]): Sql {
-  return sql`
-    select ${`The grants of the report ${report} name roles that the database does not have: `} || string_agg(name, ', ')
-      || '. Create them, or correct annals.yml.'
-    from (${rolesQuery(readers)}) as roles
-    where role is null`;
-}
-
-/** Those of the roles that exist become the only readers of each view whose condition holds. */
+/**
+ * The roles become the only readers of each view whose condition holds. One that does not exist stops no run and no
+ * restore: annals.yml is the same for every target, and a laptop or a new server lacks production's roles.
+ */
 export function grantSteps(
   schema: string,
   views: readonly { readonly relation: Relation; readonly isOurs: Sql }[],
@@ -36,6 +30,11 @@ export function grantSteps(
       string_agg(quote_ident(role), ', '), ${schema}::text)
     from (${lacking}) as lacking
     having count(*) > 0`;
+  const missing = sql`
+    select 'The grants name roles that this database does not have: ' || string_agg(name, ', ')
+      || '. Create them and run again, or correct annals.yml.'
+    from (${rolesQuery(readers)}) as roles
+    where role is null`;
   const grants = sql`jsonb_build_object('select', array(${roles}))`;
   return named(
     'set the grants',
@@ -43,6 +42,7 @@ export function grantSteps(
       when(isOurs, [run(sql`select annals.set_grants(${qualified(relation).text}, ${grants})`)]),
     ),
     run(onSchema),
+    warnIf('unknown_role', missing),
     warnIf('grant_incomplete', stillLacking),
   );
 }

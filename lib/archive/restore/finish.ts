@@ -7,9 +7,8 @@ import type { Batch, TableIdentity } from '../../ledger/batches.js';
 import { withViewsAside } from '../../ledger/dependent-views.js';
 import { endWriting, forgetStrayChanges } from '../../ledger/guard.js';
 import { clearCacheSteps, clearSuperseded, endTableRestore, moveSuperseded } from '../../ledger/restores.js';
-import { refuseIf, run, type Step, warnIf, when } from '../../ledger/steps.js';
-import { missingRoles } from '../../reports/report-grants.js';
-import { configOf, protectRowsSteps } from '../../reports/report-table.js';
+import { refuseIf, run, type Step, when } from '../../ledger/steps.js';
+import { protectRowsSteps } from '../../reports/report-table.js';
 import { reportViewSteps } from '../../reports/report-views.js';
 import { type TablePlan, wouldOverwrite } from './plan-table.js';
 import { recordSteps } from './transactions.js';
@@ -28,22 +27,13 @@ export function finishingSteps(
   return [
     ...(outdated ? dropOutdatedSteps(table, outdated.relation, place) : place),
     ...recordSteps([tableRecord(scopeId, table)]),
-    ...(table.kind === 'report' ? viewSteps(table, last) : []),
+    ...(table.kind === 'report' ? reportViewSteps(table, last) : []),
     ...(working.id === table.id ? [] : [forgetStrayChanges(table)]),
     ...endWriting(table),
     ...clearCacheSteps(scopeId, table),
     run(sql`analyze ${qualified(table.relation)}`),
     ...(head ? [run(recordArchived(scopeId, table.id, { head, recordIds: [], pins }))] : []),
     endTableRestore(scopeId, table.id),
-  ];
-}
-
-/** A new server may lack the roles, which must not stop a restore. */
-function viewSteps(table: TableIdentity, last: Batch): Step[] {
-  const { readers } = configOf(last);
-  return [
-    ...reportViewSteps(table, last),
-    ...(readers ? [warnIf('unknown_role', missingRoles(table.name, readers))] : []),
   ];
 }
 

@@ -38,30 +38,29 @@ export function comparisonsQuery(rows: Sql, { floats, keys, numbers, texts }: Me
     });
     return sql`array[${join(values)}]::text[]::text collate "C"`;
   };
-  const rowsOfSide = (condition: Sql): Sql =>
-    sql`count(*) filter (where ${condition}) over (partition by annals_group)`;
-  const mostRows = sql`greatest(${rowsOfSide(sql`annals_is_latest`)}, ${rowsOfSide(sql`not annals_is_latest`)})`;
-  const key = keys.length > 0 ? textOf(keys) : sql`case when ${mostRows} > 1 then ${textOf(texts)} else '' end`;
+  const keyUnlessOnlyRow = sql`case when ${mostRowsOver(sql`annals_group`)} > 1 then ${textOf(texts)} else '' end`;
+  const key = keys.length > 0 ? textOf(keys) : keyUnlessOnlyRow;
   const noiseShares = numbers.map(({ name }) => {
     const float = floats.get(name);
     return float ? noiseShare(float) : sql`null`;
   });
   return sql`
-    with sides as materialized (
-      select annals_group, annals_is_latest as is_latest, ${key} as key, ${textOf(texts)} as texts, ${textOf(numbers)} as rough,
+    with sides as (
+      select annals_group, annals_is_latest, ${key} as key, ${textOf(texts)} as texts, ${textOf(numbers)} as rough,
         array[${join(numbers.map(({ name, type }) => decimalOf(cell('side', name), type)))}]::numeric[] as numbers
       from (${rows}) as side
     ),
     -- Rows that share a key cannot be paired, so each is known by all its values.
-    repeated as (select distinct annals_group, key from sides group by annals_group, is_latest, key having count(*) > 1),
+    marked as materialized (
+      select *, ${mostRowsOver(sql`annals_group, key`)} > 1 as is_repeated from sides
+    ),
     named as (
-      select annals_group, is_latest, texts, numbers, key as name
-      from sides left join repeated using (annals_group, key)
-      where repeated.key is null
+      select annals_group, annals_is_latest, texts, numbers, key as name from marked where not is_repeated
       union all
-      select annals_group, is_latest, texts, numbers,
-        key || texts || rough || row_number() over (partition by annals_group, is_latest, key, texts, rough order by numbers)
-      from sides join repeated using (annals_group, key)
+      select annals_group, annals_is_latest, texts, numbers, key || texts || rough
+        || row_number() over (partition by annals_group, annals_is_latest, key, texts, rough order by numbers)
+      from marked
+      where is_repeated
     ),
     paired as materialized (
       select annals_group, before.name is null as is_added, after.name is null as is_removed,
@@ -74,15 +73,15 @@ export function comparisonsQuery(rows: Sql, { floats, keys, numbers, texts }: Me
           end
           from unnest(before.numbers, after.numbers, array[${join(noiseShares)}]::float8[]) as cells(earlier, later, noise)
         ) as changes
-      from (select * from named where not is_latest) as before
-      full join (select * from named where is_latest) as after using (annals_group, name)
+      from (select * from named where not annals_is_latest) as before
+      full join (select * from named where annals_is_latest) as after using (annals_group, name)
       where (before.texts, before.numbers) is distinct from (after.texts, after.numbers)
     ),
     totals as (
-      select annals_group, place, coalesce(sum(value) filter (where not is_latest), 0) as approved,
-        coalesce(sum(value) filter (where is_latest), 0) as latest,
-        coalesce(sum(abs(value)) filter (where not is_latest and abs(value) < 'Infinity'), 0) as base
-      from sides, unnest(numbers) with ordinality as cells(value, place)
+      select annals_group, place, coalesce(sum(value) filter (where not annals_is_latest), 0) as approved,
+        coalesce(sum(value) filter (where annals_is_latest), 0) as latest,
+        coalesce(sum(abs(value)) filter (where not annals_is_latest and abs(value) < 'Infinity'), 0) as base
+      from marked, unnest(numbers) with ordinality as cells(value, place)
       group by annals_group, place
     ),
     moves as (
@@ -113,6 +112,12 @@ export function comparisonsQuery(rows: Sql, { floats, keys, numbers, texts }: Me
       'added', added, 'removed', removed, 'changed', changed, 'textChanged', text_changed, 'numbers', coalesce(numbers, '{}')
     ) as comparison
     from counts left join amounts using (annals_group)`;
+}
+
+/** The number of rows on the larger side of a row's partition. A join might loop, since new rows have no statistics. */
+function mostRowsOver(partition: Sql): Sql {
+  const count = (side: Sql): Sql => sql`count(*) filter (where ${side}) over (partition by ${partition})`;
+  return sql`greatest(${count(sql`annals_is_latest`)}, ${count(sql`not annals_is_latest`)})`;
 }
 
 /** The rows of a query that has a `comparison`, with `material`, and the columns that `reached` their threshold. */

@@ -1,7 +1,6 @@
 /** Which approved periods were restated, by how much, and whether that is material. docs/reports.md has the rule. */
 import { z } from 'zod';
 import type { Database } from '../../database/database.js';
-import { CANONICAL_SETTINGS } from '../../database/settings.js';
 import { type Sql, sql } from '../../database/sql.js';
 import { HistoryTable } from '../../history/history-table.js';
 import type { TableRecord } from '../../ledger/batches.js';
@@ -62,8 +61,7 @@ export async function readRestatements(
   periodId?: string,
 ): Promise<Map<string, Restatement>> {
   const query = sql`select to_jsonb(restated) from (${restatementsQuery(HistoryTable.of(report), periodId)}) as restated`;
-  // The plan's cost counts a comparison that is hardly ever run, and compiling it would take seconds.
-  const rows = await readJson(database, query, rowSchema, { settings: { ...CANONICAL_SETTINGS, jit: 'off' } });
+  const rows = await readJson(database, query, rowSchema);
   return new Map(
     rows.map(({ period, material, reached, comparison: { numbers, ...counts }, ...row }) => {
       const figures = headlineFigures(report, row.most_rows).flatMap((column) => {
@@ -79,7 +77,7 @@ export async function readRestatements(
 /** A query of each restated `period`, with `approved_version`, `version`, `most_rows`, `comparison`, `reached` and `material`. */
 export function restatementsQuery(table: HistoryTable, periodId?: string): Sql {
   const pairs = sql`
-    select period, approved_version, version, most_rows, coalesce(kept, ${comparisonOfPair(table)}) as comparison
+    select period, approved_version, version, most_rows, ${keptOrElse(comparisonOfPair(table))} as comparison
     from (${pairsQuery(comparisonSetup(table))} offset 0) as pair
     where ${periodId === undefined ? sql`true` : sql`period = ${periodId}`}
     offset 0`;
@@ -101,6 +99,19 @@ export function keepComparisonsSteps(table: HistoryTable): Step[] {
     'compare the approved versions with the latest',
     when(isLacking, [run(keepComparisons(setup, comparisonOfPair(table)))]),
   );
+}
+
+/**
+ * As `coalesce(kept, comparison)`. The planner would count the comparison's cost although it is hardly ever run, and JIT
+ * would then compile for seconds at each read of the view, which cannot turn it off. Of a limit, it counts only a share.
+ */
+function keptOrElse(comparison: Sql): Sql {
+  return sql`(
+    select pair.kept from (select generate_series(1, 1000000)) as repeats where pair.kept is not null
+    union all
+    (select ${comparison} offset 0)
+    limit 1
+  )`;
 }
 
 function judged(table: HistoryTable, pairs: Sql): Sql {

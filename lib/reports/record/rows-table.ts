@@ -12,14 +12,13 @@ import { createHistoryTable } from '../../history/operations.js';
 import { writeBatch } from '../../history/write-batch.js';
 import type { Batch } from '../../ledger/batches.js';
 import type { DescribedColumn, Target } from '../../ledger/describe.js';
-import { named, refuseIf, type Step, warn } from '../../ledger/steps.js';
+import { named, type Step, warn } from '../../ledger/steps.js';
 import type { ReportNode } from '../../project/manifest.js';
 import { LONGEST_NAME_BYTES, viewName } from '../../project/report-relations.js';
 import { cell } from '../digest.js';
 import { measuredColumns } from '../read/compare-versions.js';
 import { spellPeriod } from '../read/periods.js';
 import { isFigure } from '../replay/figures.js';
-import { missingRoles } from '../report-grants.js';
 import {
   configOf,
   periodColumns,
@@ -121,10 +120,6 @@ export function planRowsTable(
     incoming,
     write: (rowSteps) => [
       ...named('warn of unknown ignored columns', warnings),
-      ...named(
-        'check the roles',
-        config.readers ? refuseIf('bad_config', missingRoles(node.name, config.readers)) : [],
-      ),
       ...claim.steps,
       ...createOrAdopt,
       ...writeBatch(table, { kind: 'run', operations, rows: rowSteps }),

@@ -76,8 +76,8 @@ describeWithServer('grants', () => {
   it('let a role read the views and nothing else, through new columns and a restore', async () => {
     const role = `Reader ${randomUUID().slice(0, 8)}`;
     const granted = salesReport({ ...REPORT, figures: 'amount', grants: { select: [role] } });
-    const { build, attempt, sql, annals, write, cli } = await salesProject(granted, { driver: 'pg' });
-    expect(await attempt()).toMatchObject({ status: 1, output: expect.stringContaining(`does not have: ${role}.`) });
+    const { build, sql, annals, write, cli } = await salesProject(granted, { driver: 'pg' });
+    expect((await build()).warnings).toEqual([expect.stringContaining(`does not have: ${role}.`)]);
     await sql(`create role "${role}"; grant "${role}" to current_user`);
     const asRole = (query: string) => sql(`set local role "${role}"; ${query}`);
     const readable = async () =>
