@@ -74,8 +74,9 @@ export async function closeTheMonth({ origin, sql, build, browserOptions }: Stag
   await build();
 
   const comment = 'Tied to the <script>alert("bank")</script> statement, für März & co';
-  await signIn('controller', january);
-  expect(await decide('Sign version 1', comment)).toContain('not approved until cfo@example.com signs too');
+  await signIn('controller', `${origin}/close/2026-01`);
+  const signed = await decide('Sign the ticked reports', comment);
+  expect(signed).toMatch(/of board .* awaits cfo@example.com.* of revenue .* awaits cfo@example.com/);
   expect(await approved()).toEqual([]);
   await signOut();
 
