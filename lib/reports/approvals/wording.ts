@@ -1,6 +1,10 @@
 import type { Approval } from '../../stores/approvals/approval-event.js';
 import { periodName } from '../read/periods.js';
-import type { Progress } from './states.js';
+
+interface Waiting {
+  readonly missing: readonly string[];
+  readonly needed: number;
+}
 
 /** Each goes before "version 2". */
 export const ACTION_WORDS: Readonly<Record<Approval['action'], string>> = {
@@ -23,7 +27,7 @@ export function listOfNames(names: readonly string[], type: 'conjunction' | 'dis
 /** What to tell the person who has just decided. */
 export function describeDecision(
   { action, report, period, version, by }: Pick<Approval, 'action' | 'report' | 'period' | 'version' | 'by'>,
-  { signers, missing, needed }: Pick<Progress, 'signers' | 'missing' | 'needed'>,
+  { signers, missing, needed }: Waiting & { readonly signers: readonly string[] },
 ): string {
   const subject = `${version} of ${periodOfReport(report, period)}`;
   if (action === 'revoke') return `The approval of version ${subject} is revoked by ${by}.`;
@@ -38,7 +42,7 @@ export function describeDecision(
   return `Version ${subject} is signed by ${listOfNames(signers)}. It is not approved yet, and awaits ${whom}.`;
 }
 
-export function whoMustSign({ missing, needed }: Pick<Progress, 'missing' | 'needed'>): string {
+export function whoMustSign({ missing, needed }: Waiting): string {
   if (missing.length === 0) return 'a new signature, since the rules have changed';
   if (needed >= missing.length) return listOfNames(missing);
   return needed === 1 ? listOfNames(missing, 'disjunction') : `${needed} of ${listOfNames(missing)}`;
