@@ -1,5 +1,5 @@
 import { aws_apigatewayv2 as http, aws_rds as rds, Stack, aws_secretsmanager as secrets } from 'aws-cdk-lib';
-import { Template } from 'aws-cdk-lib/assertions';
+import { Annotations, Match, Template } from 'aws-cdk-lib/assertions';
 import { AwsSolutionsChecks } from 'cdk-nag';
 import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
 import { WebConsole } from '../../lib/cdk/console/console.js';
@@ -9,6 +9,7 @@ import { Annals } from '../../lib/cdk/index.js';
 import { addStacks } from '../../lib/cdk/stacks.js';
 import { Storage } from '../../lib/cdk/storage.js';
 import { ACCOUNT, type Cloud, type Json, resolveAssembly, testApp } from '../support/cloud-assembly.js';
+import { scratchFolder } from '../support/scratch-folder.js';
 
 const arnOf = (name: string) => `arn:aws:secretsmanager:us-east-1:${ACCOUNT}:secret:${name}-AbCdEf`;
 const secretOf = (stack: Stack, name: string) => secrets.Secret.fromSecretCompleteArn(stack, name, arnOf(name));
@@ -148,6 +149,20 @@ it("takes a company's own issuer, cluster and domain", () => {
     arnOf('client'),
   ]);
   expect(new AwsSolutionsChecks(app).validateScope(stack).violations).toEqual([]);
+});
+
+it('warns of a snapshot whose grants shut the console out', () => {
+  const { app, remove } = testApp();
+  onTestFinished(remove);
+  const stack = new Stack(app, 'Data');
+  const snapshot = (name: string, role: string) => `
+    {% snapshot ${name} %}
+    {{ config(unique_key='id', strategy='check', check_cols='all', grants={'select': ['${role}']}) }} select 1 as id
+    {% endsnapshot %}`;
+  const snapshots = snapshot('closed', 'bi') + snapshot('open', 'annals_console');
+  const project = scratchFolder({ 'dbt_project.yml': 'name: shop', 'snapshots/both.sql': snapshots });
+  new Annals(stack, 'History', { project, console: true });
+  Annotations.fromStack(stack).hasWarning('*', Match.stringLikeRegexp('The console cannot read closed\\. '));
 });
 
 it.each<[string, boolean, (stack: Stack) => Json]>([
