@@ -78,7 +78,9 @@ export class WebConsole extends Construct {
       (node) =>
         node.kind === 'snapshot' &&
         Object.keys(node.grants).length > 0 &&
-        !Object.values(node.grants).flat().some((role) => ROLES_OF_LOGIN.includes(role.toLowerCase())),
+        !Object.values(node.grants)
+          .flat()
+          .some((role) => ROLES_OF_LOGIN.includes(role.toLowerCase())),
     );
     if (closed.length === 0) return;
     Annotations.of(this).addWarningV2(
