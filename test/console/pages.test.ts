@@ -164,7 +164,7 @@ describeWithServer('a login that can only select', () => {
     for (const path of paths) {
       const { status, html, text } = await open(path);
       expect([status, text], path).toEqual([200, expect.not.stringContaining('could not be read')]);
-      for (const [, href] of html.matchAll(/href="(\/[\w/-]*)"/g)) href === '/close' || paths.add(href);
+      for (const [, href] of html.matchAll(/href="(\/[\w/-]*)"/g)) paths.add(href);
     }
     expect([...paths]).toEqual(expect.arrayContaining(['/reports/sales/periods/jan', '/project/graph/drawing']));
   });

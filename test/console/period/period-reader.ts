@@ -41,13 +41,14 @@ export async function periodReader(
       buttons: all(main, /<button name="action"[^>]*>(.*?)</g),
       subjects: all(main, /name="subject" value="([^"]*)"/g).map((value) => JSON.parse(unescaped(value))),
       linkTo: (label: string) => unescaped(links.find(([, , text]) => textOf(text) === label)?.[1] ?? ''),
-      /** The body rows of a table, with a bar between cells. */
+      /** The body rows of a table, with a bar between cells, and without the link to the explanation. */
       rows(name: string) {
         const [body = ''] = all(main, new RegExp(`aria-label="${name}"><table.*?<tbody>(.*?)</tbody>`, 'gs'));
         return all(body, /<tr>(.*?)<\/tr>/gs).map((row) =>
           all(row, /<t[hd][^>]*>(.*?)<\/t[hd]>/gs)
             .map(textOf)
-            .join('|'),
+            .join('|')
+            .replace(/\|Why$/, ''),
         );
       },
     };

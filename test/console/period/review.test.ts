@@ -51,6 +51,9 @@ test.each(DRIVERS)('a review has exact figures, and its explanation adds up, on 
     'jam|amount|0|-2|+2',
   ]);
   expect(why.rows('Source rows')).toHaveLength(4);
+  expect((await open(why.linkTo('id=2'))).text).toMatch(/amount.*20.*18|amount.*18.*20/);
+  const ofOil = await open(review.linkTo('Why'));
+  expect(ofOil.rows('Source rows')).toEqual([expect.stringMatching(/^id=4 .*\|<b>oil\|amount\|\+100$/)]);
   expect(why.rows('Source rows')[2]).toBe('id=2 sales_snapshot|amount: 20 → 18|jam|amount|-2');
   expect(why.text).toMatch(
     /The model totals was edited .*- select month, item, amount from .*\+ select month, item, amount \+ 2/,

@@ -88,10 +88,14 @@ function canSign(request: PageRequest, { report, status, latestState }: Standing
 function reportCell(request: PageRequest, period: Standing): Content {
   const { report, values, latest, digest, status, latestState } = period;
   const name = html`<span>${report.name}${values.length > 0 && html`<small>${periodTitle(values)}</small>`}</span>`;
-  if (!canSign(request, period)) return name;
+  if (!canSign(request, period)) return [name, request.viewer && status !== 'approved' && whyNot(request, period)];
   const subject = subjectOf(report.name, { period: [...values], version: latest, digest });
   const isTicked = status !== 'immaterial' && latestState.status !== 'rejected';
   return html`<label class="pick"><input type="checkbox" name="subject" value="${subject}"${isTicked && html` checked`}>${name}</label>`;
+}
+
+function whyNot({ viewer }: PageRequest, { report }: Standing): Content {
+  return html`<small>${viewer?.maySign(report.name) ? 'You have signed' : 'Not yours to sign'}</small>`;
 }
 
 function figuresCell({ rows, restatement }: Standing, figures: Figures): Content {

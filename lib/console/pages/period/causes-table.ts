@@ -57,11 +57,11 @@ export function causesTable(
         sort: 'source',
         cell: (line) =>
           isRepeat(line)
-            ? html`<small class="same-row">The same source row</small>`
+            ? html`<small class="same-row unseen">The same source row</small>`
             : sourceOf(request, line.cause, inputs),
       },
       {
-        heading: 'What changed in it',
+        heading: 'What changed',
         cell: (line) => !isRepeat(line) && describeChange(line.cause).map((text) => html`<div>${value(text)}</div>`),
       },
       ...(keyHeading ? [{ heading: keyHeading, sort: 'row', cell: (line: EffectLine) => value(rowName(line)) }] : []),

@@ -3,13 +3,14 @@ import { z } from 'zod';
 import type { Column } from '../../../database/database.js';
 import { allOf, ident, join, type Sql, sql } from '../../../database/sql.js';
 import { counted } from '../../../files/text/counted.js';
+import { hasZone } from '../../../history/conversions.js';
 import { readJson } from '../../../ledger/json-queries.js';
 import type { Version } from '../../../ledger/report-versions.js';
 import { sortKey } from '../../../reports/digest.js';
 import { loadStoredVersion, type StoredVersion } from '../../../reports/read/provenance.js';
 import { isFigure } from '../../../reports/replay/figures.js';
 import { downloadLinks, type FileRows, rowsOfQuery } from '../../frame/downloads.js';
-import { figure, percentChange, signed, value } from '../../frame/format.js';
+import { figure, keyName, percentChange, signed, value } from '../../frame/format.js';
 import { type Content, html } from '../../frame/html.js';
 import { type List, readList } from '../../frame/list.js';
 import { linkWith } from '../../frame/page.js';
@@ -119,6 +120,8 @@ function changesTable(request: PeriodRequest<ChangesFilter>, open: OpenPeriod, c
       return line.name !== null && (line.change === null ? value : figure)(line[side]);
     },
   });
+  // An explanation spells its times in UTC, so it would not find such a row.
+  const canLinkRows = request.viewer && keys.length > 0 && !keys.some(({ type }) => hasZone(type));
   const table = listTable(request, list, {
     name: 'Changes',
     stacks: true,
@@ -134,6 +137,7 @@ function changesTable(request: PeriodRequest<ChangesFilter>, open: OpenPeriod, c
         cell: ({ change }) => change !== null && html`<b>${figure(change, signed)}</b>`,
       },
       { heading: '%', sort: 'percent', isFigure: true, cell: (line) => percentChange(line.change, line.from) },
+      ...(canLinkRows ? [whyColumn(request, open, pair)] : []),
     ],
     empty: emptyState('No change is of that kind and in that column'),
   });
@@ -142,8 +146,20 @@ function changesTable(request: PeriodRequest<ChangesFilter>, open: OpenPeriod, c
     note(html`${describeCounts(changes)}.${order}`),
     describeColumns(open, pair),
     choices(request, changes),
-    table,
+    html`<div class="dense">${table}</div>`,
   ];
+}
+
+/** Leads to the explanation, kept to the line's row. */
+function whyColumn({ link }: PeriodRequest, { path }: OpenPeriod, [from, to]: Pair): TableColumn<Line> {
+  const versions = { from: from.version.version, to: to.version.version };
+  return {
+    heading: html`<span class="unseen">Explanation</span>`,
+    cell({ key }) {
+      const row = [...keyName(key)].slice(0, 100).join('');
+      return html`<a href="${link(`${path}/why`, { ...versions, split_q: row, cause_q: row })}" aria-label="Why: ${row}">Why</a>`;
+    },
+  };
 }
 
 /** Figures and other values have columns of their own, so that a spreadsheet takes no text for a number. */

@@ -68,11 +68,15 @@ function split(request: PeriodRequest, { explanation, lines }: Explained, totals
   const charts = totals.flatMap(({ name, of }) => {
     const [from, to] = [of(explanation.from) ?? '0', of(explanation.to) ?? '0'];
     if (!isDecimal(from) || !isDecimal(to)) return [];
-    const ofData = lines.flatMap(({ column, amounts }) => (column === name && amounts ? amounts.data : []));
-    const amounts = amountsOf(exactSum([to], [from]), ofData);
+    // From the lines, since the totals of floats also differ by noise, which would be put down to the logic.
+    const own = lines.flatMap(({ column, amounts }) => (column === name && amounts ? amounts : []));
+    const amounts = amountsOf(
+      exactSum(own.map(({ change }) => change)),
+      own.map(({ data }) => data),
+    );
     return isZero(amounts.data) && isZero(amounts.logic) ? [] : waterfallChart({ name, from, to, ...amounts }, ends);
   });
-  const table = splitTable(request, lines, request.viewer && LINES_SERVED);
+  const table = html`<div class="dense">${splitTable(request, lines, request.viewer && LINES_SERVED)}</div>`;
   const isInUse = Object.keys(request.address.query).some((name) => name.startsWith('split_'));
   return [
     note(
