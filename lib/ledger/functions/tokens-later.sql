@@ -99,6 +99,7 @@ declare
   own_columns constant jsonb := annals.data_columns(history.id);
   tie record;
   pair record;
+  tied_keys text[];
   tokens jsonb;
   holds boolean;
 begin
@@ -127,10 +128,13 @@ begin
     end
   loop
     select tie.columns, tie.keys, tie.salt, tie.leaves_out, '[]' into columns, keys, salt, leaves_out, own;
-    is_tied := format('$2 ? annals.salted($1, %s)', annals.key_spelling_of(columns));
-    execute format('select exists (select from %s where annals_opened_by >= $3 and %s)', relation, is_tied)
-    into holds using salt, keys, first_batch;
-    continue when not holds;
+    execute format(
+      'select array_agg(key) from (select distinct %s as key from %s where annals_opened_by >= $3 offset 0) as written
+       where $2 ? annals.salted($1, key)', annals.key_spelling_of(columns), relation)
+    into tied_keys using salt, keys, first_batch;
+    continue when tied_keys is null;
+    -- Only those few keys are hashed again.
+    is_tied := format('case when %1$s = any(%2$L::text[]) then $2 ? annals.salted($1, %1$s) end', annals.key_spelling_of(columns), tied_keys);
     if leaves_out then
       -- The erasure saw such rows here, and found that they are not the person's.
       execute format('select exists (select from %s where annals_opened_by < $3 and %s)', relation, is_tied)
@@ -169,9 +173,9 @@ begin
         -- A `customer_id` of another system has values that are no keys of the snapshot.
         execute format(
           'select count(original.key) >= 0.8 * count(*)
-           from (select distinct %s as key from %s where not %s) as copied
+           from (select distinct %s as key from %s) as copied
            left join (select distinct %s as key from %s) as original using (key)
-           where key <> %L', annals.key_spelling_of(columns), sample, is_tied, tie.original_key, tie.original, '')
+           where key <> %L and not $2 ? annals.salted($1, key)', annals.key_spelling_of(columns), sample, tie.original_key, tie.original, '')
         into holds using salt, keys;
         continue when not holds;
       end if;
@@ -259,12 +263,17 @@ begin
     rule := jsonb_build_array(jsonb_build_object('column', listed->'id', 'reach', 'own'));
     -- In the erased column itself, another key with the value is someone else. In a copy of it, so is one with the name.
     continue when exists (select from annals.whole_erasures(history.scope_id) as own where own.table_id = history_id and own.rules @> rule);
-    execute format(
-      'select count(*) > 0, bool_or(annals.token_of($1, cell) is null)
-       from (select distinct %s as cell from %s) as cells
-       where case when cell ~ $2 then annals.tokens_within($1, cell) is not null end', annals.spelling_of(listed), written)
+    -- The hashes of a cell and of its words rule out most cells, faster than `tokens_within` does.
+    execute format($any$
+      select count(*) > 0, bool_or(annals.token_of($1, cell) is null)
+      from (select distinct %s as cell from %s) as cells
+      where case when cell ~ $2 and ($1 ? annals.salted($3, lower(cell)) or exists (
+        select from unnest(regexp_split_to_array(lower(cell), '(\\[nrt]|[^0-9a-z\u00C0-\u052F])+')) as word
+        where $1 ? left(annals.salted($3, word), 4)
+      )) then annals.tokens_within($1, cell) is not null end
+    $any$, annals.spelling_of(listed), written)
     into holds, is_within
-    using tokens, case when (rules || annals.token_rules(history_id, '')) @> rule then '@' else '[@[:space:]0-9]' end;
+    using tokens, case when (rules || annals.token_rules(history_id, '')) @> rule then '@' else '[@[:space:]0-9]' end, tokens->>'salt';
     if holds then
       rules := rules || jsonb_build_object(
         'column', listed->'id', 'reach', 'any', 'tie', '[]'::jsonb, 'within', is_within, 'derives', false, 'keys', '[]'::jsonb,
