@@ -1,6 +1,6 @@
 // The time of every kind of page of `annals serve`, and the time and size of `annals site`. The history is a snapshot of
 // 1M keys after 8 runs, a report of 60 periods that sums it, and one that has each of its rows in two versions. The pages
-// are found by following links, so a new one is measured too.
+// are found by following links, so a new one is measured too. The served ones also have a ledger of 500,000 entries.
 import assert from 'node:assert/strict';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
@@ -10,6 +10,7 @@ import { addressOf } from '../lib/console/frame/address.js';
 import { SLOW_PART } from '../lib/console/frame/slow-part.js';
 import { PAGES } from '../lib/console/pages/index.js';
 import { KEYS, ROUNDS } from './items.js';
+import { addLongLedger } from './long-ledger.js';
 import { median, timed, type Workbench, withWorkbench } from './workbench.js';
 
 const RUNS = 8;
@@ -201,6 +202,7 @@ async function measureSite(bench: Workbench): Promise<void> {
 
 await withWorkbench(async (bench) => {
   await makeHistory(bench);
-  await measureServer(bench);
   await measureSite(bench);
+  await addLongLedger(bench);
+  await measureServer(bench);
 });

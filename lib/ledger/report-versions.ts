@@ -75,15 +75,24 @@ export function readVersions(
 
 export function readPeriodTotals(database: Database, tableId: string): Promise<PeriodTotals[]> {
   const totals = sql`
-    select distinct on (period) jsonb_build_object(
-      'id', period, 'versionCount', count(*) over same, 'firstAt', annals.iso(min(recorded_at) over same),
-      'latest', version, 'rows', row_count, 'recordedAt', annals.iso(recorded_at), 'digest', digest,
+    select jsonb_build_object(
+      'id', period, 'versionCount', totals.versions, 'firstAt', annals.iso(totals.first_at),
+      'latest', version, 'rows', latest.row_count, 'recordedAt', annals.iso(recorded_at), 'digest', digest,
       'approved', period in (select period from annals.approved_versions where table_id = ${tableId}::uuid)
     )
-    from annals.report_versions
-    where table_id = ${tableId}::uuid
-    window same as (partition by period)
-    order by period, ${orderingTime(tableId)} desc, version desc`;
+    from (
+      select period, count(*) as versions, min(recorded_at) as first_at,
+        (array_agg(version order by least(recorded_at, started_at) desc, version desc))[1] as version
+      from annals.report_versions
+      left join (
+        select number as batch, started_at from annals.batches join annals.runs on runs.id = batches.run_id
+        where table_id = ${tableId}::uuid
+      ) as starts using (batch)
+      where table_id = ${tableId}::uuid
+      group by period
+    ) as totals
+    join annals.report_versions as latest using (period, version)
+    where table_id = ${tableId}::uuid`;
   return readJson(database, totals, periodTotalsSchema);
 }
 

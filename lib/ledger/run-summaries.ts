@@ -6,6 +6,7 @@ import { readJson } from './json-queries.js';
 import { runSchema } from './runs.js';
 
 const MESSAGE_START = 240;
+const LATER_RUNS_SEARCHED = 500;
 
 /** A run that has not ended after this long was most likely killed. */
 const IS_STALLED = sql`status = 'running' and started_at < now() - interval '6 hours'`;
@@ -17,7 +18,7 @@ export const runSummarySchema = runSchema.extend({
   problemCount: z.number(),
   /** The first node that failed, with the start of its message. */
   problem: z.object({ name: z.string(), message: z.string() }).nullable(),
-  /** Of a run that did not succeed: whether the same was asked later, and did. */
+  /** Of a run that did not succeed: whether one of the next runs did the same, and succeeded. */
   passedLater: z.boolean(),
 });
 
@@ -138,14 +139,17 @@ function isRecent(scopeId: string, days: number): Sql {
 }
 
 function passedLater(run: Sql): Sql {
-  return sql`${run}.status <> 'success' and coalesce((
-    select true from annals.runs as later
-    where later.scope_id = ${run}.scope_id and later.started_at > ${run}.started_at and later.status = 'success'
-      and (later.command, later.job, later.request->'select', later.request->'exclude')
-        is not distinct from (${run}.command, ${run}.job, ${run}.request->'select', ${run}.request->'exclude')
-    order by later.started_at
-    limit 1
-  ), false)`;
+  return sql`${run}.status <> 'success' and exists (
+    select from (
+      select command, job, request, status from annals.runs
+      where scope_id = ${run}.scope_id and started_at > ${run}.started_at
+      order by started_at
+      limit ${LATER_RUNS_SEARCHED}
+    ) as later
+    where later.status = 'success' and later.command = ${run}.command and later.job is not distinct from ${run}.job
+      and (later.request->'select', later.request->'exclude')
+        is not distinct from (${run}.request->'select', ${run}.request->'exclude')
+  )`;
 }
 
 function summarize(database: Database, runs: Sql): Promise<RunSummary[]> {

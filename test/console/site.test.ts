@@ -70,6 +70,9 @@ test('a page for which there was no time says so, and a large graph is drawn in 
 test('a table that cannot be read costs only its own pages, and fails the command', async () => {
   const project = await salesProject();
   await project.build();
+  await project.annals('approve', 'sales', 'jan', '1');
+  await project.sql('update app.sales set amount = 1');
+  await project.build();
   const [[table]] = await project.sql(
     "select schema_name || '.' || table_name from annals.tables where kind = 'report'",
   );

@@ -79,7 +79,7 @@ interface PageDefinition<Route extends string, Query, Data> extends Pick<Page, '
   readonly route: Route;
   /** A list reads its own part of the query. */
   readonly query: z.ZodType<Query>;
-  /** Makes all the queries, one at a time. */
+  /** Makes all the queries. */
   load(request: PageRequest<Route, Query>): Promise<Data>;
   render(data: Data, request: PageRequest<Route, Query>): View | Download;
 }

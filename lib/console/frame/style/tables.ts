@@ -20,7 +20,7 @@ tfoot :is(th, td) { background: var(--head); font-weight: 600 }
 .figures + :not(.figures) { padding-left: 2rem }
 :is(td, th) small { display: block }
 :is(td, th) :is(time, data) { white-space: nowrap }
-.moves { display: grid; grid-template-columns: repeat(3, auto); gap: 0 .9rem; justify-content: start }
+.moves { display: grid; grid-template-columns: 1fr auto 4.6rem; gap: 0 .75rem; max-width: 24rem }
 .moves > :not(:nth-child(3n + 1)) { text-align: right }
 td .message { display: block; min-width: 12rem; overflow-wrap: anywhere }
 .pager { display: flex; flex-wrap: wrap; gap: .5rem 1rem; justify-content: space-between; align-items: center; color: var(--soft); font-size: .875rem }

@@ -1,4 +1,5 @@
 /** Where each period of a report stands. It reads the ledger, and none of the report's rows. */
+import pMap from 'p-map';
 import { z } from 'zod';
 import { type Cell, ConnectionError } from '../../../database/database.js';
 import { AnnalsError } from '../../../errors.js';
@@ -34,36 +35,41 @@ export interface ReportStandings {
   readonly problem?: string;
 }
 
+/** Through the Data API, most of a report's time is spent waiting for replies. */
+const REPORTS_AT_ONCE = 4;
+
 const valuesSchema = z.array(z.string().nullable());
 
 /** Newest first. */
 export async function readStandings(session: ReportSession, report: TableRecord): Promise<Standing[]> {
   const allTotals = await readPeriodTotals(session.database, report.id);
   const states = await readApprovalStates(session, report);
-  const restatements = await readRestatements(session.database, report);
-  const standings = allTotals.map((totals) => {
+  const periods = allTotals.map((totals) => {
     const values = valuesSchema.parse(JSON.parse(totals.id));
-    const approval = totals.approved ? states.approvalOf(values) : undefined;
-    const restatement = restatements.get(totals.id);
-    const latestState = states.of({ period: values, version: totals.latest, digest: totals.digest });
-    return { ...totals, report, values, approval, restatement, latestState, status: statusOf(approval, restatement) };
+    return { ...totals, values, approval: totals.approved ? states.approvalOf(values) : undefined };
+  });
+  const mayBeRestated = periods.some(({ approval, latest }) => approval && approval.version !== latest);
+  const restatements = mayBeRestated ? await readRestatements(session.database, report) : undefined;
+  const standings = periods.map((period) => {
+    const restatement = restatements?.get(period.id);
+    const latestState = states.of({ period: period.values, version: period.latest, digest: period.digest });
+    return { ...period, report, restatement, latestState, status: statusOf(period.approval, restatement) };
   });
   return newestFirst(standings, configOf(report.last).period);
 }
 
 /** A report that the project no longer declares is included until it is retired. One that cannot be read stops no other. */
 export async function readAllStandings(session: ReportSession): Promise<ReportStandings[]> {
-  const all: ReportStandings[] = [];
-  for (const report of await listReports(session.database, session.scope.id)) {
-    if (isRetired(report)) continue;
+  const reports = (await listReports(session.database, session.scope.id)).filter((report) => !isRetired(report));
+  const read = async (report: TableRecord): Promise<ReportStandings> => {
     try {
-      all.push({ report, periods: await readStandings(session, report) });
+      return { report, periods: await readStandings(session, report) };
     } catch (error) {
       if (!(error instanceof AnnalsError) || error instanceof ConnectionError) throw error;
-      all.push({ report, periods: [], problem: `The report ${report.name} could not be read: ${error.message}` });
+      return { report, periods: [], problem: `The report ${report.name} could not be read: ${error.message}` };
     }
-  }
-  return all;
+  };
+  return pMap(reports, read, { concurrency: REPORTS_AT_ONCE });
 }
 
 export function withStatus(periods: readonly Standing[], wanted: Status): Standing[] {
