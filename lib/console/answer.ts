@@ -31,7 +31,8 @@ export function pageAt({ path }: Address): Page | undefined {
 export async function answer(context: PageContext, address: Address): Promise<PageAnswer | Download> {
   const page = pageAt(address);
   try {
-    if (!page || Object.values(address.query).some((value) => value.includes('\0')) || address.path.includes('%00')) {
+    // PostgreSQL holds no text with a NUL, so such an address names nothing.
+    if (!page || urlOf(address).includes('%00')) {
       throw new UsageError('unknown_page', 'There is no page at this address.');
     }
     const view = await page.answer(context, address, matchRoute(page.route, address.path) ?? {});
@@ -42,7 +43,7 @@ export async function answer(context: PageContext, address: Address): Promise<Pa
   }
 }
 
-export function errorAnswer(context: PageContext, address: Address, error: AnnalsError): PageAnswer {
+function errorAnswer(context: PageContext, address: Address, error: AnnalsError): PageAnswer {
   const isMissing = error.code.startsWith('unknown_') || error.code === 'no_versions';
   const status = isMissing ? 404 : error instanceof UsageError ? 400 : 500;
   const message = secretsOf(context.session.project).hide(error.message);

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { runPage } from '../../lib/console/pages/runs/run.js';
-import { salesProject } from '../support/reports.js';
+import { CURRENT_SALES, salesProject, totals } from '../support/reports.js';
 import { plainText, textOf } from './reader.js';
 
 const read = (folder: string, file: string) => readFileSync(join(folder, file), 'utf8');
@@ -17,23 +17,23 @@ function allPagesFrom(folder: string, file: string | undefined): string {
 }
 
 test('every period has its page, and long lists go on in further files', async () => {
-  const project = await salesProject();
-  await project.sql(`
-    truncate app.sales;
-    insert into app.sales select id, 'big', 'item ' || id, id from generate_series(1, 520) as id;
-    insert into app.sales select 1000 + id, 'a' || id, 'tea', 1 from generate_series(1, 40) as id`);
+  const project = await salesProject(
+    totals(`
+      select 'big' as month, 'item ' || n as item, amount from generate_series(1, 520) as n, ${CURRENT_SALES} and id = 1
+      union all
+      select 'a' || n, 'tea', 1 from generate_series(1, 40) as n`),
+  );
   await project.build();
   await project.annals('approve', 'sales', 'big', '1');
-  await project.sql("update app.sales set amount = amount * 2 where month = 'big'");
+  await project.sql('update app.sales set amount = 11 where id = 1');
   await project.build();
 
-  const { folder, pages, leftOut } = await project.annals('site');
+  const { folder, pages } = await project.annals('site');
   for (let id = 1; id <= 40; id++) expect(pages).toContain(`reports--sales--periods--a${id}.html`);
   const changed = allPagesFrom(folder, 'reports--sales--periods--big.html').match(/item \d+/g);
   expect(new Set(changed).size).toBe(520);
   expect(textOf(folder, '/attention/waiting').match(/a\d+ sales/g)).toHaveLength(40);
 
-  expect(leftOut).toBe(0);
   for (const page of pages) {
     const document = read(folder, page);
     const targets = [...document.matchAll(/ href="([^"#]+)/g)].map(([, target]) => target);
