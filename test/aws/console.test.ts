@@ -61,7 +61,7 @@ describeDeployed('the console, through what cdk deploy ships', () => {
       await closeTheMonth({ origin: api.url, sql, build });
 
       expect(api.refusals).toEqual([]);
-      expect(await aws.approvalItems()).toMatchObject(Array(3).fill({ verified: true, issuer: issuer.url }));
+      expect(await aws.approvalItems()).toMatchObject(Array(4).fill({ verified: true, issuer: issuer.url }));
       expect(aws.messages.at(-1)?.text).toContain(`${api.url}/reports/revenue/periods/2026-01-01`);
       expect(aws.logs.filter((line) => /example\.com|South|February|2026-01-01|"ERROR"/.test(line))).toEqual([]);
     });
