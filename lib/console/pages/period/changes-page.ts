@@ -1,6 +1,7 @@
 import { definePage, type Page } from '../../frame/page.js';
 import { changesFilter, changesSection, loadPair, readChanges } from './changes-table.js';
-import { openPeriod, PERIOD_ROUTE, pairQuery, partHeading, requirePair } from './open-period.js';
+import { partHeading } from './heading.js';
+import { openPeriod, PERIOD_ROUTE, pairQuery, requirePair } from './open-period.js';
 
 /** The review's comparison by itself, for versions so large that the review does not wait for it. */
 export const changesPage: Page = definePage({

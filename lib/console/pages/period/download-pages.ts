@@ -9,12 +9,12 @@ import { definePage, type Page } from '../../frame/page.js';
 import { causesFile } from './causes-table.js';
 import { changesFile, loadPair } from './changes-table.js';
 import type { Explained } from './explanations.js';
+import { parentsOf } from './heading.js';
 import {
   type OpenPeriod,
   openPeriod,
   PERIOD_ROUTE,
   type PeriodRequest,
-  parentsOf,
   requirePair,
   versionNumber,
   versionOf,

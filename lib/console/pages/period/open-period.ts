@@ -1,21 +1,17 @@
-/** What all pages of a period start from: its versions, where they stand, and the heading with the tabs. */
+/** What all pages of a period start from: its versions, where they stand, and which of them the address names. */
 import { z } from 'zod';
 import type { ReadOptions } from '../../../database/database.js';
 import { CANONICAL_SETTINGS } from '../../../database/settings.js';
 import { UsageError } from '../../../errors.js';
-import { counted } from '../../../files/text/counted.js';
-import { periodOfSegment, periodPath, reportPath } from '../../../history/console-paths.js';
+import { periodOfSegment, periodPath } from '../../../history/console-paths.js';
 import type { Version } from '../../../ledger/report-versions.js';
 import { type ApprovalStates, readApprovalStates } from '../../../reports/approvals/states.js';
 import { findReportPeriod, type ReportPeriod } from '../../../reports/read/periods.js';
 import { type Restatement, readRestatements } from '../../../reports/read/restated.js';
 import { listVersions } from '../../../reports/read/versions.js';
 import type { QueryValues } from '../../frame/address.js';
-import { periodTitle, time } from '../../frame/format.js';
-import { html } from '../../frame/html.js';
-import type { PageRequest, View } from '../../frame/page.js';
-import { tabs } from '../../frame/parts.js';
-import { standingBadge } from './standing.js';
+import { periodTitle } from '../../frame/format.js';
+import type { PageRequest } from '../../frame/page.js';
 
 export const PERIOD_ROUTE = '/reports/:report/periods/:period';
 
@@ -87,44 +83,5 @@ export function queryOfPair(open: OpenPeriod, from: Version | undefined, to: Ver
   return {
     from: from === pairOf(open, { to: to.version }).from ? undefined : from?.version,
     to: to === open.latest ? undefined : to.version,
-  };
-}
-
-export function parentsOf({ link }: PeriodRequest, { report }: OpenPeriod): NonNullable<View['parents']> {
-  return [
-    { name: 'Reports', href: link('/reports') },
-    { name: report.name, href: link(reportPath(report.name)) },
-  ];
-}
-
-/** The tabs keep the versions that are `shown`. */
-export function periodHeading(
-  request: PeriodRequest,
-  open: OpenPeriod,
-  current: 'review' | 'rows' | 'trail',
-  shown: { readonly from?: Version | undefined; readonly to: Version } = { to: open.latest },
-): Omit<View, 'body'> {
-  const { link, timezone } = request;
-  const { path, latest, versions } = open;
-  const pair = queryOfPair(open, shown.from ?? pairOf(open, { to: shown.to.version }).from, shown.to);
-  return {
-    title: periodTitle(open.period.values),
-    parents: parentsOf(request, open),
-    status: standingBadge(open),
-    subtitle: html`${counted(versions.length, 'version')}, last recorded on ${time(latest.recordedAt, timezone)}`,
-    lead: tabs('Pages of this period', [
-      { label: 'Review', href: link(path, pair), isCurrent: current === 'review' },
-      { label: 'Rows', href: link(`${path}/rows`, { version: pair.to }), isCurrent: current === 'rows' },
-      { label: 'Versions and trail', href: link(`${path}/trail`), isCurrent: current === 'trail' },
-    ]),
-  };
-}
-
-/** Of a page that is also shown as a part of the review. */
-export function partHeading(request: PeriodRequest, open: OpenPeriod, from: Version, to: Version): Omit<View, 'body'> {
-  const back = request.link(open.path, queryOfPair(open, from, to));
-  return {
-    ...periodHeading(request, open, 'review', { from, to }),
-    actions: html`<a class="button" href="${back}">Back to the review</a>`,
   };
 }

@@ -16,6 +16,7 @@ import {
   readChanges,
 } from './changes-table.js';
 import { figureTiles } from './figure-tiles.js';
+import { periodHeading } from './heading.js';
 import {
   type OpenPeriod,
   openPeriod,
@@ -23,7 +24,6 @@ import {
   type PeriodRequest,
   pairOf,
   pairQuery,
-  periodHeading,
   queryOfPair,
 } from './open-period.js';
 import { readRows, rowsTable } from './rows-table.js';
