@@ -1,8 +1,12 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { PutItemCommand } from '@aws-sdk/client-dynamodb';
 import { expect, it, onTestFinished, vi } from 'vitest';
+import { openDataApi } from '../../lib/database/data-api/database.js';
 import { dynamoApprovals } from '../../lib/stores/approvals/dynamo-approvals.js';
 import { describeWithMoto, MOTO_URL } from '../support/aws.js';
 import { type AwsCall, errorReply, forward, jsonReply, startGateway } from '../support/aws-gateway.js';
+import { bareCli } from '../support/bare-cli.js';
+import type { Driver } from '../support/databases.js';
 import { testProject } from '../support/project.js';
 import { contractFile, dynamoTable, ID, NAME, transferProject, transfersFile } from '../support/transfers.js';
 
@@ -11,7 +15,7 @@ const filesFor = (table: string, properties: object[]) => ({
   ...transfersFile({ out: { from: 'app.people', to: { connection: 'dynamo', table }, delete_stale: true } }),
 });
 
-async function toDynamo(properties: object[] = [ID, NAME]) {
+async function toDynamo(properties: object[] = [ID, NAME], driver?: Driver) {
   const table = dynamoTable();
   const gateway = await startGateway((call) => forward(call, MOTO_URL ?? ''));
   vi.stubEnv('AWS_ENDPOINT_URL_DYNAMODB', gateway.url);
@@ -20,7 +24,7 @@ async function toDynamo(properties: object[] = [ID, NAME]) {
     await gateway.stop();
   });
   const ids = async () => (await table.items()).map(({ id }) => Number(id?.N)).sort((a, b) => a - b);
-  return { ...(await transferProject(filesFor(table.name, properties))), table, gateway, ids };
+  return { ...(await transferProject(filesFor(table.name, properties), driver)), table, gateway, ids };
 }
 
 const writesIn = (call: AwsCall): object[] | undefined =>
@@ -82,6 +86,23 @@ describeWithMoto('a transfer to DynamoDB', () => {
     await sql("insert into app.people values ('', null, 1)");
     expect((await attempt('out', '--dry-run')).error.code).toBe('invalid_row');
     expect(gateway.calls.filter(writesIn)).toEqual([]);
+  });
+
+  it('reads on through the Data API after a page has taken longer than a transaction may idle', async () => {
+    const { sql, table, gateway, ids, root, standIn = expect.unreachable() } = await toDynamo([ID, NAME], 'data-api');
+    await table.create({ id: 'N' });
+    await sql("create table app.people as select n as id, repeat('x', 50000) as name from generate_series(1, 20) n");
+    let throttled: Promise<void> | undefined;
+    gateway.intercept(async (call, pass) => {
+      if (!writesIn(call) || throttled) return pass();
+      throttled = sleep(1200);
+      await throttled;
+      return errorReply(400, 'ProvisionedThroughputExceededException');
+    });
+    standIn.limits.transactionIdleMs = 1000;
+    const database = openDataApi({ ...standIn.cluster, client: standIn.client, keepAliveMs: 100 });
+    const { status, output } = await bareCli({ cwd: root, env: { HOME: root }, stores: { database } })('transfer', 'out');
+    expect([status, await ids()], output).toEqual([0, range(1, 20)]);
   });
 
   it('checks the table and its key first', async () => {

@@ -6,6 +6,7 @@ import { type LockOptions, lockPolicy } from '../lock-policy.js';
 import { raw } from '../sql.js';
 import { type Cluster, dataApiCalls } from './calls.js';
 import { WAKING_MS } from './errors.js';
+import { KEEP_ALIVE_MS } from './keep-alive.js';
 import { beginTransaction } from './transaction.js';
 
 interface DataApiOptions extends Cluster, LockOptions {
@@ -13,6 +14,8 @@ interface DataApiOptions extends Cluster, LockOptions {
   readonly client?: RDSDataClient | undefined;
   /** How long a call waits for a paused cluster. By default two minutes. */
   readonly wakingMs?: number | undefined;
+  /** How long an open transaction goes without a call, before one is sent to keep it open. By default 45 seconds. */
+  readonly keepAliveMs?: number | undefined;
 }
 
 /** The service answers within 45 seconds, so a longer silence is a dead connection. */
@@ -20,7 +23,7 @@ const TIMEOUTS = { connectionTimeout: 10_000, requestTimeout: 65_000, throwOnReq
 
 /** An Aurora cluster, through the RDS Data API. */
 export function openDataApi(options: DataApiOptions): Database {
-  const { resourceArn, secretArn, database, client: given, wakingMs = WAKING_MS } = options;
+  const { resourceArn, secretArn, database, client: given, wakingMs = WAKING_MS, keepAliveMs = KEEP_ALIVE_MS } = options;
   const locks = lockPolicy(options);
   const client = given ?? new RDSDataClient({ maxAttempts: 1, requestHandler: TIMEOUTS });
   const calls = dataApiCalls(client, { resourceArn, secretArn, database }, wakingMs);
@@ -35,7 +38,7 @@ export function openDataApi(options: DataApiOptions): Database {
       const statement = singleStatementOf(text);
       if (statement) await calls.run(raw(statement.text), 'commits');
     },
-    ...transactionAndDryRunMethods({ driver: 'data-api', query, begin: () => beginTransaction(calls), locks }),
+    ...transactionAndDryRunMethods({ driver: 'data-api', query, begin: () => beginTransaction(calls, keepAliveMs), locks }),
     async close() {
       if (!given) client.destroy();
     },

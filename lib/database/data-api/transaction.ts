@@ -5,6 +5,7 @@ import { type Sql, sql } from '../sql.js';
 import type { Transaction } from '../transactions.js';
 import { fillBlock, openBlock, PAGE_BYTES, performBlock, SELECT_PAGE } from './blocks.js';
 import type { DataApiCalls } from './calls.js';
+import { keepAlive } from './keep-alive.js';
 
 /** As JSON a character takes up to six bytes, and a request holds 4 MiB. */
 const UPLOAD_CHARACTERS = 600_000;
@@ -15,11 +16,12 @@ const fieldsSchema = z
   )
   .nullable();
 
-export async function beginTransaction(calls: DataApiCalls): Promise<Transaction> {
+export async function beginTransaction(calls: DataApiCalls, keepAliveMs: number): Promise<Transaction> {
   const id = await calls.begin();
   let isOpen = true;
   let isReadOnly = false;
-  const run = (statement: Sql): Promise<Row[]> => calls.run(statement, 'uncommitted', id);
+  const alive = keepAlive(() => calls.run(sql`select ''::text`, 'uncommitted', id), keepAliveMs);
+  const run = (statement: Sql): Promise<Row[]> => alive.call(() => calls.run(statement, 'uncommitted', id));
 
   async function upload({ text }: CallerStatement): Promise<void> {
     for (let start = 0; start < text.length; ) {
@@ -74,10 +76,12 @@ export async function beginTransaction(calls: DataApiCalls): Promise<Transaction
       };
     },
     async commit() {
+      await alive.stop();
       await calls.commit(id);
       isOpen = false;
     },
     async end() {
+      await alive.stop();
       // A failed statement has ended the transaction already, and one that is out of reach expires.
       if (isOpen) await calls.rollback(id).catch(() => {});
     },

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { openDataApi } from '../../../lib/database/data-api/database.js';
 import { ConnectionError, DatabaseWakingError, OutcomeUnknownError } from '../../../lib/database/database.js';
@@ -45,6 +46,49 @@ test('says that the cluster is waking once its time is spent', async () => {
   const impatient = openDataApi({ ...standIn.cluster, client: standIn.client, wakingMs: 100 });
   await expect(impatient.submit(INSERT)).rejects.toBeInstanceOf(DatabaseWakingError);
   await expect(impatient.execute([INSERT.text], { settings })).rejects.toBeInstanceOf(DatabaseWakingError);
+});
+
+test('keeps a read, a transaction and a dry run open while their callers wait for something else', async () => {
+  const { database: unkept, standIn } = await open();
+  const database = openDataApi({ ...standIn.cluster, client: standIn.client, keepAliveMs: 20 });
+  standIn.limits.transactionIdleMs = 600;
+  const wait = () => sleep(750);
+  async function readSlowly(from: typeof database) {
+    let count = 0;
+    for await (const { rows } of from.read("select repeat('x', 1000) from generate_series(1, 1000)", { settings })) {
+      if (count === 0) await wait();
+      count += rows.length;
+    }
+    return count;
+  }
+
+  await expect(readSlowly(unkept)).rejects.toBeInstanceOf(ConnectionError);
+  // A ping that fails is followed by another.
+  standIn.inject({ at: 'before', match: (call) => call.sql === "select ''::text" });
+  expect(await readSlowly(database)).toBe(1000);
+  await database.transact(({ query }) => query(INSERT).then(wait), { settings });
+  const inDryRun = await database.dryRun(async ({ query }) => {
+    await query(INSERT).then(wait);
+    return query(COUNT);
+  });
+  expect([inDryRun, await database.query(COUNT)]).toEqual([[['2']], [['1']]]);
+
+  const made = standIn.calls.length;
+  await sleep(60);
+  expect([standIn.calls.length, standIn.openTransactions()]).toEqual([made, 0]);
+});
+
+test('lets no call overlap the one that keeps its transaction open', async () => {
+  const { standIn } = await open();
+  const database = openDataApi({ ...standIn.cluster, client: standIn.client, keepAliveMs: 1 });
+  await database.transact(
+    async ({ query }) => {
+      for (let pause = 0; pause < 30; pause++) await query(INSERT).then(() => sleep(pause % 4));
+    },
+    { settings },
+  );
+  expect(standIn.calls.filter(({ error }) => error)).toEqual([]);
+  expect(await database.query(COUNT)).toEqual([['30']]);
 });
 
 test('sends a submitted statement once, whatever becomes of the reply and though the client would retry', async () => {
