@@ -89,8 +89,8 @@ export interface TransferProps {
    */
   readonly transferConnections?: Readonly<Record<string, TransferConnection>>;
   /**
-   * For a database that a URL reaches only from inside. The transfer function alone goes there, and needs a route to
-   * the Data API, Secrets Manager, and S3 and DynamoDB if it uses them.
+   * For a database that a URL reaches only from inside. The transfer function alone goes there, and needs NAT or
+   * these endpoints: `rds-data`, `secretsmanager` for a connection by URL, and `s3` and `dynamodb` if transfers use them.
    * @default - none
    */
   readonly transferVpc?: ec2.IVpc;

@@ -31,6 +31,9 @@ type Destination = TransferConnection['destination'];
 
 const DYNAMO_CALLS = ['dynamodb:DescribeTable', 'dynamodb:BatchWriteItem', 'dynamodb:Scan'];
 
+/** Lambda's runtime has Amazon's certificate authorities, those of RDS among them, but Node does not load them. */
+const AMAZON_AUTHORITIES = '/var/runtime/ca-cert.pem';
+
 /** The one function that holds a driver and the rights to other stores, and the only one that may sit in a VPC. */
 class Transfers extends Construct {
   readonly function: lambda.Function;
@@ -43,7 +46,7 @@ class Transfers extends Construct {
       code: codeOf(this, 'transfer', project),
       memorySize: 2048,
       timeout: Duration.minutes(15),
-      environment,
+      environment: { ...environment, NODE_EXTRA_CA_CERTS: AMAZON_AUTHORITIES },
       ...(vpc && { vpc, vpcSubnets }),
     });
     allowDatabase(this.function, storage, storage.access.secret);

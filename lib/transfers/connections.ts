@@ -5,6 +5,7 @@ import {
   OutcomeUnknownError,
   SqlError,
 } from '../database/database.js';
+import { certificateAdvice } from '../database/pg/certificates.js';
 import { describeRelation, sql } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
 import type { DynamoTable, PostgresTable } from '../project/manifest.js';
@@ -94,6 +95,13 @@ function asOwnFailure(error: unknown, connection: string): unknown {
   const isLost = error instanceof SqlError && isLostConnectionState(error.fields.sqlState);
   if (!isLost && !(error instanceof ConnectionError)) return error;
   const code = codeOf(error);
+  const advice = certificateAdvice(code);
+  if (advice) {
+    return new AnnalsError(
+      'connection_failed',
+      `The connection ${connection} failed: its server's certificate was refused (${code}). ${advice}`,
+    );
+  }
   const reason = Object.hasOwn(REASONS, code) ? REASONS[code] : `it was lost, timed out or refused (${code})`;
   return new AnnalsError(
     'connection_failed',

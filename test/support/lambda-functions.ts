@@ -39,6 +39,8 @@ interface Sandbox {
  * between invocations, and signs its calls with an access key of its own.
  */
 export function lambdaFunctions(cloud: Cloud, endpoint: string, onLog: (line: string) => void) {
+  /** Files to stand for those of Lambda's runtime, by their paths there. */
+  const runtimeFiles = new Map<string, string>();
   const sandboxes = new Map<string, Sandbox>();
   const functionNamed = (name: string) => {
     const found = cloud.ofType('Lambda::Function').find(({ ref, arn }) => ref === name || arn === name);
@@ -49,6 +51,7 @@ export function lambdaFunctions(cloud: Cloud, endpoint: string, onLog: (line: st
   function start(functionName: string): Sandbox {
     const resource = functionNamed(functionName);
     const accessKey = `SANDBOX${randomUUID().replaceAll('-', '')}`;
+    const variables = resource.properties.Environment?.Variables;
     const child = fork(RUNTIME, [resource.properties.Handler], {
       cwd: cloud.assetOf(resource),
       execArgv: [],
@@ -56,7 +59,8 @@ export function lambdaFunctions(cloud: Cloud, endpoint: string, onLog: (line: st
       env: {
         ANNALS_LOCK_TIMEOUT: process.env.ANNALS_LOCK_TIMEOUT,
         ...AWS_ENVIRONMENT,
-        ...resource.properties.Environment?.Variables,
+        ...variables,
+        NODE_EXTRA_CA_CERTS: runtimeFiles.get(variables?.NODE_EXTRA_CA_CERTS),
         AWS_ACCESS_KEY_ID: accessKey,
         AWS_ENDPOINT_URL: endpoint,
         AWS_LAMBDA_FUNCTION_NAME: functionName,
@@ -87,6 +91,8 @@ export function lambdaFunctions(cloud: Cloud, endpoint: string, onLog: (line: st
   }
 
   return {
+    runtimeFiles,
+
     /** Gives the handler's result, or throws a {@link FunctionError}. */
     async invoke(
       name: string,

@@ -1,5 +1,6 @@
 // Lambda's side of a function: loads the bundle, then serves one invocation at a time for the parent process.
 import { pathToFileURL } from 'node:url';
+import './rds-on-loopback.mjs';
 
 const [file, name] = process.argv[2].split('.');
 const loading = import(pathToFileURL(`${file}.mjs`).href);

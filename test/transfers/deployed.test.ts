@@ -1,6 +1,7 @@
 import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { CreateBucketCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import { aws_rds as rds, Stack, aws_secretsmanager as secrets } from 'aws-cdk-lib';
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
 import { TransferConnection } from '../../lib/cdk/index.js';
@@ -13,6 +14,7 @@ import { ACCOUNT, type Assembly, resolveAssembly, testApp } from '../support/clo
 import { startDataApiStandIn } from '../support/data-api-stand-in.js';
 import { openTestDatabase } from '../support/databases.js';
 import { deploy, describeDeployed } from '../support/deployment.js';
+import { behindRdsCertificate } from '../support/rds-server.js';
 import { SCENARIOS } from '../support/scenario.js';
 import { dynamoTable } from '../support/transfers.js';
 
@@ -22,6 +24,8 @@ const [URL_SECRET, API_SECRET] = ['url', 'api'].map(
 ) as [string, string];
 const TABLE = `features-${process.pid}-${Date.now()}`;
 
+const BUCKET = `drop-${process.pid}-${Date.now()}`;
+
 const ANNALS_YML = `
 connections: {hot: {url_env: HOT_DB_URL}, aurora: {url_env: HOT_DB_URL}, cache: {type: dynamodb}}
 transfers:
@@ -29,6 +33,7 @@ transfers:
   by_api: {<<: *story, to: {connection: aurora, table: serving.features}}
   to_dynamo: {<<: *story, to: {connection: cache, table: ${TABLE}}}
   land: {from: {connection: hot, table: orders}, to: raw.orders, key: id, contract: landed}
+  from_s3: {from: "s3://${BUCKET}/people.csv", to: raw.people}
 jobs:
   refresh: {schedule: "rate(1 hour)", command: transfer, id: by_api, checks: skip}`;
 
@@ -200,6 +205,57 @@ describeDeployed('transfers through the handlers', () => {
     await aws.sql('update annals.leases set expires_at = now()', 'run');
     aws.gateway.intercept(route);
     expect((await aws.invoke({ command: 'transfer', id: 'land' })).status).toBe('success');
+  }, 300_000);
+
+  it('calls the services that the manual lists for transferVpc, and no others', async () => {
+    const { aws, hot } = await deployed();
+    await aws.sql("create table app.features as select 1::bigint as customer_id, 0.5 as score, 'new' as segment");
+    await hot(
+      'create schema serving; create table serving.features (customer_id bigint primary key, score numeric, segment text)',
+    );
+    await dynamoTable(TABLE).create({ customer_id: 'N' });
+    await aws.s3.send(new CreateBucketCommand({ Bucket: BUCKET }));
+    await aws.s3.send(new PutObjectCommand({ Bucket: BUCKET, Key: 'people.csv', Body: 'id\n1\n' }));
+
+    const called: Record<string, string[]> = {};
+    for (const id of ['by_api', 'hot_storage1', 'to_dynamo', 'from_s3']) {
+      const earlier = aws.gateway.calls.length;
+      expect(
+        await aws.invoke({ command: 'transfer', id, checks: id === 'from_s3' ? undefined : 'skip' }),
+      ).toMatchObject({ status: 'success' });
+      const calls = aws.gateway.calls
+        .slice(earlier)
+        .filter(({ caller }) => caller?.functionName !== aws.outputs.RunFunctionName);
+      called[id] = [...new Set(calls.map(({ service }) => service))];
+    }
+    expect(called).toEqual({
+      by_api: ['rds-data'],
+      hot_storage1: ['rds-data', 'secretsmanager'],
+      to_dynamo: ['rds-data', 'dynamodb'],
+      from_s3: ['rds-data', 's3'],
+    });
+    const listed = readFileSync('docs/transfers.md', 'utf8').match(/(?<=^\| `com\.amazonaws\.REGION\.)[\w-]+/gm);
+    expect(new Set(listed)).toEqual(new Set(Object.values(called).flat()));
+  }, 300_000);
+
+  it("verifies an RDS server's certificate, by the authorities in Lambda's runtime", async () => {
+    const { aws, hot, url } = await deployed();
+    await hot('create table orders as select 1 as id');
+    const rds = await behindRdsCertificate(url);
+    const { hostname: host, port, username, password, pathname } = new URL(rds.url);
+    aws.gateway.intercept(undefined);
+    aws.secrets.set(URL_SECRET, JSON.stringify({ host, port, username, password, dbname: pathname.slice(1) }));
+    const land = async () => (await aws.invoke({ command: 'transfer', id: 'land' })).nodes[0];
+
+    const { error } = await land();
+    expect(error).toMatchObject({
+      code: 'connection_failed',
+      message: expect.stringContaining('certificate was refused'),
+    });
+    expect(error.message).not.toContain(host);
+    await aws.functions().stop();
+    aws.functions().runtimeFiles.set('/var/runtime/ca-cert.pem', rds.authority);
+    expect(await land()).toMatchObject({ status: 'success', opened: 1 });
   }, 300_000);
 
   it("keeps the driver out of the run function's bundle", () => {

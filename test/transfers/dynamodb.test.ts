@@ -101,7 +101,10 @@ describeWithMoto('a transfer to DynamoDB', () => {
     });
     standIn.limits.transactionIdleMs = 1000;
     const database = openDataApi({ ...standIn.cluster, client: standIn.client, keepAliveMs: 100 });
-    const { status, output } = await bareCli({ cwd: root, env: { HOME: root }, stores: { database } })('transfer', 'out');
+    const { status, output } = await bareCli({ cwd: root, env: { HOME: root }, stores: { database } })(
+      'transfer',
+      'out',
+    );
     expect([status, await ids()], output).toEqual([0, range(1, 20)]);
   });
 

@@ -23,7 +23,14 @@ const TIMEOUTS = { connectionTimeout: 10_000, requestTimeout: 65_000, throwOnReq
 
 /** An Aurora cluster, through the RDS Data API. */
 export function openDataApi(options: DataApiOptions): Database {
-  const { resourceArn, secretArn, database, client: given, wakingMs = WAKING_MS, keepAliveMs = KEEP_ALIVE_MS } = options;
+  const {
+    resourceArn,
+    secretArn,
+    database,
+    client: given,
+    wakingMs = WAKING_MS,
+    keepAliveMs = KEEP_ALIVE_MS,
+  } = options;
   const locks = lockPolicy(options);
   const client = given ?? new RDSDataClient({ maxAttempts: 1, requestHandler: TIMEOUTS });
   const calls = dataApiCalls(client, { resourceArn, secretArn, database }, wakingMs);
@@ -38,7 +45,12 @@ export function openDataApi(options: DataApiOptions): Database {
       const statement = singleStatementOf(text);
       if (statement) await calls.run(raw(statement.text), 'commits');
     },
-    ...transactionAndDryRunMethods({ driver: 'data-api', query, begin: () => beginTransaction(calls, keepAliveMs), locks }),
+    ...transactionAndDryRunMethods({
+      driver: 'data-api',
+      query,
+      begin: () => beginTransaction(calls, keepAliveMs),
+      locks,
+    }),
     async close() {
       if (!given) client.destroy();
     },

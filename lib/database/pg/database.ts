@@ -4,6 +4,7 @@ import { ConnectionError, type Database } from '../database.js';
 import { type LockOptions, lockPolicy } from '../lock-policy.js';
 import { retry } from '../retry.js';
 import { CLEAR_SESSION, type Connections, type Lease, wireDatabase } from '../wire-database.js';
+import { certificateAdvice } from './certificates.js';
 import { clientConfigs, type PgTarget } from './target.js';
 
 interface PgOptions extends LockOptions {
@@ -101,9 +102,10 @@ function mayBeAboutTls(error: unknown): boolean {
 function unreachable(config: pg.ClientConfig, error: unknown): ConnectionError {
   const { host, port, user, database } = new pg.Client(config);
   const reason = messageOf(error instanceof AggregateError ? error.errors[0] : error);
+  const advice = error instanceof Error && 'code' in error ? certificateAdvice(String(error.code)) : undefined;
   return new ConnectionError(
     `Cannot connect to the database ${database} at ${host}:${port} as ${user}: ${reason}. ` +
-      'Check that the server runs, and the address, the login and sslmode.',
+      (advice ?? 'Check that the server runs, and the address, the login and sslmode.'),
     error,
   );
 }

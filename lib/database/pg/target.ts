@@ -4,6 +4,7 @@ import type pg from 'pg';
 import { parse } from 'pg-connection-string';
 import { z } from 'zod';
 import { messageOf, UsageError } from '../../errors.js';
+import { isRdsHost } from './certificates.js';
 
 /** Named and meant as in libpq. What is left out comes from the `PG*` environment variables. */
 export interface PgFields {
@@ -106,8 +107,10 @@ function encryptions(fields: PgFields): (boolean | ConnectionOptions)[] {
   if (fields.ssl !== undefined) return [fields.ssl];
   const { PGSSLMODE, PGSSLROOTCERT, PGSSLCERT, PGSSLKEY, PGHOST } = process.env;
   const root = fields.sslrootcert ?? PGSSLROOTCERT;
-  const mode = fields.sslmode ?? (PGSSLMODE || (root === 'system' ? 'verify-full' : 'prefer'));
-  if (mode === 'disable' || (fields.host ?? PGHOST)?.startsWith('/')) return [false];
+  const host = fields.host || PGHOST;
+  // Unlike libpq. Every RDS server has a certificate for its name, so there is no reason to take an unknown one.
+  const mode = fields.sslmode ?? (PGSSLMODE || (root === 'system' || isRdsHost(host) ? 'verify-full' : 'prefer'));
+  if (mode === 'disable' || host?.startsWith('/')) return [false];
 
   const ca = root === 'system' ? undefined : readPem('sslrootcert', root);
   const cert = readPem('sslcert', fields.sslcert ?? PGSSLCERT);

@@ -5,10 +5,12 @@ import { inspect } from 'node:util';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { ConnectionError, OutcomeUnknownError } from '../../../lib/database/database.js';
 import { openPg } from '../../../lib/database/pg/database.js';
+import { clientConfigs } from '../../../lib/database/pg/target.js';
 import { sql } from '../../../lib/database/sql.js';
 import { UsageError } from '../../../lib/errors.js';
-import { describeWithServer, openTestDatabase } from '../../support/databases.js';
+import { describeWithServer, openTestDatabase, SERVER_URL } from '../../support/databases.js';
 import { suiteNeeding } from '../../support/needs.js';
+import { behindRdsCertificate, RDS_HOST } from '../../support/rds-server.js';
 import { findPostgres, findProgram, type Server, startPostgres } from '../../support/servers.js';
 
 const settings = {};
@@ -91,6 +93,34 @@ describeWithServer('a PostgreSQL server', () => {
     const database = open({ url: (await openTestDatabase('pg')).url ?? '' }, { connections: 2 });
     const pids = await Promise.all(Array.from({ length: 9 }, () => database.query(sql`select pg_backend_pid()::text`)));
     expect(new Set(pids.flat(2)).size).toBe(2);
+  });
+});
+
+test.each([
+  ['db.cluster-ro-x.xx-nowhere-0.rds.amazonaws.com', true],
+  ['DB.X.XX-NOWHERE-0.RDS.AMAZONAWS.COM.', true],
+  ['db.x.rds.xx-nowhere-0.amazonaws.com.cn', true],
+  ['db.rds.amazonaws.com.example', false],
+  ['birds.amazonaws.com', false],
+])('decides by the name %s whether the certificate must hold', (host, isVerified) => {
+  const ways = clientConfigs({ host }).map(({ ssl }) => typeof ssl === 'object' && ssl.rejectUnauthorized !== false);
+  expect(ways).toEqual(isVerified ? [true] : [false, false]);
+});
+
+suiteNeeding(SERVER_URL && findProgram('openssl'), 'a PostgreSQL server and openssl')('a host of RDS', () => {
+  test('must have a certificate for its name, of an authority that is known', async () => {
+    const { url: plain = '' } = await openTestDatabase('pg');
+    const { url, authority } = await behindRdsCertificate(plain);
+    const ask = (address: string) => open({ url: address }).query(sql`select 'yes'`);
+
+    await expect(ask(url)).rejects.toThrow(/unable to verify.* sslrootcert.* download .*global-bundle\.pem/);
+    expect(await ask(`${url}?sslrootcert=${authority}`)).toEqual([['yes']]);
+    expect(await ask(`${url}?sslmode=require`)).toEqual([['yes']]);
+    await expect(ask(`${url.replace('@crm.', '@other.')}?sslrootcert=${authority}`)).rejects.toThrow(
+      /does not match.* Connect by the name/,
+    );
+    // It does not go on without encryption.
+    await expect(ask(Object.assign(new URL(plain), { hostname: RDS_HOST }).href)).rejects.toThrow(/SSL|certificate/);
   });
 });
 
