@@ -31,12 +31,13 @@ async function provide(properties: unknown): Promise<void> {
 }
 
 export const handler = lambdaHandler((event) =>
-  serveResource(event, (properties) =>
+  serveResource(event, {
     // Any error may pass: a new role's permissions take a while to reach every service, and a waking cluster drops calls.
-    retryUntil(
-      Date.now() + WAKING_MS,
-      () => provide(properties),
-      () => true,
-    ),
-  ),
+    provide: (properties) =>
+      retryUntil(
+        Date.now() + WAKING_MS,
+        () => provide(properties),
+        () => true,
+      ),
+  }),
 );

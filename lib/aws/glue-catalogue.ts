@@ -74,7 +74,8 @@ export async function updateCatalogue(database: Database, scopeName: ScopeName, 
 }
 
 function tableInputOf(item: CatalogueItem, schema: string): TableInput {
-  const input = { Name: item.name, ...definitionOf(item, schema) };
+  // Athena fails on a table that lacks the list of partition keys, even one that has none.
+  const input = { Name: item.name, PartitionKeys: [], ...definitionOf(item, schema) };
   return { ...input, Parameters: { ...input.Parameters, [DEFINITION]: sha256(JSON.stringify(input)) } };
 }
 

@@ -5,11 +5,13 @@
 
 import type { Context } from 'aws-lambda';
 import { AnnalsError } from '../errors.js';
+import { describeReached, suspectCopy } from '../history/home.js';
 import type { Stores } from '../history/session.js';
 import { archiveLagSeconds } from '../ledger/archive-state.js';
 import type { Entry } from '../ledger/entries.js';
 import { queueEvents } from '../ledger/outbox.js';
 import type { Run } from '../ledger/runs.js';
+import { findScopeIfLedger } from '../ledger/scopes.js';
 import type { Project } from '../project/manifest.js';
 import { isStoresFailure } from '../run/check-stores.js';
 import { type LifecycleControls, type RunOutcome, runLifecycle } from '../run/lifecycle.js';
@@ -48,6 +50,7 @@ export async function serveRun(
   const { awsRequestId } = context;
   const { payload, continued } = parseRunPayload(event);
   const asked = requestOf(project.manifest, payload, awsRequestId);
+  if (environment.ANNALS_CLUSTER_IS_RESTORED) await refuseUndeclaredCluster(deployment);
   const { run, result, hasUnsentEvents } = await runUntilHandOver(deployment, asked, context, continued);
   const { status } = result;
   logger.info(status === 'running' ? 'run handed over' : 'run ended', {
@@ -62,7 +65,7 @@ export async function serveRun(
   } else {
     await putRunMetrics(deployment, run, result);
     // A copy would describe the original's archive as it was.
-    if (!result.nodes.some(isStoresFailure))
+    if (environment.ANNALS_GLUE_DATABASE && !result.nodes.some(isStoresFailure))
       await updateCatalogue(stores.database, scopeNameOf(project), environment.ANNALS_GLUE_DATABASE);
     // A throw gets it retried, and in the end raises an alarm. A caller who may be waiting gets the result instead.
     if (hasUnsentEvents && (continued || 'scheduledTime' in payload)) {
@@ -70,6 +73,13 @@ export async function serveRun(
     }
   }
   return continued ? { run: run.id, status } : fitResult(result);
+}
+
+/** A run on a copy is recorded. On a restored cluster it would fork the history, and `restore` could no longer catch up. */
+async function refuseUndeclaredCluster({ project, stores: { database } }: Deployment): Promise<void> {
+  const scope = await findScopeIfLedger(database, scopeNameOf(project));
+  const suspected = scope && suspectCopy(scope, await describeReached(database));
+  if (suspected) throw suspected;
 }
 
 async function runUntilHandOver(

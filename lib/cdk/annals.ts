@@ -11,6 +11,7 @@ import type {
   aws_sns as sns,
 } from 'aws-cdk-lib';
 import { Construct } from 'constructs';
+import { UsageError } from '../errors.js';
 import { checkPropNames } from './checks/props.js';
 import { allow, allowArchive, allowCatalogue } from './grants.js';
 import type { AnnalsProps } from './props.js';
@@ -35,8 +36,6 @@ export class Annals extends Construct implements ec2.IConnectable {
   /** A login that reads all that runs build. Only on a cluster that the construct made. */
   readonly readerSecret: secretsmanager.ISecret | undefined;
   readonly bucket: s3.IBucket;
-  /** Where Athena finds the archive's tables and views. */
-  readonly glueDatabaseName: string;
   readonly approvalsTable: dynamodb.ITable;
   readonly runFunction: lambda.IFunction;
   /** Only if the project has transfers. In `transferVpc`, admit it to a database through its `connections`. */
@@ -58,6 +57,7 @@ export class Annals extends Construct implements ec2.IConnectable {
     const project = readProject(this, props);
     this.#storage = new Storage(this, props);
     this.#service = new Service(this, this.#storage, project, props);
+    this.#storage.rollback.precede(this.#service);
 
     const { cluster, logins } = this.#storage.access;
     this.cluster = cluster;
@@ -65,7 +65,6 @@ export class Annals extends Construct implements ec2.IConnectable {
     this.loaderSecret = logins?.loader;
     this.readerSecret = logins?.reader;
     this.bucket = this.#storage.bucket;
-    this.glueDatabaseName = this.#storage.glueDatabaseName;
     this.approvalsTable = this.#storage.table;
     this.runFunction = this.#service.run;
     this.transferFunction = this.#service.transfer;
@@ -74,6 +73,14 @@ export class Annals extends Construct implements ec2.IConnectable {
     this.userPool = this.#storage.userPool;
     this.alarmTopic = this.#service.topic;
     this.deploymentName = this.#service.deployment;
+  }
+
+  /** Where Athena finds the archive's tables and views. It throws if `glue` is false. */
+  get glueDatabaseName(): string {
+    const name = this.#storage.glueDatabaseName;
+    if (!name)
+      throw new UsageError('bad_props', `${this.node.path}: There is no Glue database, because glue is false.`);
+    return name;
   }
 
   /** Lets the grantee start runs. A run's result can quote rows in its error messages. */
@@ -88,7 +95,9 @@ export class Annals extends Construct implements ec2.IConnectable {
 
   /** Its objects, and its tables in Glue. To query them, the grantee also needs an Athena workgroup. */
   grantReadArchive(grantee: iam.IGrantable): iam.Grant {
-    return allowArchive(grantee, this.#storage, 'read').combine(allowCatalogue(grantee, this.#storage, 'read'));
+    const objects = allowArchive(grantee, this.#storage, 'read');
+    const tables = allowCatalogue(grantee, this.#storage, 'read');
+    return tables ? objects.combine(tables) : objects;
   }
 
   metricRunsSucceeded(options?: cloudwatch.MetricOptions): cloudwatch.Metric {

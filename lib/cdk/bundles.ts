@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 
 /** The files of lambdas/. */
-export const HANDLERS = ['run', 'transfer', 'approvals', 'console', 'watch', 'logins'] as const;
+export const HANDLERS = ['run', 'transfer', 'approvals', 'console', 'watch', 'logins', 'rollback'] as const;
 export type HandlerName = (typeof HANDLERS)[number];
 
 /** Some dependencies are CommonJS, and call `require` for Node's own modules. */

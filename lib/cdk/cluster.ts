@@ -5,6 +5,7 @@ import { UsageError } from '../errors.js';
 import { acknowledge } from './acknowledge.js';
 import { shortId } from './names.js';
 import type { StorageProps } from './props.js';
+import { RestoredCluster } from './restored-cluster.js';
 
 const DATABASE = 'analytics';
 
@@ -20,9 +21,8 @@ export interface DatabaseAccess {
 export function createCluster(scope: Construct, props: StorageProps, key: kms.IKey): DatabaseAccess {
   const { minAcu = 0, maxAcu = 16, pauseAfter } = props.capacity ?? {};
   const master = createLogin(scope, 'Master', key);
-  const cluster = new rds.DatabaseCluster(scope, 'Cluster', {
-    // The Data API takes ARNs of at most 100 characters, which generated names can pass.
-    clusterIdentifier: `annals-${shortId(scope)}`,
+  const settings: rds.DatabaseClusterProps = {
+    clusterIdentifier: firstClusterName(scope),
     engine: rds.DatabaseClusterEngine.auroraPostgres({ version: rds.AuroraPostgresEngineVersion.VER_18_6 }),
     writer: rds.ClusterInstance.serverlessV2('Writer', { publiclyAccessible: false }),
     serverlessV2MinCapacity: minAcu,
@@ -37,7 +37,11 @@ export function createCluster(scope: Construct, props: StorageProps, key: kms.IK
     storageEncryptionKey: key,
     backup: { retention: Duration.days(14) },
     deletionProtection: true,
-  });
+  };
+  const cluster =
+    props.restoreFrom === undefined
+      ? new rds.DatabaseCluster(scope, 'Cluster', settings)
+      : new RestoredCluster(scope, 'Cluster', settings, props.restoreFrom);
   acknowledge(cluster, {
     RDS11: 'The port is reachable only from what `connections` admits; another number would hide nothing.',
   });
@@ -48,6 +52,11 @@ export function createCluster(scope: Construct, props: StorageProps, key: kms.IK
     secret: attached('Run'),
     logins: { master, loader: attached('Loader'), reader: attached('Reader') },
   };
+}
+
+/** The Data API takes ARNs of at most 100 characters, which generated names can pass. */
+export function firstClusterName(scope: Construct): string {
+  return `annals-${shortId(scope)}`;
 }
 
 function createVpc(scope: Construct): ec2.IVpc {

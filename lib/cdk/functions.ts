@@ -35,7 +35,12 @@ export function createFunction(scope: Construct, id: string, props: FunctionProp
   return created;
 }
 
-export function createLogGroup(scope: Construct, id: string, logGroupName?: string): logs.LogGroup {
+/** For logs that a service delivers. Each group with another name enlarges one policy of the account, whose size is limited. */
+export function createVendedLogGroup(scope: Construct, name: string): logs.LogGroup {
+  return createLogGroup(scope, 'Logs', `/aws/vendedlogs/${name}`);
+}
+
+function createLogGroup(scope: Construct, id: string, logGroupName?: string): logs.LogGroup {
   return new logs.LogGroup(scope, id, {
     logGroupName,
     retention: logs.RetentionDays.THREE_MONTHS,

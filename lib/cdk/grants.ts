@@ -53,8 +53,13 @@ export function allowObject(grantee: iam.IGrantable & Construct, { bucket, key }
   allow(grantee, ['s3:ListBucket'], arn);
 }
 
-export function allowCatalogue(grantee: iam.IGrantable, storage: Storage, access: 'read' | 'write'): iam.Grant {
+export function allowCatalogue(
+  grantee: iam.IGrantable,
+  storage: Storage,
+  access: 'read' | 'write',
+): iam.Grant | undefined {
   const name = storage.glueDatabaseName;
+  if (!name) return undefined;
   const calls =
     access === 'write'
       ? ['GetTables', 'CreateTable', 'UpdateTable', 'DeleteTable']

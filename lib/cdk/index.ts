@@ -4,5 +4,5 @@
  */
 export { Annals } from './annals.js';
 export type { ConsoleProps, OidcProps } from './console/props.js';
-export type { AnnalsProps, Capacity, LineageProps } from './props.js';
+export type { AnnalsProps, Backup, Capacity, LineageProps } from './props.js';
 export { type DataApiConnectionProps, TransferConnection } from './transfer-connection.js';

@@ -9,7 +9,7 @@ import {
 } from 'aws-cdk-lib';
 import { Construct } from 'constructs';
 import { acknowledge } from './acknowledge.js';
-import { createLogGroup } from './functions.js';
+import { createVendedLogGroup } from './functions.js';
 import { shortId } from './names.js';
 
 /** Spelt out, because the function and the state machine each need the other's ARN. */
@@ -62,7 +62,7 @@ export class LongRuns extends Construct {
       stateMachineName: stateMachineNameOf(scope),
       definitionBody: sfn.DefinitionBody.fromChainable(continueRun.next(ended)),
       timeout: Duration.days(14),
-      logs: { destination: createLogGroup(this, 'Logs'), level: sfn.LogLevel.ALL },
+      logs: { destination: createVendedLogGroup(this, `states/${stateMachineNameOf(scope)}`), level: sfn.LogLevel.ALL },
     });
     acknowledge(this.stateMachine, {
       SF2: 'It only calls one function again and again; the ledger has the timing of each node.',

@@ -33,6 +33,9 @@ export interface Capacity {
   readonly pauseAfter?: Duration;
 }
 
+/** A cluster snapshot, or a cluster at a time such as `2030-01-31T02:00:00Z`, by default the latest that it can go back to. */
+export type Backup = { readonly snapshot: string } | { readonly cluster: string; readonly time?: string };
+
 interface WithConsole {
   /**
    * Deploys the console. With `true`, people sign in at a new Cognito user pool.
@@ -60,6 +63,17 @@ export interface StorageProps extends WithConsole {
   readonly vpcSubnets?: ec2.SubnetSelection;
   /** Of a new cluster. */
   readonly capacity?: Capacity;
+  /**
+   * Restores a backup as a new cluster, and moves the deployment to it. The earlier cluster is retained. Follow "Restore
+   * the cluster from a backup" in docs/runbooks.md, and keep the prop afterwards.
+   * @default - an empty cluster
+   */
+  readonly restoreFrom?: Backup;
+  /**
+   * Makes a Glue database in which Athena reads the archive. Turn it off where Lake Formation refuses it.
+   * @default true
+   */
+  readonly glue?: boolean;
   /**
    * For the archive. It should be versioned.
    * @default - a new bucket

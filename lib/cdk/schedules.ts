@@ -28,7 +28,7 @@ export class Schedules extends Construct {
     for (const job of jobs) {
       // The scheduled time is the same in every delivery of one firing, so it makes the run's key.
       const payload: RunPayload = { job: job.name, scheduledTime: scheduler.ContextAttribute.scheduledTime };
-      new scheduler.Schedule(this, `Job-${job.name}`, {
+      const schedule = new scheduler.Schedule(this, `Job-${job.name}`, {
         description: `annals: ${job.name}`,
         schedule: scheduler.ScheduleExpression.expression(job.schedule, TimeZone.of(job.timezone)),
         enabled: job.enabled,
@@ -39,6 +39,8 @@ export class Schedules extends Construct {
           maxEventAge: Duration.hours(6),
         }),
       });
+      // A rate fires as soon as it is created, and the role's ARN exists before its policy does.
+      schedule.node.addDependency(role);
     }
   }
 }

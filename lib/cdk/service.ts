@@ -29,6 +29,7 @@ import { Monitoring } from './monitoring.js';
 import { deploymentName, pathInStack } from './names.js';
 import type { ServiceProps } from './props.js';
 import type { ParsedProject } from './read-project.js';
+import { RestoredCluster } from './restored-cluster.js';
 import { Schedules } from './schedules.js';
 import type { Storage } from './storage.js';
 import { createTransfers } from './transfers.js';
@@ -77,14 +78,15 @@ export class Service extends Construct {
       login: this.console.login,
       trackedSchema: trackedSchema(project.manifest.target.schema),
     };
-    // A rate fires as soon as it is created.
-    schedules.node.addDependency(stateMachine, ...(logins ? [new Logins(this, storage, logins, consoleLogin)] : []));
+    if (logins) new Logins(this, storage, logins, consoleLogin);
     this.monitoring = new Monitoring(this, {
       deployment: this.deployment,
       jobs: jobs.filter(({ enabled, schedule }) => enabled && !ONCE.test(schedule)),
       topic: this.topic,
       deadLetters: this.deadLetters,
     });
+    // A rate fires as soon as it is created. Its run needs the rest, and must not write to stores that are then rolled back.
+    schedules.node.addDependency(...this.node.children.filter((child) => child !== schedules));
 
     this.#output(scope, {
       Deployment: this.deployment,
@@ -173,13 +175,15 @@ export class Service extends Construct {
   }
 
   #createRun(approvals: lambda.IFunction): lambda.Function {
+    const { access, glueDatabaseName } = this.#storage;
     const gitCommit = gitCommitOf(this.#project.root);
     const environment: Omit<RunEnvironment, 'ANNALS_ENV_SECRETS'> = {
       ...this.#storesEnvironment(),
       ANNALS_APPROVALS_FUNCTION: approvals.functionName,
       ANNALS_STATE_MACHINE_ARN: stateMachineArnOf(this),
       ANNALS_TOPIC_ARN: this.topic.topicArn,
-      ANNALS_GLUE_DATABASE: this.#storage.glueDatabaseName,
+      ...(glueDatabaseName && { ANNALS_GLUE_DATABASE: glueDatabaseName }),
+      ...(access.cluster instanceof RestoredCluster && { ANNALS_CLUSTER_IS_RESTORED: 'true' }),
       ...(this.transfer && { ANNALS_TRANSFER_FUNCTION: this.transfer.functionName }),
       ...(gitCommit && { ANNALS_GIT_COMMIT: gitCommit }),
     };
@@ -191,7 +195,7 @@ export class Service extends Construct {
       environment,
       onFailure: new destinations.SqsDestination(this.deadLetters),
     });
-    allowDatabase(run, this.#storage, this.#storage.access.secret);
+    allowDatabase(run, this.#storage, access.secret);
     allowArchive(run, this.#storage, 'append');
     allowCatalogue(run, this.#storage, 'write');
     allowApprovals(run, this.#storage, 'read');

@@ -1,7 +1,9 @@
-import { type App, Stack, aws_secretsmanager as secretsmanager } from 'aws-cdk-lib';
+import { type App, CfnOutput, Stack, aws_secretsmanager as secretsmanager } from 'aws-cdk-lib';
 import { z } from 'zod';
 import { UsageError } from '../errors.js';
+import { firstClusterName } from './cluster.js';
 import type { ConsoleProps } from './console/props.js';
+import type { Backup } from './props.js';
 import { readProject } from './read-project.js';
 import { Service } from './service.js';
 import { Storage } from './storage.js';
@@ -30,7 +32,14 @@ const contextSchema = z.object({
     .regex(/^[A-Za-z][A-Za-z0-9-]{0,49}$/)
     .default('Annals'),
   envSecrets: z.record(z.string(), z.string().startsWith('arn:')).default({}),
+  // `-c glue=false` arrives as text.
+  glue: z.union([z.boolean(), z.stringbool()]).default(true),
+  // The cluster checks it, and says what is wrong.
+  restoreFrom: z.custom<Backup>().optional(),
 });
+
+/** CDK's name for the output through which the stateless stack imports the first cluster's name. */
+const FIRST_CLUSTER_OUTPUT = 'ExportsOutputRefStorageClusterB0B064DBB2A7C18B';
 
 /** The app of cdk.json: the parts of the construct, in a stack that holds the data and one that does not. */
 export function addStacks(app: App): { stateful: Stack; stateless: Stack } {
@@ -39,7 +48,7 @@ export function addStacks(app: App): { stateful: Stack; stateless: Stack } {
     throw new UsageError(
       'bad_usage',
       'The context needs project, a folder, and may have name, of up to 50 letters, digits and hyphens: ' +
-        '-c project=../analytics -c name=Annals. In cdk.json, envSecrets maps variables to the ARNs of secrets.',
+        '-c project=../analytics -c name=Annals. glue is true or false. In cdk.json, envSecrets maps variables to the ARNs of secrets.',
     );
   }
   const stateful = new Stack(app, `${context.name}Stateful`, {
@@ -53,7 +62,14 @@ export function addStacks(app: App): { stateful: Stack; stateless: Stack } {
     secretsmanager.Secret.fromSecretCompleteArn(stateless, `EnvSecret-${name}`, arn),
   ]);
   const props = { envSecrets: Object.fromEntries(envSecrets), console: consoleOfContext(stateless) };
-  new Service(stateless, new Storage(stateful, props), project, props);
+  const { glue, restoreFrom } = context;
+  const storage = new Storage(stateful, { ...props, glue, restoreFrom });
+  new Service(stateless, storage, project, props);
+  // This stack is deployed first, and CloudFormation refuses to drop an export that the other one still imports.
+  if (restoreFrom) {
+    const exportName = `${stateful.stackName}:${FIRST_CLUSTER_OUTPUT}`;
+    new CfnOutput(stateful, FIRST_CLUSTER_OUTPUT, { exportName, value: firstClusterName(storage) });
+  }
   return { stateful, stateless };
 }
 

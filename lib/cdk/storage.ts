@@ -1,5 +1,4 @@
 import {
-  CfnResource,
   type aws_cognito as cognito,
   Duration,
   aws_dynamodb as dynamodb,
@@ -17,6 +16,7 @@ import { consolePropsOf } from './console/props.js';
 import { createUserPool } from './console/user-pool.js';
 import { shortId } from './names.js';
 import type { StorageProps } from './props.js';
+import { Rollback, resourcesOf } from './rollback.js';
 
 /** All that holds history. A changed id here would replace a resource and orphan its data: a test pins them. */
 export class Storage extends Construct {
@@ -25,10 +25,11 @@ export class Storage extends Construct {
   readonly bucket: s3.IBucket;
   readonly archivePrefix: string;
   readonly table: dynamodb.ITable;
-  /** Runs fill it. It is retained for the views that people add. */
-  readonly glueDatabaseName: string;
+  /** Unless `glue` is false. Runs fill it. It is retained for the views that people add. */
+  readonly glueDatabaseName: string | undefined;
   /** The people of a console that has no issuer of its own. */
   readonly userPool: cognito.UserPool | undefined;
+  readonly rollback: Rollback;
 
   constructor(scope: Construct, props: StorageProps) {
     super(scope, 'Storage');
@@ -48,18 +49,23 @@ export class Storage extends Construct {
       pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
       deletionProtection: true,
     });
-    this.glueDatabaseName = `annals_${shortId(this)}`;
-    new glue.CfnDatabase(this, 'Catalogue', {
-      catalogId: Stack.of(this).account,
-      databaseInput: { name: this.glueDatabaseName, description: 'annals: the history in the archive, for Athena' },
-    });
+    this.glueDatabaseName = props.glue === false ? undefined : this.#createCatalogue();
     const consoleProps = consolePropsOf(props.console);
     this.userPool = consoleProps && !consoleProps.oidc ? createUserPool(this) : undefined;
 
     // The network too, which the cluster cannot do without. Rules that `connections` adds later come and go as usual.
-    for (const resource of this.node.findAll().filter(CfnResource.isCfnResource)) {
-      resource.applyRemovalPolicy(RemovalPolicy.RETAIN);
-    }
+    // Only the rollback of the deployment that created a resource deletes it.
+    for (const resource of resourcesOf(this)) resource.applyRemovalPolicy(RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE);
+    this.rollback = new Rollback(this);
+  }
+
+  #createCatalogue(): string {
+    const name = `annals_${shortId(this)}`;
+    new glue.CfnDatabase(this, 'Catalogue', {
+      catalogId: Stack.of(this).account,
+      databaseInput: { name, description: 'annals: the history in the archive, for Athena' },
+    });
+    return name;
   }
 
   #createBucket(retention: s3.ObjectLockRetention | undefined): s3.IBucket {
@@ -83,7 +89,7 @@ export class Storage extends Construct {
 function propsFault(props: StorageProps): string | undefined {
   const given = (...names: (keyof StorageProps)[]): string | undefined =>
     names.find((name) => props[name] !== undefined);
-  const forNewCluster = given('vpc', 'vpcSubnets', 'capacity');
+  const forNewCluster = given('vpc', 'vpcSubnets', 'capacity', 'restoreFrom');
   if (props.cluster && forNewCluster) return `${forNewCluster} shapes a new cluster, so it cannot go with cluster.`;
   const forExistingCluster = given('secret', 'database');
   if (!props.cluster && forExistingCluster)

@@ -9,7 +9,7 @@ it('a resource that fails tells CloudFormation its code, though the first answer
   const ids = { StackId: 'stack', RequestId: 'request', LogicalResourceId: 'Logins' };
   const event = { RequestType: 'Create', ResponseURL: `${gateway.url}/answer`, ResourceProperties: {}, ...ids };
 
-  await serveResource(event, () => Promise.reject(new SqlError('near "hunter2"', { sqlState: '42501' })));
+  await serveResource(event, { provide: () => Promise.reject(new SqlError('near "hunter2"', { sqlState: '42501' })) });
 
   const answer = gateway.calls[1];
   expect(answer?.headers['content-type']).toBeUndefined();

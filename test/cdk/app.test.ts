@@ -12,6 +12,7 @@ const stacks = addStacks(app);
 app.synth();
 const cloud = resolveAssembly({ folder }, 'test');
 const stateful = Template.fromStack(stacks.stateful);
+const stores = Object.entries<Json>(stateful.toJSON().Resources).filter(([id]) => !id.startsWith('StorageRollback'));
 const outputs = deploymentsIn(cloud.outputs).get('');
 
 const only = (type: string) => {
@@ -29,7 +30,7 @@ function rolesThatMay(action: RegExp, resource?: string) {
 
 describe('the stateful stack', () => {
   it('keeps its logical ids and names, since a change would replace what holds history', () => {
-    expect(Object.keys(stateful.toJSON().Resources).sort()).toMatchInlineSnapshot(`
+    expect(stores.map(([id]) => id).sort()).toMatchInlineSnapshot(`
       [
         "StorageApprovals7D40D63F",
         "StorageArchiveEF4C9845",
@@ -74,20 +75,20 @@ describe('the stateful stack', () => {
   });
 
   it('retains everything, and guards against deletion', () => {
-    const kept = Object.values<Json>(stateful.toJSON().Resources).map(
-      (r) => `${r.DeletionPolicy} ${r.UpdateReplacePolicy}`,
-    );
-    expect(new Set(kept)).toEqual(new Set(['Retain Retain']));
+    const kept = stores.map(([, r]) => `${r.DeletionPolicy} ${r.UpdateReplacePolicy}`);
+    expect(new Set(kept)).toEqual(new Set(['RetainExceptOnCreate Retain']));
     expect(stacks.stateful.terminationProtection).toBe(true);
     expect(only('RDS::DBCluster').DeletionProtection).toBe(true);
     expect(only('DynamoDB::Table').DeletionProtectionEnabled).toBe(true);
     expect(only('S3::Bucket').VersioningConfiguration).toEqual({ Status: 'Enabled' });
   });
 
-  it('holds all the data, and no code', () => {
+  it('holds all the data, and no code but that for a rollback', () => {
     const types = Object.values<Json>(Template.fromStack(stacks.stateless).toJSON().Resources).map(({ Type }) => Type);
     expect(types.filter((type) => /RDS|S3|DynamoDB|KMS|SecretsManager/.test(type))).toEqual([]);
-    stateful.resourceCountIs('AWS::Lambda::Function', 0);
+    expect(Object.keys(stateful.findResources('AWS::Lambda::Function'))).toEqual([
+      expect.stringMatching(/^StorageRollback/),
+    ]);
   });
 
   it('has a cluster that pauses, with no gateway to pay for', () => {
@@ -108,6 +109,23 @@ describe('the stateless stack', () => {
       ['cron(0 4 * * ? *)', { job: 'nightly', scheduledTime: '<aws.scheduler.scheduled-time>' }],
       ['cron(0 5 ? * SUN *)', { job: 'audit', scheduledTime: '<aws.scheduler.scheduled-time>' }],
     ]);
+  });
+
+  it("makes the schedules last, after their role's policy, since a rate fires at once", () => {
+    const resources = Object.entries<Json>(Template.fromStack(stacks.stateless).toJSON().Resources);
+    const isSchedule = ([, { Type }]: Json) => Type === 'AWS::Scheduler::Schedule';
+    const others = resources
+      .filter((one) => !isSchedule(one))
+      .map(([id]) => id)
+      .sort();
+    expect(others).toContainEqual(expect.stringMatching(/^ServiceSchedulesRoleDefaultPolicy/));
+    expect(resources.filter(isSchedule).map(([, { DependsOn }]) => DependsOn.toSorted())).toEqual([others, others]);
+  });
+
+  it("keeps the state machine's logs where they do not enlarge the account's policy", () => {
+    const [{ CloudWatchLogsLogGroup }] = only('StepFunctions::StateMachine').LoggingConfiguration.Destinations;
+    const group = cloud.ofType('Logs::LogGroup').find(({ arn }) => arn === CloudWatchLogsLogGroup.LogGroupArn);
+    expect(group?.properties.LogGroupName).toMatch(/^\/aws\/vendedlogs\/states\/annals-\w{10}$/);
   });
 
   it('sends what the scheduler or Lambda gives up on to the queue that has an alarm', () => {
@@ -149,7 +167,10 @@ describe('the stateless stack', () => {
 
   it('lets only the approvals role add to the table, and nobody change or delete history', () => {
     expect(rolesThatMay(/^dynamodb:PutItem/)).toEqual(['ServiceApprovalsRole']);
-    expect(rolesThatMay(/^dynamodb:(?!PutItem|Query)|^s3:(?!Get|List|PutObject$|Abort)|\*/)).toEqual([]);
+    expect(
+      rolesThatMay(/^dynamodb:(?!PutItem|Query|(Update|Describe)Table$)|^s3:(?!Get|List|PutObject$|Abort)|\*/),
+    ).toEqual([]);
+    expect(rolesThatMay(/^dynamodb:UpdateTable|^rds:|^cloudformation:/)).toEqual(['StorageRollbackRole']);
     expect(rolesThatMay(/^s3:PutObject/)).toEqual(['ServiceRunRole']);
   });
 

@@ -50,8 +50,8 @@ describe('the app of cdk.json with -c console=true', () => {
     const ofCognito = resources.filter(([, { Type }]) => Type.includes('Cognito'));
     expect(ofCognito.map(([id, { DeletionPolicy }]) => `${id} ${DeletionPolicy}`)).toMatchInlineSnapshot(`
       [
-        "StorageUsers59A61EEB Retain",
-        "StorageUsersApprovers521D3EAA Retain",
+        "StorageUsers59A61EEB RetainExceptOnCreate",
+        "StorageUsersApprovers521D3EAA RetainExceptOnCreate",
       ]
     `);
   });

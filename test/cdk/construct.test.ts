@@ -78,7 +78,7 @@ describe('two deployments in one stack, one new and one on what the company has'
   it('keep the logical ids of what is retained, since a change would replace it', () => {
     expect(
       Object.keys(declared)
-        .filter((id) => declared[id].DeletionPolicy === 'Retain')
+        .filter((id) => declared[id].UpdateReplacePolicy === 'Retain' && !id.includes('Rollback'))
         .sort(),
     ).toMatchInlineSnapshot(`
       [
@@ -146,7 +146,10 @@ describe('two deployments in one stack, one new and one on what the company has'
     );
     expect(made).toEqual([1, 1, 1, 1, 1]);
     expect(cloud.resources.filter(({ type }) => type.startsWith('Custom::')).map(({ type }) => type)).toEqual([
+      'Custom::AnnalsRollback',
+      'Custom::AnnalsRollback',
       'Custom::AnnalsLogins',
+      'Custom::AnnalsRollback',
     ]);
     expect(cloud.ofType('RDS::DBCluster')[0]?.properties.ServerlessV2ScalingConfiguration).toEqual({
       MinCapacity: 0,
@@ -215,6 +218,14 @@ it('takes the zones, switches and addresses of annals.yml, with vars', () => {
   expect(propertiesOf('CloudWatch::Alarm').filter(({ MetricName }) => MetricName === 'JobOverdue')).toHaveLength(1);
 });
 
+it('leaves Glue out if it is turned off', () => {
+  const { stack } = newStack();
+  const history = new Annals(stack, 'History', { project: SHOP, glue: false });
+  history.grantReadArchive(new iam.Role(stack, 'Auditor', { assumedBy: new iam.AccountRootPrincipal() }));
+  expect(JSON.stringify(Template.fromStack(stack).toJSON())).not.toMatch(/glue/i);
+  expect(() => history.glueDatabaseName).toThrow('glue is false');
+});
+
 describe('props that cannot work', () => {
   const ownCluster = (stack: Stack, engine = rds.DatabaseClusterEngine.AURORA_POSTGRESQL) =>
     new rds.DatabaseCluster(stack, 'Own', {
@@ -228,6 +239,9 @@ describe('props that cannot work', () => {
     ['needs secret and database', (stack) => ({ cluster: importedCluster(stack).cluster })],
     ['give cluster too', () => ({ database: 'warehouse' })],
     ['capacity shapes a new cluster', (stack) => ({ ...importedCluster(stack), capacity: { maxAcu: 2 } })],
+    ['restoreFrom shapes a new cluster', (stack) => ({ ...importedCluster(stack), restoreFrom: { snapshot: 'one' } })],
+    ['The time needs its zone', () => ({ restoreFrom: { cluster: 'one', time: '2030-01-31 02:00' } })],
+    ['restoreFrom is', () => ({ restoreFrom: { cluster: 'one', snapshot: 'two' } })],
     ['pauses only when', () => ({ capacity: { minAcu: 1, pauseAfter: Duration.hours(1) } })],
     ['no slash at either end', () => ({ archivePrefix: 'history/' })],
     [

@@ -6,6 +6,7 @@ import { addStacks } from '../../lib/cdk/stacks.js';
 import { REGION } from './aws.js';
 
 export const ACCOUNT = '123456789012';
+export const STACK_ID = `arn:aws:cloudformation:${REGION}:${ACCOUNT}:stack/Annals/1`;
 
 // biome-ignore lint/suspicious/noExplicitAny: a template's shape is what the tests are there to check
 export type Json = any;
@@ -62,7 +63,13 @@ export function resolveAssembly(
     .map((file) => JSON.parse(readFileSync(join(folder, file), 'utf8')));
   const declared: Json = Object.assign({}, ...templates.map(({ Resources }) => Resources));
   const outputs: [string, Json][] = templates.flatMap(({ Outputs = {} }) => Object.entries(Outputs));
-  const pseudo: Json = { 'AWS::Partition': 'aws', 'AWS::Region': REGION, 'AWS::AccountId': ACCOUNT };
+  const pseudo: Json = {
+    'AWS::Partition': 'aws',
+    'AWS::Region': REGION,
+    'AWS::AccountId': ACCOUNT,
+    'AWS::StackId': STACK_ID,
+    'AWS::URLSuffix': 'invalid',
+  };
 
   function identify(id: string): { ref: string; arn: string } {
     const { Type, Properties = {} } = declared[id];

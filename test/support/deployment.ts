@@ -41,6 +41,7 @@ export async function deploy(assembly: Assembly, attributes: Record<string, stri
   const loginIn = (secretArn: string) => /\/(\w+)-\w{6}$/.exec(secretArn)?.[1] as Login;
   const secrets = new Map<string, string>();
   let resourceAnswer: Json;
+  let callsBeforeUpdate = 0;
 
   async function serve(call: AwsCall): Promise<AwsReply | undefined> {
     const json = () => JSON.parse(call.body.toString());
@@ -86,7 +87,7 @@ export async function deploy(assembly: Assembly, attributes: Record<string, stri
     await functions.stop();
     await Promise.all([gateway.stop(), ...[...standIns.values()].map((standIn) => standIn.close())]);
     await database.close();
-    expect(missingPermissions(cloud, gateway.calls)).toEqual([]);
+    expect(missingPermissions(cloud, gateway.calls.slice(callsBeforeUpdate))).toEqual([]);
   });
 
   for (const { arn: secretArn, properties } of cloud.ofType('SecretsManager::Secret')) {
@@ -179,8 +180,12 @@ export async function deploy(assembly: Assembly, attributes: Record<string, stri
     /** Deploys a changed project over this one. */
     async update(next: Assembly) {
       await functions.stop();
+      expect(missingPermissions(cloud, gateway.calls.slice(callsBeforeUpdate))).toEqual([]);
+      callsBeforeUpdate = gateway.calls.length;
       cloud = resolveAssembly(next, suffix, attributes);
       functions = lambdaFunctions(cloud, gateway.url, onLog);
+      Object.assign(outputs, deploymentsIn(cloud.outputs).get(''));
+      for (const { cluster } of standIns.values()) cluster.resourceArn = outputs.ClusterArn;
     },
   };
 }

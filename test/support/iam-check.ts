@@ -78,6 +78,16 @@ export function needsOf(cloud: Policies, call: AwsCall): Need[] {
       const form = new URLSearchParams(body.toString());
       return [{ action: `sns:${form.get('Action')}`, resource: `${form.get('TopicArn')}` }];
     }
+    case 'cloudformation': {
+      const form = new URLSearchParams(body.toString());
+      return [{ action: `cloudformation:${form.get('Action')}`, resource: `${form.get('StackName')}` }];
+    }
+    case 'rds': {
+      const form = new URLSearchParams(body.toString());
+      return [
+        { action: `rds:${form.get('Action')}`, resource: arn('rds', `cluster:${form.get('DBClusterIdentifier')}`) },
+      ];
+    }
     case 'glue': {
       const { DatabaseName, TableInput, Name = TableInput?.Name ?? '*' } = json();
       return ['catalog', `database/${DatabaseName}`, `table/${DatabaseName}/${Name}`].map((resource) => ({

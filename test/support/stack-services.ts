@@ -115,11 +115,11 @@ export function serveStack(aws: Deployment) {
 }
 
 /** Signature Version 4, worked out afresh from what arrived. */
-function isSigned({ method, path, headers, body }: AwsCall): boolean {
+export function isSigned({ service, method, path, headers, body }: AwsCall): boolean {
   const [, names = '', signature] = /SignedHeaders=(.+), Signature=(\w+)/.exec(headers.authorization ?? '') ?? [];
   const hash = (data: string | Buffer) => createHash('sha256').update(data).digest('hex');
   const time = `${headers['x-amz-date']}`;
-  const scope = [time.slice(0, 8), REGION, 'lambda', 'aws4_request'];
+  const scope = [time.slice(0, 8), REGION, service, 'aws4_request'];
   const lines = names.split(';').map((name) => `${name}:${headers[name]}`);
   const request = [method, path, '', ...lines, '', names, hash(body)].join('\n');
   const text = ['AWS4-HMAC-SHA256', time, scope.join('/'), hash(request)].join('\n');

@@ -18,6 +18,8 @@ const PROPS: Names<AnnalsProps> = {
   vpc: true,
   vpcSubnets: true,
   capacity: true,
+  restoreFrom: true,
+  glue: true,
   bucket: true,
   archivePrefix: true,
   objectLockRetention: true,

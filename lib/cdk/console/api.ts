@@ -6,7 +6,7 @@ import {
 } from 'aws-cdk-lib';
 import { Construct } from 'constructs';
 import { acknowledge } from '../acknowledge.js';
-import { createLogGroup } from '../functions.js';
+import { createVendedLogGroup } from '../functions.js';
 import { shortId } from '../names.js';
 
 /** Requests a second, of all callers together. Anyone can send one, and each takes a share of the account's Lambda. */
@@ -29,8 +29,7 @@ export class ConsoleApi extends Construct {
       disableExecuteApiEndpoint: domainName !== undefined,
     });
     const format = Object.fromEntries(LOGGED.map((name) => [name, `$context.${name}`]));
-    // Each group outside this folder enlarges one policy of the account, whose size is limited.
-    const logGroup = createLogGroup(this, 'Logs', `/aws/vendedlogs/annals/${shortId(scope)}/console`);
+    const logGroup = createVendedLogGroup(this, `annals/${shortId(scope)}/console`);
     new http.HttpStage(this, 'Stage', {
       httpApi: this.#api,
       autoDeploy: true,

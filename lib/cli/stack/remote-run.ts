@@ -31,6 +31,14 @@ const resultSchema = z.object({
 });
 const failureSchema = z.object({ errorType: z.string().default('unknown'), errorMessage: z.string().default('') });
 
+/** The function tells only the code. */
+const AFTER_A_RESTORE = {
+  suspected_copy:
+    'The cluster was restored from a backup. Bring its sources up to date, and then run annals declare moved, or ' +
+    'for a drill annals declare copy, with the same --stack.',
+  archive_ahead: 'The archive has history that the database lacks. Run annals restore with the same --stack.',
+};
+
 /** `flags` are the options that only a run in this process can follow, by their names. */
 export async function runOnStack(
   invocation: Invocation,
@@ -93,6 +101,9 @@ async function invoke(
       errorType,
       'That run key was already used for another job, command or selection. Choose a new one.',
     );
+  }
+  if (errorType === 'suspected_copy' || errorType === 'archive_ahead') {
+    throw new AnnalsError(errorType, `Nothing was run. ${AFTER_A_RESTORE[errorType]}`);
   }
   throw unfinished(`The function ${FunctionName} failed (${errorMessage || errorType}). Its log says more.`);
 }

@@ -39,6 +39,7 @@ describeWithMoto('the Glue catalogue', () => {
       { Name: 'visits', Type: 'int' },
     ]);
     expect(await archive.list(opened.StorageDescriptor.Location.replace(`s3://${Bucket}/annals/`, ''))).toHaveLength(2);
+    expect([opened.PartitionKeys, view.PartitionKeys]).toEqual([[], []]);
     expect(view).toMatchObject({ TableType: 'VIRTUAL_VIEW', Parameters: { presto_view: 'true' } });
     expect(JSON.parse(atob(/^\/\* Presto View: (.*) \*\/$/.exec(view.ViewOriginalText)?.[1] ?? ''))).toMatchObject({
       schema: DatabaseName,
