@@ -5,67 +5,45 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, it, onTestFinished } from 'vitest';
 import { COMMANDS } from '../lib/cli/commands/index.js';
-import { dbtProject } from './support/dbt-build.js';
-import { type TestProject, testProject } from './support/project.js';
+import { describeWithServer } from './support/databases.js';
+import { blocksOf, reader } from './support/follow-guide.js';
 
 const run = promisify(execFile);
-const PAGES = [
-  'README.md',
-  'CONTRIBUTING.md',
-  ...readdirSync('docs')
+const pagesIn = (folder: string) =>
+  readdirSync(folder)
     .filter((file) => file.endsWith('.md'))
-    .map((file) => `docs/${file}`),
-];
+    .map((file) => `${folder}/${file}`);
 
-function blocksOf(page: string, language = 'sh') {
-  const block = new RegExp(`\`\`\`${language}\\n([^\`]*)\`\`\``, 'g');
-  return [...readFileSync(page, 'utf8').matchAll(block)].map((match) => match[1]);
+const INDEX = 'docs/README.md';
+const INSTALL = 'docs/guides/install.md';
+const GUIDES = pagesIn('docs/guides');
+const REFERENCE = pagesIn('docs').filter((page) => page !== INDEX);
+
+async function inPracticeProject() {
+  const newcomer = reader();
+  await newcomer.run(blocksOf(INSTALL).filter(({ language }) => language === 'console')[0].text);
+  return newcomer;
 }
 
-/** Runs the lines of `sh` blocks that call annals or edit a file, and gives what each printed. */
-async function follow(blocks: string[], project: Pick<TestProject, 'root' | 'cli'>) {
-  const printed = new Map<string, string>();
-  for (const line of blocks.flatMap((block) => block.split('\n')).map((text) => text.replace(/\s+#.*/, ''))) {
-    if (line.startsWith('sed ')) await run('sh', ['-c', line], { cwd: project.root });
-    if (!line.startsWith('npx annals ')) continue;
-    const argv = [...line.matchAll(/"([^"]*)"|\S+/g)].map((match) => match[1] ?? match[0]).slice(2);
-    const { status, output } = await project.cli(...argv);
-    expect(status, `${line}\n${output}`).toBe(0);
-    printed.set(argv[0], output);
-  }
-  return printed;
+async function followGuide(page: string) {
+  await (page === INSTALL ? reader() : await inPracticeProject()).follow(page);
 }
 
-async function emptyFolder() {
-  return testProject({ files: { 'dbt_project.yml': null } });
-}
+/** Embedded databases all look like one and the same to annals. */
+const hasSecondDatabase = (page: string) => /^\$ .* --db /m.test(readFileSync(page, 'utf8'));
 
-it('has a tutorial that works as it says', async () => {
-  const project = await emptyFolder();
-  const printed = await follow(blocksOf('docs/tutorial.md'), project);
+it.each(GUIDES.filter((page) => !hasSecondDatabase(page)))('works as %s says', followGuide);
 
-  expect(printed.get('history')).toContain('2 rows');
-  expect(printed.get('explain')).toMatch(/tea +revenue +120 +124 +\+4 +\+5 +-1/);
-  expect(printed.get('sql')).toMatch(/2026-01 +tea +125 +2/);
-  expect(existsSync(join(project.root, '.annals/site/index.html'))).toBe(true);
+describeWithServer('with a second database', () => {
+  it.each(GUIDES.filter(hasSecondDatabase))('works as %s says', followGuide);
 });
 
-it('has a README whose commands work', async () => {
-  const blocks = blocksOf('README.md').filter((block) => !block.startsWith('dbt '));
-  expect((await follow(blocks, await emptyFolder())).get('build')).toContain('success');
-});
-
-it('has a README whose first steps for a dbt team work', async () => {
-  const project = await dbtProject({ 'annals.yml': blocksOf('README.md', 'yaml')[0] });
-  const columns = "'January 2022' as month_year, month as product_category, sum(amount) as income";
-  const models = { fct_income: { sql: `select ${columns} from @app.orders group by 2`, materialized: 'table' } };
-  await project.dbt(models);
-  await project.record();
-  await project.sql('update app.orders set amount = 130 where id = 1');
-  await project.dbt(models);
-
-  const blocks = blocksOf('README.md').filter((block) => block.startsWith('dbt '));
-  expect((await follow(blocks, project)).get('explain')).toMatch(/id=1 +amount: 100 → 130 +jan +income +\+30/);
+it('works as the README says', async () => {
+  const newcomer = await inPracticeProject();
+  await newcomer.run(
+    '$ dbt build\n$ npx annals record\n$ npx annals sql --write "update app.orders set amount = 1300 where id = 101"',
+  );
+  await newcomer.follow('README.md');
 });
 
 it('plays the income story with npm start', async () => {
@@ -81,13 +59,29 @@ it('plays the income story with npm start', async () => {
   expect(stdout).toContain(join(folder, '.annals', 'archive'));
 });
 
-it('links only to files that exist, and lists every page and command', () => {
+function linksToMissingHeadings(page: string) {
+  const anchorsOf = (file: string) =>
+    [...readFileSync(file, 'utf8').matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
+      heading
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
+  return [...readFileSync(page, 'utf8').matchAll(/\]\((?!https?:)([^)#]*)#([^)]+)/g)]
+    .filter(([, file, anchor]) => !anchorsOf(file ? join(dirname(page), file) : page).includes(anchor))
+    .map(([link]) => `${page}: ${link}`);
+}
+
+it('links only to files and headings that exist, and lists every page and command', () => {
   const linksOf = (page: string) =>
     [...readFileSync(page, 'utf8').matchAll(/\]\((?!https?:|#)([^)#]+)/g)].map((match) =>
       join(dirname(page), match[1]),
     );
-  expect(PAGES.flatMap(linksOf).filter((file) => !existsSync(file))).toEqual([]);
-  expect(PAGES.slice(1).filter((page) => !linksOf('README.md').includes(page))).toEqual([]);
+  const pages = ['README.md', 'CONTRIBUTING.md', 'CHANGELOG.md', INDEX, ...GUIDES, ...REFERENCE];
+  expect(pages.flatMap(linksOf).filter((file) => !existsSync(file))).toEqual([]);
+  expect(pages.flatMap(linksToMissingHeadings)).toEqual([]);
+  expect(linksOf('README.md')).toEqual(expect.arrayContaining([INDEX, ...GUIDES]));
+  expect(linksOf(INDEX)).toEqual(expect.arrayContaining(REFERENCE));
   const reference = readFileSync('docs/cli.md', 'utf8');
   expect(COMMANDS.map(({ usage }) => usage.split(' ')[0]).filter((name) => !reference.includes(`\`${name}`))).toEqual(
     [],

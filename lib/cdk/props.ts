@@ -65,7 +65,7 @@ export interface StorageProps extends WithConsole {
   readonly capacity?: Capacity;
   /**
    * Restores a backup as a new cluster, and moves the deployment to it. The earlier cluster is retained. Follow "Restore
-   * the cluster from a backup" in docs/runbooks.md, and keep the prop afterwards.
+   * the cluster from a backup" in docs/guides/recover.md, and keep the prop afterwards.
    * @default - an empty cluster
    */
   readonly restoreFrom?: Backup;

@@ -88,7 +88,9 @@ export function nothingRecorded({ project, targetSchema }: ScopeName): UsageErro
   return new UsageError(
     'nothing_recorded',
     `This database has no runs of the project ${project} with the target schema ${targetSchema}. ` +
-      'Run annals build first, or annals restore if its history was lost.',
+      'If the history is that of another target, pass its --target. ' +
+      'Run annals build first if there is none yet, or annals record if dbt builds the project. ' +
+      'If it was lost, run annals restore.',
   );
 }
 

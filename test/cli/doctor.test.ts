@@ -17,6 +17,16 @@ it('finds nothing in a sound project, and leaves no trace', async () => {
   expect(await complaints(project)).toEqual([]);
 });
 
+it('does not say of a snapshot that dbt wrote that it has not run', async () => {
+  const project = await testProject({
+    files: snapshotOf('orders', { unique_key: 'id', strategy: 'check', check_cols: 'all' }),
+  });
+  await project.sql(
+    'create table app.orders (id int); create schema analytics; create table analytics.orders_snapshot ()',
+  );
+  expect((await project.cli('doctor')).stdout).toContain('Its table exists, and annals has not run it yet.');
+});
+
 it('names a missing source, and prints the grant for one that cannot be read', async () => {
   const project = await testProject({ files: sources('absent', 'secret') });
   await project.sql('create table app.secret (id int); revoke all on app.secret from current_user');

@@ -93,6 +93,7 @@ it('adds to a dbt project only what it lacks', async () => {
   expect(readFileSync(join(project.root, 'cdk.json'), 'utf8')).toBe('mine');
   expect((await project.annals('build')).nodes).toMatchObject([{ name: 'orders_snapshot', opened: 1 }]);
   expect((await project.annals('init', '--tables', 'orders')).written).toEqual([]);
+  expect((await project.cli('init')).stdout).toMatch(/Next:\n +dbt build && annals record .*\n.* in dbt's place/);
 });
 
 it('takes all the tables of a schema that have a key, and says what it chose', async () => {

@@ -28,7 +28,7 @@ it.each([
   [['sql', 'select 1', '--bom'], '--bom: goes with --csv'],
   [['ls', '--resource-type', 'snapshots'], 'Did you mean snapshot?'],
   [['init', 'dbt_project.yml'], 'is a file. Name a folder'],
-  [['runs'], 'Run annals build first'],
+  [['runs'], 'pass its --target. Run annals build first'],
   [['undo', 'orders'], 'The project has no snapshot orders'],
 ])('exits with 2 and no stack trace for %j', async (argv, advice) => {
   const project = await testProject({ files: { 'models/a.sql': 'select 1' } });

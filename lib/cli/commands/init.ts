@@ -50,7 +50,11 @@ export const initCommand = command({
       });
       return {
         json: { project: root, written },
-        text: [lines.join('\n') || 'The project lacks nothing.', '', ...nextSteps(invocation, isSample)].join('\n'),
+        text: [
+          lines.join('\n') || 'The project lacks nothing.',
+          '',
+          ...nextSteps(invocation, isSample, !isNew && !asksForTables),
+        ].join('\n'),
       };
     } finally {
       await invocation.close();
@@ -96,7 +100,7 @@ function writeMissing(root: string, files: Files): string[] {
   return [...missing.map(([file]) => file), ...(unlisted.length > 0 ? ['.gitignore'] : [])];
 }
 
-function nextSteps({ root, terminal, options }: Invocation, isSample: boolean): string[] {
+function nextSteps({ root, terminal, options }: Invocation, isSample: boolean, isOfDbt: boolean): string[] {
   const folder = relative(terminal.cwd, root);
   // Whoever came through npx has no annals on the PATH.
   const annals = terminal.env.npm_command === 'exec' ? 'npx annals' : 'annals';
@@ -104,7 +108,9 @@ function nextSteps({ root, terminal, options }: Invocation, isSample: boolean): 
     folder && `cd ${/^[\w./-]+$/.test(folder) ? folder : JSON.stringify(folder)}`,
     options.db !== undefined && 'export ANNALS_DB=…   # the URL that you gave; it is not written into the project',
     isSample && terminal.env.ANNALS_DB && 'unset ANNALS_DB   # unless you want the sample in that database',
-    isSample ? `${annals} build` : `${annals} doctor && ${annals} build`,
+    isOfDbt && `dbt build && ${annals} record   # beside dbt, once annals.yml declares a report`,
+    isOfDbt && `${annals} doctor && ${annals} build   # or in dbt's place: annals then writes its tables`,
+    !isOfDbt && (isSample ? `${annals} build` : `${annals} doctor && ${annals} build`),
     isSample && `${annals} build   # again, after you change an amount in seeds/orders.csv`,
     isSample && `${annals} versions revenue`,
   ];

@@ -63,10 +63,11 @@ export const restoreCommand: CommandSpec = command({
       `Restored ${new Intl.ListFormat('en').format(parts.filter((part) => part !== false))}.`,
     );
     if (restored.suspectedCopy) invocation.warn(restored.suspectedCopy);
-    const next = `${restored.suspectedCopy ? 'annals declare, ' : ''}annals verify, then annals build`;
+    // A declared copy has no archive, so verify would have nothing to compare.
+    const checks = asCopy ? '' : `${restored.suspectedCopy ? 'annals declare, ' : ''}annals verify, then `;
     return {
       json: { status: 'success', ...restored },
-      text: `\n${summary} Next: ${next} for models, indexes and grants.`,
+      text: `\n${summary} Next: ${checks}annals build for models, indexes and grants.`,
     };
   },
 });

@@ -47,7 +47,8 @@ export async function checkSnapshots(target: DoctorTarget): Promise<Finding[]> {
         ...(recorded ? await noisyColumns(target, recorded) : []),
         ...(recorded ? await unreliableTime(target, recorded, query) : []),
       ];
-      const fineMessage = recorded ? 'Its indexes, checked columns and times look sound.' : 'It has not run yet.';
+      const notRun = kind === 'table' ? 'Its table exists, and annals has not run it yet.' : 'It has not run yet.';
+      const fineMessage = recorded ? 'Its indexes, checked columns and times look sound.' : notRun;
       findings.push(
         ...problemsOrOk(
           warnings.map((warning) => ({ status: 'warn', subject, ...warning })),

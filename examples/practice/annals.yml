@@ -1,0 +1,6 @@
+reports:
+  revenue:
+    model: fct_revenue
+    period: month
+    key: [region]
+    track: true

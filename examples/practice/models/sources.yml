@@ -1,0 +1,5 @@
+sources:
+  - name: app
+    tables:
+      - name: customers
+      - name: orders
