@@ -15,18 +15,13 @@ export function viewName(report: string, view: ReportView): string {
   return report + VIEW_SUFFIXES[view];
 }
 
+/** The longest names lose the end of `_restatements`. PostgreSQL cuts a name in a query likewise, so the whole one works. */
 export function viewRelation({ schema, name }: Relation, view: ReportView): Relation {
-  return { schema, name: viewName(name, view) };
-}
-
-/** A report whose name is too long for the view of its restatements goes without it, since a report cannot be renamed. */
-export function viewsOf(main: Relation): ReportView[] {
-  return REPORT_VIEWS.filter(
-    (view) => view !== 'restatements' || Buffer.byteLength(viewName(main.name, view)) <= LONGEST_NAME_BYTES,
-  );
+  const room = Math.max(LONGEST_NAME_BYTES - Buffer.byteLength(name), VIEW_SUFFIXES.approved.length);
+  return { schema, name: name + VIEW_SUFFIXES[view].slice(0, room) };
 }
 
 /** The table and all views. */
 export function relationsOfReport(main: Relation): Relation[] {
-  return [...viewsOf(main).map((view) => viewRelation(main, view)), { ...main, name: main.name + ROWS_SUFFIX }];
+  return [...REPORT_VIEWS.map((view) => viewRelation(main, view)), { ...main, name: main.name + ROWS_SUFFIX }];
 }

@@ -1,7 +1,7 @@
 /** The nodes by which `ref` reaches the views of reports. */
 import { isTest } from './is-test.js';
 import type { Manifest, ProjectNode, ReportNode, ReportViewNode } from './manifest.js';
-import { viewName, viewRelation, viewsOf } from './report-relations.js';
+import { REPORT_VIEWS, viewName, viewRelation } from './report-relations.js';
 
 type Named = Pick<ProjectNode, 'id' | 'kind' | 'name'> & { readonly report?: string };
 
@@ -17,7 +17,7 @@ export function reportViewNodes(
   const taken = new Set(others.filter(isReferable).map(({ name }) => name));
   return reports.flatMap((report) => {
     const approvals = others.filter((node) => node.kind === 'approvals' && node.report === report.id);
-    return viewsOf(report.relation).flatMap((view): ReportViewNode[] => {
+    return REPORT_VIEWS.flatMap((view): ReportViewNode[] => {
       const name = viewName(report.name, view);
       if (taken.has(name)) return [];
       return [

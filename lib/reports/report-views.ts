@@ -11,7 +11,7 @@ import {
   versionsQuery,
 } from '../ledger/report-versions.js';
 import { named, run, type Step, warn, warnIf, when } from '../ledger/steps.js';
-import { type ReportView, viewRelation, viewsOf } from '../project/report-relations.js';
+import { REPORT_VIEWS, type ReportView, viewRelation } from '../project/report-relations.js';
 import { cell } from './digest.js';
 import { LABEL_TIME } from './read/written-times.js';
 import { grantSteps } from './report-grants.js';
@@ -51,7 +51,7 @@ export function reportViewSteps(
 ): Step[] {
   const main = mainView(identity.relation);
   const queries = viewQueries(new HistoryTable(identity, shape));
-  const views = viewsOf(main).map((view) => ({ view, relation: viewRelation(main, view) }));
+  const views = REPORT_VIEWS.map((view) => ({ view, relation: viewRelation(main, view) }));
   const definitions = views.flatMap(({ view, relation }) => {
     const steps = putView(relation, queries[view], missingOnly);
     return view === 'current' || view === 'restatements' ? unlessTaken(relation, steps) : steps;

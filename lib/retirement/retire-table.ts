@@ -4,7 +4,7 @@ import { type Ending, execute } from '../engine/execute.js';
 import { retiredNames } from '../history/retired.js';
 import { OPENED_BY, type TableIdentity, type TableRecord, thisBatch } from '../ledger/batches.js';
 import { named, recordBatch, refuseIf, run, type Step, when } from '../ledger/steps.js';
-import { viewName, viewRelation, viewsOf } from '../project/report-relations.js';
+import { REPORT_VIEWS, viewName, viewRelation } from '../project/report-relations.js';
 import { mainView, rowsRelation } from '../reports/report-table.js';
 import { isOwnView } from '../reports/report-views.js';
 import { endCapture } from '../snapshots/capture/trigger.js';
@@ -69,7 +69,7 @@ function renameTable(table: Relation, name: string): Step[] {
 }
 
 function renameViews(main: Relation, name: string): Step[] {
-  return viewsOf(main).flatMap((view) => {
+  return REPORT_VIEWS.flatMap((view) => {
     const relation = viewRelation(main, view);
     return when(isOwnView(relation), [
       run(sql`alter view ${qualified(relation)} rename to ${ident(viewName(name, view))}`),

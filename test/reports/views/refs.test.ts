@@ -61,7 +61,7 @@ it('makes placeholders under --empty, and keeps views on a report through a chan
   ]);
 });
 
-it('lets a model keep its name, and refuses a cycle, a shared relation and a view that cannot be named', async () => {
+it('lets a model keep its name, and refuses a cycle and a shared relation', async () => {
   const { write, cli, annals } = await salesProject({
     ...board("select * from {{ ref('totals') }}, {{ ref('totals_approved') }} as approved"),
     ...reports({ totals: SALES }),
@@ -75,12 +75,38 @@ it('lets a model keep its name, and refuses a cycle, a shared relation and a vie
 
   write({ ...totals('select 1'), ...reports({ totals: SALES, totals_current: SALES }) });
   expect(await refusal()).toContain('would both write analytics_history.totals_current');
+});
 
-  const long = 'r'.repeat(51);
-  write({ ...reports({ [long]: SALES }), ...board(`select * from {{ ref('${long}_current') }}`) });
-  expect(await compiled()).toContain(`${long}_current`);
-  write(board(`select * from {{ ref('${long}_restatements') }}`));
-  expect(await refusal()).toContain('names no model');
+it('gives the longest name all its views, which snapshots, exposures and transfers reach too', async () => {
+  const long = 'r'.repeat(54);
+  const { annals, sql } = await salesProject({
+    'annals.yml': JSON.stringify({
+      reports: { [long]: SALES },
+      transfers: { copy: { from: `${long}_current`, to: 'app.copy', key: ['month', 'item'] } },
+    }),
+    'snapshots/restated.yml': JSON.stringify({
+      snapshots: [
+        {
+          name: 'restated',
+          relation: `ref('${long}_restatements')`,
+          config: { unique_key: 'month', strategy: 'check', check_cols: 'all' },
+        },
+      ],
+    }),
+    'models/exposures.yml': JSON.stringify({
+      exposures: [
+        { name: 'board', type: 'dashboard', owner: { name: 'ann' }, depends_on: [`ref('${long}_approved')`] },
+      ],
+    }),
+  });
+  expect(names(await annals('build', '-s', '+exposure:board'))).toEqual(['sales_snapshot', 'totals', long]);
+  await annals('approve', long, 'jan', '1');
+  await sql('update app.sales set amount = amount + 1');
+  await annals('build');
+  await annals('transfer', 'copy');
+  expect(await sql(`select month from analytics_history.${long}_restatements`)).toEqual([['jan']]);
+  expect(await sql('select month, rows_changed from analytics.restated')).toEqual([['jan', '2']]);
+  expect(await sql('select sum(amount) from app.copy')).toEqual([['61']]);
 });
 
 it("erases a person from a table that was built from a report's view", async () => {

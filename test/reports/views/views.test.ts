@@ -73,7 +73,7 @@ it("leaves somebody's own view of the same name alone, and makes a missing one",
 });
 
 describeWithServer('grants', () => {
-  it('let a role read the views and nothing else, through new columns and a restore', async () => {
+  it('let a role read the views and nothing else, through new columns, an erasure and a restore', async () => {
     const role = `Reader ${randomUUID().slice(0, 8)}`;
     const granted = salesReport({ ...REPORT, figures: 'amount', grants: { select: [role] } });
     const { build, sql, annals, write, cli } = await salesProject(granted, { driver: 'pg' });
@@ -98,8 +98,11 @@ describeWithServer('grants', () => {
       await build();
       await annals('approve', 'sales', 'jan', '1');
       await sql("update app.sales set amount = amount + id where month = 'jan'");
-      write(totals(`select 1 as more, month, item, amount::float8 from ${CURRENT_SALES}`));
+      write(totals(`select id, month, item, amount::float8 from ${CURRENT_SALES}`));
       await build();
+      await expectReads('3');
+
+      await annals('erase', 'sales_snapshot', '3', '--columns', 'item', '--reason', 'asked', '--yes');
       await expectReads('3');
 
       await sql('drop schema analytics_history cascade');
