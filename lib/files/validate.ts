@@ -106,8 +106,17 @@ function closestBranch(issue: Issue): Issue[] {
   if (issue.code !== 'invalid_union') return [issue];
   const [closest] = issue.errors
     .filter((branch) => branch.every((inner) => expectations(inner).length === 0))
-    .sort((a, b) => a.length - b.length);
+    .sort((a, b) => Number(a.some(fitsNoShape)) - Number(b.some(fitsNoShape)) || a.length - b.length);
   return closest?.flatMap((inner) => closestBranch({ ...inner, path: [...issue.path, ...inner.path] })) ?? [issue];
+}
+
+/** A union within a union, of which the value has no shape either. */
+function fitsNoShape(issue: Issue): boolean {
+  return (
+    issue.code === 'invalid_union' &&
+    issue.path.length === 0 &&
+    issue.errors.flat().every((inner) => expectations(inner).length > 0)
+  );
 }
 
 function problemsOf(issue: Issue, base: YamlPath, knownKeys: ReadonlySet<string>): Problem[] {

@@ -110,6 +110,9 @@ test.each([
     /lists one person twice/,
   ],
   ['approvers in one text', ruled('approvers: "a@acme.com, b@acme.com"'), /approvers.* names several people/],
+  ['a group for approvers', ruled('approvers: [group:finance]'), /approvers.* or a group/],
+  ['a list for grants', ruled('grants: [dashboards]'), /grants must be written as \{select: \[dashboards\]\}/],
+  ['a mapping for figures', ruled('figures: {revenue: sum}'), /figures must name .* such as \[revenue, cost\]/],
   ['a wildcard for approvers', ruled('approvers: ["*@acme.com"]'), /approvers.* without a wildcard/],
   ['approvals named like a model', annals('reports: {r: {model: orders, approvals: orders}}'), /name orders is also/],
 ])('refuses %s', async (_, files, message) => {

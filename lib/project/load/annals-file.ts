@@ -7,7 +7,7 @@ import { transferOptions } from '../transfer.js';
 import { APPROVER_SETTINGS, checkApprovers } from './approver-settings.js';
 import type { ProjectFiles } from './files.js';
 import { consoleUrl, notify } from './notify-settings.js';
-import { materiality, reportGrants } from './report-settings.js';
+import { figures, materiality, reportGrants } from './report-settings.js';
 import { seconds, word, words } from './schemas.js';
 import { connection, transfer } from './transfer-settings.js';
 import { YamlValue } from './yaml-value.js';
@@ -38,7 +38,7 @@ const report = z.strictObject({
   ignore: words.default([]),
   keep: z.enum(['changes', 'every_run', 'day']).default('changes'),
   track: z.boolean().default(false),
-  figures: words.optional(),
+  figures: figures.optional(),
   materiality: materiality.optional(),
   grants: reportGrants.optional(),
   approvals: z

@@ -10,7 +10,7 @@ const personName = z
   .min(1, 'must not be empty')
   .max(256, 'must be at most 256 characters')
   .refine((name) => !/@.*[,;\s].*@/.test(name), 'names several people. Write them as a list: [a@acme.com, b@acme.com]')
-  .refine((name) => !name.includes('*'), 'must name one person, without a wildcard');
+  .refine((name) => !/\*|^group:/i.test(name), 'must name one person, without a wildcard or a group');
 
 const approver = z.union([
   personName,

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { type Location, UsageError } from '../../errors.js';
 import type { Manifest, Target } from '../manifest.js';
 import { EVENT_TYPES, WEBHOOK_TYPES } from '../webhook.js';
-import { words } from './schemas.js';
+import { hasOnlyKeys, withFormShown, words } from './schemas.js';
 
 // Each has a message of its own, since the usual one quotes the value, which may be a webhook's address.
 const VARIABLE = "must be the name of an environment variable, which holds the webhook's address";
@@ -15,13 +15,18 @@ const event = z.enum(EVENT_TYPES, `must be one of ${EVENT_TYPES.join(', ')}`);
 const webhook = z.strictObject({
   type: z.enum(WEBHOOK_TYPES, 'must be slack, teams or webhook'),
   url_env: z.string(VARIABLE).regex(/^[A-Za-z_]\w*$/, VARIABLE),
-  url: z.never('would put a secret into the project. Name an environment variable in url_env').optional(),
   events: words.pipe(z.array(event).min(1, 'must name at least one event')).optional(),
   targets: words.pipe(z.array(z.string()).min(1, 'must name at least one target')).optional(),
 });
 
-export const notify = z
-  .union([email, webhook, z.array(z.union([email, webhook]))])
+const oneOrSeveral = withFormShown(
+  z.union([email, webhook, z.array(z.union([email, webhook]))]),
+  (given) => [given].flat().every((one) => typeof one === 'string' || hasOnlyKeys(one, Object.keys(webhook.shape))),
+  'must list email addresses, and webhooks such as {type: slack, url_env: SLACK_URL}, which may also have events and ' +
+    "targets. A webhook's address is a secret, and goes into that environment variable",
+);
+
+export const notify = oneOrSeveral
   .transform((given) => [given].flat())
   .refine((items) => {
     const variables = webhooksIn(items).map(({ url_env }) => url_env);

@@ -1,7 +1,7 @@
-/** The shapes of a report's `materiality` and `grants` in annals.yml. */
+/** The shapes of a report's `materiality`, `figures` and `grants` in annals.yml. */
 import { z } from 'zod';
 import type { Threshold } from '../manifest.js';
-import { word, words } from './schemas.js';
+import { hasOnlyKeys, withFormShown, word, words } from './schemas.js';
 
 const AMOUNT = /^\d{1,40}(?:\.\d{1,40})?$/;
 const PERCENT = /^(\d{1,3})(?:\.(\d{1,40}))?\s?%$/;
@@ -41,6 +41,10 @@ const amountOrShare = written
     (text) => AMOUNT.test(text) || PERCENT.test(text),
     'must be an amount such as 1000.50, without separators, or a share such as 2%',
   )
+  .refine(
+    (text) => !FRACTION.test(text) || Number(text) === 0,
+    'is below 1, and could be a share or an amount. Write a share as 5%, and an amount as {amount: 0.05}',
+  )
   .transform((text) => (AMOUNT.test(text) ? { amount: text } : { share: asFraction(text) }));
 
 const limits = { amount: amount.optional(), share: share.optional() };
@@ -66,7 +70,23 @@ const thresholds = z
     ...Object.entries(('columns' in given && given.columns) || {}).map(([column, own]) => thresholdOf(column, own)),
   ]);
 
-export const materiality = z.preprocess(unwrapNumbers, thresholds);
+export const materiality = z.preprocess(
+  unwrapNumbers,
+  withFormShown(
+    thresholds,
+    (given) => ['number', 'string'].includes(typeof given) || hasOnlyKeys(given, ['amount', 'share', 'columns']),
+    'must be an amount such as 1000, a share such as 2%, or any keys of {amount: 1000, share: 2%, columns: {units: 10}}',
+  ),
+);
 
-/** The views of a report can only be read, so `select` is the one privilege. */
-export const reportGrants = z.strictObject({ select: words }).transform(({ select }) => [...new Set(select)]);
+export const figures = withFormShown(
+  words,
+  (given) => [given].flat().every((name) => typeof name === 'string'),
+  'must name the columns whose totals stand for a period, such as [revenue, cost]',
+);
+
+export const reportGrants = withFormShown(
+  z.strictObject({ select: words }).transform(({ select }) => [...new Set(select)]),
+  (given) => hasOnlyKeys(given, ['select']),
+  "must be written as {select: [dashboards]}. A report's views can only be read, so there is no other privilege",
+);

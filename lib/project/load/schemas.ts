@@ -6,6 +6,23 @@ export const word = z.string().min(1, 'must not be empty');
 /** One or several. */
 export const words = z.union([word, z.array(word)]).transform((given) => [given].flat());
 
+/** For a setting whose form people guess: a value that does not fit it gets one message that shows the form. */
+export function withFormShown<Schema extends z.ZodType>(
+  schema: Schema,
+  fits: (given: unknown) => boolean,
+  message: string,
+): z.ZodType<z.output<Schema>> {
+  return z.preprocess((given, context) => {
+    if (!fits(given)) context.addIssue({ code: 'custom', message });
+    return given;
+  }, schema);
+}
+
+export function hasOnlyKeys(given: unknown, keys: readonly string[]): boolean {
+  const isMapping = typeof given === 'object' && given !== null && !Array.isArray(given);
+  return isMapping && Object.keys(given).every((key) => keys.includes(key));
+}
+
 /** YAML reads a name such as 2024 as a number. */
 export const name = z.union([word, z.int()]).transform(String);
 

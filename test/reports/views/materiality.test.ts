@@ -184,7 +184,7 @@ it('reads materiality exactly as it is written, and refuses what it cannot mean'
   };
   expect(await read('1000.10')).toEqual([[null, '1000.1', null]]);
   expect(await read('1000.0')).toEqual([[null, '1000', null]]);
-  expect(await read('0.0000001')).toEqual([[null, '0.0000001', null]]);
+  expect(await read('{amount: 0.0000001}')).toEqual([[null, '0.0000001', null]]);
   expect(await read('"12345678901234567.89"')).toEqual([[null, '12345678901234567.89', null]]);
   expect(await read('0.07%')).toEqual([[null, null, '0.0007']]);
   expect(await read('{amount: 0, share: 150%, columns: {a: 1%}}')).toEqual([
@@ -198,7 +198,11 @@ it('reads materiality exactly as it is written, and refuses what it cannot mean'
     ['12345678901234567.89', 'put it in quotes'],
     ['{share: 5}', 'such as 2% or 0.02'],
     ['{amount: 5%}', 'must be an amount'],
-    ['{revenue: 5}', 'revenue'],
+    ['0.05', 'could be a share or an amount'],
+    ['{columns: {ratio: 0.5, margin: 0.5}}', 'could be a share or an amount'],
+    ['{revenue: 5}', 'columns: {units: 10}'],
+    ['{percent: 5}', 'share: 2%'],
+    ['[100, 5%]', '{amount: 1000, share: 2%'],
   ] as const) {
     await expect(read(written), written).rejects.toThrow(problem);
   }
