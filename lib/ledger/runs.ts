@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { json, sql } from '../database/sql.js';
 import { UsageError } from '../errors.js';
+import type { TableRecord } from './batches.js';
 import { isNotInFuture } from './clocks.js';
 import { forgetHooksRun } from './hooks-run.js';
 import { queryJson, readJson } from './json-queries.js';
@@ -89,6 +90,16 @@ export function listRuns(database: Database, scopeId: string, limit: number, mat
     order by started_at desc
     limit ${limit}`;
   return readJson(database, runs, runSchema);
+}
+
+/** Whether a running `retire` has named the table. A killed run stays `running`, so only recent ones count. */
+export async function isBeingRetired(database: Database, { scopeId, name, node }: TableRecord): Promise<boolean> {
+  const runs = await database.query(sql`
+    select id::text from annals.runs
+    where scope_id = ${scopeId}::uuid and command = 'retire' and status = 'running'
+      and started_at > now() - interval '1 hour'
+      and (request->>'scope' = 'true' or jsonb_exists_any(request->'names', array[${name}::text, ${node}::text]))`);
+  return runs.length > 0;
 }
 
 export async function jobsStartedBySchedule(database: Database, name: ScopeName): Promise<string[]> {

@@ -1,11 +1,14 @@
 import { randomUUID } from 'node:crypto';
-import { describe, expect, test } from 'vitest';
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { sha256 } from '../../lib/files/text/hash.js';
 import { ledgerApprovals } from '../../lib/ledger/approvals.js';
 import { migrate } from '../../lib/ledger/migrate.js';
 import type { ApprovalStore } from '../../lib/stores/approvals/approval-store.js';
+import { dynamoApprovals } from '../../lib/stores/approvals/dynamo-approvals.js';
 import { testDynamoApprovals } from '../support/approval-stores.js';
-import { describeWithMoto } from '../support/aws.js';
+import { clientConfig, describeWithMoto } from '../support/aws.js';
+import { jsonReply, startGateway } from '../support/aws-gateway.js';
 import { DRIVERS, openTestDatabase } from '../support/databases.js';
 
 const log = { scope: randomUUID(), report: 'income' };
@@ -57,3 +60,24 @@ describe.each(DRIVERS)('approvals in the ledger (%s)', (driver) =>
 );
 
 describeWithMoto('approvals in DynamoDB', () => behavesAsAStore(testDynamoApprovals));
+
+test('takes a conflict with a transaction in DynamoDB as a lost turn, and throttling as a failure', async () => {
+  let refusal = {};
+  const gateway = await startGateway(async ({ headers }) =>
+    `${headers['x-amz-target']}`.endsWith('Query') ? jsonReply({ Items: [] }) : { ...jsonReply(refusal), status: 400 },
+  );
+  onTestFinished(gateway.stop);
+  const client = new DynamoDBClient({ ...clientConfig(gateway.url), maxAttempts: 1 });
+  const store = dynamoApprovals({ tableName: 'approvals', client });
+  const cancelled = (Code: string) => ({
+    __type: 'com.amazonaws.dynamodb.v20120810#TransactionCanceledException',
+    CancellationReasons: [{ Code: 'None' }, { Code }],
+  });
+
+  refusal = { __type: 'com.amazonaws.dynamodb.v20120810#TransactionConflictException' };
+  expect(await store.append(record(1))).toBe(false);
+  refusal = cancelled('TransactionConflict');
+  expect(await store.appendAll([record(1), record(2)])).toBe(false);
+  refusal = cancelled('ThrottlingError');
+  await expect(store.appendAll([record(1), record(2)])).rejects.toMatchObject({ code: 'approvals_unreachable' });
+});

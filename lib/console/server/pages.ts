@@ -1,4 +1,5 @@
 import type { Context } from 'hono';
+import { isDeclared } from '../../reports/approvals/rules.js';
 import { answer, servedLink } from '../answer.js';
 import { addressOf } from '../frame/address.js';
 import { html } from '../frame/html.js';
@@ -26,7 +27,7 @@ export async function showPage(context: Context, options: ConsoleOptions): Promi
     name: person.name,
     verified: person.verified,
     canSignOut: person.issuer !== undefined,
-    maySign: (report) => maySign(person, signIn.roles, manifest, report),
+    maySign: (report) => isDeclared(manifest, report) && maySign(person, signIn.roles, manifest, report),
   };
   const { pathname, searchParams } = new URL(context.req.url);
   searchParams.delete(TOKEN_PARAMETER);

@@ -18,8 +18,8 @@ import {
 } from './approvals-file.js';
 import { timesOfDecision } from './dating.js';
 import { type ApprovalSession, mirrorReport } from './mirror.js';
-import { outcomeOfSigning } from './outcomes.js';
-import { isSamePerson, refuseIfApproversGone, refuseUnlessAllowed, refuseUnlessListed, rulesOf } from './rules.js';
+import { outcomeOfSigning, refuseOtherDigest } from './outcomes.js';
+import { isSamePerson, refuseIfUndeclared, refuseUnlessAllowed, refuseUnlessListed, rulesOf } from './rules.js';
 import { ApprovalStates, readApprovalStates } from './states.js';
 import { appendDecision, currentApprovals, type Decision, isOfPeriod, readTrail } from './trail.js';
 
@@ -60,7 +60,7 @@ export async function importApprovals(
   }
 
   refuseUnlessAllowed(session, report.name, false);
-  refuseIfApproversGone(session.project.manifest, report.name, trail);
+  refuseIfUndeclared(session.project.manifest, report.name);
   if (!dryRun) {
     for (const decision of decisions) {
       const { period, version, digest } = decision;
@@ -134,6 +134,7 @@ async function decisionsOf(
       }
       refuseUnlessListed(rules, report.name, author.by);
       const decision: Decision = { action: 'approve', period: period.values, version, digest, ...author, key, at };
+      if (written.digest !== '') refuseOtherDigest(report.name, decision, written.digest);
       if (at !== undefined) await timesOfDecision(session, report.name, decision);
       decisions.push(decision);
     } catch (error) {

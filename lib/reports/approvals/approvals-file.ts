@@ -16,6 +16,7 @@ import { normalizeText } from '../read/written-times.js';
 
 export const VERSION = 'correct_version';
 export const COMMENT = 'comment';
+const DIGEST = 'digest';
 /** `approved_by` is the column of the approvals view, and `by` the flag. */
 const APPROVER_NAMES = ['approver', 'approved_by', 'by'];
 export const FILE_KEY = 'csv:';
@@ -36,6 +37,8 @@ export interface ApprovalRow {
   readonly comment: string;
   /** Empty if it names none. */
   readonly approver: string;
+  /** Empty if it pins none. */
+  readonly digest: string;
   /** Of the row as it is written. */
   readonly key: string;
 }
@@ -74,7 +77,9 @@ export async function readApprovalRows(
   const required = [...period.map(({ name }) => name), VERSION];
   const header = table.header.map(unguard);
   const approverName = approverColumns(required).find((name) => header.some((written) => isSpeltLike(written, name)));
-  const names = matchHeaders({ ...table, header }, [...required, COMMENT, ...(approverName ? [approverName] : [])]);
+  const digestName = required.some((name) => isSpeltLike(name, DIGEST)) ? undefined : DIGEST;
+  const optional = [COMMENT, approverName, digestName].filter((name) => name !== undefined);
+  const names = matchHeaders({ ...table, header }, [...required, ...optional]);
   const missing = required.filter((name) => !names.includes(name));
   if (missing.length > 0) {
     throw new UsageError(
@@ -89,12 +94,14 @@ export async function readApprovalRows(
   };
   const periods = period.map(({ name }) => columnNamed(name));
   const [versions, comments, approvers] = [columnNamed(VERSION), columnNamed(COMMENT), columnNamed(approverName ?? '')];
+  const digests = columnNamed(digestName ?? '');
   const rows = table.lines.map((line, index) => {
     const row = {
       period: periods.map(({ cells }) => cells[index] ?? ''),
       version: versions.cells[index]?.trim() ?? '',
       comment: comments.cells[index]?.trim() ?? '',
       approver: approvers.cells[index]?.trim() ?? '',
+      digest: digests.cells[index]?.trim() ?? '',
     };
     const prefix = isRelativeVersion(row.version) ? RELATIVE_KEY : FILE_KEY;
     const texts = [row.version, row.comment, ...(hasApprovers && row.approver ? [row.approver] : [])];

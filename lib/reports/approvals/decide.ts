@@ -5,13 +5,20 @@
 import { randomUUID } from 'node:crypto';
 import { AnnalsError, UsageError } from '../../errors.js';
 import type { TableRecord } from '../../ledger/batches.js';
+import { isBeingRetired } from '../../ledger/runs.js';
 import type { Approval } from '../../stores/approvals/approval-event.js';
 import { MOST_RECORDS_AT_ONCE } from '../../stores/approvals/approval-store.js';
 import { findReportPeriod, type PeriodName } from '../read/periods.js';
 import { findVersion, isRelativeVersion, listVersions } from '../read/versions.js';
 import { type ApprovalSession, mirrorApprovals, mirrorReport } from './mirror.js';
-import { type Outcome, outcomeOfRejecting, outcomeOfRevoking, outcomeOfSigning } from './outcomes.js';
-import { type Person, refuseIfApproversGone, refuseUnlessAllowed, refuseUnlessListed, rulesOf } from './rules.js';
+import {
+  type Outcome,
+  outcomeOfRejecting,
+  outcomeOfRevoking,
+  outcomeOfSigning,
+  refuseOtherDigest,
+} from './outcomes.js';
+import { type Person, refuseIfUndeclared, refuseUnlessAllowed, refuseUnlessListed, rulesOf } from './rules.js';
 import { ApprovalStates, type PinnedVersion, type Progress, progressOf } from './states.js';
 import { appendDecisions, isOfPeriod } from './trail.js';
 import { periodOfReport } from './wording.js';
@@ -69,18 +76,13 @@ export async function decide(session: ApprovalSession, request: DecisionRequest)
   const subjects = await findSubjects(session, request);
   const statesOf = ({ id, name }: TableRecord, trail: readonly Approval[]): ApprovalStates =>
     new ApprovalStates(id, rulesOf(session.project.manifest, name), trail);
-  // `retire --stack` revokes through the approvals URL, under the caller's IAM identity.
-  const mayBeRetiring = request.action === 'revoke' && verified && by.startsWith('arn:');
 
   const { approvals, repeated, trails } = await appendDecisions(
     session,
     idempotencyKey,
     subjects.map((found) => ({
       report: found.report.name,
-      decide(trail) {
-        if (!mayBeRetiring) refuseIfApproversGone(session.project.manifest, found.report.name, trail);
-        return { ...outcomeOf(request, found, statesOf(found.report, trail)), ...author };
-      },
+      decide: (trail) => ({ ...outcomeOf(request, found, statesOf(found.report, trail)), ...author }),
     })),
   );
   const answers = subjects.map((found) => {
@@ -126,6 +128,9 @@ async function findSubjects(session: ApprovalSession, request: DecisionRequest):
     if (found.some((other) => other.report.id === one.report.id && isOfPeriod(other, one.period))) {
       throw new UsageError('bad_approval', `${periodOfReport(asked.report, one.period)} is named twice. Name it once.`);
     }
+    // `retire --stack` revokes through the approvals URL, also for a report that has left annals.yml.
+    const isRetiring = request.action === 'revoke' && (await isBeingRetired(session.database, one.report));
+    if (!isRetiring) refuseIfUndeclared(session.project.manifest, one.report.name);
     found.push(one);
   }
   return found;
@@ -168,20 +173,8 @@ function outcomeOf(request: DecisionRequest, found: FoundSubject, states: Approv
   } else {
     outcome = outcomeOfSigning(states, pinned, request);
   }
-  if (asked.digest !== undefined) refuseOtherDigest(name, outcome, asked.digest.toLowerCase());
+  if (asked.digest !== undefined) refuseOtherDigest(report.name, outcome, asked.digest);
   return outcome;
-}
-
-function refuseOtherDigest(name: string, { version, digest }: PinnedVersion, seen: string): void {
-  if (!/^[\da-f]{8,64}$/.test(seen)) {
-    throw new UsageError('bad_approval', `The digest for ${name} must be from 8 to 64 hexadecimal digits.`);
-  }
-  if (digest.startsWith(seen)) return;
-  throw new UsageError(
-    'version_changed',
-    `Version ${version} of ${name} is not what you saw: its digest starts with ${digest.slice(0, 12)}, and yours with ` +
-      `${seen.slice(0, 12)}. Nothing was recorded. Look at the figures again.`,
-  );
 }
 
 function answersRequest(event: Approval, { action, by }: DecisionRequest, found: FoundSubject): boolean {

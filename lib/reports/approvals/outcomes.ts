@@ -48,6 +48,21 @@ export function outcomeOfRevoking(
   return undefined;
 }
 
+/** `written` is the digest that the person saw, or its start. */
+export function refuseOtherDigest(report: string, { period, version, digest }: PinnedVersion, written: string): void {
+  const name = periodOfReport(report, period);
+  const seen = written.toLowerCase();
+  if (!/^[\da-f]{8,64}$/.test(seen)) {
+    throw new UsageError('bad_approval', `The digest for ${name} must be from 8 to 64 hexadecimal digits.`);
+  }
+  if (digest.startsWith(seen)) return;
+  throw new UsageError(
+    'version_changed',
+    `Version ${version} of ${name} is not what you saw: its digest starts with ${digest.slice(0, 12)}, and yours with ` +
+      `${seen.slice(0, 12)}. Nothing was recorded. Look at the figures again.`,
+  );
+}
+
 function signersOf({ rules }: ApprovalStates, signatures: readonly (Person & Pick<Approval, 'sequence'>)[]): Signers {
   return signatures.map((one) => ({ name: listedName(rules, one), verified: one.verified, sequence: one.sequence }));
 }

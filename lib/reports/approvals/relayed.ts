@@ -13,7 +13,7 @@ import { findReport } from '../report-table.js';
 import { timesOfDecision } from './dating.js';
 import { type ApprovalSession, mirrorApprovals, mirrorReport } from './mirror.js';
 import { type Outcome, outcomeOfSigning } from './outcomes.js';
-import { refuseIfApproversGone, refuseUnlessAllowed, refuseUnlessListed, rulesOf } from './rules.js';
+import { refuseIfUndeclared, refuseUnlessAllowed, refuseUnlessListed, rulesOf } from './rules.js';
 import { ApprovalStates } from './states.js';
 import { isOfPeriod, readTrail } from './trail.js';
 
@@ -39,7 +39,7 @@ export async function appendRelayed(session: ApprovalSession, relayed: ApprovalR
   if (event.action !== 'erase') {
     const rules = rulesOf(session.project.manifest, report.name);
     refuseUnlessAllowed(session, report.name, false);
-    refuseIfApproversGone(session.project.manifest, report.name, trail);
+    refuseIfUndeclared(session.project.manifest, report.name);
     refuseUnlessListed(rules, report.name, event.by);
     const pinned = { period: event.period, version: event.version, digest: event.digest };
     const expected = outcomeOfSigning(new ApprovalStates(report.id, rules, trail), pinned, event);

@@ -24,8 +24,12 @@ export function rulesOf(manifest: Manifest, report: string): ApprovalRules {
   };
 }
 
-export function mayDecide({ approvers, verifiedOnly }: ApprovalRules, { by, verified }: Person): boolean {
-  return (verified || !verifiedOnly) && (approvers.length === 0 || approvers.some((one) => goesBy(one, by)));
+export function mayDecide(rules: ApprovalRules, { by, verified }: Person): boolean {
+  return (verified || !rules.verifiedOnly) && isListed(rules, by);
+}
+
+function isListed({ approvers }: ApprovalRules, by: string): boolean {
+  return approvers.length === 0 || approvers.some((one) => goesBy(one, by));
 }
 
 /** The person's name in `approvers`, or else the name as it was given. */
@@ -62,24 +66,27 @@ export function refuseUnlessAllowed(
   }
 }
 
-export function refuseUnlessListed({ approvers }: ApprovalRules, report: string, by: string): void {
-  if (approvers.length === 0 || approvers.some((one) => goesBy(one, by))) return;
+export function refuseUnlessListed(rules: ApprovalRules, report: string, by: string): void {
+  if (isListed(rules, by)) return;
   const advice = by.startsWith('arn:')
     ? ' To use an IAM identity, add it to the aliases of its approver in annals.yml.'
     : '';
   throw new UsageError(
     'not_an_approver',
-    `${by} is not an approver of ${report}. Its approvers are: ${approvers.map(({ name }) => name).join(', ')}.${advice}`,
+    `${by} is not an approver of ${report}. Its approvers are: ${rules.approvers.map(({ name }) => name).join(', ')}.${advice}`,
   );
 }
 
-/** Leaving a report out of annals.yml, as when it gets a new name, must not open it to everyone. */
-export function refuseIfApproversGone(manifest: Manifest, report: string, trail: readonly Approval[]): void {
-  if (declaredReports(manifest).some(({ name }) => name === report)) return;
-  if (!trail.findLast(({ action }) => action === 'sign' || action === 'approve')?.signers) return;
+export function isDeclared(manifest: Manifest, report: string): boolean {
+  return declaredReports(manifest).some(({ name }) => name === report);
+}
+
+/** Leaving a report out of annals.yml, as when it gets a new name or is retired, must not open it to everyone. */
+export function refuseIfUndeclared(manifest: Manifest, report: string): void {
+  if (isDeclared(manifest, report)) return;
   throw new UsageError(
     'unknown_report',
-    `The report ${report} had approvers, and annals.yml no longer declares it. Declare it again, or end it with: ` +
-      `annals retire ${report}`,
+    `annals.yml does not declare the report ${report}, so nobody may decide on it. Declare it again, or revoke ` +
+      'its approvals by ending it with annals retire.',
   );
 }

@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { ledgerApprovals } from '../../../lib/ledger/approvals.js';
@@ -8,9 +9,11 @@ import { mirrorReport } from '../../../lib/reports/approvals/mirror.js';
 import { appendRelayed } from '../../../lib/reports/approvals/relayed.js';
 import { readApprovalStates } from '../../../lib/reports/approvals/states.js';
 import { findReport } from '../../../lib/reports/report-table.js';
+import { retire } from '../../../lib/retirement/retire.js';
 import { openCheckedSession } from '../../../lib/run/open-session.js';
 import { toApprovalRecord } from '../../../lib/stores/approvals/approval-event.js';
 import type { ApprovalStore } from '../../../lib/stores/approvals/approval-store.js';
+import { folderArchive } from '../../../lib/stores/objects/folder-archive.js';
 import { testDynamoApprovals } from '../../support/approval-stores.js';
 import { describeWithMoto } from '../../support/aws.js';
 import { CURRENT_SALES, salesProject, salesReport, totals } from '../../support/reports.js';
@@ -56,7 +59,7 @@ async function closing({ versions = 1, approvals }: { versions?: number; approva
 
 describe('a report with approvers', () => {
   test('needs different listed people on one version, and keeps an approval when its rules change', async () => {
-    const { as, approved, write, annals, cli } = await closing({ versions: 2 });
+    const { as, approved, write, annals, cli, session, root } = await closing({ versions: 2 });
     expect(await as('eve', 'approve sales jan 1')).toContain('eve is not an approver of sales');
     expect(await as('ann', 'approve sales jan 1')).toContain(
       'signed by ann. It is not approved yet, and awaits Bob or cy.',
@@ -85,9 +88,21 @@ describe('a report with approvers', () => {
     expect((await cli('doctor')).stdout).toContain('nobody checks a name that is given with --by');
 
     write({ 'annals.yml': '' });
-    expect(await as('eve', 'approve sales jan 2')).toContain('had approvers');
-    expect(await as('eve', 'revoke sales jan')).toContain('had approvers');
+    for (const command of ['approve sales jan 2', 'revoke sales jan', 'approve costs jan 1', 'reject costs jan 1']) {
+      expect(await as('eve', command)).toContain('does not declare the report');
+    }
+    // As the approvals URL does it, which `retire --stack` calls.
+    const revokeByUrl = async () =>
+      revoke(await session(), { report: 'sales', period: 'jan', by: sessionOfRole('eve'), verified: true });
+    await expect(revokeByUrl()).rejects.toThrow('does not declare the report');
     expect(await approved()).toEqual(['sales jan 1 ann, Bob']);
+
+    const { project, database, approvals } = await session();
+    const archive = folderArchive(join(root, '.annals', 'archive'));
+    const request = { names: ['sales'], reason: 'gone', confirm: async () => true, revoke: revokeByUrl };
+    const { retired } = await retire(project, { database, approvals, archive }, request);
+    expect(await as('eve', `approve ${retired[0]?.retiredAs} jan 1`)).toContain('does not declare the report');
+    expect(await approved()).toEqual([]);
   });
 
   test('has the state that its rules describe after any decisions, and the views agree', async () => {
@@ -168,6 +183,11 @@ describe('a report with approvers', () => {
     expect((await attempt()).output).toContain('signed.csv:2: sales has approvers, so a row must name one');
     csv(header, 'jan,1,ok,ann', 'jan,1,ok,eve');
     expect((await attempt()).output).toContain('signed.csv:3: eve is not an approver');
+    const [{ digest }] = (await annals('versions', 'sales', 'jan')).versions;
+    csv(`${header},Digest`, `jan,1,ok,ann,${digest}`, `feb,latest,ok,ann,${digest.slice(0, 8)}`);
+    expect((await attempt()).output).toMatch(/signed.csv:3: Version 1 of sales for feb is not what you saw/);
+    csv(`${header},Digest`, `jan,1,ok,ann,${digest.toUpperCase()}`, 'feb,1,ok,ann,');
+    expect(await annals('approvals', 'import')).toMatchObject({ files: [{ imported: 2 }] });
     csv(header, 'jan,1,ok,ann', 'jan,1,ok,Ann', 'jan,latest,again,ANN', 'feb,1,ok,ann');
     await annals('approvals', 'import');
     expect(await approved()).toEqual([]);
