@@ -21,7 +21,7 @@ import { findRole, isDataColumn, isInQuery, type Role } from './columns.js';
 export const openedBy: Sql = ident(OPENED_BY);
 export const closedBy: Sql = ident(CLOSED_BY);
 
-interface RowsWanted {
+export interface RowsWanted {
   /** By default all of the table's. */
   readonly columns?: readonly HistoryColumn[];
   /** What each column is called in the result. By default as in the table. */

@@ -81,7 +81,10 @@ export function wroteEntry(database: Database, scopeId: string, entry: EntrySumm
   return queryJson(database, sql`annals.wrote_entry(${scopeId}::uuid, ${summaryArguments(entry)})`, z.boolean());
 }
 
-/** Gives the heads, and passes on every row that belongs in the journal and every queued one, all of one moment. */
+/**
+ * Gives the heads, and passes on every row that belongs in the journal and every queued one, all of one moment.
+ * It leaves out the results of runs that have ended, which are most of the rows and no longer change.
+ */
 export async function readJournalRows(
   database: Database,
   scopeId: string,
@@ -91,7 +94,11 @@ export async function readJournalRows(
   const query = sql`
     select 'head', null, * from (${headsQuery(scopeId)}) as heads
     union all
-    select 'stored', source, content from annals.journal_rows(${id})
+    select 'stored', source, content from annals.journal_rows(${id}) where source <> 'entries'
+    union all
+    select 'stored', 'entries', annals.archived_form('entries', entry) from annals.entries as entry
+    where scope_id = ${id}
+      and run_id = any(array(select id from annals.runs where scope_id <> ${id} or status = 'running'))
     union all
     (select 'queued', source, annals.queued_content(source, content) from annals.archive_queue where scope_id = ${id} order by position)`;
   const heads: Pin[] = [];
@@ -103,6 +110,22 @@ export async function readJournalRows(
     }
   }
   return heads;
+}
+
+/** Passes on the results of these runs, as the journal has them. */
+export async function readResultRows(
+  database: Database,
+  scopeId: string,
+  runIds: readonly string[],
+  onRecord: (record: LedgerRecord) => void,
+): Promise<void> {
+  const query = sql`
+    select annals.archived_form('entries', entry) from annals.entries as entry
+    where scope_id = ${scopeId}::uuid and run_id = any(${`{${runIds.join()}}`}::uuid[])
+    order by run_id, node`;
+  for await (const { rows } of database.read(query.text, { settings: CANONICAL_SETTINGS })) {
+    for (const [text] of rows) onRecord(recordSchema.parse({ source: 'entries', content: JSON.parse(text ?? 'null') }));
+  }
 }
 
 interface BatchPlace {

@@ -139,6 +139,18 @@ export async function readBatch(database: Database, { id, last }: TableRecord, n
   return queryJson(database, batch, batchSchema);
 }
 
+/** How many rows these batches opened, closed and superseded. */
+export function rowsWritten(
+  database: Database,
+  { id }: TableRecord,
+  { first, last }: { readonly first: number; readonly last: number },
+): Promise<number> {
+  const rows = sql`
+    select coalesce(sum(opened + closed + superseded), 0) from annals.batches
+    where table_id = ${id}::uuid and number between ${first} and ${last}`;
+  return queryJson(database, rows, z.number());
+}
+
 /** The batches after batch `after`, oldest first. */
 export function eachBatch(database: Database, table: TableRecord, after = 0): AsyncGenerator<Batch> {
   return eachOfBatches(database, table, after, sql`annals.batch_json(batch)`, batchSchema);

@@ -1,9 +1,10 @@
 import type { Finding } from '../archive/verify/findings.js';
-import { verifyHistory } from '../archive/verify/verify.js';
+import { verifyInSteps } from '../archive/verify/in-steps.js';
 import { updateArchive } from '../archive/write/write.js';
 import type { NodeContext } from '../engine/context.js';
 import { recordOutcome } from '../engine/execute.js';
 import type { Plan } from '../ledger/apply.js';
+import { forgetVerifyProgress } from '../ledger/verify-progress.js';
 import type { RunKind } from './lifecycle.js';
 import { type RunRequest, recordOf } from './request.js';
 
@@ -28,19 +29,25 @@ export function verificationRun(request: Pick<RunRequest, 'runKey' | 'job' | 'ca
       const { project, target } = context.project.manifest;
       const relation = { schema: target.schema, name: 'verify' };
       const task = { id: `operation.${project}.verify`, name: 'verify', kind: 'operation', relation };
-      const entry = await recordOutcome(task, context, await verdictOn(context), startedAt);
+      const verdict = await verdictOn(context);
+      if (!verdict) return false;
+      const entry = await recordOutcome(task, context, verdict, startedAt);
+      await forgetVerifyProgress(context.database, context.run.id);
       if (entry) record(entry);
       return entry !== undefined;
     },
   };
 }
 
-async function verdictOn(context: NodeContext): Promise<NonNullable<Plan['outcome']>> {
-  // It keeps no state between invocations, so handing it over would only start it again.
-  const signal = AbortSignal.any([context.cancel, context.handOver].filter((given) => given !== undefined));
+/** Nothing if it was handed over. */
+async function verdictOn(context: NodeContext): Promise<Plan['outcome']> {
+  const { run, scope, handOver, cancel: signal } = context;
   const kept = (findings: readonly Finding[]): Finding[] => findings.slice(0, FINDINGS_KEPT);
   try {
-    const { problems, warnings: found } = await verifyHistory(context, context.scope, { signal });
+    signal?.throwIfAborted();
+    const verification = await verifyInSteps(context, scope, { runId: run.id, handOver, signal });
+    if (!verification) return undefined;
+    const { problems, warnings: found } = verification;
     const warnings = kept(found).map(({ code, message }) => ({ code, message }));
     if (problems.length === 0) return { status: 'pass', warnings };
     const message = kept(problems)
@@ -48,8 +55,9 @@ async function verdictOn(context: NodeContext): Promise<NonNullable<Plan['outcom
       .join('\n');
     return { status: 'fail', warnings, error: { code: 'verify_failed', message } };
   } catch (error) {
-    if (!signal.aborted) throw error;
-    const message = 'verify ran out of time. Run it from the command line, where it has no limit.';
+    if (!signal?.aborted) throw error;
+    const message =
+      'verify ran out of time. Give its job a longer timeout, or run it from the command line, where it has no limit.';
     return { status: 'error', error: { code: 'cancelled', message } };
   }
 }

@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, expect, it } from 'vitest';
 import { errorReply } from '../support/aws-gateway.js';
 import { type Assembly, type Json, synthesize } from '../support/cloud-assembly.js';
@@ -172,6 +173,28 @@ describeDeployed('the CLI with --stack, from a folder without the project', () =
     stack.disturb = (_call, pass) => pass();
     expect(await hurried('--run-key', 'k')).toMatchObject({ status: 0, output: expect.stringContaining('1 opened') });
     expect(aws.executions.map(({ closed }) => closed)).toEqual([true, true, true]);
+  });
+
+  it('follows a verify that takes several invocations', { timeout: 600_000 }, async () => {
+    const { aws, stack, cli, annals } = await deployed();
+    await aws.sql(SOURCES);
+    await annals('snapshot');
+    await aws.sql("set local annals.writing = 'on'; update analytics.orders_snapshot set amount = 6", 'run');
+    // The first invocation's time runs out while it reads the file.
+    const reads: string[] = [];
+    stack.nextTimeoutMs = 6_000;
+    stack.disturb = async (call, pass) => {
+      if (call.path.includes('.parquet') && reads.push(call.path) === 1) await sleep(3_000);
+      return pass();
+    };
+    expect(await cli('verify', '--run-key', 'audit')).toMatchObject({
+      status: 1,
+      output: expect.stringMatching(/Step Functions.*orders_snapshot, batch 1: a row that it opened was edited/s),
+    });
+    // Once for its sums, and not again after the hand-over.
+    expect(reads).toHaveLength(1);
+    expect(await aws.sql('table annals.verify_progress', 'run')).toEqual([]);
+    expect((await cli('verify', '--run-key', 'audit', '--archive-only')).status).toBe(2);
   });
 
   it('has doctor try what only an account can show, and notice where it differs', { timeout: 600_000 }, async () => {

@@ -228,5 +228,6 @@ it('keeps the hashes from the reader’s login', async () => {
     'salvaged_erasures',
     'sightings',
     'token_erasures',
+    'verify_progress',
   ]);
 });

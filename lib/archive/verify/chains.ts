@@ -5,10 +5,11 @@ import type { Hashed } from '../format/encoding.js';
 import { headOf, type JournalEntry, originOf, type ScopeFile, type TableEntry } from '../format/entries.js';
 import { withFilesReplaced } from '../replace/table-entries.js';
 import type { ScopeArchive } from '../scope-archive.js';
-import { type CheckedChain, checkChain, READ_AT_ONCE } from './check-chain.js';
+import { type CheckedChain, checkChain, READ_AT_ONCE, type RewrittenEntry } from './check-chain.js';
 import type { Finding, Findings } from './findings.js';
 import { KnownHeads } from './known-heads.js';
 import { type Listing, readListing } from './listing.js';
+import { Progress } from './progress.js';
 
 export interface TableChain extends CheckedChain {
   readonly id: string;
@@ -39,6 +40,7 @@ export interface ReadChainsOptions {
   /** The journal is too long to be held in memory. */
   readonly onJournalEntry?: (entry: Hashed<JournalEntry>) => void | Promise<void>;
   readonly signal?: AbortSignal | undefined;
+  readonly progress?: Progress | undefined;
 }
 
 /** Reads every entry, and checks that the chains are whole, linked, and as the journal and the ledger know them. */
@@ -48,17 +50,26 @@ export async function readChains(
   options: ReadChainsOptions = {},
 ): Promise<Chains> {
   const { layout } = scopeArchive;
-  const { ledgerHeads = [], signal } = options;
-  const listing = await readListing(scopeArchive);
-  const scope = await findings.unlessDamaged({}, scopeArchive.scopeFile());
-  if (!listing.isEmpty && !listing.others.includes(layout.scope))
-    findings.problem('archive_damaged', {}, `${layout.scope} is missing.`);
-  const rewritten = new Map<string, () => void>();
-  const onRecord = new Set<unknown>();
-  const context = { layout, findings, origin: scope && originOf(scope), signal, rewritten };
+  const { ledgerHeads = [], signal, progress = new Progress() } = options;
+  const listing = await readListing(scopeArchive, progress);
+  const scope = await progress.once('scope', async () => {
+    const file = await findings.unlessDamaged({}, scopeArchive.scopeFile());
+    if (!listing.isEmpty && !listing.others.includes(layout.scope))
+      findings.problem('archive_damaged', {}, `${layout.scope} is missing.`);
+    return file;
+  });
+  const seen = progress.keep('chains', () => ({
+    rewritten: new Map<string, RewrittenEntry>(),
+    onRecord: new Set<unknown>(),
+    known: new Map<string, { name: string; heads: KnownHeads }>(),
+    pinned: new Map<string, number>(),
+    head: undefined as Head | undefined,
+    tables: [] as TableChain[],
+  }));
+  const { rewritten, onRecord, known, pinned, tables } = seen;
+  const context = { layout, findings, origin: scope && originOf(scope), signal, progress, rewritten };
   const listed = (chain: string): Iterable<number> => listing.chains.get(chain)?.entries ?? [];
 
-  const known = new Map<string, { name: string; heads: KnownHeads }>();
   const addKnown = (pin: Pin): void => {
     const heads = known.get(pin.table)?.heads ?? new KnownHeads();
     heads.add(pin);
@@ -67,8 +78,6 @@ export async function readChains(
   const headsOf = (chain: string): KnownHeads => known.get(chain)?.heads ?? new KnownHeads();
   for (const pin of ledgerHeads) if (pin.table === JOURNAL) addKnown(pin);
 
-  const pinned = new Map<string, number>();
-  let head: Head | undefined;
   const journal = await checkChain(context, {
     name: JOURNAL,
     listed: listed(JOURNAL),
@@ -76,7 +85,7 @@ export async function readChains(
     read: (number) => scopeArchive.journalEntry(number),
     placeOf: () => ({}),
     async onEntry(stored) {
-      head = headOf(stored);
+      seen.head = headOf(stored);
       for (const pin of stored.entry.pins) {
         addKnown(pin);
         pinned.set(pin.table, pin.number);
@@ -89,13 +98,14 @@ export async function readChains(
   });
   for (const pin of ledgerHeads) addKnown(pin);
 
-  const tables: TableChain[] = [];
-  for (const id of new Set([...listing.chains.keys(), ...known.keys()])) {
-    if (id === JOURNAL) continue;
+  const ids = [...new Set([...listing.chains.keys(), ...known.keys()])].filter((id) => id !== JOURNAL);
+  await progress.each('table chains', ids, async (id) => {
     const name = known.get(id)?.name ?? (await firstName(scopeArchive, id));
-    let identity: TableChain['identity'];
-    const erasures: number[] = [];
-    const replacements: TableEntry['replaces'] = [];
+    const table = progress.keep(`table ${id}`, () => ({
+      identity: undefined as TableChain['identity'],
+      erasures: [] as number[],
+      replacements: [] as TableEntry['replaces'],
+    }));
     const checked = await checkChain(context, {
       name: id,
       listed: listed(id),
@@ -103,15 +113,21 @@ export async function readChains(
       read: (number) => scopeArchive.tableEntry(id, number),
       placeOf: (batch) => ({ table: name, batch }),
       onEntry({ entry }) {
-        identity = entry.table;
-        if (entry.batch.kind === 'erase') erasures.push(entry.number);
-        for (const replacement of entry.replaces) replacements.push(replacement);
+        table.identity = entry.table;
+        if (entry.batch.kind === 'erase') table.erasures.push(entry.number);
+        for (const replacement of entry.replaces) table.replacements.push(replacement);
       },
     });
-    tables.push({ id, name, identity, erasures, replacements, ...checked });
-  }
-  for (const [hash, reject] of rewritten) if (!onRecord.has(hash)) reject();
-  return { scope, listing, problems: [...findings.problems], head, journal, tables, pinned };
+    tables.push({ id, name, ...table, ...checked });
+  });
+  await progress.once('rewritten entries', async () => {
+    for (const [hash, { key, number, place, intact }] of rewritten) {
+      if (onRecord.has(hash)) continue;
+      findings.problem('archive_damaged', place, `${key} was replaced: no erasure on record wrote it again.`);
+      intact.delete(number);
+    }
+  });
+  return { scope, listing, problems: [...findings.problems], head: seen.head, journal, tables, pinned };
 }
 
 /** The last entry of the unbroken series of intact ones that follows entry `after`. */

@@ -7,6 +7,7 @@ import type { Layout } from '../format/layout.js';
 import { NumberSet } from './by-number.js';
 import type { Findings, Place } from './findings.js';
 import type { KnownHeads } from './known-heads.js';
+import type { Progress } from './progress.js';
 
 export const READ_AT_ONCE = 16;
 
@@ -16,8 +17,17 @@ interface ChainContext {
   /** What every first entry must follow. Absent when scope.json is missing or damaged. */
   readonly origin: string | undefined;
   readonly signal: AbortSignal | undefined;
-  /** Gets, for each entry that says an erasure wrote it again, its hash and what to do unless the journal names that. */
-  readonly rewritten: Map<string, () => void>;
+  readonly progress: Progress;
+  /** Gets each entry that says an erasure wrote it again, by its hash, which the journal must name. */
+  readonly rewritten: Map<string, RewrittenEntry>;
+}
+
+export interface RewrittenEntry {
+  readonly key: string;
+  readonly number: number;
+  readonly place: Place;
+  /** Of its chain. */
+  readonly intact: NumberSet;
 }
 
 interface Chain<Entry> {
@@ -43,7 +53,7 @@ export interface CheckedChain {
 
 /** Reads a chain's entries, and reports each that is missing, changed or does not follow the one before. */
 export async function checkChain<Entry extends JournalEntry | TableEntry>(
-  { layout, findings, origin, signal, rewritten }: ChainContext,
+  { layout, findings, origin, signal, progress, rewritten }: ChainContext,
   chain: Chain<Entry>,
 ): Promise<CheckedChain> {
   const damage = (number: number, text: string): void =>
@@ -55,16 +65,21 @@ export async function checkChain<Entry extends JournalEntry | TableEntry>(
   const { knownHeads } = chain;
   const numbers = new NumberSet();
   for (const some of [chain.listed, knownHeads.numbers()]) for (const number of some) numbers.add(number);
-  const intact = new NumberSet();
-  const readable = new NumberSet();
-  let before = { number: 0, hash: origin };
+  const checked = progress.keep(`chain ${chain.name}`, () => ({
+    intact: new NumberSet(),
+    readable: new NumberSet(),
+    last: { number: 0, hash: origin },
+  }));
+  const { intact, readable } = checked;
+  const unchecked = numbers.between(checked.last.number + 1);
 
-  for await (const [number, stored] of pMapIterable(numbers, read, { concurrency: READ_AT_ONCE })) {
+  for await (const [number, stored] of pMapIterable(unchecked, read, { concurrency: READ_AT_ONCE })) {
     signal?.throwIfAborted();
+    const before = checked.last;
     const gap = number - before.number - 1;
     if (gap > 0) damage(before.number + 1, gap === 1 ? 'is missing.' : `is missing, and so are the next ${gap - 1}.`);
     const previous = gap === 0 ? before.hash : undefined;
-    before = { number, hash: undefined };
+    checked.last = { number, hash: undefined };
     if (stored === undefined) {
       damage(number, 'is missing.');
     } else if (stored instanceof ArchiveDamageError) {
@@ -82,17 +97,16 @@ export async function checkChain<Entry extends JournalEntry | TableEntry>(
         intact.add(number);
       }
       if (stored.rewrittenHash) {
-        rewritten.set(stored.rewrittenHash, () => {
-          damage(number, 'was replaced: no erasure on record wrote it again.');
-          intact.delete(number);
-        });
+        const key = layout.entry(chain.name, number);
+        rewritten.set(stored.rewrittenHash, { key, number, place: chain.placeOf(number), intact });
       }
-      before = { number, hash: stored.hash };
+      checked.last = { number, hash: stored.hash };
       readable.add(number);
       await chain.onEntry(stored);
     }
+    progress.endStep();
   }
-  return { length: before.number, intact, readable };
+  return { length: checked.last.number, intact, readable };
 }
 
 function chainOf(entry: JournalEntry | TableEntry): string {

@@ -31,27 +31,34 @@ export function hashOfCells(salt: string, cells: Sql): Sql {
 
 /** What a table's batches did, as a count and a sum of the rows' hashes, which is the same in any order. */
 export class Checksums {
-  readonly #rows = new NumberMap();
-  readonly #sums = new NumberMap();
+  private readonly rows = new NumberMap();
+  private readonly sums = new NumberMap();
 
   of(batch: number, change: Change): Checksum {
-    return { rows: this.#rows.get(placeOf(batch, change)), sum: this.#sums.get(placeOf(batch, change)) };
+    return { rows: this.rows.get(placeOf(batch, change)), sum: this.sums.get(placeOf(batch, change)) };
   }
 
   add(batch: number, change: Change, hash: string): void {
     const checksum = this.of(batch, change);
     addHash(checksum, hash);
-    this.#set(batch, change, checksum);
+    this.set(batch, change, checksum);
+  }
+
+  addAll(other: Checksums): void {
+    for (const place of other.rows.keys()) {
+      this.rows.set(place, this.rows.get(place) + other.rows.get(place));
+      this.sums.set(place, (this.sums.get(place) + other.sums.get(place)) % MODULUS);
+    }
   }
 
   forget(first: number, last: number): void {
     for (let batch = first; batch <= last; batch++)
-      for (const change of CHANGES) this.#set(batch, change, { rows: 0, sum: 0 });
+      for (const change of CHANGES) this.set(batch, change, { rows: 0, sum: 0 });
   }
 
-  #set(batch: number, change: Change, { rows, sum }: Checksum): void {
-    this.#rows.set(placeOf(batch, change), rows);
-    this.#sums.set(placeOf(batch, change), sum);
+  private set(batch: number, change: Change, { rows, sum }: Checksum): void {
+    this.rows.set(placeOf(batch, change), rows);
+    this.sums.set(placeOf(batch, change), sum);
   }
 }
 
@@ -66,16 +73,16 @@ export function numberOfText(salt: string, text: string): number {
 
 /** Compares two collections of texts without holding them: one is added, and the other is taken away. */
 export class Balances {
-  readonly #salt = newSalt();
-  readonly #byGroup = new NumberMap();
+  private readonly salt = newSalt();
+  private readonly byGroup = new NumberMap();
 
   change(group: number, text: string, sign: 1 | -1): void {
-    this.#byGroup.set(group, (this.#byGroup.get(group) + sign * numberOfText(this.#salt, text) + MODULUS) % MODULUS);
+    this.byGroup.set(group, (this.byGroup.get(group) + sign * numberOfText(this.salt, text) + MODULUS) % MODULUS);
   }
 
   /** The groups in which the two differ, in ascending order. */
   uneven(): Generator<number> {
-    return this.#byGroup.keys();
+    return this.byGroup.keys();
   }
 }
 

@@ -8,6 +8,7 @@ import { NumberSet } from './by-number.js';
 import { currentEntries, type TableChain } from './chains.js';
 import { Checksums, hashOfRow } from './checksums.js';
 import type { VerifyContext } from './context.js';
+import type { Place } from './findings.js';
 import type { ChainListing } from './listing.js';
 
 export interface ArchivedRows {
@@ -24,34 +25,44 @@ export async function verifyFiles(
   chain: TableChain,
   listing: ChainListing | undefined,
 ): Promise<ArchivedRows> {
-  const { findings, scopeArchive } = context;
-  const checksums = new Checksums();
-  const readable = new NumberSet();
-  const totals = { batches: 0, files: 0, rows: 0 };
-  for await (const { entry } of currentEntries(scopeArchive, chain)) {
+  const { findings, scopeArchive, progress } = context;
+  const rows = progress.keep(`files ${chain.id}`, () => ({
+    checksums: new Checksums(),
+    readable: new NumberSet(),
+    totals: { batches: 0, files: 0, rows: 0 },
+    next: { batch: 1, file: 0, isDamaged: false },
+  }));
+  const { checksums, readable, totals } = rows;
+  for await (const { entry } of currentEntries(scopeArchive, chain, chain.readable.between(rows.next.batch))) {
     const place = { table: chain.name, batch: entry.number };
-    const problems = findings.problems.length;
-    totals.batches++;
-    for (const file of entry.files) {
+    for (const file of entry.files.slice(rows.next.file)) {
+      const problems = findings.problems.length;
       totals.files++;
       totals.rows += file.rows;
       listing?.files.change(entry.number, scopeArchive.layout.file(chain.id, entry.number, file), -1);
       await findings.unlessDamaged(place, addFile(context, entry, file, checksums));
+      rows.next.isDamaged ||= findings.problems.length > problems;
+      rows.next.file++;
+      progress.endStep();
     }
-    if (findings.problems.length === problems) readable.add(entry.number);
-
+    totals.batches++;
+    if (!rows.next.isDamaged) readable.add(entry.number);
     // An archive that was started after an erasure never had the erased rows.
-    if (entry.number <= (chain.erasures.at(-1) ?? 0)) continue;
-    for (const change of CHANGES.filter((one) => rowsIn(entry.files, one) !== rowsExpected(entry.batch, one))) {
-      findings.warning(
-        'archived_incomplete',
-        place,
-        `it ${change} ${entry.batch[change]} rows, but the database had ${rowsIn(entry.files, change)} of them ` +
-          'when it was archived.',
-      );
-    }
+    if (entry.number > (chain.erasures.at(-1) ?? 0)) warnOfLackingRows(context, place, entry);
+    rows.next = { batch: entry.number + 1, file: 0, isDamaged: false };
+    progress.endStep();
   }
-  return { checksums, readable, totals };
+  return rows;
+}
+
+function warnOfLackingRows({ findings }: VerifyContext, place: Place, { files, batch }: TableEntry): void {
+  for (const change of CHANGES.filter((one) => rowsIn(files, one) !== rowsExpected(batch, one))) {
+    findings.warning(
+      'archived_incomplete',
+      place,
+      `it ${change} ${batch[change]} rows, but the database had ${rowsIn(files, change)} of them when it was archived.`,
+    );
+  }
 }
 
 async function addFile(

@@ -28,6 +28,11 @@ export class Findings {
     this.warnings.push(finding(code, place, text));
   }
 
+  addAll({ problems, warnings }: Findings): void {
+    for (const problem of problems) this.problems.push(problem);
+    for (const warning of warnings) this.warnings.push(warning);
+  }
+
   /** Gives nothing, and notes the problem, if what is read is damaged. */
   async unlessDamaged<T>(place: Place, reading: Promise<T>): Promise<T | undefined> {
     try {

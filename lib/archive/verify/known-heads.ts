@@ -7,22 +7,22 @@ const CONFLICTING = -1;
 
 /** The hashes by which the journal and the ledger know the entries of one chain. */
 export class KnownHeads {
-  readonly #salt = newSalt();
-  readonly #hashes = new NumberMap();
+  private readonly salt = newSalt();
+  private readonly hashes = new NumberMap();
 
   add({ number, hash }: Head): void {
-    this.#hashes.set(number, this.contradicts({ number, hash }) ? CONFLICTING : numberOfText(this.#salt, hash));
+    this.hashes.set(number, this.contradicts({ number, hash }) ? CONFLICTING : numberOfText(this.salt, hash));
   }
 
   has(number: number): boolean {
-    return this.#hashes.get(number) !== 0;
+    return this.hashes.get(number) !== 0;
   }
 
   contradicts({ number, hash }: Head): boolean {
-    return this.has(number) && this.#hashes.get(number) !== numberOfText(this.#salt, hash);
+    return this.has(number) && this.hashes.get(number) !== numberOfText(this.salt, hash);
   }
 
   numbers(): Generator<number> {
-    return this.#hashes.keys();
+    return this.hashes.keys();
   }
 }

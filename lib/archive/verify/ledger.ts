@@ -1,13 +1,15 @@
 import type { Database } from '../../database/database.js';
-import { counted } from '../../files/text/counted.js';
 import { sha256 } from '../../files/text/hash.js';
 import { type LedgerRecord, uploadChunks } from '../../ledger/archive-records.js';
-import { type Pin, readJournalRows } from '../../ledger/archive-state.js';
+import { type Pin, readJournalRows, readResultRows } from '../../ledger/archive-state.js';
 import type { Scope } from '../../ledger/scopes.js';
 import { recordText } from '../format/entries.js';
-import type { Findings } from './findings.js';
+import type { DatabaseVerifyContext } from './context.js';
+import { Progress } from './progress.js';
 
-const MOST_NAMED = 20;
+/** A guess, to turn the rows of a step into runs. A result is much larger than a row's hash. */
+const ROWS_IN_RUN = 50_000;
+const MOST_RUNS_AT_ONCE = 1000;
 
 /** The hash of each row, by the words that name it. */
 export type RowHashes = Map<string, string>;
@@ -22,13 +24,54 @@ export interface LedgerState {
   readonly queued: RowHashes;
 }
 
-export async function readLedgerState(database: Database, scope: Scope, isWanted?: RowFilter): Promise<LedgerState> {
-  const stored: RowHashes = new Map();
-  const queued: RowHashes = new Map();
-  const ledgerHeads = await readJournalRows(database, scope.id, (place, record) =>
-    addRecord(place === 'stored' ? stored : queued, record, isWanted),
+interface LedgerReading {
+  readonly progress: Progress;
+  /** Of its steps. */
+  readonly name: string;
+}
+
+/** Passes on the ledger's rows and its queue as they were at one moment, and gives the heads of that moment. */
+export async function readLedger(
+  database: Database,
+  scope: Scope,
+  { progress, name }: LedgerReading,
+  onRecord: (place: 'stored' | 'queued', record: LedgerRecord) => void,
+): Promise<Pin[]> {
+  const { heads, groups } = await progress.once(`${name} moment`, async () => {
+    const ended: string[] = [];
+    const ofMoment = await readJournalRows(database, scope.id, (place, record) => {
+      const { source, content } = record;
+      if (place === 'stored' && source === 'runs' && content.status !== 'running') ended.push(String(content.id));
+      onRecord(place, record);
+    });
+    ended.sort();
+    const size = Math.min(MOST_RUNS_AT_ONCE, Math.ceil(progress.stepRows / ROWS_IN_RUN));
+    const length = Math.ceil(ended.length / size);
+    return {
+      heads: ofMoment,
+      groups: Array.from({ length }, (_, index) => ended.slice(index * size, (index + 1) * size)),
+    };
+  });
+  await progress.each(`${name} results`, groups, (runs) =>
+    readResultRows(database, scope.id, runs, (record) => onRecord('stored', record)),
   );
-  return { ledgerHeads, stored, queued };
+  return heads;
+}
+
+export async function readLedgerState(
+  database: Database,
+  scope: Scope,
+  isWanted?: RowFilter,
+  reading: LedgerReading = { progress: new Progress(), name: 'ledger' },
+): Promise<LedgerState> {
+  const rows = reading.progress.keep(
+    reading.name,
+    (): Omit<LedgerState, 'ledgerHeads'> => ({ stored: new Map(), queued: new Map() }),
+  );
+  const ledgerHeads = await readLedger(database, scope, reading, (place, record) =>
+    addRecord(rows[place], record, isWanted),
+  );
+  return { ledgerHeads, ...rows };
 }
 
 /** The first record of a row counts, so that an edit cannot pass by being archived too. */
@@ -70,27 +113,18 @@ export function* differingRows({ stored, queued }: LedgerState, archived: RowHas
   }
 }
 
-export async function reportLedgerRows(findings: Findings, differences: AsyncIterable<string>): Promise<void> {
-  let count = 0;
-  for await (const text of differences) if (++count <= MOST_NAMED) findings.problem('ledger_changed', {}, text);
-  const more = count - MOST_NAMED;
-  if (more > 0)
-    findings.problem('ledger_changed', {}, `${counted(more, 'more row differs', 'more rows differ')} in the ledger.`);
-}
-
 export async function verifySeeds(
-  database: Database,
-  findings: Findings,
+  { database, findings, progress }: DatabaseVerifyContext,
   seeds: ReadonlyMap<string, readonly string[]>,
 ): Promise<void> {
-  for (const [upload, chunks] of seeds) {
+  await progress.each('uploads', [...seeds], async ([upload, chunks]) => {
     const stored: string[] = [];
     for await (const content of uploadChunks(database, upload)) stored.push(sha256(content));
-    if (stored.join() === chunks.join()) continue;
+    if (stored.join() === chunks.join()) return;
     findings.problem(
       'ledger_changed',
       {},
       `The rows of the seed upload ${upload} (annals.uploads) differ from the archive.`,
     );
-  }
+  });
 }

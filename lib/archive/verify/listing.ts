@@ -1,8 +1,9 @@
-import { JOURNAL } from '../../ledger/archive-state.js';
-import { keysUnder } from '../../stores/objects/archive.js';
+import { JOURNAL, type Pin } from '../../ledger/archive-state.js';
+import { keysAfter, keysUnder } from '../../stores/objects/archive.js';
 import type { ScopeArchive } from '../scope-archive.js';
 import { NumberSet } from './by-number.js';
 import { Balances } from './checksums.js';
+import type { Progress } from './progress.js';
 
 /** What the store lists of one chain. */
 export interface ChainListing {
@@ -14,22 +15,51 @@ export interface ChainListing {
 /** A scope's keys, in a form that is small enough to hold. */
 export interface Listing {
   readonly isEmpty: boolean;
-  readonly chains: ReadonlyMap<string, ChainListing>;
+  readonly chains: Map<string, ChainListing>;
   /** The keys that are neither an entry nor of a table's batch: scope.json, seeds, and strays. */
   readonly others: readonly string[];
 }
 
-export async function readListing({ store, layout }: ScopeArchive): Promise<Listing> {
-  const chains = new Map<string, ChainListing>();
-  const others: string[] = [];
-  for await (const key of keysUnder(store, layout.root)) {
-    const { chain, number } = layout.placeOf(key);
-    const listing = chains.get(chain) ?? { entries: new NumberSet(), files: new Balances() };
-    chains.set(chain, listing);
-    if (number && key === layout.entry(chain, number)) listing.entries.add(number);
-    else if (number && chain !== JOURNAL) listing.files.change(number, key, 1);
-    else others.push(key);
+export function readListing({ store, layout }: ScopeArchive, progress: Progress): Promise<Listing> {
+  return progress.once('listing', async () => {
+    const listed = progress.keep('keys', () => ({
+      chains: new Map<string, ChainListing>(),
+      others: [] as string[],
+      last: '',
+    }));
+    const { chains, others } = listed;
+    // Only keys in order can be taken up again, and a folder must hold them all to sort them.
+    const keys = progress.isInSteps ? keysAfter(store, layout.root, listed.last) : keysUnder(store, layout.root);
+    for await (const key of keys) {
+      const { chain, number } = layout.placeOf(key);
+      const listing = listingOf(chains, chain);
+      if (number && key === layout.entry(chain, number)) listing.entries.add(number);
+      else if (number && chain !== JOURNAL) listing.files.change(number, key, 1);
+      else others.push(key);
+      listed.last = key;
+      progress.endStep();
+    }
+    const byName = [...chains].sort(([one], [other]) => (one < other ? -1 : 1));
+    return { isEmpty: chains.size === 0, chains: new Map(byName), others: others.sort() };
+  });
+}
+
+/** Adds the entries that runs wrote during the listing, up to heads that the ledger gave after it. */
+export async function addLaterEntries(
+  { store, layout }: ScopeArchive,
+  { chains }: Listing,
+  heads: readonly Pin[],
+): Promise<void> {
+  for (const { table: chain, number: head } of heads) {
+    for (let number = head; number > 0 && !chains.get(chain)?.entries.has(number); number--) {
+      if (!(await store.get(layout.entry(chain, number)))) break;
+      listingOf(chains, chain).entries.add(number);
+    }
   }
-  const byName = [...chains].sort(([one], [other]) => (one < other ? -1 : 1));
-  return { isEmpty: chains.size === 0, chains: new Map(byName), others: others.sort() };
+}
+
+function listingOf(chains: Listing['chains'], chain: string): ChainListing {
+  const listing = chains.get(chain) ?? { entries: new NumberSet(), files: new Balances() };
+  chains.set(chain, listing);
+  return listing;
 }

@@ -10,7 +10,7 @@ import type { ChainListing } from './listing.js';
  * `seeds` are the hashes of the chunks that the journal names.
  */
 export async function verifyNothingElse(
-  { scopeArchive, findings }: VerifyContext,
+  { scopeArchive, findings, progress }: VerifyContext,
   { listing, tables }: Chains,
   seeds: ReadonlySet<string>,
 ): Promise<void> {
@@ -18,7 +18,10 @@ export async function verifyNothingElse(
   const expected = new Set([layout.scope, ...[...seeds].map((hash) => layout.seedChunk(hash))]);
   const withdrawn = new Set(tables.flatMap(({ replacements }) => replacements.map(({ sha256 }) => sha256)));
   let keys = listing.others.filter((key) => !expected.has(key));
-  for (const chain of tables) keys = keys.concat(await unnamedFiles(scopeArchive, chain, listing.chains.get(chain.id)));
+  for (const chain of tables) {
+    const find = (): Promise<string[]> => unnamedFiles(scopeArchive, chain, listing.chains.get(chain.id));
+    keys = keys.concat(await progress.once(`unnamed ${chain.id}`, find));
+  }
 
   for (const key of keys.sort()) {
     const { chain: id, number } = layout.placeOf(key);

@@ -1,16 +1,26 @@
+import { CANONICAL_SETTINGS } from '../../database/settings.js';
 import { anyOf, join, raw, type Sql, sql } from '../../database/sql.js';
 import { findRole, hasRole } from '../../history/columns.js';
 import { narrowed, widened } from '../../history/conversions.js';
-import { HistoryTable } from '../../history/history-table.js';
+import { HistoryTable, type RowsWanted } from '../../history/history-table.js';
 import { batchOf } from '../../history/known-at.js';
 import type { Batch, History, HistoryColumn } from '../../ledger/batches.js';
 import { hashOfCells } from './checksums.js';
 import { type RecordedRetype, retypesAfter } from './retyped-rows.js';
 
+export const SCAN_SETTINGS = { ...CANONICAL_SETTINGS, jit: 'off' };
+export const MOST_UNACCOUNTED = 100;
+
 /** Consecutive batches that have the same columns and end marker, so that one pass over the table serves them all. */
 export interface BatchRange {
   readonly first: number;
   readonly last: number;
+}
+
+/** Part `slice`, from 0, of a range's rows. */
+export interface RangeSlice extends BatchRange {
+  readonly slice: number;
+  readonly slices: number;
 }
 
 export function sameShapeRanges({ changes, last }: History): BatchRange[] {
@@ -23,10 +33,10 @@ export function sameShapeRanges({ changes, last }: History): BatchRange[] {
 }
 
 /**
- * A query of the batch, the change and the hash of every row that the range's files should hold.
+ * A query of the batch, the change and the hash of every row that the slice's files should hold.
  * `lostTypes` no longer exist, and values that had them stay text.
  */
-export function hashesOfRange(history: History, range: BatchRange, salt: string, lostTypes: readonly string[]): Sql {
+export function hashesOfRange(history: History, range: RangeSlice, salt: string, lostTypes: readonly string[]): Sql {
   const shape = batchOf(history, range.last);
   const retypesOf = (id: number): RecordedRetype[] => retypesAfter(history, range.last, id, lostTypes);
   const narrow = (id: number): Sql => retypesOf(id).reduceRight(narrowed, storedValue(id));
@@ -60,6 +70,12 @@ export function hashesOfRange(history: History, range: BatchRange, salt: string,
     return hasRole(column, 'valid_to') ? sql`case when ${showsEnd} then ${isEqual} else true end` : isEqual;
   });
   const inRange = (batch: string): Sql => sql`${raw(batch)} between ${range.first} and ${range.last}`;
+  const isTouched = sql`(${inRange('opened_by')} or ${inRange('closed_by')} or ${inRange('superseded_by')})`;
+  // No later batch changes these. A later row may not fit the range's types, so `case` looks at the range first.
+  const id = findRole(shape.columns, 'scd_id');
+  const identity = (id ? [id] : shape.columns).map((column) => narrow(column.id));
+  const sliceOfRow = sql`(hashtext(row(${join(identity)})::text collate "C") & 2147483647) % ${range.slices}`;
+  const isWanted = range.slices === 1 ? isTouched : sql`case when ${isTouched} then ${sliceOfRow} = ${range.slice} end`;
   return sql`
     select event.batch::text, event.change,
       case when ${join([sql`true`, ...unseen], ' and ')}
@@ -73,12 +89,11 @@ export function hashesOfRange(history: History, range: BatchRange, salt: string,
         ('closed', closed_by, opened_by < closed_by and (superseded_by is null or superseded_by > closed_by)),
         ('superseded', superseded_by, true)
     ) as event (change, batch, happened)
-    where (${inRange('opened_by')} or ${inRange('closed_by')} or ${inRange('superseded_by')})
-      and happened and ${inRange('event.batch')}`;
+    where ${isWanted} and happened and ${inRange('event.batch')}`;
 }
 
 /** A query of the rows that no batch accounts for: what is wrong with them, their batch if any, and their count. */
-export function unaccountedRows(history: History): Sql {
+export function unaccountedRows(history: History, part: RowsWanted = {}): Sql {
   const { columns, marker, number } = history.last;
   const validTo = findRole(columns, 'valid_to');
   const isEnded = validTo
@@ -95,16 +110,20 @@ export function unaccountedRows(history: History): Sql {
           when ${isUnknown('opened_by')} or ${isUnknown('closed_by')} or ${isUnknown('superseded_by')} then 'misnumbered'
           when superseded_by is null and closed_by is null and ${isEnded} then 'closed'
         end as fault
-      from (${everyRow(history)}) as stored
+      from (${everyRow(history, part)}) as stored
     ) as judged
     where fault is not null
     group by fault, opened_by
-    order by judged.opened_by
-    limit 100`;
+    order by judged.opened_by, fault
+    limit ${MOST_UNACCOUNTED}`;
 }
 
-function everyRow(history: History): Sql {
-  return HistoryTable.of(history).withSupersededRows({ nameOf: ({ id }) => storedValue(id), supersededBy: true });
+function everyRow(history: History, part: RowsWanted = {}): Sql {
+  return HistoryTable.of(history).withSupersededRows({
+    ...part,
+    nameOf: ({ id }) => storedValue(id),
+    supersededBy: true,
+  });
 }
 
 /** A plain `alter … type` makes 0.1::real into 0.10000000149011612, which is the same number. */

@@ -13,18 +13,17 @@ import {
   tableNames,
   tableWithId,
 } from '../../ledger/archive-records.js';
-import { type History, isOwnColumn, loadHistory, type TableRecord } from '../../ledger/batches.js';
+import { archiveHeads } from '../../ledger/archive-state.js';
+import { type History, isOwnColumn, type TableRecord } from '../../ledger/batches.js';
 import { describeRelationNow } from '../../ledger/describe.js';
 import type { Scope } from '../../ledger/scopes.js';
 import { recordText } from '../format/entries.js';
-import { hasNewerBatch } from '../slice-rows.js';
 import { currentEntries, type TableChain } from './chains.js';
 import type { DatabaseVerifyContext } from './context.js';
 import type { ArchivedRows } from './files.js';
-import { Findings } from './findings.js';
-import { ADOPTED_LATER, verifyRows } from './rows.js';
-
-const MOST_ATTEMPTS = 3;
+import { checkUnlessOvertaken, liveTable } from './overtaken.js';
+import { verifyRows } from './rows.js';
+import { ADOPTED_LATER, verifyNoUnaccountedRows } from './unaccounted.js';
 
 /** Compares each of the ledger's tables with its chain. */
 export async function verifyTables(
@@ -33,54 +32,62 @@ export async function verifyTables(
   chains: readonly TableChain[],
   rows: ReadonlyMap<string, ArchivedRows>,
 ): Promise<void> {
-  const { database, findings } = context;
-  const known = await tableNames(database, scope.id);
-  for (const { name } of chains.filter(({ id, length }) => length > 0 && !known.some((one) => one.id === id))) {
-    findings.problem(
-      'ledger_behind',
-      { table: name, batch: 1 },
-      'the ledger does not know this table. Run: annals restore',
-    );
-  }
-  for (const { id, name } of known) {
+  const { database, findings, progress } = context;
+  const known = await progress.once('table names', async () => {
+    const names = await tableNames(database, scope.id);
+    for (const { name } of chains.filter(({ id, length }) => length > 0 && !names.some((one) => one.id === id))) {
+      findings.problem(
+        'ledger_behind',
+        { table: name, batch: 1 },
+        'the ledger does not know this table. Run: annals restore',
+      );
+    }
+    return names;
+  });
+  await progress.each('tables', known, async ({ id, name }) => {
     const chain = chains.find((one) => one.id === id);
     try {
       const table = await tableWithId(database, id);
-      if (await verifyBatches(context, table, chain)) await verifyWithRetries(context, id, chain, rows.get(id));
-      else warnOfOwedBatches(findings, table, chain);
+      if (await progress.once(`batches done ${id}`, () => verifyBatches(context, table, chain)))
+        await verifyContent(context, id, chain, rows.get(id));
+      await warnOfOwedBatches(context, table, chain);
     } catch (error) {
       if (!(error instanceof SqlError || error instanceof ZodError)) throw error;
       // PostgreSQL's message may hold a row's values.
       const reason = error instanceof SqlError ? `SQLSTATE ${error.fields.sqlState}` : 'its batches are malformed';
       findings.problem('table_unreadable', { table: name }, `its history cannot be read (${reason}).`);
     }
-  }
+  });
 }
 
-/** A run that commits during the comparison looks like damage, so then it is made again. */
-async function verifyWithRetries(
+async function verifyContent(
   context: DatabaseVerifyContext,
-  tableId: string,
+  id: string,
   chain: TableChain | undefined,
   rows: ArchivedRows | undefined,
 ): Promise<void> {
-  for (let attempt = 1; ; attempt++) {
-    const history = await loadHistory(context.database, await tableWithId(context.database, tableId));
-    const findings = new Findings();
-    const ofAttempt = { ...context, findings };
+  const table = await liveTable(context, id);
+  // This is no step: the table may have been altered or dropped during a hand-over.
+  const { result: isReadable, findings } = await checkUnlessOvertaken(context, table, async (attempt, history) => {
     const isGone = isRetired(history) && !(await hasRows(context.database, history.relation));
-    if (!isGone && (await verifyColumns(ofAttempt, history))) await verifyRows(ofAttempt, history, chain, rows);
-    if (findings.problems.length > 0 && attempt < MOST_ATTEMPTS && (await hasNewerBatch(context.database, history)))
-      continue;
-    warnOfOwedBatches(findings, history, chain);
-    context.findings.problems.push(...findings.problems);
-    context.findings.warnings.push(...findings.warnings);
-    return;
+    return !isGone && verifyColumns(attempt, history);
+  });
+  if (isReadable) {
+    await context.progress.once(`rows done ${id}`, () => verifyRows(context, table, chain, rows));
+    await verifyNoUnaccountedRows(context, table);
   }
+  context.findings.addAll(findings);
 }
 
-function warnOfOwedBatches(findings: Findings, { name, last }: TableRecord, chain: TableChain | undefined): void {
-  const archived = chain?.length ?? 0;
+async function warnOfOwedBatches(
+  { database, findings }: DatabaseVerifyContext,
+  { id, scopeId, name, last }: TableRecord,
+  chain: TableChain | undefined,
+): Promise<void> {
+  if (last.number <= (chain?.length ?? 0)) return;
+  // A run may have archived more since the chain was read.
+  const head = (await archiveHeads(database, scopeId)).find(({ table }) => table === id);
+  const archived = Math.max(chain?.length ?? 0, head?.number ?? 0);
   if (last.number <= archived) return;
   const text = `the archive is still owed ${counted(last.number - archived, 'batch', 'batches')} from here on.`;
   findings.warning('batches_owed', { table: name, batch: archived + 1 }, text);
@@ -95,19 +102,19 @@ async function hasRows(database: Database, relation: Relation): Promise<boolean>
 
 /** False if the ledger's own list of batches is too broken to find rows by. */
 async function verifyBatches(
-  { database, scopeArchive, findings, signal }: DatabaseVerifyContext,
+  { database, scopeArchive, findings, signal, progress }: DatabaseVerifyContext,
   table: TableRecord,
   chain: TableChain | undefined,
 ): Promise<boolean> {
-  const entries = chain && currentEntries(scopeArchive, chain)[Symbol.asyncIterator]();
-  let expected = 1;
-  let isIntact = true;
+  const compared = progress.keep(`batches ${table.id}`, () => ({ next: 1, isIntact: true }));
+  const entries =
+    chain && currentEntries(scopeArchive, chain, chain.readable.between(compared.next))[Symbol.asyncIterator]();
   try {
-    for await (const { batch, records } of eachBatchWithRecords(database, table)) {
+    for await (const { batch, records } of eachBatchWithRecords(database, table, compared.next - 1)) {
       signal?.throwIfAborted();
       const changed = (text: string): void =>
-        findings.problem('ledger_changed', { table: table.name, batch: expected }, text);
-      if (batch.number !== expected) {
+        findings.problem('ledger_changed', { table: table.name, batch: compared.next }, text);
+      if (batch.number !== compared.next) {
         changed('it was removed from annals.batches.');
         return false;
       }
@@ -116,24 +123,25 @@ async function verifyBatches(
         const { entry } = next.value;
         if (!isDeepStrictEqual(batch, entry.batch)) {
           changed('its row in annals.batches differs from the archive.');
-          isIntact = false;
+          compared.isIntact = false;
         }
         for (const source of differingSources(records, entry.records))
           changed(`its rows in annals.${source} differ from the archive.`);
         if (batch.number === table.last.number && !isDeepStrictEqual(identitySchema.parse(table), entry.table))
           changed('its row in annals.tables differs from the archive.');
       }
-      expected++;
+      compared.next++;
+      progress.endStep();
     }
   } finally {
     await entries?.return?.();
   }
-  const [lacking] = chain?.readable.between(expected) ?? [];
+  const [lacking] = chain?.readable.between(compared.next) ?? [];
   if (lacking !== undefined) {
     const text = 'the archive has it, and the database does not. Run: annals restore';
     findings.problem('ledger_behind', { table: table.name, batch: lacking }, text);
   }
-  return isIntact;
+  return compared.isIntact;
 }
 
 function differingSources(stored: readonly LedgerRecord[], archived: readonly LedgerRecord[]): string[] {

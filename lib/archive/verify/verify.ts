@@ -21,13 +21,17 @@ import { type ArchivedRows, verifyFiles } from './files.js';
 import { type Finding, Findings } from './findings.js';
 import { verifySeeds } from './ledger.js';
 import { LedgerSums } from './ledger-sums.js';
+import { addLaterEntries, readListing } from './listing.js';
 import { verifyNothingElse } from './other-objects.js';
+import { Progress } from './progress.js';
 import { verifyTables } from './table.js';
 
 export interface VerifyOptions {
   /** A head hash from earlier, which the journal must have among its entries. */
   readonly expectHead?: string | undefined;
   readonly signal?: AbortSignal | undefined;
+  /** To go on from, and to hand over. See `in-steps.ts`. */
+  readonly progress?: Progress | undefined;
 }
 
 export interface Verification {
@@ -49,8 +53,6 @@ type Sources =
   { readonly archive: Archive } | { readonly archive: Archive; database: Database; approvals: ApprovalStore };
 
 interface Ledger {
-  readonly sums: LedgerSums;
-  readonly ledgerHeads: readonly Pin[];
   readonly database: Database;
   readonly approvals: ApprovalStore;
   readonly scope: Scope;
@@ -62,12 +64,11 @@ export async function verifyHistory(
   name: ScopeName,
   options: VerifyOptions = {},
 ): Promise<Verification> {
-  const { expectHead, signal } = options;
+  const { expectHead, signal, progress = new Progress() } = options;
   const scopeArchive = new ScopeArchive(sources.archive, name);
-  const findings = new Findings();
-  const context: VerifyContext = { scopeArchive, findings, salt: newSalt(), signal };
-  // The ledger is read first, so a run in the meantime can only make the archive look ahead, never behind.
-  const ledger = await openLedger(sources, name, findings);
+  const findings = progress.keep('findings', () => new Findings());
+  const context: VerifyContext = { scopeArchive, findings, progress, salt: progress.keep('salt', newSalt), signal };
+  const ledger = await openLedger(sources, name, context);
   const suspected = ledger && awayFromHome(ledger.scope, await describeReached(ledger.database));
   if (suspected) {
     findings.problem(suspected.code, {}, suspected.message);
@@ -75,73 +76,67 @@ export async function verifyHistory(
   }
   if (ledger?.scope.archive === NO_ARCHIVE) return verifyWithoutArchive(ledger, findings, options);
 
-  const seeds = new Map<string, readonly string[]>();
-  let isExpected = expectHead === undefined;
-  let isAhead = false;
-  const otherWriter = new OtherWriterCheck(ledger?.scope, ledger?.ledgerHeads ?? []);
+  // The ledger's moment follows the listing, so it knows what runs have added to the archive during a long one.
+  const listing = await readListing(scopeArchive, progress);
+  const sums = ledger && (await LedgerSums.read(ledger.database, ledger.scope, progress));
+  const ledgerHeads = sums?.heads ?? [];
+  await progress.once('later entries', () => addLaterEntries(scopeArchive, listing, ledgerHeads));
+
+  const journal = progress.keep('journal', () => ({
+    seeds: new Map<string, readonly string[]>(),
+    isExpected: expectHead === undefined,
+    isAhead: false,
+    otherWriter: new OtherWriterCheck(ledger?.scope, ledgerHeads),
+  }));
   const onJournalEntry = async (hashed: Hashed<JournalEntry>): Promise<void> => {
-    isExpected ||= hashed.hash === expectHead;
-    for (const { upload, chunks } of hashed.entry.seeds) seeds.set(upload, chunks);
+    journal.isExpected ||= hashed.hash === expectHead;
+    for (const { upload, chunks } of hashed.entry.seeds) journal.seeds.set(upload, chunks);
     if (!ledger) return;
-    otherWriter.see(hashed);
-    if (hashed.entry.number > journalLength(ledger.ledgerHeads))
-      isAhead ||= !(await wroteEntry(ledger.database, ledger.scope.id, summaryOf(hashed)));
-    else for (const record of hashed.entry.records) ledger.sums.addArchived(record);
+    journal.otherWriter.see(hashed);
+    if (hashed.entry.number > journalLength(ledgerHeads))
+      journal.isAhead ||= !(await wroteEntry(ledger.database, ledger.scope.id, summaryOf(hashed)));
+    else for (const record of hashed.entry.records) sums?.addArchived(record);
   };
-  const chains = await readChains(scopeArchive, findings, {
-    ledgerHeads: ledger?.ledgerHeads ?? [],
-    onJournalEntry,
-    signal,
-  });
+  const chains = await readChains(scopeArchive, findings, { ledgerHeads, onJournalEntry, signal, progress });
   const place = `${sources.archive.location}/${scopeArchive.layout.root}`;
-  if (chains.listing.isEmpty && !ledger) {
+  if (listing.isEmpty && !ledger) {
     throw new UsageError(
       'nothing_recorded',
       `There is nothing to verify at ${place}. Run annals build, or check --archive.`,
     );
   }
-  if (ledger && (archiveFor(ledger.scope, sources.archive) !== sources.archive || !isArchiveOf(ledger, chains))) {
+  const isOwn = (scope: Scope): boolean =>
+    archiveFor(scope, sources.archive) === sources.archive && isArchiveOf(scope, ledgerHeads, chains);
+  if (ledger && !isOwn(ledger.scope)) {
     const text = `${place} is not the archive of this database's history, which was written to ${ledger.scope.archive}.`;
     findings.problems.length = 0;
     findings.problem('other_archive', {}, text);
     return verification(chains, findings);
   }
 
-  const rows = new Map<string, ArchivedRows>();
-  for (const chain of chains.tables)
-    rows.set(chain.id, await verifyFiles(context, chain, chains.listing.chains.get(chain.id)));
-  const chunks = new Set([...seeds.values()].flat());
-  for (const hash of chunks)
-    await findings.unlessDamaged({}, scopeArchive.file(scopeArchive.layout.seedChunk(hash), hash));
-  await verifyNothingElse(context, chains, chunks);
-  if (!isExpected) {
-    findings.problem(
-      'head_not_found',
-      {},
-      `No entry of the journal has the hash ${expectHead}: it was cut off or rewritten.`,
-    );
-  }
-  for (const { id, name: table, length } of chains.tables.filter(
-    (chain) => chain.length > (chains.pinned.get(chain.id) ?? 0),
-  )) {
-    const batch = Math.min(length, (chains.pinned.get(id) ?? 0) + 1);
-    findings.warning('not_pinned', { table, batch }, 'the head hash does not cover it yet. The next run sees to that.');
-  }
-
-  if (ledger) {
-    if (isAhead && otherWriter.found) {
+  const rows = await progress.once('objects', async () => {
+    const archived = await verifyObjects(context, chains, journal.seeds);
+    if (!journal.isExpected) {
+      const text = `No entry of the journal has the hash ${expectHead}: it was cut off or rewritten.`;
+      findings.problem('head_not_found', {}, text);
+    }
+    if (journal.isAhead && journal.otherWriter.found) {
       const { code, message } = writtenByOtherDatabase(scopeArchive);
       findings.problem(code, {}, message);
-    } else if (isAhead) {
+    } else if (journal.isAhead) {
       findings.problem('ledger_behind', {}, 'The archive has runs that the database lacks. Run: annals restore');
     }
-    await verifyTables({ ...context, database: ledger.database }, ledger.scope, chains.tables, rows);
-    await ledger.sums.verify({ ...context, database: ledger.database }, ledger.scope);
-    await verifySeeds(ledger.database, findings, seeds);
+    return archived;
+  });
+
+  if (ledger && sums) {
+    const withDatabase = { ...context, database: ledger.database };
+    await verifyTables(withDatabase, ledger.scope, chains.tables, rows);
+    await progress.once('ledger rows', () => sums.verify(withDatabase, ledger.scope));
+    await verifySeeds(withDatabase, journal.seeds);
     await verifyApprovals(ledger, findings);
-    const waiting = counted(ledger.sums.owedRows, 'row');
-    if (ledger.sums.owedRows > 0)
-      findings.warning('records_owed', {}, `The archive is still owed ${waiting} of the ledger.`);
+    if (sums.owedRows > 0)
+      findings.warning('records_owed', {}, `The archive is still owed ${counted(sums.owedRows, 'row')} of the ledger.`);
   } else if ('database' in sources && !findings.problems.some(({ code }) => code === 'database_unreachable')) {
     const verdict = findings.problems.length === 0 ? 'is intact' : 'was checked';
     findings.problem(
@@ -151,6 +146,29 @@ export async function verifyHistory(
     );
   }
   return verification(chains, findings, [...rows.values()]);
+}
+
+/** Reads every file that an entry names, and looks for objects that none does. Gives each table's rows, by its id. */
+async function verifyObjects(
+  context: VerifyContext,
+  chains: Chains,
+  seeds: ReadonlyMap<string, readonly string[]>,
+): Promise<Map<string, ArchivedRows>> {
+  const { scopeArchive, findings, progress } = context;
+  const rows = new Map<string, ArchivedRows>();
+  for (const chain of chains.tables)
+    rows.set(chain.id, await verifyFiles(context, chain, chains.listing.chains.get(chain.id)));
+  const chunks = new Set([...seeds.values()].flat());
+  await progress.each('seed files', [...chunks], (hash) =>
+    findings.unlessDamaged({}, scopeArchive.file(scopeArchive.layout.seedChunk(hash), hash)),
+  );
+  await verifyNothingElse(context, chains, chunks);
+  for (const { id, name: table, length } of chains.tables) {
+    const batch = (chains.pinned.get(id) ?? 0) + 1;
+    if (batch > length) continue;
+    findings.warning('not_pinned', { table, batch }, 'the head hash does not cover it yet. The next run sees to that.');
+  }
+  return rows;
 }
 
 async function verifyWithoutArchive(
@@ -164,26 +182,26 @@ async function verifyWithoutArchive(
   return verification({ head: undefined, tables: [] }, findings);
 }
 
-async function openLedger(sources: Sources, name: ScopeName, findings: Findings): Promise<Ledger | undefined> {
+async function openLedger(
+  sources: Sources,
+  name: ScopeName,
+  { findings, progress }: VerifyContext,
+): Promise<Ledger | undefined> {
   if (!('database' in sources)) return undefined;
   const { database } = sources;
   try {
     const scope = await findScopeIfLedger(database, name);
-    return scope && { database, approvals: approvalsFor(scope, sources), scope, ...(await readSums(database, scope)) };
+    return scope && { database, approvals: approvalsFor(scope, sources), scope };
   } catch (error) {
-    if (!(error instanceof ConnectionError)) throw error;
+    // A job's next invocation tries again.
+    if (!(error instanceof ConnectionError) || progress.isInSteps) throw error;
     findings.problem(error.code, {}, `Only the archive was checked. ${error.message}`);
     return undefined;
   }
 }
 
-async function readSums(database: Database, scope: Scope): Promise<Pick<Ledger, 'sums' | 'ledgerHeads'>> {
-  const sums = await LedgerSums.read(database, scope);
-  return { sums, ledgerHeads: sums.heads };
-}
-
-function isArchiveOf({ scope, ledgerHeads }: Ledger, chains: Chains): boolean {
-  if (chains.listing.isEmpty) return ledgerHeads.length === 0;
+function isArchiveOf(scope: Scope, ledgerHeads: readonly Pin[], chains: Chains): boolean {
+  if (chains.listing.isEmpty && !chains.scope) return ledgerHeads.length === 0;
   return chains.scope === undefined || chains.scope.id === scope.id;
 }
 

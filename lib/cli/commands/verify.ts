@@ -1,9 +1,12 @@
 import { Option } from 'commander';
 import { z } from 'zod';
 import { type Verification, verifyHistory } from '../../archive/verify/verify.js';
+import { UsageError } from '../../errors.js';
 import { counted } from '../../files/text/counted.js';
 import { scopeNameOf } from '../../run/open-session.js';
-import { type CommandSpec, command } from '../command.js';
+import { type CommandSpec, command, type Output } from '../command.js';
+import type { Invocation } from '../invocation.js';
+import { formatNode, runOutput } from '../run-output.js';
 import { type Paint, printable } from '../terminal.js';
 
 const MOST_SHOWN = 50;
@@ -15,6 +18,10 @@ export const verifyCommand: CommandSpec = command({
   flags: [
     new Option('--expect-head <hash>', 'fail unless the archive still holds this head, printed by an earlier verify'),
     new Option('--archive-only', 'check the archive against itself, without any database'),
+    new Option(
+      '--run-key <key>',
+      'with --stack: verify in the deployed function, once for this key, and wait for its end',
+    ),
   ],
   options: z.object({
     expectHead: z
@@ -24,8 +31,10 @@ export const verifyCommand: CommandSpec = command({
       .regex(/^[\da-f]{64}$/, 'must be a hash of 64 hex digits')
       .optional(),
     archiveOnly: z.boolean().default(false),
+    runKey: z.string().optional(),
   }),
-  async run(invocation, _args, { expectHead, archiveOnly }) {
+  async run(invocation, _args, { expectHead, archiveOnly, runKey }) {
+    if (runKey !== undefined) return verifyOnStack(invocation, runKey, archiveOnly || expectHead !== undefined);
     const name = scopeNameOf(await invocation.historyProject());
     const sources = archiveOnly
       ? { archive: await invocation.archive() }
@@ -36,6 +45,22 @@ export const verifyCommand: CommandSpec = command({
     return { json: result, text: format(result, archiveOnly, invocation.paint), failed: result.status !== 'success' };
   },
 });
+
+async function verifyOnStack(invocation: Invocation, runKey: string, hasOtherFlags: boolean): Promise<Output> {
+  const stack = hasOtherFlags ? undefined : await invocation.stack();
+  if (!stack) {
+    throw new UsageError(
+      'bad_usage',
+      '--run-key makes verify a run of the deployed function. It needs --stack, and takes neither --expect-head nor --archive-only.',
+    );
+  }
+  const { runToEnd } = await import('../stack/remote-run.js');
+  const note = (text: string): void => invocation.say(invocation.paint('dim', text));
+  note(`Verifying on ${stack.outputs.Deployment}. Ctrl-C does not stop it, and the same command joins it again.`);
+  const result = await runToEnd(stack, { command: 'verify', runKey }, () => note('It goes on in Step Functions.'));
+  for (const node of result.nodes) invocation.say(formatNode(node, invocation.paint));
+  return runOutput(invocation, result);
+}
 
 function format({ problems, warnings, archived, head }: Verification, archiveOnly: boolean, paint: Paint): string {
   if (problems.length === 0 && warnings.some(({ code }) => code === 'not_archived'))

@@ -127,7 +127,9 @@ language sql as $$
     from pg_class as class, aclexplode(relacl)
     where class.oid in (
         select annals.relation_oid('annals', name)
-        from unnest(array['erasures', 'erasure_details', 'salvaged_erasures', 'sightings', 'token_erasures']) as name
+        from unnest(array[
+          'erasures', 'erasure_details', 'salvaged_erasures', 'sightings', 'token_erasures', 'verify_progress'
+        ]) as name
       )
       and grantee <> relowner and pg_has_role(relowner, 'usage')
     group by class.oid, grantee

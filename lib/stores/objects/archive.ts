@@ -20,6 +20,9 @@ export interface Archive {
   /** The same keys in any order, without holding them all. */
   readonly scan?: ((prefix: string) => AsyncIterable<string>) | undefined;
 
+  /** Those that follow the key `last`, in the store's own order, which is always the same. */
+  readonly scanAfter?: ((prefix: string, last: string) => AsyncIterable<string>) | undefined;
+
   /** Whether the archive that was at `location` can be this one, because it was moved here. */
   succeeds(location: string): Promise<boolean>;
 
@@ -46,18 +49,20 @@ export function withArchiveErrors(archive: Archive): Archive {
   const fail = (error: unknown): never => {
     throw new ArchiveUnreachableError(archive.location, error);
   };
+  async function* orFail(keys: AsyncIterable<string>): AsyncGenerator<string> {
+    try {
+      yield* keys;
+    } catch (error) {
+      fail(error);
+    }
+  }
   return {
     location: archive.location,
     get: (key) => archive.get(key).catch(fail),
     putNew: (key, content) => archive.putNew(key, content).catch(fail),
     list: (prefix) => archive.list(prefix).catch(fail),
-    async *scan(prefix) {
-      try {
-        yield* keysUnder(archive, prefix);
-      } catch (error) {
-        fail(error);
-      }
-    },
+    scan: (prefix) => orFail(keysUnder(archive, prefix)),
+    scanAfter: (prefix, last) => orFail(keysAfter(archive, prefix, last)),
     succeeds: (location) => archive.succeeds(location).catch(fail),
     listTraces: (prefix) => archive.listTraces(prefix).catch(fail),
     lockOn: (key) => archive.lockOn(key).catch(fail),
@@ -68,4 +73,9 @@ export function withArchiveErrors(archive: Archive): Archive {
 /** In any order. */
 export async function* keysUnder(archive: Archive, prefix: string): AsyncGenerator<string> {
   yield* archive.scan ? archive.scan(prefix) : await archive.list(prefix);
+}
+
+/** Goes on with a listing that has come as far as `last`. An empty one starts it. */
+export async function* keysAfter(archive: Archive, prefix: string, last: string): AsyncGenerator<string> {
+  yield* archive.scanAfter ? archive.scanAfter(prefix, last) : (await archive.list(prefix)).filter((key) => key > last);
 }

@@ -79,8 +79,9 @@ export function s3Archive({ bucket: Bucket, prefix = '', client = defaultClient(
     return { lock: `Object Lock in compliance mode until ${until.toISOString()}` };
   }
 
-  async function* scan(start: string): AsyncGenerator<string> {
-    for await (const page of paginateListObjectsV2({ client }, { Bucket, Prefix: root + start })) {
+  async function* scan(start: string, last = ''): AsyncGenerator<string> {
+    const StartAfter = last ? root + last : undefined;
+    for await (const page of paginateListObjectsV2({ client }, { Bucket, Prefix: root + start, StartAfter })) {
       for (const { Key = '' } of page.Contents ?? []) if (!Key.endsWith('/')) yield Key.slice(root.length);
     }
   }
@@ -106,6 +107,7 @@ export function s3Archive({ bucket: Bucket, prefix = '', client = defaultClient(
       }
     },
     scan,
+    scanAfter: scan,
     async list(start) {
       const keys: string[] = [];
       for await (const key of scan(start)) keys.push(key);
