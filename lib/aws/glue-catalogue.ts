@@ -36,14 +36,18 @@ const FORMATS = {
 
 /**
  * Writes the tables and views whose definition has changed, and drops those of ours that no history has the name of.
- * It never throws: the catalogue can be made again, so every run simply tries.
+ * It never throws, and gives a warning instead: the catalogue can be made again, so every run simply tries.
  */
-export async function updateCatalogue(database: Database, scopeName: ScopeName, DatabaseName: string): Promise<void> {
+export async function updateCatalogue(
+  database: Database,
+  scopeName: ScopeName,
+  DatabaseName: string,
+): Promise<string[]> {
   const client = new GlueClient(SDK_TIMEOUTS);
   const options = { abortSignal: AbortSignal.timeout(TIME_LIMIT_MS) };
   try {
     const scope = await findScope(database, scopeName);
-    if (!scope || scope.archive === NO_ARCHIVE) return;
+    if (!scope || scope.archive === NO_ARCHIVE) return [];
     const wanted = await catalogueOf({ database, scope });
     const present = new Map<string | undefined, string | undefined>();
     for await (const { TableList = [] } of paginateGetTables({ client }, { DatabaseName }, options)) {
@@ -66,8 +70,14 @@ export async function updateCatalogue(database: Database, scopeName: ScopeName, 
     for (const [Name, stored] of present) {
       if (stored !== undefined) await client.send(new DeleteTableCommand({ DatabaseName, Name }), options);
     }
+    return [];
   } catch (error) {
-    logger.warn('catalogue not updated', { ...factsOf(error) });
+    const facts = factsOf(error);
+    logger.warn('catalogue not updated', { ...facts });
+    return [
+      `The catalogue in Glue was not updated (${facts.code}), and the next run tries again. ` +
+        `Under Lake Formation, grant the run function ${DatabaseName}, or deploy with glue: false.`,
+    ];
   } finally {
     client.destroy();
   }

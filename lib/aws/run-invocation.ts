@@ -53,6 +53,7 @@ export async function serveRun(
   if (environment.ANNALS_CLUSTER_IS_RESTORED) await refuseUndeclaredCluster(deployment);
   const { run, result, hasUnsentEvents } = await runUntilHandOver(deployment, asked, context, continued);
   const { status } = result;
+  const warnings = [...result.warnings];
   logger.info(status === 'running' ? 'run handed over' : 'run ended', {
     run: run.id,
     job: run.job,
@@ -66,13 +67,15 @@ export async function serveRun(
     await putRunMetrics(deployment, run, result);
     // A copy would describe the original's archive as it was.
     if (environment.ANNALS_GLUE_DATABASE && !result.nodes.some(isStoresFailure))
-      await updateCatalogue(stores.database, scopeNameOf(project), environment.ANNALS_GLUE_DATABASE);
+      warnings.push(
+        ...(await updateCatalogue(stores.database, scopeNameOf(project), environment.ANNALS_GLUE_DATABASE)),
+      );
     // A throw gets it retried, and in the end raises an alarm. A caller who may be waiting gets the result instead.
     if (hasUnsentEvents && (continued || 'scheduledTime' in payload)) {
       throw new AnnalsError('events_not_sent', 'The run has ended, and some of its events are still owed.');
     }
   }
-  return continued ? { run: run.id, status } : fitResult(result);
+  return continued ? { run: run.id, status } : fitResult({ ...result, warnings });
 }
 
 /** A run on a copy is recorded. On a restored cluster it would fork the history, and `restore` could no longer catch up. */

@@ -34,6 +34,11 @@ export function grantEnvSecrets(run: lambda.Function, manifest: Manifest, { envS
     if (typeof secret?.secretArn !== 'string') {
       throw refusal(`envSecrets.${name} must be a secret of Secrets Manager, and not its value or its ARN.`);
     }
+    if (!secret.secretFullArn && /-\w{6}$/.test(secret.secretArn)) {
+      throw refusal(
+        `Secrets Manager would take the end of the name of envSecrets.${name} for the end of an ARN. Use Secret.fromSecretCompleteArn.`,
+      );
+    }
   }
   grantSecrets(run, given);
 }

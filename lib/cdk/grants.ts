@@ -25,7 +25,8 @@ export function allowDatabase(
 }
 
 export function allowSecret(grantee: iam.IGrantable, secret: ISecret): void {
-  allow(grantee, ['secretsmanager:GetSecretValue'], secret.secretArn);
+  // One that was imported by its name lacks the six random characters that end its ARN.
+  allow(grantee, ['secretsmanager:GetSecretValue'], secret.secretFullArn ?? `${secret.secretArn}-??????`);
   allowKey(grantee, secret.encryptionKey, 'secretsmanager', ['kms:Decrypt']);
 }
 

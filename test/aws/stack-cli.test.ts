@@ -227,6 +227,7 @@ describeDeployed('the CLI with --stack, from a folder without the project', () =
     stack.outputs.LoaderSecretArn = undefined;
     stack.disturb = async (call, pass) => {
       if (call.service === 's3' && call.method === 'PUT' && call.caller) return { status: 403 };
+      if (call.service === 'glue') return errorReply(400, 'AccessDeniedException');
       if (call.path === '/approvals-url') return { status: 403 };
       if (`${call.body}`.includes('1 / 0')) return errorReply(400, 'BadRequestException');
       if (`${call.body}`.includes('pg_xact_status')) {
@@ -245,6 +246,7 @@ describeDeployed('the CLI with --stack, from a folder without the project', () =
       /^error Data API: A division by zero/m,
       /^error Data API: A statement of 600 seconds was ended/m,
       /^error run function:.*archive/m,
+      /^error run function:.*Glue was not updated \(AccessDeniedException\)/m,
       /^error archive: S3 let a conditional write/m,
       /^warn approvals URL: Not tried.*grantApprove/m,
       /^ok schedules/m,

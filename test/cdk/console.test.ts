@@ -56,14 +56,14 @@ describe('the app of cdk.json with -c console=true', () => {
     `);
   });
 
-  it('lets nobody register, change their address, or get a token that could', () => {
+  it('offers passwords with a second factor, and lets nobody register or change their address', () => {
     expect(only('Cognito::UserPool')).toMatchObject({
       AdminCreateUserConfig: { AllowAdminCreateUserOnly: true },
       Schema: [{ Name: 'email', Mutable: false }],
       MfaConfiguration: 'ON',
     });
     expect(only('Cognito::UserPoolClient')).toMatchObject({
-      ExplicitAuthFlows: ['ALLOW_REFRESH_TOKEN_AUTH'],
+      ExplicitAuthFlows: ['ALLOW_USER_PASSWORD_AUTH', 'ALLOW_REFRESH_TOKEN_AUTH'],
       AllowedOAuthFlows: ['code'],
       AllowedOAuthScopes: ['openid', 'email'],
       CallbackURLs: ['https://api.invalid/sign-in/callback'],

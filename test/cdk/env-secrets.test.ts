@@ -59,3 +59,22 @@ it('deploys the name of a secret variable, and reads its value from Secrets Mana
   expect(await sqlWith(ARN)).toContain("select 'IT''S'");
   await expect(sqlWith('gone')).rejects.toThrow('PII_SALT, gone, could not be read (ResourceNotFoundException)');
 });
+
+it('lets the functions read a secret that was imported by its name', () => {
+  const { app, remove } = testApp();
+  onTestFinished(remove);
+  const project = scratchFolder({
+    'dbt_project.yml': 'name: shop',
+    'models/m.sql': "select '{{ env_var('PII_SALT') }}'",
+  });
+  const stackWith = (name: string) => {
+    const stack = new Stack(app, name);
+    const secret = secretsmanager.Secret.fromSecretNameV2(stack, 'Salt', name);
+    new Annals(stack, 'History', { project, envSecrets: { PII_SALT: secret } });
+    return stack;
+  };
+  expect(JSON.stringify(Template.fromStack(stackWith('salt')).findResources('AWS::IAM::Policy'))).toContain(
+    ':secret:salt-??????"',
+  );
+  expect(() => stackWith('pii-secret')).toThrow('fromSecretCompleteArn');
+});

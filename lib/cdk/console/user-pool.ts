@@ -46,8 +46,9 @@ export function createPoolClient(scope: Construct, userPool: cognito.IUserPool, 
   });
   const { userPoolClientId: clientId } = new cognito.UserPoolClient(scope, 'Client', {
     userPool,
-    // Left empty, this would allow passwords through Cognito's API, whose tokens can change the user's attributes.
-    authFlows: { userSrp: false },
+    // The sign-in pages offer only what is allowed here. It opens Cognito's API too, whose tokens the console never takes,
+    // and which can change neither the address nor the groups.
+    authFlows: { userPassword: true },
     oAuth: {
       flows: { authorizationCodeGrant: true },
       scopes: [cognito.OAuthScope.OPENID, cognito.OAuthScope.EMAIL],

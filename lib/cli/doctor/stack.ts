@@ -64,14 +64,14 @@ function isDenial({ code, cause }: AnnalsError): boolean {
   return code === 'access_denied' || (code === 'archive_unreachable' && hasErrorName(cause, 'AccessDenied'));
 }
 
-/** A run of no nodes still makes the ledger and writes the archive, with the function's own role. */
+/** A run of no nodes still makes the ledger and writes the archive and Glue, with the function's own role. */
 async function probeRun(stack: Stack): Promise<string> {
   const { status, warnings } = await runToEnd(stack, {
     command: 'test',
     exclude: ['fqn:*'],
     runKey: `doctor-${randomUUID()}`,
   });
-  const failures = warnings.filter((warning) => /\b(archive|approvals)\b/i.test(warning));
+  const failures = warnings.filter((warning) => /\b(archive|approvals|Glue)\b/i.test(warning));
   failUnless(
     status === 'success' && failures.length === 0,
     `A run of no nodes ended as ${status}. ${failures.join(' ')}`,
