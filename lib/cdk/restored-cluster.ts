@@ -37,10 +37,12 @@ export class RestoredCluster extends rds.DatabaseCluster {
     }
     // The backup has the name and the version. CloudFormation then sets the master's password and turns the Data API on.
     Object.assign(this.node.defaultChild ?? {}, source, { masterUsername: undefined, engineVersion: undefined });
-    Validations.of(this).acknowledge({
-      id: 'CloudFormation-Validate::F3021',
-      reason: "A restore takes the master's password without its name.",
-    });
+    for (const rule of ['F3021', 'W3689']) {
+      Validations.of(this).acknowledge({
+        id: `CloudFormation-Validate::${rule}`,
+        reason: "After a restore, CloudFormation's handler sets the master's password, and needs no name for it.",
+      });
+    }
   }
 
   /** Spelt out, because an export that another stack imports could not change at the next restore. */
