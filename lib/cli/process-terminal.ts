@@ -36,6 +36,7 @@ function ask(question: string): Promise<string> {
 function signals(): Pick<Terminal, 'interrupted' | 'beforeExit'> {
   const cleanUps: (() => Promise<void>)[] = [];
   let interruption: AbortController | undefined;
+  let onInterruption = '';
   let interruptedAt = Number.NEGATIVE_INFINITY;
 
   async function onSignal(signal: NodeJS.Signals): Promise<void> {
@@ -43,7 +44,7 @@ function signals(): Pick<Terminal, 'interrupted' | 'beforeExit'> {
       if (performance.now() - interruptedAt < REPEATED_SIGINT_MS) return;
       interruptedAt = performance.now();
       if (interruption && !interruption.signal.aborted) {
-        process.stderr.write('\nCancelling. Press Ctrl-C again to leave at once.\n');
+        process.stderr.write(`\n${onInterruption}. Press Ctrl-C again to leave at once.\n`);
         return interruption.abort();
       }
     }
@@ -53,7 +54,8 @@ function signals(): Pick<Terminal, 'interrupted' | 'beforeExit'> {
 
   const listen = (signal: NodeJS.Signals): void => void process.off(signal, onSignal).on(signal, onSignal);
   return {
-    interrupted() {
+    interrupted(doing = 'Cancelling') {
+      onInterruption = doing;
       listen('SIGINT');
       interruption ??= new AbortController();
       return interruption.signal;

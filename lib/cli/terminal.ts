@@ -5,8 +5,8 @@ export interface Terminal {
   /** Whether a person reads stderr, and can answer a question. */
   readonly interactive: boolean;
   readonly color: boolean;
-  /** Aborts at the first Ctrl-C, which then no longer ends the process. */
-  readonly interrupted: () => AbortSignal;
+  /** Aborts at the first Ctrl-C, which then no longer ends the process, and says what the command is `doing` about it. */
+  readonly interrupted: (doing?: 'Cancelling' | 'Stopping') => AbortSignal;
   /** Registers what to do before a signal ends the process. */
   readonly beforeExit?: ((cleanUp: () => Promise<void>) => void) | undefined;
   /** Puts a question to the person, if there is one. */

@@ -110,4 +110,12 @@ export async function closeTheMonth({ origin, sql, build, browserOptions }: Stag
     { action: 'reject', version: 2, by: 'cfo@example.com', verified: true },
   ]);
   expect(complaints).toEqual([]);
+
+  // The session ends while a page is open. Its filter must still get through the issuer, and back.
+  await page.goto(`${origin}/snapshots/sales_snapshot/rows`);
+  await page.context().clearCookies({ name: /annals_session/ });
+  await page.locator('main form[method=get] button').first().click();
+  await page.waitForURL(/\/rows\?/);
+  await page.getByRole('cell', { name: 'North' }).waitFor();
+  expect(complaints.join()).not.toContain('form-action');
 }

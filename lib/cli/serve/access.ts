@@ -55,8 +55,9 @@ function tokenAccess({ options: { stack } }: Invocation, { host, by }: AccessOpt
 
 function teamAccess({ terminal }: Invocation, { host, by }: AccessOptions): Access {
   const settings = readOidcSettings(terminal.env);
-  if (by !== undefined)
+  if (by !== undefined) {
     throw new UsageError('bad_usage', 'With a sign-in, the issuer says who decides. Leave out --by.');
+  }
   if (settings.origin === undefined && !isLoopback(host)) {
     throw new UsageError(
       'bad_usage',

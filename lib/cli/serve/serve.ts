@@ -25,7 +25,7 @@ export async function serve(invocation: Invocation, options: ServeOptions): Prom
   const access = chooseAccess(invocation, options);
   const backend = await openBackend(invocation, access);
   const listener = await listen(options, (origin) => consoleRouter({ ...backend, signIn: access.signIn(origin) }));
-  const stop = terminal.interrupted();
+  const stop = terminal.interrupted('Stopping');
   terminal.beforeExit?.(() => listener.close().then(() => invocation.close()));
 
   const url = access.link(listener.origin);

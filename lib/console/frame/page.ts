@@ -11,6 +11,8 @@ export interface Viewer {
   readonly verified: boolean;
   readonly canSignOut: boolean;
   maySign(report: string): boolean;
+  /** With it a form counts once, and shows that it is from one of our pages. */
+  newFormKey(): string;
 }
 
 /** What the server, or the writer of a site, gives every page. */

@@ -1,14 +1,8 @@
 import { z } from 'zod';
+import { pinnedSubjectSchema } from '../../reports/approvals/pinned-subject.js';
 import { field } from '../frame/forms.js';
 import { type Content, html } from '../frame/html.js';
 import { DECISIONS_PATH, returnPath } from './paths.js';
-
-const subjectSchema = z.object({
-  report: z.string().min(1),
-  period: z.array(z.string().nullable()),
-  version: z.int().positive(),
-  digest: z.string().min(1),
-});
 
 function parseJson(text: string): unknown {
   try {
@@ -20,7 +14,7 @@ function parseJson(text: string): unknown {
 
 const formSchema = z.object({
   action: z.enum(['approve', 'reject', 'revoke']),
-  subjects: z.array(z.string().transform(parseJson).pipe(subjectSchema)),
+  subjects: z.array(z.string().transform(parseJson).pipe(pinnedSubjectSchema)),
   /** Made when the page was rendered. */
   key: z.string().min(1),
 });

@@ -4,7 +4,8 @@ import { sha256 } from '../../files/text/hash.js';
 import { type DecisionResult, isRefusal } from '../../reports/approvals/decide.js';
 import { html } from '../frame/html.js';
 import { type Decision, type DecisionForm, keptComment, readDecisionForm, sendAgainForm } from './decision-form.js';
-import { failureNotice, waitNotice } from './failures.js';
+import { CROSS_SITE, failureNotice, isFault, waitNotice } from './failures.js';
+import { isFormKey } from './form-keys.js';
 import { type Notice, showNotice } from './notice.js';
 import type { ConsoleOptions } from './options.js';
 import { keepOutcome } from './outcome.js';
@@ -20,6 +21,9 @@ export async function takeDecision(context: Context, options: ConsoleOptions): P
 
   if (!decision) return show(refusal(400, 'The form is incomplete. Load its page again.'));
   if (!person) return show(signInAgain(form, decision));
+  if (context.req.header('origin') === undefined && !isFormKey(decision.key, options.signIn.secret, person.name)) {
+    return showNotice(context, CROSS_SITE);
+  }
   if (decision.subjects.length === 0) return show(refusal(400, 'Choose at least one report.'));
   try {
     const { manifest } = await options.project();
@@ -32,9 +36,8 @@ export async function takeDecision(context: Context, options: ConsoleOptions): P
     await keepOutcome(context, options.signIn, result);
     return context.redirect(form.back, 303);
   } catch (error) {
-    const wait = waitNotice(error);
-    if (!wait) options.onError(error);
-    const { status, title, text } = wait ?? failureNotice(error);
+    if (isFault(error)) options.onError(error);
+    const { status, title, text } = waitNotice(error) ?? failureNotice(error);
     const advice = 'Your decision may not be on record. It is safe to send it again, since it counts only once.';
     return show({ status, title, text: `${text}\n\n${advice}`, more: sendAgainForm(form, decision) });
   }

@@ -1,9 +1,18 @@
-import { ConnectionError, DatabaseWakingError } from '../../database/database.js';
+import { ConnectionError, DatabaseWakingError, SqlError } from '../../database/database.js';
 import { AnnalsError } from '../../errors.js';
 import { html } from '../frame/html.js';
 import { plainPage } from '../frame/layout.js';
 import type { Notice } from './notice.js';
 import { SIGN_IN_PATH } from './paths.js';
+
+export const HOME = { label: 'Open the console', href: '/' };
+
+export const CROSS_SITE: Notice = {
+  status: 403,
+  title: 'Nothing was recorded',
+  text: "This request did not come from a page at the console's own address.",
+  link: HOME,
+};
 
 const WAKING: Notice = {
   status: 503,
@@ -19,10 +28,23 @@ const IN_USE: Notice = {
   retrySeconds: 3,
 };
 
+const INSUFFICIENT_PRIVILEGE = '42501';
+const NOT_GRANTED: Notice = {
+  status: 500,
+  title: 'The console lacks a right in the database',
+  text: 'If the console is new, the next run may give it that. Otherwise, ask whoever runs it to check its login.',
+  link: HOME,
+};
+
 /** The page for a state that ends by itself, and is no fault. */
 export function waitNotice(error: unknown): Notice | undefined {
   if (error instanceof DatabaseWakingError) return WAKING;
   return error instanceof AnnalsError && error.code === 'database_locked' ? IN_USE : undefined;
+}
+
+/** Whether it belongs in the log. */
+export function isFault(error: unknown): boolean {
+  return !waitNotice(error) && !(error instanceof AnnalsError && error.code === 'nothing_recorded');
 }
 
 /** It gives only the error's code, since a message can name hosts, roles and files, or quote SQL. */
@@ -32,6 +54,7 @@ export function failureNotice(error: unknown): Notice {
   if (code === 'nothing_recorded') {
     return { status: 503, title: 'There is no history yet', text: "The pages appear after the project's first run." };
   }
+  if (error instanceof SqlError && error.fields.sqlState === INSUFFICIENT_PRIVILEGE) return NOT_GRANTED;
   if (code === 'request_too_slow') {
     return {
       status: 504,

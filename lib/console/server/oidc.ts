@@ -25,6 +25,7 @@ const SIGNED_OUT: Notice = {
   text: 'You can close this page.',
   link: SIGN_IN,
 };
+const ENDED: Notice = { status: 401, title: 'You are no longer signed in', text: 'Sign in again to go on.' };
 const EXPIRED: Notice = {
   status: 400,
   title: 'This sign-in has expired',
@@ -94,6 +95,7 @@ export function oidcSignIn(settings: OidcSettings): SignIn {
 
   return {
     roles: settings,
+    secret,
     routes: new Hono()
       .get(SIGN_IN_PATH, begin)
       .get(CALLBACK_PATH, finish)
@@ -107,7 +109,11 @@ export function oidcSignIn(settings: OidcSettings): SignIn {
     challenge(context) {
       const { pathname, search } = new URL(context.req.url);
       // With the origin, so that the cookie is set where the issuer sends people back to.
-      return context.redirect(`${origin}${SIGN_IN_PATH}?${new URLSearchParams({ back: pathname + search })}`, 303);
+      const href = `${origin}${SIGN_IN_PATH}?${new URLSearchParams({ back: pathname + search })}`;
+      if (context.req.header('sec-fetch-site') !== 'same-origin') return context.redirect(href, 303);
+      // It may be a page's filter, which the security policy would not let be redirected to the issuer.
+      context.header('Refresh', `0; url=${href}`);
+      return showNotice(context, { ...ENDED, link: { ...SIGN_IN, href } });
     },
   };
 }

@@ -5,6 +5,7 @@ import { addressOf } from '../frame/address.js';
 import { html } from '../frame/html.js';
 import { SIGN_OUT_PATH } from '../frame/layout.js';
 import type { Viewer } from '../frame/page.js';
+import { formKey } from './form-keys.js';
 import { attachment } from './headers.js';
 import { type Notice, showNotice } from './notice.js';
 import type { ConsoleOptions } from './options.js';
@@ -28,6 +29,7 @@ export async function showPage(context: Context, options: ConsoleOptions): Promi
     verified: person.verified,
     canSignOut: person.issuer !== undefined,
     maySign: (report) => isDeclared(manifest, report) && maySign(person, signIn.roles, manifest, report),
+    newFormKey: () => formKey(signIn.secret, person.name),
   };
   const { pathname, searchParams } = new URL(context.req.url);
   searchParams.delete(TOKEN_PARAMETER);

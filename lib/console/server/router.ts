@@ -5,7 +5,7 @@
 import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { takeDecision } from './decisions.js';
-import { failureNotice, waitNotice } from './failures.js';
+import { CROSS_SITE, failureNotice, HOME, isFault, waitNotice } from './failures.js';
 import { securityHeaders } from './headers.js';
 import { type Notice, showNotice } from './notice.js';
 import type { ConsoleOptions } from './options.js';
@@ -17,13 +17,6 @@ export type ConsoleRouter = (request: Request) => Promise<Response>;
 /** Several times the longest comment with the most reports of one act. */
 const LARGEST_BODY_BYTES = 256 * 1024;
 
-const HOME = { label: 'Open the console', href: '/' };
-const CROSS_SITE: Notice = {
-  status: 403,
-  title: 'Nothing was recorded',
-  text: "This request did not come from a page at the console's own address.",
-  link: HOME,
-};
 const TOO_LARGE: Notice = { status: 413, title: 'Nothing was recorded', text: 'Go back, and shorten the comment.' };
 const NOT_FOUND: Notice = { status: 404, title: 'Not found', text: 'There is no form at this address.', link: HOME };
 
@@ -32,8 +25,11 @@ export function consoleRouter(options: ConsoleOptions): ConsoleRouter {
   const app = new Hono();
   app.use(securityHeaders);
   app.use(async (context, next) => {
-    const isRead = ['GET', 'HEAD'].includes(context.req.method);
-    return isRead || context.req.header('origin') === signIn.origin(context) ? next() : showNotice(context, CROSS_SITE);
+    const { method, path } = context.req;
+    const origin = context.req.header('origin');
+    // Only a browser names an origin. From any other program, `takeDecision` asks for the key of a page's form.
+    const isTaken = origin === undefined ? path === DECISIONS_PATH : origin === signIn.origin(context);
+    return ['GET', 'HEAD'].includes(method) || isTaken ? next() : showNotice(context, CROSS_SITE);
   });
   app.use(bodyLimit({ maxSize: LARGEST_BODY_BYTES, onError: refuseLargeBody }));
   // A browser asks for it by itself, which must neither begin a sign-in nor wake the database.
@@ -45,7 +41,7 @@ export function consoleRouter(options: ConsoleOptions): ConsoleRouter {
   app.onError((error, context) => {
     const wait = waitNotice(error);
     if (wait) return showNotice(context, { ...wait, text: `${wait.text} This page tries again by itself.` });
-    options.onError(error);
+    if (isFault(error)) options.onError(error);
     return showNotice(context, failureNotice(error));
   });
   return async (request) => app.fetch(request);

@@ -5,6 +5,8 @@ import type { Person, Roles } from './roles.js';
 /** A way to know who asks: `token.ts` or `oidc.ts`. Neither touches the database. */
 export interface SignIn {
   readonly roles: Roles;
+  /** Signs the keys of forms. */
+  readonly secret: string;
   /** What it answers before anyone is known. */
   readonly routes: Hono;
   /** The only origin from which a form is taken. */

@@ -1,11 +1,10 @@
-import { timingSafeEqual } from 'node:crypto';
 import { type Context, Hono } from 'hono';
 import { z } from 'zod';
-import { sha256 } from '../../files/text/hash.js';
 import { signedCookie } from './cookies.js';
 import { showNotice } from './notice.js';
 import { isLoopback, returnPath } from './paths.js';
 import { EVERYONE, type Roles } from './roles.js';
+import { isSameSecret } from './same-secret.js';
 import type { SignIn } from './sign-in.js';
 
 export const TOKEN_PARAMETER = 'token';
@@ -24,8 +23,7 @@ export function tokenSignIn({ token, name, isCheckedElsewhere }: TokenSettings):
       { ...spec, name: `${spec.name}_${new URL(context.req.url).port}` },
       { secret: token, isSecure: false },
     );
-  const hasToken = (context: Context): boolean =>
-    timingSafeEqual(Buffer.from(sha256(context.req.query(TOKEN_PARAMETER) ?? '')), Buffer.from(sha256(token)));
+  const hasToken = (context: Context): boolean => isSameSecret(context.req.query(TOKEN_PARAMETER) ?? '', token);
   const challenge = (context: Context): Response =>
     showNotice(context, {
       status: 401,
@@ -37,16 +35,25 @@ export function tokenSignIn({ token, name, isCheckedElsewhere }: TokenSettings):
     const url = new URL(context.req.url);
     // Another site can point its own name at this machine.
     if (!isLoopback(url.hostname)) return challenge(context);
-    if (context.req.method !== 'GET' || !hasToken(context)) return next();
+    if (!hasToken(context)) return next();
     await cookie(context, SESSION).write(context, true);
-    // Only a browser has an address bar. A program such as curl keeps no cookie, and gets the page at once.
-    if (!context.req.header('accept')?.includes('text/html')) return next();
-    url.searchParams.delete(TOKEN_PARAMETER);
-    return context.redirect(returnPath(url.pathname + url.search), 303);
+    // Only a browser has an address bar to take the token out of.
+    if (context.req.method === 'GET' && context.req.header('sec-fetch-dest') === 'document') {
+      url.searchParams.delete(TOKEN_PARAMETER);
+      return context.redirect(returnPath(url.pathname + url.search), 303);
+    }
+    await next();
+    // A program may keep no cookie, and needs the token again where a form leads it.
+    const location = context.res.headers.get('location');
+    if (location === null) return;
+    const target = new URL(location, url);
+    target.searchParams.set(TOKEN_PARAMETER, token);
+    context.header('Location', target.pathname + target.search + target.hash);
   });
 
   return {
     roles: { viewers: [EVERYONE], approvers: [EVERYONE], isCheckedElsewhere },
+    secret: token,
     routes,
     origin: (context) => new URL(context.req.url).origin,
     cookie,

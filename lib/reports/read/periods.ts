@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Cell, Column } from '../../database/database.js';
 import { join, json, raw, type Sql, sql } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
+import { STORABLE_TEXT } from '../../files/text/storable.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { isNumber } from '../../history/column-types.js';
 import { hasZone, isMoment } from '../../history/conversions.js';
@@ -88,7 +89,8 @@ export async function findReportPeriod(
   wanted: PeriodName = '',
 ): Promise<ReportPeriod> {
   const report = await findReport(session, reportName);
-  const [exact] = typeof wanted === 'string' ? [] : await listPeriods(session, report, wanted);
+  const mayBeExact = typeof wanted !== 'string' && wanted.every((value) => STORABLE_TEXT.test(value ?? ''));
+  const [exact] = mayBeExact ? await listPeriods(session, report, wanted) : [];
   return { session, report, period: exact ?? pickPeriod(report, await listPeriods(session, report), wanted) };
 }
 

@@ -1,10 +1,11 @@
 import { z } from 'zod';
 import { AnnalsError, UsageError } from '../../errors.js';
 import { sha256 } from '../../files/text/hash.js';
+import { STORABLE_TEXT } from '../../files/text/storable.js';
 import type { ApprovalRecord } from './approval-store.js';
 
-/** The views read every body as jsonb, which has no room for NUL or half a surrogate pair. */
-const text = z.string().regex(/^[^\0\p{Cs}]*$/u, 'has a character that PostgreSQL cannot store');
+/** The views read every body as jsonb. */
+const text = z.string().regex(STORABLE_TEXT, 'has a character that PostgreSQL cannot store');
 
 const LONGEST_BODY_BYTES = 20_000;
 

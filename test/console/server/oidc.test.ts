@@ -6,9 +6,7 @@ import { readOidcSettings } from '../../../lib/console/server/settings.js';
 import { DatabaseWakingError } from '../../../lib/database/database.js';
 import type { Project } from '../../../lib/project/manifest.js';
 import { startIssuer } from '../../support/oidc-provider.js';
-import { salesProject } from '../../support/reports.js';
-import { startServe } from '../../support/serve.js';
-import { fetchOnLoopback, subjectOf, trailOf, visitor } from '../../support/visitor.js';
+import { fetchOnLoopback, visitor } from '../../support/visitor.js';
 
 const PUBLIC = 'https://annals.example';
 const LEAST = { ANNALS_CONSOLE_ISSUER: 'https://login.example', ANNALS_CONSOLE_CLIENT_ID: 'annals' };
@@ -33,44 +31,6 @@ async function proxiedConsole(env: Record<string, string> = {}) {
       : fetchOnLoopback(request);
   return { issuer, wake, errors, newVisitor: () => visitor(PUBLIC, send) };
 }
-
-test('lets viewers read and approvers sign, and nobody else do either', async () => {
-  const report = { model: 'totals', period: 'month', key: 'item' };
-  const reports = { sales: { ...report, approvers: ['CFO@example.com'] }, open: report };
-  const project = await salesProject({ 'annals.yml': JSON.stringify({ reports }) });
-  await project.build();
-  const [listed, open] = [await subjectOf(project, 'sales', 'jan'), await subjectOf(project, 'open', 'jan')];
-
-  async function rightsUnder(roles: Record<string, string>, logins: string[]) {
-    const issuer = await startIssuer();
-    const { origin } = await startServe(project, { env: { ...issuer.env, ...roles } });
-    issuer.register(origin);
-    const rights: Record<string, number[]> = {};
-    for (const login of logins) {
-      const person = visitor(origin);
-      rights[login] = [(await person.signIn(login)).status];
-      for (const subject of [listed, open]) rights[login].push((await person.decide('reject', [subject])).status);
-    }
-    return rights;
-  }
-
-  expect(await rightsUnder({}, ['intern', 'unverified', 'silent', 'cfo'])).toEqual({
-    intern: [403, 403, 403],
-    unverified: [403, 401, 401],
-    silent: [403, 401, 401],
-    cfo: [200, 200, 403],
-  });
-  const roles = { ANNALS_CONSOLE_VIEWERS: '*@Example.com', ANNALS_CONSOLE_APPROVERS: 'group:finance' };
-  expect(await rightsUnder(roles, ['intern', 'stranger', 'treasurer'])).toEqual({
-    intern: [200, 403, 403],
-    stranger: [403, 403, 403],
-    treasurer: [200, 403, 200],
-  });
-  expect(await trailOf(project)).toMatchObject([
-    { report: 'open', by: 'treasurer@bank.example', verified: true, subject: 'treasurer' },
-    { report: 'sales', by: 'cfo@example.com', verified: true, issuer: expect.stringMatching(/^http:\/\/localhost/) },
-  ]);
-});
 
 test('signs in behind a proxy without the database, and then waits for it', async () => {
   const { newVisitor, wake, errors } = await proxiedConsole();

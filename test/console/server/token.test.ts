@@ -1,15 +1,17 @@
 import { cpSync, readdirSync } from 'node:fs';
 import { get } from 'node:http';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { EMBEDDED_FOLDER } from '../../../lib/cli/local-stores.js';
 import { attachment } from '../../../lib/console/server/headers.js';
 import { returnPath } from '../../../lib/console/server/paths.js';
+import { ConnectionError, type Database } from '../../../lib/database/database.js';
 import { openEmbedded } from '../../../lib/database/pglite/database.js';
+import { periodPath } from '../../../lib/history/console-paths.js';
 import { EMPTY_DATABASE } from '../../../scripts/empty-database.js';
 import { bareCli } from '../../support/bare-cli.js';
-import { testProject } from '../../support/project.js';
 import { salesProject, salesReport } from '../../support/reports.js';
+import { scratchFolder } from '../../support/scratch-folder.js';
 import { startServe } from '../../support/serve.js';
 import { formOf, subjectOf, trailOf, visitor } from '../../support/visitor.js';
 
@@ -22,18 +24,33 @@ const TWO_REPORTS = {
   }),
 };
 
-async function openConsole(...given: Parameters<typeof salesProject>) {
-  const project = await salesProject(...given);
+type Stage = Awaited<ReturnType<typeof openConsole>>;
+
+async function openConsole() {
+  const project = await salesProject(TWO_REPORTS);
   await project.build();
-  const served = await startServe(project, { argv: ['--by', 'ana'] });
+  const dryRun = vi.fn(project.database.dryRun);
+  const database = { ...project.database, dryRun } as Database;
+  const served = await startServe({ root: project.root, database }, { argv: ['--by', 'ana'] });
   const ana = visitor(served.origin);
   await ana.open(served.url);
-  return { project, served, ana, january: await subjectOf(project, 'sales', 'jan') };
+  const token = new URL(served.url).searchParams.get('token') ?? '';
+  return { project, served, token, ana, dryRun, january: await subjectOf(project, 'sales', 'jan') };
 }
 
-test('shows the history only with the token, and only under a name of this machine', async () => {
-  const { project, served, ana, january } = await openConsole();
-  const token = new URL(served.url).searchParams.get('token') ?? '';
+// The steps share one project, which costs more than they do.
+test('serves one person on their own machine', async () => {
+  const stage = await openConsole();
+  await showsNothingWithoutTheToken(stage);
+  await recordsEachDecisionOnce(stage);
+  await followsEditsAndLogsFaults(stage);
+  await takesTheFormsOfAProgram(stage);
+  await goesOnWithASlowExplanation(stage);
+  expect(await stage.served.stop()).toBe(0);
+  await expect(fetch(stage.served.url)).rejects.toThrow();
+});
+
+async function showsNothingWithoutTheToken({ project, served, token, ana, january }: Stage) {
   const stranger = visitor(served.origin);
   for (const address of ['/', '/reports/sales', '/?token=', `/?token=${token}0`, '/nowhere']) {
     const { status, html } = await stranger.open(address);
@@ -47,29 +64,26 @@ test('shows the history only with the token, and only under a name of this machi
   );
   expect(underAnotherName).toBe(401);
 
-  const page = await stranger.open(`/reports?token=${token}&q=sal`);
+  const page = await stranger.open(`/reports?token=${token}&q=sal`, { headers: { 'sec-fetch-dest': 'document' } });
   expect(page).toMatchObject({ status: 200, url: `${served.origin}/reports?q=sal` });
   expect(Object.fromEntries(page.headers)).toMatchObject({
     'cache-control': 'no-store',
     'x-content-type-options': 'nosniff',
     'content-security-policy': expect.stringMatching(/^default-src 'none';(?!.*unsafe).*frame-ancestors 'none'/),
   });
-  const withoutCookies = await (await fetch(`${served.origin}/reports?token=${token}`)).text();
+  const withoutCookies = await (await fetch(`${served.origin}/reports?token=${token}`, { headers: { accept: 'text/html' } })).text();
   expect(withoutCookies).toContain('sales');
   expect(withoutCookies + [...stranger.cookies.values()] + served.log()).not.toContain(token);
-  expect((await ana.open('/nowhere')).status).toBe(404);
+  for (const address of ['/nowhere', periodPath('sales', ['\0'])]) expect((await ana.open(address)).status).toBe(404);
 
   const { port } = new URL(served.origin);
   expect(await project.cli('serve', '--port', port)).toMatchObject({
     status: 2,
     stderr: expect.stringContaining(`Port ${port} is in use`),
   });
-  expect(await served.stop()).toBe(0);
-  await expect(fetch(served.url)).rejects.toThrow();
-});
+}
 
-test('records each decision once, and nothing that is refused', async () => {
-  const { project, served, ana, january } = await openConsole(TWO_REPORTS);
+async function recordsEachDecisionOnce({ project, served, ana, january }: Stage) {
   const audited = await subjectOf(project, 'audited', 'jan');
   const comment = 'Tied </textarea><b>out</b>';
   const kept = 'Tied &lt;/textarea&gt;&lt;b&gt;out&lt;/b&gt;</textarea>';
@@ -81,6 +95,8 @@ test('records each decision once, and nothing that is refused', async () => {
     [409, 'This version has changed', 'approve', [january, { ...audited, digest: '0'.repeat(64) }]],
     [409, 'is not approved', 'revoke', [january]],
     [409, 'There is no report', 'approve', [{ ...january, report: 'gone' }]],
+    [409, 'has no period', 'approve', [{ ...january, period: ['\0'] }]],
+    [409, 'has no period', 'approve', [{ ...january, period: ['\ud800'] }]],
     [400, 'Choose at least one', 'approve', []],
     [400, 'incomplete', 'erase', [january]],
     [400, 'incomplete', 'approve', [{ ...january, digest: '' }]],
@@ -108,10 +124,9 @@ test('records each decision once, and nothing that is refused', async () => {
     { action: 'reject' },
   ]);
   expect((await project.cli('verify')).status).toBe(0);
-});
+}
 
-test('follows annals.yml as it is edited, and tells only its log of a fault', async () => {
-  const { project, served, ana, january } = await openConsole();
+async function followsEditsAndLogsFaults({ project, served, ana, january }: Stage) {
   project.write(salesReport({ period: 'month', key: 'item', approvers: ['ben'] }));
   expect((await ana.decide('approve', [january])).html).toContain('ana may not sign the report sales');
 
@@ -122,7 +137,7 @@ test('follows annals.yml as it is edited, and tells only its log of a fault', as
 
   project.write(salesReport({ period: 'month', key: 'item', approvers: ['Ana'] }));
   await ana.decide('approve', [january]);
-  expect(await trailOf(project)).toHaveLength(1);
+  expect(await trailOf(project)).toHaveLength(5);
 
   await project.sql('alter table annals.runs rename to moved');
   const failed = await ana.open('/runs');
@@ -130,11 +145,52 @@ test('follows annals.yml as it is edited, and tells only its log of a fault', as
   expect([failed.status, failed.html]).toEqual([500, expect.stringContaining('sql_error')]);
   expect(failed.html).not.toContain('annals.runs');
   expect(served.log()).toContain('annals.runs');
-});
+}
+
+/** It keeps no cookie and names no origin, and sends the fields of a page as they are. */
+async function takesTheFormsOfAProgram({ project, served, token }: Stage) {
+  const page = await (await fetch(`${served.origin}/reports/sales/periods/feb?token=${token}`)).text();
+  const body = new URLSearchParams({ action: 'approve' });
+  for (const [, name, value] of page.matchAll(/type="hidden" name="(subject|back|key)" value="([^"]*)"/g)) {
+    body.set(name, value.replaceAll('&quot;', '"'));
+  }
+  const send = (query: string, headers = {}) =>
+    fetch(`${served.origin}/decisions${query}`, { method: 'POST', body, headers });
+  expect((await send('')).status).toBe(401);
+  expect((await send(`?token=${token}`, { origin: 'https://elsewhere.example' })).status).toBe(403);
+  expect(await trailOf(project)).toHaveLength(5);
+  expect(await send(`?token=${token}`)).toMatchObject({ status: 200, url: expect.stringContaining('/periods/feb?') });
+  expect((await trailOf(project)).at(-1)).toMatchObject({ action: 'approve', period: ['feb'], by: 'ana' });
+}
+
+async function goesOnWithASlowExplanation({ project, ana, dryRun }: Stage) {
+  await project.sql('update app.sales set amount = 11 where id = 1');
+  await project.build();
+  const why = async () => (await ana.open('/reports/sales/periods/jan/why?from=1&to=2')).html;
+  let loseTransaction: ((error: Error) => void) | undefined;
+  dryRun.mockImplementationOnce(() => new Promise((_, reject) => (loseTransaction = reject)));
+  const { setTimeout } = globalThis;
+  const endsTheWaitEarly = (callback: () => void, ms: number, ...rest: []) =>
+    setTimeout(callback, ms === 20_000 ? 1 : ms, ...rest);
+  const timers = vi.spyOn(globalThis, 'setTimeout').mockImplementation(endsTheWaitEarly as typeof setTimeout);
+  onTestFinished(() => timers.mockRestore());
+
+  expect(await why()).toMatch(/http-equiv="refresh"[\s\S]*still being worked out/);
+  await vi.waitUntil(() => loseTransaction, { timeout: 60_000 });
+  expect(await why()).toContain('still being worked out');
+  expect(dryRun).toHaveBeenCalledTimes(1);
+
+  // As when Lambda thaws a process whose transaction the database has ended.
+  timers.mockRestore();
+  loseTransaction?.(new ConnectionError('The transaction has ended.'));
+  expect(await why()).toContain('The source rows behind it');
+}
 
 test('lets another command have the embedded database while it is open', async () => {
-  const { root } = await testProject({
-    files: { 'models/totals.sql': "select 'jan' as month, 1 as amount", ...salesReport({ period: 'month' }) },
+  const root = scratchFolder({
+    'dbt_project.yml': 'name: shop',
+    'models/totals.sql': "select 'jan' as month, 1 as amount",
+    ...salesReport({ period: 'month' }),
   });
   cpSync(EMPTY_DATABASE, join(root, EMBEDDED_FOLDER), { recursive: true });
   const cli = bareCli({ cwd: root, env: { HOME: root } });

@@ -1,5 +1,4 @@
 /** The form that signs, rejects or revokes. Each subject pins the version and the digest that the page shows. */
-import { randomUUID } from 'node:crypto';
 import type { DecisionRequest } from '../../../reports/approvals/decide.js';
 import { isSamePerson, rulesOf } from '../../../reports/approvals/rules.js';
 import type { PinnedVersion, VersionState } from '../../../reports/approvals/states.js';
@@ -25,7 +24,8 @@ export function decisionForm(request: PageRequest, subjects: string | Content[],
     ${subject === undefined && subjects}
     ${field('Comment', html`<textarea name="comment" maxlength="4000"></textarea>`, hint)}
     <div class="row">${buttons}</div>`;
-  return postForm(request, DECISIONS_PATH, { subject, back: urlOf(request.address), key: randomUUID() }, content);
+  const fields = { subject, back: urlOf(request.address), key: request.viewer?.newFormKey() };
+  return postForm(request, DECISIONS_PATH, fields, content);
 }
 
 /** A version whose quorum was lowered is not approved until someone signs again, so there nobody counts as done. */

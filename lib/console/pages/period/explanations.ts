@@ -3,6 +3,7 @@
  * paging through the causes must not search again, nor find other groups than the page before.
  */
 import type { Database } from '../../../database/database.js';
+import { within } from '../../../database/within.js';
 import type { ReportPeriod } from '../../../reports/read/periods.js';
 import type { Provenance } from '../../../reports/read/provenance.js';
 import { type Explanation, explain } from '../../../reports/replay/explain.js';
@@ -60,12 +61,8 @@ export function explanationOf(
 }
 
 /** Undefined if it takes longer than a request may. It goes on, for the next request to find. */
-export async function withinRequest<T>(work: Promise<T>): Promise<T | undefined> {
-  let timer: NodeJS.Timeout | undefined;
-  const timeUp = new Promise<undefined>((resolve) => {
-    timer = setTimeout(() => resolve(undefined), LONGEST_WAIT_MS);
-  });
-  return Promise.race([work, timeUp]).finally(() => clearTimeout(timer));
+export function withinRequest<T>(work: Promise<T>): Promise<T | undefined> {
+  return within(LONGEST_WAIT_MS, work, () => undefined);
 }
 
 /** An erasure or an undo changes the past. What was kept from before it must not be shown again. */
