@@ -8,7 +8,7 @@ import { appendRelayed } from '../reports/approvals/relayed.js';
 import { announcingApprovals } from '../run/notify/notify.js';
 import type { Approval } from '../stores/approvals/approval-event.js';
 import { readSignedMessage } from './console-messages.js';
-import { factsOf, logger, logWebhookFailure } from './handler.js';
+import { factsOf, logger, reportWebhookFailure } from './handler.js';
 import {
   APPROVAL_USAGE,
   directApprovalPayload,
@@ -114,7 +114,7 @@ async function record(
 }
 
 async function decideAndAnnounce(session: ApprovalSession, request: DecisionRequest): Promise<DecisionResult> {
-  const result = await announcingApprovals(session, () => decide(session, request), logWebhookFailure);
+  const result = await announcingApprovals(session, () => decide(session, request), reportWebhookFailure);
   for (const { report, action, sequence, version, verified } of result.approvals) {
     logger.info('approval recorded', { report, action, sequence, version, verified, repeated: result.repeated });
   }

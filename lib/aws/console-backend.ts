@@ -1,6 +1,8 @@
 import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
+import type { Context } from 'aws-lambda';
 import { openDataApi } from '../database/data-api/database.js';
 import { DatabaseWakingError } from '../database/database.js';
+import { within } from '../database/within.js';
 import { AnnalsError, UsageError } from '../errors.js';
 import { hasLedger, pendingMigrations } from '../ledger/migrate.js';
 import type { Project } from '../project/manifest.js';
@@ -16,16 +18,19 @@ import { readSecret } from './read-secret.js';
 const WAKING_MS = 1_500;
 /** A cluster that is waking may also hold a call without answering, and so does a migration. */
 const OPENING_MS = 8_000;
-/** The function has 29 seconds. */
-const REQUEST_MS = 27_000;
+/** Of the invocation's time, this is kept for saying that it is up. */
+const ANSWERING_MS = 2_000;
 
-export interface ConsoleBackend {
+interface ConsoleBackend {
   read<T>(work: (session: ReportSession) => Promise<T>): Promise<T>;
   decide(request: DecisionRequest): Promise<DecisionResult>;
 }
 
 /** Reads with the console's login, and leaves every write to the console's approvals function. */
-export function consoleBackend(project: Project, environment: ConsoleEnvironment): ConsoleBackend {
+export function consoleBackend(
+  project: Project,
+  environment: ConsoleEnvironment,
+): (invocation: Context) => ConsoleBackend {
   const lambda = new LambdaClient({ requestHandler: { connectionTimeout: 3_000 } });
   const database = openDataApi({
     resourceArn: environment.ANNALS_CLUSTER_ARN,
@@ -55,18 +60,17 @@ export function consoleBackend(project: Project, environment: ConsoleEnvironment
     return openExistingSession(project, { database });
   }
 
-  function read<T>(work: (session: ReportSession) => Promise<T>): Promise<T> {
-    const opening = within(OPENING_MS, open(), new DatabaseWakingError('The database has not answered yet.'));
-    return within(REQUEST_MS, opening.then(work), new AnnalsError('request_too_slow', 'The request took too long.'));
-  }
+  return (invocation) => {
+    function read<T>(work: (session: ReportSession) => Promise<T>): Promise<T> {
+      const opening = within(OPENING_MS, open(), () => {
+        throw new DatabaseWakingError('The database has not answered yet.');
+      });
+      return within(invocation.getRemainingTimeInMillis() - ANSWERING_MS, opening.then(work), () => {
+        throw new AnnalsError('request_too_slow', 'The request took too long.');
+      });
+    }
 
-  // It reads first, so that a paused cluster is reported at once, and the decision is not recorded unseen a minute later.
-  return { read, decide: (request) => read(async () => decisionResultSchema.parse(await ask(request))) };
-}
-
-function within<T>(milliseconds: number, work: Promise<T>, late: Error): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(reject, milliseconds, late);
-    work.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
+    // It reads first, so that a paused cluster is reported at once, and the decision is not recorded unseen a minute later.
+    return { read, decide: (request) => read(async () => decisionResultSchema.parse(await ask(request))) };
+  };
 }

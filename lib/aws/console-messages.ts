@@ -4,20 +4,14 @@
  */
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import { z } from 'zod';
+import { pinnedSubjectSchema } from '../reports/approvals/pinned-subject.js';
 import { PayloadError } from './payloads.js';
-
-const subjectSchema = z.strictObject({
-  report: z.string(),
-  period: z.array(z.string().nullable()),
-  version: z.int().positive(),
-  digest: z.string(),
-});
 
 const messageSchema = z.discriminatedUnion('action', [
   z.strictObject({ action: z.literal('migrate') }),
   z.strictObject({
     action: z.enum(['approve', 'reject', 'revoke']),
-    subjects: z.array(subjectSchema),
+    subjects: z.array(pinnedSubjectSchema),
     by: z.string(),
     verified: z.boolean(),
     issuer: z.string().optional(),

@@ -4,6 +4,7 @@ import middy from '@middy/core';
 import type { Context } from 'aws-lambda';
 import { SqlError } from '../database/database.js';
 import { AnnalsError } from '../errors.js';
+import { watchEnvironment } from './environment.js';
 import { type MetricName, NAMESPACE } from './metric-names.js';
 import { PayloadError } from './payloads.js';
 
@@ -43,8 +44,9 @@ export function factsOf(error: unknown): ErrorFacts {
 }
 
 /** Such a warning holds the name of the webhook's variable and a status, and nothing that the service said. */
-export function logWebhookFailure(warning: string): void {
+export function reportWebhookFailure(warning: string): void {
   logger.warn('webhook not notified', { warning });
+  putMetrics({ Deployment: watchEnvironment.parse(process.env).ANNALS_DEPLOYMENT }, { WebhooksFailed: 1 });
 }
 
 /** Writes metrics to the log, where CloudWatch picks them up. */

@@ -26,7 +26,7 @@ import type { RunEnvironment } from './environment.js';
 import { fitResult } from './fit-result.js';
 import { updateCatalogue } from './glue-catalogue.js';
 import { handOver, msUntilHandOver } from './hand-over.js';
-import { logger, logWebhookFailure, putMetrics } from './handler.js';
+import { logger, putMetrics, reportWebhookFailure } from './handler.js';
 import { type InvocationRequest, requestOf } from './invocation-request.js';
 import { deployedLineage } from './lineage.js';
 import { parseRunPayload } from './payloads.js';
@@ -114,7 +114,7 @@ async function runUntilHandOver(
       else cancel.abort();
     },
     onEntry: (entry) => logEntry(started, entry),
-    onWebhookFailure: logWebhookFailure,
+    onWebhookFailure: reportWebhookFailure,
     events: {
       queue: (run) => queueEvents(database, run),
       send: (run) => publishEvents(publisher, run, continued ? `continue:${run.id}` : context.awsRequestId),

@@ -19,6 +19,7 @@ interface MonitoringProps {
   readonly deployment: string;
   /** Those that are enabled and recur. */
   readonly jobs: readonly ScheduledJob[];
+  readonly hasWebhooks: boolean;
   readonly topic: sns.ITopic;
   readonly deadLetters: sqs.IQueue;
 }
@@ -31,6 +32,7 @@ const STATISTICS: Record<MetricName, string> = {
   ArchiveLagSeconds: 'Maximum',
   JobSucceeded: 'Sum',
   JobOverdue: 'Maximum',
+  WebhooksFailed: 'Sum',
 };
 
 const WATCH_INTERVAL = Duration.minutes(30);
@@ -68,6 +70,9 @@ export class Monitoring extends Construct {
         ),
       ),
     ];
+    if (props.hasWebhooks) {
+      alarms.push(this.#alarm('WebhookFailed', 'A webhook was not notified.', this.metric('WebhooksFailed')));
+    }
     if (jobs.length > 0) this.#watch();
 
     const graph = (title: string, ...names: MetricName[]): cloudwatch.IWidget =>

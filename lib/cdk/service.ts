@@ -82,6 +82,7 @@ export class Service extends Construct {
     this.monitoring = new Monitoring(this, {
       deployment: this.deployment,
       jobs: jobs.filter(({ enabled, schedule }) => enabled && !ONCE.test(schedule)),
+      hasWebhooks: Boolean(project.manifest.webhooks?.length),
       topic: this.topic,
       deadLetters: this.deadLetters,
     });

@@ -5,158 +5,217 @@ import { signMessage } from '../../lib/aws/console-messages.js';
 import { probeConsoleLogin, probeSignIn } from '../../lib/cli/doctor/console.js';
 import { openDataApi } from '../../lib/database/data-api/database.js';
 import { periodPath } from '../../lib/history/console-paths.js';
+import { startGateway } from '../support/aws-gateway.js';
 import { describeWithChromium } from '../support/browser.js';
-import { CLOSE_FILES, closeTheMonth } from '../support/close-story.js';
+import { CLOSE_FILES, CLOSE_VIEWER, closeTheMonth } from '../support/close-story.js';
 import { ACCOUNT, type Json, synthesize } from '../support/cloud-assembly.js';
 import type { DataApiStandIn } from '../support/data-api-stand-in.js';
 import { deploy, describeDeployed } from '../support/deployment.js';
 import { startHttpApi } from '../support/http-api.js';
-import { startIssuer, type TestIssuer } from '../support/oidc-provider.js';
-import { snapshotOf } from '../support/project.js';
+import { startIssuer } from '../support/oidc-provider.js';
 import { scratchFolder } from '../support/scratch-folder.js';
+import { datapointsOf } from '../support/small-services.js';
 import { cliAgainst, serveStack } from '../support/stack-services.js';
 import { visitor } from '../support/visitor.js';
 
 const MOST_BUNDLE_BYTES = 1_300_000;
 const CLIENT_SECRET_ARN = `arn:aws:secretsmanager:us-east-1:${ACCOUNT}:secret:client-AbCdEf`;
+const WEBHOOK_ARN = `arn:aws:secretsmanager:us-east-1:${ACCOUNT}:secret:webhook-AbCdEf`;
 
-const SOURCES = { 'models/sources.yml': 'sources: [{name: app, tables: [{name: sales}]}]' };
-const TRACKED_FILES = {
-  ...snapshotOf('sales', { unique_key: 'id', strategy: 'check', check_cols: 'all' }),
-  // With grants, the console's login cannot read the report's views.
-  'annals.yml': 'reports: {sales: {model: totals, period: month, track: true, grants: {select: [pg_monitor]}}}',
-  'models/totals.sql': `{{ config(materialized='table') }}
-    select month, sum(amount) as amount from {{ source('app', 'sales') }} group by 1`,
+/** It has characters that the HTTP API decodes. */
+const ODD_PERIOD = 'Q1/26? 50%';
+const ODD_PATH = periodPath('refunded', [ODD_PERIOD]);
+
+/** The close, and a report on a tracked copy. No `grants` name the console's login. */
+const FILES = {
+  ...CLOSE_FILES,
+  'dbt_project.yml': 'name: shop\nsnapshots: {+grants: {select: [pg_monitor]}}',
+  'models/refunds.yml': 'sources: [{name: till, schema: app, tables: [{name: refunds}]}]',
+  'models/refund_totals.sql': `{{ config(materialized='table') }}
+    select month, sum(amount) as amount from {{ source('till', 'refunds') }} group by 1`,
+  'annals.yml': JSON.stringify({
+    reports: {
+      ...JSON.parse(String(CLOSE_FILES['annals.yml'])).reports,
+      refunded: { model: 'refund_totals', period: 'month', track: true, grants: { select: ['pg_monitor'] } },
+    },
+    notify: { type: 'webhook', url_env: 'HOOK', events: ['signed', 'approved', 'rejected'] },
+  }),
 };
 
-/** The issuer also stands for the user pool, where the template makes one. */
-async function deployConsole(files: Json, console: unknown, issuer: TestIssuer) {
-  const assembly = synthesize(scratchFolder({ 'dbt_project.yml': 'name: shop', ...SOURCES, ...files }), { console });
+const shows = (status: number, words: string) => ({ status, html: expect.stringContaining(words) });
+
+type Stage = Awaited<ReturnType<typeof deployConsole>>;
+
+async function deployConsole() {
+  const issuer = await startIssuer();
+  const oidc = { issuer: issuer.url, clientId: issuer.clientId, clientSecret: CLIENT_SECRET_ARN };
+  const assembly = synthesize(scratchFolder(FILES as Json), {
+    console: { oidc, viewers: [CLOSE_VIEWER], approvers: ['group:finance'] },
+    envSecrets: { HOOK: WEBHOOK_ARN },
+  });
   onTestFinished(assembly.remove);
   const api = await startHttpApi();
-  const aws = await deploy(assembly, {
-    ApiEndpoint: api.url,
-    ProviderURL: issuer.url,
-    'AWS::Cognito::UserPoolClient': issuer.clientId,
-  });
+  const aws = await deploy(assembly, { ApiEndpoint: api.url });
   const target = aws.cloud().ofType('ApiGatewayV2::Integration')[0]?.properties.IntegrationUri;
   api.invoke = (event) => aws.functions().invoke(target, event);
   issuer.register(new URL(aws.outputs.ConsoleCallbackUrl ?? '').origin);
-  await aws.sql('create schema app');
+  const webhook = { status: 200, ...(await startGateway(async (): Promise<Json> => ({ status: webhook.status }))) };
+  onTestFinished(webhook.stop);
+  aws.secrets.set(CLIENT_SECRET_ARN, issuer.clientSecret ?? '').set(WEBHOOK_ARN, webhook.url);
+  await aws.sql(`
+    create schema app;
+    create table app.refunds (id int primary key, month text, amount int, card text);
+    insert into app.refunds values (1, '${ODD_PERIOD}', 5, 'unused-1'), (4711, '${ODD_PERIOD}', 7, 'unused-2')`);
   const functionOf = (name: string) =>
     aws
       .cloud()
       .ofType('Lambda::Function')
       .find(({ id }) => id.includes(name)) ?? expect.unreachable();
   const build = async () => expect(await aws.invoke({})).toMatchObject({ status: 'success' });
-  return { aws, api, build, functionOf, folderOf: (name: string) => aws.cloud().assetOf(functionOf(name)) };
+  const folderOf = (name: string) => aws.cloud().assetOf(functionOf(name));
+  return { aws, api, issuer, webhook, treasurer: visitor(api.url), build, functionOf, folderOf };
 }
 
 describeDeployed('the console, through what cdk deploy ships', () => {
-  describeWithChromium('in a browser', () => {
-    it('lets two approvers close a month', { timeout: 300_000 }, async () => {
-      const issuer = await startIssuer({ isPublicClient: true });
-      const { aws, api, build } = await deployConsole(CLOSE_FILES, true, issuer);
-      const sql = (script: string) => aws.sql(script, script.startsWith('select') ? 'reader' : 'loader');
-      await closeTheMonth({ origin: api.url, sql, build });
-
-      expect(api.refusals).toEqual([]);
-      expect(await aws.approvalItems()).toMatchObject(Array(4).fill({ verified: true, issuer: issuer.url }));
-      expect(aws.messages.at(-1)?.text).toContain(`${api.url}/reports/revenue/periods/2026-01-01`);
-      expect(aws.logs.filter((line) => /example\.com|South|February|2026-01-01|"ERROR"/.test(line))).toEqual([]);
+  describeWithChromium('with a browser', () => {
+    // A deployment costs more than all that is done with it, so these steps share one.
+    it('serves a close, from the first deployment to an upgrade', { timeout: 400_000 }, async () => {
+      const stage = await deployConsole();
+      expect(statSync(join(stage.folderOf('ConsoleFunction'), 'index.mjs')).size).toBeLessThan(MOST_BUNDLE_BYTES);
+      await signsInWhileTheClusterIsPaused(stage);
+      await closesTheMonth(stage);
+      await explainsByATrackedCopy(stage);
+      await recordsOnlyTheConsolesDecisions(stage);
+      await readsEveryPageWithItsLogin(stage);
+      await saysWhenAnAnswerIsTooSlowOrTooLarge(stage);
+      await hasAnUpgradeMigrated(stage);
+      expect(stage.api.refusals).toEqual([]);
+      await isCheckedByTheDoctor(stage);
     });
-  });
-
-  it("serves a company's own issuer through a first deployment, a pause and an upgrade", {
-    timeout: 300_000,
-  }, async () => {
-    const issuer = await startIssuer();
-    const oidc = { issuer: issuer.url, clientId: issuer.clientId, clientSecret: CLIENT_SECRET_ARN };
-    const { aws, api, build, functionOf, folderOf } = await deployConsole(
-      TRACKED_FILES,
-      { oidc, approvers: ['group:finance'] },
-      issuer,
-    );
-    aws.secrets.set(CLIENT_SECRET_ARN, issuer.clientSecret ?? '');
-    expect(statSync(join(folderOf('ConsoleFunction'), 'index.mjs')).size).toBeLessThan(MOST_BUNDLE_BYTES);
-    const shows = (status: number, words: string) => ({ status, html: expect.stringContaining(words) });
-
-    // Signing in leaves a paused cluster alone.
-    aws.consoleDataApi.pause(Infinity);
-    const treasurer = visitor(api.url);
-    expect(await treasurer.signIn('treasurer', '/sign-in?back=/favicon.ico')).toMatchObject({ status: 204 });
-    expect(await visitor(api.url).signIn('stranger')).toMatchObject(shows(403, 'no access'));
-    expect(aws.consoleDataApi.calls).toEqual([]);
-    expect(await treasurer.open('/')).toMatchObject(shows(503, 'is waking'));
-    aws.consoleDataApi.pause(0);
-    expect(await treasurer.open('/')).toMatchObject(shows(503, 'no history yet'));
-
-    // The period has characters that the HTTP API decodes, and its change lies in a tracked copy.
-    await aws.sql(`
-      create table app.sales (id int primary key, month text, amount int);
-      insert into app.sales values (1, 'Q1/26? 50%', 5), (4711, 'Q1/26? 50%', 7)`);
-    await build();
-    await aws.sql('update app.sales set amount = 9 where id = 4711');
-    await build();
-    const period = periodPath('sales', ['Q1/26? 50%']);
-    expect(await treasurer.open(`${period}/why?from=1&to=2`)).toMatchObject(shows(200, '4711'));
-
-    // A decision is not sent on while the cluster sleeps, and only the console can send one.
-    const [[digest]] = await aws.sql('select digest from annals.report_versions where version = 2', 'reader');
-    const subjects = [{ report: 'sales', period: ['Q1/26? 50%'], version: 2, digest: digest ?? '' }];
-    aws.consoleDataApi.pause(Infinity);
-    expect(await treasurer.decide('approve', subjects)).toMatchObject(shows(503, 'Send again'));
-    aws.consoleDataApi.pause(0);
-    const claim = { action: 'approve', subjects, by: 'cfo@example.com', verified: true, idempotencyKey: 'one' };
-    for (const payload of [claim, signMessage(claim, 'another key')]) {
-      await expect(aws.functions().invoke(functionOf('ConsoleApprovals').arn, payload)).rejects.toThrow(
-        "console's key",
-      );
-    }
-    expect(await treasurer.decide('approve', [{ ...subjects[0], digest: 'f'.repeat(64) }])).toMatchObject({
-      status: 409,
-    });
-    expect(await aws.approvalItems()).toEqual([]);
-    expect(await treasurer.decide('approve', subjects, { back: period })).toMatchObject(shows(200, 'Recorded'));
-    expect(await aws.approvalItems()).toMatchObject([{ by: 'treasurer@bank.example', verified: true }]);
-
-    // Every page that links lead to can be read with the console's login.
-    const addresses = new Map([['/', '/']]);
-    for (const address of addresses.values()) {
-      const { status, html } = await treasurer.open(address);
-      expect(status, address).toBe(200);
-      for (const [, link = '', path = ''] of html.matchAll(/href="((\/[^"?#]*)[^"]*)"/g)) {
-        if (!addresses.has(path)) addresses.set(path, link.replaceAll('&amp;', '&'));
-      }
-    }
-    expect([...addresses.keys()]).toEqual(expect.arrayContaining(['/snapshots/sales_snapshot/key', `${period}/trail`]));
-
-    // A later release has one more migration, which the console's login cannot apply.
-    await aws.functions().stop();
-    for (const name of ['ConsoleFunction', 'ConsoleApprovals', 'ServiceRun']) {
-      writeFileSync(join(folderOf(name), 'migrations/999_later.sql'), 'create table annals.later ()');
-    }
-    expect(await treasurer.open(period)).toMatchObject({ status: 200 });
-    expect(await aws.sql('select count(*) from annals.later', 'console')).toEqual([['0']]);
-    await expect(aws.sql('delete from annals.approvals', 'console')).rejects.toThrow('permission denied');
-    expect(api.refusals).toEqual([]);
-
-    serveStack(aws);
-    const { cli } = cliAgainst(aws.gateway.url);
-    const { findings } = JSON.parse((await cli('doctor', '--json', '--stack', 'Annals')).stdout);
-    expect(findings.filter(({ subject }: Json) => subject === 'console')).toMatchObject([
-      { status: 'ok', message: expect.stringContaining('offers to sign') },
-      { status: 'ok', message: expect.stringContaining('reads all history') },
-    ]);
-
-    const probe = ({ cluster, client }: DataApiStandIn) =>
-      probeConsoleLogin(openDataApi({ ...cluster, client }), { project: 'shop', targetSchema: 'analytics' });
-    const [[role]] = await aws.sql('select current_user::text', 'console');
-    await aws.sql(`revoke select on analytics_tracked.app__sales from ${role}`, 'run');
-    await expect(probe(aws.consoleDataApi)).rejects.toThrow('cannot read analytics_tracked.app__sales');
-    await expect(probe(aws.dataApi)).rejects.toThrow(/can change .*annals\.approvals/);
-    const { invoke } = api;
-    api.invoke = async (event) => JSON.parse(JSON.stringify(await invoke(event)).replace('callback', 'elsewhere'));
-    await expect(probeSignIn(api.url)).rejects.toThrow('refuses the sign-in');
   });
 });
+
+async function signsInWhileTheClusterIsPaused({ aws, api, treasurer }: Stage) {
+  aws.consoleDataApi.pause(Infinity);
+  expect(await treasurer.signIn('treasurer', '/sign-in?back=/favicon.ico')).toMatchObject({ status: 204 });
+  expect(await visitor(api.url).signIn('stranger')).toMatchObject(shows(403, 'no access'));
+  expect(aws.consoleDataApi.calls).toEqual([]);
+  expect(await treasurer.open('/')).toMatchObject(shows(503, 'is waking'));
+  aws.consoleDataApi.pause(0);
+  expect(await treasurer.open('/')).toMatchObject(shows(503, 'no history yet'));
+}
+
+async function closesTheMonth({ aws, api, issuer, webhook, build }: Stage) {
+  const sql = (script: string) => aws.sql(script, script.startsWith('select') ? 'reader' : 'loader');
+  await closeTheMonth({ origin: api.url, sql, build });
+
+  const january = `${api.url}/reports/revenue/periods/2026-01-01`;
+  expect(await aws.approvalItems()).toMatchObject(Array(4).fill({ verified: true, issuer: issuer.url }));
+  expect(aws.messages.at(-1)?.text).toContain(january);
+  expect(webhook.calls.map(({ body }) => JSON.parse(body.toString()).events)).toMatchObject([
+    [{ type: 'signed' }, { type: 'signed' }],
+    [{ type: 'approved', by: 'cfo@example.com', verified: true, url: january }],
+    [{ type: 'rejected', version: 2 }],
+  ]);
+  expect(aws.logs.filter((line) => /example\.com|South|February|2026-01-01|"ERROR"/.test(line))).toEqual([]);
+}
+
+async function explainsByATrackedCopy({ aws, treasurer, build }: Stage) {
+  await aws.sql("update app.refunds set amount = 9, card = 'unused-3' where id = 4711");
+  await build();
+  expect(await treasurer.open(`${ODD_PATH}/why?from=1&to=2`)).toMatchObject(shows(200, '4711'));
+}
+
+async function recordsOnlyTheConsolesDecisions({ aws, webhook, treasurer, functionOf }: Stage) {
+  const latest = "select digest from annals.report_versions where version = 2 and period like '%Q1%'";
+  const [[digest]] = await aws.sql(latest, 'reader');
+  const subject = { report: 'refunded', period: [ODD_PERIOD], version: 2, digest: digest ?? '' };
+  const recorded = async () => (await aws.approvalItems()).filter(({ report }) => report === 'refunded');
+
+  aws.consoleDataApi.pause(Infinity);
+  expect(await treasurer.decide('approve', [subject])).toMatchObject(shows(503, 'Send again'));
+  aws.consoleDataApi.pause(0);
+  const claim = { action: 'approve', subjects: [subject], by: 'cfo@example.com', verified: true, idempotencyKey: '1' };
+  for (const payload of [claim, signMessage(claim, 'another key')]) {
+    await expect(aws.functions().invoke(functionOf('ConsoleApprovals').arn, payload)).rejects.toThrow("console's key");
+  }
+  expect(await treasurer.decide('approve', [{ ...subject, digest: 'f'.repeat(64) }])).toMatchObject({ status: 409 });
+  expect(await recorded()).toEqual([]);
+
+  // A webhook that fails stops no decision, and raises its alarm.
+  webhook.status = 500;
+  const page = await treasurer.decide('approve', [subject], { back: ODD_PATH });
+  expect([page.status, page.html]).toEqual([200, expect.stringMatching(/Recorded[\s\S]*HOOK was not notified/)]);
+  expect(page.html).not.toContain(webhook.url);
+  expect(await recorded()).toMatchObject([{ by: 'treasurer@bank.example', verified: true }]);
+  const alarms = aws.cloud().ofType('CloudWatch::Alarm');
+  const { MetricName, Dimensions } = alarms.find(({ id }) => id.includes('WebhookFailed'))?.properties ?? {};
+  expect(datapointsOf(aws.metrics, MetricName, Dimensions)).toMatchObject([{ value: 1 }]);
+}
+
+/** One of each kind that links lead to, for each of the two sorts of report. */
+async function readsEveryPageWithItsLogin({ treasurer }: Stage) {
+  const addresses = new Map([['/', '/']]);
+  for (const address of addresses.values()) {
+    const { status, html } = await treasurer.open(address);
+    expect(status, address).toBe(200);
+    expect(html, address).not.toContain('unused-');
+    for (const [, link = '', path = ''] of html.matchAll(/href="((\/[^"?#]*)[^"]*)"/g)) {
+      const kind = path.replace('/board', '/revenue').replace(/^\/runs\/.+/, '/runs/ID');
+      if (!addresses.has(kind)) addresses.set(kind, link.replaceAll('&amp;', '&'));
+    }
+  }
+  expect([...addresses.keys()]).toEqual(expect.arrayContaining(['/snapshots/sales_snapshot/key', `${ODD_PATH}/trail`]));
+}
+
+async function saysWhenAnAnswerIsTooSlowOrTooLarge({ aws, api, treasurer, functionOf }: Stage) {
+  const { invoke } = api;
+  api.invoke = (event) => aws.functions().invoke(functionOf('ConsoleFunction').arn, event, { timeoutMs: 2_001 });
+  aws.gateway.intercept((call, pass) => (call.service === 'rds-data' ? new Promise(() => {}) : pass()));
+  expect(await treasurer.open('/runs')).toMatchObject(shows(504, 'took too long'));
+  aws.gateway.intercept(undefined);
+  api.invoke = invoke;
+  // Whatever such a request leaves open, the database ends.
+  expect(await aws.sql('show idle_in_transaction_session_timeout', 'console')).toEqual([['15s']]);
+
+  // Escaped, each of these takes five bytes.
+  await aws.sql(
+    "set local annals.writing = 'on'; update analytics.sales_snapshot set region = repeat('&', 950000) where id = 1",
+    'run',
+  );
+  const large = await treasurer.open('/snapshots/sales_snapshot/rows', { headers: { 'accept-encoding': 'identity' } });
+  expect(large).toMatchObject(shows(500, 'too large to send'));
+  expect(large.headers.get('content-security-policy')).toContain("default-src 'none'");
+}
+
+/** A later release has one more migration, which the console's login cannot apply. */
+async function hasAnUpgradeMigrated({ aws, treasurer, folderOf }: Stage) {
+  await aws.functions().stop();
+  for (const name of ['ConsoleFunction', 'ConsoleApprovals', 'ServiceRun']) {
+    writeFileSync(join(folderOf(name), 'migrations/999_later.sql'), 'create table annals.later ()');
+  }
+  expect(await treasurer.open(ODD_PATH)).toMatchObject({ status: 200 });
+  expect(await aws.sql('select count(*) from annals.later', 'console')).toEqual([['0']]);
+  await expect(aws.sql('delete from annals.approvals', 'console')).rejects.toThrow('permission denied');
+}
+
+async function isCheckedByTheDoctor({ aws, api, treasurer }: Stage) {
+  serveStack(aws);
+  const { cli } = cliAgainst(aws.gateway.url);
+  const { findings } = JSON.parse((await cli('doctor', '--json', '--stack', 'Annals')).stdout);
+  expect(findings.filter(({ subject }: Json) => subject === 'console')).toMatchObject([
+    { status: 'ok', message: expect.stringContaining('offers to sign') },
+    { status: 'ok', message: expect.stringContaining('reads all history') },
+  ]);
+
+  const probe = ({ cluster, client }: DataApiStandIn) =>
+    probeConsoleLogin(openDataApi({ ...cluster, client }), { project: 'shop', targetSchema: 'analytics' });
+  const [[role]] = await aws.sql('select current_user::text', 'console');
+  await aws.sql(`revoke select on analytics_tracked.till__refunds, analytics.sales_snapshot from ${role}`, 'run');
+  await expect(probe(aws.consoleDataApi)).rejects.toThrow(/cannot read .*analytics_tracked.till__refunds/);
+  expect(await treasurer.open('/snapshots/sales_snapshot/rows')).toMatchObject(shows(500, 'lacks a right'));
+  await expect(probe(aws.dataApi)).rejects.toThrow(/can change .*annals\.approvals/);
+  const { invoke } = api;
+  api.invoke = async (event) => JSON.parse(JSON.stringify(await invoke(event)).replace('callback', 'elsewhere'));
+  await expect(probeSignIn(api.url)).rejects.toThrow('refuses the sign-in');
+}

@@ -1,5 +1,5 @@
 import { aws_apigatewayv2 as http, aws_rds as rds, Stack, aws_secretsmanager as secrets } from 'aws-cdk-lib';
-import { Annotations, Match, Template } from 'aws-cdk-lib/assertions';
+import { Template } from 'aws-cdk-lib/assertions';
 import { AwsSolutionsChecks } from 'cdk-nag';
 import { afterAll, describe, expect, it, onTestFinished } from 'vitest';
 import { WebConsole } from '../../lib/cdk/console/console.js';
@@ -9,7 +9,6 @@ import { Annals } from '../../lib/cdk/index.js';
 import { addStacks } from '../../lib/cdk/stacks.js';
 import { Storage } from '../../lib/cdk/storage.js';
 import { ACCOUNT, type Cloud, type Json, resolveAssembly, testApp } from '../support/cloud-assembly.js';
-import { scratchFolder } from '../support/scratch-folder.js';
 
 const arnOf = (name: string) => `arn:aws:secretsmanager:us-east-1:${ACCOUNT}:secret:${name}-AbCdEf`;
 const secretOf = (stack: Stack, name: string) => secrets.Secret.fromSecretCompleteArn(stack, name, arnOf(name));
@@ -68,6 +67,19 @@ describe('the app of cdk.json with -c console=true', () => {
       AllowedOAuthScopes: ['openid', 'email'],
       CallbackURLs: ['https://api.invalid/sign-in/callback'],
     });
+  });
+
+  it('signs people in at the pool, as a public client', () => {
+    const { Variables } = functionOf(cloud, 'ConsoleFunction').properties.Environment;
+    expect(Variables).toMatchObject({
+      ANNALS_CONSOLE_ISSUER: `${cloud.ofType('Cognito::UserPool')[0]?.ref}.ProviderURL`,
+      ANNALS_CONSOLE_CLIENT_ID: cloud.ofType('Cognito::UserPoolClient')[0]?.ref,
+      ANNALS_CONSOLE_GROUPS_CLAIM: 'cognito:groups',
+      ANNALS_CONSOLE_VIEWERS: '*',
+      ANNALS_CONSOLE_APPROVERS: `group:${only('Cognito::UserPoolGroup').GroupName}`,
+    });
+    expect(Variables).not.toHaveProperty('ANNALS_CONSOLE_CLIENT_SECRET_ARN');
+    expect(only('Cognito::UserPoolClient').GenerateSecret).toBeFalsy();
   });
 
   it('lets the console read with its own login, and ask one function to decide', () => {
@@ -149,20 +161,6 @@ it("takes a company's own issuer, cluster and domain", () => {
     arnOf('client'),
   ]);
   expect(new AwsSolutionsChecks(app).validateScope(stack).violations).toEqual([]);
-});
-
-it('warns of a snapshot whose grants shut the console out', () => {
-  const { app, remove } = testApp();
-  onTestFinished(remove);
-  const stack = new Stack(app, 'Data');
-  const snapshot = (name: string, role: string) => `
-    {% snapshot ${name} %}
-    {{ config(unique_key='id', strategy='check', check_cols='all', grants={'select': ['${role}']}) }} select 1 as id
-    {% endsnapshot %}`;
-  const snapshots = snapshot('closed', 'bi') + snapshot('open', 'annals_console');
-  const project = scratchFolder({ 'dbt_project.yml': 'name: shop', 'snapshots/both.sql': snapshots });
-  new Annals(stack, 'History', { project, console: true });
-  Annotations.fromStack(stack).hasWarning('*', Match.stringLikeRegexp('The console cannot read closed\\. '));
 });
 
 it.each<[string, boolean, (stack: Stack) => Json]>([

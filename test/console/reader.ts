@@ -56,7 +56,13 @@ export function textOf(folder: string, url: string): string {
 /** Gives a function that opens a page as the server would, for someone who may sign. */
 export async function pagesOf({ root, database }: { root: string; database: Database }) {
   const session = await openExistingSession(await readProject(root, { env: {} }), { database });
-  const viewer = { name: 'ana@example.com', verified: true, canSignOut: true, maySign: () => true, newFormKey: () => 'key' };
+  const viewer = {
+    name: 'ana@example.com',
+    verified: true,
+    canSignOut: true,
+    maySign: () => true,
+    newFormKey: () => 'key',
+  };
   return async (url: string) => {
     const page = await answer({ session, viewer, link: servedLink }, addressAt(url));
     if (!('html' in page)) throw new Error(`${url} is a download`);

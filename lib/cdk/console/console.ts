@@ -1,10 +1,9 @@
-import { Annotations, Duration, type aws_lambda as lambda } from 'aws-cdk-lib';
+import { Duration, type aws_lambda as lambda } from 'aws-cdk-lib';
 import { type ISecret, Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Construct } from 'constructs';
 import type { ConsoleEnvironment } from '../../aws/environment.js';
 import { CALLBACK_PATH } from '../../console/server/paths.js';
 import { UsageError } from '../../errors.js';
-import type { Manifest } from '../../project/manifest.js';
 import { acknowledge } from '../acknowledge.js';
 import { createLogin } from '../cluster.js';
 import { codeOf, createFunction } from '../functions.js';
@@ -15,8 +14,6 @@ import type { Storage } from '../storage.js';
 import { ConsoleApi } from './api.js';
 import type { ConsoleProps } from './props.js';
 import { signInVariables } from './sign-in.js';
-
-const ROLES_OF_LOGIN = ['annals_console', 'annals_reader', 'public'];
 
 /** The console. Its function can read the database, and ask one other function to record a decision. */
 export class WebConsole extends Construct {
@@ -69,24 +66,6 @@ export class WebConsole extends Construct {
     decisions.addEnvironment('ANNALS_CONSOLE_KEY_ARN', key.secretArn);
     allowSecret(decisions, key);
     this.#api.routeTo(handler);
-    if (!this.#props.secret) this.#warnOfGrants(project.manifest);
-  }
-
-  /** A node's `grants` are all that its table has, so they take away what the login got by default. */
-  #warnOfGrants({ nodes }: Manifest): void {
-    const closed = Object.values(nodes).filter(
-      (node) =>
-        node.kind === 'snapshot' &&
-        Object.keys(node.grants).length > 0 &&
-        !Object.values(node.grants)
-          .flat()
-          .some((role) => ROLES_OF_LOGIN.includes(role.toLowerCase())),
-    );
-    if (closed.length === 0) return;
-    Annotations.of(this).addWarningV2(
-      'annals:consoleGrants',
-      `The console cannot read ${closed.map(({ name }) => name).join(', ')}. Add annals_console to select in their grants.`,
-    );
   }
 
   #createKey(): ISecret {

@@ -60,7 +60,7 @@ export async function probeConsoleLogin(database: Database, scope: ScopeName): P
   failUnless(
     unreadable.length === 0,
     `Its login cannot read ${unreadable.join(', ')}. Grant ${role} select on them, and usage on their schemas. ` +
-      'A snapshot with grants must list it there.',
+      'A snapshot with grants gives it that at its next run, if the role has the comment that docs/aws.md shows.',
   );
   return `Its login ${role} reads all history, and can change none.`;
 }

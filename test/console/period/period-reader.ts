@@ -20,7 +20,14 @@ export async function periodReader(
   who: Partial<Viewer> = {},
 ) {
   const session = await openExistingSession(await loadProject(root, { env: {} }), { database });
-  const viewer = { name: 'ana', verified: true, canSignOut: false, maySign: () => true, newFormKey: () => 'key', ...who };
+  const viewer = {
+    name: 'ana',
+    verified: true,
+    canSignOut: false,
+    maySign: () => true,
+    newFormKey: () => 'key',
+    ...who,
+  };
   const get = (url: string) => {
     const [path, search] = url.split('?');
     return answer(

@@ -71,7 +71,9 @@ async function showsNothingWithoutTheToken({ project, served, token, ana, januar
     'x-content-type-options': 'nosniff',
     'content-security-policy': expect.stringMatching(/^default-src 'none';(?!.*unsafe).*frame-ancestors 'none'/),
   });
-  const withoutCookies = await (await fetch(`${served.origin}/reports?token=${token}`, { headers: { accept: 'text/html' } })).text();
+  const withoutCookies = await (
+    await fetch(`${served.origin}/reports?token=${token}`, { headers: { accept: 'text/html' } })
+  ).text();
   expect(withoutCookies).toContain('sales');
   expect(withoutCookies + [...stranger.cookies.values()] + served.log()).not.toContain(token);
   for (const address of ['/nowhere', periodPath('sales', ['\0'])]) expect((await ana.open(address)).status).toBe(404);
