@@ -1,6 +1,7 @@
 // The time of every kind of page of `annals serve`, and the time and size of `annals site`. The history is a snapshot of
-// 1M keys after 8 runs, a report of 60 periods that sums it, and one that has each of its rows in two versions. The pages
-// are found by following links, so a new one is measured too. The served ones also have a ledger of 500,000 entries.
+// 1M keys and a report of 60 periods that sums it. The site is written after 4 runs. The served pages have 2 runs more, a
+// report with each of the snapshot's rows in two versions, and a ledger of 500,000 entries. They are found by following
+// links, so a new one is measured too.
 import assert from 'node:assert/strict';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
@@ -13,7 +14,6 @@ import { KEYS, ROUNDS } from './items.js';
 import { addLongLedger } from './long-ledger.js';
 import { median, timed, type Workbench, withWorkbench } from './workbench.js';
 
-const RUNS = 8;
 const LIMIT_MS = 500;
 
 const SALES = 'sales: {model: fct_sales, period: month, key: [product], figures: [revenue]}';
@@ -35,7 +35,6 @@ const FILES = {
     group by month, product`,
 };
 
-/** Added for the last two runs. */
 const LARGE_REPORT = {
   'annals.yml': `reports: {${SALES}, lines: {model: fct_lines, period: month, key: [id], figures: [amount]}}`,
   'models/fct_lines.sql': `select id, month, product, amount from {{ ref('orders_snapshot') }} where dbt_valid_to is null`,
@@ -94,18 +93,13 @@ async function annals(
   assert.equal(await main([...argv, '--json'], terminal), 0, output);
 }
 
-async function makeHistory(bench: Workbench): Promise<void> {
-  bench.write(FILES);
-  await bench.sql(SOURCE);
-  for (let run = 1; run <= RUNS; run++) {
-    if (run === RUNS - 1) bench.write(LARGE_REPORT);
-    await annals(bench, ['build', '--at', `2026-01-0${run}T04:00:00Z`]);
-    for (const report of run === RUNS - 1 ? ['sales', 'lines'] : []) {
-      await annals(bench, ['approve', report, '2020-01-01', 'latest']);
-    }
+/** One run on each of these days, after some orders have changed. The archive has a benchmark of its own. */
+async function build(bench: Workbench, days: readonly number[]): Promise<void> {
+  for (const day of days) {
     await bench.sql(`
-      update app.orders set amount = amount + ${run}, status = case when id % 3 = 0 then 'paid' else status end
-      where id % ${[101, 53, 211, 97][run % 4]} = 0 or id = 60`);
+      update app.orders set amount = amount + ${day}, status = case when id % 3 = 0 then 'paid' else status end
+      where id % ${[101, 53, 211, 97][day % 4]} = 0 or id = 60`);
+    await annals(bench, ['build', '--at', `2026-01-0${day}T04:00:00Z`, '--archive', 'none']);
   }
   await bench.sql('analyze');
   await bench.database.executeAlone('vacuum');
@@ -132,7 +126,8 @@ async function measurePages(serveUrl: URL): Promise<Measured[]> {
   const add = (href: string): void => {
     const url = new URL(href.replaceAll('&amp;', '&'), serveUrl.origin);
     const kind = kindOf(url);
-    if (kind && !addresses.has(kind)) addresses.set(kind, url);
+    // A further search takes the minute that it is given.
+    if (kind && !addresses.has(kind) && !url.searchParams.has('search')) addresses.set(kind, url);
   };
   STARTS.forEach(add);
   const slowParts = new Set<string | undefined>();
@@ -145,11 +140,13 @@ async function measurePages(serveUrl: URL): Promise<Measured[]> {
       body = Buffer.from(await response.arrayBuffer());
       assert.equal(response.status, 200, url.href);
       isPage = !response.headers.has('content-disposition');
+      // An explanation that went on would slow the pages after it.
+      if (isPage && body.includes('http-equiv="refresh"')) await load();
     };
     const first = await timed(load);
-    const isExempt = slowParts.has(kindOf(url)) || url.pathname.endsWith('/download');
-    const times: number[] = [];
-    for (let round = 0; round < (isExempt ? 1 : ROUNDS); round++) times.push(await timed(load));
+    const isExempt = slowParts.has(kind) || url.pathname.endsWith('/download');
+    const times = isExempt ? [first] : [];
+    while (!isExempt && times.length < ROUNDS) times.push(await timed(load));
 
     const text = isPage ? body.toString() : '';
     for (const [, href = ''] of text.matchAll(SLOW_PART))
@@ -201,8 +198,17 @@ async function measureSite(bench: Workbench): Promise<void> {
 }
 
 await withWorkbench(async (bench) => {
-  await makeHistory(bench);
+  bench.write(FILES);
+  await bench.sql(SOURCE);
+  await build(bench, [1, 2, 3, 4]);
   await measureSite(bench);
+
+  bench.write(LARGE_REPORT);
+  await build(bench, [5]);
+  for (const report of ['sales', 'lines']) {
+    await annals(bench, ['approve', report, '2020-01-01', 'latest', '--archive', 'none']);
+  }
   await addLongLedger(bench);
+  await build(bench, [6]);
   await measureServer(bench);
 });

@@ -9,8 +9,17 @@ import { describeWithChromium, useBrowser } from './reader.js';
 const PHONE = { width: 390, height: 800 };
 const SMALL_PHONE = { width: 320, height: 640 };
 
-/** With everything unfolded: how far the page scrolls sideways, and what leaves its card or breaks within a figure. */
-function faultsOf(page: Page) {
+const SOUND = { sideways: 0, leaving: [], injected: 0 };
+
+/** An explanation also stands whole in its review, so its own file has nothing more to check. */
+const withoutExplanations = (pages: string[]) => pages.filter((name) => !name.includes('--why'));
+
+/**
+ * A page's title and, with everything unfolded: how far it scrolls sideways, what leaves its card or breaks within a
+ * figure, and how many elements came from users' text.
+ */
+async function inspect(page: Page, file: string) {
+  await page.goto(pathToFileURL(file).href);
   return page.evaluate(() => {
     for (const details of document.querySelectorAll('details')) details.open = true;
     const leaving = [...document.querySelectorAll('figure text, .tiles data, .stacks data')].filter((part) => {
@@ -20,7 +29,12 @@ function faultsOf(page: Page) {
       return own.width > 0 && (own.left < card.left || own.right > card.right || part.getClientRects().length > 1);
     });
     const { scrollWidth, clientWidth } = document.documentElement;
-    return { sideways: scrollWidth - clientWidth, leaving: leaving.map((part) => part.textContent) };
+    return {
+      title: document.querySelector('h1').textContent,
+      sideways: scrollWidth - clientWidth,
+      leaving: leaving.map((part) => part.textContent),
+      injected: document.querySelectorAll('script, img, #x, [onerror]').length,
+    };
   });
 }
 
@@ -47,10 +61,8 @@ describeWithChromium('the site in a browser', () => {
     expect([light, await paper()]).toEqual(['rgb(246, 247, 249)', 'rgb(17, 21, 26)']);
 
     await page.setViewportSize(SMALL_PHONE);
-    for (const name of pages) {
-      await page.goto(pathToFileURL(join(folder, name)).href);
-      expect(await faultsOf(page), name).toEqual({ sideways: 0, leaving: [] });
-    }
+    for (const name of withoutExplanations(pages))
+      expect(await inspect(page, join(folder, name)), name).toMatchObject(SOUND);
     expect(complaints).toEqual([]);
   });
 
@@ -81,11 +93,10 @@ describeWithChromium('the site in a browser', () => {
     const { index, folder, pages } = await project.annals('site');
     const { page, complaints } = await open(index, { viewport: PHONE });
     const titles = [];
-    for (const name of pages) {
-      await page.goto(pathToFileURL(join(folder, name)).href);
-      expect(await page.locator('script, img, #x, [onerror]').count(), name).toBe(0);
-      expect(await faultsOf(page), name).toEqual({ sideways: 0, leaving: [] });
-      titles.push(await page.locator('h1').textContent());
+    for (const name of withoutExplanations(pages)) {
+      const { title, ...faults } = await inspect(page, join(folder, name));
+      expect(faults, name).toEqual(SOUND);
+      titles.push(title);
     }
     expect(titles).toEqual(expect.arrayContaining([markup, '../up', 'a\nb\\u202e', '(empty)', '(null)']));
     expect(complaints).toEqual([]);

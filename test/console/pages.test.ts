@@ -1,9 +1,7 @@
-import { randomBytes } from 'node:crypto';
-import { expect, onTestFinished, test } from 'vitest';
-import { openPg } from '../../lib/database/pg/database.js';
-import { DRIVERS, describeWithServer } from '../support/databases.js';
+import { expect, test } from 'vitest';
+import { DRIVERS } from '../support/databases.js';
 import { CURRENT_SALES, salesProject, salesReport, totals } from '../support/reports.js';
-import { pagesOf } from './reader.js';
+import { asReader, pagesOf } from './reader.js';
 
 const contract = (id: string, table: string) => {
   const amount = { name: 'amount', logicalType: 'integer', logicalTypeOptions: { minimum: 0 } };
@@ -31,14 +29,14 @@ test.each(DRIVERS)('the first page has what needs a decision, and only notes the
   await project.annals('reject', 'sales', 'apr', '1', '--by', 'ben', '--comment', 'Too low');
   await project.sql('update app.sales set amount = amount + case id when 1 then 6 else 1 end where id in (1, 3)');
   await project.build();
-  const open = await pagesOf(project);
+  const open = await pagesOf(await asReader(project));
 
   const first = await open('/');
   expect(first.rowNames).toEqual(['jan', 'apr', 'mar']);
   expect(first.text).toMatch(/Restated 1 .* Awaiting approval 2 .* Failed runs 0 .* Broken contracts 0 .* Up to date/);
   expect(first.text).toContain('jan sales amount +6 +20.0% 1 row changed');
   expect(first.text).toContain('Version 2 is not signed Version 1 is approved');
-  expect(first.text).toMatch(/apr sales Rejected by ben .* mar sales 1 of 2 signed ana Not yet: ben/);
+  expect(first.text).toMatch(/apr sales Rejected by ben .* mar sales 1 of 2 signed ana Awaits ben/);
   expect((await open(first.linkTo('1 approved period'))).rowNames).toEqual(['feb']);
   expect(first.linkTo('jan')).toBe('/reports/sales/periods/jan');
 
@@ -60,13 +58,31 @@ test.each(DRIVERS)('the first page has what needs a decision, and only notes the
     'sales_snapshot snapshot',
     'sales report',
   ]);
+
+  if (driver !== 'pg') return;
+  // The login that can only select reads every page.
+  const paths = new Set(['/']);
+  for (const path of paths) {
+    const { status, html, text } = await open(path);
+    expect([status, text], path).toEqual([200, expect.not.stringContaining('could not be read')]);
+    for (const [, href] of html.matchAll(/href="(\/[\w/-]*)"/g)) paths.add(href);
+  }
+  expect([...paths]).toEqual(
+    expect.arrayContaining(['/reports/sales/periods/jan/trail', '/close/jan', '/project/graph/drawing']),
+  );
 });
 
 test('a failed run stays in view after later runs pass, with its whole message', async () => {
-  const message = `${'long '.repeat(380)}end`;
-  const project = await salesProject({ 'models/broken.sql': `select '${message}'::integer as one` });
+  const message = `${'long 語語語 '.repeat(5000)}end`;
+  const project = await salesProject(
+    {
+      'models/broken.sql': "select (repeat('long 語語語 ', 5000) || 'end')::integer as one",
+      'models/huge.sql': "select (repeat('x', 3000000) || 'y')::integer as one",
+    },
+    { driver: 'data-api' },
+  );
   await project.attempt();
-  project.write({ 'models/broken.sql': 'select 1 as one' });
+  project.write({ 'models/broken.sql': 'select 1 as one', 'models/huge.sql': null });
   await project.build();
   await project.sql(`
     insert into annals.runs (id, scope_id, key, command, request, clock, pinned, caller, status, started_at, finished_at)
@@ -75,10 +91,13 @@ test('a failed run stays in view after later runs pass, with its whole message',
   const open = await pagesOf(project);
 
   const first = await open('/');
-  expect(first.text).toMatch(/Failed runs 1 .* Failed A later run passed .* broken: .*long long.*…/);
+  expect(first.text).toMatch(
+    /Failed runs 1 .* Failed A later run passed .* (broken: .*long 語語語|huge: .*xxx).*… 1 more step failed/,
+  );
   const run = await open(/\/runs\/[\w-]{36}/.exec(first.html)[0]);
-  expect(run.rowNames[0]).toBe('broken model');
+  expect(run.rowNames.slice(0, 2).sort()).toEqual(['broken model', 'huge model']);
   expect(run.text).toContain(message);
+  expect(run.text).toMatch(/x \[2955\d{3} characters left out\] x+y/);
 
   const callers = [];
   for (let url = '/runs?q=caller'; url; ) {
@@ -145,27 +164,4 @@ test("a period's headline is one of the report's figures, and never a guess", as
   const { text } = await (await pagesOf(project))('/reports/sales');
   expect(text).toContain('jan · 2024 Awaiting approval 18,014,398,509,482,016.20');
   expect(text).not.toMatch(/share|0\.5/);
-});
-
-describeWithServer('a login that can only select', () => {
-  test('reads every page', async () => {
-    const project = await salesProject(contract('no_losses', 'totals'));
-    await project.build();
-    await project.annals('approve', 'sales', 'jan', '1');
-    await project.sql('update app.sales set amount = amount + 1');
-    await project.build();
-    const username = `reader_${randomBytes(4).toString('hex')}`;
-    await project.asSuperuser(`create role ${username} login password 'reader' in role pg_read_all_data`);
-    const database = openPg({ url: Object.assign(new URL(project.url), { username, password: 'reader' }).href });
-    onTestFinished(() => database.close().then(() => project.asSuperuser(`drop role ${username}`)));
-
-    const open = await pagesOf({ root: project.root, database });
-    const paths = new Set(['/']);
-    for (const path of paths) {
-      const { status, html, text } = await open(path);
-      expect([status, text], path).toEqual([200, expect.not.stringContaining('could not be read')]);
-      for (const [, href] of html.matchAll(/href="(\/[\w/-]*)"/g)) paths.add(href);
-    }
-    expect([...paths]).toEqual(expect.arrayContaining(['/reports/sales/periods/jan', '/project/graph/drawing']));
-  });
 });

@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -5,11 +6,14 @@ import type { Browser, BrowserContextOptions, Locator } from 'playwright-core';
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
 import { answer, servedLink } from '../../lib/console/answer.js';
 import { addressOf } from '../../lib/console/frame/address.js';
+import type { Viewer } from '../../lib/console/frame/page.js';
 import { fileOf } from '../../lib/console/site/file-names.js';
 import { readProject } from '../../lib/contracts/read-project.js';
 import type { Database } from '../../lib/database/database.js';
+import { openPg } from '../../lib/database/pg/database.js';
 import { openExistingSession } from '../../lib/run/open-session.js';
 import { launchChromium } from '../support/browser.js';
+import type { TestProject } from '../support/project.js';
 
 export { describeWithChromium } from '../support/browser.js';
 
@@ -53,18 +57,27 @@ export function textOf(folder: string, url: string): string {
   return plainText(readFileSync(join(folder, fileOf(addressAt(url))), 'utf8'));
 }
 
-/** Gives a function that opens a page as the server would, for someone who may sign. */
-export async function pagesOf({ root, database }: { root: string; database: Database }) {
+/** Gives a function that answers a URL as the server would. By default for someone who may sign. */
+export async function answersOf({ root, database }: { root: string; database: Database }, who: Partial<Viewer> = {}) {
   const session = await openExistingSession(await readProject(root, { env: {} }), { database });
-  const viewer = {
-    name: 'ana@example.com',
-    verified: true,
-    canSignOut: true,
-    maySign: () => true,
-    newFormKey: () => 'key',
-  };
+  const viewer = { name: 'ana', verified: true, canSignOut: true, maySign: () => true, newFormKey: () => 'key', ...who };
+  return (url: string) => answer({ session, viewer, link: servedLink }, addressAt(url));
+}
+
+/** On a server, the project with a login that can only select. Elsewhere it stays as it is. */
+export async function asReader(project: TestProject) {
+  if (project.database.driver !== 'pg') return project;
+  const [username, password] = [`${project.name}_reader`, randomBytes(12).toString('hex')];
+  await project.asSuperuser(`create role ${username} login password '${password}' in role pg_read_all_data`);
+  const database = openPg({ url: Object.assign(new URL(project.url), { username, password }).href });
+  onTestFinished(() => database.close().then(() => project.asSuperuser(`drop role ${username}`)));
+  return { root: project.root, database };
+}
+
+export async function pagesOf(project: { root: string; database: Database }) {
+  const get = await answersOf(project);
   return async (url: string) => {
-    const page = await answer({ session, viewer, link: servedLink }, addressAt(url));
+    const page = await get(url);
     if (!('html' in page)) throw new Error(`${url} is a download`);
     const links = [...page.html.matchAll(/<a [^>]*href="([^"]*)"[^>]*>(.*?)<\/a>/g)];
     /** Where the first link with this text leads. */

@@ -45,25 +45,28 @@ test('every period has its page, and long lists go on in further files', async (
   }
 });
 
-test('a page for which there was no time says so, and a large graph is drawn in part', async () => {
+test('a page past the limit says so, a failed run never is, and a large graph is drawn in part', async () => {
   const views = Array.from({ length: 130 }, (_, index) => [`models/view_${index}.sql`, 'select 1 as one']);
-  const project = await salesProject(Object.fromEntries(views));
+  const project = await salesProject({ ...Object.fromEntries(views), 'models/broken.sql': 'select 1 / 0 as one' });
+  await project.attempt('--select', 'broken');
   await project.build('--select', '+totals+');
   await project.build('--select', '+totals+');
-  const { siteSeconds } = runPage;
-  Object.assign(runPage, { siteSeconds: 1e-9 });
-  onTestFinished(() => void Object.assign(runPage, { siteSeconds }));
+  await project.sql("update annals.runs set started_at = now() - interval '1 year' where status = 'error'");
+  const { sitePages } = runPage;
+  Object.assign(runPage, { sitePages: 1 });
+  onTestFinished(() => void Object.assign(runPage, { sitePages }));
 
   const { stdout } = await project.cli('site');
   const folder = join(project.root, '.annals/site');
-  expect(stdout).toContain('Left out 1 page for lack of time');
+  expect(stdout).toContain('Left out 1 page of a large history');
   const targets = [...read(folder, 'runs.html').matchAll(/<th scope="row"><a href="([^"]*)"/g)];
   expect(targets.map(([, file]) => plainText(read(folder, file)))).toEqual([
     expect.stringContaining('sales_snapshot'),
     expect.stringContaining('annals serve shows it'),
+    expect.stringContaining('division by zero'),
   ]);
   const graph = textOf(folder, '/project/graph');
-  expect(graph).toContain('Only the table has 130 nodes that lead to no snapshot or report');
+  expect(graph).toContain('Only the table has 131 nodes that lead to no snapshot or report');
   expect(graph.match(/view_\d+/g)).toHaveLength(130);
 });
 

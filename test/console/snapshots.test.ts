@@ -64,7 +64,7 @@ describe.each(DRIVERS)('the pages of a snapshot on %s', (driver) => {
       /2 versions Changed 2026-01-02 12:00:00 Current status open → paid All values/,
     );
     expect(await timeline('orders', { part1: '9' })).toMatch(
-      /Came back 2026-01-06 .* Deleted 2026-01-02 .* First seen 2026-01-01/,
+      /Came back 2026-01-06 .* Deleted 2026-01-02 .* First seen 2026-01-01 .* 9,004.5/,
     );
     for (const part1 of ['61', 'seven', "' or true --"])
       expect(await timeline('orders', { part1 })).toContain('No version has the key');
@@ -83,6 +83,10 @@ describe.each(DRIVERS)('the pages of a snapshot on %s', (driver) => {
     const second = await open(first.linkTo('Next') ?? '');
     expect([...first.rowNames, ...second.rowNames]).toEqual(Array.from({ length: 60 }, (_, index) => `${index + 1}`));
     expect((await rows({ sort: 'amount', order: 'desc' })).text).toContain('Valid from 60 open 60,030.0 north');
+    for (const sorting of [{}, { sort: 'amount' }]) {
+      expect((await rows({ ...sorting, page: '99' })).rowNames).toEqual(second.rowNames);
+    }
+    expect((await rows({ q: '60,030.0' })).rowNames).toEqual(['60']);
     expect((await rows({ q: 'PAID' })).rowNames).toEqual(['7', '8']);
     expect((await rows({ as_of: '2026-01-04' })).text).toContain('59 rows as of 2026-01-04');
     expect((await rows({ as_of: '2026-01-04', q: 'wrong' })).rowNames).toEqual([]);

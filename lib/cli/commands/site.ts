@@ -26,7 +26,7 @@ export const siteCommand = command({
     const lines = [
       `Wrote ${pages} (${Math.ceil(site.bytes / 1000)} kB). The site holds row values: share it as you would the data.`,
       ...(site.leftOut > 0
-        ? [`Left out ${counted(site.leftOut, 'page')} for lack of time. annals serve shows every page.`]
+        ? [`Left out ${counted(site.leftOut, 'page')} of a large history. annals serve shows every page.`]
         : []),
       `Open ${pathToFileURL(site.index).href}`,
     ];

@@ -112,7 +112,7 @@ export async function fileOrParts(
 export function downloadLinks({ viewer, link }: PageRequest, path: string, query: QueryValues = {}): Content {
   if (!viewer) return undefined;
   const to = (format: string): string => link(`${path}/download`, { ...query, format });
-  return html`<span>Download as <a href="${to('xlsx')}">Excel</a> or <a href="${to('csv')}">CSV</a></span>`;
+  return html`<span>Download all as <a href="${to('xlsx')}">Excel</a> or <a href="${to('csv')}">CSV</a></span>`;
 }
 
 function partsPage(request: PageRequest, { parents = [] }: Pick<View, 'parents'>, parts: readonly Part[]): View {

@@ -3,11 +3,16 @@ import { z } from 'zod';
 import type { ReadOptions } from '../../database/database.js';
 import { anyOf, join, raw, type Sql, sql } from '../../database/sql.js';
 import { readJson } from '../../ledger/json-queries.js';
-import { type PageRequest, parseQuery } from './page.js';
+import { type PageRequest, pageOptions, parseQuery } from './page.js';
 
 const ROWS_SERVED = 50;
 /** A file has more, since a site has no filter but the browser's. */
 const ROWS_IN_A_FILE = 500;
+
+/** A list that a site must have whole gets longer files, since each is a query of all its rows. */
+const WHOLE_LIST = { files: 20, mostRows: 500_000 };
+
+const EARLY_PAGES = 20;
 
 const stateSchema = z.object({
   page: z.coerce.number().int().min(1).max(1e9).default(1),
@@ -29,6 +34,8 @@ export interface List<Item> extends ListState {
   /** Of all pages, after the filter. */
   readonly total: number;
   readonly canFilter: boolean;
+  /** Whether a site has all its pages. */
+  readonly isNeeded?: boolean;
 }
 
 /** All but `rows` are expressions over its columns, which they may also reach as `listed`. */
@@ -39,36 +46,60 @@ export interface ListQuery<Item> extends ListOptions {
   readonly schema: z.ZodType<Item>;
   /** The usual order, which also settles ties. It must leave none itself. */
   readonly order: Sql;
+  /** The opposite of `order`. With it, the last pages are read from the end. */
+  readonly backwards?: Sql;
   /** By the name that a column of the table gives as its `sort`. */
   readonly sorts?: Readonly<Record<string, Sql>>;
   /** The filter keeps the rows that have its text in one of these, in any letter case. */
   readonly searched?: readonly Sql[];
   /** The number of `rows`, if it is known without counting. */
   readonly total?: number;
+  /** A site then has all its pages, unless the list is huge. */
+  readonly isNeeded?: boolean;
   readonly options?: ReadOptions;
 }
 
 export async function readList<Item>(request: PageRequest, query: ListQuery<Item>): Promise<List<Item>> {
   const { database } = request.session;
-  const { rows, item, schema, sorts = {}, searched = [], options } = query;
+  const { rows, item, schema, sorts = {}, searched = [], options = pageOptions('UTC') } = query;
   const wanted = stateOf(request, query, Object.keys(sorts));
   const isFiltered = wanted.q !== '' && searched.length > 0;
-  const matches = searched.map((text) => sql`strpos(lower((${text})::text collate "default"), lower(${wanted.q})) > 0`);
+  const matches = searched.flatMap((text) => spellingsOf(wanted.q).map((part) => contains(text, part)));
   const kept = sql`(${rows}) as listed where ${isFiltered ? anyOf(matches) : true}`;
-  const [total = 0] =
-    query.total === undefined || isFiltered
-      ? await readJson(database, sql`select to_jsonb(count(*)) from ${kept}`, z.number(), options)
-      : [query.total];
+  const sort = wanted.sort === undefined ? undefined : sorts[wanted.sort];
+  const order = join([...(sort ? [sql`${sort} ${raw(wanted.order)} nulls last`] : []), query.order]);
+  const read = (chosen: Sql, limit: number, offset: number): Promise<Item[]> => {
+    const page = sql`
+      select ${item}
+      from (select * from ${kept} order by ${chosen} limit ${limit} offset ${offset}) as listed
+      order by ${order}`;
+    return readJson(database, page, schema, options);
+  };
 
-  const state = withinTotal(wanted, total);
-  const sort = state.sort === undefined ? undefined : sorts[state.sort];
-  const order = join([...(sort ? [sql`${sort} ${raw(state.order)} nulls last`] : []), query.order]);
-  const page = sql`
-    select ${item}
-    from (select * from ${kept} order by ${order} limit ${state.pageSize} offset ${firstIndex(state)}) as listed
-    order by ${order}`;
-  const items = total === 0 ? [] : await readJson(database, page, schema, options);
-  return { ...state, items, total, canFilter: searched.length > 0 };
+  // Each may read the whole table, so an early page is read while the rows are counted.
+  const [[total = 0], early] = await Promise.all([
+    query.total === undefined || isFiltered
+      ? readJson(database, sql`select to_jsonb(count(*)) from ${kept}`, z.number(), options)
+      : [query.total],
+    request.viewer && wanted.page <= EARLY_PAGES ? read(order, wanted.pageSize, firstIndex(wanted)) : undefined,
+  ]);
+  const isNeeded = !request.viewer && query.isNeeded === true && total <= WHOLE_LIST.mostRows;
+  const pageSize = Math.max(wanted.pageSize, isNeeded ? Math.ceil(total / WHOLE_LIST.files) : 0);
+  const state = withinTotal({ ...wanted, pageSize }, total);
+  const list = { ...state, total, isNeeded, canFilter: searched.length > 0 };
+  if (early && state.page === wanted.page) return { ...list, items: early };
+
+  const before = firstIndex(state);
+  const after = Math.max(total - before - pageSize, 0);
+  if (!query.backwards || before <= after) return { ...list, items: await read(order, pageSize, before) };
+  const opposite = sort ? [sql`${sort} ${raw(wanted.order === 'asc' ? 'desc' : 'asc')} nulls first`] : [];
+  return { ...list, items: await read(join([...opposite, query.backwards]), total - before - after, after) };
+}
+
+/** Only ASCII letters need folding to find an ASCII part, which is several times faster. */
+function contains(text: Sql, part: string): Sql {
+  const collation = raw(/^[ -~]*$/.test(part) ? '"C"' : '"default"');
+  return sql`strpos(lower((${text})::text collate ${collation}), lower(${part} collate ${collation})) > 0`;
 }
 
 export interface ListRules<Item> extends ListOptions {
@@ -83,8 +114,9 @@ const readingOrder = new Intl.Collator('en', { numeric: true });
 export function listOf<Item>(request: PageRequest, all: readonly Item[], rules: ListRules<Item> = {}): List<Item> {
   const { sorts = {}, searched } = rules;
   const wanted = stateOf(request, rules, Object.keys(sorts));
-  const text = wanted.q.toLowerCase();
-  const kept = all.filter((item) => !searched || !text || searched(item).toLowerCase().includes(text));
+  const texts = spellingsOf(wanted.q.toLowerCase());
+  const matches = (text: string): boolean => texts.some((one) => text.includes(one));
+  const kept = all.filter((item) => !searched || wanted.q === '' || matches(searched(item).toLowerCase()));
   const keyOf = wanted.sort === undefined ? undefined : sorts[wanted.sort];
   if (keyOf) kept.sort((one, other) => compareKeys(keyOf(one), keyOf(other), wanted.order === 'asc' ? 1 : -1));
   const state = withinTotal(wanted, kept.length);
@@ -94,6 +126,12 @@ export function listOf<Item>(request: PageRequest, all: readonly Item[], rules: 
 
 export function firstIndex({ page, pageSize }: ListState): number {
   return (page - 1) * pageSize;
+}
+
+/** A figure that was copied from a page has a plus sign and separators, which its value lacks. */
+function spellingsOf(filter: string): string[] {
+  const isFigure = /^[+-]?\d{1,3}(,\d{3})*(\.\d*)?$/.test(filter);
+  return [...new Set([filter, isFigure ? filter.replace(/[+,]/g, '') : filter])];
 }
 
 function compareKeys(one: string | number | undefined, other: string | number | undefined, direction: number): number {

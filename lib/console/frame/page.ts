@@ -1,5 +1,7 @@
 /** What a page is. It knows no HTTP library: the server and `annals site` both reach it through `answer.ts`. */
 import type { z } from 'zod';
+import type { ReadOptions } from '../../database/database.js';
+import { CANONICAL_SETTINGS } from '../../database/settings.js';
 import { UsageError } from '../../errors.js';
 import type { ReportSession } from '../../reports/report-table.js';
 import type { Address, QueryValues } from './address.js';
@@ -21,8 +23,11 @@ export interface PageContext {
   readonly session: ReportSession;
   /** Absent in a written site, which has no forms, downloads, sorting or filters. */
   readonly viewer: Viewer | undefined;
-  /** The one way to link: a URL when served, and a file's name in a site, which then gets that page too. */
-  link(path: string, query?: QueryValues): string;
+  /**
+   * The one way to link: a URL when served, and a file's name in a site, which then gets that page too.
+   * A page that `isNeeded` is written whatever its route's `sitePages`.
+   */
+  link(path: string, query?: QueryValues, options?: { readonly isNeeded: boolean }): string;
   /** Stands above the page, such as the outcome of a form. */
   readonly notice?: Content;
 }
@@ -70,14 +75,14 @@ export interface Page {
   /** Such as `/reports/:report`. */
   readonly route: string;
   /**
-   * How long `annals site` may spend on all pages of this route. Without it, an address that has no query is always
-   * written, and the others get a default. A link to a page that is not written leads to one that says so.
+   * How many pages of this route `annals site` writes. Without it, an address that has no query is always written, and
+   * the others get a default. A link to a page that is not written leads to one that says so.
    */
-  readonly siteSeconds?: number | undefined;
+  readonly sitePages?: number | undefined;
   answer(context: PageContext, address: Address, params: Readonly<Record<string, string>>): Promise<View | Download>;
 }
 
-interface PageDefinition<Route extends string, Query, Data> extends Pick<Page, 'siteSeconds'> {
+interface PageDefinition<Route extends string, Query, Data> extends Pick<Page, 'sitePages'> {
   readonly route: Route;
   /** A list reads its own part of the query. */
   readonly query: z.ZodType<Query>;
@@ -89,7 +94,7 @@ interface PageDefinition<Route extends string, Query, Data> extends Pick<Page, '
 export function definePage<Route extends string, Query, Data>(definition: PageDefinition<Route, Query, Data>): Page {
   return {
     route: definition.route,
-    siteSeconds: definition.siteSeconds,
+    sitePages: definition.sitePages,
     async answer(context, address, params) {
       const request: PageRequest<Route, Query> = {
         ...context,
@@ -108,6 +113,11 @@ export function parseQuery<Query>(schema: z.ZodType<Query>, values: QueryValues)
   if (parsed.success) return parsed.data;
   const faults = parsed.error.issues.map(({ path, message }) => `${path.join('.')}: ${message}`);
   throw new UsageError('invalid_address', `The address has a value that this page cannot use (${faults.join('; ')}).`);
+}
+
+/** For a page's queries of rows. Compiling one takes longer than it saves. */
+export function pageOptions(timezone: string): ReadOptions {
+  return { settings: { ...CANONICAL_SETTINGS, TimeZone: timezone, jit: 'off', work_mem: '64MB' } };
 }
 
 /** A link to the same page, with some of its query changed. */

@@ -23,8 +23,6 @@ export interface TableSpec<Item> {
   readonly stacks?: boolean;
   /** Goes under an item's row, across the table, such as a long message. */
   below?(item: Item): Content;
-  /** A last row, such as totals, with a cell for each column. */
-  readonly footer?: readonly Content[];
   /** Stands in for a table without rows. */
   readonly empty?: Content;
 }
@@ -60,16 +58,17 @@ export function listFilter(request: PageRequest, list: List<unknown>, name: stri
 }
 
 export function pager(request: PageRequest, list: List<unknown>, name: string): Content {
-  const { page, pageSize, total, prefix, items } = list;
+  const { page, pageSize, total, prefix, items, isNeeded = false } = list;
   const last = Math.ceil(total / pageSize);
   if (last <= 1) return undefined;
   // A site would otherwise get a file for every combination of its lists' pages.
   const kept = Object.entries(request.address.query).filter(([key]) => request.viewer || !key.endsWith('page'));
   const hrefOf = (number: number): string =>
-    request.link(request.address.path, {
-      ...Object.fromEntries(kept),
-      [`${prefix}page`]: number === 1 ? undefined : number,
-    });
+    request.link(
+      request.address.path,
+      { ...Object.fromEntries(kept), [`${prefix}page`]: number === 1 ? undefined : number },
+      { isNeeded },
+    );
   const to = (number: number, label: string): Html =>
     number === page || number < 1 || number > last
       ? html`<span class="button" aria-disabled="true">${label}</span>`
@@ -98,7 +97,7 @@ function sortingHeading<Item>(request: PageRequest, list: List<Item>, column: Ta
 }
 
 function grid<Item>(items: readonly Item[], spec: TableSpec<Item>, headings: readonly Html[]): Html {
-  const { name, columns, stacks, footer } = spec;
+  const { name, columns, stacks } = spec;
   const row = (cells: readonly Content[]): Html => {
     const each = columns.map((column, index) => {
       if (index === 0) return html`<th scope="row"${alignment(column)}>${cells[index]}</th>`;
@@ -116,7 +115,7 @@ function grid<Item>(items: readonly Item[], spec: TableSpec<Item>, headings: rea
   });
   return scrolling(
     name,
-    html`<table${stacks && html` class="stacks"`}><thead><tr>${headings}</tr></thead><tbody>${body}</tbody>${footer && html`<tfoot>${row(footer)}</tfoot>`}</table>`,
+    html`<table${stacks && html` class="stacks"`}><thead><tr>${headings}</tr></thead><tbody>${body}</tbody></table>`,
   );
 }
 

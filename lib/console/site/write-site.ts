@@ -12,7 +12,7 @@ interface WrittenSite {
   readonly bytes: number;
   /** Stale pages of an earlier site. */
   readonly removed: number;
-  /** Pages that would have taken too long. */
+  /** Pages past the limits of a site. */
   readonly leftOut: number;
   /** What could not be read. */
   readonly warnings: readonly string[];

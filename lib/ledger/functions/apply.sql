@@ -109,8 +109,8 @@ begin
           outcome := jsonb_build_object('status', 'error', 'error', refusal);
         else
           failure := jsonb_build_object('statement', step_index, 'sqlState', sqlstate,
-            'message', left(annals.masked(sqlerrm, plan->'masks'), 2000),
-            'detail', nullif(left(annals.masked(detail, plan->'masks'), 2000), ''),
+            'message', annals.kept_message(annals.masked(sqlerrm, plan->'masks')),
+            'detail', nullif(annals.kept_message(annals.masked(detail, plan->'masks')), ''),
             'hint', nullif(annals.masked(hint, plan->'masks'), ''));
           outcome := jsonb_build_object('status', 'error', 'error', jsonb_build_object(
             'code', case sqlstate when '57014' then 'cancelled' else 'sql_error' end,
@@ -130,7 +130,7 @@ begin
         when outcome->'details' ? 'contracts' then 'it breaks its contract.'
         when left(outcome#>>'{error,sqlState}', 2) in ('22', '23', 'P0')
           then format('PostgreSQL refused one of its values (SQLSTATE %s).', outcome#>>'{error,sqlState}')
-        else left(outcome#>>'{error,message}', 1000)
+        else annals.kept_message(outcome#>>'{error,message}')
       end)
     )));
   end if;
@@ -158,7 +158,7 @@ begin
     annals.keep_sql(run.scope_id, plan->>'sql'), plan->>'templateHash', plan->>'upload', plan->'inputs',
     case when outcome is null and plan->>'materialized' <> 'view' then reads end,
     progress->'details', progress->'warnings',
-    progress#>>'{error,code}', left(progress#>>'{error,message}', 4000), progress#>>'{error,sqlState}'
+    progress#>>'{error,code}', annals.kept_message(progress#>>'{error,message}'), progress#>>'{error,sqlState}'
   )
   returning * into entry;
   perform annals.stamp_commit(run.id, plan);

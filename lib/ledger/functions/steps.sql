@@ -31,6 +31,14 @@ language sql immutable as $$
   select counts || jsonb_build_object(counter, coalesce((counts->>counter)::bigint, 0) + amount)
 $$;
 
+-- An error may quote a value of any size, and an answer of `apply` must stay under the Data API's 1 MiB.
+create or replace function annals.kept_message(message text) returns text
+language sql stable as $$
+  select case when length(message) <= 50000 then message
+    else format('%s [%s characters left out] %s', left(message, 40000), length(message) - 45000, right(message, 5000))
+  end
+$$;
+
 -- The message of a step that refuses or warns, or null. With `list`, its query gives items, of which ten are shown.
 create or replace function annals.message_of(step jsonb) returns text
 language plpgsql as $$
@@ -130,7 +138,7 @@ begin
     message := annals.message_of(step);
     if message is not null then
       progress := jsonb_insert(progress, '{warnings,-1}',
-        jsonb_build_object('code', step->>'code', 'message', left(message, 2000)), true);
+        jsonb_build_object('code', step->>'code', 'message', annals.kept_message(message)), true);
     end if;
   when 'note' then
     execute step->>'sql' into note;

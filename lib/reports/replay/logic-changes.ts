@@ -29,6 +29,7 @@ export async function logicChanges(
   { session }: ReportPeriod,
   from: Provenance,
   to: Provenance,
+  diffOf: (before: string, after: string) => string = unifiedDiff,
 ): Promise<LogicChange[]> {
   if (!from.lineage || !to.lineage) return [];
   const byNode = (steps: readonly LineageStep[]): Map<string, LineageStep> =>
@@ -40,7 +41,7 @@ export async function logicChanges(
   for (const [node, step] of new Map([...before, ...after])) {
     const [old, now] = [before.get(node), after.get(node)];
     if (old?.type === 'seed' && now?.type === 'seed' && JSON.stringify(old) === JSON.stringify(now)) continue;
-    const diff = unifiedDiff(await textOfStep(session, old, from), await textOfStep(session, now, to));
+    const diff = diffOf(await textOfStep(session, old, from), await textOfStep(session, now, to));
     if (diff === '') continue;
     const isUnedited = old?.type === 'model' && now?.type === 'model' && old.template === now.template;
     const change = !old ? 'added' : !now ? 'removed' : isUnedited ? 'rendered' : 'edited';

@@ -1,9 +1,4 @@
-import { answer, servedLink } from '../../../lib/console/answer.js';
-import { addressOf } from '../../../lib/console/frame/address.js';
-import type { Viewer } from '../../../lib/console/frame/page.js';
-import type { Database } from '../../../lib/database/database.js';
-import { loadProject } from '../../../lib/project/load-project.js';
-import { openExistingSession } from '../../../lib/run/open-session.js';
+import { answersOf } from '../reader.js';
 
 const ENTITIES = { '&lt;': '<', '&gt;': '>', '&quot;': '"', '&#39;': "'", '&amp;': '&' };
 
@@ -15,26 +10,8 @@ const textOf = (markup: string) =>
 const all = (markup: string, pattern: RegExp) => [...markup.matchAll(pattern)].map(([, found]) => found);
 
 /** Opens pages and downloads as the server would. By default for ana, who may sign. */
-export async function periodReader(
-  { root, database }: { root: string; database: Database },
-  who: Partial<Viewer> = {},
-) {
-  const session = await openExistingSession(await loadProject(root, { env: {} }), { database });
-  const viewer = {
-    name: 'ana',
-    verified: true,
-    canSignOut: false,
-    maySign: () => true,
-    newFormKey: () => 'key',
-    ...who,
-  };
-  const get = (url: string) => {
-    const [path, search] = url.split('?');
-    return answer(
-      { session, viewer, link: servedLink },
-      addressOf(path, Object.fromEntries(new URLSearchParams(search))),
-    );
-  };
+export async function periodReader(...args: Parameters<typeof answersOf>) {
+  const get = await answersOf(...args);
 
   const open = async (url: string) => {
     const page = await get(url);

@@ -1,8 +1,7 @@
-import { randomBytes } from 'node:crypto';
-import { expect, onTestFinished, test } from 'vitest';
-import { openPg } from '../../../lib/database/pg/database.js';
-import { DRIVERS, describeWithServer } from '../../support/databases.js';
+import { expect, test } from 'vitest';
+import { DRIVERS } from '../../support/databases.js';
 import { CURRENT_SALES, salesProject, salesReport, totals } from '../../support/reports.js';
+import { asReader } from '../reader.js';
 import { periodReader } from './period-reader.js';
 
 const JAN = '/reports/sales/periods/jan';
@@ -26,7 +25,8 @@ async function restated(options = {}) {
 }
 
 test.each(DRIVERS)('a review has exact figures, and its explanation adds up, on %s', async (driver) => {
-  const { open, download } = await periodReader(await restated({ driver }));
+  const project = await restated({ driver });
+  const { open, download } = await periodReader(await asReader(project));
   const review = await open(JAN);
   expect(review.text).toContain(
     'amount in version 2 9,007,199,254,741,117.11 +97.01 (under 0.1%) from 9,007,199,254,741,020.10',
@@ -54,6 +54,8 @@ test.each(DRIVERS)('a review has exact figures, and its explanation adds up, on 
   expect((await open(why.linkTo('id=2'))).text).toMatch(/amount.*20.*18|amount.*18.*20/);
   const ofOil = await open(review.linkTo('Why'));
   expect(ofOil.rows('Source rows')).toEqual([expect.stringMatching(/^id=4 .*\|<b>oil\|amount\|\+100$/)]);
+  expect(ofOil.rows('Data against logic')).toEqual(['<b>oil|amount|+102|+100|+2']);
+  expect((await open(`${JAN}/why?row=am`)).rows('Source rows')).toEqual([]);
   expect(why.rows('Source rows')[2]).toBe('id=2 sales_snapshot|amount: 20 → 18|jam|amount|-2');
   expect(why.text).toMatch(
     /The model totals was edited .*- select month, item, amount from .*\+ select month, item, amount \+ 2/,
@@ -77,29 +79,15 @@ test.each(DRIVERS)('a review has exact figures, and its explanation adds up, on 
   const faults = [`${JAN}?to=3`, `${JAN}x`, `${JAN}?to=x`, `${JAN}/why?to=1`, `${JAN}/rows/download?part=2`];
   for (const [index, url] of faults.entries())
     expect((await open(url)).status, url).toBe([404, 404, 400, 400, 404][index]);
-});
+  expect((await open(`${JAN}/changes`)).rows('Changes')).toEqual(review.rows('Changes'));
 
-describeWithServer('with a login that cannot write', () => {
-  test('every page answers, and a kept explanation does not outlive an erasure', async () => {
-    const project = await restated({ driver: 'pg' });
-    const [username, password] = [`${project.name}_reader`, randomBytes(12).toString('hex')];
-    await project.asSuperuser(`create role ${username} login password '${password}' in role pg_read_all_data`);
-    const database = openPg({ url: Object.assign(new URL(project.url), { username, password }).href });
-    onTestFinished(async () => {
-      await database.close();
-      await project.asSuperuser(`drop role ${username}`);
-    });
-    const { open } = await periodReader({ root: project.root, database });
-    for (const url of [JAN, `${JAN}/rows`, `${JAN}/changes`, `${JAN}/trail`, '/close', '/close/jan']) {
-      expect((await open(url)).status, url).toBe(200);
-    }
-    expect((await open(`${JAN}/why`)).text).toContain('id=5');
-
-    await project.annals('erase', 'sales_snapshot', '5', '--delete-rows', '--by', 'ana', '--reason', 'asked', '--yes');
-    const after = await open(`${JAN}/why`);
-    expect(after.text).toContain('cannot be split');
-    expect(after.text).not.toContain('id=5');
-  });
+  if (driver !== 'pg') return;
+  // A kept explanation must not outlive an erasure.
+  expect(why.text).toContain('id=5');
+  await project.annals('erase', 'sales_snapshot', '5', '--delete-rows', '--by', 'ana', '--reason', 'asked', '--yes');
+  const after = await open(`${JAN}/why`);
+  expect(after.text).toContain('cannot be split');
+  expect(after.text).not.toContain('id=5');
 });
 
 test('the forms follow the signatures, and pin what the page shows', async () => {
@@ -146,4 +134,11 @@ test('the forms follow the signatures, and pin what the page shows', async () =>
   );
   expect((await open(`${JAN}/trail?trail_q=high`)).text).not.toContain('ben approved');
   expect((await viewer.download(`${JAN}/trail/download`)).text).toContain(`,sign,1,ANA,false,'=1+1 <i>,${digest},`);
+
+  const comments = Array.from({ length: 2100 }, (_, index) => `-- note ${index + 1}`).join('\n');
+  project.write(totals(`${comments}\nselect month, item, amount + 1 as amount from ${CURRENT_SALES}`));
+  await project.build();
+  const long = await open(`${JAN}/why`);
+  expect(long.text).toMatch(/Too many lines differ .* - select month, item, amount from .* 1–500 of 2,10\d/);
+  expect((await open(long.linkTo('Last'))).text).toMatch(/\+ -- note 2100 \+ select month, item, amount \+ 1/);
 });

@@ -144,7 +144,7 @@ test('long lists are paged, sorted and filtered, and files come in parts that ho
   expect((await open(first.linkTo('code'))).rows('Changes')).toEqual(['7|code|0100|0200||']);
   expect((await open(first.linkTo('Added'))).rows('Changes')).toEqual(['200|amount|Row added|5|+5|']);
   expect((await open(first.linkTo('id'))).rows('Changes')[2]).toMatch(/^3\|/);
-  expect((await open(`${path}?q=1071`)).rows('Changes')).toHaveLength(1);
+  for (const q of ['1071', '1,071', '-119']) expect((await open(`${path}?q=${q}`)).rows('Changes'), q).toHaveLength(1);
   expect((await open(`${path}?kind=added&column=code`)).text).toContain('No change is of that kind');
   expect((await open(`${path}/rows?sort=amount&order=desc`)).rows('Rows')[0]).toBe('120|1,320|0100');
   expect((await download(first.linkTo('CSV'))).text).toMatch(/\n7,changed,code,,,,,0100,0200\n$/);

@@ -1,6 +1,5 @@
 export const CHARTS = `
 .cards { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(14rem, 100%), 1fr)); gap: .75rem; margin: .75rem 0 }
-.cards.wide { grid-template-columns: repeat(auto-fit, minmax(min(24rem, 100%), 1fr)) }
 figure { min-width: 0; margin: 0; padding: .85rem 1.1rem }
 figcaption { font-size: .8125rem }
 figcaption :is(strong, small) { display: block }

@@ -21,6 +21,7 @@ dt { font-size: .8125rem }
 dd { margin: 0 }
 .tiles { display: flex; flex-wrap: wrap; gap: .75rem; margin: .75rem 0 }
 .tiles > div { position: relative; flex: 1 1 8.5rem; max-width: 100%; padding: .85rem 1.1rem; overflow-wrap: break-word }
+.tiles > div:has(data) { flex-basis: 13rem }
 .tiles dt { font-weight: 500 }
 .tiles dd > b { display: block; color: var(--tone, var(--ink)); font-size: clamp(1.15rem, 4.5vw, 1.5rem); line-height: 1.35; letter-spacing: -.02em }
 .tiles small { display: block }

@@ -9,13 +9,12 @@ thead a, [aria-sort] { color: inherit }
 th[aria-sort] { color: var(--ink) }
 [aria-sort=ascending] a::after { content: " ↑" }
 [aria-sort=descending] a::after { content: " ↓" }
-tbody tr, tfoot tr { border-top: 1px solid var(--rule) }
+tbody tr { border-top: 1px solid var(--rule) }
 tbody tr.below { border: 0 }
 .below td { max-width: none; padding-top: 0 }
 tbody th { font-weight: 500 }
 tbody th a { display: inline-block; font-weight: 600 }
 tbody tr:hover, tbody tr:hover + .below, tbody tr:has(+ .below:hover) { background: var(--head) }
-tfoot :is(th, td) { background: var(--head); font-weight: 600 }
 .figures { text-align: right }
 .figures + :not(.figures) { padding-left: 2rem }
 :is(td, th) small { display: block }
@@ -31,16 +30,16 @@ td .message { display: block; min-width: 12rem; overflow-wrap: anywhere }
   table:not(.stacks) tr > :first-child { position: sticky; left: 0; max-width: 10rem; box-shadow: inset -1px 0 var(--rule) }
   table:not(.stacks) tbody th { background: var(--card) }
   table:not(.stacks) thead th { max-width: 9rem; white-space: normal; vertical-align: bottom }
-  .stacks, .stacks :is(thead, tbody, tfoot) { display: block; overflow-wrap: anywhere }
+  .stacks, .stacks :is(thead, tbody) { display: block; overflow-wrap: anywhere }
   .stacks thead tr { display: none }
   .stacks thead tr:has(a) { display: flex; flex-wrap: wrap; gap: 0 1rem; padding: .5rem 1rem; border-bottom: 1px solid var(--rule); background: var(--head) }
   .stacks thead tr::before { content: "Sort by"; padding: .15rem 0; color: var(--soft); font-size: .78rem }
   .stacks thead th:not(:has(a)), .stacks td:empty { display: none }
-  .stacks :is(tbody, tfoot) tr { display: block; padding: .75rem 1rem }
+  .stacks tbody tr { display: block; padding: .75rem 1rem }
   .stacks tbody tr:first-child { border: 0 }
   .stacks tbody tr.below { margin-top: -.5rem; padding-top: 0 }
   .stacks tr :is(th, td):is(th, td) { max-width: none; padding: .15rem 0; text-align: left }
-  .stacks :is(tbody, tfoot) :is(th, td:not(:empty)) { display: block }
+  .stacks tbody :is(th, td:not(:empty)) { display: block }
   .stacks tbody th { font-size: .9375rem }
   .stacks tr td[data-label]:not(:empty) { position: relative; padding-left: 36% }
   .stacks td[data-label]::before { content: attr(data-label); float: left; width: 54%; margin-left: -56.25%; color: var(--soft) }

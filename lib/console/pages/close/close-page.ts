@@ -26,8 +26,7 @@ type Figures = readonly (readonly [name: string, total: Cell])[];
 /** One period in every report that has it, and the form that signs their latest versions in one act. */
 export const closePage: Page = definePage({
   route: '/close/:period',
-  // Each of these pages reads the periods of all reports.
-  siteSeconds: 20,
+  sitePages: 500,
   query: z.object({}),
   async load(request) {
     const reports = await readAllStandings(request.session);

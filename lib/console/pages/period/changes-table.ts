@@ -10,13 +10,14 @@ import { sortKey } from '../../../reports/digest.js';
 import { loadStoredVersion, type StoredVersion } from '../../../reports/read/provenance.js';
 import { isFigure } from '../../../reports/replay/figures.js';
 import { downloadLinks, type FileRows, rowsOfQuery } from '../../frame/downloads.js';
-import { figure, keyName, percentChange, signed, value } from '../../frame/format.js';
+import { figure, percentChange, signed, value } from '../../frame/format.js';
 import { type Content, html } from '../../frame/html.js';
 import { type List, readList } from '../../frame/list.js';
 import { linkWith } from '../../frame/page.js';
 import { badge, emptyState, note, section } from '../../frame/parts.js';
 import { listTable, type TableColumn } from '../../frame/table.js';
 import { type ChangesQuery, changesQuery } from './changes-query.js';
+import { rowInAddress } from './one-row.js';
 import type { OpenPeriod, PeriodRequest } from './open-period.js';
 import { columnsOf } from './rows-table.js';
 
@@ -43,13 +44,17 @@ export interface Changes extends Pick<ChangesQuery, 'keys' | 'values'> {
   readonly list: List<Line>;
 }
 
+export function countChanges(open: OpenPeriod, pair: Pair): Promise<Changes['counts']> {
+  return readJson(open.session.database, changesQuery(open, ...pair).counts, countSchema, open.options);
+}
+
 export async function readChanges(
   request: PeriodRequest<ChangesFilter>,
   open: OpenPeriod,
   pair: Pair,
 ): Promise<Changes> {
-  const { keys, values, lines, counts: counting } = changesQuery(open, ...pair);
-  const counts = await readJson(open.session.database, counting, countSchema, open.options);
+  const { keys, values, lines } = changesQuery(open, ...pair);
+  const counts = await countChanges(open, pair);
 
   const { kind, column } = request.query;
   const place = values.findIndex(({ name }) => name === column);
@@ -79,7 +84,8 @@ export async function readChanges(
       change: sql`abs(change)`,
       percent: sql`abs(percent)`,
     },
-    searched: [...keyTexts, sql`name`, earlier, later],
+    searched: [...keyTexts, sql`name`, earlier, later, sql`change`],
+    isNeeded: true,
     total: kept.reduce((sum, count) => sum + count, 0),
     options: open.options,
   });
@@ -156,8 +162,8 @@ function whyColumn({ link }: PeriodRequest, { path }: OpenPeriod, [from, to]: Pa
   return {
     heading: html`<span class="unseen">Explanation</span>`,
     cell({ key }) {
-      const row = [...keyName(key)].slice(0, 100).join('');
-      return html`<a href="${link(`${path}/why`, { ...versions, split_q: row, cause_q: row })}" aria-label="Why: ${row}">Why</a>`;
+      const row = rowInAddress(key);
+      return html`<a href="${link(`${path}/why`, { ...versions, row })}" aria-label="Why: ${row}">Why</a>`;
     },
   };
 }

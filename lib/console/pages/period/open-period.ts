@@ -1,7 +1,6 @@
 /** What all pages of a period start from: its versions, where they stand, and which of them the address names. */
 import { z } from 'zod';
 import type { ReadOptions } from '../../../database/database.js';
-import { CANONICAL_SETTINGS } from '../../../database/settings.js';
 import { UsageError } from '../../../errors.js';
 import { periodOfSegment, periodPath } from '../../../history/console-paths.js';
 import type { Version } from '../../../ledger/report-versions.js';
@@ -11,7 +10,7 @@ import { type Restatement, readRestatements } from '../../../reports/read/restat
 import { listVersions } from '../../../reports/read/versions.js';
 import type { QueryValues } from '../../frame/address.js';
 import { periodTitle } from '../../frame/format.js';
-import type { PageRequest } from '../../frame/page.js';
+import { type PageRequest, pageOptions } from '../../frame/page.js';
 
 export const PERIOD_ROUTE = '/reports/:report/periods/:period';
 
@@ -49,8 +48,7 @@ export async function openPeriod({ session, params, timezone }: PeriodRequest): 
     approved,
     restatement: restatements?.get(period.id),
     states: await readApprovalStates(session, report),
-    // Compiling a comparison takes longer than running it.
-    options: { settings: { ...CANONICAL_SETTINGS, TimeZone: timezone, jit: 'off', work_mem: '64MB' } },
+    options: pageOptions(timezone),
   };
 }
 

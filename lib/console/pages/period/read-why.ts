@@ -4,10 +4,11 @@ import { isLostConnectionState, SqlError } from '../../../database/database.js';
 import { rowsEverOpened } from '../../../ledger/batches.js';
 import { secretsOf } from '../../../project/secrets/secrets.js';
 import { loadReplayable, type Provenance } from '../../../reports/read/provenance.js';
+import { countChanges } from './changes-table.js';
 import { type Explained, explanationOf, withinRequest } from './explanations.js';
 import { type OpenPeriod, type PeriodRequest, pairQuery, requirePair } from './open-period.js';
 
-/** An explanation is held in memory. */
+/** An explanation holds the rows that differ in memory. */
 export const MOST_EXPLAINED_ROWS = 100_000;
 /** Of the versions and their inputs. The embedded database replays so many in about two seconds. */
 const MOST_ROWS_UNASKED = 30_000;
@@ -33,13 +34,16 @@ export async function readWhy(request: PeriodRequest<z.infer<typeof whyQuery>>, 
   const depth = request.query.search ?? 'usual';
 
   const attempt = async (): Promise<Why['outcome']> => {
-    if (Math.max(from.rows, to.rows) > MOST_EXPLAINED_ROWS) return 'too_large';
     if (blocksOthers && depth === 'usual') {
       const inputRows = await rowsEverOpened(
         session.database,
         pair.flatMap(({ snapshots }) => [...snapshots.keys()]),
       );
       if (from.rows + to.rows + inputRows > MOST_ROWS_UNASKED) return 'unasked';
+    }
+    if (from.rows + to.rows > MOST_EXPLAINED_ROWS) {
+      const counts = await countChanges(open, pair);
+      if (counts.reduce((sum, { rows }) => sum + rows, 0) > MOST_EXPLAINED_ROWS) return 'too_large';
     }
     const work = explanationOf(open, pair, (blocksOthers ? EMBEDDED_SEARCH_SECONDS : SEARCH_SECONDS)[depth]);
     try {

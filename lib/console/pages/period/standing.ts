@@ -1,7 +1,7 @@
 /** Where a period and its versions stand, as badges and in words. */
 import type { Version } from '../../../ledger/report-versions.js';
 import type { VersionState } from '../../../reports/approvals/states.js';
-import { listOfNames } from '../../../reports/approvals/wording.js';
+import { listOfNames, whoMustSign } from '../../../reports/approvals/wording.js';
 import { time } from '../../frame/format.js';
 import { type Content, type Html, html } from '../../frame/html.js';
 import type { PageRequest } from '../../frame/page.js';
@@ -29,11 +29,10 @@ export function standingBadge({ approved, restatement, states, latest }: OpenPer
 }
 
 /** Who must still sign. */
-export function describeMissing({ missing, needed }: VersionState): string {
+export function describeMissing(state: VersionState): string {
+  const { missing, needed } = state;
   if (missing.length === 0) return needed > 1 ? `It needs ${needed} more signatures.` : '';
-  if (needed >= missing.length) return `It needs the signature${needed > 1 ? 's' : ''} of ${listOfNames(missing)}.`;
-  if (needed === 1) return `It needs the signature of ${listOfNames(missing, 'disjunction')}.`;
-  return `It needs the signatures of ${needed} of ${listOfNames(missing)}.`;
+  return `It needs the signature${needed > 1 ? 's' : ''} of ${whoMustSign(state)}.`;
 }
 
 export function standingNotice({ timezone }: PageRequest, open: OpenPeriod): Content {

@@ -4,11 +4,11 @@ import { join, sql } from '../../../database/sql.js';
 import { readJson } from '../../../ledger/json-queries.js';
 import type { Version } from '../../../ledger/report-versions.js';
 import { cell } from '../../../reports/digest.js';
-import type { ReportPeriod } from '../../../reports/read/periods.js';
 import { headlineFigures } from '../../../reports/read/restated.js';
 import { rowsOf } from '../../../reports/read/versions.js';
 import { decimalOf, isFigure } from '../../../reports/replay/figures.js';
 import { columnsNamed } from '../../../reports/report-table.js';
+import type { OpenPeriod } from './open-period.js';
 
 /** A headline figure, with its exact total in each version that was asked for. */
 export interface Total {
@@ -20,7 +20,7 @@ export interface Total {
 const sumsSchema = z.tuple([z.number(), z.array(z.string().nullable())]);
 
 export async function readTotals(
-  { session, report, period }: ReportPeriod,
+  { session, report, period, options }: OpenPeriod,
   versions: readonly Version[],
 ): Promise<Total[]> {
   const names = headlineFigures(report, Math.max(...versions.map(({ rows }) => rows)));
@@ -31,7 +31,7 @@ export async function readTotals(
     (version) =>
       sql`select jsonb_build_array(${version.version}, array[${sums}]) from (${rowsOf(report, period, version)}) as stored`,
   );
-  const byVersion = new Map(await readJson(session.database, join(each, ' union all '), sumsSchema));
+  const byVersion = new Map(await readJson(session.database, join(each, ' union all '), sumsSchema, options));
   return figures.map(({ name }, index) => ({
     name,
     of: ({ version, rows }) => (rows === 0 ? '0' : (byVersion.get(version)?.[index] ?? null)),

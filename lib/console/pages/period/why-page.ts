@@ -1,6 +1,7 @@
+import { z } from 'zod';
 import { counted } from '../../../files/text/counted.js';
 import { type Explanation, relevantLogicChanges } from '../../../reports/replay/explain.js';
-import { type LogicChange, logicChanges } from '../../../reports/replay/logic-changes.js';
+import { logicChanges } from '../../../reports/replay/logic-changes.js';
 import { exactSum, isDecimal, isZero } from '../../decimal.js';
 import { downloadLinks } from '../../frame/downloads.js';
 import { grouped } from '../../frame/format.js';
@@ -10,7 +11,8 @@ import { collapsible, command, note, notice, section } from '../../frame/parts.j
 import { causesTable } from './causes-table.js';
 import type { Explained } from './explanations.js';
 import { partHeading } from './heading.js';
-import { logicDiff } from './logic-diff.js';
+import { logicDiffs, withEveryLine } from './logic-diff.js';
+import { keptToRow } from './one-row.js';
 import { type OpenPeriod, openPeriod, PERIOD_ROUTE, type PeriodRequest } from './open-period.js';
 import { MOST_EXPLAINED_ROWS, readWhy, type Why, whyQuery } from './read-why.js';
 import { amountsOf } from './split.js';
@@ -24,24 +26,35 @@ const LINES_SERVED = 20;
 /** Why the figures moved: data against logic, the source rows, and the SQL's diff. It reruns the logic, and may be slow. */
 export const whyPage: Page = definePage({
   route: `${PERIOD_ROUTE}/why`,
-  query: whyQuery,
-  siteSeconds: 60,
+  query: whyQuery.extend({ row: z.string().optional() }),
+  sitePages: 500,
   async load(request) {
     const open = await openPeriod(request);
     const why = await readWhy(request, open);
     const [from, to] = why.pair;
-    const explained = typeof why.outcome === 'object' && 'explanation' in why.outcome ? why.outcome : undefined;
-    const logic = explained ? relevantLogicChanges(explained.explanation) : await logicChanges(open, from, to);
-    return { open, why, explained, logic, totals: await readTotals(open, [from.version, to.version]) };
+    const { row } = request.query;
+    const whole = typeof why.outcome === 'object' && 'explanation' in why.outcome ? why.outcome : undefined;
+    const logic = whole ? relevantLogicChanges(whole.explanation) : await logicChanges(open, from, to);
+    return {
+      open,
+      why,
+      explained: whole && row !== undefined ? keptToRow(whole, row) : whole,
+      logic: await withEveryLine(open, why.pair, logic),
+      // The totals are those of all rows.
+      totals: row === undefined ? await readTotals(open, [from.version, to.version]) : [],
+    };
   },
   render({ open, why, explained, logic, totals }, request) {
     const [{ version: from }, { version: to }] = why.pair;
-    const title = `Why it changed from version ${from.version} to ${to.version}`;
+    const { row } = request.query;
+    const title = `Why ${row ?? 'it'} changed from version ${from.version} to ${to.version}`;
     const isSplit = explained?.explanation.obstacles.length === 0;
     return {
       ...partHeading(request, open, from, to),
       refreshSeconds: why.outcome === 'under_way' ? 1 : undefined,
       body: [
+        row !== undefined &&
+          note(html`This is one row’s part. <a href="${linkWith(request, { row: undefined })}">See all rows</a>`),
         isSplit
           ? [
               section(
@@ -52,7 +65,7 @@ export const whyPage: Page = definePage({
               sourceRows(request, open, why, explained.explanation),
             ]
           : section(title, whyNotSplit(request, why)),
-        logicSection(logic),
+        logic.length > 0 && section('What changed in the logic', logicDiffs(request, logic)),
       ],
     };
   },
@@ -95,7 +108,8 @@ function split(request: PeriodRequest, { explanation, lines }: Explained, totals
 function sourceRows(request: PeriodRequest, open: OpenPeriod, why: Why, { causes, search }: Explanation): Content {
   if (!search || search.changedRows === 0) return undefined;
   const inputs = why.pair.flatMap(({ snapshots }) => [...snapshots.values()]);
-  const found = causes.length === 0 ? 'None of them moved this period' : 'These moved this period, the largest first';
+  const moved = `moved this ${request.address.query.row === undefined ? 'period' : 'row'}`;
+  const found = causes.length === 0 ? `None of them ${moved}` : `These ${moved}, the largest first`;
   const further =
     request.viewer && request.address.query.search === undefined
       ? furtherLink(request, why, 'Search further')
@@ -132,7 +146,7 @@ function whyNotSplit(request: PeriodRequest, why: Why): Content {
   if (outcome === 'too_large') {
     return notice(
       'info',
-      html`${cannot} A version has over ${grouped(MOST_EXPLAINED_ROWS)} rows. ${command('annals explain')} has no such limit.`,
+      html`${cannot} Over ${grouped(MOST_EXPLAINED_ROWS)} rows differ. The review lists them all, and ${command('annals explain')} has no such limit.`,
     );
   }
   if ('failure' in outcome)
@@ -152,8 +166,4 @@ function whyNotSplit(request: PeriodRequest, why: Why): Content {
 function furtherLink(request: PeriodRequest, { blocksOthers }: Why, label: string): Content {
   const href = linkWith(request, { search: 'further', cause_page: undefined });
   return html`<a href="${href}">${label}</a>${blocksOthers && ' (the other pages wait meanwhile)'}`;
-}
-
-function logicSection(changes: readonly LogicChange[]): Content {
-  return changes.length > 0 && section('What changed in the logic', changes.map(logicDiff));
 }

@@ -8,6 +8,7 @@ import { cell } from '../../../reports/digest.js';
 import { headlineFigures } from '../../../reports/read/restated.js';
 import { decimalOf, isFigure } from '../../../reports/replay/figures.js';
 import { columnsNamed } from '../../../reports/report-table.js';
+import { pageOptions } from '../../frame/page.js';
 import type { Standing } from './standings.js';
 
 export interface Headlines {
@@ -42,5 +43,6 @@ export async function readHeadlines(
       where (stored.annals_period, stored.annals_version) = (wanted.id, wanted.latest)
     ))
     from jsonb_to_recordset(${json(summed.map(({ id, latest }) => ({ id, latest })))}) as wanted(id text, latest integer)`;
-  return { names: figures.map(({ name }) => name), totals: new Map(await readJson(database, query, totalsSchema)) };
+  const totals = await readJson(database, query, totalsSchema, pageOptions('UTC'));
+  return { names: figures.map(({ name }) => name), totals: new Map(totals) };
 }

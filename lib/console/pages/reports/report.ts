@@ -19,7 +19,7 @@ const MOST_ROWS_SUMMED = 250_000;
 export const reportPage: Page = definePage({
   route: '/reports/:report',
   // The pages of this list lead to those of the periods.
-  siteSeconds: Number.POSITIVE_INFINITY,
+  sitePages: Number.POSITIVE_INFINITY,
   query: z.object({ show: z.enum(STATUSES).optional(), totals: z.literal('all').optional() }),
   async load(request) {
     const { session, params, query, viewer } = request;

@@ -12,7 +12,7 @@ import { type ReportStandings, readAllStandings, type Status, withStatus } from 
 
 export const reportsPage: Page = definePage({
   route: '/reports',
-  siteSeconds: Number.POSITIVE_INFINITY,
+  sitePages: Number.POSITIVE_INFINITY,
   query: z.object({}),
   load: ({ session }) => readAllStandings(session),
   render(reports, request) {

@@ -1,4 +1,5 @@
 import { periodPath } from '../../../history/console-paths.js';
+import { whoMustSign } from '../../../reports/approvals/wording.js';
 import { periodTitle, time } from '../../frame/format.js';
 import { type Content, type Html, html } from '../../frame/html.js';
 import type { PageRequest } from '../../frame/page.js';
@@ -29,11 +30,11 @@ export function periodLink({ link }: PageRequest, { report, values }: Standing):
 
 /** What people have done about the latest version, and which version is approved. */
 export function signOffOf({ approval, latest, latestState, status }: Standing, timezone: string): Content {
-  const { signers, missing, quorum, rejection } = latestState;
+  const { signers, quorum, rejection } = latestState;
   const approved = approval && html`<small>Version ${approval.version} is approved</small>`;
   if (rejection) return html`${badge('bad', 'Rejected')} by ${rejection.by}${approved}`;
   if (latestState.status === 'signed') {
-    const awaited = missing.length > 0 && html`<small>Not yet: ${missing.join(', ')}</small>`;
+    const awaited = latestState.missing.length > 0 && html`<small>Awaits ${whoMustSign(latestState)}</small>`;
     return html`${badge('info', `${signers.length} of ${quorum} signed`)} ${signers.join(', ')}${awaited}${approved}`;
   }
   if (!approval || status === 'restated')

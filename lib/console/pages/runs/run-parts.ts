@@ -28,7 +28,7 @@ export function runsTable({ link, timezone }: PageRequest, name: string): TableS
       heading: 'Started',
       sort: 'started',
       cell: (run) => [
-        html`<a href="${link(runPath(run.id))}">${time(run.startedAt, timezone)}</a>`,
+        html`<a href="${link(runPath(run.id), {}, { isNeeded: run.status !== 'success' })}">${time(run.startedAt, timezone)}</a>`,
         run.pinned && html`<small>dated ${time(run.clock, timezone)}</small>`,
       ],
     },

@@ -36,7 +36,7 @@ const COLUMNS: readonly TableColumn<Entry>[] = [
 
 export const runPage: Page = definePage({
   route: '/runs/:run',
-  siteSeconds: 30,
+  sitePages: 500,
   query: z.object({}),
   async load(request) {
     const { database, scope } = request.session;

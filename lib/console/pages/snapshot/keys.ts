@@ -2,11 +2,13 @@
 import { z } from 'zod';
 import type { Cell } from '../../../database/database.js';
 import { allOf, ident, join, type Sql, sql } from '../../../database/sql.js';
+import { isNumber, isWhole } from '../../../history/column-types.js';
 import { snapshotPath } from '../../../history/console-paths.js';
 import type { HistoryTable } from '../../../history/history-table.js';
 import type { HistoryColumn, Shape } from '../../../ledger/batches.js';
 import { hasMarker, withSecretNames } from '../../../project/secrets/markers.js';
 import { keyOf } from '../../../snapshots/past/read.js';
+import { figure, value } from '../../frame/format.js';
 import { type Content, html } from '../../frame/html.js';
 import type { PageContext } from '../../frame/page.js';
 
@@ -44,6 +46,11 @@ export function keyParts(table: HistoryTable): Sql[] {
 export function valueColumns(table: HistoryTable): HistoryColumn[] {
   const shown = keyParts(table).length > 0 ? table.shape.key : [];
   return table.dataColumns.filter(({ name }) => !shown.includes(ident(name).text));
+}
+
+/** A whole number gets no separators, since it is as often an id or a year as an amount. */
+export function storedValue(cell: Cell, type: string): Content {
+  return isNumber(type) && !isWhole(type) ? figure(cell) : value(cell);
 }
 
 export function textsOf(values: readonly Sql[]): Sql {

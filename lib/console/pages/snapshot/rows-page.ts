@@ -2,25 +2,30 @@ import type { Row } from '../../../database/database.js';
 import { join, type Sql, sql } from '../../../database/sql.js';
 import { UsageError } from '../../../errors.js';
 import { counted } from '../../../files/text/counted.js';
-import { isNumber, isWhole } from '../../../history/column-types.js';
+import { isNumber } from '../../../history/column-types.js';
+import { isMoment } from '../../../history/conversions.js';
 import { downloadLinks, fileOrParts, fileQuery, rowsOfQuery } from '../../frame/downloads.js';
-import { figure, time, value } from '../../frame/format.js';
+import { time, value } from '../../frame/format.js';
 import { field, getForm } from '../../frame/forms.js';
 import { type Content, html } from '../../frame/html.js';
 import { type List, readList } from '../../frame/list.js';
 import { definePage, type Page, type PageRequest } from '../../frame/page.js';
 import { emptyState, note, notice, section } from '../../frame/parts.js';
 import { listTable, type TableColumn } from '../../frame/table.js';
-import { cells, keyLink, textsOf } from './keys.js';
+import { cells, keyLink, storedValue, textsOf } from './keys.js';
 import { type OpenSnapshot, openSnapshot, SNAPSHOT_ROUTE, snapshotHeading } from './open-snapshot.js';
 import { isDatedByTime, type TableAt, type Times, tableAt, timesQuery } from './table-at.js';
 
 /** A function takes 100 arguments. */
 const VALUES_IN_A_CALL = 99;
+/** Spelling numbers and times takes most of a search, so it is done only for a filter that one could have. */
+const PART_OF_A_NUMBER = /^[\d\s.,:+e-]*$|nan|inf|bc/i;
 
 export const snapshotRowsPage: Page = definePage({
   route: `${SNAPSHOT_ROUTE}/rows`,
   query: timesQuery,
+  // A snapshot may have millions of rows, and each page counts them.
+  sitePages: 50,
   async load(request) {
     const open = await openSnapshot(request);
     try {
@@ -41,7 +46,7 @@ export const snapshotRowsPage: Page = definePage({
       ? emptyState('Nothing was known then', html`The first rows came on ${time(at.unknownUntil, timezone)}.`)
       : emptyState('There are no rows');
     const rows = listTable(request, list, { name: 'Rows', columns: tableColumns(request, open, at, list), empty });
-    const downloads = list.q === '' && list.total > 0 && downloadLinks(request, `${open.path}/rows`, query);
+    const downloads = (list.total > 0 || list.q !== '') && downloadLinks(request, `${open.path}/rows`, query);
     return { ...heading, body: [form, section(titleOf(list, query), rows, downloads)] };
   },
 });
@@ -64,24 +69,27 @@ export const snapshotDownload: Page = definePage({
 function readRows(
   request: PageRequest,
   { options }: OpenSnapshot,
-  { rows, columns, order }: TableAt,
+  { rows, columns, order, backwards }: TableAt,
 ): Promise<List<Row>> {
   return readList(request, {
     rows,
     item: sql`to_jsonb(${textsOf(columns.map((column) => column.value))})`,
     schema: cells,
     order,
+    backwards,
     sorts: Object.fromEntries(columns.map(({ name, sort }) => [name, sort])),
-    searched: searchedTexts(columns),
+    searched: searchedTexts(columns, request.address.query.q ?? ''),
     options,
   });
 }
 
 /** One long text is searched faster than many short ones. No filter has a line break, so none matches across two values. */
-function searchedTexts(columns: TableAt['columns']): Sql[] {
-  const values = columns
-    .filter(({ role }) => role !== 'validity')
+function searchedTexts(columns: TableAt['columns'], filter: string): Sql[] {
+  const mayMatch = (type: string): boolean => PART_OF_A_NUMBER.test(filter) || !(isNumber(type) || isMoment(type));
+  const texts = columns
+    .filter(({ role, type }) => role !== 'validity' && mayMatch(type))
     .map((column) => (column.type === 'boolean' ? sql`${column.value}::text` : column.value));
+  const values = texts.length > 0 ? texts : [sql`''`];
   return Array.from({ length: Math.ceil(values.length / VALUES_IN_A_CALL) }, (_, index) => {
     const some = values.slice(index * VALUES_IN_A_CALL, (index + 1) * VALUES_IN_A_CALL);
     return sql`concat_ws(chr(10), ${join(some)})`;
@@ -125,8 +133,7 @@ function tableColumns(request: PageRequest, open: OpenSnapshot, at: TableAt, lis
       const cell = row[index] ?? null;
       if (role === 'validity') return cell === null ? '' : html`<data value="${cell}">${cell}</data>`;
       if (role === 'key' && isLinked) return keyLink(request, open.record.name, row.slice(0, key.length), value(cell));
-      // A whole number is as often an id or a year as an amount.
-      return role === 'value' && isNumber(type) && !isWhole(type) ? figure(cell) : value(cell);
+      return role === 'value' ? storedValue(cell, type) : value(cell);
     },
   }));
 }

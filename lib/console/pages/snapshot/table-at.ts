@@ -34,6 +34,7 @@ export interface TableAt {
   readonly rows: Sql;
   readonly columns: readonly ShownColumn[];
   readonly order: Sql;
+  readonly backwards: Sql;
   /** If nothing was known yet, when annals learnt the first rows. */
   readonly unknownUntil: string | undefined;
 }
@@ -57,12 +58,13 @@ export async function tableAt({ session, timezone }: PageRequest, open: OpenSnap
     ? await validAt(session, table, state.rows, asOf)
     : sql`select * from (${state.rows}) as versions where ${table.isCurrentAndNotDeleted}`;
   // Both give the same order. The first is that of the index on current keys, and the second is quicker to sort by.
-  const key = asOf || knownAt ? keyParts(table) : joinable(keyParts(table));
+  const order = [...(asOf || knownAt ? keyParts(table) : joinable(keyParts(table))), table.scdId];
   return {
     table,
     rows,
     columns: shownColumns(table),
-    order: join([...key, table.scdId]),
+    order: join(order),
+    backwards: join(order.map((part) => sql`${part} desc`)),
     unknownUntil: state.unknownUntil,
   };
 }

@@ -1,14 +1,13 @@
 /** The versions of one key, newest first, with what changed in each. */
 import { z } from 'zod';
-import { type Cell, isDataException } from '../../../database/database.js';
+import { type Cell, type Column, isDataException, type Row } from '../../../database/database.js';
 import { type Sql, sql } from '../../../database/sql.js';
-import { value } from '../../frame/format.js';
 import { type Content, html } from '../../frame/html.js';
 import { type List, readList } from '../../frame/list.js';
 import type { PageRequest } from '../../frame/page.js';
 import { badge, card, collapsible } from '../../frame/parts.js';
 import { pager } from '../../frame/table.js';
-import { cells, hasKey, valueColumns } from './keys.js';
+import { cells, hasKey, storedValue, valueColumns } from './keys.js';
 import type { OpenSnapshot } from './open-snapshot.js';
 import { versionsQuery } from './versions-query.js';
 
@@ -65,14 +64,14 @@ export async function readTimeline(
 }
 
 export function timelineView(request: PageRequest, { table }: OpenSnapshot, timeline: List<KeyVersion>): Content {
-  const names = valueColumns(table).map(({ name }) => name);
+  const columns = valueColumns(table);
   const items = timeline.items.map((version) => {
     const { kind, starts, ends, vanished } = version;
     const isCurrent = ends === null && kind !== 'deleted';
     return html`
       ${vanished && html`<li class="bad">${heading(KINDS.deleted, ends)}</li>`}
       <li${kind === 'deleted' && html` class="bad"`}>
-        ${heading(KINDS[kind], starts, isCurrent && badge('good', 'Current'))}${valuesOf(version, names)}
+        ${heading(KINDS[kind], starts, isCurrent && badge('good', 'Current'))}${valuesOf(version, columns)}
       </li>`;
   });
   return [card(html`<ol class="timeline versions">${items}</ol>`), pager(request, timeline, 'Versions')];
@@ -82,18 +81,16 @@ function heading(what: string, when: Cell, aside?: Content): Content {
   return html`<p><b>${what}</b> <small>${when ?? 'at an unknown time'}</small> ${aside}</p>`;
 }
 
-function valuesOf({ kind, cells, before, read, changed }: KeyVersion, names: readonly string[]): Content {
+function valuesOf({ kind, cells, before, read, changed }: KeyVersion, columns: readonly Column[]): Content {
   if (kind === 'deleted') return undefined;
   const list = (positions: readonly number[], show: (at: number) => Content): Content =>
-    html`<dl>${positions.map((at) => html`<dt>${names[at]}</dt><dd>${show(at)}</dd>`)}</dl>`;
-  const whole = list(read, (at) => value(cells[at] ?? null));
+    html`<dl>${positions.map((at) => html`<dt>${columns[at]?.name}</dt><dd>${show(at)}</dd>`)}</dl>`;
+  const valueIn = (row: Row | null, at: number): Content => storedValue(row?.[at] ?? null, columns[at]?.type ?? 'text');
+  const whole = list(read, (at) => valueIn(cells, at));
   if (kind === 'first') return whole;
   return [
     changed.length > 0
-      ? list(
-          changed,
-          (at) => html`<span class="before">${value(before?.[at] ?? null)} →</span> ${value(cells[at] ?? null)}`,
-        )
+      ? list(changed, (at) => html`<span class="before">${valueIn(before, at)} →</span> ${valueIn(cells, at)}`)
       : html`<p class="note">No value differs from the version before.</p>`,
     changed.length < read.length && collapsible('All values', whole),
   ];
