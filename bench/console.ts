@@ -1,7 +1,7 @@
 // The time of every kind of page of `annals serve`, and the time and size of `annals site`. The history is a snapshot of
-// 1M keys and a report of 60 periods that sums it. The site is written after 4 runs. The served pages have 2 runs more, a
-// report with each of the snapshot's rows in two versions, and a ledger of 500,000 entries. They are found by following
-// links, so a new one is measured too.
+// 1M keys and a report of 60 periods that sums it. The site is written when two periods have changed. The served
+// pages have 6 runs, a report with each of the snapshot's rows in two versions, and a ledger of 500,000 entries. They
+// are found by following links, so a new one is measured too.
 import assert from 'node:assert/strict';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
@@ -94,11 +94,11 @@ async function annals(
 }
 
 /** One run on each of these days, after some orders have changed. The archive has a benchmark of its own. */
-async function build(bench: Workbench, days: readonly number[]): Promise<void> {
+async function build(bench: Workbench, days: readonly number[], months = 60): Promise<void> {
   for (const day of days) {
     await bench.sql(`
       update app.orders set amount = amount + ${day}, status = case when id % 3 = 0 then 'paid' else status end
-      where id % ${[101, 53, 211, 97][day % 4]} = 0 or id = 60`);
+      where (id % ${[101, 53, 211, 97][day % 4]} = 0 or id = 60) and id % 60 < ${months}`);
     await annals(bench, ['build', '--at', `2026-01-0${day}T04:00:00Z`, '--archive', 'none']);
   }
   await bench.sql('analyze');
@@ -200,9 +200,10 @@ async function measureSite(bench: Workbench): Promise<void> {
 await withWorkbench(async (bench) => {
   bench.write(FILES);
   await bench.sql(SOURCE);
-  await build(bench, [1, 2, 3, 4]);
+  await build(bench, [1, 2], 2);
   await measureSite(bench);
 
+  await build(bench, [3, 4]);
   bench.write(LARGE_REPORT);
   await build(bench, [5]);
   for (const report of ['sales', 'lines']) {

@@ -47,7 +47,10 @@ test('every period has its page, and long lists go on in further files', async (
 
 test('a page past the limit says so, a failed run never is, and a large graph is drawn in part', async () => {
   const views = Array.from({ length: 130 }, (_, index) => [`models/view_${index}.sql`, 'select 1 as one']);
-  const project = await salesProject({ ...Object.fromEntries(views), 'models/broken.sql': 'select 1 / 0 as one' });
+  const project = await salesProject({
+    ...Object.fromEntries(views),
+    'models/broken.sql': "select 'nought'::integer as one",
+  });
   await project.attempt('--select', 'broken');
   await project.build('--select', '+totals+');
   await project.build('--select', '+totals+');
@@ -63,7 +66,7 @@ test('a page past the limit says so, a failed run never is, and a large graph is
   expect(targets.map(([, file]) => plainText(read(folder, file)))).toEqual([
     expect.stringContaining('sales_snapshot'),
     expect.stringContaining('annals serve shows it'),
-    expect.stringContaining('division by zero'),
+    expect.stringContaining('nought'),
   ]);
   const graph = textOf(folder, '/project/graph');
   expect(graph).toContain('Only the table has 131 nodes that lead to no snapshot or report');

@@ -135,10 +135,10 @@ test('the forms follow the signatures, and pin what the page shows', async () =>
   expect((await open(`${JAN}/trail?trail_q=high`)).text).not.toContain('ben approved');
   expect((await viewer.download(`${JAN}/trail/download`)).text).toContain(`,sign,1,ANA,false,'=1+1 <i>,${digest},`);
 
-  const comments = Array.from({ length: 2100 }, (_, index) => `-- note ${index + 1}`).join('\n');
-  project.write(totals(`${comments}\nselect month, item, amount + 1 as amount from ${CURRENT_SALES}`));
+  const ids = Array.from({ length: 2100 }, (_, index) => `\n${index + 101}`);
+  project.write(totals(`select month, item, amount + 1 as amount from ${CURRENT_SALES} and id not in (${ids})`));
   await project.build();
   const long = await open(`${JAN}/why`);
   expect(long.text).toMatch(/Too many lines differ .* - select month, item, amount from .* 1–500 of 2,10\d/);
-  expect((await open(long.linkTo('Last'))).text).toMatch(/\+ -- note 2100 \+ select month, item, amount \+ 1/);
+  expect((await open(long.linkTo('Last'))).text).toContain('+ 2199, + 2200)');
 });

@@ -51,6 +51,7 @@ export const runPage: Page = definePage({
       order: sql`rank, position`,
       sorts: { name: sql`name`, outcome: sql`rank`, opened: sql`opened`, closed: sql`closed`, took: sql`ms` },
       searched: [sql`name`, sql`kind`, sql`error_message`, sql`warnings`],
+      isNeeded: run.status !== 'success',
     });
     return { run, entries };
   },
