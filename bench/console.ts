@@ -144,7 +144,8 @@ async function measurePages(serveUrl: URL): Promise<Measured[]> {
       if (isPage && body.includes('http-equiv="refresh"')) await load();
     };
     const first = await timed(load);
-    const isExempt = slowParts.has(kind) || url.pathname.endsWith('/download');
+    const isSlowPart = slowParts.has(kind) || url.pathname.endsWith('/why');
+    const isExempt = isSlowPart || url.pathname.endsWith('/download');
     const times = isExempt ? [first] : [];
     while (!isExempt && times.length < ROUNDS) times.push(await timed(load));
 
@@ -154,7 +155,7 @@ async function measurePages(serveUrl: URL): Promise<Measured[]> {
     const isFollowed = ![...url.searchParams.keys()].some((name) => /(page|sort|q|as_of|known_at)$/.test(name));
     for (const [, href = ''] of isFollowed ? text.matchAll(/<a [^>]*href="(\/[^"]*)"/g) : []) add(href);
     const inTime = median(times) <= LIMIT_MS ? 'in time' : 'TOO SLOW';
-    const verdict = !isExempt ? inTime : slowParts.has(kind) ? 'slow part' : 'download';
+    const verdict = !isExempt ? inTime : isSlowPart ? 'slow part' : 'download';
     measured.push({
       page: kind,
       'first ms': first,

@@ -88,6 +88,7 @@ test('a failed run stays in view after later runs pass, with its whole message',
     insert into annals.runs (id, scope_id, key, command, request, clock, pinned, caller, status, started_at, finished_at)
     select gen_random_uuid(), id, n, 'snapshot', '{}', now(), false, 'caller ' || n, 'success', now(), now()
     from annals.scopes, generate_series(1, 120) as n`);
+  expect(await project.sql('select count(error_message) from annals.entries')).toEqual([['2']]);
   const open = await pagesOf(project);
 
   const first = await open('/');

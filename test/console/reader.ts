@@ -60,7 +60,14 @@ export function textOf(folder: string, url: string): string {
 /** Gives a function that answers a URL as the server would. By default for someone who may sign. */
 export async function answersOf({ root, database }: { root: string; database: Database }, who: Partial<Viewer> = {}) {
   const session = await openExistingSession(await readProject(root, { env: {} }), { database });
-  const viewer = { name: 'ana', verified: true, canSignOut: true, maySign: () => true, newFormKey: () => 'key', ...who };
+  const viewer = {
+    name: 'ana',
+    verified: true,
+    canSignOut: true,
+    maySign: () => true,
+    newFormKey: () => 'key',
+    ...who,
+  };
   return (url: string) => answer({ session, viewer, link: servedLink }, addressAt(url));
 }
 

@@ -34,8 +34,10 @@ $$;
 -- An error may quote a value of any size, and an answer of `apply` must stay under the Data API's 1 MiB.
 create or replace function annals.kept_message(message text) returns text
 language sql stable as $$
-  select case when length(message) <= 50000 then message
-    else format('%s [%s characters left out] %s', left(message, 40000), length(message) - 45000, right(message, 5000))
+  select case
+    when length(message) > 50000
+      then format('%s [%s characters left out] %s', left(message, 40000), length(message) - 45000, right(message, 5000))
+    else message
   end
 $$;
 

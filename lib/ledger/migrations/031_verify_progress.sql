@@ -1,4 +1,4 @@
--- functions: 4aecc376bcfb4780
+-- functions: 58952db19225f3ee
 -- How far a verify job has come, between two invocations. It holds names, counts and sums, and no value of a row.
 create table annals.verify_progress (
   run_id uuid not null,
