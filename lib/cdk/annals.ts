@@ -16,6 +16,7 @@ import { checkPropNames } from './checks/props.js';
 import { allow, allowArchive, allowCatalogue } from './grants.js';
 import type { AnnalsProps } from './props.js';
 import { readProject } from './read-project.js';
+import { Rollback } from './rollback.js';
 import { Service } from './service.js';
 import { Storage } from './storage.js';
 
@@ -57,7 +58,7 @@ export class Annals extends Construct implements ec2.IConnectable {
     const project = readProject(this, props);
     this.#storage = new Storage(this, props);
     this.#service = new Service(this, this.#storage, project, props);
-    this.#storage.rollback.precede(this.#service);
+    new Rollback(this.#storage).precede(this.#service);
 
     const { cluster, logins } = this.#storage.access;
     this.cluster = cluster;

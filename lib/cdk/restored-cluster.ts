@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { UsageError } from '../errors.js';
 import { sha256 } from '../files/text/hash.js';
 import type { Backup } from './props.js';
-import { resourcesOf } from './rollback.js';
+import { resourcesOf } from './resources-of.js';
 
 const name = z.string().regex(/^[A-Za-z][\w:.-]*$/);
 const backupSchema = z.union([

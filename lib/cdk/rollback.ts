@@ -1,16 +1,9 @@
-import {
-  CfnResource,
-  CustomResource,
-  Duration,
-  aws_iam as iam,
-  type aws_lambda as lambda,
-  RemovalPolicy,
-  Stack,
-} from 'aws-cdk-lib';
+import { CustomResource, Duration, aws_iam as iam, type aws_lambda as lambda, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import { Construct } from 'constructs';
 import type { ProtectedResource, RollbackEnvironment } from '../aws/rollback.js';
 import { codeOf, createFunction } from './functions.js';
 import { allow, allowKey } from './grants.js';
+import { resourcesOf } from './resources-of.js';
 import type { Storage } from './storage.js';
 
 /** What the table and the cluster need, and what is quick to make. The rest of the storage comes after them. */
@@ -89,8 +82,4 @@ export class Rollback extends Construct {
     resource.node.addDependency(...dependencies);
     return resource;
   }
-}
-
-export function resourcesOf(scope: Construct): CfnResource[] {
-  return scope.node.findAll().filter(CfnResource.isCfnResource);
 }

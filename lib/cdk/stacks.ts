@@ -5,6 +5,7 @@ import { firstClusterName } from './cluster.js';
 import type { ConsoleProps } from './console/props.js';
 import type { Backup } from './props.js';
 import { readProject } from './read-project.js';
+import { Rollback } from './rollback.js';
 import { Service } from './service.js';
 import { Storage } from './storage.js';
 
@@ -64,6 +65,7 @@ export function addStacks(app: App): { stateful: Stack; stateless: Stack } {
   const props = { envSecrets: Object.fromEntries(envSecrets), console: consoleOfContext(stateless) };
   const { glue, restoreFrom } = context;
   const storage = new Storage(stateful, { ...props, glue, restoreFrom });
+  new Rollback(storage);
   new Service(stateless, storage, project, props);
   // This stack is deployed first, and CloudFormation refuses to drop an export that the other one still imports.
   if (restoreFrom) {

@@ -16,7 +16,7 @@ import { consolePropsOf } from './console/props.js';
 import { createUserPool } from './console/user-pool.js';
 import { shortId } from './names.js';
 import type { StorageProps } from './props.js';
-import { Rollback, resourcesOf } from './rollback.js';
+import { resourcesOf } from './resources-of.js';
 
 /** All that holds history. A changed id here would replace a resource and orphan its data: a test pins them. */
 export class Storage extends Construct {
@@ -29,7 +29,6 @@ export class Storage extends Construct {
   readonly glueDatabaseName: string | undefined;
   /** The people of a console that has no issuer of its own. */
   readonly userPool: cognito.UserPool | undefined;
-  readonly rollback: Rollback;
 
   constructor(scope: Construct, props: StorageProps) {
     super(scope, 'Storage');
@@ -56,7 +55,6 @@ export class Storage extends Construct {
     // The network too, which the cluster cannot do without. Rules that `connections` adds later come and go as usual.
     // Only the rollback of the deployment that created a resource deletes it.
     for (const resource of resourcesOf(this)) resource.applyRemovalPolicy(RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE);
-    this.rollback = new Rollback(this);
   }
 
   #createCatalogue(): string {
