@@ -3,16 +3,16 @@
  * that it wrote. If that finds someone, the plan is taken back and made again with the rules that were found, and its
  * batch records those for all later runs.
  */
-import { quoteIdent, sql } from '../database/sql.js';
+import { quoteIdent, type Relation, sql } from '../database/sql.js';
 import { trackingNodeOf } from '../history/tracked.js';
 import type { Description } from '../ledger/describe.js';
-import type { Input } from '../ledger/entries.js';
 import type { ErasedKeys } from '../ledger/erased-keys.js';
 import {
   dropUnwrittenRecords,
   expectNobodyErased,
   type LaterErasures,
   type LeftOut,
+  type Lineage,
   laterErasuresSchema,
   matchedName,
   recordLater,
@@ -20,6 +20,7 @@ import {
 import { named, run, type Step, warn } from '../ledger/steps.js';
 import { tokenRuleSchema } from '../ledger/tokens.js';
 import { edgesOf, reach } from '../project/edges.js';
+import type { Manifest } from '../project/manifest.js';
 import type { NodeContext } from './context.js';
 
 const NOTHING: LaterErasures = { rules: [], leftOut: [], salt: '' };
@@ -68,38 +69,51 @@ export class LaterErasureCheck {
     };
   }
 
-  /** `steps` read `inputs`, and may write batches of the described table. */
-  around(steps: readonly Step[], description: Description, inputs: readonly Input[]): readonly Step[] {
-    const table = steps.find((step) => step.do === 'batch')?.table;
-    if (!table || description.erasedSnapshots.length === 0) return steps;
+  /** `steps` read the nodes `inputs`, and may write batches of the described table. */
+  around(steps: readonly Step[], description: Description, inputs: readonly string[]): readonly Step[] {
+    const batch = steps.findLast((step) => step.do === 'batch');
+    if (!batch || description.erasedSnapshots.length === 0) return steps;
+    const { table } = batch;
     const { scope, project } = this.#context;
     const found = this.#found;
     this.#planned = { tableId: table.id, fingerprint: fingerprintOf(description) };
 
-    const { parents } = edgesOf(project.manifest);
-    const read = reach(
-      inputs.map(({ node }) => node),
-      parents,
-    );
-    const related = description.erasedSnapshots.filter((node) =>
-      [...reach([node.replace(trackingNodeOf(''), '')], parents)].some((one) => read.has(one)),
-    );
+    const lineage = lineageOf(project.manifest, inputs, description.erasedSnapshots);
     const ties = found.leftOut.map(({ columns }) => columns.map(({ name }) => name).join(', '));
     const leftOut = `Rows of erased people are left out of ${table.name}. They are known by: ${ties.join('; ')}.`;
+    const untied = batch.shape.columns.filter(({ id }) =>
+      found.rules.some(({ column, reach }) => column === id && reach === 'any'),
+    );
+    const replaced =
+      `Values of erased people are replaced in ${table.name}, in rows that are not tied to their keys. ` +
+      `They stand in: ${untied.map(({ name }) => name).join(', ')}.`;
     return [
       ...named(
         'record the erasures that now reach this history',
         recordLater(scope.id, table.id, found, project.manifest.timezone),
         ties.length > 0 ? warn('erased_keys_left_out', leftOut) : [],
+        untied.length > 0 ? warn('erased_values_replaced', replaced) : [],
       ),
       ...(found === NOTHING ? steps : withBatch(steps)),
       ...named(
         'look for erased people in the new rows',
         found === NOTHING ? [] : dropUnwrittenRecords(table.id),
-        expectNobodyErased(table.id, firstBatch(description), related, found.rules),
+        expectNobodyErased(table.id, firstBatch(description), lineage, found.rules),
       ),
     ];
   }
+}
+
+function lineageOf(manifest: Manifest, inputs: readonly string[], erasedSnapshots: readonly string[]): Lineage {
+  const { parents } = edgesOf(manifest);
+  const sourcesAmong = (ids: ReadonlySet<string>): Relation[] =>
+    [...ids].flatMap((id) => (manifest.nodes[id]?.kind === 'source' ? manifest.nodes[id].relation : []));
+  const read = reach(inputs, parents);
+  const erased = erasedSnapshots.map((node) => {
+    const origins = reach([node.replace(trackingNodeOf(''), '')], parents);
+    return [node, { isRelated: [...origins].some((one) => read.has(one)), sources: sourcesAmong(origins) }] as const;
+  });
+  return { sources: sourcesAmong(read), erased: Object.fromEntries(erased) };
 }
 
 /** The records need a batch, also if no row is left to write. */

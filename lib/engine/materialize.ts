@@ -10,7 +10,7 @@ import { awaitLocks } from './await-locks.js';
 import type { NodeContext } from './context.js';
 import { type Draft, type DraftRecipe, draftNode, expectColumns, inFile } from './draft.js';
 import { inPlaceOfPlaceholder, leaveHistory } from './empty.js';
-import { type Ending, execute, inputsOf, type Task, type Work } from './execute.js';
+import { type Ending, execute, type Task, type Work } from './execute.js';
 import { ContractChecks, likelyColumns, type StandIn } from './gates/contract-checks.js';
 import { noteHooksAfterCommit, runHooksAfterCommit } from './hooks.js';
 import { LaterErasureCheck } from './later-erasures.js';
@@ -89,7 +89,7 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       return { steps: [expect(isAsDescribed), ...steps] };
     }
     const copiesRows = node.kind !== 'test' && recipe.materialized !== 'view';
-    const writing = erased.around(planned.steps, description, inputsOf(manifest, rendered.inputs));
+    const writing = erased.around(planned.steps, description, rendered.inputs);
     const load = copiesRows ? await checks.whileReading(text, inputs, writing, recipe.standIn?.()) : writing;
     const checkResult = await checks.check(
       node,

@@ -1,5 +1,4 @@
 import { erasureSteps } from '../archive/replace/erasure-steps.js';
-import { sql } from '../database/sql.js';
 import type { NodeContext } from '../engine/context.js';
 import { type Ending, execute } from '../engine/execute.js';
 import { HistoryTable } from '../history/history-table.js';
@@ -7,10 +6,11 @@ import { writeBatch } from '../history/write-batch.js';
 import type { TableRecord } from '../ledger/batches.js';
 import { clearStrayRows } from '../ledger/erased-contents.js';
 import { insertErasure } from '../ledger/erasures.js';
-import { named, refuseIf } from '../ledger/steps.js';
+import { named } from '../ledger/steps.js';
 import { dropAbandonedUploads } from '../ledger/uploads.js';
 import { eraseCapturedRows } from '../snapshots/capture/erase-log.js';
 import type { VersionsToErase } from './find-versions.js';
+import { refuseOvertaken } from './tokens/plan-steps.js';
 
 /** Removes the versions from the database, as a batch that says who did it and why. */
 export function deleteVersions(
@@ -19,15 +19,11 @@ export function deleteVersions(
   { by, reason }: { readonly by: string; readonly reason: string },
   context: NodeContext,
 ): Promise<Ending> {
-  const { columns, key, marker, config, number } = record.last;
+  const { columns, key, marker, config } = record.last;
   const table = new HistoryTable(record, { columns, key, marker, config });
   const task = { id: `erase.${record.node}`, name: record.name, kind: 'erase', relation: record.relation };
-  const overtaken = `${record.name} was written meanwhile, and nothing was erased. Run the same command again.`;
   const steps = [
-    ...named(
-      'check that no batch was written meanwhile',
-      refuseIf('overtaken', sql`select ${overtaken} where ${table.batch} <> ${number + 1}`),
-    ),
+    ...named('check that no batch was written meanwhile', refuseOvertaken(record)),
     ...clearStrayRows(context.scope.id),
     ...writeBatch(table, {
       kind: 'erase',

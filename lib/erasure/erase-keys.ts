@@ -14,6 +14,7 @@ import { openSessionAfterRuns } from '../run/open-session.js';
 import { localUser } from '../run/run-context.js';
 import { runTask } from '../run/run-task.js';
 import { archivedEntries, catchUpTo } from './archived-entries.js';
+import { UNFINISHED } from './common-course.js';
 import { deleteVersions } from './delete-versions.js';
 import { findVersions } from './find-versions.js';
 import { refuseOtherHistory } from './other-history.js';
@@ -39,8 +40,6 @@ export interface Erased extends ErasePlan {
   readonly run: string | null;
   readonly filesRemoved: number;
 }
-
-const UNFINISHED = 'Run the same command again to finish.';
 
 /** Forgets keys of a snapshot, in the database and in the archive. If it is stopped, the same request finishes it. */
 export async function eraseKeys(project: Project, stores: Stores, request: KeysRequest): Promise<Erased> {

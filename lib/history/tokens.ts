@@ -52,21 +52,25 @@ export function tokenCells(
     const rules = erased.rules.filter((rule) => rule.column === column.id);
     if (rules.length === 0) return [];
     const cell = cellOf(column);
-    const replacedBy = (rule: TokenRule): Sql => {
-      const token = sql`${tokenBy(erased, rule, textOf(column))}::${raw(column.type)}`;
-      return rule.reach === 'own' ? token : sql`coalesce(${token}, ${cell})`;
-    };
+    const tokenFor = (rule: TokenRule): Sql => sql`${tokenBy(erased, rule, textOf(column))}::${raw(column.type)}`;
     // A row that lacks the columns of a tie can still be known by a distinctive value.
     const tied = rules.filter((rule) => rule.reach !== 'any' && tieOf(rule).length === rule.tie.length);
     const untied = rules.find((rule) => !tied.includes(rule));
-    const isWithin = rules.some(({ within }) => within);
+    const within = rules.some((rule) => rule.within);
+    const otherwise = untied ? sql`coalesce(${tokenFor({ ...untied, reach: 'any', within })}, ${cell})` : cell;
+    const replacedBy = (rule: TokenRule): Sql =>
+      rule.reach === 'own' ? tokenFor(rule) : sql`coalesce(${tokenFor(rule)}, ${otherwise})`;
     const cases = tied
-      .toSorted((one, other) => Number(other.reach === 'own') - Number(one.reach === 'own'))
-      .map((rule) => sql`when ${isTied(rule)} then ${replacedBy({ ...rule, within: isWithin })}`);
-    const otherwise = untied ? replacedBy({ ...untied, reach: 'any', within: isWithin }) : cell;
+      .toSorted((one, other) => breadthOf(other) - breadthOf(one))
+      .map((rule) => sql`when ${isTied(rule)} then ${replacedBy(rule)}`);
     const value = cases.length > 0 ? sql`case ${lines(cases)} else ${otherwise} end` : otherwise;
     return { column, value, isChanged: sql`(${value})::text collate "C" is distinct from ${cell}::text` };
   });
+}
+
+/** Of the rules for a row, the one that replaces most counts. */
+function breadthOf({ reach, within }: TokenRule): number {
+  return reach === 'own' ? 2 : Number(within);
 }
 
 /** The texts that the columns of a tie may have had at the erasure, in each combination. */

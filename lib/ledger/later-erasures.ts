@@ -1,7 +1,7 @@
 /** The calls of `functions/tokens-later.sql`, and the records of what that finds. */
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
-import { json, quoteIdent, type Sql, sql } from '../database/sql.js';
+import { json, quoteIdent, type Relation, type Sql, sql } from '../database/sql.js';
 import { thisBatch } from './batches.js';
 import { queryJson } from './json-queries.js';
 import { expect, run, type Step } from './steps.js';
@@ -20,16 +20,23 @@ export const laterErasuresSchema = z.object({
 export type LaterErasures = z.infer<typeof laterErasuresSchema>['laterErasures'];
 export type LeftOut = z.infer<typeof leftOutSchema>;
 
+/** The sources that a history is made from, and by their nodes the erased snapshots. */
+export interface Lineage {
+  readonly sources: readonly Relation[];
+  /** `isRelated`: it shares an input with the history. */
+  readonly erased: Readonly<Record<string, { readonly isRelated: boolean; readonly sources: readonly Relation[] }>>;
+}
+
 const FOUND = sql`(select found from pg_temp.annals_later)`;
 
-/** Asks for a new plan if the batches from `first` on hold an erased person. `related` are nodes of erased snapshots. */
+/** Asks for a new plan if the batches from `first` on hold an erased person. */
 export function expectNobodyErased(
   tableId: string,
   first: number,
-  related: readonly string[],
+  lineage: Lineage,
   known: LaterErasures['rules'],
 ): Step[] {
-  const found = sql`annals.later_erasures(${tableId}::uuid, ${first}, ${json(related)}, ${json(known)})`;
+  const found = sql`annals.later_erasures(${tableId}::uuid, ${first}, ${json(lineage)}, ${json(known)})`;
   return [
     run(sql`create temp table annals_later as select ${found} as found`),
     expect(sql`${FOUND} is null`, FOUND),

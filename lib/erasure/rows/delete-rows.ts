@@ -3,28 +3,23 @@
  * `delete-steps` makes one transaction of that. The trial, the approvals and the archive are those of an erasure with tokens.
  */
 import { refuseLocked } from '../../archive/replace/delete-files.js';
-import { fillGaps } from '../../archive/replace/rewrite-entries.js';
-import { ScopeArchive } from '../../archive/scope-archive.js';
 import { execute } from '../../engine/execute.js';
 import { AnnalsError } from '../../errors.js';
 import type { Session, Stores } from '../../history/session.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import type { Step } from '../../ledger/steps.js';
 import type { Project } from '../../project/manifest.js';
-import { refuseUnlessAllowed } from '../../reports/approvals/rules.js';
-import { openSessionAfterRuns } from '../../run/open-session.js';
 import { localUser } from '../../run/run-context.js';
 import { runTask } from '../../run/run-task.js';
 import { eraseCapturedRows } from '../../snapshots/capture/erase-log.js';
-import { NO_ARCHIVE } from '../../stores/objects/no-archive.js';
 import { archivedEntries } from '../archived-entries.js';
+import { checkChangeable, finishErasures, openErasure, refuseFailed } from '../common-course.js';
 import { findVersions, type VersionsToErase } from '../find-versions.js';
 import { type EraseRequest, findSnapshot, keysOf, refuseKeyInReason, refuseValuesInReason } from '../request.js';
 import { findPerson } from '../search/find-person.js';
 import { findInLedger } from '../search/ledger-texts.js';
-import { catchUp, checkArchive } from '../tokens/archive.js';
+import { checkArchive } from '../tokens/archive.js';
 import { EarlierTokens } from '../tokens/earlier-tokens.js';
-import { finishErasures, refuseChangedOutside, refuseFailed } from '../tokens/erase-columns.js';
 import { listUnreached, type Unreached } from '../tokens/overview.js';
 import type { Author } from '../tokens/plan-steps.js';
 import { type Trial, tryErasure } from '../tokens/trial.js';
@@ -63,8 +58,7 @@ export async function deleteRows(
 ): Promise<DeletedRows> {
   const { reason, by = localUser(), at } = request;
   refuseKeyInReason(request);
-  const session = await openSessionAfterRuns(project, stores);
-  if (session.scope.archive !== NO_ARCHIVE) await fillGaps(new ScopeArchive(session.archive, session.scope));
+  const session = await openErasure(project, stores);
   const table = await findSnapshot(session, request.snapshot);
   const versions = await findVersions(session, table, keysOf(table, request), request.match);
 
@@ -106,10 +100,8 @@ async function prepare(
   const planned = await planDeletions(session, person, versions, earlier);
   const { deletions, mentions } = planned;
 
-  const histories = deletions.flatMap(({ place }) => place.history ?? []);
-  for (const { place } of deletions) refuseChangedOutside(place);
-  for (const { name } of histories.filter(({ kind }) => kind === 'report')) refuseUnlessAllowed(session, name, true);
-  await catchUp(session, histories, 'Nothing was changed.');
+  const places = deletions.map(({ place }) => place);
+  await checkChangeable(session, places);
   for (const { place, record } of deletions) {
     if (place.history && record?.id_hashes.length)
       await refuseLocked(await archivedEntries(session, place.history.id), record);

@@ -5,7 +5,7 @@ import type { ErasedRow } from './hashed-ids.js';
 import type { Place, PlaceColumn } from './places.js';
 import { type FoundRow, hasKey, textList, textOf } from './rows.js';
 import { isOfTie, type Tie } from './ties.js';
-import { isAddress, isNamedAfter, isTextual, type Value, ValueFinder } from './values.js';
+import { isNamedAfter, isTextual, type Value, ValueFinder } from './values.js';
 
 /** A column that holds nothing but the person's values, in the rows of a tie. */
 export interface OwnColumn {
@@ -118,7 +118,7 @@ export function judgePlace(searched: SearchedPlace, values: readonly Value[]): F
 }
 
 function hitIn(
-  { own, copies, sharedTexts }: SearchedPlace,
+  { own, copies, sharedTexts, hasKey: isByKey }: SearchedPlace,
   finders: Record<'all' | 'distinctive', ValueFinder>,
   row: FoundRow,
   column: PlaceColumn,
@@ -129,19 +129,19 @@ function hitIn(
   const finder = ties.length > 0 ? finders.all : finders.distinctive;
   const found = finder.whole(text);
   const owned = own.find((one) => one.column === column && ties.includes(one.tie));
-  if (owned) {
-    // A later row of another key with this name is someone else's, and in the snapshot itself so is one with the address.
-    const isSought = found?.isDistinctive === true && isAddress(found.text) && owned.original !== column;
-    return found && { row, whole: found, within: [], rules: isSought ? [{ reach: 'any', within: false }] : [] };
-  }
+  if (owned) return found && { row, whole: found, within: [], rules: [] };
 
   const whole = found && (found.isDistinctive || mayBeCopy(column, found) || copies.has(column.id)) ? found : undefined;
   const inText = whole || !isTextual(column.types[0] ?? '') ? [] : finder.within(text);
   const within = inText.filter(({ isDistinctive }) => isDistinctive || !sharedTexts.has(column.id));
   const values = whole ? [whole] : within;
   if (values.length === 0) return undefined;
-  const rules = values.flatMap(({ isDistinctive }): Hit['rules'] =>
-    isDistinctive ? [{ reach: 'any', within: !whole }] : ties.map((tie) => ({ reach: 'tied', within: !whole, tie })),
+  // Where the key tells whose a row is, the rule keeps to it, since another key may get the value later.
+  const keepsToKey = isByKey && ties.length > 0 && (whole !== undefined || !sharedTexts.has(column.id));
+  const rules = values.flatMap(({ isDistinctive, hashedFrom }): Hit['rules'] =>
+    isDistinctive && (hashedFrom || !keepsToKey)
+      ? [{ reach: 'any', within: !whole }]
+      : ties.map((tie) => ({ reach: 'tied', within: !whole, tie })),
   );
   return { row, whole, within, rules };
 }

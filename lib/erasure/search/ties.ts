@@ -198,12 +198,14 @@ export async function agrees(
   original: PlaceColumn,
   leastKeys = 1,
 ): Promise<boolean> {
-  const share =
-    leastKeys === 1
-      ? sql`count(distinct original_key)::numeric / nullif(count(distinct key), 0)`
-      : sql`count(original_key)::numeric / nullif(count(*), 0)`;
+  const each = leastKeys === 1 ? sql`distinct` : sql`all`;
+  const shareOf = (rows: Sql): Sql =>
+    sql`(count(${each} original_key) filter (where ${rows}))::numeric / nullif(count(${each} key) filter (where ${rows}), 0)`;
+  // The commonest value agrees by chance, so the others must agree as often.
+  const share = sql`least(${shareOf(sql`true`)}, ${shareOf(sql`value not in (select * from commonest)`)})`;
   const query = sql`
-    with original as (${pairsOf(snapshot, key, original)})
+    with original as (${pairsOf(snapshot, key, original)}),
+    commonest as (select value from original group by value having count(*) > 1 order by count(*) desc, value limit 1)
     select jsonb_build_array(least(count(distinct original_key), count(distinct original_value)), coalesce(${share}, 0))
     from (${pairsOf(place, tie, column)}) as copied
     left join original as same (original_key, original_value) on (key, value) = (original_key, original_value)

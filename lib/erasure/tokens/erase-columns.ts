@@ -4,29 +4,20 @@
  * needs only the records, so the same request finishes an erasure that was stopped.
  */
 
-import { fillGaps } from '../../archive/replace/rewrite-entries.js';
-import { ScopeArchive } from '../../archive/scope-archive.js';
 import { execute } from '../../engine/execute.js';
 import { AnnalsError, UsageError } from '../../errors.js';
 import type { Session, Stores } from '../../history/session.js';
-import { isOwnColumn, listHistoryTables, type TableRecord } from '../../ledger/batches.js';
-import { vacuumAfterErasure } from '../../ledger/erased-contents.js';
+import type { TableRecord } from '../../ledger/batches.js';
 import type { Step } from '../../ledger/steps.js';
-import { readTokenErasures } from '../../ledger/token-erasures.js';
 import type { Project } from '../../project/manifest.js';
-import { refuseUnlessAllowed } from '../../reports/approvals/rules.js';
-import { recordErasureEvents } from '../../reports/erased-versions.js';
-import { openSessionAfterRuns } from '../../run/open-session.js';
-import type { RunResult } from '../../run/result.js';
 import { localUser } from '../../run/run-context.js';
 import { runProject } from '../../run/run-project.js';
 import { runTask } from '../../run/run-task.js';
-import { NO_ARCHIVE } from '../../stores/objects/no-archive.js';
+import { checkChangeable, finishErasures, openErasure, refuseFailed } from '../common-course.js';
 import { findSnapshot, keysOf, refuseValuesInReason } from '../request.js';
 import { findPerson, type Person } from '../search/find-person.js';
 import { findInLedger } from '../search/ledger-texts.js';
-import type { Place } from '../search/places.js';
-import { catchUp, checkArchive, removeWithdrawn } from './archive.js';
+import { checkArchive } from './archive.js';
 import { chooseTokens } from './choose-tokens.js';
 import { EarlierTokens } from './earlier-tokens.js';
 import { type Found, listFound, listUnreached, type Unreached } from './overview.js';
@@ -74,12 +65,9 @@ interface Prepared {
   readonly steps: readonly Step[];
 }
 
-const UNFINISHED = 'Run the same command again to finish.';
-
 export async function eraseColumns(project: Project, stores: Stores, request: ColumnsRequest): Promise<ErasedColumns> {
   const { reason, by = localUser(), at } = request;
-  const session = await openSessionAfterRuns(project, stores);
-  if (session.scope.archive !== NO_ARCHIVE) await fillGaps(new ScopeArchive(session.archive, session.scope));
+  const session = await openErasure(project, stores);
 
   let prepared = await prepare(session, request, { by, reason });
   const { logs } = prepared.plan;
@@ -130,10 +118,8 @@ async function prepare(session: Session, request: ColumnsRequest, author: Author
     return { table, plan: { ...overview, replayed: 0, unreplayable: [], unchecked: [] }, steps: [] };
   }
 
-  const histories = person.findings.filter(isChangeable).flatMap(({ place }) => place.history ?? []);
-  for (const { place } of person.findings.filter(isChangeable)) refuseChangedOutside(place);
-  for (const { name } of histories.filter(({ kind }) => kind === 'report')) refuseUnlessAllowed(session, name, true);
-  await catchUp(session, histories, 'Nothing was changed.');
+  const places = person.findings.filter(isChangeable).map(({ place }) => place);
+  await checkChangeable(session, places);
   const steps = erasureSteps(session.scope.id, person, records, author);
   const trial = await tryErasure(session, steps, records);
   await checkArchive(session, person, trial);
@@ -171,54 +157,4 @@ async function findErasable(
     );
   }
   return person;
-}
-
-/** The search knows only the columns that the ledger does. */
-export function refuseChangedOutside({ name, target, columns: known }: Place): void {
-  const { columns = [], renamedLabels = [] } = target ?? {};
-  const isKnown = columns.every(
-    (column) => isOwnColumn(column) || known.some((one) => one.name === column.name && one.type === column.type),
-  );
-  if (isKnown && renamedLabels.length === 0) return;
-  throw new AnnalsError(
-    'not_adopted',
-    `The columns of ${name} were changed outside annals, and nothing was erased. First run annals build, to record that.`,
-  );
-}
-
-export function refuseFailed({ status, nodes }: RunResult): void {
-  const failed = nodes.find((node) => node.error || node.status === 'skipped');
-  if (status === 'success' && !failed) return;
-  const why = failed?.error?.message ?? failed?.warnings.join(' ') ?? '';
-  throw new AnnalsError(
-    failed?.error?.code ?? 'erase_failed',
-    `${why} The erasure is not done: run the same command again.`,
-  );
-}
-
-/** Does what is still owed for any of the scope's erasures that reach all history. */
-export function finishErasures(session: Session, author: Author): ReturnType<typeof finish> {
-  return finish(session, author).catch((error: unknown) => {
-    if (!(error instanceof AnnalsError)) throw error;
-    throw new AnnalsError('erasure_unfinished', `${error.message} The database is erased. ${UNFINISHED}`);
-  });
-}
-
-async function finish(
-  session: Session,
-  { by, reason }: Author,
-): Promise<Pick<ErasedColumns, 'approvalEvents' | 'filesRemoved'>> {
-  const { database, scope } = session;
-  const erasures = await readTokenErasures(database, scope.id);
-  const tables = (await listHistoryTables(database, scope.id)).filter(({ id }) =>
-    erasures.some((one) => one.table_id === id),
-  );
-  const approvalEvents = await recordErasureEvents(session, by, reason);
-  await catchUp(session, tables, '');
-  const filesRemoved = await removeWithdrawn(session, tables);
-  await vacuumAfterErasure(database, [
-    ...tables.map(({ relation }) => relation),
-    ...erasures.flatMap(({ changed }) => changed.relation ?? []),
-  ]);
-  return { approvalEvents, filesRemoved };
 }

@@ -4,7 +4,7 @@ import { qualified, type Relation, sql } from '../../database/sql.js';
 import { HistoryTable } from '../../history/history-table.js';
 import { knownAt } from '../../history/known-at.js';
 import { writeBatch } from '../../history/write-batch.js';
-import type { History } from '../../ledger/batches.js';
+import type { History, TableRecord } from '../../ledger/batches.js';
 import { dropAllStaged } from '../../ledger/cuts.js';
 import { clearStrayRows, dropTemporaryObjects } from '../../ledger/erased-contents.js';
 import { eraseMessages } from '../../ledger/erasures.js';
@@ -87,7 +87,7 @@ function lock({ schema, name }: Relation): Step {
   return run(sql`select pg_advisory_xact_lock(1634626101, annals.relation_lock(${schema}, ${name}))`);
 }
 
-function refuseOvertaken(history: History): Step {
+export function refuseOvertaken(history: TableRecord): Step {
   const message = `${history.name} was written meanwhile, and nothing was erased. Run the same command again.`;
   return refuseIf(
     'overtaken',

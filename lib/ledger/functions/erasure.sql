@@ -145,6 +145,7 @@ declare
   retypings text;
   has_rows boolean;
   is_ledger boolean;
+  is_report constant boolean := exists (select from pg_trigger where (tgrelid, tgname) = (relation, 'annals_append_only'));
 begin
   select string_agg(format('alter %I type %s', stats.attname, format_type(atttypid, atttypmod)), ', '),
     bool_and(relnamespace = 'annals'::regnamespace)
@@ -163,7 +164,13 @@ begin
   end if;
   perform set_config('annals.writing', 'on', true);
   execute format('lock %1$s in exclusive mode; insert into %1$s select where not exists (select from %1$s); analyze %1$s', relation);
+  if is_report then
+    execute format('alter table %s disable trigger annals_append_only', relation);
+  end if;
   execute format('delete from %s as blank where blank is null', relation);
+  if is_report then
+    execute format('alter table %s enable trigger annals_append_only', relation);
+  end if;
   execute format('select exists (select from %s)', relation) into has_rows;
   if has_rows then
     -- A default has filled the row, or a run has written meanwhile.

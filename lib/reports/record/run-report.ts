@@ -83,7 +83,7 @@ export function runReport(node: ReportNode, context: NodeContext): Promise<Endin
         ...described.steps,
         ...tracked.steps,
         ...named('check the contracts', await checks.whileReading(raw(tracked.query), [model], copy)),
-        ...later.around(writing, description, [model]),
+        ...later.around(writing, description, [node.model]),
       ],
     };
   });

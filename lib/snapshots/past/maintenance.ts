@@ -2,6 +2,7 @@ import { SqlError } from '../../database/database.js';
 import { describeRelation } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { type Ending, execute } from '../../engine/execute.js';
+import { LaterErasureCheck } from '../../engine/later-erasures.js';
 import { AnnalsError } from '../../errors.js';
 import type { Claim } from '../../history/claim.js';
 import { type Description, describe, isUnchanged } from '../../ledger/describe.js';
@@ -19,23 +20,29 @@ export function maintain(
 ): Promise<Ending> {
   const subject = { scope: context.scope.id, node: node.id, relation: node.relation };
   const task = { id: `${action}.${node.id}`, name: node.name, kind: action, relation: node.relation };
+  const erased = new LaterErasureCheck(context);
   return execute(task, context, async () => {
     const lookup = markerLookup(node.snapshot)?.text;
-    const description = await describe(context.database, {
+    const described = await describe(context.database, {
       ...subject,
       settings: context.settings,
       statements: [],
       lookup,
     });
-    if ('error' in description)
-      throw new SqlError(`${node.path}: ${description.error.message}`, { sqlState: description.error.sqlState });
+    if ('error' in described)
+      throw new SqlError(`${node.path}: ${described.error.message}`, { sqlState: described.error.sqlState });
+    const description = erased.describe(described);
     const claim = claimSnapshot(node, context, description.target);
     if (!claim.exists) {
       throw new AnnalsError('nothing_recorded', `There is no table ${describeRelation(node.relation)} to ${action}.`);
     }
+    const planned = await plan(claim, description);
+    // A repair adopts rows that others wrote. An undo brings back only what the erasure has reached.
+    const steps = action === 'repair' ? erased.around(planned, description, node.dependsOn) : planned;
     return {
       writesHistory: true,
-      steps: [expect(isUnchanged(subject, description)), ...(await plan(claim, description))],
+      onAgain: (found) => erased.useFound(found),
+      steps: [expect(isUnchanged(subject, description)), ...steps],
     };
   });
 }
