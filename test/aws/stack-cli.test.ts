@@ -16,7 +16,7 @@ const PROJECT = {
   'annals.yml': `
     timezone: Europe/Paris
     jobs: {nightly: {schedule: "cron(0 4 * * ? *)"}}
-    reports: {revenue: {model: monthly, period: month}}
+    reports: {revenue: {model: monthly, period: month}, sales: {model: bought, key: [id]}}
     transfers: {rates: {from: rates.csv, to: landing.rates, key: id, contract: rates}}`,
   'rates.csv': 'id,name\n1,low\n',
   ...contractFile('rates', [ID, NAME]),
@@ -27,8 +27,10 @@ const PROJECT = {
       - {name: orders_snapshot, relation: "source('app', 'orders')", config: {unique_key: id, strategy: check, check_cols: all}}`,
   'models/monthly.sql': `select month, sum(amount * factor) as revenue
     from {{ ref('orders_snapshot') }}, {{ ref('taxes') }} where dbt_valid_to is null group by month`,
+  'models/bought.sql': "select id, buyer from {{ ref('orders_snapshot') }} where dbt_valid_to is null and buyer is not null",
 };
-const SOURCES = "create schema app; create table app.orders as select 1 as id, 'jan'::text as month, 5 as amount";
+const SOURCES = `create schema app;
+  create table app.orders as select 1 as id, 'jan'::text as month, 5 as amount, null::text as buyer`;
 
 describeDeployed('the CLI with --stack, from a folder without the project', () => {
   let assembly: Assembly | undefined;
@@ -51,7 +53,7 @@ describeDeployed('the CLI with --stack, from a folder without the project', () =
   it('runs, reads, approves and mends', { timeout: 600_000 }, async () => {
     const { aws, stack, cli, annals, cwd } = await deployed();
     await aws.sql(SOURCES);
-    writeFileSync(join(cwd, '2026-01-01.csv'), 'id,month,amount\n1,jan,4\n2,jan,1\n');
+    writeFileSync(join(cwd, '2026-01-01.csv'), 'id,month,amount,buyer\n1,jan,4,\n2,jan,1,\n');
     await annals('backfill', 'orders_snapshot', '2026-01-01.csv');
     expect((await annals('seed', '--dry-run')).nodes).toMatchObject([{ name: 'taxes', opened: 1 }]);
 
@@ -98,7 +100,7 @@ describeDeployed('the CLI with --stack, from a folder without the project', () =
     expect((await annals('diff', 'orders_snapshot', '2026-01-02', 'now')).rows).toEqual([
       ['1', 'changed', 'amount', '4', '6'],
     ]);
-    expect((await cli('approvals', 'export')).stdout).toContain('jan,1');
+    expect((await cli('approvals', 'export', 'revenue')).stdout).toContain('jan,1');
     expect((await annals('site', '--out', 'pages')).pages).toContain('reports.html');
     expect((await annals('transfer', 'rates')).nodes).toMatchObject([{ kind: 'transfer', status: 'success' }]);
     await annals('contract', 'generate', 'landing.rates', '--out', 'rates.yaml');
@@ -110,6 +112,27 @@ describeDeployed('the CLI with --stack, from a folder without the project', () =
     await annals('restore');
     const amounts = await annals('sql', 'select amount from analytics.orders_snapshot order by dbt_valid_from');
     expect(amounts.rows).toEqual([['4'], ['5']]);
+
+    // The approvals function records each new digest, and later runs keep the people out.
+    await aws.sql("insert into app.orders select id, 'feb', 0, id || '@example.com' from generate_series(3, 5) as id");
+    await annals('build');
+    const [[version]] = (await annals('sql', 'select max(version) from analytics_history.sales')).rows;
+    await annals('approve', 'sales', version);
+    await annals('erase', 'orders_snapshot', '3', '--columns', 'buyer', '--reason', 'asked', '--yes');
+    await annals('erase', 'orders_snapshot', '4', '--delete-rows', '--reason', 'asked', '--yes');
+    expect((await aws.approvalItems()).filter(({ report }) => report === 'sales')).toMatchObject([{ action: 'approve' }, { action: 'erase' }, { action: 'erase' }]);
+    await aws.sql('alter table app.orders add copy text; update app.orders set copy = buyer');
+    await annals('build');
+    const copies = await annals(
+      'sql',
+      'select id, approved.buyer, copy from analytics_history.sales_approved as approved join analytics.orders_snapshot using (id) where copy is not null order by id',
+    );
+    const token = expect.stringMatching(/^erased-/);
+    expect(copies.rows).toEqual([
+      ['3', token, token],
+      ['5', '5@example.com', '5@example.com'],
+    ]);
+
     await annals('retire', 'revenue', '--reason', 'replaced', '--yes');
     expect((await aws.approvalItems()).at(-1)).toMatchObject({ action: 'revoke', verified: true });
     expect(await annals('verify')).toMatchObject({ status: 'success' });
