@@ -27,7 +27,8 @@ const PROJECT = {
       - {name: orders_snapshot, relation: "source('app', 'orders')", config: {unique_key: id, strategy: check, check_cols: all}}`,
   'models/monthly.sql': `select month, sum(amount * factor) as revenue
     from {{ ref('orders_snapshot') }}, {{ ref('taxes') }} where dbt_valid_to is null group by month`,
-  'models/bought.sql': "select id, buyer from {{ ref('orders_snapshot') }} where dbt_valid_to is null and buyer is not null",
+  'models/bought.sql':
+    "select id, buyer from {{ ref('orders_snapshot') }} where dbt_valid_to is null and buyer is not null",
 };
 const SOURCES = `create schema app;
   create table app.orders as select 1 as id, 'jan'::text as month, 5 as amount, null::text as buyer`;
@@ -120,7 +121,11 @@ describeDeployed('the CLI with --stack, from a folder without the project', () =
     await annals('approve', 'sales', version);
     await annals('erase', 'orders_snapshot', '3', '--columns', 'buyer', '--reason', 'asked', '--yes');
     await annals('erase', 'orders_snapshot', '4', '--delete-rows', '--reason', 'asked', '--yes');
-    expect((await aws.approvalItems()).filter(({ report }) => report === 'sales')).toMatchObject([{ action: 'approve' }, { action: 'erase' }, { action: 'erase' }]);
+    expect((await aws.approvalItems()).filter(({ report }) => report === 'sales')).toMatchObject([
+      { action: 'approve' },
+      { action: 'erase' },
+      { action: 'erase' },
+    ]);
     await aws.sql('alter table app.orders add copy text; update app.orders set copy = buyer');
     await annals('build');
     const copies = await annals(
