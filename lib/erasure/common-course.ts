@@ -16,6 +16,11 @@ import type { Place } from './search/places.js';
 import { catchUp, removeWithdrawn } from './tokens/archive.js';
 import type { Author } from './tokens/plan-steps.js';
 
+interface Finished {
+  readonly approvalEvents: number;
+  readonly filesRemoved: number;
+}
+
 export const UNFINISHED = 'Run the same command again to finish.';
 
 export async function openErasure(project: Project, stores: Stores): Promise<Session> {
@@ -56,17 +61,14 @@ export function refuseFailed({ status, nodes }: RunResult): void {
 }
 
 /** Does what is still owed for any of the scope's erasures that reach all history. */
-export function finishErasures(session: Session, author: Author): ReturnType<typeof finish> {
+export function finishErasures(session: Session, author: Author): Promise<Finished> {
   return finish(session, author).catch((error: unknown) => {
     if (!(error instanceof AnnalsError)) throw error;
     throw new AnnalsError('erasure_unfinished', `${error.message} The database is erased. ${UNFINISHED}`);
   });
 }
 
-async function finish(
-  session: Session,
-  { by, reason }: Author,
-): Promise<Pick<ErasedColumns, 'approvalEvents' | 'filesRemoved'>> {
+async function finish(session: Session, { by, reason }: Author): Promise<Finished> {
   const { database, scope } = session;
   const erasures = await readTokenErasures(database, scope.id);
   const tables = (await listHistoryTables(database, scope.id)).filter(({ id }) =>
