@@ -65,6 +65,21 @@ describeWithServer('beside other sessions', () => {
       });
     });
 
+    it('a node changes a column under a view that someone makes again meanwhile', async () => {
+      const project = await testProject({ driver, files: SNAPSHOT });
+      await project.sql(ORDERS);
+      await project.annals('snapshot');
+      const view = 'create view app.amounts as select amount from analytics.orders_snapshot';
+      await project.sql(`${view}; alter table app.orders alter amount type bigint`);
+      const other = await neighbour(project, 'begin; drop view app.amounts');
+
+      const running = project.cli('snapshot');
+      await untilWaited(project, 1);
+      await other(`${view}; commit`);
+      expect(await running).toMatchObject({ status: 0 });
+      expect(await project.sql('select distinct pg_typeof(amount)::text from app.amounts')).toEqual([['bigint']]);
+    });
+
     it('a restore and a read give up as a node does', async () => {
       const project = await testProject({ driver, files: SNAPSHOT });
       await project.sql(ORDERS);

@@ -88,6 +88,9 @@ begin
     end if;
     execute format('drop %s %s', dependent.kind, dependent.name);
   end loop;
+exception when internal_error or undefined_table then
+  -- A node that changes another table under one of these views has just made it again. `apply` then asks for a new plan.
+  raise serialization_failure using message = format('A view on %s was replaced meanwhile: %s', relation, sqlerrm);
 end
 $$;
 
