@@ -15,7 +15,8 @@ import { rolledBack, type Transaction } from './transactions.js';
 const DRY_RUN_LOCK = 1634626103;
 
 const LOOK_EVERY_MS = { pg: 25, 'data-api': 200 };
-const LONGEST_PAUSE = 2.5;
+const FIRST_PAUSE_MS = 500;
+const LONGEST_PAUSE_MS = 5000;
 
 interface Watched {
   readonly driver: keyof typeof LOOK_EVERY_MS;
@@ -57,7 +58,7 @@ export async function givingWay<T>(
       );
     }
     onRestart?.(waiter);
-    await sleep(locks.timeoutMs * Math.min(LONGEST_PAUSE, made / 4));
+    await sleep(Math.min(LONGEST_PAUSE_MS, made * FIRST_PAUSE_MS));
   }
 }
 

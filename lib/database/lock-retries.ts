@@ -51,6 +51,7 @@ export function lockRetrier(query: Database['query'], { timeoutMs, budgetMs }: L
       const isLast = since !== undefined && performance.now() - since >= budgetMs;
       const waitMs = isLast && !obstacle ? Math.max(timeoutMs, LAST_WAIT_MS) : timeoutMs;
       const settings = { lock_timeout: String(waitMs) };
+      const began = performance.now();
       try {
         if (made === 1) return await attempt(settings);
         return await whileLooking(
@@ -61,7 +62,9 @@ export function lockRetrier(query: Database['query'], { timeoutMs, budgetMs }: L
       } catch (error) {
         if (!(error instanceof SqlError) || error.fields.sqlState !== LOCK_NOT_AVAILABLE) throw error;
         since ??= performance.now() - timeoutMs;
-        const pause = timeoutMs * Math.min(LONGEST_PAUSE, made / 4) * (0.75 + Math.random() / 2);
+        // An attempt that set itself a shorter time-out has held others up for less.
+        const waitedMs = Math.min(timeoutMs, performance.now() - began);
+        const pause = waitedMs * Math.min(LONGEST_PAUSE, made / 4) * (0.75 + Math.random() / 2);
         if (!isLast) await sleep(pause, undefined, stop && { signal: stop }).catch(() => undefined);
         if (isLast || stop?.aborted) throw new LockTimeoutError(performance.now() - since, obstacle, error);
       }
