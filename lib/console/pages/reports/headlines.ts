@@ -37,12 +37,17 @@ export async function readHeadlines(
   const sums = figures.map(
     ({ name, type }) => sql`case when count(*) = 0 then 0 else sum(${decimalOf(cell('stored', name), type)}) end::text`,
   );
-  const query = sql`
-    select jsonb_build_array(wanted.id, (
-      select array[${join(sums)}] from ${qualified(report.relation)} as stored
-      where (stored.annals_period, stored.annals_version) = (wanted.id, wanted.latest)
-    ))
-    from jsonb_to_recordset(${json(summed.map(({ id, latest }) => ({ id, latest })))}) as wanted(id text, latest integer)`;
-  const totals = await readJson(database, query, totalsSchema, pageOptions('UTC'));
-  return { names: figures.map(({ name }) => name), totals: new Map(totals) };
+  const totalsOf = (periods: readonly Standing[]): Promise<z.infer<typeof totalsSchema>[]> => {
+    const query = sql`
+      select jsonb_build_array(wanted.id, (
+        select array[${join(sums)}] from ${qualified(report.relation)} as stored
+        where (stored.annals_period, stored.annals_version) = (wanted.id, wanted.latest)
+      ))
+      from jsonb_to_recordset(${json(periods.map(({ id, latest }) => ({ id, latest })))}) as wanted(id text, latest integer)`;
+    return readJson(database, query, totalsSchema, pageOptions('UTC'));
+  };
+  // PostgreSQL gives this query no parallel workers, so two connections share the periods.
+  const halves = [0, 1].map((half) => summed.filter((_, index) => index % 2 === half));
+  const totals = await Promise.all(halves.map(totalsOf));
+  return { names: figures.map(({ name }) => name), totals: new Map(totals.flat()) };
 }
