@@ -6,7 +6,7 @@ import { AnnalsError, UsageError } from '../errors.js';
 import { parseMoment } from '../history/moment.js';
 import type { Session, Stores } from '../history/session.js';
 import { ledgerApprovals } from '../ledger/approvals.js';
-import type { DataMap } from '../project/data.js';
+import { type DataMap, mapOf } from '../project/data.js';
 import { dbtVariable } from '../project/flags.js';
 import { type LoadOptions, readProjectFile, readTarget, readTimezone } from '../project/load-project.js';
 import type { Manifest, Project } from '../project/manifest.js';
@@ -88,12 +88,13 @@ export class Invocation {
     return this.#project;
   }
 
-  /** The project in the folder, also under `--stack`, which then gives only its target and the variables that it read. */
+  /** The project in the folder, also under `--stack`, which then gives only its target, its vars and its variables. */
   async workingTree({ isOutline = false } = {}): Promise<Project> {
     if (!this.stack()) return isOutline ? this.outline() : this.project();
-    const { target, env } = (await this.project()).manifest;
+    const { target, env, args } = (await this.project()).manifest;
     const project = await (isOutline ? readOutline : readProject)(this.root, {
       env: { ...env, ...this.terminal.env },
+      vars: mapOf(args?.vars),
       target,
     });
     return { ...project, manifest: { ...project.manifest, target } };

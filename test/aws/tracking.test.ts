@@ -1,7 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Stack } from 'aws-cdk-lib';
 import { expect, it, onTestFinished } from 'vitest';
-import { synthesize } from '../support/cloud-assembly.js';
+import { readProject } from '../../lib/cdk/read-project.js';
+import { Service } from '../../lib/cdk/service.js';
+import { Storage } from '../../lib/cdk/storage.js';
+import { testApp } from '../support/cloud-assembly.js';
 import { deploy, describeDeployed } from '../support/deployment.js';
 import { scratchFolder } from '../support/scratch-folder.js';
 import { cliAgainst, serveStack } from '../support/stack-services.js';
@@ -17,7 +21,10 @@ describeDeployed('a tracked report, through what cdk deploy ships', () => {
       'models/sources.yml': 'sources: [{name: app, tables: [{name: sales}]}]',
       'models/totals.sql': model('amount'),
     });
-    const assembly = synthesize(project);
+    const { app, ...assembly } = testApp({}, { bundling: true });
+    const stack = new Stack(app, 'Annals');
+    new Service(stack, new Storage(stack, {}), readProject(stack, { project, vars: { factor: 4, rate: 0.5 } }), {});
+    app.synth();
     onTestFinished(assembly.remove);
     const aws = await deploy(assembly);
     await aws.sql("create schema app; create table app.sales as select 1 as id, 'jan' as month, 10 as amount");
@@ -32,7 +39,10 @@ describeDeployed('a tracked report, through what cdk deploy ships', () => {
     const { cli } = cliAgainst(aws.gateway.url);
     const json = async (...argv: string[]) => JSON.parse((await cli(...argv, '--json', '--stack', 'Annals')).stdout);
     expect(await json('explain', 'sales', 'jan')).toMatchObject({ causes: [{ input: 'app.sales', key: { id: '1' } }] });
-    writeFileSync(join(project, 'models/totals.sql'), model('amount * 2'));
+    writeFileSync(
+      join(project, 'models/totals.sql'),
+      model("(amount * {{ var('factor', 1) }} * {{ var('rate', 1) }})::int"),
+    );
     expect(await json('plan', '--project', project)).toMatchObject({
       reports: [{ periods: [{ changes: [{ from: '12', to: '24' }] }] }],
     });
