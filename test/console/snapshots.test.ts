@@ -119,8 +119,8 @@ describeWithServer('a login that cannot write', () => {
     );
     await project.annals('build');
     const role = `reader_${randomUUID().slice(0, 8)}`;
-    await project.sql(`
-      alter type app.mood rename value 'glad' to 'happy';
+    await project.sql("alter type app.mood rename value 'glad' to 'happy'");
+    await project.asSuperuser(`
       create role ${role} login password 'reader' in role pg_read_all_data;
       alter role ${role} set default_transaction_read_only = on`);
     const database = openPg({
@@ -128,7 +128,7 @@ describeWithServer('a login that cannot write', () => {
     });
     onTestFinished(async () => {
       await database.close();
-      await project.sql(`drop role ${role}`);
+      await project.asSuperuser(`drop role ${role}`);
     });
     const open = await pagesOf({ root: project.root, database });
     const served = new URL((await startServe({ root: project.root, database }, { env: { PII_SALT: 'hunter2' } })).url);
