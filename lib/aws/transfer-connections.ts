@@ -2,6 +2,7 @@ import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-sec
 import { z } from 'zod';
 import { openDataApi } from '../database/data-api/database.js';
 import { AnnalsError } from '../errors.js';
+import { jsonOrUndefined } from '../files/text/json.js';
 import type { Connections } from '../transfers/connections.js';
 import { connectByUrl } from '../transfers/url-connection.js';
 import type { DeployedConnection } from './environment.js';
@@ -49,17 +50,8 @@ async function readUrl(connection: string, secretArn: string): Promise<string> {
       throw failure(`cannot be read (${error instanceof Error ? error.name : 'unknown'}).`);
     });
   if (/^\s*postgres(ql)?:\/\//i.test(SecretString)) return SecretString;
-  const login = loginSchema.safeParse(parseJson(SecretString)).data;
+  const login = loginSchema.safeParse(jsonOrUndefined(SecretString)).data;
   if (!login) throw failure('must hold a postgres:// URL, or JSON with host, port, username, password and dbname.');
   const [user, password, database] = [login.username, login.password, login.dbname].map(encodeURIComponent);
   return `postgres://${user}:${password}@${login.host}:${login.port}/${database}`;
-}
-
-/** The parser's own message would quote the secret. */
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,6 +1,7 @@
 /** Where the console shows things. Messages link there too, so these are below both. */
 import { z } from 'zod';
 import type { Cell } from '../database/database.js';
+import { jsonOrUndefined } from '../files/text/json.js';
 
 const WHOLE_REPORT = 'all';
 const ENCODED = '~';
@@ -33,11 +34,8 @@ export function runPath(runId: string): string {
 export function periodOfSegment(segment: string): Cell[] | undefined {
   if (segment === WHOLE_REPORT) return [];
   if (!segment.startsWith(ENCODED)) return segment.split(',');
-  try {
-    return z.array(z.string().nullable()).parse(JSON.parse(Buffer.from(segment.slice(1), 'base64url').toString()));
-  } catch {
-    return undefined;
-  }
+  const values = jsonOrUndefined(Buffer.from(segment.slice(1), 'base64url').toString());
+  return z.array(z.string().nullable()).safeParse(values).data;
 }
 
 function periodSegment(period: readonly Cell[]): string {

@@ -1,20 +1,13 @@
 import { z } from 'zod';
+import { jsonOrUndefined } from '../../files/text/json.js';
 import { pinnedSubjectSchema } from '../../reports/approvals/pinned-subject.js';
 import { field } from '../frame/forms.js';
 import { type Content, html } from '../frame/html.js';
 import { DECISIONS_PATH, returnPath } from './paths.js';
 
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 const formSchema = z.object({
   action: z.enum(['approve', 'reject', 'revoke']),
-  subjects: z.array(z.string().transform(parseJson).pipe(pinnedSubjectSchema)),
+  subjects: z.array(z.string().transform(jsonOrUndefined).pipe(pinnedSubjectSchema)),
   /** Made when the page was rendered. */
   key: z.string().min(1),
 });
