@@ -33,7 +33,6 @@ const possibleSchema = z.object({
 
 export const captureFactsSchema = z.union([impossibleSchema, possibleSchema]);
 
-export type CaptureFacts = z.infer<typeof captureFactsSchema>;
 export type PossibleCapture = z.infer<typeof possibleSchema>;
 
 const backlogSchema = z.object({ changes: z.number(), bytes: z.number(), oldest: z.string().nullable() });

@@ -41,24 +41,26 @@ export function chooseMethod(snapshot: SnapshotRun, isGated: boolean): Method {
 
 /** Why a run that reads the log also compares the whole source. */
 export function reasonBesidesLog(snapshot: SnapshotRun, isGated: boolean): string | undefined {
-  const { claim, capture, keepsShape, indexes } = snapshot;
+  const { claim, capture } = snapshot;
   if (!claim.exists) return 'the table is new';
-  if (capture?.whyWhole) return capture.whyWhole;
-  if (isGated) return 'a contract checks it';
-  if (!keepsShape) return 'the columns or the configuration change in this run';
-  if (!indexes.keyIsIndexed) return 'single keys cannot be looked up';
+  const objection = capture?.whyWhole || objectionToLookingUp(snapshot, isGated);
+  if (objection) return objection;
   return capture?.isUnique ? undefined : 'without a unique index on the key, the log does not show every duplicate';
 }
 
 function reasonToReadAll(snapshot: SnapshotRun, isGated: boolean): string | undefined {
-  const { claim, keepsShape, indexes, rowAge } = snapshot;
+  const { claim, rowAge } = snapshot;
   if (!claim.exists) return 'the table is new';
-  const objection = objectionToRowAge(snapshot);
+  const objection = objectionToRowAge(snapshot) || objectionToLookingUp(snapshot, isGated);
   if (objection) return objection;
+  return rowAge?.notNow ?? ((rowAge?.freshShare ?? 0) > MOST_FRESH ? 'much of it was written anew' : undefined);
+}
+
+/** Why it would not be enough to compare the rows that were written, however those are found. */
+function objectionToLookingUp({ keepsShape, indexes }: SnapshotRun, isGated: boolean): string | undefined {
   if (isGated) return 'a contract checks it';
   if (!keepsShape) return 'the columns or the configuration change in this run';
-  if (!indexes.keyIsIndexed) return 'single keys cannot be looked up';
-  return rowAge?.notNow ?? ((rowAge?.freshShare ?? 0) > MOST_FRESH ? 'much of it was written anew' : undefined);
+  return indexes.keyIsIndexed ? undefined : 'single keys cannot be looked up';
 }
 
 /** The name of the method's steps. */

@@ -1,11 +1,11 @@
 /** One snapshot's part in the cut: the steps that enter it there, and those by which its own plan takes the result. */
-import { createHash } from 'node:crypto';
 import { allOf, raw, type Sql, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { expectColumns } from '../../engine/draft.js';
 import { ContractChecks } from '../../engine/gates/contract-checks.js';
 import type { NodeQuery } from '../../engine/materialize.js';
 import { defineQuery, QUERY } from '../../engine/user-sql.js';
+import { sha256 } from '../../files/text/hash.js';
 import { addToCut, CUT_MOMENT, type CutMember, readOutsideMoment, takeStaged } from '../../ledger/cuts.js';
 import { named, note, run, type Step, warn, when } from '../../ledger/steps.js';
 import { beginLogRead } from '../capture/read-log.js';
@@ -87,7 +87,7 @@ function memberOf(snapshot: SnapshotRun, query: Sql): CutMember {
   const { node, table, described, runId } = snapshot;
   const logRead = snapshot.capture && [snapshot.capture.readCount, reasonBesidesLog(snapshot, false) !== undefined];
   const planned = [query.text, described, table.shape, node.snapshot, sourceRows(snapshot).text, logRead];
-  const hash = createHash('sha256').update(JSON.stringify(planned)).digest('hex');
+  const hash = sha256(JSON.stringify(planned));
   // What dbt writes after the cut is newer than the cut's rows.
   return { runId, node: node.id, tableId: table.identity.id, planHash: sql`${hash} || ${rowsToAdopt(snapshot)}` };
 }
