@@ -48,6 +48,6 @@ export async function readHeadlines(
   };
   // PostgreSQL gives this query no parallel workers, so two connections share the periods.
   const halves = [0, 1].map((half) => summed.filter((_, index) => index % 2 === half));
-  const totals = await Promise.all(halves.map(totalsOf));
+  const totals = await Promise.all(halves.filter((half) => half.length > 0).map(totalsOf));
   return { names: figures.map(({ name }) => name), totals: new Map(totals.flat()) };
 }
