@@ -8,8 +8,10 @@ import { type Run, runSchema } from './runs.js';
 const OWED_FOR = sql`interval '7 days'`;
 /** No run goes on for over two weeks. */
 const KEPT_FOR = sql`interval '15 days'`;
+/** Far longer than a post may take. */
+const CLAIMED_FOR = sql`interval '1 minute'`;
 
-const queued = z.object({ subject: z.string(), sent: z.array(z.string()) });
+const queued = z.object({ subject: z.string(), sent: z.array(z.string()), attempts: z.int() });
 const owedRun = queued.extend({ run: runSchema });
 /** It has no comment, which may quote a row. */
 const owedApproval = queued.extend({
@@ -60,7 +62,7 @@ export async function addApprovals(queue: WebhookQueue, since: string): Promise<
 /** The runs that have ended or seem abandoned, oldest first. */
 export function owedRuns(queue: WebhookQueue): Promise<OwedRun[]> {
   const runs = sql`
-    select jsonb_build_object('subject', subject, 'sent', sent, 'run', annals.run_json(runs) || '{"request": {}}')
+    select jsonb_build_object('subject', subject, 'sent', sent, 'attempts', attempts, 'run', annals.run_json(runs) || '{"request": {}}')
     from annals.runs join (${owedRows(queue)}) as owed on subject = runs.id::text
     where scope_id = ${queue.scopeId}::uuid and (status <> 'running' or started_at < now() - interval '12 hours')
     order by started_at`;
@@ -70,8 +72,9 @@ export function owedRuns(queue: WebhookQueue): Promise<OwedRun[]> {
 export function owedApprovals(queue: WebhookQueue): Promise<OwedApproval[]> {
   const approvals = sql`
     select jsonb_build_object(
-      'subject', subject, 'sent', sent, 'report', report, 'sequence', sequence, 'action', event -> 'action',
-      'period', event -> 'period', 'version', event -> 'version', 'by', event -> 'by', 'verified', event -> 'verified'
+      'subject', subject, 'sent', sent, 'attempts', attempts, 'report', report, 'sequence', sequence,
+      'action', event -> 'action', 'period', event -> 'period', 'version', event -> 'version',
+      'by', event -> 'by', 'verified', event -> 'verified'
     )
     from annals.approvals join (${owedRows(queue)}) as owed on subject = hash, cast(body as jsonb) as event
     where scope_id = ${queue.scopeId}::uuid
@@ -79,25 +82,30 @@ export function owedApprovals(queue: WebhookQueue): Promise<OwedApproval[]> {
   return readJson(queue.database, approvals, owedApproval);
 }
 
-export interface QueueChange {
-  readonly subject: string;
-  /** What `sent` must still be. */
-  readonly from: readonly string[];
-  readonly to: readonly string[];
-  readonly owed: boolean;
+/** Gives those of the rows that this process may send. Each counts as an attempt, in case the process is killed. */
+export async function claimRows(
+  { database, scopeId, webhook }: WebhookQueue,
+  rows: readonly Queued[],
+): Promise<string[]> {
+  const wanted = rows.map(({ subject, sent }) => ({ subject, sent }));
+  const claimed = await database.query(sql`
+    update annals.webhook_queue as queue set claimed_until = now() + ${CLAIMED_FOR}, attempts = attempts + 1
+    from jsonb_to_recordset(${json(wanted)}) as wanted(subject text, sent jsonb)
+    where scope_id = ${scopeId}::uuid and webhook = ${webhook} and (queue.subject, queue.sent) = (wanted.subject, wanted.sent)
+      and (claimed_until > now()) is not true
+    returning queue.subject`);
+  return claimed.map(([subject]) => subject ?? '');
 }
 
-/** Gives the subjects that were changed. Of two processes that ask for one change, only one gets it. */
-export async function changeQueue(
+/** Ends the claim on each row, and gives it these values. */
+export async function releaseRows(
   { database, scopeId, webhook }: WebhookQueue,
-  changes: readonly QueueChange[],
-): Promise<string[]> {
-  const changed = await database.query(sql`
-    update annals.webhook_queue as queue set sent = change."to", owed = change.owed
-    from jsonb_to_recordset(${json(changes)}) as change(subject text, "from" jsonb, "to" jsonb, owed boolean)
-    where scope_id = ${scopeId}::uuid and webhook = ${webhook} and queue.subject = change.subject and sent = change."from"
-    returning queue.subject`);
-  return changed.map(([subject]) => subject ?? '');
+  rows: readonly (Queued & { readonly owed: boolean })[],
+): Promise<void> {
+  await database.query(sql`
+    update annals.webhook_queue as queue set claimed_until = null, sent = done.sent, attempts = done.attempts, owed = done.owed
+    from jsonb_to_recordset(${json(rows)}) as done(subject text, sent jsonb, attempts integer, owed boolean)
+    where scope_id = ${scopeId}::uuid and webhook = ${webhook} and queue.subject = done.subject`);
 }
 
 /** By an event's id, the values of the period that it names, or null if the name fits several. */
@@ -128,6 +136,6 @@ export function databaseTime(database: Database): Promise<string> {
 
 function owedRows({ scopeId, webhook }: WebhookQueue): Sql {
   return sql`
-    select subject, sent from annals.webhook_queue
+    select subject, sent, attempts from annals.webhook_queue
     where scope_id = ${scopeId}::uuid and webhook = ${webhook} and owed and queued_at > now() - ${OWED_FOR}`;
 }

@@ -114,7 +114,7 @@ notify:
     expect(JSON.stringify(seen)).not.toContain(TOKEN);
   });
 
-  it('fail no run, and get a message later only if it cannot have arrived', async () => {
+  it('fail no run, and get a message again until they take it, or five attempts may have arrived', async () => {
     const { service, env, project } = await plainProject();
     const restate = async (status: number) => {
       service.status = status;
@@ -132,10 +132,20 @@ notify:
     expect(await restate(429)).toEqual([expect.stringMatching(/PLAIN was not notified. .* 429. A later run/)]);
     expect(service.calls[0]?.headers.authorization).toBe(`Basic ${btoa('me:p@ss')}`);
     expect(versions()).toEqual([1]);
-    expect(await restate(500)).toEqual([expect.stringContaining('HTTP 500. The message is not sent again')]);
+    expect(await restate(0)).toEqual([expect.stringContaining('did not answer in 5 seconds. A later run')]);
     expect(versions()).toEqual([1]);
-    expect(await restate(0)).toEqual([expect.stringContaining('did not answer in 5 seconds')]);
-    expect(versions()).toEqual([2]);
+    service.status = 500;
+    for (const says of ['A later run', 'A later run', 'A later run', 'That was the last of 5 attempts']) {
+      expect((await project.annals('build')).warnings).toEqual([expect.stringContaining(`HTTP 500. ${says}`)]);
+    }
+    expect(versions()).toEqual([1, 1, 1, 1]);
+
+    // As after a process that was killed while it sent.
+    service.status = 200;
+    await project.sql("update annals.webhook_queue set claimed_until = now() + interval '1 minute'");
+    await project.annals('build');
+    expect(versions()).toEqual([]);
+    await project.sql('update annals.webhook_queue set claimed_until = now()');
 
     service.status = 202;
     delete env.PLAIN;

@@ -7,8 +7,12 @@ create table annals.webhook_queue (
   -- A run's id, or an approval's hash.
   subject text not null,
   queued_at timestamptz not null default clock_timestamp(),
-  -- The ids of the events that have gone out, or may have.
+  -- The ids of the events that the webhook has taken, or that were given up.
   sent jsonb not null default '[]',
   owed boolean not null default true,
+  -- Until then a process is sending it, and no other may.
+  claimed_until timestamptz,
+  -- How often its unsent events were posted and may have arrived.
+  attempts integer not null default 0,
   primary key (scope_id, webhook, subject)
 );

@@ -1,7 +1,7 @@
 /**
  * Tells the webhooks of `notify` about runs and approvals. `events` says what leaves the ledger, `message` puts that
- * into words, and `formats` into each service's JSON. An event is marked as sent before it is posted, so a crash may
- * lose a message and never repeats one.
+ * into words, and `formats` into each service's JSON. An event is marked as sent after the service has taken it, so a
+ * timeout or a crash may repeat a message.
  */
 
 import { AnnalsError } from '../../errors.js';
@@ -11,11 +11,12 @@ import type { Run } from '../../ledger/runs.js';
 import {
   addApprovals,
   addRun,
-  changeQueue,
+  claimRows,
   databaseTime,
   owedApprovals,
   owedRuns,
   type Queued,
+  releaseRows,
   type WebhookQueue,
 } from '../../ledger/webhook-queue.js';
 import type { Webhook } from '../../project/webhook.js';
@@ -27,7 +28,11 @@ import { addressOf, post } from './post.js';
 /** After this no further message is begun, and the rest wait for the next command. */
 const SENDING_MS = 3_000;
 
+/** A service that takes messages and never says so must not get one for days, nor keep the later ones waiting. */
+const MOST_ATTEMPTS = 5;
+
 const KEPT = 'A later run or approval will send the message.';
+const GIVEN_UP = `That was the last of ${MOST_ATTEMPTS} attempts, so the message is not sent again.`;
 
 type NotifySession = Pick<Session, 'database' | 'scope' | 'suspectedCopy'> & {
   readonly project: Pick<Session['project'], 'manifest' | 'secrets'>;
@@ -117,19 +122,25 @@ async function send<Event extends RunEvent | DecisionEvent>(
   const address = owed.flatMap(unsentOf).length > 0 ? addressOf(session.project, webhook) : undefined;
 
   const queue = queueOf(session, webhook);
-  const marks = owed.map((one) => ({ subject: one.subject, from: one.sent, to: idsOf(one), owed: one.mayGetMore }));
-  const taken = new Set(await changeQueue(queue, marks));
-  const events = owed.filter(({ subject }) => taken.has(subject)).flatMap(unsentOf);
-  if (!address || events.length === 0) return undefined;
+  const subjects = await claimRows(queue, owed);
+  const claimed = owed.filter(({ subject }) => subjects.includes(subject));
+  const events = claimed.flatMap(unsentOf);
+  const failure =
+    address && events.length > 0
+      ? await post(address, webhookBody(webhook.type, await messageAbout(events), session.project.manifest))
+      : undefined;
 
-  const failure = await post(address, webhookBody(webhook.type, await messageAbout(events), session.project.manifest));
+  const released = claimed.map((one) => {
+    const { subject, sent } = one;
+    const attempts = one.attempts + (failure?.isUnavailable ? 0 : 1);
+    return failure && (failure.isUnavailable || attempts < MOST_ATTEMPTS)
+      ? { subject, sent, attempts, owed: true }
+      : { subject, sent: idsOf(one), attempts: 0, owed: one.mayGetMore };
+  });
+  await releaseRows(queue, released);
   if (!failure) return undefined;
-  if (!failure.canRetry) return `${failure.reason} The message is not sent again.`;
-  const undone = marks
-    .filter(({ subject }) => taken.has(subject))
-    .map(({ subject, from, to }) => ({ subject, from: to, to: from, owed: true }));
-  await changeQueue(queue, undone);
-  return `${failure.reason} ${KEPT}`;
+  const isGivenUp = !failure.isUnavailable && released.some(({ attempts }) => attempts === 0);
+  return `${failure.reason} ${isGivenUp ? GIVEN_UP : KEPT}`;
 }
 
 /** Nobody should act on what happens in a disposable target or a declared copy. */

@@ -13,7 +13,7 @@ export interface PostFailure {
   /** In our own words: the service's and Node's may quote the address. */
   readonly reason: string;
   /** The service surely did not take the message, and may later. */
-  readonly canRetry: boolean;
+  readonly isUnavailable: boolean;
 }
 
 /** The error does not quote the variable's value. */
@@ -40,12 +40,12 @@ export async function post(address: URL, body: unknown): Promise<PostFailure | u
     });
     await reply.body?.cancel().catch(() => undefined);
     if (reply.ok) return undefined;
-    return { reason: `It answered with HTTP ${reply.status}.`, canRetry: BUSY_STATUSES.includes(reply.status) };
+    return { reason: `It answered with HTTP ${reply.status}.`, isUnavailable: BUSY_STATUSES.includes(reply.status) };
   } catch (error) {
     const { name, cause } = error as Error & { cause?: { code?: string } };
-    if (name === 'TimeoutError') return { reason: `It did not answer in ${TIMEOUT_SECONDS} seconds.`, canRetry: false };
+    if (name === 'TimeoutError') return { reason: `It did not answer in ${TIMEOUT_SECONDS} seconds.`, isUnavailable: false };
     const code = cause?.code ?? name;
-    return { reason: `The request failed (${code}).`, canRetry: CONNECTION_ERRORS.includes(code) };
+    return { reason: `The request failed (${code}).`, isUnavailable: CONNECTION_ERRORS.includes(code) };
   }
 }
 
