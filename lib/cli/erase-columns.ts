@@ -10,6 +10,7 @@ import { UsageError } from '../errors.js';
 import { counted } from '../files/text/counted.js';
 import type { Stores } from '../history/session.js';
 import type { ReportVersion } from '../ledger/erasures.js';
+import { listOfNames } from '../reports/approvals/wording.js';
 import type { Invocation } from './invocation.js';
 import { formatTable } from './table.js';
 import { type Paint, printable, type Terminal } from './terminal.js';
@@ -65,7 +66,7 @@ export async function eraseColumnsCommand(
 
 export async function confirmed(terminal: Terminal, paragraphs: readonly string[]): Promise<boolean> {
   const question = paragraphs.join('\n\n');
-  if (!terminal.ask) throw new UsageError('confirmation_needed', `${question}\n\nAdd --yes to go ahead.`);
+  if (!terminal.ask) throw new UsageError('confirmation_needed', `${question}\n\nNothing has changed yet. Add --yes to go ahead.`);
   return /^y(es)?$/i.test((await terminal.ask(`${question}\n\nErase? [y/N] `)).trim());
 }
 
@@ -94,7 +95,7 @@ export function unreachedSection(unreached: readonly Unreached[], advice: typeof
 }
 
 function extent({ snapshot, keys, columns }: ColumnsPlan): string {
-  return printable(`the ${columns.join(', ')} of ${counted(keys, 'key')} of ${snapshot}`);
+  return printable(`the values of ${listOfNames(columns)} for ${counted(keys, 'key')} of ${snapshot}`);
 }
 
 function details(plan: ColumnsPlan, paint: Paint): string[] {

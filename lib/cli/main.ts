@@ -79,7 +79,9 @@ function reportFailure(error: unknown, asJson: boolean, terminal: Terminal): num
   if (!(error instanceof CommanderError)) {
     const isDefect = error instanceof Error && code === 'internal_error' && !('syscall' in error);
     const text = isDefect ? hideSecrets(error.stack ?? message, terminal.env) : message;
-    terminal.err(`${painter(terminal.color)('red', 'error:')} ${printable(text)}\n`);
+    // A preview that waits for --yes is no fault.
+    const label = code === 'confirmation_needed' ? '' : `${painter(terminal.color)('red', 'error:')} `;
+    terminal.err(`${label}${printable(text)}\n`);
   }
   return isUsage ? 2 : 1;
 }
