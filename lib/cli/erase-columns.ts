@@ -66,7 +66,8 @@ export async function eraseColumnsCommand(
 
 export async function confirmed(terminal: Terminal, paragraphs: readonly string[]): Promise<boolean> {
   const question = paragraphs.join('\n\n');
-  if (!terminal.ask) throw new UsageError('confirmation_needed', `${question}\n\nNothing has changed yet. Add --yes to go ahead.`);
+  if (!terminal.ask)
+    throw new UsageError('confirmation_needed', `${question}\n\nNothing has changed yet. Add --yes to go ahead.`);
   return /^y(es)?$/i.test((await terminal.ask(`${question}\n\nErase? [y/N] `)).trim());
 }
 

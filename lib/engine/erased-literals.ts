@@ -4,6 +4,7 @@ import { isSameRelation } from '../database/sql.js';
 import type { Input } from '../ledger/entries.js';
 import { readWithoutErased } from '../ledger/later-erasures.js';
 import type { RenderableNode } from '../project/context/run-contexts.js';
+import { keepsHistory } from '../project/keeps-history.js';
 import type { Manifest } from '../project/manifest.js';
 import { trackedReaders } from '../project/tracked-inputs.js';
 import type { NodeContext } from './context.js';
@@ -31,7 +32,6 @@ function readsSource(manifest: Manifest, id: string, seen: Set<string>): boolean
     if (!node || seen.has(parent)) return false;
     seen.add(parent);
     if (node.kind !== 'model') return node.kind === 'source';
-    const isHistory = node.materialized === 'incremental' && node.fullRefresh === false;
-    return !isHistory && readsSource(manifest, parent, seen);
+    return !keepsHistory(node) && readsSource(manifest, parent, seen);
   });
 }

@@ -55,7 +55,9 @@ describe('erase without a way', () => {
     expect(output).toMatch(/--columns name,email.*--delete-rows.*--only-here/s);
     for (const value of ADA) expect(output).not.toContain(value);
     expect((await project.cli(...DELETE, '--only-here')).status).toBe(2);
-    expect((await project.cli(...ERASE, '--delete-rows')).output).toMatch(/^This deletes .*invoices_snapshot +snapshot +1.*Add --yes/s);
+    expect((await project.cli(...ERASE, '--delete-rows')).output).toMatch(
+      /^This deletes .*invoices_snapshot +snapshot +1.*Add --yes/s,
+    );
     expect(await historyOf(project)).toEqual(before);
 
     await project.annals(...ERASE, '--only-here', '--yes');

@@ -3,7 +3,8 @@ import type { NodeContext } from '../../engine/context.js';
 import { describeRelationNow, type Target } from '../../ledger/describe.js';
 import { lastColumnsOf } from '../../ledger/entries.js';
 import { edgesOf, reach } from '../../project/edges.js';
-import type { ProjectNode, SeedNode } from '../../project/manifest.js';
+import { keepsHistory } from '../../project/keeps-history.js';
+import type { SeedNode } from '../../project/manifest.js';
 
 /** What a seed that is made anew must stay compatible with. Both are empty unless recorded history reads it. */
 export interface EarlierColumns {
@@ -23,9 +24,4 @@ export async function earlierColumns(seed: SeedNode, context: NodeContext, targe
   if (ofHistory.length === 0) return { own: [], ofHistory };
   const own = target.kind === 'table' ? target.columns : await lastColumnsOf(database, scope.id, seed.id);
   return { own, ofHistory: own.length === 0 ? ofHistory : [] };
-}
-
-function keepsHistory(node: ProjectNode): boolean {
-  if (node.kind === 'model') return node.materialized === 'incremental' && node.fullRefresh === false;
-  return node.kind === 'snapshot' || node.kind === 'report';
 }

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { Cell, Column } from '../../database/database.js';
 import { join, json, raw, type Sql, sql } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
+import { jsonOrUndefined } from '../../files/text/json.js';
 import { STORABLE_TEXT } from '../../files/text/storable.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import { isNumber } from '../../history/column-types.js';
@@ -138,15 +139,8 @@ export function pickPeriod(report: TableRecord, periods: readonly Period[], want
 
 function possibleValues(text: string, columnCount: number): (readonly Cell[])[] {
   if (columnCount === 0) return ['', 'all', '[]'].includes(normalizeText(text)) ? [[]] : [];
-  return [[text], text.split(','), text.split('/'), ...asJson(text)];
-}
-
-function asJson(text: string): Cell[][] {
-  try {
-    return [valuesSchema.parse(JSON.parse(text))];
-  } catch {
-    return [];
-  }
+  const listed = valuesSchema.safeParse(jsonOrUndefined(text)).data;
+  return [[text], text.split(','), text.split('/'), ...(listed ? [listed] : [])];
 }
 
 function possibleTexts(text: string, type: string): string[] {

@@ -43,7 +43,8 @@ export async function post(address: URL, body: unknown): Promise<PostFailure | u
     return { reason: `It answered with HTTP ${reply.status}.`, isUnavailable: BUSY_STATUSES.includes(reply.status) };
   } catch (error) {
     const { name, cause } = error as Error & { cause?: { code?: string } };
-    if (name === 'TimeoutError') return { reason: `It did not answer in ${TIMEOUT_SECONDS} seconds.`, isUnavailable: false };
+    if (name === 'TimeoutError')
+      return { reason: `It did not answer in ${TIMEOUT_SECONDS} seconds.`, isUnavailable: false };
     const code = cause?.code ?? name;
     return { reason: `The request failed (${code}).`, isUnavailable: CONNECTION_ERRORS.includes(code) };
   }

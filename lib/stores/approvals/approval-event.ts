@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { AnnalsError, UsageError } from '../../errors.js';
 import { sha256 } from '../../files/text/hash.js';
+import { jsonOrUndefined } from '../../files/text/json.js';
 import { STORABLE_TEXT } from '../../files/text/storable.js';
 import type { ApprovalRecord } from './approval-store.js';
 
@@ -86,7 +87,8 @@ export function parseApprovalChain(
   return records.map((record, index) => {
     const before = records[index - 1] ?? head;
     const sequence = (before?.sequence ?? 0) + 1;
-    const event = sha256(record.body) === record.hash ? parseBody(record.body) : undefined;
+    const event =
+      sha256(record.body) === record.hash ? eventSchema.safeParse(jsonOrUndefined(record.body)).data : undefined;
     const isInPlace = event?.scope === record.scope && event.report === record.report && event.sequence === sequence;
     if (!isInPlace || record.sequence !== sequence || event.previous !== (before?.hash ?? null)) {
       throw new AnnalsError(
@@ -97,12 +99,4 @@ export function parseApprovalChain(
     }
     return { ...event, hash: record.hash };
   });
-}
-
-function parseBody(body: string): ApprovalEvent | undefined {
-  try {
-    return eventSchema.parse(JSON.parse(body));
-  } catch {
-    return undefined;
-  }
 }
