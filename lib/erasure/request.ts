@@ -2,6 +2,7 @@
 import { UsageError } from '../errors.js';
 import { didYouMean } from '../files/text/suggest.js';
 import type { Session } from '../history/session.js';
+import { snapshotCalled } from '../history/tracked.js';
 import { listHistoryTables, type TableRecord } from '../ledger/batches.js';
 import type { Person } from './search/find-person.js';
 import { ValueFinder } from './search/values.js';
@@ -58,7 +59,7 @@ export function refuseKeyInReason({ values, reason }: Pick<EraseRequest<unknown>
 export async function findSnapshot({ database, scope }: Session, name: string): Promise<TableRecord> {
   const tables = await listHistoryTables(database, scope.id);
   const snapshots = tables.filter(({ kind }) => kind === 'snapshot');
-  const snapshot = snapshots.find((table) => table.name === name || table.node === name);
+  const snapshot = snapshotCalled(snapshots, name);
   if (snapshot) return snapshot;
   const hint = tables.some((table) => table.name === name)
     ? ' Only snapshots have keys that can be erased.'

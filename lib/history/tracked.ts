@@ -50,6 +50,15 @@ export function isTrackingNode(node: string): boolean {
   return node.startsWith(TRACKED_NODE);
 }
 
+/** By its name or its node's id. A snapshot that annals took over from dbt goes before the tracked copy of the same name. */
+export function snapshotCalled<Table extends Pick<TableIdentity, 'name' | 'node'>>(
+  snapshots: readonly Table[],
+  name: string,
+): Table | undefined {
+  const found = snapshots.filter((table) => table.name === name || table.node === name);
+  return found.find(({ node }) => !isTrackingNode(node)) ?? found[0];
+}
+
 /** `source.shop.app.orders` is called `app.orders`, and `model.shop.events` is called `events`. */
 export function trackedName(input: string): string {
   return input.split('.').slice(2).join('.');

@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { traces } from '../erasure/traces.js';
 import { DRIVERS } from '../support/databases.js';
 import { type DbtModel, dbtProject, revenueModels } from '../support/dbt-build.js';
+import { snapshotOf } from '../support/project.js';
 import { playScenario } from '../support/scenario.js';
 
 const ended = (status: number, text: string) => ({ status, output: expect.stringContaining(text) });
@@ -98,6 +99,37 @@ it.each([
   const kept = (await traces({ ...project, sql }, ['1@example.com'])).filter((place) => !/listed/.test(place));
   expect(kept).toEqual([]);
   expect(await annals('replay', 'listing', '--logic-of', '2', '--data-of', '2')).toMatchObject({ reproduces: 2 });
+});
+
+it('reads a snapshot of dbt by its own key, and after taking it over means the snapshot by its name', async () => {
+  const { dbt, sql, annals, write } = await dbtProject();
+  const snapshot = { name: 'orders_snapshot', config: { unique_key: 'id', strategy: 'check', check_cols: 'all' } };
+  await sql(`create schema analytics;
+    create table analytics.orders_snapshot as select *, md5(id::text) as dbt_scd_id, timestamp '2026-01-01' as dbt_updated_at,
+      timestamp '2026-01-01' as dbt_valid_from, null::timestamp as dbt_valid_to from app.orders`);
+  const relation = `"${(await sql('select current_database()::text'))[0][0]}"."analytics"."orders_snapshot"`;
+  const revenue = (from: string) => `select month, sum(amount) as revenue from ${from} where dbt_valid_to is null group by 1`;
+  const more = { depends_on: { nodes: ['snapshot.shop.orders_snapshot'] } };
+  await dbt(
+    { fct_revenue: { sql: revenue(relation), more } },
+    { nodes: { 'snapshot.shop.orders_snapshot': { ...snapshot, relation_name: relation } } },
+  );
+  await annals('record');
+  const amounts = async (name: string) => (await annals('history', name, '1')).rows.map((row: string[]) => row[2]);
+  expect(await amounts('orders_snapshot')).toEqual(['100']);
+
+  write({
+    'packages.yml': null,
+    'models/fct_revenue.sql': revenue("{{ ref('orders_snapshot') }}"),
+    ...snapshotOf('orders', snapshot.config),
+  });
+  await sql('update app.orders set amount = 130 where id = 1');
+  await annals('build');
+  expect(await amounts('orders_snapshot')).toEqual(['100', '130']);
+  expect(await amounts('tracked.snapshot.shop.orders_snapshot')).toEqual(['100']);
+  await annals('erase', 'orders_snapshot', '1', '--delete-rows', '--reason', 'request', '--yes');
+  expect(await amounts('orders_snapshot')).toEqual([]);
+  expect(await amounts('tracked.snapshot.shop.orders_snapshot')).toEqual([]);
 });
 
 it('replays a table whose contract rounds its figures', async () => {

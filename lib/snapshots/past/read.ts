@@ -7,10 +7,13 @@ import { HistoryTable } from '../../history/history-table.js';
 import { batchOf, knownAt } from '../../history/known-at.js';
 import { withEarlierLabels } from '../../history/renamed-labels.js';
 import type { Session } from '../../history/session.js';
+import { snapshotCalled, trackingNodeOf } from '../../history/tracked.js';
 import { listHistoryTables, loadHistory } from '../../ledger/batches.js';
 import { awaitCommits, firstBatchLearntAfter } from '../../ledger/clocks.js';
 import { secretsOf } from '../../project/secrets/secrets.js';
 import { validAt } from './valid-at.js';
+
+const MOST_LISTED = 20;
 
 /** A page at a time. */
 export type Rows = AsyncIterable<Table>;
@@ -21,6 +24,8 @@ export interface SnapshotState {
   /** In the shape that it had then. */
   readonly table: HistoryTable;
   readonly rows: Sql;
+  /** It is the tracked copy of a snapshot that dbt builds. */
+  readonly isOfDbtSnapshot: boolean;
   /** If nothing was known yet, when annals learnt the first batch. */
   readonly unknownUntil?: string | undefined;
 }
@@ -31,21 +36,21 @@ export async function snapshotState(
   knownAtTime?: string,
 ): Promise<SnapshotState> {
   const snapshots = (await listHistoryTables(database, scope.id)).filter(({ kind }) => kind === 'snapshot');
-  const table = snapshots.find((snapshot) => snapshot.name === name);
+  const table = snapshotCalled(snapshots, name);
   if (!table) {
     const names = snapshots.map((snapshot) => snapshot.name);
     const longer = names.find((known) => known.includes(name));
     const hint = didYouMean(name, names) || (longer && ` Did you mean ${longer}?`);
-    throw new UsageError(
-      'unknown_snapshot',
-      `No snapshot ${name} has been recorded.${hint || ' Run annals snapshot first.'}`,
-    );
+    const others = ` There is history of: ${[...new Set(names)].slice(0, MOST_LISTED).join(', ')}.`;
+    const advice = hint || (names.length > 0 ? others : ' Run annals snapshot first.');
+    throw new UsageError('unknown_snapshot', `No snapshot ${name} has been recorded.${advice}`);
   }
+  const isOfDbtSnapshot = table.node.startsWith(trackingNodeOf('snapshot.'));
   if (knownAtTime === undefined) {
     const { stored } = await withEarlierLabels(database, table);
     const columns = join(table.last.columns.map((column) => ident(column.name)));
     const rows = sql`select ${columns} from ${stored ? sql`(${stored}) as stored` : qualified(table.relation)}`;
-    return { name, table: HistoryTable.of(table), rows };
+    return { name, table: HistoryTable.of(table), rows, isOfDbtSnapshot };
   }
   await awaitCommits(database, table.id);
   // Batches count only up to the first that came later, since a pinned clock may follow a later one.
@@ -55,14 +60,16 @@ export async function snapshotState(
   const batch = later ? later.number - 1 : history.last.number;
   const shape = batchOf(history, Math.max(batch, 1));
   const unknownUntil = batch === 0 ? later?.learntAt : undefined;
-  return { name, table: new HistoryTable(table, shape), rows: knownAt(history, batch), unknownUntil };
+  return { name, table: new HistoryTable(table, shape), rows: knownAt(history, batch), isOfDbtSnapshot, unknownUntil };
 }
 
 /** Every version of some keys, oldest first. `values` are the parts of one key after another. */
 export function versionsOfKeys(session: Session, state: SnapshotState, values: readonly string[]): Rows {
-  const key = keyOf(state);
+  const whole = keyOf(state);
+  // The key of a tracked snapshot of dbt ends in `dbt_valid_from`, which names one version and not the row.
+  const key = state.isOfDbtSnapshot && whole.length > 1 ? whole.slice(0, -1) : whole;
   if (values.length % key.length !== 0) {
-    const parts = state.table.shape.key.join(', ');
+    const parts = state.table.shape.key.slice(0, key.length).join(', ');
     throw new UsageError(
       'bad_key',
       `The key of ${state.name} has ${key.length} parts (${parts}). Give a value for each, in that order.`,
@@ -76,7 +83,7 @@ export function versionsOfKeys(session: Session, state: SnapshotState, values: r
       ' and ',
     ),
   );
-  const order = [...key, state.table.validFrom, state.table.validTo];
+  const order = [...whole, state.table.validFrom, state.table.validTo];
   return readRows(
     session,
     sql`select * from (${state.rows}) as versions where ${join(wanted, ' or ')} order by ${join(order)}`,
