@@ -13,7 +13,7 @@ const TABLES = `
   insert into app.orders values (1, now()); insert into app."Order Lines" values (1, 1, null);
   insert into app.tags values (1, 'new'); insert into app.notes values (1), (1)`;
 
-it('starts a project that builds, with its schemas named as written', async () => {
+it('starts a project that builds, and gives another target schemas of its own', async () => {
   const project = await testProject();
   await project.annals('init', 'My History');
   await project.annals('build', '--project', 'My History');
@@ -22,6 +22,15 @@ it('starts a project that builds, with its schemas named as written', async () =
     await project.sql('select count(*), (select count(*) from history.revenue) from snapshots.orders_snapshot'),
   ).toEqual([['3', '3']]);
   expect((await project.annals('init', 'My History')).written).toEqual([]);
+
+  project.write({
+    'My History/profiles.yml': 'shop: {outputs: {staging: {type: postgres, schema: stg}}}',
+    'My History/seeds/orders.csv': 'id,month,product,amount\n1,2026-01,tea,1\n',
+  });
+  await project.annals('build', '--project', 'My History', '--profile', 'shop', '--target', 'staging');
+  const count = (table: string) => `(select count(*) from ${table})`;
+  const tables = ['history.revenue', 'snapshots.orders_snapshot', 'stg_history.revenue', 'stg_snapshots.orders_snapshot'];
+  expect(await project.sql(`select ${tables.map(count)}`)).toEqual([['3', '3', '1', '1']]);
 });
 
 it('writes a JSON Schema that takes what annals.yml takes, and no misspelt key', async () => {

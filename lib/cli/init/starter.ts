@@ -21,9 +21,16 @@ try {
 }
 `;
 
-const SCHEMA_NAMES = `{# Schemas are named as written, such as snapshots and history, without the target's schema in front. #}
+const SCHEMA_NAMES = `{# In the default target schema, analytics, schemas are named as written, such as snapshots and history.
+   Any other target puts its schema in front, as dbt does, so that two targets never share a table. #}
 {% macro generate_schema_name(custom_schema_name, node) -%}
-    {{ (custom_schema_name or target.schema) | trim }}
+    {%- if not custom_schema_name -%}
+        {{ target.schema }}
+    {%- elif target.schema == 'analytics' -%}
+        {{ custom_schema_name | trim }}
+    {%- else -%}
+        {{ target.schema }}_{{ custom_schema_name | trim }}
+    {%- endif -%}
 {%- endmacro %}
 `;
 
