@@ -22,7 +22,7 @@ interface Format {
 /** `rowsOutput` for a result of any size. */
 export async function pagesOutput(
   invocation: Invocation,
-  pages: AsyncIterable<Table>,
+  pages: AsyncIterable<Table> | Iterable<Table>,
   options: CsvOptions,
 ): Promise<Output> {
   const { terminal } = invocation;

@@ -18,7 +18,6 @@ export function programOf(terminal: Terminal, perform: (spec: CommandSpec, parse
     .configureOutput({
       writeOut: terminal.out,
       writeErr: terminal.err,
-      outputError: (text, write) => write(text.includes('too many arguments') ? `${text}${QUOTES_ADVICE}\n` : text),
     })
     .exitOverride();
   for (const flag of commonFlags()) program.addOption(flag);
@@ -27,8 +26,17 @@ export function programOf(terminal: Terminal, perform: (spec: CommandSpec, parse
     subcommand.addHelpText('after', `\nExample:\n  ${spec.example}`);
     subcommand.showHelpAfterError(`Usage:   annals ${spec.usage}\nExample: ${spec.example}`);
     for (const flag of spec.flags ?? []) subcommand.addOption(flag);
+    const advice = adviceOnExtraArguments(subcommand);
+    subcommand.configureOutput({
+      outputError: (text, write) => write(text.includes('too many arguments') ? `${text}${advice}\n` : text),
+    });
     subcommand.action(() => perform(spec, subcommand));
   }
   addDbtCompatibility(program);
   return program;
+}
+
+function adviceOnExtraArguments({ options, registeredArguments }: Command): string {
+  const onlySelects = registeredArguments.length === 0 && options.some(({ long }) => long === '--select');
+  return onlySelects ? 'To choose by name, write --select NAME.' : QUOTES_ADVICE;
 }

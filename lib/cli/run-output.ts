@@ -1,5 +1,6 @@
 import { counted } from '../files/text/counted.js';
 import type { Plan } from '../ledger/apply.js';
+import { hasFailed, isOfNode } from '../ledger/entries.js';
 import type { RunControls } from '../run/request.js';
 import { type NodeResult, nodeResult, type RunResult } from '../run/result.js';
 import type { Output } from './command.js';
@@ -16,7 +17,10 @@ const MARKS = {
   error: ['red', 'ERROR'],
 } as const;
 
-/** Shows the nodes that are running, prints each as it ends, with its SQL in a dry run, and lets Ctrl-C cancel. */
+/** In a run of more nodes, a failure may have left the screen by the end. */
+const NODES_ON_A_SCREEN = 20;
+
+/** Shows the nodes that are running, prints each as it ends, or in a dry run its SQL, and lets Ctrl-C cancel. */
 export async function showProgress(invocation: Invocation, dryRun = false): Promise<RunControls> {
   const running = new Map<string, { plan: Plan; since: number }>();
   const describe = ({ plan, since }: { plan: Plan; since: number }): string =>
@@ -36,7 +40,7 @@ export async function showProgress(invocation: Invocation, dryRun = false): Prom
       const plan = running.get(entry.node)?.plan;
       running.delete(entry.node);
       if (plan && dryRun) invocation.say(invocation.paint('dim', printable(formatPlan(plan))));
-      invocation.say(formatNode(nodeResult(entry), invocation.paint));
+      if (!dryRun || !isOfNode(entry)) invocation.say(formatNode(nodeResult(entry), invocation.paint));
       showRunning();
     },
   };
@@ -66,9 +70,15 @@ export interface RunOutput extends Output {
   readonly json: RunResult;
 }
 
-/** The end of a run whose nodes have been shown. */
+/** The end of a run whose progress has been shown. A dry run's counts stand here, together and after all its SQL. */
 export function runOutput(invocation: Invocation, result: RunResult, dryRun = false): RunOutput {
   invocation.status.clear();
+  const show = (title: string, nodes: readonly NodeResult[]): void => {
+    if (nodes.length > 0)
+      invocation.say([`\n${title}`, ...nodes.map((node) => formatNode(node, invocation.paint))].join('\n'));
+  };
+  if (dryRun) show('The run would give:', result.nodes);
+  if (result.nodes.length > NODES_ON_A_SCREEN) show('These failed:', result.nodes.filter(hasFailed));
   for (const warning of result.warnings) invocation.warn(warning);
   const tally = new Map<string, number>();
   for (const { status } of result.nodes) tally.set(status, (tally.get(status) ?? 0) + 1);

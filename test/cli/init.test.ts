@@ -29,7 +29,12 @@ it('starts a project that builds, and gives another target schemas of its own', 
   });
   await project.annals('build', '--project', 'My History', '--profile', 'shop', '--target', 'staging');
   const count = (table: string) => `(select count(*) from ${table})`;
-  const tables = ['history.revenue', 'snapshots.orders_snapshot', 'stg_history.revenue', 'stg_snapshots.orders_snapshot'];
+  const tables = [
+    'history.revenue',
+    'snapshots.orders_snapshot',
+    'stg_history.revenue',
+    'stg_snapshots.orders_snapshot',
+  ];
   expect(await project.sql(`select ${tables.map(count)}`)).toEqual([['3', '3', '1', '1']]);
 });
 

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { COMMANDS } from '../../lib/cli/commands/index.js';
 import { bareCli } from '../support/bare-cli.js';
+import { DRIVERS } from '../support/databases.js';
 import { testProject } from '../support/project.js';
 import { salesProject } from '../support/reports.js';
 import { scratchFolder } from '../support/scratch-folder.js';
@@ -25,6 +26,8 @@ it.each([
   [['build', '--project', 'nowhere'], 'dbt_project.yml'],
   [['approve'], 'Usage:   annals approve <report> <period> [version]\nExample: annals approve income'],
   [['versions', 'income', 'January', '2022'], 'Put quotes around an argument that has spaces'],
+  [['run', 'orders'], 'To choose by name, write --select NAME'],
+  [['plan', '--select', 'income'], 'income'],
   [['sql', 'select 1', '--bom'], '--bom: goes with --csv'],
   [['ls', '--resource-type', 'snapshots'], 'Did you mean snapshot?'],
   [['init', 'dbt_project.yml'], 'is a file. Name a folder'],
@@ -51,6 +54,31 @@ it('answers SQL with exact text, read-only unless asked, and shows control chara
   });
   await project.annals('sql', '--write', 'create table app.t as select chr(27) as escape');
   expect((await project.cli('sql', 'table app.t')).stdout).toContain('\\x1b');
+});
+
+it.each(DRIVERS)('counts the rows that SQL changes, and changes none if a statement fails (%s)', async (driver) => {
+  const { cli, annals, sql } = await testProject({ driver, files: { 'models/a.sql': 'select 1' } });
+  const script = `create table app.t (n int, note text); insert into app.t select generate_series(1, 3), 'it''s $$ \\';
+    with one as (select 1 as n) update app.t set n = 0 from one where t.n = one.n; delete from app.t where n = 9 -- none`;
+  expect((await cli('sql', '--write', script)).stdout).toBe('Inserted 3 rows.\nUpdated 1 row.\nDeleted 0 rows.\n');
+  expect(await cli('sql', '--write', 'delete from app.t; select 1 / 0')).toMatchObject({ status: 1, stdout: '' });
+  expect((await annals('sql', '--write', 'delete from app.t where n = 0 returning note')).rows).toEqual([
+    ["it's $$ \\"],
+  ]);
+  expect(await sql('select count(*) from app.t')).toEqual([['2']]);
+
+  expect((await cli('sql', 'table a')).stderr).toContain('Name its schema too: analytics.a');
+  expect((await cli('sql', "table {{ ref('a') }}")).stderr).toContain('annals show --inline');
+});
+
+it("ends a dry run with its nodes' counts, and a long run with its failures", async () => {
+  const { cli, write } = await testProject({ files: { 'seeds/a.csv': 'n\n1\n2\n', 'seeds/b.csv': 'n\n1\n' } });
+  expect((await cli('seed', '--dry-run', '--show', '--threads', '1')).stdout).toMatch(
+    /\nThe run would give:\nok +seed +a +2 opened.*\nok +seed +b +1 opened.*\n\nDry run, nothing written: 2 success.\n$/,
+  );
+  const readers = Array.from({ length: 20 }, (_, index) => [`models/m${index}.sql`, "table {{ ref('bad') }}"]);
+  write({ 'models/bad.sql': 'select nothing', ...Object.fromEntries(readers) });
+  expect((await cli('run')).stdout).toMatch(/\nThese failed:\nERROR +model +bad .*\n.*"nothing".*\n\nRun /);
 });
 
 it('lists, compiles and calls macros', async () => {

@@ -108,7 +108,8 @@ it('reads a snapshot of dbt by its own key, and after taking it over means the s
     create table analytics.orders_snapshot as select *, md5(id::text) as dbt_scd_id, timestamp '2026-01-01' as dbt_updated_at,
       timestamp '2026-01-01' as dbt_valid_from, null::timestamp as dbt_valid_to from app.orders`);
   const relation = `"${(await sql('select current_database()::text'))[0][0]}"."analytics"."orders_snapshot"`;
-  const revenue = (from: string) => `select month, sum(amount) as revenue from ${from} where dbt_valid_to is null group by 1`;
+  const revenue = (from: string) =>
+    `select month, sum(amount) as revenue from ${from} where dbt_valid_to is null group by 1`;
   const more = { depends_on: { nodes: ['snapshot.shop.orders_snapshot'] } };
   await dbt(
     { fct_revenue: { sql: revenue(relation), more } },

@@ -18,18 +18,20 @@ export const planCommand = command({
   summary: 'Show what a build of the working tree would do to recorded figures, and write nothing',
   example: 'annals plan --markdown --fail-on-restated',
   flags: [
+    new Option('-s, --select <reports...>', 'the same as naming the reports'),
     new Option('--markdown', 'print a comment for a pull request'),
     new Option('--fail-on-restated', 'exit with 1 if an approved period would move materially'),
     new Option('--manifest <file>', "take the SQL from dbt's manifest.json, as dbt compile writes it"),
     new Option('-f, --full-refresh', 'plan a build that rebuilds incremental models and materialized views'),
   ],
   options: z.object({
+    select: z.array(z.string()).default([]),
     markdown: z.boolean().default(false),
     failOnRestated: z.boolean().default(false),
     manifest: z.string().min(1).optional(),
     fullRefresh: z.boolean().default(false),
   }),
-  async run(invocation, reports, { markdown, failOnRestated, fullRefresh, manifest }) {
+  async run(invocation, reports, { select, markdown, failOnRestated, fullRefresh, manifest }) {
     if (markdown && invocation.options.json) throw new UsageError('bad_usage', 'Give --markdown or --json, not both.');
     const { project, logic } =
       manifest === undefined
@@ -37,7 +39,7 @@ export const planCommand = command({
         : await fromDbt(invocation, manifest, fullRefresh);
     const planned = await plan(project, await invocation.database(), {
       logic,
-      reports,
+      reports: [...reports, ...select],
       fullRefresh,
       at: await invocation.at(),
       log: (message) => invocation.terminal.err(`${printable(message)}\n`),

@@ -65,6 +65,8 @@ function runCommand(name: RunRequest['command'], summary: string, example: strin
       new Option('--store-failures', "keep the tests' failing rows in tables"),
       ...(name === 'seed' || name === 'test' ? [] : emptyFlags()),
       ...(name === 'build' || name === 'run' ? eventTimeFlags() : []),
+      // dbt prints a sample of each seed for it, and changes nothing.
+      ...(name === 'build' || name === 'seed' ? [new Option('--show').hideHelp()] : []),
       ...writingFlags('record deletions beyond max_deleted'),
     ],
     options,
