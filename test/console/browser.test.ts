@@ -98,7 +98,7 @@ describeWithChromium('the site in a browser', () => {
       expect(faults, name).toEqual(SOUND);
       titles.push(title);
     }
-    expect(titles).toEqual(expect.arrayContaining([markup, '../up', 'a\nb\\u202e', '(empty)', '(null)']));
+    expect(titles).toEqual(expect.arrayContaining([markup, '../up', 'a\nb\\u202e', '(empty)', '(no value)']));
     expect(complaints).toEqual([]);
 
     // Were markup ever to get through, the policy would stop it.

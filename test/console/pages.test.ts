@@ -33,17 +33,19 @@ test.each(DRIVERS)('the first page has what needs a decision, and only notes the
 
   const first = await open('/');
   expect(first.rowNames).toEqual(['jan', 'apr', 'mar']);
-  expect(first.text).toMatch(/Restated 1 .* Awaiting approval 2 .* Failed runs 0 .* Broken contracts 0 .* Up to date/);
+  expect(first.text).toMatch(
+    /Restated 1 .* Awaiting approval 2 .* Failed runs 0 .* Failed data checks 0 .* Up to date/,
+  );
   expect(first.text).toContain('jan sales amount +6 +20.0% 1 row changed');
   expect(first.text).toContain('Version 2 is not signed Version 1 is approved');
-  expect(first.text).toMatch(/apr sales Rejected by ben .* mar sales 1 of 2 signed ana Awaits ben/);
+  expect(first.text).toMatch(/apr sales Rejected by ben .* mar sales 1 of 2 signed ana Name not verified Awaits ben/);
   expect((await open(first.linkTo('1 approved period'))).rowNames).toEqual(['feb']);
   expect(first.linkTo('jan')).toBe('/reports/sales/periods/jan');
 
   const report = await open('/reports/sales');
   expect(report.rowNames).toEqual(['apr', 'mar', 'feb', 'jan']);
   expect(report.text).toMatch(
-    /mar Awaiting approval 1,000 .* feb Immaterial change 31 \+1 ana, ben .* jan Restated 36 \+6 /,
+    /mar Awaiting approval 1,000 .* feb Immaterial change 31 \+1 ana, ben Names not verified .* jan Restated 36 \+6 /,
   );
   expect((await open(report.linkTo('Restated 1'))).rowNames).toEqual(['jan']);
   expect((await open('/reports')).text).toContain('sales apr Awaiting approval 1 2 4 2 Mar 2024');
@@ -59,7 +61,16 @@ test.each(DRIVERS)('the first page has what needs a decision, and only notes the
     'sales report',
   ]);
 
+  await project.annals('reject', 'sales', 'jan', '2', '--by', 'ben');
+  const decided = await open('/');
+  expect(decided.rowNames).toEqual(['apr', 'mar']);
+  expect((await open(decided.linkTo('1 rejected change'))).rowNames).toEqual(['jan']);
+  expect((await open('/close')).text).toContain('jan Change rejected 1 of 1');
+
   if (driver !== 'pg') return;
+  await project.sql('update app.sales set amount = amount + 1 where id = 1');
+  await project.build();
+  expect((await open('/')).rowNames).toEqual(['jan', 'apr', 'mar']);
   // The login that can only select reads every page.
   const paths = new Set(['/']);
   for (const path of paths) {
@@ -139,13 +150,13 @@ test('a broken contract and an archive that lags need attention until they are m
   const open = await pagesOf(project);
   const { text } = await open('/');
   expect(text).toContain('The archive is 1 write behind');
-  expect(text).toMatch(/Broken contracts 1 .* no_losses 1.0.0 totals Broken .* 2 Mar 2024.* amount.minimum: /);
+  expect(text).toMatch(/Failed data checks 1 .* no_losses 1.0.0 totals Not met .* 2 Mar 2024.* amount.minimum: /);
   expect((await open('/project/contracts')).text).toContain('unrun 1.0.0 later Not checked');
   expect((await open('/project/archive')).text).toContain('sales_snapshot 2 1 1');
 
   await project.sql('update app.sales set amount = 1 where id = 1');
   await project.build('--exclude', 'later');
-  expect((await open('/')).text).toMatch(/Broken contracts 0 .* Up to date/);
+  expect((await open('/')).text).toMatch(/Failed data checks 0 .* Up to date/);
 });
 
 test("a period's headline is one of the report's figures, and never a guess", async () => {

@@ -21,7 +21,7 @@ export function percentChange(change: Cell, from: Cell): string | undefined {
 }
 
 export function keyName(parts: readonly Cell[]): string {
-  return parts.map((part) => (part === '' ? '(empty)' : (part ?? '(null)'))).join(' · ');
+  return parts.map((part) => (part === '' ? '(empty)' : (part ?? '(no value)'))).join(' · ');
 }
 
 export function periodTitle(values: readonly Cell[]): string {
@@ -30,7 +30,7 @@ export function periodTitle(values: readonly Cell[]): string {
 
 /** A value of a row, whole. NULL and the empty string look different from each other, and from any text. */
 export function value(cell: Cell): Html {
-  if (cell === null || cell === '') return html`<i class="absent">${cell === null ? 'null' : 'empty'}</i>`;
+  if (cell === null || cell === '') return html`<i class="absent">${cell === null ? 'no value' : 'empty'}</i>`;
   return html`<bdi>${cell}</bdi>`;
 }
 

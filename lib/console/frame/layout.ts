@@ -49,7 +49,7 @@ export function layOut(context: PageContext, address: Address, view: View): stri
       <div id="page-body">${body}</div>
     </main>
     <footer>
-      ${project}, schema ${target.schema}. Times are in ${timezone}.
+      ${project} (${target.schema}). Times are in ${timezone}.
       ${!context.viewer && html`These pages hold row values. <code>annals site</code> brings them up to date.`}
     </footer>
     ${context.viewer && html`<script>${new Html(SLOW_PARTS_SCRIPT)}</script>`}`;

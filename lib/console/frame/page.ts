@@ -9,7 +9,7 @@ import type { Content } from './html.js';
 
 export interface Viewer {
   readonly name: string;
-  /** Whether an issuer vouches for the name. */
+  /** Whether the viewer's decisions are recorded as verified. */
   readonly verified: boolean;
   readonly canSignOut: boolean;
   maySign(report: string): boolean;

@@ -26,7 +26,7 @@ export async function showPage(context: Context, options: ConsoleOptions): Promi
 
   const viewer: Viewer = {
     name: person.name,
-    verified: person.verified,
+    verified: person.verified || signIn.roles.isCheckedElsewhere === true,
     canSignOut: person.issuer !== undefined,
     maySign: (report) => isDeclared(manifest, report) && maySign(person, signIn.roles, manifest, report),
     newFormKey: () => formKey(signIn.secret, person.name),

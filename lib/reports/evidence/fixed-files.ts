@@ -63,7 +63,8 @@ It ends with status 0 if everything agrees, and otherwise names each fault and e
 | \`approvals.csv\` | this period's signatures, approvals, rejections, revocations and erasures |
 | \`approvals.jsonl\` | the same events as they are stored, one a line |
 
-In an event, \`verified\` says whether AWS or an OIDC issuer vouched for the author. \`at\` is the time that was stated,
+In an event, \`verified\` says whether AWS or an OIDC issuer vouched for the author. A name that is not verified was
+typed in, so one person could have signed under several. The check lists such names. \`at\` is the time that was stated,
 and \`recordedAt\` the database's own.
 
 The last \`approve\` holds, unless a \`revoke\` follows it. Where several people must sign, each earlier signature is a
@@ -245,6 +246,9 @@ approved = [event["version"] for event in decisions[-1:] if event["action"] == "
 if approved != [version["version"] for version in evidence["versions"] if version["approved"]]:
     faults.append("evidence.json marks another version as approved than the events do")
 
+for event in trail:
+    if event["action"] != "erase" and not event["verified"]:
+        print(f"NOT VERIFIED: {ascii(event['by'])} in event {event['sequence']} ({event['action']} version {event['version']}) was typed in, without a login")
 print(f"approved version: {approved[0] if approved else 'none'}")
 print(f"hash of the last event: {head or 'none'}")
 print("\n".join(f"FAULT: {fault}" for fault in faults) or "OK")

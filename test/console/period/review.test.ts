@@ -58,7 +58,7 @@ test.each(DRIVERS)('a review has exact figures, and its explanation adds up, on 
   expect((await open(`${JAN}/why?row=am`)).rows('Source rows')).toEqual([]);
   expect(why.rows('Source rows')[2]).toBe('id=2 sales_snapshot|amount: 20 → 18|jam|amount|-2');
   expect(why.text).toMatch(
-    /The model totals was edited .*- select month, item, amount from .*\+ select month, item, amount \+ 2/,
+    /The calculation totals was edited .*- select month, item, amount from .*\+ select month, item, amount \+ 2/,
   );
   expect((await download(why.linkTo('CSV'))).text).toContain('jam,amount,both,0,-2,2\n');
   expect((await download(`${JAN}/causes/download`)).text).toContain(
@@ -122,6 +122,7 @@ test('the forms follow the signatures, and pin what the page shows', async () =>
   expect(rejected.text).toContain(
     'cho rejected version 3: Too high Version 1 is the correct one, approved by ana and ben',
   );
+  expect(rejected.text).toMatch(/jan Change rejected .* The names ana and ben are not verified: .* one person could/);
   expect(rejected.rows('Changes')).toEqual(['tea|amount|10|50|+40|+400.0%']);
   expect(rejected.buttons).toEqual(['Sign version 3', 'Revoke version 1']);
   expect(rejected.subjects.map(({ version }) => version)).toEqual([3, 1]);

@@ -54,14 +54,14 @@ test('reports of any shape have their pages', async () => {
     'odd|1|NaN|NaN|',
     'huge|6,000,000,000,000,000,000,000|6,100,000,000,000,000,000,000|+100,000,000,000,000,000,000|+1.7%',
     'cash|60.00|1,061.00|+1,001.00|+1,668.3%',
-    'late|null|3|+3|',
+    'late|no value|3|+3|',
   ]);
   expect((await open(`${periodPath('whole', [])}/why`)).text).toContain('It reads the live source app.whole');
 
   const path = periodPath('parts', ['2024', 'a/b']);
   const parts = await open(path);
   expect(parts.text).toContain('Only version 1 has the column gone. Only version 2 has the column note.');
-  expect(parts.rows('Changes')).toEqual(['4000|gone|old|null||', '4000|note|null|{"a": 1}||']);
+  expect(parts.rows('Changes')).toEqual(['4000|gone|old|no value||', '4000|note|no value|{"a": 1}||']);
   expect((await open(`${path}/rows?version=1`)).rows('Rows')).toEqual(['4000|1,500|old|1']);
   expect((await open(`${path}/rows?sort=note`)).rows('Rows')).toEqual(['4000|1,500|2|{"a": 1}']);
 

@@ -91,6 +91,7 @@ describeWithPython3('evidence of a period', () => {
     expect(versions).toMatchObject([{ approved: true }]);
     const check = () => spawnSync(python, ['-I', join(folder, 'check.py')], { encoding: 'utf8' }).stdout;
     expect(check()).toMatch(/event 4: quorum 2, signed by \['bob', 'ann'\].*approved version: 1.*\nOK/s);
+    expect(check()).toContain("NOT VERIFIED: 'ann' in event 4 (approve version 1)");
     const events = join(folder, 'approvals.jsonl');
     writeFileSync(events, readFileSync(events, 'utf8').replaceAll('"sequence":3}', '"sequence":1}'));
     expect(check()).toContain('event 4 approves with fewer signatures than its quorum');

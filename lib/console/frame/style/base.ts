@@ -30,6 +30,7 @@ p { max-width: 48rem; margin: .5rem 0 }
 b, strong { font-weight: 600 }
 small { font-size: .8125rem; font-weight: 400 }
 footer, small, dt, .note, .subtitle, .absent, .viewer, .owner { color: var(--soft) }
+.unverified { color: var(--warn) }
 code, pre { font: .8125rem/1.6 var(--mono) }
 data, time, svg, .figures { font-variant-numeric: tabular-nums }
 bdi, pre, .message, .command { white-space: pre-wrap }

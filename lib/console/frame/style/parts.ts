@@ -12,6 +12,7 @@ section { margin-top: 2rem }
   font-size: .78rem; font-weight: 600; white-space: nowrap }
 .notice { margin: .75rem 0; padding: .75rem 1rem; border-left: 3px solid var(--tone); border-radius: 8px; background: var(--wash) }
 main > .notice:first-child { margin: 0 0 1.25rem }
+.notice > .note { max-width: none; margin-bottom: 0 }
 .notice > b:first-child { color: var(--tone) }
 .output { padding: .6rem .8rem; border-radius: 6px; background: var(--wash); font: .8125rem/1.6 var(--mono); white-space: pre-wrap; overflow-wrap: anywhere }
 .output + .output { margin-top: .4rem }

@@ -47,14 +47,14 @@ export const attentionPage: Page = definePage({
       failedRunsSection(attention, request),
       contractsSection(attention, request),
     ].filter(Boolean);
-    const isCalm = parts.length === 0 && problems.length === 0;
+    const isEmpty = parts.length === 0 && problems.length === 0;
     return {
       title: 'What needs attention',
       problems,
       body: [
         tiles(tilesOf(attention, request)),
         problemNotices(reports),
-        isCalm
+        isEmpty
           ? emptyState('Nothing needs attention', 'No period waits for a decision, and nothing has failed lately.')
           : parts,
         onlyRecorded(attention, request),
@@ -86,7 +86,7 @@ function tilesOf({ reports, runCounts, contracts, archive }: Attention, { link }
     periodsTile('waiting', 'info', 'not yet signed off'),
     countTile('Failed runs', runCounts.recentlyFailed, 'bad', `in the last ${RECENT_DAYS} days`, failedRunsLink(link)),
     ...(contracts.length > 0
-      ? [countTile('Broken contracts', broken, 'bad', checked, link(PROJECT_PATHS.Contracts))]
+      ? [countTile('Failed data checks', broken, 'bad', checked, link(PROJECT_PATHS.Contracts))]
       : []),
     { label: 'Archive', href: link(PROJECT_PATHS.Archive), ...archiveState(archive) },
   ];
@@ -98,7 +98,7 @@ function archiveState(archive: ArchiveProgress | undefined): Omit<Tile, 'label'>
   const backlog = archiveBacklog(archive);
   return backlog
     ? { value: 'Behind', detail: `by ${backlog}`, tone: 'warn' }
-    : { value: 'Up to date', detail: 'every write is copied' };
+    : { value: 'Up to date', detail: 'the second copy is complete' };
 }
 
 function periodsSection(reports: readonly ReportStandings[], status: ListedStatus, request: PageRequest): Content {
@@ -110,7 +110,12 @@ function periodsSection(reports: readonly ReportStandings[], status: ListedStatu
 }
 
 function failedRunsSection({ failedRuns, runCounts }: Attention, request: PageRequest): Content {
-  const body = table(failedRuns, runsTable(request, 'Failed runs'));
+  const body = [
+    note(
+      'A run reads the data and updates the reports. Until one passes, figures may be out of date. The messages are for the data team.',
+    ),
+    table(failedRuns, runsTable(request, 'Failed runs')),
+  ];
   const rest =
     runCounts.failed > failedRuns.length && seeAll(failedRunsLink(request.link), runCounts.failed, 'failed run');
   return failedRuns.length > 0 && section('Failed runs', body, rest);
@@ -118,15 +123,23 @@ function failedRunsSection({ failedRuns, runCounts }: Attention, request: PageRe
 
 function contractsSection({ contracts }: Attention, request: PageRequest): Content {
   const broken = contracts.filter(isBroken);
-  const body = table(broken.slice(0, FAULTS_SHOWN), contractsTable(request));
+  const body = [
+    note(
+      'A data contract lists the rules that a table must meet. These tables do not, so figures from them may be wrong or out of date.',
+    ),
+    table(broken.slice(0, FAULTS_SHOWN), contractsTable(request)),
+  ];
   const rest = broken.length > FAULTS_SHOWN && seeAll(request.link(PROJECT_PATHS.Contracts), contracts.length, 'table');
-  return broken.length > 0 && section('Broken contracts', body, rest);
+  return broken.length > 0 && section('Failed data checks', body, rest);
 }
 
 function onlyRecorded({ reports, runCounts }: Attention, { link }: PageRequest): Content {
+  const rejected = periodsWith(reports, 'rejected').length;
   const immaterial = periodsWith(reports, 'immaterial').length;
   const older = runCounts.failed - runCounts.recentlyFailed;
   const lines = [
+    rejected > 0 &&
+      html`<a href="${link(periodListPath('rejected'))}">${counted(rejected, 'rejected change')}</a> left the approved figures in place.`,
     immaterial > 0 &&
       html`<a href="${link(periodListPath('immaterial'))}">${counted(immaterial, 'approved period')}</a> changed by an immaterial amount.`,
     older > 0 && html`<a href="${failedRunsLink(link)}">${counted(older, 'earlier run')}</a> failed.`,

@@ -9,17 +9,24 @@ import { definePage, type Page, type PageRequest } from '../../frame/page.js';
 import { emptyState } from '../../frame/parts.js';
 import { listTable, type TableColumn, type TableSpec } from '../../frame/table.js';
 import { periodLink, problemNotices, problemsOf, signOffOf } from '../reports/standing-parts.js';
-import { type ReportStandings, readAllStandings, type Standing, withStatus } from '../reports/standings.js';
+import { type ReportStandings, readAllStandings, STATUSES, type Standing, withStatus } from '../reports/standings.js';
 
 export const PERIOD_LISTS = {
   restated: { title: 'Restated', meaning: 'These have changed since they were approved.' },
   waiting: { title: 'Awaiting approval', meaning: 'These have no approved version.' },
+  rejected: {
+    title: 'Rejected changes',
+    meaning:
+      'The approved version stays the correct one. If the figures change again, the period needs a new decision.',
+  },
   immaterial: { title: 'Immaterial changes', meaning: 'These have changed by less than their report’s threshold.' },
 } as const;
 
 export type ListedStatus = keyof typeof PERIOD_LISTS;
 
-export const periodListPages: readonly Page[] = (['restated', 'waiting', 'immaterial'] as const).map((status) =>
+const LISTED_STATUSES = STATUSES.filter((status) => status !== 'approved');
+
+export const periodListPages: readonly Page[] = LISTED_STATUSES.map((status) =>
   definePage({
     route: periodListPath(status),
     query: z.object({}),

@@ -19,7 +19,8 @@ export function decisionButton(action: DecisionRequest['action'], label: string)
 /** `subjects` is one, or content that has a field named `subject` for each. */
 export function decisionForm(request: PageRequest, subjects: string | Content[], buttons: Content): Content {
   const subject = typeof subjects === 'string' ? subjects : undefined;
-  const hint = html`It goes into the trail under the name <bdi>${request.viewer?.name}</bdi>, and stays there.`;
+  const unverified = !request.viewer?.verified && ' This console has no login, so the name is marked as not verified.';
+  const hint = html`Your decision and comment are kept for good, under the name <bdi>${request.viewer?.name}</bdi>.${unverified}`;
   const content = html`
     ${subject === undefined && subjects}
     ${field('Comment', html`<textarea name="comment" maxlength="4000"></textarea>`, hint)}

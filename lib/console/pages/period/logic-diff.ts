@@ -1,7 +1,7 @@
 /** The lines of a model's SQL, or of a seed, that differ between two versions. */
 import type { ReportPeriod } from '../../../reports/read/periods.js';
 import type { Provenance } from '../../../reports/read/provenance.js';
-import { describeLogicChange, type LogicChange, logicChanges } from '../../../reports/replay/logic-changes.js';
+import { type LogicChange, logicChanges } from '../../../reports/replay/logic-changes.js';
 import { type Content, html } from '../../frame/html.js';
 import { listOf } from '../../frame/list.js';
 import type { PageRequest } from '../../frame/page.js';
@@ -10,6 +10,14 @@ import { pager } from '../../frame/table.js';
 
 const LINES_ON_A_PAGE = 500;
 const FIRST_HUNK = /^@@ -.*\n/;
+
+const KINDS: Readonly<Record<LogicChange['kind'], string>> = { model: 'The calculation', seed: 'The fixed list' };
+const CHANGES: Readonly<Record<LogicChange['change'], string>> = {
+  added: 'was added',
+  removed: 'was removed',
+  edited: 'was edited',
+  rendered: 'was not edited, but something that it uses changed, such as a date or a setting',
+};
 
 /** Where too many lines differ to be paired, a diff has none. It then gets those that only one version has. */
 export async function withEveryLine(
@@ -30,7 +38,7 @@ export async function withEveryLine(
 
 export function logicDiffs(request: PageRequest, changes: readonly LogicChange[]): Content {
   return changes.map((change, index) => {
-    const title = html`<h3>${describeLogicChange(change).replace(/^t/, 'T')}</h3>`;
+    const title = html`<h3>${KINDS[change.kind]} ${change.name} ${CHANGES[change.change]}</h3>`;
     if (change.diff === '') return [title, note('It has the same lines, in another order.')];
     const lines = listOf(request, change.diff.replace(FIRST_HUNK, '').split('\n'), {
       prefix: `diff${index + 1}_`,

@@ -7,6 +7,8 @@ import { type Content, type Html, html } from '../../frame/html.js';
 import type { PageRequest } from '../../frame/page.js';
 import { badge, notice } from '../../frame/parts.js';
 import { statusBadge } from '../reports/standing-parts.js';
+import { statusOf } from '../reports/standings.js';
+import { decidersOf, unverifiedSentence } from '../reports/unverified.js';
 import type { OpenPeriod } from './open-period.js';
 
 export function stateBadge({ status, signers, quorum }: VersionState): Html {
@@ -23,9 +25,8 @@ export function versionBadge({ states }: OpenPeriod, version: Version): Content 
 }
 
 export function standingBadge({ approved, restatement, states, latest }: OpenPeriod): Html {
-  if (!approved) return stateBadge(states.of(latest));
-  if (!restatement) return statusBadge('approved');
-  return statusBadge(restatement.material ? 'restated' : 'immaterial');
+  const state = states.of(latest);
+  return approved ? statusBadge(statusOf(true, restatement, state)) : stateBadge(state);
 }
 
 /** Who must still sign. */
@@ -43,18 +44,34 @@ export function standingNotice({ timezone }: PageRequest, open: OpenPeriod): Con
     ? html`<bdi>${rejection.by}</bdi> rejected version ${latest.version}${rejection.comment ? html`: <q><bdi>${rejection.comment}</bdi></q>` : '.'}`
     : html`${state.signers.length > 0 && `${listOfNames(state.signers)} signed version ${latest.version}. `}${describeMissing(state)}`;
   const emptied = latest.rows === 0 && `Version ${latest.version} has no rows: the period is no longer in the report. `;
-  if (!approved) return notice(rejection ? 'bad' : 'info', html`<b>No version is approved.</b> ${emptied}${next}`);
+  if (!approved) {
+    return notice(
+      rejection ? 'bad' : 'info',
+      html`<b>No version is approved.</b> ${emptied}${next}${unverifiedLine(state)}`,
+    );
+  }
 
   const approval = states.approvalOf(period.values);
   const who =
     approval &&
     html`, approved by <bdi>${listOfNames(states.of(approved).signers)}</bdi> on ${time(approval.at, timezone)}`;
   const correct = html`Version ${approved.version} is the correct one${who}.`;
+  const unverified = unverifiedLine(states.of(approved));
   if (!restatement) {
-    return notice('good', html`${correct} ${approved !== latest && `Version ${latest.version} has the same figures.`}`);
+    const same = approved !== latest && `Version ${latest.version} has the same figures.`;
+    return notice('good', html`${correct} ${same}${unverified}`);
   }
   const differs = html`Version ${latest.version} differs from the approved one`;
+  if (rejection) return notice('plain', html`${differs}. ${emptied}${next}<br>${correct}${unverified}`);
   return restatement.material
-    ? notice('warn', html`<b>${differs}.</b> ${emptied}${next}<br>${correct}`)
-    : notice('good', html`${correct} ${differs} by less than is material. ${state.status !== 'unsigned' && next}`);
+    ? notice('warn', html`<b>${differs}.</b> ${emptied}${next}<br>${correct}${unverified}`)
+    : notice(
+        'good',
+        html`${correct} ${differs} by less than is material. ${state.status !== 'unsigned' && next}${unverified}`,
+      );
+}
+
+function unverifiedLine(state: VersionState): Content {
+  const sentence = unverifiedSentence(decidersOf(state));
+  return sentence && html`<p class="note unverified">${sentence}</p>`;
 }

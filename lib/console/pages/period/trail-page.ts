@@ -57,6 +57,7 @@ export const trailPage: Page = definePage({
           charts.length > 0 &&
             charted.length > 1 && [note('Each chart has its own scale.'), html`<div class="cards">${charts}</div>`],
           versionsTable(request, open, versions, totals),
+          note('A digest is a code that is calculated from a version’s rows. Other rows give another code.'),
         ]),
         section('Trail', trail, hasEvents && downloadLinks(request, `${open.path}/trail`)),
       ],
@@ -90,8 +91,8 @@ function versionsTable(
         cell: (one) => html`<a href="${linkTo(`${open.path}/rows`, 'version', one)}">${grouped(one.rows)}</a>`,
       },
       {
-        heading: 'Digest and label',
-        cell: ({ digest, label }) => html`<code title="${digest}">${digest.slice(0, 12)}</code><small>${label}</small>`,
+        heading: 'Digest',
+        cell: ({ digest }) => html`<code title="${digest}">${digest.slice(0, 12)}</code>`,
       },
     ],
   });

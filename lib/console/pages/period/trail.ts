@@ -34,10 +34,11 @@ export function eventItem(
   timezone: string,
 ): Html {
   const entered = at !== recordedAt && html` · entered on ${time(recordedAt, timezone)}`;
+  const name = verified ? 'name verified' : html`<b class="unverified">name not verified</b>`;
   return html`
     <li class="${TONES[action]}">
       <p><b><bdi>${by}</bdi></b> ${ACTION_WORDS[action]} version ${version}</p>
-      <small>${time(at, timezone)}${entered} · ${verified ? 'name verified' : 'name not verified'}</small>
+      <small>${time(at, timezone)}${entered} · ${name}</small>
       ${comment !== null && comment !== '' && html`<p><q><bdi>${comment}</bdi></q></p>`}
     </li>`;
 }

@@ -65,7 +65,13 @@ export const whyPage: Page = definePage({
               sourceRows(request, open, why, explained.explanation),
             ]
           : section(title, whyNotSplit(request, why)),
-        logic.length > 0 && section('What changed in the logic', logicDiffs(request, logic)),
+        logic.length > 0 &&
+          section('What changed in the logic', [
+            note(
+              'These are the report’s formulas, as the data team wrote them. A line with - was removed, and one with + was added.',
+            ),
+            logicDiffs(request, logic),
+          ]),
       ],
     };
   },
@@ -94,7 +100,7 @@ function split(request: PeriodRequest, { explanation, lines }: Explained, totals
   const isInUse = Object.keys(request.address.query).some((name) => name.startsWith('split_'));
   return [
     note(
-      html`<b>From data</b> is what the formulas of version ${explanation.from.version} make of the changed source rows. <b>From logic</b> is the rest: the formulas changed.`,
+      html`<b>From data</b> is the effect of changes in the source rows, under the formulas of version ${explanation.from.version}. <b>From logic</b> is the effect of changes in the formulas.`,
     ),
     charts.length > 0
       ? [
@@ -113,7 +119,7 @@ function sourceRows(request: PeriodRequest, open: OpenPeriod, why: Why, { causes
   const further =
     request.viewer && request.address.query.search === undefined
       ? furtherLink(request, why, 'Search further')
-      : html`${command('annals explain')} goes further with ${command('--max-seconds')} and ${command('--max-reruns')}.`;
+      : html`The data team can search further with ${command('annals explain --max-seconds N --max-reruns N')}.`;
   const body = [
     note(`${counted(search.changedRows, 'source row')} changed between the two versions. ${found}.`),
     search.pastBudget &&
@@ -140,13 +146,16 @@ function whyNotSplit(request: PeriodRequest, why: Why): Content {
     );
   }
   if (outcome === 'unasked') {
-    return notice('info', html`This reruns the report on a large history. ${furtherLink(request, why, 'Work it out')}`);
+    return notice(
+      'info',
+      html`This calculates the report again from many rows, which takes a while. ${furtherLink(request, why, 'Work it out')}`,
+    );
   }
   const cannot = html`<b>The changes cannot be split into data and logic${outcome === 'too_large' && ' here'}.</b>`;
   if (outcome === 'too_large') {
     return notice(
       'info',
-      html`${cannot} Over ${grouped(MOST_EXPLAINED_ROWS)} rows differ. The review lists them all, and ${command('annals explain')} has no such limit.`,
+      html`${cannot} Over ${grouped(MOST_EXPLAINED_ROWS)} rows differ. The review lists them all, and the data team can split them with ${command('annals explain')}.`,
     );
   }
   if ('failure' in outcome)

@@ -67,6 +67,9 @@ export function archiveFaults(archive: ArchiveProgress): Content {
   return [
     backlog && notice('warn', html`<b>The archive is ${backlog} behind.</b> The next run that reaches it catches up.`),
     hasFailed &&
-      notice('bad', html`<b>The last check of the archive failed.</b> ${command('annals verify')} says why.`),
+      notice(
+        'bad',
+        html`<b>The last check of the archive failed.</b> The data team can find out why with ${command('annals verify')}.`,
+      ),
   ];
 }

@@ -63,7 +63,7 @@ export function contractsTable({ link, timezone }: PageRequest): TableSpec<Contr
     stacks: true,
     columns: [
       {
-        heading: 'Contract',
+        heading: 'Data contract',
         sort: 'contract',
         cell: ({ contract: { name, id, version } }) => html`${name ?? id}<small>${id} ${version}</small>`,
       },
@@ -86,7 +86,7 @@ function outcomeOf(check: Check): Content {
   const passed = ran.filter(({ outcome }) => outcome === 'pass');
   const unbroken = faultsOf(check).length > 0 ? badge('warn', 'Met, with warnings') : badge('good', 'Met');
   return [
-    check.report.code ? badge('bad', 'Broken') : unbroken,
+    check.report.code ? badge('bad', 'Not met') : unbroken,
     html`<small>${grouped(passed.length)} of ${counted(ran.length, 'rule')} passed</small>`,
   ];
 }

@@ -17,7 +17,8 @@ export function projectView({ link }: PageRequest, title: keyof typeof PROJECT_P
   }));
   return {
     title: 'Project',
-    subtitle: 'When the data is read, how it is checked, where its copy is kept, and where it flows.',
+    subtitle:
+      'For the data team: when the data is read, how it is checked, where its copy is kept, and where it flows.',
     lead: tabs('Parts of the project', all),
     body,
   };

@@ -72,7 +72,7 @@ export const reportPage: Page = definePage({
           note(
             hasFigures
               ? 'Figures are the totals of each period’s latest version. Under each is its change since the approval.'
-              : html`No totals are shown, since the report does not name its <code>figures</code>.`,
+              : html`No totals are shown. The data team can choose the columns to add up, with the report’s setting <code>figures</code>.`,
           ),
       ],
     };

@@ -67,7 +67,7 @@ export const reportsPage: Page = definePage({
           ],
           empty: emptyState(
             'There are no reports yet',
-            'A report in annals.yml gets its first version in the next run.',
+            'The data team sets them up in annals.yml. Each gets its first version in the next run.',
           ),
         }),
         unbuilt.length > 0 && note(`Not recorded yet: ${unbuilt.join(', ')}.`),

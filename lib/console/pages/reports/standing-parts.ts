@@ -5,10 +5,12 @@ import { type Content, type Html, html } from '../../frame/html.js';
 import type { PageRequest } from '../../frame/page.js';
 import { badge, notice, type Tone } from '../../frame/parts.js';
 import type { ReportStandings, Standing, Status } from './standings.js';
+import { decidersOf, type Signer, unverifiedLabel } from './unverified.js';
 
 export const STATUS_NAMES: Readonly<Record<Status, string>> = {
   restated: 'Restated',
   waiting: 'Awaiting approval',
+  rejected: 'Change rejected',
   immaterial: 'Immaterial change',
   approved: 'Approved',
 };
@@ -16,6 +18,7 @@ export const STATUS_NAMES: Readonly<Record<Status, string>> = {
 const TONES: Readonly<Record<Status, Tone>> = {
   restated: 'warn',
   waiting: 'info',
+  rejected: 'plain',
   immaterial: 'plain',
   approved: 'good',
 };
@@ -32,15 +35,22 @@ export function periodLink({ link }: PageRequest, { report, values }: Standing):
 export function signOffOf({ approval, latest, latestState, status }: Standing, timezone: string): Content {
   const { signers, quorum, rejection } = latestState;
   const approved = approval && html`<small>Version ${approval.version} is approved</small>`;
-  if (rejection) return html`${badge('bad', 'Rejected')} by ${rejection.by}${approved}`;
+  const unverified = unverifiedMark(decidersOf(latestState));
+  if (rejection) return html`${badge('bad', 'Rejected')} by ${rejection.by}${unverified}${approved}`;
   if (latestState.status === 'signed') {
     const awaited = latestState.missing.length > 0 && html`<small>Awaits ${whoMustSign(latestState)}</small>`;
-    return html`${badge('info', `${signers.length} of ${quorum} signed`)} ${signers.join(', ')}${awaited}${approved}`;
+    return html`${badge('info', `${signers.length} of ${quorum} signed`)} ${signers.join(', ')}${unverified}${awaited}${approved}`;
   }
   if (!approval || status === 'restated')
     return html`<span class="absent">Version ${latest} is not signed</span>${approved}`;
-  const approvers = approval.signers?.map(({ name }) => name) ?? [approval.by];
-  return html`${approvers.join(', ')}<small>Version ${approval.version}, on ${time(approval.at, timezone)}</small>`;
+  const approvers = approval.signers ?? [{ name: approval.by, verified: approval.verified }];
+  const when = html`<small>Version ${approval.version}, on ${time(approval.at, timezone)}</small>`;
+  return [approvers.map(({ name }) => name).join(', '), unverifiedMark(approvers), when];
+}
+
+function unverifiedMark(people: readonly Signer[]): Content {
+  const label = unverifiedLabel(people);
+  return label && html`<small class="unverified">${label}</small>`;
 }
 
 export function problemsOf(reports: readonly ReportStandings[]): string[] {

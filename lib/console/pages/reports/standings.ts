@@ -12,8 +12,11 @@ import { type Restatement, readRestatements } from '../../../reports/read/restat
 import { configOf, type ReportSession } from '../../../reports/report-table.js';
 import type { Approval } from '../../../stores/approvals/approval-event.js';
 
-/** The most urgent first. `immaterial`: restated by less than the report's `materiality`. */
-export const STATUSES = ['restated', 'waiting', 'immaterial', 'approved'] as const;
+/**
+ * The most urgent first. `rejected`: restated, and the approved version stands since the latest was rejected.
+ * `immaterial`: restated by less than the report's `materiality`.
+ */
+export const STATUSES = ['restated', 'waiting', 'rejected', 'immaterial', 'approved'] as const;
 
 export type Status = (typeof STATUSES)[number];
 
@@ -53,7 +56,8 @@ export async function readStandings(session: ReportSession, report: TableRecord)
   const standings = periods.map((period) => {
     const restatement = restatements?.get(period.id);
     const latestState = states.of({ period: period.values, version: period.latest, digest: period.digest });
-    return { ...period, report, restatement, latestState, status: statusOf(period.approval, restatement) };
+    const status = statusOf(period.approval !== undefined, restatement, latestState);
+    return { ...period, report, restatement, latestState, status };
   });
   return newestFirst(standings, configOf(report.last).period);
 }
@@ -76,8 +80,9 @@ export function withStatus(periods: readonly Standing[], wanted: Status): Standi
   return periods.filter(({ status }) => status === wanted);
 }
 
-function statusOf(approval: Approval | undefined, restatement: Restatement | undefined): Status {
-  if (!approval) return 'waiting';
+export function statusOf(hasApproval: boolean, restatement: Restatement | undefined, latest: VersionState): Status {
+  if (!hasApproval) return 'waiting';
   if (!restatement) return 'approved';
+  if (latest.status === 'rejected') return 'rejected';
   return restatement.material ? 'restated' : 'immaterial';
 }
