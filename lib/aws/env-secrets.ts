@@ -27,5 +27,5 @@ export async function withEnvSecrets(project: Project, arns: Readonly<Record<str
   client.destroy();
   // The values of `names` are sent to the database, to be masked in its messages. A webhook's has no business there.
   const names = Object.keys(arns).filter((name) => !project.manifest.webhooks?.some(({ urlEnv }) => urlEnv === name));
-  return { ...project, secrets: new Secrets(values, { names, unreadable }) };
+  return { ...project, secrets: new Secrets(values, { names, declared: project.manifest.envVars, unreadable }) };
 }

@@ -1,18 +1,27 @@
 import { type aws_lambda as lambda, Stack } from 'aws-cdk-lib';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
 import { UsageError } from '../errors.js';
-import { isSecretName, SECRET_PREFIX } from '../files/text/secrets.js';
+import { SECRET_PREFIX } from '../files/text/secrets.js';
 import type { Manifest } from '../project/manifest.js';
+import { secretsOf } from '../project/secrets/secrets.js';
 import { allowSecret } from './grants.js';
 import type { ServiceProps } from './props.js';
 
 /** Lets the run function read the secret of each variable. Only the ARNs are in the template. */
 export function grantEnvSecrets(run: lambda.Function, manifest: Manifest, { envSecrets = {} }: ServiceProps): void {
   const refusal = (fault: string): UsageError => new UsageError('bad_props', `${run.node.path}: ${fault}`);
+  const undeclared = Object.keys(manifest.env).filter((name) => !manifest.envVars?.plain.includes(name));
+  if (undeclared.length > 0) {
+    throw refusal(
+      `The project reads ${undeclared.join(' and ')} with env_var, and such a value becomes part of the function's code. ` +
+        `If none is a secret, add "env_vars: {plain: [${undeclared.join(', ')}]}" to annals.yml. ` +
+        'List a secret under env_vars.secret instead, and pass it with envSecrets.',
+    );
+  }
   const unmapped = (manifest.secrets ?? []).filter((name) => !Object.hasOwn(envSecrets, name));
   if (unmapped.length > 0) {
     throw refusal(
-      `The project reads ${unmapped.join(' and ')} with env_var, and a secret's value is never deployed. ` +
+      `The project reads ${unmapped.join(' and ')}, and a secret's value is never deployed. ` +
         `Put it in Secrets Manager, and pass envSecrets: { ${unmapped.map((name) => `${name}: secret`).join(', ')} }.`,
     );
   }
@@ -24,11 +33,13 @@ export function grantEnvSecrets(run: lambda.Function, manifest: Manifest, { envS
         `Put it in Secrets Manager, and pass envSecrets: { ${lacking.map((name) => `${name}: secret`).join(', ')} }.`,
     );
   }
+  const secrets = secretsOf({ manifest });
   const given = Object.entries(envSecrets);
   for (const [name, secret] of given) {
-    if (!ofWebhooks.includes(name) && (!isSecretName(name) || name.startsWith(SECRET_PREFIX))) {
+    const isSecret = secrets.isSecret(name) && !name.startsWith(SECRET_PREFIX);
+    if (!isSecret && !ofWebhooks.includes(name)) {
       throw refusal(
-        `envSecrets has ${name}, which templates do not read as a secret, and no webhook of this target names. Rename it, as in MY_SECRET.`,
+        `envSecrets has ${name}, which templates do not read as a secret, and no webhook of this target names. List it under env_vars.secret in annals.yml.`,
       );
     }
     if (typeof secret?.secretArn !== 'string') {

@@ -8,7 +8,8 @@ export interface ProjectProps {
   /** The dbt project's folder. It is parsed at synth. */
   readonly project: string;
   /**
-   * As `--vars`. They are deployed with the project, so keep secrets out of them.
+   * As `--vars`. They are deployed with the project, so keep secrets out of them. One that annals takes for a secret
+   * is left out, and needs `envSecrets`.
    * @default - those of dbt_project.yml
    */
   readonly vars?: Readonly<Record<string, unknown>>;

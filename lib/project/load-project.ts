@@ -47,6 +47,7 @@ import { addUnitTests } from './load/unit-tests.js';
 import { noteUnknownConfig } from './load/unsupported.js';
 import type { Hook, Manifest, Project } from './manifest.js';
 import { Secrets } from './secrets/secrets.js';
+import { withSecretsMarked } from './secrets/vars.js';
 
 export interface LoadOptions {
   /** As `--vars`. */
@@ -119,6 +120,7 @@ export async function loadProject(root: string, options: LoadOptions = {}): Prom
     resources,
     shownNodes,
     env: Object.fromEntries(loader.settings.env.values),
+    envVars: annals.settings.env_vars,
     ...(secrets.inUse && { secrets: secrets.names }),
   };
   checkJobs(manifest, annals, graph.disabled);
@@ -152,9 +154,10 @@ export async function readTarget(root: string, options: LoadOptions): Promise<Pi
 
 function settingsOf(
   { vars = {}, args = {}, env = process.env, target, secretsSetLater }: LoadOptions,
-  { schema, disposable }: Pick<AnnalsFile['settings'], 'schema' | 'disposable'>,
+  { schema, disposable, env_vars: declared }: Pick<AnnalsFile['settings'], 'schema' | 'disposable' | 'env_vars'>,
 ): LoadSettings {
   const name = target?.name ?? 'default';
+  const secrets = new Secrets(env, { declared, setLater: secretsSetLater });
   return {
     target: {
       name,
@@ -168,9 +171,9 @@ function settingsOf(
       isOneOfSeveral: target?.isOneOfSeveral,
     },
     database: target?.database ?? DEFAULT_NAME,
-    vars: mapOf(toData(vars, 'plain')),
+    vars: withSecretsMarked(mapOf(toData(vars, 'plain')), secrets),
     args,
-    env: new EnvRecorder(env, new Secrets(env, { setLater: secretsSetLater })),
+    env: new EnvRecorder(env, secrets),
     profileFlags: target?.flags,
   };
 }

@@ -66,6 +66,8 @@ export interface Manifest {
   readonly env: Readonly<Record<string, string>>;
   /** The secret variables that templates read. Their values are in neither `env` nor any other part. */
   readonly secrets?: readonly string[];
+  /** `env_vars` of annals.yml: the variables that are secrets, and those that are not, whatever their names. */
+  readonly envVars?: { readonly secret: readonly string[]; readonly plain: readonly string[] } | undefined;
   /** Macro namespace to the packages that `adapter.dispatch` searches. */
   readonly dispatch: Readonly<Record<string, readonly string[]>>;
   /** By id. `readProject` adds them, and leaves them out when there is no `contracts/`. */

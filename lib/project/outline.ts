@@ -45,9 +45,10 @@ export async function readOutline(folder: string, options: LoadOptions = {}): Pr
     macros: [],
     vars: { [project]: varsOf(files, root, root, {}) },
     env: {},
+    envVars: settings.env_vars,
     dispatch: {},
   };
-  const secrets = new Secrets(options.env ?? process.env);
+  const secrets = new Secrets(options.env ?? process.env, { declared: settings.env_vars });
   return { root: files.root, manifest: JSON.parse(JSON.stringify(manifest)), secrets };
 }
 

@@ -60,6 +60,22 @@ it('deploys the name of a secret variable, and reads its value from Secrets Mana
   await expect(sqlWith('gone')).rejects.toThrow('PII_SALT, gone, could not be read (ResourceNotFoundException)');
 });
 
+it('deploys the value of a variable only if annals.yml calls it plain', () => {
+  const { app, remove } = testApp();
+  onTestFinished(() => {
+    vi.unstubAllEnvs();
+    remove();
+  });
+  vi.stubEnv('CRM_LOGIN', 'hunter2');
+  vi.stubEnv('REGION', 'eu');
+  const project = scratchFolder({
+    'dbt_project.yml': 'name: shop',
+    'annals.yml': 'env_vars: {plain: [REGION]}',
+    'models/m.sql': "select '{{ env_var('REGION') }}{{ env_var('CRM_LOGIN') if is_incremental() }}'",
+  });
+  expect(() => new Annals(new Stack(app, 'Data'), 'History', { project })).toThrow('{plain: [CRM_LOGIN]}');
+});
+
 it('lets the functions read a secret that was imported by its name', () => {
   const { app, remove } = testApp();
   onTestFinished(remove);

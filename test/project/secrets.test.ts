@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { isSecretName } from '../../lib/files/text/secrets.js';
 import { loadProject } from '../../lib/project/load-project.js';
+import type { ModelNode } from '../../lib/project/manifest.js';
 import { renderNode } from '../../lib/project/render.js';
 import type { RenderHost } from '../../lib/project/rendering.js';
 import { secretsOf } from '../../lib/project/secrets/secrets.js';
@@ -13,8 +14,19 @@ import { scratchFolder } from '../support/scratch-folder.js';
 const SALT = "env_var('PII_SALT')";
 
 it('knows a secret by whole words of its name', () => {
-  const secret = ['PII_SALT', 'password', 'A_API_KEY_2', 'PRIVATE_KEY', 'MY_TOKEN_X', 'DBT_ENV_SECRET_A'];
-  expect([...secret, 'BASALT', 'TOKENS', 'SORT_KEY', 'SECRETARY'].filter(isSecretName)).toEqual(secret);
+  const secret = [
+    'PII_SALT',
+    'password',
+    'A_API_KEY_2',
+    'PRIVATE_KEY',
+    'MY_TOKEN_X',
+    'DBT_ENV_SECRET_A',
+    'DB_PASS',
+    'PGPASSWORD',
+  ];
+  expect([...secret, 'BASALT', 'TOKENS', 'SORT_KEY', 'SECRETARY', 'PASS_MARK', 'PWD'].filter(isSecretName)).toEqual(
+    secret,
+  );
 });
 
 async function rendered(template: string, env: Record<string, string>, secretsSetLater = false) {
@@ -52,12 +64,32 @@ it.each([
 
 it('refuses a secret in a name, hides it in a failed filter, and says when the synth needs its value', async () => {
   const env = { PII_SALT: 'hunter2' };
-  await expect(rendered(`{{ config(alias=${SALT}) }}`, env)).rejects.toThrow(/m.sql.*PII_SALT.*rename it/);
+  await expect(rendered(`{{ config(alias=${SALT}) }}`, env)).rejects.toThrow(/m.sql.*PII_SALT.*env_vars.plain/);
   await expect(rendered(`{{ '%d' % ${SALT} }}`, env)).rejects.toThrow(/m.sql:1: .*PII_SALT. The cause is not shown/);
   await expect(rendered(`{{ ${SALT} == 'on' }}`, {}, true)).rejects.toThrow(/set that variable for the synth too/);
   const stray = await rendered(`{{ ${SALT} }} annals_secret[OTHER_TOKEN]`, { ...env, OTHER_TOKEN: 'x' });
   expect(stray.sent).toBe('hunter2 annals_secret[OTHER_TOKEN]');
   expect((await rendered(`{{ env_var('PII_SALT', 'dev') }}`, {})).sent).toBe('dev');
+});
+
+it('knows a secret by annals.yml or by its value, also among --vars', async () => {
+  const reads = [
+    ...['LOGIN', 'CRM', 'TOKEN_SCHEMA', 'REGION'].map((name) => `env_var('${name}')`),
+    ...["var('pepper')", "var('crm').password", "var('k')", "var('n')"],
+  ];
+  const root = scratchFolder({
+    'dbt_project.yml': 'name: shop',
+    'annals.yml': 'env_vars: {secret: [LOGIN], plain: [TOKEN_SCHEMA]}',
+    'models/m.sql': reads.map((read) => `{{ ${read} }}`).join(' '),
+  });
+  const env = { LOGIN: 'hush1', CRM: 'pg://u:hush2@h', TOKEN_SCHEMA: 'tokens', REGION: 'eu', PII_SALT: 'hush55' };
+  const vars = { pepper: 'hush3', crm: { password: 'hush4' }, k: 'hush55', n: 'open' };
+  const { manifest, secrets } = await loadProject(root, { env, vars });
+  const host = { database: 'db', env, secrets, selected: [] } as unknown as RenderHost;
+  const { sql } = await renderNode(manifest, manifest.nodes['model.shop.m'] as ModelNode, host);
+  expect(await secrets?.reveal(sql)).toBe('hush1 pg://u:hush2@h tokens eu hush3 hush4 hush55 open');
+  expect(sql + JSON.stringify(manifest)).not.toContain('hush');
+  expect(manifest.secrets).toEqual(['CRM', 'LOGIN', 'PII_SALT', 'crm_password', 'pepper']);
 });
 
 it('stores and prints no secret, wherever it is used, and replays with the value in the environment', async () => {

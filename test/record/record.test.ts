@@ -167,6 +167,16 @@ it('stores no value of a secret that dbt put into the SQL', async () => {
   expect(await annals('replay', 'revenue', 'jan', '1')).toMatchObject({ reproduces: 1 });
   await dbt(salted("{{ env_var('OTHER_SALT') }}"));
   expect(await record()).toMatchObject(ended(0, 'the secret OTHER_SALT could not be taken out'));
+
+  await dbt(salted("{{ env_var('PII_' ~ 'SALT') }}"));
+  expect(await record()).toMatchObject(ended(0, 'it computes the name of a variable'));
+  const givenVars = [{ vars: { k: 'hunter22' } }, {}];
+  for (const args of givenVars) {
+    await dbt(salted("{{ var('k') }}"), { args });
+    expect((await record()).output).not.toContain('not kept');
+  }
+  await dbt(salted("{{ var('pepper') | lower }}"), { args: { vars: { pepper: 'HUNTER22' } } });
+  expect(await record()).toMatchObject(ended(0, 'the secret pepper could not be taken out'));
   expect(await sql("select body from annals.texts where body like '%hunter22%'")).toEqual([]);
 });
 

@@ -1,4 +1,4 @@
-import { isSecretName, SECRET_PREFIX } from '../../files/text/secrets.js';
+import { SECRET_PREFIX } from '../../files/text/secrets.js';
 import { didYouMean } from '../../files/text/suggest.js';
 import {
   bindArguments,
@@ -39,7 +39,7 @@ export class EnvVarFunction extends HostObject {
         'secret_env_var',
       );
     }
-    const value = (isSecretName(name) ? this.secrets.read(name) : this.read(name)) ?? fallback;
+    const value = (this.secrets.isSecret(name) ? this.secrets.read(name) : this.read(name)) ?? fallback;
     if (value !== undefined) return value;
     throw new TemplateFault(
       `The environment variable ${name} is not set. Set it, or give a default: env_var('${name}', 'default').`,

@@ -7,6 +7,7 @@ import { z } from 'zod';
 import { decodeText } from '../../files/text/decode.js';
 import { sha256 } from '../../files/text/hash.js';
 import { findProblems } from '../../files/validate.js';
+import { type DataMap, isDataMap } from '../data.js';
 import { type DbtNode, flag, invalid, nodeOf, nodeSchema, text, texts } from './node.js';
 
 export interface DbtBuild {
@@ -25,6 +26,8 @@ export interface DbtBuild {
   readonly rowCounts: ReadonlyMap<string, number>;
   /** The flag under which dbt read only some of the rows, if any. */
   readonly sampledBy: '--empty' | '--sample' | undefined;
+  /** Its `--vars`. Absent unless the results of the same invocation tell them. */
+  readonly vars: DataMap | undefined;
   /** Its incremental models were compiled to be rebuilt. */
   readonly isFullRefresh: boolean;
 }
@@ -57,7 +60,15 @@ const manifestSchema = z.object({
 
 const resultsSchema = z.object({
   metadata: metadataSchema,
-  args: z.object({ which: text, empty: flag, full_refresh: flag, sample: z.unknown().optional() }).prefault({}),
+  args: z
+    .object({
+      which: text,
+      empty: flag,
+      full_refresh: flag,
+      sample: z.unknown().optional(),
+      vars: z.unknown().optional(),
+    })
+    .prefault({}),
   results: z.array(
     z.object({
       unique_id: z.string(),
@@ -101,6 +112,7 @@ export function parseDbtBuild(manifestFile: ArtifactFile, resultsFile: ArtifactF
       }),
     ),
     sampledBy: results?.args.empty ? '--empty' : results?.args.sample ? '--sample' : undefined,
+    vars: isDataMap(results?.args.vars) ? results.args.vars : undefined,
     isFullRefresh: results?.args.full_refresh === true,
   };
 }

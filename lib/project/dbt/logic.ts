@@ -3,14 +3,12 @@ import { relationUses, wholeTokensOf } from '../../database/relation-uses.js';
 import { splitStatements } from '../../database/split-statements.js';
 import { isSameRelation, qualified } from '../../database/sql.js';
 import { sha256 } from '../../files/text/hash.js';
-import { isSecretName } from '../../files/text/secrets.js';
 import { own } from '../data.js';
 import { parentsFirst } from '../edges.js';
 import type { Project } from '../manifest.js';
-import { secretNamesIn } from '../secrets/markers.js';
-import { secretsOf } from '../secrets/secrets.js';
 import type { DbtBuild } from './artifacts.js';
 import type { DbtNode } from './node.js';
+import { withoutSecrets } from './without-secrets.js';
 
 export interface DbtLogic {
   /** One query. It names each input as `"schema"."name"`, and has markers for its secrets. */
@@ -18,7 +16,6 @@ export interface DbtLogic {
   readonly templateHash: string;
 }
 
-const ENV_VAR = /\benv_var\(\s*['"]([\w.-]+)['"][^()]*\)(\s*[|.[])?/g;
 const READS_THE_RUN = /\b(run_started_at|invocation_id|modules\.datetime)\b/;
 const TIME_OR_UUID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}|\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?/g;
 
@@ -32,20 +29,10 @@ export function logicOf(build: DbtBuild, model: DbtNode, project: Project): DbtL
   const { name, compiledCode = '' } = model;
   if (model.isPython) return { why: `${name} is a Python model.` };
   const authored = authoredTexts(build, model, project);
-  const secrets = secretsOf(project);
-  const named = [...authored.join('\n').matchAll(ENV_VAR)].filter(([, variable = '']) => isSecretName(variable));
-  for (const [, variable = ''] of named) secrets.add(variable);
-  // dbt has put the values in. One that is not found there, as it is and nowhere else, would be stored.
-  const code = secrets.withMarkers(withPlainNames(compiledCode, inputsOf(build, model)));
-  const isRespelt = secrets.masks().some(([value]) => code.replace(/annals_secret\[.*?\]/g, '').includes(value));
-  const [, lost] =
-    named.find(([, one = '', filter]) => filter || isRespelt || !secretNamesIn(code).includes(one)) ?? [];
-  if (lost !== undefined) {
-    return {
-      why: `The SQL of ${name} is not kept, since the secret ${lost} could not be taken out of it. Give annals the value that dbt had, and put it into the SQL as it is.`,
-    };
-  }
-  const [query, another] = splitStatements(code);
+  const named = withPlainNames(compiledCode, inputsOf(build, model));
+  const safe = withoutSecrets(named, authored.join('\n'), build, project);
+  if ('why' in safe) return { why: `The SQL of ${name} is not kept, since ${safe.why}` };
+  const [query, another] = splitStatements(safe.code);
   if (!query || another) return { why: `${name} is not one select statement.` };
 
   // dbt puts the rows into a table of the contract's types, which may round them.

@@ -55,11 +55,16 @@ function named<Item extends z.ZodType>(item: Item): z.ZodType<Record<string, z.o
   return z.preprocess((given) => given ?? {}, z.record(key, item));
 }
 
+const envVars = z
+  .strictObject({ secret: words.default([]), plain: words.default([]) })
+  .refine(({ secret, plain }) => !secret.some((name) => plain.includes(name)), 'lists a name as both secret and plain');
+
 const annalsFile = z.strictObject({
   schema: word.optional(),
   timezone: timezone.optional(),
   disposable: words.optional(),
   database_aliases: words.optional(),
+  env_vars: envVars.optional(),
   archive: z.string().refine(isArchivePlace, `must be ${ARCHIVE_PLACES}`).optional(),
   jobs: named(job).default({}),
   reports: named(report.superRefine(checkApprovers, { when: ({ issues }) => issues.length === 0 })).default({}),

@@ -4,7 +4,7 @@
  */
 
 import { formatLocation, type Location } from '../../errors.js';
-import { type Env, isSecretName, SECRET_PREFIX } from '../../files/text/secrets.js';
+import { type Env, SECRET_PREFIX } from '../../files/text/secrets.js';
 import { type Block, splitBlocks } from '../../jinja/index.js';
 import { invocationValues } from '../context/invocation.js';
 import { BLOCK_TAGS, definitionOf, type TemplateProject } from '../context/macro-library.js';
@@ -54,14 +54,16 @@ export class EnvRecorder {
 
   /** `DBT_ENV_CUSTOM_ENV_X` as `X`, but for secrets. */
   metadata(): Record<string, string> {
-    const named = Object.entries(this.env).filter(([name]) => name.startsWith(METADATA_PREFIX) && !isSecretName(name));
+    const named = Object.entries(this.env).filter(
+      ([name]) => name.startsWith(METADATA_PREFIX) && !this.secrets.isSecret(name),
+    );
     return Object.fromEntries(named.map(([name, value = '']) => [name.slice(METADATA_PREFIX.length), value]));
   }
 
   /** Also keeps what a template reads only at run time, such as under `is_incremental()`. */
   scan(text: string): void {
     for (const [, name = ''] of text.matchAll(/\benv_var\(\s*['"](\w+)['"]/g)) {
-      if (!isSecretName(name)) this.read(name);
+      if (!this.secrets.isSecret(name)) this.read(name);
       else if (!name.startsWith(SECRET_PREFIX)) this.secrets.add(name);
     }
   }

@@ -1,19 +1,25 @@
 import { AnnalsError } from '../../errors.js';
-import type { Env } from '../../files/text/secrets.js';
+import { type Env, holdsCredential, isSecretName } from '../../files/text/secrets.js';
 import { str, TemplateFault, Undefined, type Value } from '../../jinja/index.js';
 import { own } from '../data.js';
+import type { Manifest } from '../manifest.js';
 import { evaluate } from './expression.js';
 import { hasMarker, isOneMarker, MARKER, type Marker, markersIn, markerText, withSecretNames } from './markers.js';
 
 /** A shorter value occurs in any message by chance, so it is masked only between quotes. */
 const SHORTEST_MASKED = 4;
+/** A var that equals a shorter value may do so by chance. */
+const SHORTEST_RECOGNISED = 6;
 /** PostgreSQL cuts a name to this length. */
 const LONGEST_NAME = 63;
+const NAME = /^[\w.-]+$/;
 const STAND_IN = ` It's a "stand-in"\\ `;
 
 interface SecretsOptions {
   /** The variables that the project is known to read. */
   readonly names?: readonly string[] | undefined;
+  /** What annals.yml says of variables, whatever their names and values suggest. */
+  readonly declared?: Manifest['envVars'];
   /** The parse of a deployment: a variable that is not set here will be set for its runs. */
   readonly setLater?: boolean | undefined;
   /** Variables that have a value which could not be read, each with the reason. Their defaults must not apply. */
@@ -25,6 +31,8 @@ export class Secrets {
   readonly #env: Env;
   readonly #options: SecretsOptions;
   readonly #names: Set<string>;
+  /** Those that came as vars, and not from the environment. */
+  readonly #fromVars = new Map<string, string>();
   /** By marker. */
   readonly #derived = new Map<string, Value>();
 
@@ -42,6 +50,26 @@ export class Secrets {
     return this.#names.size > 0;
   }
 
+  /** Whether a variable or a var is a secret: by annals.yml, else by its name, else by its value. */
+  isSecret(name: string, value: string | undefined = this.#lookUp(name)): boolean {
+    const { secret = [], plain = [] } = this.#options.declared ?? {};
+    if (plain.includes(name)) return false;
+    return secret.includes(name) || this.#names.has(name) || isSecretName(name) || holdsCredential(value ?? '');
+  }
+
+  /** The environment's secrets, by name, whether or not the project reads them. Short values match by chance. */
+  inEnvironment(): [name: string, value: string][] {
+    return Object.entries(this.#env).flatMap(([name, value = '']): [string, string][] =>
+      value.length >= SHORTEST_RECOGNISED && NAME.test(name) && this.isSecret(name) ? [[name, value]] : [],
+    );
+  }
+
+  /** Keeps the value of a var that is a secret, and gives its marker. */
+  keepVar(name: string, value: string): string {
+    this.#fromVars.set(name, value);
+    return this.read(name) ?? '';
+  }
+
   /** Notes that the project reads a variable. Only the markers of such variables are revealed. */
   add(name: string): void {
     this.#names.add(name);
@@ -49,13 +77,13 @@ export class Secrets {
 
   /** What `env_var` gives: a marker, or nothing if the variable is not set. An empty value is no secret. */
   read(name: string): string | undefined {
-    if (!/^[\w.-]+$/.test(name)) {
+    if (!NAME.test(name)) {
       throw new TemplateFault(`Name the secret ${name} with letters, digits and underscores only.`, 'secret_env_var');
     }
     this.add(name);
     const reason = this.#options.unreadable?.get(name);
     if (reason !== undefined) throw new TemplateFault(reason, 'missing_env_var');
-    const value = own(this.#env, name);
+    const value = this.#lookUp(name);
     return value || this.#options.setLater ? markerText([name]) : value;
   }
 
@@ -67,7 +95,7 @@ export class Secrets {
   }
 
   isSet(name: string): boolean {
-    return own(this.#env, name) !== undefined;
+    return this.#lookUp(name) !== undefined;
   }
 
   /** SQL with the values in place of its markers. Send it to the database, and keep it nowhere. */
@@ -133,7 +161,7 @@ export class Secrets {
 
   /** Each with its marker. */
   #knownValues(): [string, string][] {
-    const given = this.names.map((name): [string, string] => [own(this.#env, name) ?? '', markerText([name])]);
+    const given = this.names.map((name): [string, string] => [this.#lookUp(name) ?? '', markerText([name])]);
     const derived = [...this.#derived].map(([marker, value]): [string, string] => [str(value), marker]);
     return [...derived, ...given].filter(([value]) => value.trim() !== '');
   }
@@ -153,9 +181,13 @@ export class Secrets {
     return value;
   }
 
+  #lookUp(name: string): string | undefined {
+    return this.#fromVars.get(name) ?? own(this.#env, name);
+  }
+
   #given(name: string): string {
     const { setLater, unreadable } = this.#options;
-    const value = own(this.#env, name) ?? (setLater ? STAND_IN : undefined);
+    const value = this.#lookUp(name) ?? (setLater ? STAND_IN : undefined);
     if (value !== undefined) return value;
     throw new AnnalsError(
       'missing_env_var',
@@ -166,7 +198,7 @@ export class Secrets {
 }
 
 interface ProjectWithSecrets {
-  readonly manifest: { readonly secrets?: readonly string[] };
+  readonly manifest: Pick<Manifest, 'secrets' | 'envVars'>;
   readonly secrets?: Secrets | undefined;
 }
 
@@ -174,7 +206,10 @@ const fromProcess = new WeakMap<object, Secrets>();
 
 /** A project that was not loaded in this process, such as a deployed one, takes them from the process's environment. */
 export function secretsOf({ manifest, secrets }: ProjectWithSecrets): Secrets {
-  const found = secrets ?? fromProcess.get(manifest) ?? new Secrets(process.env, { names: manifest.secrets });
+  const found =
+    secrets ??
+    fromProcess.get(manifest) ??
+    new Secrets(process.env, { names: manifest.secrets, declared: manifest.envVars });
   if (!secrets) fromProcess.set(manifest, found);
   return found;
 }
