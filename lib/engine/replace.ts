@@ -183,11 +183,13 @@ function replaceRelation(relation: Relation, { kind }: Target, ...create: Step[]
     );
   }
   return withViewsAside(relation, [
-    // Grants on the whole relation only: its columns may be others now.
+    // Grants on the whole relation only: its columns may be others now. And none that row security limited, since the
+    // policies are dropped too.
     run(sql`
       create temp table annals_grants as
       select statement from unnest(annals.grants_and_comments_of(${name.text}::regclass)) as statement
-      where statement ~ '^grant [A-Z]+ on '`),
+      where statement ~ '^grant [A-Z]+ on '
+        and not (select relrowsecurity from pg_class where oid = ${name.text}::regclass)`),
     run(sql`drop ${raw(kind === 'materialized_view' ? 'materialized view' : (kind ?? 'table'))} ${name}`),
     ...create,
     run(sql`select annals.execute_all(array(select statement from pg_temp.annals_grants))`),

@@ -27,6 +27,12 @@ describe('a model that is built again', () => {
     ]);
     for (const name of ['app.v', 'analytics.m'])
       expect(await project.sql(GRANTS(name))).toEqual([['pg_monitor', 'SELECT']]);
+
+    // The new table has no policies, so the grant would show every row.
+    await project.sql('alter table analytics.m enable row level security');
+    project.write({ 'models/m.sql': table('select 3 as id') });
+    await project.annals('run');
+    expect(await project.sql(GRANTS('analytics.m'))).toEqual([]);
   });
 
   it("is refused if a user's view needs a column that goes, but a model's view just waits for its model", async () => {
