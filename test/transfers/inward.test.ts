@@ -155,6 +155,42 @@ describe('a transfer from a CSV file', () => {
     }
   });
 
+  it.each(DRIVERS)('keeps what the user added to a table that it rebuilds on %s', async (driver) => {
+    const { write, sql, attempt } = await transferProject(
+      { ...transfersFile({ land: FILE }), 'in/people.csv': 'id,name,age,city\n1,Ada,36,Bonn\n' },
+      driver,
+    );
+    const added = async () =>
+      (
+        await sql(`
+        select indexname from pg_indexes where tablename = 'people'
+        union all select polname from pg_policy join pg_class on pg_class.oid = polrelid and relrowsecurity
+        order by 1`)
+      ).flat();
+    await attempt('land');
+    await sql(`
+      alter table app.people add constraint own_key primary key (id), enable row level security;
+      create index by_age on app.people (age); create index by_city on app.people (lower(city));
+      create policy not_ada on app.people using (name <> 'Ada'); create view app.ages as select age from app.people`);
+    expect(await attempt('land')).toMatchObject({ status: 'success', opened: 0 });
+
+    const from = { file: FILE.from, column_types: { age: 'integer' } };
+    write({ ...transfersFile({ land: { ...FILE, from } }), 'in/people.csv': 'id,born,name,age\n1,1815,Ada,37\n' });
+    expect(await attempt('land')).toMatchObject({
+      opened: 1,
+      warnings: [expect.stringMatching(/were dropped .*: by_city\.$/)],
+    });
+    expect(await added()).toEqual(['by_age', 'not_ada', 'own_key']);
+    expect(await sql('select born, ages.age + 1 from app.people, app.ages')).toEqual([['1815', '38']]);
+
+    write({
+      ...transfersFile({ land: { ...FILE, key: 'name' } }),
+      'in/people.csv': 'id,born,name,age\n,1815,Ada,37\n',
+    });
+    expect(await attempt('land')).toMatchObject({ status: 'success', opened: 1 });
+    expect(await added()).toEqual(['by_age', 'not_ada', 'people_pkey']);
+  });
+
   it('fills a table that it did not make, and never rebuilds it', async () => {
     const { write, sql, attempt, annals } = await transferProject({
       ...transfersFile({ land: FILE }),

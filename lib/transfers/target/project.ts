@@ -1,9 +1,8 @@
-import { describeRelation, ident, join, qualified, type Relation, sql } from '../../database/sql.js';
-import { replaceTable } from '../../engine/replace.js';
+import { describeRelation, ident, qualified, type Relation, sql } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import { refuseHistory } from '../../history/claim.js';
 import { makeSchemas } from '../../ledger/apply.js';
-import { describeRelationNow, type Target } from '../../ledger/describe.js';
+import { describeRelationNow } from '../../ledger/describe.js';
 import { allowUpdates } from '../../ledger/publications.js';
 import { expect, named, run, type Step } from '../../ledger/steps.js';
 import type { ActiveTransfer, Stage, TargetWriter } from '../active-transfer.js';
@@ -11,11 +10,9 @@ import { checkTargetStructure, declaredColumns } from '../checks.js';
 import { refuseLostStage } from '../source/stage.js';
 import { guardShrinking } from './deletions.js';
 import { mergeSteps, refuseBadKeys } from './merge.js';
+import { createTable, MADE_BY_TRANSFER, rebuildTable } from './own-table.js';
 import { inspectTarget, isCheckedKey, keyOf, mapColumns, type TargetTable } from './table.js';
 import { defineRows, type LoadedRows } from './typed-rows.js';
-
-/** The comment of a table that a transfer made, and may therefore rebuild. It survives a dump, and not a drop. */
-const MADE_BY_TRANSFER = 'Landed by annals, which rebuilds it when the columns of its source change.';
 
 /** A target in the project's database. Its rows commit with the ledger's entry. */
 export async function projectTarget(transfer: ActiveTransfer, stage: Stage, relation: Relation): Promise<TargetWriter> {
@@ -50,7 +47,7 @@ async function planWrite(transfer: ActiveTransfer, stage: Stage, relation: Relat
     ),
     ...(table && !needsRebuild(transfer, stage, table)
       ? await mergeInto(transfer, stage, relation, table)
-      : rebuild(transfer, stage, relation, target)),
+      : copyWhole(transfer, stage, relation, table)),
   ];
 }
 
@@ -60,24 +57,17 @@ function needsRebuild(transfer: ActiveTransfer, { columns }: Stage, table: Targe
   if (table.comment !== MADE_BY_TRANSFER || !deleteStale || own.upsert || own.delete) return false;
   const shape = (some: Stage['columns'], key: readonly string[]): string =>
     JSON.stringify([some.map(({ name, type }) => `${name} ${type}`).sort(), key]);
-  return shape(columns, keyOf(transfer, columns, [])) !== shape(table.columns, table.primaryKey);
+  return shape(columns, keyOf(transfer, columns, table.primaryKey)) !== shape(table.columns, table.primaryKey);
 }
 
-function rebuild(transfer: ActiveTransfer, stage: Stage, relation: Relation, target: Target): Step[] {
-  const { columns } = stage;
-  const table = qualified(relation);
-  const key = keyOf(transfer, columns, []);
-  const constraints = key.length === 0 ? [] : [sql`add primary key (${join(key.map(ident))})`];
+function copyWhole(transfer: ActiveTransfer, stage: Stage, relation: Relation, table: TargetTable | undefined): Step[] {
+  const key = keyOf(transfer, stage.columns, table?.primaryKey ?? []);
   transfer.findings.details.outputColumns = transfer.findings.details.inputColumns;
   return [
-    ...(target.kind === null ? [] : guardShrinking(transfer, stage, table)),
+    ...(table ? guardShrinking(transfer, stage, qualified(relation)) : []),
     ...(isCheckedKey(transfer, key) ? [] : refuseBadKeys(stage.table, key)),
-    ...replaceTable({ relation }, target, { columns, rows: sql`select * from ${stage.table}`, constraints }),
-    ...named(
-      'mark and analyze the table',
-      run(sql`comment on table ${table} is ${MADE_BY_TRANSFER}`),
-      run(sql`analyze ${table}`),
-    ),
+    ...(table ? rebuildTable(relation, table, stage, key) : createTable(relation, stage, key)),
+    ...named('analyze the table', run(sql`analyze ${qualified(relation)}`)),
   ];
 }
 

@@ -13,6 +13,7 @@ const factsSchema = z.object({
   isHistory: z.boolean(),
   comment: z.string().nullable(),
   primaryKey: z.array(z.string()),
+  primaryKeyName: z.string().nullable(),
 });
 
 export interface TargetTable extends z.infer<typeof factsSchema> {
@@ -43,6 +44,7 @@ export async function inspectTarget(
         'isTable', relkind in ('r', 'p'),
         'isHistory', exists (select from pg_attribute where attrelid = class.oid and attname = ${OPENED_BY}::name),
         'comment', obj_description(class.oid, 'pg_class'),
+        'primaryKeyName', (select conname from pg_constraint where conrelid = class.oid and contype = 'p'),
         'primaryKey', array(
           select attname from pg_constraint
           cross join unnest(conkey) with ordinality as part (number, place)
