@@ -1,10 +1,17 @@
 import { Option } from 'commander';
 import { FILE_SETTINGS } from '../files/table/settings.js';
 
-const { delimiter, encoding, date_order: dateOrder, decimal_mark: decimalMark, sheet } = FILE_SETTINGS;
+const {
+  delimiter,
+  encoding,
+  date_order: dateOrder,
+  decimal_mark: decimalMark,
+  sheet,
+  total_row: totalRow,
+} = FILE_SETTINGS;
 
 /** The zod shape of {@link fileFlags}. */
-export const FILE_OPTIONS = { delimiter, encoding, dateOrder, decimalMark, sheet };
+export const FILE_OPTIONS = { delimiter, encoding, dateOrder, decimalMark, sheet, totalRow };
 
 /** For a command that reads a file. */
 export function fileFlags(): Option[] {
@@ -14,5 +21,6 @@ export function fileFlags(): Option[] {
     new Option('--date-order <order>', 'dmy, mdy or ymd, for dates such as 01/02/2026'),
     new Option('--decimal-mark <mark>', '"." or ",", for numbers such as 1.234'),
     new Option('--sheet <name>', "which of a workbook's sheets"),
+    new Option('--total-row <treatment>', 'skip or keep, for a row that holds the sums of the others'),
   ];
 }

@@ -139,8 +139,19 @@ describe('decimal commas', () => {
     ['a,b\n1,x\n"1,5",y', /f.csv:3: "1,5" in column "a" .*column_types/],
     ['a;b\n1,234;x', /f.csv:2: .*may be 1234 or 1.234/],
     ['a;b\n1.234;x', /f.csv:2: .*may be 1.234 or 1234/],
+    ['a\tb\n1,234\tx', /f.csv:2: .*may be 1234 or 1.234/],
+    ['a|b\n1,234|x', /f.csv:2: .*may be 1234 or 1.234/],
+    ['a\tb\n1.234\tx', /f.csv:2: .*may be 1.234 or 1234/],
+    ['a|b\n1.234|192.168.100.200', /f.csv:2: .*may be 1.234 or 1234/],
     ['a;b\n1.5;x\n2,5;y', /f.csv:3: .*other rows have a decimal point/],
   ])('are refused where in doubt: %j', (text, message) => expect(seed(text)).rejects.toThrow(message));
+
+  it('go by the other numbers of a file with tabs or pipes', async () => {
+    expect((await seed('a\tb\n1,234\t0.5')).rows).toEqual([['1234', '0.5']]);
+    expect((await seed('a\tb\n1,234\t0,5')).rows).toEqual([['1.234', '0.5']]);
+    expect((await seed('a|b\n1,234|x', { decimalMark: '.' })).rows).toEqual([['1234', 'x']]);
+    await expect(seed('a,b\n"1,5",1.234', { columnTypes: { a: 'numeric' } })).rejects.toThrow('may be 1.234 or 1234');
+  });
 
   it('are in doubt in a column of known type too, until decimal_mark is set', async () => {
     const known = { use: 'transfer', columnTypes: { v: 'numeric' } } as const;
@@ -211,26 +222,22 @@ describe('given types', () => {
 
   it('refuse a note below the table', async () => {
     const text = 'name,city,fee\nAda,Bonn,1\n,,\nExported by Bo,,';
-    await expect(seed(text, { use: 'extract' })).rejects.toThrow(/f.csv:4: This row stands apart/);
-  });
-
-  it('know a row of totals by its sum, where its label fits', async () => {
-    const text = 'name,city,fee\nAda,Bonn,1.5\nBo,Graz,2\nTotal,,3.5';
-    await expect(seed(text, { use: 'extract' })).rejects.toThrow(/f.csv:4: "Total" .*row of totals/);
-    expect((await seed(text)).warnings).toEqual([expect.stringContaining('row of totals')]);
-    expect((await seed(text.replace('3.5', '9'), { use: 'extract' })).rows).toHaveLength(3);
+    await expect(seed(text)).rejects.toThrow(/f.csv:4: This row stands apart/);
   });
 
   it.each([
     ['text', '00123', '00123'],
     ['integer', '$1,000.0', '1000'],
-    ['integer', '10%', '10'],
     ['boolean', 'Yes', 'yes'],
     [TIMESTAMP, '2026-01-01 10:00:00.5', '2026-01-01 10:00:00.5'],
     ['uuid', 'anything', 'anything'],
   ])('keep %s on a reload', async (v, cell, value) =>
     expect(await column([cell], { tableTypes: { v } })).toEqual([v, value]),
   );
+
+  it.each(['0100', '10%', '12E3', '€5'])('refuse %s on a reload of numbers', async (cell) => {
+    await expect(column(['$1', cell], { tableTypes: { v: 'integer' } })).rejects.toThrow(/f.csv:3: .*would become/);
+  });
 
   it.each([
     ['integer', '1.5'],
@@ -240,6 +247,38 @@ describe('given types', () => {
     ['date', '2026-01-01 10:00:00'],
   ])('refuse what %s would change: %s', async (v, cell) => {
     await expect(column(['', cell], { tableTypes: { v } })).rejects.toThrow(/f.csv:3: .*does not fit/);
+  });
+});
+
+describe('a row of totals', () => {
+  it.each([
+    ['a,1.5\nb,2\nTotal,3.5', 4, 'ab'],
+    ['a,1.5\nTotal:,1.5', 3, 'a'],
+    ['a,33.3\nb,33.3\nc,33.3\nGrand Total (EUR),100.0', 5, 'abc'],
+    ['a,"1.200,5"\nb,(200)\nGesamtergebnis,"1.000,5"', 4, 'ab'],
+    ['a,0.1\nb,0.2\nc,-0.3\nTotal,0', 5, 'abc'],
+    ['Total,12\na,5\nb,7', 2, 'ab'],
+    ['a,5\nb,7\nTotal,12\nc,', 4, 'abc'],
+    ['a,5\nb,7\nNorth total,12\nc,1\nSubtotal,1\nTotal,13', 7, 'abc'],
+    ['a,5\nb,7\nc,1\n,13', 5, 'abc'],
+  ])('is refused, left out or kept: %j', async (body, line, names) => {
+    const text = `name,fee\n${body}`;
+    const columnTypes = { fee: 'text' };
+    for (const use of ['seed', 'extract', 'transfer'] as const) {
+      await expect(seed(text, { use })).rejects.toThrow(new RegExp(`f.csv:${line}: .*double each sum.*total_row`));
+    }
+    expect((await seed(text, { columnTypes, totalRow: 'skip' })).rows.map(([name]) => name)).toEqual([...names]);
+    expect((await seed(text, { columnTypes, totalRow: 'keep' })).rows).toHaveLength(body.split('\n').length);
+  });
+
+  it.each([
+    'id,name\n1,Shell\n2,BP\n3,Total',
+    'name,fee\nShell,1.5\nBP,2\nTotal,9',
+    'name,year,fee\nShell,2026,5\nTotal,2026,7',
+    'name,fee\nShell,0\nBP,0\nTotal,0',
+    'name,fee\na,5\nb,7\n,12',
+  ])('is not seen in %j', async (text) => {
+    expect((await seed(text, { totalRow: 'skip' })).rows).toHaveLength(text.split('\n').length - 1);
   });
 });
 

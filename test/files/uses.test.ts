@@ -14,10 +14,15 @@ describe('a seed', () => {
   it('may be packed or a workbook, and takes its settings and its names from its config', async () => {
     const { annals, sql } = await testProject({
       files: {
-        ...projectFile({ '+encoding': 'windows-1251', '+date_order': 'dmy', '+column_types': { joined_on: 'date' } }),
+        ...projectFile({
+          '+total_row': 'skip',
+          '+encoding': 'windows-1251',
+          '+date_order': 'dmy',
+          '+column_types': { joined_on: 'date' },
+        }),
         'seeds/packed.csv.gz': gzipSync(Buffer.from('name,Joined On\n\xc8\xe2\xe0\xed,01/02/2026', 'latin1')),
         'seeds/book.xlsx': Buffer.from(await writeWorkbook(['code', 'fee'], ['text', 'numeric'], [['0100', '1.234']])),
-        'seeds/plain.csv': 'a\n1\n',
+        'seeds/plain.csv': 'a,b\n1,x\n1,Total\n',
         'seeds/plain.xlsx': 'passed over',
       },
     });
@@ -32,18 +37,21 @@ describe('a seed', () => {
       { name: 'code', logicalType: 'string' },
       { name: 'joined_on', logicalType: 'date' },
       { name: 'seen', logicalType: 'date' },
+      { name: 'fee', logicalType: 'number' },
     ];
     const contract = { apiVersion: 'v3.0.2', kind: 'DataContract', id: 'c', version: '1.0.0', status: 'active' };
     const { annals, sql } = await testProject({
       files: {
         'contracts/c.yaml': JSON.stringify({ ...contract, schema: [{ name: 'members', properties }] }),
-        'seeds/members.csv': 'Code,Joined On,Seen\n100,01.02.2026,2026-02-01 10:00\n',
+        'seeds/members.csv': 'Code,Joined On,Seen,Fee\n100,01.02.2026,2026-02-01 10:00,01.50\n',
       },
     });
-    await annals('seed');
-    expect(await sql("select code || '', joined_on, seen::time from analytics.members")).toEqual([
-      ['100', '2026-02-01', '10:00:00'],
-    ]);
+    for (const load of ['first', 'again']) {
+      await annals('seed');
+      expect(await sql("select code || '', joined_on, seen::time, fee from analytics.members"), load).toEqual([
+        ['100', '2026-02-01', '10:00:00', '1.50'],
+      ]);
+    }
   });
 
   it('keeps its types while it exists, and once history reads it', async () => {
@@ -53,7 +61,14 @@ describe('a seed', () => {
     });
     await annals('build');
     write({ 'seeds/codes.csv': 'ID,n\n0100,1\n' });
-    expect((await cli('build')).output).toContain('"0100" in column "id" was read as 100');
+    for (const flags of [[], ['--full-refresh']]) {
+      expect((await cli('seed', ...flags)).output).toContain('"0100" in column "id" would become 100');
+    }
+    write(projectFile({ '+column_types': { id: 'text' } }));
+    expect((await cli('seed')).status).toBe(1);
+    write(projectFile({ '+column_types': { id: 'integer' } }));
+    await annals('seed');
+    write({ ...projectFile({}), 'seeds/codes.csv': 'ID,n\n100,1\n' });
     await annals('build', '--full-refresh');
     await sql('drop table analytics.codes');
     await annals('build');

@@ -21,9 +21,10 @@ export function withNumbers(column: FileColumn, isKnown: boolean): NumberColumn 
 }
 
 /** The decimal mark that a column leaves no doubt about, if any. */
-export function certainMark({ numbers }: NumberColumn): DecimalMark[] {
+export function certainMark(column: NumberColumn): DecimalMark[] {
+  const { numbers } = column;
   if (numbers['.']) return numbers[','] ? [] : ['.'];
-  return numbers[','] ? [','] : [];
+  return numbers[','] && !mayBeCodes(column) ? [','] : [];
 }
 
 /**
@@ -39,10 +40,8 @@ export function chooseMark(column: NumberColumn, seen: ReadonlySet<DecimalMark>)
   if (fixed) return column.numbers[fixed] && fixed;
   if (!comma) return point ? '.' : refuseMixedMarks(column);
   if (!point) {
-    if (column.isKnown) return ',';
-    // Two points, as in 1.234.567, may as well be a version or a code.
-    if (!column.cells.some((cell) => cell?.includes(',')) && delimiter !== ';') return undefined;
-    if (delimiter === ';' || delimiter === '\t') return ',';
+    if (mayBeCodes(column)) return undefined;
+    if (column.isKnown || delimiter === ';' || delimiter === '\t') return ',';
     const row = column.cells.findIndex((cell) => cell !== null && readNumber(cell, '.') === undefined);
     const fix = 'Write it with a decimal point, or set its column_types to numeric or text.';
     throw cellError(column, row, 'ambiguous_number', `may be a number with a decimal comma, or a list. ${fix}`);
@@ -51,18 +50,24 @@ export function chooseMark(column: NumberColumn, seen: ReadonlySet<DecimalMark>)
   if (row < 0) return '.';
   const hasComma = column.cells[row]?.includes(',');
   const [pointSeen, commaSeen] = [others.has('.'), others.has(',')];
-  if (!commaSeen && (pointSeen || delimiter !== ';')) return '.';
+  // Commas between cells are a sign of decimal points. Tabs, pipes and semicolons are used with either mark.
+  if (!commaSeen && (pointSeen || delimiter === ',')) return '.';
   if (commaSeen && !pointSeen && delimiter !== ',') {
     warnOfCell(column, row, `was read as ${comma[row]}, since other columns have decimal commas.`);
     return ',';
   }
-  if (!hasComma && (pointSeen || delimiter === ',')) return '.';
-  const fix = `Write it as one of those, or ${howToSet(options.use, 'decimal_mark', ',')}.`;
+  if (!hasComma && pointSeen) return '.';
+  const fix = `Write it as one of those, or ${howToSet(options.use, 'decimal_mark', hasComma ? ',' : '.')}.`;
   const error = cellError(column, row, 'ambiguous_number', `may be ${point[row]} or ${comma[row]}. ${fix}`);
-  // With the delimiter in its config, this is a seed that dbt reads too.
-  if (hasComma || options.use !== 'seed' || options.delimiter === undefined) throw error;
+  // With the delimiter in its config, this is a seed that dbt reads too, and dbt has only decimal points.
+  if (hasComma || commaSeen || options.use !== 'seed' || options.delimiter === undefined) throw error;
   warnings.push(`${error.message} It was read as ${point[row]}.`);
   return '.';
+}
+
+/** Of a column that only a decimal comma reads: points alone, as in 1.234.567, may as well be a version or an address. */
+function mayBeCodes({ isKnown, cells, table }: NumberColumn): boolean {
+  return !isKnown && (table.delimiter ?? ';') !== ';' && !cells.some((cell) => cell?.includes(','));
 }
 
 /** The first row that keeps a column from being numbers, under the mark that reads furthest. */

@@ -6,7 +6,7 @@ import { type Cell, cellError, type FileColumn } from './column.js';
 import { dateOrderOf } from './date-order.js';
 import { type Moment, needsOrder, readMoment } from './dates.js';
 import { chooseMark, findNonNumber, type NumberColumn } from './decimal-marks.js';
-import { warnOfLostDigits } from './infer-type.js';
+import { refuseLossyNumbers } from './infer-type.js';
 import { moveToZone, readDate, readSpacedTimestamp, ZONED_TIMESTAMP } from './iso-times.js';
 import { findLossyNumber, fitsFloat, fitsNumeric, fitsType, withWrittenScale } from './numbers.js';
 
@@ -15,7 +15,7 @@ export interface KnownType {
   readonly type: string;
   /** Of a domain, the type that it rests on. */
   readonly base?: string | undefined;
-  /** It was inferred from an earlier version of a seed, so numbers are still read as dbt reads them. */
+  /** It was inferred from an earlier version of a seed, so nobody has said that a code such as 0100 is a number. */
   readonly wasInferred?: boolean;
   /** What to do about a cell that does not fit, besides correcting it. It goes on from "or". */
   readonly otherFix?: string;
@@ -46,7 +46,7 @@ export function readNumbers(
   const mark = chooseMark(column, seen);
   const numbers = mark && column.numbers[mark];
   if (!mark || !numbers) throw misfit(column, findNonNumber(column), known);
-  if (known.wasInferred) warnOfLostDigits(column, numbers);
+  if (known.wasInferred) refuseLossyNumbers(column, numbers);
   else {
     const lossy = findLossyNumber(cells, numbers, { codes: false });
     if (lossy >= 0) throw misfit(column, lossy, known, 'A number cannot keep a percent sign or a second currency. ');

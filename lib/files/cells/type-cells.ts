@@ -1,3 +1,4 @@
+import { refuseFootnote } from '../table/footnote.js';
 import type { DecimalMark } from '../table/settings.js';
 import type { Table } from '../table/table.js';
 import { type CellType, cellTypeOf, isNumberType } from './cell-type.js';
@@ -6,7 +7,6 @@ import { readMoment } from './dates.js';
 import { certainMark, type NumberColumn, withNumbers } from './decimal-marks.js';
 import { holdsDates, inferNumbers, inferOthers, type TypedCells, warnOfText } from './infer-type.js';
 import { type KnownType, readNumbers, readOthers } from './known-types.js';
-import { checkLastRow } from './last-row.js';
 
 /** How to read one column of a file. Without a type, it gets the first of dbt's types that fits all its cells. */
 export interface WantedColumn extends Partial<KnownType> {
@@ -29,7 +29,7 @@ const EMPTY = /^$/;
  * values take the place of the table's own cells. A time with an offset is converted to `timezone`.
  */
 export function typeCells(table: Table, wanted: readonly WantedColumn[], timezone: string): TypedTable {
-  checkLastRow(table);
+  refuseFootnote(table);
   const types = wanted.map(({ type, base = type }) => (base === undefined ? undefined : cellTypeOf(base)));
   const columnAt = (index: number, nulls: RegExp): FileColumn => ({
     table,

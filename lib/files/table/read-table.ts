@@ -1,12 +1,14 @@
 /**
  * The one reader of seeds, extracts, approvals and transfers' files. `csv/` or `workbook/` gives the records, `titles.ts`
- * finds the header and `rows.ts` fits the rows to it. `headers.ts` then matches known columns, and `cells/` reads values.
+ * finds the header, `rows.ts` fits the rows to it, and `totals.ts` looks for a row of totals. `headers.ts` then matches
+ * known columns, and `cells/` reads values.
  */
 import { gunzipSync } from 'node:zlib';
 import { AnnalsError, messageOf, systemErrorCode } from '../../errors.js';
 import { readCsv } from '../csv/read-csv.js';
 import { tableOf } from './rows.js';
 import { invalidFile, type ReadOptions, type Table } from './table.js';
+import { withoutTotals } from './totals.js';
 
 const MIB = 1024 * 1024;
 
@@ -29,10 +31,10 @@ export async function readTable(bytes: Uint8Array, options: ReadOptions): Promis
     const { readWorkbook } = await import('../workbook/read-workbook.js');
     const records = await readWorkbook(content, options, mostBytes, warnings);
     if (!records) throw tooLarge('Unpacked, the workbook is');
-    return tableOf(records, undefined, options, warnings);
+    return withoutTotals(tableOf(records, undefined, options, warnings));
   }
   const { records, delimiter } = readCsv(content, options);
-  return tableOf(records, delimiter, options, warnings);
+  return withoutTotals(tableOf(records, delimiter, options, warnings));
 }
 
 /** Packed or unpacked. A file is held in memory, and the transfers' function has less of that. */

@@ -14,6 +14,8 @@ export interface FileSettings {
   readonly dateOrder?: DateOrder | undefined;
   readonly decimalMark?: DecimalMark | undefined;
   readonly sheet?: string | undefined;
+  /** What to do with a row that holds the sums of the others. Absent: the file is refused. */
+  readonly totalRow?: 'keep' | 'skip' | undefined;
 }
 
 export type FileUse = 'seed' | 'extract' | 'approvals' | 'transfer';
@@ -32,13 +34,15 @@ export const FILE_SETTINGS = {
   decimal_mark: z.enum(['.', ',']).optional(),
   // YAML reads a name such as 2026 as a number.
   sheet: z.union([text, z.int()]).transform(String).optional(),
+  total_row: z.enum(['keep', 'skip']).optional(),
 };
 
 type Written = z.output<z.ZodObject<typeof FILE_SETTINGS>>;
 
 /** Without the keys that are not set, so that one set of settings can be laid over another. */
-export function fileSettingsOf({ delimiter, encoding, date_order, decimal_mark, sheet }: Written): FileSettings {
-  const settings: FileSettings = { delimiter, encoding, dateOrder: date_order, decimalMark: decimal_mark, sheet };
+export function fileSettingsOf(written: Written): FileSettings {
+  const { delimiter, encoding, date_order: dateOrder, decimal_mark: decimalMark, sheet, total_row: totalRow } = written;
+  const settings: FileSettings = { delimiter, encoding, dateOrder, decimalMark, sheet, totalRow };
   return Object.fromEntries(Object.entries(settings).filter(([, value]) => value !== undefined));
 }
 

@@ -5,6 +5,7 @@ import type { NodeContext } from '../../engine/context.js';
 import { contractedProperties, contractedType } from '../../engine/files/contract-types.js';
 import { typeFile } from '../../engine/files/type-file.js';
 import { AnnalsError, messageOf } from '../../errors.js';
+import { cellTypeOf, isNumberType } from '../../files/cells/cell-type.js';
 import type { Cell } from '../../files/cells/column.js';
 import { fitsType, numberType } from '../../files/cells/numbers.js';
 import type { WantedColumn } from '../../files/cells/type-cells.js';
@@ -45,7 +46,7 @@ export async function readSeed(
     throw new AnnalsError('unreadable_file', `The seed cannot be read: ${messageOf(error)}`, { location: { file } });
   });
   const table = await readTable(bytes, { ...node, file, use: 'seed' });
-  const wanted = reloads ? columnsInTable(node, table, target) : await newColumns(node, context, table, target);
+  const wanted = await (reloads ? columnsInTable : newColumns)(node, context, table, target);
   const { rows, columns: typed } = await typeFile(context, table, wanted);
   const columns = typed.map((column, index) => {
     const earlier = wanted[index]?.widens;
@@ -57,49 +58,75 @@ export async function readSeed(
   return { columns, declarations, rows, warnings: table.warnings };
 }
 
-function columnsInTable(node: SeedNode, table: Table, target: Target): SeedColumn[] {
-  const declared = matchHeaders(table, Object.keys(node.columnTypes));
+async function columnsInTable(
+  node: SeedNode,
+  context: NodeContext,
+  table: Table,
+  target: Target,
+): Promise<SeedColumn[]> {
+  const declared = declaredColumns(node, table);
+  const contracted = await contractedColumns(node, context, table);
   return matchColumns(table, target.columns).map((column, index) => {
-    if (column) {
-      const wasInferred = declared[index] === undefined;
-      const otherFix = `${wasInferred ? '' : 'change its column_types and '}run with --full-refresh to choose the types again`;
-      return { name: column.name, type: column.type, wasInferred, otherFix };
+    if (!column) {
+      throw new AnnalsError(
+        'schema_changed',
+        `The file has the column ${table.header[index]}, and its table does not. Rebuild it: annals seed --select ${node.name} --full-refresh`,
+        { location: { file: node.path, line: table.headerLine } },
+      );
     }
-    throw new AnnalsError(
-      'schema_changed',
-      `The file has the column ${table.header[index]}, and its table does not. Rebuild it: annals seed --select ${node.name} --full-refresh`,
-      { location: { file: node.path, line: table.headerLine } },
-    );
+    const { name, type } = column;
+    const given = declared[index];
+    // `text` in column_types does not make the table's integer a declared one.
+    const isDeclared = given ? holdsNumbers(given.type) || !holdsNumbers(type) : contracted[index]?.type === type;
+    const otherFix = `${given ? 'change its column_types and ' : ''}run with --full-refresh to choose the types again`;
+    return { name, type, wasInferred: !isDeclared, otherFix };
   });
 }
 
 async function newColumns(node: SeedNode, context: NodeContext, table: Table, target: Target): Promise<SeedColumn[]> {
   const { own, ofHistory } = await earlierColumns(node, context, target);
-  const properties = contractedProperties(context.project.manifest, node.id);
-  const declared = matchHeaders(table, Object.keys(node.columnTypes));
-  const contracted = matchHeaders(
-    table,
-    properties.map(({ column }) => column),
-  );
+  const declared = declaredColumns(node, table);
+  const contracted = await contractedColumns(node, context, table);
   const kept = matchColumns(table, own);
-  const columns: SeedColumn[] = [];
-  for (const [index, header] of table.header.entries()) {
-    const [earlier, declaredName] = [kept[index], declared[index]];
+  return table.header.map((header, index) => {
+    const [earlier, given, promised] = [kept[index], declared[index], contracted[index]];
     const isInHistory = ofHistory.some(({ name }) => name === header);
-    const known = isInHistory ? header : (earlier?.name ?? declaredName ?? contracted[index]);
+    const known = isInHistory ? header : (earlier ?? given ?? promised)?.name;
     const name = columnName(node, table, known ?? header);
-    const declaration = declaredName === undefined ? undefined : node.columnTypes[declaredName];
-    if (declaration !== undefined) {
-      columns.push({ name, type: typeIn(declaration), declaration, otherFix: 'name another type in column_types' });
-    } else if (earlier) columns.push(asEarlier(name, earlier.type));
-    else {
-      const property = properties.find(({ column }) => column === contracted[index]);
-      const type = await contractedType(context, property, table, index);
-      const wasNumber = ofHistory.some((column) => column.name === name && isNumber(column.type));
-      columns.push(type === undefined ? { name, wasInferred: wasNumber } : { name, type });
-    }
+    if (given) return { ...given, name, otherFix: 'name another type in column_types' };
+    if (earlier && earlier.type !== promised?.type) return asEarlier(name, earlier.type);
+    if (promised?.type !== undefined) return { name, type: promised.type };
+    return { name, wasInferred: ofHistory.some((column) => column.name === name && isNumber(column.type)) };
+  });
+}
+
+/** For each header, what `column_types` says of it. */
+function declaredColumns({ columnTypes }: SeedNode, table: Table): ((SeedColumn & Column) | undefined)[] {
+  const all = Object.entries(columnTypes).map(([name, declaration]) => ({
+    name,
+    type: typeIn(declaration),
+    declaration,
+  }));
+  return matchColumns(table, all);
+}
+
+/** For each header, what the seed's contract says of it. */
+async function contractedColumns(
+  node: SeedNode,
+  context: NodeContext,
+  table: Table,
+): Promise<(SeedColumn | undefined)[]> {
+  const properties = contractedProperties(context.project.manifest, node.id);
+  const named = properties.map((property) => ({ name: property.column, property }));
+  const columns: (SeedColumn | undefined)[] = [];
+  for (const [index, match] of matchColumns(table, named).entries()) {
+    columns.push(match && { name: match.name, type: await contractedType(context, match.property, table, index) });
   }
   return columns;
+}
+
+function holdsNumbers(type: string): boolean {
+  return isNumberType(cellTypeOf(type));
 }
 
 function asEarlier(name: string, type: string): SeedColumn {
@@ -108,7 +135,7 @@ function asEarlier(name: string, type: string): SeedColumn {
   return INFERRED_NUMBERS.includes(type) ? { ...column, type: 'numeric', widens: type } : column;
 }
 
-function matchColumns(table: Table, columns: readonly Column[]): (Column | undefined)[] {
+function matchColumns<Named extends { name: string }>(table: Table, columns: readonly Named[]): (Named | undefined)[] {
   const names = columns.map(({ name }) => name);
   return matchHeaders(table, names).map((match) => columns.find(({ name }) => name === match));
 }

@@ -20,7 +20,7 @@ export const SUPPORTED_CONFIG = `
   incremental_predicates on_schema_change merge_update_columns merge_exclude_columns strategy updated_at check_cols
   target_schema target_database hard_deletes invalidate_hard_deletes dbt_valid_to_current snapshot_meta_column_names
   severity where limit warn_if error_if fail_calc store_failures store_failures_as encoding date_order decimal_mark sheet
-  on_configuration_change event_time begin batch_size lookback concurrent_batches access group`
+  total_row on_configuration_change event_time begin batch_size lookback concurrent_batches access group`
   .trim()
   .split(/\s+/);
 

@@ -22,5 +22,6 @@ export function fileSettingsIn(config: Config): FileSettings {
     date_order: config.read('date_order', FILE_SETTINGS.date_order),
     decimal_mark: config.read('decimal_mark', FILE_SETTINGS.decimal_mark),
     sheet: config.read('sheet', FILE_SETTINGS.sheet),
+    total_row: config.read('total_row', FILE_SETTINGS.total_row),
   });
 }
