@@ -14,6 +14,7 @@ export const decisionResultSchema = z.object({
     )
     .readonly(),
   repeated: z.boolean(),
+  timezone: z.string(),
   warnings: names,
 });
 

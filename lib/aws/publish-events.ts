@@ -6,6 +6,7 @@ import { AnnalsError } from '../errors.js';
 import { entriesOf } from '../ledger/entries.js';
 import { claimEvents, markSent, type OutboxClaim, releaseClaim } from '../ledger/outbox.js';
 import type { Run } from '../ledger/runs.js';
+import { zoneOfRun } from '../ledger/zones.js';
 import { eventsOf, type RunEvent } from '../run/notify/events.js';
 import { asEmail } from '../run/notify/formats.js';
 import { linkedMessageAboutRun } from '../run/notify/message.js';
@@ -57,7 +58,7 @@ async function sendToSns(
   events: readonly RunEvent[],
 ): Promise<void> {
   if (events.length === 0) return;
-  const sender = { name: environment.ANNALS_DEPLOYMENT, consoleUrl };
+  const sender = { name: environment.ANNALS_DEPLOYMENT, consoleUrl, timezone: zoneOfRun(claim.run) };
   const { subject, text } = asEmail(await linkedMessageAboutRun(database, sender, claim.run, events), claim.run.id);
   const types = JSON.stringify([...new Set(events.map(({ type }) => type))]);
   await sns.send(

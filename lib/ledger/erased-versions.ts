@@ -1,9 +1,11 @@
 /** The digests of the reports' versions whose rows an erasure changed. */
+
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { json, type Sql, sql } from '../database/sql.js';
 import { readJson } from './json-queries.js';
 import { dropComparisons } from './report-comparisons.js';
+import { periodNameOf } from './report-versions.js';
 import { run, type Step } from './steps.js';
 import type { TokenErasure } from './token-erasures.js';
 
@@ -40,7 +42,7 @@ export function setDigests(tableId: string, digests: Sql, batches: Sql): Step[] 
 /** A query of the versions among the same `digests` that have another on record, each described as `item`. */
 export function versionsWithOtherDigest(tableId: string, digests: Sql): Sql {
   return sql`
-    select format('%s version %s', annals.period_name(period), version) as item
+    select format('%s version %s', ${periodNameOf('versions')}, version) as item
     from ${VERSIONS} as versions join (${digests}) as fresh using (period, version)
     where table_id = ${tableId}::uuid and versions.digest <> fresh.digest`;
 }

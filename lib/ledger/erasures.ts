@@ -1,4 +1,5 @@
 /** The record of erasures, what an erasure removes from the ledger, and where the erased values may still be. */
+
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { join, json, type Sql, sql } from '../database/sql.js';
@@ -7,6 +8,7 @@ import { type Batch, type HistoryColumn, type TableIdentity, type TableRecord, t
 import { saltOf } from './erased-keys.js';
 import { readJson } from './json-queries.js';
 import { lateEntryId } from './observations.js';
+import { periodNameOf } from './report-versions.js';
 import { run, type Step } from './steps.js';
 
 /** A shorter key would be found in any SQL. */
@@ -128,7 +130,7 @@ export type ReportVersion = z.infer<typeof versionSchema>;
 export function versionsThatRead(database: Database, table: TableRecord, since: number): Promise<ReportVersion[]> {
   const batches = { table: table.id, first: since, last: table.last.number };
   const versions = sql`
-    select jsonb_build_object('report', report.name, 'period', annals.period_name(period), 'version', version)
+    select jsonb_build_object('report', report.name, 'period', ${periodNameOf('report_versions')}, 'version', version)
     from annals.report_lineages
     join annals.report_versions using (table_id, batch)
     join annals.tables as report on report.id = table_id

@@ -186,3 +186,11 @@ export function timeOfVersion(scopeId: string, report: string, period: readonly 
 function orderingTime(tableId: string): Sql {
   return sql`least(recorded_at, ${startOfBatchRun(tableId, raw('report_versions.batch'))})`;
 }
+
+/** The name of the `period` of a row of `annals.report_versions`, in the zone of its batch. */
+export function periodNameOf(alias: string): Sql {
+  const row = raw(alias);
+  return sql`annals.period_name(${row}.period, (
+    select config->>'timezone' from annals.batches where (table_id, number) = (${row}.table_id, ${row}.batch)
+  ))`;
+}

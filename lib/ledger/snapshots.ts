@@ -1,9 +1,11 @@
 /** What the plans of snapshots ask of the ledger, as fragments for their SQL. */
+
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { json, type Sql, sql } from '../database/sql.js';
 import { readJson } from './json-queries.js';
 import { lateEntryId } from './observations.js';
+import { periodNameOf } from './report-versions.js';
 
 /** A query of the numbers of the batches whose query did not return the column. */
 export function batchesWithoutColumn(tableId: string, columnId: number): Sql {
@@ -44,7 +46,7 @@ export function averageClosed(tableId: string, numbers: Sql): Sql {
 /** A query of the report versions that read this batch or a later one, each described as `item`. */
 export function versionsThatRead(tableId: string, batch: number): Sql {
   return sql`
-    select format('%s %s version %s', report.name, annals.period_name(period), version) as item
+    select format('%s %s version %s', report.name, ${periodNameOf('report_versions')}, version) as item
     from annals.report_lineages as lineage
     join annals.report_versions using (table_id, batch)
     join annals.tables as report on report.id = table_id

@@ -11,6 +11,10 @@ export function requestWithZone(request: NewRun['request'], timezone: string): N
   return timezone === 'UTC' ? request : { ...request, timezone };
 }
 
+export function zoneOfRun({ request }: Pick<NewRun, 'request'>): string {
+  return typeof request.timezone === 'string' ? request.timezone : 'UTC';
+}
+
 /** That of the last run. Nothing before the first. It also reads a ledger that is not migrated. */
 export async function zoneOfScope(
   database: Database,

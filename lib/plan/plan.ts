@@ -40,6 +40,8 @@ export interface FigurePlan {
   readonly restated: number;
   /** How many of those are material. */
   readonly material: number;
+  /** The project's. The periods' values are in UTC. */
+  readonly timezone: string;
   readonly reports: readonly PlannedReport[];
 }
 
@@ -55,7 +57,8 @@ export async function plan(project: Project, database: Database, request: PlanRe
     reports.push(await planReport(report, table, planning, modelOf));
   }
   const restated = reports.flatMap(({ periods }) => periods.filter(({ restated }) => restated));
-  return { restated: restated.length, material: restated.filter(({ material }) => material).length, reports };
+  const material = restated.filter((period) => period.material).length;
+  return { restated: restated.length, material, timezone: context.project.manifest.timezone, reports };
 }
 
 async function planReport(
@@ -74,7 +77,12 @@ async function planReport(
     const periods = await compare(recorded).catch((error: unknown) =>
       recorded && recorded !== planned && isDataException(error) ? compare(undefined) : Promise.reject(error),
     );
-    return { name, periods, warnings, error: repeatedKeyError(report, periods) };
+    return {
+      name,
+      periods,
+      warnings,
+      error: repeatedKeyError(report, periods, planning.context.project.manifest.timezone),
+    };
   } catch (error) {
     if (!isOwnFailure(error)) throw error;
     const message = secretsOf(planning.context.project).hide(messageOf(error));
@@ -82,12 +90,16 @@ async function planReport(
   }
 }
 
-function repeatedKeyError({ key }: ReportNode, periods: readonly PlannedPeriod[]): PlannedReport['error'] {
+function repeatedKeyError(
+  { key }: ReportNode,
+  periods: readonly PlannedPeriod[],
+  timezone: string,
+): PlannedReport['error'] {
   const first = periods.find(({ repeatsKey }) => repeatsKey);
   if (!first) return null;
   return {
     code: 'duplicate_key',
-    message: `A build would refuse it: ${periodName(first.period)} has rows with the same key (${key.join(', ')}). Correct the model, or add a column to the key.`,
+    message: `A build would refuse it: ${periodName(first.period, timezone)} has rows with the same key (${key.join(', ')}). Correct the model, or add a column to the key.`,
   };
 }
 

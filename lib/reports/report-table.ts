@@ -51,6 +51,10 @@ export function configOf({ config }: Pick<Shape, 'config'>): ReportConfig {
   return configSchema.parse(config);
 }
 
+export function timezoneOf({ last }: TableRecord): string {
+  return configOf(last).timezone;
+}
+
 /** A report stores no domain: one may refuse the NULL of a column that comes or goes, and would hide a figure. */
 export function withBaseTypes(columns: readonly DescribedColumn[]): Column[] {
   return columns.map(({ name, type, base }) => ({ name, type: base ?? type }));

@@ -92,7 +92,10 @@ describe('a large project', () => {
       node: 'orders',
       changes,
     }));
-    const { text } = asEmail(messageAboutRun({ name: 'Annals', consoleUrl: undefined }, run, events), run.id);
+    const { text } = asEmail(
+      messageAboutRun({ name: 'Annals', consoleUrl: undefined, timezone: 'UTC' }, run, events),
+      run.id,
+    );
     expect(Buffer.byteLength(text)).toBeLessThan(256 * 1024);
     expect(text).toContain('And 900 more.');
   });

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { periodName } from '../../lib/reports/read/periods.js';
 import { CURRENT_SALES, salesProject, salesReport, totals } from '../support/reports.js';
 
 test('latest and approved name a version, and a month names its first day', async () => {
@@ -47,4 +48,36 @@ test('a row whose key is NULL is recorded, explained, archived and restored like
     changes: [{ key: { item: null }, from: '10', to: '11', data: '1' }],
     added: [],
   });
+});
+
+test("a period that is a timestamptz is shown in the project's zone, and stays in UTC for programs", async () => {
+  const { build, sql, annals, cli, write } = await salesProject({
+    ...totals(`select '2026-01-01'::timestamptz as month, sum(amount) as amount from ${CURRENT_SALES}`),
+    'annals.yml': 'timezone: Europe/Berlin\nreports: {sales: {model: totals, period: month, approvals: signed}}',
+  });
+  const local = '2026-01-01 00:00:00+01';
+  const says = async (...argv: string[]) => (await cli(...argv)).output;
+  await build();
+  expect(await says('approve', 'sales', '2026-01', '1')).toContain(local);
+  await sql('update app.sales set amount = amount + 1');
+  for (const command of ['plan', 'build', 'versions', 'explain sales 2026-01', 'replay sales 2026-01 1']) {
+    expect(await says(...command.split(' ')), command).toContain(local);
+  }
+  expect(await annals('explain', 'sales', local)).toMatchObject({ period: ['2025-12-31 23:00:00+00'] });
+  const exported = (await cli('approvals', 'export', 'sales')).stdout;
+  expect(exported).toContain(local);
+  write({ 'seeds/signed.csv': exported });
+  await annals('approvals', 'import', 'sales');
+  expect((await annals('versions', 'sales')).approvals).toHaveLength(1);
+
+  for (const [value, zone, name] of [
+    ['2026-06-30 18:30:00.25+00', 'Asia/Kolkata', '2026-07-01 00:00:00.25+05:30'],
+    ['2026-01-01 05:00:00+00', 'America/New_York', '2026-01-01 00:00:00-05'],
+    ['2026-01-01 00:00:00+00', 'America/New_York', '2026-01-01 00:00:00+00'],
+    ['2026-01-01 10:00:00+00', 'UTC', '2026-01-01 10:00:00+00'],
+    ['2026-13-01 10:00:00+00', 'Europe/Berlin', '2026-13-01 10:00:00+00'],
+  ] as const) {
+    expect(periodName([value, 'EU'], zone)).toBe(`${name}, EU`);
+    expect(await sql(`select annals.period_name('["${value}", "EU"]', '${zone}')`)).toEqual([[`${name}, EU`]]);
+  }
 });

@@ -202,7 +202,7 @@ notify:
   it.each([['語'.repeat(200)], ['"'.repeat(200)], ['1']])('get no more than Slack and Teams take', (period) => {
     const run = { id: 'one', job: 'nightly', startedAt: '2027-01-05T04:00:07.000000Z' } as Run;
     const event = { type: 'restated', id: 'a', report: 'revenue', period, version: 2, cause: 'data' } as const;
-    const sender = { name: '<!here>', consoleUrl: 'https://close.example.com' };
+    const sender = { name: '<!here>', consoleUrl: 'https://close.example.com', timezone: 'UTC' };
     const message = messageAboutRun(sender, run, Array(500).fill(event), { a: [period] });
     const [slack = '', teams = ''] = (['slack', 'teams'] as const).map((type) =>
       JSON.stringify(webhookBody(type, message, {} as Manifest)),

@@ -99,14 +99,14 @@ async function record(
   { by, comment, digest }: Options,
 ): Promise<Output> {
   const request = { action, subjects: subjectsOf(written, digest), comment };
-  const { approvals, states, warnings } =
+  const { approvals, states, timezone, warnings } =
     (await decideOnStack(invocation, request, by)) ?? (await decideLocally(invocation, request, by));
   for (const warning of warnings) invocation.warn(warning);
   const decided = approvals.flatMap((approval, index) => (states[index] ? { approval, state: states[index] } : []));
   const [only, another] = decided;
   return {
     json: only && !another ? { ...only.approval, state: only.state } : { approvals, states },
-    text: decided.map(({ approval, state }) => printable(describeDecision(approval, state))).join('\n'),
+    text: decided.map(({ approval, state }) => printable(describeDecision(approval, state, timezone))).join('\n'),
   };
 }
 

@@ -38,16 +38,19 @@ export const explainCommand = command({
     const session = await invocation.existingSession();
     const controls = { ...showSearch(invocation.status), ...budget };
     const explanation = await explain(session, { report, period, from, to }, controls);
-    return { json: explanation, text: formatExplanation(explanation, invocation.paint) };
+    return {
+      json: explanation,
+      text: formatExplanation(explanation, session.project.manifest.timezone, invocation.paint),
+    };
   },
 });
 
-function formatExplanation(explanation: Explanation, paint: Paint): string {
+function formatExplanation(explanation: Explanation, timezone: string, paint: Paint): string {
   const { report, period, from, to, changes, added, removed, obstacles, search } = explanation;
   const section = (title: string, body: string): string => `${paint('bold', printable(title))}\n${body}`;
   const describe = ({ version, localTime, approved }: Version): string =>
     `version ${version} (${localTime}${approved ? ', approved' : ''})`;
-  const subject = period.length > 0 ? `${report}, ${periodName(period)}` : report;
+  const subject = period.length > 0 ? `${report}, ${periodName(period, timezone)}` : report;
 
   return [
     section(subject, `From ${describe(from)} to ${describe(to)}`),

@@ -31,7 +31,8 @@ export const replayCommand = command({
       throw new UsageError('bad_usage', USAGE);
     }
     const request = { report, period, logicOf: logic, dataOf: data };
-    const result = await replay(await invocation.existingSession(), request).catch((error: unknown) => {
+    const session = await invocation.existingSession();
+    const result = await replay(session, request).catch((error: unknown) => {
       const lacksWord =
         period === undefined && !hasBoth && error instanceof UsageError && error.code === 'unknown_period';
       throw lacksWord ? new UsageError(error.code, `An argument is missing. ${USAGE}`) : error;
@@ -47,7 +48,7 @@ export const replayCommand = command({
       : reproduces === null
         ? 'No recorded version has these rows.'
         : paint('green', `This reproduces version ${reproduces}${match}.`);
-    const title = `${report}, ${periodName(result.period)}: the logic of version ${logicOf} on the data of version ${dataOf}`;
+    const title = `${report}, ${periodName(result.period, session.project.manifest.timezone)}: the logic of version ${logicOf} on the data of version ${dataOf}`;
     const shown = rows.slice(0, ROWS_SHOWN).map((row) => columns.map((name) => row[name] ?? null));
     const more = rows.length > ROWS_SHOWN ? `\n… and ${rows.length - ROWS_SHOWN} more rows; --json has them all.` : '';
     const text = [paint('bold', printable(title)), formatTable(columns, shown, paint) + more, verdict];

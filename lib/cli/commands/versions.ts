@@ -71,7 +71,7 @@ async function writeEvidenceFolder(
   const subject =
     'periods' in evidence
       ? `${counted(evidence.periods.length, 'period')} of ${report}`
-      : `${counted(evidence.versions.length, 'version')} of ${report} for ${periodName(evidence.period)}`;
+      : `${counted(evidence.versions.length, 'version')} of ${report} for ${periodName(evidence.period, session.project.manifest.timezone)}`;
   return {
     json: { folder, ...evidence },
     text: printable(`Wrote ${subject} to ${folder}. Its README.md says how to check them.`),

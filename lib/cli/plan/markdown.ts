@@ -25,7 +25,7 @@ export function planAsMarkdown(plan: FigurePlan): string {
     .flatMap(({ name, periods }) => periods.map((period) => ({ name, period })))
     .sort((one, other) => Number(other.period.restated) - Number(one.period.restated))
     .sort((one, other) => Number(other.period.material) - Number(one.period.material));
-  const sections = [...messages, ...periods.map(({ name, period }) => sectionOf(name, period))];
+  const sections = [...messages, ...periods.map(({ name, period }) => sectionOf(name, period, plan.timezone))];
   let length = 0;
   const shown = sections.filter((section) => {
     length += section.length + 2;
@@ -43,7 +43,7 @@ export function planAsMarkdown(plan: FigurePlan): string {
   ].join('\n\n');
 }
 
-function sectionOf(report: string, period: PlannedPeriod): string {
+function sectionOf(report: string, period: PlannedPeriod, timezone: string): string {
   const { header, rows, more } = tableOf(period);
   const line = (cells: readonly string[]): string => `| ${cells.join(' | ')} |`;
   const isNumeric = (index: number): boolean => rows.every((row) => NUMBER.test(row[index] || '0'));
@@ -52,7 +52,7 @@ function sectionOf(report: string, period: PlannedPeriod): string {
     line(header.map((_, index) => (isNumeric(index) ? '---:' : '---'))),
     ...rows.map((row) => line(row.map(inTable))),
   ];
-  const subject = [report, ...(period.period.length > 0 ? [periodName(period.period)] : [])].map((text) =>
+  const subject = [report, ...(period.period.length > 0 ? [periodName(period.period, timezone)] : [])].map((text) =>
     inline(text),
   );
   return [`#### ${subject.join(', ')}: ${statusOf(period)}`, table.join('\n'), ...(more ? [more] : [])].join('\n\n');

@@ -10,7 +10,7 @@ const ATTEMPTS = 3;
 /** A little over the function's own time-out. */
 const TIMEOUT_MS = 320_000;
 
-export type SignedAnswer = Pick<DecisionResult, 'approvals' | 'states' | 'warnings'>;
+export type SignedAnswer = Pick<DecisionResult, 'approvals' | 'states' | 'timezone' | 'warnings'>;
 
 /** Records a decision under the ARN of the caller's credentials. Its key makes a second try harmless. */
 export async function sendDecision(

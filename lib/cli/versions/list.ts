@@ -60,9 +60,10 @@ export async function showVersions(
     if (rows.length === 0) return `${printable(report)} has had no rows yet.`;
     const title = name === undefined ? `${paint('bold', printable(report))}\n` : '';
     const periodShownOnce = rows.map((row, index) => (row[0] === rows[index - 1]?.[0] ? row.with(0, '') : row));
-    const table = [title + formatTable(headerOf(timezone), periodShownOnce, paint), ...whyUntracked(versions)].join(
-      '\n',
-    );
+    const table = [
+      title + formatTable(headerOf(timezone), periodShownOnce, paint),
+      ...whyUntracked(versions, timezone),
+    ].join('\n');
     if (period === undefined || approvals.length === 0) return table;
     return [table, `${paint('bold', 'Approvals')}\n${formatTrail(approvals, timezone, paint)}`];
   });
@@ -91,7 +92,12 @@ async function listingOf(session: Session, report: TableRecord, written: string 
       openDecisions,
       restatements: restated,
     },
-    rows: rowsOf(byPeriod(versions, inCalendarOrder(periods) ?? periods), states, restated),
+    rows: rowsOf(
+      byPeriod(versions, inCalendarOrder(periods) ?? periods),
+      states,
+      restated,
+      session.project.manifest.timezone,
+    ),
   };
 }
 
@@ -105,7 +111,12 @@ function headerOf(timezone: string): string[] {
   return ['period', 'version', `recorded (${timezone})`, 'cause', 'rows', 'label', 'status'];
 }
 
-function rowsOf(versions: readonly Version[], states: ApprovalStates, restated: readonly RestatedPeriod[]): Row[] {
+function rowsOf(
+  versions: readonly Version[],
+  states: ApprovalStates,
+  restated: readonly RestatedPeriod[],
+  timezone: string,
+): Row[] {
   return versions.map((version, index) => {
     const after = versions[index + 1];
     const isLatest = !after || !isOfPeriod(after, version.period);
@@ -117,7 +128,7 @@ function rowsOf(versions: readonly Version[], states: ApprovalStates, restated: 
       return restatement.material ? 'restated, not approved' : 'restated, below materiality';
     };
     return [
-      periodName(version.period),
+      periodName(version.period, timezone),
       String(version.version),
       version.localTime,
       causeOf(version),
@@ -135,11 +146,11 @@ function decidedStatus(states: ApprovalStates, version: Version): string | undef
   return state.status === 'approved' ? `approved by ${listOfNames(state.signers)}` : undefined;
 }
 
-function whyUntracked(versions: readonly Version[]): string[] {
+function whyUntracked(versions: readonly Version[], timezone: string): string[] {
   return [...new Set(versions.flatMap(({ untracked = [] }) => untracked))].map((why) => {
     const [first = '', ...others] = versions
       .filter(({ untracked }) => untracked?.includes(why))
-      .map(({ period, version }) => `${periodName(period)}, version ${version}`);
+      .map(({ period, version }) => `${periodName(period, timezone)}, version ${version}`);
     return printable(`Not tracked (${first}${others.length > 0 ? `, and ${others.length} more` : ''}): ${why}`);
   });
 }

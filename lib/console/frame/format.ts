@@ -1,5 +1,6 @@
 import Big from 'big.js';
 import type { Cell } from '../../database/database.js';
+import { localValues } from '../../reports/read/periods.js';
 import { isDecimal, isZero } from '../decimal.js';
 import { type Html, html } from './html.js';
 
@@ -24,8 +25,8 @@ export function keyName(parts: readonly Cell[]): string {
   return parts.map((part) => (part === '' ? '(empty)' : (part ?? '(no value)'))).join(' · ');
 }
 
-export function periodTitle(values: readonly Cell[]): string {
-  return values.length === 0 ? 'The whole report' : keyName(values);
+export function periodTitle(values: readonly Cell[], timezone: string): string {
+  return values.length === 0 ? 'The whole report' : keyName(localValues(values, timezone));
 }
 
 /** A value of a row, whole. NULL and the empty string look different from each other, and from any text. */

@@ -20,10 +20,10 @@ function cookieOf(context: Context, signIn: SignIn): SignedCookie<Outcome> {
 }
 
 export function keepOutcome(context: Context, signIn: SignIn, result: DecisionResult): Promise<void> {
-  const { approvals, states, warnings } = result;
+  const { approvals, states, timezone, warnings } = result;
   const sentences = approvals.flatMap((approval, index) => {
     const state = states[index];
-    return state ? describeDecision(approval, state) : [];
+    return state ? describeDecision(approval, state, timezone) : [];
   });
   const whole = { sentences, warnings: [...warnings] };
   const short = { sentences: [], warnings: warnings.slice(0, 1).map((warning) => warning.slice(0, MOST_BYTES / 4)) };

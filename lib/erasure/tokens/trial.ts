@@ -71,7 +71,11 @@ export async function tryErasure(
     const versions = today.filter((one) => failed.some((other) => nameOf(one) === nameOf(other)));
     const failsToday = (await notReproduced(session, { report, versions })) ?? versions;
     for (const one of versions) {
-      const named = { report: report.name, period: periodName(one.period), version: one.version };
+      const named = {
+        report: report.name,
+        period: periodName(one.period, session.project.manifest.timezone),
+        version: one.version,
+      };
       (failsToday.includes(one) ? unchecked : unreplayable).push(named);
     }
   }

@@ -16,6 +16,24 @@ language sql immutable as $$
   from jsonb_array_elements_text(period::jsonb) with ordinality as part(value, position)
 $$;
 
+-- The same with its times on the clocks of a zone, as `withLocalTimes` in lib/reports/read/written-times.ts gives them.
+create or replace function annals.period_name(period text, zone text) returns text
+language plpgsql stable as $$
+begin
+  return annals.period_name(to_jsonb(array(
+    select case
+      when value ~ '^[12][0-9-]{9} (?!00:00:00[+])[0-9:.]+[+]00$' then annals.text_in_zone(zone, value::timestamptz)
+      else value
+    end
+    from jsonb_array_elements_text(period::jsonb) with ordinality as part(value, position)
+    order by position
+  ))::text);
+exception when data_exception then
+  -- A text only looked like a time.
+  return annals.period_name(period);
+end
+$$;
+
 -- The digest of a version, from the hashes of its rows in any order.
 create or replace function annals.digest(row_hashes bytea[]) returns text
 language sql immutable parallel safe as $$

@@ -2,7 +2,7 @@ import type { Row } from '../../database/database.js';
 import { AnnalsError, formatLocation, UsageError } from '../../errors.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import type { Approval } from '../../stores/approvals/approval-event.js';
-import { listPeriods, periodName, pickPeriod } from '../read/periods.js';
+import { listPeriods, localValues, periodName, pickPeriod } from '../read/periods.js';
 import { findVersion, isRelativeVersion, listVersions } from '../read/versions.js';
 import { normalizeText } from '../read/written-times.js';
 import { configOf, periodColumns, type ReportSession } from '../report-table.js';
@@ -22,6 +22,7 @@ import { outcomeOfSigning, refuseOtherDigest } from './outcomes.js';
 import { isSamePerson, refuseIfUndeclared, refuseUnlessAllowed, refuseUnlessListed, rulesOf } from './rules.js';
 import { ApprovalStates, readApprovalStates } from './states.js';
 import { appendDecision, currentApprovals, type Decision, isOfPeriod, readTrail } from './trail.js';
+import { periodOfReport } from './wording.js';
 
 const LONGEST_COMMENT = 4000;
 const PROBLEMS_SHOWN = 5;
@@ -47,7 +48,7 @@ export async function importApprovals(
   );
   if (rows.length === 0) return { imported: 0, warnings };
   let trail: readonly Approval[] = await readTrail(session, report.name);
-  warnings.push(...replacedRowWarnings(source.file, rows, trail));
+  warnings.push(...replacedRowWarnings(source.file, rows, trail, session.project.manifest.timezone));
   const unseen = rows.filter(({ key }) => !trail.some((event) => event.key === key));
   const decisions = await decisionsOf(session, report, { file: source.file, at }, withDatesSettled(unseen), trail);
   if (decisions.length === 0) return { imported: 0, warnings };
@@ -86,7 +87,12 @@ export async function exportApprovals(
   const approver = states.rules.approvers.length > 0 ? approverColumns(periodNames).slice(0, 1) : [];
   const rows = approvals
     .flatMap((approval) => (approver.length > 0 ? states.of(approval).signatures : approval))
-    .map(({ period, version, comment, by }) => [...period, String(version), comment, ...approver.map(() => by)]);
+    .map(({ period, version, comment, by }) => [
+      ...localValues(period, session.project.manifest.timezone),
+      String(version),
+      comment,
+      ...approver.map(() => by),
+    ]);
   return { columns: [...periodNames, VERSION, COMMENT, ...approver], rows, approvals };
 }
 
@@ -101,6 +107,7 @@ async function decisionsOf(
   const periods = await listPeriods(session, report);
   const versions = await listVersions(session, report);
   const rules = rulesOf(session.project.manifest, report.name);
+  const { timezone } = session.project.manifest;
   const hasApprovers = rules.approvers.length > 0;
   const decisions: Decision[] = [];
   const problems: string[] = [];
@@ -134,7 +141,8 @@ async function decisionsOf(
       }
       refuseUnlessListed(rules, report.name, author.by);
       const decision: Decision = { action: 'approve', period: period.values, version, digest, ...author, key, at };
-      if (written.digest !== '') refuseOtherDigest(report.name, decision, written.digest);
+      if (written.digest !== '')
+        refuseOtherDigest(periodOfReport(report.name, period.values, timezone), decision, written.digest);
       if (at !== undefined) await timesOfDecision(session, report.name, decision);
       decisions.push(decision);
     } catch (error) {
@@ -147,7 +155,12 @@ async function decisionsOf(
 }
 
 /** A row that was put back after another had replaced it does nothing, which its author would not expect. */
-function replacedRowWarnings(file: string, rows: readonly ApprovalRow[], trail: readonly Approval[]): string[] {
+function replacedRowWarnings(
+  file: string,
+  rows: readonly ApprovalRow[],
+  trail: readonly Approval[],
+  timezone: string,
+): string[] {
   const current = currentApprovals(trail);
   const lastOfEachPeriod = new Map(rows.map((row) => [JSON.stringify(row.period), row]));
   return [...lastOfEachPeriod.values()].flatMap(({ key, line }) => {
@@ -160,7 +173,7 @@ function replacedRowWarnings(file: string, rows: readonly ApprovalRow[], trail: 
     if (!later?.key.startsWith(FILE_KEY)) return [];
     return (
       `${formatLocation({ file, line })}: This row was imported before, and a later row approved version ` +
-      `${later.version} of ${periodName(later.period)}. To approve this one again, change its comment.`
+      `${later.version} of ${periodName(later.period, timezone)}. To approve this one again, change its comment.`
     );
   });
 }

@@ -41,7 +41,7 @@ export async function timesOfDecision(
 
   const what =
     action === 'reject' ? 'A rejection' : action === 'revoke' || action === 'withdraw' ? 'A revocation' : 'An approval';
-  const subject = `version ${version} of ${periodOfReport(report, period)}`;
+  const subject = `version ${version} of ${periodOfReport(report, period, timezone)}`;
   const problem =
     fault === 'future'
       ? `in the future: it is now ${now}`

@@ -51,12 +51,16 @@ export interface DecisionResult {
   readonly states: readonly Progress[];
   /** The idempotency key had been seen before. */
   readonly repeated: boolean;
+  /** The project's. The events' periods are in UTC. */
+  readonly timezone: string;
   readonly warnings: readonly string[];
 }
 
 interface FoundSubject {
   readonly report: TableRecord;
   readonly period: Approval['period'];
+  /** Of the report and the period, for messages. */
+  readonly name: string;
   /** Absent when the request names none. */
   readonly pinned: PinnedVersion | undefined;
   readonly versions: readonly PinnedVersion[];
@@ -100,6 +104,7 @@ export async function decide(session: ApprovalSession, request: DecisionRequest)
     approvals: answers.map(({ approval }) => approval),
     states: answers.map(({ state }) => state),
     repeated,
+    timezone: session.project.manifest.timezone,
     // The events are on record now, so a failure to mirror them is only a warning.
     warnings: await mirrorApprovals(session, [...trails.keys()]),
   };
@@ -126,7 +131,7 @@ async function findSubjects(session: ApprovalSession, request: DecisionRequest):
   for (const asked of subjects) {
     const one = await findSubject(session, asked);
     if (found.some((other) => other.report.id === one.report.id && isOfPeriod(other, one.period))) {
-      throw new UsageError('bad_approval', `${periodOfReport(asked.report, one.period)} is named twice. Name it once.`);
+      throw new UsageError('bad_approval', `${one.name} is named twice. Name it once.`);
     }
     // `retire --stack` revokes through the approvals URL, also for a report that has left annals.yml.
     const isRetiring = request.action === 'revoke' && (await isBeingRetired(session.database, one.report));
@@ -147,12 +152,12 @@ async function findSubject(session: ApprovalSession, asked: DecisionSubject): Pr
     digest,
   });
   const pinned = written === undefined ? undefined : pin(await findVersion(session, report, period, written, versions));
-  return { report, period: period.values, pinned, versions: versions.map(pin), asked };
+  const name = periodOfReport(report.name, period.values, session.project.manifest.timezone);
+  return { report, period: period.values, name, pinned, versions: versions.map(pin), asked };
 }
 
 function outcomeOf(request: DecisionRequest, found: FoundSubject, states: ApprovalStates): Outcome {
-  const { report, period, pinned, asked } = found;
-  const name = periodOfReport(report.name, period);
+  const { name, period, pinned, asked } = found;
   let outcome: Outcome | undefined;
   if (request.action === 'revoke') {
     // A restore that lost the approved version leaves its approval, which can still be taken back.
@@ -169,11 +174,11 @@ function outcomeOf(request: DecisionRequest, found: FoundSubject, states: Approv
   } else if (!pinned) {
     throw new UsageError('bad_approval', `Name the version of ${name} to ${request.action}.`);
   } else if (request.action === 'reject') {
-    outcome = outcomeOfRejecting(states, report.name, pinned);
+    outcome = outcomeOfRejecting(states, name, pinned);
   } else {
     outcome = outcomeOfSigning(states, pinned, request);
   }
-  if (asked.digest !== undefined) refuseOtherDigest(report.name, outcome, asked.digest);
+  if (asked.digest !== undefined) refuseOtherDigest(name, outcome, asked.digest);
   return outcome;
 }
 

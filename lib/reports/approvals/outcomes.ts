@@ -3,7 +3,6 @@ import { UsageError } from '../../errors.js';
 import type { Approval } from '../../stores/approvals/approval-event.js';
 import { isSamePerson, listedName, type Person } from './rules.js';
 import type { ApprovalStates, PinnedVersion } from './states.js';
-import { periodOfReport } from './wording.js';
 
 export type Outcome = PinnedVersion & Pick<Approval, 'action' | 'table' | 'quorum' | 'signers'>;
 
@@ -22,11 +21,12 @@ export function outcomeOfSigning(states: ApprovalStates, pinned: PinnedVersion, 
   return { action: signers.length >= quorum ? 'approve' : 'sign', ...pinned, table, quorum, signers };
 }
 
-export function outcomeOfRejecting(states: ApprovalStates, report: string, pinned: PinnedVersion): Outcome {
+/** `name` is that of the report and the period, for a message. */
+export function outcomeOfRejecting(states: ApprovalStates, name: string, pinned: PinnedVersion): Outcome {
   if (states.of(pinned).status !== 'approved') return { action: 'reject', ...pinned, table: states.tableId };
   throw new UsageError(
     'already_approved',
-    `Version ${pinned.version} of ${periodOfReport(report, pinned.period)} is approved. Revoke the approval first.`,
+    `Version ${pinned.version} of ${name} is approved. Revoke the approval first.`,
   );
 }
 
@@ -49,8 +49,7 @@ export function outcomeOfRevoking(
 }
 
 /** `written` is the digest that the person saw, or its start. */
-export function refuseOtherDigest(report: string, { period, version, digest }: PinnedVersion, written: string): void {
-  const name = periodOfReport(report, period);
+export function refuseOtherDigest(name: string, { version, digest }: PinnedVersion, written: string): void {
   const seen = written.toLowerCase();
   if (!/^[\da-f]{8,64}$/.test(seen)) {
     throw new UsageError('bad_approval', `The digest for ${name} must be from 8 to 64 hexadecimal digits.`);

@@ -16,8 +16,8 @@ export const ACTION_WORDS: Readonly<Record<Approval['action'], string>> = {
   erase: 'erased a person from',
 };
 
-export function periodOfReport(report: string, period: Approval['period']): string {
-  return period.length > 0 ? `${report} for ${periodName(period)}` : report;
+export function periodOfReport(report: string, period: Approval['period'], timezone: string): string {
+  return period.length > 0 ? `${report} for ${periodName(period, timezone)}` : report;
 }
 
 export function listOfNames(names: readonly string[], type: 'conjunction' | 'disjunction' = 'conjunction'): string {
@@ -28,8 +28,9 @@ export function listOfNames(names: readonly string[], type: 'conjunction' | 'dis
 export function describeDecision(
   { action, report, period, version, by }: Pick<Approval, 'action' | 'report' | 'period' | 'version' | 'by'>,
   { signers, missing, needed }: Waiting & { readonly signers: readonly string[] },
+  timezone: string,
 ): string {
-  const subject = `${version} of ${periodOfReport(report, period)}`;
+  const subject = `${version} of ${periodOfReport(report, period, timezone)}`;
   if (action === 'revoke') return `The approval of version ${subject} is revoked by ${by}.`;
   if (action === 'reject') return `Version ${subject} is rejected by ${by}.`;
   if (action === 'withdraw') return `The signature of ${by} on version ${subject} is withdrawn.`;

@@ -2,7 +2,7 @@ import { UsageError } from '../../errors.js';
 import type { TableRecord } from '../../ledger/batches.js';
 import { inCalendarOrder } from '../read/calendar-order.js';
 import { type Period, periodName, pickPeriod } from '../read/periods.js';
-import { periodColumns } from '../report-table.js';
+import { periodColumns, timezoneOf } from '../report-table.js';
 
 interface Choice {
   readonly periods: readonly Period[];
@@ -16,7 +16,8 @@ export function choosePeriods(report: TableRecord, known: readonly Period[], nam
     return { periods: [pickPeriod(report, known, '')], isSeveral: false };
   const ordered = inCalendarOrder(known) ?? known;
   const isRange = (name: string): boolean =>
-    /^[^.].*\.\..+$/.test(name) && !known.some(({ id, values }) => id === name || periodName(values) === name);
+    /^[^.].*\.\..+$/.test(name) &&
+    !known.some(({ id, values }) => id === name || periodName(values, timezoneOf(report)) === name);
   const chosen = new Set(
     names.flatMap((name) => {
       if (!isRange(name)) return pickPeriod(report, ordered, name);

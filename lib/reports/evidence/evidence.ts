@@ -22,7 +22,7 @@ import { listPeriods, type Period, periodName, type ReportPeriod } from '../read
 import { loadProvenance, type Provenance } from '../read/provenance.js';
 import { listVersions } from '../read/versions.js';
 import { textOfStep } from '../replay/logic-changes.js';
-import { comparedColumns, configOf, findReport, type ReportSession } from '../report-table.js';
+import { comparedColumns, configOf, findReport, type ReportSession, timezoneOf } from '../report-table.js';
 import { writeBridge } from './bridge.js';
 import { choosePeriods } from './choose-periods.js';
 import { BOM, CHECK_SCRIPT, INDEX_CHECK_SCRIPT, INDEX_README, README } from './fixed-files.js';
@@ -91,7 +91,7 @@ export async function writeEvidence(
     if (only && !isSeveral) return writePeriod({ session, report, period: only }, log, { ...request, folder });
     const written: EvidenceIndex['periods'][number][] = [];
     for (const [index, period] of periods.entries()) {
-      const name = numberedName(index, periodName(period.values));
+      const name = numberedName(index, periodName(period.values, session.project.manifest.timezone));
       await mkdir(joinPath(folder, name));
       const { versions } = await writePeriod({ session, report, period }, log, {
         ...request,
@@ -190,7 +190,7 @@ async function writeRows(
   if (digest !== version.digest) {
     throw new AnnalsError(
       'history_changed',
-      `The stored rows of version ${version.version} of ${history.name} for ${periodName(period.values)} no longer ` +
+      `The stored rows of version ${version.version} of ${history.name} for ${periodName(period.values, timezoneOf(history))} no longer ` +
         'have its digest, so no evidence was written. Run annals verify.',
     );
   }

@@ -11,8 +11,8 @@ import type { TableRecord } from '../../ledger/batches.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { versionsQuery } from '../../ledger/report-versions.js';
 import { cell, sortKey, valueText } from '../digest.js';
-import { anyRowOf, findReport, periodColumns, type ReportSession } from '../report-table.js';
-import { monthsMeantBy, normalizeText, timesMeantBy, timeTexts } from './written-times.js';
+import { anyRowOf, findReport, periodColumns, type ReportSession, timezoneOf } from '../report-table.js';
+import { monthsMeantBy, normalizeText, timesMeantBy, timeTexts, withLocalTimes } from './written-times.js';
 
 const PERIODS_SHOWN = 12;
 
@@ -38,8 +38,13 @@ export interface ReportPeriod {
 /** A value for each period column, or all in one text: separated by commas or slashes, or as a JSON array. */
 export type PeriodName = string | readonly Cell[];
 
-export function periodName(values: readonly Cell[]): string {
-  return values.length === 0 ? 'all' : values.map((value) => value ?? 'null').join(', ');
+export function periodName(values: readonly Cell[], timezone: string): string {
+  return values.length === 0 ? 'all' : withLocalTimes(values.map((value) => value ?? 'null').join(', '), timezone);
+}
+
+/** The values as people should read them. */
+export function localValues(values: readonly Cell[], timezone: string): Cell[] {
+  return values.map((value) => value && withLocalTimes(value, timezone));
 }
 
 /** The JSON array of text that names the period of these values. It must run under CANONICAL_SETTINGS. */
@@ -98,8 +103,9 @@ export async function findReportPeriod(
 /** The one period that a person means. An exact spelling goes before one that differs in case, spaces or format. */
 export function pickPeriod(report: TableRecord, periods: readonly Period[], wanted: PeriodName): Period {
   const columns = periodColumns(report.last);
+  const timezone = timezoneOf(report);
   const candidates = typeof wanted === 'string' ? possibleValues(wanted, columns.length) : [wanted];
-  const written = typeof wanted === 'string' ? wanted : periodName(wanted);
+  const written = typeof wanted === 'string' ? wanted : periodName(wanted, timezone);
   const fitting = (fits: (period: Period, candidate: readonly Cell[]) => boolean): Period[] =>
     periods.filter((period) =>
       candidates.some((candidate) => candidate.length === columns.length && fits(period, candidate)),
@@ -107,7 +113,7 @@ export function pickPeriod(report: TableRecord, periods: readonly Period[], want
 
   const matches = [
     () => fitting(({ values }, candidate) => values.every((value, index) => value === candidate[index])),
-    () => periods.filter(({ values }) => periodName(values) === written),
+    () => periods.filter(({ values }) => periodName(values, timezone) === written),
     () =>
       fitting(({ values, spellings }, candidate) =>
         columns.every(({ type }, index) => {
@@ -126,7 +132,7 @@ export function pickPeriod(report: TableRecord, periods: readonly Period[], want
       `"${written}" fits several periods of ${report.name}. Write one exactly: ${matches.map(({ id }) => id).join(' or ')}`,
     );
   }
-  const names = periods.map(({ values }) => periodName(values));
+  const names = periods.map(({ values }) => periodName(values, timezone));
   const more = names.length > PERIODS_SHOWN ? `, and ${names.length - PERIODS_SHOWN} more` : '';
   const shown = names.slice(-PERIODS_SHOWN).map((name) => `"${name}"`);
   const problem =

@@ -28,7 +28,7 @@ export async function findVersion(
 ): Promise<Version> {
   const versions = known ?? (await listVersions(session, report, period));
   const normalized = normalizeText(written).replace(/[–—]/, '-');
-  const subject = `${report.name} for ${periodName(period.values)}`;
+  const subject = `${report.name} for ${periodName(period.values, session.project.manifest.timezone)}`;
   if (isRelativeVersion(written)) {
     const found = normalized === 'latest' ? versions.at(-1) : versions.find(({ approved }) => approved);
     if (found) return found;

@@ -1,9 +1,11 @@
 import { type Sql, sql } from '../../database/sql.js';
 import { findDateOrder, fullYear, MONTHS, type Moment, monthNumber, readMoment } from '../../files/cells/dates.js';
-import { moveToZone } from '../../files/cells/iso-times.js';
+import { moveToZone, readSpacedTimestamp } from '../../files/cells/iso-times.js';
 
 /** How a label spells its time. */
 export const LABEL_TIME = 'MM/DD/YY HH24:MI:SS';
+
+const TIME_IN_UTC = /(?<=^|, )([12]\d{3}-\d\d-\d\d \d\d:\d\d:\d\d)(\.\d+)?\+00(?=$|, )/g;
 
 /** Text without the differences that editors and spreadsheets bring: letter case, kinds of space, Unicode forms. */
 export function normalizeText(text: string): string {
@@ -26,6 +28,23 @@ export function timesMeantBy(text: string): string[] {
   const found = findDateOrder([text]);
   const orders = 'order' in found ? [found.order] : (['mdy', 'dmy'] as const);
   return [...new Set(orders.flatMap((order) => timeText(readMoment(text, order)) ?? []))];
+}
+
+/**
+ * A period's id has its times in UTC, where January in Berlin starts on 31 December. This gives them on the clocks of
+ * `timezone`, as `annals.period_name` does. Midnight in UTC stays, since such a period was cut by UTC's days.
+ */
+export function withLocalTimes(text: string, timezone: string): string {
+  return text.replace(TIME_IN_UTC, (found, time: string, fraction = '') => {
+    const local = readSpacedTimestamp(time) && moveToZone(time, 'Z', timezone);
+    if (!local || found.endsWith(' 00:00:00+00')) return found;
+    const offset = Date.parse(`${local}Z`) - Date.parse(`${time}Z`);
+    const hours = new Date(Math.abs(offset))
+      .toISOString()
+      .slice(11, 19)
+      .replace(/(:00)+$/, '');
+    return `${local}${fraction}${offset < 0 ? '-' : '+'}${hours}`;
+  });
 }
 
 /** The months that a spreadsheet saves as `Jan-22`, in lower case. */

@@ -68,7 +68,7 @@ export function recordVersionsSteps(rows: RowsTable, origin: VersionOrigin): Ste
       ...named('store their rows', storeRows(rows, newRows)),
     ]),
     ...keepComparisonsSteps(table),
-    ...when(hasNew, named('note the events, and warn of restatements', eventSteps(table))),
+    ...when(hasNew, named('note the events, and warn of restatements', eventSteps(rows))),
     ...named('record the fingerprints', run(insertFingerprints(id, origin.run.id, fingerprints))),
   ];
 }
@@ -95,7 +95,7 @@ function newVersions({ table, config }: RowsTable, origin: VersionOrigin, isNew:
 }
 
 /** The events for the handler to publish, restatements first, and a warning of those. An immaterial one is only noted. */
-function eventSteps(table: HistoryTable): Step[] {
+function eventSteps({ table, config }: RowsTable): Step[] {
   const { id, name } = table.identity;
   const recorded = sql`
     select period, versions.version, versions.cause
@@ -105,7 +105,8 @@ function eventSteps(table: HistoryTable): Step[] {
   // A period that is back at its approved figures is neither restated nor in need of an approval.
   const announced = sql`
     create temp table annals_announced as
-    select annals.period_name(period) as period, versions.version, versions.cause, approved.version as approved, material
+    select annals.period_name(period) as period, annals.period_name(period, ${config.timezone}) as local_name,
+      versions.version, versions.cause, approved.version as approved, material
     from (${recorded}) as versions
     left join (${approvedVersionsQuery(id)}) as approved using (period)
     left join (${keptRestatementsQuery(table)}) as restated using (period)
@@ -129,7 +130,7 @@ function eventSteps(table: HistoryTable): Step[] {
       sql`
         select ${`${name} was restated after its approval: `}
           || string_agg(format('%s has a new version %s (cause: %s), and version %s stays the correct one',
-            period, version, cause, approved), '; ')
+            local_name, version, cause, approved), '; ')
           || case when max(total) > ${PERIODS_SHOWN} then format('; and %s more', max(total) - ${PERIODS_SHOWN}) else '' end
           || '. See why with annals explain.'
         from (

@@ -61,7 +61,7 @@ export async function explain(
   if (!first || !last) {
     throw new UsageError(
       'nothing_to_explain',
-      `${report.name} for ${periodName(period.values)} has no version before version ${last?.version}.`,
+      `${report.name} for ${periodName(period.values, session.project.manifest.timezone)} has no version before version ${last?.version}.`,
     );
   }
 

@@ -50,7 +50,7 @@ export async function replay(session: ReportSession, request: ReplayRequest): Pr
   const ofData = await planRerun(session, report, data, data);
   const rerun = isOwn ? ofData : await planVerifiedRerun(reportPeriod, logic, data, ofData);
   if ('obstacles' in rerun) {
-    const what = `${report.name} for ${periodName(period.values)} cannot be replayed exactly.`;
+    const what = `${report.name} for ${periodName(period.values, session.project.manifest.timezone)} cannot be replayed exactly.`;
     throw new AnnalsError('not_replayable', `${what}\n\n${describeObstacles(rerun.obstacles)}`);
   }
   const { digest, columns, rows } = await evaluate(reportPeriod, logic, rerun, true);

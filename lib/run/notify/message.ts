@@ -6,6 +6,7 @@ import type { Run } from '../../ledger/runs.js';
 import { periodsOfEvents } from '../../ledger/webhook-queue.js';
 import type { Manifest } from '../../project/manifest.js';
 import { periodName } from '../../reports/read/periods.js';
+import { withLocalTimes } from '../../reports/read/written-times.js';
 import type { DecisionEvent, RunEvent } from './events.js';
 
 const LONGEST_LINE = 500;
@@ -14,6 +15,8 @@ export interface Sender {
   /** The deployment, or the project and its schema. */
   readonly name: string;
   readonly consoleUrl: string | undefined;
+  /** In which people read a period. */
+  readonly timezone: string;
 }
 
 export interface Line {
@@ -29,8 +32,8 @@ export interface Message {
   readonly facts: { readonly run: string | null; readonly job: string | null; readonly events: readonly object[] };
 }
 
-export function senderOf({ project, target, consoleUrl }: Manifest): Sender {
-  return { name: `${project} (${target.schema})`, consoleUrl };
+export function senderOf({ project, target, consoleUrl, timezone }: Manifest): Sender {
+  return { name: `${project} (${target.schema})`, consoleUrl, timezone };
 }
 
 /** An event has only its period's name, and a link needs the values. */
@@ -62,7 +65,7 @@ export function messageAboutRun(
     title: titleOf(sender, events),
     intro: line(`${who} of ${sender.name}, started ${run.startedAt.slice(0, 19).replace('T', ' ')} UTC:`, runUrl),
     lines: events.flatMap((event) =>
-      sentencesAbout(event).map((text) => line(text, 'report' in event ? urlOfEvent(event) : undefined)),
+      sentencesAbout(event, sender).map((text) => line(text, 'report' in event ? urlOfEvent(event) : undefined)),
     ),
     facts: {
       run: run.id,
@@ -75,13 +78,13 @@ export function messageAboutRun(
 export function messageAboutDecisions(sender: Sender, events: readonly DecisionEvent[]): Message {
   const linked = events.map((event) => ({
     ...event,
-    period: periodName(event.period),
+    period: periodName(event.period, 'UTC'),
     url: urlOf(sender, periodPath(event.report, event.period)),
   }));
   return {
     title: titleOf(sender, events),
     intro: line(`In the approvals of ${sender.name}:`),
-    lines: linked.map((event) => line(sentenceAboutDecision(event), event.url)),
+    lines: linked.map((event) => line(sentenceAboutDecision(event, sender), event.url)),
     facts: { run: null, job: null, events: linked.map((event) => ({ ...event, url: event.url ?? null })) },
   };
 }
@@ -100,7 +103,7 @@ function line(text: string, url?: string): Line {
   return { text: characters.slice(0, LONGEST_LINE).join('') + (characters.length > LONGEST_LINE ? '…' : ''), url };
 }
 
-function sentencesAbout(event: RunEvent): string[] {
+function sentencesAbout(event: RunEvent, sender: Sender): string[] {
   if (event.type === 'schema_changed') return [`The columns of ${event.node} changed: ${event.changes.join('; ')}.`];
   if (event.type === 'contract_changed') {
     return [`The contract ${event.contract} changed. Its version was ${event.previous} and is ${event.version}.`];
@@ -117,12 +120,15 @@ function sentencesAbout(event: RunEvent): string[] {
     ];
   }
   return event.type === 'restated'
-    ? [`Version ${versionOf(event)} differs from the approved one, which stays correct. Cause: ${event.cause}.`]
-    : [`Version ${versionOf(event)} awaits approval.`];
+    ? [`Version ${versionOf(event, sender)} differs from the approved one, which stays correct. Cause: ${event.cause}.`]
+    : [`Version ${versionOf(event, sender)} awaits approval.`];
 }
 
-function sentenceAboutDecision(event: Omit<DecisionEvent, 'period'> & { readonly period: string }): string {
-  const version = `version ${versionOf(event)}`;
+function sentenceAboutDecision(
+  event: Omit<DecisionEvent, 'period'> & { readonly period: string },
+  sender: Sender,
+): string {
+  const version = `version ${versionOf(event, sender)}`;
   const deeds = {
     signed: `signed ${version}, which needs more signatures`,
     approved: `approved ${version}, which is now the correct one`,
@@ -133,6 +139,9 @@ function sentenceAboutDecision(event: Omit<DecisionEvent, 'period'> & { readonly
   return `${event.by}${event.verified ? '' : ' (unverified)'} ${deeds[event.type]}.`;
 }
 
-function versionOf({ version, report, period }: { version: number; report: string; period: string | null }): string {
-  return `${version} of ${report}${period ? ` for ${period}` : ''}`;
+function versionOf(
+  { version, report, period }: { version: number; report: string; period: string | null },
+  { timezone }: Sender,
+): string {
+  return `${version} of ${report}${period ? ` for ${withLocalTimes(period, timezone)}` : ''}`;
 }

@@ -34,7 +34,7 @@ export const periodListPages: readonly Page[] = LISTED_STATUSES.map((status) =>
     render(reports, request) {
       const list = listOf(request, periodsWith(reports, status), {
         sorts: { report: ({ report }) => report.name, recorded: ({ recordedAt }) => recordedAt },
-        searched: ({ report, values }) => `${report.name} ${periodTitle(values)}`,
+        searched: ({ report, values }) => `${report.name} ${periodTitle(values, request.timezone)}`,
       });
       return {
         title: PERIOD_LISTS[status].title,

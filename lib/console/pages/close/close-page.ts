@@ -31,7 +31,7 @@ export const closePage: Page = definePage({
   async load(request) {
     const reports = await readAllStandings(request.session);
     const wanted = JSON.stringify(periodOfSegment(request.params.period));
-    const close = closesOf(reports).find(({ values }) => JSON.stringify(values) === wanted);
+    const close = closesOf(reports, request.timezone).find(({ values }) => JSON.stringify(values) === wanted);
     if (!close) throw new UsageError('unknown_period', 'No report has this period.');
     const list = listOf(request, close.periods, { pageSize: MOST_RECORDS_AT_ONCE });
 
@@ -88,7 +88,7 @@ function canSign(request: PageRequest, { report, status, latestState }: Standing
 /** What was rejected, or changed by too little to matter, is signed only on purpose. */
 function reportCell(request: PageRequest, period: Standing): Content {
   const { report, values, latest, digest, status, latestState } = period;
-  const name = html`<span>${report.name}${values.length > 0 && html`<small>${periodTitle(values)}</small>`}</span>`;
+  const name = html`<span>${report.name}${values.length > 0 && html`<small>${periodTitle(values, request.timezone)}</small>`}</span>`;
   if (!canSign(request, period)) return [name, request.viewer && status !== 'approved' && whyNot(request, period)];
   const subject = subjectOf(report.name, { period: [...values], version: latest, digest });
   const isTicked = status !== 'immaterial' && latestState.status !== 'rejected';

@@ -16,7 +16,7 @@ export const closesPage: Page = definePage({
   query: z.object({}),
   load: ({ session }) => readAllStandings(session),
   render(reports, request) {
-    const list = listOf(request, closesOf(reports), {
+    const list = listOf(request, closesOf(reports, request.timezone), {
       searched: ({ title, values }) => `${title} ${values.join(' ')}`,
     });
     const table = listTable(request, list, {

@@ -51,8 +51,15 @@ export const downloadPages: readonly Page[] = Object.entries(LOADERS).map(([name
       const open = await openPeriod(request);
       const { report, period, path } = open;
       const [ending, rows] = await loader(request, open);
-      const parents = [...parentsOf(request, open), { name: periodTitle(period.values), href: request.link(path) }];
-      return fileOrParts(request, { parents, words: [report.name, periodName(period.values), ending] }, rows);
+      const parents = [
+        ...parentsOf(request, open),
+        { name: periodTitle(period.values, request.timezone), href: request.link(path) },
+      ];
+      return fileOrParts(
+        request,
+        { parents, words: [report.name, periodName(period.values, request.timezone), ending] },
+        rows,
+      );
     },
     render: (answer) => answer,
   }),

@@ -27,7 +27,7 @@ export function periodHeading(
   const { path, latest, versions } = open;
   const pair = queryOfPair(open, shown.from ?? pairOf(open, { to: shown.to.version }).from, shown.to);
   return {
-    title: periodTitle(open.period.values),
+    title: periodTitle(open.period.values, timezone),
     parents: parentsOf(request, open),
     status: standingBadge(open),
     subtitle: html`${counted(versions.length, 'version')}, last recorded on ${time(latest.recordedAt, timezone)}`,

@@ -1,4 +1,5 @@
 /** What all pages of a period start from: its versions, where they stand, and which of them the address names. */
+
 import { z } from 'zod';
 import type { ReadOptions } from '../../../database/database.js';
 import { UsageError } from '../../../errors.js';
@@ -8,6 +9,7 @@ import { type ApprovalStates, readApprovalStates } from '../../../reports/approv
 import { findReportPeriod, type ReportPeriod } from '../../../reports/read/periods.js';
 import { type Restatement, readRestatements } from '../../../reports/read/restated.js';
 import { listVersions } from '../../../reports/read/versions.js';
+import { timezoneOf } from '../../../reports/report-table.js';
 import type { QueryValues } from '../../frame/address.js';
 import { periodTitle } from '../../frame/format.js';
 import { type PageRequest, pageOptions } from '../../frame/page.js';
@@ -56,7 +58,7 @@ export async function openPeriod({ session, params, timezone }: PeriodRequest): 
 export function versionOf({ versions, latest, report, period }: OpenPeriod, number: number | undefined): Version {
   const found = number === undefined ? latest : versions.find(({ version }) => version === number);
   if (found) return found;
-  const subject = `${periodTitle(period.values)} of ${report.name}`;
+  const subject = `${periodTitle(period.values, timezoneOf(report))} of ${report.name}`;
   throw new UsageError('unknown_version', `${subject} has no version ${number}. Its latest is ${latest.version}.`);
 }
 

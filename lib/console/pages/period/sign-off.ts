@@ -18,7 +18,7 @@ export function signOffSection(request: PageRequest, open: OpenPeriod, version: 
   const isOld = version !== latest && state.status !== 'approved';
   const content = html`
     <p>
-      ${stateBadge(state)} <b>${periodOfReport(open.report.name, open.period.values)}</b>: ${counted(version.rows, 'row')}, recorded on ${time(version.recordedAt, request.timezone)}.
+      ${stateBadge(state)} <b>${periodOfReport(open.report.name, open.period.values, request.timezone)}</b>: ${counted(version.rows, 'row')}, recorded on ${time(version.recordedAt, request.timezone)}.
     </p>
     ${note(html`A signature holds for exactly these rows. Their digest, a code that is calculated from them, is <code title="${version.digest}">${version.digest.slice(0, 12)}</code>.`)}
     ${isOld && notice('warn', html`<b>This is not the latest version.</b> <a href="${request.link(open.path)}">Review version ${latest.version}</a>`)}

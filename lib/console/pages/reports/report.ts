@@ -32,7 +32,7 @@ export const reportPage: Page = definePage({
         status: ({ status }) => STATUSES.indexOf(status),
         recorded: ({ recordedAt }) => recordedAt,
       },
-      searched: ({ values }) => periodTitle(values),
+      searched: ({ values }) => periodTitle(values, request.timezone),
     });
     const mostRows = viewer && !query.totals ? MOST_ROWS_SUMMED : Number.POSITIVE_INFINITY;
     const headlines = await readHeadlines(session.database, report, { all, shown: list.items, mostRows });

@@ -27,8 +27,8 @@ export function statusBadge(status: Status): Html {
   return badge(TONES[status], STATUS_NAMES[status]);
 }
 
-export function periodLink({ link }: PageRequest, { report, values }: Standing): Html {
-  return html`<a href="${link(periodPath(report.name, values))}">${periodTitle(values)}</a>`;
+export function periodLink({ link, timezone }: PageRequest, { report, values }: Standing): Html {
+  return html`<a href="${link(periodPath(report.name, values))}">${periodTitle(values, timezone)}</a>`;
 }
 
 /** What people have done about the latest version, and which version is approved. */
