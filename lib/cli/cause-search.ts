@@ -13,8 +13,8 @@ export const searchOptions = {
 export function searchFlags(): Option[] {
   const { maxReruns, maxSeconds } = DEFAULT_BUDGET;
   return [
-    new Option('--max-reruns <count>', `the most reruns in a search for causes (default: ${maxReruns})`),
-    new Option('--max-seconds <count>', `the most time for a search for causes (default: ${maxSeconds})`),
+    new Option('--max-reruns <count>', `how often the search for causes may run the SQL (default: ${maxReruns})`),
+    new Option('--max-seconds <count>', `how long the search for causes may take (default: ${maxSeconds})`),
   ];
 }
 

@@ -4,6 +4,12 @@ import type { Invocation } from './invocation.js';
 
 export const QUOTES_ADVICE = 'Put quotes around an argument that has spaces.';
 
+/** For the help of the commands that take them. */
+export const PERIOD_AND_VERSION_HELP = `
+  Write a period as its value, with quotes if it has spaces. 2026-01 also stands for the first of that month, and
+  "2026-01-31, EU" for a period of two columns. Leave it out for a report that has none. A version is its number, its
+  label, latest, approved, or the time of a run that recorded it.`;
+
 /** What a command has to say: `json` under `--json`, and `text` otherwise. Neither, if it has printed that itself. */
 export interface Output {
   readonly json: unknown;
@@ -16,6 +22,11 @@ export interface CommandSpec<Options = unknown> {
   /** The name and its arguments, as commander spells them: `approve <report> <period> [version]`. */
   readonly usage: string;
   readonly summary: string;
+  /**
+   * For the command's own help: its arguments, rules and limits, and any exit status of its own. Paragraphs are
+   * separated by an empty line, and wrapped to the terminal.
+   */
+  readonly details: string;
   readonly example: string;
   /** Besides those that every command takes. */
   readonly flags?: readonly Option[];

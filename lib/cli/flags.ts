@@ -31,35 +31,40 @@ export type CommonOptions = z.infer<typeof commonOptions>;
 
 export function commonFlags(): Option[] {
   return [
-    new Option('--project <dir>', 'the project folder (default: the one you are in)'),
+    new Option(
+      '--project <dir>',
+      "the project's folder; also --project-dir (default: DBT_PROJECT_DIR, else the nearest dbt_project.yml from here up)",
+    ),
     new Option('--project-dir <dir>').hideHelp(),
     new Option(
       '--db <url>',
-      'a PostgreSQL URL, or embedded (default: ANNALS_DB, the profile, or an embedded database)',
+      'a PostgreSQL URL, or embedded (default: ANNALS_DB, else the profile, else the embedded database if the project has used no server)',
     ),
     new Option(
       '--archive <place>',
       'a folder, s3://bucket/prefix or none (default: as in annals.yml, or .annals/archive)',
     ),
-    new Option('--stack <name>', 'work on a deployed stack, with the project that it was deployed with').conflicts([
-      'db',
-      'archive',
-      'profilesDir',
-      'profile',
-      'target',
-      'vars',
-    ]),
-    new Option('--profiles-dir <dir>', 'where profiles.yml is'),
+    new Option(
+      '--stack <name>',
+      'work on a deployment, with its project, database and archive; write STACK/ID if the stack has several',
+    ).conflicts(['db', 'archive', 'profilesDir', 'profile', 'target', 'vars']),
+    new Option(
+      '--profiles-dir <dir>',
+      "where profiles.yml is (default: DBT_PROFILES_DIR, else the project's folder, else ~/.dbt)",
+    ),
     new Option('--profile <name>', "a profile other than the project's"),
     new Option('-t, --target <name>', "a target other than the profile's default"),
     new Option('--vars <yaml>', 'variables for the templates, such as "{region: eu}"'),
-    new Option('--at <time>', 'pin the clock, in ISO 8601'),
+    new Option(
+      '--at <time>',
+      "set the clock, in ISO 8601 and not in the future; a time without a zone is in the project's",
+    ),
     new Option('--warn-error', "treat dbt's warnings as errors"),
     new Option('--warn-error-options <yaml>', 'the same for some, such as "{error: [LogTestResult]}"'),
-    new Option('--target-path <dir>', 'where run_results.json goes (default: target, in the project)'),
+    new Option('--target-path <dir>', 'where run_results.json goes, relative to the project (default: target)'),
     new Option('--write-json').hideHelp(),
-    new Option('--no-write-json').hideHelp(),
-    new Option('--json', 'print one JSON document, and all else on stderr'),
+    new Option('--no-write-json', 'write no run_results.json'),
+    new Option('--json', 'print one JSON document on stdout, and all else on stderr'),
   ];
 }
 
@@ -93,11 +98,17 @@ export function resourceTypeFlags(): Option[] {
 
 export function selectionFlags(): Option[] {
   return [
-    new Option('-s, --select <nodes...>', 'the nodes to include, as in dbt: orders+ tag:daily'),
+    new Option(
+      '-s, --select <nodes...>',
+      'the nodes to include, as in dbt: orders+ tag:daily; also --models (default: all)',
+    ),
     new Option('--exclude <nodes...>', 'the nodes to leave out'),
     new Option('-m, --models <nodes...>').hideHelp(),
     new Option('--selector <name>', 'a selection of selectors.yml').conflicts(['select', 'models']),
-    new Option('--indirect-selection <mode>', `which tests follow their nodes: ${INDIRECT_SELECTIONS.join(', ')}`),
+    new Option(
+      '--indirect-selection <mode>',
+      `which tests follow their nodes: ${INDIRECT_SELECTIONS.join(', ')} (default: eager)`,
+    ),
   ];
 }
 
@@ -120,27 +131,44 @@ export function queryFlags(): Option[] {
       'models',
       'selector',
     ]),
-    new Option('--output <format>', "text, or dbt's json"),
+    new Option('--output <format>', "text, or json in dbt's format (default: text)"),
     new Option('-f, --full-refresh', 'render incremental models as for their first run'),
     threadsFlag().hideHelp(),
   ];
 }
 
 export function threadsFlag(): Option {
-  return new Option('--threads <n>', 'nodes to run side by side');
+  return new Option(
+    '--threads <n>',
+    "how many nodes run at once (default: the profile's, else 4; always 1 on the embedded database)",
+  );
+}
+
+export function dryRunFlag(): Option {
+  return new Option('--dry-run', 'do it in a transaction that is rolled back, and print the SQL and then the counts');
+}
+
+export function runKeyFlag(): Option {
+  return new Option(
+    '--run-key <key>',
+    'run only once: the same key finishes an interrupted run, or prints its result (at most 200 characters)',
+  );
 }
 
 export function emptyFlags(): Option[] {
   return [
-    new Option('--empty', 'read no rows through ref and source, and leave history as it is'),
+    new Option(
+      '--empty',
+      'read no rows through ref and source; this empties the models that it builds, and leaves history as it is',
+    ),
     new Option('--no-empty').hideHelp(),
   ];
 }
 
 export function eventTimeFlags(): Option[] {
   return [
-    new Option('--event-time-start <time>', 'build microbatch models from this time on, in UTC'),
-    new Option('--event-time-end <time>', 'and up to this one'),
+    new Option('--event-time-start <time>', 'build the batches of microbatch models from this date or time on, in UTC'),
+    new Option('--event-time-end <time>', 'and up to, but not including, this one; give both or neither'),
   ];
 }
 

@@ -15,7 +15,10 @@ export const outOption = z
   .optional();
 
 export function outFlag(): Option {
-  return new Option('--out <file>', 'write the rows to a .csv or .xlsx file instead');
+  return new Option(
+    '--out <file>',
+    'write the rows to a .csv file, or to an .xlsx file of up to 1 million rows and 2 million cells',
+  );
 }
 
 type Page = Pick<Table, 'columns' | 'rows'>;

@@ -16,9 +16,11 @@ export type CsvOptions = z.infer<typeof csvOptions>;
 
 export function csvFlags(): Option[] {
   return [
-    new Option('--csv', 'print CSV, safe to open in a spreadsheet').conflicts('json'),
+    new Option('--csv', 'print CSV; text that a spreadsheet would run as a formula gets an apostrophe').conflicts(
+      'json',
+    ),
     outFlag(),
-    new Option('--bom', 'start CSV with the mark by which Excel knows UTF-8'),
+    new Option('--bom', 'with --csv or --out: start CSV with the byte order mark by which Excel knows UTF-8'),
   ];
 }
 

@@ -118,6 +118,22 @@ export function listHistoryTables(database: Database, scopeId: string): Promise<
   return readJson(database, tables, tableRecordSchema);
 }
 
+export interface RowCounts {
+  readonly opened: number;
+  readonly closed: number;
+}
+
+/** By the run's id: the rows that it opened and closed in all history. A run that wrote no batch is left out. */
+export async function rowCountsOfRuns(database: Database, runIds: readonly string[]): Promise<Map<string, RowCounts>> {
+  const query = sql`
+    select jsonb_build_object('run', run_id, 'opened', sum(opened), 'closed', sum(closed))
+    from annals.batches
+    where run_id in (select jsonb_array_elements_text(${json(runIds)})::uuid)
+    group by run_id`;
+  const counts = await readJson(database, query, z.object({ run: z.string(), opened: z.number(), closed: z.number() }));
+  return new Map(counts.map(({ run, ...rows }) => [run, rows]));
+}
+
 export async function loadHistory(database: Database, table: TableRecord): Promise<History> {
   const changes = sql`
     select annals.batch_json(batch)

@@ -3,18 +3,20 @@ import { expect, it } from 'vitest';
 import { COMMANDS } from '../../lib/cli/commands/index.js';
 import { bareCli } from '../support/bare-cli.js';
 import { DRIVERS } from '../support/databases.js';
-import { testProject } from '../support/project.js';
+import { snapshotOf, testProject } from '../support/project.js';
 import { salesProject } from '../support/reports.js';
 import { scratchFolder } from '../support/scratch-folder.js';
 
-it('has help with an example for each command', async () => {
-  const project = await testProject();
-  for (const { usage } of COMMANDS) {
-    const [name] = usage.split(' ');
-    expect(await project.cli(name, '--help')).toMatchObject({
-      status: 0,
-      stdout: expect.stringContaining(`Example:\n  annals ${name}`),
-    });
+it('has help for each command that fits a terminal, with an example whose options it lists', async () => {
+  const cli = bareCli({ cwd: scratchFolder() });
+  for (const name of ['', ...COMMANDS.map(({ usage }) => usage.split(' ')[0])]) {
+    const { status, stdout } = await cli('help', ...(name ? [name] : []));
+    const [text, example = ''] = stdout.split('\nExample:\n');
+    expect(status).toBe(0);
+    expect(text.split('\n').filter((line) => line.length > 80)).toEqual([]);
+    expect(name ? example : text).toMatch(name ? `  annals ${name}` : /Reports:\n +versions /);
+    const flags = example.match(/(?<= )--[a-z-]+/g) ?? [];
+    expect(flags.filter((flag) => !new RegExp(`^  (-\\w, )?${flag} `, 'm').test(text))).toEqual([]);
   }
 });
 
@@ -99,10 +101,22 @@ it('lists, compiles and calls macros', async () => {
   expect(await project.sql('table app.made')).toEqual([]);
 });
 
-it('has help that fits a terminal', async () => {
-  const { stdout } = await bareCli({ cwd: scratchFolder() })('--help');
-  expect(stdout).toMatch(/Reports:\n +versions /);
-  expect(stdout.split('\n').filter((line) => line.length > 80)).toEqual([]);
+it('lists each run with its key, and the rows that it opened and closed', async () => {
+  const { annals, cli, sql } = await testProject({
+    files: snapshotOf('t', { unique_key: 'id', strategy: 'check', check_cols: 'all' }),
+  });
+  await sql('create table app.t as select generate_series(1, 3) as id, 0 as n');
+  await annals('snapshot');
+  await sql('update app.t set n = 1 where id = 1; insert into app.t values (4, 0)');
+  await annals('snapshot', '--run-key', 'second night');
+  await annals('snapshot');
+
+  expect((await annals('runs')).runs).toMatchObject([
+    { opened: 0, closed: 0 },
+    { opened: 2, closed: 1, key: 'second night' },
+    { opened: 3, closed: 0 },
+  ]);
+  expect((await cli('runs')).stdout).toMatch(/ key\n.*\n.*\n\w+ +snapshot +success +2 +1 .* second night\n/);
 });
 
 it('finds the project from a folder inside it, but starts a new one where it is told to', async () => {

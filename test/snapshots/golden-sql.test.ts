@@ -9,7 +9,7 @@ const withoutIds = (text: string) =>
   text
     .replace(/[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/g, 'ID')
     .replace(/annals_[0-9a-f]{12}_/g, 'annals_HASH_')
-    .replace(/\n(ok|Dry run).*/gs, '\n');
+    .replace(/\nThe run would give:.*/s, '');
 
 // After a change that is meant, `npx vitest run test/snapshots/golden-sql.test.ts --update` writes the files anew.
 describe('the SQL of a dry run is that of its golden file', () => {

@@ -22,6 +22,13 @@ import { printable } from '../terminal.js';
 export const approvalsCommand = command({
   usage: 'approvals <import|export> [report] [file]',
   summary: "Import the new rows of a report's approvals CSV, or print its approvals as one",
+  details: `
+    import signs the rows of FILE that were not imported before, or none if any row is bad. Without FILE, it reads the
+    file that the report's approvals setting names, and without REPORT that of each report. The file has the period's
+    columns, correct_version, and optionally comment, approver and digest.
+
+    export prints the approvals in force in the same form, with a row for each signer. You can leave REPORT out if
+    there is only one. --out is for export, and the other options are for import.`,
   example: 'annals approvals export income > approvals.csv',
   flags: [outFlag(), ...fileFlags()],
   options: z.object({ out: outOption, ...FILE_OPTIONS }),

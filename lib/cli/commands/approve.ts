@@ -5,7 +5,7 @@ import { type DecisionRequest, type DecisionSubject, decide } from '../../report
 import { describeDecision } from '../../reports/approvals/wording.js';
 import { approvalLifecycle } from '../../run/lifecycle.js';
 import { localUser } from '../../run/run-context.js';
-import { type CommandSpec, command, type Output } from '../command.js';
+import { type CommandSpec, command, type Output, PERIOD_AND_VERSION_HELP } from '../command.js';
 import type { Invocation } from '../invocation.js';
 import type { SignedAnswer } from '../stack/signed-approvals.js';
 import { printable } from '../terminal.js';
@@ -25,27 +25,52 @@ interface Written {
   readonly version: string | undefined;
 }
 
+const DECISION_HELP = `
+  ${PERIOD_AND_VERSION_HELP}
+
+  To decide on several reports at once, separate their names with commas, and give one version for all or one for
+  each. Either all the decisions are recorded, or none is.
+
+  --at dates the decision. With --stack, AWS says who decides and when, so --by and --at are refused.`;
+
 function flags(): Option[] {
   return [
     new Option('--by <name>', 'who decided (default: your user name)'),
-    new Option('--comment <text>', 'why, for the trail'),
-    new Option('--digest <hex>', 'the digest that you saw, or its start: refuse if the version has another'),
+    new Option('--comment <text>', 'why; it is kept for ever (at most 4,000 characters)'),
+    new Option(
+      '--digest <hex>',
+      'refuse unless the version has this digest; give 8 or more digits from annals versions --json',
+    ),
   ];
 }
 
 export const approveCommand = versionCommand('approve', {
-  summary: 'Sign a version, by its number, time, label or latest, as correct',
+  summary: 'Sign a version as correct',
+  details: `
+    Once as many of the report's approvers have signed as its quorum asks, the version becomes the period's correct
+    one. By default, one signature by anyone is enough.
+
+    ${DECISION_HELP}`,
   example: 'annals approve income "January 2022" 3 --by sales --comment "After the tax fix"',
 });
 
 export const rejectCommand = versionCommand('reject', {
   summary: 'Refuse a version. An approved one stays correct',
+  details: `
+    It ends the version's signatures, so that signing starts again. To take back an approval, use annals revoke.
+
+    ${DECISION_HELP}`,
   example: 'annals reject income "January 2022" 4 --comment "Returns are counted twice"',
 });
 
 export const revokeCommand = command({
   usage: 'revoke <report> [period] [version]',
   summary: "Take a period's approval back, or your own signature",
+  details: `
+    Without a version, or with the approved one, it leaves the period without a correct version. One approver is
+    enough. With another version, or while none is approved, it withdraws your own signature.
+
+    ${DECISION_HELP}`,
   example: 'annals revoke income "January 2022" --comment "Costs are under review"',
   flags: flags(),
   options,
@@ -63,7 +88,7 @@ export const revokeCommand = command({
 
 function versionCommand(
   action: 'approve' | 'reject',
-  help: Pick<CommandSpec, 'summary' | 'example'>,
+  help: Pick<CommandSpec, 'summary' | 'details' | 'example'>,
 ): CommandSpec<Options> {
   return {
     usage: `${action} <report> <period> [version]`,

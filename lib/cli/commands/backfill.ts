@@ -24,18 +24,27 @@ const rename = z
 
 export const backfillCommand: CommandSpec = command({
   usage: 'backfill <snapshot> <file...>',
-  summary: 'Give dated extracts their place in the history of a snapshot',
+  summary: 'Add dated extracts to the history of a snapshot',
+  details: `
+    Each FILE is a .csv, .csv.gz or .xlsx that holds the whole source at the time in its name, such as
+    orders_2026-01-31.csv or orders_20260131T1800.csv. They are recorded oldest first, each as a run with that clock
+    and without hooks. One from before the last run takes its place among the runs.
+
+    The snapshot's query runs on the file in place of the relation that it reads. If it reads several, the file must
+    hold the query's result.
+
+    It stops at the first file that fails, and exits with 1. The same command goes on from there.`,
   example: 'annals backfill orders_snapshot extracts/*.csv --ragged pad',
   flags: [
-    new Option('--ragged <what>', 'rows with too few or too many fields')
+    new Option('--ragged <what>', 'refuse a row with too few or too many fields, fill or cut it, or leave it out')
       .choices(['error', 'pad', 'skip'])
       .default('error'),
-    new Option('--rename <old=new>', 'a header and its name today; may be repeated').argParser(
+    new Option('--rename <old=new>', 'read the header OLD as the column NEW; may be repeated').argParser(
       (pair, earlier: string[] = []) => [...earlier, pair],
     ),
     ...fileFlags(),
     new Option('--as-result', "the files hold the query's result, not the relation that it reads"),
-    new Option('--allow-mass-delete', 'record deletions beyond max_deleted'),
+    new Option('--allow-mass-delete', 'let an extract delete more keys than max_deleted allows'),
   ],
   options: z.object({
     ragged: z.enum(['error', 'pad', 'skip']),

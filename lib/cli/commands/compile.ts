@@ -23,6 +23,9 @@ interface Compiled {
 export const compileCommand: CommandSpec = command({
   usage: 'compile',
   summary: `Render the SQL of models, snapshots and tests into ${COMPILED}`,
+  details: `
+    It also prints the SQL of the nodes that you select by name. With --inline, it prints only that query and writes
+    no file. --output json prints dbt's {node, compiled}. It writes no manifest.json.`,
   example: 'annals compile --select fct_income',
   flags: [...queryFlags(), ...emptyFlags()],
   options: queryOptions.extend({ empty: z.boolean().default(false) }),

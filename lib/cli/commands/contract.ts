@@ -22,12 +22,31 @@ const ACTIONS = new Map<string, { takes: readonly string[]; load: () => Promise<
 export const contractCommand: CommandSpec = command({
   usage: 'contract <lint|test|diff|import|generate> [files...]',
   summary: 'Check, compare, convert and draft data contracts',
+  details: `
+    lint [FILE...] finds mistakes in contracts, and exits with 1 on an error.
+
+    test [FILE...] checks the tables against their contracts, and writes nothing to the database. It exits with 1 if a
+    rule fails or cannot run. For both, a folder or a contract's id can stand for files, and the default is all of
+    contracts/.
+
+    diff OLD NEW says which changes break consumers, and so does diff --against GIT-REF. It exits with 1 on such a
+    change without a new major version.
+
+    import FILE converts an older format to ODCS 3.1, and lists what it drops.
+
+    generate TABLE... drafts a contract from the types, keys and comments of tables.`,
   example: 'annals contract diff --against origin/main --markdown',
   flags: [
     new Option('--strict', 'lint: fail on warnings; test: fail on undeclared columns'),
-    new Option('--schema <name>', 'test, generate: the schema of the tables'),
+    new Option(
+      '--schema <name>',
+      "test, generate: the schema of the tables (default: the node's, else the search path)",
+    ),
     new Option('--soda <name>', 'test: also run this Soda file of contracts/'),
-    new Option('--timeout <seconds>', 'test: the limit for each query (default: 300)'),
+    new Option(
+      '--timeout <seconds>',
+      'test: the limit for each query, at most 86400; the embedded database has none (default: 300)',
+    ),
     new Option('--junit <file>', 'test: also write the results as JUnit XML'),
     new Option('--against <git-ref>', 'diff: compare with the contracts of this commit'),
     new Option('--markdown', 'diff: print a comment for a pull request'),

@@ -12,6 +12,9 @@ import type { Invocation } from '../invocation.js';
 export const debugCommand: CommandSpec = command({
   usage: 'debug',
   summary: 'Check the profile, the project file and the connection',
+  details: `
+    It stops at the first check that fails, and then exits with 1. A missing profile is a failure unless --db or
+    ANNALS_DB names the database. annals doctor checks much more.`,
   example: 'annals debug --target prod',
   flags: [new Option('--connection', 'report only on the connection')],
   options: z.object({ connection: z.boolean().default(false) }),

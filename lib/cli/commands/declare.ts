@@ -10,6 +10,14 @@ import { printable } from '../terminal.js';
 export const declareCommand: CommandSpec = command({
   usage: 'declare <copy|moved>',
   summary: 'Say that this database is a copy, or that the original has moved here',
+  details: `
+    A history belongs to the database of its first run. In any other, runs fail with suspected_copy until you run this
+    there, with the same --db or --stack.
+
+    copy gives the database a history and approvals of its own, and cannot be taken back. It then has no archive,
+    unless you give an empty --archive, or a --stack with its own bucket.
+
+    moved makes it the original. If it came from a backup, run annals restore before any other run.`,
   example: 'annals declare copy --db "$STAGING"',
   flags: [new Option('--force', 'declare a copy although nothing suggests that it is one')],
   options: z.object({ force: z.boolean().default(false) }),

@@ -7,6 +7,9 @@ import { printable } from '../terminal.js';
 export const depsCommand: CommandSpec = command({
   usage: 'deps',
   summary: 'Install the packages of packages.yml',
+  details: `
+    Packages may come from dbt's hub, from git or from a folder. They go to dbt_packages, or to the project's
+    packages-install-path. As in dbt, package-lock.yml keeps the versions that were chosen.`,
   example: 'annals deps',
   flags: [new Option('--upgrade', 'choose the versions again, whatever package-lock.yml says')],
   options: z.object({ upgrade: z.boolean().default(false) }),

@@ -25,6 +25,13 @@ type Labelled = Finding & { readonly check: string };
 export const doctorCommand = command({
   usage: 'doctor',
   summary: 'Check the project and its database, and say what to mend',
+  details: `
+    It checks the connection, rights and ownership, and whether the database is a copy. Of each snapshot, it checks
+    the indexes, updated_at, checked columns that change too often, and capture. It looks for nodes that would fail,
+    append-only models without full_refresh: false, and reports that cannot be replayed. It also checks tracked
+    inputs, approvers, webhooks and jobs, and with --stack the deployment.
+
+    It changes no history. It exits with 1 on an error, and with 0 if it only warns.`,
   example: 'annals doctor',
   flags: [new Option('--long-statement <seconds>', 'with --stack, also try a statement that takes so long')],
   options: z.object({ longStatement: positiveInteger.optional() }),

@@ -21,6 +21,16 @@ const ADVICE: Readonly<Record<string, string>> = {
 export const eraseCommand: CommandSpec = command({
   usage: 'erase <snapshot> <key...>',
   summary: 'Forget a person for good, in the database and the archive',
+  details: `
+    SNAPSHOT is the snapshot or tracked input that lists the people. Give a value for each part of the key, with null
+    for NULL. Several keys may follow each other.
+
+    Most requests need --columns, which keeps the figures. With none of --columns, --delete-rows and --only-here, it
+    deletes the key from this snapshot if no other history has its values, and otherwise changes nothing.
+    --delete-rows may follow --columns, but not the reverse.
+
+    It shows what it found and asks first. Without a terminal or --yes, it only shows that, and exits with 2. If it
+    stops halfway, run the same command again.`,
   example: 'annals erase customers_snapshot 1042 --columns name,email --reason "request 2026-17"',
   flags: [
     new Option(
@@ -29,7 +39,10 @@ export const eraseCommand: CommandSpec = command({
     ).conflicts(['onlyHere', 'deleteRows']),
     new Option('--delete-rows', "delete the person's rows from all history; figures change").conflicts('onlyHere'),
     new Option('--only-here', 'delete the key from this snapshot, even if other history has its values'),
-    new Option('--reason <text>', 'why; it is kept for ever, so do not name the person').makeOptionMandatory(),
+    new Option(
+      '--reason <text>',
+      'why; it is kept for ever, so do not name the person (required, at most 2,000 characters)',
+    ).makeOptionMandatory(),
     new Option('--by <name>', 'who (default: your user name)'),
     new Option('--match <column>', 'take the keys for values of this column, and erase each row that ever had one'),
     new Option('-y, --yes', 'do not ask first'),

@@ -17,7 +17,7 @@ import type { LogicChange } from '../../reports/replay/logic-changes.js';
 import { describeLogicChange } from '../../reports/replay/logic-changes.js';
 import { describeObstacles } from '../../reports/replay/obstacles.js';
 import { searchFlags, searchOptions, showSearch } from '../cause-search.js';
-import { command } from '../command.js';
+import { command, PERIOD_AND_VERSION_HELP } from '../command.js';
 import { formatTable, signed } from '../table.js';
 import { type Paint, printable } from '../terminal.js';
 
@@ -27,10 +27,22 @@ const EFFECTS_SHOWN = 8;
 export const explainCommand = command({
   usage: 'explain <report> [period]',
   summary: 'Show why figures moved between two versions: the source rows, and the logic',
+  details: `
+    It splits the change of each figure in two. The part from data is what the old SQL makes of the new data, and the
+    part from logic is the rest. It then lists the input rows behind the change, and the diff of the SQL and the
+    seeds. For a report over sources, that needs track: true.
+
+    If the search for causes reaches a limit, the remaining rows of each input are shown as one group. Each table
+    shows ${LINES_SHOWN} lines, and --json has them all.
+
+    ${PERIOD_AND_VERSION_HELP}`,
   example: 'annals explain income "January 2022" --from 1 --to 3',
   flags: [
-    new Option('--from <version>', 'default: the approved version, or the one before --to'),
-    new Option('--to <version>', 'default: the latest version'),
+    new Option(
+      '--from <version>',
+      'the earlier version (default: the approved one if it is earlier, else the one before --to)',
+    ),
+    new Option('--to <version>', 'the later version (default: the latest)'),
     ...searchFlags(),
   ],
   options: z.object({ from: z.string().optional(), to: z.string().optional(), ...searchOptions }),

@@ -23,8 +23,25 @@ const pathsSchema = z.object({ 'snapshot-paths': z.array(z.string()).optional() 
 export const initCommand = command({
   usage: 'init [dir]',
   summary: 'Start a project, or add to a dbt project what it lacks',
+  details: `
+    It writes into DIR, or else into the current folder, and never overwrites a file. It adds annals.yml with a
+    nightly job, annals.schema.json for editors, a CDK app, and lines in .gitignore. After an upgrade of annals,
+    delete annals.schema.json and run init again.
+
+    In a folder without a project, it also writes dbt_project.yml, a macro that names schemas, and a sample seed,
+    snapshot, model and report.
+
+    With --tables, it writes a source and a snapshot for each table in place of the sample, and does not store the
+    database's URL. The key is the first that exists of: the primary key, a unique index on required columns, an id
+    column with unique values, and a unique index without NULLs. The strategy is timestamp if a column such as
+    updated_at is never NULL, and check otherwise.`,
   example: 'annals init history --db postgres://me@localhost/shop --tables app.orders app.customers',
-  flags: [new Option('--tables <names...>', "write a snapshot for each of these tables; 'app.*' is all of a schema's")],
+  flags: [
+    new Option(
+      '--tables <names...>',
+      "write a snapshot for each of these tables; 'app.*' is every table of that schema that has a key",
+    ),
+  ],
   options: z.object({ tables: z.array(z.string()).default([]) }),
   async run(given, [folder], { tables }) {
     const { project, projectDir } = given.options;

@@ -27,6 +27,9 @@ const KINDS_WITH_METHOD = ['source', 'exposure', 'metric', 'saved_query', 'seman
 export const lsCommand: CommandSpec = command({
   usage: 'ls',
   summary: "List the project's nodes",
+  details: `
+    It prints each node's id, such as model.shop.orders. For dbt's default format, give --output selector. With
+    --output or --resource-type, it lists exposures and metrics too. Analyses need --resource-type analysis or all.`,
   example: 'annals ls --select +fct_income --output json',
   flags: [
     ...selectionFlags(),

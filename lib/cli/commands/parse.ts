@@ -8,6 +8,9 @@ import { threadsFlag } from '../flags.js';
 export const parseCommand: CommandSpec = command({
   usage: 'parse',
   summary: 'Read the project and report its faults, without a database',
+  details: `
+    It exits with 2 on a fault that would stop every run, and only warns of a node that would fail alone. It writes no
+    manifest.json.`,
   example: 'annals parse --warn-error',
   flags: [threadsFlag().hideHelp()],
   options: z.object({}),

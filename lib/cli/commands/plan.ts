@@ -16,6 +16,13 @@ import { readBuild } from './record.js';
 export const planCommand = command({
   usage: 'plan [reports...]',
   summary: 'Show what a build of the working tree would do to recorded figures, and write nothing',
+  details: `
+    It lists each period that would get a new version, approved periods first. It covers all reports unless you name
+    some. Give the --target whose figures are recorded. It reads today's data, needs only a login that can read, and
+    runs no hooks or tests.
+
+    It shows 30 lines of each period, and --json has up to 1,000 rows. It exits with 1 if a report cannot be planned,
+    as when one of its models is broken.`,
   example: 'annals plan --markdown --fail-on-restated',
   flags: [
     new Option('-s, --select <reports...>', 'the same as naming the reports'),

@@ -23,11 +23,20 @@ type Reader = (
   invocation: Invocation,
 ) => Rows | Promise<Rows>;
 
-function readingCommand(usage: string, summary: string, example: string, read: Reader): CommandSpec {
+const SNAPSHOT_HELP = `
+  SNAPSHOT may also be a tracked input, such as app.orders. While dbt builds a snapshot, annals has only the tracked
+  copy of its table, whose rows are dbt's versions, dated by the runs of annals record.
+
+  Times are in ISO 8601, and in the project's time zone unless they name one. A date means the start of that day.
+  --json prints {columns, rows}.`;
+
+function readingCommand(
+  help: Pick<CommandSpec, 'usage' | 'summary' | 'details' | 'example'>,
+  read: Reader,
+): CommandSpec {
   return command({
-    usage,
-    summary,
-    example,
+    ...help,
+    details: `${help.details}\n\n${SNAPSHOT_HELP.trim()}`,
     flags: [new Option('--known-at <time>', 'as annals knew it then, before later corrections'), ...csvFlags()],
     options: csvOptions.safeExtend({ knownAt: z.string().optional() }),
     async run(invocation, [name = '', ...args], { knownAt, ...csv }) {
@@ -58,22 +67,31 @@ async function* versionsOf(session: Session, state: SnapshotState, values: reado
 
 export const snapshotReadingCommands: readonly CommandSpec[] = [
   readingCommand(
-    'history <snapshot> <key...>',
-    'Show every version of a key',
-    'annals history orders_snapshot 7',
+    {
+      usage: 'history <snapshot> <key...>',
+      summary: 'Show every version of a key',
+      details: 'Give a value for each part of the key, with null for NULL. Several keys may follow each other.',
+      example: 'annals history orders_snapshot 7',
+    },
     versionsOf,
   ),
   readingCommand(
-    'as-of <snapshot> <time>',
-    'Show the rows that were valid at a time',
-    'annals as-of orders_snapshot 2026-01-31 --known-at 2026-02-03',
+    {
+      usage: 'as-of <snapshot> <time>',
+      summary: 'Show the rows that were valid at a time',
+      details: 'TIME may also be now.',
+      example: 'annals as-of orders_snapshot 2026-01-31 --known-at 2026-02-03',
+    },
     async (session, state, [time = ''], invocation) =>
       rowsAsOf(session, state, await momentOf(invocation, time, 'TIME')),
   ),
   readingCommand(
-    'diff <snapshot> <from> <to>',
-    'Show what changed between two times, by key and column',
-    'annals diff orders_snapshot 2026-01-01 now --csv',
+    {
+      usage: 'diff <snapshot> <from> <to>',
+      summary: 'Show what changed between two times, by key and column',
+      details: 'Each row says whether a key was added, changed or removed. FROM and TO may also be now.',
+      example: 'annals diff orders_snapshot 2026-01-01 now --csv',
+    },
     async (session, state, [from = '', to = ''], invocation) =>
       differences(session, state, await momentOf(invocation, from, 'FROM'), await momentOf(invocation, to, 'TO')),
   ),

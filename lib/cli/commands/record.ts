@@ -11,7 +11,7 @@ import { gitCommitOf } from '../../project/git-commit.js';
 import { runLifecycle } from '../../run/lifecycle.js';
 import { projectOfBuild, recordRun, reportsToRecord } from '../../run/record-run.js';
 import { command, type Output } from '../command.js';
-import { positiveInteger } from '../flags.js';
+import { dryRunFlag, positiveInteger, runKeyFlag, threadsFlag } from '../flags.js';
 import type { Invocation } from '../invocation.js';
 import { formatNode, runOutput, showProgress } from '../run-output.js';
 import type { Stack } from '../stack/stack.js';
@@ -27,17 +27,28 @@ const options = writingOptions.pick({ dryRun: true, runKey: true }).extend({
 export const recordCommand = command({
   usage: 'record',
   summary: 'Record the reports of what dbt has built, and leave its tables alone',
+  details: `
+    Run it after each dbt build or dbt run, with the same --target, and before another dbt command overwrites target/.
+    It reads run_results.json from beside the manifest, and renders no Jinja. A model in its output is one whose SQL
+    it kept, and not one that it built.
+
+    It skips a report and exits with 1 if dbt failed or skipped one of its models, or one of their tests failed. It
+    also exits with 1 if the tables do not match the manifest. It refuses a manifest of another project or target, or
+    one without compiled SQL, and exits with 2.
+
+    With --stack, it runs the deployed job that has command: record, and takes only --run-key, and --manifest to
+    choose the job.`,
   example: 'annals record --manifest target/manifest.json',
   flags: [
     new Option(
       '--manifest <file>',
-      "dbt's manifest.json, as a path or s3://bucket/key (default: target/manifest.json)",
+      "dbt's manifest.json, as a path or s3://bucket/key, of up to 256 MiB (default: target/manifest.json)",
     ),
     new Option('-s, --select <reports...>', 'only these reports'),
     new Option('--exclude <reports...>', 'all but these reports'),
-    new Option('--threads <n>', 'inputs and reports to record side by side'),
-    new Option('--dry-run', 'print the SQL and the counts, and write nothing'),
-    new Option('--run-key <key>', 'run once only, however often this key is given'),
+    threadsFlag(),
+    dryRunFlag(),
+    runKeyFlag(),
   ],
   options,
   async run(invocation, _args, given) {

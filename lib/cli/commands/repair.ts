@@ -1,4 +1,3 @@
-import { Option } from 'commander';
 import { z } from 'zod';
 import type { NodeContext } from '../../engine/context.js';
 import type { Ending } from '../../engine/execute.js';
@@ -14,6 +13,7 @@ import { runTask } from '../../run/run-task.js';
 import { repairSnapshot } from '../../snapshots/past/repair.js';
 import { repairTracked } from '../../snapshots/tracking/repair-tracked.js';
 import { type CommandSpec, command } from '../command.js';
+import { dryRunFlag } from '../flags.js';
 import type { Invocation } from '../invocation.js';
 import { runOutput, showProgress } from '../run-output.js';
 
@@ -25,8 +25,14 @@ interface Repair {
 export const repairCommand: CommandSpec = command({
   usage: 'repair <snapshot>',
   summary: 'Mend a snapshot that dbt damaged, keeping the originals',
+  details: `
+    It removes exact copies and rows without a key, moves the start of an overlapping version forward, replaces an
+    outdated dbt_valid_to_current, and gives repeated ids a new hash. The original rows are kept in annals.superseded.
+
+    It also takes back changes that were made in replica mode, and for that accepts the name of a history model or a
+    tracked input too.`,
   example: 'annals repair orders_snapshot --dry-run',
-  flags: [new Option('--dry-run', 'print the SQL and the counts, and write nothing')],
+  flags: [dryRunFlag()],
   options: z.object({ dryRun: z.boolean().default(false) }),
   async run(invocation, [snapshot = ''], { dryRun }) {
     const tracked = await trackedRepair(invocation, snapshot);

@@ -4,7 +4,7 @@ import { UsageError } from '../../errors.js';
 import { periodName } from '../../reports/read/periods.js';
 import { notReproduced } from '../../reports/replay/obstacles.js';
 import { replay } from '../../reports/replay/replay.js';
-import { command } from '../command.js';
+import { command, PERIOD_AND_VERSION_HELP } from '../command.js';
 import { formatTable } from '../table.js';
 import { printable } from '../terminal.js';
 
@@ -16,10 +16,17 @@ const USAGE =
 export const replayCommand = command({
   usage: 'replay <report> [period] [version]',
   summary: "Run a version again, or its logic on another version's data",
+  details: `
+    It runs the stored SQL and seeds on the stored data, needs no model file and no source, and writes nothing. Give a
+    VERSION, or both --logic-of and --data-of. It shows ${ROWS_SHOWN} rows, and --json has them all.
+
+    It exits with 1 if a version's own logic and data do not give its rows.
+
+    ${PERIOD_AND_VERSION_HELP}`,
   example: 'annals replay income "January 2022" latest --data-of 1',
   flags: [
-    new Option('--logic-of <version>', 'the version whose SQL and seeds to run'),
-    new Option('--data-of <version>', 'the version whose data to read'),
+    new Option('--logic-of <version>', 'the version whose SQL and seeds to run (default: VERSION)'),
+    new Option('--data-of <version>', 'the version whose data to read (default: VERSION)'),
   ],
   options: z.object({ logicOf: z.string().optional(), dataOf: z.string().optional() }),
   async run(invocation, [report = '', ...words], flags) {

@@ -13,6 +13,12 @@ import { printable } from '../terminal.js';
 export const restoreCommand: CommandSpec = command({
   usage: 'restore',
   summary: 'Bring back from the archive the history that the database lacks',
+  details: `
+    It rebuilds an empty database, adds what an older backup lacks, or rebuilds a lost table. It never overwrites:
+    rename a damaged table first. If it is stopped, run it again, because runs are refused until it has finished.
+
+    From a damaged archive, it restores what is whole, names the rest, and exits with 1. Models, seeds, indexes and
+    grants come back with the next annals build.`,
   example: 'annals restore --archive s3://my-bucket/annals',
   flags: [
     new Option('-s, --select <tables...>', 'only these lost snapshots, reports or incremental models'),

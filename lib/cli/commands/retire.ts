@@ -13,10 +13,19 @@ const NEXT = 'A node that the project still has starts a new history at its next
 export const retireCommand: CommandSpec = command({
   usage: 'retire [name...]',
   summary: 'End the history of a snapshot, a report or an incremental model, and free its name',
+  details: `
+    The table gets a name such as orders_snapshot_retired_1a2b3c4d, under which it can still be read. No row is
+    deleted. A report's approvals are revoked. A node that has the old name starts a new history at its next run.
+
+    Give names or --scope. It asks first. Without a terminal or --yes, it only shows what it would do, and exits with
+    2.`,
   example: 'annals retire orders_snapshot --reason "replaced by order_lines_snapshot"',
   flags: [
     new Option('--scope', "all the project's history in this target schema"),
-    new Option('--reason <text>', 'why; it is kept for ever').makeOptionMandatory(),
+    new Option(
+      '--reason <text>',
+      'why; it is kept for ever (required, at most 1,000 characters)',
+    ).makeOptionMandatory(),
     new Option('--by <name>', 'who (default: your user name)'),
     new Option('-y, --yes', 'do not ask first'),
   ],

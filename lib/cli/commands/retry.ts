@@ -29,11 +29,24 @@ const options = writingOptions.extend({ threads: positiveInteger.optional(), ful
 export const retryCommand: CommandSpec = command({
   usage: 'retry',
   summary: 'Run what the last command failed on or skipped, with its options',
+  details: `
+    It reads target/run_results.json, which annals or dbt may have written. Of a microbatch model, it runs the failed
+    batches. With --warn-error, it also runs the tests that warned.
+
+    It keeps the first command's --target, --profile, --full-refresh, --empty, --fail-fast, --store-failures and event
+    times. It keeps --vars, --threads, --at and --warn-error-options unless you give them again, and you must give
+    --vars again if it held a secret. It does not keep --db, --stack, --archive, --allow-mass-delete or --warn-error.
+    A retry in another database is refused.
+
+    A retry is a new run, so a snapshot records its source as it is now. To finish a run whose process was killed,
+    repeat its command with its --run-key.`,
   example: 'annals retry',
   flags: [
     threadsFlag(),
     new Option('-f, --full-refresh').hideHelp(),
-    ...writingFlags('record deletions beyond max_deleted; a retry does not inherit this'),
+    ...writingFlags(
+      'let a snapshot or a transfer delete more than its max_deleted allows; a retry does not inherit this',
+    ),
   ],
   options,
   async run(asked, _args, given) {

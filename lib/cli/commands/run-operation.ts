@@ -12,6 +12,9 @@ import { printable } from '../terminal.js';
 export const operationCommand: CommandSpec = command({
   usage: 'run-operation <macro>',
   summary: 'Call a macro',
+  details: `
+    It prints what the macro renders and logs, and writes target/run_results.json. The macro's statements change the
+    database, and there is no dry run.`,
   example: 'annals run-operation grant_select --args "{role: reporter}"',
   flags: [new Option('--args <yaml>', "the macro's arguments, as a mapping")],
   options: z.object({ args: z.string().default('{}') }),

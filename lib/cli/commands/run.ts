@@ -10,11 +10,13 @@ import { runProject } from '../../run/run-project.js';
 import { localTransfers } from '../../transfers/local-transfers.js';
 import { type CommandSpec, command } from '../command.js';
 import {
+  dryRunFlag,
   emptyFlags,
   eventTimeFlags,
   eventTimeOf,
   positiveInteger,
   resourceTypeFlags,
+  runKeyFlag,
   selectionFlags,
   selectionOf,
   selectionOptions,
@@ -32,11 +34,7 @@ export const writingOptions = z.object({
 });
 
 export function writingFlags(massDeleteHelp: string): Option[] {
-  return [
-    new Option('--allow-mass-delete', massDeleteHelp),
-    new Option('--dry-run', 'print the SQL and the counts, and write nothing'),
-    new Option('--run-key <key>', 'run once only, however often this key is given'),
-  ];
+  return [new Option('--allow-mass-delete', massDeleteHelp), dryRunFlag(), runKeyFlag()];
 }
 
 const options = selectionOptions.extend({
@@ -50,14 +48,30 @@ const options = selectionOptions.extend({
   eventTimeEnd: z.string().optional(),
 });
 
-function runCommand(name: RunRequest['command'], summary: string, example: string): CommandSpec {
+const RUN_HELP = `
+  Each node commits whole or not at all. In its result, opened counts the rows written, and closed the rows ended or
+  replaced. The run writes target/run_results.json unless it is a dry run, and exits with 1 if a node failed.
+
+  On a server, Ctrl-C cancels the running statements, and records the other nodes as skipped. A second Ctrl-C,
+  SIGTERM, or Ctrl-C on the embedded database ends the process at once, and the run stays listed as running.
+
+  With --stack, the run happens in AWS, and goes on after Ctrl-C. It then takes only a selection, --threads,
+  --allow-mass-delete, the event times and --run-key. A dry run still happens here.`;
+
+function runCommand(
+  name: RunRequest['command'],
+  help: Pick<CommandSpec, 'summary' | 'details' | 'example'>,
+): CommandSpec {
   return command({
     usage: name,
-    summary,
-    example,
+    ...help,
+    details: `${help.details}\n\n${RUN_HELP.trim()}`,
     flags: [
       ...selectionFlags(),
-      new Option('-f, --full-refresh', 'rebuild seeds and incremental models; history only in a disposable target'),
+      new Option(
+        '-f, --full-refresh',
+        'rebuild seeds, incremental models and materialized views; history is rebuilt only in a disposable target',
+      ),
       threadsFlag(),
       new Option('-x, --fail-fast', 'stop at the first failure'),
       new Option('--no-fail-fast').hideHelp(),
@@ -67,7 +81,7 @@ function runCommand(name: RunRequest['command'], summary: string, example: strin
       ...(name === 'build' || name === 'run' ? eventTimeFlags() : []),
       // dbt prints a sample of each seed for it, and changes nothing.
       ...(name === 'build' || name === 'seed' ? [new Option('--show').hideHelp()] : []),
-      ...writingFlags('record deletions beyond max_deleted'),
+      ...writingFlags('let a snapshot or a transfer delete more than its max_deleted allows'),
     ],
     options,
     run: (invocation, _args, given) =>
@@ -130,13 +144,38 @@ async function lineageOf({ options, terminal }: Invocation, { manifest }: Projec
 }
 
 export const runCommands: readonly CommandSpec[] = [
-  runCommand(
-    'build',
-    'Run seeds, transfers, models, snapshots, tests and reports, in order',
-    'annals build --select tag:daily',
-  ),
-  runCommand('run', 'Build models, and record their reports', 'annals run --select fct_income'),
-  runCommand('snapshot', 'Record what changed in the sources', 'annals snapshot --dry-run'),
-  runCommand('seed', 'Load CSV files', 'annals seed --full-refresh'),
-  runCommand('test', 'Run data tests and unit tests', 'annals test --select orders'),
+  runCommand('build', {
+    summary: 'Run seeds, transfers, models, snapshots, tests and reports, in order',
+    details: `
+      As in dbt, a node is skipped if a node or a test above it failed. To send no rows to other databases, add
+      --exclude resource_type:transfer.`,
+    example: 'annals build --select tag:daily',
+  }),
+  runCommand('run', {
+    summary: 'Build models, and record their reports',
+    details: `
+      To build a model without recording its report, add --exclude resource_type:report. It runs no seeds, snapshots,
+      tests or transfers.`,
+    example: 'annals run --select fct_income',
+  }),
+  runCommand('snapshot', {
+    summary: 'Record what changed in the sources',
+    details: `
+      The snapshots read their sources as of one moment. The first run on a table that dbt wrote adopts it. A dry run
+      also says how each source would be read, and why.`,
+    example: 'annals snapshot --dry-run',
+  }),
+  runCommand('seed', {
+    summary: 'Load the seeds into tables',
+    details: `
+      A seed is a .csv, .csv.gz or .xlsx file. Loading it again keeps the types of its table, and --full-refresh
+      chooses them again.`,
+    example: 'annals seed --full-refresh',
+  }),
+  runCommand('test', {
+    summary: 'Run data tests and unit tests',
+    details: `
+      A test that only warns does not fail the run, unless you give --warn-error.`,
+    example: 'annals test --select orders',
+  }),
 ];

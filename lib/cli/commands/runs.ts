@@ -2,6 +2,7 @@ import { Option } from 'commander';
 import { z } from 'zod';
 import { UsageError } from '../../errors.js';
 import type { Session } from '../../history/session.js';
+import { type RowCounts, rowCountsOfRuns } from '../../ledger/batches.js';
 import { entriesOf } from '../../ledger/entries.js';
 import { listRuns, type Run } from '../../ledger/runs.js';
 import { incidentsOf } from '../../run/incidents.js';
@@ -11,16 +12,21 @@ import { positiveInteger } from '../flags.js';
 import type { Invocation } from '../invocation.js';
 import { formatNode } from '../run-output.js';
 import { formatTable } from '../table.js';
-import { printable } from '../terminal.js';
+import { type Paint, printable } from '../terminal.js';
 
-const HEADER = ['run', 'command', 'status', 'clock (UTC)', 'started (UTC)', 'caller'];
+type CountedRun = Run & RowCounts;
 
 export const runsCommand: CommandSpec = command({
   usage: 'runs [run]',
   summary: 'List the runs in the ledger, or show what one of them did',
+  details: `
+    The newest run comes first. Its clock is the time that it gave to what it recorded. Its counts are the rows that
+    it opened and closed in snapshots, tracked inputs, reports and history models.
+
+    RUN is a run's key, or the start of its id. The command then shows the result of each node.`,
   example: 'annals runs 3f2a9c1e',
   flags: [
-    new Option('--limit <n>', 'how many runs to list').default('20'),
+    new Option('--limit <n>', 'how many runs or incidents to list').default('20'),
     new Option('--contract <id>', 'list the refusals under a contract, and the skips of its checks'),
   ],
   options: z.object({ limit: positiveInteger, contract: z.string().optional() }),
@@ -30,13 +36,22 @@ export const runsCommand: CommandSpec = command({
     const session = await invocation.existingSession();
     if (contract !== undefined) return showIncidents(invocation, session, contract, limit);
     if (wanted !== undefined) return showRun(invocation, session, wanted);
-    const runs = await listRuns(session.database, session.scope.id, limit);
-    return { json: { runs: runs.map(runJson) }, text: formatTable(HEADER, runs.map(runRow), invocation.paint) };
+    const runs = await countedRuns(session, limit);
+    return { json: { runs: runs.map(runJson) }, text: formatRuns(runs, invocation.paint) };
   },
 });
 
-async function showRun({ paint }: Invocation, { database, scope }: Session, wanted: string): Promise<Output> {
-  const matches = await listRuns(database, scope.id, 100, wanted);
+async function countedRuns({ database, scope }: Session, limit: number, match?: string): Promise<CountedRun[]> {
+  const runs = await listRuns(database, scope.id, limit, match);
+  const counts = await rowCountsOfRuns(
+    database,
+    runs.map(({ id }) => id),
+  );
+  return runs.map((run) => ({ ...run, opened: 0, closed: 0, ...counts.get(run.id) }));
+}
+
+async function showRun({ paint }: Invocation, session: Session, wanted: string): Promise<Output> {
+  const matches = await countedRuns(session, 100, wanted);
   const run = matches.find(({ key }) => key === wanted) ?? (matches.length === 1 ? matches[0] : undefined);
   if (!run) {
     const problem = matches.length === 0 ? 'No run has' : 'Several runs have';
@@ -45,8 +60,8 @@ async function showRun({ paint }: Invocation, { database, scope }: Session, want
       `${problem} the key ${wanted} or an id that starts so. List them with: annals runs`,
     );
   }
-  const nodes = (await entriesOf(database, run.id)).map(nodeResult);
-  const lines = [formatTable(HEADER, [runRow(run)], paint), '', ...nodes.map((node) => formatNode(node, paint))];
+  const nodes = (await entriesOf(session.database, run.id)).map(nodeResult);
+  const lines = [formatRuns([run], paint), '', ...nodes.map((node) => formatNode(node, paint))];
   return { json: { ...runJson(run), nodes }, text: lines.join('\n') };
 }
 
@@ -74,17 +89,24 @@ function toSecond(time: string): string {
   return time.slice(0, 19).replace('T', ' ');
 }
 
-function runJson({ id, scopeId: _, ...facts }: Run): Record<string, unknown> {
+function runJson({ id, scopeId: _, ...facts }: CountedRun): Record<string, unknown> {
   return { run: id, ...facts };
 }
 
-function runRow({ id, command: name, job, status, clock, pinned, startedAt, caller }: Run): string[] {
-  return [
+/** A run that was given no key has its id as one, which is not shown twice. */
+function formatRuns(runs: readonly CountedRun[], paint: Paint): string {
+  const hasKeys = runs.some(({ id, key }) => key !== id);
+  const header = ['run', 'command', 'status', 'opened', 'closed', 'clock (UTC)', 'started (UTC)', 'caller'];
+  const rows = runs.map(({ id, key, command: name, job, status, opened, closed, clock, pinned, startedAt, caller }) => [
     id.slice(0, 8),
     job ? `${name} (${job})` : name,
     status,
+    String(opened),
+    String(closed),
     `${toSecond(clock)}${pinned ? ' pinned' : ''}`,
     toSecond(startedAt),
     caller,
-  ];
+    ...(hasKeys ? [key === id ? '' : key] : []),
+  ]);
+  return formatTable(hasKeys ? [...header, 'key'] : header, rows, paint);
 }

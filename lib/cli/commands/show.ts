@@ -38,6 +38,15 @@ const options = queryOptions.extend({
 export const showCommand: CommandSpec = command({
   usage: 'show',
   summary: "Print the first rows of a node's query, and build nothing",
+  details: `
+    It needs --select or --inline. It shows the models, snapshots, tests, analyses and seeds that you select by name.
+    With another selection, such as a tag, it shows all the selected nodes except tests. A seed is read from its file.
+
+    A node's sql_header runs and its hooks do not. Anything that the query writes is rolled back. As in dbt, a query
+    that ends in its own limit needs --limit -1.
+
+    --output json prints dbt's {node, show}, with every digit of each number. --json prints {nodes: [{name, columns,
+    rows}]}.`,
   example: `annals show --inline "select * from {{ ref('orders') }}" --limit 20`,
   flags: [...queryFlags(), new Option('--limit <n>', 'how many rows, or -1 for all (default: 5)')],
   options,

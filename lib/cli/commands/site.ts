@@ -9,6 +9,12 @@ import { ANNALS_FOLDER } from '../local-stores.js';
 export const siteCommand = command({
   usage: 'site',
   summary: 'Write the history as web pages that open from disk',
+  details: `
+    The pages are those of the console, without forms, downloads and scripts. They hold row values and have no login,
+    and an erasure does not reach them. Writing to an earlier site replaces its pages, and keeps the files that you
+    added.
+
+    It exits with 1 if a report or a snapshot could not be read, and writes the other pages all the same.`,
   example: 'annals site --out ../january-close',
   flags: [
     new Option('--out <dir>', 'a new or empty folder, or an earlier site (default: .annals/site in the project)'),

@@ -17,6 +17,9 @@ const ACTIONS = ['freshness', 'snapshot-freshness'];
 export const sourceCommand: CommandSpec = command({
   usage: 'source <freshness>',
   summary: 'Check how recently the sources were loaded',
+  details: `
+    It checks each source that has a freshness, as dbt does, and exits with 1 if one is past its error_after. A source
+    that is only past warn_after gives a warning, and one without rows is stale.`,
   example: 'annals source freshness --select source:app',
   flags: [
     ...selectionFlags(),

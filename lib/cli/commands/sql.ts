@@ -19,8 +19,17 @@ const UNDEFINED_TABLE = '42P01';
 export const sqlCommand: CommandSpec = command({
   usage: 'sql <query>',
   summary: 'Query the database, read-only unless --write is given',
+  details: `
+    QUERY is plain SQL, in which tables need their schema. For ref and source, use annals show --inline. Several
+    statements share one transaction, and only the rows of the last are printed. A single select may give any number
+    of rows.
+
+    With --write, it prints how many rows each insert, update, delete or merge changed. Tables of history refuse
+    updates and deletes all the same. With --stack, a statement has 45 seconds.
+
+    NULL is shown as ∅. --json prints {columns, rows}, where each row is an array of strings and nulls.`,
   example: 'annals sql "select * from snapshots.orders_snapshot where id = 7"',
-  flags: [new Option('--write', 'allow changes, in one transaction'), ...csvFlags()],
+  flags: [new Option('--write', 'allow changes'), ...csvFlags()],
   options: csvOptions.safeExtend({ write: z.boolean().default(false) }),
   async run(invocation, [query = ''], { write, ...csv }) {
     try {

@@ -8,6 +8,7 @@ import { snapshotNamed } from '../../project/snapshot-named.js';
 import { runTask } from '../../run/run-task.js';
 import { snapshotsToUndo, undoSnapshot } from '../../snapshots/past/undo.js';
 import { type CommandSpec, command } from '../command.js';
+import { dryRunFlag } from '../flags.js';
 import type { Invocation } from '../invocation.js';
 import { formatNode, runOutput, showProgress } from '../run-output.js';
 
@@ -16,11 +17,21 @@ const BATCH_NUMBER = "must be a batch's number, such as 3";
 export const undoCommand: CommandSpec = command({
   usage: 'undo [snapshot]',
   summary: "Take a snapshot's batch or a whole run back, as a new batch",
+  details: `
+    With only SNAPSHOT, it takes back the last batch that is not undone yet. With only --run, it takes the run back in
+    all its snapshots, or in none if one refuses. --run takes a run's key or the start of its id, and --batch a number
+    of annals.batches.
+
+    The rows that it takes out are kept, and --known-at still shows them. Reports keep their versions. An incremental
+    model that read the rows fails until it runs with --full-refresh.
+
+    Where it would have to guess what a later run saw, it changes nothing and exits with 1. An undo, a repair, an
+    erasure and the first adoption of dbt's table cannot be taken back.`,
   example: 'annals undo orders_snapshot --batch 12 --dry-run',
   flags: [
     new Option('--batch <number>', 'this batch, and not the last; the later ones stay').conflicts('run'),
     new Option('--run <id>', 'what this run recorded, in the named snapshot or in all'),
-    new Option('--dry-run', 'print the SQL and the counts, and write nothing'),
+    dryRunFlag(),
   ],
   options: z.object({
     batch: z

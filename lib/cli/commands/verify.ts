@@ -14,6 +14,13 @@ const MOST_SHOWN = 50;
 export const verifyCommand: CommandSpec = command({
   usage: 'verify',
   summary: 'Check the archive, the database and the approvals against each other',
+  details: `
+    It reads the whole archive, and compares every row of history, the ledger and the approvals with it. It prints no
+    row values, and exits with 1 on a problem. With --json, each of problems and warnings is {code, table, batch,
+    message}.
+
+    It also prints the archive's head, a hash that covers everything up to now. Keep that where nobody who can write
+    the database and the archive can change it, and pass it as --expect-head later.`,
   example: 'annals verify --expect-head "$(cat head.txt)"',
   flags: [
     new Option('--expect-head <hash>', 'fail unless the archive still holds this head, printed by an earlier verify'),

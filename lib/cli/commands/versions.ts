@@ -6,7 +6,7 @@ import { counted } from '../../files/text/counted.js';
 import { writeEvidence } from '../../reports/evidence/evidence.js';
 import { periodName } from '../../reports/read/periods.js';
 import { searchFlags, searchOptions, showSearch } from '../cause-search.js';
-import { command, type Output, QUOTES_ADVICE } from '../command.js';
+import { command, type Output, PERIOD_AND_VERSION_HELP, QUOTES_ADVICE } from '../command.js';
 import type { Invocation } from '../invocation.js';
 import { csvFlags, csvOptions } from '../rows-output.js';
 import { printable } from '../terminal.js';
@@ -23,12 +23,20 @@ const options = csvOptions.safeExtend({
 export const versionsCommand = command({
   usage: 'versions [report] [period...]',
   summary: 'List the versions and approvals of every report, or of one',
+  details: `
+    Each version has its time, its cause and its status. With a period, it also lists every decision on that period.
+    --json adds the digests.
+
+    ${PERIOD_AND_VERSION_HELP}
+
+    --evidence writes a folder that an auditor can check without annals. It takes any number of periods, or a range
+    such as 2026-01..2026-03, and covers all periods if you name none.
+
+    --import makes versions of the copies that an append-only model has collected. Do it before the report's first
+    run, since afterwards only earlier copies are taken. Imported versions cannot be replayed.`,
   example: 'annals versions income "January 2022"',
   flags: [
-    new Option(
-      '--evidence <dir>',
-      'write the versions, bridges, SQL and approvals of periods, of FIRST..LAST or of all to a new folder',
-    ),
+    new Option('--evidence <dir>', 'write the versions, their SQL, causes and approvals to a new or empty folder'),
     ...searchFlags(),
     new Option('--import <table>', 'take over the history in an append-only model, or in schema.table'),
     new Option('--time <column>', 'with --import: the column that tells its runs apart'),
