@@ -1,15 +1,16 @@
-// The first load of the standard table: how fast the archive copies, verifies and restores it, and in how much memory.
-//   ANNALS_BENCH_DB=postgres://user@localhost/postgres npx tsx bench/archive.ts [ROWS]
+// How fast the archive copies, verifies and restores a first load of 5M rows, and in how much memory. The table is that
+// of snapshots.ts, whose 9 columns are 16 in a file. Each phase is a single run in a process of its own, with a folder
+// as the archive. Node's one thread sets the pace of the copy, while the database sorts the next slice.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { copyLedgerSql } from '../lib/cdk/bundles.js';
-import { CASES, configure, createSource, TABLE } from './items.js';
+import { CASES, configure, createSource, KEYS, TABLE } from './items.js';
 import { withWorkbench } from './workbench.js';
 
-const ROWS = Number(process.argv[2] ?? 5_000_000);
+const ROWS = 5 * KEYS;
 
 await withWorkbench(async (bench) => {
   const { url, root, sql, timeNode } = bench;

@@ -1,4 +1,8 @@
 // What capture costs the source's writers, and how a captured run's time follows the number of keys.
+//
+// One pgbench client commits single updates of 100,000 keys, in turns with the trigger and without. It does so with
+// fsync off and with durable commits, where the aim is 0.75 of its rate. A run is then timed after 1,000 updates and 20
+// deletions, among 100,000 keys and among 1M, where the aim is at most 1.2 times as long.
 import { execFileSync } from 'node:child_process';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -14,41 +18,33 @@ import {
   KEYS,
   settle,
 } from './items.js';
-import { median, ratio, timed, type Workbench, withWorkbench } from './workbench.js';
+import { median, medianOf, ratio, timed, type Workbench, withWorkbench } from './workbench.js';
 
 const ROUNDS = 7;
 const SECONDS = 2;
 const CHANGES = Math.ceil(KEYS / 1000);
 
-async function withCapturedSource<T>(
-  keys: number,
-  work: (bench: Workbench) => Promise<T>,
-  serverUrl?: string,
-): Promise<T | undefined> {
-  let result: T | undefined;
-  await withWorkbench(async (bench) => {
+function withCapturedSource<T>(keys: number, work: (bench: Workbench) => Promise<T>, serverUrl?: string): Promise<T> {
+  return withWorkbench(async (bench) => {
     await createSource(bench, keys);
     configure(bench, { ...CASES.timestamp, hard_deletes: 'invalidate', ...CAPTURE });
     addCompanion(bench);
     await bench.timeNode({ command: 'snapshot' });
-    result = await work(bench);
+    return work(bench);
   }, serverUrl);
-  return result;
 }
 
-async function runTime(keys: number): Promise<number> {
-  const times = await withCapturedSource(keys, async (bench) => {
+function runTime(keys: number): Promise<number> {
+  return withCapturedSource(keys, async (bench) => {
     await addHistory(bench, 4);
     await settle(bench);
-    const rounds: number[] = [];
-    for (let day = 1; day <= ROUNDS; day++) {
-      await changeSource(bench, keys, CHANGES, day);
+    let day = 0;
+    return medianOf(ROUNDS, async () => {
+      await changeSource(bench, keys, CHANGES, ++day);
       await bench.sql(`delete from app.items where id between ${day * 20} and ${day * 20 + 19}`);
-      rounds.push(await bench.timeNode({ command: 'snapshot' }));
-    }
-    return rounds;
+      return bench.timeNode({ command: 'snapshot' });
+    });
   });
-  return median(times ?? []);
 }
 
 /** Transactions a second, of one client that commits each update. */

@@ -1,4 +1,5 @@
-// Whole commands of the built CLI, the parse of a large project, and a large seed.
+// A whole command of the built CLI on 20 small snapshots with one thread, the parse of 1,000 models, two seeds, and the
+// size and import time of each function's bundle. The parse and the seeds are single runs.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { readdirSync, statSync } from 'node:fs';
@@ -6,19 +7,13 @@ import { resolve } from 'node:path';
 import { loadProject } from '../lib/index.js';
 import { DBT, runDbt } from './dbt.js';
 import { KEYS, ROUNDS } from './items.js';
-import { median, ratio, timed, withWorkbench } from './workbench.js';
+import { median, medianOf, ratio, timed, withWorkbench } from './workbench.js';
 
 /** dbt inserts a seed's rows from Python, and would take many minutes over them all. */
 const DBT_SEED_ROWS = KEYS / 20;
 
 const results: Record<string, Record<string, number>> = {};
 const numbered = (count: number): number[] => Array.from({ length: count }, (_, index) => index);
-
-async function medianOf(run: () => Promise<number>): Promise<number> {
-  const times: number[] = [];
-  for (let round = 0; round < ROUNDS; round++) times.push(await run());
-  return median(times);
-}
 
 function record(name: string, annals: number, dbt?: number): void {
   results[name] = dbt === undefined ? { annals } : { annals, dbt, 'dbt / annals': ratio(dbt, annals) };
@@ -43,10 +38,14 @@ await withWorkbench(async (bench) => {
     await bench.sql(`create table app.${name} as select id, md5(id::text) as name from generate_series(1, 100) as id`);
   const argv = [resolve('dist/annals.js'), 'snapshot', '--project', bench.root, '--db', bench.url, '--threads', '1'];
   const annals = (): Promise<number> => timed(() => execFileSync(process.execPath, argv));
-  const dbt = async (): Promise<number> => (await runDbt(bench, 'dbt', 'snapshot', '--threads', '1')).command;
+  const dbt = async (): Promise<number> => (await runDbt(bench, 'snapshot', '--threads', '1')).command;
   await annals();
   if (DBT) await dbt();
-  record('20 small snapshots, nothing changed', await medianOf(annals), DBT ? await medianOf(dbt) : undefined);
+  record(
+    '20 small snapshots, nothing changed',
+    await medianOf(ROUNDS, annals),
+    DBT ? await medianOf(ROUNDS, dbt) : undefined,
+  );
 });
 
 await withWorkbench(async (bench) => {
@@ -75,7 +74,7 @@ for (const rows of [DBT_SEED_ROWS, KEYS]) {
     record(
       `seed of ${rows} rows, one run`,
       annals,
-      DBT && rows === DBT_SEED_ROWS ? (await runDbt(bench, 'dbt', 'seed')).node : undefined,
+      DBT && rows === DBT_SEED_ROWS ? (await runDbt(bench, 'seed')).node : undefined,
     );
   });
 }

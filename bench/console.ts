@@ -1,7 +1,8 @@
 // The time of every kind of page of `annals serve`, and the time and size of `annals site`. The history is a snapshot of
 // 1M keys and a report of 60 periods that sums it. The site is written when two periods have changed. The served
 // pages have 6 runs, a report with each of the snapshot's rows in two versions, and a ledger of 500,000 entries. They
-// are found by following links, so a new one is measured too.
+// are found by following links, so a new one is measured too. Each kind's median is held against 500 ms. Slow parts and
+// downloads are timed, and have no limit.
 import assert from 'node:assert/strict';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';

@@ -8,12 +8,8 @@ export const DBT: string | undefined = process.env.DBT || undefined;
 
 const resultsSchema = z.object({ results: z.array(z.object({ execution_time: z.number() })) });
 
-/** Runs real dbt on the bench's project, with another target schema. Times are in ms. */
-export async function runDbt(
-  bench: Workbench,
-  schema: string,
-  ...argv: string[]
-): Promise<{ node: number; command: number }> {
+/** Runs real dbt on the bench's project, in the target schema `dbt`. Times are in ms. */
+export async function runDbt(bench: Workbench, ...argv: string[]): Promise<{ node: number; command: number }> {
   const { hostname, port, username, password, pathname } = new URL(bench.url);
   const output = {
     type: 'postgres',
@@ -22,11 +18,11 @@ export async function runDbt(
     user: username,
     password,
     dbname: pathname.slice(1),
-    schema,
+    schema: 'dbt',
   };
-  const folder = join(bench.root, `dbt-${schema}`);
+  const folder = join(bench.root, 'dbt');
   bench.write({
-    [`dbt-${schema}/profiles.yml`]: JSON.stringify({ bench: { target: 'only', outputs: { only: output } } }),
+    'dbt/profiles.yml': JSON.stringify({ bench: { target: 'only', outputs: { only: output } } }),
   });
   const flags = ['--profile', 'bench', '--profiles-dir', folder, '--target-path', folder, '--log-path', folder];
   const env = { ...process.env, DO_NOT_TRACK: '1', DBT_SEND_ANONYMOUS_USAGE_STATS: 'false', PGTZ: 'UTC' };

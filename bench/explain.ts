@@ -1,9 +1,10 @@
-// explain on a report over 1M tracked orders, of which 1% changed and 5 moved the period.
+// Single runs of explain on a report that joins 1M tracked orders in 25 months with 10,000 customers. In each case 1%
+// of the orders changed, and 5 of them moved the month.
 import assert from 'node:assert/strict';
 import { explain, ledgerApprovals, loadProject, openArchive, openSession, runProject } from '../lib/index.js';
+import { KEYS } from './items.js';
 import { withWorkbench } from './workbench.js';
 
-const ROWS = Number(process.argv[2] ?? process.env.ANNALS_BENCH_KEYS ?? 1_000_000);
 const MONTHS = 25;
 const CAUSES = 5;
 
@@ -28,7 +29,7 @@ const SOURCES = `
   insert into app.orders
   select id, id % 10000, date '2024-01-01' + id % ${MONTHS} * interval '1 month' + id % 28 * interval '1 day',
     1 + id % 99991 / 100.0, 'open', 'note ' || id
-  from generate_series(1, ${ROWS}) as id`;
+  from generate_series(1, ${KEYS}) as id`;
 
 /** Each changes 1% of the orders, and moves nothing of the first month by that. */
 const CASES = {
@@ -50,7 +51,7 @@ await withWorkbench(async ({ database, root, sql, write }) => {
   await build();
   const session = await openSession(project, stores);
 
-  const step = 100 * Math.floor(ROWS / 100 / (CAUSES + 1));
+  const step = 100 * Math.floor(KEYS / 100 / (CAUSES + 1));
   const moved = Array.from({ length: CAUSES }, (_, index) => step * (index + 1));
   const results = [];
   for (const [name, change] of Object.entries(CASES)) {

@@ -1,4 +1,5 @@
-// What a contract on its source adds to a snapshot in which one key in a hundred changes.
+// What a contract on its source adds to a snapshot of 1M keys, of which 1% change. The contract has a primary key and
+// five more rules. The times are those of the source's check and of the snapshot, as nodes of the built CLI.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { rmSync } from 'node:fs';

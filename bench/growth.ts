@@ -1,8 +1,9 @@
-// How a run's time follows the number of keys, and the closed history.
+// How a run's time follows the number of keys, and the closed history. It starts from 100,000 keys with 4 closed
+// versions each, and then has ten times as many of either.
 import { addHistory, CASES, changeSource, configure, createSource, KEYS, settle } from './items.js';
-import { median, ratio, withWorkbench } from './workbench.js';
+import { medianOf, ratio, withWorkbench } from './workbench.js';
 
-/** The runs are short, so it takes more of them to see through the noise. */
+/** The runs are short, and vary much, so there are more of them. */
 const ROUNDS = 7;
 
 type Times = Record<string, number>;
@@ -19,12 +20,10 @@ async function measure(keys: number, versions: number): Promise<Times> {
     for (const [name, config] of Object.entries(CASES)) {
       configure(bench, config);
       await settle(bench);
-      const rounds: number[] = [];
-      for (let round = 0; round < ROUNDS; round++) {
+      times[name] = await medianOf(ROUNDS, async () => {
         await changeSource(bench, keys, (name === 'watermark' ? KEYS / 10 : keys) / 100, ++day);
-        rounds.push(await bench.timeNode({ command: 'snapshot' }));
-      }
-      times[name] = median(rounds);
+        return bench.timeNode({ command: 'snapshot' });
+      });
     }
   });
   return { ...times, 'peak MB': Math.round(process.resourceUsage().maxRSS / 1024) };

@@ -92,7 +92,7 @@ export async function reloadSource(bench: Workbench): Promise<void> {
   await bench.database.executeAlone('vacuum analyze app.items');
 }
 
-/** Two runs that are not timed: they make the indexes, and take a change of configuration in. */
+/** Two runs that are not timed: they make the indexes, and apply a change of configuration. */
 export async function settle(bench: Workbench): Promise<void> {
   for (let turn = 0; turn < 2; turn++) {
     await bench.timeNode({ command: 'snapshot' });

@@ -3,7 +3,7 @@ import type { Workbench } from './workbench.js';
 const RUNS = 25_000;
 const NODES = 20;
 
-/** Adds 500,000 entries to a project's ledger, in hourly runs before its own. One run in 50 fails, and no later one is its like. */
+/** Adds 500,000 entries to a project's ledger, in hourly runs before its own. One run in 50 fails, in a job that never succeeds. */
 export async function addLongLedger({ sql }: Pick<Workbench, 'sql'>): Promise<void> {
   const triggers = (action: string): string =>
     `alter table annals.runs ${action} trigger annals_archive; alter table annals.entries ${action} trigger annals_archive`;

@@ -1,5 +1,8 @@
-// npm run bench [NAME…]: runs the benchmarks of this folder on a PostgreSQL server of their own.
-// ANNALS_BENCH_DB names another server, DBT an executable of dbt to compare with, and ANNALS_BENCH_KEYS another size.
+// npm run bench [NAME…] runs the named benchmarks, or all. It starts a PostgreSQL server for them, with fsync off and 1
+// GB of shared_buffers, unless ANNALS_BENCH_DB names one.
+//
+// DBT names an executable of dbt to compare with. ANNALS_BENCH_KEYS scales the data, in place of 1M, and
+// ANNALS_BENCH_ROUNDS sets another number of runs than three. Each benchmark's file starts with its method.
 import { spawnSync } from 'node:child_process';
 import { appendFile } from 'node:fs/promises';
 import { cpus, tmpdir, totalmem } from 'node:os';

@@ -1,15 +1,16 @@
-// The peak memory of the built CLI on a history, and on one ten times as old.
-//   ANNALS_BENCH_DB=postgres://user@localhost/postgres npx tsx bench/memory.ts [ENTRIES]
+// The peak resident memory of the built CLI, in single runs, on a ledger of 49,000 entries and on one of 490,000. The
+// history is one snapshot, with a batch for every ten entries and a row in every twentieth batch.
 import assert from 'node:assert/strict';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { updateArchive } from '../lib/archive/write/write.js';
 import { findScope } from '../lib/ledger/scopes.js';
 import { folderArchive } from '../lib/stores/objects/folder-archive.js';
+import { KEYS } from './items.js';
 import { FILES, peakOf } from './peak-memory.js';
 import { ratio, type Workbench, withWorkbench } from './workbench.js';
 
-const ENTRIES = Number(process.argv[2] ?? 490_000);
+const ENTRIES = Math.round(0.49 * KEYS);
 const ENTRIES_A_RUN = 10;
 /** Each run has a batch. Only one in this many has a row, or the restore would take an hour. */
 const BATCHES_A_ROW = 20;
@@ -58,7 +59,7 @@ async function archiveQuickly({ root, database }: Workbench): Promise<void> {
   assert.deepEqual([warnings, owed], [[], 0]);
 }
 
-async function withAge(entries: number): Promise<Record<string, number>> {
+async function peaksWith(entries: number): Promise<Record<string, number>> {
   console.log(`${entries} entries`);
   const peaks: Record<string, number> = {};
   await withWorkbench(async (bench) => {
@@ -81,13 +82,13 @@ async function withAge(entries: number): Promise<Record<string, number>> {
   return peaks;
 }
 
-const young = await withAge(ENTRIES / 10);
-const old = await withAge(ENTRIES);
+const small = await peaksWith(ENTRIES / 10);
+const large = await peaksWith(ENTRIES);
 console.table(
-  Object.entries(old).map(([command, peak]) => ({
+  Object.entries(large).map(([command, peak]) => ({
     command,
-    [`MB at ${ENTRIES / 10} entries`]: young[command],
+    [`MB at ${ENTRIES / 10} entries`]: small[command],
     [`MB at ${ENTRIES}`]: peak,
-    ratio: ratio(peak, young[command] ?? 0),
+    ratio: ratio(peak, small[command] ?? 0),
   })),
 );

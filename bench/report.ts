@@ -1,9 +1,12 @@
 // A report of 1M rows in 120 periods, one of which changes: what is stored, and the run's time against the model's.
+//
+// The model has a join and an aggregate over two snapshots. The report's time does not shrink with a cheaper model, so
+// the ratio holds only for a model of this cost. A plain copy of the rows is timed for scale.
 import assert from 'node:assert/strict';
 import { ledgerApprovals, loadProject, openArchive, runProject } from '../lib/index.js';
+import { KEYS } from './items.js';
 import { median, ratio, timed, withWorkbench } from './workbench.js';
 
-const ROWS = Number(process.argv[2] ?? 1_000_000);
 const PERIODS = 120;
 const ROUNDS = 5;
 
@@ -34,7 +37,7 @@ const SOURCES = `
   create table app.revenues as
   select id, (date '2015-01-01' + id % ${PERIODS} * interval '1 month')::date as month,
     'product ' || id / ${PERIODS} as product, (id % 99991 / 100.0)::numeric(12, 2) as revenue
-  from generate_series(1, ${ROWS}) as id;
+  from generate_series(1, ${KEYS}) as id;
   create table app.costs as select id, month, product, (revenue / 3)::numeric(12, 2) as cost from app.revenues where id % 10 = 0`;
 
 await withWorkbench(async ({ database, root, sql, write }) => {
@@ -62,12 +65,12 @@ await withWorkbench(async ({ database, root, sql, write }) => {
     await sql(`update app.revenues set revenue = revenue + 1 where id = ${round}`);
     await run('snapshot');
     const result = await run('run');
-    assert.equal(result.stored, Math.floor((ROWS - round) / PERIODS) + 1, 'only the changed period is stored');
+    assert.equal(result.stored, Math.floor((KEYS - round) / PERIODS) + 1, 'only the changed period is stored');
     results.push({ round: 'one period changed', ...result });
   }
   console.table(results);
   const copy = await timed(() => sql('create table app.copy as select * from analytics.fct_income'));
   const times = median(results.slice(1).map(({ total, model }) => ratio(total, model)));
-  console.log(`Times in ms. The whole run, archive included, takes ${times} times the model (median; goal 2).`);
+  console.log(`Times in ms. The whole run, archive included, takes ${times} times the model (median; the aim is 2).`);
   console.log(`For scale, the cheapest model of these rows, a plain copy, takes ${copy} ms.`);
 });

@@ -3,9 +3,10 @@ import assert from 'node:assert/strict';
 import { ledgerApprovals, loadProject, openArchive, runProject } from '../lib/index.js';
 import { listReports } from '../lib/ledger/report-versions.js';
 import { readRestatements } from '../lib/reports/read/restated.js';
-import { median, timed, withWorkbench } from './workbench.js';
+import { KEYS } from './items.js';
+import { medianOf, timed, withWorkbench } from './workbench.js';
 
-const ROWS = Number(process.argv[2] ?? 1_000_000) / 2;
+const ROWS = KEYS / 2;
 const PERIODS = 120;
 const ROUNDS = 5;
 
@@ -40,22 +41,20 @@ await withWorkbench(async ({ database, root, sql, write }) => {
   const [[scope] = []] = await sql('select id from annals.scopes');
   const [report] = await listReports(database, scope ?? '');
   assert(report);
-  const typical = async (work: () => Promise<unknown>) => {
-    const times: number[] = [];
-    for (let round = 0; round < ROUNDS; round++) times.push(await timed(work));
-    return median(times);
-  };
+  const medianTime = (work: () => Promise<unknown>) => medianOf(ROUNDS, () => timed(work));
   const readAll = async () => assert.equal((await readRestatements(database, report)).size, PERIODS);
   const kept = {
     'the report, restating every period': restating,
-    'the restatements, as the console reads them': await typical(readAll),
-    income_restatements: await typical(() => sql('table analytics_history.income_restatements')),
-    'a sum over income_current': await typical(() => sql('select sum(revenue) from analytics_history.income_current')),
+    'the restatements, as the console reads them': await medianTime(readAll),
+    income_restatements: await medianTime(() => sql('table analytics_history.income_restatements')),
+    'a sum over income_current': await medianTime(() =>
+      sql('select sum(revenue) from analytics_history.income_current'),
+    ),
   };
   await sql('delete from annals.report_comparisons');
   console.table({
     ...kept,
-    'one period, with nothing kept': await typical(() => readRestatements(database, report, '["7"]')),
+    'one period, with nothing kept': await medianTime(() => readRestatements(database, report, '["7"]')),
     'the report, comparing every period again': await run(),
     'the report, with nothing to do': await run(),
   });

@@ -1,4 +1,13 @@
-// The standard case, against dbt if DBT is set and else against a bare scan of the source.
+// A snapshot of 1M keys and 9 columns, of which the check strategy compares 7. The source has a primary key, and each
+// key has 4 closed versions, scattered through the table. It is compared with dbt if DBT is set, and otherwise with a
+// bare scan of the source.
+//
+// The two take turns on the same source, each with its own copy of the history, and must end with the same rows. The
+// histories are vacuumed before a case's runs, the source before each run, and each run starts after a checkpoint.
+//
+// Node time is compared with node time, so the copy to the archive is left out. annals' time includes the run's cut, in
+// which a first load copies the rows twice. It keeps its connection between runs, as it does between the nodes of a
+// project. Writing 10,000 changes dirties 20,000 to 30,000 pages, more than PostgreSQL's default shared_buffers hold.
 import assert from 'node:assert/strict';
 import { DBT, runDbt } from './dbt.js';
 import {
@@ -18,44 +27,33 @@ import {
 } from './items.js';
 import { median, ratio, timed, type Workbench, withWorkbench } from './workbench.js';
 
-const PEERS = DBT ? ['dbt'] : [];
+const OTHER = DBT ? 'dbt' : 'scan';
 
-async function race(
-  bench: Workbench,
-  peers: readonly string[],
-  beforeEach: (round: number) => Promise<void>,
-): Promise<Record<string, number>> {
-  const contenders = new Map<string, () => Promise<number>>([
-    ['annals', () => bench.timeNode({ command: 'snapshot' })],
-  ]);
-  for (const peer of peers)
-    contenders.set(peer, async () => (await runDbt(bench, peer, 'snapshot', '--select', 'items_snapshot')).node);
-  if (!DBT) contenders.set('scan', () => timed(() => bench.sql('select count(items) from app.items')));
-  const times = new Map([...contenders.keys()].map((name) => [name, [] as number[]]));
-  for (let round = 0; round < ROUNDS; round++) {
-    await beforeEach(round);
-    const order = round % 2 ? [...contenders].reverse() : [...contenders];
-    for (const [name, run] of order) {
-      // None is to write out the pages that another left dirty.
-      await bench.sql('checkpoint');
-      times.get(name)?.push(await run());
-    }
-  }
-  const [annals = 0, ...others] = [...times.values()].map(median);
-  const compared = [...times.keys()].slice(1).flatMap((name, at) => [
-    [name, others[at]],
-    [`${name} / annals`, ratio(others[at] ?? 0, annals)],
-  ]);
-  return { annals, ...Object.fromEntries(compared) };
+function timeOther(bench: Workbench): Promise<number> {
+  if (!DBT) return timed(() => bench.sql('select count(items) from app.items'));
+  return runDbt(bench, 'snapshot', '--select', 'items_snapshot').then(({ node }) => node);
 }
 
-async function expectSameRows(bench: Workbench, peers: readonly string[], rows: number): Promise<void> {
+async function compare(bench: Workbench, beforeEach: () => Promise<unknown>): Promise<Record<string, number>> {
+  const times = { annals: [] as number[], other: [] as number[] };
+  for (let round = 0; round < ROUNDS; round++) {
+    await beforeEach();
+    for (const name of round % 2 ? (['other', 'annals'] as const) : (['annals', 'other'] as const)) {
+      // Neither should have to write out the pages that the other left dirty.
+      await bench.sql('checkpoint');
+      times[name].push(await (name === 'annals' ? bench.timeNode({ command: 'snapshot' }) : timeOther(bench)));
+    }
+  }
+  const [annals, other] = [median(times.annals), median(times.other)];
+  return { annals, [OTHER]: other, [`${OTHER} / annals`]: ratio(other, annals) };
+}
+
+async function expectSameRows(bench: Workbench, rows: number): Promise<void> {
   const summary = (table: string) =>
     bench.sql(`select count(*), sum(hashtextextended(row(${COLUMNS})::text, 0)) from ${table}`);
   const ours = await summary(TABLE);
   assert.equal(ours[0]?.[0], String(rows));
-  for (const peer of peers)
-    assert.deepEqual(await summary(`${peer}.items_snapshot`), ours, `${peer} ends with other rows`);
+  if (DBT) assert.deepEqual(await summary('dbt.items_snapshot'), ours, 'dbt ends with other rows');
 }
 
 await withWorkbench(async (bench) => {
@@ -63,15 +61,15 @@ await withWorkbench(async (bench) => {
   await createSource(bench, KEYS);
   configure(bench, CASES.timestamp);
   addCompanion(bench);
-  results['first load'] = await race(bench, PEERS, async () => {
+  results['first load'] = await compare(bench, async () => {
     await bench.sql('drop schema if exists annals, analytics, dbt cascade');
   });
-  await expectSameRows(bench, PEERS, KEYS);
+  await expectSameRows(bench, KEYS);
 
   await addHistory(bench, 4);
-  for (const peer of PEERS) {
+  if (DBT) {
     await bench.sql(
-      `drop schema if exists ${peer} cascade; create schema ${peer}; create table ${peer}.items_snapshot as select ${COLUMNS} from ${TABLE}`,
+      `drop table dbt.items_snapshot; create table dbt.items_snapshot as select ${COLUMNS} from ${TABLE}`,
     );
   }
 
@@ -80,7 +78,7 @@ await withWorkbench(async (bench) => {
   const measure = async (name: string, config: object, share: number, isReloaded = false): Promise<void> => {
     configure(bench, config);
     await settle(bench);
-    results[name] = await race(bench, PEERS, async () => {
+    results[name] = await compare(bench, async () => {
       if (share > 0) await changeSource(bench, KEYS, KEYS * share, ++day);
       if (isReloaded) await reloadSource(bench);
       versions += KEYS * share;
@@ -97,7 +95,7 @@ await withWorkbench(async (bench) => {
   await measure('timestamp, deletes tracked, 1%', { ...CASES.timestamp, hard_deletes: 'invalidate' }, 0.01);
   await bench.sql('alter table app.items drop constraint items_pkey');
   await measure('timestamp, no key on the source, 1%', CASES.timestamp, 0.01);
-  await expectSameRows(bench, PEERS, versions);
+  await expectSameRows(bench, versions);
   console.log(`${KEYS} keys, 4 closed versions each. Node times in ms, medians of ${ROUNDS}.`);
   console.table(results);
 });

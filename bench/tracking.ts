@@ -1,4 +1,5 @@
-// A report over a source of 1M rows: what track: true adds to a build in time and space, and what a plan takes.
+// A report over a source of 1M rows: what track: true adds to a build in time and space, and what a plan takes. Builds
+// are timed whole, with their copy to the archive. The first build and the plan are single runs.
 import assert from 'node:assert/strict';
 import { ledgerApprovals, loadProject, openArchive, plan, runProject } from '../lib/index.js';
 import { changeSource, createSource, KEYS, ROUNDS } from './items.js';

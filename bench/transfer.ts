@@ -1,6 +1,6 @@
-// 1M rows between two PostgreSQL servers under a contract: the CLI's time and memory, against a COPY pipe of two psql.
-// It starts the servers that ANNALS_BENCH_DB and ANNALS_BENCH_TARGET_DB do not name.
-
+// 1M rows of five columns between two PostgreSQL servers, under a contract with a primary key and five more rules. It
+// compares the CLI's whole command with psql piping COPY into the same empty table, and takes its peak memory. It
+// starts the servers that ANNALS_BENCH_DB and ANNALS_BENCH_TARGET_DB do not name.
 import assert from 'node:assert/strict';
 import { execFileSync, spawnSync } from 'node:child_process';
 import { tmpdir } from 'node:os';

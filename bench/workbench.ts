@@ -27,14 +27,14 @@ export interface Workbench {
   readonly database: Database;
   sql(script: string): Promise<readonly Row[]>;
   write(files: Readonly<Record<string, string>>): void;
-  /** The time of the run's one node and of its cut, in ms. The archive is left owed: it has a benchmark of its own. */
+  /** The time of the run's one node and of its cut, in ms. It leaves out the archive, which has its own benchmark. */
   timeNode(request: RunRequest): Promise<number>;
 }
 
-export async function withWorkbench(
-  work: (bench: Workbench) => Promise<void>,
+export async function withWorkbench<T>(
+  work: (bench: Workbench) => Promise<T>,
   serverUrl: string | undefined = process.env.ANNALS_BENCH_DB,
-): Promise<void> {
+): Promise<T> {
   if (!serverUrl)
     throw new Error('Run this with npm run bench, or set ANNALS_BENCH_DB to the URL of a PostgreSQL server.');
   const name = `annals_bench_${randomBytes(4).toString('hex')}`;
@@ -44,7 +44,7 @@ export async function withWorkbench(
   const root = mkdtempSync(join(tmpdir(), 'annals-bench-'));
   const database = openPg({ url });
   try {
-    await work({
+    return await work({
       url,
       root,
       database,
@@ -94,4 +94,11 @@ export function median(values: readonly number[]): number {
 
 export function ratio(numerator: number, denominator: number): number {
   return Number((numerator / denominator).toFixed(2));
+}
+
+/** Measures that many times, one after the other. */
+export async function medianOf(rounds: number, measure: () => Promise<number>): Promise<number> {
+  const figures: number[] = [];
+  for (let round = 0; round < rounds; round++) figures.push(await measure());
+  return median(figures);
 }
