@@ -5,7 +5,7 @@ import type { Invocation } from './invocation.js';
 import { ANNALS_FOLDER, EMBEDDED_FOLDER } from './local-stores.js';
 
 // Whoever forgets ANNALS_DB in a folder that has not used a server gets the embedded database, and with it errors
-// that speak of something else.
+// that seem to have another cause.
 
 const EMPTY_DATABASE_CODES = ['nothing_recorded', 'archive_ahead', 'unknown_table'];
 

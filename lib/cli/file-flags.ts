@@ -16,11 +16,20 @@ export const FILE_OPTIONS = { delimiter, encoding, dateOrder, decimalMark, sheet
 /** For a command that reads a file. */
 export function fileFlags(): Option[] {
   return [
-    new Option('--delimiter <character>', 'the separator, where it cannot be told'),
+    new Option(
+      '--delimiter <character>',
+      'the separator (default: a comma, semicolon, tab or pipe, whichever the file uses)',
+    ),
     new Option('--encoding <name>', 'of a file without a byte order mark, such as windows-1252 (default: UTF-8)'),
-    new Option('--date-order <order>', 'dmy, mdy or ymd, for dates such as 01/02/2026'),
-    new Option('--decimal-mark <mark>', '"." or ",", for numbers such as 1.234'),
-    new Option('--sheet <name>', "which of a workbook's sheets"),
-    new Option('--total-row <treatment>', 'skip or keep, for a row that holds the sums of the others'),
+    new Option(
+      '--date-order <order>',
+      'dmy, mdy or ymd, for dates such as 01/02/2026 (default: detected for each column)',
+    ),
+    new Option('--decimal-mark <mark>', '"." or ",", for numbers such as 1.234 (default: detected for the file)'),
+    new Option('--sheet <name>', "which of a workbook's sheets (default: the only one with a table)"),
+    new Option(
+      '--total-row <treatment>',
+      'skip or keep, for a row that holds the sums of the others (default: refuse the file)',
+    ),
   ];
 }

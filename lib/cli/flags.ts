@@ -61,7 +61,10 @@ export function commonFlags(): Option[] {
     ),
     new Option('--warn-error', "treat dbt's warnings as errors"),
     new Option('--warn-error-options <yaml>', 'the same for some, such as "{error: [LogTestResult]}"'),
-    new Option('--target-path <dir>', 'where run_results.json goes, relative to the project (default: target)'),
+    new Option(
+      '--target-path <dir>',
+      "the folder of run_results.json and dbt's manifest, relative to the project (default: target)",
+    ),
     new Option('--write-json').hideHelp(),
     new Option('--no-write-json', 'write no run_results.json'),
     new Option('--json', 'print one JSON document on stdout, and all else on stderr'),

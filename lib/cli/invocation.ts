@@ -120,7 +120,7 @@ export class Invocation {
     return this.#database;
   }
 
-  /** Whether the command has fallen back on the embedded database. */
+  /** Whether the command has opened the embedded database. */
   async usedEmbedded(): Promise<boolean> {
     return (await this.#database?.catch(() => undefined))?.driver === 'pglite';
   }

@@ -4,8 +4,8 @@ import { hasFailed, isOfNode } from '../ledger/entries.js';
 import type { RunControls } from '../run/request.js';
 import { type NodeResult, nodeResult, type RunResult } from '../run/result.js';
 import type { Output } from './command.js';
+import { formatDryRunSql } from './dry-run-sql.js';
 import type { Invocation } from './invocation.js';
-import { formatPlan } from './plan-text.js';
 import { type Paint, printable } from './terminal.js';
 
 const MARKS = {
@@ -39,7 +39,7 @@ export async function showProgress(invocation: Invocation, dryRun = false): Prom
     onEntry: (entry) => {
       const plan = running.get(entry.node)?.plan;
       running.delete(entry.node);
-      if (plan && dryRun) invocation.say(invocation.paint('dim', printable(formatPlan(plan))));
+      if (plan && dryRun) invocation.say(invocation.paint('dim', printable(formatDryRunSql(plan))));
       if (!dryRun || !isOfNode(entry)) invocation.say(formatNode(nodeResult(entry), invocation.paint));
       showRunning();
     },

@@ -1,9 +1,9 @@
 import stringWidth from 'string-width';
-import type { Row } from '../database/database.js';
+import type { Cell, Row } from '../database/database.js';
 import { type Paint, printable } from './terminal.js';
 
 const NULL = '∅';
-const NUMBER = /^[-+]?\d+(\.\d+)?$/;
+export const NUMBER = /^[-+]?\d+(\.\d+)?$/;
 
 /** Rows under a header, in aligned columns. NULL is shown apart from any text. */
 export function formatTable(header: readonly string[], rows: readonly Row[], paint: Paint): string {
@@ -11,7 +11,7 @@ export function formatTable(header: readonly string[], rows: readonly Row[], pai
   return [heading, ...rows.map(line)].join('\n');
 }
 
-/** Columns that fit these rows. A cell that is wider than `widest` juts out. */
+/** Columns that fit these rows. A cell that is wider than `widest` runs past its column. */
 export function tableLayout(
   header: readonly string[],
   rows: readonly Row[],
@@ -42,4 +42,13 @@ export function tableLayout(
 /** A change, with its plus sign. */
 export function signed(amount: string): string {
   return /^[\d.]*[1-9]/.test(amount) ? `+${amount}` : amount;
+}
+
+/** The cells `from data` and `from logic` of a change. Where it is no number, they say only which had a part in it. */
+export function splitCells(cause: string | null, data: Cell = null, logic: Cell = null): string[] {
+  const cell = (amount: Cell, name: string): string => {
+    if (amount !== null) return signed(amount);
+    return cause === name || cause === 'both' ? 'yes' : '';
+  };
+  return [cell(data, 'data'), cell(logic, 'logic')];
 }

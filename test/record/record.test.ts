@@ -56,6 +56,16 @@ it('keeps the SQL and the data of the models that a partial build leaves out', a
   });
 });
 
+it('takes the manifest from where dbt was told to write it', async () => {
+  const { dbt, annals, write, january } = await dbtProject();
+  const { manifest, results } = await dbt(revenueModels());
+  write({ 'target/manifest.json': 'old', 'out/manifest.json': manifest, 'out/run_results.json': results });
+  await annals('record', '--target-path', 'out');
+  write({ 'dbt_project.yml': 'name: shop\ntarget-path: out\n' });
+  await annals('record');
+  expect(await january()).toEqual(['150']);
+});
+
 it('records a view, and a report without track', async () => {
   const { dbt, sql, annals, cli } = await dbtProject({
     'annals.yml': 'reports:\n  live: {model: stg_orders, period: month, track: true}\n  revenue: {model: fct_revenue}',

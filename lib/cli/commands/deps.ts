@@ -1,6 +1,5 @@
 import { Option } from 'commander';
 import { z } from 'zod';
-import { readProjectFile } from '../../project/load-project.js';
 import { type CommandSpec, command } from '../command.js';
 import { printable } from '../terminal.js';
 
@@ -16,10 +15,7 @@ export const depsCommand: CommandSpec = command({
   async run(invocation, _args, { upgrade }) {
     const { root, terminal } = invocation;
     const { installPackages } = await import('../../project/packages/install.js');
-    const { packagesInstallPath: installPath } = await readProjectFile(root, {
-      env: terminal.env,
-      vars: invocation.vars(),
-    });
+    const { packagesInstallPath: installPath } = await invocation.projectFile();
     const packages = await installPackages({
       root,
       installPath,

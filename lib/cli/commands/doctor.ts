@@ -14,7 +14,7 @@ import { findingsOutput } from '../doctor/findings-output.js';
 import { checkHome } from '../doctor/home.js';
 import { checkAppendOnly, checkNodes, checkReplay } from '../doctor/models.js';
 import { checkNotify } from '../doctor/notify.js';
-import { checkParse, mildWhileDbtBuilds } from '../doctor/project.js';
+import { asWarningsWhileDbtBuilds, checkParse } from '../doctor/project.js';
 import { checkSnapshots } from '../doctor/snapshots.js';
 import { checkTracking } from '../doctor/tracking.js';
 import { positiveInteger } from '../flags.js';
@@ -74,7 +74,7 @@ async function checkDatabase(invocation: Invocation): Promise<Labelled[]> {
       ...label('rights', await checkRights(target)),
       ...label('databases', await checkDatabaseNames(target)),
     ];
-    ofNodes = await mildWhileDbtBuilds(target, ofNodes);
+    ofNodes = await asWarningsWhileDbtBuilds(target, ofNodes);
     if (findings.some(isError)) return [...findings, ...label('nodes', ofNodes)];
     // Templates need the ledger's functions and may run statements, none of which must stay.
     return await database.dryRun(async (inDryRun) => [

@@ -1,6 +1,6 @@
 import { Option } from 'commander';
 import { z } from 'zod';
-import type { Cell, Row } from '../../database/database.js';
+import type { Row } from '../../database/database.js';
 import { counted } from '../../files/text/counted.js';
 import type { Version } from '../../ledger/report-versions.js';
 import {
@@ -18,7 +18,7 @@ import { describeLogicChange } from '../../reports/replay/logic-changes.js';
 import { describeObstacles } from '../../reports/replay/obstacles.js';
 import { searchFlags, searchOptions, showSearch } from '../cause-search.js';
 import { command, PERIOD_AND_VERSION_HELP } from '../command.js';
-import { formatTable, signed } from '../table.js';
+import { formatTable, signed, splitCells } from '../table.js';
 import { type Paint, printable } from '../terminal.js';
 
 const LINES_SHOWN = 50;
@@ -85,9 +85,7 @@ function formatChanges({ changes, obstacles, from, to }: Explanation, paint: Pai
   const keys = Object.keys(changes[0]?.key ?? {});
   const isSplit = obstacles.length === 0;
   const rows = changes.map(({ key, column, change, data, logic, cause, ...values }) => {
-    const part = (amount: Cell, name: string): string =>
-      amount === null ? (cause === name || cause === 'both' ? 'yes' : '') : signed(amount);
-    const parts = isSplit ? [part(data, 'data'), part(logic, 'logic')] : [];
+    const parts = isSplit ? splitCells(cause, data, logic) : [];
     return [...Object.values(key), column, values.from, values.to, change === null ? '' : signed(change), ...parts];
   });
   const header = [...keys, 'figure', `version ${from.version}`, `version ${to.version}`, 'change'];

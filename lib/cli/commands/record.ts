@@ -1,12 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { relative, resolve } from 'node:path';
 import { Option } from 'commander';
 import { z } from 'zod';
 import { UsageError } from '../../errors.js';
 import type { DbtBuild } from '../../project/dbt/artifacts.js';
 import { readDbtBuild } from '../../project/dbt/read-build.js';
-import { dbtVariable } from '../../project/flags.js';
 import { gitCommitOf } from '../../project/git-commit.js';
 import { runLifecycle } from '../../run/lifecycle.js';
 import { projectOfBuild, recordRun, reportsToRecord } from '../../run/record-run.js';
@@ -15,6 +14,7 @@ import { dryRunFlag, positiveInteger, runKeyFlag, threadsFlag } from '../flags.j
 import type { Invocation } from '../invocation.js';
 import { formatNode, runOutput, showProgress } from '../run-output.js';
 import type { Stack } from '../stack/stack.js';
+import { targetFile } from '../target-files.js';
 import { writingOptions } from './run.js';
 
 const options = writingOptions.pick({ dryRun: true, runKey: true }).extend({
@@ -42,7 +42,7 @@ export const recordCommand = command({
   flags: [
     new Option(
       '--manifest <file>',
-      "dbt's manifest.json, as a path or s3://bucket/key, of up to 256 MiB (default: target/manifest.json)",
+      "dbt's manifest.json, as a path or s3://bucket/key, of up to 256 MiB (default: manifest.json under --target-path)",
     ),
     new Option('-s, --select <reports...>', 'only these reports'),
     new Option('--exclude <reports...>', 'all but these reports'),
@@ -76,10 +76,11 @@ export const recordCommand = command({
   },
 });
 
-/** A path is taken from the working folder, or else from the project's. */
-export function readBuild({ root, terminal }: Invocation, given: string | undefined): Promise<DbtBuild> {
-  const place = given ?? `${dbtVariable(terminal.env, 'TARGET_PATH')?.value ?? 'target'}/manifest.json`;
-  return readDbtBuild(place, given !== undefined && existsSync(resolve(terminal.cwd, place)) ? terminal.cwd : root);
+/** A path is taken from the working folder, or else from the project's. Without one, it is where dbt writes the file. */
+export async function readBuild(invocation: Invocation, given: string | undefined): Promise<DbtBuild> {
+  const { root, terminal } = invocation;
+  if (given === undefined) return readDbtBuild(relative(root, await targetFile(invocation, 'manifest.json')), root);
+  return readDbtBuild(given, existsSync(resolve(terminal.cwd, given)) ? terminal.cwd : root);
 }
 
 /** The function may read only the manifests that its jobs name. */

@@ -10,6 +10,7 @@ import { nodeResult } from '../../run/result.js';
 import { type CommandSpec, command, type Output } from '../command.js';
 import { positiveInteger } from '../flags.js';
 import type { Invocation } from '../invocation.js';
+import { runNamed } from '../run-named.js';
 import { formatNode } from '../run-output.js';
 import { formatTable } from '../table.js';
 import { type Paint, printable } from '../terminal.js';
@@ -36,30 +37,23 @@ export const runsCommand: CommandSpec = command({
     const session = await invocation.existingSession();
     if (contract !== undefined) return showIncidents(invocation, session, contract, limit);
     if (wanted !== undefined) return showRun(invocation, session, wanted);
-    const runs = await countedRuns(session, limit);
+    const found = await listRuns(session.database, session.scope.id, limit);
+    const counts = await rowCountsOfRuns(
+      session.database,
+      found.map(({ id }) => id),
+    );
+    const runs = found.map((run) => withCounts(run, counts));
     return { json: { runs: runs.map(runJson) }, text: formatRuns(runs, invocation.paint) };
   },
 });
 
-async function countedRuns({ database, scope }: Session, limit: number, match?: string): Promise<CountedRun[]> {
-  const runs = await listRuns(database, scope.id, limit, match);
-  const counts = await rowCountsOfRuns(
-    database,
-    runs.map(({ id }) => id),
-  );
-  return runs.map((run) => ({ ...run, opened: 0, closed: 0, ...counts.get(run.id) }));
+function withCounts(run: Run, counts: ReadonlyMap<string, RowCounts>): CountedRun {
+  return { ...run, opened: 0, closed: 0, ...counts.get(run.id) };
 }
 
 async function showRun({ paint }: Invocation, session: Session, wanted: string): Promise<Output> {
-  const matches = await countedRuns(session, 100, wanted);
-  const run = matches.find(({ key }) => key === wanted) ?? (matches.length === 1 ? matches[0] : undefined);
-  if (!run) {
-    const problem = matches.length === 0 ? 'No run has' : 'Several runs have';
-    throw new UsageError(
-      'unknown_run',
-      `${problem} the key ${wanted} or an id that starts so. List them with: annals runs`,
-    );
-  }
+  const found = await runNamed(session, wanted);
+  const run = withCounts(found, await rowCountsOfRuns(session.database, [found.id]));
   const nodes = (await entriesOf(session.database, run.id)).map(nodeResult);
   const lines = [formatRuns([run], paint), '', ...nodes.map((node) => formatNode(node, paint))];
   return { json: { ...runJson(run), nodes }, text: lines.join('\n') };

@@ -2,7 +2,6 @@ import { Option } from 'commander';
 import { z } from 'zod';
 import type { NodeContext } from '../../engine/context.js';
 import { UsageError } from '../../errors.js';
-import { listRuns } from '../../ledger/runs.js';
 import type { SnapshotNode } from '../../project/manifest.js';
 import { snapshotNamed } from '../../project/snapshot-named.js';
 import { runTask } from '../../run/run-task.js';
@@ -10,6 +9,7 @@ import { snapshotsToUndo, undoSnapshot } from '../../snapshots/past/undo.js';
 import { type CommandSpec, command } from '../command.js';
 import { dryRunFlag } from '../flags.js';
 import type { Invocation } from '../invocation.js';
+import { runNamed } from '../run-named.js';
 import { formatNode, runOutput, showProgress } from '../run-output.js';
 
 const BATCH_NUMBER = "must be a batch's number, such as 3";
@@ -45,7 +45,7 @@ export const undoCommand: CommandSpec = command({
   async run(invocation, [name], { batch, run, dryRun }) {
     const project = await invocation.project();
     const named = name === undefined ? undefined : snapshotNamed(project.manifest, name);
-    const runId = run === undefined ? undefined : await findRun(invocation, run);
+    const runId = run === undefined ? undefined : (await runNamed(await invocation.session(), run)).id;
     const nodes = named ? [named] : await snapshotsOfRun(invocation, runId);
     const asked = { ...(named && { snapshot: named.name }), ...(batch && { batch }), ...(runId && { run: runId }) };
     const request = { command: 'undo', request: asked, at: await invocation.at(), dryRun };
@@ -67,16 +67,6 @@ export const undoCommand: CommandSpec = command({
     return runOutput(invocation, result, dryRun);
   },
 });
-
-async function findRun(invocation: Invocation, idOrKey: string): Promise<string> {
-  const { database, scope } = await invocation.session();
-  const [found, another] = await listRuns(database, scope.id, 2, idOrKey);
-  if (found && !another) return found.id;
-  throw new UsageError(
-    'unknown_run',
-    `${found ? 'Several runs have' : 'No run has'} the key ${idOrKey}, or an id that starts so. annals runs lists them.`,
-  );
-}
 
 async function snapshotsOfRun(invocation: Invocation, runId: string | undefined): Promise<SnapshotNode[]> {
   if (runId === undefined) throw new UsageError('bad_usage', 'Name a snapshot, or a run with --run.');

@@ -21,8 +21,8 @@ export async function checkParse(target: DoctorTarget, fault: unknown): Promise<
   ];
 }
 
-/** The same for the findings of single nodes that annals cannot run. */
-export async function mildWhileDbtBuilds(
+/** A node that annals cannot run is no fault either while dbt builds the project. */
+export async function asWarningsWhileDbtBuilds(
   target: DoctorTarget,
   findings: readonly Finding[],
 ): Promise<readonly Finding[]> {

@@ -48,7 +48,7 @@ export async function checkSnapshots(target: DoctorTarget): Promise<Finding[]> {
         ...(recorded ? await unreliableTime(target, recorded, query) : []),
       ];
       const notRun = kind === 'table' ? 'Its table exists, and annals has not run it yet.' : 'It has not run yet.';
-      const fineMessage = recorded ? 'Its indexes, checked columns and times look sound.' : notRun;
+      const fineMessage = recorded ? 'Its indexes, checked columns and times need no change.' : notRun;
       findings.push(
         ...problemsOrOk(
           warnings.map((warning) => ({ status: 'warn', subject, ...warning })),

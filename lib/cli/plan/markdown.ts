@@ -3,6 +3,7 @@ import { counted } from '../../files/text/counted.js';
 import type { PlannedPeriod } from '../../plan/compare-report.js';
 import type { FigurePlan } from '../../plan/plan.js';
 import { periodName } from '../../reports/read/periods.js';
+import { NUMBER } from '../table.js';
 import { printable } from '../terminal.js';
 import { LEGEND, statusOf, summaryOf, tableOf } from './wording.js';
 
@@ -13,7 +14,6 @@ const LONGEST_MESSAGE = 2000;
 
 /** Words and numbers, in which Markdown finds no markup, link or mention. */
 const PLAIN = /^(?!.*www\.)[-+]?[\p{L}\p{N}]+((, |[ .,_-])[\p{L}\p{N}]+)*$/iu;
-const NUMBER = /^[-+]?\d+(\.\d+)?$/;
 
 /** A comment for a pull request. Restated periods of all reports come first, so they are the last to be cut. */
 export function planAsMarkdown(plan: FigurePlan): string {

@@ -1,10 +1,10 @@
 /** What a plan says, in the terminal and in Markdown alike. */
-import type { Cell, Row } from '../../database/database.js';
+import type { Row } from '../../database/database.js';
 import { counted } from '../../files/text/counted.js';
 import type { PlannedPeriod } from '../../plan/compare-report.js';
 import type { FigurePlan } from '../../plan/plan.js';
 import type { RowChange } from '../../reports/replay/figures.js';
-import { signed } from '../table.js';
+import { signed, splitCells } from '../table.js';
 
 const LINES_OF_PERIOD = 30;
 
@@ -49,11 +49,7 @@ function versionStatusOf({ restated, latestVersion, approvedVersion }: PlannedPe
 export function tableOf({ changes, added, removed, rowsLeftOut }: PlannedPeriod): PeriodTable {
   const all = [...changes, ...added, ...removed];
   const isSplit = all.some(({ cause }) => cause === 'data' || cause === 'both');
-  const split = (cause: string | null, data: Cell = null, logic: Cell = null): string[] => {
-    const part = (amount: Cell, name: string): string =>
-      amount === null ? (cause === name || cause === 'both' ? 'yes' : '') : signed(amount);
-    return isSplit ? [part(data, 'data'), part(logic, 'logic')] : [];
-  };
+  const split: typeof splitCells = (...change) => (isSplit ? splitCells(...change) : []);
   const linesOf = ({ key, row, cause }: RowChange, change: 'added' | 'removed'): Row[] => {
     const values = Object.entries(row).filter(([column, value]) => !Object.hasOwn(key, column) && value !== null);
     return (values.length > 0 ? values : [['', '']]).map(([column = '', value = '']) => [

@@ -4,7 +4,7 @@ import type { Step } from '../ledger/steps.js';
 type SqlStep = Extract<Step, { sql: string }>;
 
 /** A node's statements as `--dry-run` shows them. Comments give the steps' names, conditions and purposes. */
-export function formatPlan({ kind, name, steps }: Plan): string {
+export function formatDryRunSql({ kind, name, steps }: Plan): string {
   const shown = steps.filter((step) => 'sql' in step).filter((step) => step.do !== 'expect');
   const lines = shown.flatMap((step, index) => {
     const [previous, next] = [shown[index - 1], shown[index + 1]];
