@@ -21,6 +21,13 @@ export function compareValues(left: string, right: string): number {
   return Math.sign((a ?? 0) - (b ?? 0)) || (a === b ? 0 : Number(left > right) - Number(left < right));
 }
 
+/** `sign` is as in SodaCL. `between` includes both ends, as in Soda and datacontract-cli, although ODCS's text does not. */
+export function rangeOf(sign: string, first: string, second = first): Range {
+  if (sign === '>' || sign === '>=') return { min: first, minOpen: sign === '>' };
+  if (sign === '<' || sign === '<=') return { max: first, maxOpen: sign === '<' };
+  return { min: first, max: second, negated: sign !== '=' && sign !== 'between' };
+}
+
 export function describeRange({ min, max, minOpen, maxOpen, negated }: Range, unit = ''): string {
   if (min !== undefined && max !== undefined) {
     if (min === max && !minOpen && !maxOpen) return `${negated ? '<>' : '='} ${min}${unit}`;

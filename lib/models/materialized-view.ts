@@ -18,7 +18,7 @@ import { raiseWarnings } from '../project/warnings.js';
 
 /**
  * dbt keeps a materialized view's first query, unless it has dropped the view along with a table or view that it
- * rebuilt. annals drops none in that way, and so takes a model that was built later as the reason to make it anew.
+ * rebuilt. annals drops none in that way, and so takes a model that was built later as the reason to create it again.
  */
 export function runMaterializedView(node: ModelNode, context: NodeContext): Promise<Ending> {
   const { id, relation } = node;

@@ -2,7 +2,7 @@ import { checkTable } from '../contracts/check-table.js';
 import type { CheckOptions } from '../contracts/checks/checked-table.js';
 import type { TableColumn } from '../contracts/checks/columns.js';
 import { EXPOSED_ROWS, exposeRows } from '../contracts/checks/program.js';
-import type { ContractReport, RuleResult } from '../contracts/report.js';
+import type { ContractReport } from '../contracts/report.js';
 import type { Database } from '../database/database.js';
 import { type Relation, sql } from '../database/sql.js';
 import type { ErrorCode } from '../error-codes.js';
@@ -53,7 +53,7 @@ export async function checkRows(
   }
   if (!report.code) return;
   const failed = report.rules.filter(({ outcome }) => outcome === 'fail');
-  const isOnlyRows = failed.length > 0 && failed.every(({ group }: RuleResult) => group === 'constraint');
+  const isOnlyRows = failed.length > 0 && failed.every(({ group }) => group === 'constraint');
   throw refusal(transfer, isOnlyRows ? 'invalid_row' : report.code, report, `the source ${transfer.node.from.label}`);
 }
 

@@ -1,6 +1,8 @@
 /**
  * Moves a table between the project's database and another store, under a data contract. `source/` copies the source
- * into the project's database, `checks` holds that copy to the contract, and `target/` writes it.
+ * into the project's database, `checks` holds that copy to the contract, and `target/` writes it. The project's
+ * database and a PostgreSQL target each need room for one copy. In the entry, `opened` counts the rows that were
+ * written, and `closed` those that were deleted.
  */
 import { sodaRules } from '../contracts/check-table.js';
 import type { NodeContext } from '../engine/context.js';

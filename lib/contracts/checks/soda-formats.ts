@@ -1,7 +1,7 @@
 import { STRING_FORMATS } from './formats.js';
 
 /** One of the formats that Soda's `valid format`, `invalid format` and `missing format` name. */
-export interface SodaFormat {
+interface SodaFormat {
   /** In PostgreSQL's dialect. */
   readonly pattern: string;
   /** Of a format of numbers: the characters that may stand before the decimals. */

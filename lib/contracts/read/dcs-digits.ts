@@ -27,13 +27,14 @@ export function digitLimits(field: DcsMapping, reader: DcsReader): { options: Ma
     tighten('exclusiveMaximum', powerOfTen(precision - (scale ?? 0)), -1);
   }
 
+  const fieldName = field.path
+    .filter((step) => step !== 'fields')
+    .slice(2)
+    .join('.');
   const rule = (name: string, pattern: string): Mapping =>
     reader.converted(field, {
       metric: 'invalidValues',
-      name: `${field.path
-        .filter((step) => step !== 'fields')
-        .slice(2)
-        .join('.')}.${name}`,
+      name: `${fieldName}.${name}`,
       arguments: { pattern },
       mustBe: new Numeral('0'),
     });

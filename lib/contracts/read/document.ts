@@ -64,6 +64,12 @@ export function listOf(value: unknown): unknown[] {
   return Array.isArray(value) ? value : [];
 }
 
+/** As text, less nulls: one null in a list would make every comparison with it unknown. */
+export function valueList(list: unknown): string[] | undefined {
+  if (!Array.isArray(list) || list.some((item) => Array.isArray(item) || isMapping(item))) return undefined;
+  return list.filter((item) => item !== null).map(String);
+}
+
 /** A copy whose Numerals are converted, and whose keys are sorted. */
 export function mapNumerals(value: unknown, convert: (numeral: Numeral) => unknown): unknown {
   if (value instanceof Numeral) return convert(value);

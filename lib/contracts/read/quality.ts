@@ -4,12 +4,11 @@ import type { YamlPath } from '../../files/yaml/yaml.js';
 import type { Check, MetricCheck, Range, Rule } from '../../project/contract.js';
 import { namesColumn } from '../checks/placeholders.js';
 import { translatePattern } from '../pattern.js';
-import { compareValues } from '../ranges.js';
-import { isMapping, Numeral, type Report } from './document.js';
+import { compareValues, rangeOf } from '../ranges.js';
+import { isMapping, Numeral, type Report, valueList } from './document.js';
 import { columnOf, type OdcsRule, OPERATORS, type Operator } from './odcs.js';
 import type { RuleLocation } from './rule-location.js';
 import { sodaImplementation } from './soda.js';
-import { rangeOf, valueList } from './soda-check.js';
 
 const WARNING_SEVERITIES = ['info', 'warning', 'warn', 'low', 'minor', 'trivial'];
 const BLOCKING_SEVERITIES = ['error', 'fail', 'fatal', 'critical', 'blocker', 'high', 'major', 'medium'];

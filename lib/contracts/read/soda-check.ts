@@ -8,8 +8,8 @@ import {
   type ValueTests,
 } from '../../project/contract.js';
 import { SODA_FORMATS } from '../checks/soda-formats.js';
-import { compareValues, isDecimal, ZERO } from '../ranges.js';
-import { isMapping, type Mapping, mappingOf } from './document.js';
+import { compareValues, isDecimal, rangeOf, ZERO } from '../ranges.js';
+import { isMapping, type Mapping, mappingOf, valueList } from './document.js';
 import { secondsOf } from './durations.js';
 import { unquoted } from './soda-sections.js';
 
@@ -144,12 +144,7 @@ function metricCheck(line: string, own: Mapping, scope: SodaScope, filter: strin
   const fraction = metric === 'percentile' ? fractionIn(names.pop()) : undefined;
   if (metric === 'freshness' && names[1] === 'NOW') names.pop();
   const columns = names.map(scope.columnOf);
-  const fits =
-    metric === 'rowCount'
-      ? columns.length === 0
-      : metric === 'duplicateValues'
-        ? columns.length > 0
-        : columns.length === 1;
+  const fits = metric === 'duplicateValues' ? columns.length > 0 : columns.length === (metric === 'rowCount' ? 0 : 1);
   if (!fits) throw new Unsupported(`${name} cannot take ${columns.length} columns`);
   const takesValues = !['rowCount', 'duplicateValues', 'freshness'].includes(metric);
   const config = { ...(takesValues ? scope.configurationOf?.(columns[0] ?? '') : {}), ...own };
@@ -190,12 +185,6 @@ function parseRange(text: string, amount: (text: string) => string): Range {
   if (!words) throw new Unsupported(`"${text}" is no threshold`);
   if (compareValues(amount(min), amount(max)) > 0) throw new Unsupported('Its range is reversed');
   return { ...rangeOf(words, amount(min), amount(max)), minOpen: opening === '(', maxOpen: closing === ')' };
-}
-
-export function rangeOf(sign: string, first: string, second = first): Range {
-  if (sign === '>' || sign === '>=') return { min: first, minOpen: sign === '>' };
-  if (sign === '<' || sign === '<=') return { max: first, maxOpen: sign === '<' };
-  return { min: first, max: second, negated: sign !== '=' && sign !== 'between' };
 }
 
 function testsOf(config: Mapping): ValueTests {
@@ -253,12 +242,6 @@ function schemaCheck(config: Mapping, { columnOf }: SodaScope): Check {
     types: pairs(types),
     positions: pairs(positions),
   };
-}
-
-/** As text, less nulls: one null in a list would make every comparison with it unknown. */
-export function valueList(list: unknown): string[] | undefined {
-  if (!Array.isArray(list) || list.some((item) => Array.isArray(item) || isMapping(item))) return undefined;
-  return list.filter((item) => item !== null).map(String);
 }
 
 function allowOnly(config: Mapping, keys: readonly string[]): void {

@@ -137,13 +137,8 @@ function fromContractKeys({ type, column: one, columns, ...keys }: Mapping, own:
   const thresholds = absent ? ['= 0'] : type === 'rows_exist' ? ['> 0'] : [];
   for (const [key, value] of Object.entries(keys)) {
     const sign = OPERATORS.get(key);
-    if (sign)
-      thresholds.push(
-        `${sign} ${[value]
-          .flat()
-          .map((amount) => `${amount}${unit}`)
-          .join(' and ')}`,
-      );
+    const amounts = (): string[] => [value].flat().map((amount) => `${amount}${unit}`);
+    if (sign) thresholds.push(`${sign} ${amounts().join(' and ')}`);
     else if (definition && key === `${definition}_sql`) config.push([`${metric} ${definition}`, value]);
     else if (!definition || key !== 'metric') config.push([key.replace(/_sql$/, '').replaceAll('_', ' '), value]);
   }

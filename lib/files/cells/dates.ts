@@ -14,7 +14,7 @@ export interface Moment {
 }
 
 /** What a column's cells show of the order of day and month. The numbers are rows. */
-export type OrderFinding =
+type OrderFinding =
   | { readonly order: DateOrder | undefined }
   | { readonly inDoubt: number }
   | { readonly dayFirst: number; readonly monthFirst: number };

@@ -24,17 +24,28 @@ const text = z.string().min(1, 'must not be empty');
 
 /** By their keys in YAML. */
 export const FILE_SETTINGS = {
-  delimiter: text.optional(),
-  encoding: z.string().refine(isEncoding, 'must be an encoding, such as windows-1252 or shift_jis').optional(),
+  delimiter: text
+    .optional()
+    .describe('Default: that of a first line "sep=;", or the comma, semicolon, tab or pipe in use.'),
+  encoding: z
+    .string()
+    .refine(isEncoding, 'must be an encoding, such as windows-1252 or shift_jis')
+    .optional()
+    .describe('Such as windows-1252. A byte order mark overrides it. Default: UTF-8.'),
   date_order: z
     .string()
     .toLowerCase()
     .pipe(z.enum(['dmy', 'mdy', 'ymd']))
-    .optional(),
-  decimal_mark: z.enum(['.', ',']).optional(),
+    .optional()
+    .describe('dmy, mdy or ymd. Default: day first with dots, or as a number over 12 in the column shows.'),
+  decimal_mark: z.enum(['.', ',']).optional().describe("Default: as the file's numbers show."),
   // YAML reads a name such as 2026 as a number.
-  sheet: z.union([text, z.int()]).transform(String).optional(),
-  total_row: z.enum(['keep', 'skip']).optional(),
+  sheet: z
+    .union([text, z.int()])
+    .transform(String)
+    .optional()
+    .describe("Default: a workbook's only sheet with a table."),
+  total_row: z.enum(['keep', 'skip']).optional().describe('For a row of totals. Default: the file is refused.'),
 };
 
 type Written = z.output<z.ZodObject<typeof FILE_SETTINGS>>;

@@ -1,6 +1,6 @@
 import { UsageError } from '../../errors.js';
 
-export interface Decoding {
+interface Decoding {
   readonly encoding?: string | undefined;
   /** What to do about bytes that do not fit, as a sentence. */
   readonly fix?: string;

@@ -9,7 +9,7 @@ const FORMULA_WITHOUT_VALUE =
 
 /**
  * The workbook's XML parts, stored without compression, or nothing if they have more than `mostBytes`. The library has
- * no limits of its own and reads some cells as empty that are not, so both are seen to here.
+ * no limits of its own and reads some cells as empty that are not, so both are corrected here.
  */
 export function prepareWorkbook(bytes: Uint8Array, file: string, mostBytes: number): Uint8Array | undefined {
   let unpacked = 0;

@@ -80,7 +80,7 @@ function millisecondsOf(moment: Date): number {
 function momentText(moment: Date, withTime: boolean): string {
   const milliseconds = millisecondsOf(moment);
   const days = (milliseconds - DAY_ZERO) / DAY_MS;
-  // Spreadsheets count a 29 February 1900 that never was.
+  // Spreadsheets count a 29 February 1900, which the calendar lacks.
   const corrected = new Date(days >= 1 && days < 60 ? milliseconds + DAY_MS : milliseconds);
   const [date = '', time = ''] = corrected
     .toJSON()

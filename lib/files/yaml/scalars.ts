@@ -18,7 +18,7 @@ export const scalarTags: ScalarTag[] = [
 export const TIME =
   /^(?:\d{4}-\d\d-\d\d|\d{4}-\d\d?-\d\d?(?:[Tt]|\s+)\d\d?:\d\d:\d\d(?:\.\d*)?(?:\s*(?:Z|[-+]\d\d?(?::\d\d)?))?)$/;
 
-/** The same with dates and times as `{ $time: text }`, for values that templates reckon with. A key stays text. */
+/** The same with dates and times as `{ $time: text }`, for values that templates calculate with. A key stays text. */
 export const tagsWithTimes: ScalarTag[] = [
   ...scalarTags,
   tag('timestamp', TIME, (text) => Object.defineProperty({ $time: text }, 'toString', { value: () => text })),

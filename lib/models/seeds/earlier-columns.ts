@@ -6,8 +6,8 @@ import { edgesOf, reach } from '../../project/edges.js';
 import { keepsHistory } from '../../project/keeps-history.js';
 import type { SeedNode } from '../../project/manifest.js';
 
-/** What a seed that is made anew must stay compatible with. Both are empty unless recorded history reads it. */
-export interface EarlierColumns {
+/** What a seed that is created again must stay compatible with. Both are empty unless recorded history reads it. */
+interface EarlierColumns {
   /** The seed's own, from its table or from the ledger. */
   readonly own: readonly Column[];
   /** Those of the history, for a seed whose own are not known, as when dbt recorded it. */

@@ -18,7 +18,7 @@ import type { SeedNode } from '../../project/manifest.js';
 import { typeIn } from './column-types.js';
 import { earlierColumns } from './earlier-columns.js';
 
-export interface SeedRows {
+interface SeedRows {
   readonly columns: readonly Column[];
   /** For each column, its type as `create table` takes it, which may go on with constraints. */
   readonly declarations: readonly string[];
