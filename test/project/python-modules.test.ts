@@ -62,6 +62,16 @@ test.each([
   ],
   ["modules.pytz.timezone('Europe/Paris').localize(d.datetime(2026, 7, 1))", '2026-07-01 00:00:00+02:00'],
   ["modules.pytz.timezone('Europe/Paris').localize(d.datetime(2026, 10, 25, 2, 30))", '2026-10-25 02:30:00+01:00'],
+  ...[
+    ['America/Chihuahua', 2020, 'MDT'],
+    ['Asia/Amman', 2020, 'EEST'],
+    ['Asia/Amman', 2024, '+03'],
+    ['Asia/Famagusta', 2017, '+03'],
+    ['Europe/Moscow', 2009, 'MSD'],
+  ].map(([zone, year, name]) => [
+    `modules.pytz.timezone('${zone}').localize(d.datetime(${year}, 7, 1)).strftime('%Z')`,
+    `${name}`,
+  ]),
   ['d.datetime.now() ~ " " ~ d.date.today()', '2026-01-01 00:00:00 2026-01-01'],
 ])('zones, and now as the clock of the run: %s', async (expression, expected) => {
   expect(await rendered(`${PRELUDE}{{ ${expression} }}`)).toBe(expected);

@@ -50,7 +50,12 @@ export class Zone extends HostObject {
     const offset = this.fixed ?? parseOffset(this.describe(instant, 'longOffset').slice(3));
     const abbreviation =
       this.fixed === undefined
-        ? zoneAbbreviation(this.name, Number(offset / SECOND) / 60, this.describe(instant, 'short'))
+        ? zoneAbbreviation(
+            this.name,
+            new Date(Number(instant / 1000n)),
+            Number(offset / SECOND) / 60,
+            this.describe(instant, 'short'),
+          )
         : this.name;
     return new Moment('datetime', instant + offset, { zone: this, offset, abbreviation });
   }

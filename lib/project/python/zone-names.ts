@@ -72,22 +72,52 @@ const ZONES_BY_NAMES: Readonly<Record<string, string>> = {
   'WITA+480': 'Makassar Ujung_Pandang',
 };
 
+/** Where an offset had another name for a time: its start and its end in UTC, the name with its offset, and the zones. */
+const EARLIER_NAMES: readonly (readonly [from: string, to: string, name: string, zones: string])[] = [
+  ['', '2000-12-22T14', 'GST+600', 'Guam Saipan'],
+  ['', '2005-02-12', '-00+0', 'Troll'],
+  ['', '2011', 'EEST+180', 'Kaliningrad Minsk'],
+  ['', '2011', 'MSD+240', 'Kirov Moscow Volgograd W-SU'],
+  ['', '2014', 'EEST+180', 'Simferopol'],
+  ['', '2016-09-06T21', 'EEST+180', 'Istanbul Turkey'],
+  ['', '2022-10-27T21', 'EEST+180', 'Damascus'],
+  ['', '2022-10-27T22', 'EEST+180', 'Amman'],
+  ['', '2022-10-30T08', 'MDT-360', 'Chihuahua'],
+  ['2011-03-26', '2015', 'MSK+240', 'Volgograd'],
+  ['2013-03-29', '2013-10-25', 'CEST+120', 'Libya Tripoli'],
+  ['2015-03-08', '2018-03-11T07', 'AST-240', 'Grand_Turk'],
+  ['2016-09-07', '2018', '+03+180', 'Famagusta'],
+];
+
+/** Between 1970 and 2000 these had names that neither table has. */
+const RENAMED_BEFORE_2000 = `
+  Adak Alaska Aleutian Algiers Anchorage Atka Ceuta Chihuahua Chisinau Gaza Hebron Hermosillo Istanbul Juba Juneau
+  Kaliningrad Karachi Khartoum Kiev Kirov Kyiv Libya Lisbon Minsk Moscow Nome Portugal Riga Simferopol Sitka Tallinn
+  Tiraspol Tripoli Turkey Uzhgorod Vilnius Volgograd W-SU WET Windhoek Yakutat Zaporozhye`;
+
 /** Several of these zones have had one offset under two names, as MDT and CST, and `Intl` knows when. */
 const NORTH_AMERICAN = /^(?:[ECMP]|AK)[SD]T$/;
 
-/** What `%Z` prints. A zone or an offset without a name gives the offset, as `+03` or `+0545`. */
-export function zoneAbbreviation(zone: string, offsetMinutes: number, fromIntl: string): string {
-  if (NORTH_AMERICAN.test(fromIntl)) return fromIntl;
+/** What `%Z` prints. A zone or an offset without a known name gives the offset, as `+03` or `+0545`. */
+export function zoneAbbreviation(zone: string, at: Date, offsetMinutes: number, fromIntl: string): string {
+  const time = at.toISOString();
   const spellings = [zone.toLowerCase(), zone.toLowerCase().replace(/.*\//, '')];
   const hasZone = (zones: string): boolean =>
     zones
       .toLowerCase()
       .split(/\s+/)
       .some((one) => spellings.includes(one));
-  const names = Object.entries(ZONES_BY_NAMES).find(([, zones]) => hasZone(zones))?.[0] ?? '';
-  for (const [, name = '', minutes] of names.matchAll(/([A-Za-z]+)([+-]\d+)/g)) {
-    if (Number(minutes) === offsetMinutes) return name;
-  }
+  const nameIn = (names: string): string | undefined =>
+    [...names.matchAll(/(\S+)([+-]\d+)(?!\S)/g)].find(([, , minutes]) => Number(minutes) === offsetMinutes)?.[1];
   const size = Math.abs(offsetMinutes);
-  return `${offsetMinutes < 0 ? '-' : '+'}${pad(Math.floor(size / 60))}${size % 60 ? pad(Math.floor(size % 60)) : ''}`;
+  const offset = `${offsetMinutes < 0 ? '-' : '+'}${pad(Math.floor(size / 60))}${size % 60 ? pad(Math.floor(size % 60)) : ''}`;
+  if (time < '2000' && hasZone(RENAMED_BEFORE_2000)) return offset;
+
+  const earlier = EARLIER_NAMES.filter(([from, to, , zones]) => from <= time && time < to && hasZone(zones));
+  return (
+    nameIn(earlier.map(([, , name]) => name).join(' ')) ??
+    NORTH_AMERICAN.exec(fromIntl)?.[0] ??
+    nameIn(Object.entries(ZONES_BY_NAMES).find(([, zones]) => hasZone(zones))?.[0] ?? '') ??
+    offset
+  );
 }
