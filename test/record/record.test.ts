@@ -251,10 +251,28 @@ describe('no false version', () => {
     const { results } = await dbt({ fct_revenue: { sql: query, materialized: 'table' } });
     write({ 'target/run_results.json': results.replace('"status"', '"adapter_response":{"rows_affected":2},$&') });
     await sql('truncate analytics.fct_revenue');
-    expect(await record()).toMatchObject(ended(1, 'it gave that table 2 rows'));
+    expect(await record()).toMatchObject(ended(1, 'it gave fct_revenue 2 rows'));
     write({ 'target/run_results.json': results });
     expect(await record()).toMatchObject(ended(1, 'That table is empty'));
     expect(await january()).toEqual(['150']);
+  });
+
+  it("comes from such files while every period has a reason, if the project's SQL has changed since", async () => {
+    const { dbt, sql, write, record, january } = await dbtProject();
+    const build = (amount: string) => {
+      const query = `select month, sum(${amount}) as revenue from @app.orders group by 1`;
+      write({ 'models/fct_revenue.sql': `${query}\r\n` });
+      const more = { original_file_path: 'models/fct_revenue.sql' };
+      return dbt({ fct_revenue: { sql: query, materialized: 'table', more } });
+    };
+    const unrecorded = await build('amount');
+    const latest = await build('amount + 1');
+    await sql('update app.orders set amount = amount + 10');
+    write({ 'target/manifest.json': unrecorded.manifest, 'target/run_results.json': unrecorded.results });
+    expect(await record()).toMatchObject(ended(1, 'models/fct_revenue.sql has changed since'));
+    write({ 'target/manifest.json': latest.manifest, 'target/run_results.json': latest.results });
+    expect(await record()).toMatchObject({ status: 0 });
+    expect(await january()).toEqual(['152']);
   });
 
   it.each([

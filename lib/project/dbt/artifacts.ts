@@ -19,7 +19,7 @@ export interface DbtBuild {
   readonly generatedAt: string | undefined;
   /** Models, seeds, snapshots, sources and tests, by `unique_id`. */
   readonly nodes: ReadonlyMap<string, DbtNode>;
-  readonly macros: ReadonlyMap<string, { readonly text: string; readonly calls: readonly string[] }>;
+  readonly macros: ReadonlyMap<string, DbtMacro>;
   /** How each node ended. Absent unless the results are those of a `dbt build` or `dbt run` that wrote this manifest. */
   readonly statuses: ReadonlyMap<string, string> | undefined;
   /** How many rows the last statement of each node wrote, where those results say so. */
@@ -30,6 +30,13 @@ export interface DbtBuild {
   readonly vars: DataMap | undefined;
   /** Its incremental models were compiled to be rebuilt. */
   readonly isFullRefresh: boolean;
+}
+
+export interface DbtMacro {
+  readonly text: string;
+  readonly path: string | undefined;
+  /** The ids of the macros that it calls. */
+  readonly calls: readonly string[];
 }
 
 export interface ArtifactFile {
@@ -54,7 +61,10 @@ const manifestSchema = z.object({
   sources: byId.default({}),
   unit_tests: byId.default({}),
   macros: z
-    .record(z.string(), z.object({ macro_sql: text, depends_on: z.object({ macros: texts }).prefault({}) }))
+    .record(
+      z.string(),
+      z.object({ macro_sql: text, original_file_path: text, depends_on: z.object({ macros: texts }).prefault({}) }),
+    )
     .default({}),
 });
 
@@ -101,7 +111,7 @@ export function parseDbtBuild(manifestFile: ArtifactFile, resultsFile: ArtifactF
     macros: new Map(
       Object.entries(macros).map(([id, macro]) => [
         id,
-        { text: macro.macro_sql ?? '', calls: macro.depends_on.macros },
+        { text: macro.macro_sql ?? '', path: macro.original_file_path, calls: macro.depends_on.macros },
       ]),
     ),
     statuses: built && new Map(built.results.map((result) => [result.unique_id, result.status])),

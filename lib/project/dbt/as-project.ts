@@ -12,7 +12,7 @@ import { UNMANAGED } from '../unmanaged.js';
 import type { DbtBuild } from './artifacts.js';
 import { modelOf, refuseOtherTarget, refuseUnusable, upstreamOf } from './belonging.js';
 import type { DbtModel, DbtReport, Outcome } from './built.js';
-import { authoredHash, inputsOf, isIncremental, logicOf, otherWriterOf } from './logic.js';
+import { authoredHash, editedFileOf, inputsOf, isIncremental, logicOf, otherWriterOf } from './logic.js';
 import type { DbtNode } from './node.js';
 
 /** What the database has. A custom materialization may make either kind of relation. */
@@ -59,9 +59,7 @@ export function withDbtModels(project: Project, build: DbtBuild, catalogue: Cata
       read.flatMap(({ id, kind, checksum }) => (kind === 'seed' && checksum ? [[id, checksum]] : [])),
     );
     const outcome = outcomeOf(build, model) ?? outcomeOfTests(build, model);
-    const isPlainTable = model.materialized === 'table' && otherWriterOf(build, model, project) === undefined;
-    const builtRows = isPlainTable ? build.rowCounts.get(model.id) : undefined;
-    return { ...report, model: model.id, dependsOn: [model.id], dbt: { ...dbt, outcome, seeds, builtRows } };
+    return { ...report, model: model.id, dependsOn: [model.id], dbt: { ...dbt, outcome, seeds } };
   });
   const inputs = [...upstream]
     .filter(({ materialized }) => materialized !== 'ephemeral')
@@ -86,11 +84,14 @@ function asModel(build: DbtBuild, node: DbtNode, project: Project, { kindOf }: C
   const isCompiled = node.compiledCode !== undefined;
   const logic = isCompiled ? logicOf(build, node, project) : {};
   const outcome = outcomeOf(build, node);
+  const otherWriter = otherWriterOf(build, node, project);
   const dbt: DbtModel = {
     // Only the report says that it was left out.
     outcome: outcome && { ...outcome, warnings: [] },
     templateHash: authoredHash(build, node, project),
-    otherWriter: otherWriterOf(build, node, project),
+    otherWriter,
+    builtRows: node.materialized === 'table' && otherWriter === undefined ? build.rowCounts.get(node.id) : undefined,
+    editedFile: outcome ? undefined : editedFileOf(build, node, project),
     ...logic,
   };
   const kind = kindOf(node.relation) ?? (node.materialized === 'view' ? 'view' : 'table');

@@ -13,6 +13,10 @@ export interface DbtModel {
   readonly templateHash?: string | undefined;
   /** What may have given its relation other rows than that query does. */
   readonly otherWriter?: string | undefined;
+  /** How many rows dbt put into its table, if dbt's results say so and nothing else writes there. */
+  readonly builtRows?: number | undefined;
+  /** A file of its SQL that the project's folder has with another text than the manifest. */
+  readonly editedFile?: string | undefined;
 }
 
 export interface DbtReport {
@@ -25,8 +29,6 @@ export interface DbtReport {
   readonly generatedAt?: string | undefined;
   /** By id, the checksum of each seed that it reads. */
   readonly seeds?: Readonly<Record<string, string>> | undefined;
-  /** How many rows dbt put into the model's table, if its results say so and nothing else writes there. */
-  readonly builtRows?: number | undefined;
   /** dbt's results say that it built the model with this manifest. */
   readonly hasResults: boolean;
 }

@@ -7,6 +7,7 @@ import { own } from '../data.js';
 import { parentsFirst } from '../edges.js';
 import type { Project } from '../manifest.js';
 import type { DbtBuild } from './artifacts.js';
+import { firstEditedFile } from './edited-files.js';
 import type { DbtNode } from './node.js';
 import { withoutSecrets } from './without-secrets.js';
 
@@ -120,9 +121,28 @@ function authoredTexts(build: DbtBuild, model: DbtNode, { manifest }: Project): 
   return [...templates, ...values.map((value) => (typeof value === 'string' ? value : JSON.stringify(value ?? null)))];
 }
 
-function macroTexts({ macros }: DbtBuild, ids: readonly string[]): string[] {
+/** A file of the model's SQL that has changed since dbt read it, so that dbt may have built the model again. */
+export function editedFileOf(build: DbtBuild, model: DbtNode, { root, manifest }: Project): string | undefined {
+  const models = withInlined(build, model);
+  const isOwn = (id: string): boolean => id.split('.')[1] === manifest.project;
+  const called = models.flatMap(({ macros }) => macros);
+  const macros = reachedMacros(build, called)
+    .filter(isOwn)
+    .flatMap((id) => build.macros.get(id) ?? []);
+  return firstEditedFile(root, [
+    ...models.filter(({ id }) => isOwn(id)).map(({ path, rawCode }) => ({ path, text: rawCode, isPart: false })),
+    ...macros.map(({ path, text }) => ({ path, text, isPart: true })),
+  ]);
+}
+
+function macroTexts(build: DbtBuild, ids: readonly string[]): string[] {
+  return reachedMacros(build, ids).flatMap((id) => build.macros.get(id)?.text ?? []);
+}
+
+/** These macros and all that they call, less dbt's own. */
+function reachedMacros({ macros }: DbtBuild, ids: readonly string[]): string[] {
   const reached = parentsFirst(ids, (id) => (isDbts(id) ? [] : (macros.get(id)?.calls ?? [])));
-  return reached.sort().flatMap((id) => (isDbts(id) ? [] : (macros.get(id)?.text ?? [])));
+  return reached.filter((id) => !isDbts(id)).sort();
 }
 
 function isDbts(macro: string): boolean {

@@ -3,7 +3,7 @@
  * logic again (`dbt-rerun`), and refuse the manifest if it gives other rows for no reason (`dbt-reasons`).
  */
 import type { Column } from '../../database/database.js';
-import { ident, join, json, nothing, raw, type Sql, sql } from '../../database/sql.js';
+import { ident, join, json, nothing, qualified, raw, type Sql, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { counted } from '../../files/text/counted.js';
 import { isOwnColumn, type TableRecord } from '../../ledger/batches.js';
@@ -91,14 +91,7 @@ export async function checkDbtBuild(
       sql`${isEarlierBuild(dbt, last) && !isView(model)} and ${isChanged}`,
       'dbt has built that table again since.',
     ),
-    ...(dbt.builtRows === undefined
-      ? []
-      : [
-          refuse(
-            sql`(select count(*) from ${source} as built) <> ${dbt.builtRows}`,
-            `dbt's results say that it gave that table ${counted(dbt.builtRows, 'row')}, so it was written again since.`,
-          ),
-        ]),
+    ...signsOfLaterBuild(rerun).map(([condition, why]) => refuse(condition, why)),
     refuse(sql`not exists (select from ${source} as built) and ${isChanged}`, 'That table is empty, as after --empty.'),
     ...findUnmovedSteps(rerun, last, context, { rows, compared }),
     refuse(
@@ -118,6 +111,25 @@ export async function checkDbtBuild(
       ...noted,
     ],
   };
+}
+
+/** What shows that dbt has built a table again since these files, each as a condition and its sentence. */
+function signsOfLaterBuild({ models }: DbtRerun): [Sql, string][] {
+  return models.flatMap(({ name, node }) => {
+    if (node?.kind !== 'model' || !node.dbt) return [];
+    const { builtRows, editedFile } = node.dbt;
+    const signs: [Sql, string][] = [];
+    if (builtRows !== undefined) {
+      signs.push([
+        sql`(select count(*) from ${qualified(node.relation)}) <> ${builtRows}`,
+        `dbt's results say that it gave ${name} ${counted(builtRows, 'row')}, so that table was written again since.`,
+      ]);
+    }
+    if (editedFile !== undefined && !isView(node)) {
+      signs.push([sql`true`, `${editedFile} has changed since, so dbt may have built ${name} from other SQL.`]);
+    }
+    return signs;
+  });
 }
 
 /** Why the SQL cannot give the table's rows, whatever the data. */
