@@ -44,6 +44,12 @@ export async function findScopeIfLedger(database: Database, name: ScopeName): Pr
   return (await migrateIfThere(database)) ? findScope(database, name) : undefined;
 }
 
+/** The target schemas with which a project has run. */
+export function schemasOfProject(database: Database, project: string): Promise<string[]> {
+  const schemas = sql`to_jsonb(array(select target_schema from annals.scopes where project = ${project} order by 1))`;
+  return queryJson(database, schemas, z.array(z.string()));
+}
+
 /** Gives the scope that another process made first, if one did. */
 export async function createScope(database: Database, scope: Scope): Promise<Scope> {
   await database.query(sql`

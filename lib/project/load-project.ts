@@ -163,6 +163,7 @@ function settingsOf(
       name,
       isDisposable: disposable?.includes(name) || undefined,
       schema: schema ?? target?.schema ?? DEFAULT_NAME,
+      isSchemaAssumed: (schema ?? target?.schema) === undefined || undefined,
       threads: target?.threads ?? 4,
       user: target?.user,
       host: target?.host,

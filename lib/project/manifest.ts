@@ -95,6 +95,8 @@ export interface Project {
 export interface Target {
   readonly name: string;
   readonly schema: string;
+  /** No file or prop names the schema, so it is the default. */
+  readonly isSchemaAssumed?: boolean;
   readonly threads: number;
   /** annals.yml lists it: its history may be dropped and rebuilt, and is not archived. */
   readonly isDisposable?: boolean;

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { refuseArchiveAhead, refuseArchiveInUse } from '../archive/refuse-ahead.js';
 import { UsageError } from '../errors.js';
+import { refuseAssumedSchema } from '../history/elsewhere.js';
 import { describeReached, newHome, noteHome, suspectCopy } from '../history/home.js';
 import { approvalsFor, archiveFor } from '../history/own-stores.js';
 import type { Session, Stores } from '../history/session.js';
@@ -29,6 +30,7 @@ export async function openSession(
   let scope = await findScope(database, name);
   if (!scope) {
     await refuseArchiveInUse(stores, name);
+    await refuseAssumedSchema(database, project.manifest);
     const locations = { archive: stores.archive.location, approvals: stores.approvals.location };
     const made = { id: randomUUID(), ...name, ...locations, ...newHome(reached), originalStores: null };
     scope = await createScope(database, made);

@@ -8,6 +8,7 @@ import type { NodeContext } from '../engine/context.js';
 import { type DraftRecipe, draftNode } from '../engine/draft.js';
 import type { Ending } from '../engine/execute.js';
 import { materialize } from '../engine/materialize.js';
+import { refuseTableOfDbt } from '../history/elsewhere.js';
 import type { SnapshotNode } from '../project/manifest.js';
 import { wantsCapture, withTrigger } from './capture/trigger.js';
 import type { DraftedSnapshot, Moment } from './cut/moment.js';
@@ -21,10 +22,13 @@ export function runSnapshot(node: SnapshotNode, context: NodeContext, moment?: M
     ...draftRecipe(node, context),
     materialized: 'snapshot',
     draft: moment?.drafted?.then(({ draft }) => draft),
-    plan: async (description, query) => ({
-      writesHistory: true,
-      steps: planSnapshot(node, context, await withTrigger(node, context, description), query, moment),
-    }),
+    plan: async (description, query) => {
+      const { kind, history, moved } = description.target;
+      const isNew = kind === null && !history && !moved && node.tracks === undefined;
+      if (isNew) await refuseTableOfDbt(context.database, context.project.manifest, node);
+      const described = await withTrigger(node, context, description);
+      return { writesHistory: true, steps: planSnapshot(node, context, described, query, moment) };
+    },
   });
 }
 
