@@ -16,15 +16,17 @@ import { expect, named, run, type Step } from '../ledger/steps.js';
 import { fillHoles } from '../ledger/stored-sql.js';
 import { isAsReached, type ReachedInput, readReachedInputs } from '../ledger/tracking.js';
 import { parentsFirst } from '../project/edges.js';
-import { writtenByHooks } from '../project/hook-writes.js';
+import { hooksText, withMacros } from '../project/hook-writes.js';
 import { secretsOf } from '../project/secrets/secrets.js';
 import { trackedReaders } from '../project/tracked-inputs.js';
 import type { NodeContext } from './context.js';
 import { hasErasedKey, type RowForm } from './erased-keys.js';
 import type { Task } from './execute.js';
 import { columnsIn } from './expressions.js';
+import { mayWrite } from './indirect-writes.js';
 import { renderHost } from './render-host.js';
 import { QUERY } from './user-sql.js';
+import { withoutSecretStrings } from './view-secrets.js';
 
 export interface TrackedRead {
   /** What is read in the place of the query. */
@@ -52,9 +54,8 @@ export async function readAsTracked(node: Task, context: NodeContext, reading: R
   const live: TrackedRead = { query: reading.query, steps: [], release: [], inputs: reading.inputs };
   const scopeId = context.scope.id;
   const { reached, wanted } = await reachInputs(node, context, reading.inputs);
-  const reasons = new Map(
-    wanted.map((one) => [one, whyNotTracked(one, node, reading) ?? whyStale(one, node, context)]),
-  );
+  const reasons = new Map<ReachedInput, string | undefined>();
+  for (const one of wanted) reasons.set(one, whyNotTracked(one) ?? (await whyStale(one, node, context, reading)));
   const tracked = wanted.filter((one) => reasons.get(one) === undefined);
   const inputsWith = (whyNone?: string): Input[] => [
     ...reading.inputs,
@@ -83,7 +84,7 @@ export async function readAsTracked(node: Task, context: NodeContext, reading: R
 /** The same inputs, for a table that was built outside annals, from what this run has tracked since. */
 export async function withTrackedInputs(node: Task, context: NodeContext, inputs: readonly Input[]): Promise<Input[]> {
   const { wanted } = await reachInputs(node, context, inputs);
-  return [...inputs, ...wanted.map((one) => trackingInput(one, whyNotTracked(one, node, { query: '', inputs })))];
+  return [...inputs, ...wanted.map((one) => trackingInput(one, whyNotTracked(one)))];
 }
 
 /** What the node reads, directly or through views, and those of them that this run was to track. */
@@ -104,26 +105,38 @@ function trackingInput({ input, history }: ReachedInput, why: string | undefined
   return { node, kind: 'untracked', schema: 'annals', name: node, why };
 }
 
-function whyNotTracked({ input, tracking, history }: ReachedInput, node: Task, reading: Reading): string | undefined {
-  if (tracking?.status !== 'success' || !history) {
-    return tracking?.warnings[0]?.message ?? `The run did not track ${trackedName(input.node)}.`;
-  }
-  const mayWrite = (hook: string): boolean => /^\s*call\b/i.test(hook) || columnsIn(hook, [input]).length > 0;
-  if (!reading.preHooks?.some(mayWrite)) return undefined;
-  return `A pre-hook of ${node.name} may change ${history.name} after it was tracked. Move that hook to on-run-start.`;
+function whyNotTracked({ input, tracking, history }: ReachedInput): string | undefined {
+  if (tracking?.status === 'success' && history) return undefined;
+  return tracking?.warnings[0]?.message ?? `The run did not track ${trackedName(input.node)}.`;
 }
 
-/** The node must see what the hooks of the nodes above it wrote, which may be after the input was tracked. */
-function whyStale({ input }: ReachedInput, node: Task, { project: { manifest } }: NodeContext): string | undefined {
+/** The node must see what hooks and templates wrote after the input was tracked: its own, and those of nodes above it. */
+async function whyStale(
+  { input }: ReachedInput,
+  node: Task,
+  context: NodeContext,
+  { preHooks = [] }: Reading,
+): Promise<string | undefined> {
+  const { manifest } = context.project;
   const parentsOf = (id: string): readonly string[] => manifest.nodes[id]?.dependsOn ?? [];
   const untilTracked = new Set(parentsFirst([input.node], parentsOf));
-  const writer = parentsFirst(parentsOf(node.id), parentsOf)
-    .flatMap((id) => (untilTracked.has(id) ? [] : (manifest.nodes[id] ?? [])))
-    .find((above) => 'preHooks' in above && writtenByHooks(manifest, above).some(({ id }) => id === input.node));
-  return (
-    writer &&
-    `A hook of ${writer.name} may change ${trackedName(input.node)} after it was tracked. Move that hook to on-run-start.`
+  const writers = parentsFirst([node.id], parentsOf).flatMap((id) =>
+    untilTracked.has(id) ? [] : (manifest.nodes[id] ?? []),
   );
+  for (const writer of writers.filter((one) => 'preHooks' in one)) {
+    const template = 'template' in writer ? withMacros(manifest, writer.template.text) : '';
+    const texts = {
+      ...(writer.id === node.id ? { 'pre-hook': preHooks.join('\n') } : { hook: hooksText(manifest, writer) }),
+      'template query': /\b(run_query|statement|adapter\.execute)\s*\(/.test(template) ? template : '',
+    };
+    for (const [what, text] of Object.entries(texts)) {
+      // A pre-hook that names the input may also alter it, or make it anew.
+      const namesInput = what === 'pre-hook' && columnsIn(text, [input]).length > 0;
+      if (!namesInput && !(await mayWrite(context, writer.id, text, input))) continue;
+      return `A ${what} of ${writer.name} may change ${trackedName(input.node)} after it was tracked. Move it to on-run-start.`;
+    }
+  }
+  return undefined;
 }
 
 interface Copies {
@@ -224,7 +237,10 @@ async function whyCopiesDiffer(
   );
   const all = [
     sql`create temp view ${LIVE} as\n${raw(query)}`,
-    ...views.map(({ text }, index) => sql`create temp view ${rebuilt(index)} as\n${raw(text)}`),
+    ...views.map(
+      ({ view, text }, index) =>
+        sql`create temp view ${rebuilt(index)} as\n${raw(withoutSecretStrings(view.input, text))}`,
+    ),
     ...statements,
     sql`create temp view annals_query as select * from ${RESULT}`,
     sql`create temp view annals_probe as select * from ${LIVE}`,

@@ -4,6 +4,7 @@ import type { Ending } from '../engine/execute.js';
 import { materialize, type Planned } from '../engine/materialize.js';
 import { replaceMaterializedView } from '../engine/replace.js';
 import { configuredIndexes, grantsAndComments } from '../engine/table-options.js';
+import { refuseSecretInMaterializedView } from '../engine/view-secrets.js';
 import { AnnalsError } from '../errors.js';
 import { refuseHistory } from '../history/claim.js';
 import {
@@ -29,6 +30,7 @@ export function runMaterializedView(node: ModelNode, context: NodeContext): Prom
     lookup: materializedViewLookup({ scope: context.scope.id, node: id, relation }, rebuilt),
     plan: ({ target, query: columns, lookup }, { text: query }) => {
       refuseHistory(node.name, target);
+      refuseSecretInMaterializedView(node, query);
       const found = (node.fullRefresh ?? context.fullRefresh) ? undefined : parseMaterializedView(lookup);
       const create = (): Planned => ({
         steps: [

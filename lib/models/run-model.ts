@@ -10,6 +10,7 @@ import { materialize, type Part } from '../engine/materialize.js';
 import { replaceTable, replaceView, selectColumns } from '../engine/replace.js';
 import { configuredIndexes, grantsAndComments } from '../engine/table-options.js';
 import { QUERY } from '../engine/user-sql.js';
+import { dropSecretsOfView, keepSecretsOutOfView } from '../engine/view-secrets.js';
 import { refuseHistory } from '../history/claim.js';
 import { isOwnColumn } from '../ledger/batches.js';
 import { type Description, describeRelationNow } from '../ledger/describe.js';
@@ -90,9 +91,18 @@ function buildModel(
         const notes = [...noteKeptRows(true), ...(isEmptied ? stayEmptied(node.relation) : [])];
         return { steps: [...refuseTakenBackRows(node, context), ...steps, ...notes], extendsTable: true };
       }
-      if (isIncremental) return { steps: [...buildTable(node, description, columns), ...noteKeptRows(false)] };
-      if (node.materialized !== 'view') return { steps: buildTable(node, description, columns) };
-      const view = replaceView(node.relation, target, description.query, query, { mayStay: true });
+      if (node.materialized !== 'view') {
+        return {
+          steps: [
+            ...buildTable(node, description, columns),
+            ...(isIncremental ? noteKeptRows(false) : []),
+            ...dropSecretsOfView(node.relation, target),
+          ],
+        };
+      }
+      const view = keepSecretsOutOfView(node, target, query, (text) =>
+        replaceView(node.relation, target, description.query, text, { mayStay: true }),
+      );
       return { steps: [...view, ...grantsAndComments(node, 'view', description.query)] };
     },
   });

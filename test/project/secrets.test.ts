@@ -140,6 +140,7 @@ it('stores and prints no secret, wherever it is used, and replays with the value
     from pg_tables where schemaname = 'annals'`);
   const written = files.map(({ parentPath, name }) => readFileSync(join(parentPath, name), 'utf8'));
   expect(String(ledger)).toContain('annals_secret[PII_SALT]');
+  outputs.push(String(await project.sql("select definition from pg_views where schemaname = 'analytics'")));
   outputs.push(String(await project.sql("select indexdef from pg_indexes where schemaname = 'analytics'")));
   expect([...outputs, ...written, String(ledger)].filter((text) => /hunter2/i.test(text))).toEqual([]);
 
@@ -148,4 +149,35 @@ it('stores and prints no secret, wherever it is used, and replays with the value
     bareCli({ cwd: bare, env: { HOME: bare, ...given }, stores: { database: project.database } })(...replay);
   expect(await replayWith({})).toMatchObject({ status: 1, stderr: expect.stringContaining('Set PII_SALT') });
   expect(await replayWith(env)).toMatchObject({ status: 0 });
+});
+
+it("keeps a secret out of a view's definition, and lets only the view read it", async () => {
+  const env = { PII_SALT: "it's", SEED_SALT: '7' };
+  const salt = `'{{ ${SALT} | replace("'", "''") }}'`;
+  const people = "from {{ source('app', 'people') }}";
+  const { cli, sql, write } = await testProject({
+    env,
+    files: {
+      ...snapshotOf('people', { unique_key: 'id', strategy: 'check', check_cols: 'all' }),
+      'models/hashed.sql': `
+        select md5(concat(email, ${salt})) as hash, sum(id * '{{ env_var("SEED_SALT") }}'::int) as n ${people}
+        group by md5(concat(email, ${salt}))`,
+      'models/untyped.sql': `select id = '{{ env_var("SEED_SALT") }}' as is ${people}`,
+      'models/bare.sql': `select {{ env_var("SEED_SALT") }} as n`,
+      'models/kept.sql': `{{ config(materialized='materialized_view') }} select ${salt} as text`,
+    },
+  });
+  await sql("create table app.people as select 1 as id, 'ada' as email");
+  const { output } = await cli('run');
+  for (const name of ['untyped', 'bare', 'kept']) expect(output).toContain(`view ${name} would show the secret`);
+  await sql('update app.people set id = 2');
+  expect(await sql("select hash = md5('adait''s'), n from analytics.hashed")).toEqual([['true', '14']]);
+  expect(String(await sql("select pg_get_viewdef('analytics.hashed')"))).not.toMatch(/it''s|'7'/);
+
+  const tables = "select relrowsecurity from pg_class where relname like 'annals_secrets%' and relkind = 'r'";
+  expect(await sql(tables)).toEqual([['true']]);
+  expect(await cli('run', '-s', 'hashed')).toMatchObject({ status: 0 });
+  write({ 'models/hashed.sql': 'select 1 as n' });
+  await cli('run', '-s', 'hashed');
+  expect(await sql(tables)).toEqual([]);
 });

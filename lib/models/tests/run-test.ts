@@ -7,6 +7,7 @@ import { renderHost } from '../../engine/render-host.js';
 import { replaceTable, replaceView } from '../../engine/replace.js';
 import { explainFailure } from '../../engine/sql-failure.js';
 import { onlyQuery, QUERY } from '../../engine/user-sql.js';
+import { keepSecretsOutOfView } from '../../engine/view-secrets.js';
 import { refuseHistory } from '../../history/claim.js';
 import { named, note, refuseIf, run, type Step, verdict, warnIf } from '../../ledger/steps.js';
 import type { TestNode } from '../../project/manifest.js';
@@ -53,7 +54,9 @@ function runStoringFailures(node: Test, context: NodeContext): Promise<Ending> {
       refuseHistory(node.name, target);
       const store =
         node.storeFailures === 'view'
-          ? replaceView(relation, target, columns, limited(node, query))
+          ? keepSecretsOutOfView(node, target, limited(node, query), (text) =>
+              replaceView(relation, target, columns, text),
+            )
           : replaceTable({ relation }, target, { columns, rows: limited(node, sql`table ${QUERY}`) });
       return { steps: [...store, ...countFailures(node, qualified(relation))] };
     },

@@ -252,6 +252,26 @@ describe('a version that could not be tracked', () => {
       'update app.sales set amount = amount - 1',
       'A hook of staged',
     ],
+    [
+      'a function, a trigger and a view',
+      totals(`{{ config(pre_hook='select app.outer_call()') }} ${SUMS}`),
+      `update app.sales set amount = amount - 1;
+      create view app.all_sales as table app.sales;
+      create table app.log (n int);
+      create function app.bump() returns trigger language plpgsql as
+        'begin update app.all_sales set amount = amount + 1; return null; end';
+      create trigger bump after insert on app.log execute function app.bump();
+      create function app.outer_call() returns void language sql begin atomic insert into app.log values (1); end`,
+      'A pre-hook of totals',
+    ],
+    [
+      'a statement that a procedure builds',
+      { 'models/staged.sql': `{% do run_query("call app.bump('sa' || 'les')") %} select * from ${SALES}` },
+      `update app.sales set amount = amount - 1;
+      create procedure app.bump(name text) language plpgsql as
+        $$ begin execute format('update app.%I set amount = amount + 1', name); end $$`,
+      'A template query of staged',
+    ],
   ])('is right, and says why: %s', async (_name, files, change, why) => {
     const { build, sql, cli } = await trackedProject(files);
     const warnings = await build(change, '--warn-error', '--fail-fast');
@@ -261,6 +281,18 @@ describe('a version that could not be tracked', () => {
       new RegExp(`Not tracked \\(jan, version 1\\): .*${why}`),
     );
     expect(await cli('replay', 'sales', 'jan', '1')).toMatchObject({ status: 1, stderr: expect.stringContaining(why) });
+  });
+
+  it('does not come of a hook that writes elsewhere, or of a secret in a view', async () => {
+    const staged = `{{ config(post_hook="select app.note('{{ this.name }}')") }}
+      select * from ${SALES} where item <> '{{ env_var('PII_SALT') }}'`;
+    const { build, replays } = await trackedProject({ 'models/staged.sql': staged }, undefined, {
+      env: { PII_SALT: 'hunter2' },
+    });
+    const warnings = await build(`
+      create table app.log (name text, sales int);
+      create function app.note(text) returns void language sql as 'insert into app.log select $1, count(*) from app.sales'`);
+    expect([warnings, await replays()]).toEqual([[], [true]]);
   });
 
   it('is followed by tracked ones once a lost table is restored', async () => {
