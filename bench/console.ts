@@ -60,6 +60,8 @@ const STARTS = [
   `${SNAPSHOT}/rows?known_at=2026-01-05`,
   `${SNAPSHOT}/rows?as_of=2026-01-03&known_at=2026-01-05`,
   `${SNAPSHOT}/rows?q=product+17`,
+  `${SNAPSHOT}/rows?q=123456`,
+  `${SNAPSHOT}/rows?q=123456&show=all`,
   `${SNAPSHOT}/rows?sort=amount&order=desc`,
 ];
 
@@ -106,11 +108,12 @@ async function build(bench: Workbench, days: readonly number[], months = 60): Pr
   await bench.database.executeAlone('vacuum');
 }
 
-/** Addresses of one kind differ only in values. Each report, and a list's last page, is a kind of its own. */
+/** Addresses of one kind differ only in values. Each report, a list's last page and a filter of digits is a kind of its own. */
 function kindOf({ pathname, searchParams }: URL): string | undefined {
   const route = pageAt(addressOf(pathname))?.route;
   const names = [...searchParams].map(([name, value]) => {
     if (name.endsWith('page')) return Number(value) > 2 ? `${name}=last` : `${name}=next`;
+    if (name === 'q' && /^\d+$/.test(value)) return 'q=digits';
     return name === 'format' ? `${name}=${value}` : name;
   });
   const report =

@@ -56,7 +56,9 @@ describe.each(DRIVERS)('the pages of a snapshot on %s', (driver) => {
       (await open(`/snapshots/${name}/key${query(parts)}`)).text;
 
     expect((await open('/snapshots')).rowNames).toEqual(['joined', 'lines', 'orders']);
-    expect((await open('/snapshots/orders')).text).toMatch(/Current rows 60 by id Versions 63 .* Writes 5 .* Undo/);
+    expect((await open('/snapshots/orders')).text).toMatch(
+      /Current rows 60 one for each id Versions 63 .* Times recorded 5 .* Undo/,
+    );
     expect((await open('/snapshots/orders/columns')).text).toMatch(/in 2 updates.* status 2 100% $/);
     expect((await open('/snapshots/orders/key')).rowNames).toContain('9');
 
@@ -67,7 +69,7 @@ describe.each(DRIVERS)('the pages of a snapshot on %s', (driver) => {
       /Came back 2026-01-06 .* Deleted 2026-01-02 .* First seen 2026-01-01 .* 9,004.5/,
     );
     for (const part1 of ['61', 'seven', "' or true --"])
-      expect(await timeline('orders', { part1 })).toContain('No version has the key');
+      expect(await timeline('orders', { part1 })).toContain('No row has had the id');
     expect(await timeline('lines', { part1: ODD, part2: '1' })).toMatch(/Deleted 2026-01-02 .* note odd/);
     expect(await timeline('lines', { part2: '2' })).toContain('of null');
     expect(await timeline('lines', { part1: 'null', part2: '2' })).toContain('of the word');
@@ -87,6 +89,15 @@ describe.each(DRIVERS)('the pages of a snapshot on %s', (driver) => {
       expect((await rows({ ...sorting, page: '99' })).rowNames).toEqual(second.rowNames);
     }
     expect((await rows({ q: '60,030.0' })).rowNames).toEqual(['60']);
+    const rare = await rows({ q: '0', page: '99', sort: 'amount' });
+    expect([rare.rowNames, rare.text]).toEqual([second.rowNames, expect.stringContaining('51–60 of 60')]);
+    const byFormerValue = await open(
+      (await open('/snapshots/orders/key?part1=open')).linkTo('Search all columns for “open”'),
+    );
+    expect(byFormerValue.text).toMatch(
+      /60 matching versions .* 7 open 7,003.5 no value 2026-01-01 12:00:00 2026-01-02 12:00:00/,
+    );
+    expect((await open('/snapshots/lines/rows?show=all&q=odd')).text).toContain('1 matching version ');
     expect((await rows({ q: 'PAID' })).rowNames).toEqual(['7', '8']);
     expect((await rows({ as_of: '2026-01-04' })).text).toContain('59 rows as of 2026-01-04');
     expect((await rows({ as_of: '2026-01-04', q: 'wrong' })).rowNames).toEqual([]);

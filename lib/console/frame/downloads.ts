@@ -14,7 +14,7 @@ import { note } from './parts.js';
 import { table } from './table.js';
 
 /** Lambda's reply stops at 6 MB, and base64 adds a third. */
-const PART_BYTES = 3_500_000;
+export const PART_BYTES = 3_500_000;
 /** More than a CSV's quotes and comma, and than what is left of a workbook's markup once it is compressed. */
 const CELL_BYTES = 8;
 
@@ -28,7 +28,8 @@ export const fileQuery = z.object({
   part: z.coerce.number().int().min(1).optional(),
 });
 
-const partSchema = z.object({ offset: z.number(), count: z.number() });
+/** `bytesSoFar` is the size of this part and those before it. */
+const partSchema = z.object({ offset: z.number(), count: z.number(), bytesSoFar: z.number() });
 type Part = z.infer<typeof partSchema>;
 
 export interface FileRows {
@@ -48,7 +49,7 @@ interface FileQuery {
 export function rowsOfQuery(database: Database, { rows, columns, order, options }: FileQuery): FileRows {
   const texts = join(columns.map(({ value }) => sql`(${value})::text`));
   const parts = sql`
-    select jsonb_build_object('offset', min(place) - 1, 'count', count(*))
+    select jsonb_build_object('offset', min(place) - 1, 'count', count(*), 'bytesSoFar', max(bytes))
     from (
       select row_number() over in_order as place,
         sum(octet_length(row(${texts})::text) + ${CELL_BYTES * columns.length}) over in_order as bytes
@@ -77,7 +78,7 @@ export function rowsInMemory(columns: readonly Column[], rows: readonly Row[]): 
     bytes += Buffer.byteLength(JSON.stringify(row)) + CELL_BYTES * columns.length;
     const number = Math.floor(bytes / PART_BYTES);
     const part = parts.get(number) ?? { offset, count: 0 };
-    parts.set(number, { ...part, count: part.count + 1 });
+    parts.set(number, { ...part, count: part.count + 1, bytesSoFar: bytes });
   }
   return {
     columns,
@@ -101,10 +102,15 @@ export async function fileOrParts(
   const rows = part ? await source.read(part) : [];
   const [names, types] = [source.columns.map(({ name }) => name), source.columns.map(({ type }) => type)];
   const words = [...heading.words, ...(parts.length > 1 ? [`part ${wanted} of ${parts.length}`] : [])];
-  const name = words.map((word) => [...word.replace(/[^\p{L}\p{N}_]+/gu, '-')].slice(0, 40).join('')).join('-');
   // Without the byte order mark, Excel misreads accents.
   const bytes =
     format === 'csv' ? Buffer.from(`\ufeff${writeCsv(names, rows)}`) : await writeWorkbook(names, types, rows);
+  return downloadOf(words, format, bytes);
+}
+
+/** The file's name is made of `words`. */
+export function downloadOf(words: readonly string[], format: keyof typeof MEDIA_TYPES, bytes: Uint8Array): Download {
+  const name = words.map((word) => [...word.replace(/[^\p{L}\p{N}_]+/gu, '-')].slice(0, 40).join('')).join('-');
   return { fileName: `${name}.${format}`, mediaType: MEDIA_TYPES[format], bytes };
 }
 

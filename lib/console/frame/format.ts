@@ -50,6 +50,11 @@ export function timeText(iso: string, timeZone: string): string {
   return format.format(new Date(iso));
 }
 
+/** One of the ledger's own times, to the second, as a spreadsheet reads it. */
+export function utcTime(iso: string): string {
+  return new Date(iso).toISOString().slice(0, 19).replace('T', ' ');
+}
+
 export function time(iso: string, timeZone: string): Html {
   return html`<time title="${iso}">${timeText(iso, timeZone)}</time>`;
 }

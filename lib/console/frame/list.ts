@@ -14,6 +14,9 @@ const WHOLE_LIST = { files: 20, mostRows: 500_000 };
 
 const EARLY_PAGES = 20;
 
+/** A filter counts as rare if it keeps at most `matches` of the first `rows`. */
+const RARE = { rows: 2000, matches: 100 };
+
 const stateSchema = z.object({
   page: z.coerce.number().int().min(1).max(1e9).default(1),
   sort: z.string().optional(),
@@ -56,6 +59,8 @@ export interface ListQuery<Item> extends ListOptions {
   readonly total?: number;
   /** A site then has all its pages, unless the list is huge. */
   readonly isNeeded?: boolean;
+  /** Whether the first of `rows` come without reading them all, so that a filter can be tried on those. */
+  readonly canSample?: boolean;
   readonly options?: ReadOptions;
 }
 
@@ -75,6 +80,14 @@ export async function readList<Item>(request: PageRequest, query: ListQuery<Item
       order by ${order}`;
     return readJson(database, page, schema, options);
   };
+
+  if (isFiltered && query.canSample) {
+    const sample = sql`
+      select to_jsonb(count(*)) from (select * from (${rows}) as listed limit ${RARE.rows}) as listed where ${anyOf(matches)}`;
+    const [found = 0] = await readJson(database, sample, z.number(), options);
+    if (found <= RARE.matches)
+      return readInOneScan(request, { ...query, rows: sql`select * from ${kept}`, order, options }, wanted);
+  }
 
   // Each may read the whole table, so an early page is read while the rows are counted.
   const [[total = 0], early] = await Promise.all([
@@ -96,8 +109,29 @@ export async function readList<Item>(request: PageRequest, query: ListQuery<Item
   return { ...list, items: await read(join([...opposite, query.backwards]), total - before - after, after) };
 }
 
-/** Only ASCII letters need folding to find an ASCII part, which is several times faster. */
+/** Where few rows match, the count and the page would each scan the whole table. This keeps the matches for both. */
+async function readInOneScan<Item>(
+  { session }: PageRequest,
+  { rows, item, schema, order, options }: ListQuery<Item>,
+  wanted: ListState,
+): Promise<List<Item>> {
+  const lastPageStart = sql`(select greatest(count(*) - 1, 0) / ${wanted.pageSize} * ${wanted.pageSize} from matches)`;
+  const page = sql`
+    with matches as materialized (${rows})
+    select jsonb_build_array((select count(*) from matches), ${item})
+    from (
+      select * from matches as listed
+      order by ${order} limit ${wanted.pageSize} offset least(${firstIndex(wanted)}, ${lastPageStart})
+    ) as listed
+    order by ${order}`;
+  const found = await readJson(session.database, page, z.tuple([z.number(), schema]), options);
+  const total = found[0]?.[0] ?? 0;
+  return { ...withinTotal(wanted, total), total, items: found.map(([, one]) => one), canFilter: true };
+}
+
+/** Folding the letter case is slow. A figure needs none, and an ASCII part needs only that of ASCII letters. */
 function contains(text: Sql, part: string): Sql {
+  if (/^[\d .,:+-]*$/.test(part)) return sql`strpos((${text})::text collate "C", ${part}) > 0`;
   const collation = raw(/^[ -~]*$/.test(part) ? '"C"' : '"default"');
   return sql`strpos(lower((${text})::text collate ${collation}), lower(${part} collate ${collation})) > 0`;
 }

@@ -57,6 +57,19 @@ export function listFilter(request: PageRequest, list: List<unknown>, name: stri
   return getForm(request, request.address.path, others, controls);
 }
 
+/** Links that each set one value of the query. The first, which also names the group, is the one that leaves it out. */
+export function choiceLinks(
+  request: PageRequest,
+  name: string,
+  options: readonly (readonly [value: string | undefined, label: string])[],
+): Html {
+  const links = options.map(([value, label]) => {
+    const href = linkWith(request, { [name]: value, page: undefined });
+    return html`<a href="${href}"${value === request.address.query[name] && html` aria-current="true"`}>${label}</a>`;
+  });
+  return html`<nav aria-label="${options[0]?.[1]}">${links}</nav>`;
+}
+
 export function pager(request: PageRequest, list: List<unknown>, name: string): Content {
   const { page, pageSize, total, prefix, items, isNeeded = false } = list;
   const last = Math.ceil(total / pageSize);

@@ -1,12 +1,12 @@
 import Big from 'big.js';
-import writeXlsxFile, { type Cell } from 'write-excel-file/universal';
+import writeXlsxFile, { type Cell, type Sheet as LaidOutSheet } from 'write-excel-file/universal';
 import { UsageError } from '../../errors.js';
 import { cellTypeOf, isNumberType } from '../cells/cell-type.js';
 
 const MAX_ROWS = 1_000_000;
 /** The workbook is built in memory. */
 const MAX_CELLS = 2_000_000;
-const LONGEST_TEXT = 32_767;
+export const LONGEST_TEXT = 32_767;
 /** A spreadsheet keeps no more digits of a number. */
 const MAX_DIGITS = 15;
 const WIDEST_COLUMN = 60;
@@ -17,12 +17,29 @@ const MOMENT = /^(?:190[1-9]|19[1-9]\d|[2-9]\d{3})-\d\d-\d\d( \d\d:\d\d:\d\d)?$/
 /** What XML cannot hold, and what looks like the escape for that. */
 const NEEDS_ESCAPE = /(?![\t\n])[\p{Cc}\uFDD0-\uFDEF\uFFFD-\uFFFF]|_(?=x[\dA-Fa-f]{4}_)/gu;
 
-/** One sheet. A value is a number or a date only where a spreadsheet holds it exactly. All else is text, never a formula. */
-export async function writeWorkbook(
-  header: readonly string[],
-  types: readonly string[],
-  rows: readonly (readonly (string | null)[])[],
+export interface Sheet {
+  readonly name: string;
+  readonly header: readonly string[];
+  readonly types: readonly string[];
+  readonly rows: readonly (readonly (string | null)[])[];
+}
+
+/** A workbook of one sheet. */
+export function writeWorkbook(
+  header: Sheet['header'],
+  types: Sheet['types'],
+  rows: Sheet['rows'],
 ): Promise<Uint8Array> {
+  return writeSheets([{ name: 'Sheet1', header, types, rows }]);
+}
+
+/** A value is a number or a date only where a spreadsheet holds it exactly. All else is text, never a formula. */
+export async function writeSheets(sheets: readonly Sheet[]): Promise<Uint8Array> {
+  const blob = await writeXlsxFile(sheets.map(layOutSheet)).toBlob();
+  return new Uint8Array(await blob.arrayBuffer());
+}
+
+function layOutSheet({ name: sheet, header, types, rows }: Sheet): LaidOutSheet<Blob> {
   const writers = header.map((_, index) => writerOf(types[index] ?? 'text'));
   const data = [
     header.map((name): Cell => ({ value: escapeText(name), type: String, fontWeight: 'bold' })),
@@ -34,8 +51,7 @@ export async function writeWorkbook(
     const lengths = rows.slice(0, SAMPLE_ROWS).map((row) => row[index]?.length ?? 0);
     return { width: Math.min(WIDEST_COLUMN, Math.max(name.length, ...lengths) + 2) };
   });
-  const blob = await writeXlsxFile(data, { columns, stickyRowsCount: 1 }).toBlob();
-  return new Uint8Array(await blob.arrayBuffer());
+  return { sheet, data, columns, stickyRowsCount: 1 };
 }
 
 export function checkSheetSize(rowCount: number, columnCount: number): void {

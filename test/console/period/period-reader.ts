@@ -1,3 +1,4 @@
+import readXlsx from 'read-excel-file/node';
 import { answersOf } from '../reader.js';
 
 const ENTITIES = { '&lt;': '<', '&gt;': '>', '&quot;': '"', '&#39;': "'", '&amp;': '&' };
@@ -42,5 +43,10 @@ export async function periodReader(...args: Parameters<typeof answersOf>) {
     if (!('bytes' in file)) throw new Error(`${url} is a page: ${textOf(file.html.split('<main')[1])}`);
     return { ...file, text: Buffer.from(file.bytes).toString() };
   };
-  return { open, download };
+  /** Each sheet's rows, by its name. */
+  const workbook = async (url: string) => {
+    const sheets = await readXlsx(Buffer.from((await download(url)).bytes));
+    return Object.fromEntries(sheets.map(({ sheet, data }) => [sheet, data]));
+  };
+  return { open, download, workbook };
 }

@@ -26,7 +26,7 @@ async function restated(options = {}) {
 
 test.each(DRIVERS)('a review has exact figures, and its explanation adds up, on %s', async (driver) => {
   const project = await restated({ driver });
-  const { open, download } = await periodReader(await asReader(project));
+  const { open, download, workbook } = await periodReader(await asReader(project));
   const review = await open(JAN);
   expect(review.text).toContain(
     'amount in version 2 9,007,199,254,741,117.11 +97.01 (under 0.1%) from 9,007,199,254,741,020.10',
@@ -65,6 +65,16 @@ test.each(DRIVERS)('a review has exact figures, and its explanation adds up, on 
     'sales_snapshot,id=2,amount: 20 → 18,item=jam,amount,,-2\n',
   );
   expect((await download(review.linkTo('CSV'))).text).toContain('ham,removed,amount,7,,-7,-100.0\n');
+
+  const sheets = await workbook(review.linkTo('Workbook for an auditor'));
+  expect(sheets.Totals[1]).toEqual(['amount', '9007199254741020.10', '9007199254741117.11', 97.01, 91.01, 6]);
+  expect(sheets.Versions[2].slice(0, 5)).toEqual([2, null, new Date('2024-03-02'), 'Data and logic changed', 3]);
+  expect(sheets['Rows of version 1']).toContainEqual(['jan', 'ham', 7]);
+  expect(sheets['Rows of version 2']).toContainEqual(['jan', '<b>oil', 102]);
+  expect([sheets.Changes, sheets['Data and logic'], sheets['Source rows']].map(({ length }) => length)).toEqual([
+    4, 5, 5,
+  ]);
+  expect(sheets['Changed formulas']).toContainEqual(['totals', 'added', expect.stringContaining('amount + 2')]);
 
   expect((await open(`${JAN}?from=2&to=1`)).rows('Changes')[0]).toBe('<b>oil|amount|102|Row removed|-102|-100.0%');
   expect((await open(`${JAN}?from=2&to=2`)).text).toContain('The two versions have the same values');
@@ -134,7 +144,18 @@ test('the forms follow the signatures, and pin what the page shows', async () =>
     /cho rejected version 3 .* ben approved version 1 .* ANA signed version 1/,
   );
   expect((await open(`${JAN}/trail?trail_q=high`)).text).not.toContain('ben approved');
-  expect((await viewer.download(`${JAN}/trail/download`)).text).toContain(`,sign,1,ANA,false,'=1+1 <i>,${digest},`);
+  expect((await viewer.download(`${JAN}/trail/download`)).text).toContain(`,ANA,no,signed,1,'=1+1 <i>,${digest},`);
+  const { Summary } = await viewer.workbook(`${JAN}/workbook/download`);
+  expect(Object.fromEntries(Summary)).toMatchObject({
+    Status: 'Change rejected',
+    'Approved version': '1',
+    'Approved by': 'ana and ben',
+    Names: expect.stringContaining('ana and ben are not verified'),
+    Compared: 'Version 1 with version 3',
+  });
+
+  for (const by of ['ana', 'ben']) await project.annals('approve', 'sales', 'jan', '3', '--by', by);
+  expect((await open(JAN)).rows('Changes')).toEqual(rejected.rows('Changes'));
 
   const ids = Array.from({ length: 2100 }, (_, index) => `\n${index + 101}`);
   project.write(totals(`select month, item, amount + 1 as amount from ${CURRENT_SALES} and id not in (${ids})`));

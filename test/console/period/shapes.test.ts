@@ -126,7 +126,7 @@ test('long lists are paged, sorted and filtered, and files come in parts that ho
     insert into app.long values (200, 5, null);
     update app.large set amount = 2 where id = 9`);
   await project.annals('build');
-  const { open, download } = await periodReader(project);
+  const { open, download, workbook: sheetsOf } = await periodReader(project);
   const path = periodPath('long', []);
 
   const first = await open(path);
@@ -162,6 +162,10 @@ test('long lists are paged, sorted and filtered, and files come in parts that ho
   expect(files[1].text).toMatch(/^\ufeffid,amount,formula,text\n110,12345678901234567.89,'=SUM\(A1\),"é""é/);
   const ids = files.flatMap(({ text }) => text.match(/^\d+/gm).map(Number));
   expect(ids).toEqual(Array.from({ length: 130 }, (_, index) => index + 1));
+
+  const audit = await sheetsOf(wide.linkTo('Workbook for an auditor'));
+  expect(Object.keys(audit)).toEqual(['Summary', 'Versions', 'Trail']);
+  expect(audit.Summary).toContainEqual(['Left out', expect.stringContaining('Rows of version 1')]);
 
   const { bytes } = await download(`${wide.linkTo('Excel')}&part=2`);
   const workbook = Object.values(unzipSync(bytes))

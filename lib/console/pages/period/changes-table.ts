@@ -13,9 +13,8 @@ import { downloadLinks, type FileRows, rowsOfQuery } from '../../frame/downloads
 import { figure, percentChange, signed, value } from '../../frame/format.js';
 import { type Content, html } from '../../frame/html.js';
 import { type List, readList } from '../../frame/list.js';
-import { linkWith } from '../../frame/page.js';
 import { badge, emptyState, note, section } from '../../frame/parts.js';
-import { listTable, type TableColumn } from '../../frame/table.js';
+import { choiceLinks, listTable, type TableColumn } from '../../frame/table.js';
 import { type ChangesQuery, changesQuery } from './changes-query.js';
 import { rowInAddress } from './one-row.js';
 import type { OpenPeriod, PeriodRequest } from './open-period.js';
@@ -223,26 +222,16 @@ function describeColumns(open: OpenPeriod, [from, to]: Pair): Content {
 
 /** Links that keep one kind of change, or one column. */
 function choices(request: PeriodRequest<ChangesFilter>, { counts, values }: Changes): Content {
-  const group = (name: keyof ChangesFilter, all: string, options: readonly (readonly [string, string])[]): Content => {
-    const chosen = request.query[name];
-    const links = [[undefined, all] as const, ...options].map(([option, label]) => {
-      const href = linkWith(request, { [name]: option, page: undefined });
-      return html`<a href="${href}"${option === chosen && html` aria-current="true"`}>${label}</a>`;
-    });
-    return (options.length > 1 || chosen !== undefined) && html`<nav aria-label="${all}">${links}</nav>`;
-  };
   if (!request.viewer) return undefined;
+  const group = (name: keyof ChangesFilter, all: string, options: readonly (readonly [string, string])[]): Content =>
+    (options.length > 1 || request.query[name] !== undefined) &&
+    choiceLinks(request, name, [[undefined, all], ...options]);
   const labels = { changed: 'Changed', added: 'Added', removed: 'Removed' };
-  const kinds = kindSchema.options.filter((kind) => counts.some((count) => count.kind === kind));
-  const names = values.filter((_, place) => counts.some(({ byColumn }) => byColumn[place])).map(({ name }) => name);
-  return html`
-    <div class="choices">${group(
-      'column',
-      'All columns',
-      names.map((name) => [name, name]),
-    )}${group(
-      'kind',
-      'All rows',
-      kinds.map((kind) => [kind, labels[kind]]),
-    )}</div>`;
+  const kinds = kindSchema.options
+    .filter((kind) => counts.some((count) => count.kind === kind))
+    .map((kind) => [kind, labels[kind]] as const);
+  const columns = values
+    .filter((_, place) => counts.some(({ byColumn }) => byColumn[place]))
+    .map(({ name }) => [name, name] as const);
+  return html`<div class="choices">${group('column', 'All columns', columns)}${group('kind', 'All rows', kinds)}</div>`;
 }

@@ -20,7 +20,7 @@ export function decisionButton(action: DecisionRequest['action'], label: string)
 export function decisionForm(request: PageRequest, subjects: string | Content[], buttons: Content): Content {
   const subject = typeof subjects === 'string' ? subjects : undefined;
   const unverified = !request.viewer?.verified && ' This console has no login, so the name is marked as not verified.';
-  const hint = html`Your decision and comment are kept for good, under the name <bdi>${request.viewer?.name}</bdi>.${unverified}`;
+  const hint = html`Your decision and comment are kept permanently, under the name <bdi>${request.viewer?.name}</bdi>.${unverified}`;
   const content = html`
     ${subject === undefined && subjects}
     ${field('Comment', html`<textarea name="comment" maxlength="4000"></textarea>`, hint)}

@@ -31,6 +31,9 @@ export function periodHeading(
     parents: parentsOf(request, open),
     status: standingBadge(open),
     subtitle: html`${counted(versions.length, 'version')}, last recorded on ${time(latest.recordedAt, timezone)}`,
+    actions:
+      request.viewer &&
+      html`<a class="button" href="${link(`${path}/workbook/download`, { ...pair, to: shown.to.version })}">Workbook for an auditor</a>`,
     lead: tabs('Pages of this period', [
       { label: 'Review', href: link(path, pair), isCurrent: current === 'review' },
       { label: 'Rows', href: link(`${path}/rows`, { version: pair.to }), isCurrent: current === 'rows' },

@@ -9,5 +9,14 @@ import { reviewPage } from './review-page.js';
 import { rowsPage } from './rows-page.js';
 import { trailPage } from './trail-page.js';
 import { whyPage } from './why-page.js';
+import { workbookPage } from './workbook-page.js';
 
-export const PERIOD_PAGES: readonly Page[] = [reviewPage, changesPage, rowsPage, whyPage, trailPage, ...downloadPages];
+export const PERIOD_PAGES: readonly Page[] = [
+  reviewPage,
+  changesPage,
+  rowsPage,
+  whyPage,
+  trailPage,
+  workbookPage,
+  ...downloadPages,
+];

@@ -2,6 +2,7 @@
 import type { ReportPeriod } from '../../../reports/read/periods.js';
 import type { Provenance } from '../../../reports/read/provenance.js';
 import { type LogicChange, logicChanges } from '../../../reports/replay/logic-changes.js';
+import { type FileRows, rowsInMemory } from '../../frame/downloads.js';
 import { type Content, html } from '../../frame/html.js';
 import { listOf } from '../../frame/list.js';
 import type { PageRequest } from '../../frame/page.js';
@@ -51,6 +52,19 @@ export function logicDiffs(request: PageRequest, changes: readonly LogicChange[]
       pager(request, lines, `Lines of ${change.name}`),
     ];
   });
+}
+
+export function logicFile(changes: readonly LogicChange[]): FileRows {
+  const rows = changes.flatMap(({ name, diff }) =>
+    diff.split('\n').flatMap((line) => {
+      const change = { '+': 'added', '-': 'removed', ' ': 'unchanged' }[line.charAt(0)];
+      return change ? [[name, change, line.slice(1)]] : [];
+    }),
+  );
+  return rowsInMemory(
+    ['name', 'line', 'text'].map((name) => ({ name, type: 'text' })),
+    rows,
+  );
 }
 
 function diffLine(line: string): Content {

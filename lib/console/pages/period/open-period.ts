@@ -62,13 +62,19 @@ export function versionOf({ versions, latest, report, period }: OpenPeriod, numb
   throw new UsageError('unknown_version', `${subject} has no version ${number}. Its latest is ${latest.version}.`);
 }
 
-/** By default it starts at the approved version if that is earlier, or else at the last that had other rows. */
+/**
+ * By default it starts at the earlier version that was approved last, so that an approved restatement still shows what
+ * was signed. Without one, it starts at the last version that had other rows.
+ */
 export function pairOf(open: OpenPeriod, query: z.infer<typeof pairQuery>): { from: Version | undefined; to: Version } {
   const to = versionOf(open, query.to);
   if (query.from !== undefined) return { from: versionOf(open, query.from), to };
   const earlier = open.versions.slice(0, open.versions.indexOf(to));
+  const approvedBefore = open.states
+    .trailOf(open.period.values)
+    .findLast(({ action, version }) => action === 'approve' && version < to.version);
   const other = earlier.findLast(({ digest }) => digest !== to.digest);
-  return { from: earlier.find(({ approved }) => approved) ?? other ?? earlier.at(-1), to };
+  return { from: earlier.find(({ version }) => version === approvedBefore?.version) ?? other ?? earlier.at(-1), to };
 }
 
 /** For a page that has nothing to show of a single version. */

@@ -56,9 +56,11 @@ export const reviewPage: Page = definePage({
     const chooser = html`
       ${versionField('Compare', 'from', open, from ?? to)}${versionField('with', 'to', open, to)}<button>Compare</button>`;
     const downloads = downloadLinks(request, `${open.path}/rows`, { version: to.version });
+    const heading = periodHeading(request, open, 'review', { from, to });
+    const toSignOff = html`<a class="button" href="#sign-off">Go to sign-off</a>`;
     return {
-      ...periodHeading(request, open, 'review', { from, to }),
-      actions: request.viewer?.maySign(open.report.name) && html`<a class="button" href="#sign-off">Go to sign-off</a>`,
+      ...heading,
+      actions: request.viewer?.maySign(open.report.name) ? [heading.actions, toSignOff] : heading.actions,
       body: [
         standingNotice(request, open),
         open.versions.length > 1 && getForm(request, open.path, {}, chooser),

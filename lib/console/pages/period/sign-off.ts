@@ -32,13 +32,16 @@ export function signOffSection(request: PageRequest, open: OpenPeriod, version: 
   return html`<div id="sign-off">${section(`Sign-off of version ${version.version}`, [card(content), revoking])}</div>`;
 }
 
-/** The signatures that count, or the rejection, and then those who are missing. */
+/** The rejection, or else the signatures that count and those who are missing. */
 function signatures(request: PageRequest, state: VersionState): Content {
-  const events = state.rejection ? [state.rejection] : state.signatures;
+  if (state.rejection) {
+    const again = note(`It can still be approved. ${describeMissing(state)}`);
+    return html`<ul class="timeline">${eventItem(state.rejection, request.timezone)}</ul>${again}`;
+  }
   const missing = state.missing.map(
     (name) => html`<li class="plain open"><p><bdi>${name}</bdi> has not signed</p></li>`,
   );
-  const items = [...events.map((event) => eventItem(event, request.timezone)), ...missing];
+  const items = [...state.signatures.map((event) => eventItem(event, request.timezone)), ...missing];
   const isChoice = state.missing.length > state.needed;
   return [items.length > 0 && html`<ul class="timeline">${items}</ul>`, isChoice && note(describeMissing(state))];
 }

@@ -64,8 +64,15 @@ export function splitLines({ changes, added, removed, causes }: Explanation, val
   return split.sort((one, other) => sizeOf(other) - sizeOf(one));
 }
 
+/** A figure's total change. It comes from the lines, since the totals of floats also differ by noise. */
+export function amountsOfColumn(lines: readonly SplitLine[], name: string): Amounts {
+  const own = lines.flatMap(({ column, amounts }) => (column === name && amounts ? amounts : []));
+  const ofData = own.map(({ data }) => data);
+  return amountsOf(exactSum(own.map(({ change }) => change)), ofData);
+}
+
 /** The logic's part is what the data leaves of a change. All three have the same number of decimals. */
-export function amountsOf(change: string, ofData: readonly string[]): Amounts {
+function amountsOf(change: string, ofData: readonly string[]): Amounts {
   const logic = exactSum([change], ofData);
   const data = exactSum([change], [logic]);
   return { change: exactSum([data, logic]), data, logic };

@@ -1,8 +1,9 @@
 /** A period's signatures, rejections and revocations, on a page and in a file. */
+import type { Cell } from '../../../database/database.js';
 import { ACTION_WORDS } from '../../../reports/approvals/wording.js';
 import type { Approval } from '../../../stores/approvals/approval-event.js';
 import { type FileRows, rowsInMemory } from '../../frame/downloads.js';
-import { time } from '../../frame/format.js';
+import { time, utcTime } from '../../frame/format.js';
 import { type Html, html } from '../../frame/html.js';
 import type { Tone } from '../../frame/parts.js';
 
@@ -15,18 +16,18 @@ const TONES: Readonly<Record<Approval['action'], Tone>> = {
   erase: 'plain',
 };
 
-const FILE_COLUMNS = [
-  'sequence',
-  'at',
-  'recordedAt',
-  'action',
-  'version',
-  'by',
-  'verified',
-  'comment',
-  'digest',
-  'hash',
-] as const;
+const FILE_COLUMNS: readonly (readonly [name: string, type: string, cell: (event: Approval) => Cell])[] = [
+  ['number', 'integer', ({ sequence }) => `${sequence}`],
+  ['time (UTC)', 'timestamp without time zone', ({ at }) => utcTime(at)],
+  ['entered (UTC)', 'timestamp without time zone', ({ recordedAt }) => utcTime(recordedAt)],
+  ['by', 'text', ({ by }) => by],
+  ['name verified', 'text', ({ verified }) => (verified ? 'yes' : 'no')],
+  ['action', 'text', ({ action }) => ACTION_WORDS[action]],
+  ['version', 'integer', ({ version }) => `${version}`],
+  ['comment', 'text', ({ comment }) => comment],
+  ['digest of the version', 'text', ({ digest }) => digest],
+  ['hash of this entry', 'text', ({ hash }) => hash],
+];
 
 /** An item of a list with the class `timeline`. */
 export function eventItem(
@@ -45,7 +46,7 @@ export function eventItem(
 
 export function trailFile(events: readonly Approval[]): FileRows {
   return rowsInMemory(
-    FILE_COLUMNS.map((name) => ({ name, type: name === 'sequence' || name === 'version' ? 'integer' : 'text' })),
-    events.map((event) => FILE_COLUMNS.map((name) => event[name]?.toString() ?? null)),
+    FILE_COLUMNS.map(([name, type]) => ({ name, type })),
+    events.map((event) => FILE_COLUMNS.map(([, , cell]) => cell(event))),
   );
 }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { counted } from '../../../files/text/counted.js';
 import { type Explanation, relevantLogicChanges } from '../../../reports/replay/explain.js';
 import { logicChanges } from '../../../reports/replay/logic-changes.js';
-import { exactSum, isDecimal, isZero } from '../../decimal.js';
+import { isDecimal, isZero } from '../../decimal.js';
 import { downloadLinks } from '../../frame/downloads.js';
 import { grouped } from '../../frame/format.js';
 import { type Content, html } from '../../frame/html.js';
@@ -15,7 +15,7 @@ import { logicDiffs, withEveryLine } from './logic-diff.js';
 import { keptToRow } from './one-row.js';
 import { type OpenPeriod, openPeriod, PERIOD_ROUTE, type PeriodRequest } from './open-period.js';
 import { MOST_EXPLAINED_ROWS, readWhy, type Why, whyQuery } from './read-why.js';
-import { amountsOf } from './split.js';
+import { amountsOfColumn } from './split.js';
 import { splitTable } from './split-table.js';
 import { readTotals, type Total } from './totals.js';
 import { waterfallChart } from './waterfall-chart.js';
@@ -88,12 +88,7 @@ function split(request: PeriodRequest, { explanation, lines }: Explained, totals
   const charts = totals.flatMap(({ name, of }) => {
     const [from, to] = [of(explanation.from) ?? '0', of(explanation.to) ?? '0'];
     if (!isDecimal(from) || !isDecimal(to)) return [];
-    // From the lines, since the totals of floats also differ by noise, which would be put down to the logic.
-    const own = lines.flatMap(({ column, amounts }) => (column === name && amounts ? amounts : []));
-    const amounts = amountsOf(
-      exactSum(own.map(({ change }) => change)),
-      own.map(({ data }) => data),
-    );
+    const amounts = amountsOfColumn(lines, name);
     return isZero(amounts.data) && isZero(amounts.logic) ? [] : waterfallChart({ name, from, to, ...amounts }, ends);
   });
   const table = html`<div class="dense">${splitTable(request, lines, request.viewer && LINES_SERVED)}</div>`;

@@ -11,7 +11,7 @@ import { definePage, type Page, type PageRequest } from '../../frame/page.js';
 import { command, emptyState, notice, section } from '../../frame/parts.js';
 import { table } from '../../frame/table.js';
 import { cells, keyLink, keyNames, keyParts, linkedKey } from './keys.js';
-import { type OpenSnapshot, openSnapshot, SNAPSHOT_ROUTE, snapshotHeading } from './open-snapshot.js';
+import { type OpenSnapshot, openSnapshot, SNAPSHOT_ROUTE, searchForm, snapshotHeading } from './open-snapshot.js';
 import { type KeyVersion, readTimeline, timelineView } from './timeline.js';
 import { versionsQuery } from './versions-query.js';
 
@@ -38,13 +38,13 @@ export const keyPage: Page = definePage({
     const heading = snapshotHeading(request, open, 'key');
     if (!asked && !recent) {
       const line = command(`annals history ${open.record.name} KEY`);
-      const why = html`<b>This key is made with a secret,</b> which the console does not use. Look it up with ${line}`;
+      const why = html`<b>These rows are identified with a secret,</b> which the console does not use. The data team can look one up with ${line}`;
       return { ...heading, body: notice('info', why) };
     }
     const found =
       timeline &&
       section(
-        `Key ${keyName(timeline.items[0]?.key ?? [])}`,
+        `History of ${keyNames(open.record.last).join(' · ')} ${keyName(timeline.items[0]?.key ?? [])}`,
         timelineView(request, open, timeline),
         counted(timeline.total, 'version'),
       );
@@ -52,7 +52,8 @@ export const keyPage: Page = definePage({
       ...heading,
       body: [
         lookupForm(request, open, asked),
-        recent && section('Keys that changed last', recentTable(request, open, recent)),
+        recent && searchForm(request, open),
+        recent && section('Rows that changed last', recentTable(request, open, recent)),
         asked && (found ?? noSuchKey(request, open, asked)),
       ],
     };
@@ -105,7 +106,7 @@ function lookupForm(request: PageRequest, { record, path }: OpenSnapshot, asked:
 
 function recentTable(request: PageRequest, { record }: OpenSnapshot, recent: readonly RecentKey[]): Content {
   return table(recent, {
-    name: 'Keys that changed last',
+    name: 'Rows that changed last',
     empty: emptyState('It has had no rows yet'),
     columns: [
       {
@@ -117,12 +118,17 @@ function recentTable(request: PageRequest, { record }: OpenSnapshot, recent: rea
   });
 }
 
-function noSuchKey({ link, viewer }: PageRequest, { path }: OpenSnapshot, asked: readonly Cell[]): Content {
+function noSuchKey({ link, viewer }: PageRequest, { path, record }: OpenSnapshot, asked: readonly Cell[]): Content {
   const text = asked
     .find((part) => part?.trim())
     ?.trim()
     .slice(0, 200);
   const search =
-    viewer && text && html` <a href="${link(`${path}/rows`, { q: text })}">Search the current rows for “${text}”</a>`;
-  return emptyState(`No version has the key ${keyName(asked)}`, html`Every part must match exactly.${search}`);
+    viewer &&
+    text &&
+    html` <a href="${link(`${path}/rows`, { q: text, show: 'all' })}">Search all columns for “${text}”</a>`;
+  return emptyState(
+    `No row has had the ${keyNames(record.last).join(' · ')} ${keyName(asked)}`,
+    html`It must match exactly.${search}`,
+  );
 }

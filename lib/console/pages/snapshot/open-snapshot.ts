@@ -10,13 +10,14 @@ import { withEarlierLabels } from '../../../history/renamed-labels.js';
 import { isTracked } from '../../../history/tracked.js';
 import { type History, listHistoryTables, type TableRecord } from '../../../ledger/batches.js';
 import type { ReportSession } from '../../../reports/report-table.js';
+import { field, getForm } from '../../frame/forms.js';
 import { type Content, html } from '../../frame/html.js';
 import type { PageRequest, View } from '../../frame/page.js';
 import { badge, tabs } from '../../frame/parts.js';
 
 export const SNAPSHOT_ROUTE = '/snapshots/:snapshot';
 
-const TABS = { overview: ['Overview', ''], rows: ['Rows', '/rows'], key: ['Timeline of a key', '/key'] } as const;
+const TABS = { overview: ['Overview', ''], rows: ['Rows', '/rows'], key: ['History of one row', '/key'] } as const;
 
 export interface OpenSnapshot {
   readonly record: TableRecord & Pick<History, 'stored'>;
@@ -65,9 +66,16 @@ export function snapshotHeading(
     title: record.name,
     parents: [{ name: 'Snapshots', href: link('/snapshots') }],
     status: retiredBadge(record),
-    subtitle: html`Kept in <code>${describeRelation(record.relation)}</code>`,
+    subtitle: html`Every change to these rows is kept, in the database table <code>${describeRelation(record.relation)}</code>.`,
     lead: tabs('Pages of this snapshot', all),
   };
+}
+
+/** It finds a row by any value that it ever had, such as a customer's former name. */
+export function searchForm(request: PageRequest, { path }: OpenSnapshot): Content {
+  const input = html`<input name="q" maxlength="200" autocomplete="off" required>`;
+  const controls = html`${field('Find a row by a name or any other value', input)}<button>Find</button>`;
+  return getForm(request, `${path}/rows`, { show: 'all' }, controls);
 }
 
 export function retiredBadge({ last }: TableRecord): Content {

@@ -8,7 +8,7 @@ import { definePage, type Page } from '../../frame/page.js';
 import { note, section, tiles } from '../../frame/parts.js';
 import { slowPart } from '../../frame/slow-part.js';
 import { keyNames, keyParts } from './keys.js';
-import { openSnapshot, SNAPSHOT_ROUTE, snapshotHeading } from './open-snapshot.js';
+import { openSnapshot, SNAPSHOT_ROUTE, searchForm, snapshotHeading } from './open-snapshot.js';
 import { readWrites, writesChart, writesTable } from './writes.js';
 
 const CHARTED_WRITES = 60;
@@ -33,22 +33,23 @@ export const snapshotPage: Page = definePage({
     return {
       ...snapshotHeading(request, open, 'overview'),
       body: [
+        searchForm(request, open),
         tiles([
           {
             label: 'Current rows',
             value: grouped(rows),
-            detail: `by ${keyNames(record.last).join(', ')}`,
+            detail: `one for each ${keyNames(record.last).join(', ')}`,
             href: link(`${path}/rows`),
           },
           { label: 'Versions', value: grouped(versions), detail: 'current and past' },
           {
-            label: 'Writes',
+            label: 'Times recorded',
             value: grouped(writes.total),
             detail: html`the last on ${time(record.last.clock, timezone)}`,
           },
         ]),
-        section('Writes', [
-          note('A new key opens a version, a deletion closes one, and an update does both.'),
+        section('When changes were recorded', [
+          note('A new row starts a version, a deleted row ends one, and a changed row does both.'),
           writesChart(latest, timezone),
           writesTable(request, writes),
         ]),

@@ -11,10 +11,10 @@ import { type Content, html } from '../../frame/html.js';
 import { type List, readList } from '../../frame/list.js';
 import { definePage, type Page, type PageRequest } from '../../frame/page.js';
 import { emptyState, note, notice, section } from '../../frame/parts.js';
-import { listTable, type TableColumn } from '../../frame/table.js';
+import { choiceLinks, listTable, type TableColumn } from '../../frame/table.js';
 import { cells, keyLink, storedValue, textsOf } from './keys.js';
 import { type OpenSnapshot, openSnapshot, SNAPSHOT_ROUTE, snapshotHeading } from './open-snapshot.js';
-import { isDatedByTime, type TableAt, type Times, tableAt, timesQuery } from './table-at.js';
+import { isDatedByTime, showsAllVersions, type TableAt, type Times, tableAt, timesQuery } from './table-at.js';
 
 /** A function takes 100 arguments. */
 const VALUES_IN_A_CALL = 99;
@@ -47,7 +47,7 @@ export const snapshotRowsPage: Page = definePage({
       : emptyState('There are no rows');
     const rows = listTable(request, list, { name: 'Rows', columns: tableColumns(request, open, at, list), empty });
     const downloads = (list.total > 0 || list.q !== '') && downloadLinks(request, `${open.path}/rows`, query);
-    return { ...heading, body: [form, section(titleOf(list, query), rows, downloads)] };
+    return { ...heading, body: [form, section(titleOf(list, query), [versionChoices(request), rows], downloads)] };
   },
 });
 
@@ -58,7 +58,12 @@ export const snapshotDownload: Page = definePage({
     const { link, query, session } = request;
     const open = await openSnapshot(request);
     const { name } = open.record;
-    const words = [name, query.as_of && `as of ${query.as_of}`, query.known_at && `known at ${query.known_at}`];
+    const words = [
+      name,
+      showsAllVersions(query) && 'all versions',
+      query.as_of && `as of ${query.as_of}`,
+      query.known_at && `known at ${query.known_at}`,
+    ];
     const heading = { words: words.flatMap((word) => word || []), parents: [{ name, href: link(open.path) }] };
     const source = rowsOfQuery(session.database, { ...(await tableAt(request, open, query)), options: open.options });
     return fileOrParts(request, heading, source);
@@ -79,6 +84,7 @@ function readRows(
     backwards,
     sorts: Object.fromEntries(columns.map(({ name, sort }) => [name, sort])),
     searched: searchedTexts(columns, request.address.query.q ?? ''),
+    canSample: true,
     options,
   });
 }
@@ -96,27 +102,38 @@ function searchedTexts(columns: TableAt['columns'], filter: string): Sql[] {
   });
 }
 
-function titleOf({ total, q }: List<Row>, { as_of, known_at }: Times): string {
-  const kind = `${q ? 'matching ' : ''}${as_of || known_at ? '' : 'current '}row`;
+function versionChoices(request: PageRequest<string, Times>): Content {
+  if (!request.viewer || request.query.as_of) return undefined;
+  const options = [
+    [undefined, 'Current rows'],
+    ['all', 'All versions, past and current'],
+  ] as const;
+  return html`<div class="choices">${choiceLinks(request, 'show', options)}</div>`;
+}
+
+function titleOf({ total, q }: List<Row>, query: Times): string {
+  const { as_of, known_at } = query;
+  const noun = showsAllVersions(query) ? 'version' : as_of || known_at ? 'row' : 'current row';
+  const kind = q ? `matching ${noun}` : noun;
   const times = [as_of && `as of ${as_of}`, known_at && `as known at ${known_at}`].filter(Boolean).join(', ');
   return `${counted(total, kind)} ${times}`.trim();
 }
 
 function timesForm(request: PageRequest, { table, path }: OpenSnapshot, times: Times): Content {
   const { viewer, timezone, address } = request;
-  const timeField = (label: string, name: keyof Times): Content =>
+  const timeField = (label: string, name: 'as_of' | 'known_at'): Content =>
     field(
       label,
       html`<input name="${name}" value="${times[name] ?? ''}" placeholder="YYYY-MM-DD HH:MM" autocomplete="off">`,
     );
-  const { sort, order, q } = address.query;
+  const { sort, order, q, show } = address.query;
   const controls = html`
     ${isDatedByTime(table) && timeField('As of', 'as_of')}${timeField('As known at', 'known_at')}
     <button class="primary">Show</button>`;
   const help =
-    '“As of” is when the rows were valid. “As known at” leaves out what annals learnt later, such as corrections. ' +
+    '“As of” shows the rows that were valid at a time. “As known at” leaves out what was recorded later, such as corrections. ' +
     `Times are in ${timezone}, and a date alone means the start of that day.`;
-  return [getForm(request, `${path}/rows`, { sort, order, q }, controls), viewer && note(help)];
+  return [getForm(request, `${path}/rows`, { sort, order, q, show }, controls), viewer && note(help)];
 }
 
 function tableColumns(request: PageRequest, open: OpenSnapshot, at: TableAt, list: List<Row>): TableColumn<Row>[] {
@@ -124,7 +141,8 @@ function tableColumns(request: PageRequest, open: OpenSnapshot, at: TableAt, lis
   // A timeline goes by today's key. A site writes each page that is linked, so there a long list links to none.
   const isLinked = key.join() === open.table.shape.key.join() && (request.viewer || list.total <= list.pageSize);
   // No row that is current has an end.
-  const shown = request.address.query.as_of ? at.columns : at.columns.slice(0, -1);
+  const { as_of, show } = request.address.query;
+  const shown = as_of || show ? at.columns : at.columns.slice(0, -1);
   return shown.map(({ name, type, role }, index) => ({
     heading: name,
     sort: name,

@@ -26,7 +26,7 @@ export const snapshotsPage: Page = definePage({
   },
   render: (snapshots, request) => ({
     title: 'Snapshots',
-    subtitle: 'Tables of which every change is kept. Look up a key, or read one as it was.',
+    subtitle: 'A snapshot keeps every change to a table. Open one to see the history of a row, or the table as it was.',
     body: listTable(request, snapshots, {
       name: 'Snapshots',
       stacks: true,
@@ -38,9 +38,9 @@ export const snapshotsPage: Page = definePage({
           cell: (record) =>
             html`<a href="${request.link(snapshotPath(record.name))}">${record.name}</a> ${retiredBadge(record)}`,
         },
-        { heading: 'Key', cell: ({ last }) => keyNames(last).join(', ') },
+        { heading: 'Rows are identified by', cell: ({ last }) => keyNames(last).join(', ') },
         { heading: 'Versions', sort: 'versions', isFigure: true, cell: ({ versions }) => grouped(versions) },
-        { heading: 'Last write', sort: 'changed', cell: ({ last }) => time(last.clock, request.timezone) },
+        { heading: 'Last recorded', sort: 'changed', cell: ({ last }) => time(last.clock, request.timezone) },
       ],
     }),
   }),

@@ -16,7 +16,8 @@ import type { OpenSnapshot } from './open-snapshot.js';
 
 const typedTime = z.string().trim().max(100).optional();
 
-export const timesQuery = z.object({ as_of: typedTime, known_at: typedTime });
+/** `show=all` stands for past and current versions. `as_of` overrides it. */
+export const timesQuery = z.object({ as_of: typedTime, known_at: typedTime, show: z.literal('all').optional() });
 export type Times = z.infer<typeof timesQuery>;
 
 export interface ShownColumn {
@@ -44,6 +45,10 @@ export function isDatedByTime({ timeType }: HistoryTable): boolean {
   return isMoment(timeType) || isText(timeType);
 }
 
+export function showsAllVersions({ show, as_of }: Times): boolean {
+  return show === 'all' && !as_of;
+}
+
 /** Without `as_of`, the rows are those that were current at the time known. */
 export async function tableAt({ session, timezone }: PageRequest, open: OpenSnapshot, times: Times): Promise<TableAt> {
   const asOf = times.as_of ? parseMoment(times.as_of, timezone, '“As of”') : undefined;
@@ -54,11 +59,14 @@ export async function tableAt({ session, timezone }: PageRequest, open: OpenSnap
   if (asOf && !isDatedByTime(table)) {
     throw new UsageError('bad_time', `Its versions are dated by a ${table.timeType}, so it has no rows as of a time.`);
   }
+  const hasPast = showsAllVersions(times);
+  const isShown = hasPast ? table.isNotDeleted : table.isCurrentAndNotDeleted;
   const rows = asOf
     ? await validAt(session, table, state.rows, asOf)
-    : sql`select * from (${state.rows}) as versions where ${table.isCurrentAndNotDeleted}`;
+    : sql`select * from (${state.rows}) as versions where ${isShown}`;
   // Both give the same order. The first is that of the index on current keys, and the second is quicker to sort by.
-  const order = [...(asOf || knownAt ? keyParts(table) : joinable(keyParts(table))), table.scdId];
+  const keyOrder = asOf || knownAt || hasPast ? keyParts(table) : joinable(keyParts(table));
+  const order = [...keyOrder, ...(hasPast ? [table.validFrom] : []), table.scdId];
   return {
     table,
     rows,

@@ -12,7 +12,7 @@ import { listTable } from '../../frame/table.js';
 
 const KINDS: Readonly<Record<Batch['kind'], string>> = {
   run: 'Run',
-  backfill: 'Extract',
+  backfill: 'Loaded from a file',
   adopted: 'Taken over from dbt',
   repair: 'Repair',
   undo: 'Undo',
@@ -20,7 +20,7 @@ const KINDS: Readonly<Record<Batch['kind'], string>> = {
   retire: 'Retirement',
 };
 
-const COUNTS = { opened: 'Opened', closed: 'Closed', superseded: 'Replaced or removed' } as const;
+const COUNTS = { opened: 'Versions started', closed: 'Versions ended', superseded: 'Versions corrected' } as const;
 const COUNT_NAMES = ['opened', 'closed', 'superseded'] as const;
 
 /** The bars' room, and where it starts, in pixels. */
@@ -72,7 +72,7 @@ export function writesTable(request: PageRequest, writes: List<Write>): Content 
   });
 }
 
-/** Versions opened above the line, and closed below it. The first load is left out, since it would dwarf the rest. */
+/** Versions opened above the line, and closed below it. The first load is left out, since the other bars would be too small beside it. */
 export function writesChart(newestFirst: readonly Batch[], timezone: string): Content {
   const batches = newestFirst.filter(({ number, opened, closed }) => number > 1 && opened + closed > 0).reverse();
   if (batches.length < 2) return undefined;
@@ -84,7 +84,7 @@ export function writesChart(newestFirst: readonly Batch[], timezone: string): Co
   const bars = batches.map(({ clock, opened, closed }, index) => {
     const across = html`x="${(index * slot).toFixed(2)}%" width="${(slot * 0.7).toFixed(2)}%"`;
     return html`
-      <g><title>${timeText(clock, timezone)}: ${grouped(opened)} opened, ${grouped(closed)} closed</title>
+      <g><title>${timeText(clock, timezone)}: ${grouped(opened)} started, ${grouped(closed)} ended</title>
         <rect class="data" ${across} y="${zero - size(opened) - 1}" height="${size(opened)}"/>
         <rect class="level" ${across} y="${zero + 1}" height="${size(closed)}"/>
       </g>`;
@@ -94,11 +94,11 @@ export function writesChart(newestFirst: readonly Batch[], timezone: string): Co
   return html`
     <figure>
       <figcaption>The last ${batches.length} changes <small>${[...new Set(span)].join(' to ')}</small></figcaption>
-      <svg width="100%" height="${bottom + 4}" role="img" aria-label="Versions opened and closed by each write. The table below has the counts.">
-        <text class="data" y="12">▲ Versions opened, at most ${grouped(mostOpened)}</text>
+      <svg width="100%" height="${bottom + 4}" role="img" aria-label="Versions started and ended each time. The table below has the counts.">
+        <text class="data" y="12">▲ Versions started, at most ${grouped(mostOpened)}</text>
         ${bars}
         <line class="guide" x1="0" x2="100%" y1="${zero}" y2="${zero}"/>
-        <text class="soft" y="${bottom}">▼ Versions closed, at most ${grouped(mostClosed)}</text>
+        <text class="soft" y="${bottom}">▼ Versions ended, at most ${grouped(mostClosed)}</text>
       </svg>
     </figure>`;
 }
