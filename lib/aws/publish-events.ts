@@ -3,7 +3,7 @@ import { PublishCommand, SNSClient } from '@aws-sdk/client-sns';
 import type { Database } from '../database/database.js';
 import { retry } from '../database/retry.js';
 import { AnnalsError } from '../errors.js';
-import { entriesOf } from '../ledger/entries.js';
+import { type Entry, entriesOf } from '../ledger/entries.js';
 import { claimEvents, markSent, type OutboxClaim, releaseClaim } from '../ledger/outbox.js';
 import type { Run } from '../ledger/runs.js';
 import { zoneOfRun } from '../ledger/zones.js';
@@ -12,6 +12,7 @@ import { asEmail } from '../run/notify/formats.js';
 import { linkedMessageAboutRun } from '../run/notify/message.js';
 import type { RunEnvironment } from './environment.js';
 import { factsOf, logger, SDK_TIMEOUTS } from './handler.js';
+import { countRun } from './run-metrics.js';
 
 /** EventBridge takes no more in a call. */
 const BATCH = 10;
@@ -32,14 +33,12 @@ export interface Publisher {
  */
 export async function publishEvents(publisher: Publisher, run: Run, holder: string): Promise<boolean> {
   const { database } = publisher;
-  const known = new Map<string, RunEvent[]>();
+  const known = new Map<string, Entry[]>();
   let complete = true;
   for (const claim of await claimEvents(database, run, holder)) {
-    const all = known.get(claim.run.id) ?? eventsOf(claim.run, await entriesOf(database, claim.run.id));
-    known.set(claim.run.id, all);
-    const sent = new Set(claim.sent);
-    const unsent = all.filter(({ id }) => !sent.has(id));
-    const allSent = await (claim.channel === 'sns' ? sendToSns : sendToEventBridge)(publisher, claim, unsent).then(
+    const entries = known.get(claim.run.id) ?? (await entriesOf(database, claim.run.id));
+    known.set(claim.run.id, entries);
+    const allSent = await send(publisher, claim, entries).then(
       () => true,
       (error) => {
         logger.error('events not sent', { run: claim.run.id, channel: claim.channel, ...factsOf(error) });
@@ -50,6 +49,13 @@ export async function publishEvents(publisher: Publisher, run: Run, holder: stri
     complete &&= allSent;
   }
   return complete;
+}
+
+async function send(publisher: Publisher, claim: OutboxClaim, entries: readonly Entry[]): Promise<void> {
+  if (claim.channel === 'metrics') return countRun(publisher.environment.ANNALS_DEPLOYMENT, claim.run, entries);
+  const sent = new Set(claim.sent);
+  const unsent = eventsOf(claim.run, entries).filter(({ id }) => !sent.has(id));
+  return (claim.channel === 'sns' ? sendToSns : sendToEventBridge)(publisher, claim, unsent);
 }
 
 async function sendToSns(

@@ -7,7 +7,6 @@ import type { Context } from 'aws-lambda';
 import { AnnalsError } from '../errors.js';
 import { describeReached, suspectCopy } from '../history/home.js';
 import type { Stores } from '../history/session.js';
-import { archiveLagSeconds } from '../ledger/archive-state.js';
 import type { Entry } from '../ledger/entries.js';
 import { queueEvents } from '../ledger/outbox.js';
 import type { Run } from '../ledger/runs.js';
@@ -26,13 +25,14 @@ import type { RunEnvironment } from './environment.js';
 import { fitResult } from './fit-result.js';
 import { updateCatalogue } from './glue-catalogue.js';
 import { handOver, msUntilHandOver } from './hand-over.js';
-import { logger, putMetrics, reportWebhookFailure } from './handler.js';
+import { logger, reportWebhookFailure } from './handler.js';
 import { type InvocationRequest, requestOf } from './invocation-request.js';
 import { deployedLineage } from './lineage.js';
 import { parseRunPayload } from './payloads.js';
 import { publishEvents } from './publish-events.js';
 import { projectOfRecordJob } from './record-job.js';
 import { relayedTransfers } from './relayed-transfers.js';
+import { putStateMetrics } from './run-metrics.js';
 
 export interface Deployment {
   readonly environment: RunEnvironment;
@@ -64,7 +64,7 @@ export async function serveRun(
   if (status === 'running') {
     if (!continued) await handOver(environment.ANNALS_STATE_MACHINE_ARN, run.id, asked.resumeWith, awsRequestId);
   } else {
-    await putRunMetrics(deployment, run, result);
+    await putStateMetrics(environment.ANNALS_DEPLOYMENT, stores.database, run, status);
     // A copy would describe the original's archive as it was.
     if (environment.ANNALS_GLUE_DATABASE && !result.nodes.some(isStoresFailure))
       warnings.push(
@@ -139,20 +139,4 @@ async function runUntilHandOver(
 function logEntry(run: Run | undefined, { name, kind, status, opened, closed, ms, warnings, error }: Entry): void {
   const facts = { code: error?.code, sqlState: error?.sqlState, warnings: warnings.map(({ code }) => code) };
   logger[error ? 'warn' : 'info']('node ended', { run: run?.id, name, kind, status, opened, closed, ms, ...facts });
-}
-
-async function putRunMetrics({ environment, stores }: Deployment, run: Run, result: RunResult): Promise<void> {
-  const Deployment = environment.ANNALS_DEPLOYMENT;
-  const succeeded = result.status === 'success';
-  putMetrics(
-    { Deployment },
-    {
-      RunsSucceeded: Number(succeeded),
-      RunsFailed: Number(!succeeded),
-      RunSeconds: ((run.finishedAt ? Date.parse(run.finishedAt) : Date.now()) - Date.parse(run.startedAt)) / 1000,
-      RowsWritten: result.nodes.reduce((sum, { opened }) => sum + opened, 0),
-      ArchiveLagSeconds: await archiveLagSeconds(stores.database, run),
-    },
-  );
-  if (succeeded && run.job) putMetrics({ Deployment, Job: run.job }, { JobSucceeded: 1 });
 }

@@ -4,7 +4,8 @@ import { json, sql } from '../database/sql.js';
 import { queryJson } from './json-queries.js';
 import { type Run, runSchema } from './runs.js';
 
-const CHANNELS = ['eventbridge', 'sns'] as const;
+/** A run's metrics go through here too, so that it is counted once, however many invocations see it end. */
+const CHANNELS = ['eventbridge', 'sns', 'metrics'] as const;
 
 const claimSchema = z.object({ run: runSchema, channel: z.enum(CHANNELS), sent: z.array(z.string()) });
 

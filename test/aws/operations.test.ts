@@ -139,6 +139,13 @@ describeDeployed('a deployment', () => {
       expect(versionsAwaiting(aws)).toEqual(['2026-01 1', '2026-02 1']);
       expect(aws.messages).toHaveLength(1);
       expect(seenBy(aws, 'ArchiveLags')).toEqual([0, 0, 0]);
+      await aws.fire('nightly', NIGHT);
+      const written = results[0].nodes.reduce((sum: number, { opened }: Json) => sum + opened, 0);
+      expect(aws.metrics.filter(({ name }) => /^(Runs|Rows)/.test(name))).toMatchObject([
+        { name: 'RunsSucceeded', value: 1 },
+        { name: 'RunsFailed', value: 0 },
+        { name: 'RowsWritten', value: written },
+      ]);
 
       for (const requestId of ['one', 'one', 'two']) await aws.invoke({ command: 'seed' }, { requestId });
       expect(await aws.sql('select key from annals.runs order by started_at', 'reader')).toEqual([
@@ -175,6 +182,8 @@ describeDeployed('a deployment', () => {
       await aws.invoke({ command: 'seed' });
       expect(versionsAwaiting(aws)).toEqual(['2026-01 1', '2026-02 1']);
       expect(aws.messages).toMatchObject([{ text: expect.stringContaining('The job nightly of Annals') }]);
+      // The first run is counted too, though the invocation that ended it died.
+      expect(seenBy(aws, 'RunFailed')).toEqual([0, 0]);
       expect(await aws.sql('select count(*) from annals.outbox', 'reader')).toEqual([['0']]);
     });
   });
