@@ -10,8 +10,8 @@ import type { Storage } from './storage.js';
 const MADE_FIRST = /^AWS::(KMS::Key|SecretsManager::Secret|S3::Bucket|Glue::Database|EC2::\w+|RDS::DBSubnetGroup)$/;
 
 /**
- * Lets CloudFormation take back a failed creation, although the stack, the table and the cluster are protected from
- * their first moment. Each has a custom resource that is made right after it. A rollback deletes that one first, which
+ * Lets CloudFormation take back a failed creation, although the stack, the table, the cluster and the user
+ * pool are protected from their first moment. Each has a custom resource that is made right after it. A rollback deletes that one first, which
  * lifts the protection. Nothing else is made in between, so no other failure can separate the two.
  */
 export class Rollback extends Construct {
@@ -26,7 +26,7 @@ export class Rollback extends Construct {
     const stack = Stack.of(this);
     const environment: RollbackEnvironment = {
       ANNALS_STACK_ID: stack.stackId,
-      ANNALS_RDS_URL: `https://rds.${stack.region}.${stack.urlSuffix}`,
+      ANNALS_SERVICES_DOMAIN: `${stack.region}.${stack.urlSuffix}`,
     };
     this.#role = new iam.Role(this, 'Role', { assumedBy: new iam.ServicePrincipal('lambda.amazonaws.com') });
     allow(this.#role, ['cloudformation:DescribeStackEvents'], stack.stackId);
@@ -43,7 +43,7 @@ export class Rollback extends Construct {
     const start = stack.terminationProtection ? this.#lift({ Kind: 'stack', Id: stack.stackId }) : this.#function;
     for (const resource of first) resource.node.addDependency(start);
 
-    const { table, access, bucket, archivePrefix, key } = storage;
+    const { table, access, bucket, archivePrefix, key, userPool } = storage;
     const archive = { Bucket: bucket.bucketName, Prefix: archivePrefix };
     const tablePolicy = new iam.Policy(this, 'TablePolicy', { roles: [this.#role] });
     allow(tablePolicy, ['s3:ListBucket'], bucket.bucketArn);
@@ -59,7 +59,14 @@ export class Rollback extends Construct {
       cluster.node.addDependency(this.#last);
       this.#last = this.#lift({ Kind: 'cluster', Id: cluster.ref, ...archive }, clusterPolicy);
     }
-    const earlier = [...first, table.node.defaultChild, cluster];
+    const pool = resources.find(({ cfnResourceType }) => cfnResourceType === 'AWS::Cognito::UserPool');
+    if (pool && userPool) {
+      const poolPolicy = new iam.Policy(this, 'PoolPolicy', { roles: [this.#role] });
+      allow(poolPolicy, ['cognito-idp:ListUsers', 'cognito-idp:UpdateUserPool'], userPool.userPoolArn);
+      pool.node.addDependency(this.#last);
+      this.#last = this.#lift({ Kind: 'pool', Id: pool.ref }, poolPolicy);
+    }
+    const earlier = [...first, table.node.defaultChild, cluster, pool];
     for (const resource of resources) if (!earlier.includes(resource)) resource.node.addDependency(this.#last);
   }
 

@@ -20,7 +20,7 @@ describe('a deployment that fails, in a stack like that of annals init', () => {
   const needs = (id: string) => [...(prerequisites.get(id) ?? [])];
   const everythingGuarded = [
     STACK_ID,
-    ...['DynamoDB::Table', 'RDS::DBCluster'].map((type) => cloud.ofType(type)[0]?.ref),
+    ...['DynamoDB::Table', 'RDS::DBCluster', 'Cognito::UserPool'].map((type) => cloud.ofType(type)[0]?.ref),
   ];
 
   async function cloudFormation() {
@@ -50,11 +50,19 @@ describe('a deployment that fails, in a stack like that of annals init', () => {
 
   it('keeps the stores and their key once a run has archived something', async () => {
     const { rollBack } = await cloudFormation();
-    const { left, guarded } = await rollBack({ created: all, archiveHasObjects: true });
+    const { left, guarded } = await rollBack({ created: all, archiveHasObjects: true, poolHasUsers: true });
     expect(guarded).toEqual(everythingGuarded);
     expect(left).toEqual(
       expect.arrayContaining(['AWS::RDS::DBCluster', 'AWS::DynamoDB::Table', 'AWS::S3::Bucket', 'AWS::KMS::Key']),
     );
+  });
+
+  it('takes back a pool that was added later, unless it has users, and nothing else', async () => {
+    const { rollBack } = await cloudFormation();
+    const created = all.filter((id) => /Users|Pool|pool/.test(id));
+    const failure = { earlier: all.filter((id) => !created.includes(id)), created, archiveHasObjects: true };
+    expect(await rollBack(failure)).toEqual({ left: [], guarded: everythingGuarded.slice(0, -1) });
+    expect((await rollBack({ ...failure, poolHasUsers: true })).guarded).toEqual(everythingGuarded);
   });
 
   it('takes back a construct that was added to a stack, and leaves the stack protected', async () => {

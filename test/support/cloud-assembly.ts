@@ -87,6 +87,8 @@ export function resolveAssembly(
         return named(name, 'lambda', 'function:');
       case 'AWS::RDS::DBCluster':
         return named(Properties.DBClusterIdentifier, 'rds', 'cluster:');
+      case 'AWS::Cognito::UserPool':
+        return named(name, 'cognito-idp', 'userpool/');
       case 'AWS::KMS::Key':
         return named(name, 'kms', 'key/');
       case 'AWS::IAM::Role':

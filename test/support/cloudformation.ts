@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { onTestFinished, vi } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { type AwsCall, type AwsReply, errorReply, jsonReply, startGateway } from './aws-gateway.js';
 import { type Cloud, type Json, STACK_ID } from './cloud-assembly.js';
 import { isSigned, queryError } from './stack-services.js';
@@ -34,10 +34,11 @@ export interface Failure {
   /** Those that an earlier operation created, which makes this one an update. */
   readonly earlier?: readonly string[];
   readonly archiveHasObjects?: boolean;
+  readonly poolHasUsers?: boolean;
 }
 
 /**
- * CloudFormation's rollback of one stack, with the few calls of it, RDS, DynamoDB and S3 that `handler` makes. A
+ * CloudFormation's rollback of one stack, with the few calls of it, RDS, DynamoDB, Cognito and S3 that `handler` makes. A
  * resource that is protected or not empty cannot be deleted, and then neither can what it depends on.
  */
 export async function startRollbacks(
@@ -48,7 +49,7 @@ export async function startRollbacks(
   const prerequisites = prerequisitesIn(resources);
   const resolved = (id: string) => cloud.resources.find((resource) => resource.id === id) as Json;
   const provider = cloud.ofType('Lambda::Function').find(({ id }) => id.includes('Rollback'))?.properties;
-  const account = { events: [] as string[][], guarded: new Set<string>(), hasObjects: false };
+  const account = { events: [] as string[][], guarded: new Set<string>(), hasObjects: false, hasUsers: false };
   let answer: Json;
 
   async function serve(call: AwsCall): Promise<AwsReply> {
@@ -87,6 +88,15 @@ export async function startRollbacks(
         if (!isSigned(call)) return queryError(403, 'SignatureDoesNotMatch', '');
         if (form.DeletionProtection === 'false') account.guarded.delete(`${form.DBClusterIdentifier}`);
         return xml('');
+      case 'cognito-idp:ListUsers':
+        return jsonReply({ Users: account.hasUsers ? [{ Username: 'ana' }] : [] });
+      case 'cognito-idp:UpdateUserPool': {
+        const { UserPoolId, DeletionProtection, AdminCreateUserConfig } = JSON.parse(`${call.body}`);
+        if (!isSigned(call)) return errorReply(400, 'InvalidSignatureException');
+        expect(AdminCreateUserConfig, 'Left out, it lets anyone register').toEqual({ AllowAdminCreateUserOnly: true });
+        if (DeletionProtection === 'INACTIVE') account.guarded.delete(UserPoolId);
+        return jsonReply({});
+      }
       case 'dynamodb:UpdateTable': {
         const { TableName, DeletionProtectionEnabled } = JSON.parse(`${call.body}`);
         if (DeletionProtectionEnabled === false) account.guarded.delete(TableName);
@@ -128,7 +138,7 @@ export async function startRollbacks(
     }
   }
 
-  function begin({ created, earlier, archiveHasObjects = false }: Failure) {
+  function begin({ created, earlier, archiveHasObjects = false, poolHasUsers = false }: Failure) {
     // The CDK CLI protects a stack before its first change set runs.
     Object.assign(account, {
       events: [
@@ -137,6 +147,7 @@ export async function startRollbacks(
       ],
       guarded: new Set([STACK_ID]),
       hasObjects: archiveHasObjects,
+      hasUsers: poolHasUsers,
     });
     if (earlier) {
       note(earlier);

@@ -88,6 +88,8 @@ export function needsOf(cloud: Policies, call: AwsCall): Need[] {
         { action: `rds:${form.get('Action')}`, resource: arn('rds', `cluster:${form.get('DBClusterIdentifier')}`) },
       ];
     }
+    case 'cognito-idp':
+      return [{ action: `cognito-idp:${operation}`, resource: arn('cognito-idp', `userpool/${json().UserPoolId}`) }];
     case 'glue': {
       const { DatabaseName, TableInput, Name = TableInput?.Name ?? '*' } = json();
       return ['catalog', `database/${DatabaseName}`, `table/${DatabaseName}/${Name}`].map((resource) => ({

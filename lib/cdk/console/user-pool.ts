@@ -24,8 +24,7 @@ export function createUserPool(scope: Construct): cognito.UserPool {
       requireSymbols: true,
     },
     userInvitation: { emailSubject: 'Your password for the annals console' },
-    // It is retained. Protection would outlast a failed creation, and the right to lift it could also open the pool to anyone.
-    deletionProtection: false,
+    deletionProtection: true,
   });
   pool.addGroup('Approvers', {
     groupName: APPROVERS_GROUP,
