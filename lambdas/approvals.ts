@@ -4,9 +4,10 @@ import { withEnvSecrets } from '../lib/aws/env-secrets.js';
 import { approvalsEnvironment, consoleKeyEnvironment, storesEnvironment } from '../lib/aws/environment.js';
 import { lambdaHandler } from '../lib/aws/handler.js';
 import { readSecret } from '../lib/aws/read-secret.js';
+import { answerSelfCheck, isSelfCheck } from '../lib/aws/self-check.js';
 import type { ApprovalSession } from '../lib/reports/approvals/mirror.js';
 import { openCheckedSession } from '../lib/run/open-session.js';
-import { dynamoApprovals } from '../lib/stores/approvals/dynamo-approvals.js';
+import { dynamoApprovals, tryTransaction } from '../lib/stores/approvals/dynamo-approvals.js';
 
 const project = lazily(deployedProject);
 const stores = lazily(() => {
@@ -21,7 +22,11 @@ const open = async (): Promise<ApprovalSession> => {
   return openCheckedSession(await withEnvSecrets(project(), ANNALS_ENV_SECRETS), stores());
 };
 
-export const handler = lambdaHandler((event, { awsRequestId }) => serveInvoke(open, event, awsRequestId));
+export const handler = lambdaHandler(async (event, { awsRequestId }) =>
+  isSelfCheck(event)
+    ? answerSelfCheck(tryTransaction(storesEnvironment.parse(process.env).ANNALS_APPROVALS_TABLE))
+    : serveInvoke(open, event, awsRequestId),
+);
 
 export const urlHandler = lambdaHandler((event, { awsRequestId }) => serveUrl(open, event, awsRequestId));
 

@@ -4,6 +4,7 @@ import { consoleEnvironment } from '../lib/aws/environment.js';
 import { factsOf, lambdaHandler, logger } from '../lib/aws/handler.js';
 import { requestOf, resultOf } from '../lib/aws/http-api.js';
 import { readSecret } from '../lib/aws/read-secret.js';
+import { answerSelfCheck, isSelfCheck } from '../lib/aws/self-check.js';
 import { tooLargeInPlaceOf } from '../lib/console/server/failures.js';
 import { oidcSignIn } from '../lib/console/server/oidc.js';
 import { consoleRouter } from '../lib/console/server/router.js';
@@ -29,6 +30,7 @@ async function createSignIn(): Promise<SignIn> {
 }
 
 export const handler = lambdaHandler(async (event, invocation) => {
+  if (isSelfCheck(event)) return answerSelfCheck(backend()(invocation).migrate());
   const request = requestOf(event, environment().ANNALS_CONSOLE_URL);
   if (!current || current.until < Date.now()) {
     current = { signIn: await createSignIn(), until: Date.now() + SECRETS_MS };

@@ -1,8 +1,9 @@
 import { deployedDatabase, deployedProject, lazily } from '../lib/aws/deployed.js';
 import { transferEnvironment } from '../lib/aws/environment.js';
 import { lambdaHandler } from '../lib/aws/handler.js';
+import { answerSelfCheck, isSelfCheck } from '../lib/aws/self-check.js';
 import { deployedConnections } from '../lib/aws/transfer-connections.js';
-import { serveTransfer, type TransferDeployment } from '../lib/aws/transfer-invocation.js';
+import { serveTransfer, type TransferDeployment, tryConnections } from '../lib/aws/transfer-invocation.js';
 import { dynamoApprovals } from '../lib/stores/approvals/dynamo-approvals.js';
 import { s3Archive } from '../lib/stores/objects/s3-archive.js';
 
@@ -17,4 +18,6 @@ const deployment = lazily((): TransferDeployment => {
   return { project: deployedProject(), stores, connections: deployedConnections(environment.ANNALS_CONNECTIONS) };
 });
 
-export const handler = lambdaHandler((event, context) => serveTransfer(deployment(), event, context));
+export const handler = lambdaHandler(async (event, context) =>
+  isSelfCheck(event) ? answerSelfCheck(...tryConnections(deployment())) : serveTransfer(deployment(), event, context),
+);

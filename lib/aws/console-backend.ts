@@ -24,6 +24,8 @@ const ANSWERING_MS = 2_000;
 interface ConsoleBackend {
   read<T>(work: (session: ReportSession) => Promise<T>): Promise<T>;
   decide(request: DecisionRequest): Promise<DecisionResult>;
+  /** Has the approvals function bring the ledger up to date. */
+  migrate(): Promise<unknown>;
 }
 
 /** Reads with the console's login, and leaves every write to the console's approvals function. */
@@ -44,17 +46,20 @@ export function consoleBackend(
     const FunctionName = environment.ANNALS_DECISIONS_FUNCTION;
     const Payload = JSON.stringify(signMessage(message, await readSecret(environment.ANNALS_CONSOLE_KEY_ARN)));
     const reply = await lambda.send(new InvokeCommand({ FunctionName, Payload }));
-    if (reply.FunctionError) throw new AnnalsError('approvals_function_failed', `${FunctionName} failed.`);
+    if (reply.FunctionError)
+      throw new AnnalsError('approvals_function_failed', `The function ${FunctionName} failed. See its log.`);
     const answer: unknown = JSON.parse(reply.Payload?.transformToString() ?? 'null');
     const refusal = refusalSchema.safeParse(answer).data?.error;
     if (refusal) throw new UsageError(refusal.code, refusal.message);
     return answer;
   }
 
+  const migrate = (): Promise<unknown> => ask({ action: 'migrate' });
+
   async function open(): Promise<ReportSession> {
     // After an upgrade, the pages would otherwise fail until the next run.
     if (!isMigrated && (await hasLedger(database))) {
-      if ((await pendingMigrations(database)).length > 0) await ask({ action: 'migrate' });
+      if ((await pendingMigrations(database)).length > 0) await migrate();
       isMigrated = true;
     }
     return openExistingSession(project, { database });
@@ -71,6 +76,6 @@ export function consoleBackend(
     }
 
     // It reads first, so that a paused cluster is reported at once, and the decision is not recorded unseen a minute later.
-    return { read, decide: (request) => read(async () => decisionResultSchema.parse(await ask(request))) };
+    return { read, migrate, decide: (request) => read(async () => decisionResultSchema.parse(await ask(request))) };
   };
 }

@@ -3,7 +3,6 @@ import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { CANONICAL_SETTINGS } from '../database/settings.js';
 import { ident, type Sql, sql } from '../database/sql.js';
-import { CONSOLE_ROLE_COMMENT } from '../history/console-role.js';
 
 export const loginsRequest = z.object({
   ClusterArn: z.string(),
@@ -63,13 +62,8 @@ function consoleStatements(
 ): Sql[] {
   const role = ident(login.username);
   const tracked = ident(trackedSchema);
-  const comment = sql`
-    begin
-      execute format('comment on role %I is %L', ${login.username}::text, ${CONSOLE_ROLE_COMMENT});
-    end`;
   return [
     ...loginStatements(login),
-    sql`do ${comment.text}`,
     // Lambda freezes a function that has answered, and a transaction that it left would keep its locks for minutes.
     sql`alter role ${role} set idle_in_transaction_session_timeout = '15s'`,
     sql`grant ${reader} to ${role}`,

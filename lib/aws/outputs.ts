@@ -17,12 +17,14 @@ const outputsSchema = z.object({
   TopicArn: z.string(),
   DeadLetterQueueUrl: z.string(),
   GlueDatabaseName: z.string().optional(),
+  TransferFunctionName: z.string().optional(),
   // Only on a cluster that the deployment made.
   LoaderSecretArn: z.string().optional(),
   ReaderSecretArn: z.string().optional(),
   // Only with the console.
   ConsoleUrl: z.string().optional(),
   ConsoleCallbackUrl: z.string().optional(),
+  ConsoleFunctionName: z.string().optional(),
   ConsoleSecretArn: z.string().optional(),
   UserPoolId: z.string().optional(),
 });

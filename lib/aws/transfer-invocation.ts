@@ -1,13 +1,14 @@
 import type { Context } from 'aws-lambda';
+import { sql } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
 import type { Stores } from '../history/session.js';
 import type { Entry } from '../ledger/entries.js';
 import { listRuns } from '../ledger/runs.js';
 import type { Project } from '../project/manifest.js';
-import { transfersOf } from '../project/transfer.js';
+import { placesOf, transfersOf } from '../project/transfer.js';
 import { openCheckedSession } from '../run/open-session.js';
 import { runContext } from '../run/run-context.js';
-import type { Connections } from '../transfers/connections.js';
+import { type Connections, openRemote } from '../transfers/connections.js';
 import { runTransfer } from '../transfers/run-transfer.js';
 import { msUntilHandOver } from './hand-over.js';
 import { logger } from './handler.js';
@@ -52,4 +53,12 @@ export async function serveTransfer(
   } finally {
     clearTimeout(timer);
   }
+}
+
+/** Reaches the cluster, and logs in at each PostgreSQL connection. That tries its secret, route and certificate. */
+export function tryConnections({ project, stores, connections }: TransferDeployment): Promise<unknown>[] {
+  const places = transfersOf(project.manifest).flatMap(placesOf);
+  const tables = new Map(places.flatMap((place) => (place.kind === 'postgres' ? [[place.connection, place]] : [])));
+  const logins = [...tables.values()].map(async (table) => (await openRemote(connections, table)).database.close());
+  return [stores.database.query(sql`select 'reached'::text`), ...logins];
 }

@@ -10,10 +10,11 @@ import type {
   aws_secretsmanager as secretsmanager,
   aws_sns as sns,
 } from 'aws-cdk-lib';
+import { Stack } from 'aws-cdk-lib';
 import { Construct } from 'constructs';
 import { UsageError } from '../errors.js';
 import { checkPropNames } from './checks/props.js';
-import { allow, allowArchive, allowCatalogue } from './grants.js';
+import { allow, allowApprovals, allowArchive, allowCatalogue, allowDatabase } from './grants.js';
 import type { AnnalsProps } from './props.js';
 import { readProject } from './read-project.js';
 import { Rollback } from './rollback.js';
@@ -92,6 +93,20 @@ export class Annals extends Construct implements ec2.IConnectable {
   /** Lets the grantee approve and revoke through the URL, which records its ARN, and in no other way. */
   grantApprove(grantee: iam.IGrantable): iam.Grant {
     return this.#service.approvalsUrl.grantInvokeUrl(grantee);
+  }
+
+  /**
+   * Lets the grantee run the commands that only read with `--stack`, such as `versions`, `as-of`, `sql` and `serve`.
+   * They see what `readerSecret` sees. It throws on a cluster of your own, which has no such login.
+   */
+  grantReadHistory(grantee: iam.IGrantable): iam.Grant {
+    if (!this.readerSecret) {
+      throw new UsageError('bad_props', `${this.node.path}: grantReadHistory needs a cluster that the construct made.`);
+    }
+    allowDatabase(grantee, this.#storage, this.readerSecret);
+    allowApprovals(grantee, this.#storage, 'read');
+    allow(grantee, ['lambda:GetFunction'], this.runFunction.functionArn);
+    return allow(grantee, ['cloudformation:DescribeStacks'], Stack.of(this).stackId);
   }
 
   /** Its objects, and its tables in Glue. To query them, the grantee also needs an Athena workgroup. */

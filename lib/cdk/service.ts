@@ -60,7 +60,7 @@ export class Service extends Construct {
     const consoleProps = consolePropsOf(props.console);
     this.console = consoleProps && new WebConsole(this, storage, consoleProps);
     const { direct, signed, ofConsole, url } = this.#createApprovals();
-    if (ofConsole) this.console?.serve(project, ofConsole);
+    const consoleFunction = ofConsole && this.console?.serve(project, ofConsole);
     this.approvalsUrl = url;
     this.transfer = createTransfers(this, { storage, project, environment: this.#storesEnvironment() }, props);
     this.run = this.#createRun(direct);
@@ -95,6 +95,7 @@ export class Service extends Construct {
       TargetSchema: project.manifest.target.schema,
       RunFunctionName: this.run.functionName,
       ApprovalsFunctionName: direct.functionName,
+      TransferFunctionName: this.transfer?.functionName,
       ApprovalsUrl: url.url,
       StateMachineArn: stateMachine.stateMachineArn,
       ClusterArn: cluster.clusterArn,
@@ -110,6 +111,7 @@ export class Service extends Construct {
       ReaderSecretArn: logins?.reader.secretArn,
       ConsoleUrl: this.console?.url,
       ConsoleCallbackUrl: this.console?.callbackUrl,
+      ConsoleFunctionName: consoleFunction?.functionName,
       ConsoleSecretArn: this.console?.login.secretArn,
       UserPoolId: storage.userPool?.userPoolId,
     });

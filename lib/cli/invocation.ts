@@ -77,7 +77,8 @@ export class Invocation {
   /** The deployment that `--stack` names, which then gives the project and the stores. */
   stack(): Promise<Stack> | undefined {
     const { stack: name } = this.options;
-    if (name !== undefined) this.#stack ??= import('./stack/stack.js').then(({ Stack }) => Stack.open(name));
+    const note = (text: string): void => this.terminal.err(`${this.paint('dim', text)}\n`);
+    if (name !== undefined) this.#stack ??= import('./stack/stack.js').then(({ Stack }) => Stack.open(name, note));
     return this.#stack;
   }
 

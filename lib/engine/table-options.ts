@@ -1,6 +1,5 @@
-import { ident, join, json, nothing, qualified, raw, type Sql, sql } from '../database/sql.js';
+import { ident, join, json, nothing, qualified, raw, sql } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
-import { CONSOLE_ROLES } from '../history/console-role.js';
 import { named, run, type Step } from '../ledger/steps.js';
 import type { MaterializedNode } from '../project/manifest.js';
 import { withSecretNames } from '../project/secrets/markers.js';
@@ -24,7 +23,6 @@ export function grantsAndComments(
   node: MaterializedNode,
   kind: 'table' | 'view' | 'materialized view',
   columns: readonly { name: string }[],
-  { isHistory = false } = {},
 ): Step[] {
   const relation = qualified(node.relation);
   const steps: Step[] = [];
@@ -35,8 +33,7 @@ export function grantsAndComments(
       location: { file: node.path },
     });
   }
-  const grants = isHistory ? withConsole(node.grants) : json(node.grants);
-  if (privileges.length > 0) steps.push(run(sql`select annals.set_grants(${relation.text}, ${grants})`));
+  if (privileges.length > 0) steps.push(run(sql`select annals.set_grants(${relation.text}, ${json(node.grants)})`));
   if (node.persistDocs.relation && node.description) {
     steps.push(run(sql`comment on ${raw(kind)} ${relation} is ${withSecretNames(node.description)}`));
   }
@@ -46,9 +43,4 @@ export function grantsAndComments(
       steps.push(run(sql`comment on column ${relation}.${ident(column.name)} is ${withSecretNames(description)}`));
   }
   return named('set the grants and comments', steps);
-}
-
-/** `grants` takes every other right away, and the console reads history to show it and to explain reports. */
-function withConsole(grants: MaterializedNode['grants']): Sql {
-  return sql`${json(grants)} || jsonb_build_object('select', ${json(grants.select ?? [])} || to_jsonb(${CONSOLE_ROLES}))`;
 }

@@ -90,7 +90,7 @@ export function extendHistory(
       ),
     ),
     ...(claim.exists ? [] : [...addConstraints(node, table), ...configuredIndexes(node)]),
-    ...grantsAndComments(node, 'table', shape.columns, { isHistory: true }),
+    ...grantsAndComments(node, 'table', shape.columns),
   ];
   // Rows that a hook replaces are kept as dbt's would be, and adopted: after a pre-hook by the steps above.
   const guardHooks: Planned['guardHooks'] = (hooks, moment) => [

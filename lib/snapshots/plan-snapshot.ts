@@ -77,7 +77,7 @@ export function planSnapshot(
     ),
     ...(claim.exists ? [] : named('finish the new table', configuredIndexes(node), run(sql`analyze ${table.name}`))),
     ...(claim.exists ? [] : withoutDefaultGrants(table.identity)),
-    ...named('set grants and comments', grantsAndComments(node, 'table', table.shape.columns, { isHistory: true })),
+    ...named('set grants and comments', grantsAndComments(node, 'table', table.shape.columns)),
   ];
 }
 

@@ -2,10 +2,11 @@ import { statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { signMessage } from '../../lib/aws/console-messages.js';
+import { SELF_CHECK } from '../../lib/aws/self-check.js';
 import { probeConsoleLogin, probeSignIn } from '../../lib/cli/doctor/console.js';
 import { openDataApi } from '../../lib/database/data-api/database.js';
 import { periodPath } from '../../lib/history/console-paths.js';
-import { startGateway } from '../support/aws-gateway.js';
+import { errorReply, startGateway } from '../support/aws-gateway.js';
 import { describeWithChromium } from '../support/browser.js';
 import { CLOSE_FILES, CLOSE_VIEWER, closeTheMonth } from '../support/close-story.js';
 import { ACCOUNT, type Json, synthesize } from '../support/cloud-assembly.js';
@@ -26,10 +27,15 @@ const WEBHOOK_ARN = `arn:aws:secretsmanager:us-east-1:${ACCOUNT}:secret:webhook-
 const ODD_PERIOD = 'Q1/26? 50%';
 const ODD_PATH = periodPath('refunded', [ODD_PERIOD]);
 
-/** The close, and a report on a tracked copy. No `grants` name the console's login. */
+/** The close, a report on a tracked copy, and a snapshot whose `grants` leave the console out. */
 const FILES = {
   ...CLOSE_FILES,
-  'dbt_project.yml': 'name: shop\nsnapshots: {+grants: {select: [pg_monitor]}}',
+  'dbt_project.yml': 'name: shop',
+  'snapshots/cards.yml': `
+    snapshots:
+      - name: cards
+        relation: source('till', 'refunds')
+        config: {unique_key: id, strategy: check, check_cols: all, grants: {select: [pg_monitor]}}`,
   'models/refunds.yml': 'sources: [{name: till, schema: app, tables: [{name: refunds}]}]',
   'models/refund_totals.sql': `{{ config(materialized='table') }}
     select month, sum(amount) as amount from {{ source('till', 'refunds') }} group by 1`,
@@ -158,7 +164,7 @@ async function readsEveryPageWithItsLogin({ treasurer }: Stage) {
   const addresses = new Map([['/', '/']]);
   for (const address of addresses.values()) {
     const { status, html } = await treasurer.open(address);
-    expect(status, address).toBe(200);
+    expect(status, address).toBe(address.startsWith('/snapshots/cards') ? 403 : 200);
     expect(html, address).not.toContain('unused-');
     for (const [, link = '', path = ''] of html.matchAll(/href="((\/[^"?#]*)[^"]*)"/g)) {
       const kind = path.replace('/board', '/revenue').replace(/^\/runs\/.+/, '/runs/ID');
@@ -166,6 +172,7 @@ async function readsEveryPageWithItsLogin({ treasurer }: Stage) {
     }
   }
   expect([...addresses.keys()]).toEqual(expect.arrayContaining(['/snapshots/sales_snapshot/key', `${ODD_PATH}/trail`]));
+  expect(await treasurer.open('/snapshots/cards/rows')).toMatchObject(shows(403, 'has grants'));
 }
 
 async function saysWhenAnAnswerIsTooSlowOrTooLarge({ aws, api, treasurer, functionOf }: Stage) {
@@ -205,15 +212,23 @@ async function isCheckedByTheDoctor({ aws, api, treasurer }: Stage) {
   const { findings } = JSON.parse((await cli('doctor', '--json', '--stack', 'Annals')).stdout);
   expect(findings.filter(({ subject }: Json) => subject === 'console')).toMatchObject([
     { status: 'ok', message: expect.stringContaining('offers to sign') },
-    { status: 'ok', message: expect.stringContaining('reads all history') },
+    { status: 'warn', message: expect.stringContaining('does not show analytics.cards or') },
+    { status: 'ok', message: expect.stringContaining('takes its signed messages') },
   ]);
+  aws.gateway.intercept(async (call, pass) =>
+    call.service === 'lambda' && call.caller ? errorReply(403, 'AccessDeniedException') : pass(),
+  );
+  await expect(aws.functions().invoke(aws.outputs.ConsoleFunctionName ?? '', SELF_CHECK)).rejects.toThrow(
+    'AccessDenied',
+  );
 
+  const project: Json = { manifest: { project: 'shop', target: { schema: 'analytics' }, nodes: {} } };
   const probe = ({ cluster, client }: DataApiStandIn) =>
-    probeConsoleLogin(openDataApi({ ...cluster, client }), { project: 'shop', targetSchema: 'analytics' });
+    probeConsoleLogin(openDataApi({ ...cluster, client }), project);
   const [[role]] = await aws.sql('select current_user::text', 'console');
   await aws.sql(`revoke select on analytics_tracked.till__refunds, analytics.sales_snapshot from ${role}`, 'run');
   await expect(probe(aws.consoleDataApi)).rejects.toThrow(/cannot read .*analytics_tracked.till__refunds/);
-  expect(await treasurer.open('/snapshots/sales_snapshot/rows')).toMatchObject(shows(500, 'lacks a right'));
+  expect(await treasurer.open('/snapshots/sales_snapshot/rows')).toMatchObject(shows(403, 'lacks a right'));
   await expect(probe(aws.dataApi)).rejects.toThrow(/can change .*annals\.approvals/);
   const { invoke } = api;
   api.invoke = async (event) => JSON.parse(JSON.stringify(await invoke(event)).replace('callback', 'elsewhere'));

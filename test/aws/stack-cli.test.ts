@@ -103,6 +103,27 @@ describeDeployed('the CLI with --stack, from a folder without the project', () =
     ]);
     expect((await cli('approvals', 'export', 'revenue')).stdout).toContain('jan,1');
     expect((await annals('site', '--out', 'pages')).pages).toContain('reports.html');
+
+    // As someone who has only grantReadHistory.
+    stack.disturb = async (call, pass) =>
+      call.service === 's3' || call.body.includes(aws.outputs.SecretArn)
+        ? errorReply(403, 'AccessDeniedException')
+        : pass();
+    for (const argv of [
+      ['runs'],
+      ['versions', 'revenue', 'jan'],
+      ['explain', 'revenue', 'jan'],
+      ['as-of', 'orders_snapshot', 'now'],
+      ['approvals', 'export', 'revenue'],
+      ['site', '--out', 'read'],
+    ])
+      await annals(...argv);
+    expect(await cli('sql', '--write', 'drop table analytics.taxes cascade')).toMatchObject({
+      status: 1,
+      output: expect.stringMatching(/that of readers.*must be owner/s),
+    });
+    stack.disturb = (_call, pass) => pass();
+
     expect((await annals('transfer', 'rates')).nodes).toMatchObject([{ kind: 'transfer', status: 'success' }]);
     await annals('contract', 'generate', 'landing.rates', '--out', 'rates.yaml');
     await annals('contract', 'test', 'rates.yaml', '--schema', 'landing');
@@ -250,6 +271,7 @@ describeDeployed('the CLI with --stack, from a folder without the project', () =
     ]);
     expect(healthy).toContainEqual(expect.stringContaining('outlived its call, and committed'));
     expect(await aws.sql('select count(*) from annals.entries', 'reader')).toEqual([['0']]);
+    expect(await aws.approvalItems()).toEqual([]);
 
     await aws.fire('nightly', '2027-01-05T04:00:00Z');
     stack.outputs.LoaderSecretArn = undefined;
@@ -257,6 +279,7 @@ describeDeployed('the CLI with --stack, from a folder without the project', () =
       if (call.service === 's3' && call.method === 'PUT' && call.caller) return { status: 403 };
       if (call.service === 'glue') return errorReply(400, 'AccessDeniedException');
       if (call.path === '/approvals-url') return { status: 403 };
+      if (`${call.body}`.includes('TransactItems')) return errorReply(400, 'AccessDeniedException');
       if (`${call.body}`.includes('1 / 0')) return errorReply(400, 'BadRequestException');
       if (`${call.body}`.includes('pg_xact_status')) {
         await aws.sql(
@@ -277,6 +300,7 @@ describeDeployed('the CLI with --stack, from a folder without the project', () =
       /^error run function:.*Glue was not updated \(AccessDeniedException\)/m,
       /^error archive: S3 let a conditional write/m,
       /^warn approvals URL: Not tried.*grantApprove/m,
+      /^error approvals table: A transaction on .* did not end as it should/m,
       /^ok schedules/m,
     ]) {
       expect(ailing).toMatch(finding);

@@ -60,11 +60,12 @@ describe('two deployments in one stack, one new and one on what the company has'
     encryptionKey: kms.Key.fromKeyArn(stack, 'Key', `arn:aws:kms:us-east-1:${ACCOUNT}:key/theirs`),
     alarmTopic: sns.Topic.fromTopicArn(stack, 'Pager', `arn:aws:sns:us-east-1:${ACCOUNT}:pager`),
   });
-  const [approver, operator] = ['Approver', 'Operator'].map(
+  const [approver, operator, reader] = ['Approver', 'Operator', 'Reader'].map(
     (id) => new iam.Role(stack, id, { assumedBy: new iam.AccountRootPrincipal() }),
-  ) as [iam.Role, iam.Role];
+  ) as [iam.Role, iam.Role, iam.Role];
   history.grantApprove(approver);
   history.grantRun(operator);
+  history.grantReadHistory(reader);
   history.connections.allowDefaultPortFrom(ec2.Peer.prefixList('pl-12345678'));
   const auditor = new iam.Role(new Stack(app, 'Audit'), 'Auditor', { assumedBy: new iam.AccountRootPrincipal() });
   staging.grantReadArchive(auditor);
@@ -183,6 +184,20 @@ describe('two deployments in one stack, one new and one on what the company has'
         ),
       },
     ]);
+  });
+
+  it("let a reader use the reader's login, and change nothing", () => {
+    const rights = rightsOf('Reader');
+    expect(rights.flatMap(({ Action }) => Action).filter((action) => !action.startsWith('rds-data:'))).toEqual([
+      'secretsmanager:GetSecretValue',
+      'kms:Decrypt',
+      'dynamodb:Query',
+      'kms:Decrypt',
+      'lambda:GetFunction',
+      'cloudformation:DescribeStacks',
+    ]);
+    expect(rights[1].Resource).toMatch(/\/reader-\w{6}$/);
+    expect(() => staging.grantReadHistory(reader)).toThrow('needs a cluster that the construct made');
   });
 
   it("are clean under cdk-nag's AwsSolutions pack", () => {

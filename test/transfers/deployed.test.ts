@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { CreateBucketCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import { aws_rds as rds, Stack, aws_secretsmanager as secrets } from 'aws-cdk-lib';
 import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
+import { SELF_CHECK } from '../../lib/aws/self-check.js';
 import { TransferConnection } from '../../lib/cdk/index.js';
 import { readProject } from '../../lib/cdk/read-project.js';
 import { Service } from '../../lib/cdk/service.js';
@@ -253,9 +254,13 @@ describeDeployed('transfers through the handlers', () => {
       message: expect.stringContaining('certificate was refused'),
     });
     expect(error.message).not.toContain(host);
+    const problems = async () =>
+      (await aws.functions().invoke(aws.outputs.TransferFunctionName ?? '', SELF_CHECK)).problems.join('\n');
+    expect(await problems()).toContain("hot failed: its server's certificate was refused");
     await aws.functions().stop();
     aws.functions().runtimeFiles.set('/var/runtime/ca-cert.pem', rds.authority);
     expect(await land()).toMatchObject({ status: 'success', opened: 1 });
+    expect(await problems()).not.toContain('hot failed');
   }, 300_000);
 
   it("keeps the driver out of the run function's bundle", () => {

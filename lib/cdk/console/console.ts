@@ -38,7 +38,7 @@ export class WebConsole extends Construct {
   }
 
   /** A step of its own, because `decisions` must first be told the console's address. */
-  serve(project: ParsedProject, decisions: lambda.Function): void {
+  serve(project: ParsedProject, decisions: lambda.Function): lambda.Function {
     const { cluster, database } = this.#storage.access;
     const clientSecret = this.#props.oidc?.clientSecret;
     const key = this.#createKey();
@@ -66,6 +66,7 @@ export class WebConsole extends Construct {
     decisions.addEnvironment('ANNALS_CONSOLE_KEY_ARN', key.secretArn);
     allowSecret(decisions, key);
     this.#api.routeTo(handler);
+    return handler;
   }
 
   #createKey(): ISecret {

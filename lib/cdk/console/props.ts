@@ -37,7 +37,21 @@ export interface ConsoleProps {
    * @default - the new user pool's group `approvers`, and with `oidc` nobody
    */
   readonly approvers?: readonly string[];
-  /** The login of a role that can only read. It goes with an existing `cluster`. Import it by its complete ARN. */
+  /**
+   * The login of a role that can only read. It goes with an existing `cluster`. Import it by its complete ARN.
+   * `annals doctor --stack` names each table that it cannot read or could change. Where runs log in as `annals`:
+   *
+   * ```sql
+   * create role annals_console login password '…';
+   * -- This ends a transaction that a slow request left open.
+   * alter role annals_console set idle_in_transaction_session_timeout = '15s';
+   * grant connect, temporary on database warehouse to annals_console;
+   * -- For annals, the schemas of snapshots and reports, and those that end in _history and _tracked:
+   * grant usage on schema annals to annals_console;
+   * grant select on all tables in schema annals to annals_console;
+   * alter default privileges for role annals in schema annals grant select on tables to annals_console;
+   * ```
+   */
   readonly secret?: ISecret;
   /**
    * A custom domain of API Gateway. Point its DNS record at it yourself.

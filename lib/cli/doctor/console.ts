@@ -1,12 +1,13 @@
 import { z } from 'zod';
 import { type Database, SqlError } from '../../database/database.js';
-import { sql } from '../../database/sql.js';
-import { AnnalsError, hasErrorName } from '../../errors.js';
+import { json, sql } from '../../database/sql.js';
+import { AnnalsError } from '../../errors.js';
 import { queryJson } from '../../ledger/json-queries.js';
 import { hasLedger } from '../../ledger/migrate.js';
-import type { ScopeName } from '../../ledger/scopes.js';
-import { reasonOf } from '../stack/aws-errors.js';
+import type { Project } from '../../project/manifest.js';
+import { isLoginDenied, reasonOf } from '../stack/aws-errors.js';
 import { failUnless } from './data-api.js';
+import type { Finding } from './finding.js';
 
 const TIMEOUT_MS = 35_000;
 const MOST_REDIRECTS = 5;
@@ -16,6 +17,8 @@ const rightsSchema = z.object({
   hasTemporary: z.boolean(),
   writable: z.array(z.string()),
   unreadable: z.array(z.string()),
+  /** Unreadable because of their `grants`. */
+  withheld: z.array(z.string()),
 });
 
 /** Follows a stranger from the first page to the issuer, and signs nobody in. */
@@ -51,32 +54,43 @@ async function visit(url: URL): Promise<{ status: number; location: URL | undefi
 }
 
 /** `database` is opened with the console's secret. */
-export async function probeConsoleLogin(database: Database, scope: ScopeName): Promise<string> {
-  const rights = await readRights(database, scope).catch(explainFailure);
+export async function probeConsoleLogin(database: Database, project: Project): Promise<string | Finding> {
+  const rights = await readRights(database, project).catch(explainFailure);
   if (!rights) return 'Its login works. No run has made the ledger yet.';
-  const { role, hasTemporary, writable, unreadable } = rights;
+  const { role, hasTemporary, writable, unreadable, withheld } = rights;
   failUnless(writable.length === 0, `Its login ${role} can change ${writable.join(', ')}. Leave it only select.`);
   failUnless(hasTemporary, `Its login cannot make temporary tables. Grant ${role} temporary on the database.`);
   failUnless(
     unreadable.length === 0,
-    `Its login cannot read ${unreadable.join(', ')}. Grant ${role} select on them, and usage on their schemas. ` +
-      'A snapshot with grants gives it that at its next run, if the role has the comment that docs/aws.md shows.',
+    `Its login cannot read ${unreadable.join(', ')}. Grant ${role} select on them, and usage on their schemas.`,
   );
+  if (withheld.length > 0) {
+    return {
+      status: 'warn',
+      subject: 'console',
+      message: `It does not show ${withheld.join(', ')} or explain reports by them, because their grants leave it out.`,
+      fix: `If all its viewers may read them, add ${role} to select in their grants.`,
+    };
+  }
   return `Its login ${role} reads all history, and can change none.`;
 }
 
 async function readRights(
   database: Database,
-  { project, targetSchema }: ScopeName,
+  { manifest }: Project,
 ): Promise<z.infer<typeof rightsSchema> | undefined> {
   if (!(await hasLedger(database))) return undefined;
+  const withGrants = Object.values(manifest.nodes).flatMap((node) =>
+    'grants' in node && Object.keys(node.grants ?? {}).length > 0 ? node.relation : [],
+  );
   const query = sql`(
     with history as (
       select schema_name, table_name from annals.tables join annals.scopes on scopes.id = scope_id
-      where (project, target_schema) = (${project}, ${targetSchema})
+      where (project, target_schema) = (${manifest.project}, ${manifest.target.schema})
     ),
     rights as (
       select format('%I.%I', nspname, relname) as name, nspname = 'annals' as is_ledger,
+        ${json(withGrants)} @> jsonb_build_array(jsonb_build_object('schema', nspname, 'name', relname)) as has_grants,
         has_table_privilege(class.oid, 'insert, update, delete, truncate') as writes,
         has_table_privilege(class.oid, 'select') and has_schema_privilege(relnamespace, 'usage') as reads
       from pg_class as class join pg_namespace on pg_namespace.oid = relnamespace
@@ -86,7 +100,8 @@ async function readRights(
       'role', quote_ident(current_user),
       'hasTemporary', has_database_privilege(current_database(), 'temporary'),
       'writable', array(select name from rights where writes order by name),
-      'unreadable', array(select name from rights where not reads and not is_ledger order by name)
+      'unreadable', array(select name from rights where not reads and not is_ledger and not has_grants order by name),
+      'withheld', array(select name from rights where not reads and has_grants order by name)
     )
   )`;
   return queryJson(database, query, rightsSchema);
@@ -96,8 +111,7 @@ function explainFailure(error: unknown): never {
   if (error instanceof SqlError) {
     throw new AnnalsError('check_failed', `Its login cannot read the ledger: ${error.message}.`, { cause: error });
   }
-  const cause = error instanceof Error ? error.cause : undefined;
-  if (!['AccessDeniedException', 'SecretsErrorException'].some((name) => hasErrorName(cause, name))) throw error;
+  if (!isLoginDenied(error)) throw error;
   throw new AnnalsError(
     'access_denied',
     'To try its login, you need secretsmanager:GetSecretValue on ConsoleSecretArn.',

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { Layout } from '../../archive/format/layout.js';
+import { SELF_CHECK, selfCheckAnswer } from '../../aws/self-check.js';
 import type { Database } from '../../database/database.js';
 import { qualified, quoteIdent, sql } from '../../database/sql.js';
 import { AnnalsError, hasErrorName } from '../../errors.js';
@@ -7,6 +8,7 @@ import { hasLedger } from '../../ledger/migrate.js';
 import { jobsStartedBySchedule } from '../../ledger/runs.js';
 import type { Project } from '../../project/manifest.js';
 import { scopeNameOf } from '../../run/open-session.js';
+import { invokeFunction } from '../stack/invoke-function.js';
 import { runToEnd } from '../stack/remote-run.js';
 import { callApprovalsUrl } from '../stack/signed-approvals.js';
 import type { Stack } from '../stack/stack.js';
@@ -20,6 +22,8 @@ export async function checkStack(
   { project, database }: DoctorTarget,
   longSeconds?: number,
 ): Promise<Finding[]> {
+  const { ApprovalsFunctionName, TransferFunctionName, ConsoleUrl, ConsoleSecretArn, ConsoleFunctionName } =
+    stack.outputs;
   const probes: [string, () => Promise<string | Finding>][] = [
     ['Data API', () => probeSqlText(database)],
     ['Data API', () => probeErrors(database)],
@@ -29,15 +33,20 @@ export async function checkStack(
     ['run function', () => probeRun(stack)],
     ['archive', () => probeArchive(stack, project)],
     ['approvals URL', () => probeApprovalsUrl(stack)],
+    ['approvals table', () => selfCheck(stack, ApprovalsFunctionName, 'Its function can send it transactions.')],
     ['schedules', () => probeSchedules(project, database)],
   ];
   // A cluster that the deployment made has logins of its making too.
   if (!stack.outputs.LoaderSecretArn) probes.unshift(['grants', () => grantsOf(project, database)]);
-  const { ConsoleUrl, ConsoleSecretArn } = stack.outputs;
-  if (ConsoleUrl && ConsoleSecretArn) {
+  if (TransferFunctionName) {
+    const passed = 'Their function reaches the cluster, and logs in at each PostgreSQL connection.';
+    probes.push(['transfers', () => selfCheck(stack, TransferFunctionName, passed)]);
+  }
+  if (ConsoleUrl && ConsoleSecretArn && ConsoleFunctionName) {
     probes.push(
       ['console', () => probeSignIn(ConsoleUrl)],
-      ['console', async () => probeConsoleLogin(await stack.database({}, ConsoleSecretArn), scopeNameOf(project))],
+      ['console', async () => probeConsoleLogin(await stack.databaseAs(ConsoleSecretArn), project)],
+      ['console', () => selfCheck(stack, ConsoleFunctionName, 'Its approvals function takes its signed messages.')],
     );
   }
   const findings: Finding[] = [];
@@ -62,6 +71,13 @@ const LONG_STATEMENT_NOT_TRIED: Finding = {
 
 function isDenial({ code, cause }: AnnalsError): boolean {
   return code === 'access_denied' || (code === 'archive_unreachable' && hasErrorName(cause, 'AccessDenied'));
+}
+
+async function selfCheck(stack: Stack, functionName: string, passed: string): Promise<string> {
+  const { answer, failure } = await invokeFunction(stack, functionName, SELF_CHECK);
+  const problems = failure ? [failure.problem] : selfCheckAnswer.parse(answer).problems;
+  failUnless(problems.length === 0, problems.join(' '));
+  return passed;
 }
 
 /** A run of no nodes still makes the ledger and writes the archive and Glue, with the function's own role. */

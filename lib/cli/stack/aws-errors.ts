@@ -1,4 +1,4 @@
-import { AnnalsError, messageOf, UsageError } from '../../errors.js';
+import { AnnalsError, hasErrorName, messageOf, UsageError } from '../../errors.js';
 
 const BAD_CREDENTIALS =
   /^(ExpiredToken|InvalidClientTokenId|UnrecognizedClient|InvalidSignature|SignatureDoesNotMatch)/;
@@ -28,6 +28,12 @@ export function explainAws(action: string, subject: string): (cause: unknown) =>
     }
     throw new AnnalsError('aws_failed', `${action} failed on ${subject}: ${reason}.`, { cause });
   };
+}
+
+/** Whether the Data API refused a call because the caller may not use the secret that it named. */
+export function isLoginDenied(error: unknown): boolean {
+  const cause = error instanceof Error ? error.cause : undefined;
+  return ['AccessDeniedException', 'SecretsErrorException'].some((name) => hasErrorName(cause, name));
 }
 
 /** `fetch` says only "fetch failed", and keeps the reason in the cause. */

@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { InvokeCommand } from '@aws-sdk/client-lambda';
 import { z } from 'zod';
 import { parseRunPayload, type RunPayload } from '../../aws/payloads.js';
 import { errorCodeSchema } from '../../error-codes.js';
@@ -12,6 +11,7 @@ import type { RunResult } from '../../run/result.js';
 import type { Invocation } from '../invocation.js';
 import { formatNode } from '../run-output.js';
 import { explainAws } from './aws-errors.js';
+import { invokeFunction } from './invoke-function.js';
 import type { Stack } from './stack.js';
 
 const LONGEST_PAUSE_MS = 10_000;
@@ -29,7 +29,6 @@ const resultSchema = z.object({
   ),
   warnings: z.array(z.string()),
 });
-const failureSchema = z.object({ errorType: z.string().default('unknown'), errorMessage: z.string().default('') });
 
 /** The function tells only the code. */
 const AFTER_A_RESTORE = {
@@ -84,28 +83,21 @@ export async function runToEnd(stack: Stack, payload: RunPayload, onHandOver?: (
   }
 }
 
-async function invoke(
-  { lambda, outputs }: Stack,
-  payload: RunPayload,
-): Promise<{ result: RunResult; requestId: string }> {
-  const FunctionName = outputs.RunFunctionName;
-  const reply = await lambda
-    .send(new InvokeCommand({ FunctionName, Payload: JSON.stringify(payload) }))
-    .catch(explainAws('lambda:InvokeFunction', `the function ${FunctionName}`));
-  const answer: unknown = JSON.parse(reply.Payload?.transformToString() ?? '{}');
-  if (!reply.FunctionError) return { result: resultSchema.parse(answer), requestId: reply.$metadata.requestId ?? '' };
-  const { errorType, errorMessage } = failureSchema.parse(answer);
-  if (errorType === 'bad_payload') throw new UsageError(errorType, errorMessage);
-  if (errorType === 'run_key_reused') {
+async function invoke(stack: Stack, payload: RunPayload): Promise<{ result: RunResult; requestId: string }> {
+  const { answer, failure, requestId } = await invokeFunction(stack, stack.outputs.RunFunctionName, payload);
+  if (!failure) return { result: resultSchema.parse(answer), requestId };
+  const { code, said, problem } = failure;
+  if (code === 'bad_payload') throw new UsageError(code, said);
+  if (code === 'run_key_reused') {
     throw new UsageError(
-      errorType,
+      code,
       'That run key was already used for another job, command or selection. Choose a new one.',
     );
   }
-  if (errorType === 'suspected_copy' || errorType === 'archive_ahead') {
-    throw new AnnalsError(errorType, `Nothing was run. ${AFTER_A_RESTORE[errorType]}`);
+  if (code === 'suspected_copy' || code === 'archive_ahead') {
+    throw new AnnalsError(code, `Nothing was run. ${AFTER_A_RESTORE[code]}`);
   }
-  throw unfinished(`The function ${FunctionName} failed (${errorMessage || errorType}). Its log says more.`);
+  throw unfinished(problem);
 }
 
 async function awaitExecution({ outputs }: Stack, run: string, requestId: string): Promise<void> {

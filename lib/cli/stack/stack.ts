@@ -4,12 +4,14 @@ import { join } from 'node:path';
 import { LambdaClient } from '@aws-sdk/client-lambda';
 import type { Outputs } from '../../aws/outputs.js';
 import type { Database } from '../../database/database.js';
+import { sql } from '../../database/sql.js';
 import { UsageError } from '../../errors.js';
 import { migrationFiles } from '../../ledger/migrate.js';
 import type { Project } from '../../project/manifest.js';
 import type { ApprovalStore } from '../../stores/approvals/approval-store.js';
 import type { Archive } from '../../stores/objects/archive.js';
 import type { DatabaseUse } from '../local-stores.js';
+import { isLoginDenied } from './aws-errors.js';
 import { type DeployedCode, downloadCode } from './deployed-code.js';
 import { findOutputs } from './find-outputs.js';
 
@@ -23,14 +25,16 @@ export class Stack {
   readonly lambda = new LambdaClient({
     requestHandler: { connectionTimeout: 5_000, requestTimeout: 960_000, throwOnRequestTimeout: true },
   });
+  readonly #note: (text: string) => void;
   #code: Promise<DeployedCode> | undefined;
   #folder: string | undefined;
 
-  static async open(name: string): Promise<Stack> {
-    return new Stack(await findOutputs(name));
+  static async open(name: string, note: (text: string) => void): Promise<Stack> {
+    return new Stack(await findOutputs(name), note);
   }
 
-  private constructor(outputs: Outputs) {
+  private constructor(outputs: Outputs, note: (text: string) => void) {
+    this.#note = note;
     this.outputs = outputs;
   }
 
@@ -43,8 +47,21 @@ export class Stack {
     return { root: this.#folder, manifest: code.manifest };
   }
 
-  /** By default as the run role. A newer release is refused: its first command would migrate the ledger under the functions. */
-  async database({ isForPages }: DatabaseUse = {}, secretArn: string = this.outputs.SecretArn): Promise<Database> {
+  /** As the run role. A caller who may not use its secret gets the reader, so that reading takes no right to write. */
+  async database(use: DatabaseUse = {}): Promise<Database> {
+    const { SecretArn, ReaderSecretArn } = this.outputs;
+    const ofRuns = await this.databaseAs(SecretArn, use);
+    if (!ReaderSecretArn) return ofRuns;
+    // Any other failure is left to the command's own first call, which knows how to report it.
+    const isDenied = await ofRuns.query(sql`select current_user::text`).then(() => false, isLoginDenied);
+    if (!isDenied) return ofRuns;
+    await ofRuns.close();
+    this.#note('You may not use the login of runs, so this command uses that of readers, which can change nothing.');
+    return this.databaseAs(ReaderSecretArn, use);
+  }
+
+  /** A newer release is refused: its first command would migrate the ledger under the functions. */
+  async databaseAs(secretArn: string, { isForPages }: DatabaseUse = {}): Promise<Database> {
     const { migrations } = await this.#deployedCode();
     if (migrationFiles().some((file) => !migrations.includes(file))) {
       throw new UsageError(

@@ -30,9 +30,9 @@ const IN_USE: Notice = {
 
 const INSUFFICIENT_PRIVILEGE = '42501';
 const NOT_GRANTED: Notice = {
-  status: 500,
+  status: 403,
   title: 'The console lacks a right in the database',
-  text: 'If the console is new, the next run may give it that. Otherwise, ask whoever runs it to check its login.',
+  text: "A snapshot that has grants is shown only if they list the console's role. Ask whoever runs the console.",
   link: HOME,
 };
 

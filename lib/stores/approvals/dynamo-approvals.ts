@@ -78,6 +78,21 @@ export function dynamoApprovals({ tableName, client = new DynamoDBClient() }: Dy
   };
 }
 
+/** Sends a transaction whose condition cannot hold. It writes nothing, and must be refused as a conflict is. */
+export async function tryTransaction(TableName: string): Promise<void> {
+  const Item = { pk: { S: 'check' }, sk: sortKey(0) };
+  const TransactItems = [{ Put: { TableName, Item, ConditionExpression: 'attribute_exists(pk)' } }];
+  const outcome = await new DynamoDBClient().send(new TransactWriteItemsCommand({ TransactItems })).then(
+    () => 'It was not refused.',
+    (error: unknown) => error,
+  );
+  if (isConflict(outcome)) return;
+  throw new AnnalsError(
+    'check_failed',
+    `A transaction on ${TableName} did not end as it should: ${messageOf(outcome)}`,
+  );
+}
+
 /** Another writer has an item's key, or is about to. A transaction is also cancelled when it is throttled. */
 function isConflict(error: unknown): boolean {
   if (error instanceof TransactionCanceledException) {
