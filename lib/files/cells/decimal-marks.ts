@@ -57,7 +57,7 @@ export function chooseMark(column: NumberColumn, seen: ReadonlySet<DecimalMark>)
     return ',';
   }
   if (!hasComma && pointSeen) return '.';
-  const fix = `Write it as one of those, or ${howToSet(options.use, 'decimal_mark', hasComma ? ',' : '.')}.`;
+  const fix = `Write it as one of those, or ${howToSet(options.use, 'decimal_mark', '.')} (',' for ${comma[row]}).`;
   const error = cellError(column, row, 'ambiguous_number', `may be ${point[row]} or ${comma[row]}. ${fix}`);
   // With the delimiter in its config, this is a seed that dbt reads too, and dbt has only decimal points.
   if (hasComma || commaSeen || options.use !== 'seed' || options.delimiter === undefined) throw error;
