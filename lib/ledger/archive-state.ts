@@ -1,10 +1,9 @@
 /** What the ledger knows of the archive: the head of each chain, and what is not archived yet. */
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
-import { CANONICAL_SETTINGS } from '../database/settings.js';
 import { json, type Sql, sql } from '../database/sql.js';
 import { NO_ARCHIVE } from '../stores/objects/no-archive.js';
-import { type LedgerRecord, queuedRecordSchema, recordSchema } from './archive-records.js';
+import { queuedRecordSchema } from './archive-records.js';
 import { queryJson, readJson } from './json-queries.js';
 import type { Run } from './runs.js';
 
@@ -20,7 +19,7 @@ const ONE_CALL_BYTES = 500_000;
 export const hashSchema = z.string().regex(/^[\da-f]{64}$/);
 const headSchema = z.object({ number: z.int(), hash: hashSchema });
 export const pinSchema = headSchema.extend({ table: z.guid(), name: z.string() });
-const chainHeadSchema = headSchema.extend({ table: z.string(), name: z.string() });
+export const chainHeadSchema = headSchema.extend({ table: z.string(), name: z.string() });
 
 const backlogSchema = z.object({
   head: headSchema.nullable(),
@@ -79,53 +78,6 @@ export function recordArchived(scopeId: string, chain: string, entry: EntrySumma
 /** False for an entry of the journal that holds what the ledger lacks. */
 export function wroteEntry(database: Database, scopeId: string, entry: EntrySummary): Promise<boolean> {
   return queryJson(database, sql`annals.wrote_entry(${scopeId}::uuid, ${summaryArguments(entry)})`, z.boolean());
-}
-
-/**
- * Gives the heads, and passes on every row that belongs in the journal and every queued one, all of one moment.
- * It leaves out the results of runs that have ended, which are most of the rows and no longer change.
- */
-export async function readJournalRows(
-  database: Database,
-  scopeId: string,
-  onRecord: (place: 'stored' | 'queued', record: LedgerRecord) => void,
-): Promise<Pin[]> {
-  const id = sql`${scopeId}::uuid`;
-  const query = sql`
-    select 'head', null, * from (${headsQuery(scopeId)}) as heads
-    union all
-    select 'stored', source, content from annals.journal_rows(${id}) where source <> 'entries'
-    union all
-    select 'stored', 'entries', annals.archived_form('entries', entry) from annals.entries as entry
-    where scope_id = ${id}
-      and run_id = any(array(select id from annals.runs where scope_id <> ${id} or status = 'running'))
-    union all
-    (select 'queued', source, annals.queued_content(source, content) from annals.archive_queue where scope_id = ${id} order by position)`;
-  const heads: Pin[] = [];
-  for await (const { rows } of database.read(query.text, { settings: CANONICAL_SETTINGS })) {
-    for (const [part, source, text] of rows) {
-      const content: unknown = JSON.parse(text ?? 'null');
-      if (part === 'stored' || part === 'queued') onRecord(part, recordSchema.parse({ source, content }));
-      else heads.push(chainHeadSchema.parse(content));
-    }
-  }
-  return heads;
-}
-
-/** Passes on the results of these runs, as the journal has them. */
-export async function readResultRows(
-  database: Database,
-  scopeId: string,
-  runIds: readonly string[],
-  onRecord: (record: LedgerRecord) => void,
-): Promise<void> {
-  const query = sql`
-    select annals.archived_form('entries', entry) from annals.entries as entry
-    where scope_id = ${scopeId}::uuid and run_id = any(${`{${runIds.join()}}`}::uuid[])
-    order by run_id, node`;
-  for await (const { rows } of database.read(query.text, { settings: CANONICAL_SETTINGS })) {
-    for (const [text] of rows) onRecord(recordSchema.parse({ source: 'entries', content: JSON.parse(text ?? 'null') }));
-  }
 }
 
 interface BatchPlace {
@@ -198,7 +150,7 @@ export function archiveLagSeconds(database: Database, { id, scopeId }: Run): Pro
   return queryJson(database, lag, z.number());
 }
 
-function headsQuery(scopeId: string): Sql {
+export function headsQuery(scopeId: string): Sql {
   return sql`
     select jsonb_build_object('table', chain, 'name', coalesce(name, chain), 'number', number, 'hash', hash)
     from annals.archive_heads as head

@@ -4,6 +4,9 @@ import { type HistoryColumn, type TableIdentity, thisBatch } from './batches.js'
 /** Keeps tracked inputs' superseded rows from the ledger's readers. The first time, it locks the table. */
 export const HIDE_TRACKED_ROWS: Sql = raw('select annals.hide_tracked_rows()::text');
 
+/** The size of all tables' superseded rows on disk. */
+export const SUPERSEDED_BYTES: Sql = raw("pg_relation_size('annals.superseded')");
+
 /** A superseded row's value of a column. Its cells are texts, by the column's id. */
 export function supersededCell({ id, type }: Pick<HistoryColumn, 'id' | 'type'>): Sql {
   return sql`(cells->>${String(id)})::${raw(type)}`;

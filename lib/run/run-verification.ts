@@ -1,4 +1,4 @@
-import type { Finding } from '../archive/verify/findings.js';
+import { abridged } from '../archive/verify/findings.js';
 import { verifyInSteps } from '../archive/verify/in-steps.js';
 import { updateArchive } from '../archive/write/write.js';
 import type { NodeContext } from '../engine/context.js';
@@ -7,8 +7,6 @@ import type { Plan } from '../ledger/apply.js';
 import { forgetVerifyProgress } from '../ledger/verify-progress.js';
 import type { RunKind } from './lifecycle.js';
 import { type RunRequest, recordOf } from './request.js';
-
-const FINDINGS_KEPT = 20;
 
 /**
  * `verify` as a job: a run with a key and one entry, so that it happens once and its failure is reported like any
@@ -42,15 +40,14 @@ export function verificationRun(request: Pick<RunRequest, 'runKey' | 'job' | 'ca
 /** Nothing if it was handed over. */
 async function verdictOn(context: NodeContext): Promise<Plan['outcome']> {
   const { run, scope, handOver, cancel: signal } = context;
-  const kept = (findings: readonly Finding[]): Finding[] => findings.slice(0, FINDINGS_KEPT);
   try {
     signal?.throwIfAborted();
     const verification = await verifyInSteps(context, scope, { runId: run.id, handOver, signal });
     if (!verification) return undefined;
     const { problems, warnings: found } = verification;
-    const warnings = kept(found).map(({ code, message }) => ({ code, message }));
+    const warnings = abridged(found);
     if (problems.length === 0) return { status: 'pass', warnings };
-    const message = kept(problems)
+    const message = abridged(problems)
       .map((problem) => problem.message)
       .join('\n');
     return { status: 'fail', warnings, error: { code: 'verify_failed', message } };

@@ -6,27 +6,22 @@ import { reportNames } from '../../ledger/archive-records.js';
 import type { Scope } from '../../ledger/scopes.js';
 import { parseApprovalChain } from '../../stores/approvals/approval-event.js';
 import type { ApprovalRecord, ApprovalStore } from '../../stores/approvals/approval-store.js';
+import type { VerifyContext } from './context.js';
 import type { Findings } from './findings.js';
 
 /** Checks each log's own chain, and the ledger's copy against the store that is the record. */
 export async function verifyApprovals(
   { database, approvals, scope }: { database: Database; approvals: ApprovalStore; scope: Scope },
-  findings: Findings,
+  { findings, progress }: VerifyContext,
 ): Promise<void> {
   const isOutsideLedger = scope.approvals !== LEDGER_LOCATION;
   const hasRecord = isOutsideLedger && approvals.location === scope.approvals;
-  if (isOutsideLedger && !hasRecord) {
-    findings.warning(
-      'approvals_unchecked',
-      {},
-      `The record of approvals, ${scope.approvals}, was not checked from here.`,
-    );
-  }
-  for (const report of await reportNames(database, scope.id)) {
+  const reports = await progress.once('report names', () => reportNames(database, scope.id));
+  await progress.each('approvals', reports, async (report) => {
     const log = { scope: scope.id, report };
     const mirrored = await ledgerApprovals(database).list(log, 1);
     verifyChain(findings, report, mirrored, 'the database');
-    if (!hasRecord) continue;
+    if (!hasRecord) return;
     const recorded = await approvals.list(log, 1);
     verifyChain(findings, report, recorded, approvals.location);
     const lacking = mirrored.find(({ hash }, index) => recorded[index]?.hash !== hash);
@@ -37,6 +32,10 @@ export async function verifyApprovals(
       const text = `the database still lacks ${counted(recorded.length - mirrored.length, 'approval event')}.`;
       findings.warning('approvals_owed', { table: report }, text);
     }
+  });
+  if (isOutsideLedger && !hasRecord) {
+    const text = `The record of approvals, ${scope.approvals}, was not checked from here.`;
+    findings.warning('approvals_unchecked', {}, text);
   }
 }
 

@@ -1,6 +1,8 @@
+import { counted } from '../../files/text/counted.js';
 import { ArchiveDamageError } from '../errors.js';
 
 const PROBLEMS_SHOWN = 10;
+const FINDINGS_KEPT = 20;
 
 /** Something that `verify` found. Its message holds names and counts, and never a row's values. */
 export interface Finding {
@@ -48,6 +50,22 @@ export class Findings {
 function finding(code: string, { table, batch }: Place, text: string): Finding {
   const where = [table, batch === undefined ? undefined : `batch ${batch}`].filter(Boolean).join(', ');
   return { code, table: table ?? null, batch: batch ?? null, message: where ? `${where}: ${text}` : text };
+}
+
+/** For a run's record: the first findings, and of the others one for each table and code, with their count. */
+export function abridged(findings: readonly Finding[]): Pick<Finding, 'code' | 'message'>[] {
+  const others = new Map<string, { first: Finding; count: number }>();
+  for (const one of findings.slice(FINDINGS_KEPT)) {
+    const key = `${one.code} ${one.table}`;
+    const { first = one, count = 0 } = others.get(key) ?? {};
+    others.set(key, { first, count: count + 1 });
+  }
+  const counts = [...others.values()].map(({ first: { code, message }, count }) => ({
+    code,
+    message:
+      count === 1 ? message : `${message} (And ${counted(count - 1, 'more finding')} of the kind ${code} there.)`,
+  }));
+  return [...findings.slice(0, FINDINGS_KEPT).map(({ code, message }) => ({ code, message })), ...counts];
 }
 
 /** What `restore` says of damage that is in its way. */

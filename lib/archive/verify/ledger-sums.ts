@@ -109,7 +109,7 @@ async function compareGroups(
     journal.done++;
     progress.endStep();
   }
-  for (const kept of [name, `${name} moment`, `${name} journal`]) progress.forget(kept);
+  for (const kept of [name, `${name} moment`, `${name} used`, `${name} journal`]) progress.forget(kept);
   return differingRows(state, journal.archived);
 }
 

@@ -1,7 +1,8 @@
 import type { Database } from '../../database/database.js';
 import { sha256 } from '../../files/text/hash.js';
 import { type LedgerRecord, uploadChunks } from '../../ledger/archive-records.js';
-import { type Pin, readJournalRows, readResultRows } from '../../ledger/archive-state.js';
+import type { Pin } from '../../ledger/archive-state.js';
+import { readLedgerMoment, runRecords, textRecords } from '../../ledger/journal-rows.js';
 import type { Scope } from '../../ledger/scopes.js';
 import { recordText } from '../format/entries.js';
 import type { DatabaseVerifyContext } from './context.js';
@@ -10,6 +11,7 @@ import { Progress } from './progress.js';
 /** A guess, to turn the rows of a step into runs. A result is much larger than a row's hash. */
 const ROWS_IN_RUN = 50_000;
 const MOST_RUNS_AT_ONCE = 1000;
+const TEXTS_AT_ONCE = 1000;
 
 /** The hash of each row, by the words that name it. */
 export type RowHashes = Map<string, string>;
@@ -37,25 +39,31 @@ export async function readLedger(
   { progress, name }: LedgerReading,
   onRecord: (place: 'stored' | 'queued', record: LedgerRecord) => void,
 ): Promise<Pin[]> {
-  const { heads, groups } = await progress.once(`${name} moment`, async () => {
-    const ended: string[] = [];
-    const ofMoment = await readJournalRows(database, scope.id, (place, record) => {
-      const { source, content } = record;
-      if (place === 'stored' && source === 'runs' && content.status !== 'running') ended.push(String(content.id));
-      onRecord(place, record);
-    });
-    ended.sort();
-    const size = Math.min(MOST_RUNS_AT_ONCE, Math.ceil(progress.stepRows / ROWS_IN_RUN));
-    const length = Math.ceil(ended.length / size);
-    return {
-      heads: ofMoment,
-      groups: Array.from({ length }, (_, index) => ended.slice(index * size, (index + 1) * size)),
-    };
+  // Texts and uploads belong to no scope. Those count that this scope's results name.
+  const used = progress.keep(`${name} used`, () => ({ texts: new Set<string>(), uploads: new Set<unknown>() }));
+  const passOn: typeof onRecord = (place, record) => {
+    const { sql_hash: text, upload } = place === 'stored' && record.source === 'entries' ? record.content : {};
+    if (typeof text === 'string') used.texts.add(text);
+    if (upload) used.uploads.add(upload);
+    onRecord(place, record);
+  };
+  const moment = await progress.once(`${name} moment`, () => readLedgerMoment(database, scope.id, passOn));
+  const runsAtOnce = Math.min(MOST_RUNS_AT_ONCE, Math.ceil(progress.stepRows / ROWS_IN_RUN));
+  await progress.each(`${name} results`, groupsOf(moment.endedRuns, runsAtOnce), async (runs) => {
+    for await (const record of runRecords(database, scope.id, runs)) passOn('stored', record);
   });
-  await progress.each(`${name} results`, groups, (runs) =>
-    readResultRows(database, scope.id, runs, (record) => onRecord('stored', record)),
+  await progress.each(`${name} texts`, groupsOf([...used.texts], TEXTS_AT_ONCE), async (hashes) => {
+    for await (const record of textRecords(database, hashes)) passOn('stored', record);
+  });
+  for (const record of moment.keptUploads.splice(0))
+    if (used.uploads.has(record.content.hash)) passOn('stored', record);
+  return moment.heads;
+}
+
+function groupsOf<T>(items: readonly T[], size: number): T[][] {
+  return Array.from({ length: Math.ceil(items.length / size) }, (_, index) =>
+    items.slice(index * size, (index + 1) * size),
   );
-  return heads;
 }
 
 export async function readLedgerState(

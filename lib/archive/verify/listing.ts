@@ -1,5 +1,5 @@
 import { JOURNAL, type Pin } from '../../ledger/archive-state.js';
-import { keysAfter, keysUnder } from '../../stores/objects/archive.js';
+import { type Archive, keysAfter, keysUnder } from '../../stores/objects/archive.js';
 import type { ScopeArchive } from '../scope-archive.js';
 import { NumberSet } from './by-number.js';
 import { Balances } from './checksums.js';
@@ -22,26 +22,36 @@ export interface Listing {
 
 export function readListing({ store, layout }: ScopeArchive, progress: Progress): Promise<Listing> {
   return progress.once('listing', async () => {
-    const listed = progress.keep('keys', () => ({
+    const { chains, others } = progress.keep('listed', () => ({
       chains: new Map<string, ChainListing>(),
       others: [] as string[],
-      last: '',
     }));
-    const { chains, others } = listed;
-    // Only keys in order can be taken up again, and a folder must hold them all to sort them.
-    const keys = progress.isInSteps ? keysAfter(store, layout.root, listed.last) : keysUnder(store, layout.root);
-    for await (const key of keys) {
+    await eachKey(store, layout.root, progress, (key) => {
       const { chain, number } = layout.placeOf(key);
       const listing = listingOf(chains, chain);
       if (number && key === layout.entry(chain, number)) listing.entries.add(number);
       else if (number && chain !== JOURNAL) listing.files.change(number, key, 1);
       else others.push(key);
-      listed.last = key;
-      progress.endStep();
-    }
+    });
     const byName = [...chains].sort(([one], [other]) => (one < other ? -1 : 1));
     return { isEmpty: chains.size === 0, chains: new Map(byName), others: others.sort() };
   });
+}
+
+/** A step for each key under a prefix. */
+export async function eachKey(
+  store: Archive,
+  prefix: string,
+  progress: Progress,
+  visit: (key: string) => void,
+): Promise<void> {
+  const listed = progress.keep(`keys ${prefix}`, () => ({ last: '' }));
+  // Only a listing in order can be continued, and a folder must hold all its keys to sort them.
+  for await (const key of progress.isInSteps ? keysAfter(store, prefix, listed.last) : keysUnder(store, prefix)) {
+    visit(key);
+    listed.last = key;
+    progress.endStep();
+  }
 }
 
 /** Adds the entries that runs wrote during the listing, up to heads that the ledger gave after it. */

@@ -1,25 +1,24 @@
 import { JOURNAL } from '../../ledger/archive-state.js';
-import { keysUnder } from '../../stores/objects/archive.js';
-import type { ScopeArchive } from '../scope-archive.js';
 import { type Chains, currentEntries, type TableChain } from './chains.js';
 import type { VerifyContext } from './context.js';
-import type { ChainListing } from './listing.js';
+import { type ChainListing, eachKey } from './listing.js';
 
 /**
  * Names the objects that no entry accounts for, once `verifyFiles` has seen every table.
  * `seeds` are the hashes of the chunks that the journal names.
  */
 export async function verifyNothingElse(
-  { scopeArchive, findings, progress }: VerifyContext,
+  context: VerifyContext,
   { listing, tables }: Chains,
   seeds: ReadonlySet<string>,
 ): Promise<void> {
+  const { scopeArchive, findings, progress } = context;
   const { layout } = scopeArchive;
   const expected = new Set([layout.scope, ...[...seeds].map((hash) => layout.seedChunk(hash))]);
   const withdrawn = new Set(tables.flatMap(({ replacements }) => replacements.map(({ sha256 }) => sha256)));
   let keys = listing.others.filter((key) => !expected.has(key));
   for (const chain of tables) {
-    const find = (): Promise<string[]> => unnamedFiles(scopeArchive, chain, listing.chains.get(chain.id));
+    const find = (): Promise<string[]> => unnamedFiles(context, chain, listing.chains.get(chain.id));
     keys = keys.concat(await progress.once(`unnamed ${chain.id}`, find));
   }
 
@@ -48,21 +47,23 @@ export async function verifyNothingElse(
 
 /** Lists a table again, for the batches whose files were not those that their entries name. */
 async function unnamedFiles(
-  scopeArchive: ScopeArchive,
+  { scopeArchive, progress }: VerifyContext,
   chain: TableChain,
   listing: ChainListing | undefined,
 ): Promise<string[]> {
   const { store, layout } = scopeArchive;
   const batches = new Set(listing?.files.uneven());
   if (batches.size === 0) return [];
-  const keys = new Set<string>();
-  for await (const key of keysUnder(store, layout.table(chain.id))) {
+  const found = progress.keep(`unnamed keys ${chain.id}`, () => ({ keys: new Set<string>(), lastBatch: 0 }));
+  await eachKey(store, layout.table(chain.id), progress, (key) => {
     const { number = 0 } = layout.placeOf(key);
-    if (batches.has(number) && key !== layout.entry(chain.id, number)) keys.add(key);
+    if (batches.has(number) && key !== layout.entry(chain.id, number)) found.keys.add(key);
+  });
+  const unread = [...batches].filter((number) => number > found.lastBatch && chain.readable.has(number));
+  for await (const { entry } of currentEntries(scopeArchive, chain, unread)) {
+    for (const file of entry.files) found.keys.delete(layout.file(chain.id, entry.number, file));
+    found.lastBatch = entry.number;
+    progress.endStep();
   }
-  const readable = [...batches].filter((number) => chain.readable.has(number));
-  for await (const { entry } of currentEntries(scopeArchive, chain, readable)) {
-    for (const file of entry.files) keys.delete(layout.file(chain.id, entry.number, file));
-  }
-  return [...keys];
+  return [...found.keys];
 }

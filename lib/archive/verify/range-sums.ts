@@ -5,19 +5,27 @@ import { type History, rowsWritten } from '../../ledger/batches.js';
 import { CHANGES } from '../format/layout.js';
 import { Checksums } from './checksums.js';
 import type { DatabaseVerifyContext } from './context.js';
+import type { RetypedSum } from './retyped-rows.js';
 import { type BatchRange, hashesOfRange, type RangeSlice, SCAN_SETTINGS } from './stored-rows.js';
 
 const changeSchema = z.enum(CHANGES);
 
 /** What the database has of a range's batches. */
-export interface RangeSums {
+interface RangeSums {
   readonly stored: Checksums;
   /** The batches with a value that its column's type of that time cannot hold. */
   readonly unreadable: Set<number>;
 }
 
+export interface Difference extends RetypedSum {
+  /** Once that is known. It is null if the values were only respelt. */
+  reason?: string | null;
+}
+
 interface SumsSoFar extends RangeSums {
   readonly subject: string;
+  /** How far each difference from the archive has been looked into, by its batch and change. */
+  readonly differences: Map<string, Difference>;
   slices: number;
   done: number;
 }
@@ -28,12 +36,19 @@ export async function sumRange(
   history: History,
   range: BatchRange,
   lostTypes: readonly string[],
-): Promise<RangeSums> {
+): Promise<SumsSoFar> {
   const { database, progress } = context;
   // A change of the columns may respell the values, and so starts the range again. Any other batch leaves the sums true.
   const operations = history.changes.flatMap((batch) => batch.operations).length;
   const subject = [history.id, range.first, range.last, operations, history.last.marker].join();
-  const start = (): SumsSoFar => ({ subject, stored: new Checksums(), unreadable: new Set(), slices: 0, done: 0 });
+  const start = (): SumsSoFar => ({
+    subject,
+    stored: new Checksums(),
+    unreadable: new Set(),
+    differences: new Map(),
+    slices: 0,
+    done: 0,
+  });
   if (progress.keep('sums', start).subject !== subject) progress.forget('sums');
   const sums = progress.keep('sums', start);
   const rows = progress.isInSteps ? await rowsWritten(database, history, range) : 0;

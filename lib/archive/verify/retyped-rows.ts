@@ -11,8 +11,8 @@ import type { TableEntry } from '../format/entries.js';
 import { rowFields } from '../format/fields.js';
 import type { Change } from '../format/layout.js';
 import { readParquet } from '../format/parquet.js';
-import type { ScopeArchive } from '../scope-archive.js';
 import { addHash, type Checksum, hashOfRow } from './checksums.js';
+import type { DatabaseVerifyContext } from './context.js';
 
 export interface RecordedRetype extends Retype {
   /** Someone else did it. Unlike our own, it may respell values or change them. */
@@ -35,21 +35,22 @@ export function retypesAfter(
   );
 }
 
+/** The sum of an entry's first `files` files. */
+export interface RetypedSum extends Checksum {
+  files: number;
+}
+
 /**
  * The total of an entry's rows in the spelling that the database can still give them, after an `alter … type` made
  * 1.5 into 1.50. A value that was changed, as by rounding, stays as it is, and so still differs.
- * Nothing if nobody else has retyped one of its columns.
+ * It goes on from `soFar`, with a step for each file. Nothing if nobody else has retyped one of its columns.
  */
 export async function checksumAsRetyped(
-  {
-    database,
-    scopeArchive,
-    salt,
-  }: { readonly database: Database; readonly scopeArchive: ScopeArchive; readonly salt: string },
+  { database, scopeArchive, salt, progress }: DatabaseVerifyContext,
   history: History,
-  entry: TableEntry,
-  change: Change,
+  { entry, change }: { readonly entry: TableEntry; readonly change: Change },
   lostTypes: readonly string[],
+  soFar: RetypedSum,
 ): Promise<Checksum | undefined> {
   const retyped = entry.batch.columns.flatMap(({ id, type }, index) => {
     const retypes = retypesAfter(history, entry.number, id, lostTypes);
@@ -59,8 +60,7 @@ export async function checksumAsRetyped(
   });
   if (retyped.length === 0) return undefined;
 
-  const checksum = { rows: 0, sum: 0 };
-  for (const file of entry.files.filter((one) => one.change === change)) {
+  for (const file of entry.files.filter((one) => one.change === change).slice(soFar.files)) {
     const content = await scopeArchive.file(scopeArchive.layout.file(history.id, entry.number, file), file.sha256);
     for await (const archived of readParquet(content, rowFields(history, entry.fields))) {
       let rows = archived;
@@ -72,10 +72,12 @@ export async function checksumAsRetyped(
         );
         rows = rows.map((row, position) => row.with(index, cells[position] ?? null));
       }
-      for (const row of rows) addHash(checksum, hashOfRow(salt, row));
+      for (const row of rows) addHash(soFar, hashOfRow(salt, row));
     }
+    soFar.files++;
+    progress.endStep();
   }
-  return checksum;
+  return soFar;
 }
 
 function respell(database: Database, text: Sql, cells: readonly Cell[]): Promise<Cell[]> {

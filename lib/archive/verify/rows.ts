@@ -7,7 +7,7 @@ import type { Checksums } from './checksums.js';
 import type { DatabaseVerifyContext } from './context.js';
 import type { ArchivedRows } from './files.js';
 import { checkUnlessOvertaken, type LiveTable } from './overtaken.js';
-import { isDataError, lostTypesOf, sumRange } from './range-sums.js';
+import { type Difference, isDataError, lostTypesOf, sumRange } from './range-sums.js';
 import { checksumAsRetyped } from './retyped-rows.js';
 import { type BatchRange, sameShapeRanges } from './stored-rows.js';
 
@@ -47,16 +47,16 @@ async function verifyRange(
   const changed = (batch: number, text: string): void =>
     context.findings.problem('rows_changed', { table: history.name, batch }, text);
   const lostTypes = await lostTypesOf(context.database, history);
-  const { stored, unreadable } = await sumRange(context, history, range, lostTypes);
+  const { stored, unreadable, differences } = await sumRange(context, history, range, lostTypes);
   const respelt = new Set<number>();
 
-  /** Why as many rows as the files hold have another sum. Nothing if they were only respelt. */
-  async function explainDifference(batch: number, change: Change): Promise<string | undefined> {
+  /** Why as many rows as the files hold have another sum. Null if they were only respelt. */
+  async function explainDifference(batch: number, change: Change, soFar: Difference): Promise<string | null> {
     const entry = chain && (await currentEntry(context.scopeArchive, chain, batch)).entry;
     try {
-      const asRetyped = entry && (await checksumAsRetyped(context, history, entry, change, lostTypes));
+      const asRetyped = entry && (await checksumAsRetyped(context, history, { entry, change }, lostTypes, soFar));
       if (!asRetyped) return `a row that it ${change} was edited, and differs from the archive.`;
-      if (asRetyped.sum === stored.of(batch, change).sum) return undefined;
+      if (asRetyped.sum === stored.of(batch, change).sum) return null;
     } catch (error) {
       if (!isDataError(error)) throw error;
     }
@@ -75,8 +75,13 @@ async function verifyRange(
           `${some} ${found.rows < rows ? 'removed' : 'added'}: it ${change} ${rows}, and the database has ${found.rows}.`,
         );
       } else if (sums && sums.of(batch, change).sum !== found.sum) {
-        const difference = await explainDifference(batch, change);
-        if (difference) changed(batch, difference);
+        const difference: Difference = differences.get(`${batch} ${change}`) ?? { rows: 0, sum: 0, files: 0 };
+        differences.set(`${batch} ${change}`, difference);
+        if (difference.reason === undefined) {
+          difference.reason = await explainDifference(batch, change, difference);
+          context.progress.endStep();
+        }
+        if (difference.reason) changed(batch, difference.reason);
         else respelt.add(batch);
       }
     }

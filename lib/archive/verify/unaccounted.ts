@@ -3,6 +3,7 @@ import { qualified, type Sql, sql } from '../../database/sql.js';
 import { counted } from '../../files/text/counted.js';
 import type { History } from '../../ledger/batches.js';
 import { queryJson } from '../../ledger/json-queries.js';
+import { SUPERSEDED_BYTES } from '../../ledger/superseded.js';
 import type { DatabaseVerifyContext } from './context.js';
 import { checkUnlessOvertaken, type LiveTable } from './overtaken.js';
 import { MOST_UNACCOUNTED, SCAN_SETTINGS, unaccountedRows } from './stored-rows.js';
@@ -18,7 +19,7 @@ interface Unaccounted {
   readonly rows: number;
 }
 
-/** Reports the rows that no batch accounts for. The table is read a range of pages at a time. */
+/** Reports the rows that no batch accounts for. The table and the superseded rows are read a range of pages at a time. */
 export async function verifyNoUnaccountedRows(context: DatabaseVerifyContext, table: LiveTable): Promise<void> {
   const { progress, signal } = context;
   const name = `unaccounted ${table.history.id}`;
@@ -27,10 +28,8 @@ export async function verifyNoUnaccountedRows(context: DatabaseVerifyContext, ta
   await progress.each(`${name} ranges`, [...starts.entries()], async ([index, start]) => {
     signal?.throwIfAborted();
     const { result } = await checkUnlessOvertaken(context, table, async (attempt, history) => {
-      const query = unaccountedRows(history, {
-        inTable: inPages(start, starts[index + 1]),
-        inSuperseded: sql`${index === 0}`,
-      });
+      const pages = inPages(start, starts[index + 1]);
+      const query = unaccountedRows(history, { inTable: pages, inSuperseded: pages });
       const { rows } = await attempt.database.execute([query.text], { settings: SCAN_SETTINGS, readOnly: true });
       const groups = rows.map(([fault, openedBy, count]) => ({
         fault: fault ?? '',
@@ -52,7 +51,8 @@ export async function verifyNoUnaccountedRows(context: DatabaseVerifyContext, ta
 
 async function firstPages({ database, progress }: DatabaseVerifyContext, { relation }: History): Promise<number[]> {
   if (!progress.isInSteps) return [0];
-  const size = sql`pg_relation_size(${qualified(relation).text}::regclass) / current_setting('block_size')::integer`;
+  const size = sql`
+    greatest(pg_relation_size(${qualified(relation).text}::regclass), ${SUPERSEDED_BYTES}) / current_setting('block_size')::integer`;
   const pages = await queryJson(database, size, z.number());
   const atOnce = Math.ceil(progress.stepRows / ROWS_IN_PAGE);
   return Array.from({ length: Math.ceil(Math.max(pages, 1) / atOnce) }, (_, index) => index * atOnce);

@@ -74,7 +74,7 @@ export async function verifyHistory(
     findings.problem(suspected.code, {}, suspected.message);
     return verification({ head: undefined, tables: [] }, findings);
   }
-  if (ledger?.scope.archive === NO_ARCHIVE) return verifyWithoutArchive(ledger, findings, options);
+  if (ledger?.scope.archive === NO_ARCHIVE) return verifyWithoutArchive(ledger, context, options);
 
   // The ledger's moment follows the listing, so it knows what runs have added to the archive during a long one.
   const listing = await readListing(scopeArchive, progress);
@@ -134,7 +134,7 @@ export async function verifyHistory(
     await verifyTables(withDatabase, ledger.scope, chains.tables, rows);
     await progress.once('ledger rows', () => sums.verify(withDatabase, ledger.scope));
     await verifySeeds(withDatabase, journal.seeds);
-    await verifyApprovals(ledger, findings);
+    await verifyApprovals(ledger, context);
     if (sums.owedRows > 0)
       findings.warning('records_owed', {}, `The archive is still owed ${counted(sums.owedRows, 'row')} of the ledger.`);
   } else if ('database' in sources && !findings.problems.some(({ code }) => code === 'database_unreachable')) {
@@ -173,12 +173,13 @@ async function verifyObjects(
 
 async function verifyWithoutArchive(
   ledger: Ledger,
-  findings: Findings,
+  context: VerifyContext,
   { expectHead }: VerifyOptions,
 ): Promise<Verification> {
+  const { findings } = context;
+  await verifyApprovals(ledger, context);
   findings.warning('not_archived', {}, 'This history has no archive, so its rows were not checked.');
   if (expectHead !== undefined) findings.problem('head_not_found', {}, `There is no archive to hold ${expectHead}.`);
-  await verifyApprovals(ledger, findings);
   return verification({ head: undefined, tables: [] }, findings);
 }
 

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { copyFileSync, rmSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, it } from 'vitest';
+import { abridged, Findings } from '../../../lib/archive/verify/findings.js';
 import { verifyInSteps } from '../../../lib/archive/verify/in-steps.js';
 import { verifyHistory } from '../../../lib/archive/verify/verify.js';
 import { ledgerApprovals } from '../../../lib/ledger/approvals.js';
@@ -72,6 +73,22 @@ describe('verify, handed over after every step', () => {
     expect((await inSteps(100)).result).toEqual(damaged);
   });
 
+  it('compares the files of a column that someone else retyped in steps too', async () => {
+    const project = await peopleProject();
+    await project.build('alter table app.people alter visits type numeric; update app.people set visits = 1.5');
+    await project.tamper(`alter table ${TABLE} alter visits type numeric(9, 2)`);
+    await project.build();
+    const { inOneGo, inSteps } = await verifying(project);
+    let stepsWithin = 0;
+    const { result } = await inSteps(1000, async () => {
+      const [[content]] = await project.sql('select content from annals.verify_progress');
+      if (gunzipSync(Buffer.from(content, 'base64')).includes('3 closed')) stepsWithin++;
+    });
+    expect([result.problems, result.warnings.map(brief), result]).toEqual([[], ['values_respelt'], await inOneGo()]);
+    // Each of the batch's two files, and each verdict on one.
+    expect(stepsWithin).toBeGreaterThanOrEqual(4);
+  });
+
   it('slices the rows of a report, which have no id', async () => {
     const project = await incomeStory();
     await project.tamper(
@@ -124,6 +141,23 @@ describe('verify, handed over after every step', () => {
     expect(result).toEqual({ ...(await inOneGo()), problems: [], warnings: [] });
     expect(result.archived.batches).toBe(3);
   });
+});
+
+it("names every table and kind of problem in a job's record, however many there are", () => {
+  const findings = new Findings();
+  for (let batch = 1; batch <= 500; batch++) findings.problem('rows_changed', { table: 'orders', batch }, 'edited.');
+  findings.problem('rows_changed', { table: 'people', batch: 7 }, 'edited.');
+  findings.problem('approvals_changed', { table: 'people' }, 'broken.');
+  expect(
+    abridged(findings.problems)
+      .map(({ message }) => message)
+      .slice(19),
+  ).toEqual([
+    'orders, batch 20: edited.',
+    'orders, batch 21: edited. (And 479 more findings of the kind rows_changed there.)',
+    'people, batch 7: edited.',
+    'people: broken.',
+  ]);
 });
 
 describeWithMoto('verify, handed over while it lists S3', () => {
