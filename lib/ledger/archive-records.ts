@@ -10,21 +10,33 @@ export const recordSchema = z.object({ source: z.string(), content: z.record(z.s
 export const queuedRecordSchema = recordSchema.extend({ id: z.guid() });
 
 const named = z.object({ schema: z.string(), name: z.string() });
-export const userTypeSchema = z.discriminatedUnion('kind', [
-  named.extend({ kind: z.literal('enum'), labels: z.array(z.string()) }),
-  named.extend({ kind: z.literal('domain'), base: z.string() }),
-  named.extend({ kind: z.literal('range'), base: z.string() }),
-  named.extend({ kind: z.literal('composite'), attributes: z.array(z.object({ name: z.string(), type: z.string() })) }),
-  named.extend({ kind: z.literal('extension'), extension: z.string() }),
-]);
-
-export const collationSchema = named.extend({
-  /** The column's id. */
-  column: z.number(),
+const collation = named.extend({
   provider: z.enum(['libc', 'icu', 'builtin']),
   locale: z.string(),
   deterministic: z.boolean(),
 });
+
+/** `column` is the column's id. */
+export const collationSchema = named.extend({ column: z.number(), ...collation.shape });
+
+/** Release 0.1.0 wrote none of the optional keys. */
+export const userTypeSchema = z.discriminatedUnion('kind', [
+  named.extend({ kind: z.literal('enum'), labels: z.array(z.string()) }),
+  named.extend({
+    kind: z.literal('domain'),
+    base: z.string(),
+    collation: collation.optional(),
+    default: z.string().optional(),
+    notNull: z.boolean().optional(),
+    checks: z.array(z.object({ name: z.string(), definition: z.string() })).optional(),
+  }),
+  named.extend({ kind: z.literal('range'), base: z.string(), collation: collation.optional() }),
+  named.extend({
+    kind: z.literal('composite'),
+    attributes: z.array(z.object({ name: z.string(), type: z.string(), collation: collation.optional() })),
+  }),
+  named.extend({ kind: z.literal('extension'), extension: z.string() }),
+]);
 
 export const identitySchema = tableRecordSchema.pick({ id: true, node: true, name: true, kind: true, relation: true });
 
@@ -40,6 +52,7 @@ const archivedShapesSchema = z.object({ table: identitySchema, batches: z.array(
 const chunkSchema = z.array(z.array(z.string().nullable()));
 
 export type LedgerRecord = z.infer<typeof recordSchema>;
+export type Collation = z.infer<typeof collation>;
 export type ColumnCollation = z.infer<typeof collationSchema>;
 export type UserType = z.infer<typeof userTypeSchema>;
 export type BatchToArchive = z.infer<typeof batchToArchiveSchema>;

@@ -54,7 +54,7 @@ export async function declareCopy(
     throw new UsageError(
       'not_a_copy',
       'This is the database that the history belongs to, and as a copy it would lose its archive for good. Check ' +
-        '--db or --stack. If it is a copy all the same, as after a restore for a drill, add --force.',
+        "--db or --stack. If it is a copy all the same, as one at the original's own address, add --force.",
     );
   }
 

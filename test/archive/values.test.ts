@@ -3,7 +3,7 @@ import { DuckDBInstance } from '@duckdb/node-api';
 import { describe, expect, it } from 'vitest';
 import { archiveFolder, expectRestorable, expectSound, PEOPLE, peopleProject } from '../support/archives.js';
 import { DRIVERS } from '../support/databases.js';
-import { snapshotOf, sources, testProject } from '../support/project.js';
+import { snapshotOf, sources, sources, testProject } from '../support/project.js';
 
 const VALUES: [type: string, ...values: string[]][] = [
   ['boolean', 'true', 'false'],
@@ -90,6 +90,44 @@ describe.each(DRIVERS)('values through the archive on %s', (driver) => {
       from generate_series(1, 12) as n`);
     await expectRestorable(project, { driver });
   });
+});
+
+it("restores types with their constraints and collations, as the table that was written last has them", async () => {
+  const config = { unique_key: 'id', strategy: 'check', check_cols: 'all' };
+  const project = await testProject({ files: { ...snapshotOf('early', config), ...snapshotOf('late', config), ...sources('early', 'late') } });
+  await project.sql(`
+    create type app.mood as enum ('sad');
+    create collation app.bytes (locale = 'C');
+    create function app.is_known(text) returns boolean return true;
+    create domain app.code as text collate app.bytes default 'x' constraint known check (app.is_known(value));
+    create domain app.count as integer not null constraint small check (value < 99);
+    create type app.span as range (subtype = text, collation = app.bytes);
+    create type app.pair as (word text collate "C", count app.count);
+    create table app.early (id int, mood app.mood, code app.code);
+    create table app.late (like app.early, span app.span, pair app.pair);
+    insert into app.early values (1, 'sad', 'a');
+    insert into app.late values (1, 'sad', 'a', '[a,b)', '(a,1)')`);
+  await project.annals('build');
+  await project.sql(`
+    alter type app.mood add value 'glad' before 'sad';
+    alter domain app.code add constraint "not it's" check (value <> 'it''s')`);
+  await project.sql(`update app.late set mood = 'glad'`);
+  await project.annals('build');
+
+  const copy = await testProject({ from: project.root });
+  const { warnings } = await copy.annals('restore');
+  expect(warnings.filter((warning) => !warning.endsWith('made again.'))).toEqual([
+    expect.stringMatching(/run it: alter domain "app"."code" add constraint "known" CHECK \(app.is_known\(VALUE\)\)$/),
+    expect.stringMatching(/run it: alter domain "app"."count" set not null$/),
+  ]);
+  const facts = `
+    select enum_range(null::app.mood)::text, typdefault, obj_description(oid, 'pg_type'), typcollation::regcollation::text,
+      (select rngcollation::regcollation::text from pg_range where rngtypid = 'app.span'::regtype),
+      collation for ((null::app.pair).word)
+    from pg_type where oid = 'app.code'::regtype`;
+  expect(await copy.sql(facts)).toEqual([['{glad,sad}', "'x'::text", null, 'app.bytes', 'app.bytes', '"C"']]);
+  await expect(copy.sql(`select 'it''s'::app.code`)).rejects.toThrow("not it's");
+  await expect(copy.sql('select 99::app.count')).rejects.toThrow('small');
 });
 
 describe('another reader', () => {

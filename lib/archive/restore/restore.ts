@@ -3,6 +3,7 @@ import { describeRelation } from '../../database/sql.js';
 import { AnnalsError } from '../../errors.js';
 import { undeclaredRestore } from '../../history/home.js';
 import type { Stores } from '../../history/session.js';
+import { isTracked } from '../../history/tracked.js';
 import { endJournalRestore } from '../../ledger/restores.js';
 import { ABANDONED_ARCHIVE, type ScopeName, setStoreLocations } from '../../ledger/scopes.js';
 import type { ApprovalRecord } from '../../stores/approvals/approval-store.js';
@@ -17,13 +18,14 @@ import { planRestore, type RestorePlan } from './plan-restore.js';
 import type { TablePlan } from './plan-table.js';
 import { restoreLostRuns } from './salvage.js';
 import { restoreTable } from './table.js';
+import { withSharedTypes } from './types.js';
 
 export interface RestoreOptions {
   /** The names of lost tables, in a ledger that is whole. By default: everything that the database lacks. */
   readonly select?: readonly string[] | undefined;
   /** Go on without rows that neither the archive nor the database still has. */
   readonly acceptLoss?: boolean | undefined;
-  /** Into an empty database, for a drill or for staging: it does not take over the archive or the approvals store. */
+  /** Into an empty database, for staging: it does not take over the archive or the approvals store. */
   readonly asCopy?: boolean | undefined;
   /** Also play what another database wrote to the archive. */
   readonly acceptOtherDatabase?: boolean | undefined;
@@ -123,7 +125,7 @@ async function restoreLedgerAndTables(
   const damage = isLedgerWhole ? undefined : await restoreLedger(context, scope, chains, inLedger).catch(asDamage);
   const skipped = [...(damage ? [damage] : []), ...chosen.skipped];
   const tables: RestoredTable[] = [];
-  for (const plan of chosen.plans) {
+  for (const plan of withSharedTypes(chosen.plans)) {
     try {
       if (damage || isJournalDamaged) await restoreLostRuns(context, plan);
       await restoreTable(context, plan, chains.pinned.get(plan.table.id) ?? 0);
@@ -141,7 +143,8 @@ async function restoreLedgerAndTables(
 }
 
 function summaryOf({ table: { name, kind, relation }, last, behind }: TablePlan): RestoredTable {
-  return { name, kind, relation: describeRelation(relation), batches: last.number - (behind?.firstBatch ?? 1) + 1 };
+  const batches = last.number - (behind?.firstBatch ?? 1) + 1;
+  return { name, kind: isTracked(last) ? 'tracked' : kind, relation: describeRelation(relation), batches };
 }
 
 function incompleteMessage(tables: readonly RestoredTable[], isLedgerWhole: boolean): string {

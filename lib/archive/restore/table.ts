@@ -28,13 +28,13 @@ import { readParquet } from '../format/parquet.js';
 import { erasureSteps } from '../replace/erasure-steps.js';
 import { erasureIn } from '../replace/replace-files.js';
 import { restoreTokenSteps } from '../replace/token-steps.js';
-import { collationSteps, withLaterTextTypes } from './column-types.js';
+import { collationSteps } from './collations.js';
 import type { RestoreContext } from './context.js';
 import { finishingSteps, lookupIndexSteps, tableRecord } from './finish.js';
 import { type BatchToRestore, type TablePlan, wouldOverwrite } from './plan-table.js';
 import { changeSteps } from './rows.js';
 import { commitSteps, recordSteps, TransactionBuilder } from './transactions.js';
-import { typeSteps } from './types.js';
+import { constraintSteps, typeSteps, type WithSharedTypes, withLaterTextTypes } from './types.js';
 
 interface Transaction {
   /** What it does, as JSON. */
@@ -47,13 +47,18 @@ interface Transaction {
  * Plays a table's batches back, in transactions of a bounded size. A table that is built anew is filled under another
  * name, and gets its own in the last one.
  */
-export async function restoreTable(context: RestoreContext, plan: TablePlan, pinned: number): Promise<void> {
+export async function restoreTable(
+  context: RestoreContext,
+  plan: WithSharedTypes<TablePlan>,
+  pinned: number,
+): Promise<void> {
   const { database, scopeId } = context;
   const { table, behind } = plan;
   const stage = behind ? null : randomUUID();
   await beginTableRestore(database, scopeId, table, { stage, firstBatch: (behind ?? plan.outdated)?.firstBatch ?? 1 });
   const progress = await restoreProgress(database, scopeId, table.id);
   if (!progress) return;
+  if (plan.types.length > 0) await commitSteps(context, typeSteps(plan.types));
 
   const working: TableIdentity = progress.stage
     ? { ...table, id: progress.stage, relation: { ...table.relation, name: stageName(progress.stage) } }
@@ -96,7 +101,7 @@ function transactionOf(steps: Step[]): Transaction {
 
 async function* transactionsOf(
   context: RestoreContext,
-  plan: TablePlan,
+  plan: WithSharedTypes<TablePlan>,
   working: TableIdentity,
   pinned: number,
 ): AsyncGenerator<Transaction> {
@@ -110,7 +115,7 @@ async function* transactionsOf(
     for (const full of builder.addTogether(steps)) yield transactionOf(full);
   }
 
-  yield* add([run(sql`select annals.make_schemas(${json([table.relation.schema])})`), ...typeSteps(plan.types)]);
+  yield* add([run(sql`select annals.make_schemas(${json([table.relation.schema])})`)]);
   if (isTrackingNode(table.node)) yield* add([run(HIDE_TRACKED_ROWS)]);
   yield* add(behind ? catchUpSteps(working, behind.firstBatch) : [clearSuperseded(working.id)]);
   for await (const archived of plan.batchesFrom(behind?.firstBatch ?? 1)) {
@@ -147,7 +152,8 @@ async function* transactionsOf(
     for (const steps of restoreTokenSteps(scopeId, table, archived.records)) yield* addTogether(steps);
   }
   if (!behind) yield* add(collationSteps(working, plan.last, plan.collations));
-  yield transactionOf([...builder.take(), ...finishingSteps(scopeId, plan, working, plan.last, pinned)]);
+  const finishing = finishingSteps(scopeId, plan, working, plan.last, pinned);
+  yield transactionOf([...builder.take(), ...finishing, ...constraintSteps(plan.lastToUse)]);
 }
 
 async function* rowsOf(

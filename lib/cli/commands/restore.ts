@@ -25,9 +25,9 @@ export const restoreCommand: CommandSpec = command({
     new Option('--accept-loss', 'go on without what is damaged or missing in the archive, and lost in the database'),
     new Option(
       '--as-copy',
-      'into an empty database, for a drill or staging: leave the archive and approvals to the original',
+      'into an empty database, for staging: declare it a copy. A drill needs no flag, only verify afterwards',
     ),
-    new Option('--accept-other-database', 'also play what another database wrote to the archive'),
+    new Option('--accept-other-database', 'also restore what another database wrote to the archive'),
     new Option('--new-archive', 'the other way round: write all history to an empty archive, and keep to that one'),
   ],
   options: z.object({

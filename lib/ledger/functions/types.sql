@@ -52,6 +52,21 @@ exception when data_exception then
 end
 $$;
 
+-- Null for a collation that goes with this type anyway.
+create or replace function annals.own_collation(collation_id oid, type_id oid) returns jsonb
+language sql stable as $$
+  select jsonb_build_object(
+    'schema', nspname, 'name', collname,
+    'provider', case collprovider when 'i' then 'icu' when 'b' then 'builtin' else 'libc' end,
+    -- The catalogue's column for the locale differs between versions of PostgreSQL.
+    'locale', coalesce(to_jsonb(pg_collation)->>'colllocale', to_jsonb(pg_collation)->>'colliculocale', collcollate, ''),
+    'deterministic', collisdeterministic
+  )
+  from pg_collation
+  join pg_namespace on pg_namespace.oid = collnamespace
+  where pg_collation.oid = collation_id and collation_id <> (select typcollation from pg_type where oid = type_id)
+$$;
+
 -- The types behind a batch's columns that are not PostgreSQL's own, each after those that it is made of.
 create or replace function annals.user_types(columns jsonb) returns jsonb
 language sql stable set search_path = pg_catalog as $$
@@ -68,7 +83,7 @@ language sql stable set search_path = pg_catalog as $$
       union select rngtypid from pg_range where rngmultitypid = used.id
     ) as part (id)
   )
-  select coalesce(jsonb_agg(jsonb_build_object('schema', nspname, 'name', typname) || definition order by depth desc, id), '[]')
+  select coalesce(jsonb_agg(jsonb_build_object('schema', nspname, 'name', typname) || jsonb_strip_nulls(definition) order by depth desc, id), '[]')
   from (select id, max(depth) as depth from used group by id) as deepest
   join pg_type on pg_type.oid = id
   join pg_namespace on pg_namespace.oid = typnamespace and nspname <> 'pg_catalog',
@@ -82,11 +97,25 @@ language sql stable set search_path = pg_catalog as $$
       case typtype
         when 'e' then jsonb_build_object('kind', 'enum', 'labels',
           array(select enumlabel from pg_enum where enumtypid = id order by enumsortorder))
-        when 'd' then jsonb_build_object('kind', 'domain', 'base', format_type(typbasetype, typtypmod))
-        when 'r' then jsonb_build_object('kind', 'range', 'base',
-          (select format_type(rngsubtype, null) from pg_range where rngtypid = id))
+        when 'd' then jsonb_build_object(
+          'kind', 'domain', 'base', format_type(typbasetype, typtypmod),
+          'collation', annals.own_collation(typcollation, typbasetype),
+          'default', pg_get_expr(typdefaultbin, 0), 'notNull', typnotnull,
+          'checks', array(
+            select jsonb_build_object('name', conname, 'definition', pg_get_constraintdef(oid))
+            from pg_constraint where contypid = id and contype = 'c' order by conname
+          )
+        )
+        when 'r' then (
+          select jsonb_build_object(
+            'kind', 'range', 'base', format_type(rngsubtype, null), 'collation', annals.own_collation(rngcollation, rngsubtype)
+          )
+          from pg_range where rngtypid = id
+        )
         when 'c' then jsonb_build_object('kind', 'composite', 'attributes', array(
-          select jsonb_build_object('name', attname, 'type', format_type(atttypid, atttypmod))
+          select jsonb_build_object(
+            'name', attname, 'type', format_type(atttypid, atttypmod), 'collation', annals.own_collation(attcollation, atttypid)
+          )
           from pg_attribute where attrelid = typrelid and attnum > 0 and not attisdropped order by attnum
         ))
       end
@@ -98,19 +127,11 @@ $$;
 -- The collations that a history table's columns have now, where they are not their types' own.
 create or replace function annals.collations_of(history uuid) returns jsonb
 language sql stable as $$
-  select coalesce(jsonb_agg(jsonb_build_object(
-    'column', listed.id, 'schema', nspname, 'name', collname,
-    'provider', case collprovider when 'i' then 'icu' when 'b' then 'builtin' else 'libc' end,
-    -- The catalogue's column for the locale differs between versions of PostgreSQL.
-    'locale', coalesce(to_jsonb(pg_collation)->>'colllocale', to_jsonb(pg_collation)->>'colliculocale', collcollate, ''),
-    'deterministic', collisdeterministic
-  ) order by listed.id), '[]')
+  select coalesce(jsonb_agg(jsonb_build_object('column', listed.id) || own order by listed.id), '[]')
   from annals.tables
   join annals.batches on (table_id, number) = (history, annals.next_batch(history) - 1)
   cross join jsonb_to_recordset(columns) as listed (id integer, name text)
   join pg_attribute on attrelid = annals.relation_oid(schema_name, table_name) and attname = listed.name
-  join pg_type on pg_type.oid = atttypid and typcollation <> attcollation
-  join pg_collation on pg_collation.oid = attcollation
-  join pg_namespace on pg_namespace.oid = collnamespace
-  where tables.id = history
+  cross join annals.own_collation(attcollation, atttypid) as own
+  where tables.id = history and own is not null
 $$;

@@ -300,7 +300,7 @@ describe('a version that could not be tracked', () => {
     await build();
     await sql('drop table analytics_tracked.app__sales');
     expect((await build('update app.sales set amount = 11 where id = 1')).join()).toContain('annals restore');
-    await annals('restore');
+    expect((await annals('restore')).tables).toMatchObject([{ kind: 'tracked' }]);
     expect(await build()).toEqual([]);
     expect(await replays()).toEqual([true, true]);
   });
