@@ -123,6 +123,7 @@ export type ErrorCode =
   | 'no_approvals_file'
   | 'no_contracts'
   | 'no_credentials'
+  | 'no_archive'
   | 'no_database'
   | 'no_key'
   | 'no_manifest'

@@ -81,10 +81,10 @@ async function openEmbeddedIn(root: string, status: StatusLine, isShared = false
 }
 
 /** `--archive`, else the one that annals.yml names, else a folder in the project. */
-export function openLocalArchive(
+export async function openLocalArchive(
   { options, terminal }: CommandLine,
   { root, manifest }: Project,
 ): Promise<Stores['archive']> {
   if (options.archive !== undefined) return openArchive(options.archive, terminal.cwd);
-  return openArchive(manifest.archive ?? ARCHIVE_FOLDER, root);
+  return { ...(await openArchive(manifest.archive ?? ARCHIVE_FOLDER, root)), isDefault: !manifest.archive };
 }

@@ -42,6 +42,10 @@ function serverAddress(given: { host: string; port: number } | undefined, facts:
   return `${hostname()}:${given?.port ?? serverPort}`;
 }
 
+export function isOnAnotherMachine(address: DatabaseAddress | undefined): boolean {
+  return address?.kind === 'server' && !THIS_MACHINE.test(address.host);
+}
+
 /** The error that a copy gets. A scope that has no home yet is at home anywhere. */
 export function suspectCopy(scope: Pick<Scope, 'home'>, reached: Reached): AnnalsError | undefined {
   return scope.home?.isUndeclared ? undeclaredRestore() : awayFromHome(scope, reached);

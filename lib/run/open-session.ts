@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { refuseArchiveAhead, refuseArchiveInUse } from '../archive/refuse-ahead.js';
+import { refuseDefaultFolder } from '../archive/refuse-default.js';
 import { UsageError } from '../errors.js';
 import { refuseAssumedSchema } from '../history/elsewhere.js';
 import { describeReached, newHome, noteHome, suspectCopy } from '../history/home.js';
@@ -31,6 +32,7 @@ export async function openSession(
   if (!scope) {
     await refuseArchiveInUse(stores, name);
     await refuseAssumedSchema(database, project.manifest);
+    if (!dryRun) refuseDefaultFolder(stores);
     const locations = { archive: stores.archive.location, approvals: stores.approvals.location };
     const made = { id: randomUUID(), ...name, ...locations, ...newHome(reached), originalStores: null };
     scope = await createScope(database, made);

@@ -3,6 +3,7 @@ import { describeReached, noteHome, suspectCopy } from '../../history/home.js';
 import { resetArchiveState } from '../../ledger/archive-state.js';
 import { Layout } from '../format/layout.js';
 import { refuseArchiveAhead } from '../refuse-ahead.js';
+import { refuseDefaultFolder } from '../refuse-default.js';
 import type { ArchiveSession } from './context.js';
 import { type Archived, updateArchive } from './write.js';
 
@@ -11,6 +12,7 @@ export async function startNewArchive({ database, archive, scope }: ArchiveSessi
   const reached = await describeReached(database);
   const suspected = suspectCopy(scope, reached);
   if (suspected) throw suspected;
+  refuseDefaultFolder({ database, archive });
   const layout = new Layout(scope);
   if ((await archive.list(layout.root)).length > 0) {
     throw new AnnalsError(

@@ -9,6 +9,9 @@ export interface Archive {
   /** An absolute folder, or `s3://bucket/prefix`. */
   readonly location: string;
 
+  /** Neither the command line nor the project named a place. */
+  readonly isDefault?: boolean | undefined;
+
   get(key: string): Promise<Uint8Array | undefined>;
 
   /** Stores the object whole or not at all. False if the key is taken, possibly by a retry of this same call. */
