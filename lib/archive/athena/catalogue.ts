@@ -2,7 +2,7 @@ import type { Column } from '../../database/database.js';
 import { quoteIdent } from '../../database/sql.js';
 import { archivedShapes } from '../../ledger/archive-records.js';
 import { JOURNAL } from '../../ledger/archive-state.js';
-import { isOwnColumn } from '../../ledger/batches.js';
+import { isOwnColumn, type TableIdentity } from '../../ledger/batches.js';
 import { fieldsOf, fileFields } from '../format/fields.js';
 import { CHANGES, Layout } from '../format/layout.js';
 import type { ArchiveSession } from '../write/context.js';
@@ -32,22 +32,31 @@ export async function catalogueOf({
 
   // The oldest table keeps a name that two would share.
   const taken = new Set(shared.map(({ name }) => name));
-  const items = tables.flatMap(({ table, batches, last }) => {
+  const named = tables.map(({ table, batches, last }) => {
     const plain = table.name.toLowerCase().replace(/\W/g, '_').slice(0, LONGEST_NAME);
-    const namesFrom = (name: string): string[] => [name, ...SUFFIXES.map((suffix) => `${name}_${suffix}`)];
-    const name = namesFrom(plain).some((one) => taken.has(one)) ? `${plain}_${table.id.slice(0, 8)}` : plain;
-    for (const one of namesFrom(name)) taken.add(one);
     const withFields = batches.map((batch, index) => ({ ...batch, fields: fieldsOf(batches.slice(0, index + 1)) }));
-    return itemsOf(name, { table, last, batches: withFields }, root, layout);
+    return { name: takeName(taken, plain, table, SUFFIXES), archived: { table, last, batches: withFields } };
   });
-  return [...shared, ...items];
+  return [...shared, ...named.flatMap(({ name, archived }) => itemsOf(name, archived, { root, layout, taken }))];
+}
+
+/** The wanted name, or if that or one with a suffix is taken, the name with the start of the table's id. */
+function takeName(taken: Set<string>, wanted: string, { id }: TableIdentity, suffixes: readonly string[]): string {
+  const namesFrom = (name: string): string[] => [name, ...suffixes.map((suffix) => `${name}_${suffix}`)];
+  const name = namesFrom(wanted).some((one) => taken.has(one)) ? `${wanted}_${id.slice(0, 8)}` : wanted;
+  for (const one of namesFrom(name)) taken.add(one);
+  return name;
 }
 
 function linesTable(name: string, location: string): CatalogueItem {
   return { kind: 'lines', name, columns: [{ name: 'line', type: 'varchar' }], location };
 }
 
-function itemsOf(name: string, archived: ArchivedTable, root: string, layout: Layout): CatalogueItem[] {
+function itemsOf(
+  name: string,
+  archived: ArchivedTable,
+  { root, layout, taken }: { readonly root: string; readonly layout: Layout; readonly taken: Set<string> },
+): CatalogueItem[] {
   const { table, batches } = archived;
   const everyField = new Map(batches.flatMap(({ fields }) => fields).map((field) => [field.name, field]));
   const stored = fileFields(table, [...everyField.values()]);
@@ -59,6 +68,19 @@ function itemsOf(name: string, archived: ArchivedTable, root: string, layout: La
     columns: selected.map(({ name, type }) => ({ name, type })),
     sql: `${before}select\n  ${selected.map((one) => `${one.sql} as ${quoteIdent(one.name)}`).join(',\n  ')}\n${from}`,
   });
+  const bothViews = (viewName: string, from: string): CatalogueItem[] => [
+    view(
+      `${viewName}_${EXACT}`,
+      columns.map((column) => ({ ...column, type: storedType(column.type) })),
+      from,
+      `${query.withClause}\n`,
+    ),
+    view(
+      viewName,
+      columns.map((column) => ({ name: column.name, ...typed(quoteIdent(column.name), column.type) })),
+      `from ${quoteIdent(`${viewName}_${EXACT}`)}`,
+    ),
+  ];
 
   return [
     linesTable(`${name}_entries`, root + layout.entries(table.id)),
@@ -70,16 +92,9 @@ function itemsOf(name: string, archived: ArchivedTable, root: string, layout: La
         location: root + layout.files(table.id, change),
       }),
     ),
-    view(
-      `${name}_${EXACT}`,
-      columns.map((column) => ({ ...column, type: storedType(column.type) })),
-      query.fromClause,
-      `${query.withClause}\n`,
-    ),
-    view(
-      name,
-      columns.map((column) => ({ name: column.name, ...typed(quoteIdent(column.name), column.type) })),
-      `from ${quoteIdent(`${name}_${EXACT}`)}`,
+    ...bothViews(name, query.fromClause),
+    ...Object.entries(query.moreViews ?? {}).flatMap(([suffix, from]) =>
+      bothViews(takeName(taken, `${name}_${suffix}`, table, [EXACT]), from),
     ),
   ];
 }

@@ -4,7 +4,7 @@ import { configOf } from '../../reports/report-table.js';
 import { BATCH_FIELD, fileFields } from '../format/fields.js';
 import type { Change } from '../format/layout.js';
 import type { Field } from '../format/parquet.js';
-import { literal, matchesIn, respelt, storedType } from './values.js';
+import { literal, matchesIn, respelt, roughly, storedType } from './values.js';
 import { versionSteps } from './version-steps.js';
 
 /** A history table as far as the archive has it. */
@@ -32,6 +32,8 @@ interface HistoryQuery {
   readonly columns: readonly Selected[];
   readonly withClause: string;
   readonly fromClause: string;
+  /** The from clause of each further view, by the suffix of its name. */
+  readonly moreViews?: Readonly<Record<string, string>>;
 }
 
 const HASH = '([0-9a-f]{64})';
@@ -48,9 +50,9 @@ export function historyQuery(archived: ArchivedTable, folders: Folders): History
 )`;
   // A killed writer leaves files that no entry names, and an erasure withdraws files before it deletes them.
   const currentFiles = `current_files (sha256) as (
-  ${matchesIn(folders('entries'), `"change":"[a-z]+","sha256":"${HASH}"`)}
+  select found from (${matchesIn(folders('entries'), `"change":"[a-z]+","sha256":"${HASH}"`)}) as named
   except
-  ${matchesIn(folders('entries'), `"sha256":"${HASH}","by":`)}
+  select found from (${matchesIn(folders('entries'), `"sha256":"${HASH}","by":`)}) as withdrawn
 )`;
   const { steps, ...query } = PLAYBACKS[table.kind](archived, folders);
   return { ...query, withClause: `with ${[currentFiles, ...query.changes.map(rowsOf), ...steps].join(',\n')}` };
@@ -92,25 +94,42 @@ where removed.batch is null`,
   },
 
   /** Its rows have no identity, so as many equal ones go as were superseded. */
-  incremental({ last: { columns } }) {
-    const row = [...columns.map(nameOf), OPENED_BY].join(', ');
+  incremental({ batches, last: { columns } }) {
+    const retypes = batches.flatMap(({ operations }) => operations.filter((one) => one.op === 'retype'));
+    const retyped = columns.filter(({ id }) => retypes.some(({ column }) => column === id)).map(nameOf);
+    const row = [...columns.map(nameOf), OPENED_BY];
+    const others = row.filter((name) => !retyped.includes(name));
+    // A row that was superseded after a retype may be spelt otherwise than `respelt` can tell. It is then paired by less.
+    const keys = retyped.length > 0 ? [row, [...others, ...retyped.map(roughly)], others] : [row];
+    const sides = `unpaired_0 as (
+  select ${row.join(', ')}, 1 as side from opened
+  union all
+  select ${row.join(', ')}, -1 from superseded where ${BATCH_FIELD} > ${OPENED_BY}
+)`;
+    const pairings = keys.map(
+      (key, index) => `unpaired_${index + 1} as (
+  select ${row.join(', ')}, side from (
+    select *, sum(side) over (partition by ${key.join(', ')}) as surplus,
+      row_number() over (partition by ${key.join(', ')}, side order by ${row.join(', ')}) as place
+    from unpaired_${index}
+  ) as counted
+  where place <= side * surplus
+)`,
+    );
     return {
       changes: ['opened', 'superseded'],
-      steps: [
-        `kept as (
-  select ${row} from opened
-  except all
-  select ${row} from superseded where ${BATCH_FIELD} > ${OPENED_BY}
-)`,
-      ],
+      steps: [sides, ...pairings],
       columns: [...columns.map(selected), ownColumn(OPENED_BY)],
-      fromClause: 'from kept',
+      fromClause: `from unpaired_${keys.length} where side = 1`,
     };
   },
 
   report({ table, last }, folders) {
     const version = withRole(last.columns, 'version');
     const periodInJson = String.raw`replace(replace(${withRole(last.columns, 'period')}, '\', '\\'), '"', '\"')`;
+    const fromVersions = (condition: string): string => `from opened
+join versions on versions.period_json = ${periodInJson} and versions.number = ${version}
+where versions.${condition}`;
     return {
       changes: ['opened'],
       steps: versionSteps(table.name, configOf(last), folders('entries')),
@@ -121,8 +140,8 @@ where removed.batch is null`,
         { name: 'label', type: 'text', sql: 'versions.caption' },
         { name: 'correct_version', type: 'boolean', sql: 'versions.is_approved' },
       ],
-      fromClause: `from opened
-join versions on versions.period_json = ${periodInJson} and versions.number = ${version}`,
+      fromClause: fromVersions('is_kept'),
+      moreViews: { approved: fromVersions('is_approved'), current: fromVersions('is_current') },
     };
   },
 };

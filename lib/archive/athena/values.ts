@@ -1,4 +1,4 @@
-import { FLOATS, family, isNumber } from '../../history/column-types.js';
+import { FLOATS, family, isNumber, isWhole } from '../../history/column-types.js';
 import { hasZone, isMoment, type Retype } from '../../history/conversions.js';
 import { encodingOf } from '../format/parquet.js';
 
@@ -24,11 +24,11 @@ export function literal(text: string | null | undefined): string {
 }
 
 /**
- * A query of `found`: the pattern's group, wherever it matches in a table of JSON lines. The engines share no JSON
- * functions. A pattern with a key in it is safe: within a string, quotes are escaped.
+ * A query of `found`, which is the pattern's group wherever it matches in a table of JSON lines, and of that `line`.
+ * The engines share no JSON functions. A pattern with a key in it is safe: within a string, quotes are escaped.
  */
 export function matchesIn(lines: string, pattern: string): string {
-  return `select found from ${lines} cross join unnest(regexp_extract_all(line, '${pattern}', 1)) as hits (found)`;
+  return `select found, line from ${lines} cross join unnest(regexp_extract_all(line, '${pattern}', 1)) as hits (found)`;
 }
 
 /** A stored value in Athena's nearest type: times to the millisecond, and NULL for what that type lacks, such as NaN. */
@@ -53,15 +53,20 @@ export function respelt(text: string, retype: Retype): string {
   if (from === 'real' && to === 'double precision') {
     return `case when regexp_extract(${text}, 'e[+](0[6-9]|1[0-4])$') <> '' then ${withoutExponent(text)} else ${text} end`;
   }
-  if (family(from) === 'numeric' && encodingOf(to).startsWith('int')) return `split_part(${text}, '.', 1)`;
-  if (!isNumber(from) || family(to) !== 'numeric') return text;
+  const isToWhole = isWhole(to) && !isWhole(from);
+  if (!isNumber(from) || !(isToWhole || family(to) === 'numeric')) return text;
   const plain = FLOATS.includes(from)
     ? `case when strpos(${text}, 'e') > 0 then ${withoutExponent(text)} else ${text} end`
     : text;
-  const scale = decimalOf(to)?.scale;
-  if (!scale || scale === decimalOf(from)?.scale) return plain;
-  const fraction = `rpad(coalesce(split_part(${plain}, '.', 2), ''), ${scale}, '0')`;
-  return `case when ${text} = 'NaN' then 'NaN' else split_part(${plain}, '.', 1) || '.' || ${fraction} end`;
+  const scale = isToWhole ? 0 : decimalOf(to)?.scale;
+  if (scale === undefined || scale === decimalOf(from)?.scale || scale >= MOST_DECIMAL_DIGITS) return plain;
+  // The cast rounds as PostgreSQL does. NaN and the largest numbers do not fit, and stay as they are.
+  return `coalesce(cast(try_cast(${plain} as decimal(${MOST_DECIMAL_DIGITS},${scale})) as varchar), ${plain})`;
+}
+
+/** The list of a value's letters and digits other than 0, which most changes of type leave as it is. */
+export function roughly(value: string): string {
+  return `regexp_extract_all(lower(cast(${value} as varchar)), '[a-z1-9]')`;
 }
 
 function decimalOf(type: string): { digits: number; scale: number } | undefined {
@@ -76,10 +81,23 @@ function respeltMoment(text: string, { from, to, timezone }: Retype): string {
   if (!gainsTime && !gainsZone) return text;
   const local = gainsTime ? `(${text} || ' 00:00:00')` : text;
   // The fraction is kept as text, because the engine would round it.
-  const zoned = `cast(substr(${local}, 1, 19) || ${literal(` ${timezone}`)} as timestamp with time zone)`;
-  const utc = `substr(cast(cast(${zoned} at time zone 'UTC' as timestamp) as varchar), 1, 19) || substr(${local}, 20)`;
+  const second = `cast(substr(${local}, 1, 19) as timestamp)`;
+  const utc = `substr(cast(${wallClock(momentOf(second, timezone), 'UTC')} as varchar), 1, 19) || substr(${local}, 20)`;
   const moment = gainsZone ? `${timezone === 'UTC' ? local : utc} || '+00'` : local;
   return `case when regexp_extract(${text}, '^[0-9]{4}-[0-9 :.-]+$') <> '' then ${moment} else ${text} end`;
+}
+
+/** Of a time that occurs twice as clocks go back, PostgreSQL takes the later moment. Athena takes the earlier. */
+function momentOf(time: string, timezone: string): string {
+  const zoned = (value: string): string =>
+    `cast(cast(${value} as varchar) || ${literal(` ${timezone}`)} as timestamp with time zone)`;
+  const later = `(${zoned(`${time} + interval '3' hour`)} - interval '3' hour)`;
+  return `(case when ${wallClock(later, timezone)} = ${time} then ${later} else ${zoned(time)} end)`;
+}
+
+/** The time that a zone's clocks show at a moment. */
+export function wallClock(moment: string, timezone: string): string {
+  return `cast(${moment} at time zone '${timezone.replaceAll("'", "''")}' as timestamp)`;
 }
 
 /** `-1.5e+07` as `-15000000`, by moving the point, since no number type of the engines holds every float's digits. */

@@ -136,6 +136,28 @@ it('gives the history that the database has, through every kind of change', { ti
   ]);
 });
 
+it('drops the rows that an incremental model replaced after a retype that it cannot follow', async () => {
+  const config = `materialized='incremental', full_refresh=false, unique_key='days', incremental_strategy='delete+insert'`;
+  const project = await testProject({
+    files: { 'models/stays.sql': `{{ config(${config}) }} select * from app.stays` },
+  });
+  await project.sql(`
+    create table app.stays (days date[], rate float8);
+    insert into app.stays values ('{2024-01-01}', 1), ('{2024-01-02}', 1), ('{2024-01-03}', 2.5)`);
+  await project.annals('build');
+  await project.tamper('alter table analytics.stays alter days type timestamp[], alter rate type integer');
+  await project.sql(
+    `alter table app.stays alter days type timestamp[]; delete from app.stays where days = '{2024-01-02}'`,
+  );
+  await project.annals('build');
+  const { duck } = await engineOver(project);
+  expect(await duck(`select regexp_extract(days, '[0-9-]+'), annals_opened_by > 1 from stays order by 1`)).toEqual([
+    ['2024-01-01', true],
+    ['2024-01-02', false],
+    ['2024-01-03', true],
+  ]);
+});
+
 it("shows a report's approvals, and with keep: day its last version of each local day", async () => {
   const project = await salesProject(
     salesReport({ period: ['month', 'item'], keep: 'day' }, { timezone: 'Asia/Tokyo' }),
@@ -160,9 +182,18 @@ it("shows a report's approvals, and with keep: day its last version of each loca
   await project.annals('reject', 'sales', 'jan, tea', '4', '--by', 'ann');
   for (const by of rules.approvers)
     await project.annals('approve', 'sales', JSON.stringify([odd, 'tea']), '1', '--by', by);
-  await build('17:00:00', `delete from app.sales where item = 'jam'`);
+  // Two periods get the same version without rows, and only one of those is approved.
+  await build(
+    '19:00:00',
+    `delete from app.sales where item = 'jam'; insert into app.sales (month, item, amount) values ('mar', 'a', 1), ('mar', 'b', 1)`,
+  );
+  await build('20:00:00', `delete from app.sales where month = 'mar'`);
+  await build('21:00:00', `insert into app.sales (month, item, amount) values ('mar', 'a', 2), ('mar', 'b', 2)`);
+  for (const by of rules.approvers) await project.annals('approve', 'sales', 'mar, a', '2', '--by', by);
 
-  const { duck } = await expectSameHistory(project, { sales: 'analytics_history.sales' });
+  const views = ['sales', 'sales_approved', 'sales_current'].map((name) => [name, `analytics_history.${name}`]);
+  const { duck } = await expectSameHistory(project, Object.fromEntries(views));
+  expect(await duck(`select item, version from sales_current where month = 'mar'`)).toEqual([['b', 3]]);
   expect(await duck(`select item, version, correct_version from sales where month = 'jan' order by 1, 2`)).toEqual([
     ['jam', 3, false],
     ['tea', 1, true],
@@ -213,14 +244,23 @@ it('spells a retyped value as PostgreSQL does', async () => {
     'NaN',
     'Infinity',
   ];
-  const times = ['2024-01-01 00:30', '2024-07-01 23:59:59.999999', '2024-03-31 02:30', 'infinity'];
+  const times = [
+    '2024-01-01 00:30',
+    '2024-07-01 23:59:59.999999',
+    '2024-03-31 02:30',
+    '2024-10-27 01:30',
+    '2024-10-27 02:30',
+    'infinity',
+  ];
   const cases: [string, string, string[]][] = [
     ['real', 'double precision', floats],
     ['real', 'numeric', floats],
     ['double precision', 'numeric', [...floats, '1.2345678901234567e15', '1e300']],
     ['integer', 'numeric(12,2)', ['-1', '0']],
-    ['numeric(12,2)', 'bigint', ['-1', '20']],
+    ['numeric(12,2)', 'bigint', ['-1', '20', '1.5', '-0.49']],
     ['numeric(6,1)', 'numeric(12,3)', ['1.5', 'NaN']],
+    ['numeric', 'numeric(6,1)', ['1.26', '-0.05', '0.04', '9.99']],
+    ['double precision', 'integer', ['1.6', '1e6', '-2e-5']],
     ['date', 'timestamp without time zone', times],
     ['date', 'timestamp with time zone', times],
     ['timestamp without time zone', 'timestamp with time zone', times],
