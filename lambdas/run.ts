@@ -1,6 +1,8 @@
+import { serveArchiving } from '../lib/aws/archive-invocation.js';
 import { deployedDatabase, deployedProject, lazily } from '../lib/aws/deployed.js';
 import { runEnvironment } from '../lib/aws/environment.js';
 import { lambdaHandler } from '../lib/aws/handler.js';
+import { archivingPayload } from '../lib/aws/payloads.js';
 import { relayedApprovals } from '../lib/aws/relayed-approvals.js';
 import { type Deployment, serveRun } from '../lib/aws/run-invocation.js';
 import { dynamoApprovals } from '../lib/stores/approvals/dynamo-approvals.js';
@@ -17,4 +19,8 @@ const deployment = lazily((): Deployment => {
   return { environment, project: deployedProject(), stores };
 });
 
-export const handler = lambdaHandler((event, context) => serveRun(deployment(), event, context));
+export const handler = lambdaHandler<unknown>((event, context) => {
+  const { project, stores } = deployment();
+  const isArchiving = archivingPayload.safeParse(event).success;
+  return isArchiving ? serveArchiving(project, stores, context) : serveRun(deployment(), event, context);
+});

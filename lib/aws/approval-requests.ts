@@ -8,6 +8,8 @@ import { appendRelayed } from '../reports/approvals/relayed.js';
 import { announcingApprovals } from '../run/notify/notify.js';
 import type { Approval } from '../stores/approvals/approval-event.js';
 import { readSignedMessage } from './console-messages.js';
+import { approvalsEnvironment } from './environment.js';
+import { requestArchiving } from './hand-over.js';
 import { factsOf, logger, reportWebhookFailure } from './handler.js';
 import {
   APPROVAL_USAGE,
@@ -118,6 +120,7 @@ async function decideAndAnnounce(session: ApprovalSession, request: DecisionRequ
   for (const { report, action, sequence, version, verified } of result.approvals) {
     logger.info('approval recorded', { report, action, sequence, version, verified, repeated: result.repeated });
   }
+  await requestArchiving(approvalsEnvironment.parse(process.env).ANNALS_STATE_MACHINE_ARN);
   return result;
 }
 

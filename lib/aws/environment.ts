@@ -18,7 +18,10 @@ export type StoresEnvironment = z.infer<typeof storesEnvironment>;
 /** The ARN of each secret variable's secret, by its name. */
 const secretArns = z.preprocess((text) => JSON.parse(String(text ?? '{}')), z.record(name, name));
 
-export const approvalsEnvironment = storesEnvironment.extend({ ANNALS_ENV_SECRETS: secretArns });
+export const approvalsEnvironment = storesEnvironment.extend({
+  ANNALS_STATE_MACHINE_ARN: name,
+  ANNALS_ENV_SECRETS: secretArns,
+});
 
 export const runEnvironment = storesEnvironment.extend({
   ANNALS_APPROVALS_FUNCTION: name,

@@ -1,6 +1,8 @@
+import { randomUUID } from 'node:crypto';
 import { SFNClient, StartExecutionCommand } from '@aws-sdk/client-sfn';
-import { SDK_TIMEOUTS } from './handler.js';
-import type { RunPayload } from './payloads.js';
+import type { z } from 'zod';
+import { factsOf, logger, SDK_TIMEOUTS } from './handler.js';
+import type { archivingPayload, RunPayload } from './payloads.js';
 
 /** A call to the Data API can take 45 s to return, and events and the hand-over itself come after it. */
 const MARGIN_MS = 120_000;
@@ -28,4 +30,13 @@ export async function handOver(
     // That one has ended without finishing the run, and its name cannot be used again.
     await start(`${run}-${requestId}`);
   }
+}
+
+/** Has the run function archive a decision, so that Athena shows it. If that fails, the next run archives it. */
+export async function requestArchiving(stateMachineArn: string): Promise<void> {
+  const payload: z.infer<typeof archivingPayload> = { continue: { archive: true } };
+  const execution = { stateMachineArn, name: `archive-${randomUUID()}`, input: JSON.stringify(payload) };
+  await client
+    .send(new StartExecutionCommand(execution))
+    .catch((error) => logger.warn('approval not archived', { ...factsOf(error) }));
 }

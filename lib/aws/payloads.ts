@@ -49,6 +49,9 @@ export function parseRunPayload(event: unknown): { payload: RunPayload; continue
   return { payload: parsePayload<RunPayload>(schema, given, usage), continued: wrapped !== undefined };
 }
 
+/** From the state machine, after a decision on a version. */
+export const archivingPayload = z.object({ continue: z.strictObject({ archive: z.literal(true) }) });
+
 /** What the run function sends the transfer function. */
 export const transferPayload = z.strictObject({ run: z.uuid(), transfer: jobName });
 export type TransferPayload = z.infer<typeof transferPayload>;

@@ -150,13 +150,15 @@ export class Service extends Construct {
     const role = new iam.Role(this, 'ApprovalsRole', { assumedBy: new iam.ServicePrincipal('lambda.amazonaws.com') });
     allowDatabase(role, this.#storage, this.#storage.access.secret);
     allowApprovals(role, this.#storage, 'append');
+    // Only the run function may write the archive, and the state machine has it archive each decision.
+    allow(role, ['states:StartExecution'], stateMachineArnOf(this));
     const shared = {
       code: codeOf(this, 'approvals', this.#project),
       role,
       memorySize: 512,
       // Long enough to wake the cluster.
       timeout: Duration.minutes(5),
-      environment: this.#storesEnvironment(),
+      environment: { ...this.#storesEnvironment(), ANNALS_STATE_MACHINE_ARN: stateMachineArnOf(this) },
     };
     const direct = createFunction(this, 'Approvals', {
       ...shared,

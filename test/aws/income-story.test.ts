@@ -87,6 +87,10 @@ describeDeployed('the income story, through what cdk deploy ships', () => {
       ['2', '50', 'true'],
       ['3', '52', 'false'],
     ]);
+    const unarchived = () => aws.sql('select source from annals.archive_queue', 'run');
+    expect(await unarchived()).toEqual([['approvals']]);
+    expect(await aws.playExecution()).toMatchObject({ ending: 'Succeed' });
+    expect(await unarchived()).toEqual([]);
     expect(await aws.post({ ...approval, version: 9 })).toMatchObject({
       status: 400,
       body: { error: { message: expect.stringContaining('January 2022') } },
@@ -133,7 +137,9 @@ describeDeployed('the income story, through what cdk deploy ships', () => {
 
     const glueTables = await aws.glueTables();
     expect(glueTables.flatMap(({ Name, TableType }) => (TableType === 'VIRTUAL_VIEW' ? Name : [])).sort()).toEqual(
-      ['costs_snapshot', 'income', 'revenues_snapshot'].flatMap((name) => [name, `${name}_exact`]),
+      ['costs_snapshot', 'income', 'income_approved', 'income_current', 'revenues_snapshot']
+        .flatMap((name) => [name, `${name}_exact`])
+        .sort(),
     );
     expect(aws.gateway.calls.filter(({ body }) => body.includes('TableInput'))).toHaveLength(glueTables.length);
 
