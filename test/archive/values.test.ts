@@ -3,7 +3,7 @@ import { DuckDBInstance } from '@duckdb/node-api';
 import { describe, expect, it } from 'vitest';
 import { archiveFolder, expectRestorable, expectSound, PEOPLE, peopleProject } from '../support/archives.js';
 import { DRIVERS } from '../support/databases.js';
-import { snapshotOf, sources, sources, testProject } from '../support/project.js';
+import { snapshotOf, sources, testProject } from '../support/project.js';
 
 const VALUES: [type: string, ...values: string[]][] = [
   ['boolean', 'true', 'false'],
@@ -92,9 +92,11 @@ describe.each(DRIVERS)('values through the archive on %s', (driver) => {
   });
 });
 
-it("restores types with their constraints and collations, as the table that was written last has them", async () => {
+it('restores types with their constraints and collations, as the table that was written last has them', async () => {
   const config = { unique_key: 'id', strategy: 'check', check_cols: 'all' };
-  const project = await testProject({ files: { ...snapshotOf('early', config), ...snapshotOf('late', config), ...sources('early', 'late') } });
+  const project = await testProject({
+    files: { ...snapshotOf('early', config), ...snapshotOf('late', config), ...sources('early', 'late') },
+  });
   await project.sql(`
     create type app.mood as enum ('sad');
     create collation app.bytes (locale = 'C');
@@ -116,9 +118,9 @@ it("restores types with their constraints and collations, as the table that was 
 
   const copy = await testProject({ from: project.root });
   const { warnings } = await copy.annals('restore');
-  expect(warnings.filter((warning) => !warning.endsWith('made again.'))).toEqual([
-    expect.stringMatching(/run it: alter domain "app"."code" add constraint "known" CHECK \(app.is_known\(VALUE\)\)$/),
-    expect.stringMatching(/run it: alter domain "app"."count" set not null$/),
+  expect(warnings.filter((warning) => !warning.endsWith('made again.')).sort()).toEqual([
+    expect.stringMatching(/run: alter domain "app"."code" add constraint "known" CHECK \(app.is_known\(VALUE\)\)$/),
+    expect.stringMatching(/run: alter domain "app"."count" set not null$/),
   ]);
   const facts = `
     select enum_range(null::app.mood)::text, typdefault, obj_description(oid, 'pg_type'), typcollation::regcollation::text,

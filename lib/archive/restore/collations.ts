@@ -17,7 +17,7 @@ export function makeCollationSteps(collation: Collation, user: string): Step[] {
     create collation ${qualified(collation)} (provider = ${provider}, locale = ${locale}, deterministic = ${deterministic})`;
   const message =
     `${user} had the collation ${describeRelation(collation)}, which this server lacks, so it may sort otherwise. ` +
-    'Install that, and set it with alter table.';
+    'Install that, and give it the collation yourself.';
   return when(sql`not ${collationExists(collation)}`, [
     attempt(creation, CANNOT_MAKE_COLLATION),
     warn('collation_missing', message),

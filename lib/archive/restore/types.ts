@@ -106,7 +106,10 @@ function domainConstraintSteps(domain: Domain): Step[] {
     const alter = (change: Sql): Sql => sql`alter domain ${qualified(domain)} ${change}`;
     return when(sql`not exists (${isThere})`, [
       ...changes.map((change) => attempt(alter(change), CANNOT_ALTER_DOMAIN)),
-      warn('constraint_missing', `This did not work here. Make what it needs, and run it: ${alter(changes[0]).text}`),
+      warn(
+        'constraint_missing',
+        `A domain is without one of its rules, which PostgreSQL refused here. To see why, run: ${alter(changes[0]).text}`,
+      ),
     ]);
   };
   const inCatalogue = sql`select from pg_type where oid = ${id}`;

@@ -185,10 +185,10 @@ it("shows a report's approvals, and with keep: day its last version of each loca
   // Two periods get the same version without rows, and only one of those is approved.
   await build(
     '19:00:00',
-    `delete from app.sales where item = 'jam'; insert into app.sales (month, item, amount) values ('mar', 'a', 1), ('mar', 'b', 1)`,
+    `delete from app.sales where item = 'jam'; insert into app.sales values (4, 'mar', 'a', 1), (5, 'mar', 'b', 1)`,
   );
   await build('20:00:00', `delete from app.sales where month = 'mar'`);
-  await build('21:00:00', `insert into app.sales (month, item, amount) values ('mar', 'a', 2), ('mar', 'b', 2)`);
+  await build('21:00:00', `insert into app.sales values (4, 'mar', 'a', 2), (5, 'mar', 'b', 2)`);
   for (const by of rules.approvers) await project.annals('approve', 'sales', 'mar, a', '2', '--by', by);
 
   const views = ['sales', 'sales_approved', 'sales_current'].map((name) => [name, `analytics_history.${name}`]);
