@@ -103,12 +103,12 @@ export function withOriginalNames(query: string, originalOf: (relation: Relation
   }, query);
 }
 
-/** The tokens of a script. `tokensOf` ends a quoted name at a doubled quote, so its pieces are joined. */
+/** The tokens of a script. `tokensOf` ends a quoted name or a plain string at a doubled quote, so its pieces are joined. */
 export function wholeTokensOf(script: string): Statement[] {
   const tokens: Statement[] = [];
   for (const token of tokensOf(script)) {
     const last = tokens.at(-1);
-    const continues = last?.text.startsWith('"') && script[last.offset + last.text.length] === '"';
+    const continues = last && /^["']/.test(last.text) && script[last.offset + last.text.length] === last.text[0];
     if (last && continues) tokens[tokens.length - 1] = { offset: last.offset, text: last.text + token.text };
     else tokens.push(token);
   }

@@ -2,27 +2,33 @@
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { sql } from '../database/sql.js';
-import { batchSchema, eachOfBatches, type TableRecord, tableRecordSchema, thisBatch } from './batches.js';
+import {
+  batchSchema,
+  eachOfBatches,
+  relationSchema,
+  type TableRecord,
+  tableRecordSchema,
+  thisBatch,
+} from './batches.js';
 import { queryJson, readJson } from './json-queries.js';
 
 /** A row of the ledger: `source` is its table in the schema annals, and `content` its columns. */
 export const recordSchema = z.object({ source: z.string(), content: z.record(z.string(), z.unknown()) });
 export const queuedRecordSchema = recordSchema.extend({ id: z.guid() });
 
-const named = z.object({ schema: z.string(), name: z.string() });
-const collation = named.extend({
+const collation = relationSchema.extend({
   provider: z.enum(['libc', 'icu', 'builtin']),
   locale: z.string(),
   deterministic: z.boolean(),
 });
 
 /** `column` is the column's id. */
-export const collationSchema = named.extend({ column: z.number(), ...collation.shape });
+export const collationSchema = relationSchema.extend({ column: z.number(), ...collation.shape });
 
 /** Release 0.1.0 wrote none of the optional keys. */
 export const userTypeSchema = z.discriminatedUnion('kind', [
-  named.extend({ kind: z.literal('enum'), labels: z.array(z.string()) }),
-  named.extend({
+  relationSchema.extend({ kind: z.literal('enum'), labels: z.array(z.string()) }),
+  relationSchema.extend({
     kind: z.literal('domain'),
     base: z.string(),
     collation: collation.optional(),
@@ -30,12 +36,12 @@ export const userTypeSchema = z.discriminatedUnion('kind', [
     notNull: z.boolean().optional(),
     checks: z.array(z.object({ name: z.string(), definition: z.string() })).optional(),
   }),
-  named.extend({ kind: z.literal('range'), base: z.string(), collation: collation.optional() }),
-  named.extend({
+  relationSchema.extend({ kind: z.literal('range'), base: z.string(), collation: collation.optional() }),
+  relationSchema.extend({
     kind: z.literal('composite'),
     attributes: z.array(z.object({ name: z.string(), type: z.string(), collation: collation.optional() })),
   }),
-  named.extend({ kind: z.literal('extension'), extension: z.string() }),
+  relationSchema.extend({ kind: z.literal('extension'), extension: z.string() }),
 ]);
 
 export const identitySchema = tableRecordSchema.pick({ id: true, node: true, name: true, kind: true, relation: true });

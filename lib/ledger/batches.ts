@@ -11,7 +11,7 @@ export function isOwnColumn({ name }: { readonly name: string }): boolean {
   return name === OPENED_BY || name === CLOSED_BY;
 }
 
-const relationSchema = z.object({ schema: z.string(), name: z.string() });
+export const relationSchema = z.object({ schema: z.string(), name: z.string() });
 
 const columnSchema = z.object({
   /** Stays the same through renames and retypes, and is never used again. */

@@ -2,9 +2,8 @@
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { sql } from '../database/sql.js';
+import { relationSchema } from './batches.js';
 import { readJson } from './json-queries.js';
-
-const relationSchema = z.object({ schema: z.string(), name: z.string() });
 
 const edgeSchema = z.object({ node: z.string(), input: z.string(), kind: z.string(), relation: relationSchema });
 

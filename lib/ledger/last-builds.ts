@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { sql } from '../database/sql.js';
+import { relationSchema } from './batches.js';
 import { readJson } from './json-queries.js';
 
 const lastBuildSchema = z.object({
   node: z.string(),
-  relation: z.object({ schema: z.string(), name: z.string() }),
+  relation: relationSchema,
   kind: z.string(),
   materialized: z.string().nullable(),
   /** With holes. */

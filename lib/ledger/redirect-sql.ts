@@ -2,7 +2,7 @@
  * Points the names of the ledger's objects in SQL at another schema. Strings, quoted names and comments stay as they
  * are, since they may be users' text. The exceptions are the strings that PostgreSQL or the ledger takes as SQL.
  */
-import { type Statement, tokensOf } from '../database/split-statements.js';
+import { wholeTokensOf } from '../database/relation-uses.js';
 import { quoteLiteral } from '../database/sql.js';
 import { LEDGER_SCHEMA, ledgerObjects } from './migrate.js';
 
@@ -44,7 +44,7 @@ export function redirectTo(schema: string): Redirect {
 
   function script(text: string): string {
     if (!text.includes(`${LEDGER_SCHEMA}.`)) return text;
-    const tokens = withWholeStrings(text);
+    const tokens = wholeTokensOf(text);
     const word = (at: number): string => tokens[at]?.text.toLowerCase() ?? '';
     const isLedgerName = (at: number): boolean =>
       word(at) === LEDGER_SCHEMA && word(at - 1) !== '.' && word(at + 1) === '.' && objects.has(word(at + 2));
@@ -73,18 +73,6 @@ export function redirectTo(schema: string): Redirect {
   }
 
   return { script, ownText, argumentsOf };
-}
-
-/** `tokensOf` ends a plain string at a doubled quote, so its pieces are joined. */
-function withWholeStrings(script: string): Statement[] {
-  const tokens: Statement[] = [];
-  for (const token of tokensOf(script)) {
-    const last = tokens.at(-1);
-    const continues = last && script[last.offset] === "'" && script[last.offset + last.text.length] === "'";
-    if (continues) tokens[tokens.length - 1] = { offset: last.offset, text: last.text + token.text };
-    else tokens.push(token);
-  }
-  return tokens;
 }
 
 function inString(literal: string, rewrite: Rewrite): string {

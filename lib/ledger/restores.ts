@@ -29,7 +29,7 @@ const progressSchema = z.object({
   firstBatch: z.number(),
   /** How many transactions have committed. */
   committed: z.number(),
-  /** Of what they did. Null if there are none, or if a release before 0.2.0 committed them. */
+  /** Of what they did. Null if there are none, or if release 0.1.0 committed them. */
   doneHash: z.string().nullable(),
 });
 

@@ -1,4 +1,5 @@
 import { JOURNAL } from '../../ledger/archive-state.js';
+
 /** What a batch did to rows, in the order in which it is played back. */
 export const CHANGES = ['superseded', 'closed', 'opened'] as const;
 export type Change = (typeof CHANGES)[number];

@@ -72,7 +72,7 @@ export async function chooseTables(
         const damage = listDamage(problems.filter((problem) => problem.table === chain.name));
         chosen.skipped.push(
           new ArchiveDamageError(
-            `${name} was left. ${damage}\nOr go on without its ${batchRange(lost)}: annals restore --accept-loss`,
+            `${name} was not restored. ${damage}\nOr go on without its ${batchRange(lost)}: annals restore --accept-loss`,
           ),
         );
         continue;

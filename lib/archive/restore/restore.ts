@@ -27,7 +27,7 @@ export interface RestoreOptions {
   readonly acceptLoss?: boolean | undefined;
   /** Into an empty database, for staging: it does not take over the archive or the approvals store. */
   readonly asCopy?: boolean | undefined;
-  /** Also play what another database wrote to the archive. */
+  /** Also restore what another database wrote to the archive. */
   readonly acceptOtherDatabase?: boolean | undefined;
   readonly onTable?: ((table: RestoredTable) => void) | undefined;
 }
@@ -134,7 +134,7 @@ async function restoreLedgerAndTables(
       onTable?.(restored);
     } catch (error) {
       if (error instanceof SqlError)
-        skipped.push(new AnnalsError(error.code, `${plan.table.name} was left: ${error.message}`));
+        skipped.push(new AnnalsError(error.code, `${plan.table.name} was not restored: ${error.message}`));
       else skipped.push(asDamage(error));
     }
   }

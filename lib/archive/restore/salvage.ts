@@ -78,7 +78,7 @@ export async function restoreLostRuns(context: RestoreContext, { table, batchesF
       for (const step of recordSteps(runs)) await commitSteps(context, [step]);
     } else if (runs.length > 0 || table.kind === 'report') {
       throw new ArchiveDamageError(
-        `${table.name} was left. Its own entries are sound, but it needs that part of the journal.`,
+        `${table.name} was not restored. Its own entries are sound, but it needs that part of the journal.`,
       );
     }
   }

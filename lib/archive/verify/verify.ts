@@ -166,7 +166,11 @@ async function verifyObjects(
   for (const { id, name: table, length } of chains.tables) {
     const batch = (chains.pinned.get(id) ?? 0) + 1;
     if (batch > length) continue;
-    findings.warning('not_pinned', { table, batch }, 'the head hash does not cover it yet. The next run sees to that.');
+    findings.warning(
+      'not_pinned',
+      { table, batch },
+      'the head hash does not cover it yet. After the next run it will.',
+    );
   }
   return rows;
 }

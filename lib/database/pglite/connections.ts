@@ -84,7 +84,7 @@ async function vacuumIfDue(client: pg.Client): Promise<void> {
   await client.query(`${CLEAR_SESSION}; set session authorization postgres`);
   if (!(await client.query(VACUUM_IS_DUE)).rowCount) return;
   await client.query('vacuum (freeze) pg_class');
-  // A failure here must not make the database unusable: analyzing evaluates their indexes' expressions, which may fail.
+  // A failure here must not make the database unusable: analyzing evaluates the expressions of users' indexes, which may fail.
   await client.query('vacuum (analyze)').catch((error: unknown) => {
     if (!(error instanceof pg.DatabaseError)) throw error;
   });
