@@ -10,7 +10,10 @@ import { type ArchivedTable, historyQuery, type Selected } from './history-query
 import { STORED_TYPES, storedType, typed } from './values.js';
 import { JOURNAL_TABLE } from './version-steps.js';
 
-/** A table over a folder of the archive, or a view. Types are spelt as in Trino. */
+/**
+ * A table over a folder of the archive, or a view. Types are spelt as in Trino. The tables have no partitions, so a
+ * query scans its columns in all of a history's files, and for a report also the journal.
+ */
 export type CatalogueItem = { readonly name: string; readonly columns: readonly Column[] } & (
   | { readonly kind: 'parquet' | 'lines'; readonly location: string }
   | { readonly kind: 'view'; readonly sql: string }

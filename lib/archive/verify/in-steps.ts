@@ -1,4 +1,8 @@
-/** `verify` for a process that may have to hand over. Its progress waits in the ledger for the next one. */
+/**
+ * `verify` for a process that may have to hand over. Its progress is saved in the ledger for the next one. It lists the
+ * archive first and reads the ledger's heads after that, which fixes what is compared. Later batches change nothing that
+ * an earlier one did, so a table's rows can be summed in slices at different times, while runs go on.
+ */
 import { deserialize, serialize } from 'node:v8';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import type { Stores } from '../../history/session.js';

@@ -14,7 +14,7 @@ import { hasNewerBatch, readSlice, type Slice } from '../slice-rows.js';
 import type { WriteContext } from './context.js';
 import { staggerStarts } from './stagger.js';
 
-/** A slice is sorted within the Data API's time for one call, and is kept once it is stored. */
+/** A slice is sorted within the Data API's time for one call, and is kept once it is stored. Each scans the batch. */
 const SLICE_ROWS = 500_000;
 
 /** One slice is encoded while the other waits for the database or the archive. */

@@ -18,15 +18,21 @@ export const restoreCommand: CommandSpec = command({
     rename a damaged table first. If it is stopped, run it again, because runs are refused until it has finished.
 
     From a damaged archive, it restores what is whole, names the rest, and exits with 1. Models, seeds, indexes and
-    grants come back with the next annals build.`,
+    grants come back with the next annals build.
+
+    With --accept-loss, a table lacks the rows of a lost file, and ends before a lost entry. Versions that read a lost
+    seed cannot be replayed, and a report's approvals end before a lost one. After a lost entry, runs fail until you
+    start a new archive. Keep the damaged one, which still has the later batches.
+
+    For a drill, restore into an empty database and run annals verify there. Neither changes the archive.
+
+    Without --select or --as-copy, the history keeps to the archive and approvals store that you give. To stop
+    archiving, pass --new-archive --archive none.`,
   example: 'annals restore --archive s3://my-bucket/annals',
   flags: [
     new Option('-s, --select <tables...>', 'only these lost snapshots, reports or incremental models'),
     new Option('--accept-loss', 'go on without what is damaged or missing in the archive, and lost in the database'),
-    new Option(
-      '--as-copy',
-      'into an empty database, for staging: declare it a copy. A drill needs no flag, only verify afterwards',
-    ),
+    new Option('--as-copy', 'into an empty database, for staging: declare it a copy, which has no archive to verify'),
     new Option('--accept-other-database', 'also restore what another database wrote to the archive'),
     new Option('--new-archive', 'the other way round: write all history to an empty archive, and keep to that one'),
   ],
@@ -70,7 +76,7 @@ export const restoreCommand: CommandSpec = command({
     );
     if (restored.suspectedCopy) invocation.warn(restored.suspectedCopy);
     // A declared copy has no archive, so verify would have nothing to compare.
-    const checks = asCopy ? '' : `${restored.suspectedCopy ? 'annals declare, ' : ''}annals verify, then `;
+    const checks = asCopy ? '' : `annals verify, ${restored.suspectedCopy ? 'annals declare, ' : ''}then `;
     return {
       json: { status: 'success', ...restored },
       text: `\n${summary} Next: ${checks}annals build for models, indexes and grants.`,

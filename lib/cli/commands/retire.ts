@@ -17,6 +17,9 @@ export const retireCommand: CommandSpec = command({
     The table gets a name such as orders_snapshot_retired_1a2b3c4d, under which it can still be read. No row is
     deleted. A report's approvals are revoked. A node that has the old name starts a new history at its next run.
 
+    It also takes a history whose node or table is gone. Views on the old table read the retired one until their models
+    run. You may drop a retired table: verify does not miss it, and restore --select brings it back.
+
     Give names or --scope. It asks first. Without a terminal or --yes, it only shows what it would do, and exits with
     2.`,
   example: 'annals retire orders_snapshot --reason "replaced by order_lines_snapshot"',

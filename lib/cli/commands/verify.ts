@@ -19,6 +19,11 @@ export const verifyCommand: CommandSpec = command({
     row values, and exits with 1 on a problem. With --json, each of problems and warnings is {code, table, batch,
     message}.
 
+    The codes of problems in a table are rows_changed, rows_added, rows_closed, columns_changed, table_lost and
+    table_unreadable. In the ledger they are ledger_changed, ledger_behind, ledger_lost and approvals_changed. In the
+    archive they are archive_damaged, erasure_unfinished, head_not_found and other_archive. suspected_copy and
+    other_database_wrote say that a database may be a copy. What is not archived yet gives a warning.
+
     It also prints the archive's head, a hash that covers everything up to now. Keep that where nobody who can write
     the database and the archive can change it, and pass it as --expect-head later.`,
   example: 'annals verify --expect-head "$(cat head.txt)"',

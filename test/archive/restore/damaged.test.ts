@@ -45,7 +45,11 @@ describe('restore from a damaged archive', () => {
         ['sales_rows'],
       ],
       [`${snapshot}/closed/0*2-`, /Back in full: sales\..*sales_snapshot, batch 2: /s, ['sales_rows']],
-      ['journal/0*8.json', /Back in full: sales_snapshot\..*from entry 8 .*sales was not restored/s, ['sales_snapshot']],
+      [
+        'journal/0*8.json',
+        /Back in full: sales_snapshot\..*from entry 8 .*sales was not restored/s,
+        ['sales_snapshot'],
+      ],
     ];
     for (const [file, said, tables] of cases) {
       await project.sql(LOSE_DATABASE);
