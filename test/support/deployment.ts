@@ -162,9 +162,9 @@ export async function deploy(assembly: Assembly, attributes: Record<string, stri
       return { status: reply.statusCode as number, body: JSON.parse(reply.body) };
     },
 
-    /** Plays the oldest open execution by the template's own definition. */
+    /** Plays the newest open execution by the template's own definition. */
     async playExecution(options?: InvokeOptions) {
-      const execution = recorded.executions.find(({ closed }) => !closed);
+      const execution = recorded.executions.findLast(({ closed }) => !closed);
       const machine = cloud.ofType('StepFunctions::StateMachine').find(({ arn }) => arn === execution?.stateMachineArn);
       if (!execution || !machine) throw new Error('No execution of the state machine is open');
       const definition = JSON.parse(machine.properties.DefinitionString);
