@@ -13,7 +13,13 @@ export const serveCommand = command({
     and sign. To let a team sign in instead, set ANNALS_CONSOLE_ISSUER and the other variables of
     docs/console-sign-in.md.
 
-    An edit of annals.yml holds from the next request. Restart it after any other change to the project.`,
+    An edit of annals.yml holds from the next request. Restart it after any other change to the project, the target or
+    the stack. Each start makes a new token, which a program can add to any address as ?token=.
+
+    With --stack and no sign-in, decisions are recorded under your AWS identity, as verified. With a sign-in, it needs
+    the rights of annals approve, which with --stack include writing to the approvals table.
+
+    It gives the embedded database up to any other annals command, and its pages wait meanwhile.`,
   example: 'annals serve --port 0',
   flags: [
     new Option('--port <number>', 'the port to listen on, or 0 for any free one').default('8480'),

@@ -12,7 +12,7 @@ type Checks = z.infer<typeof checksSchema>;
 
 export type Claims = Readonly<Record<string, unknown>>;
 
-/** The code flow with PKCE. */
+/** The code flow with PKCE, `state` and `nonce`. */
 export interface Issuer {
   begin(options: { readonly asksAgain: boolean }): Promise<{ url: string; checks: Checks }>;
   /** The claims of the ID token, and then those of the user info if the token lacks one of `wanted`. */

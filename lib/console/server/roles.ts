@@ -17,7 +17,7 @@ export const personSchema = z.object({
 
 export type Person = z.infer<typeof personSchema>;
 
-/** Each lists names, `*@domain`, `group:name` or `*`. */
+/** Each lists names, `*@domain`, `group:name` or `*`. Letter case matters only in a group's name. */
 export interface Roles {
   readonly viewers: readonly string[];
   /** Of the reports that name none of their own. */

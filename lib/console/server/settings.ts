@@ -13,6 +13,7 @@ export interface OidcSettings extends Roles {
   readonly origin: string | undefined;
   readonly issuer: string;
   readonly clientId: string;
+  /** A public client has none. */
   readonly clientSecret: string | undefined;
   readonly cookieSecret: string;
   readonly nameClaim: string;

@@ -1,4 +1,7 @@
-/** Finds the pages of a site by following their links, from the first page on. */
+/**
+ * Finds the pages of a site by following their links, from the first page on. Each page has its own queries, so a run
+ * that commits meanwhile may show on some pages and not on others.
+ */
 import type { ReportSession } from '../../reports/report-table.js';
 import { answer, pageAt } from '../answer.js';
 import { type Address, addressOf } from '../frame/address.js';

@@ -98,7 +98,7 @@ function archiveState(archive: ArchiveProgress | undefined): Omit<Tile, 'label'>
   const backlog = archiveBacklog(archive);
   return backlog
     ? { value: 'Behind', detail: `by ${backlog}`, tone: 'warn' }
-    : { value: 'Up to date', detail: 'the second copy is complete' };
+    : { value: 'Up to date', detail: 'the data has a second copy' };
 }
 
 function periodsSection(reports: readonly ReportStandings[], status: ListedStatus, request: PageRequest): Content {
