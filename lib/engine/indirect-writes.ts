@@ -67,12 +67,12 @@ const PARTS = sql`
 /** The bodies of the called functions and of the written relations' triggers, and what else those writes change. */
 function nextStep(called: readonly string[], written: readonly string[]): Sql {
   return sql`
-    with written as (select oid from pg_class where ${json(written)} ? lower(relname))
+    with written as (select oid from pg_class where jsonb_exists(${json(written)}, lower(relname)))
     select jsonb_build_object(
       'bodies', array(
         select coalesce(pg_get_function_sqlbody(oid), prosrc) from pg_proc
         where pronamespace::regnamespace::text not in ('pg_catalog', 'annals')
-          and (${json(called)} ? lower(proname) or oid in (select tgfoid from pg_trigger where tgrelid in (table written)))
+          and (jsonb_exists(${json(called)}, lower(proname)) or oid in (select tgfoid from pg_trigger where tgrelid in (table written)))
       ),
       'names', array(
         select lower(relname) from pg_class where oid in (

@@ -62,7 +62,7 @@ async function tablesElsewhere(
     join pg_class on relname in (wanted.name::name, wanted.node::name) and relkind = 'r' and relpersistence <> 't'
     join pg_namespace on pg_namespace.oid = relnamespace
     where annals.relation_oid(wanted.schema, wanted.name) is null
-      and (ids is null or exists (select from pg_attribute where attrelid = pg_class.oid and ids ? attname))
+      and (ids is null or exists (select from pg_attribute where attrelid = pg_class.oid and jsonb_exists(ids, attname)))
     order by nspname, relname`;
   const found = await readJson(database, query, z.object({ schema: z.string(), name: z.string() }));
   const taken = Object.values(manifest.nodes).map(({ relation }) => relation);

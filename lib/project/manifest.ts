@@ -10,7 +10,7 @@ import type { BatchSize } from './event-time.js';
 import type { ProjectFlags } from './flags.js';
 import type { Criteria } from './freshness.js';
 import type { ReportView } from './report-relations.js';
-import type { Secrets } from './secrets/secrets.js';
+import type { EnvVars, Secrets } from './secrets/secrets.js';
 import type { IndirectSelection, Selector } from './selection/selector.js';
 import type { DbtWarning } from './warning-names.js';
 import type { Webhook } from './webhook.js';
@@ -66,8 +66,7 @@ export interface Manifest {
   readonly env: Readonly<Record<string, string>>;
   /** The secret variables that templates read. Their values are in neither `env` nor any other part. */
   readonly secrets?: readonly string[];
-  /** `env_vars` of annals.yml: the variables that are secrets, and those that are not, whatever their names. */
-  readonly envVars?: { readonly secret: readonly string[]; readonly plain: readonly string[] } | undefined;
+  readonly envVars?: EnvVars | undefined;
   /** Macro namespace to the packages that `adapter.dispatch` searches. */
   readonly dispatch: Readonly<Record<string, readonly string[]>>;
   /** By id. `readProject` adds them, and leaves them out when there is no `contracts/`. */

@@ -1,7 +1,7 @@
 /** Queries that are rendered as a model is, and never built: the text of `--inline`, and analyses. */
 import type { Manifest, ModelNode, ShownNode, Template } from './manifest.js';
 import { withAllReportViews } from './report-view-nodes.js';
-import { UNMANAGED } from './unmanaged.js';
+import { UNBUILT_MODEL } from './unmanaged.js';
 
 export function inlineNode(manifest: Manifest, text: string): ModelNode {
   const { project, target } = manifest;
@@ -24,20 +24,9 @@ export function inlineNode(manifest: Manifest, text: string): ModelNode {
 export function queryNode(manifest: Manifest, node: ShownNode, template: Template): ModelNode {
   return {
     ...node,
-    kind: 'model',
+    ...UNBUILT_MODEL,
     template,
     dependsOn: withAllReportViews(manifest).map(({ id }) => id),
     materialized: 'view',
-    incremental: {
-      strategy: 'append',
-      uniqueKey: [],
-      onSchemaChange: 'ignore',
-      mergeUpdateColumns: [],
-      mergeExcludeColumns: [],
-      predicates: [],
-    },
-    contractEnforced: false,
-    constraints: [],
-    ...UNMANAGED,
   };
 }

@@ -7,6 +7,7 @@ import type { ModelNode } from '../../lib/project/manifest.js';
 import { renderNode } from '../../lib/project/render.js';
 import type { RenderHost } from '../../lib/project/rendering.js';
 import { secretsOf } from '../../lib/project/secrets/secrets.js';
+import { storingFailures } from '../../lib/project/store-failures.js';
 import { bareCli } from '../support/bare-cli.js';
 import { snapshotOf, testProject } from '../support/project.js';
 import { scratchFolder } from '../support/scratch-folder.js';
@@ -84,7 +85,7 @@ it('knows a secret by annals.yml or by its value, also among --vars', async () =
   });
   const env = { LOGIN: 'hush1', CRM: 'pg://u:hush2@h', TOKEN_SCHEMA: 'tokens', REGION: 'eu', PII_SALT: 'hush55' };
   const vars = { pepper: 'hush3', crm: { password: 'hush4' }, k: 'hush55', n: 'open' };
-  const { manifest, secrets } = await loadProject(root, { env, vars });
+  const { manifest, secrets } = storingFailures(await loadProject(root, { env, vars }));
   const host = { database: 'db', env, secrets, selected: [] } as unknown as RenderHost;
   const { sql } = await renderNode(manifest, manifest.nodes['model.shop.m'] as ModelNode, host);
   expect(await secrets?.reveal(sql)).toBe('hush1 pg://u:hush2@h tokens eu hush3 hush4 hush55 open');

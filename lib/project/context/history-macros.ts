@@ -69,6 +69,7 @@ async function snapshotSqlOf(
   };
 }
 
+/** A version is valid from its start up to, but not including, its end. A time without an offset is in the project's zone. */
 function asOf({ table, from, to, filters }: SnapshotSql, time: Argument): string {
   const moment = timeExpression(time);
   const conditions = [`${from} <= ${moment}`, `coalesce(${to} > ${moment}, true)`, ...filters];
@@ -87,6 +88,7 @@ function timeExpression(time: Argument): string {
   return `(${time})::timestamptz`;
 }
 
+/** `valid_to` is NULL while all the versions are current. A deletion leaves a gap, and a NULL key matches nothing. */
 function timeline(inputs: readonly SnapshotSql[], key: Argument, columns: Argument): string {
   const keys = inputs.map(({ name }) => textsOf(key instanceof Dict ? key.get(name) : key));
   const [leading = []] = keys;

@@ -27,7 +27,10 @@ const OF_MODEL: DataMap = {
 /** Mappings whose keys are the user's. */
 const USERS_KEYS = ['meta', 'kwargs', 'unrendered_config', 'config_call_dict'];
 
-/** A node with every key that dbt's manifest gives one of its kind. */
+/**
+ * A node with every key that dbt's manifest gives one of its kind. A run writes no SQL files, so `build_path` and
+ * `compiled_path` are None. `doc_blocks` is empty, and `unrendered_config` has the values after rendering.
+ */
 export function nodeData(node: ShownNode, database: string): DataMap {
   const { kind, properties = {} } = node;
   const relation = RelationValue.ofNode(database, node);

@@ -3,7 +3,7 @@ import type { Manifest, ProjectNode } from '../manifest.js';
 
 const testsByNode = new WeakMap<Manifest, Map<string | undefined, ProjectNode[]>>();
 
-/** A model with the `primary_key` that dbt infers: a declared one, else what its tests hold to be unique. */
+/** A model with the `primary_key` that dbt infers: a declared one, else the columns that its tests call unique. */
 export function withPrimaryKey(manifest: Manifest, node: ProjectNode): ProjectNode {
   if (node.kind !== 'model') return node;
   let tests = testsByNode.get(manifest);

@@ -32,7 +32,7 @@ export interface DbtBuild {
   readonly isFullRefresh: boolean;
 }
 
-export interface DbtMacro {
+interface DbtMacro {
   readonly text: string;
   readonly path: string | undefined;
   /** The ids of the macros that it calls. */

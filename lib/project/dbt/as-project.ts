@@ -8,7 +8,7 @@ import { type AnnalsError, UsageError } from '../../errors.js';
 import { likeliestKey } from '../likeliest-key.js';
 import type { Manifest, ModelNode, NodeBase, Project, ProjectNode, ReportNode, SeedNode } from '../manifest.js';
 import { relationsOfReport } from '../report-relations.js';
-import { UNMANAGED } from '../unmanaged.js';
+import { UNBUILT_MODEL, UNMANAGED } from '../unmanaged.js';
 import type { DbtBuild } from './artifacts.js';
 import { modelOf, refuseOtherTarget, refuseUnusable, upstreamOf } from './belonging.js';
 import type { DbtModel, DbtReport, Outcome } from './built.js';
@@ -98,23 +98,13 @@ function asModel(build: DbtBuild, node: DbtNode, project: Project, { kindOf }: C
   const base = baseOf(node);
   return {
     ...base,
-    kind: 'model',
+    ...UNBUILT_MODEL,
     dbt,
     dependsOn: inputsOf(build, node).map(({ id }) => id),
     // No SQL gives such a model's rows again, so they are tracked themselves.
     materialized: isIncremental(node) || dbt.why !== undefined ? 'incremental' : kind,
     template: { text: '', file: base.path, line: 1 },
-    incremental: {
-      strategy: 'append',
-      uniqueKey: keyOf(build, node),
-      onSchemaChange: 'ignore',
-      mergeUpdateColumns: [],
-      mergeExcludeColumns: [],
-      predicates: [],
-    },
-    contractEnforced: false,
-    constraints: [],
-    ...UNMANAGED,
+    incremental: { ...UNBUILT_MODEL.incremental, uniqueKey: keyOf(build, node) },
   };
 }
 

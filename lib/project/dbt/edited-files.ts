@@ -1,6 +1,6 @@
 import { ProjectFiles } from '../load/files.js';
 
-export interface AuthoredFile {
+interface AuthoredFile {
   readonly path: string | undefined;
   /** As dbt read it. */
   readonly text: string | undefined;

@@ -11,7 +11,7 @@ import { firstEditedFile } from './edited-files.js';
 import type { DbtNode } from './node.js';
 import { withoutSecrets } from './without-secrets.js';
 
-export interface DbtLogic {
+interface DbtLogic {
   /** One query. It names each input as `"schema"."name"`, and has markers for its secrets. */
   readonly sql: string;
   readonly templateHash: string;

@@ -27,8 +27,14 @@ export const APPROVER_SETTINGS = {
         .map((one) =>
           typeof one === 'string' ? { name: one, aliases: [] } : { ...one, aliases: [one.aliases].flat() },
         ),
-    ),
-  quorum: z.int().min(1, 'must be 1 or more').max(MOST_QUORUM, `must be at most ${MOST_QUORUM}`).default(1),
+    )
+    .describe('Who may sign, as names or as {name, aliases}. Default: anyone.'),
+  quorum: z
+    .int()
+    .min(1, 'must be 1 or more')
+    .max(MOST_QUORUM, `must be at most ${MOST_QUORUM}`)
+    .default(1)
+    .describe('How many of the approvers must sign a version.'),
 };
 
 export function checkApprovers(

@@ -62,7 +62,10 @@ function asJsonObject(text: string): unknown {
   }
 }
 
-/** A node's settings, merged as dbt merges them. */
+/**
+ * A node's settings, merged as dbt merges them. `config()` overrides a properties file, which overrides dbt_project.yml,
+ * where a deeper folder wins. Tags and hooks accumulate, and a privilege written `+select` adds to the inherited roles.
+ */
 export class Config {
   readonly values: DataMap;
 

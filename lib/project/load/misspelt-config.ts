@@ -1,4 +1,4 @@
-/** Config that was meant to shape history and would be passed over. What a run misses for that can never be had back. */
+/** Refuses config that was meant to shape history and would be ignored. The changes that runs then miss cannot be recovered. */
 import { type Location, UsageError } from '../../errors.js';
 import { editDistance } from '../../files/text/suggest.js';
 import { type Data, isDataMap, mapOf, own } from '../data.js';

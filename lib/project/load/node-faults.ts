@@ -1,10 +1,10 @@
-/** Faults that stop only their own node. It stays in the graph, fails when it is selected, and holds back what is below. */
+/** Faults that stop only their own node. It stays in the graph, fails when it is selected, and its descendants are skipped. */
 import type { ErrorCode } from '../../error-codes.js';
 import { type Location, UsageError } from '../../errors.js';
 import type { Hook, NodeFault } from '../manifest.js';
 import { STAYS_WITH_DBT } from '../stays-with-dbt.js';
 
-/** What is missing, or beyond annals. Any other fault stops the parse, as it does dbt's. */
+/** Something is missing, or not supported. Any other fault stops the parse, as it does dbt's. */
 const OF_ONE_NODE: readonly ErrorCode[] = [
   'bad_config',
   'template_limit',
@@ -17,7 +17,7 @@ const OF_ONE_NODE: readonly ErrorCode[] = [
 const ELEMENTARY = 'elementary';
 const NO_ELEMENTARY = `Elementary needs dbt's Python objects. Take it out of packages.yml, with its tests. ${STAYS_WITH_DBT}`;
 
-/** Throws the error on, unless it concerns one node only. */
+/** Rethrows the error, unless it concerns one node only. */
 export function faultOf(error: unknown): NodeFault {
   if (error instanceof UsageError && OF_ONE_NODE.includes(error.code))
     return { code: error.code, message: error.message };

@@ -27,7 +27,7 @@ type Filters = ReadonlyMap<string, HostFunction>;
 
 const FILTERS_THAT_KEEP_TEXT = ['default', 'd', 'safe', 'as_text'];
 
-/** Nothing for a project without secrets, whose templates then pay nothing. */
+/** Nothing for a project without secrets, so that its templates render at full speed. */
 export function secretOperations(secrets: Secrets | undefined, filters: Filters): Interceptor | undefined {
   if (!secrets?.inUse) return undefined;
   return (operation) =>
@@ -76,7 +76,7 @@ async function perform(operation: Operation, secrets: Secrets, filters: Filters)
   );
 }
 
-/** A value that is false gives nothing away, and a marker for it would be true. */
+/** A false value stays as it is: it shows nothing of the secret, and a marker in its place would be true. */
 function asMarkers(value: Value, names: readonly string[], expression: string): Value {
   if (value instanceof Undefined) return new Undefined(`the value of ${names.join(' and ')} has no such part`);
   if (typeof value === 'boolean' || !truthy(value)) return value;

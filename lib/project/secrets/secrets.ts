@@ -2,7 +2,6 @@ import { AnnalsError } from '../../errors.js';
 import { type Env, holdsCredential, isSecretName } from '../../files/text/secrets.js';
 import { str, TemplateFault, Undefined, type Value } from '../../jinja/index.js';
 import { own } from '../data.js';
-import type { Manifest } from '../manifest.js';
 import { evaluate } from './expression.js';
 import { hasMarker, isOneMarker, MARKER, type Marker, markersIn, markerText, withSecretNames } from './markers.js';
 
@@ -15,11 +14,16 @@ const LONGEST_NAME = 63;
 const NAME = /^[\w.-]+$/;
 const STAND_IN = ` It's a "stand-in"\\ `;
 
+/** `env_vars` of annals.yml: the variables that are secrets, and those that are not, whatever their names. */
+export interface EnvVars {
+  readonly secret: readonly string[];
+  readonly plain: readonly string[];
+}
+
 interface SecretsOptions {
   /** The variables that the project is known to read. */
   readonly names?: readonly string[] | undefined;
-  /** What annals.yml says of variables, whatever their names and values suggest. */
-  readonly declared?: Manifest['envVars'];
+  readonly declared?: EnvVars | undefined;
   /** The parse of a deployment: a variable that is not set here will be set for its runs. */
   readonly setLater?: boolean | undefined;
   /** Variables that have a value which could not be read, each with the reason. Their defaults must not apply. */
@@ -198,7 +202,7 @@ export class Secrets {
 }
 
 interface ProjectWithSecrets {
-  readonly manifest: Pick<Manifest, 'secrets' | 'envVars'>;
+  readonly manifest: { readonly secrets?: readonly string[]; readonly envVars?: EnvVars | undefined };
   readonly secrets?: Secrets | undefined;
 }
 

@@ -47,7 +47,7 @@ interface Found {
   readonly candidates: Set<string>;
 }
 
-/** dbt's words. */
+/** The values of `--resource-type` that stand for all kinds. */
 const EVERY_KIND = ['all', 'default'];
 
 const TESTS = ['test', 'unit_test'];
@@ -75,7 +75,7 @@ export function selectNodes(manifest: Manifest, request: SelectionRequest): Sele
 }
 
 function graphOf(manifest: Manifest): Graph {
-  // A criterion reads more than every node has only after it has checked the kind.
+  // The cast is safe, since a criterion checks a node's kind before it reads a key of that kind.
   const unbuilt = unbuiltNodes(manifest) as ProjectNode[];
   const nodes = [...Object.values(manifest.nodes), ...unbuilt];
   const whole =

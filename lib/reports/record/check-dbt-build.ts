@@ -1,6 +1,10 @@
 /**
  * A version has the rows of dbt's table and the logic of dbt's manifest. These steps hold the two together: they run that
  * logic again (`dbt-rerun`), and refuse the manifest if it gives other rows for no reason (`dbt-reasons`).
+ *
+ * PostgreSQL does not keep the time at which a table was built. So a load that began before dbt's build and committed after
+ * it is no reason, and the record is refused. And where every period that differs has a reason, an earlier build's files
+ * are known only by their date, their counts of rows, and the project's own files.
  */
 import type { Column } from '../../database/database.js';
 import { ident, join, json, nothing, qualified, raw, type Sql, sql } from '../../database/sql.js';
