@@ -80,6 +80,11 @@ export function runOutput(invocation: Invocation, result: RunResult, dryRun = fa
   if (dryRun) show('The run would give:', result.nodes);
   if (result.nodes.length > NODES_ON_A_SCREEN) show('These failed:', result.nodes.filter(hasFailed));
   for (const warning of result.warnings) invocation.warn(warning);
+  const failedTest = result.nodes.find(({ kind, status }) => kind === 'test' && status === 'fail');
+  if (failedTest) {
+    const note = `note: To see a test's failing rows: annals show --select ${failedTest.name}`;
+    invocation.say(invocation.paint('dim', printable(note)));
+  }
   const tally = new Map<string, number>();
   for (const { status } of result.nodes) tally.set(status, (tally.get(status) ?? 0) + 1);
   const counts = [...tally].map(([status, count]) => `${count} ${status}`).join(', ') || 'nothing to do';

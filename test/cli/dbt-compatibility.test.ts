@@ -22,7 +22,7 @@ it("takes the options of dbt's scripts", async () => {
   const stopped = await cli('test', '--fail-fast', '--threads', '1', '--json');
   expect([stopped.status, outcome(JSON.parse(stopped.stdout))]).toEqual([1, ['stored fail', 'unstored skipped']]);
 
-  await cli('test', '--store-failures');
+  expect((await cli('test', '--store-failures')).stdout).toMatch(/failing rows: annals show --select \w*stored\n/);
   expect(await sql("select tablename::text from pg_tables where schemaname ~ 'audit'")).toEqual([['stored']]);
 });
 
