@@ -176,6 +176,14 @@ export function lineagesQuery(tableId: string): Sql {
   return sql`select batch, logic_number, logic_hash, lineage from annals.report_lineages where table_id = ${tableId}::uuid`;
 }
 
+/** True if the `earlier` lineage read the node of one of these steps in another table. */
+export function readOtherHistory(earlier: Sql, steps: readonly SnapshotStep[]): Sql {
+  const tables = Object.fromEntries(steps.map(({ node, table }) => [node, table]));
+  return sql`exists (
+    select from jsonb_array_elements(${earlier}->'steps') as step where step->>'table' <> ${json(tables)}->>(step->>'node')
+  )`;
+}
+
 /** True if a snapshot had rows written after the `earlier` lineage read it, up to its batch in `batches` (by table id). */
 export function hasWritesSince(earlier: Sql, batches: Readonly<Record<string, number>>): Sql {
   return sql`exists (

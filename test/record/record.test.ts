@@ -111,7 +111,7 @@ it.each([
   expect(await annals('replay', 'listing', '--logic-of', '2', '--data-of', '2')).toMatchObject({ reproduces: 2 });
 });
 
-it('reads a snapshot of dbt by its own key, and after taking it over means the snapshot by its name', async () => {
+it('reads a snapshot of dbt by its own key, and follows it when annals takes it over', async () => {
   const { dbt, sql, annals, write } = await dbtProject();
   const snapshot = { name: 'orders_snapshot', config: { unique_key: 'id', strategy: 'check', check_cols: 'all' } };
   await sql(`create schema analytics;
@@ -138,6 +138,14 @@ it('reads a snapshot of dbt by its own key, and after taking it over means the s
   await annals('build');
   expect(await amounts('orders_snapshot')).toEqual(['100', '130']);
   expect(await amounts('tracked.snapshot.shop.orders_snapshot')).toEqual(['100']);
+  expect(await annals('explain', 'revenue', 'jan')).toMatchObject({
+    to: { cause: 'data' },
+    changes: [{ data: '30', logic: '0' }],
+    causes: [{ input: 'orders_snapshot', change: 'replaced', effects: [{ change: '30' }] }],
+  });
+  expect(await annals('replay', 'revenue', 'jan', '--logic-of', '2', '--data-of', '1')).toMatchObject({
+    reproduces: 1,
+  });
   await annals('erase', 'orders_snapshot', '1', '--delete-rows', '--reason', 'request', '--yes');
   expect(await amounts('orders_snapshot')).toEqual([]);
   expect(await amounts('tracked.snapshot.shop.orders_snapshot')).toEqual([]);

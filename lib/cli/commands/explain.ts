@@ -58,7 +58,7 @@ export const explainCommand = command({
 });
 
 function formatExplanation(explanation: Explanation, timezone: string, paint: Paint): string {
-  const { report, period, from, to, changes, added, removed, obstacles, search } = explanation;
+  const { report, period, from, to, changes, added, removed, obstacles, search, causes } = explanation;
   const section = (title: string, body: string): string => `${paint('bold', printable(title))}\n${body}`;
   const describe = ({ version, localTime, approved }: Version): string =>
     `version ${version} (${localTime}${approved ? ', approved' : ''})`;
@@ -72,7 +72,7 @@ function formatExplanation(explanation: Explanation, timezone: string, paint: Pa
     removed.length > 0 && section(`Rows removed: ${removed.length}`, formatRows(removed, paint)),
     obstacles.length > 0 &&
       section('The changes cannot be split into data and logic', printable(describeObstacles(obstacles))),
-    search?.changedRows && section(causesTitle(explanation), formatCauses(explanation, paint)),
+    (search?.changedRows || causes.length > 0) && section(causesTitle(explanation), formatCauses(explanation, paint)),
     ...relevantLogicChanges(explanation).map((change) =>
       section(`Logic: ${describeLogicChange(change)}`, formatDiff(change, paint)),
     ),

@@ -25,9 +25,10 @@ export interface Cause {
   readonly key: Key | null;
   /**
    * `joined`: rows between which the logic fails. `group`: the rows of an input that the budget left no reruns for.
-   * `retyped`: columns got other types.
+   * `retyped`: columns got other types. `replaced`: the two versions read the input in different histories, as before
+   * and after annals took a snapshot over from dbt, so its rows are not compared.
    */
-  readonly change: 'added' | 'changed' | 'removed' | 'joined' | 'group' | 'retyped';
+  readonly change: 'added' | 'changed' | 'removed' | 'joined' | 'group' | 'retyped' | 'replaced';
   readonly rows: number;
   /** Its place in the order in which the changes were applied. Where rows interact, their shares depend on it. */
   readonly order: number;
@@ -75,7 +76,7 @@ export async function findCauses(
   const states = new States(reportPeriod, rerun, comparison, budget.count);
   await states.begin(last);
   const retyped = inputs.filter((input) => input.retyped.length > 0);
-  if (retyped.length > 0 && last > 0) await states.split({ from: STORED, to: last }, 0);
+  if (retyped.length + rerun.replacedInputs.length > 0 && last > 0) await states.split({ from: STORED, to: last }, 0);
   const { moving, isRowByRow } = await searchSteps(await states.rangeOf(0, last), segments, {
     split: (range, at) => states.split(range, at),
     canAfford: (count) => budget.allows(count, 'rows'),
@@ -106,6 +107,10 @@ export async function findCauses(
   const describe = (order: number): Omit<Cause, 'order' | 'effects'> => {
     const row = trimmed.find(({ position }) => position === order);
     if (row) return ofRow(row);
+    if (order === 0 && rerun.replacedInputs.length > 0) {
+      const input = [...rerun.replacedInputs, ...retyped.map(({ name }) => name)].join(', ');
+      return { input, key: null, change: 'replaced', rows: 0, columns: [] };
+    }
     if (order === 0) return ofTypes(retyped.length > 0 ? retyped : inputs);
     const own = ranges.filter(({ cause }) => cause === order);
     const ends = [order, own[0]?.to].flatMap((position) => rows.get(position ?? 0) ?? []);

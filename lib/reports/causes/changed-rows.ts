@@ -52,6 +52,7 @@ export async function stageChangedRows(
   { settings }: Rerun,
   inputs: readonly ChangedInput[],
 ): Promise<Segment[]> {
+  if (inputs.length === 0) return [];
   const ofInputs = inputs.map(
     (input, index) =>
       sql`select ${index} as input, * from (${withPairs(input, changedKeys(input, period.values))}) as keys`,
@@ -81,6 +82,7 @@ export async function readChangedRows(
   inputs: readonly ChangedInput[],
   positions: readonly number[],
 ): Promise<Map<number, ChangedRow>> {
+  if (inputs.length === 0) return new Map();
   const query = sql`select to_jsonb(change) from pg_temp.annals_changes as change where position in ${listOf(positions)}`;
   const rows = (await readJson(database, query, changeSchema)).flatMap((found): ChangedRow[] => {
     const { position, key, before, after } = found;

@@ -6,13 +6,14 @@ import type { Effect } from './states.js';
 
 export function causesTitle({ causes, search }: Causes): string {
   const found = causes.length === 0 ? 'no cause' : counted(causes.length, 'cause');
-  return `Data: ${found} among ${counted(search?.changedRows ?? 0, 'changed row')}`;
+  return `Data: ${found}${search?.changedRows ? ` among ${counted(search.changedRows, 'changed row')}` : ''}`;
 }
 
 /** Such as `id=3`, or `9,990 rows`. */
 export function describeRows({ key, change, rows, ends = [] }: Omit<Cause, 'effects'>): string {
   if (key) return describeKey(key);
   if (change === 'retyped') return 'its types';
+  if (change === 'replaced') return 'all its rows';
   const span = ends.map((end) => describeKey(end.key)).join(' to ');
   return change === 'joined' ? `${counted(rows, 'row')}, from ${span}` : counted(rows, 'row');
 }
@@ -29,6 +30,7 @@ export function describeKey(key: Readonly<Record<string, Cell>>): string {
 export function describeChange({ change, columns }: Omit<Cause, 'effects'>): string[] {
   if (change === 'joined') return ['together, since the logic fails between them'];
   if (change === 'group') return ['a group, not told apart'];
+  if (change === 'replaced') return ['not told apart, since the versions read it from different tables'];
   if (columns.length === 0) return [change];
   if (change === 'added' || change === 'removed')
     return [`${change}: ${columns.map(({ column, from, to }) => `${column}=${spelt(from ?? to)}`).join(', ')}`];

@@ -19,7 +19,7 @@ import { periodColumns } from '../report-table.js';
 import { APPLIED } from './changed-rows.js';
 import type { Range } from './search.js';
 
-/** The earlier version as it is stored. It differs from state 0 only through a change of an input's types. */
+/** The earlier version as it is stored. It differs from state 0 only through an input's new types or other history. */
 export const STORED = -1;
 const TRIAL = -2;
 const SUCCEEDED = 'annals_causes.succeeded';

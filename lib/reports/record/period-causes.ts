@@ -7,7 +7,7 @@ import { dollarQuoted, ident, join, json, lines, raw, type Sql, sql } from '../.
 import type { NodeContext } from '../../engine/context.js';
 import { widened } from '../../history/conversions.js';
 import type { TableRecord } from '../../ledger/batches.js';
-import { hasWritesSince, type Lineage, lineagesQuery } from '../../ledger/report-lineages.js';
+import { hasWritesSince, type Lineage, lineagesQuery, readOtherHistory } from '../../ledger/report-lineages.js';
 import { readVersions } from '../../ledger/report-versions.js';
 import { expect, named, run, type Step } from '../../ledger/steps.js';
 import { cell } from '../digest.js';
@@ -86,11 +86,11 @@ export class PeriodCauses {
   }
 }
 
-/** Whether a snapshot that both lineages read had rows written in between. Other inputs may always differ. */
+/** Whether a snapshot that both lineages read had rows written in between, or is in another history now. Other inputs may always differ. */
 export function dataMayDiffer(lineage: Lineage, earlier: Sql): Sql {
   if (hasLiveInput(lineage)) return sql`true`;
   const batches = Object.fromEntries([...snapshotsReadBy(lineage)].map(([table, { batch }]) => [table, batch]));
-  return hasWritesSince(earlier, batches);
+  return sql`(${hasWritesSince(earlier, batches)} or ${readOtherHistory(earlier, [...snapshotsReadBy(lineage).values()])})`;
 }
 
 function hasLiveInput({ steps }: Lineage): boolean {

@@ -93,7 +93,7 @@ async function splitChanges(
   const ofNewLogic = await planRerun(session, report, to, to);
   const rerun = 'obstacles' in ofNewLogic ? ofNewLogic : await planVerifiedRerun(reportPeriod, from, to, ofNewLogic);
   if ('obstacles' in rerun) return unsplit(rerun.obstacles);
-  if (!rerun.reads.some(hasOtherData))
+  if (!rerun.reads.some(hasOtherData) && rerun.replacedInputs.length === 0)
     return { ...(await compareFigures(reportPeriod, from, to, rerun)), obstacles: [], ...NO_CAUSES };
 
   const outcome = await session.database.dryRun((database) =>

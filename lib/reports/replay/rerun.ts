@@ -28,6 +28,7 @@ import {
   volatileFunction,
   withoutTrackingAdvice,
 } from './obstacles.js';
+import { findReplacements, type Replacement, replacementRows } from './replaced-histories.js';
 
 /** The rows of all periods, once the setup of a {@link Rerun} has run. */
 export const RERUN_ROWS: Sql = raw('pg_temp.annals_rerun');
@@ -45,6 +46,8 @@ export interface Rerun {
   /** A query that runs the logic again, once the setup has run. */
   readonly result: Sql;
   readonly reads: readonly HistoryRead[];
+  /** The inputs whose data is in another history than the logic read. They are not among `reads`. */
+  readonly replacedInputs: readonly string[];
 }
 
 /** A snapshot or a tracked input, as a rerun reads it. */
@@ -83,6 +86,7 @@ interface DataOf extends Pick<Provenance, 'lineage'> {
 interface DataVersion extends DataOf {
   /** By table id, the last batch that each snapshot of the logic had when this version was recorded. */
   readonly knownThen: ReadonlyMap<string, number>;
+  readonly replacements: ReadonlyMap<string, Replacement>;
 }
 
 export async function planRerun(
@@ -94,14 +98,15 @@ export async function planRerun(
   const knownThen = new Map<string, number>();
   for (const [id, history] of logic.snapshots)
     knownThen.set(id, await lastBatchCommittedBy(database, history, ofData.batch.committedAt));
-  const data = { ...ofData, knownThen };
   const { lineage } = logic;
-  if (!lineage || !data.lineage) {
-    const { version } = (lineage ? data : logic).version;
+  if (!lineage || !ofData.lineage) {
+    const { version } = (lineage ? ofData : logic).version;
     return {
       obstacles: [missingHistory(report.name, `Version ${version} was imported, so what made it is not known.`)],
     };
   }
+  const replacements = await findReplacements(database, scope.id, lineage, ofData.lineage);
+  const data = { ...ofData, knownThen, replacements };
   const steps = neededSteps(lineage);
   const declared = project.manifest.nodes[report.node];
   const obstacles = steps
@@ -156,6 +161,9 @@ export async function planRerun(
     columns: withBaseTypes(description.query),
     result,
     reads,
+    replacedInputs: [...snapshotsReadBy(lineage).values()].flatMap(({ table, name }) =>
+      replacements.has(table) ? name : [],
+    ),
   };
 }
 
@@ -166,7 +174,7 @@ function historyRead(
   logic: Provenance,
   data: DataVersion,
 ): HistoryRead | undefined {
-  const history = step.type === 'snapshot' && logic.snapshots.get(step.table);
+  const history = step.type === 'snapshot' && !data.replacements.has(step.table) && logic.snapshots.get(step.table);
   if (!history) return undefined;
   const batch = dataBatch(step, logic, data);
   const define = (versions: Sql): Sql => sql`
@@ -213,6 +221,7 @@ function obstaclesOf(step: LineageStep, logic: Provenance, data: DataVersion): O
   }
 
   const history = logic.snapshots.get(step.table);
+  if (history && data.replacements.has(step.table)) return [];
   const batch = history ? dataBatch(step, logic, data) : 0;
   const atThatTime = `when version ${data.version.version} was recorded`;
   if (!history || batch === 0) return [missingHistory(name, `The snapshot ${name} had no history ${atThatTime}.`)];
@@ -253,6 +262,11 @@ function defineStep(
     ]);
   }
   if (step.type === 'snapshot') {
+    const [history, replacement] = [logic.snapshots.get(step.table), data.replacements.get(step.table)];
+    if (history && replacement) {
+      const rows = replacementRows(replacement, batchOf(history, step.batch), lineage.timezone);
+      return ofThisStep([sql`create temp view ${stepView(index)} as ${rows}`]);
+    }
     const read = historyRead(index, step, lineage, logic, data);
     if (!read) return [];
     return ofThisStep([read.define(knownAt(read.history, read.batch, { shapeOf: step.batch, ownColumns: true }))]);

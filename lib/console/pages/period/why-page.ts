@@ -107,7 +107,7 @@ function split(request: PeriodRequest, { explanation, lines }: Explained, totals
 }
 
 function sourceRows(request: PeriodRequest, open: OpenPeriod, why: Why, { causes, search }: Explanation): Content {
-  if (!search || search.changedRows === 0) return undefined;
+  if (!search || search.changedRows + causes.length === 0) return undefined;
   const inputs = why.pair.flatMap(({ snapshots }) => [...snapshots.values()]);
   const moved = `moved this ${request.address.query.row === undefined ? 'period' : 'row'}`;
   const found = causes.length === 0 ? `None of them ${moved}` : `These ${moved}, the largest first`;
@@ -116,7 +116,8 @@ function sourceRows(request: PeriodRequest, open: OpenPeriod, why: Why, { causes
       ? furtherLink(request, why, 'Search further')
       : html`The data team can search further with ${command('annals explain --max-seconds N --max-reruns N')}.`;
   const body = [
-    note(`${counted(search.changedRows, 'source row')} changed between the two versions. ${found}.`),
+    search.changedRows > 0 &&
+      note(`${counted(search.changedRows, 'source row')} changed between the two versions. ${found}.`),
     search.pastBudget &&
       notice(
         'info',
