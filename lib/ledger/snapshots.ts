@@ -33,11 +33,6 @@ export function lastClockOfOtherKey(tableId: string): Sql {
       and (kind in ('adopted', 'repair') or operations @> '[{"op": "configure", "setting": "key"}]'))`;
 }
 
-/** A query of the `number` and `clock` of the runs' batches between two times. */
-export function runBatchesBetween(tableId: string, from: Sql, to: Sql): Sql {
-  return sql`select number, clock from ${batchesOf(tableId)} and kind = 'run' and clock between ${from} and ${to}`;
-}
-
 /** How many rows these batches closed on average. `numbers` is a query. */
 export function averageClosed(tableId: string, numbers: Sql): Sql {
   return sql`(select avg(closed) from ${batchesOf(tableId)} and number in (${numbers}))`;

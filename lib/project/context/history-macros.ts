@@ -1,12 +1,13 @@
 import { foldIdentifier } from '../../database/fold-identifier.js';
 import { isSameRelation, quoteIdent, quoteLiteral, raw } from '../../database/sql.js';
 import { Dict, iterate, str, TemplateFault } from '../../jinja/index.js';
+import { isLocalTimestamp, isReachedAt, type VersionBound } from '../../ledger/repeated-hour.js';
 import { isNotDeleted } from '../deleted-flag.js';
 import type { Manifest, SnapshotNode, SnapshotOptions } from '../manifest.js';
 import { Moment } from '../python/datetime.js';
 import { type Argument, define, expected, isNone, Module } from '../python/objects.js';
 import type { RenderHost } from '../rendering.js';
-import { asRelation } from './relation.js';
+import { asRelation, RelationValue } from './relation.js';
 
 /** One snapshot in a query. The fields after `columns` are SQL, and `to` is NULL for an open version. */
 interface SnapshotSql {
@@ -17,6 +18,8 @@ interface SnapshotSql {
   readonly from: string;
   readonly to: string;
   readonly filters: readonly string[];
+  /** Set if its times are local ones, in a zone whose clocks may go back. */
+  readonly local: Pick<VersionBound, 'snapshot' | 'id'> | undefined;
 }
 
 /** The `annals` namespace. At the parse there is no run, and the arguments have already named the dependencies. */
@@ -45,13 +48,20 @@ async function snapshotSqlOf(
   value: Argument,
 ): Promise<SnapshotSql> {
   const table = asRelation(value);
-  const { relation } = table;
-  const node = Object.values(manifest.nodes).find(
-    (other): other is SnapshotNode => other.kind === 'snapshot' && isSameRelation(other.relation, relation),
-  );
+  // In a unit test, `ref` gives the test's rows.
+  const isFixture = table.fields.type === 'cte';
+  const node = Object.values(manifest.nodes)
+    .filter((other): other is SnapshotNode => other.kind === 'snapshot')
+    .find(({ relation }) =>
+      isFixture ? table.equals(RelationValue.cte(relation.name)) : isSameRelation(relation, table.relation),
+    );
   if (!node) throw new TemplateFault(`${table.render()} is not a snapshot of this project. Pass the ref() of one.`);
   const { metaColumns, validToCurrent, hardDeletes }: SnapshotOptions = node.snapshot;
-  const stored = (await host.columnsOf(relation)).map((column) => column.name);
+  const described = await host.columnsOf(node.relation);
+  const stored = described.map((column) => column.name);
+  const hasLocalTimes =
+    !/^(Etc\/)?UTC$/.test(manifest.timezone) &&
+    described.some((column) => column.name === metaColumns.validFrom && isLocalTimestamp(column.type));
   const column = (meta: string): string => `${name}.${quoteIdent(meta)}`;
   // The table may hold deletion rows from a time when hard_deletes was new_record.
   const hasDeletions = hardDeletes === 'new_record' || stored.includes(metaColumns.isDeleted);
@@ -66,16 +76,22 @@ async function snapshotSqlOf(
       ...(hasDeletions ? [isNotDeleted(raw(column(metaColumns.isDeleted))).text] : []),
       ...(table.fields.isEmptied ? ['false'] : []),
     ],
+    local: hasLocalTimes && !isFixture ? { snapshot: node.relation, id: raw(column(metaColumns.scdId)) } : undefined,
   };
 }
 
 /** A version is valid from its start up to, but not including, its end. A time without an offset is in the project's zone. */
-function asOf({ table, from, to, filters }: SnapshotSql, time: Argument): string {
+function asOf({ table, from, to, filters, local }: SnapshotSql, time: Argument): string {
   const moment = timeExpression(time);
-  const conditions = [`${from} <= ${moment}`, `coalesce(${to} > ${moment}, true)`, ...filters];
+  const isValid = local
+    ? [
+        isReachedAt({ ...local, role: 'valid_from', localTime: raw(from) }, raw(moment)).text,
+        `${isReachedAt({ ...local, role: 'valid_to', localTime: raw(to) }, raw(moment)).text} is not true`,
+      ]
+    : [`${from} <= ${moment}`, `coalesce(${to} > ${moment}, true)`];
   return `(
   select * from ${table}
-  where ${conditions.join('\n    and ')}
+  where ${[...isValid, ...filters].join('\n    and ')}
 )`;
 }
 

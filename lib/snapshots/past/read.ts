@@ -90,32 +90,31 @@ export function versionsOfKeys(session: Session, state: SnapshotState, values: r
   );
 }
 
-export async function* rowsAsOf(session: Session, state: SnapshotState, time: string): Rows {
-  const valid = await validAt(session, state.table, state.rows, time);
-  yield* readRows(session, sql`${valid} order by ${join(keyOf(state))}`);
+export function rowsAsOf(session: Session, state: SnapshotState, time: string): Rows {
+  return readRows(session, sql`${validAt(state.table, state.rows, time)} order by ${join(keyOf(state))}`);
 }
 
 /** What differs between two times: a row for each key and column. */
-export async function* differences(session: Session, state: SnapshotState, from: string, to: string): Rows {
+export function differences(session: Session, state: SnapshotState, from: string, to: string): Rows {
   const key = keyOf(state);
   const parts = key.map((_, index) => raw(`annals_key_${index + 1}`));
   const values = state.table.dataColumns.filter(({ name }) => !state.table.shape.key.includes(ident(name).text));
-  const side = async (time: string): Promise<Sql> => sql`
+  const side = (time: string): Sql => sql`
     select ${join(key.map((part, index) => sql`array[${part}] as annals_key_${index + 1}, ${part} as part_${index}`))},
       ${state.table.scdId} as id,
       array[${join(values.map(({ name }) => sql`${ident(name)}::text collate "default"`))}]::text[] as cells
-    from (${await validAt(session, state.table, state.rows, time)}) as valid`;
+    from (${validAt(state.table, state.rows, time)}) as valid`;
   const keyNames = state.table.shape.key.map(
     (text) => state.table.shape.columns.find(({ name }) => ident(name).text === text)?.name ?? text,
   );
-  yield* readRows(
+  return readRows(
     session,
     sql`
       select ${join(keyNames.map((name, index) => sql`coalesce(later.part_${index}, earlier.part_${index}) as ${ident(name)}`))},
         case when earlier.id is null then 'added' when later.id is null then 'removed' else 'changed' end as change,
         cell.name as "column", cell.was as "from", cell.became as "to"
-      from (${await side(from)}) as earlier
-      full join (${await side(to)}) as later using (${join(parts)})
+      from (${side(from)}) as earlier
+      full join (${side(to)}) as later using (${join(parts)})
       left join lateral unnest(array[${join(values.map(({ name }) => sql`${name}`))}]::text[], earlier.cells, later.cells)
         with ordinality as cell(name, was, became, place) on cell.was is distinct from cell.became
       where earlier.id is distinct from later.id and (cell.name is not null or earlier.id is null or later.id is null)

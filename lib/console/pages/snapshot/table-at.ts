@@ -62,7 +62,7 @@ export async function tableAt({ session, timezone }: PageRequest, open: OpenSnap
   const hasPast = showsAllVersions(times);
   const isShown = hasPast ? table.isNotDeleted : table.isCurrentAndNotDeleted;
   const rows = asOf
-    ? await validAt(session, table, state.rows, asOf)
+    ? validAt(table, state.rows, asOf)
     : sql`select * from (${state.rows}) as versions where ${isShown}`;
   // Both give the same order. The first is that of the index on current keys, and the second is quicker to sort by.
   const keyOrder = asOf || knownAt || hasPast ? keyParts(table) : joinable(keyParts(table));

@@ -1,0 +1,24 @@
+/** Local times in the hour that occurs twice when clocks go back. `functions/repeated-hour.sql` tells the two apart. */
+import { type Relation, type Sql, sql } from '../database/sql.js';
+
+/** The start or the end of a snapshot's version. */
+export interface VersionBound {
+  readonly snapshot: Relation;
+  readonly role: 'valid_from' | 'valid_to';
+  readonly id: Sql;
+  readonly localTime: Sql;
+}
+
+export function isLocalTimestamp(type: string): boolean {
+  return /^timestamp(\(\d\))? without time zone$/.test(type);
+}
+
+/** True if the bound is at or before `moment`, and otherwise false or NULL. The ledger is asked at most once a query. */
+export function isReachedAt({ snapshot, role, id, localTime }: VersionBound, moment: Sql): Sql {
+  const moments = sql`(select annals.earlier_moments(${snapshot.schema}, ${snapshot.name}, ${role}))`;
+  return sql`(${localTime} <= ${moment} or (
+    ${localTime} <= ${moment} + interval '3 hours'
+    and (${localTime} - interval '3 hours')::timestamptz + interval '3 hours' < ${localTime}
+    and (${moments} ->> (${id} || ' ' || ${localTime}::timestamp))::timestamptz <= ${moment}
+  ))`;
+}
