@@ -5,6 +5,7 @@ export type Retype = Pick<Extract<Operation, { op: 'retype' }>, 'from' | 'to' | 
 
 const WHOLE = /^(smallint|integer|bigint)(\[\])?$/;
 const FRACTIONAL = /^(numeric|real|double precision)\b/;
+const LIMIT = /\([-\d,]+\)/;
 
 export function hasZone(type: string): boolean {
   return /^timestamp(\(\d\))? with time zone$/.test(type);
@@ -46,6 +47,8 @@ export function narrowed(value: Sql, { from, to, timezone }: Retype): Sql {
 
 /** Through text, unless a number type cannot read that: `1.00`, `true` and `$1.00` are no integers. */
 function converted(value: Sql, from: string, to: string): Sql {
+  // PostgreSQL can raise a length or a precision without rewriting the table. A rewritten one looks empty to older transactions.
+  if (from.replace(LIMIT, '') === to.replace(LIMIT, '')) return sql`${value}::${raw(to)}`;
   const isToNumber = WHOLE.test(to) || FRACTIONAL.test(to);
   if (from === 'boolean' && isToNumber) return sql`${value}::integer::${raw(to)}`;
   if (from === 'money' && isToNumber) return sql`${value}::numeric::${raw(to)}`;
