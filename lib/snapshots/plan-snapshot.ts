@@ -72,7 +72,7 @@ export function planSnapshot(
     ...warnOfTrigger(snapshot, description),
     ...named(
       'warn of a changed configuration',
-      warnOfConfiguration(node, announced),
+      warnOfConfiguration(node, announced, claim.operations),
       announceSchemaChange(node.name, table.shape.columns, announced),
     ),
     ...(claim.exists ? [] : named('finish the new table', configuredIndexes(node), run(sql`analyze ${table.name}`))),

@@ -19,9 +19,10 @@ const SETTINGS = new Map([
   ['key', ['unique_key', 'Closed versions are kept as they were.']],
 ]);
 
-export function warnOfConfiguration({ name }: SnapshotNode, operations: readonly Operation[]): Step[] {
+/** `found` is what others did to the table, as when dbt adds a column. */
+export function warnOfConfiguration({ name }: SnapshotNode, operations: readonly Operation[], found: readonly Operation[]): Step[] {
   // Under `all`, the checked columns follow the query, whose changes are announced by themselves.
-  const followsQuery = operations.some(
+  const followsQuery = [...found, ...operations].some(
     (one) => one.op === 'add' || one.op === 'rename' || (one.op === 'configure' && one.setting === 'columnsNotInQuery'),
   );
   return operations.flatMap((operation) => {
