@@ -31,6 +31,8 @@ const targetSchema = z.object({
   renamedLabels: z.array(z.object({ column: z.string(), from: z.string(), to: z.string() })),
   /** The ids of a snapshot's columns that some current row has not been given yet. */
   unreadColumns: z.array(z.number()),
+  /** The earlier types of a snapshot's columns, in whose spelling some current row still has its value. */
+  earlierSpellings: z.array(z.object({ column: z.number(), type: z.string() })),
   /** Which cells of the history get tokens for erased values. */
   tokenRules: z.array(tiedRuleSchema),
   /** The id that a new history had in the last plan, if the next must give it the same. */

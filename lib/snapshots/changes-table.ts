@@ -13,7 +13,7 @@ import { raw, type Sql } from '../database/sql.js';
  *   - `behind`: its time went backwards
  *   - `earlier`: a row of a log from before its key's current version, which may have arrived late
  *   - `repeated`: unchanged, but it may be a duplicate
- *   - `read`: unchanged, and NULL in a column that its current row had not been given
+ *   - `read`: unchanged, and `write/unread-rows` needs to know that the source has its key
  *   - `touched`: the source's row was written since the last read, and has the same `updated_at`
  *   - `written`: changed, and in the table by now
  */

@@ -148,14 +148,51 @@ it('gives the same past between the rename of a label and the next run, from sup
   await annals('versions', 'r', '--evidence', 'evidence');
 });
 
-it('makes no version of a key that missed the run in which its value was spelt anew', async () => {
+it('makes no version of a key that missed the run in which its values were spelt anew', async () => {
   const { next, sql } = await snapshotted(
     CHECK,
-    "create table app.orders as select n as id, '00' || n as code from generate_series(1, 3) as n",
+    `create table app.orders as
+     select n as id, '00' || n as code, n as zip, 0.1::real as share, true as paid from generate_series(1, 4) as n`,
   );
-  await next('delete from app.orders where id > 1; alter table app.orders alter code type int using code::int');
-  expect(await next('insert into app.orders values (2, 2), (3, 4)')).toEqual([1, 1]);
-  expect((await sql(`select code from ${TABLE} order by id, dbt_valid_from`)).flat()).toEqual(['1', '2', '003', '4']);
+  const retype = `
+    delete from app.orders where id > 1;
+    alter table app.orders alter code type int using code::int, alter zip type text using '0' || zip,
+      alter share type float8, alter paid type int using paid::int`;
+  expect(await next(retype)).toEqual([0, 0]);
+  await next("update app.orders set zip = '001'");
+  const returning = "(2, 2, '02', 0.1::real, 1), (3, 4, '03', 0.1::real, 1), (4, 4, '4', 0.1::real, 1)";
+  expect(await next(`insert into app.orders values ${returning}`)).toEqual([1, 1]);
+  // Once a key has been read under the new type, another spelling is a change.
+  expect(await next("update app.orders set zip = '004' where id = 4")).toEqual([1, 1]);
+  const history = `select concat_ws(' ', id, code, zip, paid) from ${TABLE} order by id, dbt_valid_from`;
+  expect((await sql(history)).flat()).toEqual([
+    '1 1 01 1',
+    '1 1 001 1',
+    '2 2 02 1',
+    '3 003 3 true',
+    '3 4 03 1',
+    '4 4 4 1',
+    '4 4 004 1',
+  ]);
+});
+
+it('raises a length or a precision without rewriting the table, which older transactions would see empty', async () => {
+  const { next, sql } = await snapshotted(
+    CHECK,
+    `create table app.orders (id int, a varchar(3), b varchar(3), c numeric(5, 2), d numeric(5, 2), e timestamp(0));
+     insert into app.orders values (1, 'a', 'b', 1, 1, '2025-01-01')`,
+  );
+  const file = `select pg_relation_filenode('${TABLE}')`;
+  const before = await sql(file);
+  await next(`
+    alter table app.orders alter a type varchar(9), alter b type text, alter c type numeric(9, 2),
+      alter d type numeric(9, 3), alter e type timestamp, add f int;
+    update app.orders set a = 'longer', d = 1.234`);
+  expect(await sql(file)).toEqual(before);
+  expect(await sql(`select a, d from ${TABLE} order by dbt_valid_from`)).toEqual([
+    ['a', '1.00'],
+    ['longer', '1.234'],
+  ]);
 });
 
 it('gives a column that is added or widened its collation, in snapshots and history models', async () => {
@@ -190,6 +227,9 @@ it.each([CHECK, TIMESTAMP])(
     const files = {
       ...snapshotOf('orders', { ...config, hard_deletes: 'invalidate' }),
       'annals.yml': 'timezone: Europe/Paris',
+      'models/notes.sql': `
+        select time, orders.* from generate_series(timestamptz '2025-10-26 00:05Z', '2025-10-26 02:30Z', '5 min') as time,
+          lateral {{ annals.as_of(ref('orders_snapshot'), 'time') }} as orders`,
     };
     const project = await testProject({ files });
     await project.sql("create table app.orders as select 1 as id, '' as note, timestamp '2000-01-01' as at");
@@ -207,5 +247,16 @@ it.each([CHECK, TIMESTAMP])(
       );
     }
     expect(notes).toEqual(['first', 'second', 'third', 'third', 'third', 'fourth', 'fourth']);
+
+    await project.annals('run');
+    const spans = `
+      select note, to_char(min(time), 'HH24:MI'), to_char(max(time), 'HH24:MI'), count(*) from analytics.notes
+      group by note order by 2`;
+    expect(await project.sql(`set local timezone = 'Europe/Paris'; ${spans}`)).toEqual([
+      ['first', '02:05', '02:05', '1'],
+      ['second', '02:10', '02:40', '7'],
+      ['third', '02:45', '02:45', '13'],
+      ['fourth', '02:50', '03:30', '9'],
+    ]);
   },
 );

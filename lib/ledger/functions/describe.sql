@@ -58,7 +58,16 @@ begin
         select coalesce(jsonb_agg(listed.id order by listed.id), '[]')
         from annals.batches, jsonb_to_recordset(columns) as listed (id integer)
         where (table_id, number) = (known.id, annals.next_batch(known.id) - 1)
-          and exists (select from annals.unread_cells as cell where (cell.table_id, column_id) = (known.id, listed.id) offset 0)
+          and exists (
+            select from annals.unread_cells as cell
+            where (cell.table_id, column_id) = (known.id, listed.id) and earlier_type is null
+            offset 0
+          )
+      ),
+      'earlierSpellings', (
+        select coalesce(jsonb_agg(distinct jsonb_build_object('column', column_id, 'type', earlier_type)), '[]')
+        from annals.unread_cells as cell
+        where cell.table_id = known.id and earlier_type is not null
       ),
       'tokenRules', annals.token_rules(
         coalesce(known.id, (select id from annals.tables where (scope_id, node) = (scope, node_id))), ''

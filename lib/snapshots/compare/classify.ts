@@ -1,11 +1,12 @@
 import { allOf, anyOf, ident, join, lines, type Sql, sql, wrapped } from '../../database/sql.js';
 import { openedBy } from '../../history/history-table.js';
+import type { HistoryColumn } from '../../ledger/batches.js';
 import { keyColumns, selectKey } from '../keys.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 import { comparedTime } from '../source/rows.js';
 import { checkedName, isPlainColumn, selectCheckedExpressions } from '../terms.js';
-import { isRespelt, type Respelling } from './respelling.js';
-import { respellingsIn, respeltValues, unreadCells, unreadColumns } from './rules.js';
+import { isRespelt } from './respelling.js';
+import { hasEarlierSpelling, respeltColumns, respeltValues, unreadCells, unreadColumns } from './rules.js';
 
 /** What the comparison needs of a current row, as a select list. */
 export function storedValues(snapshot: SnapshotRun): Sql {
@@ -14,13 +15,13 @@ export function storedValues(snapshot: SnapshotRun): Sql {
   const columns = [
     ...rules.checked.filter(isPlainColumn).flatMap((term) => term.columns),
     ...unreadColumns(rules),
-    ...respeltValues(snapshot, rules).map(({ column }) => column),
+    ...respeltColumns(snapshot, rules),
   ];
   return wrapped([
     selectKey(rules.key),
     ...[...new Set(columns.map(({ name }) => name))].map(ident),
     ...selectCheckedExpressions(rules.checked),
-    ...(unreadColumns(rules).length > 0 ? [openedBy, table.scdId] : []),
+    ...(unreadColumns(rules).length + rules.missedRespellings.length > 0 ? [openedBy, table.scdId] : []),
     ...(comparesTime ? [sql`${table.updatedAt} as annals_time`] : []),
     sql`${table.isDeleted} as annals_deleted`,
   ]);
@@ -39,6 +40,7 @@ export function changeValues(snapshot: SnapshotRun, { marksUnchanged = false, at
     comparedTime(snapshot) &&
     sql`source.annals_time > stored.annals_time or (source.annals_time is not null and stored.annals_time is null)`;
   const unread = unreadCells(snapshot.table, rules, 'stored');
+  const missed = rules.missedRespellings.map((one) => hasEarlierSpelling(snapshot.table, one));
   const hasNullPart = sql`num_nulls(${join(keyColumns(rules.key, 'source'))}) > 0`;
 
   const cases: [condition: Sql | false | undefined, change: string][] = [
@@ -51,6 +53,8 @@ export function changeValues(snapshot: SnapshotRun, { marksUnchanged = false, at
     [rules.time && ifNewest(sql`source.annals_time < stored.annals_time`), 'behind'],
     [mayHideDuplicates(snapshot) && hasNullPart, 'repeated'],
     [unread.length > 0 && anyOf(unread.map(({ isUnread }) => sql`(${isUnread})`)), 'read'],
+    [rules.newRespellings.length > 0 && sql`true`, 'read'],
+    [missed.length > 0 && anyOf(missed), 'read'],
     [keepsAllRows && isLater && sql`source.annals_time < stored.annals_time`, 'earlier'],
     [marksUnchanged && sql`true`, 'touched'],
   ];
@@ -60,7 +64,7 @@ export function changeValues(snapshot: SnapshotRun, { marksUnchanged = false, at
     at,
     sql`source.annals_copies`,
     ...(keepsAllRows ? [sql`${differs ?? false} as annals_differs`, sql`${amends ?? false} as annals_amends`] : []),
-    ...respeltValues(snapshot, rules).map((one) => sql`${isRespeltHere(one)} as annals_respelt_${one.column.id}`),
+    ...respeltColumns(snapshot, rules).map((column) => sql`${isRespeltHere(snapshot, column)} as annals_respelt_${column.id}`),
   ];
   return sql`
     ${wrapped(values)},
@@ -75,14 +79,17 @@ export function mayHideDuplicates({ source, rules }: SnapshotRun): boolean {
   return source.isUnique && rules.key.length > 1;
 }
 
-function valuesDiffer({ rules, table }: SnapshotRun): Sql | undefined {
+function valuesDiffer(snapshot: SnapshotRun): Sql | undefined {
+  const { rules, table } = snapshot;
+  const respelt = respeltColumns(snapshot, rules);
   const cells = unreadCells(table, rules, 'stored');
   const differences = rules.checked.map((term, index) => {
-    const unread = cells.filter(({ column }) => term.columns.some(({ id }) => id === column.id));
+    const isInTerm = (column: HistoryColumn): boolean => term.columns.some(({ id }) => id === column.id);
+    const unread = cells.filter(({ column }) => isInTerm(column));
     return allOf([
       sql`source.${checkedName(term, index)} is distinct from stored.${checkedName(term, index)}`,
       ...unread.map(({ isUnread }) => sql`not (${isUnread})`),
-      ...respellingsIn([term], rules).map((one) => sql`not ${isRespeltHere(one)}`),
+      ...respelt.filter(isInTerm).map((column) => sql`not ${isRespeltHere(snapshot, column)}`),
     ]);
   });
   return differences.length > 0 ? anyOf(differences) : undefined;
@@ -94,13 +101,20 @@ function needsAmendment(snapshot: SnapshotRun): Sql | undefined {
     ...unreadCells(snapshot.table, rules, 'stored').map(
       ({ column, isUnread }) => sql`(${isUnread} and source.${ident(column.name)} is not null)`,
     ),
-    ...respeltValues(snapshot, rules).map(isRespeltHere),
+    ...respeltColumns(snapshot, rules).map((column) => isRespeltHere(snapshot, column)),
     ...(rules.takesSourceTime ? [sql`source.annals_at is distinct from stored.annals_time`] : []),
   ];
   return reasons.length > 0 ? anyOf(reasons) : undefined;
 }
 
-function isRespeltHere(respelling: Respelling): Sql {
-  const { name } = respelling.column;
-  return sql`(${isRespelt(respelling, sql`stored.${ident(name)}`, sql`source.${ident(name)}`)} is true)`;
+function isRespeltHere(snapshot: SnapshotRun, { id, name }: HistoryColumn): Sql {
+  const ways = respeltValues(snapshot, snapshot.rules)
+    .filter(({ column }) => column.id === id)
+    .map((one) =>
+      allOf([
+        'earlierType' in one && hasEarlierSpelling(snapshot.table, one),
+        isRespelt(one, sql`stored.${ident(name)}`, sql`source.${ident(name)}`),
+      ]),
+    );
+  return sql`((${anyOf(ways)}) is true)`;
 }

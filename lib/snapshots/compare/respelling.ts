@@ -2,6 +2,7 @@ import { ident, join, raw, type Sql, sql } from '../../database/sql.js';
 import { family, isNumber, isText } from '../../history/column-types.js';
 import { isMoment } from '../../history/conversions.js';
 import type { HistoryColumn } from '../../ledger/batches.js';
+import type { QueryColumn } from '../definition.js';
 
 /**
  * A column whose type in the query has changed, so that a value may be spelt anew though it means the same:
@@ -14,6 +15,11 @@ export interface Respelling {
   readonly sourceAs: string;
 }
 
+/** One that holds only for the rows that have not been read since the query's column had `earlierType`. */
+export interface MissedRespelling extends Respelling {
+  readonly earlierType: string;
+}
+
 const OTHER_TYPES = ['uuid', 'interval', 'inet', 'time without time zone'];
 
 /** Nothing where the column's own type already takes such values for equal. */
@@ -22,6 +28,18 @@ export function respellingOf(column: HistoryColumn, earlier: string, later: stri
   if (earlier === 'real' && later === 'double precision') return { column, storedAs: earlier, sourceAs: later };
   const meaning = earlier === 'boolean' ? earlier : (meaningOf(later) ?? meaningOf(earlier));
   return meaning && isText(column.type) ? { column, storedAs: meaning, sourceAs: meaning } : undefined;
+}
+
+/** Where a text column is fed by another type, any row may have an earlier spelling, and no change is one of spelling alone. */
+export function lastingRespellingOf(column: QueryColumn): Respelling | undefined {
+  return isText(column.type) ? respellingOf(column, column.type, column.queryType) : undefined;
+}
+
+/** Nothing where {@link lastingRespellingOf} covers it. */
+export function missedRespellingOf(column: QueryColumn, earlierType: string): MissedRespelling | undefined {
+  const respelling = respellingOf(column, earlierType, column.queryType);
+  if (!respelling || respelling.storedAs === lastingRespellingOf(column)?.storedAs) return undefined;
+  return { ...respelling, earlierType };
 }
 
 export function isRespelt({ storedAs, sourceAs }: Respelling, stored: Sql, source: Sql): Sql {

@@ -2,17 +2,16 @@ import { ident, raw, type Sql, sql } from '../../database/sql.js';
 import { columnsIn } from '../../engine/expressions.js';
 import { AnnalsError } from '../../errors.js';
 import type { Claim } from '../../history/claim.js';
-import { isText } from '../../history/column-types.js';
 import { isInQuery } from '../../history/columns.js';
 import { type HistoryTable, openedBy } from '../../history/history-table.js';
 import type { HistoryColumn } from '../../ledger/batches.js';
 import type { Target } from '../../ledger/describe.js';
 import { batchesWithoutColumn, supersededCellsOpenedBy } from '../../ledger/snapshots.js';
 import { unreadIds } from '../../ledger/unread-cells.js';
-import { type Definition, recordedRulesSchema } from '../definition.js';
+import { type Definition, type QueryColumn, recordedRulesSchema } from '../definition.js';
 import { keyName } from '../keys.js';
 import { columnTerm, earlierTerm, type Term } from '../terms.js';
-import { type Respelling, respellingOf } from './respelling.js';
+import { lastingRespellingOf, type MissedRespelling, missedRespellingOf, type Respelling, respellingOf } from './respelling.js';
 
 /**
  * How this run matches rows, and what it counts as a change. That is as configured, except in the first run after a
@@ -35,9 +34,13 @@ export interface ChangeRules {
   readonly takesSourceTime: boolean;
   /** Where a checked value is only spelt anew, the current row takes that spelling in place. */
   readonly respellings: readonly Respelling[];
+  /** The same for the rows whose key has not been in the source since an earlier run's change of type. */
+  readonly missedRespellings: readonly MissedRespelling[];
+  /** Those of this run, which a key that is not in the source will have missed. */
+  readonly newRespellings: readonly MissedRespelling[];
 }
 
-export function changeRules(definition: Definition, claim: Claim, { unreadColumns }: Target): ChangeRules {
+export function changeRules(definition: Definition, claim: Claim, { unreadColumns, earlierSpellings }: Target): ChangeRules {
   const { queryColumns, described, key, updatedAt, checked } = definition;
   const byTime = definition.node.snapshot.strategy === 'timestamp';
   const { last } = claim;
@@ -59,6 +62,9 @@ export function changeRules(definition: Definition, claim: Claim, { unreadColumn
   const matchesStored = claim.exists && definition.node.tracks === undefined;
   const unstored =
     matchesStored && columnsOf(key).find((column) => !includes(earlierColumns.filter(isInQuery), column));
+  const earlierTypeOf = ({ id, queryType }: QueryColumn): string =>
+    before?.queryTypes[id] ?? earlierColumns.find((column) => column.id === id)?.type ?? queryType;
+  const values = queryColumns.filter((column) => includes(columnsOf(checked), column) && !includes(columnsOf(key), column));
   const configured: ChangeRules = {
     key: unstored ? requireOldKey(definition, unstored, oldKey) : key,
     keyChanged: isOtherKey || oldKey?.includes(undefined) === true,
@@ -71,12 +77,13 @@ export function changeRules(definition: Definition, claim: Claim, { unreadColumn
     ),
     takesSourceTime: false,
     respellings: queryColumns.flatMap((column) => {
-      const earlierType = before?.queryTypes[column.id] ?? earlierColumns.find(({ id }) => id === column.id)?.type;
-      const ofThisRun = respellingOf(column, earlierType ?? column.queryType, column.queryType);
-      if (ofThisRun || includes(columnsOf(key), column) || !isText(column.type)) return ofThisRun ?? [];
-      // A key that missed the run of the retype still has the text's spelling when it returns.
-      return respellingOf(column, column.type, column.queryType) ?? [];
+      const ofThisRun = respellingOf(column, earlierTypeOf(column), column.queryType);
+      return ofThisRun ?? (includes(columnsOf(key), column) ? undefined : lastingRespellingOf(column)) ?? [];
     }),
+    missedRespellings: values.flatMap((column) =>
+      earlierSpellings.flatMap((one) => (one.column === column.id && missedRespellingOf(column, one.type)) || []),
+    ),
+    newRespellings: values.flatMap((column) => missedRespellingOf(column, earlierTypeOf(column)) ?? []),
   };
   if (!before) return configured;
 
@@ -104,8 +111,18 @@ export function respellingsIn(terms: readonly Term[], { respellings }: ChangeRul
 }
 
 /** The respellings of the values that this run or the next compares. */
-export function respeltValues({ checked }: Definition, rules: ChangeRules): Respelling[] {
-  return respellingsIn([...checked, ...rules.checked], rules);
+export function respeltValues({ checked }: Definition, rules: ChangeRules): (Respelling | MissedRespelling)[] {
+  return [...respellingsIn([...checked, ...rules.checked], rules), ...rules.missedRespellings];
+}
+
+/** The columns of {@link respeltValues}. */
+export function respeltColumns(definition: Definition, rules: ChangeRules): HistoryColumn[] {
+  return [...new Set(respeltValues(definition, rules).map(({ column }) => column))];
+}
+
+/** True of a stored row that is listed as having its value in the earlier type's spelling. */
+export function hasEarlierSpelling(table: HistoryTable, { column, earlierType }: MissedRespelling): Sql {
+  return sql`${table.scdId}::text in (${unreadIds({ tableId: table.identity.id, columnId: column.id, earlierType })})`;
 }
 
 export function unreadColumns({ newlyCompared, stillUnread }: ChangeRules): HistoryColumn[] {
@@ -125,7 +142,7 @@ export function unreadCells(
   return [
     ...rules.newlyCompared.map((column) => unreadIf(column, wasNotRead(table, column))),
     ...rules.stillUnread.map((column) =>
-      unreadIf(column, sql`${table.scdId}::text in (${unreadIds(table.identity.id, column.id)})`),
+      unreadIf(column, sql`${table.scdId}::text in (${unreadIds({ tableId: table.identity.id, columnId: column.id })})`),
     ),
   ];
 }

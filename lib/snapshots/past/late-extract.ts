@@ -83,7 +83,7 @@ export async function planLateExtract(
         ...replay,
         ...replayEvents(splice),
         ...warnOfSameTimes(splice),
-        ...rewriteVersions(splice, target.unreadColumns),
+        ...rewriteVersions(splice, target),
       ],
     }),
     ...warnOfReaders(context, claim.table),

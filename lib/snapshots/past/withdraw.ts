@@ -66,7 +66,7 @@ export function withdraw(
     ...dateVersions(splice),
     ...listEvents(splice, [], []),
     ...replayEvents(splice),
-    ...rewriteVersions(splice, target.unreadColumns),
+    ...rewriteVersions(splice, target),
   ];
   return { since, steps: [...checkSplice(splice), ...writeBatch(table, { kind: 'undo', operations, rows })] };
 }

@@ -1,8 +1,9 @@
 import { ident, join, type Sql, sql, wrapped } from '../../../database/sql.js';
 import { closedBy, openedBy } from '../../../history/history-table.js';
+import type { Target } from '../../../ledger/describe.js';
 import { insertSightings } from '../../../ledger/sightings.js';
 import { named, run, type Step } from '../../../ledger/steps.js';
-import { insertUnread, unreadIds } from '../../../ledger/unread-cells.js';
+import { insertUnread, type UnreadCells, unreadIds } from '../../../ledger/unread-cells.js';
 import { keyColumns, sameKey } from '../../keys.js';
 import { ROWS } from './events.js';
 import { SPLICED } from './replay.js';
@@ -11,8 +12,13 @@ import type { Splice } from './splice.js';
 const TEMPORARY = ['dated', 'keys', 'rows', 'events', 'played', 'spliced'];
 
 /** Supersedes the stored versions that the replay did not give again, and inserts those that are new. */
-export function rewriteVersions(splice: Splice, unreadColumns: readonly number[]): Step[] {
+export function rewriteVersions(splice: Splice, { unreadColumns, earlierSpellings }: Target): Step[] {
   const { table } = splice;
+  const tableId = table.identity.id;
+  const unread = [
+    ...unreadColumns.map((columnId) => ({ tableId, columnId })),
+    ...earlierSpellings.map(({ column, type }) => ({ tableId, columnId: column, earlierType: type })),
+  ];
   const columns = wrapped(table.shape.columns.map(({ name }) => ident(name)));
   const isReplaced = sql`stored.ctid = earlier.annals_row and stored.tableoid = earlier.annals_table`;
   const { replaced, added } = differences(splice);
@@ -35,7 +41,7 @@ export function rewriteVersions(splice: Splice, unreadColumns: readonly number[]
     ),
     ...named(
       'keep track of the rows that have not been given a new column',
-      unreadColumns.map((column) => run(insertUnread(table.identity.id, column, stillUnread(splice, column)))),
+      unread.map((cells) => run(insertUnread(cells, stillUnread(splice, cells)))),
     ),
     ...named(
       'drop the temporary tables',
@@ -69,11 +75,11 @@ function sightings({ table }: Splice): Sql {
 }
 
 /** A current version may have another id now. */
-function stillUnread({ table, key }: Splice, column: number): Sql {
+function stillUnread({ table, key }: Splice, cells: UnreadCells): Sql {
   return sql`
     select spliced.${table.scdId}::text
     from ${SPLICED} as spliced
     join ${ROWS} as earlier on ${sameKey(keyColumns(key, 'earlier'), keyColumns(key, 'spliced'))}
     where spliced.annals_ended is null and earlier.annals_end is null
-      and earlier.annals_id in (${unreadIds(table.identity.id, column)})`;
+      and earlier.annals_id in (${unreadIds(cells)})`;
 }
