@@ -12,6 +12,14 @@ export function batchesWithoutColumn(tableId: string, columnId: number): Sql {
   return sql`select number from ${batchesOf(tableId)} and not columns @> ${json([{ id: columnId, fed: true }])}`;
 }
 
+/** True if a run wrote the batch, and its query returned the column. */
+export function wasReadByRun(tableId: string, batch: Sql, columnId: Sql): Sql {
+  return sql`exists (
+    select from ${batchesOf(tableId)} and number = ${batch} and kind = 'run'
+      and columns @> jsonb_build_array(jsonb_build_object('id', ${columnId}, 'fed', true))
+  )`;
+}
+
 /** A query of one column's text in the superseded rows that these batches had opened. */
 export function supersededCellsOpenedBy(tableId: string, columnId: number, batches: Sql): Sql {
   return sql`

@@ -14,7 +14,7 @@ import { raw, type Sql } from '../database/sql.js';
  *   - `earlier`: a row of a log from before its key's current version, which may have arrived late
  *   - `repeated`: unchanged, but it may be a duplicate
  *   - `read`: unchanged, and `write/unread-rows` needs to know that the source has its key
- *   - `touched`: the source's row was written since the last read, and has the same `updated_at`
+ *   - `touched`: it has the same `updated_at` as its current row, and may have other values
  *   - `written`: changed, and in the table by now
  */
 export const CHANGES: Sql = raw('pg_temp.annals_changes');

@@ -62,6 +62,8 @@ export interface Definition {
   /** Of `updated_at` in the query, or else of the clock. */
   readonly timeType: string;
   readonly checked: readonly Term[];
+  /** The query's columns without those of `check_except`. */
+  readonly watched: readonly QueryColumn[];
 }
 
 const CLOCK_TYPE = 'timestamp without time zone';
@@ -116,11 +118,10 @@ export function define(node: SnapshotNode, description: Description, claim: Clai
   const excepted = options.checkExcept.map(
     (name) => findColumn(name, queryColumns) ?? requireColumn(name, columns, 'check_except', node.path),
   );
+  const watched = queryColumns.filter(({ id }) => !excepted.some((column) => column.id === id));
   const checked =
     options.checked === 'all'
-      ? queryColumns
-          .filter(({ id }) => !excepted.some((column) => column.id === id))
-          .map((column) => columnTerm(column, described))
+      ? watched.map((column) => columnTerm(column, described))
       : options.checked.map((entry) => termOf(options.strategy === 'check' ? 'check_cols' : 'also_check', entry));
 
   const joined = recordedRulesSchema.safeParse(claim.last?.config).data?.joined;
@@ -162,6 +163,7 @@ export function define(node: SnapshotNode, description: Description, claim: Clai
     updatedAt,
     timeType,
     checked,
+    watched,
   };
 }
 

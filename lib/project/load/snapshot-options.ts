@@ -61,8 +61,8 @@ export function snapshotOptions(name: string, config: Config): SnapshotOptions {
   if (options.full_scan_every !== undefined && options.watermark === undefined) {
     throw invalid('meta', 'has full_scan_every and no watermark. Without one, every run reads the whole source.');
   }
-  if (options.check_except.length > 0 && checked !== 'all') {
-    throw invalid('meta', 'has check_except, which needs check_cols: all or also_check: all.');
+  if (options.check_except.length > 0 && checked !== 'all' && checked.length > 0) {
+    throw invalid('meta', 'has check_except beside a list of checked columns. Remove it, or check all.');
   }
   if (['latest', 'history'].includes(options.on_duplicate_key) && updatedAt === undefined) {
     throw invalid(

@@ -1,8 +1,7 @@
 import { join, raw, type Sql, sql } from '../../database/sql.js';
 import { LOG_READ } from '../../ledger/captures.js';
 import { named, run, type Step, when } from '../../ledger/steps.js';
-import { changeValues } from '../compare/classify.js';
-import { ignoresValues } from '../compare/fresh-rows.js';
+import { changeValues, ignoresValues } from '../compare/classify.js';
 import { currentRows } from '../compare/joins.js';
 import type { Method } from '../compare/method.js';
 import { keyColumns, sameKey } from '../keys.js';
@@ -64,7 +63,7 @@ function stageStates(snapshot: SnapshotRun, states: Sql): Sql {
       ${currentRows(snapshot)}
     )
     select ${join(values)},
-      ${changeValues(snapshot, { marksUnchanged: ignoresValues(snapshot), at })}
+      ${changeValues(snapshot, { isTouched: ignoresValues(snapshot) && sql`true`, at })}
     from (
       select *, case when not annals_is_gone then 1::bigint end as annals_copies
       from (

@@ -27,8 +27,19 @@ export function storedValues(snapshot: SnapshotRun): Sql {
   ]);
 }
 
+/** Only `updated_at` is compared, so a row can differ and make no version. */
+export function ignoresValues({ rules }: SnapshotRun): boolean {
+  return rules.time !== undefined && rules.checked.length === 0;
+}
+
+interface ChangeOptions {
+  /** Which of the rows that make no version may have other values all the same. */
+  readonly isTouched?: Sql | false | undefined;
+  readonly at?: Sql;
+}
+
 /** A row of the staged changes, as a select list over a join of `source` with `stored`. */
-export function changeValues(snapshot: SnapshotRun, { marksUnchanged = false, at = sql`source.annals_at` } = {}): Sql {
+export function changeValues(snapshot: SnapshotRun, { isTouched, at = sql`source.annals_at` }: ChangeOptions = {}): Sql {
   const { node, queryColumns, rules } = snapshot;
   const keepsAllRows = node.snapshot.onDuplicateKey === 'history';
   // Of a key's several rows only the newest is held against the stored values.
@@ -56,7 +67,7 @@ export function changeValues(snapshot: SnapshotRun, { marksUnchanged = false, at
     [rules.newRespellings.length > 0 && sql`true`, 'read'],
     [missed.length > 0 && anyOf(missed), 'read'],
     [keepsAllRows && isLater && sql`source.annals_time < stored.annals_time`, 'earlier'],
-    [marksUnchanged && sql`true`, 'touched'],
+    [isTouched, 'touched'],
   ];
   const values = [
     ...queryColumns.map(({ name }) => sql`source.${ident(name)}`),

@@ -5,7 +5,7 @@ import { FRESH_QUERY, liveKeysAtLastRead } from '../../ledger/source-reads.js';
 import { joinable, keyColumns, sameKey } from '../keys.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 import { keyedRows } from '../source/rows.js';
-import { changeValues, mayHideDuplicates } from './classify.js';
+import { changeValues, ignoresValues, mayHideDuplicates } from './classify.js';
 import { currentRows, lookUpJoin } from './joins.js';
 
 export function compareFreshRows(snapshot: SnapshotRun): Sql {
@@ -17,16 +17,11 @@ export function compareFreshRows(snapshot: SnapshotRun): Sql {
     ),
     compared as (
       select
-        ${changeValues(snapshot, { marksUnchanged: ignoresValues(snapshot) })}
+        ${changeValues(snapshot, { isTouched: ignoresValues(snapshot) && sql`true` })}
       ${lookUpJoin(snapshot)}
     )
     select * from compared where annals_change is not null
     ${tracksDeletions ? lines([sql`union all`, goneKeys(snapshot)]) : nothing}`;
-}
-
-/** Only `updated_at` is compared, so a row can differ and make no version. */
-export function ignoresValues({ rules }: SnapshotRun): boolean {
-  return rules.time !== undefined && rules.checked.length === 0;
 }
 
 /** Defines `source_rows`: the fresh rows, and all others that may have the key of one. */

@@ -1,18 +1,42 @@
-import { raw, type Sql, sql } from '../../database/sql.js';
-import { keyColumns, sameKey } from '../keys.js';
+import { ident, join, lines, raw, type Sql, sql } from '../../database/sql.js';
+import { keyColumns, sameKey, selectKey } from '../keys.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 import { sourceRows } from '../source/rows.js';
-import { changeValues, storedValues } from './classify.js';
+import { changeValues, ignoresValues, storedValues } from './classify.js';
+
+const SAMPLE_BYTES = 4_000_000;
 
 /** One join of the whole source with all current rows. It always applies. */
 export function joinAll(snapshot: SnapshotRun): Sql {
-  const { rules, node, source } = snapshot;
+  const { rules, node, source, table } = snapshot;
   const seesDeletions = node.snapshot.hardDeletes !== 'ignore' && !source.since;
-  const join = sql`
+  const isSameKey = (alias: string): Sql => sameKey(keyColumns(rules.key, 'source'), keyColumns(rules.key, alias));
+  const joined = sql`
     from source_rows as source
     ${raw(seesDeletions ? 'full' : 'left')} join current_rows as stored
-      on ${sameKey(keyColumns(rules.key, 'source'), keyColumns(rules.key, 'stored'))}`;
-  return changesFrom(snapshot, join);
+      on ${isSameKey('stored')}`;
+  if (!findsIgnoredChanges(snapshot)) return changesFrom(snapshot, joined);
+
+  // Reading the values of all current rows would take about as long again, only for a warning.
+  const sample = sql`
+    left join (
+      select ${selectKey(rules.key)}, ${watchedValues(snapshot, 'stored')} as annals_values
+      from ${table.name} as stored
+      tablesample system (least(100, 100.0 * ${SAMPLE_BYTES} / greatest(1, pg_relation_size(${table.name.text}))))
+      where ${table.isCurrent}
+    ) as sampled on ${isSameKey('sampled')}`;
+  const differs = sql`sampled.annals_values is not null and sampled.annals_values <> ${watchedValues(snapshot, 'source')}`;
+  return changesFrom(snapshot, lines([joined, sample]), differs);
+}
+
+/** The first run after a change of columns or configuration leaves that to the next. */
+function findsIgnoredChanges(snapshot: SnapshotRun): boolean {
+  const { claim, keepsShape, indexes, watched } = snapshot;
+  return ignoresValues(snapshot) && claim.last !== undefined && keepsShape && indexes.keyIsIndexed && watched.length > 0;
+}
+
+function watchedValues({ watched }: SnapshotRun, alias: string): Sql {
+  return sql`row(${join(watched.map(({ name }) => sql`${raw(alias)}.${ident(name)}`))})::text collate "C"`;
 }
 
 export function lookUpEach(snapshot: SnapshotRun): Sql {
@@ -36,7 +60,7 @@ export function currentRows(snapshot: SnapshotRun): Sql {
 }
 
 /** The changes from a join of `source` with `stored`. */
-function changesFrom(snapshot: SnapshotRun, join: Sql): Sql {
+function changesFrom(snapshot: SnapshotRun, from: Sql, isTouched?: Sql): Sql {
   return sql`
     with source_rows as not materialized (
       ${sourceRows(snapshot)}
@@ -47,8 +71,8 @@ function changesFrom(snapshot: SnapshotRun, join: Sql): Sql {
     select *
     from (
       select
-        ${changeValues(snapshot)}
-      ${join}
+        ${changeValues(snapshot, { isTouched })}
+      ${from}
     ) as compared
     where annals_change is not null`;
 }

@@ -50,18 +50,28 @@ describe('a read by row age', () => {
     expect((await project.annals('snapshot')).nodes).toMatchObject([{ opened: 5 }]);
   });
 
-  it('warns of changes that left updated_at alone, and records them no more than dbt does', async () => {
-    const { project } = await orders(TIMESTAMP);
+  it.each([
+    ['by row age', ''],
+    ['the whole source', 'alter table app.orders enable row level security;'],
+  ])('warns of changes that left updated_at alone, and does not record them, when it reads %s', async (read, setup) => {
+    const { project, way } = await orders(TIMESTAMP);
+    await project.sql(`${setup} alter table app.orders add note text default 'came after the rows'`);
+    await project.annals('snapshot');
+    expect((await project.annals('snapshot')).nodes).toMatchObject([{ warnings: [] }]);
     await project.sql(`
       update app.orders set status = 'paid' where id <= 2;
       update app.orders set status = status where id = 3;
       update app.orders set status = 'paid', at = '2025-01-02' where id = 4`);
 
+    expect(await way()).toContain(read);
     expect((await project.annals('snapshot')).nodes).toMatchObject([
       {
         opened: 1,
         warnings: [expect.stringMatching(/2 rows changed while updated_at stayed the same \(in status\).*also_check/)],
       },
     ]);
+    project.write(snapshotOf('orders', { ...TIMESTAMP, meta: { annals: { check_except: ['status'] } } }));
+    await project.sql("update app.orders set status = 'sent' where id = 1");
+    expect((await project.annals('snapshot')).nodes).toMatchObject([{ opened: 0, warnings: [] }]);
   });
 });
