@@ -94,7 +94,7 @@ export function wasRunAfter(database: Database, scopeId: string, nodeId: string,
   return queryJson(database, isLater, z.boolean());
 }
 
-/** The nodes of the snapshots that a run or a backfill read. */
+/** The nodes of the snapshots and tracked inputs that a run or a backfill read. */
 export function snapshotsReadIn(database: Database, runId: string): Promise<string[]> {
   const nodes = sql`
     select to_jsonb(history.node)
@@ -114,7 +114,7 @@ function isReadingOf({ id, scopeId, node, relation }: TableRecord): Sql {
 function isReading(tableId: Sql, node: Sql, place: Sql): Sql {
   const batches = sql`annals.batches where table_id = ${tableId}`;
   return sql`
-    entry.kind = 'snapshot' and (entry.node in (${node}, ${lateEntryId('')} || ${node}) or (entry.schema_name, entry.table_name) = ${place})
+    entry.kind in ('snapshot', 'tracked') and (entry.node in (${node}, ${lateEntryId('')} || ${node}) or (entry.schema_name, entry.table_name) = ${place})
     and (
       entry.run_id in (select run_id from ${batches} and kind in ('run', 'backfill'))
       or (

@@ -11,7 +11,7 @@ import { databaseOfTarget } from '../../run/disposable-stores.js';
 import { scopeNameOf } from '../../run/open-session.js';
 import { runTask } from '../../run/run-task.js';
 import { repairSnapshot } from '../../snapshots/past/repair.js';
-import { repairTracked } from '../../snapshots/tracking/repair-tracked.js';
+import { recordedSnapshot } from '../../snapshots/tracking/tracked-snapshot.js';
 import { type CommandSpec, command } from '../command.js';
 import { dryRunFlag } from '../flags.js';
 import type { Invocation } from '../invocation.js';
@@ -53,7 +53,7 @@ async function trackedRepair(invocation: Invocation, name: string): Promise<Repa
   const tables = scope ? await listHistoryTables(database, scope.id) : [];
   const [table, another] = tables.filter((one) => one.name === name || one.node === name);
   if (!table || another || !isTrackingNode(table.node)) return undefined;
-  return { name: table.name, task: (context) => repairTracked(table, context) };
+  return { name: table.name, task: (context) => repairSnapshot(recordedSnapshot(table, context), context) };
 }
 
 function repairOf(manifest: Manifest, name: string): Repair {

@@ -2,10 +2,13 @@ import { Option } from 'commander';
 import { z } from 'zod';
 import type { NodeContext } from '../../engine/context.js';
 import { UsageError } from '../../errors.js';
+import { isTrackingNode } from '../../history/tracked.js';
+import { listHistoryTables } from '../../ledger/batches.js';
 import type { SnapshotNode } from '../../project/manifest.js';
 import { snapshotNamed } from '../../project/snapshot-named.js';
 import { runTask } from '../../run/run-task.js';
 import { snapshotsToUndo, undoSnapshot } from '../../snapshots/past/undo.js';
+import { recordedSnapshot } from '../../snapshots/tracking/tracked-snapshot.js';
 import { type CommandSpec, command } from '../command.js';
 import { dryRunFlag } from '../flags.js';
 import type { Invocation } from '../invocation.js';
@@ -30,7 +33,7 @@ export const undoCommand: CommandSpec = command({
   example: 'annals undo orders_snapshot --batch 12 --dry-run',
   flags: [
     new Option('--batch <number>', 'this batch, and not the last; the later ones stay').conflicts('run'),
-    new Option('--run <id>', 'what this run recorded, in the named snapshot or in all'),
+    new Option('--run <id>', 'what this run recorded, in the named snapshot or in all snapshots and tracked inputs'),
     dryRunFlag(),
   ],
   options: z.object({
@@ -44,7 +47,7 @@ export const undoCommand: CommandSpec = command({
   }),
   async run(invocation, [name], { batch, run, dryRun }) {
     const project = await invocation.project();
-    const named = name === undefined ? undefined : snapshotNamed(project.manifest, name);
+    const named = name === undefined ? undefined : await snapshotOrTracked(invocation, name);
     const runId = run === undefined ? undefined : (await runNamed(await invocation.session(), run)).id;
     const nodes = named ? [named] : await snapshotsOfRun(invocation, runId);
     const asked = { ...(named && { snapshot: named.name }), ...(batch && { batch }), ...(runId && { run: runId }) };
@@ -68,19 +71,32 @@ export const undoCommand: CommandSpec = command({
   },
 });
 
+/** A snapshot of the project comes before a tracked input of its name. */
+async function snapshotOrTracked(invocation: Invocation, name: string): Promise<SnapshotNode> {
+  const { manifest } = await invocation.project();
+  if (Object.values(manifest.nodes).some((node) => node.kind === 'snapshot' && node.name === name)) {
+    return snapshotNamed(manifest, name);
+  }
+  const session = await invocation.session();
+  const tables = await listHistoryTables(session.database, session.scope.id);
+  const tracked = tables.find((table) => isTrackingNode(table.node) && table.name === name);
+  return tracked ? recordedSnapshot(tracked, session) : snapshotNamed(manifest, name);
+}
+
 async function snapshotsOfRun(invocation: Invocation, runId: string | undefined): Promise<SnapshotNode[]> {
   if (runId === undefined) throw new UsageError('bad_usage', 'Name a snapshot, or a run with --run.');
   const session = await invocation.session();
-  const ids = await snapshotsToUndo(session, runId);
-  if (ids.length === 0) {
+  const tables = await snapshotsToUndo(session, runId);
+  if (tables.length === 0) {
     throw new UsageError('nothing_to_undo', `Run ${runId.slice(0, 8)} read no snapshot, or was taken back already.`);
   }
-  return ids.map((id) => {
-    const node = session.project.manifest.nodes[id];
+  return tables.map((table) => {
+    if (isTrackingNode(table.node)) return recordedSnapshot(table, session);
+    const node = session.project.manifest.nodes[table.node];
     if (node?.kind === 'snapshot') return node;
     throw new UsageError(
       'unknown_snapshot',
-      `The run read ${id}, which the project no longer has. Put it back, or name each other snapshot in turn.`,
+      `The run read ${table.node}, which the project no longer has. Put it back, or name each other snapshot in turn.`,
     );
   });
 }

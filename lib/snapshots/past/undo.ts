@@ -5,7 +5,7 @@ import type { Ending } from '../../engine/execute.js';
 import { AnnalsError } from '../../errors.js';
 import { HistoryTable } from '../../history/history-table.js';
 import type { Session } from '../../history/session.js';
-import { type Batch, type History, lastStandingBatch, listHistoryTables, loadHistory } from '../../ledger/batches.js';
+import { type Batch, type History, lastStandingBatch, listHistoryTables, loadHistory, type TableRecord } from '../../ledger/batches.js';
 import type { Target } from '../../ledger/describe.js';
 import { batchNumbersOfRun, snapshotsReadIn } from '../../ledger/observations.js';
 import { versionsThatRead } from '../../ledger/snapshots.js';
@@ -44,15 +44,15 @@ export function undoSnapshot(node: SnapshotNode, context: NodeContext, choice: U
   });
 }
 
-/** The nodes of the snapshots in which what this run saw still stands. */
-export async function snapshotsToUndo({ database, scope }: Session, runId: string): Promise<string[]> {
+/** The snapshots and tracked inputs in which what this run saw still stands. */
+export async function snapshotsToUndo({ database, scope }: Session, runId: string): Promise<TableRecord[]> {
   const read = await snapshotsReadIn(database, runId);
-  const nodes: string[] = [];
+  const tables: TableRecord[] = [];
   for (const table of (await listHistoryTables(database, scope.id)).filter(({ node }) => read.includes(node))) {
     const { standing } = await loadTimeline(database, await loadHistory(database, table));
-    if (standing.some((one) => one.runId === runId)) nodes.push(table.node);
+    if (standing.some((one) => one.runId === runId)) tables.push(table);
   }
-  return nodes;
+  return tables;
 }
 
 async function planUndo(undoing: Undoing, { batch, runId }: UndoChoice): Promise<Step[]> {

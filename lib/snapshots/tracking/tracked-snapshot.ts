@@ -5,10 +5,11 @@ import type { NodeContext } from '../../engine/context.js';
 import type { Task } from '../../engine/execute.js';
 import { AnnalsError } from '../../errors.js';
 import { isMoment } from '../../history/conversions.js';
-import { BAG_KEY, trackedName, trackedRelation, trackingNodeOf } from '../../history/tracked.js';
+import type { Session } from '../../history/session.js';
+import { BAG_KEY, trackedInputOf, trackedName, trackedRelation, trackingNodeOf } from '../../history/tracked.js';
 import { bagKey } from '../../history/tracked-rows.js';
 import { makeSchemas } from '../../ledger/apply.js';
-import { isOwnColumn, type Shape } from '../../ledger/batches.js';
+import { isOwnColumn, type Shape, type TableRecord } from '../../ledger/batches.js';
 import { type DescribedColumn, describeRelationNow } from '../../ledger/describe.js';
 import { readJson } from '../../ledger/json-queries.js';
 import { HIDE_TRACKED_ROWS } from '../../ledger/superseded.js';
@@ -121,11 +122,16 @@ export async function trackedSnapshot(input: InputToTrack, context: NodeContext)
   return { ...snapshotOfInput(input.id, query.text, rules, context), inputIndexes };
 }
 
-export function snapshotOfInput(
+/** For a repair or an undo. It goes by the ledger alone, since the input may be gone, or the project may not parse. */
+export function recordedSnapshot({ node, last }: TableRecord, session: Session): SnapshotNode {
+  return snapshotOfInput(trackedInputOf(node), '', { uniqueKey: last.key, checked: [], dropped: [] }, session);
+}
+
+function snapshotOfInput(
   id: string,
   query: string,
   rules: Pick<SnapshotOptions, 'uniqueKey' | 'checked' | 'dropped'>,
-  { project, scope }: NodeContext,
+  { project, scope }: Session,
 ): SnapshotNode {
   const task = trackingTask({ id }, scope);
   const path = project.manifest.nodes[id]?.path ?? 'annals.yml';

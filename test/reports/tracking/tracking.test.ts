@@ -30,6 +30,38 @@ describe('a tracked report', () => {
     expect(changes).toMatchObject([{ key: { item: 'tea' }, data: '5', logic: '0' }]);
   });
 
+  it('loses a bad load from its history when the run is undone, and still replays each version', async () => {
+    const { build, replays, sql, annals } = await trackedProject();
+    await build('alter table app.sales add rate numeric default 1.5');
+    await build('update app.sales set amount = 999, rate = 9 where id = 1');
+    const [bad] = (await annals('runs')).runs;
+    await build('update app.sales set amount = 11, rate = 1.50 where id = 1; alter table app.sales add fee float8');
+    await build('update app.sales set amount = 12 where id = 1');
+
+    const { nodes } = await annals('undo', '--run', bad.id);
+    expect(nodes).toMatchObject([{ name: 'app.sales', status: 'success' }]);
+    const history = `
+      select concat_ws(' ', amount, rate, annals_valid_from::date, annals_valid_to::date) from analytics_tracked.app__sales
+      where id = 1 order by annals_valid_from`;
+    expect((await sql(history)).flat()).toEqual([
+      '10 1.5 2024-03-01 2024-03-03',
+      '11 1.50 2024-03-03 2024-03-04',
+      '12 1.50 2024-03-04',
+    ]);
+    expect(await replays()).toEqual([true, true, true, true]);
+    expect(await build()).toEqual([]);
+    expect(await sql(JANUARY)).toEqual([['32']]);
+    await annals('verify');
+  });
+
+  it('takes back the last batch of an input by its name', async () => {
+    const { build, annals } = await trackedProject();
+    await build();
+    await build('delete from app.sales');
+    await annals('undo', 'app.sales');
+    expect((await annals('as-of', 'app.sales', '2024-03-02')).rows).toHaveLength(3);
+  });
+
   it.each(DRIVERS)('counts rows without a key as a bag on %s', async (driver) => {
     const { build, replays, keyOf, sql } = await trackedProject({}, BAG, { driver });
     expect(await build()).toEqual([]);

@@ -1,4 +1,5 @@
 import { findColumn, isColumnName } from '../../../engine/expressions.js';
+import { isTracked } from '../../../history/tracked.js';
 import type { HistoryColumn, Shape } from '../../../ledger/batches.js';
 import { recordedRulesSchema, shapeOn } from '../../definition.js';
 import { columnsRead } from '../observations.js';
@@ -25,13 +26,16 @@ export function comparisonOf(shape: Shape, { columns, config }: Shape): Comparis
     ...ids,
     ...joined.flatMap(([from = 0, into = 0]) => (ids.includes(from) && !ids.includes(into) ? into : [])),
   ];
+  const reads = withJoined(columnsRead(shape));
+  const plain = checked.filter(isColumnName).flatMap((text) => findColumn(text, columns)?.id ?? []);
   return {
     key: today.key,
     strategy,
     updatedAt,
     hardDeletes,
-    reads: withJoined(columnsRead(shape)),
-    checks: withJoined(checked.filter(isColumnName).flatMap((text) => findColumn(text, columns)?.id ?? [])),
+    reads,
+    // A tracked input checks every column, some of them by their text.
+    checks: isTracked(shape) ? reads : withJoined(plain),
     expressions: checked.filter((text) => !isColumnName(text)),
   };
 }

@@ -6,6 +6,7 @@
 import { type Sql, sql } from '../../../database/sql.js';
 import { hasZone } from '../../../history/conversions.js';
 import type { HistoryTable } from '../../../history/history-table.js';
+import { isTracked } from '../../../history/tracked.js';
 import type { History, HistoryColumn } from '../../../ledger/batches.js';
 import type { DescribedColumn } from '../../../ledger/describe.js';
 import { countOfReadings } from '../../../ledger/observations.js';
@@ -45,7 +46,7 @@ export function spliceOf(subject: Subject, surroundings: Surroundings, described
     updatedAt: comparison.updatedAt === null ? undefined : termOf(comparison.updatedAt),
     compared: [
       ...termsOf(table.dataColumns.filter((column) => isConstant(column) && rules.checks.includes(column.id))),
-      ...rules.expressions.map(termOf),
+      ...rules.expressions.map(termOf).filter((term) => !isTracked(table.shape) || term.columns.every(isConstant)),
     ],
     varying: termsOf(table.dataColumns.filter((column) => !isConstant(column))),
   };
