@@ -3,8 +3,8 @@
  * that it wrote. If that finds someone, the plan is taken back and made again with the rules that were found, and its
  * batch records those for all later runs.
  */
-import { quoteIdent, type Relation, sql } from '../database/sql.js';
-import { trackingNodeOf } from '../history/tracked.js';
+import { quoteIdent, type Relation } from '../database/sql.js';
+import { isTrackingNode, trackedInputOf } from '../history/tracked.js';
 import type { Description } from '../ledger/describe.js';
 import type { ErasedKeys } from '../ledger/erased-keys.js';
 import {
@@ -17,7 +17,7 @@ import {
   matchedName,
   recordLater,
 } from '../ledger/later-erasures.js';
-import { named, run, type Step, warn } from '../ledger/steps.js';
+import { named, type Step, warn } from '../ledger/steps.js';
 import { tokenRuleSchema } from '../ledger/tokens.js';
 import { edgesOf, reach } from '../project/edges.js';
 import type { Manifest } from '../project/manifest.js';
@@ -110,7 +110,7 @@ function lineageOf(manifest: Manifest, inputs: readonly string[], erasedSnapshot
     [...ids].flatMap((id) => (manifest.nodes[id]?.kind === 'source' ? manifest.nodes[id].relation : []));
   const read = reach(inputs, parents);
   const erased = erasedSnapshots.map((node) => {
-    const origins = reach([node.replace(trackingNodeOf(''), '')], parents);
+    const origins = reach([isTrackingNode(node) ? trackedInputOf(node) : node], parents);
     return [node, { isRelated: [...origins].some((one) => read.has(one)), sources: sourcesAmong(origins) }] as const;
   });
   return { sources: sourcesAmong(read), erased: Object.fromEntries(erased) };
@@ -119,8 +119,7 @@ function lineageOf(manifest: Manifest, inputs: readonly string[], erasedSnapshot
 /** The records need a batch, also if no row is left to write. */
 function withBatch(steps: readonly Step[]): Step[] {
   const own = steps.find((step) => step.do === 'batch' && step.kind !== 'adopted');
-  const count = named('record the batch', run(sql`select`, { batchCounts: ['versions'] }));
-  return steps.flatMap((step) => (step === own ? [...count, step] : step));
+  return steps.map((step) => (step === own ? { ...step, evenIfEmpty: true } : step));
 }
 
 function firstBatch({ target }: Description): number {

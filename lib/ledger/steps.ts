@@ -37,7 +37,7 @@ export type Step = { readonly name?: string; readonly when?: string } & (
   | { readonly do: 'verdict'; readonly code: ErrorCode; readonly sql: string }
   | { readonly do: 'note'; readonly key: string; readonly sql: string }
   | { readonly do: 'count'; readonly counts: { readonly opened: number; readonly closed: number } }
-  | ({ readonly do: 'batch' } & BatchRecord)
+  | ({ readonly do: 'batch'; readonly evenIfEmpty?: boolean } & BatchRecord)
 );
 
 export function run(statement: Sql, counts: Counts = {}): Step {
@@ -105,7 +105,7 @@ export function verdict(code: ErrorCode, statusAndMessageQuery: Sql): Step {
   return { do: 'verdict', code, sql: statusAndMessageQuery.text };
 }
 
-/** Records a batch of what was counted since the last one, unless that is nothing and there are no operations. */
+/** Records a batch of what was counted since the last one, unless that is nothing and it has no operations or `evenIfEmpty`. */
 export function recordBatch({ table: { id, node, name, kind, relation }, ...batch }: BatchRecord): Step {
   return { do: 'batch', table: { id, node, name, kind, relation }, ...batch };
 }

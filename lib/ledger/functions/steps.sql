@@ -152,7 +152,9 @@ begin
       progress := progress || jsonb_build_object('error', jsonb_build_object('code', step->>'code', 'message', message));
     end if;
   when 'batch' then
-    if step->'operations' <> '[]' or exists (select from jsonb_each(progress->'batch') where value <> '0') then
+    if step->'evenIfEmpty' = 'true' or step->'operations' <> '[]'
+      or exists (select from jsonb_each(progress->'batch') where value <> '0')
+    then
       perform annals.record_batch(run, step, progress->'batch');
     end if;
     progress := jsonb_set(progress, '{batch}', '{}');
