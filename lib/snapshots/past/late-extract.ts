@@ -4,7 +4,7 @@ import { AnnalsError } from '../../errors.js';
 import { isInQuery, withInQuery } from '../../history/columns.js';
 import { HistoryTable } from '../../history/history-table.js';
 import { writeBatch } from '../../history/write-batch.js';
-import { type History, loadHistory, type Operation, type Shape } from '../../ledger/batches.js';
+import type { History, Operation, Shape } from '../../ledger/batches.js';
 import type { Description } from '../../ledger/describe.js';
 import { named, refuseIf, run, type Step, warnIf } from '../../ledger/steps.js';
 import type { SnapshotNode } from '../../project/manifest.js';
@@ -16,15 +16,16 @@ import { keyColumns, keyText, sameKey } from '../keys.js';
 import { type SnapshotRun, snapshotRun } from '../snapshot-run.js';
 import { dropErasedKeys } from '../source/erased-keys.js';
 import { sourceRows } from '../source/rows.js';
+import { loadAdoptedHistory, refuseUnadoptedRows } from './adopted-history.js';
 import { columnsRead, loadTimeline } from './observations.js';
 import { warnOfReaders } from './readers.js';
 import { comparisonOf, otherChecking } from './splice/comparison.js';
-import { DATED, dateVersions, wasCurrent } from './splice/dated-versions.js';
-import { listEvents, ROWS } from './splice/events.js';
-import { replayEvents } from './splice/replay.js';
+import { DATED, wasCurrent } from './splice/dated-versions.js';
+import { ROWS } from './splice/events.js';
 import { differences, rewriteVersions } from './splice/rewrite.js';
-import { changedOutside, checkSplice, refuseUnadopted, type Splice, spliceOf } from './splice/splice.js';
-import { nameOf, refuse, type Subject, shortTime, surroundingsOf } from './splice/surroundings.js';
+import { checkSplice, type Splice, spliceOf } from './splice/splice.js';
+import { replaySplice } from './splice/steps.js';
+import { nameOf, refuse, type Subject, shortTime } from './splice/surroundings.js';
 
 /** The steps that give an extract from before the snapshot's last run its place in history. */
 export async function planLateExtract(
@@ -36,8 +37,7 @@ export async function planLateExtract(
   const snapshot = snapshotRun(node, context, description);
   const { claim, clock, collations, queryColumns, described, rules } = snapshot;
   const { target } = description;
-  if (!target.history || claim.operations.length > 0) throw new AnnalsError('not_adopted', changedOutside(node.name));
-  const history = await loadHistory(context.database, target.history);
+  const history = await loadAdoptedHistory(context.database, claim, target);
   const timeline = await loadTimeline(context.database, history);
 
   const own = snapshot.table.shape;
@@ -55,23 +55,21 @@ export async function planLateExtract(
       'To keep the extract all the same, backfill it into a snapshot of another name.',
   };
   const additions = newColumns(snapshot);
-  const splice = spliceOf(subject, surroundingsOf(subject, timeline.standing), described);
+  const splice = spliceOf(subject, described);
   const neighbour = splice.next?.comparison ?? splice.before;
   const setting = neighbour && otherChecking(subject.comparison, neighbour);
   if (setting) refuse(subject, `the run after ${shortTime(clock)} had another ${setting}.`);
 
   const replay = [
     ...guardUndeclaredRenames(snapshot, { isLate: true }),
-    ...dateVersions(splice),
-    ...stageExtract(snapshot, splice),
-    ...listEvents(
-      splice,
-      queryColumns.map(({ name }) => ident(name)),
-      rules.respellings,
-    ),
+    ...replaySplice(splice, {
+      stage: stageExtract(snapshot, splice),
+      columns: queryColumns.map(({ name }) => ident(name)),
+      respellings: rules.respellings,
+    }),
   ];
-  const checks = [...claim.steps, ...refuseUnadopted(table), ...checkSplice(splice)];
-  if (splice.previous?.clock === clock) return [...checks, ...refuseRival(splice, replay, additions, file)];
+  const checks = [...claim.steps, ...refuseUnadoptedRows(history), ...checkSplice(splice)];
+  if (splice.previous?.clock === clock) return [...checks, ...refuseDisagreement(splice, replay, additions, file)];
   const extract: Operation = { op: 'extract', columns: columnsRead(own), config: own.config };
   return [
     ...checks,
@@ -81,7 +79,6 @@ export async function planLateExtract(
       collations,
       rows: [
         ...replay,
-        ...replayEvents(splice),
         ...warnOfSameTimes(splice),
         ...rewriteVersions(splice, target),
       ],
@@ -137,7 +134,7 @@ function stageExtract(snapshot: SnapshotRun, splice: Splice): Step[] {
 }
 
 /** Two observations of one time have no order, so the second may only say the same. It is not recorded. */
-function refuseRival(splice: Splice, replay: readonly Step[], additions: readonly Operation[], file: string): Step[] {
+function refuseDisagreement(splice: Splice, replay: readonly Step[], additions: readonly Operation[], file: string): Step[] {
   const { node, previous } = splice;
   const message =
     `${file} differs from ${previous && nameOf(previous)}, which has the same time. Add a time to the file's name, ` +
@@ -150,7 +147,6 @@ function refuseRival(splice: Splice, replay: readonly Step[], additions: readonl
   );
   return [
     ...replay,
-    ...replayEvents(splice),
     ...named('check that it agrees with what was seen at that time', refusal),
   ];
 }

@@ -3,7 +3,6 @@ import { json, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import type { Ending } from '../../engine/execute.js';
 import { AnnalsError } from '../../errors.js';
-import { HistoryTable } from '../../history/history-table.js';
 import type { Session } from '../../history/session.js';
 import { type Batch, type History, lastStandingBatch, listHistoryTables, loadHistory, type TableRecord } from '../../ledger/batches.js';
 import type { Target } from '../../ledger/describe.js';
@@ -11,11 +10,12 @@ import { batchNumbersOfRun, snapshotsReadIn } from '../../ledger/observations.js
 import { versionsThatRead } from '../../ledger/snapshots.js';
 import { named, note, type Step, warn, warnIf } from '../../ledger/steps.js';
 import type { SnapshotNode } from '../../project/manifest.js';
+import { loadAdoptedHistory, refuseUnadoptedRows } from './adopted-history.js';
 import { maintain } from './maintenance.js';
 import { isLateExtract, loadTimeline, type Observation, type Timeline } from './observations.js';
 import { warnOfReaders } from './readers.js';
 import { canRewind, rewind } from './rewind.js';
-import { changedOutside, expectSameReadings, refuseUnadopted } from './splice/splice.js';
+import { expectSameReadings } from './splice/splice.js';
 import { nameOf } from './splice/surroundings.js';
 import { withdraw } from './withdraw.js';
 
@@ -34,10 +34,9 @@ interface Undoing {
 
 export function undoSnapshot(node: SnapshotNode, context: NodeContext, choice: UndoChoice = {}): Promise<Ending> {
   return maintain('undo', node, context, async (claim, { target }) => {
-    if (!target.history || claim.operations.length > 0) throw new AnnalsError('not_adopted', changedOutside(node.name));
-    const history = await loadHistory(context.database, { ...target.history, ...claim.table });
+    const history = await loadAdoptedHistory(context.database, claim, target);
     return [
-      ...refuseUnadopted(HistoryTable.of(history)),
+      ...refuseUnadoptedRows(history),
       ...(await planUndo({ node, context, target, history }, choice)),
       ...warnOfReaders(context, history),
     ];

@@ -9,12 +9,10 @@ import type { SnapshotNode } from '../../project/manifest.js';
 import { isLateExtract, type Observation, type Timeline } from './observations.js';
 import { canRewind, shapeAfterUndo } from './rewind.js';
 import { comparisonOf } from './splice/comparison.js';
-import { dateVersions } from './splice/dated-versions.js';
-import { listEvents } from './splice/events.js';
-import { replayEvents } from './splice/replay.js';
 import { rewriteVersions } from './splice/rewrite.js';
 import { checkSplice, expectSameReadings, spliceOf } from './splice/splice.js';
-import { nameOf, refuse, type Subject, surroundingsOf } from './splice/surroundings.js';
+import { replaySplice } from './splice/steps.js';
+import { nameOf, refuse, type Subject } from './splice/surroundings.js';
 
 export interface Withdrawal {
   readonly steps: Step[];
@@ -56,18 +54,13 @@ export function withdraw(
   };
   const twin = others.find((one) => one.clock === clock);
   if (twin) refuse(subject, `run ${twin.runId.slice(0, 8)} has the same time, so their versions cannot be told apart.`);
-  const splice = spliceOf(subject, surroundingsOf(subject, others), target.columns);
+  const splice = spliceOf(subject, target.columns);
   if (observation.isCaptured && splice.previous && isLateExtract(splice.previous)) {
     refuse(subject, `${nameOf(splice.previous)} falls among the transactions that it captured. Take that back first.`);
   }
   if (splice.unknown && !canReadLogAgain(subject)) refuse(subject, `${splice.unknown}.`);
 
-  const rows = [
-    ...dateVersions(splice),
-    ...listEvents(splice, [], []),
-    ...replayEvents(splice),
-    ...rewriteVersions(splice, target),
-  ];
+  const rows = [...replaySplice(splice), ...rewriteVersions(splice, target)];
   return { since, steps: [...checkSplice(splice), ...writeBatch(table, { kind: 'undo', operations, rows })] };
 }
 

@@ -2,10 +2,10 @@
  * A splice adds an observation in the middle of a snapshot's history, or takes one out. `surroundings` says what is
  * known of the others. `dated-versions` finds the observations that began and ended each version, `events` lists what
  * each key went through, `replay` applies a run's rules to that in time order, and `rewrite` stores what differs.
+ * `steps` puts these together.
  */
 import { type Sql, sql } from '../../../database/sql.js';
 import { hasZone } from '../../../history/conversions.js';
-import type { HistoryTable } from '../../../history/history-table.js';
 import { isTracked } from '../../../history/tracked.js';
 import type { History, HistoryColumn } from '../../../ledger/batches.js';
 import type { DescribedColumn } from '../../../ledger/describe.js';
@@ -15,7 +15,7 @@ import { clockAs } from '../../meta-columns.js';
 import { columnTerm, earlierTerm, type Term } from '../../terms.js';
 import type { Timeline } from '../observations.js';
 import type { Comparison } from './comparison.js';
-import { refuse, type Subject, type Surroundings } from './surroundings.js';
+import { refuse, type Subject, type Surroundings, surroundingsOf } from './surroundings.js';
 
 export interface Splice extends Subject, Surroundings {
   readonly action: 'add' | 'take out';
@@ -27,10 +27,11 @@ export interface Splice extends Subject, Surroundings {
   readonly varying: readonly Term[];
 }
 
-export function spliceOf(subject: Subject, surroundings: Surroundings, described: readonly DescribedColumn[]): Splice {
+export function spliceOf(subject: Subject, described: readonly DescribedColumn[]): Splice {
   const { table, comparison } = subject;
   const action = subject.takenOut ? 'take out' : 'add';
   const { columns } = table.shape;
+  const surroundings = surroundingsOf(subject);
   const { next, before, columnChanges } = surroundings;
   const termOf = (text: string): Term =>
     earlierTerm(text, columns, columns, described) ?? refuse(subject, `the table no longer has what ${text} needs.`);
@@ -85,11 +86,3 @@ export function expectSameReadings(history: History, { all }: Timeline): Step[] 
   return named('check that no run came in between', expect(sql`${countOfReadings(history)} = ${all.length}`));
 }
 
-export function changedOutside(name: string): string {
-  return `${name} was changed outside annals since its last run. Run annals snapshot first, to record that.`;
-}
-
-export function refuseUnadopted(table: HistoryTable): Step[] {
-  const message = sql`select ${changedOutside(table.identity.name)} from ${table.name} where ${table.isUnadopted} limit 1`;
-  return named('check that nothing was written outside annals', refuseIf('not_adopted', message));
-}

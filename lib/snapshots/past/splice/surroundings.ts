@@ -42,9 +42,9 @@ export interface Subject {
   readonly refusal: (reason: string) => string;
 }
 
-/** `others` are the standing observations, without the one that is taken out. */
-export function surroundingsOf(subject: Subject, others: readonly Observation[]): Surroundings {
-  const { table, clock, comparison } = subject;
+export function surroundingsOf(subject: Subject): Surroundings {
+  const { table, clock, comparison, timeline, takenOut } = subject;
+  const others = timeline.standing.filter((one) => one !== takenOut);
   const known = new Map<Shape['config'], Comparison>();
   const compared = ({ shape }: Observation): Comparison => {
     const found = known.get(shape.config) ?? comparisonOf(shape, table.shape);
