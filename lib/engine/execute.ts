@@ -19,13 +19,11 @@ import { forDisposableTarget } from './disposable-work.js';
 import { withSecrets } from './plan-secrets.js';
 
 /** Whatever gets a ledger entry: a node of the project, a run's hook, an undo. `relation` is what it locks. */
-export interface Task {
+export interface Task extends Pick<Plan, 'takesAnyClock' | 'skipsOnFailure'> {
   readonly id: string;
   readonly name: string;
   readonly kind: string;
   readonly relation: Relation;
-  /** Of the snapshot of a tracked input. Its entry has the kind `tracked`, which is skipped where another would fail. */
-  readonly tracks?: string;
 }
 
 export interface Work
@@ -136,7 +134,7 @@ function sqlStateOf(error: unknown): string | undefined {
 }
 
 function blankPlan(
-  { id, name, kind, relation, tracks }: Task,
+  { id, name, kind, relation, takesAnyClock, skipsOnFailure }: Task,
   { run, settings, dryRun, empty }: NodeContext,
   startedAt: number,
 ): Plan {
@@ -144,7 +142,9 @@ function blankPlan(
     run: run.id,
     node: id,
     name,
-    kind: tracks === undefined ? kind : 'tracked',
+    kind,
+    takesAnyClock,
+    skipsOnFailure,
     schema: relation.schema,
     table: relation.name,
     settings,

@@ -42,8 +42,8 @@ export interface Recipe extends DraftRecipe {
   readonly part?: Part | undefined;
   /** For the first attempt, if that was made ahead. */
   readonly draft?: Promise<Draft> | undefined;
-  /** For work that is no run of the node, and must not count as its last. */
-  readonly entryId?: string | undefined;
+  /** It gets the entry, in the node's place. */
+  readonly task?: Task | undefined;
   /** What the rewritten query reads in place of an input. It is held to that input's contracts. */
   readonly standIn?: () => StandIn | undefined;
   /** The steps between the hooks. They read the node's query as `QUERY`. */
@@ -64,7 +64,7 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
   const checks = new ContractChecks(node, context);
   const erased = new LaterErasureCheck(context);
 
-  const task = recipe.part?.task ?? { ...node, id: recipe.entryId ?? node.id };
+  const task = recipe.part?.task ?? recipe.task ?? node;
   const entry = await execute(task, context, async (attempt) => {
     const draft = await ((attempt === 1 && recipe.draft) || draftNode(node, context, recipe, attempt));
     const { host, rendered, before, after, written, query, hidesOwnColumns, inputs } = draft;

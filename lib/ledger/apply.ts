@@ -18,6 +18,10 @@ export interface Plan {
   readonly settings: Settings;
   readonly elapsedMs: number;
   readonly dryRun?: boolean;
+  /** It may come after an entry of its node that has a later clock. */
+  readonly takesAnyClock?: boolean | undefined;
+  /** A failure makes the entry `skipped`, with a warning that starts with this text. */
+  readonly skipsOnFailure?: string | undefined;
   /** Under `--empty`. The entry says so, and history then refuses to read what the plan built. */
   readonly empty?: boolean;
   /** The steps add to a table, and keep its other rows. */

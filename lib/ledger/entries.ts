@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { Column, Database } from '../database/database.js';
-import { json, nothing, type Sql, sql } from '../database/sql.js';
+import { join, json, nothing, type Sql, sql } from '../database/sql.js';
 import { errorCodeSchema } from '../error-codes.js';
 import { readJson } from './json-queries.js';
 
@@ -32,11 +32,26 @@ export interface Input {
   readonly why?: string | undefined;
 }
 
-/** A cut has an entry so that it happens once, and is no part of a run's result. */
+/** The kind of a cut's entry. That makes the cut happen once, and is never shown. */
+export const CUT = 'cut';
+
+/** The kind of an entry for one batch of a microbatch model. Its node is the model's id, `@` and the batch's start. */
+export const MICROBATCH = 'microbatch';
+
+const KINDS_OF_NO_NODE = [CUT, MICROBATCH, 'contract_version'];
+
+/** False of the entries that a node's work leaves beside its own. */
+export function isOfNode({ kind }: Pick<Entry, 'kind'>): boolean {
+  return !KINDS_OF_NO_NODE.includes(kind);
+}
+
+/** The same for a row of `annals.entries`. */
+export const IS_OF_NODE: Sql = sql`kind not in (${join(KINDS_OF_NO_NODE.map((kind) => sql`${kind}`))})`;
+
 export async function entriesOf(database: Database, runId: string): Promise<Entry[]> {
   const entries = sql`
     select annals.entry_json(entry) from annals.entries as entry
-    where run_id = ${runId}::uuid and kind <> 'cut'
+    where run_id = ${runId}::uuid and kind <> ${CUT}
     order by position`;
   return (await readJson(database, entries, entrySchema)).map(withFinalStatus);
 }
@@ -60,14 +75,6 @@ export async function endingsOf(
     left join annals.texts on hash = sql_hash and not jsonb_exists(${json(known)}, node)
     where run_id = ${runId}::uuid`;
   return new Map((await readJson(database, query, endingSchema)).map((ending) => [ending.node, ending]));
-}
-
-/** The kind of an entry for one batch of a microbatch model. Its node is the model's id, `@` and the batch's start. */
-export const MICROBATCH = 'microbatch';
-
-/** False of the entries that a node's work leaves beside its own. */
-export function isOfNode({ kind }: Pick<Entry, 'kind'>): boolean {
-  return kind !== 'contract_version' && kind !== MICROBATCH;
 }
 
 export function microbatchEntriesOf(database: Database, runId: string, model: string): Promise<Entry[]> {

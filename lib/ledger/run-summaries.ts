@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { json, type Sql, sql } from '../database/sql.js';
+import { CUT, IS_OF_NODE } from './entries.js';
 import { readJson } from './json-queries.js';
 import { runSchema } from './runs.js';
 
@@ -50,7 +51,7 @@ export function runSummaryOf(id: Sql): Sql {
         select jsonb_build_object('name', name, 'message', left(message, ${MESSAGE_START})
           || case when length(message) > ${MESSAGE_START} then '…' else '' end)
         from annals.entries, coalesce(error_message, error_code) as message
-        where totals.problems > 0 and run_id = run.id and kind <> 'microbatch' and ${HAS_PROBLEM}
+        where totals.problems > 0 and run_id = run.id and ${IS_OF_NODE} and ${HAS_PROBLEM}
         order by position
         limit 1
       )
@@ -58,7 +59,7 @@ export function runSummaryOf(id: Sql): Sql {
     from annals.runs as run, lateral (
       select count(*) as nodes, count(*) filter (where ${HAS_PROBLEM}) as problems
       from annals.entries
-      where run_id = run.id and kind not in ('microbatch', 'cut')
+      where run_id = run.id and ${IS_OF_NODE}
     ) as totals
     where run.id = ${id}
   )`;
@@ -102,7 +103,7 @@ export function entriesQuery(runId: string): Sql {
     select entry, name, kind, position, ms, opened, closed, error_message, warnings,
       case when ${HAS_PROBLEM} then 0 when status = 'warn' or warnings <> '[]' then 1 else 2 end as rank
     from annals.entries as entry
-    where run_id = ${runId}::uuid and kind <> 'cut'`;
+    where run_id = ${runId}::uuid and kind <> ${CUT}`;
 }
 
 /** One for each object of each contract that was ever checked. It steps through an index from node to node. */

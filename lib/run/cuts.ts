@@ -2,6 +2,7 @@ import { LockTimeoutError } from '../database/lock-retries.js';
 import type { NodeContext } from '../engine/context.js';
 import { execute, isOwnFailure, type Task } from '../engine/execute.js';
 import { dropStaged } from '../ledger/cuts.js';
+import { CUT } from '../ledger/entries.js';
 import type { DraftedSnapshot, Moment } from '../snapshots/cut/moment.js';
 import { planCut } from '../snapshots/cut/plan-cut.js';
 import type { Scheduled } from './order.js';
@@ -98,7 +99,10 @@ function taskOf({ number }: Cut, runId: string, skipsLocked: boolean): Task {
   return {
     id: skipsLocked ? `cut.${number}.again` : `cut.${number}`,
     name: 'reading the sources',
-    kind: 'cut',
+    kind: CUT,
+    takesAnyClock: true,
+    // Its snapshots then read their sources themselves.
+    skipsOnFailure: 'The sources were not read together',
     relation: { schema: 'annals', name: `cut_${runId}` },
   };
 }

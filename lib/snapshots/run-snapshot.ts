@@ -16,11 +16,13 @@ import { probesOf } from './definition.js';
 import { markerLookup } from './marker.js';
 import { planSnapshot } from './plan-snapshot.js';
 import { plainKey } from './source/source.js';
+import { trackingTask } from './tracking/tracked-snapshot.js';
 
 export function runSnapshot(node: SnapshotNode, context: NodeContext, moment?: Moment): Promise<Ending> {
   return materialize(node, context, {
     ...draftRecipe(node, context),
     materialized: 'snapshot',
+    task: node.tracks === undefined ? undefined : trackingTask({ id: node.tracks }, context.scope),
     draft: moment?.drafted?.then(({ draft }) => draft),
     plan: async (description, query) => {
       const { kind, history, moved } = description.target;

@@ -22,10 +22,25 @@ begin
       from annals.last_entry(run.scope_id, plan->>'node') as entry
       join annals.runs as earlier on earlier.id = entry.run_id
     ) as last
-    -- A late extract has an entry of its own, and takes its place between the earlier runs.
-    where clock > run.clock and plan->>'kind' <> 'cut' and not starts_with(plan->>'node', 'backfill.')
+    where clock > run.clock and plan->'takesAnyClock' is distinct from 'true'
   );
 end
+$$;
+
+-- The outcome of failed work that must not fail its run. Versions of reports keep the reason why an input was not
+-- tracked, so a message that may quote a row is left out.
+create or replace function annals.skipped_outcome(failed jsonb, introduction text) returns jsonb
+language sql stable as $$
+  select jsonb_build_object('status', 'skipped', 'warnings', jsonb_build_array(jsonb_build_object(
+    'code', failed#>>'{error,code}',
+    'message', format('%s: %s', introduction, case
+      when failed#>>'{error,code}' in ('duplicate_key', 'null_key') then 'its key was repeated or null. The next run takes another.'
+      when failed->'details' ? 'contracts' then 'it breaks its contract.'
+      when left(failed#>>'{error,sqlState}', 2) in ('22', '23', 'P0')
+        then format('PostgreSQL refused one of its values (SQLSTATE %s).', failed#>>'{error,sqlState}')
+      else annals.kept_message(failed#>>'{error,message}')
+    end)
+  )))
 $$;
 
 -- Does a node's work and writes its entry, in the caller's one transaction. Gives {entry}, with `failure` when a step
@@ -121,22 +136,8 @@ begin
     end;
   end if;
 
-  -- Tracking never fails a run. Versions keep the reason, so a message that may quote a row is left out.
-  if plan->>'kind' = 'tracked' and outcome->>'status' = 'error' then
-    outcome := jsonb_build_object('status', 'skipped', 'warnings', jsonb_build_array(jsonb_build_object(
-      'code', 'not_tracked',
-      'message', format('%s was not tracked: %s', plan->>'name', case
-        when outcome#>>'{error,code}' in ('duplicate_key', 'null_key') then 'its key was repeated or null. The next run takes another.'
-        when outcome->'details' ? 'contracts' then 'it breaks its contract.'
-        when left(outcome#>>'{error,sqlState}', 2) in ('22', '23', 'P0')
-          then format('PostgreSQL refused one of its values (SQLSTATE %s).', outcome#>>'{error,sqlState}')
-        else annals.kept_message(outcome#>>'{error,message}')
-      end)
-    )));
-  end if;
-  -- Nor does a cut: its snapshots then read their sources themselves.
-  if plan->>'kind' = 'cut' and outcome->>'status' = 'error' then
-    outcome := jsonb_build_object('status', 'skipped', 'warnings', jsonb_build_array(outcome->'error'));
+  if plan ? 'skipsOnFailure' and outcome->>'status' = 'error' then
+    outcome := annals.skipped_outcome(outcome, plan->>'skipsOnFailure');
   end if;
   if outcome is not null then
     progress := blank || outcome;

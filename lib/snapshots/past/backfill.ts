@@ -51,7 +51,8 @@ export async function playExtract(
   let standIn: StandIn | undefined;
   return materialize({ ...node, preHooks: [], postHooks: [] }, context, {
     materialized: 'snapshot',
-    entryId: isLate ? lateEntryId(node.id) : undefined,
+    // A late extract must not count as the node's last run.
+    task: isLate ? { ...node, id: lateEntryId(node.id), takesAnyClock: true } : undefined,
     probe: probesOf(node.snapshot),
     lookup: markerLookup(node.snapshot),
     rewrite: async (query, inputs) => {

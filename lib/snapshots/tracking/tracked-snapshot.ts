@@ -54,7 +54,8 @@ function columnsTestedUnique({ id }: ProjectNode, { nodes }: Manifest): string[]
 }
 
 export function trackingTask({ id }: Pick<InputToTrack, 'id'>, scope: { project: string; targetSchema: string }): Task {
-  return { id: trackingNodeOf(id), name: trackedName(id), kind: 'tracked', relation: trackedRelation(scope, id) };
+  const name = trackedName(id);
+  return { id: trackingNodeOf(id), name, kind: 'tracked', relation: trackedRelation(scope, id), skipsOnFailure: `${name} was not tracked` };
 }
 
 interface InspectedInput {
