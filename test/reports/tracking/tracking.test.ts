@@ -34,11 +34,11 @@ describe('a tracked report', () => {
     const { build, replays, sql, annals } = await trackedProject();
     await build('alter table app.sales add rate numeric default 1.5');
     await build('update app.sales set amount = 999, rate = 9 where id = 1');
-    const [bad] = (await annals('runs')).runs;
+    const [[bad]] = await sql('select id from annals.runs order by clock desc limit 1');
     await build('update app.sales set amount = 11, rate = 1.50 where id = 1; alter table app.sales add fee float8');
     await build('update app.sales set amount = 12 where id = 1');
 
-    const { nodes } = await annals('undo', '--run', bad.id);
+    const { nodes } = await annals('undo', '--run', bad);
     expect(nodes).toMatchObject([{ name: 'app.sales', status: 'success' }]);
     const history = `
       select concat_ws(' ', amount, rate, annals_valid_from::date, annals_valid_to::date) from analytics_tracked.app__sales

@@ -109,6 +109,38 @@ where annals_change is not null;
 -- count the changes
 analyze pg_temp.annals_changes (annals_change);
 
+-- warn of changes that left updated_at alone
+-- if exists (select from pg_temp.annals_changes where annals_change = 'touched')
+-- warn of changes_ignored if this finds anything:
+with differences as (
+  select change.ctid as staged, cell.name, cell.place
+  from pg_temp.annals_changes as change
+  cross join lateral (
+    select array[stored."id"::text collate "default", stored."status"::text collate "default", trim_scale(stored."amount")::text collate "default", replace(stored."updated_at"::text, ' 00:00:00', '') collate "default"]::text[] as annals_cells, "annals_opened_by"
+    from "analytics"."orders_snapshot" as stored
+    where "dbt_valid_to" is null and "id" = change.annals_key_1
+    offset 0
+  ) as stored
+  cross join unnest(array['id', 'status', 'amount', 'updated_at']::text[], array[1, 2, 3, 4]::integer[], annals_cells, array[change."id"::text collate "default", change."status"::text collate "default", trim_scale(change."amount")::text collate "default", replace(change."updated_at"::text, ' 00:00:00', '') collate "default"]::text[])
+    with ordinality as cell (name, id, earlier, later, place)
+  where annals_change = 'touched' and cell.earlier is distinct from cell.later
+    and (cell.earlier is not null or exists (
+        select from annals.batches where table_id = 'ID'::uuid and number = stored."annals_opened_by" and kind = 'run'
+          and columns @> jsonb_build_array(jsonb_build_object('id', cell.id, 'fed', true))
+      ))
+)
+select format(
+  'In %s, at least %s changed while updated_at stayed the same (in %s). The timestamp strategy records no such change, as in dbt. '
+  'To record them, set meta.annals.also_check to these columns, or to all. To ignore them, list them in meta.annals.check_except.',
+  'orders_snapshot'::text,
+  count(distinct staged) || case count(distinct staged) when 1 then ' row' else ' rows' end,
+  array_to_string(array(select name from differences group by name, place order by place limit 10), ', ')
+)
+from differences
+having count(*) > 0;
+delete from pg_temp.annals_changes where annals_change = 'touched';
+-- end if
+
 -- check that every row has a key
 -- stop with null_key if this finds anything:
 select left(row("id", "status", "amount", "updated_at")::text, 120) as item

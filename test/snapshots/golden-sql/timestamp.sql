@@ -164,10 +164,17 @@ from (
       when source.annals_time > stored.annals_time or (source.annals_time is not null and stored.annals_time is null) then 'changed'
       when source.annals_copies > 1 then 'repeated'
       when source.annals_time < stored.annals_time then 'behind'
+      when sampled.annals_values is not null and sampled.annals_values <> row(source."id", source."status", source."amount", source."updated_at")::text collate "C" then 'touched'
     end as annals_change
   from source_rows as source
   full join current_rows as stored
     on source.annals_key_1 = stored.annals_key_1
+  left join (
+    select "id" as annals_key_1, row(stored."id", stored."status", stored."amount", stored."updated_at")::text collate "C" as annals_values
+    from "analytics"."orders_snapshot" as stored
+    tablesample system (least(100, 100.0 * 4000000 / greatest(1, pg_relation_size('"analytics"."orders_snapshot"'))))
+    where "dbt_valid_to" is null
+  ) as sampled on source.annals_key_1 = sampled.annals_key_1
 ) as compared
 where annals_change is not null;
 -- end if
@@ -182,18 +189,22 @@ with differences as (
   select change.ctid as staged, cell.name, cell.place
   from pg_temp.annals_changes as change
   cross join lateral (
-    select array[stored."id"::text collate "default", stored."status"::text collate "default", stored."amount"::text collate "default", stored."updated_at"::text collate "default"] as annals_cells
+    select array[stored."id"::text collate "default", stored."status"::text collate "default", trim_scale(stored."amount")::text collate "default", replace(stored."updated_at"::text, ' 00:00:00', '') collate "default"]::text[] as annals_cells, "annals_opened_by"
     from "analytics"."orders_snapshot" as stored
     where "dbt_valid_to" is null and "id" = change.annals_key_1
     offset 0
   ) as stored
-  cross join unnest(array['id', 'status', 'amount', 'updated_at'], annals_cells, array[change."id"::text collate "default", change."status"::text collate "default", change."amount"::text collate "default", change."updated_at"::text collate "default"])
-    with ordinality as cell (name, earlier, later, place)
+  cross join unnest(array['id', 'status', 'amount', 'updated_at']::text[], array[1, 2, 3, 4]::integer[], annals_cells, array[change."id"::text collate "default", change."status"::text collate "default", trim_scale(change."amount")::text collate "default", replace(change."updated_at"::text, ' 00:00:00', '') collate "default"]::text[])
+    with ordinality as cell (name, id, earlier, later, place)
   where annals_change = 'touched' and cell.earlier is distinct from cell.later
+    and (cell.earlier is not null or exists (
+        select from annals.batches where table_id = 'ID'::uuid and number = stored."annals_opened_by" and kind = 'run'
+          and columns @> jsonb_build_array(jsonb_build_object('id', cell.id, 'fed', true))
+      ))
 )
 select format(
-  'In %s, %s changed while updated_at stayed the same (in %s). The timestamp strategy records no such change, as in dbt. '
-  'To record them, set meta.annals.also_check to these columns, or to all.',
+  'In %s, at least %s changed while updated_at stayed the same (in %s). The timestamp strategy records no such change, as in dbt. '
+  'To record them, set meta.annals.also_check to these columns, or to all. To ignore them, list them in meta.annals.check_except.',
   'orders_snapshot'::text,
   count(distinct staged) || case count(distinct staged) when 1 then ' row' else ' rows' end,
   array_to_string(array(select name from differences group by name, place order by place limit 10), ', ')
