@@ -30,16 +30,9 @@ export function respellingOf(column: HistoryColumn, earlier: string, later: stri
   return meaning && isText(column.type) ? { column, storedAs: meaning, sourceAs: meaning } : undefined;
 }
 
-/** Where a text column is fed by another type, any row may have an earlier spelling, and no change is one of spelling alone. */
+/** A query that feeds a text column from another type spells each value one way, so any other spelling is an earlier one. */
 export function lastingRespellingOf(column: QueryColumn): Respelling | undefined {
   return isText(column.type) ? respellingOf(column, column.type, column.queryType) : undefined;
-}
-
-/** Nothing where {@link lastingRespellingOf} covers it. */
-export function missedRespellingOf(column: QueryColumn, earlierType: string): MissedRespelling | undefined {
-  const respelling = respellingOf(column, earlierType, column.queryType);
-  if (!respelling || respelling.storedAs === lastingRespellingOf(column)?.storedAs) return undefined;
-  return { ...respelling, earlierType };
 }
 
 export function isRespelt({ storedAs, sourceAs }: Respelling, stored: Sql, source: Sql): Sql {

@@ -11,7 +11,7 @@ import { unreadIds } from '../../ledger/unread-cells.js';
 import { type Definition, type QueryColumn, recordedRulesSchema } from '../definition.js';
 import { keyName } from '../keys.js';
 import { columnTerm, earlierTerm, type Term } from '../terms.js';
-import { lastingRespellingOf, type MissedRespelling, missedRespellingOf, type Respelling, respellingOf } from './respelling.js';
+import { lastingRespellingOf, type MissedRespelling, type Respelling, respellingOf } from './respelling.js';
 
 /**
  * How this run matches rows, and what it counts as a change. That is as configured, except in the first run after a
@@ -64,7 +64,14 @@ export function changeRules(definition: Definition, claim: Claim, { unreadColumn
     matchesStored && columnsOf(key).find((column) => !includes(earlierColumns.filter(isInQuery), column));
   const earlierTypeOf = ({ id, queryType }: QueryColumn): string =>
     before?.queryTypes[id] ?? earlierColumns.find((column) => column.id === id)?.type ?? queryType;
-  const values = queryColumns.filter((column) => includes(columnsOf(checked), column) && !includes(columnsOf(key), column));
+  const compared = queryColumns.filter((column) => includes(comparedNow, column));
+  // A key has no lasting respelling, since every run would search all keys for it.
+  const lastingOf = (column: QueryColumn): Respelling | undefined =>
+    includes(columnsOf(key), column) ? undefined : lastingRespellingOf(column);
+  const missedSince = (column: QueryColumn, earlierType: string): MissedRespelling[] => {
+    const respelling = respellingOf(column, earlierType, column.queryType);
+    return respelling && respelling.storedAs !== lastingOf(column)?.storedAs ? [{ ...respelling, earlierType }] : [];
+  };
   const configured: ChangeRules = {
     key: unstored ? requireOldKey(definition, unstored, oldKey) : key,
     keyChanged: isOtherKey || oldKey?.includes(undefined) === true,
@@ -76,14 +83,13 @@ export function changeRules(definition: Definition, claim: Claim, { unreadColumn
       (column) => unreadColumns.includes(column.id) && !isNew(column) && includes(comparedNow, column),
     ),
     takesSourceTime: false,
-    respellings: queryColumns.flatMap((column) => {
-      const ofThisRun = respellingOf(column, earlierTypeOf(column), column.queryType);
-      return ofThisRun ?? (includes(columnsOf(key), column) ? undefined : lastingRespellingOf(column)) ?? [];
-    }),
-    missedRespellings: values.flatMap((column) =>
-      earlierSpellings.flatMap((one) => (one.column === column.id && missedRespellingOf(column, one.type)) || []),
+    respellings: queryColumns.flatMap(
+      (column) => respellingOf(column, earlierTypeOf(column), column.queryType) ?? lastingOf(column) ?? [],
     ),
-    newRespellings: values.flatMap((column) => missedRespellingOf(column, earlierTypeOf(column)) ?? []),
+    missedRespellings: compared.flatMap((column) =>
+      earlierSpellings.filter((one) => one.column === column.id).flatMap(({ type }) => missedSince(column, type)),
+    ),
+    newRespellings: compared.flatMap((column) => missedSince(column, earlierTypeOf(column))),
   };
   if (!before) return configured;
 

@@ -1,8 +1,8 @@
-import { ident, join, sql } from '../../database/sql.js';
-import { named, refuseIf, run, type Step, warnIf } from '../../ledger/steps.js';
+import { allOf, anyOf, ident, join, type Sql, sql } from '../../database/sql.js';
+import { named, refuseIf, run, type Step, warnIf, when } from '../../ledger/steps.js';
 import { CHANGES } from '../changes-table.js';
-import { respeltKeys } from '../compare/respelling.js';
-import { respellingsIn } from '../compare/rules.js';
+import { type Respelling, respeltKeys } from '../compare/respelling.js';
+import { hasEarlierSpelling, respellingsIn } from '../compare/rules.js';
 import { isKeyless, keyColumns, keyName, keyText, selectKey } from '../keys.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 
@@ -67,19 +67,27 @@ export function guardNewKey({ node, table, key }: SnapshotRun): Step[] {
   return named('check that the new key tells the current rows apart', refusal);
 }
 
-/** A key that is only spelt anew would end its history and begin another. */
+/** A key that is only spelt anew would end its history and begin another, also if it returns after the change of type. */
 export function guardRespeltKeys({ node, table, rules }: SnapshotRun): Step[] {
-  const respellings = respellingsIn(rules.key, rules);
-  if (respellings.length === 0) return [];
-  const refusal = refuseIf('key_respelt', {
-    before: `The key ${keyName(rules.key)} of ${node.name} has a new type, which spells these keys anew: `,
-    items: respeltKeys(
-      rules.key.flatMap(({ columns }) => columns),
-      respellings,
-      sql`${CHANGES} where annals_change = 'new'`,
-      sql`${table.name} where ${table.isCurrent}`,
-    ),
-    after: '. They would count as other keys. Give them their old spelling in the query.',
-  });
-  return named('check that no key is only spelt anew', refusal);
+  const columns = rules.key.flatMap((term) => term.columns);
+  const refusal = (respellings: readonly Respelling[], condition?: Sql): Step =>
+    refuseIf('key_respelt', {
+      before: `The key ${keyName(rules.key)} of ${node.name} has a new type, which spells these keys anew: `,
+      items: respeltKeys(
+        columns,
+        respellings,
+        sql`${CHANGES} where annals_change = 'new'`,
+        sql`${table.name} where ${allOf([table.isCurrent, condition])}`,
+      ),
+      after: '. They would count as other keys. Give them their old spelling in the query.',
+    });
+  const ofThisRun = respellingsIn(rules.key, rules);
+  const missed = rules.missedRespellings.filter(({ column }) => columns.some(({ id }) => id === column.id));
+  const ofMissed = (): Step =>
+    refusal([...missed, ...ofThisRun], anyOf(missed.map((one) => hasEarlierSpelling(table, one))));
+  return named(
+    'check that no key is only spelt anew',
+    ofThisRun.length > 0 ? refusal(ofThisRun) : [],
+    missed.length > 0 ? when(sql`exists (select from ${CHANGES} where annals_change = 'new')`, [ofMissed()]) : [],
+  );
 }
