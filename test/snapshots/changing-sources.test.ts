@@ -177,7 +177,10 @@ it('makes no version of a key that missed the run in which its values were spelt
 });
 
 it('refuses a key that returns in the spelling of a type that its column got meanwhile', async () => {
-  const { next, attempt } = await snapshotted(TIMESTAMP, "create table app.orders (id text, at date default '2025-01-01'); insert into app.orders values ('12'), ('007')");
+  const { next, attempt } = await snapshotted(
+    TIMESTAMP,
+    "create table app.orders (id text, at date default '2025-01-01'); insert into app.orders values ('12'), ('007')",
+  );
   await next("delete from app.orders where id = '007'; alter table app.orders alter id type int using id::int");
   expect(await next('insert into app.orders values (8)')).toEqual([1, 0]);
   expect((await attempt('insert into app.orders values (7)')).output).toContain('7 (was 007)');

@@ -43,6 +43,40 @@ it('keeps the rows that dbt replaces in a history model, and adopts its work', a
   await annals('verify');
 });
 
+// The statements are those that dbt 1.11 sends.
+it('lets dbt widen and add columns, and not drop one of history', async () => {
+  const { annals, sql } = await testProject({
+    files: {
+      ...snapshotOf('items', { unique_key: 'id', strategy: 'check', check_cols: 'all' }),
+      'macros/annals.sql': macro,
+      'models/log.sql': `{{ config(materialized='incremental', full_refresh=false, on_schema_change='sync_all_columns') }}
+        select * from {{ source('app', 'items') }}`,
+    },
+  });
+  await sql("create table app.items as select 'a'::varchar(1) as id, 'kept' as note");
+  await annals('build');
+  for (const column of ['note', 'annals_opened_by']) {
+    const sync = sql(`alter table analytics.log drop column ${column}; insert into analytics.log (id) values ('b')`);
+    await expect(sync).rejects.toThrow(`dropped its columns ${column}`);
+  }
+
+  const widen = (table) => `
+    alter table ${table} add column id__dbt_alter varchar(9); update ${table} set id__dbt_alter = id;
+    alter table ${table} drop column id cascade; alter table ${table} rename column id__dbt_alter to id;
+    alter table ${table} add column size integer;`;
+  await sql(`
+    alter table app.items alter id type varchar(9), add size integer; insert into app.items values ('longer', null, 1);
+    select annals.keep_replaced_rows('analytics.log');
+    ${widen('analytics.log')} insert into analytics.log (id, size) values ('longer', 1);
+    ${widen('analytics.items_snapshot')}
+    insert into analytics.items_snapshot (id, size, dbt_scd_id, dbt_updated_at, dbt_valid_from)
+    values ('longer', 1, md5('longer'), now(), now())`);
+  expect((await annals('snapshot')).nodes).toMatchObject([{ opened: 0, closed: 0, warnings: [] }]);
+  await annals('run');
+  expect(await sql('select count(*), count(note) from analytics.log')).toEqual([['4', '2']]);
+  await annals('verify');
+});
+
 it.each([
   ['annals 0.1.0', 'alter table analytics.copy add annals_opened_by integer, add annals_closed_by integer'],
   ['dbt', ''],

@@ -1,13 +1,14 @@
 -- What others may do to a snapshot or a history model. Users' tables depend on these: replace them, never drop them.
 -- `annals.refusal_of` names the SQLSTATE.
 
--- Refuses a truncate, and keeps other writers apart from annals. Its argument is the table's id.
+-- Refuses a truncate and the loss of a column, and keeps other writers apart from annals. Its argument is the table's id.
 -- It has its owner's rights, since a writer needs none on the ledger.
 create or replace function annals.guard_statement() returns trigger
 language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
 declare
   history annals.tables;
   written_at timestamptz;
+  dropped text;
 begin
   if current_setting('session_replication_role') = 'replica' then
     return null;
@@ -27,6 +28,20 @@ begin
   if tg_op <> 'INSERT' and exists (select from annals.stray_changes_noted(history.id)) then
     raise sqlstate 'AN010' using message = format(
       'A connection in replica mode changed or deleted rows of %s. Put them back first: annals repair %1$s', history.name);
+  end if;
+
+  -- dbt's `sync_all_columns` drops columns and then inserts, in one transaction. Refusing the insert brings them back.
+  if tg_op = 'INSERT' and exists (select from pg_attribute where attrelid = tg_relid and attisdropped and age(xmin) <= 0) then
+    select string_agg(name, ', ') into dropped
+    from annals.batches as last, jsonb_to_recordset(last.columns || '{"name": "annals_opened_by"}') as recorded (name text)
+    where (table_id, number) = (history.id, annals.next_batch(history.id) - 1)
+      and not exists (select from pg_attribute where attrelid = tg_relid and attname = name);
+    if dropped is not null then
+      raise sqlstate 'AN010' using message = format(
+        '%I.%I is history, and this transaction dropped its columns %s. Nothing was changed. For dbt, add the macros '
+        'under "The way back" in annals'' manual, or set on_schema_change to append_new_columns.',
+        tg_table_schema, tg_table_name, dropped);
+    end if;
   end if;
 
   -- dbt finds its changes and writes them in one transaction. A batch in between makes them wrong. A node's own hooks

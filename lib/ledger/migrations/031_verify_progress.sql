@@ -1,4 +1,3 @@
--- functions: 994f8fb89a753ec0
 -- How far a verify job has come, between two invocations. It holds names, counts and sums, and no value of a row.
 create table annals.verify_progress (
   run_id uuid not null,

@@ -62,7 +62,10 @@ export function snapshotOptions(name: string, config: Config): SnapshotOptions {
     throw invalid('meta', 'has full_scan_every and no watermark. Without one, every run reads the whole source.');
   }
   if (options.check_except.length > 0 && checked !== 'all' && checked.length > 0) {
-    throw invalid('meta', 'has check_except beside a list of checked columns. It needs check_cols: all, also_check: all, or no such list.');
+    throw invalid(
+      'meta',
+      'has check_except beside a list of checked columns. It needs check_cols: all, also_check: all, or no such list.',
+    );
   }
   if (['latest', 'history'].includes(options.on_duplicate_key) && updatedAt === undefined) {
     throw invalid(

@@ -39,7 +39,10 @@ interface ChangeOptions {
 }
 
 /** A row of the staged changes, as a select list over a join of `source` with `stored`. */
-export function changeValues(snapshot: SnapshotRun, { isTouched, at = sql`source.annals_at` }: ChangeOptions = {}): Sql {
+export function changeValues(
+  snapshot: SnapshotRun,
+  { isTouched, at = sql`source.annals_at` }: ChangeOptions = {},
+): Sql {
   const { node, queryColumns, rules } = snapshot;
   const keepsAllRows = node.snapshot.onDuplicateKey === 'history';
   // Of a key's several rows only the newest is held against the stored values.
@@ -75,7 +78,9 @@ export function changeValues(snapshot: SnapshotRun, { isTouched, at = sql`source
     at,
     sql`source.annals_copies`,
     ...(keepsAllRows ? [sql`${differs ?? false} as annals_differs`, sql`${amends ?? false} as annals_amends`] : []),
-    ...respeltColumns(snapshot, rules).map((column) => sql`${isRespeltHere(snapshot, column)} as annals_respelt_${column.id}`),
+    ...respeltColumns(snapshot, rules).map(
+      (column) => sql`${isRespeltHere(snapshot, column)} as annals_respelt_${column.id}`,
+    ),
   ];
   return sql`
     ${wrapped(values)},

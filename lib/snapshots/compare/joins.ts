@@ -32,7 +32,9 @@ export function joinAll(snapshot: SnapshotRun): Sql {
 /** The first run after a change of columns or configuration leaves that to the next. */
 function findsIgnoredChanges(snapshot: SnapshotRun): boolean {
   const { claim, keepsShape, indexes, watched } = snapshot;
-  return ignoresValues(snapshot) && claim.last !== undefined && keepsShape && indexes.keyIsIndexed && watched.length > 0;
+  return (
+    ignoresValues(snapshot) && claim.last !== undefined && keepsShape && indexes.keyIsIndexed && watched.length > 0
+  );
 }
 
 function watchedValues({ watched }: SnapshotRun, alias: string): Sql {

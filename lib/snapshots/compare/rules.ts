@@ -40,7 +40,11 @@ export interface ChangeRules {
   readonly newRespellings: readonly MissedRespelling[];
 }
 
-export function changeRules(definition: Definition, claim: Claim, { unreadColumns, earlierSpellings }: Target): ChangeRules {
+export function changeRules(
+  definition: Definition,
+  claim: Claim,
+  { unreadColumns, earlierSpellings }: Target,
+): ChangeRules {
   const { queryColumns, described, key, updatedAt, checked } = definition;
   const byTime = definition.node.snapshot.strategy === 'timestamp';
   const { last } = claim;
@@ -148,7 +152,10 @@ export function unreadCells(
   return [
     ...rules.newlyCompared.map((column) => unreadIf(column, wasNotRead(table, column))),
     ...rules.stillUnread.map((column) =>
-      unreadIf(column, sql`${table.scdId}::text in (${unreadIds({ tableId: table.identity.id, columnId: column.id })})`),
+      unreadIf(
+        column,
+        sql`${table.scdId}::text in (${unreadIds({ tableId: table.identity.id, columnId: column.id })})`,
+      ),
     ),
   ];
 }

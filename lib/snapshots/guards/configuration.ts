@@ -20,7 +20,11 @@ const SETTINGS = new Map([
 ]);
 
 /** `found` is what others did to the table, as when dbt adds a column. */
-export function warnOfConfiguration({ name }: SnapshotNode, operations: readonly Operation[], found: readonly Operation[]): Step[] {
+export function warnOfConfiguration(
+  { name }: SnapshotNode,
+  operations: readonly Operation[],
+  found: readonly Operation[],
+): Step[] {
   // Under `all`, the checked columns follow the query, whose changes are announced by themselves.
   const followsQuery = [...found, ...operations].some(
     (one) => one.op === 'add' || one.op === 'rename' || (one.op === 'configure' && one.setting === 'columnsNotInQuery'),

@@ -77,11 +77,7 @@ export async function planLateExtract(
       kind: 'backfill',
       operations: [...additions, extract],
       collations,
-      rows: [
-        ...replay,
-        ...warnOfSameTimes(splice),
-        ...rewriteVersions(splice, target),
-      ],
+      rows: [...replay, ...warnOfSameTimes(splice), ...rewriteVersions(splice, target)],
     }),
     ...warnOfReaders(context, claim.table),
   ];
@@ -134,7 +130,12 @@ function stageExtract(snapshot: SnapshotRun, splice: Splice): Step[] {
 }
 
 /** Two observations of one time have no order, so the second may only say the same. It is not recorded. */
-function refuseDisagreement(splice: Splice, replay: readonly Step[], additions: readonly Operation[], file: string): Step[] {
+function refuseDisagreement(
+  splice: Splice,
+  replay: readonly Step[],
+  additions: readonly Operation[],
+  file: string,
+): Step[] {
   const { node, previous } = splice;
   const message =
     `${file} differs from ${previous && nameOf(previous)}, which has the same time. Add a time to the file's name, ` +
@@ -145,10 +146,7 @@ function refuseDisagreement(splice: Splice, replay: readonly Step[], additions: 
     'extracts_of_one_date',
     sql`select ${message} where exists (${replaced}) or exists (${added})`,
   );
-  return [
-    ...replay,
-    ...named('check that it agrees with what was seen at that time', refusal),
-  ];
+  return [...replay, ...named('check that it agrees with what was seen at that time', refusal)];
 }
 
 /** The timestamp strategy keeps the values that were seen first with a time, which may now be the extract's. */

@@ -4,7 +4,14 @@ import type { NodeContext } from '../../engine/context.js';
 import type { Ending } from '../../engine/execute.js';
 import { AnnalsError } from '../../errors.js';
 import type { Session } from '../../history/session.js';
-import { type Batch, type History, lastStandingBatch, listHistoryTables, loadHistory, type TableRecord } from '../../ledger/batches.js';
+import {
+  type Batch,
+  type History,
+  lastStandingBatch,
+  listHistoryTables,
+  loadHistory,
+  type TableRecord,
+} from '../../ledger/batches.js';
 import type { Target } from '../../ledger/describe.js';
 import { batchNumbersOfRun, snapshotsReadIn } from '../../ledger/observations.js';
 import { versionsThatRead } from '../../ledger/snapshots.js';

@@ -55,7 +55,13 @@ function columnsTestedUnique({ id }: ProjectNode, { nodes }: Manifest): string[]
 
 export function trackingTask({ id }: Pick<InputToTrack, 'id'>, scope: { project: string; targetSchema: string }): Task {
   const name = trackedName(id);
-  return { id: trackingNodeOf(id), name, kind: 'tracked', relation: trackedRelation(scope, id), skipsOnFailure: `${name} was not tracked` };
+  return {
+    id: trackingNodeOf(id),
+    name,
+    kind: 'tracked',
+    relation: trackedRelation(scope, id),
+    skipsOnFailure: `${name} was not tracked`,
+  };
 }
 
 interface InspectedInput {

@@ -85,4 +85,3 @@ export function checkSplice(splice: Splice): Step[] {
 export function expectSameReadings(history: History, { all }: Timeline): Step[] {
   return named('check that no run came in between', expect(sql`${countOfReadings(history)} = ${all.length}`));
 }
-
