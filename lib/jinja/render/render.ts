@@ -1,5 +1,5 @@
 /**
- * Runs a parsed template or one of its macros. Statements and expressions are generators, which `frames.ts` drives,
+ * Runs a parsed template or one of its macros. Statements and expressions are generators, which `frames.ts` runs,
  * so that a render waits only when a host function does.
  */
 

@@ -1,4 +1,4 @@
-/** dbt's macros that write or run statements on relations. None of the drops cascades: what depends may be history. */
+/** dbt's macros that write or run statements on relations. No drop cascades, since a dependent object may be history. */
 export const RELATION_MACROS: Readonly<Record<string, string>> = {
   "make_temp_relation(base_relation, suffix='__dbt_tmp')": `
     {%- set name = base_relation.identifier[:63 - suffix | length] ~ suffix -%}

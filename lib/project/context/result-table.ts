@@ -38,7 +38,7 @@ export function readCell(cell: string, type: string): Value {
 
 const INTERVAL = /^(?:(\S+) years? ?)?(?:(\S+) mons? ?)?(?:(\S+) days? ?)?(?:([+-])?(\d+):(\d\d):(\d\d)(?:\.(\d+))?)?$/;
 
-/** As in dbt, the text of a timedelta, to which a month has 30 days and a year 365. */
+/** As in dbt, the text of a timedelta, in which a month has 30 days and a year 365. */
 function readInterval(cell: string): string {
   const parts = INTERVAL.exec(cell);
   if (!parts) return cell;

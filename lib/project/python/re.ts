@@ -47,7 +47,10 @@ class Match extends HostObject {
   }
 }
 
-/** Python's syntax in JavaScript's, where `\w` and `\b` would otherwise know only ASCII. */
+/**
+ * Python's syntax in JavaScript's, where `\w` and `\b` would otherwise know only ASCII. JavaScript has no conditional or
+ * atomic groups, possessive quantifiers or flags after the start, so those are errors.
+ */
 function translate(pattern: string, givenFlags: number): RegExp {
   const [inline = ''] = /^(?:\(\?[aimsux]+\))+/.exec(pattern) ?? [];
   const has = (flag: keyof typeof FLAGS): boolean => inline.includes(flag) || (givenFlags & FLAGS[flag]) !== 0;
