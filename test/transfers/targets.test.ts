@@ -7,7 +7,8 @@ describeWithServer('with a profile of several targets', () => {
     const hot = { from: 'app.t', to: { connection: 'other', table: 'public.t' } };
     const { cli, annals, attempt, write, sql, other } = await twoDatabases({
       'dbt_project.yml': 'name: shop\nprofile: shop',
-      'profiles.yml': 'shop: {target: dev, outputs: {dev: {type: postgres, schema: dev}, prod: {type: postgres}}}',
+      'profiles.yml':
+        'shop: {target: dev, outputs: {dev: {type: postgres, schema: dev}, prod: {type: postgres, schema: analytics}}}',
       ...contractFile('hot', [ID]),
       ...transfersFile({ hot }),
     });
