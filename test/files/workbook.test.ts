@@ -67,6 +67,26 @@ it('takes a stored number with a point, beside text with a decimal comma', async
   expect(typeCells(table, wanted, 'UTC').rows).toEqual([['1.234', '1200.5']]);
 });
 
+it('reads text by decimal_mark, and a stored number as it is, also in one column', async () => {
+  const rows = [
+    ['Prices'],
+    [],
+    [null, 'text', 'mixed', 'note'],
+    [null, '1.234', 1.234, 1.5],
+    [null, '2', '1.234', 'none'],
+  ];
+  const bytes = await writeXlsxFile(rows).toBuffer();
+  const typed = async (decimalMark, type) => {
+    const table = await readTable(bytes, { file: 'f.xlsx', use: 'seed', decimalMark });
+    return typeCells(table, [{ name: 'text', type }, { name: 'mixed', type }, { name: 'note' }], 'UTC').rows.join(' ');
+  };
+  for (const type of [undefined, 'numeric']) {
+    expect(await typed(',', type)).toBe('1234,1.234,1.5 2,1234,none');
+    expect(await typed('.', type)).toBe('1.234,1.234,1.5 2,1.234,none');
+    await expect(typed(undefined, type)).rejects.toThrow(/f.xlsx:4: .*may be 1.234 or 1234/);
+  }
+});
+
 it('reads elapsed time as a duration, also beyond a day', async () => {
   const rows = [1.5, 0.25, -1 / 48].map((value) => [{ value, type: Number, format: '[h]:mm' }, value * 48]);
   const bytes = await writeXlsxFile([['hours', 'halves'], ...rows]).toBuffer();

@@ -9,6 +9,8 @@ export interface FileColumn {
   readonly table: Table;
   readonly name: string;
   readonly cells: readonly Cell[];
+  /** The lines on which a workbook has a number with a fraction, and not text. */
+  readonly storedFractions?: ReadonlySet<number> | undefined;
 }
 
 /** `problem` goes on from the cell and its column's name. */

@@ -9,7 +9,8 @@ export interface NumberColumn extends FileColumn {
   readonly numbers: Readonly<Partial<Record<DecimalMark, readonly Cell[]>>>;
 }
 
-export function withNumbers(column: FileColumn, isKnown: boolean): NumberColumn {
+export function withNumbers(given: FileColumn, isKnown: boolean): NumberColumn {
+  const column = given.table.options.decimalMark === ',' ? withDecimalCommas(given) : given;
   const { cells } = column;
   const read = isKnown ? readKnownNumber : readNumber;
   const under = (mark: DecimalMark): Cell[] | undefined => readAll(cells, (cell) => read(cell, mark));
@@ -81,9 +82,16 @@ export function findNonNumber(column: FileColumn): number {
 }
 
 /** A workbook stores its numbers with a point, whatever the spreadsheet shows. Only text in it can have a comma. */
-function fixedMark({ cells, table }: FileColumn): DecimalMark | undefined {
-  const hasStoredFraction = table.delimiter === undefined && cells.some((cell) => /^-?\d+\.\d+$/.test(cell ?? ''));
-  return hasStoredFraction ? '.' : table.options.decimalMark;
+function fixedMark({ storedFractions, table }: FileColumn): DecimalMark | undefined {
+  return table.options.decimalMark ?? (storedFractions?.size ? '.' : undefined);
+}
+
+/** Writes a workbook's numbers as its text is written, so that one mark reads both. */
+function withDecimalCommas(column: FileColumn): FileColumn {
+  const { cells, storedFractions, table } = column;
+  if (!storedFractions?.size) return column;
+  const isStored = (row: number): boolean => storedFractions.has(table.lines[row] ?? 0);
+  return { ...column, cells: cells.map((cell, row) => (cell && isStored(row) ? cell.replace('.', ',') : cell)) };
 }
 
 /** Numbers that need one decimal mark here and the other there would all be numbers to dbt, some of them wrong. */

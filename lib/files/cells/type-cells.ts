@@ -35,6 +35,7 @@ export function typeCells(table: Table, wanted: readonly WantedColumn[], timezon
     table,
     name: wanted[index]?.name ?? '',
     cells: table.rows.map((row) => orNull(row[index] ?? '', nulls)),
+    storedFractions: table.storedFractions?.[index],
   });
   const numberColumns = types.map((type, index) =>
     !type || isNumberType(type) ? withNumbers(columnAt(index, NULL_IN_ANY_CASE), type !== undefined) : undefined,

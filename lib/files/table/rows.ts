@@ -39,6 +39,7 @@ export function tableOf(all: Records, delimiter: string | undefined, options: Re
       row.length === named.length && names.length === named.length ? row : named.map((index) => row[index] ?? ''),
     ),
     lines,
+    storedFractions: all.storedFractions && named.map((index) => all.storedFractions?.[index]),
     delimiter,
     warnings,
   };

@@ -13,10 +13,12 @@ export interface ReadOptions extends FileSettings {
 export interface Records {
   readonly cells: string[][];
   readonly lines: number[];
+  /** Of a workbook, for each column: the lines on which it has a number with a fraction, and not text. */
+  readonly storedFractions?: readonly (ReadonlySet<number> | undefined)[] | undefined;
 }
 
 /** A file's cells as text, under its header. */
-export interface Table {
+export interface Table extends Pick<Records, 'storedFractions'> {
   readonly options: ReadOptions;
   readonly header: string[];
   readonly headerLine: number;

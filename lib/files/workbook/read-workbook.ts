@@ -10,6 +10,11 @@ interface Sheet {
   readonly data: readonly (readonly unknown[])[];
 }
 
+/** A number with a fraction, which a text cell with the same characters need not be. */
+class StoredFraction {
+  constructor(readonly text: string) {}
+}
+
 const DAY_MS = 86_400_000;
 /** The day that a spreadsheet counts from. A time of day alone is stored as a time on it. */
 const DAY_ZERO = Date.UTC(1899, 11, 30);
@@ -25,7 +30,7 @@ export async function readWorkbook(
   try {
     const prepared = prepareWorkbook(bytes, options.file, mostBytes);
     if (!prepared) return undefined;
-    sheets = await readXlsxFile(new Blob([prepared]), { trim: false, parseNumber: numberText });
+    sheets = await readXlsxFile(new Blob([prepared]), { trim: false, parseNumber });
   } catch (error) {
     if (error instanceof AnnalsError) throw error;
     const message = `This is no .xlsx workbook, or a damaged one (${messageOf(error)}). Save it again as .xlsx or CSV.`;
@@ -35,14 +40,19 @@ export async function readWorkbook(
   const hasTimes = (data[0] ?? []).map((_, column) =>
     data.some(({ [column]: value }) => value instanceof Date && millisecondsOf(value) % DAY_MS !== 0),
   );
+  const storedFractions = hasTimes.map(() => new Set<number>());
   const cells = data.map((row, index) =>
     row.map((value, column) => {
+      if (value instanceof StoredFraction) {
+        storedFractions[column]?.add(index + 1);
+        return value.text;
+      }
       const text = value instanceof Date ? momentText(value, hasTimes[column] ?? false) : String(value ?? '');
       if (!text.includes('\0')) return text.replace(/\r\n?/g, '\n');
       throw invalidFile('A NUL character cannot be stored. Remove it.', options.file, index + 1);
     }),
   );
-  return { cells, lines: cells.map((_, index) => index + 1) };
+  return { cells, lines: cells.map((_, index) => index + 1), storedFractions };
 }
 
 /** The sheet that is named, or else the only one that holds a table. */
@@ -61,6 +71,11 @@ function chooseSheet(sheets: readonly Sheet[], { file, use, sheet: wanted }: Rea
   if (another) throw invalidFile(`The workbook has several sheets: ${names(filled)}. To choose one, ${fix}.`, file);
   if (filled.length > 1) warnings.push(`${file}: Of the sheets ${names(filled)}, only "${chosen.sheet}" was read.`);
   return chosen;
+}
+
+function parseNumber(stored: string): string | StoredFraction {
+  const text = numberText(stored);
+  return text.includes('.') ? new StoredFraction(text) : text;
 }
 
 /** A formula leaves noise after the 15 digits that a spreadsheet shows: 0.1 + 0.2 is stored as 0.30000000000000004. */
