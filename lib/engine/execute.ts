@@ -8,7 +8,7 @@ import { LockTimeoutError } from '../database/lock-retries.js';
 import type { Relation } from '../database/sql.js';
 import type { ErrorCode } from '../error-codes.js';
 import { AnnalsError } from '../errors.js';
-import { applyPlan, type Plan } from '../ledger/apply.js';
+import { applyPlan, type Plan, type Send } from '../ledger/apply.js';
 import type { Failure } from '../ledger/describe.js';
 import { amendEntry, type Entry, type Input } from '../ledger/entries.js';
 import type { Step } from '../ledger/steps.js';
@@ -37,6 +37,8 @@ export interface Work
   readonly explain?: (failure: Failure) => Promise<string>;
   /** Is given what a failed `expect` step found, before the next plan is made. */
   readonly onAgain?: (found: unknown) => void;
+  /** For a plan that is not one statement. */
+  readonly send?: Send | undefined;
 }
 
 /** Nothing when the task was handed over while its statement still runs. */
@@ -59,7 +61,7 @@ export async function execute(
 ): Promise<Ending> {
   try {
     for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
-      const { explain, onAgain, ...work } = forDisposableTarget(context, task.relation, await plan(attempt));
+      const { explain, onAgain, send, ...work } = forDisposableTarget(context, task.relation, await plan(attempt));
       if (context.cancel?.aborted) throw cancelled();
       const planned = { ...blankPlan(task, context, startedAt), ...work };
       context.onPlan?.(planned);
@@ -67,6 +69,7 @@ export async function execute(
         context.database,
         await withSecrets(planned, secretsOf(context.project)),
         context,
+        send,
       );
       if ('running' in applied) return undefined;
       if ('again' in applied) {
@@ -124,11 +127,11 @@ export function isOwnFailure(error: unknown): error is AnnalsError {
   return !(error.cause instanceof AnnalsError) || isOwnFailure(error.cause);
 }
 
-function cancelled(): AnnalsError {
+export function cancelled(): AnnalsError {
   return new AnnalsError('cancelled', 'The run was cancelled.');
 }
 
-function sqlStateOf(error: unknown): string | undefined {
+export function sqlStateOf(error: unknown): string | undefined {
   if (error instanceof SqlError) return error.fields.sqlState;
   return error instanceof AnnalsError ? sqlStateOf(error.cause) : undefined;
 }

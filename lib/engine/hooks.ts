@@ -43,7 +43,7 @@ export async function runPreHooksOnce(
 
 type PostHooks = Pick<RenderedNode, 'postHooks' | 'laterHooks'>;
 
-/** In an entry's details if it has hooks after its commit: how many of them could not be rendered before it. */
+/** In an entry's details if it has hooks after its commit: how many of them could not be rendered before the write. */
 export const LATER_HOOKS = 'laterHooks';
 
 /** Commits with the node that hooks are to follow, for the process that takes the run up if this one ends first. */
@@ -64,6 +64,11 @@ export async function resumeHooksAfterCommit(node: object, context: NodeContext,
   return runHooksAfterCommit(context, entry, host, () =>
     renderPostHooksAgain(context.project.manifest, node, host, later),
   );
+}
+
+/** Under which the ledger notes that a post-hook has run. `index` counts the hooks outside the transaction, then the later ones. */
+export function postHookKey(node: string, index: number): string {
+  return `${node} post-hook ${index}`;
 }
 
 function hasPostHooks(node: object): node is SeedNode | ModelNode | SnapshotNode {
@@ -92,7 +97,7 @@ export async function runHooksAfterCommit(
     earlierWarnings = host.warnings.length;
     const outside = postHooks.filter(runsOutsideTransaction).map((hook) => async () => hook);
     for (const [index, hook] of [...outside, ...laterHooks].entries()) {
-      const key = `${entry.node} post-hook ${index}`;
+      const key = postHookKey(entry.node, index);
       if (await haveHooksRun(database, run.id, key)) continue;
       host.forget();
       await runHook(context, await hook());

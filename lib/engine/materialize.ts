@@ -1,5 +1,5 @@
 import { raw, type Sql, sql } from '../database/sql.js';
-import { type Description, isUnchanged } from '../ledger/describe.js';
+import { type Description, type Failure, isUnchanged } from '../ledger/describe.js';
 import { ensureGuard } from '../ledger/guard.js';
 import { allowUpdates } from '../ledger/publications.js';
 import { expect, named, run, type Step, warn } from '../ledger/steps.js';
@@ -14,6 +14,7 @@ import { type Ending, execute, type Task, type Work } from './execute.js';
 import { ContractChecks, likelyColumns, type StandIn } from './gates/contract-checks.js';
 import { noteHooksAfterCommit, runHooksAfterCommit } from './hooks.js';
 import { LaterErasureCheck } from './later-erasures.js';
+import { LaterHooks } from './later-hooks.js';
 import { explainFailure } from './sql-failure.js';
 import { readAsTracked } from './tracked-reads.js';
 import { defineQuery, QUERY, type UserStatement } from './user-sql.js';
@@ -60,7 +61,7 @@ export interface NodeQuery {
 
 export async function materialize(node: RenderableNode, context: NodeContext, recipe: Recipe): Promise<Ending> {
   const { manifest } = context.project;
-  let last: Draft | undefined;
+  let last: { readonly host: Draft['host']; readonly later: LaterHooks } | undefined;
   const checks = new ContractChecks(node, context);
   const erased = new LaterErasureCheck(context);
 
@@ -69,7 +70,8 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
     const draft = await ((attempt === 1 && recipe.draft) || draftNode(node, context, recipe, attempt));
     const { host, rendered, before, after, written, query, hidesOwnColumns, inputs } = draft;
     const description = erased.describe(draft.description);
-    last = draft;
+    const later = new LaterHooks(node, context, draft);
+    last = { host, later };
     const foundKind = description.hasPlaceholder ? 'view' : description.target.kind;
     // `is_incremental()` was answered before another run created or dropped the table.
     if (before.length === 0 && host.reportedOtherKind(node.relation, foundKind)) {
@@ -120,6 +122,11 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
         ...(isHistory && guardHooks ? guardHooks(steps, moment) : steps),
       ];
     };
+    const explain = (step: Step | undefined, failure: Failure): Promise<string> => {
+      const statement = step && origins.get(step);
+      return statement ? explainFailure(context, statement, failure) : Promise.resolve(inFile(node, failure));
+    };
+    const hasPostHooks = after.length > 0 || later.shareTransaction;
     const work = [
       ...named(
         "pass on the template's warnings",
@@ -132,13 +139,14 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       ...tracked.steps,
       ...inPlaceOfPlaceholder(node.relation, description, load),
       // A post-hook may drop or alter what the query read.
-      ...(query && after.length > 0 ? named('drop the query', run(sql`drop view if exists ${QUERY} cascade`)) : []),
-      ...(after.length > 0 ? tracked.release : []),
+      ...(query && hasPostHooks ? named('drop the query', run(sql`drop view if exists ${QUERY} cascade`)) : []),
+      ...(hasPostHooks ? tracked.release : []),
       ...hookSteps(after, 'after'),
+      ...later.place,
       ...checkResult,
       ...noteHooksAfterCommit(rendered),
     ];
-    const hooks = { hasHooks: before.length + after.length > 0, hasPreHooks };
+    const hooks = { hasHooks: hasPreHooks || hasPostHooks, hasPreHooks };
     const steps = [...awaitLocks(node.relation, description.target, { steps: work, inputs, ...hooks }), ...work];
     const recordedQuery = {
       inputs: tracked.inputs,
@@ -156,14 +164,13 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       steps,
       materialized: recipe.materialized,
       onAgain: (found) => erased.useFound(found) || checks.useFoundColumns(found),
-      explain: (failure) => {
-        const step = steps[failure.statement];
-        const statement = step && origins.get(step);
-        return statement ? explainFailure(context, statement, failure) : Promise.resolve(inFile(node, failure));
-      },
+      explain: (failure) => explain(steps[failure.statement], failure),
+      send: later.shareTransaction
+        ? (plan) => later.send(plan, { stepsOf: (statements) => hookSteps(statements, 'after'), explain })
+        : undefined,
     };
   });
   if (!entry || !last) return entry;
-  const { host, rendered } = last;
-  return runHooksAfterCommit(context, entry, host, () => rendered);
+  const { host, later } = last;
+  return runHooksAfterCommit(context, entry, host, () => later.afterCommit);
 }

@@ -1,4 +1,4 @@
-import type { Column } from '../database/database.js';
+import type { Column, Database } from '../database/database.js';
 import { qualified, type Relation } from '../database/sql.js';
 import { isOwnColumn } from '../ledger/batches.js';
 import { describeRelationNow, type Target } from '../ledger/describe.js';
@@ -26,6 +26,8 @@ export interface NodeHost extends RenderHost {
   toSend(query: UserStatement): Promise<UserStatement>;
   /** Forgets what it has seen of the database. */
   forget(): void;
+  /** During `render`, templates ask this database, which stands for an open transaction that has their session. */
+  within<Result>(transaction: Database, render: () => Promise<Result>): Promise<Result>;
   /** Whether a template was told that the relation is of another kind than this. */
   reportedOtherKind(relation: Relation, kind: Target['kind']): boolean;
 }
@@ -40,8 +42,9 @@ export function renderHost(
   const seen = new Map<string, Target>();
   const warnings: string[] = [];
   let session = new TemplateSession(run.id);
+  let open: Database | undefined;
   const look = async (relation: Relation): Promise<Target> => {
-    const target = seen.get(qualified(relation).text) ?? (await describeRelationNow(database, relation));
+    const target = seen.get(qualified(relation).text) ?? (await describeRelationNow(open ?? database, relation));
     seen.set(qualified(relation).text, target);
     return target;
   };
@@ -64,13 +67,13 @@ export function renderHost(
     runQuery: async (query) => {
       const { sql } = await toSend({ sql: query, locate: () => ({ file: '' }) });
       seen.clear();
-      return runTemplateQuery(context, sql, session);
+      return open ? runTemplateQuery({ ...context, database: open }, sql) : runTemplateQuery(context, sql, session);
     },
     session: {
       start: () => {
         session = new TemplateSession(run.id);
       },
-      setup: () => session.setup,
+      setup: () => (open ? [] : session.setup),
     },
     columnsOf: async (relation) => (await columnsOf(relation)).filter((column) => !isOwnColumn(column)),
     kindOf: async (relation) => {
@@ -83,6 +86,15 @@ export function renderHost(
       else if (level === 'info') context.log(secrets.hide(message));
     },
     forget: () => seen.clear(),
+    async within(transaction, render) {
+      open = transaction;
+      seen.clear();
+      try {
+        return await render();
+      } finally {
+        open = undefined;
+      }
+    },
     reportedOtherKind: (relation, kind) => {
       const told = seen.get(qualified(relation).text);
       return told !== undefined && told.kind !== kind;

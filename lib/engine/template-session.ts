@@ -7,6 +7,11 @@ const TEMPORARY = /\b(?:temp|temporary|pg_temp)\b/i;
 const SET = /^set\s+(?:session\s+(?!authorization\b))?(?!\s|local\b|transaction\b|constraints\b|characteristics\b)/i;
 const RESET = /^reset\s/i;
 
+/** A setting must not outlast its transaction, since others use the connection next. */
+export function asLocal(statement: string): string {
+  return statement.replace(SET, 'set local ');
+}
+
 /** What a connection would keep from one query of a node's templates to the next: settings and temporary objects. */
 export class TemplateSession {
   readonly #id = randomUUID();
@@ -26,7 +31,7 @@ export class TemplateSession {
     statements: readonly string[],
     { settings, secrets }: { settings: Settings; secrets: Secrets },
   ): Promise<Table> {
-    const local = statements.map((statement) => statement.replace(SET, 'set local '));
+    const local = statements.map(asLocal);
     const scripts = [...(await Promise.all(this.setup.map((statement) => secrets.reveal(statement)))), ...local];
     let result: Table;
     if (this.#hasObjects || statements.some((statement) => TEMPORARY.test(statement))) {

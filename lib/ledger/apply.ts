@@ -36,6 +36,9 @@ export interface Plan {
   readonly upload?: string | undefined;
   /** Pairs of a secret's value and what the entry's messages say in its place. */
   readonly masks?: readonly (readonly [string, string])[];
+  /** For `applyInParts`: more steps will follow in this transaction, or some have gone before. */
+  readonly pauses?: boolean;
+  readonly resumes?: boolean;
   /** How the node ended without any work in the database. */
   readonly outcome?: Pick<Entry, 'status'> &
     Partial<Pick<Entry, 'error' | 'warnings' | 'details'>> & { readonly entry?: Pick<Entry, 'opened' | 'closed'> };
@@ -52,7 +55,7 @@ const answerSchema = z.union([
   z.object({ entry: entrySchema, failure: failureSchema.nullish() }),
   z.object({ again: z.literal(true), found: z.unknown().optional() }),
 ]);
-const lockedSchema = z.object({ locked: z.literal(true) });
+export const anyAnswerSchema = answerSchema.or(z.object({ locked: z.literal(true) }));
 const watchSchema = z.object({ busy: z.boolean(), entry: entrySchema.nullable() });
 
 /**
@@ -61,7 +64,11 @@ const watchSchema = z.object({ busy: z.boolean(), entry: entrySchema.nullable() 
  */
 export type Applied = z.infer<typeof answerSchema> | { running: true };
 
-const DEADLOCK = '40P01';
+export type Answer = z.infer<typeof anyAnswerSchema>;
+/** One attempt at a plan. */
+export type Send = (plan: Plan) => Promise<Answer>;
+
+export const DEADLOCK = '40P01';
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 5_000;
 
@@ -69,23 +76,32 @@ const LONGEST_PAUSE_MS = 5_000;
  * Commits a plan's work with its entry, once, however often it is sent. After a lock time-out the same plan is sent
  * again, so that nothing that led to it is repeated.
  */
-export function applyPlan(database: Database, plan: Plan, signals: StopSignals = {}): Promise<Applied> {
+export function applyPlan(
+  database: Database,
+  plan: Plan,
+  signals: StopSignals = {},
+  send: Send = (sent) => submitPlan(database, sent, signals),
+): Promise<Applied> {
   return database.retryOnLocks(
-    (more) => sendPlan(database, { ...plan, settings: { ...plan.settings, ...more } }, signals),
+    (more) => sendPlan(database, { ...plan, settings: { ...plan.settings, ...more } }, signals, send),
     eitherSignal(signals),
   );
+}
+
+export function submitPlan(database: Database, plan: Plan, signals: StopSignals = {}): Promise<Answer> {
+  return submitJson(database, sql`annals.apply(${json(plan)})`, anyAnswerSchema, signals);
 }
 
 export function eitherSignal({ cancel, handOver }: StopSignals): AbortSignal {
   return AbortSignal.any([cancel, handOver].flatMap((signal) => signal ?? []));
 }
 
-async function sendPlan(database: Database, plan: Plan, signals: StopSignals): Promise<Applied> {
+async function sendPlan(database: Database, plan: Plan, signals: StopSignals, send: Send): Promise<Applied> {
   // Should the cancellation itself fail, the statement simply runs to its end.
   const cancel = (): void => void cancelWork(database, plan).catch(() => undefined);
   signals.cancel?.addEventListener('abort', cancel);
   try {
-    const answer = await submitJson(database, sql`annals.apply(${json(plan)})`, answerSchema.or(lockedSchema), signals);
+    const answer = await send(plan);
     if ('locked' in answer) throw lockNotAvailable();
     return answer;
   } catch (error) {

@@ -59,7 +59,7 @@ export interface RenderedNode extends RenderedSql {
   readonly preHooks: readonly RenderedHook[];
   /** Those before the first that asks the database about the node's result. */
   readonly postHooks: readonly RenderedHook[];
-  /** The others. Call each once the node has committed and the hook before it has run. */
+  /** The others. Call each once the table is written and the hook before it has run. */
   readonly laterHooks: readonly (() => Promise<RenderedHook>)[];
   /** Ids of the nodes and sources that `sql` may read. An ephemeral model is inlined, and gives way to its own. */
   readonly inputs: readonly string[];

@@ -2,6 +2,7 @@ import { expect, it } from 'vitest';
 import type { Database } from '../../lib/database/database.js';
 import { AnnalsError, ledgerApprovals, loadProject, runProject } from '../../lib/index.js';
 import { noArchive } from '../../lib/stores/objects/no-archive.js';
+import { DRIVERS, describeWithServer } from '../support/databases.js';
 import { testProject } from '../support/project.js';
 
 const model = (...hooks: string[]) => `{{ config(materialized='table', post_hook=${JSON.stringify(hooks)}) }}
@@ -30,14 +31,75 @@ it('lets a post-hook query the table that was just written, after the hooks befo
   expect((await sql('table app.audit')).flat()).toEqual(['id 3', 'last', 'id 6', 'last']);
 });
 
-it('fails the run when such a hook fails, and says that the table stands', async () => {
-  const check =
-    "{{ exceptions.raise_compiler_error('Too few') if execute and run_query('table ' ~ this) | length < 3 }}";
-  const { annals, cli, sql } = await testProject({ files: { 'models/orders.sql': model(check) } });
-  const { status, output } = await cli('run');
-  expect([status, output]).toEqual([1, expect.stringMatching(/Too few[\s\S]*after orders had committed/)]);
-  expect(await sql('select error_code from annals.entries')).toEqual([['hook_failed']]);
-  await annals('run', '--vars', '{rows: 3}');
+const GATE = {
+  'macros/gate.sql': `{% macro gate() %}{% if execute and run_query('select from ' ~ this ~ ' where amount < 0') | length %}
+    {{ exceptions.raise_compiler_error('Negative amounts') }}{% endif %}{% endmacro %}`,
+};
+
+it.each(DRIVERS)('writes nothing of a node whose querying hook fails, on %s', async (driver) => {
+  const hooks = ["{% do run_query('insert into app.calls values (1); commit') %}", '{{ gate() }}'];
+  const node = (config: string) => `{{ config(${config}, post_hook=${JSON.stringify(hooks)}) }} table app.pay`;
+  const { annals, cli, sql } = await testProject({
+    driver,
+    files: {
+      ...GATE,
+      'models/copy.sql': node("materialized='table'"),
+      'models/kept.sql': node("materialized='incremental', full_refresh=false, unique_key='id'"),
+      'snapshots/past.sql': `{% snapshot past %}${node("unique_key='id', strategy='check', check_cols='all'")}{% endsnapshot %}`,
+    },
+  });
+  await sql('create table app.calls (n int); create table app.pay as select 1 as id, 5 as amount');
+  const state = () =>
+    sql(`select (select string_agg(amount::text, ' ') from (
+        select amount from analytics.copy union all select amount from analytics.kept
+        union all select amount from analytics.past) as amounts),
+      (select count(*) from app.calls), (select count(*) from annals.batches)`);
+  const built = await annals('build', '--run-key', 'first');
+  expect(built.nodes.find(({ name }) => name === 'past')).toMatchObject({ status: 'success', opened: 1 });
+  await annals('build', '--run-key', 'first');
+  expect(await state()).toEqual([['5 5 5', '3', '2']]);
+
+  await sql('update app.pay set amount = -1');
+  const failed = { status: 'error', error: { code: 'hook_failed', message: expect.stringContaining('Negative') } };
+  for (const more of [[], ['--dry-run']]) {
+    expect(JSON.parse((await cli('build', '--json', ...more)).stdout).nodes).toMatchObject([failed, failed, failed]);
+  }
+  expect(await state()).toEqual([['5 5 5', '3', '2']]);
+});
+
+it('takes the node back when the SQL of such a hook fails, and runs after the commit what needs that', async () => {
+  const hooks = [
+    "{% do run_query('commit; vacuum ' ~ this) %}{{ log('rendered', info=true) }} insert into app.calls values (0)",
+    "{% do run_query('create temp table seen as table ' ~ this) %}\ninsert into app.calls select 6 / (count(*) - 3) from seen",
+  ];
+  const { annals, cli, sql } = await testProject({ files: { 'models/orders.sql': model(...hooks) } });
+  await sql('create table app.calls (n int)');
+  expect((await cli('run')).output.match(/rendered/g)).toHaveLength(1);
+  expect((await cli('run', '--vars', '{rows: 3}')).output).toMatch(/orders.sql.*division by zero/);
+  expect(await sql('select count(*) from analytics.orders')).toEqual([['2']]);
+  await annals('run', '--vars', '{rows: 4}');
+  expect((await sql('table app.calls')).flat()).toEqual(['-6', '0', '6', '0']);
+});
+
+describeWithServer('a node with such a hook', () => {
+  it("commits first if it outlasts the Data API's time-out, unless the hook can refuse its rows", async () => {
+    const slow = (hook: string) =>
+      `{{ config(materialized='table', post_hook="${hook}") }} select 1 as amount from pg_sleep({{ var('s') }})`;
+    const index = 'create index on {{ this }} ({{ adapter.get_columns_in_relation(this)[0].name if execute }})';
+    const files = { ...GATE, 'models/gated.sql': slow('{{ gate() }}'), 'models/indexed.sql': slow(index) };
+    const { annals, cli, sql, standIn } = await testProject({ driver: 'data-api', files });
+    await annals('run', '--vars', '{s: 0}');
+    await sql('delete from analytics.gated; delete from analytics.indexed');
+    standIn.limits.timeoutMs = 1000;
+    expect(JSON.parse((await cli('run', '--vars', '{s: 1.1}', '--json')).stdout).nodes).toMatchObject([
+      { name: 'gated', status: 'error', error: { message: expect.stringMatching(/45 seconds. Nothing was written/) } },
+      { name: 'indexed', status: 'success', warnings: [expect.stringContaining('committed before the hook')] },
+    ]);
+    expect(
+      await sql(`select (select count(*) from analytics.gated), (select count(*) from analytics.indexed),
+        (select count(*) from pg_indexes where tablename = 'indexed')`),
+    ).toEqual([['0', '1', '1']]);
+  });
 });
 
 it('keeps a post-hook that only looks at other tables inside the transaction', async () => {

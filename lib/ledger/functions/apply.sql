@@ -46,6 +46,7 @@ $$;
 -- Does a node's work and writes its entry, in the caller's one transaction. Gives {entry}, with `failure` when a step
 -- raised an error, or {again, found} when nothing was written and the caller should plan anew, or {locked} when
 -- a step timed out on a lock and the caller should send the plan again.
+-- A plan that `pauses` gives {paused} after its steps, and writes no entry. The next plan of that transaction `resumes` it.
 -- The plan's lock_timeout holds for its steps only: another run's node is waited for, since no table is locked yet.
 -- Compiling statements that run once costs more than it saves, often by a second.
 create or replace function annals.apply(plan jsonb) returns jsonb
@@ -60,6 +61,7 @@ declare
   reads jsonb;
   emptied jsonb;
   lacks_rows boolean;
+  paused jsonb;
   step jsonb;
   step_index integer := 0;
   refusal jsonb;
@@ -76,7 +78,12 @@ begin
     return jsonb_build_object('entry', annals.entry_json(entry));
   end if;
 
-  if outcome is null then
+  if plan->'resumes' = 'true' then
+    paused := current_setting('annals.paused');
+    progress := paused->'progress';
+    reads := paused->'reads';
+    lacks_rows := current_setting('annals.lacks_rows');
+  elsif outcome is null then
     perform pg_advisory_xact_lock(1634626101, annals.relation_lock(plan->>'schema', plan->>'table'));
     -- Inputs are locked, so that `reads` is what the steps see.
     perform pg_advisory_xact_lock_shared(1634626101, annals.relation_lock(value->>'schema', value->>'name'))
@@ -103,6 +110,10 @@ begin
         end if;
         step_index := step_index + 1;
       end loop;
+      if plan->'pauses' = 'true' then
+        perform set_config('annals.paused', jsonb_build_object('progress', progress, 'reads', reads)::text, true);
+        return jsonb_build_object('paused', true);
+      end if;
       if lacks_rows then
         progress := annals.with_emptied(progress, plan);
       end if;

@@ -1,3 +1,3 @@
--- functions: e7debd3ce344cdd3
+-- functions: 8b1ba0ae30bed168
 -- With a type, the row has a value: its key was not in the source in the run in which the query's column left that type.
 alter table annals.unread_cells add earlier_type text;
