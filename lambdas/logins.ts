@@ -32,7 +32,7 @@ async function provide(properties: unknown): Promise<void> {
 
 export const handler = lambdaHandler((event) =>
   serveResource(event, {
-    // Any error may pass: a new role's permissions take a while to reach every service, and a waking cluster drops calls.
+    // Every error is retried: a new role's permissions take a while to reach every service, and a waking cluster drops calls.
     provide: (properties) =>
       retryUntil(
         Date.now() + WAKING_MS,

@@ -7,7 +7,7 @@ const RETRY_MS = 3 * 60_000;
 
 async function remove(properties: unknown): Promise<void> {
   const [resource, environment] = [protectedResource.parse(properties), rollbackEnvironment.parse(process.env)];
-  // Any error may pass: a new policy takes a while to reach every service, and a new cluster or table may still be busy.
+  // Every error is retried: a new policy takes a while to reach every service, and a new cluster or table may still be busy.
   await retryUntil(
     Date.now() + RETRY_MS,
     () => liftProtection(resource, environment),

@@ -1,12 +1,12 @@
 import type { APIGatewayProxyStructuredResultV2 } from 'aws-lambda';
 import { z } from 'zod';
-import type { ErrorCode } from '../error-codes.js';
 import { AnnalsError } from '../errors.js';
 import { type DecisionRequest, type DecisionResult, decide, isRefusal } from '../reports/approvals/decide.js';
 import type { ApprovalSession } from '../reports/approvals/mirror.js';
 import { appendRelayed } from '../reports/approvals/relayed.js';
 import { announcingApprovals } from '../run/notify/notify.js';
 import type { Approval } from '../stores/approvals/approval-event.js';
+import type { refusalSchema } from './approval-answers.js';
 import { readSignedMessage } from './console-messages.js';
 import { approvalsEnvironment } from './environment.js';
 import { requestArchiving } from './hand-over.js';
@@ -25,9 +25,7 @@ type OpenSession = () => Promise<ApprovalSession>;
 type Answer = DecisionResult & { readonly approval: Approval | undefined };
 
 /** It is returned and not thrown, since its message is for the caller alone. */
-interface Refusal {
-  readonly error: { readonly code: ErrorCode; readonly message: string };
-}
+type Refusal = z.infer<typeof refusalSchema>;
 
 const urlRequest = z.object({
   requestContext: z.object({
@@ -75,7 +73,7 @@ export async function serveUrl(
   }
 }
 
-/** The console has signed the person in, and vouches for them with its key. */
+/** The console has signed the person in, and has signed this message with its key. */
 export async function serveConsole(
   open: OpenSession,
   event: unknown,

@@ -14,11 +14,11 @@ import { signMessage } from './console-messages.js';
 import type { ConsoleEnvironment } from './environment.js';
 import { readSecret } from './read-secret.js';
 
-/** Short, so that no retry is left over when Lambda freezes the process, to wake the cluster at the next sign-in. */
+/** It is short, because a retry that Lambda froze would go on at the next request, and wake the cluster for nothing. */
 const WAKING_MS = 1_500;
 /** A cluster that is waking may also hold a call without answering, and so does a migration. */
 const OPENING_MS = 8_000;
-/** Of the invocation's time, this is kept for saying that it is up. */
+/** So much of the invocation's time is kept for answering that the request took too long. */
 const ANSWERING_MS = 2_000;
 
 interface ConsoleBackend {

@@ -8,7 +8,7 @@ import { watchEnvironment } from './environment.js';
 import { type MetricName, NAMESPACE } from './metric-names.js';
 import { PayloadError } from './payloads.js';
 
-/** Give it names, counts and codes. A message can quote a row. */
+/** Log only names, counts and codes, since an error's message can quote a row. */
 export const logger = new Logger({ serviceName: 'annals' });
 
 type Handler<T> = (event: unknown, context: Context) => Promise<T>;

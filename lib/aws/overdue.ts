@@ -10,7 +10,7 @@ const USUAL_SECONDS = 2 * 3600;
 
 /**
  * Whether a job has not succeeded, though it was due long enough ago to have ended. It asks CloudWatch and not the ledger,
- * so it lets the cluster sleep and works when the cluster does not.
+ * so it does not wake the cluster, and works when the cluster is down.
  */
 export async function isOverdue(
   client: CloudWatchClient,

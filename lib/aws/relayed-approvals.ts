@@ -1,14 +1,11 @@
 import { InvokeCommand, LambdaClient } from '@aws-sdk/client-lambda';
 import { z } from 'zod';
 import { retry } from '../database/retry.js';
-import { errorCodeSchema } from '../error-codes.js';
 import { AnnalsError } from '../errors.js';
 import type { ApprovalRecord, ApprovalStore } from '../stores/approvals/approval-store.js';
+import { refusalSchema } from './approval-answers.js';
 
-const answerSchema = z.union([
-  z.object({ appended: z.boolean() }),
-  z.object({ error: z.object({ code: errorCodeSchema, message: z.string() }) }),
-]);
+const answerSchema = z.union([z.object({ appended: z.boolean() }), refusalSchema]);
 
 const ATTEMPTS = 4;
 

@@ -30,7 +30,7 @@ const UNPROTECT = { stack: unprotectStack, table: unprotectTable, cluster: unpro
 export async function liftProtection(resource: ProtectedResource, environment: RollbackEnvironment): Promise<void> {
   const { Kind: kind, Id: id } = resource;
   const domain = environment.ANNALS_SERVICES_DOMAIN;
-  if (!(await isBeingTakenBack(id, environment.ANNALS_STACK_ID))) return;
+  if (!(await isBeingRolledBack(id, environment.ANNALS_STACK_ID))) return;
   if ('Bucket' in resource && (await hasObjects(resource))) {
     return logger.warn('protection kept, because the archive has objects', { kind, id });
   }
@@ -42,7 +42,7 @@ export async function liftProtection(resource: ProtectedResource, environment: R
 }
 
 /** It asks CloudFormation, so a request from anyone else changes nothing. */
-async function isBeingTakenBack(id: string, stackId: string): Promise<boolean> {
+async function isBeingRolledBack(id: string, stackId: string): Promise<boolean> {
   const events = await eventsOfCurrentOperation(stackId);
   const statusesOf = (resource: string): string[] =>
     events.flatMap(({ PhysicalResourceId, ResourceStatus = '' }) =>

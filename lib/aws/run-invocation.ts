@@ -72,7 +72,7 @@ export async function serveRun(
       );
     // A throw gets it retried, and in the end raises an alarm. A caller who may be waiting gets the result instead.
     if (hasUnsentEvents && (continued || 'scheduledTime' in payload)) {
-      throw new AnnalsError('events_not_sent', 'The run has ended, and some of its events are still owed.');
+      throw new AnnalsError('events_not_sent', 'The run has ended, and some of its events are still unsent.');
     }
   }
   return continued ? { run: run.id, status } : fitResult({ ...result, warnings });

@@ -1,4 +1,3 @@
-import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { z } from 'zod';
 import { openDataApi } from '../database/data-api/database.js';
 import { AnnalsError } from '../errors.js';
@@ -6,8 +5,9 @@ import { jsonOrUndefined } from '../files/text/json.js';
 import type { Connections } from '../transfers/connections.js';
 import { connectByUrl } from '../transfers/url-connection.js';
 import type { DeployedConnection } from './environment.js';
-import { SDK_TIMEOUTS } from './handler.js';
+import { factsOf } from './handler.js';
 import { clusterNamespace } from './lineage.js';
+import { readSecret } from './read-secret.js';
 
 /** As RDS writes a login. */
 const loginSchema = z.object({
@@ -17,8 +17,6 @@ const loginSchema = z.object({
   password: z.string(),
   dbname: z.string().default('postgres'),
 });
-
-const secrets = new SecretsManagerClient(SDK_TIMEOUTS);
 
 export function deployedConnections(deployed: Readonly<Record<string, DeployedConnection>>): Connections {
   const named = new Map(Object.entries(deployed));
@@ -44,13 +42,11 @@ export function deployedConnections(deployed: Readonly<Record<string, DeployedCo
 async function readUrl(connection: string, secretArn: string): Promise<string> {
   const failure = (fault: string): AnnalsError =>
     new AnnalsError('connection_failed', `The secret of the connection ${connection}, ${secretArn}, ${fault}`);
-  const { SecretString = '' } = await secrets
-    .send(new GetSecretValueCommand({ SecretId: secretArn }))
-    .catch((error: unknown) => {
-      throw failure(`cannot be read (${error instanceof Error ? error.name : 'unknown'}).`);
-    });
-  if (/^\s*postgres(ql)?:\/\//i.test(SecretString)) return SecretString;
-  const login = loginSchema.safeParse(jsonOrUndefined(SecretString)).data;
+  const text = await readSecret(secretArn).catch((error: unknown) => {
+    throw failure(`cannot be read (${factsOf(error).code}).`);
+  });
+  if (/^\s*postgres(ql)?:\/\//i.test(text)) return text;
+  const login = loginSchema.safeParse(jsonOrUndefined(text)).data;
   if (!login) throw failure('must hold a postgres:// URL, or JSON with host, port, username, password and dbname.');
   const [user, password, database] = [login.username, login.password, login.dbname].map(encodeURIComponent);
   return `postgres://${user}:${password}@${login.host}:${login.port}/${database}`;

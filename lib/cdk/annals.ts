@@ -12,7 +12,7 @@ import type {
 } from 'aws-cdk-lib';
 import { Stack } from 'aws-cdk-lib';
 import { Construct } from 'constructs';
-import { UsageError } from '../errors.js';
+import { badProps } from './bad-props.js';
 import { checkPropNames } from './checks/props.js';
 import { allow, allowApprovals, allowArchive, allowCatalogue, allowDatabase } from './grants.js';
 import type { AnnalsProps } from './props.js';
@@ -30,23 +30,29 @@ import { Storage } from './storage.js';
  * history.grantApprove(controllers);
  */
 export class Annals extends Construct implements ec2.IConnectable {
+  /** The one that the construct made, or was given. */
   readonly cluster: rds.IDatabaseCluster;
   /** The cluster's. Admit loaders and BI tools with `connections.allowDefaultPortFrom(peer)`. */
   readonly connections: ec2.Connections;
   /** A login that creates and fills source tables. Only on a cluster that the construct made. */
   readonly loaderSecret: secretsmanager.ISecret | undefined;
-  /** A login that reads all that runs build. Only on a cluster that the construct made. */
+  /** A login that reads all that runs build, unless a node's `grants` leave it out. Only on a cluster that the construct made. */
   readonly readerSecret: secretsmanager.ISecret | undefined;
+  /** Holds the archive. */
   readonly bucket: s3.IBucket;
+  /** Only the approvals functions may write it. */
   readonly approvalsTable: dynamodb.ITable;
+  /** Does a run for a payload such as `{"job": "nightly"}`. `{}` builds everything. */
   readonly runFunction: lambda.IFunction;
   /** Only if the project has transfers. In `transferVpc`, admit it to a database through its `connections`. */
   readonly transferFunction: lambda.IFunction | undefined;
+  /** Takes decisions that are signed with SigV4, from those who have `grantApprove`. */
   readonly approvalsUrl: string;
   /** Only with `console`. */
   readonly consoleUrl: string | undefined;
   /** Only if `console` has no `oidc`. */
   readonly userPool: cognito.IUserPool | undefined;
+  /** Gets the alarms and the events. The addresses of `notify` are subscribed to it. */
   readonly alarmTopic: sns.ITopic;
   /** `deployment` in events, and the dimension `Deployment` of metrics. */
   readonly deploymentName: string;
@@ -80,8 +86,7 @@ export class Annals extends Construct implements ec2.IConnectable {
   /** Where Athena finds the archive's tables and views. It throws if `glue` is false. */
   get glueDatabaseName(): string {
     const name = this.#storage.glueDatabaseName;
-    if (!name)
-      throw new UsageError('bad_props', `${this.node.path}: There is no Glue database, because glue is false.`);
+    if (!name) throw badProps(this, 'There is no Glue database, because glue is false.');
     return name;
   }
 
@@ -101,7 +106,7 @@ export class Annals extends Construct implements ec2.IConnectable {
    */
   grantReadHistory(grantee: iam.IGrantable): iam.Grant {
     if (!this.readerSecret) {
-      throw new UsageError('bad_props', `${this.node.path}: grantReadHistory needs a cluster that the construct made.`);
+      throw badProps(this, 'grantReadHistory needs a cluster that the construct made.');
     }
     allowDatabase(grantee, this.#storage, this.readerSecret);
     allowApprovals(grantee, this.#storage, 'read');
@@ -116,18 +121,22 @@ export class Annals extends Construct implements ec2.IConnectable {
     return tables ? objects.combine(tables) : objects;
   }
 
+  /** The number of runs that succeeded. */
   metricRunsSucceeded(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
     return this.#service.monitoring.metric('RunsSucceeded', options);
   }
 
+  /** The number of runs that ended with a failed node. */
   metricRunsFailed(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
     return this.#service.monitoring.metric('RunsFailed', options);
   }
 
+  /** How long the longest run took. */
   metricRunSeconds(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
     return this.#service.monitoring.metric('RunSeconds', options);
   }
 
+  /** The rows that runs opened. */
   metricRowsWritten(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
     return this.#service.monitoring.metric('RowsWritten', options);
   }

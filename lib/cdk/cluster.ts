@@ -1,8 +1,8 @@
 import { Duration, aws_ec2 as ec2, type aws_kms as kms, aws_rds as rds, Stack, Token } from 'aws-cdk-lib';
 import { type ISecret, Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
-import { UsageError } from '../errors.js';
 import { acknowledge } from './acknowledge.js';
+import { badProps } from './bad-props.js';
 import { shortId } from './names.js';
 import type { StorageProps } from './props.js';
 import { RestoredCluster } from './restored-cluster.js';
@@ -92,22 +92,27 @@ export function createLogin(scope: Construct, name: string, key: kms.IKey): Secr
 
 export function useCluster(scope: Construct, cluster: rds.IDatabaseCluster, props: StorageProps): DatabaseAccess {
   const { secret, database } = props;
-  const refuse = (message: string): UsageError => new UsageError('bad_props', `${scope.node.path}: ${message}`);
-  if (!secret || !database) throw refuse('An existing cluster needs secret and database too.');
+  if (!secret || !database) throw badProps(scope, 'An existing cluster needs secret and database too.');
   const stack = Stack.of(scope);
   const master = cluster instanceof rds.DatabaseCluster ? cluster.secret : undefined;
   if (master && [master, master.node.scope].includes(secret)) {
-    throw refuse("secret is the cluster's master secret. Give runs a database role of their own, with its own secret.");
+    throw badProps(
+      scope,
+      "secret is the cluster's master secret. Give runs a database role of their own, with its own secret.",
+    );
   }
   if (!secret.secretFullArn)
-    throw refuse('The Data API needs the whole ARN of secret. Use Secret.fromSecretCompleteArn.');
+    throw badProps(scope, 'The Data API needs the whole ARN of secret. Use Secret.fromSecretCompleteArn.');
   if (cluster.engine && cluster.engine.engineType !== 'aurora-postgresql') {
-    throw refuse(`cluster runs ${cluster.engine.engineType}, and annals needs Aurora PostgreSQL.`);
+    throw badProps(scope, `cluster runs ${cluster.engine.engineType}, and annals needs Aurora PostgreSQL.`);
   }
   for (const part of ['account', 'region'] as const) {
     const [theirs, ours] = [cluster.env[part], stack[part]];
     if (!Token.isUnresolved(theirs) && !Token.isUnresolved(ours) && theirs !== ours) {
-      throw refuse(`cluster is in the ${part} ${theirs}, and the Data API serves only callers in that ${part}.`);
+      throw badProps(
+        scope,
+        `cluster is in the ${part} ${theirs}, and the Data API serves only callers in that ${part}.`,
+      );
     }
   }
   const resource = cluster.node.defaultChild;

@@ -1,18 +1,18 @@
 import { type aws_lambda as lambda, Stack } from 'aws-cdk-lib';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
-import { UsageError } from '../errors.js';
 import { SECRET_PREFIX } from '../files/text/secrets.js';
 import type { Manifest } from '../project/manifest.js';
 import { secretsOf } from '../project/secrets/secrets.js';
+import { badProps } from './bad-props.js';
 import { allowSecret } from './grants.js';
 import type { ServiceProps } from './props.js';
 
 /** Lets the run function read the secret of each variable. Only the ARNs are in the template. */
 export function grantEnvSecrets(run: lambda.Function, manifest: Manifest, { envSecrets = {} }: ServiceProps): void {
-  const refusal = (fault: string): UsageError => new UsageError('bad_props', `${run.node.path}: ${fault}`);
   const undeclared = Object.keys(manifest.env).filter((name) => !manifest.envVars?.plain.includes(name));
   if (undeclared.length > 0) {
-    throw refusal(
+    throw badProps(
+      run,
       `The project reads ${undeclared.join(' and ')} with env_var, and such a value becomes part of the function's code. ` +
         `If none is a secret, add "env_vars: {plain: [${undeclared.join(', ')}]}" to annals.yml. ` +
         'List a secret under env_vars.secret instead, and pass it with envSecrets.',
@@ -20,7 +20,8 @@ export function grantEnvSecrets(run: lambda.Function, manifest: Manifest, { envS
   }
   const unmapped = (manifest.secrets ?? []).filter((name) => !Object.hasOwn(envSecrets, name));
   if (unmapped.length > 0) {
-    throw refusal(
+    throw badProps(
+      run,
       `The project reads ${unmapped.join(' and ')}, and a secret's value is never deployed. ` +
         `Put it in Secrets Manager, and pass envSecrets: { ${unmapped.map((name) => `${name}: secret`).join(', ')} }.`,
     );
@@ -28,7 +29,8 @@ export function grantEnvSecrets(run: lambda.Function, manifest: Manifest, { envS
   const ofWebhooks = webhookVariables(manifest);
   const lacking = ofWebhooks.filter((name) => !Object.hasOwn(envSecrets, name));
   if (lacking.length > 0) {
-    throw refusal(
+    throw badProps(
+      run,
       `notify in annals.yml reads the address of a webhook from ${lacking.join(' and ')}, and an address is never deployed. ` +
         `Put it in Secrets Manager, and pass envSecrets: { ${lacking.map((name) => `${name}: secret`).join(', ')} }.`,
     );
@@ -38,15 +40,17 @@ export function grantEnvSecrets(run: lambda.Function, manifest: Manifest, { envS
   for (const [name, secret] of given) {
     const isSecret = secrets.isSecret(name) && !name.startsWith(SECRET_PREFIX);
     if (!isSecret && !ofWebhooks.includes(name)) {
-      throw refusal(
+      throw badProps(
+        run,
         `envSecrets has ${name}, which templates do not read as a secret, and no webhook of this target names. List it under env_vars.secret in annals.yml.`,
       );
     }
     if (typeof secret?.secretArn !== 'string') {
-      throw refusal(`envSecrets.${name} must be a secret of Secrets Manager, and not its value or its ARN.`);
+      throw badProps(run, `envSecrets.${name} must be a secret of Secrets Manager, and not its value or its ARN.`);
     }
     if (!secret.secretFullArn && /-\w{6}$/.test(secret.secretArn)) {
-      throw refusal(
+      throw badProps(
+        run,
         `Secrets Manager would take the end of the name of envSecrets.${name} for the end of an ARN. Use Secret.fromSecretCompleteArn.`,
       );
     }

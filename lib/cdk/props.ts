@@ -5,7 +5,10 @@ import type { ConsoleProps } from './console/props.js';
 import type { TransferConnection } from './transfer-connection.js';
 
 export interface ProjectProps {
-  /** The dbt project's folder. It is parsed at synth. */
+  /**
+   * The dbt project's folder. It is parsed at synth, and becomes part of the functions' code. So do the values that its
+   * templates read with `env_var`, except those of secret variables.
+   */
   readonly project: string;
   /**
    * As `--vars`. They are deployed with the project, so keep secrets out of them. One that annals takes for a secret
@@ -51,7 +54,18 @@ export interface StorageProps extends WithConsole {
    * @default - a new Serverless v2 cluster
    */
   readonly cluster?: rds.IDatabaseCluster;
-  /** The login of a role for annals on `cluster`, never the master's. Import it by its complete ARN. */
+  /**
+   * The `username` and `password` of a role for annals on `cluster`, never the master's. Import it by its complete ARN,
+   * and with its `encryptionKey` if it has one. For sources that `app_owner` creates in the schema `app`:
+   *
+   * ```sql
+   * create role annals login password '…';
+   * grant connect, temporary, create on database warehouse to annals;
+   * grant usage on schema app to annals;
+   * grant select on all tables in schema app to annals;
+   * alter default privileges for role app_owner in schema app grant select on tables to annals;
+   * ```
+   */
   readonly secret?: ISecret;
   /** The database on `cluster`. */
   readonly database?: string;
@@ -62,7 +76,7 @@ export interface StorageProps extends WithConsole {
   readonly vpc?: ec2.IVpc;
   /** @default - the private subnets of `vpc`, else its isolated ones */
   readonly vpcSubnets?: ec2.SubnetSelection;
-  /** Of a new cluster. */
+  /** The size of a new cluster, and when it pauses. */
   readonly capacity?: Capacity;
   /**
    * Restores a backup as a new cluster, and moves the deployment to it. The earlier cluster is retained. Follow "Restore
@@ -76,12 +90,12 @@ export interface StorageProps extends WithConsole {
    */
   readonly glue?: boolean;
   /**
-   * For the archive. It should be versioned.
+   * For the archive. It should be versioned. Import it with its `encryptionKey` if it has one.
    * @default - a new bucket
    */
   readonly bucket?: s3.IBucket;
   /**
-   * The archive's folder in the bucket. Do not change it once there is history.
+   * The archive's folder in the bucket. Deployments that share a bucket need one each. Do not change it once there is history.
    * @default annals
    */
   readonly archivePrefix?: string;
@@ -92,6 +106,7 @@ export interface StorageProps extends WithConsole {
   readonly objectLockRetention?: s3.ObjectLockRetention;
   /**
    * Encrypts all that the construct creates to hold data. Do not replace it: a cluster cannot change its key.
+   * Its policy must let IAM grant its use, as the default policy does.
    * @default - a new key
    */
   readonly encryptionKey?: kms.IKey;
@@ -130,7 +145,7 @@ export interface LineageProps {
 export interface ServiceProps extends TransferProps, WithConsole {
   /**
    * For each secret variable that the project reads with `env_var`, and each `url_env` of `notify`, a secret that holds
-   * its value as plain text.
+   * its value as plain text. They are read at each invocation, and one that cannot be read fails the nodes that use it.
    * @default - none, and the synth fails if the project reads one
    */
   readonly envSecrets?: Readonly<Record<string, ISecret>>;
@@ -140,7 +155,8 @@ export interface ServiceProps extends TransferProps, WithConsole {
    */
   readonly lineage?: LineageProps;
   /**
-   * Gets the alarms, and the events as text.
+   * Gets the alarms, and each run's events as one text, whose attribute `types` can filter them. Its policy must let
+   * CloudWatch publish.
    * @default - a new topic
    */
   readonly alarmTopic?: ITopic;

@@ -8,6 +8,7 @@ import type { ErrorCode } from '../error-codes.js';
 import { UsageError } from '../errors.js';
 import type { Project } from '../project/manifest.js';
 import { faultyNodes } from '../project/node-fault.js';
+import { badProps } from './bad-props.js';
 import { parseScriptArguments } from './bundles.js';
 import type { ProjectProps } from './props.js';
 
@@ -35,10 +36,7 @@ export function readProject(
 ): ParsedProject {
   const root = resolve(project);
   if (Token.isUnresolved(JSON.stringify([vars, targetName, targetSchema]))) {
-    throw new UsageError(
-      'bad_props',
-      `${scope.node.path}: vars, targetName and targetSchema are needed at synth, so they cannot hold tokens.`,
-    );
+    throw badProps(scope, 'vars, targetName and targetSchema are needed at synth, so they cannot hold tokens.');
   }
   const answer = parseInChildProcess({ root, vars, target: { name: targetName, schema: targetSchema } });
   if ('error' in answer) {

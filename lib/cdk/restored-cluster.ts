@@ -1,8 +1,8 @@
 import { ArnFormat, aws_rds as rds, Stack, Validations } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { z } from 'zod';
-import { UsageError } from '../errors.js';
 import { sha256 } from '../files/text/hash.js';
+import { badProps } from './bad-props.js';
 import type { Backup } from './props.js';
 import { resourcesOf } from './resources-of.js';
 
@@ -60,9 +60,9 @@ export class RestoredCluster extends rds.DatabaseCluster {
 function sourceOf(scope: Construct, given: Backup): rds.CfnDBClusterProps {
   const backup = backupSchema.safeParse(given).data;
   if (!backup) {
-    throw new UsageError(
-      'bad_props',
-      `${scope.node.path}: restoreFrom is {"snapshot": "NAME"}, or {"cluster": "NAME", "time": "2030-01-31T02:00:00Z"}. ` +
+    throw badProps(
+      scope,
+      'restoreFrom is {"snapshot": "NAME"}, or {"cluster": "NAME", "time": "2030-01-31T02:00:00Z"}. ' +
         'Write the names out. The time needs its zone, and without a time the restore is to the latest.',
     );
   }

@@ -10,14 +10,14 @@ import type { Storage } from './storage.js';
 const MADE_FIRST = /^AWS::(KMS::Key|SecretsManager::Secret|S3::Bucket|Glue::Database|EC2::\w+|RDS::DBSubnetGroup)$/;
 
 /**
- * Lets CloudFormation take back a failed creation, although the stack, the table, the cluster and the user
+ * Lets CloudFormation roll back a failed creation, although the stack, the table, the cluster and the user
  * pool are protected from their first moment. Each has a custom resource that is made right after it. A rollback deletes that one first, which
  * lifts the protection. Nothing else is made in between, so no other failure can separate the two.
  */
 export class Rollback extends Construct {
   readonly #function: lambda.Function;
   readonly #role: iam.Role;
-  /** Once it exists, all can be taken back. */
+  /** Once it exists, a rollback can lift every protection. */
   readonly #last: Construct;
 
   constructor(storage: Storage) {

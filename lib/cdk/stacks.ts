@@ -42,7 +42,10 @@ const contextSchema = z.object({
 /** CDK's name for the output through which the stateless stack imports the first cluster's name. */
 const FIRST_CLUSTER_OUTPUT = 'ExportsOutputRefStorageClusterB0B064DBB2A7C18B';
 
-/** The app of cdk.json: the parts of the construct, in a stack that holds the data and one that does not. */
+/**
+ * The app of cdk.json: the parts of the construct, in a stack that holds the data and one that does not. The second
+ * imports the user pool, so to turn the console off, first run `cdk deploy Annals --exclusively`.
+ */
 export function addStacks(app: App): { stateful: Stack; stateless: Stack } {
   const context = contextSchema.safeParse(app.node.getAllContext()).data;
   if (!context) {

@@ -9,8 +9,8 @@ import {
   aws_s3 as s3,
 } from 'aws-cdk-lib';
 import { Construct } from 'constructs';
-import { UsageError } from '../errors.js';
 import { acknowledge } from './acknowledge.js';
+import { badProps } from './bad-props.js';
 import { createCluster, type DatabaseAccess, useCluster } from './cluster.js';
 import { consolePropsOf } from './console/props.js';
 import { createUserPool } from './console/user-pool.js';
@@ -27,13 +27,13 @@ export class Storage extends Construct {
   readonly table: dynamodb.ITable;
   /** Unless `glue` is false. Runs fill it. It is retained for the views that people add. */
   readonly glueDatabaseName: string | undefined;
-  /** The people of a console that has no issuer of its own. */
+  /** Where people sign in to a console that has no issuer of its own. */
   readonly userPool: cognito.UserPool | undefined;
 
   constructor(scope: Construct, props: StorageProps) {
     super(scope, 'Storage');
     const fault = propsFault(props);
-    if (fault) throw new UsageError('bad_props', `${scope.node.path}: ${fault}`);
+    if (fault) throw badProps(scope, fault);
 
     this.key = props.encryptionKey ?? new kms.Key(this, 'Key', { enableKeyRotation: true });
     this.access = props.cluster ? useCluster(this, props.cluster, props) : createCluster(this, props, this.key);

@@ -8,11 +8,11 @@ import {
 } from 'aws-cdk-lib';
 import { Construct } from 'constructs';
 import type { DeployedConnection, StoresEnvironment } from '../aws/environment.js';
-import { UsageError } from '../errors.js';
 import { didYouMean } from '../files/text/suggest.js';
 import type { DynamoTable } from '../project/manifest.js';
 import { placesOf, s3ObjectOf, transfersOf } from '../project/transfer.js';
 import { acknowledge } from './acknowledge.js';
+import { badProps } from './bad-props.js';
 import { addressOf } from './cluster-address.js';
 import { codeOf, createFunction } from './functions.js';
 import { allow, allowDatabase, allowKey, allowObject, allowSecret } from './grants.js';
@@ -66,7 +66,10 @@ class Transfers extends Construct {
       const { connection } = place;
       const destination = given.get(connection)?.destination;
       if (destination && (destination.type === 'dynamodb') !== (place.kind === 'dynamodb')) {
-        throw this.#badProps(`${connection} has the type ${place.kind} in annals.yml, and ${destination.type} here.`);
+        throw badProps(
+          this,
+          `transferConnections: ${connection} has the type ${place.kind} in annals.yml, and ${destination.type} here.`,
+        );
       }
       if (place.kind === 'dynamodb') {
         const known = deployed.get(connection);
@@ -114,14 +117,11 @@ class Transfers extends Construct {
       return label;
     }
     const table = Object.hasOwn(destination.tables, label) ? destination.tables[label] : undefined;
-    if (!table) throw this.#badProps(`${connection} lacks the table ${label}, which a transfer writes.`);
+    if (!table)
+      throw badProps(this, `transferConnections: ${connection} lacks the table ${label}, which a transfer writes.`);
     allow(this.function, DYNAMO_CALLS, table.tableArn);
     allowKey(this.function, table.encryptionKey, 'dynamodb', ['kms:Decrypt']);
     return table.tableName;
-  }
-
-  #badProps(fault: string): UsageError {
-    return new UsageError('bad_props', `${this.node.path}: transferConnections: ${fault}`);
   }
 }
 
@@ -138,6 +138,6 @@ export function createTransfers(
     (unused !== undefined && `No transfer in annals.yml uses the connection ${unused}.${didYouMean(unused, used)}`) ||
     (props.transferVpc && transfers.length === 0 && 'transferVpc is given, and annals.yml has no transfers.') ||
     (props.transferVpcSubnets && !props.transferVpc && 'transferVpcSubnets needs transferVpc.');
-  if (fault) throw new UsageError('bad_props', `${scope.node.path}: ${fault}`);
+  if (fault) throw badProps(scope, fault);
   return transfers.length === 0 ? undefined : new Transfers(scope, deployment, props).function;
 }

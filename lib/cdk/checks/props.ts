@@ -1,7 +1,7 @@
 import { Annotations } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import { UsageError } from '../../errors.js';
 import { didYouMean } from '../../files/text/suggest.js';
+import { badProps } from '../bad-props.js';
 import { type ConsoleProps, consolePropsOf, type OidcProps } from '../console/props.js';
 import type { AnnalsProps, Capacity, LineageProps } from '../props.js';
 
@@ -55,7 +55,7 @@ export function checkPropNames(scope: Construct, props: AnnalsProps | undefined)
   ];
   if (typeof props?.project !== 'string') {
     const fault = ["It needs the dbt project's folder, as in { project: '.' }.", ...typos].join(' ');
-    throw new UsageError('bad_props', `${scope.node.path}: ${fault}`);
+    throw badProps(scope, fault);
   }
   // No error, since apps often hand on their stack's props whole.
   for (const typo of typos) Annotations.of(scope).addWarningV2('annals:unknownProp', typo);

@@ -3,8 +3,8 @@ import { type ISecret, Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { Construct } from 'constructs';
 import type { ConsoleEnvironment } from '../../aws/environment.js';
 import { CALLBACK_PATH } from '../../console/server/paths.js';
-import { UsageError } from '../../errors.js';
 import { acknowledge } from '../acknowledge.js';
+import { badProps } from '../bad-props.js';
 import { createLogin } from '../cluster.js';
 import { codeOf, createFunction } from '../functions.js';
 import { allow, allowDatabase, allowSecret } from '../grants.js';
@@ -28,7 +28,7 @@ export class WebConsole extends Construct {
   constructor(scope: Construct, storage: Storage, props: ConsoleProps) {
     super(scope, 'Console');
     const fault = propsFault(storage, props);
-    if (fault) throw new UsageError('bad_props', `${this.node.path}: ${fault}`);
+    if (fault) throw badProps(this, fault);
     this.#storage = storage;
     this.#props = props;
     this.#api = new ConsoleApi(this, props.domainName);

@@ -1,7 +1,8 @@
 import { Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { readOidcSettings } from '../../console/server/settings.js';
-import { messageOf, UsageError } from '../../errors.js';
+import { messageOf } from '../../errors.js';
+import { badProps } from '../bad-props.js';
 import type { Storage } from '../storage.js';
 import type { ConsoleProps, OidcProps } from './props.js';
 import { APPROVERS_GROUP, createPoolClient } from './user-pool.js';
@@ -39,7 +40,7 @@ export function signInVariables(
     ),
   );
   const fault = faultOf(variables);
-  if (fault) throw new UsageError('bad_props', `${scope.node.path}: ${fault}`);
+  if (fault) throw badProps(scope, fault);
   return variables;
 }
 
