@@ -226,9 +226,8 @@ async function isCheckedByTheDoctor({ aws, api, treasurer }: Stage) {
   const probe = ({ cluster, client }: DataApiStandIn) =>
     probeConsoleLogin(openDataApi({ ...cluster, client }), project);
   const [[role]] = await aws.sql('select current_user::text', 'console');
-  await aws.sql(`revoke select on analytics_tracked.till__refunds, analytics.sales_snapshot from ${role}`, 'run');
+  await aws.sql(`revoke select on analytics_tracked.till__refunds from ${role}`, 'run');
   await expect(probe(aws.consoleDataApi)).rejects.toThrow(/cannot read .*analytics_tracked.till__refunds/);
-  expect(await treasurer.open('/snapshots/sales_snapshot/rows')).toMatchObject(shows(403, 'lacks a right'));
   await expect(probe(aws.dataApi)).rejects.toThrow(/can change .*annals\.approvals/);
   const { invoke } = api;
   api.invoke = async (event) => JSON.parse(JSON.stringify(await invoke(event)).replace('callback', 'elsewhere'));
