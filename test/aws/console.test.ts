@@ -206,7 +206,7 @@ async function hasAnUpgradeMigrated({ aws, treasurer, folderOf }: Stage) {
   await expect(aws.sql('delete from annals.approvals', 'console')).rejects.toThrow('permission denied');
 }
 
-async function isCheckedByTheDoctor({ aws, api, treasurer }: Stage) {
+async function isCheckedByTheDoctor({ aws, api }: Stage) {
   serveStack(aws);
   const { cli } = cliAgainst(aws.gateway.url);
   const { findings } = JSON.parse((await cli('doctor', '--json', '--stack', 'Annals')).stdout);

@@ -22,6 +22,7 @@ describe('a deployment that fails, in a stack like that of annals init', () => {
     STACK_ID,
     ...['DynamoDB::Table', 'RDS::DBCluster', 'Cognito::UserPool'].map((type) => cloud.ofType(type)[0]?.ref),
   ];
+  const allButThePool = everythingGuarded.slice(0, -1);
 
   async function cloudFormation() {
     const rollbacks = await startRollbacks(cloud, resources, async (event) => {
@@ -50,8 +51,8 @@ describe('a deployment that fails, in a stack like that of annals init', () => {
 
   it('keeps the stores and their key once a run has archived something', async () => {
     const { rollBack } = await cloudFormation();
-    const { left, guarded } = await rollBack({ created: all, archiveHasObjects: true, poolHasUsers: true });
-    expect(guarded).toEqual(everythingGuarded);
+    const { left, guarded } = await rollBack({ created: all, archiveHasObjects: true });
+    expect(guarded).toEqual(allButThePool);
     expect(left).toEqual(
       expect.arrayContaining(['AWS::RDS::DBCluster', 'AWS::DynamoDB::Table', 'AWS::S3::Bucket', 'AWS::KMS::Key']),
     );
@@ -61,7 +62,7 @@ describe('a deployment that fails, in a stack like that of annals init', () => {
     const { rollBack } = await cloudFormation();
     const created = all.filter((id) => /Users|Pool|pool/.test(id));
     const failure = { earlier: all.filter((id) => !created.includes(id)), created, archiveHasObjects: true };
-    expect(await rollBack(failure)).toEqual({ left: [], guarded: everythingGuarded.slice(0, -1) });
+    expect(await rollBack(failure)).toEqual({ left: [], guarded: allButThePool });
     expect((await rollBack({ ...failure, poolHasUsers: true })).guarded).toEqual(everythingGuarded);
   });
 

@@ -29,11 +29,11 @@ test('waits for a paused cluster on every path', async () => {
 
 test('waits while a waking cluster throttles, and keeps the attempts that other faults get', async () => {
   const { database, standIn } = await open();
-  standIn.pause(5);
+  // Four of these are throttlings, which would leave the other fault no attempt.
+  standIn.pause(6);
   standIn.inject({ at: 'after', fault: 'DatabaseUnavailableException' });
   expect(await database.query(COUNT)).toEqual([['0']]);
-  expect(standIn.calls.slice(3).map(({ error }) => error)).toEqual([
-    'DatabaseResumingException',
+  expect(standIn.calls.slice(5).map(({ error }) => error)).toEqual([
     'ThrottlingException',
     'DatabaseUnavailableException',
     undefined,
