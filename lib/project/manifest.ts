@@ -312,13 +312,19 @@ export interface SnapshotOptions {
   readonly updatedAt?: string;
   /** `check_cols` under the check strategy, `also_check` under the timestamp strategy. */
   readonly checked: 'all' | readonly string[];
+  /** Left out of `all`, and of the warning about changes that leave `updated_at` alone. */
   readonly checkExcept: readonly string[];
   readonly hardDeletes: 'ignore' | 'invalidate' | 'new_record';
   readonly validToCurrent?: string;
   readonly metaColumns: MetaColumns;
+  /** `latest` and `history` refuse different rows of a key that have one `updated_at`. `history` also places late rows. */
   readonly onDuplicateKey: 'error' | 'skip' | 'latest' | 'history';
   /** Absent: the default guard. */
   readonly maxDeleted?: { readonly percent: number } | { readonly count: number };
+  /**
+   * Until the next full read, a run misses deletions, later commits, rows with a NULL `updated_at`, changes that only
+   * `also_check` finds, and duplicates of rows that it did not read. An undo, a repair or a new column causes a full read.
+   */
   readonly watermark?: { readonly marginSeconds: number; readonly fullScanEverySeconds: number };
   /** A trigger on the source logs every change. */
   readonly capture?: true;

@@ -79,7 +79,7 @@ export const snapshotReadingCommands: readonly CommandSpec[] = [
     {
       usage: 'as-of <snapshot> <time>',
       summary: 'Show the rows that were valid at a time',
-      details: 'TIME may also be now.',
+      details: 'TIME may also be now. In the hour that occurs twice when clocks go back, give its offset.',
       example: 'annals as-of orders_snapshot 2026-01-31 --known-at 2026-02-03',
     },
     async (session, state, [time = ''], invocation) =>

@@ -22,8 +22,11 @@ export const undoCommand: CommandSpec = command({
   summary: "Take a snapshot's batch or a whole run back, as a new batch",
   details: `
     With only SNAPSHOT, it takes back the last batch that is not undone yet. With only --run, it takes the run back in
-    all its snapshots, or in none if one refuses. --run takes a run's key or the start of its id, and --batch a number
-    of annals.batches.
+    all its snapshots and tracked inputs, or in none if one refuses. --run takes a run's key or the start of its id,
+    and --batch a number of annals.batches. SNAPSHOT may also name a tracked input.
+
+    With only SNAPSHOT, the later runs that saw the same rows go too. --run and --batch leave all other runs, so a
+    wrong value that the next run also saw stays, dated from that run. Columns that a batch added stay.
 
     The rows that it takes out are kept, and --known-at still shows them. Reports keep their versions. An incremental
     model that read the rows fails until it runs with --full-refresh.
