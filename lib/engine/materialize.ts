@@ -37,7 +37,7 @@ export interface Part {
   readonly onPlanned: (query: RecordedQuery) => void;
 }
 
-/** What one kind of node adds to the common course: render, describe, plan, apply. */
+/** What one kind of node adds to what all do: render, describe, plan, apply. */
 export interface Recipe extends DraftRecipe {
   readonly materialized: string;
   readonly part?: Part | undefined;

@@ -1,4 +1,4 @@
-/** Where the console shows things. Messages link there too, so these are below both. */
+/** The addresses of the console's pages. They are in this folder because notifications link to them too. */
 import { z } from 'zod';
 import type { Cell } from '../database/database.js';
 import { jsonOrUndefined } from '../files/text/json.js';

@@ -24,6 +24,11 @@ export function isUsersType(type: string): boolean {
   return type.includes('.');
 }
 
+/** A value's text as another type, or NULL if that cannot read it. */
+export function readAs(value: Sql, type: string): Sql {
+  return sql`annals.read_as((${value})::text, null::${raw(type)})`;
+}
+
 /** A value in a column's wider type. It goes through text, so that 0.1::real stays 0.1. */
 export function widened(value: Sql, { from, to, timezone }: Retype): Sql {
   if (from === to) return value;

@@ -1,8 +1,8 @@
 /** A hash is of a value's text, which a retype changes. These are the ways back from a value to the text that it had. */
-import { raw, type Sql, sql } from '../database/sql.js';
+import { type Sql, sql } from '../database/sql.js';
 import type { HashedColumn } from '../ledger/erased-keys.js';
 import { FLOATS, family, isNumber, isText, isWhole } from './column-types.js';
-import { hasZone, isMoment, isUsersType } from './conversions.js';
+import { hasZone, isMoment, isUsersType, readAs } from './conversions.js';
 
 const MOST_DIGITS = 20;
 const MOST_DECIMALS = 10;
@@ -67,8 +67,4 @@ function numbersOf(text: Sql, type: string, queryType: string): Sql[] {
 
 function upTo(last: number): number[] {
   return Array.from({ length: last + 1 }, (_, index) => index);
-}
-
-function readAs(text: Sql, type: string): Sql {
-  return sql`annals.read_as(${text}, null::${raw(type)})`;
 }

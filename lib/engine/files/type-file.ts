@@ -6,6 +6,7 @@ import type { Cell } from '../../files/cells/column.js';
 import { misfit } from '../../files/cells/known-types.js';
 import { type TypedTable, typeCells, type WantedColumn } from '../../files/cells/type-cells.js';
 import type { Table } from '../../files/table/table.js';
+import { jsonOrUndefined } from '../../files/text/json.js';
 import type { NodeContext } from '../context.js';
 import { wouldChange } from '../exact-casts.js';
 
@@ -88,13 +89,7 @@ async function findMisfit(
 /** Saves sending a large column to the database twice. */
 function surelyFits({ type }: TableColumn, cell: string): boolean {
   if (type === 'uuid') return UUID.test(cell);
-  if ((type !== 'json' && type !== 'jsonb') || cell.includes('\\u')) return false;
-  try {
-    JSON.parse(cell);
-    return true;
-  } catch {
-    return false;
-  }
+  return (type === 'json' || type === 'jsonb') && !cell.includes('\\u') && jsonOrUndefined(cell) !== undefined;
 }
 
 async function allFit(

@@ -1,5 +1,6 @@
 -- Finds out whether a query makes each row of its result from one row of one table, and from nothing else. Such a
 -- query can be asked about some of the table's rows alone. The evidence is PostgreSQL's own parse tree of each view.
+-- It is done in the database, under the node's locks, so the views' SQL, which may hold a secret, is in no plan.
 
 -- These types, and all that they are a domain, an array or a range of.
 create or replace function annals.types_within(type_ids oid[]) returns setof pg_type

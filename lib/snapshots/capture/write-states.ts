@@ -33,7 +33,7 @@ function inOrder({ rules }: SnapshotRun): Sql {
   return sql`partition by ${join(keyColumns(rules.key))} order by annals_turn`;
 }
 
-/** The states that are versions, each judged against the last version before it. */
+/** The states that are versions, each compared with the last version before it. */
 function statesThatDiffer(snapshot: SnapshotRun): Sql {
   const { rules, queryColumns } = snapshot;
   const key = join(keyColumns(rules.key));

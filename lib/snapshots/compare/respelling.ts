@@ -1,6 +1,6 @@
 import { ident, join, raw, type Sql, sql } from '../../database/sql.js';
 import { family, isNumber, isText } from '../../history/column-types.js';
-import { isMoment } from '../../history/conversions.js';
+import { isMoment, readAs } from '../../history/conversions.js';
 import type { HistoryColumn } from '../../ledger/batches.js';
 import type { QueryColumn } from '../definition.js';
 
@@ -69,8 +69,4 @@ function meaningOf(type: string): string | undefined {
   if (isMoment(type)) return 'timestamptz';
   if (type === 'json' || type === 'jsonb') return 'jsonb';
   return type === 'boolean' || OTHER_TYPES.includes(family(type)) ? family(type) : undefined;
-}
-
-function readAs(value: Sql, type: string): Sql {
-  return sql`annals.read_as((${value})::text, null::${raw(type)})`;
 }

@@ -11,7 +11,7 @@ import { named, optional, run, type Step } from '../../ledger/steps.js';
 import { joinCut } from './member.js';
 import type { DraftedSnapshot } from './moment.js';
 
-/** A snapshot that cannot be read is left out, and meets its fault in its own plan. */
+/** A snapshot that cannot be read is left out. Its own plan then fails with the error. */
 export async function planCut(
   members: readonly DraftedSnapshot[],
   context: NodeContext,

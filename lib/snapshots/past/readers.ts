@@ -4,7 +4,7 @@ import type { TableIdentity } from '../../ledger/batches.js';
 import { named, type Step, warnIf } from '../../ledger/steps.js';
 import { takenBackReads } from '../../ledger/taken-back.js';
 
-/** Names the nodes that keep rows which the snapshot has just taken back. Tables and views get right by themselves. */
+/** Names the nodes that keep rows which the snapshot has just taken back. Tables and views are right after their next run. */
 export function warnOfReaders({ project, scope }: NodeContext, { id, name }: TableIdentity): Step[] {
   const keepers = Object.values(project.manifest.nodes).flatMap((node) =>
     node.kind === 'snapshot' || (node.kind === 'model' && node.materialized === 'incremental') ? node : [],

@@ -1,4 +1,4 @@
-/** The quick way of an undo, for the last batches: the table becomes what it was before them. It is always exact. */
+/** An undo of the last batches: the table becomes what it was before them. It is always exact. */
 import { sql } from '../../database/sql.js';
 import { selectColumns } from '../../engine/replace.js';
 import { isInQuery, withInQuery } from '../../history/columns.js';

@@ -147,7 +147,7 @@ function announce({ id }: History, batch: number | null, since: number | null, m
   );
 }
 
-/** What dbt wrote before us is many runs in one batch, and taking back a repair would bring the damage back. */
+/** What dbt wrote before the first run is many runs in one batch, and taking back a repair would bring the damage back. */
 function isUndoable({ kind, number }: Pick<Batch, 'kind' | 'number'>): boolean {
   return kind === 'run' || kind === 'backfill' || (kind === 'adopted' && number > 1);
 }

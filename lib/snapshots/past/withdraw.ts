@@ -1,4 +1,4 @@
-/** The general way of an undo: one observation is taken out of a snapshot's history, and the later ones stay. */
+/** An undo in the middle: one observation is taken out of a snapshot's history, and the later ones stay. */
 import { HistoryTable } from '../../history/history-table.js';
 import { writeBatch } from '../../history/write-batch.js';
 import type { History } from '../../ledger/batches.js';

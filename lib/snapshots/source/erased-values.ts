@@ -1,4 +1,4 @@
-/** Keeps values that became tokens from coming back by another way than a run's read, which `rows` sees to. */
+/** Replaces erased values in what dbt wrote and in a new history. `rows` does so for the rows that a run reads. */
 import { sql } from '../../database/sql.js';
 import { columnsIn } from '../../engine/expressions.js';
 import type { Claim } from '../../history/claim.js';

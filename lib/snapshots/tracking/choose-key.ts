@@ -46,7 +46,7 @@ export interface KeyChoice {
   readonly present: readonly string[];
 }
 
-/** The names of the columns that tell the input's rows apart. Nothing if none do: its rows then count as a bag. */
+/** The names of the columns that tell the input's rows apart. Nothing if none do: its rows are then matched by all their values. */
 export async function chooseKey(database: Database, choice: KeyChoice): Promise<readonly string[] | undefined> {
   const { relation, columns, indexes, uniqueKey, present } = choice;
   const configured = uniqueKey

@@ -5,7 +5,7 @@ import { respellingsIn } from '../compare/rules.js';
 import { clockAs } from '../meta-columns.js';
 import type { SnapshotRun } from '../snapshot-run.js';
 
-/** Nobody is there to say how a tracked input's rows match under another key, so they all end and begin again. */
+/** No configuration says how a tracked input's rows match under another key, so they all end and begin again. */
 export function closeRowsOfOldKey({ node, table, rules, clock }: SnapshotRun): Step[] {
   if (!node.tracks || !(rules.keyChanged || respellingsIn(rules.key, rules).length > 0)) return [];
   const close = sql`

@@ -66,7 +66,7 @@ export function trackingTask({ id }: Pick<InputToTrack, 'id'>, scope: { project:
 
 interface InspectedInput {
   readonly columns: readonly DescribedColumn[];
-  /** Absent: its rows count as a bag. */
+  /** Absent: its rows are matched by all their values. */
   readonly key: readonly string[] | undefined;
   readonly indexes: readonly InputIndex[];
   /** Of its history, if it has one. */

@@ -31,7 +31,7 @@ interface Index {
 }
 
 /**
- * The indexes that keep a run's cost apart from the closed history. Only the one on current keys is unique, and it
+ * The indexes that keep a run from slowing down as the history grows. Only the one on current keys is unique, and it
  * rests on dbt's own column, so that dbt can go on writing the table. A name holds the hash of its definition.
  */
 export function planIndexes(

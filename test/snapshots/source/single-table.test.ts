@@ -1,9 +1,10 @@
 import { describe, expect, it } from 'vitest';
 import { sql } from '../../../lib/database/sql.js';
 import { migrate } from '../../../lib/ledger/migrate.js';
-import { queryOver, SINGLE_TABLE } from '../../../lib/snapshots/source/single-table.js';
 import { type Driver, describeWithServer } from '../../support/databases.js';
 import { testProject } from '../../support/project.js';
+
+const SINGLE_TABLE = sql`annals.single_table('pg_temp.annals_query'::regclass)`;
 
 const SOURCES = `
   create type app.size as enum ('s', 'l');
@@ -71,7 +72,7 @@ describe.each<Driver>(['pg', 'pglite'])('on %s', (driver) => {
 
       for (const query of SINGLE) {
         const rows = query.includes('Odd') ? sql`select 2 as id` : sql`select * from app.items where id = 2`;
-        const [[over]] = await ask(query, queryOver(rows).text);
+        const [[over]] = await ask(query, sql`annals.query_over(${SINGLE_TABLE}, ${rows.text})`.text);
         expect(over, query).not.toBeNull();
         expect(await project.sql(`${over}`), query).toEqual(
           await project.sql(`select * from (${query}) as whole where id = 2`),

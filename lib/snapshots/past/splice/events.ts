@@ -1,5 +1,5 @@
 import { ident, join, lines, nothing, raw, type Sql, sql, wrapped } from '../../../database/sql.js';
-import { isMoment } from '../../../history/conversions.js';
+import { isMoment, readAs } from '../../../history/conversions.js';
 import { named, run, type Step } from '../../../ledger/steps.js';
 import { CHANGES } from '../../changes-table.js';
 import type { Respelling } from '../../compare/respelling.js';
@@ -143,7 +143,7 @@ const EVENT = raw(
 function meaningOf(term: Term, respellings: readonly Respelling[]): Sql[] {
   const respelling = respellings.find(({ column }) => ident(column.name).text === term.text);
   if (!respelling) return [term.comparable];
-  const meaning = sql`annals.read_as(${term.value}::text, null::${raw(respelling.storedAs)})`;
+  const meaning = readAs(term.value, respelling.storedAs);
   return [meaning, sql`case when ${meaning} is null then ${term.value} end`];
 }
 
