@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { exactSum } from '../../lib/console/decimal.js';
 import { addressOf, matchRoute } from '../../lib/console/frame/address.js';
 import { percentChange } from '../../lib/console/frame/format.js';
+import { unverifiedLabel, unverifiedSentence } from '../../lib/console/pages/reports/unverified.js';
 import { fileOf } from '../../lib/console/site/file-names.js';
 import { periodOfSegment, periodPath } from '../../lib/history/console-paths.js';
 import { newestFirst } from '../../lib/reports/read/period-order.js';
@@ -68,4 +69,18 @@ test('sums of decimals equal those of PostgreSQL', async () => {
   expect([cases.map(([added, taken]) => exactSum(added, taken))]).toEqual(
     await sql(`select ${expressions.join(', ')}`),
   );
+});
+
+test('only the names that nobody vouched for are marked', () => {
+  const [ana, ben] = [
+    { name: 'ana', verified: true },
+    { name: 'ben', verified: false },
+  ];
+  expect([[ana], [ben], [ana, ben]].map(unverifiedLabel)).toEqual([
+    undefined,
+    'Name not verified',
+    'Name not verified: ben',
+  ]);
+  expect(unverifiedSentence([ana])).toBeUndefined();
+  expect(unverifiedSentence([ana, ben])).toMatch(/^The name ben is not verified: .* one person could have signed/);
 });
