@@ -34,7 +34,7 @@ await withWorkbench(async ({ database, root, sql, write }) => {
       (id % 99991 / 100.0)::numeric(12, 2) as revenue, id % 97 as cost
     from generate_series(1, ${ROWS}) as id`);
   await run();
-  await sql('update app.revenues set revenue = revenue + 1 where id % 101 = 0');
+  await sql(`update app.revenues set revenue = revenue + 1 where id % 101 = 0 or id <= ${PERIODS}`);
   const restating = await run();
   await database.executeAlone('vacuum analyze');
 

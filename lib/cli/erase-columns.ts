@@ -11,9 +11,10 @@ import { counted } from '../files/text/counted.js';
 import type { Stores } from '../history/session.js';
 import type { ReportVersion } from '../ledger/erasures.js';
 import { listOfNames } from '../reports/approvals/wording.js';
+import { confirmed } from './confirm.js';
 import type { Invocation } from './invocation.js';
 import { formatTable } from './table.js';
-import { type Paint, printable, type Terminal } from './terminal.js';
+import { type Paint, printable } from './terminal.js';
 
 const MOST_SHOWN = 20;
 
@@ -62,13 +63,6 @@ export async function eraseColumnsCommand(
   const done = doneAfter(`Replaced ${extent(erased)} with tokens.`, erased);
   const text = [...(wasShown ? [] : details(erased, paint)), paint('bold', done)].join('\n\n');
   return { json: { status: 'success', ...erased }, text };
-}
-
-export async function confirmed(terminal: Terminal, paragraphs: readonly string[]): Promise<boolean> {
-  const question = paragraphs.join('\n\n');
-  if (!terminal.ask)
-    throw new UsageError('confirmation_needed', `${question}\n\nNothing has changed yet. Add --yes to go ahead.`);
-  return /^y(es)?$/i.test((await terminal.ask(`${question}\n\nErase? [y/N] `)).trim());
 }
 
 export async function storesToErase(invocation: Invocation): Promise<Stores> {

@@ -2,16 +2,8 @@
 import type { EraseRequest } from '../erasure/request.js';
 import { deleteRows, type RowsPlan } from '../erasure/rows/delete-rows.js';
 import { counted } from '../files/text/counted.js';
-import {
-  ADVICE,
-  confirmed,
-  doneAfter,
-  KINDS,
-  section,
-  storesToErase,
-  unreachedSection,
-  versionNames,
-} from './erase-columns.js';
+import { confirmed } from './confirm.js';
+import { ADVICE, doneAfter, KINDS, section, storesToErase, unreachedSection, versionNames } from './erase-columns.js';
 import type { Invocation } from './invocation.js';
 import { formatTable } from './table.js';
 import { type Paint, printable } from './terminal.js';

@@ -45,6 +45,7 @@ export interface FigurePlan {
   readonly reports: readonly PlannedReport[];
 }
 
+/** What a build of the project would do to the recorded figures, as `annals plan --json` prints it. It writes nothing. */
 export async function plan(project: Project, database: Database, request: PlanRequest = {}): Promise<FigurePlan> {
   const chosen = chooseReports(project.manifest, request.reports ?? []);
   const planning = await openPlanning(project, database, request);

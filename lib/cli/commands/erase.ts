@@ -3,7 +3,8 @@ import { z } from 'zod';
 import { type ErasePlan, eraseKeys } from '../../erasure/erase-keys.js';
 import { counted } from '../../files/text/counted.js';
 import { type CommandSpec, command } from '../command.js';
-import { confirmed, eraseColumnsCommand, section, shortened, versionNames } from '../erase-columns.js';
+import { confirmed } from '../confirm.js';
+import { eraseColumnsCommand, section, shortened, versionNames } from '../erase-columns.js';
 import { deleteRowsCommand } from '../erase-rows.js';
 import { printable } from '../terminal.js';
 

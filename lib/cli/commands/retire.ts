@@ -4,6 +4,7 @@ import { UsageError } from '../../errors.js';
 import { counted } from '../../files/text/counted.js';
 import { type Retirement, type RetireRequest, retire } from '../../retirement/retire.js';
 import { type CommandSpec, command } from '../command.js';
+import { confirmed } from '../confirm.js';
 import type { Invocation } from '../invocation.js';
 import { showProgress } from '../run-output.js';
 import { printable } from '../terminal.js';
@@ -58,11 +59,9 @@ export const retireCommand: CommandSpec = command({
   },
 });
 
-async function ask({ terminal }: Invocation, plan: readonly Retirement[]): Promise<boolean> {
+function ask({ terminal }: Invocation, plan: readonly Retirement[]): Promise<boolean> {
   const title = `This ends ${counted(plan.length, 'history', 'histories')} for good. No row is deleted.`;
-  const question = [title, ...plan.map(describe), NEXT].join('\n');
-  if (!terminal.ask) throw new UsageError('confirmation_needed', `${question}\nAdd --yes to go ahead.`);
-  return /^y(es)?$/i.test((await terminal.ask(`${printable(question)}\nRetire? [y/N] `)).trim());
+  return confirmed(terminal, [printable([title, ...plan.map(describe), NEXT].join('\n'))], 'Retire');
 }
 
 function describe({ name, retiredAs, relation, approvalsRevoked }: Retirement): string {

@@ -1,4 +1,9 @@
-/** `run_results.json`, in version 6 of dbt's schema. `write` makes it after a run, and `annals retry` reads it. */
+/**
+ * `run_results.json`, in version 6 of dbt's schema. `write` makes it after a run, and `annals retry` reads it.
+ *
+ * `metadata.invocation_id` is the run's id. A report, a transfer or a contract's check has a result only if it failed or
+ * was skipped after a failure. Messages are annals' own and may quote rows, but hold no secret.
+ */
 
 import type { Invocation } from '../invocation.js';
 import { targetFile } from '../target-files.js';

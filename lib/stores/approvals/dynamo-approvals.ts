@@ -19,6 +19,7 @@ export interface DynamoApprovalsOptions {
 const text = z.object({ S: z.string() }).transform(({ S }) => S);
 const itemSchema = z.object({ sk: text, body: text, hash: text });
 
+/** Approvals in a DynamoDB table, as a deployment keeps them. */
 export function dynamoApprovals({ tableName, client = new DynamoDBClient() }: DynamoApprovalsOptions): ApprovalStore {
   const unreachable = (cause: unknown): AnnalsError =>
     new AnnalsError('approvals_unreachable', `The approvals table ${tableName} failed: ${messageOf(cause)}`, { cause });
