@@ -23,6 +23,7 @@ export const KINDS: Readonly<Record<string, string>> = {
   incremental: 'history model',
   seed: 'stored seed',
   sql: 'stored SQL',
+  contract: 'recorded contract',
   run: "run's request",
 };
 
@@ -33,7 +34,7 @@ export const ADVICE: Readonly<Record<Unreached['kind'], string>> = {
   sql: "the node's file, which has a value in its SQL. Later runs read the token in its place",
   period: "the name of a report's period, which its versions and approvals go by",
   approval: 'a comment or a signer in its approvals, which cannot change',
-  contract: 'the recorded texts of the contract',
+  contract: "the contract's file. Later versions are recorded with the tokens",
   reason: 'the reason of an earlier erasure or retirement',
   foreign:
     "its rows with this key, which its addresses show to be another system's. If they are the person's, erase them there with --match",

@@ -12,6 +12,7 @@ const ROWS_ADVICE: typeof ADVICE = {
   ...ADVICE,
   source: "the source. Later runs leave the person's rows out of history",
   seed: "the seed's file. Later loads leave the person's rows out",
+  contract: 'the recorded texts of the contract. Only --columns reaches them, and only before the rows are deleted',
   sql: 'stored SQL that has a value. Only --columns reaches it, and only before the rows are deleted',
 };
 

@@ -2,7 +2,7 @@
 import { relationUses, wholeTokensOf } from '../database/relation-uses.js';
 import { isSameRelation } from '../database/sql.js';
 import type { Input } from '../ledger/entries.js';
-import { readWithoutErased } from '../ledger/later-erasures.js';
+import { readSqlWithoutErased } from '../ledger/later-erasures.js';
 import type { RenderableNode } from '../project/context/run-contexts.js';
 import { keepsHistory } from '../project/keeps-history.js';
 import type { Manifest } from '../project/manifest.js';
@@ -20,7 +20,7 @@ export async function withTokenLiterals(
     ({ relation }) => ![...inputs, node.relation].some((known) => isSameRelation(known, relation)),
   );
   if (readsByName || readsSource(project.manifest, node.id, new Set())) return query;
-  const sql = await readWithoutErased(database, scope.id, query.sql);
+  const sql = await readSqlWithoutErased(database, scope.id, node.id, query.sql);
   return sql === query.sql ? query : { ...query, sql };
 }
 

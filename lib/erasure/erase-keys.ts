@@ -20,6 +20,7 @@ import { findVersions } from './find-versions.js';
 import { refuseOtherHistory } from './other-history.js';
 import { type EraseRequest, findSnapshot, keysOf, refuseKeyInReason, refuseValuesInReason } from './request.js';
 import { findPerson } from './search/find-person.js';
+import { findInLedger } from './search/ledger-texts.js';
 import { EarlierTokens } from './tokens/earlier-tokens.js';
 
 interface KeysRequest extends EraseRequest<ErasePlan> {
@@ -50,12 +51,16 @@ export async function eraseKeys(project: Project, stores: Stores, request: KeysR
   const table = await findSnapshot(session, request.snapshot);
   const keys = keysOf(table, request);
   const versions = await findVersions(session, table, keys, match);
-  if (versions.keys > 0 && !request.onlyHere) {
+  let quoting: readonly PossibleCopy[] = [];
+  if (versions.keys > 0) {
     const earlier = await EarlierTokens.read(session);
     const person = await findPerson(session, table, keys, { match, isToken: (text) => earlier.isToken(text) });
     refuseValuesInReason(person, { reason, by: request.by ?? '' });
-    refuseOtherHistory(person);
+    if (!request.onlyHere) refuseOtherHistory(person);
+    const { texts } = await findInLedger(session, person);
+    quoting = texts.flatMap(({ name, kind }) => (kind === 'message' ? [] : { name, kind }));
   }
+  const remains = [...(await possibleCopies(database, table, keys)), ...quoting];
 
   await catchUpTo(session, table.id, table.last.number, 'Nothing was changed.');
   await refuseLocked(await archivedEntries(session, table.id), versions);
@@ -64,7 +69,7 @@ export async function eraseKeys(project: Project, stores: Stores, request: KeysR
     keys: versions.keys,
     versions: versions.id_hashes.length,
     unreplayable: await versionsThatRead(database, table, versions.since),
-    remains: await possibleCopies(database, table, keys),
+    remains: [...new Map(remains.map((one) => [`${one.kind} ${one.name}`, one])).values()],
   };
 
   let run: string | null = null;

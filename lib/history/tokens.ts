@@ -54,10 +54,14 @@ export function tokenCells(
     const cell = cellOf(column);
     const tokenFor = (rule: TokenRule): Sql => sql`${tokenBy(erased, rule, textOf(column))}::${raw(column.type)}`;
     // A row that lacks the columns of a tie can still be known by a distinctive value.
-    const tied = rules.filter((rule) => rule.reach !== 'any' && tieOf(rule).length === rule.tie.length);
-    const untied = rules.find((rule) => !tied.includes(rule));
+    const hasTie = (rule: TokenRule): boolean => rule.tie.length > 0 && tieOf(rule).length === rule.tie.length;
+    const tied = rules.filter((rule) => rule.reach !== 'any' && hasTie(rule));
+    const others = rules.filter((rule) => !tied.includes(rule));
     const within = rules.some((rule) => rule.within);
-    const otherwise = untied ? sql`coalesce(${tokenFor({ ...untied, reach: 'any', within })}, ${cell})` : cell;
+    const [first] = others;
+    const distinctive = first && tokenFor({ ...first, reach: 'any', within });
+    const isReached = others.every(hasTie) ? anyOf(others.map(isTied)) : sql`true`;
+    const otherwise = distinctive ? sql`coalesce(case when ${isReached} then ${distinctive} end, ${cell})` : cell;
     const replacedBy = (rule: TokenRule): Sql =>
       rule.reach === 'own' ? tokenFor(rule) : sql`coalesce(${tokenFor(rule)}, ${otherwise})`;
     const cases = tied

@@ -10,8 +10,8 @@ import { type TokenPlace, textWithTokens, wholeToken } from './tokens.js';
 import { uploadedRows } from './uploads.js';
 
 const textSchema = z.object({
-  kind: z.enum(['sql', 'run', 'message', 'approval', 'contract', 'reason']),
-  /** Of stored SQL its hash, and of a run its id. */
+  kind: z.enum(['sql', 'run', 'message', 'approval', 'period', 'contract', 'reason']),
+  /** Of stored SQL and of a contract its hash, and of a run its id. */
   id: z.string(),
   name: z.string(),
   text: z.string(),
@@ -38,7 +38,11 @@ export function findLedgerTexts(
       select 'message', run_id::text, name, concat_ws(' ', error_message, warnings, details) from annals.entries
       where scope_id = ${scope}
       union all
-      select 'approval', hash, report, concat_ws(' ', body::jsonb->>'comment', body::jsonb->>'by') from annals.approvals where scope_id = ${scope}
+      select 'approval', hash, report, concat_ws(' ', event->>'comment', event->>'by', event->'signers')
+      from annals.approvals, cast(body as jsonb) as event where scope_id = ${scope}
+      union all
+      select distinct 'period', period, name, annals.period_name(period)
+      from annals.report_versions join annals.tables on id = table_id where scope_id = ${scope}
       union all
       select 'contract', digest, contract, body from annals.contracts where scope_id = ${scope}
       union all
@@ -74,6 +78,13 @@ export async function findWaitingLogs(
 export function replaceInTexts(place: TokenPlace, hashes: readonly string[]): Sql {
   return sql`
     update annals.texts set body = coalesce(${textWithTokens(place, sql`body`)}, body) where hash = any(${listOf(hashes)})`;
+}
+
+/** So does a contract. */
+export function replaceInContracts(place: TokenPlace, digests: readonly string[]): Sql {
+  return sql`
+    update annals.contracts set body = coalesce(${textWithTokens(place, sql`body`)}, body)
+    where digest = any(${listOf(digests)}) and scope_id = (select scope_id from annals.tables where id = ${place.tableId}::uuid)`;
 }
 
 export function replaceInRequests(place: TokenPlace, runIds: readonly string[]): Sql {
@@ -176,6 +187,9 @@ export function readErasedRecords(database: Database, scopeId: string): Promise<
       union all
       select 'runs', jsonb_build_object('id', id, 'request', request) from annals.runs where id::text in (${changed('runs')})
       union all
+      select 'contracts', to_jsonb(kept) from annals.contracts as kept
+      where scope_id = ${scopeId}::uuid and digest in (${changed('contracts')})
+      union all
       select 'kept_uploads', to_jsonb(kept) from annals.kept_uploads as kept
       where hash in (select changed->>'upload' from annals.token_erasures)
       union all
@@ -207,6 +221,7 @@ export async function vacuumAfterErasure(database: Database, relations: readonly
     'superseded',
     'entries',
     'texts',
+    'contracts',
     'uploads',
     'runs',
     'archive_queue',

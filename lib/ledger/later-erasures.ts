@@ -1,6 +1,6 @@
 /** The calls of `functions/tokens-later.sql`, and the records of what that finds. */
 import { z } from 'zod';
-import type { Database } from '../database/database.js';
+import type { Column, Database } from '../database/database.js';
 import { json, quoteIdent, type Relation, type Sql, sql } from '../database/sql.js';
 import { thisBatch } from './batches.js';
 import { queryJson } from './json-queries.js';
@@ -75,11 +75,19 @@ export function withoutErased(scopeId: string, text: Sql): Sql {
   return sql`annals.without_erased(${scopeId}::uuid, ${text})`;
 }
 
-export function readWithoutErased(database: Database, scopeId: string, text: string): Promise<string> {
-  return queryJson(database, sql`to_jsonb(${withoutErased(scopeId, sql`${text}`)})`, z.string());
+/** The same for a node's SQL, which may mean a later namesake. */
+export function readSqlWithoutErased(database: Database, scopeId: string, node: string, text: string): Promise<string> {
+  return queryJson(database, sql`to_jsonb(annals.sql_without_erased(${scopeId}::uuid, ${node}, ${text}))`, z.string());
 }
 
-/** The same, as a call that is cheap for each of many rows. NULL if the text has none. */
-export function withScopeTokens(scopeId: string, text: Sql): Sql {
-  return sql`annals.tokens_within((select annals.scope_tokens(${scopeId}::uuid, false)), ${text})`;
+/** The same for a seed's uploaded rows. */
+export function giveSeedTokens(
+  scopeId: string,
+  upload: string,
+  columns: readonly Column[],
+  isSearched: (column: Column) => boolean,
+): Step {
+  const listed = columns.map(({ name, type }, id) => ({ id, name, type }));
+  const searched = listed.filter(isSearched).map(({ id }) => id);
+  return run(sql`select annals.give_seed_tokens(${scopeId}::uuid, ${upload}, ${json(listed)}, ${json(searched)})`);
 }

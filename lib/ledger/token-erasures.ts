@@ -45,8 +45,9 @@ const changedSchema = z.object({
   versions: z
     .array(z.object({ period: z.string(), version: z.number(), rows: z.number(), digests: z.string() }))
     .optional(),
-  /** Of the ledger: the hashes of stored SQL, and the ids of the runs whose request had a value. */
+  /** Of the ledger: the hashes of stored SQL and of contracts, and the ids of the runs whose request had a value. */
   texts: z.array(z.string()).optional(),
+  contracts: z.array(z.string()).optional(),
   runs: z.array(z.string()).optional(),
   /** Also of the ledger, for the rows to come. */
   ties: z.array(laterTieSchema).optional(),

@@ -9,7 +9,7 @@ export const tokenRuleSchema = z.object({
   column: z.number(),
   /**
    * `own`: every value, in the rows that are tied to an erased key. `tied`: the erased values, in those rows.
-   * `any`: the distinctive values, in all rows.
+   * `any`: the distinctive values, in the rows where they were found, or without a `tie` in all rows.
    */
   reach: z.enum(['own', 'tied', 'any']),
   /** The ids of the columns that tie a row to the key. */

@@ -139,3 +139,62 @@ describe('runs after an erasure', () => {
     expect.soft(await project.sql('select count(*) from analytics_history.mailing_rows')).toEqual([['20']]);
   });
 });
+
+describe('a later namesake', () => {
+  const NAME = 'Ada Example';
+
+  it('keeps their values without a key, where others quoted the person, in seeds and in SQL', async () => {
+    const models = {
+      'models/mailed.sql': `select name, email, country from {{ source('app', 'contacts') }}`,
+      'models/old.sql': `select id from ${CURRENT} and name = '${NAME}'`,
+    };
+    const contacts = `name,email\n${NAME},ada@example.com\n`;
+    const project = await testProject({
+      files: {
+        ...snapshotsOf('customers', 'invoices'),
+        ...sources('customers', 'invoices', 'contacts'),
+        ...models,
+        'seeds/known.csv': contacts,
+        'annals.yml': 'reports: {mailing: {model: mailed, track: true}, founder: {model: old}}',
+      },
+    });
+    await project.sql(`${CUSTOMERS};
+      create table app.contacts as select name, email, country from app.customers where id < 3;
+      create table app.invoices (id int primary key, customer_id int, billed text, sent_to text);
+      insert into app.invoices values (1, 2, '${NAME}', null)`);
+    await project.annals('build');
+    await project.annals(...ERASE, '--columns', 'name,email,country');
+    await project.sql(`insert into app.invoices values (2, 3, '${NAME}', '${NAME}')`);
+    await project.annals('build');
+    expect(await traces(project, [NAME])).toEqual([]);
+
+    await project.sql(`
+      insert into app.customers values (21, '${NAME}', 'other@example.com', 'Peru');
+      insert into app.contacts values ('${NAME}', 'other@example.com', 'Peru');
+      insert into app.invoices values (3, 21, '${NAME}', '${NAME}')`);
+    project.write({ 'seeds/known.csv': `${contacts}${NAME},other@example.com\n` });
+    await project.annals('build');
+    project.write({
+      'seeds/notes.csv': `customer_id,note\n1,for ${NAME}\n21,for ${NAME}\n2,${NAME} <ada@example.com>\n`,
+      'models/new.sql': models['models/old.sql'],
+      'models/old.sql': `${models['models/old.sql']} and true`,
+    });
+    await project.annals('build');
+
+    const expectRows = async (query: string, rows: unknown[]) => expect.soft(await project.sql(query)).toEqual(rows);
+    await expectRows('select billed, sent_to from analytics.invoices_snapshot order by id', [
+      [TOKEN, null],
+      [TOKEN, TOKEN],
+      [NAME, NAME],
+    ]);
+    await expectRows(`select email, country from analytics_history.mailing_current where name = '${NAME}'`, [
+      ['other@example.com', 'Peru'],
+    ]);
+    await expectRows(`select email from analytics.known where name = '${NAME}'`, [['other@example.com']]);
+    await expectRows(`select customer_id from analytics.notes where note like '%${NAME}%'`, [['21']]);
+    await expectRows('select (table analytics.old), (table analytics.new)', [['1', '21']]);
+    expect(await traces(project, ['ada@example.com'])).toEqual([]);
+    expect(await project.annals('replay', 'mailing', 'latest')).toMatchObject({ reproduces: 2 });
+    await expectSound(project);
+  });
+});

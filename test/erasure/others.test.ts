@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { expectSound } from '../support/archives.js';
-import { sources, testProject } from '../support/project.js';
+import { snapshotOf, sources, testProject } from '../support/project.js';
 import { traces } from './traces.js';
 
 const ERASE = ['erase', 'customers_snapshot', '1', '--reason', 'request 17', '--yes'];
@@ -143,5 +143,45 @@ describe('an erasure', () => {
     expect(await traces(project, ['ë Example'])).toContain('annals.entries: ë Example');
     await project.annals(...ERASE, '--columns', 'name');
     expect(await traces(project, ['ë Example'])).toEqual([]);
+  });
+});
+
+describe('texts beside the rows', () => {
+  it('get tokens in contracts, and are named where they cannot', async () => {
+    const contract = (version: number) => ({
+      'contracts/people.yml': `
+        apiVersion: v3.0.2
+        kind: DataContract
+        id: people
+        version: ${version}.0.0
+        status: active
+        description: {purpose: Ask Ada Example}
+        schema: [{name: customers, properties: [{name: id, required: true}]}]`,
+    });
+    const project = await testProject({
+      files: {
+        ...snapshotOf('customers', { unique_key: 'id', strategy: 'check', check_cols: 'all' }),
+        ...contract(1),
+        'models/owed.sql': "select email, 1 as amount from {{ ref('customers_snapshot') }}",
+        'annals.yml': 'reports: {debts: {model: owed, period: email}}',
+      },
+    });
+    await project.sql(`
+      create table app.customers (id int primary key, name text, email text);
+      insert into app.customers values (1, 'Ada Example', 'ada@example.com'), (2, 'Bo Other', 'bo@example.com')`);
+    await project.annals('build');
+    await project.annals('approve', 'debts', 'bo@example.com', '1', '--comment', 'Paid by Ada Example');
+    const erase = ['erase', 'customers_snapshot', '1', '--reason', 'request 17'];
+    for (const way of [['--only-here'], ['--delete-rows'], ['--columns', 'name,email']]) {
+      const { output } = await project.cli(...erase, ...way);
+      for (const text of [/people.*contract/, /debts.*a comment/, /debts.*period/]) expect(output).toMatch(text);
+    }
+    await project.annals(...erase, '--columns', 'name,email', '--yes');
+    project.write(contract(2));
+    await project.annals('build');
+    expect(await project.sql('select body from annals.contracts')).toEqual(
+      Array(2).fill([expect.stringContaining('Ask Erased-')]),
+    );
+    await expectSound(project);
   });
 });

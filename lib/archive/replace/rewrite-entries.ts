@@ -1,5 +1,5 @@
 /**
- * Entries hold stored SQL, the runs' requests and the hashes of versions' ids, and name the files of seeds. Where an
+ * Entries hold stored SQL, contracts, the runs' requests and the hashes of versions' ids, and name the files of seeds. Where an
  * erasure has changed those in the ledger, the entry is written again. It keeps its first hash for its chain, and a later
  * record of the journal has the hash of its new content.
  */
@@ -153,6 +153,6 @@ function seedsOf(entry: Entry): string[] {
   return 'seeds' in entry ? entry.seeds.flatMap(({ chunks }) => chunks) : [];
 }
 
-function nameOf({ source, content: { hash, id, table_id, batch, part } }: LedgerRecord): string {
-  return [source, hash, id, table_id, batch, part].join(' ');
+function nameOf({ source, content: { hash, id, table_id, batch, part, contract, number } }: LedgerRecord): string {
+  return [source, hash, id, table_id, batch, part, contract, number].join(' ');
 }

@@ -9,6 +9,7 @@ import {
   deleteFromUpload,
   isAmongUploaded,
   messagesWithValues,
+  replaceInContracts,
   replaceInRequests,
   replaceInSuperseded,
   replaceInTexts,
@@ -23,7 +24,7 @@ import { noteChanged, placeOf, type TokenErasure, tokenErasuresIn } from '../../
 import type { TokenRule } from '../../ledger/tokens.js';
 import { withNewDigests } from '../../reports/erased-versions.js';
 
-/** The `place` of the record for stored SQL, the runs' requests and messages. */
+/** The `place` of the record for stored SQL, contracts, the runs' requests and messages. */
 export const LEDGER_PLACE = 'ledger';
 
 const CHANGED_BATCHES = sql`select number from pg_temp.annals_changed_batches`;
@@ -60,10 +61,17 @@ export function historyTokenSteps(history: History, rules: readonly TokenRule[])
 
 /** For the ledger's texts, a seed's rows, or a table that is no history. */
 export function otherTokenSteps(erasure: TokenErasure): Step[] {
-  const { texts = [], runs = [], upload, deleted, relation, columns = [] } = erasure.changed;
+  const { texts = [], contracts = [], runs = [], upload, deleted, relation, columns = [] } = erasure.changed;
   const erased = { ...placeOf(erasure), rules: erasure.rules };
   if (relation) return [...allowUpdates(relation), ...tokenSteps(qualified(relation), tokenCells(erased, columns))];
-  if (upload === undefined) return [run(replaceInTexts(erased, texts)), run(replaceInRequests(erased, runs))];
+  if (upload === undefined) {
+    const statements = [
+      replaceInTexts(erased, texts),
+      replaceInContracts(erased, contracts),
+      replaceInRequests(erased, runs),
+    ];
+    return statements.map((statement) => run(statement));
+  }
   if (deleted) return [run(deleteFromUpload(upload, isAmongUploaded(erasure.salt, deleted)))];
   const uploaded = columns.map((column) => ({ ...column, position: column.id }));
   return [uploadTokenStep(erased, upload, uploaded)];

@@ -16,7 +16,12 @@ const ADVICE: Readonly<Record<string, string>> = {
   table: 'a table downstream: build it again, with --full-refresh if it is incremental',
   retired: 'a retired history of this snapshot: erase the key there too',
   seed: 'a seed that has the key: take it out of the file. The copies that reports have read stay',
-  sql: 'a model whose recorded SQL has the key',
+  sql: 'a model whose recorded SQL has the key or a value',
+  run: "a run's recorded request",
+  period: "the name of a report's period",
+  approval: "a comment or a signer in a report's approvals",
+  contract: 'the recorded texts of a contract',
+  reason: 'the reason of an earlier erasure or retirement',
 };
 
 export const eraseCommand: CommandSpec = command({

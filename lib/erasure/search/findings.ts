@@ -1,9 +1,11 @@
 /** Decides which cells of a place are the person's, and says so as rules that also hold for the rows to come. */
-import { anyOf, type Sql, sql } from '../../database/sql.js';
+import { anyOf, quoteIdent, type Sql, sql } from '../../database/sql.js';
+import { isDataColumn } from '../../history/columns.js';
+import { BAG_KEY } from '../../history/tracked.js';
 import type { TokenRule } from '../../ledger/tokens.js';
 import type { ErasedRow } from './hashed-ids.js';
 import type { Place, PlaceColumn } from './places.js';
-import { type FoundRow, hasKey, textList, textOf } from './rows.js';
+import { type FoundRow, hasKey, keyOf, textList, textOf } from './rows.js';
 import { isOfTie, type Tie } from './ties.js';
 import { isNamedAfter, isTextual, type Value, ValueFinder } from './values.js';
 
@@ -17,7 +19,7 @@ export interface OwnColumn {
 
 export interface FoundRule extends Pick<TokenRule, 'reach' | 'within'> {
   readonly column: PlaceColumn;
-  readonly tie?: Tie;
+  readonly tie?: Tie | undefined;
   readonly original?: PlaceColumn;
 }
 
@@ -80,7 +82,12 @@ export function judgePlace(searched: SearchedPlace, values: readonly Value[]): F
   const columns: FoundColumn[] = [];
   const rules = new Map<string, FoundRule>();
   const addRule = (rule: FoundRule): void => {
-    const name = [rule.column.id, rule.reach, rule.tie && ties.indexOf(rule.tie)].join();
+    const name = [
+      rule.column.id,
+      rule.reach,
+      rule.tie?.columns.map(({ id }) => id),
+      rule.tie && ties.indexOf(rule.tie),
+    ].join();
     rules.set(name, { ...rule, within: rule.within || rules.get(name)?.within === true });
   };
   const holds: Sql[] = [];
@@ -90,9 +97,10 @@ export function judgePlace(searched: SearchedPlace, values: readonly Value[]): F
   for (const column of place.columns.filter(({ role }) => role === undefined || role === 'scd_id')) {
     const hits = rows.flatMap((row) => hitIn(searched, finders, row, column, tiesOf.get(row) ?? []) ?? []);
     if (hits.length === 0) continue;
+    const foundIn = tieOfRows(searched, column, hits, values);
     for (const hit of hits) {
       erased.set(hit.row, (erased.get(hit.row) ?? new Set<number>()).add(column.id));
-      for (const rule of hit.rules) addRule({ ...rule, column });
+      for (const rule of hit.rules) addRule({ ...rule, column, ...(isForFoundRows(hit, rule) && { tie: foundIn }) });
     }
     columns.push({
       column,
@@ -115,6 +123,31 @@ export function judgePlace(searched: SearchedPlace, values: readonly Value[]): F
     isTied: anyOf(ties.map((tie) => hasKey(tie.columns, tie.keys))),
     holdsValue: sql`(${anyOf(holds)} is true)`,
   };
+}
+
+/** An id that was hashed from the person's values is nobody else's, so its rule is for all rows. */
+function isForFoundRows({ whole }: Hit, { reach }: Hit['rules'][number]): boolean {
+  return reach === 'any' && !whole?.hashedFrom;
+}
+
+/**
+ * Tells the rows of `hits` from those of a later namesake: by the person's key, by their other distinctive columns, or by
+ * the table's own key. Runs judge the other rows as they come, by `annals.later_erasures`.
+ */
+function tieOfRows(
+  { place, ties, hasKey: isByKey }: SearchedPlace,
+  column: PlaceColumn,
+  hits: readonly Hit[],
+  values: readonly Value[],
+): Tie | undefined {
+  const others = place.columns.filter((one) => one !== column && isDataColumn(one) && one.name !== BAG_KEY);
+  const named = (names: readonly string[]): PlaceColumn[] => others.filter(({ name }) => names.includes(name));
+  const columns = [
+    named(isByKey ? (ties[0]?.columns.map(({ name }) => name) ?? []) : []),
+    named(values.flatMap((value) => (value.isDistinctive && !value.hashedFrom ? value.column.name : []))),
+    others.filter(({ name }) => place.history?.last.key.includes(quoteIdent(name))),
+  ].find((some) => some.length > 0);
+  return columns && { columns, keys: hits.map(({ row }) => keyOf(row, columns)) };
 }
 
 function hitIn(

@@ -9,7 +9,7 @@ import type { Edge } from '../../ledger/built-nodes.js';
 import { declaredReference, type ForeignKey } from './foreign-keys.js';
 import type { Place, PlaceColumn } from './places.js';
 import { type FoundRow, joinKey, keyOf, readInZone, textOf } from './rows.js';
-import { isAddress, isNamedAfter, isTextual, snakeCase, type Value, type ValueFinder } from './values.js';
+import { isAddress, isNamedAfter, isOnlyWords, isTextual, snakeCase, type Value, type ValueFinder } from './values.js';
 
 /** The erased snapshot's key. */
 export interface PersonKey {
@@ -155,7 +155,14 @@ export function tiesByValue(place: Place, key: PersonKey, rows: readonly FoundRo
       const holders = (): FoundRow[] => rows.filter(({ cells }) => cells.get(column.id) === text);
       return value?.isDistinctive && identifies(value, column, holders) ? [[text]] : [];
     });
-    return keys.length > 0 && !OTHER_PERSON.test(snakeCase(column.name)) ? { columns: [column], keys } : [];
+    if (keys.length === 0 || OTHER_PERSON.test(snakeCase(column.name))) return [];
+    const tie = { columns: [column], keys };
+    const isName = keys.every(([text = '']) => isOnlyWords(text));
+    if (!isName || shared.includes(column)) return tie;
+    // A later namesake has another address.
+    const columns = [column, ...shared];
+    const found = rows.filter(isOfTie(tie)).map((row) => keyOf(row, columns));
+    return { columns, keys: [...found, ...keys.map((name) => [...name, ...shared.map(() => '')])] };
   });
 }
 

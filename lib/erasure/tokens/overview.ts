@@ -9,7 +9,7 @@ import { isChangeable } from './records.js';
 
 export interface Found {
   readonly table: string;
-  /** That of a place, or `sql`, `run` or `message`. */
+  /** That of a place, or `sql`, `contract`, `run` or `message`. */
   readonly kind: string;
   /** Null for a text of the ledger. */
   readonly column: string | null;
@@ -31,7 +31,7 @@ export interface Unreached {
     | 'foreign';
 }
 
-const REACHED_TEXTS: readonly LedgerText['kind'][] = ['sql', 'run', 'message'];
+const REACHED_TEXTS: readonly LedgerText['kind'][] = ['sql', 'contract', 'run', 'message'];
 
 export function listFound({ findings }: Person, { texts }: FoundInLedger): Found[] {
   const all: Found[] = [

@@ -49,7 +49,12 @@ export function erasureRecords(
     place: LEDGER_PLACE,
     rules: ofPlaces[0]?.rules.filter(({ reach }) => reach === 'own') ?? [],
     tokens: [...shared.tokens, ...hashTokens(person, tokens, earlier)],
-    changed: { texts: idsOf('sql'), runs: idsOf('run'), ties: laterTies(person, earlier, tokens.replace) },
+    changed: {
+      texts: idsOf('sql'),
+      contracts: idsOf('contract'),
+      runs: idsOf('run'),
+      ties: laterTies(person, earlier, tokens.replace),
+    },
   };
   return [...ofPlaces, ofLedger];
 }

@@ -167,7 +167,7 @@ begin
     (plan->>'elapsedMs')::bigint + extract(epoch from clock_timestamp() - started) * 1000,
     coalesce((progress#>>'{entry,opened}')::bigint, 0), coalesce((progress#>>'{entry,closed}')::bigint, 0),
     plan->>'schema', plan->>'table', plan->>'materialized',
-    annals.keep_sql(run.scope_id, plan->>'sql'), plan->>'templateHash', plan->>'upload', plan->'inputs',
+    annals.keep_sql(run.scope_id, plan->>'node', plan->>'sql'), plan->>'templateHash', plan->>'upload', plan->'inputs',
     case when outcome is null and plan->>'materialized' <> 'view' then reads end,
     progress->'details', progress->'warnings',
     progress#>>'{error,code}', annals.kept_message(progress#>>'{error,message}'), progress#>>'{error,sqlState}'

@@ -13,7 +13,7 @@ begin
     return '[]';
   end if;
   insert into annals.contracts (scope_id, contract, number, run_id, version, digest, file, body)
-  values (scope, contract_id, coalesce(last.number, 0) + 1, run, new_version, new_digest, path, content);
+  values (scope, contract_id, coalesce(last.number, 0) + 1, run, new_version, new_digest, path, annals.without_erased(scope, content));
   return case when last.number is null then '[]' else jsonb_build_array(jsonb_build_object(
     'type', 'contract_changed', 'contract', contract_id, 'version', new_version, 'previous', last.version
   )) end;

@@ -23,12 +23,12 @@ end
 $$;
 
 -- A text that an erasure changed keeps its hash. Any other is stored with tokens for erased values.
-create or replace function annals.keep_sql(scope uuid, content text) returns text
+create or replace function annals.keep_sql(scope uuid, node_id text, content text) returns text
 language plpgsql strict as $$
 begin
   return coalesce(
     (select hash from annals.texts where hash = annals.salted('', content)),
-    annals.keep_text(annals.without_erased(scope, content))
+    annals.keep_text(annals.sql_without_erased(scope, node_id, content))
   );
 end
 $$;

@@ -2,22 +2,24 @@
 
 -- Compares two queries of `key` and `value`. Gives how many different values agree, or 0 if fewer than 80% of the keys
 -- do. The commonest value agrees by chance, so the others must agree as often. `keys` are the hashes of the erased keys,
--- whose rows say nothing.
+-- whose rows say nothing. A thousand pairs are enough to judge by.
 create or replace function annals.agreement(copied text, original text, salt text, keys jsonb) returns bigint
 language plpgsql stable as $$
 declare
   agreeing bigint;
 begin
   execute format($agree$
-    with original as (select distinct key, lower(value) as value from (%s) as pairs where value is not null),
+    with copied as materialized (
+      select distinct key, lower(value) as value from (%2$s) as pairs where value is not null limit 1000
+    ),
+    original as (
+      select distinct key, lower(value) as value from (%1$s) as pairs where value is not null and key in (select key from copied)
+    ),
     commonest as (select value from original group by value having count(*) > 1 order by count(*) desc, value limit 1)
     select case when count(distinct same.key) >= 0.8 * count(distinct copied.key)
       and count(distinct same.key) filter (where is_rarer) >= 0.8 * count(distinct copied.key) filter (where is_rarer)
       then count(distinct same.value) else 0 end
-    from (
-      select distinct key, lower(value) as value, lower(value) not in (select * from commonest) as is_rarer
-      from (%s) as pairs where value is not null
-    ) as copied
+    from (select *, value not in (select * from commonest) as is_rarer from copied) as copied
     left join original as same on (same.key, same.value) = (copied.key, copied.value)
     where copied.key in (select key from original) and not $2 ? annals.salted($1, copied.key)
   $agree$, original, copied)
@@ -26,8 +28,8 @@ begin
 end
 $$;
 
--- The erasures' ties that a history has the columns for. `original` is the erased snapshot, if its table is there.
-create or replace function annals.possible_ties(history annals.tables)
+-- The erasures' ties that a table with `own_columns` has the columns for. `original` is the erased snapshot, if its table is there.
+create or replace function annals.possible_ties(scope uuid, own_columns jsonb)
 returns table (
   table_id uuid, salt text, leaves_out boolean, kind text, columns jsonb, key jsonb, keys jsonb,
   node text, original text, original_key text
@@ -36,7 +38,7 @@ language sql stable as $$
   with ties as (
     select table_id, erasure.salt, (one->'leavesOut')::boolean as leaves_out, one->>'kind' as kind, one->'names' as names,
       one->'key' as key, jsonb_object_agg(hash, true) as keys
-    from annals.whole_erasures(history.scope_id) as erasure, jsonb_array_elements(changed->'ties') as one,
+    from annals.whole_erasures(scope) as erasure, jsonb_array_elements(changed->'ties') as one,
       jsonb_array_elements_text(one->'keys') as hash
     group by 1, 2, 3, 4, 5, 6
   )
@@ -45,7 +47,7 @@ language sql stable as $$
   from ties
   join annals.tables as erased on erased.id = table_id,
     annals.columns_with(annals.data_columns(table_id), 'id', key) as key_columns,
-    annals.columns_with(annals.data_columns(history.id), 'name', coalesce(names, jsonb_path_query_array(key_columns, '$[*].name'))) as columns
+    annals.columns_with(own_columns, 'name', coalesce(names, jsonb_path_query_array(key_columns, '$[*].name'))) as columns
   where columns is not null and key_columns is not null
 $$;
 
@@ -114,7 +116,7 @@ declare
   holds boolean;
 begin
   for tie in
-    with ties as (select * from annals.possible_ties(history))
+    with ties as (select * from annals.possible_ties(history.scope_id, own_columns))
     select * from ties
     where case
       when table_id = history.id then kind = 'key' and not ties.leaves_out
@@ -166,7 +168,10 @@ begin
           into holds using first_batch, tokens;
           continue when not holds;
         end if;
-        continue when annals.agreement(
+        -- A column that has a copy's rule was judged before.
+        continue when not annals.token_rules(history.id, '') @> jsonb_build_array(jsonb_build_object(
+          'column', pair.copied->'id', 'reach', 'own', 'tie', jsonb_path_query_array(columns, '$[*].id')
+        )) and annals.agreement(
           format('select %s as key, %s as value from %s', own_key, annals.spelling_of(pair.copied), sample),
           format('select %s as key, %s as value from %s', tie.original_key, annals.spelling_of(pair.original), tie.original),
           tie.salt, keys
@@ -196,20 +201,4 @@ begin
     return next;
   end loop;
 end
-$$;
-
--- SQL that is true of a row which is about someone else, who may have the person's name in the column `listed`: the row
--- refers to a key that the snapshot does not have yet, or has another address where the snapshot has its own.
-create or replace function annals.is_of_other_person(history annals.tables, listed jsonb, is_copy boolean) returns text
-language sql stable as $$
-  select coalesce(string_agg(
-    case when kind = 'value'
-      then format($address$(%1$s like '_%%@_%%' and not %2$L::jsonb ? annals.salted(%3$L, %1$s))$address$, annals.key_spelling_of(columns), keys, salt)
-      else format($key$(%1$s <> '' and %1$s not in (select %2$s from %3$s))$key$, annals.key_spelling_of(columns), original_key, original)
-    end, ' or '), 'false')
-  from annals.possible_ties(history)
-  where original is not null and not columns @> jsonb_build_array(listed) and case kind
-    when 'value' then not is_copy and annals.data_columns(table_id) @> jsonb_build_array(jsonb_build_object('name', listed->'name'))
-    else kind = 'reference' or is_copy
-  end
 $$;

@@ -68,29 +68,36 @@ language sql stable as $$
   from annals.batches where table_id = history order by number desc limit 1
 $$;
 
--- Those of the cells that still hold a distinctive value, without the values that an erased column has for another key.
-create or replace function annals.still_erased(scope uuid, tokens jsonb, cells text[]) returns text[]
+-- The distinct texts of `cell` that hold an erased value, among the `rows` in which it matches `pattern`. Hashing is what
+-- takes the time, so each word is hashed once, and a whole cell only if it is of a kind that is not sought by its words.
+create or replace function annals.cells_with_erased(tokens jsonb, rows text, cell text, pattern text) returns text[]
 language plpgsql stable as $$
 declare
-  erased record;
-  given text;
+  cells text[];
 begin
-  cells := array(select lower(cell collate "C") from unnest(cells) as cell);
-  for erased in
-    select distinct annals.relation_oid(schema_name, table_name)::regclass as relation, annals.spelling_of(listed) as cell
-    from annals.whole_erasures(scope) as erasure
-    join annals.tables on id = erasure.table_id, jsonb_array_elements(annals.data_columns(id)) as listed
-    where erasure.rules @> jsonb_build_array(jsonb_build_object('column', listed->'id', 'reach', 'own'))
-      and annals.relation_oid(schema_name, table_name) is not null
-  loop
-    for given in execute format(
-      'select distinct lower(%1$s) from %2$s where case when strpos($2, lower(%1$s)) > 0 then annals.tokens_within($1, %1$s) is not null end',
-      erased.cell, erased.relation) using tokens, array_to_string(cells, ' ')
-    loop
-      cells := array(select replace(cell, given, ' ') from unnest(cells) as cell);
-    end loop;
-  end loop;
-  return array(select cell from unnest(cells) as cell where annals.tokens_within(tokens, cell) is not null);
+  execute format($cells$
+    with cells as materialized (select %1$s as cell from %2$s where %1$s ~ $2),
+    pieces as materialized (
+      select distinct unnest(string_to_array(replace(replace(lower(cell), '@', ' '), '.', ' '), ' ')) as piece from cells
+    ),
+    words as materialized (
+      select '%%' || word || '%%' as pattern
+      from (
+        select unnest(case when ltrim(piece, 'etaoinshrdlu0123456789cmfwypvbgkjqxz') = '' then array[piece]
+          else regexp_split_to_array(piece, '(\\[nrt]|[^0-9a-z\u00C0-\u052F])+') end) as word
+        from pieces
+      ) as split
+      where $1 ? left(annals.salted($3, word), 4)
+    ),
+    likely as materialized (
+      select distinct cell from cells
+      where lower(cell) like any(array(table words))
+        or ((length(cell) in (32, 40, 64) or cell !~ '^[0-9A-Za-z]') and $1 ? annals.salted($3, lower(cell)))
+    )
+    select array_agg(cell) from likely where annals.tokens_within($1, cell) is not null
+  $cells$, cell, rows)
+  into cells using tokens, pattern, tokens->>'salt';
+  return cells;
 end
 $$;
 
@@ -102,10 +109,12 @@ declare
   text_types constant text := '^(text|character|jsonb?$)|(^|\.)citext';
   history annals.tables;
   relation text;
+  written text;
   distinctive jsonb;
   tokens jsonb;
   tie record;
   tie_ids jsonb;
+  told_by jsonb;
   listed jsonb;
   cell text;
   rule jsonb;
@@ -125,6 +134,7 @@ begin
   end if;
   select * into strict history from annals.tables where id = history_id;
   relation := format('%I.%I', history.schema_name, history.table_name);
+  written := format('(select * from %s where annals_opened_by >= %s) as written', relation, first_batch);
   table_salt := coalesce((select salt from annals.erasure_records(history_id) limit 1), md5(gen_random_uuid()::text));
   distinctive := annals.scope_tokens(history.scope_id, false);
 
@@ -185,37 +195,34 @@ begin
     continue when exists (select from annals.whole_erasures(history.scope_id) as own where own.table_id = history_id and own.rules @> rule);
     is_copy := (rules || annals.token_rules(history_id, '')) @> rule;
     cell := annals.spelling_of(listed);
-    -- The hashes of a cell and of its words rule out most cells, faster than `tokens_within` does.
-    execute format($any$
-      select array_agg(cell)
-      from (select distinct %s as cell from %s where annals_opened_by >= $4 offset 0) as cells
-      where case when cell ~ $2 and ($1 ? annals.salted($3, lower(cell)) or exists (
-        select from unnest(regexp_split_to_array(lower(cell), '(\\[nrt]|[^0-9a-z\u00C0-\u052F])+')) as word
-        where $1 ? left(annals.salted($3, word), 4)
-      )) then annals.tokens_within($1, cell) is not null end
-    $any$, cell, relation)
-    into cells using distinctive, case when is_copy then '@' else '[@[:space:]0-9]' end, distinctive->>'salt', first_batch;
+    cells := annals.cells_with_erased(distinctive, written, cell, case when is_copy then '@' else '[@[:space:]0-9]' end);
     continue when cells is null;
+    told_by := annals.distinguishing_columns(history, listed);
     execute format($theirs$
-      select array_agg(distinct %1$s) from %2$s
-      where annals_opened_by >= $1 and case
-        when (%1$s = any($2)) is not true or %3$s then false
-        when $4 or (%1$s !~ '[0-9@]' and annals.token_of($3, %1$s) is not null) then (%4$s) is not true
+      select jsonb_agg(distinct annals.salted($2->>'salt', %5$s)), bool_or(annals.token_of($2, %1$s) is null) from %2$s
+      where case
+        when (%1$s = any($1)) is not true or %3$s or not annals.is_still_erased($2, $4, %1$s) then false
+        when $3 or annals.is_erased_name($2, %1$s) then (%4$s) is not true
         else true
       end
-    $theirs$, cell, relation, coalesce(covered->>(listed->>'id'), 'false'), annals.is_of_other_person(history, listed, is_copy))
-    into cells using first_batch, cells, distinctive, is_copy;
-    continue when cells is null;
-    cells := annals.still_erased(history.scope_id, distinctive, cells);
-    continue when cells = '{}';
-    rules := rules || jsonb_build_object(
-      'column', listed->'id', 'reach', 'any', 'tie', '[]'::jsonb, 'derives', false, 'keys', '[]'::jsonb, 'fallback', null,
-      'within', exists (select from unnest(cells) as held where annals.token_of(distinctive, held) is null)
+    $theirs$, cell, written, coalesce(covered->>(listed->>'id'), 'false'),
+      annals.is_of_other_person(history.scope_id, annals.data_columns(history_id), listed, is_copy),
+      case when told_by is null then quote_literal('') else annals.key_spelling_of(told_by) end)
+    into hashes, is_within using cells, distinctive, is_copy, annals.reused_values(history.scope_id, distinctive, cells);
+    continue when hashes is null;
+    rule := jsonb_build_object(
+      'column', listed->'id', 'reach', 'any', 'tie', jsonb_path_query_array(told_by, '$[*].id'), 'within', is_within,
+      'derives', false, 'keys', hashes, 'fallback', null
     );
+    -- A rule that has just been tried did not recognise its rows.
+    if told_by is null or rule in (select jsonb_array_elements(known)) then
+      rule := rule || '{"tie": [], "keys": []}';
+    end if;
+    rules := rules || rule;
   end loop;
 
   -- A token that its column cuts short would be found again and again.
-  rules := to_jsonb(array(select one from jsonb_array_elements(rules) as one where not known @> jsonb_build_array(one)));
+  rules := to_jsonb(array(select one from jsonb_array_elements(rules) as one where one not in (select jsonb_array_elements(known))));
   return case when rules <> '[]' or left_out <> '[]' then
     jsonb_build_object('laterErasures', jsonb_build_object('rules', rules, 'leftOut', left_out, 'salt', table_salt))
   end;

@@ -4,8 +4,8 @@ import { raw, type Sql, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { isText } from '../../history/column-types.js';
 import { spelt, uploadTokenStep } from '../../history/tokens.js';
-import { deleteFromUpload, replaceInUpload } from '../../ledger/erased-contents.js';
-import { withScopeTokens } from '../../ledger/later-erasures.js';
+import { deleteFromUpload } from '../../ledger/erased-contents.js';
+import { giveSeedTokens } from '../../ledger/later-erasures.js';
 import { named, run, type Step } from '../../ledger/steps.js';
 import { placeOf, readSeedErasures, type TokenErasure } from '../../ledger/token-erasures.js';
 import { isTiedBy } from '../../ledger/tokens.js';
@@ -17,14 +17,15 @@ export async function repeatErasures(
   columns: readonly Column[],
 ): Promise<Step[]> {
   const erasures = await readSeedErasures(database, scope.id, node);
-  const withDistinctive = columns.reduce((row, { type }, index) => {
-    const token = sql`to_jsonb(${withScopeTokens(scope.id, sql`cells->>${index}`)})`;
-    return isText(type) ? sql`jsonb_set(${row}, array[${String(index)}], coalesce(${token}, cells->${index}))` : row;
-  }, sql`cells`);
+  // The snapshot is made from such a column, so its value under another key is someone else's.
+  const own = erasures.flatMap(({ rules, changed }) =>
+    (changed.columns ?? []).filter(({ id }) => rules.some(({ column, reach }) => column === id && reach === 'own')),
+  );
+  const isSearched = ({ name, type }: Column): boolean => isText(type) && !own.some((one) => one.name === name);
   return named(
     'repeat the erasures in the rows',
     ...erasures.map((erasure) => repeatErasure(erasure, upload, columns)),
-    run(replaceInUpload(upload, withDistinctive)),
+    giveSeedTokens(scope.id, upload, columns, isSearched),
   );
 }
 
