@@ -130,7 +130,7 @@ export function tokenSteps(table: Sql, cells: readonly TokenCell[], only: Sql = 
 /** The incoming columns under the ids that a history has for their names. One that it lacks has no rule. */
 export function asTokenColumns(
   incoming: readonly Pick<HistoryColumn, 'name' | 'type'>[],
-  stored: readonly HistoryColumn[],
+  stored: readonly TokenColumn[],
 ): TokenColumn[] {
   return incoming.map(({ name, type }) => ({ name, type, id: stored.find((one) => one.name === name)?.id ?? -1 }));
 }

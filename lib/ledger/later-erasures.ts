@@ -70,6 +70,11 @@ export function dropUnwrittenRecords(id: string): Step[] {
   );
 }
 
+/** Whether anyone was erased from all of the scope's history. It needs no right to read the hashes. */
+export function hasWholeErasures(database: Database, scopeId: string): Promise<boolean> {
+  return queryJson(database, sql`to_jsonb(annals.erased_snapshots(${scopeId}::uuid) <> '[]')`, z.boolean());
+}
+
 /** A text with tokens for the distinctive values that were erased from the scope. */
 export function withoutErased(scopeId: string, text: Sql): Sql {
   return sql`annals.without_erased(${scopeId}::uuid, ${text})`;

@@ -6,6 +6,8 @@ import type { PlannedRelations, PlannedRows } from './planned-relations.js';
 export interface Planning {
   readonly context: NodeContext;
   readonly relations: PlannedRelations;
+  /** Whether people were erased from all history, and if so whether the login may read the hashes that recognise them. */
+  readonly erased: 'nobody' | 'recognisable' | 'unrecognisable';
 }
 
 export interface PlannedModel {

@@ -3,6 +3,8 @@ import type { Database } from '../database/database.js';
 import { sql } from '../database/sql.js';
 import { UsageError } from '../errors.js';
 import { ledgerApprovals } from '../ledger/approvals.js';
+import { mayReadHashes } from '../ledger/erased-keys.js';
+import { hasWholeErasures } from '../ledger/later-erasures.js';
 import { hasLedger, pendingMigrations } from '../ledger/migrate.js';
 import type { Run } from '../ledger/runs.js';
 import { findScope } from '../ledger/scopes.js';
@@ -62,5 +64,7 @@ export async function openPlanning(given: Project, connected: Database, options:
   const session = { database, archive: noArchive, approvals: ledgerApprovals(database), project, scope };
   const flags = { fullRefresh: options.fullRefresh, dryRun: true, selected: Object.keys(project.manifest.nodes) };
   const context = await runContext(session, run, flags, options.log ? { log: options.log } : {});
-  return { context, relations: new PlannedRelations({ ...context, secrets: secretsOf(project) }) };
+  const relations = new PlannedRelations({ ...context, secrets: secretsOf(project) });
+  if (!(await hasWholeErasures(database, scope.id))) return { context, relations, erased: 'nobody' };
+  return { context, relations, erased: (await mayReadHashes(database)) ? 'recognisable' : 'unrecognisable' };
 }

@@ -6,14 +6,14 @@ import { type Database, isDataException } from '../database/database.js';
 import { isOwnFailure } from '../engine/execute.js';
 import type { ErrorCode } from '../error-codes.js';
 import { messageOf, UsageError } from '../errors.js';
-import { didYouMean } from '../files/text/suggest.js';
 import type { TableRecord } from '../ledger/batches.js';
 import { listReports } from '../ledger/report-versions.js';
 import type { Manifest, Project, ReportNode } from '../project/manifest.js';
 import { secretsOf } from '../project/secrets/secrets.js';
 import { periodName } from '../reports/read/periods.js';
-import { declaredReports } from '../reports/report-table.js';
+import { declaredReports, unknownReport } from '../reports/report-table.js';
 import { compareReport, type PlannedPeriod } from './compare-report.js';
+import { asReportTakes } from './erased-people.js';
 import type { Logic, Planning } from './logic.js';
 import { openPlanning, type PlanningOptions } from './open-planning.js';
 import { projectLogic } from './project-logic.js';
@@ -70,8 +70,10 @@ async function planReport(
 ): Promise<PlannedReport> {
   const { name } = report;
   try {
-    const { rows: planned, warnings } = await modelOf(report);
-    const recorded = table && (await underRecordedLogic(report, planning));
+    const { rows, warnings } = await modelOf(report);
+    const planned = await asReportTakes(report, planning, rows);
+    const underOld = table && (await underRecordedLogic(report, planning));
+    const recorded = underOld && (await asReportTakes(report, planning, underOld));
     const compare = (old: typeof recorded): Promise<PlannedPeriod[]> =>
       compareReport(report, planning, { table, planned, underRecordedLogic: old });
     // The change under review may be the one that mends logic which today's data breaks.
@@ -107,11 +109,9 @@ function repeatedKeyError(
 function chooseReports(manifest: Manifest, wanted: readonly string[]): ReportNode[] {
   const declared = declaredReports(manifest);
   const names = declared.map(({ name }) => name);
-  const hint = names.length > 0 ? ` The reports are: ${names.join(', ')}.` : ' Declare one in annals.yml.';
   const unknown = wanted.find((name) => !names.includes(name));
-  if (unknown !== undefined) {
-    throw new UsageError('unknown_report', `There is no report ${unknown}.${didYouMean(unknown, names) || hint}`);
-  }
-  if (declared.length === 0) throw new UsageError('unknown_report', `The project has no report to plan.${hint}`);
+  if (unknown !== undefined) throw unknownReport(unknown, names);
+  if (declared.length === 0)
+    throw new UsageError('unknown_report', 'The project has no report to plan. Declare one in annals.yml.');
   return declared.filter(({ name }) => wanted.length === 0 || wanted.includes(name));
 }

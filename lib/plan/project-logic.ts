@@ -1,5 +1,7 @@
 import { SqlError } from '../database/database.js';
 import { ident, join, json, qualified, raw, sql } from '../database/sql.js';
+import { withTokenLiterals } from '../engine/erased-literals.js';
+import { inputsOf } from '../engine/execute.js';
 import { isColumnName, requireColumn, withoutAlias } from '../engine/expressions.js';
 import { explainFailure, sqlFailureOf } from '../engine/sql-failure.js';
 import { onlyQuery, type UserStatement } from '../engine/user-sql.js';
@@ -20,6 +22,7 @@ import type { ModelNode, ProjectNode, SeedNode, SnapshotNode } from '../project/
 import { rebuiltParents } from '../project/rebuilt-parents.js';
 import { renderNode } from '../project/render.js';
 import type { RenderedNode } from '../project/rendering.js';
+import { asHistoryTakes, asSeedLoads, inputsWithErased, readAsTracked } from './erased-people.js';
 import type { Logic, Planning } from './logic.js';
 import { nextIncrementalRows } from './next-incremental.js';
 import { nextSnapshotRows, whyNotPlanned } from './next-snapshot.js';
@@ -41,23 +44,31 @@ const MOST_BATCHES = 50;
 export const projectLogic: Logic = (planning) => {
   const { nodes } = planning.context.project.manifest;
   const planned = new Map<string, Promise<PlannedNode>>();
+  const tracked = new Map<string, Promise<void>>();
   const parentsOf = (id: string): readonly string[] => {
     const node = nodes[id];
     return node && (node.kind === 'model' || node.kind === 'snapshot') ? node.dependsOn : [];
   };
   return async (report) => {
     const warnings: string[] = [];
+    const toTrack = inputsWithErased(report, planning);
     let rows: PlannedRows | undefined;
     for (const id of parentsFirst([report.model], parentsOf)) {
       const node = nodes[id];
       if (node?.kind === 'report_view' && node.view !== 'approved') {
         warnings.push(`The view ${node.name} is read as it stands, without the versions that a build would add.`);
       }
-      if (!node || !isBuilt(node)) continue;
-      if (!planned.has(id)) planned.set(id, planNode(node, planning));
-      const done = await planned.get(id);
-      warnings.push(...(done?.warnings ?? []));
-      rows = done?.rows;
+      if (!node) continue;
+      if (isBuilt(node)) {
+        if (!planned.has(id)) planned.set(id, planNode(node, planning));
+        const done = await planned.get(id);
+        warnings.push(...(done?.warnings ?? []));
+        rows = done?.rows;
+      }
+      if (toTrack.includes(node)) {
+        if (!tracked.has(id)) tracked.set(id, readAsTracked(node, planning));
+        await tracked.get(id);
+      }
     }
     if (rows) return { rows, warnings };
     throw new AnnalsError('unknown_model', `The model of the report ${report.name} is not in the project.`);
@@ -95,7 +106,13 @@ async function planNode(node: Built, planning: Planning): Promise<PlannedNode> {
     batches.push(await renderNode(manifest, { ...node, preHooks: [], postHooks: [] }, { ...host, batch }));
   const rendered = batches[0] as RenderedNode;
   const queries: UserStatement[] = [];
-  for (const batch of node.kind === 'seed' ? [] : batches) queries.push(await host.toSend(onlyQuery(batch)));
+  for (const batch of node.kind === 'seed' ? [] : batches) {
+    const query = await host.toSend(onlyQuery(batch));
+    const mayNameErased = planning.erased === 'recognisable';
+    queries.push(
+      mayNameErased ? await withTokenLiterals(node, context, query, inputsOf(manifest, batch.inputs)) : query,
+    );
+  }
   const warnings = [
     ...writtenByHooks(manifest, node).map(
       ({ name }) => `A hook of ${node.name} may change rows of ${name}, and a plan runs no hooks.`,
@@ -160,13 +177,14 @@ async function rowsOf(
   queries: readonly string[],
 ): Promise<PlannedRows> {
   const { relations } = planning;
-  if (node.kind === 'seed') return seedRows(node, planning, target);
+  if (node.kind === 'seed') return asSeedLoads(node, planning, await seedRows(node, planning, target));
   const isTable = node.kind === 'snapshot' || node.materialized !== 'view';
   const query = queries.map((one) => (queries.length > 1 ? `(${one}\n)` : one)).join(' union all ');
   const returned = await relations.define(query, { isTable });
   if (node.kind === 'snapshot') return snapshotRows(node, planning, target, returned);
 
-  const incoming = node.contractEnforced && isTable ? await inDeclaredTypes(node, planning, returned) : returned;
+  const typed = node.contractEnforced && isTable ? await inDeclaredTypes(node, planning, returned) : returned;
+  const incoming = await asHistoryTakes(node, planning, typed);
   if (!isExtended(node, planning, target)) return incoming;
   const [stored = [], own = []] = [target, incoming].map(({ columns }) => columns.filter((one) => !isOwnColumn(one)));
   checkColumns(node, stored, own, 'or rebuild the table with --full-refresh');

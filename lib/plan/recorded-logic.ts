@@ -27,6 +27,9 @@ export async function underRecordedLogic(
   const inputsOf = (id: string): string[] => builds.get(id)?.inputs.map(({ node }) => node) ?? [];
   try {
     for (const id of parentsFirst([model.node], inputsOf)) {
+      const node = context.project.manifest.nodes[id];
+      const tracked = node?.kind === 'source' ? planned.find(node.relation) : undefined;
+      if (node && tracked) relations.replace(node.relation, tracked);
       const build = builds.get(id);
       if (build?.kind !== 'model' && build?.kind !== 'snapshot') continue;
       if (build.sql === null || (build.materialized !== 'view' && build.materialized !== 'table')) {

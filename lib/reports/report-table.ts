@@ -116,7 +116,10 @@ export async function findReport({ database, scope, project }: ReportSession, na
   if (declared.includes(name)) {
     throw new UsageError('no_versions', `The report ${name} has no versions yet. Run: annals build`);
   }
-  const names = [...new Set([...declared, ...tables.map((known) => known.name)])];
+  throw unknownReport(name, [...new Set([...declared, ...tables.map((known) => known.name)])]);
+}
+
+export function unknownReport(name: string, names: readonly string[]): UsageError {
   const hint = names.length > 0 ? ` The reports are: ${names.join(', ')}.` : ' Declare one in annals.yml.';
-  throw new UsageError('unknown_report', `There is no report ${name}.${didYouMean(name, names) || hint}`);
+  return new UsageError('unknown_report', `There is no report ${name}.${didYouMean(name, names) || hint}`);
 }

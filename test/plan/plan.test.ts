@@ -188,6 +188,24 @@ describe('annals plan', () => {
     ]);
   });
 
+  it('keeps erased people out, as a build does', async () => {
+    const priced = `(select month, item, amount * coalesce(rate, 1) + (item = 'Ada Example')::int as amount
+      from ${SALES} left join {{ ref('rates') }} using (item)) as priced`;
+    const { annals, sql, planThenBuild } = await builtProject({
+      ...snapshotOf('sales', { unique_key: 'id', strategy: 'check', check_cols: 'all' }),
+      ...sums('sum(amount)', priced),
+      'seeds/rates.csv': 'item,rate\nAda Example,2\nBo Other,3\n',
+    });
+    await sql("insert into app.sales values (4, 'jan', 'Ada Example', 5), (5, 'feb', 'Bo Other', 7)");
+    await annals('build');
+    await annals('erase', 'sales_snapshot', '4', '--columns', 'item', '--reason', 'asked', '--yes');
+    expect(await planThenBuild({})).toEqual([]);
+    await annals('erase', 'sales_snapshot', '5', '--delete-rows', '--reason', 'asked', '--yes');
+    expect(await planThenBuild('update app.sales set amount = 6 where id > 3')).toEqual([
+      expect.stringMatching(/^jan Erased-\w+ amount 11>13$/),
+    ]);
+  });
+
   it('names the file of a broken model, a repeated key, and a hook that it leaves out', async () => {
     const { write, cli } = await builtProject();
     write(staged(`select id,\n  amuont from ${SALES}`));

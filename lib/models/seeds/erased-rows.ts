@@ -1,14 +1,16 @@
 /** A seed's file keeps an erased person, so each load repeats the erasures in its uploaded rows. */
 import type { Column } from '../../database/database.js';
-import { raw, type Sql, sql } from '../../database/sql.js';
+import { anyOf, ident, raw, type Sql, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { isText } from '../../history/column-types.js';
-import { spelt, uploadTokenStep } from '../../history/tokens.js';
+import { asTokenColumns, spelt, type TokenColumn, uploadTokenStep, withTokens } from '../../history/tokens.js';
 import { deleteFromUpload } from '../../ledger/erased-contents.js';
 import { giveSeedTokens } from '../../ledger/later-erasures.js';
 import { named, run, type Step } from '../../ledger/steps.js';
 import { placeOf, readSeedErasures, type TokenErasure } from '../../ledger/token-erasures.js';
 import { isTiedBy } from '../../ledger/tokens.js';
+
+type SeedColumn = TokenColumn & { readonly position: number };
 
 export async function repeatErasures(
   node: string,
@@ -29,9 +31,29 @@ export async function repeatErasures(
   );
 }
 
-/** The rules go by the columns that the seed had then, which are found again by their names. */
+/** For a plan, which uploads nothing: `rows`, a relation with these columns, as the erasures' own rules leave it. */
+export function withoutErasedRows(erasures: readonly TokenErasure[], now: readonly Column[], rows: Sql): Sql {
+  return erasures.reduce((soFar, erasure) => {
+    const known = columnsOfRules(erasure, now);
+    if (erasure.changed.deleted) {
+      const isTied = anyOf(deletedRows(erasure, known, ({ name }) => ident(name)));
+      return sql`(select * from ${soFar} as annals_seed where (${isTied}) is not true)`;
+    }
+    return withTokens({ ...placeOf(erasure), rules: erasure.rules }, asTokenColumns(now, known), soFar);
+  }, rows);
+}
+
 function repeatErasure(erasure: TokenErasure, upload: string, now: readonly Column[]): Step[] {
-  const columns = (erasure.changed.columns ?? []).flatMap(({ id, name, type }) => {
+  const columns = columnsOfRules(erasure, now);
+  if (!erasure.changed.deleted)
+    return [uploadTokenStep({ ...placeOf(erasure), rules: erasure.rules }, upload, columns)];
+  const conditions = deletedRows(erasure, columns, ({ position, type }) => sql`(cells->>${position})::${raw(type)}`);
+  return conditions.map((isTied) => run(deleteFromUpload(upload, isTied)));
+}
+
+/** The rules go by the columns that the seed had then, which are found again by their names. */
+function columnsOfRules(erasure: TokenErasure, now: readonly Column[]): SeedColumn[] {
+  return (erasure.changed.columns ?? []).flatMap(({ id, name, type }) => {
     const position = now.findIndex((column) => column.name === name);
     const current = now[position]?.type;
     const hasRule = erasure.rules.some(({ column }) => column === id) && !erasure.changed.deleted;
@@ -39,15 +61,17 @@ function repeatErasure(erasure: TokenErasure, upload: string, now: readonly Colu
     const fits = current !== undefined && (current === type || isText(current) || !hasRule);
     return fits ? { id, name, type: current, position } : [];
   });
-  if (!erasure.changed.deleted)
-    return [uploadTokenStep({ ...placeOf(erasure), rules: erasure.rules }, upload, columns)];
+}
 
+/** A condition for each tie whose columns the seed still has. */
+function deletedRows(
+  erasure: TokenErasure,
+  columns: readonly SeedColumn[],
+  cellOf: (column: SeedColumn) => Sql,
+): Sql[] {
   return erasure.rules.flatMap((rule) => {
-    const parts = rule.tie
-      .flatMap((id) => columns.filter((column) => column.id === id))
-      .map(({ position, type }): Sql => spelt(sql`(cells->>${position})::${raw(type)}`, type));
-    return parts.length === rule.tie.length
-      ? run(deleteFromUpload(upload, isTiedBy(placeOf(erasure), rule, parts)))
-      : [];
+    const tie = rule.tie.flatMap((id) => columns.filter((column) => column.id === id));
+    const parts = tie.map((column) => spelt(cellOf(column), column.type));
+    return tie.length === rule.tie.length ? isTiedBy(placeOf(erasure), rule, parts) : [];
   });
 }
