@@ -178,7 +178,14 @@ describe('texts beside the rows', () => {
     }
     await project.annals(...erase, '--columns', 'name,email', '--yes');
     project.write(contract(2));
+    await project.sql(`update app.customers set name = 'Ada Married' where id = 1`);
     await project.annals('build');
+    expect(
+      await project.sql(
+        `select details#>>'{events,0,period}' from annals.entries where details#>>'{events,0,version}' = '2'`,
+      ),
+    ).toEqual([[expect.stringMatching(/^erased-/)]]);
+    expect((await traces(project, ['Ada Example'])).filter((place) => !/approvals|journal/.test(place))).toEqual([]);
     expect(await project.sql('select body from annals.contracts')).toEqual(
       Array(2).fill([expect.stringContaining('Ask Erased-')]),
     );

@@ -123,6 +123,8 @@ begin
       -- Beside `customer_id`, neither an `id` nor an address says whose the row is.
       else kind = 'reference' or not exists (select from ties as other where other.table_id = ties.table_id and other.kind = 'reference')
     end
+    -- The rules of a key make those of an address needless.
+    order by kind = 'value'
   loop
     select tie.columns, tie.keys, tie.leaves_out, '[]', annals.key_spelling_of(tie.columns) into columns, keys, leaves_out, own, own_key;
     execute format(

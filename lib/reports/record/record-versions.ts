@@ -2,6 +2,7 @@ import { ident, join, raw, type Sql, sql } from '../../database/sql.js';
 import { hasZone, isMoment } from '../../history/conversions.js';
 import { closedBy, HistoryTable, openedBy } from '../../history/history-table.js';
 import type { TableRecord } from '../../ledger/batches.js';
+import { withoutErased } from '../../ledger/later-erasures.js';
 import { insertLineage, isFirstReplayable, type Lineage, lineagesQuery } from '../../ledger/report-lineages.js';
 import { approvedVersionsQuery, versionsQuery } from '../../ledger/report-versions.js';
 import { insertFingerprints, insertVersions } from '../../ledger/report-writes.js';
@@ -120,7 +121,8 @@ function eventSteps({ table, config }: RowsTable): Step[] {
       sql`
         select coalesce(jsonb_agg(jsonb_build_object(
           'type', case when approved is null then 'awaiting_approval' else 'restated' end,
-          'report', ${name}::text, 'period', left(period, 200), 'version', version, 'cause', cause
+          'report', ${name}::text, 'period', left(${withoutErased(table.identity.scopeId, raw('period'))}, 200),
+          'version', version, 'cause', cause
         )), '[]')
         from (select * from ${changed} order by approved is null, period limit ${MOST_EVENTS}) as events`,
     ),
