@@ -111,6 +111,10 @@ export function json(value: unknown): Sql {
   return sql`${JSON.stringify(value)}::jsonb`;
 }
 
+export function textList(texts: readonly string[]): Sql {
+  return sql`array(select jsonb_array_elements_text(${json(texts)}))`;
+}
+
 export function join(pieces: readonly Sql[], separator = ', '): Sql {
   return Sql.concat(pieces.flatMap((piece, index) => (index === 0 ? [piece] : [raw(separator), piece])));
 }

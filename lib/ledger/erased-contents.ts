@@ -1,7 +1,7 @@
 /** The ledger's own contents in an erasure with tokens: finding values in them, replacing those, and reading the result. */
 import { z } from 'zod';
 import { type Database, OutcomeUnknownError } from '../database/database.js';
-import { ident, join, json, type Relation, raw, type Sql, sql } from '../database/sql.js';
+import { ident, join, json, type Relation, raw, type Sql, sql, textList } from '../database/sql.js';
 import { type LedgerRecord, recordSchema } from './archive-records.js';
 import type { HistoryColumn } from './batches.js';
 import { readJson } from './json-queries.js';
@@ -50,7 +50,7 @@ export function findLedgerTexts(
       from annals.batches join annals.tables on id = table_id
       where scope_id = ${scope} and batches.kind in ('erase', 'retire')
     ) as kept (kind, id, name, text)
-    where lower(text collate "C") like any(${listOf(patterns)})`;
+    where lower(text collate "C") like any(${textList(patterns)})`;
   return readJson(database, texts, textSchema);
 }
 
@@ -67,7 +67,7 @@ export async function findWaitingLogs(
     where capture.scope_id = ${scopeId}::uuid and annals.capture_log(capture.id) is not null`);
   const waiting: string[] = [];
   for (const [name, id, log] of logs) {
-    const matches = sql`lower(concat(old_row, new_row) collate "C") like any(${listOf(patterns)})`;
+    const matches = sql`lower(concat(old_row, new_row) collate "C") like any(${textList(patterns)})`;
     const query = `select 1 from ${log} where ${tableIds.includes(id ?? '') || matches.text} limit 1`;
     if ((await database.execute([query], { settings: {}, readOnly: true })).rows.length > 0) waiting.push(name ?? '');
   }
@@ -77,20 +77,20 @@ export async function findWaitingLogs(
 /** A text keeps its hash, so a later run with the same SQL does not store the value again. */
 export function replaceInTexts(place: TokenPlace, hashes: readonly string[]): Sql {
   return sql`
-    update annals.texts set body = coalesce(${textWithTokens(place, sql`body`)}, body) where hash = any(${listOf(hashes)})`;
+    update annals.texts set body = coalesce(${textWithTokens(place, sql`body`)}, body) where hash = any(${textList(hashes)})`;
 }
 
 /** So does a contract. */
 export function replaceInContracts(place: TokenPlace, digests: readonly string[]): Sql {
   return sql`
     update annals.contracts set body = coalesce(${textWithTokens(place, sql`body`)}, body)
-    where digest = any(${listOf(digests)}) and scope_id = (select scope_id from annals.tables where id = ${place.tableId}::uuid)`;
+    where digest = any(${textList(digests)}) and scope_id = (select scope_id from annals.tables where id = ${place.tableId}::uuid)`;
 }
 
 export function replaceInRequests(place: TokenPlace, runIds: readonly string[]): Sql {
   return sql`
     update annals.runs set request = coalesce(${textWithTokens(place, sql`request::text`)}::jsonb, request)
-    where id = any(${listOf(runIds)}::uuid[])`;
+    where id = any(${textList(runIds)}::uuid[])`;
 }
 
 /** An upload keeps its hash too. `changed` is a jsonb array of a row's new texts, from its old `cells`. */
@@ -130,7 +130,7 @@ export function deleteFromUpload(hash: string, condition: Sql): Sql {
 
 /** That condition, for hashes of `hashesOfUploaded`. */
 export function isAmongUploaded(salt: string, rowHashes: readonly string[]): Sql {
-  return sql`annals.salted(${salt}, cells::text) = any(${listOf(rowHashes)})`;
+  return sql`annals.salted(${salt}, cells::text) = any(${textList(rowHashes)})`;
 }
 
 /** A query of the scope's messages that quote a distinctive value. */
@@ -207,7 +207,7 @@ export async function recordRewrittenEntries(
   hashes: readonly string[],
 ): Promise<void> {
   await database.query(sql`
-    insert into annals.rewritten_entries (scope_id, hash) select ${scopeId}::uuid, unnest(${listOf(hashes)})
+    insert into annals.rewritten_entries (scope_id, hash) select ${scopeId}::uuid, unnest(${textList(hashes)})
     on conflict do nothing`);
 }
 
@@ -250,8 +250,4 @@ export function clearStrayRows(scopeId: string): Step[] {
       sql`delete from annals.stray_rows where table_id in (select id from annals.tables where scope_id = ${scopeId}::uuid)`,
     ),
   );
-}
-
-function listOf(texts: readonly string[]): Sql {
-  return sql`array(select jsonb_array_elements_text(${json(texts)}))`;
 }

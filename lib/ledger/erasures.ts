@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
-import { join, json, type Sql, sql } from '../database/sql.js';
+import { join, json, type Sql, sql, textList } from '../database/sql.js';
 import type { LedgerRecord } from './archive-records.js';
 import { type Batch, type HistoryColumn, type TableIdentity, type TableRecord, thisBatch } from './batches.js';
 import { saltOf } from './erased-keys.js';
@@ -41,11 +41,10 @@ export async function erasureSalt(database: Database, tableId: string): Promise<
 /** For the batch that is being written. */
 export function insertErasure(table: TableIdentity, record: ErasureRecord): Step[] {
   const { salt, key_hashes, id_hashes, timezone, value_hashes = {}, everywhere = false } = record;
-  const asArray = (hashes: string[]): Sql => sql`array(select jsonb_array_elements_text(${json(hashes)}))`;
   return [
     run(sql`
       insert into annals.erasures (table_id, batch, salt, key_hashes, id_hashes)
-      values (${table.id}::uuid, ${thisBatch(table)}, ${salt}, ${asArray(key_hashes)}, ${asArray(id_hashes)})`),
+      values (${table.id}::uuid, ${thisBatch(table)}, ${salt}, ${textList(key_hashes)}, ${textList(id_hashes)})`),
     run(sql`
       insert into annals.erasure_details (table_id, batch, timezone, value_hashes, everywhere)
       values (${table.id}::uuid, ${thisBatch(table)}, ${timezone}, ${json(value_hashes)}, ${everywhere})`),

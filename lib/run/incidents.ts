@@ -25,7 +25,10 @@ export async function incidentsOf(
   const incidents = found.flatMap(({ entry: { name, kind, error, warnings }, ...origin }) =>
     [...(error ? [error] : []), ...warnings.filter(({ code }) => code === CHECKS_SKIPPED)].map(({ code, message }) => ({
       ...origin,
-      ...{ name, kind, code, message },
+      name,
+      kind,
+      code,
+      message,
     })),
   );
   return incidents.slice(0, limit);

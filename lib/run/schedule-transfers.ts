@@ -33,8 +33,22 @@ function unknownTransfer({ project, target }: Manifest, { id: name = '' }: Trans
   const relation = { schema: target.schema, name };
   const nowhere = { kind: 'project', label: name, relation } as const;
   return {
-    ...{ kind: 'transfer', id: `transfer.${project}.${name}`, name, package: project, path: 'annals.yml', relation },
-    ...{ fqn: [], tags: [], dependsOn: [], from: nowhere, to: nowhere, otherFrom: [], otherTo: [], key: [] },
-    ...{ contract: name, deleteStale: false, sql: {} },
+    kind: 'transfer',
+    id: `transfer.${project}.${name}`,
+    name,
+    package: project,
+    path: 'annals.yml',
+    relation,
+    fqn: [],
+    tags: [],
+    dependsOn: [],
+    from: nowhere,
+    to: nowhere,
+    otherFrom: [],
+    otherTo: [],
+    key: [],
+    contract: name,
+    deleteStale: false,
+    sql: {},
   };
 }

@@ -69,13 +69,15 @@ export async function walk(
     running.add(work);
   };
 
-  do {
+  for (;;) {
     if (failFast && [...entries.values()].some(({ error }) => error)) failure.abort();
     for (const next of waiting) {
       if (running.size >= threads || faults.length > 0 || context.handOver?.aborted) break;
       if (!cuts.waitsOf(next).some((id) => unfinished.has(id))) start(next);
     }
-  } while (running.size > 0 && (await Promise.race(running).then(() => true)));
+    if (running.size === 0) break;
+    await Promise.race(running);
+  }
 
   if (faults.length > 0) throw faults[0];
   if (unfinished.size === 0) await cuts.dropStaged();

@@ -103,7 +103,7 @@ interface Sought {
 }
 
 interface Found extends Pick<Person, 'values' | 'findings' | 'ofOtherSystems'> {
-  /** If there are any, the rest is void. */
+  /** The values that turned out to be someone else's too. If there are any, the other fields are empty. */
   readonly ofOthers: readonly Value[];
 }
 

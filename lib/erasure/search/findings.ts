@@ -1,11 +1,11 @@
 /** Decides which cells of a place are the person's, and says so as rules that also hold for the rows to come. */
-import { anyOf, quoteIdent, type Sql, sql } from '../../database/sql.js';
+import { anyOf, quoteIdent, type Sql, sql, textList } from '../../database/sql.js';
 import { isDataColumn } from '../../history/columns.js';
 import { BAG_KEY } from '../../history/tracked.js';
 import type { TokenRule } from '../../ledger/tokens.js';
 import type { ErasedRow } from './hashed-ids.js';
 import type { Place, PlaceColumn } from './places.js';
-import { type FoundRow, hasKey, keyOf, textList, textOf } from './rows.js';
+import { type FoundRow, hasKey, keyOf, textOf } from './rows.js';
 import { isOfTie, type Tie } from './ties.js';
 import { isNamedAfter, isTextual, type Value, ValueFinder } from './values.js';
 

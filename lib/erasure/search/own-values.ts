@@ -1,11 +1,11 @@
 /** Which of the person's values are theirs alone, by the snapshot's other keys and by the rows of other tables. */
 import { z } from 'zod';
-import { anyOf, join, sql } from '../../database/sql.js';
+import { anyOf, join, sql, textList } from '../../database/sql.js';
 import { isDataColumn } from '../../history/columns.js';
 import type { Session } from '../../history/session.js';
 import type { OwnColumn, SearchedPlace } from './findings.js';
 import type { PlaceColumn } from './places.js';
-import { type FoundRow, hasKey, joinKey, keyOf, readInZone, textList, textOf } from './rows.js';
+import { type FoundRow, hasKey, joinKey, keyOf, readInZone, textOf } from './rows.js';
 import { isOfTie, namesOtherParty, type PersonKey } from './ties.js';
 import {
   fold,
@@ -103,10 +103,9 @@ export function valuesOfOthers(searched: SearchedPlace, person: PersonKey, value
     for (const row of ofOthers) {
       const value = finder.whole(row.cells.get(column.id) ?? '');
       if (!value || isOwnName(person, value.column) || person.columns.includes(value.column)) continue;
-      holders
-        .set(value, holders.get(value) ?? [])
-        .get(value)
-        ?.push(row);
+      const held = holders.get(value) ?? [];
+      held.push(row);
+      holders.set(value, held);
     }
     return [...holders].flatMap(([value, held]) => {
       const isInOthersPlace = !searched.hasKey && identifying.includes(column) && column.name !== value.column.name;

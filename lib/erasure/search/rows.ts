@@ -1,7 +1,7 @@
 /** Reads the few rows of a place that may be the person's, as text. */
 import { z } from 'zod';
 import { sessionSettings } from '../../database/settings.js';
-import { ident, join, json, raw, type Sql, sql } from '../../database/sql.js';
+import { ident, join, raw, type Sql, sql, textList } from '../../database/sql.js';
 import type { Session } from '../../history/session.js';
 import { spelt } from '../../history/tokens.js';
 import { readJson } from '../../ledger/json-queries.js';
@@ -21,10 +21,6 @@ const textsSchema = z.array(z.string().nullable());
 
 export function textOf({ name, type }: PlaceColumn): Sql {
   return sql`(${spelt(ident(name), type)} collate "C")`;
-}
-
-export function textList(texts: readonly string[]): Sql {
-  return sql`array(select jsonb_array_elements_text(${json(texts)}))`;
 }
 
 /** True of a row in which these columns hold one of the `keys`. */

@@ -1,11 +1,11 @@
 /** Reads the rows of one place that may be the person's, and asks the rest of its data what those rows alone cannot tell. */
 import { z } from 'zod';
-import { anyOf, join, json, type Sql, sql } from '../../database/sql.js';
+import { anyOf, join, json, type Sql, sql, textList } from '../../database/sql.js';
 import { isDataColumn } from '../../history/columns.js';
 import type { Session } from '../../history/session.js';
 import { mayBeCopy, type OwnColumn, type SearchedPlace } from './findings.js';
 import type { Place, PlaceColumn } from './places.js';
-import { type FoundRow, hasKey, readInZone, readRows, textList, textOf } from './rows.js';
+import { type FoundRow, hasKey, readInZone, readRows, textOf } from './rows.js';
 import {
   agreeingTies,
   agrees,

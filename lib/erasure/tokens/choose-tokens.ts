@@ -1,11 +1,11 @@
 /** Chooses each value's token. It comes from a secret of the scope, so nothing in a token tells of its value. */
 import { z } from 'zod';
-import { sql } from '../../database/sql.js';
+import { sql, textList } from '../../database/sql.js';
 import { sha256 } from '../../files/text/hash.js';
 import type { Session } from '../../history/session.js';
 import type { Person } from '../search/find-person.js';
 import type { PlaceColumn } from '../search/places.js';
-import { readInZone, textList, textOf } from '../search/rows.js';
+import { readInZone, textOf } from '../search/rows.js';
 import { fold, isTextual, type Value, ValueFinder } from '../search/values.js';
 import type { EarlierTokens } from './earlier-tokens.js';
 import { type Fit, inCaseOf, isTextToken, lengthLimit, tokenInFormOf, withTokensInside } from './token-forms.js';

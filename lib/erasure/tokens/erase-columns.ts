@@ -13,8 +13,8 @@ import type { Project } from '../../project/manifest.js';
 import { localUser } from '../../run/run-context.js';
 import { runProject } from '../../run/run-project.js';
 import { runTask } from '../../run/run-task.js';
-import { checkChangeable, finishErasures, openErasure, refuseFailed } from '../common-course.js';
-import { findSnapshot, keysOf, refuseValuesInReason } from '../request.js';
+import { checkChangeable, finishErasures, openErasure, refuseFailed } from '../all-history.js';
+import { type EraseRequest, findSnapshot, keysOf, refuseValuesInReason } from '../request.js';
 import { findPerson, type Person } from '../search/find-person.js';
 import { findInLedger } from '../search/ledger-texts.js';
 import { checkArchive } from './archive.js';
@@ -26,19 +26,8 @@ import { erasureRecords, isChangeable } from './records.js';
 import { inCaseOf } from './token-forms.js';
 import { type Trial, tryErasure } from './trial.js';
 
-export interface ColumnsRequest {
-  readonly snapshot: string;
-  /** One or more keys, each as its parts in order. */
-  readonly values: readonly string[];
-  /** `values` are not keys, but values of this column. */
-  readonly match?: string | undefined;
+export interface ColumnsRequest extends EraseRequest<ColumnsPlan> {
   readonly columns: readonly string[];
-  /** Kept for ever, so it must not name the person. */
-  readonly reason: string;
-  readonly by?: string | undefined;
-  readonly at?: string | undefined;
-  /** Asked once everything is checked, and before anything is changed. */
-  readonly confirm: (plan: ColumnsPlan) => Promise<boolean>;
 }
 
 export interface ColumnsPlan extends Pick<Trial, 'replayed' | 'unreplayable' | 'unchecked'> {

@@ -1,6 +1,6 @@
 /** The one transaction of an erasure with tokens. Each history table that it changes gets a batch. */
 import { historyTokenSteps, otherTokenSteps } from '../../archive/replace/token-steps.js';
-import { qualified, type Relation, sql } from '../../database/sql.js';
+import { qualified, type Relation, sql, textList } from '../../database/sql.js';
 import { HistoryTable } from '../../history/history-table.js';
 import { knownAt } from '../../history/known-at.js';
 import { writeBatch } from '../../history/write-batch.js';
@@ -14,7 +14,6 @@ import { insertTokenErasure, type TokenErasure } from '../../ledger/token-erasur
 import { dropAbandonedUploads } from '../../ledger/uploads.js';
 import type { Person } from '../search/find-person.js';
 import type { Finding } from '../search/findings.js';
-import { textList } from '../search/rows.js';
 import { spellingsOf } from '../search/values.js';
 
 export interface Author {

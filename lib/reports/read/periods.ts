@@ -111,18 +111,17 @@ export function pickPeriod(report: TableRecord, periods: readonly Period[], want
       candidates.some((candidate) => candidate.length === columns.length && fits(period, candidate)),
     );
 
-  const matches = [
-    () => fitting(({ values }, candidate) => values.every((value, index) => value === candidate[index])),
-    () => periods.filter(({ values }) => periodName(values, timezone) === written),
-    () =>
-      fitting(({ values, spellings }, candidate) =>
-        columns.every(({ type }, index) => {
-          const meant = possibleTexts(candidate[index] ?? 'null', type);
-          const known = values[index] === null ? ['null', ''] : [values[index], ...(spellings[index] ?? [])];
-          return known.some((spelling) => typeof spelling === 'string' && meant.includes(normalizeText(spelling)));
-        }),
-      ),
-  ].reduce<Period[]>((found, search) => (found.length > 0 ? found : search()), []);
+  let matches = fitting(({ values }, candidate) => values.every((value, index) => value === candidate[index]));
+  if (matches.length === 0) matches = periods.filter(({ values }) => periodName(values, timezone) === written);
+  if (matches.length === 0) {
+    matches = fitting(({ values, spellings }, candidate) =>
+      columns.every(({ type }, index) => {
+        const meant = possibleTexts(candidate[index] ?? 'null', type);
+        const known = values[index] === null ? ['null', ''] : [values[index], ...(spellings[index] ?? [])];
+        return known.some((spelling) => typeof spelling === 'string' && meant.includes(normalizeText(spelling)));
+      }),
+    );
+  }
 
   const [match, another] = matches;
   if (match && !another) return match;

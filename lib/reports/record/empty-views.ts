@@ -1,5 +1,4 @@
 import type { Column } from '../../database/database.js';
-
 import type { NodeContext } from '../../engine/context.js';
 import { LEFT_ALONE, leaveHistory } from '../../engine/empty.js';
 import { type Ending, execute, recordOutcome } from '../../engine/execute.js';

@@ -72,14 +72,7 @@ export interface DecisionEvent extends Pick<OwedApproval, 'report' | 'period' | 
   readonly id: string;
 }
 
-export function eventOfDecision({
-  report,
-  sequence,
-  action,
-  period,
-  version,
-  by,
-  verified,
-}: OwedApproval): DecisionEvent {
+export function eventOfDecision(decision: OwedApproval): DecisionEvent {
+  const { report, sequence, action, period, version, by, verified } = decision;
   return { type: DECISION_TYPES[action], id: `${report}/${sequence}`, report, period, version, by, verified };
 }

@@ -129,14 +129,14 @@ function sentenceAboutDecision(
   sender: Sender,
 ): string {
   const version = `version ${versionOf(event, sender)}`;
-  const deeds = {
+  const phrases = {
     signed: `signed ${version}, which needs more signatures`,
     approved: `approved ${version}, which is now the correct one`,
     rejected: `rejected ${version}`,
     revoked: `revoked the approval of ${version}`,
     withdrawn: `withdrew a signature from ${version}`,
   };
-  return `${event.by}${event.verified ? '' : ' (unverified)'} ${deeds[event.type]}.`;
+  return `${event.by}${event.verified ? '' : ' (unverified)'} ${phrases[event.type]}.`;
 }
 
 function versionOf(
