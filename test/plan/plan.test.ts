@@ -196,7 +196,9 @@ describe('annals plan', () => {
       ...sums('sum(amount)', priced),
       'seeds/rates.csv': 'item,rate\nAda Example,2\nBo Other,3\n',
     });
-    await sql("insert into app.sales values (4, 'jan', 'Ada Example', 5), (5, 'feb', 'Bo Other', 7)");
+    await sql(`
+      insert into app.sales values (4, 'jan', 'Ada Example', 5), (5, 'feb', 'Bo Other', 7);
+      insert into app.sales select id, 'mar', 'Cy Number' || id, 6 from generate_series(6, 12) as id`);
     await annals('build');
     await annals('erase', 'sales_snapshot', '4', '--columns', 'item', '--reason', 'asked', '--yes');
     expect(await planThenBuild({})).toEqual([]);

@@ -1,4 +1,4 @@
--- functions: e35b41b7cd030f61
+-- functions: ba61a9f1ab51872c
 -- How far a verify job has come, between two invocations. It holds names, counts and sums, and no value of a row.
 create table annals.verify_progress (
   run_id uuid not null,

@@ -69,7 +69,7 @@ export function recordVersionsSteps(rows: RowsTable, origin: VersionOrigin): Ste
       ...named('store their rows', storeRows(rows, newRows)),
     ]),
     ...keepComparisonsSteps(table),
-    ...when(hasNew, named('note the events, and warn of restatements', eventSteps(rows))),
+    ...when(hasNew, named('note the events, and warn of restatements', eventSteps(rows, origin.run))),
     ...named('record the fingerprints', run(insertFingerprints(id, origin.run.id, fingerprints))),
   ];
 }
@@ -96,7 +96,7 @@ function newVersions({ table, config }: RowsTable, origin: VersionOrigin, isNew:
 }
 
 /** The events for the handler to publish, restatements first, and a warning of those. An immaterial one is only noted. */
-function eventSteps({ table, config }: RowsTable): Step[] {
+function eventSteps({ table, config }: RowsTable, { scopeId }: Run): Step[] {
   const { id, name } = table.identity;
   const recorded = sql`
     select period, versions.version, versions.cause
@@ -121,7 +121,7 @@ function eventSteps({ table, config }: RowsTable): Step[] {
       sql`
         select coalesce(jsonb_agg(jsonb_build_object(
           'type', case when approved is null then 'awaiting_approval' else 'restated' end,
-          'report', ${name}::text, 'period', left(${withoutErased(table.identity.scopeId, raw('period'))}, 200),
+          'report', ${name}::text, 'period', left(${withoutErased(scopeId, raw('period'))}, 200),
           'version', version, 'cause', cause
         )), '[]')
         from (select * from ${changed} order by approved is null, period limit ${MOST_EVENTS}) as events`,
