@@ -59,7 +59,7 @@ export async function addApprovals(queue: WebhookQueue, since: string): Promise<
     on conflict do nothing`);
 }
 
-/** The runs that have ended or seem abandoned, oldest first. */
+/** The runs that have ended, or that started over 12 hours ago and may have been killed. Oldest first. */
 export function owedRuns(queue: WebhookQueue): Promise<OwedRun[]> {
   const runs = sql`
     select jsonb_build_object('subject', subject, 'sent', sent, 'attempts', attempts, 'run', annals.run_json(runs) || '{"request": {}}')

@@ -9,7 +9,7 @@ const LONGEST_CHAIN = 16;
 
 type Spelling = (value: Sql, type: string) => Sql;
 
-/** An aggregate: the digest of the rows called `alias`, over these columns. */
+/** An aggregate: the digest of the rows called `alias`, over these columns. Its array limits a period to about 25 million rows. */
 export function digestOf(alias: string, columns: readonly Column[]): Sql {
   return aggregate(alias, columns, (value) => sql`${value}::text`);
 }

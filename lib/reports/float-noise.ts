@@ -1,6 +1,6 @@
 /**
  * A float sum depends on the order of its rows, which changes with the plan and with every update. Two floats count as
- * one figure when that explains their difference. `annals.is_float_noise` has the rule, and docs/reports.md states it.
+ * one figure when that explains their difference. `annals.is_float_noise` has the rule.
  */
 import type { Column } from '../database/database.js';
 import { ident, join, raw, type Sql, sql } from '../database/sql.js';

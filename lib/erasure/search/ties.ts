@@ -1,4 +1,7 @@
-/** Which columns of another place hold the snapshot's key. A column called `id` may be the id of anything. */
+/**
+ * Which rows of another place are the person's. The first of these that applies counts: `namedTies`, `agreeingTies`,
+ * `tiesByValue`. A column called `id` may be the id of anything.
+ */
 
 import { z } from 'zod';
 import { join, type Sql, sql } from '../../database/sql.js';

@@ -1,4 +1,7 @@
-/** What the scope's earlier erasures have settled: the salt, and the tokens that they gave. */
+/**
+ * What the scope's earlier erasures have settled: the salt, and the tokens that they gave. All erasures share those, so
+ * one erased person's town is also replaced where it stands in the rows of another.
+ */
 import { randomBytes } from 'node:crypto';
 import { sha256 } from '../../files/text/hash.js';
 import type { Session } from '../../history/session.js';

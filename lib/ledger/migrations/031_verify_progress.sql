@@ -1,4 +1,3 @@
--- functions: ba61a9f1ab51872c
 -- How far a verify job has come, between two invocations. It holds names, counts and sums, and no value of a row.
 create table annals.verify_progress (
   run_id uuid not null,

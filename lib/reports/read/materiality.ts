@@ -120,7 +120,11 @@ function mostRowsOver(partition: Sql): Sql {
   return sql`greatest(${count(sql`annals_is_latest`)}, ${count(sql`not annals_is_latest`)})`;
 }
 
-/** The rows of a query that has a `comparison`, with `material`, and the columns that `reached` their threshold. */
+/**
+ * The rows of a query that has a `comparison`, with `material`, and the columns that `reached` their threshold. Every
+ * number counts, not only the `figures`. A share is of the sum of the approved absolute values, so if that is 0, any move
+ * reaches it. A change of text is always material, and so is any change of a report without numbers.
+ */
 export function withMateriality(compared: Sql, { numbers }: Measured, { materiality }: ReportConfig): Sql {
   const general = materiality.find(({ column }) => column === null);
   const thresholds = numbers.map(({ name }) => {

@@ -1,4 +1,4 @@
-/** Which approved periods were restated, by how much, and whether that is material. docs/reports.md has the rule. */
+/** Which approved periods were restated, by how much, and whether that is material. `materiality` has the rule. */
 import { z } from 'zod';
 import type { Database } from '../../database/database.js';
 import { type Sql, sql } from '../../database/sql.js';
