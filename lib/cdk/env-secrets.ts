@@ -9,15 +9,6 @@ import type { ServiceProps } from './props.js';
 
 /** Lets the run function read the secret of each variable. Only the ARNs are in the template. */
 export function grantEnvSecrets(run: lambda.Function, manifest: Manifest, { envSecrets = {} }: ServiceProps): void {
-  const undeclared = Object.keys(manifest.env).filter((name) => !manifest.envVars?.plain.includes(name));
-  if (undeclared.length > 0) {
-    throw badProps(
-      run,
-      `The project reads ${undeclared.join(' and ')} with env_var, and such a value becomes part of the function's code. ` +
-        `If none is a secret, add "env_vars: {plain: [${undeclared.join(', ')}]}" to annals.yml. ` +
-        'List a secret under env_vars.secret instead, and pass it with envSecrets.',
-    );
-  }
   const unmapped = (manifest.secrets ?? []).filter((name) => !Object.hasOwn(envSecrets, name));
   if (unmapped.length > 0) {
     throw badProps(

@@ -60,20 +60,27 @@ it('deploys the name of a secret variable, and reads its value from Secrets Mana
   await expect(sqlWith('gone')).rejects.toThrow('PII_SALT, gone, could not be read (ResourceNotFoundException)');
 });
 
-it('deploys the value of a variable only if annals.yml calls it plain', () => {
+it('knows a secret by its name, by its value or from annals.yml, and deploys other values', () => {
   const { app, remove } = testApp();
   onTestFinished(() => {
     vi.unstubAllEnvs();
     remove();
   });
-  vi.stubEnv('CRM_LOGIN', 'hunter2');
-  vi.stubEnv('REGION', 'eu');
+  const env = { DB_PASS: 'hunter2', CRM_URL: 'postgres://me:hunter3@crm/db', CRM_LOGIN: 'hunter4', REGION: 'eu' };
+  for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
+  const reads = Object.keys(env).map((name) => `{{ env_var('${name}') }}`);
   const project = scratchFolder({
     'dbt_project.yml': 'name: shop',
-    'annals.yml': 'env_vars: {plain: [REGION]}',
-    'models/m.sql': "select '{{ env_var('REGION') }}{{ env_var('CRM_LOGIN') if is_incremental() }}'",
+    'annals.yml': 'env_vars: {secret: [CRM_LOGIN]}',
+    'models/m.sql': `select '${reads.join('')}'`,
   });
-  expect(() => new Annals(new Stack(app, 'Data'), 'History', { project })).toThrow('{plain: [CRM_LOGIN]}');
+  const stack = new Stack(app, 'Data');
+  expect(() => new Annals(stack, 'History', { project })).toThrow(
+    'envSecrets: { CRM_LOGIN: secret, CRM_URL: secret, DB_PASS: secret }',
+  );
+  const { manifest } = readProject(stack, { project });
+  expect(manifest.env).toEqual({ REGION: 'eu' });
+  expect(JSON.stringify(manifest)).not.toContain('hunter');
 });
 
 it('lets the functions read a secret that was imported by its name', () => {
