@@ -6,9 +6,10 @@
 
 import { resolve } from 'node:path';
 import { z } from 'zod';
+import { UsageError } from '../errors.js';
 import { parseTemplate } from './context/macro-library.js';
 import type { NodeFacts } from './context/node-members.js';
-import { type DataMap, mapOf, toData } from './data.js';
+import { type DataMap, mapOf, own, toData } from './data.js';
 import { flagsIn, type ProjectFlags } from './flags.js';
 import { checkAccess } from './load/access.js';
 import { type AnnalsFile, readAnnalsFile } from './load/annals-file.js';
@@ -70,6 +71,8 @@ export interface LoadOptions {
     readonly options?: DataMap;
     /** The profile has other targets too. */
     readonly isOneOfSeveral?: boolean;
+    /** The names of the profile's targets in the same database, by their schemas. */
+    readonly targetsBySchema?: Readonly<Record<string, string>>;
     /** Those under `config` in profiles.yml. */
     readonly flags?: ProjectFlags;
   };
@@ -157,6 +160,7 @@ function settingsOf(
   { schema, disposable, env_vars: declared }: Pick<AnnalsFile['settings'], 'schema' | 'disposable' | 'env_vars'>,
 ): LoadSettings {
   const name = target?.name ?? 'default';
+  if (schema !== undefined && target) refuseSchemaOfOtherTarget(schema, target);
   const secrets = new Secrets(env, { declared, setLater: secretsSetLater });
   return {
     target: {
@@ -177,6 +181,18 @@ function settingsOf(
     env: new EnvRecorder(env, secrets),
     profileFlags: target?.flags,
   };
+}
+
+/** `schema` in annals.yml holds for every target, so a developer's build would write production's history. */
+function refuseSchemaOfOtherTarget(schema: string, target: NonNullable<LoadOptions['target']>): void {
+  const owner = own(target.targetsBySchema ?? {}, schema);
+  if (owner === undefined || target.schema === undefined || target.schema === schema) return;
+  throw new UsageError(
+    'invalid_config',
+    `"schema: ${schema}" would make the target ${target.name} work in the schema of the target ${owner}. ` +
+      `Remove that line, so that each target has its own, or pass --target ${owner}.`,
+    { location: { file: 'annals.yml' } },
+  );
 }
 
 async function readGraph(loader: Loader, annals: AnnalsFile): Promise<Graph> {

@@ -35,6 +35,8 @@ export interface Profile extends Address {
   readonly schema?: string;
   readonly threads?: number;
   readonly isOneOfSeveral?: boolean;
+  /** The names of the profile's targets in the same database, by their schemas, as the file has them written. */
+  readonly targetsBySchema?: Readonly<Record<string, string>>;
   /** Those under `config`, where older projects keep them. */
   readonly flags?: ProjectFlags;
   /** Rendered and checked only when asked for, so that `--db` works with another warehouse or without the password. */
@@ -136,7 +138,10 @@ export async function readProfile(request: ProfileRequest): Promise<Profile | un
     );
   };
   const address = type === 'postgres' ? await readAddress(validate(mapping, output, origin), location, request) : {};
-  const others = Object.keys(outputs).length > 1 && { isOneOfSeveral: true };
+  const others = Object.keys(outputs).length > 1 && {
+    isOneOfSeveral: true,
+    targetsBySchema: targetsBeside(output, outputs),
+  };
   const hasFlags = profileName !== 'config' && Object.keys(profiles.config ?? {}).length > 0;
   const flags = hasFlags && { flags: validate(projectFlags, profiles.config, { ...origin, path: ['config'] }) };
   return {
@@ -149,6 +154,16 @@ export async function readProfile(request: ProfileRequest): Promise<Profile | un
     ...address,
     connection,
   };
+}
+
+function targetsBeside(chosen: unknown, outputs: Record<string, unknown>): Record<string, string> {
+  const written = (output: unknown): Record<string, unknown> => mapping.safeParse(output).data ?? {};
+  const databaseOf = (output: unknown): string => {
+    const { host, port = 5432, dbname, database = dbname } = written(output);
+    return `${host}:${port}/${database}`;
+  };
+  const beside = Object.entries(outputs).filter(([, output]) => databaseOf(output) === databaseOf(chosen));
+  return Object.fromEntries(beside.map(([name, output]) => [written(output).schema, name]));
 }
 
 /** A setting that is faulty or unset is left out here, and reported when the connection is needed. */

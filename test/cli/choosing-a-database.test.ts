@@ -21,6 +21,27 @@ it('names the variable that a profile lacks', async () => {
   });
 });
 
+it("lets no target work in another's schema because annals.yml names it", async () => {
+  const cwd = scratchFolder({
+    'dbt_project.yml': 'name: shop\nprofile: shop',
+    'annals.yml': 'schema: analytics',
+    'profiles.yml': `
+      shop:
+        target: dev
+        outputs:
+          prod: {type: postgres, host: 127.0.0.1, user: me, dbname: shop, schema: analytics}
+          dev: {type: postgres, host: 127.0.0.1, port: 5432, user: me, dbname: shop, schema: dev}
+          clone: {type: postgres, host: 127.0.0.1, user: me, dbname: clone, schema: dev}`,
+  });
+  const annals = bareCli({ cwd });
+  expect(await annals('parse')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('the target dev work in the schema of the target prod'),
+  });
+  expect(await annals('parse', '--target', 'prod')).toMatchObject({ status: 0 });
+  expect(await annals('parse', '--target', 'clone')).toMatchObject({ status: 0 });
+});
+
 it('asks for a database when init is given tables and none', async () => {
   expect(await bareCli({ cwd: scratchFolder() })('init', '--tables', 'app.orders')).toMatchObject({
     status: 2,
