@@ -81,6 +81,21 @@ it('takes the node back when the SQL of such a hook fails, and runs after the co
   expect((await sql('table app.calls')).flat()).toEqual(['-6', '0', '6', '0']);
 });
 
+it("holds the rows that such a hook leaves to the node's contract", async () => {
+  const schema = [{ name: 'orders', properties: [{ name: 'id', required: true }] }];
+  const contract = { apiVersion: 'v3.1.0', kind: 'DataContract', id: 'c', version: '1.0.0', status: 'active', schema };
+  const { cli, sql } = await testProject({
+    files: {
+      'models/orders.sql': model("{% do run_query('update ' ~ this ~ ' set id = null') %}"),
+      'contracts/orders.yml': JSON.stringify(contract),
+    },
+  });
+  expect((await cli('run')).status).toBe(1);
+  expect(
+    await sql("select to_regclass('analytics.orders')::text, error_code from annals.entries where kind = 'model'"),
+  ).toEqual([[null, 'rule_failed']]);
+});
+
 describeWithServer('a node with such a hook', () => {
   it("commits first if it outlasts the Data API's time-out, unless the hook can refuse its rows", async () => {
     const slow = (hook: string) =>
