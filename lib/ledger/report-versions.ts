@@ -190,7 +190,7 @@ function orderingTime(tableId: string): Sql {
 /** The name of the `period` of a row of `annals.report_versions`, in the zone of its batch. */
 export function periodNameOf(alias: string): Sql {
   const row = raw(alias);
-  return sql`annals.period_name(${row}.period, (
+  return sql`annals.local_period_name(${row}.period, (
     select config->>'timezone' from annals.batches where (table_id, number) = (${row}.table_id, ${row}.batch)
   ))`;
 }

@@ -78,6 +78,6 @@ test("a period that is a timestamptz is shown in the project's zone, and stays i
     ['2026-13-01 10:00:00+00', 'Europe/Berlin', '2026-13-01 10:00:00+00'],
   ] as const) {
     expect(periodName([value, 'EU'], zone)).toBe(`${name}, EU`);
-    expect(await sql(`select annals.period_name('["${value}", "EU"]', '${zone}')`)).toEqual([[`${name}, EU`]]);
+    expect(await sql(`select annals.local_period_name('["${value}", "EU"]', '${zone}')`)).toEqual([[`${name}, EU`]]);
   }
 });

@@ -17,7 +17,7 @@ language sql immutable as $$
 $$;
 
 -- The same with its times on the clocks of a zone, as `withLocalTimes` in lib/reports/read/written-times.ts gives them.
-create or replace function annals.period_name(period text, zone text) returns text
+create or replace function annals.local_period_name(period text, zone text) returns text
 language plpgsql stable as $$
 begin
   return annals.period_name(to_jsonb(array(

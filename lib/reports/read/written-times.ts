@@ -32,7 +32,7 @@ export function timesMeantBy(text: string): string[] {
 
 /**
  * A period's id has its times in UTC, where January in Berlin starts on 31 December. This gives them on the clocks of
- * `timezone`, as `annals.period_name` does. Midnight in UTC stays, since such a period was cut by UTC's days.
+ * `timezone`, as `annals.local_period_name` does. Midnight in UTC stays, since such a period was cut by UTC's days.
  */
 export function withLocalTimes(text: string, timezone: string): string {
   return text.replace(TIME_IN_UTC, (found, time: string, fraction = '') => {

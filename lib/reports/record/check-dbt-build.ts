@@ -75,7 +75,7 @@ export async function checkDbtBuild(
   const problem = problemOf(rerun, compared, rows.incoming);
   const mismatch = `${dbt.file} does not belong to the tables: its SQL gives other rows than ${model?.name} has`;
   const periods = (condition: Sql): Sql =>
-    sql`select annals.period_name(period, ${rows.config.timezone}) as item from ${UNMATCHED} where ${condition}`;
+    sql`select annals.local_period_name(period, ${rows.config.timezone}) as item from ${UNMATCHED} where ${condition}`;
   const refuse = (condition: Sql, why: string): Step =>
     refuseIf('manifest_mismatch', {
       before: `${mismatch}, for `,

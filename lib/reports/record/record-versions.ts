@@ -106,7 +106,7 @@ function eventSteps({ table, config }: RowsTable, { scopeId }: Run): Step[] {
   // A period that is back at its approved figures is neither restated nor in need of an approval.
   const announced = sql`
     create temp table annals_announced as
-    select annals.period_name(period) as period, annals.period_name(period, ${config.timezone}) as local_name,
+    select annals.period_name(period) as period, annals.local_period_name(period, ${config.timezone}) as local_name,
       versions.version, versions.cause, approved.version as approved, material
     from (${recorded}) as versions
     left join (${approvedVersionsQuery(id)}) as approved using (period)

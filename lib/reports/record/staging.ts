@@ -50,7 +50,8 @@ export function keyCheckSteps({ table, config }: RowsTable, alsoGroupBy: Sql): S
       || '. Correct the model, or add a column to the key.'
     from (
       select concat_ws(', ', ${join(parts.map((text) => sql`coalesce(left(${text}, 100), 'null')`))}) as key,
-        annals.period_name(staged.annals_period, ${config.timezone}) as period, count(*) as copies, count(*) over () as total
+        annals.local_period_name(staged.annals_period, ${config.timezone}) as period,
+        count(*) as copies, count(*) over () as total
       from pg_temp.annals_staged as staged
       group by staged.annals_period, ${join(parts)} ${alsoGroupBy}
       having count(*) > 1
