@@ -18,8 +18,9 @@ const tokenSchema = z.object({
   hash: z.string(),
   token: z.string(),
   isCommon: z.boolean(),
-  /** To find the value within a text: a short hash of its first word, how many characters precede that, and its length. */
+  /** To find the value within a text: a short hash and the length of its first word, what precedes that, and its own length. */
   word: z.string().optional(),
+  wordLength: z.number().optional(),
   lead: z.number().optional(),
   length: z.number().optional(),
 });

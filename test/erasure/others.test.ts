@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { expectSound } from '../support/archives.js';
+import { expectRestorable, expectSound } from '../support/archives.js';
 import { snapshotOf, sources, testProject } from '../support/project.js';
 import { traces } from './traces.js';
 
@@ -186,6 +186,7 @@ describe('texts beside the rows', () => {
       ),
     ).toEqual([[expect.stringMatching(/^erased-/)]]);
     expect((await traces(project, ['Ada Example'])).filter((place) => !/approvals|journal/.test(place))).toEqual([]);
+    await expectRestorable(project);
     expect(await project.sql('select body from annals.contracts')).toEqual(
       Array(2).fill([expect.stringContaining('Ask Erased-')]),
     );

@@ -88,6 +88,7 @@ function recordedTokens(value: Value, token: string, earlier: EarlierTokens): Re
     const first = isSoughtWithin(value) ? firstWord(spelling) : undefined;
     const span = first && {
       word: earlier.hash(first.word).slice(0, 4),
+      wordLength: first.word.length,
       lead: first.lead,
       length: [...spelling].length,
     };

@@ -69,7 +69,8 @@ language sql stable as $$
 $$;
 
 -- The distinct texts of `cell` that hold an erased value, among the `rows` in which it matches `pattern`. Hashing is what
--- takes the time, so each word is hashed once, and a whole cell only if it is of a kind that is not sought by its words.
+-- takes the time, so a word is hashed once, and only if a value starts with one of that length. A whole cell is hashed
+-- only if it is of a kind that is not sought by its words.
 create or replace function annals.cells_with_erased(tokens jsonb, rows text, cell text, pattern text) returns text[]
 language plpgsql stable as $$
 declare
@@ -77,16 +78,17 @@ declare
 begin
   execute format($cells$
     with cells as materialized (select %1$s as cell from %2$s where %1$s ~ $2),
-    pieces as materialized (
-      select distinct unnest(string_to_array(replace(replace(lower(cell), '@', ' '), '.', ' '), ' ')) as piece from cells
+    -- Splitting at a pattern is several times slower than at a character.
+    split as (
+      select unnest(case when cell !~ '[^0-9A-Za-z @.,]'
+        then string_to_array(replace(replace(replace(lower(cell), '@', ' '), '.', ' '), ',', ' '), ' ')
+        else regexp_split_to_array(lower(cell), '(\\[nrt]|[^0-9a-z\u00C0-\u052F])+')
+      end) as word
+      from cells
     ),
     words as materialized (
       select '%%' || word || '%%' as pattern
-      from (
-        select unnest(case when ltrim(piece, 'etaoinshrdlu0123456789cmfwypvbgkjqxz') = '' then array[piece]
-          else regexp_split_to_array(piece, '(\\[nrt]|[^0-9a-z\u00C0-\u052F])+') end) as word
-        from pieces
-      ) as split
+      from (select distinct word from split where length(word) = any($4) offset 0) as sized
       where $1 ? left(annals.salted($3, word), 4)
     ),
     likely as materialized (
@@ -96,7 +98,8 @@ begin
     )
     select array_agg(cell) from likely where annals.tokens_within($1, cell) is not null
   $cells$, cell, rows)
-  into cells using tokens, pattern, tokens->>'salt';
+  into cells using tokens, pattern, tokens->>'salt',
+    array(select distinct length::integer from jsonb_path_query(tokens, 'strict $.* ? (@.type() == "array")[*][2]') as length);
   return cells;
 end
 $$;

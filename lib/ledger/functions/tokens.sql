@@ -8,7 +8,8 @@ language sql stable parallel safe as $$
   with erasures as (select * from unnest(records)),
   known as (
     select batch, token.*
-    from erasures, jsonb_to_recordset(tokens) as token (hash text, token text, "isCommon" boolean, word text, lead integer, length integer)
+    from erasures, jsonb_to_recordset(tokens)
+      as token (hash text, token text, "isCommon" boolean, word text, lead integer, length integer, "wordLength" integer)
     where with_common or not "isCommon"
   )
   select jsonb_object_agg(key, value order by batch)
@@ -17,8 +18,8 @@ language sql stable parallel safe as $$
     union all
     select batch, hash, to_jsonb(token) from known
     union all
-    select 0, word, jsonb_agg(jsonb_build_array(lead, length) order by length desc)
-    from (select distinct word, lead, length from known where word is not null) as spans
+    select 0, word, jsonb_agg(jsonb_build_array(lead, length, "wordLength") order by length desc)
+    from (select distinct word, lead, length, "wordLength" from known where word is not null) as spans
     group by word
     union all
     select batch, 'fallback ' || (rule->>'column'), rule->'fallback'
