@@ -277,8 +277,18 @@ describe('a row of totals', () => {
     'name,year,fee\nShell,2026,5\nTotal,2026,7',
     'name,fee\nShell,0\nBP,0\nTotal,0',
     'name,fee\na,5\nb,7\n,12',
+    'sort_order,name\n10,Revenue\n20,Cost\n30,Total',
+    'name,is_sum\nRevenue,0\nSubtotal,1\nTotal,1',
+    'metric,decimals\nTotal revenue,2\nOrders,0\nPrice,2',
+    'name,wells,fee\nShell,3,5\nBP,1,7\nTotal,4,9',
+    'name,fee\nLump sum,50\nAnnuity,50',
   ])('is not seen in %j', async (text) => {
     expect((await seed(text, { totalRow: 'skip' })).rows).toHaveLength(text.split('\n').length - 1);
+  });
+
+  it.each([2, 400])('is left out with its subtotals, but not with a company of %d that is named so', async (fee) => {
+    const text = `name,fee\nBP,900\nTotal Wine,${fee}\nSubtotal,${900 + fee}\nEni,100\nSubtotal,100\nTotal,${1000 + fee}`;
+    expect((await seed(text, { totalRow: 'skip' })).rows.map(([name]) => name)).toEqual(['BP', 'Total Wine', 'Eni']);
   });
 });
 

@@ -10,8 +10,13 @@ const WORD =
   '(?:grand |sub-?)?(?:totals?|totaal|totale|totalt|sum|summe|gesamt(?:summe|ergebnis)?|итого|合計|合计|总计)';
 /** `Total`, `Total (EUR)`, `North total:`. */
 const LABEL = new RegExp(String.raw`^\s*${WORD}(?:$|[\s:：(])|\s${WORD}[\s:：]*$`, 'i');
+const BARE_LABEL = new RegExp(String.raw`^\s*${WORD}\s*(?:\(.*\))?[\s:：]*$`, 'i');
+/** The header of numbers that name, order or flag rows. 10, 20 and 30 there are no sum. */
+const NUMBERING = /^(?:is|has)[ _]|(?:^|[ _-])(?:id|key|code|no|nr|sort|order|rank|seq|sequence|flag)$/i;
 /** Notes or other totals may follow the row. */
 const LAST_ROWS = 5;
+/** Each costs a pass over its group. */
+const MOST_LABELS_IN_GROUP = 5;
 /** A spreadsheet adds the exact values, and saves the rounded ones. */
 const ROUNDING = 0.005;
 
@@ -19,7 +24,7 @@ const ROUNDING = 0.005;
 export function withoutTotals(table: Table): Table {
   const { rows, lines, header, options } = table;
   if (options.totalRow === 'keep') return table;
-  const totals = findTotals(rows);
+  const totals = findTotals(table);
   const [first] = totals;
   if (first === undefined) return table;
   if (options.totalRow === 'skip') {
@@ -38,31 +43,61 @@ export function withoutTotals(table: Table): Table {
 }
 
 /** The row that holds the sums of the others, and then any subtotals. */
-function findTotals(rows: readonly Row[]): Set<number> {
+function findTotals({ rows, header }: Table): Set<number> {
+  const figures = [...header.keys()].filter((column) => !NUMBERING.test(header[column] ?? ''));
   const candidates = Array.from({ length: Math.min(LAST_ROWS, rows.length) }, (_, back) => rows.length - 1 - back);
-  for (const index of [...candidates, 0]) {
+  // A row such as `Total Energies` is data, so every labelled row counts as a subtotal only when nothing else adds up.
+  const kindsOfSubtotals = [
+    (): Row[] => [],
+    (): Row[] => sumsOfGroups(rows, figures),
+    (): Row[] => rows.filter(hasLabel),
+  ];
+  for (const index of [...candidates, 0].filter((at) => hasLabel(rows[at] ?? []))) {
     const row = rows[index] ?? [];
-    const others = (): Row[] => rows.filter((other) => other !== row);
-    if (!hasLabel(row)) {
-      if (index === rows.length - 1 && isUnlabelledTotal(row, others())) return new Set([index]);
-    } else if (holdsSum(row, others())) return new Set([index]);
-    else {
-      const details = rows.filter((other) => !hasLabel(other));
-      if (holdsSum(row, details)) return new Set([index, ...rows.flatMap((other, at) => (hasLabel(other) ? at : []))]);
+    for (const subtotals of kindsOfSubtotals) {
+      const totals = new Set([row, ...subtotals()]);
+      const details = rows.filter((other) => !totals.has(other));
+      if (!holdsSum(row, details, figures)) continue;
+      return new Set([index, ...rows.flatMap((other, at) => (totals.has(other) ? at : []))]);
     }
   }
-  return new Set();
+  const last = rows.at(-1);
+  return new Set(last && isUnlabelledTotal(last, rows.slice(0, -1)) ? [rows.length - 1] : []);
+}
+
+/** The labelled rows that each hold the sum of the rows since the one before. */
+function sumsOfGroups(rows: readonly Row[], figures: readonly number[]): Row[] {
+  const subtotals: Row[] = [];
+  let start = 0;
+  for (const [index, row] of rows.entries()) {
+    if (!hasLabel(row)) continue;
+    const group = rows.slice(start, index);
+    if (group.filter(hasLabel).length > MOST_LABELS_IN_GROUP) break;
+    if (!figures.some((column) => isSum(row, group, column, 1))) continue;
+    subtotals.push(row);
+    start = index + 1;
+  }
+  return subtotals;
 }
 
 function hasLabel(row: Row): boolean {
   return row.some((cell) => LABEL.test(cell));
 }
 
-/** Beside a single row, a shared value such as a year would pass for a sum, so all the numbers must be the same. */
-function holdsSum(row: Row, others: readonly Row[]): boolean {
-  const columns = [...row.keys()].filter((column) => /\d/.test(row[column] ?? '') && !LABEL.test(row[column] ?? ''));
+/**
+ * One column's sum is enough, unless chance gives it often: a single digit, or the value of a single other row. Then the
+ * label must be the bare word, and all the row's figures must be sums or be shared by every row, as a year is.
+ */
+function holdsSum(row: Row, others: readonly Row[], figures: readonly number[]): boolean {
+  const columns = figures.filter((column) => /\d/.test(row[column] ?? '') && !LABEL.test(row[column] ?? ''));
+  if (columns.some((column) => /\d.*\d/.test(row[column] ?? '') && isSum(row, others, column, 2))) return true;
   const sums = columns.filter((column) => isSum(row, others, column, 1));
-  return sums.length > 0 && (others.length > 1 || sums.length === columns.length);
+  const isShared = (column: number): boolean => others.every((other) => other[column] === row[column]);
+  return (
+    sums.length > 0 &&
+    row.some((cell) => BARE_LABEL.test(cell)) &&
+    columns.every((column) => sums.includes(column) || isShared(column))
+  );
 }
 
 /** Without a label the signs must be stronger: it alone has an empty first cell, and each value sums three or more. */
