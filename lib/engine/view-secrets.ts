@@ -25,10 +25,12 @@ interface SecretString extends Statement {
 
 const memoSchema = z.object({ hasSecretsTable: z.literal(true) });
 
-const AS_TEXT = raw('pg_temp.annals_as_text');
+const TYPED = raw('pg_temp.annals_typed');
 const PRIVATE = raw('pg_temp.annals_private');
 /** The classes of SQLSTATE of a value that does not fit where it stands. */
 const TYPE_FAULTS = ['0A', '22', '42'];
+const STAND_IN = "'annals_stand_in'";
+const IF_NO_SECRET = 'If that is no secret, list it under env_vars.plain in annals.yml.';
 
 /** The query as the view has it. One without secrets is unchanged. */
 export function withoutSecretStrings(view: Relation, query: string): string {
@@ -51,7 +53,7 @@ export function keepSecretsOutOfView(
   const rewritten = withoutSecretStrings(node.relation, query.text);
   const message =
     `${node.path}: The view ${node.name} would show the secret ${secret} in its definition. In a view, write a secret as a ` +
-    "whole string, and cast it unless it is text, as in '…'::int. Or make the model a table.";
+    `whole string with a cast, as in '…'::int. Or make the model a table. ${IF_NO_SECRET}`;
   if (secretNamesIn(codeOf(rewritten)).length > 0) throw new AnnalsError('secret_env_var', message);
   return [
     ...named('keep the secrets in a table that only their owner reads', tableSteps(node.relation, query.text)),
@@ -74,7 +76,7 @@ export function refuseSecretInMaterializedView({ name, path }: ViewNode, query: 
   if (secret === undefined) return;
   throw new AnnalsError(
     'secret_env_var',
-    `The materialized view ${name} would show the secret ${secret} in its definition. Make it a table, or move the secret into a view that it reads.`,
+    `The materialized view ${name} would show the secret ${secret} in its definition. Make it a table, or move the secret into a view that it reads. ${IF_NO_SECRET}`,
     { location: { file: path } },
   );
 }
@@ -101,19 +103,21 @@ function tableSteps(view: Relation, query: string): Step[] {
   ];
 }
 
-/** A string takes the type that its place asks for, and a subquery is text. The query must mean the same with either. */
+/**
+ * A string takes the type that its place asks for, and a subquery is text. So the query means the same with either only
+ * where that type is text too. A view with a stand-in for each string shows the types in its definition.
+ */
 function redefineQuery(query: string, rewritten: string, message: string): Step[] {
-  const asText = replaceStrings(query, ({ text, isCast }) => (isCast ? text : `(${text}::text)`));
+  const withStandIns = replaceStrings(query, ({ text, isCast }) => (isCast ? text : STAND_IN));
   const oidOf = (view: Sql): Sql => sql`to_regclass(${view.text})`;
-  const definitionOf = (view: Sql): Sql => sql`replace(pg_get_viewdef(${oidOf(view)}), ${"'::text"}, ${"'"})`;
   const isSame = sql`
-    ${definitionOf(AS_TEXT)} = ${definitionOf(QUERY)}
+    pg_get_viewdef(${oidOf(TYPED)}) !~ ${`${STAND_IN}::(?!(text|character varying)([^[:alnum:]_.]|$))`}
     and annals.columns_of(${oidOf(PRIVATE)}) = annals.columns_of(${oidOf(QUERY)})`;
   return [
-    attempt(sql`create temp view ${AS_TEXT} as\n${raw(asText)}`, TYPE_FAULTS),
+    attempt(sql`create temp view ${TYPED} as\n${raw(withStandIns)}`, TYPE_FAULTS),
     attempt(sql`create temp view ${PRIVATE} as\n${raw(rewritten)}`, TYPE_FAULTS),
     refuseIf('secret_env_var', sql`select ${message} where (${isSame}) is not true`),
-    run(sql`drop view ${QUERY}, ${AS_TEXT}`),
+    run(sql`drop view ${QUERY}, ${TYPED}`),
     run(sql`alter view ${PRIVATE} rename to annals_query`),
   ];
 }
@@ -146,7 +150,8 @@ function secretStrings(query: string): SecretString[] {
   }
   return tokens.flatMap((token, at) => {
     if (!/^(e?'|\$)/i.test(token.text) || secretNamesIn(token.text).length === 0) return [];
-    return { ...token, isCast: tokens[at + 1]?.text === ':' || tokens[at - 2]?.text.toLowerCase() === 'cast' };
+    const word = (distance: number): string | undefined => tokens[at + distance]?.text.toLowerCase();
+    return { ...token, isCast: word(1) === ':' || (word(-2) === 'cast' && word(1) === 'as') };
   });
 }
 

@@ -93,6 +93,18 @@ it('knows a secret by annals.yml or by its value, also among --vars', async () =
   expect(manifest.secrets).toEqual(['CRM', 'LOGIN', 'PII_SALT', 'crm_password', 'pepper']);
 });
 
+it('takes no switch or common word for a secret, and holds what annals.yml says of a var for its parts', async () => {
+  const root = scratchFolder({
+    'dbt_project.yml': 'name: shop',
+    'annals.yml': 'env_vars: {secret: [crm], plain: [token_list]}',
+    'models/m.sql': "{{ config(alias=var('db') ~ var('token_list')[0] ~ env_var('MULTI_PASS')) }} select 1",
+  });
+  const env = { MULTI_PASS: 'true', PGPASSWORD: 'postgres' };
+  const { manifest } = await loadProject(root, { env, vars: { db: 'postgres', token_list: ['eth'], crm: { login: 'hush' } } });
+  expect(manifest.nodes['model.shop.m']?.relation.name).toBe('postgresethtrue');
+  expect(manifest.secrets).toEqual(['crm_login']);
+});
+
 it('stores and prints no secret, wherever it is used, and replays with the value in the environment', async () => {
   const env = { PII_SALT: 'Hunter2' };
   const project = await testProject({
@@ -163,6 +175,10 @@ it("keeps a secret out of a view's definition, and lets only the view read it", 
       'models/hashed.sql': `
         select md5(concat(email, ${salt})) as hash, sum(id * '{{ env_var("SEED_SALT") }}'::int) as n ${people}
         group by md5(concat(email, ${salt}))`,
+      'models/varying.sql': `
+        select coalesce(email::varchar, ${salt}) as email ${people} where email::varchar not in ('x', ${salt})`,
+      'tests/limited.sql': `{{ config(store_failures_as='view', limit=5) }} select id ${people} where email = ${salt}`,
+      'models/merged.sql': `select cast('[{{ env_var("SEED_SALT") }}]' || to_jsonb(id) as text) as list ${people}`,
       'models/untyped.sql': `select id = '{{ env_var("SEED_SALT") }}' as is ${people}`,
       'models/bare.sql': `select {{ env_var("SEED_SALT") }} as n`,
       'models/kept.sql': `{{ config(materialized='materialized_view') }} select ${salt} as text`,
@@ -170,15 +186,17 @@ it("keeps a secret out of a view's definition, and lets only the view read it", 
   });
   await sql("create table app.people as select 1 as id, 'ada' as email");
   const { output } = await cli('run');
-  for (const name of ['untyped', 'bare', 'kept']) expect(output).toContain(`view ${name} would show the secret`);
+  for (const name of ['untyped', 'merged', 'bare', 'kept']) expect(output).toContain(`view ${name} would show the secret`);
+  expect(await sql('table analytics.varying')).toEqual([['ada']]);
+  expect(await cli('test')).toMatchObject({ status: 0 });
   await sql('update app.people set id = 2');
   expect(await sql("select hash = md5('adait''s'), n from analytics.hashed")).toEqual([['true', '14']]);
   expect(String(await sql("select pg_get_viewdef('analytics.hashed')"))).not.toMatch(/it''s|'7'/);
 
   const tables = "select relrowsecurity from pg_class where relname like 'annals_secrets%' and relkind = 'r'";
-  expect(await sql(tables)).toEqual([['true']]);
+  expect(await sql(tables)).toEqual([['true'], ['true'], ['true']]);
   expect(await cli('run', '-s', 'hashed')).toMatchObject({ status: 0 });
   write({ 'models/hashed.sql': 'select 1 as n' });
   await cli('run', '-s', 'hashed');
-  expect(await sql(tables)).toEqual([]);
+  expect(await sql(tables)).toHaveLength(2);
 });

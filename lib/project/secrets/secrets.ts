@@ -1,5 +1,5 @@
 import { AnnalsError } from '../../errors.js';
-import { type Env, holdsCredential, isSecretName } from '../../files/text/secrets.js';
+import { type Env, holdsCredential, isSecretName, SECRET_PREFIX } from '../../files/text/secrets.js';
 import { str, TemplateFault, Undefined, type Value } from '../../jinja/index.js';
 import { own } from '../data.js';
 import { evaluate } from './expression.js';
@@ -7,8 +7,10 @@ import { hasMarker, isOneMarker, MARKER, type Marker, markersIn, markerText, wit
 
 /** A shorter value occurs in any message by chance, so it is masked only between quotes. */
 const SHORTEST_MASKED = 4;
-/** A var that equals a shorter value may do so by chance. */
-const SHORTEST_RECOGNISED = 6;
+/** A var may equal such a value by chance: a very short one, or a word such as `postgres`. */
+const COMMON_VALUE = /^(.{0,5}|[a-z]{0,9})$/s;
+/** The value of a switch such as `MULTI_PASS` or `USE_SALT`. */
+const SWITCH = /^(true|false|yes|no|on|off)$/i;
 /** PostgreSQL cuts a name to this length. */
 const LONGEST_NAME = 63;
 const NAME = /^[\w.-]+$/;
@@ -56,15 +58,21 @@ export class Secrets {
 
   /** Whether a variable or a var is a secret: by annals.yml, else by its name, else by its value. */
   isSecret(name: string, value: string | undefined = this.#lookUp(name)): boolean {
-    const { secret = [], plain = [] } = this.#options.declared ?? {};
-    if (plain.includes(name)) return false;
-    return secret.includes(name) || this.#names.has(name) || isSecretName(name) || holdsCredential(value ?? '');
+    const isGuessed = (isSecretName(name) && !SWITCH.test(value ?? '')) || holdsCredential(value ?? '');
+    return this.declaredSecret(name) ?? (this.#names.has(name) || name.startsWith(SECRET_PREFIX) || isGuessed);
   }
 
-  /** The environment's secrets, by name, whether or not the project reads them. Short values match by chance. */
+  /** What annals.yml says, if it lists the name. */
+  declaredSecret(name: string): boolean | undefined {
+    const { secret = [], plain = [] } = this.#options.declared ?? {};
+    if (plain.includes(name)) return false;
+    return secret.includes(name) || undefined;
+  }
+
+  /** The environment's secrets, by name, whether or not the project reads them. Common values are left out. */
   inEnvironment(): [name: string, value: string][] {
     return Object.entries(this.#env).flatMap(([name, value = '']): [string, string][] =>
-      value.length >= SHORTEST_RECOGNISED && NAME.test(name) && this.isSecret(name) ? [[name, value]] : [],
+      !COMMON_VALUE.test(value) && NAME.test(name) && this.isSecret(name) ? [[name, value]] : [],
     );
   }
 
