@@ -44,7 +44,7 @@ function keepsHistory(node: ProjectNode): boolean {
   return node.kind === 'snapshot';
 }
 
-/** Tables that are named like one of these nodes that lacks its own, and that are no other node's. */
+/** Tables that are named like one of these nodes that lacks its own, and that are no other node's or project's. */
 async function tablesElsewhere(
   database: Database,
   manifest: Manifest,
@@ -62,6 +62,10 @@ async function tablesElsewhere(
     join pg_class on relname in (wanted.name::name, wanted.node::name) and relkind = 'r' and relpersistence <> 't'
     join pg_namespace on pg_namespace.oid = relnamespace
     where annals.relation_oid(wanted.schema, wanted.name) is null
+      and not exists (
+        select from annals.tables join annals.scopes on scopes.id = scope_id
+        where (schema_name, table_name) = (nspname::text, relname::text) and project <> ${manifest.project}
+      )
       and (ids is null or exists (select from pg_attribute where attrelid = pg_class.oid and jsonb_exists(ids, attname)))
     order by nspname, relname`;
   const found = await readJson(database, query, z.object({ schema: z.string(), name: z.string() }));

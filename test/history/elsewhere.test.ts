@@ -22,4 +22,10 @@ it("starts no new history while dbt's, or the project's own, is in another schem
 
   write({ 'annals.yml': '' });
   expect(await cli('build')).toMatchObject(refusal(2, 'runs of shop with the target schema prod'));
+
+  // Another project may have a snapshot of the same name.
+  write({ 'dbt_project.yml': 'name: other' });
+  expect(await cli('build')).toMatchObject({ status: 0 });
+  write({ 'dbt_project.yml': 'name: third\nsnapshots: {+alias: of_third}' });
+  expect(await cli('build')).toMatchObject({ status: 0 });
 });
