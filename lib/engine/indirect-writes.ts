@@ -1,17 +1,17 @@
 /**
  * Whether a hook may change a relation's rows: itself, or through functions, procedures, triggers, rules, views,
- * partitions and cascading keys. Names count without their schema, so the answer may be a needless yes.
+ * partitions and cascading keys. A name without its schema counts in every schema, so the answer may be a needless yes.
  */
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { json, type Relation, type Sql, sql } from '../database/sql.js';
 import { queryJson } from '../ledger/json-queries.js';
-import { nodesNamed, writtenNames } from '../project/hook-writes.js';
+import { fullName, nodesNamed, writtenNames } from '../project/hook-writes.js';
 import type { NodeContext } from './context.js';
 
 const BUILDS_STATEMENT = /\bexecute\b(?!\s+(on|function|procedure)\b)/i;
 const WRITES_COMPUTED_NAME =
-  /\b(insert\s+into|update|delete\s+from|merge\s+into|truncate(\s+table)?)\s+(only\s+)?[\w."]*[%']/i;
+  /\b(insert\s+into|update|delete\s+from|merge\s+into|truncate(\s+table)?)\s+(only\s+)?[\w."]*(%|'\s*(\|\||,))/i;
 
 const texts = z.array(z.string());
 
@@ -25,7 +25,7 @@ const answers = new WeakMap<object, Map<string, Promise<unknown>>>();
 export async function mayWrite(context: NodeContext, from: string, text: string, input: Relation): Promise<boolean> {
   const { database, project } = context;
   const spelt = writtenNames(text);
-  const named = nodesNamed(project.manifest, from, spelt).map(({ relation }) => relation.name.toLowerCase());
+  const named = nodesNamed(project.manifest, from, spelt).map(({ relation }) => fullName(relation));
   const written = await once(context, [text, named], () => followWrites(database, text, [...spelt, ...named]));
   if (written === 'any' || written.size === 0) return written === 'any';
   const read = await once(context, [input.schema, input.name], () => queryJson(database, namesReadBy(input), texts));
@@ -57,6 +57,9 @@ async function followWrites(database: Database, text: string, names: readonly st
   return written;
 }
 
+/** Of a row of `pg_class`, as `fullName` gives it. */
+const FULL_NAME = sql`lower((select nspname from pg_namespace where oid = relnamespace) || '.' || relname)`;
+
 /** Pairs of a relation and one that holds its rows, or that its rules name. */
 const PARTS = sql`
   select inhparent, inhrelid from pg_inherits
@@ -67,7 +70,7 @@ const PARTS = sql`
 /** The bodies of the called functions and of the written relations' triggers, and what else those writes change. */
 function nextStep(called: readonly string[], written: readonly string[]): Sql {
   return sql`
-    with written as (select oid from pg_class where jsonb_exists(${json(written)}, lower(relname)))
+    with written as (select oid from pg_class where jsonb_exists_any(${json(written)}, array[lower(relname), ${FULL_NAME}]))
     select jsonb_build_object(
       'bodies', array(
         select coalesce(pg_get_function_sqlbody(oid), prosrc) from pg_proc
@@ -75,7 +78,7 @@ function nextStep(called: readonly string[], written: readonly string[]): Sql {
           and (jsonb_exists(${json(called)}, lower(proname)) or oid in (select tgfoid from pg_trigger where tgrelid in (table written)))
       ),
       'names', array(
-        select lower(relname) from pg_class where oid in (
+        select ${FULL_NAME} from pg_class where oid in (
           select part from (${PARTS}) as parts (whole, part) where whole in (table written)
           union all
           select conrelid from pg_constraint
@@ -92,5 +95,5 @@ function namesReadBy({ schema, name }: Relation): Sql {
       union
       select part from (${PARTS}) as parts (whole, part) join reached on reached.oid = whole
     )
-    select to_jsonb(array(select lower(relname) from pg_class where oid in (table reached)))`;
+    select to_jsonb(array(select unnest(array[lower(relname), ${FULL_NAME}]) from pg_class where oid in (table reached)))`;
 }

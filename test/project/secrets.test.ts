@@ -100,7 +100,10 @@ it('takes no switch or common word for a secret, and holds what annals.yml says 
     'models/m.sql': "{{ config(alias=var('db') ~ var('token_list')[0] ~ env_var('MULTI_PASS')) }} select 1",
   });
   const env = { MULTI_PASS: 'true', PGPASSWORD: 'postgres' };
-  const { manifest } = await loadProject(root, { env, vars: { db: 'postgres', token_list: ['eth'], crm: { login: 'hush' } } });
+  const { manifest } = await loadProject(root, {
+    env,
+    vars: { db: 'postgres', token_list: ['eth'], crm: { login: 'hush' } },
+  });
   expect(manifest.nodes['model.shop.m']?.relation.name).toBe('postgresethtrue');
   expect(manifest.secrets).toEqual(['crm_login']);
 });
@@ -186,7 +189,8 @@ it("keeps a secret out of a view's definition, and lets only the view read it", 
   });
   await sql("create table app.people as select 1 as id, 'ada' as email");
   const { output } = await cli('run');
-  for (const name of ['untyped', 'merged', 'bare', 'kept']) expect(output).toContain(`view ${name} would show the secret`);
+  for (const name of ['untyped', 'merged', 'bare', 'kept'])
+    expect(output).toContain(`view ${name} would show the secret`);
   expect(await sql('table analytics.varying')).toEqual([['ada']]);
   expect(await cli('test')).toMatchObject({ status: 0 });
   await sql('update app.people set id = 2');

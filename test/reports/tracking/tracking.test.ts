@@ -304,6 +304,15 @@ describe('a version that could not be tracked', () => {
         $$ begin execute format('update app.%I set amount = amount + 1', name); end $$`,
       'A template query of staged',
     ],
+    [
+      'a statement that a template builds',
+      {
+        'models/staged.sql': `
+          {% do run_query('update ' ~ source('app', 'sales') ~ ' set amount = amount + 1') %} select * from ${SALES}`,
+      },
+      'update app.sales set amount = amount - 1',
+      'A template query of staged',
+    ],
   ])('is right, and says why: %s', async (_name, files, change, why) => {
     const { build, sql, cli } = await trackedProject(files);
     const warnings = await build(change, '--warn-error', '--fail-fast');
@@ -324,6 +333,17 @@ describe('a version that could not be tracked', () => {
     const warnings = await build(`
       create table app.log (name text, sales int);
       create function app.note(text) returns void language sql as 'insert into app.log select $1, count(*) from app.sales'`);
+    expect([warnings, await replays()]).toEqual([[], [true]]);
+  });
+
+  it("does not come of a write to a table of the input's name, or of a comment", async () => {
+    const staged = `
+      {{ config(materialized='table', schema='staging', alias='sales', post_hook='delete from {{ this }} where false') }}
+      {% if execute %}{% do run_query('delete from audit.sales') %}{% endif %}
+      -- We update sales daily.
+      select * from ${SALES}`;
+    const { build, replays } = await trackedProject({ 'models/staged.sql': staged });
+    const warnings = await build('create schema audit; create table audit.sales (n int)');
     expect([warnings, await replays()]).toEqual([[], [true]]);
   });
 
