@@ -1,6 +1,9 @@
 /** Local times in the hour that occurs twice when clocks go back. `functions/repeated-hour.sql` tells the two apart. */
 import { type Relation, type Sql, sql } from '../database/sql.js';
 
+/** The function's oid. It reads tables, but its answer for a version never changes, so a replay may call it. */
+export const EARLIER_MOMENTS: Sql = sql`to_regproc('annals.earlier_moments')`;
+
 /** The start or the end of a snapshot's version. */
 export interface VersionBound {
   readonly snapshot: Relation;

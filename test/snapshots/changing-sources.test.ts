@@ -236,10 +236,16 @@ it.each([CHECK, TIMESTAMP])(
   async (config) => {
     const files = {
       ...snapshotOf('orders', { ...config, hard_deletes: 'invalidate' }),
-      'annals.yml': 'timezone: Europe/Paris',
+      'annals.yml': '{timezone: Europe/Paris, reports: {r: {model: notes}}}',
       'models/notes.sql': `
         select time, orders.* from generate_series(timestamptz '2025-10-26 00:05Z', '2025-10-26 02:30Z', '5 min') as time,
           lateral {{ annals.as_of(ref('orders_snapshot'), 'time') }} as orders`,
+      'models/notes.yml': `
+        unit_tests:
+          - name: takes_the_rows_of_the_test
+            model: notes
+            given: [{input: "ref('orders_snapshot')", rows: [{note: last, dbt_valid_from: '2025-10-26 03:30'}]}]
+            expect: {rows: [{note: last}]}`,
     };
     const project = await testProject({ files });
     await project.sql("create table app.orders as select 1 as id, '' as note, timestamp '2000-01-01' as at");
@@ -258,7 +264,8 @@ it.each([CHECK, TIMESTAMP])(
     }
     expect(notes).toEqual(['first', 'second', 'third', 'third', 'third', 'fourth', 'fourth']);
 
-    await project.annals('run');
+    await project.annals('build', '--exclude', 'orders_snapshot');
+    expect(await project.annals('replay', 'r', '1')).toMatchObject({ reproduces: 1 });
     const spans = `
       select note, to_char(min(time), 'HH24:MI'), to_char(max(time), 'HH24:MI'), count(*) from analytics.notes
       group by note order by 2`;

@@ -10,6 +10,7 @@ import { batchOf, knownAt } from '../../history/known-at.js';
 import { asReadBy, isTracked } from '../../history/tracked.js';
 import { type History, lastBatchCommittedBy, type TableRecord } from '../../ledger/batches.js';
 import { describe } from '../../ledger/describe.js';
+import { EARLIER_MOMENTS } from '../../ledger/repeated-hour.js';
 import type { Lineage, LineageStep, SnapshotStep } from '../../ledger/report-lineages.js';
 import { fillHoles, hidesOwnColumns } from '../../ledger/stored-sql.js';
 import { uploadedRows } from '../../ledger/uploads.js';
@@ -325,7 +326,8 @@ export function undeclaredReadsQuery(models: readonly number[]): Sql {
     left join pg_class as class on (refclassid, refobjid) = ('pg_class'::regclass, class.oid)
     left join pg_proc as routine on (refclassid, refobjid) = ('pg_proc'::regclass, routine.oid)
     where (class.relpersistence <> 't' and class.relkind <> 'c')
-      or (routine.provolatile <> 'i' and routine.prolang not in (select oid from pg_language where lanname in ('c', 'internal')))`;
+      or (routine.provolatile <> 'i' and routine.prolang not in (select oid from pg_language where lanname in ('c', 'internal'))
+        and routine.oid is distinct from ${EARLIER_MOMENTS})`;
 }
 
 function stepName(index: number | ''): string {
