@@ -138,7 +138,13 @@ export const COLLECTION_FILTERS = defineMethods<Value>({
   'unique(case_sensitive?, attribute?)': (value, caseSensitive = false, attribute = null) => {
     const key = keyGetter(attribute, caseSensitive);
     const seen = new ValueSet();
-    return new GeneratorValue(iterate(value).filter((item) => seen.size < seen.add(key(item)).size));
+    const firsts: Value[] = [];
+    for (const item of iterate(value)) {
+      const itemKey = key(item);
+      if (!seen.has(itemKey)) firsts.push(item);
+      seen.add(itemKey);
+    }
+    return new GeneratorValue(firsts);
   },
   'batch(linecount, fill_with?)': batch,
   'slice(slices, fill_with?)': slice,

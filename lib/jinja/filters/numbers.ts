@@ -39,11 +39,8 @@ function toInt(value: Value, fallback: Value = 0n, base: Value = 10n): Value {
   if (digits !== undefined) return BigInt(digits);
   const number =
     (typeof value === 'string' ? parseIntText(asText(value), asIndex(base)) : undefined) ?? readNumber(value);
-  const unreadable =
-    number === undefined ||
-    Number.isNaN(number) ||
-    (typeof value === 'string' && Math.abs(Number(number)) === Number.POSITIVE_INFINITY && typeof number === 'number');
-  return unreadable ? fallback : truncate(number);
+  const isInfiniteText = typeof value === 'string' && typeof number === 'number' && !Number.isFinite(number);
+  return number === undefined || Number.isNaN(number) || isInfiniteText ? fallback : truncate(number);
 }
 
 function round(value: Value, precision: Value = 0n, method: Value = 'common'): Value {

@@ -4,7 +4,7 @@ import { formatPercent } from '../operations/formatting.js';
 import { defineMethods } from '../values/arguments.js';
 import { toJson, unicodeEscape } from '../values/plain.js';
 import { repr, str, textOf } from '../values/printing.js';
-import { asIndex, asText, codePoints, eachItem, isIterable, mappingOf, truthy, unpack } from '../values/protocols.js';
+import { asIndex, asText, codePoints, isIterable, keyValuePairs, truthy } from '../values/protocols.js';
 import {
   capitalize,
   justify,
@@ -67,7 +67,8 @@ function wrapLine(text: string, width: number, breakLong: boolean, breakHyphens:
       const head = (breakHyphens && /^-*[^-].*-/.exec(fits)?.[0]) || fits;
       line.push(head);
       chunks.push(next.slice(head.length));
-    } else if (next !== undefined) (line.length === 0 ? line : chunks).push(next);
+    } else if (next !== undefined && line.length === 0) line.push(next);
+    else if (next !== undefined) chunks.push(next);
     if (line.at(-1)?.trim() === '') line.pop();
     if (line.length > 0) lines.push(line.join(''));
   }
@@ -95,8 +96,7 @@ function percentEncode(value: Value): string {
 
 function urlencode(value: Value): string {
   if (typeof value === 'string' || !isIterable(value)) return percentEncode(value).replaceAll('%2F', '/');
-  const pairs = mappingOf(value)?.entries() ?? eachItem(value).map((pair) => unpack(pair, 2));
-  return joinBounded<readonly Value[]>(pairs, '&', (pair) => pair.map(percentEncode).join('=').replaceAll('%20', '+'));
+  return joinBounded(keyValuePairs(value), '&', (pair) => pair.map(percentEncode).join('=').replaceAll('%20', '+'));
 }
 
 export const TEXT_FILTERS = defineMethods<Value>(

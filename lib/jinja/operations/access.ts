@@ -22,7 +22,7 @@ import {
 } from '../values/values.js';
 import { bitLength } from './arithmetic.js';
 import { DICT_METHODS, LIST_METHODS, SET_METHODS, TUPLE_METHODS } from './collection-methods.js';
-import { formatBraces } from './formatting.js';
+import { formatBraces, indexOrKey } from './formatting.js';
 import { STRING_METHODS } from './string-methods.js';
 
 // Every name that a template can reach is a key of a Map, so a template can never read a JavaScript property.
@@ -117,14 +117,7 @@ function pick<T>(items: ArrayLike<T>, start: number | undefined, stop: number | 
 
 /** Reads the `attribute` argument of a filter: a dotted path, an index, or None for the item itself. */
 export function pathGetter(path: Value, fallback: Value = null): (item: Value) => Value {
-  const steps =
-    typeof path === 'string'
-      ? asText(path)
-          .split('.')
-          .map((step) => (/^\d{1,18}$/.test(step) ? BigInt(step) : step))
-      : path === null
-        ? []
-        : [path];
+  const steps = stepsOf(path);
   return (item) => {
     charge(steps.length);
     return steps.reduce<Value>((target, step) => {
@@ -132,4 +125,9 @@ export function pathGetter(path: Value, fallback: Value = null): (item: Value) =
       return value instanceof Undefined && fallback !== null ? fallback : value;
     }, item);
   };
+}
+
+function stepsOf(path: Value): Value[] {
+  if (path === null) return [];
+  return typeof path === 'string' ? asText(path).split('.').map(indexOrKey) : [path];
 }

@@ -55,6 +55,7 @@ function onInts(operator: ArithmeticOperator, a: bigint, b: bigint): Value {
       return flooredRest(a, b);
     case '**':
       if (b < 0n) return onFloats('**', toFloat(a), toFloat(b));
+      // Of -1, 0 and 1 only the exponent's parity counts, however large it is.
       if (a >= -1n && a <= 1n) return b === 0n ? 1n : a ** (2n - (b % 2n));
       if ((bitLength(a) - 1) * Number(b) > MAX_DIGITS * 4) throw intTooLarge();
       return boundedInt(a ** b);
@@ -75,6 +76,7 @@ function divideInts(a: bigint, b: bigint): number {
   const shift = Math.max(0, 64 + bitLength(b) - bitLength(a));
   const top = (a < 0n ? -a : a) << BigInt(shift);
   const bottom = b < 0n ? -b : b;
+  // The lowest bit says that there was a remainder. The shift is undone in two halves, since 2^shift may be no float.
   const magnitude = toFloat((top / bottom) | (top % bottom === 0n ? 0n : 1n)) / Number(1n << BigInt(shift >> 1));
   return (a < 0n !== b < 0n ? -magnitude : magnitude) / Number(1n << BigInt(shift - (shift >> 1)));
 }
@@ -92,6 +94,7 @@ function onFloats(operator: ArithmeticOperator, a: number, b: number): number {
     case '//': {
       const rest = a % b;
       const quotient = Math.round((a - rest) / b) - (rest !== 0 && rest < 0 !== b < 0 ? 1 : 0);
+      // A zero has the sign of the exact quotient.
       return quotient === 0 ? 0 * (a / b) : quotient;
     }
     case '%': {
@@ -133,7 +136,7 @@ function repeat(value: Value, count: Value): Value | undefined {
   if (typeof value === 'string') return repeatBounded(value, times);
   const items = value instanceof Tuple ? value.items : value;
   if (!Array.isArray(items)) return undefined;
-  const length = items.length && items.length * times;
+  const length = items.length === 0 ? 0 : items.length * times;
   chargeItems(length);
   const repeated = new Array<Value>(length);
   for (let index = 0; index < length; index++) repeated[index] = items[index % items.length];

@@ -3,7 +3,7 @@ import { charge, chargeItems, checkItemCount } from '../limits.js';
 import { defineMethods, type Method } from '../values/arguments.js';
 import { equals, isSubset, sortedBy } from '../values/comparison.js';
 import { repr } from '../values/printing.js';
-import { asIndex, eachItem, mappingOf, toList, truthy, unpack } from '../values/protocols.js';
+import { asIndex, eachItem, keyValuePairs, toList, truthy } from '../values/protocols.js';
 import { DictView } from '../values/sequences.js';
 import { Dict, type Kwargs, Tuple, type Value, ValueSet } from '../values/values.js';
 
@@ -69,8 +69,7 @@ export const LIST_METHODS = defineMethods<Value[]>(
 export function updateDict(dict: Dict, args: readonly Value[], kwargs: Kwargs): Dict {
   if (args.length > 1) throw new TemplateFault(`expected at most 1 positional argument, found ${args.length}`);
   for (const source of args) {
-    const pairs = mappingOf(source)?.entries() ?? eachItem(source).map((pair) => unpack(pair, 2));
-    for (const [key = null, value = null] of pairs) dict.set(key, value);
+    for (const [key = null, value = null] of keyValuePairs(source)) dict.set(key, value);
   }
   for (const [key, value] of kwargs) dict.set(key, value);
   return dict;

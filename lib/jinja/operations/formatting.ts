@@ -13,6 +13,11 @@ const FIELD_STEP = /\.([^.[]+)|\[([^\][]+)\]/g;
 /** Follows one `.name` or `[key]` step of a field. */
 type FollowStep = (target: Value, key: string | bigint, dotted: boolean) => Value;
 
+/** A step of a path that is all digits is an index. */
+export function indexOrKey(step: string): bigint | string {
+  return /^\d{1,18}$/.test(step) ? BigInt(step) : step;
+}
+
 function fillFields(template: string, field: RegExp, fill: (match: RegExpExecArray) => string): string {
   chargeText(template.length);
   let text = '';
@@ -47,13 +52,9 @@ export function formatPercent(template: string, operand: Value): string {
     if (!/[sracdiuoxXeEfFgG]/.test(type))
       throw new TemplateFault(`cannot read '${field}' in the format. Write %% for a % sign`);
     const next = (): Value => found(values[used++], `'${field}'`);
-    const width = widthText === '*' ? asIndex(next()) : Number(widthText);
-    const precision =
-      precisionText === '*'
-        ? Math.max(0, asIndex(next()))
-        : precisionText === undefined
-          ? undefined
-          : Number(precisionText);
+    const sizeFrom = (written = ''): number => (written === '*' ? asIndex(next()) : Number(written));
+    const width = sizeFrom(widthText);
+    const precision = precisionText === undefined ? undefined : Math.max(0, sizeFrom(precisionText));
     const value = key === undefined ? next() : found(asMapping(operand).get(key), `'${field}'`);
     const left = flags.includes('-') || width < 0;
     const zeros = flags.includes('0') && !left && !'srac'.includes(type);
@@ -104,7 +105,7 @@ export function formatBraces(
     let value = found(head === '' ? args[automatic++] : isNumber ? args[Number(head)] : named(head), `'{${path}}'`);
     if (numbered && automatic > 0) throw new TemplateFault('the format mixes {} with numbered fields');
     for (const [, name, key = ''] of path.slice(head.length).matchAll(FIELD_STEP)) {
-      value = followStep(value, name ?? (/^\d{1,18}$/.test(key) ? BigInt(key) : key), name !== undefined);
+      value = followStep(value, name ?? indexOrKey(key), name !== undefined);
     }
     return value;
   }

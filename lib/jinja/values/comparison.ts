@@ -14,6 +14,7 @@ export function equals(a: Value, b: Value): boolean {
   if (a instanceof HostObject || b instanceof HostObject) return hostEquals(a, b) || hostEquals(b, a);
   const x = primitiveNumber(a);
   const y = primitiveNumber(b);
+  // Unlike `===`, these compare a bigint with a number.
   if (x !== undefined && y !== undefined) return x <= y && x >= y;
   const lists = sequences(a, b);
   if (lists) return lists[0].length === lists[1].length && firstDifference(...lists) < 0;
@@ -47,7 +48,7 @@ export function compare(a: Value, b: Value): number {
   if (typeof a === 'string' && typeof b === 'string') return compareText(a, b);
   const x = primitiveNumber(a);
   const y = primitiveNumber(b);
-  if (x !== undefined && y !== undefined) return x < y ? -1 : x > y ? 1 : x >= y ? 0 : Number.NaN;
+  if (x !== undefined && y !== undefined) return compareNumbers(x, y);
   const lists = sequences(a, b);
   if (lists) {
     const at = firstDifference(...lists);
@@ -61,6 +62,12 @@ export function compare(a: Value, b: Value): number {
   const backward = b instanceof HostObject ? b.compare?.(a) : undefined;
   if (backward !== undefined) return -backward;
   throw new TemplateFault(`cannot put '${typeName(a)}' and '${typeName(b)}' in order`);
+}
+
+function compareNumbers(a: bigint | number, b: bigint | number): number {
+  if (Number.isNaN(a) || Number.isNaN(b)) return Number.NaN;
+  if (a < b) return -1;
+  return a > b ? 1 : 0;
 }
 
 /** By code point: JavaScript's own order is by UTF-16 unit. */

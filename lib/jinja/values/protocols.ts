@@ -92,6 +92,11 @@ export function mappingOf(value: Value): Dict | undefined {
   return value instanceof HostObject ? value.toDict?.() : undefined;
 }
 
+/** The entries of a mapping, or else the items of an iterable, each of which must be a pair. */
+export function keyValuePairs(value: Value): (readonly Value[])[] {
+  return mappingOf(value)?.entries() ?? eachItem(value).map((pair) => unpack(pair, 2));
+}
+
 export function asMapping(value: Value): Dict {
   const mapping = mappingOf(value);
   if (!mapping) throw wrongType('a dict', value);

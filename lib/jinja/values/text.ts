@@ -91,6 +91,7 @@ export function justify(text: string, width: number, fill: Value, side: 'left' |
   const filler = asText(fill);
   if (codePoints(filler).length !== 1) throw new TemplateFault('the fill must be exactly one character');
   const room = Math.max(0, width - codePoints(text).length);
-  const before = side === 'left' ? 0 : side === 'right' ? room : Math.floor(room / 2) + (room & width & 1);
+  // When centring, Python puts an odd filler on the left only if the width is odd too.
+  const before = { left: 0, right: room, center: Math.floor(room / 2) + (room & width & 1) }[side];
   return repeatBounded(filler, before) + text + repeatBounded(filler, room - before);
 }

@@ -11,6 +11,7 @@ const MAX_BYTES = 256 * 1024 * 1024;
 const MAX_FILES = 50_000;
 const TIMEOUT_MS = 300_000;
 const ATTEMPTS = 3;
+const GZIP_FIRST_BYTE = 0x1f;
 
 export function fetchFailure(declaration: Declaration, reason: string): AnnalsError {
   const message = `${labelOf(declaration)} cannot be installed: ${withoutLogins(reason).replace(/\.$/, '')}.`;
@@ -60,8 +61,9 @@ export async function downloadArchive(address: string, folder: string, declarati
   if (!body) throw fetchFailure(declaration, 'its archive was not found (status 404)');
   let files = 0;
   let size = 0;
+  const isOverLimit = (): boolean => files > MAX_FILES || size > MAX_BYTES;
   try {
-    const archive = body[0] === 0x1f ? await promisify(gunzip)(body, { maxOutputLength: MAX_BYTES }) : body;
+    const archive = body[0] === GZIP_FIRST_BYTE ? await promisify(gunzip)(body, { maxOutputLength: MAX_BYTES }) : body;
     await mkdir(folder);
     await writeFile(`${folder}.tar`, archive);
     await extract({
@@ -71,17 +73,12 @@ export async function downloadArchive(address: string, folder: string, declarati
       preserveOwner: false,
       filter: (_, entry) => {
         size += entry.size;
-        return (
-          ++files <= MAX_FILES &&
-          size <= MAX_BYTES &&
-          'type' in entry &&
-          ['File', 'OldFile', 'Directory'].includes(entry.type)
-        );
+        files++;
+        return !isOverLimit() && 'type' in entry && ['File', 'OldFile', 'Directory'].includes(entry.type);
       },
     });
   } catch (error) {
     throw fetchFailure(declaration, `its archive cannot be unpacked (${messageOf(error)})`);
   }
-  if (files > MAX_FILES || size > MAX_BYTES)
-    throw fetchFailure(declaration, 'it is over the limit of 50,000 files or 256 MiB');
+  if (isOverLimit()) throw fetchFailure(declaration, 'it is over the limit of 50,000 files or 256 MiB');
 }

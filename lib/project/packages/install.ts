@@ -65,7 +65,9 @@ async function install(request: InstallRequest): Promise<InstalledPackage[]> {
     const moves = earlier.map((name): Move => [join(folder, name), join(scratch, `earlier-${name}`)]);
     for (const each of packages) moves.push([await stage(each, folder, scratch), join(folder, each.name)]);
     const lock = locked ? undefined : lockText(declarations, packages);
-    await moveAll(moves, async () => lock && writeFile(join(root, LOCK_FILE), lock));
+    await moveAll(moves, async () => {
+      if (lock) await writeFile(join(root, LOCK_FILE), lock);
+    });
     return packages.map(({ name, declaration, version }) => {
       const source = labelOf(declaration);
       log(`Installed ${name}${version ? ` ${version}` : ''} from ${source}`);
@@ -111,7 +113,7 @@ async function stage(
 type Move = readonly [from: string, to: string];
 
 /** Makes every move and then finishes, or takes them all back. */
-async function moveAll(moves: readonly Move[], finish: () => Promise<unknown>): Promise<void> {
+async function moveAll(moves: readonly Move[], finish: () => Promise<void>): Promise<void> {
   const done: Move[] = [];
   try {
     for (const move of moves) {
