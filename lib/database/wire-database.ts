@@ -1,10 +1,7 @@
-import pg from 'pg';
-import { messageOf } from '../errors.js';
-import { type CallerStatement, isPlainQuery, singleStatementOf } from './caller-statements.js';
+import type pg from 'pg';
+import { isPlainQuery, singleStatementOf } from './caller-statements.js';
 import { copyIn, copyOut } from './copy.js';
 import {
-  type Cell,
-  ConnectionError,
   type CopyBatch,
   type CopyOptions,
   type Database,
@@ -16,11 +13,19 @@ import {
 import { transactionAndDryRunMethods } from './dry-run.js';
 import { type LockPolicy, lockPolicy } from './lock-policy.js';
 import { retryFirstPage } from './lock-retries.js';
-import { sendAsOneTransaction } from './one-transaction.js';
-import { isConflict, retry } from './retry.js';
+import { retry } from './retry.js';
 import { type Sql, sql } from './sql.js';
-import { sizeOfRow, streamRows } from './stream-rows.js';
-import { applySettings, type Field, type Transaction } from './transactions.js';
+import { applySettings, type Transaction } from './transactions.js';
+import {
+  attemptsFor,
+  fetchPages,
+  fieldsOf,
+  run,
+  runAndCommit,
+  send,
+  throwOutcomeUnknown,
+  translate,
+} from './wire-statements.js';
 
 /** A connection that one call has to itself. */
 export interface Lease {
@@ -42,8 +47,6 @@ export const CLEAR_SESSION = `
   close all; set session authorization default; reset role; reset all; deallocate all; unlisten *;
   select pg_catalog.pg_advisory_unlock_all(); discard temp; discard sequences`;
 
-export const UNPARSED: pg.CustomTypesConfig = { getTypeParser: () => (printed: string) => printed };
-
 const BEGIN = 'begin isolation level read committed';
 /** Without it, a server goes on with the statement of a client that was killed. */
 const CHECK_CLIENT = 'client_connection_check_interval = 1000';
@@ -55,15 +58,6 @@ const WITHOUT_CLIENT = [
 ];
 /** A statement that is about to end is not handed over. */
 const HAND_OVER_GRACE_MS = 500;
-
-const ATTEMPTS = 4;
-const PAGE = { firstRows: 64, mostRows: 20_000, characters: 1_000_000, mostCharacters: 4_000_000 };
-
-class ConnectionLostError extends ConnectionError {
-  constructor(cause: unknown) {
-    super(`The connection to the database was lost: ${messageOf(cause)}. Try again.`, cause);
-  }
-}
 
 /** A `Database` over PostgreSQL's wire protocol, which a server and the embedded database both speak. */
 export function wireDatabase(
@@ -173,16 +167,6 @@ function afterAbort(signal: AbortSignal, delayMs: number, action: () => void): (
   };
 }
 
-async function runAndCommit(client: pg.ClientBase, opening: readonly string[], statement: Sql): Promise<Row[]> {
-  const bound = bind(statement);
-  try {
-    return await sendAsOneTransaction(client, opening, bound);
-  } catch (error) {
-    await client.query('rollback').catch(() => {});
-    throw translate(error, bound);
-  }
-}
-
 interface WireTransaction extends Transaction {
   copyOut(query: Sql, types: readonly string[]): AsyncIterable<CopyBatch>;
 }
@@ -244,90 +228,4 @@ async function begin(
     await transaction.end();
     throw error;
   }
-}
-
-/** Each fetch is sized by the one before. One that turns out larger is cut into several pages. */
-async function* fetchPages(client: pg.ClientBase, statement: CallerStatement): AsyncGenerator<Row[]> {
-  await send(client, { text: `declare annals_rows no scroll cursor for ${statement.text}` });
-  for (let count = PAGE.firstRows; ; ) {
-    const text = `fetch ${count} from annals_rows`;
-    let fetched = 0;
-    let characters = 1;
-    try {
-      for await (const rows of streamRows(client, text, PAGE.mostCharacters)) {
-        fetched += rows.length;
-        for (const row of rows) characters += sizeOfRow(row);
-        yield rows;
-      }
-    } catch (error) {
-      throw translate(error, { text });
-    }
-    if (fetched < count) return;
-    count = Math.min(PAGE.mostRows, count * 16, Math.ceil((count * PAGE.characters) / characters));
-  }
-}
-
-function run(client: pg.ClientBase, statement: Sql): Promise<Row[]> {
-  const bound = bind(statement);
-  return send(client, bound, bound.values);
-}
-
-function bind(statement: Sql): CallerStatement & { readonly values: Cell[] } {
-  const bound = statement.bind((position) => `$${position}::text`);
-  return bound.values.length === 0 ? { ...bound, locate: (position) => position } : bound;
-}
-
-async function send(client: pg.ClientBase, statement: CallerStatement, values: Cell[] = []): Promise<Row[]> {
-  // In the extended protocol the server itself refuses a second statement.
-  const query = { text: statement.text, values, rowMode: 'array', types: UNPARSED, queryMode: 'extended' } as const;
-  try {
-    return (await client.query<Cell[]>(query)).rows;
-  } catch (error) {
-    throw translate(error, statement);
-  }
-}
-
-/** Asks for a statement's columns without running it. */
-function fieldsOf(client: pg.ClientBase, statement: CallerStatement): Promise<Field[]> {
-  return new Promise((resolve, reject) => {
-    let fields: pg.FieldDef[] = [];
-    client.query({
-      submit(connection: pg.Connection) {
-        connection.stream.cork();
-        connection.parse({ name: '', text: statement.text, types: [] }, true);
-        connection.describe({ type: 'S', name: '' }, true);
-        connection.sync();
-        connection.stream.uncork();
-      },
-      handleRowDescription(message: { fields: pg.FieldDef[] }) {
-        fields = message.fields;
-      },
-      handleError: (error: unknown) => reject(translate(error, statement)),
-      handleReadyForQuery: () =>
-        resolve(
-          fields.map((field) => ({ name: field.name, typeId: field.dataTypeID, modifier: field.dataTypeModifier })),
-        ),
-    });
-  });
-}
-
-function translate(error: unknown, { locate }: CallerStatement): Error {
-  if (!(error instanceof pg.DatabaseError) || endsSession(error)) return new ConnectionLostError(error);
-  const position = error.position === undefined ? undefined : locate?.(Number(error.position));
-  return new SqlError(error.message, { sqlState: error.code, detail: error.detail, hint: error.hint, position }, error);
-}
-
-/** The severity is in the server's language, so the codes of a shutdown count too. */
-function endsSession({ severity, code = '' }: pg.DatabaseError): boolean {
-  return severity === 'FATAL' || severity === 'PANIC' || code.startsWith('57P');
-}
-
-function throwOutcomeUnknown(error: unknown): never {
-  throw error instanceof ConnectionLostError ? new OutcomeUnknownError(error) : error;
-}
-
-function attemptsFor(error: unknown): number {
-  const isTransient =
-    error instanceof ConnectionLostError || (error instanceof SqlError && isConflict(error.fields.sqlState));
-  return isTransient ? ATTEMPTS : 1;
 }

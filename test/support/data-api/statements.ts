@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import pg from 'pg';
-import { type Connections, type Lease, UNPARSED } from '../../../lib/database/wire-database.js';
+import type { Connections, Lease } from '../../../lib/database/wire-database.js';
+import { UNPARSED } from '../../../lib/database/wire-statements.js';
 import { ServiceError } from './errors.js';
 import { bindParameters, type Request } from './requests.js';
 import { encodeResult } from './results.js';
