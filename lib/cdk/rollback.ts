@@ -83,7 +83,7 @@ export class Rollback extends Construct {
       serviceToken: this.#function.functionArn,
       serviceTimeout: Duration.minutes(6),
       properties,
-      // So the function hears of no deletion but a rollback's.
+      // So the function is invoked for no deletion but a rollback's.
       removalPolicy: RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
     });
     resource.node.addDependency(...dependencies);

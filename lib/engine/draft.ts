@@ -125,8 +125,8 @@ async function describeNode(
   if (!withHooks && before.length > 0) return describeNode(node, context, recipe, { before, query, withHooks: true });
 
   const { error } = answer;
-  const culprit = [...hooks, query][error.statement];
-  if (culprit) throw new SqlError(await explainFailure(context, culprit, error), { sqlState: error.sqlState });
+  const failed = [...hooks, query][error.statement];
+  if (failed) throw new SqlError(await explainFailure(context, failed, error), { sqlState: error.sqlState });
   throw new AnnalsError(
     'bad_config',
     `${inFile(node, error)}\nThe configuration of ${node.name} has an expression that does not fit its query.`,

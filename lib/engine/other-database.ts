@@ -1,8 +1,8 @@
 import { isSameRelation } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
-import { isEphemeral } from '../project/context/node-members.js';
 import { databaseOf } from '../project/databases.js';
 import type { Manifest, ProjectNode, TransferNode } from '../project/manifest.js';
+import { hasRelation } from '../project/node-relation.js';
 import { type GateNode, nodesRead } from './gates/gates.js';
 
 /** The refusal of a node that writes or reads a table of another database. It would get the one of that name here. */
@@ -12,7 +12,7 @@ export function otherDatabaseError(
   connected: string,
 ): AnnalsError | undefined {
   const isElsewhere = (one: ProjectNode): boolean => databaseOf(manifest, one, connected) !== connected;
-  const other = tablesUsed(manifest, node, isElsewhere).find((used) => hasTable(used) && isElsewhere(used));
+  const other = tablesUsed(manifest, node, isElsewhere).find((used) => hasRelation(used) && isElsewhere(used));
   if (!other) return undefined;
   const name = other.kind === 'source' ? `${other.sourceName}.${other.name}` : other.name;
   return new AnnalsError(
@@ -39,12 +39,8 @@ function tablesUsed(
 }
 
 function nodesAtEnds({ nodes }: Manifest, { from, to }: TransferNode): ProjectNode[][] {
-  const tables = Object.values(nodes).filter((node) => node.kind !== 'transfer' && hasTable(node));
+  const tables = Object.values(nodes).filter((node) => node.kind !== 'transfer' && hasRelation(node));
   return [from, to].map((end) =>
     tables.filter(({ relation }) => end.kind === 'project' && isSameRelation(relation, end.relation)),
   );
-}
-
-function hasTable(node: ProjectNode): boolean {
-  return node.kind === 'test' ? node.storeFailures !== false : node.kind !== 'unit_test' && !isEphemeral(node);
 }

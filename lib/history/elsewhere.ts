@@ -1,10 +1,12 @@
 /** Refuses to start a history anew while the one that it should continue is in another schema. */
+
 import { z } from 'zod';
 import type { Database } from '../database/database.js';
 import { describeRelation, isSameRelation, json, type Relation, sql } from '../database/sql.js';
 import { AnnalsError, UsageError } from '../errors.js';
 import { readJson } from '../ledger/json-queries.js';
 import { schemasOfProject } from '../ledger/scopes.js';
+import { keepsHistory } from '../project/keeps-history.js';
 import type { Manifest, ProjectNode, SnapshotNode } from '../project/manifest.js';
 
 /** For a scope's first run. A target schema that somebody named is meant, whatever other targets have. */
@@ -12,7 +14,8 @@ export async function refuseAssumedSchema(database: Database, manifest: Manifest
   const { project, target, nodes } = manifest;
   if (!target.isSchemaAssumed || target.isDisposable) return;
   const [schema] = await schemasOfProject(database, project);
-  const [table] = await tablesElsewhere(database, manifest, Object.values(nodes).filter(keepsHistory));
+  const histories = Object.values(nodes).filter((node) => keepsHistory(node) && node.kind !== 'report');
+  const [table] = await tablesElsewhere(database, manifest, histories);
   const found = schema ? `runs of ${project} with the target schema ${schema}` : table && describeRelation(table);
   if (!found) return;
   throw new UsageError(
@@ -37,11 +40,6 @@ export async function refuseTableOfDbt(database: Database, manifest: Manifest, n
       'schema and alias out of the configuration. To start a new history, give that table another name.',
     { location: { file: node.path } },
   );
-}
-
-function keepsHistory(node: ProjectNode): boolean {
-  if (node.kind === 'model') return node.materialized === 'incremental' && node.fullRefresh === false;
-  return node.kind === 'snapshot';
 }
 
 /** Tables that are named like one of these nodes that lacks its own, and that are no other node's or project's. */

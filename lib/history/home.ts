@@ -52,7 +52,7 @@ export function suspectCopy(scope: Pick<Scope, 'home'>, reached: Reached): Annal
 }
 
 export function undeclaredRestore(): AnnalsError {
-  return mayBeCopy("it was restored from another database's archive");
+  return suspectedCopyError("it was restored from another database's archive");
 }
 
 /** For what only reads the archive, which a restored database may do before it is declared. */
@@ -60,10 +60,10 @@ export function awayFromHome({ home }: Pick<Scope, 'home'>, reached: Reached): A
   if (!home || isHome(home, reached)) return undefined;
   const [was, is] = [`${home.name} at ${home.addresses.at(-1)}`, `${reached.name} at ${reached.address}`];
   const found = was === is ? `another database that was called ${was} too` : `${was}, and this is ${is}`;
-  return mayBeCopy(`its history belongs to ${found}`);
+  return suspectedCopyError(`its history belongs to ${found}`);
 }
 
-function mayBeCopy(reason: string): AnnalsError {
+function suspectedCopyError(reason: string): AnnalsError {
   return new AnnalsError(
     'suspected_copy',
     `This database may be a copy: ${reason}. Runs are recorded here, but leave the archive, ` +

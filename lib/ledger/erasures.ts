@@ -10,6 +10,7 @@ import { readJson } from './json-queries.js';
 import { lateEntryId } from './observations.js';
 import { periodNameOf } from './report-versions.js';
 import { run, type Step } from './steps.js';
+import { deleteSuperseded } from './superseded.js';
 
 /** A shorter key would be found in any SQL. */
 const SHORTEST_SEARCHED = 4;
@@ -85,7 +86,7 @@ export function supersededVersionTexts(
 
 /** `ids` is a query. */
 export function deleteSupersededVersions(tableId: string, idColumn: HistoryColumn, ids: Sql): Sql {
-  return sql`delete from annals.superseded where table_id = ${tableId}::uuid and ${cellText(idColumn)} in (${ids})`;
+  return deleteSuperseded(tableId, sql`${cellText(idColumn)} in (${ids})`);
 }
 
 function cellText({ id }: HistoryColumn): Sql {

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { describeRelation, json, qualified, quoteIdent, sql } from '../../database/sql.js';
 import { ledgerSchemaOf } from '../../ledger/migrate.js';
 import type { ProjectNode } from '../../project/manifest.js';
+import { hasRelation } from '../../project/node-relation.js';
 import { type DoctorTarget, type Finding, okFinding, problemsOrOk, queryRows } from './finding.js';
 
 const OLDEST_VERSION = 15;
@@ -111,12 +112,6 @@ export async function checkRights(target: DoctorTarget): Promise<Finding[]> {
 }
 
 type CheckedRelation = Pick<ProjectNode, 'relation'> & { readonly kind: string };
-
-function hasRelation(node: ProjectNode): boolean {
-  if (node.kind === 'unit_test') return false;
-  if (node.kind === 'test') return node.storeFailures !== false;
-  return node.kind !== 'model' || node.materialized !== 'ephemeral';
-}
 
 function cannotRead({ relation }: CheckedRelation, access: Access, server: Server, mayBeCreated: boolean): Finding[] {
   const name = describeRelation(relation);

@@ -10,9 +10,10 @@ import { type Description, describeRelationNow } from '../../ledger/describe.js'
 import type { Input } from '../../ledger/entries.js';
 import { expect, named, note, run, type Step, warnIf, when } from '../../ledger/steps.js';
 import type { ProjectNode } from '../../project/manifest.js';
+import { isView } from '../../project/node-relation.js';
 import type { NodeContext } from '../context.js';
 import { checkedTableOf } from './checked-table.js';
-import { type Gate, gatesOf, isView, nodesRead } from './gates.js';
+import { type Gate, gatesOf, nodesRead } from './gates.js';
 import { recordContract } from './record-contract.js';
 
 /** Rows that a query reads in place of a node's, such as an extract. */

@@ -3,6 +3,7 @@ import { isEphemeral } from '../../project/context/node-members.js';
 import type { Contract, ContractObject } from '../../project/contract.js';
 import { isTest } from '../../project/is-test.js';
 import type { Manifest, ProjectNode } from '../../project/manifest.js';
+import { isView } from '../../project/node-relation.js';
 
 /** An object of a contract, and the node that must keep it. */
 export interface Gate {
@@ -47,8 +48,4 @@ export function nodesRead({ nodes }: Manifest, ids: readonly string[]): ProjectN
     for (const parent of node.dependsOn.flatMap((id) => nodes[id] ?? [])) reached.add(parent);
   }
   return [...reached];
-}
-
-export function isView(node: ProjectNode): boolean {
-  return node.kind === 'model' && node.materialized === 'view';
 }

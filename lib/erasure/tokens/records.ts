@@ -63,7 +63,7 @@ export function isChangeable({ place, rules }: Finding): boolean {
   return place.kind !== 'copy' && rules.length > 0;
 }
 
-export function recordedRule(
+function recordedRule(
   { column, reach, within, tie, original }: FoundRule,
   tokens: Tokens,
   earlier: EarlierTokens,

@@ -69,7 +69,7 @@ export function parseYaml(text: string, file: string, tags: ScalarTag[] = scalar
   const strict = compose(source, file, tags);
   const { contents, lines, fault } = strict.fault ? compose(indentContinuations(source), file, tags) : strict;
   if (fault) {
-    // A quote that was never closed swallows what follows, and is best reported where it was first missed.
+    // A quote that was never closed takes in what follows, and is best reported where it was first missed.
     throw strict.fault?.message.includes('Missing closing') ? strict.fault : fault;
   }
   const reader: Reader = { file, lines, anchors: new Map(), repeatedKeys: [] };

@@ -1,6 +1,5 @@
--- A snapshot that has a trigger on its source. Its log, the trigger's function and its count of failures are objects
--- A snapshot that has a trigger on its source. Its log, the trigger's function and the sequence that notes its failures are objects
--- of their own in this schema, named by `id`, so that no migration is in the way of the source's writers.
+-- A snapshot that has a trigger on its source. Its log, the trigger's function and the sequence that notes its failures
+-- are objects of their own in this schema, named by `id`, so that no migration blocks the source's writers.
 create table annals.captures (
   id uuid primary key,
   scope_id uuid not null references annals.scopes,

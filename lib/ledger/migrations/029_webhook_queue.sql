@@ -1,4 +1,4 @@
--- The runs and approvals that each webhook is to hear of. A row stays for a while after that, so that nothing is
+-- The runs and approvals to be sent to each webhook. A row stays for a while after it is sent, so that nothing is
 -- queued twice.
 create table annals.webhook_queue (
   scope_id uuid not null,

@@ -68,8 +68,8 @@ export function refuseOtherTarget(build: DbtBuild, model: DbtNode, manifest: Man
   const hasOwnNaming = [...build.macros.keys()].some((id) =>
     /^macro\.(?!dbt\.)\w+\.(\w+__)?generate_schema_name$/.test(id),
   );
-  const witnesses = hasOwnNaming ? [...build.nodes.values()].filter(({ kind }) => kind === 'model') : [model];
-  const [schema, another] = new Set(witnesses.flatMap((one) => targetSchemaOf(one) ?? []));
+  const models = hasOwnNaming ? [...build.nodes.values()].filter(({ kind }) => kind === 'model') : [model];
+  const [schema, another] = new Set(models.flatMap((one) => targetSchemaOf(one) ?? []));
   const { target } = manifest;
   if (schema === undefined || another !== undefined || schema.toLowerCase() === target.schema.toLowerCase()) return;
   throw foreign(

@@ -6,6 +6,7 @@
  * it is no reason, and the record is refused. And where every period that differs has a reason, an earlier build's files
  * are known only by their date, their counts of rows, and the project's own files.
  */
+
 import type { Column } from '../../database/database.js';
 import { ident, join, json, nothing, qualified, raw, type Sql, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
@@ -17,11 +18,12 @@ import type { Run } from '../../ledger/runs.js';
 import { attempt, named, optional, refuseIf, run, type Step, warnIf, when } from '../../ledger/steps.js';
 import type { DbtReport, Outcome } from '../../project/dbt/built.js';
 import type { ReportNode } from '../../project/manifest.js';
+import { isView } from '../../project/node-relation.js';
 import { cell } from '../digest.js';
 import { differingGroups, floatFigures } from '../float-noise.js';
 import { snapshotsReadBy } from '../lineage.js';
 import { addReason, findReasonsSteps, QUERY_FAULTS, REASONS } from './dbt-reasons.js';
-import { type DbtRerun, isView, planDbtRerun } from './dbt-rerun.js';
+import { type DbtRerun, planDbtRerun } from './dbt-rerun.js';
 import { type RowsTable, spellIncomingPeriod } from './rows-table.js';
 import { useCanonicalSettings } from './staging.js';
 

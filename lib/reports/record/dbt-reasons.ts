@@ -1,9 +1,11 @@
 /** Why a table that dbt did build from a manifest may have other rows than that manifest's SQL gives now. */
+
 import { join, qualified, raw, type Sql, sql } from '../../database/sql.js';
 import { closedBy, HistoryTable, openedBy } from '../../history/history-table.js';
 import { attempt, run, type Step } from '../../ledger/steps.js';
+import { isView } from '../../project/node-relation.js';
 import { volatileFunction } from '../replay/obstacles.js';
-import { type DbtRerun, isView, type RerunInput } from './dbt-rerun.js';
+import type { DbtRerun, RerunInput } from './dbt-rerun.js';
 
 /** It has `reason`, its `place` in the order found, and `is_write`: that an input changed after dbt read it. */
 export const REASONS: Sql = raw('pg_temp.annals_reasons');

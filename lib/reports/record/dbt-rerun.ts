@@ -1,4 +1,5 @@
 /** Sets up the SQL of dbt's models over the inputs as they were tracked, or as they are where they were not. */
+
 import { join, qualified, type Relation, type Sql, sql } from '../../database/sql.js';
 import type { NodeContext } from '../../engine/context.js';
 import { knownAt } from '../../history/known-at.js';
@@ -11,9 +12,11 @@ import { type DescribedColumn, describe } from '../../ledger/describe.js';
 import type { Lineage, LineageStep, SnapshotStep } from '../../ledger/report-lineages.js';
 import { fillHoles } from '../../ledger/stored-sql.js';
 import type { ProjectNode, ReportNode } from '../../project/manifest.js';
+import { isView } from '../../project/node-relation.js';
 import { secretNamesIn } from '../../project/secrets/markers.js';
 import { secretsOf } from '../../project/secrets/secrets.js';
-import { defineModel, neededSteps, stepView, undeclaredReadsQuery } from '../replay/rerun.js';
+import { neededSteps } from '../replay/rerun.js';
+import { defineModel, stepView, undeclaredReadsQuery } from '../replay/step-views.js';
 
 export interface DbtRerun {
   /** The models whose SQL it runs. The node is absent if the report no longer reads one that a stale table did. */
@@ -135,8 +138,4 @@ async function describeRerun(
 
 function isRerun(step: LineageStep): step is Extract<LineageStep, { type: 'model' }> & { incremental: false } {
   return step.type === 'model' && !step.incremental;
-}
-
-export function isView(node: ProjectNode | undefined): boolean {
-  return node?.kind === 'model' && node.materialized === 'view';
 }

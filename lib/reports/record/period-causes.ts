@@ -16,7 +16,8 @@ import { logicHashOf, snapshotsReadBy, type TracedLineage } from '../lineage.js'
 import { spellPeriod } from '../read/periods.js';
 import { loadProvenance } from '../read/provenance.js';
 import { rerunValue, widenedForRerun } from '../replay/replay.js';
-import { planRerun, RERUN_ROWS, type Rerun, stepView } from '../replay/rerun.js';
+import { planRerun, RERUN_ROWS, type Rerun } from '../replay/rerun.js';
+import { stepView } from '../replay/step-views.js';
 import { comparedColumns, periodColumns } from '../report-table.js';
 import type { RowsTable } from './rows-table.js';
 

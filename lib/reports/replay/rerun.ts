@@ -1,18 +1,15 @@
 import { z } from 'zod';
 import type { Column, Settings } from '../../database/database.js';
-import { withOriginalNames } from '../../database/relation-uses.js';
 import { CANONICAL_SETTINGS, sessionSettings } from '../../database/settings.js';
-import { ident, join, json, quoteIdent, type Relation, raw, type Sql, sql } from '../../database/sql.js';
+import { ident, join, json, raw, type Sql, sql } from '../../database/sql.js';
 import { sha256 } from '../../files/text/hash.js';
 import { isInQuery } from '../../history/columns.js';
-import { hideOwnColumns, textOf } from '../../history/hide-own-columns.js';
 import { batchOf, knownAt } from '../../history/known-at.js';
-import { asReadBy, isTracked } from '../../history/tracked.js';
+import { asReadBy } from '../../history/tracked.js';
 import { type History, lastBatchCommittedBy, type TableRecord } from '../../ledger/batches.js';
 import { describe } from '../../ledger/describe.js';
-import { EARLIER_MOMENTS } from '../../ledger/repeated-hour.js';
 import type { Lineage, LineageStep, SnapshotStep } from '../../ledger/report-lineages.js';
-import { fillHoles, hidesOwnColumns } from '../../ledger/stored-sql.js';
+import { fillHoles } from '../../ledger/stored-sql.js';
 import { uploadedRows } from '../../ledger/uploads.js';
 import { secretNamesIn } from '../../project/secrets/markers.js';
 import { secretsOf } from '../../project/secrets/secrets.js';
@@ -30,6 +27,7 @@ import {
   withoutTrackingAdvice,
 } from './obstacles.js';
 import { findReplacements, type Replacement, replacementRows } from './replaced-histories.js';
+import { defineModel, stepView, undeclaredReadsQuery } from './step-views.js';
 
 /** The rows of all periods, once the setup of a {@link Rerun} has run. */
 export const RERUN_ROWS: Sql = raw('pg_temp.annals_rerun');
@@ -273,67 +271,4 @@ function defineStep(
     return ofThisStep([read.define(knownAt(read.history, read.batch, { shapeOf: step.batch, ownColumns: true }))]);
   }
   return step.type === 'live' ? [] : ofThisStep(defineModel(index, step, steps, logic));
-}
-
-/** Statements that make the view of a model's step over those of its inputs. */
-export function defineModel(
-  index: number,
-  step: Extract<LineageStep, { type: 'model' }>,
-  steps: Lineage['steps'],
-  logic: Pick<Provenance, 'texts' | 'snapshots'>,
-): Sql[] {
-  // SQL may name a column by its table, so each input has its own name while the view that reads it is defined.
-  const inputByName = new Map(Object.values(step.inputs).map((input) => [steps[input]?.relation ?? '', input]));
-  const nameByInput = new Map([...inputByName].map(([name, input]) => [input, name]));
-  const stored = logic.texts.get(step.sql) ?? '';
-  const renamed = fillHoles(stored, (node) => {
-    const input = step.inputs[node] ?? -1;
-    return `pg_temp.${quoteIdent(nameByInput.get(input) ?? stepName(input))}`;
-  });
-  // Of two inputs with one name, only one can have it.
-  const filled = withOriginalNames(renamed, ({ schema, name }) =>
-    schema === 'pg_temp' ? steps.find((_, at) => stepName(at) === name)?.relation : undefined,
-  );
-  const visibleColumns = ({ schema, name }: Relation): string[] => {
-    const input = schema === 'pg_temp' ? steps[inputByName.get(name) ?? -1] : undefined;
-    const history = input?.type === 'snapshot' && logic.snapshots.get(input.table);
-    return history && !isTracked(history.last)
-      ? batchOf(history, input.batch).columns.map((column) => column.name)
-      : [];
-  };
-  const pieces = hidesOwnColumns(stored) && hideOwnColumns(filled, (relation) => visibleColumns(relation).length > 0);
-  const query = pieces ? pieces.map((piece) => textOf(piece, visibleColumns)).join('') : filled;
-  return [
-    ...[...inputByName].map(([name, input]) => sql`alter table ${stepView(input)} rename to ${ident(name)}`),
-    sql`create temp view ${stepView(index)} as\n${raw(query)}`,
-    ...[...inputByName].map(
-      ([name, input]) => sql`alter table pg_temp.${ident(name)} rename to ${ident(stepName(input))}`,
-    ),
-  ];
-}
-
-/** What the models read without `ref` or `source`: tables by name, and functions that may read them. */
-export function undeclaredReadsQuery(models: readonly number[]): Sql {
-  return sql`
-    select coalesce(jsonb_agg(distinct jsonb_build_object(
-      'step', step::integer,
-      'kind', case when class.oid is null then 'function' else 'relation' end,
-      'name', coalesce(class.oid::regclass::text, routine.oid::regproc::text)
-    )), '[]')
-    from jsonb_array_elements_text(${json(models)}) as step
-    join pg_rewrite as rule on rule.ev_class = to_regclass(${`pg_temp.${stepName('')}`} || step)
-    join pg_depend on (classid, objid) = ('pg_rewrite'::regclass, rule.oid)
-    left join pg_class as class on (refclassid, refobjid) = ('pg_class'::regclass, class.oid)
-    left join pg_proc as routine on (refclassid, refobjid) = ('pg_proc'::regclass, routine.oid)
-    where (class.relpersistence <> 't' and class.relkind <> 'c')
-      or (routine.provolatile <> 'i' and routine.prolang not in (select oid from pg_language where lanname in ('c', 'internal'))
-        and routine.oid is distinct from ${EARLIER_MOMENTS})`;
-}
-
-function stepName(index: number | ''): string {
-  return `annals_step_${index}`;
-}
-
-export function stepView(index: number): Sql {
-  return sql`pg_temp.${ident(stepName(index))}`;
 }
