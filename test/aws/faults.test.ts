@@ -1,16 +1,16 @@
 import { afterAll, expect, it } from 'vitest';
 import { type Assembly, type Json, synthesize } from '../support/cloud-assembly.js';
 import { deploy, describeDeployed } from '../support/deployment.js';
-import { FAULTS, type Fault, type Plan, sabotage } from '../support/faults/saboteur.js';
+import { FAULTS, type Fault, injectFaults, type Plan } from '../support/faults/injector.js';
 import { type Delivery, outcomeOf, playStory, STORY_PROJECT } from '../support/faults/story.js';
 import { missingPermissions, needsOf } from '../support/iam-check.js';
 import { scratchFolder } from '../support/scratch-folder.js';
 
-/** ANNALS_TEST_FAULTS=all strikes every call with each fault, which takes many minutes. Any other value is a seed. */
+/** ANNALS_TEST_FAULTS=all injects each fault at every call, which takes many minutes. Any other value is a seed. */
 const SEED = process.env.ANNALS_TEST_FAULTS || '1';
 const HOUR = 3_600_000;
 
-/** Strikes about `share` of the calls, each with one of `faults`. */
+/** Injects one of `faults` at about `share` of the calls. */
 const some =
   (share: number, faults: readonly Fault[]): Plan =>
   (possible, draw) => {
@@ -26,10 +26,10 @@ describeDeployed('three nights and their approvals, through the handlers', () =>
   async function play(plan: Plan, delivery: Delivery = {}) {
     assembly ??= synthesize(scratchFolder(STORY_PROJECT));
     const aws = await deploy(assembly);
-    const saboteur = sabotage(aws, plan, SEED);
-    await playStory(aws, saboteur, delivery);
+    const injector = injectFaults(aws, plan, SEED);
+    await playStory(aws, injector, delivery);
     const outcome = await outcomeOf(aws);
-    return { ...saboteur, outcome, cloud: aws.cloud(), calls: aws.gateway.calls };
+    return { ...injector, outcome, cloud: aws.cloud(), calls: aws.gateway.calls };
   }
 
   function clean() {
@@ -39,21 +39,21 @@ describeDeployed('three nights and their approvals, through the handlers', () =>
 
   async function survive(plan: Plan, delivery?: Delivery) {
     const expected = await clean();
-    const { outcome, strikes } = await play(plan, delivery);
+    const { outcome, injections } = await play(plan, delivery);
     // A recovery comes to a call by another way, so coverage is counted by the step and the call alone.
     const kindOf = (place: string) => place.replace(/\n.*\n.*\n/, ' ');
     const kinds = new Set([...expected.places].map(kindOf));
-    const struck = new Set(strikes.map(({ place }) => kindOf(place)).filter((kind) => kinds.has(kind)));
+    const reached = new Set(injections.map(({ place }) => kindOf(place)).filter((kind) => kinds.has(kind)));
     const tally = (key: 'fault' | 'service') =>
-      [...new Set(strikes.map((strike) => strike[key]))]
-        .map((value) => `${strikes.filter((strike) => strike[key] === value).length} ${value}`)
+      [...new Set(injections.map((injection) => injection[key]))]
+        .map((value) => `${injections.filter((injection) => injection[key] === value).length} ${value}`)
         .join(', ');
     console.info(
-      `${strikes.length} faults (${tally('fault')}; ${tally('service')}), ` +
-        `at ${struck.size} of the ${kinds.size} distinct calls among the clean run's ${expected.callCount()}`,
+      `${injections.length} faults (${tally('fault')}; ${tally('service')}), ` +
+        `at ${reached.size} of the ${kinds.size} distinct calls among the clean run's ${expected.callCount()}`,
     );
     expect(outcome).toEqual(expected.outcome);
-    return strikes;
+    return injections;
   }
 
   it('leave this when nothing goes wrong', { timeout: 600_000 }, async () => {
@@ -96,18 +96,18 @@ describeDeployed('three nights and their approvals, through the handlers', () =>
   it('leave the same after a sample of every fault', { timeout: 600_000 }, async () => {
     const slow: Fault[] = ['outage', 'kill'];
     const quick = FAULTS.filter((fault) => !slow.includes(fault));
-    const strikes = await survive(
+    const injections = await survive(
       (possible, draw) => some(0.02, slow)(possible, draw) ?? some(0.25, quick)(possible, draw),
     );
-    expect(new Set(strikes.map(({ fault }) => fault)).size).toBeGreaterThanOrEqual(quick.length);
+    expect(new Set(injections.map(({ fault }) => fault)).size).toBeGreaterThanOrEqual(quick.length);
   });
 
   it('leave the same when events come twice, and runs go on in the state machine', { timeout: 600_000 }, async () => {
-    const strikes = await survive(some(0.05, ['throttling', 'time-out', 'resuming']), {
+    const injections = await survive(some(0.05, ['throttling', 'time-out', 'resuming']), {
       duplicates: true,
-      hurried: true,
+      shortOfTime: true,
     });
-    expect(strikes).not.toEqual([]);
+    expect(injections).not.toEqual([]);
   });
 
   for (const fault of SEED === 'all' ? FAULTS.filter((kind) => kind !== 'kill') : []) {

@@ -4,6 +4,7 @@ import { provideLogins } from '../../lib/aws/logins.js';
 import { migrate } from '../../lib/ledger/migrate.js';
 import { archiveFiles, expectSound } from '../support/archives.js';
 import { DRIVERS, openTestDatabase } from '../support/databases.js';
+import { dailyClock } from '../support/days.js';
 import { snapshotOf, testProject } from '../support/project.js';
 import { playScenario } from '../support/scenario.js';
 import { traces } from './traces.js';
@@ -16,8 +17,8 @@ const keyedBy = (unique_key, more = {}) => snapshotOf('people', { ...CHECK, uniq
 /** Ada has the first id and Bo the second. She is erased, and the source still has her. */
 async function withoutAda({ type = 'int', ids = ['1', '2'], key = [ids[0]], files = {}, way = [] } = {}) {
   const project = await testProject({ files: { ...keyedBy('id'), ...files } });
-  let days = 0;
-  const at = () => ['--at', new Date(Date.UTC(2024, 2, ++days)).toISOString()];
+  const nextDay = dailyClock();
+  const at = () => ['--at', nextDay()];
   const build = async (change?: string, changedFiles = {}) => {
     if (change) await project.sql(change);
     project.write(changedFiles);

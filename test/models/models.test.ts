@@ -219,7 +219,7 @@ describe('a history model', () => {
 });
 
 describe.each(DRIVERS)("an error in a user's SQL on %s", (driver) => {
-  it('points at its line, with a hint for the usual slips', async () => {
+  it('points at its line, with a hint for the usual mistakes', async () => {
     const project = await testProject({
       driver,
       files: {

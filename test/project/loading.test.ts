@@ -103,7 +103,7 @@ models:
     ]);
   });
 
-  test('what has no bearing on tables is noted once, and slips are named', async () => {
+  test('what has no bearing on tables is noted once, and mistakes are named', async () => {
     const { notices } = await manifestOf({
       'dbt_project.yml': 'name: shop\nmodels:\n  shop:\n    +partition_by: {field: day}\n    stagin: {+schema: s}',
       'models/staging/a.sql': "{{ config(materialised='table') }} select 1",

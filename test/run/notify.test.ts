@@ -46,7 +46,7 @@ async function plainProject(more = '') {
 }
 
 describe('webhooks', () => {
-  it('hear of versions, approvals and failures once, with links, and without rows, markup or their address', async () => {
+  it('are told of versions, approvals and failures once, with links, and without rows, markup or their address', async () => {
     const service = await startService();
     const settings = `${REPORT}
 console_url: https://close.example.com/
@@ -156,7 +156,7 @@ notify:
     expect(typesIn(service.take())).toEqual([['awaiting_approval'], ['awaiting_approval'], ['approved']]);
   }, 60_000);
 
-  it('hear of signatures and rejections, and of an approvals file in one message', async () => {
+  it('are told of signatures and rejections, and of an approvals file in one message', async () => {
     const { service, project } = await plainProject();
     const report = '{model: sales, period: month, approvers: [ana, ben], quorum: 2, approvals: signed}';
     project.write({
@@ -171,7 +171,7 @@ notify:
     expect(typesIn(service.take())).toEqual([['awaiting_approval'], ['rejected'], ['signed', 'approved']]);
   });
 
-  it('hear nothing from a disposable target', async () => {
+  it('get nothing from a disposable target', async () => {
     const { service, project } = await plainProject('disposable: default');
     await project.annals('build');
     expect(service.take()).toEqual([]);

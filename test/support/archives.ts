@@ -5,6 +5,7 @@ import { CreateBucketCommand, PutBucketVersioningCommand, S3Client } from '@aws-
 import { expect } from 'vitest';
 import { s3Archive } from '../../lib/stores/objects/s3-archive.js';
 import { clientConfig } from './aws.js';
+import { dailyClock } from './days.js';
 import { type ProjectOptions, snapshotOf, type TestProject, testProject } from './project.js';
 
 /** An archive in a new, versioned bucket of moto's. */
@@ -33,8 +34,7 @@ export const PEOPLE = { unique_key: 'email', strategy: 'check', check_cols: 'all
 /** A snapshot `people_snapshot` with two batches: three people, of whom Ada then moves. Each `build` is a day later. */
 export async function peopleProject(options: ProjectOptions = {}) {
   const project = await testProject({ ...options, files: { ...snapshotOf('people', PEOPLE), ...options.files } });
-  let days = 0;
-  const nextDay = () => new Date(Date.UTC(2024, 2, ++days)).toISOString();
+  const nextDay = dailyClock();
   const build = async (change?: string, ...argv: string[]) => {
     if (change) await project.sql(change);
     return project.annals('build', '--at', nextDay(), ...argv);

@@ -52,7 +52,7 @@ export async function startDataApiStandIn(backend: Backend) {
   const faults: (Fault & { left: number })[] = [];
   let sleep = { refusals: 0, made: 0 };
 
-  async function strike(at: Fault['at'], call: Call, request: IncomingMessage) {
+  async function applyFault(at: Fault['at'], call: Call, request: IncomingMessage) {
     const due = faults.find((fault) => fault.at === at && fault.left > 0 && (fault.match?.(call) ?? !fault.match));
     if (!due) return;
     due.left--;
@@ -94,9 +94,9 @@ export async function startDataApiStandIn(backend: Backend) {
       const received = { operation, ...requestSchema.parse(JSON.parse(body.toString())) };
       call = received;
       calls.push(call);
-      await strike('before', call, request);
+      await applyFault('before', call, request);
       admit(call);
-      reply = await runner[operation](call).finally(() => strike('after', received, request));
+      reply = await runner[operation](call).finally(() => applyFault('after', received, request));
     } catch (error) {
       const { name, message, status } = asServiceError(error);
       if (call) call.error = name;

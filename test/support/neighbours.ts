@@ -9,7 +9,7 @@ import type { TestProject } from './project.js';
 
 export const SERVER_DRIVERS = ['pg', 'data-api'] as const;
 
-const PATIENCE = { timeout: 60_000, interval: 10 };
+const POLLING = { timeout: 60_000, interval: 10 };
 
 /** Another session of the project's database, which has run `script`. */
 export async function neighbour({ url }: Pick<TestProject, 'url'>, script = '') {
@@ -45,9 +45,9 @@ export async function untilWaited(project: Pick<TestProject, 'sql'>, times = 1, 
     for (const id of await waiters(project, condition)) seen.add(id);
     return seen.size;
   };
-  await expect.poll(count, PATIENCE).toBeGreaterThanOrEqual(times);
+  await expect.poll(count, POLLING).toBeGreaterThanOrEqual(times);
 }
 
 export async function untilNobodyWaits(project: Pick<TestProject, 'sql'>): Promise<void> {
-  await expect.poll(() => waiters(project), PATIENCE).toEqual([]);
+  await expect.poll(() => waiters(project), POLLING).toEqual([]);
 }

@@ -19,8 +19,6 @@ const ACCOUNTS: Record<string, Record<string, unknown>> = {
 
 const KEY = generateKeyPairSync('rsa', { modulusLength: 2048 }).privateKey.export({ format: 'jwk' });
 
-export type TestIssuer = Awaited<ReturnType<typeof startIssuer>>;
-
 /**
  * A real OpenID provider on loopback, until the test ends. It answers once `register` has named the console. Its pages
  * are ours, because the library's own load fonts from the internet.

@@ -1,4 +1,4 @@
-// Once this is imported, a connection to a name under rds.amazonaws.com goes to 127.0.0.1, and the name is not looked up.
+// Once this is imported, a connection to a name under amazonaws.com goes to 127.0.0.1, and the name is not looked up.
 import { Socket } from 'node:net';
 
 const { connect } = Socket.prototype;

@@ -1,4 +1,5 @@
 import { fileURLToPath } from 'node:url';
+import { dailyClock } from './days.js';
 import { type Files, type ProjectOptions, snapshotOf, testProject } from './project.js';
 
 const STORY = fileURLToPath(new URL('../scenarios/stories/income', import.meta.url));
@@ -55,8 +56,7 @@ export async function salesProject(files: Files = {}, options: ProjectOptions = 
   await project.sql(`
     create table app.sales (id int primary key, month text, item text, amount int);
     insert into app.sales values (1, 'jan', 'tea', 10), (2, 'jan', 'jam', 20), (3, 'feb', 'tea', 30)`);
-  let days = 0;
-  const nextDay = () => new Date(Date.UTC(2024, 2, ++days)).toISOString();
+  const nextDay = dailyClock();
   return {
     ...project,
     /** Gives the report's node. */

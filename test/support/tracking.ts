@@ -1,3 +1,4 @@
+import { dailyClock } from './days.js';
 import { type Files, type ProjectOptions, sources, testProject } from './project.js';
 import { salesReport, totals } from './reports.js';
 
@@ -20,10 +21,10 @@ export async function trackedProject(files: Files = {}, table = TABLE, options: 
     },
   });
   await project.sql(table);
-  let days = 0;
+  const nextDay = dailyClock();
   const build = async (change = 'select', ...argv: string[]): Promise<string[]> => {
     await project.sql(change);
-    const { nodes } = await project.annals('build', '--at', new Date(Date.UTC(2024, 2, ++days)).toISOString(), ...argv);
+    const { nodes } = await project.annals('build', '--at', nextDay(), ...argv);
     return nodes.flatMap(({ warnings }: { warnings: string[] }) => warnings);
   };
   /** For each version of January, whether it replays to its own digest. */

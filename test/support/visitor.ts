@@ -9,8 +9,6 @@ export interface Subject {
   readonly digest: string;
 }
 
-export type Visitor = ReturnType<typeof visitor>;
-
 /** A wrong redirect fails its test, and is not followed off this machine. */
 export function fetchOnLoopback(request: Request) {
   expect(['127.0.0.1', 'localhost']).toContain(new URL(request.url).hostname);

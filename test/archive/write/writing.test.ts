@@ -168,7 +168,7 @@ describe('the copy to the archive', () => {
 });
 
 describeWithServer('several processes', () => {
-  it('copy the same debts at once, and leave nothing extra', async () => {
+  it('copy the same backlog at once, and leave nothing extra', async () => {
     const { archive, faults } = faultyArchive();
     const project = await peopleProject({ stores: { archive } });
     faults.isDown = true;

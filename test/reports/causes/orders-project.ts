@@ -1,3 +1,4 @@
+import { dailyClock } from '../../support/days.js';
 import { type Files, type ProjectOptions, sources, testProject } from '../../support/project.js';
 
 /** How the report's inputs keep their past: as snapshots, or tracked with or without their primary keys. */
@@ -52,12 +53,12 @@ export async function ordersProject(options: OrdersOptions = {}) {
     },
   });
   const key = kind === 'bag' ? '' : 'primary key';
-  let days = 0;
+  const nextDay = dailyClock();
   /** Changes the sources, and the model's query if one is given. Gives the report's node. */
   const build = async (change: string, newQuery?: string) => {
     await project.sql(change);
     if (newQuery) project.write(model(newQuery));
-    const { nodes } = await project.annals('build', '--at', new Date(Date.UTC(2024, 2, ++days)).toISOString());
+    const { nodes } = await project.annals('build', '--at', nextDay());
     return nodes.find((node) => node.kind === 'report');
   };
   await build(`

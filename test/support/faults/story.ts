@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { expect } from 'vitest';
 import type { Json } from '../cloud-assembly.js';
 import type { Deployment } from '../deployment.js';
-import type { Saboteur } from './saboteur.js';
+import type { Injector } from './injector.js';
 
 const CSV = 'seeds/signed_off.csv';
 
@@ -38,11 +38,15 @@ export interface Delivery {
   /** Sends each schedule's event twice at once, and again after the sources have changed. */
   readonly duplicates?: boolean;
   /** Leaves a run too little time, so that the state machine must finish it. */
-  readonly hurried?: boolean;
+  readonly shortOfTime?: boolean;
 }
 
 /** Three nights and an audit, each event retried as Lambda or a caller would until it is answered. */
-export async function playStory(aws: Deployment, { attempt, strikes }: Saboteur, { duplicates, hurried }: Delivery) {
+export async function playStory(
+  aws: Deployment,
+  { attempt, injections }: Injector,
+  { duplicates, shortOfTime }: Delivery,
+) {
   async function deliver<T>(name: string, send: () => Promise<T>): Promise<T> {
     for (;;) {
       const answer = await attempt(name, send);
@@ -52,7 +56,7 @@ export async function playStory(aws: Deployment, { attempt, strikes }: Saboteur,
 
   async function run(name: string, event: Json) {
     const send = async (requestId: string) => aws.invoke(event, { requestId });
-    if (hurried) {
+    if (shortOfTime) {
       await deliver(name, () => aws.invoke(event, { requestId: name, timeoutMs: 2 }));
       expect(await deliver(name, () => aws.playExecution())).toMatchObject({ ending: 'Succeed' });
     }
@@ -71,11 +75,11 @@ export async function playStory(aws: Deployment, { attempt, strikes }: Saboteur,
     let { nodes } = await run(`night-${day}`, eventOn(day));
     // When the approvals stay out of reach, that node fails rather than hold up the snapshots, and someone runs it again.
     for (let again = 1; failures(nodes).join() === 'signed_off approvals_unreachable'; again++) {
-      expect(strikes.length).toBeGreaterThan(again);
+      expect(injections.length).toBeGreaterThan(again);
       const event = { select: ['signed_off'], runKey: `again-${day}-${again}` };
       ({ nodes } = await deliver(`night-${day}`, () => aws.invoke(event)));
     }
-    expect(failures(nodes), JSON.stringify([nodes, strikes.slice(-3)])).toEqual([]);
+    expect(failures(nodes), JSON.stringify([nodes, injections.slice(-3)])).toEqual([]);
   }
 
   async function decide(requestKey: string, decision: Json) {

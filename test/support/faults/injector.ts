@@ -26,7 +26,7 @@ export type Fault = (typeof FAULTS)[number];
 /** Decides what a call meets, of the faults that could happen to it. `draw` is in [0, 1), fixed by seed and call. */
 export type Plan = (possible: readonly Fault[], draw: number) => Fault | undefined;
 
-interface Strike {
+interface Injection {
   readonly fault: Fault;
   readonly service: string;
   /** The step of the story, the table last named, the call before, and the call. */
@@ -38,11 +38,11 @@ const TABLE = /"\.\\*"(\w+)/;
 const CRASH = { ...jsonReply({ errorType: 'Runtime.ExitError' }), headers: { 'x-amz-function-error': 'Unhandled' } };
 
 /**
- * Disturbs the calls to the database, S3 and DynamoDB. A place is struck once, so that a retry gets one call further,
- * and one pass over a story can strike them all, with those that only a recovery reaches.
+ * Disturbs the calls to the database, S3 and DynamoDB. A place gets one fault, so that a retry gets one call further,
+ * and one pass over a story can reach them all, with those that only a recovery reaches.
  */
-export function sabotage(aws: Deployment, plan: Plan, seed: string) {
-  const strikes: Strike[] = [];
+export function injectFaults(aws: Deployment, plan: Plan, seed: string) {
+  const injections: Injection[] = [];
   const places = new Set<string>();
   /** By access key, which each process has to itself. */
   const processes = new Map<string, { call: string; before: string; table: string; down?: boolean }>();
@@ -60,7 +60,7 @@ export function sabotage(aws: Deployment, plan: Plan, seed: string) {
   }
 
   /** Whether a process of a function died in the invocation that just ended. Its successor starts afresh. */
-  function bury(isOwn: (functionName: string) => boolean) {
+  function forgetDead(isOwn: (functionName: string) => boolean) {
     const own = [...dead].filter(([, functionName]) => isOwn(functionName));
     for (const [key] of own) dead.delete(key);
     return own.length > 0;
@@ -71,7 +71,7 @@ export function sabotage(aws: Deployment, plan: Plan, seed: string) {
     if (dead.has(key)) return errorReply(403, 'AccessDeniedException');
     if (call.service === 'lambda') {
       const reply = await passOn();
-      return bury((name) => call.path.includes(name)) ? CRASH : reply;
+      return forgetDead((name) => call.path.includes(name)) ? CRASH : reply;
     }
     if (!call.caller || !STORES.includes(call.service)) return passOn();
 
@@ -95,7 +95,7 @@ export function sabotage(aws: Deployment, plan: Plan, seed: string) {
     const fault = plan(possibleAt(call), draw);
     if (!fault) return pass();
 
-    strikes.push({ fault, service: call.service, place });
+    injections.push({ fault, service: call.service, place });
     switch (fault) {
       case 'failure':
         return refusal(call, 500, 'InternalServerErrorException');
@@ -126,25 +126,25 @@ export function sabotage(aws: Deployment, plan: Plan, seed: string) {
   });
 
   return {
-    strikes,
+    injections,
     places,
     callCount: () => calls,
     /** One delivery of an event. Gives nothing if the function died or failed after a fault, and throws if without one. */
     async attempt<T>(name: string, invoke: () => Promise<T>): Promise<T | undefined> {
       step = name;
       processes.clear();
-      const before = strikes.length;
+      const before = injections.length;
       const answer = await invoke().catch((error) => {
-        if (strikes.length === before) throw new Error(`${name} failed without a fault: ${error.message}`);
+        if (injections.length === before) throw new Error(`${name} failed without a fault: ${error.message}`);
       });
       // The Data API rolls back what a caller left open, within the minutes that Lambda's retries take.
       await Promise.all([...transactions].map(expire));
-      return bury(() => true) ? undefined : (answer ?? undefined);
+      return forgetDead(() => true) ? undefined : (answer ?? undefined);
     },
   };
 }
 
-export type Saboteur = ReturnType<typeof sabotage>;
+export type Injector = ReturnType<typeof injectFaults>;
 
 function transactionIn({ body }: Pick<AwsReply, 'body'>): string {
   return JSON.parse(`${body}`).transactionId;
