@@ -1,3 +1,5 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { periodName } from '../../lib/reports/read/periods.js';
 import { CURRENT_SALES, salesProject, salesReport, totals } from '../support/reports.js';
@@ -51,7 +53,7 @@ test('a row whose key is NULL is recorded, explained, archived and restored like
 });
 
 test("a period that is a timestamptz is shown in the project's zone, and stays in UTC for programs", async () => {
-  const { build, sql, annals, cli, write } = await salesProject({
+  const { build, sql, annals, cli, write, root } = await salesProject({
     ...totals(`select '2026-01-01'::timestamptz as month, sum(amount) as amount from ${CURRENT_SALES}`),
     'annals.yml': 'timezone: Europe/Berlin\nreports: {sales: {model: totals, period: month, approvals: signed}}',
   });
@@ -64,6 +66,11 @@ test("a period that is a timestamptz is shown in the project's zone, and stays i
     expect(await says(...command.split(' ')), command).toContain(local);
   }
   expect(await annals('explain', 'sales', local)).toMatchObject({ period: ['2025-12-31 23:00:00+00'] });
+  await annals('site', '--out', 'pages');
+  const pages = readdirSync(join(root, 'pages'), { recursive: true, encoding: 'utf8' })
+    .filter((name) => name.endsWith('.html'))
+    .map((name) => readFileSync(join(root, 'pages', name), 'utf8'));
+  for (const title of [local, 'January 2026']) expect(pages.join()).toContain(`<title>${title}`);
   const exported = (await cli('approvals', 'export', 'sales')).stdout;
   expect(exported).toContain(local);
   write({ 'seeds/signed.csv': exported });
