@@ -17,7 +17,7 @@ try {
   if (phase === 'copy') {
     const scope = await findScope(database, name);
     assert(scope);
-    assert.deepEqual(await updateArchive({ ...stores, scope }), { warnings: [], stopped: false, owed: 0 });
+    assert.deepEqual(await updateArchive({ ...stores, scope }), { warnings: [], stopped: false, pending: 0 });
   } else if (phase === 'verify') {
     const { problems, archived } = await verifyHistory(stores, name);
     assert.deepEqual([problems, archived.rows], [[], Number(rows)]);

@@ -55,8 +55,8 @@ async function archiveQuickly({ root, database }: Workbench): Promise<void> {
   };
   const scope = await findScope(database, { project: 'bench', targetSchema: 'analytics' });
   assert(scope);
-  const { warnings, owed } = await updateArchive({ database, scope, archive: { ...folder, putNew } });
-  assert.deepEqual([warnings, owed], [[], 0]);
+  const { warnings, pending } = await updateArchive({ database, scope, archive: { ...folder, putNew } });
+  assert.deepEqual([warnings, pending], [[], 0]);
 }
 
 async function peaksWith(entries: number): Promise<Record<string, number>> {

@@ -3,6 +3,7 @@
  * which only the view's owner can read. PostgreSQL reads a view's tables with the rights of that owner.
  */
 import { z } from 'zod';
+import { wholeTokensOf } from '../database/relation-uses.js';
 import { type Statement, tokensOf } from '../database/split-statements.js';
 import { dollarQuoted, join, json, qualified, type Relation, raw, type Sql, sql } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
@@ -140,14 +141,7 @@ function replaceStrings(query: string, replacement: (found: SecretString) => str
 }
 
 function secretStrings(query: string): SecretString[] {
-  const tokens: Statement[] = [];
-  for (const token of tokensOf(query)) {
-    const last = tokens.at(-1);
-    // `tokensOf` ends a string at a doubled quote.
-    const continues = last?.text.startsWith("'") && query[last.offset + last.text.length] === "'";
-    if (last && continues) tokens[tokens.length - 1] = { offset: last.offset, text: last.text + token.text };
-    else tokens.push(token);
-  }
+  const tokens = wholeTokensOf(query);
   return tokens.flatMap((token, at) => {
     if (!/^(e?'|\$)/i.test(token.text) || secretNamesIn(token.text).length === 0) return [];
     const word = (distance: number): string | undefined => tokens[at + distance]?.text.toLowerCase();

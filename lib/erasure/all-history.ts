@@ -60,7 +60,7 @@ export function refuseFailed({ status, nodes }: RunResult): void {
   );
 }
 
-/** Does what is still owed for any of the scope's erasures that reach all history. */
+/** Does what is still pending for any of the scope's erasures that reach all history. */
 export function finishErasures(session: Session, author: Author): Promise<Finished> {
   return finish(session, author).catch((error: unknown) => {
     if (!(error instanceof AnnalsError)) throw error;

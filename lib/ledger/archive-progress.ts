@@ -5,9 +5,9 @@ import { readJson } from './json-queries.js';
 
 const progressSchema = z.object({
   /** Rows of the ledger that are not in the archive's journal yet. */
-  recordsOwed: z.number(),
+  recordsPending: z.number(),
   /** How many of those are approvals. */
-  approvalsOwed: z.number(),
+  approvalsPending: z.number(),
   tables: z.array(z.object({ name: z.string(), batches: z.number(), archived: z.number() })),
   verified: z.object({ at: z.string(), status: z.string() }).nullable(),
 });
@@ -18,8 +18,8 @@ export type ArchiveProgress = z.infer<typeof progressSchema>;
 export async function readArchiveProgress(database: Database, scopeId: string): Promise<ArchiveProgress> {
   const progress = sql`
     select jsonb_build_object(
-      'recordsOwed', (select count(*) from annals.archive_queue where scope_id = ${scopeId}::uuid),
-      'approvalsOwed', (select count(*) from annals.archive_queue where scope_id = ${scopeId}::uuid and source = 'approvals'),
+      'recordsPending', (select count(*) from annals.archive_queue where scope_id = ${scopeId}::uuid),
+      'approvalsPending', (select count(*) from annals.archive_queue where scope_id = ${scopeId}::uuid and source = 'approvals'),
       'tables', array(
         select jsonb_build_object(
           'name', name, 'batches', annals.next_batch(id) - 1,

@@ -5,16 +5,16 @@ import { queryJson, readJson } from './json-queries.js';
 import { type Run, runSchema } from './runs.js';
 
 /** After this a message is of no use. */
-const OWED_FOR = sql`interval '7 days'`;
+const PENDING_FOR = sql`interval '7 days'`;
 /** No run goes on for over two weeks. */
 const KEPT_FOR = sql`interval '15 days'`;
 /** Far longer than a post may take. */
 const CLAIMED_FOR = sql`interval '1 minute'`;
 
 const queued = z.object({ subject: z.string(), sent: z.array(z.string()), attempts: z.int() });
-const owedRun = queued.extend({ run: runSchema });
+const pendingRun = queued.extend({ run: runSchema });
 /** It has no comment, which may quote a row. */
-const owedApproval = queued.extend({
+const pendingApproval = queued.extend({
   report: z.string(),
   sequence: z.int(),
   action: z.enum(['sign', 'approve', 'reject', 'revoke', 'withdraw']),
@@ -25,8 +25,8 @@ const owedApproval = queued.extend({
 });
 
 export type Queued = z.infer<typeof queued>;
-export type OwedRun = z.infer<typeof owedRun>;
-export type OwedApproval = z.infer<typeof owedApproval>;
+export type PendingRun = z.infer<typeof pendingRun>;
+export type PendingApproval = z.infer<typeof pendingApproval>;
 
 export interface WebhookQueue {
   readonly database: Database;
@@ -54,32 +54,32 @@ export async function addApprovals(queue: WebhookQueue, since: string): Promise<
     select scope_id, ${webhook}, hash from annals.approvals
     where scope_id = ${scopeId}::uuid and body::jsonb ->> 'action' <> 'erase'
       and (body::jsonb ->> 'action', body::jsonb ->> 'signers') is distinct from ('sign', '[]')
-      and (body::jsonb ->> 'recordedAt')::timestamptz >= greatest(${since}::timestamptz, now() - ${OWED_FOR})
+      and (body::jsonb ->> 'recordedAt')::timestamptz >= greatest(${since}::timestamptz, now() - ${PENDING_FOR})
     order by report, sequence
     on conflict do nothing`);
 }
 
 /** The runs that have ended, or that started over 12 hours ago and may have been killed. Oldest first. */
-export function owedRuns(queue: WebhookQueue): Promise<OwedRun[]> {
+export function pendingRuns(queue: WebhookQueue): Promise<PendingRun[]> {
   const runs = sql`
     select jsonb_build_object('subject', subject, 'sent', sent, 'attempts', attempts, 'run', annals.run_json(runs) || '{"request": {}}')
-    from annals.runs join (${owedRows(queue)}) as owed on subject = runs.id::text
+    from annals.runs join (${pendingRows(queue)}) as pending on subject = runs.id::text
     where scope_id = ${queue.scopeId}::uuid and (status <> 'running' or started_at < now() - interval '12 hours')
     order by started_at`;
-  return readJson(queue.database, runs, owedRun);
+  return readJson(queue.database, runs, pendingRun);
 }
 
-export function owedApprovals(queue: WebhookQueue): Promise<OwedApproval[]> {
+export function pendingApprovals(queue: WebhookQueue): Promise<PendingApproval[]> {
   const approvals = sql`
     select jsonb_build_object(
       'subject', subject, 'sent', sent, 'attempts', attempts, 'report', report, 'sequence', sequence,
       'action', event -> 'action', 'period', event -> 'period', 'version', event -> 'version',
       'by', event -> 'by', 'verified', event -> 'verified'
     )
-    from annals.approvals join (${owedRows(queue)}) as owed on subject = hash, cast(body as jsonb) as event
+    from annals.approvals join (${pendingRows(queue)}) as pending on subject = hash, cast(body as jsonb) as event
     where scope_id = ${queue.scopeId}::uuid
     order by event ->> 'recordedAt', report, sequence`;
-  return readJson(queue.database, approvals, owedApproval);
+  return readJson(queue.database, approvals, pendingApproval);
 }
 
 /** Gives those of the rows that this process may send. Each counts as an attempt, in case the process is killed. */
@@ -100,11 +100,11 @@ export async function claimRows(
 /** Ends the claim on each row, and gives it these values. */
 export async function releaseRows(
   { database, scopeId, webhook }: WebhookQueue,
-  rows: readonly (Queued & { readonly owed: boolean })[],
+  rows: readonly (Queued & { readonly pending: boolean })[],
 ): Promise<void> {
   await database.query(sql`
-    update annals.webhook_queue as queue set claimed_until = null, sent = done.sent, attempts = done.attempts, owed = done.owed
-    from jsonb_to_recordset(${json(rows)}) as done(subject text, sent jsonb, attempts integer, owed boolean)
+    update annals.webhook_queue as queue set claimed_until = null, sent = done.sent, attempts = done.attempts, pending = done.pending
+    from jsonb_to_recordset(${json(rows)}) as done(subject text, sent jsonb, attempts integer, pending boolean)
     where scope_id = ${scopeId}::uuid and webhook = ${webhook} and queue.subject = done.subject`);
 }
 
@@ -134,8 +134,8 @@ export function databaseTime(database: Database): Promise<string> {
   return queryJson(database, sql`to_jsonb(annals.iso(now()))`, z.string());
 }
 
-function owedRows({ scopeId, webhook }: WebhookQueue): Sql {
+function pendingRows({ scopeId, webhook }: WebhookQueue): Sql {
   return sql`
     select subject, sent, attempts from annals.webhook_queue
-    where scope_id = ${scopeId}::uuid and webhook = ${webhook} and owed and queued_at > now() - ${OWED_FOR}`;
+    where scope_id = ${scopeId}::uuid and webhook = ${webhook} and pending and queued_at > now() - ${PENDING_FOR}`;
 }

@@ -26,7 +26,7 @@ function resultOf(manifest: Manifest, entry: Entry, outcome: NodeOutcome, databa
   const isLeftAlone = entry.status === 'skipped' && !entry.error;
   return {
     ...data,
-    // Nothing is owed for a node that --empty or a later run has left alone.
+    // Nothing is left to do for a node that --empty or a later run has left alone.
     ...(isLeftAlone && { status: 'no-op', message: entry.warnings[0]?.message ?? null }),
     failures: typeof data.failures === 'string' ? Math.trunc(Number(data.failures)) : (data.failures ?? null),
     ...(entry.kind === 'operation' && hookResult(entry)),

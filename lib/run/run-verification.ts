@@ -21,8 +21,8 @@ export function verificationRun(request: Pick<RunRequest, 'runKey' | 'job' | 'ca
       // What is not archived cannot be compared.
       const archived = await updateArchive(context, { stop: context.handOver });
       if (archived.stopped) return false;
-      // What is still owed is reported after the run, but that an older copy was filled up only here.
-      if (archived.owed === 0) warn(archived.warnings);
+      // What is still pending is reported after the run, but that an older copy was filled up only here.
+      if (archived.pending === 0) warn(archived.warnings);
       const startedAt = performance.now();
       const { project, target } = context.project.manifest;
       const relation = { schema: target.schema, name: 'verify' };

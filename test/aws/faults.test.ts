@@ -67,7 +67,7 @@ describeDeployed('three nights and their approvals, through the handlers', () =>
       ),
       mirrored: ['4'],
       unfinished: [],
-      owed: [],
+      pending: [],
     });
   });
 

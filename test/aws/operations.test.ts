@@ -196,7 +196,7 @@ describeDeployed('a deployment', () => {
       );
       expect(await aws.fire('nightly', NIGHT)).toMatchObject({
         status: 'success',
-        warnings: [expect.stringContaining('owed')],
+        warnings: [expect.stringContaining('still lacks')],
       });
       aws.gateway.intercept(undefined);
       expect(await aws.fire('audit', NIGHT)).toMatchObject({ status: 'success' });

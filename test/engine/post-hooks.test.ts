@@ -153,7 +153,7 @@ it('fails the node when a hook outside its transaction fails, and holds back wha
   expect(await sql("select to_regclass('app.later')::text")).toEqual([[null]]);
 });
 
-it('runs the post-hooks that an interrupted run still owes, before what is below', async () => {
+it('runs the post-hooks that an interrupted run has not finished, before what is below', async () => {
   const files = outside('insert into app.calls values (1)', 'insert into app.calls values (2)', 'select 1 / 0');
   const project = await testProject({ files });
   await project.sql('create table app.calls (n int)');

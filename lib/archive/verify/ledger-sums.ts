@@ -47,7 +47,7 @@ export class LedgerSums {
   }
 
   /** How many rows wait for the journal. */
-  get owedRows(): number {
+  get pendingRows(): number {
     return new Set(this.queued.flatMap(({ rows }) => rows.map(([name]) => name))).size;
   }
 

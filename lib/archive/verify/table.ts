@@ -50,7 +50,7 @@ export async function verifyTables(
       const table = await tableWithId(database, id);
       if (await progress.once(`batches done ${id}`, () => verifyBatches(context, table, chain)))
         await verifyContent(context, id, chain, rows.get(id));
-      await warnOfOwedBatches(context, table, chain);
+      await warnOfPendingBatches(context, table, chain);
     } catch (error) {
       if (!(error instanceof SqlError || error instanceof ZodError)) throw error;
       // PostgreSQL's message may hold a row's values.
@@ -79,7 +79,7 @@ async function verifyContent(
   context.findings.addAll(findings);
 }
 
-async function warnOfOwedBatches(
+async function warnOfPendingBatches(
   { database, findings }: DatabaseVerifyContext,
   { id, scopeId, name, last }: TableRecord,
   chain: TableChain | undefined,
@@ -89,7 +89,7 @@ async function warnOfOwedBatches(
   const head = (await archiveHeads(database, scopeId)).find(({ table }) => table === id);
   const archived = Math.max(chain?.length ?? 0, head?.number ?? 0);
   if (last.number <= archived) return;
-  const text = `the archive is still owed ${counted(last.number - archived, 'batch', 'batches')} from here on.`;
+  const text = `the archive still lacks ${counted(last.number - archived, 'batch', 'batches')} from here on.`;
   findings.warning('batches_owed', { table: name, batch: archived + 1 }, text);
 }
 

@@ -135,8 +135,12 @@ export async function verifyHistory(
     await progress.once('ledger rows', () => sums.verify(withDatabase, ledger.scope));
     await verifySeeds(withDatabase, journal.seeds);
     await verifyApprovals(ledger, context);
-    if (sums.owedRows > 0)
-      findings.warning('records_owed', {}, `The archive is still owed ${counted(sums.owedRows, 'row')} of the ledger.`);
+    if (sums.pendingRows > 0)
+      findings.warning(
+        'records_owed',
+        {},
+        `The archive still lacks ${counted(sums.pendingRows, 'row')} of the ledger.`,
+      );
   } else if ('database' in sources && !findings.problems.some(({ code }) => code === 'database_unreachable')) {
     const verdict = findings.problems.length === 0 ? 'is intact' : 'was checked';
     findings.problem(

@@ -66,7 +66,7 @@ async function fileKeys({ scopeArchive }: WriteContext, { tables }: Chains): Pro
   return keys;
 }
 
-/** Makes all that the copy lacks owed again. */
+/** Queues again all that the copy lacks. */
 export async function rewindTo({ database, scope }: WriteContext, copy: OlderCopy): Promise<void> {
   await rewindArchiveState(database, scope.id, copy);
   // If this is cut short, the journal gets some records twice, which its readers allow.

@@ -16,7 +16,7 @@ export interface Archived {
   /** `stop` came first. Call again to go on. */
   readonly stopped: boolean;
   /** Batches that the archive still lacks. */
-  readonly owed: number;
+  readonly pending: number;
 }
 
 /**
@@ -29,13 +29,13 @@ export async function updateArchive(
 ): Promise<Archived> {
   if (scope.archive === NO_ARCHIVE) {
     await discardQueue(database, scope.id);
-    return { warnings: [], stopped: false, owed: 0 };
+    return { warnings: [], stopped: false, pending: 0 };
   }
   if (archive.location === NO_ARCHIVE) {
     const warning =
       `This command has no archive, so its history waits for the next run that is given ${scope.archive}. ` +
       'To stop archiving for good: annals restore --new-archive --archive none';
-    return { warnings: [warning], stopped: false, owed: batchesIn(await readBacklog(database, scope.id)) };
+    return { warnings: [warning], stopped: false, pending: batchesIn(await readBacklog(database, scope.id)) };
   }
   const context: WriteContext = { database, scope, stop, scopeArchive: new ScopeArchive(archive, scope) };
   const warnings: string[] = [];
@@ -51,27 +51,27 @@ export async function updateArchive(
       backlog = await readBacklog(database, scope.id);
     }
     backlog = await writeJournal(context, backlog);
-    if (backlog.tables.length === 0) return { warnings, stopped: false, owed: 0 };
+    if (backlog.tables.length === 0) return { warnings, stopped: false, pending: 0 };
     for (const table of backlog.tables) {
       await writeTable(context, table, (message) => warnings.push(message)).catch((error: unknown) => {
         if (!canRetryLater(error) || error instanceof ArchiveUnreachableError) throw error;
-        warnings.push(`${table.name} could not be archived, and stays owed. ${error.message}`);
+        warnings.push(`${table.name} could not be archived, and the next run tries again. ${error.message}`);
       });
     }
     backlog = await writeJournal(context, await readBacklog(database, scope.id));
     if (olderCopy) await repeatErasures(context, olderCopy);
-    return { warnings, stopped: false, owed: batchesIn(backlog) };
+    return { warnings, stopped: false, pending: batchesIn(backlog) };
   } catch (error) {
     const stopped = stop?.aborted === true && error === stop.reason;
     if (!stopped && !canRetryLater(error)) throw error;
-    const owed = batchesIn(await readBacklog(database, scope.id));
-    const missing = owed === 0 ? 'the record of this run' : owed === 1 ? '1 batch' : `${owed} batches`;
-    if (!stopped && canRetryLater(error)) warnings.push(`The archive is still owed ${missing}. ${error.message}`);
-    return { warnings, stopped, owed };
+    const pending = batchesIn(await readBacklog(database, scope.id));
+    const missing = pending === 0 ? 'the record of this run' : pending === 1 ? '1 batch' : `${pending} batches`;
+    if (!stopped && canRetryLater(error)) warnings.push(`The archive still lacks ${missing}. ${error.message}`);
+    return { warnings, stopped, pending };
   }
 }
 
-/** Starts a new archive, follows a folder that was moved, and makes what an older copy lacks owed again. */
+/** Starts a new archive, follows a folder that was moved, and queues again what an older copy lacks. */
 async function prepareArchive(context: WriteContext, backlog: Backlog): Promise<OlderCopy | undefined> {
   const { database, scopeArchive, scope } = context;
   const { location } = scopeArchive.store;

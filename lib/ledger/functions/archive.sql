@@ -31,7 +31,7 @@ language sql stable as $$
   where scope_id = scope and chain = chain_name
 $$;
 
--- A retired history whose table was dropped before this archive had any of it. The archive is not owed it.
+-- A retired history whose table was dropped before this archive had any of it. The archive need not get it.
 create or replace function annals.is_discarded(history annals.tables) returns boolean
 language sql stable as $$
   select starts_with(history.node, 'retired.')

@@ -9,7 +9,7 @@ create table annals.webhook_queue (
   queued_at timestamptz not null default clock_timestamp(),
   -- The ids of the events that the webhook has taken, or that were given up.
   sent jsonb not null default '[]',
-  owed boolean not null default true,
+  pending boolean not null default true,
   -- Until then a process is sending it, and no other may.
   claimed_until timestamptz,
   -- How often its unsent events were posted and may have arrived.

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type Entry, hasFailed, isOfNode } from '../../ledger/entries.js';
 import type { Run } from '../../ledger/runs.js';
-import type { OwedApproval } from '../../ledger/webhook-queue.js';
+import type { PendingApproval } from '../../ledger/webhook-queue.js';
 
 const MOST_NODES = 50;
 
@@ -67,12 +67,12 @@ const DECISION_TYPES = {
   withdraw: 'withdrawn',
 } as const;
 
-export interface DecisionEvent extends Pick<OwedApproval, 'report' | 'period' | 'version' | 'by' | 'verified'> {
-  readonly type: (typeof DECISION_TYPES)[OwedApproval['action']];
+export interface DecisionEvent extends Pick<PendingApproval, 'report' | 'period' | 'version' | 'by' | 'verified'> {
+  readonly type: (typeof DECISION_TYPES)[PendingApproval['action']];
   readonly id: string;
 }
 
-export function eventOfDecision(decision: OwedApproval): DecisionEvent {
+export function eventOfDecision(decision: PendingApproval): DecisionEvent {
   const { report, sequence, action, period, version, by, verified } = decision;
   return { type: DECISION_TYPES[action], id: `${report}/${sequence}`, report, period, version, by, verified };
 }

@@ -13,8 +13,8 @@ import {
   addRun,
   claimRows,
   databaseTime,
-  owedApprovals,
-  owedRuns,
+  pendingApprovals,
+  pendingRuns,
   type Queued,
   releaseRows,
   type WebhookQueue,
@@ -39,7 +39,7 @@ type NotifySession = Pick<Session, 'database' | 'scope' | 'suspectedCopy'> & {
 };
 
 /** A row of the queue, with all the events that it has. */
-interface Owed<Event> extends Queued {
+interface Pending<Event> extends Queued {
   readonly events: readonly Event[];
   readonly mayGetMore: boolean;
 }
@@ -63,10 +63,10 @@ export async function announcingApprovals<Result extends { readonly warnings: re
   return { ...result, warnings: [...result.warnings, ...failures] };
 }
 
-/** Sends all that is owed, the decisions from `since` on included. It gives a warning for each failure, and never throws. */
+/** Sends all that is pending, the decisions from `since` on included. It gives a warning for each failure, and never throws. */
 export async function notifyWebhooks(session: NotifySession, since: string, own?: Run): Promise<string[]> {
   const notify = (webhook: Webhook): Promise<string | undefined> =>
-    sendOwed(session, webhook, since, own).catch(describeError);
+    sendPending(session, webhook, since, own).catch(describeError);
   const webhooks = webhooksOf(session);
   const failures = await Promise.all(webhooks.map(notify));
   return webhooks.flatMap(({ urlEnv }, index) =>
@@ -81,7 +81,7 @@ function describeError(error: unknown): string {
 }
 
 /** Stops at the first failure, and says what it was. */
-async function sendOwed(
+async function sendPending(
   session: NotifySession,
   webhook: Webhook,
   since: string,
@@ -91,39 +91,43 @@ async function sendOwed(
   const sender = senderOf(session.project.manifest);
   const deadline = Date.now() + SENDING_MS;
   // What a copy finds in its queue is the original's to send.
-  const runs = (await owedRuns(queue)).filter(({ run }) => !session.suspectedCopy || run.id === own?.id);
+  const runs = (await pendingRuns(queue)).filter(({ run }) => !session.suspectedCopy || run.id === own?.id);
   if (!session.suspectedCopy) await addApprovals(queue, since);
 
   for (const [index, { run, ...queued }] of runs.entries()) {
     if (index > 0 && Date.now() > deadline) return `Earlier messages took up the time. ${KEPT}`;
     const events = eventsOf(run, await entriesOf(session.database, run.id));
-    const owed = { ...queued, events, mayGetMore: run.status === 'running' };
-    const failure = await send(session, webhook, [owed], (unsent) =>
+    const pending = { ...queued, events, mayGetMore: run.status === 'running' };
+    const failure = await send(session, webhook, [pending], (unsent) =>
       linkedMessageAboutRun(session.database, sender, run, unsent),
     );
     if (failure) return failure;
   }
-  const decisions = session.suspectedCopy ? [] : await owedApprovals(queue);
-  const owed = decisions.map((decision) => ({ ...decision, events: [eventOfDecision(decision)], mayGetMore: false }));
-  return send(session, webhook, owed, async (unsent) => messageAboutDecisions(sender, unsent));
+  const decisions = session.suspectedCopy ? [] : await pendingApprovals(queue);
+  const pending = decisions.map((decision) => ({
+    ...decision,
+    events: [eventOfDecision(decision)],
+    mayGetMore: false,
+  }));
+  return send(session, webhook, pending, async (unsent) => messageAboutDecisions(sender, unsent));
 }
 
-/** One message about the events of `owed` that this webhook wants, and that nobody has sent. */
+/** One message about the events of `pending` that this webhook wants, and that nobody has sent. */
 async function send<Event extends RunEvent | DecisionEvent>(
   session: NotifySession,
   webhook: Webhook,
-  owed: readonly Owed<Event>[],
+  pending: readonly Pending<Event>[],
   messageAbout: (events: readonly Event[]) => Promise<Message>,
 ): Promise<string | undefined> {
-  if (owed.length === 0) return undefined;
-  const unsentOf = ({ events, sent }: Owed<Event>): Event[] =>
+  if (pending.length === 0) return undefined;
+  const unsentOf = ({ events, sent }: Pending<Event>): Event[] =>
     events.filter(({ id, type }) => !sent.includes(id) && (webhook.events?.includes(type) ?? true));
-  const idsOf = ({ events, sent }: Owed<Event>): string[] => [...new Set([...sent, ...events.map(({ id }) => id)])];
-  const address = owed.flatMap(unsentOf).length > 0 ? addressOf(session.project, webhook) : undefined;
+  const idsOf = ({ events, sent }: Pending<Event>): string[] => [...new Set([...sent, ...events.map(({ id }) => id)])];
+  const address = pending.flatMap(unsentOf).length > 0 ? addressOf(session.project, webhook) : undefined;
 
   const queue = queueOf(session, webhook);
-  const subjects = await claimRows(queue, owed);
-  const claimed = owed.filter(({ subject }) => subjects.includes(subject));
+  const subjects = await claimRows(queue, pending);
+  const claimed = pending.filter(({ subject }) => subjects.includes(subject));
   const events = claimed.flatMap(unsentOf);
   const failure =
     address && events.length > 0
@@ -134,8 +138,8 @@ async function send<Event extends RunEvent | DecisionEvent>(
     const { subject, sent } = one;
     const attempts = one.attempts + (failure?.isUnavailable ? 0 : 1);
     return failure && (failure.isUnavailable || attempts < MOST_ATTEMPTS)
-      ? { subject, sent, attempts, owed: true }
-      : { subject, sent: idsOf(one), attempts: 0, owed: one.mayGetMore };
+      ? { subject, sent, attempts, pending: true }
+      : { subject, sent: idsOf(one), attempts: 0, pending: one.mayGetMore };
   });
   await releaseRows(queue, released);
   if (!failure) return undefined;

@@ -58,7 +58,7 @@ describe('the copy to the archive', () => {
     const result = await project.build(
       'alter table app.people alter visits type numeric; update app.people set visits = 0.5',
     );
-    expect(result).toMatchObject({ status: 'success', warnings: [expect.stringContaining('still owed 2 batches')] });
+    expect(result).toMatchObject({ status: 'success', warnings: [expect.stringContaining('still lacks 2 batches')] });
     faults.isDown = false;
     expect(await findings(project)).toMatchObject({
       problems: [],
@@ -82,23 +82,23 @@ describe('the copy to the archive', () => {
     await expectSound(project);
   });
 
-  it('stops when asked, and takes two statements when only a run is owed', async () => {
+  it('stops when asked, and takes two statements when only a run is pending', async () => {
     const { archive, faults } = faultyArchive();
     const project = await peopleProject({ stores: { archive }, driver: 'data-api' });
     const session = await sessionOf(project, archive);
-    const owe = async (change?: string) => {
+    const runUnarchived = async (change?: string) => {
       faults.isDown = true;
       await project.build(change);
       faults.isDown = false;
     };
-    await owe(VISIT);
+    await runUnarchived(VISIT);
     expect(await updateArchive(session, { stop: AbortSignal.abort() })).toEqual({
       warnings: [],
       stopped: true,
-      owed: 1,
+      pending: 1,
     });
-    expect(await updateArchive(session, {})).toEqual({ warnings: [], stopped: false, owed: 0 });
-    await owe();
+    expect(await updateArchive(session, {})).toEqual({ warnings: [], stopped: false, pending: 0 });
+    await runUnarchived();
     const before = project.standIn.calls.length;
     await updateArchive(session, {});
     expect(project.standIn.calls.length - before).toBe(2);
@@ -176,7 +176,7 @@ describeWithServer('several processes', () => {
     faults.isDown = false;
     const session = await sessionOf(project, archive);
     const results = await Promise.all([1, 2, 3, 4].map(() => updateArchive(session, {})));
-    expect(results).toEqual(Array(4).fill({ warnings: [], stopped: false, owed: 0 }));
+    expect(results).toEqual(Array(4).fill({ warnings: [], stopped: false, pending: 0 }));
     await expectSound(project);
   });
 });

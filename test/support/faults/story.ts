@@ -148,7 +148,7 @@ export async function outcomeOf(aws: Deployment) {
       select name, number, batches.kind, runs.key, opened, closed, superseded
       from annals.batches join annals.tables on tables.id = table_id join annals.runs on runs.id = run_id`),
     unfinished: await rows("select key from annals.runs where status = 'running'"),
-    owed: await rows("select source from annals.archive_queue union all select 'events' from annals.outbox"),
+    pending: await rows("select source from annals.archive_queue union all select 'events' from annals.outbox"),
     // The journal has an entry for each time that it was written to, which verify has checked.
     archive: keys
       .filter((key) => !key.includes('/journal/'))

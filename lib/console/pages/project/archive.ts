@@ -19,18 +19,18 @@ export const archivePage: Page = definePage({
     if (!archive) {
       return projectView(request, 'Archive', emptyState('There is no archive', 'The database has the only copy.'));
     }
-    const { verified, approvalsOwed } = archive;
-    const owed = ({ batches, archived }: ArchiveProgress['tables'][number]): number => batches - archived;
+    const { verified, approvalsPending } = archive;
+    const pending = ({ batches, archived }: ArchiveProgress['tables'][number]): number => batches - archived;
     const tables = listOf(
       request,
-      archive.tables.toSorted((one, other) => owed(other) - owed(one)),
+      archive.tables.toSorted((one, other) => pending(other) - pending(one)),
       { sorts: { table: ({ name }) => name, writes: ({ batches }) => batches }, searched: ({ name }) => name },
     );
     const outcome = verified?.status === 'success' ? 'passed' : 'failed';
     return projectView(request, 'Archive', [
       archiveFaults(archive) ?? notice('good', html`<b>Up to date.</b> Every write has been copied.`),
       note(html`
-        ${approvalsOwed > 0 && `The next run copies ${counted(approvalsOwed, 'sign-off')}.`}
+        ${approvalsPending > 0 && `The next run copies ${counted(approvalsPending, 'sign-off')}.`}
         The archive is kept at <code>${request.session.scope.archive}</code>.
         This page shows what the database has noted, and ${command('annals verify')} checks the files.
         ${verified !== null && html`As a job it last ${outcome} on ${time(verified.at, request.timezone)}.`}`),
@@ -40,7 +40,7 @@ export const archivePage: Page = definePage({
           { heading: 'Table', sort: 'table', cell: ({ name }) => name },
           { heading: 'Writes', sort: 'writes', isFigure: true, cell: ({ batches }) => grouped(batches) },
           { heading: 'Archived', isFigure: true, cell: ({ archived }) => grouped(archived) },
-          { heading: 'Behind by', isFigure: true, cell: (table) => grouped(owed(table)) },
+          { heading: 'Behind by', isFigure: true, cell: (table) => grouped(pending(table)) },
         ],
       }),
     ]);
@@ -53,10 +53,10 @@ export async function readArchive({ database, scope }: ReportSession): Promise<A
 }
 
 /** What the archive lacks, in words. Approvals do not count: in a deployment they always wait for the next run. */
-export function archiveBacklog({ tables, recordsOwed, approvalsOwed }: ArchiveProgress): string | undefined {
+export function archiveBacklog({ tables, recordsPending, approvalsPending }: ArchiveProgress): string | undefined {
   const batches = tables.reduce((sum, { batches: written, archived }) => sum + written - archived, 0);
   if (batches > 0) return counted(batches, 'write');
-  return recordsOwed > approvalsOwed ? counted(recordsOwed - approvalsOwed, 'record') : undefined;
+  return recordsPending > approvalsPending ? counted(recordsPending - approvalsPending, 'record') : undefined;
 }
 
 /** Undefined if all is well. */
