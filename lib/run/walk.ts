@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { NodeContext } from '../engine/context.js';
 import { type Ending, recordOutcome } from '../engine/execute.js';
 import { hasHooksAfterCommit, resumeHooksAfterCommit } from '../engine/hooks.js';
@@ -31,6 +32,8 @@ export async function walk(
   const context = failFast
     ? { ...given, cancel: AbortSignal.any([failure.signal, ...(given.cancel ? [given.cancel] : [])]) }
     : given;
+  // Each running node listens, and Node would warn of a leak at the eleventh.
+  for (const signal of [context.cancel, context.handOver]) if (signal) setMaxListeners(0, signal);
   const hasEnded = (entry: Entry | undefined): boolean => entry !== undefined && !hasHooksAfterCommit(entry);
   const waiting = new Set(schedule.filter(({ node }) => !hasEnded(entries.get(node.id))));
   const unfinished = new Set([...waiting].map(({ node }) => node.id));
