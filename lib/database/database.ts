@@ -153,6 +153,9 @@ export class SqlError extends AnnalsError {
   }
 }
 
+/** The Data API cancelled a statement that took longer than one of its calls may. */
+export class CallTimeoutError extends SqlError {}
+
 /** A value did not fit its type or an operation, as when a cast fails. */
 export function isDataException(error: unknown): error is SqlError {
   return error instanceof SqlError && error.fields.sqlState?.startsWith('22') === true;

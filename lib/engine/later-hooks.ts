@@ -2,7 +2,7 @@
  * A post-hook whose template queries the database can be rendered only once the table is written. So its node keeps its
  * transaction open meanwhile, and a failure of the hook takes the node's work back, as in dbt.
  */
-import type { Database } from '../database/database.js';
+import { CallTimeoutError, type Database } from '../database/database.js';
 import { LOCK_NOT_AVAILABLE } from '../database/lock-retries.js';
 import { sql } from '../database/sql.js';
 import { AnnalsError } from '../errors.js';
@@ -27,7 +27,6 @@ import { runsOutsideTransaction, statementsOf, type UserStatement } from './user
 
 /** The name of the step that keeps the hooks' place in a plan. */
 const PLACE = 'render and run the post-hooks that query the database';
-const QUERY_CANCELED = '57014';
 /** `exceptions.raise_compiler_error` and its like, and the statements of PL/pgSQL. */
 const RAISES = /\bexceptions\s*\.\s*raise_|\braise\s+(?!notice|warning|info|log|debug)|\bassert\s/i;
 
@@ -42,8 +41,8 @@ export class LaterHooks {
   readonly #hooks: readonly Hook[];
   /** By index: what is left for after the commit of a hook that was rendered before it. */
   readonly #owed = new Map<number, RenderedHook>();
-  /** The steps of the hook that is running. */
-  #running: readonly Step[] = [];
+  /** The statement of a hook that is running. */
+  #running: Step | undefined;
   #isTooLong = false;
 
   constructor(
@@ -75,7 +74,7 @@ export class LaterHooks {
     const { database, cancel } = this.context;
     const place = plan.steps.findIndex(({ name }) => name === PLACE);
     this.#owed.clear();
-    this.#running = [];
+    this.#running = undefined;
     if (this.#isTooLong) return this.#commitFirst(plan, place);
     try {
       return await applyInParts(database, { ...plan, steps: plan.steps.slice(0, place) }, async (open) => [
@@ -89,9 +88,10 @@ export class LaterHooks {
       const sqlState = sqlStateOf(error);
       if (sqlState === LOCK_NOT_AVAILABLE) return { locked: true };
       if (sqlState === DEADLOCK) return { again: true };
-      this.#isTooLong = sqlState === QUERY_CANCELED && database.driver === 'data-api';
-      if (this.#isTooLong) return this.send(plan, planning);
-      throw error;
+      // A hook's own statement would have no more time after the commit.
+      if (!(error instanceof CallTimeoutError) || this.#running) throw error;
+      this.#isTooLong = true;
+      return this.send(plan, planning);
     }
   }
 
@@ -108,10 +108,13 @@ export class LaterHooks {
         this.#owed.set(index, hook);
         continue;
       }
-      this.#running = stepsOf(statementsOf(hook));
-      const { steps } = await withSecrets({ ...plan, steps: this.#running }, secretsOf(this.context.project));
-      if (steps.length > 0) await open.perform(steps);
-      this.#running = [];
+      // One call each, so that each has the Data API's 45 seconds to itself.
+      for (const step of stepsOf(statementsOf(hook))) {
+        this.#running = step;
+        const { steps } = await withSecrets({ ...plan, steps: [step] }, secretsOf(this.context.project));
+        await open.perform(steps);
+      }
+      this.#running = undefined;
       await noteHooksRun(open.database, plan.run, postHookKey(plan.node, earlierOutside + index));
     }
     return host.warnings.slice(earlierWarnings).map((message) => warn('template_warning', message));
@@ -148,9 +151,10 @@ export class LaterHooks {
     const { status, warnings, details } = entry;
     const error =
       failure && entry.error?.code === 'sql_error'
-        ? { ...entry.error, message: await explain(this.#running[failure.statement], failure) }
+        ? { ...entry.error, message: await explain(this.#running, failure) }
         : entry.error;
-    return submitPlan(this.context.database, { ...plan, steps: [], outcome: { status, error, warnings, details } });
+    const outcome = { status, error, warnings, details };
+    return submitPlan(this.context.database, { ...plan, steps: [], elapsedMs: entry.ms, outcome });
   }
 
   /** Only a statement that commits by itself outlasts the Data API's time-out. The hooks then follow it. */
@@ -173,12 +177,10 @@ export class LaterHooks {
     return submitPlan(context.database, { ...plan, steps }, context);
   }
 
-  /** The macros of other packages are left out, since most of them raise errors about their arguments. */
   #mayRefuseRows(): boolean {
     const { manifest } = this.context.project;
-    const macros = manifest.macros.filter((macro) => [manifest.project, this.node.package].includes(macro.package));
     return this.#hooks.some(
-      ({ transaction, template }) => transaction && RAISES.test(withMacros({ ...manifest, macros }, template.text)),
+      ({ transaction, template }) => transaction && RAISES.test(withMacros(manifest, template.text)),
     );
   }
 }

@@ -105,14 +105,15 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       origins.set(step, statement);
       return step;
     };
-    const hookSteps = (hooks: readonly UserStatement[], moment: 'before' | 'after'): Step[] => {
-      const steps = hooks.map((statement) =>
+    const hookSteps = (hooks: readonly UserStatement[], moment: 'before' | 'after'): Step[] =>
+      hooks.map((statement) =>
         userStep(
           statement,
           moment === 'before' ? 'run the pre-hooks' : 'run the post-hooks',
           raw(hookWithVisibleColumns(manifest, statement)),
         ),
       );
+    const guarded = (steps: Step[], moment: 'before' | 'after'): Step[] => {
       if (steps.length === 0) return steps;
       const { history, kind } = description.target;
       const isHistory = moment === 'after' || history !== null;
@@ -132,7 +133,7 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
         "pass on the template's warnings",
         host.warnings.map((message) => warn('template_warning', message)),
       ),
-      ...hookSteps(before, 'before'),
+      ...guarded(hookSteps(before, 'before'), 'before'),
       expect(isAsDescribed),
       // The view also locks the sources, so that their columns stay as they were planned for.
       ...(query ? [userStep(query, 'define the query', defineQuery(query)), expectColumns(description)] : []),
@@ -141,8 +142,7 @@ export async function materialize(node: RenderableNode, context: NodeContext, re
       // A post-hook may drop or alter what the query read.
       ...(query && hasPostHooks ? named('drop the query', run(sql`drop view if exists ${QUERY} cascade`)) : []),
       ...(hasPostHooks ? tracked.release : []),
-      ...hookSteps(after, 'after'),
-      ...later.place,
+      ...guarded([...hookSteps(after, 'after'), ...later.place], 'after'),
       ...checkResult,
       ...noteHooksAfterCommit(rendered),
     ];

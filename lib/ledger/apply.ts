@@ -36,9 +36,11 @@ export interface Plan {
   readonly upload?: string | undefined;
   /** Pairs of a secret's value and what the entry's messages say in its place. */
   readonly masks?: readonly (readonly [string, string])[];
-  /** For `applyInParts`: more steps will follow in this transaction, or some have gone before. */
+  /** For `applyInParts`: more steps will follow in this transaction, or how far earlier ones got. */
   readonly pauses?: boolean;
-  readonly resumes?: boolean;
+  readonly resumes?: string;
+  /** The wait for another run's node times out as that for a table does. */
+  readonly waitsBriefly?: boolean;
   /** How the node ended without any work in the database. */
   readonly outcome?: Pick<Entry, 'status'> &
     Partial<Pick<Entry, 'error' | 'warnings' | 'details'>> & { readonly entry?: Pick<Entry, 'opened' | 'closed'> };

@@ -10,12 +10,14 @@ const APPENDS_NAME = new RegExp(String.raw`\b(?:${VERB})\s+(?:only\s+)?[\w.]*(?:
 /** A comment with a quote in it may be the end of a string, unless it has its line to itself. */
 const COMMENT = /\{#.*?#\}|^[ \t]*--[^\n{]*$|--[^\n'"{]*$/gms;
 const NAMES_NODE = /\{\{\s*(this|(ref|source)\(['"\w\s,]*['"]\s*\))\s*\}\}$/;
+const DISPATCH = /\bdispatch\s*\(\s*(?:macro_name\s*=\s*)?['"](\w+)/g;
 
-/** A template, and the macros that it names, and those that they name. */
+/** A template, and the macros that it names or dispatches to, and those that they name. */
 export function withMacros({ macros }: Manifest, template: string): string {
   const texts = new Set([template]);
   for (const text of texts) {
     const called = new Set(text.match(/\w+(?=\s*\()/g));
+    for (const [, name] of text.matchAll(DISPATCH)) called.add(`default__${name}`).add(`postgres__${name}`);
     for (const macro of macros) if (called.has(macro.name)) texts.add(macro.template.text);
   }
   return [...texts].join('\n');

@@ -1,4 +1,4 @@
-import { expect, it } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import type { Database } from '../../lib/database/database.js';
 import { AnnalsError, ledgerApprovals, loadProject, runProject } from '../../lib/index.js';
 import { noArchive } from '../../lib/stores/objects/no-archive.js';
@@ -96,24 +96,78 @@ it("holds the rows that such a hook leaves to the node's contract", async () => 
   ).toEqual([[null, 'rule_failed']]);
 });
 
-describeWithServer('a node with such a hook', () => {
-  it("commits first if it outlasts the Data API's time-out, unless the hook can refuse its rows", async () => {
-    const slow = (hook: string) =>
-      `{{ config(materialized='table', post_hook="${hook}") }} select 1 as amount from pg_sleep({{ var('s') }})`;
+it('keeps the rows of a history that such a hook replaces, and the time before it, though it resets all settings', async () => {
+  const hook = "{% do run_query('update ' ~ this ~ ' set id = 2; reset all') %}";
+  const { annals, sql } = await testProject({
+    files: {
+      'models/kept.sql': `{{ config(materialized='incremental', full_refresh=false, post_hook="${hook}") }}
+        select 1 as id from pg_sleep(0.5)`,
+    },
+  });
+  await annals('run');
+  expect(
+    await sql(`select id, annals_opened_by, (select cells->>'1' from annals.superseded),
+      (select ms >= 500 from annals.entries where kind = 'model') from analytics.kept`),
+  ).toEqual([['2', '2', '1', 'true']]);
+});
+
+describeWithServer('a node with such a hook, through the Data API', () => {
+  const table = (hook: string, query = 'select 1 as amount') =>
+    `{{ config(materialized='table', post_hook="${hook}") }} ${query}`;
+
+  it('commits first if its own work outlasts the time-out, unless the hook can refuse its rows', async () => {
+    const slow = "select 1 as amount from pg_sleep({{ var('s') }})";
     const index = 'create index on {{ this }} ({{ adapter.get_columns_in_relation(this)[0].name if execute }})';
-    const files = { ...GATE, 'models/gated.sql': slow('{{ gate() }}'), 'models/indexed.sql': slow(index) };
+    const files = {
+      'dbt_packages/kit/dbt_project.yml': 'name: kit',
+      'dbt_packages/kit/macros/gate.sql': `${GATE['macros/gate.sql'].replace('gate', 'default__gate')}
+        {% macro gate() %}{{ adapter.dispatch('gate', 'kit')() }}{% endmacro %}`,
+      'models/gated.sql': table('{{ kit.gate() }}', slow),
+      'models/indexed.sql': table(index, slow),
+      'models/slow_hook.sql': table("{% do run_query('select pg_sleep(' ~ var('s') ~ ')') %}"),
+      'models/slow_sql.sql': table(`{% do run_query('select') %} ${slow}`),
+    };
     const { annals, cli, sql, standIn } = await testProject({ driver: 'data-api', files });
-    await annals('run', '--vars', '{s: 0}');
-    await sql('delete from analytics.gated; delete from analytics.indexed');
+    await annals('run', '--vars', '{s: 0}', '--select', 'gated');
+    await sql('delete from analytics.gated');
     standIn.limits.timeoutMs = 1000;
-    expect(JSON.parse((await cli('run', '--vars', '{s: 1.1}', '--json')).stdout).nodes).toMatchObject([
-      { name: 'gated', status: 'error', error: { message: expect.stringMatching(/45 seconds. Nothing was written/) } },
+    const timedOut = { status: 'error', error: { message: expect.stringContaining('ends a call after 45 seconds') } };
+    const { nodes } = JSON.parse((await cli('run', '--vars', '{s: 1.1}', '--threads', '4', '--json')).stdout);
+    expect(nodes.sort((one, other) => one.name.localeCompare(other.name))).toMatchObject([
+      {
+        name: 'gated',
+        status: 'error',
+        error: { message: expect.stringMatching(/45 seconds. Nothing was written/) },
+      },
       { name: 'indexed', status: 'success', warnings: [expect.stringContaining('committed before the hook')] },
+      timedOut,
+      timedOut,
     ]);
     expect(
-      await sql(`select (select count(*) from analytics.gated), (select count(*) from analytics.indexed),
-        (select count(*) from pg_indexes where tablename = 'indexed')`),
-    ).toEqual([['0', '1', '1']]);
+      await sql(`select (select count(*) from analytics.gated), (select count(*) from pg_indexes where tablename = 'indexed'),
+        (select string_agg(tablename, ' ' order by tablename) from pg_tables where schemaname = 'analytics')`),
+    ).toEqual([['0', '1', 'gated indexed']]);
+  });
+
+  it("does not take the wait for another run's node for its own work", async () => {
+    vi.stubEnv('ANNALS_LOCK_TIMEOUT', '0.1');
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const files = { ...GATE, 'models/gated.sql': table('{{ gate() }}') };
+    const { annals, database, standIn } = await testProject({ driver: 'data-api', files });
+    await annals('run');
+    const isPlan = (call) => call.transactionId && call.sql?.includes('annals.apply');
+    const [run] = await database.transact(
+      async ({ execute }) => {
+        await execute("select pg_advisory_xact_lock(1634626101, annals.relation_lock('analytics', 'gated'))::text");
+        standIn.limits.timeoutMs = 3000;
+        const answered = new Promise((fault) => standIn.inject({ at: 'after', match: isPlan, fault }));
+        const started = annals('run');
+        await answered;
+        return [started];
+      },
+      { settings: {} },
+    );
+    expect((await run).nodes).toMatchObject([{ status: 'success', warnings: [] }]);
   });
 });
 

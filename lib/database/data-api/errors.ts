@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { AnnalsError, messageOf } from '../../errors.js';
-import { ConnectionError, DatabaseWakingError, OutcomeUnknownError, SqlError } from '../database.js';
+import { CallTimeoutError, ConnectionError, DatabaseWakingError, OutcomeUnknownError, SqlError } from '../database.js';
 import { isConflict } from '../retry.js';
 
 /**
@@ -72,7 +72,7 @@ export function translate(error: unknown, effect: Effect, hasOwnText: boolean): 
     case 'waking':
       return new DatabaseWakingError(`The cluster is still waking, or is overloaded: ${reason}. Try again.`, error);
     case 'timeout':
-      return new SqlError(
+      return new CallTimeoutError(
         'The statement was cancelled, because the Data API ends a call after 45 seconds.',
         { sqlState: '57014', hint: 'Make it a model, which may run for longer.' },
         error,

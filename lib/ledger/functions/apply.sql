@@ -46,8 +46,10 @@ $$;
 -- Does a node's work and writes its entry, in the caller's one transaction. Gives {entry}, with `failure` when a step
 -- raised an error, or {again, found} when nothing was written and the caller should plan anew, or {locked} when
 -- a step timed out on a lock and the caller should send the plan again.
--- A plan that `pauses` gives {paused} after its steps, and writes no entry. The next plan of that transaction `resumes` it.
--- The plan's lock_timeout holds for its steps only: another run's node is waited for, since no table is locked yet.
+-- A plan that `pauses` gives {paused} after its steps, and writes no entry. The next plan of that transaction has that
+-- text as `resumes`. A setting would not do, since a hook may reset it.
+-- The plan's lock_timeout holds for its steps only, unless it `waitsBriefly`: another run's node is waited for, since
+-- no table is locked yet.
 -- Compiling statements that run once costs more than it saves, often by a second.
 create or replace function annals.apply(plan jsonb) returns jsonb
 language plpgsql set jit = off set lock_timeout = 0 as $$
@@ -61,7 +63,7 @@ declare
   reads jsonb;
   emptied jsonb;
   lacks_rows boolean;
-  paused jsonb;
+  paused constant jsonb := plan->>'resumes';
   step jsonb;
   step_index integer := 0;
   refusal jsonb;
@@ -71,6 +73,7 @@ declare
 begin
   perform annals.require_read_committed();
   select * into strict run from annals.runs where id = (plan->>'run')::uuid;
+  perform set_config('lock_timeout', plan#>>'{settings,lock_timeout}', true) where plan->'waitsBriefly' = 'true';
   -- Locks are taken outside the exception block, which would release them on a failure.
   perform pg_advisory_xact_lock(1634626102, annals.work_lock(run.id, plan->>'node'));
   select * into entry from annals.entries where run_id = run.id and node = plan->>'node';
@@ -78,11 +81,11 @@ begin
     return jsonb_build_object('entry', annals.entry_json(entry));
   end if;
 
-  if plan->'resumes' = 'true' then
-    paused := current_setting('annals.paused');
+  if paused is not null then
     progress := paused->'progress';
     reads := paused->'reads';
-    lacks_rows := current_setting('annals.lacks_rows');
+    started := paused->>'started';
+    lacks_rows := paused->>'lacksRows';
   elsif outcome is null then
     perform pg_advisory_xact_lock(1634626101, annals.relation_lock(plan->>'schema', plan->>'table'));
     -- Inputs are locked, so that `reads` is what the steps see.
@@ -111,8 +114,8 @@ begin
         step_index := step_index + 1;
       end loop;
       if plan->'pauses' = 'true' then
-        perform set_config('annals.paused', jsonb_build_object('progress', progress, 'reads', reads)::text, true);
-        return jsonb_build_object('paused', true);
+        return jsonb_build_object('paused',
+          jsonb_build_object('progress', progress, 'reads', reads, 'started', started, 'lacksRows', lacks_rows)::text);
       end if;
       if lacks_rows then
         progress := annals.with_emptied(progress, plan);
@@ -125,6 +128,10 @@ begin
       when lock_not_available then
         return jsonb_build_object('locked', true);
       when others or query_canceled or assert_failure then
+        -- The Data API may tell its caller of a time-out only if the statement fails.
+        if sqlstate = '57014' and (plan->'pauses' = 'true' or paused is not null) then
+          raise;
+        end if;
         get stacked diagnostics detail = pg_exception_detail, hint = pg_exception_hint;
         refusal := coalesce(progress->'refusal', annals.refusal_of(sqlstate, sqlerrm));
         if outcome is not null then
