@@ -235,8 +235,9 @@ describe('given types', () => {
     expect(await column([cell], { tableTypes: { v } })).toEqual([v, value]),
   );
 
-  it.each(['0100', '10%', '12E3', '€5'])('refuse %s on a reload of numbers', async (cell) => {
-    await expect(column(['$1', cell], { tableTypes: { v: 'integer' } })).rejects.toThrow(/f.csv:3: .*would become/);
+  it.each(['0100', '10%', '12E3', '€5'])('report %s on a reload of numbers', async (cell) => {
+    const { lossyColumns } = await seed(`v,w\n$1,1\n${cell},2`, { tableTypes: { v: 'integer', w: 'integer' } });
+    expect(lossyColumns).toMatchObject([{ name: 'v', cells: ['$1', cell] }]);
   });
 
   it.each([

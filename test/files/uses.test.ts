@@ -54,13 +54,33 @@ describe('a seed', () => {
     }
   });
 
+  it.each(DRIVERS)(
+    'goes on reading the codes that dbt loaded as numbers, and refuses new ones, on %s',
+    async (driver) => {
+      const file = 'code,rate\n0100,10%\n100,2.5%\n0200,10%\n';
+      const { cli, sql, write } = await testProject({ driver, files: { 'seeds/codes.csv': file } });
+      await sql(`
+      create schema analytics;
+      create table analytics.codes (code integer, rate double precision);
+      insert into analytics.codes values (100, 10), (100, 2.5), (200, 10)`);
+      write({ 'seeds/codes.csv': `${file}0200,10%\n` });
+      expect(await cli('seed')).toMatchObject({ status: 0, output: expect.stringContaining('was read as 100') });
+
+      for (const added of ['0300,10%', '0200,7%', '200,10%\n200,10%']) {
+        write({ 'seeds/codes.csv': `${file}${added}\n` });
+        expect(await cli('seed')).toMatchObject({ status: 1, output: expect.stringContaining('would become') });
+      }
+      expect(await sql('select count(*), sum(code) from analytics.codes')).toEqual([['4', '600']]);
+    },
+  );
+
   it('keeps its types while it exists, and once history reads it', async () => {
     const snapshots = [{ name: 'kept', relation: "ref('codes')", config: CHECK }];
     const { annals, cli, sql, write } = await testProject({
       files: { 'seeds/codes.csv': 'id,n\n100,1\n', 'snapshots/kept.yml': JSON.stringify({ snapshots }) },
     });
     await annals('build');
-    write({ 'seeds/codes.csv': 'ID,n\n0100,1\n' });
+    write({ 'seeds/codes.csv': 'ID,n\n0100,1\n100,2\n' });
     for (const flags of [[], ['--full-refresh']]) {
       expect((await cli('seed', ...flags)).output).toContain('"0100" in column "id" would become 100');
     }

@@ -1,5 +1,5 @@
 import { type DecimalMark, howToSet } from '../table/settings.js';
-import { type Cell, cellError, type FileColumn, readAll, warnOfCell } from './column.js';
+import { type Cell, type FileColumn, readAll, warnOfCell } from './column.js';
 import { isDateLike } from './dates.js';
 import { chooseMark, type NumberColumn } from './decimal-marks.js';
 import { readDate, readIsoTimestamp, readSpacedTimestamp } from './iso-times.js';
@@ -15,7 +15,7 @@ const NEAR_NUMBER = /^\s*(?:\([\d.,]+\)|[\d.,]+-|[−–][\d.,]+|#[A-Z/0]+[!?]?|
 const BOOLEANS = new Map(['true', 'false'].map((word) => [word, word]));
 const FEW_STRAY_CELLS = 2;
 
-/** dbt's number type, unless a number would lose what the cell says. A column that `wasNumber` is then refused. */
+/** dbt's number type, unless a number would lose what the cell says. A column that `wasNumber` stays one. */
 export function inferNumbers(
   column: NumberColumn,
   seen: ReadonlySet<DecimalMark>,
@@ -27,7 +27,6 @@ export function inferNumbers(
   const numbers = mark && column.numbers[mark];
   const values = numbers?.filter((number) => number !== null) ?? [];
   if (!numbers || (values.length > 0 && !values.some(isFiniteNumber))) return undefined;
-  if (wasNumber) refuseLossyNumbers(column, numbers);
   return { type: numberType(values), cells: numbers };
 }
 
@@ -44,18 +43,6 @@ export function inferOthers({ cells }: FileColumn, timezone: string): TypedCells
     if (values) return { type, cells: values };
   }
   return undefined;
-}
-
-/** A new seed would keep `0100` or `10%` as text. In a column that has held numbers, the user must say which is meant. */
-export function refuseLossyNumbers(column: FileColumn, numbers: readonly Cell[]): void {
-  const row = findLossyNumber(column.cells, numbers, { codes: true });
-  if (row < 0) return;
-  const isOnlyCodes = findLossyNumber(column.cells, numbers, { codes: false }) < 0;
-  const problem =
-    `would become ${numbers[row]}, since the column has held numbers. ` +
-    'To keep it as written, set its column_types to text and run with --full-refresh. ' +
-    `If it is a number, write it as a plain one${isOnlyCodes ? ', or give the column a number type in column_types' : ''}.`;
-  throw cellError(column, row, 'seed_type_mismatch', problem);
 }
 
 /** One `(3.75)`, `n/a` or row of units makes a column text, as in dbt. Nothing is lost, but it is seldom meant. */

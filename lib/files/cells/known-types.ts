@@ -6,7 +6,6 @@ import { type Cell, cellError, type FileColumn } from './column.js';
 import { dateOrderOf } from './date-order.js';
 import { type Moment, needsOrder, readMoment } from './dates.js';
 import { chooseMark, findNonNumber, type NumberColumn } from './decimal-marks.js';
-import { refuseLossyNumbers } from './infer-type.js';
 import { moveToZone, readDate, readSpacedTimestamp, ZONED_TIMESTAMP } from './iso-times.js';
 import { findLossyNumber, fitsFloat, fitsNumeric, fitsType, withWrittenScale } from './numbers.js';
 
@@ -46,8 +45,7 @@ export function readNumbers(
   const mark = chooseMark(column, seen);
   const numbers = mark && column.numbers[mark];
   if (!mark || !numbers) throw misfit(column, findNonNumber(column), known);
-  if (known.wasInferred) refuseLossyNumbers(column, numbers);
-  else {
+  if (!known.wasInferred) {
     const lossy = findLossyNumber(cells, numbers, { codes: false });
     if (lossy >= 0) throw misfit(column, lossy, known, 'A number cannot keep a percent sign or a second currency. ');
     const shortened = type.kind === 'integer' ? cells.findIndex((cell) => SHORTENED_NUMBER.test(cell ?? '')) : -1;

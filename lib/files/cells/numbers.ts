@@ -58,14 +58,15 @@ export function withWrittenScale(number: string, cell: string, mark: DecimalMark
 export function findLossyNumber(
   cells: readonly (string | null)[],
   numbers: readonly (string | null)[],
-  { codes }: { readonly codes: boolean },
+  { codes, among = () => true }: { readonly codes: boolean; readonly among?: (row: number) => boolean },
 ): number {
   let currency: string | undefined;
   return cells.findIndex((cell, row) => {
     if (cell === null || cell === numbers[row]) return false;
     const sign = CURRENCY_SIGN.exec(cell)?.[0];
     currency ??= sign;
-    return cell.includes('%') || (sign !== undefined && sign !== currency) || (codes && CODE.test(cell));
+    const isLossy = cell.includes('%') || (sign !== undefined && sign !== currency) || (codes && CODE.test(cell));
+    return isLossy && among(row);
   });
 }
 

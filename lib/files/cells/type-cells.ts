@@ -7,6 +7,7 @@ import { readMoment } from './dates.js';
 import { certainMark, type NumberColumn, withNumbers } from './decimal-marks.js';
 import { holdsDates, inferNumbers, inferOthers, type TypedCells, warnOfText } from './infer-type.js';
 import { type KnownType, readNumbers, readOthers } from './known-types.js';
+import { findLossyNumber } from './numbers.js';
 
 /** How to read one column of a file. Without a type, it gets the first of dbt's types that fits all its cells. */
 export interface WantedColumn extends Partial<KnownType> {
@@ -17,6 +18,12 @@ export interface TypedTable {
   readonly columns: { name: string; type: string }[];
   /** Text that PostgreSQL casts to the column's type. */
   readonly rows: Cell[][];
+  /** Those whose type `wasInferred`, and in which a number loses what its cell says, as with `0100` or `10%`. */
+  readonly lossyColumns: readonly LossyColumn[];
+}
+
+export interface LossyColumn extends FileColumn {
+  readonly numbers: readonly Cell[];
 }
 
 const NULL_IN_ANY_CASE = /^\s*(?:null\s*)?$/i;
@@ -57,15 +64,20 @@ export function typeCells(table: Table, wanted: readonly WantedColumn[], timezon
   };
 
   const rows: Cell[][] = table.rows;
+  const lossyColumns: LossyColumn[] = [];
   const columns = wanted.map((want, index) => {
     const { type, cells } = typeColumn(want, index);
+    const written = want.wasInferred && isNumberType(cellTypeOf(type)) && numberColumns[index];
+    if (written && findLossyNumber(written.cells, cells, { codes: true }) >= 0) {
+      lossyColumns.push({ ...written, numbers: cells });
+    }
     numberColumns[index] = undefined;
     rows.forEach((row, place) => {
       row[index] = cells[place] ?? null;
     });
     return { name: want.name, type };
   });
-  return { columns, rows };
+  return { columns, rows, lossyColumns };
 }
 
 function infer(

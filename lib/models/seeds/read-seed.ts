@@ -17,6 +17,7 @@ import type { Target } from '../../ledger/describe.js';
 import type { SeedNode } from '../../project/manifest.js';
 import { typeIn } from './column-types.js';
 import { earlierColumns } from './earlier-columns.js';
+import { refuseNewLossyNumbers } from './lossy-numbers.js';
 
 interface SeedRows {
   readonly columns: readonly Column[];
@@ -47,7 +48,8 @@ export async function readSeed(
   });
   const table = await readTable(bytes, { ...node, file, use: 'seed' });
   const wanted = await (reloads ? columnsInTable : newColumns)(node, context, table, target);
-  const { rows, columns: typed } = await typeFile(context, table, wanted);
+  const { rows, columns: typed, lossyColumns } = await typeFile(context, table, wanted);
+  for (const column of lossyColumns) await refuseNewLossyNumbers(context.database, node.relation, target, column);
   const columns = typed.map((column, index) => {
     const earlier = wanted[index]?.widens;
     if (earlier === undefined) return column;
