@@ -1,8 +1,7 @@
 import { type aws_lambda as lambda, Stack } from 'aws-cdk-lib';
 import type { ISecret } from 'aws-cdk-lib/aws-secretsmanager';
-import { SECRET_PREFIX } from '../files/text/secrets.js';
+import { isSecretName, SECRET_PREFIX } from '../files/text/secrets.js';
 import type { Manifest } from '../project/manifest.js';
-import { secretsOf } from '../project/secrets/secrets.js';
 import { badProps } from './bad-props.js';
 import { allowSecret } from './grants.js';
 import type { ServiceProps } from './props.js';
@@ -26,10 +25,11 @@ export function grantEnvSecrets(run: lambda.Function, manifest: Manifest, { envS
         `Put it in Secrets Manager, and pass envSecrets: { ${lacking.map((name) => `${name}: secret`).join(', ')} }.`,
     );
   }
-  const secrets = secretsOf({ manifest });
+  const { secrets: read = [], envVars: { secret: declared = [], plain = [] } = {} } = manifest;
   const given = Object.entries(envSecrets);
   for (const [name, secret] of given) {
-    const isSecret = secrets.isSecret(name) && !name.startsWith(SECRET_PREFIX);
+    const isNamedSo = isSecretName(name) && !name.startsWith(SECRET_PREFIX) && !plain.includes(name);
+    const isSecret = isNamedSo || read.includes(name) || declared.includes(name);
     if (!isSecret && !ofWebhooks.includes(name)) {
       throw badProps(
         run,

@@ -54,7 +54,11 @@ export async function eraseKeys(project: Project, stores: Stores, request: KeysR
   let quoting: readonly PossibleCopy[] = [];
   if (versions.keys > 0) {
     const earlier = await EarlierTokens.read(session);
-    const person = await findPerson(session, table, keys, { match, isToken: (text) => earlier.isToken(text) });
+    const person = await findPerson(session, table, keys, {
+      match,
+      onlyHere: request.onlyHere,
+      isToken: (text) => earlier.isToken(text),
+    });
     refuseValuesInReason(person, { reason, by: request.by ?? '' });
     if (!request.onlyHere) refuseOtherHistory(person);
     const { texts } = await findInLedger(session, person);

@@ -6,16 +6,17 @@ import { describeRelation, isSameRelation, json, type Relation, sql } from '../d
 import { AnnalsError, UsageError } from '../errors.js';
 import { readJson } from '../ledger/json-queries.js';
 import { schemasOfProject } from '../ledger/scopes.js';
-import { keepsHistory } from '../project/keeps-history.js';
-import type { Manifest, ProjectNode, SnapshotNode } from '../project/manifest.js';
+import type { Manifest, SnapshotNode } from '../project/manifest.js';
 
 /** For a scope's first run. A target schema that somebody named is meant, whatever other targets have. */
 export async function refuseAssumedSchema(database: Database, manifest: Manifest): Promise<void> {
   const { project, target, nodes } = manifest;
   if (!target.isSchemaAssumed || target.isDisposable) return;
-  const [schema] = await schemasOfProject(database, project);
-  const histories = Object.values(nodes).filter((node) => keepsHistory(node) && node.kind !== 'report');
-  const [table] = await tablesElsewhere(database, manifest, histories);
+  // Another process may just have begun with this schema.
+  const schema = (await schemasOfProject(database, project)).find((other) => other !== target.schema);
+  // Only a snapshot's table shows by its columns that it is history.
+  const snapshots = Object.values(nodes).filter((node) => node.kind === 'snapshot');
+  const [table] = await tablesElsewhere(database, manifest, snapshots);
   const found = schema ? `runs of ${project} with the target schema ${schema}` : table && describeRelation(table);
   if (!found) return;
   throw new UsageError(
@@ -42,17 +43,17 @@ export async function refuseTableOfDbt(database: Database, manifest: Manifest, n
   );
 }
 
-/** Tables that are named like one of these nodes that lacks its own, and that are no other node's or project's. */
+/** Tables that are named like one of these snapshots that lacks its own, and that are no other node's or project's. */
 async function tablesElsewhere(
   database: Database,
   manifest: Manifest,
-  nodes: readonly ProjectNode[],
+  nodes: readonly SnapshotNode[],
 ): Promise<Relation[]> {
   if (nodes.length === 0) return [];
   const wanted = nodes.map((node) => ({
     ...node.relation,
     node: node.name,
-    ids: node.kind === 'snapshot' ? [node.snapshot.metaColumns.scdId, 'dbt_scd_id'] : null,
+    ids: [node.snapshot.metaColumns.scdId, 'dbt_scd_id'],
   }));
   const query = sql`
     select jsonb_build_object('schema', nspname, 'name', relname)
@@ -64,7 +65,7 @@ async function tablesElsewhere(
         select from annals.tables join annals.scopes on scopes.id = scope_id
         where (schema_name, table_name) = (nspname::text, relname::text) and project <> ${manifest.project}
       )
-      and (ids is null or exists (select from pg_attribute where attrelid = pg_class.oid and jsonb_exists(ids, attname)))
+      and exists (select from pg_attribute where attrelid = pg_class.oid and jsonb_exists(ids, attname))
     order by nspname, relname`;
   const found = await readJson(database, query, z.object({ schema: z.string(), name: z.string() }));
   const taken = Object.values(manifest.nodes).map(({ relation }) => relation);

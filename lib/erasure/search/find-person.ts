@@ -29,6 +29,8 @@ export interface SearchOptions {
   readonly columns?: readonly string[] | undefined;
   /** The keys are values of this column. */
   readonly match?: string | undefined;
+  /** No other table is searched. */
+  readonly onlyHere?: boolean | undefined;
   /** True of a value that is a token already. */
   readonly isToken?: (text: string) => boolean;
   /** What a part of a key has become, if it was erased itself. */
@@ -62,7 +64,8 @@ export async function findPerson(
   keys: readonly (readonly string[])[],
   options: SearchOptions = {},
 ): Promise<Person> {
-  const { snapshot, others, inputs, lost } = await listPlaces(session, table);
+  const { snapshot, others: allOthers, inputs, lost } = await listPlaces(session, table);
+  const others = options.onlyHere ? [] : allOthers;
   const { columns, values: keyValues, unknownKeys } = await findKeys(session, table, snapshot, keys, options);
   const foreignKeys = await readForeignKeys(session);
   const key = { snapshot, columns, values: keyValues, ...referencesTo(snapshot, inputs, columns, foreignKeys) };
