@@ -14,6 +14,7 @@ describe.each(readdirSync(RELEASES).filter((name) => /^\d/.test(name)))('what re
   const opened = () => testProject({ from: join(RELEASES, release, 'project') });
 
   async function expectWhole(project: TestProject) {
+    if (expected.knowsItsDatabase) await project.annals('declare', 'moved');
     for (const { query, rows } of expected.checks) expect(await project.sql(query), query).toEqual(rows);
     await project.annals('verify', '--expect-head', expected.head);
     expect(await project.annals('replay', 'revenue', '2026-01', '--logic-of', '1', '--data-of', '1')).toMatchObject({
@@ -78,3 +79,29 @@ it.each(['opened', 'restored'])(
     expect(await project.annals('replay', 'revenue', '2026-01', '1')).toMatchObject({ reproduces: 1 });
   },
 );
+
+it('goes on with the open signature, the capture log and the erasures of release 0.2.0', async () => {
+  const folder = join(RELEASES, '0.2.0');
+  const { annals, sql } = await testProject({ from: join(folder, 'project') });
+  await sql(`drop schema app; ${readFileSync(join(folder, 'database.sql'), 'utf8')}`);
+  await annals('declare', 'moved');
+
+  await annals('approve', 'revenue', '2026-01', '3', '--by', 'cfo@example.com');
+  expect(await sql('select distinct version from analytics_history.revenue_approved')).toEqual([['3']]);
+
+  await sql("update app.customers set name = name || ' Ltd'");
+  await annals('build');
+  expect(await sql('select units from analytics.stock_snapshot where id = 2 order by dbt_valid_from')).toEqual([
+    ['20'],
+    ['21'],
+    ['22'],
+  ]);
+  expect(
+    await sql(`
+      select distinct id, email ~ '@erased.invalid$' and name !~ 'Customer' from analytics.customers_snapshot order by id`),
+  ).toEqual([
+    ['1', 'false'],
+    ['2', 'true'],
+  ]);
+  await annals('verify');
+});

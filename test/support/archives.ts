@@ -93,6 +93,8 @@ export async function historyOf({ sql }: Pick<TestProject, 'sql'>) {
     'approvals',
     'erasures',
     'erasure_details',
+    'token_erasures',
+    'sightings',
   ]) {
     history[table] = await rowsOf(`table annals.${table}`);
   }

@@ -22,6 +22,8 @@ const TRIGGERS = `
   select pg_get_triggerdef(oid) || case tgenabled when 'O' then '' else ' (not enabled as usual)' end
   from pg_trigger where tgrelid = class.oid and not tgisinternal`;
 const VIEW_QUERY = "select pg_get_viewdef(class.oid) where relkind = 'v'";
+/** Each captured snapshot has a log and a function of its own, which no migration makes. */
+const OF_A_CAPTURE = "'_[0-9a-f]{32}$'";
 const SIGNATURE =
   "format('function annals.%s(%s) returns %s', proname, pg_get_function_arguments(oid), pg_get_function_result(oid))";
 
@@ -35,11 +37,12 @@ export async function ledgerSchema(database: Database, { bodies }: { bodies: boo
     select string_agg(line, E'\\n' order by place, line collate "C") || E'\\n'
     from pg_class as class,
       lateral (${parts.map((part, place) => `select ${place}, * from (${part}) as part`).join(' union all ')}) as lines (place, line)
-    where relnamespace = 'annals'::regnamespace and relkind not in ('i', 'S')
+    where relnamespace = 'annals'::regnamespace and relkind not in ('i', 'S') and relname !~ ${OF_A_CAPTURE}
     group by relname order by relname`;
   const functions = `
     select ${bodies ? `case prokind when 'a' then ${SIGNATURE} else pg_get_functiondef(oid) end` : SIGNATURE} from pg_proc
-    where pronamespace = 'annals'::regnamespace order by proname, oid::regprocedure::text collate "C"`;
+    where pronamespace = 'annals'::regnamespace and proname !~ ${OF_A_CAPTURE}
+    order by proname, oid::regprocedure::text collate "C"`;
   const lines = [];
   for (const query of [relations, functions]) {
     for await (const { rows } of database.read(query, { settings: { search_path: 'pg_catalog' } })) lines.push(...rows);
