@@ -6,6 +6,7 @@ import { parse } from 'yaml';
 import { contractOf, contractText } from '../support/contracts.js';
 import { DRIVERS } from '../support/databases.js';
 import { snapshotOf, testProject } from '../support/project.js';
+import { findProgram, suiteNeeding } from '../support/servers.js';
 
 const byId = { unique_key: 'id', strategy: 'check', check_cols: 'all' };
 const orders = (total: object = {}) => ({
@@ -144,45 +145,47 @@ describe('annals contract', () => {
     expect((await project.cli('contract', 'generate', 'app.nope')).stderr).toContain('app.nope does not exist');
   });
 
-  it('compares with a commit, and writes a comment that names the team and the dependants', async () => {
-    const team = { name: 'Sales <EU>' };
-    const project = await testProject({
-      files: {
-        ...snapshotOf('orders', byId),
-        'models/fct_orders.sql': "select * from {{ ref('orders_snapshot') }}",
-        'models/other.sql': 'select 1',
-        ...contractOf(orders({ required: true }), { team }),
-      },
-    });
-    const git = (...args: string[]) =>
-      execFileSync('git', ['-c', 'user.name=a', '-c', 'user.email=a@example.com', ...args], {
-        cwd: project.root,
-        stdio: 'pipe',
+  suiteNeeding(findProgram('git'), 'git')('with git', () => {
+    it('compares with a commit, and writes a comment that names the team and the dependants', async () => {
+      const team = { name: 'Sales <EU>' };
+      const project = await testProject({
+        files: {
+          ...snapshotOf('orders', byId),
+          'models/fct_orders.sql': "select * from {{ ref('orders_snapshot') }}",
+          'models/other.sql': 'select 1',
+          ...contractOf(orders({ required: true }), { team }),
+        },
       });
-    git('init', '--quiet');
-    git('add', '.');
-    git('commit', '--quiet', '--no-gpg-sign', '--message', 'First');
-    const compare = (...more: string[]) => project.cli('contract', 'diff', '--against', 'HEAD', ...more);
-    expect(await compare()).toMatchObject({ status: 0, stdout: 'No contract changed.\n' });
+      const git = (...args: string[]) =>
+        execFileSync('git', ['-c', 'user.name=a', '-c', 'user.email=a@example.com', ...args], {
+          cwd: project.root,
+          stdio: 'pipe',
+        });
+      git('init', '--quiet');
+      git('add', '.');
+      git('commit', '--quiet', '--no-gpg-sign', '--message', 'First');
+      const compare = (...more: string[]) => project.cli('contract', 'diff', '--against', 'HEAD', ...more);
+      expect(await compare()).toMatchObject({ status: 0, stdout: 'No contract changed.\n' });
 
-    project.write(contractOf(orders(), { team, version: '1.1.0' }));
-    const { status, stdout } = await compare('--markdown');
-    expect(status).toBe(1);
-    expect(stdout).toContain('| **breaking** | `orders.total` | required was removed. |');
-    expect(stdout).toContain('Team: Sales \\<EU\\>');
-    expect(stdout).toMatch(/Dependent nodes: (?=.*snapshot orders_snapshot)(?=.*model fct_orders)(?!.*other)/);
-    expect(stdout).toContain('such as 2.0.0');
+      project.write(contractOf(orders(), { team, version: '1.1.0' }));
+      const { status, stdout } = await compare('--markdown');
+      expect(status).toBe(1);
+      expect(stdout).toContain('| **breaking** | `orders.total` | required was removed. |');
+      expect(stdout).toContain('Team: Sales \\<EU\\>');
+      expect(stdout).toMatch(/Dependent nodes: (?=.*snapshot orders_snapshot)(?=.*model fct_orders)(?!.*other)/);
+      expect(stdout).toContain('such as 2.0.0');
 
-    project.write({
-      ...contractOf(orders(), { team, version: '2.0.0' }),
-      'old.yaml': contractText(orders({ unique: true })),
+      project.write({
+        ...contractOf(orders(), { team, version: '2.0.0' }),
+        'old.yaml': contractText(orders({ unique: true })),
+      });
+      expect((await compare()).status).toBe(0);
+      expect(await project.annals('contract', 'diff', 'old.yaml', 'deal')).toMatchObject({
+        contracts: [{ breaking: true, allowed: true }],
+      });
+      project.write({ 'contracts/deal.odcs.yaml': null });
+      expect(await compare()).toMatchObject({ status: 1, stdout: expect.stringContaining('without being retired') });
+      expect((await project.cli('contract', 'diff', '--against', 'nope')).status).toBe(2);
     });
-    expect((await compare()).status).toBe(0);
-    expect(await project.annals('contract', 'diff', 'old.yaml', 'deal')).toMatchObject({
-      contracts: [{ breaking: true, allowed: true }],
-    });
-    project.write({ 'contracts/deal.odcs.yaml': null });
-    expect(await compare()).toMatchObject({ status: 1, stdout: expect.stringContaining('without being retired') });
-    expect((await project.cli('contract', 'diff', '--against', 'nope')).status).toBe(2);
   });
 });

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { readContractFile } from '../../lib/contracts/read/read-file.js';
 import { testProject } from '../support/project.js';
+import { findProgram, suiteNeeding } from '../support/servers.js';
 
 const HEAD = { dataContractSpecification: '1.1.0', id: 'deal', info: { version: '1.0.0' } };
 const CHECKS = 'checks for T:\n  - row_count > 0\nchecks for app.u:\n  - max(c) < 5\n';
@@ -100,31 +101,33 @@ describe('the Data Contract Specification', () => {
     expect(said(top)).toEqual([expect.stringMatching(new RegExp(`^error: .*${expected.source}`))]);
   });
 
-  it('compares referred files and Soda files with a commit, and follows no link out of the project', async () => {
-    const project = await testProject({
-      files: {
-        'contracts/deal.yaml': JSON.stringify({ ...HEAD, ...field({ $ref: 'terms.yml#/town' }) }),
-        'contracts/terms.yml': 'town: {type: text, maxLength: 4}',
-        'contracts/extra.yml': 'checks for t: [row_count > 5]',
-      },
-    });
-    const git = (...args: string[]) =>
-      execFileSync('git', ['-c', 'user.name=a', '-c', 'user.email=a@example.com', ...args], {
-        cwd: project.root,
-        stdio: 'pipe',
+  suiteNeeding(findProgram('git'), 'git')('with git', () => {
+    it('compares referred files and Soda files with a commit, and follows no link out of the project', async () => {
+      const project = await testProject({
+        files: {
+          'contracts/deal.yaml': JSON.stringify({ ...HEAD, ...field({ $ref: 'terms.yml#/town' }) }),
+          'contracts/terms.yml': 'town: {type: text, maxLength: 4}',
+          'contracts/extra.yml': 'checks for t: [row_count > 5]',
+        },
       });
-    for (const args of [['init'], ['add', 'contracts'], ['commit', '--no-gpg-sign', '-m', 'First']]) git(...args);
-    expect((await project.cli('contract', 'diff', '--against', 'HEAD')).output.trim()).toBe('No contract changed.');
-    project.write({
-      'contracts/terms.yml': 'town: {type: text, maxLength: 5}',
-      'contracts/extra.yml': 'checks for t: [row_count > 4]',
-    });
-    const { status, stdout } = await project.cli('contract', 'diff', '--against', 'HEAD');
-    expect([status, stdout]).toEqual([1, expect.stringMatching(/maxLength changed from 4 to 5.*from > 5 to > 4/s)]);
+      const git = (...args: string[]) =>
+        execFileSync('git', ['-c', 'user.name=a', '-c', 'user.email=a@example.com', ...args], {
+          cwd: project.root,
+          stdio: 'pipe',
+        });
+      for (const args of [['init'], ['add', 'contracts'], ['commit', '--no-gpg-sign', '-m', 'First']]) git(...args);
+      expect((await project.cli('contract', 'diff', '--against', 'HEAD')).output.trim()).toBe('No contract changed.');
+      project.write({
+        'contracts/terms.yml': 'town: {type: text, maxLength: 5}',
+        'contracts/extra.yml': 'checks for t: [row_count > 4]',
+      });
+      const { status, stdout } = await project.cli('contract', 'diff', '--against', 'HEAD');
+      expect([status, stdout]).toEqual([1, expect.stringMatching(/maxLength changed from 4 to 5.*from > 5 to > 4/s)]);
 
-    const other = await testProject({ files: { 'terms.yml': 'town: {type: text}' } });
-    symlinkSync(join(other.root, 'terms.yml'), join(project.root, 'linked.yml'));
-    project.write({ 'contracts/terms.yml': "town: {$ref: 'linked.yml#/town'}" });
-    expect((await project.cli('contract', 'lint')).stdout).toMatch(/leads out of the project.*Errors: 1/s);
+      const other = await testProject({ files: { 'terms.yml': 'town: {type: text}' } });
+      symlinkSync(join(other.root, 'terms.yml'), join(project.root, 'linked.yml'));
+      project.write({ 'contracts/terms.yml': "town: {$ref: 'linked.yml#/town'}" });
+      expect((await project.cli('contract', 'lint')).stdout).toMatch(/leads out of the project.*Errors: 1/s);
+    });
   });
 });
