@@ -5,8 +5,9 @@ import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { contractOf, contractText } from '../support/contracts.js';
 import { DRIVERS } from '../support/databases.js';
+import { suiteNeeding } from '../support/needs.js';
 import { snapshotOf, testProject } from '../support/project.js';
-import { findProgram, suiteNeeding } from '../support/servers.js';
+import { findProgram } from '../support/servers.js';
 
 const byId = { unique_key: 'id', strategy: 'check', check_cols: 'all' };
 const orders = (total: object = {}) => ({

@@ -3,8 +3,9 @@ import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { readContractFile } from '../../lib/contracts/read/read-file.js';
+import { suiteNeeding } from '../support/needs.js';
 import { testProject } from '../support/project.js';
-import { findProgram, suiteNeeding } from '../support/servers.js';
+import { findProgram } from '../support/servers.js';
 
 const HEAD = { dataContractSpecification: '1.1.0', id: 'deal', info: { version: '1.0.0' } };
 const CHECKS = 'checks for T:\n  - row_count > 0\nchecks for app.u:\n  - max(c) < 5\n';
