@@ -14,9 +14,10 @@ export async function refuseAssumedSchema(database: Database, manifest: Manifest
   if (!target.isSchemaAssumed || target.isDisposable) return;
   // Another process may just have begun with this schema.
   const schema = (await schemasOfProject(database, project)).find((other) => other !== target.schema);
-  // Only a snapshot's table shows by its columns that it is history.
+  // A deployment reads no profile, and so cannot know dbt's schema. With the CLI, people try annals beside dbt's tables.
+  const isDeployed = database.driver === 'data-api';
   const snapshots = Object.values(nodes).filter((node) => node.kind === 'snapshot');
-  const [table] = await tablesElsewhere(database, manifest, snapshots);
+  const [table] = isDeployed ? await tablesElsewhere(database, manifest, snapshots) : [];
   const found = schema ? `runs of ${project} with the target schema ${schema}` : table && describeRelation(table);
   if (!found) return;
   throw new UsageError(

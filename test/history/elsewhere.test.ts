@@ -3,6 +3,7 @@ import { snapshotOf, testProject } from '../support/project.js';
 
 it("starts no new history while dbt's, or the project's own, is in another schema", async () => {
   const { cli, sql, write } = await testProject({
+    driver: 'data-api',
     files: snapshotOf('people', { unique_key: 'id', strategy: 'check', check_cols: 'all' }),
   });
   const refusal = (status: number, text: string) => ({ status, output: expect.stringContaining(text) });
@@ -28,4 +29,15 @@ it("starts no new history while dbt's, or the project's own, is in another schem
   expect(await cli('build')).toMatchObject({ status: 0 });
   write({ 'dbt_project.yml': 'name: third\nsnapshots: {+alias: of_third}' });
   expect(await cli('build')).toMatchObject({ status: 0 });
+});
+
+it("lets the CLI start a history beside dbt's", async () => {
+  const { annals, sql } = await testProject({
+    files: snapshotOf('people', { unique_key: 'id', strategy: 'check', check_cols: 'all' }),
+  });
+  await sql(`
+    create table app.people as select 1 as id;
+    create schema dbt;
+    create table dbt.people_snapshot as select 1 as id, 'of dbt' as dbt_scd_id`);
+  expect((await annals('build')).nodes).toMatchObject([{ status: 'success', opened: 1 }]);
 });
