@@ -16,6 +16,12 @@ export function isLocalTimestamp(type: string): boolean {
   return /^timestamp(\(\d\))? without time zone$/.test(type);
 }
 
+/** Whether clocks go back within three hours of a constant moment. It is worked out once a query. */
+export function isNearRepeatedHour(moment: Sql): Sql {
+  const clockAt = (hours: number): Sql => sql`(${moment} + ${`${hours} hours`}::interval)::timestamp`;
+  return sql`(select ${clockAt(3)} < ${clockAt(-3)} + interval '6 hours')`;
+}
+
 /** True if the bound is at or before `moment`, and otherwise false or NULL. The ledger is asked at most once a query. */
 export function isReachedAt({ snapshot, role, id, localTime }: VersionBound, moment: Sql): Sql {
   const moments = sql`(select annals.earlier_moments(${snapshot.schema}, ${snapshot.name}, ${role}))`;
