@@ -25,6 +25,7 @@ export function grantEnvSecrets(run: lambda.Function, manifest: Manifest, { envS
         `Put it in Secrets Manager, and pass envSecrets: { ${lacking.map((name) => `${name}: secret`).join(', ')} }.`,
     );
   }
+  // `Secrets.isSecret` would bring the template language and the YAML parser into annals/cdk.
   const { secrets: read = [], envVars: { secret: declared = [], plain = [] } = {} } = manifest;
   const given = Object.entries(envSecrets);
   for (const [name, secret] of given) {

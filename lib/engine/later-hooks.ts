@@ -40,7 +40,7 @@ export class LaterHooks {
   /** As they are configured, in the order of `laterHooks`. */
   readonly #hooks: readonly Hook[];
   /** By index: what is left for after the commit of a hook that was rendered before it. */
-  readonly #owed = new Map<number, RenderedHook>();
+  readonly #afterCommit = new Map<number, RenderedHook>();
   /** The statement of a hook that is running. */
   #running: Step | undefined;
   #isTooLong = false;
@@ -66,14 +66,14 @@ export class LaterHooks {
   /** The node's hooks, such that none is rendered a second time after the commit. */
   get afterCommit(): RenderedNode {
     const { rendered } = this.draft;
-    const laterHooks = rendered.laterHooks.map((render, index) => async () => this.#owed.get(index) ?? render());
+    const laterHooks = rendered.laterHooks.map((render, index) => async () => this.#afterCommit.get(index) ?? render());
     return { ...rendered, laterHooks };
   }
 
   async send(plan: Plan, planning: HookPlanning): Promise<Answer> {
     const { database, cancel } = this.context;
     const place = plan.steps.findIndex(({ name }) => name === PLACE);
-    this.#owed.clear();
+    this.#afterCommit.clear();
     this.#running = undefined;
     if (this.#isTooLong) return this.#commitFirst(plan, place);
     try {
@@ -105,7 +105,7 @@ export class LaterHooks {
       const hook = await this.#render(open, render);
       if (this.context.cancel?.aborted) throw cancelled();
       if (runsOutsideTransaction(hook)) {
-        this.#owed.set(index, hook);
+        this.#afterCommit.set(index, hook);
         continue;
       }
       // One call each, so that each has the Data API's 45 seconds to itself.

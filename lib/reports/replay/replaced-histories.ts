@@ -27,10 +27,14 @@ export async function findReplacements(
   data: Lineage,
 ): Promise<Map<string, Replacement>> {
   const ofData = snapshotsReadBy(data);
-  const replacements = new Map<string, Replacement>();
-  for (const { table, node } of snapshotsReadBy(logic).values()) {
+  const replaced = [...snapshotsReadBy(logic).values()].flatMap(({ table, node }) => {
     const other = ofData.has(table) ? undefined : [...ofData.values()].find((step) => step.node === node);
-    const record = other && (await listHistoryTables(database, scopeId)).find(({ id }) => id === other.table);
+    return other ? { table, other } : [];
+  });
+  const records = replaced.length > 0 ? await listHistoryTables(database, scopeId) : [];
+  const replacements = new Map<string, Replacement>();
+  for (const { table, other } of replaced) {
+    const record = records.find(({ id }) => id === other.table);
     if (!record) continue;
     const history = await withEarlierLabels(database, await loadHistory(database, record));
     replacements.set(table, { history, batch: other.batch });

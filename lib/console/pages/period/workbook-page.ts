@@ -101,9 +101,9 @@ function standingRows({ timezone }: Request, open: OpenPeriod): Row[] {
 }
 
 async function compare(request: Request, open: OpenPeriod, pair: readonly [Version, Version]): Promise<Comparison> {
-  const changes: NamedRows = ['Changes', changesFile(open, await loadPair(open, pair))];
   if (pair[0].digest === pair[1].digest) return { sheets: [], notes: ['The two versions have the same values.'] };
 
+  const changes: NamedRows = ['Changes', changesFile(open, await loadPair(open, pair))];
   const usual = await readWhy(request, open);
   const { outcome, pair: provenances } =
     usual.outcome === 'unasked'

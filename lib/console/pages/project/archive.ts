@@ -52,7 +52,7 @@ export async function readArchive({ database, scope }: ReportSession): Promise<A
   return scope.archive === NO_ARCHIVE ? undefined : readArchiveProgress(database, scope.id);
 }
 
-/** What the archive lacks, in words. Approvals do not count: in a deployment they always wait for the next run. */
+/** What the archive lacks, in words. Approvals do not count: in a deployment they reach it shortly after they are recorded. */
 export function archiveBacklog({ tables, recordsPending, approvalsPending }: ArchiveProgress): string | undefined {
   const batches = tables.reduce((sum, { batches: written, archived }) => sum + written - archived, 0);
   if (batches > 0) return counted(batches, 'write');
